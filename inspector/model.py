@@ -1,0 +1,248 @@
+"""What gets recorded. All of it is immutable; `protocol.reading` derives what it means."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from inspector.errors import NotFoundError
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, parse
+
+Headers: TypeAlias = tuple[tuple[str, str], ...]
+Sender: TypeAlias = Literal["client", "server", "inspector"]
+# Why the inspector stopped waiting. A frame that has one holds a sentence, not wire bytes.
+Failure: TypeAlias = Literal["unreachable", "closed", "timeout", "limit", "cancelled", "interrupted"]
+EditKind: TypeAlias = Literal["state", "arguments", "answers", "headers", "server", "raw"]
+AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
+Severity: TypeAlias = Literal["error", "warning", "info"]
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Http:
+    """The head of a request (method and url) or of a response (status)."""
+
+    method: str = ""
+    url: str = ""
+    status: int = 0
+    headers: Headers = ()
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers if key.lower() == name.lower()), "")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One thing seen on the wire. The body may be empty, or anything but JSON."""
+
+    sender: Sender
+    body: bytes = b""
+    at: datetime = field(default_factory=now)
+    http: Http | None = None
+    # Set when the body is the data of a server-sent event: its other fields, such as `event` and `id`.
+    event: Headers | None = None
+    failure: Failure | None = None
+
+    @cached_property
+    def json(self) -> Json | Invalid:
+        return parse(self.body)
+
+    @property
+    def message(self) -> JsonObject:
+        """The JSON-RPC message, or an empty object when the body is not one."""
+        return {} if self.failure else as_object(self.json)
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="backslashreplace")
+
+
+def failure_frame(failure: Failure, sentence: str) -> Frame:
+    return Frame("inspector", sentence.encode(errors="backslashreplace"), failure=failure)
+
+
+@dataclass(frozen=True)
+class Server:
+    """How to reach a server. It holds credentials, so it is never exported."""
+
+    name: str
+    url: str = ""
+    headers: Headers = ()
+    ca_file: str = ""
+    # None declares everything that the inspector can answer.
+    capabilities: JsonObject | None = None
+    # Empty for a server that was named on the command line and not saved.
+    id: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """What rounds ran on. Its frames are the discovery and the lists; `protocol.catalog` reads them."""
+
+    id: str
+    server_name: str
+    transport: str
+    address: str
+    revision: str
+    capabilities: JsonObject
+    frames: tuple[Frame, ...] = ()
+    # The saved server. It stays out of trace files, so that a file never chooses a server.
+    server_id: str = ""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A deliberate departure from the correct retry.
+
+    state      the value sent instead; ABSENT when it was dropped
+    arguments  the params that differ from the parent's: `arguments`, `name` or `uri`
+    answers    the keys that were left out, added, or sent although they break their schema
+    headers    an object of header names to values; null removes a header
+    server     the name of the server that was used instead
+    raw        the text that was sent in place of the whole message
+    """
+
+    kind: EditKind
+    value: Json = ABSENT
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The client speaks, then the server speaks until it finishes or needs input."""
+
+    id: str
+    conversation_id: str
+    parent_id: str | None
+    connection_id: str
+    frames: tuple[Frame, ...]
+    edits: tuple[Edit, ...] = ()
+    # Whether some process is still listening for this round's frames.
+    live: bool = False
+
+    def edit(self, kind: EditKind) -> Edit | None:
+        return next((edit for edit in self.edits if edit.kind == kind), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    """The tree of rounds of one call, oldest first, so a parent comes before its children."""
+
+    id: str
+    name: str
+    rounds: tuple[Round, ...]
+    connections: tuple[Connection, ...]
+    notes: str = ""
+
+    def round(self, round_id: str) -> Round:
+        if round_id not in self._by_id:
+            raise NotFoundError(f"The conversation “{self.name}” has no round {round_id}.")
+        return self._by_id[round_id]
+
+    def parent(self, round: Round) -> Round | None:
+        return self._by_id[round.parent_id] if round.parent_id else None
+
+    def children(self, round_id: str | None) -> list[Round]:
+        """None gives the first rounds: there are several once round 1 has been resent."""
+        return self._children.get(round_id, [])
+
+    def path(self, round: Round) -> list[Round]:
+        """From a first round down to this one."""
+        path = [round]
+        while parent := self.parent(path[-1]):
+            path.append(parent)
+        return path[::-1]
+
+    def leaves(self) -> list[Round]:
+        return [round for round in self.rounds if round.id not in self._children]
+
+    def connection(self, round: Round) -> Connection:
+        return next(each for each in self.connections if each.id == round.connection_id)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Round]:
+        return {round.id: round for round in self.rounds}
+
+    @cached_property
+    def _children(self) -> dict[str | None, list[Round]]:
+        children: dict[str | None, list[Round]] = {}
+        for round in self.rounds:
+            children.setdefault(round.parent_id, []).append(round)
+        return children
+
+
+@dataclass(frozen=True)
+class Call:
+    """What is asked of a server, without `_meta`, `inputResponses` and `requestState`."""
+
+    method: str
+    params: JsonObject
+
+    @property
+    def target(self) -> str:
+        """The tool or prompt name, or the resource URI."""
+        return as_text(self.params.get("uri" if self.method == "resources/read" else "name"))
+
+    @property
+    def arguments(self) -> Json:
+        return self.params.get("arguments", ABSENT)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One entry of `inputRequests`. A method or params of the wrong type reads as empty."""
+
+    key: str
+    method: str
+    params: JsonObject
+
+    @property
+    def kind(self) -> AskKind:
+        if self.method == "elicitation/create":
+            mode = self.params.get("mode", "form")
+            return "form" if mode == "form" else "url" if mode == "url" else "unknown"
+        kinds: dict[str, AskKind] = {"sampling/createMessage": "sampling", "roots/list": "roots"}
+        return kinds.get(self.method, "unknown")
+
+    @property
+    def message(self) -> str:
+        return as_text(self.params.get("message"))
+
+    @property
+    def schema(self) -> JsonObject:
+        return as_object(self.params.get("requestedSchema"))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A round that is yet to be sent. `protocol.drafts` makes the correct one; edits depart from it."""
+
+    call: Call
+    # Empty starts a new conversation.
+    conversation_id: str = ""
+    parent: Round | None = None
+    responses: Json = ABSENT
+    edits: tuple[Edit, ...] = ()
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something a server did that breaks the specification or is likely a mistake."""
+
+    rule: str
+    severity: Severity
+    message: str
+    remedy: str
+    # A link to the clause of the specification.
+    clause: str
+    # A JSON pointer into the server's message.
+    pointer: str = ""
+    round_id: str = ""

@@ -1,0 +1,1 @@
+"""What MCP messages mean, and how to build them. Pure."""

@@ -1,0 +1,177 @@
+"""JSON that keeps number spelling and duplicate keys, and treats invalid text as a value."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from json.encoder import encode_basestring
+from typing import Any, Final, NoReturn, Self, TypeAlias
+
+from inspector.limits import JSON_DEPTH
+
+# Peers may put any type anywhere, so code narrows with the `as_*` functions below.
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+
+class Absent(Enum):
+    """No value at all, which is not the same as null."""
+
+    ABSENT = "absent"
+
+    def __bool__(self) -> bool:
+        return False
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """What `parse` gives for text that is not JSON."""
+
+    problem: str
+
+
+class SpelledNumber(float):
+    """A number that Python would write differently, such as 1.50 or 1e400."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        number = super().__new__(cls, spelling)
+        number.spelling = spelling
+        return number
+
+    def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
+        return (self.spelling,)
+
+    def __repr__(self) -> str:
+        return self.spelling
+
+
+class RepeatedKeys(dict[str, Any]):
+    """An object that names a key twice. Lookups see the last value; `dump` writes them all."""
+
+    def __init__(self, pairs: Iterable[tuple[str, Json]]) -> None:
+        self.pairs = list(pairs)
+        super().__init__(self.pairs)
+
+
+def parse(source: str | bytes, max_depth: int = JSON_DEPTH) -> Json | Invalid:
+    too_deep = Invalid(f"nested deeper than the limit of {max_depth} levels")
+    try:
+        text = source.decode() if isinstance(source, bytes) else source
+        value = _DECODER.decode(text)
+    except UnicodeDecodeError as error:
+        return Invalid(f"not UTF-8 at byte {error.start}")
+    except json.JSONDecodeError as error:
+        return Invalid(f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}")
+    except ValueError as error:
+        return Invalid(str(error))
+    except RecursionError:
+        return too_deep
+    might_be_deep = text.count("[") + text.count("{") > max_depth
+    return too_deep if might_be_deep and _deeper_than(value, max_depth) else value
+
+
+def dump(value: Json, indent: int | None = None) -> str:
+    """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
+    parts: list[str] = []
+    _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
+    return _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", "".join(parts))
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality as JSON sees it: key order does not count, and true is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def pairs_of(value: JsonObject) -> Iterable[tuple[str, Json]]:
+    return value.pairs if isinstance(value, RepeatedKeys) else value.items()
+
+
+def object_of(pairs: list[tuple[str, Json]]) -> JsonObject:
+    plain = dict(pairs)
+    return plain if len(plain) == len(pairs) else RepeatedKeys(pairs)
+
+
+def as_object(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def type_name(value: Json) -> str:
+    if value is None:
+        return "null"
+    names = ((bool, "boolean"), (int | float, "number"), (str, "string"), (list, "array"), (dict, "object"))
+    return next((name for kind, name in names if isinstance(value, kind)), "nothing")
+
+
+def _read_float(spelling: str) -> float:
+    number = float(spelling)
+    return number if repr(number) == spelling else SpelledNumber(spelling)
+
+
+def _read_int(spelling: str) -> int | float:
+    # Python refuses to convert integers of more than 4,300 digits.
+    return SpelledNumber(spelling) if spelling == "-0" or len(spelling) > 4000 else int(spelling)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=object_of, parse_float=_read_float, parse_int=_read_int, parse_constant=_refuse_constant
+)
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _deeper_than(value: Json, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        level = [child for parent in level for child in _children(parent) if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _children(value: Json) -> Iterator[Json]:
+    return (item for _, item in pairs_of(value)) if isinstance(value, dict) else iter(as_list(value))
+
+
+def _write(value: Json, parts: list[str], margin: str | None, step: str) -> None:
+    if isinstance(value, str):
+        parts.append(encode_basestring(value))
+    elif isinstance(value, SpelledNumber):
+        parts.append(value.spelling)
+    elif isinstance(value, dict | list | tuple) and value:
+        inner = None if margin is None else margin + step
+        is_object = isinstance(value, dict)
+        lead = "{" if is_object else "["
+        for key, item in pairs_of(value) if isinstance(value, dict) else (("", item) for item in value):
+            parts.append(lead + (inner or ""))
+            if is_object:
+                parts.append(encode_basestring(key) + (":" if inner is None else ": "))
+            _write(item, parts, inner, step)
+            lead = ","
+        parts.append((margin or "") + ("}" if is_object else "]"))
+    else:
+        parts.append(json.dumps(value))
