@@ -1,0 +1,33 @@
+"""The client capabilities that can be switched on and off."""
+
+from collections.abc import Iterable
+
+from inspector.wire.jsontext import JsonObject, as_object
+
+SWITCHES = {
+    "elicitation.form": "Form elicitation",
+    "elicitation.url": "URL elicitation",
+    "sampling": "Sampling",
+    "sampling.tools": "Tools in sampling",
+    "roots": "Roots",
+}
+
+
+def declaring(switches: Iterable[str]) -> JsonObject:
+    chosen = set(switches)
+    capabilities: JsonObject = {}
+    for switch in SWITCHES:
+        name, _, feature = switch.partition(".")
+        # A feature cannot be on while the switch that it belongs to is off.
+        if switch in chosen and (name in chosen or name not in SWITCHES):
+            capabilities.setdefault(name, {}).update({feature: {}} if feature else {})
+    return capabilities
+
+
+def declares(capabilities: JsonObject, switch: str) -> bool:
+    name, _, feature = switch.partition(".")
+    if name not in capabilities:
+        return False
+    features = as_object(capabilities[name])
+    # An empty elicitation capability means form mode.
+    return not feature or feature in features or (switch == "elicitation.form" and not features)

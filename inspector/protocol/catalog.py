@@ -1,0 +1,183 @@
+"""What a server offers, read from the frames of a connection."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from uritemplate import URITemplate
+
+from inspector.model import Call, Connection, Frame
+from inspector.protocol.derived import derived
+from inspector.protocol.param_headers import annotation_problem
+from inspector.protocol.reading import Outcome, Sent, outcome_of, sent_in
+from inspector.protocol.revisions import META_SERVER, METHOD_NOT_FOUND
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
+
+Kind: TypeAlias = Literal["tool", "prompt", "resource", "template"]
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: Kind
+    capability: str
+    method: str
+    field: str
+    identity: str
+
+
+LISTINGS = (
+    Listing("tool", "tools", "tools/list", "tools", "name"),
+    Listing("prompt", "prompts", "prompts/list", "prompts", "name"),
+    Listing("resource", "resources", "resources/list", "resources", "uri"),
+    Listing("template", "resources", "resources/templates/list", "resourceTemplates", "uriTemplate"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A tool, prompt, resource or resource template."""
+
+    kind: Kind
+    name: str
+    definition: JsonObject
+
+    @property
+    def description(self) -> str:
+        return as_text(self.definition.get("description"))
+
+    @property
+    def schema(self) -> JsonObject:
+        """A JSON Schema for what the user fills in."""
+        if self.kind == "tool":
+            return as_object(self.definition.get("inputSchema"))
+        if self.kind == "template":
+            fields = [{"name": name, "required": True} for name in _variables(self.name)]
+        else:
+            fields = [as_object(field) for field in as_list(self.definition.get("arguments"))]
+        named = {field["name"]: field for field in fields if isinstance(field.get("name"), str)}
+        return {
+            "type": "object",
+            "properties": {
+                name: {"type": "string"}
+                | {key: field[key] for key in ("title", "description") if key in field}
+                for name, field in named.items()
+            },
+            "required": [name for name, field in named.items() if field.get("required") is True],
+        }
+
+    def call(self, arguments: Json) -> Call:
+        if self.kind == "resource":
+            return Call("resources/read", {"uri": self.name})
+        if self.kind == "template":
+            return Call("resources/read", {"uri": _expand(self.name, as_object(arguments))})
+        params = {"name": self.name} | ({} if arguments is ABSENT else {"arguments": arguments})
+        return Call("tools/call" if self.kind == "tool" else "prompts/get", params)
+
+
+@dataclass(frozen=True)
+class ListProblem:
+    kind: Literal["failed", "entry", "header", "cursor"]
+    method: str
+    sentence: str
+    pointer: str = ""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    server_info: JsonObject
+    capabilities: JsonObject
+    instructions: str
+    entries: tuple[Entry, ...] = ()
+    problems: tuple[ListProblem, ...] = ()
+
+    def of_kind(self, kind: Kind) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == kind]
+
+    def find(self, kind: str, name: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.name == name and entry.kind == kind), None)
+
+    def entry_for(self, call: Call) -> Entry | None:
+        kinds = {"tools/call": "tool", "prompts/get": "prompt", "resources/read": "resource"}
+        return self.find(kinds.get(call.method, ""), call.target)
+
+
+@derived
+def catalog(connection: Connection) -> Catalog:
+    exchanged = [(sent_in(frames), outcome_of(frames)) for frames in exchanges(connection.frames)]
+    greeting = next((got.result for ask, got in exchanged if ask.call.method == "server/discover"), {})
+    found = Catalog(
+        as_object(as_object(greeting.get("_meta")).get(META_SERVER, greeting.get("serverInfo"))),
+        as_object(greeting.get("capabilities")),
+        as_text(greeting.get("instructions")),
+    )
+    items = [
+        item
+        for listing in LISTINGS
+        for item in _read_pages(
+            listing, [each for each in exchanged if each[0].call.method == listing.method]
+        )
+    ]
+    return replace(
+        found,
+        entries=tuple(item for item in items if isinstance(item, Entry)),
+        problems=tuple(item for item in items if isinstance(item, ListProblem)),
+    )
+
+
+def exchanges(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """Splits a connection's frames at each new request. A redirected request is not a new one."""
+    groups: list[list[Frame]] = []
+    for frame in frames:
+        if not groups or (
+            "method" in frame.message and frame.sender == "client" and frame.body != groups[-1][0].body
+        ):
+            groups.append([])
+        groups[-1].append(frame)
+    return groups
+
+
+def _read_pages(listing: Listing, pages: list[tuple[Sent, Outcome]]) -> Iterator[Entry | ListProblem]:
+    method, names, cursors = listing.method, set(), set()
+    for _, page in pages:
+        items = page.result.get(listing.field)
+        if page.status != "complete" or not isinstance(items, list):
+            # Many servers have resources and no handler for templates.
+            if not (listing.kind == "template" and page.error.get("code") == METHOD_NOT_FOUND):
+                reason = (
+                    as_text(page.error.get("message")) or page.problem or f"it has no {listing.field} array"
+                )
+                yield ListProblem("failed", method, f"{method} failed: {reason}")
+            continue
+        for index, item in enumerate(items):
+            name, pointer = as_object(item).get(listing.identity), f"/result/{listing.field}/{index}"
+            if not isinstance(name, str):
+                sentence = f"Entry {index + 1} of {method} has no {listing.identity}, so it is left out."
+                yield ListProblem("entry", method, sentence, pointer)
+            elif listing.kind == "tool" and (problem := annotation_problem(item.get("inputSchema"))):
+                yield ListProblem("header", method, f"The tool “{name}” is left out: {problem}.", pointer)
+            elif name not in names:
+                names.add(name)
+                yield Entry(listing.kind, name, item)
+        cursor = page.result.get("nextCursor")
+        if isinstance(cursor, str):
+            if cursor in cursors:
+                sentence = f"{method} gave the cursor “{cursor}” twice, so paging stopped."
+                yield ListProblem("cursor", method, sentence, "/result/nextCursor")
+            elif page is pages[-1][1]:
+                sentence = f"{method} has more than the limit of {len(pages):,} pages, so paging stopped."
+                yield ListProblem("failed", method, sentence)
+            cursors.add(cursor)
+
+
+def _variables(template: str) -> list[str]:
+    try:
+        return [name for variable in URITemplate(template).variables for name in variable.variable_names]
+    except (ValueError, IndexError):
+        return []
+
+
+def _expand(template: str, values: JsonObject) -> str:
+    try:
+        return URITemplate(template).expand(values)
+    except (ValueError, IndexError, TypeError):
+        return template

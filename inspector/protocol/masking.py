@@ -1,0 +1,208 @@
+"""Keeps credentials out of recordings: the one exception to exact bytes.
+
+A credential is replaced by a mark such as `[secret:Authorization]`, in its header and wherever it is
+echoed. Sending puts it back, so state that holds a credential is still echoed exactly.
+"""
+
+import base64
+import binascii
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from json.encoder import encode_basestring, encode_basestring_ascii
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
+
+from inspector.model import Frame, Headers
+
+_SECRET_NAME = re.compile(
+    r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
+    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
+    re.IGNORECASE,
+)
+_PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
+_SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
+# Hiding these everywhere would make the protocol itself unreadable.
+_HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
+_STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
+_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
+_SHORT = 12
+
+
+def looks_secret(name: str) -> bool:
+    return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)) is not None
+
+
+def mark(label: str) -> str:
+    return f"[secret:{re.sub(r'[^A-Za-z0-9_.-]', '_', label)}]"
+
+
+def header_secrets(headers: Headers) -> list[tuple[str, str]]:
+    """Labels and values to hide, from configured headers."""
+    secrets = []
+    for name, value in headers:
+        if name.lower() in _PUBLIC_HEADERS:
+            continue
+        scheme = _SCHEME.match(value)
+        secrets.append((name, value[scheme.end() :] if scheme else value))
+        if name.lower() == "cookie":
+            pairs = (part.strip().partition("=") for part in value.split(";"))
+            secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
+    return secrets
+
+
+def url_secrets(url: str) -> list[tuple[str, str]]:
+    parts = urlsplit(url)
+    pairs = (part.partition("=") for part in parts.query.split("&"))
+    found = [(name, unquote_plus(value)) for name, _, value in pairs if looks_secret(name)]
+    if in_userinfo := parts.password or parts.username:
+        found.append(("password", unquote(in_userinfo)))
+    return found
+
+
+def mask_url(url: str) -> str:
+    """Hides the password and the query values that have secret-looking names."""
+    url = re.sub(r"(?<=//)([^/?#:@]*:)?[^/?#]*@", lambda found: f"{found[1] or ''}{mark('password')}@", url)
+    return re.sub(
+        r"(?<=[?&])([^=&#]+)=[^&#]+",
+        lambda found: f"{found[1]}={mark(found[1])}" if looks_secret(found[1]) else found[0],
+        url,
+    )
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
+        """Takes labels and values. A header that is named like a label is hidden however short it is."""
+        self.secrets = tuple(secrets)
+        self._labels = {label.lower() for label, _ in self.secrets}
+        marks: dict[bytes, bytes] = {}
+        for label, value in self.secrets:
+            if len(value) < (4 if looks_secret(label) else 8) or _HARMLESS.fullmatch(value):
+                continue
+            # Each spelling has its own mark, so that the same bytes can be put back.
+            for spelling in _spellings(value):
+                marks.setdefault(spelling, _unused_mark(label, marks.values()))
+        # Inside base64 a mark is as long as its secret, modulo 3, so the padding stays as it was.
+        aligned = {old: new[:-1] + b" " * ((len(old) - len(new)) % 3) + b"]" for old, new in marks.items()}
+        self._hide = _Swap(marks, aligned)
+        self._restore = _Swap(_inverse(marks), _inverse(aligned))
+
+    def hide(self, body: bytes) -> bytes:
+        return self._hide.in_body(body)
+
+    def restore(self, body: bytes) -> bytes:
+        return self._restore.in_body(body)
+
+    def hide_text(self, text: str) -> str:
+        return self._hide.anywhere(text.encode(errors="backslashreplace")).decode()
+
+    def restore_text(self, text: str) -> str:
+        return self._restore.anywhere(text.encode(errors="backslashreplace")).decode()
+
+    def hide_header(self, name: str, value: str) -> str:
+        if name.lower() not in self._labels and not looks_secret(name):
+            return self.hide_text(value)
+        scheme = _SCHEME.match(value)
+        return (scheme[0] if scheme else "") + mark(name)
+
+    def hide_frame(self, frame: Frame) -> Frame:
+        http = frame.http and replace(
+            frame.http,
+            url=self.hide_text(mask_url(frame.http.url)),
+            headers=tuple((name, self.hide_header(name, value)) for name, value in frame.http.headers),
+        )
+        body = self.hide(frame.body)
+        return frame if body is frame.body and http == frame.http else replace(frame, body=body, http=http)
+
+
+def _spellings(value: str) -> list[bytes]:
+    """The JSON spelling comes first: it gets the plain mark, as it is the one that bodies hold."""
+    escaped = encode_basestring(value)[1:-1]
+    spellings = (
+        escaped,
+        value,
+        encode_basestring_ascii(value)[1:-1],
+        escaped.replace("/", "\\/"),
+        encode_basestring(escaped)[1:-1],
+        quote(value, safe="", errors="replace"),
+    )
+    return [spelling.encode(errors="backslashreplace") for spelling in dict.fromkeys(spellings)]
+
+
+def _unused_mark(label: str, used: Iterable[bytes]) -> bytes:
+    taken, candidate, number = set(used), mark(label).encode(), 1
+    while candidate in taken:
+        number += 1
+        candidate = mark(f"{label}.{number}").encode()
+    return candidate
+
+
+class _Swap:
+    """Replaces byte strings, also inside base64."""
+
+    def __init__(self, replacements: dict[bytes, bytes], in_base64: dict[bytes, bytes]) -> None:
+        self._replacements = replacements
+        self._in_plain = _replacer(replacements)
+        self._in_decoded = _replacer(in_base64)
+        self._encoded = {core for old in in_base64 for core in _base64_cores(old)}
+
+    def in_body(self, body: bytes) -> bytes:
+        """Keeps JSON valid: a number that is a secret becomes a string."""
+        if not any(needle in body for needle in (*self._replacements, *self._encoded)):
+            return body
+        if not body.lstrip().startswith((b"{", b"[")):
+            return self.anywhere(body)
+        return _STRING_OR_NUMBER.sub(self._in_token, body)
+
+    def anywhere(self, text: bytes) -> bytes:
+        if not self._replacements:
+            return text
+        text = self._in_plain(text)
+        return _BASE64_RUN.sub(self._in_base64, text) if any(core in text for core in self._encoded) else text
+
+    def _in_token(self, found: re.Match[bytes]) -> bytes:
+        token = found[0]
+        if token.startswith(b'"'):
+            return b'"' + self.anywhere(token[1:-1]) + b'"'
+        is_secret = token in self._replacements and len(token) >= 8
+        return b'"' + self._replacements[token] + b'"' if is_secret else token
+
+    def _in_base64(self, found: re.Match[bytes]) -> bytes:
+        run = found[0]
+        if not any(core in run for core in self._encoded):
+            return run
+        bare = run.rstrip(b"=")
+        try:
+            plain = base64.urlsafe_b64decode(bare + b"=" * (-len(bare) % 4))
+        except binascii.Error:
+            return run
+        swapped = self._in_decoded(plain)
+        if swapped == plain:
+            return run
+        encoded = (base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode)(swapped)
+        return encoded if run.endswith(b"=") else encoded.rstrip(b"=")
+
+
+def _inverse(mapping: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    return {new: old for old, new in mapping.items()}
+
+
+def _replacer(replacements: dict[bytes, bytes]) -> Callable[[bytes], bytes]:
+    # A short value counts only as a whole word, or it would turn up inside innocent ones.
+    pattern = re.compile(
+        b"|".join(
+            re.escape(old) if len(old) >= _SHORT or old.startswith(b"[") else _whole_word(old)
+            for old in sorted(replacements, key=len, reverse=True)
+        )
+    )
+    return lambda text: pattern.sub(lambda found: replacements[found[0]], text)
+
+
+def _whole_word(value: bytes) -> bytes:
+    return rb"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))" + re.escape(value) + rb"(?![A-Za-z0-9_])"
+
+
+def _base64_cores(value: bytes) -> set[bytes]:
+    """The characters that encoding this value gives, whatever surrounds it, at each of three offsets."""
+    aligned = (value[skip : skip + (len(value) - skip) // 3 * 3] for skip in range(3))
+    encoders = (base64.b64encode, base64.urlsafe_b64encode)
+    return {encode(part) for part in aligned if len(part) >= 6 for encode in encoders}

@@ -1,0 +1,54 @@
+"""Names the likely cause when a server refuses a retry.
+
+Servers give one reply for tampering, expiry, a restart and changed arguments, on purpose. The
+inspector knows the state's age and what was edited, so it can tell them apart.
+"""
+
+import re
+
+from inspector.model import Conversation, Round
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import heard
+from inspector.wire.jsontext import ABSENT, as_object, same
+
+# The SDKs' default.
+_USUAL_LIFETIME_SECONDS = 600
+_ABOUT_STATE = re.compile(r"request.?state|\bstate\b", re.IGNORECASE)
+
+
+def likely_cause(conversation: Conversation, round: Round) -> str:
+    """Empty unless this round looks like a rejected `requestState`."""
+    parent, got = conversation.parent(round), outcome(round)
+    if parent is None or not (got.status == "error" or got.tool_failed):
+        return ""
+    issued, request = outcome(parent).state, sent(round)
+    edited = not same(request.state, issued)
+    named = as_object(got.error.get("data")).get("reason") == "invalid_request_state"
+    if not (named or edited or (issued is not ABSENT and _ABOUT_STATE.search(heard(round)[:500]))):
+        return ""
+    if edited:
+        change = "left out" if request.state is ABSENT else "edited"
+        return f"The state was {change}. A server that protects its state accepts only the value it issued."
+    if not same(request.call.params, sent(parent).call.params):
+        return "The arguments were changed. This state is probably bound to the arguments it was issued for."
+    if round.edit("server"):
+        return "It went to another server, which probably does not share the key that sealed this state."
+    if round.edit("headers"):
+        return "The headers were changed. This state may be bound to the identity it was issued to."
+    age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
+    if age >= _USUAL_LIFETIME_SECONDS:
+        return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
+    used = any(
+        not sibling.edits and outcome(sibling).status in ("complete", "input_required")
+        for sibling in conversation.children(parent.id)
+    )
+    return (
+        f"Nothing was edited and the state was only {_span(age)} old, so the server probably restarted "
+        f"and lost its key. Or its state expires early{', or works only once' if used else ''}."
+    )
+
+
+def _span(seconds: float) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    name, size = next(((name, size) for name, size in units if seconds >= 2 * size), ("seconds", 1))
+    return f"{seconds / size:.0f} {name}" if seconds >= 2 else "a second"

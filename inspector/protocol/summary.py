@@ -1,0 +1,113 @@
+"""Rounds in a few words, for maps, lists and the terminal."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inspector.model import Ask, Edit, Round
+from inspector.protocol.derived import derived
+from inspector.protocol.reading import outcome, sent
+from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump
+
+_EDIT_LABELS = {
+    "state": "state edited",
+    "arguments": "arguments edited",
+    "answers": "answers edited",
+    "headers": "headers edited",
+    "server": "other server",
+    "raw": "raw message",
+}
+
+
+@dataclass(frozen=True)
+class Badge:
+    text: str
+    tone: Literal["ok", "ask", "bad", ""]
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most this length."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length and len(text) <= length * 8 else line[: length - 1] + "…"
+
+
+def badge(round: Round) -> Badge:
+    got = outcome(round)
+    if got.status == "error":
+        return Badge(_error_code(got.error.get("code")), "bad")
+    if got.status == "complete":
+        return Badge("isError", "bad") if got.tool_failed else Badge("complete", "ok")
+    if got.status == "failed":
+        return Badge("failed" if got.failure in ("closed", "limit") else str(got.failure), "bad")
+    badges = {"input_required": Badge("input required", "ask"), "running": Badge("running", "")}
+    return badges.get(got.status, Badge("malformed", "bad"))
+
+
+def edit_label(edit: Edit) -> str:
+    return "state dropped" if edit.kind == "state" and edit.value is ABSENT else _EDIT_LABELS[edit.kind]
+
+
+@derived
+def said(round: Round) -> str:
+    """What the client did in this round: its edits, else its answers."""
+    if edits := [edit_label(edit) for edit in round.edits if edit.kind != "answers"]:
+        return ", ".join(edits)
+    request = sent(round)
+    if round.parent_id is None:
+        return ", ".join(_brief(value) for value in as_object(request.call.arguments).values())
+    if request.responses is ABSENT:
+        return "retry"
+    return ", ".join(map(_answer_brief, as_object(request.responses).values())) or "left out"
+
+
+@derived
+def heard(round: Round) -> str:
+    """What the server said."""
+    got = outcome(round)
+    if got.status == "error":
+        return f"{_error_code(got.error.get('code'))} {as_text(got.error.get('message'))}"
+    if got.status == "complete":
+        return result_text(got.result) or "complete"
+    if got.waiting:
+        return " ".join(map(question, got.asks)) or "state only"
+    return got.problem or "running"
+
+
+def question(ask: Ask) -> str:
+    if ask.kind == "sampling":
+        last = as_object((as_list(ask.params.get("messages")) or [None])[-1])
+        return _block_text(last.get("content")) or "A reply from the model"
+    return "The client's roots" if ask.kind == "roots" else ask.message or ask.method
+
+
+def result_text(result: Json) -> str:
+    result = as_object(result)
+    messages = [as_object(message).get("content") for message in as_list(result.get("messages"))]
+    blocks = [*as_list(result.get("content")), *as_list(result.get("contents")), *messages]
+    text = "\n".join(filter(None, map(_block_text, blocks)))
+    return text or (dump(result["structuredContent"]) if "structuredContent" in result else "")
+
+
+def _block_text(block: Json) -> str:
+    if isinstance(block, list):
+        return " ".join(map(_block_text, block))
+    block = as_object(block)
+    return as_text(block.get("text")) or (f"[{block['type']}]" if as_text(block.get("type")) else "")
+
+
+def _error_code(code: Json) -> str:
+    return dump(code).replace("-", "−") if isinstance(code, int) else "error"
+
+
+def _brief(value: Json) -> str:
+    return f"“{clip(value, 60)}”" if isinstance(value, str) else clip(dump(value), 60)
+
+
+def _answer_brief(response: Json) -> str:
+    answer = as_object(response)
+    if "roots" in answer:
+        count = len(as_list(answer["roots"]))
+        return f"{count} root{'' if count == 1 else 's'}"
+    if "action" in answer:
+        values = as_object(answer.get("content")).values() if answer["action"] == "accept" else ()
+        return ", ".join(map(_brief, values)) or as_text(answer["action"])
+    return _brief(_block_text(answer.get("content")) or response)

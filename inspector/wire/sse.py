@@ -1,0 +1,63 @@
+"""Server-sent events, read from bytes so that U+2028 and split characters cannot confuse it."""
+
+import re
+from dataclasses import dataclass
+
+_LINE_END = re.compile(rb"\r\n|\n|\r")
+_BOM = b"\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class Event:
+    data: bytes
+    fields: tuple[tuple[str, str], ...] = ()
+
+
+class EventReader:
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._data: list[bytes] = []
+        self._data_size = 0
+        self._fields: dict[str, str] = {}
+        self._after_cr = False
+        self._at_start = True
+
+    @property
+    def held(self) -> int:
+        """How many bytes of an unfinished event are in memory."""
+        return len(self._line) + self._data_size
+
+    @property
+    def unfinished(self) -> bytes:
+        """What a stream that ends here would lose."""
+        return b"\n".join([*self._data, bytes(self._line)]).rstrip(b"\n")
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        if not chunk:
+            return []
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        *ended, rest = _LINE_END.split(chunk)
+        events = []
+        for piece in ended:
+            line = bytes(self._line) + piece
+            self._line.clear()
+            if self._at_start:
+                line, self._at_start = line.removeprefix(_BOM), False
+            if line:
+                self._take(line)
+            elif self._data or self._fields:
+                events.append(Event(b"\n".join(self._data), tuple(self._fields.items())))
+                self._data, self._data_size, self._fields = [], 0, {}
+        self._line += rest
+        return events
+
+    def _take(self, line: bytes) -> None:
+        name, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
+        if name == b"data":
+            self._data.append(value)
+            self._data_size += len(line)
+        elif name in (b"event", b"id", b"retry"):
+            self._fields[name.decode()] = value.decode(errors="replace")
