@@ -1,0 +1,1 @@
+"""JSON Schemas: checking values, making examples, and the fields of a form."""

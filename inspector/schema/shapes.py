@@ -1,0 +1,176 @@
+"""What one level of a schema allows, with references followed and unions spread out."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+from urllib.parse import unquote
+
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
+
+Kind: TypeAlias = Literal["string", "number", "boolean", "null", "choice", "array", "object", "json"]
+
+_STEPS = 200
+_KINDS: dict[str, Kind] = {
+    "string": "string",
+    "number": "number",
+    "integer": "number",
+    "boolean": "boolean",
+    "null": "null",
+    "array": "array",
+    "object": "object",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: Json
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A schema, and the document in which its references resolve."""
+
+    schema: Json
+    root: Json
+
+    @classmethod
+    def top(cls, schema: Json) -> "Node":
+        return cls(schema, schema)
+
+    @cached_property
+    def shapes(self) -> list["Shape"]:
+        """One for each alternative, never none. Alternatives that are all constants become one choice."""
+        shapes = _Spread().of(self.schema, self.root) or [Shape({}, self.root)]
+        listed = [shape for shape in shapes if shape.kind == "choice"]
+        if len(listed) < 2:
+            return shapes
+        choices = [choice for shape in listed for choice in shape.choices]
+        merged = {"enum": [each.value for each in choices], "enumNames": [each.label for each in choices]}
+        notes = {key: self.keyword(key, inherit=False) for key in ("title", "description", "default")}
+        merged |= {key: note for key, note in notes.items() if note is not ABSENT}
+        return [Shape(merged, self.root), *(shape for shape in shapes if shape.kind != "choice")]
+
+    def keyword(self, name: str, inherit: bool = True) -> Json:
+        """A keyword of this schema, or of what it refers to."""
+        own = as_object(self.schema)
+        if name in own:
+            return own[name]
+        if inherit and len(self.shapes) == 1:
+            return self.shapes[0].keywords.get(name, ABSENT)
+        return as_object(_target(own.get("$ref"), self.root)).get(name, ABSENT)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """One alternative, with the keywords of everything that led to it."""
+
+    keywords: JsonObject
+    root: Json
+    # The title of the alternative itself, not of the field.
+    title: str = ""
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.choices:
+            return "null" if [each.value for each in self.choices] == [None] else "choice"
+        implied = "object" if "properties" in self.keywords else "array" if "items" in self.keywords else ""
+        kind = _KINDS.get(as_text(self.keywords.get("type", implied)), "json")
+        if kind == "array" and ("prefixItems" in self.keywords or as_list(self.keywords.get("items"))):
+            return "json"
+        return kind
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        if "const" in self.keywords:
+            return [Choice(self.keywords["const"], self.title or _label(self.keywords["const"]))]
+        names = dict(enumerate(as_list(self.keywords.get("enumNames"))))
+        values = as_list(self.keywords.get("enum"))
+        # Quotes tell "7" from 7.
+        label = _label if all(isinstance(value, str | None) for value in values) else dump
+        return [Choice(value, as_text(names.get(at)) or label(value)) for at, value in enumerate(values)]
+
+    @cached_property
+    def properties(self) -> dict[str, Node]:
+        declared = as_object(self.keywords.get("properties"))
+        return {name: Node(declared.get(name, {}), self.root) for name in [*declared, *self.required]}
+
+    @cached_property
+    def required(self) -> dict[str, None]:
+        return dict.fromkeys(name for name in as_list(self.keywords.get("required")) if isinstance(name, str))
+
+    @cached_property
+    def item(self) -> Node:
+        return Node(self.keywords.get("items", {}), self.root)
+
+    @cached_property
+    def item_choices(self) -> list[Choice]:
+        """What a multi-select offers. Empty for any other shape."""
+        return self.item.shapes[0].choices if self.kind == "array" and len(self.item.shapes) == 1 else []
+
+
+@dataclass
+class _Spread:
+    steps: int = _STEPS
+    following: set[int] = field(default_factory=set)
+
+    def of(self, schema: Json, root: Json) -> list[Shape]:
+        own = as_object(schema)
+        if not own.keys() & {"$ref", "allOf", "anyOf", "oneOf", "$id"} and not as_list(own.get("type")):
+            return [Shape(own, root)]
+        self.steps -= 1
+        if self.steps < 0 or id(own) in self.following or len(self.following) > 30:
+            return [Shape({}, root)]
+        self.following.add(id(own))
+        root = own if as_text(own.get("$id"))[:1] not in ("", "#") else root
+        shapes = [Shape({}, root)]
+        for options in self._parts(own, root):
+            shapes = [
+                _merge(left, right) for left in shapes[: _STEPS // len(options) + 1] for right in options
+            ]
+        self.following.remove(id(own))
+        return shapes
+
+    def _parts(self, own: JsonObject, root: Json) -> list[list[Shape]]:
+        """A value must match one shape of every part. Later parts win where keywords clash."""
+        parts = [self.of(each, root) for each in as_list(own.get("allOf"))[:_STEPS]]
+        if "$ref" in own:
+            parts.append(self.of(_target(own["$ref"], root), root))
+        for union in ("anyOf", "oneOf"):
+            options = [shape for each in as_list(own.get(union)) for shape in self.of(each, root)]
+            parts.append([Shape(each.keywords, each.root, _title(each)) for each in options])
+        rest = {key: item for key, item in own.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
+        types = [] if "enum" in own else as_list(own.get("type"))
+        parts.append([Shape(rest | {"type": name}, root) for name in types] or [Shape(rest, root)])
+        return [part for part in parts if part]
+
+
+def _merge(left: Shape, right: Shape) -> Shape:
+    keywords = left.keywords | right.keywords
+    if "properties" in left.keywords and "properties" in right.keywords:
+        first, second = as_object(left.keywords["properties"]), as_object(right.keywords["properties"])
+        both = {name: {"allOf": [first[name], second[name]]} for name in first if name in second}
+        keywords["properties"] = first | second | both
+    if left.required and right.required:
+        keywords["required"] = [*(left.required | right.required)]
+    has_children = left.keywords.keys() & {"properties", "items"}
+    return Shape(keywords, left.root if has_children else right.root, left.title or right.title)
+
+
+def _target(reference: Json, root: Json) -> Json:
+    """What a local pointer names, or ABSENT."""
+    pointer = unquote(as_text(reference))
+    if pointer != "#" and not pointer.startswith("#/"):
+        return ABSENT
+    for token in pointer.split("/")[1:]:
+        members = {str(at): item for at, item in enumerate(as_list(root))} or as_object(root)
+        root = members.get(token.replace("~1", "/").replace("~0", "~"), ABSENT)
+    return root
+
+
+def _title(shape: Shape) -> str:
+    return shape.title or as_text(shape.keywords.get("title"))
+
+
+def _label(value: Json) -> str:
+    return as_text(value) or dump(value)
