@@ -1,0 +1,1 @@
+"""An example MCP server on the official SDK. It shares no code with the inspector's client side."""

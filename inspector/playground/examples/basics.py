@@ -1,0 +1,107 @@
+"""The first tools to try. Their state is readable, so that editing it shows what it is for."""
+
+from typing import Literal
+
+import mcp_types as types
+from pydantic import Field
+
+from inspector.playground import asks
+from inspector.playground.rounds import Call, InputRequired, tool
+from inspector.playground.state import State, expect_none, invalid_state, is_retry
+
+
+class WizardState(State):
+    step: Literal["name", "age"]
+    name: str | None = Field(default=None, min_length=1)
+
+
+@tool("Asks for your name, then your age. Start here.", refusal="Wizard stopped.")
+async def wizard(call: Call) -> str:
+    if call.state is None:
+        raise _ask_name()
+    state = WizardState.from_json(call.state)
+    if state.step == "name":
+        given = call.accepted("name", _NAME_FORM)
+        raise _ask_age(given["name"]) if given else _ask_name()
+    if state.name is None:
+        raise invalid_state()
+    if given := call.accepted("age", _age_form(state.name)):
+        return f"Welcome, {state.name}! You are {given['age']} years old."
+    raise _ask_age(state.name)
+
+
+_NAME_FORM = asks.form("What is your name?", {"name": {"type": "string", "title": "Name", "minLength": 1}})
+
+
+def _age_form(name: str) -> types.ElicitRequest:
+    field = {"type": "integer", "title": "Age", "minimum": 0, "maximum": 150}
+    return asks.form(f"Hello, {name}. How old are you?", {"age": field})
+
+
+def _ask_name() -> InputRequired:
+    return InputRequired({"name": _NAME_FORM}, WizardState(step="name").to_json())
+
+
+def _ask_age(name: str) -> InputRequired:
+    # The next retry brings only the age, so the name has to travel in the state.
+    return InputRequired({"age": _age_form(name)}, WizardState(step="age", name=name).to_json())
+
+
+@tool(
+    "Puts one question to you and repeats your answer.",
+    {"question": {"type": "string", "description": "What to ask", "default": "What are you building?"}},
+    refusal="No answer given.",
+)
+async def answer(call: Call) -> str:
+    marker = "awaiting-answer"
+    ask = asks.form(call.arguments["question"], {"answer": {"type": "string", "title": "Answer"}})
+    if is_retry(call.state, marker) and (given := call.accepted("user_answer", ask)):
+        return f"You answered: {given['answer']}"
+    raise InputRequired({"user_answer": ask}, marker)
+
+
+class DeferredState(State):
+    step: int = Field(ge=1)
+
+
+@tool(
+    "Asks nothing: it hands back state only, and goes on when the client retries.",
+    {"steps": {"type": "integer", "description": "Retries", "minimum": 1, "maximum": 1000, "default": 3}},
+)
+async def deferred(call: Call) -> str:
+    step = 0 if call.state is None else DeferredState.from_base64(call.state).step
+    if step >= call.arguments["steps"]:
+        return f"Completed step {step}"
+    raise InputRequired(state=DeferredState(step=step + 1).to_base64())
+
+
+@tool(
+    "Closes a pretend ticket. It asks for the reason unless you give one.",
+    {
+        "ticketId": {"type": "integer", "description": "The ticket's number"},
+        "closeReason": {"type": "string", "description": "Give it here to skip the question"},
+    },
+    required=["ticketId"],
+    refusal="The ticket stays open.",
+)
+async def close_support_ticket(call: Call) -> str:
+    ticket, default = str(call.arguments["ticketId"]), "completed"
+    retried = is_retry(call.state, ticket)
+    reason = call.arguments.get("closeReason", "").strip()
+    if not reason:
+        field = {"type": "string", "title": "Close reason", "default": default}
+        ask = asks.form(f"Why is ticket {ticket} being closed?", {"closeReason": field}, required=[])
+        given = call.accepted("closeReason", ask) if retried else None
+        if given is None:
+            raise InputRequired({"closeReason": ask}, ticket)
+        reason = given["closeReason"].strip() or default
+    return f"Closed ticket {ticket}: {reason}"
+
+
+@tool("Asks for a yes or no, with no fields and no state.", refusal="Not confirmed.")
+async def confirm(call: Call) -> str:
+    expect_none(call.state)
+    ask = asks.form("Go ahead?")
+    if call.accepted("confirm", ask) is None:
+        raise InputRequired({"confirm": ask})
+    return "Confirmed."

@@ -1,0 +1,146 @@
+"""Puts the examples behind the SDK's low-level Server, which leaves `requestState` as they wrote it."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import mcp_types as types
+from mcp.server.caching import CACHEABLE_METHODS, CacheHint
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from mcp.shared.uri_template import UriTemplate
+
+from inspector import __version__
+from inspector.playground import schemas
+from inspector.playground.catalog import CATALOG, Catalog
+from inspector.playground.delivery import deliver
+from inspector.playground.rounds import Call, Example, InputRequired, Listing, Refused, Result
+from inspector.playground.state import invalid_state
+
+Context = ServerRequestContext[Any]
+RoundParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
+
+
+def build_server(origin: str, catalog: Catalog = CATALOG) -> Server[Any]:
+    """`origin` is where the playground's own web pages are served."""
+    handlers = _Handlers(origin, catalog)
+    # What a read returns depends on the user's answers, so only the lists may be cached.
+    hints = dict.fromkeys(CACHEABLE_METHODS, CacheHint(60_000, "public"))
+    server: Server[Any] = Server(
+        "mrtr-playground",
+        title="MRTR Playground",
+        version=__version__,
+        instructions="Examples of Multi Round-Trip Requests. Start with wizard. Nothing here is real.",
+        cache_hints={method: hint for method, hint in hints.items() if method != "resources/read"},
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_prompts=handlers.list_prompts,
+        on_get_prompt=handlers.get_prompt,
+        on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_templates,
+        on_read_resource=handlers.read_resource,
+    )
+    # The SDK declares the logging capability only when this method has a handler.
+    server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _acknowledge)
+    server.middleware.append(_reject_unusable_params)
+    return server
+
+
+class _Handlers:
+    def __init__(self, origin: str, catalog: Catalog) -> None:
+        self._origin = origin
+        self._catalog = catalog
+
+    async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=_listings(self._catalog.tools))
+
+    async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=_listings(self._catalog.prompts))
+
+    async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=_listings(self._catalog.resources))
+
+    async def list_templates(self, context: Context, params: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=_listings(self._catalog.templates))
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        tool = next((tool for tool in self._catalog.tools if tool.listing.name == params.name), None)
+        if tool is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name}")
+        schema, arguments = tool.listing.input_schema, params.arguments or {}
+        if problem := schemas.problem(schema, arguments):
+            text = types.TextContent(text=f"Invalid arguments: {problem}")
+            return types.CallToolResult(content=[text], is_error=True)
+        result = await self._run(tool, context, params, schemas.with_defaults(schema, arguments))
+        if isinstance(result, str):
+            return types.CallToolResult(content=[types.TextContent(text=result)])
+        return result
+
+    async def get_prompt(
+        self, context: Context, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult | types.InputRequiredResult:
+        prompt = next((each for each in self._catalog.prompts if each.listing.name == params.name), None)
+        if prompt is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt: {params.name}")
+        result = await self._run(prompt, context, params, params.arguments or {})
+        if isinstance(result, str):
+            message = types.PromptMessage(role="user", content=types.TextContent(text=result))
+            return types.GetPromptResult(messages=[message])
+        return result
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult | types.InputRequiredResult:
+        resource, variables = self._find_resource(params.uri)
+        result = await self._run(resource, context, params, variables)
+        if isinstance(result, str):
+            contents = types.TextResourceContents(
+                uri=params.uri, mime_type=resource.listing.mime_type, text=result
+            )
+            return types.ReadResourceResult(contents=[contents], ttl_ms=0, cache_scope="private")
+        return result
+
+    def _find_resource(self, uri: str) -> tuple[Example[Any, str], dict[str, Any]]:
+        for resource in self._catalog.resources:
+            if resource.listing.uri == uri:
+                return resource, {}
+        for template in self._catalog.templates:
+            if (variables := UriTemplate.parse(template.listing.uri_template).match(uri)) is not None:
+                return template, variables
+        raise MCPError(types.INVALID_PARAMS, f"Unknown resource: {uri}", {"uri": uri})
+
+    async def _run(
+        self, example: Example[Any, Result], context: Context, params: RoundParams, arguments: dict[str, Any]
+    ) -> Result | str | types.InputRequiredResult:
+        call = Call(context, self._origin, arguments, params.request_state, params.input_responses or {})
+        try:
+            return await example.run(call)
+        except Refused:
+            return example.refusal
+        except InputRequired as needed:
+            return deliver(context, needed)
+
+
+def _listings(examples: Iterable[Example[Listing, Any]]) -> list[Listing]:
+    return [example.listing for example in examples]
+
+
+async def _acknowledge(context: Context, params: object) -> types.EmptyResult:
+    return types.EmptyResult()
+
+
+async def _reject_unusable_params(ctx: Context, call_next: CallNext) -> HandlerResult:
+    params = ctx.params or {}
+    if not isinstance(params.get("requestState"), str | None):
+        raise invalid_state()
+    try:
+        # Python reads these but could not write them back in a reply.
+        json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError:
+        raise MCPError(
+            types.INVALID_PARAMS, "The params hold a number that is not finite or an unpaired surrogate"
+        ) from None
+    return await call_next(ctx)

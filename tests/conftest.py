@@ -1,0 +1,30 @@
+import sys
+
+import pytest
+
+from tests.support.processes import running
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def playground_url():
+    with running(sys.executable, "-m", "inspector.playground", "--port", "0", "--exit-with-parent") as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def sdk_wizard_url():
+    with running(sys.executable, "tests/servers/sdk_wizard.py", "--port", "0") as server:
+        yield server.url
+
+
+@pytest.fixture(autouse=True)
+def isolated_data_dir(tmp_path_factory, monkeypatch):
+    """No test touches the user's own history."""
+    folder = tmp_path_factory.mktemp("data")
+    monkeypatch.setenv("MRTR_DATA_DIR", str(folder))
+    return folder

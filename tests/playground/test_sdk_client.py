@@ -1,0 +1,125 @@
+"""Whole conversations, driven by the official SDK's client."""
+
+import base64
+import io
+import wave
+
+import mcp_types as types
+import pytest
+from mcp import Client, MCPError
+
+pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")]
+
+ANSWERS = {
+    "name": "Ada",
+    "age": 36,
+    "answer": "A bridge",
+    "version": "2.0",
+    "title": "Q3",
+    "nickname": "Ada",
+    "rating": 3.5,
+    "audience": "users",
+    "reason": "audit",
+    "language": "French",
+}
+
+
+async def fill_in(context, params):
+    fields = params.requested_schema["properties"]
+    return types.ElicitResult(action="accept", content={key: ANSWERS[key] for key in fields.keys() & ANSWERS})
+
+
+async def sample(context, params):
+    if params.tool_choice and params.tool_choice.mode == "auto":
+        use = types.ToolUseContent(id="1", name=params.tools[0].name, input={"text": "one two three"})
+        return types.CreateMessageResultWithTools(role="assistant", model="m", content=[use])
+    said = params.messages[-1].content
+    text = said[0].content[0].text if params.tools else "Short."
+    return types.CreateMessageResult(role="assistant", model="m", content=types.TextContent(text=text))
+
+
+async def list_roots(context):
+    return types.ListRootsResult(roots=[types.Root(uri="file:///project")])
+
+
+def connect(url, **options):
+    return Client(
+        url,
+        elicitation_callback=fill_in,
+        sampling_callback=sample,
+        sampling_capabilities=types.SamplingCapability(tools=types.SamplingToolsCapability()),
+        list_roots_callback=list_roots,
+        **options,
+    )
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "text"),
+    [
+        ("wizard", {}, "Welcome, Ada! You are 36 years old."),
+        ("answer", {"question": "What?"}, "You answered: A bridge"),
+        ("deferred", {"steps": 2}, "Completed step 2"),
+        ("close_support_ticket", {"ticketId": 7}, "Closed ticket 7: completed"),
+        ("close_support_ticket", {"ticketId": 7, "closeReason": "spam"}, "Closed ticket 7: spam"),
+        ("confirm", {}, "Confirmed."),
+        ("all_fields", {}, '{"nickname": "Ada", "seats": 2, "rating": 3.5, "subscribe": true'),
+        ("summarize", {}, "Short."),
+        ("summarize", {"useTools": True}, "3 words"),
+        ("list_roots", {}, '{"roots": ["file:///project"]}'),
+        ("plan_release", {}, "Release 2.0: Short.\nRoots: file:///project"),
+        ("transfer", {"to": "Bo", "amount": 5, "region": "us"}, "Sent 5.00 to Bo in us. Receipt "),
+    ],
+)
+async def test_tool_runs_to_its_result(playground_url, tool, arguments, text):
+    async with connect(playground_url) as client:
+        await client.list_tools()
+        result = await client.call_tool(tool, arguments)
+    assert not result.is_error
+    assert result.content[0].text.startswith(text)
+
+
+@pytest.mark.parametrize("tool", ["wizard", "resolve_wizard"])
+async def test_usual_sdk_server_runs_the_same_wizard(sdk_wizard_url, tool):
+    async with connect(sdk_wizard_url) as client:
+        first = await client.session.call_tool(tool, allow_input_required=True)
+        result = await client.call_tool(tool)
+    assert first.request_state.startswith("v1.")
+    assert result.content[0].text == "Welcome, Ada! You are 36 years old."
+
+
+async def test_prompt_resource_and_template_ask_first(playground_url):
+    async with connect(playground_url) as client:
+        prompt = await client.get_prompt("release_notes", {"version": "2.0"})
+        report = await client.read_resource("vault://report")
+        greeting = await client.read_resource("greeting://people/Zo%C3%AB")
+    assert prompt.messages[0].content.text == "Write release notes for 2.0, aimed at users."
+    assert report.contents[0].text.endswith("Opened for: audit")
+    assert (report.ttl_ms, report.cache_scope) == (0, "private")
+    assert greeting.contents[0].text == "Bonjour, Zoë!"
+
+
+async def test_slow_report_works_once_and_returns_every_kind_of_content(playground_url):
+    progress, logs = [], []
+
+    async def on_progress(done, total, message):
+        progress.append((done, total))
+
+    async def on_log(params):
+        logs.append(params.data)
+
+    async with connect(playground_url, logging_callback=on_log, log_level="info") as client:
+        assert client.server_capabilities.logging is not None
+        result = await client.call_tool("slow_report", {"steps": 2, "delay": 0}, None, on_progress)
+    assert progress == [(1, 2), (2, 2)]
+    assert logs == ["Reading part 1", "Reading part 2"]
+    assert [block.type for block in result.content] == ["text", "image", "audio", "resource", "resource_link"]
+    assert result.structured_content == {"title": "Q3", "steps": 2}
+    assert base64.b64decode(result.content[1].data).startswith(b"\x89PNG")
+    with wave.open(io.BytesIO(base64.b64decode(result.content[2].data))) as sound:
+        assert sound.getnframes() == 2000
+
+
+async def test_legacy_client_is_told_which_revision_it_needs(playground_url):
+    async with connect(playground_url, mode="legacy") as client:
+        with pytest.raises(MCPError, match="takes protocol revision 2026-07-28"):
+            await client.call_tool("wizard")

@@ -1,0 +1,69 @@
+"""Runs a server as a real process for the length of a `with` block."""
+
+import os
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+START_SECONDS = 60
+STOP_SECONDS = 10
+
+
+@dataclass
+class Running:
+    url: str
+    process: subprocess.Popen
+    stderr_path: Path
+
+    def stderr(self):
+        return self.stderr_path.read_text(encoding="utf-8", errors="replace")
+
+    def stop(self):
+        """End the process if it still runs, and return its exit code."""
+        self.process.terminate()
+        try:
+            return self.process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+
+
+@contextmanager
+def running(*argv, env=None):
+    """Start `argv` in the checkout, with `env` added to the environment. Its first line is the URL."""
+    with tempfile.TemporaryDirectory() as folder:
+        stderr_path = Path(folder, "stderr")
+        with (
+            stderr_path.open("wb") as stderr,
+            subprocess.Popen(
+                [str(part) for part in argv],
+                cwd=ROOT,
+                env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                encoding="utf-8",
+            ) as process,
+        ):
+            server = Running("", process, stderr_path)
+            try:
+                server.url = _first_line(process)
+                if not server.url:
+                    code = server.stop()
+                    raise RuntimeError(f"{argv} printed no URL (exit code {code}):\n{server.stderr()}")
+                yield server
+            finally:
+                server.stop()
+
+
+def _first_line(process):
+    watchdog = threading.Timer(START_SECONDS, process.kill)
+    watchdog.start()
+    try:
+        return process.stdout.readline().strip()
+    finally:
+        watchdog.cancel()
