@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 import mcp_types as types
-from mcp.server.caching import CACHEABLE_METHODS, CacheHint
+from mcp.server.caching import CacheableMethod, CacheHint
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
@@ -26,13 +26,14 @@ def build_server(origin: str, catalog: Catalog = CATALOG) -> Server[Any]:
     """`origin` is where the playground's own web pages are served."""
     handlers = _Handlers(origin, catalog)
     # What a read returns depends on the user's answers, so only the lists may be cached.
-    hints = dict.fromkeys(CACHEABLE_METHODS, CacheHint(60_000, "public"))
+    hints = dict.fromkeys(get_args(CacheableMethod), CacheHint(60_000, "public"))
+    del hints["resources/read"]
     server: Server[Any] = Server(
         "mrtr-playground",
         title="MRTR Playground",
         version=__version__,
         instructions="Examples of Multi Round-Trip Requests. Start with wizard. Nothing here is real.",
-        cache_hints={method: hint for method, hint in hints.items() if method != "resources/read"},
+        cache_hints=hints,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_prompts=handlers.list_prompts,
@@ -137,10 +138,8 @@ async def _reject_unusable_params(ctx: Context, call_next: CallNext) -> HandlerR
     if not isinstance(params.get("requestState"), str | None):
         raise invalid_state()
     try:
-        # Python reads these but could not write them back in a reply.
-        json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
+        # The SDK reads NaN, which would slip past every minimum and maximum.
+        json.dumps(params, allow_nan=False)
     except ValueError:
-        raise MCPError(
-            types.INVALID_PARAMS, "The params hold a number that is not finite or an unpaired surrogate"
-        ) from None
+        raise MCPError(types.INVALID_PARAMS, "The params hold a number that is not finite") from None
     return await call_next(ctx)

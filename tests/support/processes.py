@@ -33,15 +33,15 @@ class Running:
 
 
 @contextmanager
-def running(*argv, env=None):
-    """Start `argv` in the checkout, with `env` added to the environment. Its first line is the URL."""
+def running(*argv, env=None, cwd=ROOT):
+    """Start `argv` with `env` added to the environment. The first line it prints is the URL."""
     with tempfile.TemporaryDirectory() as folder:
         stderr_path = Path(folder, "stderr")
         with (
             stderr_path.open("wb") as stderr,
             subprocess.Popen(
                 [str(part) for part in argv],
-                cwd=ROOT,
+                cwd=cwd,
                 env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
