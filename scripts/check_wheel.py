@@ -1,0 +1,67 @@
+"""Installs the built wheel in a clean environment, loads a page and completes a call."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+import httpx
+
+from inspector import __version__
+from tests.support.processes import ROOT, running
+
+
+def run(folder, *argv):
+    done = subprocess.run(argv, cwd=folder, capture_output=True, encoding="utf-8", timeout=600)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, argv))} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def expect(what, wanted, text):
+    if wanted not in text:
+        sys.exit(f"{what} lacks {wanted!r}:\n{text[:2000]}")
+    print(f"ok: {what}", flush=True)
+
+
+def check_page(folder, mrtr):
+    with (
+        running(mrtr, "ui", "--no-browser", "--port", "0", cwd=folder) as ui,
+        httpx.Client(follow_redirects=True, trust_env=False, timeout=30) as browser,
+    ):
+        page = browser.get(ui.url).raise_for_status()
+        expect("the first page", "/static/vendor/htmx.min.js", page.text)
+        script = browser.get(page.url.join("/static/vendor/htmx.min.js")).raise_for_status()
+        expect("the page's script", "htmx", script.text)
+
+
+def check_call(folder, mrtr):
+    with running(mrtr, "playground", "--port", "0", cwd=folder) as playground:
+        answers = ["--set", "name=Ada", "--set", "age=36"]
+        output = run(folder, mrtr, "call", "wizard", "-t", playground.url, *answers, "--json")
+    expect("the wizard's result", "Welcome, Ada! You are 36 years old.", output)
+
+
+def main(folder):
+    os.environ.pop("PYTHONPATH", None)
+    os.environ["MRTR_DATA_DIR"] = str(folder / "data")
+    venv.create(folder / "venv", with_pip=True)
+    pip, mrtr = folder / "venv/bin/pip", folder / "venv/bin/mrtr"
+    install = [pip, "install", "--constraint", ROOT / "scripts/constraints.txt"]
+
+    run(folder, pip, "wheel", "--no-deps", "--wheel-dir", folder / "dist", ROOT)
+    run(folder, *install, *(folder / "dist").glob("*.whl"))
+    check_page(folder, mrtr)
+    check_call(folder, mrtr)
+
+    # Only the dependencies stay, which saves installing them twice.
+    run(folder, pip, "uninstall", "--yes", "mrtr-inspector")
+    run(folder, *install, f"git+{ROOT.as_uri()}")
+    expect("the version installed from git", __version__, run(folder, mrtr, "--version"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
