@@ -18,6 +18,10 @@ AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
 Severity: TypeAlias = Literal["error", "warning", "info"]
 
 
+# The saved server that every store has. It has no URL: it is started on demand.
+PLAYGROUND_ID = "playground"
+
+
 def new_id() -> str:
     return secrets.token_hex(5)
 

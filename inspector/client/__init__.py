@@ -1,0 +1,1 @@
+"""Talks to servers: connects, sends drafts and records what happens."""

@@ -1,0 +1,140 @@
+"""The SQLite file, which several processes share: one writer thread each, and reads in place."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from inspector.errors import StoreError
+from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
+
+Result = TypeVar("Result")
+
+_BUSY_SECONDS = 15.0
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._written = asyncio.Event()
+        with self._explained():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._writer = self._connect()
+            try:
+                self._prepare()
+            except BaseException:
+                self._writer.close()
+                raise
+            self._reader = self._connect()
+        self._thread = ThreadPoolExecutor(1, "store-writer")
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._reader.close()
+        self._writer.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view. In WAL mode it never waits for a writer."""
+        with self._explained():
+            self._reader.execute("BEGIN")
+            try:
+                yield self._reader
+            finally:
+                self._reader.rollback()
+
+    async def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
+        """Runs one transaction. Once asked for, it happens even if the caller is cancelled."""
+        done = asyncio.get_running_loop().run_in_executor(self._thread, self._transact, change)
+        done.add_done_callback(self._announce)
+        return await asyncio.shield(done)
+
+    def version(self) -> int:
+        """Changes with every write by any process."""
+        with self._explained():
+            return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
+
+    async def written(self) -> None:
+        """Waits for this process's next write."""
+        await self._written.wait()
+
+    def _announce(self, _: object) -> None:
+        self._written.set()
+        self._written = asyncio.Event()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db.row_factory = sqlite3.Row
+        return db
+
+    def _prepare(self) -> None:
+        # Checked before anything is written, so that a file that is not ours is left alone.
+        outdated = self._pending_migrations(self._writer)
+        self._switch_to_wal()
+        self._writer.execute("PRAGMA foreign_keys = ON")
+        self._writer.execute("PRAGMA synchronous = NORMAL")
+        if outdated:
+            self._transact(self._migrate)
+
+    def _pending_migrations(self, db: sqlite3.Connection) -> tuple[tuple[str, ...], ...]:
+        version, owner, tables = db.execute(
+            "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
+        if tables and owner != APPLICATION_ID:
+            raise StoreError(f"{self.path} belongs to another program. Choose another --data-dir.")
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"{self.path} has format {version}, from a newer MRTR Inspector; this one reads up to "
+                f"format {len(MIGRATIONS)}. Upgrade, or choose another --data-dir."
+            )
+        return MIGRATIONS[version:]
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        for migration in self._pending_migrations(db):
+            for statement in migration:
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _switch_to_wal(self) -> None:
+        # The switch ignores the busy timeout when two processes race for it.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    def _transact(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
+        with self._explained():
+            self._writer.execute("BEGIN IMMEDIATE")
+            with self._writer:
+                return change(self._writer)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use {self.path}: {error.strerror}. Choose another --data-dir."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            damaged = "It is damaged, and was left as it is. Move it away, or choose another --data-dir."
+            advice = {
+                sqlite3.SQLITE_NOTADB: damaged,
+                sqlite3.SQLITE_CORRUPT: damaged,
+                sqlite3.SQLITE_FULL: "Free some disk space. What was recorded before is safe.",
+                sqlite3.SQLITE_BUSY: "Another program is holding it locked.",
+            }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+            raise StoreError(f"Cannot use the database {self.path}: {error}. {advice}".strip()) from error

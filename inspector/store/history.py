@@ -1,0 +1,101 @@
+"""The list of conversations: paging, search, renaming and deleting."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from inspector.errors import InputError
+from inspector.protocol.summary import Badge
+from inspector.store import search
+from inspector.store.database import Database
+from inspector.store.rows import storable
+
+_NEWEST = 1 << 38
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A conversation as a list shows it. Status and badge are those of its newest round."""
+
+    id: str
+    name: str
+    notes: str
+    server_name: str
+    status: str
+    badge: Badge
+    rounds: int
+    branches: int
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class HistoryPage:
+    conversations: list[Listed]
+    # The `before` that gives the next page; None on the last.
+    older: int | None
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def page(self, text: str = "", before: int | None = None, size: int = 50) -> HistoryPage:
+        """Newest first."""
+        start = _NEWEST if before is None else max(0, min(before, _NEWEST))
+        with self._database.reading() as db:
+            if storable(text).strip():
+                found = list(islice(search.matching(db, text, start), size + 1))
+                rows = [
+                    db.execute("SELECT * FROM conversations WHERE seq = ?", (seq,)).fetchone()
+                    for seq in found
+                ]
+            else:
+                query = "SELECT * FROM conversations WHERE seq < ? ORDER BY seq DESC LIMIT ?"
+                rows = db.execute(query, (start, size + 1)).fetchall()
+        return HistoryPage(
+            [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
+        )
+
+    async def describe(self, conversation_id: str, name: str, notes: str) -> None:
+        if not name.strip():
+            raise InputError("A conversation needs a name.")
+
+        def change(db: sqlite3.Connection) -> None:
+            query = (
+                "UPDATE conversations SET name = ?, notes = ?, fingerprint = NULL WHERE id = ? RETURNING seq"
+            )
+            for row in db.execute(
+                query, (storable(name.strip()), storable(notes), conversation_id)
+            ).fetchall():
+                search.index_title(db, row["seq"])
+
+        await self._database.write(change)
+
+    async def delete(self, conversation_id: str) -> None:
+        def change(db: sqlite3.Connection) -> None:
+            used = db.execute(
+                "SELECT DISTINCT conversation, connection_id FROM rounds"
+                " WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)",
+                (conversation_id,),
+            ).fetchall()
+            db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+            for seq, connection_id in used:
+                search.forget(db, seq)
+                db.execute(
+                    "DELETE FROM connections WHERE id = :id"
+                    " AND NOT EXISTS (SELECT 1 FROM rounds WHERE connection_id = :id)",
+                    {"id": connection_id},
+                )
+
+        await self._database.write(change)
+
+
+def _listed(row: sqlite3.Row) -> Listed:
+    return Listed(
+        **{
+            name: row[name] for name in ("id", "name", "notes", "server_name", "status", "rounds", "branches")
+        },
+        badge=Badge("waiting" if row["status"] == "input_required" else row["badge"], row["tone"]),
+        updated_at=datetime.fromisoformat(row["updated_at"]),
+    )

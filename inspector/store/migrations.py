@@ -1,0 +1,57 @@
+"""The database's layout. Entry N takes it from version N to N + 1; a released entry never changes."""
+
+APPLICATION_ID = 0x4D525452  # "MRTR"
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE servers (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, config TEXT NOT NULL)",
+        "INSERT INTO servers VALUES ('playground', 'playground', '{}')",
+        "CREATE TABLE connections (id TEXT PRIMARY KEY, facts TEXT NOT NULL)",
+        """CREATE TABLE conversations (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL UNIQUE,
+            name TEXT NOT NULL,
+            notes TEXT NOT NULL DEFAULT '',
+            server_name TEXT NOT NULL,
+            -- Identifies the file that an import came from.
+            fingerprint TEXT UNIQUE,
+            -- The rest repeats what the rounds say, so that lists need not read them.
+            status TEXT NOT NULL DEFAULT 'running',
+            badge TEXT NOT NULL DEFAULT 'running',
+            tone TEXT NOT NULL DEFAULT '',
+            latest_round_id TEXT NOT NULL DEFAULT '',
+            rounds INTEGER NOT NULL DEFAULT 0,
+            branches INTEGER NOT NULL DEFAULT 0,
+            updated_at TEXT NOT NULL
+        )""",
+        """CREATE TABLE rounds (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT,
+            conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            -- Counts the conversation's rounds from 1.
+            number INTEGER NOT NULL,
+            parent_id TEXT,
+            connection_id TEXT NOT NULL REFERENCES connections,
+            edits TEXT NOT NULL,
+            -- The process that is recording the round; null once it is over.
+            owner INTEGER,
+            UNIQUE (conversation, id)
+        )""",
+        "CREATE INDEX rounds_in_order ON rounds (conversation, number)",
+        "CREATE INDEX rounds_by_parent ON rounds (conversation, parent_id)",
+        "CREATE INDEX rounds_by_connection ON rounds (connection_id)",
+        "CREATE INDEX live_rounds ON rounds (conversation) WHERE owner IS NOT NULL",
+        """CREATE TABLE frames (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT,
+            conversation INTEGER REFERENCES conversations ON DELETE CASCADE,
+            round_id TEXT,
+            connection_id TEXT REFERENCES connections ON DELETE CASCADE,
+            facts TEXT NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX frames_of_rounds ON frames (conversation)",
+        "CREATE INDEX frames_of_connections ON frames (connection_id) WHERE connection_id IS NOT NULL",
+        "CREATE VIRTUAL TABLE search USING fts5(text, tokenize = 'trigram', columnsize = 0)",
+    ),
+)

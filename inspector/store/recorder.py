@@ -1,0 +1,160 @@
+"""Writes rounds as they happen, and whole conversations that come from files."""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspector.errors import NotFoundError
+from inspector.model import Connection, Conversation, Frame, Round, failure_frame, new_id
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import badge
+from inspector.store import search
+from inspector.store.conversations import Conversations
+from inspector.store.database import Database
+from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
+
+
+class Recorder:
+    def __init__(self, database: Database, conversations: Conversations) -> None:
+        self._database = database
+        self._conversations = conversations
+
+    async def begin(self, round: Round, connection: Connection, title: str | None = None) -> None:
+        """Records a round with its first frames. A title starts a new conversation."""
+
+        def change(db: sqlite3.Connection) -> None:
+            _add_connection(db, connection)
+            if title is not None:
+                _add_conversation(db, Conversation(round.conversation_id, title, (round,), (connection,)))
+            _add_round(db, _seq(db, round.conversation_id), round)
+
+        await self._database.write(change)
+
+    async def extend(self, round: Round, frames: Sequence[Frame]) -> None:
+        """Takes the round as it is now, and those of its frames that are new."""
+        await self._database.write(lambda db: _extend(db, round, frames))
+
+    async def add(self, conversations: Sequence[tuple[Conversation, str]]) -> list[tuple[str, bool]]:
+        """Stores all or none. Takes each with a fingerprint of its content.
+
+        Gives each one's id, and whether it is new. One whose id is taken by other content gets a new
+        id, so nothing stored is overwritten.
+        """
+        return await self._database.write(lambda db: [_add_whole(db, *each) for each in conversations])
+
+    async def close_abandoned(self) -> None:
+        """Marks as interrupted the live rounds whose process is gone."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT conversations.id, rounds.id, owner FROM rounds INDEXED BY live_rounds"
+                " JOIN conversations ON conversations.seq = conversation WHERE owner IS NOT NULL"
+            ).fetchall()
+        for conversation_id, round_id, owner in rows:
+            conversation = self._conversations.find(conversation_id)
+            round = conversation and conversation.round(round_id)
+            if round and round.live and not _was_running_since(owner, round):
+                frame = failure_frame("interrupted", "The inspector stopped before the server answered.")
+                await self.extend(replace(round, frames=(*round.frames, frame), live=False), [frame])
+
+
+def _was_running_since(pid: int, round: Round) -> bool:
+    import psutil  # Only needed after a crash, so it stays off the way to the first page.
+
+    try:
+        process = psutil.Process(pid)
+        # A process that started after the round merely has the same number. Start times are coarse.
+        older = process.create_time() <= round.frames[0].at.timestamp() + 2
+        return older and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.AccessDenied:
+        return True
+    except psutil.Error:
+        return False
+
+
+def _seq(db: sqlite3.Connection, conversation_id: str) -> int:
+    if row := db.execute("SELECT seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone():
+        return int(row["seq"])
+    raise NotFoundError("The conversation was deleted.")
+
+
+def _add_whole(db: sqlite3.Connection, conversation: Conversation, fingerprint: str) -> tuple[str, bool]:
+    if known := db.execute("SELECT id FROM conversations WHERE fingerprint = ?", (fingerprint,)).fetchone():
+        return known["id"], False
+    if db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation.id,)).fetchone():
+        conversation = replace(conversation, id=new_id())
+    for connection in conversation.connections:
+        _add_connection(db, connection)
+    seq = _add_conversation(db, conversation, fingerprint)
+    for round in conversation.rounds:
+        _add_round(db, seq, round)
+    return conversation.id, True
+
+
+def _add_connection(db: sqlite3.Connection, connection: Connection) -> None:
+    query = "INSERT OR IGNORE INTO connections VALUES (?, ?)"
+    if db.execute(query, (connection.id, connection_facts(connection))).rowcount:
+        db.executemany(
+            "INSERT INTO frames (connection_id, facts, body) VALUES (?, ?, ?)",
+            ((connection.id, frame_facts(frame), frame.body) for frame in connection.frames),
+        )
+
+
+def _add_conversation(
+    db: sqlite3.Connection, conversation: Conversation, fingerprint: str | None = None
+) -> int:
+    first = conversation.rounds[0]
+    name = conversation.name or sent(first).call.method or "raw message"
+    texts = (name, conversation.notes, conversation.connection(first).server_name)
+    db.execute(
+        "INSERT INTO conversations (id, name, notes, server_name, fingerprint, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        (conversation.id, *map(storable, texts), fingerprint, first.frames[0].at.isoformat()),
+    )
+    seq = _seq(db, conversation.id)
+    search.index_title(db, seq)
+    return seq
+
+
+def _add_round(db: sqlite3.Connection, seq: int, round: Round) -> None:
+    query = "SELECT 1 FROM rounds WHERE conversation = ? AND parent_id = ?"
+    new_branch = round.parent_id is None or bool(db.execute(query, (seq, round.parent_id)).fetchone())
+    (number,) = db.execute(
+        "UPDATE conversations SET rounds = rounds + 1, branches = branches + ?, latest_round_id = ?"
+        " WHERE seq = ? RETURNING rounds",
+        (new_branch, round.id, seq),
+    ).fetchall()[0]
+    db.execute(
+        "INSERT INTO rounds (conversation, id, number, parent_id, connection_id, edits, owner)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (seq, round.id, number, round.parent_id, round.connection_id, edits_text(round.edits), _owner(round)),
+    )
+    _add_frames(db, seq, number, round, round.frames)
+
+
+def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> None:
+    seq = _seq(db, round.conversation_id)
+    query = (
+        "UPDATE rounds SET owner = ? WHERE conversation = ? AND id = ? AND owner IS NOT NULL RETURNING number"
+    )
+    for (number,) in db.execute(query, (_owner(round), seq, round.id)).fetchall():
+        _add_frames(db, seq, number, round, frames)
+
+
+def _owner(round: Round) -> int | None:
+    return os.getpid() if round.live else None
+
+
+def _add_frames(db: sqlite3.Connection, seq: int, number: int, round: Round, frames: Sequence[Frame]) -> None:
+    db.executemany(
+        "INSERT INTO frames (conversation, round_id, facts, body) VALUES (?, ?, ?, ?)",
+        ((seq, round.id, frame_facts(frame), frame.body) for frame in frames),
+    )
+    status, shown = outcome(round).status, badge(round)
+    db.execute(
+        "UPDATE conversations SET status = ?, badge = ?, tone = ?, updated_at = ?"
+        " WHERE seq = ? AND latest_round_id = ?",
+        (status, shown.text, shown.tone, round.frames[-1].at.isoformat(), seq, round.id),
+    )
+    if status != "running":
+        search.index_round(db, seq, number, round)

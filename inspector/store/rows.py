@@ -1,0 +1,60 @@
+"""Model types as database rows, and back."""
+
+from datetime import datetime
+
+from inspector.limits import JSON_DEPTH
+from inspector.model import Connection, Edit, Frame, Headers, Http
+from inspector.wire.jsontext import ABSENT, Json, dump, parse
+
+_CONNECTION_FACTS = ("server_name", "transport", "address", "revision", "capabilities", "server_id")
+
+
+def storable(text: str) -> str:
+    """SQLite takes neither lone surrogates nor, in searches, NUL."""
+    return text.encode(errors="replace").decode().replace("\0", " ")
+
+
+def load(text: str) -> Json:
+    """Rows wrap outside values in a few levels of their own."""
+    return parse(text, JSON_DEPTH + 10)
+
+
+def as_headers(pairs: Json) -> Headers:
+    return tuple((name, value) for name, value in pairs)
+
+
+def frame_facts(frame: Frame) -> str:
+    facts: dict[str, Json] = {"sender": frame.sender, "at": frame.at.isoformat()}
+    if frame.http:
+        facts["http"] = vars(frame.http)
+    if frame.event is not None:
+        facts["event"] = frame.event
+    if frame.failure:
+        facts["failure"] = frame.failure
+    return dump(facts)
+
+
+def frame_from(facts_text: str, body: bytes) -> Frame:
+    facts = load(facts_text)
+    facts["at"] = datetime.fromisoformat(facts["at"])
+    if http := facts.get("http"):
+        facts["http"] = Http(**http | {"headers": as_headers(http["headers"])})
+    if "event" in facts:
+        facts["event"] = as_headers(facts["event"])
+    return Frame(body=body, **facts)
+
+
+def connection_facts(connection: Connection) -> str:
+    return dump({name: getattr(connection, name) for name in _CONNECTION_FACTS})
+
+
+def connection_from(connection_id: str, facts_text: str, frames: tuple[Frame, ...]) -> Connection:
+    return Connection(connection_id, frames=frames, **load(facts_text))
+
+
+def edits_text(edits: tuple[Edit, ...]) -> str:
+    return dump([{"kind": edit.kind} if edit.value is ABSENT else vars(edit) for edit in edits])
+
+
+def edits_from(text: str) -> tuple[Edit, ...]:
+    return tuple(Edit(**edit) for edit in load(text))

@@ -1,0 +1,63 @@
+"""Saved servers."""
+
+import sqlite3
+from dataclasses import replace
+
+from inspector.errors import InputError, NotFoundError
+from inspector.model import Server, new_id
+from inspector.store.database import Database
+from inspector.store.rows import as_headers, load, storable
+from inspector.wire.jsontext import dump
+
+
+class Servers:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[Server]:
+        with self._database.reading() as db:
+            return [_server(row) for row in db.execute("SELECT * FROM servers ORDER BY rowid")]
+
+    def find(self, server_id: str) -> Server | None:
+        return next((server for server in self.all() if server.id == server_id), None)
+
+    def get(self, server_id: str) -> Server:
+        if server := self.find(server_id):
+            return server
+        raise NotFoundError("That server is not saved here. It may have been removed.")
+
+    def named(self, name: str) -> Server:
+        servers = self.all()
+        if server := next((server for server in servers if server.name == name), None):
+            return server
+        saved = ", ".join(server.name for server in servers)
+        raise NotFoundError(f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}.")
+
+    async def save(self, server: Server) -> Server:
+        """Adds the server, or replaces the one that has its id."""
+        saved = replace(server, id=server.id or new_id(), name=storable(server.name))
+        config = dump({key: value for key, value in vars(saved).items() if key not in ("id", "name")})
+
+        def change(db: sqlite3.Connection) -> None:
+            if db.execute(
+                "SELECT 1 FROM servers WHERE name = ? AND id != ?", (saved.name, saved.id)
+            ).fetchone():
+                raise InputError(f"Another server is already named “{saved.name}”.")
+            db.execute(
+                "INSERT INTO servers VALUES (?, ?, ?)"
+                " ON CONFLICT (id) DO UPDATE SET name = excluded.name, config = excluded.config",
+                (saved.id, saved.name, config),
+            )
+
+        await self._database.write(change)
+        return saved
+
+    async def remove(self, server_id: str) -> None:
+        await self._database.write(lambda db: db.execute("DELETE FROM servers WHERE id = ?", (server_id,)))
+
+
+def _server(row: sqlite3.Row) -> Server:
+    config = load(row["config"])
+    return Server(
+        **config | {"id": row["id"], "name": row["name"], "headers": as_headers(config.get("headers", ()))}
+    )

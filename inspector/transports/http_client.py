@@ -1,0 +1,179 @@
+"""One HTTP request and its response, as frames."""
+
+import ipaddress
+import os
+import socket
+import ssl
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from pathlib import Path
+
+import httpx
+import truststore
+
+from inspector import __version__
+from inspector.errors import InputError
+from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
+from inspector.model import Frame, Headers, Http, Server, failure_frame
+from inspector.wire.headers import overlay
+from inspector.wire.sse import EventReader
+
+_TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTES // MIB} MiB."
+
+
+def checked_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536
+    except (httpx.InvalidURL, ValueError) as error:
+        raise InputError(f"The URL is not valid: {error}.") from error
+    if not usable or any(character.isspace() for character in text):
+        raise InputError("The URL must look like http://localhost:8000/mcp or https://example.com/mcp.")
+    return url
+
+
+def trust(ca_file: str) -> ssl.SSLContext:
+    """The system's certificates, plus those in this file."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if ca_file:
+            context.load_verify_locations(Path(ca_file).expanduser())
+    except ssl.SSLError as error:
+        raise InputError(f"The CA file {ca_file} holds no PEM certificate.") from error
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"The CA file {ca_file} cannot be read: {reason}.") from error
+    return context
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+def same_origin(left: httpx.URL, right: httpx.URL) -> bool:
+    return (left.scheme, left.host, left.port) == (right.scheme, right.host, right.port)
+
+
+class HttpClient:
+    def __init__(self, server: Server) -> None:
+        url = checked_url(server.url)
+        self.url = url.copy_with(userinfo=b"")
+        # Done here and not by httpx, so that the recording shows every header that is sent.
+        login = next(httpx.BasicAuth(url.username, url.password).auth_flow(httpx.Request("GET", self.url)))
+        self._configured = {"Authorization": login.headers["Authorization"]} if url.userinfo else {}
+        self._configured |= dict(server.headers)
+        try:
+            self._client = httpx.AsyncClient(
+                verify=trust(server.ca_file),
+                trust_env=not is_loopback(url.host),
+                timeout=None,
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise InputError(f"The proxy that the environment names cannot be used: {error}") from error
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    def headers(self, protocol: Headers, edits: tuple[tuple[str, str | None], ...] = ()) -> Headers:
+        usual = (("User-Agent", f"mrtr-inspector/{__version__}"), *protocol)
+        return overlay(overlay(usual, self._configured), dict(edits))
+
+    async def request(
+        self, method: str, url: httpx.URL, headers: Headers, body: bytes = b""
+    ) -> AsyncGenerator[Frame, None]:
+        """Follows 307 and 308 within the origin, and no other redirect, so credentials stay there."""
+        answered = False
+        try:
+            for _ in range(REDIRECTS + 1):
+                request = httpx.Request(
+                    method, url, headers=httpx.Headers(list(headers), "utf-8"), content=body
+                )
+                yield Frame("client", body, http=Http(method, str(url), headers=_as_sent(request.headers)))
+                async with aclosing(await self._client.send(request, stream=True)) as response:
+                    answered = True
+                    async with aclosing(_response_frames(response)) as frames:
+                        async for frame in frames:
+                            yield frame
+                moved = response.next_request.url if response.next_request else None
+                if not (moved and response.status_code in (307, 308) and same_origin(url, moved)):
+                    return
+                url = moved
+            yield failure_frame("limit", f"The server redirected more than the limit of {REDIRECTS} times.")
+        except (httpx.ConnectError, httpx.ProxyError) as error:
+            yield failure_frame(
+                "unreachable", f"Could not connect to {url.netloc.decode()}: {_reason(error)}."
+            )
+        except (httpx.LocalProtocolError, httpx.InvalidURL) as error:
+            yield failure_frame("closed", f"This cannot be sent as HTTP: {_reason(error)}.")
+        except (httpx.HTTPError, OSError) as error:
+            when = "in the middle of the response" if answered else "before a response came"
+            yield failure_frame("closed", f"The connection broke {when}: {_reason(error)}.")
+
+
+async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, None]:
+    head = Http(status=response.status_code, headers=_as_sent(response.headers))
+    if is_event_stream(head):
+        yield Frame("server", http=head)
+        reader = EventReader()
+        async for chunk in response.aiter_bytes():
+            events = reader.feed(chunk)
+            if any(size > MESSAGE_BYTES for size in (reader.held, *(len(event.data) for event in events))):
+                yield failure_frame("limit", _TOO_LARGE)
+                return
+            for event in events:
+                yield Frame("server", event.data, event=event.fields)
+        if reader.unfinished:
+            excerpt = reader.unfinished[:300].decode(errors="replace")
+            yield failure_frame(
+                "closed", f"The stream ended before the blank line that ends this event: {excerpt}"
+            )
+        return
+    body = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MESSAGE_BYTES:
+                yield Frame("server", http=head)
+                yield failure_frame("limit", _TOO_LARGE)
+                return
+    except httpx.HTTPError:
+        yield Frame("server", bytes(body), http=head)
+        raise
+    yield Frame("server", bytes(body), http=head)
+
+
+def is_event_stream(head: Http) -> bool:
+    return head.header("content-type").lower().startswith("text/event-stream")
+
+
+def _as_sent(headers: httpx.Headers) -> Headers:
+    return tuple(
+        (name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in headers.raw
+    )
+
+
+def _reason(error: BaseException) -> str:
+    """The innermost cause, which is the one that names the problem."""
+    while inner := (
+        error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    ):
+        if isinstance(error, ssl.SSLError | socket.gaierror) or not isinstance(inner, Exception):
+            break
+        if str(error) and not str(inner):
+            break
+        error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its TLS certificate is not trusted ({getattr(error, 'verify_message', error)})".replace(
+            ".)", ")"
+        )
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason or error})"
+    if isinstance(error, socket.gaierror):
+        return "the host name is not known"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return str(error).rstrip(".") or type(error).__name__
