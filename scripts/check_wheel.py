@@ -49,7 +49,7 @@ def main(folder):
     os.environ["MRTR_DATA_DIR"] = str(folder / "data")
     venv.create(folder / "venv", with_pip=True)
     pip, mrtr = folder / "venv/bin/pip", folder / "venv/bin/mrtr"
-    install = [pip, "install", "--constraint", ROOT / "scripts/constraints.txt"]
+    install = [pip, "install", "--prefer-binary", "--constraint", ROOT / "scripts/constraints.txt"]
 
     run(folder, pip, "wheel", "--no-deps", "--wheel-dir", folder / "dist", ROOT)
     run(folder, *install, *(folder / "dist").glob("*.whl"))

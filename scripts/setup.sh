@@ -34,7 +34,7 @@ set_up() {
         *)
             echo "Installing MRTR Inspector and its dependencies" >&2
             (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-                --constraint scripts/constraints.txt --editable ".$extras" >&2) ||
+                --prefer-binary --constraint scripts/constraints.txt --editable ".$extras" >&2) ||
                 fail "The installation failed; pip's message is above."
             echo "$wanted$extras" >"$stamp"
             ;;
