@@ -1,0 +1,164 @@
+"""Decodes `requestState` for display, and encodes an edit the same way. Retries never pass through here."""
+
+import base64
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, type_name
+
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}")
+_SIGNATURE = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
+_VERSION = re.compile(r"v\d+\.")
+_WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]+)*|[A-Z]+)?\d*")
+# Shorter than anything that the SDKs' ciphers give, so their tokens never pass for words.
+_LONGEST_RUN = 40
+_LONGEST_TEXT = 500
+
+
+def _as_it_is(value: Json) -> Json:
+    return value
+
+
+@dataclass(frozen=True)
+class Decoded:
+    original: Json
+    encoding: str
+    # The payload; the state itself when it is not readable.
+    value: Json
+    readable: bool = True
+    # An edit keeps the old signature, so a server that checks it will refuse the edit.
+    signed: bool = False
+    _write: Callable[[Json], Json] = field(default=_as_it_is, repr=False, compare=False)
+
+    def encode(self, value: Json) -> Json:
+        unchanged = ABSENT not in (value, self.value) and dump(value) == dump(self.value)
+        return self.original if unchanged else self._write(value)
+
+
+def decode(state: Json) -> Decoded:
+    if state is ABSENT:
+        return Decoded(state, "absent", state, readable=False)
+    if not isinstance(state, str):
+        return Decoded(state, f"{type_name(state)}, not a string", state)
+    return (
+        _json(state)
+        or _signed(state)
+        or _base64_json(state)
+        or _words(state)
+        or _base64_text(state)
+        or Decoded(state, "opaque", state, readable=False)
+    )
+
+
+def _json(text: str) -> Decoded | None:
+    value = parse(text)
+    if not isinstance(value, dict | list):
+        return None
+    return Decoded(text, "JSON", value, _write=partial(_write_json_like, text))
+
+
+def _base64_json(state: str) -> Decoded | None:
+    prefix = version[0] if (version := _VERSION.match(state)) else ""
+    encoded = state[len(prefix) :]
+    if not (inner := _json(_from_base64(encoded))):
+        return None
+
+    def write(value: Json) -> str:
+        return prefix + _to_base64_like(encoded, inner.encode(value), token=state if prefix else "")
+
+    return Decoded(state, "base64 JSON", inner.value, _write=write)
+
+
+def _base64_text(state: str) -> Decoded | None:
+    if not _is_prose(text := _from_base64(state)):
+        return None
+    return Decoded(state, "base64 text", text, _write=lambda value: _to_base64_like(state, _text_of(value)))
+
+
+def _words(state: str) -> Decoded | None:
+    plain = (
+        len(state) <= _LONGEST_TEXT
+        and all(len(run) <= _LONGEST_RUN and run.isprintable() for run in state.split())
+        and all(_WORD.fullmatch(word) for word in re.findall(r"[A-Za-z0-9]+", state))
+    )
+    return Decoded(state, "text", state, _write=_text_of) if plain else None
+
+
+def _signed(state: str) -> Decoded | None:
+    """`header.payload.signature`, `v1.payload.signature` or `payload.signature`."""
+    body, dot, signature = state.rpartition(".")
+    head, _, encoded = body.rpartition(".")
+    is_jwt = "alg" in as_object(parse(_from_base64(head)))
+    if not (_SIGNATURE.fullmatch(signature) or (is_jwt and not signature)):
+        return None
+    if plain := _json(body):
+        write_plain = plain.encode
+        return Decoded(
+            state,
+            "signed payload",
+            plain.value,
+            signed=True,
+            _write=lambda value: write_plain(value) + dot + signature,
+        )
+    text = _from_base64(encoded)
+    inner = _json(text) or (Decoded(text, "text", text, _write=_text_of) if _is_prose(text) else None)
+    if inner is None:
+        return None
+
+    def write(value: Json) -> str:
+        payload = _to_base64_like(encoded, inner.encode(value), token=state)
+        return body.removesuffix(encoded) + payload + dot + signature
+
+    return Decoded(
+        state, "JWT" if is_jwt else "signed payload", inner.value, signed=bool(signature), _write=write
+    )
+
+
+def _is_prose(text: str) -> bool:
+    return len(text) >= 4 and "".join(text.split()).isprintable() and (text.isascii() or len(text) >= 8)
+
+
+def _text_of(value: Json) -> str:
+    return value if isinstance(value, str) else dump(value)
+
+
+def _from_base64(encoded: str) -> str:
+    """Empty unless it is base64 of UTF-8."""
+    if not _BASE64.fullmatch(encoded):
+        return ""
+    bare = encoded.rstrip("=")
+    try:
+        return base64.urlsafe_b64decode(bare + "=" * (-len(bare) % 4)).decode()
+    except ValueError:
+        return ""
+
+
+def _to_base64_like(sample: str, text: str, token: str = "") -> str:
+    """Where the sample does not show its habits, those of the dotted token around it count."""
+    padded = sample.endswith("=") or (len(sample) % 4 == 0 and (not token or "=" in token))
+    if sign := re.search("[+/_-]", sample) or re.search("[+/_-]", token):
+        url_safe = sign[0] in "_-"
+    else:
+        url_safe = bool(token) or not padded
+    encoder = base64.urlsafe_b64encode if url_safe else base64.b64encode
+    encoded = encoder(text.encode(errors="backslashreplace")).decode()
+    return encoded if padded else encoded.rstrip("=")
+
+
+def _write_json_like(sample: str, value: Json) -> str:
+    outside_strings = re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"', "", sample).strip()
+    if margin := re.search(r"\n( *)", outside_strings):
+        text = dump(value, len(margin[1]))
+    elif " " in outside_strings:
+        text = dump(value, 0).replace(",\n", ", ").replace("\n", "")
+    else:
+        text = dump(value)
+    if sample.isascii() and "\\u" in sample:
+        text = re.sub(r"[^\x00-\x7f]", lambda found: _escaped(found[0]), text)
+    return text
+
+
+def _escaped(character: str) -> str:
+    return "\\u" + character.encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")

@@ -1,0 +1,41 @@
+"""Rules on a server's lists of tools, prompts and resources."""
+
+from inspector.model import Connection
+from inspector.protocol.catalog import catalog
+from inspector.rules.rule import Breach, Check, rule
+
+
+def _problems(kind: str) -> Check[Connection]:
+    return lambda connection: (
+        Breach(problem.sentence, problem.pointer)
+        for problem in catalog(connection).problems
+        if problem.kind == kind
+    )
+
+
+RULES = (
+    rule(
+        "list-failed",
+        "error",
+        remedy="Answer the list request of each declared capability, and leave nextCursor out of the last page.",
+        clause="server/utilities/pagination#response-format",
+    )(_problems("failed")),
+    rule(
+        "list-entry-malformed",
+        "error",
+        remedy="Give each tool and prompt a name, each resource a uri and each template a uriTemplate.",
+        clause="basic/index#schema",
+    )(_problems("entry")),
+    rule(
+        "list-cursor-repeated",
+        "warning",
+        remedy="Give each page a cursor of its own, and leave nextCursor out of the last one.",
+        clause="server/utilities/pagination#implementation-guidelines",
+    )(_problems("cursor")),
+    rule(
+        "tool-header-invalid",
+        "error",
+        remedy="Give x-mcp-header a unique header name, on a string, integer or boolean under `properties`.",
+        clause="basic/transports/streamable-http#schema-extension",
+    )(_problems("header")),
+)

@@ -1,0 +1,35 @@
+"""Rules on the result of a round."""
+
+from collections.abc import Iterator
+
+from inspector.protocol.revisions import MODERN
+from inspector.rules.rule import Breach, rule
+from inspector.rules.subjects import Exchange
+from inspector.wire.jsontext import ABSENT, type_name
+
+
+@rule(
+    "result-type-missing",
+    "error",
+    remedy='Set resultType to "complete" or "input_required" in every result.',
+    clause="basic/index#result-responses",
+)
+def result_type_missing(seen: Exchange) -> Iterator[Breach]:
+    got = seen.outcome
+    if seen.connection.revision == MODERN and got.status == "complete" and "resultType" not in got.result:
+        yield Breach("The result has no resultType, so it counts as complete.", "/result")
+
+
+@rule(
+    "state-not-string",
+    "error",
+    remedy="Serialize the state into a string, or leave requestState out.",
+    clause="basic/patterns/mrtr#inputrequiredresult",
+)
+def state_not_string(seen: Exchange) -> Iterator[Breach]:
+    state = seen.outcome.state
+    if state is not ABSENT and not isinstance(state, str):
+        yield Breach(f"requestState is a JSON {type_name(state)}, not a string.", "/result/requestState")
+
+
+RULES = (result_type_missing, state_not_string)
