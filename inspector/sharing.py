@@ -1,0 +1,59 @@
+"""Export and import, as the page and the command line both do them."""
+
+import asyncio
+import hashlib
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inspector.model import Conversation
+from inspector.store import Store
+from inspector.traces.files import SUFFIX, read_trace, write_trace
+from inspector.traces.redaction import redacted
+
+
+@dataclass(frozen=True)
+class Imported:
+    id: str
+    name: str
+    # False when the store already had it.
+    new: bool
+
+
+def export_trace(conversations: Sequence[Conversation], redact: bool = True) -> bytes:
+    distinct = {conversation.id: conversation for conversation in conversations}.values()
+    return write_trace([redacted(conversation) if redact else conversation for conversation in distinct])
+
+
+def file_name(conversation: Conversation) -> str:
+    plain = unicodedata.normalize("NFKD", redacted(conversation).name).encode("ascii", "ignore").decode()
+    stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
+    return f"{stem or 'trace'}-{conversation.id}{SUFFIX}"
+
+
+async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list[Imported]:
+    """Takes names and contents. One unusable file raises InputError, and then nothing is stored."""
+    found = await asyncio.to_thread(_read_all, files)
+    at_home = [_was_exported_from(store, *each) for each in found]
+    added = iter(
+        await store.recorder.add([each for each, known in zip(found, at_home, strict=True) if not known])
+    )
+    imported = []
+    for (conversation, _), known in zip(found, at_home, strict=True):
+        stored_id, new = (conversation.id, False) if known else next(added)
+        imported.append(Imported(stored_id, conversation.name, new))
+    return imported
+
+
+def _read_all(files: Sequence[tuple[str, bytes]]) -> list[tuple[Conversation, str]]:
+    return [(each, _fingerprint(each)) for name, data in files for each in read_trace(name, data)]
+
+
+def _was_exported_from(store: Store, conversation: Conversation, fingerprint: str) -> bool:
+    stored = store.conversations.find(conversation.id)
+    return stored is not None and fingerprint in map(_fingerprint, {stored, redacted(stored)})
+
+
+def _fingerprint(conversation: Conversation) -> str:
+    return hashlib.sha256(write_trace([conversation])).hexdigest()

@@ -1,0 +1,1 @@
+"""Trace files (`.mrtr.json`): conversations as JSON that people can read, review and edit."""
