@@ -1,0 +1,68 @@
+"""The `mrtr` command. Each subcommand is imported only when it is used."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from inspector import __version__
+from inspector.cli.exits import Exit
+from inspector.cli.options import data_dir_option
+from inspector.errors import InspectorError, UnreachableError
+
+# Each command's module and function.
+COMMANDS = {
+    "ui": "ui:ui",
+    "playground": "playground:playground",
+    "list": "listing:list_entries",
+    "call": "call:call",
+    "history": "history:history",
+    "show": "show:show",
+    "export": "transfer:export",
+    "import": "transfer:import_traces",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, function = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, ["ui", *args] if _means_ui(args) else args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(Exit.INTERRUPTED)
+        except InspectorError as error:
+            from inspector.cli.terminal import note  # It loads rich, which `ui` does not need.
+
+            note(("Error: ", "bad"), str(error))
+            ctx.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.USAGE)
+
+
+def _means_ui(args: list[str]) -> bool:
+    """No command is named: there is nothing, a URL, or an option of `ui`."""
+    while args and args[0].partition("=")[0] == "--data-dir":
+        args = args[1 if "=" in args[0] else 2 :]
+    if not args or "://" in args[0]:
+        return True
+    return args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mrtr", message="%(prog)s %(version)s")
+@data_dir_option
+def main() -> None:
+    """Inspect MCP Multi Round-Trip Requests.
+
+    With no command, or with only a server's URL, it opens the page.
+    """

@@ -1,0 +1,112 @@
+"""Where a command's answers come from: `--answer`, `--set`, `--auto`, then a person."""
+
+from collections.abc import Sequence
+
+from inspector.cli import prompts
+from inspector.errors import InputError
+from inspector.model import Ask, Draft, Edit, Round
+from inspector.protocol.drafts import retry, with_edit
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import clip, question
+from inspector.schema.answers import answer_problems, defaults, example_answer, typed
+from inspector.schema.shapes import Node
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, parse
+
+
+class Answering:
+    def __init__(self, answers: Sequence[str], fields: Sequence[str], auto: bool) -> None:
+        pairs = _pairs(answers, "--answer takes KEY=JSON, KEY=decline or KEY=cancel.")
+        self._answers = {key: _response(key, text) for key, text in pairs.items()}
+        self._fields = _pairs(fields, "--set takes FIELD=VALUE.")
+        self._auto = auto
+        self._unused = dict.fromkeys(
+            [*(f"--answer {key}" for key in self._answers), *(f"--set {name}" for name in self._fields)]
+        )
+        # Why the last round was left waiting.
+        self.stopped = ""
+
+    @property
+    def unused(self) -> list[str]:
+        return list(self._unused)
+
+    async def __call__(self, round: Round) -> Draft | None:
+        asks = outcome(round).asks
+        if not asks:
+            return retry(round)
+        responses = {ask.key: self._given(ask) for ask in asks}
+        for ask in asks:
+            if responses[ask.key] is ABSENT and prompts.possible():
+                try:
+                    responses[ask.key] = prompts.answer(ask, self._set_values(ask))
+                except EOFError:
+                    break
+        if missing := [ask for ask in asks if responses[ask.key] is ABSENT]:
+            self.stopped = "\n".join(map(self._how_to_answer, missing))
+            return None
+        draft = retry(round, responses)
+        broken = [ask.key for ask in asks if _faults(ask, responses[ask.key])]
+        return with_edit(draft, Edit("answers", broken)) if broken else draft
+
+    def _given(self, ask: Ask) -> Json:
+        if ask.key in self._answers:
+            self._unused.pop(f"--answer {ask.key}", None)
+            return self._answers[ask.key]
+        example = example_answer(ask) if self._auto else ABSENT
+        values = self._set_values(ask)
+        if not values:
+            return example
+        rest = example["content"] if example else defaults(ask.schema)
+        response = {"action": "accept", "content": rest | values}
+        for problem in answer_problems(ask, response):
+            if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
+                raise InputError(
+                    f"--set {problem.path[1]}: {problem.message} To send it anyway, use --answer {ask.key}=JSON."
+                )
+        return ABSENT if _lacking(ask, response["content"]) else response
+
+    def _set_values(self, ask: Ask) -> JsonObject:
+        names = [name for name in _field_names(ask) if name in self._fields]
+        for name in names:
+            self._unused.pop(f"--set {name}", None)
+        return {name: typed(ask.schema, name, self._fields[name]) for name in names}
+
+    def _how_to_answer(self, ask: Ask) -> str:
+        ways = [f"--answer {ask.key}=JSON"]
+        if ask.kind == "url":
+            url = as_text(ask.params.get("url"))
+            ways = [f"""--answer '{ask.key}={{"action":"accept"}}' once you agree to open {url}"""]
+        elif ask.kind != "unknown":
+            ways.append("--auto")
+        names = _lacking(ask, defaults(ask.schema) | self._set_values(ask)) or _field_names(ask)[:1]
+        if ask.kind == "form" and names:
+            ways.insert(0, " ".join(f"--set {name}=VALUE" for name in names))
+        return f"No answer for “{ask.key}”: {clip(question(ask), 300)}\n  Use {', or '.join(ways)}"
+
+
+def _field_names(ask: Ask) -> list[str]:
+    return list(Node.top(ask.schema).shapes[0].properties) if ask.kind == "form" else []
+
+
+def _lacking(ask: Ask, content: JsonObject) -> list[str]:
+    return [name for name in Node.top(ask.schema).shapes[0].required if name not in content]
+
+
+def _faults(ask: Ask, response: Json) -> bool:
+    return any(not problem.unchecked for problem in answer_problems(ask, response))
+
+
+def _pairs(texts: Sequence[str], usage: str) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise InputError(usage)
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _response(key: str, text: str) -> Json:
+    if text in ("decline", "cancel"):
+        return {"action": text}
+    if isinstance(response := parse(text), Invalid):
+        raise InputError(
+            f"--answer {key}: the value is not JSON ({response.problem}), decline or cancel. "
+            "To fill one field of a form, use --set FIELD=VALUE."
+        )
+    return response

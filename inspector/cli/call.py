@@ -1,0 +1,143 @@
+"""`mrtr call`."""
+
+import asyncio
+from difflib import get_close_matches
+from pathlib import Path
+
+import click
+
+from inspector.cli.answering import Answering
+from inspector.cli.files import write_file
+from inspector.cli.live import LiveReport
+from inspector.cli.options import data_dir, data_dir_option, json_object, json_option, max_rounds_option
+from inspector.cli.reports import (
+    ending_json,
+    ending_text,
+    exit_code,
+    finding_json,
+    findings_json,
+    note_findings,
+    round_json,
+)
+from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.terminal import note, say, say_json
+from inspector.client.runner import Run, Runner
+from inspector.client.sessions import Sessions
+from inspector.errors import InputError, UnreachableError
+from inspector.model import Call, Conversation, Draft
+from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
+from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import likely_cause
+from inspector.rules import connection_findings, round_findings
+from inspector.sharing import export_trace
+from inspector.store import Store
+from inspector.wire.jsontext import JsonObject
+
+
+@click.command()
+@click.argument("name")
+@server_options
+@click.option("--args", "arguments", metavar="JSON", callback=json_object, help="The arguments.")
+@click.option("--prompt", is_flag=True, help="NAME is a prompt.")
+@click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template to fill from --args.")
+@click.option(
+    "--answer",
+    "answers",
+    metavar="KEY=JSON",
+    multiple=True,
+    help="A whole answer; also KEY=decline or KEY=cancel.",
+)
+@click.option("--set", "fields", metavar="FIELD=VALUE", multiple=True, help="Fill this field in any form.")
+@click.option("--auto", is_flag=True, help="Make up valid answers. It never agrees to open a URL.")
+@max_rounds_option
+@click.option("--save", metavar="FILE", type=click.Path(dir_okay=False), help="Also write a trace file.")
+@json_option
+@data_dir_option
+def call(
+    options: ServerOptions,
+    name: str,
+    arguments: JsonObject | None,
+    prompt: bool,
+    resource: bool,
+    answers: tuple[str, ...],
+    fields: tuple[str, ...],
+    auto: bool,
+    max_rounds: int,
+    save: str | None,
+    as_json: bool,
+) -> None:
+    """Call a tool, prompt or resource, and run every round."""
+    if prompt and resource:
+        raise click.UsageError("Use --prompt or --resource, not both.")
+    if save is not None and (save in ("", "-") or not Path(save).parent.is_dir()):
+        raise InputError(f"--save takes a file in a folder that exists, not “{save}”.")
+    kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
+    answering, live = Answering(answers, fields, auto), LiveReport()
+
+    async def run_rounds(store: Store) -> Run:
+        server = options.server(store)
+        async with Sessions(options.limits(max_rounds)) as sessions:
+            session = await sessions.get(server)
+            first = Draft(_first_call(catalog(session.connection), kind, name, arguments or {}))
+            return await Runner(store, session, live).run(first, answering)
+
+    with Store(data_dir()) as store:
+        try:
+            run = asyncio.run(run_rounds(store))
+            cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
+            conversation = store.conversations.get(run.last.conversation_id)
+            _report(conversation, run, cap if run.capped else answering.stopped, as_json)
+            if answering.unused and not outcome(run.last).waiting:
+                note(("Nothing asked for: ", "ask"), ", ".join(answering.unused))
+        except UnreachableError as error:
+            if as_json:
+                nothing: JsonObject = {"id": None, "protocol": None, "findings": [], "rounds": []}
+                say_json(nothing | {"status": "failed", "error": {"message": str(error)}})
+            raise
+        finally:
+            if recorded := store.conversations.find(live.conversation_id):
+                note((f"To see it again: mrtr show {recorded.id}", "faint"))
+                if save:
+                    write_file(save, export_trace([recorded]))
+    click.get_current_context().exit(exit_code(run.last))
+
+
+def _first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) -> Call:
+    """A name that is not listed is still sent: how the server refuses it is worth seeing."""
+    if kind == "resource" and (arguments or offered.find("template", name)):
+        template = Entry("template", name, {})
+        if (wanted := template.schema["required"]) and set(wanted) != set(arguments):
+            raise InputError(f"This template needs --args with exactly: {', '.join(wanted)}.")
+        if not wanted and arguments:
+            raise InputError("A resource takes --args only when NAME is a template.")
+        return template.call(arguments)
+    if kind != "resource" and not offered.find(kind, name):
+        close = get_close_matches(name, [entry.name for entry in offered.of_kind(kind)], 1)
+        note(
+            (f"The server lists no {kind} “{name}”.", "ask"), *(f" Did you mean “{each}”?" for each in close)
+        )
+    return Entry(kind, name, {}).call(arguments)
+
+
+def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool) -> None:
+    connection = conversation.connection(run.last)
+    if as_json:
+        about_lists = [finding_json(finding) for finding in connection_findings(connection)]
+        say_json(
+            {"id": conversation.id, "protocol": connection.revision}
+            | ending_json(conversation, run.last)
+            | ({"stopped": stopped} if stopped else {})
+            | {"findings": about_lists + findings_json(conversation)}
+            | {"rounds": [round_json(round) for round in conversation.rounds]}
+        )
+    elif outcome(run.last).status == "complete":
+        say(ending_text(run.last))
+    if stopped:
+        note((stopped, "ask"))
+    elif outcome(run.last).status != "complete":
+        note(("Error: ", "bad"), ending_text(run.last))
+    if cause := likely_cause(conversation, run.last):
+        note(("Likely cause: ", "ask"), cause)
+    if not as_json:
+        note_findings(connection_findings(connection))
+        note_findings(each for round in conversation.rounds for each in round_findings(conversation, round))

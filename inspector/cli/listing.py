@@ -1,0 +1,74 @@
+"""`mrtr list`."""
+
+import asyncio
+
+import click
+
+from inspector.cli.exits import Exit
+from inspector.cli.options import data_dir, data_dir_option, json_option
+from inspector.cli.reports import finding_json, note_findings
+from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.terminal import note, say, say_columns, say_json
+from inspector.client.sessions import Sessions
+from inspector.errors import UnreachableError
+from inspector.limits import Limits
+from inspector.model import Connection, Server
+from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchanges
+from inspector.protocol.reading import outcome_of
+from inspector.protocol.summary import clip
+from inspector.rules import connection_findings
+from inspector.store import Store
+from inspector.wire.jsontext import as_list, as_object
+
+
+@click.command("list")
+@server_options
+@json_option
+@data_dir_option
+def list_entries(options: ServerOptions, as_json: bool) -> None:
+    """List a server's tools, prompts and resources."""
+    with Store(data_dir()) as store:
+        server = options.server(store)
+    try:
+        connection = asyncio.run(_connect(server, options.limits()))
+    except UnreachableError as error:
+        if as_json:
+            say_json({listing.field: [] for listing in LISTINGS} | {"error": {"message": str(error)}})
+        raise
+    offered, findings = catalog(connection), connection_findings(connection)
+    failures = [problem.sentence for problem in offered.problems if problem.kind == "failed"]
+    if as_json:
+        lists = {each.field: [entry.definition for entry in offered.of_kind(each.kind)] for each in LISTINGS}
+        failed = {"error": {"message": " ".join(failures)}} if failures else {}
+        say_json(lists | {"findings": [finding_json(finding) for finding in findings]} | failed)
+    else:
+        _say_catalog(offered)
+        note_findings(findings)
+    for sentence in failures:
+        note(("Error: ", "bad"), sentence)
+    if failures:
+        broke = any(outcome_of(frames).failure for frames in exchanges(connection.frames))
+        click.get_current_context().exit(Exit.UNREACHABLE if broke else Exit.NOT_COMPLETE)
+
+
+async def _connect(server: Server, limits: Limits) -> Connection:
+    async with Sessions(limits) as sessions:
+        return (await sessions.get(server)).connection
+
+
+def _say_catalog(offered: Catalog) -> None:
+    if not offered.entries:
+        note("The server lists no tools, prompts or resources.")
+    for listing in LISTINGS:
+        if entries := offered.of_kind(listing.kind):
+            say((f"{listing.kind.capitalize()}s", "strong"))
+            say_columns(
+                [(f"  {_signature(each)}", (clip(each.description, 80), "faint")) for each in entries]
+            )
+
+
+def _signature(entry: Entry) -> str:
+    required = as_list(entry.schema.get("required"))
+    names = [name if name in required else f"{name}?" for name in as_object(entry.schema.get("properties"))]
+    name = entry.name.replace("\n", "\\n")
+    return f"{name}({clip(', '.join(names), 40)})" if names and entry.kind != "template" else name

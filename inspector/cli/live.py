@@ -1,0 +1,38 @@
+"""Reports a call on stderr while it runs."""
+
+from inspector.cli.terminal import note
+from inspector.model import Frame, Round
+from inspector.protocol.reading import outcome, seconds
+from inspector.protocol.summary import badge, clip, heard
+from inspector.wire.jsontext import as_object, as_text, dump
+
+
+class LiveReport:
+    """A watcher for the runner."""
+
+    def __init__(self) -> None:
+        # Empty until the first round is stored.
+        self.conversation_id = ""
+        self._finished = 0
+
+    def __call__(self, round: Round, frames: list[Frame]) -> None:
+        self.conversation_id = round.conversation_id
+        for frame in frames:
+            if frame.sender == "server" and (line := _notification(frame)):
+                note((f"  {clip(line, 500)}", "faint"))
+        if not round.live:
+            self._finished += 1
+            shown = badge(round)
+            asked = f"  {clip(heard(round), 100)}" if outcome(round).waiting else ""
+            took = (f"  {seconds(round) * 1000:,.0f} ms", "faint")
+            note(f"Round {self._finished}  ", (shown.text, shown.tone), took, asked)
+
+
+def _notification(frame: Frame) -> str:
+    method, params = frame.message.get("method"), as_object(frame.message.get("params"))
+    if method == "notifications/progress":
+        amount = "/".join(dump(params[key]) for key in ("progress", "total") if key in params)
+        return f"progress {amount} {as_text(params.get('message'))}"
+    if method == "notifications/message":
+        return f"{as_text(params.get('level')) or 'log'}: {as_text(params.get('data')) or dump(params.get('data'))}"
+    return ""

@@ -1,0 +1,51 @@
+"""Options and value types that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from inspector.limits import Limits
+from inspector.wire.jsontext import Invalid, JsonObject, parse
+
+_DATA_DIR = "mrtr.data_dir"
+
+
+def data_dir() -> Path | None:
+    """None means the platform's folder."""
+    chosen = click.get_current_context().meta.get(_DATA_DIR) or os.environ.get("MRTR_DATA_DIR")
+    return Path(os.path.expanduser(chosen)) if chosen else None  # noqa: PTH111 - pathlib's raises for ~nobody
+
+
+def _remember_data_dir(ctx: click.Context, _option: click.Parameter, folder: str | None) -> None:
+    if folder:
+        ctx.meta[_DATA_DIR] = folder
+
+
+def json_object(_ctx: click.Context, _option: click.Parameter, text: str | None) -> JsonObject | None:
+    """An option's callback. Errors leave the text out, as it may hold a secret."""
+    if text is None:
+        return None
+    value: Any = parse(text)
+    if isinstance(value, dict):
+        return value
+    problem = f"it is not JSON: {value.problem}" if isinstance(value, Invalid) else "it is not an object"
+    raise click.BadParameter(f"""{problem}. Write it like '{{"name": "value"}}'.""")
+
+
+data_dir_option = click.option(
+    "--data-dir",
+    metavar="FOLDER",
+    expose_value=False,
+    callback=_remember_data_dir,
+    help="Where history and saved servers are kept. Default: MRTR_DATA_DIR, else the platform's folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+max_rounds_option = click.option(
+    "--max-rounds",
+    type=click.IntRange(1),
+    default=Limits.unattended_rounds,
+    show_default=True,
+    help="Stop after this many rounds in a row.",
+)

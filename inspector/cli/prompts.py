@@ -1,0 +1,123 @@
+"""Asks the person at the terminal."""
+
+import getpass
+import signal
+import sys
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from inspector.cli.terminal import inert, note
+from inspector.errors import InputError
+from inspector.model import Ask
+from inspector.protocol.masking import looks_secret
+from inspector.protocol.summary import question
+from inspector.schema.answers import answer_problems, defaults, example_answer, typed
+from inspector.schema.shapes import Node
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, dump, parse
+
+
+def possible() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def answer(ask: Ask, known: JsonObject) -> Json:
+    """`known` holds the fields that need no asking. Raises EOFError when the input ends."""
+    note((f"{ask.key}: ", "ask"), (question(ask), "strong"))
+    if ask.kind == "form":
+        action = _choose(("accept", "decline", "cancel"))
+        return {"action": action} | ({"content": _fill(ask, known)} if action == "accept" else {})
+    if ask.kind == "url":
+        _show_url(as_text(ask.params.get("url")))
+        return {"action": _choose(("decline", "accept", "cancel"))}
+    while True:
+        response = _free_answer(ask)
+        if not _complain([str(each) for each in answer_problems(ask, response) if not each.unchecked]):
+            return response
+
+
+def _show_url(url: str) -> None:
+    try:
+        host = urlsplit(url).hostname or "no host"
+    except ValueError:
+        host = "no valid host"
+    note(f"  {url}\n  It leads to ", (host, "strong"), ". To agree, open it yourself and accept.")
+
+
+def _free_answer(ask: Ask) -> Json:
+    example = example_answer(ask)
+    if ask.kind == "sampling":
+        text = _read("Reply (Enter for an example)")
+        return (
+            example | {"content": {"type": "text", "text": text}, "stopReason": "endTurn"}
+            if text
+            else example
+        )
+    if ask.kind == "roots":
+        return {"roots": [{"uri": uri} for uri in _read("file:// URIs, separated by spaces").split()]}
+    while isinstance(response := parse(_read("The answer, as JSON")), Invalid):
+        _complain([f"That is not JSON: {response.problem}."])
+    return response
+
+
+def _fill(ask: Ask, known: JsonObject) -> JsonObject:
+    content = defaults(ask.schema) | known
+    form = Node.top(ask.schema).shapes[0]
+    for name, field in form.properties.items():
+        label = _label(name, field, content.get(name, ABSENT), name in form.required)
+        while name not in known:
+            text = _read(label, hidden=looks_secret(name))
+            try:
+                trial = content | ({name: typed(ask.schema, name, text)} if text else {})
+            except InputError as error:
+                _complain([str(error)])
+                continue
+            problems = answer_problems(ask, {"action": "accept", "content": trial})
+            if not _complain(
+                [each.message for each in problems if each.path[1:2] == (name,) and not each.unchecked]
+            ):
+                content = trial
+                break
+    return content
+
+
+def _label(name: str, field: Node, default: Json, required: bool) -> str:
+    shape = field.shapes[0]
+    choices = ", ".join(
+        as_text(each.value) or dump(each.value) for each in shape.choices or shape.item_choices
+    )
+    hints = [
+        as_text(field.keyword("description")),
+        choices or ("yes or no" if shape.kind == "boolean" else ""),
+        "" if required else "optional",
+    ]
+    hint = "; ".join(filter(None, hints))
+    return name + (f" ({hint})" if hint else "") + ("" if default is ABSENT else f" [{dump(default)}]")
+
+
+def _choose(choices: Sequence[str]) -> str:
+    """Enter picks the first."""
+    while True:
+        text = _read(f"{', '.join(choices)} [{choices[0]}]").strip().lower()
+        if chosen := next((choice for choice in choices if choice.startswith(text)), None):
+            return chosen
+
+
+def _complain(messages: list[str]) -> bool:
+    for message in messages:
+        note((f"  {message}", "bad"))
+    return bool(messages)
+
+
+def _read(label: str, hidden: bool = False) -> str:
+    # Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        if hidden:
+            return getpass.getpass(inert(f"  {label}: "), sys.stderr)
+        note(f"  {label}: ", end="")
+        if not (line := sys.stdin.buffer.readline()):
+            note()
+            raise EOFError
+        return line.decode(sys.stdin.encoding, errors="replace").rstrip("\r\n")
+    finally:
+        signal.signal(signal.SIGINT, handler)

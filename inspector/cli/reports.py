@@ -1,0 +1,77 @@
+"""Rounds and findings as the commands print them. The JSON here is public."""
+
+from collections.abc import Iterable
+
+from inspector.cli.exits import Exit
+from inspector.cli.terminal import note
+from inspector.model import Conversation, Finding, Round
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.rejection import likely_cause
+from inspector.protocol.summary import result_text
+from inspector.rules import round_findings
+from inspector.wire.jsontext import ABSENT, JsonObject, dump
+
+_SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
+
+
+def public_status(status: str) -> str:
+    """Scripts know one word for a call that got no usable response."""
+    return "failed" if status == "malformed" else status
+
+
+def exit_code(round: Round) -> Exit:
+    got = outcome(round)
+    if got.status == "complete" and not got.tool_failed:
+        return Exit.OK
+    return Exit.NOT_COMPLETE if got.reply else Exit.UNREACHABLE
+
+
+def ending_json(conversation: Conversation, round: Round) -> JsonObject:
+    got = outcome(round)
+    ending: JsonObject = {"status": public_status(got.status)}
+    if got.status in ("complete", "input_required"):
+        ending["result"] = got.result
+    elif got.status != "running":
+        ending["error"] = got.error if got.status == "error" else {"message": got.problem}
+    if cause := likely_cause(conversation, round):
+        ending["likelyCause"] = cause
+    return ending
+
+
+def round_json(round: Round) -> JsonObject:
+    got = outcome(round)
+    members = {
+        "id": round.id,
+        "inputResponses": sent(round).responses,
+        "inputRequests": got.result.get("inputRequests", ABSENT),
+        "requestState": got.state,
+    }
+    return {name: value for name, value in members.items() if value is not ABSENT}
+
+
+def ending_text(round: Round) -> str:
+    """The whole result or error; empty while the round is running or waiting."""
+    got = outcome(round)
+    if got.status == "complete":
+        return result_text(got.result) or dump(got.result, indent=2)
+    return dump(got.error) if got.status == "error" else got.problem
+
+
+def findings_json(conversation: Conversation) -> list[JsonObject]:
+    return [
+        finding_json(finding, len(conversation.path(round)))
+        for round in conversation.rounds
+        for finding in round_findings(conversation, round)
+    ]
+
+
+def finding_json(finding: Finding, round_number: int | None = None) -> JsonObject:
+    names = ("rule", "severity", "message", "remedy", "clause", "pointer")
+    return {name: getattr(finding, name) for name in names} | {"round": round_number}
+
+
+def note_findings(findings: Iterable[Finding]) -> None:
+    """A finding that every round repeats is given once."""
+    for finding in {(each.rule, each.message): each for each in findings}.values():
+        heading = (f"{finding.severity} {finding.rule}: ", _SEVERITY_TONES[finding.severity])
+        note(heading, f"{finding.message} {finding.remedy}")

@@ -1,0 +1,33 @@
+"""`mrtr ui`."""
+
+from dataclasses import replace
+
+import click
+
+from inspector.cli.options import data_dir, data_dir_option, max_rounds_option
+from inspector.cli.server import ServerOptions, server_options
+from inspector.store import Store
+
+
+@click.command()
+@click.argument("url", required=False)
+@server_options
+@click.option("--port", type=click.IntRange(0, 65535), help="The page's port. 0 picks a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--no-browser", is_flag=True, help="Only print the sign-in URL.")
+@max_rounds_option
+@data_dir_option
+def ui(
+    options: ServerOptions, url: str | None, port: int | None, host: str, no_browser: bool, max_rounds: int
+) -> None:
+    """Serve the page, and open it in the browser."""
+    from inspector.web.serve import serve  # Slow to import, and `mrtr --help` loads every command.
+
+    if url and options.target:
+        raise click.UsageError("Name the server once: as URL or with -t.")
+    options = replace(options, target=url or options.target)
+    server = None
+    if options.names_a_server:
+        with Store(data_dir()) as store:
+            server = options.server(store)
+    serve(data_dir(), host, port, not no_browser, server, options.limits(max_rounds))
