@@ -22,6 +22,13 @@ def encode_value(value: str) -> str:
     return f"=?base64?{base64.b64encode(value.encode(errors='surrogatepass')).decode()}?="
 
 
+def check_header(name: str, value: str) -> None:
+    if not is_token(name):
+        raise InputError(f"{name!r} is not a valid header name.")
+    if _CONTROL.search(value):
+        raise InputError(f"The value of the header {name} holds a control character.")
+
+
 def parse_lines(lines: Iterable[str]) -> tuple[tuple[str, str], ...]:
     """Reads `Name: value` lines. Errors give the line's number, as its text may be a secret."""
     headers = []
@@ -31,8 +38,7 @@ def parse_lines(lines: Iterable[str]) -> tuple[tuple[str, str], ...]:
         name, colon, value = (part.strip() for part in line.partition(":"))
         if not colon or not is_token(name):
             raise InputError(f"Header {number} is not of the form “Name: value”.")
-        if _CONTROL.search(value):
-            raise InputError(f"The value of the header {name} holds a control character.")
+        check_header(name, value)
         headers.append((name, value))
     return tuple(headers)
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from enum import Enum
 from json.encoder import encode_basestring
 from typing import Any, Final, NoReturn, Self, TypeAlias
@@ -89,6 +90,8 @@ def same(left: Json, right: Json) -> bool:
         return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(same, left, right))
+    if is_number(left) and is_number(right) and SpelledNumber in (type(left), type(right)):
+        return _exact(left) == _exact(right)
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
@@ -122,6 +125,13 @@ def type_name(value: Json) -> str:
         return "null"
     names = ((bool, "boolean"), (int | float, "number"), (str, "string"), (list, "array"), (dict, "object"))
     return next((name for kind, name in names if isinstance(value, kind)), "nothing")
+
+
+def _exact(number: float) -> Decimal | str:
+    try:
+        return Decimal(repr(number))
+    except InvalidOperation:
+        return repr(number)
 
 
 def _read_float(spelling: str) -> float:

@@ -1,0 +1,36 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inspector.wire.sse import Event, EventReader
+
+lines = st.text("ab :é\u2028\x85", max_size=6).map(str.encode)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(
+    st.lists(st.lists(lines, min_size=1, max_size=3), min_size=1, max_size=4),
+    st.sampled_from([b"\r", b"\n", b"\r\n"]),
+    st.sampled_from([b"", b"\xef\xbb\xbf"]),
+    st.integers(1, 40),
+)
+def test_events_survive_any_line_ending_and_chunk_size(events, end, bom, size):
+    stream = bom + b"".join(
+        b"".join(b"data: " + line + end + b": comment" + end for line in event) + end for event in events
+    )
+    reader = EventReader()
+    read = [event for at in range(0, len(stream), size) for event in reader.feed(stream[at : at + size])]
+    assert [event.data for event in read] == [b"\n".join(event) for event in events]
+    assert reader.held == 0
+
+
+def test_fields_and_empty_data():
+    assert EventReader().feed(b": hi\n\nid: 7\ndata\n\nevent:message\nother: x\ndata:  x\n\n") == [
+        Event(b"", (("id", "7"),)),
+        Event(b" x", (("event", "message"),)),
+    ]
+
+
+def test_an_unfinished_event_is_held_back():
+    reader = EventReader()
+    assert reader.feed(b'data: {"a":1}\n') == []
+    assert reader.unfinished == b'{"a":1}'
