@@ -15,7 +15,10 @@ def retry(round: Round, responses: Json = ABSENT) -> Draft:
 def resend(conversation: Conversation, round: Round) -> Draft:
     """A sibling that sends what this round sent."""
     request = sent(round)
-    return Draft(request.call, conversation.id, conversation.parent(round), request.responses, round.edits)
+    parent = conversation.parent(round)
+    # A raw message may name no call, and its headers then came from the call it stood in for.
+    call = request.call if request.call.method else sent(parent or conversation.rounds[0]).call
+    return Draft(call, conversation.id, parent, request.responses, round.edits)
 
 
 def state_to_send(draft: Draft) -> Json:
@@ -34,8 +37,12 @@ def with_departures_noted(draft: Draft) -> Draft:
     odd_keys = asked ^ as_object(draft.responses).keys()
     if odd_keys and not any(edit.kind == "answers" for edit in draft.edits):
         draft = with_edit(draft, Edit("answers", sorted(odd_keys)))
-    before = sent(draft.parent).call.params if draft.parent else draft.call.params
+    if draft.parent is None:
+        return draft
+    before = sent(draft.parent).call.params
+    if same(before, draft.call.params):
+        return replace(draft, edits=tuple(edit for edit in draft.edits if edit.kind != "arguments"))
     changed = {
         key: value for key, value in draft.call.params.items() if not same(before.get(key, ABSENT), value)
     }
-    return with_edit(draft, Edit("arguments", changed)) if changed else draft
+    return with_edit(draft, Edit("arguments", changed))

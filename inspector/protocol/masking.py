@@ -5,14 +5,15 @@ echoed. Sending puts it back, so state that holds a credential is still echoed e
 """
 
 import base64
-import binascii
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from json.encoder import encode_basestring, encode_basestring_ascii
-from urllib.parse import quote, unquote, unquote_plus, urlsplit
+from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
 from inspector.model import Frame, Headers
+from inspector.wire.jsontext import Invalid, parse
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
@@ -25,6 +26,7 @@ _SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 _HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
 _STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
+_MARK = re.compile(r"\[secret:[A-Za-z0-9_.-]+\]")
 _SHORT = 12
 
 
@@ -36,6 +38,10 @@ def mark(label: str) -> str:
     return f"[secret:{re.sub(r'[^A-Za-z0-9_.-]', '_', label)}]"
 
 
+def has_mark(text: str) -> bool:
+    return _MARK.search(text) is not None
+
+
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:
     """Labels and values to hide, from configured headers."""
     secrets = []
@@ -44,6 +50,10 @@ def header_secrets(headers: Headers) -> list[tuple[str, str]]:
             continue
         scheme = _SCHEME.match(value)
         secrets.append((name, value[scheme.end() :] if scheme else value))
+        if scheme and scheme[1].lower() == "basic":
+            with suppress(ValueError):
+                login = base64.b64decode(value[scheme.end() :]).decode()
+                secrets.append(("password", login.partition(":")[2]))
         if name.lower() == "cookie":
             pairs = (part.strip().partition("=") for part in value.split(";"))
             secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
@@ -81,8 +91,7 @@ class Masker:
             # Each spelling has its own mark, so that the same bytes can be put back.
             for spelling in _spellings(value):
                 marks.setdefault(spelling, _unused_mark(label, marks.values()))
-        # Inside base64 a mark is as long as its secret, modulo 3, so the padding stays as it was.
-        aligned = {old: new[:-1] + b" " * ((len(old) - len(new)) % 3) + b"]" for old, new in marks.items()}
+        aligned = {old: _mark_in_base64(old, new) for old, new in marks.items()}
         self._hide = _Swap(marks, aligned)
         self._restore = _Swap(_inverse(marks), _inverse(aligned))
 
@@ -102,7 +111,10 @@ class Masker:
         if name.lower() not in self._labels and not looks_secret(name):
             return self.hide_text(value)
         scheme = _SCHEME.match(value)
-        return (scheme[0] if scheme else "") + mark(name)
+        lead = scheme[0] if scheme else ""
+        # One header may have had several values, and each needs its own mark to be sent again.
+        own_mark = self.hide_text(value.removeprefix(lead))
+        return lead + (own_mark if _MARK.fullmatch(own_mark) else mark(name))
 
     def hide_frame(self, frame: Frame) -> Frame:
         http = frame.http and replace(
@@ -110,8 +122,9 @@ class Masker:
             url=self.hide_text(mask_url(frame.http.url)),
             headers=tuple((name, self.hide_header(name, value)) for name, value in frame.http.headers),
         )
-        body = self.hide(frame.body)
-        return frame if body is frame.body and http == frame.http else replace(frame, body=body, http=http)
+        event = frame.event and tuple((name, self.hide_text(value)) for name, value in frame.event)
+        hidden = replace(frame, body=self.hide(frame.body), http=http, event=event)
+        return frame if hidden == frame else hidden
 
 
 def _spellings(value: str) -> list[bytes]:
@@ -124,8 +137,21 @@ def _spellings(value: str) -> list[bytes]:
         escaped.replace("/", "\\/"),
         encode_basestring(escaped)[1:-1],
         quote(value, safe="", errors="replace"),
+        quote_plus(value, errors="replace"),
+        # As Go and .NET write JSON.
+        re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped),
+        re.sub("[<>&+'`\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04X}", escaped),
     )
     return [spelling.encode(errors="backslashreplace") for spelling in dict.fromkeys(spellings)]
+
+
+def _mark_in_base64(secret: bytes, plain_mark: bytes) -> bytes:
+    """As long as the secret, modulo 3, so that the characters around it stay as they were.
+
+    Where the secret may be all that shows which base64 alphabet is in use, the tildes go on showing it.
+    """
+    tildes = b"~~~" if re.search(rb"[>?~-\xff]", secret) else b""
+    return plain_mark[:-1] + tildes + b" " * ((len(secret) - len(plain_mark)) % 3) + b"]"
 
 
 def _unused_mark(label: str, used: Iterable[bytes]) -> bytes:
@@ -149,7 +175,7 @@ class _Swap:
         """Keeps JSON valid: a number that is a secret becomes a string."""
         if not any(needle in body for needle in (*self._replacements, *self._encoded)):
             return body
-        if not body.lstrip().startswith((b"{", b"[")):
+        if isinstance(parse(body), Invalid):
             return self.anywhere(body)
         return _STRING_OR_NUMBER.sub(self._in_token, body)
 
@@ -170,16 +196,28 @@ class _Swap:
         run = found[0]
         if not any(core in run for core in self._encoded):
             return run
+        # Other text may be joined to the front, as in `state_eyJ…`, so any offset may be the right one.
+        for skip in range(4):
+            run = run[:skip] + self._from_start(run[skip:])
+        return run
+
+    def _from_start(self, run: bytes) -> bytes:
+        """Rewrites only the characters that change, so that the rest keeps its alphabet and padding."""
         bare = run.rstrip(b"=")
-        try:
-            plain = base64.urlsafe_b64decode(bare + b"=" * (-len(bare) % 4))
-        except binascii.Error:
-            return run
+        plain = base64.urlsafe_b64decode((bare[:-1] if len(bare) % 4 == 1 else bare) + b"==")
         swapped = self._in_decoded(plain)
         if swapped == plain:
             return run
-        encoded = (base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode)(swapped)
-        return encoded if run.endswith(b"=") else encoded.rstrip(b"=")
+        encode = base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode
+        old, new = encode(plain).rstrip(b"="), encode(swapped).rstrip(b"=")
+        head = _shared_start(old, new)
+        tail = _shared_start(old[head:][::-1], new[head:][::-1])
+        return run[:head] + new[head : len(new) - tail] + run[len(old) - tail :]
+
+
+def _shared_start(left: bytes, right: bytes) -> int:
+    length = min(len(left), len(right))
+    return next((at for at in range(length) if left[at] != right[at]), length)
 
 
 def _inverse(mapping: dict[bytes, bytes]) -> dict[bytes, bytes]:

@@ -54,7 +54,10 @@ def outgoing(connection: Connection, body: bytes, fallback: Call) -> Outgoing:
     message = as_object(parse(body))
     method = message.get("method")
     call = Call(method, as_object(message.get("params"))) if isinstance(method, str) else fallback
-    headers = [("MCP-Protocol-Version", connection.revision), ("Mcp-Method", encode_value(call.method))]
+    revision = (
+        as_text(as_object(call.params.get("_meta")).get(revisions.META_REVISION)) or connection.revision
+    )
+    headers = [("MCP-Protocol-Version", encode_value(revision)), ("Mcp-Method", encode_value(call.method))]
     if call.method in revisions.CALL_METHODS:
         headers.append(("Mcp-Name", encode_value(call.target)))
     if call.method == "tools/call" and (tool := catalog(connection).entry_for(call)):

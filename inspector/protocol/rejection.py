@@ -7,6 +7,7 @@ inspector knows the state's age and what was edited, so it can tell them apart.
 import re
 
 from inspector.model import Conversation, Round
+from inspector.protocol import revisions
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.wire.jsontext import ABSENT, as_object, same
@@ -14,6 +15,15 @@ from inspector.wire.jsontext import ABSENT, as_object, same
 # The SDKs' default.
 _USUAL_LIFETIME_SECONDS = 600
 _ABOUT_STATE = re.compile(r"request.?state|\bstate\b", re.IGNORECASE)
+# A server gives these before it looks at the state.
+_OTHER_CAUSES = (
+    revisions.PARSE_ERROR,
+    revisions.INVALID_REQUEST,
+    revisions.METHOD_NOT_FOUND,
+    revisions.HEADER_MISMATCH,
+    revisions.MISSING_CAPABILITY,
+    revisions.UNSUPPORTED_REVISION,
+)
 
 
 def likely_cause(conversation: Conversation, round: Round) -> str:
@@ -24,7 +34,8 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     issued, request = outcome(parent).state, sent(round)
     edited = not same(request.state, issued)
     named = as_object(got.error.get("data")).get("reason") == "invalid_request_state"
-    if not (named or edited or (issued is not ABSENT and _ABOUT_STATE.search(heard(round)[:500]))):
+    mentioned = issued is not ABSENT and _ABOUT_STATE.search(heard(round)[:500])
+    if not (named or mentioned or (edited and got.error.get("code") not in _OTHER_CAUSES)):
         return ""
     if edited:
         change = "left out" if request.state is ABSENT else "edited"
@@ -39,8 +50,8 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     if age >= _USUAL_LIFETIME_SECONDS:
         return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
     used = any(
-        not sibling.edits and outcome(sibling).status in ("complete", "input_required")
-        for sibling in conversation.children(parent.id)
+        other.status in ("complete", "input_required") and not other.tool_failed
+        for other in (outcome(sibling) for sibling in conversation.children(parent.id) if not sibling.edits)
     )
     return (
         f"Nothing was edited and the state was only {_span(age)} old, so the server probably restarted "

@@ -10,6 +10,8 @@ META_SERVER = "io.modelcontextprotocol/serverInfo"
 
 CALL_METHODS = ("tools/call", "prompts/get", "resources/read")
 
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 HEADER_MISMATCH = -32020

@@ -17,7 +17,7 @@ RULES = (
     rule(
         "list-failed",
         "error",
-        remedy="Answer the list request of each declared capability, and leave nextCursor out of the last page.",
+        remedy="Serve the list of each declared capability, and leave nextCursor out of its last page.",
         clause="server/utilities/pagination#response-format",
     )(_problems("failed")),
     rule(

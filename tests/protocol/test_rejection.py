@@ -1,0 +1,64 @@
+import sys
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from inspector.model import Edit
+from inspector.protocol.drafts import retry
+from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import likely_cause
+from tests.support.processes import running
+from tests.support.records import accept, conversation_of, recording, tool_call
+from tests.support.scripted import asks, done
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def sdk(tmp_path, sdk_wizard_url):
+    async with recording(tmp_path, sdk_wizard_url) as sdk:
+        yield sdk
+
+
+def cause(client, round):
+    assert outcome(round).status == "error"
+    return likely_cause(client.conversation(round), round)
+
+
+async def test_edited_state(sdk):
+    first = await sdk.call("wizard")
+    assert "state was edited" in cause(sdk, await sdk.answer(first, Edit("state", "v1.AAAA"), name="Ada"))
+
+
+async def test_edited_arguments(sdk):
+    draft = retry(await sdk.call("wizard"), {"name": accept(name="Ada")})
+    assert "arguments were changed" in cause(
+        sdk, await sdk.send(replace(draft, call=tool_call("wizard", n=1)))
+    )
+
+
+async def test_a_message_that_does_not_parse_is_not_blamed_on_the_state(sdk):
+    assert cause(sdk, await sdk.answer(await sdk.call("wizard"), Edit("raw", '{"n":'))) == ""
+
+
+async def test_restart(sdk, tmp_path):
+    first = await sdk.call("wizard")
+    with running(sys.executable, "tests/servers/sdk_wizard.py", "--port", "0") as restarted:
+        async with recording(tmp_path, restarted.url) as later:
+            assert "probably restarted" in cause(later, await later.answer(first, name="Ada"))
+
+
+def test_age():
+    conversation = conversation_of(asks(state="s"), done("Bad requestState", isError=True))
+    first, second = conversation.rounds
+    assert likely_cause(conversation, second).endswith("expires early.")
+    late = replace(
+        second, frames=tuple(replace(each, at=each.at + timedelta(hours=3)) for each in second.frames)
+    )
+    assert "3 hours old" in likely_cause(replace(conversation, rounds=(first, late)), late)
+
+
+def test_an_unrelated_failure_has_no_cause():
+    conversation = conversation_of(asks(state="s"), done("Disk full", isError=True))
+    assert likely_cause(conversation, conversation.rounds[1]) == ""
