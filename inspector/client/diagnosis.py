@@ -43,7 +43,9 @@ def _advice(got: Outcome, status: int) -> str:
     if status in (401, 403):
         return "The server wants credentials, or refuses these. Add or correct its Authorization header."
     if 300 <= status < 400:
-        return "Only 307 and 308 within one origin are followed. If you trust the new address, use it as the URL."
+        return (
+            "Only 307 and 308 within one origin are followed. If you trust the new address, use it instead."
+        )
     if status in (404, 405) and got.status != "error":
         return "Check the URL's path: MCP endpoints usually end in /mcp."
     if status >= 500:

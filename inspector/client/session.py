@@ -6,14 +6,16 @@ from contextlib import aclosing
 from dataclasses import replace
 from itertools import count
 
-from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, Limits
+from inspector.errors import InputError
+from inspector.limits import JSON_DEPTH, MIB, ROUND_BYTES, ROUND_FRAMES, Limits
 from inspector.model import Call, Connection, Draft, Edit, Frame, Server, failure_frame
 from inspector.protocol import messages
-from inspector.protocol.masking import Masker, header_secrets, looks_secret, url_secrets
+from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret, url_secrets
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import sent
 from inspector.transports import Transport
-from inspector.wire.jsontext import as_object, dump, parse
+from inspector.wire.headers import check_header
+from inspector.wire.jsontext import Json, as_object, dump, parse
 
 
 class Session:
@@ -40,24 +42,37 @@ class Session:
         request_id = next(candidate for candidate in self._ids if candidate != taken)
         outgoing = self._outgoing(messages.draft_body(self.connection, request_id, draft), draft.call)
         changes = next((as_object(edit.value) for edit in draft.edits if edit.kind == "headers"), {})
-        typed = tuple((name, value) for name, value in changes.items() if value and looks_secret(name))
-        if typed:
-            self.masker = Masker((*self.masker.secrets, *header_secrets(typed)))
-        restored = tuple((name, value and self.masker.restore_text(value)) for name, value in changes.items())
+        restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
+        if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
+            self.masker = Masker(dict.fromkeys((*self.masker.secrets, *header_secrets(typed))))
         return self._exchange(replace(outgoing, header_edits=restored), self.limits)
 
     def hide_edit(self, edit: Edit) -> Edit:
         if edit.kind == "headers":
-            changes = as_object(edit.value).items()
+            changes = [
+                (name, self._header_value(name, value)) for name, value in as_object(edit.value).items()
+            ]
             return Edit(
                 "headers", {name: value and self.masker.hide_header(name, value) for name, value in changes}
             )
         return replace(edit, value=self._hide_value(edit.value))
 
+    def _header_value(self, name: str, edited: Json) -> str | None:
+        """What an edit of this header puts on the wire."""
+        if edited is None:
+            return None
+        text = edited if isinstance(edited, str) else dump(edited)
+        check_header(name, text)
+        value = self.masker.restore_text(text)
+        if has_mark(value):
+            raise InputError(f"The credential in the header {name} was not recorded. Type it again.")
+        return value
+
     def _hide_value(self, value: object) -> object:
         if not isinstance(value, str | dict | list):
             return value
-        return parse(self.masker.hide(dump(value).encode()))
+        # An edit wraps what was typed in a level of its own.
+        return parse(self.masker.hide(dump(value).encode()), JSON_DEPTH + 1)
 
     def _outgoing(self, body: bytes, call: Call) -> Outgoing:
         return messages.outgoing(self.connection, self.masker.restore(body), call)

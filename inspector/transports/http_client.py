@@ -2,11 +2,13 @@
 
 import ipaddress
 import os
+import re
 import socket
 import ssl
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import truststore
@@ -24,7 +26,8 @@ _TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTE
 def checked_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text)
-        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536
+        # urlsplit is stricter about brackets and ports.
+        usable = url.scheme in ("http", "https") and url.host and urlsplit(text).port != 0
     except (httpx.InvalidURL, ValueError) as error:
         raise InputError(f"The URL is not valid: {error}.") from error
     if not usable or any(character.isspace() for character in text):
@@ -93,6 +96,8 @@ class HttpClient:
                     method, url, headers=httpx.Headers(list(headers), "utf-8"), content=body
                 )
                 yield Frame("client", body, http=Http(method, str(url), headers=_as_sent(request.headers)))
+                if request.headers.get("content-length", str(len(body))) != str(len(body)):
+                    raise httpx.LocalProtocolError(f"Content-Length is not the body's {len(body)} bytes")
                 async with aclosing(await self._client.send(request, stream=True)) as response:
                     answered = True
                     async with aclosing(_response_frames(response)) as frames:
@@ -107,7 +112,9 @@ class HttpClient:
             yield failure_frame(
                 "unreachable", f"Could not connect to {url.netloc.decode()}: {_reason(error)}."
             )
-        except (httpx.LocalProtocolError, httpx.InvalidURL) as error:
+        except (httpx.InvalidURL, UnicodeError) as error:
+            yield failure_frame("closed", f"The server redirected to an invalid address: {_reason(error)}.")
+        except httpx.LocalProtocolError as error:
             yield failure_frame("closed", f"This cannot be sent as HTTP: {_reason(error)}.")
         except (httpx.HTTPError, OSError) as error:
             when = "in the middle of the response" if answered else "before a response came"
@@ -127,7 +134,7 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
             for event in events:
                 yield Frame("server", event.data, event=event.fields)
         if reader.unfinished:
-            excerpt = reader.unfinished[:300].decode(errors="replace")
+            excerpt = _start_of(reader.unfinished)
             yield failure_frame(
                 "closed", f"The stream ended before the blank line that ends this event: {excerpt}"
             )
@@ -144,6 +151,12 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
         yield Frame("server", bytes(body), http=head)
         raise
     yield Frame("server", bytes(body), http=head)
+
+
+def _start_of(data: bytes, length: int = 300) -> str:
+    """Never ends inside a word, as masking would miss half a credential."""
+    start = data if len(data) <= length else re.sub(rb'[^\s"]+\Z', b"", data[:length]) + "…".encode()
+    return start.decode(errors="replace")
 
 
 def is_event_stream(head: Http) -> bool:
