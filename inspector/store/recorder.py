@@ -83,12 +83,27 @@ def _add_whole(db: sqlite3.Connection, conversation: Conversation, fingerprint: 
         return known["id"], False
     if db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation.id,)).fetchone():
         conversation = replace(conversation, id=new_id())
+    ids = {each.id: new_id() if _clashes(db, each) else each.id for each in conversation.connections}
+    conversation = replace(
+        conversation,
+        connections=tuple(replace(each, id=ids[each.id]) for each in conversation.connections),
+        rounds=tuple(replace(each, connection_id=ids[each.connection_id]) for each in conversation.rounds),
+    )
     for connection in conversation.connections:
         _add_connection(db, connection)
     seq = _add_conversation(db, conversation, fingerprint)
     for round in conversation.rounds:
         _add_round(db, seq, round)
     return conversation.id, True
+
+
+def _clashes(db: sqlite3.Connection, connection: Connection) -> bool:
+    """Whether its id is taken by other content. Sharing that row would let a file choose a saved server."""
+    if not (row := db.execute("SELECT facts FROM connections WHERE id = ?", (connection.id,)).fetchone()):
+        return False
+    stored = db.execute("SELECT body FROM frames WHERE connection_id = ? ORDER BY seq", (connection.id,))
+    same_frames = [body for (body,) in stored] == [frame.body for frame in connection.frames]
+    return not same_frames or row["facts"] != connection_facts(connection)
 
 
 def _add_connection(db: sqlite3.Connection, connection: Connection) -> None:
@@ -150,7 +165,9 @@ def _add_frames(db: sqlite3.Connection, seq: int, number: int, round: Round, fra
         "INSERT INTO frames (conversation, round_id, facts, body) VALUES (?, ?, ?, ?)",
         ((seq, round.id, frame_facts(frame), frame.body) for frame in frames),
     )
-    status, shown = outcome(round).status, badge(round)
+    # A live round can only be running, and reading all its frames for each new one would be quadratic.
+    shown_as = replace(round, frames=round.frames[:1]) if round.live else round
+    status, shown = outcome(shown_as).status, badge(shown_as)
     db.execute(
         "UPDATE conversations SET status = ?, badge = ?, tone = ?, updated_at = ?"
         " WHERE seq = ? AND latest_round_id = ?",

@@ -42,10 +42,10 @@ def matching(db: sqlite3.Connection, text: str, before: int) -> Iterator[int]:
     words = storable(text).split()
     # The index holds three letters at a time; shorter words are looked for in the text itself.
     indexed = " ".join('"{}"'.format(word.replace('"', '""')) for word in words if len(word) >= 3)
-    short = [word.lower() for word in words if len(word) < 3]
+    short = [word for word in words if len(word) < 3]
     conditions = [
         *(["search MATCH ?"] if indexed else []),
-        *(["instr(lower(text), ?)"] * len(short)),
+        *(["instr(lower(text), lower(?))"] * len(short)),
         "rowid < ?",
     ]
     query = f"SELECT rowid FROM search WHERE {' AND '.join(conditions)} ORDER BY rowid DESC"
