@@ -229,7 +229,7 @@ class Draft:
     """A round that is yet to be sent. `protocol.drafts` makes the correct one; edits depart from it."""
 
     call: Call
-    # Empty starts a new conversation.
+    # Empty starts a new conversation, which takes the id of this round.
     conversation_id: str = ""
     parent: Round | None = None
     responses: Json = ABSENT

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from inspector.client.session import Session
-from inspector.model import Draft, Frame, Round, failure_frame, new_id
+from inspector.model import Draft, Frame, Round, failure_frame
 from inspector.protocol.drafts import retry, with_departures_noted
 from inspector.protocol.reading import is_reply, outcome, sent
 from inspector.store import Store
@@ -63,7 +63,7 @@ class Runner:
         async with aclosing(session.send(draft)) as frames:
             round = Round(
                 draft.id,
-                draft.conversation_id or new_id(),
+                draft.conversation_id or draft.id,
                 draft.parent.id if draft.parent else None,
                 session.connection.id,
                 (await anext(frames),),
