@@ -51,17 +51,16 @@ class Answering:
         if ask.key in self._answers:
             self._unused.pop(f"--answer {ask.key}", None)
             return self._answers[ask.key]
-        example = example_answer(ask) if self._auto else ABSENT
+        example: Json = example_answer(ask) if self._auto else ABSENT
         values = self._set_values(ask)
         if not values:
             return example
         rest = example["content"] if example else defaults(ask.schema)
-        response = {"action": "accept", "content": rest | values}
+        response: JsonObject = {"action": "accept", "content": rest | values}
         for problem in answer_problems(ask, response):
             if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
-                raise InputError(
-                    f"--set {problem.path[1]}: {problem.message} To send it anyway, use --answer {ask.key}=JSON."
-                )
+                way_out = f"To send it anyway, use --answer {ask.key}=JSON."
+                raise InputError(f"--set {problem.path[1]}: {problem.message} {way_out}")
         return ABSENT if _lacking(ask, response["content"]) else response
 
     def _set_values(self, ask: Ask) -> JsonObject:

@@ -34,5 +34,6 @@ def _notification(frame: Frame) -> str:
         amount = "/".join(dump(params[key]) for key in ("progress", "total") if key in params)
         return f"progress {amount} {as_text(params.get('message'))}"
     if method == "notifications/message":
-        return f"{as_text(params.get('level')) or 'log'}: {as_text(params.get('data')) or dump(params.get('data'))}"
+        data = params.get("data")
+        return f"{as_text(params.get('level')) or 'log'}: {as_text(data) or dump(data)}"
     return ""

@@ -19,7 +19,7 @@ from inspector.store import Store
 @click.option("--no-redact", is_flag=True, help="Keep the answers and arguments that look secret.")
 @data_dir_option
 def export(ids: tuple[str, ...], output: str, no_redact: bool) -> None:
-    """Write stored conversations, with all their branches, to a trace file."""
+    """Write stored conversations to a trace file."""
     with Store(data_dir()) as store:
         conversations = [store.conversations.get(each) for each in ids]
     write_file(output, export_trace(conversations, redact=not no_redact))

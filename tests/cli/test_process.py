@@ -1,0 +1,90 @@
+"""What only a real process shows: signals, a terminal, and what gets imported."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from threading import Event
+
+import httpx
+
+from inspector.store import Store
+from tests.support.processes import running
+from tests.support.scripted import notification, scripted
+
+MRTR = (sys.executable, "-m", "inspector")
+
+
+@contextmanager
+def started(*args, **streams):
+    with subprocess.Popen([*MRTR, *args], stdout=subprocess.PIPE, text=True, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def on_a_terminal(*args):
+    """Gives the process, and a function that waits for a prompt and then types."""
+    ours, theirs = pty.openpty()
+    with (
+        os.fdopen(ours, "r+b", buffering=0) as terminal,
+        started(*args, stdin=theirs, stderr=theirs) as process,
+    ):
+        os.close(theirs)
+
+        def reply(prompt, text):
+            seen = b""
+            while prompt.encode() not in seen:
+                seen += terminal.read(1)
+            terminal.write(text.encode())
+
+        yield process, reply
+
+
+def test_a_terminal_is_asked_for_what_the_flags_leave_open(playground_url):
+    with on_a_terminal("call", "wizard", "-t", playground_url, "--set", "name=Ada") as (process, reply):
+        reply("[accept]: ", "\n")
+        reply("  age", "old\n")
+        reply("takes a whole number", "36\n")
+        assert process.stdout.read() == "Welcome, Ada! You are 36 years old.\n"
+        assert process.wait() == 0
+
+
+def test_ctrl_c_at_a_prompt_leaves_the_round_waiting(mrtr, playground_url):
+    with on_a_terminal("call", "wizard", "-t", playground_url) as (process, reply):
+        reply("[accept]: ", "")
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert json.loads(mrtr("history", "--json").stdout)["conversations"][0]["status"] == "input_required"
+
+
+def test_progress_is_live_and_ctrl_c_cancels_the_round(mrtr):
+    with scripted() as server:
+        server.on("tools/call", [notification("notifications/progress", progress=1, total=2), Event()])
+        with started("call", "echo", "-t", server.url, stderr=subprocess.PIPE) as process:
+            assert "progress 1/2" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.stderr.read()
+            assert process.wait() == 130
+    assert "cancelled" in mrtr("history").stdout
+
+
+def test_a_bare_url_serves_the_page_without_the_other_commands(playground_url, tmp_path):
+    flags = ("--data-dir", tmp_path, playground_url, "--port", "0", "--no-browser")
+    with running(*MRTR, *flags, env={"PYTHONVERBOSE": "1"}) as page:
+        assert httpx.get(page.url, follow_redirects=True, trust_env=False).status_code == 200
+        imports = page.stderr()
+    assert "import 'inspector.cli.ui'" in imports
+    assert not [name for name in ("mcp", "inspector.cli.call") if f"import '{name}'" in imports]
+    with Store(tmp_path) as store:
+        assert playground_url in [server.url for server in store.servers.all()]
+
+
+def test_the_playground_command(mrtr):
+    with running(*MRTR, "playground") as playground:
+        assert "wizard" in mrtr("list", "-t", playground.url).stdout
