@@ -25,11 +25,11 @@ _MARK = re.compile(r"\[secret:[\w.-]* *\]")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
 _PAIR_IN_TEXT = re.compile(r'"([^"\\]{1,100})"\s*:\s*(?:"((?:[^"\\]|\\.)*)|(\d+))')
 # A secret that equals one of these members does so by chance, and the trace needs them to be read.
-_PROTOCOL_MEMBERS = {"jsonrpc", "id", "method", "resultType", "action", "mode", "progressToken"}
+_PROTOCOL_MEMBERS = {"jsonrpc", "id", "method", "resultType", "type", "action", "mode", "progressToken"}
 # How far to look into strings: JSON in base64 in JSON, and so on.
 _LAYERS = 4
 _LAYER_DEPTH = 25
-_SHORTEST_NUMBER = 4
+_SHORTEST_ECHO = 4
 _SHORTEST_KEY = 12
 
 
@@ -161,9 +161,9 @@ class _Redactor:
             return self._by_name[key, spelled]
         if key in _PROTOCOL_MEMBERS and layers == _LAYERS and len(spelled) < _SHORTEST_KEY:
             return value
-        if isinstance(value, str):
-            return self.text(value, layers)
-        return self._by_value.get(spelled, value) if len(spelled) >= _SHORTEST_NUMBER else value
+        if spelled in self._by_value and len(spelled) >= _SHORTEST_ECHO:
+            return self._by_value[spelled]
+        return self.text(value, layers) if isinstance(value, str) else value
 
     def _key(self, key: str) -> str:
         return self._by_value.get(key, key) if len(key) >= _SHORTEST_KEY else key
