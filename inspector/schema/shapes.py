@@ -9,7 +9,9 @@ from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object
 
 Kind: TypeAlias = Literal["string", "number", "boolean", "null", "choice", "array", "object", "json"]
 
-_STEPS = 200
+# Past these, an alternative counts as "any value".
+_STEPS = 1000
+_LINKS = 30
 _KINDS: dict[str, Kind] = {
     "string": "string",
     "number": "number",
@@ -116,11 +118,11 @@ class _Spread:
 
     def of(self, schema: Json, root: Json) -> list[Shape]:
         own = as_object(schema)
+        self.steps -= 1
+        if self.steps < 0 or id(own) in self.following or len(self.following) > _LINKS:
+            return [Shape({}, root)]
         if not own.keys() & {"$ref", "allOf", "anyOf", "oneOf", "$id"} and not as_list(own.get("type")):
             return [Shape(own, root)]
-        self.steps -= 1
-        if self.steps < 0 or id(own) in self.following or len(self.following) > 30:
-            return [Shape({}, root)]
         self.following.add(id(own))
         root = own if as_text(own.get("$id"))[:1] not in ("", "#") else root
         shapes = [Shape({}, root)]
@@ -133,11 +135,11 @@ class _Spread:
 
     def _parts(self, own: JsonObject, root: Json) -> list[list[Shape]]:
         """A value must match one shape of every part. Later parts win where keywords clash."""
-        parts = [self.of(each, root) for each in as_list(own.get("allOf"))[:_STEPS]]
+        parts = [self.of(each, root) for each in as_list(own.get("allOf"))[:_LINKS]]
         if "$ref" in own:
             parts.append(self.of(_target(own["$ref"], root), root))
         for union in ("anyOf", "oneOf"):
-            options = [shape for each in as_list(own.get(union)) for shape in self.of(each, root)]
+            options = [shape for each in as_list(own.get(union))[:_STEPS] for shape in self.of(each, root)]
             parts.append([Shape(each.keywords, each.root, _title(each)) for each in options])
         rest = {key: item for key, item in own.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
         types = [] if "enum" in own else as_list(own.get("type"))

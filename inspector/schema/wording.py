@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 
-from inspector.wire.jsontext import Json, as_list, as_text, dump
+from inspector.wire.jsontext import Json, JsonObject, as_list, as_text, dump, is_number
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _DATE_TIME = _DATE + r"T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
@@ -28,6 +28,11 @@ _TYPES = {
     "array": "an array",
     "object": "an object",
 }
+_RANGES = (
+    ("minimum", "maximum", ""),
+    ("minLength", "maxLength", " characters"),
+    ("minItems", "maxItems", " items"),
+)
 _SENTENCES = {
     "const": "Must be {}.",
     "minimum": "Must be at least {}.",
@@ -69,3 +74,14 @@ def sentence(keyword: str | None, setting: Json) -> str:
 
 def _short(text: str) -> str:
     return text if len(text) <= 120 else text[:120] + "…"
+
+
+def limits(keywords: JsonObject) -> list[str]:
+    """The rules worth knowing before typing, in a word or two each."""
+    found = [as_text(keywords.get("format"))]
+    for least, most, unit in _RANGES:
+        low, high = (dump(keywords[name]) if is_number(keywords.get(name)) else "" for name in (least, most))
+        if low or high:
+            span = f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
+            found.append(span + (unit.removesuffix("s") if (high or low) == "1" else unit))
+    return [each for each in found if each]

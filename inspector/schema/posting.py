@@ -1,0 +1,119 @@
+"""Reads fields back from a posted form, and carries out the button that was pressed.
+
+The controls of the field NAME, as templates/forms/field.html writes them:
+
+NAME        its text, or the position of its choice
+NAME-as     "WANTED/DRAWN": the mode that is selected, and the one that the other controls belong to
+NAME-c3     present when choice 3 of a multi-select is ticked
+NAME-order  the numbers of its rows, or the order of its keys or ticks
+"""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from inspector.schema.examples import example_at
+from inspector.schema.fields import JSON, OMIT, Field, Slot, in_order
+from inspector.schema.filling import Filler, as_json
+from inspector.wire.jsontext import ABSENT, Invalid, Json, dump, parse
+
+Posted: TypeAlias = Mapping[str, str]
+
+DOES_NOT_FIT = "The fields cannot hold this value, so it stays as JSON. Clear it to start again."
+
+
+def typed_text(posted: Posted, name: str) -> str:
+    """Browsers post every line break as CRLF."""
+    return posted.get(name, "").replace("\r\n", "\n")
+
+
+class Reader:
+    def __init__(self, posted: Posted, examples: bool = False) -> None:
+        self.posted = posted
+        self.examples = examples
+        self.filler = Filler()
+
+    def read(self, slot: Slot) -> Field:
+        wanted, _, drawn = self.posted.get(f"{slot.name}-as", "").partition("/")
+        if drawn not in slot.modes:
+            return self.filler.fresh(slot)
+        found = self._as_drawn(slot, drawn)
+        if self._pressed(slot, "open") and slot.shapes:
+            wanted = next(iter(slot.shapes))
+        if wanted in slot.modes:
+            found = self.switch(found, wanted)
+        if self.examples and self.filler.left > 0 and _is_blank(found):
+            self.filler.left -= 1
+            return self.filler.holding(slot, example_at(slot.node))
+        return found
+
+    def switch(self, old: Field, mode: str) -> Field:
+        """Changes the mode, and carries over as much as the new one can hold."""
+        if mode == old.mode:
+            return old
+        new = Field(old.slot, mode)
+        # A field with no widget remembers in its text what it held before.
+        kept = parse(old.text) if old.widget == "none" else old.value
+        value = ABSENT if isinstance(kept, Invalid) else kept
+        if new.widget == "none":
+            new.text = "" if value is ABSENT else dump(value)
+        elif not old.parses:
+            return old
+        elif mode == JSON:
+            new = as_json(old.slot, old.value if value is ABSENT else value)
+        elif {old.widget, new.widget} <= {"text", "number"} and "\n" not in old.text:
+            new.text = old.text
+        elif fitting := self.filler.in_mode(old.slot, mode, value):
+            new = fitting
+        elif old.mode == JSON and not _is_nothing(value):
+            old.problems.append(DOES_NOT_FIT)
+            return old
+        else:
+            new = self.filler.blank(old.slot, mode)
+        new.switched = True
+        return new
+
+    def _as_drawn(self, slot: Slot, mode: str) -> Field:
+        found = Field(slot, mode)
+        order = _numbers(self.posted.get(f"{slot.name}-order", ""))
+        match found.widget:
+            case "checkbox":
+                found.picked = [0] if slot.name in self.posted else []
+            case "select":
+                chosen = _numbers(self.posted.get(slot.name, ""))[:1]
+                found.picked = [at for at in chosen if at < len(found.choices)]
+            case "multi":
+                ticked = [at for at in range(len(found.choices)) if f"{slot.name}-c{at}" in self.posted]
+                found.picked = in_order(ticked, order)
+            case "group":
+                found.children = [self.read(member) for member in slot.members(found.shape)]
+                found.order = order
+            case "rows":
+                found.children = self._rows(found, order)
+            case _:
+                found.text = typed_text(self.posted, slot.name)
+        return found
+
+    def _rows(self, array: Field, numbers: list[int]) -> list[Field]:
+        slot, shape = array.slot, array.shape
+        kept = [number for number in numbers if not self._pressed(slot.row(shape, number, 0), "remove")]
+        rows = [self.read(slot.row(shape, number, at)) for at, number in enumerate(kept)]
+        if self._pressed(slot, "add"):
+            rows.append(self.filler.fresh(slot.row(shape, max(numbers, default=-1) + 1, len(rows))))
+        return rows
+
+    def _pressed(self, slot: Slot, button: str) -> bool:
+        return self.posted.get("do") == f"{slot.name}-{button}"
+
+
+def _numbers(text: str) -> list[int]:
+    return list(dict.fromkeys(int(word) for word in text.split() if word.isdecimal() and len(word) < 10))
+
+
+def _is_nothing(value: Json) -> bool:
+    return value in (ABSENT, None, "", [])
+
+
+def _is_blank(found: Field) -> bool:
+    if found.widget in ("none", "checkbox", "group"):
+        return found.mode == OMIT
+    return not (found.text or found.picked or found.children)

@@ -1,0 +1,1 @@
+"""The page: routes parse, call and render."""

@@ -1,0 +1,82 @@
+"""The web application."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
+from inspector.store import Store
+from inspector.web.guard import Guard
+from inspector.web.rendering import asset_folder, fragment
+from inspector.web.routes import conversations, events, history, sending, servers, sharing
+from inspector.web.workbench import Workbench
+
+_SWEEP_SECONDS = 2
+
+
+async def access_token(store: Store) -> str:
+    """It is kept, so that an open page goes on working after a restart."""
+    if not store.settings.get("token"):
+        await store.settings.set("token", secrets.token_urlsafe(24))
+    return store.settings.get("token")
+
+
+def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
+    app = FastAPI(lifespan=_lifespan, openapi_url=None)
+    app.state.workbench = bench
+    for module in (servers, sending, conversations, history, sharing, events):
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=asset_folder("static")))
+    for kind in (InspectorError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Guard, token=token, host=host)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    bench: Workbench = app.state.workbench
+    sweeping = asyncio.create_task(_sweep(bench.store))
+    async with bench.sessions:
+        yield
+        await bench.jobs.close()
+    sweeping.cancel()
+    with suppress(asyncio.CancelledError):
+        await sweeping
+
+
+async def _sweep(store: Store) -> None:
+    """Any process that shares the store may die in the middle of a round."""
+    while True:
+        try:
+            await store.recorder.close_abandoned()
+        except InspectorError as error:
+            logging.getLogger(__name__).debug("Could not close abandoned rounds: %s", error)
+        await asyncio.sleep(_SWEEP_SECONDS)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status = error.status_code
+        message = "There is no page at this address." if status == 404 else str(error.detail)
+    elif isinstance(error, RequestValidationError):
+        names = ", ".join(str(problem["loc"][-1]) for problem in error.errors())
+        status, message = 400, f"This address has a missing or unusable value for: {names}."
+    else:
+        kinds = ((NotFoundError, 404), (InputError, 400), (StoreError, 507))
+        status, message = next((code for kind, code in kinds if isinstance(error, kind)), 424), str(error)
+    if "hx-request" not in request.headers:
+        return fragment("error.html", status, message=message)
+    # The page stays as it is, with all that was typed.
+    response = fragment("shell/toast.html", status, message=message)
+    response.headers.update(
+        {"HX-Retarget": "#toast", "HX-Reselect": "#toast", "HX-Reswap": "outerHTML", "HX-Push-Url": "false"}
+    )
+    return response

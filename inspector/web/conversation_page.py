@@ -1,0 +1,86 @@
+"""Puts the conversation page together, for whichever route shows it."""
+
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+
+from inspector.model import Conversation, Round
+from inspector.protocol.catalog import catalog
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import clip
+from inspector.rules import round_findings
+from inspector.web.rendering import page
+from inspector.web.round_form import RoundForm
+from inspector.web.views.branch_map import branch_map
+from inspector.web.views.cards import cards
+from inspector.web.views.state_pane import state_pane
+from inspector.web.views.wire_pane import wire_pane
+from inspector.web.workbench import Workbench
+from inspector.wire.jsontext import dump
+
+_PANES = ("wire", "raw", "state", "findings")
+
+
+@dataclass(frozen=True)
+class Showing:
+    pane: str = "wire"
+    # The first frame in the Wire pane.
+    start: int = 0
+    # Select the branch's newest round, so that the page keeps up with a running call.
+    follow: bool = False
+
+
+def conversation_page(
+    request: Request,
+    conversation: Conversation,
+    selected: Round,
+    showing: Showing = Showing(),
+    form: RoundForm | None = None,
+    url: str | None = None,
+) -> Response:
+    bench: Workbench = request.app.state.workbench
+    leaf = _newest_leaf(conversation, selected)
+    selected = leaf if showing.follow else selected
+    branch = conversation.path(leaf)
+    retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
+    if form is None and outcome(leaf).waiting and not retrying:
+        form = RoundForm(conversation, leaf, resending=False)
+    connection, call = conversation.connection(selected), sent(branch[0]).call
+    pane = showing.pane if showing.pane in _PANES else "wire"
+    return page(
+        request,
+        "conversation/page.html",
+        server=bench.store.servers.find(connection.server_id),
+        entry=catalog(connection).entry_for(call),
+        conversation_id=conversation.id,
+        url=url,
+        conversation=conversation,
+        connection=connection,
+        method=call.method,
+        arguments=call.target if call.method == "resources/read" else _arguments(call.arguments),
+        selected=selected,
+        number=branch.index(selected) + 1,
+        leaf=leaf,
+        retrying=retrying,
+        cancellable=bool(bench.jobs.at(leaf.id)),
+        remark=bench.jobs.remarks.get(leaf.id, ""),
+        stepping=bool(bench.store.settings.get("step")),
+        map=branch_map(conversation, selected, leaf) if len(conversation.rounds) > 1 else None,
+        cards=cards(conversation, branch, selected),
+        form=form,
+        pane=pane,
+        wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
+        state=state_pane(selected) if pane == "state" else None,
+        findings=round_findings(conversation, selected),
+        can_continue=outcome(selected).waiting,
+    )
+
+
+def _newest_leaf(conversation: Conversation, round: Round) -> Round:
+    while children := conversation.children(round.id):
+        round = children[-1]
+    return round
+
+
+def _arguments(arguments: object) -> str:
+    return clip(dump(arguments), 200) if arguments else "no arguments"

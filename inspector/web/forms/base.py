@@ -1,0 +1,88 @@
+"""What the form for arguments and the form for answers have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from inspector.schema.fields import Field, Slot
+from inspector.schema.posting import Posted
+from inspector.schema.shapes import Node
+from inspector.schema.validation import Problem
+from inspector.wire.jsontext import Json, as_object
+
+_FORCING = ("force", "verbatim")
+
+
+class Form(ABC):
+    # Starts every control name, id and button value, so that two forms can share one <form>.
+    prefix: ClassVar[str]
+
+    def __init__(self) -> None:
+        # The user pressed a sending button and the value can be sent.
+        self.ready = False
+        # It is sent although it breaks its schema.
+        self.forced = False
+        # Problems are shown, and "Send anyway" would get past them.
+        self.can_force = False
+        # What could not be checked.
+        self.notes: list[str] = []
+
+    @property
+    @abstractmethod
+    def value(self) -> Json: ...
+
+    @property
+    @abstractmethod
+    def editor(self) -> Field | None:
+        """The one field that holds the whole value, while the form is edited as JSON."""
+
+    @abstractmethod
+    def _roots(self) -> list[Field]:
+        """The fields that make up the value."""
+
+    @abstractmethod
+    def _problems(self) -> Iterable[tuple[Field, Problem]]: ...
+
+    @property
+    def unparsed(self) -> str | None:
+        return self.editor.text if self.editor and self.editor.syntax_error else None
+
+    @property
+    def has_fields(self) -> bool:
+        return not self.editor and any(root.children for root in self._roots())
+
+    @property
+    def first(self) -> str:
+        """The name of the first field that takes a value."""
+        skipped = ("none", "group", "rows")
+        names = (
+            each.slot.name for each in self._fields() if each.widget not in skipped and not each.is_fixed
+        )
+        return next(names, "")
+
+    @classmethod
+    def _pressed(cls, posted: Posted, button: str) -> bool:
+        return posted.get("do") in (button, f"{cls.prefix}-{button}")
+
+    def _fields(self) -> Iterator[Field]:
+        return (each for root in self._roots() for each in root.walk())
+
+    def _decide(self, posted: Posted) -> None:
+        pressed = posted.get("do")
+        if pressed not in ("send", *_FORCING) or not all(root.parses for root in self._roots()):
+            return
+        for root, problem in self._problems():
+            if problem.unchecked:
+                self.notes.append(problem.message)
+            else:
+                root.show(problem)
+        for root in self._roots():
+            root.show_slips()
+        self.can_force = any(each.problems for each in self._fields())
+        self.forced = self.can_force and pressed in _FORCING
+        self.ready = self.forced or not self.can_force
+
+
+def object_slot(schema: Json, name: str, label: str) -> Slot:
+    """The top of a form, which is an object even when its schema does not say so."""
+    return Slot(Node({"type": "object"} | as_object(schema), schema), name, label)

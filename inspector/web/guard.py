@@ -1,0 +1,88 @@
+"""Stands in front of every route. Whoever can drive the inspector can use its saved credentials."""
+
+import ipaddress
+import secrets
+import socket
+from urllib.parse import quote, urlencode
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
+        "media-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+_COOKIE_SECONDS = 90 * 24 * 3600
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str, host: str) -> None:
+        self._app = app
+        self._token = token
+        self._names = {"localhost", host.lower()}
+        if host in ("0.0.0.0", "::"):
+            self._names.add(socket.gethostname().lower())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await (self._instead(Request(scope)) or self._app)(scope, receive, send_guarded)
+
+    def _instead(self, request: Request) -> Response | None:
+        """The response for a request that must not reach its route."""
+        host = request.headers.get("host", "")
+        if not self._is_ours(host):
+            return PlainTextResponse("The inspector does not answer to this host name. Use 127.0.0.1.", 403)
+        if _is_cross_origin(request, host):
+            return PlainTextResponse("The inspector refuses requests from other sites.", 403)
+        # Cookies ignore ports, so each inspector on this machine needs its own name.
+        cookie = f"mrtr-{request.scope['server'][1]}"
+        if request.method == "GET" and self._is_token(request.query_params.get("token", "")):
+            rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+            path = "/" + quote(request.scope["path"].lstrip("/"))
+            response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
+            response.set_cookie(cookie, self._token, _COOKIE_SECONDS, httponly=True, samesite="lax")
+            return response
+        if not self._is_token(request.cookies.get(cookie, "")):
+            return PlainTextResponse(
+                "To sign in, open the URL with ?token= that `mrtr` printed when it started.", 401
+            )
+        return None
+
+    def _is_token(self, text: str) -> bool:
+        return secrets.compare_digest(text.encode(errors="replace"), self._token.encode())
+
+    def _is_ours(self, host: str) -> bool:
+        """DNS rebinding needs a name, so any plain address is safe."""
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            return name.lower() in self._names
+        return True
+
+
+def _is_cross_origin(request: Request, host: str) -> bool:
+    """Another site may link to a page, as GET has no effects, and do nothing else."""
+    headers = request.headers
+    if request.method == "GET" and headers.get("sec-fetch-dest") == "document":
+        return False
+    if headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        return True
+    return headers.get("origin", f"http://{host}") != f"http://{host}"

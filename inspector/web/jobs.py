@@ -1,0 +1,91 @@
+"""Calls that run in the background, so that they outlive the browser request that began them."""
+
+import asyncio
+import logging
+
+from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
+from inspector.client.session import Session
+from inspector.errors import InspectorError
+from inspector.model import Draft, Frame, Round
+from inspector.store import Store
+
+# A call that ends this soon is answered with its outcome, with no "running" card in between.
+_PATIENCE_SECONDS = 0.25
+
+
+class Job:
+    def __init__(self, store: Store, session: Session, draft: Draft, answers: Answers) -> None:
+        self.draft = draft
+        self.latest: Round | None = None
+        self._recorded = asyncio.Event()
+        self.task: asyncio.Task[Run] = asyncio.create_task(
+            Runner(store, session, self._watch).run(draft, answers)
+        )
+        self.task.add_done_callback(lambda _: self._recorded.set())
+
+    async def settle(self) -> Round:
+        """Gives the newest round, once the call has ended or has proved to be slow."""
+        await asyncio.wait([self.task], timeout=_PATIENCE_SECONDS)
+        await self._recorded.wait()
+        return self.latest or self.task.result().last
+
+    def _watch(self, round: Round, _: list[Frame]) -> None:
+        self.latest = round
+        self._recorded.set()
+
+
+class Jobs:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._running: dict[str, Job] = {}
+        # By round id: why a call stopped there, when the recording cannot say.
+        self.remarks: dict[str, str] = {}
+        # Counts the changes that the database does not see.
+        self.version = 0
+
+    def start(self, session: Session, draft: Draft, answers: Answers) -> Job:
+        """A draft that is already running is not sent again."""
+        if draft.id not in self._running:
+            job = self._running[draft.id] = Job(self._store, session, draft, answers)
+            job.task.add_done_callback(lambda _: self._ended(draft.id))
+        return self._running[draft.id]
+
+    def at(self, round_id: str) -> Job | None:
+        """The job whose newest round this is."""
+        return next((job for job in self._running.values() if job.latest and job.latest.id == round_id), None)
+
+    def draft_ids_after(self, round: Round) -> list[str]:
+        """The children of this round that are on their way, recorded yet or not."""
+        drafts = (job.draft for job in self._running.values())
+        return [draft.id for draft in drafts if draft.parent and draft.parent.id == round.id]
+
+    async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
+        await _stop(
+            [
+                job
+                for job in self._running.values()
+                if job.latest and job.latest.conversation_id == conversation_id and job.latest.id in round_ids
+            ]
+        )
+
+    async def close(self) -> None:
+        await _stop(list(self._running.values()), SHUTDOWN)
+
+    def _ended(self, draft_id: str) -> None:
+        job = self._running.pop(draft_id)
+        self.version += 1
+        if job.task.cancelled():
+            return
+        error = job.task.exception()
+        if error and not isinstance(error, InspectorError):
+            logging.getLogger(__name__).error("A call failed", exc_info=error)
+        if job.latest and error:
+            self.remarks[job.latest.id] = f"The call stopped here: {error}"
+        elif job.latest and job.task.result().capped:
+            self.remarks[job.latest.id] = "Paused at the limit on rounds without a person."
+
+
+async def _stop(jobs: list[Job], reason: str | None = None) -> None:
+    for job in jobs:
+        job.task.cancel(reason)
+    await asyncio.gather(*(job.task for job in jobs), return_exceptions=True)

@@ -1,0 +1,38 @@
+"""Reads what a form posted."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request
+
+from inspector.errors import InputError
+from inspector.limits import MESSAGE_BYTES, MIB
+from inspector.model import new_id
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    """Starlette's own reader stops at 1,000 fields and 1 MB, which a pasted image passes."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MESSAGE_BYTES:
+            raise InputError(
+                f"The form holds more than the limit of {MESSAGE_BYTES // MIB} MiB for one message."
+            )
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+
+
+Posted = Annotated[dict[str, str], Depends(_fields)]
+
+
+def draft_id(posted: Mapping[str, str]) -> str:
+    """A form carries the id of the round it will make, so posting it twice sends once."""
+    given = posted.get("draft", "")
+    return given if re.fullmatch(r"[0-9a-f]{10}", given) else new_id()
+
+
+def multiline(posted: Mapping[str, str], name: str) -> str:
+    """Browsers post every line break as CRLF."""
+    return posted.get(name, "").replace("\r\n", "\n")

@@ -1,0 +1,68 @@
+"""Turns a template and its views into a response."""
+
+from pathlib import Path
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from inspector import __version__
+from inspector.model import Server, new_id
+from inspector.protocol.catalog import Entry
+from inspector.protocol.summary import clip
+from inspector.web import urls
+from inspector.web.views import wording
+from inspector.web.views.shell import shell
+
+
+def asset_folder(name: str) -> Path:
+    """Inside the package when installed from a wheel, beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+_templates = Environment(
+    loader=FileSystemLoader(asset_folder("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(urls=urls, version=__version__, new_id=new_id)
+_templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip)
+
+
+def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:
+    html = _templates.get_template(template).render(views)
+    # JSON strings may hold lone surrogates, which UTF-8 cannot.
+    return HTMLResponse(html.encode(errors="backslashreplace"), status)
+
+
+def page(
+    request: Request,
+    template: str,
+    *,
+    server: Server | None = None,
+    entry: Entry | None = None,
+    conversation_id: str = "",
+    url: str | None = None,
+    status: int = 200,
+    **views: object,
+) -> HTMLResponse:
+    """A whole page, for the browser and htmx alike. `url` is where a POST leaves the address bar."""
+    if url is None and request.method == "GET":
+        url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    around = shell(request.app.state.workbench, server, entry, conversation_id)
+    response = fragment(template, status, shell=around, server=around.server, entry=entry, **views)
+    current = request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")
+    if "hx-request" in request.headers:
+        typing = request.headers.get("hx-source") == "input#search" and current.startswith("/history")
+        response.headers["HX-Replace-Url" if typing else "HX-Push-Url"] = (
+            url if url and url != current else "false"
+        )
+    return response
+
+
+def see(url: str) -> RedirectResponse:
+    return RedirectResponse(url, 303)

@@ -1,0 +1,169 @@
+"""Everything that makes a round: calling, answering, resending and re-running."""
+
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.client.runner import Answers, state_only_retries
+from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.model import Conversation, Draft, Round, Server
+from inspector.protocol.catalog import Entry, catalog
+from inspector.rerun import rerun
+from inspector.web import urls
+from inspector.web.conversation_page import Showing, conversation_page
+from inspector.web.forms.value import ValueForm
+from inspector.web.posted import Posted, draft_id
+from inspector.web.rendering import page, see
+from inspector.web.round_form import RoundForm
+from inspector.web.verbatim import Verbatim
+from inspector.web.views.entries import entry_details
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
+
+
+@router.get("/servers/{server_id}/call")
+async def call_form(request: Request, bench: Bench, server_id: str, kind: str, name: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    if not (session := bench.sessions.current(server)):
+        failure = bench.failures.get(server.id)
+        return page(
+            request,
+            "servers/offline.html",
+            server=server,
+            failure=failure,
+            back=urls.entry(server_id, kind, name),
+        )
+    entry = _listed(catalog(session.connection).find(kind, name), server, name)
+    return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), draft_id({}))
+
+
+@router.post("/servers/{server_id}/call")
+async def call(
+    request: Request, bench: Bench, posted: Posted, server_id: str, kind: str, name: str
+) -> Response:
+    server, round_id = bench.store.servers.get(server_id), draft_id(posted)
+    if bench.store.conversations.find(round_id):
+        return see(urls.conversation(round_id))
+    connection = (await bench.connect(server)).connection
+    entry = _listed(catalog(connection).find(kind, name), server, name)
+    form, verbatim = ValueForm.posted(entry.schema, posted), Verbatim()
+    await bench.store.settings.set("step", posted.get("step", ""))
+    if posted.get("do") == "verbatim" and form.unparsed is not None:
+        arguments = verbatim.stand_in(form.unparsed)
+    elif form.ready:
+        arguments = form.value
+    else:
+        return _call_page(request, bench, server, entry, form, round_id)
+    draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
+    return await _run(request, bench, server, draft, _retries(bench))
+
+
+@router.post(_ROUND + "/send")
+async def send(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if already := _already_sent(conversation, draft_id(posted)):
+        return see(urls.round(already, follow=1))
+    form = RoundForm(conversation, round, resending="resending" in posted)
+    form.read(posted)
+    try:
+        if form.ready:
+            server = _chosen(bench, form.server_id)
+            await bench.connect(server)
+            if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
+                buttons = {"step": _no_retries, "continue": state_only_retries}
+                answers = buttons.get(posted.get("do", ""), _retries(bench))
+                return await _run(request, bench, server, form.draft(server), answers)
+            form.expand()
+            form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
+    except InspectorError as error:
+        form.problem = str(error)
+    return conversation_page(request, conversation, round, form=form)
+
+
+@router.post(_ROUND + "/rerun")
+async def run_again(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if already := _already_sent(conversation, draft_id(posted)):
+        return see(urls.round(already, follow=1))
+    server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
+    draft, answers = rerun(conversation, round)
+    return await _run(request, bench, server, replace(draft, id=draft_id(posted)), answers)
+
+
+@router.post(_ROUND + "/cancel")
+async def cancel(bench: Bench, conversation_id: str, round_id: str) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    # The call may have moved on since the page was drawn.
+    onward = {round.id}
+    for each in conversation.rounds:
+        if each.parent_id in onward:
+            onward.add(each.id)
+    await bench.jobs.cancel(conversation_id, onward)
+    return see(urls.round(round, follow=1))
+
+
+async def _run(
+    request: Request, bench: Workbench, server: Server, draft: Draft, answers: Answers
+) -> Response:
+    session = await bench.connect(server)
+    job = bench.jobs.start(session, draft, answers)
+    latest = await job.settle()
+    conversation, follow = bench.store.conversations.get(latest.conversation_id), not job.task.done()
+    url = urls.round(latest, follow=1 if follow else None)
+    return conversation_page(
+        request, conversation, conversation.round(latest.id), Showing(follow=follow), url=url
+    )
+
+
+def _retries(bench: Workbench) -> Answers:
+    return _no_retries if bench.store.settings.get("step") else state_only_retries
+
+
+async def _no_retries(round: Round) -> Draft | None:
+    return None
+
+
+def _already_sent(conversation: Conversation, round_id: str) -> Round | None:
+    return next((round for round in conversation.rounds if round.id == round_id), None)
+
+
+def _answered_elsewhere(bench: Workbench, round: Round, own_id: str) -> bool:
+    recorded = bench.store.conversations.get(round.conversation_id).children(round.id)
+    return bool({*(child.id for child in recorded), *bench.jobs.draft_ids_after(round)} - {own_id})
+
+
+def _chosen(bench: Workbench, server_id: str) -> Server:
+    if server := bench.store.servers.find(server_id):
+        return server
+    raise InputError("Choose the server to send this to.")
+
+
+def _listed(entry: Entry | None, server: Server, name: str) -> Entry:
+    if entry is None:
+        raise NotFoundError(f"The server “{server.name}” does not list “{name}”. Reconnect if it is new.")
+    return entry
+
+
+def _call_page(
+    request: Request, bench: Workbench, server: Server, entry: Entry, form: ValueForm, round_id: str
+) -> Response:
+    return page(
+        request,
+        "call.html",
+        server=server,
+        entry=entry,
+        details=entry_details(entry),
+        form=form,
+        draft_id=round_id,
+        fresh=request.method == "GET",
+        stepping=bool(bench.store.settings.get("step")),
+    )

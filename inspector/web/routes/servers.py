@@ -1,0 +1,128 @@
+"""Adding, editing and connecting to servers."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.errors import InputError, InspectorError
+from inspector.model import PLAYGROUND_ID, Server
+from inspector.protocol.capabilities import SWITCHES, declares, declaring
+from inspector.protocol.catalog import Kind, catalog
+from inspector.web import urls
+from inspector.web.posted import Posted
+from inspector.web.rendering import page, see
+from inspector.web.server_form import ServerForm
+from inspector.web.views.entries import server_details
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_NEW = Server("")
+_ENTRIES_PER_PAGE = 200
+
+
+@router.get("/")
+async def home(request: Request, bench: Bench) -> Response:
+    if server := bench.last_server():
+        return await overview(request, bench, server.id)
+    return page(request, "welcome.html")
+
+
+@router.get("/servers/new")
+async def new_form(request: Request) -> Response:
+    return page(request, "servers/form.html", form=ServerForm.initial(_NEW))
+
+
+@router.post("/servers/new")
+async def add(request: Request, bench: Bench, posted: Posted) -> Response:
+    return await _save(request, bench, ServerForm.posted(_NEW, posted))
+
+
+@router.get("/servers/{server_id}")
+async def overview(request: Request, bench: Bench, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    session = bench.sessions.current(server)
+    declared = declaring(SWITCHES) if server.capabilities is None else server.capabilities
+    return page(
+        request,
+        "servers/overview.html",
+        server=server,
+        details=server_details(session.connection) if session else None,
+        failure=bench.failures.get(server.id),
+        switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
+        built_in=server.id == PLAYGROUND_ID,
+    )
+
+
+@router.get("/servers/{server_id}/list")
+async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind, start: int = 0) -> Response:
+    server = bench.store.servers.get(server_id)
+    if not (session := bench.sessions.current(server)):
+        return see(urls.server(server.id))
+    entries, end = catalog(session.connection).of_kind(kind), max(start, 0) + _ENTRIES_PER_PAGE
+    return page(
+        request,
+        "servers/list.html",
+        server=server,
+        kind=kind,
+        total=len(entries),
+        entries=entries[max(start, 0) : end],
+        following=urls.with_query(request.url.path, kind=kind, start=end) if entries[end:] else "",
+    )
+
+
+@router.get("/servers/{server_id}/edit")
+async def edit_form(request: Request, bench: Bench, server_id: str) -> Response:
+    server = _own(bench, server_id)
+    return page(request, "servers/form.html", server=server, form=ServerForm.initial(server))
+
+
+@router.post("/servers/{server_id}/edit")
+async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
+    return await _save(request, bench, ServerForm.posted(_own(bench, server_id), posted))
+
+
+@router.post("/servers/{server_id}/remove")
+async def remove(bench: Bench, server_id: str) -> Response:
+    bench.sessions.drop(_own(bench, server_id))
+    await bench.store.servers.remove(server_id)
+    return see("/")
+
+
+@router.post("/servers/{server_id}/connect")
+async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    if "again" in posted:
+        bench.sessions.drop(server)
+    back = posted.get("back", "")
+    return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
+
+
+@router.post("/servers/{server_id}/capabilities")
+async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = replace(bench.store.servers.get(server_id), capabilities=declaring(posted))
+    return await _connect(bench, await bench.store.servers.save(server))
+
+
+async def _save(request: Request, bench: Workbench, form: ServerForm) -> Response:
+    if server := form.server():
+        try:
+            return await _connect(bench, await bench.store.servers.save(server))
+        except InputError as error:
+            form.problems["name"] = str(error)
+    return page(request, "servers/form.html", server=form.saved if form.saved.id else None, form=form)
+
+
+async def _connect(bench: Workbench, server: Server, back: str = "") -> Response:
+    await bench.store.settings.set("server", server.id)
+    # The server's page explains a failure.
+    with suppress(InspectorError):
+        await bench.connect(server)
+        return see(back or urls.server(server.id))
+    return see(urls.server(server.id))
+
+
+def _own(bench: Workbench, server_id: str) -> Server:
+    if server_id == PLAYGROUND_ID:
+        raise InputError("The playground is built in, so it cannot be edited or removed.")
+    return bench.store.servers.get(server_id)

@@ -1,0 +1,37 @@
+"""Trace files, out and in."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import UploadFile
+
+from inspector.errors import InputError
+from inspector.limits import IMPORT_BYTES, MIB
+from inspector.sharing import export_trace, file_name, import_files
+from inspector.web import urls
+from inspector.web.rendering import see
+from inspector.web.workbench import Bench
+
+router = APIRouter()
+
+
+@router.get("/conversations/{conversation_id}/export")
+async def export(bench: Bench, conversation_id: str) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    headers = {"Content-Disposition": f'attachment; filename="{file_name(conversation)}"'}
+    return Response(export_trace([conversation]), media_type="application/json", headers=headers)
+
+
+@router.post("/import")
+async def import_(request: Request, bench: Bench) -> Response:
+    files = []
+    async with request.form() as form:
+        for upload in form.getlist("files"):
+            if isinstance(upload, UploadFile) and upload.filename:
+                if (upload.size or 0) > IMPORT_BYTES:
+                    raise InputError(
+                        f"{upload.filename} is larger than the limit of {IMPORT_BYTES // MIB} MiB."
+                    )
+                files.append((upload.filename, await upload.read()))
+    if not files:
+        raise InputError("Choose a file to import.")
+    imported = await import_files(bench.store, files)
+    return see(urls.conversation(imported[0].id) if len(imported) == 1 else "/history")

@@ -1,0 +1,95 @@
+"""Listens, prints the sign-in URL and serves the page until it is told to stop."""
+
+import asyncio
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import uvicorn
+
+from inspector.errors import InputError, InspectorError
+from inspector.limits import Limits
+from inspector.model import PLAYGROUND_ID, Server
+from inspector.store import Store
+from inspector.transports.http_client import is_loopback
+from inspector.web.app import access_token, create_app
+from inspector.web.workbench import Workbench
+
+DEFAULT_PORT = 6280
+_PORTS_TO_TRY = 20
+
+
+def serve(
+    store_folder: Path | None,
+    host: str,
+    port: int | None,
+    open_browser: bool,
+    server: Server | None,
+    limits: Limits,
+) -> None:
+    with Store(store_folder) as store, _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        asyncio.run(_serve(Workbench(store, limits), listener, host, open_browser, server))
+
+
+async def _serve(
+    bench: Workbench, listener: socket.socket, host: str, open_browser: bool, server: Server | None
+) -> None:
+    token = await access_token(bench.store)
+    if server:
+        server = await _saved(bench.store, server)
+        await bench.store.settings.set("server", server.id)
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    url = f"http://{shown}:{listener.getsockname()[1]}/?token={token}"
+    app = create_app(bench, token, host)
+    print(url, flush=True)
+    if not is_loopback(host):
+        print("Warning: other machines can reach this address, and it is not encrypted.", file=sys.stderr)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    config = uvicorn.Config(
+        app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
+    )
+    connecting = asyncio.create_task(_connect(bench, server))
+    await uvicorn.Server(config).serve([listener])
+    connecting.cancel()
+
+
+async def _connect(bench: Workbench, server: Server | None) -> None:
+    # The server's page explains a failure.
+    with suppress(InspectorError):
+        if server:
+            await bench.connect(server)
+
+
+async def _saved(store: Store, server: Server) -> Server:
+    """Naming the same server on the command line again does not save it again, nor change a saved one."""
+    saved = store.servers.all()
+    if server.id == PLAYGROUND_ID:
+        return await store.servers.save(server)
+    if same := next((each for each in saved if replace(server, id=each.id, name=each.name) == each), None):
+        return same
+    taken = {each.name for each in saved}
+    names = (server.name if number == 1 else f"{server.name} ({number})" for number in count(1))
+    return await store.servers.save(
+        replace(server, id="", name=next(name for name in names if name not in taken))
+    )
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY) if port is None else [port]:
+        try:
+            listener = socket.create_server((host, candidate), family=family)
+        except OSError as error:
+            reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "unknown host"
+        else:
+            # Accepted sockets inherit this; without it each response waits 40 ms for an acknowledgement.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise InputError(f"Cannot listen on {host}:{candidate}: {reason}. Choose another --port or --host.")

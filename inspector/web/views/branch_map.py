@@ -1,0 +1,121 @@
+"""Lays a conversation's tree out as a map: a column for each step, a row for each branch."""
+
+from dataclasses import dataclass
+
+from inspector.model import Conversation, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import badge, clip, heard, said
+
+_LEFT, _TOP, _ROW = 20, 22, 38
+_WIDEST_COLUMN, _NARROWEST_COLUMN = 155, 110
+_ROOMY_WIDTH = 440
+_CHARACTER = 6.4
+_LONGEST_RUN = 5
+
+
+@dataclass(frozen=True)
+class Node:
+    round: Round
+    number: int
+    x: int
+    y: int
+    tone: str
+    selected: bool
+    on_branch: bool
+    # The line from the parent as an SVG path, and whether it stands for rounds that are folded away.
+    edge: str
+    folded: bool
+    edge_label: str
+    leaf_label: str
+    title: str
+
+
+@dataclass(frozen=True)
+class BranchMap:
+    nodes: list[Node]
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class _Placed:
+    round: Round
+    number: int
+    column: int
+    row: int
+    parent: "_Placed | None"
+    # The first round on the way from the parent; it is this one unless some are folded away.
+    first: Round
+
+
+def branch_map(conversation: Conversation, selected: Round, leaf: Round) -> BranchMap:
+    placed = _place(conversation, selected)
+    columns = max(each.column for each in placed)
+    step = max(_NARROWEST_COLUMN, min(_WIDEST_COLUMN, _ROOMY_WIDTH // max(columns, 1)))
+    on_branch = {round.id for round in conversation.path(leaf)}
+    nodes = [_node(conversation, each, step, selected, on_branch) for each in placed]
+    width = max(node.x + 28 + int(len(node.leaf_label) * _CHARACTER) for node in nodes)
+    # Drawn last, the shown branch lies on top of the others.
+    return BranchMap(
+        sorted(nodes, key=lambda node: node.on_branch), width, max(node.y for node in nodes) + 20
+    )
+
+
+def _place(conversation: Conversation, selected: Round) -> list[_Placed]:
+    placed: list[_Placed] = []
+    row = 0
+    stack: list[tuple[Round, _Placed | None]] = [
+        (root, None) for root in reversed(conversation.children(None))
+    ]
+    while stack:
+        start, parent = stack.pop()
+        run = [start]
+        while len(children := conversation.children(run[-1].id)) == 1:
+            run.append(children[0])
+        base, previous = parent.number if parent else 0, -1
+        for index in _worth_showing(run, selected):
+            column = parent.column + 1 if parent else 0
+            parent = _Placed(run[index], base + index + 1, column, row, parent, run[previous + 1])
+            placed.append(parent)
+            previous = index
+        stack.extend((child, parent) for child in reversed(children))
+        row += not children
+    return placed
+
+
+def _worth_showing(run: list[Round], selected: Round) -> list[int]:
+    """Of rounds in single file: the ends, the selected one, and a few that ask something."""
+    last = len(run) - 1
+    inner = range(1, last) if last <= _LONGEST_RUN else (1, last - 1)
+    chosen = [run.index(selected)] if selected in run else []
+    return sorted({0, last, *chosen, *(index for index in inner if not outcome(run[index]).state_only)})
+
+
+def _node(
+    conversation: Conversation, placed: _Placed, step: int, selected: Round, on_branch: set[str]
+) -> Node:
+    round, parent = placed.round, placed.parent
+    x, y = _LEFT + placed.column * step, _TOP + placed.row * _ROW
+    edge, label, skipped = "", "", 0
+    if parent:
+        from_x, from_y = x - step, _TOP + parent.row * _ROW
+        edge = f"M{from_x} {from_y}C{from_x + 34} {from_y} {from_x + 14} {y} {from_x + 48} {y}H{x}"
+        skipped = placed.number - parent.number - 1
+        label = (
+            f"{skipped + 1} rounds" if skipped else clip(said(placed.first), int((step - 40) / _CHARACTER))
+        )
+    ending = "waiting for your answer" if outcome(round).asks else clip(heard(round), 48)
+    return Node(
+        round,
+        placed.number,
+        x,
+        y,
+        badge(round).tone,
+        round is selected,
+        round.id in on_branch,
+        edge,
+        skipped > 0,
+        label,
+        "" if conversation.children(round.id) else ending,
+        f"Round {placed.number}: {clip(said(round), 80) or 'call'} → {clip(heard(round), 120)}",
+    )

@@ -1,0 +1,157 @@
+"""The cards of one branch. Rounds that carry only state share a card."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from inspector.model import Conversation, Finding, Round
+from inspector.protocol.reading import outcome, seconds, sent
+from inspector.protocol.rejection import likely_cause
+from inspector.protocol.summary import Badge, badge, clip, edit_label, question
+from inspector.rules import round_findings
+from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
+from inspector.web.views.state_pane import StateBrief, state_brief
+from inspector.web.views.wording import duration
+from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
+
+_CARDS_AROUND = 6
+_STEPS_AROUND = 10
+_SHOWN_ENTRIES = 50
+_ACTION_TONES: dict[str, Literal["ok", "ask", "bad"]] = {"accept": "ok", "decline": "bad", "cancel": "ask"}
+
+
+@dataclass(frozen=True)
+class AskLine:
+    key: str
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class AnswerLine:
+    key: str
+    badge: Badge | None
+    text: str
+    was: str
+
+
+@dataclass(frozen=True)
+class Card:
+    rounds: list[Round]
+    # The round whose details are shown, and those near it with their numbers.
+    round: Round
+    steps: list[tuple[int, Round]]
+    title: str
+    badge: Badge
+    about: str
+    selected: bool
+    edits: list[str]
+    arguments: str
+    answers: list[AnswerLine]
+    sent_state: StateBrief | None
+    asks: list[AskLine]
+    state: StateBrief | None
+    updates: Updates
+    result: ResultView | None
+    error: ErrorView | None
+    cause: str
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Cards:
+    shown: list[Card]
+    # The nearest rounds that are out of view, with how many there are on that side.
+    earlier: tuple[int, Round] | None
+    later: tuple[int, Round] | None
+
+
+def cards(conversation: Conversation, branch: list[Round], selected: Round) -> Cards:
+    position = branch.index(selected)
+    start = _reach(branch, position, -1)
+    end = _reach(branch, position, 1) + 1
+    numbered = list(enumerate(branch[start:end], start + 1))
+    groups = groupby(numbered, lambda each: outcome(each[1]).state_only or each[1].id)
+    return Cards(
+        [_card(conversation, list(steps), selected) for _, steps in groups],
+        (start, branch[start - 1]) if start else None,
+        (len(branch) - end, branch[end]) if end < len(branch) else None,
+    )
+
+
+def _reach(branch: list[Round], position: int, direction: int) -> int:
+    """The farthest round in view on one side of the selected one."""
+    room = _CARDS_AROUND
+    while room and 0 <= position + direction < len(branch):
+        position += direction
+        room -= not outcome(branch[position]).state_only
+    return position
+
+
+def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: Round) -> Card:
+    rounds = [round for _, round in steps]
+    first, round = rounds[0], selected if selected in rounds else rounds[-1]
+    got, request, parent = outcome(round), sent(round), conversation.parent(round)
+    about = [] if round.live else [duration(sum(map(seconds, rounds)))]
+    siblings = conversation.children(first.parent_id)
+    if len(siblings) > 1:
+        about.append(f"branch {siblings.index(first) + 1} of {len(siblings)}")
+    shows_arguments = first.edit("arguments") or (first.parent_id is None and len(siblings) > 1)
+    state_differs = not same(request.state, outcome(parent).state if parent else ABSENT)
+    at = rounds.index(round)
+    return Card(
+        rounds,
+        round,
+        steps[max(0, at - _STEPS_AROUND) : at + _STEPS_AROUND + 1],
+        f"Round {steps[0][0]}" if len(steps) == 1 else f"Rounds {steps[0][0]}–{steps[-1][0]}",
+        Badge("state only", "") if got.state_only else badge(round),
+        " · ".join(about),
+        round is selected,
+        list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
+        clip(dump(sent(first).call.arguments or {}), 300) if shows_arguments else "",
+        _answers(conversation, first, siblings[0]),
+        state_brief(request.state) if state_differs else None,
+        [AskLine(ask.key, ask.kind, clip(question(ask), 300)) for ask in got.asks[:_SHOWN_ENTRIES]],
+        state_brief(got.state, request.state),
+        updates(round),
+        result_view(round),
+        error_view(round),
+        likely_cause(conversation, round),
+        round_findings(conversation, round),
+    )
+
+
+def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
+    parent, responses = conversation.parent(round), sent(round).responses
+    if responses is not ABSENT and not isinstance(responses, dict):
+        return [AnswerLine("", None, clip(dump(responses), 300), "")]
+    given, original = as_object(responses), as_object(sent(eldest).responses)
+    keys = dict.fromkeys([*(ask.key for ask in (outcome(parent).asks if parent else ())), *given])
+    return [
+        _answer(key, given.get(key, ABSENT), original.get(key, given.get(key, ABSENT)))
+        for key in list(keys)[:_SHOWN_ENTRIES]
+    ]
+
+
+def _answer(key: str, response: Json, original: Json) -> AnswerLine:
+    action = as_text(as_object(response).get("action"))
+    label = Badge(clip(action, 20), _ACTION_TONES.get(action, "bad")) if action else None
+    was = (
+        ""
+        if same(response, original)
+        else _answer_text(original) or as_text(as_object(original).get("action"))
+    )
+    return AnswerLine(
+        key, Badge("left out", "") if response is ABSENT else label, _answer_text(response), was
+    )
+
+
+def _answer_text(response: Json) -> str:
+    if response is ABSENT:
+        return ""
+    answer = as_object(response)
+    if "action" not in answer:
+        return clip(dump(answer.get("roots", answer.get("content", response))), 200)
+    return clip(
+        ", ".join(f"{name}: {dump(value)}" for name, value in as_object(answer.get("content")).items()), 300
+    )

@@ -1,0 +1,60 @@
+"""The header and the left column, which every page has."""
+
+from dataclasses import dataclass
+
+from inspector.model import Connection, Server
+from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.store.history import Listed
+from inspector.web.workbench import Workbench
+
+_SHOWN_ENTRIES = 40
+_RECENT = 6
+_HEADINGS = {"tool": "Tools", "prompt": "Prompts", "resource": "Resources", "template": "Resource templates"}
+
+
+@dataclass(frozen=True)
+class EntryGroup:
+    kind: str
+    heading: str
+    entries: list[Entry]
+    total: int
+
+
+@dataclass(frozen=True)
+class Shell:
+    stamp: str
+    servers: list[Server]
+    server: Server | None
+    connection: Connection | None
+    failed: bool
+    groups: list[EntryGroup]
+    recent: list[Listed]
+    conversation_id: str
+
+
+def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversation_id: str) -> Shell:
+    stamp = bench.stamp()
+    server = server or bench.last_server()
+    session = server and bench.sessions.current(server)
+    connection = session.connection if session else None
+    return Shell(
+        stamp,
+        bench.store.servers.all(),
+        server,
+        connection,
+        bool(server and server.id in bench.failures),
+        _groups(connection, entry) if connection else [],
+        bench.store.history.page(size=_RECENT).conversations,
+        conversation_id,
+    )
+
+
+def _groups(connection: Connection, chosen: Entry | None) -> list[EntryGroup]:
+    groups = []
+    for listing in LISTINGS:
+        entries = catalog(connection).of_kind(listing.kind)
+        later = [entry for entry in entries[_SHOWN_ENTRIES:] if chosen and entry.name == chosen.name]
+        if entries:
+            shown = entries[:_SHOWN_ENTRIES] + later
+            groups.append(EntryGroup(listing.kind, _HEADINGS[listing.kind], shown, len(entries)))
+    return groups

@@ -1,0 +1,86 @@
+"""The Wire pane: a round's frames, as folded JSON or exact text."""
+
+from dataclasses import dataclass
+
+from inspector.model import Frame, Headers, Round
+from inspector.protocol.curl import curl_command
+from inspector.web import urls
+from inspector.web.views.json_tree import JsonTree, Line
+from inspector.web.views.wording import duration
+from inspector.wire.jsontext import Invalid, as_text
+
+FRAMES_PER_PAGE = 20
+_RAW_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class FrameView:
+    title: str
+    timing: str
+    start_line: str
+    headers: Headers
+    lines: list[Line]
+    text: str
+    problem: str
+    size: int
+    cut: bool
+    download_url: str
+    curl: str
+
+
+@dataclass(frozen=True)
+class WirePane:
+    first: list[FrameView]
+    # Frames between `first` and `last` that are not shown, and where they start.
+    skipped: int
+    next_start: int
+    last: list[FrameView]
+
+
+def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
+    count = len(round.frames)
+    start = max(0, min(start, count - 1))
+    end = min(start + FRAMES_PER_PAGE, count)
+    tail = max(end, count - 1)
+    first, last = (
+        [_frame(round, index, raw) for index in span] for span in (range(start, end), range(tail, count))
+    )
+    return WirePane(first, tail - end, end, last)
+
+
+def _frame(round: Round, index: int, raw: bool) -> FrameView:
+    frame, url = round.frames[index], urls.round(round, f"/frames/{index}")
+    invalid = isinstance(frame.json, Invalid)
+    as_text_only = raw or invalid or bool(frame.failure)
+    elapsed = (frame.at - round.frames[0].at).total_seconds()
+    return FrameView(
+        _title(frame),
+        f"+{duration(elapsed)}" if index else frame.at.strftime("%H:%M:%S UTC"),
+        _start_line(frame),
+        frame.http.headers if frame.http else frame.event or (),
+        [] if as_text_only else JsonTree(f"{url}/json").whole(frame.json),
+        frame.body[:_RAW_BYTES].decode(errors="backslashreplace") if as_text_only else "",
+        frame.json.problem if invalid and frame.body and not frame.failure else "",
+        len(frame.body),
+        as_text_only and len(frame.body) > _RAW_BYTES,
+        url,
+        curl_command(frame),
+    )
+
+
+def _title(frame: Frame) -> str:
+    if frame.failure:
+        return "Inspector"
+    if as_text(frame.message.get("method")):
+        return "Request" if "id" in frame.message else "Notification"
+    if frame.sender == "client":
+        return "Request"
+    return "Response" if frame.body or not frame.http else "Response head"
+
+
+def _start_line(frame: Frame) -> str:
+    if not frame.http:
+        return "" if frame.event is None else "SSE event"
+    if frame.http.method:
+        return f"{frame.http.method} {frame.http.url}"
+    return f"{frame.http.status} {frame.http.header('content-type').partition(';')[0]}"

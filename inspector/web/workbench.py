@@ -1,0 +1,52 @@
+"""What all routes share: the store, the open sessions and the running calls."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from inspector.client.session import Session
+from inspector.client.sessions import Sessions
+from inspector.errors import InspectorError
+from inspector.limits import Limits
+from inspector.model import Server, new_id
+from inspector.store import Store
+from inspector.web.jobs import Jobs
+
+
+class Workbench:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self.store = store
+        self.sessions = Sessions(limits)
+        self.jobs = Jobs(store)
+        # By server id: why the last try to connect failed.
+        self.failures: dict[str, InspectorError] = {}
+        self._run = new_id()
+        self._connects = 0
+
+    async def connect(self, server: Server) -> Session:
+        if session := self.sessions.current(server):
+            return session
+        try:
+            session = await self.sessions.get(server)
+        except InspectorError as error:
+            self.failures[server.id] = error
+            raise
+        finally:
+            self._connects += 1
+        self.failures.pop(server.id, None)
+        return session
+
+    def last_server(self) -> Server | None:
+        return self.store.servers.find(self.store.settings.get("server"))
+
+    def stamp(self) -> str:
+        """Differs whenever a page might."""
+        return f"{self._run}.{self.store.database.version()}.{self.jobs.version}.{self._connects}"
+
+
+async def _workbench(request: Request) -> Workbench:
+    workbench: Workbench = request.app.state.workbench
+    return workbench
+
+
+Bench = Annotated[Workbench, Depends(_workbench)]

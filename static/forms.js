@@ -1,0 +1,51 @@
+// Forms are drawn on the server. This asks for redraws, and keeps what was typed across reloads.
+{
+  const key = (form) => `draft:${form.dataset.draft}`;
+  const current = () => document.querySelector("form[data-draft]");
+
+  function remember(form) {
+    try {
+      sessionStorage.setItem(key(form), new URLSearchParams(new FormData(form)));
+    } catch {
+      // Too large to keep. The form itself still has it.
+      sessionStorage.removeItem(key(form));
+    }
+  }
+
+  function redraw(form, fields) {
+    const values = { ...Object.fromEntries(fields), do: "redraw" };
+    htmx.ajax("POST", form.getAttribute("hx-post"), { values });
+  }
+
+  function restore() {
+    const form = current();
+    if (!form) return;
+    if (!("fresh" in form.dataset)) return remember(form);
+    const typed = sessionStorage.getItem(key(form));
+    if (typed === null) return;
+    sessionStorage.removeItem(key(form));
+    redraw(form, new URLSearchParams(typed));
+  }
+
+  document.addEventListener("input", (event) => event.target.form?.dataset.draft && remember(event.target.form));
+
+  document.addEventListener("change", (event) => {
+    const control = event.target;
+    if ("redraw" in control.dataset) redraw(control.form, new FormData(control.form));
+    if (!control.dataset.base64Into || !control.files.length) return;
+    const reader = new FileReader();
+    reader.onload = () => {
+      document.getElementById(control.dataset.base64Into).value = reader.result.split(",")[1];
+      document.getElementById(control.dataset.typeInto).value = control.files[0].type;
+    };
+    reader.readAsDataURL(control.files[0]);
+  });
+
+  // Once the server has a form's text, it either recorded it or draws it again.
+  document.addEventListener("htmx:before:swap", (event) => {
+    const { sourceElement, response } = event.detail.ctx;
+    if (sourceElement?.dataset?.draft && response?.status === 200) sessionStorage.removeItem(key(sourceElement));
+  });
+  document.addEventListener("htmx:after:swap", (event) => event.detail.ctx.live || restore());
+  document.addEventListener("DOMContentLoaded", restore);
+}

@@ -1,0 +1,64 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.inspector import add_server, inspector_on
+from tests.support.scripted import scripted
+
+expect.set_options(timeout=15_000)
+
+
+# Playwright's loop would get in the way of other packages' async tests if it outlived a module.
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="session")
+def inspector(tmp_path_factory):
+    with inspector_on(tmp_path_factory.mktemp("inspector")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def console():
+    """Errors and warnings from the browser. A test that expects some takes them out."""
+    messages = []
+    yield messages
+    assert messages == []
+
+
+@pytest.fixture
+def context(browser, console):
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(viewport={"width": 1440, "height": 900}, permissions=permissions) as opened:
+        opened.set_default_timeout(15_000)
+        opened.on("console", lambda said: said.type in ("error", "warning") and console.append(said.text))
+        opened.on("weberror", lambda thrown: console.append(str(thrown.error)))
+        yield opened
+
+
+@pytest.fixture
+def page(context, inspector):
+    opened = context.new_page()
+    opened.goto(inspector.sign_in_url)
+    return opened
+
+
+@pytest.fixture
+def playground(page, playground_url):
+    """The page, connected to the playground."""
+    add_server(page, playground_url)
+    return page
+
+
+@pytest.fixture
+def server():
+    with scripted() as started:
+        yield started

@@ -1,0 +1,87 @@
+"""The inspector as a real process, and the few things that tests do with its page again and again."""
+
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from playwright.sync_api import expect
+
+from tests.support.processes import Running, running
+
+
+@dataclass
+class Inspector:
+    running: Running
+    folder: object
+
+    @property
+    def sign_in_url(self):
+        return self.running.url
+
+    @property
+    def origin(self):
+        return self.running.url.partition("/?")[0]
+
+    @property
+    def port(self):
+        return int(self.origin.rpartition(":")[2])
+
+
+@contextmanager
+def inspector_on(folder, *arguments, port=0):
+    command = (sys.executable, "-m", "inspector", "ui", "--no-browser", "--port", port, "--data-dir", folder)
+    with running(*command, *arguments) as process:
+        yield Inspector(process, folder)
+        assert "Traceback" not in process.stderr()
+
+
+def add_server(page, url, **fields):
+    """Saves and connects. Gives the server's name."""
+    name = f"server-{uuid4().hex[:6]}"
+    page.goto(page.url.split("/", 3)[0] + "//" + page.url.split("/", 3)[2] + "/servers/new")
+    for label, text in {"URL": url, "Name": name, **fields}.items():
+        page.get_by_label(label, exact=True).fill(text)
+    press(page, "Save and connect")
+    expect(page.get_by_role("heading", name=name)).to_be_visible()
+    return name
+
+
+def settled(page):
+    page.locator(".htmx-request").first.wait_for(state="detached")
+
+
+def press(scope, name, role="button"):
+    """Clicks, and waits for the page that the click brings."""
+    control = scope.get_by_role(role, name=name, exact=True)
+    control.click()
+    settled(control.page)
+
+
+def pick(page, name):
+    page.locator("nav a.item:not(.recent)").get_by_text(name, exact=True).click()
+    expect(page.locator("#call-form")).to_be_visible()
+    settled(page)
+
+
+def call(page, name):
+    pick(page, name)
+    press(page, "Call")
+
+
+def field(scope, name):
+    return scope.get_by_role("textbox", name=name)
+
+
+def answer(page, **fields):
+    for name, text in fields.items():
+        field(page.locator("main"), name).fill(text)
+    press(page, "Send")
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title if isinstance(title, str) else f"Round {title}", exact=True)
+
+
+def edit(page, number):
+    press(card(page, number), "Edit & resend", "link")

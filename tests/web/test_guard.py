@@ -1,0 +1,72 @@
+import re
+
+import pytest
+
+from inspector.model import Server
+from tests.support.scripted import asks, form, scripted
+
+pytestmark = pytest.mark.anyio
+
+
+def routes(app):
+    table = [(method.upper(), path) for path, methods in app.openapi()["paths"].items() for method in methods]
+    assert len(table) > 20
+    return [*table, ("GET", "/static/base.css")]
+
+
+def filled(path, **values):
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], "0"), path)
+
+
+async def test_every_route_needs_the_token(app, stranger):
+    for method, path in routes(app):
+        response = await stranger.request(method, filled(path), params={"token": "wrong"})
+        assert response.status_code == 401, path
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example:6280"},
+        {"Origin": "http://127.0.0.1:9999"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"},
+    ],
+)
+async def test_every_route_refuses_other_sites_even_with_the_cookie(app, user, headers):
+    for method, path in routes(app):
+        assert (await user.request(method, filled(path), headers=headers)).status_code == 403, path
+
+
+async def test_another_site_may_link_to_a_page_but_not_post_a_form(user):
+    navigation = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert (await user.get("/history", headers=navigation)).status_code == 200
+    assert (await user.post("/servers/new", headers=navigation)).status_code == 403
+
+
+async def test_signing_in_takes_the_token_out_of_the_address(stranger):
+    response = await stranger.get("http://127.0.0.1:6280//elsewhere.example/?token=the-token&q=1")
+    assert response.headers["location"] == "/elsewhere.example/?q=1"
+    assert "HttpOnly" in response.headers["set-cookie"]
+
+
+async def test_pages_carry_a_strict_policy(user):
+    policy = (await user.get("/")).headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+
+
+async def test_no_get_has_an_effect(app, bench, user):
+    with scripted() as server:
+        server.on("tools/call", asks("s", who=form("Who?", name="string")))
+        saved = await bench.store.servers.save(Server("mine", server.url))
+        query = {"kind": "tool", "name": "echo"}
+        await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
+        bench.sessions.drop(saved)
+        before = (bench.stamp(), len(server.requests))
+        for method, path in routes(app):
+            if method == "GET" and path != "/events":
+                url = filled(path, server_id=saved.id, conversation_id="a" * 10, round_id="a" * 10)
+                assert (await user.get(url, params=query)).status_code == 200, path
+        assert (bench.stamp(), len(server.requests)) == before
