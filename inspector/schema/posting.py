@@ -64,7 +64,7 @@ class Reader:
             new.text = old.text
         elif fitting := self.filler.in_mode(old.slot, mode, value):
             new = fitting
-        elif old.mode == JSON and not _is_nothing(value):
+        elif old.mode == JSON and not _is_nothing(value, old.slot):
             old.problems.append(DOES_NOT_FIT)
             return old
         else:
@@ -109,8 +109,9 @@ def _numbers(text: str) -> list[int]:
     return list(dict.fromkeys(int(word) for word in text.split() if word.isdecimal() and len(word) < 10))
 
 
-def _is_nothing(value: Json) -> bool:
-    return value in (ABSENT, None, "", [])
+def _is_nothing(value: Json, slot: Slot) -> bool:
+    """Below the top of a form, null and empty have modes of their own to go back to."""
+    return value is ABSENT or (bool(slot.trail) and value in (None, "", []))
 
 
 def _is_blank(found: Field) -> bool:

@@ -97,7 +97,7 @@ class Answer:
     @property
     def title(self) -> str:
         if self.ask.kind == "unknown":
-            return f"The inspector has no form for this {self.ask.method or 'request'}."
+            return f"The inspector has no form for this request ({self.ask.method or 'no method'})."
         return _TITLES.get(self.ask.kind) or clipped(self.ask.message)
 
     @property

@@ -44,8 +44,9 @@ class ValueForm(Form):
 
     @property
     def value(self) -> Json:
-        """ABSENT when the JSON editor is blank or does not parse."""
-        return self.root.value
+        """An empty object when the JSON editor is blank or does not parse."""
+        value = self.root.value
+        return {} if value is ABSENT else value
 
     @property
     def editor(self) -> Field | None:
@@ -55,5 +56,4 @@ class ValueForm(Form):
         return [self.root]
 
     def _problems(self) -> list[tuple[Field, Problem]]:
-        value = {} if self.value is ABSENT else self.value
-        return [(self.root, problem) for problem in problems(self.schema, value)]
+        return [(self.root, problem) for problem in problems(self.schema, self.value)]
