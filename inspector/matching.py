@@ -32,15 +32,21 @@ def match(ask: Ask, unused: Sequence[Recorded]) -> Recorded | None:
         return [each for each in unused if each.ask.method == ask.method and test(each)]
 
     alike = where(lambda each: same(each.ask.params, ask.params))
-    if exact := [each for each in alike if each.ask.key == ask.key]:
+    if exact := [each for each in alike if each.ask.key == ask.key and _keyed(each.ask, ask)]:
         return exact[0]
-    if len(alike) == 1:
+    if len(alike) == 1 or (alike and not _keyed(alike[0].ask, ask)):
         return alike[0]
     valid = where(
         lambda each: (
             each.ask.key == ask.key
+            and _keyed(each.ask, ask)
             and each.ask.kind == ask.kind != "url"
             and (each.response is ABSENT or not answer_problems(ask, each.response))
         )
     )
     return valid[0] if valid else None
+
+
+def _keyed(*asks: Ask) -> bool:
+    """The key of a server's own request is only a counter, so order tells such requests apart."""
+    return all(ask.request_id is ABSENT for ask in asks)

@@ -54,6 +54,8 @@ class Frame:
     # Set when the body is the data of a server-sent event: its other fields, such as `event` and `id`.
     event: Headers | None = None
     failure: Failure | None = None
+    # The body is whole lines from a stdio server's standard error.
+    stderr: bool = False
 
     @cached_property
     def json(self) -> Json | Invalid:
@@ -62,7 +64,7 @@ class Frame:
     @property
     def message(self) -> JsonObject:
         """The JSON-RPC message, or an empty object when the body is not one."""
-        return {} if self.failure else as_object(self.json)
+        return {} if self.failure or self.stderr else as_object(self.json)
 
     @property
     def text(self) -> str:
@@ -83,6 +85,12 @@ class Server:
     ca_file: str = ""
     # None declares everything that the inspector can answer.
     capabilities: JsonObject | None = None
+    # For stdio, in place of a URL: the program and its arguments, run with no shell.
+    command: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    cwd: str = ""
+    # A revision, or "auto" to find out.
+    protocol: str = "auto"
     # Empty for a server that was named on the command line and not saved.
     id: str = ""
 
@@ -100,6 +108,8 @@ class Connection:
     frames: tuple[Frame, ...] = ()
     # The saved server. It stays out of trace files, so that a file never chooses a server.
     server_id: str = ""
+    # Why this revision is in use, in a sentence.
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -201,11 +211,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Ask:
-    """One entry of `inputRequests`. A method or params of the wrong type reads as empty."""
+    """An entry of `inputRequests`, or a server's own request. Parts of the wrong type read as empty."""
 
     key: str
     method: str
     params: JsonObject
+    # Set for a server's own request, which is answered by a JSON-RPC response and only once.
+    request_id: Json = ABSENT
 
     @property
     def kind(self) -> AskKind:

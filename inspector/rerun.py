@@ -1,17 +1,18 @@
 """Runs a branch again from round 1 with the same answers, to get fresh state."""
 
 from inspector.client.runner import Answers, state_only_retries
-from inspector.matching import match, recorded_answers
+from inspector.matching import Recorded, match, recorded_answers
 from inspector.model import Conversation, Draft, Round
 from inspector.protocol.drafts import retry
-from inspector.protocol.reading import outcome, sent
-from inspector.wire.jsontext import ABSENT
+from inspector.protocol.reading import outcome
+from inspector.wire.jsontext import ABSENT, as_object
 
 
-def rerun(conversation: Conversation, last: Round) -> tuple[Draft, Answers]:
-    """It uses the last round's arguments throughout, and stops at a question that has no recorded answer."""
-    branch = conversation.path(last)
-    unused = recorded_answers(branch)
+def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
+    """Runs up to this draft, with its call throughout. It stops at a question that has no recorded answer."""
+    unused = recorded_answers(conversation.path(last.parent)) if last.parent else []
+    asks = outcome(last.parent).asks if last.parent else ()
+    unused += [Recorded(ask, as_object(last.responses).get(ask.key, ABSENT)) for ask in asks]
 
     async def answers(round: Round) -> Draft | None:
         responses = {}
@@ -23,5 +24,4 @@ def rerun(conversation: Conversation, last: Round) -> tuple[Draft, Answers]:
                 responses[ask.key] = found.response
         return await state_only_retries(round) or retry(round, responses)
 
-    call = next((sent(round).call for round in reversed(branch) if sent(round).call.method), sent(last).call)
-    return Draft(call, conversation.id), answers
+    return Draft(last.call, conversation.id, id=last.id), answers

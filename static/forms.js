@@ -24,7 +24,9 @@
     const typed = sessionStorage.getItem(key(form));
     if (typed === null) return;
     sessionStorage.removeItem(key(form));
-    redraw(form, new URLSearchParams(typed));
+    const fields = new URLSearchParams(typed);
+    fields.delete("asks");
+    redraw(form, fields);
   }
 
   document.addEventListener("input", (event) => event.target.form?.dataset.draft && remember(event.target.form));
@@ -47,5 +49,6 @@
     if (sourceElement?.dataset?.draft && response?.status === 200) sessionStorage.removeItem(key(sourceElement));
   });
   document.addEventListener("htmx:after:swap", (event) => event.detail.ctx.live || restore());
+  document.addEventListener("inspector:new-form", restore);
   document.addEventListener("DOMContentLoaded", restore);
 }

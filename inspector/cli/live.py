@@ -2,7 +2,7 @@
 
 from inspector.cli.terminal import note
 from inspector.model import Frame, Round
-from inspector.protocol.reading import outcome, seconds
+from inspector.protocol.reading import is_noise, outcome, seconds, server_request
 from inspector.protocol.summary import badge, clip, heard
 from inspector.wire.jsontext import as_object, as_text, dump
 
@@ -13,19 +13,23 @@ class LiveReport:
     def __init__(self) -> None:
         # Empty until the first round is stored.
         self.conversation_id = ""
-        self._finished = 0
+        self._reported: set[str] = set()
 
     def __call__(self, round: Round, frames: list[Frame]) -> None:
         self.conversation_id = round.conversation_id
         for frame in frames:
-            if frame.sender == "server" and (line := _notification(frame)):
+            if frame.stderr or is_noise(frame):
+                for text in frame.text.split("\n"):
+                    note((f"  {'stderr' if frame.stderr else 'stdout noise'}: {text[:500]}", "faint"))
+            elif frame.sender == "server" and (line := _notification(frame)):
                 note((f"  {clip(line, 500)}", "faint"))
-        if not round.live:
-            self._finished += 1
+        settled = not round.live or any(map(server_request, frames))
+        if settled and round.id not in self._reported:
+            self._reported.add(round.id)
             shown = badge(round)
             asked = f"  {clip(heard(round), 100)}" if outcome(round).waiting else ""
             took = (f"  {seconds(round) * 1000:,.0f} ms", "faint")
-            note(f"Round {self._finished}  ", (shown.text, shown.tone), took, asked)
+            note(f"Round {len(self._reported)}  ", (shown.text, shown.tone), took, asked)
 
 
 def _notification(frame: Frame) -> str:

@@ -1,55 +1,176 @@
-"""Opens a session: discovers the server and reads its lists."""
+"""Opens a session, on whichever transport and revision the server turns out to have."""
 
+import asyncio
 from dataclasses import replace
 
 from inspector.client.diagnosis import ConnectError
-from inspector.client.session import Session, masker_for
-from inspector.limits import LIST_PAGES, PROBE_SECONDS, Limits
-from inspector.model import Call, Connection, Frame, Server, new_id
+from inspector.client.lists import read_lists
+from inspector.client.session import Session
+from inspector.client.traffic import Traffic
+from inspector.limits import PROBE_SECONDS, Limits
+from inspector.model import Call, Connection, Frame, Server, failure_frame, new_id
+from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
-from inspector.protocol.catalog import LISTINGS, Listing
-from inspector.protocol.masking import mask_url
+from inspector.protocol.credentials import address_of
 from inspector.protocol.reading import outcome_of
-from inspector.protocol.revisions import MODERN
+from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.transports import Transport
+from inspector.transports.http_client import checked_url
+from inspector.transports.http_sse import HttpSse
+from inspector.transports.session_http import SessionHttp
+from inspector.transports.stdio import Stdio
 from inspector.transports.streamable_http import StreamableHttp
-from inspector.wire.jsontext import JsonObject, as_list, as_object
+from inspector.wire.jsontext import as_object
+
+_PINNED = "You pinned this revision."
+_DISCOVERED = "The server lists it in server/discover."
 
 
-async def connect(server: Server, limits: Limits) -> Session:
-    transport = StreamableHttp(server)
-    capabilities = declaring(SWITCHES) if server.capabilities is None else server.capabilities
-    address = masker_for(server).hide_text(mask_url(server.url))
-    connection = Connection(
-        new_id(), server.name, transport.name, address, MODERN, capabilities, (), server.id
-    )
-    session = Session(server, transport, connection, limits)
+async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:
+    if not server.command:
+        checked_url(server.url)
+    attempt = _Attempt(server, limits, traffic or Traffic())
+    chosen = None
     try:
-        probe = replace(limits, silence_seconds=min(limits.silence_seconds, PROBE_SECONDS))
-        frames = await session.ask(Call("server/discover", {}), probe)
-        greeting = outcome_of(frames).result
-        if MODERN not in as_list(greeting.get("supportedVersions")):
-            raise ConnectError(address, frames)
-        for listing in LISTINGS:
-            if listing.capability in as_object(greeting.get("capabilities")):
-                frames += await _read_list(session, listing)
-    except BaseException:
-        await session.close()
-        raise
-    session.connection = replace(connection, frames=tuple(frames))
-    return session
+        session = await attempt.greet()
+        await read_lists(session)
+        if session.failure:
+            raise ConnectError(address_of(server), [[session.failure]])
+        chosen = session
+    finally:
+        for each in attempt.sessions:
+            if each is not chosen:
+                await each.close()
+    return chosen
 
 
-async def _read_list(session: Session, listing: Listing) -> list[Frame]:
-    frames: list[Frame] = []
-    params: JsonObject = {}
-    cursors = set()
-    for _ in range(LIST_PAGES):
-        page = await session.ask(Call(listing.method, params))
-        frames += page
-        # An empty string is a cursor like any other.
-        cursor = outcome_of(page).result.get("nextCursor")
-        if not isinstance(cursor, str) or cursor in cursors:
-            break
-        cursors.add(cursor)
-        params = {"cursor": cursor}
-    return frames
+class _Attempt:
+    def __init__(self, server: Server, limits: Limits, traffic: Traffic) -> None:
+        self.sessions: list[Session] = []
+        self._server = server
+        self._limits = limits
+        self._traffic = traffic
+        self._patience = min(limits.silence_seconds, PROBE_SECONDS)
+        # The frames of each thing that was tried.
+        self._steps: list[list[Frame]] = []
+
+    async def greet(self) -> Session:
+        pinned = self._server.protocol
+        if pinned in LEGACY:
+            return await self._greet_legacy(pinned, _PINNED, None)
+        session = await self._open(
+            Stdio(self._server) if self._server.command else StreamableHttp(self._server)
+        )
+        probe = await session.begin(Call("server/discover", {}), self._limits)
+        self._steps.append(probed := probe.drain())
+        probing = asyncio.create_task(session.collect(probe, probed))
+        try:
+            await asyncio.wait([probing], timeout=None if pinned == MODERN else self._patience)
+            revision = None if pinned == MODERN else negotiation.legacy_to_try(probed)
+            if revision and not negotiation.speaks_modern(probed):
+                reusable = session if self._server.command and not session.failure else None
+                legacy = await self._race(probing, probed, revision, reusable)
+                if legacy:
+                    return legacy
+        except ConnectError:
+            if not probing.done():
+                probed.append(failure_frame("timeout", f"The server was silent for {self._patience:g} s."))
+            raise self._failed() from None
+        finally:
+            probing.cancel()
+        if not negotiation.speaks_modern(probed):
+            raise self._failed()
+        reason = _PINNED if pinned == MODERN else _DISCOVERED
+        session.connection = replace(session.connection, revision=MODERN, reason=reason, frames=tuple(probed))
+        return session
+
+    async def _race(
+        self, probing: asyncio.Task[list[Frame]], probed: list[Frame], revision: str, reusable: Session | None
+    ) -> Session | None:
+        """Falls back, unless a slow starter's late answer to the probe shows that there is no need."""
+        falling_back = asyncio.create_task(
+            self._greet_legacy(revision, negotiation.fallback_reason(probed), reusable)
+        )
+        try:
+            await asyncio.wait([probing, falling_back], return_when=asyncio.FIRST_COMPLETED)
+            if falling_back.done() and falling_back.exception() and not reusable:
+                await asyncio.wait([probing], timeout=self._patience)
+            return None if negotiation.speaks_modern(probed) else await falling_back
+        finally:
+            falling_back.cancel()
+            await asyncio.gather(falling_back, return_exceptions=True)
+
+    async def _greet_legacy(self, revision: str, reason: str, reusable: Session | None) -> Session:
+        if reusable and await self._initialize(reusable, revision, reason):
+            return reusable
+        if self._server.command:
+            # Some servers die of a request that comes before `initialize`, and some refuse it afterwards.
+            if reusable and outcome_of(self._steps[-1]).failure == "timeout":
+                raise self._failed()
+            if reusable:
+                await reusable.close()
+            session = await self._open(Stdio(self._server))
+        else:
+            session = await self._open(SessionHttp(self._server, lambda: _renew(session)))
+        if await self._initialize(session, revision, reason):
+            return session
+        if negotiation.last_status(self._steps[-1]) in (400, 404, 405):
+            session = await self._open(HttpSse(self._server, self._patience))
+            if await self._initialize(
+                session, revision, f"{reason} The URL takes no POST, so it is HTTP+SSE."
+            ):
+                return session
+        raise self._failed()
+
+    async def _open(self, transport: Transport) -> Session:
+        server = self._server
+        capabilities = declaring(SWITCHES) if server.capabilities is None else server.capabilities
+        address = address_of(server)
+        connection = Connection(
+            new_id(), server.name, transport.name, address, MODERN, capabilities, (), server.id
+        )
+        self.sessions.append(session := Session(server, transport, connection, self._limits, self._traffic))
+        if frames := await session.open():
+            self._steps.append(frames)
+            if frames[-1].failure:
+                raise self._failed()
+        return session
+
+    async def _initialize(self, session: Session, revision: str, reason: str) -> bool:
+        session.connection = replace(session.connection, revision=revision, reason=reason)
+        frames: list[Frame] = []
+        self._steps.append(frames)
+        if not await _shake_hands(session, frames):
+            return False
+        agreed = session.connection.revision
+        if self._server.protocol in LEGACY and agreed != revision:
+            raise self._failed(
+                f"You pinned {revision}, but the server chose {agreed}. Pin that, or use auto."
+            )
+        session.connection = replace(
+            session.connection, frames=tuple(frame for step in self._steps for frame in step)
+        )
+        return True
+
+    def _failed(self, advice: str = "") -> ConnectError:
+        return ConnectError(address_of(self._server), self._steps, advice)
+
+
+async def _renew(session: Session) -> None:
+    # A session usually expires because the server restarted, perhaps with other tools.
+    if await _shake_hands(session, []):
+        session.lists_changed.set()
+
+
+async def _shake_hands(session: Session, frames: list[Frame]) -> bool:
+    await session.collect(
+        await session.begin(messages.initialize(session.connection), session.limits), frames
+    )
+    greeting = outcome_of(frames).result
+    if greeting.get("protocolVersion") not in LEGACY:
+        return False
+    session.connection = replace(session.connection, revision=greeting["protocolVersion"])
+    frames += await session.notify("notifications/initialized")
+    if "logging" in as_object(greeting.get("capabilities")):
+        frames += await session.ask(Call("logging/setLevel", {"level": "debug"}))
+    return True

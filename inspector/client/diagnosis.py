@@ -4,34 +4,59 @@ from collections.abc import Sequence
 
 from inspector.errors import UnreachableError
 from inspector.model import Frame
+from inspector.protocol.negotiation import last_status, offered_revisions
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
-from inspector.protocol.revisions import MODERN
+from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip
-from inspector.wire.jsontext import as_list, as_object, as_text, dump
+from inspector.wire.jsontext import as_text, dump
+
+_STDIO_ADVICE = {
+    "unreachable": "Check the command and its folder. No shell runs it, so aliases and pipes do not work.",
+    "closed": "Mend what its stderr says. To see more, run the same command in a terminal.",
+    "timeout": "Check that it speaks stdio, not HTTP, and flushes each line. Or raise --timeout.",
+}
 
 
 class ConnectError(UnreachableError):
-    def __init__(self, address: str, frames: Sequence[Frame]) -> None:
-        got = outcome_of(frames)
-        status = next((frame.http.status for frame in reversed(frames) if frame.http), 0)
-        self.frames = tuple(frames)
-        self.tried = f"{sent_in(frames).call.method} by POST to {address}"
+    def __init__(self, address: str, steps: Sequence[Sequence[Frame]], advice: str = "") -> None:
+        """Takes the frames of each thing that was tried."""
+        self.frames = tuple(frame for step in steps for frame in step)
+        tried = list(dict.fromkeys(filter(None, map(_tried, steps))))
+        # The first failure is the telling one, unless it only says that the probe is unknown.
+        telling = next((step for step in steps if not _is_unknown_method(step)), steps[-1])
+        telling = steps[-1] if advice or outcome_of(steps[-1]).status == "complete" else telling
+        got, status = outcome_of(telling), last_status(telling)
+        over_http = address.startswith(("http://", "https://"))
+        self.tried = f"{', then '.join(tried)} {'to' if over_http else 'on'} {address}" if tried else address
         self.received = _received(got, status)
-        self.advice = _advice(got, status)
+        self.advice = advice or _advice(got, status, over_http)
         super().__init__(f"Could not connect.\nTried: {self.tried}\nGot: {self.received}\n{self.advice}")
+
+
+def _tried(step: Sequence[Frame]) -> str:
+    method, http = sent_in(step).call.method, step[0].http if step else None
+    return f"{method or 'the event stream'} by {http.method}" if http else method
+
+
+def _is_unknown_method(step: Sequence[Frame]) -> bool:
+    got = outcome_of(step)
+    is_probe = sent_in(step).call.method == "server/discover"
+    return is_probe and got.status == "error" and not offered_revisions(got)
 
 
 def _received(got: Outcome, status: int) -> str:
     if got.status == "error":
-        message = clip(as_text(got.error.get("message")), 300)
-        return f"HTTP {status} with the error {clip(dump(got.error.get('code')), 20)}: {message}"
-    return got.problem or f"A result without {MODERN} in supportedVersions: {clip(dump(got.result), 300)}"
+        error = f"{clip(dump(got.error.get('code')), 20)}: {clip(as_text(got.error.get('message')), 300)}"
+        return f"HTTP {status} with the error {error}" if status else f"The error {error}"
+    return got.problem or f"A result that names no revision to use: {clip(dump(got.result), 300)}"
 
 
-def _advice(got: Outcome, status: int) -> str:
-    offered = as_object(got.error.get("data")).get("supported", got.result.get("supportedVersions"))
-    if revisions := ", ".join(map(as_text, as_list(offered))):
-        return f"The server speaks {clip(revisions, 200)}. Update it to an SDK that has {MODERN}."
+def _advice(got: Outcome, status: int, over_http: bool) -> str:
+    if offered := ", ".join(offered_revisions(got)):
+        ours = ", ".join(REVISIONS)
+        return f"The server speaks {clip(offered, 200)}. Unless pinned, the inspector speaks {ours}."
+    if not over_http:
+        return _STDIO_ADVICE.get(got.failure or "", "Check that this command starts an MCP server on stdio.")
     if "TLS certificate" in got.problem:
         return "If a private authority signed the certificate, give its PEM file as the server's CA file."
     if "TLS failed" in got.problem:
@@ -50,4 +75,4 @@ def _advice(got: Outcome, status: int) -> str:
         return "Check the URL's path: MCP endpoints usually end in /mcp."
     if status >= 500:
         return "The server or a gateway in front of it failed. Look at its log."
-    return f"Check that this is an MCP endpoint, and that it speaks revision {MODERN}."
+    return "Check that this is an MCP endpoint."

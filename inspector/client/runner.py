@@ -2,24 +2,26 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from inspector.client.exchange import Exchange
+from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
+from inspector.client.switchboard import Unsent
+from inspector.errors import InputError
 from inspector.model import Draft, Frame, Round, failure_frame
 from inspector.protocol.drafts import retry, with_departures_noted
-from inspector.protocol.reading import is_reply, outcome, sent
+from inspector.protocol.reading import outcome, sent, server_request
 from inspector.store import Store
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
-# Told of a round each time it has grown and been stored, with the frames that are new.
-Watcher: TypeAlias = Callable[[Round, list[Frame]], None]
 
 # Cancel a run with this message when it is the program that stops, not the user.
 SHUTDOWN = "shutdown"
 
+_NOT_OPEN = "The server no longer waits for this answer. Re-run the call from round 1."
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 
@@ -56,46 +58,81 @@ class Runner:
                 pause = min(max(pause * 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
             else:
                 pause = 0.0
-            draft = following
+            # A round of replies names no call.
+            draft = following if following.call.method else replace(following, call=draft.call)
 
     async def _send(self, draft: Draft) -> Round:
         session, draft = self._session, with_departures_noted(draft)
-        async with aclosing(session.send(draft)) as frames:
-            round = Round(
-                draft.id,
-                draft.conversation_id or draft.id,
-                draft.parent.id if draft.parent else None,
-                session.connection.id,
-                (await anext(frames),),
-                tuple(map(session.hide_edit, draft.edits)),
-                live=True,
-            )
-            request_id = sent(round).id
-            try:
-                title = None if draft.conversation_id else sent(round).call.target
-                await self._recorder.begin(round, session.connection, title)
-                self._tell(round, list(round.frames))
-                async for frame in frames:
-                    ends = bool(frame.failure) or is_reply(frame, request_id)
-                    round = replace(round, frames=(*round.frames, frame), live=not ends)
-                    await self._store(round, [frame])
-            except asyncio.CancelledError as cancel:
-                if round.live:
-                    frame = _cancel_frame(cancel)
-                    await self._store(replace(round, frames=(*round.frames, frame), live=False), [frame])
-                raise
-        if round.live:
-            round = replace(round, live=False)
-            await self._store(round, [])
-        return round
+        if draft.parent and outcome(draft.parent).by_reply:
+            exchange, unsent, unseen = await self._take_over(draft.parent, draft)
+        else:
+            exchange, request = await session.prepare(draft)
+            unsent, unseen = [request], []
+        round = Round(
+            draft.id,
+            draft.conversation_id or draft.id,
+            draft.parent.id if draft.parent else None,
+            session.connection.id,
+            (*(each.frame for each in unsent), *unseen),
+            tuple(map(session.hide_edit, draft.edits)),
+            live=True,
+        )
+        recording = Recording(self._recorder, round, exchange, self._watcher)
+        try:
+            title = None if draft.conversation_id else sent(round).call.target
+            await self._recorder.begin(round, session.connection, title)
+            recording.tell(list(round.frames))
+            for each in unsent:
+                session.send(each, exchange)
+            if not unseen:
+                await recording.follow()
+        except asyncio.CancelledError as cancel:
+            exchange.put(_cancel_frame(cancel))
+            if recording.round.live:
+                await recording.add(exchange.drain())
+            raise
+        except BaseException:
+            exchange.end()
+            raise
+        finally:
+            if exchange.over:
+                session.finish(exchange)
+        if recording.round.live:
+            self._hold(recording)
+        return recording.round
 
-    async def _store(self, round: Round, frames: list[Frame]) -> None:
-        await self._recorder.extend(round, frames)
-        self._tell(round, frames)
+    def _hold(self, recording: Recording) -> None:
+        def over() -> None:
+            self._session.held.pop(recording.round.id, None)
+            self._session.finish(recording.exchange)
 
-    def _tell(self, round: Round, frames: list[Frame]) -> None:
-        if self._watcher:
-            self._watcher(round, frames)
+        self._session.held[recording.round.id] = recording
+        recording.hold(over)
+
+    async def _take_over(self, parent: Round, draft: Draft) -> tuple[Exchange, list[Unsent], list[Frame]]:
+        """Also gives the requests that came after the draft was made. They stay open, in the next round."""
+        if (held := self._session.held.pop(parent.id, None)) is None:
+            raise InputError(_NOT_OPEN)
+        await held.stop_holding()
+        exchange = held.exchange
+        if held.round.live:
+            await held.add(exchange.drain(), last=True)
+        answered = [exchange.asks.pop(ask.key) for ask in outcome(parent).asks if ask.key in exchange.asks]
+        if exchange.over or not answered:
+            self._session.finish(exchange)
+            raise InputError(_NOT_OPEN)
+        exchange.begin_round()
+        unseen = [
+            each for each in held.round.frames if (ask := server_request(each)) and ask.key in exchange.asks
+        ]
+        return exchange, await self._session.prepare_replies(answered, draft.responses), unseen
+
+
+async def cancel_held(session: Session, round_id: str) -> None:
+    """Gives up a call that waits for answers to the server's own requests."""
+    if held := session.held.get(round_id):
+        held.exchange.put(_cancel_frame(asyncio.CancelledError()))
+        await held.settled()
 
 
 def _cancel_frame(cancel: asyncio.CancelledError) -> Frame:

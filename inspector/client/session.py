@@ -1,42 +1,85 @@
-"""A live connection. Every frame passes through here, to be timed, counted and masked."""
+"""A live connection: turns requests and drafts into messages, and ends them properly."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
+from inspector.client.exchange import Exchange
+from inspector.client.recording import Recording
+from inspector.client.switchboard import Switchboard, Unsent
+from inspector.client.traffic import Traffic
 from inspector.errors import InputError
-from inspector.limits import JSON_DEPTH, MIB, ROUND_BYTES, ROUND_FRAMES, Limits
-from inspector.model import Call, Connection, Draft, Edit, Frame, Server, failure_frame
+from inspector.limits import JSON_DEPTH, Limits
+from inspector.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol import messages
-from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret, url_secrets
+from inspector.protocol.credentials import masker_for
+from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import sent
+from inspector.protocol.revisions import LEGACY
 from inspector.transports import Transport
 from inspector.wire.headers import check_header
-from inspector.wire.jsontext import Json, as_object, dump, parse
+from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse
 
 
 class Session:
-    def __init__(self, server: Server, transport: Transport, connection: Connection, limits: Limits) -> None:
+    def __init__(
+        self, server: Server, transport: Transport, connection: Connection, limits: Limits, traffic: Traffic
+    ) -> None:
         self.server = server
         self.connection = connection
         self.limits = limits
-        self.masker = masker_for(server)
-        self._transport = transport
+        # By round id: the calls that stay open while a person answers the server's own requests.
+        self.held: dict[str, Recording] = {}
+        self._board = Switchboard(transport, masker_for(server), traffic, self._answer_unattended)
         self._ids = count(1)
 
+    @property
+    def failure(self) -> Frame | None:
+        """Why the connection is over, once it is."""
+        return self._board.failure
+
+    @property
+    def lists_changed(self) -> asyncio.Event:
+        return self._board.lists_changed
+
+    async def open(self) -> list[Frame]:
+        return await self._board.open()
+
     async def close(self) -> None:
-        await self._transport.close()
+        for exchange in self._board.exchanges:
+            exchange.fail("interrupted", "The connection was closed before the call ended.")
+            self.finish(exchange)
+        await asyncio.gather(*(held.settled() for held in self.held.values()), return_exceptions=True)
+        await self._board.close()
+
+    async def begin(self, call: Call, limits: Limits | None) -> Exchange:
+        """Sends a request that is not a round. The caller must `finish` it."""
+        return await self._begin(
+            self._outgoing(messages.request(self.connection, next(self._ids), call)), limits
+        )
 
     async def ask(self, call: Call, limits: Limits | None = None) -> list[Frame]:
-        """A request that is not a round, such as a list."""
-        body = dump(messages.request(self.connection, next(self._ids), call)).encode()
-        return [frame async for frame in self._exchange(self._outgoing(body, call), limits or self.limits)]
+        """All the frames of a request that is not a round, such as a list."""
+        return await self.collect(await self.begin(call, limits or self.limits))
 
-    def send(self, draft: Draft) -> AsyncGenerator[Frame, None]:
-        """Yields the client's frame before it is sent, then all that follows."""
+    async def notify(self, method: str) -> list[Frame]:
+        return await self.collect(
+            await self._begin(self._outgoing(messages.notification(method)), self.limits)
+        )
+
+    async def collect(self, exchange: Exchange, frames: list[Frame] | None = None) -> list[Frame]:
+        """`frames` grows as they arrive."""
+        frames = [] if frames is None else frames
+        try:
+            while taken := await exchange.take():
+                frames += taken
+        finally:
+            self.finish(exchange)
+        return frames
+
+    async def prepare(self, draft: Draft) -> tuple[Exchange, Unsent]:
         # A retry needs a new id, also when its parent was sent on an earlier connection.
         taken = sent(draft.parent).id if draft.parent else None
         request_id = next(candidate for candidate in self._ids if candidate != taken)
@@ -44,8 +87,30 @@ class Session:
         changes = next((as_object(edit.value) for edit in draft.edits if edit.kind == "headers"), {})
         restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
         if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
-            self.masker = Masker(dict.fromkeys((*self.masker.secrets, *header_secrets(typed))))
-        return self._exchange(replace(outgoing, header_edits=restored), self.limits)
+            self._board.masker = Masker(dict.fromkeys((*self._board.masker.secrets, *header_secrets(typed))))
+        outgoing = replace(outgoing, header_edits=restored)
+        return Exchange(outgoing, self.limits, is_call=True), await self._board.prepare(outgoing)
+
+    async def prepare_replies(self, asks: Sequence[Ask], responses: Json) -> list[Unsent]:
+        bodies = (messages.reply(ask, as_object(responses).get(ask.key, ABSENT)) for ask in asks)
+        return [await self._board.prepare(self._outgoing(body)) for body in bodies]
+
+    def send(self, unsent: Unsent, exchange: Exchange) -> None:
+        self._board.send(unsent, exchange)
+
+    def finish(self, exchange: Exchange) -> None:
+        """Leaves the server waiting for nothing, and working on nothing that was given up."""
+        if not self._board.release(exchange):
+            return
+        request = exchange.request
+        # Over modern HTTP, closing the response has already said so.
+        must_say = self._board.transport.shared or self.connection.revision in LEGACY
+        cancellable = request.id is not ABSENT and request.method not in ("initialize", "server/discover")
+        if must_say and cancellable and not exchange.replied:
+            body = messages.notification("notifications/cancelled", {"requestId": request.id})
+            self._board.tell(self._outgoing(body))
+        for ask in exchange.asks.values():
+            self._answer_unattended(ask)
 
     def hide_edit(self, edit: Edit) -> Edit:
         if edit.kind == "headers":
@@ -53,7 +118,8 @@ class Session:
                 (name, self._header_value(name, value)) for name, value in as_object(edit.value).items()
             ]
             return Edit(
-                "headers", {name: value and self.masker.hide_header(name, value) for name, value in changes}
+                "headers",
+                {name: value and self._board.masker.hide_header(name, value) for name, value in changes},
             )
         return replace(edit, value=self._hide_value(edit.value))
 
@@ -63,7 +129,7 @@ class Session:
             return None
         text = edited if isinstance(edited, str) else dump(edited)
         check_header(name, text)
-        value = self.masker.restore_text(text)
+        value = self._board.masker.restore_text(text)
         if has_mark(value):
             raise InputError(f"The credential in the header {name} was not recorded. Type it again.")
         return value
@@ -72,42 +138,16 @@ class Session:
         if not isinstance(value, str | dict | list):
             return value
         # An edit wraps what was typed in a level of its own.
-        return parse(self.masker.hide(dump(value).encode()), JSON_DEPTH + 1)
+        return parse(self._board.masker.hide(dump(value).encode()), JSON_DEPTH + 1)
 
-    def _outgoing(self, body: bytes, call: Call) -> Outgoing:
-        return messages.outgoing(self.connection, self.masker.restore(body), call)
+    async def _begin(self, outgoing: Outgoing, limits: Limits | None) -> Exchange:
+        exchange, unsent = Exchange(outgoing, limits, is_call=False), await self._board.prepare(outgoing)
+        exchange.put(unsent.frame)
+        self._board.send(unsent, exchange)
+        return exchange
 
-    async def _exchange(self, outgoing: Outgoing, limits: Limits) -> AsyncGenerator[Frame, None]:
-        clock = asyncio.get_running_loop().time
-        deadline, size = clock() + limits.request_seconds, 0
-        async with aclosing(self._transport.exchange(outgoing)) as frames:
-            for _ in range(ROUND_FRAMES):
-                try:
-                    async with asyncio.timeout_at(min(deadline, clock() + limits.silence_seconds)):
-                        frame = await anext(frames, None)
-                except TimeoutError:
-                    yield _timed_out(limits, overall=clock() >= deadline)
-                    return
-                if frame is None:
-                    return
-                yield self.masker.hide_frame(frame)
-                if (size := size + len(frame.body)) > ROUND_BYTES:
-                    break
-                # A stream that never pauses would never meet the timeout above.
-                if clock() >= deadline:
-                    yield _timed_out(limits, overall=True)
-                    return
-        most = f"{ROUND_FRAMES:,} messages or {ROUND_BYTES // MIB} MiB"
-        yield failure_frame("limit", f"The server sent more than the limit of {most} for one request.")
+    def _answer_unattended(self, ask: Ask) -> None:
+        self._board.tell(self._outgoing(messages.unattended_reply(ask)))
 
-
-def masker_for(server: Server) -> Masker:
-    return Masker((*header_secrets(server.headers), *url_secrets(server.url)))
-
-
-def _timed_out(limits: Limits, overall: bool) -> Frame:
-    if overall:
-        return failure_frame(
-            "timeout", f"The request took more than the limit of {limits.request_seconds:g} s in all."
-        )
-    return failure_frame("timeout", f"The server was silent for the limit of {limits.silence_seconds:g} s.")
+    def _outgoing(self, body: bytes, fallback: Call | None = None) -> Outgoing:
+        return messages.outgoing(self.connection, self._board.masker.restore(body), fallback)

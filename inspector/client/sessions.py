@@ -2,24 +2,33 @@
 
 import asyncio
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Self
 
 from inspector.client.connecting import connect
+from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
+from inspector.client.traffic import Traffic
 from inspector.limits import Limits
 from inspector.model import PLAYGROUND_ID, Server
 from inspector.transports.playground_process import PlaygroundProcess
 
 
+@dataclass
+class _Slot:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    traffic: Traffic = field(default_factory=Traffic)
+    opened_for: Server | None = None
+    session: Session | None = None
+    watching: asyncio.Task[None] | None = None
+
+
 class Sessions:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, watch_lists: bool = False) -> None:
         self._limits = limits
-        self._open: dict[str, tuple[Server, Session]] = {}
-        # Replaced sessions stay open, as calls may still be running on them.
-        self._retired: list[Session] = []
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._watch_lists = watch_lists
+        self._slots: defaultdict[str, _Slot] = defaultdict(_Slot)
         self._playground = PlaygroundProcess()
 
     async def __aenter__(self) -> Self:
@@ -28,33 +37,65 @@ class Sessions:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        for session in (*self._retired, *(session for _, session in self._open.values())):
-            await session.close()
+        await asyncio.gather(*map(_close, self._slots.values()))
         await self._playground.stop()
 
+    @property
+    def version(self) -> str:
+        """Changes with every frame, and whenever a server's lists are read again."""
+        slots = self._slots.values()
+        lists = hash(tuple(slot.session.connection.id for slot in slots if slot.session))
+        return f"{sum(slot.traffic.count for slot in slots)}-{lists:x}"
+
+    def traffic(self, server: Server) -> Traffic:
+        return self._slot(server).traffic
+
+    def latest(self, server: Server) -> Session | None:
+        """The last session with these settings, also when it has failed."""
+        slot = self._slot(server)
+        return slot.session if slot.opened_for == server else None
+
     def current(self, server: Server) -> Session | None:
-        """The open session, unless the server's settings have changed since."""
-        opened_for, session = self._open.get(_key(server), (None, None))
+        """The session that works, unless the server's settings have changed since it opened."""
+        session = self.latest(server)
         gone = server.id == PLAYGROUND_ID and not self._playground.running
-        return session if opened_for == server and not gone else None
+        return None if gone or (session and session.failure) else session
+
+    def holding(self, round_id: str) -> Session | None:
+        """The session on which this round's call waits for answers to the server's own requests."""
+        sessions = (slot.session for slot in self._slots.values() if slot.session)
+        return next((session for session in sessions if round_id in session.held), None)
 
     async def get(self, server: Server) -> Session:
-        """Connects if need be."""
-        async with self._locks[_key(server)]:
+        """Connects if need be. That also starts a stdio server again after it has ended."""
+        slot = self._slot(server)
+        async with slot.lock:
             if session := self.current(server):
                 return session
-            self.drop(server)
+            await _close(slot)
             located = (
                 replace(server, url=await self._playground.url()) if server.id == PLAYGROUND_ID else server
             )
-            session = await connect(located, self._limits)
-            self._open[_key(server)] = (server, session)
+            session = await connect(located, self._limits, slot.traffic)
+            slot.opened_for, slot.session = server, session
+            if self._watch_lists:
+                slot.watching = asyncio.create_task(keep_lists_current(session))
             return session
 
-    def drop(self, server: Server) -> None:
-        if entry := self._open.pop(_key(server), None):
-            self._retired.append(entry[1])
+    async def drop(self, server: Server) -> None:
+        """Ends the session, with its calls and its process."""
+        async with self._slot(server).lock:
+            await _close(self._slot(server))
+
+    def _slot(self, server: Server) -> _Slot:
+        return self._slots[server.id or server.name]
 
 
-def _key(server: Server) -> str:
-    return server.id or server.name
+async def _close(slot: _Slot) -> None:
+    session, watching = slot.session, slot.watching
+    slot.session = slot.watching = None
+    if watching:
+        watching.cancel()
+        await asyncio.wait([watching])
+    if session:
+        await session.close()

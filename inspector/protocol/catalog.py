@@ -10,7 +10,7 @@ from inspector.model import Call, Connection, Frame
 from inspector.protocol.derived import derived
 from inspector.protocol.param_headers import annotation_problem
 from inspector.protocol.reading import Outcome, Sent, outcome_of, sent_in
-from inspector.protocol.revisions import META_SERVER, METHOD_NOT_FOUND
+from inspector.protocol.revisions import LEGACY, META_SERVER, METHOD_NOT_FOUND
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 
 Kind: TypeAlias = Literal["tool", "prompt", "resource", "template"]
@@ -104,17 +104,19 @@ class Catalog:
 @derived
 def catalog(connection: Connection) -> Catalog:
     exchanged = [(sent_in(frames), outcome_of(frames)) for frames in exchanges(connection.frames)]
-    greeting = next((got.result for ask, got in exchanged if ask.call.method == "server/discover"), {})
+    greets = "initialize" if connection.revision in LEGACY else "server/discover"
+    greeting = next((got.result for ask, got in reversed(exchanged) if ask.call.method == greets), {})
     found = Catalog(
         as_object(as_object(greeting.get("_meta")).get(META_SERVER, greeting.get("serverInfo"))),
         as_object(greeting.get("capabilities")),
         as_text(greeting.get("instructions")),
     )
+    checks_headers = connection.transport == "http" and connection.revision not in LEGACY
     items = [
         item
         for listing in LISTINGS
         for item in _read_pages(
-            listing, [each for each in exchanged if each[0].call.method == listing.method]
+            listing, [each for each in exchanged if each[0].call.method == listing.method], checks_headers
         )
     ]
     return replace(
@@ -136,7 +138,9 @@ def exchanges(frames: Sequence[Frame]) -> list[list[Frame]]:
     return groups
 
 
-def _read_pages(listing: Listing, pages: list[tuple[Sent, Outcome]]) -> Iterator[Entry | ListProblem]:
+def _read_pages(
+    listing: Listing, pages: list[tuple[Sent, Outcome]], checks_headers: bool
+) -> Iterator[Entry | ListProblem]:
     method, names, cursors = listing.method, set(), set()
     for _, page in pages:
         items = page.result.get(listing.field)
@@ -153,7 +157,11 @@ def _read_pages(listing: Listing, pages: list[tuple[Sent, Outcome]]) -> Iterator
             if not isinstance(name, str):
                 sentence = f"Entry {index + 1} of {method} has no {listing.identity}, so it is left out."
                 yield ListProblem("entry", method, sentence, pointer)
-            elif listing.kind == "tool" and (problem := annotation_problem(item.get("inputSchema"))):
+            elif (
+                checks_headers
+                and listing.kind == "tool"
+                and (problem := annotation_problem(item.get("inputSchema")))
+            ):
                 yield ListProblem("header", method, f"The tool “{name}” is left out: {problem}.", pointer)
             elif name not in names:
                 names.add(name)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from inspector.model import Conversation, Draft, Edit, Round
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import call_of, outcome, sent
 from inspector.wire.jsontext import ABSENT, Json, as_object, same
 
 
@@ -14,11 +14,8 @@ def retry(round: Round, responses: Json = ABSENT) -> Draft:
 
 def resend(conversation: Conversation, round: Round) -> Draft:
     """A sibling that sends what this round sent."""
-    request = sent(round)
-    parent = conversation.parent(round)
-    # A raw message may name no call, and its headers then came from the call it stood in for.
-    call = request.call if request.call.method else sent(parent or conversation.rounds[0]).call
-    return Draft(call, conversation.id, parent, request.responses, round.edits)
+    call, parent = call_of(conversation, round), conversation.parent(round)
+    return Draft(call, conversation.id, parent, sent(round).responses, round.edits)
 
 
 def state_to_send(draft: Draft) -> Json:
@@ -37,7 +34,7 @@ def with_departures_noted(draft: Draft) -> Draft:
     odd_keys = asked ^ as_object(draft.responses).keys()
     if odd_keys and not any(edit.kind == "answers" for edit in draft.edits):
         draft = with_edit(draft, Edit("answers", sorted(odd_keys)))
-    if draft.parent is None:
+    if draft.parent is None or sent(draft.parent).replies:
         return draft
     before = sent(draft.parent).call.params
     if same(before, draft.call.params):

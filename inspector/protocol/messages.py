@@ -1,9 +1,10 @@
 """Builds what the client sends."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector import __version__
-from inspector.model import Call, Connection, Draft, Headers
+from inspector.model import Ask, Call, Connection, Draft, Headers
 from inspector.protocol import revisions
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import state_to_send
@@ -23,18 +24,43 @@ class Outgoing:
     headers: Headers = ()
     # The user's changes to the finished headers; None removes one.
     header_edits: tuple[tuple[str, str | None], ...] = ()
+    method: str = ""
+    # False for notifications, and for responses to the server's own requests.
+    awaits_reply: bool = True
 
 
-def request(
-    connection: Connection, request_id: int, call: Call, meta: JsonObject | None = None
-) -> JsonObject:
-    required = {
+def request(connection: Connection, request_id: int, call: Call, meta: JsonObject | None = None) -> bytes:
+    modern = {
         revisions.META_REVISION: connection.revision,
         revisions.META_CLIENT: CLIENT_INFO,
         revisions.META_CAPABILITIES: connection.capabilities,
     }
-    params = call.params | {"_meta": required | (meta or {})}
-    return {"jsonrpc": "2.0", "id": request_id, "method": call.method, "params": params}
+    meta = ({} if connection.revision in revisions.LEGACY else modern) | (meta or {})
+    params = call.params | ({"_meta": meta | as_object(call.params.get("_meta"))} if meta else {})
+    return _encoded({"id": request_id, "method": call.method, "params": params})
+
+
+def notification(method: str, params: JsonObject | None = None) -> bytes:
+    return _encoded({"method": method} | ({"params": params} if params else {}))
+
+
+def reply(ask: Ask, response: Json, refusal: str = "The user left this request unanswered.") -> bytes:
+    """A request must get some response, so an answer that is left out becomes an error."""
+    error = {"code": revisions.INTERNAL_ERROR, "message": refusal}
+    return _encoded(
+        {"id": ask.request_id} | ({"error": error} if response is ABSENT else {"result": response})
+    )
+
+
+def unattended_reply(ask: Ask) -> bytes:
+    """For a server's request that belongs to no call, and so has nobody to answer it."""
+    responses: JsonObject = {"ping": {}, "roots/list": {"roots": []}}
+    return reply(ask, responses.get(ask.method, ABSENT), "No call is open that this request could belong to.")
+
+
+def initialize(connection: Connection) -> Call:
+    offer = {"protocolVersion": connection.revision, "capabilities": connection.capabilities}
+    return Call("initialize", offer | {"clientInfo": CLIENT_INFO})
 
 
 def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
@@ -42,11 +68,12 @@ def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
         return as_text(raw.value).encode(errors="backslashreplace")
     carried = {"inputResponses": draft.responses, "requestState": state_to_send(draft)}
     params = draft.call.params | {key: value for key, value in carried.items() if value is not ABSENT}
-    live_updates = {"progressToken": request_id, revisions.META_LOG_LEVEL: "debug"}
-    return dump(request(connection, request_id, Call(draft.call.method, params), live_updates)).encode()
+    log_level = {} if connection.revision in revisions.LEGACY else {revisions.META_LOG_LEVEL: "debug"}
+    meta: JsonObject = {"progressToken": request_id, **log_level}
+    return request(connection, request_id, Call(draft.call.method, params), meta)
 
 
-def outgoing(connection: Connection, body: bytes, fallback: Call) -> Outgoing:
+def outgoing(connection: Connection, body: bytes, fallback: Call | None = None) -> Outgoing:
     """Derives the headers from the body itself, so that they follow every edit.
 
     `fallback` stands in for a body that was made invalid on purpose.
@@ -54,12 +81,26 @@ def outgoing(connection: Connection, body: bytes, fallback: Call) -> Outgoing:
     message = as_object(parse(body))
     method = message.get("method")
     call = Call(method, as_object(message.get("params"))) if isinstance(method, str) else fallback
-    revision = (
-        as_text(as_object(call.params.get("_meta")).get(revisions.META_REVISION)) or connection.revision
+    meta = as_object(call.params.get("_meta")) if call else {}
+    revision = as_text(meta.get(revisions.META_REVISION)) or connection.revision
+    # The revision is not agreed until `initialize` has been answered.
+    headers = [] if method == "initialize" else [("MCP-Protocol-Version", encode_value(revision))]
+    if call and revision not in revisions.LEGACY:
+        headers.extend(_mirrored(connection, call))
+    awaits_reply = call is not None and ("id" in message or not isinstance(method, str))
+    request_id = message.get("id", ABSENT) if awaits_reply else ABSENT
+    return Outgoing(
+        body, request_id, tuple(headers), method=call.method if call else "", awaits_reply=awaits_reply
     )
-    headers = [("MCP-Protocol-Version", encode_value(revision)), ("Mcp-Method", encode_value(call.method))]
+
+
+def _mirrored(connection: Connection, call: Call) -> Iterator[tuple[str, str]]:
+    yield "Mcp-Method", encode_value(call.method)
     if call.method in revisions.CALL_METHODS:
-        headers.append(("Mcp-Name", encode_value(call.target)))
+        yield "Mcp-Name", encode_value(call.target)
     if call.method == "tools/call" and (tool := catalog(connection).entry_for(call)):
-        headers.extend(param_headers(tool.schema, call.arguments))
-    return Outgoing(body, message.get("id", ABSENT), tuple(headers))
+        yield from param_headers(tool.schema, call.arguments)
+
+
+def _encoded(message: JsonObject) -> bytes:
+    return dump({"jsonrpc": "2.0"} | message).encode()

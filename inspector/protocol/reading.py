@@ -1,10 +1,10 @@
 """From a round's frames to what was sent and how it turned out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from inspector.model import Ask, Call, Failure, Frame, Round
+from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol.derived import derived
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, same
 
@@ -20,6 +20,8 @@ class Sent:
     id: Json = ABSENT
     responses: Json = ABSENT
     state: Json = ABSENT
+    # It answered the server's own requests, so the call is that of an earlier round.
+    replies: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Outcome:
         return self.waiting and not self.asks
 
     @property
+    def by_reply(self) -> bool:
+        """The asks are the server's own requests: they are answered within the call, and only once."""
+        return bool(self.asks) and self.asks[0].request_id is not ABSENT
+
+    @property
     def tool_failed(self) -> bool:
         return self.status == "complete" and self.result.get("isError") is True
 
@@ -60,6 +67,12 @@ def outcome(round: Round) -> Outcome:
 
 def sent_in(frames: Sequence[Frame]) -> Sent:
     message = next((frame.message for frame in frames if frame.sender == "client"), {})
+    if is_response(message):
+        replies = (
+            frame.message for frame in frames if frame.sender == "client" and "result" in frame.message
+        )
+        responses = {request_key(reply.get("id")): reply["result"] for reply in replies}
+        return Sent(Call("", {}), responses=responses, replies=True)
     params = as_object(message.get("params"))
     lasting = {key: value for key, value in params.items() if key not in _PER_ROUND_PARAMS}
     return Sent(
@@ -71,20 +84,64 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
 
 
 def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
-    request_id = sent_in(frames).id
+    request_id, frames = sent_in(frames).id, _last_attempt(frames)
     if reply := next((frame for frame in frames if is_reply(frame, request_id)), None):
         return _read_reply(reply)
+    asks: dict[str, Ask] = {}
+    for frame in frames:
+        track_asks(asks, frame)
     if failure := next((frame for frame in frames if frame.failure), None):
         problem = f"{failure.text} {_what_came(frames)}".strip()
-        return Outcome("failed", problem=problem, failure=failure.failure)
+        return Outcome("failed", asks=tuple(asks.values()), problem=problem, failure=failure.failure)
+    if asks:
+        return Outcome("input_required", asks=tuple(asks.values()))
     if live:
         return Outcome("running")
     return Outcome("malformed", problem=f"No JSON-RPC response came. {_what_came(frames)}".strip())
 
 
+def call_of(conversation: Conversation, round: Round) -> Call:
+    """Replies, and messages that were broken on purpose, name no call, so a relative's stands in."""
+    if sent(round).call.method:
+        return sent(round).call
+    relatives = (*reversed(conversation.path(round)), *conversation.rounds)
+    return next((sent(each).call for each in relatives if sent(each).call.method), sent(round).call)
+
+
+def is_response(message: JsonObject) -> bool:
+    return "method" not in message and ("result" in message or "error" in message)
+
+
+def is_noise(frame: Frame) -> bool:
+    """A line on a stdio server's stdout that is not a JSON-RPC message."""
+    on_stdout = frame.sender == "server" and not (frame.stderr or frame.http) and frame.event is None
+    return on_stdout and not ("method" in frame.message or is_response(frame.message))
+
+
+def request_key(request_id: Json) -> str:
+    """A server's own request has no key, so its id gives it one."""
+    return f"request-{request_id if isinstance(request_id, str) else dump(request_id)}"
+
+
+def server_request(frame: Frame) -> Ask | None:
+    message = frame.message
+    if frame.sender != "server" or "method" not in message or message.get("id") is None:
+        return None
+    return replace(_ask(request_key(message["id"]), message), request_id=message["id"])
+
+
+def track_asks(asks: dict[str, Ask], frame: Frame) -> None:
+    """Keeps `asks` to those of the server's own requests that it still wants answered."""
+    if ask := server_request(frame):
+        if ask.method != "ping":
+            asks[ask.key] = ask
+    elif frame.sender == "server" and frame.message.get("method") == "notifications/cancelled":
+        asks.pop(request_key(as_object(frame.message.get("params")).get("requestId")), None)
+
+
 def is_reply(frame: Frame, request_id: Json) -> bool:
     message = frame.message
-    if frame.sender != "server" or "method" in message or not ("result" in message or "error" in message):
+    if frame.sender != "server" or not is_response(message):
         return False
     if request_id is ABSENT or same(message.get("id"), request_id):
         return True
@@ -99,8 +156,16 @@ def notifications(round: Round, method: str) -> list[JsonObject]:
 
 
 def seconds(round: Round) -> float:
-    end = outcome(round).reply or round.frames[-1]
-    return (end.at - round.frames[0].at).total_seconds()
+    asked = (frame for frame in round.frames if server_request(frame))
+    end = outcome(round).reply or next(asked, round.frames[-1])
+    return max((end.at - round.frames[0].at).total_seconds(), 0)
+
+
+def _last_attempt(frames: Sequence[Frame]) -> Sequence[Frame]:
+    """A request is sent again after a redirect, and after its session has expired."""
+    sending = [index for index, frame in enumerate(frames) if frame.sender == "client"]
+    again = (index for index in reversed(sending) if frames[index].body == frames[sending[0]].body)
+    return frames[next(again, 0) :]
 
 
 def _read_reply(reply: Frame) -> Outcome:
@@ -133,7 +198,7 @@ def _ask(key: str, request: JsonObject) -> Ask:
 
 def _what_came(frames: Sequence[Frame]) -> str:
     """Describes what the server sent in place of a response."""
-    from_server = [frame for frame in frames if frame.sender == "server"]
+    from_server = [frame for frame in frames if frame.sender == "server" and not frame.stderr]
     sentences = []
     if head := next((frame.http for frame in reversed(from_server) if frame.http), None):
         content_type = head.header("content-type").partition(";")[0]

@@ -165,9 +165,7 @@ def _add_frames(db: sqlite3.Connection, seq: int, number: int, round: Round, fra
         "INSERT INTO frames (conversation, round_id, facts, body) VALUES (?, ?, ?, ?)",
         ((seq, round.id, frame_facts(frame), frame.body) for frame in frames),
     )
-    # A live round can only be running, and reading all its frames for each new one would be quadratic.
-    shown_as = replace(round, frames=round.frames[:1]) if round.live else round
-    status, shown = outcome(shown_as).status, badge(shown_as)
+    status, shown = outcome(round).status, badge(round)
     db.execute(
         "UPDATE conversations SET status = ?, badge = ?, tone = ?, updated_at = ?"
         " WHERE seq = ? AND latest_round_id = ?",

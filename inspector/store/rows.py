@@ -6,7 +6,7 @@ from inspector.limits import JSON_DEPTH
 from inspector.model import Connection, Edit, Frame, Headers, Http
 from inspector.wire.jsontext import ABSENT, Json, dump, parse
 
-_CONNECTION_FACTS = ("server_name", "transport", "address", "revision", "capabilities", "server_id")
+_CONNECTION_FACTS = ("server_name", "transport", "address", "revision", "capabilities", "server_id", "reason")
 
 
 def storable(text: str) -> str:
@@ -31,6 +31,8 @@ def frame_facts(frame: Frame) -> str:
         facts["event"] = frame.event
     if frame.failure:
         facts["failure"] = frame.failure
+    if frame.stderr:
+        facts["stderr"] = True
     return dump(facts)
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from inspector.errors import InputError, NotFoundError
 from inspector.model import Server, new_id
 from inspector.store.database import Database
-from inspector.store.rows import as_headers, load, storable
-from inspector.wire.jsontext import dump
+from inspector.store.rows import load, storable
+from inspector.wire.jsontext import Json, dump
 
 
 class Servers:
@@ -57,7 +57,9 @@ class Servers:
 
 
 def _server(row: sqlite3.Row) -> Server:
-    config = load(row["config"])
-    return Server(
-        **config | {"id": row["id"], "name": row["name"], "headers": as_headers(config.get("headers", ()))}
-    )
+    config = {name: _frozen(value) for name, value in load(row["config"]).items()}
+    return Server(row["name"], id=row["id"], **config)
+
+
+def _frozen(value: Json) -> Json:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -126,6 +126,7 @@ _CONNECTION = record(
     Member("transport", TEXT),
     Member("address", TEXT),
     Member("revision", TEXT),
+    Member("reason", TEXT, ""),
     Member("capabilities", OBJECT),
     Member("frames", list_of(_FRAME), ()),
 )

@@ -11,6 +11,7 @@ from inspector.traces.codecs import (
     Codec,
     Member,
     MisfitError,
+    checked,
     list_of,
     one_of,
     record,
@@ -66,7 +67,7 @@ def _repeats_a_key(value: Json) -> bool:
 
 def _body_member(frame: Frame) -> dict[str, Any]:
     # Editors and formatters drop a repeated key, so such a body is kept as text.
-    if not (frame.failure or isinstance(frame.json, Invalid) or _repeats_a_key(frame.json)):
+    if not (frame.failure or frame.stderr or isinstance(frame.json, Invalid) or _repeats_a_key(frame.json)):
         return {"json": frame.json}
     try:
         return {"text": frame.body.decode()}
@@ -105,6 +106,9 @@ FRAME = record(
     Member("http", _HTTP, None),
     Member("event", _HEADERS, None),
     Member("failure", one_of(get_args(Failure)), None),
+    Member(
+        "stderr", checked({"type": "boolean"}, "true or false", lambda value: isinstance(value, bool)), False
+    ),
     Member("json", ANYTHING, ABSENT),
     Member("text", TEXT, ABSENT),
     Member("base64", _BASE64, ABSENT),

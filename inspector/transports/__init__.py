@@ -1,19 +1,24 @@
 """Ways to carry messages to a server. They report what happens as frames, failures included."""
 
-from collections.abc import AsyncGenerator
-from typing import Protocol
+from collections.abc import AsyncGenerator, Callable
+from typing import Protocol, TypeAlias
 
 from inspector.model import Frame
 from inspector.protocol.messages import Outgoing
 
+# Takes the frames that arrive outside any exchange. A failure among them ends the connection.
+Listener: TypeAlias = Callable[[Frame], None]
+
 
 class Transport(Protocol):
     name: str
+    # Whether all replies share one channel, and so come to the listener.
+    shared: bool
+
+    async def open(self, listener: Listener) -> list[Frame]:
+        """Gives the frames of opening; the last is a failure if it did not work."""
 
     def exchange(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
-        """Yields the client's frame before sending it, then the server's up to the reply.
-
-        Closing the generator early cancels the request.
-        """
+        """Yields the client's frame before sending it, then whatever comes back on the same request."""
 
     async def close(self) -> None: ...

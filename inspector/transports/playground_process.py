@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from inspector.errors import UnreachableError
+from inspector.transports.process_tree import own_group
 
 _START_SECONDS = 60
 
@@ -28,6 +29,7 @@ class PlaygroundProcess:
                 *(sys.executable, "-P", "-m", "inspector.playground", "--port", "0", "--exit-with-parent"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                **own_group(),
             )
             assert self._process.stdout
             with suppress(TimeoutError):

@@ -1,12 +1,13 @@
-"""The Streamable HTTP transport."""
+"""Streamable HTTP as revision 2026-07-28 has it: one POST for each message, and nothing in between."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from inspector.model import Frame, Server, failure_frame
+from inspector.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import is_reply
+from inspector.transports import Listener
 from inspector.transports.http_client import HttpClient, is_event_stream
 
 _CONTENT_HEADERS = (("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream"))
@@ -15,17 +16,21 @@ _DRAIN_SECONDS = 0.05
 
 class StreamableHttp:
     name = "http"
+    shared = False
 
     def __init__(self, server: Server) -> None:
         self._http = HttpClient(server)
+
+    async def open(self, listener: Listener) -> list[Frame]:
+        return []
 
     async def close(self) -> None:
         await self._http.close()
 
     async def exchange(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
-        headers = self._http.headers((*_CONTENT_HEADERS, *outgoing.headers), outgoing.header_edits)
-        streaming = False
-        async with aclosing(self._http.request("POST", self._http.url, headers, outgoing.body)) as frames:
+        """Closing the generator early closes the response, which cancels the request."""
+        status, streaming = 0, False
+        async with aclosing(self._post(outgoing)) as frames:
             async for frame in frames:
                 yield frame
                 if frame.failure:
@@ -33,9 +38,19 @@ class StreamableHttp:
                 if is_reply(frame, outgoing.id):
                     await _drain(frames)
                     return
-                streaming = is_event_stream(frame.http) if frame.http else streaming
-        if streaming:
+                if frame.http:
+                    status, streaming = frame.http.status, is_event_stream(frame.http)
+        if streaming and outgoing.awaits_reply:
             yield failure_frame("closed", "The stream ended with no response.")
+        elif status >= 300 and not outgoing.awaits_reply:
+            yield failure_frame("closed", "The server did not accept the message.")
+
+    def _post(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
+        return self._post_with(outgoing, ())
+
+    def _post_with(self, outgoing: Outgoing, more: Headers) -> AsyncGenerator[Frame, None]:
+        headers = self._http.headers((*_CONTENT_HEADERS, *outgoing.headers, *more), outgoing.header_edits)
+        return self._http.request("POST", self._http.url, headers, outgoing.body)
 
 
 async def _drain(frames: AsyncGenerator[Frame, None]) -> None:

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from inspector.model import Conversation, Round
 from inspector.protocol.catalog import catalog
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
 from inspector.web.rendering import page
@@ -43,9 +43,10 @@ def conversation_page(
     selected = leaf if showing.follow else selected
     branch = conversation.path(leaf)
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
+    held = bool(bench.sessions.holding(leaf.id))
     if form is None and outcome(leaf).waiting and not retrying:
         form = RoundForm(conversation, leaf, resending=False)
-    connection, call = conversation.connection(selected), sent(branch[0]).call
+    connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     pane = showing.pane if showing.pane in _PANES else "wire"
     return page(
         request,
@@ -62,7 +63,9 @@ def conversation_page(
         number=branch.index(selected) + 1,
         leaf=leaf,
         retrying=retrying,
-        cancellable=bool(bench.jobs.at(leaf.id)),
+        busy=bool(bench.jobs.at(leaf.id)) or (held and not outcome(leaf).waiting),
+        held=held,
+        reruns=bool(form and form.replying and (form.resending or form.round is not leaf or not held)),
         remark=bench.jobs.remarks.get(leaf.id, ""),
         stepping=bool(bench.store.settings.get("step")),
         map=branch_map(conversation, selected, leaf) if len(conversation.rounds) > 1 else None,

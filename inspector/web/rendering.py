@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector import __version__
 from inspector.model import Server, new_id
+from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
 from inspector.protocol.summary import clip
 from inspector.web import urls
@@ -30,7 +31,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
-_templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip)
+_templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip, mode=negotiation.summary)
 
 
 def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:

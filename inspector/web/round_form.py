@@ -6,7 +6,7 @@ from dataclasses import replace
 from inspector.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.masking import has_mark
-from inspector.protocol.reading import outcome, sent, sent_in
+from inspector.protocol.reading import call_of, outcome, sent, sent_in
 from inspector.web.edit_fields import HeadersField, StateField
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
@@ -35,8 +35,11 @@ class RoundForm:
         self.fresh = True
         self.problem = ""
         self._pressed = ""
-        self._call = self._recorded_call()
+        self._call = call_of(conversation, round)
         self._asks = outcome(self.parent).asks if self.parent else ()
+        # The asks are the server's own requests: there is no state, and no request of ours to edit.
+        self.replying = bool(self.parent and outcome(self.parent).by_reply)
+        self.ask_count = len(self._asks)
         self._issued = outcome(self.parent).state if self.parent else ABSENT
         # The round whose answers and edits the form starts from.
         model = round if resending else next(reversed(conversation.children(round.id)), None)
@@ -45,7 +48,7 @@ class RoundForm:
         prefilled = {} if model and self._responses is ABSENT and "raw" not in edits else self._responses
         self.answers = AnswersForm.initial(self._asks, prefilled) if self._asks else None
         self.state = StateField.initial(self._issued, edits.get("state"), editing=False)
-        http = round.frames[0].http
+        http = None if self.replying else round.frames[0].http
         self.headers = HeadersField.initial(http.headers if http else (), edits.get("headers"))
         self.arguments = ValueForm.initial(*self._arguments()) if mode != "answer" else None
         self.raw = as_text(edits["raw"].value) if "raw" in edits else ""
@@ -68,6 +71,16 @@ class RoundForm:
             self.state = StateField.posted(self._issued, posted)
             self.headers = replace(self.headers, text=multiline(posted, "headers"))
             self.raw = multiline(posted, "raw")
+        if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
+            self._pressed, self.problem = (
+                "redraw",
+                "The server has changed what it asks. Check, and send again.",
+            )
+        elif self.replying and self._pressed == "verbatim":
+            self._pressed, self.problem = (
+                "redraw",
+                "Each answer goes in a message of its own, so this must be JSON.",
+            )
         if self._pressed == "mode.raw":
             self.raw, self.mode = raw_text(self.connection, self._from_fields()), "raw"
         elif self._pressed == "mode.edit":
@@ -133,11 +146,6 @@ class RoundForm:
         edits = tuple(filter(None, (self.state.edit, forced)))
         draft = Draft(call, self.conversation.id, self.parent, responses, edits, self.id)
         return verbatim.applied(self.connection, draft)
-
-    def _recorded_call(self) -> Call:
-        """A message that was broken on purpose names no call, so a relative's stands in."""
-        relatives = (self.round, *filter(None, [self.parent]), *self.conversation.rounds)
-        return next((sent(each).call for each in relatives if sent(each).call.method), sent(self.round).call)
 
     def _arguments(self) -> tuple[Json, Json]:
         if self._call.method == "resources/read":

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from inspector.client.runner import cancel_held
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.errors import InspectorError
@@ -16,7 +17,7 @@ from inspector.web.jobs import Jobs
 class Workbench:
     def __init__(self, store: Store, limits: Limits) -> None:
         self.store = store
-        self.sessions = Sessions(limits)
+        self.sessions = Sessions(limits, watch_lists=True)
         self.jobs = Jobs(store)
         # By server id: why the last try to connect failed.
         self.failures: dict[str, InspectorError] = {}
@@ -36,12 +37,20 @@ class Workbench:
         self.failures.pop(server.id, None)
         return session
 
+    async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
+        """Ends the calls that are at one of these rounds, running or waiting for a reply."""
+        await self.jobs.cancel(conversation_id, round_ids)
+        for round_id in round_ids:
+            if session := self.sessions.holding(round_id):
+                await cancel_held(session, round_id)
+
     def last_server(self) -> Server | None:
         return self.store.servers.find(self.store.settings.get("server"))
 
     def stamp(self) -> str:
         """Differs whenever a page might."""
-        return f"{self._run}.{self.store.database.version()}.{self.jobs.version}.{self._connects}"
+        versions = (self.store.database.version(), self.jobs.version, self.sessions.version, self._connects)
+        return ".".join(map(str, (self._run, *versions)))
 
 
 async def _workbench(request: Request) -> Workbench:

@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from inspector.client import connecting
+from inspector.client import connecting, lists
 from inspector.client.diagnosis import ConnectError
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError
@@ -61,7 +61,7 @@ async def test_paging_continues_on_an_empty_cursor_and_stops_on_a_repeat(server)
 
 
 async def test_the_limit_on_pages(server, monkeypatch):
-    monkeypatch.setattr(connecting, "LIST_PAGES", 4)
+    monkeypatch.setattr(lists, "LIST_PAGES", 4)
     server.on("tools/list", lambda request: {"tools": [], "nextCursor": str(request.message["id"])})
     (finding,) = connection_findings(await connection_to(server.url))
     assert "limit of 4 pages" in finding.message
@@ -93,7 +93,7 @@ async def test_a_failed_page_keeps_the_earlier_ones(server):
         (http("<h1>Bad gateway</h1>", 502, "text/html"), "Bad gateway", "its log"),
         (redirect("/login", 302), "/login", "307 and 308"),
         (error(-32022, "Unsupported", 400, supported=["2099-01-01"]), "-32022", "speaks 2099-01-01"),
-        ({"supportedVersions": 7}, "without 2026-07-28", "MCP endpoint"),
+        ({"supportedVersions": 7}, "no revision", "MCP endpoint"),
         (b"SSH-2.0\r\n\r\n", "connection broke", "MCP endpoint"),
         ([Event()], "silent", "did not answer"),
     ],
@@ -105,7 +105,8 @@ async def test_a_failed_connection_is_explained(server, monkeypatch, reply, rece
     server.on("server/discover", reply)
     with pytest.raises(ConnectError) as failed:
         await connection_to(f"{server.url}?token=hunter22")
-    assert failed.value.tried == f"server/discover by POST to {server.url}?token=[secret:token]"
+    assert failed.value.tried.startswith("server/discover by POST")
+    assert failed.value.tried.endswith(f" to {server.url}?token=[secret:token]")
     assert received in failed.value.received
     assert advice in failed.value.advice
 

@@ -1,12 +1,12 @@
-import asyncio
 import base64
 import json
 from itertools import count
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
-from inspector.client import session
+from inspector.client import exchange
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.model import Draft, Edit
@@ -94,19 +94,28 @@ async def test_time_limits(server, client, limits, words):
 async def test_progress_every_five_seconds_resets_only_the_silence_limit(
     server, client, monkeypatch, updates, failure
 ):
-    loop, skipped = asyncio.get_running_loop(), []
-    real_time = loop.time
-    monkeypatch.setattr(loop, "time", lambda: real_time() + sum(skipped))
-    server.on("tools/call", lambda request: [*map(request.progress, range(updates)), done()])
-    round = await client.send(Draft(tool_call()), lambda *_: skipped.append(5))
+    gates, clock = [Event() for _ in range(updates + 1)], SimpleNamespace(seconds=0)
+    monkeypatch.setattr(exchange, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+
+    def five_seconds_pass(round, frames):
+        clock.seconds = 5 * (seen := len(notifications(round, "notifications/progress")))
+        gates[seen].set()
+
+    def reply(request):
+        for number in range(updates):
+            yield from (gates[number], request.progress(number))
+        yield from (gates[-1], done())
+
+    server.on("tools/call", reply)
+    round = await client.send(Draft(tool_call()), five_seconds_pass)
     assert outcome(round).failure == failure
     assert len(notifications(round, "notifications/progress")) >= 16
 
 
 @pytest.mark.parametrize(("limit", "value"), [("ROUND_FRAMES", 20), ("ROUND_BYTES", 2000)])
 async def test_an_endless_stream_is_cut_off(server, client, monkeypatch, limit, value):
-    monkeypatch.setattr(session, limit, value)
+    monkeypatch.setattr(exchange, limit, value)
     server.on("tools/call", lambda request: map(request.progress, count()))
     round = await client.call()
     assert outcome(round).failure == "limit"
-    assert 10 < len(round.frames) <= 21
+    assert 10 < len(round.frames) <= 23

@@ -63,7 +63,7 @@ async def test_no_get_has_an_effect(app, bench, user):
         saved = await bench.store.servers.save(Server("mine", server.url))
         query = {"kind": "tool", "name": "echo"}
         await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
-        bench.sessions.drop(saved)
+        await bench.sessions.drop(saved)
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
             if method == "GET" and path != "/events":

@@ -42,6 +42,6 @@ async def describe(bench: Bench, posted: Posted, conversation_id: str) -> Respon
 @router.post("/conversations/{conversation_id}/delete")
 async def delete(bench: Bench, posted: Posted, conversation_id: str) -> Response:
     if conversation := bench.store.conversations.find(conversation_id):
-        await bench.jobs.cancel(conversation_id, {round.id for round in conversation.rounds})
+        await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
     await bench.store.history.delete(conversation_id)
     return see(urls.with_query("/history", q=posted.get("q")))

@@ -8,6 +8,7 @@ from inspector.client.runner import Answers, state_only_retries
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Conversation, Draft, Round, Server
 from inspector.protocol.catalog import Entry, catalog
+from inspector.protocol.drafts import resend
 from inspector.rerun import rerun
 from inspector.web import urls
 from inspector.web.conversation_page import Showing, conversation_page
@@ -73,11 +74,16 @@ async def send(
     try:
         if form.ready:
             server = _chosen(bench, form.server_id)
-            await bench.connect(server)
+            session = await bench.connect(server)
             if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
                 buttons = {"step": _no_retries, "continue": state_only_retries}
                 answers = buttons.get(posted.get("do", ""), _retries(bench))
-                return await _run(request, bench, server, form.draft(server), answers)
+                draft = form.draft(server)
+                if form.replying and not (draft.parent and draft.parent.id in session.held):
+                    if "reruns" not in posted:
+                        raise InputError("The server no longer waits for this answer.")
+                    draft, answers = rerun(conversation, draft)
+                return await _run(request, bench, server, draft, answers)
             form.expand()
             form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
     except InspectorError as error:
@@ -94,8 +100,8 @@ async def run_again(
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
     server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
-    draft, answers = rerun(conversation, round)
-    return await _run(request, bench, server, replace(draft, id=draft_id(posted)), answers)
+    draft, answers = rerun(conversation, replace(resend(conversation, round), id=draft_id(posted)))
+    return await _run(request, bench, server, draft, answers)
 
 
 @router.post(_ROUND + "/cancel")
@@ -107,7 +113,7 @@ async def cancel(bench: Bench, conversation_id: str, round_id: str) -> Response:
     for each in conversation.rounds:
         if each.parent_id in onward:
             onward.add(each.id)
-    await bench.jobs.cancel(conversation_id, onward)
+    await bench.cancel(conversation_id, onward)
     return see(urls.round(round, follow=1))
 
 

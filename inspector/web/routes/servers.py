@@ -84,7 +84,7 @@ async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -
 
 @router.post("/servers/{server_id}/remove")
 async def remove(bench: Bench, server_id: str) -> Response:
-    bench.sessions.drop(_own(bench, server_id))
+    await bench.sessions.drop(_own(bench, server_id))
     await bench.store.servers.remove(server_id)
     return see("/")
 
@@ -93,7 +93,7 @@ async def remove(bench: Bench, server_id: str) -> Response:
 async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     if "again" in posted:
-        bench.sessions.drop(server)
+        await bench.sessions.drop(server)
     back = posted.get("back", "")
     return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
 

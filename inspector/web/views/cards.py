@@ -56,6 +56,10 @@ class Card:
     error: ErrorView | None
     cause: str
     findings: list[Finding]
+    # For a server's own requests: it answers some, it makes some, and its call ended before they were done.
+    replies: bool
+    by_reply: bool
+    broken_off: bool
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,9 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         error_view(round),
         likely_cause(conversation, round),
         round_findings(conversation, round),
+        sent(first).replies,
+        got.by_reply,
+        got.status == "failed" and (got.by_reply or request.replies),
     )
 
 

@@ -1,11 +1,13 @@
 """What a round brought back: its result or error, and the progress and logs before it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.model import Round
+from inspector.model import Frame, Round
 from inspector.protocol import revisions
-from inspector.protocol.reading import notifications, outcome
+from inspector.protocol.reading import is_noise, notifications, outcome
 from inspector.protocol.summary import clip
 from inspector.web.content import content_views
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, is_number
@@ -13,6 +15,7 @@ from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, d
 _SHOWN_BLOCKS = 50
 _SHOWN_LOGS = 8
 _SHOWN_CHARACTERS = 10_000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _HINTS = {
     revisions.HEADER_MISMATCH: "If the tool's schema has changed, reconnect to read it again.",
     revisions.MISSING_CAPABILITY: "Switch it on, on the server's page, then send this round again.",
@@ -57,6 +60,8 @@ class Updates:
     progress: Progress | None
     logs: list[LogLine]
     earlier_logs: int
+    stderr: str
+    noise: str
 
 
 def result_view(round: Round) -> ResultView | None:
@@ -96,7 +101,15 @@ def updates(round: Round) -> Updates:
         )
         for log in logs[-_SHOWN_LOGS:]
     ]
-    return Updates(progress, lines, len(logs) - len(lines))
+    # A crash report already quotes stderr.
+    stderr = [] if "stderr" in outcome(round).problem else [frame for frame in round.frames if frame.stderr]
+    noise = [frame for frame in round.frames if is_noise(frame)]
+    return Updates(progress, lines, len(logs) - len(lines), last_lines(stderr), last_lines(noise))
+
+
+def last_lines(frames: Sequence[Frame], count: int = 12) -> str:
+    lines = [line for frame in frames[-count:] for line in frame.text[-_SHOWN_CHARACTERS:].split("\n")]
+    return "\n".join(_COLOUR.sub("", line)[:400] for line in lines[-count:])
 
 
 def _pretty(value: Json) -> str:

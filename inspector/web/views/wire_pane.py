@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from inspector.model import Frame, Headers, Round
 from inspector.protocol.curl import curl_command
+from inspector.protocol.reading import is_noise, is_response
 from inspector.web import urls
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.wording import duration
@@ -51,16 +52,16 @@ def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
 def _frame(round: Round, index: int, raw: bool) -> FrameView:
     frame, url = round.frames[index], urls.round(round, f"/frames/{index}")
     invalid = isinstance(frame.json, Invalid)
-    as_text_only = raw or invalid or bool(frame.failure)
+    as_text_only = raw or invalid or frame.stderr or bool(frame.failure)
     elapsed = (frame.at - round.frames[0].at).total_seconds()
     return FrameView(
-        _title(frame),
+        frame_title(frame),
         f"+{duration(elapsed)}" if index else frame.at.strftime("%H:%M:%S UTC"),
         _start_line(frame),
         frame.http.headers if frame.http else frame.event or (),
         [] if as_text_only else JsonTree(f"{url}/json").whole(frame.json),
         frame.body[:_RAW_BYTES].decode(errors="backslashreplace") if as_text_only else "",
-        frame.json.problem if invalid and frame.body and not frame.failure else "",
+        frame.json.problem if invalid and frame.body and not (frame.failure or frame.stderr) else "",
         len(frame.body),
         as_text_only and len(frame.body) > _RAW_BYTES,
         url,
@@ -68,14 +69,17 @@ def _frame(round: Round, index: int, raw: bool) -> FrameView:
     )
 
 
-def _title(frame: Frame) -> str:
-    if frame.failure:
-        return "Inspector"
+def frame_title(frame: Frame) -> str:
+    if frame.failure or frame.stderr:
+        return "Inspector" if frame.failure else "stderr"
     if as_text(frame.message.get("method")):
-        return "Request" if "id" in frame.message else "Notification"
+        request = "Request" if frame.sender == "client" else "Server request"
+        return request if "id" in frame.message else "Notification"
     if frame.sender == "client":
-        return "Request"
-    return "Response" if frame.body or not frame.http else "Response head"
+        return "Reply" if is_response(frame.message) else "Request"
+    if is_noise(frame):
+        return "Noise on stdout"
+    return "Response" if frame.body else "Response head" if frame.http else "Empty event"
 
 
 def _start_line(frame: Frame) -> str:

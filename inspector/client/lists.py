@@ -1,0 +1,84 @@
+"""Reads a server's lists, and reads them again when it says that they changed."""
+
+import asyncio
+from dataclasses import replace
+
+from inspector.client.session import Session
+from inspector.limits import LIST_PAGES
+from inspector.model import Call, Frame, new_id
+from inspector.protocol.catalog import LISTINGS, Listing, catalog, exchanges
+from inspector.protocol.reading import outcome_of, sent_in
+from inspector.protocol.revisions import LEGACY
+from inspector.wire.jsontext import JsonObject, as_object
+
+_CALM_SECONDS = 0.2
+_FIRST_RELISTEN_SECONDS = 1.0
+_LONGEST_RELISTEN_SECONDS = 30.0
+
+
+async def read_lists(session: Session) -> None:
+    """Gives the session a new connection record; rounds keep the one that they ran on."""
+    before, methods = session.connection, {listing.method for listing in LISTINGS}
+    greeting = (group for group in exchanges(before.frames) if sent_in(group).call.method not in methods)
+    frames = [frame for group in greeting for frame in group]
+    for listing in LISTINGS:
+        if listing.capability in catalog(before).capabilities:
+            frames += await _read_list(session, listing)
+    session.connection = replace(before, id=new_id(), frames=tuple(frames))
+
+
+async def keep_lists_current(session: Session) -> None:
+    """Runs until it is cancelled."""
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(_subscribe(session))
+        while not session.failure:
+            await session.lists_changed.wait()
+            await asyncio.sleep(_CALM_SECONDS)
+            session.lists_changed.clear()
+            await read_lists(session)
+
+
+async def _subscribe(session: Session) -> None:
+    """Legacy servers send their notifications unasked."""
+    offered = catalog(session.connection).capabilities
+    names = dict.fromkeys(listing.capability for listing in LISTINGS)
+    wanted = {f"{name}ListChanged": True for name in names if as_object(offered.get(name)).get("listChanged")}
+    pause, missed = _FIRST_RELISTEN_SECONDS, False
+    while wanted and session.connection.revision not in LEGACY and not session.failure:
+        exchange, latest = (
+            await session.begin(Call("subscriptions/listen", {"notifications": wanted}), None),
+            [],
+        )
+        try:
+            while frames := await exchange.take():
+                latest = frames
+                if any(
+                    frame.message.get("method") == "notifications/subscriptions/acknowledged"
+                    for frame in frames
+                ):
+                    pause = _FIRST_RELISTEN_SECONDS
+                    # The stream broke, perhaps for a restart, and changes since then went unheard.
+                    if missed:
+                        session.lists_changed.set()
+        finally:
+            session.finish(exchange)
+        if any("error" in frame.message for frame in latest):
+            return
+        await asyncio.sleep(pause)
+        pause, missed = min(pause * 2, _LONGEST_RELISTEN_SECONDS), True
+
+
+async def _read_list(session: Session, listing: Listing) -> list[Frame]:
+    frames: list[Frame] = []
+    params: JsonObject = {}
+    cursors = set()
+    for _ in range(LIST_PAGES):
+        page = await session.ask(Call(listing.method, params))
+        frames += page
+        # An empty string is a cursor like any other.
+        cursor = outcome_of(page).result.get("nextCursor")
+        if not isinstance(cursor, str) or cursor in cursors:
+            break
+        cursors.add(cursor)
+        params = {"cursor": cursor}
+    return frames

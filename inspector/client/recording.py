@@ -1,0 +1,71 @@
+"""Stores one round's frames as they arrive."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeAlias
+
+from inspector.client.exchange import Exchange
+from inspector.errors import InspectorError
+from inspector.model import Frame, Round
+from inspector.store.recorder import Recorder
+
+# Told of a round each time it has grown and been stored, with the frames that are new.
+Watcher: TypeAlias = Callable[[Round, list[Frame]], None]
+
+# A server that asks several things at once sends them one by one.
+_MORE_ASKS_SECONDS = 0.03
+
+
+class Recording:
+    def __init__(self, recorder: Recorder, round: Round, exchange: Exchange, watcher: Watcher | None) -> None:
+        self.round = round
+        self.exchange = exchange
+        self._recorder = recorder
+        self._watcher = watcher
+        self._holding: asyncio.Task[None] | None = None
+
+    def tell(self, frames: list[Frame]) -> None:
+        if self._watcher:
+            self._watcher(self.round, frames)
+
+    async def add(self, frames: list[Frame], last: bool = False) -> None:
+        live = not (last or self.exchange.over)
+        self.round = replace(self.round, frames=(*self.round.frames, *frames), live=live)
+        await self._recorder.extend(self.round, frames)
+        self.tell(frames)
+
+    async def follow(self) -> None:
+        """Until the round is over, or the server waits for answers to its own requests."""
+        while self.round.live:
+            frames = await self.exchange.take()
+            try:
+                if self.exchange.asks and not self.exchange.over:
+                    await asyncio.sleep(_MORE_ASKS_SECONDS)
+            finally:
+                asked = bool(self.exchange.asks)
+                await self.add([*frames, *self.exchange.drain()])
+            if asked:
+                return
+
+    def hold(self, when_over: Callable[[], None]) -> None:
+        """Goes on recording while a person answers: the server may ask more, give up or die."""
+
+        async def keep() -> None:
+            # If the conversation is deleted meanwhile, there is nothing to do but end the call.
+            with suppress(InspectorError):
+                while self.round.live:
+                    await self.add(await self.exchange.take())
+            when_over()
+
+        self._holding = asyncio.create_task(keep())
+
+    async def stop_holding(self) -> None:
+        if self._holding:
+            self._holding.cancel()
+        await self.settled()
+
+    async def settled(self) -> None:
+        if self._holding:
+            await asyncio.wait([self._holding])

@@ -1,0 +1,159 @@
+"""Every frame of a connection passes through here, to be masked, logged and handed to its request."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from inspector.client.exchange import Exchange
+from inspector.client.traffic import Traffic
+from inspector.model import Ask, Frame, failure_frame
+from inspector.protocol.masking import Masker
+from inspector.protocol.messages import Outgoing
+from inspector.protocol.reading import is_reply, is_response, request_key, server_request
+from inspector.protocol.revisions import META_SUBSCRIPTION
+from inspector.transports import Transport
+from inspector.wire.jsontext import ABSENT, as_list, as_object, as_text, dump, same
+
+_FAREWELL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Unsent:
+    """A message whose frame can be recorded before it goes."""
+
+    frame: Frame
+    outgoing: Outgoing
+    rest: AsyncGenerator[Frame, None]
+
+
+class Switchboard:
+    def __init__(
+        self, transport: Transport, masker: Masker, traffic: Traffic, on_stray_ask: Callable[[Ask], None]
+    ) -> None:
+        self.transport = transport
+        self.masker = masker
+        # Why the connection is over, once it is.
+        self.failure: Frame | None = None
+        self.lists_changed = asyncio.Event()
+        self._traffic = traffic
+        self._on_stray_ask = on_stray_ask
+        self._open: list[Exchange] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    async def open(self) -> list[Frame]:
+        return [self._logged(frame) for frame in await self.transport.open(self._arrived)]
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._tasks:
+            # Cancellations and last replies are still on their way.
+            await asyncio.wait(self._tasks, timeout=_FAREWELL_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.transport.close()
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return list(self._open)
+
+    async def prepare(self, outgoing: Outgoing) -> Unsent:
+        frames = self.transport.exchange(outgoing)
+        return Unsent(self.masker.hide_frame(await anext(frames)), outgoing, frames)
+
+    def send(self, unsent: Unsent, exchange: Exchange) -> None:
+        if self.failure or self._closed:
+            exchange.put(self.failure or failure_frame("closed", "The connection was closed."))
+            return
+        if exchange not in self._open:
+            self._open.append(exchange)
+        self._traffic.add(unsent.frame)
+        exchange.tasks.append(self._spawn(self._pump(unsent, exchange)))
+
+    def tell(self, outgoing: Outgoing) -> None:
+        """Sends a message that nobody waits for."""
+
+        async def deliver() -> None:
+            async with aclosing(self.transport.exchange(outgoing)) as frames:
+                async for frame in frames:
+                    self._logged(frame)
+
+        if not (self.failure or self._closed):
+            self._spawn(deliver())
+
+    def release(self, exchange: Exchange) -> bool:
+        """Says whether it was open."""
+        exchange.end()
+        if not exchange.replied:
+            for task in exchange.tasks:
+                task.cancel()
+        was_open = exchange in self._open
+        self._open = [each for each in self._open if each is not exchange]
+        return was_open
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _pump(self, unsent: Unsent, exchange: Exchange) -> None:
+        async with aclosing(unsent.rest) as frames:
+            async for frame in frames:
+                self._arrived(frame, exchange)
+                if exchange.over and not exchange.replied:
+                    return
+        comes_elsewhere = self.transport.shared and unsent.outgoing.awaits_reply
+        if unsent.outgoing is exchange.request and not comes_elsewhere:
+            exchange.end()
+
+    def _logged(self, frame: Frame) -> Frame:
+        self._traffic.add(hidden := self.masker.hide_frame(frame))
+        return hidden
+
+    def _arrived(self, frame: Frame, exchange: Exchange | None = None) -> None:
+        frame = self._logged(frame)
+        if frame.failure and exchange is None:
+            self.failure = frame
+            for each in self._open:
+                each.put(frame)
+            return
+        for single in _unbatched(frame):
+            self._hand_over(single, exchange or self._owner(single))
+
+    def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
+        ask = server_request(frame)
+        if ask and (ask.method == "ping" or not (exchange and exchange.is_call and not exchange.over)):
+            self._on_stray_ask(ask)
+            return
+        if as_text(frame.message.get("method")).endswith("/list_changed"):
+            self.lists_changed.set()
+        if exchange:
+            exchange.put(frame)
+
+    def _owner(self, frame: Frame) -> Exchange | None:
+        """A shared channel does not say which request a question or a log line is for, so this guesses."""
+        if frame.http or not frame.body:
+            return None
+        live = [each for each in reversed(self._open) if not each.over]
+        if is_response(frame.message):
+            return next((each for each in live if is_reply(frame, each.request.id)), None)
+        params = as_object(frame.message.get("params"))
+        named = params.get("progressToken", as_object(params.get("_meta")).get(META_SUBSCRIPTION, ABSENT))
+        if named is not ABSENT:
+            return next((each for each in live if same(each.request.id, named)), None)
+        if frame.message.get("method") == "notifications/cancelled":
+            return next((each for each in live if request_key(params.get("requestId")) in each.asks), None)
+        asking = (each for each in live if each.request.method != "subscriptions/listen")
+        # Calls come before other requests, and running calls before those that wait for a person.
+        return min(asking, key=lambda each: (not each.is_call, bool(each.asks)), default=None)
+
+
+def _unbatched(frame: Frame) -> list[Frame]:
+    """Revision 2025-03-26 lets a server put several messages in one array."""
+    batch = [] if frame.stderr or frame.sender != "server" else as_list(frame.json)
+    if not batch or not all("jsonrpc" in as_object(message) for message in batch):
+        return [frame]
+    return [replace(frame, body=dump(message).encode()) for message in batch]

@@ -1,0 +1,167 @@
+"""Streamable HTTP as the 2025 revisions have it: sessions, a GET stream, and streams that resume."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+from inspector.model import Frame, Headers, Server
+from inspector.protocol.messages import Outgoing
+from inspector.protocol.reading import is_reply
+from inspector.transports import Listener
+from inspector.transports.http_client import is_event_stream
+from inspector.transports.streamable_http import StreamableHttp
+from inspector.wire.jsontext import same
+
+_SESSION_HEADER = "Mcp-Session-Id"
+_USUAL_RETRY_SECONDS = 1.0
+_SHORTEST_RETRY_SECONDS = 0.05
+_FRUITLESS_RESUMES = 3
+_LISTEN_WAIT_SECONDS = 0.5
+_DELETE_SECONDS = 2
+
+
+@dataclass
+class _Position:
+    """How far a stream has got, and how long the server wants a client to wait before resuming it."""
+
+    event_id: str = ""
+    pause: float = _USUAL_RETRY_SECONDS
+
+    def note(self, frame: Frame) -> None:
+        fields = dict(frame.event or ())
+        self.event_id = fields.get("id", self.event_id)
+        if (retry := fields.get("retry", "")).isascii() and retry.isdigit():
+            self.pause = max(int(retry[:9]) / 1000, _SHORTEST_RETRY_SECONDS)
+
+
+class SessionHttp(StreamableHttp):
+    def __init__(self, server: Server, renew: Callable[[], Awaitable[object]]) -> None:
+        """`renew` repeats the handshake, for when the session has expired."""
+        super().__init__(server)
+        self._renew = renew
+        self._renewing = asyncio.Lock()
+        self._session_id = ""
+        self._revision: Headers = ()
+        self._listening: asyncio.Task[None] | None = None
+
+    async def open(self, listener: Listener) -> list[Frame]:
+        self._listener = listener
+        return []
+
+    async def close(self) -> None:
+        await self._stop_listening()
+        if self._session_id:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DELETE_SECONDS):
+                    async for frame in self._http.request("DELETE", self._http.url, self._headers()):
+                        self._tell(frame)
+        await super().close()
+
+    async def _post(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
+        if outgoing.method == "initialize":
+            self._session_id = ""
+        self._revision = tuple(pair for pair in outgoing.headers if pair[0] == "MCP-Protocol-Version")
+        position = _Position()
+        async with aclosing(self._post_in_session(outgoing)) as frames:
+            async for frame in frames:
+                position.note(frame)
+                if frame.failure == "closed" and position.event_id:
+                    break
+                if outgoing.method == "initialize" and frame.http and frame.http.status:
+                    self._session_id = frame.http.header(_SESSION_HEADER)
+                yield frame
+                if frame.failure or is_reply(frame, outgoing.id):
+                    position.event_id = ""
+        if outgoing.method == "notifications/initialized":
+            await self._start_listening()
+        if outgoing.awaits_reply and position.event_id:
+            async with aclosing(self._get(position)) as frames:
+                async for frame in frames:
+                    yield frame
+
+    async def _post_in_session(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
+        """A request that finds its session expired is sent again in a new one."""
+        used, refusal = self._session_id, []
+        edited = any(name.lower() == _SESSION_HEADER.lower() for name, _ in outgoing.header_edits)
+        # A request of the renewal itself must not start another.
+        renewable = used and outgoing.awaits_reply and not edited and outgoing.method != "logging/setLevel"
+        async with aclosing(self._post_with(outgoing, self._session())) as frames:
+            async for frame in frames:
+                if (
+                    renewable
+                    and frame.http
+                    and frame.http.status == 404
+                    and not _names_request(frame, outgoing)
+                ):
+                    refusal.append(frame)
+                    break
+                yield frame
+        if not refusal:
+            return
+        self._listener(refusal[0])
+        async with self._renewing:
+            if self._session_id == used:
+                await self._renew()
+        async with aclosing(self._post_with(outgoing, self._session())) as frames:
+            async for frame in frames:
+                yield frame
+
+    async def _get(self, position: _Position, at_once: bool = False) -> AsyncGenerator[Frame, None]:
+        """A stream by GET, picked up again each time it ends, for as long as that gets anywhere."""
+        fruitless = 0
+        while fruitless < _FRUITLESS_RESUMES:
+            await asyncio.sleep(0 if at_once else position.pause)
+            at_once, fruitless = False, fruitless + 1
+            resume = (("Last-Event-ID", position.event_id),) if position.event_id else ()
+            headers = self._headers((("Accept", "text/event-stream"), *resume))
+            async with aclosing(self._http.request("GET", self._http.url, headers)) as frames:
+                async for frame in frames:
+                    position.note(frame)
+                    if frame.failure in ("closed", "unreachable"):
+                        break
+                    yield frame
+                    status = frame.http.status if frame.http else 0
+                    if frame.failure or (
+                        frame.http and status not in (0, 307, 308) and not is_event_stream(frame.http)
+                    ):
+                        return
+                    if status == 200:
+                        fruitless = 0
+
+    async def _start_listening(self) -> None:
+        """Waits for the stream to open, as some servers drop a request that they cannot send on it."""
+        await self._stop_listening()
+        answered = asyncio.Event()
+
+        async def listen() -> None:
+            async with aclosing(self._get(_Position(), at_once=True)) as frames:
+                async for frame in frames:
+                    self._tell(frame)
+                    if frame.sender != "client":
+                        answered.set()
+
+        self._listening = asyncio.create_task(listen())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(answered.wait(), _LISTEN_WAIT_SECONDS)
+
+    async def _stop_listening(self) -> None:
+        if self._listening:
+            self._listening.cancel()
+            await asyncio.wait([self._listening])
+
+    def _tell(self, frame: Frame) -> None:
+        # These streams are optional, so their failure does not end the connection.
+        if not frame.failure:
+            self._listener(frame)
+
+    def _session(self) -> Headers:
+        return ((_SESSION_HEADER, self._session_id),) if self._session_id else ()
+
+    def _headers(self, more: Headers = ()) -> Headers:
+        return self._http.headers((*self._revision, *self._session(), *more))
+
+
+def _names_request(frame: Frame, outgoing: Outgoing) -> bool:
+    """A 404 that carries the request's id is about its method, not about the session."""
+    return same(frame.message.get("id"), outgoing.id)

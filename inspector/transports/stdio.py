@@ -1,0 +1,141 @@
+"""The stdio transport: a child process, and one message on each line."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
+
+from inspector.limits import MESSAGE_BYTES, MIB
+from inspector.model import Frame, Server, failure_frame
+from inspector.protocol.messages import Outgoing
+from inspector.transports import Listener
+from inspector.transports.process_tree import ProcessTree, describe_exit, locate, own_group
+from inspector.wire.lines import LineReader
+
+_STDOUT = 1
+_STDERR_LINE_BYTES = 64 * 1024
+_LAST_WORDS_LINES = 12
+_LAST_WORDS_SECONDS = 0.3
+_GRACE_SECONDS = 1.0
+
+
+class Stdio(asyncio.SubprocessProtocol):
+    name = "stdio"
+    shared = True
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._process: asyncio.SubprocessTransport | None = None
+        self._stdout, self._stderr = LineReader(), LineReader()
+        self._last_words: deque[bytes] = deque(maxlen=_LAST_WORDS_LINES)
+        self._exited, self._drained = asyncio.Event(), asyncio.Event()
+        self._ending = asyncio.Event()
+        self._watching: asyncio.Task[None] | None = None
+        self._failure: Frame | None = None
+
+    async def open(self, listener: Listener) -> list[Frame]:
+        self._listener = listener
+        program, *arguments = self._server.command
+        env = {**os.environ, **dict(self._server.env)}
+        folder = Path(os.path.expanduser(self._server.cwd)).absolute()  # noqa: PTH111 - as in `locate`
+        try:
+            if not folder.is_dir():
+                return [failure_frame("unreachable", f"The folder {folder} does not exist.")]
+            self._process, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self, locate(program, env, folder), *arguments, env=env, cwd=folder, **own_group()
+            )
+        except (OSError, ValueError) as error:
+            reason = str(error.strerror if isinstance(error, OSError) else error).lower()
+            return [failure_frame("unreachable", f"Could not start “{program}”: {reason}.")]
+        self._watching = asyncio.create_task(self._watch(self._process))
+        return []
+
+    async def close(self) -> None:
+        self._ending.set()
+        if self._watching:
+            await asyncio.shield(self._watching)
+
+    async def exchange(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
+        # A raw message may be indented. In JSON a line break can only be white space.
+        line = outgoing.body.replace(b"\r", b"").replace(b"\n", b"")
+        yield Frame("client", line)
+        stdin = self._process and self._process.get_pipe_transport(0)
+        if self._failure:
+            yield self._failure
+        elif isinstance(stdin, asyncio.WriteTransport) and not stdin.is_closing():
+            stdin.write(line + b"\n")
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd != _STDOUT:
+            lines = self._stderr.feed(data)
+            self._say_stderr(
+                [*lines, self._stderr.flush()] if self._stderr.held > _STDERR_LINE_BYTES else lines
+            )
+        elif not self._failure:
+            lines = self._stdout.feed(data)
+            if max(self._stdout.held, 0, *map(len, lines)) > MESSAGE_BYTES:
+                self._stdout.flush()
+                limit = f"the limit of {MESSAGE_BYTES // MIB} MiB"
+                self._fail(failure_frame("limit", f"The server wrote a line of more than {limit}."))
+                return
+            self._say_stdout(lines)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == _STDOUT:
+            self._say_stdout([self._stdout.flush()])
+            self._ending.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._ending.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+    def _say_stdout(self, lines: list[bytes]) -> None:
+        for line in filter(bytes.strip, lines):
+            self._listener(Frame("server", line))
+
+    def _say_stderr(self, lines: list[bytes]) -> None:
+        if any(lines):
+            self._last_words.extend(lines)
+            self._listener(Frame("server", b"\n".join(lines), stderr=True))
+
+    def _fail(self, failure: Frame) -> None:
+        if not self._failure:
+            self._failure = failure
+            self._listener(failure)
+        self._ending.set()
+
+    async def _watch(self, process: asyncio.SubprocessTransport) -> None:
+        """However the end begins: close stdin, then terminate, then kill the whole tree."""
+        tree = ProcessTree(process.get_pid())
+        try:
+            await self._ending.wait()
+            if not self._exited.is_set():
+                tree.remember_descendants()
+            if stdin := process.get_pipe_transport(0):
+                stdin.close()
+            await _wait(self._exited, _GRACE_SECONDS)
+            by_itself = self._exited.is_set()
+            await _wait(self._drained, _LAST_WORDS_SECONDS if by_itself else 0)
+            tree.end(forcibly=False)
+            await _wait(self._drained, _GRACE_SECONDS)
+        finally:
+            tree.end(forcibly=True)
+            await _wait(self._exited, _GRACE_SECONDS)
+            process.close()
+        self._say_stderr([self._stderr.flush()])
+        ended = (
+            describe_exit(process.get_returncode() or 0) if by_itself else "closed its output and was stopped"
+        )
+        words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip()
+        last = f" Its last stderr:\n{words}" if words else " It wrote nothing to stderr."
+        self._fail(failure_frame("closed", f"The server process {ended}.{last}"))
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
