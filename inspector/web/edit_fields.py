@@ -7,7 +7,7 @@ from inspector.errors import InputError
 from inspector.model import Edit, Headers
 from inspector.protocol.curl import SET_BY_HTTP
 from inspector.protocol.state import decode
-from inspector.web.posted import multiline
+from inspector.schema.posting import typed_text
 from inspector.wire.headers import parse_lines
 from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 
@@ -36,7 +36,7 @@ class StateField:
 
     @classmethod
     def posted(cls, issued: Json, posted: Mapping[str, str]) -> "StateField":
-        shown = cls(issued, posted.get("state.shown", "issued"), multiline(posted, "state.text"))
+        shown = cls(issued, posted.get("state.shown", "issued"), typed_text(posted, "state.text"))
         wanted = posted.get("state.mode", shown.mode)
         if (
             wanted == shown.mode

@@ -31,8 +31,3 @@ def draft_id(posted: Mapping[str, str]) -> str:
     """A form carries the id of the round it will make, so posting it twice sends once."""
     given = posted.get("draft", "")
     return given if re.fullmatch(r"[0-9a-f]{10}", given) else new_id()
-
-
-def multiline(posted: Mapping[str, str], name: str) -> str:
-    """Browsers post every line break as CRLF."""
-    return posted.get(name, "").replace("\r\n", "\n")

@@ -7,10 +7,11 @@ from inspector.model import Call, Conversation, Draft, Edit, Frame, Round, Serve
 from inspector.protocol.catalog import catalog
 from inspector.protocol.masking import has_mark
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
+from inspector.schema.posting import typed_text
 from inspector.web.edit_fields import HeadersField, StateField
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
-from inspector.web.posted import draft_id, multiline
+from inspector.web.posted import draft_id
 from inspector.web.verbatim import Verbatim, raw_text
 from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse
 
@@ -69,8 +70,8 @@ class RoundForm:
         if self.mode != "answer":
             self.arguments = ValueForm.posted(self._arguments()[0], posted)
             self.state = StateField.posted(self._issued, posted)
-            self.headers = replace(self.headers, text=multiline(posted, "headers"))
-            self.raw = multiline(posted, "raw")
+            self.headers = replace(self.headers, text=typed_text(posted, "headers"))
+            self.raw = typed_text(posted, "raw")
         if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
             self._pressed, self.problem = (
                 "redraw",
@@ -115,7 +116,9 @@ class RoundForm:
             return self._pressed == "verbatim" or not self.raw_problem
         forms = [form for form in (self.answers, self.arguments) if form]
         if self._pressed == "verbatim":
-            return not self.state.problem and any(form.unparsed is not None for form in forms)
+            broken = [form for form in forms if form.unparsed is not None]
+            forms = [form for form in forms if form not in broken]
+            return bool(broken) and not self.state.problem and all(form.ready for form in forms)
         return not self.state.problem and all(form.ready for form in forms)
 
     def draft(self, server: Server) -> Draft:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from inspector.errors import InputError
 from inspector.model import Server
 from inspector.protocol.masking import mark
+from inspector.schema.posting import typed_text
 from inspector.transports.http_client import checked_url, trust
-from inspector.web.posted import multiline
 from inspector.wire.headers import parse_lines
 
 Value = TypeVar("Value")
@@ -30,7 +30,7 @@ class ServerForm:
 
     @classmethod
     def posted(cls, saved: Server, posted: Mapping[str, str]) -> "ServerForm":
-        return cls(saved, {name: multiline(posted, name).strip() for name in cls.initial(saved).typed})
+        return cls(saved, {name: typed_text(posted, name).strip() for name in cls.initial(saved).typed})
 
     def server(self) -> Server | None:
         """None when there are problems, which it notes beside their fields."""

@@ -91,7 +91,7 @@ def test_a_half_typed_answer_survives_other_calls_reload_and_back(playground, in
     playground.go_back()
     expect(field(playground, "name")).to_have_value("Ada")
     playground.keyboard.press("Control+Enter")
-    expect(playground.get_by_text("Hello, Ada.")).to_be_visible()
+    expect(playground.get_by_text("Hello, Ada. How old are you?", exact=True)).to_be_visible()
 
 
 def test_a_second_tab_follows_and_a_double_click_sends_once(page, context, server):

@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from inspector.protocol.catalog import catalog
+from inspector.schema.posting import typed_text
 from inspector.web import urls
-from inspector.web.posted import Posted, multiline
+from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench
 
@@ -35,7 +36,7 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
 
 @router.post("/conversations/{conversation_id}/describe")
 async def describe(bench: Bench, posted: Posted, conversation_id: str) -> Response:
-    await bench.store.history.describe(conversation_id, posted.get("name", ""), multiline(posted, "notes"))
+    await bench.store.history.describe(conversation_id, posted.get("name", ""), typed_text(posted, "notes"))
     return see(urls.conversation(conversation_id))
 
 
