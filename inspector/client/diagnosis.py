@@ -24,7 +24,8 @@ class ConnectError(UnreachableError):
         tried = list(dict.fromkeys(filter(None, map(_tried, steps))))
         # The first failure is the telling one, unless it only says that the probe is unknown.
         telling = next((step for step in steps if not _is_unknown_method(step)), steps[-1])
-        telling = steps[-1] if advice or outcome_of(steps[-1]).status == "complete" else telling
+        got_further = outcome_of(steps[-1]).status == "complete" or any(each.event for each in steps[-1])
+        telling = steps[-1] if advice or got_further else telling
         got, status = outcome_of(telling), last_status(telling)
         over_http = address.startswith(("http://", "https://"))
         self.tried = f"{', then '.join(tried)} {'to' if over_http else 'on'} {address}" if tried else address

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from inspector.protocol.reading import is_noise
 from inspector.protocol.revisions import MODERN
+from inspector.protocol.summary import clip
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import Exchange
 from inspector.wire.jsontext import ABSENT, type_name
@@ -32,4 +34,15 @@ def state_not_string(seen: Exchange) -> Iterator[Breach]:
         yield Breach(f"requestState is a JSON {type_name(state)}, not a string.", "/result/requestState")
 
 
-RULES = (result_type_missing, state_not_string)
+@rule(
+    "stdout-noise",
+    "error",
+    remedy="Write logs to stderr. On stdout, every line must be a JSON-RPC message.",
+    clause="basic/transports/stdio",
+)
+def stdout_noise(seen: Exchange) -> Iterator[Breach]:
+    if noise := next(filter(is_noise, seen.round.frames), None):
+        yield Breach(f"The server wrote a line to stdout that is not a message: {clip(noise.text, 80)}")
+
+
+RULES = (result_type_missing, state_not_string, stdout_noise)

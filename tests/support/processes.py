@@ -2,11 +2,15 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 START_SECONDS = 60
@@ -67,3 +71,19 @@ def _first_line(process):
         return process.stdout.readline().strip()
     finally:
         watchdog.cancel()
+
+
+def raw_stdio(manner="modern"):
+    """The command of tests/servers/raw_stdio.py."""
+    return (sys.executable, str(ROOT / "tests/servers/raw_stdio.py"), manner)
+
+
+def has_ended(pid):
+    """Waits for a process that is not our child. An orphan may stay a zombie in a container."""
+    deadline = time.monotonic() + STOP_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.01)
+    return True

@@ -73,7 +73,7 @@ class Recording:
 
 
 @asynccontextmanager
-async def recording(folder, url, limits=None, **settings):
+async def recording(folder, url="", limits=None, **settings):
     """Connects to `url`, and records into a store in `folder`. Settings are those of a `Server`."""
     with Store(folder) as store:
         async with Sessions(limits or Limits()) as sessions:

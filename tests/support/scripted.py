@@ -26,6 +26,7 @@ SSE_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: c
 
 @dataclass
 class Request:
+    verb: str
     path: str
     headers: HTTPMessage
     body: bytes
@@ -41,7 +42,10 @@ class Request:
 
     @property
     def method(self):
-        return self.message.get("method", self.headers["Mcp-Method"])
+        """The JSON-RPC method; else `response`, `GET` or `DELETE`."""
+        if self.verb != "POST":
+            return self.verb
+        return self.message.get("method", self.headers["Mcp-Method"] or "response")
 
     @property
     def params(self):
@@ -182,9 +186,9 @@ def _read_request(stream):
         if not reader.peek(1)[:1].isalpha():
             stream.sendall(http("Not HTTP", 400, "text/plain"))
             return None
-        path = reader.readline().split()[1].decode()
+        verb, path = reader.readline().decode().split()[:2]
         headers = parse_headers(reader)
-        return Request(path, headers, reader.read(int(headers.get("Content-Length", 0))))
+        return Request(verb, path, headers, reader.read(int(headers.get("Content-Length", 0))))
 
 
 @contextmanager
