@@ -41,7 +41,9 @@
   });
 
   document.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    // A string may hold line breaks, so its field is a textarea. Until it does, Enter sends, as in any field.
+    const oneLine = event.target.matches("textarea[rows='1']:not(.mono)") && !event.target.value.includes("\n");
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey || (oneLine && !event.shiftKey && !event.isComposing))) {
       event.preventDefault();
       (event.target.form?.querySelector(".go") ?? find("#send"))?.click();
     } else if (event.key === "/" && !event.target.matches("input:not([type=radio], [type=checkbox]), textarea")) {

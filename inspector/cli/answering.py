@@ -22,6 +22,8 @@ class Answering:
         self._unused = dict.fromkeys(
             [*(f"--answer {key}" for key in self._answers), *(f"--set {name}" for name in self._fields)]
         )
+        # Sending these again would change nothing: consent to a URL, and answers that are invalid.
+        self._spent: dict[str, Ask] = {}
         # Why the last round was left waiting.
         self.stopped = ""
 
@@ -48,8 +50,12 @@ class Answering:
         return with_edit(draft, Edit("answers", broken)) if broken else draft
 
     def _given(self, ask: Ask) -> Json:
+        if self._asked_again(ask):
+            return ABSENT
         if ask.key in self._answers:
             self._unused.pop(f"--answer {ask.key}", None)
+            if ask.kind == "url" or _faults(ask, self._answers[ask.key]):
+                self._spent[ask.key] = ask
             return self._answers[ask.key]
         example: Json = example_answer(ask) if self._auto else ABSENT
         values = self._set_values(ask)
@@ -63,6 +69,10 @@ class Answering:
                 raise InputError(f"--set {problem.path[1]}: {problem.message} {way_out}")
         return ABSENT if _lacking(ask, response["content"]) else response
 
+    def _asked_again(self, ask: Ask) -> bool:
+        spent = self._spent.get(ask.key)
+        return spent is not None and ask.kind == spent.kind and (ask.kind == "url" or ask == spent)
+
     def _set_values(self, ask: Ask) -> JsonObject:
         names = [name for name in _field_names(ask) if name in self._fields]
         for name in names:
@@ -70,10 +80,14 @@ class Answering:
         return {name: typed(ask.schema, name, self._fields[name]) for name in names}
 
     def _how_to_answer(self, ask: Ask) -> str:
-        ways = [f"--answer {ask.key}=JSON"]
+        ways, url = [f"--answer {ask.key}=JSON"], as_text(ask.params.get("url"))
+        if self._asked_again(ask):
+            waits = f"waits for you to finish at {url}" if ask.kind == "url" else "refused the answer"
+            return f"“{ask.key}” was asked again: the server {waits}\n  You can carry on in the page."
         if ask.kind == "url":
-            url = as_text(ask.params.get("url"))
-            ways = [f"""--answer '{ask.key}={{"action":"accept"}}' once you agree to open {url}"""]
+            ways = [
+                f"""a terminal or the page to open {url}, or --answer '{ask.key}={{"action":"accept"}}'"""
+            ]
         elif ask.kind != "unknown":
             ways.append("--auto")
         names = _lacking(ask, defaults(ask.schema) | self._set_values(ask)) or _field_names(ask)[:1]

@@ -87,8 +87,10 @@ def call(
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             conversation = store.conversations.get(run.last.conversation_id)
             _report(conversation, run, cap if run.capped else answering.stopped, as_json)
-            if answering.unused and not outcome(run.last).waiting:
-                note(("Nothing asked for: ", "ask"), ", ".join(answering.unused))
+            if answering.unused:
+                so_far = " so far" if outcome(run.last).waiting else ""
+                note((f"Nothing asked for{so_far}: ", "ask"), ", ".join(answering.unused))
+                note(("The call's own arguments go in --args.", "faint"))
         except UnreachableError as error:
             if as_json:
                 nothing: JsonObject = {"id": None, "protocol": None, "findings": [], "rounds": []}
@@ -106,16 +108,19 @@ def _first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) 
     """A name that is not listed is still sent: how the server refuses it is worth seeing."""
     if kind == "resource" and (arguments or offered.find("template", name)):
         template = Entry("template", name, {})
-        if (wanted := template.schema["required"]) and set(wanted) != set(arguments):
-            raise InputError(f"This template needs --args with exactly: {', '.join(wanted)}.")
-        if not wanted and arguments:
+        known, needed = template.schema["properties"], template.schema["required"]
+        if known and not set(needed) <= set(arguments) <= set(known):
+            names = ", ".join(name if name in needed else f"{name} (optional)" for name in known)
+            raise InputError(f"This template needs --args with exactly: {names}.")
+        if not known and arguments:
             raise InputError("A resource takes --args only when NAME is a template.")
         return template.call(arguments)
     if kind != "resource" and not offered.find(kind, name):
         close = get_close_matches(name, [entry.name for entry in offered.of_kind(kind)], 1)
-        note(
-            (f"The server lists no {kind} “{name}”.", "ask"), *(f" Did you mean “{each}”?" for each in close)
-        )
+        others = [other for other in ("prompt", "resource") if offered.find(other, name)]
+        hints = [f" For the {other}, add --{other}." for other in others]
+        hints = hints or [f" Did you mean “{each}”?" for each in close]
+        note((f"The server lists no {kind} “{name}”.", "ask"), *hints)
     return Entry(kind, name, {}).call(arguments)
 
 

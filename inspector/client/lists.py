@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from inspector.client.session import Session
 from inspector.limits import LIST_PAGES
-from inspector.model import Call, Frame, new_id
+from inspector.model import Call, Connection, Frame, new_id, now
 from inspector.protocol.catalog import LISTINGS, Listing, catalog, exchanges
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.revisions import LEGACY
-from inspector.wire.jsontext import JsonObject, as_object
+from inspector.wire.jsontext import JsonObject, as_object, is_number
 
 _CALM_SECONDS = 0.2
 _FIRST_RELISTEN_SECONDS = 1.0
@@ -17,14 +17,26 @@ _LONGEST_RELISTEN_SECONDS = 30.0
 
 
 async def read_lists(session: Session) -> None:
-    """Gives the session a new connection record; rounds keep the one that they ran on."""
+    """If they differ, the session gets a new connection record; rounds keep the one that they ran on."""
     before, methods = session.connection, {listing.method for listing in LISTINGS}
     greeting = (group for group in exchanges(before.frames) if sent_in(group).call.method not in methods)
     frames = [frame for group in greeting for frame in group]
+    greeted = len(frames)
     for listing in LISTINGS:
         if listing.capability in catalog(before).capabilities:
             frames += await _read_list(session, listing)
-    session.connection = replace(before, id=new_id(), frames=tuple(frames))
+    after = replace(before, id=new_id(), frames=tuple(frames))
+    # A server that is down for a moment keeps the lists that it had.
+    answered = not any(frame.failure for frame in frames[greeted:])
+    if not catalog(before).entries or (answered and catalog(after) != catalog(before)):
+        session.connection = after
+
+
+def may_be_stale(connection: Connection) -> bool:
+    """Whether a list has outlived its `ttlMs`. One that gives none may change at any time."""
+    lasting = (outcome_of(frames).result.get("ttlMs", 0) for frames in exchanges(connection.frames))
+    shortest = min((ms if is_number(ms) else 0 for ms in lasting), default=0)
+    return bool(connection.frames and (now() - connection.frames[-1].at).total_seconds() * 1000 > shortest)
 
 
 async def keep_lists_current(session: Session) -> None:

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
+from inspector.client.lists import read_lists
 from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
 from inspector.errors import InputError
-from inspector.model import Draft, Frame, Round, failure_frame
+from inspector.model import Draft, Frame, Round, failure_frame, new_id
+from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
 from inspector.protocol.reading import outcome, sent, server_request
+from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store
 
 # Gives the next draft for a round that needs input, or None to stop there.
@@ -49,6 +52,8 @@ class Runner:
         rounds, pause = 0, 0.0
         while True:
             round = await self._send(draft)
+            if await self._headers_were_outdated(round):
+                round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
             rounds += 1
             following = await answers(round) if outcome(round).waiting else None
             if following is None or rounds >= self._session.limits.unattended_rounds:
@@ -60,6 +65,14 @@ class Runner:
                 pause = 0.0
             # A round of replies names no call.
             draft = following if following.call.method else replace(following, call=draft.call)
+
+    async def _headers_were_outdated(self, round: Round) -> bool:
+        """The tool may have gained an `x-mcp-header` since it was listed."""
+        if round.edits or outcome(round).error.get("code") != HEADER_MISMATCH:
+            return False
+        before = catalog(self._session.connection).entry_for(sent(round).call)
+        await read_lists(self._session)
+        return catalog(self._session.connection).entry_for(sent(round).call) != before
 
     async def _send(self, draft: Draft) -> Round:
         session, draft = self._session, with_departures_noted(draft)

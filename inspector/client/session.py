@@ -22,6 +22,8 @@ from inspector.transports import Transport
 from inspector.wire.headers import check_header
 from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse
 
+_LARGEST_ID = 2**31
+
 
 class Session:
     def __init__(
@@ -80,9 +82,11 @@ class Session:
         return frames
 
     async def prepare(self, draft: Draft) -> tuple[Exchange, Unsent]:
-        # A retry needs a new id, also when its parent was sent on an earlier connection.
-        taken = sent(draft.parent).id if draft.parent else None
-        request_id = next(candidate for candidate in self._ids if candidate != taken)
+        # A retry needs a new id, also when earlier rounds were sent on an earlier connection.
+        taken, request_id = sent(draft.parent).id if draft.parent else None, next(self._ids)
+        if type(taken) is int and request_id <= taken < _LARGEST_ID:
+            self._ids = count(taken + 1)
+            request_id = next(self._ids)
         outgoing = self._outgoing(messages.draft_body(self.connection, request_id, draft), draft.call)
         changes = next((as_object(edit.value) for edit in draft.edits if edit.kind == "headers"), {})
         restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
@@ -150,4 +154,5 @@ class Session:
         self._board.tell(self._outgoing(messages.unattended_reply(ask)))
 
     def _outgoing(self, body: bytes, fallback: Call | None = None) -> Outgoing:
-        return messages.outgoing(self.connection, self._board.masker.restore(body), fallback)
+        masker = self._board.masker
+        return messages.outgoing(self.connection, masker.restore(body), fallback, masker.hide_text)

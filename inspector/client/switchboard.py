@@ -16,6 +16,10 @@ from inspector.transports import Transport
 from inspector.wire.jsontext import ABSENT, as_list, as_object, as_text, dump, same
 
 _FAREWELL_SECONDS = 1.0
+_UNANSWERABLE = (
+    "The server sent a request of its own, which this revision forbids a client to answer over HTTP. "
+    "It has to ask through inputRequests."
+)
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,12 @@ class Switchboard:
 
     def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
         ask = server_request(frame)
+        if ask and exchange and not self.transport.takes_responses:
+            exchange.put(frame)
+            exchange.asks.clear()
+            if ask.method != "ping":
+                exchange.fail("closed", _UNANSWERABLE)
+            return
         if ask and (ask.method == "ping" or not (exchange and exchange.is_call and not exchange.over)):
             self._on_stray_ask(ask)
             return

@@ -14,10 +14,8 @@ from pydantic import BaseModel, ConfigDict
 _CODEC = AESGCMRequestStateCodec([os.urandom(32)])
 
 
-def invalid_state() -> MCPError:
-    return MCPError(
-        types.INVALID_PARAMS, "Invalid or expired requestState", {"reason": "invalid_request_state"}
-    )
+def invalid_state(message: str = "Invalid or expired requestState") -> MCPError:
+    return MCPError(types.INVALID_PARAMS, message, {"reason": "invalid_request_state"})
 
 
 def is_retry(state: str | None, expected: str) -> bool:
@@ -77,6 +75,8 @@ def unseal(state: str, tool: str, arguments: dict[str, Any]) -> str:
         envelope = _Envelope.from_json(_CODEC.unseal(state))
     except InvalidRequestState:
         raise invalid_state() from None
-    if (envelope.tool, envelope.arguments) != (tool, arguments) or envelope.expires <= time.time():
+    if (envelope.tool, envelope.arguments) != (tool, arguments):
         raise invalid_state()
+    if envelope.expires <= time.time():
+        raise invalid_state("The requestState has expired.")
     return envelope.payload

@@ -51,7 +51,7 @@ class Entry:
         if self.kind == "tool":
             return as_object(self.definition.get("inputSchema"))
         if self.kind == "template":
-            fields = [{"name": name, "required": True} for name in _variables(self.name)]
+            fields = _variables(self.name)
         else:
             fields = [as_object(field) for field in as_list(self.definition.get("arguments"))]
         named = {field["name"]: field for field in fields if isinstance(field.get("name"), str)}
@@ -177,9 +177,14 @@ def _read_pages(
             cursors.add(cursor)
 
 
-def _variables(template: str) -> list[str]:
+def _variables(template: str) -> list[JsonObject]:
+    """One that brings its own separator, as in `{?limit}`, can be left out."""
     try:
-        return [name for variable in URITemplate(template).variables for name in variable.variable_names]
+        return [
+            {"name": name, "required": not variable.original.startswith(tuple("?&;/.#"))}
+            for variable in URITemplate(template).variables
+            for name in variable.variable_names
+        ]
     except (ValueError, IndexError):
         return []
 

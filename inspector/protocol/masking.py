@@ -24,6 +24,8 @@ _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mc
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 # Hiding these everywhere would make the protocol itself unreadable.
 _HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
+# Such as `production` or `us-east-1`, which also turn up in tool names and choices.
+_PLAIN_WORDS = re.compile(r"[A-Za-z]+([-_.][A-Za-z]+)?(-\d)?")
 _STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
 _MARK = re.compile(r"\[secret:[A-Za-z0-9_.-]+\]")
@@ -86,7 +88,7 @@ class Masker:
         self._labels = {label.lower() for label, _ in self.secrets}
         marks: dict[bytes, bytes] = {}
         for label, value in self.secrets:
-            if len(value) < (4 if looks_secret(label) else 8) or _HARMLESS.fullmatch(value):
+            if not _worth_hiding(label, value):
                 continue
             # Each spelling has its own mark, so that the same bytes can be put back.
             for spelling in _spellings(value):
@@ -125,6 +127,13 @@ class Masker:
         event = frame.event and tuple((name, self.hide_text(value)) for name, value in frame.event)
         hidden = replace(frame, body=self.hide(frame.body), http=http, event=event)
         return frame if hidden == frame else hidden
+
+
+def _worth_hiding(label: str, value: str) -> bool:
+    if looks_secret(label):
+        return len(value) >= 4 and not _HARMLESS.fullmatch(value)
+    is_setting = len(value) < _SHORT and _PLAIN_WORDS.fullmatch(value)
+    return len(value) >= 8 and not (is_setting or _HARMLESS.fullmatch(value))
 
 
 def _spellings(value: str) -> list[bytes]:

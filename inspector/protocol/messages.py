@@ -1,6 +1,6 @@
 """Builds what the client sends."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from inspector import __version__
@@ -73,10 +73,13 @@ def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
     return request(connection, request_id, Call(draft.call.method, params), meta)
 
 
-def outgoing(connection: Connection, body: bytes, fallback: Call | None = None) -> Outgoing:
+def outgoing(
+    connection: Connection, body: bytes, fallback: Call | None = None, as_listed: Callable[[str], str] = str
+) -> Outgoing:
     """Derives the headers from the body itself, so that they follow every edit.
 
-    `fallback` stands in for a body that was made invalid on purpose.
+    `fallback` stands in for a body that was made invalid on purpose. `as_listed` masks a tool's name as the
+    recorded list has it.
     """
     message = as_object(parse(body))
     method = message.get("method")
@@ -86,7 +89,7 @@ def outgoing(connection: Connection, body: bytes, fallback: Call | None = None) 
     # The revision is not agreed until `initialize` has been answered.
     headers = [] if method == "initialize" else [("MCP-Protocol-Version", encode_value(revision))]
     if call and revision not in revisions.LEGACY:
-        headers.extend(_mirrored(connection, call))
+        headers.extend(_mirrored(connection, call, as_listed))
     awaits_reply = call is not None and ("id" in message or not isinstance(method, str))
     request_id = message.get("id", ABSENT) if awaits_reply else ABSENT
     return Outgoing(
@@ -94,11 +97,13 @@ def outgoing(connection: Connection, body: bytes, fallback: Call | None = None) 
     )
 
 
-def _mirrored(connection: Connection, call: Call) -> Iterator[tuple[str, str]]:
+def _mirrored(
+    connection: Connection, call: Call, as_listed: Callable[[str], str]
+) -> Iterator[tuple[str, str]]:
     yield "Mcp-Method", encode_value(call.method)
     if call.method in revisions.CALL_METHODS:
         yield "Mcp-Name", encode_value(call.target)
-    if call.method == "tools/call" and (tool := catalog(connection).entry_for(call)):
+    if call.method == "tools/call" and (tool := catalog(connection).find("tool", as_listed(call.target))):
         yield from param_headers(tool.schema, call.arguments)
 
 

@@ -91,7 +91,8 @@ def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
     for frame in frames:
         track_asks(asks, frame)
     if failure := next((frame for frame in frames if frame.failure), None):
-        problem = f"{failure.text} {_what_came(frames)}".strip()
+        came = "" if failure.failure in ("cancelled", "interrupted") else _what_came(frames)
+        problem = f"{failure.text} {came}".strip()
         return Outcome("failed", asks=tuple(asks.values()), problem=problem, failure=failure.failure)
     if asks:
         return Outcome("input_required", asks=tuple(asks.values()))

@@ -15,6 +15,7 @@ from inspector.wire.jsontext import ABSENT, as_object, same
 # The SDKs' default.
 _USUAL_LIFETIME_SECONDS = 600
 _ABOUT_STATE = re.compile(r"request.?state|\bstate\b", re.IGNORECASE)
+_ONLY_EXPIRED = re.compile(r"\bexpired\b", re.IGNORECASE)
 # A server gives these before it looks at the state.
 _OTHER_CAUSES = (
     revisions.PARSE_ERROR,
@@ -49,6 +50,8 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
     if age >= _USUAL_LIFETIME_SECONDS:
         return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
+    if _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said:
+        return f"The state was {_span(age)} old, which is too old for this server."
     used = any(
         other.status in ("complete", "input_required") and not other.tool_failed
         for other in (outcome(sibling) for sibling in conversation.children(parent.id) if not sibling.edits)

@@ -22,7 +22,7 @@ EXAMPLE_MODEL = "mrtr-inspector"
 EXAMPLE_REPLY = "This is an example reply."
 
 _TEXT = {"type": "string"}
-_MEDIA = {"data": _TEXT, "mimeType": _TEXT}
+_MEDIA = {"data": _TEXT | {"pattern": "^[A-Za-z0-9+/]+={0,2}$"}, "mimeType": _TEXT}
 _BLOCKS: dict[str, JsonObject] = {
     "text": {"text": _TEXT},
     "image": _MEDIA,
@@ -124,6 +124,8 @@ def tool_use_id(ask: Ask) -> str:
 
 
 def _content_problems(ask: Ask, response: JsonObject) -> list[Problem]:
+    if ask.kind == "url" and "content" in response:
+        return [Problem(("content",), "The answer to a URL has no content.")]
     if ask.kind == "url" or response["action"] != "accept":
         return []
     return [problem.under("content") for problem in problems(ask.schema, response.get("content", {}))]

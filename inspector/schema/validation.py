@@ -106,7 +106,10 @@ class _Check:
         from referencing import Registry
 
         dialect = {"$schema": as_text(as_object(self.schema).get("$schema"))}
-        base: Any = validators.validator_for(dialect, default=Draft202012Validator)
+        unknown: Any = None
+        base: Any = validators.validator_for(dialect, unknown) if dialect["$schema"] else Draft202012Validator
+        if base is unknown:
+            raise _UncheckableError(f"its dialect {dialect['$schema'][:100]} is not known")
         keywords = base.VALIDATORS | {
             "pattern": self._pattern,
             "patternProperties": self._pattern_properties,

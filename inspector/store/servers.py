@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import replace
+from itertools import count
 
 from inspector.errors import InputError, NotFoundError
 from inspector.model import Server, new_id
@@ -32,6 +33,11 @@ class Servers:
             return server
         saved = ", ".join(server.name for server in servers)
         raise NotFoundError(f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}.")
+
+    def free_name(self, name: str) -> str:
+        taken = {server.name for server in self.all()}
+        names = (name if number == 1 else f"{name} ({number})" for number in count(1))
+        return next(each for each in names if each not in taken)
 
     async def save(self, server: Server) -> Server:
         """Adds the server, or replaces the one that has its id."""

@@ -14,6 +14,8 @@ class Transport(Protocol):
     name: str
     # Whether all replies share one channel, and so come to the listener.
     shared: bool
+    # Whether the client may respond to the server's own requests.
+    takes_responses: bool
 
     async def open(self, listener: Listener) -> list[Frame]:
         """Gives the frames of opening; the last is a failure if it did not work."""

@@ -15,6 +15,7 @@ from inspector.transports.http_client import HttpClient, same_origin
 class HttpSse:
     name = "sse"
     shared = True
+    takes_responses = True
 
     def __init__(self, server: Server, patience: float) -> None:
         self._http = HttpClient(server)

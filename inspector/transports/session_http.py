@@ -36,6 +36,8 @@ class _Position:
 
 
 class SessionHttp(StreamableHttp):
+    takes_responses = True
+
     def __init__(self, server: Server, renew: Callable[[], Awaitable[object]]) -> None:
         """`renew` repeats the handshake, for when the session has expired."""
         super().__init__(server)

@@ -24,6 +24,7 @@ _GRACE_SECONDS = 1.0
 class Stdio(asyncio.SubprocessProtocol):
     name = "stdio"
     shared = True
+    takes_responses = True
 
     def __init__(self, server: Server) -> None:
         self._server = server

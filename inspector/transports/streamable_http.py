@@ -17,6 +17,7 @@ _DRAIN_SECONDS = 0.05
 class StreamableHttp:
     name = "http"
     shared = False
+    takes_responses = False
 
     def __init__(self, server: Server) -> None:
         self._http = HttpClient(server)

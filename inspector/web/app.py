@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.store import Store
 from inspector.web.guard import Guard
-from inspector.web.rendering import asset_folder, fragment
+from inspector.web.rendering import asset_folder, fragment, toast
 from inspector.web.routes import conversations, events, history, sending, servers, sharing
 from inspector.web.workbench import Workbench
 
@@ -74,9 +74,4 @@ async def _explain(request: Request, error: Exception) -> Response:
         status, message = next((code for kind, code in kinds if isinstance(error, kind)), 424), str(error)
     if "hx-request" not in request.headers:
         return fragment("error.html", status, message=message)
-    # The page stays as it is, with all that was typed.
-    response = fragment("shell/toast.html", status, message=message)
-    response.headers.update(
-        {"HX-Retarget": "#toast", "HX-Reselect": "#toast", "HX-Reswap": "outerHTML", "HX-Push-Url": "false"}
-    )
-    return response
+    return toast(message, status)

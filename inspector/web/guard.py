@@ -1,7 +1,7 @@
 """Stands in front of every route. Whoever can drive the inspector can use its saved credentials."""
 
+import hmac
 import ipaddress
-import secrets
 import socket
 from urllib.parse import quote, urlencode
 
@@ -9,6 +9,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from inspector.web.rendering import toast
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -21,12 +23,17 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 _COOKIE_SECONDS = 90 * 24 * 3600
+_SIGN_IN = "To sign in, open the URL with ?token= that `mrtr` printed when it started."
 
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str, host: str) -> None:
         self._app = app
         self._token = token
+        # A server under test on another port is sent the cookie too. So it only lets its holder read.
+        self._to_read, self._to_act = (
+            hmac.new(token.encode(), use, "sha256").hexdigest() for use in (b"read", b"act")
+        )
         self._names = {"localhost", host.lower()}
         if host in ("0.0.0.0", "::"):
             self._names.add(socket.gethostname().lower())
@@ -53,20 +60,17 @@ class Guard:
             return PlainTextResponse("The inspector refuses requests from other sites.", 403)
         # Cookies ignore ports, so each inspector on this machine needs its own name.
         cookie = f"mrtr-{request.scope['server'][1]}"
-        if request.method == "GET" and self._is_token(request.query_params.get("token", "")):
+        if request.method == "GET" and _equals(request.query_params.get("token", ""), self._token):
             rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
             path = "/" + quote(request.scope["path"].lstrip("/"))
-            response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
-            response.set_cookie(cookie, self._token, _COOKIE_SECONDS, httponly=True, samesite="lax")
+            response = RedirectResponse(f"{path}{'?' if rest else ''}{rest}#key={self._to_act}", 303)
+            response.set_cookie(cookie, self._to_read, _COOKIE_SECONDS, httponly=True, samesite="lax")
             return response
-        if not self._is_token(request.cookies.get(cookie, "")):
-            return PlainTextResponse(
-                "To sign in, open the URL with ?token= that `mrtr` printed when it started.", 401
-            )
-        return None
-
-    def _is_token(self, text: str) -> bool:
-        return secrets.compare_digest(text.encode(errors="replace"), self._token.encode())
+        may_read = _equals(request.cookies.get(cookie, ""), self._to_read)
+        may_act = _equals(request.headers.get("x-inspector-key", ""), self._to_act)
+        if may_read and (may_act or request.method in ("GET", "HEAD")):
+            return None
+        return toast(_SIGN_IN, 401) if "hx-request" in request.headers else PlainTextResponse(_SIGN_IN, 401)
 
     def _is_ours(self, host: str) -> bool:
         """DNS rebinding needs a name, so any plain address is safe."""
@@ -76,6 +80,10 @@ class Guard:
         except ValueError:
             return name.lower() in self._names
         return True
+
+
+def _equals(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def _is_cross_origin(request: Request, host: str) -> bool:

@@ -65,5 +65,14 @@ def page(
     return response
 
 
+def toast(message: str, status: int) -> HTMLResponse:
+    """The page stays as it is, with all that was typed."""
+    response = fragment("shell/toast.html", status, message=message)
+    response.headers.update(
+        {"HX-Retarget": "#toast", "HX-Reselect": "#toast", "HX-Reswap": "outerHTML", "HX-Push-Url": "false"}
+    )
+    return response
+
+
 def see(url: str) -> RedirectResponse:
     return RedirectResponse(url, 303)

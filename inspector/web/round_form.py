@@ -13,7 +13,7 @@ from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
 from inspector.web.verbatim import Verbatim, raw_text
-from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse
+from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _SENDING = ("send", "force", "verbatim", "step", "continue")
@@ -35,6 +35,7 @@ class RoundForm:
         self.id = new_id()
         self.fresh = True
         self.problem = ""
+        self.may_discard = False
         self._pressed = ""
         self._call = call_of(conversation, round)
         self._asks = outcome(self.parent).asks if self.parent else ()
@@ -84,8 +85,21 @@ class RoundForm:
             )
         if self._pressed == "mode.raw":
             self.raw, self.mode = raw_text(self.connection, self._from_fields()), "raw"
-        elif self._pressed == "mode.edit":
+        elif self._pressed == "mode.edit" and self.mode == "raw":
+            self._leave_raw()
+        elif self._pressed in ("mode.edit", "mode.discard"):
             self.expand()
+
+    def _leave_raw(self) -> None:
+        request = sent_in([Frame("client", self.raw.encode(errors="backslashreplace"))])
+        if (request.call.method, request.call.target) != (self._call.method, self._call.target):
+            self.problem, self.may_discard = "The fields cannot hold this message.", True
+            return
+        self.mode = "edit"
+        self.answers = self.answers and AnswersForm.initial(self._asks, request.responses or {})
+        self.arguments = ValueForm.initial(*self._arguments(request.call))
+        edit = None if same(request.state, self._issued) else Edit("state", request.state)
+        self.state = StateField.initial(self._issued, edit, editing=False)
 
     def expand(self) -> None:
         self.mode = "edit"
@@ -150,11 +164,12 @@ class RoundForm:
         draft = Draft(call, self.conversation.id, self.parent, responses, edits, self.id)
         return verbatim.applied(self.connection, draft)
 
-    def _arguments(self) -> tuple[Json, Json]:
-        if self._call.method == "resources/read":
-            return _URI_SCHEMA, {"uri": self._call.params.get("uri", "")}
-        entry = catalog(self.connection).entry_for(self._call)
-        return entry.schema if entry else {"type": "object"}, self._call.params.get("arguments", {})
+    def _arguments(self, call: Call | None = None) -> tuple[Json, Json]:
+        call = call or self._call
+        if call.method == "resources/read":
+            return _URI_SCHEMA, {"uri": call.params.get("uri", "")}
+        entry = catalog(self.connection).entry_for(call)
+        return entry.schema if entry else {"type": "object"}, call.params.get("arguments", {})
 
     def _with_arguments(self, value: Json) -> Call:
         if self._call.method == "resources/read":

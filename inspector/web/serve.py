@@ -8,7 +8,6 @@ import threading
 import webbrowser
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import uvicorn
@@ -74,11 +73,7 @@ async def _saved(store: Store, server: Server) -> Server:
         return await store.servers.save(server)
     if same := next((each for each in saved if replace(server, id=each.id, name=each.name) == each), None):
         return same
-    taken = {each.name for each in saved}
-    names = (server.name if number == 1 else f"{server.name} ({number})" for number in count(1))
-    return await store.servers.save(
-        replace(server, id="", name=next(name for name in names if name not in taken))
-    )
+    return await store.servers.save(replace(server, id="", name=store.servers.free_name(server.name)))
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

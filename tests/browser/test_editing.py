@@ -163,3 +163,20 @@ def test_a_large_value_loads_on_demand(page, server):
     press(pane, "507 characters")
     expect(pane).to_contain_text("the end")
     assert page.url == address
+
+
+def test_enter_sends_and_raw_edits_carry_back_to_the_fields(playground):
+    call(playground, "wizard")
+    field(playground, "name").fill("Ada")
+    playground.keyboard.press("Enter")
+    expect(card(playground, 2)).to_contain_text('name: "Ada"')
+    edit(playground, 2)
+    press(playground, "Edit the raw message")
+    raw = playground.get_by_label("Raw message")
+    edited = raw.input_value().replace("Ada", "Grace")
+    raw.fill("{oops")
+    press(playground, "Back to fields")
+    expect(raw).to_have_value("{oops")
+    raw.fill(edited)
+    press(playground, "Back to fields")
+    expect(field(playground, "name")).to_have_value("Grace")

@@ -87,6 +87,6 @@ def test_an_open_page_carries_on_after_the_inspector_is_killed(context, console,
     with inspector_on(tmp_path, port=first.port):
         expect(page.locator("#offline")).to_be_hidden()
         press(page, "Send")
-        expect(page.get_by_text("Hello, Ada.")).to_be_visible()
+        expect(page.get_by_text("Hello, Ada. How old are you?", exact=True)).to_be_visible()
         page.close()
     console[:] = [message for message in console if "net::ERR_" not in message]

@@ -154,3 +154,16 @@ def test_outside_text_does_not_act_in_the_terminal(mrtr):
     assert printed.isascii()
     assert json.loads(printed)["result"]["content"][0]["text"] == text
     assert shown in mrtr("show", json.loads(printed)["id"]).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "said"),
+    [
+        ("connect_account", 'account={"action":"accept"}', "waits for you to finish at http://127.0.0.1"),
+        ("wizard", 'name={"action":"accept","content":{"name":5}}', "refused the answer"),
+    ],
+)
+def test_an_answer_that_cannot_help_is_sent_once(mrtr, playground_url, name, answer, said):
+    report = json.loads(mrtr("call", name, "-t", playground_url, "--answer", answer, "--json", code=1).stdout)
+    assert len(report["rounds"]) == 2
+    assert said in report["stopped"]

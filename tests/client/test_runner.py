@@ -1,4 +1,5 @@
 import asyncio
+from base64 import b64encode
 from dataclasses import replace
 from threading import Event
 
@@ -8,6 +9,7 @@ from inspector.client.runner import SHUTDOWN, Runner
 from inspector.errors import NotFoundError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.model import Call, Draft, Edit
+from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_LOG_LEVEL, META_REVISION
@@ -15,7 +17,7 @@ from inspector.protocol.state import decode
 from inspector.protocol.summary import heard
 from inspector.wire.jsontext import ABSENT, dump, parse
 from tests.support.records import accept, recording, tool_call
-from tests.support.scripted import WAIT_SECONDS, asks, done, form, raw_result
+from tests.support.scripted import WAIT_SECONDS, asks, done, error, form, raw_result, scripted, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -202,3 +204,45 @@ async def test_deleting_a_running_conversation_ends_its_call(server, client):
     with pytest.raises(NotFoundError, match="deleted"):
         await task
     assert client.store.history.page().conversations == []
+
+
+async def test_a_header_that_the_tool_has_gained_is_found_and_sent(server, client):
+    gained = tool("echo", zone={"type": "string", "x-mcp-header": "Zone"})
+    server.on("tools/list", {"tools": [gained]})
+    server.on("tools/call", lambda call: done() if call.headers["Mcp-Param-Zone"] else error(-32020, "No"))
+    round = await client.call(zone="a")
+    assert [outcome(each).status for each in client.conversation(round).children(None)] == [
+        "error",
+        "complete",
+    ]
+    assert outcome(await client.call()).status == "error"
+    assert len(server.received("tools/call")) == 3
+
+
+async def test_a_servers_own_request_gets_no_response_over_modern_http(server, client):
+    own = [{"jsonrpc": "2.0", "id": 7, "method": "ping"}, {"jsonrpc": "2.0", "id": 8, **form("Who?")}]
+    server.on("tools/call", [*own, Event()], done())
+    assert "forbids a client to answer" in outcome(await client.call()).problem
+    await client.call()
+    assert server.received("response") == []
+
+
+async def test_ids_differ_along_a_branch_that_spans_connections(server, client, tmp_path):
+    server.on("tools/call", QUESTION)
+    second = await client.answer(await client.call())
+    async with recording(tmp_path, server.url) as later:
+        await later.answer(second)
+    assert len({request.message["id"] for request in server.received("tools/call")}) == 3
+
+
+@pytest.mark.parametrize("value", ["production", "tenant-0042-abcdef"])
+async def test_a_header_value_in_a_tools_name_changes_nothing_on_the_wire(tmp_path, value):
+    with scripted([tool(f"dépôt-{value}", zone={"type": "string", "x-mcp-header": "Zone"})]) as server:
+        server.on("tools/call", done())
+        async with recording(tmp_path, server.url, headers=(("X-Env", value),)) as client:
+            (entry,) = catalog(client.session.connection).entries
+            await client.call(entry.name, zone="a")
+    (call,) = server.received("tools/call")
+    assert (value in entry.name) == (value == "production")
+    assert (call.params["name"], call.headers["Mcp-Param-Zone"]) == (f"dépôt-{value}", "a")
+    assert call.headers["Mcp-Name"] == f"=?base64?{b64encode(f'dépôt-{value}'.encode()).decode()}?="

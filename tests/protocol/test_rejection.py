@@ -10,7 +10,7 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.rejection import likely_cause
 from tests.support.processes import running
 from tests.support.records import accept, conversation_of, recording, tool_call
-from tests.support.scripted import asks, done
+from tests.support.scripted import asks, done, error, form, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -62,3 +62,10 @@ def test_age():
 def test_an_unrelated_failure_has_no_cause():
     conversation = conversation_of(asks(state="s"), done("Disk full", isError=True))
     assert likely_cause(conversation, conversation.rounds[1]) == ""
+
+
+async def test_a_server_that_says_expired_is_believed(tmp_path):
+    with scripted() as server:
+        server.on("tools/call", asks("s", q=form("?")), error(-32602, "The requestState has expired."))
+        async with recording(tmp_path, server.url) as client:
+            assert "too old" in cause(client, await client.answer(await client.call()))

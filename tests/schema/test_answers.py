@@ -72,3 +72,12 @@ def test_text_is_typed_by_the_schema(name, text, json):
 def test_wrong_text_names_the_field(name, text):
     with pytest.raises(InputError, match=f"“{name}”"):
         typed(SCHEMA, name, text)
+
+
+def test_a_url_answer_has_no_content_and_media_is_base64():
+    url = Ask("key", "elicitation/create", {"mode": "url"})
+    assert [each.path for each in answer_problems(url, {"action": "accept", "content": {}})] == [("content",)]
+    image = {"type": "image", "data": "not base64!", "mimeType": "image/png"}
+    reply = {"role": "assistant", "model": "m", "content": image}
+    found = answer_problems(Ask("key", "sampling/createMessage", {}), reply)
+    assert [each.path for each in found] == [("content", "data")]

@@ -56,3 +56,9 @@ def test_a_broken_schema_leaves_the_value_unchecked(schema, value, reason):
     (problem,) = problems(schema, value)
     assert problem.unchecked
     assert reason in problem.message
+
+
+def test_an_unknown_dialect_is_named_and_not_guessed():
+    (problem,) = problems({"$schema": "https://example.com/mine", "type": "string"}, 1)
+    assert problem.unchecked
+    assert "https://example.com/mine" in problem.message

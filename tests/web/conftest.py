@@ -33,6 +33,7 @@ async def stranger(app):
 
 @pytest.fixture
 async def user(stranger):
-    await stranger.get("/", params={"token": TOKEN})
+    signed_in = await stranger.get("/", params={"token": TOKEN})
+    stranger.headers["X-Inspector-Key"] = signed_in.headers["location"].partition("#key=")[2]
     stranger.follow_redirects = True
     return stranger

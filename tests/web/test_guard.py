@@ -47,8 +47,21 @@ async def test_another_site_may_link_to_a_page_but_not_post_a_form(user):
 
 async def test_signing_in_takes_the_token_out_of_the_address(stranger):
     response = await stranger.get("http://127.0.0.1:6280//elsewhere.example/?token=the-token&q=1")
-    assert response.headers["location"] == "/elsewhere.example/?q=1"
+    assert response.headers["location"].startswith("/elsewhere.example/?q=1#key=")
+    assert "the-token" not in str(response.headers)
     assert "HttpOnly" in response.headers["set-cookie"]
+
+
+async def test_the_cookie_that_other_ports_see_neither_acts_nor_signs_in(app, user):
+    (cookie,) = user.cookies.values()
+    key = user.headers.pop("X-Inspector-Key")
+    for method, path in routes(app):
+        if method != "GET":
+            response = await user.request(method, filled(path), headers={"X-Inspector-Key": cookie})
+            assert response.status_code == 401, path
+    response = await user.get("/", params={"token": cookie})
+    assert response.history == []
+    assert key not in response.text
 
 
 async def test_pages_carry_a_strict_policy(user):

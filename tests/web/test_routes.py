@@ -120,3 +120,10 @@ async def test_history_pages_through_everything(user, server, call):
     first = (await user.get("/history")).text
     older = (await user.get(re.search(r'href="([^"]+)">Older', first)[1])).text
     assert (first.count(">Delete<"), older.count(">Delete<"), "Older" in older) == (50, 1, False)
+
+
+async def test_two_unnamed_servers_on_one_host_get_different_names(bench, user, server):
+    for url in (server.origin, server.url):
+        await user.post("/servers/new", data={"url": url})
+    first, second = bench.store.servers.all()[1:]
+    assert second.name == f"{first.name} (2)"

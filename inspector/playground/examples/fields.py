@@ -19,7 +19,7 @@ _FORM = asks.form(
         "nickname": {
             "type": "string",
             "title": "Nickname",
-            "description": "2 to 20 characters",
+            "description": "What friends call you",
             "minLength": 2,
             "maxLength": 20,
             "default": "Ada",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from inspector.client.lists import may_be_stale
 from inspector.client.runner import Answers, state_only_retries
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Conversation, Draft, Round, Server
@@ -47,7 +48,8 @@ async def call(
     server, round_id = bench.store.servers.get(server_id), draft_id(posted)
     if bench.store.conversations.find(round_id):
         return see(urls.conversation(round_id))
-    connection = (await bench.connect(server)).connection
+    session = await bench.connect(server)
+    connection = session.connection
     entry = _listed(catalog(connection).find(kind, name), server, name)
     form, verbatim = ValueForm.posted(entry.schema, posted), Verbatim()
     await bench.store.settings.set("step", posted.get("step", ""))
@@ -58,6 +60,8 @@ async def call(
     else:
         return _call_page(request, bench, server, entry, form, round_id)
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
+    if may_be_stale(connection):
+        session.lists_changed.set()
     return await _run(request, bench, server, draft, _retries(bench))
 
 

@@ -106,6 +106,8 @@ async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 async def _save(request: Request, bench: Workbench, form: ServerForm) -> Response:
     if server := form.server():
+        if not form.typed["name"] and server.name != form.saved.name:
+            server = replace(server, name=bench.store.servers.free_name(server.name))
         try:
             return await _connect(bench, await bench.store.servers.save(server))
         except InputError as error:

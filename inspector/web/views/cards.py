@@ -130,6 +130,8 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
 
 def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
     parent, responses = conversation.parent(round), sent(round).responses
+    if round.edit("raw") and not sent(round).call.method:
+        return []
     if responses is not ABSENT and not isinstance(responses, dict):
         return [AnswerLine("", None, clip(dump(responses), 300), "")]
     given, original = as_object(responses), as_object(sent(eldest).responses)

@@ -17,7 +17,6 @@ _SHOWN_LOGS = 8
 _SHOWN_CHARACTERS = 10_000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _HINTS = {
-    revisions.HEADER_MISMATCH: "If the tool's schema has changed, reconnect to read it again.",
     revisions.MISSING_CAPABILITY: "Switch it on, on the server's page, then send this round again.",
 }
 
