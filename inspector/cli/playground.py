@@ -6,17 +6,25 @@ import click
 
 from inspector.cli.options import data_dir_option
 from inspector.errors import InputError
+from inspector.playground.modes import Mode
+from inspector.playground.options import mode_option, port_option, refuse_port_with_stdio, stdio_option
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free port.")
+@port_option
+@stdio_option
+@mode_option
 @data_dir_option
-def playground(port: int) -> None:
+def playground(port: int, stdio: bool, mode: Mode) -> None:
     """Run the example server, and print its URL."""
-    from inspector.playground.serve import serve  # Slow to import, and `mrtr --help` loads every command.
+    refuse_port_with_stdio()
+    # Slow to import, and `mrtr --help` loads every command.
+    from inspector.playground.serve import serve, serve_stdio
 
+    if stdio:
+        return serve_stdio(mode)
     try:
-        serve(port)
+        serve(port, mode)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise InputError(f"Cannot listen on port {port}: {reason}. Pick another with --port.") from error

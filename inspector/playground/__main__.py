@@ -2,16 +2,24 @@
 
 import click
 
-from inspector.playground.serve import serve
+from inspector.playground.modes import Mode
+from inspector.playground.options import mode_option, port_option, refuse_port_with_stdio, stdio_option
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 picks a free port.")
+@port_option
+@stdio_option
+@mode_option
 @click.option("--exit-with-parent", is_flag=True, help="Stop when standard input closes.")
-def main(port: int, exit_with_parent: bool) -> None:
-    """Serve the playground on 127.0.0.1 and print its URL."""
+def main(port: int, stdio: bool, mode: Mode, exit_with_parent: bool) -> None:
+    """Serve the playground on 127.0.0.1 and print its URL, or serve it over stdio."""
+    refuse_port_with_stdio()
+    from inspector.playground.serve import serve, serve_stdio  # Slow to import.
+
+    if stdio:
+        return serve_stdio(mode)
     try:
-        serve(port, exit_with_parent)
+        serve(port, mode, exit_with_parent)
     except OSError as error:
         raise click.ClickException(f"Cannot listen on port {port}: {error.strerror}") from error
 

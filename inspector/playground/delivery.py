@@ -1,52 +1,43 @@
-"""Turns an InputRequired exception into the reply that this client can take."""
+"""Runs an example, and delivers its input requests in the way that this connection allows."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from inspector.playground.rounds import InputRequired
+from inspector.playground.asking import ask_client
+from inspector.playground.capabilities import require_declared
+from inspector.playground.revisions import is_modern
+from inspector.playground.rounds import Call, Example, InputRequired, Refused, Result
 
-
-def deliver(context: ServerRequestContext[Any], needed: InputRequired) -> types.InputRequiredResult:
-    if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-        raise MCPError(
-            types.INVALID_REQUEST,
-            f"This needs another round, which takes protocol revision 2026-07-28; "
-            f"the client speaks {context.protocol_version}.",
-        )
-    declared = context.session.client_capabilities or types.ClientCapabilities()
-    if missing := _undeclared(needed.requests.values(), declared):
-        names = [".".join([name, *features]) for name, features in missing.items()]
-        raise MCPError(
-            types.MISSING_REQUIRED_CLIENT_CAPABILITY,
-            f"The client did not declare a capability that this needs: {', '.join(names)}",
-            {"requiredCapabilities": missing},
-        )
-    return types.InputRequiredResult(input_requests=needed.requests or None, request_state=needed.state)
+MAX_LEGACY_ROUNDS = 10
 
 
-def _undeclared(
-    requests: Iterable[types.InputRequest], capabilities: types.ClientCapabilities
-) -> dict[str, dict[str, Any]]:
-    declared = capabilities.model_dump(exclude_none=True)
-    if declared.get("elicitation") == {}:
-        # An empty object is the older way to say "forms only".
-        declared["elicitation"] = {"form": {}}
-    missing: dict[str, dict[str, Any]] = {}
-    for request in requests:
-        name, features = _capability(request)
-        if name not in declared or not features <= declared[name].keys():
-            missing.setdefault(name, {}).update({feature: {} for feature in features})
-    return missing
-
-
-def _capability(request: types.InputRequest) -> tuple[str, set[str]]:
-    if isinstance(request, types.ElicitRequest):
-        return "elicitation", {request.params.mode}
-    if isinstance(request, types.CreateMessageRequest):
-        return "sampling", {"tools"} if request.params.tools else set()
-    return "roots", set()
+async def run(example: Example[Any, Result], call: Call) -> Result | str | types.InputRequiredResult:
+    """On 2026-07-28 the client retries. Before it, the resolver here asks the client and retries for it."""
+    resolved = 0
+    while True:
+        try:
+            return await example.run(call)
+        except Refused:
+            return example.refusal
+        except InputRequired as needed:
+            requests, state = needed.requests, needed.state
+        if is_modern(call.context):
+            require_declared(call.context, requests.values())
+            return types.InputRequiredResult(input_requests=requests or None, request_state=state)
+        if not call.mrtr_supported:
+            raise MCPError(
+                types.INVALID_REQUEST,
+                f"This needs another round, which a stateless connection on {call.context.protocol_version} "
+                "cannot carry. Use protocol revision 2026-07-28, or a stateful connection.",
+            )
+        if resolved == MAX_LEGACY_ROUNDS:
+            raise MCPError(
+                types.INTERNAL_ERROR,
+                f"Still not done after {MAX_LEGACY_ROUNDS} rounds, the most that the server runs "
+                f"for a client on {call.context.protocol_version}. Revision 2026-07-28 has no such limit.",
+            )
+        call = replace(call, state=state, responses=await ask_client(call.context, requests))
+        resolved += 1

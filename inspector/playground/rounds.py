@@ -8,6 +8,7 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 
 from inspector.playground import schemas
+from inspector.playground.revisions import is_modern
 
 Listing = TypeVar("Listing")
 Result = TypeVar("Result")
@@ -37,6 +38,16 @@ class Call:
     arguments: dict[str, Any]
     state: str | None
     responses: types.InputResponses
+
+    @property
+    def stateful(self) -> bool:
+        """Whether the client can be sent a request, and its answer come back."""
+        return self.context.session.can_send_request
+
+    @property
+    def mrtr_supported(self) -> bool:
+        """Whether raising InputRequired works: natively, or through the resolver."""
+        return is_modern(self.context) or self.stateful
 
     def accepted(self, key: str, request: types.ElicitRequest) -> dict[str, Any] | None:
         """The fields of an accepted elicitation. Raises Refused on decline or cancel."""

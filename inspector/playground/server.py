@@ -12,10 +12,9 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 
 from inspector import __version__
-from inspector.playground import schemas
+from inspector.playground import delivery, schemas
 from inspector.playground.catalog import CATALOG, Catalog
-from inspector.playground.delivery import deliver
-from inspector.playground.rounds import Call, Example, InputRequired, Listing, Refused, Result
+from inspector.playground.rounds import Call, Example, Listing, Result
 from inspector.playground.state import invalid_state
 
 Context = ServerRequestContext[Any]
@@ -117,12 +116,7 @@ class _Handlers:
         self, example: Example[Any, Result], context: Context, params: RoundParams, arguments: dict[str, Any]
     ) -> Result | str | types.InputRequiredResult:
         call = Call(context, self._origin, arguments, params.request_state, params.input_responses or {})
-        try:
-            return await example.run(call)
-        except Refused:
-            return example.refusal
-        except InputRequired as needed:
-            return deliver(context, needed)
+        return await delivery.run(example, call)
 
 
 def _listings(examples: Iterable[Example[Listing, Any]]) -> list[Listing]:

@@ -6,7 +6,7 @@ import wave
 
 import mcp_types as types
 import pytest
-from mcp import Client, MCPError
+from mcp import Client
 
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")]
 
@@ -117,9 +117,3 @@ async def test_slow_report_works_once_and_returns_every_kind_of_content(playgrou
     assert base64.b64decode(result.content[1].data).startswith(b"\x89PNG")
     with wave.open(io.BytesIO(base64.b64decode(result.content[2].data))) as sound:
         assert sound.getnframes() == 2000
-
-
-async def test_legacy_client_is_told_which_revision_it_needs(playground_url):
-    async with connect(playground_url, mode="legacy") as client:
-        with pytest.raises(MCPError, match="takes protocol revision 2026-07-28"):
-            await client.call_tool("wizard")

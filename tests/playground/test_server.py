@@ -208,7 +208,8 @@ def test_transfer_state_is_sealed_bound_and_expiring(call):
     assert call("transfer", None, yes, amount=5)["resultType"] == "input_required"
     assert call("transfer", state, yes, amount=500) == REJECTED
     assert call("transfer", state[:20] + state[24:], yes, amount=5) == REJECTED
-    assert call("transfer", call("transfer", expiresIn=0)["requestState"], yes, expiresIn=0) == REJECTED
+    expired = call("transfer", call("transfer", expiresIn=0)["requestState"], yes, expiresIn=0)
+    assert expired == REJECTED | {"message": "The requestState has expired."}
 
 
 def test_transfer_needs_its_header(call):

@@ -59,12 +59,22 @@ def resolve_wizard(who: Annotated[Name, Resolve(ask_name)], years: Annotated[Age
     return f"Welcome, {who.name}! You are {years.age} years old."
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--port", type=int, default=0)
-    listener = socket.create_server(("127.0.0.1", parser.parse_args().port))
+def serve_http(port):
+    listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(server.streamable_http_app(), log_level="error", timeout_graceful_shutdown=1)
     # The socket already listens, so an early connection waits for the server instead of failing.
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
     uvicorn.Server(config).run([listener])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    transport = parser.add_mutually_exclusive_group()
+    transport.add_argument("--port", type=int, default=0)
+    transport.add_argument("--stdio", action="store_true")
+    options = parser.parse_args()
+    if options.stdio:
+        server.run("stdio")
+    else:
+        serve_http(options.port)

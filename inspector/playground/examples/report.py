@@ -43,7 +43,7 @@ async def _work(call: Call, steps: int) -> None:
     session = call.context.session
     for step in range(1, steps + 1):
         await session.report_progress(step, steps, f"Step {step} of {steps}")
-        await session.send_log_message("info", f"Reading part {step}", logger="slow_report")
+        await session.send_log_message("info", f"Reading part {step}", "slow_report", call.context.request_id)
         await asyncio.sleep(call.arguments["delay"])
 
 
