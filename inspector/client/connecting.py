@@ -61,11 +61,13 @@ class _Attempt:
         session = await self._open(
             Stdio(self._server) if self._server.command else StreamableHttp(self._server)
         )
-        probe = await session.begin(Call("server/discover", {}), self._limits)
-        self._steps.append(probed := probe.drain())
-        probing = asyncio.create_task(session.collect(probe, probed))
+        patience = None if pinned == MODERN else self._patience
+        probing, probed = await self._probe(session)
         try:
-            await asyncio.wait([probing], timeout=None if pinned == MODERN else self._patience)
+            await asyncio.wait([probing], timeout=patience)
+            if negotiation.refuses_what_it_offers(probed):
+                probing, probed = await self._probe(session)
+                await asyncio.wait([probing], timeout=patience)
             revision = None if pinned == MODERN else negotiation.legacy_to_try(probed)
             if revision and not negotiation.speaks_modern(probed):
                 reusable = session if self._server.command and not session.failure else None
@@ -83,6 +85,12 @@ class _Attempt:
         reason = _PINNED if pinned == MODERN else _DISCOVERED
         session.connection = replace(session.connection, revision=MODERN, reason=reason, frames=tuple(probed))
         return session
+
+    async def _probe(self, session: Session) -> tuple[asyncio.Task[list[Frame]], list[Frame]]:
+        """The frames grow while the task runs."""
+        probe = await session.begin(Call("server/discover", {}), self._limits)
+        self._steps.append(probed := probe.drain())
+        return asyncio.create_task(session.collect(probe, probed)), probed
 
     async def _race(
         self, probing: asyncio.Task[list[Frame]], probed: list[Frame], revision: str, reusable: Session | None

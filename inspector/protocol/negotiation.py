@@ -24,6 +24,12 @@ def offered_revisions(got: Outcome) -> list[str]:
     return [revision for revision in map(as_text, as_list(offered)) if revision]
 
 
+def refuses_what_it_offers(probe: Sequence[Frame]) -> bool:
+    """A client should retry with a revision that the refusal lists, even the one that it just tried."""
+    got = outcome_of(probe)
+    return got.error.get("code") == UNSUPPORTED_REVISION and MODERN in offered_revisions(got)
+
+
 def last_status(frames: Sequence[Frame]) -> int:
     return next((frame.http.status for frame in reversed(frames) if frame.http), 0)
 

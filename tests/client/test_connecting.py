@@ -51,6 +51,21 @@ async def test_changed_settings_make_a_new_connection(server):
     assert declared == [{"roots": {}}, {}]
 
 
+@pytest.mark.parametrize("protocol", ["auto", "2026-07-28"])
+async def test_a_refusal_that_lists_our_revision_is_retried_once(server, protocol):
+    refusal = error(-32022, "Unsupported", 400, supported=["2026-07-28"])
+    server.on(
+        "server/discover", refusal, {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    )
+    connection = await connection_to(server.url, protocol=protocol)
+    assert connection.revision == "2026-07-28"
+    assert catalog(connection).find("tool", "echo")
+    server.on("server/discover", refusal)
+    with pytest.raises(ConnectError, match="-32022"):
+        await connection_to(server.url, protocol=protocol)
+    assert len(server.received("server/discover")) == 4
+
+
 async def test_paging_continues_on_an_empty_cursor_and_stops_on_a_repeat(server):
     pages = [
         {"tools": [tool(name)], "nextCursor": cursor} for name, cursor in (("a", ""), ("b", "p"), ("c", "p"))
