@@ -7,7 +7,7 @@ import click
 
 from inspector import __version__
 from inspector.cli.exits import Exit
-from inspector.cli.options import data_dir_option
+from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.errors import InspectorError, UnreachableError
 
 # Each command's module and function.
@@ -37,6 +37,16 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, ["ui", *args] if _means_ui(args) else args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Takes a stdio server's command line off the end, as click would mix it with the arguments."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and "--" in rest and any(param.name == "target" for param in command.params):
+            at = rest.index("--")
+            rest, ctx.meta[SERVER_COMMAND] = rest[:at], tuple(rest[at + 1 :])
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -64,5 +74,5 @@ def _means_ui(args: list[str]) -> bool:
 def main() -> None:
     """Inspect MCP Multi Round-Trip Requests.
 
-    With no command, or with only a server's URL, it opens the page.
+    With no command, or with only a server's URL or `-- COMMAND`, it opens the page.
     """

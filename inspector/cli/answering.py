@@ -86,7 +86,8 @@ class Answering:
             return f"“{ask.key}” was asked again: the server {waits}\n  You can carry on in the page."
         if ask.kind == "url":
             ways = [
-                f"""a terminal or the page to open {url}, or --answer '{ask.key}={{"action":"accept"}}'"""
+                f"a terminal or the page to open {url}",
+                f"""--answer '{ask.key}={{"action":"accept"}}'""",
             ]
         elif ask.kind != "unknown":
             ways.append("--auto")

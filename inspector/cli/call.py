@@ -16,6 +16,7 @@ from inspector.cli.reports import (
     exit_code,
     finding_json,
     findings_json,
+    note_connection,
     note_findings,
     round_json,
 )
@@ -78,6 +79,7 @@ def call(
         server = options.server(store)
         async with Sessions(options.limits(max_rounds)) as sessions:
             session = await sessions.get(server)
+            note_connection(session.connection)
             first = Draft(_first_call(catalog(session.connection), kind, name, arguments or {}))
             return await Runner(store, session, live).run(first, answering)
 

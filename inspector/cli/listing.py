@@ -6,7 +6,7 @@ import click
 
 from inspector.cli.exits import Exit
 from inspector.cli.options import data_dir, data_dir_option, json_option
-from inspector.cli.reports import finding_json, note_findings
+from inspector.cli.reports import finding_json, note_connection, note_findings
 from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.terminal import note, say, say_columns, say_json
 from inspector.client.sessions import Sessions
@@ -14,7 +14,7 @@ from inspector.errors import UnreachableError
 from inspector.limits import Limits
 from inspector.model import Connection, Server
 from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchanges
-from inspector.protocol.reading import outcome_of
+from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.summary import clip
 from inspector.rules import connection_findings
 from inspector.store import Store
@@ -42,12 +42,16 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
         failed = {"error": {"message": " ".join(failures)}} if failures else {}
         say_json(lists | {"findings": [finding_json(finding) for finding in findings]} | failed)
     else:
+        note_connection(connection)
         _say_catalog(offered)
         note_findings(findings)
     for sentence in failures:
         note(("Error: ", "bad"), sentence)
     if failures:
-        broke = any(outcome_of(frames).failure for frames in exchanges(connection.frames))
+        listed = (
+            each for each in exchanges(connection.frames) if sent_in(each).call.method.endswith("/list")
+        )
+        broke = any(outcome_of(frames).failure for frames in listed)
         click.get_current_context().exit(Exit.UNREACHABLE if broke else Exit.NOT_COMPLETE)
 
 

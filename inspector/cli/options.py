@@ -10,6 +10,7 @@ from inspector.limits import Limits
 from inspector.wire.jsontext import Invalid, JsonObject, parse
 
 _DATA_DIR = "mrtr.data_dir"
+SERVER_COMMAND = "mrtr.server_command"
 
 
 def data_dir() -> Path | None:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
-from inspector.model import Conversation, Finding, Round
+from inspector.model import Connection, Conversation, Finding, Round
+from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import result_text
+from inspector.protocol.summary import clip, result_text
 from inspector.rules import round_findings
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
@@ -23,7 +24,7 @@ def exit_code(round: Round) -> Exit:
     got = outcome(round)
     if got.status == "complete" and not got.tool_failed:
         return Exit.OK
-    return Exit.NOT_COMPLETE if got.reply else Exit.UNREACHABLE
+    return Exit.NOT_COMPLETE if got.reply or got.waiting else Exit.UNREACHABLE
 
 
 def ending_json(conversation: Conversation, round: Round) -> JsonObject:
@@ -40,10 +41,11 @@ def ending_json(conversation: Conversation, round: Round) -> JsonObject:
 
 def round_json(round: Round) -> JsonObject:
     got = outcome(round)
+    own_requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in got.asks}
     members = {
         "id": round.id,
         "inputResponses": sent(round).responses,
-        "inputRequests": got.result.get("inputRequests", ABSENT),
+        "inputRequests": own_requests if got.by_reply else got.result.get("inputRequests", ABSENT),
         "requestState": got.state,
     }
     return {name: value for name, value in members.items() if value is not ABSENT}
@@ -68,6 +70,10 @@ def findings_json(conversation: Conversation) -> list[JsonObject]:
 def finding_json(finding: Finding, round_number: int | None = None) -> JsonObject:
     names = ("rule", "severity", "message", "remedy", "clause", "pointer")
     return {name: getattr(finding, name) for name in names} | {"round": round_number}
+
+
+def note_connection(connection: Connection) -> None:
+    note(f"{clip(connection.server_name, 80)}  ", (f"{summary(connection)}  {connection.reason}", "faint"))
 
 
 def note_findings(findings: Iterable[Finding]) -> None:

@@ -66,7 +66,7 @@ def test_auto_completes(mrtr, playground_url, what):
     ("flags", "reason"),
     [
         (("wizard",), "--set name=VALUE"),
-        (("connect_account", "--auto"), "once you agree to open http://127.0.0.1"),
+        (("connect_account", "--auto"), "the page to open http://127.0.0.1"),
         (("wizard", "--auto", "--max-rounds", 1), "limit of 1 rounds"),
     ],
 )
@@ -107,7 +107,7 @@ def test_a_failed_connection_still_prints_json(mrtr, command):
 
 def test_a_rejected_state_gets_its_likely_cause(mrtr, playground_url):
     result = mrtr("call", "transfer", "-t", playground_url, "--args", '{"expiresIn": 0}', "--auto", code=1)
-    assert "Likely cause: Nothing was edited" in result.stderr
+    assert "which is too old for this server" in result.stderr
 
 
 @pytest.mark.parametrize(

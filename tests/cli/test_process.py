@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from contextlib import contextmanager
 from threading import Event
 
 import httpx
+import psutil
+import pytest
 
 from inspector.store import Store
-from tests.support.processes import running
+from tests.support.processes import has_ended, raw_stdio, running
 from tests.support.scripted import notification, scripted
 
 MRTR = (sys.executable, "-m", "inspector")
@@ -67,6 +70,7 @@ def test_progress_is_live_and_ctrl_c_cancels_the_round(mrtr):
     with scripted() as server:
         server.on("tools/call", [notification("notifications/progress", progress=1, total=2), Event()])
         with started("call", "echo", "-t", server.url, stderr=subprocess.PIPE) as process:
+            assert "native MRTR" in process.stderr.readline()
             assert "progress 1/2" in process.stderr.readline()
             process.send_signal(signal.SIGINT)
             assert "Traceback" not in process.stderr.read()
@@ -88,3 +92,31 @@ def test_a_bare_url_serves_the_page_without_the_other_commands(playground_url, t
 def test_the_playground_command(mrtr):
     with running(*MRTR, "playground") as playground:
         assert "wizard" in mrtr("list", "-t", playground.url).stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_call_leaves_no_server_behind(number):
+    with started("call", "hang", "--", *raw_stdio(), stderr=subprocess.PIPE) as process:
+        assert any("hanging" in line for line in process.stderr)
+        (server,) = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        assert "Traceback" not in process.stderr.read()
+        assert process.wait() == 130
+    assert has_ended(server.pid)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_stopped_page_leaves_no_server_behind(number):
+    deaf_to_eof = ("sh", "-c", f"{shlex.join(raw_stdio())}; sleep 600")
+    with (
+        running(*MRTR, "--port", "0", "--no-browser", "--", *deaf_to_eof) as page,
+        httpx.Client(follow_redirects=True, trust_env=False) as browser,
+    ):
+        while "native MRTR" not in browser.get(page.url).text:
+            pass
+        tree = psutil.Process(page.process.pid).children(recursive=True)
+        page.process.send_signal(number)
+        assert page.process.wait() == 0
+        assert page.stderr() == ""
+    assert len(tree) == 2
+    assert all(has_ended(each.pid) for each in tree)
