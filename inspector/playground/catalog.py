@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.playground.examples import account, basics, documents, fields, kinds, report, transfer
+from inspector.playground.examples import (
+    account,
+    basics,
+    direct,
+    documents,
+    extra,
+    fields,
+    kinds,
+    report,
+    transfer,
+)
 from inspector.playground.rounds import Prompt, Resource, Template, Tool
 
 
@@ -29,6 +39,9 @@ CATALOG = Catalog(
         account.connect_account,
         report.slow_report,
         transfer.transfer,
+        direct.ask_directly,
+        extra.toggle_extra_tool,
+        extra.WHILE_SWITCHED_ON,
     ],
     prompts=[documents.RELEASE_NOTES],
     resources=[documents.VAULT_REPORT],

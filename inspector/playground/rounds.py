@@ -1,7 +1,7 @@
 """What an example sees of one round, and how it asks for another."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import mcp_types as types
@@ -81,12 +81,18 @@ class Example(Generic[Listing, Result]):
     listing: Listing
     run: Callable[[Call], Awaitable[Result]]
     refusal: str
+    completions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    offered: Callable[[], bool] = lambda: True
 
 
 Tool = Example[types.Tool, str | types.CallToolResult]
 Prompt = Example[types.Prompt, str]
 Resource = Example[types.Resource, str]
 Template = Example[types.ResourceTemplate, str]
+
+
+def failure(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
 def tool(

@@ -30,7 +30,7 @@ def serve(port: int, mode: Mode = "dual", exit_with_parent: bool = False) -> Non
         # Accepted connections inherit this; without it each reply waits for a delayed ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         origin = _origin(listener)
-        server = _HttpServer(_config(build_app(build_server(origin), mode)), f"{origin}/mcp")
+        server = _HttpServer(_config(build_app(build_server(origin, mode), mode)), f"{origin}/mcp")
         if exit_with_parent:
             threading.Thread(target=_stop_when_stdin_closes, args=(server,), daemon=True).start()
         server.run([listener])
@@ -45,7 +45,7 @@ def serve_stdio(mode: Mode = "dual") -> None:
     listener = socket.create_server((HOST, 0))
     pages = uvicorn.Server(_config(Starlette(routes=account.ROUTES)))
     threading.Thread(target=pages.run, args=([listener],), daemon=True).start()
-    asyncio.run(run_stdio(build_server(_origin(listener)), mode))
+    asyncio.run(run_stdio(build_server(_origin(listener), mode), mode))
 
 
 def _quiet_the_sdk() -> None:

@@ -7,27 +7,32 @@ from typing import Any, get_args
 import mcp_types as types
 from mcp.server.caching import CacheableMethod, CacheHint
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
 from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 
 from inspector import __version__
-from inspector.playground import delivery, schemas
+from inspector.playground import changes, delivery, schemas
 from inspector.playground.catalog import CATALOG, Catalog
-from inspector.playground.rounds import Call, Example, Listing, Result
+from inspector.playground.modes import Mode
+from inspector.playground.revisions import is_modern
+from inspector.playground.rounds import Call, Example, Listing, Result, failure
 from inspector.playground.state import invalid_state
 
 Context = ServerRequestContext[Any]
 RoundParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
 
+_LEGACY_RESOURCE_NOT_FOUND = -32002
 
-def build_server(origin: str, catalog: Catalog = CATALOG) -> Server[Any]:
+
+def build_server(origin: str, mode: Mode, catalog: Catalog = CATALOG) -> Server[Any]:
     """`origin` is where the playground's own web pages are served."""
     handlers = _Handlers(origin, catalog)
     # What a read returns depends on the user's answers, so only the lists may be cached.
     hints = dict.fromkeys(get_args(CacheableMethod), CacheHint(60_000, "public"))
     del hints["resources/read"]
-    server: Server[Any] = Server(
+    server = _Server(
         "mrtr-playground",
         title="MRTR Playground",
         version=__version__,
@@ -40,11 +45,24 @@ def build_server(origin: str, catalog: Catalog = CATALOG) -> Server[Any]:
         on_list_resources=handlers.list_resources,
         on_list_resource_templates=handlers.list_templates,
         on_read_resource=handlers.read_resource,
+        on_completion=handlers.complete,
+        on_subscriptions_listen=changes.listen,
     )
+    if mode != "stateless":
+        server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, changes.notify_legacy_session
+        )
     # The SDK declares the logging capability only when this method has a handler.
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _acknowledge)
     server.middleware.append(_reject_unusable_params)
     return server
+
+
+class _Server(Server[Any]):
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        """Tells a legacy client whether it will hear of changes to the tools."""
+        notifies = self.get_notification_handler("notifications/initialized") is not None
+        return super().create_initialization_options(NotificationOptions(tools_changed=notifies))
 
 
 class _Handlers:
@@ -68,12 +86,11 @@ class _Handlers:
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         tool = next((tool for tool in self._catalog.tools if tool.listing.name == params.name), None)
-        if tool is None:
+        if tool is None or not tool.offered():
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name}")
         schema, arguments = tool.listing.input_schema, params.arguments or {}
         if problem := schemas.problem(schema, arguments):
-            text = types.TextContent(text=f"Invalid arguments: {problem}")
-            return types.CallToolResult(content=[text], is_error=True)
+            return failure(f"Invalid arguments: {problem}")
         result = await self._run(tool, context, params, schemas.with_defaults(schema, arguments))
         if isinstance(result, str):
             return types.CallToolResult(content=[types.TextContent(text=result)])
@@ -82,9 +99,7 @@ class _Handlers:
     async def get_prompt(
         self, context: Context, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult | types.InputRequiredResult:
-        prompt = next((each for each in self._catalog.prompts if each.listing.name == params.name), None)
-        if prompt is None:
-            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt: {params.name}")
+        prompt = self._find_prompt(params.name)
         result = await self._run(prompt, context, params, params.arguments or {})
         if isinstance(result, str):
             message = types.PromptMessage(role="user", content=types.TextContent(text=result))
@@ -94,7 +109,7 @@ class _Handlers:
     async def read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult | types.InputRequiredResult:
-        resource, variables = self._find_resource(params.uri)
+        resource, variables = self._find_resource(context, params.uri)
         result = await self._run(resource, context, params, variables)
         if isinstance(result, str):
             contents = types.TextResourceContents(
@@ -103,14 +118,37 @@ class _Handlers:
             return types.ReadResourceResult(contents=[contents], ttl_ms=0, cache_scope="private")
         return result
 
-    def _find_resource(self, uri: str) -> tuple[Example[Any, str], dict[str, Any]]:
+    async def complete(self, context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
+        if isinstance(params.ref, types.PromptReference):
+            completions = self._find_prompt(params.ref.name).completions
+        else:
+            templates = {template.listing.uri_template: template for template in self._catalog.templates}
+            if params.ref.uri not in templates:
+                raise MCPError(types.INVALID_PARAMS, f"Unknown resource template: {params.ref.uri}")
+            completions = templates[params.ref.uri].completions
+        typed = params.argument.value.casefold()
+        values = [
+            each for each in completions.get(params.argument.name, ()) if each.casefold().startswith(typed)
+        ]
+        return types.CompleteResult(
+            completion=types.Completion(values=values, total=len(values), has_more=False)
+        )
+
+    def _find_prompt(self, name: str) -> Example[Any, str]:
+        for prompt in self._catalog.prompts:
+            if prompt.listing.name == name:
+                return prompt
+        raise MCPError(types.INVALID_PARAMS, f"Unknown prompt: {name}")
+
+    def _find_resource(self, context: Context, uri: str) -> tuple[Example[Any, str], dict[str, Any]]:
         for resource in self._catalog.resources:
             if resource.listing.uri == uri:
                 return resource, {}
         for template in self._catalog.templates:
             if (variables := UriTemplate.parse(template.listing.uri_template).match(uri)) is not None:
                 return template, variables
-        raise MCPError(types.INVALID_PARAMS, f"Unknown resource: {uri}", {"uri": uri})
+        code = types.INVALID_PARAMS if is_modern(context) else _LEGACY_RESOURCE_NOT_FOUND
+        raise MCPError(code, f"Unknown resource: {uri}", {"uri": uri})
 
     async def _run(
         self, example: Example[Any, Result], context: Context, params: RoundParams, arguments: dict[str, Any]
@@ -120,7 +158,7 @@ class _Handlers:
 
 
 def _listings(examples: Iterable[Example[Listing, Any]]) -> list[Listing]:
-    return [example.listing for example in examples]
+    return [example.listing for example in examples if example.offered()]
 
 
 async def _acknowledge(context: Context, params: object) -> types.EmptyResult:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import wave
 
 import mcp_types as types
@@ -20,6 +21,7 @@ ANSWERS = {
     "rating": 3.5,
     "audience": "users",
     "reason": "audit",
+    "color": "r",
     "language": "French",
 }
 
@@ -112,8 +114,9 @@ async def test_slow_report_works_once_and_returns_every_kind_of_content(playgrou
         result = await client.call_tool("slow_report", {"steps": 2, "delay": 0}, None, on_progress)
     assert progress == [(1, 2), (2, 2)]
     assert logs == ["Reading part 1", "Reading part 2"]
-    assert [block.type for block in result.content] == ["text", "image", "audio", "resource", "resource_link"]
-    assert result.structured_content == {"title": "Q3", "steps": 2}
+    kinds = [block.type for block in result.content]
+    assert kinds == ["text", "image", "audio", "resource", "resource_link", "text"]
+    assert json.loads(result.content[-1].text) == result.structured_content == {"title": "Q3", "steps": 2}
     assert base64.b64decode(result.content[1].data).startswith(b"\x89PNG")
     with wave.open(io.BytesIO(base64.b64decode(result.content[2].data))) as sound:
         assert sound.getnframes() == 2000

@@ -7,8 +7,11 @@ import sys
 
 import httpx
 import pytest
+from click.testing import CliRunner
 from mcp import Client, MCPError
 
+from inspector.cli.playground import playground
+from inspector.playground.__main__ import main
 from tests.support.processes import ROOT, running
 
 COMMAND = (sys.executable, "-m", "inspector.playground")
@@ -37,6 +40,13 @@ def test_busy_port_is_named(playground_url):
     done = subprocess.run([*COMMAND, "--port", port], cwd=ROOT, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith(f"Error: Cannot listen on port {port}: Address already in use")
+
+
+@pytest.mark.parametrize("command", [main, playground])
+def test_a_port_with_stdio_is_wrong_usage(command):
+    done = CliRunner().invoke(command, ["--stdio", "--port", "0"])
+    assert done.exit_code == 2
+    assert "--port or --stdio, not both" in done.stderr
 
 
 def test_foreign_origin_is_refused(playground_url):

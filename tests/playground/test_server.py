@@ -19,9 +19,11 @@ TOOLS = [
     "connect_account",
     "slow_report",
     "transfer",
+    "ask_directly",
+    "toggle_extra_tool",
 ]
 ARGUMENTS = {"close_support_ticket": {"ticketId": 7}, "slow_report": {"steps": 1, "delay": 0}}
-ASKING = [tool for tool in TOOLS if tool != "deferred"]
+ASKING = [tool for tool in TOOLS if tool not in ("deferred", "ask_directly", "toggle_extra_tool")]
 REJECTED = {
     "code": -32602,
     "message": "Invalid or expired requestState",
@@ -212,6 +214,31 @@ def test_transfer_state_is_sealed_bound_and_expiring(call):
     assert expired == REJECTED | {"message": "The requestState has expired."}
 
 
+@pytest.mark.parametrize(
+    ("ref", "name", "typed", "values"),
+    [
+        ({"type": "ref/prompt", "name": "release_notes"}, "version", "1", ["1.0.0", "1.1.0"]),
+        ({"type": "ref/prompt", "name": "release_notes"}, "other", "", []),
+        ({"type": "ref/resource", "uri": "greeting://people/{name}"}, "name", "a", ["Ada", "Alan"]),
+    ],
+)
+def test_arguments_are_completed(send, ref, name, typed, values):
+    result = send("completion/complete", ref=ref, argument={"name": name, "value": typed})
+    assert result["completion"]["values"] == values
+
+
+@pytest.mark.parametrize(
+    ("revision", "kinds"),
+    [("2024-11-05", {"text", "image", "resource"}), ("2025-03-26", {"text", "image", "resource", "audio"})],
+)
+def test_an_old_revision_gets_only_content_that_it_knows(http, stateless_url, revision, kinds):
+    retry = {"requestState": "report-ready", "inputResponses": {"title": accept(title="Q3")}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow_report", **retry}}
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision}
+    reply = json.loads(http.post(stateless_url, json=message, headers=headers).text.partition("data: ")[2])
+    assert {block["type"] for block in reply["result"]["content"]} == kinds
+
+
 def test_transfer_needs_its_header(call):
     assert call("transfer", region="us")["code"] == -32020
 
@@ -225,6 +252,14 @@ def test_bad_arguments_are_a_tool_error(call):
 def test_nonsense_is_invalid_params_and_never_an_internal_error(call, send):
     errors = [
         call("nothing"),
+        send(
+            "completion/complete", ref={"type": "ref/prompt", "name": "x"}, argument={"name": "", "value": ""}
+        ),
+        send(
+            "completion/complete",
+            ref={"type": "ref/resource", "uri": "x"},
+            argument={"name": "", "value": ""},
+        ),
         send("prompts/get", name="nothing"),
         send("resources/read", uri="vault://nothing"),
         call("transfer", amount=float("nan")),

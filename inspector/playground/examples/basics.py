@@ -17,6 +17,11 @@ class WizardState(State):
 
 @tool("Asks for your name, then your age. Start here.", refusal="Wizard stopped.")
 async def wizard(call: Call) -> str:
+    if not call.mrtr_supported:
+        return (
+            "The wizard has questions for you, and this connection cannot carry them. Connect with "
+            "protocol revision 2026-07-28, or with an earlier one in a stateful session."
+        )
     if call.state is None:
         raise _ask_name()
     state = WizardState.from_json(call.state)
@@ -88,6 +93,8 @@ async def close_support_ticket(call: Call) -> str:
     ticket, default = str(call.arguments["ticketId"]), "completed"
     retried = is_retry(call.state, ticket)
     reason = call.arguments.get("closeReason", "").strip()
+    if not reason and not call.mrtr_supported:
+        return f"Ticket {ticket} is still open, as no reason was given. Resend with `closeReason`."
     if not reason:
         field = {"type": "string", "title": "Close reason", "default": default}
         ask = asks.form(f"Why is ticket {ticket} being closed?", {"closeReason": field}, required=[])

@@ -41,6 +41,7 @@ RELEASE_NOTES: Prompt = Example(
     ),
     _release_notes,
     "No audience chosen.",
+    completions={"version": ["1.0.0", "1.1.0", "2.0.0"]},
 )
 
 VAULT_REPORT: Resource = Example(
@@ -63,4 +64,5 @@ GREETING: Template = Example(
     ),
     _greeting,
     "No language chosen.",
+    completions={"name": ["Ada", "Alan", "Barbara", "Grace", "Zoë"]},
 )

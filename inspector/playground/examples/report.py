@@ -1,6 +1,7 @@
 """Progress and logs before a question, then a result with every kind of content."""
 
 import asyncio
+import json
 
 import mcp_types as types
 
@@ -13,6 +14,9 @@ _TITLE_FORM = asks.form(
     "The report is ready. What should it be called?",
     {"title": {"type": "string", "title": "Title", "minLength": 1, "default": "Weekly report"}},
 )
+
+# A client may reject a whole result for one kind of content that came after its revision.
+_ADDED_IN = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 
 
 @tool(
@@ -35,7 +39,7 @@ async def slow_report(call: Call) -> types.CallToolResult:
     if not is_retry(call.state, marker):
         await _work(call, steps)
     elif given := call.accepted("title", _TITLE_FORM):
-        return _report(given["title"], steps)
+        return _report(given["title"], steps, call.context.protocol_version)
     raise InputRequired({"title": _TITLE_FORM}, marker)
 
 
@@ -47,20 +51,21 @@ async def _work(call: Call, steps: int) -> None:
         await asyncio.sleep(call.arguments["delay"])
 
 
-def _report(title: str, steps: int) -> types.CallToolResult:
+def _report(title: str, steps: int, revision: str) -> types.CallToolResult:
     table = types.TextResourceContents(
         uri="report://steps.csv",
         mime_type="text/csv",
         text="step,status\n" + "".join(f"{step},done\n" for step in range(1, steps + 1)),
     )
     vault = documents.VAULT_REPORT.listing
-    return types.CallToolResult(
-        content=[
-            types.TextContent(text=f"{title}: {steps} steps done."),
-            types.ImageContent(data=media.bar_chart_png(steps), mime_type="image/png"),
-            types.AudioContent(data=media.chime_wav(), mime_type="audio/wav"),
-            types.EmbeddedResource(resource=table),
-            types.ResourceLink(uri=vault.uri, name=vault.name, mime_type=vault.mime_type),
-        ],
-        structured_content={"title": title, "steps": steps},
-    )
+    structured = {"title": title, "steps": steps}
+    blocks: list[types.ContentBlock] = [
+        types.TextContent(text=f"{title}: {steps} steps done."),
+        types.ImageContent(data=media.bar_chart_png(steps), mime_type="image/png"),
+        types.AudioContent(data=media.chime_wav(), mime_type="audio/wav"),
+        types.EmbeddedResource(resource=table),
+        types.ResourceLink(uri=vault.uri, name=vault.name, mime_type=vault.mime_type),
+        types.TextContent(text=json.dumps(structured, ensure_ascii=False)),
+    ]
+    known = [block for block in blocks if _ADDED_IN.get(block.type, "") <= revision]
+    return types.CallToolResult(content=known, structured_content=structured)
