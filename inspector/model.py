@@ -15,6 +15,8 @@ Sender: TypeAlias = Literal["client", "server", "inspector"]
 Failure: TypeAlias = Literal["unreachable", "closed", "timeout", "limit", "cancelled", "interrupted"]
 EditKind: TypeAlias = Literal["state", "arguments", "answers", "headers", "server", "raw"]
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
+# What a config says of an `${input:id}`: name, description, default, and whether it is a password.
+Input: TypeAlias = tuple[str, str, str | None, bool]
 Severity: TypeAlias = Literal["error", "warning", "info"]
 
 
@@ -93,6 +95,15 @@ class Server:
     protocol: str = "auto"
     # Empty for a server that was named on the command line and not saved.
     id: str = ""
+    # Only then is `${NAME}` in its settings a variable; `configs.resolving` fills them in on connect.
+    from_config: bool = False
+    env_file: str = ""
+    inputs: tuple[Input, ...] = ()
+    # The values that the user gave for variables, by name.
+    supplied: tuple[tuple[str, str], ...] = ()
+    # Set only on the copy that is connected to: labels and values to hide, and the address to show.
+    resolved: tuple[tuple[str, str], ...] = ()
+    written_address: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inspector.configs.reading import Found, is_config, read_config
 from inspector.model import Conversation
 from inspector.store import Store
 from inspector.traces.files import SUFFIX, read_trace, write_trace
@@ -30,6 +31,17 @@ def file_name(conversation: Conversation) -> str:
     plain = unicodedata.normalize("NFKD", redacted(conversation).name).encode("ascii", "ignore").decode()
     stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
     return f"{stem or 'trace'}-{conversation.id}{SUFFIX}"
+
+
+def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[tuple[str, bytes]]]:
+    """The servers in those files that are configs, and the other files, which are for `import_files`."""
+    found, others = [], []
+    for name, data in files:
+        if is_config(name, data):
+            found += read_config(name, data)
+        else:
+            others.append((name, data))
+    return found, others
 
 
 async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list[Imported]:

@@ -10,6 +10,7 @@ from inspector.client.connecting import connect
 from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
+from inspector.configs.resolving import resolve
 from inspector.limits import Limits
 from inspector.model import PLAYGROUND_ID, Server
 from inspector.transports.playground_process import PlaygroundProcess
@@ -76,7 +77,7 @@ class Sessions:
             located = (
                 replace(server, url=await self._playground.url()) if server.id == PLAYGROUND_ID else server
             )
-            session = await connect(located, self._limits, slot.traffic)
+            session = await connect(resolve(located), self._limits, slot.traffic)
             slot.opened_for, slot.session = server, session
             if self._watch_lists:
                 slot.watching = asyncio.create_task(keep_lists_current(session))

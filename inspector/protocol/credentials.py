@@ -9,19 +9,39 @@ from inspector.model import Server
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, mark, mask_url, url_secrets
 
 _ASSIGNMENT = re.compile(r"-{0,2}([\w.-]+)(?:=|: *)(?!//)(.+)", re.DOTALL)
+_DEFAULT = re.compile(r"\$\{([\w:]+):-[^{}]+\}")
+_HIDDEN_ANYWAY = 12
 
 
 def masker_for(server: Server) -> Masker:
     in_command = [secret for _, secrets in _arguments(server.command) for secret in secrets]
     in_env_urls = [secret for _, value in server.env for secret in _in_url(value)]
-    return Masker(
-        (*header_secrets(server.headers), *url_secrets(server.url), *server.env, *in_env_urls, *in_command)
-    )
+    in_request = (*header_secrets(server.headers), *_in_url(server.url))
+    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.resolved))
+    # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.
+    url = mask_url(server.url)
+    if any(value and value in masker.hide_text(url) for _, value in server.resolved):
+        return Masker((*masker.secrets, ("url", url)))
+    return masker
+
+
+def secret_label(variable: str, value: str, is_password: bool) -> str:
+    """A label that gets a variable's value hidden even when it is short.
+
+    A plain word is left to the usual rule: hiding a log level such as `error` would garble messages.
+    """
+    insist = is_password or (len(value) < _HIDDEN_ANYWAY and not value.isalpha())
+    return f"{variable}.secret" if insist and not looks_secret(variable) else variable
 
 
 def address_of(server: Server) -> str:
-    """The URL or the command line, with no credentials."""
+    """The URL or the command line, with no credentials. Variables stay as they were written."""
+    if written := server.written_address:
+        # The scheme is how readers of an address tell a URL from a command.
+        scheme = "" if server.command or "://" in written else f"{server.url.partition(':')[0]}://"
+        return scheme + written
     shown = shlex.join(argument for argument, _ in _arguments(server.command)) or mask_url(server.url)
+    shown = _DEFAULT.sub(lambda found: mark(found[1]) if looks_secret(found[1]) else found[0], shown)
     # Only those of the URL and command: an environment value such as a folder is no secret here.
     return Masker(
         (name, value) for name, value in masker_for(server).secrets if looks_secret(name)

@@ -15,7 +15,18 @@ from inspector.errors import InputError, InspectorError, NotFoundError, StoreErr
 from inspector.store import Store
 from inspector.web.guard import Guard
 from inspector.web.rendering import asset_folder, fragment, toast
-from inspector.web.routes import conversations, events, history, sending, servers, sharing
+from inspector.web.routes import (
+    completion,
+    configs,
+    conversations,
+    events,
+    history,
+    raw_request,
+    sending,
+    servers,
+    sharing,
+    traffic,
+)
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
@@ -31,7 +42,18 @@ async def access_token(store: Store) -> str:
 def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
-    for module in (servers, sending, conversations, history, sharing, events):
+    for module in (
+        servers,
+        sending,
+        completion,
+        raw_request,
+        traffic,
+        conversations,
+        history,
+        sharing,
+        configs,
+        events,
+    ):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=asset_folder("static")))
     for kind in (InspectorError, HTTPException, RequestValidationError):

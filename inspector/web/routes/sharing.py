@@ -1,13 +1,16 @@
-"""Trace files, out and in."""
+"""Trace files, out and in. A config that comes in is passed on to its preview."""
+
+import asyncio
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from inspector.errors import InputError
 from inspector.limits import IMPORT_BYTES, MIB
-from inspector.sharing import export_trace, file_name, import_files
+from inspector.sharing import export_trace, file_name, import_files, read_configs
 from inspector.web import urls
 from inspector.web.rendering import see
+from inspector.web.routes.configs import to_preview
 from inspector.web.workbench import Bench
 
 router = APIRouter()
@@ -33,5 +36,8 @@ async def import_(request: Request, bench: Bench) -> Response:
                 files.append((upload.filename, await upload.read()))
     if not files:
         raise InputError("Choose a file to import.")
-    imported = await import_files(bench.store, files)
+    servers, traces = await asyncio.to_thread(read_configs, files)
+    imported = await import_files(bench.store, traces)
+    if servers:
+        return to_preview(request, servers, len(imported))
     return see(urls.conversation(imported[0].id) if len(imported) == 1 else "/history")

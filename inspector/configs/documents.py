@@ -1,0 +1,90 @@
+"""A config's bytes as plain data: JSON as editors allow it, or TOML."""
+
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import json5
+
+from inspector.errors import InputError
+from inspector.limits import MIB
+
+CONFIG_BYTES = 32 * MIB
+# The reader that takes comments needs seconds for more.
+COMMENTED_CHARACTERS = MIB // 4
+
+_TOML = re.compile(r"^[ \t]*(\[[ \t]*mcp_servers[ \t.\]]|mcp_servers[ \t]*[.=])", re.MULTILINE)
+_COMMENT = r"//[^\n]*+|/\*.*?\*/"
+_FRAGMENT = re.compile(rf"""(?:\s|{_COMMENT})*+("[^"\n]*"|'[^'\n]*')\s*:""", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(rf"""{_COMMENT}|("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""", re.DOTALL)
+
+
+class Members(dict[str, Any]):
+    """An object that knows which keys it was given more than once."""
+
+    def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
+        super().__init__(given := list(pairs))
+        self.repeated = {key for key, times in Counter(key for key, _ in given).items() if times > 1}
+
+
+class Number(str):
+    """Keeps its spelling, since it ends up as an argument or a header."""
+
+    def __new__(cls, text: str, **_base: int) -> "Number":
+        return super().__new__(cls, text)
+
+
+_HOOKS: dict[str, Any] = {"object_pairs_hook": Members, "parse_int": Number, "parse_float": Number}
+
+
+def is_toml(name: str, text: str) -> bool:
+    return name.lower().endswith(".toml") or _TOML.search(text) is not None
+
+
+def decode(name: str, data: bytes) -> str:
+    if len(data) > CONFIG_BYTES:
+        raise InputError(f"{name} is larger than the limit of {CONFIG_BYTES // MIB} MiB for a config.")
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{name} is not {error.encoding.upper()} text at byte {error.start}. Save it as UTF-8."
+        ) from None
+
+
+def parse(name: str, text: str) -> Any:
+    if not text.strip():
+        raise InputError(f"{name} is empty.")
+    try:
+        return tomllib.loads(text, parse_float=Number) if is_toml(name, text) else _json(name, text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is cut off or is not TOML: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply to be a config.") from None
+    except ValueError as error:
+        problem = re.sub(r"^<string>:(\d+) U", r"on line \1, u", str(error))
+        raise InputError(f"{name} is cut off or is not JSON: {problem}.") from None
+
+
+def _json(name: str, text: str) -> Any:
+    if _FRAGMENT.match(text):
+        text = f"{{{text}\n}}"
+    try:
+        return json.loads(text, **_HOOKS)
+    except ValueError as error:
+        if len(text) > COMMENTED_CHARACTERS:
+            limit = f"{COMMENTED_CHARACTERS // 1024} KiB"
+            raise ValueError(f"{error}. Comments and trailing commas are read only up to {limit}") from None
+    _refuse_lone_backslashes(name, text)
+    return json5.loads(text, **_HOOKS)
+
+
+def _refuse_lone_backslashes(name: str, text: str) -> None:
+    """JSON5 would read the path C:\\Users as C:Users."""
+    for found in _COMMENT_OR_STRING.finditer(text):
+        if set(re.findall(r"\\(.)", found[1] or "")) - set("\"'\\/bfnrtu"):
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError(f"{name} has a single backslash in a string on line {line}. Write it as \\\\.")

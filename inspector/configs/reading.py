@@ -1,0 +1,136 @@
+"""Finds the servers in a config. It runs nothing, reads no other file and expands nothing."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from inspector.configs.documents import CONFIG_BYTES, decode, is_toml, parse
+from inspector.configs.entries import URL_KEYS, EntryReader, usable_text
+from inspector.configs.variables import literal, variables_of
+from inspector.errors import InputError
+from inspector.model import Input, Server
+from inspector.protocol.summary import clip
+from inspector.traces.files import FORMAT
+from inspector.wire.jsontext import as_object, as_text
+
+_ROOTS = ("mcpServers", "servers", "mcp_servers")
+_ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers)["']?\s*:\s*\{""")
+_ENTRY_IN_TEXT = re.compile(r"""\b(command|url|httpUrl|serverUrl)["']?\s*:""")
+_GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
+_BARE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+_BARE_ALONE = re.compile(r"((?i:bearer|basic|token) )?\$[A-Z_][A-Z0-9_]*")
+
+
+@dataclass(frozen=True)
+class Found:
+    """A server, or why its entry cannot be used."""
+
+    file: str
+    name: str
+    server: Server | None = None
+    error: str = ""
+    notes: tuple[str, ...] = ()
+    switched_off: bool = False
+
+
+def is_config(name: str, data: bytes) -> bool:
+    """True also for a broken one, so that its errors speak of configs."""
+    text = data[:CONFIG_BYTES].decode(json.detect_encoding(data), "replace")
+    if f'"{FORMAT}"' in text[:1000]:
+        return False
+    if is_toml(name, text):
+        return True
+    has_root = _ROOT_IN_TEXT.search(text) is not None
+    if has_root or _ENTRY_IN_TEXT.search(text):
+        with suppress(InputError):
+            return any(_groups(as_object(parse(name, text))))
+    return has_root
+
+
+def read_config(name: str, data: bytes) -> list[Found]:
+    """Raises InputError only when the file as a whole is of no use. `name` is what errors call it."""
+    document = as_object(parse(name, decode(name, data)))
+    groups = list(_groups(document))
+    # Gemini CLI's file has this name. So has VS Code's, with another root.
+    gemini = "mcpServers" in document and re.search(r"(^|[/\\])settings\.json$", name) is not None
+    gemini |= any(_GEMINI_KEYS & as_object(each).keys() for *_, group in groups for each in group.values())
+    inputs = _inputs(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
+    found = []
+    for root, project, group in groups:
+        for key, entry in group.items():
+            one = _read_entry(Found(name, key), entry, "gemini" if gemini else root, project, inputs)
+            if key in getattr(group, "repeated", ()):
+                one = replace(one, notes=(*one.notes, "The config has this name twice. The last one counts."))
+            found.append(one)
+    if not found:
+        raise InputError(f"{name} lists no servers under “mcpServers”, “servers” or [mcp_servers.NAME].")
+    return found
+
+
+def _groups(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each object of servers, with its key and the folder of the project that it belongs to."""
+    projects = [(path, as_object(each)) for path, each in as_object(document.get("projects")).items()]
+    rooted = [
+        (root, path, holder[root])
+        for path, holder in (("", document), ("", as_object(document.get("mcp"))), *projects)
+        for root in _ROOTS
+        if isinstance(holder.get(root), dict)
+    ]
+    if rooted:
+        yield from rooted
+    elif all(isinstance(each, dict) for each in document.values()) and any(map(_is_entry, document.values())):
+        yield "mcpServers", "", document
+
+
+def _is_entry(members: dict[str, Any]) -> bool:
+    return any(key in members for key in ("command", *URL_KEYS))
+
+
+def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: list[Input]) -> Found:
+    kept: list[str] = []
+
+    def respell(text: str) -> str:
+        if dialect == "mcp_servers":
+            return literal(text)
+        # Pasted text may not show that it is Gemini's. Elsewhere `$` is common in passwords and scripts.
+        if dialect == "gemini" or (dialect == "mcpServers" and _BARE_ALONE.fullmatch(text)):
+            return _BARE.sub(r"${\1}", text)
+        kept.extend(_BARE.findall(text))
+        return text
+
+    try:
+        if not isinstance(entry, dict):
+            raise InputError("Its entry must be an object with a “command” or a “url”.")
+        if not (name := " ".join(usable_text("Its name", found.name).split())) or "://" in name:
+            raise InputError("Its name must be neither blank nor a URL.")
+        reader = EntryReader(entry, respell)
+        switched_off, server = reader.switched_off(), reader.server(name)
+        if project and server.command and not server.cwd:
+            server = replace(server, cwd=literal(usable_text("Its project's path", project)))
+    except InputError as error:
+        return replace(found, error=str(error))
+    used = {each.name for each in variables_of(server)}
+    notes = reader.notes
+    if kept:
+        notes.append("A “$” with no braces stays as it is. If you mean a variable, write ${NAME}.")
+    if project:
+        notes.append(f"From the project {clip(project, 200)}.")
+    if switched_off:
+        notes.append("The config has it switched off.")
+    server = replace(server, inputs=tuple(each for each in inputs if each[0] in used))
+    return Found(found.file, name, server, notes=tuple(notes), switched_off=switched_off)
+
+
+def _inputs(declared: Any) -> list[Input]:
+    return [
+        (
+            f"input:{as_text(each.get('id'))}",
+            as_text(each.get("description")),
+            str(each["default"]) if isinstance(each.get("default"), str) else None,
+            each.get("password") is True,
+        )
+        for each in map(as_object, declared if isinstance(declared, list) else ())
+    ]

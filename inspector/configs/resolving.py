@@ -1,0 +1,98 @@
+"""Gives variables their values, at the moment of connecting."""
+
+import io
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from inspector.configs.entries import is_http_url
+from inspector.configs.variables import (
+    HOME,
+    SEPARATOR,
+    WORKSPACE,
+    WORKSPACE_NAME,
+    Variable,
+    substitute,
+    variables_of,
+)
+from inspector.errors import InputError
+from inspector.model import Server
+from inspector.protocol.credentials import address_of, secret_label
+from inspector.protocol.masking import looks_secret
+from inspector.wire.headers import check_header
+
+
+def resolve(server: Server) -> Server:
+    """The server to connect to. It holds the real values, so it must never be saved."""
+    if not server.from_config:
+        return server
+    if unset := [each for each in variables_of(server) if _value(server, each) is None]:
+        raise InputError("\n".join((f"“{server.name}” needs a value to connect.", *map(_how_to_set, unset))))
+    passwords = {name for name, *_, is_password in server.inputs if is_password}
+    secrets: dict[tuple[str, str], None] = {}
+
+    def value_of(variable: Variable) -> str:
+        value = _value(server, variable) or ""
+        is_public = value == variable.default and not (
+            variable.name in passwords or looks_secret(variable.name)
+        )
+        if variable.name != SEPARATOR and not is_public:
+            secrets[secret_label(variable.name, value, variable.name in passwords), value] = None
+        return value
+
+    filled = substitute(server, value_of)
+    if not filled.command and not is_http_url(filled.url):
+        raise InputError(f"With its variables filled in, {address_of(server)} is not an http(s) URL.")
+    headers = tuple((name, value.strip()) for name, value in filled.headers)
+    for name, value in headers:
+        check_header(name, value)
+    workspace = _value(server, Variable(WORKSPACE)) or ""
+    in_file = _read_env_file(_inside(workspace, filled.env_file)) if filled.env_file else {}
+    return replace(
+        filled,
+        headers=headers,
+        env=tuple((in_file | dict(filled.env)).items()),
+        cwd=str(_inside(workspace, filled.cwd)) if workspace else filled.cwd,
+        from_config=False,
+        resolved=tuple(secrets),
+        written_address=address_of(server),
+    )
+
+
+def _value(server: Server, variable: Variable) -> str | None:
+    if variable.name == WORKSPACE_NAME:
+        return Path(_value(server, Variable(WORKSPACE)) or "").name
+    if variable.kind == "machine":
+        return str(_inside("", "~")) if variable.name == HOME else os.sep
+    value = dict(server.supplied).get(variable.name, os.environ.get(variable.environment_name))
+    if value and variable.kind == "workspace":
+        return str(_inside("", value).absolute())
+    return value if value or variable.default is None else variable.default
+
+
+def _how_to_set(variable: Variable) -> str:
+    option = "--workspace FOLDER" if variable.kind == "workspace" else f"--set {variable.name}=VALUE"
+    return (
+        f"${{{variable.name}}} is not set. Enter it under Variables on the server's page, or set "
+        f"{variable.environment_name} before you start mrtr, or run: mrtr import FILE {option}"
+    )
+
+
+def _inside(folder: str, path: str) -> Path:
+    return Path(folder, os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for an unknown user
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    try:
+        if not path.is_file():
+            raise InputError(f"The envFile {path} does not exist, or is not a file.")
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"The envFile {path} cannot be read: {reason}.") from None
+    values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,70 @@
+"""Decides what saving a config's servers does to those that are already saved, and does it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Literal
+
+from inspector.configs.variables import supplying
+from inspector.model import PLAYGROUND_ID, Server
+from inspector.store import Store
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A server as it will be saved."""
+
+    server: Server
+    outcome: Literal["new", "renamed", "replaced", "known"]
+    # Whether its name belongs to a saved server that it could replace.
+    can_replace: bool = False
+
+
+def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> list[Placed]:
+    """Takes each server with whether it should replace a different one of its name."""
+    taken = {each.name: each for each in saved}
+    # One that this import holds too is not up for replacing: two projects may use one name.
+    replaceable = {each.name for each in saved if each.id != PLAYGROUND_ID}
+    replaceable -= {each.name for each in saved for server, _ in wanted if _is_copy(each, server)}
+    placed = []
+    for server, replacing in wanted:
+        if twin := next((each for each in taken.values() if _is_copy(each, server)), None):
+            one = Placed(supplying(twin, dict(server.supplied)), "known")
+        elif replacing and server.name in replaceable:
+            old = taken[server.name]
+            kept = replace(
+                server, id=old.id, capabilities=old.capabilities, ca_file=old.ca_file, supplied=old.supplied
+            )
+            one = Placed(supplying(kept, dict(server.supplied)), "replaced", True)
+            replaceable.remove(server.name)
+        elif server.name in taken:
+            name = next(each for number in count(2) if (each := f"{server.name} ({number})") not in taken)
+            one = Placed(replace(server, name=name), "renamed", server.name in replaceable)
+        else:
+            one = Placed(server, "new")
+        taken[one.server.name] = one.server
+        placed.append(one)
+    return placed
+
+
+async def save(store: Store, wanted: Sequence[tuple[Server, bool]]) -> list[Placed]:
+    """It connects to nothing and starts nothing."""
+    ids: dict[str, str] = {}
+    done = []
+    for each in place(store.servers.all(), wanted):
+        server = await store.servers.save(replace(each.server, id=ids.get(each.server.name, each.server.id)))
+        ids[server.name] = server.id
+        done.append(replace(each, server=server))
+    return done
+
+
+def _is_copy(saved: Server, server: Server) -> bool:
+    """Also under the numbered name that an earlier import gave it."""
+    named_so = re.fullmatch(rf"{re.escape(server.name)}( \(\d+\))?", saved.name)
+    return named_so is not None and _settings(saved) == _settings(server)
+
+
+def _settings(server: Server) -> tuple[object, ...]:
+    pairs = (dict(server.headers), dict(server.env))
+    return (server.url, server.command, server.cwd, server.env_file, *pairs)
