@@ -17,6 +17,7 @@ CONFIG_BYTES = 32 * MIB
 COMMENTED_CHARACTERS = MIB // 4
 
 _TOML = re.compile(r"^[ \t]*(\[[ \t]*mcp_servers[ \t.\]]|mcp_servers[ \t]*[.=])", re.MULTILINE)
+_MARKDOWN_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
 _COMMENT = r"//[^\n]*+|/\*.*?\*/"
 _FRAGMENT = re.compile(rf"""(?:\s|{_COMMENT})*+("[^"\n]*"|'[^'\n]*')\s*:""", re.DOTALL)
 _COMMENT_OR_STRING = re.compile(rf"""{_COMMENT}|("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""", re.DOTALL)
@@ -56,6 +57,8 @@ def decode(name: str, data: bytes) -> str:
 
 
 def parse(name: str, text: str) -> Any:
+    if fenced := _MARKDOWN_FENCE.fullmatch(text.strip()):
+        text = fenced[1]
     if not text.strip():
         raise InputError(f"{name} is empty.")
     try:
