@@ -17,9 +17,13 @@
     htmx.ajax("POST", form.getAttribute("hx-post"), { values });
   }
 
+  let restored = null;
+
   function restore() {
     const form = current();
-    if (!form) return;
+    // A swap that brought only a toast leaves the same form.
+    if (!form || form === restored) return;
+    restored = form;
     if (!("fresh" in form.dataset)) return remember(form);
     const typed = sessionStorage.getItem(key(form));
     if (typed === null) return;

@@ -7,6 +7,7 @@ from inspector.model import Call, Conversation, Draft, Edit, Frame, Round, Serve
 from inspector.protocol.catalog import catalog
 from inspector.protocol.masking import has_mark
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
+from inspector.protocol.revisions import CALL_METHODS
 from inspector.schema.posting import typed_text
 from inspector.web.edit_fields import HeadersField, StateField
 from inspector.web.forms.answers import AnswersForm
@@ -166,12 +167,16 @@ class RoundForm:
 
     def _arguments(self, call: Call | None = None) -> tuple[Json, Json]:
         call = call or self._call
+        if call.method not in CALL_METHODS:
+            return {"type": "object"}, call.params
         if call.method == "resources/read":
             return _URI_SCHEMA, {"uri": call.params.get("uri", "")}
         entry = catalog(self.connection).entry_for(call)
         return entry.schema if entry else {"type": "object"}, call.params.get("arguments", {})
 
     def _with_arguments(self, value: Json) -> Call:
+        if self._call.method not in CALL_METHODS and isinstance(value, dict):
+            return Call(self._call.method, value)
         if self._call.method == "resources/read":
             return Call(
                 self._call.method, self._call.params | (value if isinstance(value, dict) else {"uri": value})

@@ -40,7 +40,7 @@ def add_server(page, url, **fields):
     """Saves and connects. Gives the server's name."""
     name = f"server-{uuid4().hex[:6]}"
     page.goto(page.url.split("/", 3)[0] + "//" + page.url.split("/", 3)[2] + "/servers/new")
-    for label, text in {"URL": url, "Name": name, **fields}.items():
+    for label, text in {"URL or command": url, "Name": name, **fields}.items():
         page.get_by_label(label, exact=True).fill(text)
     press(page, "Save and connect")
     expect(page.get_by_role("heading", name=name)).to_be_visible()

@@ -14,11 +14,12 @@ from inspector.rerun import rerun
 from inspector.web import urls
 from inspector.web.conversation_page import Showing, conversation_page
 from inspector.web.forms.value import ValueForm
+from inspector.web.moved_fields import field_keys, following_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.round_form import RoundForm
 from inspector.web.verbatim import Verbatim
-from inspector.web.views.entries import entry_details
+from inspector.web.views.entries import completes, entry_details
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
@@ -51,7 +52,7 @@ async def call(
     session = await bench.connect(server)
     connection = session.connection
     entry = _listed(catalog(connection).find(kind, name), server, name)
-    form, verbatim = ValueForm.posted(entry.schema, posted), Verbatim()
+    form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
     await bench.store.settings.set("step", posted.get("step", ""))
     if posted.get("do") == "verbatim" and form.unparsed is not None:
         arguments = verbatim.stand_in(form.unparsed)
@@ -166,13 +167,16 @@ def _listed(entry: Entry | None, server: Server, name: str) -> Entry:
 def _call_page(
     request: Request, bench: Workbench, server: Server, entry: Entry, form: ValueForm, round_id: str
 ) -> Response:
+    session = bench.sessions.current(server)
     return page(
         request,
         "call.html",
         server=server,
         entry=entry,
         details=entry_details(entry),
+        completes=bool(session and completes(session.connection, entry)),
         form=form,
+        keys=field_keys(entry.schema),
         draft_id=round_id,
         fresh=request.method == "GET",
         stepping=bool(bench.store.settings.get("step")),

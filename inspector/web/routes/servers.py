@@ -11,9 +11,11 @@ from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
 from inspector.web import urls
 from inspector.web.posted import Posted
-from inspector.web.rendering import page, see
+from inspector.web.rendering import fragment, page, see
 from inspector.web.server_form import ServerForm
+from inspector.web.views.configs import variables_view
 from inspector.web.views.entries import server_details
+from inspector.web.views.process import process_output
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
@@ -30,12 +32,12 @@ async def home(request: Request, bench: Bench) -> Response:
 
 @router.get("/servers/new")
 async def new_form(request: Request) -> Response:
-    return page(request, "servers/form.html", form=ServerForm.initial(_NEW))
+    return page(request, "servers/form.html", form=ServerForm(_NEW))
 
 
 @router.post("/servers/new")
 async def add(request: Request, bench: Bench, posted: Posted) -> Response:
-    return await _save(request, bench, ServerForm.posted(_NEW, posted))
+    return await _save(request, bench, ServerForm(_NEW, posted))
 
 
 @router.get("/servers/{server_id}")
@@ -49,6 +51,8 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         server=server,
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),
+        output=process_output(bench.sessions.traffic(server)) if server.command else None,
+        its_variables=variables_view(server),
         switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
         built_in=server.id == PLAYGROUND_ID,
     )
@@ -74,12 +78,12 @@ async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind,
 @router.get("/servers/{server_id}/edit")
 async def edit_form(request: Request, bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
-    return page(request, "servers/form.html", server=server, form=ServerForm.initial(server))
+    return page(request, "servers/form.html", server=server, form=ServerForm(server))
 
 
 @router.post("/servers/{server_id}/edit")
 async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
-    return await _save(request, bench, ServerForm.posted(_own(bench, server_id), posted))
+    return await _save(request, bench, ServerForm(_own(bench, server_id), posted))
 
 
 @router.post("/servers/{server_id}/remove")
@@ -96,6 +100,15 @@ async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
         await bench.sessions.drop(server)
     back = posted.get("back", "")
     return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
+
+
+@router.post("/servers/{server_id}/restart")
+async def restart(bench: Bench, server_id: str) -> Response:
+    """Answers with a toast alone, so that the page stays as it is."""
+    server = bench.store.servers.get(server_id)
+    await bench.sessions.drop(server)
+    await bench.connect(server)
+    return fragment("shell/restarted.html", server=server)
 
 
 @router.post("/servers/{server_id}/capabilities")

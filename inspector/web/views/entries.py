@@ -1,6 +1,7 @@
 """Descriptions of a server and of what it offers."""
 
 from dataclasses import dataclass
+from zlib import crc32
 
 from inspector.model import Connection, Finding
 from inspector.protocol.catalog import Entry, catalog
@@ -21,6 +22,8 @@ _HINTS = {
 class EntryDetails:
     hints: list[str]
     definition: str
+    # Differs when the form's fields would.
+    schema_key: str
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,13 @@ def entry_details(entry: Entry) -> EntryDetails:
     definition = dump(entry.definition, 2)
     cut = "…" if len(definition) > _SHOWN_CHARACTERS else ""
     hints = [label for name, label in _HINTS.items() if annotations.get(name) is True]
-    return EntryDetails(hints, definition[:_SHOWN_CHARACTERS] + cut)
+    schema_key = crc32(dump(entry.schema).encode(errors="replace"))
+    return EntryDetails(hints, definition[:_SHOWN_CHARACTERS] + cut, f"{schema_key:x}")
+
+
+def completes(connection: Connection, entry: Entry) -> bool:
+    offered = "completions" in catalog(connection).capabilities
+    return offered and entry.kind in ("prompt", "template")
 
 
 def server_details(connection: Connection) -> ServerDetails:

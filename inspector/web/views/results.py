@@ -7,9 +7,9 @@ from typing import Any
 
 from inspector.model import Frame, Round
 from inspector.protocol import revisions
-from inspector.protocol.reading import is_noise, notifications, outcome
+from inspector.protocol.reading import is_noise, notifications, outcome, sent
 from inspector.protocol.summary import clip
-from inspector.web.content import content_views
+from inspector.web.content import ContentView, content_views
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, is_number
 
 _SHOWN_BLOCKS = 50
@@ -74,6 +74,8 @@ def result_view(round: Round) -> ResultView | None:
         Part(as_text(each.get("role")), content_views(each.get("content")))
         for each in messages[:_SHOWN_BLOCKS]
     ]
+    if not parts and sent(round).call.method not in ("", *revisions.CALL_METHODS):
+        return ResultView([Part("Result", [ContentView("code", body=_pretty(got.result))])], 0, "")
     left_out = sum(len(items[_SHOWN_BLOCKS:]) for items in (blocks, messages))
     return ResultView(parts, left_out, _pretty(got.result.get("structuredContent", ABSENT)))
 
@@ -108,7 +110,11 @@ def updates(round: Round) -> Updates:
 
 def last_lines(frames: Sequence[Frame], count: int = 12) -> str:
     lines = [line for frame in frames[-count:] for line in frame.text[-_SHOWN_CHARACTERS:].split("\n")]
-    return "\n".join(_COLOUR.sub("", line)[:400] for line in lines[-count:])
+    return "\n".join(uncoloured(line)[:400] for line in lines[-count:])
+
+
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def _pretty(value: Json) -> str:

@@ -27,6 +27,8 @@ class Shell:
     server: Server | None
     connection: Connection | None
     failed: bool
+    # Why the connection ended by itself, such as a process's exit code and last stderr.
+    ended: str
     groups: list[EntryGroup]
     recent: list[Listed]
     conversation_id: str
@@ -37,12 +39,16 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
     server = server or bench.last_server()
     session = server and bench.sessions.current(server)
     connection = session.connection if session else None
+    failed = bool(server and server.id in bench.failures)
+    latest = bench.sessions.latest(server) if server else None
+    ended = latest.failure.text if latest and latest.failure else ""
     return Shell(
         stamp,
         bench.store.servers.all(),
         server,
         connection,
-        bool(server and server.id in bench.failures),
+        failed or bool(ended),
+        ended,
         _groups(connection, entry) if connection else [],
         bench.store.history.page(size=_RECENT).conversations,
         conversation_id,
