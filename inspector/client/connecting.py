@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from inspector.client.diagnosis import ConnectError
-from inspector.client.lists import read_lists
+from inspector.client.lists import list_frames, read_lists
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.limits import PROBE_SECONDS, Limits
@@ -22,6 +22,7 @@ from inspector.transports.stdio import Stdio
 from inspector.transports.streamable_http import StreamableHttp
 from inspector.wire.jsontext import as_object
 
+_FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."
 _DISCOVERED = "The server lists it in server/discover."
 
@@ -164,10 +165,16 @@ class _Attempt:
         return ConnectError(address_of(self._server), self._steps, advice)
 
 
-async def _renew(session: Session) -> None:
+async def _renew(session: Session) -> str:
+    before, frames = session.connection, list[Frame]()
+    if not await _shake_hands(session, frames):
+        return f"a new one could not be started. {outcome_of(frames).problem}".strip()
+    if session.connection.revision != before.revision:
+        return f"the server now speaks {session.connection.revision}."
     # A session usually expires because the server restarted, perhaps with other tools.
-    if await _shake_hands(session, []):
-        session.lists_changed.set()
+    session.connection = replace(before, id=new_id(), frames=(*frames, *list_frames(before)))
+    session.lists_changed.set()
+    return ""
 
 
 async def _shake_hands(session: Session, frames: list[Frame]) -> bool:
@@ -180,5 +187,5 @@ async def _shake_hands(session: Session, frames: list[Frame]) -> bool:
     session.connection = replace(session.connection, revision=greeting["protocolVersion"])
     frames += await session.notify("notifications/initialized")
     if "logging" in as_object(greeting.get("capabilities")):
-        frames += await session.ask(Call("logging/setLevel", {"level": "debug"}))
+        frames += await session.ask(Call("logging/setLevel", {"level": "debug"}), _FOR_OPTIONAL_REQUESTS)
     return True

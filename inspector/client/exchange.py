@@ -6,7 +6,7 @@ import time
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, ROUND_STDERR_BYTES, Limits
 from inspector.model import Ask, Failure, Frame, failure_frame
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply, track_asks
+from inspector.protocol.reading import is_reply, server_request, track_asks
 
 
 class Exchange:
@@ -18,6 +18,7 @@ class Exchange:
         self.replied = False
         # The server's own requests that wait for an answer. The clock stands still meanwhile.
         self.asks: dict[str, Ask] = {}
+        self.questions: dict[str, Frame] = {}
         self.tasks: list[asyncio.Task[None]] = []
         self._limits = limits
         self._frames: list[Frame] = []
@@ -46,6 +47,8 @@ class Exchange:
         self._arrived.set()
         was_waiting = bool(self.asks)
         track_asks(self.asks, frame)
+        if ask := server_request(frame):
+            self.questions[ask.key] = frame
         if was_waiting and not self.asks:
             self.begin_round()
         self.replied = is_reply(frame, self.request.id)

@@ -18,18 +18,28 @@ _LONGEST_RELISTEN_SECONDS = 30.0
 
 async def read_lists(session: Session) -> None:
     """If they differ, the session gets a new connection record; rounds keep the one that they ran on."""
-    before, methods = session.connection, {listing.method for listing in LISTINGS}
-    greeting = (group for group in exchanges(before.frames) if sent_in(group).call.method not in methods)
-    frames = [frame for group in greeting for frame in group]
-    greeted = len(frames)
+    before = session.connection
+    frames = [frame for group in exchanges(before.frames) if not _is_list(group) for frame in group]
     for listing in LISTINGS:
         if listing.capability in catalog(before).capabilities:
             frames += await _read_list(session, listing)
     after = replace(before, id=new_id(), frames=tuple(frames))
     # A server that is down for a moment keeps the lists that it had.
-    answered = not any(frame.failure for frame in frames[greeted:])
-    if not catalog(before).entries or (answered and catalog(after) != catalog(before)):
+    changed = catalog(after) != catalog(before) and _failed_lists(after) <= _failed_lists(before)
+    if session.connection is before and (changed or not catalog(before).entries):
         session.connection = after
+
+
+def list_frames(connection: Connection) -> list[Frame]:
+    return [frame for group in exchanges(connection.frames) if _is_list(group) for frame in group]
+
+
+def _is_list(frames: list[Frame]) -> bool:
+    return any(listing.method == sent_in(frames).call.method for listing in LISTINGS)
+
+
+def _failed_lists(connection: Connection) -> set[str]:
+    return {problem.method for problem in catalog(connection).problems if problem.kind == "failed"}
 
 
 def may_be_stale(connection: Connection) -> bool:

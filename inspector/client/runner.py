@@ -124,14 +124,20 @@ class Runner:
 
     async def _take_over(self, parent: Round, draft: Draft) -> tuple[Exchange, list[Unsent], list[Frame]]:
         """Also gives the requests that came after the draft was made. They stay open, in the next round."""
-        if (held := self._session.held.pop(parent.id, None)) is None:
+        held = self._session.held.get(parent.id)
+        if (
+            held is None
+            or held.exchange.over
+            or not any(ask.key in held.exchange.asks for ask in outcome(parent).asks)
+        ):
             raise InputError(_NOT_OPEN)
+        del self._session.held[parent.id]
         await held.stop_holding()
         exchange = held.exchange
         if held.round.live:
             await held.add(exchange.drain(), last=True)
         answered = [exchange.asks.pop(ask.key) for ask in outcome(parent).asks if ask.key in exchange.asks]
-        if exchange.over or not answered:
+        if exchange.over:
             self._session.finish(exchange)
             raise InputError(_NOT_OPEN)
         exchange.begin_round()

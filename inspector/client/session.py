@@ -114,7 +114,10 @@ class Session:
             body = messages.notification("notifications/cancelled", {"requestId": request.id})
             self._board.tell(self._outgoing(body))
         for ask in exchange.asks.values():
-            self._answer_unattended(ask)
+            if exchange.replied:
+                self._board.pass_on(exchange.questions[ask.key])
+            else:
+                self._answer_unattended(ask)
 
     def hide_edit(self, edit: Edit) -> Edit:
         if edit.kind == "headers":

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from inspector.client.exchange import Exchange
 from inspector.client.traffic import Traffic
 from inspector.model import Ask, Frame, failure_frame
 from inspector.protocol.masking import Masker
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply, is_response, request_key, server_request
+from inspector.protocol.reading import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.transports import Transport
-from inspector.wire.jsontext import ABSENT, as_list, as_object, as_text, dump, same
+from inspector.wire.jsontext import ABSENT, as_object, as_text, same
 
 _FAREWELL_SECONDS = 1.0
 _UNANSWERABLE = (
@@ -97,6 +97,10 @@ class Switchboard:
         self._open = [each for each in self._open if each is not exchange]
         return was_open
 
+    def pass_on(self, question: Frame) -> None:
+        """For a question that was guessed to be for a call which has ended without it."""
+        self._hand_over(question, self._owner(question))
+
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -124,7 +128,7 @@ class Switchboard:
             for each in self._open:
                 each.put(frame)
             return
-        for single in _unbatched(frame):
+        for single in unbatched(frame) if frame.sender == "server" else [frame]:
             self._hand_over(single, exchange or self._owner(single))
 
     def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
@@ -148,22 +152,24 @@ class Switchboard:
         if frame.http or not frame.body:
             return None
         live = [each for each in reversed(self._open) if not each.over]
+        asking = [each for each in live if each.request.method != "subscriptions/listen"]
         if is_response(frame.message):
-            return next((each for each in live if is_reply(frame, each.request.id)), None)
+            # One that names no request of ours is for a message that was broken on purpose, if there is one.
+            exact = (each for each in live if same(each.request.id, frame.message.get("id")))
+            others = (each for each in asking if is_reply(frame, each.request.id))
+            return next(exact, None) or min(
+                others, key=lambda each: each.request.id is not ABSENT, default=None
+            )
         params = as_object(frame.message.get("params"))
         named = params.get("progressToken", as_object(params.get("_meta")).get(META_SUBSCRIPTION, ABSENT))
         if named is not ABSENT:
             return next((each for each in live if same(each.request.id, named)), None)
         if frame.message.get("method") == "notifications/cancelled":
-            return next((each for each in live if request_key(params.get("requestId")) in each.asks), None)
-        asking = (each for each in live if each.request.method != "subscriptions/listen")
+            cancelled = params.get("requestId")
+            for listening in (
+                each for each in live if each not in asking and same(each.request.id, cancelled)
+            ):
+                listening.fail("closed", "The server ended the subscription.")
+            return next((each for each in live if request_key(cancelled) in each.asks), None)
         # Calls come before other requests, and running calls before those that wait for a person.
         return min(asking, key=lambda each: (not each.is_call, bool(each.asks)), default=None)
-
-
-def _unbatched(frame: Frame) -> list[Frame]:
-    """Revision 2025-03-26 lets a server put several messages in one array."""
-    batch = [] if frame.stderr or frame.sender != "server" else as_list(frame.json)
-    if not batch or not all("jsonrpc" in as_object(message) for message in batch):
-        return [frame]
-    return [replace(frame, body=dump(message).encode()) for message in batch]

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol.derived import derived
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, same
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_list, as_object, as_text, dump, same
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
 
@@ -113,10 +113,19 @@ def is_response(message: JsonObject) -> bool:
     return "method" not in message and ("result" in message or "error" in message)
 
 
+def unbatched(frame: Frame) -> list[Frame]:
+    """Revision 2025-03-26 lets a peer put several messages in one array."""
+    batch = [] if frame.stderr or frame.failure else as_list(frame.json)
+    if not batch or not all("jsonrpc" in as_object(message) for message in batch):
+        return [frame]
+    return [replace(frame, body=dump(message).encode()) for message in batch]
+
+
 def is_noise(frame: Frame) -> bool:
     """A line on a stdio server's stdout that is not a JSON-RPC message."""
     on_stdout = frame.sender == "server" and not (frame.stderr or frame.http) and frame.event is None
-    return on_stdout and not ("method" in frame.message or is_response(frame.message))
+    message = unbatched(frame)[0].message if on_stdout else {}
+    return on_stdout and not ("method" in message or is_response(message))
 
 
 def request_key(request_id: Json) -> str:
@@ -148,6 +157,10 @@ def is_reply(frame: Frame, request_id: Json) -> bool:
         return True
     # An error may lack the id that the server could not read. A gateway's {"error": ...} is no reply.
     return message.get("id") is None and "jsonrpc" in message and "error" in message
+
+
+def holds_reply(frame: Frame, request_id: Json) -> bool:
+    return any(is_reply(each, request_id) for each in unbatched(frame))
 
 
 def notifications(round: Round, method: str) -> list[JsonObject]:

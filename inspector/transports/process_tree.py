@@ -33,11 +33,13 @@ class ProcessTree:
 
     def remember_descendants(self) -> None:
         """Call it while the root lives. Windows has no group to signal, and a child may leave the group."""
-        import psutil  # Slow to import, and not needed until a server is stopped.
+        import psutil  # Slow to import, and not needed for the first page.
 
         with suppress(psutil.Error):
             root = psutil.Process(self._pid)
-            self._descendants = [root, *root.children(recursive=True)]
+            self._descendants = [
+                *{root, *root.children(recursive=True), *filter(psutil.Process.is_running, self._descendants)}
+            ]
 
     def end(self, forcibly: bool) -> None:
         import psutil

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 
-from inspector.model import Frame, Headers, Server
+from inspector.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply
+from inspector.protocol.reading import holds_reply
+from inspector.protocol.revisions import METHOD_NOT_FOUND
 from inspector.transports import Listener
 from inspector.transports.http_client import is_event_stream
 from inspector.transports.streamable_http import StreamableHttp
-from inspector.wire.jsontext import same
+from inspector.wire.jsontext import as_object
 
 _SESSION_HEADER = "Mcp-Session-Id"
 _USUAL_RETRY_SECONDS = 1.0
@@ -19,6 +21,9 @@ _SHORTEST_RETRY_SECONDS = 0.05
 _FRUITLESS_RESUMES = 3
 _LISTEN_WAIT_SECONDS = 0.5
 _DELETE_SECONDS = 2
+_DOWN_SECONDS = 5
+
+_part_of_renewal = ContextVar("part_of_renewal", default=False)
 
 
 @dataclass
@@ -38,11 +43,11 @@ class _Position:
 class SessionHttp(StreamableHttp):
     takes_responses = True
 
-    def __init__(self, server: Server, renew: Callable[[], Awaitable[object]]) -> None:
-        """`renew` repeats the handshake, for when the session has expired."""
+    def __init__(self, server: Server, renew: Callable[[], Awaitable[str]]) -> None:
+        """`renew` repeats the handshake, for when the session has expired. It gives a problem, or nothing."""
         super().__init__(server)
         self._renew = renew
-        self._renewing = asyncio.Lock()
+        self._renewal: asyncio.Task[None] | None = None
         self._session_id = ""
         self._revision: Headers = ()
         self._listening: asyncio.Task[None] | None = None
@@ -52,7 +57,8 @@ class SessionHttp(StreamableHttp):
         return []
 
     async def close(self) -> None:
-        await self._stop_listening()
+        await _stop(self._renewal)
+        await _stop(self._listening)
         if self._session_id:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_DELETE_SECONDS):
@@ -73,7 +79,7 @@ class SessionHttp(StreamableHttp):
                 if outgoing.method == "initialize" and frame.http and frame.http.status:
                     self._session_id = frame.http.header(_SESSION_HEADER)
                 yield frame
-                if frame.failure or is_reply(frame, outgoing.id):
+                if frame.failure or holds_reply(frame, outgoing.id):
                     position.event_id = ""
         if outgoing.method == "notifications/initialized":
             await self._start_listening()
@@ -84,30 +90,36 @@ class SessionHttp(StreamableHttp):
 
     async def _post_in_session(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
         """A request that finds its session expired is sent again in a new one."""
-        used, refusal = self._session_id, []
+        if self._renewal and not _part_of_renewal.get():
+            await asyncio.wait([self._renewal])
+        used, refusal = self._session_id, None
         edited = any(name.lower() == _SESSION_HEADER.lower() for name, _ in outgoing.header_edits)
-        # A request of the renewal itself must not start another.
-        renewable = used and outgoing.awaits_reply and not edited and outgoing.method != "logging/setLevel"
+        renewable = used and outgoing.awaits_reply and not (edited or _part_of_renewal.get())
         async with aclosing(self._post_with(outgoing, self._session())) as frames:
             async for frame in frames:
-                if (
-                    renewable
-                    and frame.http
-                    and frame.http.status == 404
-                    and not _names_request(frame, outgoing)
-                ):
-                    refusal.append(frame)
+                if renewable and _says_expired(frame):
+                    refusal = frame
                     break
                 yield frame
-        if not refusal:
+        if refusal is None:
             return
-        self._listener(refusal[0])
-        async with self._renewing:
-            if self._session_id == used:
-                await self._renew()
+        self._listener(refusal)
+        await asyncio.wait([self._renewed(used)])
         async with aclosing(self._post_with(outgoing, self._session())) as frames:
             async for frame in frames:
                 yield frame
+
+    def _renewed(self, expired: str) -> asyncio.Task[None]:
+        """One renewal serves all the requests that found this session expired."""
+
+        async def renew() -> None:
+            _part_of_renewal.set(True)
+            if problem := await self._renew():
+                self._listener(failure_frame("closed", f"The session expired, and {problem}"))
+
+        if self._renewal is None or (self._renewal.done() and self._session_id == expired):
+            self._renewal = asyncio.create_task(renew())
+        return self._renewal
 
     async def _get(self, position: _Position, at_once: bool = False) -> AsyncGenerator[Frame, None]:
         """A stream by GET, picked up again each time it ends, for as long as that gets anywhere."""
@@ -133,24 +145,29 @@ class SessionHttp(StreamableHttp):
 
     async def _start_listening(self) -> None:
         """Waits for the stream to open, as some servers drop a request that they cannot send on it."""
-        await self._stop_listening()
+        await _stop(self._listening)
         answered = asyncio.Event()
 
         async def listen() -> None:
-            async with aclosing(self._get(_Position(), at_once=True)) as frames:
-                async for frame in frames:
-                    self._tell(frame)
-                    if frame.sender != "client":
-                        answered.set()
+            position, session_id, opened, status = _Position(), self._session_id, False, 0
+            while True:
+                async with aclosing(self._get(position, at_once=not opened)) as frames:
+                    async for frame in frames:
+                        self._tell(frame)
+                        status = frame.http.status if frame.http else status
+                        opened = opened or status == 200
+                        if frame.sender != "client":
+                            answered.set()
+                if opened and status == 404 and session_id:
+                    self._renewed(session_id)
+                if not opened or 400 <= status < 500:
+                    return
+                # The server is down, perhaps for a restart.
+                await asyncio.sleep(_DOWN_SECONDS)
 
         self._listening = asyncio.create_task(listen())
         with suppress(TimeoutError):
             await asyncio.wait_for(answered.wait(), _LISTEN_WAIT_SECONDS)
-
-    async def _stop_listening(self) -> None:
-        if self._listening:
-            self._listening.cancel()
-            await asyncio.wait([self._listening])
 
     def _tell(self, frame: Frame) -> None:
         # These streams are optional, so their failure does not end the connection.
@@ -164,6 +181,12 @@ class SessionHttp(StreamableHttp):
         return self._http.headers((*self._revision, *self._session(), *more))
 
 
-def _names_request(frame: Frame, outgoing: Outgoing) -> bool:
-    """A 404 that carries the request's id is about its method, not about the session."""
-    return same(frame.message.get("id"), outgoing.id)
+async def _stop(task: asyncio.Task[None] | None) -> None:
+    if task:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+def _says_expired(frame: Frame) -> bool:
+    about_method = as_object(frame.message.get("error")).get("code") == METHOD_NOT_FOUND
+    return frame.http is not None and frame.http.status == 404 and not about_method

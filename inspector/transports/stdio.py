@@ -19,6 +19,7 @@ _STDERR_LINE_BYTES = 64 * 1024
 _LAST_WORDS_LINES = 12
 _LAST_WORDS_SECONDS = 0.3
 _GRACE_SECONDS = 1.0
+_CENSUS_SECONDS = 2.0
 
 
 class Stdio(asyncio.SubprocessProtocol):
@@ -114,7 +115,9 @@ class Stdio(asyncio.SubprocessProtocol):
         """However the end begins: close stdin, then terminate, then kill the whole tree."""
         tree = ProcessTree(process.get_pid())
         try:
-            await self._ending.wait()
+            # After a crash, nothing says any more which processes were the server's.
+            while not await _wait(self._ending, _CENSUS_SECONDS):
+                tree.remember_descendants()
             if not self._exited.is_set():
                 tree.remember_descendants()
             if stdin := process.get_pipe_transport(0):
@@ -137,6 +140,7 @@ class Stdio(asyncio.SubprocessProtocol):
         self._fail(failure_frame("closed", f"The server process {ended}.{last}"))
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
+async def _wait(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 from inspector.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply
+from inspector.protocol.reading import holds_reply
 from inspector.transports import Listener
 from inspector.transports.http_client import HttpClient, is_event_stream
 
@@ -36,7 +36,7 @@ class StreamableHttp:
                 yield frame
                 if frame.failure:
                     return
-                if is_reply(frame, outgoing.id):
+                if holds_reply(frame, outgoing.id):
                     await _drain(frames)
                     return
                 if frame.http:

@@ -3,7 +3,7 @@ import pytest
 from inspector.client.lists import may_be_stale, read_lists
 from inspector.protocol.catalog import Entry, catalog
 from tests.support.records import connection_of, exchange
-from tests.support.scripted import tool
+from tests.support.scripted import http, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -11,7 +11,8 @@ pytestmark = pytest.mark.anyio
 async def test_reading_again_makes_a_new_record_only_for_a_change(server, client):
     first = client.session.connection
     await read_lists(client.session)
-    server.on("tools/list", [], {"tools": [tool("other")]})
+    server.on("tools/list", [], http("<html>", 502, "text/html"), {"tools": [tool("other")]})
+    await read_lists(client.session)
     await read_lists(client.session)
     assert client.session.connection is first
     await read_lists(client.session)

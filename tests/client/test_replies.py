@@ -1,5 +1,6 @@
 """Rounds that answer a server's own requests."""
 
+import asyncio
 import json
 from dataclasses import replace
 
@@ -7,13 +8,13 @@ import pytest
 
 from inspector.client.runner import Runner, cancel_held
 from inspector.errors import InputError
-from inspector.model import new_id
+from inspector.model import Draft, Edit, new_id
 from inspector.protocol.drafts import resend, retry
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.rerun import rerun
 from tests.support.processes import raw_stdio
-from tests.support.records import accept, recording
+from tests.support.records import accept, recording, tool_call
 
 pytestmark = pytest.mark.anyio
 
@@ -64,3 +65,38 @@ async def test_giving_up_cancels_the_call_and_leaves_the_server_waiting_for_noth
         None,
         "tools/call",
     ]
+
+
+async def started(client, name):
+    """The task of a call that has been sent."""
+    begun = asyncio.Event()
+    task = asyncio.create_task(client.send(Draft(tool_call(name)), lambda *_: begun.set()))
+    await begun.wait()
+    return task
+
+
+async def test_a_late_answer_to_a_withdrawn_question_leaves_the_call_running(client):
+    first = await client.call("withdraw")
+    await client.call("where")
+    held = client.session.held[first.id]
+    while held.exchange.asks:
+        await client.store.database.written()
+    with pytest.raises(InputError, match="no longer waits"):
+        await client.answer(first, name="Ada")
+    assert "notifications/cancelled" not in heard(await client.call("heard"))
+    await held.settled()
+    assert outcome(held.round).status == "complete"
+
+
+async def test_a_question_passes_on_when_the_call_that_got_it_ends(client):
+    older = await started(client, "late")
+    await client.call("where")
+    assert json.loads(heard(await client.answer(await older, name="Ada"))) == accept(name="Ada")
+
+
+async def test_a_broken_message_does_not_take_another_calls_result(client):
+    older = await started(client, "patient")
+    broken = asyncio.create_task(client.send(Draft(tool_call(), edits=(Edit("raw", '{"n":'),))))
+    assert heard(await older) == '{"n":'
+    broken.cancel()
+    await asyncio.wait([broken])

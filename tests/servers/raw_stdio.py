@@ -107,6 +107,24 @@ class Server:
     def tool_pair(self):
         return json.dumps(self.ask(("elicitation/create", form("name")), ("roots/list", {})))
 
+    def tool_withdraw(self):
+        """Takes its question back, and finishes when the next request comes."""
+        write(id="w", method="elicitation/create", params=form("name"))
+        self.handle(self.read())
+        write(method="notifications/cancelled", params={"requestId": "w"})
+        self.handle(self.read())
+
+    def tool_late(self):
+        """Asks while a newer call is running, which then ends."""
+        newer = self.read()
+        write(id="l", method="elicitation/create", params=form("name"))
+        self.finish(newer, content=[])
+        return json.dumps(self.read()["result"])
+
+    def tool_patient(self):
+        """Finishes when the next line comes, whatever that is."""
+        return sys.stdin.readline().strip()
+
     def tool_ping(self):
         return json.dumps(self.ask(("ping", {})))
 
@@ -125,9 +143,11 @@ class Server:
     def tool_where(self, variable="PATH"):
         return json.dumps({"pid": os.getpid(), "cwd": os.getcwd(), "value": os.environ.get(variable)})  # noqa: PTH109
 
-    def tool_spawn(self):
+    def tool_spawn(self, detached=False):
         """Starts a child that ignores the end of its input."""
-        return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+        return subprocess.Popen(
+            [sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=detached
+        ).pid
 
     def tool_hang(self):
         print("hanging", file=sys.stderr, flush=True)

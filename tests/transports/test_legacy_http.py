@@ -1,5 +1,6 @@
 """Sessions, the GET stream and resumption, and the way from server/discover to them."""
 
+import asyncio
 import json
 from threading import Event
 
@@ -7,20 +8,21 @@ import pytest
 
 from inspector.client.diagnosis import ConnectError
 from inspector.limits import Limits
+from inspector.protocol.catalog import catalog
 from inspector.protocol.negotiation import mode
 from inspector.protocol.summary import heard
 from tests.support.records import accept, recording
-from tests.support.scripted import SSE_HEAD, error, form, http, scripted
+from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, error, form, http, scripted
 
 pytestmark = pytest.mark.anyio
 
 DONE = {"content": [{"type": "text", "text": "Done"}]}
 
 
-def greeting(session="", revision=None):
+def greeting(session="", revision=None, **capabilities):
     def reply(request):
         agreed = revision or request.params["protocolVersion"]
-        result = request.response({"protocolVersion": agreed, "capabilities": {"tools": {}}})
+        result = request.response({"protocolVersion": agreed, "capabilities": {"tools": {}} | capabilities})
         return http(result, **({"Mcp_Session_Id": session} if session else {}))
 
     return reply
@@ -138,3 +140,41 @@ async def test_http_sse_never_posts_to_another_origin(server, tmp_path):
             async with recording(tmp_path, server.url):
                 pass
         assert other.requests == []
+
+
+async def test_calls_share_one_renewal_and_the_new_greeting_counts(server, tmp_path):
+    def call(request):
+        return DONE if request.headers["Mcp-Session-Id"] == "two" else error(-32001, "No session", 404)
+
+    server.on("initialize", greeting("one"), greeting("two", prompts={}))
+    server.on("tools/call", call)
+    async with recording(tmp_path, server.url) as client:
+        rounds = await asyncio.gather(*(client.call() for _ in range(3)))
+        assert list(map(heard, rounds)) == ["Done"] * 3
+        offered = catalog(client.session.connection)
+    assert "prompts" in offered.capabilities
+    assert offered.find("tool", "echo")
+    assert len(server.received("initialize")) == 2
+
+
+async def test_a_renewal_that_fails_ends_the_connection(server, tmp_path):
+    server.on("initialize", greeting("one"), http("Restarting", 503, "text/plain"))
+    server.on("tools/call", http(status=404))
+    async with recording(tmp_path, server.url) as client:
+        assert "a new one could not be started" in heard(await client.call())
+        assert client.session.failure
+
+
+async def test_the_get_stream_renews_an_expired_session(server, tmp_path):
+    server.on("initialize", greeting("one"), greeting("two"))
+    server.on("GET", [SSE_HEAD, event(None, retry=10)], http(status=404), http(status=405))
+    async with recording(tmp_path, server.url):
+        listened = await asyncio.to_thread(server.received, "GET", 3)
+    assert [each.headers["Mcp-Session-Id"] for each in listened] == ["one", "one", "two"]
+
+
+async def test_a_reply_in_a_batch_ends_the_stream(server, tmp_path):
+    server.on("tools/call", lambda request: [SSE_HEAD, event([request.response(DONE)], id="e"), Event()])
+    async with recording(tmp_path, server.url, protocol="2025-03-26") as client:
+        assert heard(await client.call()) == "Done"
+        assert await asyncio.to_thread(server.received("tools/call")[0].abandoned.wait, WAIT_SECONDS)

@@ -10,6 +10,7 @@ from inspector.limits import ROUND_STDERR_BYTES, Limits
 from inspector.protocol.reading import is_noise, outcome
 from inspector.protocol.summary import heard
 from inspector.rules import round_findings
+from inspector.transports.process_tree import ProcessTree
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording
 
@@ -117,3 +118,16 @@ async def test_the_clock_stands_still_while_a_person_answers(tmp_path):
         first = await client.call("wizard")
         await asyncio.sleep(1.2)  # The person, who takes longer than both limits.
         assert heard(await client.answer(first, name="Ada")) == "Your age?"
+
+
+async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
+    counted = asyncio.Event()
+    remember = ProcessTree.remember_descendants
+    monkeypatch.setattr("inspector.transports.stdio._CENSUS_SECONDS", 0.02)
+    monkeypatch.setattr(ProcessTree, "remember_descendants", lambda tree: (remember(tree), counted.set()))
+    async with recording(tmp_path, command=raw_stdio()) as client:
+        pid = int(heard(await client.call("spawn", detached=True)))
+        counted.clear()
+        await counted.wait()
+        await client.call("crash")
+    assert has_ended(pid)
