@@ -59,7 +59,7 @@ def describe(found: Sequence[Found], saved: Sequence[Placed]) -> list[JsonObject
                 "variables": [
                     {
                         "name": one.name,
-                        "source": "the value you supplied" if one.name in given else one.source,
+                        "source": "the value saved with the server" if one.name in given else one.source,
                     }
                     for one in variables_of(server)
                 ],

@@ -24,7 +24,7 @@ from inspector.wire.jsontext import as_object
 
 _FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."
-_DISCOVERED = "The server lists it in server/discover."
+_DISCOVERED = "server/discover lists it."
 
 
 async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:

@@ -54,8 +54,9 @@ def _received(got: Outcome, status: int) -> str:
 
 def _advice(got: Outcome, status: int, over_http: bool) -> str:
     if offered := ", ".join(offered_revisions(got)):
-        ours = ", ".join(REVISIONS)
-        return f"The server speaks {clip(offered, 200)}. Unless pinned, the inspector speaks {ours}."
+        if set(offered_revisions(got)) & set(REVISIONS):
+            return f"The server speaks {clip(offered, 200)}. Pin one of those, or use auto."
+        return f"The server speaks {clip(offered, 200)}. The inspector speaks {', '.join(REVISIONS)}."
     if not over_http:
         return _STDIO_ADVICE.get(got.failure or "", "Check that this command starts an MCP server on stdio.")
     if "TLS certificate" in got.problem:

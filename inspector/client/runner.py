@@ -92,7 +92,7 @@ class Runner:
         )
         recording = Recording(self._recorder, round, exchange, self._watcher)
         try:
-            title = None if draft.conversation_id else sent(round).call.target
+            title = None if draft.conversation_id else sent(round).call.target or draft.call.method
             await self._recorder.begin(round, session.connection, title)
             recording.tell(list(round.frames))
             for each in unsent:

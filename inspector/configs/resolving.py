@@ -39,7 +39,7 @@ def resolve(server: Server) -> Server:
         is_public = value == variable.default and not (
             variable.name in passwords or looks_secret(variable.name)
         )
-        if variable.name != SEPARATOR and not is_public:
+        if variable.name not in (SEPARATOR, WORKSPACE, WORKSPACE_NAME, HOME) and not is_public:
             secrets[secret_label(variable.name, value, variable.name in passwords), value] = None
         return value
 

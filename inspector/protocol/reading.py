@@ -223,7 +223,9 @@ def _what_came(frames: Sequence[Frame]) -> str:
         (frame for frame in reversed(from_server) if frame.body and "method" not in frame.message), None
     )
     if odd:
-        if isinstance(odd.json, Invalid):
+        if is_noise(odd):
+            sentences.append("It wrote this to stdout, which is no message:")
+        elif isinstance(odd.json, Invalid):
             sentences.append(f"The body is not JSON ({odd.json.problem}):")
         elif "id" in odd.message and ("result" in odd.message or "error" in odd.message):
             sentences.append("The response has another request's id:")

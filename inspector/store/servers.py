@@ -32,7 +32,9 @@ class Servers:
         if server := next((server for server in servers if server.name == name), None):
             return server
         saved = ", ".join(server.name for server in servers)
-        raise NotFoundError(f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}.")
+        raise NotFoundError(
+            f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}. A command goes after --."
+        )
 
     def free_name(self, name: str) -> str:
         taken = {server.name for server in self.all()}

@@ -36,6 +36,7 @@ class Stdio(asyncio.SubprocessProtocol):
         self._ending = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
         self._failure: Frame | None = None
+        self._asked_to_stop = False
 
     async def open(self, listener: Listener) -> list[Frame]:
         self._listener = listener
@@ -55,6 +56,7 @@ class Stdio(asyncio.SubprocessProtocol):
         return []
 
     async def close(self) -> None:
+        self._asked_to_stop = self._asked_to_stop or not self._ending.is_set()
         self._ending.set()
         if self._watching:
             await asyncio.shield(self._watching)
@@ -132,10 +134,13 @@ class Stdio(asyncio.SubprocessProtocol):
             await _wait(self._exited, _GRACE_SECONDS)
             process.close()
         self._say_stderr([self._stderr.flush()])
+        if self._asked_to_stop:
+            self._fail(failure_frame("interrupted", "The inspector stopped the server."))
+            return
         ended = (
             describe_exit(process.get_returncode() or 0) if by_itself else "closed its output and was stopped"
         )
-        words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip()
+        words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip("\r\n")
         last = f" Its last stderr:\n{words}" if words else " It wrote nothing to stderr."
         self._fail(failure_frame("closed", f"The server process {ended}.{last}"))
 

@@ -44,7 +44,7 @@ def conversation_page(
     branch = conversation.path(leaf)
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
     held = bool(bench.sessions.holding(leaf.id))
-    if form is None and outcome(leaf).waiting and not retrying:
+    if form is None and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
         form = RoundForm(conversation, leaf, resending=False)
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     pane = showing.pane if showing.pane in _PANES else "wire"

@@ -31,6 +31,17 @@ def test_legacy_rounds_survive_a_reload_and_a_branch_says_that_it_runs_again(pag
     expect(card(page, 3)).to_contain_text("Welcome, Ada! You are 41 years old.")
     expect(card(page, 1)).to_contain_text("branch 2 of 2")
 
+    call(page, "wizard")
+    field(page, "name").fill("Edsger")
+    press(page, "Restart")
+    expect(page.get_by_role("button", name="Re-run and send")).to_be_visible()
+    expect(field(page, "name")).to_have_value("Edsger")
+    press(page, "Re-run and send")
+    expect(card(page, 2)).to_contain_text('name: "Edsger"')
+    press(page, "Cancel the call")
+
+    call(page, "crash")
+    expect(card(page, 1)).to_contain_text("exited with code 7")
     call(page, "pair")
     expect(card(page, 1).locator("fieldset:visible legend")).to_have_count(2)
     field(card(page, 1), "name").first.fill("Grace")

@@ -80,6 +80,9 @@ async def test_no_get_has_an_effect(app, bench, user):
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
             if method == "GET" and path != "/events":
-                url = filled(path, server_id=saved.id, conversation_id="a" * 10, round_id="a" * 10)
-                assert (await user.get(url, params=query)).status_code == 200, path
+                url = filled(
+                    path, server_id=saved.id, conversation_id="a" * 10, round_id="a" * 10, number="1"
+                )
+                params = query if path.endswith(("/call", "/list")) else {}
+                assert (await user.get(url, params=params)).status_code == 200, path
         assert (bench.stamp(), len(server.requests)) == before

@@ -44,8 +44,6 @@ async def send(request: Request, bench: Bench, posted: Posted, server_id: str) -
 async def _run(bench: Workbench, server: Server, draft: Draft) -> Response:
     job = bench.jobs.start(await bench.connect(server), draft, state_only_retries)
     latest = await job.settle()
-    if not draft.call.target:
-        await bench.store.history.describe(latest.conversation_id, draft.call.method, "")
     return see(urls.round(latest, follow=1))
 
 

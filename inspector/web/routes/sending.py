@@ -29,7 +29,8 @@ _ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
 @router.get("/servers/{server_id}/call")
 async def call_form(request: Request, bench: Bench, server_id: str, kind: str, name: str) -> Response:
     server = bench.store.servers.get(server_id)
-    if not (session := bench.sessions.current(server)):
+    # After a crash the lists are still known, and calling starts the server again.
+    if not (session := bench.sessions.latest(server)):
         failure = bench.failures.get(server.id)
         return page(
             request,

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError, InspectorError
 from inspector.model import PLAYGROUND_ID, Server
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
 from inspector.web import urls
 from inspector.web.posted import Posted
-from inspector.web.rendering import fragment, page, see
+from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.server_form import ServerForm
 from inspector.web.views.configs import variables_view
 from inspector.web.views.entries import server_details
@@ -107,7 +108,11 @@ async def restart(bench: Bench, server_id: str) -> Response:
     """Answers with a toast alone, so that the page stays as it is."""
     server = bench.store.servers.get(server_id)
     await bench.sessions.drop(server)
-    await bench.connect(server)
+    try:
+        await bench.connect(server)
+    except ConnectError as error:
+        lines = error.received.splitlines()
+        return toast(" … ".join(dict.fromkeys((f"It did not start. {lines[0]}", *lines[1:][-1:]))), 424)
     return fragment("shell/restarted.html", server=server)
 
 

@@ -49,7 +49,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         connection,
         failed or bool(ended),
         ended,
-        _groups(connection, entry) if connection else [],
+        _groups(latest.connection, entry) if latest else [],
         bench.store.history.page(size=_RECENT).conversations,
         conversation_id,
     )
