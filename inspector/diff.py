@@ -1,37 +1,73 @@
 """What changed between two JSON values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import TypeAlias
 
-from inspector.wire.jsontext import ABSENT, Json, same
+from inspector.wire.jsontext import ABSENT, Json, parse, same
+
+Path: TypeAlias = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class Change:
-    pointer: str
+    path: Path
     # ABSENT for a value that was added, or removed.
     before: Json
     after: Json
 
+    @property
+    def pointer(self) -> str:
+        return pointer_to(self.path)
 
-def changes(before: Json, after: Json) -> list[Change]:
-    """Key order does not count. Arrays are compared by position."""
+
+def pointer_to(path: Path) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def covers(pattern: str, pointer: str) -> bool:
+    """Whether the pointer is at or below the pattern, in which `*` stands for any one step."""
+    wanted, steps = pattern.split("/"), pointer.split("/")
+    return len(wanted) <= len(steps) and all(
+        each in ("*", step) for each, step in zip(wanted, steps, strict=False)
+    )
+
+
+def changes(
+    before: Json, after: Json, equal: Callable[[Json, Json], bool] = same, open_text: bool = False
+) -> list[Change]:
+    """Key order does not count. Arrays are compared by position. `open_text` looks into strings of JSON."""
     found: list[Change] = []
-    _compare(before, after, [], found)
+    pending: list[tuple[Path, Json, Json, bool]] = [((), before, after, open_text)]
+    while pending:
+        path, old, new, opening = pending.pop()
+        if opening and old != new and all(map(_holds_json, (old, new))):
+            old, new, opening = parse(old), parse(new), False
+        children: Iterable[tuple[str | int, tuple[Json, Json]]] = ()
+        if isinstance(old, dict) and isinstance(new, dict):
+            children = ((key, (old.get(key, ABSENT), new.get(key, ABSENT))) for key in {**old, **new})
+        elif isinstance(old, list) and isinstance(new, list):
+            children = enumerate(zip_longest(old, new, fillvalue=ABSENT))
+        elif not equal(old, new):
+            found.append(Change(path, old, new))
+        pending += reversed([((*path, step), *pair, opening) for step, pair in children])
     return found
 
 
-def _compare(before: Json, after: Json, path: list[str | int], found: list[Change]) -> None:
-    children: Iterable[tuple[str | int, tuple[Json, Json]]] = ()
-    if isinstance(before, dict) and isinstance(after, dict):
-        children = ((key, (before.get(key, ABSENT), after.get(key, ABSENT))) for key in {**before, **after})
-    elif isinstance(before, list) and isinstance(after, list):
-        children = enumerate(zip_longest(before, after, fillvalue=ABSENT))
-    elif not same(before, after):
-        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
-        found.append(Change(pointer, before, after))
-    for step, (old, new) in children:
-        path.append(step)
-        _compare(old, new, path, found)
-        path.pop()
+def applied(value: Json, change: Change) -> Json:
+    """Makes the same change to another value. What lacks the way there stays as it is."""
+    if not change.path:
+        return change.after
+    step, deeper = change.path[0], Change(change.path[1:], change.before, change.after)
+    if isinstance(value, dict) and isinstance(step, str):
+        members = value | {step: applied(value.get(step, ABSENT), deeper)}
+        return {key: item for key, item in members.items() if item is not ABSENT}
+    if isinstance(value, list) and isinstance(step, int):
+        item = applied(value[step] if step < len(value) else ABSENT, deeper)
+        return [*value[:step], *([] if item is ABSENT else [item]), *value[step + 1 :]]
+    return value
+
+
+def _holds_json(value: Json) -> bool:
+    return isinstance(value, str) and value.lstrip()[:1] in "{[" and isinstance(parse(value), dict | list)

@@ -1,52 +1,115 @@
-"""Finds the recorded answer for a live ask."""
+"""Finds the recorded ask that a live one stands for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from difflib import SequenceMatcher
+from functools import cached_property
 
+from inspector.diff import Change, changes, covers
 from inspector.model import Ask, Round
+from inspector.protocol import essence
+from inspector.protocol.masking import could_be
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import question
 from inspector.schema.answers import answer_problems
-from inspector.wire.jsontext import ABSENT, Json, as_object, same
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
+
+_COMPARED_CHARACTERS = 300
+# Each call of a long loop would otherwise be compared with every other.
+_CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
     ask: Ask
-    # ABSENT when it was left out.
-    response: Json
+    # ABSENT when it was left out, or when the branch ends at the ask.
+    response: Json = ABSENT
+    # The number of the round that asked.
+    number: int = 0
+    # The round that answered; None when the branch ends at the ask.
+    answering: Round | None = None
+
+    @cached_property
+    def essence(self) -> JsonObject:
+        return essence.of_ask(self.ask)
 
 
-def recorded_answers(branch: Sequence[Round]) -> list[Recorded]:
-    return [
-        Recorded(ask, as_object(sent(answering).responses).get(ask.key, ABSENT))
-        for asking, answering in pairwise(branch)
-        for ask in outcome(asking).asks
-    ]
+def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
+    found = []
+    for number, (asking, answering) in enumerate(zip(branch, (*branch[1:], None), strict=False), 1):
+        responses = as_object(sent(answering).responses) if answering else {}
+        # A server's own request stays open, and is listed again, until it has been answered.
+        later = {ask.key for ask in outcome(answering).asks} if answering and sent(answering).replies else ()
+        asks = (ask for ask in outcome(asking).asks if ask.key not in later)
+        found += [Recorded(ask, responses.get(ask.key, ABSENT), number, answering) for ask in asks]
+    return found
 
 
-def match(ask: Ask, unused: Sequence[Recorded]) -> Recorded | None:
+def match(ask: Ask, unused: Sequence[Recorded], ignored: Sequence[str] = ()) -> Recorded | None:
     """In order of trust: same key and params; the only one with these params; same key and still valid."""
-
-    def where(test: Callable[[Recorded], bool]) -> list[Recorded]:
-        return [each for each in unused if each.ask.method == ask.method and test(each)]
-
-    alike = where(lambda each: same(each.ask.params, ask.params))
-    if exact := [each for each in alike if each.ask.key == ask.key and _keyed(each.ask, ask)]:
-        return exact[0]
-    if len(alike) == 1 or (alike and not _keyed(alike[0].ask, ask)):
+    live, alike = Recorded(ask), []
+    same_method = [each for each in unused[:_CANDIDATES] if each.ask.method == ask.method]
+    for each in same_method:
+        if not ask_changes(each, live, ignored):
+            if each.ask.key == ask.key or not keyed(each.ask, ask):
+                return each
+            alike.append(each)
+    # A question that is asked again under one key is no ambiguity.
+    if len({each.ask.key for each in alike}) == 1:
         return alike[0]
-    valid = where(
-        lambda each: (
-            each.ask.key == ask.key
-            and _keyed(each.ask, ask)
-            and each.ask.kind == ask.kind != "url"
-            and (each.response is ABSENT or not answer_problems(ask, each.response))
+    return next((each for each in same_method if _stands_for(each.ask, ask) and _still_fits(each, ask)), None)
+
+
+def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Recorded]:
+    def likeness(each: Recorded) -> float:
+        views: tuple[Callable[[Ask], str], ...] = (
+            question,
+            lambda ask: ask.key,
+            lambda ask: dump(ask.schema),
         )
-    )
-    return valid[0] if valid else None
+        texts = ([view(one)[:_COMPARED_CHARACTERS] for one in (each.ask, ask)] for view in views)
+        return 3 * (each.ask.kind == ask.kind) + sum(SequenceMatcher(None, a, b).ratio() for a, b in texts)
+
+    return sorted(recorded[:_CANDIDATES], key=likeness, reverse=True)[:count]
 
 
-def _keyed(*asks: Ask) -> bool:
-    """The key of a server's own request is only a counter, so order tells such requests apart."""
+def ask_changes(before: Recorded, after: Recorded, ignored: Sequence[str] = ()) -> list[Change]:
+    """With pointers into the reply that held the earlier ask."""
+    lead = ("result", "inputRequests", before.ask.key)
+    old, new = ({"method": each.ask.method, "params": each.essence} for each in (before, after))
+    found = (Change((*lead, *each.path), each.before, each.after) for each in changes(old, new, could_be))
+    return [change for change in found if not is_ignored(change.pointer, ignored)]
+
+
+def is_ignored(pointer: str, ignored: Sequence[str]) -> bool:
+    """A pattern may leave out the leading /result."""
+    return any(covers(each, pointer) or covers(f"/result{each}", pointer) for each in ignored)
+
+
+def keyed(*asks: Ask) -> bool:
+    """The key of a server's own request is only a counter, so it tells nothing."""
     return all(ask.request_id is ABSENT for ask in asks)
+
+
+def _stands_for(recorded: Ask, ask: Ask) -> bool:
+    if recorded.kind != ask.kind:
+        return False
+    if keyed(recorded, ask):
+        return recorded.key == ask.key
+    # The fields stand in for the key. One bare confirmation must not answer another.
+    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded, ask))
+    return old == new and (bool(new) or ask.kind != "form")
+
+
+def _still_fits(recorded: Recorded, ask: Ask) -> bool:
+    if ask.kind == "url":
+        # Consent was given for one site.
+        sites = {tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}
+        return len(sites) == 1 or as_object(recorded.response).get("action") != "accept"
+    if recorded.response is ABSENT:
+        return True
+    # An answer may have been invalid on purpose, or be so because it is redacted.
+    before, now = (
+        {each.path for each in answer_problems(one, recorded.response)} for one in (recorded.ask, ask)
+    )
+    return now <= before

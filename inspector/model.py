@@ -1,7 +1,7 @@
 """What gets recorded. All of it is immutable; `protocol.reading` derives what it means."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -151,6 +151,10 @@ class Round:
     edits: tuple[Edit, ...] = ()
     # Whether some process is still listening for this round's frames.
     live: bool = False
+    # On the first round of a replayed branch: "CONVERSATION/LEAF" of the branch that it repeats.
+    replays: str = ""
+    # The recording did not prove that the parent is the round that this one answers.
+    guessed: bool = False
 
     def edit(self, kind: EditKind) -> Edit | None:
         return next((edit for edit in self.edits if edit.kind == kind), None)
@@ -165,6 +169,19 @@ class Conversation:
     rounds: tuple[Round, ...]
     connections: tuple[Connection, ...]
     notes: str = ""
+    # JSON pointers that comparisons leave out.
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def replay_of(self) -> str:
+        """The id of the conversation that this one is a replay of, if it is one."""
+        return self.rounds[0].replays.partition("/")[0]
+
+    def branch(self, leaf: Round) -> "Branch":
+        return Branch(self, tuple(self.path(leaf)))
+
+    def branches(self) -> list["Branch"]:
+        return [self.branch(leaf) for leaf in self.leaves()]
 
     def round(self, round_id: str) -> Round:
         if round_id not in self._by_id:
@@ -201,6 +218,27 @@ class Conversation:
         for round in self.rounds:
             children.setdefault(round.parent_id, []).append(round)
         return children
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One path from a first round down to a leaf."""
+
+    conversation: Conversation
+    rounds: tuple[Round, ...]
+
+    @property
+    def leaf(self) -> Round:
+        return self.rounds[-1]
+
+    @property
+    def connection(self) -> Connection:
+        return self.conversation.connection(self.leaf)
+
+    def alone(self) -> Conversation:
+        """The conversation without its other branches."""
+        used = dict.fromkeys(map(self.conversation.connection, self.rounds))
+        return replace(self.conversation, rounds=self.rounds, connections=tuple(used))
 
 
 @dataclass(frozen=True)
@@ -258,6 +296,9 @@ class Draft:
     responses: Json = ABSENT
     edits: tuple[Edit, ...] = ()
     id: str = field(default_factory=new_id)
+    # For a new conversation. Empty names it after the call.
+    name: str = ""
+    replays: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ def test_changed_removed_and_added_values():
     before = {"same": 1, "a/b~": {"x": [1, 2]}, "gone": None}
     after = {"new": False, "a/b~": {"x": [1, 3, 4]}, "same": 1}
     assert changes(before, after) == [
-        Change("/a~1b~0/x/1", 2, 3),
-        Change("/a~1b~0/x/2", ABSENT, 4),
-        Change("/gone", None, ABSENT),
-        Change("/new", ABSENT, False),
+        Change(("a/b~", "x", 1), 2, 3),
+        Change(("a/b~", "x", 2), ABSENT, 4),
+        Change(("gone",), None, ABSENT),
+        Change(("new",), ABSENT, False),
     ]
+    assert changes(before, after)[0].pointer == "/a~1b~0/x/1"
 
 
 def test_key_order_does_not_count():
@@ -19,4 +20,4 @@ def test_key_order_does_not_count():
 
 def test_types_count():
     assert [change.pointer for change in changes([True, 0, {}], [1, False, []])] == ["/0", "/1", "/2"]
-    assert changes(ABSENT, "x") == [Change("", ABSENT, "x")]
+    assert changes(ABSENT, "x") == [Change((), ABSENT, "x")]

@@ -89,10 +89,13 @@ class Runner:
             (*(each.frame for each in unsent), *unseen),
             tuple(map(session.hide_edit, draft.edits)),
             live=True,
+            replays=draft.replays,
         )
         recording = Recording(self._recorder, round, exchange, self._watcher)
         try:
-            title = None if draft.conversation_id else sent(round).call.target or draft.call.method
+            title = (
+                None if draft.conversation_id else draft.name or sent(round).call.target or draft.call.method
+            )
             await self._recorder.begin(round, session.connection, title)
             recording.tell(list(round.frames))
             for each in unsent:

@@ -119,6 +119,10 @@ class Session:
             else:
                 self._answer_unattended(ask)
 
+    def restore(self, text: str) -> str:
+        """Fills the marks that stand for this server's credentials."""
+        return self._board.masker.restore_text(text)
+
     def hide_edit(self, edit: Edit) -> Edit:
         if edit.kind == "headers":
             changes = [

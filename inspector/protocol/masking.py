@@ -13,7 +13,7 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
 from inspector.model import Frame, Headers
-from inspector.wire.jsontext import Invalid, parse
+from inspector.wire.jsontext import Invalid, Json, dump, is_number, parse, same
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
@@ -42,6 +42,31 @@ def mark(label: str) -> str:
 
 def has_mark(text: str) -> bool:
     return _MARK.search(text) is not None
+
+
+def marks_in(text: str) -> tuple[str, ...]:
+    """The labels."""
+    return tuple(dict.fromkeys(found[len("[secret:") : -1] for found in _MARK.findall(text)))
+
+
+def could_be(left: Json, right: Json) -> bool:
+    """Equality in which a mark stands for any text."""
+    return same(left, right) or _fits(left, right) or _fits(right, left)
+
+
+def _fits(masked: Json, value: Json) -> bool:
+    if not (isinstance(masked, str) and has_mark(masked) and (isinstance(value, str) or is_number(value))):
+        return False
+    text = value if isinstance(value, str) else dump(value)
+    first, *middle, last = _MARK.split(masked)
+    if not (text.startswith(first) and text[len(first) :].endswith(last)):
+        return False
+    at, end = len(first), len(text) - len(last)
+    for part in middle:
+        if (at := text.find(part, at, end)) < 0:
+            return False
+        at += len(part)
+    return True
 
 
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:

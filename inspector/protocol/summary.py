@@ -1,11 +1,12 @@
 """Rounds in a few words, for maps, lists and the terminal."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
-from inspector.model import Ask, Edit, Round
+from inspector.model import Ask, Branch, Edit, Round
 from inspector.protocol.derived import derived
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import call_of, outcome, sent
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump
 
 _EDIT_LABELS = {
@@ -56,7 +57,7 @@ def said(round: Round) -> str:
         return ", ".join(_brief(value) for value in as_object(request.call.arguments).values())
     if request.responses is ABSENT:
         return "retry"
-    return ", ".join(map(_answer_brief, as_object(request.responses).values())) or "left out"
+    return ", ".join(map(answer_brief, as_object(request.responses).values())) or "left out"
 
 
 @derived
@@ -70,6 +71,13 @@ def heard(round: Round) -> str:
     if got.waiting:
         return " ".join(map(question, got.asks)) or "state only"
     return got.problem or "running"
+
+
+def branch_label(branch: Branch) -> str:
+    """What the client did along it, such as: wizard → “Ada” → 36."""
+    steps = (said(round) for round in branch.rounds if not (said(round) == "retry" or not said(round)))
+    call = call_of(branch.conversation, branch.rounds[0])
+    return clip(" → ".join((call.target or call.method, *islice(steps, 20))), 160)
 
 
 def question(ask: Ask) -> str:
@@ -102,7 +110,7 @@ def _brief(value: Json) -> str:
     return f"“{clip(value, 60)}”" if isinstance(value, str) else clip(dump(value), 60)
 
 
-def _answer_brief(response: Json) -> str:
+def answer_brief(response: Json) -> str:
     answer = as_object(response)
     if "roots" in answer:
         count = len(as_list(answer["roots"]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from inspector.errors import NotFoundError
 from inspector.model import Connection, Conversation, Frame, Round
 from inspector.store.database import Database
-from inspector.store.rows import connection_from, edits_from, frame_from, storable
+from inspector.store.rows import connection_from, edits_from, frame_from, load, storable
 
 _REMEMBERED = 8
 
@@ -34,16 +34,20 @@ class Conversations:
 
     def find(self, conversation_id: str) -> Conversation | None:
         with self._database.reading() as db:
-            query = "SELECT seq, name, notes FROM conversations WHERE id = ?"
+            query = "SELECT seq, name, notes, ignored FROM conversations WHERE id = ?"
             if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
                 return None
             loaded = self._loaded.pop(row["seq"], _Loaded())
             grew = self._catch_up(db, row["seq"], conversation_id, loaded)
-        known = loaded.conversation
-        if grew or not known or (known.name, known.notes) != (row["name"], row["notes"]):
+        known, ignored = loaded.conversation, tuple(load(row["ignored"]))
+        if (
+            grew
+            or not known
+            or (known.name, known.notes, known.ignored) != (row["name"], row["notes"], ignored)
+        ):
             rounds, connections = tuple(loaded.rounds.values()), tuple(loaded.connections.values())
             loaded.conversation = Conversation(
-                conversation_id, row["name"], rounds, connections, row["notes"]
+                conversation_id, row["name"], rounds, connections, row["notes"], ignored
             )
         self._loaded[row["seq"]] = loaded
         if len(self._loaded) > _REMEMBERED:
@@ -55,7 +59,15 @@ class Conversations:
         for row in db.execute(query, (seq, len(loaded.rounds))).fetchall():
             edits, connection_id = edits_from(row["edits"]), row["connection_id"]
             loaded.rounds[row["id"]] = Round(
-                row["id"], conversation_id, row["parent_id"], connection_id, (), edits
+                row["id"],
+                conversation_id,
+                row["parent_id"],
+                connection_id,
+                (),
+                edits,
+                False,
+                row["replays"],
+                bool(row["guessed"]),
             )
             if connection_id not in loaded.connections:
                 loaded.connections[connection_id] = self._connection(db, connection_id)

@@ -1,6 +1,7 @@
 """The list of conversations: paging, search, renaming and deleting."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -10,6 +11,7 @@ from inspector.protocol.summary import Badge
 from inspector.store import search
 from inspector.store.database import Database
 from inspector.store.rows import storable
+from inspector.wire.jsontext import dump
 
 _NEWEST = 1 << 38
 
@@ -56,6 +58,21 @@ class History:
         return HistoryPage(
             [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
         )
+
+    def replays_of(self, conversation_id: str, size: int = 10) -> list[Listed]:
+        """Newest first."""
+        query = (
+            "SELECT * FROM conversations WHERE seq IN (SELECT conversation FROM rounds"
+            " WHERE replays != '' AND replays > :id || '/' AND replays < :id || '0')"
+            " ORDER BY seq DESC LIMIT :size"
+        )
+        with self._database.reading() as db:
+            return [_listed(row) for row in db.execute(query, {"id": conversation_id, "size": size})]
+
+    async def set_ignored(self, conversation_id: str, pointers: Sequence[str]) -> None:
+        query = "UPDATE conversations SET ignored = ?, fingerprint = NULL WHERE id = ?"
+        distinct = dump(list(dict.fromkeys(pointers)))
+        await self._database.write(lambda db: db.execute(query, (distinct, conversation_id)))
 
     async def describe(self, conversation_id: str, name: str, notes: str) -> None:
         if not name.strip():

@@ -13,6 +13,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id TEXT NOT NULL UNIQUE,
             name TEXT NOT NULL,
             notes TEXT NOT NULL DEFAULT '',
+            ignored TEXT NOT NULL DEFAULT '[]',
             server_name TEXT NOT NULL,
             -- Identifies the file that an import came from.
             fingerprint TEXT UNIQUE,
@@ -34,6 +35,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             parent_id TEXT,
             connection_id TEXT NOT NULL REFERENCES connections,
             edits TEXT NOT NULL,
+            replays TEXT NOT NULL,
+            guessed INTEGER NOT NULL,
             -- The process that is recording the round; null once it is over.
             owner INTEGER,
             UNIQUE (conversation, id)
@@ -41,6 +44,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX rounds_in_order ON rounds (conversation, number)",
         "CREATE INDEX rounds_by_parent ON rounds (conversation, parent_id)",
         "CREATE INDEX rounds_by_connection ON rounds (connection_id)",
+        "CREATE INDEX replays ON rounds (replays) WHERE replays != ''",
         "CREATE INDEX live_rounds ON rounds (conversation) WHERE owner IS NOT NULL",
         """CREATE TABLE frames (
             seq INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -13,6 +13,7 @@ from inspector.store import search
 from inspector.store.conversations import Conversations
 from inspector.store.database import Database
 from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
+from inspector.wire.jsontext import dump
 
 
 class Recorder:
@@ -122,9 +123,15 @@ def _add_conversation(
     name = conversation.name or sent(first).call.method or "raw message"
     texts = (name, conversation.notes, conversation.connection(first).server_name)
     db.execute(
-        "INSERT INTO conversations (id, name, notes, server_name, fingerprint, updated_at)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        (conversation.id, *map(storable, texts), fingerprint, first.frames[0].at.isoformat()),
+        "INSERT INTO conversations (id, name, notes, server_name, ignored, fingerprint, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (
+            conversation.id,
+            *map(storable, texts),
+            dump(conversation.ignored),
+            fingerprint,
+            first.frames[0].at.isoformat(),
+        ),
     )
     seq = _seq(db, conversation.id)
     search.index_title(db, seq)
@@ -139,10 +146,12 @@ def _add_round(db: sqlite3.Connection, seq: int, round: Round) -> None:
         " WHERE seq = ? RETURNING rounds",
         (new_branch, round.id, seq),
     ).fetchall()[0]
+    facts = (edits_text(round.edits), round.replays, round.guessed)
     db.execute(
-        "INSERT INTO rounds (conversation, id, number, parent_id, connection_id, edits, owner)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (seq, round.id, number, round.parent_id, round.connection_id, edits_text(round.edits), _owner(round)),
+        "INSERT INTO rounds"
+        " (conversation, id, number, parent_id, connection_id, edits, replays, guessed, owner)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (seq, round.id, number, round.parent_id, round.connection_id, *facts, _owner(round)),
     )
     _add_frames(db, seq, number, round, round.frames)
 

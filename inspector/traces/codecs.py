@@ -74,6 +74,7 @@ def checked(schema: JsonObject, wanted: str, fits: Callable[[Json], object]) -> 
 
 ANYTHING = Codec({})
 TEXT = checked({"type": "string"}, "a string", lambda value: isinstance(value, str))
+BOOLEAN = checked({"type": "boolean"}, "true or false", lambda value: isinstance(value, bool))
 OBJECT = checked({"type": "object"}, "an object", lambda value: isinstance(value, dict))
 
 

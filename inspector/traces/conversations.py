@@ -7,6 +7,7 @@ from typing import Any, get_args
 from inspector.model import Connection, Conversation, Edit, EditKind, Round, new_id
 from inspector.traces.codecs import (
     ANYTHING,
+    BOOLEAN,
     OBJECT,
     TEXT,
     Codec,
@@ -135,6 +136,10 @@ _ROUND = record(
     Member("id", _ID),
     Member("parent", nullable(_ID), attribute="parent_id"),
     Member("connection", _NUMBER, attribute="connection_id"),
+    Member("guessed", BOOLEAN, False),
+    Member(
+        "replays", matching("([A-Za-z0-9_-]{1,64}/[A-Za-z0-9_-]{1,64})?", "two ids with a slash between"), ""
+    ),
     Member("edits", list_of(_EDIT), ()),
     Member("frames", list_of(_FRAME, may_be_empty=False)),
 )
@@ -143,6 +148,7 @@ CONVERSATION = record(
     Member("id", _ID),
     Member("name", TEXT),
     Member("notes", TEXT, ""),
+    Member("ignore", list_of(matching(r"/[\s\S]*", "a JSON pointer such as /result/content")), (), "ignored"),
     Member("rounds", list_of(_ROUND, may_be_empty=False)),
     Member("connections", list_of(_CONNECTION, may_be_empty=False)),
     take_apart=_with_numbered_connections,

@@ -7,11 +7,11 @@ from typing import Any, get_args
 from inspector.model import Failure, Frame, Http, Sender
 from inspector.traces.codecs import (
     ANYTHING,
+    BOOLEAN,
     TEXT,
     Codec,
     Member,
     MisfitError,
-    checked,
     list_of,
     one_of,
     record,
@@ -106,9 +106,7 @@ FRAME = record(
     Member("http", _HTTP, None),
     Member("event", _HEADERS, None),
     Member("failure", one_of(get_args(Failure)), None),
-    Member(
-        "stderr", checked({"type": "boolean"}, "true or false", lambda value: isinstance(value, bool)), False
-    ),
+    Member("stderr", BOOLEAN, False),
     Member("json", ANYTHING, ABSENT),
     Member("text", TEXT, ABSENT),
     Member("base64", _BASE64, ABSENT),

@@ -10,7 +10,7 @@ from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Conversation, Draft, Round, Server
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import resend
-from inspector.rerun import rerun
+from inspector.replaying.rerun import rerun
 from inspector.web import urls
 from inspector.web.conversation_page import Showing, conversation_page
 from inspector.web.forms.value import ValueForm

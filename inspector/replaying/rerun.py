@@ -1,7 +1,7 @@
 """Runs a branch again from round 1 with the same answers, to get fresh state."""
 
 from inspector.client.runner import Answers, state_only_retries
-from inspector.matching import Recorded, match, recorded_answers
+from inspector.matching import Recorded, match, recorded_asks
 from inspector.model import Conversation, Draft, Round
 from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome
@@ -10,9 +10,11 @@ from inspector.wire.jsontext import ABSENT, as_object
 
 def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
     """Runs up to this draft, with its call throughout. It stops at a question that has no recorded answer."""
-    unused = recorded_answers(conversation.path(last.parent)) if last.parent else []
-    asks = outcome(last.parent).asks if last.parent else ()
-    unused += [Recorded(ask, as_object(last.responses).get(ask.key, ABSENT)) for ask in asks]
+    branch = conversation.path(last.parent) if last.parent else []
+    unused = [
+        each if each.answering else Recorded(each.ask, as_object(last.responses).get(each.ask.key, ABSENT))
+        for each in recorded_asks(branch)
+    ]
 
     async def answers(round: Round) -> Draft | None:
         responses = {}
@@ -24,4 +26,4 @@ def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
                 responses[ask.key] = found.response
         return await state_only_retries(round) or retry(round, responses)
 
-    return Draft(last.call, conversation.id, id=last.id), answers
+    return Draft(last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else ""), answers

@@ -1,0 +1,1 @@
+"""Compares what servers did in two recordings. Pure."""

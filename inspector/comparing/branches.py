@@ -1,0 +1,219 @@
+"""Two branches, aligned by their asks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from inspector.comparing.endings import ending
+from inspector.diff import Change, Path, changes
+from inspector.matching import Recorded, ask_changes, is_ignored, keyed, match, recorded_asks
+from inspector.model import Branch
+from inspector.protocol.masking import could_be
+from inspector.protocol.reading import call_of
+from inspector.protocol.summary import answer_brief, clip, edit_label, question
+from inspector.wire.jsontext import ABSENT, Json, dump
+
+SAME = "no differences"
+
+
+@dataclass(frozen=True)
+class Difference:
+    # Such as "round 2 asks a different question".
+    sentence: str
+    # In the later branch where it has that round, else in the earlier.
+    round: int
+    # Empty where no path could be ignored. `before` and `after` are then words, or ABSENT.
+    pointer: str = ""
+    before: Json = ABSENT
+    after: Json = ABSENT
+
+
+@dataclass(frozen=True)
+class Side:
+    round: int
+    text: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One thing that happened, in either branch or both."""
+
+    kind: Literal["call", "ask", "answer", "edits", "ending"]
+    before: Side | None
+    after: Side | None
+    differences: tuple[Difference, ...] = ()
+    # What changed and does not count.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Branch | None
+    after: Branch | None
+    rows: tuple[Row, ...]
+
+    @property
+    def differences(self) -> list[Difference]:
+        return [difference for row in self.rows for difference in row.differences]
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for row in self.rows for note in row.notes]
+
+    @property
+    def verdict(self) -> str:
+        return next((difference.sentence for difference in self.differences), SAME)
+
+
+def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ()) -> Comparison:
+    ignored = (*ignored, *before.conversation.ignored, *after.conversation.ignored)
+    return Comparison(before, after, tuple(_Rows(before, after, ignored).all()))
+
+
+class _Rows:
+    def __init__(self, before: Branch, after: Branch, ignored: Sequence[str]) -> None:
+        self._before, self._after, self._ignored = before, after, ignored
+        self._endings = ending(before, after), ending(after, before)
+        # What the client sends in a replay differs only where the user chose so.
+        self._replayed = after.rounds[0].replays.endswith(f"/{before.leaf.id}")
+
+    def all(self) -> Iterator[Row]:
+        yield self._call()
+        pairs = _aligned(recorded_asks(self._before.rounds), recorded_asks(self._after.rounds), self._ignored)
+        previous = None
+        for old, new in pairs:
+            if old and new:
+                yield self._ask(old, new, previous)
+                yield from self._answer(old, new)
+                previous = old, new
+            else:
+                yield self._lone_ask(old, new)
+        yield from self._edits()
+        yield self._ending()
+
+    def _call(self) -> Row:
+        old, new = (call_of(each.conversation, each.rounds[0]) for each in (self._before, self._after))
+        before, after = (
+            Side(1, clip(f"{each.target or each.method} {dump(each.arguments or {})}", 300))
+            for each in (old, new)
+        )
+        values = ({"method": each.method, "params": {"arguments": {}} | each.params} for each in (old, new))
+        return self._sent(Row("call", before, after), "the call is different", self._changes((), *values))
+
+    def _ask(self, old: Recorded, new: Recorded, previous: tuple[Recorded, Recorded] | None) -> Row:
+        notes = []
+        if old.ask.key != new.ask.key and keyed(old.ask, new.ask):
+            notes.append(f"the key “{clip(old.ask.key, 80)}” is now “{clip(new.ask.key, 80)}”")
+        if previous and _step(previous[0], old) != _step(previous[1], new):
+            notes.append(
+                f"“{clip(question(new.ask), 80)}” moved from round {old.number} to round {new.number}"
+            )
+        sentence = f"round {new.number} asks a different question"
+        found = _differences(sentence, new.number, ask_changes(old, new, self._ignored))
+        return Row("ask", _asked(old), _asked(new), found, tuple(notes))
+
+    def _lone_ask(self, old: Recorded | None, new: Recorded | None) -> Row:
+        row = Row("ask", _asked(old) if old else None, _asked(new) if new else None)
+        if row.after and self._endings[0].kind != "unfinished":
+            sentence = f"round {row.after.round} asks a new question"
+            return Row("ask", None, row.after, (Difference(sentence, row.after.round, after=row.after.text),))
+        # A branch that stopped early is reported once, at its ending.
+        if row.before and self._endings[1].kind in ("result", "error"):
+            sentence = f"the question of round {row.before.round} is no longer asked"
+            return Row(
+                "ask", row.before, None, (Difference(sentence, row.before.round, before=row.before.text),)
+            )
+        return row
+
+    def _answer(self, old: Recorded, new: Recorded) -> Iterator[Row]:
+        if old.answering or new.answering:
+            row = Row("answer", _answered(old), _answered(new))
+            path = ("params", "inputResponses", old.ask.key)
+            found = self._changes(path, old.response, new.response) if old.answering and new.answering else []
+            yield self._sent(row, f"round {new.number + 1} sends a different answer", found)
+
+    def _edits(self) -> Iterator[Row]:
+        before, after = map(_edited, (self._before, self._after))
+        if before or after:
+            old, new = (side.text if side else ABSENT for side in (before, after))
+            found = [] if old == new else [Change((), old, new)]
+            yield self._sent(Row("edits", before, after), "the branches have different edits", found)
+
+    def _ending(self) -> Row:
+        old, new = self._endings
+        number = len(self._after.rounds)
+        before, after = Side(len(self._before.rounds), old.words), Side(number, new.words)
+        instead = (
+            f"a different {new.noun.partition(' ')[2]}"
+            if old.noun == new.noun
+            else f"{new.noun}, not {old.noun}"
+        )
+        sentence = f"round {number} ends with {instead}"
+        if old.kind == "unfinished":
+            note = "the earlier branch was stopped before it ended, so the endings are not compared"
+            return Row("ending", before, after, notes=(note,))
+        if old.kind != new.kind:
+            return Row("ending", before, after, (Difference(sentence, number, "", before.text, after.text),))
+        return Row(
+            "ending", before, after, _differences(sentence, number, self._changes((), old.value, new.value))
+        )
+
+    def _changes(self, lead: Path, old: Json, new: Json) -> list[Change]:
+        found = changes(old, new, could_be, open_text=True)
+        led = (Change((*lead, *each.path), each.before, each.after) for each in found)
+        return [change for change in led if not is_ignored(change.pointer, self._ignored)]
+
+    def _sent(self, row: Row, sentence: str, found: list[Change]) -> Row:
+        if found and self._replayed:
+            return Row(row.kind, row.before, row.after, notes=(sentence,))
+        number = next((side.round for side in (row.after, row.before) if side), 1)
+        return Row(row.kind, row.before, row.after, _differences(sentence, number, found))
+
+
+def _aligned(
+    before: list[Recorded], after: list[Recorded], ignored: Sequence[str]
+) -> list[tuple[Recorded | None, Recorded | None]]:
+    """In the later branch's order. Asks that match nothing are paired when they stand in the same place."""
+    unused, partners = list(before), dict[Recorded, Recorded]()
+    for new in after:
+        if old := match(new.ask, unused, ignored):
+            unused.remove(partners.setdefault(new, old))
+    for place, new in enumerate(after):
+        if new not in partners and before[place : place + 1] and before[place] in unused:
+            unused.remove(partners.setdefault(new, before[place]))
+    pairs: list[tuple[Recorded | None, Recorded | None]] = []
+    for new in after:
+        old = partners.get(new)
+        while old and unused and unused[0].number < old.number:
+            pairs.append((unused.pop(0), None))
+        pairs.append((old, new))
+    return [*pairs, *((old, None) for old in unused)]
+
+
+def _step(earlier: Recorded, later: Recorded) -> int:
+    """Whether an ask comes before, with or after another."""
+    return (later.number > earlier.number) - (later.number < earlier.number)
+
+
+def _differences(sentence: str, number: int, found: Sequence[Change]) -> tuple[Difference, ...]:
+    return tuple(Difference(sentence, number, each.pointer, each.before, each.after) for each in found)
+
+
+def _asked(recorded: Recorded) -> Side:
+    return Side(recorded.number, clip(question(recorded.ask), 300), recorded.ask.key)
+
+
+def _answered(recorded: Recorded) -> Side | None:
+    text = "left out" if recorded.response is ABSENT else answer_brief(recorded.response)
+    return Side(recorded.number + 1, text, recorded.ask.key) if recorded.answering else None
+
+
+def _edited(branch: Branch) -> Side | None:
+    edits = [
+        (number, edit_label(edit))
+        for number, round in enumerate(branch.rounds, 1)
+        for edit in round.edits
+        if edit.kind != "answers"
+    ]
+    return Side(edits[0][0], ", ".join(label for _, label in edits)) if edits else None

@@ -1,0 +1,30 @@
+"""What a message says, without the parts that differ between runs and revisions."""
+
+from inspector.model import Ask
+from inspector.wire.jsontext import Json, JsonObject, as_object
+
+_NOT_IN_ASKS = ("elicitationId", "task")
+_IN_FORM_SCHEMAS = ("type", "properties", "required")
+_NOT_IN_RESULTS = ("resultType", "requestState", "ttlMs", "cacheScope")
+
+
+def of_ask(ask: Ask) -> JsonObject:
+    params = {key: value for key, value in ask.params.items() if key not in _NOT_IN_ASKS}
+    if ask.kind == "form":
+        params.pop("mode", None)
+        # SDKs pass a schema's other members, such as its title, on some revisions only.
+        params["requestedSchema"] = {key: ask.schema[key] for key in _IN_FORM_SCHEMAS if key in ask.schema}
+    return as_object(without_meta(params))
+
+
+def of_result(result: JsonObject) -> JsonObject:
+    kept = {key: value for key, value in result.items() if key not in _NOT_IN_RESULTS}
+    if kept.get("isError") is False:
+        del kept["isError"]
+    return as_object(without_meta(kept))
+
+
+def without_meta(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: without_meta(item) for key, item in value.items() if key != "_meta"}
+    return [without_meta(item) for item in value] if isinstance(value, list) else value

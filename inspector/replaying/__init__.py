@@ -1,0 +1,1 @@
+"""Runs recorded answers again, with fresh ids and live state."""

@@ -1,0 +1,90 @@
+"""Makes a recorded round's deliberate edits again, to the live state."""
+
+from dataclasses import replace
+from os.path import commonprefix
+
+from inspector.diff import applied, changes
+from inspector.model import Call, Connection, Draft, Edit, Round
+from inspector.protocol.drafts import with_edit
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.state import decode
+from inspector.protocol.summary import edit_label
+from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, parse, same
+
+
+class CannotRepeatError(Exception):
+    """The branch has to be skipped. It holds the reason."""
+
+
+def with_edits_of(
+    recorded: Round, parent: Round | None, was_on: Connection, draft: Draft, live: Connection
+) -> Draft:
+    issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
+    for edit in recorded.edits:
+        if reason := _obstacle(edit, draft, was_on, live):
+            raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
+        if edit.kind == "arguments":
+            draft = replace(draft, call=Call(draft.call.method, draft.call.params | edit.value))
+        elif edit.kind == "answers":
+            asked = {ask.key for ask in outcome(parent).asks} if parent else set()
+            added = {
+                key: each for key, each in as_object(sent(recorded).responses).items() if key not in asked
+            }
+            draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
+        elif edit.kind == "state":
+            edit = Edit("state", edited_state(issued, edit.value, issued_now))
+        elif edit.kind == "raw":
+            edit = Edit("raw", _edited_message(as_text(edit.value), issued, issued_now))
+        draft = with_edit(draft, edit)
+    return draft
+
+
+def edited_state(issued: Json, edited: Json, live: Json) -> Json:
+    """The same change of payload where state is readable, else the same change of characters."""
+    if ABSENT in (issued, edited, live) or same(issued, live):
+        return edited
+    was, became, now = map(decode, (issued, edited, live))
+    if was.encoding == became.encoding == now.encoding and isinstance(was.value, dict | list):
+        found, payload = changes(was.value, became.value), now.value
+        # Items are taken off an array from its end.
+        for change in sorted(found, key=lambda each: each.after is ABSENT and -found.index(each)):
+            payload = applied(payload, change)
+        if found:
+            return now.encode(payload)
+    if not all(isinstance(each, str) for each in (issued, edited, live)):
+        return edited
+    head = len(commonprefix([issued, edited]))  # noqa: RUF071 - characters are meant
+    tail = len(commonprefix([issued[head:][::-1], edited[head:][::-1]]))  # noqa: RUF071
+    if (head + tail) * 2 < len(edited):
+        return edited
+    # An edit in the second half keeps its distance from the end.
+    start = max(0, head if head <= tail else head + len(live) - len(issued))
+    put, cut = edited[head : len(edited) - tail], len(issued) - head - tail
+    if put and live[start : start + cut] == put:
+        put = ("A" if put[0] != "A" else "B") + put[1:]
+    return live[:start] + put + live[start + cut :]
+
+
+def _edited_message(text: str, issued: Json, live: Json) -> str:
+    message = as_object(parse(text))
+    params = as_object(message.get("params"))
+    if ABSENT in (issued, live):
+        return text
+    if "requestState" not in params:
+        return text.replace(dump(issued), dump(live))
+    state = (
+        live if same(params["requestState"], issued) else edited_state(issued, params["requestState"], live)
+    )
+    return dump(message | {"params": params | {"requestState": state}})
+
+
+def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection) -> str:
+    if edit.kind == "server":
+        return "a replay goes to one server"
+    if edit.kind != "answers" and draft.parent and outcome(draft.parent).by_reply:
+        return "this server asks with requests of its own, so there is no retry to edit"
+    if edit.kind == "headers" and live.transport == "stdio":
+        return "stdio has no headers"
+    if edit.kind == "raw" and live.revision != was_on.revision:
+        return f"the message was written for {was_on.revision}"
+    return ""

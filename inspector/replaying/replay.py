@@ -1,0 +1,84 @@
+"""Replays a conversation: each branch from round 1, into a new conversation that is linked to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from inspector.client.recording import Watcher
+from inspector.client.runner import Runner, cancel_held
+from inspector.client.session import Session
+from inspector.comparing.branches import Comparison, compare_branches
+from inspector.errors import InputError
+from inspector.model import Branch, Conversation, new_id
+from inspector.protocol.reading import outcome
+from inspector.replaying.script import Choices, Miss, Script
+from inspector.store import Store
+
+
+@dataclass(frozen=True)
+class Replayed:
+    original: Branch
+    # None when the branch was skipped before it began.
+    comparison: Comparison | None = None
+    misses: tuple[Miss, ...] = ()
+    skipped: str = ""
+
+    @property
+    def live(self) -> Branch | None:
+        return self.comparison.after if self.comparison else None
+
+    @property
+    def status(self) -> Literal["passed", "differs", "unanswered", "broken", "skipped"]:
+        """`unanswered`: see `misses`. `broken`: the connection failed, where the recorded one did not."""
+        if self.misses:
+            return "unanswered"
+        if self.skipped or not (self.comparison and self.live):
+            return "skipped"
+        if not self.comparison.differences:
+            return "passed"
+        return "broken" if outcome(self.live.leaf).status == "failed" else "differs"
+
+
+class Replay:
+    def __init__(
+        self,
+        store: Store,
+        original: Conversation,
+        choices: Choices | None = None,
+        ignored: Sequence[str] = (),
+        watcher: Watcher | None = None,
+    ) -> None:
+        # Of the conversation that the replay is stored as, once it has a round.
+        self.id = new_id()
+        self._store = store
+        self._original = original
+        self._choices = choices
+        self._ignored = ignored
+        self._watcher = watcher
+
+    def check(self, session: Session, branches: Sequence[Branch]) -> None:
+        """Refuses to start while an argument is redacted."""
+        for branch in branches:
+            script = Script(branch, session, self._choices)
+            if (first := script.first()) and (names := script.redacted_in(first.call.params)):
+                raise InputError(f"The call's arguments are redacted. Give a value for: {', '.join(names)}.")
+
+    async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
+        """When `attended`, a call that stopped at a question stays open for a person to answer."""
+        script = Script(branch, session, self._choices, self._ignored)
+        begun = self._store.conversations.find(self.id) is not None
+        if (first := script.first(self.id if begun else "")) is None:
+            return Replayed(branch, skipped=script.skipped)
+        first = replace(
+            first,
+            id=new_id() if begun else self.id,
+            name=f"Replay of {self._original.name}",
+            replays=f"{self._original.id}/{branch.leaf.id}",
+        )
+        last = (await Runner(self._store, session, self._watcher).run(first, script)).last
+        conversation = self._store.conversations.get(self.id)
+        live = conversation.branch(conversation.round(last.id))
+        comparison = compare_branches(branch, live, self._ignored)
+        if not (attended and script.misses):
+            await cancel_held(session, last.id)
+        return Replayed(branch, comparison, tuple(script.misses), script.skipped)
