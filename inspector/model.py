@@ -121,6 +121,8 @@ class Connection:
     server_id: str = ""
     # Why this revision is in use, in a sentence.
     reason: str = ""
+    # The name of the client whose traffic was recorded or imported; empty for the inspector's own.
+    client: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,16 @@ from inspector.limits import JSON_DEPTH
 from inspector.model import Connection, Edit, Frame, Headers, Http
 from inspector.wire.jsontext import ABSENT, Json, dump, parse
 
-_CONNECTION_FACTS = ("server_name", "transport", "address", "revision", "capabilities", "server_id", "reason")
+_CONNECTION_FACTS = (
+    "server_name",
+    "transport",
+    "address",
+    "revision",
+    "capabilities",
+    "server_id",
+    "reason",
+    "client",
+)
 
 
 def storable(text: str) -> str:

@@ -128,6 +128,7 @@ _CONNECTION = record(
     Member("address", TEXT),
     Member("revision", TEXT),
     Member("reason", TEXT, ""),
+    Member("client", TEXT, ""),
     Member("capabilities", OBJECT),
     Member("frames", list_of(_FRAME), ()),
 )

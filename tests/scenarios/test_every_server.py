@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+from inspector.rerun import rerun
 
 from inspector.client.runner import Runner
 from inspector.model import Call, Draft, new_id
@@ -13,7 +14,6 @@ from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import heard
-from inspector.rerun import rerun
 from inspector.schema.answers import example_answer
 from inspector.sharing import export_trace
 from inspector.traces.files import read_trace

@@ -1,0 +1,206 @@
+"""Sorts frames into rounds, one frame at a time, so that it serves files and live traffic alike."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+
+from inspector.model import Connection, Conversation, Frame, Round, new_id
+from inspector.observing.contexts import DESCRIBING_METHODS, Context
+from inspector.observing.retries import Retries, departures
+from inspector.protocol.reading import (
+    is_reply,
+    is_response,
+    outcome,
+    request_key,
+    sent,
+    sent_in,
+    server_request,
+    unbatched,
+)
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, same
+
+
+@dataclass(frozen=True)
+class Sighting:
+    frame: Frame
+    # The HTTP request that the frame is part of; None on a shared channel, such as stdio or a GET stream.
+    exchange: Hashable = None
+    # Request ids are unique within it. None for traffic with no session.
+    session: Hashable = None
+    # Tells clients apart where there is no session, such as by their port. It only breaks ties.
+    peer: Hashable = None
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A round as it is now, and those of its frames that are new. All are new when it begins."""
+
+    round: Round
+    frames: tuple[Frame, ...]
+    connection: Connection
+
+    @property
+    def begins(self) -> bool:
+        return len(self.frames) == len(self.round.frames)
+
+
+@dataclass(eq=False)
+class _Call:
+    """A request that has no response yet. Only calls have rounds; the others just gather frames."""
+
+    begun: Sighting
+    id: Json
+    progress_token: Json
+    connection: Connection | None
+    frames: list[Frame] = field(default_factory=list)
+    round: Round | None = None
+    # The keys of the server's own requests that are open, each with the id of the round that asked.
+    asks: dict[str, str] = field(default_factory=dict)
+    # Its latest question may have been meant for another call.
+    guessing: bool = False
+
+
+class Linker:
+    def __init__(self, template: Connection, make_id: Callable[[], str] = new_id) -> None:
+        """The template gives the server's name, the transport and the address, and a revision to assume."""
+        self._template = template
+        self._make_id = make_id
+        self._retries = Retries()
+        self._contexts: dict[Hashable, Context] = {}
+        self._open: list[_Call] = []
+
+    def see(self, sighting: Sighting) -> list[Growth]:
+        grown = []
+        for frame in unbatched(sighting.frame):
+            single = replace(sighting, frame=frame)
+            grown += self._from_client(single) if frame.sender == "client" else self._from_server(single)
+        return grown
+
+    def end(self, why: Frame, exchange: Hashable = ABSENT, session: Hashable = ABSENT) -> list[Growth]:
+        """Gives the failure to the calls that are still open: all, or those of this exchange or session."""
+        grown = []
+        for call in list(self._open):
+            if exchange in (ABSENT, call.begun.exchange) and session in (ABSENT, call.begun.session):
+                grown += self._add(call, why, last=True)
+        if session is not ABSENT:
+            self._contexts.pop(session, None)
+        return grown
+
+    def _from_client(self, seen: Sighting) -> list[Growth]:
+        message = seen.frame.message
+        method, params = as_text(message.get("method")), as_object(message.get("params"))
+        if is_response(message):
+            return self._answer(seen)
+        if method == "notifications/cancelled":
+            call = next((each for each in self._in(seen) if same(each.id, params.get("requestId"))), None)
+            why = Frame("inspector", b"The client cancelled the request.", seen.frame.at, failure="cancelled")
+            return self._add(call, why, last=True) if call else []
+        if "id" not in message or method not in (*CALL_METHODS, *DESCRIBING_METHODS):
+            return []
+        token = as_object(params.get("_meta")).get("progressToken", ABSENT)
+        connection = self._context(seen).connection(seen.frame) if method in CALL_METHODS else None
+        self._open.append(call := _Call(seen, message["id"], token, connection, [seen.frame]))
+        if connection is None:
+            return []
+        request, round_id = sent_in([seen.frame]), self._make_id()
+        call.round = Round(round_id, round_id, None, connection.id, (seen.frame,), live=True)
+        if link := self._retries.link(request, (seen.session, seen.peer)):
+            call.round = replace(
+                call.round,
+                conversation_id=link.parent.conversation_id,
+                parent_id=link.parent.id,
+                edits=departures(link.parent, request),
+                guessed=link.guessed,
+            )
+        return [Growth(call.round, call.round.frames, connection)]
+
+    def _answer(self, seen: Sighting) -> list[Growth]:
+        """The first response to a round's requests begins the next round, and the others join it."""
+        key = request_key(seen.frame.message.get("id"))
+        call = next((each for each in self._in(seen) if key in each.asks), None)
+        if not (call and call.round and call.connection):
+            return []
+        if call.asks.pop(key) != call.round.id:
+            return self._add(call, seen.frame)
+        asking = replace(call.round, live=False)
+        call.round = Round(
+            self._make_id(),
+            asking.conversation_id,
+            asking.id,
+            asking.connection_id,
+            (seen.frame,),
+            live=True,
+            guessed=call.guessing,
+        )
+        return [Growth(asking, (), call.connection), Growth(call.round, call.round.frames, call.connection)]
+
+    def _from_server(self, seen: Sighting) -> list[Growth]:
+        frame = seen.frame
+        if (call := self._owner(seen)) is None:
+            return []
+        if ask := server_request(frame):
+            if ask.method == "ping" or not call.round:
+                return []
+            call.asks[ask.key] = call.round.id
+        refused = frame.http is not None and frame.http.status >= 300 and seen.exchange is not None
+        return self._add(call, frame, last=is_reply(frame, call.id) or bool(frame.failure) or refused)
+
+    def _owner(self, seen: Sighting) -> _Call | None:
+        frame, calls = seen.frame, self._in(seen)
+        if seen.exchange is not None:
+            return next((each for each in reversed(self._open) if each.begun.exchange == seen.exchange), None)
+        if is_response(frame.message):
+            return next((each for each in calls if is_reply(frame, each.id)), None)
+        token = as_object(frame.message.get("params")).get("progressToken", ABSENT)
+        if token is not ABSENT:
+            return next((each for each in calls if same(each.progress_token, token)), None)
+        if frame.http or not frame.body:
+            return None
+        # Nothing says whose it is. A call that is not waiting for an answer is the likelier one.
+        rounds = [each for each in calls if each.round]
+        owner = min(rounds, key=lambda each: bool(each.asks), default=None)
+        if owner and server_request(frame):
+            owner.guessing = len(rounds) > 1
+        return owner
+
+    def _add(self, call: _Call, frame: Frame, last: bool = False) -> list[Growth]:
+        if last:
+            self._open.remove(call)
+        if not (call.round and call.connection):
+            call.frames.append(frame)
+            if last:
+                self._context(call.begun).learn(call.frames)
+            return []
+        call.round = replace(call.round, frames=(*call.round.frames, frame), live=not last)
+        if last and outcome(call.round).waiting and not outcome(call.round).by_reply:
+            self._retries.expect(call.round, (call.begun.session, call.begun.peer))
+        return [Growth(call.round, (frame,), call.connection)]
+
+    def _in(self, seen: Sighting) -> list[_Call]:
+        return [call for call in self._open if call.begun.session == seen.session]
+
+    def _context(self, seen: Sighting) -> Context:
+        return self._contexts.setdefault(seen.session, Context(self._template))
+
+
+def conversations_in(
+    sightings: Iterable[Sighting], template: Connection, make_id: Callable[[], str] = new_id
+) -> list[Conversation]:
+    """For a whole recording. Takes the frames in the order in which they happened."""
+    linker, grown, last = Linker(template, make_id), [], None
+    for last in sightings:
+        grown += linker.see(last)
+    if last:
+        grown += linker.end(
+            Frame("inspector", b"The recording ends here.", last.frame.at, failure="interrupted")
+        )
+    trees: dict[str, dict[str, Growth]] = {}
+    for growth in grown:
+        trees.setdefault(growth.round.conversation_id, {})[growth.round.id] = growth
+    return [_conversation(list(tree.values())) for tree in trees.values()]
+
+
+def _conversation(tree: list[Growth]) -> Conversation:
+    first, connections = tree[0].round, dict.fromkeys(each.connection for each in tree)
+    name = sent(first).call.target or sent(first).call.method
+    return Conversation(first.id, name, tuple(each.round for each in tree), tuple(connections))
