@@ -4,7 +4,8 @@ import pytest
 
 from inspector.errors import InputError
 from inspector.protocol.summary import heard
-from inspector.sharing import export_trace, file_name, import_files
+from inspector.sharing.exporting import export_trace, file_name
+from inspector.sharing.importing import import_files
 from inspector.store import Store
 from tests.support.records import conversation_of, recording
 from tests.support.scripted import done

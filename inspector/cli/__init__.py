@@ -18,8 +18,8 @@ COMMANDS = {
     "call": "call:call",
     "history": "history:history",
     "show": "show:show",
-    "export": "transfer:export",
-    "import": "transfer:import_traces",
+    "export": "exporting:export",
+    "import": "importing:import_traces",
 }
 
 

@@ -30,7 +30,7 @@ from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.reading import outcome
 from inspector.protocol.rejection import likely_cause
 from inspector.rules import connection_findings, round_findings
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 from inspector.wire.jsontext import JsonObject
 

@@ -20,11 +20,12 @@ from inspector.web.routes import (
     configs,
     conversations,
     events,
+    exporting,
     history,
+    importing,
     raw_request,
     sending,
     servers,
-    sharing,
     traffic,
 )
 from inspector.web.workbench import Workbench
@@ -50,7 +51,8 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
         traffic,
         conversations,
         history,
-        sharing,
+        exporting,
+        importing,
         configs,
         events,
     ):

@@ -9,7 +9,7 @@ import pytest
 from inspector import __version__
 from inspector.cli import COMMANDS, main
 from inspector.cli.server import server_options
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from tests.support.records import recording
 from tests.support.scripted import done, error, scripted
 

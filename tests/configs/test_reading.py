@@ -6,7 +6,7 @@ import pytest
 from inspector.configs.reading import is_config, read_config
 from inspector.configs.variables import variables_of
 from inspector.errors import InputError
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from tests.support.records import conversation_of
 from tests.support.scripted import done
 

@@ -13,7 +13,7 @@ from inspector.replaying.edits import edited_state
 from inspector.replaying.replay import Replay
 from inspector.replaying.script import Choices
 from inspector.replaying.updating import updated
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
 from inspector.wire.jsontext import ABSENT
 from tests.support.processes import raw_stdio, running

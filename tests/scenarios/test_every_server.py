@@ -15,7 +15,7 @@ from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import heard
 from inspector.schema.answers import example_answer
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
 from tests.support.records import accept, recording
 

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.model import Edit, Frame, Http
 from inspector.protocol.reading import outcome, sent
-from inspector.sharing import export_trace
+from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
 from inspector.traces.redaction import redacted
 from inspector.wire.headers import encode_value

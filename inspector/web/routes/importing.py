@@ -1,4 +1,4 @@
-"""Trace files, out and in. A config that comes in is passed on to its preview."""
+"""Files that come in. A config is passed on to its preview."""
 
 import asyncio
 
@@ -7,20 +7,13 @@ from starlette.datastructures import UploadFile
 
 from inspector.errors import InputError
 from inspector.limits import IMPORT_BYTES, MIB
-from inspector.sharing import export_trace, file_name, import_files, read_configs
+from inspector.sharing.importing import import_files, read_configs
 from inspector.web import urls
 from inspector.web.rendering import see
 from inspector.web.routes.configs import to_preview
 from inspector.web.workbench import Bench
 
 router = APIRouter()
-
-
-@router.get("/conversations/{conversation_id}/export")
-async def export(bench: Bench, conversation_id: str) -> Response:
-    conversation = bench.store.conversations.get(conversation_id)
-    headers = {"Content-Disposition": f'attachment; filename="{file_name(conversation)}"'}
-    return Response(export_trace([conversation]), media_type="application/json", headers=headers)
 
 
 @router.post("/import")

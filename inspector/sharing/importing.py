@@ -1,16 +1,14 @@
-"""Export and import, as the page and the command line both do them."""
+"""Files into the store."""
 
 import asyncio
 import hashlib
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspector.configs.reading import Found, is_config, read_config
 from inspector.model import Conversation
 from inspector.store import Store
-from inspector.traces.files import SUFFIX, read_trace, write_trace
+from inspector.traces.files import read_trace, write_trace
 from inspector.traces.redaction import redacted
 
 
@@ -20,17 +18,6 @@ class Imported:
     name: str
     # False when the store already had it.
     new: bool
-
-
-def export_trace(conversations: Sequence[Conversation], redact: bool = True) -> bytes:
-    distinct = {conversation.id: conversation for conversation in conversations}.values()
-    return write_trace([redacted(conversation) if redact else conversation for conversation in distinct])
-
-
-def file_name(conversation: Conversation) -> str:
-    plain = unicodedata.normalize("NFKD", redacted(conversation).name).encode("ascii", "ignore").decode()
-    stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
-    return f"{stem or 'trace'}-{conversation.id}{SUFFIX}"
 
 
 def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[tuple[str, bytes]]]:

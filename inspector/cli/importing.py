@@ -1,4 +1,4 @@
-"""`mrtr export` and `mrtr import`."""
+"""`mrtr import`."""
 
 import asyncio
 
@@ -6,28 +6,13 @@ import click
 
 from inspector.cli.configs import describe, say_servers, with_values
 from inspector.cli.exits import Exit
-from inspector.cli.files import read_file, write_file
+from inspector.cli.files import read_file
 from inspector.cli.options import data_dir, data_dir_option, json_option
-from inspector.cli.terminal import note, say_columns, say_json
+from inspector.cli.terminal import say_columns, say_json
 from inspector.configs.saving import save
 from inspector.protocol.summary import clip
-from inspector.sharing import export_trace, import_files, read_configs
+from inspector.sharing.importing import import_files, read_configs
 from inspector.store import Store
-
-
-@click.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--format", type=click.Choice(["trace"]), expose_value=False, help="The kind of file.")
-@click.option("--no-redact", is_flag=True, help="Keep the answers and arguments that look secret.")
-@data_dir_option
-def export(ids: tuple[str, ...], output: str, no_redact: bool) -> None:
-    """Write stored conversations to a trace file."""
-    with Store(data_dir()) as store:
-        conversations = [store.conversations.get(each) for each in ids]
-    write_file(output, export_trace(conversations, redact=not no_redact))
-    if output != "-":
-        note(f"Wrote {output}")
 
 
 def _assignments(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
