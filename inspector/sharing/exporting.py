@@ -2,16 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from inspector.model import Conversation
 from inspector.traces.files import SUFFIX, write_trace
 from inspector.traces.redaction import redacted
 
 
-def export_trace(conversations: Sequence[Conversation], redact: bool = True) -> bytes:
+def export_trace(
+    conversations: Sequence[Conversation], redact: bool = True, also: Iterable[str] = ()
+) -> bytes:
+    """`also` holds further values to hide."""
+    also = tuple(also)
     distinct = {conversation.id: conversation for conversation in conversations}.values()
-    return write_trace([redacted(conversation) if redact else conversation for conversation in distinct])
+    return write_trace(
+        [redacted(conversation, also) if redact else conversation for conversation in distinct]
+    )
 
 
 def file_name(conversation: Conversation) -> str:

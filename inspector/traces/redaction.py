@@ -41,10 +41,11 @@ class _Secret:
     text: str
 
 
-def redacted(conversation: Conversation) -> Conversation:
+def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
     frames = (frame for round in conversation.rounds for frame in round.frames if frame.sender == "client")
     found = (secret for frame in frames for secret in _secrets_sent(frame))
     secrets = [secret for secret in dict.fromkeys(found) if secret.text and not _MARK.fullmatch(secret.text)]
+    secrets += [_Secret("secret", "", text) for text in also if text]
     if not secrets:
         return conversation
     hide = _Redactor(secrets)
