@@ -18,6 +18,8 @@ COMMANDS = {
     "call": "call:call",
     "history": "history:history",
     "show": "show:show",
+    "replay": "replay:replay",
+    "diff": "diff:diff",
     "export": "exporting:export",
     "import": "importing:import_traces",
 }

@@ -1,6 +1,7 @@
 """Where a command's answers come from: `--answer`, `--set`, `--auto`, then a person."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from inspector.cli import prompts
 from inspector.errors import InputError
@@ -43,11 +44,44 @@ class Answering:
                 except EOFError:
                     break
         if missing := [ask for ask in asks if responses[ask.key] is ABSENT]:
-            self.stopped = "\n".join(map(self._how_to_answer, missing))
+            self.stopped = "\n".join(map(self.how_to_answer, missing))
             return None
         draft = retry(round, responses)
         broken = [ask.key for ask in asks if _faults(ask, responses[ask.key])]
         return with_edit(draft, Edit("answers", broken)) if broken else draft
+
+    def begin_call(self) -> None:
+        """An answer that one call has used up is good again in the next."""
+        self._spent.clear()
+
+    def has_whole_answer(self, ask: Ask) -> bool:
+        return ask.key in self._answers and not self._asked_again(ask)
+
+    def answer(self, ask: Ask) -> Json:
+        """ABSENT when nothing and nobody answers it."""
+        given = self._given(ask)
+        return _prompted(ask, self._set_values(ask)) if given is ABSENT else given
+
+    def complete(self, ask: Ask, known: JsonObject) -> Json:
+        """For a form of which only some fields are known."""
+        return example_answer(ask) if self._auto else _prompted(ask, known)
+
+    def set_text(self, *names: str) -> str | None:
+        """What `--set` gives for the first of these names that it has."""
+        for name in names:
+            if name in self._fields:
+                self._unused.pop(f"--set {name}", None)
+                return self._fields[name]
+        return None
+
+    def checked_values(self, ask: Ask) -> JsonObject:
+        """The fields of this form that `--set` fills."""
+        values = self._set_values(ask)
+        for problem in answer_problems(ask, {"action": "accept", "content": values}) if values else ():
+            if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
+                way_out = f"To send it anyway, use --answer {ask.key}=JSON."
+                raise InputError(f"--set {problem.path[1]}: {problem.message} {way_out}")
+        return values
 
     def _given(self, ask: Ask) -> Json:
         if self._asked_again(ask):
@@ -58,15 +92,11 @@ class Answering:
                 self._spent[ask.key] = ask
             return self._answers[ask.key]
         example: Json = example_answer(ask) if self._auto else ABSENT
-        values = self._set_values(ask)
+        values = self.checked_values(ask)
         if not values:
             return example
         rest = example["content"] if example else defaults(ask.schema)
         response: JsonObject = {"action": "accept", "content": rest | values}
-        for problem in answer_problems(ask, response):
-            if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
-                way_out = f"To send it anyway, use --answer {ask.key}=JSON."
-                raise InputError(f"--set {problem.path[1]}: {problem.message} {way_out}")
         return ABSENT if _lacking(ask, response["content"]) else response
 
     def _asked_again(self, ask: Ask) -> bool:
@@ -79,7 +109,7 @@ class Answering:
             self._unused.pop(f"--set {name}", None)
         return {name: typed(ask.schema, name, self._fields[name]) for name in names}
 
-    def _how_to_answer(self, ask: Ask) -> str:
+    def how_to_answer(self, ask: Ask) -> str:
         ways, url = [f"--answer {ask.key}=JSON"], as_text(ask.params.get("url"))
         if self._asked_again(ask):
             waits = f"waits for you to finish at {url}" if ask.kind == "url" else "refused the answer"
@@ -95,6 +125,13 @@ class Answering:
         if ask.kind == "form" and names:
             ways.insert(0, " ".join(f"--set {name}=VALUE" for name in names))
         return f"No answer for “{ask.key}”: {clip(question(ask), 300)}\n  Use {', or '.join(ways)}"
+
+
+def _prompted(ask: Ask, known: JsonObject) -> Json:
+    if prompts.possible():
+        with suppress(EOFError):
+            return prompts.answer(ask, known)
+    return ABSENT
 
 
 def _field_names(ask: Ask) -> list[str]:

@@ -22,6 +22,8 @@ class Replayed:
     comparison: Comparison | None = None
     misses: tuple[Miss, ...] = ()
     skipped: str = ""
+    # It stopped at the limit on rounds.
+    capped: bool = False
 
     @property
     def live(self) -> Branch | None:
@@ -34,7 +36,7 @@ class Replayed:
             return "unanswered"
         if self.skipped or not (self.comparison and self.live):
             return "skipped"
-        if not self.comparison.differences:
+        if not (self.comparison.differences or self.capped):
             return "passed"
         return "broken" if outcome(self.live.leaf).status == "failed" else "differs"
 
@@ -75,10 +77,11 @@ class Replay:
             name=f"Replay of {self._original.name}",
             replays=f"{self._original.id}/{branch.leaf.id}",
         )
-        last = (await Runner(self._store, session, self._watcher).run(first, script)).last
+        run = await Runner(self._store, session, self._watcher).run(first, script)
+        last = run.last
         conversation = self._store.conversations.get(self.id)
         live = conversation.branch(conversation.round(last.id))
         comparison = compare_branches(branch, live, self._ignored)
         if not (attended and script.misses):
             await cancel_held(session, last.id)
-        return Replayed(branch, comparison, tuple(script.misses), script.skipped)
+        return Replayed(branch, comparison, tuple(script.misses), script.skipped, run.capped)

@@ -1,0 +1,77 @@
+"""`mrtr diff`."""
+
+from pathlib import Path
+
+import click
+
+from inspector.cli.differences import difference_json, difference_lines, ignore_option
+from inspector.cli.exits import Exit
+from inspector.cli.options import data_dir_option, json_option
+from inspector.cli.show import load_trace
+from inspector.cli.terminal import say, say_json
+from inspector.comparing.branches import Comparison
+from inspector.comparing.conversations import compare
+from inspector.errors import NotFoundError
+from inspector.model import Conversation
+from inspector.protocol.summary import branch_label
+from inspector.wire.jsontext import JsonObject
+
+
+@click.command()
+@click.argument("first", metavar="TRACE")
+@click.argument("second", metavar="TRACE")
+@ignore_option
+@json_option
+@data_dir_option
+def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> None:
+    """Compare two recordings. It sends nothing.
+
+    TRACE is a file or a stored conversation's id. TRACE:ROUND is the branch through the round with that id,
+    which `mrtr show` prints.
+    """
+    comparisons = compare(_load(first), _load(second), ignored)
+    differing = sum(bool(each.differences) for each in comparisons)
+    if as_json:
+        branches = list(map(_as_json, comparisons))
+        found = [each | {"branch": branch["branch"]} for branch in branches for each in branch["differences"]]
+        say_json({"differences": found, "branches": branches})
+    else:
+        say((f"- {first}", "bad"), "\n", (f"+ {second}", "ok"))
+        for each in comparisons:
+            say(("differs  ", "bad") if each.differences else ("same     ", "ok"), _label(each))
+            for line in difference_lines(each.differences, each.notes):
+                say(*line)
+        say(
+            (
+                f"Branches that differ: {differing} of {len(comparisons)}."
+                if differing
+                else "No differences.",
+                "strong",
+            )
+        )
+    click.get_current_context().exit(Exit.NOT_COMPLETE if differing else Exit.OK)
+
+
+def _load(trace: str) -> list[Conversation]:
+    name, _, round_id = trace.rpartition(":")
+    if not name or Path(round_id).name != round_id or Path(trace).exists():
+        return load_trace(trace)
+    for conversation in load_trace(name):
+        through = [each for each in conversation.branches() if any(r.id == round_id for r in each.rounds)]
+        if through:
+            return [through[-1].alone()]
+    raise NotFoundError(f"{name} has no round with the id “{round_id}”. To see the ids: mrtr show {name}")
+
+
+def _label(comparison: Comparison) -> str:
+    return next(branch_label(each) for each in (comparison.before, comparison.after) if each)
+
+
+def _as_json(comparison: Comparison) -> JsonObject:
+    return {
+        "branch": _label(comparison),
+        "status": "differs" if comparison.differences else "same",
+        "verdict": comparison.verdict,
+        "differences": list(map(difference_json, comparison.differences)),
+        "notes": comparison.notes,
+    }

@@ -1,0 +1,59 @@
+"""JUnit XML, as CI systems read it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from inspector.cli.terminal import inert
+
+Outcome = Literal["passed", "failure", "error", "skipped"]
+
+# XML cannot hold these either, and `inert` lets them pass.
+_NONCHARACTERS = re.compile("[\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Case:
+    suite: str
+    name: str
+    # `failure`: the server did the wrong thing. `error`: the test could not be run.
+    outcome: Outcome
+    message: str = ""
+    details: str = ""
+    seconds: float = 0.0
+
+
+def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
+    root = Element("testsuites", _totals(name, cases))
+    suites: dict[str, list[Case]] = {}
+    for case in cases:
+        suites.setdefault(case.suite, []).append(case)
+    for suite_name, members in suites.items():
+        suite = SubElement(root, "testsuite", _totals(suite_name, members))
+        for case in members:
+            facts = {"classname": _text(case.suite), "name": _text(case.name), "time": f"{case.seconds:.3f}"}
+            element = SubElement(suite, "testcase", facts)
+            if case.outcome != "passed":
+                SubElement(element, case.outcome, message=_text(case.message)).text = _text(case.details)
+            elif case.details:
+                SubElement(element, "system-out").text = _text(case.details)
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
+    outcomes = [case.outcome for case in cases]
+    return {
+        "name": _text(name),
+        "tests": str(len(cases)),
+        "failures": str(outcomes.count("failure")),
+        "errors": str(outcomes.count("error")),
+        "skipped": str(outcomes.count("skipped")),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }
+
+
+def _text(text: str) -> str:
+    return _NONCHARACTERS.sub("\ufffd", inert(text))

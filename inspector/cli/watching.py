@@ -1,0 +1,54 @@
+"""Runs a job again whenever files are saved."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from watchfiles import Change, DefaultFilter, awatch
+
+from inspector.cli.terminal import note
+from inspector.errors import InputError, InspectorError
+
+# What servers and the inspector write while they run. Reacting to it would never end.
+_BY_PRODUCTS = (r"\.(log|tmp)$", r"\.(db|sqlite3?)(-\w+)?$")
+
+
+async def on_every_save(
+    paths: Sequence[Path], outputs: Sequence[Path], job: Callable[[], Awaitable[object]]
+) -> None:
+    """Runs the job at once, too. A save during a run counts, and one to `outputs` does not."""
+    folders = [path.resolve() for path in paths if path.is_dir()]
+    files = {path.resolve() for path in paths if not path.is_dir()}
+    worth_a_run = DefaultFilter(ignore_entity_patterns=(*DefaultFilter.ignore_entity_patterns, *_BY_PRODUCTS))
+    written = {path.resolve() for path in outputs}
+    saves: asyncio.Queue[str | OSError] = asyncio.Queue()
+
+    async def watch(places: Sequence[Path], wanted: Callable[[Change, str], bool], recursive: bool) -> None:
+        try:
+            async for changes in awatch(*places, watch_filter=wanted, recursive=recursive):
+                saves.put_nowait(min(name for _, name in changes))
+        except OSError as error:
+            saves.put_nowait(error)
+
+    # Editors save by replacing a file, which only a watch on its folder outlives.
+    watches = (
+        (folders, lambda change, name: worth_a_run(change, name) and Path(name) not in written, True),
+        ([file.parent for file in files], lambda _, name: Path(name) in files, False),
+    )
+    tasks = [asyncio.create_task(watch(*each)) for each in watches if each[0]]
+    try:
+        await asyncio.sleep(0)
+        while True:
+            try:
+                await job()
+            except InspectorError as error:
+                note(("Error: ", "bad"), str(error))
+            note((f"Watching {', '.join(map(str, paths))}. Ctrl+C stops.", "faint"))
+            for saved in [await saves.get(), *(saves.get_nowait() for _ in range(saves.qsize()))]:
+                if isinstance(saved, OSError):
+                    raise InputError(f"--watch cannot follow these files: {saved}") from saved
+            note(f"\n{saved} changed.")
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
