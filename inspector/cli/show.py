@@ -11,15 +11,17 @@ from inspector.cli.files import read_file
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.reports import ending_json, ending_text, findings_json, round_json
 from inspector.cli.terminal import say, say_json
+from inspector.errors import NotFoundError
+from inspector.foreign.reading import read_recording
 from inspector.model import Conversation, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import badge, clip, edit_label, question
 from inspector.rules import round_findings
 from inspector.store import Store
-from inspector.traces.files import read_trace
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
+_ID = re.compile(r"[\w-]{1,64}")
 _LABEL_WIDTH = 12
 _VALUE_LENGTH = 500
 
@@ -29,7 +31,7 @@ _VALUE_LENGTH = 500
 @json_option
 @data_dir_option
 def show(trace: str, as_json: bool) -> None:
-    """Print a conversation. TRACE is a trace file or a stored conversation's id."""
+    """Print a conversation. TRACE is a file or a stored id; add :ROUND for one branch."""
     conversations = load_trace(trace)
     if as_json:
         say_json({"conversations": [_as_json(conversation) for conversation in conversations]})
@@ -41,9 +43,35 @@ def show(trace: str, as_json: bool) -> None:
 
 
 def load_trace(trace: str) -> list[Conversation]:
-    could_be_id = re.fullmatch(r"[\w-]{1,64}", trace) and trace != "-"
-    if not could_be_id or Path(trace).is_file():
-        return read_trace(trace, read_file(trace))
+    """A file or a stored id. With `:ROUND`, only the branch through that round."""
+    whole, _, round_id = trace.rpartition(":")
+    if not (whole and _ID.fullmatch(round_id)) or _is_file(trace):
+        return _load_whole(trace)
+    for conversation in _load_whole(whole):
+        if any(round.id == round_id for round in conversation.rounds):
+            return [conversation.branch(_newest_leaf(conversation, round_id)).alone()]
+    raise NotFoundError(f"{whole} has no round {round_id}. “mrtr show” prints the id of each round.")
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).is_file()
+    except OSError:
+        return False
+
+
+def _newest_leaf(conversation: Conversation, round_id: str) -> Round:
+    below, newest = {round_id}, conversation.round(round_id)
+    for round in conversation.rounds:
+        if round.parent_id in below:
+            below.add(round.id)
+            newest = round
+    return newest
+
+
+def _load_whole(trace: str) -> list[Conversation]:
+    if trace == "-" or not _ID.fullmatch(trace) or _is_file(trace):
+        return read_recording(trace, read_file(trace))
     with Store(data_dir()) as store:
         asyncio.run(store.recorder.close_abandoned())
         return [store.conversations.get(trace)]
@@ -52,7 +80,9 @@ def load_trace(trace: str) -> list[Conversation]:
 def _as_json(conversation: Conversation) -> JsonObject:
     newest = conversation.rounds[-1]
     rounds = [
-        round_json(round) | {"parent": round.parent_id} | ending_json(conversation, round)
+        round_json(round)
+        | {"parent": round.parent_id, "guessed": round.guessed}
+        | ending_json(conversation, round)
         for round in conversation.rounds
     ]
     return (
@@ -97,6 +127,8 @@ def _tree(conversation: Conversation) -> Iterator[tuple[Round, int, str, str]]:
 
 def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, str]]:
     request, got = sent(round), outcome(round)
+    if round.guessed:
+        yield "link", "guessed: the recording does not prove that this follows from the round above"
     if round.edits:
         yield "edits", ", ".join(map(edit_label, round.edits))
     if round.parent_id is None or round.edit("arguments"):

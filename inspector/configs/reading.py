@@ -14,11 +14,13 @@ from inspector.errors import InputError
 from inspector.model import Input, Server
 from inspector.protocol.summary import clip
 from inspector.traces.files import FORMAT
+from inspector.wire import jsontext
 from inspector.wire.jsontext import as_object, as_text
 
 _ROOTS = ("mcpServers", "servers", "mcp_servers")
 _ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers)["']?\s*:\s*\{""")
 _ENTRY_IN_TEXT = re.compile(r"""\b(command|url|httpUrl|serverUrl)["']?\s*:""")
+_MESSAGE_IN_TEXT = re.compile(r'"jsonrpc\\?"\s*:')
 _GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _BARE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 _BARE_ALONE = re.compile(r"((?i:bearer|basic|token) )?\$[A-Z_][A-Z0-9_]*")
@@ -41,6 +43,9 @@ def is_config(name: str, data: bytes) -> bool:
     text = data[:CONFIG_BYTES].decode(json.detect_encoding(data), "replace")
     if f'"{FORMAT}"' in text[:1000]:
         return False
+    if not name.lower().endswith(".toml") and _MESSAGE_IN_TEXT.search(text):
+        # Recorded messages may quote a config, and a config's history may quote a message.
+        return any(_groups(as_object(jsontext.parse(text))))
     if is_toml(name, text):
         return True
     has_root = _ROOT_IN_TEXT.search(text) is not None

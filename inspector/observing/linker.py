@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from inspector.model import Connection, Conversation, Frame, Round, new_id
 from inspector.observing.contexts import DESCRIBING_METHODS, Context
+from inspector.observing.index import Index
 from inspector.observing.retries import Retries, departures
 from inspector.protocol.reading import (
     is_reply,
@@ -17,7 +19,9 @@ from inspector.protocol.reading import (
     unbatched,
 )
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, same
+from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
+
+_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ class _Call:
 
     begun: Sighting
     id: Json
-    progress_token: Json
     connection: Connection | None
+    # Those of its current round.
     frames: list[Frame] = field(default_factory=list)
     round: Round | None = None
     # The keys of the server's own requests that are open, each with the id of the round that asked.
@@ -61,13 +65,19 @@ class _Call:
 
 
 class Linker:
-    def __init__(self, template: Connection, make_id: Callable[[], str] = new_id) -> None:
-        """The template gives the server's name, the transport and the address, and a revision to assume."""
+    def __init__(
+        self, template: Connection, make_id: Callable[[], str] = new_id, every_frame: bool = True
+    ) -> None:
+        """The template gives the server's name, the transport and the address, and a revision to assume.
+
+        Without `every_frame`, a round is reported only when it begins and ends, which saves copying it.
+        """
+        self._every_frame = every_frame
         self._template = template
         self._make_id = make_id
         self._retries = Retries()
         self._contexts: dict[Hashable, Context] = {}
-        self._open: list[_Call] = []
+        self._open: Index[_Call] = Index()
 
     def see(self, sighting: Sighting) -> list[Growth]:
         grown = []
@@ -92,16 +102,20 @@ class Linker:
         if is_response(message):
             return self._answer(seen)
         if method == "notifications/cancelled":
-            call = next((each for each in self._in(seen) if same(each.id, params.get("requestId"))), None)
+            call = self._open.newest(_key("id", seen, params.get("requestId")))
             why = Frame("inspector", b"The client cancelled the request.", seen.frame.at, failure="cancelled")
             return self._add(call, why, last=True) if call else []
         if "id" not in message or method not in (*CALL_METHODS, *DESCRIBING_METHODS):
             return []
         token = as_object(params.get("_meta")).get("progressToken", ABSENT)
         connection = self._context(seen).connection(seen.frame) if method in CALL_METHODS else None
-        self._open.append(call := _Call(seen, message["id"], token, connection, [seen.frame]))
+        call = _Call(seen, message["id"], connection, [seen.frame])
+        self._open.file(call, ("exchange", seen.exchange), _key("any", seen), _key("id", seen, call.id))
+        if token is not ABSENT:
+            self._open.file(call, _key("progress", seen, token))
         if connection is None:
             return []
+        self._open.file(call, _key("round", seen))
         request, round_id = sent_in([seen.frame]), self._make_id()
         call.round = Round(round_id, round_id, None, connection.id, (seen.frame,), live=True)
         if link := self._retries.link(request, (seen.session, seen.peer)):
@@ -117,12 +131,14 @@ class Linker:
     def _answer(self, seen: Sighting) -> list[Growth]:
         """The first response to a round's requests begins the next round, and the others join it."""
         key = request_key(seen.frame.message.get("id"))
-        call = next((each for each in self._in(seen) if key in each.asks), None)
+        call = self._open.oldest(_key("ask", seen, key))
         if not (call and call.round and call.connection):
             return []
+        self._open.unfile(call, _key("ask", seen, key))
         if call.asks.pop(key) != call.round.id:
             return self._add(call, seen.frame)
-        asking = replace(call.round, live=False)
+        asking = replace(call.round, frames=tuple(call.frames), live=False)
+        call.frames = [seen.frame]
         call.round = Round(
             self._make_id(),
             asking.conversation_id,
@@ -142,22 +158,26 @@ class Linker:
             if ask.method == "ping" or not call.round:
                 return []
             call.asks[ask.key] = call.round.id
+            self._open.file(call, _key("ask", call.begun, ask.key))
         refused = frame.http is not None and frame.http.status >= 300 and seen.exchange is not None
         return self._add(call, frame, last=is_reply(frame, call.id) or bool(frame.failure) or refused)
 
     def _owner(self, seen: Sighting) -> _Call | None:
-        frame, calls = seen.frame, self._in(seen)
+        frame = seen.frame
         if seen.exchange is not None:
-            return next((each for each in reversed(self._open) if each.begun.exchange == seen.exchange), None)
+            return self._open.newest(("exchange", seen.exchange))
         if is_response(frame.message):
-            return next((each for each in calls if is_reply(frame, each.id)), None)
+            # An id that is used again was given up on. An error may have no id at all.
+            call = self._open.newest(_key("id", seen, frame.message.get("id")))
+            call = call or self._open.oldest(_key("any", seen))
+            return call if call and is_reply(frame, call.id) else None
         token = as_object(frame.message.get("params")).get("progressToken", ABSENT)
         if token is not ABSENT:
-            return next((each for each in calls if same(each.progress_token, token)), None)
+            return self._open.newest(_key("progress", seen, token))
         if frame.http or not frame.body:
             return None
         # Nothing says whose it is. A call that is not waiting for an answer is the likelier one.
-        rounds = [each for each in calls if each.round]
+        rounds = list(islice(self._open.under(_key("round", seen)), _CANDIDATES))
         owner = min(rounds, key=lambda each: bool(each.asks), default=None)
         if owner and server_request(frame):
             owner.guessing = len(rounds) > 1
@@ -166,28 +186,31 @@ class Linker:
     def _add(self, call: _Call, frame: Frame, last: bool = False) -> list[Growth]:
         if last:
             self._open.remove(call)
+        call.frames.append(frame)
         if not (call.round and call.connection):
-            call.frames.append(frame)
             if last:
                 self._context(call.begun).learn(call.frames)
             return []
-        call.round = replace(call.round, frames=(*call.round.frames, frame), live=not last)
+        if not (last or self._every_frame):
+            return []
+        call.round = replace(call.round, frames=tuple(call.frames), live=not last)
         if last and outcome(call.round).waiting and not outcome(call.round).by_reply:
             self._retries.expect(call.round, (call.begun.session, call.begun.peer))
         return [Growth(call.round, (frame,), call.connection)]
 
-    def _in(self, seen: Sighting) -> list[_Call]:
-        return [call for call in self._open if call.begun.session == seen.session]
-
     def _context(self, seen: Sighting) -> Context:
         return self._contexts.setdefault(seen.session, Context(self._template))
+
+
+def _key(kind: str, seen: Sighting, value: Json = None) -> Hashable:
+    return kind, seen.session, value if is_number(value) else dump(value)
 
 
 def conversations_in(
     sightings: Iterable[Sighting], template: Connection, make_id: Callable[[], str] = new_id
 ) -> list[Conversation]:
     """For a whole recording. Takes the frames in the order in which they happened."""
-    linker, grown, last = Linker(template, make_id), [], None
+    linker, grown, last = Linker(template, make_id, every_frame=False), [], None
     for last in sightings:
         grown += linker.see(last)
     if last:

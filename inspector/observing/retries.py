@@ -78,7 +78,9 @@ class Retries:
 def departures(parent: Round, request: Sent) -> tuple[Edit, ...]:
     """Where the client did not send the correct retry."""
     state = () if same(request.state, outcome(parent).state) else (Edit("state", request.state),)
-    return with_departures_noted(Draft(request.call, "", parent, request.responses, state)).edits
+    edits = with_departures_noted(Draft(request.call, "", parent, request.responses, state)).edits
+    # The order of keys in a file must not show.
+    return tuple(Edit(each.kind, sorted(each.value)) if each.kind == "answers" else each for each in edits)
 
 
 @dataclass(frozen=True, order=True)

@@ -1,14 +1,14 @@
 """Files into the store."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspector.configs.reading import Found, is_config, read_config
+from inspector.foreign.reading import read_recording
 from inspector.model import Conversation
 from inspector.store import Store
-from inspector.traces.files import read_trace, write_trace
+from inspector.traces.fingerprints import fingerprint
 from inspector.traces.redaction import redacted
 
 
@@ -46,13 +46,9 @@ async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list
 
 
 def _read_all(files: Sequence[tuple[str, bytes]]) -> list[tuple[Conversation, str]]:
-    return [(each, _fingerprint(each)) for name, data in files for each in read_trace(name, data)]
+    return [(each, fingerprint(each)) for name, data in files for each in read_recording(name, data)]
 
 
-def _was_exported_from(store: Store, conversation: Conversation, fingerprint: str) -> bool:
+def _was_exported_from(store: Store, conversation: Conversation, content: str) -> bool:
     stored = store.conversations.find(conversation.id)
-    return stored is not None and fingerprint in map(_fingerprint, {stored, redacted(stored)})
-
-
-def _fingerprint(conversation: Conversation) -> str:
-    return hashlib.sha256(write_trace([conversation])).hexdigest()
+    return stored is not None and content in map(fingerprint, {stored, redacted(stored)})

@@ -10,14 +10,14 @@ from inspector.model import Conversation
 from inspector.traces.codecs import TEXT, Member, MisfitError, checked, list_of, one_of, record
 from inspector.traces.conversations import CONVERSATION, refuse_repeats
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import Invalid, JsonObject, as_object, dump, parse
+from inspector.wire.jsontext import Invalid, Json, JsonObject, as_object, dump, parse
 
 FORMAT = "mrtr-trace"
 VERSION = 1
 SUFFIX = ".mrtr.json"
 
 # The file wraps outside values in a few levels of its own.
-_DEPTH = JSON_DEPTH + 10
+DEPTH = JSON_DEPTH + 10
 
 
 def _conversations(conversations: Sequence[Conversation], **_heading: Any) -> list[Conversation]:
@@ -47,11 +47,12 @@ def write_trace(conversations: Sequence[Conversation]) -> bytes:
 
 def read_trace(name: str, data: bytes) -> list[Conversation]:
     """`name` is what errors call the file."""
-    if len(data) > IMPORT_BYTES:
-        raise InputError(f"{name} is larger than the limit of {IMPORT_BYTES // MIB} MiB for one file.")
-    document = parse(_decode(name, data), _DEPTH)
+    return trace_in(name, parse(decode(name, data), DEPTH))
+
+
+def trace_in(name: str, document: Json | Invalid) -> list[Conversation]:
     if isinstance(document, Invalid):
-        raise InputError(f"{name} is cut off or is not JSON: {document.problem}.")
+        raise not_json_error(name, document)
     if as_object(document).get("format") != FORMAT:
         raise InputError(f'{name} is not a trace file: it lacks "format": "{FORMAT}" at the top.')
     version = document.get("version")
@@ -63,11 +64,21 @@ def read_trace(name: str, data: bytes) -> list[Conversation]:
     try:
         conversations: list[Conversation] = _FILE.read(document)
     except MisfitError as misfit:
-        raise InputError(f"{name}, at {misfit.pointer or 'the top'}: {misfit.problem}.") from None
+        raise misfit_error(name, misfit) from None
     return conversations
 
 
-def _decode(name: str, data: bytes) -> str:
+def not_json_error(name: str, invalid: Invalid) -> InputError:
+    return InputError(f"{name} is cut off or is not JSON: {invalid.problem}.")
+
+
+def misfit_error(name: str, misfit: MisfitError) -> InputError:
+    return InputError(f"{name}, at {misfit.pointer or 'the top'}: {misfit.problem}.")
+
+
+def decode(name: str, data: bytes) -> str:
+    if len(data) > IMPORT_BYTES:
+        raise InputError(f"{name} is larger than the limit of {IMPORT_BYTES // MIB} MiB for one file.")
     encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)

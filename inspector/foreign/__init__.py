@@ -1,0 +1,1 @@
+"""Reads the recordings of other tools, and rebuilds their rounds. Pure."""
