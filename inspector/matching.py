@@ -60,6 +60,18 @@ def match(ask: Ask, unused: Sequence[Recorded], ignored: Sequence[str] = ()) -> 
     return next((each for each in same_method if _stands_for(each.ask, ask) and _still_fits(each, ask)), None)
 
 
+def match_round(
+    asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = ()
+) -> dict[str, Recorded]:
+    """By live key. What is matched is taken out of `unused`."""
+    found: dict[str, Recorded] = {}
+    # Those that kept their key go first, so that a look-alike does not take their answer.
+    for ask in sorted(asks, key=lambda ask: all(each.ask.key != ask.key for each in unused[:50])):
+        if recorded := match(ask, unused, ignored):
+            unused.remove(found.setdefault(ask.key, recorded))
+    return found
+
+
 def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Recorded]:
     def likeness(each: Recorded) -> float:
         views: tuple[Callable[[Ask], str], ...] = (

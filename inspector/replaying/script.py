@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from inspector.client.session import Session
-from inspector.matching import Recorded, match, nearest, recorded_asks
+from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.model import Ask, Branch, Call, Draft, Edit, Round
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.masking import marks_in
@@ -108,11 +108,7 @@ class Script:
             self._idle_turn += 1
             edited = self._idle_edits.get((len(self._recorded) - len(self._unused), self._idle_turn))
             return [], [edited] if edited else []
-        self._idle_turn, found = 0, dict[str, Recorded]()
-        # Those that kept their key go first, so that a look-alike does not take their answer.
-        for ask in sorted(asks, key=lambda ask: all(each.ask.key != ask.key for each in self._unused[:50])):
-            if recorded := match(ask, self._unused, self._ignored):
-                self._unused.remove(found.setdefault(ask.key, recorded))
+        self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored)
         sources = dict.fromkeys(each.answering for each in found.values())
         return [(ask, found.get(ask.key)) for ask in asks], [
             each for each in sources if each in self._edited if each

@@ -97,6 +97,7 @@ class History:
                 (conversation_id,),
             ).fetchall()
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+            db.execute("DELETE FROM settings WHERE name = 'conversation/' || ?", (conversation_id,))
             for seq, connection_id in used:
                 search.forget(db, seq)
                 db.execute(

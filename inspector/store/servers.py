@@ -61,7 +61,11 @@ class Servers:
         return saved
 
     async def remove(self, server_id: str) -> None:
-        await self._database.write(lambda db: db.execute("DELETE FROM servers WHERE id = ?", (server_id,)))
+        def change(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM servers WHERE id = ?", (server_id,))
+            db.execute("DELETE FROM settings WHERE name = 'server/' || ?", (server_id,))
+
+        await self._database.write(change)
 
 
 def _server(row: sqlite3.Row) -> Server:

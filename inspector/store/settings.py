@@ -1,4 +1,4 @@
-"""Small preferences of the page."""
+"""Small preferences of the page. `server/ID` and `conversation/ID` are deleted with what they name."""
 
 from inspector.store.database import Database
 

@@ -16,6 +16,7 @@ from inspector.store import Store
 from inspector.web.guard import Guard
 from inspector.web.rendering import asset_folder, fragment, toast
 from inspector.web.routes import (
+    comparing,
     completion,
     configs,
     conversations,
@@ -24,6 +25,7 @@ from inspector.web.routes import (
     history,
     importing,
     raw_request,
+    replaying,
     sending,
     servers,
     traffic,
@@ -50,6 +52,8 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
         raw_request,
         traffic,
         conversations,
+        replaying,
+        comparing,
         history,
         exporting,
         importing,

@@ -9,14 +9,16 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
+from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page
 from inspector.web.round_form import RoundForm
 from inspector.web.views.branch_map import branch_map
 from inspector.web.views.cards import cards
+from inspector.web.views.replay import replay_view
 from inspector.web.views.state_pane import state_pane
 from inspector.web.views.wire_pane import wire_pane
 from inspector.web.workbench import Workbench
-from inspector.wire.jsontext import dump
+from inspector.wire.jsontext import JsonObject, dump
 
 _PANES = ("wire", "raw", "state", "findings")
 
@@ -39,13 +41,17 @@ def conversation_page(
     url: str | None = None,
 ) -> Response:
     bench: Workbench = request.app.state.workbench
-    leaf = _newest_leaf(conversation, selected)
+    leaf = newest_leaf(conversation, selected)
     selected = leaf if showing.follow else selected
     branch = conversation.path(leaf)
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
     held = bool(bench.sessions.holding(leaf.id))
+    replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
+    pause = replay.pause if replay else None
     if form is None and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
         form = RoundForm(conversation, leaf, resending=False)
+        if pause and form.answers:
+            _fill_in(form.answers, pause.known)
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     pane = showing.pane if showing.pane in _PANES else "wire"
     return page(
@@ -71,6 +77,9 @@ def conversation_page(
         map=branch_map(conversation, selected, leaf) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected),
         form=form,
+        replay=replay,
+        gaps=pause.gaps if pause and form and form.round is leaf and not form.resending else [],
+        replays=bench.store.history.replays_of(conversation.id, 5),
         pane=pane,
         wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
         state=state_pane(selected) if pane == "state" else None,
@@ -79,10 +88,18 @@ def conversation_page(
     )
 
 
-def _newest_leaf(conversation: Conversation, round: Round) -> Round:
+def newest_leaf(conversation: Conversation, round: Round) -> Round:
     while children := conversation.children(round.id):
         round = children[-1]
     return round
+
+
+def _fill_in(form: AnswersForm, responses: JsonObject) -> None:
+    """The other asks keep their blank forms."""
+    filled = AnswersForm.initial(form.asks, responses).answers
+    form.answers = [
+        new if new.ask.key in responses else old for old, new in zip(form.answers, filled, strict=True)
+    ]
 
 
 def _arguments(arguments: object) -> str:

@@ -2,32 +2,38 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Coroutine
+from typing import TypeAlias
 
+from inspector.client.recording import Watcher
 from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
 from inspector.client.session import Session
-from inspector.errors import InspectorError
+from inspector.errors import InputError, InspectorError
 from inspector.model import Draft, Frame, Round
 from inspector.store import Store
 
 # A call that ends this soon is answered with its outcome, with no "running" card in between.
 _PATIENCE_SECONDS = 0.25
 
+Work: TypeAlias = Callable[[Watcher], Coroutine[None, None, Run | None]]
+
 
 class Job:
-    def __init__(self, store: Store, session: Session, draft: Draft, answers: Answers) -> None:
+    def __init__(self, work: Work, draft: Draft | None) -> None:
+        # None for a replay, which makes a call for each branch.
         self.draft = draft
         self.latest: Round | None = None
         self._recorded = asyncio.Event()
-        self.task: asyncio.Task[Run] = asyncio.create_task(
-            Runner(store, session, self._watch).run(draft, answers)
-        )
+        self.task: asyncio.Task[Run | None] = asyncio.create_task(work(self._watch))
         self.task.add_done_callback(lambda _: self._recorded.set())
 
     async def settle(self) -> Round:
         """Gives the newest round, once the call has ended or has proved to be slow."""
         await asyncio.wait([self.task], timeout=_PATIENCE_SECONDS)
         await self._recorded.wait()
-        return self.latest or self.task.result().last
+        if self.latest is None:
+            raise (not self.task.cancelled() and self.task.exception()) or InputError("Nothing was sent.")
+        return self.latest
 
     def _watch(self, round: Round, _: list[Frame]) -> None:
         self.latest = round
@@ -45,10 +51,21 @@ class Jobs:
 
     def start(self, session: Session, draft: Draft, answers: Answers) -> Job:
         """A draft that is already running is not sent again."""
-        if draft.id not in self._running:
-            job = self._running[draft.id] = Job(self._store, session, draft, answers)
-            job.task.add_done_callback(lambda _: self._ended(draft.id))
-        return self._running[draft.id]
+        return self.begin(
+            draft.id, lambda watch: Runner(self._store, session, watch).run(draft, answers), draft
+        )
+
+    def begin(self, first_round_id: str, work: Work, draft: Draft | None = None) -> Job:
+        if first_round_id not in self._running:
+            job = self._running[first_round_id] = Job(work, draft)
+            job.task.add_done_callback(lambda _: self._ended(first_round_id))
+        return self._running[first_round_id]
+
+    def replaying(self, conversation_id: str) -> bool:
+        return conversation_id in self._running and self._running[conversation_id].draft is None
+
+    async def stop(self, first_round_id: str) -> None:
+        await _stop([self._running[first_round_id]] if first_round_id in self._running else [])
 
     def at(self, round_id: str) -> Job | None:
         """The job whose newest round this is."""
@@ -56,7 +73,7 @@ class Jobs:
 
     def draft_ids_after(self, round: Round) -> list[str]:
         """The children of this round that are on their way, recorded yet or not."""
-        drafts = (job.draft for job in self._running.values())
+        drafts = (job.draft for job in self._running.values() if job.draft)
         return [draft.id for draft in drafts if draft.parent and draft.parent.id == round.id]
 
     async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
@@ -81,7 +98,7 @@ class Jobs:
             logging.getLogger(__name__).error("A call failed", exc_info=error)
         if job.latest and error:
             self.remarks[job.latest.id] = f"The call stopped here: {error}"
-        elif job.latest and job.task.result().capped:
+        elif job.latest and (run := job.task.result()) and run.capped:
             self.remarks[job.latest.id] = "Paused at the limit on rounds without a person."
 
 

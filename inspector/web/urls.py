@@ -24,3 +24,12 @@ def conversation(conversation_id: str) -> str:
 
 def round(round: Round, suffix: str = "", **query: str | int | None) -> str:
     return with_query(f"{conversation(round.conversation_id)}/rounds/{round.id}{suffix}", **query)
+
+
+def side(leaf: Round) -> str:
+    return f"{leaf.conversation_id}:{leaf.id}"
+
+
+def compare(first: Round, second: Round | None = None) -> str:
+    """Without a second branch, the page picks the likeliest."""
+    return with_query("/compare", a=side(first), b=side(second) if second else None)

@@ -1,5 +1,6 @@
 """What all routes share: the store, the open sessions and the running calls."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -7,11 +8,12 @@ from fastapi import Depends, Request
 from inspector.client.runner import cancel_held
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, StoreError
 from inspector.limits import Limits
 from inspector.model import Server, new_id
 from inspector.store import Store
 from inspector.web.jobs import Jobs
+from inspector.web.tool_changes import note_tools
 
 
 class Workbench:
@@ -23,9 +25,12 @@ class Workbench:
         self.failures: dict[str, InspectorError] = {}
         self._run = new_id()
         self._connects = 0
+        # By server id: the session and the connection whose tools were last noted.
+        self._noted: dict[str, tuple[Session, str]] = {}
 
     async def connect(self, server: Server) -> Session:
         if session := self.sessions.current(server):
+            await self.note_tools(server)
             return session
         try:
             session = await self.sessions.get(server)
@@ -35,7 +40,18 @@ class Workbench:
         finally:
             self._connects += 1
         self.failures.pop(server.id, None)
+        await self.note_tools(server)
         return session
+
+    async def note_tools(self, server: Server) -> None:
+        """Keeps the server's tool list, if it has been read again since the last time."""
+        session, noted = self.sessions.current(server), self._noted.get(server.id)
+        if session and server.id and noted != (session, session.connection.id):
+            self._noted[server.id] = session, session.connection.id
+            reconnected = not noted or noted[0] is not session
+            # A full disk must not keep anyone from connecting.
+            with suppress(StoreError):
+                await note_tools(self.store.settings, server.id, session.connection, reconnected)
 
     async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
         """Ends the calls that are at one of these rounds, running or waiting for a reply."""

@@ -17,6 +17,7 @@ from inspector.web.forms.value import ValueForm
 from inspector.web.moved_fields import field_keys, following_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
+from inspector.web.replays import flowing_on
 from inspector.web.round_form import RoundForm
 from inspector.web.verbatim import Verbatim
 from inspector.web.views.entries import completes, entry_details
@@ -84,11 +85,14 @@ async def send(
             if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
                 buttons = {"step": _no_retries, "continue": state_only_retries}
                 answers = buttons.get(posted.get("do", ""), _retries(bench))
-                draft = form.draft(server)
+                draft, rerunning = form.draft(server), None
                 if form.replying and not (draft.parent and draft.parent.id in session.held):
                     if "reruns" not in posted:
                         raise InputError("The server no longer waits for this answer.")
                     draft, answers = rerun(conversation, draft)
+                    rerunning = answers
+                if not form.resending and posted.get("do") != "step":
+                    answers = flowing_on(bench.store, session, conversation, round, rerunning) or answers
                 return await _run(request, bench, server, draft, answers)
             form.expand()
             form.problem = "This round has been answered meanwhile. Sending again makes a new branch."

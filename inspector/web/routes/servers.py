@@ -14,8 +14,9 @@ from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.server_form import ServerForm
+from inspector.web.tool_changes import tool_changes
 from inspector.web.views.configs import variables_view
-from inspector.web.views.entries import server_details
+from inspector.web.views.entries import server_details, tool_changes_view
 from inspector.web.views.process import process_output
 from inspector.web.workbench import Bench, Workbench
 
@@ -45,6 +46,7 @@ async def add(request: Request, bench: Bench, posted: Posted) -> Response:
 async def overview(request: Request, bench: Bench, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     session = bench.sessions.current(server)
+    await bench.note_tools(server)
     declared = declaring(SWITCHES) if server.capabilities is None else server.capabilities
     return page(
         request,
@@ -53,6 +55,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),
         output=process_output(bench.sessions.traffic(server)) if server.command else None,
+        tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
         switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
         built_in=server.id == PLAYGROUND_ID,

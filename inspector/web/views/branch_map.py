@@ -1,5 +1,6 @@
 """Lays a conversation's tree out as a map: a column for each step, a row for each branch."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector.model import Conversation, Round
@@ -25,6 +26,8 @@ class Node:
     # The line from the parent as an SVG path, and whether it stands for rounds that are folded away.
     edge: str
     folded: bool
+    # The recording did not prove the link to the parent, or one that is folded away.
+    guessed: bool
     edge_label: str
     leaf_label: str
     title: str
@@ -97,10 +100,12 @@ def _node(
     round, parent = placed.round, placed.parent
     x, y = _LEFT + placed.column * step, _TOP + placed.row * _ROW
     edge, label, skipped = "", "", 0
+    guessed = False
     if parent:
         from_x, from_y = x - step, _TOP + parent.row * _ROW
         edge = f"M{from_x} {from_y}C{from_x + 34} {from_y} {from_x + 14} {y} {from_x + 48} {y}H{x}"
         skipped = placed.number - parent.number - 1
+        guessed = any(each.guessed for each in _back_to(conversation, round, parent.round))
         label = (
             f"{skipped + 1} rounds" if skipped else clip(said(placed.first), int((step - 40) / _CHARACTER))
         )
@@ -115,7 +120,15 @@ def _node(
         round.id in on_branch,
         edge,
         skipped > 0,
-        label,
+        guessed,
+        f"{label} ?" if guessed else label,
         "" if conversation.children(round.id) else ending,
-        f"Round {placed.number}: {clip(said(round), 80) or 'call'} → {clip(heard(round), 120)}",
+        f"Round {placed.number}: {clip(said(round), 80) or 'call'} → {clip(heard(round), 120)}"
+        + (" (link guessed)" if guessed else ""),
     )
+
+
+def _back_to(conversation: Conversation, round: Round | None, ancestor: Round) -> Iterator[Round]:
+    while round and round is not ancestor:
+        yield round
+        round = conversation.parent(round)

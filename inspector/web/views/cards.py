@@ -61,6 +61,10 @@ class Card:
     by_reply: bool
     broken_off: bool
 
+    @property
+    def guessed(self) -> bool:
+        return any(round.guessed for round in self.rounds)
+
 
 @dataclass(frozen=True)
 class Cards:

@@ -1,15 +1,19 @@
 """Descriptions of a server and of what it offers."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from zlib import crc32
 
 from inspector.model import Connection, Finding
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.summary import clip
 from inspector.rules import connection_findings
+from inspector.web.tool_changes import ToolChanges
+from inspector.web.views.changed_words import ChangeView, change_view
 from inspector.wire.jsontext import as_object, as_text, dump
 
 _SHOWN_CHARACTERS = 50_000
+_SHOWN_TOOLS, _SHOWN_CHANGES = 50, 20
 _HINTS = {
     "readOnlyHint": "read-only",
     "destructiveHint": "destructive",
@@ -32,6 +36,32 @@ class ServerDetails:
     instructions: str
     capabilities: str
     findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class ToolChangesView:
+    at: datetime
+    recent: bool
+    added: str
+    removed: str
+    # Names, each with its first changes and the number of further ones.
+    changed: list[tuple[str, list[ChangeView], int]]
+    more: int
+
+
+def tool_changes_view(found: ToolChanges | None) -> ToolChangesView | None:
+    if found is None:
+        return None
+    changed = [
+        (
+            name,
+            [change_view(each.pointer, each.before, each.after) for each in changes[:_SHOWN_CHANGES]],
+            len(changes[_SHOWN_CHANGES:]),
+        )
+        for name, changes in list(found.changed.items())[:_SHOWN_TOOLS]
+    ]
+    added, removed = (clip(", ".join(names), 2000) for names in (found.added, found.removed))
+    return ToolChangesView(found.at, found.recent, added, removed, changed, len(found.changed) - len(changed))
 
 
 def entry_details(entry: Entry) -> EntryDetails:
