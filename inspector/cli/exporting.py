@@ -1,24 +1,49 @@
 """`mrtr export`."""
 
+from collections.abc import Sequence
+
 import click
 
 from inspector.cli.files import write_file
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
-from inspector.sharing.exporting import export_trace
+from inspector.errors import InputError
+from inspector.model import Conversation
+from inspector.sharing.exporting import FORMATS, branches_through, format_of, prepared
 from inspector.store import Store
 
 
 @click.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("ids", metavar="ID[:ROUND]...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--format", type=click.Choice(["trace"]), expose_value=False, help="The kind of file.")
-@click.option("--no-redact", is_flag=True, help="Keep the answers and arguments that look secret.")
+@click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's suffix, else trace.")
+@click.option(
+    "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
+)
+@click.option("--no-redact", is_flag=True, help="Keep the values that look secret.")
 @data_dir_option
-def export(ids: tuple[str, ...], output: str, no_redact: bool) -> None:
-    """Write stored conversations to a trace file."""
+def export(
+    ids: tuple[str, ...], output: str, format: str | None, terms: tuple[str, ...], no_redact: bool
+) -> None:
+    """Write stored conversations to a file. ID:ROUND takes only the branch through that round."""
+    if terms and no_redact:
+        raise InputError("--redact and --no-redact cannot be used together.")
     with Store(data_dir()) as store:
-        conversations = [store.conversations.get(each) for each in ids]
-    write_file(output, export_trace(conversations, redact=not no_redact))
+        ready = prepared(_chosen(store, ids), not no_redact, terms=terms)
+    write_file(output, FORMATS[format or format_of(output)].write(ready.conversations))
+    for term in ready.unmatched:
+        note(f"--redact number {terms.index(term) + 1} matches no field and no text.")
     if output != "-":
-        note(f"Wrote {output}")
+        marks = list(dict.fromkeys(each.mark for each in ready.hidden))
+        hid = f", hiding {', '.join(marks[:10])}{' and more' if marks[10:] else ''}" if marks else ""
+        note(f"Wrote {output}{hid}")
+
+
+def _chosen(store: Store, ids: Sequence[str]) -> list[Conversation]:
+    rounds: dict[str, list[str]] = {}
+    for conversation_id, colon, round_id in (each.partition(":") for each in ids):
+        if colon and not round_id:
+            raise InputError(f"A round's id is missing after “{conversation_id}:”. `mrtr show` prints them.")
+        rounds.setdefault(conversation_id, []).append(round_id)
+    stored = ((store.conversations.get(each), through) for each, through in rounds.items())
+    return [branches_through(each, through) if all(through) else each for each, through in stored]

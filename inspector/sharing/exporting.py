@@ -2,25 +2,74 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from inspector.model import Conversation
+from inspector.model import Conversation, Round
+from inspector.sharing.har_writer import write_har
+from inspector.sharing.html_writer import write_html
+from inspector.sharing.mermaid_writer import write_mermaid
 from inspector.traces.files import SUFFIX, write_trace
-from inspector.traces.redaction import redacted
+from inspector.traces.redaction import Redaction, redaction
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    purpose: str
+    # The first is the one that downloads get.
+    suffixes: tuple[str, ...]
+    write: Callable[[Sequence[Conversation]], bytes]
+
+
+FORMATS = {
+    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_trace),
+    "html": Format("HTML", "One page that opens offline, for a bug report.", (".html", ".htm"), write_html),
+    "har": Format("HAR", "The HTTP requests, for network tools.", (".har",), write_har),
+    "mermaid": Format("Mermaid", "A sequence diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
+}
 
 
 def export_trace(
     conversations: Sequence[Conversation], redact: bool = True, also: Iterable[str] = ()
 ) -> bytes:
     """`also` holds further values to hide."""
-    also = tuple(also)
-    distinct = {conversation.id: conversation for conversation in conversations}.values()
-    return write_trace(
-        [redacted(conversation, also) if redact else conversation for conversation in distinct]
+    return write_trace(prepared(conversations, redact, also).conversations)
+
+
+def prepared(
+    conversations: Sequence[Conversation],
+    redact: bool = True,
+    also: Iterable[str] = (),
+    terms: Iterable[str] = (),
+) -> Redaction:
+    """What goes into a file of any format."""
+    distinct = list({conversation.id: conversation for conversation in conversations}.values())
+    return redaction(distinct, also, terms) if redact else Redaction(distinct, [], [])
+
+
+def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Conversation:
+    """Only the branch through each of these rounds. Below a round it follows the newest answers."""
+    kept: set[Round] = set()
+    for round in map(conversation.round, round_ids):
+        while children := conversation.children(round.id):
+            round = children[-1]
+        kept.update(conversation.branch(round).rounds)
+    used = {round.connection_id for round in kept}
+    return replace(
+        conversation,
+        rounds=tuple(round for round in conversation.rounds if round in kept),
+        connections=tuple(each for each in conversation.connections if each.id in used),
     )
 
 
-def file_name(conversation: Conversation) -> str:
-    plain = unicodedata.normalize("NFKD", redacted(conversation).name).encode("ascii", "ignore").decode()
+def format_of(file: str) -> str:
+    return next((name for name, each in FORMATS.items() if file.lower().endswith(each.suffixes)), "trace")
+
+
+def file_name(conversation: Conversation, format: str = "trace", others: int = 0) -> str:
+    """Takes a conversation that is `prepared`, as its name may hold a secret."""
+    plain = unicodedata.normalize("NFKD", conversation.name).encode("ascii", "ignore").decode()
     stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
-    return f"{stem or 'trace'}-{conversation.id}{SUFFIX}"
+    more = f"-and-{others}-more" if others else ""
+    return f"{stem or 'trace'}-{conversation.id}{more}{FORMATS[format].suffixes[0]}"

@@ -1,189 +1,224 @@
-"""Hides the answers and arguments whose names look secret, and their echoes."""
+"""Replaces the secrets in conversations, and their echoes, with marks."""
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.model import Conversation, Edit, Frame, Headers
-from inspector.protocol.masking import Masker, looks_secret, mark, url_secrets
-from inspector.wire.headers import encode_value
-from inspector.wire.jsontext import (
-    Invalid,
-    Json,
-    as_object,
-    as_text,
-    dump,
-    is_number,
-    object_of,
-    pairs_of,
-    parse,
+from inspector.model import Connection, Conversation, Edit, Frame, Headers
+from inspector.protocol.masking import mark
+from inspector.traces.secret_search import FIXED_MEMBERS, Search, Secret, Zone, spelled, zone_of
+from inspector.traces.secret_text import (
+    BASE64_RUN,
+    DISTINCTIVE,
+    LAYERS,
+    MARK,
+    Echoes,
+    json_in,
+    named_in,
+    text_in_base64,
 )
+from inspector.wire.headers import encode_value
+from inspector.wire.jsontext import Invalid, Json, as_object, dump, is_number, object_of, pairs_of
 
-_MARK = re.compile(r"\[secret:[\w.-]* *\]")
-_BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
-_PAIR_IN_TEXT = re.compile(r'"([^"\\]{1,100})"\s*:\s*(?:"((?:[^"\\]|\\.)*)|(\d+))')
-# A secret that equals one of these members does so by chance, and the trace needs them to be read.
-_PROTOCOL_MEMBERS = {"jsonrpc", "id", "method", "resultType", "type", "action", "mode", "progressToken"}
-# How far to look into strings: JSON in base64 in JSON, and so on.
-_LAYERS = 4
-_LAYER_DEPTH = 25
+# A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
+_NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}
+_SCHEMA_PROSE = {"default", "examples", "description", "title"}
+_FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
+_SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 _SHORTEST_ECHO = 4
-_SHORTEST_KEY = 12
 
 
 @dataclass(frozen=True)
-class _Secret:
-    # The secret-looking name: the key itself, or that of an object around it.
-    label: str
-    key: str
-    text: str
+class Hidden:
+    mark: str
+    value: str
+    times: int
+
+
+@dataclass(frozen=True)
+class Redaction:
+    conversations: list[Conversation]
+    hidden: list[Hidden]
+    # What the user asked to hide, and is nowhere.
+    unmatched: list[str]
+
+
+def redaction(
+    conversations: Sequence[Conversation], also: Iterable[str] = (), terms: Iterable[str] = ()
+) -> Redaction:
+    """`also` holds further values to hide. A term is a field's name if one has it, and else a value.
+
+    What is secret in one conversation is hidden in all.
+    """
+    terms = [term for term in dict.fromkeys(terms) if term]
+    search = Search(conversations, terms)
+    texts = [term for term in terms if term.lower() not in search.fields_met]
+    given = [text for text in (*also, *texts) if text]
+    if not (search.secrets or given):
+        return Redaction(list(conversations), [], [])
+    hide = _Redactor(list(search.secrets), given)
+    safe = [hide.conversation(each) for each in conversations]
+    hidden = [Hidden(each, value, times) for (each, value), times in hide.counts.items()]
+    values = {each.value for each in hidden}
+    return Redaction(safe, hidden, [text for text in texts if text not in values])
 
 
 def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
-    frames = (frame for round in conversation.rounds for frame in round.frames if frame.sender == "client")
-    found = (secret for frame in frames for secret in _secrets_sent(frame))
-    secrets = [secret for secret in dict.fromkeys(found) if secret.text and not _MARK.fullmatch(secret.text)]
-    secrets += [_Secret("secret", "", text) for text in also if text]
-    if not secrets:
-        return conversation
-    hide = _Redactor(secrets)
-    return replace(
-        conversation,
-        name=hide.text(conversation.name),
-        notes=hide.text(conversation.notes),
-        rounds=tuple(
-            replace(round, frames=hide.frames(round.frames), edits=tuple(map(hide.edit, round.edits)))
-            for round in conversation.rounds
-        ),
-        connections=tuple(
-            replace(each, frames=hide.frames(each.frames)) for each in conversation.connections
-        ),
-    )
-
-
-def _secrets_sent(frame: Frame) -> Iterator[_Secret]:
-    if isinstance(frame.json, Invalid):
-        pairs = _PAIR_IN_TEXT.findall(frame.text)
-        yield from (_Secret(key, key, text or number) for key, text, number in pairs if looks_secret(key))
-    params = as_object(frame.message.get("params"))
-    yield from _secrets_in(params.get("arguments"))
-    for key, response in pairs_of(as_object(params.get("inputResponses"))):
-        label = key if looks_secret(key) else ""
-        if "action" in as_object(response):
-            yield from _secrets_in(response.get("content"), "content", label)
-        yield from _secrets_in(response, key, "" if isinstance(response, dict) else label)
-    with suppress(ValueError):
-        yield from (_Secret(name, name, text) for name, text in url_secrets(as_text(params.get("uri"))))
-
-
-def _secrets_in(value: Json, key: str = "", label: str = "") -> Iterator[_Secret]:
-    if isinstance(value, dict):
-        for name, item in pairs_of(value):
-            yield from _secrets_in(item, name, name if looks_secret(name) else label)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _secrets_in(item, key, label)
-    elif label and (isinstance(value, str) or is_number(value)):
-        yield _Secret(label, key, _spelled(value))
-
-
-def _spelled(value: Json) -> str:
-    return value if isinstance(value, str) else dump(value)
+    return redaction([conversation], also).conversations[0]
 
 
 class _Redactor:
     """What holds no secret keeps its exact bytes."""
 
-    def __init__(self, secrets: list[_Secret]) -> None:
-        self._by_name = {(secret.key, secret.text): mark(secret.label) for secret in secrets}
-        self._by_value = {secret.text: mark(secret.label) for secret in secrets}
-        self._by_header = {encode_value(text): hidden for text, hidden in self._by_value.items()}
-        self._masker = Masker((secret.label, secret.text) for secret in secrets)
+    def __init__(self, secrets: list[Secret], given: list[str]) -> None:
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._by_name = {(secret.key, secret.text): mark(secret.label) for secret in reversed(secrets)}
+        self._by_value = dict.fromkeys(given, mark("hidden"))
+        self._by_value |= {secret.text: mark(secret.label) for secret in reversed(secrets)}
+        self._by_header = {encode_value(text): text for text in self._by_value}
+        self._echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
+        self._echoes = Echoes(sorted(self._echoed), in_base64=True)
+        self._whole = Echoes(sorted(text for text in self._echoed if len(text) >= DISTINCTIVE))
+        self._sure = Echoes([*given, *(text for text in self._by_value if len(text) >= DISTINCTIVE)])
+        self._connections: dict[str, Connection] = {}
 
-    def frames(self, frames: Iterable[Frame]) -> tuple[Frame, ...]:
+    def conversation(self, conversation: Conversation) -> Conversation:
+        return replace(
+            conversation,
+            name=self._text(conversation.name),
+            notes=self._text(conversation.notes),
+            ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
+            rounds=tuple(
+                replace(round, frames=self._frames(round.frames), edits=tuple(map(self._edit, round.edits)))
+                for round in conversation.rounds
+            ),
+            connections=tuple(map(self._connection, conversation.connections)),
+        )
+
+    def _connection(self, connection: Connection) -> Connection:
+        if connection.id not in self._connections:
+            self._connections[connection.id] = replace(
+                connection,
+                server_name=self._text(connection.server_name),
+                address=self._text(connection.address),
+                reason=self._text(connection.reason),
+                client=self._text(connection.client),
+                capabilities=self._value(connection.capabilities, "", "schema", LAYERS),
+                frames=self._frames(connection.frames),
+            )
+        return self._connections[connection.id]
+
+    def _frames(self, frames: Iterable[Frame]) -> tuple[Frame, ...]:
         return tuple(
             replace(
                 frame,
                 body=self._body(frame),
-                http=frame.http and replace(frame.http, headers=self._headers(frame.http.headers)),
-                event=frame.event and self._headers(frame.event),
+                http=frame.http
+                and replace(
+                    frame.http, url=self._text(frame.http.url), headers=self._headers(frame.http.headers)
+                ),
+                event=frame.event
+                and tuple(
+                    (name, self._name(value) if name == "event" else self._text(value))
+                    for name, value in frame.event
+                ),
             )
             for frame in frames
         )
 
-    def edit(self, edit: Edit) -> Edit:
+    def _edit(self, edit: Edit) -> Edit:
         if edit.kind == "headers":
             changes = as_object(edit.value).items()
             return replace(edit, value={name: value and self._header(name, value) for name, value in changes})
-        return replace(edit, value=self._value(edit.value, "", _LAYERS))
-
-    def text(self, text: str, layers: int = _LAYERS) -> str:
-        if layers and text.lstrip().startswith(("{", "[")):
-            inner = parse(text, _LAYER_DEPTH)
-            if not isinstance(inner, Invalid):
-                hidden = dump(self._value(inner, "", layers - 1))
-                return text if hidden == dump(inner) else hidden
-        if layers:
-            text = _BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
-        text = _PAIR_IN_TEXT.sub(self._pair, text)
-        masked = self._masker.hide_text(text)
-        # The masker spells out lone surrogates, which alone is no reason to change the text.
-        return text if masked.encode() == text.encode(errors="backslashreplace") else masked
+        if edit.kind == "answers":
+            return replace(edit, value=[self._key(key, "protocol") for key in edit.value])
+        zone: Zone = "data" if edit.kind == "state" else "protocol"
+        return replace(edit, value=self._value(edit.value, "", zone, LAYERS))
 
     def _body(self, frame: Frame) -> bytes:
-        if not isinstance(frame.json, Invalid):
-            hidden = dump(self._value(frame.json, "", _LAYERS))
-            return frame.body if hidden == dump(frame.json) else hidden.encode()
-        try:
-            return self.text(frame.body.decode()).encode()
-        except UnicodeDecodeError:
-            return self._masker.hide(frame.body)
+        if isinstance(frame.json, Invalid):
+            return self._text(frame.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        hidden = dump(self._value(frame.json, "", "data" if frame.stderr else "protocol", LAYERS))
+        return frame.body if hidden == dump(frame.json) else hidden.encode()
 
     def _headers(self, headers: Headers) -> Headers:
         return tuple((name, self._header(name, value)) for name, value in headers)
 
     def _header(self, name: str, value: str) -> str:
+        if name.lower() in _FIXED_HEADERS:
+            return value
+        if hidden := self._by_name.get((name, value)):
+            lead = scheme[0] if (scheme := _SCHEME.match(value)) else ""
+            return lead + self._counted(value.removeprefix(lead), hidden)
         if name.lower().startswith("mcp-param-") and value in self._by_header:
-            return self._by_header[value]
-        return self.text(value)
+            return self._counted(self._by_header[value])
+        is_name = name.lower() == "mcp-name" and ":" not in value and "?" not in value
+        return self._name(value) if is_name else self._text(value)
 
-    def _value(self, value: Json, key: str, layers: int) -> Json:
+    def _value(self, value: Json, key: str, zone: Zone, layers: int) -> Json:
+        zone = zone_of(value, key, zone)
         if isinstance(value, dict):
-            pairs = pairs_of(value)
-            return object_of([(self._key(name), self._value(item, name, layers)) for name, item in pairs])
+            return object_of(
+                [
+                    (self._key(name, zone), self._value(item, name, zone, layers))
+                    for name, item in pairs_of(value)
+                ]
+            )
         if isinstance(value, list):
-            return [self._value(item, key, layers) for item in value]
+            return [self._value(item, key, zone, layers) for item in value]
         if not (isinstance(value, str) or is_number(value)):
             return value
-        spelled = _spelled(value)
-        if (key, spelled) in self._by_name:
-            return self._by_name[key, spelled]
-        if key in _PROTOCOL_MEMBERS and layers == _LAYERS and len(spelled) < _SHORTEST_KEY:
-            return value
-        if spelled in self._by_value and len(spelled) >= _SHORTEST_ECHO:
-            return self._by_value[spelled]
-        return self.text(value, layers) if isinstance(value, str) else value
+        text = spelled(value)
+        if zone != "data" and key in FIXED_MEMBERS:
+            return self._key(text, "protocol") if isinstance(value, str) else value
+        if (zone == "protocol" and key in _NAMING_MEMBERS) or (zone == "schema" and key not in _SCHEMA_PROSE):
+            return self._name(value) if isinstance(value, str) else value
+        if hidden := self._by_name.get((key, text)):
+            return self._counted(text, hidden)
+        if text in self._echoed:
+            return self._counted(text)
+        return self._text(value, layers) if isinstance(value, str) else value
 
-    def _key(self, key: str) -> str:
-        return self._by_value.get(key, key) if len(key) >= _SHORTEST_KEY else key
+    def _key(self, key: str, zone: Zone) -> str:
+        return key if zone != "data" and len(key) < DISTINCTIVE else self._name(key)
 
-    def _pair(self, found: re.Match[str]) -> str:
-        """A `"key": value` in text that is not JSON as a whole."""
-        text = found[2] or found[3] or ""
-        hidden = self._by_name.get((found[1], text))
-        return found[0].removesuffix(text) + hidden if hidden else found[0]
+    def _name(self, name: str) -> str:
+        return self._sure.replaced(name, self._counted)
+
+    def _text(self, text: str, layers: int = LAYERS) -> str:
+        if text in self._echoed:
+            return self._counted(text)
+        if layers and (inner := json_in(text)) is not None:
+            hidden = dump(self._value(inner, "", "data", layers - 1))
+            return text if hidden == dump(inner) else hidden
+        # Before base64 is rewritten, or a token that is made of it would no longer be recognised.
+        text = self._whole.replaced(text, self._counted)
+        if layers:
+            text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
+        text = self._echoes.replaced(text, self._counted)
+        parts, done = [], 0
+        for name, start, end in sorted(named_in(text), key=lambda named: named[1]):
+            if start >= done and (by_name := self._by_name.get((name, text[start:end]))):
+                parts += [text[done:start], self._counted(text[start:end], by_name)]
+                done = end
+        return "".join(parts) + text[done:]
 
     def _base64(self, run: str, layers: int) -> str:
-        bare = run.rstrip("=")
-        try:
-            plain = base64.urlsafe_b64decode(bare + "=" * (-len(bare) % 4)).decode()
-        except ValueError:
+        if not (decoded := text_in_base64(run)):
             return run
-        hidden = self.text(plain, layers)
+        start, plain = decoded
+        hidden = self._text(plain, layers)
         if hidden == plain:
             return run
-        encode = base64.urlsafe_b64encode if "-" in run or "_" in run else base64.b64encode
-        encoded = encode(hidden.encode()).decode()
-        return encoded.rstrip("=") if len(run) % 4 else encoded
+        if MARK.fullmatch(hidden):
+            return run[:start] + hidden
+        encode = base64.urlsafe_b64encode if re.search("[-_]", run[start:]) else base64.b64encode
+        encoded = encode(hidden.encode(errors="backslashreplace")).decode()
+        return run[:start] + (encoded.rstrip("=") if len(run[start:]) % 4 else encoded)
+
+    def _counted(self, value: str, hidden: str = "") -> str:
+        hidden = hidden or self._by_value[value]
+        self.counts[hidden, value] += 1
+        return hidden

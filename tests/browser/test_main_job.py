@@ -33,8 +33,9 @@ def test_call_branch_restart_export_and_import(context, tmp_path):
         page.goto(waiting_url)
         answer(page, age="41")
         expect(card(page, 3)).to_contain_text(GRACE)
+        press(page, "Export", "link")
         with page.expect_download() as download:
-            page.get_by_role("link", name="Export").click()
+            page.get_by_role("button", name="Download").click()
         assert download.value.suggested_filename.endswith(".mrtr.json")
         download.value.save_as(trace := tmp_path / "wizard.mrtr.json")
         page.goto("about:blank")

@@ -1,0 +1,28 @@
+"""A conversation's tree in reading order, for the formats that people read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inspector.model import Conversation, Round
+
+
+@dataclass(frozen=True)
+class Step:
+    round: Round
+    # Counted from the first round of its branch.
+    number: int
+    branch: int
+    # The branch of its parent, which differs where a new one begins; 0 for a first round.
+    parent_branch: int
+
+
+def outline(conversation: Conversation) -> Iterator[Step]:
+    """Each round once: a branch to its end, then the next from where it forks."""
+    pending = [(root, 1, 0) for root in reversed(conversation.children(None))]
+    branch = 1
+    while pending:
+        round, number, parent_branch = pending.pop()
+        yield Step(round, number, branch, parent_branch)
+        children = conversation.children(round.id)
+        pending += [(child, number + 1, branch) for child in reversed(children)]
+        branch += not children

@@ -1,0 +1,51 @@
+"""What the export page shows of a file before it is downloaded."""
+
+from dataclasses import dataclass, field
+
+from inspector.errors import InputError
+from inspector.protocol.summary import clip
+from inspector.sharing.exporting import FORMATS, file_name
+from inspector.traces.redaction import Hidden, Redaction
+
+_ROWS = 100
+_EXCERPT = 30_000
+
+
+@dataclass(frozen=True)
+class Preview:
+    problem: str = ""
+    name: str = ""
+    purpose: str = ""
+    size: int = 0
+    rounds: int = 0
+    redacted: bool = True
+    hidden: list[Hidden] = field(default_factory=list)
+    more_hidden: int = 0
+    unmatched: list[str] = field(default_factory=list)
+    excerpt: str = ""
+    clipped: bool = False
+
+
+def preview(ready: Redaction, format: str, redacted: bool) -> Preview:
+    try:
+        data = FORMATS[format].write(ready.conversations)
+    except InputError as error:
+        return Preview(str(error))
+    # The style sheet would fill the whole excerpt.
+    start = data.find(b"<body>") if format == "html" else 0
+    return Preview(
+        name=download_name(ready, format),
+        purpose=FORMATS[format].purpose,
+        size=len(data),
+        rounds=sum(len(each.rounds) for each in ready.conversations),
+        redacted=redacted,
+        hidden=[Hidden(each.mark, clip(each.value, 40), each.times) for each in ready.hidden[:_ROWS]],
+        more_hidden=len(ready.hidden[_ROWS:]),
+        unmatched=ready.unmatched,
+        excerpt=data[start : start + _EXCERPT].decode(errors="ignore"),
+        clipped=start > 0 or len(data) > _EXCERPT,
+    )
+
+
+def download_name(ready: Redaction, format: str) -> str:
+    return file_name(ready.conversations[0], format, len(ready.conversations) - 1)
