@@ -1,7 +1,5 @@
 """`mrtr diff`."""
 
-from pathlib import Path
-
 import click
 
 from inspector.cli.differences import difference_json, difference_lines, ignore_option
@@ -11,8 +9,6 @@ from inspector.cli.show import load_trace
 from inspector.cli.terminal import say, say_json
 from inspector.comparing.branches import Comparison
 from inspector.comparing.conversations import compare
-from inspector.errors import NotFoundError
-from inspector.model import Conversation
 from inspector.protocol.summary import branch_label
 from inspector.wire.jsontext import JsonObject
 
@@ -29,7 +25,7 @@ def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> No
     TRACE is a file or a stored conversation's id. TRACE:ROUND is the branch through the round with that id,
     which `mrtr show` prints.
     """
-    comparisons = compare(_load(first), _load(second), ignored)
+    comparisons = compare(load_trace(first), load_trace(second), ignored)
     differing = sum(bool(each.differences) for each in comparisons)
     if as_json:
         branches = list(map(_as_json, comparisons))
@@ -50,17 +46,6 @@ def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> No
             )
         )
     click.get_current_context().exit(Exit.NOT_COMPLETE if differing else Exit.OK)
-
-
-def _load(trace: str) -> list[Conversation]:
-    name, _, round_id = trace.rpartition(":")
-    if not name or Path(round_id).name != round_id or Path(trace).exists():
-        return load_trace(trace)
-    for conversation in load_trace(name):
-        through = [each for each in conversation.branches() if any(r.id == round_id for r in each.rounds)]
-        if through:
-            return [through[-1].alone()]
-    raise NotFoundError(f"{name} has no round with the id “{round_id}”. To see the ids: mrtr show {name}")
 
 
 def _label(comparison: Comparison) -> str:

@@ -104,11 +104,12 @@ def details(verdict: Verdict) -> Iterator[Line]:
     if verdict.status in ("skipped", "broken"):
         yield (_indented(verdict.sentence, "  "),)
     else:
-        yield from difference_lines(verdict.differences, verdict.notes)
+        yield from difference_lines(verdict.differences)
     for each in verdict.unanswered:
         yield ((_indented(each.way_out, "    "), "ask"),)
         for ask in each.nearest:
             yield (f"      Nearest in the recording: “{clip(ask.key, 80)}”: {clip(question(ask), 200)}",)
+    yield from difference_lines((), verdict.notes)
     if verdict.id and verdict.status in ("differs", "unanswered", "broken"):
         yield ((f"  To see the run: mrtr show {verdict.id}", "faint"),)
 

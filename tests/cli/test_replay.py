@@ -75,7 +75,7 @@ def test_a_reworded_question_and_a_changed_result_fail_with_a_diff(replay, trace
     ) in replay(reworded, trace, code=1).stdout
     changed = (*WIZARD[:2], done("Go away"))
     assert (
-        '  round 3 ends with a different result\n    /result/content/0/text\n'
+        "  round 3 ends with a different result\n    /result/content/0/text\n"
         '      - "Welcome"\n      + "Go away"\n'
     ) in replay(changed, trace, code=1).stdout
     (found,) = json.loads(replay(changed, trace, "--json", code=1).stdout)["differences"]
@@ -141,6 +141,15 @@ def test_update_rewrites_only_trace_files_that_differ(replay, record, tmp_path):
     assert same.read_bytes() == kept
     assert "2 passed" in replay([done("A")], tmp_path).stdout
     assert "was not updated" in replay([done("A")], stored_id, "--update", code=1).stderr
+
+
+def test_update_leaves_another_tools_file_alone(replay, tmp_path):
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}
+    lines = f"{json.dumps(request)}\n{json.dumps({'jsonrpc': '2.0', 'id': 1, 'result': done('A')})}\n"
+    (foreign := tmp_path / "lines.mrtr.json").write_text(lines)
+    replay([done("A")], foreign)
+    assert "was not updated" in replay([done("B")], foreign, "--update", code=1).stderr
+    assert foreign.read_text() == lines
 
 
 def test_a_recorded_error_passes_and_a_long_branch_is_not_capped(replay, record):
@@ -228,4 +237,4 @@ def test_diff_compares_files_ids_and_single_branches(mrtr, record, trace):
     trace.write_text(json.dumps(document))
     out = mrtr("diff", f"{stored['id']}:{last['id']}", f"{trace}:fork", "--json", code=1).stdout
     assert [each["after"] for each in json.loads(out)["differences"]] == ["Bye"]
-    assert "no round with the id “nope”" in mrtr("diff", trace, f"{trace}:nope", code=2).stderr
+    assert "no round nope" in mrtr("diff", trace, f"{trace}:nope", code=2).stderr
