@@ -6,7 +6,7 @@ from html import unescape
 
 import pytest
 
-from inspector.model import Server, new_id
+from inspector.model import Edit, Server, new_id
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
 from inspector.sharing.exporting import export_trace
@@ -142,6 +142,7 @@ async def test_answers_flow_on_after_a_pause_on_a_legacy_server(bench, user, res
     assert "The replay is paused" in await driver.page(replay)
     if restarted:
         await user.post(f"/servers/{driver.saved.id}/restart")
+    assert "waiting wizard" in await driver.page(replay)
     replay = await driver.answer(replay, name="Grace")
     assert heard(replay.rounds[-1]) == "Welcome, Grace! You are 36 years old."
 
@@ -158,6 +159,45 @@ async def test_a_file_chooses_no_server_and_its_redacted_answers_must_be_given(d
     assert sent(replay.rounds[1]).responses == {"login": accept(password="other")}
 
 
+async def test_redacted_arguments_must_be_given_and_go_with_every_round(driver, server, user):
+    server.on("tools/list", {"tools": [tool("echo", apiKey={"type": "string"})]})
+    server.on("tools/call", *[WIZARD[0], done()] * 2)
+    await user.post(f"/servers/{driver.saved.id}/connect")
+    url = f"/servers/{driver.saved.id}/call?kind=tool&name=echo"
+    await user.post(url, data=(fields := await driver.fields(url, apiKey="abcd-efgh")))
+    recorded = await driver.answer(await driver.settled(fields["draft"]), name="Ada")
+    original = await driver.imported(read_trace("trace", export_trace([recorded]))[0])
+    chosen = {"server": driver.saved.id}
+    assert "Give a value for: apiKey." in words((await driver.post_replay(original, chosen))[1])
+    assert "passed" in await driver.page(await driver.replay(original, chosen, apiKey="mine"))
+    assert [each.params["arguments"] for each in server.received("tools/call")[2:]] == [
+        {"apiKey": "mine"}
+    ] * 2
+
+
+async def test_a_branch_whose_edit_cannot_be_repeated_is_skipped_with_the_reason(driver, server, original):
+    def edited(at):
+        rounds = list(original.rounds)
+        rounds[at] = replace(rounds[at], edits=(Edit("server", "other"),))
+        return driver.imported(replace(original, rounds=tuple(rounds)))
+
+    server.on("tools/call", *WIZARD)
+    assert "Nothing was replayed. Its edit" in words((await driver.post_replay(await edited(0)))[1])
+    page = await driver.page(await driver.replay(await edited(1)))
+    assert re.search("skipped .* a replay goes to one server", page)
+
+
+async def test_whole_conversations_are_paired_by_branch(driver, server, original, user):
+    url = f"/conversations/{original.id}/rounds/{original.rounds[2].id}/send"
+    await user.post(url, data={"do": "send", "resending": "1", "answers-0-action": "decline"})
+    await driver.settled(original.id)
+    server.on("tools/call", *WIZARD, *WIZARD[:2], done("Bye"))
+    replay = await driver.replay(original)
+    page = words(await user.get(f"/compare?a={original.id}&b={replay.id}"))
+    assert "same echo → “Ada” → 36 no differences Show differs echo → “Ada” → decline" in page
+    assert "Round 3 ends with a different result" in page
+
+
 async def test_a_changed_answer_is_checked_before_anything_is_sent(driver, server, original):
     _, response = await driver.post_replay(original, age="1.5")
     assert "Check what you changed here." in words(response)
@@ -165,8 +205,8 @@ async def test_a_changed_answer_is_checked_before_anything_is_sent(driver, serve
 
 
 async def test_cancelling_stops_the_call_and_the_branches_after_it(driver, server, original, user):
-    url = f"/conversations/{original.id}/rounds/{original.rounds[1].id}/send"
-    await user.post(url, data={"do": "send", "mode": "edit", "answers-0-action": "decline"})
+    url = f"/conversations/{original.id}/rounds/{original.rounds[2].id}/send"
+    await user.post(url, data={"do": "send", "resending": "1", "answers-0-action": "decline"})
     assert len((await driver.settled(original.id)).leaves()) == 2
     server.on("tools/call", [threading.Event()])
     replay_id, response = await driver.post_replay(original)

@@ -89,7 +89,9 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
 def _judged(recorded: Branch, live: Branch, needs: Pause | None) -> tuple[Badge, str]:
     got, comparison = outcome(live.leaf), compare_branches(recorded, live)
     unanswered = bool(needs and needs.gaps)
-    if got.waiting and (unanswered or not (outcome(recorded.leaf).asks or outcome(recorded.leaf).waiting)):
+    # A server's own request can still be answered after its call broke off, by a re-run.
+    answerable = got.waiting or (unanswered and got.failure == "interrupted")
+    if answerable and (unanswered or not (outcome(recorded.leaf).asks or outcome(recorded.leaf).waiting)):
         why = "asks what the recording cannot answer" if unanswered else "needs input"
         return Badge("waiting", "ask"), f"round {len(live.rounds)} {why}"
     if not comparison.differences:
