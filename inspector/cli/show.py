@@ -61,12 +61,10 @@ def _is_file(name: str) -> bool:
 
 
 def _newest_leaf(conversation: Conversation, round_id: str) -> Round:
-    below, newest = {round_id}, conversation.round(round_id)
-    for round in conversation.rounds:
-        if round.parent_id in below:
-            below.add(round.id)
-            newest = round
-    return newest
+    round = conversation.round(round_id)
+    while children := conversation.children(round.id):
+        round = children[-1]
+    return round
 
 
 def _load_whole(trace: str) -> list[Conversation]:

@@ -60,8 +60,8 @@ def body_of(text: Json) -> bytes:
     return (dump(text) if isinstance(text, dict | list) else as_text(text)).encode(errors="backslashreplace")
 
 
-def status_of(value: Json) -> int:
-    return value if type(value) is int and 0 < value < 1000 else 0
+def status_of(number: float) -> int:
+    return int(number) if 0 < number < 1000 else 0
 
 
 def http_recordings(exchanges: Sequence[Exchange]) -> list[Recording]:

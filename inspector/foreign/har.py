@@ -2,12 +2,13 @@
 
 import base64
 import re
+from datetime import datetime
 
 from inspector.foreign.exchanges import Exchange, body_of, headers_of, http_recordings, matters, status_of
 from inspector.foreign.recordings import Recording
-from inspector.foreign.times import NO_TIME, later, time_of
+from inspector.foreign.times import NO_TIME, NUMBER, TIME, later
 from inspector.model import Frame, Headers, Http
-from inspector.traces.codecs import OBJECT, MisfitError, list_of
+from inspector.traces.codecs import OBJECT, MisfitError, unexpected
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 
 
@@ -21,25 +22,30 @@ def har_recordings(document: JsonObject) -> list[Recording]:
         raise MisfitError(
             "this version of HAR is newer than 1.x, which the inspector reads", "log", "version"
         )
+    if not isinstance(log["entries"], list):
+        raise MisfitError(unexpected("an array", log["entries"]).problem, "log", "entries")
     exchanges, start = [], NO_TIME
-    try:
-        entries = list_of(OBJECT).read(log["entries"])
-        for index, entry in enumerate(entries):
-            start = time_of(entry.get("startedDateTime"), start)
-            try:
-                request = OBJECT.read_at("request", entry.get("request", ABSENT))
-                response = as_object(entry.get("response"))
-                head = Http(as_text(request.get("method")), as_text(request.get("url")), 0, _headers(request))
-                asked = Frame("client", _posted(request), start, head)
-                answer = Http(status=status_of(response.get("status")), headers=_response_headers(response))
-                if matters(asked, answer):
-                    body = _content(as_object(response.get("content")), "response", "content")
-                    exchanges.append(Exchange(asked, answer, body, later(start, entry.get("time"))))
-            except MisfitError as misfit:
-                raise MisfitError(misfit.problem, index, *misfit.path) from None
-    except MisfitError as misfit:
-        raise MisfitError(misfit.problem, "log", "entries", *misfit.path) from None
+    for index, entry in enumerate(log["entries"]):
+        try:
+            start = TIME.read_at("startedDateTime", OBJECT.read(entry).get("startedDateTime")) or start
+            if exchange := _exchange(entry, start):
+                exchanges.append(exchange)
+        except MisfitError as misfit:
+            raise MisfitError(misfit.problem, "log", "entries", index, *misfit.path) from None
     return http_recordings(exchanges)
+
+
+def _exchange(entry: JsonObject, start: datetime) -> Exchange | None:
+    request = OBJECT.read_at("request", entry.get("request", ABSENT))
+    response = as_object(entry.get("response"))
+    head = Http(as_text(request.get("method")), as_text(request.get("url")), headers=_headers(request))
+    asked = Frame("client", _content(as_object(request.get("postData")), "request", "postData"), start, head)
+    status = status_of(NUMBER.read_at("response/status", response.get("status")))
+    answer = Http(status=status, headers=_response_headers(response))
+    if not matters(asked, answer):
+        return None
+    body = _content(as_object(response.get("content")), "response", "content")
+    return Exchange(asked, answer, body, later(start, NUMBER.read_at("time", entry.get("time"))))
 
 
 def _headers(holder: JsonObject) -> Headers:
@@ -56,10 +62,6 @@ def _response_headers(response: JsonObject) -> Headers:
         ("location", response.get("redirectURL")),
     )
     return headers + headers_of((name, value) for name, value in elsewhere if value and name not in named)
-
-
-def _posted(request: JsonObject) -> bytes:
-    return _content(as_object(request.get("postData")), "request", "postData")
 
 
 def _content(content: JsonObject, *path: str) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.errors import InputError
+from inspector.foreign.official import is_protocol_export
 from inspector.foreign.recordings import Recording
 from inspector.foreign.senders import Senders
 from inspector.foreign.times import NO_TIME, time_of
@@ -31,7 +32,7 @@ def line_recordings(name: str, text: str) -> list[Recording]:
     for prefix, start, end in _values(text):
         source = text[start:end]
         value = parse(source)
-        if _MEMBER.fullmatch(prefix) and not is_log:
+        if not is_log and (_MEMBER.fullmatch(prefix) or is_protocol_export(value)):
             # This is the inside of one broken document.
             return []
         if isinstance(value, Invalid) and (end == len(text) or _OF_A_MESSAGE.search(source)):
@@ -39,9 +40,9 @@ def line_recordings(name: str, text: str) -> list[Recording]:
                 return []
             raise _broken(name, text, start, source)
         stamp = _TIME.search(prefix)
-        time = time_of(stamp and stamp[0], time)
+        time = time_of(stamp and stamp[0]) or time
         for record in map(as_object, value if isinstance(value, list) else [value]):
-            time = time_of(_first(record, _TIMES), time)
+            time = time_of(_first(record, _TIMES)) or time
             marker = re.sub(r"\d+", "", prefix) + as_text(_first(record, _DIRECTIONS))
             for message in _messages(record):
                 is_log = True

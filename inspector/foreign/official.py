@@ -6,7 +6,7 @@ from inspector.foreign.exchanges import Exchange, body_of, headers_of, http_reco
 from inspector.foreign.ordering import may_ask_first
 from inspector.foreign.recordings import Recording
 from inspector.foreign.senders import sender_by_method
-from inspector.foreign.times import NO_TIME, later, time_of
+from inspector.foreign.times import NO_TIME, NUMBER, TIME, later
 from inspector.model import Frame, Http, Sender
 from inspector.observing.linker import Sighting
 from inspector.traces.codecs import OBJECT, TEXT, Codec, list_of
@@ -33,9 +33,9 @@ def network_export(document: Json) -> list[Recording]:
         )
         head = Http(as_text(entry.get("method")), entry["url"], headers=sent)
         request = Frame("client", body_of(entry.get("requestBody")), start, head)
-        answer = Http(status=status_of(entry.get("responseStatus")), headers=got)
+        answer = Http(status=status_of(entry["responseStatus"]), headers=got)
         if matters(request, answer):
-            end = later(start, entry.get("duration"))
+            end = later(start, entry["duration"])
             exchanges.append(Exchange(request, answer, body_of(entry.get("responseBody")), end))
     return http_recordings(exchanges)
 
@@ -50,7 +50,7 @@ def protocol_export(document: Json) -> list[Recording]:
         first = Frame(sender, dump(entry["message"]).encode(), start)
         placed.append((start, Sighting(first, exchange)))
         if isinstance(entry.get("response"), dict):
-            end = later(start, entry.get("duration"))
+            end = later(start, entry["duration"])
             reply = Frame("server" if by_client else "client", dump(entry["response"]).encode(), end)
             takes_time = not by_client or may_ask_first(first, reply)
             placed.append((end if takes_time else start, Sighting(reply, exchange)))
@@ -60,10 +60,11 @@ def protocol_export(document: Json) -> list[Recording]:
 def _timed(document: Json, needed: str, codec: Codec) -> list[tuple[datetime, JsonObject]]:
     def check(entry: Json) -> Json:
         codec.read_at(needed, OBJECT.read(entry).get(needed, ABSENT))
-        return entry
+        codecs = {"timestamp": TIME, "duration": NUMBER, "responseStatus": NUMBER}
+        return entry | {key: each.read_at(key, entry.get(key)) for key, each in codecs.items()}
 
     timed, time = [], NO_TIME
     for entry in list_of(Codec({}, check)).read(document):
-        time = time_of(entry.get("timestamp"), time)
+        time = entry["timestamp"] or time
         timed.append((time, entry))
     return sorted(timed, key=lambda each: each[0])

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from inspector.wire.jsontext import Json, as_text, is_number
+from inspector.traces.codecs import Codec, unexpected
+from inspector.wire.jsontext import Json, as_text, is_number, parse
 
 NO_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -11,7 +12,7 @@ _YEAR_OF_MILLISECONDS = 365 * 24 * 3600 * 1000
 _MILLISECONDS_FROM = 4e10
 
 
-def time_of(value: Json, otherwise: datetime) -> datetime:
+def time_of(value: Json) -> datetime | None:
     try:
         if is_number(value):
             time = datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
@@ -19,10 +20,27 @@ def time_of(value: Json, otherwise: datetime) -> datetime:
             time = datetime.fromisoformat(as_text(value))
         time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):
-        return otherwise
-    return time if 1970 <= time.year < 2999 else otherwise
+        return None
+    return time if 1970 <= time.year < 2999 else None
 
 
-def later(time: datetime, milliseconds: Json) -> datetime:
-    known = is_number(milliseconds) and 0 < milliseconds < _YEAR_OF_MILLISECONDS
-    return time + timedelta(milliseconds=milliseconds) if known else time
+def later(time: datetime, milliseconds: float) -> datetime:
+    return time + timedelta(milliseconds=milliseconds) if 0 < milliseconds < _YEAR_OF_MILLISECONDS else time
+
+
+def _read_time(value: Json) -> datetime | None:
+    if (time := time_of(value)) is None and value not in (None, ""):
+        raise unexpected("a time such as 2026-07-28T09:30:00Z", value)
+    return time
+
+
+def _read_number(value: Json) -> float:
+    number: Json = parse(value) if isinstance(value, str) else value
+    if not is_number(number) and value not in (None, ""):
+        raise unexpected("a number", value)
+    return number if is_number(number) else 0
+
+
+# Both may be missing. One that cannot be read is refused, as the order of the traffic depends on it.
+TIME = Codec({}, _read_time)
+NUMBER = Codec({}, _read_number)
