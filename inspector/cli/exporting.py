@@ -9,7 +9,7 @@ from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.model import Conversation
-from inspector.sharing.exporting import FORMATS, branches_through, format_of, prepared
+from inspector.sharing.exporting import FORMATS, branches_through, format_of, prepared, stored_for_export
 from inspector.store import Store
 
 
@@ -45,5 +45,5 @@ def _chosen(store: Store, ids: Sequence[str]) -> list[Conversation]:
         if colon and not round_id:
             raise InputError(f"A round's id is missing after “{conversation_id}:”. `mrtr show` prints them.")
         rounds.setdefault(conversation_id, []).append(round_id)
-    stored = ((store.conversations.get(each), through) for each, through in rounds.items())
+    stored = ((stored_for_export(store, each), through) for each, through in rounds.items())
     return [branches_through(each, through) if all(through) else each for each, through in stored]

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.model import Conversation, Round
+from inspector.protocol.credentials import masker_for
 from inspector.sharing.har_writer import write_har
 from inspector.sharing.html_writer import write_html
 from inspector.sharing.mermaid_writer import write_mermaid
+from inspector.store import Store
 from inspector.traces.files import SUFFIX, write_trace
 from inspector.traces.redaction import Redaction, redaction
 
@@ -46,6 +48,16 @@ def prepared(
     """What goes into a file of any format."""
     distinct = list({conversation.id: conversation for conversation in conversations}.values())
     return redaction(distinct, also, terms) if redact else Redaction(distinct, [], [])
+
+
+def stored_for_export(store: Store, conversation_id: str) -> Conversation:
+    """Names and notes are not masked as the wire is, and may quote a saved server's credentials."""
+    conversation = store.conversations.get(conversation_id)
+    name, notes = conversation.name, conversation.notes
+    for server_id in dict.fromkeys(each.server_id for each in conversation.connections):
+        if server := store.servers.find(server_id):
+            name, notes = map(masker_for(server).hide_text, (name, notes))
+    return replace(conversation, name=name, notes=notes)
 
 
 def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Conversation:

@@ -27,6 +27,7 @@ _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType
 _SCHEMA_PROSE = {"default", "examples", "description", "title"}
 _FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
+_KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
 _SHORTEST_ECHO = 4
 
 
@@ -35,6 +36,8 @@ class Hidden:
     mark: str
     value: str
     times: int
+    # False for a value so short that it is hidden only under its name.
+    everywhere: bool
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,14 @@ def redaction(
     search = Search(conversations, terms)
     texts = [term for term in terms if term.lower() not in search.fields_met]
     given = [text for text in (*also, *texts) if text]
+    chosen = [each.text for each in search.secrets if each.label.lower() in search.fields_met]
     if not (search.secrets or given):
         return Redaction(list(conversations), [], [])
-    hide = _Redactor(list(search.secrets), given)
+    hide = _Redactor(list(search.secrets), given, chosen)
     safe = [hide.conversation(each) for each in conversations]
-    hidden = [Hidden(each, value, times) for (each, value), times in hide.counts.items()]
+    hidden = [
+        Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
+    ]
     values = {each.value for each in hidden}
     return Redaction(safe, hidden, [text for text in texts if text not in values])
 
@@ -72,15 +78,17 @@ def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversati
 class _Redactor:
     """What holds no secret keeps its exact bytes."""
 
-    def __init__(self, secrets: list[Secret], given: list[str]) -> None:
+    def __init__(self, secrets: list[Secret], given: list[str], chosen: list[str]) -> None:
+        """`chosen` are the values of the fields that the user named. Their echoes go even when short."""
         self.counts: Counter[tuple[str, str]] = Counter()
         self._by_name = {(secret.key, secret.text): mark(secret.label) for secret in reversed(secrets)}
         self._by_value = dict.fromkeys(given, mark("hidden"))
         self._by_value |= {secret.text: mark(secret.label) for secret in reversed(secrets)}
         self._by_header = {encode_value(text): text for text in self._by_value}
-        self._echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
-        self._echoes = Echoes(sorted(self._echoed), in_base64=True)
-        self._whole = Echoes(sorted(text for text in self._echoed if len(text) >= DISTINCTIVE))
+        self.echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
+        self.echoed.update(text for text in chosen if not text.isdigit())
+        self._echoes = Echoes(sorted(self.echoed), in_base64=True)
+        self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE))
         self._sure = Echoes([*given, *(text for text in self._by_value if len(text) >= DISTINCTIVE)])
         self._connections: dict[str, Connection] = {}
 
@@ -172,12 +180,12 @@ class _Redactor:
             return value
         text = spelled(value)
         if zone != "data" and key in FIXED_MEMBERS:
-            return self._key(text, "protocol") if isinstance(value, str) else value
+            return self._name(value) if isinstance(value, str) and not _KEYWORD.fullmatch(value) else value
         if (zone == "protocol" and key in _NAMING_MEMBERS) or (zone == "schema" and key not in _SCHEMA_PROSE):
             return self._name(value) if isinstance(value, str) else value
         if hidden := self._by_name.get((key, text)):
             return self._counted(text, hidden)
-        if text in self._echoed:
+        if text in self.echoed:
             return self._counted(text)
         return self._text(value, layers) if isinstance(value, str) else value
 
@@ -188,7 +196,7 @@ class _Redactor:
         return self._sure.replaced(name, self._counted)
 
     def _text(self, text: str, layers: int = LAYERS) -> str:
-        if text in self._echoed:
+        if text in self.echoed:
             return self._counted(text)
         if layers and (inner := json_in(text)) is not None:
             hidden = dump(self._value(inner, "", "data", layers - 1))

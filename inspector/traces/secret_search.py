@@ -47,10 +47,11 @@ def zone_of(value: Json, key: str, around: Zone) -> Zone:
         return "schema"
     if around == "data":
         return "protocol" if "jsonrpc" in members else "data"
-    if key in _SCHEMA_MEMBERS or key.lower().endswith("capabilities"):
+    describes_a_prompt = key == "arguments" and any("name" in as_object(each) for each in as_list(value))
+    if describes_a_prompt or key in _SCHEMA_MEMBERS or key.lower().endswith("capabilities"):
         return "schema"
     is_answer = key == "content" and members and not {"type", "text"} <= members.keys()
-    return "data" if is_answer or (key in _DATA_MEMBERS and not isinstance(value, list)) else "protocol"
+    return "data" if is_answer or key in _DATA_MEMBERS else "protocol"
 
 
 def spelled(value: Json) -> str:

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
 from inspector.protocol.summary import branch_label
-from inspector.sharing.exporting import FORMATS, prepared
+from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.traces.redaction import Redaction
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page
@@ -80,7 +80,7 @@ async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redacti
     conversations = []
     for name in posted:
         if name.startswith("conversation."):
-            whole = bench.store.conversations.get(name.removeprefix("conversation."))
+            whole = stored_for_export(bench.store, name.removeprefix("conversation."))
             leaf = posted.get(f"branch.{whole.id}")
             conversations.append(whole.branch(whole.round(leaf)).alone() if leaf else whole)
     if not conversations:

@@ -1,6 +1,6 @@
 """What the export page shows of a file before it is downloaded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspector.errors import InputError
 from inspector.protocol.summary import clip
@@ -39,7 +39,7 @@ def preview(ready: Redaction, format: str, redacted: bool) -> Preview:
         size=len(data),
         rounds=sum(len(each.rounds) for each in ready.conversations),
         redacted=redacted,
-        hidden=[Hidden(each.mark, clip(each.value, 40), each.times) for each in ready.hidden[:_ROWS]],
+        hidden=[replace(each, value=clip(each.value, 40)) for each in ready.hidden[:_ROWS]],
         more_hidden=len(ready.hidden[_ROWS:]),
         unmatched=ready.unmatched,
         excerpt=data[start : start + _EXCERPT].decode(errors="ignore"),

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+
+from inspector.sharing.exporting import export_trace
+from inspector.traces.files import read_trace
+from tests.support.records import conversation_of
+from tests.support.scripted import asks, done
+
+
+@pytest.fixture
+def forked(mrtr, tmp_path):
+    line = conversation_of(asks(state="a"), asks(state="b"), done("Hi Ada"), arguments={"who": "Ada L"})
+    tree = replace(line, rounds=(*line.rounds, replace(line.rounds[1], id="other")))
+    (tmp_path / "in.json").write_bytes(export_trace([tree]))
+    mrtr("import", tmp_path / "in.json")
+    return tree
+
+
+def test_the_branch_through_a_round(mrtr, forked):
+    def exported(*rounds):
+        (back,) = read_trace("out", mrtr("export", *(f"{forked.id}:{each}" for each in rounds)).stdout_bytes)
+        return [each.id for each in back.rounds]
+
+    ids = [each.id for each in forked.rounds]
+    assert exported(ids[1]) == ids[:3]
+    assert exported("other") == [ids[0], "other"]
+    assert exported("other", ids[2]) == ids
+    assert "has no round nope" in mrtr("export", f"{forked.id}:nope", code=2).stderr
+
+
+def test_formats_and_more_to_hide(mrtr, forked, tmp_path):
+    said = mrtr("export", forked.id, "-o", tmp_path / "r.HTML", "--redact", "who", "--redact", "typo").stderr
+    assert "hiding [secret:who]" in said and "number 2 matches no field" in said
+    page = (tmp_path / "r.HTML").read_text()
+    assert "<!doctype html>" in page and "Ada L" not in page
+    assert mrtr("export", forked.id, "--format", "mermaid").stdout.startswith("sequenceDiagram")
+    assert "HAR holds HTTP" in mrtr("export", forked.id, "-o", tmp_path / "r.har", code=2).stderr
+    assert not (tmp_path / "r.har").exists()
+    assert "together" in mrtr("export", forked.id, "--redact", "who", "--no-redact", code=2).stderr
