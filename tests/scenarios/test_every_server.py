@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 
 import pytest
-from inspector.rerun import rerun
 
 from inspector.client.runner import Runner
 from inspector.model import Call, Draft, new_id
@@ -14,6 +13,7 @@ from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import heard
+from inspector.replaying.rerun import rerun
 from inspector.schema.answers import example_answer
 from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
