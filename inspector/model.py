@@ -13,7 +13,10 @@ Headers: TypeAlias = tuple[tuple[str, str], ...]
 Sender: TypeAlias = Literal["client", "server", "inspector"]
 # Why the inspector stopped waiting. A frame that has one holds a sentence, not wire bytes.
 Failure: TypeAlias = Literal["unreachable", "closed", "timeout", "limit", "cancelled", "interrupted"]
-EditKind: TypeAlias = Literal["state", "arguments", "answers", "headers", "server", "raw"]
+EditKind: TypeAlias = Literal[
+    "state", "arguments", "answers", "headers", "server", "raw", "capabilities", "revision", "precondition"
+]
+Precondition: TypeAlias = Literal["second use", "new connection", "restart", "second instance"]
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
 # What a config says of an `${input:id}`: name, description, default, and whether it is a password.
 Input: TypeAlias = tuple[str, str, str | None, bool]
@@ -135,6 +138,10 @@ class Edit:
     headers    an object of header names to values; null removes a header
     server     the name of the server that was used instead
     raw        the text that was sent in place of the whole message
+
+    capabilities  on a first round: what the branch's connection declares
+    revision      on a first round: the revision that the branch's connection is pinned to
+    precondition  what happened before the round was sent
     """
 
     kind: EditKind

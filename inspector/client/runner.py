@@ -11,7 +11,7 @@ from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
 from inspector.errors import InputError
-from inspector.model import Draft, Frame, Round, failure_frame, new_id
+from inspector.model import Draft, Frame, Precondition, Round, failure_frame, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
 from inspector.protocol.reading import outcome, sent, server_request
@@ -20,6 +20,8 @@ from inspector.store import Store
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
+# Gives the session on which a precondition holds.
+Move: TypeAlias = Callable[[Session, Precondition], Awaitable[Session]]
 
 # Cancel a run with this message when it is the program that stops, not the user.
 SHUTDOWN = "shutdown"
@@ -42,7 +44,10 @@ async def state_only_retries(round: Round) -> Draft | None:
 
 
 class Runner:
-    def __init__(self, store: Store, session: Session, watcher: Watcher | None = None) -> None:
+    def __init__(
+        self, store: Store, session: Session, watcher: Watcher | None = None, move: Move | None = None
+    ) -> None:
+        self._move = move
         self._recorder = store.recorder
         self._session = session
         self._watcher = watcher
@@ -51,6 +56,7 @@ class Runner:
         """Sends the draft, then each next one, until the call ends or `answers` has none."""
         rounds, pause = 0, 0.0
         while True:
+            await self._meet_precondition(draft)
             round = await self._send(draft)
             if await self._headers_were_outdated(round):
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
@@ -65,6 +71,16 @@ class Runner:
                 pause = 0.0
             # A round of replies names no call.
             draft = following if following.call.method else replace(following, call=draft.call)
+
+    async def _meet_precondition(self, draft: Draft) -> None:
+        edit = next((edit for edit in draft.edits if edit.kind == "precondition"), None)
+        if edit and edit.value == "second use":
+            await self._send(
+                replace(draft, id=new_id(), edits=tuple(each for each in draft.edits if each is not edit))
+            )
+        elif edit:
+            assert self._move
+            self._session = await self._move(self._session, edit.value)
 
     async def _headers_were_outdated(self, round: Round) -> bool:
         """The tool may have gained an `x-mcp-header` since it was listed."""

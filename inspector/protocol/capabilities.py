@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from inspector.model import Ask
 from inspector.wire.jsontext import JsonObject, as_object
 
 SWITCHES = {
@@ -22,6 +23,13 @@ def declaring(switches: Iterable[str]) -> JsonObject:
         if switch in chosen and (name in chosen or name not in SWITCHES):
             capabilities.setdefault(name, {}).update({feature: {}} if feature else {})
     return capabilities
+
+
+def needed_by(ask: Ask) -> list[str]:
+    """The switches that must be on for a server to ask this."""
+    if ask.kind == "sampling":
+        return ["sampling", *(["sampling.tools"] if {"tools", "toolChoice"} & ask.params.keys() else [])]
+    return {"form": ["elicitation.form"], "url": ["elicitation.url"], "roots": ["roots"]}.get(ask.kind, [])
 
 
 def declares(capabilities: JsonObject, switch: str) -> bool:

@@ -16,6 +16,7 @@ _EDIT_LABELS = {
     "headers": "headers edited",
     "server": "other server",
     "raw": "raw message",
+    "capabilities": "capability withheld",
 }
 
 
@@ -44,6 +45,8 @@ def badge(round: Round) -> Badge:
 
 
 def edit_label(edit: Edit) -> str:
+    if edit.kind in ("revision", "precondition"):
+        return as_text(edit.value)
     return "state dropped" if edit.kind == "state" and edit.value is ABSENT else _EDIT_LABELS[edit.kind]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from os.path import commonprefix
 
+from inspector.client.venues import Venues
 from inspector.diff import applied, changes
 from inspector.model import Call, Connection, Draft, Edit, Round
 from inspector.protocol.drafts import with_edit
@@ -17,11 +18,16 @@ class CannotRepeatError(Exception):
 
 
 def with_edits_of(
-    recorded: Round, parent: Round | None, was_on: Connection, draft: Draft, live: Connection
+    recorded: Round,
+    parent: Round | None,
+    was_on: Connection,
+    draft: Draft,
+    live: Connection,
+    venues: Venues | None,
 ) -> Draft:
     issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
     for edit in recorded.edits:
-        if reason := _obstacle(edit, draft, was_on, live):
+        if reason := _obstacle(edit, draft, was_on, live, venues):
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
         if edit.kind == "arguments":
             draft = replace(draft, call=Call(draft.call.method, draft.call.params | edit.value))
@@ -78,7 +84,9 @@ def _edited_message(text: str, issued: Json, live: Json) -> str:
     return dump(message | {"params": params | {"requestState": state}})
 
 
-def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection) -> str:
+def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection, venues: Venues | None) -> str:
+    if edit.kind == "precondition":
+        return venues.obstacle(edit.value, live) if venues else "the run was interrupted"
     if edit.kind == "server":
         return "a replay goes to one server"
     if edit.kind != "answers" and draft.parent and outcome(draft.parent).by_reply:

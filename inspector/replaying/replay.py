@@ -7,8 +7,9 @@ from typing import Literal
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner, cancel_held
 from inspector.client.session import Session
+from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.comparing.branches import Comparison, compare_branches
-from inspector.errors import InputError
+from inspector.errors import InputError, UnreachableError
 from inspector.model import Branch, Conversation, new_id
 from inspector.protocol.reading import outcome
 from inspector.replaying.script import Choices, Miss, Script
@@ -67,7 +68,18 @@ class Replay:
 
     async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
         """When `attended`, a call that stopped at a question stays open for a person to answer."""
-        script = Script(branch, session, self._choices, self._ignored)
+        kinds = {edit.kind for round in branch.rounds for edit in round.edits}
+        if not kinds & {"precondition", *STARTING_EDITS}:
+            return await self._run(session, branch, None, attended)
+        async with Venues(session.server, session.limits) as venues:
+            try:
+                own = await venues.start(branch.rounds[0].edits)
+            except UnreachableError:
+                return Replayed(branch, skipped="The server does not connect as this branch needs it to.")
+            return await self._run(own, branch, venues, attended=False)
+
+    async def _run(self, session: Session, branch: Branch, venues: Venues | None, attended: bool) -> Replayed:
+        script = Script(branch, session, self._choices, self._ignored, venues)
         begun = self._store.conversations.find(self.id) is not None
         if (first := script.first(self.id if begun else "")) is None:
             return Replayed(branch, skipped=script.skipped)
@@ -77,7 +89,9 @@ class Replay:
             name=f"Replay of {self._original.name}",
             replays=f"{self._original.id}/{branch.leaf.id}",
         )
-        run = await Runner(self._store, session, self._watcher).run(first, script)
+        run = await Runner(self._store, session, self._watcher, venues.move if venues else None).run(
+            first, script
+        )
         last = run.last
         conversation = self._store.conversations.get(self.id)
         live = conversation.branch(conversation.round(last.id))

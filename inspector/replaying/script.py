@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from inspector.client.session import Session
+from inspector.client.venues import Venues
 from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.model import Ask, Branch, Call, Draft, Edit, Round
 from inspector.protocol.drafts import retry, with_edit
@@ -40,9 +41,15 @@ class Script:
     """Pass `first()` and the script itself to the runner."""
 
     def __init__(
-        self, branch: Branch, session: Session, choices: Choices | None = None, ignored: Sequence[str] = ()
+        self,
+        branch: Branch,
+        session: Session,
+        choices: Choices | None = None,
+        ignored: Sequence[str] = (),
+        venues: Venues | None = None,
     ) -> None:
         self.branch = branch
+        self._venues = venues
         # Why it stopped before the recorded end.
         self.misses: list[Miss] = []
         self._session = session
@@ -120,7 +127,7 @@ class Script:
             for source in sources:
                 self._edited.discard(source)
                 parent, was_on = conversation.parent(source), conversation.connection(source)
-                draft = with_edits_of(source, parent, was_on, draft, self._session.connection)
+                draft = with_edits_of(source, parent, was_on, draft, self._session.connection, self._venues)
         except CannotRepeatError as error:
             self._obstacle = str(error)
             return None

@@ -13,6 +13,7 @@ from inspector.wire.jsontext import ABSENT, type_name
 @rule(
     "result-type-missing",
     "error",
+    about="A result has no resultType.",
     remedy='Set resultType to "complete" or "input_required" in every result.',
     clause="basic/index#result-responses",
 )
@@ -25,6 +26,7 @@ def result_type_missing(seen: Exchange) -> Iterator[Breach]:
 @rule(
     "state-not-string",
     "error",
+    about="requestState is not a string.",
     remedy="Serialize the state into a string, or leave requestState out.",
     clause="basic/patterns/mrtr#inputrequiredresult",
 )
@@ -37,6 +39,7 @@ def state_not_string(seen: Exchange) -> Iterator[Breach]:
 @rule(
     "stdout-noise",
     "error",
+    about="A stdio server writes something other than messages to stdout.",
     remedy="Write logs to stderr. On stdout, every line must be a JSON-RPC message.",
     clause="basic/transports/stdio",
 )

@@ -23,23 +23,37 @@ Check: TypeAlias = Callable[[Subject], Iterable[Breach]]
 
 
 @dataclass(frozen=True)
-class Rule(Generic[Subject]):
+class Rule:
     # Scripts depend on it, so it never changes.
     name: str
     severity: Severity
+    # What is wrong, for the list of rules.
+    about: str
     remedy: str
+    # A page of the specification, with its anchor.
     clause: str
+
+    @property
+    def link(self) -> str:
+        return _SPECIFICATION + self.clause
+
+    def finding(self, breach: Breach, round_id: str = "") -> Finding:
+        return Finding(
+            self.name, self.severity, breach.message, self.remedy, self.link, breach.pointer, round_id
+        )
+
+
+@dataclass(frozen=True)
+class Lint(Rule, Generic[Subject]):
+    """A rule that a recording alone can show to be broken."""
+
     check: Check[Subject]
 
     def findings(self, subject: Subject, round_id: str = "") -> Iterator[Finding]:
-        for breach in self.check(subject):
-            yield Finding(
-                self.name, self.severity, breach.message, self.remedy, self.clause, breach.pointer, round_id
-            )
+        return (self.finding(breach, round_id) for breach in self.check(subject))
 
 
 def rule(
-    name: str, severity: Severity, *, remedy: str, clause: str
-) -> Callable[[Check[Subject]], Rule[Subject]]:
-    """Makes a rule of a check. `clause` is a page of the specification, with its anchor."""
-    return lambda check: Rule(name, severity, remedy, _SPECIFICATION + clause, check)
+    name: str, severity: Severity, *, about: str, remedy: str, clause: str
+) -> Callable[[Check[Subject]], Lint[Subject]]:
+    return lambda check: Lint(name, severity, about, remedy, clause, check)

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from inspector.model import Connection, Conversation, Edit, EditKind, Round, new_id
+from inspector.model import Connection, Conversation, Edit, EditKind, Precondition, Round, new_id
+from inspector.protocol.revisions import REVISIONS
 from inspector.traces.codecs import (
     ANYTHING,
     BOOLEAN,
@@ -37,6 +38,9 @@ _EDIT_VALUES: dict[str, Codec] = {
     ),
     "server": TEXT,
     "raw": TEXT,
+    "capabilities": OBJECT,
+    "revision": one_of(REVISIONS),
+    "precondition": one_of(get_args(Precondition)),
 }
 
 

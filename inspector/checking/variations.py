@@ -1,0 +1,113 @@
+"""Values that differ from good ones in one way."""
+
+from collections.abc import Iterator
+
+from inspector.diff import Change, Path, applied
+from inspector.protocol.state import decode
+from inspector.schema.examples import example_at
+from inspector.schema.shapes import Node, Shape
+from inspector.schema.validation import problems
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number, same
+
+_LONGEST_STRING = 10_000
+
+
+def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    """For each field, a value that the schema refuses for its type."""
+    for name in _fields(schema):
+        candidates = ["not-a-number", 12345] if is_number(content.get(name)) else [12345, "not-that-type"]
+        yield from _first_refused(schema, content, name, candidates)
+
+
+def out_of_range(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    for name, shape in _fields(schema).items():
+        yield from _first_refused(schema, content, name, list(_beyond(shape)))
+
+
+def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    for name, shape in _fields(schema).items():
+        values = [True, False] if shape.kind == "boolean" else [each.value for each in shape.choices]
+        values += [[each.value] for each in shape.item_choices]
+        for value in values:
+            if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
+                yield name, value
+
+
+def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
+    """The same arguments, but for one valid change. Text comes last, as it may name a real thing."""
+    given = as_object(arguments)
+    fields = Node.top(schema).shapes[0].properties
+    nudged = [
+        (name, _nudged(value))
+        for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
+    ]
+    added = [(name, example_at(node)) for name, node in fields.items() if name not in given]
+    for name, value in (*other_choices(schema, given), *nudged, *added):
+        if value is not ABSENT and not _refused(schema, given, name, value):
+            return given | {name: value}
+    return None
+
+
+def altered_state(state: Json) -> Json:
+    """Inside the payload where that is readable, so that only a check of its integrity can notice."""
+    decoded = decode(state)
+    if decoded.readable and (leaves := list(_leaves(decoded.value, ()))):
+        # Text is often something that the user said; a number is often the step, which would give it away.
+        path, value = max(reversed(leaves), key=lambda leaf: isinstance(leaf[1], str))
+        return decoded.encode(applied(decoded.value, Change(path, value, _nudged(value))))
+    if isinstance(decoded.value, dict):
+        return decoded.encode(decoded.value | {"altered": True})
+    if not isinstance(state, str):
+        return "altered"
+    middle = len(state) // 2
+    return state[:middle] + ("B" if state[middle : middle + 1] == "A" else "A") + state[middle + 1 :]
+
+
+def _fields(schema: Json) -> dict[str, Shape]:
+    return {name: node.shapes[0] for name, node in Node.top(schema).shapes[0].properties.items()}
+
+
+def _refused(schema: Json, content: JsonObject, name: str, value: Json) -> bool:
+    return any(
+        each.path[:1] == (name,) and not each.unchecked for each in problems(schema, content | {name: value})
+    )
+
+
+def _first_refused(
+    schema: Json, content: JsonObject, name: str, values: list[Json]
+) -> Iterator[tuple[str, Json]]:
+    if (
+        value := next((each for each in values if _refused(schema, content, name, each)), ABSENT)
+    ) is not ABSENT:
+        yield name, value
+
+
+def _beyond(shape: Shape) -> Iterator[Json]:
+    bounds = {key: value for key, value in shape.keywords.items() if is_number(value)}
+    for key, step in (("maximum", 1), ("minimum", -1), ("exclusiveMaximum", 0), ("exclusiveMinimum", 0)):
+        if key in bounds and abs(bounds[key]) < 2**53:
+            yield bounds[key] + step
+    if 0 <= bounds.get("maxLength", -1) < _LONGEST_STRING:
+        yield "x" * (int(bounds["maxLength"]) + 1)
+    if bounds.get("minLength"):
+        yield ""
+    if shape.choices:
+        yield "not-a-choice"
+    if shape.item_choices:
+        yield ["not-a-choice"]
+
+
+def _nudged(value: Json) -> Json:
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, str):
+        return f"{value}-altered"
+    return value + 1 if is_number(value) and abs(value) < 2**53 else ABSENT
+
+
+def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, (*path, step))
+    elif _nudged(value) is not ABSENT:
+        yield path, value

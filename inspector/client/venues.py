@@ -1,0 +1,69 @@
+"""Sessions of one's own with a server, for rounds that need other conditions than the usual ones."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+from inspector.client.connecting import connect
+from inspector.client.session import Session
+from inspector.limits import Limits
+from inspector.model import Connection, Edit, Precondition, Server
+from inspector.protocol.revisions import LEGACY
+from inspector.wire.jsontext import dump
+
+# The edits that choose the session on which a branch begins.
+STARTING_EDITS = ("capabilities", "revision")
+
+
+class Venues:
+    def __init__(self, server: Server, limits: Limits, second: Server | None = None) -> None:
+        """Takes servers as a session has them, with their variables filled in."""
+        self._server = server
+        self._limits = limits
+        self._second = second
+        self._open: dict[str, Session] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await asyncio.gather(*(session.close() for session in self._open.values()))
+
+    async def start(self, edits: Sequence[Edit] = ()) -> Session:
+        chosen = {edit.kind: edit.value for edit in edits if edit.kind in STARTING_EDITS}
+        server = replace(
+            self._server,
+            capabilities=chosen.get("capabilities", self._server.capabilities),
+            protocol=chosen.get("revision", self._server.protocol),
+        )
+        return await self._session(dump(chosen), server)
+
+    def obstacle(self, precondition: Precondition, connection: Connection) -> str:
+        """Why it cannot be met; empty when it can."""
+        if connection.revision in LEGACY:
+            return f"{connection.revision} has no retries"
+        if precondition == "restart" and not self._server.command:
+            return "only a stdio server can be restarted"
+        if precondition == "second instance" and not (self._server.command or self._second):
+            return "it needs the URL of a second instance"
+        return ""
+
+    async def move(self, session: Session, precondition: Precondition) -> Session:
+        """The session on which a round with this precondition is sent."""
+        if precondition == "second instance":
+            return await self._session(precondition, self._second or self._server)
+        key = next((key for key, each in self._open.items() if each is session), precondition)
+        if self._open.pop(key, None):
+            await session.close()
+        return await self._session(key, session.server)
+
+    async def _session(self, key: str, server: Server) -> Session:
+        if key in self._open and self._open[key].failure:
+            await self._open.pop(key).close()
+        if key not in self._open:
+            self._open[key] = await connect(server, self._limits)
+        return self._open[key]
