@@ -1,6 +1,6 @@
 """Finds the recorded ask that a live one stands for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -45,31 +45,44 @@ def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
     return found
 
 
-def match(ask: Ask, unused: Sequence[Recorded], ignored: Sequence[str] = ()) -> Recorded | None:
-    """In order of trust: same key and params; the only one with these params; same key and still valid."""
-    live, alike = Recorded(ask), []
-    same_method = [each for each in unused[:_CANDIDATES] if each.ask.method == ask.method]
-    for each in same_method:
-        if not ask_changes(each, live, ignored):
-            if each.ask.key == ask.key or not keyed(each.ask, ask):
-                return each
-            alike.append(each)
-    # A question that is asked again under one key is no ambiguity.
-    if len({each.ask.key for each in alike}) == 1:
-        return alike[0]
-    return next((each for each in same_method if _stands_for(each.ask, ask) and _still_fits(each, ask)), None)
-
-
 def match_round(
     asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = ()
 ) -> dict[str, Recorded]:
-    """By live key. What is matched is taken out of `unused`."""
-    found: dict[str, Recorded] = {}
-    # Those that kept their key go first, so that a look-alike does not take their answer.
-    for ask in sorted(asks, key=lambda ask: all(each.ask.key != ask.key for each in unused[:50])):
-        if recorded := match(ask, unused, ignored):
-            unused.remove(found.setdefault(ask.key, recorded))
-    return found
+    """By live key. What is matched is taken out of `unused`.
+
+    Each rule sees all the asks before the next, weaker one does, so that no answer goes to a look-alike.
+    """
+
+    def alike(ask: Ask) -> Iterator[Recorded]:
+        live = Recorded(ask)
+        return (each for each in candidates(ask) if not ask_changes(each, live, ignored))
+
+    def candidates(ask: Ask) -> Iterator[Recorded]:
+        return (
+            each for each in unused[:_CANDIDATES] if each.ask.method == ask.method and _consents(each, ask)
+        )
+
+    def same_key_and_params(ask: Ask) -> Recorded | None:
+        return next(
+            (each for each in alike(ask) if each.ask.key == ask.key or not keyed(each.ask, ask)), None
+        )
+
+    def only_one_with_these_params(ask: Ask) -> Recorded | None:
+        # A question that is asked again under one key is no ambiguity.
+        found = list(alike(ask))
+        return found[0] if len({each.ask.key for each in found}) == 1 else None
+
+    def same_key_and_still_valid(ask: Ask) -> Recorded | None:
+        return next(
+            (each for each in candidates(ask) if _stands_for(each.ask, ask) and _still_fits(each, ask)), None
+        )
+
+    matched: dict[str, Recorded] = {}
+    for rule in (same_key_and_params, only_one_with_these_params, same_key_and_still_valid):
+        for ask in asks:
+            if ask.key not in matched and (recorded := rule(ask)):
+                unused.remove(matched.setdefault(ask.key, recorded))
+    return matched
 
 
 def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Recorded]:
@@ -113,13 +126,19 @@ def _stands_for(recorded: Ask, ask: Ask) -> bool:
     return old == new and (bool(new) or ask.kind != "form")
 
 
+def _consents(recorded: Recorded, ask: Ask) -> bool:
+    """Consent to a URL was given for one site."""
+    if ask.kind != "url" or as_object(recorded.response).get("action") != "accept":
+        return True
+    return len({tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}) == 1
+
+
 def _still_fits(recorded: Recorded, ask: Ask) -> bool:
-    if ask.kind == "url":
-        # Consent was given for one site.
-        sites = {tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}
-        return len(sites) == 1 or as_object(recorded.response).get("action") != "accept"
     if recorded.response is ABSENT:
         return True
+    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded.ask, ask))
+    if (old & as_object(as_object(recorded.response).get("content")).keys()) - new:
+        return False
     # An answer may have been invalid on purpose, or be so because it is redacted.
     before, now = (
         {each.path for each in answer_problems(one, recorded.response)} for one in (recorded.ask, ask)

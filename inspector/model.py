@@ -211,6 +211,12 @@ class Conversation:
             path.append(parent)
         return path[::-1]
 
+    def newest_leaf(self, round: Round) -> Round:
+        """Where the newest answers lead from this round."""
+        while children := self.children(round.id):
+            round = children[-1]
+        return round
+
     def leaves(self) -> list[Round]:
         return [round for round in self.rounds if round.id not in self._children]
 

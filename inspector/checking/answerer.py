@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from inspector.checking.tries import Try, is_step
-from inspector.matching import Recorded, match, recorded_asks
+from inspector.matching import Recorded, match_round, recorded_asks
 from inspector.model import Ask, Branch, Connection, Draft, Round
 from inspector.protocol import essence
 from inspector.protocol.capabilities import declares, needed_by
@@ -50,7 +50,8 @@ class Answerer:
             declares(self._capabilities, s) for ask in asks for s in needed_by(ask)
         ):
             return None
-        responses = {ask.key: self._answer(ask) for ask in asks}
+        recorded = match_round(asks, self._unused)
+        responses = {ask.key: self._answer(ask, recorded.get(ask.key)) for ask in asks}
         draft = retry(round, {key: each for key, each in responses.items() if each is not ABSENT} or ABSENT)
         if due and attempt and attempt.step:
             if [ask.kind for ask in asks] != [ask.kind for ask in outcome(attempt.step.asking).asks]:
@@ -75,10 +76,7 @@ class Answerer:
         )
         return goes_to_the_end or not self.varied
 
-    def _answer(self, ask: Ask) -> Json:
-        recorded: Recorded | None = match(ask, self._unused)
-        if recorded:
-            self._unused.remove(recorded)
+    def _answer(self, ask: Ask, recorded: Recorded | None) -> Json:
         if (identity := _identity(ask)) in self._given and (self.varied or not recorded):
             return self._given[identity]
         response = self._choices.answer(ask, recorded if recorded and recorded.answering else None)

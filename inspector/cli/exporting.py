@@ -1,11 +1,13 @@
 """`mrtr export`."""
 
+import re
 from collections.abc import Sequence
 
 import click
 
 from inspector.cli.files import write_file
 from inspector.cli.options import data_dir, data_dir_option
+from inspector.cli.show import load_trace
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.model import Conversation
@@ -25,7 +27,7 @@ from inspector.store import Store
 def export(
     ids: tuple[str, ...], output: str, format: str | None, terms: tuple[str, ...], no_redact: bool
 ) -> None:
-    """Write stored conversations to a file. ID:ROUND takes only the branch through that round."""
+    """Write stored conversations, or files, to a file. ID:ROUND takes only the branch through that round."""
     if terms and no_redact:
         raise InputError("--redact and --no-redact cannot be used together.")
     with Store(data_dir()) as store:
@@ -40,10 +42,12 @@ def export(
 
 
 def _chosen(store: Store, ids: Sequence[str]) -> list[Conversation]:
+    files = [each for each in ids if not re.fullmatch(r"[\w-]+(:[\w-]*)?", each)]
     rounds: dict[str, list[str]] = {}
-    for conversation_id, colon, round_id in (each.partition(":") for each in ids):
+    for conversation_id, colon, round_id in (each.partition(":") for each in ids if each not in files):
         if colon and not round_id:
             raise InputError(f"A round's id is missing after “{conversation_id}:”. `mrtr show` prints them.")
         rounds.setdefault(conversation_id, []).append(round_id)
     stored = ((stored_for_export(store, each), through) for each, through in rounds.items())
-    return [branches_through(each, through) if all(through) else each for each, through in stored]
+    chosen = [branches_through(each, through) if all(through) else each for each, through in stored]
+    return chosen + [each for name in files for each in load_trace(name)]

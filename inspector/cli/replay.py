@@ -84,7 +84,7 @@ def replay(
         suite = Suite(store, options, CommandChoices(answering), quiet=as_json)
         await suite.run(sources, ignored, max_rounds)
         for source in sources if update else ():
-            suite.update(source)
+            suite.update(source, ignored)
         verdicts = suite.verdicts
         if as_json:
             say_json(verdicts_json(verdicts) | ({"error": {"message": suite.error}} if suite.error else {}))

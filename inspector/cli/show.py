@@ -49,7 +49,7 @@ def load_trace(trace: str) -> list[Conversation]:
         return _load_whole(trace)
     for conversation in _load_whole(whole):
         if any(round.id == round_id for round in conversation.rounds):
-            return [conversation.branch(_newest_leaf(conversation, round_id)).alone()]
+            return [conversation.branch(conversation.newest_leaf(conversation.round(round_id))).alone()]
     raise NotFoundError(f"{whole} has no round {round_id}. “mrtr show” prints the id of each round.")
 
 
@@ -58,13 +58,6 @@ def _is_file(name: str) -> bool:
         return Path(name).is_file()
     except OSError:
         return False
-
-
-def _newest_leaf(conversation: Conversation, round_id: str) -> Round:
-    round = conversation.round(round_id)
-    while children := conversation.children(round.id):
-        round = children[-1]
-    return round
 
 
 def _load_whole(trace: str) -> list[Conversation]:

@@ -17,7 +17,7 @@ from inspector.limits import Limits
 from inspector.model import Branch, Conversation
 from inspector.protocol.summary import branch_label
 from inspector.replaying.replay import Replay, Replayed
-from inspector.replaying.updating import can_be_accepted, updated
+from inspector.replaying.updating import can_be_accepted, hidden_before, updated
 from inspector.sharing.exporting import export_trace
 from inspector.sharing.importing import import_files
 from inspector.store import Store
@@ -69,10 +69,10 @@ class Suite:
                 self.error = str(error)
                 note(("Error: ", "bad"), self.error)
 
-    def update(self, source: Source) -> None:
+    def update(self, source: Source, ignored: Sequence[str]) -> None:
         tests = [test for test in self._tests if test.source is source]
         accepted = [test for test in tests if test.result and can_be_accepted(test.result)]
-        if not accepted:
+        if not accepted and all(set(ignored) <= set(each.ignored) for each in source.conversations):
             return
         if not source.is_trace_file:
             note(
@@ -86,7 +86,13 @@ class Suite:
             updated(each, [test.result for test in tests if test.result and test.branch.conversation is each])
             for each in source.conversations
         ]
-        write_file(source.name, export_trace(conversations, also=[text for _, text in self._choices.secrets]))
+        conversations = [
+            replace(each, ignored=tuple(dict.fromkeys((*each.ignored, *ignored)))) for each in conversations
+        ]
+        labels, values = set[str](), {text for _, text in self._choices.secrets}
+        for found in (hidden_before(test.result) for test in accepted if test.result):
+            labels, values = labels | found[0], values | found[1]
+        write_file(source.name, export_trace(conversations, also=sorted(values), fields=sorted(labels)))
         for test in accepted:
             test.verdict = test.verdict and replace(test.verdict, status="updated")
         note(f"Updated {source.name}")

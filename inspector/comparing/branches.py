@@ -1,12 +1,14 @@
 """Two branches, aligned by their asks."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from inspector.comparing.endings import ending
 from inspector.diff import Change, Path, changes
-from inspector.matching import Recorded, ask_changes, is_ignored, keyed, match, recorded_asks
+from inspector.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
 from inspector.model import Branch
 from inspector.protocol.masking import could_be
 from inspector.protocol.reading import call_of
@@ -14,6 +16,8 @@ from inspector.protocol.summary import answer_brief, clip, edit_label, question
 from inspector.wire.jsontext import ABSENT, Json, dump
 
 SAME = "no differences"
+
+_MIRRORS = re.compile(r"^/result/(content/\d+/text|structuredContent(/result)?)(?=/|$)")
 
 
 @dataclass(frozen=True)
@@ -81,14 +85,14 @@ class _Rows:
     def all(self) -> Iterator[Row]:
         yield self._call()
         pairs = _aligned(recorded_asks(self._before.rounds), recorded_asks(self._after.rounds), self._ignored)
-        previous = None
+        previous, reached = None, max((old.number for old, new in pairs if old and new), default=0)
         for old, new in pairs:
             if old and new:
                 yield self._ask(old, new, previous)
                 yield from self._answer(old, new)
                 previous = old, new
             else:
-                yield self._lone_ask(old, new)
+                yield self._lone_ask(old, new, reached)
         yield from self._edits()
         yield self._ending()
 
@@ -113,13 +117,14 @@ class _Rows:
         found = _differences(sentence, new.number, ask_changes(old, new, self._ignored))
         return Row("ask", _asked(old), _asked(new), found, tuple(notes))
 
-    def _lone_ask(self, old: Recorded | None, new: Recorded | None) -> Row:
+    def _lone_ask(self, old: Recorded | None, new: Recorded | None, reached: int) -> Row:
         row = Row("ask", _asked(old) if old else None, _asked(new) if new else None)
         if row.after and self._endings[0].kind != "unfinished":
             sentence = f"round {row.after.round} asks a new question"
             return Row("ask", None, row.after, (Difference(sentence, row.after.round, after=row.after.text),))
         # A branch that stopped early is reported once, at its ending.
-        if row.before and self._endings[1].kind in ("result", "error"):
+        passed_over = old and old.answering and old.number < reached
+        if row.before and (passed_over or self._endings[1].kind in ("result", "error")):
             sentence = f"the question of round {row.before.round} is no longer asked"
             return Row(
                 "ask", row.before, None, (Difference(sentence, row.before.round, before=row.before.text),)
@@ -150,7 +155,7 @@ class _Rows:
             else f"{new.noun}, not {old.noun}"
         )
         sentence = f"round {number} ends with {instead}"
-        if old.kind == "unfinished":
+        if old.kind == "unfinished" and new.kind not in ("failed", "malformed"):
             note = "the earlier branch was stopped before it ended, so the endings are not compared"
             return Row("ending", before, after, notes=(note,))
         if old.kind != new.kind:
@@ -162,7 +167,8 @@ class _Rows:
     def _changes(self, lead: Path, old: Json, new: Json) -> list[Change]:
         found = changes(old, new, could_be, open_text=True)
         led = (Change((*lead, *each.path), each.before, each.after) for each in found)
-        return [change for change in led if not is_ignored(change.pointer, self._ignored)]
+        groups = _mirrored(led)
+        return [each[0] for each in groups if not any(is_ignored(one.pointer, self._ignored) for one in each)]
 
     def _sent(self, row: Row, sentence: str, found: list[Change]) -> Row:
         if found and self._replayed:
@@ -176,9 +182,10 @@ def _aligned(
 ) -> list[tuple[Recorded | None, Recorded | None]]:
     """In the later branch's order. Asks that match nothing are paired when they stand in the same place."""
     unused, partners = list(before), dict[Recorded, Recorded]()
-    for new in after:
-        if old := match(new.ask, unused, ignored):
-            unused.remove(partners.setdefault(new, old))
+    for _, group in groupby(after, lambda each: each.number):
+        asked = {each.ask.key: each for each in group}
+        matched = match_round([each.ask for each in asked.values()], unused, ignored)
+        partners |= {asked[key]: old for key, old in matched.items()}
     for place, new in enumerate(after):
         if new not in partners and before[place : place + 1] and before[place] in unused:
             unused.remove(partners.setdefault(new, before[place]))
@@ -189,6 +196,16 @@ def _aligned(
             pairs.append((unused.pop(0), None))
         pairs.append((old, new))
     return [*pairs, *((old, None) for old in unused)]
+
+
+def _mirrored(found: Iterable[Change]) -> Iterable[list[Change]]:
+    """A tool's text often repeats its structured content. A change in both is one change."""
+    groups: dict[Hashable, list[Change]] = {}
+    for change in found:
+        place = _MIRRORS.sub("", change.pointer, count=1)
+        values = tuple("" if each is ABSENT else dump(each) for each in (change.before, change.after))
+        groups.setdefault((place, values), []).append(change)
+    return groups.values()
 
 
 def _step(earlier: Recorded, later: Recorded) -> int:

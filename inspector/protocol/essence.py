@@ -5,6 +5,7 @@ from inspector.wire.jsontext import Json, JsonObject, as_object
 
 _NOT_IN_ASKS = ("elicitationId", "task")
 _IN_FORM_SCHEMAS = ("type", "properties", "required")
+_OWN_DATA = ("structuredContent", "requestedSchema", "inputSchema", "input")
 _NOT_IN_RESULTS = ("resultType", "requestState", "ttlMs", "cacheScope")
 
 
@@ -26,5 +27,6 @@ def of_result(result: JsonObject) -> JsonObject:
 
 def without_meta(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: without_meta(item) for key, item in value.items() if key != "_meta"}
+        kept = ((key, item) for key, item in value.items() if key != "_meta")
+        return {key: item if key in _OWN_DATA else without_meta(item) for key, item in kept}
     return [without_meta(item) for item in value] if isinstance(value, list) else value

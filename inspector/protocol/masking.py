@@ -51,22 +51,24 @@ def marks_in(text: str) -> tuple[str, ...]:
 
 def could_be(left: Json, right: Json) -> bool:
     """Equality in which a mark stands for any text."""
-    return same(left, right) or _fits(left, right) or _fits(right, left)
+    return same(left, right) or bool(behind_marks(left, right) or behind_marks(right, left))
 
 
-def _fits(masked: Json, value: Json) -> bool:
+def behind_marks(masked: Json, value: Json) -> list[str]:
+    """The text that each mark stands for in the value; empty when the rest does not fit."""
     if not (isinstance(masked, str) and has_mark(masked) and (isinstance(value, str) or is_number(value))):
-        return False
+        return []
     text = value if isinstance(value, str) else dump(value)
     first, *middle, last = _MARK.split(masked)
     if not (text.startswith(first) and text[len(first) :].endswith(last)):
-        return False
-    at, end = len(first), len(text) - len(last)
+        return []
+    found, start, end = [], len(first), len(text) - len(last)
     for part in middle:
-        if (at := text.find(part, at, end)) < 0:
-            return False
-        at += len(part)
-    return True
+        if (at := text.find(part, start, end)) < 0:
+            return []
+        found.append(text[start:at])
+        start = at + len(part)
+    return [*found, text[start:end]]
 
 
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:

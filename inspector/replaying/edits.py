@@ -1,5 +1,6 @@
 """Makes a recorded round's deliberate edits again, to the live state."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os.path import commonprefix
 
@@ -24,7 +25,9 @@ def with_edits_of(
     draft: Draft,
     live: Connection,
     venues: Venues | None,
+    earlier: Mapping[str, Json],
 ) -> Draft:
+    """`earlier` takes the recorded states so far, as JSON text, to the live ones."""
     issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
     for edit in recorded.edits:
         if reason := _obstacle(edit, draft, was_on, live, venues):
@@ -32,17 +35,33 @@ def with_edits_of(
         if edit.kind == "arguments":
             draft = replace(draft, call=Call(draft.call.method, draft.call.params | edit.value))
         elif edit.kind == "answers":
-            asked = {ask.key for ask in outcome(parent).asks} if parent else set()
+            asked = _keys_asked(parent)
             added = {
                 key: each for key, each in as_object(sent(recorded).responses).items() if key not in asked
             }
             draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
         elif edit.kind == "state":
-            edit = Edit("state", edited_state(issued, edit.value, issued_now))
+            edit = Edit("state", _live_state(issued, edit.value, issued_now, earlier))
         elif edit.kind == "raw":
+            if _keys_asked(parent) != _keys_asked(draft.parent):
+                raise CannotRepeatError(
+                    "Its raw message was written for other keys than the server now uses."
+                )
             edit = Edit("raw", _edited_message(as_text(edit.value), issued, issued_now))
         draft = with_edit(draft, edit)
     return draft
+
+
+def _keys_asked(round: Round | None) -> set[str]:
+    return {ask.key for ask in outcome(round).asks} if round else set()
+
+
+def _live_state(issued: Json, edited: Json, live: Json, earlier: Mapping[str, Json]) -> Json:
+    if issued is not ABSENT and live is ABSENT:
+        raise CannotRepeatError("It edits the state, and the server no longer gives any.")
+    if edited is not ABSENT and dump(edited) in earlier:
+        return earlier[dump(edited)]
+    return edited_state(issued, edited, live)
 
 
 def edited_state(issued: Json, edited: Json, live: Json) -> Json:

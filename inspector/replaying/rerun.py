@@ -1,7 +1,7 @@
 """Runs a branch again from round 1 with the same answers, to get fresh state."""
 
 from inspector.client.runner import Answers, state_only_retries
-from inspector.matching import Recorded, match, recorded_asks
+from inspector.matching import Recorded, match_round, recorded_asks
 from inspector.model import Conversation, Draft, Round
 from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome
@@ -17,13 +17,10 @@ def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
     ]
 
     async def answers(round: Round) -> Draft | None:
-        responses = {}
-        for ask in outcome(round).asks:
-            if (found := match(ask, unused)) is None:
-                return None
-            unused.remove(found)
-            if found.response is not ABSENT:
-                responses[ask.key] = found.response
+        found = match_round(outcome(round).asks, unused)
+        if len(found) < len(outcome(round).asks):
+            return None
+        responses = {key: each.response for key, each in found.items() if each.response is not ABSENT}
         return await state_only_retries(round) or retry(round, responses)
 
     return Draft(last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else ""), answers

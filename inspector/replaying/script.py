@@ -61,6 +61,7 @@ class Script:
         # Rounds with no ask are placed by how many asks came before, and by their turn since then.
         self._idle_edits = {place: round for place, round in _idle_places(branch) if round.edits}
         self._idle_turn = 0
+        self._states: dict[str, Json] = {}
         self._obstacle = ""
 
     @property
@@ -116,6 +117,9 @@ class Script:
             edited = self._idle_edits.get((len(self._recorded) - len(self._unused), self._idle_turn))
             return [], [edited] if edited else []
         self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored)
+        for each in found.values():
+            if (state := outcome(self.branch.rounds[each.number - 1]).state) is not ABSENT:
+                self._states[dump(state)] = outcome(round).state
         sources = dict.fromkeys(each.answering for each in found.values())
         return [(ask, found.get(ask.key)) for ask in asks], [
             each for each in sources if each in self._edited if each
@@ -127,7 +131,9 @@ class Script:
             for source in sources:
                 self._edited.discard(source)
                 parent, was_on = conversation.parent(source), conversation.connection(source)
-                draft = with_edits_of(source, parent, was_on, draft, self._session.connection, self._venues)
+                draft = with_edits_of(
+                    source, parent, was_on, draft, self._session.connection, self._venues, self._states
+                )
         except CannotRepeatError as error:
             self._obstacle = str(error)
             return None

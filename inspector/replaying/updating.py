@@ -3,12 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspector.comparing.endings import ending
+from inspector.diff import changes
+from inspector.matching import recorded_asks
 from inspector.model import Branch, Conversation, Round
+from inspector.protocol.masking import behind_marks, marks_in
 from inspector.replaying.replay import Replayed
+from inspector.wire.jsontext import Json
 
 
 def can_be_accepted(result: Replayed) -> bool:
     return result.status == "differs" and not result.capped
+
+
+def hidden_before(result: Replayed) -> tuple[set[str], set[str]]:
+    """The labels of the recording's marks, and the live values in their places. Both must stay hidden."""
+    labels, values = set[str](), set[str]()
+    recorded = [frame for round in result.original.rounds for frame in round.frames]
+    labels.update(label for frame in recorded for label in marks_in(frame.text))
+    if result.live:
+        found = changes(
+            _said(result.original, result.live), _said(result.live, result.original), open_text=True
+        )
+        values.update(text for each in found for text in behind_marks(each.before, each.after))
+    return labels, values
+
+
+def _said(branch: Branch, beside: Branch) -> Json:
+    return [ending(branch, beside).value, [each.essence for each in recorded_asks(branch.rounds)]]
 
 
 def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation:

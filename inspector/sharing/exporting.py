@@ -33,10 +33,13 @@ FORMATS = {
 
 
 def export_trace(
-    conversations: Sequence[Conversation], redact: bool = True, also: Iterable[str] = ()
+    conversations: Sequence[Conversation],
+    redact: bool = True,
+    also: Iterable[str] = (),
+    fields: Iterable[str] = (),
 ) -> bytes:
-    """`also` holds further values to hide."""
-    return write_trace(prepared(conversations, redact, also).conversations)
+    """`also` holds further values to hide, and `fields` further names."""
+    return write_trace(prepared(conversations, redact, also, fields=fields).conversations)
 
 
 def prepared(
@@ -44,10 +47,11 @@ def prepared(
     redact: bool = True,
     also: Iterable[str] = (),
     terms: Iterable[str] = (),
+    fields: Iterable[str] = (),
 ) -> Redaction:
     """What goes into a file of any format."""
     distinct = list({conversation.id: conversation for conversation in conversations}.values())
-    return redaction(distinct, also, terms) if redact else Redaction(distinct, [], [])
+    return redaction(distinct, also, terms, fields) if redact else Redaction(distinct, [], [])
 
 
 def stored_for_export(store: Store, conversation_id: str) -> Conversation:

@@ -49,14 +49,17 @@ class Redaction:
 
 
 def redaction(
-    conversations: Sequence[Conversation], also: Iterable[str] = (), terms: Iterable[str] = ()
+    conversations: Sequence[Conversation],
+    also: Iterable[str] = (),
+    terms: Iterable[str] = (),
+    fields: Iterable[str] = (),
 ) -> Redaction:
-    """`also` holds further values to hide. A term is a field's name if one has it, and else a value.
+    """`also` holds further values to hide, and `fields` further names. A term is a name if a field has it.
 
     What is secret in one conversation is hidden in all.
     """
     terms = [term for term in dict.fromkeys(terms) if term]
-    search = Search(conversations, terms)
+    search = Search(conversations, (*terms, *fields))
     texts = [term for term in terms if term.lower() not in search.fields_met]
     given = [text for text in (*also, *texts) if text]
     chosen = [each.text for each in search.secrets if each.label.lower() in search.fields_met]
@@ -75,6 +78,11 @@ def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversati
     return redaction([conversation], also).conversations[0]
 
 
+def _is_no_word(text: str) -> bool:
+    mixed = any(map(str.isalpha, text)) and any(map(str.isdigit, text))
+    return len(text) >= (8 if mixed else DISTINCTIVE)
+
+
 class _Redactor:
     """What holds no secret keeps its exact bytes."""
 
@@ -89,7 +97,7 @@ class _Redactor:
         self.echoed.update(text for text in chosen if not text.isdigit())
         self._echoes = Echoes(sorted(self.echoed), in_base64=True)
         self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE))
-        self._sure = Echoes([*given, *(text for text in self._by_value if len(text) >= DISTINCTIVE)])
+        self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))])
         self._connections: dict[str, Connection] = {}
 
     def conversation(self, conversation: Conversation) -> Conversation:

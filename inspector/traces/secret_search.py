@@ -30,6 +30,7 @@ FIXED_MEMBERS = {"jsonrpc", "method", "resultType", "type", "action", "mode", "r
 _DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
 _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
 _ONLY_A_MARK = re.compile(rf"(\w+ +)?{MARK.pattern}")
+_WORD = re.compile(r"[a-z]{1,12}")
 _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
 
 
@@ -83,7 +84,7 @@ class Search:
         for round in conversation.rounds:
             parent = conversation.parent(round)
             asks = outcome(parent).asks if parent else ()
-            declared = {name for ask in asks for name in _secret_properties(ask.schema)}
+            declared = {name for ask in asks for name in _secret_at_any_depth(ask.schema)}
             declared |= self._tools[round.connection_id].get(sent(round).call.target, set())
             for frame in round.frames:
                 self._frame(frame, declared)
@@ -102,7 +103,7 @@ class Search:
         for frame in connection.frames:
             self._frame(frame, set())
             for tool in map(as_object, as_list(as_object(frame.message.get("result")).get("tools"))):
-                tools[as_text(tool.get("name"))] = _secret_properties(as_object(tool.get("inputSchema")))
+                tools[as_text(tool.get("name"))] = _secret_at_any_depth(tool.get("inputSchema"))
         for text in (connection.address, connection.server_name, connection.reason):
             self._text(text)
 
@@ -145,7 +146,18 @@ class Search:
             for item in value:
                 self._value(item, key, label, zone, layers)
         elif isinstance(value, str) or is_number(value):
-            if label and (zone == "data" or (zone == "protocol" and key not in FIXED_MEMBERS)):
+            # In a result, {"auth": {"status": "granted"}} holds no secret, and hiding it would hide a change.
+            is_plain = (
+                self._from_server
+                and key != label
+                and not self._is_chosen(label)
+                and _WORD.fullmatch(spelled(value))
+            )
+            if (
+                label
+                and not is_plain
+                and (zone == "data" or (zone == "protocol" and key not in FIXED_MEMBERS))
+            ):
                 self._add(label, key, spelled(value))
             if isinstance(value, str):
                 self._text(value, layers)
@@ -188,6 +200,11 @@ class Search:
             # Whoever reads the traffic must still be able to tell sessions apart.
             label = "session." + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:4]
         self.secrets[Secret(label, key, text)] = None
+
+
+def _secret_at_any_depth(schema: Json) -> set[str]:
+    inner = schema.values() if isinstance(schema, dict) else as_list(schema)
+    return _secret_properties(as_object(schema)).union(*map(_secret_at_any_depth, inner))
 
 
 def _secret_properties(schema: Json) -> set[str]:

@@ -41,7 +41,7 @@ def conversation_page(
     url: str | None = None,
 ) -> Response:
     bench: Workbench = request.app.state.workbench
-    leaf = newest_leaf(conversation, selected)
+    leaf = conversation.newest_leaf(selected)
     selected = leaf if showing.follow else selected
     branch = conversation.path(leaf)
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
@@ -86,12 +86,6 @@ def conversation_page(
         findings=round_findings(conversation, selected),
         can_continue=outcome(selected).waiting,
     )
-
-
-def newest_leaf(conversation: Conversation, round: Round) -> Round:
-    while children := conversation.children(round.id):
-        round = children[-1]
-    return round
 
 
 def _fill_in(form: AnswersForm, responses: JsonObject) -> None:

@@ -45,5 +45,5 @@ def test_a_replay_pauses_flows_on_after_a_reload_and_a_path_is_ignored(page, ser
     expect(page.locator("main mark")).to_have_text(["17", "18"])
     press(page, "Ignore /result/content/0/text")
     expect(page.locator("#verdict")).to_contain_text("1 difference")
-    press(page, "Compare it again")
+    press(page, "Stop ignoring")
     expect(page.locator("#verdict")).to_contain_text("2 differences")

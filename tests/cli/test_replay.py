@@ -238,3 +238,27 @@ def test_diff_compares_files_ids_and_single_branches(mrtr, record, trace):
     out = mrtr("diff", f"{stored['id']}:{last['id']}", f"{trace}:fork", "--json", code=1).stdout
     assert [each["after"] for each in json.loads(out)["differences"]] == ["Bye"]
     assert "no round nope" in mrtr("diff", trace, f"{trace}:nope", code=2).stderr
+
+
+def test_update_keeps_hidden_what_was_hidden_and_saves_ignored_paths(mrtr, record, replay, tmp_path):
+    def result(at, account, word):
+        return done(f"{word} is yours", structuredContent={"acct": account, "at": at, "took": at})
+
+    trace = tmp_path / "shared.mrtr.json"
+    mrtr(
+        "export",
+        record([result(1, "A-1111", "Zanzibar")]),
+        "--redact",
+        "acct",
+        "--redact",
+        "Zanzibar",
+        "-o",
+        trace,
+    )
+    replay([result(2, "A-2222", "Timbuktu")], trace, "--update", "--ignore", "/structuredContent/took")
+    (conversation,) = json.loads(trace.read_text())["conversations"]
+    assert conversation["ignore"] == ["/structuredContent/took"]
+    assert '"at": 2' in trace.read_text()
+    assert not [
+        secret for secret in ("A-1111", "A-2222", "Zanzibar", "Timbuktu") if secret in trace.read_text()
+    ]

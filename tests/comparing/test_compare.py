@@ -57,3 +57,9 @@ def test_branches_are_paired_by_what_was_sent_and_one_with_no_partner_differs():
     one, two, three = (conversation_of(done(str(n)), arguments={"n": n}) for n in range(3))
     verdicts = [each.verdict for each in compare([one, two, three], [three, one])]
     assert verdicts == ["no differences", "a branch is only in the first", "no differences"]
+
+
+@pytest.mark.parametrize(("ignored", "count"), [([], 1), (["/structuredContent/at"], 0), (["/content"], 0)])
+def test_a_change_in_text_and_in_structured_content_is_one_change(ignored, count):
+    before, after = (done(f'{{"at": {n}}}', structuredContent={"at": n}) for n in (1, 2))
+    assert len(differences([before], [after], ignored)) == count

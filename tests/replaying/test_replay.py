@@ -244,3 +244,52 @@ async def test_edits_are_made_again_to_the_live_state(server, client):
 )
 def test_the_same_edit_on_other_state(issued, edited, live, wanted):
     assert edited_state(issued, edited, live) == wanted
+
+
+async def test_answers_follow_their_questions_when_keys_shift(server, client):
+    backup, mail = form("Keep a backup?", ok="boolean"), form("Send mail?", ok="boolean")
+    server.on("tools/call", asks(q1=backup, q2=mail), done(), asks(q1=form("Mail?", ok="boolean"), q2=backup))
+    last = await client.send(retry(await client.call(), {"q1": accept(ok=True), "q2": accept(ok=False)}))
+    (result,) = await replayed(client, client.conversation(last))
+    assert [miss.ask.key for miss in result.misses] == ["q1"]
+
+
+@pytest.mark.parametrize(
+    "live",
+    [
+        form("Comment?", comment="string"),
+        {
+            "method": "elicitation/create",
+            "params": {"mode": "url", "message": "Go", "url": "https://b.example/"},
+        },
+    ],
+)
+async def test_an_answer_goes_to_no_other_form_and_consent_to_no_other_site(server, client, live):
+    recorded = NAME if "url" not in live["params"] else json.loads(json.dumps(live).replace("b.ex", "a.ex"))
+    server.on("tools/call", asks(q=recorded), done(), asks(q=live))
+    original = client.conversation(await client.answer(await client.call(), name="Ada"))
+    (result,) = await replayed(client, original, ignored=["/inputRequests/*/params/url"])
+    assert result.status == "unanswered"
+
+
+@pytest.mark.parametrize(("live", "status"), [([], "broken"), (WIZARD[1], "differs")])
+async def test_a_recording_that_stops_early_does_not_pass_whatever_happens(server, client, live, status):
+    server.on("tools/call", *WIZARD[:2], live)
+    original = client.conversation(await client.answer(await client.call(), name="Ada"))
+    assert [each.status for each in await replayed(client, original)] == [status]
+
+
+async def test_an_earlier_rounds_state_is_the_live_one_and_no_state_is_a_skip(server, client):
+    server.on("tools/call", *WIZARD)
+    second = await client.answer(await client.call(), name="Ada")
+    original = client.conversation(await client.answer(second, Edit("state", "one"), age=36))
+    server.on(
+        "tools/call",
+        asks("first", name=NAME),
+        asks("second", age=AGE),
+        WIZARD[2],
+        asks(name=NAME),
+        asks(age=AGE),
+    )
+    (stale,), (stateless,) = await replayed(client, original), await replayed(client, original)
+    assert (sent(stale.live.leaf).state, stateless.status) == ("first", "skipped")

@@ -71,3 +71,13 @@ def test_state_without_a_secret_is_untouched_and_deep_values_are_reached():
     conversation = conversation_of(asks(state=state) | {"deep": deep}, arguments={"password": "hunter2"})
     assert outcome(redacted(conversation).rounds[0]).state == state
     assert b"hunter2" not in export_trace([conversation])
+
+
+def test_nested_secret_arguments_and_echoes_in_keys_go_and_plain_words_stay():
+    schema = {"properties": {"db": {"properties": {"dsn": {"type": "string", "writeOnly": True}}}}}
+    result = {"structuredContent": {"hunter2abc": 1, "auth": {"status": "granted"}}}
+    conversation = conversation_of(result, arguments={"db": {"dsn": "hunter2abc"}})
+    listed = exchange("tools/list", {}, {"tools": [{"name": "echo", "inputSchema": schema}]})
+    conversation = replace(conversation, connections=(replace(conversation.connections[0], frames=listed),))
+    written = export_trace([conversation])
+    assert (b"hunter2abc" in written, b"granted" in written) == (False, True)

@@ -83,6 +83,6 @@ async def test_no_get_has_an_effect(app, bench, user):
                 url = filled(
                     path, server_id=saved.id, conversation_id="a" * 10, round_id="a" * 10, number="1"
                 )
-                params = query if path.endswith(("/call", "/list")) else {}
+                params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}
                 assert (await user.get(url, params=params)).status_code == 200, path
         assert (bench.stamp(), len(server.requests)) == before

@@ -7,7 +7,6 @@ from inspector.errors import InputError
 from inspector.model import Conversation
 from inspector.store import Store
 from inspector.web import urls
-from inspector.web.conversation_page import newest_leaf
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replays import repeated_by
@@ -69,7 +68,7 @@ def _side(store: Store, named: str) -> Conversation:
     conversation = store.conversations.get(conversation_id)
     if not round_id:
         return conversation
-    return conversation.branch(newest_leaf(conversation, conversation.round(round_id))).alone()
+    return conversation.branch(conversation.newest_leaf(conversation.round(round_id))).alone()
 
 
 def _keepers(store: Store, a: str, b: str) -> list[Conversation]:
