@@ -6,10 +6,10 @@ To add a rule, declare it with `rule` and put it in its module's `RULES`.
 from weakref import WeakKeyDictionary
 
 from inspector.model import Connection, Conversation, Finding, Round
-from inspector.rules import lists, results
+from inspector.rules import asks, lists, results
 from inspector.rules.subjects import Exchange
 
-ROUND_RULES = results.RULES
+ROUND_RULES = (*results.RULES, *asks.RULES)
 CONNECTION_RULES = lists.RULES
 
 _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()

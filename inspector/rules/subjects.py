@@ -1,9 +1,78 @@
 """What a rule on rounds may look at."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
-from inspector.model import Connection, Conversation, Round
-from inspector.protocol.reading import Outcome, outcome
+from inspector.model import Ask, Call, Connection, Conversation, Round
+from inspector.protocol.reading import Outcome, outcome, sent, server_request, unbatched
+from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
+from inspector.protocol.summary import clip
+from inspector.wire.jsontext import Json, JsonObject, as_object, dump
+
+# Rules look at this many entries of any one collection, so that a huge message stays cheap.
+MOST_ENTRIES = 200
+
+
+def pointer_to(*path: str | int) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def quoted(value: Json) -> str:
+    """A server's value, short enough for a sentence."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "an array"
+    return f"“{clip(value, 60)}”" if isinstance(value, str) else clip(dump(value), 60)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An ask as it was written, in `inputRequests` or as a request of the server's own."""
+
+    ask: Ask
+    written: Json
+    pointer: str
+
+    @property
+    def label(self) -> str:
+        return quoted(self.ask.key)
+
+    def at(self, *path: str | int) -> str:
+        return self.pointer + pointer_to("params", *path)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a round takes over from its ancestors."""
+
+    number: int
+    # The message that made the call: a round that replies to the server's own requests makes none.
+    request: JsonObject
+    call: Call
+    # How many times the call has been sent.
+    attempts: int
+    edited: bool
+
+
+_lineages: WeakKeyDictionary[Round, Lineage] = WeakKeyDictionary()
+
+
+def lineage(conversation: Conversation, round: Round) -> Lineage:
+    """Each is worked out once, from the parent's."""
+    unknown: list[Round] = []
+    above: Round | None = round
+    while above and above not in _lineages:
+        unknown.append(above)
+        above = conversation.parent(above)
+    known = _lineages[above] if above else Lineage(0, {}, Call("", {}), 0, False)
+    for each in reversed(unknown):
+        request, call, attempts = known.request, known.call, known.attempts
+        if not sent(each).replies:
+            request = next((frame.message for frame in each.frames if frame.sender == "client"), {})
+            call, attempts = sent(each).call, attempts + 1
+        departs = any(edit.kind not in ("capabilities", "revision") for edit in each.edits)
+        known = _lineages[each] = Lineage(known.number + 1, request, call, attempts, known.edited or departs)
+    return known
 
 
 @dataclass(frozen=True)
@@ -13,10 +82,66 @@ class Exchange:
     conversation: Conversation
     round: Round
 
-    @property
+    @cached_property
     def connection(self) -> Connection:
         return self.conversation.connection(self.round)
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         return outcome(self.round)
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return lineage(self.conversation, self.round)
+
+    @cached_property
+    def revision(self) -> str:
+        """A request that names its own revision overrides the connection's."""
+        named = self._meta.get(META_REVISION)
+        return str(named) if named in REVISIONS else self.connection.revision
+
+    @property
+    def modern(self) -> bool:
+        return self.revision == MODERN
+
+    def before(self, revision: str) -> bool:
+        """False when the recording does not show the revision."""
+        return self.revision in REVISIONS and self.revision < revision
+
+    @property
+    def capabilities(self) -> JsonObject | None:
+        """What the client declared; None when the recording does not show it."""
+        if self.modern and META_CAPABILITIES in self._meta:
+            return as_object(self._meta[META_CAPABILITIES])
+        greeted = any(frame.message.get("method") == "initialize" for frame in self.connection.frames[:20])
+        unseen = self.connection.client and not (self.connection.capabilities or greeted)
+        return None if unseen else self.connection.capabilities
+
+    @cached_property
+    def messages(self) -> list[JsonObject]:
+        """Everything that the server sent."""
+        frames = (frame for frame in self.round.frames if frame.sender == "server")
+        return [each.message for frame in frames for each in unbatched(frame)]
+
+    @cached_property
+    def own_requests(self) -> list[Asked]:
+        frames = (
+            each for frame in self.round.frames if frame.sender == "server" for each in unbatched(frame)
+        )
+        return [Asked(ask, frame.message, "") for frame in frames if (ask := server_request(frame))]
+
+    @cached_property
+    def input_requests(self) -> list[Asked]:
+        written = as_object(self.outcome.result.get("inputRequests"))
+        return [
+            Asked(ask, written[ask.key], pointer_to("result", "inputRequests", ask.key))
+            for ask in (self.outcome.asks[:MOST_ENTRIES] if written else ())
+        ]
+
+    def asks(self, *kinds: str) -> list[Asked]:
+        every = (*self.input_requests, *self.own_requests[:MOST_ENTRIES])
+        return [each for each in every if not kinds or each.ask.kind in kinds]
+
+    @property
+    def _meta(self) -> JsonObject:
+        return as_object(as_object(self.lineage.request.get("params")).get("_meta"))
