@@ -12,7 +12,8 @@ mode_option = click.option(
     type=click.Choice(MODES),
     default="dual",
     show_default=True,
-    help="dual takes every revision; stateless keeps no sessions; stateful refuses 2026-07-28.",
+    help="dual takes every revision; stateless keeps no sessions; stateful refuses 2026-07-28; "
+    "broken has one tool for each typical mistake.",
 )
 
 

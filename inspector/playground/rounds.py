@@ -25,6 +25,14 @@ class InputRequired(Exception):
         self.state = state
 
 
+class Verbatim(Exception):
+    """Ends this round with exactly this result, past the checks of the playground and of the SDK."""
+
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__()
+        self.result = result
+
+
 class Refused(Exception):
     """The user declined or cancelled a question."""
 

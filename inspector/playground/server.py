@@ -14,29 +14,33 @@ from mcp.shared.uri_template import UriTemplate
 
 from inspector import __version__
 from inspector.playground import changes, delivery, schemas
+from inspector.playground.broken import BROKEN
 from inspector.playground.catalog import CATALOG, Catalog
 from inspector.playground.modes import Mode
 from inspector.playground.revisions import is_modern
-from inspector.playground.rounds import Call, Example, Listing, Result, failure
+from inspector.playground.rounds import Call, Example, Listing, Result, Verbatim, failure
 from inspector.playground.state import invalid_state
 
 Context = ServerRequestContext[Any]
 RoundParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
 
 _LEGACY_RESOURCE_NOT_FOUND = -32002
+_INSTRUCTIONS = "Examples of Multi Round-Trip Requests. Start with wizard. Nothing here is real."
+_BROKEN_INSTRUCTIONS = "Each tool makes one typical mistake, and says how to see it. Nothing here is real."
 
 
-def build_server(origin: str, mode: Mode, catalog: Catalog = CATALOG) -> Server[Any]:
+def build_server(origin: str, mode: Mode, catalog: Catalog | None = None) -> Server[Any]:
     """`origin` is where the playground's own web pages are served."""
-    handlers = _Handlers(origin, catalog)
+    broken = mode == "broken"
+    handlers = _Handlers(origin, catalog or (BROKEN if broken else CATALOG))
     # What a read returns depends on the user's answers, so only the lists may be cached.
     hints = dict.fromkeys(get_args(CacheableMethod), CacheHint(60_000, "public"))
     del hints["resources/read"]
     server = _Server(
         "mrtr-playground",
-        title="MRTR Playground",
+        title="MRTR Playground (broken on purpose)" if broken else "MRTR Playground",
         version=__version__,
-        instructions="Examples of Multi Round-Trip Requests. Start with wizard. Nothing here is real.",
+        instructions=_BROKEN_INSTRUCTIONS if broken else _INSTRUCTIONS,
         cache_hints=hints,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
@@ -54,7 +58,7 @@ def build_server(origin: str, mode: Mode, catalog: Catalog = CATALOG) -> Server[
         )
     # The SDK declares the logging capability only when this method has a handler.
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _acknowledge)
-    server.middleware.append(_reject_unusable_params)
+    server.middleware.extend([_reject_unusable_params, _send_verbatim])
     return server
 
 
@@ -163,6 +167,13 @@ def _listings(examples: Iterable[Example[Listing, Any]]) -> list[Listing]:
 
 async def _acknowledge(context: Context, params: object) -> types.EmptyResult:
     return types.EmptyResult()
+
+
+async def _send_verbatim(ctx: Context, call_next: CallNext) -> HandlerResult:
+    try:
+        return await call_next(ctx)
+    except Verbatim as reply:
+        return dict(reply.result)
 
 
 async def _reject_unusable_params(ctx: Context, call_next: CallNext) -> HandlerResult:
