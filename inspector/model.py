@@ -23,8 +23,9 @@ Input: TypeAlias = tuple[str, str, str | None, bool]
 Severity: TypeAlias = Literal["error", "warning", "info"]
 
 
-# The saved server that every store has. It has no URL: it is started on demand.
 PLAYGROUND_ID = "playground"
+# The saved servers that every store has, with the playground's mode. They have no URL: they start on demand.
+BUILT_IN_MODES = {PLAYGROUND_ID: "dual", "broken": "broken"}
 
 
 def new_id() -> str:

@@ -12,7 +12,7 @@ from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.configs.resolving import resolve
 from inspector.limits import Limits
-from inspector.model import PLAYGROUND_ID, Server
+from inspector.model import BUILT_IN_MODES, Server
 from inspector.transports.playground_process import PlaygroundProcess
 
 
@@ -30,7 +30,7 @@ class Sessions:
         self._limits = limits
         self._watch_lists = watch_lists
         self._slots: defaultdict[str, _Slot] = defaultdict(_Slot)
-        self._playground = PlaygroundProcess()
+        self._playgrounds = {name: PlaygroundProcess(mode) for name, mode in BUILT_IN_MODES.items()}
 
     async def __aenter__(self) -> Self:
         return self
@@ -39,7 +39,7 @@ class Sessions:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         await asyncio.gather(*map(_close, self._slots.values()))
-        await self._playground.stop()
+        await asyncio.gather(*(each.stop() for each in self._playgrounds.values()))
 
     @property
     def version(self) -> str:
@@ -59,7 +59,7 @@ class Sessions:
     def current(self, server: Server) -> Session | None:
         """The session that works, unless the server's settings have changed since it opened."""
         session = self.latest(server)
-        gone = server.id == PLAYGROUND_ID and not self._playground.running
+        gone = server.id in self._playgrounds and not self._playgrounds[server.id].running
         return None if gone or (session and session.failure) else session
 
     def holding(self, round_id: str) -> Session | None:
@@ -74,9 +74,8 @@ class Sessions:
             if session := self.current(server):
                 return session
             await _close(slot)
-            located = (
-                replace(server, url=await self._playground.url()) if server.id == PLAYGROUND_ID else server
-            )
+            playground = self._playgrounds.get(server.id)
+            located = replace(server, url=await playground.url()) if playground else server
             session = await connect(resolve(located), self._limits, slot.traffic)
             slot.opened_for, slot.session = server, session
             if self._watch_lists:

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Literal
 
 from inspector.configs.variables import supplying
-from inspector.model import PLAYGROUND_ID, Server
+from inspector.model import BUILT_IN_MODES, Server
 from inspector.store import Store
 
 
@@ -25,7 +25,7 @@ def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> lis
     """Takes each server with whether it should replace a different one of its name."""
     taken = {each.name: each for each in saved}
     # One that this import holds too is not up for replacing: two projects may use one name.
-    replaceable = {each.name for each in saved if each.id != PLAYGROUND_ID}
+    replaceable = {each.name for each in saved if each.id not in BUILT_IN_MODES}
     replaceable -= {each.name for each in saved for server, _ in wanted if _is_copy(each, server)}
     placed = []
     for server, replacing in wanted:

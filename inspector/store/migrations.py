@@ -6,7 +6,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE servers (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, config TEXT NOT NULL)",
-        "INSERT INTO servers VALUES ('playground', 'playground', '{}')",
+        "INSERT INTO servers VALUES ('playground', 'playground', '{}'), ('broken', 'broken', '{}')",
         "CREATE TABLE connections (id TEXT PRIMARY KEY, facts TEXT NOT NULL)",
         """CREATE TABLE conversations (
             seq INTEGER PRIMARY KEY AUTOINCREMENT,

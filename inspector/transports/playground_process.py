@@ -12,7 +12,8 @@ _START_SECONDS = 60
 
 
 class PlaygroundProcess:
-    def __init__(self) -> None:
+    def __init__(self, mode: str) -> None:
+        self._mode = mode
         self._process: asyncio.subprocess.Process | None = None
         self._url = ""
 
@@ -27,6 +28,7 @@ class PlaygroundProcess:
             # `inspector` in the user's project from being imported.
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "inspector.playground", "--port", "0", "--exit-with-parent"),
+                *("--mode", self._mode),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 **own_group(),

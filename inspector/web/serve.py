@@ -14,7 +14,7 @@ import uvicorn
 
 from inspector.errors import InputError, InspectorError
 from inspector.limits import Limits
-from inspector.model import PLAYGROUND_ID, Server
+from inspector.model import BUILT_IN_MODES, Server
 from inspector.store import Store
 from inspector.transports.http_client import is_loopback
 from inspector.web.app import access_token, create_app
@@ -69,7 +69,7 @@ async def _connect(bench: Workbench, server: Server | None) -> None:
 async def _saved(store: Store, server: Server) -> Server:
     """Naming the same server on the command line again does not save it again, nor change a saved one."""
     saved = store.servers.all()
-    if server.id == PLAYGROUND_ID:
+    if server.id in BUILT_IN_MODES:
         return await store.servers.save(server)
     if same := next((each for each in saved if replace(server, id=each.id, name=each.name) == each), None):
         return same

@@ -12,9 +12,9 @@ async def test_save_edit_and_remove(store):
     saved = await store.servers.save(Server("mine", "http://127.0.0.1/mcp", (("A", "b"),), "ca.pem", {}))
     assert store.servers.named("mine") == saved
     await store.servers.save(replace(saved, name="renamed"))
-    assert [server.name for server in store.servers.all()] == ["playground", "renamed"]
+    assert [server.name for server in store.servers.all()] == ["playground", "broken", "renamed"]
     await store.servers.remove(saved.id)
-    with pytest.raises(NotFoundError, match=r"Saved: playground\."):
+    with pytest.raises(NotFoundError, match=r"Saved: playground, broken\."):
         store.servers.named("renamed")
 
 

@@ -24,7 +24,7 @@ async def test_a_dropped_config_is_previewed_and_may_replace_a_server(bench, use
     assert "Tick at least one" in (await user.post("/configs/save", data=form)).text
     for _ in range(2):
         await user.post("/configs/save", data=form | {"0.ticked": "on"})
-    assert [(each.id, each.url) for each in bench.store.servers.all()[1:]] == [
+    assert [(each.id, each.url) for each in bench.store.servers.all()[2:]] == [
         (old.id, f"{URL}?token=hunter2")
     ]
 

@@ -125,5 +125,5 @@ async def test_history_pages_through_everything(user, server, call):
 async def test_two_unnamed_servers_on_one_host_get_different_names(bench, user, server):
     for url in (server.origin, server.url):
         await user.post("/servers/new", data={"url": url})
-    first, second = bench.store.servers.all()[1:]
+    first, second = bench.store.servers.all()[2:]
     assert second.name == f"{first.name} (2)"

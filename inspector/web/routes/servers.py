@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError, InspectorError
-from inspector.model import PLAYGROUND_ID, Server
+from inspector.model import BUILT_IN_MODES, Server
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
 from inspector.web import urls
@@ -58,7 +58,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
         switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
-        built_in=server.id == PLAYGROUND_ID,
+        built_in=server.id in BUILT_IN_MODES,
     )
 
 
@@ -146,6 +146,6 @@ async def _connect(bench: Workbench, server: Server, back: str = "") -> Response
 
 
 def _own(bench: Workbench, server_id: str) -> Server:
-    if server_id == PLAYGROUND_ID:
+    if server_id in BUILT_IN_MODES:
         raise InputError("The playground is built in, so it cannot be edited or removed.")
     return bench.store.servers.get(server_id)
