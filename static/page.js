@@ -6,9 +6,11 @@
   let before = null;
 
   function arrive() {
-    find(".round.on")?.scrollIntoView({ block: "nearest" });
+    // A replay opens at its verdicts, unless it needs an answer or one of its rounds was asked for.
+    const atVerdicts = find("#verdicts") && !find("#gaps") && !location.pathname.includes("/rounds/");
     find(".node[aria-current]")?.scrollIntoView({ block: "nearest", container: "nearest" });
-    (visible("main [aria-invalid=true]") ?? visible("main [data-first]") ?? visible("#send"))?.focus();
+    find(atVerdicts ? "main .heading" : ".round.on")?.scrollIntoView({ block: "nearest" });
+    (visible("main [aria-invalid=true]") ?? visible("main [data-first]") ?? visible("#send"))?.focus({ preventScroll: atVerdicts });
   }
 
   document.addEventListener("htmx:before:swap", (event) => {

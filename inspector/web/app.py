@@ -16,6 +16,7 @@ from inspector.store import Store
 from inspector.web.guard import Guard
 from inspector.web.rendering import asset_folder, fragment, toast
 from inspector.web.routes import (
+    checking,
     comparing,
     completion,
     configs,
@@ -53,6 +54,7 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
         traffic,
         conversations,
         replaying,
+        checking,
         comparing,
         history,
         exporting,

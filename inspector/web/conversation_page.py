@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
+from inspector.checking.stored import stored_report
 from inspector.model import Conversation, Round
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
+from inspector.web.check_form import CHECKABLE
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page
 from inspector.web.round_form import RoundForm
 from inspector.web.views.branch_map import branch_map
 from inspector.web.views.cards import cards
+from inspector.web.views.findings import check_notes, lint_summary
 from inspector.web.views.replay import replay_view
 from inspector.web.views.state_pane import state_pane
 from inspector.web.views.wire_pane import wire_pane
@@ -48,6 +51,9 @@ def conversation_page(
     held = bool(bench.sessions.holding(leaf.id))
     replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
     pause = replay.pause if replay else None
+    report = stored_report(bench.store, conversation.id)
+    check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
+    labels = check.leaf_labels if check else {}
     if form is None and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
         form = RoundForm(conversation, leaf, resending=False)
         if pause and form.answers:
@@ -74,10 +80,13 @@ def conversation_page(
         reruns=bool(form and form.replying and (form.resending or form.round is not leaf or not held)),
         remark=bench.jobs.remarks.get(leaf.id, ""),
         stepping=bool(bench.store.settings.get("step")),
-        map=branch_map(conversation, selected, leaf) if len(conversation.rounds) > 1 else None,
+        map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected),
         form=form,
         replay=replay,
+        check=check,
+        checkable=call.method in CHECKABLE,
+        lint=lint_summary(conversation, branch),
         gaps=pause.gaps if pause and form and form.round is leaf and not form.resending else [],
         replays=bench.store.history.replays_of(conversation.id, 5),
         pane=pane,

@@ -20,7 +20,7 @@ Work: TypeAlias = Callable[[Watcher], Coroutine[None, None, Run | None]]
 
 class Job:
     def __init__(self, work: Work, draft: Draft | None) -> None:
-        # None for a replay, which makes a call for each branch.
+        # None for a replay or a check, which makes a call for each branch.
         self.draft = draft
         self.latest: Round | None = None
         self._recorded = asyncio.Event()
@@ -44,7 +44,7 @@ class Jobs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._running: dict[str, Job] = {}
-        # By round id: why a call stopped there, when the recording cannot say.
+        # By round id, or `check/ID`: why a call stopped there, when the recording cannot say.
         self.remarks: dict[str, str] = {}
         # Counts the changes that the database does not see.
         self.version = 0
@@ -61,7 +61,8 @@ class Jobs:
             job.task.add_done_callback(lambda _: self._ended(first_round_id))
         return self._running[first_round_id]
 
-    def replaying(self, conversation_id: str) -> bool:
+    def runs_many(self, conversation_id: str) -> bool:
+        """Whether a replay or a check is still making this conversation."""
         return conversation_id in self._running and self._running[conversation_id].draft is None
 
     async def stop(self, first_round_id: str) -> None:

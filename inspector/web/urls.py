@@ -23,7 +23,23 @@ def conversation(conversation_id: str) -> str:
 
 
 def round(round: Round, suffix: str = "", **query: str | int | None) -> str:
-    return with_query(f"{conversation(round.conversation_id)}/rounds/{round.id}{suffix}", **query)
+    return with_query(round_at(round.conversation_id, round.id) + suffix, **query)
+
+
+def round_at(conversation_id: str, round_id: str) -> str:
+    return f"{conversation(conversation_id)}/rounds/{round_id}"
+
+
+def export_branch(conversation_id: str, round_id: str) -> str:
+    return with_query("/export", id=conversation_id, round=round_id)
+
+
+def check(check_id: str) -> str:
+    return f"/checks/{check_id}"
+
+
+def new_check(leaf: Round) -> str:
+    return with_query("/checks/new", of=side(leaf))
 
 
 def side(leaf: Round) -> str:

@@ -11,9 +11,13 @@ from inspector.client.sessions import Sessions
 from inspector.errors import InspectorError, StoreError
 from inspector.limits import Limits
 from inspector.model import Server, new_id
+from inspector.protocol.summary import Badge
 from inspector.store import Store
+from inspector.web.check_form import Subject
 from inspector.web.jobs import Jobs
 from inspector.web.tool_changes import note_tools
+
+_TYPED_CALLS = 20
 
 
 class Workbench:
@@ -23,6 +27,10 @@ class Workbench:
         self.jobs = Jobs(store)
         # By server id: why the last try to connect failed.
         self.failures: dict[str, InspectorError] = {}
+        # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
+        self.typed_calls: dict[str, Subject] = {}
+        # By replay id: what its verdicts depended on, and their badge. Comparing is too slow for every page.
+        self.replay_badges: dict[str, tuple[object, Badge]] = {}
         self._run = new_id()
         self._connects = 0
         # By server id: the session and the connection whose tools were last noted.
@@ -59,6 +67,11 @@ class Workbench:
         for round_id in round_ids:
             if session := self.sessions.holding(round_id):
                 await cancel_held(session, round_id)
+
+    def keep_for_consent(self, subject: Subject) -> str:
+        key = new_id()
+        self.typed_calls = dict([*self.typed_calls.items(), (key, subject)][-_TYPED_CALLS:])
+        return key
 
     def last_server(self) -> Server | None:
         return self.store.servers.find(self.store.settings.get("server"))

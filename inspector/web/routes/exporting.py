@@ -22,11 +22,20 @@ _BRANCHES = 200
 
 @router.get("/export")
 async def export_page(
-    request: Request, bench: Bench, ids: Annotated[list[str] | None, Query(alias="id")] = None
+    request: Request,
+    bench: Bench,
+    ids: Annotated[list[str] | None, Query(alias="id")] = None,
+    round: str = "",
 ) -> Response:
     chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids or ())]
+    only = chosen[0].newest_leaf(chosen[0].round(round)) if chosen and round else None
+    preset = {f"branch.{only.conversation_id}": only.id} if only else {}
     branches = {
-        each.id: [(leaf.id, branch_label(each.branch(leaf))) for leaf in each.leaves()[-_BRANCHES:]]
+        each.id: [
+            (leaf.id, branch_label(each.branch(leaf)))
+            for age, leaf in reversed(list(enumerate(reversed(each.leaves()))))
+            if age < _BRANCHES or leaf is only
+        ]
         for each in chosen
     }
     return page(
@@ -35,9 +44,10 @@ async def export_page(
         conversation_id=chosen[0].id if chosen else "",
         chosen=chosen,
         branches=branches,
+        only=only.id if only else "",
         others=[each for each in bench.store.history.page().conversations if each.id not in branches],
         formats=FORMATS,
-        preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches}),
+        preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches} | preset),
     )
 
 

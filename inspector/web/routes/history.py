@@ -7,6 +7,7 @@ from inspector.schema.posting import typed_text
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
+from inspector.web.views.listing import rows
 from inspector.web.workbench import Bench
 
 router = APIRouter()
@@ -23,11 +24,13 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
         for entry in (catalog(session.connection).entries if session and words and before is None else ())
         if all(word in f"{entry.name} {entry.description}".lower() for word in words)
     ]
+    found = bench.store.history.page(q, before)
     return page(
         request,
         "history.html",
         query=q,
-        found=bench.store.history.page(q, before),
+        found=found,
+        rows=rows(bench, found.conversations),
         first_page=before is None,
         entries=entries[:_ENTRIES_WITH_HISTORY],
         more_entries=len(entries[_ENTRIES_WITH_HISTORY:]),
@@ -42,6 +45,7 @@ async def describe(bench: Bench, posted: Posted, conversation_id: str) -> Respon
 
 @router.post("/conversations/{conversation_id}/delete")
 async def delete(bench: Bench, posted: Posted, conversation_id: str) -> Response:
+    await bench.jobs.stop(conversation_id)
     if conversation := bench.store.conversations.find(conversation_id):
         await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
     await bench.store.history.delete(conversation_id)

@@ -12,6 +12,7 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import resend
 from inspector.replaying.rerun import rerun
 from inspector.web import urls
+from inspector.web.check_form import Subject
 from inspector.web.conversation_page import Showing, conversation_page
 from inspector.web.forms.value import ValueForm
 from inspector.web.moved_fields import field_keys, following_keys
@@ -54,6 +55,8 @@ async def call(
     session = await bench.connect(server)
     connection = session.connection
     entry = _listed(catalog(connection).find(kind, name), server, name)
+    checking = posted.get("do") == "check"
+    posted = posted | {"do": "send"} if checking else posted
     form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
     await bench.store.settings.set("step", posted.get("step", ""))
     if posted.get("do") == "verbatim" and form.unparsed is not None:
@@ -62,6 +65,9 @@ async def call(
         arguments = form.value
     else:
         return _call_page(request, bench, server, entry, form, round_id)
+    if checking:
+        subject = Subject(entry.call(arguments), server.id, urls.entry(server.id, kind, name))
+        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(subject)))
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()

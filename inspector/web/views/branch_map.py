@@ -1,7 +1,7 @@
 """Lays a conversation's tree out as a map: a column for each step, a row for each branch."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from inspector.model import Conversation, Round
 from inspector.protocol.reading import outcome
@@ -51,12 +51,16 @@ class _Placed:
     first: Round
 
 
-def branch_map(conversation: Conversation, selected: Round, leaf: Round) -> BranchMap:
+def branch_map(
+    conversation: Conversation, selected: Round, leaf: Round, labels: Mapping[str, str]
+) -> BranchMap:
+    """`labels` names leaves, by id, that their endings do not tell apart."""
     placed = _place(conversation, selected)
     columns = max(each.column for each in placed)
     step = max(_NARROWEST_COLUMN, min(_WIDEST_COLUMN, _ROOMY_WIDTH // max(columns, 1)))
     on_branch = {round.id for round in conversation.path(leaf)}
     nodes = [_node(conversation, each, step, selected, on_branch) for each in placed]
+    nodes = [replace(node, leaf_label=labels.get(node.round.id, node.leaf_label)) for node in nodes]
     width = max(node.x + 28 + int(len(node.leaf_label) * _CHARACTER) for node in nodes)
     # Drawn last, the shown branch lies on top of the others.
     return BranchMap(

@@ -58,7 +58,7 @@ class ReplayView:
 
 def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayView:
     original = bench.store.conversations.find(replay.replay_of)
-    plan, running = Plan.load(bench.store, replay.id), bench.jobs.replaying(replay.id)
+    plan, running = Plan.load(bench.store, replay.id), bench.jobs.runs_many(replay.id)
     verdicts, begun, pause = [], set(), None
     for live in replay.branches():
         if not (recorded := repeated_by(original, live.rounds[0])):

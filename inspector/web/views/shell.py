@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from inspector.model import Connection, Server
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
-from inspector.store.history import Listed
+from inspector.web.views.listing import Row, rows
 from inspector.web.workbench import Workbench
 
 _SHOWN_ENTRIES = 40
@@ -30,7 +30,7 @@ class Shell:
     # Why the connection ended by itself, such as a process's exit code and last stderr.
     ended: str
     groups: list[EntryGroup]
-    recent: list[Listed]
+    recent: list[Row]
     conversation_id: str
 
 
@@ -50,7 +50,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         failed or bool(ended),
         ended,
         _groups(latest.connection, entry) if latest else [],
-        bench.store.history.page(size=_RECENT).conversations,
+        rows(bench, bench.store.history.page(size=_RECENT).conversations),
         conversation_id,
     )
 
