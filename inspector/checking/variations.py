@@ -35,8 +35,12 @@ def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json
 
 def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
     """The same arguments, but for one valid change. Text comes last, as it may name a real thing."""
-    given = as_object(arguments)
     fields = Node.top(schema).shapes[0].properties
+    # Spelling out a default changes nothing, so a default counts as given.
+    defaults = {name: node.keyword("default") for name, node in fields.items()}
+    given = {name: each for name, each in defaults.items() if each not in (ABSENT, None)} | as_object(
+        arguments
+    )
     nudged = [
         (name, _nudged(value))
         for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
@@ -44,7 +48,7 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
     added = [(name, example_at(node)) for name, node in fields.items() if name not in given]
     for name, value in (*other_choices(schema, given), *nudged, *added):
         if value is not ABSENT and not _refused(schema, given, name, value):
-            return given | {name: value}
+            return as_object(arguments) | {name: value}
     return None
 
 
