@@ -15,11 +15,15 @@ from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, 
 
 
 class Answering:
-    def __init__(self, answers: Sequence[str], fields: Sequence[str], auto: bool) -> None:
+    def __init__(
+        self, answers: Sequence[str], fields: Sequence[str], auto: bool, attended: bool = True
+    ) -> None:
+        """Unless `attended`, `answer` never prompts."""
         pairs = _pairs(answers, "--answer takes KEY=JSON, KEY=decline or KEY=cancel.")
         self._answers = {key: _response(key, text) for key, text in pairs.items()}
         self._fields = _pairs(fields, "--set takes FIELD=VALUE.")
         self._auto = auto
+        self._attended = attended
         self._unused = dict.fromkeys(
             [*(f"--answer {key}" for key in self._answers), *(f"--set {name}" for name in self._fields)]
         )
@@ -60,7 +64,7 @@ class Answering:
     def answer(self, ask: Ask) -> Json:
         """ABSENT when nothing and nobody answers it."""
         given = self._given(ask)
-        return _prompted(ask, self._set_values(ask)) if given is ABSENT else given
+        return _prompted(ask, self._set_values(ask)) if given is ABSENT and self._attended else given
 
     def complete(self, ask: Ask, known: JsonObject) -> Json:
         """For a form of which only some fields are known."""
