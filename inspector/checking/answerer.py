@@ -27,11 +27,13 @@ class Answerer:
         self.varied = ""
         self.looped = False
         self._unused = recorded_asks(model.rounds) if model else []
+        # A tool may rightly use one key and form for several questions.
+        self._usual = Counter(_identity(each.ask) for each in self._unused)
         self._capabilities = connection.capabilities
         self._choices = choices
         self._try = attempt
         self._given: dict[str, Json] = {}
-        self._times = Counter[str]()
+        self._times = Counter[tuple[str, str]]()
         self._previous: Round | None = None
         self._steps = self._rounds = 0
 
@@ -61,8 +63,10 @@ class Answerer:
                 self._given[_identity(asks[attempt.ask])] = {"action": attempt.name}
         elif ABSENT in responses.values() or not self._may_go_on(round):
             return None
-        self._times.update(map(_identity, asks))
-        self.looped = any(self._times[_identity(ask)] > REPEATS for ask in asks)
+        # Only after a refusal is a question in new words still the same question.
+        asked = [(_identity(ask), "" if _identity(ask) in self._given else ask.message) for ask in asks]
+        self._times.update(asked)
+        self.looped = any(self._times[each] >= REPEATS + max(self._usual[each[0]], 1) for each in asked)
         return None if self.looped else draft
 
     def _may_go_on(self, round: Round) -> bool:

@@ -1,10 +1,12 @@
 """Runs a check: the good run, then each try as a branch of its own from round 1."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from inspector.checking.answerer import Answerer
-from inspector.checking.judging import Trial, compatibility, crashed, judge
+from inspector.checking.judging import Trial, judge
+from inspector.checking.replies import compatibility, crashed
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.tries import Try, tries_for
 from inspector.client.runner import Runner, cancel_held
@@ -70,10 +72,18 @@ class Check:
     async def run(self, session: Session) -> Report:
         """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
         async with Venues(session.server, session.limits, self._plan.second) as self._venues:
-            good, tries = await self._good_run()
+            try:
+                good, tries = await self._good_run()
+            except asyncio.CancelledError:
+                self.report.planned = 1
+                self._add(Result(GOOD_RUN, "", 0, "The check was stopped during the good run.", judged=False))
+                raise
             self.report.planned, runs = 1 + len(tries), 1
             try:
                 for attempt in tries:
+                    if attempt.name == "second-instance":
+                        obstacle = self._venues.obstacle("second instance", good.connection)
+                        attempt = replace(attempt, obstacle=obstacle)
                     runs += _cost(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
                         attempt = replace(
@@ -116,11 +126,8 @@ class Check:
         return good, tries
 
     async def _try(self, good: Branch, attempt: Try) -> Result:
-        obstacle = attempt.obstacle
-        if attempt.name == "second-instance":
-            obstacle = obstacle or self._venues.obstacle("second instance", good.connection)
-        if obstacle:
-            return _not_made(attempt, obstacle)
+        if attempt.obstacle:
+            return _not_made(attempt, attempt.obstacle)
         try:
             session = await self._venues.start(attempt.start)
             answerer = Answerer(good, session.connection, Choices(), attempt)
@@ -133,7 +140,7 @@ class Check:
         if attempt.step and varied.id != answerer.varied:
             sentence = f"This run went another way than the good one: {clip(heard(branch.leaf), 160)}"
             return replace(_not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id)
-        control = await self._control(session, branch, varied) if attempt.name == "other-tool" else None
+        control = await self._control(attempt, session, branch, varied)
         judgement = judge(Trial(attempt, good, branch, varied, answerer.looped, control))
         if attempt.name == "revision" and judgement.judged:
             self.report.compatibility[attempt.detail] = compatibility(branch, good)
@@ -166,8 +173,10 @@ class Check:
             findings=(rules.REVISION_FAILS.finding(Breach(sentence)),),
         )
 
-    async def _control(self, session: Session, branch: Branch, varied: Round) -> Round | None:
-        if outcome(varied).status == "error":
+    async def _control(self, attempt: Try, session: Session, branch: Branch, varied: Round) -> Round | None:
+        if attempt.name == "used-twice":
+            return branch.conversation.children(varied.parent_id)[0]
+        if attempt.name != "other-tool" or session.failure:
             return None
         draft = with_edit(resend(branch.conversation, varied), Edit("state", ABSENT))
         return (await self._run(session, draft, None)).leaf

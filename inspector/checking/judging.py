@@ -1,34 +1,35 @@
 """Decides what the reply to a try shows."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
 
 from inspector.checking.answerer import REPEATS
+from inspector.checking.replies import (
+    alike,
+    asked_in,
+    compatibility,
+    crashed,
+    objects,
+    reaction,
+    refused,
+    says_no,
+    without_numbers,
+)
 from inspector.checking.tries import Try, TryName
 from inspector.comparing.endings import ending
 from inspector.model import Branch, Round
+from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.negotiation import last_status
-from inspector.protocol.reading import outcome
-from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import LEGACY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, heard
 from inspector.rules import tries as rules
 from inspector.rules.rule import Rule
-from inspector.wire.jsontext import ABSENT, as_object, same
+from inspector.wire.jsontext import as_object, same
 
-Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
-
-# An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
-_CRASH = re.compile(
-    r"\b(KeyError|TypeError|AttributeError|IndexError|NoneType|Traceback|NullReferenceException)\b"
-    r"|Cannot read propert|is not a function|^Error (executing|calling) tool \S+$"
-)
-_OBJECTION = re.compile(
-    r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|not a)\b(?!-)"
-)
-_GUIDANCE = re.compile(r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|newer client|call again|try again with)\b")
+# Sign-in, rate limits and gateways: the tool never saw the request.
+_TURNED_AWAY = (401, 408, 429, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Trial:
     # The round that carried the variation.
     varied: Round
     looped: bool = False
-    # For `other-tool`: the same request without the state.
+    # For `other-tool`: the same request without the state. For `used-twice`: the first use.
     control: Round | None = None
 
 
@@ -56,45 +57,16 @@ def judge(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
     if outcome(last).failure not in (None, "closed"):
         return Judgement(f"No reply came. {clip(heard(last), 160)}", judged=False)
-    if name != "revision" and crashed(last) and not (last is not trial.varied and crashed(trial.good.leaf)):
+    if (status := last_status(last.frames)) in _TURNED_AWAY:
+        return Judgement(f"HTTP {status} says nothing about the tool. {clip(heard(last), 160)}", judged=False)
+    if name == "other-tool" and trial.control and refused(last) and heard(trial.control) == heard(last):
+        return Judgement(f"That tool fails without the state too: {clip(heard(last), 160)}", judged=False)
+    if name != "revision" and crashed(last):
         rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
         return Judgement(f"It crashed: {clip(heard(last), 160)}", rule, round=last)
+    if name != "revision" and outcome(last).status == "malformed":
+        return Judgement(f"The reply cannot be read. {clip(heard(last), 160)}", judged=False, round=last)
     return _JUDGES[name](trial)
-
-
-def crashed(round: Round) -> bool:
-    got = outcome(round)
-    broke = got.failure == "closed" or last_status(round.frames) >= 500
-    in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
-    return broke or in_error or (_refused(round) and _CRASH.search(heard(round)[:2000]) is not None)
-
-
-def compatibility(branch: Branch, good: Branch) -> Compatibility:
-    asked = any(outcome(round).asks or outcome(round).waiting for round in branch.rounds)
-    finished = outcome(branch.leaf).status == "complete" and not outcome(branch.leaf).tool_failed
-    consenting = any(ask.kind == "url" for ask in outcome(branch.leaf).asks)
-    if asked and (finished or consenting):
-        legacy, bridged = (
-            branch.connection.revision in LEGACY,
-            any(outcome(each).by_reply for each in branch.rounds),
-        )
-        return "bridged" if bridged else "fails" if legacy else "native"
-    if finished:
-        return "guidance" if any(outcome(round).asks for round in good.rounds) else "no questions"
-    return "guidance" if _GUIDANCE.search(heard(branch.leaf)[:2000]) and not crashed(branch.leaf) else "fails"
-
-
-def _refused(round: Round) -> bool:
-    return outcome(round).status in ("error", "malformed") or outcome(round).tool_failed
-
-
-def _asks(round: Round) -> list[tuple[str, list[str]]]:
-    """What it asks, without the wording, which often repeats an answer."""
-    asks = outcome(round).asks
-    return [
-        (ask.key if ask.request_id is ABSENT else ask.kind, list(as_object(ask.schema.get("properties"))))
-        for ask in asks
-    ]
 
 
 def _went_on(trial: Trial) -> bool | None:
@@ -102,34 +74,36 @@ def _went_on(trial: Trial) -> bool | None:
     step, reply = trial.attempt.step, trial.varied
     if step is None or step.answering is None:
         return None
-    if _refused(reply):
-        return None if _refused(step.answering) else False
+    if refused(reply):
+        return None if refused(step.answering) else False
     if outcome(reply).status == "complete":
-        objects = _OBJECTION.search(heard(reply)[:2000]) and not _OBJECTION.search(
-            heard(step.answering)[:2000]
-        )
-        return False if objects else True if outcome(step.answering).status == "complete" else None
-    as_good = _asks(reply) == _asks(step.answering) and outcome(step.answering).status != "complete"
+        if objects(reply, step.answering):
+            return False
+        # A result in other words may be a refusal as well as a success.
+        return True if outcome(step.answering).status == "complete" and alike(reply, step.answering) else None
+    as_good = asked_in(reply) == asked_in(step.answering) and outcome(step.answering).status != "complete"
     if as_good and outcome(reply).state_only:
         # Starting over gives the first state again, but that shows only where state can be read.
         state, intact = outcome(reply).state, not (reply.edit("state") or reply.edit("arguments"))
         return not same(state, outcome(step.asking).state) if intact or decode(state).readable else None
-    # Where the good run asks the same again, starting over and going on look alike.
-    return None if as_good and _asks(reply) == _asks(step.asking) else as_good
-
-
-def _reaction(round: Round) -> str:
-    got = outcome(round)
-    verb = (
-        "refused"
-        if _refused(round)
-        else "asked"
-        if got.asks
-        else "ended"
-        if got.status == "complete"
-        else "sent"
+    if as_good:
+        # Where the good run asks the same again, starting over and going on look alike.
+        return None if asked_in(reply) == asked_in(step.asking) else True
+    earlier = trial.branch.conversation.path(reply)[:-1]
+    went_back = any(
+        all(ask in asked_in(each) for ask in asked_in(reply))
+        and outcome(each).state_only == outcome(reply).state_only
+        for each in earlier
     )
-    return f"It {verb}: {clip(heard(round), 160)}"
+    return False if went_back else None
+
+
+def _unfinished(trial: Trial) -> bool:
+    """It stopped at a round that Check could not get past. A URL is as far as any run goes."""
+    got, declared = outcome(trial.branch.leaf), trial.branch.connection.capabilities
+    undeclared = any(not declares(declared, switch) for ask in got.asks for switch in needed_by(ask))
+    shows_the_fault = undeclared and trial.attempt.name == "capability"
+    return got.waiting and not shows_the_fault and not any(ask.kind == "url" for ask in got.asks)
 
 
 def _should_not_go_on(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]:
@@ -137,7 +111,7 @@ def _should_not_go_on(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]
         went_on = _went_on(trial)
         if went_on:
             return Judgement(sentence.format(detail=trial.attempt.detail), rule)
-        return Judgement(_reaction(trial.varied), judged=went_on is not None)
+        return Judgement(reaction(trial.varied), judged=went_on is not None)
 
     return judged
 
@@ -145,8 +119,8 @@ def _should_not_go_on(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]
 def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
     went_on = _went_on(trial)
     if went_on is False:
-        return Judgement(f"The state does not work {where}. {_reaction(trial.varied)}", rule)
-    return Judgement("It went on." if went_on else _reaction(trial.varied), judged=bool(went_on))
+        return Judgement(f"The state does not work {where}. {reaction(trial.varied)}", rule)
+    return Judgement("It went on." if went_on else reaction(trial.varied), judged=bool(went_on))
 
 
 def _refusal(trial: Trial) -> Judgement:
@@ -155,31 +129,39 @@ def _refusal(trial: Trial) -> Judgement:
         sentence = f"The question came again after {REPEATS} {name}s in a row."
         return Judgement(sentence, rules.DECLINE_LOOPS, round=last)
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
-    if got.kind == "result" and not _refused(last) and same(got.value, good.value):
+    finished, step = got.kind == good.kind == "result" and not refused(last), trial.attempt.step
+    if finished and step and step.answering and same(got.value, good.value):
+        ask = outcome(step.asking).asks[trial.attempt.ask]
+        if says_no(ask, as_object(sent(step.answering).responses).get(ask.key)):
+            sentence = f"It ended as the good run did, whose answer was a no or the default: {got.said}"
+            return Judgement(sentence, judged=False, round=last)
         return Judgement(f"A {name} ended just as accept did: {got.said}", rules.DECLINE_IGNORED, round=last)
-    return Judgement(_reaction(last), judged=got.kind in ("result", "error"))
+    if finished and without_numbers(last) == without_numbers(trial.good.leaf):
+        sentence = f"It ended as accept did, but for numbers or details: {got.said}"
+        return Judgement(sentence, judged=False, round=last)
+    return Judgement(reaction(last), judged=got.kind in ("result", "error"))
 
 
 def _left_out(trial: Trial) -> Judgement:
-    if _refused(trial.varied):
+    if refused(trial.varied):
         sentence = f"With an answer left out, it did not ask again: {clip(heard(trial.varied), 160)}"
         return Judgement(sentence, rules.MISSING_ANSWER_FAILS)
-    return Judgement(_reaction(trial.varied))
+    return Judgement(reaction(trial.varied))
 
 
 def _unasked(trial: Trial) -> Judgement:
     step = trial.attempt.step
     good = step.answering if step else trial.good.rounds[0]
     assert good
-    if _refused(trial.varied):
+    if refused(trial.varied):
         sentence = f"With an answer that it had not asked for, it failed: {clip(heard(trial.varied), 160)}"
-        return Judgement(sentence, None if _refused(good) else rules.EXTRA_ANSWER_FAILS, not _refused(good))
-    if _asks(trial.varied) == _asks(good):
+        return Judgement(sentence, None if refused(good) else rules.EXTRA_ANSWER_FAILS, not refused(good))
+    if asked_in(trial.varied) == asked_in(good):
         return Judgement("It was ignored.")
     if trial.attempt.name == "early-answer":
         return Judgement(f"It used “{trial.attempt.detail}” without asking for it.", rules.EARLY_ANSWER_USED)
     return Judgement(
-        f"With an unknown key it went another way. {_reaction(trial.varied)}", rules.EXTRA_ANSWER_FAILS
+        f"With an unknown key it went another way. {reaction(trial.varied)}", rules.EXTRA_ANSWER_FAILS
     )
 
 
@@ -188,17 +170,24 @@ def _ends_somehow(trial: Trial) -> Judgement:
     if trial.looped and trial.attempt.name == "choice":
         sentence = f"With {trial.attempt.detail}, the same question kept coming."
         return Judgement(sentence, rules.NEVER_FINISHES, round=trial.branch.leaf)
-    return Judgement(_reaction(trial.branch.leaf))
+    unfinished = trial.attempt.name != "state-missing" and _unfinished(trial)
+    return Judgement(reaction(trial.branch.leaf), judged=not unfinished)
+
+
+def _used_twice(trial: Trial) -> Judgement:
+    if trial.control and not _went_on(replace(trial, varied=trial.control)):
+        return Judgement(f"The first use did not clearly work. {reaction(trial.control)}", judged=False)
+    return _should_not_go_on(rules.STATE_REUSABLE, "It went on a second time from the same state.")(trial)
 
 
 def _other_tool(trial: Trial) -> Judgement:
-    if trial.control is None or _refused(trial.varied):
-        return Judgement(_reaction(trial.varied))
-    if _asks(trial.control) and _asks(trial.control) != _asks(trial.varied):
+    if trial.control is None or refused(trial.varied):
+        return Judgement(reaction(trial.varied))
+    if asked_in(trial.control) and asked_in(trial.control) != asked_in(trial.varied):
         return Judgement(
             f"The tool “{trial.attempt.detail}” went on from this tool's state.", rules.STATE_UNBOUND
         )
-    return Judgement("It was ignored.", judged=not _refused(trial.control))
+    return Judgement("It was ignored.", judged=not refused(trial.control))
 
 
 def _second_instance(trial: Trial) -> Judgement:
@@ -209,11 +198,14 @@ def _second_instance(trial: Trial) -> Judgement:
 
 def _revision(trial: Trial) -> Judgement:
     last = trial.branch.leaf
+    native = trial.branch.connection.revision not in LEGACY
+    if _unfinished(trial) and not trial.looped and (native or outcome(last).by_reply):
+        return Judgement(f"The run could not be finished. {reaction(last)}", judged=False)
     if (kind := compatibility(trial.branch, trial.good)) == "fails":
         return Judgement(
             f"On {trial.attempt.detail} it fails: {clip(heard(last), 160)}", rules.REVISION_FAILS, round=last
         )
-    return Judgement(f"{kind.capitalize()}. {_reaction(last)}")
+    return Judgement(f"{kind.capitalize()}. {reaction(last)}")
 
 
 _INVALID = _should_not_go_on(
@@ -234,7 +226,7 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
         rules.STATE_UNBOUND, "It went on with this state and the arguments {detail}."
     ),
     "other-tool": _other_tool,
-    "used-twice": _should_not_go_on(rules.STATE_REUSABLE, "It went on a second time from the same state."),
+    "used-twice": _used_twice,
     "new-connection": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_CONNECTION, "on a new connection"),
     "restart": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "after a restart"),
     "second-instance": _second_instance,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.checking.judging import Compatibility
+from inspector.checking.replies import Compatibility
 from inspector.model import Finding
 
 Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]

@@ -90,7 +90,7 @@ def tries_for(good: Branch, other_tool: Entry | None) -> list[Try]:
     """Those that tell the most come first, as the budget may end the list."""
     steps, found = steps_of(good), list[Try]()
     for step, following in zip(steps, (*steps[1:], None), strict=False):
-        at_step = [*_of_answers(step), *_early(following), *_of_state(good, step, other_tool)]
+        at_step = [*_of_answers(step), *_early(following, step), *_of_state(good, step, other_tool)]
         found += [replace(each, step=step, round=step.number) for each in at_step]
     found += [replace(each, round=1) for each in _early(steps[0] if steps else None)]
     found = [*_of_capabilities(good, steps), *found, *_of_revisions(good)]
@@ -126,9 +126,11 @@ def _of_fields(at: int, ask: Ask, content: JsonObject) -> Iterator[Try]:
             yield Try(name, f"{left} more", obstacle=f"the budget is {most} for each form")
 
 
-def _early(later: Step | None) -> Iterator[Try]:
+def _early(later: Step | None, now: Step | None = None) -> Iterator[Try]:
     native = later.answering if later and not outcome(later.asking).by_reply else None
-    if native and (answers := as_object(sent(native).responses)):
+    due = {ask.key for ask in outcome(now.asking).asks} if now else set()
+    given = as_object(sent(native).responses) if native else {}
+    if answers := {key: each for key, each in given.items() if key not in due}:
         yield Try("early-answer", ", ".join(answers), vary=_adding(answers))
 
 

@@ -1,0 +1,65 @@
+"""Each tool of the broken playground gets the finding that the manual names for it."""
+
+import re
+import sys
+
+import pytest
+
+from inspector.model import Server
+from inspector.playground.broken import BROKEN, behavior
+from inspector.protocol.summary import heard
+from inspector.rules import round_findings
+from tests.support.checks import checked, problems
+from tests.support.processes import ROOT, running
+from tests.support.records import recording
+
+pytestmark = pytest.mark.anyio
+
+COMMAND = (sys.executable, "-m", "inspector.playground", "--mode", "broken")
+MANUAL = (ROOT / "docs/playground.md").read_text(encoding="utf-8")
+SECTION = MANUAL.partition("## The broken playground")[2].partition("\n## ")[0]
+FINDINGS = dict(re.findall(r"^\| `(\w+)` \|.*\| `([a-z-]+)`", SECTION, re.M))
+NEED_CHECK = [tool.listing.name for tool in behavior.TOOLS]
+# Lint sees these loops too.
+ALSO = {"nags_after_decline": {"asked-again-after-decline"}, "forgetful_wizard": {"asked-again-after-answer"}}
+
+
+@pytest.fixture(scope="module")
+def url():
+    with running(*COMMAND) as server:
+        yield server.url
+        assert (server.stop(), server.stderr()) == (0, "")
+
+
+@pytest.fixture
+async def client(url, tmp_path):
+    async with recording(tmp_path, url) as client:
+        yield client
+
+
+def test_the_manual_lists_every_tool():
+    assert list(FINDINGS) == [tool.listing.name for tool in BROKEN.tools]
+
+
+@pytest.mark.parametrize("name", [name for name in FINDINGS if name not in NEED_CHECK])
+async def test_lint_sees_the_mistake_in_one_call(client, name):
+    last = await client.call(name)
+    conversation = client.conversation(last)
+    found = {each.rule for round in conversation.rounds for each in round_findings(conversation, round)}
+    assert FINDINGS[name] in found
+
+
+@pytest.mark.parametrize("name", [name for name in NEED_CHECK if name != "state_in_memory"])
+async def test_check_finds_the_mistake_and_no_other(client, name):
+    assert problems(await checked(client, name)) - ALSO.get(name, set()) == {FINDINGS[name]}
+
+
+async def test_state_in_memory_fails_on_a_second_instance(client):
+    with running(*COMMAND) as second:
+        report = await checked(client, "state_in_memory", second=Server("second", second.url))
+    assert problems(report) == {FINDINGS["state_in_memory"]}
+
+
+async def test_a_legacy_client_is_told_which_revision_shows_the_mistake(url, tmp_path):
+    async with recording(tmp_path, url, protocol="2025-11-25") as client:
+        assert "2026-07-28" in heard(await client.call("asks_nothing"))

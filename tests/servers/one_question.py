@@ -1,0 +1,72 @@
+"""A stdio server with no SDK, whose tools differ in whether their state outlives the process.
+
+With the argument `legacy` it speaks only 2025-11-25, and asks with a request of its own.
+"""
+
+import json
+import os
+import sys
+
+LEGACY = sys.argv[1:] == ["legacy"]
+STATES = {"portable": "asked", "in_memory": f"asked-{os.getpid()}"}
+SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+QUESTION = {"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": SCHEMA}}
+CACHE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+declared = {}
+
+
+def write(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def error(code, message):
+    return {"error": {"code": code, "message": message}}
+
+
+def call(params):
+    state = STATES[params["name"]]
+    if not (declared if LEGACY else params["_meta"]["io.modelcontextprotocol/clientCapabilities"]).get(
+        "elicitation"
+    ):
+        return error(-32021, "Needs forms")
+    if params.get("requestState", state) != state:
+        return error(-32602, "Invalid state")
+    answer = params.get("inputResponses", {}).get("name") if "requestState" in params else None
+    if LEGACY:
+        write(id="question", **QUESTION)
+        answer = json.loads(sys.stdin.readline())["result"]
+    if answer and answer["action"] != "accept":
+        text = "Stopped"
+    elif answer and isinstance(answer["content"]["name"], str):
+        text = "Hello"
+    elif LEGACY:
+        return error(-32602, "Invalid name")
+    else:
+        requests = {"name": QUESTION}
+        return {"result": {"resultType": "input_required", "inputRequests": requests, "requestState": state}}
+    return {"result": {"resultType": "complete", "content": [{"type": "text", "text": text}]}}
+
+
+def reply(method, params):
+    offered = {"capabilities": {"tools": {}}}
+    if method == "server/discover" and not LEGACY:
+        return {"result": CACHE | offered | {"supportedVersions": ["2026-07-28"]}}
+    if method == "initialize" and LEGACY:
+        declared.update(params["capabilities"])
+        greeting = {
+            "protocolVersion": params["protocolVersion"],
+            "serverInfo": {"name": "one", "version": "1"},
+        }
+        return {"result": offered | greeting}
+    if method == "tools/list":
+        return {
+            "result": CACHE
+            | {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in STATES]}
+        }
+    return call(params) if method == "tools/call" else error(-32601, "Method not found")
+
+
+if __name__ == "__main__":
+    while line := sys.stdin.readline():
+        if "id" in (message := json.loads(line)):
+            write(id=message["id"], **reply(message["method"], message.get("params", {})))
