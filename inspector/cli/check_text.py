@@ -141,7 +141,7 @@ def _say_totals(checks: Sequence[Checked]) -> None:
     tries = f"Tries: {len(results) - unjudged} judged, {unjudged} not judged."
     say((f"{findings}, {found['info']} info. {tries}", "strong"))
     if lacking := [each.report.target for each in checks if not each.report.had_good_run]:
-        _say_wrapped(f"No good run, so not checked: {', '.join(lacking)}", 0, 2)
+        _say_wrapped(f"Not checked: {', '.join(lacking)}", 0, 2)
 
 
 def _counted(count: int, noun: str) -> str:
