@@ -20,6 +20,7 @@ COMMANDS = {
     "show": "show:show",
     "replay": "replay:replay",
     "diff": "diff:diff",
+    "lint": "lint:lint",
     "check": "check:check",
     "export": "exporting:export",
     "import": "importing:import_traces",

@@ -1,16 +1,38 @@
 """Finds where a recording breaks the specification. Pure.
 
-To add a rule, declare it with `rule` and put it in its module's `RULES`.
+To add a rule, declare it with `rule`, put it in its module's `RULES`, and run scripts/rules-doc.
 """
 
 from weakref import WeakKeyDictionary
 
 from inspector.model import Connection, Conversation, Finding, Round
-from inspector.rules import asks, lists, results
+from inspector.protocol.derived import derived
+from inspector.rules import asks, flow, forms, lists, results, sampling, sdks, urls
 from inspector.rules.subjects import Exchange
 
-ROUND_RULES = (*results.RULES, *asks.RULES)
+ROUND_RULES = (
+    *results.RULES,
+    *asks.RULES,
+    *forms.RULES,
+    *urls.RULES,
+    *sampling.RULES,
+    *flow.RULES,
+    *sdks.RULES,
+)
 CONNECTION_RULES = lists.RULES
+
+# These faults can be the server's echo of an answer or a state that was made wrong on purpose.
+_ECHOES = {
+    each.name
+    for each in (
+        results.output_schema_broken,
+        forms.form_default_invalid,
+        sampling.sampling_message_invalid,
+        sampling.sampling_tools_unbalanced,
+        flow.too_many_rounds,
+        flow.state_holds_secret,
+    )
+}
 
 _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
 
@@ -18,9 +40,15 @@ _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
 def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
     if round not in _found:
         seen = Exchange(conversation, round)
-        _found[round] = [finding for rule in ROUND_RULES for finding in rule.findings(seen, round.id)]
+        rules = (rule for rule in ROUND_RULES if not (seen.lineage.tampered and rule.name in _ECHOES))
+        _found[round] = [finding for rule in rules for finding in rule.findings(seen, round.id)]
     return list(_found[round])
 
 
 def connection_findings(connection: Connection) -> list[Finding]:
+    return list(_connection_findings(connection))
+
+
+@derived
+def _connection_findings(connection: Connection) -> list[Finding]:
     return [finding for rule in CONNECTION_RULES for finding in rule.findings(connection)]

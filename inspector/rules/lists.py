@@ -1,8 +1,16 @@
 """Rules on a server's lists of tools, prompts and resources."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from inspector.model import Connection
-from inspector.protocol.catalog import catalog
+from inspector.protocol.catalog import catalog, exchanges
+from inspector.protocol.reading import Outcome, outcome_of, sent_in
+from inspector.protocol.revisions import CALL_METHODS, MODERN
+from inspector.rules.results import cache_hint_breaches
 from inspector.rules.rule import Breach, Check, rule
+from inspector.rules.subjects import quoted
+from inspector.wire.jsontext import Json, as_list, as_object
 
 
 def _problems(kind: str) -> Check[Connection]:
@@ -11,6 +19,66 @@ def _problems(kind: str) -> Check[Connection]:
         for problem in catalog(connection).problems
         if problem.kind == kind
     )
+
+
+def _replies(connection: Connection) -> Iterator[tuple[str, Outcome]]:
+    return ((sent_in(frames).call.method, outcome_of(frames)) for frames in exchanges(connection.frames))
+
+
+@rule(
+    "tool-name-repeated",
+    "warning",
+    about="A tool's name is listed twice.",
+    remedy="Give each tool a name of its own.",
+    clause="server/tools#tool-names",
+)
+def tool_name_repeated(connection: Connection) -> Iterator[Breach]:
+    counts: Counter[str] = Counter()
+    asked: list[Json] = []
+    for frames in exchanges(connection.frames):
+        if (call := sent_in(frames).call).method != "tools/list":
+            continue
+        # A recorded client may list again, and a faulty cursor may bring a page twice.
+        if (cursor := call.params.get("cursor")) is None:
+            counts, asked = Counter(), []
+        elif cursor in asked:
+            continue
+        asked.append(cursor)
+        page = outcome_of(frames).result
+        if cursor is not None and page.get("nextCursor") in asked[1:]:
+            continue
+        for index, tool in enumerate(as_list(page.get("tools"))):
+            if isinstance(name := as_object(tool).get("name"), str):
+                counts[name] += 1
+                if counts[name] == 2:
+                    sentence = f"The tool {quoted(name)} is listed twice, and only the first is shown."
+                    yield Breach(sentence, f"/result/tools/{index}/name")
+
+
+@rule(
+    "list-cache-hints-missing",
+    "error",
+    about="The discovery or a list lacks a valid ttlMs or cacheScope.",
+    remedy='Add ttlMs (0 or more) and cacheScope ("public" or "private") to the result.',
+    clause="server/utilities/caching#cacheable-results",
+)
+def list_cache_hints_missing(connection: Connection) -> Iterator[Breach]:
+    if connection.revision == MODERN:
+        complete = ((method, got.result) for method, got in _replies(connection) if got.status == "complete")
+        yield from dict.fromkeys(each for reply in complete for each in cache_hint_breaches(*reply))
+
+
+@rule(
+    "list-input-required",
+    "error",
+    about="The discovery or a list is answered with input_required.",
+    remedy="Ask only in tools/call, prompts/get and resources/read.",
+    clause="basic/patterns/mrtr#supported-requests",
+)
+def list_input_required(connection: Connection) -> Iterator[Breach]:
+    for method, got in _replies(connection):
+        if got.result.get("resultType") == "input_required" and method not in CALL_METHODS:
+            yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
 
 
 RULES = (
@@ -42,4 +110,7 @@ RULES = (
         remedy="Give x-mcp-header a unique header name, on a string, integer or boolean under `properties`.",
         clause="basic/transports/streamable-http#schema-extension",
     )(_problems("header")),
+    tool_name_repeated,
+    list_cache_hints_missing,
+    list_input_required,
 )

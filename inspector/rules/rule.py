@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Generic, TypeAlias, TypeVar
 
 from inspector.model import Finding, Severity
@@ -9,6 +10,8 @@ from inspector.model import Finding, Severity
 Subject = TypeVar("Subject")
 
 _SPECIFICATION = "https://modelcontextprotocol.io/specification/2026-07-28/"
+# For one rule in one round or connection; more would only bury the other findings.
+MOST_FINDINGS = 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Lint(Rule, Generic[Subject]):
     check: Check[Subject]
 
     def findings(self, subject: Subject, round_id: str = "") -> Iterator[Finding]:
-        return (self.finding(breach, round_id) for breach in self.check(subject))
+        return (self.finding(breach, round_id) for breach in islice(self.check(subject), MOST_FINDINGS))
 
 
 def rule(

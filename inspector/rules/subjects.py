@@ -51,7 +51,8 @@ class Lineage:
     call: Call
     # How many times the call has been sent.
     attempts: int
-    edited: bool
+    # Its answers, its state or its whole message were edited, here or in an earlier round.
+    tampered: bool
 
 
 _lineages: WeakKeyDictionary[Round, Lineage] = WeakKeyDictionary()
@@ -70,8 +71,10 @@ def lineage(conversation: Conversation, round: Round) -> Lineage:
         if not sent(each).replies:
             request = next((frame.message for frame in each.frames if frame.sender == "client"), {})
             call, attempts = sent(each).call, attempts + 1
-        departs = any(edit.kind not in ("capabilities", "revision") for edit in each.edits)
-        known = _lineages[each] = Lineage(known.number + 1, request, call, attempts, known.edited or departs)
+        departs = any(edit.kind in ("answers", "state", "raw") for edit in each.edits)
+        known = _lineages[each] = Lineage(
+            known.number + 1, request, call, attempts, known.tampered or departs
+        )
     return known
 
 
@@ -96,9 +99,16 @@ class Exchange:
 
     @cached_property
     def revision(self) -> str:
-        """A request that names its own revision overrides the connection's."""
+        """A request's own overrides the connection's. Empty when an edit leaves it in doubt."""
+        headers = self.round.edit("headers")
+        if headers and "mcp-protocol-version" in map(str.lower, as_object(headers.value)):
+            return ""
         named = self._meta.get(META_REVISION)
-        return str(named) if named in REVISIONS else self.connection.revision
+        if named in REVISIONS:
+            return str(named)
+        return (
+            "" if self.round.edit("raw") and self.connection.revision == MODERN else self.connection.revision
+        )
 
     @property
     def modern(self) -> bool:
@@ -111,8 +121,10 @@ class Exchange:
     @property
     def capabilities(self) -> JsonObject | None:
         """What the client declared; None when the recording does not show it."""
-        if self.modern and META_CAPABILITIES in self._meta:
+        if not self.before(MODERN) and META_CAPABILITIES in self._meta:
             return as_object(self._meta[META_CAPABILITIES])
+        if not self.revision:
+            return None
         greeted = any(frame.message.get("method") == "initialize" for frame in self.connection.frames[:20])
         unseen = self.connection.client and not (self.connection.capabilities or greeted)
         return None if unseen else self.connection.capabilities

@@ -1,0 +1,216 @@
+"""Rules on form elicitation."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from inspector.rules.rule import Breach, rule
+from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
+from inspector.rules.values import is_masked, names_credential
+from inspector.schema.wording import FORMATS
+from inspector.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    is_number,
+    type_name,
+)
+
+_SCHEMA = "client/elicitation#requested-schema"
+_TYPES = ("string", "number", "integer", "boolean", "array")
+_FORMATS = ("email", "uri", "date", "date-time")
+_KEYWORD_TYPES = {
+    "string": ("title", "description"),
+    "number": ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
+}
+_LINK = re.compile(r"https?://[^\s/]")
+_LONGEST_TEXT = 10_000
+
+
+def _fields(seen: Exchange) -> Iterator[tuple[Asked, str, Json]]:
+    every = (
+        (each, name, field)
+        for each in seen.asks("form")
+        for name, field in as_object(each.ask.schema.get("properties")).items()
+    )
+    return islice(every, MOST_ENTRIES)
+
+
+def _choices(field: JsonObject, titled: str) -> list[Json] | None:
+    """None when it is no choice, or too long a list to read."""
+    listed = field.get("enum", field.get(titled))
+    if not isinstance(listed, list) or len(listed) > 10 * MOST_ENTRIES:
+        return None
+    return listed if "enum" in field else [as_object(each).get("const") for each in listed]
+
+
+def _outside_subset(field: Json) -> str:
+    """The end of a sentence about the field; empty when it is in the subset."""
+    if not isinstance(field, dict):
+        return "is not a schema object"
+    kind = field.get("type", ABSENT)
+    if kind is ABSENT:
+        instead = next((name for name in ("$ref", "anyOf", "oneOf", "allOf") if name in field), "")
+        return f"has {instead} and no type" if instead else "has no type"
+    if kind not in _TYPES:
+        return "has a list of types" if isinstance(kind, list) else f"has the type {quoted(kind)}"
+    if kind == "array":
+        items = as_object(field.get("items"))
+        if not isinstance(items.get("enum", items.get("anyOf")), list):
+            return "is an array whose items are not a list of choices"
+        if not all(isinstance(each, str) for each in _choices(items, "anyOf") or ()):
+            return "has choices that are not strings"
+    if kind == "string":
+        if not all(isinstance(each, str) for each in _choices(field, "oneOf") or ()):
+            return "has choices that are not strings"
+        if field.get("format", "uri") not in _FORMATS:
+            return f"has the format {quoted(field['format'])}"
+    wrong = (
+        f"has a {name} that is not a {wanted}"
+        for wanted, names in _KEYWORD_TYPES.items()
+        for name in names
+        if name in field and type_name(field[name]) != wanted
+    )
+    return next(wrong, "")
+
+
+@rule(
+    "form-schema-not-flat",
+    "error",
+    about="A form's schema is outside the flat subset.",
+    remedy="Use an object of strings (plain, email, uri, date or date-time), numbers, booleans "
+    "and string choices.",
+    clause=_SCHEMA,
+)
+def form_schema_not_flat(seen: Exchange) -> Iterator[Breach]:
+    for each in seen.asks("form"):
+        if not isinstance(schema := each.ask.params.get("requestedSchema"), dict):
+            continue
+        required = schema.get("required", [])
+        if schema.get("type") != "object" or not isinstance(schema.get("properties"), dict):
+            sentence = f'The form {each.label} needs the type "object" and a properties object.'
+            yield Breach(sentence, each.at("requestedSchema"))
+        elif not (isinstance(required, list) and all(isinstance(n, str) for n in required[:MOST_ENTRIES])):
+            sentence = f"In the form {each.label}, required is not a list of names."
+            yield Breach(sentence, each.at("requestedSchema", "required"))
+    for each, name, field in _fields(seen):
+        problem = _outside_subset(field)
+        if not problem and field["type"] == "array" and seen.revision == "2025-06-18":
+            problem = "is a multiple choice, which came with 2025-11-25"
+        if problem:
+            yield Breach(
+                f"The field {quoted(name)} {problem}.", each.at("requestedSchema", "properties", name)
+            )
+
+
+@rule(
+    "form-required-unknown",
+    "warning",
+    about="A form requires a field that it does not have.",
+    remedy="Add the field to properties, or take it out of required.",
+    clause=_SCHEMA,
+)
+def form_required_unknown(seen: Exchange) -> Iterator[Breach]:
+    for each in seen.asks("form"):
+        fields = each.ask.schema.get("properties")
+        for index, name in enumerate(as_list(each.ask.schema.get("required"))[:MOST_ENTRIES]):
+            if isinstance(fields, dict) and isinstance(name, str) and name not in fields:
+                sentence = f"The form {each.label} requires {quoted(name)}, which nobody can fill in."
+                yield Breach(sentence, each.at("requestedSchema", "required", index))
+
+
+def _misfit(field: JsonObject, value: Json) -> str:
+    """How a value breaks a field of the subset. Written out, so that a form never loads jsonschema."""
+    kind = field["type"]
+    if is_masked(value):
+        return ""
+    if type_name(value) != ("number" if kind == "integer" else kind) or (kind == "integer" and value % 1):
+        return f"is not of the type {kind}"
+    if kind == "boolean":
+        return ""
+    bounds = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
+    least, most = bounds.get(kind, ("minimum", "maximum"))
+    size: Json = value if is_number(value) else len(value)
+    if size < field.get(least, size) or size > field.get(most, size):
+        return f"is outside its {least if size < field.get(least, size) else most}"
+    choices = _choices(field["items"], "anyOf") if kind == "array" else _choices(field, "oneOf")
+    chosen = value[:20] if kind == "array" else [value]
+    if choices is not None and not all(each in choices or is_masked(each) for each in chosen):
+        return "is not among its choices"
+    if kind == "string" and "format" in field and not _has_format(field["format"], value):
+        return f"does not have the format {field['format']}"
+    return ""
+
+
+def _has_format(name: str, text: str) -> bool:
+    try:
+        return len(text) > _LONGEST_TEXT or bool(FORMATS[name][1](text))
+    except ValueError:
+        return False
+
+
+@rule(
+    "form-default-invalid",
+    "warning",
+    about="A field's default breaks the field's own schema.",
+    remedy="Make the default a value that the field accepts, or leave it out.",
+    clause=_SCHEMA,
+)
+def form_default_invalid(seen: Exchange) -> Iterator[Breach]:
+    for each, name, field in _fields(seen):
+        if (
+            "default" in as_object(field)
+            and not _outside_subset(field)
+            and (problem := _misfit(field, field["default"]))
+        ):
+            place = each.at("requestedSchema", "properties", name, "default")
+            yield Breach(f"The default of the field {quoted(name)} {problem}.", place)
+
+
+@rule(
+    "form-asks-secret",
+    "warning",
+    about="A form seems to ask for a password, key, token or payment detail, which is forbidden.",
+    remedy="Ask for it on a page of your own, with a URL ask, so that it never passes through the client.",
+    clause="client/elicitation#form-mode-security",
+)
+def form_asks_secret(seen: Exchange) -> Iterator[Breach]:
+    for each, name, written in _fields(seen):
+        field = as_object(written)
+        if field.get("type") in ("boolean", "array") or "enum" in field or "oneOf" in field:
+            continue
+        if field.get("format") == "password" or any(
+            map(names_credential, (name, as_text(field.get("title"))))
+        ):
+            place = each.at("requestedSchema", "properties", name)
+            yield Breach(f"The field {quoted(name)} seems to ask for a secret.", place)
+
+
+@rule(
+    "form-has-link",
+    "warning",
+    about="A form's message or a field's description holds a web address.",
+    remedy="If the user should open it, send it as a URL ask.",
+    clause="client/elicitation#safe-url-handling",
+)
+def form_has_link(seen: Exchange) -> Iterator[Breach]:
+    if seen.before("2025-11-25"):
+        return
+    for each in seen.asks("form"):
+        if _LINK.search(each.ask.message, 0, _LONGEST_TEXT):
+            yield Breach(f"The message of the form {each.label} holds a link.", each.at("message"))
+    for each, name, written in _fields(seen):
+        field = as_object(written)
+        # A field that takes an address may well give an example of one.
+        takes_address = field.get("format") == "uri" or re.search(
+            r"(?i)ur[li]|link|site|endpoint", name[:100]
+        )
+        if not takes_address and _LINK.search(as_text(field.get("description")), 0, _LONGEST_TEXT):
+            place = each.at("requestedSchema", "properties", name, "description")
+            yield Breach(f"The description of the field {quoted(name)} holds a link.", place)
+
+
+RULES = (form_schema_not_flat, form_required_unknown, form_default_invalid, form_asks_secret, form_has_link)

@@ -1,0 +1,69 @@
+"""Looks at a server's values at a cost that does not grow with their size."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+from inspector.schema.validation import Path, Problem, problems
+from inspector.wire.jsontext import Json, as_list
+
+_MOST_VALUES = 2_000
+_MOST_CHARACTERS = 200_000
+_SECRET_WORDS = re.compile(
+    r"(?:^| )(?:pass ?(?:word|phrase|code)|passwd|pwd|secret|credentials?|otp|totp|cvv|cvc|jwt|pin"
+    r"|(?:api|access|private|secret) ?key|(?:credit )?card ?number|credit card"
+    r"|(?:access|refresh|auth|api|bearer|session|id|github|bot) ?token)(?: (?:code|value|\d+))?$"
+)
+_CREDENTIAL = re.compile(
+    r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20}|\bgh[pousr]_\w{30}|\bxox[abp]-[\w-]{10}|\bAKIA[A-Z0-9]{16}\b"
+    r"|\bBearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16}|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+)
+# The inspector's own marks, and those of a redacted export, which may be padded.
+_MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
+
+
+def walk(value: Json) -> Iterator[tuple[Path, Json]]:
+    """The value and those in it, shallowest first, up to a limit."""
+    waiting: deque[tuple[Path, Json]] = deque([((), value)])
+    room = _MOST_VALUES - 1
+    while waiting:
+        path, each = waiting.popleft()
+        yield path, each
+        inside = each.items() if isinstance(each, dict) else enumerate(as_list(each))
+        for step, item in islice(inside, room):
+            waiting.append(((*path, step), item))
+            room -= 1
+
+
+def is_small(value: Json) -> bool:
+    found = [each for _, each in walk(value)]
+    characters = sum(len(each) for each in found if isinstance(each, str))
+    return len(found) < _MOST_VALUES and characters <= _MOST_CHARACTERS
+
+
+def is_masked(value: Json) -> bool:
+    return isinstance(value, str) and _MARK.search(value, 0, _MOST_CHARACTERS) is not None
+
+
+def misfits(schema: Json, value: Json) -> list[Problem] | None:
+    """None when it cannot be told: either is too large, or the schema is broken or partly hidden."""
+    if not (is_small(value) and is_small(schema)):
+        return None
+    found = problems(schema, value)
+    if any(problem.unchecked for problem in found):
+        return None
+    # A hidden value may have fitted, and may be why the object around it does not.
+    hidden = [path for path, each in walk(value) if is_masked(each)] if found else []
+    around = {path[:length] for path in hidden for length in range(len(path) + 1)}
+    return [problem for problem in found if problem.path not in around]
+
+
+def names_credential(name: str) -> bool:
+    """Stricter than masking, which would rather hide too much: `key` and `token` alone are not."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
+    return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
+
+
+def holds_credential(text: str) -> bool:
+    return _CREDENTIAL.search(text, 0, _MOST_CHARACTERS) is not None
