@@ -1,6 +1,6 @@
 """Keeps a report beside the conversation of its check, which it is deleted with."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 
 from inspector.checking.report import Report, Result
@@ -30,4 +30,4 @@ def _read(text: str) -> Report | None:
         Result(**each | {"findings": tuple(Finding(**finding) for finding in each["findings"])})
         for each in kept["results"]
     ]
-    return Report(**kept | {"results": results})
+    return replace(Report(**kept), results=results)

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from inspector.checking.report import Report
+from inspector.checking.stored import save_report
 from inspector.model import Server
 from tests.support.scripted import asks, form, scripted
 
@@ -77,12 +79,19 @@ async def test_no_get_has_an_effect(app, bench, user):
         query = {"kind": "tool", "name": "echo"}
         await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
         await bench.sessions.drop(saved)
+        await save_report(bench.store, Report("echo", "a" * 10))
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
             if method == "GET" and path != "/events":
                 url = filled(
-                    path, server_id=saved.id, conversation_id="a" * 10, round_id="a" * 10, number="1"
+                    path,
+                    server_id=saved.id,
+                    conversation_id="a" * 10,
+                    round_id="a" * 10,
+                    number="1",
+                    check_id="a" * 10,
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}
+                params = {"of": f"{'a' * 10}:{'a' * 10}"} if path == "/checks/new" else params
                 assert (await user.get(url, params=params)).status_code == 200, path
         assert (bench.stamp(), len(server.requests)) == before

@@ -43,6 +43,7 @@ _LOOKS: dict[Verdict, tuple[str, str]] = {
     "info": ("i", "info"),
     "passed": ("✓", "ok"),
 }
+_TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with a note"}
 _COMPATIBILITY = {
     "native": (Badge("native", "ok"), "It asks through inputRequests."),
     "bridged": (Badge("legacy bridged", "ok"), "It asks through the server's own requests."),
@@ -128,7 +129,11 @@ def report_view(report: Report, running: bool) -> ReportView:
         report_badge(report, running).tone,
         len(tries),
         report.planned,
-        [(*look, f"{verdicts[each]} {each}") for each, look in _LOOKS.items() if verdicts[each]],
+        [
+            (*look, f"{verdicts[each]} {_TALLIED.get(each, each)}")
+            for each, look in _LOOKS.items()
+            if verdicts[each]
+        ],
         [f"Round {number}" if number else "Whole call" for number in numbers],
         _rows(tries, numbers),
         _findings(report.conversation_id, tries),

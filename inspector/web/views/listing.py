@@ -1,6 +1,6 @@
 """Conversations in History and Recent. A replay or a check is known by what it found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.checking.stored import stored_report
 from inspector.protocol.summary import Badge
@@ -29,7 +29,7 @@ def _row(bench: Workbench, listed: Listed) -> Row:
         badge, url = report_badge(report, running), urls.check(listed.id)
     else:
         badge = Badge("running", "") if running else _replay_badge(bench, listed)
-    return Row(**vars(listed) | {"badge": badge, "url": url})
+    return Row(**vars(replace(listed, badge=badge)), url=url)
 
 
 def _replay_badge(bench: Workbench, listed: Listed) -> Badge:
