@@ -147,7 +147,12 @@ class Check:
         shown = judgement.round or branch.leaf
         found = [judgement.rule.finding(Breach(judgement.sentence), shown.id)] if judgement.rule else []
         # What the other tool does wrong is not this tool's fault.
-        findings = (*found, *([] if attempt.name == "other-tool" else _lint(branch, good)))
+        linted = [] if attempt.name == "other-tool" else _lint(branch, good)
+        # Lint's notes explain a refusal, which is the right reply to most tries.
+        findings = (
+            *found,
+            *(each for each in linted if each.severity != "info" or attempt.name == "revision"),
+        )
         return Result(
             attempt.name,
             attempt.detail,
