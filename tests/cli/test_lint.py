@@ -56,7 +56,7 @@ def test_json_for_a_folder(mrtr, trace, tmp_path):
 
 
 def test_a_stored_id(mrtr, playground_url):
-    stored = json.loads(mrtr("call", "wizard", "--server", playground_url, "--json", code=1).stdout)["id"]
+    stored = json.loads(mrtr("call", "wizard", "-t", playground_url, "--json", code=1).stdout)["id"]
     assert mrtr("lint", stored, "--strict").stdout == "No findings in 1 round.\n"
 
 
