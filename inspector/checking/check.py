@@ -167,7 +167,7 @@ class Check:
         said = clip(getattr(error, "received", str(error)), 200)
         refused = any(frame.sender == "server" and not frame.stderr for frame in getattr(error, "frames", ()))
         if attempt.name != "revision" or not refused:
-            return _not_made(attempt, f"the connection failed. {said}".rstrip("."))
+            return replace(_not_made(attempt, f"the connection failed. {said}".rstrip(".")), unconnected=True)
         self.report.compatibility[attempt.detail] = "fails"
         sentence = f"The server does not connect on {attempt.detail}: {said}"
         return Result(

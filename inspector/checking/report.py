@@ -23,6 +23,8 @@ class Result:
     findings: tuple[Finding, ...] = ()
     # The round that shows it; empty when nothing was sent.
     evidence: str = ""
+    # The session that it needed could not be opened.
+    unconnected: bool = False
 
     @property
     def verdict(self) -> Verdict:

@@ -8,6 +8,7 @@ import click
 
 from inspector.checking.check import BUDGET, Check, Plan
 from inspector.checking.report import Report
+from inspector.checking.stored import save_report
 from inspector.cli.answering import Answering
 from inspector.cli.check_plans import Wanted, ask_consent, plans_for
 from inspector.cli.check_results import Checked, checks_json, exit_code, junit_cases
@@ -159,7 +160,11 @@ class _Run:
             self._checks = list(map(self._check_of, plans))
             for each in self._checks:
                 self._choices.begin_branch(session)
-                await each.run(session)
+                try:
+                    await each.run(session)
+                finally:
+                    if self._store.conversations.find(each.report.conversation_id):
+                        await save_report(self._store, each.report)
 
     def _check_of(self, plan: Plan) -> Check:
         made: Check = Check(self._store, plan, lambda result: note_progress(made.report, result))

@@ -31,7 +31,7 @@ class Checked:
             return False
         if result.evidence and self.conversation:
             return round_exit_code(self.conversation.round(result.evidence)) is Exit.UNREACHABLE
-        return result.sentence.startswith("Not tried: the connection failed")
+        return result.unconnected
 
     def round_of(self, result: Result, finding: Finding) -> int | None:
         if result.round or not (finding.round_id and self.conversation):
