@@ -10,6 +10,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import clip, result_text
 from inspector.rules import round_findings
+from inspector.rules.subjects import lineage
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
 _SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
@@ -61,7 +62,7 @@ def ending_text(round: Round) -> str:
 
 def findings_json(conversation: Conversation) -> list[JsonObject]:
     return [
-        finding_json(finding, len(conversation.path(round)))
+        finding_json(finding, lineage(conversation, round).number)
         for round in conversation.rounds
         for finding in round_findings(conversation, round)
     ]

@@ -16,6 +16,8 @@ from tests.support.scripted import error, http, redirect, tool
 
 pytestmark = pytest.mark.anyio
 
+HINTS = {"ttlMs": 0, "cacheScope": "private"}
+
 
 async def connection_to(url, **settings):
     async with Sessions(Limits()) as sessions:
@@ -68,7 +70,8 @@ async def test_a_refusal_that_lists_our_revision_is_retried_once(server, protoco
 
 async def test_paging_continues_on_an_empty_cursor_and_stops_on_a_repeat(server):
     pages = [
-        {"tools": [tool(name)], "nextCursor": cursor} for name, cursor in (("a", ""), ("b", "p"), ("c", "p"))
+        HINTS | {"tools": [tool(name)], "nextCursor": cursor}
+        for name, cursor in (("a", ""), ("b", "p"), ("c", "p"))
     ]
     server.on("tools/list", *pages)
     assert names_and_rules(await connection_to(server.url)) == (["a", "b", "c"], ["list-cursor-repeated"])
@@ -77,7 +80,7 @@ async def test_paging_continues_on_an_empty_cursor_and_stops_on_a_repeat(server)
 
 async def test_the_limit_on_pages(server, monkeypatch):
     monkeypatch.setattr(lists, "LIST_PAGES", 4)
-    server.on("tools/list", lambda request: {"tools": [], "nextCursor": str(request.message["id"])})
+    server.on("tools/list", lambda request: HINTS | {"tools": [], "nextCursor": str(request.message["id"])})
     (finding,) = connection_findings(await connection_to(server.url))
     assert "limit of 4 pages" in finding.message
 
@@ -90,13 +93,13 @@ async def test_bad_entries_leave_the_others(server):
         tool("bad", n={"x-mcp-header": ""}),
         {"name": "b", "inputSchema": 1},
     ]
-    server.on("tools/list", {"tools": entries})
+    server.on("tools/list", HINTS | {"tools": entries})
     rules = ["list-entry-malformed", "list-entry-malformed", "tool-header-invalid"]
     assert names_and_rules(await connection_to(server.url)) == (["a", "b"], rules)
 
 
 async def test_a_failed_page_keeps_the_earlier_ones(server):
-    server.on("tools/list", {"tools": [tool("a")], "nextCursor": "p"}, [])
+    server.on("tools/list", HINTS | {"tools": [tool("a")], "nextCursor": "p"}, [])
     assert names_and_rules(await connection_to(server.url)) == (["a"], ["list-failed"])
 
 
