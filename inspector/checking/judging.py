@@ -9,6 +9,7 @@ from inspector.checking.replies import (
     asked_in,
     compatibility,
     crashed,
+    deliberate,
     objects,
     reaction,
     refused,
@@ -21,7 +22,7 @@ from inspector.model import Branch, Round
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.revisions import LEGACY
+from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, heard
 from inspector.rules import tries as rules
@@ -61,6 +62,9 @@ def judge(trial: Trial) -> Judgement:
         return Judgement(f"HTTP {status} says nothing about the tool. {clip(heard(last), 160)}", judged=False)
     if name == "other-tool" and trial.control and refused(last) and heard(trial.control) == heard(last):
         return Judgement(f"That tool fails without the state too: {clip(heard(last), 160)}", judged=False)
+    if name != "revision" and crashed(last) and deliberate(last):
+        sentence = f"It refused with the code of an internal error: {clip(heard(last), 160)}"
+        return Judgement(sentence, rules.INTERNAL_ERROR, round=last)
     if name != "revision" and crashed(last):
         rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
         return Judgement(f"It crashed: {clip(heard(last), 160)}", rule, round=last)
@@ -142,8 +146,22 @@ def _refusal(trial: Trial) -> Judgement:
     return Judgement(reaction(last), judged=got.kind in ("result", "error"))
 
 
+def _ends_objecting(reply: Round, good: Round) -> bool:
+    return outcome(reply).status == "complete" and objects(reply, good)
+
+
+def _without_capability(trial: Trial) -> Judgement:
+    last = trial.branch.leaf
+    native = trial.branch.connection.revision not in LEGACY
+    if native and refused(last) and outcome(last).error.get("code") != MISSING_CAPABILITY:
+        sentence = f"It failed {trial.attempt.detail}, but not with error -32021: {clip(heard(last), 160)}"
+        return Judgement(sentence, rules.CAPABILITY_ERROR_WRONG, round=last)
+    return _ends_somehow(trial)
+
+
 def _left_out(trial: Trial) -> Judgement:
-    if refused(trial.varied):
+    good = trial.attempt.step.answering if trial.attempt.step else None
+    if refused(trial.varied) or (good and _ends_objecting(trial.varied, good)):
         sentence = f"With an answer left out, it did not ask again: {clip(heard(trial.varied), 160)}"
         return Judgement(sentence, rules.MISSING_ANSWER_FAILS)
     return Judgement(reaction(trial.varied))
@@ -153,7 +171,7 @@ def _unasked(trial: Trial) -> Judgement:
     step = trial.attempt.step
     good = step.answering if step else trial.good.rounds[0]
     assert good
-    if refused(trial.varied):
+    if refused(trial.varied) or _ends_objecting(trial.varied, good):
         sentence = f"With an answer that it had not asked for, it failed: {clip(heard(trial.varied), 160)}"
         return Judgement(sentence, None if refused(good) else rules.EXTRA_ANSWER_FAILS, not refused(good))
     if asked_in(trial.varied) == asked_in(good):
@@ -230,6 +248,6 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
     "new-connection": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_CONNECTION, "on a new connection"),
     "restart": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "after a restart"),
     "second-instance": _second_instance,
-    "capability": _ends_somehow,
+    "capability": _without_capability,
     "revision": _revision,
 }

@@ -18,8 +18,10 @@ _CRASH = re.compile(
     r"|Cannot read propert|is not a function|^Error (executing|calling) tool \S+$"
 )
 _OBJECTION = re.compile(
-    r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|not a)\b(?!-)"
+    r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|denied|failed"
+    r"|missing|bad|not|nothing|\w+n['’]t)\b(?!-)"
 )
+_DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
 _ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
 _GUIDANCE = re.compile(r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|newer client|call again|try again with)\b")
 
@@ -29,6 +31,14 @@ def crashed(round: Round) -> bool:
     broke = got.failure == "closed" or last_status(round.frames) >= 500
     in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
     return broke or in_error or (refused(round) and _CRASH.search(heard(round)[:2000]) is not None)
+
+
+def deliberate(round: Round) -> bool:
+    """Whether an internal error reads like a refusal that merely has the wrong code."""
+    message = heard(round)[:2000]
+    return (
+        outcome(round).status == "error" and bool(_DELIBERATE.search(message)) and not _CRASH.search(message)
+    )
 
 
 def compatibility(branch: Branch, good: Branch) -> Compatibility:

@@ -16,7 +16,7 @@ NEVER_FINISHES = Rule(
 INTERNAL_ERROR = Rule(
     "internal-error",
     "warning",
-    "A varied request makes the tool or the server crash.",
+    "A varied request gets an internal error, or makes the tool or the server crash.",
     "Validate answers and state before you use them. Ask again, or return an error that says what is wrong.",
     _ERRORS,
 )
@@ -110,6 +110,13 @@ STATE_NEEDS_INSTANCE = Rule(
     "A second instance refuses the state, so calls break behind a load balancer.",
     "Give every instance the same key, and keep nothing that a retry needs in memory.",
     "basic/patterns/mrtr#basic-workflow",
+)
+CAPABILITY_ERROR_WRONG = Rule(
+    "capability-error-wrong",
+    "warning",
+    "Without a capability that it needs, the tool fails with another error than -32021.",
+    "Return error -32021, with the missing capabilities in data.requiredCapabilities.",
+    "basic/index#_meta",
 )
 REVISION_FAILS = Rule(
     "revision-fails",

@@ -35,6 +35,8 @@ FAULTS = [
     ("reusable", "state-reusable", {"used-twice"}),
     ("one connection", "state-needs-connection", {"new-connection"}),
     ("one instance", "state-needs-instance", {"second-instance"}),
+    ("refuses no", "internal-error", {"decline", "cancel"}),
+    ("wrong code", "capability-error-wrong", {"capability"}),
     ("asks anyway", "capability-undeclared", {"capability"}),
 ]
 # These need stdio, or a server that speaks a legacy revision; their tests are below.
@@ -117,3 +119,8 @@ async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_
     async with recording(tmp_path, sdk_wizard_url) as client:
         report = await checked(client, "wizard", budget=2)
     assert fired(report) == {("capability", "capability-undeclared")}
+
+
+async def test_a_refusal_in_plain_text_is_no_pass(tmp_path):
+    found = fired(await booking_report(tmp_path, "objects in text"))
+    assert {("left-out", "missing-answer-fails"), ("extra-key", "extra-answer-fails")} <= found

@@ -51,6 +51,8 @@ class Booking:
     def __call__(self, request):
         params, fault = request.params, self.fault
         declared = params["_meta"]["io.modelcontextprotocol/clientCapabilities"]
+        if "elicitation" not in declared and fault == "wrong code":
+            return error(-32602, "Needs forms")
         if "elicitation" not in declared and fault != "asks anyway":
             return error(-32021, "Needs forms", 400, requiredCapabilities={"elicitation": {}})
         answers = params.get("inputResponses", {})
@@ -64,10 +66,16 @@ class Booking:
         key = "order" if "name" in known else "name"
         if fault == "refuses extra keys" and answers.keys() - {key}:
             return error(-32602, "Unknown key")
+        if fault == "objects in text" and answers.keys() != {key}:
+            return done("Error: these are not the answers")
         if key not in answers:
             return error(-32602, "No answer") if fault == "needs the answer" else self.ask(params, known)
         if answers[key]["action"] != "accept":
-            reactions = {"crashes on no": CRASH, "ignores no": done("Booked your seats")}
+            reactions = {
+                "crashes on no": CRASH,
+                "refuses no": error(-32603, "The user declined"),
+                "ignores no": done("Booked your seats"),
+            }
             return self.ask(params, known) if fault == "nags" else reactions.get(fault, done("Stopped"))
         return self.use(params, known, key, answers[key]["content"])
 
