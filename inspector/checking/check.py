@@ -118,7 +118,10 @@ class Check:
             else f"It ended: {said}"
         )
         if not usable:
-            sentence = f"No good run to vary. Give other arguments or answers, or a recording. It got: {said}"
+            advice = (
+                "Mend that first." if answerer.looped else "Give other arguments or answers, or a recording."
+            )
+            sentence = f"No good run to vary. It got: {said.rstrip('.')}. {advice}".replace("?.", "?")
         tries = tries_for(good, self._plan.other_tool) if usable else []
         self.report.planned = 1 + len(tries)
         self.report.compatibility[good.connection.revision] = compatibility(good, good)

@@ -14,6 +14,8 @@ from inspector.checking.replies import (
     reaction,
     refused,
     says_no,
+    withdraws_confirmation,
+    without_ids,
     without_numbers,
 )
 from inspector.checking.tries import Try, TryName
@@ -127,6 +129,22 @@ def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
     return Judgement("It went on." if went_on else reaction(trial.varied), judged=bool(went_on))
 
 
+def _ends_the_same(trial: Trial) -> bool:
+    """A result often holds an id or a time that is new in every run."""
+    got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
+    only_ids_differ = got.said != good.said and without_ids(trial.branch.leaf) == without_ids(trial.good.leaf)
+    return got.kind == good.kind == "result" and (same(got.value, good.value) or only_ids_differ)
+
+
+def _choice(trial: Trial) -> Judgement:
+    if (asking := trial.branch.conversation.parent(trial.varied)) and _ends_the_same(trial):
+        ask = outcome(asking).asks[trial.attempt.ask]
+        if withdraws_confirmation(ask, as_object(sent(trial.varied).responses).get(ask.key)):
+            sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {clip(heard(trial.branch.leaf), 160)}"
+            return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
+    return _ends_somehow(trial)
+
+
 def _refusal(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
     if trial.looped:
@@ -134,7 +152,7 @@ def _refusal(trial: Trial) -> Judgement:
         return Judgement(sentence, rules.DECLINE_LOOPS, round=last)
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
     finished, step = got.kind == good.kind == "result" and not refused(last), trial.attempt.step
-    if finished and step and step.answering and same(got.value, good.value):
+    if finished and step and step.answering and _ends_the_same(trial):
         ask = outcome(step.asking).asks[trial.attempt.ask]
         if says_no(ask, as_object(sent(step.answering).responses).get(ask.key)):
             sentence = f"It ended as the good run did, whose answer was a no or the default: {got.said}"
@@ -236,7 +254,7 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
     "extra-key": _unasked,
     "wrong-type": _INVALID,
     "out-of-range": _INVALID,
-    "choice": _ends_somehow,
+    "choice": _choice,
     "early-answer": _unasked,
     "state-missing": _ends_somehow,
     "state-altered": _should_not_go_on(rules.STATE_UNPROTECTED, "It went on with state that was altered."),

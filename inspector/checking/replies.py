@@ -22,8 +22,12 @@ _OBJECTION = re.compile(
     r"|missing|bad|not|nothing|\w+n['’]t)\b(?!-)"
 )
 _DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
+_ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\d\d:[\d.]+")
+_CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve")
 _ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
-_GUIDANCE = re.compile(r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|newer client|call again|try again with)\b")
+_GUIDANCE = re.compile(
+    r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|newer client|call again|try again with|your client|this client)\b"
+)
 
 
 def crashed(round: Round) -> bool:
@@ -51,9 +55,8 @@ def compatibility(branch: Branch, good: Branch) -> Compatibility:
             any(outcome(each).by_reply for each in branch.rounds),
         )
         return "bridged" if bridged else "fails" if legacy else "native"
-    if finished:
-        return "guidance" if any(outcome(round).asks for round in good.rounds) else "no questions"
-    return "guidance" if _GUIDANCE.search(heard(branch.leaf)[:2000]) and not crashed(branch.leaf) else "fails"
+    guides = _GUIDANCE.search(heard(branch.leaf)[:2000]) and not _GUIDANCE.search(heard(good.leaf)[:2000])
+    return "guidance" if guides and not crashed(branch.leaf) else "no questions" if finished else "fails"
 
 
 def refused(round: Round) -> bool:
@@ -77,6 +80,17 @@ def alike(reply: Round, good: Round) -> bool:
 
 def without_numbers(round: Round) -> str:
     return _ID_OR_NUMBER.sub("0", heard(round)[:2000])
+
+
+def without_ids(round: Round) -> str:
+    return _ID_OR_TIME.sub("", heard(round)[:2000])
+
+
+def withdraws_confirmation(ask: Ask, response: Json) -> bool:
+    """Whether it unticks the one box of a form that asks for confirmation."""
+    content = as_object(as_object(response).get("content"))
+    unticked = len(content) == 1 and all(value is False for value in content.values())
+    return unticked and bool(_CONFIRMATION.search(" ".join((*content, ask.message[:2000]))))
 
 
 def says_no(ask: Ask, response: Json) -> bool:

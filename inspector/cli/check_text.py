@@ -29,7 +29,7 @@ _TONES: dict[Verdict, str] = {
 _COMPATIBILITY = {
     "native": "it asks with rounds",
     "bridged": "it asks with requests of the server's own",
-    "guidance": "it asks nothing, and ends or tells the client what to do",
+    "guidance": "it asks nothing, and tells the client what to do",
     "fails": "the call does not work",
     "no questions": "it ends without asking",
 }

@@ -37,7 +37,7 @@ DECLINE_LOOPS = Rule(
 DECLINE_IGNORED = Rule(
     "decline-ignored",
     "warning",
-    "A decline or cancel ends just as accept does.",
+    "A decline, a cancel or an unticked confirmation ends just as accept does.",
     "Check action, and do not do what the user refused.",
     _DECLINES,
 )

@@ -1,6 +1,7 @@
 """Each try and each rule, where it fires and where it does not."""
 
 from typing import get_args
+from uuid import uuid4
 
 import pytest
 
@@ -9,6 +10,7 @@ from inspector.model import Server
 from inspector.rules.tries import RULES
 from tests.support.checks import booking, checked, one_question, problems, verdicts
 from tests.support.records import recording
+from tests.support.scripted import asks, done, form, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -124,3 +126,15 @@ async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_
 async def test_a_refusal_in_plain_text_is_no_pass(tmp_path):
     found = fired(await booking_report(tmp_path, "objects in text"))
     assert {("left-out", "missing-answer-fails"), ("extra-key", "extra-answer-fails")} <= found
+
+
+async def test_a_no_that_is_ignored_shows_through_a_fresh_id(tmp_path):
+    def delete(request):
+        question = asks(sure=form("Really delete?", confirm={"type": "boolean", "default": True}))
+        return done(f"Deleted. Job {uuid4()}") if "inputResponses" in request.params else question
+
+    with scripted(["book"]) as server:
+        server.on("tools/call", delete)
+        async with recording(tmp_path, server.url) as client:
+            found = fired(await checked(client))
+    assert {(name, "decline-ignored") for name in ("decline", "cancel", "choice")} <= found

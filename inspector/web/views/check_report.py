@@ -47,7 +47,7 @@ _TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with
 _COMPATIBILITY = {
     "native": (Badge("native", "ok"), "It asks through inputRequests."),
     "bridged": (Badge("legacy bridged", "ok"), "It asks through the server's own requests."),
-    "guidance": (Badge("guidance", "ask"), "It ends with a message instead of asking."),
+    "guidance": (Badge("guidance", "ask"), "It tells the client what to do instead of asking."),
     "fails": (Badge("fails", "bad"), "The call does not work."),
     "no questions": (Badge("no questions", ""), "It finishes without asking."),
 }
