@@ -140,7 +140,8 @@ def _choice(trial: Trial) -> Judgement:
     if (asking := trial.branch.conversation.parent(trial.varied)) and _ends_the_same(trial):
         ask = outcome(asking).asks[trial.attempt.ask]
         if withdraws_confirmation(ask, as_object(sent(trial.varied).responses).get(ask.key)):
-            sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {clip(heard(trial.branch.leaf), 160)}"
+            said = clip(heard(trial.branch.leaf), 160)
+            sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {said}"
             return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
     return _ends_somehow(trial)
 

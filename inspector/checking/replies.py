@@ -26,7 +26,7 @@ _ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\
 _CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve")
 _ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
 _GUIDANCE = re.compile(
-    r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|newer client|call again|try again with|your client|this client)\b"
+    r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|call again|try again with|(newer|your|this) client)\b"
 )
 
 
