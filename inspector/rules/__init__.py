@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 from inspector.model import Connection, Conversation, Finding, Round
 from inspector.protocol.derived import derived
-from inspector.rules import asks, flow, forms, lists, results, sampling, sdks, urls
+from inspector.rules import asks, content, errors, flow, forms, lists, results, sampling, sdks, urls
 from inspector.rules.subjects import Exchange
 
 ROUND_RULES = (
     *results.RULES,
+    *errors.RULES,
+    *content.RULES,
     *asks.RULES,
     *forms.RULES,
     *urls.RULES,
@@ -26,7 +28,9 @@ _ECHOES = {
     each.name
     for each in (
         results.output_schema_broken,
+        content.content_malformed,
         forms.form_default_invalid,
+        forms.form_default_wrong_type,
         sampling.sampling_message_invalid,
         sampling.sampling_tools_unbalanced,
         flow.too_many_rounds,

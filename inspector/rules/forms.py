@@ -6,7 +6,7 @@ from itertools import islice
 
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
-from inspector.rules.values import is_masked, names_credential
+from inspector.rules.values import asks_for_credential, is_masked, names_credential
 from inspector.schema.wording import FORMATS
 from inspector.wire.jsontext import (
     ABSENT,
@@ -27,6 +27,7 @@ _KEYWORD_TYPES = {
     "number": ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
 }
 _LINK = re.compile(r"https?://[^\s/]")
+_ADDRESS_WORD = re.compile(r"(?<![a-z])(?:ur[li]|link|(?:web)?site|endpoint)s?(?![a-z])")
 _LONGEST_TEXT = 10_000
 
 
@@ -47,6 +48,18 @@ def _choices(field: JsonObject, titled: str) -> list[Json] | None:
     return listed if "enum" in field else [as_object(each).get("const") for each in listed]
 
 
+def _choice_problem(holder: JsonObject, titled: str) -> str:
+    for name in ("enum", "enumNames", titled):
+        if not isinstance(holder.get(name, []), list):
+            return f"has {name}, but not as an array"
+    if not all(isinstance(each, str) for each in _choices(holder, titled) or ()):
+        return "has choices that are not strings"
+    options = () if "enum" in holder else holder.get(titled, [])[:MOST_ENTRIES]
+    if not all(isinstance(as_object(each).get("title"), str) for each in options):
+        return f"has an option in {titled} with no title"
+    return ""
+
+
 def _outside_subset(field: Json) -> str:
     """The end of a sentence about the field; empty when it is in the subset."""
     if not isinstance(field, dict):
@@ -61,13 +74,17 @@ def _outside_subset(field: Json) -> str:
         items = as_object(field.get("items"))
         if not isinstance(items.get("enum", items.get("anyOf")), list):
             return "is an array whose items are not a list of choices"
-        if not all(isinstance(each, str) for each in _choices(items, "anyOf") or ()):
-            return "has choices that are not strings"
+        if problem := _choice_problem(items, "anyOf"):
+            return problem
+        if "enum" in items and items.get("type") != "string":
+            return 'has items with an enum, but without the type "string"'
     if kind == "string":
-        if not all(isinstance(each, str) for each in _choices(field, "oneOf") or ()):
-            return "has choices that are not strings"
+        if problem := _choice_problem(field, "oneOf"):
+            return problem
         if field.get("format", "uri") not in _FORMATS:
             return f"has the format {quoted(field['format'])}"
+    if not isinstance(field.get("enum", []), list):
+        return "has enum, but not as an array"
     wrong = (
         f"has a {name} that is not a {wanted}"
         for wanted, names in _KEYWORD_TYPES.items()
@@ -107,6 +124,28 @@ def form_schema_not_flat(seen: Exchange) -> Iterator[Breach]:
 
 
 @rule(
+    "form-keyword-unsupported",
+    "warning",
+    about="A field has a pattern, or choices that are not on a string, which clients may ignore.",
+    remedy="Offer choices as strings, and check the answer in the server.",
+    clause=_SCHEMA,
+)
+def form_keyword_unsupported(seen: Exchange) -> Iterator[Breach]:
+    for each, name, field in _fields(seen):
+        if _outside_subset(field):
+            continue
+        keywords = [] if field["type"] in ("string", "array") else ["enum", "oneOf"]
+        # That revision's own example of a string field has a pattern.
+        if seen.revision != "2025-11-25":
+            keywords.append("pattern")
+        for keyword in filter(field.__contains__, keywords):
+            sentence = (
+                f"The field {quoted(name)} has {keyword}, which a form's {field['type']} does not have."
+            )
+            yield Breach(sentence, each.at("requestedSchema", "properties", name, keyword))
+
+
+@rule(
     "form-required-unknown",
     "warning",
     about="A form requires a field that it does not have.",
@@ -120,6 +159,36 @@ def form_required_unknown(seen: Exchange) -> Iterator[Breach]:
             if isinstance(fields, dict) and isinstance(name, str) and name not in fields:
                 sentence = f"The form {each.label} requires {quoted(name)}, which nobody can fill in."
                 yield Breach(sentence, each.at("requestedSchema", "required", index))
+
+
+def _has_wrong_type(field: JsonObject, value: Json) -> bool:
+    """Null is left to the milder rule: pydantic writes it for every optional field."""
+    if value is None or is_masked(value):
+        return False
+    if field["type"] == "array" and isinstance(value, list):
+        return not all(isinstance(each, str) for each in value[:MOST_ENTRIES])
+    return bool(type_name(value) != ("number" if field["type"] == "integer" else field["type"]))
+
+
+def _defaults(seen: Exchange) -> Iterator[tuple[str, JsonObject, str]]:
+    """The name, schema and default's pointer of each field of the subset that has a default."""
+    for each, name, field in _fields(seen):
+        if "default" in as_object(field) and not _outside_subset(field):
+            yield name, field, each.at("requestedSchema", "properties", name, "default")
+
+
+@rule(
+    "form-default-wrong-type",
+    "error",
+    about="A field's default has another JSON type than the field.",
+    remedy="Give the default the field's type, or leave it out.",
+    clause=_SCHEMA,
+)
+def form_default_wrong_type(seen: Exchange) -> Iterator[Breach]:
+    for name, field, place in _defaults(seen):
+        if _has_wrong_type(field, field["default"]):
+            wanted = "an array of strings" if field["type"] == "array" else f"of the type {field['type']}"
+            yield Breach(f"The default of the field {quoted(name)} is not {wanted}.", place)
 
 
 def _misfit(field: JsonObject, value: Json) -> str:
@@ -160,13 +229,8 @@ def _has_format(name: str, text: str) -> bool:
     clause=_SCHEMA,
 )
 def form_default_invalid(seen: Exchange) -> Iterator[Breach]:
-    for each, name, field in _fields(seen):
-        if (
-            "default" in as_object(field)
-            and not _outside_subset(field)
-            and (problem := _misfit(field, field["default"]))
-        ):
-            place = each.at("requestedSchema", "properties", name, "default")
+    for name, field, place in _defaults(seen):
+        if not _has_wrong_type(field, field["default"]) and (problem := _misfit(field, field["default"])):
             yield Breach(f"The default of the field {quoted(name)} {problem}.", place)
 
 
@@ -182,8 +246,12 @@ def form_asks_secret(seen: Exchange) -> Iterator[Breach]:
         field = as_object(written)
         if field.get("type") in ("boolean", "array") or "enum" in field or "oneOf" in field:
             continue
-        if field.get("format") == "password" or any(
-            map(names_credential, (name, as_text(field.get("title"))))
+        alone = len(each.ask.schema["properties"]) == 1
+        sentences = (as_text(field.get("description")), each.ask.message if alone else "")
+        if (
+            field.get("format") == "password"
+            or any(map(names_credential, (name, as_text(field.get("title")))))
+            or any(map(asks_for_credential, sentences))
         ):
             place = each.at("requestedSchema", "properties", name)
             yield Breach(f"The field {quoted(name)} seems to ask for a secret.", place)
@@ -192,7 +260,7 @@ def form_asks_secret(seen: Exchange) -> Iterator[Breach]:
 @rule(
     "form-has-link",
     "warning",
-    about="A form's message or a field's description holds a web address.",
+    about="A form's message or a field's title or description holds a web address.",
     remedy="If the user should open it, send it as a URL ask.",
     clause="client/elicitation#safe-url-handling",
 )
@@ -205,12 +273,21 @@ def form_has_link(seen: Exchange) -> Iterator[Breach]:
     for each, name, written in _fields(seen):
         field = as_object(written)
         # A field that takes an address may well give an example of one.
-        takes_address = field.get("format") == "uri" or re.search(
-            r"(?i)ur[li]|link|site|endpoint", name[:100]
-        )
-        if not takes_address and _LINK.search(as_text(field.get("description")), 0, _LONGEST_TEXT):
-            place = each.at("requestedSchema", "properties", name, "description")
-            yield Breach(f"The description of the field {quoted(name)} holds a link.", place)
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()
+        if field.get("format") == "uri" or _ADDRESS_WORD.search(words):
+            continue
+        for part in ("title", "description"):
+            if _LINK.search(as_text(field.get(part)), 0, _LONGEST_TEXT):
+                place = each.at("requestedSchema", "properties", name, part)
+                yield Breach(f"The {part} of the field {quoted(name)} holds a link.", place)
 
 
-RULES = (form_schema_not_flat, form_required_unknown, form_default_invalid, form_asks_secret, form_has_link)
+RULES = (
+    form_schema_not_flat,
+    form_keyword_unsupported,
+    form_required_unknown,
+    form_default_wrong_type,
+    form_default_invalid,
+    form_asks_secret,
+    form_has_link,
+)

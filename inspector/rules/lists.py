@@ -1,5 +1,6 @@
 """Rules on a server's lists of tools, prompts and resources."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,10 +8,13 @@ from inspector.model import Connection
 from inspector.protocol.catalog import catalog, exchanges
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import CALL_METHODS, MODERN
-from inspector.rules.results import cache_hint_breaches
+from inspector.rules.results import cache_hint_breaches, is_allowed_type
 from inspector.rules.rule import Breach, Check, rule
 from inspector.rules.subjects import quoted
-from inspector.wire.jsontext import Json, as_list, as_object
+from inspector.rules.values import is_masked
+from inspector.wire.jsontext import Json, JsonObject, as_list, as_object
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 
 def _problems(kind: str) -> Check[Connection]:
@@ -23,6 +27,69 @@ def _problems(kind: str) -> Check[Connection]:
 
 def _replies(connection: Connection) -> Iterator[tuple[str, Outcome]]:
     return ((sent_in(frames).call.method, outcome_of(frames)) for frames in exchanges(connection.frames))
+
+
+def _tools(connection: Connection) -> Iterator[tuple[str, JsonObject]]:
+    """Each named tool with its pointer, once however often it was listed."""
+    names: set[str] = set()
+    for method, got in _replies(connection):
+        for index, tool in enumerate(as_list(got.result.get("tools")) if method == "tools/list" else ()):
+            if isinstance(name := as_object(tool).get("name"), str) and name not in names:
+                names.add(name)
+                yield f"/result/tools/{index}", tool
+
+
+@rule(
+    "tool-input-schema-invalid",
+    "error",
+    about='A tool has no inputSchema object of the type "object".',
+    remedy='Give every tool an inputSchema with "type": "object", even one that takes no arguments.',
+    clause="server/tools#tool",
+)
+def tool_input_schema_invalid(connection: Connection) -> Iterator[Breach]:
+    for place, tool in _tools(connection):
+        schema = tool.get("inputSchema")
+        if as_object(schema).get("type") != "object":
+            lack = '"type": "object" in its inputSchema' if isinstance(schema, dict) else "inputSchema object"
+            yield Breach(f"The tool {quoted(tool['name'])} has no {lack}.", f"{place}/inputSchema")
+
+
+@rule(
+    "tool-name-unusual",
+    "warning",
+    about="A tool's name is outside the advised characters or length.",
+    remedy="Use 1 to 128 ASCII letters, digits, underscores, hyphens and dots.",
+    clause="server/tools#tool-names",
+)
+def tool_name_unusual(connection: Connection) -> Iterator[Breach]:
+    for place, tool in _tools(connection):
+        if not (_TOOL_NAME.fullmatch(name := tool["name"]) or is_masked(name)):
+            yield Breach(f"Some clients may refuse the tool name {quoted(name)}.", f"{place}/name")
+
+
+@rule(
+    "list-result-type-invalid",
+    "error",
+    about="The discovery or a list has no resultType, or an unknown one.",
+    remedy='Set resultType to "complete".',
+    clause="basic/index#resulttype",
+)
+def list_result_type_invalid(connection: Connection) -> Iterator[Breach]:
+    if connection.revision == MODERN:
+        yield from dict.fromkeys(_result_type_breaches(connection))
+
+
+def _result_type_breaches(connection: Connection) -> Iterator[Breach]:
+    for method, got in _replies(connection):
+        if method != "server/discover" and not method.endswith("/list"):
+            continue
+        if "resultType" in got.result:
+            if not is_allowed_type(kind := got.result["resultType"], connection.capabilities):
+                yield Breach(
+                    f"The result of {quoted(method)} has the resultType {quoted(kind)}.", "/result/resultType"
+                )
+        elif got.status == "complete":
+            yield Breach(f"The result of {quoted(method)} has no resultType.", "/result")
 
 
 @rule(
@@ -110,7 +177,10 @@ RULES = (
         remedy="Give x-mcp-header a unique header name, on a string, integer or boolean under `properties`.",
         clause="basic/transports/streamable-http#schema-extension",
     )(_problems("header")),
+    tool_input_schema_invalid,
+    tool_name_unusual,
     tool_name_repeated,
+    list_result_type_invalid,
     list_cache_hints_missing,
     list_input_required,
 )

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Iterable
 
-from inspector.rules import asks, flow, forms, lists, results, sampling, sdks, tries, urls
+from inspector.rules import asks, content, errors, flow, forms, lists, results, sampling, sdks, tries, urls
 from inspector.rules.rule import MOST_FINDINGS, Rule
 from inspector.rules.subjects import MOST_ENTRIES
 
 SECTIONS: dict[str, Iterable[Rule]] = {
-    "Results and errors": results.RULES,
+    "Results and errors": (*results.RULES, *errors.RULES, *content.RULES),
     "Asks": asks.RULES,
     "Forms": forms.RULES,
     "URLs": urls.RULES,

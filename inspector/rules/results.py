@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import is_noise
-from inspector.protocol.revisions import CALL_METHODS, MISSING_CAPABILITY, MODERN, REVISIONS
+from inspector.protocol.revisions import CALL_METHODS, MODERN, REVISIONS
 from inspector.protocol.summary import clip
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import Exchange, pointer_to, quoted
 from inspector.rules.values import misfits
 from inspector.wire.jsontext import (
     ABSENT,
+    Json,
     JsonObject,
     as_list,
     as_object,
@@ -32,12 +33,29 @@ _CACHEABLE = (
     "resources/read",
 )
 _INTERIM_MEMBERS = ("inputRequests", "requestState")
+_TASKS = "io.modelcontextprotocol/tasks"
+_KNOWN_EXTENSIONS = {
+    _TASKS,
+    "io.modelcontextprotocol/ui",
+    "io.modelcontextprotocol/oauth-client-credentials",
+    "io.modelcontextprotocol/enterprise-managed-authorization",
+}
 _LONGEST_TEXT = 100_000
 _INTERIM_REPR = re.compile(r"InputRequiredResult\(|.{0,40}\bresult_type='input_required'")
 
 
 def _is_interim(result: JsonObject) -> bool:
     return result.get("resultType") == "input_required"
+
+
+def is_allowed_type(kind: Json, capabilities: JsonObject | None) -> bool:
+    """An extension that the inspector does not know may have added any name."""
+    if kind in ("complete", "input_required"):
+        return True
+    declared = {_TASKS} if capabilities is None else set(as_object(capabilities.get("extensions")))
+    return isinstance(kind, str) and bool(
+        declared - _KNOWN_EXTENSIONS or (kind == "task" and _TASKS in declared)
+    )
 
 
 def _is_final(seen: Exchange) -> bool:
@@ -88,10 +106,7 @@ def result_type_missing(seen: Exchange) -> Iterator[Breach]:
 )
 def result_type_unknown(seen: Exchange) -> Iterator[Breach]:
     kind = seen.outcome.result.get("resultType", "complete")
-    if kind in ("complete", "input_required") or seen.before(MODERN):
-        return
-    extensions = None if seen.capabilities is None else as_object(seen.capabilities.get("extensions"))
-    if not (kind == "task" and (extensions is None or "io.modelcontextprotocol/tasks" in extensions)):
+    if not seen.before(MODERN) and not is_allowed_type(kind, seen.capabilities):
         yield Breach(f"resultType is {quoted(kind)}, which this client must reject.", "/result/resultType")
 
 
@@ -104,8 +119,23 @@ def result_type_unknown(seen: Exchange) -> Iterator[Breach]:
 )
 def input_required_empty(seen: Exchange) -> Iterator[Breach]:
     result = seen.outcome.result
-    if _is_interim(result) and result.get("inputRequests") in (None, {}) and "requestState" not in result:
+    if _is_interim(result) and result.get("inputRequests") is None and "requestState" not in result:
         yield Breach("The result needs input, but holds no ask and no requestState.", "/result")
+
+
+@rule(
+    "input-requests-empty",
+    "warning",
+    about="A result needs input, but its inputRequests is empty and it has no requestState.",
+    remedy="Add an ask to inputRequests, or a requestState to retry with.",
+    clause=_REQUIREMENTS,
+)
+def input_requests_empty(seen: Exchange) -> Iterator[Breach]:
+    result = seen.outcome.result
+    if _is_interim(result) and result.get("inputRequests") == {} and "requestState" not in result:
+        yield Breach(
+            "inputRequests is empty, so a retry would only repeat the request.", "/result/inputRequests"
+        )
 
 
 @rule(
@@ -197,32 +227,6 @@ def state_not_string(seen: Exchange) -> Iterator[Breach]:
 
 
 @rule(
-    "error-code-retired",
-    "error",
-    about=f"An error has the code -32042 or -32002, which {MODERN} forbids.",
-    remedy="In place of -32042, return input_required with a URL ask; in place of -32002, use -32602.",
-    clause="basic/index#error-codes",
-)
-def error_code_retired(seen: Exchange) -> Iterator[Breach]:
-    if seen.modern and (code := seen.outcome.error.get("code")) in (-32042, -32002):
-        yield Breach(f"The error code {code} belongs to earlier revisions.", "/error/code")
-
-
-@rule(
-    "capability-error-incomplete",
-    "error",
-    about="The error -32021 does not say which capabilities are missing.",
-    remedy="Put them in data.requiredCapabilities, written as a client would declare them.",
-    clause="basic/index#meta",
-)
-def capability_error_incomplete(seen: Exchange) -> Iterator[Breach]:
-    error = seen.outcome.error
-    required = as_object(error.get("data")).get("requiredCapabilities")
-    if seen.modern and error.get("code") == MISSING_CAPABILITY and not isinstance(required, dict):
-        yield Breach("The error -32021 has no requiredCapabilities object.", "/error/data")
-
-
-@rule(
     "content-missing",
     "error",
     about="A complete result lacks its content, messages or contents array.",
@@ -299,13 +303,12 @@ RULES = (
     result_type_missing,
     result_type_unknown,
     input_required_empty,
+    input_requests_empty,
     asks_on_complete,
     interim_result_wrapped,
     input_required_wrong_method,
     input_required_wrong_revision,
     state_not_string,
-    error_code_retired,
-    capability_error_incomplete,
     content_missing,
     output_schema_broken,
     cache_hints_missing,

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from inspector.protocol.capabilities import declares
+from inspector.rules.content import PLAIN_BLOCKS, block_problem
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import MOST_ENTRIES, Exchange, quoted
 from inspector.rules.values import is_masked
 from inspector.wire.jsontext import (
-    ABSENT,
     Json,
     JsonObject,
     as_list,
@@ -17,14 +17,11 @@ from inspector.wire.jsontext import (
     type_name,
 )
 
-_MEDIA = {"data": "string", "mimeType": "string"}
-_BLOCKS = {
-    "text": {"text": "string"},
-    "image": _MEDIA,
-    "audio": _MEDIA,
+_BLOCKS = PLAIN_BLOCKS | {
     "tool_use": {"id": "string", "name": "string", "input": "object"},
     "tool_result": {"toolUseId": "string", "content": "array"},
 }
+_SENDERS = {"tool_use": "assistant", "tool_result": "user"}
 _OPTIONS = {
     "systemPrompt": "string",
     "temperature": "number",
@@ -53,11 +50,13 @@ def _message_problem(message: JsonObject) -> str:
     if message.get("role") not in ("user", "assistant"):
         return "has a role other than user or assistant"
     for block in _blocks(message):
-        if (kind := as_text(block.get("type"))) not in _BLOCKS:
-            return "has content that is not a block of a known type"
-        for name, wanted in _BLOCKS[kind].items():
-            if type_name(block.get(name, ABSENT)) != wanted:
-                return f"has a block of the type {kind} with no {name} {wanted}"
+        if problem := block_problem(block, _BLOCKS):
+            return f"has {problem}"
+        if (sender := _SENDERS.get(block["type"], message["role"])) != message["role"]:
+            return f"has a {block['type']}, which needs the role {sender}"
+        inside = block["content"][:MOST_ENTRIES] if block["type"] == "tool_result" else ()
+        if problem := next(filter(None, map(block_problem, inside)), ""):
+            return f"has a tool_result that holds {problem}"
     return ""
 
 
@@ -90,6 +89,14 @@ def _option_problems(params: JsonObject) -> Iterator[tuple[tuple[str | int, ...]
         priority: Json = as_object(params.get("modelPreferences")).get(name, 0)
         if not (is_number(priority) and 0 <= priority <= 1):
             yield ("modelPreferences", name), "is not a number from 0 to 1"
+    for index, stop in enumerate(as_list(params.get("stopSequences"))[:MOST_ENTRIES]):
+        if not isinstance(stop, str):
+            yield ("stopSequences", index), "is not a string"
+    if not isinstance(hints := as_object(params.get("modelPreferences")).get("hints", []), list):
+        yield ("modelPreferences", "hints"), "is not a JSON array"
+    for index, hint in enumerate(as_list(hints)[:MOST_ENTRIES]):
+        if not (isinstance(hint, dict) and isinstance(hint.get("name", ""), str)):
+            yield ("modelPreferences", "hints", index), "is not an object whose name is a string"
     for index, tool in enumerate(map(as_object, as_list(params.get("tools"))[:MOST_ENTRIES])):
         if not (isinstance(tool.get("name"), str) and isinstance(tool.get("inputSchema"), dict)):
             yield ("tools", index), "lacks a name or an inputSchema"
@@ -167,10 +174,28 @@ def sampling_context_undeclared(seen: Exchange) -> Iterator[Breach]:
             yield Breach(sentence, each.at("includeContext"))
 
 
+@rule(
+    "sampling-context-deprecated",
+    "warning",
+    about="Sampling asks to include context, which is deprecated even where the client offers it.",
+    remedy="Leave includeContext out, and put what the model needs in the messages.",
+    clause="client/sampling#capabilities",
+)
+def sampling_context_deprecated(seen: Exchange) -> Iterator[Breach]:
+    declared = seen.capabilities
+    if not seen.modern or (declared is not None and not declares(declared, "sampling.context")):
+        return
+    for each in seen.asks("sampling"):
+        if (wanted := each.ask.params.get("includeContext")) in ("thisServer", "allServers"):
+            sentence = f"The ask {each.label} has the deprecated includeContext {quoted(wanted)}."
+            yield Breach(sentence, each.at("includeContext"))
+
+
 RULES = (
     sampling_message_invalid,
     sampling_option_invalid,
     sampling_results_mixed,
     sampling_tools_unbalanced,
     sampling_context_undeclared,
+    sampling_context_deprecated,
 )

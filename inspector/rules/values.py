@@ -19,6 +19,10 @@ _CREDENTIAL = re.compile(
     r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20}|\bgh[pousr]_\w{30}|\bxox[abp]-[\w-]{10}|\bAKIA[A-Z0-9]{16}\b"
     r"|\bBearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16}|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
 )
+_WARNS = re.compile(r"(?i)\b(?:not|never|don.t|without)\b")
+_QUALIFIER = re.compile(r"(?i)\(|\s(?:for|of|to|from|in|on|with|that|so|here|below|again|please)\b")
+_REQUESTS = re.compile(r"(?i)\b(?:enter|type|paste|provide|give|supply|what is|what.s)\b")
+_ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|delet\w+|rotat\w+|chang\w+)\b")
 # The inspector's own marks, and those of a redacted export, which may be padded.
 _MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
 
@@ -63,6 +67,23 @@ def names_credential(name: str) -> bool:
     """Stricter than masking, which would rather hide too much: `key` and `token` alone are not."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
     return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
+
+
+def asks_for_credential(text: str) -> bool:
+    """Whether a sentence names a secret as the thing to give, and does not merely speak of one."""
+    for sentence in re.split(r"[.!?;\n]", text[:1000]):
+        if _WARNS.search(sentence):
+            continue
+        # "Your API key for the shop" asks for one; "The name of your API key" does not.
+        for clause in re.split(r"[:,]", sentence):
+            wanted = _QUALIFIER.split(clause, maxsplit=1)[0].strip()
+            if names_credential(wanted) and (_REQUESTS.search(wanted) or _is_label(wanted)):
+                return True
+    return False
+
+
+def _is_label(text: str) -> bool:
+    return len(text.split()) <= 5 and not _ACTS.search(text)
 
 
 def holds_credential(text: str) -> bool:

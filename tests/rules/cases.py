@@ -3,7 +3,7 @@
 import base64
 from dataclasses import replace
 
-from inspector.model import Conversation, Edit, Round, new_id
+from inspector.model import Conversation, Edit, Http, Round, new_id
 from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.revisions import META_CAPABILITIES, MODERN
 from inspector.wire.jsontext import RepeatedKeys, dump
@@ -11,7 +11,7 @@ from tests.support.records import accept, connection_of, exchange
 from tests.support.scripted import asks, done, form, tool
 
 OLD = "2025-11-25"
-HINTS = {"ttlMs": 0, "cacheScope": "private"}
+HINTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 EVERYTHING = declaring(SWITCHES)
 
 
@@ -36,6 +36,16 @@ def call(*replies, method="tools/call", on=MODERN, declared=EVERYTHING, params=N
         frames, edits = (request, replace(response, body=reply)), (edit,) if edit and last else ()
         rounds.append(Round(new_id(), "c", rounds[-1].id if rounds else None, connection.id, frames, edits))
     return Conversation(new_id(), "t", tuple(rounds), (connection,))
+
+
+def over_http(conversation, status):
+    request, response = (round := conversation.rounds[0]).frames
+    frames = (request, replace(response, http=Http(status=status)))
+    return replace(conversation, rounds=(replace(round, frames=frames),))
+
+
+def discovered(result):
+    return connection_of(*exchange("server/discover", {}, result))
 
 
 def asking(request, **settings):
@@ -82,6 +92,9 @@ USE = {"type": "tool_use", "id": "1", "name": "t", "input": {}}
 RESULT = {"type": "tool_result", "toolUseId": "1", "content": []}
 COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}}
 CHOICES = {"type": "array", "items": {"anyOf": [{"const": "a", "title": "A"}]}}
+LINK = {"type": "string", "description": "See https://example.com"}
+JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.abcdefghijk"
+CONTEXT = {"sampling": {"context": {}}}
 DECLINE = {"action": "decline"}
 NEEDS_ROOTS = failing(-32021, data={"requiredCapabilities": {"roots": {}}})
 # The SDKs' own words.
@@ -116,16 +129,27 @@ CASES = {
     ),
     "result-type-unknown": (
         "/result/resultType",
-        [call({"resultType": "incomplete"}), call({"resultType": "task"})],
+        [
+            call({"resultType": "incomplete"}),
+            call({"resultType": "task"}),
+            call({"resultType": "stream"}, declared={"extensions": {"io.modelcontextprotocol/tasks": {}}}),
+            call({"resultType": 7}, declared={"extensions": {"com.example/stream": {}}}),
+        ],
         [
             call(done()),
+            call({"resultType": "stream"}, declared={"extensions": {"com.example/stream": {}}}),
             call({"resultType": "task"}, declared={"extensions": {"io.modelcontextprotocol/tasks": {}}}),
         ],
     ),
     "input-required-empty": (
         "/result",
-        [call(asks()), call(asks() | {"inputRequests": {}})],
-        [call(asks(""))],
+        [call(asks())],
+        [call(asks("")), call(asks() | {"inputRequests": {}})],
+    ),
+    "input-requests-empty": (
+        "/result/inputRequests",
+        [call(asks() | {"inputRequests": {}})],
+        [call(asks("s") | {"inputRequests": {}}), call(asks()), asking(NAME)],
     ),
     "asks-on-complete": (
         "/result/inputRequests",
@@ -157,7 +181,33 @@ CASES = {
         [call(failing(-32042)), call(failing(-32002))],
         [call(failing(-32042), on=OLD)],
     ),
-    "capability-error-incomplete": ("/error/data", [call(failing(-32021))], [call(NEEDS_ROOTS)]),
+    "capability-error-incomplete": (
+        "/error/data",
+        [call(failing(-32021)), call(failing(-32021, data={"requiredCapabilities": {}}))],
+        [call(NEEDS_ROOTS)],
+    ),
+    "capability-error-status": (
+        "/error/code",
+        [over_http(call(NEEDS_ROOTS), 200)],
+        [over_http(call(NEEDS_ROOTS), 400), call(NEEDS_ROOTS), over_http(call(failing(1)), 200)],
+    ),
+    "content-malformed": (
+        "/result/content/1",
+        [
+            call(done(content=[TEXT, "Hi"])),
+            call(done(content=[{"type": "text"}])),
+            call(done(content=[USE])),
+            call(done(content=[{"type": "resource", "resource": {"uri": "a:b"}}])),
+            call(done(messages=[{"role": "system", "content": TEXT}]), method="prompts/get"),
+            call(done(contents=[{"text": ""}]), method="resources/read"),
+        ],
+        [
+            call(done(content=[TEXT, {"type": "resource_link", "uri": "a:b", "name": "b"}])),
+            call(done(content=[{"type": "resource", "resource": {"uri": "a:b", "blob": ""}}])),
+            call(done(messages=[{"role": "user", "content": TEXT}]), method="prompts/get"),
+            call(done(contents=[{"uri": "a:b", "text": ""}]), method="resources/read"),
+        ],
+    ),
     "content-missing": (
         "/result/content",
         [call({"resultType": "complete"})],
@@ -238,11 +288,32 @@ CASES = {
             field({"type": "array", "items": {"type": "string"}}),
             field({"type": "string", "format": "uuid"}),
             field({"type": "string", "enum": [1]}),
+            field({"type": "string", "enum": "a"}),
+            field({"type": "string", "oneOf": [{"const": "a"}]}),
+            field({"type": "array", "items": {"anyOf": [{"const": "a"}]}}),
+            field({"type": "array", "items": {"enum": ["a"]}}),
             field({"type": "number", "minimum": "1"}),
             asking(elicit(requestedSchema={})),
             call(form("?", f=CHOICES), on="2025-06-18"),
         ],
         [field("integer"), field(CHOICES), field({"type": "string", "format": "date"}), asking(form("?"))],
+    ),
+    "form-keyword-unsupported": (
+        f"{F}/enum",
+        [field({"type": "integer", "enum": [1]}), field({"type": "string", "pattern": "a"})],
+        [
+            field({"type": "string", "enum": ["a"]}),
+            call(form("?", f={"type": "string", "pattern": "a"}), on=OLD),
+        ],
+    ),
+    "form-default-wrong-type": (
+        f"{F}/default",
+        [field({"type": "boolean", "default": "yes"}), field(CHOICES | {"default": [1]})],
+        [
+            field({"type": "string", "default": None}),
+            field({"type": "integer", "default": 1.5}),
+            field({"type": "integer", "default": "[secret:pin]"}),
+        ],
     ),
     "form-required-unknown": (
         f"{Q}/params/requestedSchema/required/0",
@@ -255,11 +326,13 @@ CASES = {
             field({"type": "integer", "default": 1.5}),
             field({"type": "number", "minimum": 1, "default": 0}),
             field(CHOICES | {"default": ["b"]}),
+            field({"type": "string", "default": None}),
             field({"type": "string", "format": "date", "default": "2026-02-30"}),
         ],
         [
             field(CHOICES | {"default": ["a"]}),
             field({"type": "boolean", "default": False}),
+            field({"type": "boolean", "default": "yes"}),
             field({"type": "integer", "default": "[secret:pin]"}),
         ],
     ),
@@ -268,12 +341,20 @@ CASES = {
         [
             field({"type": "string", "title": "Your password"}),
             field("string", "apiKey"),
+            field({"type": "string", "description": "Your API access token"}, "token"),
+            asking(form("Enter your GitHub password", value="string")),
+            asking(form("What is the API key for the shop?", value="string")),
             field("string", "card_number"),
         ],
         [
             field("boolean", "reset_password"),
             field("string", "key"),
             field("string", "shipping"),
+            field({"type": "string", "description": "The name of your API key"}),
+            asking(form("Your name? Never enter a password.", value="string")),
+            asking(form("Enter your email to reset your password", value="string")),
+            asking(form("Which secret?", value="string")),
+            asking(form("Keep your password?", value="boolean")),
             field("string", "secret_name"),
         ],
     ),
@@ -281,10 +362,14 @@ CASES = {
         f"{Q}/params/message",
         [
             asking(form("See https://example.com")),
-            field({"type": "string", "description": "See https://example.com"}),
+            field(LINK),
+            field(LINK, "security_question"),
+            field({"type": "string", "title": "See https://example.com"}),
         ],
         [
             asking(NAME),
+            field(LINK, "callbackURL"),
+            field(LINK, "website"),
             field({"type": "string", "format": "uri", "description": "Such as https://example.com"}),
         ],
     ),
@@ -306,14 +391,28 @@ CASES = {
         f"{Q}/params/url",
         [
             asking(url(f"https://{rest}"))
-            for rest in ("a:b@example.com", "example.com?access_token=1", "example.com?u=a%40b.org")
+            for rest in (
+                "a:b@example.com",
+                "example.com?access_token=1",
+                "example.com?u=a%40b.org",
+                f"example.com?token={JWT}",
+            )
         ],
-        [asking(url())],
+        [asking(url()), asking(url(f"https://example.com?state={JWT}&token=7"))],
     ),
     "sampling-message-invalid": (
         f"{Q}/params/messages/0",
-        [asking(sample(says("system", TEXT))), asking(sample({"role": "user", "content": "Hi"}))],
-        [asking(sample({"role": "user", "content": TEXT}, says("assistant", USE)))],
+        [
+            asking(sample(says("system", TEXT))),
+            asking(sample({"role": "user", "content": "Hi"})),
+            asking(sample(says("assistant", RESULT))),
+            asking(sample(says("user", USE))),
+            asking(sample(says("user", RESULT | {"content": ["x"]}))),
+        ],
+        [
+            asking(sample({"role": "user", "content": TEXT}, says("assistant", USE))),
+            asking(sample(says("user", RESULT | {"content": [TEXT]}))),
+        ],
     ),
     "sampling-option-invalid": (
         f"{Q}/params/modelPreferences/costPriority",
@@ -321,11 +420,15 @@ CASES = {
             asking(sample(modelPreferences={"costPriority": 2})),
             asking(sample(toolChoice="auto")),
             asking(sample(tools=[{}])),
+            asking(sample(stopSequences=[1])),
+            asking(sample(modelPreferences={"hints": ["small"]})),
+            asking(sample(modelPreferences={"hints": {}})),
         ],
         [
+            asking(sample(stopSequences=["."], modelPreferences={"hints": [{"name": "small"}, {}]})),
             asking(
                 sample(modelPreferences={"costPriority": 1}, tools=[tool("t")], toolChoice={"mode": "none"})
-            )
+            ),
         ],
     ),
     "sampling-results-mixed": (
@@ -344,6 +447,15 @@ CASES = {
         [
             asking(sample(includeContext="thisServer"), declared={"sampling": {"context": {}}}),
             call(sample(includeContext="thisServer"), on="2025-06-18"),
+        ],
+    ),
+    "sampling-context-deprecated": (
+        f"{Q}/params/includeContext",
+        [asking(sample(includeContext="allServers"), declared=CONTEXT)],
+        [
+            asking(sample(includeContext="none"), declared=CONTEXT),
+            asking(sample(includeContext="allServers")),
+            call(sample(includeContext="allServers"), on=OLD, declared=CONTEXT),
         ],
     ),
     "asked-again-after-decline": (
@@ -414,6 +526,29 @@ CASES = {
         "/result/tools/0",
         [listed({"tools": [tool("a", n={"type": "number", "x-mcp-header": "N"})]})],
         [listed({"tools": [tool("a", n={"type": "string", "x-mcp-header": "N"})]})],
+    ),
+    "tool-input-schema-invalid": (
+        "/result/tools/0/inputSchema",
+        [
+            listed({"tools": [{"name": "a"} | rest]})
+            for rest in ({"inputSchema": None}, {"inputSchema": {}}, {})
+        ],
+        [listed({"tools": [tool("a")]})],
+    ),
+    "tool-name-unusual": (
+        "/result/tools/0/name",
+        [listed({"tools": [tool(name)]}) for name in ("a b", "é", "a" * 129)],
+        [listed({"tools": [tool("admin.get-User_2")]})],
+    ),
+    "list-result-type-invalid": (
+        "/result",
+        [
+            listed({"tools": []}, hints={}),
+            listed({"tools": [], "resultType": "done"}),
+            discovered({}),
+            discovered({"resultType": "done"}),
+        ],
+        [listed({"tools": []}), listed({"tools": []}, hints={}, revision=OLD), discovered(HINTS)],
     ),
     "tool-name-repeated": (
         "/result/tools/1/name",

@@ -140,7 +140,8 @@ async def run_through(client, name):
 @pytest.mark.anyio
 @pytest.mark.parametrize("revision", REVISIONS)
 @pytest.mark.parametrize(
-    ("server", "name"), [("playground_url", "transfer"), ("sdk_wizard_url", "resolve_wizard")]
+    ("server", "name"),
+    [("playground_url", "transfer"), ("playground_url", "all_fields"), ("sdk_wizard_url", "resolve_wizard")],
 )
 async def test_correct_servers_get_no_error_or_warning(tmp_path, urls, server, name, revision):
     async with recording(tmp_path, urls[server], protocol=revision) as client:
