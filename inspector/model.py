@@ -14,7 +14,16 @@ Sender: TypeAlias = Literal["client", "server", "inspector"]
 # Why the inspector stopped waiting. A frame that has one holds a sentence, not wire bytes.
 Failure: TypeAlias = Literal["unreachable", "closed", "timeout", "limit", "cancelled", "interrupted"]
 EditKind: TypeAlias = Literal[
-    "state", "arguments", "answers", "headers", "server", "raw", "capabilities", "revision", "precondition"
+    "state",
+    "arguments",
+    "answers",
+    "headers",
+    "server",
+    "raw",
+    "capabilities",
+    "revision",
+    "precondition",
+    "reply",
 ]
 Precondition: TypeAlias = Literal["second use", "new connection", "restart", "second instance"]
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
@@ -143,6 +152,7 @@ class Edit:
     capabilities  on a first round: what the branch's connection declares
     revision      on a first round: the revision that the branch's connection is pinned to
     precondition  what happened before the round was sent
+    reply         the id of the round whose reply the user rewrote; this one never went over a wire
     """
 
     kind: EditKind

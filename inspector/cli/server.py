@@ -46,7 +46,7 @@ class ServerOptions:
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
 
-    def server(self, store: Store) -> Server:
+    def server(self, store: Store | None) -> Server:
         """The options apply on top of a saved server's settings."""
         server = self._named(store)
         if server.command and (self.headers or self.ca_file):
@@ -66,7 +66,7 @@ class ServerOptions:
             server = replace(server, capabilities=self.capabilities)
         return replace(server, headers=overlay(server.headers, dict(parse_lines(self.headers))))
 
-    def _named(self, store: Store) -> Server:
+    def _named(self, store: Store | None) -> Server:
         if self.command and self.target:
             raise InputError("Name the server once: with -t, or with a command after --.")
         if self.command:
@@ -76,7 +76,7 @@ class ServerOptions:
             raise InputError(
                 "Name a server with -t URL, -t SAVED_NAME or -- COMMAND. To try it out: -t playground"
             )
-        elif "://" in self.target:
+        elif "://" in self.target or store is None:
             checked_url(self.target)
             server = Server("", self.target)
         else:

@@ -74,13 +74,16 @@ class Sessions:
             if session := self.current(server):
                 return session
             await _close(slot)
-            playground = self._playgrounds.get(server.id)
-            located = replace(server, url=await playground.url()) if playground else server
-            session = await connect(resolve(located), self._limits, slot.traffic)
+            session = await connect(await self.locate(server), self._limits, slot.traffic)
             slot.opened_for, slot.session = server, session
             if self._watch_lists:
                 slot.watching = asyncio.create_task(keep_lists_current(session))
             return session
+
+    async def locate(self, server: Server) -> Server:
+        """With its variables filled in. A built-in server is started, which gives it a URL."""
+        playground = self._playgrounds.get(server.id)
+        return resolve(replace(server, url=await playground.url()) if playground else server)
 
     async def drop(self, server: Server) -> None:
         """Ends the session, with its calls and its process."""

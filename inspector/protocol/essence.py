@@ -9,8 +9,12 @@ _OWN_DATA = ("structuredContent", "requestedSchema", "inputSchema", "input")
 _NOT_IN_RESULTS = ("resultType", "requestState", "ttlMs", "cacheScope")
 
 
+def without_ids(params: JsonObject) -> JsonObject:
+    return {key: value for key, value in params.items() if key not in (*_NOT_IN_ASKS, "_meta")}
+
+
 def of_ask(ask: Ask) -> JsonObject:
-    params = {key: value for key, value in ask.params.items() if key not in _NOT_IN_ASKS}
+    params = without_ids(ask.params)
     if ask.kind == "form":
         params.pop("mode", None)
         # SDKs pass a schema's other members, such as its title, on some revisions only.

@@ -16,6 +16,7 @@ _EDIT_LABELS = {
     "headers": "headers edited",
     "server": "other server",
     "raw": "raw message",
+    "reply": "reply edited",
     "capabilities": "capability withheld",
 }
 

@@ -106,6 +106,8 @@ def _edited_message(text: str, issued: Json, live: Json) -> str:
 def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection, venues: Venues | None) -> str:
     if edit.kind == "precondition":
         return venues.obstacle(edit.value, live) if venues else "the run was interrupted"
+    if edit.kind == "reply":
+        return "no server sent that reply"
     if edit.kind == "server":
         return "a replay goes to one server"
     if edit.kind != "answers" and draft.parent and outcome(draft.parent).by_reply:

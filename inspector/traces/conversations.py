@@ -38,6 +38,7 @@ _EDIT_VALUES: dict[str, Codec] = {
     ),
     "server": TEXT,
     "raw": TEXT,
+    "reply": TEXT,
     "capabilities": OBJECT,
     "revision": one_of(REVISIONS),
     "precondition": one_of(get_args(Precondition)),

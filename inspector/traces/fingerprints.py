@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from inspector.model import Connection, Conversation
 from inspector.traces.conversations import CONVERSATION
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import Json, dump
+from inspector.wire.jsontext import Json, canonical
 
 # The conversations of a recording share their connection, whose lists may be long.
 _OF_LISTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
@@ -26,15 +26,4 @@ def _of_lists(connection: Connection) -> str:
 
 
 def _digest(value: Json) -> str:
-    return sha256(dump(_canonical(value)).encode()).hexdigest()
-
-
-def _canonical(value: Json) -> Json:
-    """Formatters sort keys, and write 1.0 as 1 and 1.50 as 1.5."""
-    if isinstance(value, dict):
-        return {key: _canonical(value[key]) for key in sorted(value)}
-    if isinstance(value, list | tuple):
-        return [_canonical(each) for each in value]
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else float(value)
-    return value
+    return sha256(canonical(value).encode()).hexdigest()

@@ -85,6 +85,14 @@ class HttpClient:
         usual = (("User-Agent", f"mrtr-inspector/{__version__}"), *protocol)
         return overlay(overlay(usual, self._configured), dict(edits))
 
+    async def passed_on(
+        self, method: str, url: httpx.URL, headers: list[tuple[bytes, bytes]], body: bytes
+    ) -> httpx.Response:
+        """Sends another client's request with only the configured headers added. The caller closes it."""
+        given = httpx.Headers(headers, "utf-8")
+        given.update(self._configured)
+        return await self._client.send(httpx.Request(method, url, headers=given, content=body), stream=True)
+
     async def request(
         self, method: str, url: httpx.URL, headers: Headers, body: bytes = b""
     ) -> AsyncGenerator[Frame, None]:
@@ -110,15 +118,17 @@ class HttpClient:
             yield failure_frame("limit", f"The server redirected more than the limit of {REDIRECTS} times.")
         except (httpx.ConnectError, httpx.ProxyError) as error:
             yield failure_frame(
-                "unreachable", f"Could not connect to {url.netloc.decode()}: {_reason(error)}."
+                "unreachable", f"Could not connect to {url.netloc.decode()}: {innermost_reason(error)}."
             )
         except (httpx.InvalidURL, UnicodeError) as error:
-            yield failure_frame("closed", f"The server redirected to an invalid address: {_reason(error)}.")
+            yield failure_frame(
+                "closed", f"The server redirected to an invalid address: {innermost_reason(error)}."
+            )
         except httpx.LocalProtocolError as error:
-            yield failure_frame("closed", f"This cannot be sent as HTTP: {_reason(error)}.")
+            yield failure_frame("closed", f"This cannot be sent as HTTP: {innermost_reason(error)}.")
         except (httpx.HTTPError, OSError) as error:
             when = "in the middle of the response" if answered else "before a response came"
-            yield failure_frame("closed", f"The connection broke {when}: {_reason(error)}.")
+            yield failure_frame("closed", f"The connection broke {when}: {innermost_reason(error)}.")
 
 
 async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, None]:
@@ -169,7 +179,7 @@ def _as_sent(headers: httpx.Headers) -> Headers:
     )
 
 
-def _reason(error: BaseException) -> str:
+def innermost_reason(error: BaseException) -> str:
     """The innermost cause, which is the one that names the problem."""
     while inner := (
         error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__

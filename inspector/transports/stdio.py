@@ -65,11 +65,23 @@ class Stdio(asyncio.SubprocessProtocol):
         # A raw message may be indented. In JSON a line break can only be white space.
         line = outgoing.body.replace(b"\r", b"").replace(b"\n", b"")
         yield Frame("client", line)
-        stdin = self._process and self._process.get_pipe_transport(0)
         if self._failure:
             yield self._failure
-        elif isinstance(stdin, asyncio.WriteTransport) and not stdin.is_closing():
-            stdin.write(line + b"\n")
+        else:
+            self.write(line + b"\n")
+
+    def write(self, data: bytes) -> None:
+        stdin = self._process and self._process.get_pipe_transport(0)
+        if isinstance(stdin, asyncio.WriteTransport) and not stdin.is_closing():
+            stdin.write(data)
+
+    def end_input(self) -> None:
+        if stdin := self._process and self._process.get_pipe_transport(0):
+            stdin.close()
+
+    @property
+    def exit_code(self) -> int:
+        return (self._process and self._process.get_returncode()) or 0
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd != _STDOUT:
@@ -122,8 +134,7 @@ class Stdio(asyncio.SubprocessProtocol):
                 tree.remember_descendants()
             if not self._exited.is_set():
                 tree.remember_descendants()
-            if stdin := process.get_pipe_transport(0):
-                stdin.close()
+            self.end_input()
             await _wait(self._exited, _GRACE_SECONDS)
             by_itself = self._exited.is_set()
             await _wait(self._drained, _LAST_WORDS_SECONDS if by_itself else 0)
@@ -137,9 +148,7 @@ class Stdio(asyncio.SubprocessProtocol):
         if self._asked_to_stop:
             self._fail(failure_frame("interrupted", "The inspector stopped the server."))
             return
-        ended = (
-            describe_exit(process.get_returncode() or 0) if by_itself else "closed its output and was stopped"
-        )
+        ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
         words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip("\r\n")
         last = f" Its last stderr:\n{words}" if words else " It wrote nothing to stderr."
         self._fail(failure_frame("closed", f"The server process {ended}.{last}"))

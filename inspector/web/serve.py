@@ -1,7 +1,6 @@
 """Listens, prints the sign-in URL and serves the page until it is told to stop."""
 
 import asyncio
-import os
 import socket
 import sys
 import threading
@@ -12,9 +11,10 @@ from pathlib import Path
 
 import uvicorn
 
-from inspector.errors import InputError, InspectorError
+from inspector.errors import InspectorError
 from inspector.limits import Limits
 from inspector.model import BUILT_IN_MODES, Server
+from inspector.serving.listening import listen
 from inspector.store import Store
 from inspector.transports.http_client import is_loopback
 from inspector.web.app import access_token, create_app
@@ -32,7 +32,8 @@ def serve(
     server: Server | None,
     limits: Limits,
 ) -> None:
-    with Store(store_folder) as store, _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    ports = range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY) if port is None else [port]
+    with Store(store_folder) as store, listen(host, ports) as listener, suppress(KeyboardInterrupt):
         asyncio.run(_serve(Workbench(store, limits), listener, host, open_browser, server))
 
 
@@ -74,17 +75,3 @@ async def _saved(store: Store, server: Server) -> Server:
     if same := next((each for each in saved if replace(server, id=each.id, name=each.name) == each), None):
         return same
     return await store.servers.save(replace(server, id="", name=store.servers.free_name(server.name)))
-
-
-def _listen(host: str, port: int | None) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for candidate in range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY) if port is None else [port]:
-        try:
-            listener = socket.create_server((host, candidate), family=family)
-        except OSError as error:
-            reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "unknown host"
-        else:
-            # Accepted sockets inherit this; without it each response waits 40 ms for an acknowledgement.
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return listener
-    raise InputError(f"Cannot listen on {host}:{candidate}: {reason}. Choose another --port or --host.")

@@ -15,9 +15,9 @@ def is_token(name: str) -> bool:
     return _TOKEN.fullmatch(name) is not None
 
 
-def encode_value(value: str) -> str:
+def encode_value(value: str, always: bool = False) -> str:
     looks_encoded = value.startswith("=?base64?") and value.endswith("?=")
-    if _PLAIN.fullmatch(value) and not looks_encoded:
+    if _PLAIN.fullmatch(value) and not (looks_encoded or always):
         return value
     return f"=?base64?{base64.b64encode(value.encode(errors='surrogatepass')).decode()}?="
 

@@ -84,6 +84,21 @@ def dump(value: Json, indent: int | None = None) -> str:
     return _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", "".join(parts))
 
 
+def canonical(value: Json) -> str:
+    """The same text after a formatter, which may sort keys and write 1.0 as 1 and 1.50 as 1.5."""
+    return dump(_plainest(value))
+
+
+def _plainest(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _plainest(value[key]) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [_plainest(each) for each in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
+    return value
+
+
 def same(left: Json, right: Json) -> bool:
     """Equality as JSON sees it: key order does not count, and true is not 1."""
     if isinstance(left, dict) and isinstance(right, dict):

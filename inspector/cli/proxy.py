@@ -1,0 +1,55 @@
+"""`mrtr proxy`."""
+
+import asyncio
+import sys
+
+import click
+
+from inspector.cli.options import data_dir, data_dir_option
+from inspector.cli.server import ServerOptions, server_options
+from inspector.client.sessions import Sessions
+from inspector.model import Server
+from inspector.store import Store
+
+
+@click.command()
+@server_options
+@click.option("--port", type=click.IntRange(0, 65535), help="Listen at /mcp. Default for a URL: a free port.")
+@data_dir_option
+def proxy(options: ServerOptions, port: int | None) -> None:
+    """Pass another client's traffic to a server, and record its calls.
+
+    Around a command with no --port, it speaks stdio.
+    """
+    from inspector.serving.proxy import (  # Slow to import, and `mrtr --help` loads every command.
+        on_port,
+        on_stdio,
+    )
+
+    if options.protocol or options.capabilities is not None:
+        raise click.UsageError("The client chooses the revision and the capabilities, not the proxy.")
+    server, folder = _named(options), data_dir()
+
+    async def run() -> int:
+        async with Sessions(options.limits()) as sessions:
+            located = await sessions.locate(server)
+            if located.command and port is None:
+                return await on_stdio(located, folder, _complain)
+            async with on_port(located, port or 0, folder, _complain) as url:
+                print(url, flush=True)
+                await asyncio.Event().wait()
+        return 0
+
+    click.get_current_context().exit(asyncio.run(run()))
+
+
+def _named(options: ServerOptions) -> Server:
+    """Only a saved name needs the database, so a damaged one does not stop the traffic."""
+    if options.command or "://" in (options.target or "://"):
+        return options.server(None)
+    with Store(data_dir()) as store:
+        return options.server(store)
+
+
+def _complain(sentence: str) -> None:
+    print(f"mrtr proxy: {sentence}", file=sys.stderr, flush=True)

@@ -1,0 +1,45 @@
+"""A recorded round as revision 2026-07-28 would have it."""
+
+from dataclasses import replace
+
+from inspector.model import Ask, Connection, Round
+from inspector.protocol import essence
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import LEGACY
+from inspector.wire.jsontext import ABSENT, JsonObject, as_object
+
+CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
+
+
+def asks_of(round: Round) -> dict[str, Ask]:
+    """By recorded key. The id of a server's own request differs in each run, so its position is its key."""
+    got = outcome(round)
+    if not got.by_reply:
+        return {ask.key: ask for ask in got.asks}
+    return {
+        ask.key: replace(
+            ask, key=f"input-{number}", params=essence.without_ids(ask.params), request_id=ABSENT
+        )
+        for number, ask in enumerate(got.asks, 1)
+    }
+
+
+def responses_of(round: Round, parent: Round | None) -> JsonObject:
+    asks = asks_of(parent) if parent else {}
+    return {
+        asks[key].key if key in asks else key: each for key, each in as_object(sent(round).responses).items()
+    }
+
+
+def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
+    """The JSON-RPC response; empty when the round has none."""
+    got = outcome(round)
+    if got.by_reply:
+        requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
+        result = {"resultType": "input_required", "inputRequests": requests}
+        return {"jsonrpc": "2.0", "id": sent(round).id or 1, "result": result}
+    message = got.reply.message if got.reply else {}
+    if got.status == "complete" and connection.revision in LEGACY and not round.edit("reply"):
+        added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})
+        return message | {"result": added | got.result}
+    return message

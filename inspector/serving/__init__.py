@@ -1,0 +1,1 @@
+"""The inspector as a server to other MCP clients: the mock and the proxy."""

@@ -1,0 +1,145 @@
+"""Watches the requests and responses of an ASGI app, and changes nothing in them."""
+
+import zlib
+from collections.abc import Hashable
+from functools import lru_cache
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from inspector.limits import MESSAGE_BYTES
+from inspector.model import Frame, Headers, Http, failure_frame
+from inspector.observing.linker import Sighting
+from inspector.protocol.masking import Masker, header_secrets, looks_secret, url_secrets
+from inspector.serving.tap import Tap
+from inspector.transports.http_client import is_event_stream
+from inspector.wire.sse import EventReader
+
+
+def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
+    # HTTP+SSE names a session by the address that its stream gives for posting.
+    endpoints: set[str] = set()
+
+    async def watching(scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = _Exchange(Request(scope), tap, configured, endpoints)
+
+        async def watched_receive() -> Message:
+            message = await receive()
+            tap.guarded(lambda: exchange.from_client(message))
+            return message
+
+        async def watched_send(message: Message) -> None:
+            # Before it is sent, so that a round is known by the time its retry comes.
+            tap.guarded(lambda: exchange.from_server(message))
+            await send(message)
+
+        try:
+            await app(scope, watched_receive, watched_send)
+        finally:
+            tap.guarded(exchange.close)
+
+    return watching
+
+
+@lru_cache(64)
+def _masker(secrets: tuple[tuple[str, str], ...]) -> Masker:
+    return Masker(secrets)
+
+
+def _text(headers: list[tuple[bytes, bytes]]) -> Headers:
+    return tuple((name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in headers)
+
+
+class _Exchange:
+    def __init__(self, request: Request, tap: Tap, configured: Masker, endpoints: set[str]) -> None:
+        self._request, self._tap, self._configured, self._endpoints = request, tap, configured, endpoints
+        self._target = request.scope["path"] + (
+            f"?{query}" if (query := request.scope["query_string"].decode("latin-1")) else ""
+        )
+        self._session: Hashable = (
+            self._target if self._target in endpoints else request.headers.get("mcp-session-id")
+        )
+        self._body, self._events = bytearray(), EventReader()
+        self._greeting: Frame | None = None
+        self._head: Http | None = None
+        self._unpack: zlib._Decompress | None = None
+        self._received = 0
+        self._answered = self._abandoned = False
+
+    def from_client(self, message: Message) -> None:
+        if message["type"] == "http.disconnect":
+            self._abandoned = not self._answered
+            return
+        self._body += message.get("body", b"")
+        if message.get("more_body") or not self._body:
+            return
+        head = Http(
+            self._request.method, str(self._request.url), headers=_text(self._request.scope["headers"])
+        )
+        frame, self._body = Frame("client", bytes(self._body), http=head), bytearray()
+        if frame.message.get("method") == "initialize" and not self._session:
+            # Only the response says which session this begins.
+            self._greeting = frame
+        else:
+            self._see(frame)
+
+    def from_server(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._begin(Http(status=message["status"], headers=_text(message.get("headers", []))))
+        elif self._head and not self._answered:
+            chunk = message.get("body", b"")
+            self._received += len(chunk)
+            # The client may act on the last byte, before the stream says that it is over.
+            self._answered = not message.get("more_body") or str(self._received) == self._head.header(
+                "content-length"
+            )
+            self._take(self._unpack.decompress(chunk, MESSAGE_BYTES) if self._unpack else chunk, self._head)
+
+    def close(self) -> None:
+        ended = failure_frame("closed", "The server's response ended with no reply.")
+        why = failure_frame("cancelled", "The client closed the request.") if self._abandoned else ended
+        ends_session = self._request.method == "DELETE" or (
+            self._request.method == "GET" and self._session in self._endpoints
+        )
+        if ends_session and self._session:
+            self._endpoints.discard(str(self._session))
+            self._tap.end(
+                failure_frame("interrupted", "The session ended before the call did."), session=self._session
+            )
+        # In a session, a reply can still come on another stream.
+        elif not (self._session and self._head and (is_event_stream(self._head) or self._head.status == 202)):
+            self._tap.end(why, exchange=self)
+
+    def _begin(self, head: Http) -> None:
+        self._head, self._body = head, bytearray()
+        if head.header("content-encoding").lower() in ("gzip", "deflate"):
+            self._unpack = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        if self._greeting:
+            self._session = head.header("mcp-session-id") or None
+            self._see(self._greeting)
+        if is_event_stream(head):
+            self._see(Frame("server", http=head))
+
+    def _take(self, data: bytes, head: Http) -> None:
+        if max(len(self._body), self._events.held) > MESSAGE_BYTES:
+            self._tap.end(
+                failure_frame("limit", "The reply was passed on, but is too large to record."), exchange=self
+            )
+            self._answered = True
+        elif is_event_stream(head):
+            for event in self._events.feed(data):
+                if dict(event.fields).get("event") == "endpoint":
+                    self._session = endpoint = event.data.decode(errors="replace").strip()
+                    self._endpoints.add(endpoint)
+                else:
+                    self._see(Frame("server", event.data, event=event.fields))
+        else:
+            self._body += data
+            if self._answered and head.status != 202:
+                self._see(Frame("server", bytes(self._body), http=head))
+
+    def _see(self, frame: Frame) -> None:
+        named = tuple(each for each in _text(self._request.scope["headers"]) if looks_secret(each[0]))
+        masker = _masker((*self._configured.secrets, *header_secrets(named), *url_secrets(self._target)))
+        exchange = self if self._request.method == "POST" else None
+        self._tap.see(Sighting(masker.hide_frame(frame), exchange, self._session, self._request.client))

@@ -1,0 +1,123 @@
+"""One stdio server process, and the HTTP requests that wait for its messages."""
+
+import asyncio
+import sys
+from dataclasses import dataclass, field, replace
+
+from inspector.model import Frame, Server, new_id
+from inspector.protocol.messages import notification
+from inspector.protocol.reading import is_noise, is_response, unbatched
+from inspector.protocol.revisions import META_SUBSCRIPTION
+from inspector.transports.stdio import Stdio
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
+
+
+@dataclass(eq=False)
+class Stream:
+    """The messages for one HTTP request. A GET has no id."""
+
+    id: Json = ABSENT
+    token: Json = ABSENT
+    # What the server knows them as. They differ only while another client uses the same ones.
+    own_id: Json = ABSENT
+    own_token: Json = ABSENT
+    listens: bool = True
+    messages: asyncio.Queue[Frame] = field(default_factory=asyncio.Queue)
+
+
+class SharedProcess:
+    def __init__(self, server: Server) -> None:
+        self.failure: Frame | None = None
+        self._stdio = Stdio(server)
+        self._streams: list[Stream] = []
+        self._opening = asyncio.create_task(self._stdio.open(self._arrived))
+
+    async def ready(self) -> bool:
+        if frames := await asyncio.shield(self._opening):
+            self.failure = frames[-1]
+        return self.failure is None
+
+    async def close(self) -> None:
+        await self.ready()
+        await self._stdio.close()
+
+    def tell(self, body: bytes) -> None:
+        self._stdio.write(body.replace(b"\r", b"").replace(b"\n", b"") + b"\n")
+
+    def listen(self) -> Stream:
+        self._streams.append(stream := Stream())
+        return stream
+
+    def ask(self, request: Frame) -> Stream:
+        message = request.message
+        params = as_object(message.get("params"))
+        token = as_object(params.get("_meta")).get("progressToken", ABSENT)
+        stream = Stream(
+            message["id"], token, message["id"], token, message["method"] == "subscriptions/listen"
+        )
+        if any(same(each.own_id, stream.id) for each in self._streams):
+            stream.own_id = new_id()
+            message = message | {"id": stream.own_id}
+        if token is not ABSENT and any(same(each.own_token, token) for each in self._streams):
+            stream.own_token = new_id()
+            message = message | {
+                "params": params | {"_meta": params["_meta"] | {"progressToken": stream.own_token}}
+            }
+        self._streams.append(stream)
+        self.tell(request.body if message is request.message else dump(message).encode())
+        return stream
+
+    def release(self, stream: Stream, cancel: bool) -> None:
+        if stream in self._streams:
+            self._streams.remove(stream)
+            if cancel:
+                self.tell(notification("notifications/cancelled", {"requestId": stream.own_id}))
+
+    def _arrived(self, frame: Frame) -> None:
+        if frame.failure:
+            self.failure = frame
+            for each in self._streams:
+                each.messages.put_nowait(frame)
+        elif frame.stderr or is_noise(frame):
+            sys.stderr.buffer.write(frame.body + b"\n")
+            sys.stderr.flush()
+        else:
+            for single in unbatched(frame):
+                self._route(single)
+
+    def _route(self, frame: Frame) -> None:
+        if (stream := self._owner(frame.message)) is None:
+            return
+        if not (same(stream.id, stream.own_id) and same(stream.token, stream.own_token)):
+            frame = replace(frame, body=dump(_as_the_client_knows_it(frame.message, stream)).encode())
+        if is_response(frame.message):
+            self._streams.remove(stream)
+        stream.messages.put_nowait(frame)
+
+    def _owner(self, message: JsonObject) -> Stream | None:
+        params = as_object(message.get("params"))
+        named = (
+            message.get("id")
+            if is_response(message)
+            else as_object(params.get("_meta")).get(META_SUBSCRIPTION)
+        )
+        if named is not None:
+            return next((each for each in self._streams if same(each.own_id, named)), None)
+        if "progressToken" in params:
+            return next(
+                (each for each in self._streams if same(each.own_token, params["progressToken"])), None
+            )
+        # Nothing says whose it is: the newest call gets it, or else the session's GET stream.
+        calls = (each for each in reversed(self._streams) if not each.listens)
+        return next(calls, None) or next((each for each in self._streams if each.id is ABSENT), None)
+
+
+def _as_the_client_knows_it(message: JsonObject, stream: Stream) -> JsonObject:
+    if is_response(message):
+        return message | {"id": stream.id}
+    params = as_object(message.get("params"))
+    if "progressToken" in params:
+        return message | {"params": params | {"progressToken": stream.token}}
+    if META_SUBSCRIPTION in as_object(params.get("_meta")):
+        return message | {"params": params | {"_meta": params["_meta"] | {META_SUBSCRIPTION: stream.id}}}
+    return message

@@ -1,0 +1,108 @@
+"""Stores another client's traffic as rounds. Whatever goes wrong here, the traffic goes on."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+
+from inspector.errors import InspectorError
+from inspector.model import Connection, Frame, Server, failure_frame
+from inspector.observing.linker import Growth, Linker, Sighting
+from inspector.protocol.credentials import address_of
+from inspector.protocol.masking import has_mark
+from inspector.protocol.reading import sent
+from inspector.store import Store
+from inspector.wire.jsontext import ABSENT
+
+_BACKLOG = 100_000
+
+
+class Tap:
+    def __init__(self, template: Connection, complain: Callable[[str], None]) -> None:
+        self._linker = Linker(template)
+        self._complain = complain
+        self._complaints: set[str] = set()
+        self._unstored: asyncio.Queue[Growth | None] = asyncio.Queue()
+
+    def see(self, sighting: Sighting) -> None:
+        """Takes frames that have been masked."""
+        self.guarded(lambda: self._keep(self._linker.see(sighting)))
+
+    def end(self, why: Frame, exchange: Hashable = ABSENT, session: Hashable = ABSENT) -> None:
+        self.guarded(lambda: self._keep(self._linker.end(why, exchange, session)))
+
+    def guarded(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self.failed(error)
+
+    def failed(self, error: Exception) -> None:
+        said = str(error) if isinstance(error, InspectorError) else type(error).__name__
+        if said not in self._complaints:
+            self._complaints.add(said)
+            self._complain(f"Some traffic is not recorded. {said}")
+
+    async def store_in(self, store: Store | None) -> None:
+        while growth := await self._unstored.get():
+            try:
+                if store and growth.begins:
+                    title = None if growth.round.parent_id else sent(growth.round).call.target
+                    await store.recorder.begin(growth.round, growth.connection, title)
+                elif store:
+                    await store.recorder.extend(growth.round, growth.frames)
+            except Exception as error:
+                self.failed(error)
+
+    def close(self) -> None:
+        self.end(failure_frame("interrupted", "The proxy stopped before the call ended."))
+        self._unstored.put_nowait(None)
+
+    def _keep(self, grown: list[Growth]) -> None:
+        if self._unstored.qsize() > _BACKLOG:
+            raise InspectorError("The database cannot keep up.")
+        for growth in grown:
+            self._unstored.put_nowait(growth)
+
+
+@asynccontextmanager
+async def tapping(
+    folder: Path | None, server: Server, over: str, complain: Callable[[str], None]
+) -> AsyncIterator[Tap]:
+    """`over` is the transport that the client uses."""
+    with ExitStack() as stack:
+        store, server_id, problem = None, server.id, None
+        try:
+            store = stack.enter_context(Store(folder))
+            server_id = server_id or await _remembered(store, server)
+        except InspectorError as error:
+            problem = error
+        tap = Tap(Connection("", server.name, over, address_of(server), "", {}, (), server_id), complain)
+        if problem:
+            tap.failed(problem)
+        storing = asyncio.create_task(tap.store_in(store))
+        try:
+            yield tap
+        finally:
+            tap.close()
+            await asyncio.wait([storing])
+
+
+async def _remembered(store: Store, server: Server) -> str:
+    """Saved without credentials, so that the page can branch and replay against it."""
+    if has_mark(address_of(server)):
+        return ""
+    where = (server.url, server.command, server.cwd)
+    if known := next(
+        (each for each in store.servers.all() if (each.url, each.command, each.cwd) == where), None
+    ):
+        return known.id
+    bare = Server(
+        store.servers.free_name(server.name),
+        server.url,
+        (),
+        server.ca_file,
+        command=server.command,
+        cwd=server.cwd,
+    )
+    return (await store.servers.save(bare)).id
