@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from inspector.model import Connection, Conversation, Finding, Round
 from inspector.protocol.derived import derived
-from inspector.rules import asks, content, errors, flow, forms, lists, results, sampling, sdks, urls
+from inspector.rules import asks, clients, content, errors, flow, forms, lists, results, sampling, sdks, urls
 from inspector.rules.subjects import Exchange
 
 ROUND_RULES = (
@@ -20,6 +20,7 @@ ROUND_RULES = (
     *sampling.RULES,
     *flow.RULES,
     *sdks.RULES,
+    *clients.RULES,
 )
 CONNECTION_RULES = lists.RULES
 

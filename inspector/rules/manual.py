@@ -3,7 +3,20 @@
 import sys
 from collections.abc import Iterable
 
-from inspector.rules import asks, content, errors, flow, forms, lists, results, sampling, sdks, tries, urls
+from inspector.rules import (
+    asks,
+    clients,
+    content,
+    errors,
+    flow,
+    forms,
+    lists,
+    results,
+    sampling,
+    sdks,
+    tries,
+    urls,
+)
 from inspector.rules.rule import MOST_FINDINGS, Rule
 from inspector.rules.subjects import MOST_ENTRIES
 
@@ -15,6 +28,7 @@ SECTIONS: dict[str, Iterable[Rule]] = {
     "Sampling": sampling.RULES,
     "Rounds and state": flow.RULES,
     "Lists": lists.RULES,
+    "Another client, seen through the proxy or in an import": clients.RULES,
     "Errors explained": sdks.RULES,
     "Found by a second try": tries.RULES,
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from inspector import diff
 from inspector.model import Ask, Call, Connection, Conversation, Round
 from inspector.protocol.reading import Outcome, outcome, sent, server_request, unbatched
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
@@ -15,7 +16,7 @@ MOST_ENTRIES = 200
 
 
 def pointer_to(*path: str | int) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+    return diff.pointer_to(path)
 
 
 def quoted(value: Json) -> str:

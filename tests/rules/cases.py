@@ -4,6 +4,7 @@ import base64
 from dataclasses import replace
 
 from inspector.model import Conversation, Edit, Http, Round, new_id
+from inspector.observing.linker import Sighting, conversations_in
 from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.revisions import META_CAPABILITIES, MODERN
 from inspector.wire.jsontext import RepeatedKeys, dump
@@ -79,6 +80,23 @@ def failing(code, message="No", **more):
 def again(answer, second=None, first=None, **settings):
     first = first or NAME
     return call(asks(q=first), asks(q=second or first), params={"inputResponses": {"q": answer}}, **settings)
+
+
+def retried(issued="s", request_id=2, client="editor", **changed):
+    """Another client's call and retry, which is correct but for `changed`."""
+    good = {"name": "t", "requestState": issued, "inputResponses": {"q": accept(name="Ada")}}
+    frames = (
+        *exchange("tools/call", {"name": "t"}, asks(issued, q=NAME)),
+        *exchange(
+            "tools/call", {k: v for k, v in (good | changed).items() if v is not ...}, done(), request_id
+        ),
+    )
+    *_, found = conversations_in(map(Sighting, frames), connection_of())
+    return replace(found, connections=tuple(replace(each, client=client) for each in found.connections))
+
+
+def of_clients(pointer, **changed):
+    return pointer, [retried(**changed)], [retried(), retried(...), retried(client="", **changed)]
 
 
 def state(value):
@@ -566,5 +584,15 @@ CASES = {
         [listed({"tools": []}, hints={"ttlMs": 0})],
         [listed({"tools": []}), listed({"tools": []}, hints={}, revision=OLD)],
     ),
+    "client-state-changed": of_clients("/params/requestState", requestState="S"),
+    "client-state-dropped": of_clients("/params", requestState=...),
+    "client-state-invented": of_clients("/params/requestState", issued=..., requestState="s"),
+    "client-state-unknown": of_clients("/params/requestState", name="other"),
+    "client-id-reused": of_clients("/id", request_id=1),
+    "client-ask-unanswered": of_clients("/params/inputResponses", inputResponses={}),
+    "client-answer-invalid": of_clients(
+        "/params/inputResponses/q/content/name", inputResponses={"q": accept(name=1)}
+    ),
+    "client-arguments-changed": of_clients("/params/arguments", arguments={"n": 1}),
     "list-input-required": ("/result/resultType", [listed(asks("s"))], [listed({"tools": []})]),
 }
