@@ -43,6 +43,16 @@ def proxy(options: ServerOptions, port: int | None) -> None:
     click.get_current_context().exit(asyncio.run(run()))
 
 
+for option in proxy.params:
+    if isinstance(option, click.Option) and option.name in (
+        "protocol",
+        "capabilities",
+        "timeout",
+        "max_time",
+    ):
+        option.hidden = True
+
+
 def _named(options: ServerOptions) -> Server:
     """Only a saved name needs the database, so a damaged one does not stop the traffic."""
     if options.command or "://" in (options.target or "://"):

@@ -6,11 +6,10 @@ from typing import Literal
 from inspector.model import Branch
 from inspector.protocol import essence
 from inspector.protocol.reading import outcome
-from inspector.protocol.revisions import INVALID_PARAMS, MODERN
+from inspector.protocol.revisions import INVALID_PARAMS, MODERN, OLD_NOT_FOUND
 from inspector.protocol.summary import clip, heard, question
 from inspector.wire.jsontext import JsonObject, as_object
 
-_OLD_NOT_FOUND = -32002
 _FIRST_WITH_STRUCTURED_CONTENT = "2025-06-18"
 
 
@@ -40,7 +39,7 @@ def ending(branch: Branch, beside: Branch) -> Ending:
         return Ending("result", {"result": result}, "a tool error" if got.tool_failed else "a result", said)
     if got.status == "error":
         error = as_object(essence.without_meta(got.error))
-        if theirs == MODERN != ours and error.get("code") == _OLD_NOT_FOUND:
+        if theirs == MODERN != ours and error.get("code") == OLD_NOT_FOUND:
             error["code"] = INVALID_PARAMS
         return Ending("error", {"error": error}, "an error", said)
     stopped = got.failure in ("cancelled", "interrupted")

@@ -7,7 +7,7 @@ from inspector.diff import changes
 from inspector.mocking.tree import Node
 from inspector.model import Ask, Call
 from inspector.protocol.essence import without_meta
-from inspector.protocol.masking import could_be
+from inspector.protocol.masking import could_be, has_mark
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
 _COMPARED_CHARACTERS = 500
@@ -33,7 +33,11 @@ def choose(options: Sequence[Node], call: Call, responses: JsonObject, asks: Seq
             for ask, old, new in pairs
         )
 
-    return next((node for fits in (exactly, where_it_counts) for node in same_call if fits(node)), None)
+    fitting = next(filter(None, (list(filter(fits, same_call)) for fits in (exactly, where_it_counts))), [])
+    # A redacted answer fits anything, so it comes after one that is the same.
+    return min(
+        fitting, key=lambda node: (not node.round.edit("reply"), has_mark(dump(node.responses))), default=None
+    )
 
 
 def nearest(options: Sequence[Node], call: Call, responses: JsonObject) -> Node | None:

@@ -12,10 +12,11 @@ from inspector.model import Call, Conversation, Frame, Http
 from inspector.protocol import revisions
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import is_response, outcome, sent_in
 from inspector.protocol.summary import clip
-from inspector.wire.headers import encode_value
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
+from inspector.wire.headers import decode_value, encode_value
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, is_number
 
 _STATE_PREFIX = "mock:"
 _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}
@@ -53,6 +54,7 @@ class Mock:
             *listed,
         )
         self._entries = list({(entry.kind, entry.name): entry for entry in entries}.values())
+        self._tools = {entry.name: entry for entry in self._entries if entry.kind == "tool"}
 
     def reply(self, body: bytes, http: Http | None = None) -> Reply:
         frame = Frame("client", body)
@@ -64,7 +66,9 @@ class Mock:
                 raise _RefusalError(revisions.INVALID_REQUEST, "The message is not a JSON-RPC request.")
             if "id" not in message:
                 return Reply(b"", 202)
-            return self._respond(frame, _checked_meta(frame, http))
+            if not (isinstance(message["id"], str) or is_number(message["id"])):
+                raise _RefusalError(revisions.INVALID_REQUEST, "A request's id is a string or a number.")
+            return self._respond(frame, _checked_meta(frame, http, self._tools))
         except _RefusalError as refusal:
             return Reply(
                 _encoded({"jsonrpc": "2.0", "id": message.get("id"), "error": refusal.error}), refusal.status
@@ -121,7 +125,7 @@ class Mock:
         )
 
 
-def _checked_meta(frame: Frame, http: Http | None) -> JsonObject:
+def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> JsonObject:
     """Refuses what a real server would, so that a client's author hears of it."""
     call = sent_in([frame]).call
     meta = as_object(as_object(frame.message.get("params")).get("_meta"))
@@ -136,8 +140,13 @@ def _checked_meta(frame: Frame, http: Http | None) -> JsonObject:
             raise _RefusalError(revisions.INVALID_PARAMS, f"The request's _meta lacks {name}.", 400)
     mirrored = {"MCP-Protocol-Version": revisions.MODERN, "Mcp-Method": call.method}
     mirrored |= {"Mcp-Name": call.target} if call.method in revisions.CALL_METHODS else {}
-    for name, value in mirrored.items() if http else ():
-        if http and http.header(name) not in (value, encode_value(value), encode_value(value, always=True)):
+    if call.method == "tools/call" and call.target in tools:
+        mirrored |= {
+            name: decode_value(value)
+            for name, value in param_headers(tools[call.target].schema, call.arguments)
+        }
+    for name, value in mirrored.items():
+        if http and decode_value(http.header(name)) != value:
             raise _RefusalError(
                 revisions.HEADER_MISMATCH, f"The header {name} must be {clip(encode_value(value), 200)}."
             )

@@ -1,11 +1,12 @@
 """A recorded round as revision 2026-07-28 would have it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from inspector.model import Ask, Connection, Round
 from inspector.protocol import essence
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.revisions import LEGACY
+from inspector.protocol.revisions import INVALID_PARAMS, LEGACY, OLD_NOT_FOUND
 from inspector.wire.jsontext import ABSENT, JsonObject, as_object
 
 CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
@@ -24,11 +25,11 @@ def asks_of(round: Round) -> dict[str, Ask]:
     }
 
 
-def responses_of(round: Round, parent: Round | None) -> JsonObject:
-    asks = asks_of(parent) if parent else {}
-    return {
-        asks[key].key if key in asks else key: each for key, each in as_object(sent(round).responses).items()
-    }
+def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> JsonObject:
+    """Under the keys of the asks as they are served."""
+    recorded = outcome(parent).asks if parent else ()
+    keys = {old.key: new.key for old, new in zip(recorded, served, strict=False)}
+    return {keys.get(key, key): each for key, each in as_object(sent(round).responses).items()}
 
 
 def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
@@ -42,4 +43,6 @@ def response_of(round: Round, connection: Connection, method: str) -> JsonObject
     if got.status == "complete" and connection.revision in LEGACY and not round.edit("reply"):
         added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})
         return message | {"result": added | got.result}
+    if got.error.get("code") == OLD_NOT_FOUND and not round.edit("reply"):
+        return message | {"error": got.error | {"code": INVALID_PARAMS}}
     return message

@@ -22,6 +22,7 @@ from inspector.protocol.revisions import CALL_METHODS
 from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
 
 _CANDIDATES = 200
+_SESSIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -199,7 +200,12 @@ class Linker:
         return [Growth(call.round, (frame,), call.connection)]
 
     def _context(self, seen: Sighting) -> Context:
-        return self._contexts.setdefault(seen.session, Context(self._template))
+        # Many clients never end their sessions, so the one that was used longest ago is forgotten.
+        known = self._contexts.pop(seen.session, None)
+        self._contexts[seen.session] = known or Context(self._template)
+        if len(self._contexts) > _SESSIONS:
+            del self._contexts[next(iter(self._contexts))]
+        return self._contexts[seen.session]
 
 
 def _key(kind: str, seen: Sighting, value: Json = None) -> Hashable:

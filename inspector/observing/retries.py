@@ -24,6 +24,8 @@ class _Waiting:
     round: Round
     peer: Hashable
     answered: bool = False
+    # Another retry fitted it as well as the round that it was given.
+    tied: bool = False
 
 
 class Retries:
@@ -58,11 +60,11 @@ class Retries:
         best = max(fits.values())
         equals = [each for each, fit in fits.items() if fit == best]
         chosen = next((each for each in equals if each.peer == peer), equals[0])
-        chosen.answered = True
+        chosen.answered = chosen.answered or best.state or best.no_state or not outcome(chosen.round).asks
+        for each in equals if len(equals) > 1 else ():
+            each.tied = True
         proved = request.state is not ABSENT and best.state
-        return Link(
-            chosen.round, guessed=len(equals) > 1 or not (proved or (best.no_state and best.arguments))
-        )
+        return Link(chosen.round, guessed=chosen.tied or not (proved or (best.no_state and best.arguments)))
 
     def _newest(self, group: Hashable) -> list[_Waiting]:
         return list(islice(reversed(self._groups.get(group, {})), _CANDIDATES))

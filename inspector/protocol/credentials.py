@@ -15,8 +15,8 @@ _HIDDEN_ANYWAY = 12
 
 def masker_for(server: Server) -> Masker:
     in_command = [secret for _, secrets in _arguments(server.command) for secret in secrets]
-    in_env_urls = [secret for _, value in server.env for secret in _in_url(value)]
-    in_request = (*header_secrets(server.headers), *_in_url(server.url))
+    in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
+    in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
     masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.resolved))
     # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.
     url = mask_url(server.url)
@@ -60,10 +60,10 @@ def _arguments(command: Sequence[str]) -> Iterator[tuple[str, list[tuple[str, st
                 header_secrets(((assigned[1], assigned[2]),)),
             )
         else:
-            yield mask_url(argument), _in_url(assigned[2] if assigned else argument)
+            yield mask_url(argument), secrets_in_url(assigned[2] if assigned else argument)
 
 
-def _in_url(text: str) -> list[tuple[str, str]]:
+def secrets_in_url(text: str) -> list[tuple[str, str]]:
     with suppress(ValueError):
         return url_secrets(text) if "://" in text else []
     return []

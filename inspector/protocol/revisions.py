@@ -22,6 +22,8 @@ INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_REVISION = -32022
+# What the legacy revisions give for an unknown resource.
+OLD_NOT_FOUND = -32002
 
 
 def status_for(code: object) -> int:

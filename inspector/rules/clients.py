@@ -1,6 +1,7 @@
 """Rules on the retries of another client. The inspector's own departures are deliberate, and exempt."""
 
 from collections.abc import Callable, Iterator
+from os.path import commonprefix
 
 from inspector.model import Round
 from inspector.protocol.masking import has_mark
@@ -34,7 +35,14 @@ def _of_a_retry(check: Callable[[Exchange, Round], Iterator[Breach]]) -> Check[E
 def state_changed(seen: Exchange, parent: Round) -> Iterator[Breach]:
     issued, echoed = outcome(parent).state, sent(seen.round).state
     if ABSENT not in (issued, echoed) and not same(issued, echoed):
-        yield Breach(f"The client changed requestState from {quoted(issued)} to {quoted(echoed)}.", _STATE)
+        if isinstance(issued, str) and isinstance(echoed, str):
+            shared = len(commonprefix([issued, echoed]))  # noqa: RUF071 - characters are meant
+            start = max(shared - 10, 0)
+            issued, echoed = (("…" if start else "") + each[start:] for each in (issued, echoed))
+        yield Breach(
+            f"The client seems to have changed requestState from {quoted(issued)} to {quoted(echoed)}.",
+            _STATE,
+        )
 
 
 @rule(

@@ -11,7 +11,7 @@ from starlette.types import Send
 from inspector.model import Frame, Server
 from inspector.protocol.reading import is_response
 from inspector.protocol.revisions import status_for
-from inspector.serving.listening import PATH
+from inspector.serving.listening import PATH, bad_gateway
 from inspector.serving.shared_process import SharedProcess, Stream
 from inspector.wire.jsontext import as_object
 
@@ -53,7 +53,7 @@ class Bridge:
             return Response()
         process = await self._process(session)
         if not await process.ready() and process.failure:
-            return PlainTextResponse(process.failure.text, 502)
+            return bad_gateway(process.failure.text)
         if request.method == "POST" and not ("id" in frame.message and "method" in frame.message):
             process.tell(frame.body)
             return Response(status_code=202)
@@ -67,7 +67,7 @@ class Bridge:
     async def _process(self, session: str) -> SharedProcess:
         process = self._processes.pop(session, None)
         process = self._processes[session] = (
-            process if process and not process.failure else SharedProcess(self._server)
+            process if process and not process.failure else SharedProcess(self._server, bool(session))
         )
         if len(self._processes) > SESSIONS:
             await self._processes.pop(next(filter(None, self._processes))).close()
@@ -77,7 +77,7 @@ class Bridge:
 async def _relay(stream: Stream, headers: dict[str, str], legacy: bool, send: Send) -> Response | None:
     first = None if stream.listens and legacy else await stream.messages.get()
     if first and first.failure:
-        return PlainTextResponse(first.text, 502)
+        return bad_gateway(first.text)
     if first and is_response(first.message):
         status = 200 if legacy else status_for(as_object(first.message.get("error")).get("code"))
         return Response(first.body, status, headers, "application/json")

@@ -1,8 +1,8 @@
 """Watches the requests and responses of an ASGI app, and changes nothing in them."""
 
 import zlib
-from collections.abc import Hashable
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Hashable, Iterable
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,17 +11,21 @@ from inspector.limits import MESSAGE_BYTES
 from inspector.model import Frame, Headers, Http, failure_frame
 from inspector.observing.linker import Sighting
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, url_secrets
+from inspector.serving.listening import OWN_FAILURE
 from inspector.serving.tap import Tap
 from inspector.transports.http_client import is_event_stream
 from inspector.wire.sse import EventReader
+
+_CREDENTIALS = 64
 
 
 def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
     # HTTP+SSE names a session by the address that its stream gives for posting.
     endpoints: set[str] = set()
+    credentials = _Credentials(configured)
 
     async def watching(scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = _Exchange(Request(scope), tap, configured, endpoints)
+        exchange = _Exchange(Request(scope), tap, credentials, endpoints)
 
         async def watched_receive() -> Message:
             message = await receive()
@@ -41,9 +45,25 @@ def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
     return watching
 
 
-@lru_cache(64)
-def _masker(secrets: tuple[tuple[str, str], ...]) -> Masker:
-    return Masker(secrets)
+class _Credentials:
+    """Those seen lately, as state may still hold a token that has since been refreshed."""
+
+    def __init__(self, configured: Masker) -> None:
+        self._configured = self._masker = configured
+        self._labels: dict[tuple[str, str], str] = {}
+        self._counts = Counter[str]()
+
+    def masker(self, in_use: Iterable[tuple[str, str]]) -> Masker:
+        if new := [each for each in dict.fromkeys(in_use) if each not in self._labels]:
+            for name, value in new:
+                self._counts[name] += 1
+                self._labels[name, value] = (
+                    name if self._counts[name] == 1 else f"{name}.{self._counts[name]}"
+                )
+            self._labels = dict(list(self._labels.items())[-_CREDENTIALS:])
+            seen = ((label, value) for (_, value), label in self._labels.items())
+            self._masker = Masker((*self._configured.secrets, *seen))
+        return self._masker
 
 
 def _text(headers: list[tuple[bytes, bytes]]) -> Headers:
@@ -51,8 +71,8 @@ def _text(headers: list[tuple[bytes, bytes]]) -> Headers:
 
 
 class _Exchange:
-    def __init__(self, request: Request, tap: Tap, configured: Masker, endpoints: set[str]) -> None:
-        self._request, self._tap, self._configured, self._endpoints = request, tap, configured, endpoints
+    def __init__(self, request: Request, tap: Tap, credentials: _Credentials, endpoints: set[str]) -> None:
+        self._request, self._tap, self._credentials, self._endpoints = request, tap, credentials, endpoints
         self._target = request.scope["path"] + (
             f"?{query}" if (query := request.scope["query_string"].decode("latin-1")) else ""
         )
@@ -64,7 +84,7 @@ class _Exchange:
         self._head: Http | None = None
         self._unpack: zlib._Decompress | None = None
         self._received = 0
-        self._answered = self._abandoned = False
+        self._answered = self._abandoned = self._resumable = False
 
     def from_client(self, message: Message) -> None:
         if message["type"] == "http.disconnect":
@@ -107,7 +127,7 @@ class _Exchange:
                 failure_frame("interrupted", "The session ended before the call did."), session=self._session
             )
         # In a session, a reply can still come on another stream.
-        elif not (self._session and self._head and (is_event_stream(self._head) or self._head.status == 202)):
+        elif not (self._session and self._head and (self._resumable or self._head.status == 202)):
             self._tap.end(why, exchange=self)
 
     def _begin(self, head: Http) -> None:
@@ -128,6 +148,7 @@ class _Exchange:
             self._answered = True
         elif is_event_stream(head):
             for event in self._events.feed(data):
+                self._resumable = self._resumable or "id" in dict(event.fields)
                 if dict(event.fields).get("event") == "endpoint":
                     self._session = endpoint = event.data.decode(errors="replace").strip()
                     self._endpoints.add(endpoint)
@@ -135,11 +156,13 @@ class _Exchange:
                     self._see(Frame("server", event.data, event=event.fields))
         else:
             self._body += data
-            if self._answered and head.status != 202:
+            if self._answered and head.header(OWN_FAILURE):
+                self._see(failure_frame("unreachable", self._body.decode(errors="replace")))
+            elif self._answered and head.status != 202:
                 self._see(Frame("server", bytes(self._body), http=head))
 
     def _see(self, frame: Frame) -> None:
         named = tuple(each for each in _text(self._request.scope["headers"]) if looks_secret(each[0]))
-        masker = _masker((*self._configured.secrets, *header_secrets(named), *url_secrets(self._target)))
+        masker = self._credentials.masker((*header_secrets(named), *url_secrets(self._target)))
         exchange = self if self._request.method == "POST" else None
         self._tap.see(Sighting(masker.hide_frame(frame), exchange, self._session, self._request.client))

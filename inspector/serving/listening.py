@@ -17,6 +17,8 @@ from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.transports.http_client import is_loopback
 
 PATH = "/mcp"
+# The header on a response that comes from the proxy itself, because the server gave none.
+OWN_FAILURE = "mrtr-proxy-failure"
 
 
 def listen(host: str, ports: Iterable[int]) -> socket.socket:
@@ -59,6 +61,10 @@ async def serving(app: ASGIApp, port: int) -> AsyncIterator[str]:
         finally:
             server.should_exit = True
             await asyncio.wait([running])
+
+
+def bad_gateway(sentence: str) -> PlainTextResponse:
+    return PlainTextResponse(sentence, 502, {OWN_FAILURE: "1"})
 
 
 async def whole_body(request: Request) -> bytes:

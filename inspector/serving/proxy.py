@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.errors import InputError
 from inspector.model import Server
-from inspector.protocol.credentials import masker_for
+from inspector.protocol.credentials import masker_for, secrets_in_url
 from inspector.protocol.masking import Masker, looks_secret
 from inspector.serving.bridge import Bridge
 from inspector.serving.http_tap import tapped
@@ -28,7 +28,7 @@ async def on_port(
 ) -> AsyncIterator[str]:
     """Gives the URL for the client. The server's variables must have been filled in."""
     async with (
-        tapping(folder, server, "http", complain) as tap,
+        tapping(folder, server, "http", _masker(server), complain) as tap,
         aclosing(Bridge(server) if server.command else Reverse(server)) as behind,
         serving(tapped(_until_the_client_leaves(behind), tap, _masker(server)), port) as url,
     ):
@@ -36,18 +36,16 @@ async def on_port(
 
 
 async def on_stdio(server: Server, folder: Path | None, complain: Callable[[str], None]) -> int:
-    async with tapping(folder, server, "stdio", complain) as tap:
+    async with tapping(folder, server, "stdio", _masker(server), complain) as tap:
         return await wrap(server, tap, _masker(server))
 
 
 def _masker(server: Server) -> Masker:
     # A client's config puts the server's credentials into the proxy's own environment.
-    inherited = (
-        each
-        for each in os.environ.items()
-        if server.command and looks_secret(each[0]) and each[0] not in ("PWD", "OLDPWD")
-    )
-    return Masker((*masker_for(server).secrets, *inherited))
+    inherited = os.environ.items() if server.command else ()
+    named = (each for each in inherited if looks_secret(each[0]) and each[0] not in ("PWD", "OLDPWD"))
+    in_urls = (secret for _, value in inherited for secret in secrets_in_url(value))
+    return Masker((*masker_for(server).secrets, *named, *in_urls))
 
 
 def _until_the_client_leaves(behind: Bridge | Reverse) -> ASGIApp:

@@ -4,11 +4,10 @@ from contextlib import aclosing
 
 import httpx
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
 from starlette.types import Send
 
 from inspector.model import Server
-from inspector.serving.listening import PATH
+from inspector.serving.listening import PATH, bad_gateway
 from inspector.transports.http_client import HttpClient, innermost_reason
 
 _HOP_BY_HOP = {
@@ -30,9 +29,7 @@ class Reverse:
         try:
             response = await self._http.passed_on(request.method, self._url(request), headers, body)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            refusal = PlainTextResponse(
-                f"The proxy could not reach the server: {innermost_reason(error)}.", 502
-            )
+            refusal = bad_gateway(f"The proxy could not reach the server: {innermost_reason(error)}.")
             await refusal(request.scope, request.receive, send)
             return
         async with aclosing(response):

@@ -2,14 +2,17 @@
 
 import asyncio
 import sys
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 from inspector.model import Frame, Server, new_id
 from inspector.protocol.messages import notification
-from inspector.protocol.reading import is_noise, is_response, unbatched
+from inspector.protocol.reading import is_noise, is_response, server_request, unbatched
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.transports.stdio import Stdio
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
+
+_REMEMBERED = 1000
 
 
 @dataclass(eq=False)
@@ -26,7 +29,11 @@ class Stream:
 
 
 class SharedProcess:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, one_client: bool) -> None:
+        self._one_client = one_client
+        # Cancelled requests, whose replies may still come.
+        self._given_up: deque[Stream] = deque(maxlen=_REMEMBERED)
+        self._backlog: deque[Frame] = deque(maxlen=_REMEMBERED)
         self.failure: Frame | None = None
         self._stdio = Stdio(server)
         self._streams: list[Stream] = []
@@ -45,25 +52,25 @@ class SharedProcess:
         self._stdio.write(body.replace(b"\r", b"").replace(b"\n", b"") + b"\n")
 
     def listen(self) -> Stream:
-        self._streams.append(stream := Stream())
+        self._open(stream := Stream())
         return stream
 
     def ask(self, request: Frame) -> Stream:
-        message = request.message
+        message, taken = request.message, (*self._streams, *self._given_up)
         params = as_object(message.get("params"))
         token = as_object(params.get("_meta")).get("progressToken", ABSENT)
         stream = Stream(
             message["id"], token, message["id"], token, message["method"] == "subscriptions/listen"
         )
-        if any(same(each.own_id, stream.id) for each in self._streams):
+        if any(same(each.own_id, stream.id) for each in taken):
             stream.own_id = new_id()
             message = message | {"id": stream.own_id}
-        if token is not ABSENT and any(same(each.own_token, token) for each in self._streams):
+        if token is not ABSENT and any(same(each.own_token, token) for each in taken):
             stream.own_token = new_id()
             message = message | {
                 "params": params | {"_meta": params["_meta"] | {"progressToken": stream.own_token}}
             }
-        self._streams.append(stream)
+        self._open(stream)
         self.tell(request.body if message is request.message else dump(message).encode())
         return stream
 
@@ -71,7 +78,13 @@ class SharedProcess:
         if stream in self._streams:
             self._streams.remove(stream)
             if cancel:
+                self._given_up.append(stream)
                 self.tell(notification("notifications/cancelled", {"requestId": stream.own_id}))
+
+    def _open(self, stream: Stream) -> None:
+        self._streams.append(stream)
+        while self._backlog:
+            stream.messages.put_nowait(self._backlog.popleft())
 
     def _arrived(self, frame: Frame) -> None:
         if frame.failure:
@@ -87,6 +100,9 @@ class SharedProcess:
 
     def _route(self, frame: Frame) -> None:
         if (stream := self._owner(frame.message)) is None:
+            # A server may ask for roots before the client has opened its GET stream.
+            if self._one_client and server_request(frame):
+                self._backlog.append(frame)
             return
         if not (same(stream.id, stream.own_id) and same(stream.token, stream.own_token)):
             frame = replace(frame, body=dump(_as_the_client_knows_it(frame.message, stream)).encode())
@@ -108,8 +124,10 @@ class SharedProcess:
                 (each for each in self._streams if same(each.own_token, params["progressToken"])), None
             )
         # Nothing says whose it is: the newest call gets it, or else the session's GET stream.
-        calls = (each for each in reversed(self._streams) if not each.listens)
-        return next(calls, None) or next((each for each in self._streams if each.id is ABSENT), None)
+        calls = [each for each in reversed(self._streams) if not each.listens]
+        if len(calls) > 1 and not self._one_client:
+            return None
+        return next(iter(calls), None) or next((each for each in self._streams if each.id is ABSENT), None)
 
 
 def _as_the_client_knows_it(message: JsonObject, stream: Stream) -> JsonObject:

@@ -9,7 +9,7 @@ from inspector.errors import InspectorError
 from inspector.model import Connection, Frame, Server, failure_frame
 from inspector.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.credentials import address_of
-from inspector.protocol.masking import has_mark
+from inspector.protocol.masking import Masker, has_mark
 from inspector.protocol.reading import sent
 from inspector.store import Store
 from inspector.wire.jsontext import ABSENT
@@ -67,17 +67,20 @@ class Tap:
 
 @asynccontextmanager
 async def tapping(
-    folder: Path | None, server: Server, over: str, complain: Callable[[str], None]
+    folder: Path | None, server: Server, over: str, masker: Masker, complain: Callable[[str], None]
 ) -> AsyncIterator[Tap]:
     """`over` is the transport that the client uses."""
     with ExitStack() as stack:
         store, server_id, problem = None, server.id, None
+        address = masker.hide_text(address_of(server))
+        # A name that was made from the command may hold the start of a secret.
+        name = server.name if server.id or address == address_of(server) else "recorded server"
         try:
             store = stack.enter_context(Store(folder))
-            server_id = server_id or await _remembered(store, server)
+            server_id = server_id or ("" if has_mark(address) else await _remembered(store, server))
         except InspectorError as error:
             problem = error
-        tap = Tap(Connection("", server.name, over, address_of(server), "", {}, (), server_id), complain)
+        tap = Tap(Connection("", name, over, address, "", {}, (), server_id), complain)
         if problem:
             tap.failed(problem)
         storing = asyncio.create_task(tap.store_in(store))
@@ -90,8 +93,6 @@ async def tapping(
 
 async def _remembered(store: Store, server: Server) -> str:
     """Saved without credentials, so that the page can branch and replay against it."""
-    if has_mark(address_of(server)):
-        return ""
     where = (server.url, server.command, server.cwd)
     if known := next(
         (each for each in store.servers.all() if (each.url, each.command, each.cwd) == where), None

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import threading
 from contextlib import suppress
 
@@ -23,20 +24,37 @@ class _PassingOn(Stdio):
         # A client that has gone closes our input too, and that ends the server.
         with suppress(OSError):
             while unwritten:
-                unwritten = unwritten[os.write(fd, unwritten) :]
+                try:
+                    unwritten = unwritten[os.write(fd, unwritten) :]
+                except BlockingIOError:
+                    select.select([], [fd], [])
         super().pipe_data_received(fd, data)
+
+    def line_too_long(self) -> None:
+        """It has been passed on, and is only not recorded."""
+
+
+def _read_input() -> bytes:
+    while True:
+        try:
+            return os.read(0, _CHUNK_BYTES)
+        except BlockingIOError:
+            select.select([0], [], [])
 
 
 async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
     """Until the server ends. Gives its exit code."""
     stdio, lines, ended = _PassingOn(server), LineReader(), asyncio.Event()
 
+    def see(frame: Frame) -> None:
+        tap.guarded(lambda: tap.see(Sighting(masker.hide_frame(frame))))
+
     def from_server(frame: Frame) -> None:
         if frame.failure:
-            tap.end(masker.hide_frame(frame))
             ended.set()
+            tap.guarded(lambda: tap.end(masker.hide_frame(frame)))
         else:
-            tap.see(Sighting(masker.hide_frame(frame)))
+            see(frame)
 
     def from_client(data: bytes) -> None:
         if not data:
@@ -44,7 +62,7 @@ async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
             return
         stdio.write(data)
         for line in filter(bytes.strip, lines.feed(data)):
-            tap.see(Sighting(masker.hide_frame(Frame("client", line))))
+            see(Frame("client", line))
         if lines.held > MESSAGE_BYTES:
             lines.flush()
 
@@ -55,7 +73,7 @@ async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
     def read() -> None:
         # A thread, because an event loop cannot wait on every kind of input, nor at all on Windows.
         with suppress(OSError, RuntimeError):
-            while data := os.read(0, _CHUNK_BYTES):
+            while data := _read_input():
                 loop.call_soon_threadsafe(from_client, data)
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(from_client, b"")

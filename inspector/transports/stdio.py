@@ -93,10 +93,13 @@ class Stdio(asyncio.SubprocessProtocol):
             lines = self._stdout.feed(data)
             if max(self._stdout.held, 0, *map(len, lines)) > MESSAGE_BYTES:
                 self._stdout.flush()
-                limit = f"the limit of {MESSAGE_BYTES // MIB} MiB"
-                self._fail(failure_frame("limit", f"The server wrote a line of more than {limit}."))
+                self.line_too_long()
                 return
             self._say_stdout(lines)
+
+    def line_too_long(self) -> None:
+        limit = f"the limit of {MESSAGE_BYTES // MIB} MiB"
+        self._fail(failure_frame("limit", f"The server wrote a line of more than {limit}."))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == _STDOUT:

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from inspector.errors import InputError
 
@@ -15,11 +16,18 @@ def is_token(name: str) -> bool:
     return _TOKEN.fullmatch(name) is not None
 
 
-def encode_value(value: str, always: bool = False) -> str:
+def encode_value(value: str) -> str:
     looks_encoded = value.startswith("=?base64?") and value.endswith("?=")
-    if _PLAIN.fullmatch(value) and not (looks_encoded or always):
+    if _PLAIN.fullmatch(value) and not looks_encoded:
         return value
     return f"=?base64?{base64.b64encode(value.encode(errors='surrogatepass')).decode()}?="
+
+
+def decode_value(value: str) -> str:
+    with suppress(ValueError):
+        if value.startswith("=?base64?") and value.endswith("?="):
+            return base64.b64decode(value[len("=?base64?") : -2]).decode(errors="surrogatepass")
+    return value
 
 
 def check_header(name: str, value: str) -> None:

@@ -16,7 +16,7 @@ from tests.support.scripted import error, http, redirect, tool
 
 pytestmark = pytest.mark.anyio
 
-HINTS = {"ttlMs": 0, "cacheScope": "private"}
+HINTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 async def connection_to(url, **settings):
@@ -94,7 +94,12 @@ async def test_bad_entries_leave_the_others(server):
         {"name": "b", "inputSchema": 1},
     ]
     server.on("tools/list", HINTS | {"tools": entries})
-    rules = ["list-entry-malformed", "list-entry-malformed", "tool-header-invalid"]
+    rules = [
+        "list-entry-malformed",
+        "list-entry-malformed",
+        "tool-header-invalid",
+        "tool-input-schema-invalid",
+    ]
     assert names_and_rules(await connection_to(server.url)) == (["a", "b"], rules)
 
 

@@ -116,3 +116,15 @@ async def test_a_malformed_reply_is_served_as_typed(recorded):
     mock = Mock([replace(recorded, rounds=(*recorded.rounds, with_reply(recorded.rounds[0], '{"oops')))])
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo", "_meta": META}}
     assert mock.reply(json.dumps(message).encode()).body == b'{"oops'
+
+
+async def test_runs_with_other_keys_merge_the_newest_wins_and_a_clients_own_error_is_left_out(tmp_path):
+    with scripted() as server:
+        replies = (asks(a=NAME), done("Old"), asks(b=NAME), done("Bob"), asks(c=NAME), done("New"))
+        server.on("tools/call", *replies, error(-32021, "Needs forms", 400))
+        async with recording(tmp_path, server.url) as client:
+            last = [await client.answer(await client.call(), name=name) for name in ("Ada", "Bob", "Ada")]
+            runs = [client.conversation(round) for round in (*last, await client.call())]
+    mock = Mock(runs[::-1])
+    asked = send(mock, name="echo")
+    assert [text(go_on(mock, asked, c=accept(name=name))) for name in ("Ada", "Bob")] == ["New", "Bob"]

@@ -19,7 +19,7 @@ from inspector.protocol.summary import heard
 from inspector.serving.proxy import on_port
 from inspector.store import Store
 from tests.support.processes import raw_stdio, running
-from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, done, http, notification, scripted
+from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -103,7 +103,9 @@ def test_around_a_command_bytes_and_the_exit_code_pass_and_secrets_are_not_store
         json.dumps(CALL | {"id": n, "params": each}).encode() + b"\r\n" for n, each in enumerate(calls)
     )
     ran = subprocess.run(
-        [*PROXY, "--data-dir", tmp_path, "--", *raw_stdio()], input=lines, capture_output=True
+        [*PROXY, "--data-dir", tmp_path, "--", *raw_stdio(), "hunter2-hunter2"],
+        input=lines,
+        capture_output=True,
     )
     assert ran.returncode == 7
     assert b"hunter2-hunter2" in ran.stdout
@@ -167,7 +169,7 @@ async def test_a_server_that_breaks_off_or_is_down_is_not_covered_up(server, cli
         with pytest.raises(httpx.RemoteProtocolError):
             await client.post(url, json=CALL)
         assert (await client.post(url, json=CALL)).status_code == 502
-    assert [each.rounds[0].live for each in stored(tmp_path)] == [False, False]
+    assert [outcome(each.rounds[0]).failure for each in stored(tmp_path)] == ["unreachable", "closed"]
 
 
 async def test_a_damaged_database_does_not_break_the_traffic(server, client, tmp_path):
@@ -195,3 +197,21 @@ def test_the_command_serves_this_machine_only(server):
         assert server.requests == []
         assert httpx.post(proxy.url, json=CALL, trust_env=False).status_code == 404
         assert (proxy.stop(), proxy.stderr()) == (130, "")
+
+
+async def test_in_front_of_stdio_a_late_reply_does_not_go_to_the_next_user_of_its_id(client, tmp_path):
+    async with proxied(tmp_path, command=raw_stdio()) as url:
+        async with client.stream("POST", url, json=CALL | {"params": {"name": "withdraw"}}) as response:
+            await anext(response.aiter_text())
+        for _ in range(3):
+            assert "pid" in (await client.post(url, json=CALL | {"params": {"name": "where"}})).text
+
+
+async def test_state_that_holds_a_refreshed_token_is_masked_and_still_links(server, client, tmp_path):
+    server.on("tools/call", asks("for first-token-1"), done())
+    retry = CALL | {"id": 2, "params": {"name": "echo", "requestState": "for first-token-1"}}
+    async with proxied(tmp_path, server.url) as url:
+        for message, token in ((CALL, "first-token-1"), (retry, "second-token-2")):
+            await client.post(url, json=message, headers={"Authorization": f"Bearer {token}"})
+    assert [(round.edits, round.guessed) for round in stored(tmp_path)[0].rounds] == [((), False)] * 2
+    assert not any(b"-token-" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
