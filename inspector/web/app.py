@@ -25,8 +25,10 @@ from inspector.web.routes import (
     exporting,
     history,
     importing,
+    other_clients,
     raw_request,
     replaying,
+    replies,
     sending,
     servers,
     traffic,
@@ -53,6 +55,8 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
         raw_request,
         traffic,
         conversations,
+        replies,
+        other_clients,
         replaying,
         checking,
         comparing,
@@ -73,20 +77,22 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     bench: Workbench = app.state.workbench
-    sweeping = asyncio.create_task(_sweep(bench.store))
+    sweeping = asyncio.create_task(_sweep(bench))
     async with bench.sessions:
         yield
         await bench.jobs.close()
+        await bench.mocks.close()
     sweeping.cancel()
     with suppress(asyncio.CancelledError):
         await sweeping
 
 
-async def _sweep(store: Store) -> None:
-    """Any process that shares the store may die in the middle of a round."""
+async def _sweep(bench: Workbench) -> None:
+    """Any process that shares the store may die in the middle of a round, or delete a conversation."""
     while True:
         try:
-            await store.recorder.close_abandoned()
+            await bench.mocks.stop_deleted()
+            await bench.store.recorder.close_abandoned()
         except InspectorError as error:
             logging.getLogger(__name__).debug("Could not close abandoned rounds: %s", error)
         await asyncio.sleep(_SWEEP_SECONDS)

@@ -13,6 +13,7 @@ from inspector.rules import round_findings
 from inspector.web.check_form import CHECKABLE
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page
+from inspector.web.reply_form import ReplyForm
 from inspector.web.round_form import RoundForm
 from inspector.web.views.branch_map import branch_map
 from inspector.web.views.cards import cards
@@ -42,6 +43,7 @@ def conversation_page(
     showing: Showing = Showing(),
     form: RoundForm | None = None,
     url: str | None = None,
+    reply: ReplyForm | None = None,
 ) -> Response:
     bench: Workbench = request.app.state.workbench
     leaf = conversation.newest_leaf(selected)
@@ -54,7 +56,9 @@ def conversation_page(
     report = stored_report(bench.store, conversation.id)
     check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
     labels = check.leaf_labels if check else {}
-    if form is None and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
+    if not (form or reply) and leaf.edit("reply") and outcome(leaf).waiting:
+        reply = ReplyForm(conversation, leaf, following=True)
+    if not (form or reply) and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
         form = RoundForm(conversation, leaf, resending=False)
         if pause and form.answers:
             _fill_in(form.answers, pause.known)
@@ -83,6 +87,9 @@ def conversation_page(
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected),
         form=form,
+        reply=reply,
+        mock=bench.mocks.running.get(conversation.id),
+        awaited=_awaited_client(conversation, leaf),
         replay=replay,
         check=check,
         checkable=call.method in CHECKABLE,
@@ -94,6 +101,14 @@ def conversation_page(
         state=state_pane(selected) if pane == "state" else None,
         findings=round_findings(conversation, selected),
         can_continue=outcome(selected).waiting,
+    )
+
+
+def _awaited_client(conversation: Conversation, leaf: Round) -> str:
+    """Only the proxy records another client with a saved server; a file's client will never answer."""
+    connection = conversation.connection(leaf)
+    return (
+        connection.client if connection.server_id and outcome(leaf).waiting and not leaf.edit("reply") else ""
     )
 
 

@@ -34,6 +34,10 @@ def export_branch(conversation_id: str, round_id: str) -> str:
     return with_query("/export", id=conversation_id, round=round_id)
 
 
+def mock(conversation_id: str) -> str:
+    return f"{conversation(conversation_id)}/mock"
+
+
 def check(check_id: str) -> str:
     return f"/checks/{check_id}"
 

@@ -1,5 +1,6 @@
 """What all routes share: the store, the open sessions and the running calls."""
 
+import asyncio
 from contextlib import suppress
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from inspector.protocol.summary import Badge
 from inspector.store import Store
 from inspector.web.check_form import Subject
 from inspector.web.jobs import Jobs
+from inspector.web.mocks import Mocks
 from inspector.web.tool_changes import note_tools
 
 _TYPED_CALLS = 20
@@ -25,6 +27,9 @@ class Workbench:
         self.store = store
         self.sessions = Sessions(limits, watch_lists=True)
         self.jobs = Jobs(store)
+        self.mocks = Mocks(store)
+        # Held from looking for a written reply until it is stored, so that a double click saves once.
+        self.saving_reply = asyncio.Lock()
         # By server id: why the last try to connect failed.
         self.failures: dict[str, InspectorError] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
@@ -79,7 +84,7 @@ class Workbench:
     def stamp(self) -> str:
         """Differs whenever a page might."""
         versions = (self.store.database.version(), self.jobs.version, self.sessions.version, self._connects)
-        return ".".join(map(str, (self._run, *versions)))
+        return ".".join(map(str, (self._run, *versions, self.mocks.version)))
 
 
 async def _workbench(request: Request) -> Workbench:

@@ -89,6 +89,7 @@ async def test_no_get_has_an_effect(app, bench, user):
                     conversation_id="a" * 10,
                     round_id="a" * 10,
                     number="1",
+                    which="next",
                     check_id="a" * 10,
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}

@@ -49,4 +49,5 @@ async def delete(bench: Bench, posted: Posted, conversation_id: str) -> Response
     if conversation := bench.store.conversations.find(conversation_id):
         await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
     await bench.store.history.delete(conversation_id)
+    await bench.mocks.stop(conversation_id)
     return see(urls.with_query("/history", q=posted.get("q")))

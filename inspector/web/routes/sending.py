@@ -116,7 +116,10 @@ async def run_again(
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
     server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
-    draft, answers = rerun(conversation, replace(resend(conversation, round), id=draft_id(posted)))
+    edits = tuple(edit for edit in round.edits if edit.kind != "reply")
+    draft, answers = rerun(
+        conversation, replace(resend(conversation, round), id=draft_id(posted), edits=edits)
+    )
     return await _run(request, bench, server, draft, answers)
 
 

@@ -111,9 +111,11 @@ def _node(
         skipped = placed.number - parent.number - 1
         guessed = any(each.guessed for each in _back_to(conversation, round, parent.round))
         label = (
-            f"{skipped + 1} rounds" if skipped else clip(said(placed.first), int((step - 40) / _CHARACTER))
+            f"{skipped + 1} rounds" if skipped else clip(_said(placed.first), int((step - 40) / _CHARACTER))
         )
     ending = "waiting for your answer" if outcome(round).asks else clip(heard(round), 48)
+    if round.edit("reply"):
+        ending = f"edited: {clip(heard(round), 40)}"
     return Node(
         round,
         placed.number,
@@ -130,6 +132,13 @@ def _node(
         f"Round {placed.number}: {clip(said(round), 80) or 'call'} → {clip(heard(round), 120)}"
         + (" (link guessed)" if guessed else ""),
     )
+
+
+def _said(round: Round) -> str:
+    """The node shows that a reply is edited, which leaves the line to the answers."""
+    if not round.edit("reply"):
+        return said(round)
+    return said(replace(round, edits=tuple(edit for edit in round.edits if edit.kind != "reply")))
 
 
 def _back_to(conversation: Conversation, round: Round | None, ancestor: Round) -> Iterator[Round]:

@@ -62,6 +62,14 @@ class Card:
     broken_off: bool
 
     @property
+    def written(self) -> bool:
+        return bool(self.round.edit("reply"))
+
+    @property
+    def waits(self) -> bool:
+        return outcome(self.round).waiting
+
+    @property
     def guessed(self) -> bool:
         return any(round.guessed for round in self.rounds)
 
@@ -79,12 +87,16 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
     numbered = list(enumerate(branch[start:end], start + 1))
-    groups = groupby(numbered, lambda each: outcome(each[1]).state_only or each[1].id)
+    groups = groupby(numbered, lambda each: _shares_a_card(each[1]) or each[1].id)
     return Cards(
         [_card(conversation, list(steps), selected) for _, steps in groups],
         (start, branch[start - 1]) if start else None,
         (len(branch) - end, branch[end]) if end < len(branch) else None,
     )
+
+
+def _shares_a_card(round: Round) -> bool:
+    return outcome(round).state_only and not round.edit("reply")
 
 
 def _reach(branch: list[Round], position: int, direction: int) -> int:
@@ -100,7 +112,9 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
     rounds = [round for _, round in steps]
     first, round = rounds[0], selected if selected in rounds else rounds[-1]
     got, request, parent = outcome(round), sent(round), conversation.parent(round)
-    about = [] if round.live else [duration(sum(map(seconds, rounds)))]
+    about = (
+        ["never sent"] if round.edit("reply") else [] if round.live else [duration(sum(map(seconds, rounds)))]
+    )
     siblings = conversation.children(first.parent_id)
     if len(siblings) > 1:
         about.append(f"branch {siblings.index(first) + 1} of {len(siblings)}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from inspector.model import Connection, Server
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.web.mocks import RunningMock
 from inspector.web.views.listing import Row, rows
 from inspector.web.workbench import Workbench
 
@@ -32,6 +33,8 @@ class Shell:
     groups: list[EntryGroup]
     recent: list[Row]
     conversation_id: str
+    # Each running mock, with its conversation's name.
+    mocks: list[tuple[RunningMock, str]]
 
 
 def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversation_id: str) -> Shell:
@@ -52,6 +55,11 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         _groups(latest.connection, entry) if latest else [],
         rows(bench, bench.store.history.page(size=_RECENT).conversations),
         conversation_id,
+        [
+            (mock, served.name)
+            for mock in bench.mocks.running.values()
+            if (served := bench.store.conversations.find(mock.conversation_id))
+        ],
     )
 
 

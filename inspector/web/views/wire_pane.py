@@ -54,10 +54,12 @@ def _frame(round: Round, index: int, raw: bool) -> FrameView:
     invalid = isinstance(frame.json, Invalid)
     as_text_only = raw or invalid or frame.stderr or bool(frame.failure)
     elapsed = (frame.at - round.frames[0].at).total_seconds()
+    timing = f"+{duration(elapsed)}" if index else frame.at.strftime("%H:%M:%S UTC")
+    written = round.edit("reply")
     return FrameView(
         frame_title(frame),
-        f"+{duration(elapsed)}" if index else frame.at.strftime("%H:%M:%S UTC"),
-        _start_line(frame),
+        "" if written else timing,
+        "" if written else _start_line(frame),
         frame.http.headers if frame.http else frame.event or (),
         [] if as_text_only else JsonTree(f"{url}/json").whole(frame.json),
         frame.body[:_RAW_BYTES].decode(errors="backslashreplace") if as_text_only else "",
