@@ -64,7 +64,7 @@ def match_round(
 
     def same_key_and_params(ask: Ask) -> Recorded | None:
         return next(
-            (each for each in alike(ask) if each.ask.key == ask.key or not keyed(each.ask, ask)), None
+            (each for each in alike(ask) if each.ask.key == ask.key or _by_order(each.ask, ask)), None
         )
 
     def only_one_with_these_params(ask: Ask) -> Recorded | None:
@@ -112,8 +112,12 @@ def is_ignored(pointer: str, ignored: Sequence[str]) -> bool:
 
 
 def keyed(*asks: Ask) -> bool:
-    """The key of a server's own request is only a counter, so it tells nothing."""
-    return all(ask.request_id is ABSENT for ask in asks)
+    return all(ask.keyed for ask in asks)
+
+
+def _by_order(recorded: Ask, ask: Ask) -> bool:
+    """Look-alikes in two tasks may have lasting keys, so order is not the first thing to go by."""
+    return not keyed(recorded, ask) and not (recorded.in_task and ask.in_task)
 
 
 def _stands_for(recorded: Ask, ask: Ask) -> bool:

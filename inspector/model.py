@@ -293,6 +293,13 @@ class Ask:
     params: JsonObject
     # Set for a server's own request, which is answered by a JSON-RPC response and only once.
     request_id: Json = ABSENT
+    # It is answered by `tasks/update`, and only once.
+    in_task: bool = False
+
+    @property
+    def keyed(self) -> bool:
+        """Whether the same ask has this key in every run. Some servers give each task keys of its own."""
+        return self.request_id is ABSENT and not self.in_task
 
     @property
     def kind(self) -> AskKind:

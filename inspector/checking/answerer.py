@@ -90,5 +90,5 @@ class Answerer:
 def _identity(ask: Ask) -> str:
     """The wording may change when a question is repeated."""
     params = essence.of_ask(ask)
-    keyed = ask.key if ask.request_id is ABSENT else ""
+    keyed = ask.key if ask.keyed else ""
     return dump([keyed, ask.method, params.get("requestedSchema", as_object(params).get("messages"))])

@@ -67,8 +67,7 @@ def asked_in(round: Round) -> list[tuple[str, list[str]]]:
     """What it asks, without the wording, which often repeats an answer."""
     asks = outcome(round).asks
     return [
-        (ask.key if ask.request_id is ABSENT else ask.kind, list(as_object(ask.schema.get("properties"))))
-        for ask in asks
+        (ask.key if ask.keyed else ask.kind, list(as_object(ask.schema.get("properties")))) for ask in asks
     ]
 
 

@@ -104,11 +104,11 @@ def _of_answers(step: Step) -> Iterator[Try]:
         if ask.kind in ("form", "url"):
             yield Try("decline", ask.key, vary=_answering(at, {"action": "decline"}), ask=at)
             yield Try("cancel", ask.key, vary=_answering(at, {"action": "cancel"}), ask=at)
-        if ask.key in good and not got.by_reply:
+        if ask.key in good and not got.once:
             yield Try("left-out", ask.key, vary=_answering(at, ABSENT), ask=at)
         if ask.kind == "form" and as_object(good.get(ask.key)).get("action") == "accept":
             yield from _of_fields(at, ask, as_object(good[ask.key].get("content")))
-    if good and not got.by_reply:
+    if good and not got.once:
         yield Try("extra-key", vary=_adding({"mrtr-unknown-key": {"action": "decline"}}))
 
 
@@ -127,7 +127,7 @@ def _of_fields(at: int, ask: Ask, content: JsonObject) -> Iterator[Try]:
 
 
 def _early(later: Step | None, now: Step | None = None) -> Iterator[Try]:
-    native = later.answering if later and not outcome(later.asking).by_reply else None
+    native = later.answering if later and not outcome(later.asking).once else None
     due = {ask.key for ask in outcome(now.asking).asks} if now else set()
     given = as_object(sent(native).responses) if native else {}
     if answers := {key: each for key, each in given.items() if key not in due}:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from inspector.client.exchange import Exchange
 from inspector.errors import InspectorError
 from inspector.model import Frame, Round
+from inspector.protocol.reading import outcome
 from inspector.store.recorder import Recorder
 
 # Told of a round each time it has grown and been stored, with the frames that are new.
@@ -16,6 +17,10 @@ Watcher: TypeAlias = Callable[[Round, list[Frame]], None]
 
 # A server that asks several things at once sends them one by one.
 _MORE_ASKS_SECONDS = 0.03
+
+
+def _awaits_a_poll(round: Round) -> bool:
+    return outcome(round).task is not None and outcome(round).status == "running"
 
 
 class Recording:
@@ -31,22 +36,23 @@ class Recording:
             self._watcher(self.round, frames)
 
     async def add(self, frames: list[Frame], last: bool = False) -> None:
-        live = not (last or self.exchange.over)
-        self.round = replace(self.round, frames=(*self.round.frames, *frames), live=live)
+        grown = replace(self.round, frames=(*self.round.frames, *frames), live=True)
+        over = last or (self.exchange.over and not _awaits_a_poll(grown))
+        self.round = replace(grown, live=False) if over else grown
         await self._recorder.extend(self.round, frames)
         self.tell(frames)
 
     async def follow(self) -> None:
-        """Until the round is over, or the server waits for answers to its own requests."""
+        """Until the request is over, or the server waits for answers to its own requests."""
         while self.round.live:
             frames = await self.exchange.take()
             try:
                 if self.exchange.asks and not self.exchange.over:
                     await asyncio.sleep(_MORE_ASKS_SECONDS)
             finally:
-                asked = bool(self.exchange.asks)
+                paused = bool(self.exchange.asks) or self.exchange.over
                 await self.add([*frames, *self.exchange.drain()])
-            if asked:
+            if paused:
                 return
 
     def hold(self, when_over: Callable[[], None]) -> None:
@@ -56,7 +62,7 @@ class Recording:
             # If the conversation is deleted meanwhile, there is nothing to do but end the call.
             with suppress(InspectorError):
                 while self.round.live:
-                    await self.add(await self.exchange.take())
+                    await self.add(await self.exchange.take(), last=self.exchange.over)
             when_over()
 
         self._holding = asyncio.create_task(keep())

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
+from inspector.client.polling import poll, stop_polling
 from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
@@ -69,8 +70,7 @@ class Runner:
                 pause = min(max(pause * 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
             else:
                 pause = 0.0
-            # A round of replies names no call.
-            draft = following if following.call.method else replace(following, call=draft.call)
+            draft = replace(following, call=draft.call) if sent(round).replies else following
 
     async def _meet_precondition(self, draft: Draft) -> None:
         edit = next((edit for edit in draft.edits if edit.kind == "precondition"), None)
@@ -118,20 +118,27 @@ class Runner:
                 session.send(each, exchange)
             if not unseen:
                 await recording.follow()
+                await poll(session, recording, outcome(draft.parent).task if draft.parent else None)
         except asyncio.CancelledError as cancel:
-            exchange.put(_cancel_frame(cancel))
-            if recording.round.live:
-                await recording.add(exchange.drain())
+            await self._give_up(recording, _cancel_frame(cancel))
             raise
         except BaseException:
-            exchange.end()
+            recording.exchange.end()
             raise
         finally:
-            if exchange.over:
-                session.finish(exchange)
+            if recording.exchange.over:
+                session.finish(recording.exchange)
         if recording.round.live:
             self._hold(recording)
         return recording.round
+
+    async def _give_up(self, recording: Recording, why: Frame) -> None:
+        if recording.round.live and (task := outcome(recording.round).task):
+            await stop_polling(self._session, recording, task, why)
+            return
+        recording.exchange.put(why)
+        if recording.round.live:
+            await recording.add(recording.exchange.drain(), last=True)
 
     def _hold(self, recording: Recording) -> None:
         def over() -> None:

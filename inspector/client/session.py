@@ -12,7 +12,7 @@ from inspector.client.traffic import Traffic
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.model import Ask, Call, Connection, Draft, Edit, Frame, Server
-from inspector.protocol import messages
+from inspector.protocol import messages, tasks
 from inspector.protocol.credentials import masker_for
 from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
@@ -23,6 +23,7 @@ from inspector.wire.headers import check_header
 from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse
 
 _LARGEST_ID = 2**31
+_NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)
 
 
 class Session:
@@ -109,7 +110,7 @@ class Session:
         request = exchange.request
         # Over modern HTTP, closing the response has already said so.
         must_say = self._board.transport.shared or self.connection.revision in LEGACY
-        cancellable = request.id is not ABSENT and request.method not in ("initialize", "server/discover")
+        cancellable = request.id is not ABSENT and request.method not in _NOT_CANCELLED
         if must_say and cancellable and not exchange.replied:
             body = messages.notification("notifications/cancelled", {"requestId": request.id})
             self._board.tell(self._outgoing(body))

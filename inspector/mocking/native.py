@@ -13,13 +13,17 @@ CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def asks_of(round: Round) -> dict[str, Ask]:
-    """By recorded key. The id of a server's own request differs in each run, so its position is its key."""
+    """By recorded key. Where a key may differ in each run, the position takes its place."""
     got = outcome(round)
-    if not got.by_reply:
+    if not got.once:
         return {ask.key: ask for ask in got.asks}
     return {
         ask.key: replace(
-            ask, key=f"input-{number}", params=essence.without_ids(ask.params), request_id=ABSENT
+            ask,
+            key=f"input-{number}",
+            params=essence.without_ids(ask.params),
+            request_id=ABSENT,
+            in_task=False,
         )
         for number, ask in enumerate(got.asks, 1)
     }
@@ -35,11 +39,14 @@ def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> J
 def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
     """The JSON-RPC response; empty when the round has none."""
     got = outcome(round)
-    if got.by_reply:
+    if got.once and (got.asks or got.waiting):
         requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
         result = {"resultType": "input_required", "inputRequests": requests}
         return {"jsonrpc": "2.0", "id": sent(round).id or 1, "result": result}
     message = got.reply.message if got.reply else {}
+    if got.task and got.status in ("complete", "error"):
+        ending = {"result": got.result} if got.status == "complete" else {"error": got.error}
+        return {"jsonrpc": "2.0", "id": sent(round).id} | ending
     if got.status == "complete" and connection.revision in LEGACY and not round.edit("reply"):
         added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})
         return message | {"result": added | got.result}

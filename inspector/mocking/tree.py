@@ -62,7 +62,7 @@ class Tree:
         above = placed[round.parent_id] if round.parent_id else None
         call = (
             sent(round).call
-            if sent(round).call.method
+            if sent(round).makes_a_call
             else above.call
             if above
             else call_of(conversation, round)
@@ -97,5 +97,7 @@ class Tree:
 def _can_be_served(round: Round) -> bool:
     has_reply = outcome(round).reply or outcome(round).by_reply or round.edit("reply")
     if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not round.edit("reply"):
+        return False
+    if outcome(round).task and outcome(round).failure:
         return False
     return bool(has_reply) and all(edit.kind in _SERVED_EDITS for edit in round.edits)

@@ -195,7 +195,7 @@ class Linker:
         if not (last or self._every_frame):
             return []
         call.round = replace(call.round, frames=tuple(call.frames), live=not last)
-        if last and outcome(call.round).waiting and not outcome(call.round).by_reply:
+        if last and outcome(call.round).waiting and not outcome(call.round).once:
             self._retries.expect(call.round, (call.begun.session, call.begun.peer))
         return [Growth(call.round, (frame,), call.connection)]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from inspector.model import Ask
+from inspector.protocol.tasks import EXTENSION
 from inspector.wire.jsontext import JsonObject, as_object
 
 SWITCHES = {
@@ -11,6 +12,7 @@ SWITCHES = {
     "sampling": "Sampling",
     "sampling.tools": "Tools in sampling",
     "roots": "Roots",
+    f"extensions.{EXTENSION}": "Tasks",
 }
 
 

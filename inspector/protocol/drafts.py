@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 
-from inspector.model import Conversation, Draft, Edit, Round
+from inspector.model import Call, Conversation, Draft, Edit, Round
 from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.tasks import CANCEL
 from inspector.wire.jsontext import ABSENT, Json, as_object, same
 
 
 def retry(round: Round, responses: Json = ABSENT) -> Draft:
     """The correct next request after a round that needs input."""
     return Draft(sent(round).call, round.conversation_id, round, responses)
+
+
+def cancelling(round: Round) -> Draft:
+    """Ends the task that this round waits in."""
+    return Draft(Call(CANCEL, {}), round.conversation_id, round)
 
 
 def resend(conversation: Conversation, round: Round) -> Draft:
@@ -31,10 +37,10 @@ def with_edit(draft: Draft, edit: Edit) -> Draft:
 def with_departures_noted(draft: Draft) -> Draft:
     """Notes changed arguments, and answers left out or added, whoever made the draft."""
     asked = {ask.key for ask in outcome(draft.parent).asks} if draft.parent else set()
-    odd_keys = asked ^ as_object(draft.responses).keys()
+    odd_keys = set() if draft.call.method == CANCEL else asked ^ as_object(draft.responses).keys()
     if odd_keys and not any(edit.kind == "answers" for edit in draft.edits):
         draft = with_edit(draft, Edit("answers", sorted(odd_keys)))
-    if draft.parent is None or sent(draft.parent).replies:
+    if draft.parent is None or sent(draft.parent).replies or outcome(draft.parent).once:
         return draft
     before = sent(draft.parent).call.params
     if same(before, draft.call.params):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from inspector import __version__
 from inspector.model import Ask, Call, Connection, Draft, Headers
-from inspector.protocol import revisions
+from inspector.protocol import revisions, tasks
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import state_to_send
 from inspector.protocol.param_headers import param_headers
+from inspector.protocol.reading import outcome
 from inspector.wire.headers import encode_value
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse
 
@@ -66,6 +67,13 @@ def initialize(connection: Connection) -> Call:
 def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
     if raw := next((edit for edit in draft.edits if edit.kind == "raw"), None):
         return as_text(raw.value).encode(errors="backslashreplace")
+    if draft.parent and (task := outcome(draft.parent).task):
+        asked = tasks.UPDATE if outcome(draft.parent).asks else tasks.GET
+        method = tasks.CANCEL if draft.call.method == tasks.CANCEL else asked
+        responses = (
+            ({} if draft.responses is ABSENT else draft.responses) if method == tasks.UPDATE else ABSENT
+        )
+        return request(connection, request_id, task.call(method, responses))
     carried = {"inputResponses": draft.responses, "requestState": state_to_send(draft)}
     params = draft.call.params | {key: value for key, value in carried.items() if value is not ABSENT}
     log_level = {} if connection.revision in revisions.LEGACY else {revisions.META_LOG_LEVEL: "debug"}
@@ -103,6 +111,8 @@ def _mirrored(
     yield "Mcp-Method", encode_value(call.method)
     if call.method in revisions.CALL_METHODS:
         yield "Mcp-Name", encode_value(call.target)
+    if call.method in tasks.METHODS:
+        yield "Mcp-Name", encode_value(as_text(call.params.get("taskId")))
     if call.method == "tools/call" and (tool := catalog(connection).find("tool", as_listed(call.target))):
         yield from param_headers(tool.schema, call.arguments)
 

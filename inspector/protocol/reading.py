@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
+from inspector.protocol import tasks
 from inspector.protocol.derived import derived
+from inspector.protocol.tasks import Task
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_list, as_object, as_text, dump, same
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
@@ -20,8 +22,12 @@ class Sent:
     id: Json = ABSENT
     responses: Json = ABSENT
     state: Json = ABSENT
-    # It answered the server's own requests, so the call is that of an earlier round.
+    # It answered the server's own requests, or went on with a task, so the call is that of an earlier round.
     replies: bool = False
+
+    @property
+    def makes_a_call(self) -> bool:
+        return bool(self.call.method) and not self.replies
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Outcome:
     # For `malformed` and `failed`: what happened, in a sentence or two.
     problem: str = ""
     failure: Failure | None = None
+    task: Task | None = None
 
     @property
     def waiting(self) -> bool:
@@ -49,6 +56,11 @@ class Outcome:
     def by_reply(self) -> bool:
         """The asks are the server's own requests: they are answered within the call, and only once."""
         return bool(self.asks) and self.asks[0].request_id is not ABSENT
+
+    @property
+    def once(self) -> bool:
+        """It cannot be answered a second time, so a branch from here has to run from round 1."""
+        return self.by_reply or self.task is not None
 
     @property
     def tool_failed(self) -> bool:
@@ -80,10 +92,47 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
         message.get("id", ABSENT),
         params.get("inputResponses", ABSENT),
         params.get("requestState", ABSENT),
+        message.get("method") in tasks.METHODS,
     )
 
 
 def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
+    got = _of_request(frames, live)
+    task = tasks.task_of(frames, got.result)
+    return replace(_of_task(task, frames, live), task=task) if task else got
+
+
+def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
+    latest = tasks.latest_request(frames)
+    got, method = _of_request(latest, live), sent_in(latest).call.method
+    stopped = frames[-1] if frames[-1].failure else None
+    # Until it is polled again, a task is a round that waits and asks nothing.
+    unfinished = Outcome("running" if live else "input_required", got.reply)
+    if stopped:
+        resumable = stopped.failure == "interrupted" and (method != tasks.UPDATE or got.reply)
+        return unfinished if resumable else Outcome("failed", problem=stopped.text, failure=stopped.failure)
+    if got.status != "complete" and method in tasks.METHODS:
+        return got
+    if method == tasks.CANCEL or task.status == "cancelled":
+        problem = f"The task was cancelled. {task.message}".strip()
+        return Outcome("failed", got.reply, problem=problem, failure="cancelled")
+    if method != tasks.GET or task.status == "working":
+        return unfinished
+    if task.status == "completed" and isinstance(task.seen.get("result"), dict):
+        return Outcome("complete", got.reply, {"resultType": "complete"} | task.seen["result"])
+    if task.status == "failed" and isinstance(task.seen.get("error"), dict):
+        return Outcome("error", got.reply, error=task.seen["error"])
+    if task.status != "input_required" or not isinstance(requests := task.seen.get("inputRequests"), dict):
+        problem = "The task's status is unknown, or lacks its result, error or inputRequests."
+        return Outcome("malformed", got.reply, problem=problem)
+    # An update takes a while to show, so a question that it answered may still be listed.
+    answered = as_object(sent_in(frames).responses)
+    asks = (replace(_ask(key, as_object(each)), in_task=True) for key, each in requests.items())
+    open_asks = tuple(ask for ask in asks if ask.key not in answered)
+    return Outcome("input_required", got.reply, task.seen, asks=open_asks) if open_asks else unfinished
+
+
+def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
     request_id, frames = sent_in(frames).id, _last_attempt(frames)
     if reply := next((frame for frame in frames if is_reply(frame, request_id)), None):
         return _read_reply(reply)
@@ -103,10 +152,10 @@ def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
 
 def call_of(conversation: Conversation, round: Round) -> Call:
     """Replies, and messages that were broken on purpose, name no call, so a relative's stands in."""
-    if sent(round).call.method:
+    if sent(round).makes_a_call:
         return sent(round).call
     relatives = (*reversed(conversation.path(round)), *conversation.rounds)
-    return next((sent(each).call for each in relatives if sent(each).call.method), sent(round).call)
+    return next((sent(each).call for each in relatives if sent(each).makes_a_call), sent(round).call)
 
 
 def is_response(message: JsonObject) -> bool:

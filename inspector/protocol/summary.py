@@ -7,6 +7,7 @@ from typing import Literal
 from inspector.model import Ask, Branch, Edit, Round
 from inspector.protocol.derived import derived
 from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.tasks import CANCEL, GET
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump
 
 _EDIT_LABELS = {
@@ -41,6 +42,8 @@ def badge(round: Round) -> Badge:
         return Badge("isError", "bad") if got.tool_failed else Badge("complete", "ok")
     if got.status == "failed":
         return Badge("failed" if got.failure in ("closed", "limit") else str(got.failure), "bad")
+    if got.task and not got.asks and got.status != "malformed":
+        return Badge("task working" if round.live else "task paused", "")
     badges = {"input_required": Badge("input required", "ask"), "running": Badge("running", "")}
     return badges.get(got.status, Badge("malformed", "bad"))
 
@@ -60,7 +63,7 @@ def said(round: Round) -> str:
     if round.parent_id is None:
         return ", ".join(_brief(value) for value in as_object(request.call.arguments).values())
     if request.responses is ABSENT:
-        return "retry"
+        return {GET: "resume", CANCEL: "cancel"}.get(request.call.method, "retry")
     return ", ".join(map(answer_brief, as_object(request.responses).values())) or "left out"
 
 
@@ -72,6 +75,8 @@ def heard(round: Round) -> str:
         return f"{_error_code(got.error.get('code'))} {as_text(got.error.get('message'))}"
     if got.status == "complete":
         return result_text(got.result) or "complete"
+    if got.task and not (got.asks or got.problem):
+        return got.task.message or "the task is working"
     if got.waiting:
         return " ".join(map(question, got.asks)) or "state only"
     return got.problem or "running"

@@ -110,8 +110,8 @@ def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection, ve
         return "no server sent that reply"
     if edit.kind == "server":
         return "a replay goes to one server"
-    if edit.kind != "answers" and draft.parent and outcome(draft.parent).by_reply:
-        return "this server asks with requests of its own, so there is no retry to edit"
+    if edit.kind != "answers" and draft.parent and outcome(draft.parent).once:
+        return "this server asks in a task or with requests of its own, so there is no retry to edit"
     if edit.kind == "headers" and live.transport == "stdio":
         return "stdio has no headers"
     if edit.kind == "raw" and live.revision != was_on.revision:

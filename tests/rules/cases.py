@@ -149,7 +149,7 @@ CASES = {
         "/result/resultType",
         [
             call({"resultType": "incomplete"}),
-            call({"resultType": "task"}),
+            call({"resultType": "task"}, declared={}),
             call({"resultType": "stream"}, declared={"extensions": {"io.modelcontextprotocol/tasks": {}}}),
             call({"resultType": 7}, declared={"extensions": {"com.example/stream": {}}}),
         ],

@@ -1,0 +1,109 @@
+import asyncio
+
+import pytest
+
+from inspector.client.runner import SHUTDOWN
+from inspector.mocking.mock import Mock
+from inspector.model import Draft
+from inspector.protocol.drafts import cancelling, retry
+from inspector.protocol.reading import outcome
+from inspector.protocol.revisions import META_CAPABILITIES
+from inspector.protocol.summary import heard
+from inspector.protocol.tasks import EXTENSION, polls
+from inspector.replaying.replay import Replay
+from inspector.rules import round_findings
+from tests.mocking.test_mock import go_on, send, text
+from tests.support.records import accept, recording, tool_call
+from tests.support.scripted import asks, done, error, form
+
+pytestmark = pytest.mark.anyio
+
+NAME, AGE = form("Name?", name="string"), form("Age?", age="integer")
+ACK = {"resultType": "complete"}
+
+
+def task(status="working", result_type="complete", **more):
+    return {"resultType": result_type, "taskId": "t1", "status": status, "pollIntervalMs": 1, **more}
+
+
+def asking(**requests):
+    return task("input_required", inputRequests=requests)
+
+
+def script(server, *polled, first=()):
+    server.on("tools/call", *first, task(result_type="task"))
+    server.on("tasks/get", *polled)
+    server.on("tasks/update", ACK)
+    server.on("tasks/cancel", ACK)
+
+
+async def test_questions_in_a_task_are_rounds_also_after_one_before_it(server, client):
+    finished = task("completed", result=done("Welcome"))
+    script(server, task(), asking(k1=AGE), asking(k1=AGE), task(), finished, first=[asks("s", name=NAME)])
+    second = await client.answer(await client.call(), name="Ada")
+    last = await client.answer(second, age=36)
+    assert (heard(second), polls(second.frames), heard(last), polls(last.frames)) == ("Age?", 2, "Welcome", 3)
+    (update,) = server.received("tasks/update")
+    assert (update.params["inputResponses"], update.headers["Mcp-Name"]) == ({"k1": accept(age=36)}, "t1")
+    assert EXTENSION in update.params["_meta"][META_CAPABILITIES]["extensions"]
+    original = client.conversation(last)
+    assert [each for round in original.rounds for each in round_findings(original, round)] == []
+
+    script(server, asking(other=AGE), finished, first=[asks("s", name=NAME)])
+    assert (
+        await Replay(client.store, original).branch(client.session, original.branches()[0])
+    ).status == "passed"
+    mock = Mock([original])
+    asked = go_on(mock, send(mock, name="echo"), name=accept(name="Ada"))
+    assert text(go_on(mock, asked, **{"input-1": accept(age=36)})) == "Welcome"
+
+
+@pytest.mark.parametrize(
+    ("polled", "status", "said"),
+    [
+        (task("failed", error={"code": -32603, "message": "Oops"}), "error", "Oops"),
+        (task("cancelled", statusMessage="Too slow"), "failed", "The task was cancelled. Too slow"),
+        (task("completed"), "malformed", "lacks its result"),
+        (error(-32602, "No such task"), "error", "No such task"),
+        ([], "failed", "The connection broke"),
+    ],
+)
+async def test_how_a_task_can_end(server, client, polled, status, said):
+    script(server, polled)
+    round = await client.call()
+    assert (outcome(round).status, said in heard(round), round.live) == (status, True, False)
+
+
+async def test_the_servers_interval_is_kept_and_a_long_task_stops_at_the_limit(server, client):
+    script(server, task(pollIntervalMs=150), task(pollIntervalMs=3_600_000), task("completed", result=done()))
+    round = await client.call()
+    answered, asked_again = [frame.at for frame in round.frames][3:5]
+    assert (asked_again - answered).total_seconds() >= 0.14
+    assert "can be resumed" in heard(round)
+    assert heard(await client.send(retry(round))) == "Done"
+
+
+@pytest.mark.parametrize("reason", [None, SHUTDOWN])
+async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, client, tmp_path, reason):
+    script(server, task())
+    draft = Draft(tool_call())
+    running = asyncio.create_task(client.send(draft))
+    await asyncio.to_thread(server.received, "tasks/get", 2)
+    running.cancel(reason)
+    await asyncio.wait([running])
+    (round,) = client.store.conversations.get(draft.id).rounds
+    assert len(server.received("tasks/cancel")) == (reason is None)
+    assert (outcome(round).failure, outcome(round).state_only) == (
+        (None, True) if reason else ("cancelled", False)
+    )
+    if reason:
+        server.on("tasks/get", task("completed", result=done()))
+        async with recording(tmp_path, server.url) as later:
+            assert heard(await later.send(retry(round))) == "Done"
+        assert len(server.received("tools/call")) == 1
+
+
+async def test_a_task_that_waits_for_an_answer_can_be_cancelled(server, client):
+    script(server, asking(k=NAME))
+    last = await client.send(cancelling(await client.call()))
+    assert (outcome(last).failure, last.edits, len(server.received("tasks/cancel"))) == ("cancelled", (), 1)
