@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from inspector.mocking.native import response_of
-from inspector.model import Conversation, Edit, Frame, Http, Round, new_id
+from inspector.mocking.native import id_of, response_of
+from inspector.model import Conversation, Edit, Frame, Http, Round, new_id, now
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.wire.jsontext import dump
 
@@ -13,7 +13,7 @@ def reply_text(conversation: Conversation, round: Round) -> str:
     if round.edit("reply") and not outcome(round).reply:
         return round.frames[-1].text
     result = {"resultType": "complete", "content": [{"type": "text", "text": ""}]}
-    blank = {"jsonrpc": "2.0", "id": sent(round).id or 1, "result": result}
+    blank = {"jsonrpc": "2.0", "id": id_of(round), "result": result}
     method = call_of(conversation, round).method
     return dump(response_of(round, conversation.connection(round), method) or blank, 2)
 
@@ -28,9 +28,8 @@ def with_reply(round: Round, text: str, round_id: str = "") -> Round:
         if request and request[0].http
         else None
     )
-    reply = Frame("server", text.encode(errors="backslashreplace"), round.frames[0].at, head)
-    # An edit of an edit still names the recorded round.
-    edits = round.edits if round.edit("reply") else (*round.edits, Edit("reply", round.id))
-    return replace(
-        round, id=round_id or new_id(), frames=(*request, reply), edits=edits, live=False, replays=""
-    )
+    frames = (*request, Frame("server", text.encode(errors="backslashreplace"), http=head))
+    # It names the round that it was made from, even an edited one, whose answers then still lead on.
+    edits, at = (*(each for each in round.edits if each.kind != "reply"), Edit("reply", round.id)), now()
+    stamped = tuple(replace(each, at=at) for each in frames)
+    return replace(round, id=round_id or new_id(), frames=stamped, edits=edits, live=False, replays="")

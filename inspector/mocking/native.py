@@ -7,7 +7,7 @@ from inspector.model import Ask, Connection, Round
 from inspector.protocol import essence
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import INVALID_PARAMS, LEGACY, OLD_NOT_FOUND
-from inspector.wire.jsontext import ABSENT, JsonObject, as_object
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object
 
 CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
 
@@ -36,13 +36,18 @@ def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> J
     return {keys.get(key, key): each for key, each in as_object(sent(round).responses).items()}
 
 
+def id_of(round: Round) -> Json:
+    """A round of replies has no id of its own."""
+    return 1 if sent(round).id is ABSENT else sent(round).id
+
+
 def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
     """The JSON-RPC response; empty when the round has none."""
     got = outcome(round)
     if got.once and (got.asks or got.waiting):
         requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
         result = {"resultType": "input_required", "inputRequests": requests}
-        return {"jsonrpc": "2.0", "id": sent(round).id or 1, "result": result}
+        return {"jsonrpc": "2.0", "id": id_of(round), "result": result}
     message = got.reply.message if got.reply else {}
     if got.task and got.status in ("complete", "error"):
         ending = {"result": got.result} if got.status == "complete" else {"error": got.error}

@@ -21,7 +21,8 @@ def cancelling(round: Round) -> Draft:
 def resend(conversation: Conversation, round: Round) -> Draft:
     """A sibling that sends what this round sent."""
     call, parent = call_of(conversation, round), conversation.parent(round)
-    return Draft(call, conversation.id, parent, sent(round).responses, round.edits)
+    edits = tuple(edit for edit in round.edits if edit.kind != "reply")
+    return Draft(call, conversation.id, parent, sent(round).responses, edits)
 
 
 def state_to_send(draft: Draft) -> Json:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspector.mocking.editing import reply_text, with_reply
 from inspector.mocking.tree import Tree
-from inspector.model import Conversation, Draft, Edit, Frame, Round, new_id, now
+from inspector.model import Conversation, Draft, Edit, Frame, Round, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.messages import draft_body
@@ -64,11 +64,7 @@ class ReplyForm:
         return len(Tree([replace(self.conversation, rounds=rounds)]).named) == len(rounds)
 
     def written(self) -> Round:
-        base = self._next_request() if self.following else self.round
-        round, at = with_reply(base, self.text, self.id), now()
-        # It names the round that it was made from, even an edited one, whose answers then still lead on.
-        edits = (*(each for each in base.edits if each.kind != "reply"), Edit("reply", base.id))
-        return replace(round, edits=edits, frames=tuple(replace(each, at=at) for each in round.frames))
+        return with_reply(self._next_request() if self.following else self.round, self.text, self.id)
 
     def _next_request(self) -> Round:
         responses = self.answers.value if self.answers else ABSENT

@@ -116,10 +116,7 @@ async def run_again(
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
     server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
-    edits = tuple(edit for edit in round.edits if edit.kind != "reply")
-    draft, answers = rerun(
-        conversation, replace(resend(conversation, round), id=draft_id(posted), edits=edits)
-    )
+    draft, answers = rerun(conversation, replace(resend(conversation, round), id=draft_id(posted)))
     return await _run(request, bench, server, draft, answers)
 
 
