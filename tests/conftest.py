@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from tests.support.oauth import OAuthServer
 from tests.support.processes import running
 
 
@@ -20,6 +21,12 @@ def playground_url():
 def sdk_wizard_url():
     with running(sys.executable, "tests/servers/sdk_wizard.py", "--port", "0") as server:
         yield server.url
+
+
+@pytest.fixture(scope="session")
+def oauth_server():
+    with running(sys.executable, "tests/servers/oauth_server.py") as server:
+        yield OAuthServer(server.url)
 
 
 @pytest.fixture(autouse=True)

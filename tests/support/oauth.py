@@ -1,0 +1,44 @@
+"""The user and the test hooks of tests/servers/oauth_server.py.
+
+Its clients are `registered` (authorization code) and `machine` (client credentials); a secret is the id + `-secret`.
+"""
+
+from dataclasses import dataclass
+
+import httpx
+
+
+@dataclass
+class OAuthServer:
+    url: str
+
+    @property
+    def issuer(self):
+        return self.url.removesuffix("/mcp")
+
+    @property
+    def unbound_url(self):
+        """The same tools, with state that any user may present."""
+        return f"{self.issuer}/unbound/mcp"
+
+    def consent(self, authorization_url, user="alice"):
+        """Agree as `user`, or deny with None. Returns the callback URL that the browser would visit next."""
+        page = httpx.get(authorization_url, follow_redirects=True).raise_for_status()
+        return httpx.post(page.url, data={"user": user} if user else {}).headers["location"]
+
+    def expire(self, refresh_too=False):
+        httpx.post(
+            f"{self.issuer}/test/expire", params={"refresh": 1} if refresh_too else {}
+        ).raise_for_status()
+
+    def bearer(self, user):
+        """The value of an Authorization header of `user`, with every scope."""
+        return f"Bearer {httpx.post(f'{self.issuer}/test/token/{user}').json()}"
+
+    def secrets(self):
+        """Every token, code and client secret so far."""
+        return httpx.get(f"{self.issuer}/test/history").json()["secrets"]
+
+    def grants(self):
+        """The grant type of each token issued so far."""
+        return httpx.get(f"{self.issuer}/test/history").json()["grants"]
