@@ -1,8 +1,8 @@
 """An authorization server and the wizards that it protects, on the official SDK's auth support.
 
-/mcp binds `requestState` to the user, as the SDK does by default; /unbound/mcp does not. Both have `wizard`, and
-`admin_wizard`, whose retries need the scope `admin`. The consent page has a button for each user, and Deny.
-`tests/support/oauth.py` calls the hooks under /test.
+/mcp binds `requestState` to the user, as the SDK does by default; /unbound/mcp does not. Both have
+`wizard`, and `admin_wizard`, whose retries need the scope `admin`. The consent page has a button for each
+user, and Deny. `tests/support/oauth.py` calls the hooks under /test.
 """
 
 import json
@@ -125,8 +125,8 @@ async def consent(request):
     if request.method == "GET":
         buttons = "".join(f'<button name="user" value="{user}">Continue as {user}</button>' for user in USERS)
         return HTMLResponse(
-            f'<!doctype html><title>Consent</title><link rel="icon" href="data:,"><p>Allow {" ".join(scopes)}?</p>'
-            f'<form method="post">{buttons}<button>Deny</button></form>'
+            '<!doctype html><title>Consent</title><link rel="icon" href="data:,">'
+            f'<p>Allow {" ".join(scopes)}?</p><form method="post">{buttons}<button>Deny</button></form>'
         )
     del provider.consents[ticket]
     answer = {"error": "access_denied"}
@@ -224,7 +224,7 @@ class StepUp:
         async def receive_again():
             return unread.pop() if unread else await receive()
 
-        await self.app(scope, receive_again, send)
+        return await self.app(scope, receive_again, send)
 
 
 def is_admin_retry(body):

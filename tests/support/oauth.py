@@ -1,6 +1,7 @@
 """The user and the test hooks of tests/servers/oauth_server.py.
 
-Its clients are `registered` (authorization code) and `machine` (client credentials); a secret is the id + `-secret`.
+Its clients are `registered` (authorization code) and `machine` (client credentials).
+A client's secret is its id followed by `-secret`.
 """
 
 from dataclasses import dataclass
