@@ -25,7 +25,9 @@ EditKind: TypeAlias = Literal[
     "precondition",
     "reply",
 ]
-Precondition: TypeAlias = Literal["second use", "new connection", "restart", "second instance"]
+Precondition: TypeAlias = Literal[
+    "second use", "new connection", "restart", "second instance", "second identity"
+]
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
 # What a config says of an `${input:id}`: name, description, default, and whether it is a password.
 Input: TypeAlias = tuple[str, str, str | None, bool]

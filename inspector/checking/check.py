@@ -9,11 +9,11 @@ from inspector.checking.judging import Trial, judge
 from inspector.checking.replies import compatibility, crashed
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.tries import Try, tries_for
-from inspector.client.runner import Runner, cancel_held
+from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.venues import Venues
 from inspector.errors import InputError, UnreachableError
-from inspector.model import Branch, Call, Draft, Edit, Finding, Round, Server, new_id
+from inspector.model import Branch, Call, Draft, Edit, Finding, Precondition, Round, Server, new_id
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.drafts import resend, with_edit
 from inspector.protocol.reading import outcome
@@ -26,6 +26,12 @@ from inspector.store import Store
 from inspector.wire.jsontext import ABSENT, as_object
 
 BUDGET = 100
+# The tries that may need something from the user.
+_SUPPLIED: dict[str, Precondition] = {
+    "second-instance": "second instance",
+    "second-identity": "second identity",
+}
+_WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,17 @@ class Plan:
     second: Server | None = None
     # The most runs of the tool, the good one included.
     budget: int = BUDGET
+    # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
+    identity: Server | None = None
 
     @property
     def runs(self) -> int:
         """At most. Without a recording, only the good run will tell."""
         if self.recording is None:
             return self.budget
-        return min(self.budget, 1 + sum(map(_cost, tries_for(self.recording, self.other_tool))))
+        tries = tries_for(self.recording, self.other_tool)
+        possible = (each for each in tries if self.identity or each.name != "second-identity")
+        return min(self.budget, 1 + sum(map(_cost, possible)))
 
 
 def other_tool_for(call: Call, offered: Catalog, also_checked: Sequence[str] = ()) -> Entry | None:
@@ -71,7 +81,8 @@ class Check:
 
     async def run(self, session: Session) -> Report:
         """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
-        async with Venues(session.server, session.limits, self._plan.second) as self._venues:
+        venues = Venues(session.server, session.limits, self._plan.second, self._plan.identity)
+        async with venues as self._venues:
             try:
                 good, tries = await self._good_run()
             except asyncio.CancelledError:
@@ -81,8 +92,8 @@ class Check:
             self.report.planned, runs = 1 + len(tries), 1
             try:
                 for attempt in tries:
-                    if attempt.name == "second-instance":
-                        obstacle = self._venues.obstacle("second instance", good.connection)
+                    if attempt.name in _SUPPLIED:
+                        obstacle = self._venues.obstacle(_SUPPLIED[attempt.name], good.connection)
                         attempt = replace(attempt, obstacle=obstacle)
                     runs += _cost(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
@@ -134,6 +145,7 @@ class Check:
         try:
             session = await self._venues.start(attempt.start)
             answerer = Answerer(good, session.connection, Choices(), attempt)
+            own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
             branch = await self._run(
                 session, answerer.first(Draft(self._plan.call, good.conversation.id)), answerer
             )
@@ -143,7 +155,7 @@ class Check:
         if attempt.step and varied.id != answerer.varied:
             sentence = f"This run went another way than the good one: {clip(heard(branch.leaf), 160)}"
             return replace(_not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id)
-        control = await self._control(attempt, session, branch, varied)
+        control = own or await self._control(attempt, session, branch, varied)
         judgement = judge(Trial(attempt, good, branch, varied, answerer.looped, control))
         if attempt.name == "revision" and judgement.judged:
             self.report.compatibility[attempt.detail] = compatibility(branch, good)
@@ -181,6 +193,12 @@ class Check:
             findings=(rules.REVISION_FAILS.finding(Breach(sentence)),),
         )
 
+    async def _own_run(self, good: Branch, attempt: Try, session: Session) -> Round:
+        """The second identity alone, as far as the varied round. It shows if a refusal is about state."""
+        answerer = Answerer(good, session.connection, Choices(), replace(attempt, vary=lambda draft: draft))
+        first = attempt.vary(Draft(self._plan.call, good.conversation.id))
+        return (await self._run(session, first, answerer)).leaf
+
     async def _control(self, attempt: Try, session: Session, branch: Branch, varied: Round) -> Round | None:
         if attempt.name == "used-twice":
             return branch.conversation.children(varied.parent_id)[0]
@@ -194,7 +212,7 @@ class Check:
         last = (await (runner.run(draft, answerer) if answerer else runner.run(draft))).last
         conversation = self._store.conversations.get(last.conversation_id)
         branch = conversation.branch(conversation.round(last.id))
-        await cancel_held(session, last.id)
+        await runner.abandon(last)
         return branch
 
     def _add(self, result: Result) -> None:
@@ -203,7 +221,7 @@ class Check:
 
 
 def _cost(attempt: Try) -> int:
-    return 0 if attempt.obstacle else 2 if attempt.name in ("used-twice", "other-tool") else 1
+    return 0 if attempt.obstacle else 2 if attempt.name in _WITH_CONTROL else 1
 
 
 def _not_made(attempt: Try, reason: str) -> Result:

@@ -44,6 +44,7 @@ class Trial:
     varied: Round
     looped: bool = False
     # For `other-tool`: the same request without the state. For `used-twice`: the first use.
+    # For `second-identity`: where that identity's own run got to.
     control: Round | None = None
 
 
@@ -233,6 +234,18 @@ def _second_instance(trial: Trial) -> Judgement:
     return _should_go_on(trial, rules.STATE_NEEDS_INSTANCE, "on the second instance")
 
 
+def _second_identity(trial: Trial) -> Judgement:
+    if _went_on(trial):
+        return Judgement(
+            "It went on for the second identity with the first one's state.", rules.STATE_ANY_USER
+        )
+    assert trial.control
+    if not _went_on(replace(trial, varied=trial.control)):
+        sentence = f"The second identity does not get this far with its own state. {reaction(trial.control)}"
+        return Judgement(sentence, judged=False, round=trial.control)
+    return Judgement(reaction(trial.varied), judged=_went_on(trial) is False)
+
+
 def _revision(trial: Trial) -> Judgement:
     last = trial.branch.leaf
     native = trial.branch.connection.revision not in LEGACY
@@ -267,6 +280,7 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
     "new-connection": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_CONNECTION, "on a new connection"),
     "restart": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "after a restart"),
     "second-instance": _second_instance,
+    "second-identity": _second_identity,
     "capability": _without_capability,
     "revision": _revision,
 }

@@ -13,6 +13,7 @@ from inspector.protocol.drafts import state_to_send, with_edit
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip
+from inspector.protocol.tasks import SWITCH as TASKS
 from inspector.schema.examples import example
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
@@ -34,6 +35,7 @@ TryName: TypeAlias = Literal[
     "new-connection",
     "restart",
     "second-instance",
+    "second-identity",
     "capability",
     "revision",
 ]
@@ -157,6 +159,7 @@ def _of_state(good: Branch, step: Step, other_tool: Entry | None) -> Iterator[Tr
         yield Try("restart", vary=_after("restart"))
     else:
         yield Try("new-connection", vary=_after("new connection"))
+        yield Try("second-identity", vary=_after("second identity"))
     yield Try("second-instance", vary=_after("second instance"))
 
 
@@ -166,6 +169,9 @@ def _of_capabilities(good: Branch, steps: Sequence[Step]) -> Iterator[Try]:
     for step in steps:
         for switch in (switch for ask in outcome(step.asking).asks for switch in needed_by(ask)):
             needed.setdefault(switch, step.number)
+    for number, round in enumerate(good.rounds, 1):
+        if outcome(round).task and TASKS in declared:
+            needed.setdefault(TASKS, number)
     for switch, number in needed.items():
         # A client with no forms usually has no elicitation at all.
         unneeded = {"elicitation.url"} - needed.keys() if switch == "elicitation.form" else set()

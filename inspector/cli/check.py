@@ -29,6 +29,7 @@ from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 from inspector.traces.files import SUFFIX
 from inspector.transports.http_client import checked_url
+from inspector.wire.headers import parse_lines
 from inspector.wire.jsontext import JsonObject
 
 _FILE = click.Path(dir_okay=False)
@@ -54,6 +55,19 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--set", "fields", metavar="FIELD=VALUE", multiple=True, help="Fill this field in any form.")
 @click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
 @click.option(
+    "--as-header",
+    "identity_headers",
+    metavar="'NAME: VALUE'",
+    multiple=True,
+    help="A second identity, such as another user's Authorization.",
+)
+@click.option(
+    "--as-server",
+    "identity_server",
+    metavar="NAME",
+    help="A second identity: a saved server with the same URL.",
+)
+@click.option(
     "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."
 )
 @click.option("--yes", is_flag=True, help="Agree to the calls without being asked.")
@@ -73,6 +87,8 @@ def check(
     answers: tuple[str, ...],
     fields: tuple[str, ...],
     second: str | None,
+    identity_headers: tuple[str, ...],
+    identity_server: str | None,
     budget: int | None,
     yes: bool,
     strict: bool,
@@ -96,7 +112,8 @@ def check(
         checked_url(second)
     _prepare_files(junit, save, trace)
     kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
-    wanted = Wanted(names, kind, arguments, [] if trace is None else load_trace(trace), second, budget)
+    recordings, headers = [] if trace is None else load_trace(trace), parse_lines(identity_headers)
+    wanted = Wanted(names, kind, arguments, recordings, second, budget, headers, identity_server)
     answering = Answering(answers, fields, auto=True, attended=False)
     choices = CommandChoices(answering)
 
@@ -152,10 +169,11 @@ class _Run:
         server = self._options.server(self._store)
         if wanted.second and server.command:
             raise InputError("--second is for a URL. For a command, a second process is started anyway.")
+        saved = None if wanted.identity_server is None else self._store.servers.named(wanted.identity_server)
         async with Sessions(self._options.limits()) as sessions:
             session = await sessions.get(server)
             note_connection(session.connection)
-            plans = plans_for(wanted, session, self._choices)
+            plans = plans_for(wanted, session, self._choices, saved)
             ask_consent(plans, catalog(session.connection), consent)
             self._checks = list(map(self._check_of, plans))
             for each in self._checks:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from inspector.checking.check import BUDGET, Plan, other_tool_for
+from inspector.checking.identity import second_identity
 from inspector.cli import prompts
 from inspector.cli.choosing import CommandChoices
 from inspector.cli.terminal import Part, note
 from inspector.client.session import Session
 from inspector.errors import InputError
-from inspector.model import Branch, Call, Conversation
+from inspector.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.masking import marks_in
 from inspector.protocol.reading import call_of, outcome, sent
@@ -31,9 +32,13 @@ class Wanted:
     recordings: Sequence[Conversation]
     second: str | None
     budget: int | None
+    identity_headers: Headers
+    identity_server: str | None
 
 
-def plans_for(wanted: Wanted, session: Session, choices: CommandChoices) -> list[Plan]:
+def plans_for(wanted: Wanted, session: Session, choices: CommandChoices, saved: Server | None) -> list[Plan]:
+    """`saved` is the server that `identity_server` names."""
+    identity = second_identity(session.server, wanted.identity_headers, saved)
     offered = catalog(session.connection)
     calls: list[tuple[Call, Branch | None]]
     if wanted.recordings:
@@ -48,7 +53,7 @@ def plans_for(wanted: Wanted, session: Session, choices: CommandChoices) -> list
     plans = []
     for call, recording in calls:
         other = other_tool_for(call, offered, tools) if call.method == "tools/call" else None
-        plan = Plan(call, recording, choices, other, second, wanted.budget or BUDGET)
+        plan = Plan(call, recording, choices, other, second, wanted.budget or BUDGET, identity)
         # The live server may ask more than the recorded one did, and the number that is shown must hold.
         plans.append(plan if wanted.budget else replace(plan, budget=plan.runs))
     return plans
@@ -66,6 +71,8 @@ def ask_consent(plans: Sequence[Plan], offered: Catalog, given: bool) -> None:
         note(also, _hint(other.call({}), offered))
     if plans[0].second:
         note(f"  Retries also go to {plans[0].second.url}, with the same headers.")
+    if plans[0].identity:
+        note("  Some of the runs are made as the second identity.")
     if given:
         return
     if not prompts.possible():

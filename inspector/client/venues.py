@@ -18,11 +18,14 @@ STARTING_EDITS = ("capabilities", "revision")
 
 
 class Venues:
-    def __init__(self, server: Server, limits: Limits, second: Server | None = None) -> None:
+    def __init__(
+        self, server: Server, limits: Limits, second: Server | None = None, identity: Server | None = None
+    ) -> None:
         """Takes servers as a session has them, with their variables filled in."""
         self._server = server
         self._limits = limits
         self._second = second
+        self._identity = identity
         self._open: dict[str, Session] = {}
 
     async def __aenter__(self) -> Self:
@@ -50,12 +53,17 @@ class Venues:
             return "only a stdio server can be restarted"
         if precondition == "second instance" and not (self._server.command or self._second):
             return "it needs the URL of a second instance"
+        if precondition == "second identity" and not self._identity:
+            return "it needs a second identity"
         return ""
 
     async def move(self, session: Session, precondition: Precondition) -> Session:
         """The session on which a round with this precondition is sent."""
         if precondition == "second instance":
             return await self._session(precondition, self._second or self._server)
+        if precondition == "second identity":
+            assert self._identity
+            return await self._session(precondition, self._identity)
         key = next((key for key, each in self._open.items() if each is session), precondition)
         if self._open.pop(key, None):
             await session.close()

@@ -83,6 +83,13 @@ STATE_UNBOUND = Rule(
     "Put the tool's name and a digest of its arguments in the protected state, and compare them.",
     _STATE,
 )
+STATE_ANY_USER = Rule(
+    "state-any-user",
+    "warning",
+    "State that was issued to one identity is accepted from another.",
+    "Put the authenticated user in the protected state, and compare it with the user of the retry.",
+    _STATE,
+)
 STATE_REUSABLE = Rule(
     "state-reusable",
     "info",

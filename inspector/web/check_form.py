@@ -1,9 +1,10 @@
 """The consent step of a check: what will run, how often, and where."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.checking.check import BUDGET, Plan, other_tool_for
+from inspector.checking.identity import second_identity
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.model import Branch, Call, Server, new_id
@@ -13,6 +14,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip
 from inspector.transports.http_client import checked_url
 from inspector.web.posted import draft_id
+from inspector.wire.headers import parse_lines
 from inspector.wire.jsontext import as_object, dump
 
 CHECKABLE = ("tools/call", "prompts/get", "resources/read")
@@ -38,7 +40,7 @@ class Subject:
 
 
 class CheckForm:
-    def __init__(self, subject: Subject, session: Session) -> None:
+    def __init__(self, subject: Subject, session: Session, saved: Sequence[Server]) -> None:
         self._subject, self._session = subject, session
         offered = catalog(session.connection)
         self._entry = offered.entry_for(subject.call)
@@ -46,6 +48,10 @@ class CheckForm:
         self.other_tool = other_tool_for(subject.call, offered) if is_tool else None
         self.stdio = bool(session.server.command)
         self.id, self.budget, self.second, self.calls_other = new_id(), str(BUDGET), "", True
+        here = next((each.url for each in saved if each.id == session.server.id), "")
+        # Saved servers with the same URL, each with its own headers or sign-in.
+        self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
+        self.identity_header = self.identity_server = ""
         self.problems: dict[str, str] = {}
 
     @property
@@ -75,6 +81,8 @@ class CheckForm:
         """None when something needs attention."""
         self.id, self.budget = draft_id(posted), posted.get("budget", "").strip()
         self.second = posted.get("second", "").strip()
+        self.identity_header = posted.get("identity_header", "").strip()
+        self.identity_server = posted.get("identity_server", "")
         # By name, so that a list that has changed meanwhile cannot put another tool in its place.
         self.calls_other = bool(self.other_tool and posted.get("other") == self.other_tool.name)
         budget = int(self.budget) if self.budget.isdecimal() and len(self.budget) < 9 else 0
@@ -90,6 +98,7 @@ class CheckForm:
             other_tool=self.other_tool if self.calls_other else None,
             second=self._second_instance(),
             budget=budget,
+            identity=self._second_identity(),
         )
         return None if self.problems else plan
 
@@ -97,6 +106,16 @@ class CheckForm:
         rounds = self._subject.recording.rounds if self._subject.recording else ()
         recorded = [[sent(each).call.params, sent(each).responses or None] for each in rounds]
         return marks_in(self._session.restore(dump(recorded)))
+
+    def _second_identity(self) -> Server | None:
+        twin = next((each for each in self.twins if each.id == self.identity_server), None)
+        try:
+            if self.identity_server and not twin:
+                raise InputError("That server is no longer saved with this URL.")
+            return second_identity(self._session.server, parse_lines([self.identity_header]), twin)
+        except InputError as error:
+            self.problems["identity"] = str(error)
+            return None
 
     def _second_instance(self) -> Server | None:
         if self.stdio or not self.second:

@@ -28,12 +28,13 @@ FAULTS = [
     (
         "crashes on bad state",
         "internal-error",
-        {"state-altered", "other-arguments", "other-tool", "used-twice"},
+        {"state-altered", "other-arguments", "other-tool", "used-twice", "second-identity"},
     ),
     ("crashes without state", "internal-error", {"state-missing"}),
     ("unprotected", "state-unprotected", {"state-altered"}),
     ("any arguments", "state-unbound", {"other-arguments"}),
     ("any tool", "state-unbound", {"other-tool"}),
+    ("any user", "state-any-user", {"second-identity"}),
     ("reusable", "state-reusable", {"used-twice"}),
     ("one connection", "state-needs-connection", {"new-connection"}),
     ("one instance", "state-needs-instance", {"second-instance"}),
@@ -45,13 +46,14 @@ FAULTS = [
 OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
 
 
-async def booking_report(folder, fault=""):
+async def booking_report(folder, fault="", user="another"):
     shared = {}
     with booking(fault, shared) as server, booking(fault, shared) as second:
         async with recording(folder, server.url) as client:
-            # A second instance is a new connection too.
+            # A second instance or identity is a new connection too.
             instance = None if fault == "one connection" else Server("second", second.url)
-            return await checked(client, other="peek", second=instance)
+            identity = instance and Server("other", server.url, (("X-User", user),))
+            return await checked(client, other="peek", second=instance, identity=identity)
 
 
 def fired(report):
@@ -80,6 +82,10 @@ async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries,
     of_check = {rule} | {each.name for each in RULES} - {"revision-fails"}
     assert {each for each in fired(report) if each[1] in of_check} == {(name, rule) for name in tries}
     assert all(result.evidence for result, finding in report.findings if finding.rule == rule)
+
+
+async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing(tmp_path):
+    assert verdicts(await booking_report(tmp_path, user="barred"), "second-identity") == {"not judged"}
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "info")])

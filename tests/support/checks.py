@@ -47,9 +47,13 @@ class Booking:
 
     def __init__(self, server, fault, issued):
         self.server, self.fault, self.issued = server, fault, issued
+        self.user = None
 
     def __call__(self, request):
         params, fault = request.params, self.fault
+        self.user = request.headers.get("x-user")
+        if self.user == "barred":
+            return error(-32602, "Not for you")
         declared = params["_meta"]["io.modelcontextprotocol/clientCapabilities"]
         if "elicitation" not in declared and fault == "wrong code":
             return error(-32602, "Needs forms")
@@ -107,6 +111,7 @@ class Booking:
             self.fault == "any tool" or params["name"],
             self.fault == "any arguments" or json.dumps(params["arguments"]),
             self.fault == "one connection" and len(self.server.received("server/discover")),
+            self.fault == "any user" or self.user,
             self.fault == "one instance" and self.server.url,
         )
 

@@ -22,7 +22,8 @@ async def consent(request: Request, bench: Bench, of: str, server: str = "") -> 
     subject = _subject(bench, of)
     chosen = bench.store.servers.find(server or subject.server_id)
     session = bench.sessions.latest(chosen) if chosen else None
-    return _consent_page(request, of, subject, chosen, CheckForm(subject, session) if session else None)
+    form = CheckForm(subject, session, bench.store.servers.all()) if session else None
+    return _consent_page(request, of, subject, chosen, form)
 
 
 @router.post("/connect")
@@ -38,7 +39,7 @@ async def connect(bench: Bench, posted: Posted, of: str) -> Response:
 async def start(request: Request, bench: Bench, posted: Posted, of: str, server: str) -> Response:
     subject, chosen = _subject(bench, of), bench.store.servers.get(server)
     session = await bench.connect(chosen)
-    form = CheckForm(subject, session)
+    form = CheckForm(subject, session, bench.store.servers.all())
     try:
         if plan := form.read(posted):
             await start_check(bench, session, plan, form.id)

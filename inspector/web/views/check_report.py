@@ -30,6 +30,7 @@ _GROUPS = {
         "new-connection": "New connection",
         "restart": "After a restart",
         "second-instance": "Second instance",
+        "second-identity": "Second identity",
     },
     "Clients": {"capability": "Capability withheld", "revision": "Other revision"},
 }

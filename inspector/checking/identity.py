@@ -1,0 +1,35 @@
+"""The second identity, which presents state that was issued to the first."""
+
+from dataclasses import replace
+
+from inspector.configs.resolving import resolve
+from inspector.errors import InputError
+from inspector.model import Headers, Server
+from inspector.wire.headers import overlay
+
+
+def second_identity(first: Server, headers: Headers, saved: Server | None) -> Server | None:
+    """`first` is as its session has it. The headers go on top of the saved server's, or else of its own."""
+    if not (headers or saved):
+        return None
+    if first.command:
+        raise InputError("A second identity is for a URL: a command has no identities.")
+    base = resolve(saved) if saved else first
+    # Elsewhere, a refusal would say nothing about identities.
+    if base.url != first.url:
+        raise InputError(
+            f"“{base.name}” has another address. Save this server's URL again, and sign in there."
+        )
+    second = replace(
+        base,
+        headers=overlay(base.headers, dict(headers)),
+        capabilities=first.capabilities,
+        protocol=first.protocol,
+    )
+    if second.id == first.id and _lowered(second.headers) == _lowered(first.headers):
+        raise InputError("The second identity is the same as the first. Give another user's.")
+    return second
+
+
+def _lowered(headers: Headers) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers}
