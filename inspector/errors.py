@@ -19,3 +19,16 @@ class StoreError(InspectorError):
 
 class UnreachableError(InspectorError):
     """No working connection to a server could be made."""
+
+
+class SignInRequiredError(UnreachableError):
+    """The server wants an OAuth sign-in that only a person can give."""
+
+
+class SignInError(UnreachableError):
+    """A step of OAuth failed."""
+
+    def __init__(self, step: str, problem: str) -> None:
+        super().__init__(f"OAuth failed at the step “{step}”: {problem}")
+        self.step = step
+        self.problem = problem

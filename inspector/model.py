@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from inspector.errors import NotFoundError
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, parse
@@ -12,7 +12,9 @@ from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object
 Headers: TypeAlias = tuple[tuple[str, str], ...]
 Sender: TypeAlias = Literal["client", "server", "inspector"]
 # Why the inspector stopped waiting. A frame that has one holds a sentence, not wire bytes.
-Failure: TypeAlias = Literal["unreachable", "closed", "timeout", "limit", "cancelled", "interrupted"]
+Failure: TypeAlias = Literal[
+    "unreachable", "closed", "timeout", "limit", "cancelled", "interrupted", "sign_in"
+]
 EditKind: TypeAlias = Literal[
     "state",
     "arguments",
@@ -73,6 +75,8 @@ class Frame:
     failure: Failure | None = None
     # The body is whole lines from a stdio server's standard error.
     stderr: bool = False
+    # A refusal that the sign-in deals with: another attempt or a failure follows. This is not stored.
+    challenge: bool = field(default=False, compare=False)
 
     @cached_property
     def json(self) -> Json | Invalid:
@@ -81,7 +85,7 @@ class Frame:
     @property
     def message(self) -> JsonObject:
         """The JSON-RPC message, or an empty object when the body is not one."""
-        return {} if self.failure or self.stderr else as_object(self.json)
+        return {} if self.failure or self.stderr or self.challenge else as_object(self.json)
 
     @property
     def text(self) -> str:
@@ -90,6 +94,41 @@ class Frame:
 
 def failure_frame(failure: Failure, sentence: str) -> Frame:
     return Frame("inspector", sentence.encode(errors="backslashreplace"), failure=failure)
+
+
+@dataclass(frozen=True)
+class OAuth:
+    """All of it is optional: by default the inspector registers itself, and a person signs in."""
+
+    # A pre-registered client. Its issuer is found by discovery unless it is given.
+    client_id: str = ""
+    # This and the private key may be `${NAME}`, for an environment variable.
+    client_secret: str = field(default="", repr=False)
+    issuer: str = ""
+    # Separated by spaces. They replace those that the server suggests.
+    scopes: str = ""
+    client_metadata_url: str = ""
+    # The client gets tokens for itself, with no person.
+    client_credentials: bool = False
+    # In place of a secret: PEM text, or the path of a PEM file.
+    private_key: str = field(default="", repr=False)
+
+
+class Bearer(Protocol):
+    """Gives one server's requests their OAuth token."""
+
+    async def token(self) -> str:
+        """Empty when there is none."""
+
+    async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
+        """Another token to try, if `again` allows one; or else the failure that ends the request."""
+
+    def secrets(self) -> tuple[Headers, Headers]:
+        """Labels and values to hide: the access tokens, and those that the server must never get."""
+
+
+class Bearers(Protocol):
+    def of(self, server: "Server") -> Bearer | None: ...
 
 
 @dataclass(frozen=True)
@@ -116,9 +155,16 @@ class Server:
     inputs: tuple[Input, ...] = ()
     # The values that the user gave for variables, by name.
     supplied: tuple[tuple[str, str], ...] = ()
+    oauth: OAuth = OAuth()
     # Set only on the copy that is connected to: labels and values to hide, and the address to show.
     resolved: tuple[tuple[str, str], ...] = ()
     written_address: str = ""
+    # Also only on that copy: where its tokens come from.
+    bearers: Bearers | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def bearer(self) -> Bearer | None:
+        return self.bearers.of(self) if self.bearers else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from inspector.client.diagnosis import ConnectError
+from inspector.client.diagnosis import ConnectError, connect_error
 from inspector.client.lists import list_frames, read_lists
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
@@ -11,6 +11,7 @@ from inspector.limits import PROBE_SECONDS, Limits
 from inspector.model import Call, Connection, Frame, Server, failure_frame, new_id
 from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
+from inspector.protocol.catalog import catalog, exchanges
 from inspector.protocol.credentials import address_of
 from inspector.protocol.reading import outcome_of
 from inspector.protocol.revisions import LEGACY, MODERN
@@ -36,7 +37,11 @@ async def connect(server: Server, limits: Limits, traffic: Traffic | None = None
         session = await attempt.greet()
         await read_lists(session)
         if session.failure:
-            raise ConnectError(address_of(server), [[session.failure]])
+            raise connect_error(address_of(server), [[session.failure]])
+        # Some servers greet anyone, and list nothing without a sign-in.
+        refused = [each for each in exchanges(session.connection.frames) if each[-1].failure == "sign_in"]
+        if refused and not catalog(session.connection).entries:
+            raise connect_error(address_of(server), refused)
         chosen = session
     finally:
         for each in attempt.sessions:
@@ -66,6 +71,9 @@ class _Attempt:
         probing, probed = await self._probe(session)
         try:
             await asyncio.wait([probing], timeout=patience)
+            if any(frame.challenge for frame in probed):
+                # The server has answered; it is the token that takes time.
+                await asyncio.wait([probing])
             if negotiation.refuses_what_it_offers(probed):
                 probing, probed = await self._probe(session)
                 await asyncio.wait([probing], timeout=patience)
@@ -162,7 +170,7 @@ class _Attempt:
         return True
 
     def _failed(self, advice: str = "") -> ConnectError:
-        return ConnectError(address_of(self._server), self._steps, advice)
+        return connect_error(address_of(self._server), self._steps, advice)
 
 
 async def _renew(session: Session) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inspector.errors import UnreachableError
+from inspector.errors import SignInRequiredError, UnreachableError
 from inspector.model import Frame
 from inspector.protocol.negotiation import last_status, offered_revisions
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
@@ -10,6 +10,7 @@ from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip
 from inspector.wire.jsontext import as_text, dump
 
+_SIGN_IN = "Sign in, on the page or with mrtr login. If it takes an API key, add an Authorization header."
 _STDIO_ADVICE = {
     "unreachable": "Check the command and its folder. No shell runs it, so aliases and pipes do not work.",
     "closed": "Mend what its stderr says. To see more, run the same command in a terminal.",
@@ -32,6 +33,19 @@ class ConnectError(UnreachableError):
         self.received = _received(got, status)
         self.advice = advice or _advice(got, status, over_http)
         super().__init__(f"Could not connect.\nTried: {self.tried}\nGot: {self.received}\n{self.advice}")
+
+
+class SignInToConnectError(ConnectError, SignInRequiredError):
+    pass
+
+
+def connect_error(address: str, steps: Sequence[Sequence[Frame]], advice: str = "") -> ConnectError:
+    refused = next((step for step in steps if step and step[-1].failure == "sign_in"), None)
+    return (
+        SignInToConnectError(address, [refused], _SIGN_IN)
+        if refused
+        else ConnectError(address, steps, advice)
+    )
 
 
 def _tried(step: Sequence[Frame]) -> str:
@@ -63,6 +77,8 @@ def _advice(got: Outcome, status: int, over_http: bool) -> str:
         return "If a private authority signed the certificate, give its PEM file as the server's CA file."
     if "TLS failed" in got.problem:
         return "If the server speaks plain HTTP, use http:// in the URL."
+    if got.failure == "unreachable" and status in (401, 403):
+        return "Check the server's OAuth settings, and its authorization server."
     if got.failure == "unreachable":
         return "Check that the server is running, and that the host and port are right."
     if got.failure == "timeout":

@@ -14,7 +14,7 @@ from inspector.limits import JSON_DEPTH, Limits
 from inspector.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol import messages, tasks
 from inspector.protocol.credentials import masker_for
-from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret
+from inspector.protocol.masking import has_mark, header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY
@@ -35,7 +35,9 @@ class Session:
         self.limits = limits
         # By round id: the calls that stay open while a person answers the server's own requests.
         self.held: dict[str, Recording] = {}
-        self._board = Switchboard(transport, masker_for(server), traffic, self._answer_unattended)
+        self._board = Switchboard(
+            transport, masker_for(server), traffic, self._answer_unattended, server.bearer
+        )
         self._ids = count(1)
 
     @property
@@ -92,7 +94,7 @@ class Session:
         changes = next((as_object(edit.value) for edit in draft.edits if edit.kind == "headers"), {})
         restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
         if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
-            self._board.masker = Masker(dict.fromkeys((*self._board.masker.secrets, *header_secrets(typed))))
+            self._board.also_hide(header_secrets(typed))
         outgoing = replace(outgoing, header_edits=restored)
         return Exchange(outgoing, self.limits, is_call=True), await self._board.prepare(outgoing)
 

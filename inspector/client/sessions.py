@@ -3,9 +3,11 @@
 import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from inspector.auth import SignIns
 from inspector.client.connecting import connect
 from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
@@ -26,7 +28,9 @@ class _Slot:
 
 
 class Sessions:
-    def __init__(self, limits: Limits, watch_lists: bool = False) -> None:
+    def __init__(self, limits: Limits, folder: Path | None = None, *, watch_lists: bool = False) -> None:
+        """`folder` is the data folder. Without it, sign-ins are neither read nor kept."""
+        self.sign_ins = SignIns(folder, lambda server, frame: self.traffic(server).add(frame))
         self._limits = limits
         self._watch_lists = watch_lists
         self._slots: defaultdict[str, _Slot] = defaultdict(_Slot)
@@ -83,7 +87,9 @@ class Sessions:
     async def locate(self, server: Server) -> Server:
         """With its variables filled in. A built-in server is started, which gives it a URL."""
         playground = self._playgrounds.get(server.id)
-        return resolve(replace(server, url=await playground.url()) if playground else server)
+        if playground:
+            return resolve(replace(server, url=await playground.url()))
+        return replace(resolve(server), bearers=self.sign_ins)
 
     async def drop(self, server: Server) -> None:
         """Ends the session, with its calls and its process."""

@@ -1,13 +1,13 @@
 """Every frame of a connection passes through here, to be masked, logged and handed to its request."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from inspector.client.exchange import Exchange
 from inspector.client.traffic import Traffic
-from inspector.model import Ask, Frame, failure_frame
+from inspector.model import Ask, Bearer, Frame, failure_frame
 from inspector.protocol.masking import Masker
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import is_reply, is_response, request_key, server_request, unbatched
@@ -33,10 +33,17 @@ class Unsent:
 
 class Switchboard:
     def __init__(
-        self, transport: Transport, masker: Masker, traffic: Traffic, on_stray_ask: Callable[[Ask], None]
+        self,
+        transport: Transport,
+        masker: Masker,
+        traffic: Traffic,
+        on_stray_ask: Callable[[Ask], None],
+        bearer: Bearer | None = None,
     ) -> None:
         self.transport = transport
-        self.masker = masker
+        self._masker = masker
+        self._bearer = bearer
+        self._masked: object = ((), ())
         # Why the connection is over, once it is.
         self.failure: Frame | None = None
         self.lists_changed = asyncio.Event()
@@ -45,6 +52,16 @@ class Switchboard:
         self._open: list[Exchange] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
+
+    @property
+    def masker(self) -> Masker:
+        """It knows every token that the sign-in has had so far."""
+        if self._bearer and (secrets := self._bearer.secrets()) != self._masked:
+            self._masker, self._masked = self._masker.plus(*secrets), secrets
+        return self._masker
+
+    def also_hide(self, secrets: Iterable[tuple[str, str]]) -> None:
+        self._masker = self._masker.plus(secrets)
 
     async def open(self) -> list[Frame]:
         return [self._logged(frame) for frame in await self.transport.open(self._arrived)]
@@ -65,7 +82,9 @@ class Switchboard:
 
     async def prepare(self, outgoing: Outgoing) -> Unsent:
         frames = self.transport.exchange(outgoing)
-        return Unsent(self.masker.hide_frame(await anext(frames)), outgoing, frames)
+        # First, as it may bring a token that the masker has yet to learn.
+        frame = await anext(frames)
+        return Unsent(self.masker.hide_frame(frame), outgoing, frames)
 
     def send(self, unsent: Unsent, exchange: Exchange) -> None:
         if self.failure or self._closed:

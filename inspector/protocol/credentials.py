@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from inspector.model import Server
+from inspector.errors import InputError
+from inspector.model import OAuth, Server
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, mark, mask_url, url_secrets
 
 _ASSIGNMENT = re.compile(r"-{0,2}([\w.-]+)(?:=|: *)(?!//)(.+)", re.DOTALL)
@@ -17,12 +18,36 @@ def masker_for(server: Server) -> Masker:
     in_command = [secret for _, secrets in _arguments(server.command) for secret in secrets]
     in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
     in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
-    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.resolved))
+    of_client = (("client_secret", server.oauth.client_secret),)
+    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.resolved), of_client)
     # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.
     url = mask_url(server.url)
     if any(value and value in masker.hide_text(url) for _, value in server.resolved):
-        return Masker((*masker.secrets, ("url", url)))
+        return masker.plus((("url", url),))
     return masker
+
+
+def has_own_authorization(server: Server) -> bool:
+    """As a header, or as a name and password in the URL. OAuth leaves such a server alone."""
+    in_url = re.match(r"[^/]*//[^/?#]*@", server.url)
+    return bool(in_url) or any(name.lower() == "authorization" for name, _ in server.headers)
+
+
+def check_oauth(oauth: OAuth) -> None:
+    if oauth.client_id and oauth.client_metadata_url:
+        raise InputError("Give a client id or a client metadata URL, not both.")
+    if oauth.client_secret and oauth.private_key:
+        raise InputError("Give a client secret or a private key, not both.")
+    if not oauth.client_id and (oauth.client_secret or (oauth.private_key and not oauth.client_metadata_url)):
+        raise InputError("A client secret or a private key needs its client id.")
+    if oauth.client_credentials and not (oauth.client_id and (oauth.client_secret or oauth.private_key)):
+        raise InputError("Client credentials need a client id, and a client secret or a private key.")
+    if oauth.client_metadata_url and not re.fullmatch(
+        r"https://[^/\s@#]+/[^\s#]+", oauth.client_metadata_url
+    ):
+        raise InputError("The client metadata URL must look like https://example.com/client.json.")
+    if oauth.issuer and not re.fullmatch(r"https?://[^\s?#]+", oauth.issuer):
+        raise InputError("The issuer must be a URL, such as https://login.example.com.")
 
 
 def secret_label(variable: str, value: str, is_password: bool) -> str:

@@ -109,9 +109,14 @@ def mask_url(url: str) -> str:
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
-        """Takes labels and values. A header that is named like a label is hidden however short it is."""
-        self.secrets = tuple(secrets)
+    def __init__(
+        self, secrets: Iterable[tuple[str, str]] = (), withheld: Iterable[tuple[str, str]] = ()
+    ) -> None:
+        """Takes labels and values. A header that is named like a label is hidden however short it is.
+
+        The withheld ones are never put back, or a server could get one by putting its mark in its state.
+        """
+        self.secrets, self._withheld = tuple(secrets), tuple(withheld)
         self._labels = {label.lower() for label, _ in self.secrets}
         marks: dict[bytes, bytes] = {}
         for label, value in self.secrets:
@@ -121,8 +126,19 @@ class Masker:
             for spelling in _spellings(value):
                 marks.setdefault(spelling, _unused_mark(label, marks.values()))
         aligned = {old: _mark_in_base64(old, new) for old, new in marks.items()}
-        self._hide = _Swap(marks, aligned)
         self._restore = _Swap(_inverse(marks), _inverse(aligned))
+        one_way = {
+            spelling: mark(label).encode()
+            for label, value in self._withheld
+            if _worth_hiding(label, value)
+            for spelling in _spellings(value)
+        }
+        one_way_aligned = {old: _mark_in_base64(old, new) for old, new in one_way.items()}
+        self._hide = _Swap(one_way | marks, one_way_aligned | aligned)
+
+    def plus(self, secrets: Iterable[tuple[str, str]], withheld: Iterable[tuple[str, str]] = ()) -> "Masker":
+        """The marks that are in use keep their meaning."""
+        return Masker(dict.fromkeys((*self.secrets, *secrets)), dict.fromkeys((*self._withheld, *withheld)))
 
     def hide(self, body: bytes) -> bytes:
         return self._hide.in_body(body)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from inspector.errors import InputError, NotFoundError
-from inspector.model import Server, new_id
+from inspector.model import OAuth, Server, new_id
 from inspector.store.database import Database
 from inspector.store.rows import load, storable
 from inspector.wire.jsontext import Json, dump
@@ -44,7 +44,8 @@ class Servers:
     async def save(self, server: Server) -> Server:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
-        config = dump({key: value for key, value in vars(saved).items() if key not in ("id", "name")})
+        settings = vars(saved) | {"oauth": vars(saved.oauth)}
+        config = dump({key: value for key, value in settings.items() if key not in ("id", "name", "bearers")})
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(
@@ -70,7 +71,7 @@ class Servers:
 
 def _server(row: sqlite3.Row) -> Server:
     config = {name: _frozen(value) for name, value in load(row["config"]).items()}
-    return Server(row["name"], id=row["id"], **config)
+    return Server(row["name"], id=row["id"], oauth=OAuth(**config.pop("oauth", {})), **config)
 
 
 def _frozen(value: Json) -> Json:

@@ -7,6 +7,7 @@ import socket
 import ssl
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -68,6 +69,7 @@ class HttpClient:
         login = next(httpx.BasicAuth(url.username, url.password).auth_flow(httpx.Request("GET", self.url)))
         self._configured = {"Authorization": login.headers["Authorization"]} if url.userinfo else {}
         self._configured |= dict(server.headers)
+        self._bearer = server.bearer
         try:
             self._client = httpx.AsyncClient(
                 verify=trust(server.ca_file),
@@ -94,7 +96,38 @@ class HttpClient:
         return await self._client.send(httpx.Request(method, url, headers=given, content=body), stream=True)
 
     async def request(
-        self, method: str, url: httpx.URL, headers: Headers, body: bytes = b""
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Headers,
+        body: bytes = b"",
+        edits: tuple[tuple[str, str | None], ...] = (),
+    ) -> AsyncGenerator[Frame, None]:
+        """With the sign-in's token, unless `edits` decide that header. A renewed token gets another try."""
+        bearer = None if any(name.lower() == "authorization" for name, _ in edits) else self._bearer
+        token = await bearer.token() if bearer else ""
+        refused_with: set[int] = set()
+        while True:
+            refusal = None
+            signed = overlay(headers, {"Authorization": f"Bearer {token}"}) if token else headers
+            async with aclosing(self._attempt(method, url, signed, body)) as frames:
+                async for frame in frames:
+                    if bearer and frame.http and _is_challenge(frame.http):
+                        refusal = frame.http
+                        yield replace(frame, challenge=True)
+                        break
+                    yield frame
+            if not (bearer and refusal):
+                return
+            renewed = await bearer.renew(token, refusal, again=refusal.status not in refused_with)
+            if isinstance(renewed, Frame):
+                yield renewed
+                return
+            token = renewed
+            refused_with.add(refusal.status)
+
+    async def _attempt(
+        self, method: str, url: httpx.URL, headers: Headers, body: bytes
     ) -> AsyncGenerator[Frame, None]:
         """Follows 307 and 308 within the origin, and no other redirect, so credentials stay there."""
         answered = False
@@ -167,6 +200,11 @@ def _start_of(data: bytes, length: int = 300) -> str:
     """Never ends inside a word, as masking would miss half a credential."""
     start = data if len(data) <= length else re.sub(rb'[^\s"]+\Z', b"", data[:length]) + "…".encode()
     return start.decode(errors="replace")
+
+
+def _is_challenge(head: Http) -> bool:
+    lacks_scope = head.status == 403 and "insufficient_scope" in head.header("www-authenticate")
+    return head.status == 401 or lacks_scope
 
 
 def is_event_stream(head: Http) -> bool:

@@ -36,7 +36,7 @@ class HttpSse:
                         return [*frames, *self._use_endpoint(frame, listener)]
                     if frame.failure:
                         return frames
-                    if frame.body:
+                    if frame.body and not frame.challenge:
                         break
         except TimeoutError:
             return [*frames, failure_frame("timeout", f"No endpoint event came in {self._patience:g} s.")]
@@ -53,7 +53,8 @@ class HttpSse:
         headers = self._http.headers(
             (("Content-Type", "application/json"), *outgoing.headers), outgoing.header_edits
         )
-        async with aclosing(self._http.request("POST", self._endpoint, headers, outgoing.body)) as frames:
+        posting = self._http.request("POST", self._endpoint, headers, outgoing.body, outgoing.header_edits)
+        async with aclosing(posting) as frames:
             async for frame in frames:
                 yield frame
         if frame.http and frame.http.status >= 300:

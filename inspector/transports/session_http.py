@@ -135,6 +135,8 @@ class SessionHttp(StreamableHttp):
                     if frame.failure in ("closed", "unreachable"):
                         break
                     yield frame
+                    if frame.challenge:
+                        continue
                     status = frame.http.status if frame.http else 0
                     if frame.failure or (
                         frame.http and status not in (0, 307, 308) and not is_event_stream(frame.http)
@@ -156,11 +158,12 @@ class SessionHttp(StreamableHttp):
                         self._tell(frame)
                         status = frame.http.status if frame.http else status
                         opened = opened or status == 200
-                        if frame.sender != "client":
+                        if frame.sender != "client" and not frame.challenge:
                             answered.set()
                 if opened and status == 404 and session_id:
                     self._renewed(session_id)
-                if not opened or 400 <= status < 500:
+                # After a refused token, the stream comes back once someone has signed in again.
+                if not opened or (400 <= status < 500 and frame.failure != "sign_in"):
                     return
                 # The server is down, perhaps for a restart.
                 await asyncio.sleep(_DOWN_SECONDS)

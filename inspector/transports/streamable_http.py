@@ -51,7 +51,7 @@ class StreamableHttp:
 
     def _post_with(self, outgoing: Outgoing, more: Headers) -> AsyncGenerator[Frame, None]:
         headers = self._http.headers((*_CONTENT_HEADERS, *outgoing.headers, *more), outgoing.header_edits)
-        return self._http.request("POST", self._http.url, headers, outgoing.body)
+        return self._http.request("POST", self._http.url, headers, outgoing.body, outgoing.header_edits)
 
 
 async def _drain(frames: AsyncGenerator[Frame, None]) -> None:

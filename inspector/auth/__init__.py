@@ -1,0 +1,117 @@
+"""OAuth sign-in to HTTP servers. `Sessions.sign_ins` is the way in.
+
+Requests get their token, and renew it, by themselves. One that needs a person never waits for one:
+
+- A connect raises `SignInRequiredError`.
+- A round ends with the server's 401 or 403 and the failure "sign_in"; ask `needs_sign_in`.
+
+Then `start` gives the URL to open, the browser comes back to `CALLBACK_PATH`, and `finish` takes that URL.
+After it, connect again or send the same draft again. Open sessions use the new token at once.
+
+Importing `mcp` is slow, so `oauth` and what it imports are loaded only for a server that has a sign-in.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qs
+
+from inspector.auth.known import Known
+from inspector.auth.sign_in import CALLBACK_PATH, SignIn, Status
+from inspector.configs.resolving import resolve
+from inspector.errors import InputError, SignInError
+from inspector.model import Frame, Round, Server
+from inspector.protocol.credentials import has_own_authorization
+
+__all__ = ["CALLBACK_PATH", "Finished", "SignIn", "SignIns", "Status", "needs_sign_in"]
+
+_MOST_PENDING = 50
+
+
+def needs_sign_in(round: Round) -> bool:
+    """Whether the server refused this round, and may take it once a person has signed in."""
+    return bool(round.frames) and round.frames[-1].failure == "sign_in"
+
+
+@dataclass(frozen=True)
+class Finished:
+    # Both as they were given to `start`.
+    server: Server
+    then: str
+
+
+class SignIns:
+    """Methods take a server as it is saved. Its tokens go by its URL, so every name for it shares them."""
+
+    def __init__(self, folder: Path | None, log: Callable[[Server, Frame], None]) -> None:
+        """Without a data folder, sign-ins last as long as this object. `log` gets masked frames."""
+        self._known = Known(folder and folder / "sign-ins")
+        self._log = log
+        self._each: dict[Server, SignIn] = {}
+        self._pending: dict[str, tuple[SignIn, Finished]] = {}
+
+    def of(self, server: Server) -> SignIn | None:
+        """None for a command, and for a server that has an Authorization header of its own."""
+        if server.command or not server.url:
+            return None
+        server = resolve(server)
+        if has_own_authorization(server):
+            return None
+        key = replace(server, capabilities=None, protocol="auto")
+        if key not in self._each:
+            self._each[key] = SignIn(server, self._known, partial(self._log, server))
+        return self._each[key]
+
+    async def status(self, server: Server) -> Status:
+        """Contacts no server. It is instant for a server that has no sign-in."""
+        try:
+            sign_in = self.of(server)
+        except InputError:
+            sign_in = None
+        return await sign_in.status() if sign_in else Status("none")
+
+    async def start(self, server: Server, redirect_base: str, then: str = "") -> str:
+        """Gives the authorization URL, for the scopes that the server last asked for.
+
+        `redirect_base` is like http://127.0.0.1:8000, and `CALLBACK_PATH` is added to it. `then` is kept
+        here, and comes back from `finish`. Raises `SignInError`, which names the step, or `InputError`.
+        """
+        sign_in = self.required(server)
+        url, state = await sign_in.start(redirect_base)
+        self._pending[state] = (sign_in, Finished(server, then))
+        if len(self._pending) > _MOST_PENDING:
+            del self._pending[next(iter(self._pending))]
+        return url
+
+    def pending(self, callback_url: str) -> Finished | None:
+        """What `finish` would give, without using the state up. It tells whose sign-in a failure is."""
+        found = self._pending.get(_state_in(callback_url))
+        return found[1] if found else None
+
+    async def finish(self, callback_url: str) -> Finished:
+        """Takes the URL that the browser came back to. Its `state` alone authenticates it, and only once.
+
+        Raises `SignInError` for a state that is unknown or used, and when the sign-in was refused.
+        """
+        if (found := self._pending.pop(_state_in(callback_url), None)) is None:
+            raise SignInError("callback", "This sign-in was not started here, or is over. Start it again.")
+        await found[0].finish(callback_url)
+        return found[1]
+
+    async def sign_out(self, server: Server) -> bool:
+        """Forgets the tokens, and revokes them if the issuer can. Says whether there were any."""
+        sign_in = self.of(server)
+        self._pending = {state: each for state, each in self._pending.items() if each[0] is not sign_in}
+        return await sign_in.sign_out() if sign_in else False
+
+    def required(self, server: Server) -> SignIn:
+        if sign_in := self.of(server):
+            return sign_in
+        if server.command or not server.url:
+            raise InputError(f"“{server.name}” runs on this machine, and has no sign-in.")
+        raise InputError(f"“{server.name}” has an Authorization header of its own. Remove it to sign in.")
+
+
+def _state_in(callback_url: str) -> str:
+    return parse_qs(callback_url.partition("?")[2]).get("state", [""])[0]

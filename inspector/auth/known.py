@@ -1,0 +1,75 @@
+"""What is known of each server's sign-in, by URL. Reading it needs no OAuth library."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from inspector.errors import StoreError
+
+
+@dataclass(frozen=True)
+class Note:
+    has_tokens: bool = False
+    # The refusal that no sign-in has answered yet: its status and its WWW-Authenticate header.
+    refused_with: int = 0
+    challenge: str = ""
+    # Where a pre-registered client was first used. Its secret goes to no other issuer.
+    client_id: str = ""
+    issuer: str = ""
+
+
+@dataclass
+class Secrets:
+    """Labels and values that this process has seen. They only grow, as an old token may still be echoed."""
+
+    access_tokens: dict[tuple[str, str], None] = field(default_factory=dict)
+    others: dict[tuple[str, str], None] = field(default_factory=dict)
+
+    def add_access_token(self, token: str) -> None:
+        # Each token has a mark of its own, the same in every process, so that the right one is put back.
+        self.access_tokens[f"access_token.{_digest(token)[:6]}", token] = None
+
+
+class Known:
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.secrets: defaultdict[str, Secrets] = defaultdict(Secrets)
+        # The library's store, once it is loaded.
+        self.tokens: Any = None
+        self._in_memory: dict[str, Note] = {}
+
+    def note(self, url: str) -> Note:
+        """Read each time, as another process may sign in or out."""
+        if self.folder is None:
+            return self._in_memory.get(url, Note())
+        try:
+            note = Note(**json.loads((self.folder / f"{_digest(url)}.json").read_bytes()))
+        except (OSError, ValueError, TypeError, RecursionError):
+            return Note()
+        well_typed = all(type(value) is type(getattr(Note, name)) for name, value in vars(note).items())
+        return note if well_typed else Note()
+
+    def change(self, url: str, **changes: Any) -> None:
+        before = self.note(url)
+        if (note := replace(before, **changes)) == before:
+            return
+        if self.folder is None:
+            self._in_memory[url] = note
+            return
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, name = tempfile.mkstemp(dir=self.folder)
+            with os.fdopen(descriptor, "w") as file:
+                json.dump(asdict(note), file)
+            Path(name).replace(self.folder / f"{_digest(url)}.json")
+        except OSError as error:
+            raise StoreError(f"Sign-ins cannot be kept in {self.folder}: {error.strerror}.") from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()

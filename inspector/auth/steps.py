@@ -1,0 +1,120 @@
+"""The library's steps, unchanged but for saying in Traffic which one runs and which one failed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mcp.client.oauth import (
+    Discovery,
+    OAuthError,
+    OAuthSteps,
+    PendingAuthorization,
+    PreRegistrationRequiredError,
+    RegisteredClient,
+    StepContext,
+    Tokens,
+)
+
+from inspector.auth.wire import OAuthWire
+from inspector.errors import SignInError
+from inspector.model import Frame, failure_frame
+from inspector.protocol.summary import clip
+from inspector.transports.http_client import innermost_reason
+
+# These replace the library's advice, which speaks of its own arguments.
+_ADVICE = {
+    "issuer_not_listed": "If the client is registered there, sign out first, or give that issuer.",
+    "insecure_server_url": "OAuth needs https, except on loopback.",
+    "resource_mismatch": "Its resource must be the server's URL.",
+}
+
+
+class NamedSteps(OAuthSteps):
+    def __init__(self, wire: OAuthWire) -> None:
+        self._wire = wire
+        self._failed: SignInError | None = None
+        self._failed_with = ""
+        self.on_authorization_url: Callable[[str], None] | None = None
+
+    def explain(self, error: OAuthError, step: str) -> SignInError:
+        """The library stores a failure and raises it anew, so it is recognised by its text."""
+        if self._failed and self._failed_with == str(error):
+            return SignInError(self._failed.step, self._failed.problem)
+        problem = f"{str(error).rstrip('.')}."
+        if isinstance(error, PreRegistrationRequiredError):
+            problem = f"{error.issuer} does not register clients by itself. Register one, and give its id."
+        elif error.reason in _ADVICE:
+            problem = f"{problem.partition('. ')[0].rstrip('.')}. {_ADVICE[error.reason]}"
+        elif error.reason == "network_error" and error.__cause__:
+            problem = f"{error}: {innermost_reason(error.__cause__)}."
+        if error.description:
+            problem += f" It says: {clip(self._wire.hide(error.description), 300)}"
+        return SignInError(step, self._wire.hide(problem))
+
+    @contextmanager
+    def _step(self, name: str, detail: str = "") -> Iterator[None]:
+        self._wire.log(Frame("inspector", f"OAuth: {name}{detail}".encode(errors="backslashreplace")))
+        try:
+            yield
+        except OAuthError as error:
+            self._failed = None
+            self._failed, self._failed_with = self.explain(error, name), str(error)
+            self._wire.log(failure_frame("unreachable", str(self._failed)))
+            raise
+
+    async def discover(self, ctx: StepContext, /) -> Discovery:
+        with self._step("discovery"):
+            return await super().discover(ctx)
+
+    async def get_client(
+        self, ctx: StepContext, discovery: Discovery, scopes: Sequence[str], /
+    ) -> RegisteredClient:
+        with self._step("client registration"):
+            return await super().get_client(ctx, discovery, scopes)
+
+    async def start_authorization(
+        self,
+        ctx: StepContext,
+        discovery: Discovery,
+        client: RegisteredClient,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> PendingAuthorization:
+        with self._step(
+            "authorization", f", as the {client.kind.replace('_', ' ')} client {client.client_id}"
+        ):
+            pending = await super().start_authorization(ctx, discovery, client, scopes, **params)
+        # Until it is used, the state is all that a callback needs.
+        shown = pending.url.replace(pending.state, "[secret:state]")
+        self._wire.log(Frame("inspector", f"OAuth: the browser goes to {shown}".encode()))
+        if self.on_authorization_url:
+            self.on_authorization_url(pending.url)
+        return pending
+
+    async def finish_authorization(
+        self, ctx: StepContext, pending: PendingAuthorization, callback_url: str, /, **params: str | None
+    ) -> Tokens:
+        query = callback_url.partition("?")[2].replace(pending.state, "[secret:state]")
+        step = "code exchange" if "&code=" in f"&{query}" else "authorization"
+        with self._step(step, f", after the callback with ?{query}"):
+            return await super().finish_authorization(ctx, pending, callback_url, **params)
+
+    async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
+        with self._step("refresh"):
+            return await super().refresh(ctx, tokens, **params)
+
+    async def request_tokens(
+        self,
+        ctx: StepContext,
+        discovery: Discovery,
+        client: RegisteredClient | None,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> Tokens:
+        with self._step("client credentials"):
+            return await super().request_tokens(ctx, discovery, client, scopes, **params)
+
+    async def revoke(self, ctx: StepContext, tokens: Tokens, /) -> bool:
+        with self._step("revocation"):
+            return await super().revoke(ctx, tokens)
