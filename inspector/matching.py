@@ -11,6 +11,7 @@ from inspector.protocol import essence
 from inspector.protocol.masking import could_be
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import question
+from inspector.protocol.tasks import CANCEL
 from inspector.schema.answers import answer_problems
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
 
@@ -37,10 +38,16 @@ class Recorded:
 def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
     found = []
     for number, (asking, answering) in enumerate(zip(branch, (*branch[1:], None), strict=False), 1):
+        if answering and sent(answering).call.method == CANCEL:
+            answering = None
         responses = as_object(sent(answering).responses) if answering else {}
         # A server's own request stays open, and is listed again, until it has been answered.
         later = {ask.key for ask in outcome(answering).asks} if answering and sent(answering).replies else ()
-        asks = (ask for ask in outcome(asking).asks if ask.key not in later)
+        asks = (
+            ask
+            for ask in outcome(asking).asks
+            if ask.key not in later or (ask.in_task and ask.key in responses)
+        )
         found += [Recorded(ask, responses.get(ask.key, ABSENT), number, answering) for ask in asks]
     return found
 

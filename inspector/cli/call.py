@@ -27,7 +27,8 @@ from inspector.client.sessions import Sessions
 from inspector.errors import InputError, UnreachableError
 from inspector.model import Call, Conversation, Draft
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
-from inspector.protocol.reading import outcome
+from inspector.protocol.drafts import cancelling
+from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.rules import connection_findings, round_findings
 from inspector.sharing.exporting import export_trace
@@ -81,7 +82,14 @@ def call(
             session = await sessions.get(server)
             note_connection(session.connection)
             first = Draft(_first_call(catalog(session.connection), kind, name, arguments or {}))
-            return await Runner(store, session, live).run(first, answering)
+            runner = Runner(store, session, live)
+            try:
+                return await runner.run(first, answering)
+            except (KeyboardInterrupt, click.Abort, asyncio.CancelledError):
+                # The runner itself cancels a task that it is polling; this one waits at a prompt.
+                if live.latest and task_goes_on(live.latest):
+                    await runner.run(cancelling(live.latest))
+                raise
 
     with Store(data_dir()) as store:
         try:
@@ -143,6 +151,8 @@ def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool) -
         note((stopped, "ask"))
     elif outcome(run.last).status != "complete":
         note(("Error: ", "bad"), ending_text(run.last))
+    if task_goes_on(run.last):
+        note(("The task goes on. On an HTTP server, you can carry on with it in the page.", "faint"))
     if cause := likely_cause(conversation, run.last):
         note(("Likely cause: ", "ask"), cause)
     if not as_json:

@@ -13,16 +13,23 @@ class LiveReport:
     def __init__(self) -> None:
         # Empty until the first round is stored.
         self.conversation_id = ""
+        self.latest: Round | None = None
+        self._task_status = ""
         self._reported: set[str] = set()
 
     def __call__(self, round: Round, frames: list[Frame]) -> None:
-        self.conversation_id = round.conversation_id
+        self.conversation_id, self.latest = round.conversation_id, round
         for frame in frames:
             if frame.stderr or is_noise(frame):
                 for text in frame.text.split("\n"):
                     note((f"  {'stderr' if frame.stderr else 'stdout noise'}: {text[:500]}", "faint"))
             elif frame.sender == "server" and (line := _notification(frame)):
                 note((f"  {clip(line, 500)}", "faint"))
+        if (task := outcome(round).task) and task.status:
+            status = f"task {clip(task.id, 100)}: {clip(task.status, 40)}  {clip(task.message, 300)}".strip()
+            if status != self._task_status:
+                note((f"  {status}", "faint"))
+            self._task_status = status
         settled = not round.live or any(map(server_request, frames))
         if settled and round.id not in self._reported:
             self._reported.add(round.id)

@@ -9,6 +9,7 @@ from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import clip, result_text
+from inspector.protocol.tasks import polls
 from inspector.rules import round_findings
 from inspector.rules.subjects import lineage
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
@@ -46,8 +47,11 @@ def round_json(round: Round) -> JsonObject:
     members = {
         "id": round.id,
         "inputResponses": sent(round).responses,
-        "inputRequests": own_requests if got.by_reply else got.result.get("inputRequests", ABSENT),
+        "inputRequests": own_requests if got.once and got.asks else got.result.get("inputRequests", ABSENT),
         "requestState": got.state,
+        "task": {"taskId": got.task.id, "status": got.task.status or None, "polls": polls(round.frames)}
+        if got.task
+        else ABSENT,
     }
     return {name: value for name, value in members.items() if value is not ABSENT}
 

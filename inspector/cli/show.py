@@ -16,7 +16,7 @@ from inspector.foreign.reading import read_recording
 from inspector.model import Conversation, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import badge, clip, edit_label, question
+from inspector.protocol.summary import badge, clip, edit_label, question, task_line
 from inspector.rules import round_findings
 from inspector.store import Store
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
@@ -128,6 +128,8 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
         yield "sent state", clip(dump(request.state), _VALUE_LENGTH)
     if request.responses is not ABSENT:
         yield "answered", clip(dump(request.responses), _VALUE_LENGTH)
+    if got.task:
+        yield "task", task_line(round)
     for ask in got.asks:
         yield "asks", clip(f"{ask.key} ({ask.kind}): {question(ask)}", _VALUE_LENGTH)
     if got.state is not ABSENT:

@@ -31,10 +31,14 @@ async def poll(session: Session, recording: Recording, known: tasks.Task | None)
         await recording.follow()
 
 
+async def cancel_task(session: Session, task: tasks.Task) -> list[Frame]:
+    return await session.ask(task.call(tasks.CANCEL), _FOR_CANCELLING)
+
+
 async def stop_polling(session: Session, recording: Recording, task: tasks.Task, why: Frame) -> None:
     """Only a person's cancel ends the task. When the inspector stops, the task goes on without it."""
     frames = recording.exchange.drain()
     session.finish(recording.exchange)
     if why.failure == "cancelled":
-        frames += await session.ask(task.call(tasks.CANCEL), _FOR_CANCELLING)
+        frames += await cancel_task(session, task)
     await recording.add([*frames, why], last=True)

@@ -20,7 +20,8 @@ _MORE_ASKS_SECONDS = 0.03
 
 
 def _awaits_a_poll(round: Round) -> bool:
-    return outcome(round).task is not None and outcome(round).status == "running"
+    got = outcome(round)
+    return bool(got.task and got.reply) and got.status == "running"
 
 
 class Recording:

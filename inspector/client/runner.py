@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
-from inspector.client.polling import poll, stop_polling
+from inspector.client.polling import cancel_task, poll, stop_polling
 from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
@@ -15,7 +15,7 @@ from inspector.errors import InputError
 from inspector.model import Draft, Frame, Precondition, Round, failure_frame, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
-from inspector.protocol.reading import outcome, sent, server_request
+from inspector.protocol.reading import outcome, sent, server_request, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store
 
@@ -71,6 +71,12 @@ class Runner:
             else:
                 pause = 0.0
             draft = replace(following, call=draft.call) if sent(round).replies else following
+
+    async def abandon(self, last: Round) -> None:
+        """Leaves the server with no call and no task that waits after this round."""
+        await cancel_held(self._session, last.id)
+        if (task := outcome(last).task) and task_goes_on(last):
+            await cancel_task(self._session, task)
 
     async def _meet_precondition(self, draft: Draft) -> None:
         edit = next((edit for edit in draft.edits if edit.kind == "precondition"), None)

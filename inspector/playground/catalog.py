@@ -12,6 +12,7 @@ from inspector.playground.examples import (
     fields,
     kinds,
     report,
+    tasks,
     transfer,
 )
 from inspector.playground.rounds import Prompt, Resource, Template, Tool
@@ -39,6 +40,7 @@ CATALOG = Catalog(
         account.connect_account,
         report.slow_report,
         transfer.transfer,
+        tasks.task_wizard,
         direct.ask_directly,
         extra.toggle_extra_tool,
         extra.WHILE_SWITCHED_ON,

@@ -16,6 +16,7 @@ from inspector import __version__
 from inspector.playground import changes, delivery, schemas
 from inspector.playground.broken import BROKEN
 from inspector.playground.catalog import CATALOG, Catalog
+from inspector.playground.examples import tasks
 from inspector.playground.modes import Mode
 from inspector.playground.revisions import is_modern
 from inspector.playground.rounds import Call, Example, Listing, Result, Verbatim, failure
@@ -58,6 +59,8 @@ def build_server(origin: str, mode: Mode, catalog: Catalog | None = None) -> Ser
         )
     # The SDK declares the logging capability only when this method has a handler.
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _acknowledge)
+    if not broken:
+        tasks.add_methods(server)
     server.middleware.extend([_reject_unusable_params, _send_verbatim])
     return server
 

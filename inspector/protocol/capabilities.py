@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from inspector.model import Ask
-from inspector.protocol.tasks import EXTENSION
+from inspector.protocol.tasks import SWITCH as TASKS
 from inspector.wire.jsontext import JsonObject, as_object
 
 SWITCHES = {
@@ -12,7 +12,7 @@ SWITCHES = {
     "sampling": "Sampling",
     "sampling.tools": "Tools in sampling",
     "roots": "Roots",
-    f"extensions.{EXTENSION}": "Tasks",
+    TASKS: "Tasks",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol import tasks
 from inspector.protocol.derived import derived
+from inspector.protocol.revisions import INVALID_PARAMS
 from inspector.protocol.tasks import Task
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_list, as_object, as_text, dump, same
 
@@ -125,8 +126,9 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
     if task.status != "input_required" or not isinstance(requests := task.seen.get("inputRequests"), dict):
         problem = "The task's status is unknown, or lacks its result, error or inputRequests."
         return Outcome("malformed", got.reply, problem=problem)
-    # An update takes a while to show, so a question that it answered may still be listed.
-    answered = as_object(sent_in(frames).responses)
+    answered = as_object(sent_in(frames).responses).keys() & requests.keys()
+    if answered:
+        answered &= tasks.listed_throughout(frames) if tasks.settling(frames) else set()
     asks = (replace(_ask(key, as_object(each)), in_task=True) for key, each in requests.items())
     open_asks = tuple(ask for ask in asks if ask.key not in answered)
     return Outcome("input_required", got.reply, task.seen, asks=open_asks) if open_asks else unfinished
@@ -148,6 +150,16 @@ def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
     if live:
         return Outcome("running")
     return Outcome("malformed", problem=f"No JSON-RPC response came. {_what_came(frames)}".strip())
+
+
+def task_goes_on(round: Round) -> bool:
+    """The round has ended, but as far as it shows, its task has not."""
+    got = outcome(round)
+    if round.live or not got.task or got.task.status in tasks.ENDED or got.failure == "cancelled":
+        return False
+    # This error refuses the answer of an update, but for any other request it means an unknown task.
+    updating = sent_in(tasks.latest_request(round.frames)).call.method == tasks.UPDATE
+    return updating or got.error.get("code") != INVALID_PARAMS
 
 
 def call_of(conversation: Conversation, round: Round) -> Call:

@@ -7,7 +7,7 @@ from typing import Literal
 from inspector.model import Ask, Branch, Edit, Round
 from inspector.protocol.derived import derived
 from inspector.protocol.reading import call_of, outcome, sent
-from inspector.protocol.tasks import CANCEL, GET
+from inspector.protocol.tasks import CANCEL, GET, polls
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump
 
 _EDIT_LABELS = {
@@ -80,6 +80,15 @@ def heard(round: Round) -> str:
     if got.waiting:
         return " ".join(map(question, got.asks)) or "state only"
     return got.problem or "running"
+
+
+def task_line(round: Round) -> str:
+    """Empty for a round without a task."""
+    if not (task := outcome(round).task):
+        return ""
+    count = polls(round.frames)
+    facts = (clip(task.id, 100), clip(task.status, 40), clip(task.message, 300))
+    return " · ".join(filter(None, (*facts, f"{count} poll{'' if count == 1 else 's'}")))
 
 
 def branch_label(branch: Branch) -> str:

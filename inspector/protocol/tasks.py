@@ -8,10 +8,14 @@ from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 GET, UPDATE, CANCEL = METHODS = ("tasks/get", "tasks/update", "tasks/cancel")
+SWITCH = f"extensions.{EXTENSION}"
+ENDED = ("completed", "failed", "cancelled")
 
 _USUAL_PAUSE_SECONDS = 1.0
 _SHORTEST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 86_400
+_SETTLING_SECONDS = 5
+_SETTLING_POLLS = 3
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,20 @@ def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:
         if frames[at].sender == "client" and "method" in frames[at].message
     )
     return frames[next(sent, 0) :]
+
+
+def listed_throughout(frames: Sequence[Frame]) -> set[str]:
+    """The keys of `inputRequests` that every poll has shown."""
+    results = (as_object(frame.message.get("result")) for frame in frames if frame.sender == "server")
+    listed = [set(as_object(result.get("inputRequests"))) for result in results if "status" in result]
+    return set.intersection(*listed) if listed else set()
+
+
+def settling(frames: Sequence[Frame]) -> bool:
+    """An update takes a while to show. After that, a question that is still listed is asked again."""
+    return (frames[-1].at - frames[0].at).total_seconds() < _SETTLING_SECONDS or polls(
+        frames
+    ) < _SETTLING_POLLS
 
 
 def polls(frames: Sequence[Frame]) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from inspector.client.recording import Watcher
-from inspector.client.runner import Runner, cancel_held
+from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.comparing.branches import Comparison, compare_branches
@@ -89,13 +89,12 @@ class Replay:
             name=f"Replay of {self._original.name}",
             replays=f"{self._original.id}/{branch.leaf.id}",
         )
-        run = await Runner(self._store, session, self._watcher, venues.move if venues else None).run(
-            first, script
-        )
+        runner = Runner(self._store, session, self._watcher, venues.move if venues else None)
+        run = await runner.run(first, script)
         last = run.last
         conversation = self._store.conversations.get(self.id)
         live = conversation.branch(conversation.round(last.id))
         comparison = compare_branches(branch, live, self._ignored)
         if not (attended and script.misses):
-            await cancel_held(session, last.id)
+            await runner.abandon(last)
         return Replayed(branch, comparison, tuple(script.misses), script.skipped, run.capped)

@@ -21,6 +21,8 @@ def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
         if len(found) < len(outcome(round).asks):
             return None
         responses = {key: each.response for key, each in found.items() if each.response is not ABSENT}
+        if outcome(round).task and found and not responses:
+            return None
         return await state_only_retries(round) or retry(round, responses)
 
     return Draft(last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else ""), answers

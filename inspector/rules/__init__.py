@@ -3,11 +3,25 @@
 To add a rule, declare it with `rule`, put it in its module's `RULES`, and run scripts/rules-doc.
 """
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from inspector.model import Connection, Conversation, Finding, Round
 from inspector.protocol.derived import derived
-from inspector.rules import asks, clients, content, errors, flow, forms, lists, results, sampling, sdks, urls
+from inspector.rules import (
+    asks,
+    clients,
+    content,
+    errors,
+    flow,
+    forms,
+    lists,
+    results,
+    sampling,
+    sdks,
+    tasks,
+    urls,
+)
 from inspector.rules.subjects import Exchange
 
 ROUND_RULES = (
@@ -19,6 +33,7 @@ ROUND_RULES = (
     *urls.RULES,
     *sampling.RULES,
     *flow.RULES,
+    *tasks.RULES,
     *sdks.RULES,
     *clients.RULES,
 )
@@ -46,8 +61,19 @@ def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
     if round not in _found:
         seen = Exchange(conversation, round)
         rules = (rule for rule in ROUND_RULES if not (seen.lineage.tampered and rule.name in _ECHOES))
-        _found[round] = [finding for rule in rules for finding in rule.findings(seen, round.id)]
+        _found[round] = [
+            _placed(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
+        ]
     return list(_found[round])
+
+
+def _placed(finding: Finding, seen: Exchange) -> Finding:
+    """A task's result or error is one level down in its message."""
+    got = seen.outcome
+    wrapped = got.task and got.task.status in ("completed", "failed") and got.status in ("complete", "error")
+    if wrapped and finding.pointer.startswith(("/result", "/error")) and not finding.rule.startswith("task-"):
+        return replace(finding, pointer=f"/result{finding.pointer}")
+    return finding
 
 
 def connection_findings(connection: Connection) -> list[Finding]:

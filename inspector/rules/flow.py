@@ -74,7 +74,7 @@ def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
 )
 def too_many_rounds(seen: Exchange) -> Iterator[Breach]:
     got, past = seen.outcome, seen.lineage
-    if got.waiting and not got.by_reply and past.attempts == _USUAL_RETRIES + 1:
+    if got.waiting and not got.once and past.attempts == _USUAL_RETRIES + 1:
         yield Breach(
             f"The call still needs input after {_USUAL_RETRIES} retries, so common clients give up here.",
             "/result",

@@ -14,6 +14,7 @@ from inspector.rules import (
     results,
     sampling,
     sdks,
+    tasks,
     tries,
     urls,
 )
@@ -27,6 +28,7 @@ SECTIONS: dict[str, Iterable[Rule]] = {
     "URLs": urls.RULES,
     "Sampling": sampling.RULES,
     "Rounds and state": flow.RULES,
+    "Tasks": tasks.RULES,
     "Lists": lists.RULES,
     "Another client, seen through the proxy or in an import": clients.RULES,
     "Errors explained": sdks.RULES,

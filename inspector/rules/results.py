@@ -75,6 +75,8 @@ def _is_final(seen: Exchange) -> bool:
 )
 def response_malformed(seen: Exchange) -> Iterator[Breach]:
     got = seen.outcome
+    if got.task and got.reply and isinstance(got.reply.message.get("result"), dict) and not got.error:
+        return
     if got.reply and got.status == "malformed" and not got.result:
         yield Breach(got.problem, "/error" if got.reply.message.get("error") is not None else "/result")
     elif got.status == "error" and got.reply and "jsonrpc" in got.reply.message:

@@ -33,12 +33,12 @@ class Rule:
     # What is wrong, for the list of rules.
     about: str
     remedy: str
-    # A page of the specification, with its anchor.
+    # A page of the specification, with its anchor; for an extension, the whole link.
     clause: str
 
     @property
     def link(self) -> str:
-        return _SPECIFICATION + self.clause
+        return self.clause if self.clause.startswith("https://") else _SPECIFICATION + self.clause
 
     def finding(self, breach: Breach, round_id: str = "") -> Finding:
         return Finding(

@@ -11,7 +11,7 @@ from inspector import __version__
 from inspector.model import Conversation, Frame
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.state import decode
-from inspector.protocol.summary import Badge, badge, clip, edit_label, heard, question, said
+from inspector.protocol.summary import Badge, badge, clip, edit_label, heard, question, said, task_line
 from inspector.sharing.outline import Step, outline
 from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 
@@ -85,6 +85,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str, bool]]:
         yield "Answer", f"{key}: {dump(response.get('content', 'accept') if accepted else response)}", True
     if round.edit("state") and request.state is not ABSENT:
         yield "Sent state", _state(request.state), True
+    if got.task:
+        yield "Task", task_line(round), False
     for ask in got.asks:
         yield "Asks", question(ask), False
     if got.state is not ABSENT:

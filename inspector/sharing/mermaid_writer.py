@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from inspector.model import Conversation
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import badge, clip, heard, said
+from inspector.protocol.summary import badge, clip, heard, said, task_line
 from inspector.sharing.outline import Step, outline
 
 _LINE = 90
@@ -37,6 +37,8 @@ def _arrows(step: Step, server: str) -> Iterator[str]:
     words = said(round) if round.parent_id else f"{call.method} {call.target} {said(round)}"
     yield f"C->>{server}: {step.number}. {_text(words)}"
     got = outcome(round)
+    if got.task:
+        yield f"Note over C,{server}: {_text(f'task {task_line(round)}')}"
     arrow = "-->>" if got.status in ("complete", "input_required", "running") else "--x"
     lead = "error" if got.status == "error" else badge(round).text
     yield f"{server}{arrow}C: {_text(f'{lead} · {heard(round)}')}"

@@ -12,6 +12,7 @@ from inspector.protocol.summary import badge
 from inspector.store import search
 from inspector.store.conversations import Conversations
 from inspector.store.database import Database
+from inspector.store.interrupted_tasks import note_if_interrupted
 from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
 from inspector.wire.jsontext import dump
 
@@ -163,6 +164,7 @@ def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> No
     )
     for (number,) in db.execute(query, (_owner(round), seq, round.id)).fetchall():
         _add_frames(db, seq, number, round, frames)
+        note_if_interrupted(db, round)
 
 
 def _owner(round: Round) -> int | None:

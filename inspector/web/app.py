@@ -15,6 +15,7 @@ from inspector.errors import InputError, InspectorError, NotFoundError, StoreErr
 from inspector.store import Store
 from inspector.web.guard import Guard
 from inspector.web.rendering import asset_folder, fragment, toast
+from inspector.web.resuming import resume_tasks
 from inspector.web.routes import (
     checking,
     comparing,
@@ -80,11 +81,12 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     sweeping = asyncio.create_task(_sweep(bench))
     async with bench.sessions:
         yield
+        # It ends first, or it would take up the tasks that closing interrupts.
+        sweeping.cancel()
+        with suppress(asyncio.CancelledError):
+            await sweeping
         await bench.jobs.close()
         await bench.mocks.close()
-    sweeping.cancel()
-    with suppress(asyncio.CancelledError):
-        await sweeping
 
 
 async def _sweep(bench: Workbench) -> None:
@@ -93,6 +95,7 @@ async def _sweep(bench: Workbench) -> None:
         try:
             await bench.mocks.stop_deleted()
             await bench.store.recorder.close_abandoned()
+            await resume_tasks(bench)
         except InspectorError as error:
             logging.getLogger(__name__).debug("Could not close abandoned rounds: %s", error)
         await asyncio.sleep(_SWEEP_SECONDS)

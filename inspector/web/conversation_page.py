@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 
 from inspector.checking.stored import stored_report
-from inspector.model import Conversation, Round
+from inspector.model import Connection, Conversation, Round
 from inspector.protocol.catalog import catalog
-from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
 from inspector.web.check_form import CHECKABLE
@@ -58,7 +58,13 @@ def conversation_page(
     labels = check.leaf_labels if check else {}
     if not (form or reply) and leaf.edit("reply") and outcome(leaf).waiting:
         reply = ReplyForm(conversation, leaf, following=True)
-    if not (form or reply) and (outcome(leaf).waiting or outcome(leaf).by_reply) and not retrying:
+    open_task = task_goes_on(leaf) and not retrying and not leaf.edit("reply")
+    resumable = open_task and not outcome(leaf).asks
+    if (
+        not (form or reply or resumable)
+        and (outcome(leaf).waiting or outcome(leaf).by_reply)
+        and not retrying
+    ):
         form = RoundForm(conversation, leaf, resending=False)
         if pause and form.answers:
             _fill_in(form.answers, pause.known)
@@ -81,7 +87,11 @@ def conversation_page(
         retrying=retrying,
         busy=bool(bench.jobs.at(leaf.id)) or (held and not outcome(leaf).waiting),
         held=held,
-        reruns=bool(form and form.replying and (form.resending or form.round is not leaf or not held)),
+        reruns=bool(
+            form and form.replying and (form.resending or form.round is not leaf or not (held or open_task))
+        ),
+        resumable=resumable,
+        cancellable=open_task and _is_ours(conversation.connection(leaf)),
         remark=bench.jobs.remarks.get(leaf.id, ""),
         stepping=bool(bench.store.settings.get("step")),
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
@@ -100,16 +110,19 @@ def conversation_page(
         wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
         state=state_pane(selected) if pane == "state" else None,
         findings=round_findings(conversation, selected),
-        can_continue=outcome(selected).waiting,
+        can_continue=outcome(selected).waiting and not outcome(selected).task,
     )
+
+
+def _is_ours(connection: Connection) -> bool:
+    return bool(connection.server_id) and not connection.client
 
 
 def _awaited_client(conversation: Conversation, leaf: Round) -> str:
     """Only the proxy records another client with a saved server; a file's client will never answer."""
     connection = conversation.connection(leaf)
-    return (
-        connection.client if connection.server_id and outcome(leaf).waiting and not leaf.edit("reply") else ""
-    )
+    waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit("reply"))
+    return connection.client if connection.server_id and waits else ""
 
 
 def _fill_in(form: AnswersForm, responses: JsonObject) -> None:

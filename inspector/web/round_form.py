@@ -40,8 +40,9 @@ class RoundForm:
         self._pressed = ""
         self._call = call_of(conversation, round)
         self._asks = outcome(self.parent).asks if self.parent else ()
-        # The asks are the server's own requests: there is no state, and no request of ours to edit.
-        self.replying = bool(self.parent and outcome(self.parent).by_reply)
+        # The asks are the server's own requests, or a task's: there is no state, and no request of ours to edit.
+        self.replying = bool(self.parent and outcome(self.parent).once)
+        self.in_task = bool(self.parent and outcome(self.parent).task)
         self.ask_count = len(self._asks)
         self._issued = outcome(self.parent).state if self.parent else ABSENT
         # The round whose answers and edits the form starts from.

@@ -23,7 +23,8 @@ ACK = {"resultType": "complete"}
 
 
 def task(status="working", result_type="complete", **more):
-    return {"resultType": result_type, "taskId": "t1", "status": status, "pollIntervalMs": 1, **more}
+    times = dict.fromkeys(("createdAt", "lastUpdatedAt"), "2026-07-28T10:00:00Z") | {"ttlMs": None}
+    return {"resultType": result_type, "taskId": "t1", "status": status, "pollIntervalMs": 1} | times | more
 
 
 def asking(**requests):
@@ -107,3 +108,18 @@ async def test_a_task_that_waits_for_an_answer_can_be_cancelled(server, client):
     script(server, asking(k=NAME))
     last = await client.send(cancelling(await client.call()))
     assert (outcome(last).failure, last.edits, len(server.received("tasks/cancel"))) == ("cancelled", (), 1)
+
+
+async def test_an_answer_that_the_task_ignores_is_asked_for_again(server, client, monkeypatch):
+    monkeypatch.setattr("inspector.protocol.tasks._SETTLING_SECONDS", 0)
+    script(server, asking(k=NAME))
+    again = await client.answer(await client.call(), name=1)
+    assert (heard(again), polls(again.frames)) == ("Name?", 3)
+
+
+async def test_a_replay_cancels_the_task_that_it_leaves_waiting(server, client):
+    script(server, asking(k=NAME))
+    original = client.conversation(await client.send(cancelling(await client.call())))
+    replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])
+    assert replayed.status == "passed"
+    assert (len(server.received("tasks/cancel")), server.received("tasks/update")) == (2, [])

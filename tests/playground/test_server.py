@@ -19,6 +19,7 @@ TOOLS = [
     "connect_account",
     "slow_report",
     "transfer",
+    "task_wizard",
     "ask_directly",
     "toggle_extra_tool",
 ]

@@ -99,6 +99,30 @@ def of_clients(pointer, **changed):
     return pointer, [retried(**changed)], [retried(), retried(...), retried(client="", **changed)]
 
 
+def task(status="working", **more):
+    times = dict.fromkeys(("createdAt", "lastUpdatedAt"), "2026-07-28T10:00:00Z") | {"ttlMs": None}
+    whole = {"resultType": "complete", "taskId": "t", "status": status} | times | more
+    return {name: value for name, value in whole.items() if value is not ...}
+
+
+def polled(*rounds):
+    """Each round is the results of its polls. Later ones begin with an answer to `q`."""
+    made, built = call(task(resultType="task")), []
+    update = {"taskId": "t", "inputResponses": {"q": accept(name="Ada")}}
+    for results in rounds:
+        head = (
+            exchange("tasks/update", update, {"resultType": "complete"}) if built else made.rounds[0].frames
+        )
+        polls = (frame for each in results for frame in exchange("tasks/get", {"taskId": "t"}, each, 2))
+        parent = built[-1].id if built else None
+        built.append(replace(made.rounds[0], id=new_id(), parent_id=parent, frames=(*head, *polls)))
+    return replace(made, rounds=tuple(built))
+
+
+def waiting(**requests):
+    return task("input_required", inputRequests=requests)
+
+
 def state(value):
     return call(asks(base64.b64encode(dump(value).encode()).decode()))
 
@@ -583,6 +607,45 @@ CASES = {
         "/result/cacheScope",
         [listed({"tools": []}, hints={"ttlMs": 0})],
         [listed({"tools": []}), listed({"tools": []}, hints={}, revision=OLD)],
+    ),
+    "task-undeclared": (
+        "/result/resultType",
+        [call(task(resultType="task"), declared={})],
+        [polled([task()]), call(done(), declared={})],
+    ),
+    "task-wrong-method": (
+        "/result/resultType",
+        [call(task(resultType="task"), method="prompts/get")],
+        [polled([task()])],
+    ),
+    "task-malformed": (
+        "/result/ttlMs",
+        [
+            polled([task(ttlMs=...)] * 3),
+            call({"resultType": "task"}),
+            *(polled([task(each)]) for each in ("completed", "failed", "input_required", "done")),
+            polled([task(createdAt="today")]),
+        ],
+        [
+            polled([waiting(q=NAME)], [task("completed", result=done())]),
+            call(task("failed", resultType="task")),
+        ],
+    ),
+    "task-result-type": (
+        "/result/resultType",
+        [polled([task(resultType=...)] * 2), polled([task(resultType="task")])],
+        [polled([waiting(q=NAME)], [task()])],
+    ),
+    "task-key-reused": (
+        "/result/inputRequests/q",
+        [
+            polled([waiting(q=NAME)], [task(), waiting(q=NAME)]),
+            polled([waiting(q=NAME, r=NAME)], [waiting(r=ROOTS)]),
+        ],
+        [
+            polled([waiting(q=NAME)], [waiting(q=NAME), waiting(r=NAME)]),
+            polled([waiting(q=NAME, r=NAME)], [waiting(r=NAME)]),
+        ],
     ),
     "client-state-changed": of_clients("/params/requestState", requestState="S"),
     "client-state-dropped": of_clients("/params", requestState=...),

@@ -26,30 +26,30 @@ async def wizard(call: Call) -> str:
         raise _ask_name()
     state = WizardState.from_json(call.state)
     if state.step == "name":
-        given = call.accepted("name", _NAME_FORM)
+        given = call.accepted("name", NAME_FORM)
         raise _ask_age(given["name"]) if given else _ask_name()
     if state.name is None:
         raise invalid_state()
-    if given := call.accepted("age", _age_form(state.name)):
+    if given := call.accepted("age", age_form(state.name)):
         return f"Welcome, {state.name}! You are {given['age']} years old."
     raise _ask_age(state.name)
 
 
-_NAME_FORM = asks.form("What is your name?", {"name": {"type": "string", "title": "Name", "minLength": 1}})
+NAME_FORM = asks.form("What is your name?", {"name": {"type": "string", "title": "Name", "minLength": 1}})
 
 
-def _age_form(name: str) -> types.ElicitRequest:
+def age_form(name: str) -> types.ElicitRequest:
     field = {"type": "integer", "title": "Age", "minimum": 0, "maximum": 150}
     return asks.form(f"Hello, {name}. How old are you?", {"age": field})
 
 
 def _ask_name() -> InputRequired:
-    return InputRequired({"name": _NAME_FORM}, WizardState(step="name").to_json())
+    return InputRequired({"name": NAME_FORM}, WizardState(step="name").to_json())
 
 
 def _ask_age(name: str) -> InputRequired:
     # The next retry brings only the age, so the name has to travel in the state.
-    return InputRequired({"age": _age_form(name)}, WizardState(step="age", name=name).to_json())
+    return InputRequired({"age": age_form(name)}, WizardState(step="age", name=name).to_json())
 
 
 @tool(

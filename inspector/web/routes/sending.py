@@ -6,10 +6,12 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.client.lists import may_be_stale
 from inspector.client.runner import Answers, state_only_retries
+from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Conversation, Draft, Round, Server
 from inspector.protocol.catalog import Entry, catalog
-from inspector.protocol.drafts import resend
+from inspector.protocol.drafts import cancelling, resend, retry
+from inspector.protocol.reading import outcome, task_goes_on
 from inspector.replaying.rerun import rerun
 from inspector.web import urls
 from inspector.web.check_form import Subject
@@ -92,7 +94,7 @@ async def send(
                 buttons = {"step": _no_retries, "continue": state_only_retries}
                 answers = buttons.get(posted.get("do", ""), _retries(bench))
                 draft, rerunning = form.draft(server), None
-                if form.replying and not (draft.parent and draft.parent.id in session.held):
+                if form.replying and not _awaited(bench, session, draft):
                     if "reruns" not in posted:
                         raise InputError("The server no longer waits for this answer.")
                     draft, answers = rerun(conversation, draft)
@@ -120,8 +122,20 @@ async def run_again(
     return await _run(request, bench, server, draft, answers)
 
 
+@router.post(_ROUND + "/resume")
+async def resume(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if outcome(round).asks or not task_goes_on(round):
+        raise InputError("This round has no task to resume.")
+    server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
+    return await _go_on_with_task(request, bench, server, replace(retry(round), id=draft_id(posted)))
+
+
 @router.post(_ROUND + "/cancel")
-async def cancel(bench: Bench, conversation_id: str, round_id: str) -> Response:
+async def cancel(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     # The call may have moved on since the page was drawn.
@@ -130,7 +144,29 @@ async def cancel(bench: Bench, conversation_id: str, round_id: str) -> Response:
         if each.parent_id in onward:
             onward.add(each.id)
     await bench.cancel(conversation_id, onward)
+    conversation = bench.store.conversations.get(conversation_id)
+    leaf = conversation.newest_leaf(conversation.round(round_id))
+    if task_goes_on(leaf):
+        server = _chosen(bench, conversation.connection(leaf).server_id)
+        return await _go_on_with_task(request, bench, server, cancelling(leaf))
     return see(urls.round(round, follow=1))
+
+
+async def _go_on_with_task(request: Request, bench: Workbench, server: Server, draft: Draft) -> Response:
+    """Unless another click, page or inspector has been quicker."""
+    assert draft.parent
+    await bench.connect(server)
+    conversation = bench.store.conversations.get(draft.conversation_id)
+    if _already_sent(conversation, draft.id) or _answered_elsewhere(bench, draft.parent, draft.id):
+        return see(urls.round(draft.parent, follow=1))
+    return await _run(request, bench, server, draft, state_only_retries)
+
+
+def _awaited(bench: Workbench, session: Session, draft: Draft) -> bool:
+    """Whether the server still waits for answers that it takes only once."""
+    if draft.parent and outcome(draft.parent).task:
+        return not _answered_elsewhere(bench, draft.parent, draft.id)
+    return bool(draft.parent and draft.parent.id in session.held)
 
 
 async def _run(

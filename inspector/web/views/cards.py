@@ -5,9 +5,10 @@ from itertools import groupby
 from typing import Literal
 
 from inspector.model import Conversation, Finding, Round
-from inspector.protocol.reading import outcome, seconds, sent
+from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import Badge, badge, clip, edit_label, question
+from inspector.protocol.tasks import CANCEL, polls
 from inspector.rules import round_findings
 from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
 from inspector.web.views.state_pane import StateBrief, state_brief
@@ -36,6 +37,14 @@ class AnswerLine:
 
 
 @dataclass(frozen=True)
+class TaskLine:
+    id: str
+    status: str
+    message: str
+    polls: int
+
+
+@dataclass(frozen=True)
 class Card:
     rounds: list[Round]
     # The round whose details are shown, and those near it with their numbers.
@@ -60,6 +69,7 @@ class Card:
     replies: bool
     by_reply: bool
     broken_off: bool
+    task: TaskLine | None
 
     @property
     def written(self) -> bool:
@@ -96,7 +106,7 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
 
 
 def _shares_a_card(round: Round) -> bool:
-    return outcome(round).state_only and not round.edit("reply")
+    return outcome(round).state_only and not (round.edit("reply") or outcome(round).task)
 
 
 def _reach(branch: list[Round], position: int, direction: int) -> int:
@@ -126,7 +136,7 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         round,
         steps[max(0, at - _STEPS_AROUND) : at + _STEPS_AROUND + 1],
         f"Round {steps[0][0]}" if len(steps) == 1 else f"Rounds {steps[0][0]}–{steps[-1][0]}",
-        Badge("state only", "") if got.state_only else badge(round),
+        Badge("state only", "") if got.state_only and not got.task else badge(round),
         " · ".join(about),
         round is selected,
         list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
@@ -140,15 +150,34 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         error_view(round),
         likely_cause(conversation, round),
         round_findings(conversation, round),
-        sent(first).replies,
+        sent(first).replies and not got.task,
         got.by_reply,
-        got.status == "failed" and (got.by_reply or request.replies),
+        _broken_off(round),
+        _task_line(round),
     )
+
+
+def _broken_off(round: Round) -> bool:
+    got = outcome(round)
+    if got.task:
+        lost = got.status == "error" and got.task.status != "failed"
+        return lost or (got.status == "failed" and not task_goes_on(round))
+    return got.status == "failed" and (got.by_reply or sent(round).replies)
+
+
+def _task_line(round: Round) -> TaskLine | None:
+    got = outcome(round)
+    if not (task := got.task):
+        return None
+    # After a cancel, what the last poll said is out of date.
+    outdated = got.failure == "cancelled" and task.status != "cancelled"
+    status, message = ("cancel sent", "") if outdated else (task.status, task.message)
+    return TaskLine(clip(task.id, 100), clip(status, 40), clip(message, 300), polls(round.frames))
 
 
 def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
     parent, responses = conversation.parent(round), sent(round).responses
-    if round.edit("raw") and not sent(round).call.method:
+    if (round.edit("raw") and not sent(round).call.method) or sent(round).call.method == CANCEL:
         return []
     if responses is not ABSENT and not isinstance(responses, dict):
         return [AnswerLine("", None, clip(dump(responses), 300), "")]

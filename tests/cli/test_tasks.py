@@ -1,0 +1,34 @@
+import json
+import signal
+
+from tests.cli.test_process import on_a_terminal
+from tests.client.test_tasks import NAME, asking, script
+from tests.support.scripted import scripted
+
+
+def test_a_task_in_every_command(mrtr, playground_url, tmp_path):
+    target, trace = ("-t", playground_url), tmp_path / "task.json"
+    wizard = ("task_wizard", *target, "--args", '{"seconds": 0}')
+    called = mrtr("call", *wizard, "--set", "name=Ada", "--set", "age=36", "--json", "--save", trace)
+    report = json.loads(called.stdout)
+    assert "input_required  Waiting for you" in called.stderr
+    assert [list(each.get("inputRequests", ())) for each in report["rounds"]] == [["name"], ["age"], []]
+    assert (report["findings"], report["rounds"][-1]["task"]["status"]) == ([], "completed")
+    assert "completed · 1 poll" in mrtr("show", trace).stdout
+    mrtr("replay", trace, *target)
+    for name in ("task.html", "task.mmd", "task.har"):
+        mrtr("export", report["id"], "-o", tmp_path / name)
+        assert report["rounds"][0]["task"]["taskId"] in (tmp_path / name).read_text()
+    mrtr("lint", tmp_path / "task.har")
+    assert "0 errors, 0 warnings, 0 info. Tries: 13 judged" in mrtr("check", *wizard, "--yes").stdout
+
+
+def test_ctrl_c_at_a_prompt_cancels_the_task(mrtr):
+    with scripted() as server:
+        script(server, asking(k=NAME))
+        with on_a_terminal("call", "echo", "-t", server.url) as (process, reply):
+            reply("[accept]: ", "")
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 130
+        assert len(server.received("tasks/cancel")) == 1
+    assert "cancelled" in mrtr("history").stdout
