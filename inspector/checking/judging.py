@@ -59,7 +59,7 @@ class Judgement:
 
 def judge(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
-    if outcome(last).failure not in (None, "closed"):
+    if outcome(last).failure not in (None, "closed") and not outcome(last).server_cancelled:
         return Judgement(f"No reply came. {clip(heard(last), 160)}", judged=False)
     if (status := last_status(last.frames)) in _TURNED_AWAY:
         return Judgement(f"HTTP {status} says nothing about the tool. {clip(heard(last), 160)}", judged=False)

@@ -42,6 +42,8 @@ def ending(branch: Branch, beside: Branch) -> Ending:
         if theirs == MODERN != ours and error.get("code") == OLD_NOT_FOUND:
             error["code"] = INVALID_PARAMS
         return Ending("error", {"error": error}, "an error", said)
+    if got.server_cancelled:
+        return Ending("error", {"status": "cancelled"}, "a cancelled task", said)
     stopped = got.failure in ("cancelled", "interrupted")
     if got.asks and (got.waiting or stopped):
         return Ending("waiting", {}, "a question", clip(question(got.asks[0]), 200))

@@ -64,6 +64,10 @@ class Outcome:
         return self.by_reply or self.task is not None
 
     @property
+    def server_cancelled(self) -> bool:
+        return bool(self.task and self.task.status == "cancelled")
+
+    @property
     def tool_failed(self) -> bool:
         return self.status == "complete" and self.result.get("isError") is True
 

@@ -36,11 +36,13 @@ class RoundForm:
         self.id = new_id()
         self.fresh = True
         self.problem = ""
+        # The button that was pressed, when the server first wants a sign-in.
+        self.sign_in_for = ""
         self.may_discard = False
         self._pressed = ""
         self._call = call_of(conversation, round)
         self._asks = outcome(self.parent).asks if self.parent else ()
-        # The asks are the server's own requests, or a task's: there is no state, and no request of ours to edit.
+        # The asks are the server's own requests or a task's: there is no state, and no call to edit.
         self.replying = bool(self.parent and outcome(self.parent).once)
         self.in_task = bool(self.parent and outcome(self.parent).task)
         self.ask_count = len(self._asks)

@@ -123,3 +123,12 @@ async def test_a_replay_cancels_the_task_that_it_leaves_waiting(server, client):
     replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])
     assert replayed.status == "passed"
     assert (len(server.received("tasks/cancel")), server.received("tasks/update")) == (2, [])
+
+
+async def test_a_task_that_the_server_cancels_is_an_ending_to_compare(server, client):
+    script(server, task("cancelled"))
+    original = client.conversation(await client.call())
+    for polled, status in ((task("cancelled"), "passed"), (task("completed", result=done()), "differs")):
+        script(server, task(), polled)
+        replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])
+        assert replayed.status == status
