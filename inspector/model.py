@@ -156,6 +156,8 @@ class Server:
     # The values that the user gave for variables, by name.
     supplied: tuple[tuple[str, str], ...] = ()
     oauth: OAuth = OAuth()
+    # Set by the store when a URL is saved a second time, so that another user can sign in there.
+    account: str = field(default="", compare=False)
     # Set only on the copy that is connected to: labels and values to hide, and the address to show.
     resolved: tuple[tuple[str, str], ...] = ()
     written_address: str = ""

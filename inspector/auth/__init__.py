@@ -42,13 +42,13 @@ class Finished:
 
 
 class SignIns:
-    """Methods take a server as it is saved. Its tokens go by its URL, so every name for it shares them."""
+    """Methods take a server as it is saved. Tokens go by its URL and its `account`."""
 
     def __init__(self, folder: Path | None, log: Callable[[Server, Frame], None]) -> None:
         """Without a data folder, sign-ins last as long as this object. `log` gets masked frames."""
         self._known = Known(folder and folder / "sign-ins")
         self._log = log
-        self._each: dict[Server, SignIn] = {}
+        self._each: dict[tuple[Server, str], SignIn] = {}
         self._pending: dict[str, tuple[SignIn, Finished]] = {}
 
     def of(self, server: Server) -> SignIn | None:
@@ -58,7 +58,7 @@ class SignIns:
         server = resolve(server)
         if has_own_authorization(server):
             return None
-        key = replace(server, capabilities=None, protocol="auto")
+        key = replace(server, capabilities=None, protocol="auto"), server.account
         if key not in self._each:
             self._each[key] = SignIn(server, self._known, partial(self._log, server))
         return self._each[key]

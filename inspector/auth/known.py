@@ -1,4 +1,4 @@
-"""What is known of each server's sign-in, by URL. Reading it needs no OAuth library."""
+"""What is known of each server's sign-in. Reading it needs no OAuth library."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import StoreError
+from inspector.model import Server
 
 
 @dataclass(frozen=True)
@@ -43,32 +44,36 @@ class Known:
         self.tokens: Any = None
         self._in_memory: dict[str, Note] = {}
 
-    def note(self, url: str) -> Note:
+    def note(self, server: Server) -> Note:
         """Read each time, as another process may sign in or out."""
         if self.folder is None:
-            return self._in_memory.get(url, Note())
+            return self._in_memory.get(_name(server), Note())
         try:
-            note = Note(**json.loads((self.folder / f"{_digest(url)}.json").read_bytes()))
+            note = Note(**json.loads((self.folder / _name(server)).read_bytes()))
         except (OSError, ValueError, TypeError, RecursionError):
             return Note()
         well_typed = all(type(value) is type(getattr(Note, name)) for name, value in vars(note).items())
         return note if well_typed else Note()
 
-    def change(self, url: str, **changes: Any) -> None:
-        before = self.note(url)
+    def change(self, server: Server, **changes: Any) -> None:
+        before = self.note(server)
         if (note := replace(before, **changes)) == before:
             return
         if self.folder is None:
-            self._in_memory[url] = note
+            self._in_memory[_name(server)] = note
             return
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor, name = tempfile.mkstemp(dir=self.folder)
             with os.fdopen(descriptor, "w") as file:
                 json.dump(asdict(note), file)
-            Path(name).replace(self.folder / f"{_digest(url)}.json")
+            Path(name).replace(self.folder / _name(server))
         except OSError as error:
             raise StoreError(f"Sign-ins cannot be kept in {self.folder}: {error.strerror}.") from error
+
+
+def _name(server: Server) -> str:
+    return _digest(f"{server.url} {server.account}") + ".json"
 
 
 def _digest(text: str) -> str:

@@ -48,7 +48,8 @@ class OAuthClient:
     def __init__(self, server: Server, known: Known, log: Callable[[Frame], None]) -> None:
         check_oauth(server.oauth)
         trust(server.ca_file)
-        self._url, self._oauth, self._known = server.url, server.oauth, known
+        self._server, self._known = server, known
+        self._url, self._oauth = server.url, server.oauth
         self._secret = _from_environment(server.oauth.client_secret)
         if self._secret:
             known.secrets[server.url].others["client_secret", self._secret] = None
@@ -125,14 +126,14 @@ class OAuthClient:
         return had_tokens
 
     async def _auth(self, redirect_base: str = "", discover: bool = False) -> UserAuth:
-        oauth, note = self._oauth, self._known.note(self._url)
+        oauth, note = self._oauth, self._known.note(self._server)
         issuer = oauth.issuer or (note.issuer if oauth.client_id == note.client_id else "")
         if oauth.client_id and not issuer and discover:
             context = StepContext(
                 server_url=self._url, challenge=self._challenge(), http_client_factory=self._wire.client
             )
             issuer = (await self._steps.discover(context)).authorization_server.issuer
-            self._known.change(self._url, client_id=oauth.client_id, issuer=issuer)
+            self._known.change(self._server, client_id=oauth.client_id, issuer=issuer)
         scopes = oauth.scopes.split()
         settings = ServerSettings(issuer=oauth.issuer or None, scopes=scopes or None)
         path = CALLBACK_PATH
@@ -162,10 +163,10 @@ class OAuthClient:
             server_settings={self._url: settings},
             steps=self._steps,
             http_client_factory=self._wire.client,
-        ).auth(self._url, user_id=_USER)
+        ).auth(self._url, user_id=_USER, account=self._server.account or None)
 
     def _challenge(self) -> Challenge | None:
-        note = self._known.note(self._url)
+        note = self._known.note(self._server)
         headers = {b"WWW-Authenticate": note.challenge.encode(errors="replace")}
         return Challenge.from_response(httpx2.Response(note.refused_with, headers=headers), self._url)
 

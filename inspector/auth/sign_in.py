@@ -61,7 +61,7 @@ class SignIn:
     async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
         with suppress(StoreError):
             challenge = refusal.header("www-authenticate")
-            self._known.change(self._server.url, refused_with=refusal.status, challenge=challenge)
+            self._known.change(self._server, refused_with=refusal.status, challenge=challenge)
         reason = _reason(refusal.status, bool(rejected))
         if again and self._has_tokens:
             try:
@@ -78,7 +78,7 @@ class SignIn:
         return failure_frame("sign_in", reason)
 
     async def status(self) -> Status:
-        note = self._known.note(self._server.url)
+        note = self._known.note(self._server)
         status = Status("none")
         if self._has_tokens:
             try:
@@ -110,16 +110,16 @@ class SignIn:
     async def sign_out(self) -> bool:
         had_tokens = self._has_tokens and await (await self._loaded()).delete()
         self._known.change(
-            self._server.url, has_tokens=False, refused_with=0, challenge="", client_id="", issuer=""
+            self._server, has_tokens=False, refused_with=0, challenge="", client_id="", issuer=""
         )
         return had_tokens
 
     @property
     def _has_tokens(self) -> bool:
-        return self._server.oauth.client_credentials or self._known.note(self._server.url).has_tokens
+        return self._server.oauth.client_credentials or self._known.note(self._server).has_tokens
 
     def _answered(self) -> None:
-        self._known.change(self._server.url, has_tokens=True, refused_with=0, challenge="")
+        self._known.change(self._server, has_tokens=True, refused_with=0, challenge="")
 
     def _learnt(self, token: str) -> str:
         if token:

@@ -16,6 +16,8 @@ COMMANDS = {
     "playground": "playground:playground",
     "list": "listing:list_entries",
     "call": "call:call",
+    "login": "login:login",
+    "logout": "login:logout",
     "proxy": "proxy:proxy",
     "mock": "mock:mock",
     "history": "history:history",

@@ -21,9 +21,9 @@ from inspector.cli.reports import (
     round_json,
 )
 from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.runner import Run, Runner
-from inspector.client.sessions import Sessions
 from inspector.errors import InputError, UnreachableError
 from inspector.model import Call, Conversation, Draft
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
@@ -78,13 +78,13 @@ def call(
 
     async def run_rounds(store: Store) -> Run:
         server = options.server(store)
-        async with Sessions(options.limits(max_rounds)) as sessions:
+        async with OfferingSessions(options.limits(max_rounds), store.folder) as sessions:
             session = await sessions.get(server)
             note_connection(session.connection)
             first = Draft(_first_call(catalog(session.connection), kind, name, arguments or {}))
             runner = Runner(store, session, live)
             try:
-                return await runner.run(first, answering)
+                return await sessions.run(runner, server, first, answering)
             except (KeyboardInterrupt, click.Abort, asyncio.CancelledError):
                 # The runner itself cancels a task that it is polling; this one waits at a prompt.
                 if live.latest and task_goes_on(live.latest):

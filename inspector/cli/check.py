@@ -21,9 +21,11 @@ from inspector.cli.options import data_dir, data_dir_option, json_object, json_o
 from inspector.cli.reports import note_connection
 from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.show import load_trace
+from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say_json
-from inspector.client.sessions import Sessions
+from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
+from inspector.model import Round
 from inspector.protocol.catalog import Kind, catalog
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
@@ -65,7 +67,7 @@ _FILE = click.Path(dir_okay=False)
     "--as-server",
     "identity_server",
     metavar="NAME",
-    help="A second identity: a saved server with the same URL.",
+    help="A second identity: a saved server at the same endpoint.",
 )
 @click.option(
     "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."
@@ -170,19 +172,26 @@ class _Run:
         if wanted.second and server.command:
             raise InputError("--second is for a URL. For a command, a second process is started anyway.")
         saved = None if wanted.identity_server is None else self._store.servers.named(wanted.identity_server)
-        async with Sessions(self._options.limits()) as sessions:
+        async with OfferingSessions(self._options.limits(), self._store.folder) as sessions:
             session = await sessions.get(server)
             note_connection(session.connection)
             plans = plans_for(wanted, session, self._choices, saved)
             ask_consent(plans, catalog(session.connection), consent)
             self._checks = list(map(self._check_of, plans))
-            for each in self._checks:
-                self._choices.begin_branch(session)
-                try:
-                    await each.run(session)
-                finally:
-                    if self._store.conversations.find(each.report.conversation_id):
-                        await save_report(self._store, each.report)
+            for number, plan in enumerate(plans):
+                while (good := await self._good_run(number, session)) and await sessions.mended(server, good):
+                    self._checks[number] = self._check_of(plan)
+
+    async def _good_run(self, number: int, session: Session) -> Round | None:
+        """Runs one check, and gives the last round of its good run."""
+        check = self._checks[number]
+        self._choices.begin_branch(session)
+        try:
+            await check.run(session)
+        finally:
+            if recorded := self._store.conversations.find(check.report.conversation_id):
+                await save_report(self._store, check.report)
+        return recorded.leaves()[0] if recorded else None
 
     def _check_of(self, plan: Plan) -> Check:
         made: Check = Check(self._store, plan, lambda result: note_progress(made.report, result))

@@ -1,6 +1,7 @@
 """`mrtr list`."""
 
 import asyncio
+from pathlib import Path
 
 import click
 
@@ -8,8 +9,8 @@ from inspector.cli.exits import Exit
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.reports import finding_json, note_connection, note_findings
 from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say, say_columns, say_json
-from inspector.client.sessions import Sessions
 from inspector.errors import UnreachableError
 from inspector.limits import Limits
 from inspector.model import Connection, Server
@@ -30,7 +31,7 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
     with Store(data_dir()) as store:
         server = options.server(store)
     try:
-        connection = asyncio.run(_connect(server, options.limits()))
+        connection = asyncio.run(_connect(server, options.limits(), store.folder))
     except UnreachableError as error:
         if as_json:
             say_json({listing.field: [] for listing in LISTINGS} | {"error": {"message": str(error)}})
@@ -55,8 +56,8 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
         click.get_current_context().exit(Exit.UNREACHABLE if broke else Exit.NOT_COMPLETE)
 
 
-async def _connect(server: Server, limits: Limits) -> Connection:
-    async with Sessions(limits) as sessions:
+async def _connect(server: Server, limits: Limits, folder: Path) -> Connection:
+    async with OfferingSessions(limits, folder) as sessions:
         return (await sessions.get(server)).connection
 
 

@@ -20,6 +20,13 @@ def possible() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
+def confirms() -> bool:
+    try:
+        return _choose(("yes", "no")) == "yes"
+    except EOFError:
+        return False
+
+
 def answer(ask: Ask, known: JsonObject) -> Json:
     """`known` holds the fields that need no asking. Raises EOFError when the input ends."""
     note((f"{ask.key}: ", "ask"), (question(ask), "strong"))

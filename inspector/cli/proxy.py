@@ -28,6 +28,8 @@ def proxy(options: ServerOptions, port: int | None) -> None:
 
     if options.protocol or options.capabilities is not None:
         raise click.UsageError("The client chooses the revision and the capabilities, not the proxy.")
+    if options.names_oauth:
+        raise click.UsageError("The proxy does not sign in. Give it a token with -H.")
     server, folder = _named(options), data_dir()
 
     async def run() -> int:
@@ -49,6 +51,8 @@ for option in proxy.params:
         "capabilities",
         "timeout",
         "max_time",
+        *("client_id", "client_secret", "private_key", "issuer", "scopes"),
+        *("client_metadata_url", "client_credentials"),
     ):
         option.hidden = True
 

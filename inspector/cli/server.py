@@ -1,6 +1,7 @@
 """The SERVER options. To add one, put it in `_OPTIONS` and give `ServerOptions` a field of its name."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -14,13 +15,16 @@ from inspector.cli.options import SERVER_COMMAND, json_object
 from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InputError
 from inspector.limits import Limits
-from inspector.model import Server
+from inspector.model import OAuth, Server
+from inspector.protocol.credentials import check_oauth, has_own_authorization
 from inspector.protocol.naming import default_name
 from inspector.protocol.revisions import REVISIONS
 from inspector.store import Store
 from inspector.transports.http_client import checked_url, trust
 from inspector.wire.headers import overlay, parse_lines
 from inspector.wire.jsontext import JsonObject
+
+_SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ class ServerOptions:
     capabilities: JsonObject | None
     timeout: float
     max_time: float
+    client_id: str | None
+    client_secret: str | None
+    private_key: str | None
+    issuer: str | None
+    scopes: tuple[str, ...]
+    client_metadata_url: str | None
+    client_credentials: bool
     # What follows `--`; None when there is no `--`.
     command: tuple[str, ...] | None
 
@@ -41,7 +52,11 @@ class ServerOptions:
     def names_a_server(self) -> bool:
         """True also for options that make no sense without one."""
         single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
-        return any(each is not None for each in (*single, *self.headers, *self.env))
+        return self.names_oauth or any(each is not None for each in (*single, *self.headers, *self.env))
+
+    @property
+    def names_oauth(self) -> bool:
+        return bool(self._oauth)
 
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
@@ -64,7 +79,28 @@ class ServerOptions:
             server = replace(server, ca_file=str(Path(self.ca_file).expanduser().absolute()))
         if self.capabilities is not None:
             server = replace(server, capabilities=self.capabilities)
-        return replace(server, headers=overlay(server.headers, dict(parse_lines(self.headers))))
+        server = replace(server, headers=overlay(server.headers, dict(parse_lines(self.headers))))
+        if self._oauth and (server.command or has_own_authorization(server)):
+            raise InputError("The OAuth options are for a URL that has no Authorization header.")
+        return replace(server, oauth=self._oauth_over(server.oauth)) if self._oauth else server
+
+    @property
+    def _oauth(self) -> dict[str, Any]:
+        """The OAuth settings that were given."""
+        given = {field.name: getattr(self, field.name) for field in fields(OAuth)}
+        return {name: value for name, value in (given | {"scopes": " ".join(self.scopes)}).items() if value}
+
+    def _oauth_over(self, saved: OAuth) -> OAuth:
+        given = self._oauth
+        if self.private_key and not re.search(r"-----BEGIN|^\$\{", self.private_key):
+            given["private_key"] = str(Path(os.path.expanduser(self.private_key)).absolute())  # noqa: PTH111
+        if self.client_id and not (self.client_secret or self.private_key):
+            # By name, so that the secret is not saved with a server that `ui` saves.
+            given |= {
+                name: f"${{{each}}}" for name, each in _SECRET_VARIABLES.items() if os.environ.get(each)
+            }
+        check_oauth(oauth := replace(saved, **given))
+        return oauth
 
     def _named(self, store: Store | None) -> Server:
         if self.command and self.target:
@@ -108,6 +144,13 @@ _OPTIONS = (
     click.option(
         "--capabilities", metavar="JSON", callback=json_object, help="The client capabilities to declare."
     ),
+    click.option("--client-id", metavar="ID", help="OAuth: a pre-registered client."),
+    click.option("--client-secret", metavar="SECRET", help="OAuth: its secret. Default: MRTR_CLIENT_SECRET."),
+    click.option("--private-key", metavar="FILE", help="OAuth: its PEM key. Default: MRTR_PRIVATE_KEY."),
+    click.option("--issuer", metavar="URL", help="OAuth: the authorization server. Default: discovered."),
+    click.option("--scope", "scopes", metavar="SCOPE", multiple=True, help="OAuth: ask for this scope."),
+    click.option("--client-metadata-url", metavar="URL", help="OAuth: a client ID metadata document."),
+    click.option("--client-credentials", is_flag=True, help="OAuth: get tokens with no person."),
     _seconds_option("--timeout", Limits.silence_seconds, "How long the server may stay silent."),
     _seconds_option("--max-time", Limits.request_seconds, "How long one request may take in all."),
 )

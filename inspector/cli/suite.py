@@ -8,10 +8,10 @@ from inspector.cli.choosing import CommandChoices
 from inspector.cli.files import write_file
 from inspector.cli.reports import note_connection
 from inspector.cli.server import ServerOptions
+from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.sources import Source
 from inspector.cli.terminal import note, say
 from inspector.cli.verdicts import Verdict, details, heading, verdict_of
-from inspector.client.sessions import Sessions
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
 from inspector.model import Branch, Conversation
@@ -57,8 +57,8 @@ class Suite:
                 replay = Replay(self._store, await self._stored(source, conversation), self._choices, ignored)
                 self._tests += [_Test(source, replay, branch) for branch in conversation.branches()]
         longest = max(len(test.branch.rounds) for test in self._tests)
-        async with Sessions(
-            self._options.limits(max_rounds or longest + Limits.unattended_rounds)
+        async with OfferingSessions(
+            self._options.limits(max_rounds or longest + Limits.unattended_rounds), self._store.folder
         ) as sessions:
             try:
                 await self._check(sessions)
@@ -104,7 +104,7 @@ class Suite:
         (imported,) = await import_files(self._store, [(source.name, write_trace([conversation]))])
         return replace(conversation, id=imported.id)
 
-    async def _check(self, sessions: Sessions) -> None:
+    async def _check(self, sessions: OfferingSessions) -> None:
         session = await sessions.get(self._server)
         note_connection(session.connection)
         self._choices.begin_branch(session)
@@ -114,11 +114,14 @@ class Suite:
             except InputError as error:
                 raise InputError(f"{test.source.name}: {error} Use --set NAME=VALUE.") from error
 
-    async def _run(self, sessions: Sessions, test: _Test) -> None:
+    async def _run(self, sessions: OfferingSessions, test: _Test) -> None:
         session = await sessions.get(self._server)
         self._choices.begin_branch(session)
         began = time.monotonic()
         test.result = await test.replay.branch(session, test.branch)
+        if test.result.live and await sessions.mended(self._server, test.result.live.leaf):
+            await self._run(sessions, test)
+            return
         test.verdict = verdict_of(test.source.name, test.result, self._choices, time.monotonic() - began)
         if not self._quiet:
             for line in (heading(test.verdict), *details(test.verdict)):

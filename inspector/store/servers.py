@@ -44,6 +44,7 @@ class Servers:
     async def save(self, server: Server) -> Server:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
+        saved = replace(saved, account=self._account_for(saved))
         settings = vars(saved) | {"oauth": vars(saved.oauth)}
         config = dump({key: value for key, value in settings.items() if key not in ("id", "name", "bearers")})
 
@@ -60,6 +61,11 @@ class Servers:
 
         await self._database.write(change)
         return saved
+
+    def _account_for(self, server: Server) -> str:
+        """The first server at a URL shares its sign-in with the bare URL. Later ones have their own."""
+        accounts = {each.id: each.account for each in self.all() if server.url and each.url == server.url}
+        return accounts.get(server.id, server.id if "" in accounts.values() else "")
 
     async def remove(self, server_id: str) -> None:
         def change(db: sqlite3.Connection) -> None:

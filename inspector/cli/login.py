@@ -1,0 +1,67 @@
+"""`mrtr login` and `mrtr logout`."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+
+from inspector.auth import Status
+from inspector.cli.options import data_dir, data_dir_option
+from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.signing_in import show_url
+from inspector.cli.terminal import say
+from inspector.client.sessions import Sessions
+from inspector.errors import SignInRequiredError
+from inspector.model import Server
+from inspector.store import Store
+
+
+@click.command()
+@click.argument("server", required=False)
+@server_options
+@click.option("--no-browser", is_flag=True, help="Only print the URL to open.")
+@click.option(
+    "--callback-port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The callback's port. Default: a free one.",
+)
+@data_dir_option
+def login(options: ServerOptions, server: str | None, no_browser: bool, callback_port: int) -> None:
+    """Sign in to a server with OAuth. SERVER is a URL or a saved name."""
+    named, folder = _named(options, server)
+
+    async def sign_in() -> Status:
+        async with Sessions(options.limits(), folder) as sessions:
+            signing = sessions.sign_ins.required(named)
+            if (await signing.status()).state == "none":
+                # The refusal says where to sign in, and for which scopes.
+                with suppress(SignInRequiredError):
+                    await sessions.get(named)
+            await signing.on_loopback(partial(show_url, browser=not no_browser), callback_port)
+            return await signing.status()
+
+    status = asyncio.run(sign_in())
+    scopes = f" Scopes: {' '.join(status.scopes)}" if status.scopes else ""
+    say(("Signed in", "ok"), f" to {named.name} at {status.issuer}.{scopes}")
+
+
+@click.command()
+@click.argument("server", required=False)
+@server_options
+@data_dir_option
+def logout(options: ServerOptions, server: str | None) -> None:
+    """Forget a server's OAuth tokens, and revoke them. SERVER is a URL or a saved name."""
+    named, folder = _named(options, server)
+    had_tokens = asyncio.run(Sessions(options.limits(), folder).sign_ins.sign_out(named))
+    say(f"Signed out of {named.name}." if had_tokens else f"You were not signed in to {named.name}.")
+
+
+def _named(options: ServerOptions, server: str | None) -> tuple[Server, Path]:
+    if server and options.target:
+        raise click.UsageError("Name the server once: as SERVER or with -t.")
+    with Store(data_dir()) as store:
+        return replace(options, target=server or options.target).server(store), store.folder
