@@ -7,6 +7,12 @@ from inspector.errors import InputError
 from inspector.model import Headers, Server
 from inspector.wire.headers import overlay
 
+_ADVICE = "Give another user's header, or save this URL with a query such as ?as=bob and sign in there."
+
+
+def same_endpoint(url: str, other: str) -> bool:
+    return url.partition("?")[0] == other.partition("?")[0]
+
 
 def second_identity(first: Server, headers: Headers, saved: Server | None) -> Server | None:
     """`first` is as its session has it. The headers go on top of the saved server's, or else of its own."""
@@ -16,18 +22,18 @@ def second_identity(first: Server, headers: Headers, saved: Server | None) -> Se
         raise InputError("A second identity is for a URL: a command has no identities.")
     base = resolve(saved) if saved else first
     # Elsewhere, a refusal would say nothing about identities.
-    if base.url != first.url:
-        raise InputError(
-            f"“{base.name}” has another address. Save this server's URL again, and sign in there."
-        )
+    if not same_endpoint(base.url, first.url):
+        raise InputError(f"“{base.name}” has another address. {_ADVICE}")
     second = replace(
         base,
         headers=overlay(base.headers, dict(headers)),
         capabilities=first.capabilities,
         protocol=first.protocol,
+        bearers=first.bearers,
     )
-    if second.id == first.id and _lowered(second.headers) == _lowered(first.headers):
-        raise InputError("The second identity is the same as the first. Give another user's.")
+    # Sign-ins go by URL, so a second name alone makes no second identity.
+    if second.url == first.url and _lowered(second.headers) == _lowered(first.headers):
+        raise InputError(f"The second identity is the same as the first. {_ADVICE}")
     return second
 
 

@@ -32,6 +32,7 @@ from inspector.web.routes import (
     replies,
     sending,
     servers,
+    sign_in,
     traffic,
 )
 from inspector.web.workbench import Workbench
@@ -51,6 +52,7 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app.state.workbench = bench
     for module in (
         servers,
+        sign_in,
         sending,
         completion,
         raw_request,

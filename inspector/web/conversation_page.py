@@ -19,6 +19,7 @@ from inspector.web.views.branch_map import branch_map
 from inspector.web.views.cards import cards
 from inspector.web.views.findings import check_notes, lint_summary
 from inspector.web.views.replay import replay_view
+from inspector.web.views.sign_in import sign_in_offer
 from inspector.web.views.state_pane import state_pane
 from inspector.web.views.wire_pane import wire_pane
 from inspector.web.workbench import Workbench
@@ -92,6 +93,7 @@ def conversation_page(
         ),
         resumable=resumable,
         cancellable=open_task and _is_ours(conversation.connection(leaf)),
+        sign_in_offer=None if report else sign_in_offer(bench, conversation, leaf),
         remark=bench.jobs.remarks.get(leaf.id, ""),
         stepping=bool(bench.store.settings.get("step")),
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 import socket
 from urllib.parse import quote, urlencode
 
@@ -10,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from inspector.auth import CALLBACK_PATH
 from inspector.web.rendering import toast
 
 _HEADERS = {
@@ -22,6 +24,7 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_CALLBACK = re.compile(CALLBACK_PATH.format(issuer_hash=r"[\w-]+"))
 _COOKIE_SECONDS = 90 * 24 * 3600
 _SIGN_IN = "To sign in, open the URL with ?token= that `mrtr` printed when it started."
 
@@ -58,6 +61,9 @@ class Guard:
             return PlainTextResponse("The inspector does not answer to this host name. Use 127.0.0.1.", 403)
         if _is_cross_origin(request, host):
             return PlainTextResponse("The inspector refuses requests from other sites.", 403)
+        # It comes from an authorization server, perhaps with no cookie. Its one-time state authenticates it.
+        if request.method == "GET" and _CALLBACK.fullmatch(request.scope["path"]):
+            return None
         # Cookies ignore ports, so each inspector on this machine needs its own name.
         cookie = f"mrtr-{request.scope['server'][1]}"
         if request.method == "GET" and _equals(request.query_params.get("token", ""), self._token):

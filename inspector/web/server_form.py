@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from inspector.errors import InputError
-from inspector.model import Headers, Server
-from inspector.protocol.credentials import address_of
+from inspector.model import Headers, OAuth, Server
+from inspector.protocol.credentials import address_of, check_oauth
 from inspector.protocol.masking import mask_url
 from inspector.protocol.naming import default_name
 from inspector.protocol.revisions import REVISIONS
@@ -24,6 +24,8 @@ Value = TypeVar("Value")
 # static/servers.js makes the same choice while the user types.
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _URL_WITH_NO_SCHEME = re.compile(r"(localhost|[\d.]{7,}|[\w.-]+:\d+)(/\S*)?|[\w-]+(\.[\w-]+)+/(mcp|sse)/?")
+_OAUTH_TEXTS = ("client_id", "issuer", "scopes", "client_metadata_url")
+_OAUTH_SECRETS = ("client_secret", "private_key")
 
 
 class ServerForm:
@@ -43,6 +45,9 @@ class ServerForm:
             "ca_file": saved.ca_file,
             "cwd": saved.cwd,
             "protocol": saved.protocol,
+            **{name: getattr(saved.oauth, name) for name in _OAUTH_TEXTS},
+            **{name: kept.hide(name, getattr(saved.oauth, name)) for name in _OAUTH_SECRETS},
+            "client_credentials": "on" if saved.oauth.client_credentials else "",
         }
         self.typed = (
             self._drawn
@@ -56,6 +61,10 @@ class ServerForm:
         address = self.typed["url"]
         is_url = _URL.match(address) or (self.saved.url and address.startswith("${"))
         return address and ("url" if is_url else "command")
+
+    @property
+    def has_oauth(self) -> bool:
+        return any(self.typed[name] for name in (*_OAUTH_TEXTS, *_OAUTH_SECRETS, "client_credentials"))
 
     @property
     def own_folder(self) -> str:
@@ -78,10 +87,21 @@ class ServerForm:
             url=self._checked("url", self._url) or "",
             headers=self._checked("headers", self._headers) or (),
             ca_file=self.typed["ca_file"],
+            oauth=self._oauth(),
             command=(),
             env=(),
             cwd="",
         )
+
+    def _oauth(self) -> OAuth:
+        texts = {name: self.typed[name] for name in _OAUTH_TEXTS}
+        texts |= {name: self._checked(name, self._kept.restore) or "" for name in _OAUTH_SECRETS}
+        oauth = OAuth(client_credentials=bool(self.typed["client_credentials"]), **texts)
+        try:
+            check_oauth(oauth)
+        except InputError as error:
+            self.problems["oauth"] = str(error)
+        return oauth
 
     def _over_stdio(self) -> Server:
         assigned, command = self._checked("url", self._command) or ({}, ())
@@ -91,9 +111,8 @@ class ServerForm:
         as_saved = self.saved.from_config or (self.saved.command and folder == self.saved.cwd)
         if not (as_saved or folder.startswith("~")):
             folder = str(Path(folder).absolute())
-        return replace(
-            self.saved, command=command, env=tuple(env.items()), cwd=folder, url="", headers=(), ca_file=""
-        )
+        without_url = replace(self.saved, url="", headers=(), ca_file="", oauth=OAuth())
+        return replace(without_url, command=command, env=tuple(env.items()), cwd=folder)
 
     def _address(self) -> str:
         if not self.saved.command:

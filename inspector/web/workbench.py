@@ -18,20 +18,26 @@ from inspector.web.check_form import Subject
 from inspector.web.jobs import Jobs
 from inspector.web.mocks import Mocks
 from inspector.web.tool_changes import note_tools
+from inspector.web.waiting import Waiting
 
 _TYPED_CALLS = 20
+_WAITING = 50
 
 
 class Workbench:
     def __init__(self, store: Store, limits: Limits) -> None:
         self.store = store
-        self.sessions = Sessions(limits, watch_lists=True)
+        self.sessions = Sessions(limits, store.folder, watch_lists=True)
         self.jobs = Jobs(store)
         self.mocks = Mocks(store)
         # Held from looking for a written reply until it is stored, so that a double click saves once.
         self.saving_reply = asyncio.Lock()
         # By server id: why the last try to connect failed.
         self.failures: dict[str, InspectorError] = {}
+        # By server id: why the last sign-in failed.
+        self.sign_in_failures: dict[str, InspectorError] = {}
+        # By ticket: what follows a sign-in.
+        self.waiting: dict[str, Waiting] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
         self.typed_calls: dict[str, Subject] = {}
         # By replay id: what its verdicts depended on, and their badge. Comparing is too slow for every page.
@@ -77,6 +83,11 @@ class Workbench:
         key = new_id()
         self.typed_calls = dict([*self.typed_calls.items(), (key, subject)][-_TYPED_CALLS:])
         return key
+
+    def keep_waiting(self, waiting: Waiting) -> str:
+        ticket = new_id()
+        self.waiting = dict([*self.waiting.items(), (ticket, waiting)][-_WAITING:])
+        return ticket
 
     def last_server(self) -> Server | None:
         return self.store.servers.find(self.store.settings.get("server"))

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from inspector.auth import CALLBACK_PATH
 from inspector.checking.report import Report
 from inspector.checking.stored import save_report
 from inspector.model import Server
@@ -20,10 +21,19 @@ def filled(path, **values):
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], "0"), path)
 
 
-async def test_every_route_needs_the_token(app, stranger):
+async def test_every_route_but_the_oauth_callback_needs_the_token(app, stranger):
     for method, path in routes(app):
         response = await stranger.request(method, filled(path), params={"token": "wrong"})
-        assert response.status_code == 401, path
+        assert response.status_code == (400 if path == CALLBACK_PATH else 401), path
+
+
+async def test_the_oauth_callback_opens_nothing_else(stranger):
+    callback = filled(CALLBACK_PATH)
+    response = await stranger.get(callback, params={"token": "the-token", "state": "guessed"})
+    assert (response.status_code, dict(stranger.cookies)) == (400, {})
+    assert (await stranger.post(callback)).status_code == 401
+    for near in (f"{callback}/more", f"/static{callback}", f"{callback}%0A"):
+        assert (await stranger.get(near)).status_code == 401, near
 
 
 @pytest.mark.parametrize(
@@ -72,7 +82,7 @@ async def test_pages_carry_a_strict_policy(user):
     assert "unsafe" not in policy
 
 
-async def test_no_get_has_an_effect(app, bench, user):
+async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
     with scripted() as server:
         server.on("tools/call", asks("s", who=form("Who?", name="string")))
         saved = await bench.store.servers.save(Server("mine", server.url))
@@ -82,7 +92,7 @@ async def test_no_get_has_an_effect(app, bench, user):
         await save_report(bench.store, Report("echo", "a" * 10))
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
-            if method == "GET" and path != "/events":
+            if method == "GET" and path not in ("/events", CALLBACK_PATH):
                 url = filled(
                     path,
                     server_id=saved.id,

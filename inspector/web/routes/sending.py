@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from inspector.client.lists import may_be_stale
 from inspector.client.runner import Answers, state_only_retries
 from inspector.client.session import Session
-from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
 from inspector.model import Conversation, Draft, Round, Server
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import cancelling, resend, retry
@@ -22,8 +22,11 @@ from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.replays import flowing_on
 from inspector.web.round_form import RoundForm
+from inspector.web.signing_in import go_to_sign_in
 from inspector.web.verbatim import Verbatim
 from inspector.web.views.entries import completes, entry_details
+from inspector.web.views.sign_in import sign_in_view
+from inspector.web.waiting import Waiting
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
@@ -41,6 +44,7 @@ async def call_form(request: Request, bench: Bench, server_id: str, kind: str, n
             "servers/offline.html",
             server=server,
             failure=failure,
+            sign_in=await sign_in_view(bench, server),
             back=urls.entry(server_id, kind, name),
         )
     entry = _listed(catalog(session.connection).find(kind, name), server, name)
@@ -73,7 +77,7 @@ async def call(
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()
-    return await _run(request, bench, server, draft, _retries(bench))
+    return await _run(request, bench, server, draft, usual_retries(bench))
 
 
 @router.post(_ROUND + "/send")
@@ -85,6 +89,7 @@ async def send(
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
     form = RoundForm(conversation, round, resending="resending" in posted)
+    posted = posted | {"do": posted["sign_in"]} if "sign_in" in posted else posted
     form.read(posted)
     try:
         if form.ready:
@@ -92,7 +97,7 @@ async def send(
             session = await bench.connect(server)
             if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
                 buttons = {"step": _no_retries, "continue": state_only_retries}
-                answers = buttons.get(posted.get("do", ""), _retries(bench))
+                answers = buttons.get(posted.get("do", ""), usual_retries(bench))
                 draft, rerunning = form.draft(server), None
                 if form.replying and not _awaited(bench, session, draft):
                     if "reruns" not in posted:
@@ -104,6 +109,14 @@ async def send(
                 return await _run(request, bench, server, draft, answers)
             form.expand()
             form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
+    except SignInRequiredError:
+        if "sign_in" in posted:
+            # A server's own request has ended with the connection, so the form comes back to be re-run.
+            unsent = None if form.replying and not outcome(round).task else form.draft(server)
+            return await go_to_sign_in(
+                request, bench, server, Waiting(urls.round(round), unsent, round, posted)
+            )
+        form.problem, form.sign_in_for = "The server wants a sign-in. Nothing was sent.", posted["do"]
     except InspectorError as error:
         form.problem = str(error)
     return conversation_page(request, conversation, round, form=form)
@@ -182,7 +195,7 @@ async def _run(
     )
 
 
-def _retries(bench: Workbench) -> Answers:
+def usual_retries(bench: Workbench) -> Answers:
     return _no_retries if bench.store.settings.get("step") else state_only_retries
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fastapi import APIRouter, Request, Response
 
 from inspector.client.diagnosis import ConnectError
-from inspector.errors import InputError, InspectorError
+from inspector.errors import InputError, InspectorError, SignInRequiredError
 from inspector.model import BUILT_IN_MODES, Server
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
@@ -18,6 +18,7 @@ from inspector.web.tool_changes import tool_changes
 from inspector.web.views.configs import variables_view
 from inspector.web.views.entries import server_details, tool_changes_view
 from inspector.web.views.process import process_output
+from inspector.web.views.sign_in import sign_in_view
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
@@ -54,6 +55,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         server=server,
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),
+        sign_in=await sign_in_view(bench, server),
         output=process_output(bench.sessions.traffic(server)) if server.command else None,
         tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
@@ -127,6 +129,7 @@ async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 async def _save(request: Request, bench: Workbench, form: ServerForm) -> Response:
     if server := form.server():
+        bench.sign_in_failures.pop(server.id, None)
         if not form.typed["name"] and server.name != form.saved.name:
             server = replace(server, name=bench.store.servers.free_name(server.name))
         try:
@@ -142,6 +145,9 @@ async def _connect(bench: Workbench, server: Server, back: str = "") -> Response
     with suppress(InspectorError):
         await bench.connect(server)
         return see(back or urls.server(server.id))
+    # A tool's page offers the sign-in too, and shows the tool after it.
+    if back.startswith("/servers/") and isinstance(bench.failures.get(server.id), SignInRequiredError):
+        return see(back)
     return see(urls.server(server.id))
 
 

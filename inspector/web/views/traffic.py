@@ -1,7 +1,7 @@
 """The Traffic page: one line for each frame, and a frame in full once it is opened."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from inspector.client.traffic import Traffic
@@ -84,8 +84,9 @@ class OpenFrame:
 def traffic_page(traffic: Traffic, query: str, kind: str, until: int | None) -> TrafficPage:
     """Newest first. Every word of the query must occur."""
     words, wanted = query.encode(errors="replace").lower().split(), FILTERS[kind][1]
+    oauth = dict(_oauth_requests(traffic))
     matching = (
-        _row(number, frame, request)
+        _oauth_row(number, frame, oauth[number]) if number in oauth else _row(number, frame, request)
         for number, frame, request in reversed(list(_with_requests(traffic)))
         if (until is None or number <= until) and wanted(frame) and _holds(frame, request, words)
     )
@@ -119,6 +120,33 @@ def _with_requests(traffic: Traffic) -> Iterator[tuple[int, Frame, Frame | None]
             frame,
             requests.get((not ours, repr(message.get("id")))) if is_response(message) else None,
         )
+
+
+def _oauth_requests(traffic: Traffic) -> Iterator[tuple[int, Frame]]:
+    """The numbers of OAuth's frames, each with its request. They follow a note that names the step."""
+    in_step, request = False, None
+    for number, frame in traffic.frames:
+        if frame.sender == "inspector" and frame.body.startswith(b"OAuth"):
+            in_step, request = not frame.failure, None
+            yield number, frame
+        elif in_step and frame.http and "jsonrpc" not in frame.message:
+            if frame.sender == "client" and "event-stream" not in frame.http.header("accept"):
+                request = frame
+            if request:
+                yield number, request
+            request = request if frame is request else None
+        elif frame.sender == "client":
+            in_step = False
+
+
+def _oauth_row(number: int, frame: Frame, request: Frame) -> Row:
+    row = _row(number, frame, None if frame is request else request)
+    if frame.sender == "inspector":
+        return replace(row, title="OAuth step", excerpt=row.excerpt.removeprefix("OAuth: "), size="")
+    title = "OAuth request" if frame is request else "OAuth response"
+    return replace(
+        row, title=title, subject=clip(_start_line(frame), 100), excerpt=row.excerpt if frame.body else ""
+    )
 
 
 def _holds(frame: Frame, request: Frame | None, words: list[bytes]) -> bool:
