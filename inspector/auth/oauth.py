@@ -68,11 +68,22 @@ class OAuthClient:
             auth = await self._auth(discover=self._oauth.client_credentials)
             challenge = None if rejected is None else self._challenge()
             try:
+                if rejected is not None and await self._has_failed(auth):
+                    # The library would wait out a pause, though the settings may just have been mended.
+                    return (await auth.refresh()).access_token
                 return await auth.get_access_token(rejected_token=rejected, challenge=challenge)
             except AuthorizationRequiredError as error:
                 is_plain = error.reason in _NOT_A_FAILED_STEP
                 reason = "" if is_plain else str(self._steps.explain(error, "refresh"))
                 raise SignInRequiredError(reason) from None
+            except OAuthError as error:
+                if error.reason == "too_many_authorizations":
+                    raise SignInRequiredError("") from None
+                raise
+
+    async def _has_failed(self, auth: UserAuth) -> bool:
+        failure = (await auth.status()).failure
+        return failure is not None and failure.kind != "authorization_required"
 
     async def stored_token(self) -> str:
         with self._failing_at("reading the tokens"):

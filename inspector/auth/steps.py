@@ -1,4 +1,4 @@
-"""The library's steps, unchanged but for saying in Traffic which one runs and which one failed."""
+"""The library's steps, which say in Traffic which one runs and which one failed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -42,6 +42,10 @@ class NamedSteps(OAuthSteps):
         problem = f"{str(error).rstrip('.')}."
         if isinstance(error, PreRegistrationRequiredError):
             problem = f"{error.issuer} does not register clients by itself. Register one, and give its id."
+        elif error.reason in ("scope_excluded", "scope_not_granted"):
+            problem = (
+                "The server wants more scopes. Client credentials ask only for the scopes that you give."
+            )
         elif error.reason in _ADVICE:
             problem = f"{problem.partition('. ')[0].rstrip('.')}. {_ADVICE[error.reason]}"
         elif error.reason == "network_error" and error.__cause__:
@@ -68,7 +72,16 @@ class NamedSteps(OAuthSteps):
     async def get_client(
         self, ctx: StepContext, discovery: Discovery, scopes: Sequence[str], /
     ) -> RegisteredClient:
+        # A server may bind its state to the client, so a step-up has to keep the client. It can if that is
+        # registered for every scope. Registering grants nothing: each sign-in still asks for its own.
+        offered = (*scopes, *discovery.scopes, *discovery.authorization_server.scopes_supported)
         with self._step("client registration"):
+            if scopes and set(offered) != set(scopes):
+                try:
+                    return await super().get_client(ctx, discovery, list(dict.fromkeys(offered)))
+                except OAuthError as error:
+                    if error.response is None or not error.response.is_client_error:
+                        raise
             return await super().get_client(ctx, discovery, scopes)
 
     async def start_authorization(

@@ -24,6 +24,24 @@ SCENARIOS = {
     "elicitation-sep1034-client-defaults": "2025-11-25",
     "sse-retry": "2025-11-25",
 }
+SIGN_INS = """
+    metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd pre-registration
+    scope-from-www-authenticate scope-from-scopes-supported scope-omitted-when-undefined scope-step-up
+    token-endpoint-auth-basic token-endpoint-auth-post token-endpoint-auth-none
+    offline-access-not-supported authorization-server-migration iss-supported iss-not-advertised
+    client-credentials-basic client-credentials-jwt
+"""
+# Here the client has to give up, and this is what it has to say.
+REFUSALS = {
+    "auth/scope-retry-limit": "more scopes",
+    "auth/resource-mismatch": "different resource",
+    "auth/metadata-issuer-mismatch": "different issuer",
+    "auth/iss-supported-missing": "has no iss parameter",
+    "auth/iss-wrong-issuer": "iss is not",
+    "auth/iss-unexpected": "iss is not",
+    "auth/iss-normalized": "iss is not",
+}
+SCENARIOS |= dict.fromkeys((*(f"auth/{name}" for name in SIGN_INS.split()), *REFUSALS), MODERN)
 # A check is skipped when the client never exercises it. These two are for messages that 2026-07-28 lacks.
 MAY_BE_SKIPPED = {"ClientMcpMethodHeader_initialize", "ClientMcpMethodHeader_notifications_initialized"}
 
@@ -34,7 +52,9 @@ def test_conformance(scenario, tmp_path):
     driver = ".venv/bin/python -m tests.interop.driver"
     suite = (*NODE_ON_LOOPBACK, PACKAGES / "conformance/dist/index.js", "client", "--command", driver)
     options = ("--scenario", scenario, "--spec-version", SCENARIOS[scenario], "--output-dir", tmp_path)
-    run = subprocess.run((*suite, *options), cwd=ROOT, capture_output=True, encoding="utf-8")
+    # The suite files an extension's scenarios under no revision, and runs them at one only when told to.
+    extension = ("--force",) if "client-credentials" in scenario else ()
+    run = subprocess.run((*suite, *options, *extension), cwd=ROOT, capture_output=True, encoding="utf-8")
     print(run.stdout, run.stderr, file=sys.stderr)
 
     (report,) = tmp_path.rglob("checks.json")
@@ -42,6 +62,11 @@ def test_conformance(scenario, tmp_path):
     assert [f"{each['status']} {each['name']}" for each in checks if not acceptable(each)] == []
     assert any(each["status"] == "SUCCESS" for each in checks)
     assert run.returncode == 0
+    said = report.with_name("stderr.txt").read_text(encoding="utf-8")
+    if scenario in REFUSALS:
+        assert REFUSALS[scenario] in said.partition("The inspector refused:")[2]
+    elif scenario.startswith("auth/"):
+        assert said == ""
 
 
 def acceptable(check):

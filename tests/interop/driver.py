@@ -8,11 +8,15 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from threading import Thread
 
-from inspector.client.runner import Runner
-from inspector.client.sessions import Sessions
+import httpx
+
+from inspector.cli.signing_in import OfferingSessions
+from inspector.client.runner import Runner, state_only_retries
+from inspector.errors import InspectorError
 from inspector.limits import Limits
-from inspector.model import Draft, Server
+from inspector.model import Draft, OAuth, Server
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome
@@ -37,14 +41,48 @@ async def examples(round):
     return retry(round, {ask.key: example_answer(ask) for ask in outcome(round).asks})
 
 
+def browse(url):
+    """Follows redirects as a browser would, but never away from loopback."""
+    with httpx.Client(trust_env=False) as browser:
+        request = browser.build_request("GET", url)
+        while request:
+            assert request.url.host in ("localhost", "127.0.0.1"), f"{request.url.host} is not loopback"
+            request = browser.send(request).next_request
+
+
+class WithAPerson(OfferingSessions):
+    """The command line's sessions, with a person who always agrees."""
+
+    def agrees(self, reason):
+        return True
+
+    def show(self, url):
+        Thread(target=browse, args=(url,), daemon=True).start()
+
+
+def settings(scenario, context):
+    """What a user would have been told to enter. The metadata URL is only a name here: nobody fetches it."""
+    if scenario == "auth/basic-cimd":
+        return OAuth(client_metadata_url="https://conformance-test.local/client-metadata.json")
+    return OAuth(
+        client_id=context.get("client_id", ""),
+        client_secret=context.get("client_secret", ""),
+        private_key=context.get("private_key_pem", ""),
+        client_credentials=scenario.startswith("auth/client-credentials"),
+    )
+
+
 async def drive(url, scenario, context, store):
-    async with Sessions(Limits()) as sessions:
-        session = await sessions.get(Server("conformance", url))
+    async with WithAPerson(Limits(), store.folder) as sessions:
+        server = Server("conformance", url, oauth=settings(scenario, context))
+        session = await sessions.get(server)
         assert session.connection.revision == os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]
         runner = Runner(store, session)
         # Every call starts before any is answered, so state that leaks from one to another would show.
         planned = calls(catalog(session.connection), scenario, context)
-        for round in [(await runner.run(Draft(call))).last for call in planned]:
+        for round in [
+            (await sessions.run(runner, server, Draft(call), state_only_retries)).last for call in planned
+        ]:
             if outcome(round).waiting:
                 round = (await runner.run(await examples(round), examples)).last
             # A server's error is an answer too: some scenarios list a tool and do not serve it.
@@ -54,4 +92,7 @@ async def drive(url, scenario, context, store):
 if __name__ == "__main__":
     context = parse(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}").encode())
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
-        asyncio.run(drive(sys.argv[-1], os.environ["MCP_CONFORMANCE_SCENARIO"], context, store))
+        try:
+            asyncio.run(drive(sys.argv[-1], os.environ["MCP_CONFORMANCE_SCENARIO"], context, store))
+        except InspectorError as error:
+            sys.exit(f"The inspector refused: {error}")

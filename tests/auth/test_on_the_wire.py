@@ -1,0 +1,125 @@
+"""Against a scripted server that is its own authorization server."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import count
+
+import anyio
+import pytest
+import trustme
+
+from inspector.auth import needs_sign_in
+from inspector.model import Edit, OAuth, Server
+from inspector.protocol.reading import outcome
+from tests.support.records import Recording
+from tests.support.scripted import SSE_HEAD, asks, done, error, form, http, scripted
+
+pytestmark = pytest.mark.anyio
+
+MACHINE = OAuth("machine", "machine-secret", client_credentials=True)
+REFUSAL = error(-32001, "Unauthorized", 401)
+
+
+def issuing(peer):
+    numbers = count(1)
+    resource = {"resource": peer.url, "authorization_servers": [peer.origin]}
+    peer.on("/.well-known/oauth-protected-resource/mcp", http(resource))
+    issuer = {"issuer": peer.origin, "token_endpoint": f"{peer.origin}/token"}
+    peer.on("/.well-known/oauth-authorization-server", http(issuer))
+    peer.on(
+        "/token", lambda _: http({"access_token": f"issued-token-{next(numbers)}", "token_type": "Bearer"})
+    )
+    return Server("test", peer.url, oauth=MACHINE)
+
+
+def tokens(requests):
+    return [request.headers["Authorization"] for request in requests]
+
+
+@pytest.fixture
+def peer():
+    with scripted() as peer:
+        yield peer
+
+
+async def test_echoed_tokens_are_hidden_and_only_they_are_put_back(sessions, store, peer):
+    state = "issued-token-1 issued-token-2 [secret:client_secret]"
+    peer.on("tools/call", REFUSAL, asks(state, name=form("Who?", name="string")), done())
+    client = Recording(store, await sessions.get(issuing(peer)))
+    first = await client.call()
+    assert outcome(first).waiting and "issued-token" not in repr(first.frames)
+    await client.answer(first, name="Ada")
+    calls = peer.received("tools/call")
+    assert tokens(calls) == ["Bearer issued-token-1", *["Bearer issued-token-2"] * 2]
+    assert calls[-1].params["requestState"] == state
+
+
+async def test_a_server_that_refuses_every_token_gets_two(sessions, store, peer):
+    peer.on("tools/call", REFUSAL)
+    refused = await Recording(store, await sessions.get(issuing(peer))).call()
+    assert len(peer.received("tools/call")) == 2
+    assert "refused the sign-in's token" in refused.frames[-1].text
+
+
+async def test_a_refusal_that_is_a_json_rpc_error_still_asks_for_a_sign_in(sessions, store, peer):
+    peer.on("tools/call", REFUSAL)
+    assert needs_sign_in(await Recording(store, await sessions.get(Server("test", peer.url))).call())
+
+
+async def test_an_edit_of_the_header_is_sent_as_it_is(sessions, store, peer):
+    peer.on("tools/call", asks("one", name=form("Who?", name="string")), REFUSAL)
+    client = Recording(store, await sessions.get(issuing(peer)))
+    await client.answer(await client.call(), Edit("headers", {"Authorization": None}), name="Ada")
+    assert tokens(peer.received("tools/call")) == ["Bearer issued-token-1", None]
+
+
+def greeting(request):
+    return request.response({"protocolVersion": request.params["protocolVersion"], "capabilities": {}})
+
+
+async def test_a_legacy_session_has_the_token_on_get_and_delete(sessions, peer):
+    peer.on("initialize", lambda request: http(greeting(request), Mcp_Session_Id="one"))
+    peer.on("notifications/initialized", http(status=202))
+    peer.on("GET", http(status=401), http(status=405))
+    server = replace(issuing(peer), protocol="2025-11-25")
+    await sessions.get(server)
+    while len(streams := [each for each in peer.received("GET") if each.path == "/mcp"]) < 2:
+        await anyio.sleep(0.01)
+    await sessions.drop(server)
+    assert tokens(streams) == ["Bearer issued-token-1", "Bearer issued-token-2"]
+    assert tokens(peer.received("DELETE")) == ["Bearer issued-token-2"]
+
+
+async def test_http_sse_renews_the_token_of_its_stream(sessions, peer):
+    def stream(_):
+        yield SSE_HEAD + b"event: endpoint\ndata: /messages\n\n"
+        yield f"data: {json.dumps(greeting(peer.received('initialize', 2)[1]))}\n\n".encode()
+        yield peer.stopping
+
+    peer.on("initialize", http(status=405))
+    peer.on("/messages", http(status=202))
+    peer.on("GET", http("Who are you?", 401), stream)
+    session = await sessions.get(replace(issuing(peer), protocol="2024-11-05"))
+    assert session.connection.transport == "sse"
+    assert set(tokens(each for each in peer.requests if each.path == "/messages")) == {
+        "Bearer issued-token-2"
+    }
+
+
+async def test_the_ca_file_applies_and_loopback_goes_direct(sessions, tmp_path, monkeypatch, peer):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("HTTPS_PROXY", peer.origin)
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.delenv("no_proxy", raising=False)
+    with scripted(ca=authority) as secure:
+        await sessions.get(replace(issuing(secure), ca_file=str(tmp_path / "ca.pem")))
+        assert (tokens(secure.received("tools/list")), peer.requests) == (["Bearer issued-token-1"], [])
+
+
+def test_a_server_with_no_sign_in_does_not_load_the_sdk(peer):
+    script = "import sys, inspector.cli as cli; cli.main(standalone_mode=False); print('mcp' in sys.modules)"
+    printed = subprocess.check_output((sys.executable, "-c", script, "list", "-t", peer.url), text=True)
+    assert "echo" in printed and printed.endswith("False\n")

@@ -1,0 +1,77 @@
+import webbrowser
+
+import httpx
+import pytest
+
+from inspector.cli import prompts
+
+ANSWERS = ("--set", "name=Ada", "--set", "age=36")
+
+
+@pytest.fixture(autouse=True)
+def opened(monkeypatch, oauth_server):
+    """The URLs that the browser was given. Its user agrees to each."""
+    urls = []
+
+    def browse(url):
+        urls.append(url)
+        httpx.get(oauth_server.consent(url), trust_env=False)
+
+    monkeypatch.setattr(webbrowser, "open", browse)
+    return urls
+
+
+def test_without_a_terminal_a_missing_sign_in_fails_until_login(mrtr, oauth_server, opened):
+    call = ("call", "admin_wizard", "-t", oauth_server.url, *ANSWERS)
+    assert "mrtr login" in mrtr(*call, code=3).stderr
+    assert opened == []
+    assert "Scopes: wizard\n" in mrtr("login", oauth_server.url).stdout
+    assert "more scopes" in mrtr(*call, code=3).stderr
+    assert "admin" in mrtr("login", oauth_server.url).stdout
+    assert "Welcome, Ada" in mrtr(*call).stdout
+    assert "Signed out" in mrtr("logout", oauth_server.url).stdout
+    assert "not signed in" in mrtr("logout", oauth_server.url).stdout
+    mrtr("list", "-t", oauth_server.url, code=3)
+
+
+def test_on_a_terminal_commands_sign_in_and_carry_on(mrtr, oauth_server, opened, monkeypatch, tmp_path):
+    monkeypatch.setattr(prompts, "possible", lambda: True)
+    monkeypatch.setattr(prompts, "confirms", lambda: True)
+    trace, target = tmp_path / "admin.mrtr.json", ("-t", oauth_server.url)
+    assert "Welcome, Ada" in mrtr("call", "wizard", *target, *ANSWERS).stdout
+    assert "Welcome, Ada" in mrtr("call", "admin_wizard", *target, *ANSWERS).stdout
+    assert len(opened) == 2
+    mrtr("call", "admin_wizard", *target, *ANSWERS, "--save", trace)
+    assert not any(secret in trace.read_text() for secret in oauth_server.secrets())
+    mrtr("logout", oauth_server.url)
+    mrtr("replay", trace, *target)
+    assert len(opened) == 4
+
+
+def test_client_credentials_take_their_secret_from_the_environment(mrtr, oauth_server, monkeypatch):
+    machine = ("-t", oauth_server.url, "--client-id", "machine", "--client-credentials")
+    assert "need a client id, and a client secret" in mrtr("list", *machine, code=2).stderr
+    monkeypatch.setenv("MRTR_CLIENT_SECRET", "machine-secret")
+    assert "Welcome, Ada" in mrtr("call", "wizard", *machine, *ANSWERS).stdout
+    assert "Signed in" in mrtr("login", *machine).stdout
+    assert "only for the scopes" in mrtr("call", "admin_wizard", *machine, *ANSWERS, code=3).stderr
+
+
+def test_check_stops_when_its_good_run_needs_a_sign_in(mrtr, oauth_server):
+    mrtr("login", oauth_server.url)
+    assert "more scopes" in mrtr("check", "admin_wizard", "-t", oauth_server.url, "--yes", code=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (("--client-secret", "lonely"), "needs its client id"),
+        (("--client-metadata-url", "http://127.0.0.1/client.json"), "must look like https"),
+        (("--client-id", "a", "--private-key", "missing.pem"), "cannot be read"),
+        (("--client-id", "a", "--private-key", __file__), "PEM form"),
+        (("--client-id", "a", "--client-secret", "${MRTR_NOT_SET}"), "MRTR_NOT_SET, which is not set"),
+        (("-H", "Authorization: Bearer mine"), "header of its own"),
+    ],
+)
+def test_bad_settings_are_named(mrtr, oauth_server, flags, complaint):
+    assert complaint in mrtr("login", oauth_server.url, *flags, code=2).stderr
