@@ -7,11 +7,7 @@ from inspector.errors import InputError
 from inspector.model import Headers, Server
 from inspector.wire.headers import overlay
 
-_ADVICE = "Give another user's header, or save this URL with a query such as ?as=bob and sign in there."
-
-
-def same_endpoint(url: str, other: str) -> bool:
-    return url.partition("?")[0] == other.partition("?")[0]
+_ADVICE = "Give another user's header, or save this URL a second time and sign in there."
 
 
 def second_identity(first: Server, headers: Headers, saved: Server | None) -> Server | None:
@@ -22,7 +18,7 @@ def second_identity(first: Server, headers: Headers, saved: Server | None) -> Se
         raise InputError("A second identity is for a URL: a command has no identities.")
     base = resolve(saved) if saved else first
     # Elsewhere, a refusal would say nothing about identities.
-    if not same_endpoint(base.url, first.url):
+    if base.url != first.url:
         raise InputError(f"“{base.name}” has another address. {_ADVICE}")
     second = replace(
         base,
@@ -31,8 +27,7 @@ def second_identity(first: Server, headers: Headers, saved: Server | None) -> Se
         protocol=first.protocol,
         bearers=first.bearers,
     )
-    # Sign-ins go by URL, so a second name alone makes no second identity.
-    if second.url == first.url and _lowered(second.headers) == _lowered(first.headers):
+    if second.account == first.account and _lowered(second.headers) == _lowered(first.headers):
         raise InputError(f"The second identity is the same as the first. {_ADVICE}")
     return second
 

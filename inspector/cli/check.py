@@ -67,7 +67,7 @@ _FILE = click.Path(dir_okay=False)
     "--as-server",
     "identity_server",
     metavar="NAME",
-    help="A second identity: a saved server at the same endpoint.",
+    help="A second identity: a saved server with the same URL.",
 )
 @click.option(
     "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."

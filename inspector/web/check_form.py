@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.checking.check import BUDGET, Plan, other_tool_for
-from inspector.checking.identity import same_endpoint, second_identity
+from inspector.checking.identity import second_identity
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.model import Branch, Call, Server, new_id
@@ -49,10 +49,8 @@ class CheckForm:
         self.stdio = bool(session.server.command)
         self.id, self.budget, self.second, self.calls_other = new_id(), str(BUDGET), "", True
         here = next((each.url for each in saved if each.id == session.server.id), "")
-        # Saved servers at the same endpoint, each with its own headers or sign-in.
-        self.twins = [
-            each for each in saved if here and same_endpoint(each.url, here) and each.id != session.server.id
-        ]
+        # Saved servers with the same URL, each with its own headers or sign-in.
+        self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
         self.identity_header = self.identity_server = ""
         self.problems: dict[str, str] = {}
 

@@ -90,7 +90,9 @@ class Provider:
         return self.clients.get(client_id)
 
     async def register_client(self, client_info):
-        self.clients[client_info.client_id] = client_info.model_copy(update={"scope": " ".join(SCOPES)})
+        # With fewer, a step-up would need a new client, which cannot use the state of the old one.
+        client_info.scope = " ".join(SCOPES)
+        self.clients[client_info.client_id] = client_info
         self.secrets += filter(None, [client_info.client_secret])
 
     async def authorize(self, client, params):
