@@ -75,8 +75,8 @@ class Frame:
     failure: Failure | None = None
     # The body is whole lines from a stdio server's standard error.
     stderr: bool = False
-    # A refusal that the sign-in deals with: another attempt or a failure follows. This is not stored.
-    challenge: bool = field(default=False, compare=False)
+    # A refusal that the sign-in deals with: another attempt or a failure follows.
+    challenge: bool = False
 
     @cached_property
     def json(self) -> Json | Invalid:

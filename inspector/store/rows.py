@@ -42,6 +42,8 @@ def frame_facts(frame: Frame) -> str:
         facts["failure"] = frame.failure
     if frame.stderr:
         facts["stderr"] = True
+    if frame.challenge:
+        facts["challenge"] = True
     return dump(facts)
 
 

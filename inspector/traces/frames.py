@@ -107,6 +107,7 @@ FRAME = record(
     Member("event", _HEADERS, None),
     Member("failure", one_of(get_args(Failure)), None),
     Member("stderr", BOOLEAN, False),
+    Member("challenge", BOOLEAN, False),
     Member("json", ANYTHING, ABSENT),
     Member("text", TEXT, ABSENT),
     Member("base64", _BASE64, ABSENT),

@@ -65,7 +65,8 @@ async def test_a_server_that_refuses_every_token_gets_two(sessions, store, peer)
 
 async def test_a_refusal_that_is_a_json_rpc_error_still_asks_for_a_sign_in(sessions, store, peer):
     peer.on("tools/call", REFUSAL)
-    assert needs_sign_in(await Recording(store, await sessions.get(Server("test", peer.url))).call())
+    refused = await Recording(store, await sessions.get(Server("test", peer.url))).call()
+    assert needs_sign_in(refused) and outcome(refused).failure == "sign_in"
 
 
 async def test_an_edit_of_the_header_is_sent_as_it_is(sessions, store, peer):
