@@ -40,6 +40,8 @@ def badge(round: Round) -> Badge:
         return Badge(_error_code(got.error.get("code")), "bad")
     if got.status == "complete":
         return Badge("isError", "bad") if got.tool_failed else Badge("complete", "ok")
+    if got.failure == "sign_in":
+        return Badge("sign-in needed", "ask")
     if got.status == "failed":
         return Badge("failed" if got.failure in ("closed", "limit") else str(got.failure), "bad")
     if got.task and not got.asks and got.status != "malformed":

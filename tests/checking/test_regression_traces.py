@@ -42,7 +42,11 @@ async def trace(tmp_path_factory):
     shared, tmp_path = {}, tmp_path_factory.mktemp("checked")
     with booking("", shared) as server, booking("", shared) as second:
         async with recording(tmp_path, server.url) as client:
-            return await trace_of_check(client, other="peek", second=Server("second", second.url))
+            instance, identity = (
+                Server("second", second.url),
+                Server("other", server.url, (("X-User", "other"),)),
+            )
+            return await trace_of_check(client, other="peek", second=instance, identity=identity)
 
 
 async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace, tmp_path):
@@ -51,6 +55,7 @@ async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace
             assert await statuses(client, trace) == {
                 **{each: {"passed"} for each in ("none", "capabilities", "second use", "new connection")},
                 "second instance": {"skipped"},
+                "second identity": {"skipped"},
             }
 
 

@@ -185,6 +185,24 @@ def test_a_recording_is_the_good_run_and_the_announced_number_holds(mrtr, check,
     assert "budget" not in result.stdout
 
 
+def test_a_second_identity_presents_the_state_and_is_not_kept(check, server, tmp_path):
+    flags = (
+        "echo",
+        "--yes",
+        "--json",
+        "-H",
+        "Authorization: Bearer first-token",
+        "--save",
+        tmp_path / "t.json",
+    )
+    assert tries(check(*map(str, flags)))["second-identity"]["verdict"] == "not judged"
+    found = tries(check(*map(str, flags), "--as-header", "Authorization: Bearer second-token"))
+    assert found["second-identity"]["rules"] == ["state-any-user"]
+    assert "Bearer second-token" in {each.headers["Authorization"] for each in server.received("tools/call")}
+    assert "second-token" not in (tmp_path / "t.json").read_text()
+    assert "another address" in check("echo", "--yes", "--as-server", "playground", code=2).stderr
+
+
 def test_the_second_instance_gets_the_same_headers(check):
     with scripted() as second:
         second.on("tools/call", error(-32602, "Invalid state"))
