@@ -1,0 +1,40 @@
+"""Prints the table of docs/performance.md."""
+
+import argparse
+import os
+import platform
+import shutil
+import sys
+
+from playwright.sync_api import sync_playwright
+
+from tests.bench import beside_the_peer, growth, large, rounds
+from tests.bench.measuring import Setting
+from tests.support.processes import running
+
+PARTS = {
+    "click": beside_the_peer.click,
+    "launch": beside_the_peer.launch,
+    "round": rounds.overhead,
+    "deep": growth.deep_conversation,
+    "history": growth.history,
+    "scale": growth.files,
+    "large": large.all_three,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("--peer", action="store_true", help="also measure the official Inspector")
+    parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
+    chosen = parser.parse_args()
+    with running(sys.executable, "-m", "tests.bench.server") as server, sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")
+        )
+        setting = Setting(server.url, browser, chosen.peer)
+        machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        print(f"{machine}, Python {platform.python_version()}, Chromium {browser.version}\n")
+        print("| Measure | Figure | Beside | Target | Met |\n|---|---|---|---|---|")
+        for name in chosen.only or PARTS:
+            for row in PARTS[name](setting):
+                print(row, flush=True)

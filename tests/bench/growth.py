@@ -1,0 +1,143 @@
+"""How time and memory grow with what is stored."""
+
+import gc
+import time
+import tracemalloc
+from statistics import median
+
+import httpx
+
+from inspector.client.runner import Runner
+from inspector.comparing.conversations import compare
+from inspector.limits import Limits
+from inspector.model import Draft, new_id
+from inspector.protocol.drafts import retry
+from inspector.protocol.reading import outcome
+from inspector.replaying.replay import Replay
+from inspector.sharing.exporting import export_trace
+from inspector.sharing.importing import import_files
+from inspector.store import Store
+from inspector.traces.files import read_trace
+from tests.bench.measuring import milliseconds, row, run, scratch, signed_in, timed_click
+from tests.support.inspector import field, inspector_on
+from tests.support.records import accept, conversation_of, recording, tool_call
+from tests.support.scripted import asks, done, form
+
+CLICKS, REQUESTS, TRIES = 9, 21, 3
+UNLIMITED = Limits(unattended_rounds=10_000)
+
+
+async def _long_call(folder, url, length):
+    async def answers(round):
+        more = not outcome(round).asks[0].message.endswith(f" {length}.")
+        return retry(round, {"name": accept(name="Ada")}) if more else None
+
+    async with recording(folder, url, UNLIMITED) as client:
+        return client.conversation(
+            (await Runner(client.store, client.session).run(Draft(tool_call("endless")), answers)).last
+        )
+
+
+def deep_conversation(setting):
+    def clicks(length):
+        with scratch() as folder, signed_in(setting, folder, setting.url) as (page, inspector):
+            conversation = run(_long_call(folder, setting.url, length))
+            page.goto(f"{inspector.origin}/conversations/{conversation.id}")
+            page.locator("#server-choice").select_option(index=3)
+            for number in range(length + 1, length + CLICKS + 1):
+                field(page, "name").fill("Ada")
+                yield timed_click(page.locator("#send"), f"Question {number}.")
+
+    early, late = (median(clicks(length - CLICKS // 2)) for length in (10, 1000))
+    yield row("Click to next form at round 1,000", late, "ms", ("at round 10", early), 2)
+
+
+def history(setting):
+    pages = {
+        "History": "",
+        "Search for a common word": "Welcome",
+        "Search for one conversation": "visitor-7-",
+    }
+    few, many = (_pages(rounds, pages.values()) for rounds in (1000, 100_000))
+    for name, small, large in zip(pages, few, many, strict=True):
+        yield row(f"{name}, with 100,000 rounds", large, "ms", ("with 1,000", small), 2, digits=1)
+
+
+def _pages(rounds, queries):
+    async def fill(folder):
+        with Store(folder) as store:
+            for start in range(0, rounds // 4, 250):
+                await store.recorder.add([(wizard(number), new_id()) for number in range(start, start + 250)])
+
+    def wizard(number):
+        questions = (asks(f"step {step}", q=form(f"Question {step}?", name="string")) for step in range(3))
+        return conversation_of(*questions, done(f"Welcome, visitor-{number}-{new_id()}"))
+
+    with scratch() as folder:
+        run(fill(folder))
+        with (
+            inspector_on(folder) as inspector,
+            httpx.Client(trust_env=False, follow_redirects=True) as browser,
+        ):
+
+            def get(query):
+                assert (
+                    "/conversations/" in browser.get(f"{inspector.origin}/history", params={"q": query}).text
+                )
+
+            browser.get(inspector.sign_in_url)
+            return [
+                median(milliseconds(lambda q=query: get(q)) for _ in range(REQUESTS)) for query in queries
+            ]
+
+
+def files(setting):
+    small, large = (run(_costs(setting.url, length)) for length in (100, 1000))
+    for name in small:
+        for what, unit, at in (("time", "ms", 0), ("memory", "MiB", 1)):
+            yield row(
+                f"{name} of 1,000 rounds: {what}",
+                large[name][at],
+                unit,
+                ("for 100", small[name][at]),
+                12,
+                digits=1,
+            )
+
+
+async def _costs(url, length):
+    with scratch() as folder:
+        data = export_trace([await _long_call(folder, url, length)])
+
+    async def importing(client, _first, _second):
+        await import_files(client.store, [("trace", data)])
+
+    async def exporting(_client, first, _second):
+        export_trace(first)
+
+    async def diffing(_client, first, second):
+        assert compare(first, second)[0].differences == []
+
+    async def replaying(client, first, _second):
+        assert (
+            await Replay(client.store, first[0]).branch(client.session, first[0].branches()[0])
+        ).status == "passed"
+
+    async def cost(work, tracing):
+        with scratch() as folder:
+            async with recording(folder, url, UNLIMITED) as client:
+                inputs = read_trace("first", data), read_trace("second", data)
+                gc.collect()
+                if tracing:
+                    tracemalloc.start()
+                began = time.perf_counter()
+                await work(client, *inputs)
+                took, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
+                tracemalloc.stop()
+                return peak / 2**20 if tracing else took * 1000
+
+    works = {"Import": importing, "Export": exporting, "Diff": diffing, "Replay": replaying}
+    return {
+        name: (median([await cost(work, False) for _ in range(TRIES)]), await cost(work, True))
+        for name, work in works.items()
+    }
