@@ -1,6 +1,6 @@
-"""`python -m inspector` is `mrtr`."""
+"""`python -m inspector` is the same as `mrtr`."""
 
-from inspector.cli import main
+from inspector.cli.start import run
 
 if __name__ == "__main__":
-    main(prog_name="mrtr")
+    run()
