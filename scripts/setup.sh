@@ -39,5 +39,7 @@ set_up() {
             echo "$wanted$extras" >"$stamp"
             ;;
     esac
+    # Where Python is told not to write bytecode, every start would compile the package again.
+    "$venv/bin/python" -m compileall -q "$root/inspector" >&2 || true
     export PATH="$venv/bin:$PATH"
 }
