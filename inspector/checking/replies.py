@@ -1,16 +1,14 @@
 """What a reply amounts to, read without knowing the try."""
 
 import re
-from typing import Literal, TypeAlias
 
+from inspector.checking.report import Compatibility
 from inspector.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
 from inspector.protocol.summary import clip, heard
 from inspector.wire.jsontext import ABSENT, Json, as_object, same
-
-Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
 
 # An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
 _CRASH = re.compile(

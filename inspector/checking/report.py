@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.checking.replies import Compatibility
 from inspector.model import Finding
 
 Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
+Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
 
 GOOD_RUN = "good-run"
 

@@ -14,27 +14,10 @@ from starlette.exceptions import HTTPException
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.store import Store
 from inspector.web.guard import Guard
+from inspector.web.late_routes import before_they_are_needed
 from inspector.web.rendering import asset_folder, fragment, toast
 from inspector.web.resuming import resume_tasks
-from inspector.web.routes import (
-    checking,
-    comparing,
-    completion,
-    configs,
-    conversations,
-    events,
-    exporting,
-    history,
-    importing,
-    other_clients,
-    raw_request,
-    replaying,
-    replies,
-    sending,
-    servers,
-    sign_in,
-    traffic,
-)
+from inspector.web.routes import home
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
@@ -50,29 +33,11 @@ async def access_token(store: Store) -> str:
 def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
-    for module in (
-        servers,
-        sign_in,
-        sending,
-        completion,
-        raw_request,
-        traffic,
-        conversations,
-        replies,
-        other_clients,
-        replaying,
-        checking,
-        comparing,
-        history,
-        exporting,
-        importing,
-        configs,
-        events,
-    ):
-        app.include_router(module.router)
+    app.include_router(home.router)
     app.mount("/static", StaticFiles(directory=asset_folder("static")))
     for kind in (InspectorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
+    app.add_middleware(before_they_are_needed)
     app.add_middleware(Guard, token=token, host=host)
     return app
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request
 
@@ -14,11 +14,13 @@ from inspector.limits import Limits
 from inspector.model import Server, new_id
 from inspector.protocol.summary import Badge
 from inspector.store import Store
-from inspector.web.check_form import Subject
 from inspector.web.jobs import Jobs
 from inspector.web.mocks import Mocks
 from inspector.web.tool_changes import note_tools
 from inspector.web.waiting import Waiting
+
+if TYPE_CHECKING:
+    from inspector.web.check_form import Subject
 
 _TYPED_CALLS = 20
 _WAITING = 50
@@ -79,7 +81,7 @@ class Workbench:
             if session := self.sessions.holding(round_id):
                 await cancel_held(session, round_id)
 
-    def keep_for_consent(self, subject: Subject) -> str:
+    def keep_for_consent(self, subject: "Subject") -> str:
         key = new_id()
         self.typed_calls = dict([*self.typed_calls.items(), (key, subject)][-_TYPED_CALLS:])
         return key

@@ -4,6 +4,7 @@ import pytest
 from inspector.limits import Limits
 from inspector.store import Store
 from inspector.web.app import create_app
+from inspector.web.late_routes import add_late_routes
 from inspector.web.workbench import Workbench
 
 TOKEN = "the-token"
@@ -20,7 +21,9 @@ async def bench(tmp_path):
 
 @pytest.fixture
 def app(bench):
-    return create_app(bench, TOKEN, "127.0.0.1")
+    created = create_app(bench, TOKEN, "127.0.0.1")
+    add_late_routes(created)
+    return created
 
 
 @pytest.fixture

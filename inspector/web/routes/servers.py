@@ -26,13 +26,6 @@ _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 
 
-@router.get("/")
-async def home(request: Request, bench: Bench) -> Response:
-    if server := bench.last_server():
-        return await overview(request, bench, server.id)
-    return page(request, "welcome.html")
-
-
 @router.get("/servers/new")
 async def new_form(request: Request) -> Response:
     return page(request, "servers/form.html", form=ServerForm(_NEW))
@@ -94,7 +87,9 @@ async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -
 
 @router.post("/servers/{server_id}/remove")
 async def remove(bench: Bench, server_id: str) -> Response:
-    await bench.sessions.drop(_own(bench, server_id))
+    server = _own(bench, server_id)
+    await bench.sessions.drop(server)
+    await bench.sessions.sign_ins.sign_out(server)
     await bench.store.servers.remove(server_id)
     return see("/")
 

@@ -7,8 +7,6 @@ from inspector.protocol.summary import Badge
 from inspector.store.history import Listed
 from inspector.store.origins import ignored_by_original
 from inspector.web import urls
-from inspector.web.views.check_report import report_badge
-from inspector.web.views.replay import replay_view
 from inspector.web.workbench import Workbench
 
 _WORST_FIRST = ("differs", "waiting", "skipped", "passed")
@@ -26,6 +24,8 @@ def rows(bench: Workbench, listed: list[Listed]) -> list[Row]:
 def _row(bench: Workbench, listed: Listed) -> Row:
     running, url = bench.jobs.runs_many(listed.id), urls.conversation(listed.id)
     if report := stored_report(bench.store, listed.id):
+        from inspector.web.views.check_report import report_badge  # Seldom needed for the first page.
+
         badge, url = report_badge(report, running), urls.check(listed.id)
     else:
         badge = Badge("running", "") if running else _replay_badge(bench, listed)
@@ -40,6 +40,8 @@ def _replay_badge(bench: Workbench, listed: Listed) -> Badge:
     known = bench.replay_badges.get(listed.id)
     if known and known[0] == depends_on:
         return known[1]
+    from inspector.web.views.replay import replay_view  # Seldom needed for the first page.
+
     replay = bench.store.conversations.get(listed.id)
     badges = {each.badge.text: each.badge for each in replay_view(bench, replay, replay.rounds[-1]).verdicts}
     if "running" in badges:
