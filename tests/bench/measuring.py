@@ -12,8 +12,9 @@ from tests.support.inspector import inspector_on
 
 # From the click to the first animation frame in which the text, and a field if one is wanted, are there.
 _CLICK = """(control, [text, wantsField]) => new Promise((resolve) => {
+  const field = ":is(main form, [role=dialog]) :is(textarea, input:not([type=hidden]))";
   const there = () => document.body.textContent.includes(text)
-    && (!wantsField || document.querySelector(":is(main form, [role=dialog]) :is(textarea, input:not([type=hidden]))"));
+    && (!wantsField || document.querySelector(field));
   const observer = new MutationObserver(() => {
     if (!there()) return;
     observer.disconnect();
