@@ -101,7 +101,11 @@ class SignIns:
 
     async def sign_out(self, server: Server) -> bool:
         """Forgets the tokens, and revokes them if the issuer can. Says whether there were any."""
-        sign_in = self.of(server)
+        try:
+            sign_in = self.of(server)
+        except InputError:
+            # A variable in its settings has no value now, so only a URL without one can be told.
+            sign_in = SignIn(server, self._known, partial(self._log, server))
         self._pending = {state: each for state, each in self._pending.items() if each[0] is not sign_in}
         return await sign_in.sign_out() if sign_in else False
 

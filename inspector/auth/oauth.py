@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx2
 from mcp.client.oauth import (
@@ -56,9 +57,6 @@ class OAuthClient:
         self._signer: AssertionProvider | None = None
         if key := _from_environment(server.oauth.private_key):
             self._signer = signer(server.oauth.client_id or server.oauth.client_metadata_url, key)
-        if known.tokens is None:
-            folder = known.folder
-            known.tokens = FileOAuthStore(folder, encryption_key=None) if folder else InMemoryOAuthStore()
         self._wire = OAuthWire(server, known.secrets[server.url], log)
         self._steps = NamedSteps(self._wire)
 
@@ -129,12 +127,14 @@ class OAuthClient:
             auth = await self._auth(f"http://127.0.0.1:{port}", discover=True)
             await authorize_in_browser(auth, self._challenge(), open_url=open_url)
 
-    async def delete(self) -> bool:
+    async def with_client_credentials(self) -> None:
+        """Asks anew even when there is a token, which would hide a wrong secret."""
+        with self._failing_at("client credentials"):
+            await (await self._auth(discover=True)).refresh()
+
+    async def revoke(self) -> None:
         with self._failing_at("revocation"):
-            auth = await self._auth()
-            had_tokens = await auth.get_tokens() is not None
-            await auth.delete_tokens()
-        return had_tokens
+            await (await self._auth()).delete_tokens()
 
     async def _auth(self, redirect_base: str = "", discover: bool = False) -> UserAuth:
         oauth, note = self._oauth, self._known.note(self._server)
@@ -168,7 +168,7 @@ class OAuthClient:
         document = self._oauth.client_metadata_url or None
         return OAuthApp(
             "MRTR Inspector",
-            store=self._known.tokens,
+            store=self._known.token_store(self._server, _token_store),
             client_metadata_url=document,
             assertion_provider=self._signer if document else None,
             server_settings={self._url: settings},
@@ -190,6 +190,10 @@ class OAuthClient:
             raise self._steps.explain(error, step) from None
         except ValueError as error:
             raise InputError(f"The OAuth settings cannot be used: {self._wire.hide(str(error))}") from None
+
+
+def _token_store(folder: Path | None) -> FileOAuthStore | InMemoryOAuthStore:
+    return FileOAuthStore(folder, encryption_key=None) if folder else InMemoryOAuthStore()
 
 
 def _from_environment(setting: str) -> str:

@@ -1,6 +1,7 @@
 """One server's sign-in, as transports and people use it."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from inspector.auth.known import Known
 from inspector.errors import InspectorError, SignInError, SignInRequiredError, StoreError
 from inspector.model import Frame, Http, Server, failure_frame
+from inspector.protocol.summary import clip
 
 if TYPE_CHECKING:
     from inspector.auth.oauth import OAuthClient
@@ -53,16 +55,17 @@ class SignIn:
             client = await self._loaded()
             try:
                 token = await client.access_token()
+                self._known.change(self._server, has_tokens=True)
             except (SignInError, SignInRequiredError):
                 # Without it, a server that also takes anonymous calls would quietly see another identity.
                 token = await client.stored_token()
         return self._learnt(token)
 
     async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
+        challenge = refusal.header("www-authenticate")
         with suppress(StoreError):
-            challenge = refusal.header("www-authenticate")
             self._known.change(self._server, refused_with=refusal.status, challenge=challenge)
-        reason = _reason(refusal.status, bool(rejected))
+        reason = _reason(refusal.status, challenge, bool(rejected))
         if again and self._has_tokens:
             try:
                 token = self._learnt(await (await self._loaded()).access_token(rejected))
@@ -72,7 +75,7 @@ class SignIn:
             except SignInRequiredError as error:
                 reason = str(error) or reason
             except InspectorError as error:
-                return failure_frame("unreachable", str(error))
+                return failure_frame("unreachable", f"{error} {_scopes_wanted(challenge)}".strip())
         if self._server.oauth.client_credentials:
             return failure_frame("unreachable", f"{reason} The token came from the client credentials.")
         return failure_frame("sign_in", reason)
@@ -86,7 +89,7 @@ class SignIn:
             except InspectorError as error:
                 return Status("needed", reason=str(error))
         if note.refused_with and not (status.reason or self._server.oauth.client_credentials):
-            reason = _reason(note.refused_with, status.state == "signed_in")
+            reason = _reason(note.refused_with, note.challenge, status.state == "signed_in")
             return Status("needed", status.issuer, status.scopes, status.expires, status.renews, reason)
         return status
 
@@ -102,16 +105,17 @@ class SignIn:
         """The whole sign-in, with a listener of its own for the callback. `show` gets the URL to open."""
         client = await self._loaded()
         if self._server.oauth.client_credentials:
-            await client.access_token()
+            await client.with_client_credentials()
         else:
             await client.on_loopback(show, port)
         self._answered()
 
     async def sign_out(self) -> bool:
-        had_tokens = self._has_tokens and await (await self._loaded()).delete()
-        self._known.change(
-            self._server, has_tokens=False, refused_with=0, challenge="", client_id="", issuer=""
-        )
+        """The tokens go even when they cannot be revoked, as when the client's secret is not at hand."""
+        if had_tokens := self._known.note(self._server).has_tokens:
+            with suppress(InspectorError):
+                await (await self._loaded()).revoke()
+        self._known.forget(self._server)
         return had_tokens
 
     @property
@@ -134,7 +138,12 @@ class SignIn:
         return self._client
 
 
-def _reason(status: int, had_token: bool) -> str:
+def _scopes_wanted(challenge: str) -> str:
+    found = re.search(r'\bscope="([^"]+)"', challenge) if "insufficient_scope" in challenge else None
+    return f"It asks for: {clip(found[1], 200)}." if found else ""
+
+
+def _reason(status: int, challenge: str, had_token: bool) -> str:
     if status == 403:
-        return "The server wants more scopes than the sign-in has."
+        return f"The server wants more scopes than the sign-in has. {_scopes_wanted(challenge)}".strip()
     return "The server refused the sign-in's token." if had_token else "The server wants a sign-in."

@@ -51,7 +51,7 @@ class NamedSteps(OAuthSteps):
         elif error.reason == "network_error" and error.__cause__:
             problem = f"{error}: {innermost_reason(error.__cause__)}."
         if error.description:
-            problem += f" It says: {clip(self._wire.hide(error.description), 300)}"
+            problem += f" It says: “{clip(self._wire.hide(error.description), 300)}”"
         return SignInError(step, self._wire.hide(problem))
 
     @contextmanager

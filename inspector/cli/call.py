@@ -25,7 +25,7 @@ from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
-from inspector.model import Call, Conversation, Draft
+from inspector.model import Call, Conversation, Draft, Server
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.reading import outcome, task_goes_on
@@ -34,6 +34,9 @@ from inspector.rules import connection_findings, round_findings
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 from inspector.wire.jsontext import JsonObject
+
+_TASK_GOES_ON = "The task goes on. You can carry on with it in the page."
+_TASK_ENDS = "The task ends here, as its server stops with this command."
 
 
 @click.command()
@@ -76,8 +79,7 @@ def call(
     kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
     answering, live = Answering(answers, fields, auto), LiveReport()
 
-    async def run_rounds(store: Store) -> Run:
-        server = options.server(store)
+    async def run_rounds(store: Store, server: Server) -> Run:
         async with OfferingSessions(options.limits(max_rounds), store.folder) as sessions:
             session = await sessions.get(server)
             note_connection(session.connection)
@@ -93,10 +95,11 @@ def call(
 
     with Store(data_dir()) as store:
         try:
-            run = asyncio.run(run_rounds(store))
+            server = options.server(store)
+            run = asyncio.run(run_rounds(store, server))
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             conversation = store.conversations.get(run.last.conversation_id)
-            _report(conversation, run, cap if run.capped else answering.stopped, as_json)
+            _report(conversation, run, cap if run.capped else answering.stopped, as_json, bool(server.url))
             if answering.unused:
                 so_far = " so far" if outcome(run.last).waiting else ""
                 note((f"Nothing asked for{so_far}: ", "ask"), ", ".join(answering.unused))
@@ -134,7 +137,7 @@ def _first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) 
     return Entry(kind, name, {}).call(arguments)
 
 
-def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool) -> None:
+def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool, outlives: bool) -> None:
     connection = conversation.connection(run.last)
     if as_json:
         about_lists = [finding_json(finding) for finding in connection_findings(connection)]
@@ -152,7 +155,7 @@ def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool) -
     elif outcome(run.last).status != "complete":
         note(("Error: ", "bad"), ending_text(run.last))
     if task_goes_on(run.last):
-        note(("The task goes on. On an HTTP server, you can carry on with it in the page.", "faint"))
+        note((_TASK_GOES_ON if outlives else _TASK_ENDS, "faint"))
     if cause := likely_cause(conversation, run.last):
         note(("Likely cause: ", "ask"), cause)
     if not as_json:

@@ -12,7 +12,7 @@ from inspector.auth import Status
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.signing_in import show_url
-from inspector.cli.terminal import say
+from inspector.cli.terminal import note, say
 from inspector.client.sessions import Sessions
 from inspector.errors import SignInRequiredError
 from inspector.model import Server
@@ -47,6 +47,8 @@ def login(options: ServerOptions, server: str | None, no_browser: bool, callback
     status = asyncio.run(sign_in())
     scopes = f" Scopes: {' '.join(status.scopes)}" if status.scopes else ""
     say(("Signed in", "ok"), f" to {named.name} at {status.issuer}.{scopes}")
+    if options.client_credentials:
+        note(("Client credentials are not saved: give other commands the same options.", "faint"))
 
 
 @click.command()

@@ -80,7 +80,7 @@ class OfferingSessions(Sessions):
         show_url(url)
 
 
-_UNATTENDED = "Run mrtr login first, or use --client-credentials."
+_UNATTENDED = "Run mrtr login first, or give this command --client-credentials and its client."
 
 
 def _can_be_resent(round: Round) -> bool:

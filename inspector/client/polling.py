@@ -39,6 +39,6 @@ async def stop_polling(session: Session, recording: Recording, task: tasks.Task,
     """Only a person's cancel ends the task. When the inspector stops, the task goes on without it."""
     frames = recording.exchange.drain()
     session.finish(recording.exchange)
-    if why.failure == "cancelled":
-        frames += await cancel_task(session, task)
-    await recording.add([*frames, why], last=True)
+    # The server's answer, not the wish, says whether the task was cancelled.
+    frames += await cancel_task(session, task) if why.failure == "cancelled" else [why]
+    await recording.add(frames, last=True)

@@ -118,6 +118,8 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
         return unfinished if resumable else Outcome("failed", problem=stopped.text, failure=stopped.failure)
     if got.status != "complete" and method in tasks.METHODS:
         return got
+    if task.seen.get("taskId", task.id) != task.id:
+        return Outcome("malformed", got.reply, problem="The server answered about another task.")
     if method == tasks.CANCEL or task.status == "cancelled":
         problem = f"The task was cancelled. {task.message}".strip()
         return Outcome("failed", got.reply, problem=problem, failure="cancelled")
@@ -259,7 +261,9 @@ def _read_reply(reply: Frame) -> Outcome:
     if result_type == "complete":
         return Outcome("complete", reply, result)
     requests, state = result.get("inputRequests"), result.get("requestState", ABSENT)
-    if result_type != "input_required":
+    if result_type == "task":
+        problem = "A task needs a taskId, and only tools/call may be answered with one."
+    elif result_type != "input_required":
         problem = f"The resultType {dump(result_type)[:_EXCERPT]} is unknown."
     elif requests is not None and not isinstance(requests, dict):
         problem = "inputRequests is not a map of keys to requests."

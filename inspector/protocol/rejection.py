@@ -52,6 +52,11 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
     if _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said:
         return f"The state was {_span(age)} old, which is too old for this server."
+    if _token_sent(round) != _token_sent(parent):
+        return (
+            "This state is from before the sign-in or its renewal. A server may bind state to the user and "
+            "the OAuth client. If neither changed, the server probably restarted and lost its key."
+        )
     used = any(
         other.status in ("complete", "input_required") and not other.tool_failed
         for other in (outcome(sibling) for sibling in conversation.children(parent.id) if not sibling.edits)
@@ -60,6 +65,12 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         f"Nothing was edited and the state was only {_span(age)} old, so the server probably restarted "
         f"and lost its key. Or its state expires early{', or works only once' if used else ''}."
     )
+
+
+def _token_sent(round: Round) -> str:
+    """Masked, but each token has its own mark."""
+    heads = (frame.http for frame in reversed(round.frames) if frame.sender == "client" and frame.http)
+    return next((head.header("authorization") for head in heads), "")
 
 
 def _span(seconds: float) -> str:

@@ -42,6 +42,8 @@ def badge(round: Round) -> Badge:
         return Badge("isError", "bad") if got.tool_failed else Badge("complete", "ok")
     if got.failure == "sign_in":
         return Badge("sign-in needed", "ask")
+    if got.failure == "unreachable" and any(frame.http and frame.http.status for frame in round.frames):
+        return Badge("refused", "bad")
     if got.status == "failed":
         return Badge("failed" if got.failure in ("closed", "limit") else str(got.failure), "bad")
     if got.task and not got.asks and got.status != "malformed":

@@ -53,7 +53,8 @@ def task_of(frames: Sequence[Frame], first_result: JsonObject) -> Task | None:
     if request.get("method") in METHODS:
         task_id = as_object(request.get("params")).get("taskId")
     else:
-        task_id = first_result.get("taskId") if first_result.get("resultType") == "task" else None
+        made = request.get("method") == "tools/call" and first_result.get("resultType") == "task"
+        task_id = first_result.get("taskId") if made else None
     if not isinstance(task_id, str):
         return None
     results = (

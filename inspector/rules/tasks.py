@@ -52,7 +52,7 @@ def task_undeclared(seen: Exchange) -> Iterator[Breach]:
 )
 def task_wrong_method(seen: Exchange) -> Iterator[Breach]:
     method = seen.lineage.call.method
-    if _made(seen) and method in CALL_METHODS and method != "tools/call":
+    if seen.outcome.result.get("resultType") == "task" and method in CALL_METHODS and method != "tools/call":
         yield Breach(f"{quoted(method)} cannot be answered with a task.", "/result/resultType")
 
 

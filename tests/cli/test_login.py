@@ -1,4 +1,6 @@
+import os
 import webbrowser
+from pathlib import Path
 
 import httpx
 import pytest
@@ -54,7 +56,24 @@ def test_client_credentials_take_their_secret_from_the_environment(mrtr, oauth_s
     monkeypatch.setenv("MRTR_CLIENT_SECRET", "machine-secret")
     assert "Welcome, Ada" in mrtr("call", "wizard", *machine, *ANSWERS).stdout
     assert "Signed in" in mrtr("login", *machine).stdout
-    assert "only for the scopes" in mrtr("call", "admin_wizard", *machine, *ANSWERS, code=3).stderr
+    refused = mrtr("call", "admin_wizard", *machine, *ANSWERS, code=3).stderr
+    assert all(part in refused for part in ("Round 2  refused", "only for the scopes", "It asks for: admin."))
+    assert "invalid_client" in mrtr("login", *machine, "--client-secret", "wrong", code=3).stderr
+
+
+def test_logout_needs_no_secret_and_leaves_no_token(mrtr, oauth_server):
+    machine = ("--client-id", "machine", "--client-secret", "machine-secret", "--client-credentials")
+
+    def stored_tokens():
+        stored = b"".join(
+            path.read_bytes() for path in Path(os.environ["MRTR_DATA_DIR"]).rglob("oauth.sqlite3")
+        )
+        return [each for each in oauth_server.secrets() if each.encode() in stored]
+
+    mrtr("list", "-t", oauth_server.url, *machine)
+    assert stored_tokens()
+    assert "Signed out" in mrtr("logout", oauth_server.url).stdout
+    assert stored_tokens() == []
 
 
 def test_check_stops_when_its_good_run_needs_a_sign_in(mrtr, oauth_server):

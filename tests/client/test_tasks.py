@@ -4,9 +4,9 @@ import pytest
 
 from inspector.client.runner import SHUTDOWN
 from inspector.mocking.mock import Mock
-from inspector.model import Draft
+from inspector.model import Call, Draft
 from inspector.protocol.drafts import cancelling, retry
-from inspector.protocol.reading import outcome
+from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.summary import heard
 from inspector.protocol.tasks import EXTENSION, polls
@@ -65,6 +65,7 @@ async def test_questions_in_a_task_are_rounds_also_after_one_before_it(server, c
         (task("failed", error={"code": -32603, "message": "Oops"}), "error", "Oops"),
         (task("cancelled", statusMessage="Too slow"), "failed", "The task was cancelled. Too slow"),
         (task("completed"), "malformed", "lacks its result"),
+        (task(taskId="t2"), "malformed", "about another task"),
         (error(-32602, "No such task"), "error", "No such task"),
         ([], "failed", "The connection broke"),
     ],
@@ -102,6 +103,24 @@ async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, cl
         async with recording(tmp_path, server.url) as later:
             assert heard(await later.send(retry(round))) == "Done"
         assert len(server.received("tools/call")) == 1
+
+
+async def test_a_cancel_that_the_server_refuses_is_not_shown_as_done(server, client):
+    script(server, task())
+    server.on("tasks/cancel", error(-32603, "Cannot stop"))
+    draft = Draft(tool_call())
+    running = asyncio.create_task(client.send(draft))
+    await asyncio.to_thread(server.received, "tasks/get", 1)
+    running.cancel()
+    await asyncio.wait([running])
+    (round,) = client.store.conversations.get(draft.id).rounds
+    assert ("Cannot stop" in heard(round), task_goes_on(round)) == (True, True)
+
+
+async def test_only_a_tool_call_makes_a_task(server, client):
+    server.on("prompts/get", task(result_type="task"))
+    round = await client.send(Draft(Call("prompts/get", {"name": "p"})))
+    assert (outcome(round).status, outcome(round).task) == ("malformed", None)
 
 
 async def test_a_task_that_waits_for_an_answer_can_be_cancelled(server, client):

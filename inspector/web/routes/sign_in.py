@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
-from inspector.model import Draft, Round, Server
-from inspector.protocol.reading import outcome
+from inspector.model import Draft, Server
 from inspector.web import urls
 from inspector.web.conversation_page import conversation_page
 from inspector.web.posted import Posted
@@ -19,14 +18,9 @@ from inspector.web.routes.sending import usual_retries
 from inspector.web.signing_in import go_to_sign_in
 from inspector.web.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Bench, Workbench
-from inspector.wire.jsontext import ABSENT
 
 router = APIRouter()
 _UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in on the inspector's page again."
-_OTHER_IDENTITY = (
-    "This state is from before the sign-in. If the server binds state to the user or the OAuth client, and "
-    "the sign-in changed either, re-run from round 1."
-)
 
 
 @router.post("/servers/{server_id}/sign-in")
@@ -85,6 +79,10 @@ async def sign_out(bench: Bench, server_id: str) -> Response:
     await bench.sessions.sign_ins.sign_out(server)
     bench.failures.pop(server.id, None)
     bench.sign_in_failures.pop(server.id, None)
+    if not server.oauth.client_credentials:
+        # The refusal brings the offer to sign in again.
+        with suppress(InspectorError):
+            await bench.connect(server)
     return see(urls.server(server.id))
 
 
@@ -108,15 +106,8 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
         answers = flowing_on(bench.store, session, conversation, draft.parent, None) or answers
     _forget_rivals(bench, draft)
     job = bench.jobs.start(session, draft, answers)
-    job.task.add_done_callback(lambda _: _explain_refusal(bench, draft, job.latest))
     latest = await job.settle()
     bench.waiting[ticket] = Waiting(urls.round(latest, follow=1))
-
-
-def _explain_refusal(bench: Workbench, draft: Draft, last: Round | None) -> None:
-    had_state = draft.parent and outcome(draft.parent).state is not ABSENT
-    if had_state and last and last.id == draft.id and outcome(last).status == "error":
-        bench.jobs.remarks[last.id] = _OTHER_IDENTITY
 
 
 def _forget_rivals(bench: Workbench, draft: Draft) -> None:
