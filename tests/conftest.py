@@ -1,9 +1,14 @@
+import signal
 import sys
 
 import pytest
 
 from tests.support.oauth import OAuthServer
 from tests.support.processes import running
+
+# Under nohup or in a background job these are ignored, which the processes that tests signal would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

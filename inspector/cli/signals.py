@@ -14,10 +14,29 @@ def stopping_like_ctrl_c() -> Iterator[None]:
     for number in taken:
         signal.signal(number, _interrupt)
     try:
-        yield
+        with _sigint_handled():
+            yield
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def _sigint_handled() -> Iterator[None]:
+    """asyncio stops in good order only through its SIGINT handler, and sets none where SIGINT is ignored.
+
+    So in a shell's background job, the signal is blocked instead.
+    """
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN or not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _interrupt(_number: int, frame: FrameType | None) -> None:

@@ -16,10 +16,10 @@ def test_a_failed_connection_is_explained_then_mended_and_removed(page, server):
 
     press(page, "Edit", "link")
     assert "open-sesame" not in page.content()
-    page.get_by_label("URL").fill("localhost")
+    page.locator("#server-url").fill("localhost")
     press(page, "Save and connect")
-    expect(page.get_by_label("URL")).to_have_attribute("aria-invalid", "true")
-    page.get_by_label("URL").fill(server.url)
+    expect(page.locator("#server-url")).to_have_attribute("aria-invalid", "true")
+    page.locator("#server-url").fill(server.url)
     press(page, "Save and connect")
     expect(page.locator("nav")).to_contain_text("echo")
     assert server.received("tools/list")[0].headers["Authorization"] == "Bearer open-sesame"

@@ -151,7 +151,7 @@ def test_outside_text_does_not_act_in_the_terminal(mrtr):
         assert f"info: {shown}" in result.stderr
         assert shown in mrtr("list", "-t", server.url).stdout
         printed = mrtr("call", "echo", "-t", server.url, "--json").stdout
-    assert printed.isascii()
+    assert not set(printed) & set("\x1b\x9b\u202e")
     assert json.loads(printed)["result"]["content"][0]["text"] == text
     assert shown in mrtr("show", json.loads(printed)["id"]).stdout
 

@@ -204,13 +204,14 @@ def test_a_crashed_server_is_started_again_and_skipped_is_not_passed(mrtr, tmp_p
     assert "1 passed, 1 skipped" in mrtr("replay", edited, good, "--", *raw_stdio("legacy")).stdout
 
 
-@pytest.mark.parametrize("watched", ["server.py", "."])
-def test_watch_restarts_the_server_on_save_and_outlives_a_broken_one(mrtr, tmp_path, watched):
+@pytest.mark.parametrize(("watched", "shell"), [("server.py", ""), (".", "trap '' INT;")])
+def test_watch_restarts_the_server_on_save_and_outlives_a_broken_one(mrtr, tmp_path, watched, shell):
     script, trace = tmp_path / "server.py", tmp_path / "w.mrtr.json"
     script.write_text(source := Path(raw_stdio()[1]).read_text())
     command = ("--", sys.executable, script, "legacy")
     mrtr("call", "wizard", *ANSWERS, "--save", trace, *command)
     argv = (sys.executable, "-m", "inspector", "replay", trace, "--watch", tmp_path / watched, *command)
+    argv = ("sh", "-c", f'{shell} exec "$@"', "sh", *argv)
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             totals = (line for line in process.stdout if line.startswith("1 branch"))
