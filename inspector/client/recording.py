@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
-from inspector.errors import InspectorError
-from inspector.model import Frame, Round
+from inspector.errors import InspectorError, StoreError
+from inspector.model import Connection, Frame, Round
 from inspector.protocol.reading import outcome
 from inspector.store.recorder import Recorder
 
@@ -32,7 +32,14 @@ class Recording:
         self._watcher = watcher
         self._holding: asyncio.Task[None] | None = None
 
-    def tell(self, frames: list[Frame]) -> None:
+    async def begin(self, connection: Connection, title: str | None) -> None:
+        try:
+            await self._recorder.begin(self.round, connection, title)
+        except StoreError as error:
+            raise StoreError(f"The request was not sent, as it could not be recorded. {error}") from error
+        self._tell(list(self.round.frames))
+
+    def _tell(self, frames: list[Frame]) -> None:
         if self._watcher:
             self._watcher(self.round, frames)
 
@@ -40,8 +47,11 @@ class Recording:
         grown = replace(self.round, frames=(*self.round.frames, *frames), live=True)
         over = last or (self.exchange.over and not _awaits_a_poll(grown))
         self.round = replace(grown, live=False) if over else grown
-        await self._recorder.extend(self.round, frames)
-        self.tell(frames)
+        try:
+            await self._recorder.extend(self.round, frames)
+        except StoreError as error:
+            raise StoreError(f"The request was sent, but what came back was not recorded. {error}") from error
+        self._tell(frames)
 
     async def follow(self) -> None:
         """Until the request is over, or the server waits for answers to its own requests."""

@@ -118,8 +118,7 @@ class Runner:
             title = (
                 None if draft.conversation_id else draft.name or sent(round).call.target or draft.call.method
             )
-            await self._recorder.begin(round, session.connection, title)
-            recording.tell(list(round.frames))
+            await recording.begin(session.connection, title)
             for each in unsent:
                 session.send(each, exchange)
             if not unseen:

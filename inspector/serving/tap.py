@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, NotFoundError
+from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
 from inspector.model import Connection, Frame, Server, failure_frame
 from inspector.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.credentials import address_of
@@ -17,16 +19,27 @@ from inspector.wire.jsontext import ABSENT
 _BACKLOG = 100_000
 
 
+@dataclass
+class _Unstored:
+    """However often a round grows while it waits, it is written once."""
+
+    latest: Growth
+    frames_stored: int
+
+
 class Tap:
     def __init__(self, template: Connection, complain: Callable[[str], None]) -> None:
         self._linker = Linker(template)
         self._complain = complain
         self._complaints: set[str] = set()
-        self._unstored: asyncio.Queue[Growth | None] = asyncio.Queue()
+        self._queue: asyncio.Queue[str | None] = asyncio.Queue()
+        # Both by round id.
+        self._unstored: dict[str, _Unstored] = {}
+        self._live_bytes: dict[str, int] = {}
 
     def see(self, sighting: Sighting) -> None:
         """Takes frames that have been masked."""
-        self.guarded(lambda: self._keep(self._linker.see(sighting)))
+        self.guarded(lambda: self._see(sighting))
 
     def end(self, why: Frame, exchange: Hashable = ABSENT, session: Hashable = ABSENT) -> None:
         self.guarded(lambda: self._keep(self._linker.end(why, exchange, session)))
@@ -44,25 +57,45 @@ class Tap:
             self._complain(f"Some traffic is not recorded. {said}")
 
     async def store_in(self, store: Store | None) -> None:
-        while growth := await self._unstored.get():
+        while round_id := await self._queue.get():
+            unstored = self._unstored.pop(round_id)
+            round = unstored.latest.round
             try:
-                if store and growth.begins:
-                    title = None if growth.round.parent_id else sent(growth.round).call.target
-                    await store.recorder.begin(growth.round, growth.connection, title)
+                if store and not unstored.frames_stored:
+                    title = None if round.parent_id else sent(round).call.target
+                    await store.recorder.begin(round, unstored.latest.connection, title)
                 elif store:
-                    await store.recorder.extend(growth.round, growth.frames)
+                    await store.recorder.extend(round, round.frames[unstored.frames_stored :])
+            except NotFoundError:
+                self.failed(InspectorError("The start of its call is not in the history."))
             except Exception as error:
                 self.failed(error)
 
     def close(self) -> None:
         self.end(failure_frame("interrupted", "The proxy stopped before the call ended."))
-        self._unstored.put_nowait(None)
+        self._queue.put_nowait(None)
+
+    def _see(self, sighting: Sighting) -> None:
+        self._keep(grown := self._linker.see(sighting))
+        for round in (each.round for each in grown if each.round.live):
+            if len(round.frames) >= ROUND_FRAMES or self._live_bytes.get(round.id, 0) > ROUND_BYTES:
+                most = f"{ROUND_FRAMES:,} messages or {ROUND_BYTES // MIB} MiB"
+                sentence = f"A request passed the limit of {most}. The rest is passed on, and not recorded."
+                self.end(failure_frame("limit", sentence), sighting.exchange)
 
     def _keep(self, grown: list[Growth]) -> None:
-        if self._unstored.qsize() > _BACKLOG:
-            raise InspectorError("The database cannot keep up.")
         for growth in grown:
-            self._unstored.put_nowait(growth)
+            round = growth.round
+            size = self._live_bytes.pop(round.id, 0) + sum(len(frame.body) for frame in growth.frames)
+            if round.live:
+                self._live_bytes[round.id] = size
+            if round.id in self._unstored:
+                self._unstored[round.id].latest = growth
+            elif growth.begins and len(self._unstored) > _BACKLOG:
+                self.failed(InspectorError("The database cannot keep up."))
+            else:
+                self._unstored[round.id] = _Unstored(growth, len(round.frames) - len(growth.frames))
+                self._queue.put_nowait(round.id)
 
 
 @asynccontextmanager

@@ -39,7 +39,7 @@ class Conversations:
                 return None
             loaded = self._loaded.pop(row["seq"], _Loaded())
             grew = self._catch_up(db, row["seq"], conversation_id, loaded)
-        known, ignored = loaded.conversation, tuple(load(row["ignored"]))
+            known, ignored = loaded.conversation, tuple(load(row["ignored"]))
         if (
             grew
             or not known

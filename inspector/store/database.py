@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +15,25 @@ from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
+_DAMAGED = "It is damaged, and was left as it is. Move it away, or choose another --data-dir."
+_NOT_WRITABLE = "You must be allowed to write to it and to its folder. Or choose another --data-dir."
+_ADVICE = {
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_FULL: "Free some disk space. What was recorded before is safe.",
+    sqlite3.SQLITE_IOERR: "The disk is full or failing, or a quota or a limit on file size was reached.",
+    sqlite3.SQLITE_READONLY: _NOT_WRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
+    sqlite3.SQLITE_BUSY: "Another program is holding it locked.",
+}
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._written = asyncio.Event()
+        # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
+        self._damage = ""
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -46,6 +59,9 @@ class Database:
             self._reader.execute("BEGIN")
             try:
                 yield self._reader
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                # SQLite has no checksums, so damage inside a value shows only when that is decoded.
+                raise StoreError(self._sentence("a record cannot be read", _DAMAGED)) from error
             finally:
                 self._reader.rollback()
 
@@ -56,9 +72,10 @@ class Database:
         return await asyncio.shield(done)
 
     def version(self) -> int:
-        """Changes with every write by any process."""
-        with self._explained():
+        """Changes with every write by any process. It never fails; the next read names the trouble."""
+        with suppress(StoreError), self._explained():
             return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
+        return -1
 
     async def written(self) -> None:
         """Waits for this process's next write."""
@@ -71,6 +88,8 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         db.row_factory = sqlite3.Row
+        # The built-in decoding would quote a damaged value, which may be a credential, in its error.
+        db.text_factory = bytes.decode
         return db
 
     def _prepare(self) -> None:
@@ -89,12 +108,15 @@ class Database:
         ).fetchone()
         if tables and owner != APPLICATION_ID:
             raise StoreError(f"{self.path} belongs to another program. Choose another --data-dir.")
+        self._refuse_newer(version)
+        return MIGRATIONS[version:]
+
+    def _refuse_newer(self, version: int) -> None:
         if version > len(MIGRATIONS):
             raise StoreError(
                 f"{self.path} has format {version}, from a newer MRTR Inspector; this one reads up to "
                 f"format {len(MIGRATIONS)}. Upgrade, or choose another --data-dir."
             )
-        return MIGRATIONS[version:]
 
     def _migrate(self, db: sqlite3.Connection) -> None:
         for migration in self._pending_migrations(db):
@@ -116,9 +138,13 @@ class Database:
                 time.sleep(0.02)
 
     def _transact(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
+        if self._damage:
+            raise StoreError(self._damage)
         with self._explained():
             self._writer.execute("BEGIN IMMEDIATE")
             with self._writer:
+                # A newer inspector may have upgraded the file since this one opened it.
+                self._refuse_newer(self._writer.execute("PRAGMA user_version").fetchone()[0])
                 return change(self._writer)
 
     @contextmanager
@@ -129,12 +155,14 @@ class Database:
             raise StoreError(
                 f"Cannot use {self.path}: {error.strerror}. Choose another --data-dir."
             ) from error
+        except UnicodeDecodeError as error:
+            raise StoreError(self._sentence("some text in it cannot be read", _DAMAGED)) from error
         except sqlite3.DatabaseError as error:
-            damaged = "It is damaged, and was left as it is. Move it away, or choose another --data-dir."
-            advice = {
-                sqlite3.SQLITE_NOTADB: damaged,
-                sqlite3.SQLITE_CORRUPT: damaged,
-                sqlite3.SQLITE_FULL: "Free some disk space. What was recorded before is safe.",
-                sqlite3.SQLITE_BUSY: "Another program is holding it locked.",
-            }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
-            raise StoreError(f"Cannot use the database {self.path}: {error}. {advice}".strip()) from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            sentence = self._sentence(str(error), _ADVICE.get(code, ""))
+            if _ADVICE.get(code) == _DAMAGED:
+                self._damage = sentence
+            raise StoreError(sentence) from error
+
+    def _sentence(self, problem: str, advice: str) -> str:
+        return f"Cannot use the database {self.path}: {problem}. {advice}".strip()

@@ -55,9 +55,9 @@ class History:
             else:
                 query = "SELECT * FROM conversations WHERE seq < ? ORDER BY seq DESC LIMIT ?"
                 rows = db.execute(query, (start, size + 1)).fetchall()
-        return HistoryPage(
-            [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
-        )
+            return HistoryPage(
+                [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
+            )
 
     def replays_of(self, conversation_id: str, size: int = 10) -> list[Listed]:
         """Newest first."""

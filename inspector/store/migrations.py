@@ -1,4 +1,7 @@
-"""The database's layout. Entry N takes it from version N to N + 1; a released entry never changes."""
+"""The database's layout. Entry N takes it from version N to N + 1; a released entry never changes.
+
+JSON in a column may gain members with no new version: each needs a default, and readers skip unknown ones.
+"""
 
 APPLICATION_ID = 0x4D525452  # "MRTR"
 

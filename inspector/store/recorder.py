@@ -3,9 +3,10 @@
 import os
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from inspector.errors import NotFoundError
+from inspector.errors import NotFoundError, StoreError
 from inspector.model import Connection, Conversation, Frame, Round, failure_frame, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import badge
@@ -16,11 +17,16 @@ from inspector.store.interrupted_tasks import note_if_interrupted
 from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
 from inspector.wire.jsontext import dump
 
+_STOPPED = "The inspector stopped before the server answered."
+_CUT_SHORT = "The rest of this round is missing, because the database could not be written."
+
 
 class Recorder:
     def __init__(self, database: Database, conversations: Conversations) -> None:
         self._database = database
         self._conversations = conversations
+        # Conversation and round ids: rounds that lost frames, and that the database does not yet say so of.
+        self._cut_short: set[tuple[str, str]] = set()
 
     async def begin(self, round: Round, connection: Connection, title: str | None = None) -> None:
         """Records a round with its first frames. A title starts a new conversation."""
@@ -29,13 +35,31 @@ class Recorder:
             _add_connection(db, connection)
             if title is not None:
                 _add_conversation(db, Conversation(round.conversation_id, title, (round,), (connection,)))
-            _add_round(db, _seq(db, round.conversation_id), round)
+            seq, query = (
+                _seq(db, round.conversation_id),
+                "SELECT 1 FROM rounds WHERE conversation = ? AND id = ?",
+            )
+            if round.parent_id and not db.execute(query, (seq, round.parent_id)).fetchone():
+                raise NotFoundError("The round before this one is not stored.")
+            _add_round(db, seq, round)
 
         await self._database.write(change)
 
     async def extend(self, round: Round, frames: Sequence[Frame]) -> None:
-        """Takes the round as it is now, and those of its frames that are new."""
-        await self._database.write(lambda db: _extend(db, round, frames))
+        """Takes the round as it is now, and those of its frames that are new.
+
+        After a failure the round ends with a note, so that it neither runs for ever nor has a hidden gap.
+        """
+        ids = round.conversation_id, round.id
+        if ids in self._cut_short:
+            await self._interrupt(*ids)
+            return
+        try:
+            await self._database.write(lambda db: _extend(db, round, frames))
+        except StoreError:
+            self._cut_short.add(ids)
+            await self._interrupt(*ids)
+            raise
 
     async def add(self, conversations: Sequence[tuple[Conversation, str]]) -> list[tuple[str, bool]]:
         """Stores all or none. Takes each with a fingerprint of its content.
@@ -46,18 +70,26 @@ class Recorder:
         return await self._database.write(lambda db: [_add_whole(db, *each) for each in conversations])
 
     async def close_abandoned(self) -> None:
-        """Marks as interrupted the live rounds whose process is gone."""
+        """Marks as interrupted the live rounds whose process is gone, or could not write them."""
         with self._database.reading() as db:
             rows = db.execute(
                 "SELECT conversations.id, rounds.id, owner FROM rounds INDEXED BY live_rounds"
                 " JOIN conversations ON conversations.seq = conversation WHERE owner IS NOT NULL"
             ).fetchall()
         for conversation_id, round_id, owner in rows:
-            conversation = self._conversations.find(conversation_id)
-            round = conversation and conversation.round(round_id)
-            if round and round.live and not _was_running_since(owner, round):
-                frame = failure_frame("interrupted", "The inspector stopped before the server answered.")
-                await self.extend(replace(round, frames=(*round.frames, frame), live=False), [frame])
+            await self._interrupt(conversation_id, round_id, owner)
+
+    async def _interrupt(self, conversation_id: str, round_id: str, owner: int = 0) -> None:
+        """If the database still refuses, it is left for the next time: a full disk must not stop reading."""
+        cut_short = (conversation_id, round_id) in self._cut_short
+        with suppress(StoreError, NotFoundError):
+            round = self._conversations.get(conversation_id).round(round_id)
+            if round.live and (cut_short or not _was_running_since(owner, round)):
+                frame = failure_frame("interrupted", _CUT_SHORT if cut_short else _STOPPED)
+                ended = replace(round, frames=(*round.frames, frame), live=False)
+                await self._database.write(lambda db: _extend(db, ended, [frame]))
+            if cut_short:
+                self._cut_short.discard((conversation_id, round_id))
 
 
 def _was_running_since(pid: int, round: Round) -> bool:

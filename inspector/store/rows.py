@@ -1,10 +1,12 @@
 """Model types as database rows, and back."""
 
+from dataclasses import fields
 from datetime import datetime
+from functools import cache
 
 from inspector.limits import JSON_DEPTH
 from inspector.model import Connection, Edit, Frame, Headers, Http
-from inspector.wire.jsontext import ABSENT, Json, dump, parse
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 
 _CONNECTION_FACTS = (
     "server_name",
@@ -25,7 +27,20 @@ def storable(text: str) -> str:
 
 def load(text: str) -> Json:
     """Rows wrap outside values in a few levels of their own."""
-    return parse(text, JSON_DEPTH + 10)
+    if isinstance(value := parse(text, JSON_DEPTH + 10), Invalid):
+        raise ValueError(value.problem)
+    return value
+
+
+def known_to(kind: type, stored: JsonObject) -> JsonObject:
+    """The members that this dataclass has. A later release may have stored more."""
+    names = _field_names(kind)
+    return {name: value for name, value in stored.items() if name in names}
+
+
+@cache
+def _field_names(kind: type) -> frozenset[str]:
+    return frozenset(each.name for each in fields(kind))
 
 
 def as_headers(pairs: Json) -> Headers:
@@ -48,10 +63,10 @@ def frame_facts(frame: Frame) -> str:
 
 
 def frame_from(facts_text: str, body: bytes) -> Frame:
-    facts = load(facts_text)
+    facts = known_to(Frame, load(facts_text))
     facts["at"] = datetime.fromisoformat(facts["at"])
     if http := facts.get("http"):
-        facts["http"] = Http(**http | {"headers": as_headers(http["headers"])})
+        facts["http"] = Http(**known_to(Http, http) | {"headers": as_headers(http["headers"])})
     if "event" in facts:
         facts["event"] = as_headers(facts["event"])
     return Frame(body=body, **facts)
@@ -62,7 +77,7 @@ def connection_facts(connection: Connection) -> str:
 
 
 def connection_from(connection_id: str, facts_text: str, frames: tuple[Frame, ...]) -> Connection:
-    return Connection(connection_id, frames=frames, **load(facts_text))
+    return Connection(connection_id, frames=frames, **known_to(Connection, load(facts_text)))
 
 
 def edits_text(edits: tuple[Edit, ...]) -> str:
@@ -70,4 +85,4 @@ def edits_text(edits: tuple[Edit, ...]) -> str:
 
 
 def edits_from(text: str) -> tuple[Edit, ...]:
-    return tuple(Edit(**edit) for edit in load(text))
+    return tuple(Edit(**known_to(Edit, edit)) for edit in load(text))

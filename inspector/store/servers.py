@@ -7,8 +7,11 @@ from itertools import count
 from inspector.errors import InputError, NotFoundError
 from inspector.model import OAuth, Server, new_id
 from inspector.store.database import Database
-from inspector.store.rows import load, storable
+from inspector.store.rows import known_to, load, storable
 from inspector.wire.jsontext import Json, dump
+
+# The first two are columns; the rest exist only on the copy that is connected to.
+_NOT_IN_CONFIG = ("id", "name", "bearers", "resolved", "written_address")
 
 
 class Servers:
@@ -46,7 +49,7 @@ class Servers:
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
         saved = replace(saved, account=self._account_for(saved))
         settings = vars(saved) | {"oauth": vars(saved.oauth)}
-        config = dump({key: value for key, value in settings.items() if key not in ("id", "name", "bearers")})
+        config = dump({key: value for key, value in settings.items() if key not in _NOT_IN_CONFIG})
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(
@@ -76,8 +79,9 @@ class Servers:
 
 
 def _server(row: sqlite3.Row) -> Server:
-    config = {name: _frozen(value) for name, value in load(row["config"]).items()}
-    return Server(row["name"], id=row["id"], oauth=OAuth(**config.pop("oauth", {})), **config)
+    config = {name: _frozen(value) for name, value in known_to(Server, load(row["config"])).items()}
+    oauth = OAuth(**known_to(OAuth, config.pop("oauth", {})))
+    return Server(row["name"], id=row["id"], oauth=oauth, **config)
 
 
 def _frozen(value: Json) -> Json:

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import TypeAlias
 
 from inspector.client.recording import Watcher
 from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
 from inspector.client.session import Session
-from inspector.errors import InputError, InspectorError
+from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Draft, Frame, Round
 from inspector.store import Store
 
@@ -50,10 +51,15 @@ class Jobs:
         self.version = 0
 
     def start(self, session: Session, draft: Draft, answers: Answers) -> Job:
-        """A draft that is already running is not sent again."""
-        return self.begin(
-            draft.id, lambda watch: Runner(self._store, session, watch).run(draft, answers), draft
-        )
+        """A draft that is running, or has run since its route last looked, is not sent again."""
+
+        async def work(watch: Watcher) -> Run | None:
+            with suppress(NotFoundError):
+                watch(self._store.conversations.get(draft.conversation_id or draft.id).round(draft.id), [])
+                return None
+            return await Runner(self._store, session, watch).run(draft, answers)
+
+        return self.begin(draft.id, work, draft)
 
     def begin(self, first_round_id: str, work: Work, draft: Draft | None = None) -> Job:
         if first_round_id not in self._running:
