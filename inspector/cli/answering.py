@@ -19,8 +19,9 @@ class Answering:
         self, answers: Sequence[str], fields: Sequence[str], auto: bool, attended: bool = True
     ) -> None:
         """Unless `attended`, `answer` never prompts."""
-        pairs = _pairs(answers, "--answer takes KEY=JSON, KEY=decline or KEY=cancel.")
+        pairs = _pairs(answers, "--answer takes KEY=JSON, KEY=accept, KEY=decline or KEY=cancel.")
         self._answers = {key: _response(key, text) for key, text in pairs.items()}
+        self._accepted = {key for key, text in pairs.items() if text == "accept"}
         self._fields = _pairs(fields, "--set takes FIELD=VALUE.")
         self._auto = auto
         self._attended = attended
@@ -92,9 +93,12 @@ class Answering:
             return ABSENT
         if ask.key in self._answers:
             self._unused.pop(f"--answer {ask.key}", None)
-            if ask.kind == "url" or _faults(ask, self._answers[ask.key]):
+            whole = self._answers[ask.key]
+            if ask.key in self._accepted and ask.kind == "form":
+                whole = whole | {"content": defaults(ask.schema) | self.checked_values(ask)}
+            if ask.kind == "url" or _faults(ask, whole):
                 self._spent[ask.key] = ask
-            return self._answers[ask.key]
+            return whole
         example: Json = example_answer(ask) if self._auto else ABSENT
         values = self.checked_values(ask)
         if not values:
@@ -121,13 +125,15 @@ class Answering:
         if ask.kind == "url":
             ways = [
                 f"a terminal or the page to open {url}",
-                f"""--answer '{ask.key}={{"action":"accept"}}'""",
+                f"--answer {ask.key}=accept",
             ]
         elif ask.kind != "unknown":
             ways.append("--auto")
         names = _lacking(ask, defaults(ask.schema) | self._set_values(ask)) or _field_names(ask)[:1]
         if ask.kind == "form" and names:
             ways.insert(0, " ".join(f"--set {name}=VALUE" for name in names))
+        elif ask.kind == "form":
+            ways[0] = f"--answer {ask.key}=accept (or decline, or cancel)"
         return f"No answer for “{ask.key}”: {clip(question(ask), 300)}\n  Use {', or '.join(ways)}"
 
 
@@ -157,11 +163,11 @@ def _pairs(texts: Sequence[str], usage: str) -> dict[str, str]:
 
 
 def _response(key: str, text: str) -> Json:
-    if text in ("decline", "cancel"):
+    if text in ("accept", "decline", "cancel"):
         return {"action": text}
     if isinstance(response := parse(text), Invalid):
         raise InputError(
-            f"--answer {key}: the value is not JSON ({response.problem}), decline or cancel. "
+            f"--answer {key}: the value is not JSON ({response.problem}), accept, decline or cancel. "
             "To fill one field of a form, use --set FIELD=VALUE."
         )
     return response

@@ -2,26 +2,25 @@
 
 import asyncio
 from difflib import get_close_matches
-from pathlib import Path
 
 import click
 
+from inspector.auth import needs_sign_in
 from inspector.cli.answering import Answering
-from inspector.cli.files import write_file
+from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.live import LiveReport
 from inspector.cli.options import data_dir, data_dir_option, json_object, json_option, max_rounds_option
 from inspector.cli.reports import (
     ending_json,
     ending_text,
     exit_code,
-    finding_json,
     findings_json,
     note_connection,
     note_findings,
     round_json,
 )
 from inspector.cli.server import ServerOptions, server_options
-from inspector.cli.signing_in import OfferingSessions
+from inspector.cli.signing_in import OfferingSessions, how_to_sign_in
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
@@ -41,7 +40,6 @@ _TASK_ENDS = "The task ends here, as its server stops with this command."
 
 @click.command()
 @click.argument("name")
-@server_options
 @click.option("--args", "arguments", metavar="JSON", callback=json_object, help="The arguments.")
 @click.option("--prompt", is_flag=True, help="NAME is a prompt.")
 @click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template to fill from --args.")
@@ -50,13 +48,14 @@ _TASK_ENDS = "The task ends here, as its server stops with this command."
     "answers",
     metavar="KEY=JSON",
     multiple=True,
-    help="A whole answer; also KEY=decline or KEY=cancel.",
+    help="A whole answer; also KEY=accept, decline or cancel.",
 )
 @click.option("--set", "fields", metavar="FIELD=VALUE", multiple=True, help="Fill this field in any form.")
 @click.option("--auto", is_flag=True, help="Make up valid answers. It never agrees to open a URL.")
 @max_rounds_option
 @click.option("--save", metavar="FILE", type=click.Path(dir_okay=False), help="Also write a trace file.")
 @json_option
+@server_options
 @data_dir_option
 def call(
     options: ServerOptions,
@@ -74,8 +73,7 @@ def call(
     """Call a tool, prompt or resource, and run every round."""
     if prompt and resource:
         raise click.UsageError("Use --prompt or --resource, not both.")
-    if save is not None and (save in ("", "-") or not Path(save).parent.is_dir()):
-        raise InputError(f"--save takes a file in a folder that exists, not “{save}”.")
+    prepare_outputs({"--save": save})
     kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
     answering, live = Answering(answers, fields, auto), LiveReport()
 
@@ -100,7 +98,9 @@ def call(
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             conversation = store.conversations.get(run.last.conversation_id)
             _report(conversation, run, cap if run.capped else answering.stopped, as_json, bool(server.url))
-            if answering.unused:
+            if needs_sign_in(run.last):
+                note(how_to_sign_in(server))
+            elif answering.unused:
                 so_far = " so far" if outcome(run.last).waiting else ""
                 note((f"Nothing asked for{so_far}: ", "ask"), ", ".join(answering.unused))
                 note(("The call's own arguments go in --args.", "faint"))
@@ -114,6 +114,7 @@ def call(
                 note((f"To see it again: mrtr show {recorded.id}", "faint"))
                 if save:
                     write_file(save, export_trace([recorded]))
+                    note(f"Wrote {save}")
     click.get_current_context().exit(exit_code(run.last))
 
 
@@ -140,12 +141,11 @@ def _first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) 
 def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool, outlives: bool) -> None:
     connection = conversation.connection(run.last)
     if as_json:
-        about_lists = [finding_json(finding) for finding in connection_findings(connection)]
         say_json(
             {"id": conversation.id, "protocol": connection.revision}
             | ending_json(conversation, run.last)
             | ({"stopped": stopped} if stopped else {})
-            | {"findings": about_lists + findings_json(conversation)}
+            | {"findings": findings_json(conversation)}
             | {"rounds": [round_json(round) for round in conversation.rounds]}
         )
     elif outcome(run.last).status == "complete":

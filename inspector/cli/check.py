@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from pathlib import Path
 
 import click
 
@@ -15,7 +14,7 @@ from inspector.cli.check_results import Checked, checks_json, exit_code, junit_c
 from inspector.cli.check_text import end_progress, note_progress, say_checks
 from inspector.cli.choosing import CommandChoices
 from inspector.cli.exits import Exit
-from inspector.cli.files import write_file
+from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.junit import Case, junit_xml
 from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
 from inspector.cli.reports import note_connection
@@ -29,7 +28,6 @@ from inspector.model import Round
 from inspector.protocol.catalog import Kind, catalog
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
-from inspector.traces.files import SUFFIX
 from inspector.transports.http_client import checked_url
 from inspector.wire.headers import parse_lines
 from inspector.wire.jsontext import JsonObject
@@ -39,7 +37,6 @@ _FILE = click.Path(dir_okay=False)
 
 @click.command()
 @click.argument("names", metavar="NAME...", nargs=-1)
-@server_options
 @click.option("--all", "everything", is_flag=True, help="Check every tool, in place of NAME.")
 @click.option(
     "--args",
@@ -52,7 +49,11 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template.")
 @click.option("--from", "trace", metavar="TRACE", help="Take the call and its answers from a recording.")
 @click.option(
-    "--answer", "answers", metavar="KEY=JSON", multiple=True, help="A whole answer in the good run."
+    "--answer",
+    "answers",
+    metavar="KEY=JSON",
+    multiple=True,
+    help="A whole answer in the good run; also KEY=accept.",
 )
 @click.option("--set", "fields", metavar="FIELD=VALUE", multiple=True, help="Fill this field in any form.")
 @click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
@@ -77,6 +78,7 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report.")
 @click.option("--save", metavar="FILE", type=_FILE, help="Also write a trace file with every try.")
 @json_option
+@server_options
 @data_dir_option
 def check(
     options: ServerOptions,
@@ -112,7 +114,7 @@ def check(
         raise click.UsageError("--args goes with a single NAME.")
     if second is not None:
         checked_url(second)
-    _prepare_files(junit, save, trace)
+    prepare_outputs({"--junit": junit, "--save": save}, [trace] if trace else [])
     kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
     recordings, headers = [] if trace is None else load_trace(trace), parse_lines(identity_headers)
     wanted = Wanted(names, kind, arguments, recordings, second, budget, headers, identity_server)
@@ -130,6 +132,8 @@ def check(
         note(("Error: ", "bad"), run.error)
     elif answering.unused:
         note(("Not used: ", "ask"), ", ".join(answering.unused))
+    if exit_code(checks, strict) is Exit.OK and exit_code(checks, strict=True) is not Exit.OK:
+        note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
     if junit:
         cases = list(junit_cases(checks, strict)) or [Case("mrtr check", "connect", "error", run.error)]
         write_file(junit, junit_xml("mrtr check", cases))
@@ -204,20 +208,3 @@ def _keep_list_findings_once(reports: list[Report]) -> None:
         if report.results:
             good = report.results[0]
             report.results[0] = replace(good, findings=tuple(each for each in good.findings if each.round_id))
-
-
-def _prepare_files(junit: str | None, save: str | None, trace: str | None) -> None:
-    """A name that cannot be used is refused before the calls, not after them."""
-    if junit and junit.endswith(SUFFIX):
-        raise InputError(f"--junit takes the file to write the report to, such as report.xml, not “{junit}”.")
-    taken = [Path(trace).absolute()] if trace else []
-    for flag, name in (("--junit", junit), ("--save", save)):
-        if name is None:
-            continue
-        if name in ("", "-") or Path(name).absolute() in taken:
-            raise InputError(f"{flag} takes a file of its own to write to, not “{name}”.")
-        taken.append(Path(name).absolute())
-        try:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{name} cannot be written: {error.strerror}.") from error

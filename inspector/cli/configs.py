@@ -53,8 +53,7 @@ def describe(found: Sequence[Found], saved: Sequence[Placed]) -> list[JsonObject
                 "id": server.id or None,
                 "name": server.name,
                 "file": each.file,
-                "outcome": placed.outcome if placed else "error",
-                "error": each.error or None,
+                "status": placed.outcome if placed else "error",
                 "address": address_of(server),
                 "variables": [
                     {
@@ -63,23 +62,24 @@ def describe(found: Sequence[Found], saved: Sequence[Placed]) -> list[JsonObject
                     }
                     for one in variables_of(server)
                 ],
-                "env_file": server.env_file or None,
+                "envFile": server.env_file or None,
                 "workspace": given.get(WORKSPACE),
                 "notes": list(each.notes),
             }
+            | ({"error": {"message": each.error}} if each.error else {})
         )
     return described
 
 
 def say_servers(servers: Sequence[JsonObject]) -> None:
     for server in servers:
-        say((server["name"], "strong"), "  ", _OUTCOMES[server["outcome"]])
-        say(f"  {server['error'] or server['address']}")
+        say((server["name"], "strong"), "  ", _OUTCOMES[server["status"]])
+        say(f"  {server['error']['message'] if 'error' in server else server['address']}")
         if server["workspace"]:
             say(f"  Workspace folder: {server['workspace']}")
         for variable in server["variables"]:
             say(f"  On connect, ${{{variable['name']}}} is read from {variable['source']}.")
-        if server["env_file"]:
-            say(f"  On connect, the file {server['env_file']} is read.")
+        if server["envFile"]:
+            say(f"  On connect, the file {server['envFile']} is read.")
         for text in server["notes"]:
             say((f"  {text}", "faint"))

@@ -56,7 +56,7 @@ def _as_json(comparison: Comparison) -> JsonObject:
     return {
         "branch": _label(comparison),
         "status": "differs" if comparison.differences else "same",
-        "verdict": comparison.verdict,
+        "message": comparison.verdict,
         "differences": list(map(difference_json, comparison.differences)),
         "notes": comparison.notes,
     }

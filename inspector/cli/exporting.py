@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import click
 
-from inspector.cli.files import write_file
+from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.show import load_trace
+from inspector.cli.show import is_file, load_trace
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.model import Conversation
@@ -16,7 +16,7 @@ from inspector.store import Store
 
 
 @click.command()
-@click.argument("ids", metavar="ID[:ROUND]...", nargs=-1, required=True)
+@click.argument("ids", metavar="TRACE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's suffix, else trace.")
 @click.option(
@@ -27,11 +27,16 @@ from inspector.store import Store
 def export(
     ids: tuple[str, ...], output: str, format: str | None, terms: tuple[str, ...], no_redact: bool
 ) -> None:
-    """Write stored conversations, or files, to a file. ID:ROUND takes only the branch through that round."""
+    """Write conversations to a file, with their secrets hidden.
+
+    TRACE is a stored conversation's id or a file. TRACE:ROUND takes only the branch through that round.
+    """
     if terms and no_redact:
         raise InputError("--redact and --no-redact cannot be used together.")
     with Store(data_dir()) as store:
         ready = prepared(_chosen(store, ids), not no_redact, terms=terms)
+    if output != "-":
+        prepare_outputs({"--output": output})
     write_file(output, FORMATS[format or format_of(output)].write(ready.conversations))
     for term in ready.unmatched:
         note(f"--redact number {terms.index(term) + 1} matches no field and no text.")
@@ -41,8 +46,12 @@ def export(
         note(f"Wrote {output}{hid}")
 
 
+def _names_a_file(trace: str) -> bool:
+    return trace == "-" or not re.fullmatch(r"[\w-]+(:[\w-]*)?", trace) or is_file(trace.partition(":")[0])
+
+
 def _chosen(store: Store, ids: Sequence[str]) -> list[Conversation]:
-    files = [each for each in ids if not re.fullmatch(r"[\w-]+(:[\w-]*)?", each)]
+    files = [each for each in ids if _names_a_file(each)]
     rounds: dict[str, list[str]] = {}
     for conversation_id, colon, round_id in (each.partition(":") for each in ids if each not in files):
         if colon and not round_id:

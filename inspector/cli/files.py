@@ -1,6 +1,7 @@
 """Reads and writes the files that commands are given."""
 
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ import click
 from inspector.errors import InputError
 from inspector.limits import IMPORT_BYTES
 from inspector.model import new_id
+from inspector.traces.files import SUFFIX
 
 
 def read_file(name: str) -> bytes:
@@ -18,6 +20,26 @@ def read_file(name: str) -> bytes:
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}.") from error
     return data
+
+
+def prepare_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str] = ()) -> None:
+    """Takes each flag's file. A name that cannot be used is refused before any call, not after."""
+    taken = [Path(each).absolute() for each in inputs]
+    wanted = {flag: name for flag, name in outputs.items() if name is not None}
+    for flag, name in wanted.items():
+        unfit = name in ("", "-") or Path(name).absolute() in taken
+        if flag == "--junit" and (unfit or name.endswith(SUFFIX)):
+            raise InputError(
+                f"--junit takes the file to write the report to, such as report.xml, not “{name}”."
+            )
+        if unfit:
+            raise InputError(f"{flag} takes a file of its own to write to, not “{name}”.")
+        taken.append(Path(name).absolute())
+    for name in wanted.values():
+        try:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{name} cannot be written: {Path(name).parent}: {error.strerror}.") from error
 
 
 def write_file(name: str, data: bytes) -> None:

@@ -1,9 +1,11 @@
 """`mrtr history`."""
 
 import asyncio
+from dataclasses import replace
 
 import click
 
+from inspector.checking.stored import stored_report
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.reports import public_status
 from inspector.cli.terminal import Part, note, say_columns, say_json
@@ -25,6 +27,7 @@ def history(search: str, limit: int, as_json: bool) -> None:
     with Store(data_dir()) as store:
         asyncio.run(store.recorder.close_abandoned())
         found = store.history.page(search, size=min(limit, _ALL)).conversations
+        found = found if as_json else [_with_verdict(store, each) for each in found]
     if as_json:
         say_json({"conversations": [_as_json(listed) for listed in found]})
     elif found:
@@ -34,14 +37,23 @@ def history(search: str, limit: int, as_json: bool) -> None:
         note("Nothing matches." if search else "Nothing is stored yet. Try: mrtr call wizard -t playground")
 
 
+def _with_verdict(store: Store, listed: Listed) -> Listed:
+    """A check shows what it found, as on the page, and not how its last try ended."""
+    if report := stored_report(store, listed.id):
+        from inspector.web.views.check_report import report_badge  # Seldom needed.
+
+        return replace(listed, badge=report_badge(report, running=False))
+    return listed
+
+
 def _as_json(listed: Listed) -> JsonObject:
     return {
         "id": listed.id,
         "name": listed.name,
         "status": public_status(listed.status),
         "server": listed.server_name,
-        "rounds": listed.rounds,
-        "branches": listed.branches,
+        "roundCount": listed.rounds,
+        "branchCount": listed.branches,
         "updatedAt": listed.updated_at.isoformat(),
     }
 

@@ -43,7 +43,7 @@ def _assignments(_ctx: click.Context, _option: click.Parameter, given: tuple[str
 def import_traces(
     files: tuple[str, ...], values: dict[str, str], workspace: str | None, replace: bool, as_json: bool
 ) -> None:
-    """Add recordings to the history, and save the servers in configs. It contacts no server."""
+    """Add recordings, and the servers in clients' configs. It contacts no server."""
     found, traces = read_configs([(name, read_file(name)) for name in files])
     wanted = [(server, replace) for server in with_values(found, values, workspace)]
     with Store(data_dir()) as store:

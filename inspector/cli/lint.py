@@ -95,7 +95,6 @@ def _count(number: int, noun: str) -> str:
 
 def _as_json(placed: _Placed) -> JsonObject:
     return finding_json(placed.finding, placed.number) | {
-        "roundId": placed.finding.round_id or None,
         "conversation": placed.conversation.id,
         "trace": placed.trace,
     }

@@ -19,7 +19,7 @@ from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.summary import clip
 from inspector.rules import connection_findings
 from inspector.store import Store
-from inspector.wire.jsontext import as_list, as_object
+from inspector.wire.jsontext import JsonObject, as_list, as_object
 
 
 @click.command("list")
@@ -34,7 +34,8 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
         connection = asyncio.run(_connect(server, options.limits(), store.folder))
     except UnreachableError as error:
         if as_json:
-            say_json({listing.field: [] for listing in LISTINGS} | {"error": {"message": str(error)}})
+            nothing: JsonObject = {listing.field: [] for listing in LISTINGS}
+            say_json(nothing | {"findings": [], "error": {"message": str(error)}})
         raise
     offered, findings = catalog(connection), connection_findings(connection)
     failures = [problem.sentence for problem in offered.problems if problem.kind == "failed"]

@@ -10,7 +10,7 @@ import click
 
 from inspector.auth import Status
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.server import ServerOptions, login_options, logout_options
 from inspector.cli.signing_in import show_url
 from inspector.cli.terminal import note, say
 from inspector.client.sessions import Sessions
@@ -21,7 +21,6 @@ from inspector.store import Store
 
 @click.command()
 @click.argument("server", required=False)
-@server_options
 @click.option("--no-browser", is_flag=True, help="Only print the URL to open.")
 @click.option(
     "--callback-port",
@@ -29,6 +28,7 @@ from inspector.store import Store
     default=0,
     help="The callback's port. Default: a free one.",
 )
+@login_options
 @data_dir_option
 def login(options: ServerOptions, server: str | None, no_browser: bool, callback_port: int) -> None:
     """Sign in to a server with OAuth. SERVER is a URL or a saved name."""
@@ -53,10 +53,13 @@ def login(options: ServerOptions, server: str | None, no_browser: bool, callback
 
 @click.command()
 @click.argument("server", required=False)
-@server_options
+@logout_options
 @data_dir_option
 def logout(options: ServerOptions, server: str | None) -> None:
-    """Forget a server's OAuth tokens, and revoke them. SERVER is a URL or a saved name."""
+    """Forget a server's OAuth tokens, and revoke them.
+
+    SERVER is a URL or a saved name. To revoke a registered client's tokens, name that client too.
+    """
     named, folder = _named(options, server)
     had_tokens = asyncio.run(Sessions(options.limits(), folder).sign_ins.sign_out(named))
     say(f"Signed out of {named.name}." if had_tokens else f"You were not signed in to {named.name}.")
@@ -65,5 +68,7 @@ def logout(options: ServerOptions, server: str | None) -> None:
 def _named(options: ServerOptions, server: str | None) -> tuple[Server, Path]:
     if server and options.target:
         raise click.UsageError("Name the server once: as SERVER or with -t.")
+    if options.command is not None or not (server or options.target):
+        raise click.UsageError("Give a URL or a saved server's name. A stdio server has no sign-in.")
     with Store(data_dir()) as store:
         return replace(options, target=server or options.target).server(store), store.folder

@@ -7,6 +7,7 @@ from contextlib import suppress
 import click
 
 from inspector.cli.options import data_dir_option
+from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.cli.sources import load_sources
 from inspector.mocking.mock import Mock
 
@@ -17,7 +18,10 @@ from inspector.mocking.mock import Mock
 @click.option("--stdio", is_flag=True, help="Speak on stdin and stdout.")
 @data_dir_option
 def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
-    """Serve recordings as an MCP server, and print its URL."""
+    """Serve recordings as an MCP server, and print its URL.
+
+    TRACE is a file, a folder of *.mrtr.json files, or a stored conversation's id.
+    """
     # Slow to import, and `mrtr --help` loads every command.
     from inspector.serving.listening import serving
     from inspector.serving.mock import mock_app, mock_on_stdio
@@ -31,7 +35,7 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
             print(url, flush=True)
             await asyncio.Event().wait()
 
-    with suppress(KeyboardInterrupt, BrokenPipeError):
+    with suppress(KeyboardInterrupt, BrokenPipeError), stopping_like_ctrl_c():
         if stdio:
             mock_on_stdio(served, sys.stdin.buffer, sys.stdout.buffer)
         else:

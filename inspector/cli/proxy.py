@@ -6,30 +6,26 @@ import sys
 import click
 
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.server import ServerOptions, proxy_options
 from inspector.client.sessions import Sessions
 from inspector.model import Server
 from inspector.store import Store
 
 
 @click.command()
-@server_options
+@proxy_options
 @click.option("--port", type=click.IntRange(0, 65535), help="Listen at /mcp. Default for a URL: a free port.")
 @data_dir_option
 def proxy(options: ServerOptions, port: int | None) -> None:
-    """Pass another client's traffic to a server, and record its calls.
+    """Record another client's calls on their way to a server.
 
-    Around a command with no --port, it speaks stdio.
+    Around a command with no --port, it speaks stdio. It does not sign in: give it a token with -H.
     """
     from inspector.serving.proxy import (  # Slow to import, and `mrtr --help` loads every command.
         on_port,
         on_stdio,
     )
 
-    if options.protocol or options.capabilities is not None:
-        raise click.UsageError("The client chooses the revision and the capabilities, not the proxy.")
-    if options.names_oauth:
-        raise click.UsageError("The proxy does not sign in. Give it a token with -H.")
     server, folder = _named(options), data_dir()
 
     async def run() -> int:
@@ -43,18 +39,6 @@ def proxy(options: ServerOptions, port: int | None) -> None:
         return 0
 
     click.get_current_context().exit(asyncio.run(run()))
-
-
-for option in proxy.params:
-    if isinstance(option, click.Option) and option.name in (
-        "protocol",
-        "capabilities",
-        "timeout",
-        "max_time",
-        *("client_id", "client_secret", "private_key", "issuer", "scopes"),
-        *("client_metadata_url", "client_credentials"),
-    ):
-        option.hidden = True
 
 
 def _named(options: ServerOptions) -> Server:

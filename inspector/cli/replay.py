@@ -9,7 +9,7 @@ from inspector.cli.answering import Answering
 from inspector.cli.choosing import CommandChoices
 from inspector.cli.differences import ignore_option
 from inspector.cli.exits import Exit
-from inspector.cli.files import write_file
+from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.junit import junit_xml
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.server import ServerOptions, server_options
@@ -17,20 +17,17 @@ from inspector.cli.sources import Source, load_sources
 from inspector.cli.suite import Suite
 from inspector.cli.terminal import note, say, say_json
 from inspector.cli.verdicts import exit_code, junit_case, totals, verdicts_json
-from inspector.errors import InputError
 from inspector.store import Store
-from inspector.traces.files import SUFFIX
 
 
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
-@server_options
 @click.option(
     "--answer",
     "answers",
     metavar="KEY=JSON",
     multiple=True,
-    help="A whole answer; also KEY=decline or KEY=cancel.",
+    help="A whole answer; also KEY=accept, decline or cancel.",
 )
 @click.option(
     "--set",
@@ -56,6 +53,7 @@ from inspector.traces.files import SUFFIX
     help="Start over whenever this file or folder changes.",
 )
 @json_option
+@server_options
 @data_dir_option
 def replay(
     options: ServerOptions,
@@ -70,14 +68,13 @@ def replay(
     watch: tuple[Path, ...],
     as_json: bool,
 ) -> None:
-    """Run recorded answers again, and report what the server now does differently.
+    """Run recorded answers again, and report what has changed.
 
     TRACE is a file, a folder of *.mrtr.json files, or a stored conversation's id.
     """
     if watch and update:
         raise click.UsageError("--update cannot go with --watch: every save would be accepted unseen.")
-    if junit is not None:
-        _prepare_report(junit, traces)
+    prepare_outputs({"--junit": junit}, traces)
     answering, sources = Answering(answers, fields, auto), load_sources(traces)
 
     async def once(store: Store, sources: list[Source]) -> Exit:
@@ -110,12 +107,3 @@ def replay(
             await once(store, [each.reread() for each in sources])
 
         asyncio.run(on_every_save(watch, [Path(junit)] if junit else [], with_fresh_traces))
-
-
-def _prepare_report(junit: str, traces: tuple[str, ...]) -> None:
-    if junit in ("", "-", *traces) or junit.endswith(SUFFIX):
-        raise InputError(f"--junit takes the file to write the report to, such as report.xml, not “{junit}”.")
-    try:
-        Path(junit).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{junit} cannot be written: {error.strerror}.") from error

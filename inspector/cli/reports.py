@@ -10,7 +10,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import clip, result_text
 from inspector.protocol.tasks import polls
-from inspector.rules import round_findings
+from inspector.rules import connection_findings, round_findings
 from inspector.rules.subjects import lineage
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
@@ -65,7 +65,10 @@ def ending_text(round: Round) -> str:
 
 
 def findings_json(conversation: Conversation) -> list[JsonObject]:
-    return [
+    about_lists = dict.fromkeys(
+        finding for connection in conversation.connections for finding in connection_findings(connection)
+    )
+    return [finding_json(finding) for finding in about_lists] + [
         finding_json(finding, lineage(conversation, round).number)
         for round in conversation.rounds
         for finding in round_findings(conversation, round)
@@ -74,7 +77,8 @@ def findings_json(conversation: Conversation) -> list[JsonObject]:
 
 def finding_json(finding: Finding, round_number: int | None = None) -> JsonObject:
     names = ("rule", "severity", "message", "remedy", "clause", "pointer")
-    return {name: getattr(finding, name) for name in names} | {"round": round_number}
+    place = {"round": round_number, "roundId": finding.round_id or None}
+    return {name: getattr(finding, name) for name in names} | place
 
 
 def note_connection(connection: Connection) -> None:

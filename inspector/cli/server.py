@@ -1,4 +1,4 @@
-"""The SERVER options. To add one, put it in `_OPTIONS` and give `ServerOptions` a field of its name."""
+"""The SERVER options. To add one, put it in a group below and give `ServerOptions` a field of its name."""
 
 import math
 import os
@@ -26,37 +26,36 @@ from inspector.wire.jsontext import JsonObject
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
+_Command = Callable[..., None]
+_Option = Callable[[Any], Any]
+
 
 @dataclass(frozen=True)
 class ServerOptions:
-    target: str | None
-    headers: tuple[str, ...]
-    ca_file: str | None
-    env: tuple[str, ...]
-    cwd: str | None
-    protocol: str | None
-    capabilities: JsonObject | None
-    timeout: float
-    max_time: float
-    client_id: str | None
-    client_secret: str | None
-    private_key: str | None
-    issuer: str | None
-    scopes: tuple[str, ...]
-    client_metadata_url: str | None
-    client_credentials: bool
+    target: str | None = None
+    headers: tuple[str, ...] = ()
+    ca_file: str | None = None
+    env: tuple[str, ...] = ()
+    cwd: str | None = None
+    protocol: str | None = None
+    capabilities: JsonObject | None = None
+    timeout: float = Limits.silence_seconds
+    max_time: float = Limits.request_seconds
+    client_id: str | None = None
+    client_secret: str | None = None
+    private_key: str | None = None
+    issuer: str | None = None
+    scopes: tuple[str, ...] = ()
+    client_metadata_url: str | None = None
+    client_credentials: bool = False
     # What follows `--`; None when there is no `--`.
-    command: tuple[str, ...] | None
+    command: tuple[str, ...] | None = None
 
     @property
     def names_a_server(self) -> bool:
         """True also for options that make no sense without one."""
         single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
-        return self.names_oauth or any(each is not None for each in (*single, *self.headers, *self.env))
-
-    @property
-    def names_oauth(self) -> bool:
-        return bool(self._oauth)
+        return bool(self._oauth) or any(each is not None for each in (*single, *self.headers, *self.env))
 
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
@@ -126,47 +125,71 @@ def _seconds(_ctx: click.Context, _option: click.Parameter, seconds: float) -> f
     return seconds
 
 
-def _seconds_option(name: str, default: float, help: str) -> Callable[[Any], Any]:
+def _seconds_option(name: str, default: float, help: str) -> _Option:
     return click.option(
         name, type=float, default=default, metavar="SECONDS", callback=_seconds, show_default=True, help=help
     )
 
 
-_OPTIONS = (
-    click.option(
-        "-t", "--target", metavar="URL|NAME", help="A URL or a saved name. For stdio, end with -- COMMAND."
-    ),
-    click.option("-H", "--header", "headers", metavar="'NAME: VALUE'", multiple=True, help="Add a header."),
-    click.option("--ca-file", metavar="FILE", help="Also trust the certificates in this PEM file."),
+def _target(help: str) -> _Option:
+    return click.option("-t", "--target", metavar="URL|NAME", help=help)
+
+
+_ANY_SERVER = _target("A URL or a saved name. For stdio, end with -- COMMAND.")
+_HTTP_SERVER = _target("The same as SERVER.")
+_HEADER = click.option(
+    "-H", "--header", "headers", metavar="'NAME: VALUE'", multiple=True, help="Add a header."
+)
+_CA_FILE = click.option("--ca-file", metavar="FILE", help="Also trust the certificates in this PEM file.")
+_PROCESS = (
     click.option("--env", metavar="NAME=VALUE", multiple=True, help="Add to a command's environment."),
     click.option("--cwd", metavar="FOLDER", help="Where a command runs."),
+)
+_GREETING = (
     click.option("--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision."),
     click.option(
         "--capabilities", metavar="JSON", callback=json_object, help="The client capabilities to declare."
     ),
+)
+_OAUTH_CLIENT = (
     click.option("--client-id", metavar="ID", help="OAuth: a pre-registered client."),
     click.option("--client-secret", metavar="SECRET", help="OAuth: its secret. Default: MRTR_CLIENT_SECRET."),
     click.option("--private-key", metavar="FILE", help="OAuth: its PEM key. Default: MRTR_PRIVATE_KEY."),
-    click.option("--issuer", metavar="URL", help="OAuth: the authorization server. Default: discovered."),
-    click.option("--scope", "scopes", metavar="SCOPE", multiple=True, help="OAuth: ask for this scope."),
     click.option("--client-metadata-url", metavar="URL", help="OAuth: a client ID metadata document."),
-    click.option("--client-credentials", is_flag=True, help="OAuth: get tokens with no person."),
+    click.option("--client-credentials", is_flag=True, help="OAuth: the client acts for itself."),
+    click.option("--issuer", metavar="URL", help="OAuth: the authorization server. Default: discovered."),
+)
+_SCOPE = click.option("--scope", "scopes", metavar="SCOPE", multiple=True, help="OAuth: ask for this scope.")
+_TIME_LIMITS = (
     _seconds_option("--timeout", Limits.silence_seconds, "How long the server may stay silent."),
     _seconds_option("--max-time", Limits.request_seconds, "How long one request may take in all."),
 )
 
 
-def server_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and passes them to the command as its first argument."""
+def _bundle(*options: _Option) -> Callable[[_Command], _Command]:
+    """A decorator that adds the options, and passes them to the command as its first argument."""
 
-    @wraps(command)
-    def bundled(**values: Any) -> None:
-        values["command"] = click.get_current_context().meta.get(SERVER_COMMAND)
-        chosen = ServerOptions(**{field.name: values.pop(field.name) for field in fields(ServerOptions)})
-        with stopping_like_ctrl_c():
-            command(chosen, **values)
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def bundled(**values: Any) -> None:
+            values["command"] = click.get_current_context().meta.get(SERVER_COMMAND)
+            given = {
+                field.name: values.pop(field.name) for field in fields(ServerOptions) if field.name in values
+            }
+            with stopping_like_ctrl_c():
+                command(ServerOptions(**given), **values)
 
-    decorated: Callable[..., None] = bundled
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+        decorated: _Command = bundled
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+server_options = _bundle(
+    _ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS, *_GREETING, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE
+)
+proxy_options = _bundle(_ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS)
+login_options = _bundle(_HTTP_SERVER, _HEADER, _CA_FILE, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE)
+logout_options = _bundle(_HTTP_SERVER, _CA_FILE, *_OAUTH_CLIENT)

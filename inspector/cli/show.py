@@ -45,7 +45,7 @@ def show(trace: str, as_json: bool) -> None:
 def load_trace(trace: str) -> list[Conversation]:
     """A file or a stored id. With `:ROUND`, only the branch through that round."""
     whole, _, round_id = trace.rpartition(":")
-    if not (whole and _ID.fullmatch(round_id)) or _is_file(trace):
+    if not (whole and _ID.fullmatch(round_id)) or is_file(trace):
         return _load_whole(trace)
     for conversation in _load_whole(whole):
         if any(round.id == round_id for round in conversation.rounds):
@@ -53,7 +53,7 @@ def load_trace(trace: str) -> list[Conversation]:
     raise NotFoundError(f"{whole} has no round {round_id}. “mrtr show” prints the id of each round.")
 
 
-def _is_file(name: str) -> bool:
+def is_file(name: str) -> bool:
     try:
         return Path(name).is_file()
     except OSError:
@@ -61,7 +61,7 @@ def _is_file(name: str) -> bool:
 
 
 def _load_whole(trace: str) -> list[Conversation]:
-    if trace == "-" or not _ID.fullmatch(trace) or _is_file(trace):
+    if trace == "-" or not _ID.fullmatch(trace) or is_file(trace):
         return read_recording(trace, read_file(trace))
     with Store(data_dir()) as store:
         asyncio.run(store.recorder.close_abandoned())

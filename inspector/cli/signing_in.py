@@ -1,5 +1,6 @@
 """Signing in from the command line, for every command that meets a 401."""
 
+import shlex
 import threading
 import webbrowser
 from dataclasses import replace
@@ -12,6 +13,7 @@ from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.errors import SignInRequiredError
 from inspector.model import Draft, Round, Server, new_id
+from inspector.protocol.credentials import address_of
 from inspector.protocol.reading import outcome, sent
 
 # A server that refuses every token must not keep a person signing in.
@@ -34,9 +36,12 @@ class OfferingSessions(Sessions):
         while True:
             try:
                 return await super().get(server)
-            except SignInRequiredError:
-                if not await self.offer(server):
-                    raise
+            except SignInRequiredError as error:
+                if await self.offer(server):
+                    continue
+                if reason := (await self.sign_ins.status(server)).reason:
+                    raise SignInRequiredError(f"{reason}\n{how_to_sign_in(server)}") from error
+                raise
 
     async def run(self, runner: Runner, server: Server, draft: Draft, answers: Answers) -> Run:
         """As `Runner.run`, but a round that was refused is sent again after the sign-in."""
@@ -58,7 +63,9 @@ class OfferingSessions(Sessions):
         if not needs_sign_in(last):
             return False
         if not await self.offer(server):
-            raise SignInRequiredError(outcome(last).problem or last.frames[-1].text)
+            raise SignInRequiredError(
+                f"{outcome(last).problem or last.frames[-1].text}\n{how_to_sign_in(server)}"
+            )
         return True
 
     async def offer(self, server: Server) -> bool:
@@ -71,7 +78,6 @@ class OfferingSessions(Sessions):
 
     def agrees(self, reason: str) -> bool:
         if not prompts.possible():
-            note((f"{reason} There is no terminal to ask on. ".lstrip(), "ask"), _UNATTENDED)
             return False
         note((f"{reason} Sign in now?".lstrip(), "ask"))
         return prompts.confirms()
@@ -80,7 +86,9 @@ class OfferingSessions(Sessions):
         show_url(url)
 
 
-_UNATTENDED = "Run mrtr login first, or give this command --client-credentials and its client."
+def how_to_sign_in(server: Server) -> str:
+    target = shlex.quote(server.name if server.id else address_of(server))
+    return f"Sign in with: mrtr login {target}\nIn CI, use --client-credentials, or give an API key with -H."
 
 
 def _can_be_resent(round: Round) -> bool:

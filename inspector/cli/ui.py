@@ -11,11 +11,11 @@ from inspector.store import Store
 
 @click.command()
 @click.argument("url", required=False)
-@server_options
 @click.option("--port", type=click.IntRange(0, 65535), help="The page's port. 0 picks a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--no-browser", is_flag=True, help="Only print the sign-in URL.")
 @max_rounds_option
+@server_options
 @data_dir_option
 def ui(
     options: ServerOptions, url: str | None, port: int | None, host: str, no_browser: bool, max_rounds: int

@@ -140,7 +140,7 @@ def junit_case(verdict: Verdict) -> Case:
 
 def _branch_json(verdict: Verdict) -> JsonObject:
     return {name: getattr(verdict, name) for name in ("trace", "branch", "status", "id")} | {
-        "verdict": verdict.sentence,
+        "message": verdict.sentence,
         "differences": list(map(difference_json, verdict.differences)),
         "notes": list(verdict.notes),
         "unanswered": [

@@ -121,12 +121,22 @@ def test_a_rejected_state_gets_its_likely_cause(mrtr, playground_url):
         (("--timeout", "nan"), "above 0"),
         (("-H", "nonsense"), "Name: value"),
         (("--ca-file", "missing.pem"), "cannot be read"),
-        (("--save", "missing/t.json"), "folder that exists"),
+        (("--save", f"{__file__}/t.json"), "cannot be written"),
+        (("--save", "-"), "a file of its own"),
         (("-t", "nobody"), "Saved: playground"),
     ],
 )
 def test_wrong_usage(mrtr, playground_url, flags, said):
     assert said in mrtr("call", "wizard", "-t", playground_url, *flags, code=2).stderr
+
+
+def test_accept_takes_the_defaults_and_what_is_set(mrtr):
+    with scripted() as server:
+        fields = {"size": {"type": "integer", "default": 2}, "color": {"type": "string"}}
+        server.on("tools/call", asks(order=form("Which?", **fields)), done())
+        mrtr("call", "echo", "-t", server.url, "--answer", "order=accept", "--set", "color=red")
+        sent = server.received("tools/call")[-1].params["inputResponses"]
+    assert sent == {"order": {"action": "accept", "content": {"size": 2, "color": "red"}}}
 
 
 def test_server_options_reach_the_wire(mrtr, tmp_path):

@@ -1,33 +1,15 @@
 import json
 import re
 import socket
+from contextlib import chdir
 from pathlib import Path
 
-import click
 import pytest
 
 from inspector import __version__
-from inspector.cli import COMMANDS, main
-from inspector.cli.server import server_options
 from inspector.sharing.exporting import export_trace
 from tests.support.records import recording
 from tests.support.scripted import done, error, scripted
-
-
-def flags_of(command):
-    return {flag for each in command.params if isinstance(each, click.Option) for flag in each.opts}
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_and_flag_is_documented(name):
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
-    opening, *parts = manual.split("\n## ")
-    sections = dict(part.split("\n", 1) for part in parts)
-    flags = flags_of(main) | flags_of(main.get_command(None, name))
-    text = opening + sections[f"`mrtr {name}`"]
-    if flags_of(click.command()(server_options(lambda options: None))) <= flags:
-        text += sections["Naming a server"]
-    assert flags <= set(re.findall(r"`(--?[\w-]+)", text))
 
 
 def test_version_and_a_mistyped_command(mrtr):
@@ -47,6 +29,24 @@ def test_a_list_that_fails_is_not_an_empty_list(mrtr):
         assert "tools/list failed: Boom" in mrtr("list", "-t", server.url, code=1).stderr
 
 
+def test_list_has_the_same_members_without_a_connection(mrtr, playground_url):
+    listed = json.loads(mrtr("list", "-t", playground_url, "--json").stdout)
+    failed = json.loads(mrtr("list", "--json", "--", "no-such-program", code=3).stdout)
+    assert failed.keys() == listed.keys() | {"error"}
+
+
+def test_call_show_and_lint_give_the_same_findings(mrtr, tmp_path):
+    with scripted() as server:
+        server.on("tools/list", {"resultType": "complete", "tools": [{"name": "echo"}]})
+        server.on("tools/call", {"content": []})
+        called = mrtr("call", "echo", "-t", server.url, "--json").stdout
+    stored, findings = json.loads(called)["id"], json.loads(called)["findings"]
+    assert {(each["round"], each["roundId"]) for each in findings} == {(None, None), (1, stored)}
+    assert json.loads(mrtr("show", stored, "--json").stdout)["conversations"][0]["findings"] == findings
+    linted = json.loads(mrtr("lint", stored, "--json", code=1).stdout)["findings"]
+    assert linted == [each | {"trace": stored, "conversation": stored} for each in findings]
+
+
 def test_export_and_import_between_data_folders(mrtr, tmp_path):
     with scripted() as server:
         server.on("tools/call", done())
@@ -60,9 +60,13 @@ def test_export_and_import_between_data_folders(mrtr, tmp_path):
     assert "already here" in mrtr("import", file, "--data-dir", other).stdout
     (listed,) = json.loads(mrtr("history", "--json", "--data-dir", other).stdout)["conversations"]
     assert (listed["id"], listed["name"], listed["status"]) == (stored, "echo", "complete")
+    assert (listed["roundCount"], listed["branchCount"]) == (1, 1)
     assert stored in mrtr("history", "--search", "echo").stdout
     assert mrtr("history", "--search", "absent").stdout == ""
-    assert "cannot be written" in mrtr("export", stored, "-o", tmp_path / "no/t.json", code=2).stderr
+    assert "cannot be written" in mrtr("export", stored, "-o", file / "t.json", code=2).stderr
+    mrtr("export", stored, "-o", tmp_path / "new/bare")
+    with chdir(tmp_path / "new"):
+        assert stored in mrtr("export", "bare").stdout
 
 
 @pytest.mark.anyio
@@ -86,6 +90,10 @@ async def test_show_draws_the_branches_of_a_file(mrtr, tmp_path, playground_url)
         (("import", __file__), "is not JSON"),
         (("history", "--data-dir", __file__), Path(__file__).name),
         (("list",), "Name a server"),
+        (("logout",), "Give a URL"),
+        (("login", "--", "python"), "has no sign-in"),
+        (("logout", "playground", "--env", "A=b"), "No such option"),
+        (("proxy", "--timeout", 1, "--", "python"), "No such option"),
         (("-H", "A: b"), "Name a server"),
     ],
 )

@@ -22,7 +22,7 @@ def config(tmp_path):
 
 
 def outcomes(result):
-    return [(each["name"], each["outcome"]) for each in json.loads(result.stdout)["servers"]]
+    return [(each["name"], each["status"]) for each in json.loads(result.stdout)["servers"]]
 
 
 def test_importing_runs_nothing_and_expands_nothing(mrtr, config, tmp_path, monkeypatch, isolated_data_dir):
@@ -56,6 +56,8 @@ def test_exit_codes_with_traces_alongside(mrtr, config, tmp_path):
     assert "no server here uses" in mrtr("import", file, trace, "--set", "typo=1", code=2).stderr
     result = mrtr("import", file, trace, "--json", code=1)
     assert outcomes(result) == [("bad", "error"), ("good", "new")]
+    bad, good = json.loads(result.stdout)["servers"]
+    assert (bad.keys() - good.keys(), list(bad["error"]), good["envFile"]) == ({"error"}, ["message"], None)
     assert [each["new"] for each in json.loads(result.stdout)["conversations"]] == [True]
 
 

@@ -25,10 +25,13 @@ def opened(monkeypatch, oauth_server):
 
 def test_without_a_terminal_a_missing_sign_in_fails_until_login(mrtr, oauth_server, opened):
     call = ("call", "admin_wizard", "-t", oauth_server.url, *ANSWERS)
-    assert "mrtr login" in mrtr(*call, code=3).stderr
+    remedy = f"mrtr login {oauth_server.url}\n"
+    said = mrtr(*call, code=3).stderr
+    assert (said.count("wants a sign-in"), said.count("mrtr login"), remedy in said) == (1, 1, True)
     assert opened == []
     assert "Scopes: wizard\n" in mrtr("login", oauth_server.url).stdout
-    assert "more scopes" in mrtr(*call, code=3).stderr
+    said = mrtr(*call, code=3).stderr
+    assert (said.count("more scopes"), said.count(remedy)) == (1, 1)
     assert "admin" in mrtr("login", oauth_server.url).stdout
     assert "Welcome, Ada" in mrtr(*call).stdout
     assert "Signed out" in mrtr("logout", oauth_server.url).stdout
@@ -78,7 +81,9 @@ def test_logout_needs_no_secret_and_leaves_no_token(mrtr, oauth_server):
 
 def test_check_stops_when_its_good_run_needs_a_sign_in(mrtr, oauth_server):
     mrtr("login", oauth_server.url)
-    assert "more scopes" in mrtr("check", "admin_wizard", "-t", oauth_server.url, "--yes", code=3).stderr
+    said = mrtr("check", "admin_wizard", "-t", oauth_server.url, "--yes", code=3).stderr
+    assert "more scopes" in said
+    assert said.count("mrtr login") == 1
 
 
 @pytest.mark.parametrize(
