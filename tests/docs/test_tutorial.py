@@ -1,0 +1,75 @@
+"""Follows the tutorial: its Python blocks become server.py, and its console blocks are run and compared."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from inspector.cli import main
+from tests.support.processes import ROOT
+
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL, re.M | re.S)
+WARM_PYTHON = Path(__file__).with_name("warm_python.py")
+EVIDENCE = r"\b[0-9a-f]{10}:[0-9a-f]{10}\b"
+
+
+class Reader:
+    def __init__(self, playground_url):
+        python = shlex.join([sys.executable, "-S", str(WARM_PYTHON)])
+        self.real = {"-t playground": f"-t {playground_url}", "-- python": f"-- {python}"}
+
+    def run(self, command):
+        for written, real in self.real.items():
+            command = command.replace(written, real)
+        program, *args = shlex.split(command)
+        assert program == "mrtr"
+        return CliRunner().invoke(main, args, catch_exceptions=False)
+
+    def follow(self, block):
+        for step in re.split(r"^\$ (?=mrtr)", block, flags=re.M)[1:]:
+            step, _, code = step.partition("$ echo $?\n")
+            command, *expected = step.splitlines()
+            result = self.run(command)
+            assert result.exit_code == int(code or 0), result.output
+            printed = iter(result.stdout.splitlines())
+            for line in expected:
+                pattern = f"({EVIDENCE})".join(map(re.escape, re.split(EVIDENCE, line)))
+                found = next(filter(None, (re.match(pattern, each) for each in printed)), None)
+                assert found, f"{command} does not print {line!r}:\n{result.stdout}"
+                self.real |= zip(re.findall(EVIDENCE, line), found.groups(), strict=True)
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch, playground_url):
+    monkeypatch.chdir(tmp_path)
+    command = [sys.executable, WARM_PYTHON, "serve"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
+        try:
+            assert warm.stdout.readline() == b"ready\n"
+            yield Reader(playground_url)
+        finally:
+            warm.kill()
+
+
+def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):
+    server = Path("server.py")
+    for language, block in BLOCKS:
+        if language == "python":
+            server.write_text(block)
+        elif language == "console":
+            reader.follow(block)
+    assert re.search(r"1 error .* Check of cancel_order", reader.run("mrtr history").stdout)
+    guards = re.findall(r"- run: (mrtr .*)", TUTORIAL)
+    assert len(guards) == 2
+    server.write_text(server.read_text().replace('answer.action != "accept"', "False"))
+    for guard in guards:
+        assert f"$ {guard}\n" in TUTORIAL
+        assert reader.run(guard).exit_code == 1
+        report = ElementTree.parse(re.search(r"--junit (\S+)", guard)[1])
+        assert "decline" in report.find(".//testcase[failure]").get("name")
