@@ -66,7 +66,7 @@ def frame_from(facts_text: str, body: bytes) -> Frame:
     facts = known_to(Frame, load(facts_text))
     facts["at"] = datetime.fromisoformat(facts["at"])
     if http := facts.get("http"):
-        facts["http"] = Http(**known_to(Http, http) | {"headers": as_headers(http["headers"])})
+        facts["http"] = Http(**known_to(Http, http | {"headers": as_headers(http["headers"])}))
     if "event" in facts:
         facts["event"] = as_headers(facts["event"])
     return Frame(body=body, **facts)
