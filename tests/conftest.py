@@ -2,6 +2,7 @@ import signal
 import sys
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support.oauth import OAuthServer
 from tests.support.processes import running
@@ -9,6 +10,12 @@ from tests.support.processes import running
 # Under nohup or in a background job these are ignored, which the processes that tests signal would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+# Every property test draws the same examples on every run, however busy the machine is.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

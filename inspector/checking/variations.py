@@ -1,6 +1,9 @@
 """Values that differ from good ones in one way."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
+from typing import TypeVar
 
 from inspector.diff import Change, Path, applied
 from inspector.protocol.state import decode
@@ -10,27 +13,29 @@ from inspector.schema.validation import problems
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number, same
 
 _LONGEST_STRING = 10_000
+# Of processor time. Each candidate is validated, which a schema can make slow.
+SEARCH_SECONDS = 1.0
+
+T = TypeVar("T")
 
 
 def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
     """For each field, a value that the schema refuses for its type."""
-    for name in _fields(schema):
+    for name in _in_time(_fields(schema)):
         candidates = ["not-a-number", 12345] if is_number(content.get(name)) else [12345, "not-that-type"]
         yield from _first_refused(schema, content, name, candidates)
 
 
 def out_of_range(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
-    for name, shape in _fields(schema).items():
+    for name, shape in _in_time(_fields(schema).items()):
         yield from _first_refused(schema, content, name, list(_beyond(shape)))
 
 
 def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
-    for name, shape in _fields(schema).items():
-        values = [True, False] if shape.kind == "boolean" else [each.value for each in shape.choices]
-        values += [[each.value] for each in shape.item_choices]
-        for value in values:
-            if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
-                yield name, value
+    choices = ((name, value) for name, shape in _fields(schema).items() for value in _choices(shape))
+    for name, value in _in_time(choices):
+        if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
+            yield name, value
 
 
 def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
@@ -45,8 +50,8 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
         (name, _nudged(value))
         for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
     ]
-    added = [(name, example_at(node)) for name, node in fields.items() if name not in given]
-    for name, value in (*other_choices(schema, given), *nudged, *added):
+    added = ((name, example_at(node)) for name, node in fields.items() if name not in given)
+    for name, value in _in_time(chain(other_choices(schema, given), nudged, added)):
         if value is not ABSENT and not _refused(schema, given, name, value):
             return as_object(arguments) | {name: value}
     return None
@@ -65,6 +70,16 @@ def altered_state(state: Json) -> Json:
         return "altered"
     middle = len(state) // 2
     return state[:middle] + ("B" if state[middle : middle + 1] == "A" else "A") + state[middle + 1 :]
+
+
+def _in_time(candidates: Iterable[T]) -> Iterator[T]:
+    deadline = time.thread_time() + SEARCH_SECONDS
+    return takewhile(lambda _: time.thread_time() < deadline, candidates)
+
+
+def _choices(shape: Shape) -> list[Json]:
+    values = [True, False] if shape.kind == "boolean" else [each.value for each in shape.choices]
+    return values + [[each.value] for each in shape.item_choices]
 
 
 def _fields(schema: Json) -> dict[str, Shape]:

@@ -1,5 +1,6 @@
 """jsonschema, with every keyword on a budget and every pattern on a timeout."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -13,6 +14,12 @@ from inspector.wire.jsontext import Json, as_list, as_object, as_text, dump
 STEPS = 50_000
 SECONDS = 2.0
 PATTERN_SECONDS = 0.1
+
+_LONGEST_PATTERN = 20_000
+_MOST_UNROLLED = 100_000
+# Verbose mode, comments and nested sets.
+_NOT_ECMASCRIPT = re.compile(r"\(\?(?:#|[\w-]{0,20}[xV][\w-]{0,20}[:)])|\[:\^?\w+:\]")
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 
 Keyword = Callable[[Any, Json, Json, Json], Any]
 
@@ -91,13 +98,17 @@ def _spend(steps: int = 1) -> None:
 
 
 def _metered(name: str, keyword: Keyword) -> Keyword:
-    def run(validator: Any, setting: Json, value: Json, schema: Json) -> Any:
+    def run(validator: Any, setting: Json, value: Json, schema: Json) -> Iterator[Any]:
         # uniqueItems compares every pair.
         _spend(1 + len(as_list(value)) ** 2 // 50 if name == "uniqueItems" else 1)
-        # jsonschema matches these patterns itwith no timeout.
+        # jsonschema matches these patterns with no timeout.
         if name == "unevaluatedProperties" and '"patternProperties"' in dump(_budget.get().schema):
             raise UncheckableError("the schema mixes unevaluatedProperties with patternProperties")
-        return keyword(validator, setting, value, schema)
+        for error in keyword(validator, setting, value, schema) or ():
+            # It quotes the value and the setting in full, and a union keeps those of every alternative.
+            error.message, error.args = "", ()
+            _spend()
+            yield error
 
     return run
 
@@ -106,13 +117,34 @@ def _matches(pattern: str, text: str) -> bool:
     import regex
 
     _spend()
-    # Compiling unrolls counted repeats, and the timeout does not cover it.
-    unrolled = 1
-    for group, count in regex.findall(r"([)}]?)\{(\d+)", pattern):
-        unrolled = unrolled * max(int(count), 1) if group else unrolled + int(count)
-    if unrolled > 100_000:
+    if _is_slow_to_compile(pattern):
         raise TimeoutError
     return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
+
+
+def _is_slow_to_compile(pattern: str) -> bool:
+    """The timeout does not cover compiling, which unrolls repeats. This errs on the side of yes."""
+    if len(pattern) > _LONGEST_PATTERN:
+        return True
+    if _NOT_ECMASCRIPT.search(pattern):
+        # These may hide what is repeated, and how often.
+        return "{" in pattern or 2 ** pattern.count("+") > _MOST_UNROLLED
+    # The unrolled size of each group that is open, and of what a repeat would apply to.
+    sizes, last = [0], 1
+    for token in _TOKEN.finditer(pattern):
+        if token[0] == "(":
+            sizes.append(0)
+        elif token[0] == ")" and len(sizes) > 1:
+            size = sizes.pop()
+            sizes[-1], last = sizes[-1] + size, max(size, 1)
+        elif token[0] == "+" or token[1]:
+            more = last * int((token[1] or "1")[:9])
+            sizes[-1], last = sizes[-1] + more, last + more
+        else:
+            sizes[-1], last = sizes[-1] + 1, 1
+        if sizes[-1] > _MOST_UNROLLED:
+            return True
+    return False
 
 
 def _pattern(_validator: Any, pattern: Json, value: Json, _schema: Json) -> Iterator[Any]:

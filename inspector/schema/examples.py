@@ -62,7 +62,7 @@ class _Maker:
                 return None
             case "json" if shape.keywords.get("type") == "array":
                 places = as_list(shape.keywords.get("prefixItems", shape.keywords.get("items")))
-                return [self.value(Node(each, shape.root), trail) for each in places[: max(self.left, 0)]]
+                return [self.value(shape.below(each), trail) for each in places[: max(self.left, 0)]]
             case _:
                 return _text(shape, nth)
 
@@ -95,7 +95,8 @@ def _number(keywords: JsonObject, nth: int) -> Json:
     def exact(name: str) -> Fraction | None:
         number: Json = keywords.get(name)
         usable = is_number(number) and (isinstance(number, int) or 1e-300 < abs(number) < 1e300)
-        return Fraction(dump(number)) if usable else None
+        # Python refuses to convert thousands of digits.
+        return Fraction(dump(number)) if usable and len(dump(number)) < 1000 else None
 
     low, above, high, below = map(exact, ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"))
     step = abs(exact("multipleOf") or Fraction(1))

@@ -20,6 +20,8 @@ JSON: Final = "json"
 
 MOST_LEVELS = 16
 MOST_CHOICES = 1000
+# Each choice of a multi-select repeats its field's label.
+_LONGEST_LABEL = 500
 _BOOLEANS = [Choice(True, "true"), Choice(False, "false")]
 
 
@@ -41,7 +43,7 @@ class Slot:
             Slot(
                 node,
                 f"{self.name}-{at}",
-                as_text(node.keyword("title", inherit=False)) or key or '""',
+                (as_text(node.keyword("title", inherit=False)) or key or '""')[:_LONGEST_LABEL],
                 key in shape.required,
                 key,
                 trail=self._below,

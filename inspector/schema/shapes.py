@@ -1,10 +1,11 @@
 """What one level of a schema allows, with references followed and unions spread out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 from urllib.parse import unquote
 
+from inspector.schema.allowance import PER_COPY, PER_SCHEMA, Allowance
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 
 Kind: TypeAlias = Literal["string", "number", "boolean", "null", "choice", "array", "object", "json"]
@@ -35,6 +36,9 @@ class Node:
 
     schema: Json
     root: Json
+    # Shared with all that is below it. Once it is spent, a schema counts as "any value".
+    allowance: Allowance = field(default_factory=Allowance)
+    _paid: set[str] = field(default_factory=set, init=False)
 
     @classmethod
     def top(cls, schema: Json) -> "Node":
@@ -43,7 +47,7 @@ class Node:
     @cached_property
     def shapes(self) -> list["Shape"]:
         """One for each alternative, never none. Alternatives that are all constants become one choice."""
-        shapes = _Spread().of(self.schema, self.root) or [Shape({}, self.root)]
+        shapes = _Spread(self.allowance).of(self.schema, self.root)
         listed = [shape for shape in shapes if shape.kind == "choice"]
         if len(listed) < 2:
             return shapes
@@ -51,16 +55,22 @@ class Node:
         merged = {"enum": [each.value for each in choices], "enumNames": [each.label for each in choices]}
         notes = {key: self.keyword(key, inherit=False) for key in ("title", "description", "default")}
         merged |= {key: note for key, note in notes.items() if note is not ABSENT}
-        return [Shape(merged, self.root), *(shape for shape in shapes if shape.kind != "choice")]
+        others = (shape for shape in shapes if shape.kind != "choice")
+        return [Shape(merged, self.root, self.allowance), *others]
 
     def keyword(self, name: str, inherit: bool = True) -> Json:
         """A keyword of this schema, or of what it refers to."""
         own = as_object(self.schema)
         if name in own:
-            return own[name]
+            return self._paid_for(name, own)
         if inherit and len(self.shapes) == 1:
             return self.shapes[0].keywords.get(name, ABSENT)
-        return as_object(_target(own.get("$ref"), self.root)).get(name, ABSENT)
+        return self._paid_for(name, as_object(_target(self._paid_for("$ref", own), self.root)))
+
+    def _paid_for(self, name: str, holder: JsonObject) -> Json:
+        if name in holder and name not in self._paid and self.allowance.spend_on(holder[name]):
+            self._paid.add(name)
+        return holder.get(name, ABSENT) if name in self._paid else ABSENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +79,8 @@ class Shape:
 
     keywords: JsonObject
     root: Json
+    allowance: Allowance = field(default_factory=Allowance)
+    weight: int = PER_COPY
     # The title of the alternative itself, not of the field.
     title: str = ""
 
@@ -95,41 +107,51 @@ class Shape:
     @cached_property
     def properties(self) -> dict[str, Node]:
         declared = as_object(self.keywords.get("properties"))
-        return {name: Node(declared.get(name, {}), self.root) for name in [*declared, *self.required]}
+        return {name: self.below(declared.get(name, {})) for name in [*declared, *self.required]}
 
     @cached_property
     def required(self) -> dict[str, None]:
         return dict.fromkeys(name for name in as_list(self.keywords.get("required")) if isinstance(name, str))
 
-    @cached_property
+    @property
     def item(self) -> Node:
-        return Node(self.keywords.get("items", {}), self.root)
+        """A new one each time, so that every row is paid for."""
+        return self.below(self.keywords.get("items", {}))
 
     @cached_property
     def item_choices(self) -> list[Choice]:
         """What a multi-select offers. Empty for any other shape."""
-        return self.item.shapes[0].choices if self.kind == "array" and len(self.item.shapes) == 1 else []
+        items = self.item.shapes if self.kind == "array" else []
+        return items[0].choices if len(items) == 1 else []
+
+    def below(self, schema: Json) -> Node:
+        return Node(schema, self.root, self.allowance)
 
 
 @dataclass
 class _Spread:
+    allowance: Allowance
     steps: int = _STEPS
     following: set[int] = field(default_factory=set)
 
     def of(self, schema: Json, root: Json) -> list[Shape]:
         own = as_object(schema)
         self.steps -= 1
-        if self.steps < 0 or id(own) in self.following or len(self.following) > _LINKS:
-            return [Shape({}, root)]
+        anything, weight = [Shape({}, root, self.allowance)], self.allowance.weight(own)
+        too_far = self.steps < 0 or id(own) in self.following or len(self.following) > _LINKS
+        if not self.allowance.spend(PER_SCHEMA) or too_far or not self.allowance.spend(weight):
+            return anything
         if not own.keys() & {"$ref", "allOf", "anyOf", "oneOf", "$id"} and not as_list(own.get("type")):
-            return [Shape(own, root)]
+            return [Shape(own, root, self.allowance, weight)]
         self.following.add(id(own))
         root = own if as_text(own.get("$id"))[:1] not in ("", "#") else root
-        shapes = [Shape({}, root)]
+        shapes = [Shape({}, root, self.allowance, 0)]
         for options in self._parts(own, root):
-            shapes = [
-                _merge(left, right) for left in shapes[: _STEPS // len(options) + 1] for right in options
-            ]
+            shapes = shapes[: _STEPS // len(options) + 1]
+            if not self.allowance.spend(_copies(shapes, len(options)) + _copies(options, len(shapes))):
+                shapes = anything
+                break
+            shapes = [_merge(left, right) for left in shapes for right in options]
         self.following.remove(id(own))
         return shapes
 
@@ -139,12 +161,19 @@ class _Spread:
         if "$ref" in own:
             parts.append(self.of(_target(own["$ref"], root), root))
         for union in ("anyOf", "oneOf"):
-            options = [shape for each in as_list(own.get(union))[:_STEPS] for shape in self.of(each, root)]
-            parts.append([Shape(each.keywords, each.root, _title(each)) for each in options])
+            listed = as_list(own.get(union))[: max(self.steps, 0) + 1]
+            options = [shape for each in listed for shape in self.of(each, root)]
+            parts.append([replace(each, title=_title(each)) for each in options])
         rest = {key: item for key, item in own.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
-        types = [] if "enum" in own else as_list(own.get("type"))
-        parts.append([Shape(rest | {"type": name}, root) for name in types] or [Shape(rest, root)])
+        types = [] if "enum" in own else as_list(own.get("type"))[: len(_KINDS)]
+        typed = [rest | {"type": name} for name in types] or [rest]
+        parts.append([Shape(each, root, self.allowance, self.allowance.weight(own)) for each in typed])
         return [part for part in parts if part]
+
+
+def _copies(shapes: list[Shape], times: int) -> int:
+    """The weight that is added by using each this many times, and not once."""
+    return sum(each.weight for each in shapes) * (times - 1)
 
 
 def _merge(left: Shape, right: Shape) -> Shape:
@@ -156,7 +185,8 @@ def _merge(left: Shape, right: Shape) -> Shape:
     if left.required and right.required:
         keywords["required"] = [*(left.required | right.required)]
     has_children = left.keywords.keys() & {"properties", "items"}
-    return Shape(keywords, left.root if has_children else right.root, left.title or right.title)
+    root = left.root if has_children else right.root
+    return Shape(keywords, root, left.allowance, left.weight + right.weight, left.title or right.title)
 
 
 def _target(reference: Json, root: Json) -> Json:
@@ -165,8 +195,10 @@ def _target(reference: Json, root: Json) -> Json:
     if pointer != "#" and not pointer.startswith("#/"):
         return ABSENT
     for token in pointer.split("/")[1:]:
-        members = {str(at): item for at, item in enumerate(as_list(root))} or as_object(root)
-        root = members.get(token.replace("~1", "/").replace("~0", "~"), ABSENT)
+        if token.isdecimal() and len(token) < 10 and int(token) < len(as_list(root)):
+            root = root[int(token)]
+        else:
+            root = as_object(root).get(token.replace("~1", "/").replace("~0", "~"), ABSENT)
     return root
 
 

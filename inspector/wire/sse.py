@@ -1,9 +1,7 @@
 """Server-sent events, read from bytes so that U+2028 and split characters cannot confuse it."""
 
-import re
 from dataclasses import dataclass
 
-_LINE_END = re.compile(rb"\r\n|\n|\r")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -16,8 +14,8 @@ class Event:
 class EventReader:
     def __init__(self) -> None:
         self._line = bytearray()
-        self._data: list[bytes] = []
-        self._data_size = 0
+        # Each line ends in a line feed.
+        self._data = bytearray()
         self._fields: dict[str, str] = {}
         self._after_cr = False
         self._at_start = True
@@ -25,12 +23,12 @@ class EventReader:
     @property
     def held(self) -> int:
         """How many bytes of an unfinished event are in memory."""
-        return len(self._line) + self._data_size
+        return len(self._line) + len(self._data)
 
     @property
     def unfinished(self) -> bytes:
         """What a stream that ends here would lose."""
-        return b"\n".join([*self._data, bytes(self._line)]).rstrip(b"\n")
+        return bytes(self._data + self._line).rstrip(b"\n")
 
     def feed(self, chunk: bytes) -> list[Event]:
         if not chunk:
@@ -38,7 +36,8 @@ class EventReader:
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
-        *ended, rest = _LINE_END.split(chunk)
+        ended = chunk.splitlines()
+        rest = ended.pop() if ended and not chunk.endswith((b"\r", b"\n")) else b""
         events = []
         for piece in ended:
             line = bytes(self._line) + piece
@@ -48,8 +47,8 @@ class EventReader:
             if line:
                 self._take(line)
             elif self._data or self._fields:
-                events.append(Event(b"\n".join(self._data), tuple(self._fields.items())))
-                self._data, self._data_size, self._fields = [], 0, {}
+                events.append(Event(bytes(self._data[:-1]), tuple(self._fields.items())))
+                self._data, self._fields = bytearray(), {}
         self._line += rest
         return events
 
@@ -57,7 +56,6 @@ class EventReader:
         name, _, value = line.partition(b":")
         value = value.removeprefix(b" ")
         if name == b"data":
-            self._data.append(value)
-            self._data_size += len(line)
+            self._data += value + b"\n"
         elif name in (b"event", b"id", b"retry"):
             self._fields[name.decode()] = value.decode(errors="replace")

@@ -30,7 +30,7 @@ def test_an_echo_is_hidden_and_can_be_put_back(body):
     assert masker.restore(hidden) == body.encode()
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.text("ab {?é", max_size=7),
     st.text("ab }?é", max_size=7),

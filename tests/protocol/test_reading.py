@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model import Frame, Round
@@ -55,7 +55,6 @@ anything = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(anything, anything, st.sampled_from(["complete", "input_required"]))
 def test_any_type_anywhere_can_be_summarized(params, value, result_type):
     result = {"resultType": result_type, "inputRequests": {"k": value}, "content": value, "messages": value}

@@ -2,7 +2,7 @@ import base64
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from mcp.server.request_state import AESGCMRequestStateCodec
 
@@ -81,7 +81,6 @@ def test_encrypted_state_and_random_handles_are_opaque():
         assert (decode(state).encoding, decode(state).readable) == ("opaque", False), state
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(
     st.text() | st.text("eyJ9.=+-A"), st.sampled_from([str, b64, b64url, ' {"a" :1e3, "a":"%r"}\n'.__mod__])
 )

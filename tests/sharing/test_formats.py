@@ -142,7 +142,7 @@ def facts(conversation):
     return conversation.id, conversation.name, conversation.notes, rounds
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(trees())
 def test_any_tree_survives_export_and_import(tree):
     (back,) = read_trace("tree", export_trace([tree], redact=False))

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from inspector.limits import JSON_DEPTH
 from inspector.wire.jsontext import Invalid, dump, parse, same
 
-seeded = settings(derandomize=True, deadline=None, database=None)
 numbers = st.from_regex(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,4})?", fullmatch=True)
 strings = st.text(max_size=8).map(lambda text: json.dumps(text, ensure_ascii=False))
 keys = st.sampled_from(['"a"', '"b"', '""'])
@@ -22,7 +21,7 @@ compact_json = st.recursive(
 )
 
 
-@settings(seeded, max_examples=60)
+@settings(max_examples=60)
 @given(compact_json)
 def test_numbers_and_repeated_keys_keep_their_spelling(text):
     assert dump(parse(text)) == text
@@ -35,7 +34,6 @@ def test_values_that_other_parsers_change(text):
     assert dump(parse(text.encode())).encode() == text.encode()
 
 
-@seeded
 @given(st.binary() | st.text('[]{}",:\\1e-'))
 def test_anything_is_json_or_has_a_problem(source):
     value = parse(source)

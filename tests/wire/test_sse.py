@@ -2,25 +2,38 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.wire.sse import Event, EventReader
+from tests.wire.chunking import chunks
 
 lines = st.text("ab :é\u2028\x85", max_size=6).map(str.encode)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@settings(max_examples=200)
 @given(
     st.lists(st.lists(lines, min_size=1, max_size=3), min_size=1, max_size=4),
     st.sampled_from([b"\r", b"\n", b"\r\n"]),
     st.sampled_from([b"", b"\xef\xbb\xbf"]),
-    st.integers(1, 40),
+    st.lists(st.integers(0, 150), max_size=30),
 )
-def test_events_survive_any_line_ending_and_chunk_size(events, end, bom, size):
+def test_events_survive_any_line_ending_and_chunking(events, end, bom, cuts):
     stream = bom + b"".join(
         b"".join(b"data: " + line + end + b": comment" + end for line in event) + end for event in events
     )
     reader = EventReader()
-    read = [event for at in range(0, len(stream), size) for event in reader.feed(stream[at : at + size])]
+    read = [event for chunk in chunks(stream, cuts) for event in reader.feed(chunk)]
     assert [event.data for event in read] == [b"\n".join(event) for event in events]
     assert reader.held == 0
+
+
+@given(
+    st.lists(
+        st.sampled_from([b"data", b"id", b":", b" ", b"\r", b"\n", b"\xef\xbb\xbf", b"\xff"]), min_size=10
+    ),
+    st.lists(st.integers(0, 60)),
+)
+def test_chunking_changes_nothing_in_a_malformed_stream(pieces, cuts):
+    stream, whole, reader = b"".join(pieces), EventReader(), EventReader()
+    assert [event for chunk in chunks(stream, cuts) for event in reader.feed(chunk)] == whole.feed(stream)
+    assert reader.unfinished == whole.unfinished
 
 
 def test_fields_and_empty_data():

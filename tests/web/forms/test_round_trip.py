@@ -1,11 +1,10 @@
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.model import Ask
 from inspector.wire.jsontext import dump, same
 from tests.web.forms.page import answers, arguments
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 TEXTS = st.text('a \n\r\0<&"é\u2028', max_size=4)
 NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
 LEAVES = st.none() | st.booleans() | NUMBERS | TEXTS
@@ -71,7 +70,7 @@ def schema_and_value(draw, depth=3):
     return schema, draw(ANYTHING) if draw(st.integers(0, 7)) == 7 else value
 
 
-@settings(SEEDED, max_examples=200)
+@settings(max_examples=200)
 @given(schema_and_value(), st.booleans())
 def test_value_to_form_to_value_is_the_identity(case, required):
     schema, value = case
@@ -81,7 +80,7 @@ def test_value_to_form_to_value_is_the_identity(case, required):
     assert page.form.ready
 
 
-@settings(SEEDED, max_examples=100)
+@settings(max_examples=100)
 @given(NONSENSE)
 def test_malformed_asks_can_still_be_answered(junk):
     tools = [junk, {"name": "t", "inputSchema": junk}]
