@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 
 import click
 
@@ -38,7 +39,8 @@ def proxy(options: ServerOptions, port: int | None) -> None:
                 await asyncio.Event().wait()
         return 0
 
-    click.get_current_context().exit(asyncio.run(run()))
+    with suppress(KeyboardInterrupt):
+        click.get_current_context().exit(asyncio.run(run()))
 
 
 def _named(options: ServerOptions) -> Server:

@@ -23,6 +23,8 @@ from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_n
 
 _CANDIDATES = 200
 _SESSIONS = 1000
+# Each report copies the round, so a long stream of small notifications is reported in steps.
+_LONG_STREAM, _STEP, _SMALL_BYTES = 1000, 100, 65_536
 
 
 @dataclass(frozen=True)
@@ -138,18 +140,18 @@ class Linker:
         self._open.unfile(call, _key("ask", seen, key))
         if call.asks.pop(key) != call.round.id:
             return self._add(call, seen.frame)
-        asking = replace(call.round, frames=tuple(call.frames), live=False)
+        asking = _grown(call.round, call.frames, call.connection, live=False)
         call.frames = [seen.frame]
         call.round = Round(
             self._make_id(),
-            asking.conversation_id,
-            asking.id,
-            asking.connection_id,
+            asking.round.conversation_id,
+            asking.round.id,
+            asking.round.connection_id,
             (seen.frame,),
             live=True,
             guessed=call.guessing,
         )
-        return [Growth(asking, (), call.connection), Growth(call.round, call.round.frames, call.connection)]
+        return [asking, Growth(call.round, call.round.frames, call.connection)]
 
     def _from_server(self, seen: Sighting) -> list[Growth]:
         frame = seen.frame
@@ -192,12 +194,13 @@ class Linker:
             if last:
                 self._context(call.begun).learn(call.frames)
             return []
-        if not (last or self._every_frame):
+        if not last and (not self._every_frame or _can_wait(frame, len(call.frames))):
             return []
-        call.round = replace(call.round, frames=tuple(call.frames), live=not last)
+        growth = _grown(call.round, call.frames, call.connection, live=not last)
+        call.round = growth.round
         if last and outcome(call.round).waiting and not outcome(call.round).once:
             self._retries.expect(call.round, (call.begun.session, call.begun.peer))
-        return [Growth(call.round, (frame,), call.connection)]
+        return [growth]
 
     def _context(self, seen: Sighting) -> Context:
         # Many clients never end their sessions, so the one that was used longest ago is forgotten.
@@ -206,6 +209,16 @@ class Linker:
         if len(self._contexts) > _SESSIONS:
             del self._contexts[next(iter(self._contexts))]
         return self._contexts[seen.session]
+
+
+def _can_wait(frame: Frame, count: int) -> bool:
+    minor = len(frame.body) < _SMALL_BYTES and not server_request(frame)
+    return minor and count > _LONG_STREAM and count % _STEP != 0
+
+
+def _grown(reported: Round, frames: list[Frame], connection: Connection, live: bool) -> Growth:
+    round = replace(reported, frames=tuple(frames), live=live)
+    return Growth(round, round.frames[len(reported.frames) :], connection)
 
 
 def _key(kind: str, seen: Sighting, value: Json = None) -> Hashable:

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from inspector.model import Frame
-from inspector.observing.linker import Sighting, conversations_in
+from inspector.observing.linker import Linker, Sighting, conversations_in
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
@@ -103,3 +103,12 @@ def test_a_cancelled_call_and_one_that_the_recording_cuts_off():
     cancel = message("client", method="notifications/cancelled", params={"requestId": 1})
     found = linked(call(done(), 1)[:1], call(done(), 2)[:1], cancel)
     assert [outcome(each.rounds[0]).failure for each in found] == ["cancelled", "interrupted"]
+
+
+def test_a_long_stream_is_reported_in_steps_and_loses_no_frame():
+    request, reply = call(done())
+    frames = [request, *message("server", method="notifications/message") * 3050, reply]
+    linker = Linker(connection_of())
+    grown = [growth for frame in frames for growth in linker.see(Sighting(frame, "exchange"))]
+    assert [frame for growth in grown for frame in growth.frames] == frames
+    assert len(grown) < 1100

@@ -116,6 +116,11 @@ class Provider:
     async def load_access_token(self, token):
         return self.access.get(token)
 
+    async def revoke_token(self, token):
+        self.access.pop(token.token, None)
+        self.refresh.pop(token.token, None)
+        self.grants.append("revoked")
+
 
 provider = Provider()
 
@@ -241,7 +246,8 @@ def application(origin):
     bindings = {"/mcp": authenticated_principal, "/unbound/mcp": None}
     apps = {path: protected(origin, path, binding) for path, binding in bindings.items()}
     issuer = AuthSettings(issuer_url=origin, resource_server_url=None).issuer_url
-    metadata = build_metadata(issuer, None, REGISTRATION, RevocationOptions())
+    revocation = RevocationOptions(enabled=True)
+    metadata = build_metadata(issuer, None, REGISTRATION, revocation)
     metadata.grant_types_supported.append("client_credentials")
     metadata.token_endpoint_auth_methods_supported = ["client_secret_basic", "none"]
 
@@ -254,7 +260,9 @@ def application(origin):
     routes = [
         Route("/.well-known/oauth-authorization-server", MetadataHandler(metadata).handle),
         Route("/token", token, methods=["POST"]),
-        *create_auth_routes(provider, issuer, client_registration_options=REGISTRATION),
+        *create_auth_routes(
+            provider, issuer, client_registration_options=REGISTRATION, revocation_options=revocation
+        ),
         Route("/consent/{ticket}", consent, methods=["GET", "POST"]),
         Route("/test/expire", expire, methods=["POST"]),
         Route("/test/token/{user}", token_of, methods=["POST"]),

@@ -196,7 +196,7 @@ def test_the_command_serves_this_machine_only(server):
             assert httpx.post(proxy.url, json=CALL, headers=headers, trust_env=False).status_code == 403
         assert server.requests == []
         assert httpx.post(proxy.url, json=CALL, trust_env=False).status_code == 404
-        assert (proxy.stop(), proxy.stderr()) == (130, "")
+        assert (proxy.stop(), proxy.stderr()) == (0, "")
 
 
 async def test_in_front_of_stdio_a_late_reply_does_not_go_to_the_next_user_of_its_id(client, tmp_path):

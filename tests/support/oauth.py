@@ -41,5 +41,5 @@ class OAuthServer:
         return httpx.get(f"{self.issuer}/test/history").json()["secrets"]
 
     def grants(self):
-        """The grant type of each token issued so far."""
+        """The grant type of each token issued so far, and "revoked" for each revocation."""
         return httpx.get(f"{self.issuer}/test/history").json()["grants"]
