@@ -1,16 +1,26 @@
-// Focus, scrolling, shortcuts, menus, copying and dropped files.
+// Focus, scrolling, menus, copying and dropped files.
 {
   const find = (selector) => document.querySelector(selector);
   const visible = (selector) => [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
   const SCROLLERS = ["#nav", "#main", "#work", "#map"];
   let before = null;
 
-  function arrive() {
+  // Typing goes on after what a field already holds.
+  function enter(control, preventScroll = false) {
+    if (control.matches("input[type=text], textarea.text")) control.setSelectionRange(control.value.length, control.value.length);
+    control.focus({ preventScroll });
+  }
+
+  // `browsing` keeps the focus out of the fields, where the next shortcut would be typed as text.
+  function arrive(browsing = false) {
     // A replay opens at its verdicts, unless it needs an answer or one of its rounds was asked for.
     const atVerdicts = find("#verdicts") && !find("#gaps") && !location.pathname.includes("/rounds/");
     find(".node[aria-current]")?.scrollIntoView({ block: "nearest", container: "nearest" });
     find(atVerdicts ? "main .heading" : ".round.on")?.scrollIntoView({ block: "nearest" });
-    (visible("main [aria-invalid=true]") ?? visible("main [data-first]") ?? visible("#send"))?.focus({ preventScroll: atVerdicts });
+    const within = find(".round.on") ? ".round.on" : "main";
+    const control = !browsing && (visible("main [aria-invalid=true]") ?? visible(`${within} [data-first]`) ?? visible(`${within} #send`));
+    if (control) enter(control, atVerdicts);
+    else (find(".round.on .title") ?? find("main")).focus({ preventScroll: true });
   }
 
   document.addEventListener("htmx:before:swap", (event) => {
@@ -19,42 +29,37 @@
       place: location.pathname.split("/rounds/")[0],
       form: find("main form[id^=form-], #call-form")?.getAttribute("hx-post"),
       focus: document.activeElement.id,
+      inPane: document.activeElement.matches("aside .seg a, aside .frame a"),
+      onRound: document.activeElement.matches(".round .title, .steps a, .node:focus-visible"),
       scroll: SCROLLERS.map((selector) => find(selector)?.scrollTop ?? 0),
     };
   });
 
   document.addEventListener("htmx:after:swap", (event) => {
+    // A running call has moved on to its next round.
+    if (event.detail.ctx.live && find(".round:not(.on) .title:focus") && location.search.includes("follow")) {
+      find(".round.on .title")?.focus({ preventScroll: true });
+    }
     if (!before || event.detail.ctx.live) return;
-    const { place, form, focus, scroll } = before;
+    const { place, form, focus, inPane, onRound, scroll } = before;
     before = null;
     const samePlace = place === location.pathname.split("/rounds/")[0];
     SCROLLERS.forEach((selector, index) => {
       if (scroll[index] && (samePlace || selector === "#nav")) find(selector)?.scrollTo(0, scroll[index]);
     });
     const redrawn = form && form === find("main form[id^=form-], #call-form")?.getAttribute("hx-post");
-    const stayed = redrawn && event.detail.ctx.request.method === "POST" && focus && document.getElementById(focus);
+    const { request, sourceElement } = event.detail.ctx;
+    const stayed = redrawn && request.method === "POST" && focus && focus !== "main" && document.getElementById(focus);
+    // Nothing was sent: a link was followed, or what was typed has been put back.
+    const looking = samePlace && (request.method === "GET" || (redrawn && !sourceElement?.form && !sourceElement?.matches("form")));
     const invalid = visible("main [aria-invalid=true]");
-    if (stayed && !(invalid && (focus === "send" || stayed.matches("input:not([type=radio]), textarea")))) stayed.focus();
-    else arrive();
+    if (stayed && !(invalid && (focus === "send" || stayed.matches("input:not([type=radio]), textarea")))) enter(stayed);
+    else if (looking && inPane && find("aside .seg")) find("aside .seg .on").focus();
+    else arrive(looking && onRound);
   });
 
   document.addEventListener("inspector:new-form", () => {
     if (!document.activeElement.matches("input, textarea, select")) arrive();
-  });
-
-  document.addEventListener("keydown", (event) => {
-    // A string may hold line breaks, so its field is a textarea. Until it does, Enter sends, as in any field.
-    const oneLine = event.target.matches("textarea[rows='1']:not(.mono)") && !event.target.value.includes("\n");
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey || (oneLine && !event.shiftKey && !event.isComposing))) {
-      event.preventDefault();
-      (event.target.form?.querySelector(".go") ?? find("#send"))?.click();
-    } else if (event.key === "/" && !event.target.matches("input:not([type=radio], [type=checkbox]), textarea")) {
-      event.preventDefault();
-      find("#search").focus();
-    } else if (event.key === "Escape") {
-      find(".menu[open] > summary")?.focus();
-      find(".menu[open]")?.removeAttribute("open");
-    }
   });
 
   document.addEventListener("click", async (event) => {

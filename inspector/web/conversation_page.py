@@ -1,6 +1,7 @@
 """Puts the conversation page together, for whichever route shows it."""
 
 from dataclasses import dataclass
+from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 
@@ -10,6 +11,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
+from inspector.web import urls
 from inspector.web.check_form import CHECKABLE
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page
@@ -47,6 +49,8 @@ def conversation_page(
     reply: ReplyForm | None = None,
 ) -> Response:
     bench: Workbench = request.app.state.workbench
+    if request.method == "POST" and (form or reply):
+        selected, showing = _as_addressed(request, conversation, selected)
     leaf = conversation.newest_leaf(selected)
     selected = leaf if showing.follow else selected
     branch = conversation.path(leaf)
@@ -114,6 +118,18 @@ def conversation_page(
         findings=round_findings(conversation, selected),
         can_continue=outcome(selected).waiting and not outcome(selected).task,
     )
+
+
+def _as_addressed(request: Request, conversation: Conversation, of_form: Round) -> tuple[Round, Showing]:
+    """A form that is drawn again leaves the round and the pane that the address bar names."""
+    address, _, query = request.headers.get("hx-current-url", "").partition("?")
+    given = dict(parse_qsl(query))
+    showing = Showing("state" if address.endswith("/edit-state") else given.get("pane", "wire"))
+    leaf = conversation.newest_leaf(of_form)
+    named = next((each for each in conversation.path(leaf) if address.endswith(urls.round(each))), None)
+    if named and "follow" not in given and conversation.newest_leaf(named) is leaf:
+        return named, showing
+    return of_form, showing
 
 
 def _is_ours(connection: Connection) -> bool:

@@ -55,7 +55,10 @@ def page(
     if url is None and request.method == "GET":
         url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     around = shell(request.app.state.workbench, server, entry, conversation_id)
-    response = fragment(template, status, shell=around, server=around.server, entry=entry, **views)
+    swapped = request.method == "POST" and "hx-request" in request.headers
+    response = fragment(
+        template, status, shell=around, server=around.server, entry=entry, swapped=swapped, **views
+    )
     current = request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")
     if "hx-request" in request.headers:
         typing = request.headers.get("hx-source") == "input#search" and current.startswith("/history")

@@ -20,6 +20,7 @@ def test_a_task_is_answered_branched_cancelled_and_switched_off(playground):
     answer(page, name="Ada")
     answer(page, age="36")
     expect(card(page, 3)).to_contain_text("Welcome, Ada! You are 36 years old.")
+    expect(card(page, 1).locator(".task").get_by_role("status")).to_have_text("answered")
     edit(page, 3)
     expect(card(page, 3)).to_contain_text("A task takes each answer only once.")
     field(card(page, 3), "age").fill("41")
@@ -30,6 +31,7 @@ def test_a_task_is_answered_branched_cancelled_and_switched_off(playground):
     start(page, "0")
     press(page, "Cancel the task")
     expect(card(page, 2)).to_contain_text("The task was cancelled.")
+    expect(card(page, 1).locator(".task").get_by_role("status")).to_have_text("cancel sent")
 
     start(page, "600")
     expect(card(page, 1).locator(".task")).to_contain_text("Preparing a question")

@@ -67,6 +67,13 @@ async def test_a_failure_names_its_step(bench, user, oauth_server):
     assert "the step “code exchange”" in page.text
 
 
+async def test_the_panel_names_a_configured_client_but_not_its_secret(bench, user, oauth_server):
+    server = await saved(bench, user, oauth_server.url, oauth=OAuth("registered", "registered-secret"))
+    page = (await user.get(await callback_for(user, oauth_server, f"/servers/{server.id}"))).text
+    assert "<dt>client</dt><dd><code>registered</code>" in page
+    assert "registered-secret" not in page
+
+
 async def test_an_address_that_is_not_on_the_web_is_not_opened(bench, user, oauth_server, monkeypatch):
     async def start(*_):
         return "javascript:alert(1)"

@@ -8,7 +8,7 @@ from inspector.model import Conversation, Finding, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import Badge, badge, clip, edit_label, question
-from inspector.protocol.tasks import CANCEL, polls
+from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.rules import round_findings
 from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
 from inspector.web.views.state_pane import StateBrief, state_brief
@@ -153,7 +153,7 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         sent(first).replies and not got.task,
         got.by_reply,
         _broken_off(round),
-        _task_line(round),
+        _task_line(conversation, round),
     )
 
 
@@ -165,13 +165,18 @@ def _broken_off(round: Round) -> bool:
     return got.status == "failed" and (got.by_reply or sent(round).replies)
 
 
-def _task_line(round: Round) -> TaskLine | None:
+def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
     got = outcome(round)
     if not (task := got.task):
         return None
-    # After a cancel, what the last poll said is out of date.
-    outdated = got.failure == "cancelled" and task.status != "cancelled"
-    status, message = ("cancel sent", "") if outdated else (task.status, task.message)
+    later = {sent(child).call.method for child in conversation.children(round.id)}
+    status, message = task.status, task.message
+    # Once the task has gone on, what this round's last poll said is out of date.
+    if status not in ENDED:
+        if got.failure == "cancelled" or (CANCEL in later and UPDATE not in later):
+            status, message = "cancel sent", ""
+        elif later:
+            status, message = "answered" if UPDATE in later else "resumed", ""
     return TaskLine(clip(task.id, 100), clip(status, 40), clip(message, 300), polls(round.frames))
 
 

@@ -150,9 +150,14 @@ def headline(report: Report, running: bool) -> str:
         return f"Checking: {found} so far" if found else "Checking…"
     if not report.had_good_run:
         return "No good run, so nothing was varied" + (f": {found}" if found else "")
-    judged = sum(each.judged for each in report.results)
-    left = f"; {report.planned - judged} not judged" if judged < report.planned else ""
-    return f"{found or 'No faults found'} in {judged} {'try' if judged == 1 else 'tries'}{left}"
+    # One fault may show in several tries, and the tally below the headline counts tries.
+    verdicts = Counter(each.verdict for each in report.results)
+    judged = verdicts.total() - verdicts["not judged"]
+    tries = f"{judged} {'try' if judged == 1 else 'tries'}"
+    left = f"; {report.planned - judged} more not judged" if judged < report.planned else ""
+    if not found:
+        return f"No faults found in {tries}{left}"
+    return f"{found}, seen in {verdicts['error'] + verdicts['warning']} of {tries}{left}"
 
 
 def report_badge(report: Report, running: bool) -> Badge:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inspector.errors import SignInRequiredError
-from inspector.model import Conversation, Round, Server, now
+from inspector.model import Conversation, OAuth, Round, Server, now
 from inspector.protocol.summary import Badge, clip
 from inspector.web.waiting import draft_after, waits_for_sign_in
 from inspector.web.workbench import Workbench
@@ -17,6 +17,9 @@ class SignInView:
     # It is why the server is not connected.
     blocks: bool
     issuer: str
+    # The configured client, and how it signs in; both empty when the inspector registered itself.
+    client: str
+    client_kind: str
     scopes: list[str]
     expiry: str
     # Of the last try, naming its step.
@@ -47,10 +50,20 @@ async def sign_in_view(bench: Workbench, server: Server) -> SignInView | None:
         (status.reason or "The server wants a sign-in.") if needed else "",
         blocks,
         clip(status.issuer, 300),
+        clip(server.oauth.client_id or server.oauth.client_metadata_url, 300),
+        _client_kind(server.oauth),
         [clip(scope, 100) for scope in status.scopes[:50]],
         f"{expiry}; it is renewed when needed" if status.renews else expiry,
         "" if status.state == "signed_in" else failure,
     )
+
+
+def _client_kind(oauth: OAuth) -> str:
+    if oauth.client_credentials:
+        return "client credentials"
+    if oauth.client_id:
+        return "registered in advance"
+    return "client metadata URL" if oauth.client_metadata_url else ""
 
 
 def sign_in_offer(bench: Workbench, conversation: Conversation, leaf: Round) -> Offer | None:
