@@ -14,7 +14,7 @@ from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_numb
 
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
-SEARCH_SECONDS = 1.0
+SEARCH_SECONDS = 2.0
 
 T = TypeVar("T")
 

@@ -18,9 +18,10 @@ COMMENTED_CHARACTERS = MIB // 4
 
 _TOML = re.compile(r"^[ \t]*(\[[ \t]*mcp_servers[ \t.\]]|mcp_servers[ \t]*[.=])", re.MULTILINE)
 _MARKDOWN_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
-_COMMENT = r"//[^\n]*+|/\*.*?\*/"
+# A comment or string that is never closed matches too, or the search would begin again inside it.
+_COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _FRAGMENT = re.compile(rf"""(?:\s|{_COMMENT})*+("[^"\n]*"|'[^'\n]*')\s*:""", re.DOTALL)
-_COMMENT_OR_STRING = re.compile(rf"""{_COMMENT}|("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(rf"""{_COMMENT}|("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)""", re.DOTALL)
 
 
 class Members(dict[str, Any]):

@@ -68,6 +68,13 @@ def test_a_huge_file(tmp_path):
     assert (code, "huge.json is larger than the limit of 256 MiB" in output) == (2, True), output
 
 
+@pytest.mark.parametrize("opening", ["/* ", '\\"'], ids=["comment", "string"])
+def test_a_config_that_opens_without_end(tmp_path, opening):
+    (file := tmp_path / "mcp.json").write_text('{"servers": {]' + opening * (250_000 // len(opening)))
+    code, output = mrtr("import", file, "--data-dir", tmp_path)
+    assert (code, "mcp.json is cut off or is not JSON" in output) == (2, True), output
+
+
 def test_nesting(call, tmp_path):
     deep = b"[" * MIB + b"]" * MIB
     assert "limit of 200 levels" in call(http(deep))[1]
@@ -81,8 +88,8 @@ def test_endless_rounds(call):
 
 
 def test_silence(call):
-    code, output = call([Event()], "--timeout", 0.3)
-    assert (code, "silent for the limit of 0.3 s" in output) == (3, True), output
+    code, output = call([Event()], "--timeout", 1)
+    assert (code, "silent for the limit of 1 s" in output) == (3, True), output
 
 
 def test_progress_without_end(call):
