@@ -6,7 +6,8 @@ from functools import lru_cache
 from inspector.checking.report import Report, Result
 from inspector.model import Finding
 from inspector.store import Store
-from inspector.wire.jsontext import as_object, dump, parse
+from inspector.store.rows import known_to
+from inspector.wire.jsontext import JsonObject, as_object, dump, parse
 
 
 async def save_report(store: Store, report: Report) -> None:
@@ -26,8 +27,9 @@ def stored_report(store: Store, conversation_id: str) -> Report | None:
 def _read(text: str) -> Report | None:
     if not (kept := as_object(as_object(parse(text)).get("check"))):
         return None
-    results = [
-        Result(**each | {"findings": tuple(Finding(**finding) for finding in each["findings"])})
-        for each in kept["results"]
-    ]
-    return replace(Report(**kept), results=results)
+    return replace(Report(**known_to(Report, kept)), results=list(map(_result, kept["results"])))
+
+
+def _result(kept: JsonObject) -> Result:
+    findings = tuple(Finding(**known_to(Finding, each)) for each in kept["findings"])
+    return Result(**known_to(Result, kept) | {"findings": findings})

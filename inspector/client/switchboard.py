@@ -127,11 +127,16 @@ class Switchboard:
         return task
 
     async def _pump(self, unsent: Unsent, exchange: Exchange) -> None:
-        async with aclosing(unsent.rest) as frames:
-            async for frame in frames:
-                self._arrived(frame, exchange)
-                if exchange.over and not exchange.replied:
-                    return
+        try:
+            async with aclosing(unsent.rest) as frames:
+                async for frame in frames:
+                    self._arrived(frame, exchange)
+                    if exchange.over and not exchange.replied:
+                        return
+        except Exception as error:
+            # Otherwise the round would wait out its time limit, and blame the server's silence.
+            exchange.fail("closed", f"The inspector could not read the response: {type(error).__name__}.")
+            raise
         comes_elsewhere = self.transport.shared and unsent.outgoing.awaits_reply
         if unsent.outgoing is exchange.request and not comes_elsewhere:
             exchange.end()

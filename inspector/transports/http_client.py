@@ -1,10 +1,12 @@
 """One HTTP request and its response, as frames."""
 
+import asyncio
 import ipaddress
 import os
 import re
 import socket
 import ssl
+import zlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -18,6 +20,7 @@ from inspector import __version__
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
 from inspector.model import Frame, Headers, Http, Server, failure_frame
+from inspector.wire.compression import Inflater
 from inspector.wire.headers import overlay
 from inspector.wire.sse import EventReader
 
@@ -169,7 +172,7 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
     if is_event_stream(head):
         yield Frame("server", http=head)
         reader = EventReader()
-        async for chunk in response.aiter_bytes():
+        async for chunk in _pieces(response):
             events = reader.feed(chunk)
             if any(size > MESSAGE_BYTES for size in (reader.held, *(len(event.data) for event in events))):
                 yield failure_frame("limit", _TOO_LARGE)
@@ -184,7 +187,7 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
         return
     body = bytearray()
     try:
-        async for chunk in response.aiter_bytes():
+        async for chunk in _pieces(response):
             body += chunk
             if len(body) > MESSAGE_BYTES:
                 yield Frame("server", http=head)
@@ -194,6 +197,18 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
         yield Frame("server", bytes(body), http=head)
         raise
     yield Frame("server", bytes(body), http=head)
+
+
+async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    """httpx would expand each chunk whole, however large it gets."""
+    inflater = Inflater(response.headers.get("content-encoding", ""))
+    async for chunk in response.aiter_raw():
+        try:
+            for piece in inflater.feed(chunk):
+                yield piece
+                await asyncio.sleep(0)  # Lets the time limits act.
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from error
 
 
 def _start_of(data: bytes, length: int = 300) -> str:

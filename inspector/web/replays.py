@@ -12,6 +12,7 @@ from inspector.protocol.reading import outcome
 from inspector.replaying.replay import Replay
 from inspector.replaying.script import Choices, Script
 from inspector.store import Store
+from inspector.store.rows import known_to
 from inspector.web.jobs import Job
 from inspector.web.workbench import Workbench
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same
@@ -32,7 +33,7 @@ class Plan(Choices):
 
     @classmethod
     def load(cls, store: Store, replay_id: str) -> "Plan":
-        return cls(**as_object(parse(store.settings.get(f"conversation/{replay_id}"))))
+        return cls(**known_to(cls, as_object(parse(store.settings.get(f"conversation/{replay_id}")))))
 
     async def save(self, store: Store, replay_id: str) -> None:
         await store.settings.set(f"conversation/{replay_id}", dump(vars(self)))

@@ -61,6 +61,12 @@ def test_a_compressed_reply(call, packed_gibibyte):
     assert (code, TOO_LARGE in output) == (3, True), output
 
 
+def test_a_reply_that_is_compressed_twice(call, packed_gibibyte):
+    twice = http(zlib.compress(packed_gibibyte, wbits=31), Content_Encoding="gzip, gzip")
+    code, output = call(twice, "--timeout", 5)
+    assert "not JSON" in output, (code, output)
+
+
 def test_a_huge_file(tmp_path):
     with (file := tmp_path / "huge.json").open("wb") as sparse:
         sparse.truncate(8 * IMPORT_BYTES)
