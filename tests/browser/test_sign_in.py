@@ -69,7 +69,7 @@ def test_answers_that_were_typed_while_signed_out_are_sent_after_the_sign_in(pag
     conversation_page = page.url
     page.goto(server_page)
     press(page, "Sign out")
-    expect(page.get_by_role("region", name="Sign-in")).to_have_count(0)
+    expect(page.get_by_role("region", name="Sign-in")).to_contain_text("sign-in needed")
 
     page.goto(conversation_page)
     answer(page, name="Ada")
