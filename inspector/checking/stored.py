@@ -32,4 +32,4 @@ def _read(text: str) -> Report | None:
 
 def _result(kept: JsonObject) -> Result:
     findings = tuple(Finding(**known_to(Finding, each)) for each in kept["findings"])
-    return Result(**known_to(Result, kept) | {"findings": findings})
+    return replace(Result(**known_to(Result, kept)), findings=findings)

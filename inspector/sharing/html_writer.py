@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from inspector import __version__
+from inspector.assets import asset_folder
 from inspector.model import Conversation, Frame
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.state import decode
@@ -51,10 +51,7 @@ def write_html(conversations: Sequence[Conversation]) -> bytes:
 
 @cache
 def _template() -> Template:
-    package = Path(__file__).parent.parent
-    # Inside the package when installed from a wheel, beside it in a checkout.
-    root = package if (package / "templates").is_dir() else package.parent
-    loader = FileSystemLoader([root / "templates", root / "static"])
+    loader = FileSystemLoader([asset_folder("templates"), asset_folder("static")])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -1,12 +1,11 @@
 """Turns a template and its views into a response."""
 
-from pathlib import Path
-
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector import __version__
+from inspector.assets import asset_folder
 from inspector.model import Server, new_id
 from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
@@ -14,13 +13,6 @@ from inspector.protocol.summary import clip
 from inspector.web import urls
 from inspector.web.views import wording
 from inspector.web.views.shell import shell
-
-
-def asset_folder(name: str) -> Path:
-    """Inside the package when installed from a wheel, beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / name if (package / name).is_dir() else package.parent / name
-
 
 _templates = Environment(
     loader=FileSystemLoader(asset_folder("templates")),
