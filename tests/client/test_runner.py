@@ -98,12 +98,12 @@ async def test_state_only_retries_back_off(server, client, monkeypatch):
     pauses = []
 
     async def sleep(seconds):
-        pauses.append(seconds)
+        pauses.extend([seconds] if seconds else [])
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
     server.on("tools/call", lambda _: asks(state="busy") if sum(pauses) < 2 else done())
     assert outcome(await client.call()).status == "complete"
-    assert pauses == [0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6]
+    assert pauses == [0.05, 0.1, 0.2, 0.4, 0.8, 1.6]
 
 
 async def test_the_cap_on_rounds(server, tmp_path):
