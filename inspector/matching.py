@@ -8,7 +8,7 @@ from functools import cached_property
 from inspector.diff import Change, changes, covers
 from inspector.model import Ask, Round
 from inspector.protocol import essence
-from inspector.protocol.masking import could_be
+from inspector.protocol.marks import could_be
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import question
 from inspector.protocol.tasks import CANCEL

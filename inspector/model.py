@@ -61,6 +61,10 @@ class Http:
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name.lower()), "")
 
+    @property
+    def is_event_stream(self) -> bool:
+        return self.header("content-type").lower().startswith("text/event-stream")
+
 
 @dataclass(frozen=True)
 class Frame:

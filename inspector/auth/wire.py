@@ -9,10 +9,12 @@ import httpx2
 
 from inspector import __version__
 from inspector.auth.known import Secrets
-from inspector.model import Frame, Headers, Http, Server
+from inspector.model import Frame, Http, Server
 from inspector.protocol.credentials import masker_for
-from inspector.protocol.masking import Masker, header_secrets, mark
-from inspector.transports.http_client import is_event_stream, is_loopback, trust
+from inspector.protocol.marks import mark
+from inspector.protocol.masking import Masker, header_secrets
+from inspector.transports.http_client import is_loopback, trust
+from inspector.wire.headers import from_bytes
 from inspector.wire.jsontext import as_text, parse
 
 _BODY_BYTES = 256 * 1024
@@ -46,7 +48,7 @@ class OAuthWire:
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         """A client for each request, because only the URL says whether a proxy applies."""
-        head = Http(request.method, str(request.url), headers=_pairs(request.headers))
+        head = Http(request.method, str(request.url), headers=from_bytes(request.headers.raw))
         if login := head.header("authorization"):
             self._secrets.others |= dict.fromkeys(header_secrets((("client_credentials", login),)))
         self.log(Frame("client", request.content, http=head))
@@ -56,8 +58,8 @@ class OAuthWire:
         except (ImportError, ValueError) as error:
             raise httpx2.ProxyError(f"the proxy that the environment names is unusable: {error}") from None
         async with client, aclosing(await client.send(request, stream=True)) as response:
-            head = Http(status=response.status_code, headers=_pairs(response.headers))
-            if not is_event_stream(head):
+            head = Http(status=response.status_code, headers=from_bytes(response.headers.raw))
+            if not head.is_event_stream:
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > _BODY_BYTES:
@@ -81,9 +83,3 @@ class OAuthWire:
 
     def _masker(self) -> Masker:
         return masker_for(self._server).plus(self._secrets.access_tokens, self._secrets.others)
-
-
-def _pairs(headers: httpx2.Headers) -> Headers:
-    return tuple(
-        (name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in headers.raw
-    )

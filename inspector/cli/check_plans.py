@@ -15,7 +15,7 @@ from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
-from inspector.protocol.masking import marks_in
+from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.summary import clip
 from inspector.schema.examples import example

@@ -7,11 +7,12 @@ from inspector.client.session import Session
 from inspector.matching import Recorded
 from inspector.model import Ask, Call
 from inspector.protocol.catalog import catalog
-from inspector.protocol.masking import looks_secret, mark, marks_in
+from inspector.protocol.marks import mark, marks_in
+from inspector.protocol.masking import looks_secret
 from inspector.replaying.script import Choices, Miss
 from inspector.schema.answers import typed
 from inspector.schema.shapes import Node
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, spelled
 
 
 class CommandChoices(Choices):
@@ -109,4 +110,4 @@ def _texts(value: Json) -> Iterator[str]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
     elif isinstance(value, str) or is_number(value):
-        yield value if isinstance(value, str) else dump(value)
+        yield spelled(value)

@@ -8,7 +8,7 @@ import click
 
 from inspector.cli.exits import Exit
 from inspector.cli.options import data_dir_option, json_option
-from inspector.cli.reports import finding_json
+from inspector.cli.reports import SEVERITY_TONES, finding_json
 from inspector.cli.sources import Source, load_sources
 from inspector.cli.terminal import say, say_json
 from inspector.model import Conversation, Finding, Severity
@@ -18,7 +18,6 @@ from inspector.rules.subjects import lineage
 from inspector.wire.jsontext import JsonObject
 
 _FAULTS: tuple[Severity, ...] = ("error", "warning")
-_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def _say_findings(found: list[_Placed]) -> None:
             place += f" and {len(others):,} more" if others else ""
             say(
                 "  ",
-                (f"{finding.severity} {finding.rule}", _TONES[finding.severity]),
+                (f"{finding.severity} {finding.rule}", SEVERITY_TONES[finding.severity]),
                 f"  {place}  {clip(finding.pointer, 200)}".rstrip(),
             )
             say(f"    {finding.message}\n    {finding.remedy}\n    ", (finding.clause, "faint"))

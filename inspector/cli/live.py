@@ -2,7 +2,8 @@
 
 from inspector.cli.terminal import note
 from inspector.model import Frame, Round
-from inspector.protocol.reading import is_noise, outcome, seconds, server_request
+from inspector.protocol.frames import is_noise, server_request
+from inspector.protocol.reading import outcome, seconds
 from inspector.protocol.summary import badge, clip, heard
 from inspector.wire.jsontext import as_object, as_text, dump
 

@@ -14,7 +14,7 @@ from inspector.rules import connection_findings, round_findings
 from inspector.rules.subjects import lineage
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
-_SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
+SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
 
 
 def public_status(status: str) -> str:
@@ -88,5 +88,5 @@ def note_connection(connection: Connection) -> None:
 def note_findings(findings: Iterable[Finding]) -> None:
     """A finding that every round repeats is given once."""
     for finding in {(each.rule, each.message): each for each in findings}.values():
-        heading = (f"{finding.severity} {finding.rule}: ", _SEVERITY_TONES[finding.severity])
+        heading = (f"{finding.severity} {finding.rule}: ", SEVERITY_TONES[finding.severity])
         note(heading, f"{finding.message} {finding.remedy}")

@@ -5,8 +5,8 @@ import time
 
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, ROUND_STDERR_BYTES, Limits
 from inspector.model import Ask, Failure, Frame, failure_frame
+from inspector.protocol.frames import is_reply, server_request, track_asks
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply, server_request, track_asks
 
 
 class Exchange:

@@ -15,7 +15,8 @@ from inspector.errors import InputError
 from inspector.model import Draft, Frame, Precondition, Round, failure_frame, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
-from inspector.protocol.reading import outcome, sent, server_request, task_goes_on
+from inspector.protocol.frames import server_request
+from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store
 

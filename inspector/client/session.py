@@ -14,13 +14,14 @@ from inspector.limits import JSON_DEPTH, Limits
 from inspector.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol import messages, tasks
 from inspector.protocol.credentials import masker_for
-from inspector.protocol.masking import has_mark, header_secrets, looks_secret
+from inspector.protocol.marks import has_mark
+from inspector.protocol.masking import header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY
 from inspector.transports import Transport
 from inspector.wire.headers import check_header
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse
+from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled
 
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)
@@ -141,7 +142,7 @@ class Session:
         """What an edit of this header puts on the wire."""
         if edited is None:
             return None
-        text = edited if isinstance(edited, str) else dump(edited)
+        text = spelled(edited)
         check_header(name, text)
         value = self._board.masker.restore_text(text)
         if has_mark(value):

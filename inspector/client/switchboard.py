@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from inspector.client.exchange import Exchange
 from inspector.client.traffic import Traffic
 from inspector.model import Ask, Bearer, Frame, failure_frame
+from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.masking import Masker
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.transports import Transport
 from inspector.wire.jsontext import ABSENT, as_object, as_text, same

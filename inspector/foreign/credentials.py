@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from inspector.model import Frame
 from inspector.observing.linker import Sighting
-from inspector.protocol.masking import Masker, has_mark, header_secrets, looks_secret, mask_url, url_secrets
+from inspector.protocol.marks import has_mark
+from inspector.protocol.masking import Masker, header_secrets, looks_secret, mask_url, url_secrets
 
 _URL_HEADERS = {"location", "content-location", "referer"}
 _ALREADY_HIDDEN = "[REDACTED]"

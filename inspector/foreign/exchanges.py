@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 from inspector.foreign.ordering import Stream, in_order
 from inspector.foreign.recordings import Recording
 from inspector.model import Frame, Headers, Http
-from inspector.protocol.reading import unbatched
+from inspector.protocol.frames import unbatched
 from inspector.wire.headers import is_token
 from inspector.wire.jsontext import Json, as_text, dump
 from inspector.wire.sse import EventReader
@@ -33,7 +33,7 @@ class Exchange:
     def answers(self) -> list[Frame]:
         if not self.response.status:
             return [Frame("inspector", b"No response was recorded.", self.end, failure="closed")]
-        if _is_stream(self.response):
+        if self.response.is_event_stream:
             # Some tools trim the blank line that ends the last event.
             events = EventReader().feed(self.body + b"\n\n")
             frames = (Frame("server", event.data, self.end, event=event.fields) for event in events)
@@ -48,7 +48,7 @@ class Exchange:
 
 def matters(request: Frame, response: Http) -> bool:
     """A message, or a stream that may carry some."""
-    return "jsonrpc" in unbatched(request)[0].message or (not request.body and _is_stream(response))
+    return "jsonrpc" in unbatched(request)[0].message or (not request.body and response.is_event_stream)
 
 
 def headers_of(pairs: Iterable[tuple[str, Json]]) -> Headers:
@@ -103,7 +103,3 @@ def _joined(base: str, url: str) -> str:
         return urljoin(base, url)
     except ValueError:
         return url
-
-
-def _is_stream(head: Http) -> bool:
-    return head.header("content-type").lower().startswith("text/event-stream")

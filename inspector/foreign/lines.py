@@ -10,7 +10,7 @@ from inspector.foreign.senders import Senders
 from inspector.foreign.times import NO_TIME, time_of
 from inspector.model import Frame
 from inspector.observing.linker import Sighting
-from inspector.protocol.reading import is_response
+from inspector.protocol.frames import is_response
 from inspector.wire.jsontext import Invalid, Json, JsonObject, as_object, as_text, dump, parse
 
 _OPENING = re.compile(r'(?:\[\s*+)?\{\s*+(?="|\Z)')

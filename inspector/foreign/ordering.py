@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from inspector.model import Frame
 from inspector.observing.linker import Sighting
-from inspector.protocol.reading import is_response, server_request, unbatched
+from inspector.protocol.frames import is_response, server_request, unbatched
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.wire.jsontext import as_object, dump
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from inspector.foreign.credentials import masked
 from inspector.model import Connection, Conversation, Frame
 from inspector.observing.linker import Sighting, conversations_in
+from inspector.protocol.frames import server_request
 from inspector.protocol.masking import mask_url
-from inspector.protocol.reading import server_request
 from inspector.protocol.revisions import LEGACY, META_SERVER, MODERN
 from inspector.traces.fingerprints import fingerprint
 from inspector.wire.jsontext import as_object, as_text

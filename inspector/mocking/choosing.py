@@ -7,7 +7,7 @@ from inspector.diff import changes
 from inspector.mocking.tree import Node
 from inspector.model import Ask, Call
 from inspector.protocol.essence import without_meta
-from inspector.protocol.masking import could_be, has_mark
+from inspector.protocol.marks import could_be, has_mark
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
 _COMPARED_CHARACTERS = 500

@@ -12,8 +12,9 @@ from inspector.model import Call, Conversation, Frame, Http
 from inspector.protocol import revisions
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.protocol.frames import is_response
 from inspector.protocol.param_headers import param_headers
-from inspector.protocol.reading import is_response, outcome, sent_in
+from inspector.protocol.reading import outcome, sent_in
 from inspector.protocol.summary import clip
 from inspector.wire.headers import decode_value, encode_value
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, is_number

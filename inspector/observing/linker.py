@@ -8,16 +8,8 @@ from inspector.model import Connection, Conversation, Frame, Round, new_id
 from inspector.observing.contexts import DESCRIBING_METHODS, Context
 from inspector.observing.index import Index
 from inspector.observing.retries import Retries, departures
-from inspector.protocol.reading import (
-    is_reply,
-    is_response,
-    outcome,
-    request_key,
-    sent,
-    sent_in,
-    server_request,
-    unbatched,
-)
+from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
+from inspector.protocol.reading import outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
 

@@ -6,14 +6,15 @@ echoed. Sending puts it back, so state that holds a credential is still echoed e
 
 import base64
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from json.encoder import encode_basestring, encode_basestring_ascii
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
 from inspector.model import Frame, Headers
-from inspector.wire.jsontext import Invalid, Json, dump, is_number, parse, same
+from inspector.protocol.marks import PLAIN_MARK, mark
+from inspector.protocol.swapping import SHORT, Swap
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
@@ -21,54 +22,15 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
-_SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
+SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 # Hiding these everywhere would make the protocol itself unreadable.
 _HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
 # Such as `production` or `us-east-1`, which also turn up in tool names and choices.
 _PLAIN_WORDS = re.compile(r"[A-Za-z]+([-_.][A-Za-z]+)?(-\d)?")
-_STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
-_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
-_MARK = re.compile(r"\[secret:[A-Za-z0-9_.-]+\]")
-_SHORT = 12
 
 
 def looks_secret(name: str) -> bool:
     return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)) is not None
-
-
-def mark(label: str) -> str:
-    return f"[secret:{re.sub(r'[^A-Za-z0-9_.-]', '_', label)}]"
-
-
-def has_mark(text: str) -> bool:
-    return _MARK.search(text) is not None
-
-
-def marks_in(text: str) -> tuple[str, ...]:
-    """The labels."""
-    return tuple(dict.fromkeys(found[len("[secret:") : -1] for found in _MARK.findall(text)))
-
-
-def could_be(left: Json, right: Json) -> bool:
-    """Equality in which a mark stands for any text."""
-    return same(left, right) or bool(behind_marks(left, right) or behind_marks(right, left))
-
-
-def behind_marks(masked: Json, value: Json) -> list[str]:
-    """The text that each mark stands for in the value; empty when the rest does not fit."""
-    if not (isinstance(masked, str) and has_mark(masked) and (isinstance(value, str) or is_number(value))):
-        return []
-    text = value if isinstance(value, str) else dump(value)
-    first, *middle, last = _MARK.split(masked)
-    if not (text.startswith(first) and text[len(first) :].endswith(last)):
-        return []
-    found, start, end = [], len(first), len(text) - len(last)
-    for part in middle:
-        if (at := text.find(part, start, end)) < 0:
-            return []
-        found.append(text[start:at])
-        start = at + len(part)
-    return [*found, text[start:end]]
 
 
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:
@@ -77,7 +39,7 @@ def header_secrets(headers: Headers) -> list[tuple[str, str]]:
     for name, value in headers:
         if name.lower() in _PUBLIC_HEADERS:
             continue
-        scheme = _SCHEME.match(value)
+        scheme = SCHEME.match(value)
         secrets.append((name, value[scheme.end() :] if scheme else value))
         if scheme and scheme[1].lower() == "basic":
             with suppress(ValueError):
@@ -126,7 +88,7 @@ class Masker:
             for spelling in _spellings(value):
                 marks.setdefault(spelling, _unused_mark(label, marks.values()))
         aligned = {old: _mark_in_base64(old, new) for old, new in marks.items()}
-        self._restore = _Swap(_inverse(marks), _inverse(aligned))
+        self._restore = Swap(_inverse(marks), _inverse(aligned))
         one_way = {
             spelling: mark(label).encode()
             for label, value in self._withheld
@@ -134,7 +96,7 @@ class Masker:
             for spelling in _spellings(value)
         }
         one_way_aligned = {old: _mark_in_base64(old, new) for old, new in one_way.items()}
-        self._hide = _Swap(one_way | marks, one_way_aligned | aligned)
+        self._hide = Swap(one_way | marks, one_way_aligned | aligned)
 
     def plus(self, secrets: Iterable[tuple[str, str]], withheld: Iterable[tuple[str, str]] = ()) -> "Masker":
         """The marks that are in use keep their meaning."""
@@ -155,11 +117,11 @@ class Masker:
     def hide_header(self, name: str, value: str) -> str:
         if name.lower() not in self._labels and not looks_secret(name):
             return self.hide_text(value)
-        scheme = _SCHEME.match(value)
+        scheme = SCHEME.match(value)
         lead = scheme[0] if scheme else ""
         # One header may have had several values, and each needs its own mark to be sent again.
         own_mark = self.hide_text(value.removeprefix(lead))
-        return lead + (own_mark if _MARK.fullmatch(own_mark) else mark(name))
+        return lead + (own_mark if PLAIN_MARK.fullmatch(own_mark) else mark(name))
 
     def hide_frame(self, frame: Frame) -> Frame:
         http = frame.http and replace(
@@ -175,7 +137,7 @@ class Masker:
 def _worth_hiding(label: str, value: str) -> bool:
     if looks_secret(label):
         return len(value) >= 4 and not _HARMLESS.fullmatch(value)
-    is_setting = len(value) < _SHORT and _PLAIN_WORDS.fullmatch(value)
+    is_setting = len(value) < SHORT and _PLAIN_WORDS.fullmatch(value)
     return len(value) >= 8 and not (is_setting or _HARMLESS.fullmatch(value))
 
 
@@ -214,85 +176,5 @@ def _unused_mark(label: str, used: Iterable[bytes]) -> bytes:
     return candidate
 
 
-class _Swap:
-    """Replaces byte strings, also inside base64."""
-
-    def __init__(self, replacements: dict[bytes, bytes], in_base64: dict[bytes, bytes]) -> None:
-        self._replacements = replacements
-        self._in_plain = _replacer(replacements)
-        self._in_decoded = _replacer(in_base64)
-        self._encoded = {core for old in in_base64 for core in _base64_cores(old)}
-
-    def in_body(self, body: bytes) -> bytes:
-        """Keeps JSON valid: a number that is a secret becomes a string."""
-        if not any(needle in body for needle in (*self._replacements, *self._encoded)):
-            return body
-        if isinstance(parse(body), Invalid):
-            return self.anywhere(body)
-        return _STRING_OR_NUMBER.sub(self._in_token, body)
-
-    def anywhere(self, text: bytes) -> bytes:
-        if not self._replacements:
-            return text
-        text = self._in_plain(text)
-        return _BASE64_RUN.sub(self._in_base64, text) if any(core in text for core in self._encoded) else text
-
-    def _in_token(self, found: re.Match[bytes]) -> bytes:
-        token = found[0]
-        if token.startswith(b'"'):
-            return b'"' + self.anywhere(token[1:-1]) + b'"'
-        is_secret = token in self._replacements and len(token) >= 8
-        return b'"' + self._replacements[token] + b'"' if is_secret else token
-
-    def _in_base64(self, found: re.Match[bytes]) -> bytes:
-        run = found[0]
-        if not any(core in run for core in self._encoded):
-            return run
-        # Other text may be joined to the front, as in `state_eyJ…`, so any offset may be the right one.
-        for skip in range(4):
-            run = run[:skip] + self._from_start(run[skip:])
-        return run
-
-    def _from_start(self, run: bytes) -> bytes:
-        """Rewrites only the characters that change, so that the rest keeps its alphabet and padding."""
-        bare = run.rstrip(b"=")
-        plain = base64.urlsafe_b64decode((bare[:-1] if len(bare) % 4 == 1 else bare) + b"==")
-        swapped = self._in_decoded(plain)
-        if swapped == plain:
-            return run
-        encode = base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode
-        old, new = encode(plain).rstrip(b"="), encode(swapped).rstrip(b"=")
-        head = _shared_start(old, new)
-        tail = _shared_start(old[head:][::-1], new[head:][::-1])
-        return run[:head] + new[head : len(new) - tail] + run[len(old) - tail :]
-
-
-def _shared_start(left: bytes, right: bytes) -> int:
-    length = min(len(left), len(right))
-    return next((at for at in range(length) if left[at] != right[at]), length)
-
-
 def _inverse(mapping: dict[bytes, bytes]) -> dict[bytes, bytes]:
     return {new: old for old, new in mapping.items()}
-
-
-def _replacer(replacements: dict[bytes, bytes]) -> Callable[[bytes], bytes]:
-    # A short value counts only as a whole word, or it would turn up inside innocent ones.
-    pattern = re.compile(
-        b"|".join(
-            re.escape(old) if len(old) >= _SHORT or old.startswith(b"[") else _whole_word(old)
-            for old in sorted(replacements, key=len, reverse=True)
-        )
-    )
-    return lambda text: pattern.sub(lambda found: replacements[found[0]], text)
-
-
-def _whole_word(value: bytes) -> bytes:
-    return rb"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))" + re.escape(value) + rb"(?![A-Za-z0-9_])"
-
-
-def _base64_cores(value: bytes) -> set[bytes]:
-    """The characters that encoding this value gives, whatever surrounds it, at each of three offsets."""
-    aligned = (value[skip : skip + (len(value) - skip) // 3 * 3] for skip in range(3))
-    encoders = (base64.b64encode, base64.urlsafe_b64encode)
-    return {encode(part) for part in aligned if len(part) >= 6 for encode in encoders}

@@ -7,9 +7,18 @@ from typing import Literal, TypeAlias
 from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol import tasks
 from inspector.protocol.derived import derived
+from inspector.protocol.frames import (
+    ask_of,
+    is_noise,
+    is_reply,
+    is_response,
+    request_key,
+    server_request,
+    track_asks,
+)
 from inspector.protocol.revisions import INVALID_PARAMS
 from inspector.protocol.tasks import Task
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_list, as_object, as_text, dump, same
+from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
 
@@ -135,7 +144,7 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
     answered = as_object(sent_in(frames).responses).keys() & requests.keys()
     if answered:
         answered &= tasks.listed_throughout(frames) if tasks.settling(frames) else set()
-    asks = (replace(_ask(key, as_object(each)), in_task=True) for key, each in requests.items())
+    asks = (replace(ask_of(key, as_object(each)), in_task=True) for key, each in requests.items())
     open_asks = tuple(ask for ask in asks if ask.key not in answered)
     return Outcome("input_required", got.reply, task.seen, asks=open_asks) if open_asks else unfinished
 
@@ -174,60 +183,6 @@ def call_of(conversation: Conversation, round: Round) -> Call:
         return sent(round).call
     relatives = (*reversed(conversation.path(round)), *conversation.rounds)
     return next((sent(each).call for each in relatives if sent(each).makes_a_call), sent(round).call)
-
-
-def is_response(message: JsonObject) -> bool:
-    return "method" not in message and ("result" in message or "error" in message)
-
-
-def unbatched(frame: Frame) -> list[Frame]:
-    """Revision 2025-03-26 lets a peer put several messages in one array."""
-    batch = [] if frame.stderr or frame.failure else as_list(frame.json)
-    if not batch or not all("jsonrpc" in as_object(message) for message in batch):
-        return [frame]
-    return [replace(frame, body=dump(message).encode()) for message in batch]
-
-
-def is_noise(frame: Frame) -> bool:
-    """A line on a stdio server's stdout that is not a JSON-RPC message."""
-    on_stdout = frame.sender == "server" and not (frame.stderr or frame.http) and frame.event is None
-    message = unbatched(frame)[0].message if on_stdout else {}
-    return on_stdout and not ("method" in message or is_response(message))
-
-
-def request_key(request_id: Json) -> str:
-    """A server's own request has no key, so its id gives it one."""
-    return f"request-{request_id if isinstance(request_id, str) else dump(request_id)}"
-
-
-def server_request(frame: Frame) -> Ask | None:
-    message = frame.message
-    if frame.sender != "server" or "method" not in message or message.get("id") is None:
-        return None
-    return replace(_ask(request_key(message["id"]), message), request_id=message["id"])
-
-
-def track_asks(asks: dict[str, Ask], frame: Frame) -> None:
-    """Keeps `asks` to those of the server's own requests that it still wants answered."""
-    if ask := server_request(frame):
-        if ask.method != "ping":
-            asks[ask.key] = ask
-    elif frame.sender == "server" and frame.message.get("method") == "notifications/cancelled":
-        asks.pop(request_key(as_object(frame.message.get("params")).get("requestId")), None)
-
-
-def is_reply(frame: Frame, request_id: Json) -> bool:
-    message = frame.message
-    if frame.sender != "server" or not is_response(message):
-        return False
-    if request_id is ABSENT or same(message.get("id"), request_id):
-        return True
-    # An error may lack the id that the server could not read. A gateway's {"error": ...} is no reply.
-    return message.get("id") is None and "jsonrpc" in message and "error" in message
-
-
-def holds_reply(frame: Frame, request_id: Json) -> bool:
-    return any(is_reply(each, request_id) for each in unbatched(frame))
 
 
 def notifications(round: Round, method: str) -> list[JsonObject]:
@@ -270,13 +225,9 @@ def _read_reply(reply: Frame) -> Outcome:
     elif not requests and state is ABSENT:
         problem = "The result needs input, but has neither inputRequests nor requestState."
     else:
-        asks = tuple(_ask(key, as_object(request)) for key, request in (requests or {}).items())
+        asks = tuple(ask_of(key, as_object(request)) for key, request in (requests or {}).items())
         return Outcome("input_required", reply, result, asks=asks, state=state)
     return Outcome("malformed", reply, result, state=state, problem=problem)
-
-
-def _ask(key: str, request: JsonObject) -> Ask:
-    return Ask(key, as_text(request.get("method")), as_object(request.get("params")))
 
 
 def _what_came(frames: Sequence[Frame]) -> str:

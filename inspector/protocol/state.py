@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, type_name
+from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled, type_name
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}")
 _SIGNATURE = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
@@ -74,7 +74,7 @@ def _base64_json(state: str) -> Decoded | None:
 def _base64_text(state: str) -> Decoded | None:
     if not _is_prose(text := _from_base64(state)):
         return None
-    return Decoded(state, "base64 text", text, _write=lambda value: _to_base64_like(state, _text_of(value)))
+    return Decoded(state, "base64 text", text, _write=lambda value: _to_base64_like(state, spelled(value)))
 
 
 def _words(state: str) -> Decoded | None:
@@ -83,7 +83,7 @@ def _words(state: str) -> Decoded | None:
         and all(len(run) <= _LONGEST_RUN and run.isprintable() for run in state.split())
         and all(_WORD.fullmatch(word) for word in re.findall(r"[A-Za-z0-9]+", state))
     )
-    return Decoded(state, "text", state, _write=_text_of) if plain else None
+    return Decoded(state, "text", state, _write=spelled) if plain else None
 
 
 def _signed(state: str) -> Decoded | None:
@@ -103,7 +103,7 @@ def _signed(state: str) -> Decoded | None:
             _write=lambda value: write_plain(value) + dot + signature,
         )
     text = _from_base64(encoded)
-    inner = _json(text) or (Decoded(text, "text", text, _write=_text_of) if _is_prose(text) else None)
+    inner = _json(text) or (Decoded(text, "text", text, _write=spelled) if _is_prose(text) else None)
     if inner is None:
         return None
 
@@ -118,10 +118,6 @@ def _signed(state: str) -> Decoded | None:
 
 def _is_prose(text: str) -> bool:
     return len(text) >= 4 and "".join(text.split()).isprintable() and (text.isascii() or len(text) >= 8)
-
-
-def _text_of(value: Json) -> str:
-    return value if isinstance(value, str) else dump(value)
 
 
 def _from_base64(encoded: str) -> str:

@@ -7,7 +7,7 @@ from inspector.comparing.endings import ending
 from inspector.diff import changes
 from inspector.matching import recorded_asks
 from inspector.model import Branch, Conversation, Round
-from inspector.protocol.masking import behind_marks, marks_in
+from inspector.protocol.marks import behind_marks, marks_in
 from inspector.replaying.replay import Replayed
 from inspector.wire.jsontext import Json
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.revisions import MODERN
-from inspector.rules.rule import Breach, rule
+from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
 from inspector.rules.subjects import Exchange, pointer_to, quoted
 from inspector.wire.jsontext import ABSENT, RepeatedKeys, as_object, type_name
 
-_REQUIREMENTS = "basic/patterns/mrtr#server-requirements-basic-workflow"
 _METHODS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _REQUIRED = {
     "form": {"message": "string", "requestedSchema": "object"},
@@ -51,7 +50,7 @@ def input_requests_not_map(seen: Exchange) -> Iterator[Breach]:
     "error",
     about="inputRequests has the same key twice.",
     remedy="Give each ask a key of its own.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def ask_key_repeated(seen: Exchange) -> Iterator[Breach]:
     if isinstance(requests := seen.outcome.result.get("inputRequests"), RepeatedKeys):
@@ -69,7 +68,7 @@ def ask_key_repeated(seen: Exchange) -> Iterator[Breach]:
     about="An entry of inputRequests is not an elicitation, sampling or roots request.",
     remedy="Write each entry as {method, params}, with elicitation/create, "
     "sampling/createMessage or roots/list.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def ask_method_illegal(seen: Exchange) -> Iterator[Breach]:
     for each in seen.input_requests:
@@ -123,7 +122,7 @@ def elicitation_mode_unknown(seen: Exchange) -> Iterator[Breach]:
     about="An ask needs a capability or a mode that the client did not declare.",
     remedy="Look at the client's capabilities first, and do without the answer or fail (with "
     f"-32021 on {MODERN}).",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def capability_undeclared(seen: Exchange) -> Iterator[Breach]:
     for each in seen.asks():

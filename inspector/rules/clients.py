@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from os.path import commonprefix
 
 from inspector.model import Round
-from inspector.protocol.masking import has_mark
+from inspector.protocol.marks import has_mark
 from inspector.protocol.reading import outcome, sent
 from inspector.rules.rule import Breach, Check, rule
 from inspector.rules.subjects import MOST_ENTRIES, Exchange, pointer_to, quoted

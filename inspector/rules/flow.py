@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
-from inspector.rules.rule import Breach, rule
+from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
 from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
 from inspector.rules.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
 from inspector.wire.jsontext import JsonObject, as_object, is_number, same
 
-_REQUIREMENTS = "basic/patterns/mrtr#server-requirements-basic-workflow"
 # The SDKs' clients retry this many times.
 _USUAL_RETRIES = 10
 _LONGEST_STATE = 200_000
@@ -57,7 +56,7 @@ def asked_again_after_decline(seen: Exchange) -> Iterator[Breach]:
     "warning",
     about="The same form comes again right after a valid answer.",
     remedy="Read the answer under the key that you asked with, or say in the message why it was refused.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
     for each, answer in _repeats(seen):
@@ -70,7 +69,7 @@ def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
     "warning",
     about=f"A call still needs input after {_USUAL_RETRIES} retries, where common clients stop.",
     remedy="Ask for several things in one round, and use a task for long work.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def too_many_rounds(seen: Exchange) -> Iterator[Breach]:
     got, past = seen.outcome, seen.lineage

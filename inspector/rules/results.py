@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from inspector.protocol import tasks
 from inspector.protocol.catalog import catalog
-from inspector.protocol.reading import is_noise
+from inspector.protocol.frames import is_noise
 from inspector.protocol.revisions import CALL_METHODS, MODERN, REVISIONS
 from inspector.protocol.summary import clip
-from inspector.rules.rule import Breach, rule
+from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
 from inspector.rules.subjects import Exchange, pointer_to, quoted
 from inspector.rules.values import misfits
 from inspector.wire.jsontext import (
@@ -22,7 +23,6 @@ from inspector.wire.jsontext import (
     type_name,
 )
 
-_REQUIREMENTS = "basic/patterns/mrtr#server-requirements-basic-workflow"
 _CONTENT = {"tools/call": "content", "prompts/get": "messages", "resources/read": "contents"}
 _CACHEABLE = (
     "server/discover",
@@ -33,9 +33,8 @@ _CACHEABLE = (
     "resources/read",
 )
 _INTERIM_MEMBERS = ("inputRequests", "requestState")
-_TASKS = "io.modelcontextprotocol/tasks"
 _KNOWN_EXTENSIONS = {
-    _TASKS,
+    tasks.EXTENSION,
     "io.modelcontextprotocol/ui",
     "io.modelcontextprotocol/oauth-client-credentials",
     "io.modelcontextprotocol/enterprise-managed-authorization",
@@ -52,9 +51,9 @@ def is_allowed_type(kind: Json, capabilities: JsonObject | None) -> bool:
     """An extension that the inspector does not know may have added any name."""
     if kind in ("complete", "input_required"):
         return True
-    declared = {_TASKS} if capabilities is None else set(as_object(capabilities.get("extensions")))
+    declared = {tasks.EXTENSION} if capabilities is None else set(as_object(capabilities.get("extensions")))
     return isinstance(kind, str) and bool(
-        declared - _KNOWN_EXTENSIONS or (kind == "task" and _TASKS in declared)
+        declared - _KNOWN_EXTENSIONS or (kind == "task" and tasks.EXTENSION in declared)
     )
 
 
@@ -117,7 +116,7 @@ def result_type_unknown(seen: Exchange) -> Iterator[Breach]:
     "error",
     about="A result needs input, but has neither inputRequests nor requestState.",
     remedy="Add an ask to inputRequests, or a requestState to retry with.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def input_required_empty(seen: Exchange) -> Iterator[Breach]:
     result = seen.outcome.result
@@ -130,7 +129,7 @@ def input_required_empty(seen: Exchange) -> Iterator[Breach]:
     "warning",
     about="A result needs input, but its inputRequests is empty and it has no requestState.",
     remedy="Add an ask to inputRequests, or a requestState to retry with.",
-    clause=_REQUIREMENTS,
+    clause=SERVER_REQUIREMENTS,
 )
 def input_requests_empty(seen: Exchange) -> Iterator[Breach]:
     result = seen.outcome.result

@@ -10,6 +10,7 @@ from inspector.model import Finding, Severity
 Subject = TypeVar("Subject")
 
 _SPECIFICATION = "https://modelcontextprotocol.io/specification/2026-07-28/"
+SERVER_REQUIREMENTS = "basic/patterns/mrtr#server-requirements-basic-workflow"
 # For one rule in one round or connection; more would only bury the other findings.
 MOST_FINDINGS = 10
 

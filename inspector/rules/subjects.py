@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 
 from inspector import diff
 from inspector.model import Ask, Call, Connection, Conversation, Round
-from inspector.protocol.reading import Outcome, outcome, sent, server_request, unbatched
+from inspector.protocol.frames import server_request, unbatched
+from inspector.protocol.reading import Outcome, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
 from inspector.protocol.summary import clip
 from inspector.wire.jsontext import Json, JsonObject, as_object, dump

@@ -1,8 +1,7 @@
 """Rules that only a second try can show to be broken. `checking.judging` applies them."""
 
-from inspector.rules.rule import Rule
+from inspector.rules.rule import SERVER_REQUIREMENTS, Rule
 
-_STATE = "basic/patterns/mrtr#server-requirements-basic-workflow"
 _ERRORS = "basic/patterns/mrtr#error-handling"
 _DECLINES = "client/elicitation#error-handling"
 
@@ -11,7 +10,7 @@ NEVER_FINISHES = Rule(
     "warning",
     "With valid answers, the same questions keep coming.",
     "A retry holds only the latest answers, so carry the earlier ones in requestState.",
-    _STATE,
+    SERVER_REQUIREMENTS,
 )
 INTERNAL_ERROR = Rule(
     "internal-error",
@@ -74,28 +73,28 @@ STATE_UNPROTECTED = Rule(
     "warning",
     "Altered state is accepted.",
     "Sign or encrypt it: unprotected state is allowed only where tampering is harmless.",
-    _STATE,
+    SERVER_REQUIREMENTS,
 )
 STATE_UNBOUND = Rule(
     "state-unbound",
     "warning",
     "State is accepted with other arguments, or by another tool.",
     "Put the tool's name and a digest of its arguments in the protected state, and compare them.",
-    _STATE,
+    SERVER_REQUIREMENTS,
 )
 STATE_ANY_USER = Rule(
     "state-any-user",
     "warning",
     "State that was issued to one identity is accepted from another.",
     "Put the authenticated user in the protected state, and compare it with the user of the retry.",
-    _STATE,
+    SERVER_REQUIREMENTS,
 )
 STATE_REUSABLE = Rule(
     "state-reusable",
     "info",
     "The same state works twice.",
     "That is allowed. If the step must happen only once, as a payment must, record its use on the server.",
-    _STATE,
+    SERVER_REQUIREMENTS,
 )
 STATE_NEEDS_CONNECTION = Rule(
     "state-needs-connection",

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from inspector.protocol.marks import ANY_MARK
 from inspector.schema.validation import Path, Problem, problems
 from inspector.wire.jsontext import Json, as_list
 
@@ -23,8 +24,6 @@ _WARNS = re.compile(r"(?i)\b(?:not|never|don.t|without)\b")
 _QUALIFIER = re.compile(r"(?i)\(|\s(?:for|of|to|from|in|on|with|that|so|here|below|again|please)\b")
 _REQUESTS = re.compile(r"(?i)\b(?:enter|type|paste|provide|give|supply|what is|what.s)\b")
 _ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|delet\w+|rotat\w+|chang\w+)\b")
-# The inspector's own marks, and those of a redacted export, which may be padded.
-_MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
 
 
 def walk(value: Json) -> Iterator[tuple[Path, Json]]:
@@ -47,7 +46,7 @@ def is_small(value: Json) -> bool:
 
 
 def is_masked(value: Json) -> bool:
-    return isinstance(value, str) and _MARK.search(value, 0, _MOST_CHARACTERS) is not None
+    return isinstance(value, str) and ANY_MARK.search(value, 0, _MOST_CHARACTERS) is not None
 
 
 def misfits(schema: Json, value: Json) -> list[Problem] | None:

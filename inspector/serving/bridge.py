@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import Send
 
 from inspector.model import Frame, Server
-from inspector.protocol.reading import is_response
+from inspector.protocol.frames import is_response
 from inspector.protocol.revisions import status_for
 from inspector.serving.listening import PATH, bad_gateway
 from inspector.serving.shared_process import SharedProcess, Stream

@@ -1,6 +1,5 @@
 """Watches the requests and responses of an ASGI app, and changes nothing in them."""
 
-import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -8,15 +7,17 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.limits import MESSAGE_BYTES
-from inspector.model import Frame, Headers, Http, failure_frame
+from inspector.model import Frame, Http, failure_frame
 from inspector.observing.linker import Sighting
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, url_secrets
 from inspector.serving.listening import OWN_FAILURE
 from inspector.serving.tap import Tap
-from inspector.transports.http_client import is_event_stream
+from inspector.wire.compression import Inflater
+from inspector.wire.headers import from_bytes
 from inspector.wire.sse import EventReader
 
 _CREDENTIALS = 64
+_TOO_LARGE = "The reply was passed on, but is too large to record."
 
 
 def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
@@ -66,10 +67,6 @@ class _Credentials:
         return self._masker
 
 
-def _text(headers: list[tuple[bytes, bytes]]) -> Headers:
-    return tuple((name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in headers)
-
-
 class _Exchange:
     def __init__(self, request: Request, tap: Tap, credentials: _Credentials, endpoints: set[str]) -> None:
         self._request, self._tap, self._credentials, self._endpoints = request, tap, credentials, endpoints
@@ -82,7 +79,7 @@ class _Exchange:
         self._body, self._events = bytearray(), EventReader()
         self._greeting: Frame | None = None
         self._head: Http | None = None
-        self._unpack: zlib._Decompress | None = None
+        self._inflater = Inflater("")
         self._received = 0
         self._answered = self._abandoned = self._resumable = False
 
@@ -94,7 +91,7 @@ class _Exchange:
         if message.get("more_body") or not self._body:
             return
         head = Http(
-            self._request.method, str(self._request.url), headers=_text(self._request.scope["headers"])
+            self._request.method, str(self._request.url), headers=from_bytes(self._request.scope["headers"])
         )
         frame, self._body = Frame("client", bytes(self._body), http=head), bytearray()
         if frame.message.get("method") == "initialize" and not self._session:
@@ -105,7 +102,7 @@ class _Exchange:
 
     def from_server(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self._begin(Http(status=message["status"], headers=_text(message.get("headers", []))))
+            self._begin(Http(status=message["status"], headers=from_bytes(message.get("headers", []))))
         elif self._head and not self._answered:
             chunk = message.get("body", b"")
             self._received += len(chunk)
@@ -113,7 +110,7 @@ class _Exchange:
             self._answered = not message.get("more_body") or str(self._received) == self._head.header(
                 "content-length"
             )
-            self._take(self._unpack.decompress(chunk, MESSAGE_BYTES) if self._unpack else chunk, self._head)
+            self._take(chunk, self._head)
 
     def close(self) -> None:
         ended = failure_frame("closed", "The server's response ended with no reply.")
@@ -132,37 +129,40 @@ class _Exchange:
 
     def _begin(self, head: Http) -> None:
         self._head, self._body = head, bytearray()
-        if head.header("content-encoding").lower() in ("gzip", "deflate"):
-            self._unpack = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        self._inflater = Inflater(head.header("content-encoding"))
         if self._greeting:
             self._session = head.header("mcp-session-id") or None
             self._see(self._greeting)
-        if is_event_stream(head):
+        if head.is_event_stream:
             self._see(Frame("server", http=head))
 
-    def _take(self, data: bytes, head: Http) -> None:
-        if max(len(self._body), self._events.held) > MESSAGE_BYTES:
-            self._tap.end(
-                failure_frame("limit", "The reply was passed on, but is too large to record."), exchange=self
-            )
-            self._answered = True
-        elif is_event_stream(head):
-            for event in self._events.feed(data):
-                self._resumable = self._resumable or "id" in dict(event.fields)
-                if dict(event.fields).get("event") == "endpoint":
-                    self._session = endpoint = event.data.decode(errors="replace").strip()
-                    self._endpoints.add(endpoint)
-                else:
-                    self._see(Frame("server", event.data, event=event.fields))
-        else:
-            self._body += data
-            if self._answered and head.header(OWN_FAILURE):
+    def _take(self, chunk: bytes, head: Http) -> None:
+        for piece in self._inflater.feed(chunk):
+            if max(len(self._body), self._events.held) > MESSAGE_BYTES:
+                self._tap.end(failure_frame("limit", _TOO_LARGE), exchange=self)
+                self._answered = True
+                return
+            if head.is_event_stream:
+                self._take_events(piece)
+            else:
+                self._body += piece
+        if self._answered and not head.is_event_stream:
+            if head.header(OWN_FAILURE):
                 self._see(failure_frame("unreachable", self._body.decode(errors="replace")))
-            elif self._answered and head.status != 202:
+            elif head.status != 202:
                 self._see(Frame("server", bytes(self._body), http=head))
 
+    def _take_events(self, data: bytes) -> None:
+        for event in self._events.feed(data):
+            self._resumable = self._resumable or "id" in dict(event.fields)
+            if dict(event.fields).get("event") == "endpoint":
+                self._session = endpoint = event.data.decode(errors="replace").strip()
+                self._endpoints.add(endpoint)
+            else:
+                self._see(Frame("server", event.data, event=event.fields))
+
     def _see(self, frame: Frame) -> None:
-        named = tuple(each for each in _text(self._request.scope["headers"]) if looks_secret(each[0]))
+        named = tuple(each for each in from_bytes(self._request.scope["headers"]) if looks_secret(each[0]))
         masker = self._credentials.masker((*header_secrets(named), *url_secrets(self._target)))
         exchange = self if self._request.method == "POST" else None
         self._tap.see(Sighting(masker.hide_frame(frame), exchange, self._session, self._request.client))

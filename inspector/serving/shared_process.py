@@ -6,8 +6,8 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from inspector.model import Frame, Server, new_id
+from inspector.protocol.frames import is_noise, is_response, server_request, unbatched
 from inspector.protocol.messages import notification
-from inspector.protocol.reading import is_noise, is_response, server_request, unbatched
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.transports.stdio import Stdio
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same

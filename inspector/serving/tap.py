@@ -11,7 +11,8 @@ from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
 from inspector.model import Connection, Frame, Server, failure_frame
 from inspector.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.credentials import address_of
-from inspector.protocol.masking import Masker, has_mark
+from inspector.protocol.marks import has_mark
+from inspector.protocol.masking import Masker
 from inspector.protocol.reading import sent
 from inspector.store import Store
 from inspector.wire.jsontext import ABSENT

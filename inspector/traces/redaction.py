@@ -7,26 +7,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.model import Connection, Conversation, Edit, Frame, Headers
-from inspector.protocol.masking import mark
-from inspector.traces.secret_search import FIXED_MEMBERS, Search, Secret, Zone, spelled, zone_of
+from inspector.protocol.marks import ANY_MARK, mark
+from inspector.protocol.masking import SCHEME
+from inspector.traces.secret_search import FIXED_MEMBERS, Search, Secret, Zone, zone_of
 from inspector.traces.secret_text import (
     BASE64_RUN,
     DISTINCTIVE,
     LAYERS,
-    MARK,
     Echoes,
     json_in,
     named_in,
     text_in_base64,
 )
 from inspector.wire.headers import encode_value
-from inspector.wire.jsontext import Invalid, Json, as_object, dump, is_number, object_of, pairs_of
+from inspector.wire.jsontext import Invalid, Json, as_object, dump, is_number, object_of, pairs_of, spelled
 
 # A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
 _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}
 _SCHEMA_PROSE = {"default", "examples", "description", "title"}
 _FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
-_SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 _KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
 _SHORTEST_ECHO = 4
 
@@ -166,7 +165,7 @@ class _Redactor:
         if name.lower() in _FIXED_HEADERS:
             return value
         if hidden := self._by_name.get((name, value)):
-            lead = scheme[0] if (scheme := _SCHEME.match(value)) else ""
+            lead = scheme[0] if (scheme := SCHEME.match(value)) else ""
             return lead + self._counted(value.removeprefix(lead), hidden)
         if name.lower().startswith("mcp-param-") and value in self._by_header:
             return self._counted(self._by_header[value])
@@ -228,7 +227,7 @@ class _Redactor:
         hidden = self._text(plain, layers)
         if hidden == plain:
             return run
-        if MARK.fullmatch(hidden):
+        if ANY_MARK.fullmatch(hidden):
             return run[:start] + hidden
         encode = base64.urlsafe_b64encode if re.search("[-_]", run[start:]) else base64.b64encode
         encoded = encode(hidden.encode(errors="backslashreplace")).decode()

@@ -8,19 +8,19 @@ from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
 from inspector.model import Connection, Conversation, Frame, Headers
+from inspector.protocol.marks import ANY_MARK
 from inspector.protocol.masking import header_secrets
 from inspector.protocol.reading import outcome, sent
 from inspector.traces.secret_text import (
     BASE64_RUN,
     LAYERS,
-    MARK,
     SESSION_NAME,
     json_in,
     named_in,
     names_a_secret,
     text_in_base64,
 )
-from inspector.wire.jsontext import Invalid, Json, as_list, as_object, as_text, dump, is_number, pairs_of
+from inspector.wire.jsontext import Invalid, Json, as_list, as_object, as_text, is_number, pairs_of, spelled
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
 Zone: TypeAlias = Literal["protocol", "schema", "data"]
@@ -29,7 +29,7 @@ Zone: TypeAlias = Literal["protocol", "schema", "data"]
 FIXED_MEMBERS = {"jsonrpc", "method", "resultType", "type", "action", "mode", "role", "format", "level"}
 _DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
 _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
-_ONLY_A_MARK = re.compile(rf"(\w+ +)?{MARK.pattern}")
+_ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
 _WORD = re.compile(r"[a-z]{1,12}")
 _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
 
@@ -53,10 +53,6 @@ def zone_of(value: Json, key: str, around: Zone) -> Zone:
         return "schema"
     is_answer = key == "content" and members and not {"type", "text"} <= members.keys()
     return "data" if is_answer or key in _DATA_MEMBERS else "protocol"
-
-
-def spelled(value: Json) -> str:
-    return value if isinstance(value, str) else dump(value)
 
 
 def is_secret_header(name: str) -> bool:

@@ -9,11 +9,10 @@ from itertools import groupby
 from json.encoder import encode_basestring, encode_basestring_ascii
 from urllib.parse import quote, quote_plus
 
+from inspector.protocol.marks import ANY_MARK
 from inspector.protocol.masking import looks_secret
 from inspector.wire.jsontext import Invalid, Json, parse
 
-# Inside base64, the recorder pads its marks.
-MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
 BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
 # A value this long does not turn up by chance.
@@ -58,7 +57,7 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
                 yield name, start, done
     for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
         for found in pattern.finditer(text):
-            if not MARK.search(found[0]):
+            if not ANY_MARK.search(found[0]):
                 yield name, found.start(1), found.start(1) + len(found[1].rstrip("."))
 
 
@@ -93,7 +92,7 @@ class Echoes:
         for spelling in self._values:
             lengths.setdefault(spelling[:_START], set()).add(len(spelling))
         self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
-        self._starts = re.compile(f"({MARK.pattern})|{_any_of(sorted(lengths))}")
+        self._starts = re.compile(f"({ANY_MARK.pattern})|{_any_of(sorted(lengths))}")
 
     def replaced(self, text: str, mark_for: Callable[[str], str]) -> str:
         parts, done, at = [], 0, 0

@@ -21,7 +21,7 @@ from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
 from inspector.model import Frame, Headers, Http, Server, failure_frame
 from inspector.wire.compression import Inflater
-from inspector.wire.headers import overlay
+from inspector.wire.headers import from_bytes, overlay
 from inspector.wire.sse import EventReader
 
 _TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTES // MIB} MiB."
@@ -139,7 +139,9 @@ class HttpClient:
                 request = httpx.Request(
                     method, url, headers=httpx.Headers(list(headers), "utf-8"), content=body
                 )
-                yield Frame("client", body, http=Http(method, str(url), headers=_as_sent(request.headers)))
+                yield Frame(
+                    "client", body, http=Http(method, str(url), headers=from_bytes(request.headers.raw))
+                )
                 if request.headers.get("content-length", str(len(body))) != str(len(body)):
                     raise httpx.LocalProtocolError(f"Content-Length is not the body's {len(body)} bytes")
                 async with aclosing(await self._client.send(request, stream=True)) as response:
@@ -168,8 +170,8 @@ class HttpClient:
 
 
 async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, None]:
-    head = Http(status=response.status_code, headers=_as_sent(response.headers))
-    if is_event_stream(head):
+    head = Http(status=response.status_code, headers=from_bytes(response.headers.raw))
+    if head.is_event_stream:
         yield Frame("server", http=head)
         reader = EventReader()
         async for chunk in _pieces(response):
@@ -220,16 +222,6 @@ def _start_of(data: bytes, length: int = 300) -> str:
 def _is_challenge(head: Http) -> bool:
     lacks_scope = head.status == 403 and "insufficient_scope" in head.header("www-authenticate")
     return head.status == 401 or lacks_scope
-
-
-def is_event_stream(head: Http) -> bool:
-    return head.header("content-type").lower().startswith("text/event-stream")
-
-
-def _as_sent(headers: httpx.Headers) -> Headers:
-    return tuple(
-        (name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in headers.raw
-    )
 
 
 def innermost_reason(error: BaseException) -> str:

@@ -7,11 +7,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from inspector.model import Frame, Headers, Server, failure_frame
+from inspector.protocol.frames import holds_reply
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import holds_reply
 from inspector.protocol.revisions import METHOD_NOT_FOUND
 from inspector.transports import Listener
-from inspector.transports.http_client import is_event_stream
 from inspector.transports.streamable_http import StreamableHttp
 from inspector.wire.jsontext import as_object
 
@@ -139,7 +138,7 @@ class SessionHttp(StreamableHttp):
                         continue
                     status = frame.http.status if frame.http else 0
                     if frame.failure or (
-                        frame.http and status not in (0, 307, 308) and not is_event_stream(frame.http)
+                        frame.http and status not in (0, 307, 308) and not frame.http.is_event_stream
                     ):
                         return
                     if status == 200:

@@ -5,10 +5,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 from inspector.model import Frame, Headers, Server, failure_frame
+from inspector.protocol.frames import holds_reply
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.reading import holds_reply
 from inspector.transports import Listener
-from inspector.transports.http_client import HttpClient, is_event_stream
+from inspector.transports.http_client import HttpClient
 
 _CONTENT_HEADERS = (("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream"))
 _DRAIN_SECONDS = 0.05
@@ -40,7 +40,7 @@ class StreamableHttp:
                     await _drain(frames)
                     return
                 if frame.http:
-                    status, streaming = frame.http.status, is_event_stream(frame.http)
+                    status, streaming = frame.http.status, frame.http.is_event_stream
         if streaming and outgoing.awaits_reply:
             yield failure_frame("closed", "The stream ended with no response.")
         elif status >= 300 and not outgoing.awaits_reply:

@@ -9,7 +9,7 @@ from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.model import Branch, Call, Server, new_id
 from inspector.protocol.catalog import catalog
-from inspector.protocol.masking import marks_in
+from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip
 from inspector.transports.http_client import checked_url

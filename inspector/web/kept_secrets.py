@@ -4,7 +4,7 @@ import re
 from itertools import count
 
 from inspector.errors import InputError
-from inspector.protocol.masking import mark
+from inspector.protocol.marks import mark
 
 _MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")
 

@@ -9,7 +9,7 @@ from typing import Any
 from inspector.matching import recorded_asks
 from inspector.model import Ask, Call, Conversation, Round, new_id
 from inspector.protocol.catalog import catalog
-from inspector.protocol.masking import marks_in
+from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import answer_brief, branch_label, clip, heard, question
 from inspector.web.forms.answers import AnswersForm

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspector.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
 from inspector.protocol.catalog import catalog
-from inspector.protocol.masking import has_mark
+from inspector.protocol.marks import has_mark
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.schema.posting import typed_text

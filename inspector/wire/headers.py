@@ -30,6 +30,10 @@ def decode_value(value: str) -> str:
     return value
 
 
+def from_bytes(raw: Iterable[tuple[bytes, bytes]]) -> tuple[tuple[str, str], ...]:
+    return tuple((name.decode("latin-1"), value.decode(errors="backslashreplace")) for name, value in raw)
+
+
 def check_header(name: str, value: str) -> None:
     if not is_token(name):
         raise InputError(f"{name!r} is not a valid header name.")

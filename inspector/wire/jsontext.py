@@ -131,6 +131,11 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else ""
 
 
+def spelled(value: Json) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else dump(value)
+
+
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 

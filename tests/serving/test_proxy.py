@@ -154,6 +154,17 @@ async def test_bytes_status_and_headers_pass_and_credentials_are_not_stored(serv
     assert not any(b"12345678" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
 
 
+async def test_a_reply_that_expands_past_the_limit_passes_and_is_not_recorded(
+    server, client, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("inspector.serving.http_tap.MESSAGE_BYTES", 1000)
+    reply = {"jsonrpc": "2.0", "id": 1, "result": done("x" * 200_000)}
+    server.on("tools/call", http(gzip.compress(json.dumps(reply).encode()), Content_Encoding="gzip"))
+    async with proxied(tmp_path, server.url) as url:
+        assert (await client.post(url, json=CALL)).json() == reply
+    assert outcome(stored(tmp_path)[0].rounds[0]).failure == "limit"
+
+
 async def test_a_stream_is_not_held_back_and_closing_it_cancels(server, client, tmp_path):
     server.on("tools/call", [notification("notifications/progress", progress=1), Event()])
     async with proxied(tmp_path, server.url) as url:

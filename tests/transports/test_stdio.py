@@ -7,7 +7,8 @@ import pytest
 
 from inspector.client.diagnosis import ConnectError
 from inspector.limits import ROUND_STDERR_BYTES, Limits
-from inspector.protocol.reading import is_noise, outcome
+from inspector.protocol.frames import is_noise
+from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
 from inspector.rules import round_findings
 from inspector.transports.process_tree import ProcessTree

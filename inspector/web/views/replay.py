@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inspector.comparing.branches import compare_branches
 from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.model import Branch, Conversation, Round
-from inspector.protocol.masking import marks_in
+from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, answer_brief, branch_label, clip, question
 from inspector.web import urls

@@ -7,7 +7,8 @@ from typing import Any
 
 from inspector.model import Frame, Round
 from inspector.protocol import revisions
-from inspector.protocol.reading import is_noise, notifications, outcome, sent
+from inspector.protocol.frames import is_noise
+from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.summary import clip
 from inspector.web.content import ContentView, content_views
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, is_number

@@ -7,7 +7,7 @@ from itertools import islice
 from inspector.client.traffic import Traffic
 from inspector.model import Frame, Headers
 from inspector.protocol.curl import curl_command
-from inspector.protocol.reading import is_noise, is_response
+from inspector.protocol.frames import is_noise, is_response
 from inspector.protocol.summary import clip
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.results import uncoloured
