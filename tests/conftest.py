@@ -1,11 +1,23 @@
 import signal
 import sys
 
+import httpx
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from inspector.cli import main
+from inspector.limits import Limits
+from inspector.model import Server
+from inspector.store import Store
+from inspector.web.app import create_app
+from inspector.web.late_routes import add_late_routes
+from inspector.web.workbench import Workbench
 from tests.support.oauth import OAuthServer
+from tests.support.pages import Driver
 from tests.support.processes import running
+from tests.support.records import recording
+from tests.support.scripted import scripted
 
 # Under nohup or in a background job these are ignored, which the processes that tests signal would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +28,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+TOKEN = "the-token"
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +61,71 @@ def isolated_data_dir(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("data")
     monkeypatch.setenv("MRTR_DATA_DIR", str(folder))
     return folder
+
+
+@pytest.fixture
+def server():
+    """A test module that needs other tools or replies has its own."""
+    with scripted() as started:
+        yield started
+
+
+@pytest.fixture
+async def client(server, tmp_path):
+    async with recording(tmp_path, server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path) as store:
+        yield store
+
+
+@pytest.fixture
+def mrtr():
+    """Runs a command in this process, and checks its exit code."""
+
+    def run(*args, code=0):
+        result = CliRunner().invoke(main, [str(each) for each in args], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+async def bench(tmp_path):
+    with Store(tmp_path) as store:
+        workbench = Workbench(store, Limits(unattended_rounds=3))
+        async with workbench.sessions:
+            yield workbench
+            await workbench.jobs.close()
+
+
+@pytest.fixture
+def app(bench):
+    created = create_app(bench, TOKEN, "127.0.0.1")
+    add_late_routes(created)
+    return created
+
+
+@pytest.fixture
+async def stranger(app):
+    async with httpx.AsyncClient(
+        transport=httpx.ASGITransport(app), base_url="http://127.0.0.1:6280"
+    ) as client:
+        yield client
+
+
+@pytest.fixture
+async def user(stranger):
+    signed_in = await stranger.get("/", params={"token": TOKEN})
+    stranger.headers["X-Inspector-Key"] = signed_in.headers["location"].partition("#key=")[2]
+    stranger.follow_redirects = True
+    return stranger
+
+
+@pytest.fixture
+async def driver(bench, user, server):
+    return Driver(bench, user, await bench.store.servers.save(Server("mine", server.url)))

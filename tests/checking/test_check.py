@@ -27,12 +27,6 @@ def server():
         yield server
 
 
-@pytest.fixture
-async def client(server, tmp_path):
-    async with recording(tmp_path, server.url) as client:
-        yield client
-
-
 def one_round(retried, question=SEATS):
     """`retried` takes the answer and the state."""
 

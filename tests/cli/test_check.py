@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.test_process import on_a_terminal, started
+from tests.support.commands import on_a_terminal, started
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 SURE = form("Sure?", ok="boolean")

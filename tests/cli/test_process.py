@@ -1,13 +1,9 @@
 """What only a real process shows: signals, a terminal, and what gets imported."""
 
 import json
-import os
-import pty
 import shlex
 import signal
 import subprocess
-import sys
-from contextlib import contextmanager
 from threading import Event
 
 import httpx
@@ -15,38 +11,9 @@ import psutil
 import pytest
 
 from inspector.store import Store
+from tests.support.commands import MRTR, on_a_terminal, started
 from tests.support.processes import has_ended, raw_stdio, running
 from tests.support.scripted import notification, scripted
-
-MRTR = (sys.executable, "-m", "inspector")
-
-
-@contextmanager
-def started(*args, **streams):
-    with subprocess.Popen([*MRTR, *args], stdout=subprocess.PIPE, text=True, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def on_a_terminal(*args):
-    """Gives the process, and a function that waits for a prompt and then types."""
-    ours, theirs = pty.openpty()
-    with (
-        os.fdopen(ours, "r+b", buffering=0) as terminal,
-        started(*args, stdin=theirs, stderr=theirs) as process,
-    ):
-        os.close(theirs)
-
-        def reply(prompt, text):
-            seen = b""
-            while prompt.encode() not in seen:
-                seen += terminal.read(1)
-            terminal.write(text.encode())
-
-        yield process, reply
 
 
 def test_a_terminal_is_asked_for_what_the_flags_leave_open(playground_url):

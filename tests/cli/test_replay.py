@@ -9,17 +9,11 @@ import pytest
 
 from inspector.store import Store
 from tests.support.processes import raw_stdio, running
-from tests.support.scripted import asks, done, error, form, scripted
+from tests.support.scripted import asks, done, error, form
 
 NAME, AGE = form("Name?", name="string"), form("Age?", age="integer")
 WIZARD = (asks("one", name=NAME), asks("two", age=AGE), done("Welcome"))
 ANSWERS = ("--set", "name=Ada", "--set", "age=36")
-
-
-@pytest.fixture
-def server():
-    with scripted() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 import json
 import signal
 
-from tests.cli.test_process import on_a_terminal
-from tests.client.test_tasks import NAME, asking, script
-from tests.support.scripted import scripted
+from tests.support.commands import on_a_terminal
+from tests.support.scripted import form, scripted
+from tests.support.tasks import asking, script
+
+NAME = form("Name?", name="string")
 
 
 def test_a_task_in_every_command(mrtr, playground_url, tmp_path):

@@ -12,30 +12,14 @@ from inspector.protocol.summary import heard
 from inspector.protocol.tasks import EXTENSION, polls
 from inspector.replaying.replay import Replay
 from inspector.rules import round_findings
-from tests.mocking.test_mock import go_on, send, text
+from tests.support.mocks import go_on, send, text
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import asks, done, error, form
+from tests.support.tasks import asking, script, task
 
 pytestmark = pytest.mark.anyio
 
 NAME, AGE = form("Name?", name="string"), form("Age?", age="integer")
-ACK = {"resultType": "complete"}
-
-
-def task(status="working", result_type="complete", **more):
-    times = dict.fromkeys(("createdAt", "lastUpdatedAt"), "2026-07-28T10:00:00Z") | {"ttlMs": None}
-    return {"resultType": result_type, "taskId": "t1", "status": status, "pollIntervalMs": 1} | times | more
-
-
-def asking(**requests):
-    return task("input_required", inputRequests=requests)
-
-
-def script(server, *polled, first=()):
-    server.on("tools/call", *first, task(result_type="task"))
-    server.on("tasks/get", *polled)
-    server.on("tasks/update", ACK)
-    server.on("tasks/cancel", ACK)
 
 
 async def test_questions_in_a_task_are_rounds_also_after_one_before_it(server, client):

@@ -10,7 +10,7 @@ from inspector.schema.answers import example_answer
 from inspector.schema.validation import problems
 from inspector.wire.jsontext import dump, parse
 from tests.faults.capped import run
-from tests.web.forms.page import answers
+from tests.support.forms import answers
 
 BAIT = "a" * 80 + "!"
 

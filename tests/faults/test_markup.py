@@ -14,14 +14,9 @@ import pytest
 from inspector.model import Frame, Http, Server, new_id
 from inspector.protocol.curl import curl_command
 from inspector.web import urls
-from tests.cli.conftest import mrtr  # noqa: F401
 from tests.faults.markup import MARKUP, PROMPT, RESOURCE, STDIO, TAGS, TOOL, Document, script
+from tests.support.pages import Driver, checked
 from tests.support.scripted import done, scripted, tool
-from tests.web.conftest import app, bench, stranger, user  # noqa: F401
-from tests.web.test_check import checked
-from tests.web.test_replay_and_compare import Driver
-
-# ruff: noqa: F811
 
 CASES = ("asks", "error", "page", "task")
 

@@ -4,7 +4,6 @@ import json
 import random
 import sqlite3
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -16,12 +15,11 @@ import pytest
 
 from inspector.protocol.reading import outcome
 from inspector.store import Store
-from tests.cli.conftest import mrtr  # noqa: F401
+from tests.support.commands import MRTR
 from tests.support.inspector import inspector_on
 from tests.support.processes import running
 from tests.support.scripted import asks, done, form, scripted
 
-MRTR = (sys.executable, "-m", "inspector")
 WRITERS = "SELECT name FROM rounds JOIN conversations ON conversations.seq = conversation ORDER BY rounds.seq"
 
 
@@ -35,7 +33,7 @@ def assert_sound(folder):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_sigkill_loses_no_round_that_was_shown(mrtr, isolated_data_dir, seed):  # noqa: F811
+def test_sigkill_loses_no_round_that_was_shown(mrtr, isolated_data_dir, seed):
     chance = random.Random(seed)
     with scripted() as server:
         server.on("tools/call", lambda request: [request.progress(1), next_question(request)])
@@ -71,7 +69,7 @@ def signed_in(inspector):
         yield user
 
 
-def test_page_proxy_and_command_write_at_once_and_then_the_page_is_killed(mrtr, isolated_data_dir):  # noqa: F811
+def test_page_proxy_and_command_write_at_once_and_then_the_page_is_killed(mrtr, isolated_data_dir):
     others_write, command_ended = Event(), Event()
 
     def reply(request):

@@ -6,13 +6,9 @@ from threading import Event
 import pytest
 
 from inspector.client.runner import state_only_retries
-from inspector.model import Draft, Server
+from inspector.model import Draft
 from tests.support.records import tool_call
 from tests.support.scripted import asks, done, form, scripted
-from tests.web.conftest import app, bench, stranger, user  # noqa: F401
-from tests.web.test_replay_and_compare import Driver
-
-# ruff: noqa: F811 - fixtures of another folder
 
 pytestmark = pytest.mark.anyio
 
@@ -22,11 +18,6 @@ def server():
     with scripted() as started:
         started.on("tools/call", asks("s", ok=form("Sure?")))
         yield started
-
-
-@pytest.fixture
-async def driver(bench, user, server):
-    return Driver(bench, user, await bench.store.servers.save(Server("mine", server.url)))
 
 
 @pytest.mark.parametrize(

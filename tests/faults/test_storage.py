@@ -21,24 +21,14 @@ from inspector.protocol.reading import outcome
 from inspector.serving import tap
 from inspector.serving.proxy import on_port
 from inspector.store import Store
-from tests.cli.conftest import mrtr  # noqa: F401
 from tests.support.records import conversation_of
-from tests.support.scripted import asks, done, form, scripted
-from tests.web.conftest import app, bench, stranger, user  # noqa: F401
-
-# ruff: noqa: F811 - fixtures of other folders
+from tests.support.scripted import asks, done, form
 
 pytestmark = pytest.mark.anyio
 
 FIRST = "a" * 10
 CUT_SHORT = "The rest of this round is missing, because the database could not be written."
 NOBODY = 65534
-
-
-@pytest.fixture
-def server():
-    with scripted() as started:
-        yield started
 
 
 @pytest.fixture

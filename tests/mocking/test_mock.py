@@ -11,29 +11,14 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN
 from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
+from tests.support.mocks import META, go_on, send, text
 from tests.support.processes import raw_stdio
 from tests.support.records import accept, recording
 from tests.support.scripted import asks, done, error, form, scripted
 
 pytestmark = pytest.mark.anyio
 
-META = {META_REVISION: MODERN, META_CAPABILITIES: {"elicitation": {}, "roots": {}}}
 NAME = form("Name?", name="string")
-
-
-def send(mock, method="tools/call", http=None, **params):
-    message = {"jsonrpc": "2.0", "id": "mine", "method": method, "params": {"_meta": META} | params}
-    response = json.loads(mock.reply(json.dumps(message).encode(), http).body)
-    assert response["id"] == "mine"
-    return response.get("result") or response["error"]
-
-
-def go_on(mock, result, tool="echo", **responses):
-    return send(mock, name=tool, requestState=result["requestState"], inputResponses=responses)
-
-
-def text(result):
-    return result["content"][0]["text"]
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 
-from tests.playground.test_sdk_client import connect, fill_in, list_roots, sample
 from tests.support.processes import ROOT
+from tests.support.sdk_client import connect, fill_in, list_roots, sample
 
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")]
 

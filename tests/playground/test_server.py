@@ -5,6 +5,8 @@ import json
 import httpx
 import pytest
 
+from tests.support.records import accept
+
 ALL = {"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}, "roots": {}}
 TOOLS = [
     "wizard",
@@ -70,10 +72,6 @@ def call(send):
         )
 
     return call
-
-
-def accept(**content):
-    return {"action": "accept", "content": content}
 
 
 def text(result):

@@ -18,7 +18,7 @@ from inspector.traces.files import read_trace
 from inspector.wire.jsontext import ABSENT
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call
-from tests.support.scripted import asks, done, error, form, scripted
+from tests.support.scripted import asks, done, error, form
 
 pytestmark = pytest.mark.anyio
 
@@ -38,18 +38,6 @@ async def replayed(client, original, **settings):
 async def wizard(client, name="wizard"):
     first = await client.call(name)
     return await client.answer(await client.answer(first, name="Ada"), age=36)
-
-
-@pytest.fixture
-def server():
-    with scripted() as server:
-        yield server
-
-
-@pytest.fixture
-async def client(server, tmp_path):
-    async with recording(tmp_path, server.url) as client:
-        yield client
 
 
 @pytest.fixture

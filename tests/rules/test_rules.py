@@ -16,7 +16,8 @@ from inspector.rules.rule import MOST_FINDINGS
 from inspector.schema.answers import example_answer
 from inspector.schema.examples import example
 from inspector.wire.jsontext import Invalid, dump, parse
-from tests.rules.cases import CASES, NAME, OLD, asking, call
+from tests.rules.cases import CASES
+from tests.rules.recordings import NAME, OLD, asking, call
 from tests.support.processes import ROOT
 from tests.support.records import recording
 from tests.support.scripted import asks, done, form

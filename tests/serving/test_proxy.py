@@ -19,7 +19,7 @@ from inspector.protocol.summary import heard
 from inspector.serving.proxy import on_port
 from inspector.store import Store
 from tests.support.processes import raw_stdio, running
-from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification, scripted
+from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification
 
 pytestmark = pytest.mark.anyio
 
@@ -117,12 +117,6 @@ def test_around_a_command_bytes_and_the_exit_code_pass_and_secrets_are_not_store
         "failed",
     ]
     assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
-
-
-@pytest.fixture
-def server():
-    with scripted() as server:
-        yield server
 
 
 @pytest.fixture

@@ -19,9 +19,6 @@ from inspector.web.replays import Plan
 from inspector.web.tool_changes import tool_changes
 from inspector.wire.jsontext import dump
 from tests.support.processes import ROOT
-from tests.web.conftest import app, bench, stranger, user  # noqa: F401
-
-# ruff: noqa: F811 - fixtures of another folder
 
 pytestmark = pytest.mark.anyio
 

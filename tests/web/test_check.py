@@ -11,8 +11,8 @@ from inspector.checking.stored import save_report, stored_report
 from inspector.model import Server
 from inspector.traces.files import read_trace
 from inspector.web.views.check_report import report_badge, report_view
+from tests.support.pages import Driver, agreed, checked, words
 from tests.support.scripted import asks, done, error, form, scripted, tool
-from tests.web.test_replay_and_compare import Driver, words
 
 pytestmark = pytest.mark.anyio
 
@@ -48,19 +48,6 @@ async def driver(bench, user, server):
 async def consent(driver, name="echo", **typed):
     url = f"/servers/{driver.saved.id}/call?kind=tool&name={name}"
     return await driver.user.post(url, data=await driver.fields(url, **typed) | {"do": "check"})
-
-
-async def agreed(driver, step, **changed):
-    """Where the consent form posts, and what."""
-    action = unescape(re.search(r'id="form-check"[^>]*hx-post="([^"]*)"', step.text)[1])
-    return action, await driver.fields(step.url) | changed
-
-
-async def checked(driver, step, **changed):
-    action, fields = await agreed(driver, step, **changed)
-    await driver.user.post(action, data=fields)
-    await driver.settled(fields["draft"])
-    return fields["draft"]
 
 
 def calls(server, name):

@@ -1,7 +1,7 @@
 import pytest
 
 from inspector.web.content import content_views
-from tests.web.forms.page import TEMPLATES, Elements
+from tests.support.forms import TEMPLATES, Elements
 
 
 def html_of(blocks):

@@ -2,97 +2,25 @@ import asyncio
 import re
 import threading
 from dataclasses import replace
-from html import unescape
 
 import pytest
 
-from inspector.model import Edit, Server, new_id
+from inspector.model import Edit, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
 from inspector.sharing.exporting import export_trace
 from inspector.traces.files import read_trace
 from inspector.web.replays import Plan
 from inspector.web.views.changed_words import change_view
+from tests.support.pages import Driver, words
 from tests.support.processes import raw_stdio
 from tests.support.records import accept
-from tests.support.scripted import asks, done, error, form, scripted, tool
-from tests.web.forms.page import Elements
+from tests.support.scripted import asks, done, error, form, tool
 
 pytestmark = pytest.mark.anyio
 
 NAME, AGE, CITY = form("Name?", name="string"), form("Age?", age="integer"), form("City?", city="string")
 WIZARD = (asks("one", name=NAME), asks("two", age=AGE), done("Welcome, Ada"))
-
-
-def words(response):
-    main = response.text.partition("<main")[2].partition("</main>")[0]
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", main)).split())
-
-
-class Driver:
-    def __init__(self, bench, user, saved):
-        self.bench, self.store, self.user, self.saved = bench, bench.store, user, saved
-
-    async def settled(self, conversation_id):
-        async with asyncio.timeout(30):
-            while self.bench.jobs._running:
-                await asyncio.sleep(0.01)
-        return self.store.conversations.get(conversation_id)
-
-    async def fields(self, url, **typed):
-        """What a browser would post from that page, with text typed into the fields of these names."""
-        html = (await self.user.get(url)).text.partition("<main")[2].partition("</main>")[0]
-        elements, fields = Elements(html).all, {"do": "send"}
-        for each in elements:
-            if each["tag"] == "select":
-                chosen = [option for option in each["options"] if "selected" in option] or each["options"]
-                fields[each["name"]] = chosen[0]["value"]
-            elif each.get("type") in ("radio", "checkbox") and "checked" not in each:
-                continue
-            elif each["tag"] in ("input", "textarea") and "name" in each:
-                fields[each["name"]] = each.get("value", "on")
-        labels = (each for each in elements if each["tag"] == "label" and each["text"].strip() in typed)
-        return fields | {each["for"]: typed[each["text"].strip()] for each in labels}
-
-    async def answer(self, conversation, **typed):
-        url = f"/conversations/{conversation.id}/rounds/{conversation.rounds[-1].id}"
-        await self.user.post(f"{url}/send", data=await self.fields(url, **typed))
-        return await self.settled(conversation.id)
-
-    async def record(self, *answers, name="echo"):
-        first = new_id()
-        url = f"/servers/{self.saved.id}/call?kind=tool&name={name}"
-        await self.user.post(url, data={"do": "send", "draft": first})
-        conversation = await self.settled(first)
-        for typed in answers:
-            conversation = await self.answer(conversation, **typed)
-        return conversation
-
-    async def post_replay(self, original, more=(), **typed):
-        url = f"/conversations/{original.id}/replay"
-        fields = await self.fields(url, **typed) | dict(more)
-        return fields["draft"], await self.user.post(url, data=fields)
-
-    async def replay(self, original, more=(), **typed):
-        return await self.settled((await self.post_replay(original, more, **typed))[0])
-
-    async def page(self, conversation):
-        return words(await self.user.get(f"/conversations/{conversation.id}"))
-
-    async def imported(self, conversation):
-        ((new, _),) = await self.store.recorder.add([(conversation, new_id())])
-        return self.store.conversations.get(new)
-
-
-@pytest.fixture
-def server():
-    with scripted() as started:
-        yield started
-
-
-@pytest.fixture
-async def driver(bench, user, server):
-    return Driver(bench, user, await bench.store.servers.save(Server("mine", server.url)))
 
 
 @pytest.fixture

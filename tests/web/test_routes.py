@@ -5,37 +5,10 @@ import re
 
 import pytest
 
-from inspector.model import Server
-from tests.support.scripted import asks, done, form, http, raw_result, scripted
+from tests.support.pages import FIRST, ROUND, page_once
+from tests.support.scripted import asks, done, form, http, raw_result
 
 pytestmark = pytest.mark.anyio
-
-FIRST = "a" * 10
-ROUND = f"/conversations/{FIRST}/rounds/{FIRST}"
-
-
-@pytest.fixture
-def server():
-    with scripted() as started:
-        yield started
-
-
-@pytest.fixture
-async def call(bench, user, server):
-    saved = await bench.store.servers.save(Server("mine", server.url))
-
-    async def post(draft=FIRST):
-        url = f"/servers/{saved.id}/call?kind=tool&name=echo"
-        return await user.post(url, data={"do": "send", "draft": draft})
-
-    return post
-
-
-async def page_once(user, url, text):
-    async with asyncio.timeout(30):
-        while text not in (page := (await user.get(url)).text):
-            await asyncio.sleep(0.01)
-    return page
 
 
 @pytest.mark.parametrize(

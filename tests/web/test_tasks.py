@@ -8,12 +8,11 @@ from inspector.model import Server
 from inspector.store import Store
 from inspector.web.resuming import resume_tasks
 from inspector.web.workbench import Workbench
-from tests.client.test_tasks import script, task
+from tests.support.pages import FIRST, ROUND, page_once
 from tests.support.processes import raw_stdio
 from tests.support.scripted import done, http
-from tests.web.test_routes import FIRST, ROUND, call, page_once, server  # noqa: F401
+from tests.support.tasks import script, task
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.anyio
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from inspector.model import Ask
 from inspector.wire.jsontext import dump
-from tests.web.forms.page import answers, arguments
+from tests.support.forms import answers, arguments
 
 TITLED = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]
 WEATHER = {"$defs": {"City": {"enum": ["Oslo"]}}, "properties": {"city": {"$ref": "#/$defs/City"}}}

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from inspector.model import Ask
 from inspector.wire.jsontext import dump, same
-from tests.web.forms.page import answers, arguments
+from tests.support.forms import answers, arguments
 
 TEXTS = st.text('a \n\r\0<&"é\u2028', max_size=4)
 NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)

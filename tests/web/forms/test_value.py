@@ -2,7 +2,7 @@ import pytest
 
 from inspector.web.forms.value import ValueForm
 from inspector.wire.jsontext import dump, parse
-from tests.web.forms.page import Page, arguments
+from tests.support.forms import Page, arguments
 
 TEXT, NUMBER, WHOLE, FLAG = ({"type": name} for name in ("string", "number", "integer", "boolean"))
 POINT = {"type": "object", "properties": {"x": NUMBER}, "required": ["x"]}

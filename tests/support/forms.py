@@ -1,16 +1,16 @@
 """A rendered form that can be filled in and posted the way a browser would."""
 
 from html.parser import HTMLParser
-from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.wire.jsontext import ABSENT
+from tests.support.processes import ROOT
 
 TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parents[3] / "templates"),
+    loader=FileSystemLoader(ROOT / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
