@@ -17,7 +17,6 @@ from inspector.web.posted import draft_id
 from inspector.wire.headers import parse_lines
 from inspector.wire.jsontext import as_object, dump
 
-CHECKABLE = ("tools/call", "prompts/get", "resources/read")
 _MOST_RUNS = 1000
 
 

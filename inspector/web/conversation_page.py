@@ -9,10 +9,10 @@ from inspector.checking.stored import stored_report
 from inspector.model import Connection, Conversation, Round
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import call_of, outcome, task_goes_on
+from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import clip
 from inspector.rules import round_findings
 from inspector.web import urls
-from inspector.web.check_form import CHECKABLE
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page
 from inspector.web.reply_form import ReplyForm
@@ -108,7 +108,7 @@ def conversation_page(
         awaited=_awaited_client(conversation, leaf),
         replay=replay,
         check=check,
-        checkable=call.method in CHECKABLE,
+        checkable=call.method in CALL_METHODS,
         lint=lint_summary(conversation, branch),
         gaps=pause.gaps if pause and form and form.round is leaf and not form.resending else [],
         replays=bench.store.history.replays_of(conversation.id, 5),

@@ -5,7 +5,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.inspector import add_server, inspector_on
-from tests.support.scripted import scripted
 
 expect.set_options(timeout=15_000)
 
@@ -56,9 +55,3 @@ def playground(page, playground_url):
     """The page, connected to the playground."""
     add_server(page, playground_url)
     return page
-
-
-@pytest.fixture
-def server():
-    with scripted() as started:
-        yield started

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.client.test_tasks import script, task
 from tests.support.inspector import add_server, answer, call, card, edit, field, inspector_on, pick, press
 from tests.support.scripted import done
+from tests.support.tasks import script, task
 
 
 def start(page, seconds):

@@ -6,8 +6,9 @@ from inspector.checking.stored import stored_report
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.model import Server
 from inspector.protocol.reading import call_of
+from inspector.protocol.revisions import CALL_METHODS
 from inspector.web import urls
-from inspector.web.check_form import CHECKABLE, CheckForm, Subject
+from inspector.web.check_form import CheckForm, Subject
 from inspector.web.checks import start_check
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
@@ -83,7 +84,7 @@ def _subject(bench: Workbench, of: str) -> Subject:
     conversation = bench.store.conversations.get(conversation_id)
     branch = conversation.branch(conversation.round(round_id))
     call = call_of(conversation, branch.rounds[0])
-    if call.method not in CHECKABLE:
+    if call.method not in CALL_METHODS:
         raise InputError("Only the call of a tool, a prompt or a resource can be checked.")
     return Subject(call, branch.connection.server_id, urls.round(branch.leaf), branch)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from inspector.model import Frame, Headers, Round
 from inspector.protocol.curl import curl_command
-from inspector.protocol.reading import is_noise, is_response
+from inspector.protocol.frames import is_noise, is_response
 from inspector.web import urls
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.wording import duration
