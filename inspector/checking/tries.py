@@ -12,7 +12,7 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import state_to_send, with_edit
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import REVISIONS
-from inspector.protocol.summary import clip
+from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.tasks import SWITCH as TASKS
 from inspector.schema.examples import example
 from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
@@ -148,7 +148,7 @@ def _of_state(good: Branch, step: Step, other_tool: Entry | None) -> Iterator[Tr
     entry = catalog(good.connection).entry_for(call)
     if entry and (arguments := variations.other_arguments(entry.schema, call.arguments)):
         other = Call(call.method, call.params | {"arguments": arguments})
-        yield Try("other-arguments", clip(dump(arguments), 60), vary=lambda draft: replace(draft, call=other))
+        yield Try("other-arguments", clip_json(arguments, 60), vary=lambda draft: replace(draft, call=other))
     if call.method == "tools/call" and other_tool:
         elsewhere = other_tool.call(as_object(example(other_tool.schema)))
         yield Try("other-tool", other_tool.name, vary=lambda draft: replace(draft, call=elsewhere))

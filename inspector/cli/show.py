@@ -16,7 +16,7 @@ from inspector.foreign.reading import read_recording
 from inspector.model import Conversation, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import badge, clip, edit_label, question, task_line
+from inspector.protocol.summary import badge, clip, clip_json, edit_label, question, task_line
 from inspector.rules import round_findings
 from inspector.store import Store
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
@@ -125,15 +125,15 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
     if round.parent_id is None or round.edit("arguments"):
         yield "call", clip(f"{request.call.method} {dump(request.call.params)}", _VALUE_LENGTH)
     if round.edit("state") and request.state is not ABSENT:
-        yield "sent state", clip(dump(request.state), _VALUE_LENGTH)
+        yield "sent state", clip_json(request.state, _VALUE_LENGTH)
     if request.responses is not ABSENT:
-        yield "answered", clip(dump(request.responses), _VALUE_LENGTH)
+        yield "answered", clip_json(request.responses, _VALUE_LENGTH)
     if got.task:
         yield "task", task_line(round)
     for ask in got.asks:
         yield "asks", clip(f"{ask.key} ({ask.kind}): {question(ask)}", _VALUE_LENGTH)
     if got.state is not ABSENT:
-        yield "state", clip(dump(got.state), _VALUE_LENGTH)
+        yield "state", clip_json(got.state, _VALUE_LENGTH)
     if ending := ending_text(round):
         yield "result" if got.status == "complete" else "error", ending
     if cause := likely_cause(conversation, round):

@@ -7,8 +7,8 @@ from inspector.model import Frame
 from inspector.protocol.negotiation import last_status, offered_revisions
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import REVISIONS
-from inspector.protocol.summary import clip
-from inspector.wire.jsontext import as_text, dump
+from inspector.protocol.summary import clip, clip_json
+from inspector.wire.jsontext import as_text
 
 _SIGN_IN = "Sign in, on the page or with mrtr login. If it takes an API key, add an Authorization header."
 _STDIO_ADVICE = {
@@ -61,9 +61,9 @@ def _is_unknown_method(step: Sequence[Frame]) -> bool:
 
 def _received(got: Outcome, status: int) -> str:
     if got.status == "error":
-        error = f"{clip(dump(got.error.get('code')), 20)}: {clip(as_text(got.error.get('message')), 300)}"
+        error = f"{clip_json(got.error.get('code'), 20)}: {clip(as_text(got.error.get('message')), 300)}"
         return f"HTTP {status} with the error {error}" if status else f"The error {error}"
-    return got.problem or f"A result that names no revision to use: {clip(dump(got.result), 300)}"
+    return got.problem or f"A result that names no revision to use: {clip_json(got.result, 300)}"
 
 
 def _advice(got: Outcome, status: int, over_http: bool) -> str:

@@ -16,7 +16,7 @@ def read_recording(name: str, data: bytes) -> list[Conversation]:
     text = decode(name, data)
     document = parse(text, DEPTH)
     if as_object(document).get("format") == FORMAT:
-        return trace_in(name, document)
+        return trace_in(name, as_object(document))
     try:
         recordings = _recordings(name, text, document)
     except MisfitError as misfit:

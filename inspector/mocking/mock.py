@@ -15,7 +15,7 @@ from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.frames import is_response
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome, sent_in
-from inspector.protocol.summary import clip
+from inspector.protocol.summary import clip, clip_json
 from inspector.wire.headers import decode_value, encode_value
 from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, is_number
 
@@ -119,7 +119,7 @@ class Mock:
             call.arguments or {},
         )
         what, value = ("answer", near.responses) if same_call else ("call", near.call.params)
-        sentence = f"This {what} was not recorded. The nearest recorded {what} is {clip(dump(value), 500)}"
+        sentence = f"This {what} was not recorded. The nearest recorded {what} is {clip_json(value, 500)}"
         nearest_request = near.call.params | ({"inputResponses": near.responses} if asking else {})
         raise _RefusalError(
             revisions.INVALID_PARAMS, sentence, reason="not_recorded", nearest=nearest_request

@@ -11,8 +11,8 @@ from inspector.protocol.revisions import (
     MODERN,
     UNSUPPORTED_REVISION,
 )
-from inspector.protocol.summary import clip
-from inspector.wire.jsontext import as_list, as_object, as_text, dump
+from inspector.protocol.summary import clip, clip_json
+from inspector.wire.jsontext import as_list, as_object, as_text
 
 
 def speaks_modern(probe: Sequence[Frame]) -> bool:
@@ -53,7 +53,7 @@ def fallback_reason(probe: Sequence[Frame]) -> str:
         return f"The server does not take {MODERN}; it lists {clip(', '.join(offered), 80)}."
     if got.status == "error":
         return (
-            f"server/discover got the error {clip(dump(got.error.get('code')), 20)}, so initialize was used."
+            f"server/discover got the error {clip_json(got.error.get('code'), 20)}, so initialize was used."
         )
     if status := last_status(probe):
         return f"server/discover got HTTP {status} and no revisions, so initialize was used."

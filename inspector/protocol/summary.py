@@ -8,7 +8,7 @@ from inspector.model import Ask, Branch, Edit, Round
 from inspector.protocol.derived import derived
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.tasks import CANCEL, GET, polls
-from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump
+from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
 
 _EDIT_LABELS = {
     "state": "state edited",
@@ -32,6 +32,10 @@ def clip(text: str, length: int) -> str:
     """One line of at most this length."""
     line = " ".join(text[: length * 8].split())
     return line if len(line) <= length and len(text) <= length * 8 else line[: length - 1] + "…"
+
+
+def clip_json(value: Json, length: int) -> str:
+    return clip(dump_start(value, length * 8 + 1), length)
 
 
 def badge(round: Round) -> Badge:
@@ -129,7 +133,7 @@ def _error_code(code: Json) -> str:
 
 
 def _brief(value: Json) -> str:
-    return f"“{clip(value, 60)}”" if isinstance(value, str) else clip(dump(value), 60)
+    return f"“{clip(value, 60)}”" if isinstance(value, str) else clip_json(value, 60)
 
 
 def answer_brief(response: Json) -> str:

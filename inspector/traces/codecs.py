@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from inspector.protocol.summary import clip
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, dump, type_name
+from inspector.protocol.summary import clip, clip_json
+from inspector.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, type_name
 
 
 class MisfitError(Exception):
@@ -59,7 +59,7 @@ class Member:
 
 def unexpected(wanted: str, value: Json) -> MisfitError:
     is_filled = isinstance(value, dict | list) and value
-    found = f"an {type_name(value)}" if is_filled else "nothing" if value is ABSENT else clip(dump(value), 60)
+    found = f"an {type_name(value)}" if is_filled else "nothing" if value is ABSENT else clip_json(value, 60)
     return MisfitError(f"expected {wanted}, found {found}")
 
 

@@ -10,7 +10,7 @@ from inspector.model import Conversation
 from inspector.traces.codecs import TEXT, Member, MisfitError, checked, list_of, one_of, record
 from inspector.traces.conversations import CONVERSATION, refuse_repeats
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import Invalid, Json, JsonObject, as_object, dump, parse
+from inspector.wire.jsontext import Invalid, JsonObject, dump
 
 FORMAT = "mrtr-trace"
 VERSION = 1
@@ -45,16 +45,7 @@ def write_trace(conversations: Sequence[Conversation]) -> bytes:
     return (dump(_FILE.write(conversations), indent=2) + "\n").encode()
 
 
-def read_trace(name: str, data: bytes) -> list[Conversation]:
-    """`name` is what errors call the file."""
-    return trace_in(name, parse(decode(name, data), DEPTH))
-
-
-def trace_in(name: str, document: Json | Invalid) -> list[Conversation]:
-    if isinstance(document, Invalid):
-        raise not_json_error(name, document)
-    if as_object(document).get("format") != FORMAT:
-        raise InputError(f'{name} is not a trace file: it lacks "format": "{FORMAT}" at the top.')
+def trace_in(name: str, document: JsonObject) -> list[Conversation]:
     version = document.get("version")
     if type(version) is int and version > VERSION:
         raise InputError(

@@ -11,7 +11,7 @@ from inspector.model import Branch, Call, Server, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import Badge, branch_label, clip
+from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.transports.http_client import checked_url
 from inspector.web.posted import draft_id
 from inspector.wire.headers import parse_lines
@@ -31,7 +31,7 @@ class Subject:
 
     @property
     def arguments(self) -> str:
-        return clip(dump(self.call.arguments), 300) if self.call.arguments else ""
+        return clip_json(self.call.arguments, 300) if self.call.arguments else ""
 
     @property
     def good_run(self) -> str:

@@ -10,7 +10,7 @@ from inspector.model import Connection, Conversation, Round
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.summary import clip
+from inspector.protocol.summary import clip_json
 from inspector.rules import round_findings
 from inspector.web import urls
 from inspector.web.forms.answers import AnswersForm
@@ -25,7 +25,7 @@ from inspector.web.views.sign_in import sign_in_offer
 from inspector.web.views.state_pane import state_pane
 from inspector.web.views.wire_pane import wire_pane
 from inspector.web.workbench import Workbench
-from inspector.wire.jsontext import JsonObject, dump
+from inspector.wire.jsontext import JsonObject
 
 _PANES = ("wire", "raw", "state", "findings")
 
@@ -152,4 +152,4 @@ def _fill_in(form: AnswersForm, responses: JsonObject) -> None:
 
 
 def _arguments(arguments: object) -> str:
-    return clip(dump(arguments), 200) if arguments else "no arguments"
+    return clip_json(arguments, 200) if arguments else "no arguments"

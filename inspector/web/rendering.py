@@ -1,5 +1,7 @@
 """Turns a template and its views into a response."""
 
+from pathlib import Path
+
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,6 +13,7 @@ from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
 from inspector.protocol.summary import clip
 from inspector.web import urls
+from inspector.web.compiled_templates import template_cache
 from inspector.web.views import wording
 from inspector.web.views.shell import shell
 
@@ -21,6 +24,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    bytecode_cache=template_cache(Path(__file__)),
 )
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
 _templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip, mode=negotiation.summary)

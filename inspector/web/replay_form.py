@@ -11,7 +11,7 @@ from inspector.model import Ask, Call, Conversation, Round, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import call_of
-from inspector.protocol.summary import answer_brief, branch_label, clip, heard, question
+from inspector.protocol.summary import answer_brief, branch_label, clip, clip_json, heard, question
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
@@ -119,7 +119,7 @@ class ReplayForm:
             if value or schema.get("properties"):
                 form = _prefixed(ValueForm, index).initial(schema, value)
                 title = f"Round {len(self.conversation.path(round))}"
-                yield Part(round, title, "Arguments", clip(dump(value), 80), schema, form, value, call)
+                yield Part(round, title, "Arguments", clip_json(value, 80), schema, form, value, call)
 
     def _answers(self) -> Iterator[Part]:
         places = {round: index for index, round in enumerate(self.conversation.rounds)}

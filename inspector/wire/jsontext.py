@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import Enum
@@ -81,7 +82,33 @@ def dump(value: Json, indent: int | None = None) -> str:
     """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
     parts: list[str] = []
     _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
-    return _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", "".join(parts))
+    return _encodable("".join(parts))
+
+
+def dump_start(value: Json, length: int, indent: int | None = None) -> str:
+    """The first characters of `dump`, without the work of writing the rest."""
+    parts = _FirstParts(length)
+    with suppress(_FirstParts.EnoughError):
+        _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
+    return _encodable("".join(parts))[:length]
+
+
+class _FirstParts(list[str]):
+    class EnoughError(Exception):
+        pass
+
+    def __init__(self, length: int) -> None:
+        self._room = length
+
+    def append(self, part: str) -> None:
+        super().append(part[: self._room])
+        self._room -= len(part)
+        if self._room <= 0:
+            raise self.EnoughError
+
+
+def _encodable(text: str) -> str:
+    return _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def canonical(value: Json) -> str:

@@ -18,7 +18,7 @@ from tests.bench.measuring import row, run, scratch, signed_in, timed_click
 from tests.support.inspector import answer, call, field
 from tests.support.processes import ROOT
 
-CLICKS, LAUNCHES, IDLE_SECONDS = 15, 7, 3
+CLICKS, LAUNCHES, IDLE_SECONDS = 25, 11, 3
 _PEER = ROOT / "tests/bench/node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js"
 
 
@@ -54,30 +54,33 @@ def _peer_clicks(setting):
 
 
 def launch(setting):
-    (took, memory, size), peer = (
-        _launches(setting, _ours),
-        _launches(setting, _peer) if setting.peer else [None] * 3,
-    )
+    times = {program: [] for program in ((_ours, _peer) if setting.peer else (_ours,))}
+    with scratch() as folder:
+        # They take turns, as a machine's speed drifts.
+        for program in [*times] * LAUNCHES:
+            with _launched(program, folder, setting.url) as (_, took, _):
+                times[program].append(took)
+    figures = {program: (median(each), *_at_rest(setting, program)) for program, each in times.items()}
+    (took, memory, size), peer = figures[_ours], figures.get(_peer, [None] * 3)
     yield row("Launch to first page", took, "ms", ("for the peer", peer[0]), 1)
     yield row("Idle memory", memory, "MiB", ("for the peer", peer[1]), 3 / 4)
     yield row("Script and style on the first page", size, "kB", ("for the peer", peer[2]), limit=138)
 
 
-def _launches(setting, program):
-    times = []
-    with scratch() as folder:
-        for _ in range(LAUNCHES):
-            with _launched(program, folder, setting.url) as (_, took, _):
-                times.append(took)
-        with _launched(program, folder, setting.url) as (process, _, url), setting.page() as page:
-            responses = []
-            page.on("response", lambda response: responses.append(response))
-            _open(page, url)
-            page.wait_for_timeout(IDLE_SECONDS * 1000)
-            assets = (each for each in responses if each.request.resource_type in ("script", "stylesheet"))
-            size = sum(len(each.body()) for each in assets) / 1000
-            tree = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-            return median(times), sum(each.memory_info().rss for each in tree) / 2**20, size
+def _at_rest(setting, program):
+    with (
+        scratch() as folder,
+        _launched(program, folder, setting.url) as (process, _, url),
+        setting.page() as page,
+    ):
+        responses = []
+        page.on("response", lambda response: responses.append(response))
+        _open(page, url)
+        page.wait_for_timeout(IDLE_SECONDS * 1000)
+        assets = (each for each in responses if each.request.resource_type in ("script", "stylesheet"))
+        size = sum(len(each.body()) for each in assets) / 1000
+        tree = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+        return sum(each.memory_info().rss for each in tree) / 2**20, size
 
 
 def _open(page, url):

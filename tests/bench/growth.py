@@ -9,6 +9,7 @@ import httpx
 
 from inspector.client.runner import Runner
 from inspector.comparing.conversations import compare
+from inspector.foreign.reading import read_recording
 from inspector.limits import Limits
 from inspector.model import Draft, new_id
 from inspector.protocol.drafts import retry
@@ -17,7 +18,6 @@ from inspector.replaying.replay import Replay
 from inspector.sharing.exporting import export_trace
 from inspector.sharing.importing import import_files
 from inspector.store import Store
-from inspector.traces.files import read_trace
 from tests.bench.measuring import milliseconds, row, run, scratch, signed_in, timed_click
 from tests.support.inspector import field, inspector_on
 from tests.support.records import accept, conversation_of, recording, tool_call
@@ -126,7 +126,7 @@ async def _costs(url, length):
     async def cost(work, tracing):
         with scratch() as folder:
             async with recording(folder, url, UNLIMITED) as client:
-                inputs = read_trace("first", data), read_trace("second", data)
+                inputs = read_recording("first", data), read_recording("second", data)
                 gc.collect()
                 if tracing:
                     tracemalloc.start()

@@ -2,11 +2,11 @@
 
 import pytest
 
+from inspector.foreign.reading import read_recording
 from inspector.model import Server
 from inspector.protocol.reading import outcome
 from inspector.replaying.replay import Replay
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
 from tests.support.scripted import scripted
@@ -18,7 +18,7 @@ CONDITIONS = ("capabilities", "revision", "precondition")
 
 async def trace_of_check(client, name="book", **settings):
     report = await checked(client, name, **settings)
-    return read_trace("trace", export_trace([client.store.conversations.get(report.conversation_id)]))[0]
+    return read_recording("trace", export_trace([client.store.conversations.get(report.conversation_id)]))[0]
 
 
 def condition(branch):

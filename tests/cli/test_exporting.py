@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.foreign.reading import read_recording
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done
 
@@ -19,7 +19,9 @@ def forked(mrtr, tmp_path):
 
 def test_the_branch_through_a_round(mrtr, forked):
     def exported(*rounds):
-        (back,) = read_trace("out", mrtr("export", *(f"{forked.id}:{each}" for each in rounds)).stdout_bytes)
+        (back,) = read_recording(
+            "out", mrtr("export", *(f"{forked.id}:{each}" for each in rounds)).stdout_bytes
+        )
         return [each.id for each in back.rounds]
 
     ids = [each.id for each in forked.rounds]

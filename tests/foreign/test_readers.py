@@ -12,7 +12,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.replaying.replay import Replay
-from inspector.traces.files import read_trace, write_trace
+from inspector.traces.files import write_trace
 from tests.support.foreign import (
     LEGACY,
     URL,
@@ -199,7 +199,7 @@ def test_a_mangled_file_is_refused_or_gives_what_a_trace_can_hold(kind):
             found = read(mangled(data, random.Random(seed)))
         if found:
             readable += 1
-            assert len(read_trace("again", write_trace(found))) == len(found)
+            assert len(read_recording("again", write_trace(found))) == len(found)
     assert 0 < readable < 80
 
 

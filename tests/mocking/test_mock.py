@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.foreign.reading import read_recording
 from inspector.mocking.editing import reply_text, with_reply
 from inspector.mocking.mock import Mock
 from inspector.model import Edit, Http
@@ -10,7 +11,6 @@ from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from tests.support.mocks import META, go_on, send, text
 from tests.support.processes import raw_stdio
 from tests.support.records import accept, recording
@@ -35,7 +35,7 @@ async def recorded(tmp_path):
 async def test_answers_choose_the_branch_and_any_mock_of_the_trace_can_go_on(recorded):
     asked = send(Mock([recorded]), name="echo")
     assert (asked["inputRequests"], asked["requestState"] != "s") == ({"name": NAME}, True)
-    other = Mock(read_trace("file", export_trace([recorded])))
+    other = Mock(read_recording("file", export_trace([recorded])))
     assert text(go_on(other, asked, name=accept(name="Ada"), unknown={})) == "Hi Ada"
     assert text(go_on(other, asked, name={"action": "decline", "_meta": {}})) == "Bye"
     assert [tool["name"] for tool in send(other, "tools/list")["tools"]] == ["echo"]
@@ -91,7 +91,7 @@ async def test_legacy_runs_become_one_native_tree(tmp_path):
 async def test_an_edited_reply_wins_and_the_recorded_answers_still_lead_on(recorded):
     first = recorded.rounds[0]
     edited = with_reply(first, reply_text(recorded, first).replace("Name?", "Who goes there?"))
-    mock = Mock(read_trace("file", export_trace([replace(recorded, rounds=(*recorded.rounds, edited))])))
+    mock = Mock(read_recording("file", export_trace([replace(recorded, rounds=(*recorded.rounds, edited))])))
     asked = send(mock, name="echo")
     assert asked["inputRequests"]["name"]["params"]["message"] == "Who goes there?"
     assert text(go_on(mock, asked, name=accept(name="Ada"))) == "Hi Ada"

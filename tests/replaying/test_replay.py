@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.errors import InputError
+from inspector.foreign.reading import read_recording
 from inspector.model import Edit
 from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome, sent
@@ -14,7 +15,6 @@ from inspector.replaying.replay import Replay
 from inspector.replaying.script import Choices
 from inspector.replaying.updating import updated
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from inspector.wire.jsontext import ABSENT
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call
@@ -27,7 +27,7 @@ WIZARD = (asks("one", name=NAME), asks("two", age=AGE), done("Welcome"))
 
 
 def from_file(conversation):
-    return read_trace("trace", export_trace([conversation]))[0]
+    return read_recording("trace", export_trace([conversation]))[0]
 
 
 async def replayed(client, original, **settings):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.client.runner import Runner
+from inspector.foreign.reading import read_recording
 from inspector.model import Call, Draft, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
@@ -16,7 +17,6 @@ from inspector.protocol.summary import heard
 from inspector.replaying.rerun import rerun
 from inspector.schema.answers import example_answer
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from tests.support.records import accept, recording
 
 pytestmark = pytest.mark.anyio
@@ -62,7 +62,7 @@ async def the_wizard(client):
     last = await client.answer(second, age=36)
     assert heard(last) == "Welcome, Ada! You are 36 years old."
     conversation = client.conversation(last)
-    (read,) = read_trace("wizard", export_trace([conversation]))
+    (read,) = read_recording("wizard", export_trace([conversation]))
     assert list(map(heard, read.rounds)) == [heard(first), heard(second), heard(last)]
     return last
 

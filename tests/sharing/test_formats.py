@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.errors import InputError
+from inspector.foreign.reading import read_recording
 from inspector.model import Connection, Conversation, Edit, Failure, Frame, Http, Round
 from inspector.protocol.summary import heard, said
 from inspector.sharing.exporting import FORMATS, export_trace, prepared
 from inspector.sharing.importing import import_files
 from inspector.store import Store
-from inspector.traces.files import read_trace
 from inspector.wire.jsontext import dump
 from tests.support.records import conversation_of, recording
 from tests.support.scripted import asks, done, form
@@ -145,9 +145,9 @@ def facts(conversation):
 @settings(max_examples=60)
 @given(trees())
 def test_any_tree_survives_export_and_import(tree):
-    (back,) = read_trace("tree", export_trace([tree], redact=False))
+    (back,) = read_recording("tree", export_trace([tree], redact=False))
     assert facts(back) == facts(tree)
-    (safe,) = read_trace("tree", export_trace([tree]))
+    (safe,) = read_recording("tree", export_trace([tree]))
     assert [(each.id, each.parent_id) for each in safe.rounds] == [
         (each.id, each.parent_id) for each in tree.rounds
     ]

@@ -14,7 +14,7 @@ from inspector.foreign.reading import read_recording
 from inspector.rules import round_findings
 from inspector.sharing.exporting import FORMATS, prepared
 from inspector.sharing.importing import read_configs
-from inspector.traces.files import read_trace, write_trace
+from inspector.traces.files import write_trace
 from inspector.wire.jsontext import Invalid, dump, parse
 from tests.support.foreign import every_kind, har, legacy_entries
 
@@ -99,7 +99,7 @@ def test_a_changed_file_is_read_or_refused(kind, random, changes):
         written = {name: each.write(shared) for name, each in FORMATS.items() if name != "har"}
         with suppress(InputError):
             FORMATS["har"].write(shared)
-        again = read_trace("file", written["trace"])
+        again = read_recording("file", written["trace"])
         assert [len(each.rounds) for each in again] == [len(each.rounds) for each in conversations]
         findings = [f for each in conversations for round in each.rounds for f in round_findings(each, round)]
         assert all(each.message for each in findings)

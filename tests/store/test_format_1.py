@@ -8,13 +8,13 @@ from typing import get_args
 import pytest
 
 from inspector.checking.stored import stored_report
+from inspector.foreign.reading import read_recording
 from inspector.model import Edit, EditKind, OAuth, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.sharing.exporting import export_trace
 from inspector.sharing.importing import import_files
 from inspector.store import Store
-from inspector.traces.files import read_trace
 from inspector.web.replays import Plan
 from inspector.web.tool_changes import tool_changes
 from inspector.wire.jsontext import dump
@@ -198,7 +198,7 @@ async def test_the_pages_open(database, user):
         "/servers/guarded/edit": "read write",
         "/servers/old/edit": "raw_stdio.py legacy",
     }
-    for conversation in read_trace("everything.mrtr.json", TRACE):
+    for conversation in read_recording("everything.mrtr.json", TRACE):
         for leaf in conversation.leaves() if conversation.id != CHECK else conversation.leaves()[-1:]:
             pages[f"/conversations/{conversation.id}/rounds/{leaf.id}"] = "Round 1"
     for url, words in pages.items():

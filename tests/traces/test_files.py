@@ -7,11 +7,12 @@ import jsonschema
 import pytest
 
 from inspector.errors import InputError
+from inspector.foreign.reading import read_recording
 from inspector.limits import JSON_DEPTH
 from inspector.model import Edit, Frame, Http, failure_frame
 from inspector.protocol.summary import heard
 from inspector.traces import files
-from inspector.traces.files import json_schema, read_trace, write_trace
+from inspector.traces.files import json_schema, write_trace
 from inspector.wire.jsontext import parse
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done
@@ -30,7 +31,7 @@ def sample(*frames, **changes):
 def through_a_file(conversation):
     data = write_trace([conversation])
     jsonschema.validate(json.loads(data), SCHEMA)
-    (back,) = read_trace("a.mrtr.json", data)
+    (back,) = read_recording("a.mrtr.json", data)
     assert write_trace([back]) == data
     return back
 
@@ -42,7 +43,7 @@ def test_the_published_schema_is_current():
 
 def test_the_documented_example_is_a_trace():
     example = re.search(r"```json(.*?)```", (DOCS / "trace-format.md").read_text(), re.DOTALL)[1]
-    assert heard(read_trace("example", example.encode())[0].rounds[0]) == "Hello"
+    assert heard(read_recording("example", example.encode())[0].rounds[0]) == "Hello"
 
 
 def test_every_field_of_a_frame_is_in_the_format():
@@ -95,7 +96,7 @@ def test_it_reads_files_as_people_save_them(encoding):
     document = json.loads(write_trace([sample()]))
     document["conversations"][0]["rounds"].reverse()
     text = json.dumps(document, indent="\t", sort_keys=True, ensure_ascii=False).replace("\n", "\r\n")
-    (back,) = read_trace("a", text.encode(encoding))
+    (back,) = read_recording("a", text.encode(encoding))
     assert [heard(round) for round in back.rounds] == ["state only", "Zoë 🙂"]
 
 
@@ -125,7 +126,7 @@ def test_an_inconsistent_file_is_refused_by_position(change, message):
     document = json.loads(write_trace([sample()]))
     change(*document["conversations"][0]["rounds"])
     with pytest.raises(InputError, match=f"^a.json, at /conversations/0/rounds/{message}"):
-        read_trace("a.json", json.dumps(document).encode())
+        read_recording("a.json", json.dumps(document).encode())
 
 
 @pytest.mark.parametrize(
@@ -141,10 +142,10 @@ def test_an_inconsistent_file_is_refused_by_position(change, message):
 )
 def test_what_is_no_trace_is_refused_by_name(data, message):
     with pytest.raises(InputError, match=f"^a.json {message}"):
-        read_trace("a.json", data)
+        read_recording("a.json", data)
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(files, "IMPORT_BYTES", 100)
     with pytest.raises(InputError, match="larger than the limit"):
-        read_trace("a.json", write_trace([sample()]))
+        read_recording("a.json", write_trace([sample()]))

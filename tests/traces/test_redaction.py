@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.foreign.reading import read_recording
 from inspector.model import Edit, Frame, Http
 from inspector.protocol.reading import outcome, sent
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from inspector.traces.redaction import redacted
 from inspector.wire.headers import encode_value
 from inspector.wire.jsontext import parse
@@ -34,7 +34,7 @@ def test_an_argument_is_hidden_wherever_it_is_echoed(secret):
     conversation = with_round(conversation, frames=(request, reply), edits=(Edit("state", state),))
     data = export_trace([replace(conversation, name=f"try {secret}", notes=f"was {secret}")])
 
-    (back,) = read_trace("a", data)
+    (back,) = read_recording("a", data)
     (round,) = back.rounds
     got, hidden = outcome(round).result, {"kept": MARK, "user": "ada"}
     assert sent(round).call.arguments == {"password": MARK, "user": "ada"}

@@ -8,8 +8,8 @@ import pytest
 
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.stored import save_report, stored_report
+from inspector.foreign.reading import read_recording
 from inspector.model import Server
-from inspector.traces.files import read_trace
 from inspector.web.views.check_report import report_badge, report_view
 from tests.support.pages import Driver, agreed, checked, words
 from tests.support.scripted import asks, done, error, form, scripted, tool
@@ -88,7 +88,9 @@ async def test_a_double_click_checks_once_and_the_evidence_exports_alone(driver,
     assert f'href="/checks/{conversation.id}">Report' in evidence.text
 
     export = unescape(re.search(r'href="([^"]*)">Export this branch', evidence.text)[1])
-    (alone,) = read_trace("evidence", (await user.post("/export", data=await driver.fields(export))).content)
+    (alone,) = read_recording(
+        "evidence", (await user.post("/export", data=await driver.fields(export))).content
+    )
     assert len(alone.rounds) == 2
     assert "decline" in alone.rounds[1].frames[0].text
 

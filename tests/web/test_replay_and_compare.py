@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.foreign.reading import read_recording
 from inspector.model import Edit, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
 from inspector.sharing.exporting import export_trace
-from inspector.traces.files import read_trace
 from inspector.web.replays import Plan
 from inspector.web.views.changed_words import change_view
 from tests.support.pages import Driver, words
@@ -78,7 +78,7 @@ async def test_answers_flow_on_after_a_pause_on_a_legacy_server(bench, user, res
 async def test_a_file_chooses_no_server_and_its_redacted_answers_must_be_given(driver, server):
     server.on("tools/call", *[asks(login=form("Password?", password="string")), done()] * 2)
     recorded = await driver.record({"password": "hunter2-hunter2"})
-    original = await driver.imported(read_trace("trace", export_trace([recorded]))[0])
+    original = await driver.imported(read_recording("trace", export_trace([recorded]))[0])
     chosen = {"server": driver.saved.id}
     assert "Choose the server to replay on." in words((await driver.post_replay(original))[1])
     assert "Give a value for: password." in words((await driver.post_replay(original, chosen))[1])
@@ -94,7 +94,7 @@ async def test_redacted_arguments_must_be_given_and_go_with_every_round(driver, 
     url = f"/servers/{driver.saved.id}/call?kind=tool&name=echo"
     await user.post(url, data=(fields := await driver.fields(url, apiKey="abcd-efgh")))
     recorded = await driver.answer(await driver.settled(fields["draft"]), name="Ada")
-    original = await driver.imported(read_trace("trace", export_trace([recorded]))[0])
+    original = await driver.imported(read_recording("trace", export_trace([recorded]))[0])
     chosen = {"server": driver.saved.id}
     assert "Give a value for: apiKey." in words((await driver.post_replay(original, chosen))[1])
     assert "passed" in await driver.page(await driver.replay(original, chosen, apiKey="mine"))
@@ -155,7 +155,7 @@ async def test_an_ignored_path_is_kept_with_the_original_and_can_be_taken_back(
     assert "<b>Ada" not in shown.text
     url, path = f"/compare/ignored?a={replay.id}&b={original.id}", '"/result/content/0/text"'
     assert "No differences" in words(await user.post(url, data={"ignore": path}))
-    exported = read_trace("trace", export_trace([driver.store.conversations.get(original.id)]))
+    exported = read_recording("trace", export_trace([driver.store.conversations.get(original.id)]))
     assert exported[0].ignored == ("/result/content/0/text",)
     assert "passed" in await driver.page(replay)
     assert "a different result" in words(await user.post(url, data={"restore": path}))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.limits import JSON_DEPTH
-from inspector.wire.jsontext import Invalid, dump, parse, same
+from inspector.wire.jsontext import Invalid, dump, dump_start, parse, same
 
 numbers = st.from_regex(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,4})?", fullmatch=True)
 strings = st.text(max_size=8).map(lambda text: json.dumps(text, ensure_ascii=False))
@@ -27,6 +27,15 @@ def test_numbers_and_repeated_keys_keep_their_spelling(text):
     assert dump(parse(text)) == text
     assert dump(parse(dump(parse(text), 2))) == text
     assert dump(copy.deepcopy(parse(text))) == text
+
+
+@given(compact_json, st.integers(1, 60), st.sampled_from([None, 2]))
+def test_the_start_of_a_dump(text, length, indent):
+    assert dump_start(parse(text), length, indent) == dump(parse(text), indent)[:length]
+
+
+def test_the_rest_of_a_dump_is_not_written():
+    assert dump_start(["long enough", object()], 6) == '["long'
 
 
 @pytest.mark.parametrize("text", ["9223372036854775801", "9" * 5000, "-0", "1e400", r'"\ud800"'], ids=len)

@@ -7,7 +7,7 @@ from typing import Literal
 from inspector.model import Conversation, Finding, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import Badge, badge, clip, edit_label, question
+from inspector.protocol.summary import Badge, badge, clip, clip_json, edit_label, question
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.rules import round_findings
 from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
@@ -140,7 +140,7 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         " · ".join(about),
         round is selected,
         list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
-        clip(dump(sent(first).call.arguments or {}), 300) if shows_arguments else "",
+        clip_json(sent(first).call.arguments or {}, 300) if shows_arguments else "",
         _answers(conversation, first, siblings[0]),
         state_brief(request.state) if state_differs else None,
         [AskLine(ask.key, ask.kind, clip(question(ask), 300)) for ask in got.asks[:_SHOWN_ENTRIES]],
@@ -185,7 +185,7 @@ def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[An
     if (round.edit("raw") and not sent(round).call.method) or sent(round).call.method == CANCEL:
         return []
     if responses is not ABSENT and not isinstance(responses, dict):
-        return [AnswerLine("", None, clip(dump(responses), 300), "")]
+        return [AnswerLine("", None, clip_json(responses, 300), "")]
     given, original = as_object(responses), as_object(sent(eldest).responses)
     keys = dict.fromkeys([*(ask.key for ask in (outcome(parent).asks if parent else ())), *given])
     return [
@@ -212,7 +212,7 @@ def _answer_text(response: Json) -> str:
         return ""
     answer = as_object(response)
     if "action" not in answer:
-        return clip(dump(answer.get("roots", answer.get("content", response))), 200)
+        return clip_json(answer.get("roots", answer.get("content", response)), 200)
     return clip(
         ", ".join(f"{name}: {dump(value)}" for name, value in as_object(answer.get("content")).items()), 300
     )

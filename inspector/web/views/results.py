@@ -11,7 +11,7 @@ from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.summary import clip
 from inspector.web.content import ContentView, content_views
-from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, is_number
+from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start, is_number
 
 _SHOWN_BLOCKS = 50
 _SHOWN_LOGS = 8
@@ -119,7 +119,7 @@ def uncoloured(text: str) -> str:
 
 
 def _pretty(value: Json) -> str:
-    text = "" if value is ABSENT else dump(value, 2)
+    text = "" if value is ABSENT else dump_start(value, _SHOWN_CHARACTERS + 1, 2)
     return (
         text
         if len(text) <= _SHOWN_CHARACTERS

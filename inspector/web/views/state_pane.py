@@ -6,7 +6,7 @@ from inspector.diff import changes
 from inspector.model import Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
-from inspector.protocol.summary import clip
+from inspector.protocol.summary import clip_json
 from inspector.web.views.wording import counted
 from inspector.wire.jsontext import ABSENT, Json, dump, same
 
@@ -49,7 +49,7 @@ def state_brief(state: Json, before: Json = ABSENT) -> StateBrief | None:
     text = state if isinstance(state, str) and state.strip() else dump(state)
     decoded = decode(state)
     if decoded.readable and isinstance(decoded.value, dict | list):
-        text = clip(dump(decoded.value), 70)
+        text = clip_json(decoded.value, 70)
     elif len(text) > 32:
         text = f"{text[:16]}…{text[-3:]}"
     change = "" if before is ABSENT else ", unchanged" if same(before, state) else ", changed"
@@ -99,4 +99,4 @@ def _cut(text: str) -> str:
 
 
 def _short(value: Json) -> str:
-    return "" if value is ABSENT else clip(dump(value), 200)
+    return "" if value is ABSENT else clip_json(value, 200)

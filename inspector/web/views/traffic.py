@@ -8,7 +8,7 @@ from inspector.client.traffic import Traffic
 from inspector.model import Frame, Headers
 from inspector.protocol.curl import curl_command
 from inspector.protocol.frames import is_noise, is_response
-from inspector.protocol.summary import clip
+from inspector.protocol.summary import clip, clip_json
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.results import uncoloured
 from inspector.web.views.wire_pane import frame_title
@@ -181,7 +181,7 @@ def _subject(frame: Frame) -> str:
 
 def _excerpt(frame: Frame) -> str:
     if error := as_object(frame.message.get("error")):
-        return f"{clip(dump(error.get('code')), 20)} {as_text(error.get('message'))[:_EXCERPT_BYTES]}"
+        return f"{clip_json(error.get('code'), 20)} {as_text(error.get('message'))[:_EXCERPT_BYTES]}"
     if not frame.body:
         return _start_line(frame)
     payload = frame.message.get("result", frame.message.get("params"))
