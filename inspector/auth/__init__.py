@@ -18,7 +18,7 @@ from pathlib import Path
 from urllib.parse import parse_qs
 
 from inspector.auth.known import Known
-from inspector.auth.sign_in import CALLBACK_PATH, SignIn, Status
+from inspector.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
 from inspector.model import Frame, Round, Server
@@ -99,15 +99,15 @@ class SignIns:
         await found[0].finish(callback_url)
         return found[1]
 
-    async def sign_out(self, server: Server) -> bool:
-        """Forgets the tokens, and revokes them if the issuer can. Says whether there were any."""
+    async def sign_out(self, server: Server) -> SignedOut:
+        """Forgets the tokens, and revokes them if the issuer can."""
         try:
             sign_in = self.of(server)
         except InputError:
             # A variable in its settings has no value now, so only a URL without one can be told.
             sign_in = SignIn(server, self._known, partial(self._log, server))
         self._pending = {state: each for state, each in self._pending.items() if each[0] is not sign_in}
-        return await sign_in.sign_out() if sign_in else False
+        return await sign_in.sign_out() if sign_in else None
 
     def required(self, server: Server) -> SignIn:
         if sign_in := self.of(server):

@@ -132,9 +132,9 @@ class OAuthClient:
         with self._failing_at("client credentials"):
             await (await self._auth(discover=True)).refresh()
 
-    async def revoke(self) -> None:
+    async def revoke(self) -> bool:
         with self._failing_at("revocation"):
-            await (await self._auth()).delete_tokens()
+            return await (await self._auth()).delete_tokens()
 
     async def _auth(self, redirect_base: str = "", discover: bool = False) -> UserAuth:
         oauth, note = self._oauth, self._known.note(self._server)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from inspector.auth.known import Known
 from inspector.errors import InspectorError, SignInError, SignInRequiredError, StoreError
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The middle part tells issuers apart, so that one cannot pass for another.
 CALLBACK_PATH = "/oauth/{issuer_hash}/callback"
+# None when there were no tokens.
+SignedOut: TypeAlias = Literal["revoked", "forgotten"] | None
 
 
 @dataclass(frozen=True)
@@ -110,13 +112,15 @@ class SignIn:
             await client.on_loopback(show, port)
         self._answered()
 
-    async def sign_out(self) -> bool:
+    async def sign_out(self) -> SignedOut:
         """The tokens go even when they cannot be revoked, as when the client's secret is not at hand."""
-        if had_tokens := self._known.note(self._server).has_tokens:
+        how: SignedOut = None
+        if self._known.note(self._server).has_tokens:
+            how = "forgotten"
             with suppress(InspectorError):
-                await (await self._loaded()).revoke()
+                how = "revoked" if await (await self._loaded()).revoke() else how
         self._known.forget(self._server)
-        return had_tokens
+        return how
 
     @property
     def _has_tokens(self) -> bool:

@@ -95,14 +95,21 @@ class Answering:
             self._unused.pop(f"--answer {ask.key}", None)
             whole = self._answers[ask.key]
             if ask.key in self._accepted and ask.kind == "form":
-                whole = whole | {"content": defaults(ask.schema) | self.checked_values(ask)}
+                return self._accepting(ask, self.checked_values(ask))
+            if ask.key in self._accepted and ask.kind != "url":
+                raise InputError(
+                    f"“{ask.key}” is no form or URL to accept. Use --answer {ask.key}=JSON, or --auto."
+                )
             if ask.kind == "url" or _faults(ask, whole):
                 self._spent[ask.key] = ask
             return whole
+        if values := self.checked_values(ask):
+            return self._accepting(ask, values)
+        return example_answer(ask) if self._auto else ABSENT
+
+    def _accepting(self, ask: Ask, values: JsonObject) -> Json:
+        """ABSENT while a required field has no value."""
         example: Json = example_answer(ask) if self._auto else ABSENT
-        values = self.checked_values(ask)
-        if not values:
-            return example
         rest = example["content"] if example else defaults(ask.schema)
         response: JsonObject = {"action": "accept", "content": rest | values}
         return ABSENT if _lacking(ask, response["content"]) else response

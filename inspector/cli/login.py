@@ -18,6 +18,11 @@ from inspector.errors import SignInRequiredError
 from inspector.model import Server
 from inspector.store import Store
 
+_NOT_REVOKED = (
+    "The tokens are forgotten here, but not revoked, so they work until they expire. "
+    "Revoking takes an issuer that offers it, and a registered client's own options."
+)
+
 
 @click.command()
 @click.argument("server", required=False)
@@ -61,8 +66,10 @@ def logout(options: ServerOptions, server: str | None) -> None:
     SERVER is a URL or a saved name. To revoke a registered client's tokens, name that client too.
     """
     named, folder = _named(options, server)
-    had_tokens = asyncio.run(Sessions(options.limits(), folder).sign_ins.sign_out(named))
-    say(f"Signed out of {named.name}." if had_tokens else f"You were not signed in to {named.name}.")
+    how = asyncio.run(Sessions(options.limits(), folder).sign_ins.sign_out(named))
+    say(f"Signed out of {named.name}." if how else f"You were not signed in to {named.name}.")
+    if how == "forgotten":
+        note((_NOT_REVOKED, "ask"))
 
 
 def _named(options: ServerOptions, server: str | None) -> tuple[Server, Path]:

@@ -63,7 +63,7 @@ async def test_a_wizard_goes_on_across_an_expiry_and_no_secret_is_recorded(
     assert [each for each in oauth_server.secrets() if each in seen + stored] == []
     assert {stat.S_IMODE(path.stat().st_mode) for path in store.folder.glob("sign-ins/*/*")} == {0o600}
 
-    assert await sessions.sign_ins.sign_out(server)
+    assert await sessions.sign_ins.sign_out(server) == "revoked"
     assert oauth_server.grants()[-1] == "revoked"
     assert (await sessions.sign_ins.status(server)).state == "none"
     assert needs_sign_in(await client.call("wizard"))

@@ -12,6 +12,7 @@ from statistics import median
 
 import psutil
 
+from inspector.model import Server
 from inspector.store import Store
 from inspector.web.app import access_token
 from tests.bench.measuring import row, run, scratch, signed_in, timed_click
@@ -89,9 +90,11 @@ def _open(page, url):
     page.goto(url)
 
 
-def _ours(folder, _server_url, port):
+def _ours(folder, server_url, port):
     with Store(folder) as store:
         token = run(access_token(store))
+        if not store.settings.get("server"):
+            run(store.settings.set("server", run(store.servers.save(Server("bench", server_url))).id))
     command = [sys.executable, "-m", "inspector", "--no-browser", "--port", str(port), "--data-dir", folder]
     return command, {}, f"/?token={token}"
 

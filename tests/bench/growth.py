@@ -11,8 +11,9 @@ from inspector.client.runner import Runner
 from inspector.comparing.conversations import compare
 from inspector.foreign.reading import read_recording
 from inspector.limits import Limits
-from inspector.model import Draft, new_id
+from inspector.model import Draft, Server, new_id
 from inspector.protocol.drafts import retry
+from inspector.protocol.naming import default_name
 from inspector.protocol.reading import outcome
 from inspector.replaying.replay import Replay
 from inspector.sharing.exporting import export_trace
@@ -43,7 +44,7 @@ def deep_conversation(setting):
         with scratch() as folder, signed_in(setting, folder, setting.url) as (page, inspector):
             conversation = run(_long_call(folder, setting.url, length))
             page.goto(f"{inspector.origin}/conversations/{conversation.id}")
-            page.locator("#server-choice").select_option(index=3)
+            page.locator("#server-choice").select_option(label=default_name(Server("", setting.url)))
             for number in range(length + 1, length + CLICKS + 1):
                 field(page, "name").fill("Ada")
                 yield timed_click(page.locator("#send"), f"Question {number}.")
@@ -116,7 +117,7 @@ async def _costs(url, length):
         export_trace(first)
 
     async def diffing(_client, first, second):
-        assert compare(first, second)[0].differences == []
+        assert compare(first, second)[0].differences
 
     async def replaying(client, first, _second):
         assert (
@@ -126,7 +127,10 @@ async def _costs(url, length):
     async def cost(work, tracing):
         with scratch() as folder:
             async with recording(folder, url, UNLIMITED) as client:
-                inputs = read_recording("first", data), read_recording("second", data)
+                inputs = (
+                    read_recording("first", data),
+                    read_recording("second", data.replace(b"Question", b"Query")),
+                )
                 gc.collect()
                 if tracing:
                     tracemalloc.start()

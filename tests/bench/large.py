@@ -1,12 +1,17 @@
 """Whether the page stays usable with a large server or a large reply."""
 
-from tests.bench.measuring import row, scratch, signed_in, timed_click
+from tests.bench.measuring import milliseconds, row, scratch, signed_in, timed_click
 from tests.support.inspector import pick, settled
 from tests.support.scripted import done, notification, scripted, tool
 
 # A click that takes longer than this no longer feels like a direct response.
 USABLE_MILLISECONDS = 1000
 PAGE_KILOBYTES = 500
+
+
+def _search(page, text, found):
+    page.locator("#search").fill(text)
+    page.get_by_text(found).wait_for()
 
 
 def all_three(setting):
@@ -22,6 +27,10 @@ def all_three(setting):
         "10,000 notifications": [*logs, done("The end.")],
     }
     with scripted(tools) as server, scratch() as folder, signed_in(setting, folder, server.url) as (page, _):
+        took = timed_click(page.get_by_role("link", name="All 1,000"), "Does thing 50.", wants_field=False)
+        yield row("1,000 tools: their list", took, "ms", limit=USABLE_MILLISECONDS)
+        took = milliseconds(lambda: _search(page, "tool_987", "Does thing 987."))
+        yield row("1,000 tools: a search, from typing", took, "ms", limit=USABLE_MILLISECONDS)
         for name, reply in replies.items():
             server.on("tools/call", reply)
             pick(page, "tool_3")

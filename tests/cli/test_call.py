@@ -177,3 +177,11 @@ def test_an_answer_that_cannot_help_is_sent_once(mrtr, playground_url, name, ans
     report = json.loads(mrtr("call", name, "-t", playground_url, "--answer", answer, "--json", code=1).stdout)
     assert len(report["rounds"]) == 2
     assert said in report["stopped"]
+
+
+def test_accept_sends_only_a_whole_answer(mrtr, playground_url):
+    call = ("call", "wizard", "-t", playground_url, "--answer", "name=accept")
+    assert "--set name=VALUE" in mrtr(*call, code=1).stderr
+    assert "Welcome" in mrtr(*call, "--auto").stdout
+    refused = mrtr("call", "list_roots", "-t", playground_url, "--answer", "roots=accept", code=2)
+    assert "no form or URL" in refused.stderr

@@ -75,7 +75,7 @@ def test_logout_needs_no_secret_and_leaves_no_token(mrtr, oauth_server):
 
     mrtr("list", "-t", oauth_server.url, *machine)
     assert stored_tokens()
-    assert "Signed out" in mrtr("logout", oauth_server.url).stdout
+    assert "not revoked" in mrtr("logout", oauth_server.url).stderr
     assert stored_tokens() == []
 
 
