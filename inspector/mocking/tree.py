@@ -8,6 +8,7 @@ from inspector.mocking.native import asks_of, response_of, responses_of
 from inspector.model import Ask, Call, Conversation, Round
 from inspector.protocol import essence
 from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.revisions import HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION
 from inspector.wire.jsontext import JsonObject, canonical
 
@@ -33,6 +34,7 @@ class Node:
     children: dict[str, "Node"] = field(default_factory=dict)
     # For an edited reply: the node that it replaces, whose answers still lead on.
     replaces: "Node | None" = None
+    dead_state: bool = False
 
     @property
     def options(self) -> list["Node"]:
@@ -40,9 +42,13 @@ class Node:
 
 
 def preferred(nodes: Iterable[Node]) -> list[Node]:
-    """Where one request has several replies, an edited one wins, and then the newest."""
+    """Where one request has several replies, an edited one wins, then the newest. Dead state comes last."""
     last_first = list(nodes)[::-1]
-    return sorted(last_first, key=lambda node: (bool(node.round.edit("reply")), node.latest), reverse=True)
+    return sorted(
+        last_first,
+        key=lambda node: (bool(node.round.edit("reply")), not node.dead_state, node.latest),
+        reverse=True,
+    )
 
 
 class Tree:
@@ -87,6 +93,7 @@ class Tree:
                 asks,
                 round.frames[0].at,
                 replaces=placed.get(edit.value) if edit else None,
+                dead_state=state_was_dead(conversation, round),
             )
             siblings[identity] = self.named[name] = node
         node = siblings[identity]

@@ -6,7 +6,7 @@ inspector knows the state's age and what was edited, so it can tell them apart.
 
 import re
 
-from inspector.model import Conversation, Round
+from inspector.model import Connection, Conversation, Edit, Round
 from inspector.protocol import revisions
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
@@ -48,9 +48,17 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     if round.edit("headers"):
         return "The headers were changed. This state may be bound to the identity it was issued to."
     age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
+    expired = _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said
+    if _other_process(conversation.connection(parent), conversation.connection(round)) and not expired:
+        if Edit("precondition", "second instance") in round.edits:
+            return "It went to a second process, which probably lacks the key that sealed this state."
+        return (
+            "The server was restarted after it issued this state. "
+            "By default, the SDKs seal state with a key that ends with the process."
+        )
     if age >= _USUAL_LIFETIME_SECONDS:
         return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
-    if _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said:
+    if expired:
         return f"The state was {_span(age)} old, which is too old for this server."
     if _token_sent(round) != _token_sent(parent):
         return (
@@ -65,6 +73,20 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         f"Nothing was edited and the state was only {_span(age)} old, so the server probably restarted "
         f"and lost its key. Or its state expires early{', or works only once' if used else ''}."
     )
+
+
+def state_was_dead(conversation: Conversation, round: Round) -> bool:
+    """A correct retry whose state was refused. That tells of when it was sent, and not of the tool."""
+    parent, request = conversation.parent(round), sent(round)
+    if parent is None or round.edits or not likely_cause(conversation, round):
+        return False
+    return same(request.state, outcome(parent).state) and same(request.call.params, sent(parent).call.params)
+
+
+def _other_process(before: Connection, after: Connection) -> bool:
+    """Changed lists make a new connection record too, but each process is greeted only once."""
+    ours = all(each.transport == "stdio" and each.frames and not each.client for each in (before, after))
+    return ours and before.frames[0].at != after.frames[0].at
 
 
 def _token_sent(round: Round) -> str:

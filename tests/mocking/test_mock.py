@@ -113,3 +113,13 @@ async def test_runs_with_other_keys_merge_the_newest_wins_and_a_clients_own_erro
     mock = Mock(runs[::-1])
     asked = send(mock, name="echo")
     assert [text(go_on(mock, asked, c=accept(name=name))) for name in ("Ada", "Bob")] == ["New", "Bob"]
+
+
+@pytest.mark.parametrize(("message", "served"), [("Invalid requestState", False), ("Out of stock", True)])
+async def test_a_newer_error_wins_unless_it_refuses_dead_state(client, server, message, served):
+    server.on("tools/call", asks("s", name=NAME), done("Hi Ada"), error(-32602, message))
+    first = await client.call()
+    await client.answer(first, name="Ada")
+    mock = Mock([client.conversation(await client.answer(first, name="Ada"))])
+    reply = go_on(mock, send(mock, name="echo"), name=accept(name="Ada"))
+    assert (reply.get("message") or text(reply)) == (message if served else "Hi Ada")

@@ -7,9 +7,9 @@ import pytest
 from inspector.model import Edit
 from inspector.protocol.drafts import retry
 from inspector.protocol.reading import outcome
-from inspector.protocol.rejection import likely_cause
+from inspector.protocol.rejection import likely_cause, state_was_dead
 from tests.support.processes import running
-from tests.support.records import accept, conversation_of, recording, tool_call
+from tests.support.records import accept, conversation_of, exchange, recording, tool_call
 from tests.support.scripted import asks, done, error, form, scripted
 
 pytestmark = pytest.mark.anyio
@@ -69,3 +69,21 @@ async def test_a_server_that_says_expired_is_believed(tmp_path):
         server.on("tools/call", asks("s", q=form("?")), error(-32602, "The requestState has expired."))
         async with recording(tmp_path, server.url) as client:
             assert "too old" in cause(client, await client.answer(await client.call()))
+
+
+@pytest.mark.parametrize(
+    ("transport", "greeted_again", "known"),
+    [("stdio", True, True), ("stdio", False, False), ("http", True, False)],
+)
+def test_only_a_new_stdio_process_is_known_to_be_a_restart(transport, greeted_again, known):
+    recorded = conversation_of(asks(state="s"), done("Invalid or expired requestState", isError=True))
+    greeting = exchange("server/discover", {}, {})
+    later = tuple(replace(each, at=each.at + timedelta(seconds=1)) for each in greeting)
+    before = replace(recorded.connections[0], transport=transport, frames=greeting)
+    after = replace(before, id="after", frames=later if greeted_again else greeting)
+    refused = replace(recorded.rounds[1], connection_id=after.id)
+    conversation = replace(recorded, rounds=(recorded.rounds[0], refused), connections=(before, after))
+    said = likely_cause(conversation, refused)
+    assert (said.startswith("The server was restarted"), "probably restarted" in said) == (known, not known)
+    assert state_was_dead(conversation, refused)
+    assert not state_was_dead(conversation, replace(refused, edits=(Edit("precondition", "restart"),)))
