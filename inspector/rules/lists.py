@@ -174,7 +174,7 @@ RULES = (
         "tool-header-invalid",
         "error",
         about="A tool's x-mcp-header breaks the rules, so clients must leave the tool out.",
-        remedy="Give x-mcp-header a unique header name, on a string, integer or boolean under `properties`.",
+        remedy="Give x-mcp-header a unique header name, on a string, integer or boolean property.",
         clause="basic/transports/streamable-http#schema-extension",
     )(_problems("header")),
     tool_input_schema_invalid,

@@ -59,7 +59,7 @@ def stateless_cannot_ask(seen: Exchange) -> Iterator[Breach]:
     "info",
     about="A tool on FastMCP or `mcp` returns hand-written rounds to a client of an earlier revision.",
     remedy=f"Pin the revision (--protocol {MODERN}), or ask earlier clients with ctx.elicit() or "
-    "`mcp`'s Resolve.",
+    "the mcp package's Resolve.",
     clause=_ERAS,
 )
 def rounds_on_legacy(seen: Exchange) -> Iterator[Breach]:

@@ -12,7 +12,7 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import REVISIONS
 from inspector.rules import CONNECTION_RULES, ROUND_RULES, connection_findings, round_findings, tries
 from inspector.rules.manual import manual
-from inspector.rules.rule import MOST_FINDINGS
+from inspector.rules.rule import MOST_FINDINGS, Rule
 from inspector.schema.answers import example_answer
 from inspector.schema.examples import example
 from inspector.wire.jsontext import Invalid, dump, parse
@@ -170,3 +170,8 @@ async def test_what_the_real_sdk_does(tmp_path, sdk_wizard_url, name, settings, 
     async with recording(tmp_path, sdk_wizard_url, **settings) as client:
         _, found = await run_through(client, name)
     assert {each.rule for each in found} == {expected}
+
+
+def test_remedies_are_plain_text():
+    declared = (*LINT, *(each for each in vars(tries).values() if isinstance(each, Rule)))
+    assert [each.name for each in declared if "`" in each.remedy] == []
