@@ -21,6 +21,15 @@
     const control = !browsing && (visible("main [aria-invalid=true]") ?? visible(`${within} [data-first]`) ?? visible(`${within} #send`));
     if (control) enter(control, atVerdicts);
     else (find(".round.on .title") ?? find("main")).focus({ preventScroll: true });
+    uncoverTitle();
+  }
+
+  // A page that is only a little too long would stop with its title cut in half.
+  function uncoverTitle() {
+    for (const scroller of [find("#main"), find("#work")]) {
+      const title = find("main h1")?.getBoundingClientRect();
+      if (title?.bottom > scroller.getBoundingClientRect().top) scroller.scrollTop = 0;
+    }
   }
 
   document.addEventListener("htmx:before:swap", (event) => {

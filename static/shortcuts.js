@@ -47,7 +47,7 @@
       [["c"], "Open the tool's form for a new call", () => follow(find("nav a.item.on:not(.recent)"))],
     ],
     "In a form": [
-      [["Enter"], "Send, from a field of one line"],
+      [["Enter"], "Send, from a choice or a field of one line"],
       [["Ctrl+Enter"], "Send, from anywhere (⌘+Enter on a Mac)"],
       [["Shift+Enter"], "Start a new line in a string"],
       [["Esc"], "Leave the field, so that the keys above work"],
@@ -111,12 +111,13 @@
     const command = event.ctrlKey || event.metaKey;
     // A string may hold line breaks, so its field is a textarea. Until it does, Enter sends, as in any field.
     const oneLine = target.matches("textarea[rows='1']:not(.mono)") && !target.value.includes("\n");
+    const choice = target.matches(".field > select");
     wanted = null;
     if (key === "Escape") return escape(target);
     if (key === "Enter" && target.id === "search") {
       wanted = target.value || null;
       openBestMatch();
-    } else if (key === "Enter" && (command || (oneLine && !event.shiftKey))) {
+    } else if (key === "Enter" && (command || choice || (oneLine && !event.shiftKey))) {
       (target.form?.querySelector(".go") ?? find("#send"))?.click();
     } else if (key === "ArrowDown" && target.id === "search") find(ROWS)?.focus();
     else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches(`${ROWS}, .menu[open]:has(.item) *`)) {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from inspector.model import Ask, Branch, Edit, Round
+from inspector.model import Ask, Branch, Conversation, Edit, Round
 from inspector.protocol.derived import derived
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.tasks import CANCEL, GET, polls
@@ -104,6 +104,22 @@ def branch_label(branch: Branch) -> str:
     steps = (said(round) for round in branch.rounds if not (said(round) == "retry" or not said(round)))
     call = call_of(branch.conversation, branch.rounds[0])
     return clip(" → ".join((call.target or call.method, *islice(steps, 20))), 160)
+
+
+def branch_numbers(conversation: Conversation) -> dict[str, int]:
+    """By round id, the first branch through that round. They count as the map's rows do."""
+    numbers, number, pending = {}, 1, conversation.children(None)[::-1]
+    while pending:
+        round = pending.pop()
+        numbers[round.id] = number
+        pending += conversation.children(round.id)[::-1]
+        number += not conversation.children(round.id)
+    return numbers
+
+
+def branch_choice(branch: Branch, number: int) -> str:
+    """Tells apart branches with the same answers, also where a narrow list cuts it short."""
+    return f"Branch {number} ({badge(branch.leaf).text}): {branch_label(branch)}"
 
 
 def question(ask: Ask) -> str:

@@ -11,7 +11,16 @@ from inspector.assets import asset_folder
 from inspector.model import Conversation, Frame
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.state import decode
-from inspector.protocol.summary import Badge, badge, clip, edit_label, heard, question, said, task_line
+from inspector.protocol.summary import (
+    Badge,
+    badge,
+    branch_label,
+    clip,
+    edit_label,
+    heard,
+    question,
+    task_line,
+)
 from inspector.sharing.outline import Step, outline
 from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 
@@ -34,12 +43,15 @@ class _Card:
     # Label, text, and whether it is code.
     facts: list[tuple[str, str, bool]]
     wire: list[_Message]
-    # How its branch ends, on a last round only.
+    # On a last round only: what the client did along its branch, and how that ends.
+    path: str
     ending: str
 
 
 def write_html(conversations: Sequence[Conversation]) -> bytes:
-    shown = [(each, [_card(each, step) for step in outline(each)]) for each in conversations]
+    shown = [
+        (each, _subtitles(each), [_card(each, step) for step in outline(each)]) for each in conversations
+    ]
     connections = {each.id: each for one in conversations for each in one.connections}.values()
     html = _template().render(
         conversations=shown,
@@ -58,9 +70,14 @@ def _template() -> Template:
     return templates.get_template("export/report.html")
 
 
+def _subtitles(conversation: Conversation) -> list[str]:
+    lines = (f"{each.server_name} · {each.transport} · {each.revision}" for each in conversation.connections)
+    return list(dict.fromkeys(lines))
+
+
 def _card(conversation: Conversation, step: Step) -> _Card:
     round = step.round
-    ending = " → ".join(filter(None, (clip(said(round), 50), clip(heard(round), 90))))
+    is_leaf = not conversation.children(round.id)
     return _Card(
         step,
         badge(round),
@@ -68,7 +85,8 @@ def _card(conversation: Conversation, step: Step) -> _Card:
         f"{seconds(round) * 1000:,.0f}",
         [(label, _shortened(text), is_code) for label, text, is_code in _facts(step)],
         list(map(_message, round.frames)),
-        "" if conversation.children(round.id) else ending,
+        branch_label(conversation.branch(round)) if is_leaf else "",
+        clip(heard(round), 90) if is_leaf else "",
     )
 
 

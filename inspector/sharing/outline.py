@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector.model import Conversation, Round
+from inspector.protocol.summary import branch_numbers
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,10 @@ class Step:
 def outline(conversation: Conversation) -> Iterator[Step]:
     """Each round once: a branch to its end, then the next from where it forks."""
     pending = [(root, 1, 0) for root in reversed(conversation.children(None))]
-    branch = 1
+    numbers = branch_numbers(conversation)
     while pending:
         round, number, parent_branch = pending.pop()
+        branch = numbers[round.id]
         yield Step(round, number, branch, parent_branch)
         children = conversation.children(round.id)
         pending += [(child, number + 1, branch) for child in reversed(children)]
-        branch += not children

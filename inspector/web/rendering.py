@@ -64,9 +64,9 @@ def page(
     return response
 
 
-def toast(message: str, status: int) -> HTMLResponse:
+def toast(message: str, status: int, more_url: str = "") -> HTMLResponse:
     """The page stays as it is, with all that was typed."""
-    response = fragment("shell/toast.html", status, message=message)
+    response = fragment("shell/toast.html", status, message=message, more_url=more_url)
     response.headers.update(
         {"HX-Retarget": "#toast", "HX-Reselect": "#toast", "HX-Reswap": "outerHTML", "HX-Push-Url": "false"}
     )

@@ -7,11 +7,22 @@ from itertools import groupby
 from typing import Any
 
 from inspector.matching import recorded_asks
-from inspector.model import Ask, Call, Conversation, Round, new_id
+from inspector.model import Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import call_of
-from inspector.protocol.summary import answer_brief, branch_label, clip, clip_json, heard, question
+from inspector.protocol.rejection import state_was_dead
+from inspector.protocol.summary import (
+    Badge,
+    answer_brief,
+    badge,
+    branch_label,
+    branch_numbers,
+    clip,
+    clip_json,
+    heard,
+    question,
+)
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
@@ -35,6 +46,8 @@ class Part:
     form: AnswersForm | ValueForm
     recorded: Json
     call: Call | None = None
+    # The branches that send it, where there is more than one branch.
+    where: str = ""
     changed: bool = False
     touched: bool = False
     problem: str = ""
@@ -62,8 +75,11 @@ class Part:
 @dataclass(frozen=True)
 class BranchChoice:
     leaf: str
+    number: int
     label: str
+    badge: Badge
     ending: str
+    dead_state: bool
 
 
 class ReplayForm:
@@ -71,13 +87,18 @@ class ReplayForm:
         self.conversation = conversation
         self.id, self.problem, self.fresh = new_id(), "", True
         self.server_id = conversation.connection(conversation.rounds[-1]).server_id
-        self.branches = [
-            BranchChoice(each.leaf.id, branch_label(each), clip(heard(each.leaf), 120))
-            for each in conversation.branches()
-        ]
-        self.chosen = [each.leaf for each in self.branches]
+        numbers = branch_numbers(conversation)
+        branches = sorted(conversation.branches(), key=lambda each: numbers[each.leaf.id])
+        self.branches = [_choice(each, numbers[each.leaf.id]) for each in branches]
+        self.chosen = [each.leaf for each in self.branches if not each.dead_state]
         self.left_out = 0
         self.parts = [*self._calls(), *self._answers()]
+        through: dict[Round, list[BranchChoice]] = {}
+        for branch, choice in zip(branches, self.branches, strict=True):
+            for round in branch.rounds:
+                through.setdefault(round, []).append(choice)
+        for part in self.parts:
+            part.where = _where(through[part.round]) if len(branches) > 1 and not part.call else ""
 
     def read(self, posted: Mapping[str, str]) -> None:
         self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
@@ -144,6 +165,20 @@ class ReplayForm:
                     _prefixed(AnswersForm, index).initial(asks, responses),
                     responses,
                 )
+
+
+def _choice(branch: Branch, number: int) -> BranchChoice:
+    leaf = branch.leaf
+    dead = state_was_dead(branch.conversation, leaf)
+    return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), clip(heard(leaf), 120), dead)
+
+
+def _where(choices: list[BranchChoice]) -> str:
+    """The branches through one round have numbers in a row."""
+    first, last = choices[0], choices[-1]
+    if first is last:
+        return f"branch {first.number} ({first.badge.text})"
+    return f"branches {first.number}–{last.number}"
 
 
 def _has_arguments(call: Call) -> bool:

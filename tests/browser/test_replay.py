@@ -15,7 +15,7 @@ def test_branches_are_compared_and_replayed_with_a_changed_answer(playground):
     answer(page, age="41")
     press(page, "Compare", "link")
     expect(page.locator("#verdict")).to_contain_text("Round 3 sends a different answer")
-    page.get_by_label("Right side").select_option(label="wizard → “Ada” → 36")
+    page.get_by_label("Right side").select_option(label="Branch 1 (complete): wizard → “Ada” → 36")
     expect(page.locator("#verdict")).to_contain_text("No differences")
     page.locator(".pickers a").first.click()
 

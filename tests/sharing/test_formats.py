@@ -154,3 +154,14 @@ def test_any_tree_survives_export_and_import(tree):
     assert (
         export("html", tree).count(b"<b>Round ") == export("mermaid", tree).count(b"C->>") == len(tree.rounds)
     )
+
+
+def test_html_has_one_subtitle_across_a_restart_and_an_index_of_whole_branches():
+    recorded = conversation_of(asks(state="s"), done("2 pizzas"), arguments={"who": "Ada"})
+    after = replace(recorded.connections[0], id="after")
+    again = replace(recorded.rounds[1], id="again", connection_id=after.id)
+    both = replace(recorded, rounds=(*recorded.rounds, again), connections=(*recorded.connections, after))
+    html = export("html", both).decode()
+    assert html.count("handmade · http") == 1
+    index = re.sub(r"<[^>]*>", " ", re.search(r"<nav.*</nav>", html, re.DOTALL)[0])
+    assert " ".join(index.split()).endswith("Branch 2 echo → “Ada” 2 pizzas complete")

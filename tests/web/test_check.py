@@ -10,6 +10,8 @@ from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.stored import save_report, stored_report
 from inspector.foreign.reading import read_recording
 from inspector.model import Server
+from inspector.rules.rule import Breach
+from inspector.rules.tries import INVALID_ANSWER_ACCEPTED
 from inspector.web.views.check_report import report_badge, report_view
 from tests.support.pages import Driver, agreed, checked, words
 from tests.support.scripted import asks, done, error, form, scripted, tool
@@ -181,3 +183,19 @@ async def test_lists_show_a_replays_verdict_and_follow_an_ignored_path(driver, s
     assert " differs " in await listed(user)
     await driver.store.history.set_ignored(original.id, ["/result/content/0/text"])
     assert " passed " in await listed(user)
+
+
+def test_the_bad_values_of_one_field_share_a_finding():
+    def accepted(evidence, detail, round):
+        finding = INVALID_ANSWER_ACCEPTED.finding(Breach(f"It went on with {detail}."), evidence)
+        return Result("wrong-type", detail, round, finding.message, findings=(finding,), evidence=evidence)
+
+    tried = (("a", 'n = "x"', 1), ("b", "m = 6", 1), ("c", "n = 6", 1), ("d", "n = 6", 2))
+    results = [Result(GOOD_RUN, "", 0, "It ended."), *(accepted(*each) for each in tried)]
+    view = report_view(Report("echo", "id", results, planned=5), running=False)
+    assert [(each.finding.message, [url[-1] for _, url in each.seen_in]) for each in view.findings] == [
+        ('It went on with n = "x" and with n = 6.', ["a", "c"]),
+        ("It went on with m = 6.", ["b"]),
+        ("It went on with n = 6.", ["d"]),
+    ]
+    assert view.headline == "3 warnings, seen in 4 of 5 tries"

@@ -38,7 +38,7 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
         comparison=shown,
         pairs=pairs(comparisons, shown) if len(comparisons) > 1 and ":" not in a + b else [],
         pickers=[
-            picker(branch, store.conversations.get(branch.conversation.id).branches(), others)
+            picker(branch, store.conversations.get(branch.conversation.id), others)
             for branch in (shown.before, shown.after)
             if branch
         ],

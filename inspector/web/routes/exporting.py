@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
-from inspector.protocol.summary import branch_label
+from inspector.model import Conversation, Round
+from inspector.protocol.summary import branch_choice, branch_numbers
 from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.traces.redaction import Redaction
 from inspector.web.posted import Posted
@@ -30,14 +31,7 @@ async def export_page(
     chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids or ())]
     only = chosen[0].newest_leaf(chosen[0].round(round)) if chosen and round else None
     preset = {f"branch.{only.conversation_id}": only.id} if only else {}
-    branches = {
-        each.id: [
-            (leaf.id, branch_label(each.branch(leaf)))
-            for age, leaf in reversed(list(enumerate(reversed(each.leaves()))))
-            if age < _BRANCHES or leaf is only
-        ]
-        for each in chosen
-    }
+    branches = {each.id: _branch_choices(each, only) for each in chosen}
     return page(
         request,
         "export/page.html",
@@ -67,6 +61,15 @@ async def download(bench: Bench, posted: Posted) -> Response:
 @router.get("/conversations/{conversation_id}/export")
 async def download_trace(bench: Bench, conversation_id: str) -> Response:
     return await _file(bench, {f"conversation.{conversation_id}": "on"})
+
+
+def _branch_choices(conversation: Conversation, only: Round | None) -> list[tuple[str, str]]:
+    numbers, leaves = branch_numbers(conversation), conversation.leaves()
+    offered = [leaf for leaf in leaves[:-_BRANCHES] if leaf is only] + leaves[-_BRANCHES:]
+    return [
+        (leaf.id, branch_choice(conversation.branch(leaf), numbers[leaf.id]))
+        for leaf in sorted(offered, key=lambda leaf: numbers[leaf.id])
+    ]
 
 
 async def _preview(bench: Workbench, posted: Mapping[str, str]) -> Preview:

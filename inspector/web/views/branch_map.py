@@ -113,7 +113,8 @@ def _node(
         label = (
             f"{skipped + 1} rounds" if skipped else clip(_said(placed.first), int((step - 40) / _CHARACTER))
         )
-    ending = "waiting for your answer" if outcome(round).asks else clip(heard(round), 48)
+    got = outcome(round)
+    ending = "waiting for your answer" if got.asks and got.waiting else clip(heard(round), 48)
     if round.edit("reply"):
         ending = f"edited: {clip(heard(round), 40)}"
     return Node(

@@ -7,7 +7,7 @@ from typing import Literal
 from inspector.model import Conversation, Finding, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import Badge, badge, clip, clip_json, edit_label, question
+from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.rules import round_findings
 from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
@@ -57,6 +57,8 @@ class Card:
     edits: list[str]
     arguments: str
     answers: list[AnswerLine]
+    # The branch that the answers are compared with.
+    eldest_branch: int
     sent_state: StateBrief | None
     asks: list[AskLine]
     state: StateBrief | None
@@ -98,8 +100,9 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     end = _reach(branch, position, 1) + 1
     numbered = list(enumerate(branch[start:end], start + 1))
     groups = groupby(numbered, lambda each: _shares_a_card(each[1]) or each[1].id)
+    numbers = branch_numbers(conversation)
     return Cards(
-        [_card(conversation, list(steps), selected) for _, steps in groups],
+        [_card(conversation, list(steps), selected, branch[-1], numbers) for _, steps in groups],
         (start, branch[start - 1]) if start else None,
         (len(branch) - end, branch[end]) if end < len(branch) else None,
     )
@@ -118,7 +121,13 @@ def _reach(branch: list[Round], position: int, direction: int) -> int:
     return position
 
 
-def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: Round) -> Card:
+def _card(
+    conversation: Conversation,
+    steps: list[tuple[int, Round]],
+    selected: Round,
+    leaf: Round,
+    numbers: dict[str, int],
+) -> Card:
     rounds = [round for _, round in steps]
     first, round = rounds[0], selected if selected in rounds else rounds[-1]
     got, request, parent = outcome(round), sent(round), conversation.parent(round)
@@ -127,7 +136,7 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
     )
     siblings = conversation.children(first.parent_id)
     if len(siblings) > 1:
-        about.append(f"branch {siblings.index(first) + 1} of {len(siblings)}")
+        about.append(f"branch {numbers[leaf.id]} of {max(numbers.values())}")
     shows_arguments = first.edit("arguments") or (first.parent_id is None and len(siblings) > 1)
     state_differs = not same(request.state, outcome(parent).state if parent else ABSENT)
     at = rounds.index(round)
@@ -142,6 +151,7 @@ def _card(conversation: Conversation, steps: list[tuple[int, Round]], selected: 
         list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
         clip_json(sent(first).call.arguments or {}, 300) if shows_arguments else "",
         _answers(conversation, first, siblings[0]),
+        numbers[siblings[0].id],
         state_brief(request.state) if state_differs else None,
         [AskLine(ask.key, ask.kind, clip(question(ask), 300)) for ask in got.asks[:_SHOWN_ENTRIES]],
         state_brief(got.state, request.state),

@@ -1,7 +1,7 @@
 """The report of a check, as its page, its conversation and the lists show it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.checking.report import GOOD_RUN, Report, Result, Verdict
 from inspector.model import Finding
@@ -172,11 +172,16 @@ def report_badge(report: Report, running: bool) -> Badge:
 
 
 def _faults(report: Report) -> list[tuple[str, int]]:
-    counts = Counter(severity for severity, *_ in {_identity(each) for _, each in report.findings})
+    counts = Counter(severity for severity, *_ in {_identity(*each) for each in report.findings})
     return [(severity, counts[severity]) for severity in ("error", "warning") if counts[severity]]
 
 
-def _identity(finding: Finding) -> tuple[str, str, str]:
+def _identity(result: Result, finding: Finding) -> tuple[str, ...]:
+    """What is said of several values of one field, in one round, is one fault."""
+    field, equals, _ = result.detail.partition(" = ")
+    if equals and result.detail in finding.message:
+        wording = finding.message.replace(result.detail, "", 1)
+        return finding.severity, finding.rule, wording, str(result.round), field
     return finding.severity, finding.rule, finding.message
 
 
@@ -190,12 +195,22 @@ def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:
 
 
 def _findings(conversation_id: str, tries: list[TryView]) -> list[Found]:
-    found: dict[tuple[str, str, str], Found] = {}
+    found: dict[tuple[str, ...], Found] = {}
     for each in tries:
         for finding in each.result.findings:
             url = urls.round_at(conversation_id, finding.round_id) if finding.round_id else each.url
-            found.setdefault(_identity(finding), Found(finding, [])).seen_in.append((each, url))
-    return sorted(found.values(), key=lambda each: list(_LOOKS).index(each.finding.severity))
+            found.setdefault(_identity(each.result, finding), Found(finding, [])).seen_in.append((each, url))
+    worst_first = sorted(found.items(), key=lambda each: list(_LOOKS).index(each[1].finding.severity))
+    return [
+        each if each.finding.message in identity else _naming_each_value(each)
+        for identity, each in worst_first
+    ]
+
+
+def _naming_each_value(found: Found) -> Found:
+    details = list(dict.fromkeys(each.result.detail for each, _ in found.seen_in))
+    message = found.finding.message.replace(details[0], " and with ".join(details), 1)
+    return replace(found, finding=replace(found.finding, message=message))
 
 
 def _compatibility(report: Report, tries: list[TryView]) -> list[tuple[str, Badge, str, str]]:

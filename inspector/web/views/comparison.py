@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from inspector.comparing.branches import Comparison, Row
-from inspector.model import Branch
-from inspector.protocol.summary import Badge, branch_label, clip
+from inspector.model import Branch, Conversation
+from inspector.protocol.summary import Badge, branch_choice, branch_label, branch_numbers, clip
 from inspector.store.history import Listed
 from inspector.web import urls
 from inspector.web.views.changed_words import ChangeView, change_view
@@ -57,9 +57,11 @@ def _row_view(row: Row) -> RowView:
     return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown))
 
 
-def picker(branch: Branch, branches: list[Branch], others: list[Listed]) -> Picker:
+def picker(branch: Branch, whole: Conversation, others: list[Listed]) -> Picker:
     conversation, connection = branch.conversation, branch.connection
-    own = {urls.side(each.leaf): each for each in (*branches[:_SHOWN_ROWS], branch)}
+    numbers = branch_numbers(whole)
+    leaves = sorted((*whole.leaves()[:_SHOWN_ROWS], branch.leaf), key=lambda leaf: numbers[leaf.id])
+    own = {urls.side(leaf): branch_choice(whole.branch(leaf), numbers[leaf.id]) for leaf in leaves}
     name = clip(conversation.name, 60)
     elsewhere = {
         each.id: f"{clip(each.name, 60)} · {clip(each.server_name, 30)} · {ago(each.updated_at)}"
@@ -72,7 +74,7 @@ def picker(branch: Branch, branches: list[Branch], others: list[Listed]) -> Pick
         f"{clip(connection.server_name, 40)} · {clip(connection.revision, 20)}",
         branch.rounds[0].frames[0].at,
         [
-            (f"Branches of {name}", [(value, branch_label(each)) for value, each in own.items()]),
+            (f"Branches of {name}", list(own.items())),
             ("Other conversations", list(elsewhere.items())),
         ],
     )

@@ -1,22 +1,20 @@
 """What a round brought back: its result or error, and the progress and logs before it."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.model import Frame, Round
+from inspector.model import Round
 from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.summary import clip
 from inspector.web.content import ContentView, content_views
+from inspector.web.views.stderr import Stderr, last_lines, stderr_view
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start, is_number
 
 _SHOWN_BLOCKS = 50
 _SHOWN_LOGS = 8
 _SHOWN_CHARACTERS = 10_000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _HINTS = {
     revisions.MISSING_CAPABILITY: "Switch it on, on the server's page, then send this round again.",
 }
@@ -60,7 +58,9 @@ class Updates:
     progress: Progress | None
     logs: list[LogLine]
     earlier_logs: int
-    stderr: str
+    stderr: Stderr | None
+    # A crash report already quotes its last lines.
+    stderr_quoted: bool
     noise: str
 
 
@@ -103,19 +103,9 @@ def updates(round: Round) -> Updates:
         )
         for log in logs[-_SHOWN_LOGS:]
     ]
-    # A crash report already quotes stderr.
-    stderr = [] if "stderr" in outcome(round).problem else [frame for frame in round.frames if frame.stderr]
-    noise = [frame for frame in round.frames if is_noise(frame)]
-    return Updates(progress, lines, len(logs) - len(lines), last_lines(stderr), last_lines(noise))
-
-
-def last_lines(frames: Sequence[Frame], count: int = 12) -> str:
-    lines = [line for frame in frames[-count:] for line in frame.text[-_SHOWN_CHARACTERS:].split("\n")]
-    return "\n".join(uncoloured(line)[:400] for line in lines[-count:])
-
-
-def uncoloured(text: str) -> str:
-    return _COLOUR.sub("", text)
+    noise = last_lines([frame for frame in round.frames if is_noise(frame)])
+    quoted = "last stderr" in outcome(round).problem
+    return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
 
 
 def _pretty(value: Json) -> str:

@@ -1,12 +1,13 @@
 """The Wire pane: a round's frames, as folded JSON or exact text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.model import Frame, Headers, Round
 from inspector.protocol.curl import curl_command
 from inspector.protocol.frames import is_noise, is_response
 from inspector.web import urls
 from inspector.web.views.json_tree import JsonTree, Line
+from inspector.web.views.stderr import uncoloured, unpadded
 from inspector.web.views.wording import duration
 from inspector.wire.jsontext import Invalid, as_text
 
@@ -27,6 +28,7 @@ class FrameView:
     cut: bool
     download_url: str
     curl: str
+    stderr: bool
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,22 @@ def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
     first, last = (
         [_frame(round, index, raw) for index in span] for span in (range(start, end), range(tail, count))
     )
-    return WirePane(first, tail - end, end, last)
+    return WirePane(first if raw else _stderr_joined(first), tail - end, end, last)
+
+
+def _stderr_joined(views: list[FrameView]) -> list[FrameView]:
+    """One stack trace may arrive in many frames, which would push the response out of view."""
+    joined: list[FrameView] = []
+    for view in views:
+        if joined and all(each.stderr and not each.cut for each in (joined[-1], view)):
+            joined[-1] = replace(joined[-1], text=f"{joined[-1].text}\n{view.text}")
+        else:
+            joined.append(view)
+    return [_readable(view) if view.stderr else view for view in joined]
+
+
+def _readable(view: FrameView) -> FrameView:
+    return replace(view, text="\n".join(unpadded(uncoloured(view.text).split("\n"))))
 
 
 def _frame(round: Round, index: int, raw: bool) -> FrameView:
@@ -68,6 +85,7 @@ def _frame(round: Round, index: int, raw: bool) -> FrameView:
         as_text_only and len(frame.body) > _RAW_BYTES,
         url,
         curl_command(frame),
+        frame.stderr,
     )
 
 
