@@ -1,5 +1,8 @@
+import gc
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
 import httpx
 import pytest
@@ -23,6 +26,9 @@ from tests.support.scripted import scripted
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+# As in the program itself: collecting as often as Python does by default costs more than it frees.
+gc.set_threshold(20_000)
+
 # Every property test draws the same examples on every run, however busy the machine is.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -30,6 +36,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TOKEN = "the-token"
+
+
+def pytest_collection_finish():
+    # The modules and the tests live to the end, so the collector need not look at them again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -55,12 +66,23 @@ def oauth_server():
         yield OAuthServer(server.url)
 
 
+@pytest.fixture(scope="session")
+def data_dirs(tmp_path_factory):
+    return tmp_path_factory.mktemp("data")
+
+
 @pytest.fixture(autouse=True)
-def isolated_data_dir(tmp_path_factory, monkeypatch):
+def isolated_data_dir(data_dirs, monkeypatch):
     """No test touches the user's own history."""
-    folder = tmp_path_factory.mktemp("data")
+    folder = Path(tempfile.mkdtemp(dir=data_dirs))  # pytest's mktemp would list all earlier ones.
     monkeypatch.setenv("MRTR_DATA_DIR", str(folder))
     return folder
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    """For long runs of state-only rounds. The back-off has a test of its own."""
+    monkeypatch.setattr("inspector.client.runner._LONGEST_PAUSE_SECONDS", 0.001)
 
 
 @pytest.fixture

@@ -1,20 +1,17 @@
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.inspector import add_server, inspector_on
+from tests.support.chromium import launch
+from tests.support.inspector import MARK_REDRAWS, add_server, inspector_on
 
 expect.set_options(timeout=15_000)
 
 
-# Playwright's loop would get in the way of other packages' async tests if it outlived a module.
-@pytest.fixture(scope="module")
+# Playwright's loop would get in the way of other packages' async tests if it outlived this package.
+@pytest.fixture(scope="package")
 def browser():
-    path = os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path)
+        launched = launch(playwright)
         yield launched
         launched.close()
 
@@ -35,8 +32,12 @@ def console():
 
 @pytest.fixture
 def context(browser, console):
-    permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(viewport={"width": 1440, "height": 900}, permissions=permissions) as opened:
+    with browser.new_context(
+        viewport={"width": 1440, "height": 900},
+        permissions=["clipboard-read", "clipboard-write"],
+        reduced_motion="reduce",  # A turning spinner keeps a core busy.
+    ) as opened:
+        opened.add_init_script(MARK_REDRAWS)
         opened.set_default_timeout(15_000)
         opened.on("console", lambda said: said.type in ("error", "warning") and console.append(said.text))
         opened.on("weberror", lambda thrown: console.append(str(thrown.error)))

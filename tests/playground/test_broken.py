@@ -13,7 +13,7 @@ from tests.support.checks import checked, problems
 from tests.support.processes import ROOT, running
 from tests.support.records import recording
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("short_pauses")]
 
 COMMAND = (sys.executable, "-m", "inspector.playground", "--mode", "broken")
 MANUAL = (ROOT / "docs/playground.md").read_text(encoding="utf-8")

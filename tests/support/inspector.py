@@ -9,6 +9,18 @@ from playwright.sync_api import expect
 
 from tests.support.processes import Running, running
 
+# htmx marks the element that sent a request, but a form's redraw has none, and `settled` would miss it.
+MARK_REDRAWS = """{
+  const redraws = new Set();
+  const mark = () => document.documentElement.classList.toggle("htmx-request", redraws.size > 0);
+  document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
+    if (ctx.sourceElement === document.body && ctx.request.method === "POST") redraws.add(ctx), mark();
+  }, true);
+  document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+    if (redraws.delete(ctx)) mark();
+  }, true);
+}"""
+
 
 @dataclass
 class Inspector:

@@ -4,9 +4,16 @@ Its clients are `registered` (authorization code) and `machine` (client credenti
 A client's secret is its id followed by `-secret`.
 """
 
+import ssl
 from dataclasses import dataclass
+from functools import partial
 
 import httpx
+
+# The server speaks plain HTTP, and httpx would load every root certificate for each request.
+_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_get = partial(httpx.get, verify=_NO_ROOTS, trust_env=False)
+_post = partial(httpx.post, verify=_NO_ROOTS, trust_env=False)
 
 
 @dataclass
@@ -24,22 +31,20 @@ class OAuthServer:
 
     def consent(self, authorization_url, user="alice"):
         """Agree as `user`, or deny with None. Returns the callback URL that the browser would visit next."""
-        page = httpx.get(authorization_url, follow_redirects=True).raise_for_status()
-        return httpx.post(page.url, data={"user": user} if user else {}).headers["location"]
+        page = _get(authorization_url, follow_redirects=True).raise_for_status()
+        return _post(page.url, data={"user": user} if user else {}).headers["location"]
 
     def expire(self, refresh_too=False):
-        httpx.post(
-            f"{self.issuer}/test/expire", params={"refresh": 1} if refresh_too else {}
-        ).raise_for_status()
+        _post(f"{self.issuer}/test/expire", params={"refresh": 1} if refresh_too else {}).raise_for_status()
 
     def bearer(self, user):
         """The value of an Authorization header of `user`, with every scope."""
-        return f"Bearer {httpx.post(f'{self.issuer}/test/token/{user}').json()}"
+        return f"Bearer {_post(f'{self.issuer}/test/token/{user}').json()}"
 
     def secrets(self):
         """Every token, code and client secret so far."""
-        return httpx.get(f"{self.issuer}/test/history").json()["secrets"]
+        return _get(f"{self.issuer}/test/history").json()["secrets"]
 
     def grants(self):
         """The grant type of each token issued so far, and "revoked" for each revocation."""
-        return httpx.get(f"{self.issuer}/test/history").json()["grants"]
+        return _get(f"{self.issuer}/test/history").json()["grants"]

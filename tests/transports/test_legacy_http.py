@@ -57,7 +57,8 @@ def server():
 )
 async def test_a_failed_probe_falls_back_and_says_why(server, tmp_path, probe, revision, reason):
     server.on("server/discover", probe)
-    async with recording(tmp_path, server.url, Limits(silence_seconds=1)) as client:
+    limits = Limits(silence_seconds=1) if reason == "no usable answer" else Limits()
+    async with recording(tmp_path, server.url, limits) as client:
         assert heard(await client.call()) == "Done"
         assert client.session.connection.revision == revision
         assert reason in client.session.connection.reason

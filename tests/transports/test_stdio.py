@@ -2,6 +2,7 @@ import asyncio
 import json
 import shlex
 import sys
+import time
 
 import pytest
 
@@ -113,11 +114,14 @@ async def test_the_servers_own_requests_are_answered_in_either_era(tmp_path, man
     assert heard(last) == "Welcome, Ada! You are 36 years old."
 
 
-async def test_the_clock_stands_still_while_a_person_answers(tmp_path):
+async def test_the_clock_stands_still_while_a_person_answers(tmp_path, monkeypatch):
+    now, an_hour = time.monotonic, 3600
     async with recording(tmp_path, command=raw_stdio("legacy")) as client:
-        client.session.limits = Limits(silence_seconds=1, request_seconds=1)
+        client.session.limits = Limits(silence_seconds=60, request_seconds=60)
         first = await client.call("wizard")
-        await asyncio.sleep(1.2)  # The person, who takes longer than both limits.
+        # The person takes longer than both limits. The loop reads this clock too, so its timers are due.
+        monkeypatch.setattr(time, "monotonic", lambda: now() + an_hour)
+        await asyncio.sleep(0.05)
         assert heard(await client.answer(first, name="Ada")) == "Your age?"
 
 
