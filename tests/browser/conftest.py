@@ -46,8 +46,9 @@ def context(browser, console):
 
 @pytest.fixture
 def page(context, inspector):
+    """Signed in, at the form for a new server, where nearly every test begins."""
     opened = context.new_page()
-    opened.goto(inspector.sign_in_url)
+    opened.goto(inspector.sign_in_url.replace("/?", "/servers/new?"))
     return opened
 
 

@@ -25,10 +25,11 @@ def faults(page):
     return found + page.evaluate(SERIOUS, {"runOnly": ["color-contrast", "link-in-text-block"]})
 
 
-def test_the_main_pages(page, server):
+def test_the_main_pages(page, inspector, server):
     page.set_viewport_size({"width": 900, "height": 900})
     run = (asks(LONG, who=form(LONG, name="string", agreed="boolean")), done(LONG))
     server.on("tools/call", *run, *run)
+    page.goto(inspector.origin)
     assert faults(page) == []
     add_server(page, server.url)
     assert faults(page) == []

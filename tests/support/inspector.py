@@ -3,6 +3,7 @@
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from urllib.parse import urljoin
 from uuid import uuid4
 
 from playwright.sync_api import expect
@@ -51,7 +52,8 @@ def inspector_on(folder, *arguments, port=0):
 def add_server(page, url, **fields):
     """Saves and connects. Gives the server's name."""
     name = f"server-{uuid4().hex[:6]}"
-    page.goto(page.url.split("/", 3)[0] + "//" + page.url.split("/", 3)[2] + "/servers/new")
+    if page.url != (form_url := urljoin(page.url, "/servers/new")):
+        page.goto(form_url)
     for label, text in {"URL or command": url, "Name": name, **fields}.items():
         page.get_by_label(label, exact=True).fill(text)
     press(page, "Save and connect")
