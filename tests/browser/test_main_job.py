@@ -73,7 +73,7 @@ def test_encrypted_state_branches_and_is_rerun_after_the_server_restarts(page):
         expect(card(page, 3)).to_contain_text("the server probably restarted")
         press(page, "Re-run from round 1")
         expect(card(page, 3)).to_contain_text(GRACE)
-        expect(card(page, 1)).to_contain_text("branch 2 of 2")
+        expect(card(page, 1)).to_contain_text("branch 3 of 3")
 
 
 def test_an_open_page_carries_on_after_the_inspector_is_killed(context, console, playground_url, tmp_path):
