@@ -8,7 +8,7 @@ from functools import cached_property
 from inspector.diff import Change, changes, covers
 from inspector.model import Ask, Round
 from inspector.protocol import essence
-from inspector.protocol.marks import could_be
+from inspector.protocol.marks import could_be, has_mark
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import question
 from inspector.protocol.tasks import CANCEL
@@ -33,6 +33,12 @@ class Recorded:
     @cached_property
     def essence(self) -> JsonObject:
         return essence.of_ask(self.ask)
+
+    @cached_property
+    def wording(self) -> str:
+        """Rules out most other asks far sooner than a diff does. Empty when it cannot."""
+        message = as_text(self.essence.get("message"))
+        return "" if has_mark(message) else message
 
 
 def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
@@ -62,12 +68,9 @@ def match_round(
 
     def alike(ask: Ask) -> Iterator[Recorded]:
         live = Recorded(ask)
-        return (each for each in candidates(ask) if not ask_changes(each, live, ignored))
-
-    def candidates(ask: Ask) -> Iterator[Recorded]:
-        return (
-            each for each in unused[:_CANDIDATES] if each.ask.method == ask.method and _consents(each, ask)
-        )
+        wording = "" if ignored else live.wording
+        possible = (each for each in unused[:_CANDIDATES] if not wording or each.wording in ("", wording))
+        return (each for each in possible if _may_answer(each, ask) and not ask_changes(each, live, ignored))
 
     def same_key_and_params(ask: Ask) -> Recorded | None:
         return next(
@@ -80,8 +83,9 @@ def match_round(
         return found[0] if len({each.ask.key for each in found}) == 1 else None
 
     def same_key_and_still_valid(ask: Ask) -> Recorded | None:
+        candidates = (each for each in unused[:_CANDIDATES] if _may_answer(each, ask))
         return next(
-            (each for each in candidates(ask) if _stands_for(each.ask, ask) and _still_fits(each, ask)), None
+            (each for each in candidates if _stands_for(each.ask, ask) and _still_fits(each, ask)), None
         )
 
     matched: dict[str, Recorded] = {}
@@ -135,6 +139,10 @@ def _stands_for(recorded: Ask, ask: Ask) -> bool:
     # The fields stand in for the key. One bare confirmation must not answer another.
     old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded, ask))
     return old == new and (bool(new) or ask.kind != "form")
+
+
+def _may_answer(recorded: Recorded, ask: Ask) -> bool:
+    return recorded.ask.method == ask.method and _consents(recorded, ask)
 
 
 def _consents(recorded: Recorded, ask: Ask) -> bool:

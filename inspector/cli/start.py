@@ -4,13 +4,13 @@ import gc
 import sys
 
 # A collection costs more than it frees while modules load, and a redraw allocates thousands of objects.
-_OBJECTS_PER_COLLECTION = 20_000
+OBJECTS_PER_COLLECTION = 20_000
 # httpx and FastAPI load these if they can, and do without them if the import fails.
 _UNNEEDED = ("httpx._main", "pydantic.v1")
 
 
 def run() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     for name in _UNNEEDED:
         sys.modules[name] = None  # type: ignore[assignment]
     from inspector.cli import main

@@ -1,6 +1,7 @@
 """Prints the table of docs/performance.md."""
 
 import argparse
+import gc
 import os
 import platform
 import shutil
@@ -8,6 +9,7 @@ import sys
 
 from playwright.sync_api import sync_playwright
 
+from inspector.cli.start import OBJECTS_PER_COLLECTION
 from tests.bench import beside_the_peer, growth, large, rounds
 from tests.bench.measuring import Setting
 from tests.support.processes import running
@@ -27,6 +29,8 @@ if __name__ == "__main__":
     parser.add_argument("--peer", action="store_true", help="also measure the official Inspector")
     parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
     chosen = parser.parse_args()
+    # Some parts run the inspector's code in this process, which has to collect garbage as mrtr does.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     with running(sys.executable, "-m", "tests.bench.server") as server, sync_playwright() as driver:
         browser = driver.chromium.launch(
             executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")

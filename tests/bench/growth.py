@@ -24,7 +24,7 @@ from tests.support.inspector import field, inspector_on
 from tests.support.records import accept, conversation_of, recording, tool_call
 from tests.support.scripted import asks, done, form
 
-CLICKS, REQUESTS, TRIES = 9, 21, 3
+CLICKS, REQUESTS, TRIES = 9, 21, 5
 UNLIMITED = Limits(unattended_rounds=10_000)
 
 
@@ -93,55 +93,50 @@ def _pages(rounds, queries):
 
 
 def files(setting):
-    small, large = (run(_costs(setting.url, length)) for length in (100, 1000))
-    for name in small:
-        for what, unit, at in (("time", "ms", 0), ("memory", "MiB", 1)):
-            yield row(
-                f"{name} of 1,000 rounds: {what}",
-                large[name][at],
-                unit,
-                ("for 100", small[name][at]),
-                12,
-                digits=1,
-            )
+    traces = [run(_trace(setting.url, length)) for length in (100, 1000)]
+    works = {"Import": _importing, "Export": _exporting, "Diff": _diffing, "Replay": _replaying}
+    for name, work in works.items():
+        # The sizes take turns, as a machine's speed drifts.
+        turns = [[run(_cost(setting.url, work, data)) for data in traces] for _ in range(TRIES)]
+        times = [median(each) for each in zip(*turns, strict=True)]
+        peaks = [run(_cost(setting.url, work, data, memory=True)) for data in traces]
+        for what, unit, (small, large) in (("time", "ms", times), ("memory", "MiB", peaks)):
+            yield row(f"{name} of 1,000 rounds: {what}", large, unit, ("for 100", small), 12, digits=1)
 
 
-async def _costs(url, length):
+async def _trace(url, length):
     with scratch() as folder:
-        data = export_trace([await _long_call(folder, url, length)])
+        return export_trace([await _long_call(folder, url, length)])
 
-    async def importing(client, _first, _second):
-        await import_files(client.store, [("trace", data)])
 
-    async def exporting(_client, first, _second):
-        export_trace(first)
+async def _importing(client, data, _first, _second):
+    await import_files(client.store, [("trace", data)])
 
-    async def diffing(_client, first, second):
-        assert compare(first, second)[0].differences
 
-    async def replaying(client, first, _second):
-        assert (
-            await Replay(client.store, first[0]).branch(client.session, first[0].branches()[0])
-        ).status == "passed"
+async def _exporting(_client, _data, first, _second):
+    export_trace(first)
 
-    async def cost(work, tracing):
-        with scratch() as folder:
-            async with recording(folder, url, UNLIMITED) as client:
-                inputs = (
-                    read_recording("first", data),
-                    read_recording("second", data.replace(b"Question", b"Query")),
-                )
-                gc.collect()
-                if tracing:
-                    tracemalloc.start()
-                began = time.perf_counter()
-                await work(client, *inputs)
-                took, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
-                tracemalloc.stop()
-                return peak / 2**20 if tracing else took * 1000
 
-    works = {"Import": importing, "Export": exporting, "Diff": diffing, "Replay": replaying}
-    return {
-        name: (median([await cost(work, False) for _ in range(TRIES)]), await cost(work, True))
-        for name, work in works.items()
-    }
+async def _diffing(_client, _data, first, second):
+    assert compare(first, second)[0].differences
+
+
+async def _replaying(client, _data, first, _second):
+    verdict = await Replay(client.store, first[0]).branch(client.session, first[0].branches()[0])
+    assert verdict.status == "passed"
+
+
+async def _cost(url, work, data, memory=False):
+    """Milliseconds, or the peak in MiB."""
+    with scratch() as folder:
+        async with recording(folder, url, UNLIMITED) as client:
+            first = read_recording("first", data)
+            reworded = read_recording("second", data.replace(b"Question", b"Query"))
+            gc.collect()
+            if memory:
+                tracemalloc.start()
+            began = time.perf_counter()
+            await work(client, data, first, reworded)
+            took, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            return peak / 2**20 if memory else took * 1000
