@@ -43,6 +43,10 @@ def test_the_main_pages(page, inspector, server):
     press(page, "Replay")
     expect(card(page, "Replay")).to_contain_text("passed")
     assert faults(page) == []
+    press(page, "Check", "link")
+    assert faults(page) == []
+    page.goto(f"{inspector.origin}/history")
+    assert faults(page) == []
     press(page, "Traffic", "link")
     assert faults(page) == []
     press(page, "Keyboard shortcuts")

@@ -101,17 +101,17 @@ def hurried():
         yield
 
 
-def drawn(name):
+def drawn(name, budgets=hurried):
     """The size of the example answer and of the form, and what the form says when it is sent."""
     ask = Ask("a", "elicitation/create", {"message": "?", "requestedSchema": SCHEMAS[name]()})
-    with hurried():
+    with budgets():
         page = answers(ask)
         sizes = len(dump(example_answer(ask))), len(page.html)
         return max(sizes), page.post("force").form.ready
 
 
-def validated(name):
-    with hurried():
+def validated(name, budgets=hurried):
+    with budgets():
         return [each.message for each in problems(SCHEMAS[name](), {f"f{n}": BAIT for n in range(250)})]
 
 

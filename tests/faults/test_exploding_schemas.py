@@ -1,6 +1,7 @@
 """Schemas that are built to explode end in a small form, a small example or a named refusal."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -36,6 +37,14 @@ def test_validation_says_why_it_gave_up(name):
 @pytest.mark.parametrize("name", [name for name in SCHEMAS if REFUSALS.get(name) != "too slow"])
 def test_the_example_and_the_form_stay_small_and_can_be_sent(name):
     size, can_be_sent = capped(drawn, name)
+    assert size < 8 * MIB
+    assert can_be_sent
+
+
+@pytest.mark.parametrize("name", ["doubling allOf", "failures that quote a long enum"])
+def test_the_budgets_that_users_get_hold_too(name):
+    assert REFUSALS[name] in capped(validated, name, nullcontext)[-1]
+    size, can_be_sent = capped(drawn, name, nullcontext)
     assert size < 8 * MIB
     assert can_be_sent
 
