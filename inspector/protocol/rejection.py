@@ -10,11 +10,15 @@ from inspector.model import Connection, Conversation, Edit, Round
 from inspector.protocol import revisions
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
-from inspector.wire.jsontext import ABSENT, as_object, same
+from inspector.wire.jsontext import ABSENT, as_object, dump, same
 
 # The SDKs' default.
 _USUAL_LIFETIME_SECONDS = 600
-_ABOUT_STATE = re.compile(r"request.?state|\bstate\b", re.IGNORECASE)
+_NAMES_STATE = re.compile(r"request.?state", re.IGNORECASE)
+_FAULT = r"(bad|invalid|expired|stale|unknown|unreadable|corrupt|tampered|signature|verif|decod|decrypt)"
+_BLAMES_STATE = re.compile(
+    rf"\b{_FAULT}[\w ]{{0,20}}\bstate\b|\bstate\b[\w ]{{0,20}}\b{_FAULT}", re.IGNORECASE
+)
 _ONLY_EXPIRED = re.compile(r"\bexpired\b", re.IGNORECASE)
 # A server gives these before it looks at the state.
 _OTHER_CAUSES = (
@@ -35,11 +39,13 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     issued, request = outcome(parent).state, sent(round)
     edited = not same(request.state, issued)
     named = as_object(got.error.get("data")).get("reason") == "invalid_request_state"
-    mentioned = issued is not ABSENT and _ABOUT_STATE.search(heard(round)[:500])
+    mentioned = issued is not ABSENT and _is_about_state(round)
     if not (named or mentioned or (edited and got.error.get("code") not in _OTHER_CAUSES)):
         return ""
     if edited:
         change = "left out" if request.state is ABSENT else "edited"
+        if not (named or mentioned):
+            return f"The state was {change}, which probably caused this error."
         return f"The state was {change}. A server that protects its state accepts only the value it issued."
     if not same(request.call.params, sent(parent).call.params):
         return "The arguments were changed. This state is probably bound to the arguments it was issued for."
@@ -81,6 +87,13 @@ def state_was_dead(conversation: Conversation, round: Round) -> bool:
     if parent is None or round.edits or not likely_cause(conversation, round):
         return False
     return same(request.state, outcome(parent).state) and same(request.call.params, sent(parent).call.params)
+
+
+def _is_about_state(round: Round) -> bool:
+    """The word alone may mean a field of the tool's own, as in an address."""
+    said, request = heard(round)[:500], sent(round)
+    own_field = '"state":' in dump([request.call.params, as_object(request.responses)])
+    return bool(_NAMES_STATE.search(said) or (_BLAMES_STATE.search(said) and not own_field))
 
 
 def _other_process(before: Connection, after: Connection) -> bool:

@@ -87,3 +87,24 @@ def test_only_a_new_stdio_process_is_known_to_be_a_restart(transport, greeted_ag
     assert (said.startswith("The server was restarted"), "probably restarted" in said) == (known, not known)
     assert state_was_dead(conversation, refused)
     assert not state_was_dead(conversation, replace(refused, edits=(Edit("precondition", "restart"),)))
+
+
+@pytest.mark.parametrize(
+    ("said", "arguments", "blamed"),
+    [
+        ("We do not ship to that state.", {}, False),
+        ("Invalid state", {"state": "XX"}, False),
+        ("Invalid state", {}, True),
+        ("The state has expired.", {}, True),
+        ("Bad request_state", {"state": "XX"}, True),
+    ],
+)
+def test_not_every_state_is_the_request_state(said, arguments, blamed):
+    conversation = conversation_of(asks(state="s"), done(said, isError=True), arguments=arguments)
+    assert state_was_dead(conversation, conversation.rounds[1]) == blamed
+
+
+async def test_a_crash_on_edited_state_is_not_called_a_refusal(server, client):
+    server.on("tools/call", asks("s", q=form("?")), error(-32603, "Error executing tool echo"))
+    crashed = await client.answer(await client.call(), Edit("state", "x"))
+    assert cause(client, crashed) == "The state was edited, which probably caused this error."
