@@ -11,9 +11,12 @@ from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.comparing.branches import Comparison, compare_branches
 from inspector.errors import InputError, UnreachableError
 from inspector.model import Branch, Conversation, new_id
+from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.replaying.script import Choices, Miss, Script
 from inspector.store import Store
+
+_LOST = ("unreachable", "closed", "timeout", "limit")
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,17 @@ class Replayed:
 
     @property
     def status(self) -> Literal["passed", "differs", "unanswered", "broken", "skipped"]:
-        """`unanswered`: see `misses`. `broken`: the connection failed, where the recorded one did not."""
+        """`unanswered`: see `misses`. `broken`: no reply came, even if the recording has none either."""
         if self.misses:
             return "unanswered"
         if self.skipped or not (self.comparison and self.live):
             return "skipped"
-        if not (self.comparison.differences or self.capped):
-            return "passed"
-        return "broken" if outcome(self.live.leaf).status == "failed" else "differs"
+        got = outcome(self.live.leaf)
+        if self.comparison.differences or self.capped:
+            return "broken" if got.status == "failed" else "differs"
+        # A bare 4xx is a refusal, which a branch may be there to test.
+        lost = got.failure in _LOST and last_status(self.live.leaf.frames) // 100 != 4
+        return "broken" if lost else "passed"
 
 
 class Replay:

@@ -18,7 +18,7 @@ from inspector.sharing.exporting import export_trace
 from inspector.wire.jsontext import ABSENT
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call
-from tests.support.scripted import asks, done, error, form
+from tests.support.scripted import asks, done, error, form, http
 
 pytestmark = pytest.mark.anyio
 
@@ -281,3 +281,10 @@ async def test_an_earlier_rounds_state_is_the_live_one_and_no_state_is_a_skip(se
     )
     (stale,), (stateless,) = await replayed(client, original), await replayed(client, original)
     assert (sent(stale.live.leaf).state, stateless.status) == ("first", "skipped")
+
+
+@pytest.mark.parametrize(("reply", "status"), [([], "broken"), (http(b"No", 400, "text/plain"), "passed")])
+async def test_a_crash_that_comes_again_is_no_pass_but_a_refusal_is(server, client, reply, status):
+    server.on("tools/call", reply, reply)
+    original = from_file(client.conversation(await client.call()))
+    assert [each.status for each in await replayed(client, original)] == [status]
