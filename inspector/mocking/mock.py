@@ -63,17 +63,16 @@ class Mock:
         try:
             if isinstance(frame.json, Invalid):
                 raise _RefusalError(revisions.PARSE_ERROR, f"The message is not JSON: {frame.json.problem}.")
-            if not as_text(message.get("method")) or is_response(message):
-                raise _RefusalError(revisions.INVALID_REQUEST, "The message is not a JSON-RPC request.")
+            if message.get("jsonrpc") != "2.0" or not as_text(message.get("method")) or is_response(message):
+                raise _RefusalError(revisions.INVALID_REQUEST, "The message is not a JSON-RPC 2.0 request.")
             if "id" not in message:
                 return Reply(b"", 202)
-            if not (isinstance(message["id"], str) or is_number(message["id"])):
-                raise _RefusalError(revisions.INVALID_REQUEST, "A request's id is a string or a number.")
+            if not _is_id(message["id"]):
+                raise _RefusalError(revisions.INVALID_REQUEST, "A request's id is a string or an integer.")
             return self._respond(frame, _checked_meta(frame, http, self._tools))
         except _RefusalError as refusal:
-            return Reply(
-                _encoded({"jsonrpc": "2.0", "id": message.get("id"), "error": refusal.error}), refusal.status
-            )
+            answered = {"id": message["id"]} if _is_id(message.get("id")) else {}
+            return Reply(_encoded({"jsonrpc": "2.0"} | answered | {"error": refusal.error}), refusal.status)
 
     def _respond(self, frame: Frame, meta: JsonObject) -> Reply:
         request = sent_in([frame])
@@ -119,26 +118,40 @@ class Mock:
             call.arguments or {},
         )
         what, value = ("answer", near.responses) if same_call else ("call", near.call.params)
-        sentence = f"This {what} was not recorded. The nearest recorded {what} is {clip_json(value, 500)}"
+        sentence = (
+            f"No reply to this {what} was recorded. The nearest recorded {what} is {clip_json(value, 500)}"
+        )
         nearest_request = near.call.params | ({"inputResponses": near.responses} if asking else {})
         raise _RefusalError(
             revisions.INVALID_PARAMS, sentence, reason="not_recorded", nearest=nearest_request
         )
 
 
+def _is_id(value: Json) -> bool:
+    return isinstance(value, str) or (is_number(value) and value % 1 == 0)
+
+
 def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> JsonObject:
     """Refuses what a real server would, so that a client's author hears of it."""
     call = sent_in([frame]).call
     meta = as_object(as_object(frame.message.get("params")).get("_meta"))
-    revision = meta.get(revisions.META_REVISION, call.params.get("protocolVersion"))
-    if call.method == "initialize" or revision not in (None, revisions.MODERN):
+    revision = as_text(meta.get(revisions.META_REVISION, call.params.get("protocolVersion")))
+    header = http.header("MCP-Protocol-Version") if http else ""
+    if header and revision and header != revision and call.method != "initialize":
+        sentence = f"The header MCP-Protocol-Version must be {clip(revision, 200)}, as in _meta."
+        raise _RefusalError(revisions.HEADER_MISMATCH, sentence)
+    if call.method == "initialize" or revision not in ("", revisions.MODERN):
         sentence = f"The mock speaks only {revisions.MODERN}."
         raise _RefusalError(
             revisions.UNSUPPORTED_REVISION, sentence, supported=[revisions.MODERN], requested=revision
         )
-    for name in (revisions.META_REVISION, revisions.META_CAPABILITIES):
-        if name not in meta:
-            raise _RefusalError(revisions.INVALID_PARAMS, f"The request's _meta lacks {name}.", 400)
+    if meta.get(revisions.META_REVISION) != revisions.MODERN:
+        raise _RefusalError(
+            revisions.INVALID_PARAMS, f"The request's _meta lacks {revisions.META_REVISION}.", 400
+        )
+    if not isinstance(meta.get(revisions.META_CAPABILITIES), dict):
+        sentence = f"The request's _meta lacks the object {revisions.META_CAPABILITIES}."
+        raise _RefusalError(revisions.INVALID_PARAMS, sentence, 400)
     mirrored = {"MCP-Protocol-Version": revisions.MODERN, "Mcp-Method": call.method}
     mirrored |= {"Mcp-Name": call.target} if call.method in revisions.CALL_METHODS else {}
     if call.method == "tools/call" and call.target in tools:

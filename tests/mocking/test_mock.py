@@ -55,6 +55,15 @@ async def test_a_miss_names_the_nearest(recorded):
     [
         ({"requestState": "s"}, -32602),
         ({"_meta": {}}, -32602),
+        ({"_meta": META | {META_REVISION: None}}, -32602),
+        ({"_meta": META | {META_CAPABILITIES: None}}, -32602),
+        (
+            {
+                "_meta": META | {META_REVISION: "2025-11-25"},
+                "http": Http(headers=(("MCP-Protocol-Version", MODERN),)),
+            },
+            -32020,
+        ),
         ({"_meta": META | {META_CAPABILITIES: {}}}, -32021),
         ({"_meta": META | {META_REVISION: "2025-11-25"}}, -32022),
         ({"method": "initialize", "_meta": {}, "protocolVersion": "2025-11-25"}, -32022),
@@ -123,3 +132,18 @@ async def test_a_newer_error_wins_unless_it_refuses_dead_state(client, server, m
     mock = Mock([client.conversation(await client.answer(first, name="Ada"))])
     reply = go_on(mock, send(mock, name="echo"), name=accept(name="Ada"))
     assert (reply.get("message") or text(reply)) == (message if served else "Hi Ada")
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "echoed"),
+    [
+        (b"{", -32700, {}),
+        (b'{"jsonrpc":"2.0","id":1.5,"method":"tools/list"}', -32600, {}),
+        (b'{"jsonrpc":"2.0","id":null,"method":"tools/list"}', -32600, {}),
+        (b'{"jsonrpc":"1.0","id":1,"method":"tools/list"}', -32600, {"id": 1}),
+    ],
+)
+async def test_a_bad_message_is_refused_with_its_id_only_if_that_is_one(recorded, body, code, echoed):
+    response = json.loads(Mock([recorded]).reply(body).body)
+    assert response.pop("error")["code"] == code
+    assert response == {"jsonrpc": "2.0"} | echoed
