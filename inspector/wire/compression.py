@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 
 _PIECE_BYTES = 64 * 1024
+_GZIP_START = 0x1F
 
 
 class Inflater:
@@ -21,7 +22,7 @@ class Inflater:
         if self._may_lack_header and chunk:
             self._may_lack_header = False
             # Some servers send bare deflate data. A zlib header has the method 8 in its low bits.
-            if chunk[0] & 0x0F != zlib.DEFLATED:
+            if chunk[0] & 0x0F != zlib.DEFLATED and chunk[0] != _GZIP_START:
                 self._state = zlib.decompressobj(-zlib.MAX_WBITS)
         while not self._state.eof and (piece := self._state.decompress(chunk, _PIECE_BYTES)):
             yield piece

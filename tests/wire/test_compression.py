@@ -7,7 +7,9 @@ from inspector.wire.compression import Inflater
 TEXT = b"Hello. " * 20_000
 
 
-@pytest.mark.parametrize(("encoding", "bits"), [("gzip", 31), ("deflate", 15), ("Deflate", -15)])
+@pytest.mark.parametrize(
+    ("encoding", "bits"), [("gzip", 31), ("deflate", 15), ("Deflate", -15), ("deflate", 31)]
+)
 @pytest.mark.parametrize("size", [1, 10_000])
 def test_each_encoding_in_any_chunks(encoding, bits, size):
     packed, inflater = zlib.compress(TEXT, wbits=bits), Inflater(encoding)
