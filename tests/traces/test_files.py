@@ -11,6 +11,7 @@ from inspector.foreign.reading import read_recording
 from inspector.limits import JSON_DEPTH
 from inspector.model import Edit, Frame, Http, failure_frame
 from inspector.protocol.summary import heard
+from inspector.rules import round_findings
 from inspector.traces import files
 from inspector.traces.files import json_schema, write_trace
 from inspector.wire.jsontext import parse
@@ -43,7 +44,9 @@ def test_the_published_schema_is_current():
 
 def test_the_documented_example_is_a_trace():
     example = re.search(r"```json(.*?)```", (DOCS / "trace-format.md").read_text(), re.DOTALL)[1]
-    assert heard(read_recording("example", example.encode())[0].rounds[0]) == "Hello"
+    (conversation,) = read_recording("example", example.encode())
+    assert heard(conversation.rounds[0]) == "Hello"
+    assert not round_findings(conversation, conversation.rounds[0])
 
 
 def test_every_field_of_a_frame_is_in_the_format():
