@@ -8,6 +8,7 @@ import click
 from inspector import __version__
 from inspector.cli.exits import Exit
 from inspector.cli.options import SERVER_COMMAND, data_dir_option
+from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InspectorError, UnreachableError
 
 # Each command's module and function.
@@ -57,7 +58,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with stopping_like_ctrl_c():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(Exit.INTERRUPTED)
         except InspectorError as error:

@@ -91,18 +91,21 @@ class Answering:
     def _given(self, ask: Ask) -> Json:
         if self._asked_again(ask):
             return ABSENT
+        response = self._from_flags(ask)
+        if response is not ABSENT and (ask.kind == "url" or _faults(ask, response)):
+            self._spent[ask.key] = ask
+        return response
+
+    def _from_flags(self, ask: Ask) -> Json:
         if ask.key in self._answers:
             self._unused.pop(f"--answer {ask.key}", None)
-            whole = self._answers[ask.key]
             if ask.key in self._accepted and ask.kind == "form":
                 return self._accepting(ask, self.checked_values(ask))
             if ask.key in self._accepted and ask.kind != "url":
                 raise InputError(
                     f"“{ask.key}” is no form or URL to accept. Use --answer {ask.key}=JSON, or --auto."
                 )
-            if ask.kind == "url" or _faults(ask, whole):
-                self._spent[ask.key] = ask
-            return whole
+            return self._answers[ask.key]
         if values := self.checked_values(ask):
             return self._accepting(ask, values)
         return example_answer(ask) if self._auto else ABSENT

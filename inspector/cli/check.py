@@ -16,10 +16,10 @@ from inspector.cli.choosing import CommandChoices
 from inspector.cli.exits import Exit
 from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.junit import Case, junit_xml
+from inspector.cli.loading import load_trace
 from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
 from inspector.cli.reports import note_connection
 from inspector.cli.server import ServerOptions, server_options
-from inspector.cli.show import load_trace
 from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say_json
 from inspector.client.session import Session
@@ -157,8 +157,6 @@ class _Run:
         try:
             asyncio.run(self._run(wanted, consent))
         except KeyboardInterrupt:
-            if not self._checks:
-                raise
             self.cut_short, self.error = Exit.INTERRUPTED, "The check was stopped before its end."
         except UnreachableError as error:
             self.cut_short, self.error = Exit.UNREACHABLE, str(error)

@@ -4,8 +4,8 @@ import click
 
 from inspector.cli.differences import difference_json, difference_lines, ignore_option
 from inspector.cli.exits import Exit
+from inspector.cli.loading import load_trace
 from inspector.cli.options import data_dir_option, json_option
-from inspector.cli.show import load_trace
 from inspector.cli.terminal import say, say_json
 from inspector.comparing.branches import Comparison
 from inspector.comparing.conversations import compare

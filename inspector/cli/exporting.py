@@ -1,18 +1,18 @@
 """`mrtr export`."""
 
-import re
 from collections.abc import Sequence
 
 import click
 
 from inspector.cli.files import prepare_outputs, write_file
+from inspector.cli.loading import is_stored, load_trace, only_through, split_trace
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.show import is_file, load_trace
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.model import Conversation
-from inspector.sharing.exporting import FORMATS, branches_through, format_of, prepared, stored_for_export
+from inspector.sharing.exporting import FORMATS, format_of, prepared, stored_for_export
 from inspector.store import Store
+from inspector.traces.files import write_trace
 
 
 @click.command()
@@ -46,17 +46,20 @@ def export(
         note(f"Wrote {output}{hid}")
 
 
-def _names_a_file(trace: str) -> bool:
-    return trace == "-" or not re.fullmatch(r"[\w-]+(:[\w-]*)?", trace) or is_file(trace.partition(":")[0])
-
-
-def _chosen(store: Store, ids: Sequence[str]) -> list[Conversation]:
-    files = [each for each in ids if _names_a_file(each)]
+def _chosen(store: Store, traces: Sequence[str]) -> list[Conversation]:
     rounds: dict[str, list[str]] = {}
-    for conversation_id, colon, round_id in (each.partition(":") for each in ids if each not in files):
-        if colon and not round_id:
-            raise InputError(f"A round's id is missing after “{conversation_id}:”. `mrtr show` prints them.")
-        rounds.setdefault(conversation_id, []).append(round_id)
-    stored = ((stored_for_export(store, each), through) for each, through in rounds.items())
-    chosen = [branches_through(each, through) if all(through) else each for each, through in stored]
-    return chosen + [each for name in files for each in load_trace(name)]
+    for whole, round_id in map(split_trace, traces):
+        if whole.endswith(":") and is_stored(whole[:-1]):
+            raise InputError(f"A round's id is missing after “{whole}”. `mrtr show` prints them.")
+        rounds.setdefault(whole, []).append(round_id)
+    chosen: dict[str, tuple[str, Conversation]] = {}
+    for whole, through in rounds.items():
+        loaded = [stored_for_export(store, whole)] if is_stored(whole) else load_trace(whole)
+        for conversation in only_through(loaded, whole, through):
+            source, kept = chosen.setdefault(conversation.id, (whole, conversation))
+            if kept is not conversation and write_trace([kept]) != write_trace([conversation]):
+                raise InputError(
+                    f"{source} and {whole} hold different versions of conversation {kept.id}. "
+                    "Export them one at a time, or import both, which gives each its own id."
+                )
+    return [conversation for _, conversation in chosen.values()]

@@ -7,7 +7,6 @@ from contextlib import suppress
 import click
 
 from inspector.cli.options import data_dir_option
-from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.cli.sources import load_sources
 from inspector.mocking.mock import Mock
 
@@ -35,7 +34,7 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
             print(url, flush=True)
             await asyncio.Event().wait()
 
-    with suppress(KeyboardInterrupt, BrokenPipeError), stopping_like_ctrl_c():
+    with suppress(KeyboardInterrupt, BrokenPipeError):
         if stdio:
             mock_on_stdio(served, sys.stdin.buffer, sys.stdout.buffer)
         else:

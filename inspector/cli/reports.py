@@ -35,7 +35,8 @@ def ending_json(conversation: Conversation, round: Round) -> JsonObject:
     if got.status in ("complete", "input_required"):
         ending["result"] = got.result
     elif got.status != "running":
-        ending["error"] = got.error if got.status == "error" else {"message": got.problem}
+        error = got.error if got.status == "error" else {"message": got.problem}
+        ending["error"] = error if isinstance(error.get("message"), str) else error | {"message": dump(error)}
     if cause := likely_cause(conversation, round):
         ending["likelyCause"] = cause
     return ending

@@ -12,7 +12,6 @@ from typing import Any
 import click
 
 from inspector.cli.options import SERVER_COMMAND, json_object
-from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.model import OAuth, Server
@@ -176,8 +175,7 @@ def _bundle(*options: _Option) -> Callable[[_Command], _Command]:
             given = {
                 field.name: values.pop(field.name) for field in fields(ServerOptions) if field.name in values
             }
-            with stopping_like_ctrl_c():
-                command(ServerOptions(**given), **values)
+            command(ServerOptions(**given), **values)
 
         decorated: _Command = bundled
         for option in reversed(options):

@@ -1,27 +1,20 @@
 """`mrtr show`."""
 
-import asyncio
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 
-from inspector.cli.files import read_file
-from inspector.cli.options import data_dir, data_dir_option, json_option
+from inspector.cli.loading import load_trace
+from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import ending_json, ending_text, findings_json, round_json
 from inspector.cli.terminal import say, say_json
-from inspector.errors import NotFoundError
-from inspector.foreign.reading import read_recording
 from inspector.model import Conversation, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import badge, clip, clip_json, edit_label, question, task_line
 from inspector.rules import round_findings
-from inspector.store import Store
 from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
-_ID = re.compile(r"[\w-]{1,64}")
 _LABEL_WIDTH = 12
 _VALUE_LENGTH = 500
 
@@ -40,32 +33,6 @@ def show(trace: str, as_json: bool) -> None:
         if index:
             say()
         _say_conversation(conversation)
-
-
-def load_trace(trace: str) -> list[Conversation]:
-    """A file or a stored id. With `:ROUND`, only the branch through that round."""
-    whole, _, round_id = trace.rpartition(":")
-    if not (whole and _ID.fullmatch(round_id)) or is_file(trace):
-        return _load_whole(trace)
-    for conversation in _load_whole(whole):
-        if any(round.id == round_id for round in conversation.rounds):
-            return [conversation.branch(conversation.newest_leaf(conversation.round(round_id))).alone()]
-    raise NotFoundError(f"{whole} has no round {round_id}. “mrtr show” prints the id of each round.")
-
-
-def is_file(name: str) -> bool:
-    try:
-        return Path(name).is_file()
-    except OSError:
-        return False
-
-
-def _load_whole(trace: str) -> list[Conversation]:
-    if trace == "-" or not _ID.fullmatch(trace) or is_file(trace):
-        return read_recording(trace, read_file(trace))
-    with Store(data_dir()) as store:
-        asyncio.run(store.recorder.close_abandoned())
-        return [store.conversations.get(trace)]
 
 
 def _as_json(conversation: Conversation) -> JsonObject:

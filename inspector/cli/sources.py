@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspector.cli.files import read_file
-from inspector.cli.show import load_trace
+from inspector.cli.loading import load_trace
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH
 from inspector.model import Conversation

@@ -40,7 +40,7 @@ def serve_stdio(mode: Mode = "dual") -> None:
     """Serve until standard input closes."""
     _quiet_the_sdk()
     # KeyboardInterrupt would wait for the thread that reads standard input.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     # URL elicitation still needs a page to send the user to.
     listener = socket.create_server((HOST, 0))
     pages = uvicorn.Server(_config(Starlette(routes=account.ROUTES)))

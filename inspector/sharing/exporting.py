@@ -68,9 +68,7 @@ def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Co
     """Only the branch through each of these rounds. Below a round it follows the newest answers."""
     kept: set[Round] = set()
     for round in map(conversation.round, round_ids):
-        while children := conversation.children(round.id):
-            round = children[-1]
-        kept.update(conversation.branch(round).rounds)
+        kept.update(conversation.branch(conversation.newest_leaf(round)).rounds)
     used = {round.connection_id for round in kept}
     return replace(
         conversation,

@@ -185,3 +185,19 @@ def test_accept_sends_only_a_whole_answer(mrtr, playground_url):
     assert "Welcome" in mrtr(*call, "--auto").stdout
     refused = mrtr("call", "list_roots", "-t", playground_url, "--answer", "roots=accept", code=2)
     assert "no form or URL" in refused.stderr
+
+
+@pytest.mark.parametrize("flags", [("--answer", "order=accept"), ("--set", "color=red")])
+def test_an_invalid_default_is_sent_once(mrtr, server, flags):
+    order = form("Order?", size="integer", color="string")
+    order["params"]["requestedSchema"]["properties"]["size"] |= {"minimum": 1, "default": 0}
+    order["params"]["requestedSchema"]["required"] = []
+    server.on("tools/call", *[asks(order=order)] * 3)
+    assert "was asked again" in mrtr("call", "echo", "-t", server.url, *flags, code=1).stderr
+    assert len(server.received("tools/call")) == 2
+
+
+def test_an_error_in_json_always_has_a_message(mrtr, server):
+    server.on("tools/call", error(-32603, None))
+    said = json.loads(mrtr("call", "echo", "-t", server.url, "--json", code=1).stdout)["error"]
+    assert (said["code"], "-32603" in said["message"]) == (-32603, True)

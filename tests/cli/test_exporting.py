@@ -17,18 +17,28 @@ def forked(mrtr, tmp_path):
     return tree
 
 
-def test_the_branch_through_a_round(mrtr, forked):
+@pytest.mark.parametrize("stored", [True, False])
+def test_the_branch_through_a_round(mrtr, forked, tmp_path, stored):
+    trace = forked.id if stored else tmp_path / "in.json"
+
     def exported(*rounds):
-        (back,) = read_recording(
-            "out", mrtr("export", *(f"{forked.id}:{each}" for each in rounds)).stdout_bytes
-        )
+        (back,) = read_recording("out", mrtr("export", *(f"{trace}:{each}" for each in rounds)).stdout_bytes)
         return [each.id for each in back.rounds]
 
     ids = [each.id for each in forked.rounds]
     assert exported(ids[1]) == ids[:3]
     assert exported("other") == [ids[0], "other"]
     assert exported("other", ids[2]) == ids
-    assert "has no round nope" in mrtr("export", f"{forked.id}:nope", code=2).stderr
+    assert "has no round nope" in mrtr("export", f"{trace}:nope", code=2).stderr
+
+
+def test_a_copy_goes_once_and_another_version_is_refused(mrtr, forked, tmp_path):
+    file, other = tmp_path / "in.json", tmp_path / "other.json"
+    other.write_bytes(file.read_bytes())
+    assert mrtr("export", file, other, forked.id).stdout == mrtr("export", file).stdout
+    other.write_bytes(file.read_bytes().replace(b"Hi Ada", b"Bye"))
+    assert "different versions" in mrtr("export", file, other, code=2).stderr
+    assert "id is missing" in mrtr("export", f"{forked.id}:", code=2).stderr
 
 
 def test_formats_and_more_to_hide(mrtr, forked, tmp_path):

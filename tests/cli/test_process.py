@@ -1,6 +1,7 @@
 """What only a real process shows: signals, a terminal, and what gets imported."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -59,6 +60,8 @@ def test_a_bare_url_serves_the_page_without_the_other_commands(playground_url, t
 def test_the_playground_command(mrtr):
     with running(*MRTR, "playground") as playground:
         assert "wizard" in mrtr("list", "-t", playground.url).stdout
+        playground.process.send_signal(signal.SIGHUP)
+        assert playground.process.wait() == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -87,3 +90,27 @@ def test_a_stopped_page_leaves_no_server_behind(number):
         assert page.stderr() == ""
     assert len(tree) == 2
     assert all(has_ended(each.pid) for each in tree)
+
+
+def test_a_check_that_is_stopped_while_it_connects_prints_its_json(tmp_path):
+    os.mkfifo(pipe := tmp_path / "never")
+    # Opening a pipe waits until the other end is opened too.
+    with started("check", "t", "--json", "--", "cat", str(pipe)) as process, pipe.open("w"):
+        process.send_signal(signal.SIGTERM)
+        assert "stopped" in json.loads(process.stdout.read())["error"]["message"]
+        assert process.wait() == 130
+
+
+def test_a_command_without_a_server_is_stopped_alike(tmp_path):
+    os.mkfifo(pipe := tmp_path / "t.mrtr.json")
+    with started("lint", str(pipe)) as process, pipe.open("w"):
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 130
+
+
+def test_a_signal_is_the_normal_end_of_the_playground_on_stdio():
+    with started("playground", "--stdio", stdin=subprocess.PIPE) as process:
+        print('{"jsonrpc":"2.0","id":1,"method":"ping"}', file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["id"] == 1
+        process.send_signal(signal.SIGHUP)
+        assert process.wait() == 0
