@@ -27,6 +27,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, heard
+from inspector.protocol.tracebacks import raised_in
 from inspector.rules import tries as rules
 from inspector.rules.rule import Rule
 from inspector.wire.jsontext import as_object, same
@@ -70,7 +71,9 @@ def judge(trial: Trial) -> Judgement:
         return Judgement(sentence, rules.INTERNAL_ERROR, round=last)
     if name != "revision" and crashed(last):
         rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
-        return Judgement(f"It crashed: {clip(heard(last), 160)}", rule, round=last)
+        # An SDK may answer every exception in the same words.
+        cause = f" ({raised.brief})" if (raised := raised_in(last.frames)) else ""
+        return Judgement(f"It crashed: {clip(heard(last), 160)}{cause}", rule, round=last)
     if name != "revision" and outcome(last).status == "malformed":
         return Judgement(f"The reply cannot be read. {clip(heard(last), 160)}", judged=False, round=last)
     return _JUDGES[name](trial)

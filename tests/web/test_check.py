@@ -3,17 +3,20 @@ import re
 import threading
 from dataclasses import replace
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
+from inspector.checking.judging import Trial, judge
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.stored import save_report, stored_report
 from inspector.foreign.reading import read_recording
-from inspector.model import Server
+from inspector.model import Frame, Server
 from inspector.rules.rule import Breach
-from inspector.rules.tries import INVALID_ANSWER_ACCEPTED
+from inspector.rules.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.web.views.check_report import report_badge, report_view
 from tests.support.pages import Driver, agreed, checked, words
+from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 pytestmark = pytest.mark.anyio
@@ -199,3 +202,25 @@ def test_the_bad_values_of_one_field_share_a_finding():
         ("It went on with n = 6.", ["d"]),
     ]
     assert view.headline == "3 warnings, seen in 4 of 5 tries"
+
+
+def test_crashes_in_the_same_words_are_kept_apart_by_their_cause():
+    def crash(name, exception=""):
+        recorded = conversation_of(done("Error executing tool echo", isError=True))
+        request, response = recorded.rounds[0].frames
+        trace = f'Traceback (most recent call last):\n  File "/app/s.py", line 3, in f\n{exception}'
+        frames = (request, Frame("server", trace.encode(), stderr=True), response)
+        (branch,) = replace(recorded, rounds=(replace(recorded.rounds[0], frames=frames),)).branches()
+        said = judge(Trial(SimpleNamespace(name=name), branch, branch, branch.leaf)).sentence
+        return Result(name, "", 1, said, findings=(INTERNAL_ERROR.finding(Breach(said)),))
+
+    def found(*results):
+        return [
+            each.finding.message for each in report_view(Report("echo", "c", list(results)), False).findings
+        ]
+
+    assert found(*(crash("wrong-type", each) for each in ("KeyError: 1", "KeyError: 2", "TypeError: x"))) == [
+        f"It crashed: Error executing tool echo ({kind} in s.py, line 3)"
+        for kind in ("KeyError", "TypeError")
+    ]
+    assert len(found(crash("wrong-type"), crash("out-of-range"), crash("state-missing"))) == 2

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.model import Frame, Server
-from inspector.web.views.stderr import error_place, stderr_view
+from inspector.web.views.stderr import last_error, stderr_view
 from inspector.web.views.wire_pane import wire_pane
 from tests.support.records import conversation_of
 from tests.support.scripted import done
@@ -59,4 +59,18 @@ async def test_a_failed_restart_names_the_file_and_line(bench, user, tmp_path):
     toast = (await user.post(f"/servers/{saved.id}/restart")).text
     assert "typo.py&#34;, line 2\nSyntaxError" in toast
     assert f'href="/servers/{saved.id}">Full text' in toast
-    assert error_place(["file:///app/server.js:3", "  at run (/lib/run.js:9:1)"]) == "file:///app/server.js:3"
+    assert last_error(["file:///app/a.js:3", "  at run (/lib/run.js:9:1)"])[0] == "file:///app/a.js:3"
+    script.write_text("import json\njson.loads('x')")
+    toast = (await user.post(f"/servers/{saved.id}/restart")).text
+    assert "typo.py&#34;, line 2, in &lt;module&gt;\njson.decoder.JSONDecodeError: Expecting" in toast
+
+
+async def test_a_card_shows_the_root_exception_in_place_of_its_wrapper(driver):
+    head, library = "Traceback (most recent call last):", '  File "/v/site-packages/mcp/a.py", line 1, in run'
+    cause = "The above exception was the direct cause of the following exception:"
+    lines = [head, *TRACE[:2], "", cause, "", head, *[library] * 12, "ToolError: Failed"]
+    conversation = conversation_of(done("Failed", isError=True))
+    (round,) = conversation.rounds
+    round = replace(round, frames=(round.frames[0], stderr(*lines), round.frames[1]))
+    page = await driver.page(await driver.imported(replace(conversation, rounds=(round,))))
+    assert 'TypeError: no size File "server.py", line 12 All 20 lines' in " ".join(page.split())

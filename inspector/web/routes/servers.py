@@ -19,7 +19,7 @@ from inspector.web.views.configs import variables_view
 from inspector.web.views.entries import server_details, tool_changes_view
 from inspector.web.views.process import process_output
 from inspector.web.views.sign_in import sign_in_view
-from inspector.web.views.stderr import error_place
+from inspector.web.views.stderr import last_error
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
@@ -112,8 +112,10 @@ async def restart(bench: Bench, server_id: str) -> Response:
     try:
         await bench.connect(server)
     except ConnectError as error:
-        lines = error.received.splitlines()
-        telling = (f"It did not start. {lines[0]}", error_place(lines[1:]), *lines[1:][-1:])
+        first, *quoted = error.received.splitlines()
+        # The error quotes too few lines for a whole traceback.
+        stderr = process_output(bench.sessions.traffic(server)).stderr.rstrip() if quoted else ""
+        telling = (f"It did not start. {first}", *last_error(stderr.splitlines() or quoted))
         message = "\n".join(dict.fromkeys(filter(None, map(str.strip, telling))))
         return toast(message, 424, urls.server(server.id))
     return fragment("shell/restarted.html", server=server)

@@ -182,7 +182,9 @@ def _identity(result: Result, finding: Finding) -> tuple[str, ...]:
     if equals and result.detail in finding.message:
         wording = finding.message.replace(result.detail, "", 1)
         return finding.severity, finding.rule, wording, str(result.round), field
-    return finding.severity, finding.rule, finding.message
+    # A crash may be worded the same whatever its cause, and answers and state are read by different code.
+    group = _GROUP_OF.get(result.name, "") if finding.rule == "internal-error" else ""
+    return finding.severity, finding.rule, finding.message, group
 
 
 def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:

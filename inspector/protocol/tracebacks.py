@@ -1,0 +1,120 @@
+"""Reads the root exception out of a Python traceback: plain, wrapped by a logger, or drawn in a box."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+
+from inspector.model import Frame
+from inspector.protocol.stderr import in_columns, lines_of
+from inspector.protocol.summary import clip
+
+_MOST_LINES = 1000
+_HEAD = re.compile(r"^(?:╭─* | *\+ )?(?:Exception Group )?Traceback \(most.*", re.MULTILINE)
+_GROUP_MARGIN = re.compile(r"^ {2,}\|(?: |$)")
+_CUT_WORD = re.compile(r"[^\s^~╭╰]*[^\s^~╭╰:]")
+_FRAME = re.compile(
+    r'^ +File\s"(?P<path>[^"]{1,999})",\s?line\s(?P<line>\d+)(?:,\sin\s(?P<name>\S+))?'
+    r"|^│ (?P<boxed>[^\s❱].{0,999}):(?P<at>\d+)(?: |\n│ )?in(?: |\n│ )(?P<within>\S+)",
+    re.MULTILINE,
+)
+# Wrapped source text also starts at the margin, so a name alone must look like an exception's.
+_EXCEPTION = re.compile(
+    r"^(?!None:|True:|False:)(?:[\w<>]+\.)*_?(?=[A-Z])(?:\w+:(?:\s|$)|\w*(?:Error|Exception|Interrupt)$)",
+    re.MULTILINE,
+)
+_LIBRARY = re.compile(r"^<|[/\\](?:site-packages|dist-packages|lib(?:64)?[/\\]python[\d.]+t?)[/\\]|\\Lib\\")
+# These come with no heading when they are in the file that was started.
+_UNPARSED = ("SyntaxError", "IndentationError", "TabError")
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    line: str
+    function: str
+
+    def __str__(self) -> str:
+        return f'File "{self.path}", line {self.line}' + (f", in {self.function}" if self.function else "")
+
+
+@dataclass(frozen=True)
+class Raised:
+    exception: str
+    # The last frame outside the installed packages and the standard library.
+    place: Place | None
+    # The last frame of all.
+    innermost: Place
+    # Whether the server wrote more after the traceback.
+    followed: bool
+
+    @property
+    def text(self) -> str:
+        return f"{self.place or self.innermost}\n{self.exception}"
+
+    @property
+    def brief(self) -> str:
+        """Without the message, which may differ from value to value for one bug."""
+        place = self.place or self.innermost
+        file = re.split(r"[/\\]", place.path)[-1]
+        return clip(f"{self.exception.partition(':')[0]} in {file}, line {place.line}", 160)
+
+
+def raised_in(frames: Sequence[Frame]) -> Raised | None:
+    return root_exception(lines_of([frame for frame in frames if frame.stderr], _MOST_LINES))
+
+
+def root_exception(lines: Sequence[str]) -> Raised | None:
+    """Of the last traceback: the exception that the others in its chain only wrap."""
+    headless, *parts = _HEAD.split("\n".join(_unfolded(lines)))
+    if not parts:
+        found = _read(headless)
+        return found if found and found.exception.startswith(_UNPARSED) else None
+    if not (last := _read(parts.pop())):
+        return None
+    root = last
+    for part in reversed(parts):
+        link = " ".join(part[-200:].split())
+        caused = link.endswith("direct cause of the following exception:")
+        # An exception in the user's own handler is a bug of its own.
+        if not (caused or (link.endswith("another exception occurred:") and not root.place)):
+            break
+        if (earlier := _read(part)) and (earlier.place or not root.place):
+            root = earlier
+    return replace(root, followed=last.followed)
+
+
+def _read(text: str) -> Raised | None:
+    places, found = list[Place](), None
+    for frame in _FRAME.finditer(text):
+        if found and frame.start() > found.start():
+            break
+        path, line, name = (each or "" for each in frame.groups()[: 3 if frame["path"] else 6][-3:])
+        places.append(Place(path.replace("\n", " "), line, name))
+        if not (found := found or _EXCEPTION.search(text, frame.end())):
+            return None
+    if not found:
+        return None
+    first, *rest = text[found.start() :].split("\n")
+    more = list(takewhile(str.strip, rest))
+    own = [place for place in places if not _LIBRARY.search(place.path)]
+    followed = any(map(str.strip, rest[len(more) :]))
+    return Raised(clip(" ".join((first, *more)), 400), own[-1] if own else None, places[-1], followed)
+
+
+def _unfolded(lines: Sequence[str]) -> Iterator[str]:
+    """Joins words that were cut at a column's edge. A blank line marks where a message has to end."""
+    for wrapped, group in groupby(in_columns(lines), lambda each: each[1]):
+        block = [line for line, _ in group]
+        width, held = max(map(len, block)), ""
+        for line in block:
+            if boxed := line.startswith("│ ") and line.endswith(" │"):
+                cut, line = " " not in line[2:-2], line[2 if held else 0 : -2].rstrip()
+            else:
+                cut = wrapped and len(line) == width and bool(_CUT_WORD.fullmatch(line))
+            if cut:
+                held += line
+                continue
+            line, held = held + (line if wrapped or boxed else _GROUP_MARGIN.sub("", line)), ""
+            yield line if wrapped or not _EXCEPTION.match(line) else f"{line}\n"
+        yield f"{held}\n"
