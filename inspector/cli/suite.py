@@ -15,7 +15,7 @@ from inspector.cli.verdicts import Verdict, details, heading, verdict_of
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
 from inspector.model import Branch, Conversation
-from inspector.protocol.summary import branch_label
+from inspector.protocol.summary import branch_label, branches_in_order
 from inspector.replaying.replay import Replay, Replayed
 from inspector.replaying.updating import can_be_accepted, hidden_before, updated
 from inspector.sharing.exporting import export_trace
@@ -55,7 +55,7 @@ class Suite:
         for source in sources:
             for conversation in source.conversations:
                 replay = Replay(self._store, await self._stored(source, conversation), self._choices, ignored)
-                self._tests += [_Test(source, replay, branch) for branch in conversation.branches()]
+                self._tests += [_Test(source, replay, branch) for branch in branches_in_order(conversation)]
         longest = max(len(test.branch.rounds) for test in self._tests)
         async with OfferingSessions(
             self._options.limits(max_rounds or longest + Limits.unattended_rounds), self._store.folder

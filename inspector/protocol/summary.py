@@ -117,6 +117,17 @@ def branch_numbers(conversation: Conversation) -> dict[str, int]:
     return numbers
 
 
+def branches_in_order(conversation: Conversation) -> list[Branch]:
+    """As the map's rows, which is not the order in which they were made."""
+    numbers = branch_numbers(conversation)
+    return sorted(conversation.branches(), key=lambda branch: numbers[branch.leaf.id])
+
+
+def short_ending(round: Round) -> str:
+    """For a row that it shares with the branch's label."""
+    return clip(heard(round).partition(" Its last stderr:")[0], 60)
+
+
 def branch_choice(branch: Branch, number: int) -> str:
     """Tells apart branches with the same answers, also where a narrow list cuts it short."""
     return f"Branch {number} ({badge(branch.leaf).text}): {branch_label(branch)}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from inspector.comparing.endings import ending
 from inspector.diff import changes
 from inspector.matching import recorded_asks
-from inspector.model import Branch, Conversation, Round
+from inspector.model import Branch, Conversation, Round, new_id
 from inspector.protocol.marks import behind_marks, marks_in
+from inspector.protocol.summary import branches_in_order
 from inspector.replaying.replay import Replayed
 from inspector.wire.jsontext import Json
 
@@ -36,10 +38,20 @@ def _said(branch: Branch, beside: Branch) -> Json:
 def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation:
     """Only branches that ran to their end and differ are replaced, so a review shows just those."""
     live = {each.original.leaf.id: each.live for each in results if can_be_accepted(each) and each.live}
-    branches: list[Branch] = [live.get(branch.leaf.id, branch) for branch in original.branches()]
-    kept = {round.id for branch in branches if branch.conversation is original for round in branch.rounds}
-    rounds: list[Round] = [round for round in original.rounds if round.id in kept]
-    for branch in live.values():
-        rounds += [replace(round, conversation_id=original.id, replays="") for round in branch.rounds]
+    branches = [live.get(branch.leaf.id, branch) for branch in branches_in_order(original)]
+    rounds: list[Round] = []
+    for kept, run in groupby(branches, lambda branch: branch.conversation is original):
+        theirs = [round for branch in run for round in branch.rounds]
+        if kept:
+            rounds += _own_tree(original, set(theirs), {round.id for round in rounds})
+        else:
+            rounds += [replace(round, conversation_id=original.id, replays="") for round in theirs]
     connections = {each.id: each for branch in branches for each in branch.conversation.connections}
     return replace(original, rounds=tuple(rounds), connections=tuple(connections.values()))
+
+
+def _own_tree(original: Conversation, wanted: set[Round], taken: set[str]) -> list[Round]:
+    """Rounds shared across a replaced branch are copied, so that every branch keeps its number."""
+    ids: dict[str | None, str] = {each.id: new_id() if each.id in taken else each.id for each in wanted}
+    rounds = (each for each in original.rounds if each in wanted)
+    return [replace(each, id=ids[each.id], parent_id=ids.get(each.parent_id)) for each in rounds]

@@ -15,10 +15,10 @@ from inspector.protocol.summary import (
     Badge,
     badge,
     branch_label,
-    clip,
     edit_label,
     heard,
     question,
+    short_ending,
     task_line,
 )
 from inspector.sharing.outline import Step, outline
@@ -86,7 +86,7 @@ def _card(conversation: Conversation, step: Step) -> _Card:
         [(label, _shortened(text), is_code) for label, text, is_code in _facts(step)],
         list(map(_message, round.frames)),
         branch_label(conversation.branch(round)) if is_leaf else "",
-        clip(heard(round), 90) if is_leaf else "",
+        short_ending(round) if is_leaf else "",
     )
 
 

@@ -17,11 +17,11 @@ from inspector.protocol.summary import (
     answer_brief,
     badge,
     branch_label,
-    branch_numbers,
+    branches_in_order,
     clip,
     clip_json,
-    heard,
     question,
+    short_ending,
 )
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
@@ -87,12 +87,11 @@ class ReplayForm:
         self.conversation = conversation
         self.id, self.problem, self.fresh = new_id(), "", True
         self.server_id = conversation.connection(conversation.rounds[-1]).server_id
-        numbers = branch_numbers(conversation)
-        branches = sorted(conversation.branches(), key=lambda each: numbers[each.leaf.id])
-        self.branches = [_choice(each, numbers[each.leaf.id]) for each in branches]
+        branches = branches_in_order(conversation)
+        self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
         self.chosen = [each.leaf for each in self.branches if not each.dead_state]
         self.left_out = 0
-        self.parts = [*self._calls(), *self._answers()]
+        self.parts = [*self._calls(), *self._answers(branches)]
         through: dict[Round, list[BranchChoice]] = {}
         for branch, choice in zip(branches, self.branches, strict=True):
             for round in branch.rounds:
@@ -142,10 +141,10 @@ class ReplayForm:
                 title = f"Round {len(self.conversation.path(round))}"
                 yield Part(round, title, "Arguments", clip_json(value, 80), schema, form, value, call)
 
-    def _answers(self) -> Iterator[Part]:
+    def _answers(self, branches: list[Branch]) -> Iterator[Part]:
         places = {round: index for index, round in enumerate(self.conversation.rounds)}
         shown = 0
-        for branch in self.conversation.branches():
+        for branch in branches:
             for round, group in groupby(recorded_asks(branch.rounds), lambda each: each.answering):
                 if round is None or (index := places.pop(round, None)) is None:
                     continue
@@ -170,7 +169,7 @@ class ReplayForm:
 def _choice(branch: Branch, number: int) -> BranchChoice:
     leaf = branch.leaf
     dead = state_was_dead(branch.conversation, leaf)
-    return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), clip(heard(leaf), 120), dead)
+    return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), short_ending(leaf), dead)
 
 
 def _where(choices: list[BranchChoice]) -> str:

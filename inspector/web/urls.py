@@ -14,6 +14,10 @@ def server(server_id: str) -> str:
     return f"/servers/{server_id}"
 
 
+def new_server_for(round: Round, then: str = "") -> str:
+    return with_query("/servers/new", of=side(round), then=then)
+
+
 def entry(server_id: str, kind: str, name: str) -> str:
     return with_query(f"{server(server_id)}/call", kind=kind, name=name)
 

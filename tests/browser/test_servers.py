@@ -76,6 +76,19 @@ def test_restart_keeps_the_page_and_what_was_typed(page, tmp_path, console):
     press(page, "Call")
     expect(card(page, 1)).to_contain_text("teal")
 
+    script.write_text("raise SystemExit('a typo')")
+    press(page, "Restart")
+    expect(page.locator("#toast")).to_contain_text("a typo")
+    assert "424" in console.pop()
+    press(page, "Edit & resend", "link")
+    field(page, "variable").fill("HOME")
+    press(page, "Send")
+    expect(page.locator("form [role=alert]")).to_contain_text("Could not connect")
+    taking("variable")
+    press(page, "Restart")
+    expect(page.locator("form [role=alert]")).to_have_count(0)
+    expect(field(page, "variable")).to_have_value("HOME")
+
 
 def test_traffic_is_live_and_keeps_its_filter_and_open_frames(page, server):
     offering(server, tools={})

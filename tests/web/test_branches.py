@@ -1,10 +1,15 @@
 """How the pages name a conversation's branches, and what they offer for each."""
 
+import re
 from dataclasses import replace
+from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
 from inspector.model import Frame, failure_frame
+from inspector.protocol.summary import branch_label, branches_in_order, short_ending
+from inspector.replaying.updating import updated
 from inspector.web.views.branch_map import branch_map
 from inspector.wire.jsontext import dump
 from tests.support.pages import words
@@ -41,7 +46,28 @@ async def test_every_page_numbers_branches_alike(driver, user, forked):
         assert choices in words(await user.get(url))
     replay = words(await user.get(f"/conversations/{stored.id}/replay"))
     assert "“Ada” branches 1–2" in replay
-    assert "41 branch 2 (−32602)" in replay
+    assert replay.index("41 branch 2 (−32602)") < replay.index("“Bob” branch 3")
+
+
+async def test_verdicts_have_the_originals_numbers(driver, server, forked):
+    stored = await driver.imported(forked)
+    server.on("tools/call", done("Hi"))
+    page = await driver.page(await driver.replay(stored, {"server": driver.saved.id}))
+    assert re.findall(r"differs (\d) echo → (\S+)", page) == [("1", "“Ada”"), ("3", "“Bob”")]
+
+
+async def test_an_update_keeps_the_order_of_branches(forked):
+    before, (live,) = branches_in_order(forked), conversation_of(done("New"), name="new").branches()
+    result = SimpleNamespace(status="differs", capped=False, original=before[1], live=live)
+    after = branches_in_order(updated(forked, [result]))
+    assert list(map(branch_label, after)) == ["echo → “Ada” → 36", "new", "echo → “Bob”"]
+
+
+def test_a_crash_is_short_beside_a_label():
+    (round,) = conversation_of(done("Hi")).rounds
+    crash = failure_frame("closed", "The server process exited with code 3. Its last stderr:\noven log")
+    ending = short_ending(replace(round, frames=(round.frames[0], crash)))
+    assert ending == "The server process exited with code 3."
 
 
 async def test_replay_leaves_dead_state_unticked_and_says_why(driver, user, forked):
@@ -52,14 +78,21 @@ async def test_replay_leaves_dead_state_unticked_and_says_why(driver, user, fork
     assert words(await user.get(url)).count("the server refused its unedited state") == 1
 
 
-async def test_an_imported_address_is_only_a_hint(driver, user):
+async def test_an_imported_address_is_only_a_hint(driver, user, server):
     recorded = conversation_of(asks("1", name=NAME))
     connection = replace(recorded.connections[0], transport="stdio", address="run <b>it</b>")
     stored = await driver.imported(replace(recorded, connections=(connection,)))
     here = f"/conversations/{stored.id}"
     for url in (here, f"{here}/replay", f"/checks/new?of={stored.id}:{stored.rounds[0].id}"):
         html = (await user.get(url)).text
-        assert 'Recorded on <code>run &lt;b&gt;it&lt;/b&gt;</code>. <a href="/servers/new">Add a' in html
+        hint = "Recorded on <code>run &lt;b&gt;it&lt;/b&gt;</code>. "
+        link = unescape(re.search(hint + '<a href="([^"]*)">Add a', html)[1])
+        assert hint in (await user.get(link)).text
+        assert not (await driver.fields(link))["url"].strip()
+        saved = await user.post(link, data={"url": server.url}, follow_redirects=False)
+        back = url if url.endswith("/replay") else f"{here}/rounds/{stored.rounds[0].id}"
+        assert saved.headers["location"] == back
+    assert "Recorded on" not in (await user.get("/servers/new?of=gone:gone")).text
 
 
 @pytest.mark.parametrize(

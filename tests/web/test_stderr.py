@@ -74,3 +74,13 @@ async def test_a_card_shows_the_root_exception_in_place_of_its_wrapper(driver):
     round = replace(round, frames=(round.frames[0], stderr(*lines), round.frames[1]))
     page = await driver.page(await driver.imported(replace(conversation, rounds=(round,))))
     assert 'TypeError: no size File "server.py", line 12 All 20 lines' in " ".join(page.split())
+
+
+async def test_wire_shows_a_long_stream_as_one_block_and_raw_pages_lead_back(driver, user, crashed):
+    (round,), lines = crashed.rounds, [f"oven log {n}" for n in range(60)]
+    round = replace(round, frames=(round.frames[0], *map(stderr, lines), round.frames[-1]))
+    pane = wire_pane(round, False, 0)
+    assert (len(pane.first), pane.skipped, pane.first[1].text.split("\n")) == (3, 0, lines)
+    (stored,) = (await driver.imported(replace(crashed, rounds=(round,)))).rounds
+    url = f"/conversations/{stored.conversation_id}/rounds/{stored.id}?pane=raw"
+    assert f'href="{url}">Back to the first of 20 earlier' in (await user.get(f"{url}&start=20")).text

@@ -1,7 +1,7 @@
 """Adding, editing and connecting to servers."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Request, Response
 
@@ -27,14 +27,23 @@ _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 
 
+@dataclass(frozen=True)
+class Detour:
+    """A server is being added for a recording that has none."""
+
+    recorded_on: str
+    form_url: str
+    back: str
+
+
 @router.get("/servers/new")
-async def new_form(request: Request) -> Response:
-    return page(request, "servers/form.html", form=ServerForm(_NEW))
+async def new_form(request: Request, bench: Bench, of: str = "", then: str = "") -> Response:
+    return page(request, "servers/form.html", form=ServerForm(_NEW), detour=_detour(bench, of, then))
 
 
 @router.post("/servers/new")
-async def add(request: Request, bench: Bench, posted: Posted) -> Response:
-    return await _save(request, bench, ServerForm(_NEW, posted))
+async def add(request: Request, bench: Bench, posted: Posted, of: str = "", then: str = "") -> Response:
+    return await _save(request, bench, ServerForm(_NEW, posted), _detour(bench, of, then))
 
 
 @router.get("/servers/{server_id}")
@@ -78,7 +87,7 @@ async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind,
 @router.get("/servers/{server_id}/edit")
 async def edit_form(request: Request, bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
-    return page(request, "servers/form.html", server=server, form=ServerForm(server))
+    return page(request, "servers/form.html", server=server, form=ServerForm(server), detour=None)
 
 
 @router.post("/servers/{server_id}/edit")
@@ -127,16 +136,33 @@ async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
     return await _connect(bench, await bench.store.servers.save(server))
 
 
-async def _save(request: Request, bench: Workbench, form: ServerForm) -> Response:
+def _detour(bench: Workbench, of: str, then: str) -> Detour | None:
+    """Only ids come from the link, so it can neither show a text of its own nor lead elsewhere."""
+    conversation_id, _, round_id = of.partition(":")
+    conversation = bench.store.conversations.find(conversation_id) if of else None
+    for round in conversation.rounds if conversation else ():
+        if conversation and round.id == round_id:
+            back = f"{urls.conversation(conversation.id)}/replay" if then == "replay" else urls.round(round)
+            return Detour(conversation.connection(round).address, urls.new_server_for(round, then), back)
+    return None
+
+
+async def _save(
+    request: Request, bench: Workbench, form: ServerForm, detour: Detour | None = None
+) -> Response:
     if server := form.server():
         bench.sign_in_failures.pop(server.id, None)
         if not form.typed["name"] and server.name != form.saved.name:
             server = replace(server, name=bench.store.servers.free_name(server.name))
         try:
-            return await _connect(bench, await bench.store.servers.save(server))
+            return await _connect(
+                bench, await bench.store.servers.save(server), detour.back if detour else ""
+            )
         except InputError as error:
             form.problems["name"] = str(error)
-    return page(request, "servers/form.html", server=form.saved if form.saved.id else None, form=form)
+    return page(
+        request, "servers/form.html", server=form.saved if form.saved.id else None, form=form, detour=detour
+    )
 
 
 async def _connect(bench: Workbench, server: Server, back: str = "") -> Response:

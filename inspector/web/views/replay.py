@@ -8,7 +8,7 @@ from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.model import Branch, Conversation, Round
 from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import Badge, answer_brief, branch_label, clip, question
+from inspector.protocol.summary import Badge, answer_brief, branch_label, branch_numbers, clip, question
 from inspector.web import urls
 from inspector.web.replays import Plan, repeated_by
 from inspector.web.views.wording import counted
@@ -18,6 +18,8 @@ from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
 @dataclass(frozen=True)
 class Verdict:
+    # Of the branch in the original.
+    number: int
     label: str
     badge: Badge
     text: str = ""
@@ -60,6 +62,7 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
     original = bench.store.conversations.find(replay.replay_of)
     plan, running = Plan.load(bench.store, replay.id), bench.jobs.runs_many(replay.id)
     verdicts, begun, pause = [], set(), None
+    numbers = branch_numbers(original) if original else {}
     for live in replay.branches():
         if not (recorded := repeated_by(original, live.rounds[0])):
             continue
@@ -73,8 +76,9 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
             judged = _judged(recorded, live, needs)
         pause = needs if live.leaf is leaf else pause
         compare_url = urls.compare(recorded.leaf, live.leaf)
+        number, label = numbers[recorded.leaf.id], branch_label(recorded)
         verdicts.append(
-            Verdict(branch_label(recorded), *judged, urls.round(live.leaf), compare_url, live.leaf is leaf)
+            Verdict(number, label, *judged, urls.round(live.leaf), compare_url, live.leaf is leaf)
         )
     for round in original.rounds if original else ():
         if original and round.id in plan.leaves and round.id not in begun:
@@ -82,8 +86,8 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
                 round.id, "" if running else "The replay was stopped before this branch."
             )
             badge = Badge("skipped" if reason else "queued", "")
-            verdicts.append(Verdict(branch_label(original.branch(round)), badge, reason))
-    return ReplayView(original, verdicts, running, pause)
+            verdicts.append(Verdict(numbers[round.id], branch_label(original.branch(round)), badge, reason))
+    return ReplayView(original, sorted(verdicts, key=lambda each: each.number), running, pause)
 
 
 def _judged(recorded: Branch, live: Branch, needs: Pause | None) -> tuple[Badge, str]:

@@ -1,5 +1,6 @@
 """The Wire pane: a round's frames, as folded JSON or exact text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inspector.model import Frame, Headers, Round
@@ -38,36 +39,43 @@ class WirePane:
     skipped: int
     next_start: int
     last: list[FrameView]
+    # Frames before `first`.
+    earlier: int
 
 
 def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
     count = len(round.frames)
     start = max(0, min(start, count - 1))
-    end = min(start + FRAMES_PER_PAGE, count)
+    first, end = list[FrameView](), start
+    while end < count and len(first) < FRAMES_PER_PAGE:
+        frames = round.frames[end : end + 1] if raw else _block(round.frames, end)
+        joined = (
+            replace(frames[0], body=b"\n".join(each.body for each in frames)) if frames[1:] else frames[0]
+        )
+        view = _frame(round, end, raw, joined)
+        first.append(_readable(view) if view.stderr and not raw else view)
+        end += len(frames)
     tail = max(end, count - 1)
-    first, last = (
-        [_frame(round, index, raw) for index in span] for span in (range(start, end), range(tail, count))
-    )
-    return WirePane(first if raw else _stderr_joined(first), tail - end, end, last)
+    last = [_frame(round, index, raw, round.frames[index]) for index in range(tail, count)]
+    return WirePane(first, tail - end, end, last, start)
 
 
-def _stderr_joined(views: list[FrameView]) -> list[FrameView]:
-    """One stack trace may arrive in many frames, which would push the response out of view."""
-    joined: list[FrameView] = []
-    for view in views:
-        if joined and all(each.stderr and not each.cut for each in (joined[-1], view)):
-            joined[-1] = replace(joined[-1], text=f"{joined[-1].text}\n{view.text}")
-        else:
-            joined.append(view)
-    return [_readable(view) if view.stderr else view for view in joined]
+def _block(frames: Sequence[Frame], start: int) -> Sequence[Frame]:
+    """One stream of stderr may arrive in many frames, which would push the response out of view."""
+    end, size = start + 1, len(frames[start].body)
+    while frames[start].stderr and end < len(frames) and frames[end].stderr:
+        if (size := size + 1 + len(frames[end].body)) > _RAW_BYTES:
+            break
+        end += 1
+    return frames[start:end]
 
 
 def _readable(view: FrameView) -> FrameView:
     return replace(view, text="\n".join(unpadded(uncoloured(view.text).split("\n"))))
 
 
-def _frame(round: Round, index: int, raw: bool) -> FrameView:
-    frame, url = round.frames[index], urls.round(round, f"/frames/{index}")
+def _frame(round: Round, index: int, raw: bool, frame: Frame) -> FrameView:
+    url = urls.round(round, f"/frames/{index}")
     invalid = isinstance(frame.json, Invalid)
     as_text_only = raw or invalid or frame.stderr or bool(frame.failure)
     elapsed = (frame.at - round.frames[0].at).total_seconds()
