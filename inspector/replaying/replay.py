@@ -10,13 +10,18 @@ from inspector.client.session import Session
 from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.comparing.branches import Comparison, compare_branches
 from inspector.errors import InputError, UnreachableError
-from inspector.model import Branch, Conversation, new_id
+from inspector.model import Branch, Conversation, Round, new_id
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.replaying.script import Choices, Miss, Script
 from inspector.store import Store
 
 _LOST = ("unreachable", "closed", "timeout", "limit")
+
+
+def lost_reply(round: Round) -> bool:
+    """A bare 4xx is no loss but a refusal, which a branch may be there to test."""
+    return outcome(round).failure in _LOST and last_status(round.frames) // 100 != 4
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,9 @@ class Replayed:
             return "unanswered"
         if self.skipped or not (self.comparison and self.live):
             return "skipped"
-        got = outcome(self.live.leaf)
         if self.comparison.differences or self.capped:
-            return "broken" if got.status == "failed" else "differs"
-        # A bare 4xx is a refusal, which a branch may be there to test.
-        lost = got.failure in _LOST and last_status(self.live.leaf.frames) // 100 != 4
-        return "broken" if lost else "passed"
+            return "broken" if outcome(self.live.leaf).status == "failed" else "differs"
+        return "broken" if lost_reply(self.live.leaf) else "passed"
 
 
 class Replay:

@@ -15,7 +15,7 @@ from inspector.web.views.changed_words import change_view
 from tests.support.pages import Driver, words
 from tests.support.processes import raw_stdio
 from tests.support.records import accept
-from tests.support.scripted import asks, done, error, form, tool
+from tests.support.scripted import asks, done, error, form, http, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -41,6 +41,14 @@ async def test_a_double_click_replays_once_and_links_both_ways(driver, server, o
     assert "Replayed just now on mine" in await driver.page(original)
     await user.post(f"/conversations/{original.id}/delete")
     assert "not stored here" in await driver.page(replay)
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [([], "broken"), (http(b"No", 400, "text/plain"), "passed")])
+async def test_a_crash_that_comes_again_is_no_pass_but_a_refusal_is(driver, server, user, reply, verdict):
+    server.on("tools/call", reply, reply)
+    replay = await driver.replay(await driver.record())
+    assert f"{verdict} echo" in await driver.page(replay)
+    assert verdict in words(await user.get("/history"))
 
 
 async def test_a_new_question_pauses_and_changed_answers_flow_on(driver, server, original, user):

@@ -9,7 +9,7 @@ from inspector.store.origins import ignored_by_original
 from inspector.web import urls
 from inspector.web.workbench import Workbench
 
-_WORST_FIRST = ("differs", "waiting", "skipped", "passed")
+_WORST_FIRST = ("broken", "differs", "waiting", "skipped", "passed")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,16 @@ from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.model import Branch, Conversation, Round
 from inspector.protocol.marks import marks_in
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import Badge, answer_brief, branch_label, branch_numbers, clip, question
+from inspector.protocol.summary import (
+    Badge,
+    answer_brief,
+    branch_label,
+    branch_numbers,
+    clip,
+    question,
+    short_ending,
+)
+from inspector.replaying.replay import lost_reply
 from inspector.web import urls
 from inspector.web.replays import Plan, repeated_by
 from inspector.web.views.wording import counted
@@ -98,6 +107,8 @@ def _judged(recorded: Branch, live: Branch, needs: Pause | None) -> tuple[Badge,
     if answerable and (unanswered or not (outcome(recorded.leaf).asks or outcome(recorded.leaf).waiting)):
         why = "asks what the recording cannot answer" if unanswered else "needs input"
         return Badge("waiting", "ask"), f"round {len(live.rounds)} {why}"
+    if lost_reply(live.leaf):
+        return Badge("broken", "bad"), short_ending(live.leaf)
     if not comparison.differences:
         notes = f", {counted(len(comparison.notes), 'note')}" if comparison.notes else ""
         return Badge("passed", "ok"), comparison.verdict + notes
