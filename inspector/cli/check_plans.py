@@ -1,7 +1,5 @@
 """What `mrtr check` will call, and the user's consent to it."""
 
-import signal
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -82,13 +80,10 @@ def ask_consent(plans: Sequence[Plan], offered: Catalog, given: bool) -> None:
 
 
 def _agrees() -> bool:
-    # Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        note("Go ahead? [y/N] ", end="")
-        return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
-    finally:
-        signal.signal(signal.SIGINT, handler)
+        return prompts.read_line("Go ahead? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
 
 
 def _hint(call: Call, offered: Catalog) -> Part:

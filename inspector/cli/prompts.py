@@ -1,11 +1,11 @@
 """Asks the person at the terminal."""
 
 import getpass
-import signal
 import sys
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+from inspector.cli.signals import interruptible_read
 from inspector.cli.terminal import inert, note
 from inspector.errors import InputError
 from inspector.model import Ask
@@ -116,15 +116,16 @@ def _complain(messages: list[str]) -> bool:
 
 
 def _read(label: str, hidden: bool = False) -> str:
-    # Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
+    return read_line(f"  {label}: ", hidden)
+
+
+def read_line(prompt: str, hidden: bool = False) -> str:
+    """Raises EOFError when the input ends."""
+    with interruptible_read():
         if hidden:
-            return getpass.getpass(inert(f"  {label}: "), sys.stderr)
-        note(f"  {label}: ", end="")
+            return getpass.getpass(inert(prompt), sys.stderr)
+        note(prompt, end="")
         if not (line := sys.stdin.buffer.readline()):
             note()
             raise EOFError
         return line.decode(sys.stdin.encoding, errors="replace").rstrip("\r\n")
-    finally:
-        signal.signal(signal.SIGINT, handler)

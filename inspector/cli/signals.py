@@ -2,8 +2,10 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
+
+_WAKE_SECONDS = 0.2
 
 
 @contextmanager
@@ -19,6 +21,19 @@ def stopping_like_ctrl_c() -> Iterator[None]:
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def interruptible_read() -> Iterator[None]:
+    """Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice."""
+    with ExitStack() as undo:
+        undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        # A signal that comes just before the read blocks is not handled until something wakes the read.
+        if hasattr(signal, "setitimer"):
+            undo.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, lambda *_: None))
+            timer = signal.setitimer(signal.ITIMER_REAL, _WAKE_SECONDS, _WAKE_SECONDS)
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, *timer)
+        yield
 
 
 @contextmanager
