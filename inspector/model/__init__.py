@@ -1,0 +1,47 @@
+"""The types that every layer shares. All are immutable; `protocol.reading` derives what they mean."""
+
+from inspector.model.calls import Ask, AskKind, Call, Draft
+from inspector.model.findings import Finding, Severity
+from inspector.model.frames import Failure, Frame, Headers, Http, Sender, failure_frame, now
+from inspector.model.rounds import (
+    Branch,
+    Connection,
+    Conversation,
+    Edit,
+    EditKind,
+    Precondition,
+    Round,
+    new_id,
+)
+from inspector.model.servers import BUILT_IN_MODES, PLAYGROUND_ID, Bearer, Bearers, Input, OAuth, Server
+
+__all__ = [
+    "BUILT_IN_MODES",
+    "PLAYGROUND_ID",
+    "Ask",
+    "AskKind",
+    "Bearer",
+    "Bearers",
+    "Branch",
+    "Call",
+    "Connection",
+    "Conversation",
+    "Draft",
+    "Edit",
+    "EditKind",
+    "Failure",
+    "Finding",
+    "Frame",
+    "Headers",
+    "Http",
+    "Input",
+    "OAuth",
+    "Precondition",
+    "Round",
+    "Sender",
+    "Server",
+    "Severity",
+    "failure_frame",
+    "new_id",
+    "now",
+]

@@ -1,0 +1,178 @@
+"""A recording: the tree of rounds of one call, and what they ran on."""
+
+import secrets
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from inspector.errors import NotFoundError
+from inspector.model.frames import Frame
+from inspector.wire.jsontext import ABSENT, Json, JsonObject
+
+EditKind: TypeAlias = Literal[
+    "state",
+    "arguments",
+    "answers",
+    "headers",
+    "server",
+    "raw",
+    "capabilities",
+    "revision",
+    "precondition",
+    "reply",
+]
+Precondition: TypeAlias = Literal[
+    "second use", "new connection", "restart", "second instance", "second identity"
+]
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """What rounds ran on. Its frames are the discovery and the lists; `protocol.catalog` reads them."""
+
+    id: str
+    server_name: str
+    transport: str
+    address: str
+    revision: str
+    capabilities: JsonObject
+    frames: tuple[Frame, ...] = ()
+    # The saved server. It stays out of trace files, so that a file never chooses a server.
+    server_id: str = ""
+    # Why this revision is in use, in a sentence.
+    reason: str = ""
+    # The name of the client whose traffic was recorded or imported; empty for the inspector's own.
+    client: str = ""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A deliberate departure from the correct retry.
+
+    state      the value sent instead; ABSENT when it was dropped
+    arguments  the params that differ from the parent's: `arguments`, `name` or `uri`
+    answers    the keys that were left out, added, or sent although they break their schema
+    headers    an object of header names to values; null removes a header
+    server     the name of the server that was used instead
+    raw        the text that was sent in place of the whole message
+
+    capabilities  on a first round: what the branch's connection declares
+    revision      on a first round: the revision that the branch's connection is pinned to
+    precondition  what happened before the round was sent
+    reply         the id of the round whose reply the user rewrote; this one never went over a wire
+    """
+
+    kind: EditKind
+    value: Json = ABSENT
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The client speaks, then the server speaks until it finishes or needs input."""
+
+    id: str
+    conversation_id: str
+    parent_id: str | None
+    connection_id: str
+    frames: tuple[Frame, ...]
+    edits: tuple[Edit, ...] = ()
+    # Whether some process is still listening for this round's frames.
+    live: bool = False
+    # On the first round of a replayed branch: "CONVERSATION/LEAF" of the branch that it repeats.
+    replays: str = ""
+    # The recording did not prove that the parent is the round that this one answers.
+    guessed: bool = False
+
+    def edit(self, kind: EditKind) -> Edit | None:
+        return next((edit for edit in self.edits if edit.kind == kind), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    """The tree of rounds of one call, oldest first, so a parent comes before its children."""
+
+    id: str
+    name: str
+    rounds: tuple[Round, ...]
+    connections: tuple[Connection, ...]
+    notes: str = ""
+    # JSON pointers that comparisons leave out.
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def replay_of(self) -> str:
+        """The id of the conversation that this one is a replay of, if it is one."""
+        return self.rounds[0].replays.partition("/")[0]
+
+    def branch(self, leaf: Round) -> "Branch":
+        return Branch(self, tuple(self.path(leaf)))
+
+    def branches(self) -> list["Branch"]:
+        return [self.branch(leaf) for leaf in self.leaves()]
+
+    def round(self, round_id: str) -> Round:
+        if round_id not in self._by_id:
+            raise NotFoundError(f"The conversation “{self.name}” has no round {round_id}.")
+        return self._by_id[round_id]
+
+    def parent(self, round: Round) -> Round | None:
+        return self._by_id[round.parent_id] if round.parent_id else None
+
+    def children(self, round_id: str | None) -> list[Round]:
+        """None gives the first rounds: there are several once round 1 has been resent."""
+        return self._children.get(round_id, [])
+
+    def path(self, round: Round) -> list[Round]:
+        """From a first round down to this one."""
+        path = [round]
+        while parent := self.parent(path[-1]):
+            path.append(parent)
+        return path[::-1]
+
+    def newest_leaf(self, round: Round) -> Round:
+        """Where the newest answers lead from this round."""
+        while children := self.children(round.id):
+            round = children[-1]
+        return round
+
+    def leaves(self) -> list[Round]:
+        return [round for round in self.rounds if round.id not in self._children]
+
+    def connection(self, round: Round) -> Connection:
+        return next(each for each in self.connections if each.id == round.connection_id)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Round]:
+        return {round.id: round for round in self.rounds}
+
+    @cached_property
+    def _children(self) -> dict[str | None, list[Round]]:
+        children: dict[str | None, list[Round]] = {}
+        for round in self.rounds:
+            children.setdefault(round.parent_id, []).append(round)
+        return children
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One path from a first round down to a leaf."""
+
+    conversation: Conversation
+    rounds: tuple[Round, ...]
+
+    @property
+    def leaf(self) -> Round:
+        return self.rounds[-1]
+
+    @property
+    def connection(self) -> Connection:
+        return self.conversation.connection(self.leaf)
+
+    def alone(self) -> Conversation:
+        """The conversation without its other branches."""
+        used = dict.fromkeys(map(self.conversation.connection, self.rounds))
+        return replace(self.conversation, rounds=self.rounds, connections=tuple(used))

@@ -1,0 +1,86 @@
+"""A server's settings and credentials, which are never part of a recording."""
+
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from inspector.model.frames import Frame, Headers, Http
+from inspector.wire.jsontext import JsonObject
+
+# What a config says of an `${input:id}`: name, description, default, and whether it is a password.
+Input: TypeAlias = tuple[str, str, str | None, bool]
+PLAYGROUND_ID = "playground"
+# The saved servers that every store has, with the playground's mode. They have no URL: they start on demand.
+BUILT_IN_MODES = {PLAYGROUND_ID: "dual", "broken": "broken"}
+
+
+@dataclass(frozen=True)
+class OAuth:
+    """All of it is optional: by default the inspector registers itself, and a person signs in."""
+
+    # A pre-registered client. Its issuer is found by discovery unless it is given.
+    client_id: str = ""
+    # This and the private key may be `${NAME}`, for an environment variable.
+    client_secret: str = field(default="", repr=False)
+    issuer: str = ""
+    # Separated by spaces. They replace those that the server suggests.
+    scopes: str = ""
+    client_metadata_url: str = ""
+    # The client gets tokens for itself, with no person.
+    client_credentials: bool = False
+    # In place of a secret: PEM text, or the path of a PEM file.
+    private_key: str = field(default="", repr=False)
+
+
+class Bearer(Protocol):
+    """Gives one server's requests their OAuth token."""
+
+    async def token(self) -> str:
+        """Empty when there is none."""
+
+    async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
+        """Another token to try, if `again` allows one; or else the failure that ends the request."""
+
+    def secrets(self) -> tuple[Headers, Headers]:
+        """Labels and values to hide: the access tokens, and those that the server must never get."""
+
+
+class Bearers(Protocol):
+    def of(self, server: "Server") -> Bearer | None: ...
+
+
+@dataclass(frozen=True)
+class Server:
+    """How to reach a server. It holds credentials, so it is never exported."""
+
+    name: str
+    url: str = ""
+    headers: Headers = ()
+    ca_file: str = ""
+    # None declares everything that the inspector can answer.
+    capabilities: JsonObject | None = None
+    # For stdio, in place of a URL: the program and its arguments, run with no shell.
+    command: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    cwd: str = ""
+    # A revision, or "auto" to find out.
+    protocol: str = "auto"
+    # Empty for a server that was named on the command line and not saved.
+    id: str = ""
+    # Only then is `${NAME}` in its settings a variable; `configs.resolving` fills them in on connect.
+    from_config: bool = False
+    env_file: str = ""
+    inputs: tuple[Input, ...] = ()
+    # The values that the user gave for variables, by name.
+    supplied: tuple[tuple[str, str], ...] = ()
+    oauth: OAuth = OAuth()
+    # Set by the store when a URL is saved a second time, so that another user can sign in there.
+    account: str = field(default="", compare=False)
+    # Set only on the copy that is connected to: labels and values to hide, and the address to show.
+    resolved: tuple[tuple[str, str], ...] = ()
+    written_address: str = ""
+    # Also only on that copy: where its tokens come from.
+    bearers: Bearers | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def bearer(self) -> Bearer | None:
+        return self.bearers.of(self) if self.bearers else None
