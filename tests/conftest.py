@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from inspector.cli import main
+from inspector.cli.start import OBJECTS_PER_COLLECTION
 from inspector.limits import Limits
 from inspector.model import Server
 from inspector.store import Store
@@ -27,7 +28,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # As in the program itself: collecting as often as Python does by default costs more than it frees.
-gc.set_threshold(20_000)
+gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 # Every property test draws the same examples on every run, however busy the machine is.
 settings.register_profile(

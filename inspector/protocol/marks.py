@@ -4,7 +4,8 @@ import re
 
 from inspector.wire.jsontext import Json, is_number, same, spelled
 
-PLAIN_MARK = re.compile(r"\[secret:[A-Za-z0-9_.-]+\]")
+# Its group is the label.
+PLAIN_MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")
 # Also one that is padded, as marks inside base64 are.
 ANY_MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
 
@@ -19,7 +20,7 @@ def has_mark(text: str) -> bool:
 
 def marks_in(text: str) -> tuple[str, ...]:
     """The labels."""
-    return tuple(dict.fromkeys(found[len("[secret:") : -1] for found in PLAIN_MARK.findall(text)))
+    return tuple(dict.fromkeys(PLAIN_MARK.findall(text)))
 
 
 def could_be(left: Json, right: Json) -> bool:
@@ -32,7 +33,7 @@ def behind_marks(masked: Json, value: Json) -> list[str]:
     if not (isinstance(masked, str) and has_mark(masked) and (isinstance(value, str) or is_number(value))):
         return []
     text = spelled(value)
-    first, *middle, last = PLAIN_MARK.split(masked)
+    first, *middle, last = PLAIN_MARK.split(masked)[::2]
     if not (text.startswith(first) and text[len(first) :].endswith(last)):
         return []
     found, start, end = [], len(first), len(text) - len(last)

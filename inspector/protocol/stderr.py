@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from inspector.model import Frame
 
+# In the report of a crash, between its sentence and the lines that it quotes.
+LAST_STDERR = " Its last stderr:"
+_MOST_LINES = 1000
 _LINE_CHARACTERS = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # The SDKs log in columns: time, level, and the message, whose further lines are padded to stay in its own.
 _LOG_COLUMNS = re.compile(r"(\[[^\]]+\]| {10,}) (DEBUG|INFO|WARNING|ERROR|CRITICAL) +")
 
 
-def lines_of(frames: Sequence[Frame], count: int) -> list[str]:
+def lines_of(frames: Sequence[Frame], count: int = _MOST_LINES) -> list[str]:
     """The last `count` of them, each of bounded length."""
     lines: list[bytes] = []
     for frame in reversed(frames):

@@ -1,5 +1,6 @@
 """Rounds in a few words, for maps, lists and the terminal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from inspector.model import Ask, Branch, Conversation, Edit, Round
 from inspector.protocol.derived import derived
 from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.tasks import CANCEL, GET, polls
 from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
 
@@ -69,7 +71,7 @@ def said(round: Round) -> str:
         return ", ".join(edits)
     request = sent(round)
     if round.parent_id is None:
-        return ", ".join(_brief(value) for value in as_object(request.call.arguments).values())
+        return ", ".join(brief(value) for value in as_object(request.call.arguments).values())
     if request.responses is ABSENT:
         return {GET: "resume", CANCEL: "cancel"}.get(request.call.method, "retry")
     return ", ".join(map(answer_brief, as_object(request.responses).values())) or "left out"
@@ -125,12 +127,16 @@ def branches_in_order(conversation: Conversation) -> list[Branch]:
 
 def short_ending(round: Round) -> str:
     """For a row that it shares with the branch's label."""
-    return clip(heard(round).partition(" Its last stderr:")[0], 60)
+    return clip(heard(round).partition(LAST_STDERR)[0], 60)
 
 
-def branch_choice(branch: Branch, number: int) -> str:
-    """Tells apart branches with the same answers, also where a narrow list cuts it short."""
-    return f"Branch {number} ({badge(branch.leaf).text}): {branch_label(branch)}"
+def branch_choices(conversation: Conversation, leaves: Iterable[Round]) -> list[tuple[Round, str]]:
+    """In the map's order. Tells apart branches with the same answers, also in a narrow list."""
+    numbers = branch_numbers(conversation)
+    return [
+        (leaf, f"Branch {numbers[leaf.id]} ({badge(leaf).text}): {branch_label(conversation.branch(leaf))}")
+        for leaf in sorted(leaves, key=lambda leaf: numbers[leaf.id])
+    ]
 
 
 def question(ask: Ask) -> str:
@@ -159,7 +165,7 @@ def _error_code(code: Json) -> str:
     return dump(code).replace("-", "−") if isinstance(code, int) else "error"
 
 
-def _brief(value: Json) -> str:
+def brief(value: Json) -> str:
     return f"“{clip(value, 60)}”" if isinstance(value, str) else clip_json(value, 60)
 
 
@@ -170,5 +176,5 @@ def answer_brief(response: Json) -> str:
         return f"{count} root{'' if count == 1 else 's'}"
     if "action" in answer:
         values = as_object(answer.get("content")).values() if answer["action"] == "accept" else ()
-        return ", ".join(map(_brief, values)) or as_text(answer["action"])
-    return _brief(_block_text(answer.get("content")) or response)
+        return ", ".join(map(brief, values)) or as_text(answer["action"])
+    return brief(_block_text(answer.get("content")) or response)

@@ -9,7 +9,6 @@ from inspector.model import Frame
 from inspector.protocol.stderr import in_columns, lines_of
 from inspector.protocol.summary import clip
 
-_MOST_LINES = 1000
 _HEAD = re.compile(r"^(?:╭─* | *\+ )?(?:Exception Group )?Traceback \(most.*", re.MULTILINE)
 _GROUP_MARGIN = re.compile(r"^ {2,}\|(?: |$)")
 _CUT_WORD = re.compile(r"[^\s^~╭╰]*[^\s^~╭╰:]")
@@ -61,7 +60,7 @@ class Raised:
 
 
 def raised_in(frames: Sequence[Frame]) -> Raised | None:
-    return root_exception(lines_of([frame for frame in frames if frame.stderr], _MOST_LINES))
+    return root_exception(lines_of([frame for frame in frames if frame.stderr]))
 
 
 def root_exception(lines: Sequence[str]) -> Raised | None:

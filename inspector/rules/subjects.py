@@ -9,7 +9,7 @@ from inspector.model import Ask, Call, Connection, Conversation, Round
 from inspector.protocol.frames import server_request, unbatched
 from inspector.protocol.reading import Outcome, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
-from inspector.protocol.summary import clip, clip_json
+from inspector.protocol.summary import brief
 from inspector.wire.jsontext import Json, JsonObject, as_object
 
 # Rules look at this many entries of any one collection, so that a huge message stays cheap.
@@ -24,7 +24,7 @@ def quoted(value: Json) -> str:
     """A server's value, short enough for a sentence."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "an array"
-    return f"“{clip(value, 60)}”" if isinstance(value, str) else clip_json(value, 60)
+    return brief(value)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.model import Frame, Server, failure_frame
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.stderr import LAST_STDERR
 from inspector.transports import Listener
 from inspector.transports.process_tree import ProcessTree, describe_exit, locate, own_group
 from inspector.wire.lines import LineReader
@@ -153,7 +154,7 @@ class Stdio(asyncio.SubprocessProtocol):
             return
         ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
         words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip("\r\n")
-        last = f" Its last stderr:\n{words}" if words else " It wrote nothing to stderr."
+        last = f"{LAST_STDERR}\n{words}" if words else " It wrote nothing to stderr."
         self._fail(failure_frame("closed", f"The server process {ended}.{last}"))
 
 

@@ -4,9 +4,7 @@ import re
 from itertools import count
 
 from inspector.errors import InputError
-from inspector.protocol.marks import mark
-
-_MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")
+from inspector.protocol.marks import PLAIN_MARK, mark
 
 
 class KeptSecrets:
@@ -19,7 +17,7 @@ class KeptSecrets:
 
     def hide_like(self, masked: str, text: str) -> str:
         """Hides the parts of `text` that are marks in `masked`, each under a mark of its own."""
-        pieces = _MARK.split(masked)
+        pieces = PLAIN_MARK.split(masked)
         plain, labels = pieces[::2], pieces[1::2]
         found = re.fullmatch("(.*?)".join(map(re.escape, plain)), text, re.DOTALL)
         if not found:
@@ -33,4 +31,4 @@ class KeptSecrets:
                 raise InputError(f"No value is saved for {found[0]}. Type the value in its place.")
             return self._values[found[0]]
 
-        return _MARK.sub(saved, text)
+        return PLAIN_MARK.sub(saved, text)

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
 from inspector.model import Conversation, Round
-from inspector.protocol.summary import branch_choice, branch_numbers
+from inspector.protocol.summary import branch_choices
 from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.traces.redaction import Redaction
 from inspector.web.posted import Posted
@@ -64,12 +64,9 @@ async def download_trace(bench: Bench, conversation_id: str) -> Response:
 
 
 def _branch_choices(conversation: Conversation, only: Round | None) -> list[tuple[str, str]]:
-    numbers, leaves = branch_numbers(conversation), conversation.leaves()
+    leaves = conversation.leaves()
     offered = [leaf for leaf in leaves[:-_BRANCHES] if leaf is only] + leaves[-_BRANCHES:]
-    return [
-        (leaf.id, branch_choice(conversation.branch(leaf), numbers[leaf.id]))
-        for leaf in sorted(offered, key=lambda leaf: numbers[leaf.id])
-    ]
+    return [(leaf.id, label) for leaf, label in branch_choices(conversation, offered)]
 
 
 async def _preview(bench: Workbench, posted: Mapping[str, str]) -> Preview:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from inspector.comparing.branches import Comparison, Row
 from inspector.model import Branch, Conversation
-from inspector.protocol.summary import Badge, branch_choice, branch_label, branch_numbers, clip
+from inspector.protocol.summary import Badge, branch_choices, branch_label, clip
 from inspector.store.history import Listed
 from inspector.web import urls
 from inspector.web.views.changed_words import ChangeView, change_view
@@ -59,9 +59,8 @@ def _row_view(row: Row) -> RowView:
 
 def picker(branch: Branch, whole: Conversation, others: list[Listed]) -> Picker:
     conversation, connection = branch.conversation, branch.connection
-    numbers = branch_numbers(whole)
-    leaves = sorted((*whole.leaves()[:_SHOWN_ROWS], branch.leaf), key=lambda leaf: numbers[leaf.id])
-    own = {urls.side(leaf): branch_choice(whole.branch(leaf), numbers[leaf.id]) for leaf in leaves}
+    choices = branch_choices(whole, (*whole.leaves()[:_SHOWN_ROWS], branch.leaf))
+    own = {urls.side(leaf): label for leaf, label in choices}
     name = clip(conversation.name, 60)
     elsewhere = {
         each.id: f"{clip(each.name, 60)} · {clip(each.server_name, 30)} · {ago(each.updated_at)}"

@@ -7,6 +7,7 @@ from inspector.model import Round
 from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import notifications, outcome, sent
+from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.summary import clip
 from inspector.web.content import ContentView, content_views
 from inspector.web.views.stderr import Stderr, last_lines, stderr_view
@@ -104,7 +105,7 @@ def updates(round: Round) -> Updates:
         for log in logs[-_SHOWN_LOGS:]
     ]
     noise = last_lines([frame for frame in round.frames if is_noise(frame)])
-    quoted = "last stderr" in outcome(round).problem
+    quoted = LAST_STDERR in outcome(round).problem
     return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
 
 

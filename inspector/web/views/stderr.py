@@ -10,7 +10,6 @@ from inspector.protocol.stderr import lines_of, unpadded
 from inspector.protocol.tracebacks import Raised, root_exception
 
 _TAIL_LINES = 12
-_MOST_LINES = 1000
 _OTHER_PLACE = re.compile(r"[/\\][\w.-]+\.[a-z]{1,4}:\d+")
 
 
@@ -29,7 +28,7 @@ class Stderr:
 def stderr_view(frames: Sequence[Frame]) -> Stderr | None:
     if not (frames := [frame for frame in frames if frame.stderr]):
         return None
-    count, lines = sum(frame.body.count(b"\n") + 1 for frame in frames), lines_of(frames, _MOST_LINES)
+    count, lines = sum(frame.body.count(b"\n") + 1 for frame in frames), lines_of(frames)
     raised = root_exception(lines) if count > _TAIL_LINES else None
     lines = unpadded(lines)
     tail = [] if raised and not raised.followed else lines[-_TAIL_LINES:]
