@@ -68,12 +68,12 @@
   });
 
   // A form keeps its markup through a restart, and with it a failure to connect that is now over.
-  new MutationObserver(() => {
+  document.addEventListener("htmx:after:swap", () => {
     const restarted = find("[data-restarted]");
     if (!restarted) return;
     delete restarted.dataset.restarted;
     find("[data-unconnected]")?.remove();
-  }).observe(document.body, { childList: true, subtree: true });
+  });
 
   document.addEventListener("inspector:new-form", () => {
     if (!document.activeElement.matches("input, textarea, select")) arrive();

@@ -140,11 +140,11 @@ def _detour(bench: Workbench, of: str, then: str) -> Detour | None:
     """Only ids come from the link, so it can neither show a text of its own nor lead elsewhere."""
     conversation_id, _, round_id = of.partition(":")
     conversation = bench.store.conversations.find(conversation_id) if of else None
-    for round in conversation.rounds if conversation else ():
-        if conversation and round.id == round_id:
-            back = f"{urls.conversation(conversation.id)}/replay" if then == "replay" else urls.round(round)
-            return Detour(conversation.connection(round).address, urls.new_server_for(round, then), back)
-    return None
+    if not conversation or all(round.id != round_id for round in conversation.rounds):
+        return None
+    round = conversation.round(round_id)
+    back = f"{urls.conversation(conversation.id)}/replay" if then == "replay" else urls.round(round)
+    return Detour(conversation.connection(round).address, urls.new_server_for(round, then), back)
 
 
 async def _save(

@@ -100,7 +100,7 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
 
 
 def _judged(recorded: Branch, live: Branch, needs: Pause | None) -> tuple[Badge, str]:
-    got, comparison = outcome(live.leaf), compare_branches(recorded, live)
+    got = outcome(live.leaf)
     unanswered = bool(needs and needs.gaps)
     # A server's own request can still be answered after its call broke off, by a re-run.
     answerable = got.waiting or (unanswered and got.failure == "interrupted")
@@ -109,6 +109,7 @@ def _judged(recorded: Branch, live: Branch, needs: Pause | None) -> tuple[Badge,
         return Badge("waiting", "ask"), f"round {len(live.rounds)} {why}"
     if lost_reply(live.leaf):
         return Badge("broken", "bad"), short_ending(live.leaf)
+    comparison = compare_branches(recorded, live)
     if not comparison.differences:
         notes = f", {counted(len(comparison.notes), 'note')}" if comparison.notes else ""
         return Badge("passed", "ok"), comparison.verdict + notes
