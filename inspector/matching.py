@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from inspector.diff import Change, changes, covers
-from inspector.model import Ask, Round
 from inspector.protocol import essence
+from inspector.protocol.diff import Change, changes, covers
 from inspector.protocol.marks import could_be, has_mark
+from inspector.protocol.model import Ask, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import question
 from inspector.protocol.tasks import CANCEL
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
 from inspector.schema.answers import answer_problems
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
 
 _COMPARED_CHARACTERS = 300
 # Each call of a long loop would otherwise be compared with every other.

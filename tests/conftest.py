@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from inspector.cli import main
 from inspector.cli.start import OBJECTS_PER_COLLECTION
 from inspector.limits import Limits
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.store import Store
 from inspector.web.app import create_app
 from inspector.web.late_routes import add_late_routes

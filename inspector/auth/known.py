@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import StoreError
-from inspector.model import Server
+from inspector.protocol.model import Server
 
 _NOTE = "note.json"
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from inspector.auth.known import Known
 from inspector.errors import InspectorError, SignInError, SignInRequiredError, StoreError
-from inspector.model import Frame, Http, Server, failure_frame
+from inspector.protocol.model import Frame, Http, Server, failure_frame
 from inspector.protocol.summary import clip
 
 if TYPE_CHECKING:

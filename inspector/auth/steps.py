@@ -16,7 +16,7 @@ from mcp.client.oauth import (
 
 from inspector.auth.wire import OAuthWire
 from inspector.errors import SignInError
-from inspector.model import Frame, failure_frame
+from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import clip
 from inspector.transports.http_client import innermost_reason
 

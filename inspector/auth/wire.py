@@ -9,13 +9,13 @@ import httpx2
 
 from inspector import __version__
 from inspector.auth.known import Secrets
-from inspector.model import Frame, Http, Server
 from inspector.protocol.credentials import masker_for
 from inspector.protocol.marks import mark
 from inspector.protocol.masking import Masker, header_secrets
+from inspector.protocol.model import Frame, Http, Server
+from inspector.protocol.wire.headers import from_bytes
+from inspector.protocol.wire.jsontext import as_text, parse
 from inspector.transports.http_client import is_loopback, trust
-from inspector.wire.headers import from_bytes
-from inspector.wire.jsontext import as_text, parse
 
 _BODY_BYTES = 256 * 1024
 # By pattern and not by parsing, so that a malformed or nested answer is masked too.

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from inspector.checking.tries import Try, is_step
 from inspector.matching import Recorded, match_round, recorded_asks
-from inspector.model import Ask, Branch, Connection, Draft, Round
 from inspector.protocol import essence
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Ask, Branch, Connection, Draft, Round
 from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
 from inspector.replaying.script import Choices
 from inspector.schema.answers import example_answer
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump
 
 # A question that has had the same answer this often will not stop coming.
 REPEATS = 3

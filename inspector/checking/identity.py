@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from inspector.configs.resolving import resolve
 from inspector.errors import InputError
-from inspector.model import Headers, Server
-from inspector.wire.headers import overlay
+from inspector.protocol.model import Headers, Server
+from inspector.protocol.wire.headers import overlay
 
 _ADVICE = "Give another user's header, or save this URL a second time and sign in there."
 

@@ -19,18 +19,18 @@ from inspector.checking.replies import (
     without_numbers,
 )
 from inspector.checking.tries import Try, TryName
-from inspector.comparing.endings import ending
-from inspector.model import Branch, Round
 from inspector.protocol.capabilities import declares, needed_by
+from inspector.protocol.endings import ending
+from inspector.protocol.model import Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, heard
 from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.wire.jsontext import as_object, same
 from inspector.rules import tries as rules
 from inspector.rules.rule import Rule
-from inspector.wire.jsontext import as_object, same
 
 # Sign-in, rate limits and gateways: the tool never saw the request.
 _TURNED_AWAY = (401, 408, 429, 503, 504)

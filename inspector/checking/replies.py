@@ -3,12 +3,12 @@
 import re
 
 from inspector.checking.report import Compatibility
-from inspector.model import Ask, Branch, Round
+from inspector.protocol.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
 from inspector.protocol.summary import clip, heard
-from inspector.wire.jsontext import ABSENT, Json, as_object, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
 # An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
 _CRASH = re.compile(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.model import Finding
+from inspector.protocol.model import Finding
 
 Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
 Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]

@@ -4,10 +4,10 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 
 from inspector.checking.report import Report, Result
-from inspector.model import Finding
+from inspector.protocol.model import Finding
+from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse
 from inspector.store import Store
 from inspector.store.rows import known_to
-from inspector.wire.jsontext import JsonObject, as_object, dump, parse
 
 
 async def save_report(store: Store, report: Report) -> None:

@@ -6,16 +6,16 @@ from itertools import islice
 from typing import Literal, TypeAlias
 
 from inspector.checking import variations
-from inspector.model import Ask, Branch, Call, Draft, Edit, Precondition, Round
 from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import state_to_send, with_edit
+from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Precondition, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.tasks import SWITCH as TASKS
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 from inspector.schema.examples import example
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
 # These names are public. Their order is that of the report.
 TryName: TypeAlias = Literal[

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from typing import TypeVar
 
-from inspector.diff import Change, Path, applied
+from inspector.protocol.diff import Change, Path, applied
 from inspector.protocol.state import decode
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number, same
 from inspector.schema.examples import example_at
 from inspector.schema.shapes import Node, Shape
 from inspector.schema.validation import problems
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number, same
 
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.

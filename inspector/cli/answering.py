@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from inspector.cli import prompts
 from inspector.errors import InputError
-from inspector.model import Ask, Draft, Edit, Round
 from inspector.protocol.drafts import retry, with_edit
+from inspector.protocol.model import Ask, Draft, Edit, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, question
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, parse
 from inspector.schema.answers import answer_problems, defaults, example_answer, typed
 from inspector.schema.shapes import Node
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, parse
 
 
 class Answering:

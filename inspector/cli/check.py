@@ -24,13 +24,13 @@ from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say_json
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
-from inspector.model import Round
 from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.model import Round
+from inspector.protocol.wire.headers import parse_lines
+from inspector.protocol.wire.jsontext import JsonObject
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 from inspector.transports.http_client import checked_url
-from inspector.wire.headers import parse_lines
-from inspector.wire.jsontext import JsonObject
 
 _FILE = click.Path(dir_okay=False)
 

@@ -11,13 +11,13 @@ from inspector.cli.choosing import CommandChoices
 from inspector.cli.terminal import Part, note
 from inspector.client.session import Session
 from inspector.errors import InputError
-from inspector.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.marks import marks_in
+from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, dump
 from inspector.schema.examples import example
-from inspector.wire.jsontext import JsonObject, as_list, as_object, dump
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from inspector.cli.exits import Exit
 from inspector.cli.junit import Case, Outcome
 from inspector.cli.reports import exit_code as round_exit_code
 from inspector.cli.reports import finding_json
-from inspector.model import Conversation, Finding
-from inspector.wire.jsontext import JsonObject
+from inspector.protocol.model import Conversation, Finding
+from inspector.protocol.wire.jsontext import JsonObject
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from inspector.checking.report import GOOD_RUN, Report, Result, Verdict
 from inspector.checking.tries import TryName
 from inspector.cli.check_results import Checked, place
 from inspector.cli.terminal import Part, inert, note, say, say_columns
-from inspector.model import Finding
+from inspector.protocol.model import Finding
 from inspector.protocol.summary import clip
 
 _WIDTH = 100

@@ -10,7 +10,7 @@ from inspector.cli.terminal import say, say_json
 from inspector.comparing.branches import Comparison
 from inspector.comparing.conversations import compare
 from inspector.protocol.summary import branch_label
-from inspector.wire.jsontext import JsonObject
+from inspector.protocol.wire.jsontext import JsonObject
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 
 from inspector.cli.terminal import Part
 from inspector.comparing.branches import Difference
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, dump
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 
 Line = tuple[Part, ...]
 

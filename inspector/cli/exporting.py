@@ -9,7 +9,7 @@ from inspector.cli.loading import is_stored, load_trace, only_through, split_tra
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
 from inspector.errors import InputError
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
 from inspector.sharing.exporting import FORMATS, format_of, prepared, stored_for_export
 from inspector.store import Store
 from inspector.traces.files import write_trace

@@ -8,7 +8,7 @@ import click
 
 from inspector.errors import InputError
 from inspector.limits import IMPORT_BYTES
-from inspector.model import new_id
+from inspector.protocol.model import new_id
 from inspector.traces.files import SUFFIX
 
 

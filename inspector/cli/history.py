@@ -10,9 +10,9 @@ from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.reports import public_status
 from inspector.cli.terminal import Part, note, say_columns, say_json
 from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 from inspector.store.history import Listed
-from inspector.wire.jsontext import JsonObject
 
 _ALL = 1_000_000_000
 

@@ -1,11 +1,11 @@
 """Reports a call on stderr while it runs."""
 
 from inspector.cli.terminal import note
-from inspector.model import Frame, Round
 from inspector.protocol.frames import is_noise, server_request
+from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, seconds
 from inspector.protocol.summary import badge, clip, heard
-from inspector.wire.jsontext import as_object, as_text, dump
+from inspector.protocol.wire.jsontext import as_object, as_text, dump
 
 
 class LiveReport:

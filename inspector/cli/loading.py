@@ -9,7 +9,7 @@ from inspector.cli.files import read_file
 from inspector.cli.options import data_dir
 from inspector.errors import NotFoundError
 from inspector.foreign.reading import read_recording
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
 from inspector.sharing.exporting import branches_through
 from inspector.store import Store
 

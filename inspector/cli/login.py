@@ -15,7 +15,7 @@ from inspector.cli.signing_in import show_url
 from inspector.cli.terminal import note, say
 from inspector.client.sessions import Sessions
 from inspector.errors import SignInRequiredError
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.store import Store
 
 _NOT_REVOKED = (

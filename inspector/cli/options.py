@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from inspector.limits import Limits
-from inspector.wire.jsontext import Invalid, JsonObject, parse
+from inspector.protocol.wire.jsontext import Invalid, JsonObject, parse
 
 _DATA_DIR = "mrtr.data_dir"
 SERVER_COMMAND = "mrtr.server_command"

@@ -9,7 +9,7 @@ import click
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.server import ServerOptions, proxy_options
 from inspector.client.sessions import Sessions
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.store import Store
 
 

@@ -14,14 +14,14 @@ import click
 from inspector.cli.options import SERVER_COMMAND, json_object
 from inspector.errors import InputError
 from inspector.limits import Limits
-from inspector.model import OAuth, Server
 from inspector.protocol.credentials import check_oauth, has_own_authorization
+from inspector.protocol.model import OAuth, Server
 from inspector.protocol.naming import default_name
 from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.headers import overlay, parse_lines
+from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 from inspector.transports.http_client import checked_url, trust
-from inspector.wire.headers import overlay, parse_lines
-from inspector.wire.jsontext import JsonObject
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 

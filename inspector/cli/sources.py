@@ -9,9 +9,9 @@ from inspector.cli.files import read_file
 from inspector.cli.loading import load_trace
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
+from inspector.protocol.wire.jsontext import as_object, parse
 from inspector.traces.files import FORMAT, SUFFIX
-from inspector.wire.jsontext import as_object, parse
 
 
 @dataclass(frozen=True, eq=False)

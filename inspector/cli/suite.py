@@ -14,7 +14,7 @@ from inspector.cli.terminal import note, say
 from inspector.cli.verdicts import Verdict, details, heading, verdict_of
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
-from inspector.model import Branch, Conversation
+from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import branch_label, branches_in_order
 from inspector.replaying.replay import Replay, Replayed
 from inspector.replaying.updating import can_be_accepted, hidden_before, updated

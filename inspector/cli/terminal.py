@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from inspector.wire.jsontext import JsonObject, dump
+from inspector.protocol.wire.jsontext import JsonObject, dump
 
 # Text, alone or with the name of a tone.
 Part: TypeAlias = str | tuple[str, str]

@@ -8,20 +8,20 @@ from inspector.client.lists import list_frames, read_lists
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.limits import PROBE_SECONDS, Limits
-from inspector.model import Call, Connection, Frame, Server, failure_frame, new_id
 from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.catalog import catalog, exchanges
 from inspector.protocol.credentials import address_of
+from inspector.protocol.model import Call, Connection, Frame, Server, failure_frame, new_id
 from inspector.protocol.reading import outcome_of
 from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.protocol.wire.jsontext import as_object
 from inspector.transports import Transport
 from inspector.transports.http_client import checked_url
 from inspector.transports.http_sse import HttpSse
 from inspector.transports.session_http import SessionHttp
 from inspector.transports.stdio import Stdio
 from inspector.transports.streamable_http import StreamableHttp
-from inspector.wire.jsontext import as_object
 
 _FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from inspector.errors import SignInRequiredError, UnreachableError
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 from inspector.protocol.negotiation import last_status, offered_revisions
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip, clip_json
-from inspector.wire.jsontext import as_text
+from inspector.protocol.wire.jsontext import as_text
 
 _SIGN_IN = "Sign in, on the page or with mrtr login. If it takes an API key, add an Authorization header."
 _STDIO_ADVICE = {

@@ -4,9 +4,9 @@ import asyncio
 import time
 
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, ROUND_STDERR_BYTES, Limits
-from inspector.model import Ask, Failure, Frame, failure_frame
 from inspector.protocol.frames import is_reply, server_request, track_asks
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Ask, Failure, Frame, failure_frame
 
 
 class Exchange:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from inspector.client.session import Session
 from inspector.limits import LIST_PAGES
-from inspector.model import Call, Connection, Frame, new_id, now
 from inspector.protocol.catalog import LISTINGS, Listing, catalog, exchanges
+from inspector.protocol.model import Call, Connection, Frame, new_id, now
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.revisions import LEGACY
-from inspector.wire.jsontext import JsonObject, as_object, is_number
+from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number
 
 _CALM_SECONDS = 0.2
 _FIRST_RELISTEN_SECONDS = 1.0

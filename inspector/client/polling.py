@@ -6,8 +6,8 @@ import time
 from inspector.client.recording import Recording
 from inspector.client.session import Session
 from inspector.limits import ROUND_FRAMES, Limits
-from inspector.model import Frame, failure_frame
 from inspector.protocol import tasks
+from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.reading import outcome
 
 _FOR_CANCELLING = Limits(silence_seconds=5)

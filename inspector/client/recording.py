@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
 from inspector.errors import InspectorError, StoreError
-from inspector.model import Connection, Frame, Round
+from inspector.protocol.model import Connection, Frame, Round
 from inspector.protocol.reading import outcome
 from inspector.store.recorder import Recorder
 

@@ -12,10 +12,10 @@ from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
 from inspector.errors import InputError
-from inspector.model import Draft, Frame, Precondition, Round, failure_frame, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
 from inspector.protocol.frames import server_request
+from inspector.protocol.model import Draft, Frame, Precondition, Round, failure_frame, new_id
 from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store

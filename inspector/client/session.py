@@ -11,17 +11,17 @@ from inspector.client.switchboard import Switchboard, Unsent
 from inspector.client.traffic import Traffic
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
-from inspector.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol import messages, tasks
 from inspector.protocol.credentials import masker_for
 from inspector.protocol.marks import has_mark
 from inspector.protocol.masking import header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY
+from inspector.protocol.wire.headers import check_header
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled
 from inspector.transports import Transport
-from inspector.wire.headers import check_header
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled
 
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)

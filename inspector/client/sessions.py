@@ -14,7 +14,7 @@ from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.configs.resolving import resolve
 from inspector.limits import Limits
-from inspector.model import BUILT_IN_MODES, Server
+from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.transports.playground_process import PlaygroundProcess
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 
 from inspector.limits import TRAFFIC_BYTES, TRAFFIC_FRAMES
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 
 
 class Traffic:

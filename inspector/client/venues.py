@@ -9,9 +9,9 @@ from typing import Self
 from inspector.client.connecting import connect
 from inspector.client.session import Session
 from inspector.limits import Limits
-from inspector.model import Connection, Edit, Precondition, Server
+from inspector.protocol.model import Connection, Edit, Precondition, Server
 from inspector.protocol.revisions import LEGACY
-from inspector.wire.jsontext import dump
+from inspector.protocol.wire.jsontext import dump
 
 # The edits that choose the session on which a branch begins.
 STARTING_EDITS = ("capabilities", "revision")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Sequence
 
 from inspector.comparing.branches import Comparison, Difference, Row, Side, compare_branches
 from inspector.matching import recorded_asks
-from inspector.model import Branch, Conversation
+from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import branch_label
-from inspector.wire.jsontext import ABSENT, dump
+from inspector.protocol.wire.jsontext import ABSENT, dump
 
 
 def compare(

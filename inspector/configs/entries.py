@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from inspector.configs.documents import Number
 from inspector.configs.variables import has_variable
 from inspector.errors import InputError
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.revisions import LEGACY, MODERN
 from inspector.protocol.summary import clip
-from inspector.wire.headers import check_header, overlay
+from inspector.protocol.wire.headers import check_header, overlay
 
 URL_KEYS = ("httpUrl", "url", "serverUrl")
 _REMOTE_TYPES = ("http", "streamablehttp", "sse")

@@ -11,11 +11,11 @@ from inspector.configs.documents import CONFIG_BYTES, decode, is_toml, parse
 from inspector.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.configs.variables import literal, variables_of
 from inspector.errors import InputError
-from inspector.model import Input, Server
+from inspector.protocol.model import Input, Server
 from inspector.protocol.summary import clip
+from inspector.protocol.wire import jsontext
+from inspector.protocol.wire.jsontext import as_object, as_text
 from inspector.traces.files import FORMAT
-from inspector.wire import jsontext
-from inspector.wire.jsontext import as_object, as_text
 
 _ROOTS = ("mcpServers", "servers", "mcp_servers")
 _ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers)["']?\s*:\s*\{""")

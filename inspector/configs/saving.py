@@ -7,7 +7,7 @@ from itertools import count
 from typing import Literal
 
 from inspector.configs.variables import supplying
-from inspector.model import BUILT_IN_MODES, Server
+from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.store import Store
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 
 WORKSPACE = "workspaceFolder"
 HOME = "userHome"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from inspector.model import Frame
-from inspector.observing.linker import Sighting
 from inspector.protocol.marks import has_mark
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, mask_url, url_secrets
+from inspector.protocol.model import Frame
+from inspector.protocol.observing.linker import Sighting
 
 _URL_HEADERS = {"location", "content-location", "referer"}
 _ALREADY_HIDDEN = "[REDACTED]"

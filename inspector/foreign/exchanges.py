@@ -8,11 +8,11 @@ from urllib.parse import urljoin
 
 from inspector.foreign.ordering import Stream, in_order
 from inspector.foreign.recordings import Recording
-from inspector.model import Frame, Headers, Http
 from inspector.protocol.frames import unbatched
-from inspector.wire.headers import is_token
-from inspector.wire.jsontext import Json, as_text, dump
-from inspector.wire.sse import EventReader
+from inspector.protocol.model import Frame, Headers, Http
+from inspector.protocol.wire.headers import is_token
+from inspector.protocol.wire.jsontext import Json, as_text, dump
+from inspector.protocol.wire.sse import EventReader
 
 _SESSION = "mcp-session-id"
 

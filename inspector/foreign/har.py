@@ -7,9 +7,9 @@ from datetime import datetime
 from inspector.foreign.exchanges import Exchange, body_of, headers_of, http_recordings, matters, status_of
 from inspector.foreign.recordings import Recording
 from inspector.foreign.times import NO_TIME, NUMBER, TIME, later
-from inspector.model import Frame, Headers, Http
+from inspector.protocol.model import Frame, Headers, Http
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 from inspector.traces.codecs import OBJECT, MisfitError, unexpected
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 
 
 def is_har(document: Json) -> bool:

@@ -8,10 +8,10 @@ from inspector.foreign.official import is_protocol_export
 from inspector.foreign.recordings import Recording
 from inspector.foreign.senders import Senders
 from inspector.foreign.times import NO_TIME, time_of
-from inspector.model import Frame
-from inspector.observing.linker import Sighting
 from inspector.protocol.frames import is_response
-from inspector.wire.jsontext import Invalid, Json, JsonObject, as_object, as_text, dump, parse
+from inspector.protocol.model import Frame
+from inspector.protocol.observing.linker import Sighting
+from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, as_object, as_text, dump, parse
 
 _OPENING = re.compile(r'(?:\[\s*+)?\{\s*+(?="|\Z)')
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'

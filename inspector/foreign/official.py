@@ -7,10 +7,10 @@ from inspector.foreign.ordering import may_ask_first
 from inspector.foreign.recordings import Recording
 from inspector.foreign.senders import sender_by_method
 from inspector.foreign.times import NO_TIME, NUMBER, TIME, later
-from inspector.model import Frame, Http, Sender
-from inspector.observing.linker import Sighting
+from inspector.protocol.model import Frame, Http, Sender
+from inspector.protocol.observing.linker import Sighting
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 from inspector.traces.codecs import OBJECT, TEXT, Codec, list_of
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 
 
 def is_network_export(document: Json) -> bool:

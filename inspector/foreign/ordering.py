@@ -11,11 +11,11 @@ from datetime import datetime
 from itertools import accumulate
 from typing import TypeAlias
 
-from inspector.model import Frame
-from inspector.observing.linker import Sighting
 from inspector.protocol.frames import is_response, server_request, unbatched
+from inspector.protocol.model import Frame
+from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.wire.jsontext import as_object, dump
+from inspector.protocol.wire.jsontext import as_object, dump
 
 # A time, the number of a request, and whether it is just before (-1), at (0) or after (1) that request.
 _Place: TypeAlias = tuple[datetime, int, int]

@@ -5,10 +5,10 @@ from inspector.foreign.har import har_recordings, is_har
 from inspector.foreign.lines import line_recordings
 from inspector.foreign.official import is_network_export, is_protocol_export, network_export, protocol_export
 from inspector.foreign.recordings import Recording, conversations_of
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
+from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
 from inspector.traces.codecs import MisfitError
 from inspector.traces.files import DEPTH, FORMAT, decode, misfit_error, not_json_error, trace_in
-from inspector.wire.jsontext import Invalid, Json, as_object, parse
 
 
 def read_recording(name: str, data: bytes) -> list[Conversation]:

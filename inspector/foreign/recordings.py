@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from inspector.foreign.credentials import masked
-from inspector.model import Connection, Conversation, Frame
-from inspector.observing.linker import Sighting, conversations_in
 from inspector.protocol.frames import server_request
 from inspector.protocol.masking import mask_url
+from inspector.protocol.model import Connection, Conversation, Frame
+from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.revisions import LEGACY, META_SERVER, MODERN
+from inspector.protocol.wire.jsontext import as_object, as_text
 from inspector.traces.fingerprints import fingerprint
-from inspector.wire.jsontext import as_object, as_text
 
 _ID_LENGTH = 10
 

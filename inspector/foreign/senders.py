@@ -4,8 +4,8 @@ The messages decide. A marker such as `-->` or `sent` means the opposite in a se
 client's, so it only breaks ties, by matching the marker of an earlier request.
 """
 
-from inspector.model import Sender
-from inspector.wire.jsontext import JsonObject, as_object, as_text, dump
+from inspector.protocol.model import Sender
+from inspector.protocol.wire.jsontext import JsonObject, as_object, as_text, dump
 
 _FROM_SERVERS = (
     "elicitation/",

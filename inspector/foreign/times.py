@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from inspector.protocol.wire.jsontext import Json, as_text, is_number, parse
 from inspector.traces.codecs import Codec, unexpected
-from inspector.wire.jsontext import Json, as_text, is_number, parse
 
 NO_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 

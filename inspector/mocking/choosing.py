@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from inspector.diff import changes
 from inspector.mocking.tree import Node
-from inspector.model import Ask, Call
+from inspector.protocol.diff import changes
 from inspector.protocol.essence import without_meta
 from inspector.protocol.marks import could_be, has_mark
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
+from inspector.protocol.model import Ask, Call
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
 _COMPARED_CHARACTERS = 500
 

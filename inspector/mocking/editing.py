@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from inspector.mocking.native import id_of, response_of
-from inspector.model import Conversation, Edit, Frame, Http, Round, new_id, now
+from inspector.protocol.model import Conversation, Edit, Frame, Http, Round, new_id, now
 from inspector.protocol.reading import call_of, outcome, sent
-from inspector.wire.jsontext import dump
+from inspector.protocol.wire.jsontext import dump
 
 
 def reply_text(conversation: Conversation, round: Round) -> str:

@@ -8,16 +8,25 @@ from inspector.errors import InputError
 from inspector.mocking.choosing import choose, nearest
 from inspector.mocking.native import CACHE_HINTS
 from inspector.mocking.tree import Node, Tree, preferred
-from inspector.model import Call, Conversation, Frame, Http
 from inspector.protocol import revisions
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.frames import is_response
+from inspector.protocol.model import Call, Conversation, Frame, Http
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome, sent_in
 from inspector.protocol.summary import clip, clip_json
-from inspector.wire.headers import decode_value, encode_value
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump, is_number
+from inspector.protocol.wire.headers import decode_value, encode_value
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Invalid,
+    Json,
+    JsonObject,
+    as_object,
+    as_text,
+    dump,
+    is_number,
+)
 
 _STATE_PREFIX = "mock:"
 _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}

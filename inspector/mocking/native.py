@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inspector.model import Ask, Connection, Round
 from inspector.protocol import essence
+from inspector.protocol.model import Ask, Connection, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import INVALID_PARAMS, LEGACY, OLD_NOT_FOUND
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 
 CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
 

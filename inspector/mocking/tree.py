@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inspector.mocking.native import asks_of, response_of, responses_of
-from inspector.model import Ask, Call, Conversation, Round
 from inspector.protocol import essence
+from inspector.protocol.model import Ask, Call, Conversation, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.revisions import HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION
-from inspector.wire.jsontext import JsonObject, canonical
+from inspector.protocol.wire.jsontext import JsonObject, canonical
 
 # The other edits are about things that the mock cannot see, such as the recorded state.
 _SERVED_EDITS = ("answers", "arguments", "reply")

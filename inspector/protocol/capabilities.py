@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from inspector.model import Ask
+from inspector.protocol.model import Ask
 from inspector.protocol.tasks import SWITCH as TASKS
-from inspector.wire.jsontext import JsonObject, as_object
+from inspector.protocol.wire.jsontext import JsonObject, as_object
 
 SWITCHES = {
     "elicitation.form": "Form elicitation",

@@ -6,12 +6,12 @@ from typing import Literal, TypeAlias
 
 from uritemplate import URITemplate
 
-from inspector.model import Call, Connection, Frame
 from inspector.protocol.derived import derived
+from inspector.protocol.model import Call, Connection, Frame
 from inspector.protocol.param_headers import annotation_problem
 from inspector.protocol.reading import Outcome, Sent, outcome_of, sent_in
 from inspector.protocol.revisions import LEGACY, META_SERVER, METHOD_NOT_FOUND
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 
 Kind: TypeAlias = Literal["tool", "prompt", "resource", "template"]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from inspector.errors import InputError
-from inspector.model import OAuth, Server
 from inspector.protocol.marks import mark
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, mask_url, url_secrets
+from inspector.protocol.model import OAuth, Server
 
 _ASSIGNMENT = re.compile(r"-{0,2}([\w.-]+)(?:=|: *)(?!//)(.+)", re.DOTALL)
 _DEFAULT = re.compile(r"\$\{([\w:]+):-[^{}]+\}")

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from inspector.model import Frame
-from inspector.wire.headers import is_token
+from inspector.protocol.model import Frame
+from inspector.protocol.wire.headers import is_token
 
 _INLINE_BYTES = 100_000
 # Pasting these into a terminal could act on it.

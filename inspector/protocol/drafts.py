@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from inspector.model import Call, Conversation, Draft, Edit, Round
+from inspector.protocol.model import Call, Conversation, Draft, Edit, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.tasks import CANCEL
-from inspector.wire.jsontext import ABSENT, Json, as_object, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
 
 def retry(round: Round, responses: Json = ABSENT) -> Draft:

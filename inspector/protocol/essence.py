@@ -1,7 +1,7 @@
 """What a message says, without the parts that differ between runs and revisions."""
 
-from inspector.model import Ask
-from inspector.wire.jsontext import Json, JsonObject, as_object
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
 _NOT_IN_ASKS = ("elicitationId", "task")
 _IN_FORM_SCHEMAS = ("type", "properties", "required")

@@ -2,8 +2,18 @@
 
 from dataclasses import replace
 
-from inspector.model import Ask, Frame
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump, same, spelled
+from inspector.protocol.model import Ask, Frame
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+    same,
+    spelled,
+)
 
 
 def is_response(message: JsonObject) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.wire.jsontext import Json, is_number, same, spelled
+from inspector.protocol.wire.jsontext import Json, is_number, same, spelled
 
 # Its group is the label.
 PLAIN_MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")

@@ -12,8 +12,8 @@ from dataclasses import replace
 from json.encoder import encode_basestring, encode_basestring_ascii
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
-from inspector.model import Frame, Headers
 from inspector.protocol.marks import PLAIN_MARK, mark
+from inspector.protocol.model import Frame, Headers
 from inspector.protocol.swapping import SHORT, Swap
 
 _SECRET_NAME = re.compile(

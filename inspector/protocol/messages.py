@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from inspector import __version__
-from inspector.model import Ask, Call, Connection, Draft, Headers
 from inspector.protocol import revisions, tasks
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import state_to_send
+from inspector.protocol.model import Ask, Call, Connection, Draft, Headers
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome
-from inspector.wire.headers import encode_value
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse
+from inspector.protocol.wire.headers import encode_value
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse
 
 CLIENT_INFO = {"name": "mrtr-inspector", "version": __version__}
 

@@ -4,8 +4,8 @@ import re
 import shlex
 from urllib.parse import urlsplit
 
-from inspector.model import Server
 from inspector.protocol.credentials import address_of
+from inspector.protocol.model import Server
 from inspector.protocol.summary import clip
 
 

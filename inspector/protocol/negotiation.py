@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inspector.model import Connection, Frame
+from inspector.protocol.model import Connection, Frame
 from inspector.protocol.reading import Outcome, outcome_of
 from inspector.protocol.revisions import (
     HEADER_MISMATCH,
@@ -12,7 +12,7 @@ from inspector.protocol.revisions import (
     UNSUPPORTED_REVISION,
 )
 from inspector.protocol.summary import clip, clip_json
-from inspector.wire.jsontext import as_list, as_object, as_text
+from inspector.protocol.wire.jsontext import as_list, as_object, as_text
 
 
 def speaks_modern(probe: Sequence[Frame]) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from inspector.wire.headers import encode_value, is_token
-from inspector.wire.jsontext import Json, JsonObject, as_object, dump, is_number
+from inspector.protocol.wire.headers import encode_value, is_token
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump, is_number
 
 _KEYWORD = "x-mcp-header"
 _HOLDS_DATA = {"default", "const", "enum", "examples"}

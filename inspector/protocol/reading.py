@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from inspector.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol import tasks
 from inspector.protocol.derived import derived
 from inspector.protocol.frames import (
@@ -16,9 +15,10 @@ from inspector.protocol.frames import (
     server_request,
     track_asks,
 )
+from inspector.protocol.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol.revisions import INVALID_PARAMS
 from inspector.protocol.tasks import Task
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
 

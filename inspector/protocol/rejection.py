@@ -6,11 +6,11 @@ inspector knows the state's age and what was edited, so it can tell them apart.
 
 import re
 
-from inspector.model import Connection, Conversation, Edit, Round
 from inspector.protocol import revisions
+from inspector.protocol.model import Connection, Conversation, Edit, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
-from inspector.wire.jsontext import ABSENT, as_object, dump, same
+from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 
 # The SDKs' default.
 _USUAL_LIFETIME_SECONDS = 600

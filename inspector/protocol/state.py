@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled, type_name
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled, type_name
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}")
 _SIGNATURE = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")

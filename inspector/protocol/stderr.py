@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 
 # In the report of a crash, between its sentence and the lines that it quotes.
 LAST_STDERR = " Its last stderr:"

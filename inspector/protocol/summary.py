@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from inspector.model import Ask, Branch, Conversation, Edit, Round
 from inspector.protocol.derived import derived
+from inspector.protocol.model import Ask, Branch, Conversation, Edit, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.tasks import CANCEL, GET, polls
-from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
 
 _EDIT_LABELS = {
     "state": "state edited",

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable
 
-from inspector.wire.jsontext import Invalid, parse
+from inspector.protocol.wire.jsontext import Invalid, parse
 
 _STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")

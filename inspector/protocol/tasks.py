@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.model import Call, Frame
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number
+from inspector.protocol.model import Call, Frame
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 GET, UPDATE, CANCEL = METHODS = ("tasks/get", "tasks/update", "tasks/cancel")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 from inspector.protocol.stderr import in_columns, lines_of
 from inspector.protocol.summary import clip
 

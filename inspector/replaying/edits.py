@@ -5,13 +5,13 @@ from dataclasses import replace
 from os.path import commonprefix
 
 from inspector.client.venues import Venues
-from inspector.diff import applied, changes
-from inspector.model import Call, Connection, Draft, Edit, Round
+from inspector.protocol.diff import applied, changes
 from inspector.protocol.drafts import with_edit
+from inspector.protocol.model import Call, Connection, Draft, Edit, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import edit_label
-from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, parse, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, parse, same
 
 
 class CannotRepeatError(Exception):

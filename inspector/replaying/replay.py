@@ -10,7 +10,7 @@ from inspector.client.session import Session
 from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.comparing.branches import Comparison, compare_branches
 from inspector.errors import InputError, UnreachableError
-from inspector.model import Branch, Conversation, Round, new_id
+from inspector.protocol.model import Branch, Conversation, Round, new_id
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.replaying.script import Choices, Miss, Script

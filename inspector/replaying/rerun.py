@@ -2,10 +2,10 @@
 
 from inspector.client.runner import Answers, state_only_retries
 from inspector.matching import Recorded, match_round, recorded_asks
-from inspector.model import Conversation, Draft, Round
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Conversation, Draft, Round
 from inspector.protocol.reading import outcome
-from inspector.wire.jsontext import ABSENT, as_object
+from inspector.protocol.wire.jsontext import ABSENT, as_object
 
 
 def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:

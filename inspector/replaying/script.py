@@ -7,12 +7,12 @@ from itertools import pairwise
 from inspector.client.session import Session
 from inspector.client.venues import Venues
 from inspector.matching import Recorded, match_round, nearest, recorded_asks
-from inspector.model import Ask, Branch, Call, Draft, Edit, Round
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.marks import marks_in
+from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Round
 from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replaying.edits import CannotRepeatError, with_edits_of
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, dump
 
 
 class Choices:

@@ -6,8 +6,8 @@ To add a rule, declare it with `rule`, put it in its module's `RULES`, and run s
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from inspector.model import Connection, Conversation, Finding, Round
 from inspector.protocol.derived import derived
+from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.rules import (
     asks,
     clients,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.revisions import MODERN
+from inspector.protocol.wire.jsontext import ABSENT, RepeatedKeys, as_object, type_name
 from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
 from inspector.rules.subjects import Exchange, pointer_to, quoted
-from inspector.wire.jsontext import ABSENT, RepeatedKeys, as_object, type_name
 
 _METHODS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _REQUIRED = {

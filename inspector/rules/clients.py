@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from os.path import commonprefix
 
-from inspector.model import Round
 from inspector.protocol.marks import has_mark
+from inspector.protocol.model import Round
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 from inspector.rules.rule import Breach, Check, rule
 from inspector.rules.subjects import MOST_ENTRIES, Exchange, pointer_to, quoted
 from inspector.schema.answers import answer_problems
-from inspector.wire.jsontext import ABSENT, as_object, dump, same
 
 _CLAUSE = "basic/patterns/mrtr#client-requirements-basic-workflow"
 _STATE = "/params/requestState"

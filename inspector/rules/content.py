@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import MOST_ENTRIES, Exchange, pointer_to
-from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
 
 _MEDIA = {"data": "string", "mimeType": "string"}
 # Each type of block, with its required members and their JSON types.

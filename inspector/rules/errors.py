@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inspector.protocol.revisions import MISSING_CAPABILITY, MODERN
+from inspector.protocol.wire.jsontext import as_object
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import Exchange
-from inspector.wire.jsontext import as_object
 
 
 @rule(

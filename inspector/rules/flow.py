@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
+from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number, same
 from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
 from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
 from inspector.rules.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
-from inspector.wire.jsontext import JsonObject, as_object, is_number, same
 
 # The SDKs' clients retry this many times.
 _USUAL_RETRIES = 10

@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from inspector.rules.rule import Breach, rule
-from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
-from inspector.rules.values import asks_for_credential, is_masked, names_credential
-from inspector.schema.wording import FORMATS
-from inspector.wire.jsontext import (
+from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
     JsonObject,
@@ -18,6 +14,10 @@ from inspector.wire.jsontext import (
     is_number,
     type_name,
 )
+from inspector.rules.rule import Breach, rule
+from inspector.rules.subjects import MOST_ENTRIES, Asked, Exchange, quoted
+from inspector.rules.values import asks_for_credential, is_masked, names_credential
+from inspector.schema.wording import FORMATS
 
 _SCHEMA = "client/elicitation#requested-schema"
 _TYPES = ("string", "number", "integer", "boolean", "array")

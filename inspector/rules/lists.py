@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from inspector.model import Connection
 from inspector.protocol.catalog import catalog, exchanges
+from inspector.protocol.model import Connection
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import CALL_METHODS, MODERN
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object
 from inspector.rules.results import cache_hint_breaches, is_allowed_type
 from inspector.rules.rule import Breach, Check, rule
 from inspector.rules.subjects import quoted
 from inspector.rules.values import is_masked
-from inspector.wire.jsontext import Json, JsonObject, as_list, as_object
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 

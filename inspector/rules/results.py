@@ -8,10 +8,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.frames import is_noise
 from inspector.protocol.revisions import CALL_METHODS, MODERN, REVISIONS
 from inspector.protocol.summary import clip
-from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
-from inspector.rules.subjects import Exchange, pointer_to, quoted
-from inspector.rules.values import misfits
-from inspector.wire.jsontext import (
+from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
     JsonObject,
@@ -22,6 +19,9 @@ from inspector.wire.jsontext import (
     parse,
     type_name,
 )
+from inspector.rules.rule import SERVER_REQUIREMENTS, Breach, rule
+from inspector.rules.subjects import Exchange, pointer_to, quoted
+from inspector.rules.values import misfits
 
 _CONTENT = {"tools/call": "content", "prompts/get": "messages", "resources/read": "contents"}
 _CACHEABLE = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeAlias, TypeVar
 
-from inspector.model import Finding, Severity
+from inspector.protocol.model import Finding, Severity
 
 Subject = TypeVar("Subject")
 

@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.protocol.capabilities import declares
-from inspector.rules.content import PLAIN_BLOCKS, block_problem
-from inspector.rules.rule import Breach, rule
-from inspector.rules.subjects import MOST_ENTRIES, Exchange, quoted
-from inspector.rules.values import is_masked
-from inspector.wire.jsontext import (
+from inspector.protocol.wire.jsontext import (
     Json,
     JsonObject,
     as_list,
@@ -16,6 +12,10 @@ from inspector.wire.jsontext import (
     is_number,
     type_name,
 )
+from inspector.rules.content import PLAIN_BLOCKS, block_problem
+from inspector.rules.rule import Breach, rule
+from inspector.rules.subjects import MOST_ENTRIES, Exchange, quoted
+from inspector.rules.values import is_masked
 
 _BLOCKS = PLAIN_BLOCKS | {
     "tool_use": {"id": "string", "name": "string", "input": "object"},

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from inspector.protocol.capabilities import SWITCHES, declares
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY, MODERN
+from inspector.protocol.wire.jsontext import as_list, as_object, as_text
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import Exchange
-from inspector.wire.jsontext import as_list, as_object, as_text
 
 _ERAS = "basic/versioning#backward-compatibility-with-initialization-based-versions"
 _CANNOT_ASK = re.compile(r"no back-channel for server-initiated|server-initiated requests is unavailable")

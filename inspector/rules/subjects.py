@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from inspector import diff
-from inspector.model import Ask, Call, Connection, Conversation, Round
+from inspector.protocol import diff
 from inspector.protocol.frames import server_request, unbatched
+from inspector.protocol.model import Ask, Call, Connection, Conversation, Round
 from inspector.protocol.reading import Outcome, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
 from inspector.protocol.summary import brief
-from inspector.wire.jsontext import Json, JsonObject, as_object
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
 # Rules look at this many entries of any one collection, so that a huge message stays cheap.
 MOST_ENTRIES = 200

@@ -7,9 +7,9 @@ from inspector.protocol import tasks
 from inspector.protocol.capabilities import declares
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number, same
 from inspector.rules.rule import Breach, rule
 from inspector.rules.subjects import Exchange, quoted
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number, same
 
 _CLAUSE = "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md#"
 _PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}

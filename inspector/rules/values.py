@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inspector.protocol.marks import ANY_MARK
+from inspector.protocol.wire.jsontext import Json, as_list
 from inspector.schema.validation import Path, Problem, problems
-from inspector.wire.jsontext import Json, as_list
 
 _MOST_VALUES = 2_000
 _MOST_CHARACTERS = 200_000

@@ -1,6 +1,6 @@
 """How much of a schema one form or example may spell out. References and unions multiply its size."""
 
-from inspector.wire.jsontext import Json, JsonObject, as_object
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
 # In characters of text. Every value and every schema also counts for the work of handling it.
 CHARACTERS = 4_000_000

@@ -1,11 +1,8 @@
 """Answers to asks: making an example, checking one, and typing a value from the command line."""
 
 from inspector.errors import InputError
-from inspector.model import Ask
-from inspector.schema.examples import example
-from inspector.schema.shapes import Node, Shape
-from inspector.schema.validation import Problem, problems
-from inspector.wire.jsontext import (
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import (
     ABSENT,
     Invalid,
     Json,
@@ -17,6 +14,9 @@ from inspector.wire.jsontext import (
     is_number,
     parse,
 )
+from inspector.schema.examples import example
+from inspector.schema.shapes import Node, Shape
+from inspector.schema.validation import Problem, problems
 
 EXAMPLE_MODEL = "mrtr-inspector"
 EXAMPLE_REPLY = "This is an example reply."

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from inspector.protocol.wire.jsontext import Json, as_list, as_object, as_text, dump
 from inspector.schema.wording import FORMATS
-from inspector.wire.jsontext import Json, as_list, as_object, as_text, dump
 
 STEPS = 50_000
 SECONDS = 2.0

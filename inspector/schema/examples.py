@@ -4,10 +4,10 @@ import math
 from contextlib import suppress
 from fractions import Fraction
 
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_text, dump, is_number
 from inspector.schema.patterns import matching_text
 from inspector.schema.shapes import Node, Shape
 from inspector.schema.wording import FORMATS
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_text, dump, is_number
 
 _VALUES = 500
 _DEPTH = 12

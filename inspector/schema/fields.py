@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Final, Literal, TypeAlias
 
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_text, dump, is_number, parse
 from inspector.schema.shapes import Choice, Node, Shape
 from inspector.schema.validation import Problem
 from inspector.schema.wording import FORMATS, limits
-from inspector.wire.jsontext import ABSENT, Invalid, Json, as_text, dump, is_number, parse
 
 Widget: TypeAlias = Literal["text", "number", "checkbox", "select", "multi", "rows", "group", "json", "none"]
 

@@ -2,8 +2,8 @@
 
 import re
 
+from inspector.protocol.wire.jsontext import ABSENT, Json, RepeatedKeys, as_object, dump, is_number, same
 from inspector.schema.fields import EMPTY, JSON, NULL, OMIT, Field, Slot
-from inspector.wire.jsontext import ABSENT, Json, RepeatedKeys, as_object, dump, is_number, same
 
 MOST_FIELDS = 300
 

@@ -11,10 +11,10 @@ NAME-order  the numbers of its rows, or the order of its keys or ticks
 from collections.abc import Mapping
 from typing import TypeAlias
 
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, dump, parse
 from inspector.schema.examples import example_at
 from inspector.schema.fields import JSON, OMIT, Field, Slot, in_order
 from inspector.schema.filling import Filler, as_json
-from inspector.wire.jsontext import ABSENT, Invalid, Json, dump, parse
 
 Posted: TypeAlias = Mapping[str, str]
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 from urllib.parse import unquote
 
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 from inspector.schema.allowance import PER_COPY, PER_SCHEMA, Allowance
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 
 Kind: TypeAlias = Literal["string", "number", "boolean", "null", "choice", "array", "object", "json"]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from inspector.protocol.wire.jsontext import Json, dump
 from inspector.schema.budget import UncheckableError, validator_for
 from inspector.schema.wording import sentence
-from inspector.wire.jsontext import Json, dump
 
 MOST_PROBLEMS = 100
 

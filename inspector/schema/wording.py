@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 
-from inspector.wire.jsontext import Json, JsonObject, as_list, as_text, dump, is_number
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_text, dump, is_number
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _DATE_TIME = _DATE + r"T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"

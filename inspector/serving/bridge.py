@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Send
 
-from inspector.model import Frame, Server
 from inspector.protocol.frames import is_response
+from inspector.protocol.model import Frame, Server
 from inspector.protocol.revisions import status_for
+from inspector.protocol.wire.jsontext import as_object
 from inspector.serving.listening import PATH, bad_gateway
 from inspector.serving.shared_process import SharedProcess, Stream
-from inspector.wire.jsontext import as_object
 
 SESSIONS = 32
 _NO_SESSION = ""

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from inspector.errors import InputError, InspectorError
 from inspector.limits import MESSAGE_BYTES
 from inspector.mocking.mock import Mock
-from inspector.model import Http
+from inspector.protocol.model import Http
 from inspector.serving.listening import PATH, whole_body
 
 

@@ -6,7 +6,7 @@ import httpx
 from starlette.requests import Request
 from starlette.types import Send
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.serving.listening import PATH, bad_gateway
 from inspector.transports.http_client import HttpClient, innermost_reason
 

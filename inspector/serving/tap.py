@@ -8,14 +8,14 @@ from pathlib import Path
 
 from inspector.errors import InspectorError, NotFoundError
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
-from inspector.model import Connection, Frame, Server, failure_frame
-from inspector.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.credentials import address_of
 from inspector.protocol.marks import has_mark
 from inspector.protocol.masking import Masker
+from inspector.protocol.model import Connection, Frame, Server, failure_frame
+from inspector.protocol.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.reading import sent
+from inspector.protocol.wire.jsontext import ABSENT
 from inspector.store import Store
-from inspector.wire.jsontext import ABSENT
 
 _BACKLOG = 100_000
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from inspector.errors import UnreachableError
 from inspector.limits import MESSAGE_BYTES
-from inspector.model import Frame, Server
-from inspector.observing.linker import Sighting
 from inspector.protocol.masking import Masker
+from inspector.protocol.model import Frame, Server
+from inspector.protocol.observing.linker import Sighting
+from inspector.protocol.wire.lines import LineReader
 from inspector.serving.tap import Tap
 from inspector.transports.stdio import Stdio
-from inspector.wire.lines import LineReader
 
 _CHUNK_BYTES = 1 << 16
 

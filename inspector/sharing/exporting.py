@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.model import Conversation, Round
 from inspector.protocol.credentials import masker_for
+from inspector.protocol.model import Conversation, Round
 from inspector.sharing.har_writer import write_har
 from inspector.sharing.html_writer import write_html
 from inspector.sharing.mermaid_writer import write_mermaid

@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl
 
 from inspector import __version__
 from inspector.errors import InputError
-from inspector.model import Conversation, Frame, Headers, Http
+from inspector.protocol.model import Conversation, Frame, Headers, Http
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import clip
-from inspector.wire.jsontext import JsonObject, dump
+from inspector.protocol.wire.jsontext import JsonObject, dump
 
 
 @dataclass

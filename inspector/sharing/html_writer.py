@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from inspector import __version__
 from inspector.assets import asset_folder
-from inspector.model import Conversation, Frame
+from inspector.protocol.model import Conversation, Frame
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import (
@@ -21,8 +21,8 @@ from inspector.protocol.summary import (
     short_ending,
     task_line,
 )
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 from inspector.sharing.outline import Step, outline
-from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 
 _LONGEST_FACT = 4000
 

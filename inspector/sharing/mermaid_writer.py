@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import badge, clip, heard, said, task_line
 from inspector.sharing.outline import Step, outline

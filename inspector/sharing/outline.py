@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from inspector.model import Conversation, Round
+from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_numbers
 
 

@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass, field, replace
 
 from inspector.errors import NotFoundError
-from inspector.model import Connection, Conversation, Frame, Round
+from inspector.protocol.model import Connection, Conversation, Frame, Round
 from inspector.store.database import Database
 from inspector.store.rows import connection_from, edits_from, frame_from, load, storable
 

@@ -8,10 +8,10 @@ from itertools import islice
 
 from inspector.errors import InputError
 from inspector.protocol.summary import Badge
+from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.database import Database
 from inspector.store.rows import storable
-from inspector.wire.jsontext import dump
 
 _NEWEST = 1 << 38
 

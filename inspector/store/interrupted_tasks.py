@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from inspector.model import Round
+from inspector.protocol.model import Round
 from inspector.protocol.reading import task_goes_on
 from inspector.store.database import Database
 

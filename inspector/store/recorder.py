@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from inspector.errors import NotFoundError, StoreError
-from inspector.model import Connection, Conversation, Frame, Round, failure_frame, new_id
+from inspector.protocol.model import Connection, Conversation, Frame, Round, failure_frame, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import badge
+from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.conversations import Conversations
 from inspector.store.database import Database
 from inspector.store.interrupted_tasks import note_if_interrupted
 from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
-from inspector.wire.jsontext import dump
 
 _STOPPED = "The inspector stopped before the server answered."
 _CUT_SHORT = "The rest of this round is missing, because the database could not be written."

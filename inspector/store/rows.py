@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import cache
 
 from inspector.limits import JSON_DEPTH
-from inspector.model import Connection, Edit, Frame, Headers, Http
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
+from inspector.protocol.model import Connection, Edit, Frame, Headers, Http
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 
 _CONNECTION_FACTS = (
     "server_name",

@@ -7,11 +7,11 @@ a search stops after one page however much is stored.
 import sqlite3
 from collections.abc import Iterator
 
-from inspector.model import Round
+from inspector.protocol.model import Round
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
+from inspector.protocol.wire.jsontext import ABSENT, dump
 from inspector.store.rows import storable
-from inspector.wire.jsontext import ABSENT, dump
 
 _ROUND_BITS = 24
 _INDEXED_CHARACTERS = 1000

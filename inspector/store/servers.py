@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import count
 
 from inspector.errors import InputError, NotFoundError
-from inspector.model import OAuth, Server, new_id
+from inspector.protocol.model import OAuth, Server, new_id
+from inspector.protocol.wire.jsontext import Json, dump
 from inspector.store.database import Database
 from inspector.store.rows import known_to, load, storable
-from inspector.wire.jsontext import Json, dump
 
 # The first two are columns; the rest exist only on the copy that is connected to.
 _NOT_IN_CONFIG = ("id", "name", "bearers", "resolved", "written_address")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inspector.protocol.summary import clip, clip_json
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, type_name
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, type_name
 
 
 class MisfitError(Exception):

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from inspector.model import Connection, Conversation, Edit, EditKind, Precondition, Round, new_id
+from inspector.protocol.model import Connection, Conversation, Edit, EditKind, Precondition, Round, new_id
 from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.traces.codecs import (
     ANYTHING,
     BOOLEAN,
@@ -23,7 +24,6 @@ from inspector.traces.codecs import (
     whole_number,
 )
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import ABSENT, Json
 
 # The kinds that are not named here take any value, or none.
 _EDIT_VALUES: dict[str, Codec] = {

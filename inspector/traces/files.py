@@ -6,11 +6,11 @@ from typing import Any
 
 from inspector.errors import InputError
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
+from inspector.protocol.wire.jsontext import Invalid, JsonObject, dump
 from inspector.traces.codecs import TEXT, Member, MisfitError, checked, list_of, one_of, record
 from inspector.traces.conversations import CONVERSATION, refuse_repeats
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import Invalid, JsonObject, dump
 
 FORMAT = "mrtr-trace"
 VERSION = 1

@@ -4,10 +4,10 @@ from dataclasses import replace
 from hashlib import sha256
 from weakref import WeakKeyDictionary
 
-from inspector.model import Connection, Conversation
+from inspector.protocol.model import Connection, Conversation
+from inspector.protocol.wire.jsontext import Json, canonical
 from inspector.traces.conversations import CONVERSATION
 from inspector.traces.frames import FRAME
-from inspector.wire.jsontext import Json, canonical
 
 # The conversations of a recording share their connection, whose lists may be long.
 _OF_LISTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()

@@ -4,7 +4,8 @@ import base64
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from inspector.model import Failure, Frame, Http, Sender
+from inspector.protocol.model import Failure, Frame, Http, Sender
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, RepeatedKeys, as_text, dump
 from inspector.traces.codecs import (
     ANYTHING,
     BOOLEAN,
@@ -18,7 +19,6 @@ from inspector.traces.codecs import (
     unexpected,
     whole_number,
 )
-from inspector.wire.jsontext import ABSENT, Invalid, Json, RepeatedKeys, as_text, dump
 
 _BODY_KEYS = ("json", "text", "base64")
 

@@ -6,9 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.model import Connection, Conversation, Edit, Frame, Headers
 from inspector.protocol.marks import ANY_MARK, mark
 from inspector.protocol.masking import SCHEME
+from inspector.protocol.model import Connection, Conversation, Edit, Frame, Headers
+from inspector.protocol.wire.headers import encode_value
+from inspector.protocol.wire.jsontext import (
+    Invalid,
+    Json,
+    as_object,
+    dump,
+    is_number,
+    object_of,
+    pairs_of,
+    spelled,
+)
 from inspector.traces.secret_search import FIXED_MEMBERS, Search, Secret, Zone, zone_of
 from inspector.traces.secret_text import (
     BASE64_RUN,
@@ -19,8 +30,6 @@ from inspector.traces.secret_text import (
     named_in,
     text_in_base64,
 )
-from inspector.wire.headers import encode_value
-from inspector.wire.jsontext import Invalid, Json, as_object, dump, is_number, object_of, pairs_of, spelled
 
 # A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
 _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}

@@ -7,10 +7,20 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
-from inspector.model import Connection, Conversation, Frame, Headers
 from inspector.protocol.marks import ANY_MARK
 from inspector.protocol.masking import header_secrets
+from inspector.protocol.model import Connection, Conversation, Frame, Headers
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.wire.jsontext import (
+    Invalid,
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    is_number,
+    pairs_of,
+    spelled,
+)
 from inspector.traces.secret_text import (
     BASE64_RUN,
     LAYERS,
@@ -20,7 +30,6 @@ from inspector.traces.secret_text import (
     names_a_secret,
     text_in_base64,
 )
-from inspector.wire.jsontext import Invalid, Json, as_list, as_object, as_text, is_number, pairs_of, spelled
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
 Zone: TypeAlias = Literal["protocol", "schema", "data"]

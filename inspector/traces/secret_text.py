@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 
 from inspector.protocol.marks import ANY_MARK
 from inspector.protocol.masking import looks_secret
-from inspector.wire.jsontext import Invalid, Json, parse
+from inspector.protocol.wire.jsontext import Invalid, Json, parse
 
 BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")

@@ -3,8 +3,8 @@
 from collections.abc import AsyncGenerator, Callable
 from typing import Protocol, TypeAlias
 
-from inspector.model import Frame
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Frame
 
 # Takes the frames that arrive outside any exchange. A failure among them ends the connection.
 Listener: TypeAlias = Callable[[Frame], None]

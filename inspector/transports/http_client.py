@@ -19,10 +19,10 @@ import truststore
 from inspector import __version__
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
-from inspector.model import Frame, Headers, Http, Server, failure_frame
-from inspector.wire.compression import Inflater
-from inspector.wire.headers import from_bytes, overlay
-from inspector.wire.sse import EventReader
+from inspector.protocol.model import Frame, Headers, Http, Server, failure_frame
+from inspector.protocol.wire.compression import Inflater
+from inspector.protocol.wire.headers import from_bytes, overlay
+from inspector.protocol.wire.sse import EventReader
 
 _TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTES // MIB} MiB."
 

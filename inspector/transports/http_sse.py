@@ -6,8 +6,8 @@ from contextlib import aclosing
 
 import httpx
 
-from inspector.model import Frame, Server, failure_frame
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Frame, Server, failure_frame
 from inspector.transports import Listener
 from inspector.transports.http_client import HttpClient, same_origin
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspector.limits import MESSAGE_BYTES, MIB
-from inspector.model import Frame, Server, failure_frame
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Frame, Server, failure_frame
 from inspector.protocol.stderr import LAST_STDERR
+from inspector.protocol.wire.lines import LineReader
 from inspector.transports import Listener
 from inspector.transports.process_tree import ProcessTree, describe_exit, locate, own_group
-from inspector.wire.lines import LineReader
 
 _STDOUT = 1
 _STDERR_LINE_BYTES = 64 * 1024

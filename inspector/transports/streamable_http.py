@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from inspector.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.frames import holds_reply
 from inspector.protocol.messages import Outgoing
+from inspector.protocol.model import Frame, Headers, Server, failure_frame
 from inspector.transports import Listener
 from inspector.transports.http_client import HttpClient
 

@@ -7,15 +7,15 @@ from inspector.checking.check import BUDGET, Plan, other_tool_for
 from inspector.checking.identity import second_identity
 from inspector.client.session import Session
 from inspector.errors import InputError
-from inspector.model import Branch, Call, Server, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import marks_in
+from inspector.protocol.model import Branch, Call, Server, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip_json
+from inspector.protocol.wire.headers import parse_lines
+from inspector.protocol.wire.jsontext import as_object, dump
 from inspector.transports.http_client import checked_url
 from inspector.web.posted import draft_id
-from inspector.wire.headers import parse_lines
-from inspector.wire.jsontext import as_object, dump
 
 _MOST_RUNS = 1000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from inspector.limits import MIB
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
 
 TEXT_CHARACTERS = 20_000
 MEDIA_BYTES = 2 * MIB

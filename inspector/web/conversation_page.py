@@ -6,11 +6,12 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 
 from inspector.checking.stored import stored_report
-from inspector.model import Connection, Conversation, Round
 from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Connection, Conversation, Round
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import clip_json
+from inspector.protocol.wire.jsontext import JsonObject
 from inspector.rules import round_findings
 from inspector.web import urls
 from inspector.web.forms.answers import AnswersForm
@@ -25,7 +26,6 @@ from inspector.web.views.sign_in import sign_in_offer
 from inspector.web.views.state_pane import state_pane
 from inspector.web.views.wire_pane import wire_pane
 from inspector.web.workbench import Workbench
-from inspector.wire.jsontext import JsonObject
 
 _PANES = ("wire", "raw", "state", "findings")
 

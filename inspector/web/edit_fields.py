@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from inspector.errors import InputError
-from inspector.model import Edit, Headers
 from inspector.protocol.curl import SET_BY_HTTP
+from inspector.protocol.model import Edit, Headers
 from inspector.protocol.state import decode
+from inspector.protocol.wire.headers import parse_lines
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 from inspector.schema.posting import typed_text
-from inspector.wire.headers import parse_lines
-from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 
 _STATE_MODES = {
     "issued": "As issued",

@@ -10,7 +10,7 @@ from inspector.client.recording import Watcher
 from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError
-from inspector.model import Draft, Frame, Round
+from inspector.protocol.model import Draft, Frame, Round
 from inspector.store import Store
 
 # A call that ends this soon is answered with its outcome, with no "running" card in between.

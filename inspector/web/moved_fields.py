@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from inspector.protocol.wire.jsontext import Json
 from inspector.web.forms.value import ValueForm
-from inspector.wire.jsontext import Json
 
 _CONTROL = re.compile(rf"({ValueForm.prefix}-\d+)(.*)")
 

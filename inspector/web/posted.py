@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB
-from inspector.model import new_id
+from inspector.protocol.model import new_id
 
 
 async def _fields(request: Request) -> dict[str, str]:

@@ -8,9 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector import __version__
 from inspector.assets import asset_folder
-from inspector.model import Server, new_id
 from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
+from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import clip
 from inspector.web import urls
 from inspector.web.compiled_templates import template_cache

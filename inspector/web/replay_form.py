@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from inspector.matching import recorded_asks
-from inspector.model import Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import marks_in
+from inspector.protocol.model import Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.reading import call_of
 from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.summary import (
@@ -23,11 +23,11 @@ from inspector.protocol.summary import (
     question,
     short_ending,
 )
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
 from inspector.web.replays import Plan
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, same
 
 # Beyond these, only what is redacted gets a form.
 _EDITABLE = 40

@@ -7,15 +7,15 @@ from inspector.client.runner import Answers
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.matching import Recorded
-from inspector.model import Ask, Branch, Call, Conversation, Draft, Round, Server
+from inspector.protocol.model import Ask, Branch, Call, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same
 from inspector.replaying.replay import Replay
 from inspector.replaying.script import Choices, Script
 from inspector.store import Store
 from inspector.store.rows import known_to
 from inspector.web.jobs import Job
 from inspector.web.workbench import Workbench
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same
 
 
 @dataclass

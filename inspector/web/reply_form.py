@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from inspector.mocking.editing import reply_text, with_reply
 from inspector.mocking.tree import Tree
-from inspector.model import Conversation, Draft, Edit, Frame, Round, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.messages import draft_body
+from inspector.protocol.model import Conversation, Draft, Edit, Frame, Round, new_id
 from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 from inspector.schema.examples import example
 from inspector.schema.posting import typed_text
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.posted import draft_id
-from inspector.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 
 _QUESTION = {
     "mode": "form",

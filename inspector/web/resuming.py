@@ -5,8 +5,8 @@ from functools import partial
 from inspector.client.recording import Watcher
 from inspector.client.runner import Run, Runner
 from inspector.errors import InspectorError
-from inspector.model import Draft, Server
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Draft, Server
 from inspector.store.interrupted_tasks import claim
 from inspector.web.workbench import Workbench
 

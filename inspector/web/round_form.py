@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from inspector.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.marks import has_mark
+from inspector.protocol.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 from inspector.schema.posting import typed_text
 from inspector.web.edit_fields import HeadersField, StateField
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
 from inspector.web.verbatim import Verbatim, raw_text
-from inspector.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _SENDING = ("send", "force", "verbatim", "step", "continue")

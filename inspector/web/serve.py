@@ -13,7 +13,7 @@ import uvicorn
 
 from inspector.errors import InspectorError
 from inspector.limits import Limits
-from inspector.model import BUILT_IN_MODES, Server
+from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.serving.listening import listen
 from inspector.store import Store
 from inspector.transports.http_client import is_loopback

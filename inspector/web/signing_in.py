@@ -5,7 +5,7 @@ import re
 from fastapi import Request, Response
 
 from inspector.errors import SignInError
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.web.waiting import Waiting
 from inspector.web.workbench import Workbench
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from inspector.diff import Change, changes
-from inspector.model import Connection, now
 from inspector.protocol.catalog import catalog
+from inspector.protocol.diff import Change, changes
+from inspector.protocol.model import Connection, now
+from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse, same
 from inspector.store.settings import Settings
-from inspector.wire.jsontext import JsonObject, as_object, dump, parse, same
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from inspector.model import Round
+from inspector.protocol.model import Round
 
 
 def with_query(path: str, **query: str | int | None) -> str:

@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Mapping
 
-from inspector.model import Connection, Draft, Edit, new_id
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.messages import draft_body
-from inspector.wire.jsontext import Invalid, dump, parse
+from inspector.protocol.model import Connection, Draft, Edit, new_id
+from inspector.protocol.wire.jsontext import Invalid, dump, parse
 
 
 class Verbatim:

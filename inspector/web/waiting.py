@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from inspector.auth import needs_sign_in
-from inspector.model import Conversation, Draft, Round
 from inspector.protocol import tasks
 from inspector.protocol.drafts import resend, retry
+from inspector.protocol.model import Conversation, Draft, Round
 from inspector.protocol.reading import outcome, sent, sent_in
 
 

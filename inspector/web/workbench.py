@@ -11,7 +11,7 @@ from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.errors import InspectorError, StoreError
 from inspector.limits import Limits
-from inspector.model import Server, new_id
+from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import Badge
 from inspector.store import Store
 from inspector.web.jobs import Jobs

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from inspector.auth import needs_sign_in
-from inspector.model import Edit, OAuth, Server
+from inspector.protocol.model import Edit, OAuth, Server
 from inspector.protocol.reading import outcome
 from tests.support.records import Recording
 from tests.support.scripted import SSE_HEAD, asks, done, error, form, http, scripted

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.auth import needs_sign_in
 from inspector.errors import InputError, SignInError, SignInRequiredError, UnreachableError
-from inspector.model import OAuth, Server
+from inspector.protocol.model import OAuth, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
 from tests.support.records import Recording

@@ -12,7 +12,7 @@ from statistics import median
 
 import psutil
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.store import Store
 from inspector.web.app import access_token
 from tests.bench.measuring import row, run, scratch, signed_in, timed_click

@@ -6,8 +6,8 @@ from statistics import median
 import httpx
 
 from inspector.client.runner import Runner
-from inspector.model import Draft
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Draft
 from inspector.rules import round_findings
 from tests.bench.measuring import row, run, scratch
 from tests.support.records import accept, recording, tool_call

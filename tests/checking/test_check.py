@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from inspector.checking.check import Check, other_tool_for
-from inspector.model import Server
 from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Server
 from inspector.protocol.reading import sent
 from tests.support.checks import booking, checked, plan_for, problems, verdicts
 from tests.support.records import accept, recording, tool_call

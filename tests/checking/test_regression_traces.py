@@ -3,7 +3,7 @@
 import pytest
 
 from inspector.foreign.reading import read_recording
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
 from inspector.replaying.replay import Replay
 from inspector.sharing.exporting import export_trace

@@ -8,8 +8,8 @@ import pytest
 
 from inspector.client.runner import Runner, cancel_held
 from inspector.errors import InputError
-from inspector.model import Draft, Edit, new_id
 from inspector.protocol.drafts import resend, retry
+from inspector.protocol.model import Draft, Edit, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.replaying.rerun import rerun

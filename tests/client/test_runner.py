@@ -8,14 +8,14 @@ import pytest
 from inspector.client.runner import SHUTDOWN, Runner
 from inspector.errors import NotFoundError
 from inspector.limits import JSON_DEPTH, Limits
-from inspector.model import Call, Draft, Edit
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
+from inspector.protocol.model import Call, Draft, Edit
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_LOG_LEVEL, META_REVISION
 from inspector.protocol.state import decode
 from inspector.protocol.summary import heard
-from inspector.wire.jsontext import ABSENT, dump, parse
+from inspector.protocol.wire.jsontext import ABSENT, dump, parse
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import WAIT_SECONDS, asks, done, error, form, raw_result, scripted, tool
 

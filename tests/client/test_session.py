@@ -9,8 +9,8 @@ import pytest
 from inspector.client import exchange
 from inspector.errors import InputError
 from inspector.limits import Limits
-from inspector.model import Draft, Edit
 from inspector.protocol.drafts import resend
+from inspector.protocol.model import Draft, Edit
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.state import decode
 from tests.support.records import recording, tool_call

@@ -4,8 +4,8 @@ import pytest
 
 from inspector.client.runner import SHUTDOWN
 from inspector.mocking.mock import Mock
-from inspector.model import Call, Draft
 from inspector.protocol.drafts import cancelling, retry
+from inspector.protocol.model import Call, Draft
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.summary import heard

@@ -4,11 +4,11 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from inspector.checking import variations
-from inspector.model import Ask
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import dump, parse
 from inspector.schema import allowance, budget
 from inspector.schema.answers import example_answer
 from inspector.schema.validation import problems
-from inspector.wire.jsontext import dump, parse
 from tests.faults.capped import run
 from tests.support.forms import answers
 

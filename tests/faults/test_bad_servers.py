@@ -9,7 +9,7 @@ import pytest
 
 from inspector.client import exchange
 from inspector.limits import Limits
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
 from inspector.serving import tap
 from inspector.serving.proxy import on_port

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from inspector.model import Frame, Http, Server, new_id
 from inspector.protocol.curl import curl_command
+from inspector.protocol.model import Frame, Http, Server, new_id
 from inspector.web import urls
 from tests.faults.markup import MARKUP, PROMPT, RESOURCE, STDIO, TAGS, TOOL, Document, script
 from tests.support.pages import Driver, checked

@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from inspector.client.runner import state_only_retries
-from inspector.model import Draft
+from inspector.protocol.model import Draft
 from tests.support.records import tool_call
 from tests.support.scripted import asks, done, form, scripted
 

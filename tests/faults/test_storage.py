@@ -16,7 +16,7 @@ import httpx
 import pytest
 
 from inspector.errors import StoreError
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
 from inspector.serving import tap
 from inspector.serving.proxy import on_port

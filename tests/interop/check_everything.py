@@ -7,9 +7,9 @@ import pytest
 
 from inspector.client.sessions import Sessions
 from inspector.limits import Limits
-from inspector.model import Call, Draft, Server
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Call, Draft, Server
 from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.revisions import LEGACY

@@ -16,15 +16,15 @@ from inspector.cli.signing_in import OfferingSessions
 from inspector.client.runner import Runner, state_only_retries
 from inspector.errors import InspectorError
 from inspector.limits import Limits
-from inspector.model import Draft, OAuth, Server
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Draft, OAuth, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
+from inspector.protocol.wire.jsontext import parse
 from inspector.schema.answers import example_answer
 from inspector.schema.examples import example
 from inspector.store import Store
-from inspector.wire.jsontext import parse
 
 
 def calls(offered, scenario, context):

@@ -6,8 +6,8 @@ import pytest
 from inspector.foreign.reading import read_recording
 from inspector.mocking.editing import reply_text, with_reply
 from inspector.mocking.mock import Mock
-from inspector.model import Edit, Http
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Edit, Http
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN
 from inspector.sharing.exporting import export_trace

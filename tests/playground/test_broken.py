@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from inspector.model import Server
 from inspector.playground.broken import BROKEN, behavior
+from inspector.protocol.model import Server
 from inspector.protocol.summary import heard
 from inspector.rules import round_findings
 from tests.support.checks import checked, problems

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from inspector.model import Call, Edit
 from inspector.protocol.drafts import retry, with_departures_noted
+from inspector.protocol.model import Call, Edit
 from tests.support.records import accept, conversation_of, tool_call
 from tests.support.scripted import asks, form
 

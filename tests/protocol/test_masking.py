@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.model import Frame, Http
 from inspector.protocol.masking import Masker, header_secrets, looks_secret, mask_url
+from inspector.protocol.model import Frame, Http
 
 TOKEN = "zq81+Lm/xT4~w9Rk2"
 masker = Masker(header_secrets((("Authorization", f"Bearer {TOKEN}"),)))

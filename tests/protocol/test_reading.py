@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.model import Frame, Round
+from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, outcome_of
 from inspector.protocol.summary import badge, heard, said
 from tests.support.records import conversation_of, exchange

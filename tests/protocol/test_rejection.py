@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from inspector.model import Edit
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Edit
 from inspector.protocol.reading import outcome
 from inspector.protocol.rejection import likely_cause, state_was_dead
 from tests.support.processes import running

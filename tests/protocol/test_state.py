@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mcp.server.request_state import AESGCMRequestStateCodec
 
 from inspector.protocol.state import decode
-from inspector.wire.jsontext import dump, parse
+from inspector.protocol.wire.jsontext import dump, parse
 
 
 def b64(text):

@@ -6,16 +6,16 @@ import pytest
 
 from inspector.errors import InputError
 from inspector.foreign.reading import read_recording
-from inspector.model import Edit
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Edit
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
+from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replaying.edits import edited_state
 from inspector.replaying.replay import Replay
 from inspector.replaying.script import Choices
 from inspector.replaying.updating import updated
 from inspector.sharing.exporting import export_trace
-from inspector.wire.jsontext import ABSENT
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import asks, done, error, form, http

@@ -1,8 +1,8 @@
 """For every lint rule, recordings in which it fires and recordings in which it does not."""
 
-from inspector.model import Edit
+from inspector.protocol.model import Edit
 from inspector.protocol.revisions import META_CAPABILITIES
-from inspector.wire.jsontext import RepeatedKeys, dump
+from inspector.protocol.wire.jsontext import RepeatedKeys, dump
 from tests.rules.recordings import (
     EVERYTHING,
     HINTS,

@@ -3,11 +3,11 @@
 import base64
 from dataclasses import replace
 
-from inspector.model import Conversation, Http, Round, new_id
-from inspector.observing.linker import Sighting, conversations_in
 from inspector.protocol.capabilities import SWITCHES, declaring
+from inspector.protocol.model import Conversation, Http, Round, new_id
+from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.revisions import MODERN
-from inspector.wire.jsontext import dump
+from inspector.protocol.wire.jsontext import dump
 from tests.support.records import accept, connection_of, exchange
 from tests.support.scripted import asks, done, form, tool
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.model import Connection, Conversation, Draft
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Connection, Conversation, Draft
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.jsontext import Invalid, dump, parse
 from inspector.rules import CONNECTION_RULES, ROUND_RULES, connection_findings, round_findings, tries
 from inspector.rules.manual import manual
 from inspector.rules.rule import MOST_FINDINGS, Rule
 from inspector.schema.answers import example_answer
 from inspector.schema.examples import example
-from inspector.wire.jsontext import Invalid, dump, parse
 from tests.rules.cases import CASES
 from tests.rules.recordings import NAME, OLD, asking, call
 from tests.support.processes import ROOT

@@ -7,9 +7,9 @@ import pytest
 
 from inspector.client.runner import Runner
 from inspector.foreign.reading import read_recording
-from inspector.model import Call, Draft, new_id
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
+from inspector.protocol.model import Call, Draft, new_id
 from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS

@@ -1,9 +1,9 @@
 import pytest
 
 from inspector.errors import InputError
-from inspector.model import Ask
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import ABSENT, dump
 from inspector.schema.answers import answer_problems, defaults, example_answer, typed
-from inspector.wire.jsontext import ABSENT, dump
 
 SCHEMA = {
     "properties": {

@@ -1,8 +1,8 @@
 import pytest
 
+from inspector.protocol.wire.jsontext import dump
 from inspector.schema.examples import example
 from inspector.schema.validation import problems
-from inspector.wire.jsontext import dump
 
 
 @pytest.mark.parametrize(

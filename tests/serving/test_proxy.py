@@ -12,8 +12,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 
-from inspector.model import Server
 from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.serving.proxy import on_port

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from inspector.errors import InputError
 from inspector.foreign.reading import read_recording
-from inspector.model import Connection, Conversation, Edit, Failure, Frame, Http, Round
+from inspector.protocol.model import Connection, Conversation, Edit, Failure, Frame, Http, Round
 from inspector.protocol.summary import heard, said
+from inspector.protocol.wire.jsontext import dump
 from inspector.sharing.exporting import FORMATS, export_trace, prepared
 from inspector.sharing.importing import import_files
 from inspector.store import Store
-from inspector.wire.jsontext import dump
 from tests.support.records import conversation_of, recording
 from tests.support.scripted import asks, done, form
 

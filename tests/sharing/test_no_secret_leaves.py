@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.model import Frame, Http, Server
+from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.traces.redaction import redacted, redaction

@@ -4,10 +4,10 @@ from threading import Event
 
 import pytest
 
-from inspector.model import Edit, Frame, Http, failure_frame
+from inspector.protocol.model import Edit, Frame, Http, failure_frame
 from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import ABSENT
 from inspector.store import Store
-from inspector.wire.jsontext import ABSENT
 from tests.support.processes import running
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, scripted

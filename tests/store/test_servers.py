@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.errors import InputError, NotFoundError
-from inspector.model import Server
+from inspector.protocol.model import Server
 
 pytestmark = pytest.mark.anyio
 

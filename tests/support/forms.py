@@ -4,9 +4,9 @@ from html.parser import HTMLParser
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from inspector.protocol.wire.jsontext import ABSENT
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
-from inspector.wire.jsontext import ABSENT
 from tests.support.processes import ROOT
 
 TEMPLATES = Environment(

@@ -4,7 +4,7 @@ import asyncio
 import re
 from html import unescape
 
-from inspector.model import new_id
+from inspector.protocol.model import new_id
 from tests.support.forms import Elements
 
 

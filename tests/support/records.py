@@ -7,12 +7,12 @@ from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.limits import Limits
-from inspector.model import Call, Connection, Conversation, Draft, Frame, Round, Server, new_id
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Call, Connection, Conversation, Draft, Frame, Round, Server, new_id
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import MODERN
+from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
-from inspector.wire.jsontext import dump
 
 
 def tool_call(name="echo", /, **arguments):

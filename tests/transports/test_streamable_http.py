@@ -6,7 +6,7 @@ import trustme
 
 from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError
-from inspector.model import Draft, Edit
+from inspector.protocol.model import Draft, Edit
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
 from inspector.transports import http_client

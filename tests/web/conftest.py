@@ -1,6 +1,6 @@
 import pytest
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from tests.support.pages import FIRST
 
 

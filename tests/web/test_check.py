@@ -11,7 +11,7 @@ from inspector.checking.judging import Trial, judge
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.stored import save_report, stored_report
 from inspector.foreign.reading import read_recording
-from inspector.model import Frame, Server
+from inspector.protocol.model import Frame, Server
 from inspector.rules.rule import Breach
 from inspector.rules.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.web.views.check_report import report_badge, report_view

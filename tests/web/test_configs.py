@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.sharing.exporting import export_trace
 from tests.support.records import conversation_of
 from tests.support.scripted import done

@@ -5,7 +5,7 @@ import pytest
 from inspector.auth import CALLBACK_PATH
 from inspector.checking.report import Report
 from inspector.checking.stored import save_report
-from inspector.model import Server
+from inspector.protocol.model import Server
 from tests.support.scripted import asks, form, scripted
 
 pytestmark = pytest.mark.anyio

@@ -16,7 +16,7 @@ import mcp_types as types
 import pytest
 from mcp import Client, StdioServerParameters
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
 from inspector.sharing.exporting import export_trace
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.foreign.reading import read_recording
-from inspector.model import Edit, Server
+from inspector.protocol.model import Edit, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
 from inspector.sharing.exporting import export_trace

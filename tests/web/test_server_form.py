@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.web.command_line import join, split
 from inspector.web.server_form import ServerForm
 

@@ -5,8 +5,8 @@ import pytest
 
 from inspector.checking.stored import stored_report
 from inspector.client.runner import Runner
-from inspector.model import Call, Draft, OAuth, Server
 from inspector.protocol.drafts import retry
+from inspector.protocol.model import Call, Draft, OAuth, Server
 from inspector.web import urls
 from inspector.web.server_form import ServerForm
 from tests.support.checks import verdicts

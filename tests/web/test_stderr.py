@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.model import Frame, Server
+from inspector.protocol.model import Frame, Server
 from inspector.web.views.stderr import last_error, stderr_view
 from inspector.web.views.wire_pane import wire_pane
 from tests.support.records import conversation_of

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.limits import Limits
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.store import Store
 from inspector.web.resuming import resume_tasks
 from inspector.web.workbench import Workbench

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from inspector.model import Frame, Http, Server, failure_frame
+from inspector.protocol.model import Frame, Http, Server, failure_frame
 from inspector.web.views.process import process_output
 
 pytestmark = pytest.mark.anyio

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Final, Self
 
-from inspector.model import Ask
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import ABSENT, Json, RepeatedKeys, dump
 from inspector.schema.answers import answer_problems, example_answer
 from inspector.schema.fields import JSON, OMIT, Field, Slot
 from inspector.schema.filling import Filler, as_json
@@ -13,7 +14,6 @@ from inspector.schema.validation import Problem
 from inspector.web.content import clipped
 from inspector.web.forms.asks import SamplingView, UrlView, body_schema, sampling_view, url_view
 from inspector.web.forms.base import object_slot
-from inspector.wire.jsontext import ABSENT, Json, RepeatedKeys, dump
 
 ACCEPT: Final = "accept"
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from inspector.model import Ask
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import ABSENT, Json, RepeatedKeys, as_object
 from inspector.schema.answers import answer_problems
 from inspector.schema.fields import Field, Slot
 from inspector.schema.filling import Filler, as_json
@@ -11,7 +12,6 @@ from inspector.schema.posting import DOES_NOT_FIT, Posted, Reader
 from inspector.schema.validation import Problem
 from inspector.web.forms.answer import Answer, json_slot
 from inspector.web.forms.base import Form
-from inspector.wire.jsontext import ABSENT, Json, RepeatedKeys, as_object
 
 
 class AnswersForm(Form):

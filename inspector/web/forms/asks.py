@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from inspector.model import Ask
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 from inspector.schema.answers import EXAMPLE_REPLY, offered_tools, record, tool_use_id
 from inspector.web.content import ContentView, clipped, content_views
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 
 # As browsers split it: a backslash ends the host, and the last @ ends the user name.
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://([^/\\?#]*@)?)(\[[^\]/\\?#]*\]|[^/\\?#:]+)(.*)", re.DOTALL)

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from inspector.protocol.wire.jsontext import Json, as_object
 from inspector.schema.fields import Field, Slot
 from inspector.schema.posting import Posted
 from inspector.schema.shapes import Node
 from inspector.schema.validation import Problem
-from inspector.wire.jsontext import Json, as_object
 
 _FORCING = ("force", "verbatim")
 

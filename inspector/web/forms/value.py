@@ -2,12 +2,12 @@
 
 from typing import Self
 
+from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.schema.fields import JSON, Field, Slot
 from inspector.schema.filling import Filler, as_json
 from inspector.schema.posting import Posted, Reader
 from inspector.schema.validation import Problem, problems
 from inspector.web.forms.base import Form, object_slot
-from inspector.wire.jsontext import ABSENT, Json
 
 
 class ValueForm(Form):

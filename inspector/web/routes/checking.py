@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.checking.stored import stored_report
 from inspector.errors import InputError, InspectorError, NotFoundError
-from inspector.model import Server
+from inspector.protocol.model import Server
 from inspector.protocol.reading import call_of
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.web import urls

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.comparing.conversations import compare
 from inspector.errors import InputError
-from inspector.model import Conversation
+from inspector.protocol.model import Conversation
+from inspector.protocol.wire.jsontext import as_text, dump, parse
 from inspector.store import Store
 from inspector.web import urls
 from inspector.web.posted import Posted
@@ -12,7 +13,6 @@ from inspector.web.rendering import page, see
 from inspector.web.replays import repeated_by
 from inspector.web.views.comparison import pairs, picker, row_views
 from inspector.web.workbench import Bench
-from inspector.wire.jsontext import as_text, dump, parse
 
 router = APIRouter(prefix="/compare")
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
-from inspector.model import Call
 from inspector.protocol.catalog import Entry, catalog
+from inspector.protocol.model import Call
 from inspector.protocol.reading import Outcome, outcome_of
 from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment
 from inspector.web.views.entries import completes
 from inspector.web.workbench import Bench
-from inspector.wire.jsontext import JsonObject, as_list, as_object, as_text
 
 router = APIRouter()
 

@@ -10,7 +10,7 @@ from inspector.configs.reading import Found, read_config
 from inspector.configs.saving import save
 from inspector.configs.variables import WORKSPACE, supplying
 from inspector.errors import InputError
-from inspector.model import new_id
+from inspector.protocol.model import new_id
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see

@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError, NotFoundError
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
 from inspector.web.conversation_page import Showing, conversation_page
 from inspector.web.rendering import fragment
 from inspector.web.round_form import RoundForm
 from inspector.web.views.json_tree import JsonTree
 from inspector.web.workbench import Bench, Workbench
-from inspector.wire.jsontext import Invalid
 
 router = APIRouter(prefix="/conversations/{conversation_id}")
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
-from inspector.model import Conversation, Round
+from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_choices
 from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.traces.redaction import Redaction

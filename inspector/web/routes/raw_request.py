@@ -4,13 +4,13 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.client.runner import state_only_retries
 from inspector.errors import InspectorError
-from inspector.model import Call, Draft, Server
+from inspector.protocol.model import Call, Draft, Server
+from inspector.protocol.wire.jsontext import Invalid, parse
 from inspector.schema.posting import typed_text
 from inspector.web import urls
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench, Workbench
-from inspector.wire.jsontext import Invalid, parse
 
 router = APIRouter(prefix="/servers/{server_id}/request")
 

@@ -8,9 +8,9 @@ from inspector.client.lists import may_be_stale
 from inspector.client.runner import Answers, state_only_retries
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
-from inspector.model import Conversation, Draft, Round, Server
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import cancelling, resend, retry
+from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.replaying.rerun import rerun
 from inspector.web import urls

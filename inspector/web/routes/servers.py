@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError, InspectorError, SignInRequiredError
-from inspector.model import BUILT_IN_MODES, Server
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see, toast

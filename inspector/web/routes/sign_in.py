@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from inspector.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
-from inspector.model import Draft, Server
+from inspector.protocol.model import Draft, Server
 from inspector.web import urls
 from inspector.web.conversation_page import conversation_page
 from inspector.web.posted import Posted

@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError, NotFoundError
-from inspector.model import Frame
+from inspector.protocol.model import Frame
+from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
 from inspector.web.rendering import fragment, page
 from inspector.web.views.json_tree import JsonTree
 from inspector.web.views.traffic import FILTERS, open_frame, traffic_page
 from inspector.web.workbench import Bench, Workbench
-from inspector.wire.jsontext import Invalid
 
 router = APIRouter(prefix="/servers/{server_id}/traffic")
 

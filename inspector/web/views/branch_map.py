@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from inspector.model import Conversation, Round
+from inspector.protocol.model import Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import badge, clip, heard, said
 

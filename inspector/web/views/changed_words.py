@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import TypeAlias
 
-from inspector.wire.jsontext import ABSENT, Json, dump
+from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 
 # Pieces of text, each with whether it changed. Empty for a value that is not there.
 Marked: TypeAlias = list[tuple[str, bool]]

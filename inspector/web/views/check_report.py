@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from inspector.checking.report import GOOD_RUN, Report, Result, Verdict
-from inspector.model import Finding
+from inspector.protocol.model import Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
 from inspector.web.views.wording import counted

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from inspector.comparing.branches import Comparison, Row
-from inspector.model import Branch, Conversation
+from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import Badge, branch_choices, branch_label, clip
 from inspector.store.history import Listed
 from inspector.web import urls

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from zlib import crc32
 
-from inspector.model import Connection, Finding
 from inspector.protocol.catalog import Entry, catalog
+from inspector.protocol.model import Connection, Finding
 from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import as_object, as_text, dump
 from inspector.rules import connection_findings
 from inspector.web.tool_changes import ToolChanges
 from inspector.web.views.changed_words import ChangeView, change_view
-from inspector.wire.jsontext import as_object, as_text, dump
 
 _SHOWN_CHARACTERS = 50_000
 _SHOWN_TOOLS, _SHOWN_CHANGES = 50, 20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inspector.client.traffic import Traffic
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 from inspector.web.views.stderr import last_lines
 from inspector.web.views.traffic import is_stray_output
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from inspector.comparing.branches import compare_branches
 from inspector.matching import Recorded, match_round, nearest, recorded_asks
-from inspector.model import Branch, Conversation, Round
 from inspector.protocol.marks import marks_in
+from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import (
     Badge,
@@ -17,12 +17,12 @@ from inspector.protocol.summary import (
     question,
     short_ending,
 )
+from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
 from inspector.replaying.replay import lost_reply
 from inspector.web import urls
 from inspector.web.replays import Plan, repeated_by
 from inspector.web.views.wording import counted
 from inspector.web.workbench import Workbench
-from inspector.wire.jsontext import ABSENT, JsonObject, dump
 
 
 @dataclass(frozen=True)

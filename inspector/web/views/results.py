@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.model import Round
 from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
+from inspector.protocol.model import Round
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+    dump_start,
+    is_number,
+)
 from inspector.web.content import ContentView, content_views
 from inspector.web.views.stderr import Stderr, last_lines, stderr_view
-from inspector.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start, is_number
 
 _SHOWN_BLOCKS = 50
 _SHOWN_LOGS = 8

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from inspector.model import Connection, Server
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.protocol.model import Connection, Server
 from inspector.web.mocks import RunningMock
 from inspector.web.views.listing import Row, rows
 from inspector.web.workbench import Workbench

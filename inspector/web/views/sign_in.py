@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inspector.errors import SignInRequiredError
-from inspector.model import Conversation, OAuth, Round, Server, now
+from inspector.protocol.model import Conversation, OAuth, Round, Server, now
 from inspector.protocol.summary import Badge, clip
 from inspector.web.waiting import draft_after, waits_for_sign_in
 from inspector.web.workbench import Workbench

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from inspector.configs.variables import WORKSPACE, variables_of
-from inspector.model import Server
+from inspector.protocol.model import Server
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
 from inspector.web import command_line
-from inspector.wire.jsontext import Json, JsonObject, as_object, dump
 
 Client: TypeAlias = Literal["json", "vscode", "codex"]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
-from inspector.model import Frame
+from inspector.protocol.model import Frame
 from inspector.protocol.stderr import lines_of, unpadded
 from inspector.protocol.tracebacks import Raised, root_exception
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from inspector.client.traffic import Traffic
-from inspector.model import Frame, Headers
 from inspector.protocol.curl import curl_command
 from inspector.protocol.frames import is_noise, is_response
+from inspector.protocol.model import Frame, Headers
 from inspector.protocol.stderr import uncoloured
 from inspector.protocol.summary import clip, clip_json
+from inspector.protocol.wire.jsontext import Invalid, as_list, as_object, as_text, dump
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.wire_pane import frame_title
 from inspector.web.views.wording import duration
-from inspector.wire.jsontext import Invalid, as_list, as_object, as_text, dump
 
 _ROWS_PER_PAGE = 100
 _EXCERPT_BYTES = 200

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inspector.model import Frame, Headers, Round
 from inspector.protocol.curl import curl_command
 from inspector.protocol.frames import is_noise, is_response
+from inspector.protocol.model import Frame, Headers, Round
 from inspector.protocol.stderr import uncoloured, unpadded
+from inspector.protocol.wire.jsontext import Invalid, as_text
 from inspector.web import urls
 from inspector.web.views.json_tree import JsonTree, Line
 from inspector.web.views.wording import duration
-from inspector.wire.jsontext import Invalid, as_text
 
 FRAMES_PER_PAGE = 20
 _RAW_BYTES = 200_000

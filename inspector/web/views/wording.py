@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from inspector.model import now
+from inspector.protocol.model import now
 
 
 def counted(count: int, noun: str) -> str:

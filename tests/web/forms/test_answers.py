@@ -1,7 +1,7 @@
 import pytest
 
-from inspector.model import Ask
-from inspector.wire.jsontext import dump
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import dump
 from tests.support.forms import answers, arguments
 
 TITLED = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]

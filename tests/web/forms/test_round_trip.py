@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.model import Ask
-from inspector.wire.jsontext import dump, same
+from inspector.protocol.model import Ask
+from inspector.protocol.wire.jsontext import dump, same
 from tests.support.forms import answers, arguments
 
 TEXTS = st.text('a \n\r\0<&"é\u2028', max_size=4)

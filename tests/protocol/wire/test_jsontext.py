@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.limits import JSON_DEPTH
-from inspector.wire.jsontext import Invalid, dump, dump_start, parse, same
+from inspector.protocol.wire.jsontext import Invalid, dump, dump_start, parse, same
 
 numbers = st.from_regex(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,4})?", fullmatch=True)
 strings = st.text(max_size=8).map(lambda text: json.dumps(text, ensure_ascii=False))

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.wire.lines import LineReader
-from tests.wire.chunking import chunks
+from inspector.protocol.wire.lines import LineReader
+from tests.protocol.wire.chunking import chunks
 
 lines = st.text("a \ré\u2028\x85\x0b", max_size=6).map(lambda text: text.rstrip("\r").encode())
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeAlias
 
-from inspector.wire.jsontext import ABSENT, Json, parse, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, parse, same
 
 Path: TypeAlias = tuple[str | int, ...]
 

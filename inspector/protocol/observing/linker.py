@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from inspector.model import Connection, Conversation, Frame, Round, new_id
-from inspector.observing.contexts import DESCRIBING_METHODS, Context
-from inspector.observing.index import Index
-from inspector.observing.retries import Retries, departures
 from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
+from inspector.protocol.model import Connection, Conversation, Frame, Round, new_id
+from inspector.protocol.observing.contexts import DESCRIBING_METHODS, Context
+from inspector.protocol.observing.index import Index
+from inspector.protocol.observing.retries import Retries, departures
 from inspector.protocol.reading import outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
 
 _CANDIDATES = 200
 _SESSIONS = 1000

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from inspector.errors import NotFoundError
-from inspector.model.frames import Frame
-from inspector.wire.jsontext import ABSENT, Json, JsonObject
+from inspector.protocol.model.frames import Frame
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject
 
 EditKind: TypeAlias = Literal[
     "state",

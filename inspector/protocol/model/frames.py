@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from inspector.wire.jsontext import Invalid, Json, JsonObject, as_object, parse
+from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, as_object, parse
 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
 Sender: TypeAlias = Literal["client", "server", "inspector"]

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.wire.sse import Event, EventReader
-from tests.wire.chunking import chunks
+from inspector.protocol.wire.sse import Event, EventReader
+from tests.protocol.wire.chunking import chunks
 
 lines = st.text("ab :é\u2028\x85", max_size=6).map(str.encode)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from inspector.model.frames import Frame, Headers, Http
-from inspector.wire.jsontext import JsonObject
+from inspector.protocol.model.frames import Frame, Headers, Http
+from inspector.protocol.wire.jsontext import JsonObject
 
 # What a config says of an `${input:id}`: name, description, default, and whether it is a password.
 Input: TypeAlias = tuple[str, str, str | None, bool]

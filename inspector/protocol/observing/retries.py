@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import islice
 
-from inspector.model import Draft, Edit, Round
 from inspector.protocol.drafts import with_departures_noted
+from inspector.protocol.model import Draft, Edit, Round
 from inspector.protocol.reading import Sent, outcome, sent
-from inspector.wire.jsontext import ABSENT, Json, as_object, dump, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
 
 _CANDIDATES = 200
 _REMEMBERED = 10_000

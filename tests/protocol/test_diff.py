@@ -1,5 +1,5 @@
-from inspector.diff import Change, changes
-from inspector.wire.jsontext import ABSENT
+from inspector.protocol.diff import Change, changes
+from inspector.protocol.wire.jsontext import ABSENT
 
 
 def test_changed_removed_and_added_values():

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inspector.model import Branch
 from inspector.protocol import essence
+from inspector.protocol.model import Branch
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import INVALID_PARAMS, MODERN, OLD_NOT_FOUND
 from inspector.protocol.summary import clip, heard, question
-from inspector.wire.jsontext import JsonObject, as_object
+from inspector.protocol.wire.jsontext import JsonObject, as_object
 
 _FIRST_WITH_STRUCTURED_CONTENT = "2025-06-18"
 

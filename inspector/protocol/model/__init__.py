@@ -1,9 +1,9 @@
 """The types that every layer shares. All are immutable; `protocol.reading` derives what they mean."""
 
-from inspector.model.calls import Ask, AskKind, Call, Draft
-from inspector.model.findings import Finding, Severity
-from inspector.model.frames import Failure, Frame, Headers, Http, Sender, failure_frame, now
-from inspector.model.rounds import (
+from inspector.protocol.model.calls import Ask, AskKind, Call, Draft
+from inspector.protocol.model.findings import Finding, Severity
+from inspector.protocol.model.frames import Failure, Frame, Headers, Http, Sender, failure_frame, now
+from inspector.protocol.model.rounds import (
     Branch,
     Connection,
     Conversation,
@@ -13,7 +13,15 @@ from inspector.model.rounds import (
     Round,
     new_id,
 )
-from inspector.model.servers import BUILT_IN_MODES, PLAYGROUND_ID, Bearer, Bearers, Input, OAuth, Server
+from inspector.protocol.model.servers import (
+    BUILT_IN_MODES,
+    PLAYGROUND_ID,
+    Bearer,
+    Bearers,
+    Input,
+    OAuth,
+    Server,
+)
 
 __all__ = [
     "BUILT_IN_MODES",

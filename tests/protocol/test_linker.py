@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from inspector.model import Frame
-from inspector.observing.linker import Linker, Sighting, conversations_in
 from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Frame
+from inspector.protocol.observing.linker import Linker, Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
-from inspector.wire.jsontext import dump
+from inspector.protocol.wire.jsontext import dump
 from tests.support.records import accept, connection_of, exchange
 from tests.support.scripted import asks, done, form, tool
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.model.rounds import Edit, Round, new_id
-from inspector.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text
+from inspector.protocol.model.rounds import Edit, Round, new_id
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text
 
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
 

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from inspector.model import Connection, Frame, new_id
 from inspector.protocol.catalog import LISTINGS
+from inspector.protocol.model import Connection, Frame, new_id
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.revisions import LEGACY, META_CAPABILITIES, META_CLIENT, META_REVISION, MODERN
-from inspector.wire.jsontext import JsonObject, as_object, as_text, dump
+from inspector.protocol.wire.jsontext import JsonObject, as_object, as_text, dump
 
 DESCRIBING_METHODS = {"server/discover", "initialize", *(listing.method for listing in LISTINGS)}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from inspector.errors import InputError
-from inspector.wire.headers import encode_value, overlay, parse_lines
+from inspector.protocol.wire.headers import encode_value, overlay, parse_lines
 
 
 @pytest.mark.parametrize(
