@@ -21,8 +21,8 @@ from inspector.auth.known import Known
 from inspector.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
-from inspector.protocol.credentials import has_own_authorization
 from inspector.protocol.model import Frame, Round, Server
+from inspector.secrets.credentials import has_own_authorization
 
 __all__ = ["CALLBACK_PATH", "Finished", "SignIn", "SignIns", "Status", "needs_sign_in"]
 

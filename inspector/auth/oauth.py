@@ -32,8 +32,8 @@ from inspector.auth.sign_in import CALLBACK_PATH, Status
 from inspector.auth.steps import NamedSteps
 from inspector.auth.wire import OAuthWire
 from inspector.errors import InputError, SignInRequiredError
-from inspector.protocol.credentials import check_oauth
 from inspector.protocol.model import Frame, Server
+from inspector.secrets.credentials import check_oauth
 from inspector.transports.http_client import trust
 
 # The data folder belongs to one person, and a callback is authenticated by its state.

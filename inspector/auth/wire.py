@@ -9,12 +9,12 @@ import httpx2
 
 from inspector import __version__
 from inspector.auth.known import Secrets
-from inspector.protocol.credentials import masker_for
-from inspector.protocol.marks import mark
-from inspector.protocol.masking import Masker, header_secrets
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.jsontext import as_text, parse
+from inspector.secrets.credentials import masker_for
+from inspector.secrets.marks import mark
+from inspector.secrets.masking import Masker, header_secrets
 from inspector.transports.http_client import is_loopback, trust
 
 _BODY_BYTES = 256 * 1024

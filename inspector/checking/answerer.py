@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
+from inspector.answers.matching import Recorded, match_round, recorded_asks
 from inspector.checking.tries import Try, is_step
-from inspector.matching import Recorded, match_round, recorded_asks
 from inspector.protocol import essence
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.drafts import retry

@@ -13,6 +13,9 @@ from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.venues import Venues
 from inspector.errors import InputError, UnreachableError
+from inspector.lint import connection_findings, round_findings
+from inspector.lint import tries as rules
+from inspector.lint.rule import Breach
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.drafts import resend, with_edit
 from inspector.protocol.model import Branch, Call, Draft, Edit, Finding, Precondition, Round, Server, new_id
@@ -20,9 +23,6 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, heard
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.replaying.script import Choices
-from inspector.rules import connection_findings, round_findings
-from inspector.rules import tries as rules
-from inspector.rules.rule import Breach
 from inspector.store import Store
 
 BUDGET = 100

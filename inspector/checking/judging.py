@@ -19,6 +19,8 @@ from inspector.checking.replies import (
     without_numbers,
 )
 from inspector.checking.tries import Try, TryName
+from inspector.lint import tries as rules
+from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch, Round
@@ -29,8 +31,6 @@ from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, heard
 from inspector.protocol.tracebacks import raised_in
 from inspector.protocol.wire.jsontext import as_object, same
-from inspector.rules import tries as rules
-from inspector.rules.rule import Rule
 
 # Sign-in, rate limits and gateways: the tool never saw the request.
 _TURNED_AWAY = (401, 408, 429, 503, 504)

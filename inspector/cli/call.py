@@ -24,13 +24,13 @@ from inspector.cli.signing_in import OfferingSessions, how_to_sign_in
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
+from inspector.lint import connection_findings, round_findings
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.model import Call, Conversation, Draft, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.rules import connection_findings, round_findings
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 

@@ -12,12 +12,12 @@ from inspector.cli.terminal import Part, note
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
-from inspector.protocol.marks import marks_in
 from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, dump
 from inspector.schema.examples import example
+from inspector.secrets.marks import marks_in
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
+from inspector.answers.matching import Recorded
 from inspector.cli.answering import Answering
 from inspector.client.session import Session
-from inspector.matching import Recorded
 from inspector.protocol.catalog import catalog
-from inspector.protocol.marks import mark, marks_in
-from inspector.protocol.masking import looks_secret
 from inspector.protocol.model import Ask, Call
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, spelled
 from inspector.replaying.script import Choices, Miss
 from inspector.schema.answers import typed
 from inspector.schema.shapes import Node
+from inspector.secrets.marks import mark, marks_in
+from inspector.secrets.masking import looks_secret
 
 
 class CommandChoices(Choices):

@@ -8,9 +8,9 @@ from inspector.configs.reading import Found
 from inspector.configs.saving import Placed
 from inspector.configs.variables import WORKSPACE, supplying, variables_of
 from inspector.errors import InputError
-from inspector.protocol.credentials import address_of
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.secrets.credentials import address_of
 
 _OUTCOMES = {
     "new": ("imported", "ok"),

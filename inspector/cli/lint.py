@@ -11,11 +11,11 @@ from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import SEVERITY_TONES, finding_json
 from inspector.cli.sources import Source, load_sources
 from inspector.cli.terminal import say, say_json
+from inspector.lint import connection_findings, round_findings
+from inspector.lint.subjects import lineage
 from inspector.protocol.model import Conversation, Finding, Severity
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.rules import connection_findings, round_findings
-from inspector.rules.subjects import lineage
 
 _FAULTS: tuple[Severity, ...] = ("error", "warning")
 

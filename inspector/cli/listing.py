@@ -13,12 +13,12 @@ from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say, say_columns, say_json
 from inspector.errors import UnreachableError
 from inspector.limits import Limits
+from inspector.lint import connection_findings
 from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchanges
 from inspector.protocol.model import Connection, Server
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
-from inspector.rules import connection_findings
 from inspector.store import Store
 
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 from inspector.cli.signals import interruptible_read
 from inspector.cli.terminal import inert, note
 from inspector.errors import InputError
-from inspector.protocol.masking import looks_secret
 from inspector.protocol.model import Ask
 from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, dump, parse
 from inspector.schema.answers import answer_problems, defaults, example_answer, typed
 from inspector.schema.shapes import Node
+from inspector.secrets.masking import looks_secret
 
 
 def possible() -> bool:

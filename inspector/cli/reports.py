@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
+from inspector.lint import connection_findings, round_findings
+from inspector.lint.subjects import lineage
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
@@ -11,8 +13,6 @@ from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import clip, result_text
 from inspector.protocol.tasks import polls
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
-from inspector.rules import connection_findings, round_findings
-from inspector.rules.subjects import lineage
 
 SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
 

@@ -12,14 +12,14 @@ from typing import Any
 import click
 
 from inspector.cli.options import SERVER_COMMAND, json_object
+from inspector.configs.naming import default_name
 from inspector.errors import InputError
 from inspector.limits import Limits
-from inspector.protocol.credentials import check_oauth, has_own_authorization
 from inspector.protocol.model import OAuth, Server
-from inspector.protocol.naming import default_name
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import overlay, parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.secrets.credentials import check_oauth, has_own_authorization
 from inspector.store import Store
 from inspector.transports.http_client import checked_url, trust
 

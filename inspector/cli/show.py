@@ -8,12 +8,12 @@ from inspector.cli.loading import load_trace
 from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import ending_json, ending_text, findings_json, round_json
 from inspector.cli.terminal import say, say_json
+from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import badge, clip, clip_json, edit_label, question, task_line
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
-from inspector.rules import round_findings
 
 _LABEL_WIDTH = 12
 _VALUE_LENGTH = 500

@@ -12,9 +12,9 @@ from inspector.client.runner import Answers, Run, Runner
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.errors import SignInRequiredError
-from inspector.protocol.credentials import address_of
 from inspector.protocol.model import Draft, Round, Server, new_id
 from inspector.protocol.reading import outcome, sent
+from inspector.secrets.credentials import address_of
 
 # A server that refuses every token must not keep a person signing in.
 _MOST_SIGN_INS = 3

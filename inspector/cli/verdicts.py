@@ -9,12 +9,12 @@ from inspector.cli.differences import Line, difference_json, difference_lines, p
 from inspector.cli.exits import Exit
 from inspector.cli.junit import Case, Outcome
 from inspector.comparing.branches import Difference
-from inspector.protocol.masking import Masker, looks_secret
 from inspector.protocol.model import Ask
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import branch_label, clip, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, parse
 from inspector.replaying.replay import Replayed
+from inspector.secrets.masking import Masker, looks_secret
 
 _TONES = {
     "passed": "ok",

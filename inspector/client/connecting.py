@@ -11,11 +11,11 @@ from inspector.limits import PROBE_SECONDS, Limits
 from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.catalog import catalog, exchanges
-from inspector.protocol.credentials import address_of
 from inspector.protocol.model import Call, Connection, Frame, Server, failure_frame, new_id
 from inspector.protocol.reading import outcome_of
 from inspector.protocol.revisions import LEGACY, MODERN
 from inspector.protocol.wire.jsontext import as_object
+from inspector.secrets.credentials import address_of
 from inspector.transports import Transport
 from inspector.transports.http_client import checked_url
 from inspector.transports.http_sse import HttpSse

@@ -12,15 +12,15 @@ from inspector.client.traffic import Traffic
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol import messages, tasks
-from inspector.protocol.credentials import masker_for
-from inspector.protocol.marks import has_mark
-from inspector.protocol.masking import header_secrets, looks_secret
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Call, Connection, Draft, Edit, Frame, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled
+from inspector.secrets.credentials import masker_for
+from inspector.secrets.marks import has_mark
+from inspector.secrets.masking import header_secrets, looks_secret
 from inspector.transports import Transport
 
 _LARGEST_ID = 2**31

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from inspector.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
+from inspector.answers.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
 from inspector.protocol.diff import Change, Path, changes
 from inspector.protocol.endings import ending
-from inspector.protocol.marks import could_be
 from inspector.protocol.model import Branch
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import answer_brief, clip, edit_label, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
+from inspector.secrets.marks import could_be
 
 SAME = "no differences"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+from inspector.answers.matching import recorded_asks
 from inspector.comparing.branches import Comparison, Difference, Row, Side, compare_branches
-from inspector.matching import recorded_asks
 from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import branch_label

@@ -19,10 +19,10 @@ from inspector.configs.variables import (
     variables_of,
 )
 from inspector.errors import InputError
-from inspector.protocol.credentials import address_of, secret_label
-from inspector.protocol.masking import looks_secret
 from inspector.protocol.model import Server
 from inspector.protocol.wire.headers import check_header
+from inspector.secrets.credentials import address_of, secret_label
+from inspector.secrets.masking import looks_secret
 
 
 def resolve(server: Server) -> Server:

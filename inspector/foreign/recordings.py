@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from inspector.foreign.credentials import masked
 from inspector.protocol.frames import server_request
-from inspector.protocol.masking import mask_url
 from inspector.protocol.model import Connection, Conversation, Frame
 from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.revisions import LEGACY, META_SERVER, MODERN
 from inspector.protocol.wire.jsontext import as_object, as_text
+from inspector.secrets.foreign import masked
+from inspector.secrets.masking import mask_url
 from inspector.traces.fingerprints import fingerprint
 
 _ID_LENGTH = 10

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from inspector.mocking.tree import Node
 from inspector.protocol.diff import changes
 from inspector.protocol.essence import without_meta
-from inspector.protocol.marks import could_be, has_mark
 from inspector.protocol.model import Ask, Call
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
+from inspector.secrets.marks import could_be, has_mark
 
 _COMPARED_CHARACTERS = 500
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.client.session import Session
 from inspector.client.venues import Venues
-from inspector.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.marks import marks_in
 from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Round
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replaying.edits import CannotRepeatError, with_edits_of
+from inspector.secrets.marks import marks_in
 
 
 class Choices:

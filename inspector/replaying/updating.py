@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from inspector.matching import recorded_asks
+from inspector.answers.matching import recorded_asks
 from inspector.protocol.diff import changes
 from inspector.protocol.endings import ending
-from inspector.protocol.marks import behind_marks, marks_in
 from inspector.protocol.model import Branch, Conversation, Round, new_id
 from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import Json
 from inspector.replaying.replay import Replayed
+from inspector.secrets.marks import behind_marks, marks_in
 
 
 def can_be_accepted(result: Replayed) -> bool:

@@ -7,12 +7,12 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.limits import MESSAGE_BYTES
-from inspector.protocol.masking import Masker, header_secrets, looks_secret, url_secrets
 from inspector.protocol.model import Frame, Http, failure_frame
 from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.compression import Inflater
 from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.sse import EventReader
+from inspector.secrets.masking import Masker, header_secrets, looks_secret, url_secrets
 from inspector.serving.listening import OWN_FAILURE
 from inspector.serving.tap import Tap
 

@@ -11,9 +11,9 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.errors import InputError
-from inspector.protocol.credentials import masker_for, secrets_in_url
-from inspector.protocol.masking import Masker, looks_secret
 from inspector.protocol.model import Server
+from inspector.secrets.credentials import masker_for, secrets_in_url
+from inspector.secrets.masking import Masker, looks_secret
 from inspector.serving.bridge import Bridge
 from inspector.serving.http_tap import tapped
 from inspector.serving.listening import serving, whole_body

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from inspector.errors import InspectorError, NotFoundError
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
-from inspector.protocol.credentials import address_of
-from inspector.protocol.marks import has_mark
-from inspector.protocol.masking import Masker
 from inspector.protocol.model import Connection, Frame, Server, failure_frame
 from inspector.protocol.observing.linker import Growth, Linker, Sighting
 from inspector.protocol.reading import sent
 from inspector.protocol.wire.jsontext import ABSENT
+from inspector.secrets.credentials import address_of
+from inspector.secrets.marks import has_mark
+from inspector.secrets.masking import Masker
 from inspector.store import Store
 
 _BACKLOG = 100_000

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from inspector.errors import UnreachableError
 from inspector.limits import MESSAGE_BYTES
-from inspector.protocol.masking import Masker
 from inspector.protocol.model import Frame, Server
 from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.lines import LineReader
+from inspector.secrets.masking import Masker
 from inspector.serving.tap import Tap
 from inspector.transports.stdio import Stdio
 

@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.protocol.credentials import masker_for
 from inspector.protocol.model import Conversation, Round
+from inspector.secrets.credentials import masker_for
+from inspector.secrets.redaction import Redaction, redaction
 from inspector.sharing.har_writer import write_har
 from inspector.sharing.html_writer import write_html
 from inspector.sharing.mermaid_writer import write_mermaid
 from inspector.store import Store
 from inspector.traces.files import SUFFIX, write_trace
-from inspector.traces.redaction import Redaction, redaction
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from inspector.configs.reading import Found, is_config, read_config
 from inspector.foreign.reading import read_recording
 from inspector.protocol.model import Conversation
+from inspector.secrets.redaction import redacted
 from inspector.store import Store
 from inspector.traces.fingerprints import fingerprint
-from inspector.traces.redaction import redacted
 
 
 @dataclass(frozen=True)

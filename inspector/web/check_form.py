@@ -8,12 +8,12 @@ from inspector.checking.identity import second_identity
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
-from inspector.protocol.marks import marks_in
 from inspector.protocol.model import Branch, Call, Server, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import as_object, dump
+from inspector.secrets.marks import marks_in
 from inspector.transports.http_client import checked_url
 from inspector.web.posted import draft_id
 

@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 
 from inspector.checking.stored import stored_report
+from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Connection, Conversation, Round
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import clip_json
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.rules import round_findings
 from inspector.web import urls
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.rendering import page

@@ -6,9 +6,8 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from inspector.matching import recorded_asks
+from inspector.answers.matching import recorded_asks
 from inspector.protocol.catalog import catalog
-from inspector.protocol.marks import marks_in
 from inspector.protocol.model import Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.reading import call_of
 from inspector.protocol.rejection import state_was_dead
@@ -24,6 +23,7 @@ from inspector.protocol.summary import (
     short_ending,
 )
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
+from inspector.secrets.marks import marks_in
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id

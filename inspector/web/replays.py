@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from inspector.answers.matching import Recorded
 from inspector.client.recording import Watcher
 from inspector.client.runner import Answers
 from inspector.client.session import Session
 from inspector.errors import InputError
-from inspector.matching import Recorded
 from inspector.protocol.model import Ask, Branch, Call, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from inspector.protocol.catalog import catalog
-from inspector.protocol.marks import has_mark
 from inspector.protocol.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
 from inspector.schema.posting import typed_text
+from inspector.secrets.marks import has_mark
 from inspector.web.edit_fields import HeadersField, StateField
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm

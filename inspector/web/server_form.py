@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from inspector.configs.naming import default_name
 from inspector.errors import InputError
-from inspector.protocol.credentials import address_of, check_oauth
-from inspector.protocol.masking import mask_url
 from inspector.protocol.model import Headers, OAuth, Server
-from inspector.protocol.naming import default_name
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import parse_lines
 from inspector.schema.posting import typed_text
+from inspector.secrets.credentials import address_of, check_oauth
+from inspector.secrets.kept import KeptSecrets
+from inspector.secrets.masking import mask_url
 from inspector.transports.http_client import checked_url, trust
 from inspector.web import command_line
-from inspector.web.kept_secrets import KeptSecrets
 
 Value = TypeVar("Value")
 

@@ -9,11 +9,11 @@ import httpx
 
 from inspector.client.runner import Runner
 from inspector.comparing.conversations import compare
+from inspector.configs.naming import default_name
 from inspector.foreign.reading import read_recording
 from inspector.limits import Limits
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft, Server, new_id
-from inspector.protocol.naming import default_name
 from inspector.protocol.reading import outcome
 from inspector.replaying.replay import Replay
 from inspector.sharing.exporting import export_trace

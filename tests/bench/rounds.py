@@ -6,9 +6,9 @@ from statistics import median
 import httpx
 
 from inspector.client.runner import Runner
+from inspector.lint import round_findings
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft
-from inspector.rules import round_findings
 from tests.bench.measuring import row, run, scratch
 from tests.support.records import accept, recording, tool_call
 

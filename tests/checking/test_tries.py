@@ -6,8 +6,8 @@ from uuid import uuid4
 import pytest
 
 from inspector.checking.tries import TryName
+from inspector.lint.tries import RULES
 from inspector.protocol.model import Server
-from inspector.rules.tries import RULES
 from tests.support.checks import booking, checked, one_question, problems, verdicts
 from tests.support.records import recording
 from tests.support.scripted import asks, done, form, scripted

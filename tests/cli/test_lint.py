@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from inspector.traces.files import write_trace
-from tests.rules.cases import NO_CHANNEL
-from tests.rules.recordings import call, field, listed
+from tests.lint.cases import NO_CHANNEL
+from tests.lint.recordings import call, field, listed
 from tests.support.scripted import asks, done, tool
 
 

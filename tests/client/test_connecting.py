@@ -8,10 +8,10 @@ from inspector.client.diagnosis import ConnectError
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError
 from inspector.limits import Limits
+from inspector.lint import connection_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import PLAYGROUND_ID, Server
 from inspector.protocol.revisions import META_CAPABILITIES
-from inspector.rules import connection_findings
 from tests.support.scripted import error, http, redirect, tool
 
 pytestmark = pytest.mark.anyio

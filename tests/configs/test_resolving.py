@@ -11,8 +11,8 @@ from inspector.configs.resolving import resolve
 from inspector.configs.variables import supplying
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
-from inspector.protocol.credentials import address_of
 from inspector.protocol.model import Server
+from inspector.secrets.credentials import address_of
 from tests.support.scripted import scripted
 
 

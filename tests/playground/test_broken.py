@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from inspector.lint import round_findings
 from inspector.playground.broken import BROKEN, behavior
 from inspector.protocol.model import Server
 from inspector.protocol.summary import heard
-from inspector.rules import round_findings
 from tests.support.checks import checked, problems
 from tests.support.processes import ROOT, running
 from tests.support.records import recording

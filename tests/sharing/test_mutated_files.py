@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from inspector.errors import InputError
 from inspector.foreign.reading import read_recording
+from inspector.lint import round_findings
 from inspector.protocol.wire.jsontext import Invalid, dump, parse
-from inspector.rules import round_findings
 from inspector.sharing.exporting import FORMATS, prepared
 from inspector.sharing.importing import read_configs
 from inspector.traces.files import write_trace

@@ -9,10 +9,10 @@ import pytest
 from inspector.errors import InputError
 from inspector.foreign.reading import read_recording
 from inspector.limits import JSON_DEPTH
+from inspector.lint import round_findings
 from inspector.protocol.model import Edit, Frame, Http, failure_frame
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import parse
-from inspector.rules import round_findings
 from inspector.traces import files
 from inspector.traces.files import json_schema, write_trace
 from tests.support.records import conversation_of

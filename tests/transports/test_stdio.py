@@ -8,10 +8,10 @@ import pytest
 
 from inspector.client.diagnosis import ConnectError
 from inspector.limits import ROUND_STDERR_BYTES, Limits
+from inspector.lint import round_findings
 from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
-from inspector.rules import round_findings
 from inspector.transports.process_tree import ProcessTree
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording

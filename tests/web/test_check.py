@@ -11,9 +11,9 @@ from inspector.checking.judging import Trial, judge
 from inspector.checking.report import GOOD_RUN, Report, Result
 from inspector.checking.stored import save_report, stored_report
 from inspector.foreign.reading import read_recording
+from inspector.lint.rule import Breach
+from inspector.lint.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.protocol.model import Frame, Server
-from inspector.rules.rule import Breach
-from inspector.rules.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.web.views.check_report import report_badge, report_view
 from tests.support.pages import Driver, agreed, checked, words
 from tests.support.records import conversation_of

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Finding, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
-from inspector.rules import round_findings
 from inspector.web.views.results import ErrorView, ResultView, Updates, error_view, result_view, updates
 from inspector.web.views.state_pane import StateBrief, state_brief
 from inspector.web.views.wording import duration

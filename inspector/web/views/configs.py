@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from inspector.configs.reading import Found
 from inspector.configs.saving import Placed, place
 from inspector.configs.variables import WORKSPACE, Variable, variables_of
-from inspector.protocol.credentials import address_of
 from inspector.protocol.model import Server
+from inspector.secrets.credentials import address_of
 
 
 @dataclass(frozen=True)

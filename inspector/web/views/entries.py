@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from zlib import crc32
 
+from inspector.lint import connection_findings
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Connection, Finding
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
-from inspector.rules import connection_findings
 from inspector.web.tool_changes import ToolChanges
 from inspector.web.views.changed_words import ChangeView, change_view
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from inspector.errors import InputError
 from inspector.protocol.summary import clip
+from inspector.secrets.redaction import Hidden, Redaction
 from inspector.sharing.exporting import FORMATS, file_name
-from inspector.traces.redaction import Hidden, Redaction
 
 _ROWS = 100
 _EXCERPT = 30_000

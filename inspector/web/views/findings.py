@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from inspector.checking.report import Report
+from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Finding, Round
 from inspector.protocol.summary import Badge
-from inspector.rules import round_findings
 from inspector.web.views.check_report import TryView, headline, try_view
 from inspector.web.views.wording import counted
 

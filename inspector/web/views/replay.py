@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.comparing.branches import compare_branches
-from inspector.matching import Recorded, match_round, nearest, recorded_asks
-from inspector.protocol.marks import marks_in
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import (
@@ -19,6 +18,7 @@ from inspector.protocol.summary import (
 )
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
 from inspector.replaying.replay import lost_reply
+from inspector.secrets.marks import marks_in
 from inspector.web import urls
 from inspector.web.replays import Plan, repeated_by
 from inspector.web.views.wording import counted

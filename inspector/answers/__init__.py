@@ -1,0 +1,1 @@
+"""Where the answer to an ask comes from: given, recorded, an example, or a person. Pure."""

@@ -1,0 +1,165 @@
+"""Finds the recorded ask that a live one stands for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from inspector.protocol import essence
+from inspector.protocol.diff import Change, changes, covers
+from inspector.protocol.model import Ask, Round
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import question
+from inspector.protocol.tasks import CANCEL
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
+from inspector.schema.answers import answer_problems
+from inspector.secrets.marks import could_be, has_mark
+
+_COMPARED_CHARACTERS = 300
+# Each call of a long loop would otherwise be compared with every other.
+_CANDIDATES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    ask: Ask
+    # ABSENT when it was left out, or when the branch ends at the ask.
+    response: Json = ABSENT
+    # The number of the round that asked.
+    number: int = 0
+    # The round that answered; None when the branch ends at the ask.
+    answering: Round | None = None
+
+    @cached_property
+    def essence(self) -> JsonObject:
+        return essence.of_ask(self.ask)
+
+    @cached_property
+    def wording(self) -> str:
+        """Rules out most other asks far sooner than a diff does. Empty when it cannot."""
+        message = as_text(self.essence.get("message"))
+        return "" if has_mark(message) else message
+
+
+def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
+    found = []
+    for number, (asking, answering) in enumerate(zip(branch, (*branch[1:], None), strict=False), 1):
+        if answering and sent(answering).call.method == CANCEL:
+            answering = None
+        responses = as_object(sent(answering).responses) if answering else {}
+        # A server's own request stays open, and is listed again, until it has been answered.
+        later = {ask.key for ask in outcome(answering).asks} if answering and sent(answering).replies else ()
+        asks = (
+            ask
+            for ask in outcome(asking).asks
+            if ask.key not in later or (ask.in_task and ask.key in responses)
+        )
+        found += [Recorded(ask, responses.get(ask.key, ABSENT), number, answering) for ask in asks]
+    return found
+
+
+def match_round(
+    asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = ()
+) -> dict[str, Recorded]:
+    """By live key. What is matched is taken out of `unused`.
+
+    Each rule sees all the asks before the next, weaker one does, so that no answer goes to a look-alike.
+    """
+
+    def alike(ask: Ask) -> Iterator[Recorded]:
+        live = Recorded(ask)
+        wording = "" if ignored else live.wording
+        possible = (each for each in unused[:_CANDIDATES] if not wording or each.wording in ("", wording))
+        return (each for each in possible if _may_answer(each, ask) and not ask_changes(each, live, ignored))
+
+    def same_key_and_params(ask: Ask) -> Recorded | None:
+        return next(
+            (each for each in alike(ask) if each.ask.key == ask.key or _by_order(each.ask, ask)), None
+        )
+
+    def only_one_with_these_params(ask: Ask) -> Recorded | None:
+        # A question that is asked again under one key is no ambiguity.
+        found = list(alike(ask))
+        return found[0] if len({each.ask.key for each in found}) == 1 else None
+
+    def same_key_and_still_valid(ask: Ask) -> Recorded | None:
+        candidates = (each for each in unused[:_CANDIDATES] if _may_answer(each, ask))
+        return next(
+            (each for each in candidates if _stands_for(each.ask, ask) and _still_fits(each, ask)), None
+        )
+
+    matched: dict[str, Recorded] = {}
+    for rule in (same_key_and_params, only_one_with_these_params, same_key_and_still_valid):
+        for ask in asks:
+            if ask.key not in matched and (recorded := rule(ask)):
+                unused.remove(matched.setdefault(ask.key, recorded))
+    return matched
+
+
+def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Recorded]:
+    def likeness(each: Recorded) -> float:
+        views: tuple[Callable[[Ask], str], ...] = (
+            question,
+            lambda ask: ask.key,
+            lambda ask: dump(ask.schema),
+        )
+        texts = ([view(one)[:_COMPARED_CHARACTERS] for one in (each.ask, ask)] for view in views)
+        return 3 * (each.ask.kind == ask.kind) + sum(SequenceMatcher(None, a, b).ratio() for a, b in texts)
+
+    return sorted(recorded[:_CANDIDATES], key=likeness, reverse=True)[:count]
+
+
+def ask_changes(before: Recorded, after: Recorded, ignored: Sequence[str] = ()) -> list[Change]:
+    """With pointers into the reply that held the earlier ask."""
+    lead = ("result", "inputRequests", before.ask.key)
+    old, new = ({"method": each.ask.method, "params": each.essence} for each in (before, after))
+    found = (Change((*lead, *each.path), each.before, each.after) for each in changes(old, new, could_be))
+    return [change for change in found if not is_ignored(change.pointer, ignored)]
+
+
+def is_ignored(pointer: str, ignored: Sequence[str]) -> bool:
+    """A pattern may leave out the leading /result."""
+    return any(covers(each, pointer) or covers(f"/result{each}", pointer) for each in ignored)
+
+
+def keyed(*asks: Ask) -> bool:
+    return all(ask.keyed for ask in asks)
+
+
+def _by_order(recorded: Ask, ask: Ask) -> bool:
+    """Look-alikes in two tasks may have lasting keys, so order is not the first thing to go by."""
+    return not keyed(recorded, ask) and not (recorded.in_task and ask.in_task)
+
+
+def _stands_for(recorded: Ask, ask: Ask) -> bool:
+    if recorded.kind != ask.kind:
+        return False
+    if keyed(recorded, ask):
+        return recorded.key == ask.key
+    # The fields stand in for the key. One bare confirmation must not answer another.
+    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded, ask))
+    return old == new and (bool(new) or ask.kind != "form")
+
+
+def _may_answer(recorded: Recorded, ask: Ask) -> bool:
+    return recorded.ask.method == ask.method and _consents(recorded, ask)
+
+
+def _consents(recorded: Recorded, ask: Ask) -> bool:
+    """Consent to a URL was given for one site."""
+    if ask.kind != "url" or as_object(recorded.response).get("action") != "accept":
+        return True
+    return len({tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}) == 1
+
+
+def _still_fits(recorded: Recorded, ask: Ask) -> bool:
+    if recorded.response is ABSENT:
+        return True
+    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded.ask, ask))
+    if (old & as_object(as_object(recorded.response).get("content")).keys()) - new:
+        return False
+    # An answer may have been invalid on purpose, or be so because it is redacted.
+    before, now = (
+        {each.path for each in answer_problems(one, recorded.response)} for one in (recorded.ask, ask)
+    )
+    return now <= before

@@ -1,0 +1,85 @@
+"""Finds where a recording breaks the specification. Pure.
+
+To add a rule, declare it with `rule`, put it in its module's `RULES`, and run scripts/rules-doc.
+"""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from inspector.lint import (
+    asks,
+    clients,
+    content,
+    errors,
+    flow,
+    forms,
+    lists,
+    results,
+    sampling,
+    sdks,
+    tasks,
+    urls,
+)
+from inspector.lint.subjects import Exchange
+from inspector.protocol.derived import derived
+from inspector.protocol.model import Connection, Conversation, Finding, Round
+
+ROUND_RULES = (
+    *results.RULES,
+    *errors.RULES,
+    *content.RULES,
+    *asks.RULES,
+    *forms.RULES,
+    *urls.RULES,
+    *sampling.RULES,
+    *flow.RULES,
+    *tasks.RULES,
+    *sdks.RULES,
+    *clients.RULES,
+)
+CONNECTION_RULES = lists.RULES
+
+# These faults can be the server's echo of an answer or a state that was made wrong on purpose.
+_ECHOES = {
+    each.name
+    for each in (
+        results.output_schema_broken,
+        content.content_malformed,
+        forms.form_default_invalid,
+        forms.form_default_wrong_type,
+        sampling.sampling_message_invalid,
+        sampling.sampling_tools_unbalanced,
+        flow.too_many_rounds,
+        flow.state_holds_secret,
+    )
+}
+
+_found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
+
+
+def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
+    if round not in _found:
+        seen = Exchange(conversation, round)
+        rules = (rule for rule in ROUND_RULES if not (seen.lineage.tampered and rule.name in _ECHOES))
+        _found[round] = [
+            _placed(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
+        ]
+    return list(_found[round])
+
+
+def _placed(finding: Finding, seen: Exchange) -> Finding:
+    """A task's result or error is one level down in its message."""
+    got = seen.outcome
+    wrapped = got.task and got.task.status in ("completed", "failed") and got.status in ("complete", "error")
+    if wrapped and finding.pointer.startswith(("/result", "/error")) and not finding.rule.startswith("task-"):
+        return replace(finding, pointer=f"/result{finding.pointer}")
+    return finding
+
+
+def connection_findings(connection: Connection) -> list[Finding]:
+    return list(_connection_findings(connection))
+
+
+@derived
+def _connection_findings(connection: Connection) -> list[Finding]:
+    return [finding for rule in CONNECTION_RULES for finding in rule.findings(connection)]

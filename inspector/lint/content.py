@@ -1,0 +1,68 @@
+"""Rules on content blocks."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from inspector.lint.rule import Breach, rule
+from inspector.lint.subjects import MOST_ENTRIES, Exchange, pointer_to
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
+
+_MEDIA = {"data": "string", "mimeType": "string"}
+# Each type of block, with its required members and their JSON types.
+PLAIN_BLOCKS = {"text": {"text": "string"}, "image": _MEDIA, "audio": _MEDIA}
+_RESULT_BLOCKS = PLAIN_BLOCKS | {
+    "resource_link": {"uri": "string", "name": "string"},
+    "resource": {"resource": "object"},
+}
+
+
+def block_problem(written: Json, kinds: Mapping[str, Mapping[str, str]] = _RESULT_BLOCKS) -> str:
+    """What it is in place of a good block; empty when it is one."""
+    block = as_object(written)
+    if (kind := as_text(block.get("type"))) not in kinds:
+        return "content that is not a block of a known type"
+    for name, wanted in kinds[kind].items():
+        if type_name(block.get(name, ABSENT)) != wanted:
+            return f"a block of the type {kind} with no {name} {wanted}"
+    return _resource_problem(block["resource"]) if kind == "resource" else ""
+
+
+def _resource_problem(written: Json) -> str:
+    strings = {name for name in ("uri", "text", "blob") if isinstance(as_object(written).get(name), str)}
+    if "uri" not in strings:
+        return "a resource with no uri string"
+    return "" if strings & {"text", "blob"} else "a resource with no text or blob string"
+
+
+def _message_problem(written: Json) -> str:
+    message = as_object(written)
+    if message.get("role") not in ("user", "assistant"):
+        return "a message with a role other than user or assistant"
+    return block_problem(message.get("content"))
+
+
+_ENTRIES: dict[str, tuple[str, Callable[[Json], str]]] = {
+    "tools/call": ("content", block_problem),
+    "prompts/get": ("messages", _message_problem),
+    "resources/read": ("contents", _resource_problem),
+}
+
+
+@rule(
+    "content-malformed",
+    "error",
+    about="An entry of a result's content, messages or contents is malformed.",
+    remedy="Give each block a known type and that type's members, each message a role and one block, "
+    "and each resource a uri with text or blob.",
+    clause="server/tools#tool-result",
+)
+def content_malformed(seen: Exchange) -> Iterator[Breach]:
+    method = seen.lineage.call.method
+    if seen.outcome.status != "complete" or method not in _ENTRIES:
+        return
+    name, problem_of = _ENTRIES[method]
+    for index, entry in enumerate(as_list(seen.outcome.result.get(name))[:MOST_ENTRIES]):
+        if problem := problem_of(entry):
+            yield Breach(f"The result has {problem}.", pointer_to("result", name, index))
+
+
+RULES = (content_malformed,)

@@ -1,0 +1,108 @@
+"""Rules on how rounds follow each other, and on the state that they carry."""
+
+from collections.abc import Iterator
+
+from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
+from inspector.lint.subjects import MOST_ENTRIES, Asked, Exchange, quoted
+from inspector.lint.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.state import decode
+from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number, same
+
+# The SDKs' clients retry this many times.
+_USUAL_RETRIES = 10
+_LONGEST_STATE = 200_000
+
+
+def _repeats(seen: Exchange) -> Iterator[tuple[Asked, JsonObject]]:
+    """Each form that the parent had asked word for word, with the answer that it got."""
+    parent = seen.conversation.parent(seen.round)
+    if parent is None or seen.round.edits or seen.round.guessed:
+        return
+    responses = as_object(sent(seen.round).responses)
+    earlier = {ask.key: ask for ask in outcome(parent).asks[:MOST_ENTRIES]}
+    # A server may well ask everything again when another client left an answer out.
+    if not earlier.keys() <= responses.keys():
+        return
+    for each in seen.asks("form")[:10]:
+        if is_small(each.ask.params):
+            # Some SDKs number their keys, and a server's own requests have new ids.
+            candidates = [earlier[each.ask.key]] if each.ask.key in earlier else earlier.values()
+            for ask in candidates:
+                if (
+                    ask.kind == "form"
+                    and ask.message == each.ask.message
+                    and same(ask.schema, each.ask.schema)
+                ):
+                    yield each, as_object(responses[ask.key])
+                    break
+
+
+@rule(
+    "asked-again-after-decline",
+    "warning",
+    about="The same form comes again right after it was declined.",
+    remedy="End the call, or go on without the answer, when action is not accept.",
+    clause="client/elicitation#response-actions",
+)
+def asked_again_after_decline(seen: Exchange) -> Iterator[Breach]:
+    for each, answer in _repeats(seen):
+        if answer.get("action") == "decline":
+            yield Breach(f"The form {each.label} was declined, and is asked again.", each.pointer)
+
+
+@rule(
+    "asked-again-after-answer",
+    "warning",
+    about="The same form comes again right after a valid answer.",
+    remedy="Read the answer under the key that you asked with, or say in the message why it was refused.",
+    clause=SERVER_REQUIREMENTS,
+)
+def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
+    for each, answer in _repeats(seen):
+        if answer.get("action") == "accept" and misfits(each.ask.schema, answer.get("content", {})) == []:
+            yield Breach(f"The form {each.label} got a valid answer, and is asked again.", each.pointer)
+
+
+@rule(
+    "too-many-rounds",
+    "warning",
+    about=f"A call still needs input after {_USUAL_RETRIES} retries, where common clients stop.",
+    remedy="Ask for several things in one round, and use a task for long work.",
+    clause=SERVER_REQUIREMENTS,
+)
+def too_many_rounds(seen: Exchange) -> Iterator[Breach]:
+    got, past = seen.outcome, seen.lineage
+    if got.waiting and not got.once and past.attempts == _USUAL_RETRIES + 1:
+        yield Breach(
+            f"The call still needs input after {_USUAL_RETRIES} retries, so common clients give up here.",
+            "/result",
+        )
+
+
+@rule(
+    "state-holds-secret",
+    "warning",
+    about="requestState can be read, and seems to hold a credential.",
+    remedy="Encrypt the state, as a signature hides nothing, or keep the secret on the server.",
+    clause="client/elicitation#url-mode-elicitation-for-sensitive-data",
+)
+def state_holds_secret(seen: Exchange) -> Iterator[Breach]:
+    state = seen.outcome.state
+    if not isinstance(state, str) or len(state) > _LONGEST_STATE:
+        return
+    decoded = decode(state)
+    for path, value in walk(decoded.value):
+        name = path[-1] if path and isinstance(path[-1], str) else ""
+        named = (isinstance(value, str) or is_number(value)) and value != "" and names_credential(name)
+        # A mask alone proves nothing, as any long setting of a server is masked.
+        hidden = is_masked(value) and "[secret:Authorization" in value
+        if named or hidden or (isinstance(value, str) and holds_credential(value)):
+            what = f"a secret in {quoted(name)}" if name else "a credential"
+            yield Breach(
+                f"Any client can read requestState, and it seems to hold {what}.", "/result/requestState"
+            )
+            return
+
+
+RULES = (asked_again_after_decline, asked_again_after_answer, too_many_rounds, state_holds_secret)

@@ -1,0 +1,186 @@
+"""Rules on a server's lists of tools, prompts and resources."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from inspector.lint.results import cache_hint_breaches, is_allowed_type
+from inspector.lint.rule import Breach, Check, rule
+from inspector.lint.subjects import quoted
+from inspector.lint.values import is_masked
+from inspector.protocol.catalog import catalog, exchanges
+from inspector.protocol.model import Connection
+from inspector.protocol.reading import Outcome, outcome_of, sent_in
+from inspector.protocol.revisions import CALL_METHODS, MODERN
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+
+
+def _problems(kind: str) -> Check[Connection]:
+    return lambda connection: (
+        Breach(problem.sentence, problem.pointer)
+        for problem in catalog(connection).problems
+        if problem.kind == kind
+    )
+
+
+def _replies(connection: Connection) -> Iterator[tuple[str, Outcome]]:
+    return ((sent_in(frames).call.method, outcome_of(frames)) for frames in exchanges(connection.frames))
+
+
+def _tools(connection: Connection) -> Iterator[tuple[str, JsonObject]]:
+    """Each named tool with its pointer, once however often it was listed."""
+    names: set[str] = set()
+    for method, got in _replies(connection):
+        for index, tool in enumerate(as_list(got.result.get("tools")) if method == "tools/list" else ()):
+            if isinstance(name := as_object(tool).get("name"), str) and name not in names:
+                names.add(name)
+                yield f"/result/tools/{index}", tool
+
+
+@rule(
+    "tool-input-schema-invalid",
+    "error",
+    about='A tool has no inputSchema object of the type "object".',
+    remedy='Give every tool an inputSchema with "type": "object", even one that takes no arguments.',
+    clause="server/tools#tool",
+)
+def tool_input_schema_invalid(connection: Connection) -> Iterator[Breach]:
+    for place, tool in _tools(connection):
+        schema = tool.get("inputSchema")
+        if as_object(schema).get("type") != "object":
+            lack = '"type": "object" in its inputSchema' if isinstance(schema, dict) else "inputSchema object"
+            yield Breach(f"The tool {quoted(tool['name'])} has no {lack}.", f"{place}/inputSchema")
+
+
+@rule(
+    "tool-name-unusual",
+    "warning",
+    about="A tool's name is outside the advised characters or length.",
+    remedy="Use 1 to 128 ASCII letters, digits, underscores, hyphens and dots.",
+    clause="server/tools#tool-names",
+)
+def tool_name_unusual(connection: Connection) -> Iterator[Breach]:
+    for place, tool in _tools(connection):
+        if not (_TOOL_NAME.fullmatch(name := tool["name"]) or is_masked(name)):
+            yield Breach(f"Some clients may refuse the tool name {quoted(name)}.", f"{place}/name")
+
+
+@rule(
+    "list-result-type-invalid",
+    "error",
+    about="The discovery or a list has no resultType, or an unknown one.",
+    remedy='Set resultType to "complete".',
+    clause="basic/index#resulttype",
+)
+def list_result_type_invalid(connection: Connection) -> Iterator[Breach]:
+    if connection.revision == MODERN:
+        yield from dict.fromkeys(_result_type_breaches(connection))
+
+
+def _result_type_breaches(connection: Connection) -> Iterator[Breach]:
+    for method, got in _replies(connection):
+        if method != "server/discover" and not method.endswith("/list"):
+            continue
+        if "resultType" in got.result:
+            if not is_allowed_type(kind := got.result["resultType"], connection.capabilities):
+                yield Breach(
+                    f"The result of {quoted(method)} has the resultType {quoted(kind)}.", "/result/resultType"
+                )
+        elif got.status == "complete":
+            yield Breach(f"The result of {quoted(method)} has no resultType.", "/result")
+
+
+@rule(
+    "tool-name-repeated",
+    "warning",
+    about="A tool's name is listed twice.",
+    remedy="Give each tool a name of its own.",
+    clause="server/tools#tool-names",
+)
+def tool_name_repeated(connection: Connection) -> Iterator[Breach]:
+    counts: Counter[str] = Counter()
+    asked: list[Json] = []
+    for frames in exchanges(connection.frames):
+        if (call := sent_in(frames).call).method != "tools/list":
+            continue
+        # A recorded client may list again, and a faulty cursor may bring a page twice.
+        if (cursor := call.params.get("cursor")) is None:
+            counts, asked = Counter(), []
+        elif cursor in asked:
+            continue
+        asked.append(cursor)
+        page = outcome_of(frames).result
+        if cursor is not None and page.get("nextCursor") in asked[1:]:
+            continue
+        for index, tool in enumerate(as_list(page.get("tools"))):
+            if isinstance(name := as_object(tool).get("name"), str):
+                counts[name] += 1
+                if counts[name] == 2:
+                    sentence = f"The tool {quoted(name)} is listed twice, and only the first is shown."
+                    yield Breach(sentence, f"/result/tools/{index}/name")
+
+
+@rule(
+    "list-cache-hints-missing",
+    "error",
+    about="The discovery or a list lacks a valid ttlMs or cacheScope.",
+    remedy='Add ttlMs (0 or more) and cacheScope ("public" or "private") to the result.',
+    clause="server/utilities/caching#cacheable-results",
+)
+def list_cache_hints_missing(connection: Connection) -> Iterator[Breach]:
+    if connection.revision == MODERN:
+        complete = ((method, got.result) for method, got in _replies(connection) if got.status == "complete")
+        yield from dict.fromkeys(each for reply in complete for each in cache_hint_breaches(*reply))
+
+
+@rule(
+    "list-input-required",
+    "error",
+    about="The discovery or a list is answered with input_required.",
+    remedy="Ask only in tools/call, prompts/get and resources/read.",
+    clause="basic/patterns/mrtr#supported-requests",
+)
+def list_input_required(connection: Connection) -> Iterator[Breach]:
+    for method, got in _replies(connection):
+        if got.result.get("resultType") == "input_required" and method not in CALL_METHODS:
+            yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
+
+
+RULES = (
+    rule(
+        "list-failed",
+        "error",
+        about="A list of a declared capability cannot be read to its end.",
+        remedy="Serve the list of each declared capability, and leave nextCursor out of its last page.",
+        clause="server/utilities/pagination#response-format",
+    )(_problems("failed")),
+    rule(
+        "list-entry-malformed",
+        "error",
+        about="An entry of a list has no name or URI.",
+        remedy="Give each tool and prompt a name, each resource a uri and each template a uriTemplate.",
+        clause="basic/index#schema",
+    )(_problems("entry")),
+    rule(
+        "list-cursor-repeated",
+        "warning",
+        about="A list gives the same cursor twice.",
+        remedy="Give each page a cursor of its own, and leave nextCursor out of the last one.",
+        clause="server/utilities/pagination#implementation-guidelines",
+    )(_problems("cursor")),
+    rule(
+        "tool-header-invalid",
+        "error",
+        about="A tool's x-mcp-header breaks the rules, so clients must leave the tool out.",
+        remedy="Give x-mcp-header a unique header name, on a string, integer or boolean property.",
+        clause="basic/transports/streamable-http#schema-extension",
+    )(_problems("header")),
+    tool_input_schema_invalid,
+    tool_name_unusual,
+    tool_name_repeated,
+    list_result_type_invalid,
+    list_cache_hints_missing,
+    list_input_required,
+)

@@ -1,0 +1,97 @@
+"""Plain explanations of the errors that the SDKs give. They are matched by the SDKs' own words."""
+
+import re
+from collections.abc import Iterator
+
+from inspector.lint.rule import Breach, rule
+from inspector.lint.subjects import Exchange
+from inspector.protocol.capabilities import SWITCHES, declares
+from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY, MODERN
+from inspector.protocol.wire.jsontext import as_list, as_object, as_text
+
+_ERAS = "basic/versioning#backward-compatibility-with-initialization-based-versions"
+_CANNOT_ASK = re.compile(r"no back-channel for server-initiated|server-initiated requests is unavailable")
+
+
+def _complaint(seen: Exchange) -> tuple[str, str]:
+    """The start of the error's or the failed tool's text, and its pointer."""
+    got = seen.outcome
+    if got.tool_failed:
+        block = as_object(next(iter(as_list(got.result.get("content"))), None))
+        return as_text(block.get("text"))[:1000], "/result/content/0/text"
+    return as_text(got.error.get("message"))[:1000], "/error/message"
+
+
+@rule(
+    "sdk-asks-mid-call",
+    "info",
+    about=f"A tool on FastMCP or `mcp` asks in mid-call, as with ctx.elicit(), on {MODERN}.",
+    remedy=f"Return an InputRequiredResult instead, or pin the revision (--protocol {LEGACY[0]}) "
+    "to run the tool as it is.",
+    clause="basic/patterns/mrtr#basic-workflow",
+)
+def asks_mid_call(seen: Exchange) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if seen.modern and _CANNOT_ASK.search(text):
+        yield Breach(
+            f"The tool asks in mid-call, as ctx.elicit() does, which {MODERN} has no way to do.", pointer
+        )
+
+
+@rule(
+    "sdk-stateless-cannot-ask",
+    "info",
+    about="A stateless server cannot ask a client of an earlier revision.",
+    remedy="Serve with sessions and streamed replies, or ask in rounds and pin the revision "
+    f"(--protocol {MODERN}).",
+    clause=_ERAS,
+)
+def stateless_cannot_ask(seen: Exchange) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if seen.before(MODERN) and _CANNOT_ASK.search(text):
+        yield Breach(
+            f"On {seen.revision} an ask needs a session and a stream, and this server lacks one.", pointer
+        )
+
+
+@rule(
+    "sdk-rounds-on-legacy",
+    "info",
+    about="A tool on FastMCP or `mcp` returns hand-written rounds to a client of an earlier revision.",
+    remedy=f"Pin the revision (--protocol {MODERN}), or ask earlier clients with ctx.elicit() or "
+    "the mcp package's Resolve.",
+    clause=_ERAS,
+)
+def rounds_on_legacy(seen: Exchange) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if not seen.before(MODERN):
+        return
+    if "returned an InputRequiredResult" in text:
+        yield Breach(
+            f"The tool returned an InputRequiredResult, which {seen.revision} does not have.", pointer
+        )
+    elif text == "Handler returned an invalid result":
+        yield Breach(
+            f"The tool probably returned an InputRequiredResult, which {seen.revision} does not have.",
+            pointer,
+        )
+
+
+@rule(
+    "capability-required",
+    "info",
+    about="The server refuses the call with -32021, as it should when it needs an undeclared capability.",
+    remedy="Switch the capability on in the server's settings, and call again.",
+    clause="basic/index#meta",
+)
+def capability_required(seen: Exchange) -> Iterator[Breach]:
+    error = seen.outcome.error
+    required = as_object(as_object(error.get("data")).get("requiredCapabilities"))
+    if error.get("code") == MISSING_CAPABILITY:
+        declared = seen.capabilities or {}
+        if names := [each for each in SWITCHES if declares(required, each) and not declares(declared, each)]:
+            sentence = f"The server needs {' and '.join(names)}, which the client did not declare."
+            yield Breach(sentence, "/error/data/requiredCapabilities")
+
+
+RULES = (asks_mid_call, stateless_cannot_ask, rounds_on_legacy, capability_required)

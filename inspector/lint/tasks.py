@@ -1,0 +1,130 @@
+"""Rules of the tasks extension. Each fault is reported once in a round, however many polls show it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from inspector.lint.rule import Breach, rule
+from inspector.lint.subjects import Exchange, quoted
+from inspector.protocol import tasks
+from inspector.protocol.capabilities import declares
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number, same
+
+_CLAUSE = "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md#"
+_PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
+_MOST_ANCESTORS = 100
+
+
+def _results(seen: Exchange) -> Iterator[tuple[str, JsonObject]]:
+    """Each result that makes a task or is about one, with the method of its request."""
+    method = ""
+    for frame in seen.round.frames:
+        result = frame.message.get("result")
+        if frame.sender == "client":
+            method = as_text(frame.message.get("method")) or method
+        elif isinstance(result, dict) and (method in tasks.METHODS or result.get("resultType") == "task"):
+            yield method, result
+
+
+def _made(seen: Exchange) -> bool:
+    return seen.outcome.task is not None and sent(seen.round).makes_a_call
+
+
+@rule(
+    "task-undeclared",
+    "error",
+    about="A request that did not declare the tasks extension gets a task.",
+    remedy="Answer without a task, or with error -32021 that names the extension.",
+    clause=_CLAUSE + "capability-negotiation",
+)
+def task_undeclared(seen: Exchange) -> Iterator[Breach]:
+    if _made(seen) and seen.capabilities is not None and not declares(seen.capabilities, tasks.SWITCH):
+        yield Breach("The client did not declare tasks, and got one.", "/result/resultType")
+
+
+@rule(
+    "task-wrong-method",
+    "error",
+    about="A prompt or a resource is answered with a task.",
+    remedy="Make tasks for tools/call only.",
+    clause=_CLAUSE + "supported-methods",
+)
+def task_wrong_method(seen: Exchange) -> Iterator[Breach]:
+    method = seen.lineage.call.method
+    if seen.outcome.result.get("resultType") == "task" and method in CALL_METHODS and method != "tools/call":
+        yield Breach(f"{quoted(method)} cannot be answered with a task.", "/result/resultType")
+
+
+def _is_time(value: Json) -> bool:
+    try:
+        datetime.fromisoformat(as_text(value))
+    except ValueError:
+        return False
+    return True
+
+
+def _lacking(method: str, task: JsonObject) -> Iterator[str]:
+    status, ttl = as_text(task.get("status")), task.get("ttlMs", ABSENT)
+    valid = {
+        "taskId": isinstance(task.get("taskId"), str),
+        "status": status in ("working", "input_required", *tasks.ENDED),
+        "createdAt": _is_time(task.get("createdAt")),
+        "lastUpdatedAt": _is_time(task.get("lastUpdatedAt")),
+        "ttlMs": ttl is None or is_number(ttl),
+    }
+    if method == tasks.GET and status in _PAYLOADS:
+        valid[_PAYLOADS[status]] = isinstance(task.get(_PAYLOADS[status]), dict)
+    return (name for name in valid if not valid[name])
+
+
+@rule(
+    "task-malformed",
+    "error",
+    about="A task lacks a valid taskId, status, createdAt, lastUpdatedAt or ttlMs, or what its status needs.",
+    remedy="Give every task these members, and a polled one its inputRequests, result or error.",
+    clause=_CLAUSE + "task-status",
+)
+def task_malformed(seen: Exchange) -> Iterator[Breach]:
+    found = (each for each in _results(seen) if each[0] not in (tasks.UPDATE, tasks.CANCEL))
+    if names := list(dict.fromkeys(name for each in found for name in _lacking(*each))):
+        yield Breach(f"The task has no valid {', '.join(names)}.", f"/result/{names[0]}")
+
+
+@rule(
+    "task-result-type",
+    "error",
+    about="The result of tasks/get, tasks/update or tasks/cancel is not of the type complete.",
+    remedy='Set resultType to "complete" there, whatever the status of the task.',
+    clause=_CLAUSE + "task-polling",
+)
+def task_result_type(seen: Exchange) -> Iterator[Breach]:
+    wrong = (method for method, result in _results(seen) if result.get("resultType") != "complete")
+    for method in dict.fromkeys(each for each in wrong if each in tasks.METHODS):
+        yield Breach(f'The result of {method} lacks resultType "complete".', "/result/resultType")
+
+
+@rule(
+    "task-key-reused",
+    "error",
+    about="A task uses a key of inputRequests for a second request.",
+    remedy="Give each request a key that the task has not used before, also when you ask again.",
+    clause=_CLAUSE + "task-update-requests",
+)
+def task_key_reused(seen: Exchange) -> Iterator[Breach]:
+    if not (seen.outcome.task and seen.input_requests):
+        return
+    # A key that has been listed all along may belong to an answer that the server did not take.
+    reused = as_object(sent(seen.round).responses).keys() - tasks.listed_throughout(seen.round.frames)
+    asked, above = {each.ask.key: each for each in seen.input_requests}, seen.round
+    for _ in range(_MOST_ANCESTORS):
+        if not (sent(above).replies and (parent := seen.conversation.parent(above))):
+            break
+        above = parent
+        earlier = (ask for ask in outcome(above).asks if ask.key in asked)
+        reused |= {ask.key for ask in earlier if not same(ask.params, asked[ask.key].ask.params)}
+    for each in (each for key, each in asked.items() if key in reused):
+        yield Breach(f"The task has used the key {each.label} before.", each.pointer)
+
+
+RULES = (task_undeclared, task_wrong_method, task_malformed, task_result_type, task_key_reused)

@@ -1,0 +1,135 @@
+"""Rules that only a second try can show to be broken. `checking.judging` applies them."""
+
+from inspector.lint.rule import SERVER_REQUIREMENTS, Rule
+
+_ERRORS = "basic/patterns/mrtr#error-handling"
+_DECLINES = "client/elicitation#error-handling"
+
+NEVER_FINISHES = Rule(
+    "never-finishes",
+    "warning",
+    "With valid answers, the same questions keep coming.",
+    "A retry holds only the latest answers, so carry the earlier ones in requestState.",
+    SERVER_REQUIREMENTS,
+)
+INTERNAL_ERROR = Rule(
+    "internal-error",
+    "warning",
+    "A varied request gets an internal error, or makes the tool or the server crash.",
+    "Validate answers and state before you use them. Ask again, or return an error that says what is wrong.",
+    _ERRORS,
+)
+DECLINE_CRASHES = Rule(
+    "decline-crashes",
+    "error",
+    "A decline or cancel makes the tool or the server crash.",
+    "Look at action before content, which only an accept has.",
+    _DECLINES,
+)
+DECLINE_LOOPS = Rule(
+    "decline-loops",
+    "warning",
+    "The question comes again however often it is declined or cancelled.",
+    "End the call, or go on without the answer, when action is not accept.",
+    _DECLINES,
+)
+DECLINE_IGNORED = Rule(
+    "decline-ignored",
+    "warning",
+    "A decline, a cancel or an unticked confirmation ends just as accept does.",
+    "Check action, and do not do what the user refused.",
+    _DECLINES,
+)
+MISSING_ANSWER_FAILS = Rule(
+    "missing-answer-fails",
+    "warning",
+    "An answer that is left out gets an error.",
+    "Return input_required again, with the question that is still open.",
+    _ERRORS,
+)
+EXTRA_ANSWER_FAILS = Rule(
+    "extra-answer-fails",
+    "warning",
+    "An answer that was not asked for gets an error.",
+    "Ignore the keys of inputResponses that you do not need.",
+    _ERRORS,
+)
+EARLY_ANSWER_USED = Rule(
+    "early-answer-used",
+    "info",
+    "An answer that is sent before its question makes the server skip that question.",
+    "If the user must see the question, note in protected state that it was asked.",
+    _ERRORS,
+)
+INVALID_ANSWER_ACCEPTED = Rule(
+    "invalid-answer-accepted",
+    "warning",
+    "An answer that breaks the form's schema is used.",
+    "Validate content against requestedSchema, and ask again when it does not fit.",
+    "client/elicitation#form-mode-security",
+)
+STATE_UNPROTECTED = Rule(
+    "state-unprotected",
+    "warning",
+    "Altered state is accepted.",
+    "Sign or encrypt it: unprotected state is allowed only where tampering is harmless.",
+    SERVER_REQUIREMENTS,
+)
+STATE_UNBOUND = Rule(
+    "state-unbound",
+    "warning",
+    "State is accepted with other arguments, or by another tool.",
+    "Put the tool's name and a digest of its arguments in the protected state, and compare them.",
+    SERVER_REQUIREMENTS,
+)
+STATE_ANY_USER = Rule(
+    "state-any-user",
+    "warning",
+    "State that was issued to one identity is accepted from another.",
+    "Put the authenticated user in the protected state, and compare it with the user of the retry.",
+    SERVER_REQUIREMENTS,
+)
+STATE_REUSABLE = Rule(
+    "state-reusable",
+    "info",
+    "The same state works twice.",
+    "That is allowed. If the step must happen only once, as a payment must, record its use on the server.",
+    SERVER_REQUIREMENTS,
+)
+STATE_NEEDS_CONNECTION = Rule(
+    "state-needs-connection",
+    "warning",
+    "State works only on the connection that it was issued on.",
+    "Keep all that the retry needs in requestState, not with the connection.",
+    "basic/patterns/mrtr#basic-workflow",
+)
+STATE_NEEDS_PROCESS = Rule(
+    "state-needs-process",
+    "info",
+    "A stdio server's state does not work after a restart, or in a second process.",
+    "To survive that, or to run behind a load balancer, give every process the same key.",
+    "basic/patterns/mrtr#basic-workflow",
+)
+STATE_NEEDS_INSTANCE = Rule(
+    "state-needs-instance",
+    "warning",
+    "A second instance refuses the state, so calls break behind a load balancer.",
+    "Give every instance the same key, and keep nothing that a retry needs in memory.",
+    "basic/patterns/mrtr#basic-workflow",
+)
+CAPABILITY_ERROR_WRONG = Rule(
+    "capability-error-wrong",
+    "warning",
+    "Without a capability that it needs, the tool fails with another error than -32021.",
+    "Return error -32021, with the missing capabilities in data.requiredCapabilities.",
+    "basic/index#_meta",
+)
+REVISION_FAILS = Rule(
+    "revision-fails",
+    "info",
+    "On another revision the tool fails, and does not say what to do.",
+    "Ask with requests of the server's own there, or return a result that names the revision to use.",
+    "basic/versioning",
+)
+
+RULES = tuple(each for each in list(globals().values()) if isinstance(each, Rule))

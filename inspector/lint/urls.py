@@ -1,0 +1,92 @@
+"""Rules on URL elicitation."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import SplitResult, parse_qsl, urlsplit
+
+from inspector.lint.rule import Breach, rule
+from inspector.lint.subjects import Asked, Exchange, quoted
+from inspector.lint.values import holds_credential, is_masked, names_credential
+
+_SAFE = "client/elicitation#safe-url-handling"
+_LOCAL = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|.+\.test")
+_EMAIL = re.compile(r"[^@\s/]{1,64}@[\w-]+(\.[\w-]+)+")
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+# OAuth puts signed values in these, and they let nobody in.
+_SIGNED_PARAMETERS = ("state", "request")
+_LONGEST = 8_000
+
+
+def _split(url: str) -> SplitResult | None:
+    """None unless it is an absolute URL. A mask's brackets would read as an IPv6 host."""
+    plain = re.sub(r"\[secret:[^\]]{0,200}\]", "0", url[:_LONGEST])
+    try:
+        parts = urlsplit(plain)
+        _ = parts.port
+    except ValueError:
+        return None
+    lacks_host = parts.scheme in ("http", "https") and (not parts.hostname or " " in parts.hostname)
+    return parts if parts.scheme and not lacks_host else None
+
+
+def _urls(seen: Exchange) -> Iterator[tuple[Asked, SplitResult | None]]:
+    for each in seen.asks("url"):
+        url = each.ask.params.get("url")
+        if isinstance(url, str) and not (url.startswith("[") and is_masked(url)):
+            yield each, _split(url)
+
+
+@rule(
+    "url-invalid",
+    "error",
+    about="The url of a URL ask is not a valid URL.",
+    remedy="Give a whole address, with its scheme and host.",
+    clause="client/elicitation#url-mode-elicitation-requests",
+)
+def url_invalid(seen: Exchange) -> Iterator[Breach]:
+    for each, parts in _urls(seen):
+        if parts is None:
+            yield Breach(f"The url of the ask {each.label} is not a valid, absolute URL.", each.at("url"))
+
+
+@rule(
+    "url-not-https",
+    "warning",
+    about="A URL ask does not use HTTPS, and is not for the local machine.",
+    remedy="Use an https address.",
+    clause=_SAFE,
+)
+def url_not_https(seen: Exchange) -> Iterator[Breach]:
+    for each, parts in _urls(seen):
+        local = parts and parts.scheme == "http" and _LOCAL.fullmatch((parts.hostname or "")[-255:])
+        if parts and parts.scheme != "https" and not local:
+            yield Breach(
+                f"The url of the ask {each.label} has the scheme {quoted(parts.scheme)}.", each.at("url")
+            )
+
+
+def _sensitive(url: str, parts: SplitResult) -> str:
+    if parts.username or parts.password:
+        return "a user name or password"
+    for name, value in (*parse_qsl(parts.query), *parse_qsl(parts.fragment)):
+        if names_credential(name) or (name not in _SIGNED_PARAMETERS and _JWT.fullmatch(value)):
+            return f"a credential in {quoted(name)}"
+        if _EMAIL.fullmatch(value):
+            return f"an email address in {quoted(name)}"
+    return "a credential" if holds_credential(url) else ""
+
+
+@rule(
+    "url-holds-secret",
+    "warning",
+    about="A URL ask's address seems to hold a credential or personal data, which is forbidden.",
+    remedy="Put only an opaque id in the address, and have the user sign in on the page.",
+    clause=_SAFE,
+)
+def url_holds_secret(seen: Exchange) -> Iterator[Breach]:
+    for each, parts in _urls(seen):
+        if parts and (found := _sensitive(each.ask.params["url"], parts)):
+            yield Breach(f"The url of the ask {each.label} seems to hold {found}.", each.at("url"))
+
+
+RULES = (url_invalid, url_not_https, url_holds_secret)

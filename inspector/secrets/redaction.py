@@ -1,0 +1,248 @@
+"""Replaces the secrets in conversations, and their echoes, with marks."""
+
+import base64
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from inspector.protocol.model import Connection, Conversation, Edit, Frame, Headers
+from inspector.protocol.wire.headers import encode_value
+from inspector.protocol.wire.jsontext import (
+    Invalid,
+    Json,
+    as_object,
+    dump,
+    is_number,
+    object_of,
+    pairs_of,
+    spelled,
+)
+from inspector.secrets.marks import ANY_MARK, mark
+from inspector.secrets.masking import SCHEME
+from inspector.secrets.search import FIXED_MEMBERS, Search, Secret, Zone, zone_of
+from inspector.secrets.text import (
+    BASE64_RUN,
+    DISTINCTIVE,
+    LAYERS,
+    Echoes,
+    json_in,
+    named_in,
+    text_in_base64,
+)
+
+# A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
+_NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}
+_SCHEMA_PROSE = {"default", "examples", "description", "title"}
+_FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
+_KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
+_SHORTEST_ECHO = 4
+
+
+@dataclass(frozen=True)
+class Hidden:
+    mark: str
+    value: str
+    times: int
+    # False for a value so short that it is hidden only under its name.
+    everywhere: bool
+
+
+@dataclass(frozen=True)
+class Redaction:
+    conversations: list[Conversation]
+    hidden: list[Hidden]
+    # What the user asked to hide, and is nowhere.
+    unmatched: list[str]
+
+
+def redaction(
+    conversations: Sequence[Conversation],
+    also: Iterable[str] = (),
+    terms: Iterable[str] = (),
+    fields: Iterable[str] = (),
+) -> Redaction:
+    """`also` holds further values to hide, and `fields` further names. A term is a name if a field has it.
+
+    What is secret in one conversation is hidden in all.
+    """
+    terms = [term for term in dict.fromkeys(terms) if term]
+    search = Search(conversations, (*terms, *fields))
+    texts = [term for term in terms if term.lower() not in search.fields_met]
+    given = [text for text in (*also, *texts) if text]
+    chosen = [each.text for each in search.secrets if each.label.lower() in search.fields_met]
+    if not (search.secrets or given):
+        return Redaction(list(conversations), [], [])
+    hide = _Redactor(list(search.secrets), given, chosen)
+    safe = [hide.conversation(each) for each in conversations]
+    hidden = [
+        Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
+    ]
+    values = {each.value for each in hidden}
+    return Redaction(safe, hidden, [text for text in texts if text not in values])
+
+
+def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
+    return redaction([conversation], also).conversations[0]
+
+
+def _is_no_word(text: str) -> bool:
+    mixed = any(map(str.isalpha, text)) and any(map(str.isdigit, text))
+    return len(text) >= (8 if mixed else DISTINCTIVE)
+
+
+class _Redactor:
+    """What holds no secret keeps its exact bytes."""
+
+    def __init__(self, secrets: list[Secret], given: list[str], chosen: list[str]) -> None:
+        """`chosen` are the values of the fields that the user named. Their echoes go even when short."""
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._by_name = {(secret.key, secret.text): mark(secret.label) for secret in reversed(secrets)}
+        self._by_value = dict.fromkeys(given, mark("hidden"))
+        self._by_value |= {secret.text: mark(secret.label) for secret in reversed(secrets)}
+        self._by_header = {encode_value(text): text for text in self._by_value}
+        self.echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
+        self.echoed.update(text for text in chosen if not text.isdigit())
+        self._echoes = Echoes(sorted(self.echoed), in_base64=True)
+        self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE))
+        self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))])
+        self._connections: dict[str, Connection] = {}
+
+    def conversation(self, conversation: Conversation) -> Conversation:
+        return replace(
+            conversation,
+            name=self._text(conversation.name),
+            notes=self._text(conversation.notes),
+            ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
+            rounds=tuple(
+                replace(round, frames=self._frames(round.frames), edits=tuple(map(self._edit, round.edits)))
+                for round in conversation.rounds
+            ),
+            connections=tuple(map(self._connection, conversation.connections)),
+        )
+
+    def _connection(self, connection: Connection) -> Connection:
+        if connection.id not in self._connections:
+            self._connections[connection.id] = replace(
+                connection,
+                server_name=self._text(connection.server_name),
+                address=self._text(connection.address),
+                reason=self._text(connection.reason),
+                client=self._text(connection.client),
+                capabilities=self._value(connection.capabilities, "", "schema", LAYERS),
+                frames=self._frames(connection.frames),
+            )
+        return self._connections[connection.id]
+
+    def _frames(self, frames: Iterable[Frame]) -> tuple[Frame, ...]:
+        return tuple(
+            replace(
+                frame,
+                body=self._body(frame),
+                http=frame.http
+                and replace(
+                    frame.http, url=self._text(frame.http.url), headers=self._headers(frame.http.headers)
+                ),
+                event=frame.event
+                and tuple(
+                    (name, self._name(value) if name == "event" else self._text(value))
+                    for name, value in frame.event
+                ),
+            )
+            for frame in frames
+        )
+
+    def _edit(self, edit: Edit) -> Edit:
+        if edit.kind == "headers":
+            changes = as_object(edit.value).items()
+            return replace(edit, value={name: value and self._header(name, value) for name, value in changes})
+        if edit.kind == "answers":
+            return replace(edit, value=[self._key(key, "protocol") for key in edit.value])
+        zone: Zone = "data" if edit.kind == "state" else "protocol"
+        return replace(edit, value=self._value(edit.value, "", zone, LAYERS))
+
+    def _body(self, frame: Frame) -> bytes:
+        if isinstance(frame.json, Invalid):
+            return self._text(frame.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        hidden = dump(self._value(frame.json, "", "data" if frame.stderr else "protocol", LAYERS))
+        return frame.body if hidden == dump(frame.json) else hidden.encode()
+
+    def _headers(self, headers: Headers) -> Headers:
+        return tuple((name, self._header(name, value)) for name, value in headers)
+
+    def _header(self, name: str, value: str) -> str:
+        if name.lower() in _FIXED_HEADERS:
+            return value
+        if hidden := self._by_name.get((name, value)):
+            lead = scheme[0] if (scheme := SCHEME.match(value)) else ""
+            return lead + self._counted(value.removeprefix(lead), hidden)
+        if name.lower().startswith("mcp-param-") and value in self._by_header:
+            return self._counted(self._by_header[value])
+        is_name = name.lower() == "mcp-name" and ":" not in value and "?" not in value
+        return self._name(value) if is_name else self._text(value)
+
+    def _value(self, value: Json, key: str, zone: Zone, layers: int) -> Json:
+        zone = zone_of(value, key, zone)
+        if isinstance(value, dict):
+            return object_of(
+                [
+                    (self._key(name, zone), self._value(item, name, zone, layers))
+                    for name, item in pairs_of(value)
+                ]
+            )
+        if isinstance(value, list):
+            return [self._value(item, key, zone, layers) for item in value]
+        if not (isinstance(value, str) or is_number(value)):
+            return value
+        text = spelled(value)
+        if zone != "data" and key in FIXED_MEMBERS:
+            return self._name(value) if isinstance(value, str) and not _KEYWORD.fullmatch(value) else value
+        if (zone == "protocol" and key in _NAMING_MEMBERS) or (zone == "schema" and key not in _SCHEMA_PROSE):
+            return self._name(value) if isinstance(value, str) else value
+        if hidden := self._by_name.get((key, text)):
+            return self._counted(text, hidden)
+        if text in self.echoed:
+            return self._counted(text)
+        return self._text(value, layers) if isinstance(value, str) else value
+
+    def _key(self, key: str, zone: Zone) -> str:
+        return key if zone != "data" and len(key) < DISTINCTIVE else self._name(key)
+
+    def _name(self, name: str) -> str:
+        return self._sure.replaced(name, self._counted)
+
+    def _text(self, text: str, layers: int = LAYERS) -> str:
+        if text in self.echoed:
+            return self._counted(text)
+        if layers and (inner := json_in(text)) is not None:
+            hidden = dump(self._value(inner, "", "data", layers - 1))
+            return text if hidden == dump(inner) else hidden
+        # Before base64 is rewritten, or a token that is made of it would no longer be recognised.
+        text = self._whole.replaced(text, self._counted)
+        if layers:
+            text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
+        text = self._echoes.replaced(text, self._counted)
+        parts, done = [], 0
+        for name, start, end in sorted(named_in(text), key=lambda named: named[1]):
+            if start >= done and (by_name := self._by_name.get((name, text[start:end]))):
+                parts += [text[done:start], self._counted(text[start:end], by_name)]
+                done = end
+        return "".join(parts) + text[done:]
+
+    def _base64(self, run: str, layers: int) -> str:
+        if not (decoded := text_in_base64(run)):
+            return run
+        start, plain = decoded
+        hidden = self._text(plain, layers)
+        if hidden == plain:
+            return run
+        if ANY_MARK.fullmatch(hidden):
+            return run[:start] + hidden
+        encode = base64.urlsafe_b64encode if re.search("[-_]", run[start:]) else base64.b64encode
+        encoded = encode(hidden.encode(errors="backslashreplace")).decode()
+        return run[:start] + (encoded.rstrip("=") if len(run[start:]) % 4 else encoded)
+
+    def _counted(self, value: str, hidden: str = "") -> str:
+        hidden = hidden or self._by_value[value]
+        self.counts[hidden, value] += 1
+        return hidden

@@ -1,0 +1,226 @@
+"""Finds the secrets in conversations, by the names that they go under."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+from urllib.parse import unquote, unquote_plus
+
+from inspector.protocol.model import Connection, Conversation, Frame, Headers
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.wire.jsontext import (
+    Invalid,
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    is_number,
+    pairs_of,
+    spelled,
+)
+from inspector.secrets.marks import ANY_MARK
+from inspector.secrets.masking import header_secrets
+from inspector.secrets.text import (
+    BASE64_RUN,
+    LAYERS,
+    SESSION_NAME,
+    json_in,
+    named_in,
+    names_a_secret,
+    text_in_base64,
+)
+
+# Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
+Zone: TypeAlias = Literal["protocol", "schema", "data"]
+
+# Without these a message cannot be read, so a secret that equals one does so by chance.
+FIXED_MEMBERS = {"jsonrpc", "method", "resultType", "type", "action", "mode", "role", "format", "level"}
+_DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
+_SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
+_ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
+_WORD = re.compile(r"[a-z]{1,12}")
+_WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
+
+
+@dataclass(frozen=True)
+class Secret:
+    # The secret-looking name: the key itself, or that of an object around it.
+    label: str
+    key: str
+    text: str
+
+
+def zone_of(value: Json, key: str, around: Zone) -> Zone:
+    members = as_object(value)
+    if around == "schema" or (members.get("type") == "object" and "properties" in members):
+        return "schema"
+    if around == "data":
+        return "protocol" if "jsonrpc" in members else "data"
+    describes_a_prompt = key == "arguments" and any("name" in as_object(each) for each in as_list(value))
+    if describes_a_prompt or key in _SCHEMA_MEMBERS or key.lower().endswith("capabilities"):
+        return "schema"
+    is_answer = key == "content" and members and not {"type", "text"} <= members.keys()
+    return "data" if is_answer or key in _DATA_MEMBERS else "protocol"
+
+
+def is_secret_header(name: str) -> bool:
+    return names_a_secret(name) or SESSION_NAME.fullmatch(name) is not None
+
+
+class Search:
+    def __init__(self, conversations: Iterable[Conversation], fields: Iterable[str] = ()) -> None:
+        """`fields` are further names that count as secret."""
+        self.secrets: dict[Secret, None] = {}
+        # Those of `fields` that name something, in lower case.
+        self.fields_met: set[str] = set()
+        self._fields = {field.lower() for field in fields}
+        # Names that a schema calls secret, for the message at hand.
+        self._declared: set[str] = set()
+        self._from_server = False
+        self._tools: dict[str, dict[str, set[str]]] = {}
+        for conversation in conversations:
+            self._conversation(conversation)
+
+    def _conversation(self, conversation: Conversation) -> None:
+        for connection in conversation.connections:
+            if connection.id not in self._tools:
+                self._connection(connection)
+        for round in conversation.rounds:
+            parent = conversation.parent(round)
+            asks = outcome(parent).asks if parent else ()
+            declared = {name for ask in asks for name in _secret_at_any_depth(ask.schema)}
+            declared |= self._tools[round.connection_id].get(sent(round).call.target, set())
+            for frame in round.frames:
+                self._frame(frame, declared)
+            for edit in round.edits:
+                if edit.kind == "headers":
+                    self._headers(
+                        tuple((name, as_text(each)) for name, each in as_object(edit.value).items())
+                    )
+                else:
+                    self._value(edit.value, "", "", "data" if edit.kind == "state" else "protocol", LAYERS)
+        self._text(conversation.name)
+        self._text(conversation.notes)
+
+    def _connection(self, connection: Connection) -> None:
+        tools = self._tools[connection.id] = {}
+        for frame in connection.frames:
+            self._frame(frame, set())
+            for tool in map(as_object, as_list(as_object(frame.message.get("result")).get("tools"))):
+                tools[as_text(tool.get("name"))] = _secret_at_any_depth(tool.get("inputSchema"))
+        for text in (connection.address, connection.server_name, connection.reason):
+            self._text(text)
+
+    def _frame(self, frame: Frame, declared: set[str]) -> None:
+        self._from_server = frame.sender != "client"
+        self._declared = set() if self._from_server else declared
+        if isinstance(frame.json, Invalid):
+            self._text(frame.body.decode(errors="surrogateescape"))
+        else:
+            self._value(frame.json, "", "", "data" if frame.stderr else "protocol", LAYERS)
+        self._from_server, self._declared = False, set()
+        if frame.http:
+            self._text(frame.http.url)
+            self._headers(frame.http.headers)
+
+    def _headers(self, headers: Headers) -> None:
+        for name, value in headers:
+            if not (is_secret_header(name) or self._is_chosen(name)):
+                self._text(value)
+                continue
+            self._add(name, name, value)
+            if name.lower() == "set-cookie":
+                name, value = "Cookie", value.partition(";")[0]
+            for label, text in header_secrets(((name, value),)):
+                self._add(label, "", text)
+
+    def _value(self, value: Json, key: str, label: str, zone: Zone, layers: int) -> None:
+        zone = zone_of(value, key, zone)
+        if isinstance(value, dict):
+            if zone == "schema":
+                self._presets(value)
+            for name, item in pairs_of(value):
+                # The key of an ask says something of a form's answer, and nothing of the ask.
+                is_ask = key == "inputRequests" or (
+                    key == "inputResponses" and isinstance(item, dict) and "action" not in item
+                )
+                named = zone != "schema" and not is_ask and self._is_secret(name, item, zone)
+                self._value(item, name, name if named else label, zone, layers)
+        elif isinstance(value, list):
+            for item in value:
+                self._value(item, key, label, zone, layers)
+        elif isinstance(value, str) or is_number(value):
+            # In a result, {"auth": {"status": "granted"}} holds no secret, and hiding it would hide a change.
+            is_plain = (
+                self._from_server
+                and key != label
+                and not self._is_chosen(label)
+                and _WORD.fullmatch(spelled(value))
+            )
+            if (
+                label
+                and not is_plain
+                and (zone == "data" or (zone == "protocol" and key not in FIXED_MEMBERS))
+            ):
+                self._add(label, key, spelled(value))
+            if isinstance(value, str):
+                self._text(value, layers)
+
+    def _presets(self, schema: Json) -> None:
+        for name in sorted(_secret_properties(schema)):
+            if preset := as_text(schema["properties"][name].get("default")):
+                self._add(name, "default", preset)
+
+    def _is_secret(self, name: str, value: Json, zone: Zone) -> bool:
+        if (zone == "data" or name not in ("name", "id")) and (
+            name in self._declared or self._is_chosen(name)
+        ):
+            return True
+        # In a result, {"key": "colour"} is far likelier an entry of a table.
+        is_entry = self._from_server and name.lower() == "key" and _WORDS.fullmatch(spelled(value))
+        return names_a_secret(name) and not is_entry
+
+    def _is_chosen(self, name: str) -> bool:
+        if name.lower() in self._fields:
+            self.fields_met.add(name.lower())
+        return name.lower() in self._fields
+
+    def _text(self, text: str, layers: int = LAYERS) -> None:
+        if layers and (inner := json_in(text)) is not None:
+            self._value(inner, "", "", "data", layers - 1)
+            return
+        for name, start, end in named_in(text):
+            written = text[start:end]
+            for form in dict.fromkeys((written, unquote(written), unquote_plus(written))):
+                self._add(name, name, form)
+        for run in BASE64_RUN.findall(text) if layers else ():
+            if decoded := text_in_base64(run):
+                self._text(decoded[1], layers - 1)
+
+    def _add(self, label: str, key: str, text: str) -> None:
+        if not text.strip() or _ONLY_A_MARK.fullmatch(text):
+            return
+        if SESSION_NAME.fullmatch(label):
+            # Whoever reads the traffic must still be able to tell sessions apart.
+            label = "session." + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:4]
+        self.secrets[Secret(label, key, text)] = None
+
+
+def _secret_at_any_depth(schema: Json) -> set[str]:
+    inner = schema.values() if isinstance(schema, dict) else as_list(schema)
+    return _secret_properties(as_object(schema)).union(*map(_secret_at_any_depth, inner))
+
+
+def _secret_properties(schema: Json) -> set[str]:
+    """A choice among listed values is no secret."""
+    return {
+        name
+        for name, field in as_object(schema.get("properties")).items()
+        if isinstance(field, dict)
+        and not {"enum", "oneOf"} & field.keys()
+        and (
+            field.get("writeOnly") is True
+            or any(map(names_a_secret, (name, as_text(field.get("title")), as_text(field.get("format")))))
+        )
+    }

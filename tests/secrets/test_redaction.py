@@ -1,0 +1,83 @@
+import base64
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from inspector.foreign.reading import read_recording
+from inspector.protocol.model import Edit, Frame, Http
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.wire.headers import encode_value
+from inspector.protocol.wire.jsontext import parse
+from inspector.secrets.redaction import redacted
+from inspector.sharing.exporting import export_trace
+from tests.support.records import accept, conversation_of, exchange
+from tests.support.scripted import asks, done
+
+MARK = "[secret:password]"
+ANY_MARK = r"\[secret:password(\.\d)?\]"
+
+
+def with_round(conversation, **changes):
+    return replace(conversation, rounds=(replace(conversation.rounds[0], **changes),))
+
+
+@pytest.mark.parametrize("secret", ["hunter2", 'pä"ss\\word<', "a much longer pass phrase", 481516])
+def test_an_argument_is_hidden_wherever_it_is_echoed(secret):
+    state = json.dumps({"kept": secret, "user": "ada"})
+    encoded = base64.urlsafe_b64encode(state.encode()).decode().rstrip("=")
+    result = done(f"Got {secret}.", plain=state, signed=f"{encoded}.c2ln", echo=secret)
+    conversation = conversation_of(result, arguments={"password": secret, "user": "ada"})
+    request, reply = conversation.rounds[0].frames
+    request = replace(request, http=Http("POST", headers=(("Mcp-Param-P", encode_value(str(secret))),)))
+    conversation = with_round(conversation, frames=(request, reply), edits=(Edit("state", state),))
+    data = export_trace([replace(conversation, name=f"try {secret}", notes=f"was {secret}")])
+
+    (back,) = read_recording("a", data)
+    (round,) = back.rounds
+    got, hidden = outcome(round).result, {"kept": MARK, "user": "ada"}
+    assert sent(round).call.arguments == {"password": MARK, "user": "ada"}
+    # Each further spelling of a secret has a numbered mark.
+    assert re.fullmatch(f"Got {ANY_MARK}.{ANY_MARK}", got["content"][0]["text"] + got["echo"])
+    assert json.loads(got["plain"]) == json.loads(round.edits[0].value) == hidden
+    assert json.loads(base64.urlsafe_b64decode(got["signed"].removesuffix(".c2ln") + "==")) == hidden
+    assert re.fullmatch(f"try {ANY_MARK}, was {ANY_MARK}", f"{back.name}, {back.notes}")
+    assert round.frames[0].http.header("Mcp-Param-P") == MARK
+    assert export_trace([back]) == data
+
+
+def test_answers_are_hidden_by_name_however_short_and_the_rest_stays():
+    responses = {"card": accept(cvv=123, floor=123), "api_key": accept(value="k")}
+    frames = exchange("tools/call", {"inputResponses": responses}, asks(state='{"cvv": 123, "floor": 123}'))
+    (round,) = redacted(with_round(conversation_of(done()), frames=frames)).rounds
+    card = {"cvv": "[secret:cvv]", "floor": 123}
+    assert sent(round).responses == {"card": accept(**card), "api_key": accept(value="[secret:api_key]")}
+    assert json.loads(outcome(round).state) == card
+
+
+def test_a_message_that_is_not_json_is_redacted_too():
+    raw = '{"params": {"arguments": {"password": "hunter2",}'
+    conversation = with_round(
+        conversation_of(done()), frames=(Frame("client", raw.encode()),), edits=(Edit("raw", raw),)
+    )
+    assert b"hunter2" not in export_trace([conversation])
+    assert export_trace([conversation], redact=False).count(b"hunter2") == 2
+
+
+def test_state_without_a_secret_is_untouched_and_deep_values_are_reached():
+    state = '{ "a" : 1.50 }\ud800'
+    deep = parse("[" * 195 + '"hunter2"' + "]" * 195)
+    conversation = conversation_of(asks(state=state) | {"deep": deep}, arguments={"password": "hunter2"})
+    assert outcome(redacted(conversation).rounds[0]).state == state
+    assert b"hunter2" not in export_trace([conversation])
+
+
+def test_nested_secret_arguments_and_echoes_in_keys_go_and_plain_words_stay():
+    schema = {"properties": {"db": {"properties": {"dsn": {"type": "string", "writeOnly": True}}}}}
+    result = {"structuredContent": {"hunter2abc": 1, "auth": {"status": "granted"}}}
+    conversation = conversation_of(result, arguments={"db": {"dsn": "hunter2abc"}})
+    listed = exchange("tools/list", {}, {"tools": [{"name": "echo", "inputSchema": schema}]})
+    conversation = replace(conversation, connections=(replace(conversation.connections[0], frames=listed),))
+    written = export_trace([conversation])
+    assert (b"hunter2abc" in written, b"granted" in written) == (False, True)
