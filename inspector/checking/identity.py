@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from inspector.configs.resolving import resolve
+from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError
 from inspector.protocol.model import Headers, Server
 from inspector.protocol.wire.headers import overlay

@@ -5,7 +5,6 @@ from difflib import get_close_matches
 
 import click
 
-from inspector.auth import needs_sign_in
 from inspector.cli.answering import Answering
 from inspector.cli.files import prepare_outputs, write_file
 from inspector.cli.live import LiveReport
@@ -22,6 +21,7 @@ from inspector.cli.reports import (
 from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.signing_in import OfferingSessions, how_to_sign_in
 from inspector.cli.terminal import note, say, say_json
+from inspector.client.auth import needs_sign_in
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
 from inspector.lint import connection_findings, round_findings

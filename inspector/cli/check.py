@@ -23,6 +23,7 @@ from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say_json
 from inspector.client.session import Session
+from inspector.client.transports.http_client import checked_url
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import Round
@@ -30,7 +31,6 @@ from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.sharing.exporting import export_trace
 from inspector.store import Store
-from inspector.transports.http_client import checked_url
 
 _FILE = click.Path(dir_okay=False)
 

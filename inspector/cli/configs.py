@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from inspector.cli.terminal import say
-from inspector.configs.reading import Found
-from inspector.configs.saving import Placed
-from inspector.configs.variables import WORKSPACE, supplying, variables_of
+from inspector.client.configs.reading import Found
+from inspector.client.configs.saving import Placed
+from inspector.client.configs.variables import WORKSPACE, supplying, variables_of
 from inspector.errors import InputError
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import JsonObject

@@ -9,7 +9,7 @@ from inspector.cli.exits import Exit
 from inspector.cli.files import read_file
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.terminal import say_columns, say_json
-from inspector.configs.saving import save
+from inspector.client.configs.saving import save
 from inspector.protocol.summary import clip
 from inspector.sharing.importing import import_files, read_configs
 from inspector.store import Store

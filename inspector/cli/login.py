@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from inspector.auth import Status
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.server import ServerOptions, login_options, logout_options
 from inspector.cli.signing_in import show_url
 from inspector.cli.terminal import note, say
+from inspector.client.auth import Status
 from inspector.client.sessions import Sessions
 from inspector.errors import SignInRequiredError
 from inspector.protocol.model import Server

@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from inspector.cli.options import SERVER_COMMAND, json_object
-from inspector.configs.naming import default_name
+from inspector.client.configs.naming import default_name
+from inspector.client.transports.http_client import checked_url, trust
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import OAuth, Server
@@ -21,7 +22,6 @@ from inspector.protocol.wire.headers import overlay, parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.secrets.credentials import check_oauth, has_own_authorization
 from inspector.store import Store
-from inspector.transports.http_client import checked_url, trust
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 

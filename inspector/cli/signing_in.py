@@ -5,9 +5,9 @@ import threading
 import webbrowser
 from dataclasses import replace
 
-from inspector.auth import needs_sign_in
 from inspector.cli import prompts
 from inspector.cli.terminal import note
+from inspector.client.auth import needs_sign_in
 from inspector.client.runner import Answers, Run, Runner
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions

@@ -7,6 +7,12 @@ from inspector.client.diagnosis import ConnectError, connect_error
 from inspector.client.lists import list_frames, read_lists
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
+from inspector.client.transports import Transport
+from inspector.client.transports.http_client import checked_url
+from inspector.client.transports.http_sse import HttpSse
+from inspector.client.transports.session_http import SessionHttp
+from inspector.client.transports.stdio import Stdio
+from inspector.client.transports.streamable_http import StreamableHttp
 from inspector.limits import PROBE_SECONDS, Limits
 from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
@@ -16,12 +22,6 @@ from inspector.protocol.reading import outcome_of
 from inspector.protocol.revisions import LEGACY, MODERN
 from inspector.protocol.wire.jsontext import as_object
 from inspector.secrets.credentials import address_of
-from inspector.transports import Transport
-from inspector.transports.http_client import checked_url
-from inspector.transports.http_sse import HttpSse
-from inspector.transports.session_http import SessionHttp
-from inspector.transports.stdio import Stdio
-from inspector.transports.streamable_http import StreamableHttp
 
 _FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."

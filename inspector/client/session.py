@@ -9,6 +9,7 @@ from inspector.client.exchange import Exchange
 from inspector.client.recording import Recording
 from inspector.client.switchboard import Switchboard, Unsent
 from inspector.client.traffic import Traffic
+from inspector.client.transports import Transport
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol import messages, tasks
@@ -21,7 +22,6 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, pars
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import has_mark
 from inspector.secrets.masking import header_secrets, looks_secret
-from inspector.transports import Transport
 
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)

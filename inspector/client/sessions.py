@@ -7,15 +7,15 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from inspector.auth import SignIns
+from inspector.client.auth import SignIns
+from inspector.client.configs.resolving import resolve
 from inspector.client.connecting import connect
 from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
-from inspector.configs.resolving import resolve
+from inspector.client.transports.playground_process import PlaygroundProcess
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server
-from inspector.transports.playground_process import PlaygroundProcess
 
 
 @dataclass

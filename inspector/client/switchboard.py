@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from inspector.client.exchange import Exchange
 from inspector.client.traffic import Traffic
+from inspector.client.transports import Transport
 from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Bearer, Frame, failure_frame
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.protocol.wire.jsontext import ABSENT, as_object, as_text, same
 from inspector.secrets.masking import Masker
-from inspector.transports import Transport
 
 _FAREWELL_SECONDS = 1.0
 _UNANSWERABLE = (

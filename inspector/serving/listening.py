@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from inspector.client.transports.http_client import is_loopback
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB
-from inspector.transports.http_client import is_loopback
 
 PATH = "/mcp"
 # The header on a response that comes from the proxy itself, because the server gave none.

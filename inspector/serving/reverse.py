@@ -6,9 +6,9 @@ import httpx
 from starlette.requests import Request
 from starlette.types import Send
 
+from inspector.client.transports.http_client import HttpClient, innermost_reason
 from inspector.protocol.model import Server
 from inspector.serving.listening import PATH, bad_gateway
-from inspector.transports.http_client import HttpClient, innermost_reason
 
 _HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"proxy-connection", b"proxy-authenticate", b"proxy-authorization"),

@@ -5,12 +5,12 @@ import sys
 from collections import deque
 from dataclasses import dataclass, field, replace
 
+from inspector.client.transports.stdio import Stdio
 from inspector.protocol.frames import is_noise, is_response, server_request, unbatched
 from inspector.protocol.messages import notification
 from inspector.protocol.model import Frame, Server, new_id
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
-from inspector.transports.stdio import Stdio
 
 _REMEMBERED = 1000
 

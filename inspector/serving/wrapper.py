@@ -6,6 +6,7 @@ import select
 import threading
 from contextlib import suppress
 
+from inspector.client.transports.stdio import Stdio
 from inspector.errors import UnreachableError
 from inspector.limits import MESSAGE_BYTES
 from inspector.protocol.model import Frame, Server
@@ -13,7 +14,6 @@ from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.lines import LineReader
 from inspector.secrets.masking import Masker
 from inspector.serving.tap import Tap
-from inspector.transports.stdio import Stdio
 
 _CHUNK_BYTES = 1 << 16
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.configs.reading import Found, is_config, read_config
+from inspector.client.configs.reading import Found, is_config, read_config
 from inspector.foreign.reading import read_recording
 from inspector.protocol.model import Conversation
 from inspector.secrets.redaction import redacted

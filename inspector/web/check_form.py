@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from inspector.checking.check import BUDGET, Plan, other_tool_for
 from inspector.checking.identity import second_identity
 from inspector.client.session import Session
+from inspector.client.transports.http_client import checked_url
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Server, new_id
@@ -14,7 +15,6 @@ from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import as_object, dump
 from inspector.secrets.marks import marks_in
-from inspector.transports.http_client import checked_url
 from inspector.web.posted import draft_id
 
 _MOST_RUNS = 1000

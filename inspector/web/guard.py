@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from inspector.auth import CALLBACK_PATH
+from inspector.client.auth import CALLBACK_PATH
 from inspector.web.rendering import toast
 
 _HEADERS = {

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from inspector.configs.naming import default_name
+from inspector.client.configs.naming import default_name
+from inspector.client.transports.http_client import checked_url, trust
 from inspector.errors import InputError
 from inspector.protocol.model import Headers, OAuth, Server
 from inspector.protocol.revisions import REVISIONS
@@ -16,7 +17,6 @@ from inspector.schema.posting import typed_text
 from inspector.secrets.credentials import address_of, check_oauth
 from inspector.secrets.kept import KeptSecrets
 from inspector.secrets.masking import mask_url
-from inspector.transports.http_client import checked_url, trust
 from inspector.web import command_line
 
 Value = TypeVar("Value")

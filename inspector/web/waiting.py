@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from inspector.auth import needs_sign_in
+from inspector.client.auth import needs_sign_in
 from inspector.protocol import tasks
 from inspector.protocol.drafts import resend, retry
 from inspector.protocol.model import Conversation, Draft, Round

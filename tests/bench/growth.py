@@ -7,9 +7,9 @@ from statistics import median
 
 import httpx
 
+from inspector.client.configs.naming import default_name
 from inspector.client.runner import Runner
 from inspector.comparing.conversations import compare
-from inspector.configs.naming import default_name
 from inspector.foreign.reading import read_recording
 from inspector.limits import Limits
 from inspector.protocol.drafts import retry

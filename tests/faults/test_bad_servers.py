@@ -93,7 +93,7 @@ async def test_over_http_the_round_ends_and_the_next_call_works(tmp_path, steps,
     ],
 )
 async def test_over_stdio_the_round_ends_and_no_process_stays(tmp_path, monkeypatch, name, failure, words):
-    monkeypatch.setattr("inspector.transports.stdio._GRACE_SECONDS", 1.0 if name == "dies" else 0.1)
+    monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 1.0 if name == "dies" else 0.1)
     command = (sys.executable, "-c", STDIO, "modern", str(tmp_path / "pid"), str(ROOT / "tests/servers"))
     async with recording(tmp_path, command=command) as client:
         round = await assert_ends(client, name, failure, words)

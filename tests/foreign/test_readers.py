@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from inspector.configs.reading import is_config
+from inspector.client.configs.reading import is_config
 from inspector.errors import InputError
 from inspector.foreign.reading import read_recording
 from inspector.protocol.catalog import catalog

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from inspector.auth import CALLBACK_PATH
 from inspector.checking.report import Report
 from inspector.checking.stored import save_report
+from inspector.client.auth import CALLBACK_PATH
 from inspector.protocol.model import Server
 from tests.support.scripted import asks, form, scripted
 

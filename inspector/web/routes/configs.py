@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.configs.reading import Found, read_config
-from inspector.configs.saving import save
-from inspector.configs.variables import WORKSPACE, supplying
+from inspector.client.configs.reading import Found, read_config
+from inspector.client.configs.saving import save
+from inspector.client.configs.variables import WORKSPACE, supplying
 from inspector.errors import InputError
 from inspector.protocol.model import new_id
 from inspector.web import urls

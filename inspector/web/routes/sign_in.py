@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.auth import CALLBACK_PATH
+from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
 from inspector.protocol.model import Draft, Server
 from inspector.web import urls

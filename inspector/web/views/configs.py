@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.configs.reading import Found
-from inspector.configs.saving import Placed, place
-from inspector.configs.variables import WORKSPACE, Variable, variables_of
+from inspector.client.configs.reading import Found
+from inspector.client.configs.saving import Placed, place
+from inspector.client.configs.variables import WORKSPACE, Variable, variables_of
 from inspector.protocol.model import Server
 from inspector.secrets.credentials import address_of
 

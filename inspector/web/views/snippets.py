@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from inspector.configs.variables import WORKSPACE, variables_of
+from inspector.client.configs.variables import WORKSPACE, variables_of
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
 from inspector.web import command_line

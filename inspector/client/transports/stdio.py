@@ -7,13 +7,13 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
 
+from inspector.client.transports import Listener
+from inspector.client.transports.process_tree import ProcessTree, describe_exit, locate, own_group
 from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Server, failure_frame
 from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.wire.lines import LineReader
-from inspector.transports import Listener
-from inspector.transports.process_tree import ProcessTree, describe_exit, locate, own_group
 
 _STDOUT = 1
 _STDERR_LINE_BYTES = 64 * 1024

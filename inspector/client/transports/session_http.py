@@ -6,13 +6,13 @@ from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from inspector.client.transports import Listener
+from inspector.client.transports.streamable_http import StreamableHttp
 from inspector.protocol.frames import holds_reply
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.revisions import METHOD_NOT_FOUND
 from inspector.protocol.wire.jsontext import as_object
-from inspector.transports import Listener
-from inspector.transports.streamable_http import StreamableHttp
 
 _SESSION_HEADER = "Mcp-Session-Id"
 _USUAL_RETRY_SECONDS = 1.0

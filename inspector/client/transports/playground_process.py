@@ -5,8 +5,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from inspector.client.transports.process_tree import own_group
 from inspector.errors import UnreachableError
-from inspector.transports.process_tree import own_group
 
 _START_SECONDS = 60
 

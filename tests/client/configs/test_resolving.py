@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from inspector.client.configs.reading import read_config
+from inspector.client.configs.resolving import resolve
+from inspector.client.configs.variables import supplying
 from inspector.client.sessions import Sessions
-from inspector.configs.reading import read_config
-from inspector.configs.resolving import resolve
-from inspector.configs.variables import supplying
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
 from inspector.protocol.model import Server

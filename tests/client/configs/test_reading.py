@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from inspector.configs.reading import is_config, read_config
-from inspector.configs.variables import variables_of
+from inspector.client.configs.reading import is_config, read_config
+from inspector.client.configs.variables import variables_of
 from inspector.errors import InputError
 from inspector.sharing.exporting import export_trace
 from tests.support.records import conversation_of

@@ -10,7 +10,7 @@ import anyio
 import pytest
 import trustme
 
-from inspector.auth import needs_sign_in
+from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Edit, OAuth, Server
 from inspector.protocol.reading import outcome
 from tests.support.records import Recording

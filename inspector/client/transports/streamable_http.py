@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
+from inspector.client.transports import Listener
+from inspector.client.transports.http_client import HttpClient
 from inspector.protocol.frames import holds_reply
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Headers, Server, failure_frame
-from inspector.transports import Listener
-from inspector.transports.http_client import HttpClient
 
 _CONTENT_HEADERS = (("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream"))
 _DRAIN_SECONDS = 0.05

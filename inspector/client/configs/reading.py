@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inspector.configs.documents import CONFIG_BYTES, decode, is_toml, parse
-from inspector.configs.entries import URL_KEYS, EntryReader, usable_text
-from inspector.configs.variables import literal, variables_of
+from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, parse
+from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
+from inspector.client.configs.variables import literal, variables_of
 from inspector.errors import InputError
 from inspector.protocol.model import Input, Server
 from inspector.protocol.summary import clip

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal
 
-from inspector.configs.variables import supplying
+from inspector.client.configs.variables import supplying
 from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.store import Store
 

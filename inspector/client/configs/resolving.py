@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from inspector.configs.entries import is_http_url
-from inspector.configs.variables import (
+from inspector.client.configs.entries import is_http_url
+from inspector.client.configs.variables import (
     HOME,
     SEPARATOR,
     WORKSPACE,

@@ -9,13 +9,13 @@ from datetime import datetime
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from inspector.auth.known import Known
+from inspector.client.auth.known import Known
 from inspector.errors import InspectorError, SignInError, SignInRequiredError, StoreError
 from inspector.protocol.model import Frame, Http, Server, failure_frame
 from inspector.protocol.summary import clip
 
 if TYPE_CHECKING:
-    from inspector.auth.oauth import OAuthClient
+    from inspector.client.auth.oauth import OAuthClient
 
 # The middle part tells issuers apart, so that one cannot pass for another.
 CALLBACK_PATH = "/oauth/{issuer_hash}/callback"
@@ -137,7 +137,7 @@ class SignIn:
     async def _loaded(self) -> "OAuthClient":
         if self._client is None:
             # In a thread, so that the page goes on answering meanwhile.
-            module = await asyncio.to_thread(import_module, "inspector.auth.oauth")
+            module = await asyncio.to_thread(import_module, "inspector.client.auth.oauth")
             self._client = self._client or module.OAuthClient(self._server, self._known, self._log)
         return self._client
 

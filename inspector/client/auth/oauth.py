@@ -26,15 +26,15 @@ from mcp.client.oauth import (
     client_credentials,
 )
 
-from inspector.auth.keys import signer
-from inspector.auth.known import Known
-from inspector.auth.sign_in import CALLBACK_PATH, Status
-from inspector.auth.steps import NamedSteps
-from inspector.auth.wire import OAuthWire
+from inspector.client.auth.keys import signer
+from inspector.client.auth.known import Known
+from inspector.client.auth.sign_in import CALLBACK_PATH, Status
+from inspector.client.auth.steps import NamedSteps
+from inspector.client.auth.wire import OAuthWire
+from inspector.client.transports.http_client import trust
 from inspector.errors import InputError, SignInRequiredError
 from inspector.protocol.model import Frame, Server
 from inspector.secrets.credentials import check_oauth
-from inspector.transports.http_client import trust
 
 # The data folder belongs to one person, and a callback is authenticated by its state.
 _USER = _SESSION = "local"

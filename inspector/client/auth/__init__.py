@@ -17,9 +17,9 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from inspector.auth.known import Known
-from inspector.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
-from inspector.configs.resolving import resolve
+from inspector.client.auth.known import Known
+from inspector.client.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
+from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
 from inspector.protocol.model import Frame, Round, Server
 from inspector.secrets.credentials import has_own_authorization

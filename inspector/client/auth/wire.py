@@ -8,14 +8,14 @@ from urllib.parse import unquote_plus
 import httpx2
 
 from inspector import __version__
-from inspector.auth.known import Secrets
+from inspector.client.auth.known import Secrets
+from inspector.client.transports.http_client import is_loopback, trust
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.jsontext import as_text, parse
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import mark
 from inspector.secrets.masking import Masker, header_secrets
-from inspector.transports.http_client import is_loopback, trust
 
 _BODY_BYTES = 256 * 1024
 # By pattern and not by parsing, so that a malformed or nested answer is masked too.

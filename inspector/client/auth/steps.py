@@ -14,11 +14,11 @@ from mcp.client.oauth import (
     Tokens,
 )
 
-from inspector.auth.wire import OAuthWire
+from inspector.client.auth.wire import OAuthWire
+from inspector.client.transports.http_client import innermost_reason
 from inspector.errors import SignInError
 from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import clip
-from inspector.transports.http_client import innermost_reason
 
 # These replace the library's advice, which speaks of its own arguments.
 _ADVICE = {

@@ -5,11 +5,11 @@ import pytest
 import trustme
 
 from inspector.client.diagnosis import ConnectError
+from inspector.client.transports import http_client
 from inspector.errors import InputError
 from inspector.protocol.model import Draft, Edit
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
-from inspector.transports import http_client
 from tests.support.records import recording, tool_call
 from tests.support.scripted import SSE_HEAD, done, http, redirect, scripted
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.auth import needs_sign_in
+from inspector.client.auth import needs_sign_in
 from inspector.errors import InputError, SignInError, SignInRequiredError, UnreachableError
 from inspector.protocol.model import OAuth, Server
 from inspector.protocol.reading import outcome

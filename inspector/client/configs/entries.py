@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from inspector.configs.documents import Number
-from inspector.configs.variables import has_variable
+from inspector.client.configs.documents import Number
+from inspector.client.configs.variables import has_variable
 from inspector.errors import InputError
 from inspector.protocol.model import Server
 from inspector.protocol.revisions import LEGACY, MODERN

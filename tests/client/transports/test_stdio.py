@@ -7,12 +7,12 @@ import time
 import pytest
 
 from inspector.client.diagnosis import ConnectError
+from inspector.client.transports.process_tree import ProcessTree
 from inspector.limits import ROUND_STDERR_BYTES, Limits
 from inspector.lint import round_findings
 from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
-from inspector.transports.process_tree import ProcessTree
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording
 
@@ -128,7 +128,7 @@ async def test_the_clock_stands_still_while_a_person_answers(tmp_path, monkeypat
 async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
     counted = asyncio.Event()
     remember = ProcessTree.remember_descendants
-    monkeypatch.setattr("inspector.transports.stdio._CENSUS_SECONDS", 0.02)
+    monkeypatch.setattr("inspector.client.transports.stdio._CENSUS_SECONDS", 0.02)
     monkeypatch.setattr(ProcessTree, "remember_descendants", lambda tree: (remember(tree), counted.set()))
     async with recording(tmp_path, command=raw_stdio()) as client:
         pid = int(heard(await client.call("spawn", detached=True)))

@@ -6,10 +6,10 @@ from contextlib import aclosing
 
 import httpx
 
+from inspector.client.transports import Listener
+from inspector.client.transports.http_client import HttpClient, same_origin
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Server, failure_frame
-from inspector.transports import Listener
-from inspector.transports.http_client import HttpClient, same_origin
 
 
 class HttpSse:
