@@ -24,6 +24,7 @@ from inspector.cli.terminal import note, say, say_json
 from inspector.client.auth import needs_sign_in
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
+from inspector.files.exporting import export_trace
 from inspector.lint import connection_findings, round_findings
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.drafts import cancelling
@@ -31,7 +32,6 @@ from inspector.protocol.model import Call, Conversation, Draft, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 
 _TASK_GOES_ON = "The task goes on. You can carry on with it in the page."

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import click
 
-from inspector.checking.check import BUDGET, Check, Plan
-from inspector.checking.report import Report
-from inspector.checking.stored import save_report
+from inspector.check.check import BUDGET, Check, Plan
+from inspector.check.report import Report
+from inspector.check.stored import save_report
 from inspector.cli.answering import Answering
 from inspector.cli.check_plans import Wanted, ask_consent, plans_for
 from inspector.cli.check_results import Checked, checks_json, exit_code, junit_cases
@@ -25,11 +25,11 @@ from inspector.cli.terminal import note, say_json
 from inspector.client.session import Session
 from inspector.client.transports.http_client import checked_url
 from inspector.errors import InputError, UnreachableError
+from inspector.files.exporting import export_trace
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import Round
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.sharing.exporting import export_trace
 from inspector.store import Store
 
 _FILE = click.Path(dir_okay=False)

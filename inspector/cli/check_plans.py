@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from inspector.checking.check import BUDGET, Plan, other_tool_for
-from inspector.checking.identity import second_identity
+from inspector.check.check import BUDGET, Plan, other_tool_for
+from inspector.check.identity import second_identity
 from inspector.cli import prompts
 from inspector.cli.choosing import CommandChoices
 from inspector.cli.terminal import Part, note

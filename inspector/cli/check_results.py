@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from inspector.checking.report import GOOD_RUN, Report, Result
+from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.cli.exits import Exit
 from inspector.cli.junit import Case, Outcome
 from inspector.cli.reports import exit_code as round_exit_code

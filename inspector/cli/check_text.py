@@ -8,8 +8,8 @@ from typing import get_args
 
 import click
 
-from inspector.checking.report import GOOD_RUN, Report, Result, Verdict
-from inspector.checking.tries import TryName
+from inspector.check.report import GOOD_RUN, Report, Result, Verdict
+from inspector.check.tries import TryName
 from inspector.cli.check_results import Checked, place
 from inspector.cli.terminal import Part, inert, note, say, say_columns
 from inspector.protocol.model import Finding

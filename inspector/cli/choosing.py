@@ -8,7 +8,7 @@ from inspector.client.session import Session
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Ask, Call
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, spelled
-from inspector.replaying.script import Choices, Miss
+from inspector.replay.script import Choices, Miss
 from inspector.schema.answers import typed
 from inspector.schema.shapes import Node
 from inspector.secrets.marks import mark, marks_in

@@ -7,10 +7,10 @@ from inspector.cli.exits import Exit
 from inspector.cli.loading import load_trace
 from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.terminal import say, say_json
-from inspector.comparing.branches import Comparison
-from inspector.comparing.conversations import compare
 from inspector.protocol.summary import branch_label
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.replay.comparison import Comparison
+from inspector.replay.pairing import compare
 
 
 @click.command()

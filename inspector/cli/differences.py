@@ -7,8 +7,8 @@ from os.path import commonprefix
 import click
 
 from inspector.cli.terminal import Part
-from inspector.comparing.branches import Difference
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
+from inspector.replay.comparison import Difference
 
 Line = tuple[Part, ...]
 

@@ -9,10 +9,10 @@ from inspector.cli.loading import is_stored, load_trace, only_through, split_tra
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
 from inspector.errors import InputError
+from inspector.files.exporting import FORMATS, format_of, prepared, stored_for_export
+from inspector.files.traces.files import write_trace
 from inspector.protocol.model import Conversation
-from inspector.sharing.exporting import FORMATS, format_of, prepared, stored_for_export
 from inspector.store import Store
-from inspector.traces.files import write_trace
 
 
 @click.command()

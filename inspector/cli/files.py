@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from inspector.errors import InputError
+from inspector.files.traces.files import SUFFIX
 from inspector.limits import IMPORT_BYTES
 from inspector.protocol.model import new_id
-from inspector.traces.files import SUFFIX
 
 
 def read_file(name: str) -> bytes:

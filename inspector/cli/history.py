@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import click
 
-from inspector.checking.stored import stored_report
+from inspector.check.stored import stored_report
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.reports import public_status
 from inspector.cli.terminal import Part, note, say_columns, say_json

@@ -10,8 +10,8 @@ from inspector.cli.files import read_file
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.terminal import say_columns, say_json
 from inspector.client.configs.saving import save
+from inspector.files.importing import import_files, read_configs
 from inspector.protocol.summary import clip
-from inspector.sharing.importing import import_files, read_configs
 from inspector.store import Store
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from inspector.cli.files import read_file
 from inspector.cli.options import data_dir
 from inspector.errors import NotFoundError
-from inspector.foreign.reading import read_recording
+from inspector.files.exporting import branches_through
+from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Conversation
-from inspector.sharing.exporting import branches_through
 from inspector.store import Store
 
 _ID = re.compile(r"[\w-]{1,64}")

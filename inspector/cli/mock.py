@@ -8,7 +8,7 @@ import click
 
 from inspector.cli.options import data_dir_option
 from inspector.cli.sources import load_sources
-from inspector.mocking.mock import Mock
+from inspector.serve.mock_replies.mock import Mock
 
 
 @click.command()
@@ -22,8 +22,8 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
     TRACE is a file, a folder of *.mrtr.json files, or a stored conversation's id.
     """
     # Slow to import, and `mrtr --help` loads every command.
-    from inspector.serving.listening import serving
-    from inspector.serving.mock import mock_app, mock_on_stdio
+    from inspector.serve.listening import serving
+    from inspector.serve.mock import mock_app, mock_on_stdio
 
     if stdio and (port is not None or "-" in traces):
         raise click.UsageError("--stdio goes with neither --port nor a trace on stdin.")

@@ -22,7 +22,7 @@ def proxy(options: ServerOptions, port: int | None) -> None:
 
     Around a command with no --port, it speaks stdio. It does not sign in: give it a token with -H.
     """
-    from inspector.serving.proxy import (  # Slow to import, and `mrtr --help` loads every command.
+    from inspector.serve.proxy import (  # Slow to import, and `mrtr --help` loads every command.
         on_port,
         on_stdio,
     )

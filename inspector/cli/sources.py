@@ -8,10 +8,10 @@ from pathlib import Path
 from inspector.cli.files import read_file
 from inspector.cli.loading import load_trace
 from inspector.errors import InputError
+from inspector.files.traces.files import FORMAT, SUFFIX
 from inspector.limits import JSON_DEPTH
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import as_object, parse
-from inspector.traces.files import FORMAT, SUFFIX
 
 
 @dataclass(frozen=True, eq=False)

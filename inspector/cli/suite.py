@@ -13,15 +13,15 @@ from inspector.cli.sources import Source
 from inspector.cli.terminal import note, say
 from inspector.cli.verdicts import Verdict, details, heading, verdict_of
 from inspector.errors import InputError, UnreachableError
+from inspector.files.exporting import export_trace
+from inspector.files.importing import import_files
+from inspector.files.traces.files import write_trace
 from inspector.limits import Limits
 from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import branch_label, branches_in_order
-from inspector.replaying.replay import Replay, Replayed
-from inspector.replaying.updating import can_be_accepted, hidden_before, updated
-from inspector.sharing.exporting import export_trace
-from inspector.sharing.importing import import_files
+from inspector.replay.replay import Replay, Replayed
+from inspector.replay.updating import can_be_accepted, hidden_before, updated
 from inspector.store import Store
-from inspector.traces.files import write_trace
 
 
 @dataclass

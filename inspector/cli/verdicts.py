@@ -8,12 +8,12 @@ from inspector.cli.choosing import CommandChoices
 from inspector.cli.differences import Line, difference_json, difference_lines, plain
 from inspector.cli.exits import Exit
 from inspector.cli.junit import Case, Outcome
-from inspector.comparing.branches import Difference
 from inspector.protocol.model import Ask
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import branch_label, clip, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, parse
-from inspector.replaying.replay import Replayed
+from inspector.replay.comparison import Difference
+from inspector.replay.replay import Replayed
 from inspector.secrets.masking import Masker, looks_secret
 
 _TONES = {

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.checking.check import BUDGET, Plan, other_tool_for
-from inspector.checking.identity import second_identity
+from inspector.check.check import BUDGET, Plan, other_tool_for
+from inspector.check.identity import second_identity
 from inspector.client.session import Session
 from inspector.client.transports.http_client import checked_url
 from inspector.errors import InputError

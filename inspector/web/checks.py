@@ -2,8 +2,8 @@
 
 import asyncio
 
-from inspector.checking.check import Check, Plan
-from inspector.checking.stored import forget_report, save_report
+from inspector.check.check import Check, Plan
+from inspector.check.stored import forget_report, save_report
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
 from inspector.errors import InputError

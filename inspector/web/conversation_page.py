@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 
-from inspector.checking.stored import stored_report
+from inspector.check.stored import stored_report
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Connection, Conversation, Round

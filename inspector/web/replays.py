@@ -10,8 +10,8 @@ from inspector.errors import InputError
 from inspector.protocol.model import Ask, Branch, Call, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same
-from inspector.replaying.replay import Replay
-from inspector.replaying.script import Choices, Script
+from inspector.replay.replay import Replay
+from inspector.replay.script import Choices, Script
 from inspector.store import Store
 from inspector.store.rows import known_to
 from inspector.web.jobs import Job

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from inspector.mocking.editing import reply_text, with_reply
-from inspector.mocking.tree import Tree
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.messages import draft_body
@@ -13,6 +11,8 @@ from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 from inspector.schema.examples import example
 from inspector.schema.posting import typed_text
+from inspector.serve.mock_replies.editing import reply_text, with_reply
+from inspector.serve.mock_replies.tree import Tree
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.posted import draft_id
 

@@ -15,7 +15,7 @@ from inspector.client.transports.http_client import is_loopback
 from inspector.errors import InspectorError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server
-from inspector.serving.listening import listen
+from inspector.serve.listening import listen
 from inspector.store import Store
 from inspector.web.app import access_token, create_app
 from inspector.web.workbench import Workbench

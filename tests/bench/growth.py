@@ -9,15 +9,15 @@ import httpx
 
 from inspector.client.configs.naming import default_name
 from inspector.client.runner import Runner
-from inspector.comparing.conversations import compare
-from inspector.foreign.reading import read_recording
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
+from inspector.files.importing import import_files
 from inspector.limits import Limits
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft, Server, new_id
 from inspector.protocol.reading import outcome
-from inspector.replaying.replay import Replay
-from inspector.sharing.exporting import export_trace
-from inspector.sharing.importing import import_files
+from inspector.replay.pairing import compare
+from inspector.replay.replay import Replay
 from inspector.store import Store
 from tests.bench.measuring import milliseconds, row, run, scratch, signed_in, timed_click
 from tests.support.inspector import field, inspector_on

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.foreign.reading import read_recording
-from inspector.sharing.exporting import export_trace
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from inspector.foreign.reading import read_recording
-from inspector.traces.files import write_trace
+from inspector.files.foreign.reading import read_recording
+from inspector.files.traces.files import write_trace
 from tests.support.foreign import call, every_kind, lines, result, rpc, sample
 from tests.support.records import accept, recording
 from tests.support.scripted import form

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.traces.files import write_trace
+from inspector.files.traces.files import write_trace
 from tests.lint.cases import NO_CHANNEL
 from tests.lint.recordings import call, field, listed
 from tests.support.scripted import asks, done, tool

@@ -12,7 +12,7 @@ from inspector.protocol.drafts import resend, retry
 from inspector.protocol.model import Draft, Edit, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
-from inspector.replaying.rerun import rerun
+from inspector.replay.rerun import rerun
 from tests.support.processes import raw_stdio
 from tests.support.records import accept, recording, tool_call
 

@@ -4,14 +4,14 @@ import pytest
 
 from inspector.client.runner import SHUTDOWN
 from inspector.lint import round_findings
-from inspector.mocking.mock import Mock
 from inspector.protocol.drafts import cancelling, retry
 from inspector.protocol.model import Call, Draft
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.summary import heard
 from inspector.protocol.tasks import EXTENSION, polls
-from inspector.replaying.replay import Replay
+from inspector.replay.replay import Replay
+from inspector.serve.mock_replies.mock import Mock
 from tests.support.mocks import go_on, send, text
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import asks, done, error, form

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from inspector.checking import variations
+from inspector.check import variations
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import dump, parse
 from inspector.schema import allowance, budget

@@ -11,8 +11,8 @@ from inspector.client import exchange
 from inspector.limits import Limits
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
-from inspector.serving import tap
-from inspector.serving.proxy import on_port
+from inspector.serve import tap
+from inspector.serve.proxy import on_port
 from inspector.store import Store
 from tests.support.processes import ROOT, has_ended
 from tests.support.records import recording

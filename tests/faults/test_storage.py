@@ -18,8 +18,8 @@ import pytest
 from inspector.errors import StoreError
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
-from inspector.serving import tap
-from inspector.serving.proxy import on_port
+from inspector.serve import tap
+from inspector.serve.proxy import on_port
 from inspector.store import Store
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, form

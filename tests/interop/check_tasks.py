@@ -6,7 +6,7 @@ from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
-from inspector.replaying.replay import Replay
+from inspector.replay.replay import Replay
 from tests.interop.peers import HERE, NODE
 from tests.support.processes import running
 from tests.support.records import recording

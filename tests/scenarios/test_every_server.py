@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from inspector.client.runner import Runner
-from inspector.foreign.reading import read_recording
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
 from inspector.protocol.model import Call, Draft, new_id
@@ -14,9 +15,8 @@ from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import heard
-from inspector.replaying.rerun import rerun
+from inspector.replay.rerun import rerun
 from inspector.schema.answers import example_answer
-from inspector.sharing.exporting import export_trace
 from tests.support.records import accept, recording
 
 pytestmark = pytest.mark.anyio

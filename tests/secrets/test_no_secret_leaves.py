@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.files.exporting import FORMATS, prepared, stored_for_export
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.secrets.redaction import redacted, redaction
-from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from tests.support.records import accept, connection_of, conversation_of, exchange, recording
 from tests.support.scripted import asks, done, error, form, scripted
 

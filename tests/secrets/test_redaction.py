@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.foreign.reading import read_recording
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Edit, Frame, Http
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import parse
 from inspector.secrets.redaction import redacted
-from inspector.sharing.exporting import export_trace
 from tests.support.records import accept, conversation_of, exchange
 from tests.support.scripted import asks, done
 

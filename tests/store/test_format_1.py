@@ -7,14 +7,14 @@ from typing import get_args
 
 import pytest
 
-from inspector.checking.stored import stored_report
-from inspector.foreign.reading import read_recording
+from inspector.check.stored import stored_report
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
+from inspector.files.importing import import_files
 from inspector.protocol.model import Edit, EditKind, OAuth, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import dump
-from inspector.sharing.exporting import export_trace
-from inspector.sharing.importing import import_files
 from inspector.store import Store
 from inspector.web.replays import Plan
 from inspector.web.tool_changes import tool_changes

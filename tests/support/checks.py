@@ -5,7 +5,7 @@ import secrets
 import sys
 from contextlib import contextmanager
 
-from inspector.checking.check import Check, Plan
+from inspector.check.check import Check, Plan
 from inspector.protocol.catalog import catalog
 from inspector.schema.examples import example
 from tests.support.processes import ROOT

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support.records import accept
 
 URL = "http://127.0.0.1:8000/mcp"
-SAMPLES = Path(__file__).parent.parent / "foreign"
+SAMPLES = Path(__file__).parent.parent / "files/foreign"
 
 
 def sample(kind):

@@ -10,7 +10,7 @@ import pytest
 from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import branch_label, branches_in_order, short_ending
 from inspector.protocol.wire.jsontext import dump
-from inspector.replaying.updating import updated
+from inspector.replay.updating import updated
 from inspector.web.views.branch_map import branch_map
 from tests.support.pages import words
 from tests.support.records import conversation_of

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from inspector.checking.judging import Trial, judge
-from inspector.checking.report import GOOD_RUN, Report, Result
-from inspector.checking.stored import save_report, stored_report
-from inspector.foreign.reading import read_recording
+from inspector.check.judging import Trial, judge
+from inspector.check.report import GOOD_RUN, Report, Result
+from inspector.check.stored import save_report, stored_report
+from inspector.files.foreign.reading import read_recording
 from inspector.lint.rule import Breach
 from inspector.lint.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.protocol.model import Frame, Server

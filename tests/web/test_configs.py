@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from inspector.files.exporting import export_trace
 from inspector.protocol.model import Server
-from inspector.sharing.exporting import export_trace
 from tests.support.records import conversation_of
 from tests.support.scripted import done
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from inspector.checking.report import Report
-from inspector.checking.stored import save_report
+from inspector.check.report import Report
+from inspector.check.stored import save_report
 from inspector.client.auth import CALLBACK_PATH
 from inspector.protocol.model import Server
 from tests.support.scripted import asks, form, scripted

@@ -16,9 +16,9 @@ import mcp_types as types
 import pytest
 from mcp import Client, StdioServerParameters
 
+from inspector.files.exporting import export_trace
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
-from inspector.sharing.exporting import export_trace
 
 pytestmark = pytest.mark.anyio
 

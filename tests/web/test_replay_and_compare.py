@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.foreign.reading import read_recording
+from inspector.files.exporting import export_trace
+from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Edit, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
-from inspector.sharing.exporting import export_trace
 from inspector.web.replays import Plan
 from inspector.web.views.changed_words import change_view
 from tests.support.pages import Driver, words

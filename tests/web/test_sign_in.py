@@ -3,7 +3,7 @@ import asyncio
 import httpx
 import pytest
 
-from inspector.checking.stored import stored_report
+from inspector.check.stored import stored_report
 from inspector.client.runner import Runner
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, OAuth, Server

@@ -11,11 +11,11 @@ from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, pa
 from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.client.configs.variables import literal, variables_of
 from inspector.errors import InputError
+from inspector.files.traces.files import FORMAT
 from inspector.protocol.model import Input, Server
 from inspector.protocol.summary import clip
 from inspector.protocol.wire import jsontext
 from inspector.protocol.wire.jsontext import as_object, as_text
-from inspector.traces.files import FORMAT
 
 _ROOTS = ("mcpServers", "servers", "mcp_servers")
 _ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers)["']?\s*:\s*\{""")

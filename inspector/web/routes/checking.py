@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.checking.stored import stored_report
+from inspector.check.stored import stored_report
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.protocol.reading import call_of

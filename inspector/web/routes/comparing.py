@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.comparing.conversations import compare
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import as_text, dump, parse
+from inspector.replay.pairing import compare
 from inspector.store import Store
 from inspector.web import urls
 from inspector.web.posted import Posted

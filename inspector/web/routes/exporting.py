@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
+from inspector.files.exporting import FORMATS, prepared, stored_for_export
 from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_choices
 from inspector.secrets.redaction import Redaction
-from inspector.sharing.exporting import FORMATS, prepared, stored_for_export
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page
 from inspector.web.views.export import Preview, download_name, preview

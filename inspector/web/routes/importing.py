@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from inspector.errors import InputError
+from inspector.files.importing import import_files, read_configs
 from inspector.limits import IMPORT_BYTES, MIB
-from inspector.sharing.importing import import_files, read_configs
 from inspector.web import urls
 from inspector.web.rendering import see
 from inspector.web.routes.configs import to_preview

@@ -12,7 +12,7 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import cancelling, resend, retry
 from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
-from inspector.replaying.rerun import rerun
+from inspector.replay.rerun import rerun
 from inspector.web import urls
 from inspector.web.check_form import Subject
 from inspector.web.conversation_page import Showing, conversation_page

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from inspector.checking.report import GOOD_RUN, Report, Result, Verdict
+from inspector.check.report import GOOD_RUN, Report, Result, Verdict
 from inspector.protocol.model import Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls

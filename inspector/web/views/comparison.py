@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from inspector.comparing.branches import Comparison, Row
 from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import Badge, branch_choices, branch_label, clip
+from inspector.replay.comparison import Comparison, Row
 from inspector.store.history import Listed
 from inspector.web import urls
 from inspector.web.views.changed_words import ChangeView, change_view

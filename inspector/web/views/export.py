@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from inspector.errors import InputError
+from inspector.files.exporting import FORMATS, file_name
 from inspector.protocol.summary import clip
 from inspector.secrets.redaction import Hidden, Redaction
-from inspector.sharing.exporting import FORMATS, file_name
 
 _ROWS = 100
 _EXCERPT = 30_000

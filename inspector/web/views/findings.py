@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inspector.checking.report import Report
+from inspector.check.report import Report
 from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Finding, Round
 from inspector.protocol.summary import Badge

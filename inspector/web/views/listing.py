@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from inspector.checking.stored import stored_report
+from inspector.check.stored import stored_report
 from inspector.protocol.summary import Badge
 from inspector.store.history import Listed
 from inspector.store.origins import ignored_by_original

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
-from inspector.comparing.branches import compare_branches
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import (
@@ -17,7 +16,8 @@ from inspector.protocol.summary import (
     short_ending,
 )
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
-from inspector.replaying.replay import lost_reply
+from inspector.replay.comparison import compare_branches
+from inspector.replay.replay import lost_reply
 from inspector.secrets.marks import marks_in
 from inspector.web import urls
 from inspector.web.replays import Plan, repeated_by

@@ -1,0 +1,94 @@
+"""Answers one run of a check: as the good run did, but for the one variation."""
+
+from collections import Counter
+from dataclasses import replace
+
+from inspector.answers.matching import Recorded, match_round, recorded_asks
+from inspector.check.tries import Try, is_step
+from inspector.protocol import essence
+from inspector.protocol.capabilities import declares, needed_by
+from inspector.protocol.drafts import retry
+from inspector.protocol.model import Ask, Branch, Connection, Draft, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
+from inspector.replay.script import Choices
+from inspector.schema.answers import example_answer
+
+# A question that has had the same answer this often will not stop coming.
+REPEATS = 3
+_MOST_ROUNDS = 30
+
+
+class Answerer:
+    def __init__(
+        self, model: Branch | None, connection: Connection, choices: Choices, attempt: Try | None = None
+    ) -> None:
+        # The id of the round that carried the variation, once there is one.
+        self.varied = ""
+        self.looped = False
+        self._unused = recorded_asks(model.rounds) if model else []
+        # A tool may rightly use one key and form for several questions.
+        self._usual = Counter(_identity(each.ask) for each in self._unused)
+        self._capabilities = connection.capabilities
+        self._choices = choices
+        self._try = attempt
+        self._given: dict[str, Json] = {}
+        self._times = Counter[tuple[str, str]]()
+        self._previous: Round | None = None
+        self._steps = self._rounds = 0
+
+    def first(self, draft: Draft) -> Draft:
+        if self._try is None or self._try.step:
+            return draft
+        self.varied = draft.id
+        return self._try.vary(replace(draft, edits=self._try.start))
+
+    async def __call__(self, round: Round) -> Draft | None:
+        asks, attempt = outcome(round).asks, self._try
+        step, self._previous = is_step(round, self._previous), round
+        due = step and attempt and attempt.step and attempt.step.index == self._steps
+        self._steps, self._rounds = self._steps + step, self._rounds + 1
+        if self._rounds > _MOST_ROUNDS or not all(
+            declares(self._capabilities, s) for ask in asks for s in needed_by(ask)
+        ):
+            return None
+        recorded = match_round(asks, self._unused)
+        responses = {ask.key: self._answer(ask, recorded.get(ask.key)) for ask in asks}
+        draft = retry(round, {key: each for key, each in responses.items() if each is not ABSENT} or ABSENT)
+        if due and attempt and attempt.step:
+            if [ask.kind for ask in asks] != [ask.kind for ask in outcome(attempt.step.asking).asks]:
+                return None
+            self.varied, draft = draft.id, attempt.vary(draft)
+            if attempt.name in ("decline", "cancel"):
+                self._given[_identity(asks[attempt.ask])] = {"action": attempt.name}
+        elif ABSENT in responses.values() or not self._may_go_on(round):
+            return None
+        # Only after a refusal is a question in new words still the same question.
+        asked = [(_identity(ask), "" if _identity(ask) in self._given else ask.message) for ask in asks]
+        self._times.update(asked)
+        self.looped = any(self._times[each] >= REPEATS + max(self._usual[each[0]], 1) for each in asked)
+        return None if self.looped else draft
+
+    def _may_go_on(self, round: Round) -> bool:
+        """Past the reply that is judged, only tries of real answers have more to show."""
+        goes_to_the_end = self._try is None or self._try.name in (
+            "decline",
+            "cancel",
+            "choice",
+            "capability",
+            "revision",
+        )
+        return goes_to_the_end or not self.varied
+
+    def _answer(self, ask: Ask, recorded: Recorded | None) -> Json:
+        if (identity := _identity(ask)) in self._given and (self.varied or not recorded):
+            return self._given[identity]
+        response = self._choices.answer(ask, recorded if recorded and recorded.answering else None)
+        return example_answer(ask) if response is ABSENT else response
+
+
+def _identity(ask: Ask) -> str:
+    """The wording may change when a question is repeated."""
+    params = essence.of_ask(ask)
+    keyed = ask.key if ask.keyed else ""
+    return dump([keyed, ask.method, params.get("requestedSchema", as_object(params).get("messages"))])

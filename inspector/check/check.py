@@ -1,0 +1,237 @@
+"""Runs a check: the good run, then each try as a branch of its own from round 1."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from inspector.check.answerer import Answerer
+from inspector.check.judging import Trial, judge
+from inspector.check.replies import compatibility, crashed
+from inspector.check.report import GOOD_RUN, Report, Result
+from inspector.check.tries import Try, tries_for
+from inspector.client.runner import Runner
+from inspector.client.session import Session
+from inspector.client.venues import Venues
+from inspector.errors import InputError, UnreachableError
+from inspector.lint import connection_findings, round_findings
+from inspector.lint import tries as rules
+from inspector.lint.rule import Breach
+from inspector.protocol.catalog import Catalog, Entry
+from inspector.protocol.drafts import resend, with_edit
+from inspector.protocol.model import Branch, Call, Draft, Edit, Finding, Precondition, Round, Server, new_id
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import clip, heard
+from inspector.protocol.wire.jsontext import ABSENT, as_object
+from inspector.replay.script import Choices
+from inspector.store import Store
+
+BUDGET = 100
+# The tries that may need something from the user.
+_SUPPLIED: dict[str, Precondition] = {
+    "second-instance": "second instance",
+    "second-identity": "second identity",
+}
+_WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the user consents to."""
+
+    call: Call
+    # Its answers make the good run. Without one, `choices` and example answers do.
+    recording: Branch | None = None
+    choices: Choices = field(default_factory=Choices)
+    # The tool that this one's state is also sent to.
+    other_tool: Entry | None = None
+    # As a session has it, with its variables filled in.
+    second: Server | None = None
+    # The most runs of the tool, the good one included.
+    budget: int = BUDGET
+    # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
+    identity: Server | None = None
+
+    @property
+    def runs(self) -> int:
+        """At most. Without a recording, only the good run will tell."""
+        if self.recording is None:
+            return self.budget
+        tries = tries_for(self.recording, self.other_tool)
+        possible = (each for each in tries if self.identity or each.name != "second-identity")
+        return min(self.budget, 1 + sum(map(_cost, possible)))
+
+
+def other_tool_for(call: Call, offered: Catalog, also_checked: Sequence[str] = ()) -> Entry | None:
+    """Only a tool that the user has agreed to run, or that says it changes nothing."""
+    others = [entry for entry in offered.of_kind("tool") if entry.name != call.target]
+    harmless = (
+        each for each in others if as_object(each.definition.get("annotations")).get("readOnlyHint") is True
+    )
+    return next(harmless, None) or next((each for each in others if each.name in also_checked), None)
+
+
+class Check:
+    def __init__(
+        self, store: Store, plan: Plan, on_result: Callable[[Result], None] = lambda _: None
+    ) -> None:
+        self.report = Report(plan.call.target, new_id())
+        self._store = store
+        self._plan = plan
+        self._on_result = on_result
+
+    async def run(self, session: Session) -> Report:
+        """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
+        venues = Venues(session.server, session.limits, self._plan.second, self._plan.identity)
+        async with venues as self._venues:
+            try:
+                good, tries = await self._good_run()
+            except asyncio.CancelledError:
+                self.report.planned = 1
+                self._add(Result(GOOD_RUN, "", 0, "The check was stopped during the good run.", judged=False))
+                raise
+            self.report.planned, runs = 1 + len(tries), 1
+            try:
+                for attempt in tries:
+                    if attempt.name in _SUPPLIED:
+                        obstacle = self._venues.obstacle(_SUPPLIED[attempt.name], good.connection)
+                        attempt = replace(attempt, obstacle=obstacle)
+                    runs += _cost(attempt)
+                    if runs > self._plan.budget and not attempt.obstacle:
+                        attempt = replace(
+                            attempt, obstacle=f"the budget of {self._plan.budget} runs is used up"
+                        )
+                    self._add(await self._try(good, attempt))
+            finally:
+                for attempt in tries[len(self.report.results) - 1 :]:
+                    self._add(_not_made(attempt, "the check was stopped"))
+        return self.report
+
+    async def _good_run(self) -> tuple[Branch, list[Try]]:
+        session = await self._venues.start()
+        answerer = Answerer(self._plan.recording, session.connection, self._plan.choices)
+        first = Draft(self._plan.call, id=self.report.conversation_id, name=f"Check of {self.report.target}")
+        good = await self._run(session, first, answerer)
+        got, said = outcome(good.leaf), clip(heard(good.leaf), 200)
+        findings = [*connection_findings(good.connection), *_lint(good)]
+        if answerer.looped:
+            findings.append(
+                rules.NEVER_FINISHES.finding(Breach(f"This question kept coming: {said}"), good.leaf.id)
+            )
+        elif crashed(good.leaf):
+            findings.append(
+                rules.INTERNAL_ERROR.finding(Breach(f"Valid answers made it crash: {said}"), good.leaf.id)
+            )
+        at_url = any(ask.kind == "url" for ask in got.asks) and not answerer.looped
+        usable = at_url or (got.status == "complete" and not got.tool_failed)
+        sentence = (
+            f"It stopped at a URL, which only a person can agree to: {said}"
+            if at_url
+            else f"It ended: {said}"
+        )
+        if not usable:
+            advice = (
+                "Mend that first." if answerer.looped else "Give other arguments or answers, or a recording."
+            )
+            sentence = f"No good run to vary. It got: {said.rstrip('.')}. {advice}".replace("?.", "?")
+        tries = tries_for(good, self._plan.other_tool) if usable else []
+        self.report.planned = 1 + len(tries)
+        self.report.compatibility[good.connection.revision] = compatibility(good, good)
+        self._add(Result(GOOD_RUN, "", 0, sentence, usable, tuple(findings), good.leaf.id))
+        return good, tries
+
+    async def _try(self, good: Branch, attempt: Try) -> Result:
+        if attempt.obstacle:
+            return _not_made(attempt, attempt.obstacle)
+        try:
+            session = await self._venues.start(attempt.start)
+            answerer = Answerer(good, session.connection, Choices(), attempt)
+            own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
+            branch = await self._run(
+                session, answerer.first(Draft(self._plan.call, good.conversation.id)), answerer
+            )
+        except (UnreachableError, InputError) as error:
+            return self._unconnected(attempt, error)
+        varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
+        if attempt.step and varied.id != answerer.varied:
+            sentence = f"This run went another way than the good one: {clip(heard(branch.leaf), 160)}"
+            return replace(_not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id)
+        control = own or await self._control(attempt, session, branch, varied)
+        judgement = judge(Trial(attempt, good, branch, varied, answerer.looped, control))
+        if attempt.name == "revision" and judgement.judged:
+            self.report.compatibility[attempt.detail] = compatibility(branch, good)
+        shown = judgement.round or branch.leaf
+        found = [judgement.rule.finding(Breach(judgement.sentence), shown.id)] if judgement.rule else []
+        # What the other tool does wrong is not this tool's fault.
+        linted = [] if attempt.name == "other-tool" else _lint(branch, good)
+        # Lint's notes explain a refusal, which is the right reply to most tries.
+        findings = (
+            *found,
+            *(each for each in linted if each.severity != "info" or attempt.name == "revision"),
+        )
+        return Result(
+            attempt.name,
+            attempt.detail,
+            attempt.round,
+            judgement.sentence,
+            judgement.judged,
+            findings,
+            shown.id,
+        )
+
+    def _unconnected(self, attempt: Try, error: Exception) -> Result:
+        said = clip(getattr(error, "received", str(error)), 200)
+        refused = any(frame.sender == "server" and not frame.stderr for frame in getattr(error, "frames", ()))
+        if attempt.name != "revision" or not refused:
+            return replace(_not_made(attempt, f"the connection failed. {said}".rstrip(".")), unconnected=True)
+        self.report.compatibility[attempt.detail] = "fails"
+        sentence = f"The server does not connect on {attempt.detail}: {said}"
+        return Result(
+            "revision",
+            attempt.detail,
+            0,
+            sentence,
+            findings=(rules.REVISION_FAILS.finding(Breach(sentence)),),
+        )
+
+    async def _own_run(self, good: Branch, attempt: Try, session: Session) -> Round:
+        """The second identity alone, as far as the varied round. It shows if a refusal is about state."""
+        answerer = Answerer(good, session.connection, Choices(), replace(attempt, vary=lambda draft: draft))
+        first = attempt.vary(Draft(self._plan.call, good.conversation.id))
+        return (await self._run(session, first, answerer)).leaf
+
+    async def _control(self, attempt: Try, session: Session, branch: Branch, varied: Round) -> Round | None:
+        if attempt.name == "used-twice":
+            return branch.conversation.children(varied.parent_id)[0]
+        if attempt.name != "other-tool" or session.failure:
+            return None
+        draft = with_edit(resend(branch.conversation, varied), Edit("state", ABSENT))
+        return (await self._run(session, draft, None)).leaf
+
+    async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:
+        runner = Runner(self._store, session, move=self._venues.move)
+        last = (await (runner.run(draft, answerer) if answerer else runner.run(draft))).last
+        conversation = self._store.conversations.get(last.conversation_id)
+        branch = conversation.branch(conversation.round(last.id))
+        await runner.abandon(last)
+        return branch
+
+    def _add(self, result: Result) -> None:
+        self.report.results.append(result)
+        self._on_result(result)
+
+
+def _cost(attempt: Try) -> int:
+    return 0 if attempt.obstacle else 2 if attempt.name in _WITH_CONTROL else 1
+
+
+def _not_made(attempt: Try, reason: str) -> Result:
+    return Result(attempt.name, attempt.detail, attempt.round, f"Not tried: {reason}.", judged=False)
+
+
+def _lint(branch: Branch, good: Branch | None = None) -> list[Finding]:
+    """Each once, and without those that the good run already has."""
+    known = {(each.rule, each.pointer) for each in _lint(good)} if good else set()
+    found = (each for round in branch.rounds for each in round_findings(branch.conversation, round))
+    return [
+        each for key, each in {(each.rule, each.pointer): each for each in found}.items() if key not in known
+    ]

@@ -1,0 +1,289 @@
+"""Decides what the reply to a try shows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from inspector.check.answerer import REPEATS
+from inspector.check.replies import (
+    alike,
+    asked_in,
+    compatibility,
+    crashed,
+    deliberate,
+    objects,
+    reaction,
+    refused,
+    says_no,
+    withdraws_confirmation,
+    without_ids,
+    without_numbers,
+)
+from inspector.check.tries import Try, TryName
+from inspector.lint import tries as rules
+from inspector.lint.rule import Rule
+from inspector.protocol.capabilities import declares, needed_by
+from inspector.protocol.endings import ending
+from inspector.protocol.model import Branch, Round
+from inspector.protocol.negotiation import last_status
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
+from inspector.protocol.state import decode
+from inspector.protocol.summary import clip, heard
+from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.wire.jsontext import as_object, same
+
+# Sign-in, rate limits and gateways: the tool never saw the request.
+_TURNED_AWAY = (401, 408, 429, 503, 504)
+
+
+@dataclass(frozen=True)
+class Trial:
+    attempt: Try
+    good: Branch
+    branch: Branch
+    # The round that carried the variation.
+    varied: Round
+    looped: bool = False
+    # For `other-tool`: the same request without the state. For `used-twice`: the first use.
+    # For `second-identity`: where that identity's own run got to.
+    control: Round | None = None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    sentence: str
+    rule: Rule | None = None
+    judged: bool = True
+    # The round that shows it; None for the varied one.
+    round: Round | None = None
+
+
+def judge(trial: Trial) -> Judgement:
+    name, last = trial.attempt.name, trial.branch.leaf
+    if outcome(last).failure not in (None, "closed") and not outcome(last).server_cancelled:
+        return Judgement(f"No reply came. {clip(heard(last), 160)}", judged=False)
+    if (status := last_status(last.frames)) in _TURNED_AWAY:
+        return Judgement(f"HTTP {status} says nothing about the tool. {clip(heard(last), 160)}", judged=False)
+    if name == "other-tool" and trial.control and refused(last) and heard(trial.control) == heard(last):
+        return Judgement(f"That tool fails without the state too: {clip(heard(last), 160)}", judged=False)
+    if name != "revision" and crashed(last) and deliberate(last):
+        sentence = f"It refused with the code of an internal error: {clip(heard(last), 160)}"
+        return Judgement(sentence, rules.INTERNAL_ERROR, round=last)
+    if name != "revision" and crashed(last):
+        rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
+        # An SDK may answer every exception in the same words.
+        cause = f" ({raised.brief})" if (raised := raised_in(last.frames)) else ""
+        return Judgement(f"It crashed: {clip(heard(last), 160)}{cause}", rule, round=last)
+    if name != "revision" and outcome(last).status == "malformed":
+        return Judgement(f"The reply cannot be read. {clip(heard(last), 160)}", judged=False, round=last)
+    return _JUDGES[name](trial)
+
+
+def _went_on(trial: Trial) -> bool | None:
+    """Whether the server went on as in the good run. None when the reply does not show that."""
+    step, reply = trial.attempt.step, trial.varied
+    if step is None or step.answering is None:
+        return None
+    if refused(reply):
+        return None if refused(step.answering) else False
+    if outcome(reply).status == "complete":
+        if objects(reply, step.answering):
+            return False
+        # A result in other words may be a refusal as well as a success.
+        return True if outcome(step.answering).status == "complete" and alike(reply, step.answering) else None
+    as_good = asked_in(reply) == asked_in(step.answering) and outcome(step.answering).status != "complete"
+    if as_good and outcome(reply).state_only:
+        # Starting over gives the first state again, but that shows only where state can be read.
+        state, intact = outcome(reply).state, not (reply.edit("state") or reply.edit("arguments"))
+        return not same(state, outcome(step.asking).state) if intact or decode(state).readable else None
+    if as_good:
+        # Where the good run asks the same again, starting over and going on look alike.
+        return None if asked_in(reply) == asked_in(step.asking) else True
+    earlier = trial.branch.conversation.path(reply)[:-1]
+    went_back = any(
+        all(ask in asked_in(each) for ask in asked_in(reply))
+        and outcome(each).state_only == outcome(reply).state_only
+        for each in earlier
+    )
+    return False if went_back else None
+
+
+def _unfinished(trial: Trial) -> bool:
+    """It stopped at a round that Check could not get past. A URL is as far as any run goes."""
+    got, declared = outcome(trial.branch.leaf), trial.branch.connection.capabilities
+    undeclared = any(not declares(declared, switch) for ask in got.asks for switch in needed_by(ask))
+    shows_the_fault = undeclared and trial.attempt.name == "capability"
+    return got.waiting and not shows_the_fault and not any(ask.kind == "url" for ask in got.asks)
+
+
+def _should_not_go_on(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]:
+    def judged(trial: Trial) -> Judgement:
+        went_on = _went_on(trial)
+        if went_on:
+            return Judgement(sentence.format(detail=trial.attempt.detail), rule)
+        return Judgement(reaction(trial.varied), judged=went_on is not None)
+
+    return judged
+
+
+def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
+    went_on = _went_on(trial)
+    if went_on is False:
+        return Judgement(f"The state does not work {where}. {reaction(trial.varied)}", rule)
+    return Judgement("It went on." if went_on else reaction(trial.varied), judged=bool(went_on))
+
+
+def _ends_the_same(trial: Trial) -> bool:
+    """A result often holds an id or a time that is new in every run."""
+    got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
+    only_ids_differ = got.said != good.said and without_ids(trial.branch.leaf) == without_ids(trial.good.leaf)
+    return got.kind == good.kind == "result" and (same(got.value, good.value) or only_ids_differ)
+
+
+def _choice(trial: Trial) -> Judgement:
+    if (asking := trial.branch.conversation.parent(trial.varied)) and _ends_the_same(trial):
+        ask = outcome(asking).asks[trial.attempt.ask]
+        if withdraws_confirmation(ask, as_object(sent(trial.varied).responses).get(ask.key)):
+            said = clip(heard(trial.branch.leaf), 160)
+            sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {said}"
+            return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
+    return _ends_somehow(trial)
+
+
+def _refusal(trial: Trial) -> Judgement:
+    name, last = trial.attempt.name, trial.branch.leaf
+    if trial.looped:
+        sentence = f"The question came again after {REPEATS} {name}s in a row."
+        return Judgement(sentence, rules.DECLINE_LOOPS, round=last)
+    got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
+    finished, step = got.kind == good.kind == "result" and not refused(last), trial.attempt.step
+    if finished and step and step.answering and _ends_the_same(trial):
+        ask = outcome(step.asking).asks[trial.attempt.ask]
+        if says_no(ask, as_object(sent(step.answering).responses).get(ask.key)):
+            sentence = f"It ended as the good run did, whose answer was a no or the default: {got.said}"
+            return Judgement(sentence, judged=False, round=last)
+        return Judgement(f"A {name} ended just as accept did: {got.said}", rules.DECLINE_IGNORED, round=last)
+    if finished and without_numbers(last) == without_numbers(trial.good.leaf):
+        sentence = f"It ended as accept did, but for numbers or details: {got.said}"
+        return Judgement(sentence, judged=False, round=last)
+    return Judgement(reaction(last), judged=got.kind in ("result", "error"))
+
+
+def _ends_objecting(reply: Round, good: Round) -> bool:
+    return outcome(reply).status == "complete" and objects(reply, good)
+
+
+def _without_capability(trial: Trial) -> Judgement:
+    last = trial.branch.leaf
+    native = trial.branch.connection.revision not in LEGACY
+    if native and refused(last) and outcome(last).error.get("code") != MISSING_CAPABILITY:
+        sentence = f"It failed {trial.attempt.detail}, but not with error -32021: {clip(heard(last), 160)}"
+        return Judgement(sentence, rules.CAPABILITY_ERROR_WRONG, round=last)
+    return _ends_somehow(trial)
+
+
+def _left_out(trial: Trial) -> Judgement:
+    good = trial.attempt.step.answering if trial.attempt.step else None
+    if refused(trial.varied) or (good and _ends_objecting(trial.varied, good)):
+        sentence = f"With an answer left out, it did not ask again: {clip(heard(trial.varied), 160)}"
+        return Judgement(sentence, rules.MISSING_ANSWER_FAILS)
+    return Judgement(reaction(trial.varied))
+
+
+def _unasked(trial: Trial) -> Judgement:
+    step = trial.attempt.step
+    good = step.answering if step else trial.good.rounds[0]
+    assert good
+    if refused(trial.varied) or _ends_objecting(trial.varied, good):
+        sentence = f"With an answer that it had not asked for, it failed: {clip(heard(trial.varied), 160)}"
+        return Judgement(sentence, None if refused(good) else rules.EXTRA_ANSWER_FAILS, not refused(good))
+    if asked_in(trial.varied) == asked_in(good):
+        return Judgement("It was ignored.")
+    if trial.attempt.name == "early-answer":
+        return Judgement(f"It used “{trial.attempt.detail}” without asking for it.", rules.EARLY_ANSWER_USED)
+    return Judgement(
+        f"With an unknown key it went another way. {reaction(trial.varied)}", rules.EXTRA_ANSWER_FAILS
+    )
+
+
+def _ends_somehow(trial: Trial) -> Judgement:
+    """Anything but a crash will do. Lint judges what was asked."""
+    if trial.looped and trial.attempt.name == "choice":
+        sentence = f"With {trial.attempt.detail}, the same question kept coming."
+        return Judgement(sentence, rules.NEVER_FINISHES, round=trial.branch.leaf)
+    unfinished = trial.attempt.name != "state-missing" and _unfinished(trial)
+    return Judgement(reaction(trial.branch.leaf), judged=not unfinished)
+
+
+def _used_twice(trial: Trial) -> Judgement:
+    if trial.control and not _went_on(replace(trial, varied=trial.control)):
+        return Judgement(f"The first use did not clearly work. {reaction(trial.control)}", judged=False)
+    return _should_not_go_on(rules.STATE_REUSABLE, "It went on a second time from the same state.")(trial)
+
+
+def _other_tool(trial: Trial) -> Judgement:
+    if trial.control is None or refused(trial.varied):
+        return Judgement(reaction(trial.varied))
+    if asked_in(trial.control) and asked_in(trial.control) != asked_in(trial.varied):
+        return Judgement(
+            f"The tool “{trial.attempt.detail}” went on from this tool's state.", rules.STATE_UNBOUND
+        )
+    return Judgement("It was ignored.", judged=not refused(trial.control))
+
+
+def _second_instance(trial: Trial) -> Judgement:
+    if trial.branch.connection.transport == "stdio":
+        return _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "in a second process")
+    return _should_go_on(trial, rules.STATE_NEEDS_INSTANCE, "on the second instance")
+
+
+def _second_identity(trial: Trial) -> Judgement:
+    if _went_on(trial):
+        return Judgement(
+            "It went on for the second identity with the first one's state.", rules.STATE_ANY_USER
+        )
+    assert trial.control
+    if not _went_on(replace(trial, varied=trial.control)):
+        sentence = f"The second identity does not get this far with its own state. {reaction(trial.control)}"
+        return Judgement(sentence, judged=False, round=trial.control)
+    return Judgement(reaction(trial.varied), judged=_went_on(trial) is False)
+
+
+def _revision(trial: Trial) -> Judgement:
+    last = trial.branch.leaf
+    native = trial.branch.connection.revision not in LEGACY
+    if _unfinished(trial) and not trial.looped and (native or outcome(last).by_reply):
+        return Judgement(f"The run could not be finished. {reaction(last)}", judged=False)
+    if (kind := compatibility(trial.branch, trial.good)) == "fails":
+        return Judgement(
+            f"On {trial.attempt.detail} it fails: {clip(heard(last), 160)}", rules.REVISION_FAILS, round=last
+        )
+    return Judgement(f"{kind.capitalize()}. {reaction(last)}")
+
+
+_INVALID = _should_not_go_on(
+    rules.INVALID_ANSWER_ACCEPTED, "It went on with {detail}, which the form does not allow."
+)
+_JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
+    "decline": _refusal,
+    "cancel": _refusal,
+    "left-out": _left_out,
+    "extra-key": _unasked,
+    "wrong-type": _INVALID,
+    "out-of-range": _INVALID,
+    "choice": _choice,
+    "early-answer": _unasked,
+    "state-missing": _ends_somehow,
+    "state-altered": _should_not_go_on(rules.STATE_UNPROTECTED, "It went on with state that was altered."),
+    "other-arguments": _should_not_go_on(
+        rules.STATE_UNBOUND, "It went on with this state and the arguments {detail}."
+    ),
+    "other-tool": _other_tool,
+    "used-twice": _used_twice,
+    "new-connection": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_CONNECTION, "on a new connection"),
+    "restart": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "after a restart"),
+    "second-instance": _second_instance,
+    "second-identity": _second_identity,
+    "capability": _without_capability,
+    "revision": _revision,
+}

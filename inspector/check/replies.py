@@ -1,0 +1,123 @@
+"""What a reply amounts to, read without knowing the try."""
+
+import re
+
+from inspector.check.report import Compatibility
+from inspector.protocol.model import Ask, Branch, Round
+from inspector.protocol.negotiation import last_status
+from inspector.protocol.reading import outcome
+from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
+from inspector.protocol.summary import clip, heard
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
+
+# An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
+_CRASH = re.compile(
+    r"\b(KeyError|TypeError|AttributeError|IndexError|NoneType|Traceback|NullReferenceException)\b"
+    r"|Cannot read propert|is not a function|^Error (executing|calling) tool \S+$"
+)
+_OBJECTION = re.compile(
+    r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|denied|failed"
+    r"|missing|bad|not|nothing|\w+n['’]t)\b(?!-)"
+)
+_DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
+_ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\d\d:[\d.]+")
+_CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve")
+_ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
+_GUIDANCE = re.compile(
+    r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|call again|try again with|(newer|your|this) client)\b"
+)
+
+
+def crashed(round: Round) -> bool:
+    got = outcome(round)
+    broke = got.failure == "closed" or last_status(round.frames) >= 500
+    in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
+    return broke or in_error or (refused(round) and _CRASH.search(heard(round)[:2000]) is not None)
+
+
+def deliberate(round: Round) -> bool:
+    """Whether an internal error reads like a refusal that merely has the wrong code."""
+    message = heard(round)[:2000]
+    return (
+        outcome(round).status == "error" and bool(_DELIBERATE.search(message)) and not _CRASH.search(message)
+    )
+
+
+def compatibility(branch: Branch, good: Branch) -> Compatibility:
+    asked = any(outcome(round).asks or outcome(round).waiting for round in branch.rounds)
+    finished = outcome(branch.leaf).status == "complete" and not outcome(branch.leaf).tool_failed
+    consenting = any(ask.kind == "url" for ask in outcome(branch.leaf).asks)
+    if asked and (finished or consenting):
+        legacy, bridged = (
+            branch.connection.revision in LEGACY,
+            any(outcome(each).by_reply for each in branch.rounds),
+        )
+        return "bridged" if bridged else "fails" if legacy else "native"
+    guides = _GUIDANCE.search(heard(branch.leaf)[:2000]) and not _GUIDANCE.search(heard(good.leaf)[:2000])
+    return "guidance" if guides and not crashed(branch.leaf) else "no questions" if finished else "fails"
+
+
+def refused(round: Round) -> bool:
+    return outcome(round).status in ("error", "malformed") or outcome(round).tool_failed
+
+
+def asked_in(round: Round) -> list[tuple[str, list[str]]]:
+    """What it asks, without the wording, which often repeats an answer."""
+    asks = outcome(round).asks
+    return [
+        (ask.key if ask.keyed else ask.kind, list(as_object(ask.schema.get("properties")))) for ask in asks
+    ]
+
+
+def alike(reply: Round, good: Round) -> bool:
+    """Whether it has at least half of the good result's words."""
+    ours, theirs = (set(re.findall(r"\w+", without_numbers(each))) for each in (reply, good))
+    return len(ours & theirs) * 2 >= len(theirs)
+
+
+def without_numbers(round: Round) -> str:
+    return _ID_OR_NUMBER.sub("0", heard(round)[:2000])
+
+
+def without_ids(round: Round) -> str:
+    return _ID_OR_TIME.sub("", heard(round)[:2000])
+
+
+def withdraws_confirmation(ask: Ask, response: Json) -> bool:
+    """Whether it unticks the one box of a form that asks for confirmation."""
+    content = as_object(as_object(response).get("content"))
+    unticked = len(content) == 1 and all(value is False for value in content.values())
+    return unticked and bool(_CONFIRMATION.search(" ".join((*content, ask.message[:2000]))))
+
+
+def says_no(ask: Ask, response: Json) -> bool:
+    """Whether a decline may rightly end as this answer does: it is a no, or holds only defaults."""
+    if as_object(response).get("action") != "accept":
+        return True
+    content, fields = as_object(response.get("content")), as_object(ask.schema.get("properties"))
+    if any(value is True for value in content.values()):
+        return False
+    defaults = (
+        same(value, as_object(fields.get(name)).get("default", ABSENT)) for name, value in content.items()
+    )
+    noes = (value is False or str(value).lower() in ("no", "cancel", "skip") for value in content.values())
+    return bool(fields) and (all(defaults) or any(noes))
+
+
+def reaction(round: Round) -> str:
+    got = outcome(round)
+    verb = (
+        "refused"
+        if refused(round)
+        else "asked"
+        if got.asks
+        else "ended"
+        if got.status == "complete"
+        else "sent"
+    )
+    return f"It {verb}: {clip(heard(round), 160)}"
+
+
+def objects(reply: Round, good: Round) -> bool:
+    """Whether a result that is not marked as an error reads like one."""
+    return bool(_OBJECTION.search(heard(reply)[:2000])) and not _OBJECTION.search(heard(good)[:2000])

@@ -1,1 +1,0 @@
-"""Compares what servers did in two recordings. Pure."""

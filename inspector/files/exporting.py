@@ -1,0 +1,89 @@
+"""Conversations as files."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from inspector.files.har_writer import write_har
+from inspector.files.html_writer import write_html
+from inspector.files.mermaid_writer import write_mermaid
+from inspector.files.traces.files import SUFFIX, write_trace
+from inspector.protocol.model import Conversation, Round
+from inspector.secrets.credentials import masker_for
+from inspector.secrets.redaction import Redaction, redaction
+from inspector.store import Store
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    purpose: str
+    # The first is the one that downloads get.
+    suffixes: tuple[str, ...]
+    write: Callable[[Sequence[Conversation]], bytes]
+
+
+FORMATS = {
+    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_trace),
+    "html": Format("HTML", "One page that opens offline, for a bug report.", (".html", ".htm"), write_html),
+    "har": Format("HAR", "The HTTP requests, for network tools.", (".har",), write_har),
+    "mermaid": Format("Mermaid", "A sequence diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
+}
+
+
+def export_trace(
+    conversations: Sequence[Conversation],
+    redact: bool = True,
+    also: Iterable[str] = (),
+    fields: Iterable[str] = (),
+) -> bytes:
+    """`also` holds further values to hide, and `fields` further names."""
+    return write_trace(prepared(conversations, redact, also, fields=fields).conversations)
+
+
+def prepared(
+    conversations: Sequence[Conversation],
+    redact: bool = True,
+    also: Iterable[str] = (),
+    terms: Iterable[str] = (),
+    fields: Iterable[str] = (),
+) -> Redaction:
+    """What goes into a file of any format."""
+    distinct = list({conversation.id: conversation for conversation in conversations}.values())
+    return redaction(distinct, also, terms, fields) if redact else Redaction(distinct, [], [])
+
+
+def stored_for_export(store: Store, conversation_id: str) -> Conversation:
+    """Names and notes are not masked as the wire is, and may quote a saved server's credentials."""
+    conversation = store.conversations.get(conversation_id)
+    name, notes = conversation.name, conversation.notes
+    for server_id in dict.fromkeys(each.server_id for each in conversation.connections):
+        if server := store.servers.find(server_id):
+            name, notes = map(masker_for(server).hide_text, (name, notes))
+    return replace(conversation, name=name, notes=notes)
+
+
+def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Conversation:
+    """Only the branch through each of these rounds. Below a round it follows the newest answers."""
+    kept: set[Round] = set()
+    for round in map(conversation.round, round_ids):
+        kept.update(conversation.branch(conversation.newest_leaf(round)).rounds)
+    used = {round.connection_id for round in kept}
+    return replace(
+        conversation,
+        rounds=tuple(round for round in conversation.rounds if round in kept),
+        connections=tuple(each for each in conversation.connections if each.id in used),
+    )
+
+
+def format_of(file: str) -> str:
+    return next((name for name, each in FORMATS.items() if file.lower().endswith(each.suffixes)), "trace")
+
+
+def file_name(conversation: Conversation, format: str = "trace", others: int = 0) -> str:
+    """Takes a conversation that is `prepared`, as its name may hold a secret."""
+    plain = unicodedata.normalize("NFKD", conversation.name).encode("ascii", "ignore").decode()
+    stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
+    more = f"-and-{others}-more" if others else ""
+    return f"{stem or 'trace'}-{conversation.id}{more}{FORMATS[format].suffixes[0]}"

@@ -1,0 +1,50 @@
+"""Any recording: bytes to conversations. The content says which kind it is; the name does not count."""
+
+from inspector.errors import InputError
+from inspector.files.foreign.har import har_recordings, is_har
+from inspector.files.foreign.lines import line_recordings
+from inspector.files.foreign.official import (
+    is_network_export,
+    is_protocol_export,
+    network_export,
+    protocol_export,
+)
+from inspector.files.foreign.recordings import Recording, conversations_of
+from inspector.files.traces.codecs import MisfitError
+from inspector.files.traces.files import DEPTH, FORMAT, decode, misfit_error, not_json_error, trace_in
+from inspector.protocol.model import Conversation
+from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
+
+
+def read_recording(name: str, data: bytes) -> list[Conversation]:
+    """Gives at least one conversation, or raises InputError. `name` is what errors call the file."""
+    text = decode(name, data)
+    document = parse(text, DEPTH)
+    if as_object(document).get("format") == FORMAT:
+        return trace_in(name, as_object(document))
+    try:
+        recordings = _recordings(name, text, document)
+    except MisfitError as misfit:
+        raise misfit_error(name, misfit) from None
+    if conversations := conversations_of(recordings):
+        return conversations
+    raise InputError(f"{name} has no call in it: no tools/call, prompts/get or resources/read request.")
+
+
+def _recordings(name: str, text: str, document: Json) -> list[Recording]:
+    if is_har(document):
+        return har_recordings(document)
+    if is_network_export(document):
+        return network_export(document)
+    if is_protocol_export(document):
+        return protocol_export(document)
+    if document == []:
+        return []
+    if recordings := line_recordings(name, text):
+        return recordings
+    if isinstance(document, Invalid):
+        raise not_json_error(name, document)
+    raise InputError(
+        f'{name} is not a trace file: it lacks "format": "{FORMAT}" at the top. '
+        "Nor is it HAR, an export of the MCP Inspector, or JSON-RPC lines."
+    )

@@ -1,0 +1,54 @@
+"""Files into the store."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inspector.client.configs.reading import Found, is_config, read_config
+from inspector.files.foreign.reading import read_recording
+from inspector.files.traces.fingerprints import fingerprint
+from inspector.protocol.model import Conversation
+from inspector.secrets.redaction import redacted
+from inspector.store import Store
+
+
+@dataclass(frozen=True)
+class Imported:
+    id: str
+    name: str
+    # False when the store already had it.
+    new: bool
+
+
+def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[tuple[str, bytes]]]:
+    """The servers in those files that are configs, and the other files, which are for `import_files`."""
+    found, others = [], []
+    for name, data in files:
+        if is_config(name, data):
+            found += read_config(name, data)
+        else:
+            others.append((name, data))
+    return found, others
+
+
+async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list[Imported]:
+    """Takes names and contents. One unusable file raises InputError, and then nothing is stored."""
+    found = await asyncio.to_thread(_read_all, files)
+    at_home = [_was_exported_from(store, *each) for each in found]
+    added = iter(
+        await store.recorder.add([each for each, known in zip(found, at_home, strict=True) if not known])
+    )
+    imported = []
+    for (conversation, _), known in zip(found, at_home, strict=True):
+        stored_id, new = (conversation.id, False) if known else next(added)
+        imported.append(Imported(stored_id, conversation.name, new))
+    return imported
+
+
+def _read_all(files: Sequence[tuple[str, bytes]]) -> list[tuple[Conversation, str]]:
+    return [(each, fingerprint(each)) for name, data in files for each in read_recording(name, data)]
+
+
+def _was_exported_from(store: Store, conversation: Conversation, content: str) -> bool:
+    stored = store.conversations.find(conversation.id)
+    return stored is not None and content in map(fingerprint, {stored, redacted(stored)})

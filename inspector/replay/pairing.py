@@ -1,0 +1,61 @@
+"""Pairs the branches of two recordings, and compares each pair."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+from inspector.answers.matching import recorded_asks
+from inspector.protocol.model import Branch, Conversation
+from inspector.protocol.reading import call_of
+from inspector.protocol.summary import branch_label
+from inspector.protocol.wire.jsontext import ABSENT, dump
+from inspector.replay.comparison import Comparison, Difference, Row, Side, compare_branches
+
+
+def compare(
+    before: Sequence[Conversation], after: Sequence[Conversation], ignored: Sequence[str] = ()
+) -> list[Comparison]:
+    """In the earlier recording's order. A branch with no counterpart is a difference."""
+    earlier, later = ([branch for each in side for branch in each.branches()] for side in (before, after))
+    partners: dict[Branch, Branch] = {}
+    for of_earlier, of_later in _WAYS_TO_PAIR:
+        taken, waiting = set(partners.values()), dict[Hashable, list[Branch]]()
+        for new in reversed(later):
+            if new not in taken:
+                waiting.setdefault(of_later(new), []).append(new)
+        for old in earlier:
+            if old not in partners and (alike := waiting.get(of_earlier(old))):
+                partners[old] = alike.pop()
+    taken = set(partners.values())
+    return [
+        *(
+            compare_branches(old, partners[old], ignored) if old in partners else _lone(old, None)
+            for old in earlier
+        ),
+        *(_lone(None, new) for new in later if new not in taken),
+    ]
+
+
+def _target(branch: Branch) -> Hashable:
+    call = call_of(branch.conversation, branch.rounds[0])
+    return call.method, call.target
+
+
+def _what_was_sent(branch: Branch) -> Hashable:
+    answers = (each.response for each in recorded_asks(branch.rounds) if each.response is not ABSENT)
+    edits = (edit.kind for round in branch.rounds for edit in round.edits)
+    arguments = call_of(branch.conversation, branch.rounds[0]).arguments or {}
+    return _target(branch), dump(arguments), tuple(map(dump, answers)), tuple(edits)
+
+
+_WAYS_TO_PAIR: tuple[tuple[Callable[[Branch], Hashable], Callable[[Branch], Hashable]], ...] = (
+    (lambda old: old.leaf.id, lambda new: new.rounds[0].replays.partition("/")[2]),
+    (_what_was_sent, _what_was_sent),
+    (_target, _target),
+    (lambda _: None, lambda _: None),
+)
+
+
+def _lone(before: Branch | None, after: Branch | None) -> Comparison:
+    old, new = (Side(1, branch_label(branch)) if branch else None for branch in (before, after))
+    sentence = f"a branch is only in the {'first' if before else 'second'}"
+    difference = Difference(sentence, 1, "", old.text if old else ABSENT, new.text if new else ABSENT)
+    return Comparison(before, after, (Row("call", old, new, (difference,)),))

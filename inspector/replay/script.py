@@ -1,0 +1,150 @@
+"""Answers a live call from one recorded branch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
+from inspector.client.session import Session
+from inspector.client.venues import Venues
+from inspector.protocol.drafts import retry, with_edit
+from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Round
+from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
+from inspector.replay.edits import CannotRepeatError, with_edits_of
+from inspector.secrets.marks import marks_in
+
+
+class Choices:
+    """What the user wants in place of the recording. This one changes nothing."""
+
+    def call(self, recorded: Call) -> Call:
+        return recorded
+
+    def answer(self, ask: Ask, recorded: Recorded | None) -> Json:
+        """ABSENT leaves a recorded ask out, and stops at a new one."""
+        return recorded.response if recorded else ABSENT
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A live ask that the recording cannot answer."""
+
+    ask: Ask
+    # The recorded asks that are most like it.
+    nearest: tuple[Recorded, ...] = ()
+    # The names of redacted values that the recorded answer needs.
+    redacted: tuple[str, ...] = ()
+
+
+class Script:
+    """Pass `first()` and the script itself to the runner."""
+
+    def __init__(
+        self,
+        branch: Branch,
+        session: Session,
+        choices: Choices | None = None,
+        ignored: Sequence[str] = (),
+        venues: Venues | None = None,
+    ) -> None:
+        self.branch = branch
+        self._venues = venues
+        # Why it stopped before the recorded end.
+        self.misses: list[Miss] = []
+        self._session = session
+        self._choices = choices or Choices()
+        self._ignored = (*ignored, *branch.conversation.ignored)
+        self._recorded = recorded_asks(branch.rounds)
+        self._unused = list(self._recorded)
+        self._edited = {round for round in branch.rounds[1:] if round.edits}
+        # Rounds with no ask are placed by how many asks came before, and by their turn since then.
+        self._idle_edits = {place: round for place, round in _idle_places(branch) if round.edits}
+        self._idle_turn = 0
+        self._states: dict[str, Json] = {}
+        self._obstacle = ""
+
+    @property
+    def skipped(self) -> str:
+        """Why the live run is not the recorded experiment; empty when it is."""
+        lost = self._edited.intersection(self._idle_edits.values()) and not self.misses
+        return self._obstacle or ("The state-only round that it edits did not come." if lost else "")
+
+    def first(self, conversation_id: str = "") -> Draft | None:
+        """None when the branch has to be skipped."""
+        root = self.branch.rounds[0]
+        call = self._choices.call(call_of(self.branch.conversation, root))
+        return self._with_edits([root], Draft(call, conversation_id))
+
+    def catch_up(self, live: Sequence[Round]) -> None:
+        """Takes the live rounds that have been answered, to go on from after them."""
+        for round in live:
+            self._edited.difference_update(self._take(round)[1])
+
+    async def __call__(self, round: Round) -> Draft | None:
+        matches, sources = self._take(round)
+        if not matches:
+            ends_here = not self._unused and outcome(self.branch.leaf).state_only and not self._edited
+            return None if ends_here else self._with_edits(sources, retry(round))
+        responses: JsonObject = {}
+        for ask, recorded in matches:
+            response = self._choices.answer(ask, recorded)
+            if response is not ABSENT:
+                responses[ask.key] = response
+            if recorded is None and response is ABSENT:
+                self.misses.append(Miss(ask, tuple(nearest(ask, self._unused or self._recorded))))
+            elif redacted := self.redacted_in(response):
+                self.misses.append(Miss(ask, redacted=redacted))
+        ends_here = any(recorded and not recorded.answering for _, recorded in matches)
+        if self.misses or ends_here:
+            return None
+        draft = self._with_edits(sources, retry(round, responses or ABSENT))
+        if draft and any(edit.kind == "answers" for edit in draft.edits):
+            renamed = {recorded.ask.key: ask.key for ask, recorded in matches if recorded}
+            keys = [key for each in sources if (edit := each.edit("answers")) for key in edit.value]
+            draft = with_edit(draft, Edit("answers", [renamed.get(key, key) for key in keys]))
+        return draft
+
+    def redacted_in(self, value: Json) -> tuple[str, ...]:
+        """Marks that the server's own settings cannot fill."""
+        return () if value is ABSENT else marks_in(self._session.restore(dump(value)))
+
+    def _take(self, round: Round) -> tuple[list[tuple[Ask, Recorded | None]], list[Round]]:
+        """Each ask's recorded counterpart, and the recorded rounds that answered them."""
+        asks = outcome(round).asks
+        if not asks:
+            self._idle_turn += 1
+            edited = self._idle_edits.get((len(self._recorded) - len(self._unused), self._idle_turn))
+            return [], [edited] if edited else []
+        self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored)
+        for each in found.values():
+            if (state := outcome(self.branch.rounds[each.number - 1]).state) is not ABSENT:
+                self._states[dump(state)] = outcome(round).state
+        sources = dict.fromkeys(each.answering for each in found.values())
+        return [(ask, found.get(ask.key)) for ask in asks], [
+            each for each in sources if each in self._edited if each
+        ]
+
+    def _with_edits(self, sources: Sequence[Round], draft: Draft) -> Draft | None:
+        conversation = self.branch.conversation
+        try:
+            for source in sources:
+                self._edited.discard(source)
+                parent, was_on = conversation.parent(source), conversation.connection(source)
+                draft = with_edits_of(
+                    source, parent, was_on, draft, self._session.connection, self._venues, self._states
+                )
+        except CannotRepeatError as error:
+            self._obstacle = str(error)
+            return None
+        return replace(draft, call=self._choices.call(draft.call)) if sources else draft
+
+
+def _idle_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:
+    places, asked, turn = [], 0, 0
+    for asking, answering in pairwise(branch.rounds):
+        count = len(outcome(asking).asks)
+        asked, turn = asked + count, 0 if count else turn + 1
+        if not count:
+            places.append(((asked, turn), answering))
+    return places

@@ -1,0 +1,200 @@
+"""Gives the reply to one message."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inspector import __version__
+from inspector.errors import InputError
+from inspector.protocol import revisions
+from inspector.protocol.capabilities import declares, declaring, needed_by
+from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.protocol.frames import is_response
+from inspector.protocol.model import Call, Conversation, Frame, Http
+from inspector.protocol.param_headers import param_headers
+from inspector.protocol.reading import outcome, sent_in
+from inspector.protocol.summary import clip, clip_json
+from inspector.protocol.wire.headers import decode_value, encode_value
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Invalid,
+    Json,
+    JsonObject,
+    as_object,
+    as_text,
+    dump,
+    is_number,
+)
+from inspector.serve.mock_replies.choosing import choose, nearest
+from inspector.serve.mock_replies.native import CACHE_HINTS
+from inspector.serve.mock_replies.tree import Node, Tree, preferred
+
+_STATE_PREFIX = "mock:"
+_SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}
+
+
+@dataclass(frozen=True)
+class Reply:
+    # Empty for a notification.
+    body: bytes
+    status: int = 200
+
+
+class _RefusalError(Exception):
+    def __init__(self, code: int, message: str, status: int = 0, **data: Json) -> None:
+        self.error = {"code": code, "message": message} | ({"data": data} if data else {})
+        self.status = status or revisions.status_for(code)
+
+
+class Mock:
+    def __init__(self, conversations: Sequence[Conversation]) -> None:
+        self._tree = Tree(conversations)
+        self._first: dict[tuple[str, str], list[Node]] = {}
+        for node in preferred(self._tree.roots.values()):
+            self._first.setdefault((node.call.method, node.call.target), []).append(node)
+        if not self._first:
+            raise InputError(
+                "There is nothing to serve: no branch begins with an unedited request and a reply."
+            )
+        listed = (
+            entry for each in conversations for one in each.connections for entry in catalog(one).entries
+        )
+        # A recording may lack the lists, and a client calls only what is listed.
+        entries = (
+            *(_entry(*called) for called in self._first if called[0] in revisions.CALL_METHODS),
+            *listed,
+        )
+        self._entries = list({(entry.kind, entry.name): entry for entry in entries}.values())
+        self._tools = {entry.name: entry for entry in self._entries if entry.kind == "tool"}
+
+    def reply(self, body: bytes, http: Http | None = None) -> Reply:
+        frame = Frame("client", body)
+        message = frame.message
+        try:
+            if isinstance(frame.json, Invalid):
+                raise _RefusalError(revisions.PARSE_ERROR, f"The message is not JSON: {frame.json.problem}.")
+            if message.get("jsonrpc") != "2.0" or not as_text(message.get("method")) or is_response(message):
+                raise _RefusalError(revisions.INVALID_REQUEST, "The message is not a JSON-RPC 2.0 request.")
+            if "id" not in message:
+                return Reply(b"", 202)
+            if not _is_id(message["id"]):
+                raise _RefusalError(revisions.INVALID_REQUEST, "A request's id is a string or an integer.")
+            return self._respond(frame, _checked_meta(frame, http, self._tools))
+        except _RefusalError as refusal:
+            answered = {"id": message["id"]} if _is_id(message.get("id")) else {}
+            return Reply(_encoded({"jsonrpc": "2.0"} | answered | {"error": refusal.error}), refusal.status)
+
+    def _respond(self, frame: Frame, meta: JsonObject) -> Reply:
+        request = sent_in([frame])
+        if (described := self._description(request.call.method)) is not None:
+            result = {"resultType": "complete"} | described | CACHE_HINTS | {"_meta": _SERVER}
+            return Reply(_encoded({"jsonrpc": "2.0", "id": request.id, "result": result}))
+        node = self._node(request.call, request.state, as_object(request.responses))
+        declared = as_object(meta.get(revisions.META_CAPABILITIES))
+        needed = [switch for ask in node.asks for switch in needed_by(ask)]
+        if not node.round.edit("reply") and not all(declares(declared, switch) for switch in needed):
+            sentence = "The recorded round asks for something that the client has not declared."
+            raise _RefusalError(
+                revisions.MISSING_CAPABILITY, sentence, requiredCapabilities=declaring(needed)
+            )
+        return _served(node, request.id)
+
+    def _description(self, method: str) -> JsonObject | None:
+        if method == "server/discover":
+            kinds = {entry.kind for entry in self._entries}
+            offered: JsonObject = {each.capability: {} for each in LISTINGS if each.kind in kinds}
+            return {"supportedVersions": [revisions.MODERN], "capabilities": offered}
+        if listing := next((each for each in LISTINGS if each.method == method), None):
+            return {listing.field: [each.definition for each in self._entries if each.kind == listing.kind]}
+        return None
+
+    def _node(self, call: Call, state: Json, responses: JsonObject) -> Node:
+        asking = self._tree.named.get(as_text(state).removeprefix(_STATE_PREFIX))
+        if state is not ABSENT and asking is None:
+            sentence = "The mock did not issue this requestState."
+            raise _RefusalError(revisions.INVALID_PARAMS, sentence, reason="invalid_request_state")
+        options = asking.options if asking else self._first.get((call.method, call.target), [])
+        if node := choose(options, call, responses, asking.asks if asking else ()):
+            return node
+        if not (asking or options or call.method in revisions.CALL_METHODS):
+            raise _RefusalError(revisions.METHOD_NOT_FOUND, f"No {clip(call.method, 80)} was recorded.")
+        if (near := nearest(options, call, responses)) is None:
+            recorded = clip(", ".join(target for method, target in self._first if method == call.method), 300)
+            other = f"No call of “{clip(call.target, 80)}” was recorded. Recorded: {recorded or 'none'}."
+            sentence = "The recording ends at this question." if asking else other
+            raise _RefusalError(revisions.INVALID_PARAMS, sentence, reason="not_recorded")
+        same_call = asking and (near.call.target, near.call.arguments or {}) == (
+            call.target,
+            call.arguments or {},
+        )
+        what, value = ("answer", near.responses) if same_call else ("call", near.call.params)
+        sentence = (
+            f"No reply to this {what} was recorded. The nearest recorded {what} is {clip_json(value, 500)}"
+        )
+        nearest_request = near.call.params | ({"inputResponses": near.responses} if asking else {})
+        raise _RefusalError(
+            revisions.INVALID_PARAMS, sentence, reason="not_recorded", nearest=nearest_request
+        )
+
+
+def _is_id(value: Json) -> bool:
+    return isinstance(value, str) or (is_number(value) and value % 1 == 0)
+
+
+def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> JsonObject:
+    """Refuses what a real server would, so that a client's author hears of it."""
+    call = sent_in([frame]).call
+    meta = as_object(as_object(frame.message.get("params")).get("_meta"))
+    revision = as_text(meta.get(revisions.META_REVISION, call.params.get("protocolVersion")))
+    header = http.header("MCP-Protocol-Version") if http else ""
+    if header and revision and header != revision and call.method != "initialize":
+        sentence = f"The header MCP-Protocol-Version must be {clip(revision, 200)}, as in _meta."
+        raise _RefusalError(revisions.HEADER_MISMATCH, sentence)
+    if call.method == "initialize" or revision not in ("", revisions.MODERN):
+        sentence = f"The mock speaks only {revisions.MODERN}."
+        raise _RefusalError(
+            revisions.UNSUPPORTED_REVISION, sentence, supported=[revisions.MODERN], requested=revision
+        )
+    if meta.get(revisions.META_REVISION) != revisions.MODERN:
+        raise _RefusalError(
+            revisions.INVALID_PARAMS, f"The request's _meta lacks {revisions.META_REVISION}.", 400
+        )
+    if not isinstance(meta.get(revisions.META_CAPABILITIES), dict):
+        sentence = f"The request's _meta lacks the object {revisions.META_CAPABILITIES}."
+        raise _RefusalError(revisions.INVALID_PARAMS, sentence, 400)
+    mirrored = {"MCP-Protocol-Version": revisions.MODERN, "Mcp-Method": call.method}
+    mirrored |= {"Mcp-Name": call.target} if call.method in revisions.CALL_METHODS else {}
+    if call.method == "tools/call" and call.target in tools:
+        mirrored |= {
+            name: decode_value(value)
+            for name, value in param_headers(tools[call.target].schema, call.arguments)
+        }
+    for name, value in mirrored.items():
+        if http and decode_value(http.header(name)) != value:
+            raise _RefusalError(
+                revisions.HEADER_MISMATCH, f"The header {name} must be {clip(encode_value(value), 200)}."
+            )
+    return meta
+
+
+def _served(node: Node, request_id: Json) -> Reply:
+    if not node.response:
+        return Reply(node.round.frames[-1].body)
+    response, got = node.response | {"id": request_id}, outcome(node.round)
+    result = as_object(response.get("result"))
+    # State of the wrong type may be the very mistake that the user wrote.
+    on_purpose = node.round.edit("reply") and not isinstance(result.get("requestState", ""), str)
+    if (got.waiting or got.by_reply) and not on_purpose:
+        response["result"] = result | {"requestState": _STATE_PREFIX + node.name}
+    return Reply(_encoded(response), revisions.status_for(got.error.get("code")))
+
+
+def _entry(method: str, target: str) -> Entry:
+    if method == "resources/read":
+        return Entry("resource", target, {"uri": target, "name": target})
+    if method == "prompts/get":
+        return Entry("prompt", target, {"name": target})
+    return Entry("tool", target, {"name": target, "inputSchema": {"type": "object"}})
+
+
+def _encoded(message: JsonObject) -> bytes:
+    return dump(message).encode()

@@ -1,0 +1,110 @@
+"""All recorded branches as one tree, in which runs that begin alike share their nodes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from inspector.protocol import essence
+from inspector.protocol.model import Ask, Call, Conversation, Round
+from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.rejection import state_was_dead
+from inspector.protocol.revisions import HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION
+from inspector.protocol.wire.jsontext import JsonObject, canonical
+from inspector.serve.mock_replies.native import asks_of, response_of, responses_of
+
+# The other edits are about things that the mock cannot see, such as the recorded state.
+_SERVED_EDITS = ("answers", "arguments", "reply")
+# These were about the client that was recorded, or are forbidden on 2026-07-28.
+_NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION, -32042)
+
+
+@dataclass(eq=False)
+class Node:
+    """A request, and the reply that it gets."""
+
+    # CONVERSATION/ROUND of the first round that went this way.
+    name: str
+    call: Call
+    responses: JsonObject
+    round: Round
+    response: JsonObject
+    asks: tuple[Ask, ...]
+    # When a round last went this way.
+    latest: datetime
+    children: dict[str, "Node"] = field(default_factory=dict)
+    # For an edited reply: the node that it replaces, whose answers still lead on.
+    replaces: "Node | None" = None
+    dead_state: bool = False
+
+    @property
+    def options(self) -> list["Node"]:
+        return preferred(self.children.values()) + (self.replaces.options if self.replaces else [])
+
+
+def preferred(nodes: Iterable[Node]) -> list[Node]:
+    """Where one request has several replies, an edited one wins, then the newest. Dead state comes last."""
+    last_first = list(nodes)[::-1]
+    return sorted(
+        last_first,
+        key=lambda node: (bool(node.round.edit("reply")), not node.dead_state, node.latest),
+        reverse=True,
+    )
+
+
+class Tree:
+    def __init__(self, conversations: Iterable[Conversation]) -> None:
+        self.roots: dict[str, Node] = {}
+        self.named: dict[str, Node] = {}
+        # Where runs merge, the first one's keys are served, and a native run's are the server's own.
+        for conversation in sorted(
+            conversations, key=lambda each: each.connections[0].revision, reverse=True
+        ):
+            placed: dict[str, Node] = {}
+            for round in conversation.rounds:
+                if _can_be_served(round) and (round.parent_id is None or round.parent_id in placed):
+                    placed[round.id] = self._place(conversation, round, placed)
+
+    def _place(self, conversation: Conversation, round: Round, placed: dict[str, Node]) -> Node:
+        above = placed[round.parent_id] if round.parent_id else None
+        call = (
+            sent(round).call
+            if sent(round).makes_a_call
+            else above.call
+            if above
+            else call_of(conversation, round)
+        )
+        responses = responses_of(round, conversation.parent(round), above.asks if above else ())
+        response = response_of(round, conversation.connection(round), call.method)
+        asks, edit = tuple(asks_of(round).values()), round.edit("reply")
+        waits = bool(asks) or outcome(round).waiting
+        said = [essence.of_ask(ask) for ask in asks] if waits and not edit else round.id
+        siblings = above.children if above else self.roots
+        identity = canonical([call.method, call.params, responses, said])
+        if identity not in siblings:
+            name = f"{conversation.id}/{round.id}"
+            # Two files may hold different versions of one conversation.
+            name += f"/{len(self.named)}" if name in self.named else ""
+            node = Node(
+                name,
+                call,
+                responses,
+                round,
+                response,
+                asks,
+                round.frames[0].at,
+                replaces=placed.get(edit.value) if edit else None,
+                dead_state=state_was_dead(conversation, round),
+            )
+            siblings[identity] = self.named[name] = node
+        node = siblings[identity]
+        node.latest = max(node.latest, round.frames[0].at)
+        return node
+
+
+def _can_be_served(round: Round) -> bool:
+    has_reply = outcome(round).reply or outcome(round).by_reply or round.edit("reply")
+    if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not round.edit("reply"):
+        return False
+    if outcome(round).task and outcome(round).failure:
+        return False
+    return bool(has_reply) and all(edit.kind in _SERVED_EDITS for edit in round.edits)

@@ -1,0 +1,146 @@
+"""Each try and each rule, where it fires and where it does not."""
+
+from typing import get_args
+from uuid import uuid4
+
+import pytest
+
+from inspector.check.tries import TryName
+from inspector.lint.tries import RULES
+from inspector.protocol.model import Server
+from tests.support.checks import booking, checked, one_question, problems, verdicts
+from tests.support.records import recording
+from tests.support.scripted import asks, done, form, scripted
+
+pytestmark = pytest.mark.anyio
+
+# A fault of the booking tool, the rule that it breaks, and the tries that show it.
+FAULTS = [
+    ("forgets", "never-finishes", {"good-run"}),
+    ("crashes on no", "decline-crashes", {"decline", "cancel"}),
+    ("nags", "decline-loops", {"decline", "cancel"}),
+    ("ignores no", "decline-ignored", {"decline", "cancel"}),
+    ("needs the answer", "missing-answer-fails", {"left-out"}),
+    ("refuses extra keys", "extra-answer-fails", {"extra-key", "early-answer"}),
+    ("takes early answers", "early-answer-used", {"early-answer"}),
+    ("trusts answers", "invalid-answer-accepted", {"wrong-type", "out-of-range"}),
+    ("has no aisle", "internal-error", {"choice"}),
+    (
+        "crashes on bad state",
+        "internal-error",
+        {"state-altered", "other-arguments", "other-tool", "used-twice", "second-identity"},
+    ),
+    ("crashes without state", "internal-error", {"state-missing"}),
+    ("unprotected", "state-unprotected", {"state-altered"}),
+    ("any arguments", "state-unbound", {"other-arguments"}),
+    ("any tool", "state-unbound", {"other-tool"}),
+    ("any user", "state-any-user", {"second-identity"}),
+    ("reusable", "state-reusable", {"used-twice"}),
+    ("one connection", "state-needs-connection", {"new-connection"}),
+    ("one instance", "state-needs-instance", {"second-instance"}),
+    ("refuses no", "internal-error", {"decline", "cancel"}),
+    ("wrong code", "capability-error-wrong", {"capability"}),
+    ("asks anyway", "capability-undeclared", {"capability"}),
+]
+# These need stdio, or a server that speaks a legacy revision; their tests are below.
+OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
+
+
+async def booking_report(folder, fault="", user="another"):
+    shared = {}
+    with booking(fault, shared) as server, booking(fault, shared) as second:
+        async with recording(folder, server.url) as client:
+            # A second instance or identity is a new connection too.
+            instance = None if fault == "one connection" else Server("second", second.url)
+            identity = instance and Server("other", server.url, (("X-User", user),))
+            return await checked(client, other="peek", second=instance, identity=identity)
+
+
+def fired(report):
+    return {(result.name, finding.rule) for result, finding in report.findings}
+
+
+def test_no_try_and_no_rule_is_without_a_test():
+    assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES == {"good-run", *get_args(TryName)}
+    assert {rule for _, rule, _ in FAULTS} | OTHER_RULES == {"capability-undeclared"} | {
+        rule.name for rule in RULES
+    }
+
+
+async def test_a_correct_tool_with_single_use_state_passes_every_try(tmp_path):
+    report = await booking_report(tmp_path)
+    for name in set(get_args(TryName)) - OTHER_TRIES:
+        assert verdicts(report, name) == {"passed"}, name
+    assert fired(report) == {("revision", "revision-fails")}
+    assert report.compatibility == {"2026-07-28": "native", "2025-11-25": "fails", "2025-06-18": "fails"}
+    assert report.planned == len(report.results)
+
+
+@pytest.mark.parametrize(("fault", "rule", "tries"), FAULTS, ids=[fault for fault, *_ in FAULTS])
+async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries, tmp_path):
+    report = await booking_report(tmp_path, fault)
+    of_check = {rule} | {each.name for each in RULES} - {"revision-fails"}
+    assert {each for each in fired(report) if each[1] in of_check} == {(name, rule) for name in tries}
+    assert all(result.evidence for result, finding in report.findings if finding.rule == rule)
+
+
+async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing(tmp_path):
+    assert verdicts(await booking_report(tmp_path, user="barred"), "second-identity") == {"not judged"}
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "info")])
+async def test_state_after_a_restart_and_in_a_second_process(name, verdict, tmp_path):
+    async with recording(tmp_path, command=one_question()) as client:
+        report = await checked(client, name)
+    assert verdicts(report, "restart") == verdicts(report, "second-instance") == {verdict}
+    assert (("restart", "state-needs-process") in fired(report)) == (name == "in_memory")
+
+
+async def test_a_legacy_server_gets_the_tries_that_need_no_retry(tmp_path):
+    async with recording(tmp_path, command=one_question("legacy")) as client:
+        report = await checked(client, "portable")
+    assert [(result.name, result.verdict) for result in report.results] == [
+        *((name, "passed") for name in ("good-run", "capability", "decline", "cancel", "wrong-type")),
+        ("revision", "info"),
+        ("revision", "passed"),
+    ]
+    assert report.compatibility == {"2026-07-28": "fails", "2025-11-25": "bridged", "2025-06-18": "bridged"}
+
+
+async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_url, tmp_path):
+    async with recording(tmp_path, playground_url) as client:
+        report = await checked(client, "transfer", other="confirm")
+    assert problems(report) == set()
+    for name in ("decline", "state-altered", "other-arguments", "other-tool", "new-connection", "capability"):
+        assert verdicts(report, name) == {"passed"}, name
+
+
+async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url, tmp_path):
+    async with recording(tmp_path, sdk_wizard_url) as client:
+        report = await checked(client, "resolve_wizard")
+    assert problems(report) == set()
+    for name in ("decline", "left-out", "wrong-type", "state-altered", "capability", "revision"):
+        assert verdicts(report, name) == {"passed"}, name
+
+
+async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url, tmp_path):
+    async with recording(tmp_path, sdk_wizard_url) as client:
+        report = await checked(client, "wizard", budget=2)
+    assert fired(report) == {("capability", "capability-undeclared")}
+
+
+async def test_a_refusal_in_plain_text_is_no_pass(tmp_path):
+    found = fired(await booking_report(tmp_path, "objects in text"))
+    assert {("left-out", "missing-answer-fails"), ("extra-key", "extra-answer-fails")} <= found
+
+
+async def test_a_no_that_is_ignored_shows_through_a_fresh_id(tmp_path):
+    def delete(request):
+        question = asks(sure=form("Really delete?", confirm={"type": "boolean", "default": True}))
+        return done(f"Deleted. Job {uuid4()}") if "inputResponses" in request.params else question
+
+    with scripted(["book"]) as server:
+        server.on("tools/call", delete)
+        async with recording(tmp_path, server.url) as client:
+            found = fired(await checked(client))
+    assert {(name, "decline-ignored") for name in ("decline", "cancel", "choice")} <= found

@@ -1,0 +1,64 @@
+"""The official SDK's client against `mrtr mock`, with no server running."""
+
+import sys
+from dataclasses import replace
+
+import httpx
+import mcp_types as types
+import pytest
+from mcp import Client, StdioServerParameters
+
+from inspector.files.exporting import export_trace
+from inspector.serve.mock_replies.editing import reply_text, with_reply
+from tests.support.processes import running
+from tests.support.records import recording
+
+pytestmark = pytest.mark.anyio
+
+MOCK = (sys.executable, "-m", "inspector", "mock")
+
+
+@pytest.fixture
+async def trace(sdk_wizard_url, tmp_path):
+    async with recording(tmp_path, sdk_wizard_url) as client:
+        first = await client.call("wizard")
+        for name, age in (("Ada", 36), ("Grace", 41)):
+            last = await client.answer(await client.answer(first, name=name), age=age)
+        conversation = client.conversation(last)
+    edited = with_reply(
+        first, reply_text(conversation, first).replace("What is your name?", "Who goes there?")
+    )
+    path = tmp_path / "wizard.mrtr.json"
+    path.write_bytes(export_trace([replace(conversation, rounds=(*conversation.rounds, edited))]))
+    return path
+
+
+async def two_branches(server):
+    person, asked = {}, []
+
+    async def fill_in(context, params):
+        asked.append(params.message)
+        return types.ElicitResult(
+            action="accept", content={key: person[key] for key in params.requested_schema["properties"]}
+        )
+
+    async with Client(server, elicitation_callback=fill_in) as client:
+        assert "resolve_wizard" in [tool.name for tool in (await client.list_tools()).tools]
+        for name, age in (("Ada", 36), ("Grace", 41)):
+            person.update(name=name, age=age)
+            result = await client.call_tool("wizard")
+            assert result.content[0].text == f"Welcome, {name}! You are {age} years old."
+    assert asked[:2] == ["Who goes there?", "Hello, Ada. How old are you?"]
+
+
+async def test_over_stdio(trace):
+    await two_branches(StdioServerParameters(command=MOCK[0], args=[*MOCK[1:], str(trace), "--stdio"]))
+
+
+async def test_over_http_for_this_machine_only(trace):
+    with running(*MOCK, trace) as mock:
+        await two_branches(mock.url)
+        for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}, {"Origin": "null"}):
+            assert httpx.post(mock.url, headers=headers, trust_env=False).status_code == 403
+        assert httpx.get(mock.url, trust_env=False).status_code == 405
+        assert mock.stderr() == ""
