@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded, match_round, recorded_asks
 from inspector.check.tries import Try, is_step
 from inspector.protocol import essence
@@ -11,7 +12,6 @@ from inspector.protocol.drafts import retry
 from inspector.protocol.model import Ask, Branch, Connection, Draft, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
-from inspector.replay.script import Choices
 from inspector.schema.answers import example_answer
 
 # A question that has had the same answer this often will not stop coming.

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from inspector.answers.choices import Choices
 from inspector.check.answerer import Answerer
 from inspector.check.judging import Trial, judge
 from inspector.check.replies import compatibility, crashed
@@ -22,7 +23,6 @@ from inspector.protocol.model import Branch, Call, Draft, Edit, Finding, Precond
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, heard
 from inspector.protocol.wire.jsontext import ABSENT, as_object
-from inspector.replay.script import Choices
 from inspector.store import Store
 
 BUDGET = 100

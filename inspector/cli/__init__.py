@@ -23,10 +23,10 @@ COMMANDS = {
     "mock": "mock:mock",
     "history": "history:history",
     "show": "show:show",
-    "replay": "replay:replay",
-    "diff": "diff:diff",
+    "replay": "replay.command:replay",
+    "diff": "replay.diff:diff",
     "lint": "lint:lint",
-    "check": "check:check",
+    "check": "check.command:check",
     "export": "exporting:export",
     "import": "importing:import_traces",
 }

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
+from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded
 from inspector.cli.answering import Answering
 from inspector.client.session import Session
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Ask, Call
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, spelled
-from inspector.replay.script import Choices, Miss
+from inspector.replay.script import Miss
 from inspector.schema.answers import typed
 from inspector.schema.shapes import Node
 from inspector.secrets.marks import mark, marks_in

@@ -40,7 +40,7 @@ def history(search: str, limit: int, as_json: bool) -> None:
 def _with_verdict(store: Store, listed: Listed) -> Listed:
     """A check shows what it found, as on the page, and not how its last try ended."""
     if report := stored_report(store, listed.id):
-        from inspector.web.views.check_report import report_badge  # Seldom needed.
+        from inspector.web.check.view import report_badge  # Seldom needed.
 
         return replace(listed, badge=report_badge(report, running=False))
     return listed

@@ -8,9 +8,9 @@ from pathlib import Path
 from inspector.cli.files import read_file
 from inspector.cli.loading import load_trace
 from inspector.errors import InputError
-from inspector.files.traces.files import FORMAT, SUFFIX
+from inspector.files.traces.files import SUFFIX
 from inspector.limits import JSON_DEPTH
-from inspector.protocol.model import Conversation
+from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import as_object, parse
 
 
@@ -30,7 +30,7 @@ class Source:
             return False
         data = read_file(self.name)
         document = parse(data.decode(json.detect_encoding(data), errors="replace"), 2 * JSON_DEPTH)
-        return bool(as_object(document).get("format") == FORMAT)
+        return bool(as_object(document).get("format") == TRACE_FORMAT)
 
     def reread(self) -> "Source":
         return Source(self.name, load_trace(self.name)) if self.is_file else self

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from inspector.answers.choices import Choices
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
 from inspector.client.session import Session
@@ -13,7 +14,7 @@ from inspector.protocol.model import Branch, Conversation, Round, new_id
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.replay.comparison import Comparison, compare_branches
-from inspector.replay.script import Choices, Miss, Script
+from inspector.replay.script import Miss, Script
 from inspector.store import Store
 
 _LOST = ("unreachable", "closed", "timeout", "limit")

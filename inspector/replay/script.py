@@ -4,26 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.client.session import Session
 from inspector.client.venues import Venues
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Round
+from inspector.protocol.model import Ask, Branch, Draft, Edit, Round
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replay.edits import CannotRepeatError, with_edits_of
 from inspector.secrets.marks import marks_in
-
-
-class Choices:
-    """What the user wants in place of the recording. This one changes nothing."""
-
-    def call(self, recorded: Call) -> Call:
-        return recorded
-
-    def answer(self, ask: Ask, recorded: Recorded | None) -> Json:
-        """ABSENT leaves a recorded ask out, and stops at a new one."""
-        return recorded.response if recorded else ABSENT
 
 
 @dataclass(frozen=True)

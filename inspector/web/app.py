@@ -14,11 +14,11 @@ from starlette.exceptions import HTTPException
 from inspector.assets import asset_folder
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.store import Store
+from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
 from inspector.web.late_routes import before_they_are_needed
 from inspector.web.rendering import fragment, toast
-from inspector.web.resuming import resume_tasks
-from inspector.web.routes import home
+from inspector.web.shell import home
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2

@@ -9,23 +9,23 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 _MODULES = (
-    "servers",
-    "sign_in",
-    "sending",
-    "completion",
-    "raw_request",
-    "traffic",
-    "conversations",
-    "replies",
-    "other_clients",
-    "replaying",
-    "checking",
-    "comparing",
-    "history",
-    "exporting",
-    "importing",
-    "configs",
-    "events",
+    "servers.routes",
+    "sign_in.routes",
+    "conversation.sending",
+    "servers.completion",
+    "servers.raw_request",
+    "servers.traffic",
+    "conversation.routes",
+    "conversation.replies",
+    "clients.routes",
+    "replay.routes",
+    "check.routes",
+    "compare.routes",
+    "history.routes",
+    "share.exporting",
+    "share.importing",
+    "configs.routes",
+    "shell.events",
 )
 
 
@@ -33,7 +33,7 @@ def add_late_routes(app: FastAPI) -> None:
     if not getattr(app.state, "has_every_route", False):
         app.state.has_every_route = True
         for name in _MODULES:
-            app.include_router(import_module(f"inspector.web.routes.{name}").router)
+            app.include_router(import_module(f"inspector.web.{name}").router)
 
 
 def before_they_are_needed(app: ASGIApp) -> ASGIApp:

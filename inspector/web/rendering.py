@@ -12,10 +12,9 @@ from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import clip
-from inspector.web import urls
+from inspector.web import urls, wording
 from inspector.web.compiled_templates import template_cache
-from inspector.web.views import wording
-from inspector.web.views.shell import shell
+from inspector.web.shell.view import shell
 
 _templates = Environment(
     loader=FileSystemLoader(asset_folder("templates")),

@@ -14,13 +14,13 @@ from inspector.limits import Limits
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import Badge
 from inspector.store import Store
+from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
-from inspector.web.mocks import Mocks
-from inspector.web.tool_changes import note_tools
-from inspector.web.waiting import Waiting
+from inspector.web.servers.tool_changes import note_tools
+from inspector.web.sign_in.waiting import Waiting
 
 if TYPE_CHECKING:
-    from inspector.web.check_form import Subject
+    from inspector.web.check.form import Subject
 
 _TYPED_CALLS = 20
 _WAITING = 50

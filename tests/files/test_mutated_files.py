@@ -42,7 +42,9 @@ def valid_files():
         "trace": write_trace(read_recording("file", files["network"])[:1]),
         "legacy-trace": write_trace(read_recording("file", files["har"])),
         "config": json.dumps(CONFIG).encode(),
-        "official-config": (Path(__file__).parents[1] / "client/configs/inspector-server-config.json").read_bytes(),
+        "official-config": (
+            Path(__file__).parents[1] / "client/configs/inspector-server-config.json"
+        ).read_bytes(),
         "toml": b'[mcp_servers.a]\ncommand = "python"\nargs = ["a.py", 1]\nenv = { K = "v" }\n',
     }
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.answers.choices import Choices
 from inspector.errors import InputError
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
@@ -14,7 +15,6 @@ from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replay.edits import edited_state
 from inspector.replay.replay import Replay
-from inspector.replay.script import Choices
 from inspector.replay.updating import updated
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call

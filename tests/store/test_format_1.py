@@ -16,8 +16,8 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
-from inspector.web.replays import Plan
-from inspector.web.tool_changes import tool_changes
+from inspector.web.replay.starting import Plan
+from inspector.web.servers.tool_changes import tool_changes
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.anyio

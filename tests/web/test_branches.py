@@ -11,7 +11,7 @@ from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import branch_label, branches_in_order, short_ending
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.updating import updated
-from inspector.web.views.branch_map import branch_map
+from inspector.web.conversation.branch_map import branch_map
 from tests.support.pages import words
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, error, form

@@ -14,7 +14,7 @@ from inspector.files.foreign.reading import read_recording
 from inspector.lint.rule import Breach
 from inspector.lint.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
 from inspector.protocol.model import Frame, Server
-from inspector.web.views.check_report import report_badge, report_view
+from inspector.web.check.view import report_badge, report_view
 from tests.support.pages import Driver, agreed, checked, words
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, error, form, scripted, tool

@@ -10,8 +10,8 @@ from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Edit, Server
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
-from inspector.web.replays import Plan
-from inspector.web.views.changed_words import change_view
+from inspector.web.changed_words import change_view
+from inspector.web.replay.starting import Plan
 from tests.support.pages import Driver, words
 from tests.support.processes import raw_stdio
 from tests.support.records import accept

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from inspector.protocol.model import Server
-from inspector.web.command_line import join, split
-from inspector.web.server_form import ServerForm
+from inspector.web.servers.command_line import join, split
+from inspector.web.servers.form import ServerForm
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from inspector.client.runner import Runner
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, OAuth, Server
 from inspector.web import urls
-from inspector.web.server_form import ServerForm
+from inspector.web.servers.form import ServerForm
 from tests.support.checks import verdicts
 
 pytestmark = pytest.mark.anyio

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from inspector.protocol.model import Frame, Server
-from inspector.web.views.stderr import last_error, stderr_view
-from inspector.web.views.wire_pane import wire_pane
+from inspector.web.conversation.wire_pane import wire_pane
+from inspector.web.stderr import last_error, stderr_view
 from tests.support.records import conversation_of
 from tests.support.scripted import done
 

@@ -6,7 +6,7 @@ import pytest
 from inspector.limits import Limits
 from inspector.protocol.model import Server
 from inspector.store import Store
-from inspector.web.resuming import resume_tasks
+from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.workbench import Workbench
 from tests.support.pages import FIRST, ROUND, page_once
 from tests.support.processes import raw_stdio

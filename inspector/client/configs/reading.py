@@ -11,8 +11,7 @@ from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, pa
 from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.client.configs.variables import literal, variables_of
 from inspector.errors import InputError
-from inspector.files.traces.files import FORMAT
-from inspector.protocol.model import Input, Server
+from inspector.protocol.model import TRACE_FORMAT, Input, Server
 from inspector.protocol.summary import clip
 from inspector.protocol.wire import jsontext
 from inspector.protocol.wire.jsontext import as_object, as_text
@@ -41,7 +40,7 @@ class Found:
 def is_config(name: str, data: bytes) -> bool:
     """True also for a broken one, so that its errors speak of configs."""
     text = data[:CONFIG_BYTES].decode(json.detect_encoding(data), "replace")
-    if f'"{FORMAT}"' in text[:1000]:
+    if f'"{TRACE_FORMAT}"' in text[:1000]:
         return False
     if not name.lower().endswith(".toml") and _MESSAGE_IN_TEXT.search(text):
         # Recorded messages may quote a config, and a config's history may quote a message.

@@ -11,8 +11,8 @@ from inspector.files.foreign.official import (
 )
 from inspector.files.foreign.recordings import Recording, conversations_of
 from inspector.files.traces.codecs import MisfitError
-from inspector.files.traces.files import DEPTH, FORMAT, decode, misfit_error, not_json_error, trace_in
-from inspector.protocol.model import Conversation
+from inspector.files.traces.files import DEPTH, decode, misfit_error, not_json_error, trace_in
+from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
 
 
@@ -20,7 +20,7 @@ def read_recording(name: str, data: bytes) -> list[Conversation]:
     """Gives at least one conversation, or raises InputError. `name` is what errors call the file."""
     text = decode(name, data)
     document = parse(text, DEPTH)
-    if as_object(document).get("format") == FORMAT:
+    if as_object(document).get("format") == TRACE_FORMAT:
         return trace_in(name, as_object(document))
     try:
         recordings = _recordings(name, text, document)
@@ -45,6 +45,6 @@ def _recordings(name: str, text: str, document: Json) -> list[Recording]:
     if isinstance(document, Invalid):
         raise not_json_error(name, document)
     raise InputError(
-        f'{name} is not a trace file: it lacks "format": "{FORMAT}" at the top. '
+        f'{name} is not a trace file: it lacks "format": "{TRACE_FORMAT}" at the top. '
         "Nor is it HAR, an export of the MCP Inspector, or JSON-RPC lines."
     )

@@ -9,10 +9,9 @@ from inspector.files.traces.codecs import TEXT, Member, MisfitError, checked, li
 from inspector.files.traces.conversations import CONVERSATION, refuse_repeats
 from inspector.files.traces.frames import FRAME
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
-from inspector.protocol.model import Conversation
+from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import Invalid, JsonObject, dump
 
-FORMAT = "mrtr-trace"
 VERSION = 1
 SUFFIX = ".mrtr.json"
 
@@ -29,10 +28,14 @@ _VERSION = checked({"const": VERSION}, str(VERSION), lambda value: type(value) i
 _FILE = record(
     _conversations,
     Member("$schema", TEXT, ""),
-    Member("format", one_of([FORMAT])),
+    Member("format", one_of([TRACE_FORMAT])),
     Member("version", _VERSION),
     Member("conversations", list_of(CONVERSATION, may_be_empty=False)),
-    take_apart=lambda conversations: {"format": FORMAT, "version": VERSION, "conversations": conversations},
+    take_apart=lambda conversations: {
+        "format": TRACE_FORMAT,
+        "version": VERSION,
+        "conversations": conversations,
+    },
 )
 
 

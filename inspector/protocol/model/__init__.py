@@ -4,6 +4,7 @@ from inspector.protocol.model.calls import Ask, AskKind, Call, Draft
 from inspector.protocol.model.findings import Finding, Severity
 from inspector.protocol.model.frames import Failure, Frame, Headers, Http, Sender, failure_frame, now
 from inspector.protocol.model.rounds import (
+    TRACE_FORMAT,
     Branch,
     Connection,
     Conversation,
@@ -26,6 +27,7 @@ from inspector.protocol.model.servers import (
 __all__ = [
     "BUILT_IN_MODES",
     "PLAYGROUND_ID",
+    "TRACE_FORMAT",
     "Ask",
     "AskKind",
     "Bearer",

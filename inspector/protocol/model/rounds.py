@@ -9,6 +9,9 @@ from inspector.errors import NotFoundError
 from inspector.protocol.model.frames import Frame
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject
 
+# What a trace file calls itself.
+TRACE_FORMAT = "mrtr-trace"
+
 EditKind: TypeAlias = Literal[
     "state",
     "arguments",

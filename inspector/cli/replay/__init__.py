@@ -1,0 +1,1 @@
+"""`mrtr replay` and `mrtr diff`."""

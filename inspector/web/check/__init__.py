@@ -1,0 +1,1 @@
+"""Consenting to a check, and showing its report."""

@@ -1,0 +1,97 @@
+"""Consenting to a check, its report, and stopping it."""
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.check.stored import stored_report
+from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.protocol.model import Server
+from inspector.protocol.reading import call_of
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.web import urls
+from inspector.web.check.form import CheckForm, Subject
+from inspector.web.check.starting import start_check
+from inspector.web.check.view import report_view
+from inspector.web.posted import Posted
+from inspector.web.rendering import page, see
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter(prefix="/checks")
+
+
+@router.get("/new")
+async def consent(request: Request, bench: Bench, of: str, server: str = "") -> Response:
+    subject = _subject(bench, of)
+    chosen = bench.store.servers.find(server or subject.server_id)
+    session = bench.sessions.latest(chosen) if chosen else None
+    form = CheckForm(subject, session, bench.store.servers.all()) if session else None
+    return _consent_page(request, of, subject, chosen, form)
+
+
+@router.post("/connect")
+async def connect(bench: Bench, posted: Posted, of: str) -> Response:
+    """The consent step shows what this server says of the tool, so it has to be asked first."""
+    if not (server := bench.store.servers.find(posted.get("server", ""))):
+        raise InputError("Choose the server to check.")
+    await bench.connect(server)
+    return see(urls.with_query("/checks/new", of=of, server=server.id))
+
+
+@router.post("/new")
+async def start(request: Request, bench: Bench, posted: Posted, of: str, server: str) -> Response:
+    subject, chosen = _subject(bench, of), bench.store.servers.get(server)
+    session = await bench.connect(chosen)
+    form = CheckForm(subject, session, bench.store.servers.all())
+    try:
+        if plan := form.read(posted):
+            await start_check(bench, session, plan, form.id)
+            return see(urls.check(form.id))
+    except InspectorError as error:
+        form.problems["all"] = str(error)
+    return _consent_page(request, of, subject, chosen, form)
+
+
+@router.get("/{check_id}")
+async def report(request: Request, bench: Bench, check_id: str) -> Response:
+    conversation = bench.store.conversations.get(check_id)
+    if not (found := stored_report(bench.store, check_id)):
+        raise NotFoundError(f"No report of a check is stored with “{conversation.name}”.")
+    connection = conversation.connection(conversation.rounds[0])
+    return page(
+        request,
+        "check/report.html",
+        server=bench.store.servers.find(connection.server_id),
+        conversation_id=check_id,
+        conversation=conversation,
+        connection=connection,
+        report=report_view(found, bench.jobs.runs_many(check_id)),
+        remark=bench.jobs.remarks.get(f"check/{check_id}", ""),
+    )
+
+
+@router.post("/{check_id}/stop")
+async def stop(bench: Bench, check_id: str) -> Response:
+    await bench.jobs.stop(check_id)
+    return see(urls.check(check_id))
+
+
+def _subject(bench: Workbench, of: str) -> Subject:
+    """`of` is CONVERSATION:ROUND, or the id of a call that was typed and not sent."""
+    conversation_id, recorded, round_id = of.partition(":")
+    if not recorded:
+        if of not in bench.typed_calls:
+            raise NotFoundError("Those arguments are no longer known. Press Check on the tool's page again.")
+        return bench.typed_calls[of]
+    conversation = bench.store.conversations.get(conversation_id)
+    branch = conversation.branch(conversation.round(round_id))
+    call = call_of(conversation, branch.rounds[0])
+    if call.method not in CALL_METHODS:
+        raise InputError("Only the call of a tool, a prompt or a resource can be checked.")
+    return Subject(call, branch.connection.server_id, urls.round(branch.leaf), branch)
+
+
+def _consent_page(
+    request: Request, of: str, subject: Subject, server: Server | None, form: CheckForm | None
+) -> Response:
+    return page(
+        request, "check/consent.html", server=server, chosen=server, of=of, subject=subject, form=form
+    )

@@ -1,0 +1,228 @@
+"""The report of a check, as its page, its conversation and the lists show it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from inspector.check.report import GOOD_RUN, Report, Result, Verdict
+from inspector.protocol.model import Finding
+from inspector.protocol.summary import Badge, clip
+from inspector.web import urls
+from inspector.web.wording import counted
+
+_GROUPS = {
+    "": {GOOD_RUN: "Good run"},
+    "Answers": {
+        "decline": "Decline",
+        "cancel": "Cancel",
+        "left-out": "Answer left out",
+        "extra-key": "Unknown extra key",
+        "wrong-type": "Wrong type",
+        "out-of-range": "Out of range",
+        "choice": "Other choices",
+        "early-answer": "Answered early",
+    },
+    "State": {
+        "state-missing": "State missing",
+        "state-altered": "State altered",
+        "other-arguments": "Other arguments",
+        "other-tool": "Other tool",
+        "used-twice": "Used twice",
+        "new-connection": "New connection",
+        "restart": "After a restart",
+        "second-instance": "Second instance",
+        "second-identity": "Second identity",
+    },
+    "Clients": {"capability": "Capability withheld", "revision": "Other revision"},
+}
+_TITLES = {name: title for group in _GROUPS.values() for name, title in group.items()}
+_GROUP_OF = {name: heading for heading, group in _GROUPS.items() for name in group}
+# Each verdict has a sign and a word, so that colour is never needed. The worst comes first.
+_LOOKS: dict[Verdict, tuple[str, str]] = {
+    "error": ("✕", "bad"),
+    "warning": ("!", "ask"),
+    "not judged": ("?", "unjudged"),
+    "info": ("i", "info"),
+    "passed": ("✓", "ok"),
+}
+_TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with a note"}
+_COMPATIBILITY = {
+    "native": (Badge("native", "ok"), "It asks through inputRequests."),
+    "bridged": (Badge("legacy bridged", "ok"), "It asks through the server's own requests."),
+    "guidance": (Badge("guidance", "ask"), "It tells the client what to do instead of asking."),
+    "fails": (Badge("fails", "bad"), "The call does not work."),
+    "no questions": (Badge("no questions", ""), "It finishes without asking."),
+}
+
+
+@dataclass(frozen=True)
+class TryView:
+    result: Result
+    title: str
+    # The title with its detail and round.
+    label: str
+    sign: str
+    tone: str
+    # Its evidence, and that branch's export; empty when nothing was sent.
+    url: str
+    export_url: str
+
+
+@dataclass(frozen=True)
+class GridRow:
+    group: str
+    title: str
+    # One for each column.
+    cells: list[list[TryView]]
+
+
+@dataclass(frozen=True)
+class Found:
+    finding: Finding
+    # The tries that showed it, each with the address of its round.
+    seen_in: list[tuple[TryView, str]]
+
+
+@dataclass(frozen=True)
+class ReportView:
+    target: str
+    running: bool
+    headline: str
+    tone: str
+    done: int
+    planned: int
+    # Sign, tone and words for each verdict that occurs.
+    tally: list[tuple[str, str, str]]
+    columns: list[str]
+    rows: list[GridRow]
+    findings: list[Found]
+    # By reason.
+    not_judged: dict[str, list[TryView]]
+    # Whether the inspector ended before it could say what was left.
+    broken_off: bool
+    compatibility: list[tuple[str, Badge, str, str]]
+
+
+def try_view(conversation_id: str, result: Result) -> TryView:
+    title = _TITLES.get(result.name, result.name)
+    label = title + (f": {clip(result.detail, 60)}" if result.detail else "")
+    return TryView(
+        result,
+        title,
+        label + (f", round {result.round}" if result.round else ""),
+        *_LOOKS[result.verdict],
+        urls.round_at(conversation_id, result.evidence) if result.evidence else "",
+        urls.export_branch(conversation_id, result.evidence) if result.evidence else "",
+    )
+
+
+def report_view(report: Report, running: bool) -> ReportView:
+    tries = [try_view(report.conversation_id, each) for each in report.results]
+    numbers = sorted({each.round for each in report.results})
+    verdicts = Counter(each.verdict for each in report.results)
+    not_judged: dict[str, list[TryView]] = {}
+    for each in tries:
+        if not each.result.judged:
+            not_judged.setdefault(each.result.sentence, []).append(each)
+    return ReportView(
+        report.target,
+        running,
+        headline(report, running),
+        report_badge(report, running).tone,
+        len(tries),
+        report.planned,
+        [
+            (*look, f"{verdicts[each]} {_TALLIED.get(each, each)}")
+            for each, look in _LOOKS.items()
+            if verdicts[each]
+        ],
+        [f"Round {number}" if number else "Whole call" for number in numbers],
+        _rows(tries, numbers),
+        _findings(report.conversation_id, tries),
+        not_judged,
+        not running and len(tries) < max(report.planned, 1),
+        _compatibility(report, tries),
+    )
+
+
+def headline(report: Report, running: bool) -> str:
+    found = " and ".join(counted(count, severity) for severity, count in _faults(report))
+    if running:
+        return f"Checking: {found} so far" if found else "Checking…"
+    if not report.had_good_run:
+        return "No good run, so nothing was varied" + (f": {found}" if found else "")
+    # One fault may show in several tries, and the tally below the headline counts tries.
+    verdicts = Counter(each.verdict for each in report.results)
+    judged = verdicts.total() - verdicts["not judged"]
+    tries = f"{judged} {'try' if judged == 1 else 'tries'}"
+    left = f"; {report.planned - judged} more not judged" if judged < report.planned else ""
+    if not found:
+        return f"No faults found in {tries}{left}"
+    return f"{found}, seen in {verdicts['error'] + verdicts['warning']} of {tries}{left}"
+
+
+def report_badge(report: Report, running: bool) -> Badge:
+    if running:
+        return Badge("checking", "")
+    for severity, count in _faults(report):
+        return Badge(counted(count, severity), "bad" if severity == "error" else "ask")
+    if not report.had_good_run:
+        return Badge("no good run", "")
+    left = report.planned - sum(each.judged for each in report.results)
+    return Badge(f"{left} not judged", "") if left else Badge("no faults", "ok")
+
+
+def _faults(report: Report) -> list[tuple[str, int]]:
+    counts = Counter(severity for severity, *_ in {_identity(*each) for each in report.findings})
+    return [(severity, counts[severity]) for severity in ("error", "warning") if counts[severity]]
+
+
+def _identity(result: Result, finding: Finding) -> tuple[str, ...]:
+    """What is said of several values of one field, in one round, is one fault."""
+    field, equals, _ = result.detail.partition(" = ")
+    if equals and result.detail in finding.message:
+        wording = finding.message.replace(result.detail, "", 1)
+        return finding.severity, finding.rule, wording, str(result.round), field
+    # A crash may be worded the same whatever its cause, and answers and state are read by different code.
+    group = _GROUP_OF.get(result.name, "") if finding.rule == "internal-error" else ""
+    return finding.severity, finding.rule, finding.message, group
+
+
+def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:
+    rows = []
+    for name in dict.fromkeys((*_TITLES, *(each.result.name for each in tries))):
+        if named := [each for each in tries if each.result.name == name]:
+            cells = [[each for each in named if each.result.round == number] for number in numbers]
+            rows.append(GridRow(_GROUP_OF.get(name, "Other"), named[0].title, cells))
+    return rows
+
+
+def _findings(conversation_id: str, tries: list[TryView]) -> list[Found]:
+    found: dict[tuple[str, ...], Found] = {}
+    for each in tries:
+        for finding in each.result.findings:
+            url = urls.round_at(conversation_id, finding.round_id) if finding.round_id else each.url
+            found.setdefault(_identity(each.result, finding), Found(finding, [])).seen_in.append((each, url))
+    worst_first = sorted(found.items(), key=lambda each: list(_LOOKS).index(each[1].finding.severity))
+    return [
+        each if each.finding.message in identity else _naming_each_value(each)
+        for identity, each in worst_first
+    ]
+
+
+def _naming_each_value(found: Found) -> Found:
+    details = list(dict.fromkeys(each.result.detail for each, _ in found.seen_in))
+    message = found.finding.message.replace(details[0], " and with ".join(details), 1)
+    return replace(found, finding=replace(found.finding, message=message))
+
+
+def _compatibility(report: Report, tries: list[TryView]) -> list[tuple[str, Badge, str, str]]:
+    tried = {each.result.detail: each for each in tries if each.result.name == "revision"}
+    unknown = Badge("not judged", ""), "This revision was not tried to its end."
+    return [
+        (
+            revision,
+            *_COMPATIBILITY.get(report.compatibility.get(revision, ""), unknown),
+            tried.get(revision, tries[0]).url,
+        )
+        for revision in sorted({*report.compatibility, *tried} if report.had_good_run else (), reverse=True)
+    ]

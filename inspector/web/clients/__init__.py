@@ -1,0 +1,1 @@
+"""Pages for other clients: the proxy and the mock."""

@@ -1,0 +1,91 @@
+"""Configs and commands to paste elsewhere, where PATH and the working folder are not ours."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from inspector.client.configs.variables import WORKSPACE, variables_of
+from inspector.protocol.model import Server
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
+from inspector.web.servers import command_line
+
+Client: TypeAlias = Literal["json", "vscode", "codex"]
+
+CLIENTS: dict[Client, str] = {"json": "mcpServers JSON", "vscode": "VS Code", "codex": "Codex"}
+_PLACES: dict[Client, str] = {
+    "json": "For Claude Code's .mcp.json, Cursor's mcp.json and the like.",
+    "vscode": "For .vscode/mcp.json.",
+    "codex": "For ~/.codex/config.toml.",
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: str
+    place: str
+    # What to run in a terminal; empty when the client starts it.
+    command: str
+
+
+def proxy_on_stdio(client: Client, server: Server, folder: Path) -> Setup:
+    program, *arguments = _proxy(server, folder)
+    # The server's own command is looked up on PATH, and an editor's is often shorter.
+    entry: JsonObject = {"command": program, "args": arguments, "env": {"PATH": os.environ.get("PATH", "")}}
+    return _setup(client, f"{server.name}-recorded", "stdio", entry, [])
+
+
+def proxy_on_port(client: Client, server: Server, folder: Path, port: int, transport: str) -> Setup:
+    entry, command = {"url": f"http://127.0.0.1:{port}/mcp"}, [*_proxy(server, folder), "--port", str(port)]
+    return _setup(client, f"{server.name}-recorded", transport, entry, command)
+
+
+def mock_on_port(client: Client, name: str, conversation_id: str, folder: Path, url: str, port: int) -> Setup:
+    command = [*_mrtr("mock", folder), "--port", str(port), "--", conversation_id]
+    return _setup(client, f"{name}-mock", "http", {"url": url}, command)
+
+
+def name_problem(server: Server) -> str:
+    """Clients fill in `${…}` in their configs and have no way to escape it; -t reads `://` as a URL."""
+    odd = re.search(r"\$\{|://|\0|^--$", server.name)
+    return f"A config cannot name this server, because its name holds “{odd[0]}”." if odd else ""
+
+
+def _mrtr(command: str, folder: Path) -> list[str]:
+    # -P: a folder named `inspector` in the client's project must not be taken for this package.
+    return [sys.executable, "-P", "-m", "inspector", command, "--data-dir", str(folder.absolute())]
+
+
+def _proxy(server: Server, folder: Path) -> list[str]:
+    words = [*_mrtr("proxy", folder), "-t", server.name]
+    cwd = Path(os.path.expanduser(server.cwd))  # noqa: PTH111 - pathlib's raises for an unknown user
+    placed_by_config = server.from_config and (
+        "${" in server.cwd or WORKSPACE in {*dict(server.supplied), *(v.name for v in variables_of(server))}
+    )
+    if server.command and not (cwd.is_absolute() or placed_by_config):
+        words += ["--cwd", str(cwd.absolute())]
+    return words
+
+
+def _setup(client: Client, name: str, transport: str, entry: JsonObject, command: list[str]) -> Setup:
+    # Clients put this name into their tools' names, and allow little there.
+    key = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[-48:]
+    if client == "codex":
+        config = "\n".join((f"[mcp_servers.{key}]", *(f"{k} = {_toml(v)}" for k, v in entry.items())))
+    else:
+        top = "servers" if client == "vscode" else "mcpServers"
+        config = dump({top: {key: {"type": transport} | entry}}, 2)
+    return Setup(config, _PLACES[client], command_line.join(command))
+
+
+def _toml(value: Json) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, str):
+        escaped = re.sub(
+            r"[\x00-\x1f\x7f]", lambda c: f"\\u{ord(c[0]):04x}", re.sub(r'["\\]', r"\\\g<0>", value)
+        )
+        return f'"{escaped}"'
+    return "{ " + ", ".join(f"{name} = {_toml(each)}" for name, each in as_object(value).items()) + " }"

@@ -1,0 +1,1 @@
+"""Importing servers from other clients' configs."""

@@ -1,0 +1,100 @@
+"""Importing servers from other clients' configs, and supplying their variables."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.client.configs.reading import Found, read_config
+from inspector.client.configs.saving import save
+from inspector.client.configs.variables import WORKSPACE, supplying
+from inspector.errors import InputError
+from inspector.protocol.model import new_id
+from inspector.web import urls
+from inspector.web.configs.view import preview_rows, variables_view
+from inspector.web.posted import Posted
+from inspector.web.rendering import page, see
+from inspector.web.workbench import Bench
+
+router = APIRouter()
+_KEPT_PREVIEWS = 20
+_GONE = "That preview is no longer held. Choose or paste the config again."
+
+
+@dataclass
+class _Preview:
+    found: list[Found]
+    # How many conversations came in with the same drop.
+    traces: int
+    saved_ids: list[str] = field(default_factory=list)
+
+
+def _previews(request: Request) -> dict[str, _Preview]:
+    """They wait in memory, so that a config's credentials are in no page and not on disk until saved."""
+    if not hasattr(request.app.state, "config_previews"):
+        request.app.state.config_previews = {}
+    previews: dict[str, _Preview] = request.app.state.config_previews
+    return previews
+
+
+def to_preview(request: Request, found: list[Found], traces: int = 0) -> Response:
+    previews, key = _previews(request), new_id()
+    previews[key] = _Preview(found, traces)
+    for old in list(previews)[:-_KEPT_PREVIEWS]:
+        del previews[old]
+    return see(urls.with_query("/configs", preview=key))
+
+
+@router.get("/configs")
+async def show(request: Request, bench: Bench, preview: str = "", saved: str = "") -> Response:
+    held, servers = _previews(request).get(preview or saved), bench.store.servers.all()
+    if not held:
+        return page(request, "configs/paste.html", gone=_GONE if preview else "")
+    if saved:
+        listed = [(each, variables_view(each)) for each in servers if each.id in held.saved_ids]
+        return page(request, "configs/saved.html", listed=listed)
+    rows = preview_rows(held.found, servers)
+    return page(request, "configs/preview.html", key=preview, rows=rows, traces=held.traces)
+
+
+@router.post("/configs")
+async def paste(request: Request, posted: Posted) -> Response:
+    data = posted.get("text", "").encode()
+    return to_preview(request, await asyncio.to_thread(read_config, "The pasted text", data))
+
+
+@router.post("/configs/save")
+async def save_ticked(request: Request, bench: Bench, posted: Posted) -> Response:
+    if not (held := _previews(request).get(key := posted.get("preview", ""))):
+        raise InputError(_GONE)
+    wanted = [
+        (supplying(each.server, _typed(posted, f"{at}.")), posted.get(f"{at}.clash") == "replace")
+        for at, each in enumerate(held.found)
+        if each.server and f"{at}.ticked" in posted
+    ]
+    if not wanted:
+        raise InputError("Tick at least one server.")
+    done = await save(bench.store, wanted)
+    held.saved_ids = [each.server.id for each in done]
+    for each in done:
+        bench.failures.pop(each.server.id, None)
+    return see(urls.with_query("/configs", saved=key))
+
+
+@router.post("/servers/{server_id}/variables")
+async def supply(bench: Bench, posted: Posted, server_id: str) -> Response:
+    values = _typed(posted, "")
+    if posted.get(f"value.{WORKSPACE}") == "":
+        values[WORKSPACE] = ""
+    if "forget" in posted:
+        values[posted["forget"]] = ""
+    await bench.store.servers.save(supplying(bench.store.servers.get(server_id), values))
+    bench.failures.pop(server_id, None)
+    return see(urls.server(server_id))
+
+
+def _typed(posted: Mapping[str, str], prefix: str) -> dict[str, str]:
+    """A field that is left blank keeps the saved value."""
+    start = f"{prefix}value."
+    return {key.removeprefix(start): text for key, text in posted.items() if key.startswith(start) and text}

@@ -1,0 +1,235 @@
+"""The cards of one branch. Rounds that carry only state share a card."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from inspector.lint import round_findings
+from inspector.protocol.model import Conversation, Finding, Round
+from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
+from inspector.protocol.rejection import likely_cause
+from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
+from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
+from inspector.web.conversation.results import (
+    ErrorView,
+    ResultView,
+    Updates,
+    error_view,
+    result_view,
+    updates,
+)
+from inspector.web.conversation.state_pane import StateBrief, state_brief
+from inspector.web.wording import duration
+
+_CARDS_AROUND = 6
+_STEPS_AROUND = 10
+_SHOWN_ENTRIES = 50
+_ACTION_TONES: dict[str, Literal["ok", "ask", "bad"]] = {"accept": "ok", "decline": "bad", "cancel": "ask"}
+
+
+@dataclass(frozen=True)
+class AskLine:
+    key: str
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class AnswerLine:
+    key: str
+    badge: Badge | None
+    text: str
+    was: str
+
+
+@dataclass(frozen=True)
+class TaskLine:
+    id: str
+    status: str
+    message: str
+    polls: int
+
+
+@dataclass(frozen=True)
+class Card:
+    rounds: list[Round]
+    # The round whose details are shown, and those near it with their numbers.
+    round: Round
+    steps: list[tuple[int, Round]]
+    title: str
+    badge: Badge
+    about: str
+    selected: bool
+    edits: list[str]
+    arguments: str
+    answers: list[AnswerLine]
+    # The branch that the answers are compared with.
+    eldest_branch: int
+    sent_state: StateBrief | None
+    asks: list[AskLine]
+    state: StateBrief | None
+    updates: Updates
+    result: ResultView | None
+    error: ErrorView | None
+    cause: str
+    findings: list[Finding]
+    # For a server's own requests: it answers some, it makes some, and its call ended before they were done.
+    replies: bool
+    by_reply: bool
+    broken_off: bool
+    task: TaskLine | None
+
+    @property
+    def written(self) -> bool:
+        return bool(self.round.edit("reply"))
+
+    @property
+    def waits(self) -> bool:
+        return outcome(self.round).waiting
+
+    @property
+    def guessed(self) -> bool:
+        return any(round.guessed for round in self.rounds)
+
+
+@dataclass(frozen=True)
+class Cards:
+    shown: list[Card]
+    # The nearest rounds that are out of view, with how many there are on that side.
+    earlier: tuple[int, Round] | None
+    later: tuple[int, Round] | None
+
+
+def cards(conversation: Conversation, branch: list[Round], selected: Round) -> Cards:
+    position = branch.index(selected)
+    start = _reach(branch, position, -1)
+    end = _reach(branch, position, 1) + 1
+    numbered = list(enumerate(branch[start:end], start + 1))
+    groups = groupby(numbered, lambda each: _shares_a_card(each[1]) or each[1].id)
+    numbers = branch_numbers(conversation)
+    return Cards(
+        [_card(conversation, list(steps), selected, branch[-1], numbers) for _, steps in groups],
+        (start, branch[start - 1]) if start else None,
+        (len(branch) - end, branch[end]) if end < len(branch) else None,
+    )
+
+
+def _shares_a_card(round: Round) -> bool:
+    return outcome(round).state_only and not (round.edit("reply") or outcome(round).task)
+
+
+def _reach(branch: list[Round], position: int, direction: int) -> int:
+    """The farthest round in view on one side of the selected one."""
+    room = _CARDS_AROUND
+    while room and 0 <= position + direction < len(branch):
+        position += direction
+        room -= not outcome(branch[position]).state_only
+    return position
+
+
+def _card(
+    conversation: Conversation,
+    steps: list[tuple[int, Round]],
+    selected: Round,
+    leaf: Round,
+    numbers: dict[str, int],
+) -> Card:
+    rounds = [round for _, round in steps]
+    first, round = rounds[0], selected if selected in rounds else rounds[-1]
+    got, request, parent = outcome(round), sent(round), conversation.parent(round)
+    about = (
+        ["never sent"] if round.edit("reply") else [] if round.live else [duration(sum(map(seconds, rounds)))]
+    )
+    siblings = conversation.children(first.parent_id)
+    if len(siblings) > 1:
+        about.append(f"branch {numbers[leaf.id]} of {max(numbers.values())}")
+    shows_arguments = first.edit("arguments") or (first.parent_id is None and len(siblings) > 1)
+    state_differs = not same(request.state, outcome(parent).state if parent else ABSENT)
+    at = rounds.index(round)
+    return Card(
+        rounds,
+        round,
+        steps[max(0, at - _STEPS_AROUND) : at + _STEPS_AROUND + 1],
+        f"Round {steps[0][0]}" if len(steps) == 1 else f"Rounds {steps[0][0]}–{steps[-1][0]}",
+        Badge("state only", "") if got.state_only and not got.task else badge(round),
+        " · ".join(about),
+        round is selected,
+        list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
+        clip_json(sent(first).call.arguments or {}, 300) if shows_arguments else "",
+        _answers(conversation, first, siblings[0]),
+        numbers[siblings[0].id],
+        state_brief(request.state) if state_differs else None,
+        [AskLine(ask.key, ask.kind, clip(question(ask), 300)) for ask in got.asks[:_SHOWN_ENTRIES]],
+        state_brief(got.state, request.state),
+        updates(round),
+        result_view(round),
+        error_view(round),
+        likely_cause(conversation, round),
+        round_findings(conversation, round),
+        sent(first).replies and not got.task,
+        got.by_reply,
+        _broken_off(round),
+        _task_line(conversation, round),
+    )
+
+
+def _broken_off(round: Round) -> bool:
+    got = outcome(round)
+    if got.task:
+        lost = got.status == "error" and got.task.status != "failed"
+        return lost or (got.status == "failed" and not task_goes_on(round))
+    return got.status == "failed" and (got.by_reply or sent(round).replies)
+
+
+def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
+    got = outcome(round)
+    if not (task := got.task):
+        return None
+    later = {sent(child).call.method for child in conversation.children(round.id)}
+    status, message = task.status, task.message
+    # Once the task has gone on, what this round's last poll said is out of date.
+    if status not in ENDED:
+        if got.failure == "cancelled" or (CANCEL in later and UPDATE not in later):
+            status, message = "cancel sent", ""
+        elif later:
+            status, message = "answered" if UPDATE in later else "resumed", ""
+    return TaskLine(clip(task.id, 100), clip(status, 40), clip(message, 300), polls(round.frames))
+
+
+def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
+    parent, responses = conversation.parent(round), sent(round).responses
+    if (round.edit("raw") and not sent(round).call.method) or sent(round).call.method == CANCEL:
+        return []
+    if responses is not ABSENT and not isinstance(responses, dict):
+        return [AnswerLine("", None, clip_json(responses, 300), "")]
+    given, original = as_object(responses), as_object(sent(eldest).responses)
+    keys = dict.fromkeys([*(ask.key for ask in (outcome(parent).asks if parent else ())), *given])
+    return [
+        _answer(key, given.get(key, ABSENT), original.get(key, given.get(key, ABSENT)))
+        for key in list(keys)[:_SHOWN_ENTRIES]
+    ]
+
+
+def _answer(key: str, response: Json, original: Json) -> AnswerLine:
+    action = as_text(as_object(response).get("action"))
+    label = Badge(clip(action, 20), _ACTION_TONES.get(action, "bad")) if action else None
+    was = (
+        ""
+        if same(response, original)
+        else _answer_text(original) or as_text(as_object(original).get("action"))
+    )
+    return AnswerLine(
+        key, Badge("left out", "") if response is ABSENT else label, _answer_text(response), was
+    )
+
+
+def _answer_text(response: Json) -> str:
+    if response is ABSENT:
+        return ""
+    answer = as_object(response)
+    if "action" not in answer:
+        return clip_json(answer.get("roots", answer.get("content", response)), 200)
+    return clip(
+        ", ".join(f"{name}: {dump(value)}" for name, value in as_object(answer.get("content")).items()), 300
+    )

@@ -1,0 +1,67 @@
+"""What lint and Check found in a conversation, for its heading, its map and its cards."""
+
+from dataclasses import dataclass
+
+from inspector.check.report import Report
+from inspector.lint import round_findings
+from inspector.protocol.model import Conversation, Finding, Round
+from inspector.protocol.summary import Badge
+from inspector.web.check.view import TryView, headline, try_view
+from inspector.web.wording import counted
+
+_LISTED = 30
+_SEVERITIES = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Located:
+    finding: Finding
+    round: Round
+    number: int
+    on_branch: bool
+
+
+@dataclass(frozen=True)
+class LintSummary:
+    badge: Badge
+    listed: list[Located]
+    more: int
+
+
+@dataclass(frozen=True)
+class CheckNotes:
+    headline: str
+    # By the id of the round that is the evidence.
+    tries: dict[str, TryView]
+    # By the id of the leaf that the evidence leads to.
+    leaf_labels: dict[str, str]
+
+
+def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary | None:
+    """Of all branches. What several rounds repeat counts once, at its first round on the shown branch."""
+    first: dict[tuple[str, str], tuple[Finding, Round]] = {}
+    for round in (*branch, *conversation.rounds):
+        for finding in round_findings(conversation, round):
+            first.setdefault((finding.rule, finding.message), (finding, round))
+    if not first:
+        return None
+    found = sorted(first.values(), key=lambda each: _SEVERITIES.index(each[0].severity))
+    worst, text = found[0][0].severity, counted(len(found), "finding")
+    return LintSummary(
+        Badge(text, "bad" if worst == "error" else "ask" if worst == "warning" else ""),
+        [
+            Located(finding, round, len(conversation.path(round)), round in branch)
+            for finding, round in found[:_LISTED]
+        ],
+        len(found[_LISTED:]),
+    )
+
+
+def check_notes(conversation: Conversation, report: Report, running: bool) -> CheckNotes:
+    tries = {each.evidence: try_view(conversation.id, each) for each in report.results if each.evidence}
+    labels = {
+        conversation.newest_leaf(round).id: f"{each.sign} {each.label}"
+        for round in conversation.rounds
+        if (each := tries.get(round.id))
+    }
+    return CheckNotes(headline(report, running), tries, labels)

@@ -1,0 +1,155 @@
+"""Puts the conversation page together, for whichever route shows it."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+
+from inspector.check.stored import stored_report
+from inspector.lint import round_findings
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Connection, Conversation, Round
+from inspector.protocol.reading import call_of, outcome, task_goes_on
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.summary import clip_json
+from inspector.protocol.wire.jsontext import JsonObject
+from inspector.web import urls
+from inspector.web.conversation.branch_map import branch_map
+from inspector.web.conversation.cards import cards
+from inspector.web.conversation.findings import check_notes, lint_summary
+from inspector.web.conversation.reply_form import ReplyForm
+from inspector.web.conversation.round_form import RoundForm
+from inspector.web.conversation.state_pane import state_pane
+from inspector.web.conversation.wire_pane import wire_pane
+from inspector.web.forms.answers import AnswersForm
+from inspector.web.rendering import page
+from inspector.web.replay.view import replay_view
+from inspector.web.sign_in.view import sign_in_offer
+from inspector.web.workbench import Workbench
+
+_PANES = ("wire", "raw", "state", "findings")
+
+
+@dataclass(frozen=True)
+class Showing:
+    pane: str = "wire"
+    # The first frame in the Wire pane.
+    start: int = 0
+    # Select the branch's newest round, so that the page keeps up with a running call.
+    follow: bool = False
+
+
+def conversation_page(
+    request: Request,
+    conversation: Conversation,
+    selected: Round,
+    showing: Showing = Showing(),
+    form: RoundForm | None = None,
+    url: str | None = None,
+    reply: ReplyForm | None = None,
+) -> Response:
+    bench: Workbench = request.app.state.workbench
+    if request.method == "POST" and (form or reply):
+        selected, showing = _as_addressed(request, conversation, selected)
+    leaf = conversation.newest_leaf(selected)
+    selected = leaf if showing.follow else selected
+    branch = conversation.path(leaf)
+    retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
+    held = bool(bench.sessions.holding(leaf.id))
+    replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
+    pause = replay.pause if replay else None
+    report = stored_report(bench.store, conversation.id)
+    check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
+    labels = check.leaf_labels if check else {}
+    if not (form or reply) and leaf.edit("reply") and outcome(leaf).waiting:
+        reply = ReplyForm(conversation, leaf, following=True)
+    open_task = task_goes_on(leaf) and not retrying and not leaf.edit("reply")
+    resumable = open_task and not outcome(leaf).asks
+    if (
+        not (form or reply or resumable)
+        and (outcome(leaf).waiting or outcome(leaf).by_reply)
+        and not retrying
+    ):
+        form = RoundForm(conversation, leaf, resending=False)
+        if pause and form.answers:
+            _fill_in(form.answers, pause.known)
+    connection, call = conversation.connection(selected), call_of(conversation, branch[0])
+    pane = showing.pane if showing.pane in _PANES else "wire"
+    return page(
+        request,
+        "conversation/page.html",
+        server=bench.store.servers.find(connection.server_id),
+        entry=catalog(connection).entry_for(call),
+        conversation_id=conversation.id,
+        url=url,
+        conversation=conversation,
+        connection=connection,
+        method=call.method,
+        arguments=call.target if call.method == "resources/read" else _arguments(call.arguments),
+        selected=selected,
+        number=branch.index(selected) + 1,
+        leaf=leaf,
+        retrying=retrying,
+        busy=bool(bench.jobs.at(leaf.id)) or (held and not outcome(leaf).waiting),
+        held=held,
+        reruns=bool(
+            form and form.replying and (form.resending or form.round is not leaf or not (held or open_task))
+        ),
+        resumable=resumable,
+        cancellable=open_task and _is_ours(conversation.connection(leaf)),
+        sign_in_offer=None if report else sign_in_offer(bench, conversation, leaf),
+        remark=bench.jobs.remarks.get(leaf.id, ""),
+        stepping=bool(bench.store.settings.get("step")),
+        map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
+        cards=cards(conversation, branch, selected),
+        form=form,
+        reply=reply,
+        mock=bench.mocks.running.get(conversation.id),
+        awaited=_awaited_client(conversation, leaf),
+        replay=replay,
+        check=check,
+        checkable=call.method in CALL_METHODS,
+        lint=lint_summary(conversation, branch),
+        gaps=pause.gaps if pause and form and form.round is leaf and not form.resending else [],
+        replays=bench.store.history.replays_of(conversation.id, 5),
+        pane=pane,
+        wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
+        state=state_pane(selected) if pane == "state" else None,
+        findings=round_findings(conversation, selected),
+        can_continue=outcome(selected).waiting and not outcome(selected).task,
+    )
+
+
+def _as_addressed(request: Request, conversation: Conversation, of_form: Round) -> tuple[Round, Showing]:
+    """A form that is drawn again leaves the round and the pane that the address bar names."""
+    address, _, query = request.headers.get("hx-current-url", "").partition("?")
+    given = dict(parse_qsl(query))
+    showing = Showing("state" if address.endswith("/edit-state") else given.get("pane", "wire"))
+    leaf = conversation.newest_leaf(of_form)
+    named = next((each for each in conversation.path(leaf) if address.endswith(urls.round(each))), None)
+    if named and "follow" not in given and conversation.newest_leaf(named) is leaf:
+        return named, showing
+    return of_form, showing
+
+
+def _is_ours(connection: Connection) -> bool:
+    return bool(connection.server_id) and not connection.client
+
+
+def _awaited_client(conversation: Conversation, leaf: Round) -> str:
+    """Only the proxy records another client with a saved server; a file's client will never answer."""
+    connection = conversation.connection(leaf)
+    waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit("reply"))
+    return connection.client if connection.server_id and waits else ""
+
+
+def _fill_in(form: AnswersForm, responses: JsonObject) -> None:
+    """The other asks keep their blank forms."""
+    filled = AnswersForm.initial(form.asks, responses).answers
+    form.answers = [
+        new if new.ask.key in responses else old for old, new in zip(form.answers, filled, strict=True)
+    ]
+
+
+def _arguments(arguments: object) -> str:
+    return clip_json(arguments, 200) if arguments else "no arguments"

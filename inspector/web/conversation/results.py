@@ -1,0 +1,127 @@
+"""What a round brought back: its result or error, and the progress and logs before it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.protocol import revisions
+from inspector.protocol.frames import is_noise
+from inspector.protocol.model import Round
+from inspector.protocol.reading import notifications, outcome, sent
+from inspector.protocol.stderr import LAST_STDERR
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+    dump_start,
+    is_number,
+)
+from inspector.web.content import ContentView, content_views
+from inspector.web.stderr import Stderr, last_lines, stderr_view
+
+_SHOWN_BLOCKS = 50
+_SHOWN_LOGS = 8
+_SHOWN_CHARACTERS = 10_000
+_HINTS = {
+    revisions.MISSING_CAPABILITY: "Switch it on, on the server's page, then send this round again.",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    role: str
+    blocks: list[Any]
+
+
+@dataclass(frozen=True)
+class ResultView:
+    parts: list[Part]
+    left_out: int
+    structured: str
+
+
+@dataclass(frozen=True)
+class ErrorView:
+    message: str
+    data: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: str
+    total: str
+    message: str
+
+
+@dataclass(frozen=True)
+class LogLine:
+    level: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Updates:
+    progress: Progress | None
+    logs: list[LogLine]
+    earlier_logs: int
+    stderr: Stderr | None
+    # A crash report already quotes its last lines.
+    stderr_quoted: bool
+    noise: str
+
+
+def result_view(round: Round) -> ResultView | None:
+    got = outcome(round)
+    if got.status != "complete":
+        return None
+    blocks = [*as_list(got.result.get("content")), *as_list(got.result.get("contents"))]
+    messages = [as_object(message) for message in as_list(got.result.get("messages"))]
+    parts = [Part("", content_views(blocks[:_SHOWN_BLOCKS]))] if blocks else []
+    parts += [
+        Part(as_text(each.get("role")), content_views(each.get("content")))
+        for each in messages[:_SHOWN_BLOCKS]
+    ]
+    if not parts and sent(round).call.method not in ("", *revisions.CALL_METHODS):
+        return ResultView([Part("Result", [ContentView("code", body=_pretty(got.result))])], 0, "")
+    left_out = sum(len(items[_SHOWN_BLOCKS:]) for items in (blocks, messages))
+    return ResultView(parts, left_out, _pretty(got.result.get("structuredContent", ABSENT)))
+
+
+def error_view(round: Round) -> ErrorView | None:
+    got = outcome(round)
+    if got.status == "error":
+        code = got.error.get("code")
+        message = clip(as_text(got.error.get("message")), 2000) or "The error has no message."
+        hint = _HINTS.get(code, "") if isinstance(code, int) else ""
+        return ErrorView(message, _pretty(got.error.get("data", ABSENT)), hint)
+    return ErrorView(got.problem, "", "") if got.problem else None
+
+
+def updates(round: Round) -> Updates:
+    logs = notifications(round, "notifications/message")
+    progress = None
+    if reports := notifications(round, "notifications/progress"):
+        done, total = (dump(n) if is_number(n) else "" for n in map(reports[-1].get, ("progress", "total")))
+        progress = Progress(done, total, clip(as_text(reports[-1].get("message")), 200))
+    lines = [
+        LogLine(
+            clip(as_text(log.get("level")), 12), clip(as_text(log.get("data")) or dump(log.get("data")), 400)
+        )
+        for log in logs[-_SHOWN_LOGS:]
+    ]
+    noise = last_lines([frame for frame in round.frames if is_noise(frame)])
+    quoted = LAST_STDERR in outcome(round).problem
+    return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
+
+
+def _pretty(value: Json) -> str:
+    text = "" if value is ABSENT else dump_start(value, _SHOWN_CHARACTERS + 1, 2)
+    return (
+        text
+        if len(text) <= _SHOWN_CHARACTERS
+        else f"{text[:_SHOWN_CHARACTERS]}\n… the Wire pane has all of it"
+    )

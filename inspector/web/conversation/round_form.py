@@ -1,0 +1,189 @@
+"""The form that makes the next round, or a sibling of a recorded one, from what was typed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
+from inspector.protocol.reading import call_of, outcome, sent, sent_in
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
+from inspector.schema.posting import typed_text
+from inspector.secrets.marks import has_mark
+from inspector.web.conversation.edit_fields import HeadersField, StateField
+from inspector.web.conversation.verbatim import Verbatim, raw_text
+from inspector.web.forms.answers import AnswersForm
+from inspector.web.forms.value import ValueForm
+from inspector.web.posted import draft_id
+
+_URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
+_SENDING = ("send", "force", "verbatim", "step", "continue")
+
+
+class RoundForm:
+    """`round` is the one whose card holds the form. The draft is its child, unless `resending`.
+
+    The mode is `answer` (answers alone), `edit` (everything, in fields) or `raw` (the whole message).
+    """
+
+    def __init__(
+        self, conversation: Conversation, round: Round, resending: bool, mode: str = "answer"
+    ) -> None:
+        self.conversation, self.round, self.resending, self.mode = conversation, round, resending, mode
+        self.parent = conversation.parent(round) if resending else round
+        self.connection = conversation.connection(round)
+        self.server_id = self.connection.server_id
+        self.id = new_id()
+        self.fresh = True
+        self.problem = ""
+        # The button that was pressed, when the server first wants a sign-in.
+        self.sign_in_for = ""
+        self.may_discard = False
+        self._pressed = ""
+        self._call = call_of(conversation, round)
+        self._asks = outcome(self.parent).asks if self.parent else ()
+        # The asks are the server's own requests or a task's: there is no state, and no call to edit.
+        self.replying = bool(self.parent and outcome(self.parent).once)
+        self.in_task = bool(self.parent and outcome(self.parent).task)
+        self.ask_count = len(self._asks)
+        self._issued = outcome(self.parent).state if self.parent else ABSENT
+        # The round whose answers and edits the form starts from.
+        model = round if resending else next(reversed(conversation.children(round.id)), None)
+        self._responses = sent(model).responses if model else ABSENT
+        edits = {edit.kind: edit for edit in round.edits} if resending else {}
+        prefilled = {} if model and self._responses is ABSENT and "raw" not in edits else self._responses
+        self.answers = AnswersForm.initial(self._asks, prefilled) if self._asks else None
+        self.state = StateField.initial(self._issued, edits.get("state"), editing=False)
+        http = None if self.replying else round.frames[0].http
+        self.headers = HeadersField.initial(http.headers if http else (), edits.get("headers"))
+        self.arguments = ValueForm.initial(*self._arguments()) if mode != "answer" else None
+        self.raw = as_text(edits["raw"].value) if "raw" in edits else ""
+        self.mode = "raw" if "raw" in edits else mode
+
+    def open_state(self) -> None:
+        self.state = StateField.initial(self._issued, None, editing=True)
+
+    def read(self, posted: Mapping[str, str]) -> None:
+        self.fresh, self.id, self._pressed = False, draft_id(posted), posted.get("do", "")
+        self.server_id = posted.get("server", self.server_id)
+        self.mode = posted["mode"] if posted.get("mode") in ("edit", "raw") else "answer"
+        if self.mode == "raw":
+            # The fields are hidden and kept, and must not hold the raw message back.
+            posted = {**posted, "do": "redraw"}
+        if self.answers:
+            self.answers = AnswersForm.posted(self._asks, posted)
+        if self.mode != "answer":
+            self.arguments = ValueForm.posted(self._arguments()[0], posted)
+            self.state = StateField.posted(self._issued, posted)
+            self.headers = replace(self.headers, text=typed_text(posted, "headers"))
+            self.raw = typed_text(posted, "raw")
+        if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
+            self._pressed, self.problem = (
+                "redraw",
+                "The server has changed what it asks. Check, and send again.",
+            )
+        elif self.replying and self._pressed == "verbatim":
+            self._pressed, self.problem = (
+                "redraw",
+                "Each answer goes in a message of its own, so this must be JSON.",
+            )
+        if self._pressed == "mode.raw":
+            self.raw, self.mode = raw_text(self.connection, self._from_fields()), "raw"
+        elif self._pressed == "mode.edit" and self.mode == "raw":
+            self._leave_raw()
+        elif self._pressed in ("mode.edit", "mode.discard"):
+            self.expand()
+
+    def _leave_raw(self) -> None:
+        request = sent_in([Frame("client", self.raw.encode(errors="backslashreplace"))])
+        if (request.call.method, request.call.target) != (self._call.method, self._call.target):
+            self.problem, self.may_discard = "The fields cannot hold this message.", True
+            return
+        self.mode = "edit"
+        self.answers = self.answers and AnswersForm.initial(self._asks, request.responses or {})
+        self.arguments = ValueForm.initial(*self._arguments(request.call))
+        edit = None if same(request.state, self._issued) else Edit("state", request.state)
+        self.state = StateField.initial(self._issued, edit, editing=False)
+
+    def expand(self) -> None:
+        self.mode = "edit"
+        self.arguments = self.arguments or ValueForm.initial(*self._arguments())
+
+    @property
+    def holds_marks(self) -> bool:
+        """Sending turns marks into the chosen server's credentials, which a stranger's file could abuse."""
+        carried = (
+            self._call.params,
+            self._responses or None,
+            self._issued or None,
+            self.state.text,
+            self.raw,
+        )
+        return not self.connection.server_id and has_mark(dump(carried))
+
+    @property
+    def raw_problem(self) -> str:
+        parsed = parse(self.raw)
+        return f"Not JSON: {parsed.problem}." if self.mode == "raw" and isinstance(parsed, Invalid) else ""
+
+    @property
+    def ready(self) -> bool:
+        if self._pressed not in _SENDING or self.headers.problem:
+            return False
+        if self.mode == "raw":
+            return self._pressed == "verbatim" or not self.raw_problem
+        forms = [form for form in (self.answers, self.arguments) if form]
+        if self._pressed == "verbatim":
+            broken = [form for form in forms if form.unparsed is not None]
+            forms = [form for form in forms if form not in broken]
+            return bool(broken) and not self.state.problem and all(form.ready for form in forms)
+        return not self.state.problem and all(form.ready for form in forms)
+
+    def draft(self, server: Server) -> Draft:
+        draft = self._from_fields()
+        edits = [Edit("raw", self.raw)] if self.mode == "raw" else list(draft.edits)
+        if self.mode == "raw" and (request := sent_in([Frame("client", self.raw.encode())])).call.method:
+            draft = replace(draft, call=request.call, responses=request.responses)
+        if header_edit := self.headers.edit:
+            edits.append(header_edit)
+        before = self.conversation.connection(self.parent or self.round)
+        if (
+            server.id != before.server_id
+            and before.server_name != server.name
+            and before.address != server.url
+        ):
+            edits.append(Edit("server", server.name))
+        return replace(draft, edits=tuple(edits))
+
+    def _from_fields(self) -> Draft:
+        verbatim = Verbatim()
+
+        def value_of(form: AnswersForm | ValueForm) -> Json:
+            return form.value if form.unparsed is None else verbatim.stand_in(form.unparsed)
+
+        call = self._with_arguments(value_of(self.arguments)) if self.arguments else self._call
+        responses = value_of(self.answers) if self.answers else self._responses
+        forced = Edit("answers", list(as_object(responses))) if self.answers and self.answers.forced else None
+        edits = tuple(filter(None, (self.state.edit, forced)))
+        draft = Draft(call, self.conversation.id, self.parent, responses, edits, self.id)
+        return verbatim.applied(self.connection, draft)
+
+    def _arguments(self, call: Call | None = None) -> tuple[Json, Json]:
+        call = call or self._call
+        if call.method not in CALL_METHODS:
+            return {"type": "object"}, call.params
+        if call.method == "resources/read":
+            return _URI_SCHEMA, {"uri": call.params.get("uri", "")}
+        entry = catalog(self.connection).entry_for(call)
+        return entry.schema if entry else {"type": "object"}, call.params.get("arguments", {})
+
+    def _with_arguments(self, value: Json) -> Call:
+        if self._call.method not in CALL_METHODS and isinstance(value, dict):
+            return Call(self._call.method, value)
+        if self._call.method == "resources/read":
+            return Call(
+                self._call.method, self._call.params | (value if isinstance(value, dict) else {"uri": value})
+            )
+        if value == {} and self._call.arguments is ABSENT:
+            return self._call
+        return Call(self._call.method, self._call.params | {"arguments": value})

@@ -1,0 +1,243 @@
+"""Everything that makes a round: calling, answering, resending and re-running."""
+
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.client.lists import may_be_stale
+from inspector.client.runner import Answers, state_only_retries
+from inspector.client.session import Session
+from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
+from inspector.protocol.catalog import Entry, catalog
+from inspector.protocol.drafts import cancelling, resend, retry
+from inspector.protocol.model import Conversation, Draft, Round, Server
+from inspector.protocol.reading import outcome, task_goes_on
+from inspector.replay.rerun import rerun
+from inspector.web import urls
+from inspector.web.check.form import Subject
+from inspector.web.conversation.page import Showing, conversation_page
+from inspector.web.conversation.round_form import RoundForm
+from inspector.web.conversation.verbatim import Verbatim
+from inspector.web.forms.moved_fields import field_keys, following_keys
+from inspector.web.forms.value import ValueForm
+from inspector.web.posted import Posted, draft_id
+from inspector.web.rendering import page, see
+from inspector.web.replay.starting import flowing_on
+from inspector.web.servers.entries import completes, entry_details
+from inspector.web.sign_in.leaving import go_to_sign_in
+from inspector.web.sign_in.view import sign_in_view
+from inspector.web.sign_in.waiting import Waiting
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
+
+
+@router.get("/servers/{server_id}/call")
+async def call_form(request: Request, bench: Bench, server_id: str, kind: str, name: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    # After a crash the lists are still known, and calling starts the server again.
+    if not (session := bench.sessions.latest(server)):
+        failure = bench.failures.get(server.id)
+        return page(
+            request,
+            "servers/offline.html",
+            server=server,
+            failure=failure,
+            sign_in=await sign_in_view(bench, server),
+            back=urls.entry(server_id, kind, name),
+        )
+    entry = _listed(catalog(session.connection).find(kind, name), server, name)
+    return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), draft_id({}))
+
+
+@router.post("/servers/{server_id}/call")
+async def call(
+    request: Request, bench: Bench, posted: Posted, server_id: str, kind: str, name: str
+) -> Response:
+    server, round_id = bench.store.servers.get(server_id), draft_id(posted)
+    if bench.store.conversations.find(round_id):
+        return see(urls.conversation(round_id))
+    session = await bench.connect(server)
+    connection = session.connection
+    entry = _listed(catalog(connection).find(kind, name), server, name)
+    checking = posted.get("do") == "check"
+    posted = posted | {"do": "send"} if checking else posted
+    form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
+    await bench.store.settings.set("step", posted.get("step", ""))
+    if posted.get("do") == "verbatim" and form.unparsed is not None:
+        arguments = verbatim.stand_in(form.unparsed)
+    elif form.ready:
+        arguments = form.value
+    else:
+        return _call_page(request, bench, server, entry, form, round_id)
+    if checking:
+        subject = Subject(entry.call(arguments), server.id, urls.entry(server.id, kind, name))
+        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(subject)))
+    draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
+    if may_be_stale(connection):
+        session.lists_changed.set()
+    return await _run(request, bench, server, draft, usual_retries(bench))
+
+
+@router.post(_ROUND + "/send")
+async def send(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if already := _already_sent(conversation, draft_id(posted)):
+        return see(urls.round(already, follow=1))
+    form = RoundForm(conversation, round, resending="resending" in posted)
+    posted = posted | {"do": posted["sign_in"]} if "sign_in" in posted else posted
+    form.read(posted)
+    try:
+        if form.ready:
+            server = _chosen(bench, form.server_id)
+            session = await bench.connect(server)
+            if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
+                buttons = {"step": _no_retries, "continue": state_only_retries}
+                answers = buttons.get(posted.get("do", ""), usual_retries(bench))
+                draft, rerunning = form.draft(server), None
+                if form.replying and not _awaited(bench, session, draft):
+                    if "reruns" not in posted:
+                        raise InputError("The server no longer waits for this answer.")
+                    draft, answers = rerun(conversation, draft)
+                    rerunning = answers
+                if not form.resending and posted.get("do") != "step":
+                    answers = flowing_on(bench.store, session, conversation, round, rerunning) or answers
+                return await _run(request, bench, server, draft, answers)
+            form.expand()
+            form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
+    except SignInRequiredError:
+        if "sign_in" in posted:
+            # A server's own request has ended with the connection, so the form comes back to be re-run.
+            unsent = None if form.replying and not outcome(round).task else form.draft(server)
+            return await go_to_sign_in(
+                request, bench, server, Waiting(urls.round(round), unsent, round, posted)
+            )
+        form.problem, form.sign_in_for = "The server wants a sign-in. Nothing was sent.", posted["do"]
+    except InspectorError as error:
+        form.problem = str(error)
+    return conversation_page(request, conversation, round, form=form)
+
+
+@router.post(_ROUND + "/rerun")
+async def run_again(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if already := _already_sent(conversation, draft_id(posted)):
+        return see(urls.round(already, follow=1))
+    server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
+    draft, answers = rerun(conversation, replace(resend(conversation, round), id=draft_id(posted)))
+    return await _run(request, bench, server, draft, answers)
+
+
+@router.post(_ROUND + "/resume")
+async def resume(
+    request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
+) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if outcome(round).asks or not task_goes_on(round):
+        raise InputError("This round has no task to resume.")
+    server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
+    return await _go_on_with_task(request, bench, server, replace(retry(round), id=draft_id(posted)))
+
+
+@router.post(_ROUND + "/cancel")
+async def cancel(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    # The call may have moved on since the page was drawn.
+    onward = {round.id}
+    for each in conversation.rounds:
+        if each.parent_id in onward:
+            onward.add(each.id)
+    await bench.cancel(conversation_id, onward)
+    conversation = bench.store.conversations.get(conversation_id)
+    leaf = conversation.newest_leaf(conversation.round(round_id))
+    if task_goes_on(leaf):
+        server = _chosen(bench, conversation.connection(leaf).server_id)
+        return await _go_on_with_task(request, bench, server, cancelling(leaf))
+    return see(urls.round(round, follow=1))
+
+
+async def _go_on_with_task(request: Request, bench: Workbench, server: Server, draft: Draft) -> Response:
+    """Unless another click, page or inspector has been quicker."""
+    assert draft.parent
+    await bench.connect(server)
+    conversation = bench.store.conversations.get(draft.conversation_id)
+    if _already_sent(conversation, draft.id) or _answered_elsewhere(bench, draft.parent, draft.id):
+        return see(urls.round(draft.parent, follow=1))
+    return await _run(request, bench, server, draft, state_only_retries)
+
+
+def _awaited(bench: Workbench, session: Session, draft: Draft) -> bool:
+    """Whether the server still waits for answers that it takes only once."""
+    if draft.parent and outcome(draft.parent).task:
+        return not _answered_elsewhere(bench, draft.parent, draft.id)
+    return bool(draft.parent and draft.parent.id in session.held)
+
+
+async def _run(
+    request: Request, bench: Workbench, server: Server, draft: Draft, answers: Answers
+) -> Response:
+    session = await bench.connect(server)
+    job = bench.jobs.start(session, draft, answers)
+    latest = await job.settle()
+    conversation, follow = bench.store.conversations.get(latest.conversation_id), not job.task.done()
+    url = urls.round(latest, follow=1 if follow else None)
+    return conversation_page(
+        request, conversation, conversation.round(latest.id), Showing(follow=follow), url=url
+    )
+
+
+def usual_retries(bench: Workbench) -> Answers:
+    return _no_retries if bench.store.settings.get("step") else state_only_retries
+
+
+async def _no_retries(round: Round) -> Draft | None:
+    return None
+
+
+def _already_sent(conversation: Conversation, round_id: str) -> Round | None:
+    return next((round for round in conversation.rounds if round.id == round_id), None)
+
+
+def _answered_elsewhere(bench: Workbench, round: Round, own_id: str) -> bool:
+    recorded = bench.store.conversations.get(round.conversation_id).children(round.id)
+    return bool({*(child.id for child in recorded), *bench.jobs.draft_ids_after(round)} - {own_id})
+
+
+def _chosen(bench: Workbench, server_id: str) -> Server:
+    if server := bench.store.servers.find(server_id):
+        return server
+    raise InputError("Choose the server to send this to.")
+
+
+def _listed(entry: Entry | None, server: Server, name: str) -> Entry:
+    if entry is None:
+        raise NotFoundError(f"The server “{server.name}” does not list “{name}”. Reconnect if it is new.")
+    return entry
+
+
+def _call_page(
+    request: Request, bench: Workbench, server: Server, entry: Entry, form: ValueForm, round_id: str
+) -> Response:
+    session = bench.sessions.current(server)
+    return page(
+        request,
+        "call.html",
+        server=server,
+        entry=entry,
+        details=entry_details(entry),
+        completes=bool(session and completes(session.connection, entry)),
+        form=form,
+        keys=field_keys(entry.schema),
+        draft_id=round_id,
+        fresh=request.method == "GET",
+        stepping=bool(bench.store.settings.get("step")),
+    )

@@ -1,0 +1,101 @@
+"""JSON as foldable lines. What does not fit the budget loads on demand."""
+
+from dataclasses import dataclass, field
+
+from inspector.errors import NotFoundError
+from inspector.protocol.wire.jsontext import Json, dump, pairs_of
+from inspector.web.wording import counted
+
+_HIGHLIGHTED = {"inputRequests", "inputResponses", "requestState"}
+_FOLDED = {"_meta", "requestedSchema"}
+_LINES = 300
+_DEPTH = 12
+_STRING = 120
+_LONG_STRING = 200_000
+
+
+@dataclass
+class Line:
+    """A scalar (`text`), an object or array (`brackets`), or only a link to the rest of one."""
+
+    key: str = ""
+    highlighted: bool = False
+    text: str = ""
+    brackets: str = ""
+    size: str = ""
+    folded: bool = False
+    children: list["Line"] = field(default_factory=list)
+    more_url: str = ""
+    more_label: str = ""
+    comma: str = ""
+
+
+class JsonTree:
+    def __init__(self, url: str) -> None:
+        """`url` is the fragment route that gives the rest of this value."""
+        self._url = url
+        self._budget = _LINES
+
+    def whole(self, value: Json) -> list[Line]:
+        return [self._line(None, value, (), 0, last=True)]
+
+    def part(self, root: Json, place: str, start: int | None) -> list[Line]:
+        """The value at `place`, which is positions joined by dots; with `start`, its members from there."""
+        key, value, last = None, root, True
+        try:
+            path = tuple(int(step) for step in place.split(".") if step)
+            for position in path:
+                members = _members(value)
+                (key, value), last = members[position], position == len(members) - 1
+        except (ValueError, IndexError) as error:
+            raise NotFoundError("The message has no such part.") from error
+        if start is None:
+            return [self._line(key, value, path, 0, last, _LONG_STRING)]
+        return self._children(_members(value), path, 0, max(start, 0))
+
+    def _line(
+        self,
+        key: str | None,
+        value: Json,
+        path: tuple[int, ...],
+        depth: int,
+        last: bool,
+        longest: int = _STRING,
+    ) -> Line:
+        self._budget -= 1
+        line = Line(
+            "" if key is None else dump(key[:_STRING]), key in _HIGHLIGHTED, comma="" if last else ","
+        )
+        if members := _members(value):
+            line.brackets = "{}" if isinstance(value, dict) else "[]"
+            line.size = counted(len(members), "key" if isinstance(value, dict) else "item")
+            line.folded = key in _FOLDED
+            line.children = self._children(members, path, depth + 1, 0)
+        elif isinstance(value, str) and len(value) > longest:
+            line.text = dump(value[: longest if longest > _STRING else _STRING // 3])[:-1] + '…"'
+            line.size = counted(len(value), "character")
+            line.more_url = self._more(path) if longest == _STRING else ""
+        else:
+            line.text = dump(value)
+        return line
+
+    def _children(
+        self, members: list[tuple[str | None, Json]], path: tuple[int, ...], depth: int, start: int
+    ) -> list[Line]:
+        lines: list[Line] = []
+        for position in range(start, len(members)):
+            if self._budget <= 0 or depth > _DEPTH:
+                label = f"{len(members) - position:,} more"
+                return [*lines, Line(more_url=f"{self._more(path)}&start={position}", more_label=label)]
+            key, value = members[position]
+            lines.append(self._line(key, value, (*path, position), depth, position == len(members) - 1))
+        return lines
+
+    def _more(self, path: tuple[int, ...]) -> str:
+        return f"{self._url}?place={'.'.join(map(str, path))}"
+
+
+def _members(value: Json) -> list[tuple[str | None, Json]]:
+    if isinstance(value, dict):
+        return list(pairs_of(value))
+    return [(None, item) for item in value] if isinstance(value, list) else []

@@ -1,0 +1,1 @@
+"""Starting a replay, and showing its verdicts."""

@@ -1,0 +1,190 @@
+"""The form that starts a replay: the server, the branches, and changes to what was recorded."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from inspector.answers.matching import recorded_asks
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Ask, Branch, Call, Conversation, Round, new_id
+from inspector.protocol.reading import call_of
+from inspector.protocol.rejection import state_was_dead
+from inspector.protocol.summary import (
+    Badge,
+    answer_brief,
+    badge,
+    branch_label,
+    branches_in_order,
+    clip,
+    clip_json,
+    question,
+    short_ending,
+)
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
+from inspector.secrets.marks import marks_in
+from inspector.web.forms.answers import AnswersForm
+from inspector.web.forms.value import ValueForm
+from inspector.web.posted import draft_id
+from inspector.web.replay.starting import Plan
+
+# Beyond these, only what is redacted gets a form.
+_EDITABLE = 40
+
+
+@dataclass(eq=False)
+class Part:
+    """The arguments of a call, or the answers of a round."""
+
+    round: Round
+    title: str
+    about: str
+    brief: str
+    # The schema or the asks, which the form is read with.
+    source: Any
+    form: AnswersForm | ValueForm
+    recorded: Json
+    call: Call | None = None
+    # The branches that send it, where there is more than one branch.
+    where: str = ""
+    changed: bool = False
+    touched: bool = False
+    problem: str = ""
+
+    @property
+    def value(self) -> Json:
+        return self.form.value if self.changed else self.recorded
+
+    @property
+    def redacted(self) -> tuple[str, ...]:
+        return marks_in(dump(self.value or None))
+
+    def read(self, posted: Mapping[str, str]) -> None:
+        """What is left alone is sent as recorded, also when it breaks its schema on purpose."""
+        kind, drawn = type(self.form), self.form.value
+        if f"shown-{kind.prefix}" not in posted:
+            return
+        self.touched = posted.get("do", "").startswith(f"{kind.prefix}-")
+        self.form = kind.posted(self.source, posted if self.touched else {**posted, "do": "redraw"})
+        self.changed = self.form.unparsed is not None or not same(self.form.value, drawn)
+        if self.changed:
+            self.form = kind.posted(self.source, posted)
+
+
+@dataclass(frozen=True)
+class BranchChoice:
+    leaf: str
+    number: int
+    label: str
+    badge: Badge
+    ending: str
+    dead_state: bool
+
+
+class ReplayForm:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.id, self.problem, self.fresh = new_id(), "", True
+        self.server_id = conversation.connection(conversation.rounds[-1]).server_id
+        branches = branches_in_order(conversation)
+        self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
+        self.chosen = [each.leaf for each in self.branches if not each.dead_state]
+        self.left_out = 0
+        self.parts = [*self._calls(), *self._answers(branches)]
+        through: dict[Round, list[BranchChoice]] = {}
+        for branch, choice in zip(branches, self.branches, strict=True):
+            for round in branch.rounds:
+                through.setdefault(round, []).append(choice)
+        for part in self.parts:
+            part.where = _where(through[part.round]) if len(branches) > 1 and not part.call else ""
+
+    def read(self, posted: Mapping[str, str]) -> None:
+        self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
+        self.chosen = [each.leaf for each in self.branches if f"branch-{each.leaf}" in posted]
+        for part in self.parts:
+            part.read(posted)
+
+    def plan(self, restore: Callable[[str], str]) -> Plan | None:
+        """None when a field needs attention. `restore` fills in the server's own credentials."""
+        conversation, plan = self.conversation, Plan(self.chosen)
+        rounds = [round for leaf in self.chosen for round in conversation.path(conversation.round(leaf))]
+        calls = [call_of(conversation, round) for round in rounds]
+        for part in self.parts:
+            if not (part.call in calls if part.call else part.round in rounds):
+                continue
+            if names := marks_in(restore(dump(part.value or None))):
+                part.problem = f"This was redacted. Give a value for: {', '.join(names)}."
+            elif part.changed and not part.form.ready:
+                part.problem = "Check what you changed here."
+            elif part.changed and part.call:
+                params = (
+                    part.call.params | {"arguments": part.value} if _has_arguments(part.call) else part.value
+                )
+                plan.calls.append([part.call.params, as_object(params)])
+            elif part.changed:
+                plan.answers[part.round.id] = as_object(part.value)
+        return None if any(part.problem for part in self.parts) else plan
+
+    def _calls(self) -> Iterator[Part]:
+        seen: list[Call] = []
+        for index, round in enumerate(self.conversation.rounds):
+            call = call_of(self.conversation, round)
+            if (round.parent_id and not round.edit("arguments")) or call in seen:
+                continue
+            seen.append(call)
+            entry = catalog(self.conversation.connection(round)).entry_for(call)
+            schema = entry.schema if entry and _has_arguments(call) else {"type": "object"}
+            value = call.params.get("arguments", {}) if _has_arguments(call) else call.params
+            if value or schema.get("properties"):
+                form = _prefixed(ValueForm, index).initial(schema, value)
+                title = f"Round {len(self.conversation.path(round))}"
+                yield Part(round, title, "Arguments", clip_json(value, 80), schema, form, value, call)
+
+    def _answers(self, branches: list[Branch]) -> Iterator[Part]:
+        places = {round: index for index, round in enumerate(self.conversation.rounds)}
+        shown = 0
+        for branch in branches:
+            for round, group in groupby(recorded_asks(branch.rounds), lambda each: each.answering):
+                if round is None or (index := places.pop(round, None)) is None:
+                    continue
+                recorded = list(group)
+                responses = {each.ask.key: each.response for each in recorded if each.response is not ABSENT}
+                if shown >= _EDITABLE and not marks_in(dump(responses)):
+                    self.left_out += 1
+                    continue
+                shown += 1
+                asks: list[Ask] = [each.ask for each in recorded]
+                yield Part(
+                    round,
+                    f"Round {recorded[0].number}",
+                    clip(" ".join(map(question, asks)), 120),
+                    clip(", ".join(map(answer_brief, responses.values())), 80) or "left out",
+                    asks,
+                    _prefixed(AnswersForm, index).initial(asks, responses),
+                    responses,
+                )
+
+
+def _choice(branch: Branch, number: int) -> BranchChoice:
+    leaf = branch.leaf
+    dead = state_was_dead(branch.conversation, leaf)
+    return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), short_ending(leaf), dead)
+
+
+def _where(choices: list[BranchChoice]) -> str:
+    """The branches through one round have numbers in a row."""
+    first, last = choices[0], choices[-1]
+    if first is last:
+        return f"branch {first.number} ({first.badge.text})"
+    return f"branches {first.number}–{last.number}"
+
+
+def _has_arguments(call: Call) -> bool:
+    return call.method in ("tools/call", "prompts/get")
+
+
+@cache
+def _prefixed(kind: type[AnswersForm | ValueForm], number: int) -> Any:
+    """Forms of one kind can share a <form> only when their controls are named apart."""
+    return type(kind.__name__, (kind,), {"prefix": f"{kind.prefix}{number}"})

@@ -1,0 +1,1 @@
+"""Adding and connecting to servers, and seeing what they offer and send."""

@@ -1,0 +1,168 @@
+"""The form that adds or edits a server."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from inspector.client.configs.naming import default_name
+from inspector.client.transports.http_client import checked_url, trust
+from inspector.errors import InputError
+from inspector.protocol.model import Headers, OAuth, Server
+from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.headers import parse_lines
+from inspector.schema.posting import typed_text
+from inspector.secrets.credentials import address_of, check_oauth
+from inspector.secrets.kept import KeptSecrets
+from inspector.secrets.masking import mask_url
+from inspector.web.servers import command_line
+
+Value = TypeVar("Value")
+
+# static/servers.js makes the same choice while the user types.
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_URL_WITH_NO_SCHEME = re.compile(r"(localhost|[\d.]{7,}|[\w.-]+:\d+)(/\S*)?|[\w-]+(\.[\w-]+)+/(mcp|sse)/?")
+_OAUTH_TEXTS = ("client_id", "issuer", "scopes", "client_metadata_url")
+_OAUTH_SECRETS = ("client_secret", "private_key")
+
+
+class ServerForm:
+    """Saved secrets are not shown again. A mark that is left as it is keeps the saved value."""
+
+    revisions = REVISIONS
+
+    def __init__(self, saved: Server, posted: Mapping[str, str] | None = None) -> None:
+        self.saved = saved
+        self.problems: dict[str, str] = {}
+        self._kept = kept = KeptSecrets()
+        self._drawn = {
+            "name": saved.name,
+            "headers": "\n".join(f"{name}: {kept.hide(name, value)}" for name, value in saved.headers),
+            "env": "\n".join(f"{name}={kept.hide(name, value)}" for name, value in saved.env),
+            "url": self._address(),
+            "ca_file": saved.ca_file,
+            "cwd": saved.cwd,
+            "protocol": saved.protocol,
+            **{name: getattr(saved.oauth, name) for name in _OAUTH_TEXTS},
+            **{name: kept.hide(name, getattr(saved.oauth, name)) for name in _OAUTH_SECRETS},
+            "client_credentials": "on" if saved.oauth.client_credentials else "",
+        }
+        self.typed = (
+            self._drawn
+            if posted is None
+            else {name: typed_text(posted, name).strip() for name in self._drawn}
+        )
+
+    @property
+    def kind(self) -> str:
+        """Which of the other fields apply."""
+        address = self.typed["url"]
+        is_url = _URL.match(address) or (self.saved.url and address.startswith("${"))
+        return address and ("url" if is_url else "command")
+
+    @property
+    def has_oauth(self) -> bool:
+        return any(self.typed[name] for name in (*_OAUTH_TEXTS, *_OAUTH_SECRETS, "client_credentials"))
+
+    @property
+    def own_folder(self) -> str:
+        return str(Path.cwd())
+
+    def server(self) -> Server | None:
+        """None when there are problems, which it notes beside their fields."""
+        protocol = self.typed["protocol"] or "auto"
+        if protocol not in ("auto", *REVISIONS):
+            self.problems["protocol"] = "Choose one of these revisions, or auto."
+        server = self._over_http() if self.kind == "url" else self._over_stdio()
+        if self.problems:
+            return None
+        return replace(server, name=self.typed["name"] or default_name(server), protocol=protocol)
+
+    def _over_http(self) -> Server:
+        self._checked("ca_file", trust)
+        return replace(
+            self.saved,
+            url=self._checked("url", self._url) or "",
+            headers=self._checked("headers", self._headers) or (),
+            ca_file=self.typed["ca_file"],
+            oauth=self._oauth(),
+            command=(),
+            env=(),
+            cwd="",
+        )
+
+    def _oauth(self) -> OAuth:
+        texts = {name: self.typed[name] for name in _OAUTH_TEXTS}
+        texts |= {name: self._checked(name, self._kept.restore) or "" for name in _OAUTH_SECRETS}
+        oauth = OAuth(client_credentials=bool(self.typed["client_credentials"]), **texts)
+        try:
+            check_oauth(oauth)
+        except InputError as error:
+            self.problems["oauth"] = str(error)
+        return oauth
+
+    def _over_stdio(self) -> Server:
+        assigned, command = self._checked("url", self._command) or ({}, ())
+        env = (self._checked("env", self._environment) or {}) | assigned
+        folder = self.typed["cwd"]
+        # The command must go on working when the inspector is started from somewhere else.
+        as_saved = self.saved.from_config or (self.saved.command and folder == self.saved.cwd)
+        if not (as_saved or folder.startswith("~")):
+            folder = str(Path(folder).absolute())
+        without_url = replace(self.saved, url="", headers=(), ca_file="", oauth=OAuth())
+        return replace(without_url, command=command, env=tuple(env.items()), cwd=folder)
+
+    def _address(self) -> str:
+        if not self.saved.command:
+            return self._kept.hide_like(mask_url(self.saved.url), self.saved.url)
+        masked, words = "\0".join(_masked_words(self.saved)), "\0".join(self.saved.command)
+        return command_line.join(self._kept.hide_like(masked, words).split("\0"))
+
+    def _url(self, text: str) -> str:
+        url = self._kept.restore(text)
+        # An imported URL may hold variables, and is not a URL until they are filled in.
+        if not (self.saved.from_config and "${" in url):
+            checked_url(url)
+        return url
+
+    def _headers(self, text: str) -> Headers:
+        return tuple((name, self._kept.restore(value)) for name, value in parse_lines(text.split("\n")))
+
+    def _command(self, text: str) -> tuple[dict[str, str], tuple[str, ...]]:
+        if self.saved.command and text == self._drawn["url"]:
+            return {}, self.saved.command
+        if _URL_WITH_NO_SCHEME.fullmatch(text):
+            raise InputError("If this is a URL, put http:// or https:// in front of it.")
+        env, command = command_line.leading_assignments([*map(self._kept.restore, command_line.split(text))])
+        if not (command and command[0]):
+            raise InputError("Give the server's URL, or the command that starts it.")
+        return env, command
+
+    def _environment(self, text: str) -> dict[str, str]:
+        env = {}
+        for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+            if not line or line.startswith("#"):
+                continue
+            name, equals, value = map(str.strip, line.removeprefix("export ").partition("="))
+            if not (name and equals) or " " in name or "\0" in line:
+                raise InputError(f"Line {number} is not of the form “NAME=value”.")
+            quoted = re.fullmatch(r"""(["'])(.*)\1""", value)
+            env[name] = self._kept.restore(quoted[2] if quoted else value)
+        return env
+
+    def _checked(self, name: str, read: Callable[[str], Value]) -> Value | None:
+        try:
+            return read(self.typed[name])
+        except InputError as error:
+            self.problems[name] = str(error)
+            return None
+
+
+def _masked_words(server: Server) -> list[str]:
+    try:
+        return shlex.split(address_of(server))
+    except ValueError:
+        # A secret that holds a quote took it along. Matching nothing hides the whole command.
+        return []

@@ -1,0 +1,183 @@
+"""Adding, editing and connecting to servers."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.client.diagnosis import ConnectError
+from inspector.errors import InputError, InspectorError, SignInRequiredError
+from inspector.protocol.capabilities import SWITCHES, declares, declaring
+from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.model import BUILT_IN_MODES, Server
+from inspector.web import urls
+from inspector.web.configs.view import variables_view
+from inspector.web.posted import Posted
+from inspector.web.rendering import fragment, page, see, toast
+from inspector.web.servers.entries import server_details, tool_changes_view
+from inspector.web.servers.form import ServerForm
+from inspector.web.servers.process import process_output
+from inspector.web.servers.tool_changes import tool_changes
+from inspector.web.sign_in.view import sign_in_view
+from inspector.web.stderr import last_error
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_NEW = Server("")
+_ENTRIES_PER_PAGE = 200
+
+
+@dataclass(frozen=True)
+class Detour:
+    """A server is being added for a recording that has none."""
+
+    recorded_on: str
+    form_url: str
+    back: str
+
+
+@router.get("/servers/new")
+async def new_form(request: Request, bench: Bench, of: str = "", then: str = "") -> Response:
+    return page(request, "servers/form.html", form=ServerForm(_NEW), detour=_detour(bench, of, then))
+
+
+@router.post("/servers/new")
+async def add(request: Request, bench: Bench, posted: Posted, of: str = "", then: str = "") -> Response:
+    return await _save(request, bench, ServerForm(_NEW, posted), _detour(bench, of, then))
+
+
+@router.get("/servers/{server_id}")
+async def overview(request: Request, bench: Bench, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    session = bench.sessions.current(server)
+    await bench.note_tools(server)
+    declared = declaring(SWITCHES) if server.capabilities is None else server.capabilities
+    return page(
+        request,
+        "servers/overview.html",
+        server=server,
+        details=server_details(session.connection) if session else None,
+        failure=bench.failures.get(server.id),
+        sign_in=await sign_in_view(bench, server),
+        output=process_output(bench.sessions.traffic(server)) if server.command else None,
+        tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
+        its_variables=variables_view(server),
+        switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
+        built_in=server.id in BUILT_IN_MODES,
+    )
+
+
+@router.get("/servers/{server_id}/list")
+async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind, start: int = 0) -> Response:
+    server = bench.store.servers.get(server_id)
+    if not (session := bench.sessions.current(server)):
+        return see(urls.server(server.id))
+    entries, end = catalog(session.connection).of_kind(kind), max(start, 0) + _ENTRIES_PER_PAGE
+    return page(
+        request,
+        "servers/list.html",
+        server=server,
+        kind=kind,
+        total=len(entries),
+        entries=entries[max(start, 0) : end],
+        following=urls.with_query(request.url.path, kind=kind, start=end) if entries[end:] else "",
+    )
+
+
+@router.get("/servers/{server_id}/edit")
+async def edit_form(request: Request, bench: Bench, server_id: str) -> Response:
+    server = _own(bench, server_id)
+    return page(request, "servers/form.html", server=server, form=ServerForm(server), detour=None)
+
+
+@router.post("/servers/{server_id}/edit")
+async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
+    return await _save(request, bench, ServerForm(_own(bench, server_id), posted))
+
+
+@router.post("/servers/{server_id}/remove")
+async def remove(bench: Bench, server_id: str) -> Response:
+    server = _own(bench, server_id)
+    await bench.sessions.drop(server)
+    await bench.sessions.sign_ins.sign_out(server)
+    await bench.store.servers.remove(server_id)
+    return see("/")
+
+
+@router.post("/servers/{server_id}/connect")
+async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    if "again" in posted:
+        await bench.sessions.drop(server)
+    back = posted.get("back", "")
+    return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
+
+
+@router.post("/servers/{server_id}/restart")
+async def restart(bench: Bench, server_id: str) -> Response:
+    """Answers with a toast alone, so that the page stays as it is."""
+    server = bench.store.servers.get(server_id)
+    await bench.sessions.drop(server)
+    try:
+        await bench.connect(server)
+    except ConnectError as error:
+        first, *quoted = error.received.splitlines()
+        # The error quotes too few lines for a whole traceback.
+        stderr = process_output(bench.sessions.traffic(server)).stderr.rstrip() if quoted else ""
+        telling = (f"It did not start. {first}", *last_error(stderr.splitlines() or quoted))
+        message = "\n".join(dict.fromkeys(filter(None, map(str.strip, telling))))
+        return toast(message, 424, urls.server(server.id))
+    return fragment("shell/restarted.html", server=server)
+
+
+@router.post("/servers/{server_id}/capabilities")
+async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = replace(bench.store.servers.get(server_id), capabilities=declaring(posted))
+    return await _connect(bench, await bench.store.servers.save(server))
+
+
+def _detour(bench: Workbench, of: str, then: str) -> Detour | None:
+    """Only ids come from the link, so it can neither show a text of its own nor lead elsewhere."""
+    conversation_id, _, round_id = of.partition(":")
+    conversation = bench.store.conversations.find(conversation_id) if of else None
+    if not conversation or all(round.id != round_id for round in conversation.rounds):
+        return None
+    round = conversation.round(round_id)
+    back = f"{urls.conversation(conversation.id)}/replay" if then == "replay" else urls.round(round)
+    return Detour(conversation.connection(round).address, urls.new_server_for(round, then), back)
+
+
+async def _save(
+    request: Request, bench: Workbench, form: ServerForm, detour: Detour | None = None
+) -> Response:
+    if server := form.server():
+        bench.sign_in_failures.pop(server.id, None)
+        if not form.typed["name"] and server.name != form.saved.name:
+            server = replace(server, name=bench.store.servers.free_name(server.name))
+        try:
+            return await _connect(
+                bench, await bench.store.servers.save(server), detour.back if detour else ""
+            )
+        except InputError as error:
+            form.problems["name"] = str(error)
+    return page(
+        request, "servers/form.html", server=form.saved if form.saved.id else None, form=form, detour=detour
+    )
+
+
+async def _connect(bench: Workbench, server: Server, back: str = "") -> Response:
+    await bench.store.settings.set("server", server.id)
+    # The server's page explains a failure.
+    with suppress(InspectorError):
+        await bench.connect(server)
+        return see(back or urls.server(server.id))
+    # A tool's page offers the sign-in too, and shows the tool after it.
+    if back.startswith("/servers/") and isinstance(bench.failures.get(server.id), SignInRequiredError):
+        return see(back)
+    return see(urls.server(server.id))
+
+
+def _own(bench: Workbench, server_id: str) -> Server:
+    if server_id in BUILT_IN_MODES:
+        raise InputError("The playground is built in, so it cannot be edited or removed.")
+    return bench.store.servers.get(server_id)

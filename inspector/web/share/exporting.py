@@ -1,0 +1,99 @@
+"""The export page, and conversations as files to download. What the user adds to hide is only ever posted."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from inspector.errors import InputError
+from inspector.files.exporting import FORMATS, prepared, stored_for_export
+from inspector.protocol.model import Conversation, Round
+from inspector.protocol.summary import branch_choices
+from inspector.secrets.redaction import Redaction
+from inspector.web.posted import Posted
+from inspector.web.rendering import fragment, page
+from inspector.web.share.view import Preview, download_name, preview
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_BRANCHES = 200
+
+
+@router.get("/export")
+async def export_page(
+    request: Request,
+    bench: Bench,
+    ids: Annotated[list[str] | None, Query(alias="id")] = None,
+    round: str = "",
+) -> Response:
+    chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids or ())]
+    only = chosen[0].newest_leaf(chosen[0].round(round)) if chosen and round else None
+    preset = {f"branch.{only.conversation_id}": only.id} if only else {}
+    branches = {each.id: _branch_choices(each, only) for each in chosen}
+    return page(
+        request,
+        "export/page.html",
+        conversation_id=chosen[0].id if chosen else "",
+        chosen=chosen,
+        branches=branches,
+        only=only.id if only else "",
+        others=[each for each in bench.store.history.page().conversations if each.id not in branches],
+        formats=FORMATS,
+        preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches} | preset),
+    )
+
+
+@router.post("/export/preview")
+async def export_preview(bench: Bench, posted: Posted) -> Response:
+    return fragment("export/preview.html", preview=await _preview(bench, posted))
+
+
+@router.post("/export")
+async def download(bench: Bench, posted: Posted) -> Response:
+    try:
+        return await _file(bench, posted)
+    except InputError as error:
+        return PlainTextResponse(str(error).encode(errors="backslashreplace"), 400)
+
+
+@router.get("/conversations/{conversation_id}/export")
+async def download_trace(bench: Bench, conversation_id: str) -> Response:
+    return await _file(bench, {f"conversation.{conversation_id}": "on"})
+
+
+def _branch_choices(conversation: Conversation, only: Round | None) -> list[tuple[str, str]]:
+    leaves = conversation.leaves()
+    offered = [leaf for leaf in leaves[:-_BRANCHES] if leaf is only] + leaves[-_BRANCHES:]
+    return [(leaf.id, label) for leaf, label in branch_choices(conversation, offered)]
+
+
+async def _preview(bench: Workbench, posted: Mapping[str, str]) -> Preview:
+    try:
+        ready, format = await _choices(bench, posted)
+    except InputError as error:
+        return Preview(str(error))
+    return await asyncio.to_thread(preview, ready, format, "keep" not in posted)
+
+
+async def _file(bench: Workbench, posted: Mapping[str, str]) -> Response:
+    ready, format = await _choices(bench, posted)
+    data = await asyncio.to_thread(FORMATS[format].write, ready.conversations)
+    headers = {"Content-Disposition": f'attachment; filename="{download_name(ready, format)}"'}
+    return Response(data, media_type="application/octet-stream", headers=headers)
+
+
+async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redaction, str]:
+    if (format := posted.get("format", "trace")) not in FORMATS:
+        raise InputError(f"The format must be one of: {', '.join(FORMATS)}.")
+    conversations = []
+    for name in posted:
+        if name.startswith("conversation."):
+            whole = stored_for_export(bench.store, name.removeprefix("conversation."))
+            leaf = posted.get(f"branch.{whole.id}")
+            conversations.append(whole.branch(whole.round(leaf)).alone() if leaf else whole)
+    if not conversations:
+        raise InputError("Choose a conversation to export.")
+    terms = [line.strip() for line in posted.get("terms", "").splitlines()]
+    return await asyncio.to_thread(prepared, conversations, "keep" not in posted, terms=terms), format

@@ -1,0 +1,1 @@
+"""What every page has: the header, the left column and the event stream."""

@@ -1,0 +1,74 @@
+"""The header and the left column, which every page has."""
+
+from dataclasses import dataclass
+
+from inspector.protocol.catalog import LISTINGS, Entry, catalog
+from inspector.protocol.model import Connection, Server
+from inspector.web.clients.mocks import RunningMock
+from inspector.web.history.view import Row, rows
+from inspector.web.workbench import Workbench
+
+_SHOWN_ENTRIES = 40
+_RECENT = 6
+_HEADINGS = {"tool": "Tools", "prompt": "Prompts", "resource": "Resources", "template": "Resource templates"}
+
+
+@dataclass(frozen=True)
+class EntryGroup:
+    kind: str
+    heading: str
+    entries: list[Entry]
+    total: int
+
+
+@dataclass(frozen=True)
+class Shell:
+    stamp: str
+    servers: list[Server]
+    server: Server | None
+    connection: Connection | None
+    failed: bool
+    # Why the connection ended by itself, such as a process's exit code and last stderr.
+    ended: str
+    groups: list[EntryGroup]
+    recent: list[Row]
+    conversation_id: str
+    # Each running mock, with its conversation's name.
+    mocks: list[tuple[RunningMock, str]]
+
+
+def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversation_id: str) -> Shell:
+    stamp = bench.stamp()
+    server = server or bench.last_server()
+    session = server and bench.sessions.current(server)
+    connection = session.connection if session else None
+    failed = bool(server and server.id in bench.failures)
+    latest = bench.sessions.latest(server) if server else None
+    ended = latest.failure.text if latest and latest.failure else ""
+    return Shell(
+        stamp,
+        bench.store.servers.all(),
+        server,
+        connection,
+        failed or bool(ended),
+        ended,
+        _groups(latest.connection, entry) if latest else [],
+        rows(bench, bench.store.history.page(size=_RECENT).conversations),
+        conversation_id,
+        [
+            (mock, served.name)
+            for mock in bench.mocks.running.values()
+            if (served := bench.store.conversations.find(mock.conversation_id))
+        ],
+    )
+
+
+def _groups(connection: Connection, chosen: Entry | None) -> list[EntryGroup]:
+    groups = []
+    for listing in LISTINGS:
+        entries = catalog(connection).of_kind(listing.kind)
+        later = [entry for entry in entries[_SHOWN_ENTRIES:] if chosen and entry.name == chosen.name]
+        if entries:
+            shown = entries[:_SHOWN_ENTRIES] + later
+            groups.append(EntryGroup(listing.kind, _HEADINGS[listing.kind], shown, len(entries)))
+    return groups

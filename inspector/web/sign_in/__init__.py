@@ -1,0 +1,1 @@
+"""Signing in from the page, and carrying on afterwards."""

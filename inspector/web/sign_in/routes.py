@@ -1,0 +1,121 @@
+"""Signing in to a server with OAuth, carrying on afterwards, and signing out."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from inspector.client.auth import CALLBACK_PATH
+from inspector.errors import InputError, InspectorError, SignInError
+from inspector.protocol.model import Draft, Server
+from inspector.web import urls
+from inspector.web.conversation.page import conversation_page
+from inspector.web.conversation.round_form import RoundForm
+from inspector.web.conversation.sending import usual_retries
+from inspector.web.posted import Posted
+from inspector.web.rendering import fragment, see
+from inspector.web.replay.starting import flowing_on
+from inspector.web.sign_in.leaving import go_to_sign_in
+from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
+from inspector.web.workbench import Bench, Workbench
+
+router = APIRouter()
+_UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in on the inspector's page again."
+
+
+@router.post("/servers/{server_id}/sign-in")
+async def to_connect(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
+    server, back = bench.store.servers.get(server_id), posted.get("back", "")
+    waiting = Waiting(back if back.startswith("/servers/") else urls.server(server.id))
+    return await _start(request, bench, server, waiting)
+
+
+@router.post("/conversations/{conversation_id}/rounds/{round_id}/sign-in")
+async def to_send_again(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
+    conversation = bench.store.conversations.get(conversation_id)
+    round = conversation.round(round_id)
+    if not waits_for_sign_in(conversation, round):
+        raise InputError("This round no longer waits for a sign-in.")
+    server = bench.store.servers.get(conversation.connection(round).server_id)
+    return await _start(request, bench, server, Waiting(urls.round(round), draft_after(conversation, round)))
+
+
+@router.get(CALLBACK_PATH)
+async def callback(request: Request, bench: Bench) -> Response:
+    """The guard lets anyone get here. So the answer holds only a ticket, useless without the cookie."""
+    url, sign_ins = str(request.url), bench.sessions.sign_ins
+    if (pending := sign_ins.pending(url)) is None:
+        return fragment("error.html", 400, message=_UNKNOWN)
+    try:
+        await sign_ins.finish(url)
+    except InspectorError as error:
+        bench.sign_in_failures[pending.server.id] = error
+    else:
+        # The page that follows explains a failure to connect.
+        with suppress(InspectorError):
+            await _carry_on(bench, bench.store.servers.get(pending.server.id), pending.then)
+    return see(f"/sign-ins/{pending.then}")
+
+
+@router.get("/sign-ins/{ticket}")
+async def come_back(request: Request, bench: Bench, ticket: str) -> Response:
+    waiting = bench.waiting.get(ticket, Waiting("/"))
+    if waiting.round is None or waiting.typed is None:
+        return see(waiting.back)
+    conversation = bench.store.conversations.get(waiting.round.conversation_id)
+    round = conversation.round(waiting.round.id)
+    form = RoundForm(conversation, round, resending="resending" in waiting.typed)
+    form.read({**waiting.typed, "do": "redraw"})
+    if failure := bench.sign_in_failures.get(form.server_id) or bench.failures.get(form.server_id):
+        form.problem, form.sign_in_for = str(failure), waiting.typed["do"]
+    return conversation_page(request, conversation, round, form=form)
+
+
+@router.post("/servers/{server_id}/sign-out")
+async def sign_out(bench: Bench, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    # What the session has listed was meant for that user.
+    await bench.sessions.drop(server)
+    await bench.sessions.sign_ins.sign_out(server)
+    bench.failures.pop(server.id, None)
+    bench.sign_in_failures.pop(server.id, None)
+    if not server.oauth.client_credentials:
+        # The refusal brings the offer to sign in again.
+        with suppress(InspectorError):
+            await bench.connect(server)
+    return see(urls.server(server.id))
+
+
+async def _start(request: Request, bench: Workbench, server: Server, waiting: Waiting) -> Response:
+    try:
+        return await go_to_sign_in(request, bench, server, waiting)
+    except SignInError as error:
+        bench.sign_in_failures[server.id] = error
+        return see(waiting.back)
+
+
+async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
+    if already := bench.sessions.current(server):
+        # Other scopes may bring other tools.
+        already.lists_changed.set()
+    session, waiting = await bench.connect(server), bench.waiting.get(ticket)
+    if not (waiting and (draft := waiting.draft)):
+        return
+    conversation, answers = bench.store.conversations.get(draft.conversation_id), usual_retries(bench)
+    if draft.parent:
+        answers = flowing_on(bench.store, session, conversation, draft.parent, None) or answers
+    _forget_rivals(bench, draft)
+    job = bench.jobs.start(session, draft, answers)
+    latest = await job.settle()
+    bench.waiting[ticket] = Waiting(urls.round(latest, follow=1))
+
+
+def _forget_rivals(bench: Workbench, draft: Draft) -> None:
+    """Sign in may have been pressed in two tabs, and the round must be sent once."""
+    for ticket, each in list(bench.waiting.items()):
+        if each.draft and _place(each.draft) == _place(draft):
+            bench.waiting[ticket] = replace(each, draft=None)
+
+
+def _place(draft: Draft) -> tuple[str, str]:
+    return draft.conversation_id, draft.parent.id if draft.parent else ""

@@ -1,0 +1,79 @@
+"""A server's OAuth sign-in, and the offer to make one."""
+
+from dataclasses import dataclass
+
+from inspector.errors import SignInRequiredError
+from inspector.protocol.model import Conversation, OAuth, Round, Server, now
+from inspector.protocol.summary import Badge, clip
+from inspector.web.sign_in.waiting import draft_after, waits_for_sign_in
+from inspector.web.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class SignInView:
+    badge: Badge
+    # Why a person has to sign in; empty when nobody has to.
+    reason: str
+    # It is why the server is not connected.
+    blocks: bool
+    issuer: str
+    # The configured client, and how it signs in; both empty when the inspector registered itself.
+    client: str
+    client_kind: str
+    scopes: list[str]
+    expiry: str
+    # Of the last try, naming its step.
+    failure: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    afterwards: str
+    failure: str
+
+
+async def sign_in_view(bench: Workbench, server: Server) -> SignInView | None:
+    status = await bench.sessions.sign_ins.status(server)
+    blocks = isinstance(bench.failures.get(server.id), SignInRequiredError) and status.state != "signed_in"
+    failure = str(bench.sign_in_failures.get(server.id, ""))
+    if status.state == "none" and not (blocks or failure):
+        return None
+    needed = status.state != "signed_in" and not server.oauth.client_credentials
+    if status.expires is None:
+        expiry = "not stated"
+    else:
+        expiry = (
+            f"{status.expires:%Y-%m-%d %H:%M} UTC{', which has passed' if status.expires < now() else ''}"
+        )
+    return SignInView(
+        Badge("signed in", "ok") if status.state == "signed_in" else Badge("sign-in needed", "ask"),
+        (status.reason or "The server wants a sign-in.") if needed else "",
+        blocks,
+        clip(status.issuer, 300),
+        clip(server.oauth.client_id or server.oauth.client_metadata_url, 300),
+        _client_kind(server.oauth),
+        [clip(scope, 100) for scope in status.scopes[:50]],
+        f"{expiry}; it is renewed when needed" if status.renews else expiry,
+        "" if status.state == "signed_in" else failure,
+    )
+
+
+def _client_kind(oauth: OAuth) -> str:
+    if oauth.client_credentials:
+        return "client credentials"
+    if oauth.client_id:
+        return "registered in advance"
+    return "client metadata URL" if oauth.client_metadata_url else ""
+
+
+def sign_in_offer(bench: Workbench, conversation: Conversation, leaf: Round) -> Offer | None:
+    server_id = conversation.connection(leaf).server_id
+    if not (waits_for_sign_in(conversation, leaf) and bench.store.servers.find(server_id)):
+        return None
+    if (draft := draft_after(conversation, leaf)) is None:
+        afterwards = "Then re-run the call, as the server no longer waits for this answer."
+    elif draft.parent is leaf:
+        afterwards = "Then the task is polled again."
+    else:
+        afterwards = f"Then this round is sent again{', with the same answers' if draft.parent else ''}."
+    return Offer(afterwards, str(bench.sign_in_failures.get(server_id, "")))

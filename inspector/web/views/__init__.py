@@ -1,1 +1,0 @@
-"""Typed views of recordings. Templates get these, never a server's raw JSON."""
