@@ -19,7 +19,17 @@ from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.drafts import resend, with_edit
-from inspector.protocol.model import Branch, Call, Draft, Edit, Finding, Precondition, Round, Server, new_id
+from inspector.protocol.model import (
+    Branch,
+    Call,
+    Draft,
+    Finding,
+    Precondition,
+    Round,
+    Server,
+    StateEdit,
+    new_id,
+)
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, heard
 from inspector.protocol.wire.jsontext import ABSENT, as_object
@@ -204,7 +214,7 @@ class Check:
             return branch.conversation.children(varied.parent_id)[0]
         if attempt.name != "other-tool" or session.failure:
             return None
-        draft = with_edit(resend(branch.conversation, varied), Edit("state", ABSENT))
+        draft = with_edit(resend(branch.conversation, varied), StateEdit(ABSENT))
         return (await self._run(session, draft, None)).leaf
 
     async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:

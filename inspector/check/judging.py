@@ -23,7 +23,7 @@ from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.endings import ending
-from inspector.protocol.model import Branch, Round
+from inspector.protocol.model import ArgumentsEdit, Branch, Round, StateEdit
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
@@ -94,7 +94,7 @@ def _went_on(trial: Trial) -> bool | None:
     as_good = asked_in(reply) == asked_in(step.answering) and outcome(step.answering).status != "complete"
     if as_good and outcome(reply).state_only:
         # Starting over gives the first state again, but that shows only where state can be read.
-        state, intact = outcome(reply).state, not (reply.edit("state") or reply.edit("arguments"))
+        state, intact = outcome(reply).state, not (reply.edit(StateEdit) or reply.edit(ArgumentsEdit))
         return not same(state, outcome(step.asking).state) if intact or decode(state).readable else None
     if as_good:
         # Where the good run asks the same again, starting over and going on look alike.

@@ -9,7 +9,20 @@ from inspector.check import variations
 from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import state_to_send, with_edit
-from inspector.protocol.model import Ask, Branch, Call, Draft, Edit, Precondition, Round
+from inspector.protocol.model import (
+    AnswersEdit,
+    Ask,
+    Branch,
+    Call,
+    CapabilitiesEdit,
+    Draft,
+    Edit,
+    Precondition,
+    PreconditionEdit,
+    RevisionEdit,
+    Round,
+    StateEdit,
+)
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip, clip_json
@@ -139,10 +152,10 @@ def _early(later: Step | None, now: Step | None = None) -> Iterator[Try]:
 def _of_state(good: Branch, step: Step, other_tool: Entry | None) -> Iterator[Try]:
     if outcome(step.asking).state is ABSENT or step.answering is None:
         return
-    yield Try("state-missing", vary=lambda draft: with_edit(draft, Edit("state", ABSENT)))
+    yield Try("state-missing", vary=lambda draft: with_edit(draft, StateEdit(ABSENT)))
     yield Try(
         "state-altered",
-        vary=lambda draft: with_edit(draft, Edit("state", variations.altered_state(state_to_send(draft)))),
+        vary=lambda draft: with_edit(draft, StateEdit(variations.altered_state(state_to_send(draft)))),
     )
     call = call_of(good.conversation, step.asking)
     entry = catalog(good.connection).entry_for(call)
@@ -176,13 +189,13 @@ def _of_capabilities(good: Branch, steps: Sequence[Step]) -> Iterator[Try]:
         # A client with no forms usually has no elicitation at all.
         unneeded = {"elicitation.url"} - needed.keys() if switch == "elicitation.form" else set()
         without = declaring(declared - {switch, *unneeded})
-        yield Try("capability", f"without {switch}", start=(Edit("capabilities", without),), round=number)
+        yield Try("capability", f"without {switch}", start=(CapabilitiesEdit(without),), round=number)
 
 
 def _of_revisions(good: Branch) -> Iterator[Try]:
     for revision in _TABLE_REVISIONS:
         if revision != good.connection.revision:
-            yield Try("revision", revision, start=(Edit("revision", revision),))
+            yield Try("revision", revision, start=(RevisionEdit(revision),))
 
 
 def _answering(at: int, response: Json, invalid: bool = False) -> Vary:
@@ -193,7 +206,7 @@ def _answering(at: int, response: Json, invalid: bool = False) -> Vary:
         key = outcome(draft.parent).asks[at].key
         responses = as_object(draft.responses) | {key: response}
         draft = replace(draft, responses={key: each for key, each in responses.items() if each is not ABSENT})
-        return with_edit(draft, Edit("answers", [key])) if invalid else draft
+        return with_edit(draft, AnswersEdit((key,))) if invalid else draft
 
     return vary
 
@@ -203,4 +216,4 @@ def _adding(answers: JsonObject) -> Vary:
 
 
 def _after(precondition: Precondition) -> Vary:
-    return lambda draft: with_edit(draft, Edit("precondition", precondition))
+    return lambda draft: with_edit(draft, PreconditionEdit(precondition))

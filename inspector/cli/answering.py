@@ -6,7 +6,7 @@ from contextlib import suppress
 from inspector.cli import prompts
 from inspector.errors import InputError
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import Ask, Draft, Edit, Round
+from inspector.protocol.model import AnswersEdit, Ask, Draft, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, parse
@@ -53,7 +53,7 @@ class Answering:
             return None
         draft = retry(round, responses)
         broken = [ask.key for ask in asks if _faults(ask, responses[ask.key])]
-        return with_edit(draft, Edit("answers", broken)) if broken else draft
+        return with_edit(draft, AnswersEdit(tuple(broken))) if broken else draft
 
     def begin_call(self) -> None:
         """An answer that one call has used up is good again in the next."""

@@ -9,7 +9,7 @@ from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import ending_json, ending_text, findings_json, round_json
 from inspector.cli.terminal import say, say_json
 from inspector.lint import round_findings
-from inspector.protocol.model import Conversation, Round
+from inspector.protocol.model import ArgumentsEdit, Conversation, Round, StateEdit
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import badge, clip, clip_json, edit_label, question, task_line
@@ -89,9 +89,9 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
         yield "link", "guessed: the recording does not prove that this follows from the round above"
     if round.edits:
         yield "edits", ", ".join(map(edit_label, round.edits))
-    if round.parent_id is None or round.edit("arguments"):
+    if round.parent_id is None or round.edit(ArgumentsEdit):
         yield "call", clip(f"{request.call.method} {dump(request.call.params)}", _VALUE_LENGTH)
-    if round.edit("state") and request.state is not ABSENT:
+    if round.edit(StateEdit) and request.state is not ABSENT:
         yield "sent state", clip_json(request.state, _VALUE_LENGTH)
     if request.responses is not ABSENT:
         yield "answered", clip_json(request.responses, _VALUE_LENGTH)

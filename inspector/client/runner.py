@@ -15,7 +15,15 @@ from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_departures_noted
 from inspector.protocol.frames import server_request
-from inspector.protocol.model import Draft, Frame, Precondition, Round, failure_frame, new_id
+from inspector.protocol.model import (
+    Draft,
+    Frame,
+    Precondition,
+    PreconditionEdit,
+    Round,
+    failure_frame,
+    new_id,
+)
 from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store
@@ -80,14 +88,12 @@ class Runner:
             await cancel_task(self._session, task)
 
     async def _meet_precondition(self, draft: Draft) -> None:
-        edit = next((edit for edit in draft.edits if edit.kind == "precondition"), None)
-        if edit and edit.value == "second use":
-            await self._send(
-                replace(draft, id=new_id(), edits=tuple(each for each in draft.edits if each is not edit))
-            )
+        edit = draft.edit(PreconditionEdit)
+        if edit and edit.precondition == "second use":
+            await self._send(replace(draft, id=new_id(), edits=draft.edits_except(PreconditionEdit)))
         elif edit:
             assert self._move
-            self._session = await self._move(self._session, edit.value)
+            self._session = await self._move(self._session, edit.precondition)
 
     async def _headers_were_outdated(self, round: Round) -> bool:
         """The tool may have gained an `x-mcp-header` since it was listed."""

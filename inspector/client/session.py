@@ -14,11 +14,22 @@ from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol import messages, tasks
 from inspector.protocol.messages import Outgoing
-from inspector.protocol.model import Ask, Call, Connection, Draft, Edit, Frame, Server
+from inspector.protocol.model import (
+    Ask,
+    Call,
+    Connection,
+    Draft,
+    Edit,
+    Frame,
+    HeadersEdit,
+    Server,
+    edit_from_json,
+    edit_to_json,
+)
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY
 from inspector.protocol.wire.headers import check_header
-from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import has_mark
 from inspector.secrets.masking import header_secrets, looks_secret
@@ -92,7 +103,7 @@ class Session:
             self._ids = count(taken + 1)
             request_id = next(self._ids)
         outgoing = self._outgoing(messages.draft_body(self.connection, request_id, draft), draft.call)
-        changes = next((as_object(edit.value) for edit in draft.edits if edit.kind == "headers"), {})
+        changes = edit.changes if (edit := draft.edit(HeadersEdit)) else {}
         restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
         if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
             self._board.also_hide(header_secrets(typed))
@@ -128,32 +139,25 @@ class Session:
         return self._board.masker.restore_text(text)
 
     def hide_edit(self, edit: Edit) -> Edit:
-        if edit.kind == "headers":
-            changes = [
-                (name, self._header_value(name, value)) for name, value in as_object(edit.value).items()
-            ]
-            return Edit(
-                "headers",
-                {name: value and self._board.masker.hide_header(name, value) for name, value in changes},
-            )
-        return replace(edit, value=self._hide_value(edit.value))
+        masker = self._board.masker
+        if isinstance(edit, HeadersEdit):
+            changes = [(name, self._header_value(name, value)) for name, value in edit.changes.items()]
+            return HeadersEdit({name: value and masker.hide_header(name, value) for name, value in changes})
+        stored = edit_to_json(edit)
+        if isinstance(value := stored.get("value"), str | dict | list):
+            # An edit wraps what was typed in a level of its own.
+            stored["value"] = parse(masker.hide(dump(value).encode()), JSON_DEPTH + 1)
+        return edit_from_json(stored)
 
-    def _header_value(self, name: str, edited: Json) -> str | None:
+    def _header_value(self, name: str, edited: str | None) -> str | None:
         """What an edit of this header puts on the wire."""
         if edited is None:
             return None
-        text = spelled(edited)
-        check_header(name, text)
-        value = self._board.masker.restore_text(text)
+        check_header(name, edited)
+        value = self._board.masker.restore_text(edited)
         if has_mark(value):
             raise InputError(f"The credential in the header {name} was not recorded. Type it again.")
         return value
-
-    def _hide_value(self, value: object) -> object:
-        if not isinstance(value, str | dict | list):
-            return value
-        # An edit wraps what was typed in a level of its own.
-        return parse(self._board.masker.hide(dump(value).encode()), JSON_DEPTH + 1)
 
     async def _begin(self, outgoing: Outgoing, limits: Limits | None) -> Exchange:
         exchange, unsent = Exchange(outgoing, limits, is_call=False), await self._board.prepare(outgoing)

@@ -9,12 +9,11 @@ from typing import Self
 from inspector.client.connecting import connect
 from inspector.client.session import Session
 from inspector.limits import Limits
-from inspector.protocol.model import Connection, Edit, Precondition, Server
+from inspector.protocol.model import CapabilitiesEdit, Connection, Edit, Precondition, RevisionEdit, Server
 from inspector.protocol.revisions import LEGACY
-from inspector.protocol.wire.jsontext import dump
 
 # The edits that choose the session on which a branch begins.
-STARTING_EDITS = ("capabilities", "revision")
+STARTING_EDITS = (CapabilitiesEdit, RevisionEdit)
 
 
 class Venues:
@@ -37,13 +36,13 @@ class Venues:
         await asyncio.gather(*(session.close() for session in self._open.values()))
 
     async def start(self, edits: Sequence[Edit] = ()) -> Session:
-        chosen = {edit.kind: edit.value for edit in edits if edit.kind in STARTING_EDITS}
-        server = replace(
-            self._server,
-            capabilities=chosen.get("capabilities", self._server.capabilities),
-            protocol=chosen.get("revision", self._server.protocol),
-        )
-        return await self._session(dump(chosen), server)
+        server, chosen = self._server, [edit for edit in edits if isinstance(edit, STARTING_EDITS)]
+        for edit in chosen:
+            if isinstance(edit, CapabilitiesEdit):
+                server = replace(server, capabilities=edit.declared)
+            else:
+                server = replace(server, protocol=edit.revision)
+        return await self._session(repr(chosen), server)
 
     def obstacle(self, precondition: Precondition, connection: Connection) -> str:
         """Why it cannot be met; empty when it can."""

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from inspector import __version__
 from inspector.assets import asset_folder
 from inspector.files.outline import Step, outline
-from inspector.protocol.model import Conversation, Frame
+from inspector.protocol.model import ArgumentsEdit, Conversation, Frame, StateEdit
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import (
@@ -92,13 +92,13 @@ def _card(conversation: Conversation, step: Step) -> _Card:
 
 def _facts(step: Step) -> Iterator[tuple[str, str, bool]]:
     round, request, got = step.round, sent(step.round), outcome(step.round)
-    if round.parent_id is None or round.edit("arguments"):
+    if round.parent_id is None or round.edit(ArgumentsEdit):
         arguments = "" if request.call.arguments is ABSENT else dump(request.call.arguments)
         yield "Call", f"{request.call.method} {request.call.target} {arguments}", True
     for key, response in as_object(request.responses).items():
         accepted = as_object(response).get("action") == "accept"
         yield "Answer", f"{key}: {dump(response.get('content', 'accept') if accepted else response)}", True
-    if round.edit("state") and request.state is not ABSENT:
+    if round.edit(StateEdit) and request.state is not ABSENT:
         yield "Sent state", _state(request.state), True
     if got.task:
         yield "Task", task_line(round), False

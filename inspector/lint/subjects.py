@@ -6,7 +6,17 @@ from weakref import WeakKeyDictionary
 
 from inspector.protocol import diff
 from inspector.protocol.frames import server_request, unbatched
-from inspector.protocol.model import Ask, Call, Connection, Conversation, Round
+from inspector.protocol.model import (
+    AnswersEdit,
+    Ask,
+    Call,
+    Connection,
+    Conversation,
+    HeadersEdit,
+    RawEdit,
+    Round,
+    StateEdit,
+)
 from inspector.protocol.reading import Outcome, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN, REVISIONS
 from inspector.protocol.summary import brief
@@ -73,7 +83,7 @@ def lineage(conversation: Conversation, round: Round) -> Lineage:
         if not sent(each).replies:
             request = next((frame.message for frame in each.frames if frame.sender == "client"), {})
             call, attempts = sent(each).call, attempts + 1
-        departs = any(edit.kind in ("answers", "state", "raw") for edit in each.edits)
+        departs = any(isinstance(edit, AnswersEdit | StateEdit | RawEdit) for edit in each.edits)
         known = _lineages[each] = Lineage(
             known.number + 1, request, call, attempts, known.tampered or departs
         )
@@ -102,14 +112,16 @@ class Exchange:
     @cached_property
     def revision(self) -> str:
         """A request's own overrides the connection's. Empty when an edit leaves it in doubt."""
-        headers = self.round.edit("headers")
-        if headers and "mcp-protocol-version" in map(str.lower, as_object(headers.value)):
+        headers = self.round.edit(HeadersEdit)
+        if headers and "mcp-protocol-version" in map(str.lower, headers.changes):
             return ""
         named = self._meta.get(META_REVISION)
         if named in REVISIONS:
             return str(named)
         return (
-            "" if self.round.edit("raw") and self.connection.revision == MODERN else self.connection.revision
+            ""
+            if self.round.edit(RawEdit) and self.connection.revision == MODERN
+            else self.connection.revision
         )
 
     @property

@@ -2,7 +2,17 @@
 
 from dataclasses import replace
 
-from inspector.protocol.model import Call, Conversation, Draft, Edit, Round
+from inspector.protocol.model import (
+    AnswersEdit,
+    ArgumentsEdit,
+    Call,
+    Conversation,
+    Draft,
+    Edit,
+    ReplyEdit,
+    Round,
+    StateEdit,
+)
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.tasks import CANCEL
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
@@ -21,32 +31,32 @@ def cancelling(round: Round) -> Draft:
 def resend(conversation: Conversation, round: Round) -> Draft:
     """A sibling that sends what this round sent."""
     call, parent = call_of(conversation, round), conversation.parent(round)
-    edits = tuple(edit for edit in round.edits if edit.kind != "reply")
+    edits = round.edits_except(ReplyEdit)
     return Draft(call, conversation.id, parent, sent(round).responses, edits)
 
 
 def state_to_send(draft: Draft) -> Json:
-    if edit := next((edit for edit in draft.edits if edit.kind == "state"), None):
-        return edit.value
+    if edit := draft.edit(StateEdit):
+        return edit.state
     return outcome(draft.parent).state if draft.parent else ABSENT
 
 
 def with_edit(draft: Draft, edit: Edit) -> Draft:
-    return replace(draft, edits=(*(each for each in draft.edits if each.kind != edit.kind), edit))
+    return replace(draft, edits=(*draft.edits_except(type(edit)), edit))
 
 
 def with_departures_noted(draft: Draft) -> Draft:
     """Notes changed arguments, and answers left out or added, whoever made the draft."""
     asked = {ask.key for ask in outcome(draft.parent).asks} if draft.parent else set()
     odd_keys = set() if draft.call.method == CANCEL else asked ^ as_object(draft.responses).keys()
-    if odd_keys and not any(edit.kind == "answers" for edit in draft.edits):
-        draft = with_edit(draft, Edit("answers", sorted(odd_keys)))
+    if odd_keys and not draft.edit(AnswersEdit):
+        draft = with_edit(draft, AnswersEdit(tuple(sorted(odd_keys))))
     if draft.parent is None or sent(draft.parent).replies or outcome(draft.parent).once:
         return draft
     before = sent(draft.parent).call.params
     if same(before, draft.call.params):
-        return replace(draft, edits=tuple(edit for edit in draft.edits if edit.kind != "arguments"))
+        return replace(draft, edits=draft.edits_except(ArgumentsEdit))
     changed = {
         key: value for key, value in draft.call.params.items() if not same(before.get(key, ABSENT), value)
     }
-    return with_edit(draft, Edit("arguments", changed))
+    return with_edit(draft, ArgumentsEdit(changed))

@@ -7,7 +7,7 @@ from inspector import __version__
 from inspector.protocol import revisions, tasks
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import state_to_send
-from inspector.protocol.model import Ask, Call, Connection, Draft, Headers
+from inspector.protocol.model import Ask, Call, Connection, Draft, Headers, RawEdit
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.headers import encode_value
@@ -65,8 +65,8 @@ def initialize(connection: Connection) -> Call:
 
 
 def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
-    if raw := next((edit for edit in draft.edits if edit.kind == "raw"), None):
-        return as_text(raw.value).encode(errors="backslashreplace")
+    if raw := draft.edit(RawEdit):
+        return raw.text.encode(errors="backslashreplace")
     if draft.parent and (task := outcome(draft.parent).task):
         asked = tasks.UPDATE if outcome(draft.parent).asks else tasks.GET
         method = tasks.CANCEL if draft.call.method == tasks.CANCEL else asked

@@ -7,7 +7,14 @@ inspector knows the state's age and what was edited, so it can tell them apart.
 import re
 
 from inspector.protocol import revisions
-from inspector.protocol.model import Connection, Conversation, Edit, Round
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    HeadersEdit,
+    PreconditionEdit,
+    Round,
+    ServerEdit,
+)
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
@@ -49,14 +56,14 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         return f"The state was {change}. A server that protects its state accepts only the value it issued."
     if not same(request.call.params, sent(parent).call.params):
         return "The arguments were changed. This state is probably bound to the arguments it was issued for."
-    if round.edit("server"):
+    if round.edit(ServerEdit):
         return "It went to another server, which probably does not share the key that sealed this state."
-    if round.edit("headers"):
+    if round.edit(HeadersEdit):
         return "The headers were changed. This state may be bound to the identity it was issued to."
     age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
     expired = _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said
     if _other_process(conversation.connection(parent), conversation.connection(round)) and not expired:
-        if Edit("precondition", "second instance") in round.edits:
+        if PreconditionEdit("second instance") in round.edits:
             return "It went to a second process, which probably lacks the key that sealed this state."
         return (
             "The server was restarted after it issued this state. "

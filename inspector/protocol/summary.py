@@ -3,25 +3,31 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, assert_never
 
 from inspector.protocol.derived import derived
-from inspector.protocol.model import Ask, Branch, Conversation, Edit, Round
+from inspector.protocol.model import (
+    AnswersEdit,
+    ArgumentsEdit,
+    Ask,
+    Branch,
+    CapabilitiesEdit,
+    Conversation,
+    Edit,
+    HeadersEdit,
+    PreconditionEdit,
+    RawEdit,
+    ReplyEdit,
+    RevisionEdit,
+    Round,
+    ServerEdit,
+    StateEdit,
+    edit_to_json,
+)
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.tasks import CANCEL, GET, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
-
-_EDIT_LABELS = {
-    "state": "state edited",
-    "arguments": "arguments edited",
-    "answers": "answers edited",
-    "headers": "headers edited",
-    "server": "other server",
-    "raw": "raw message",
-    "reply": "reply edited",
-    "capabilities": "capability withheld",
-}
 
 
 @dataclass(frozen=True)
@@ -59,15 +65,27 @@ def badge(round: Round) -> Badge:
 
 
 def edit_label(edit: Edit) -> str:
-    if edit.kind in ("revision", "precondition"):
-        return as_text(edit.value)
-    return "state dropped" if edit.kind == "state" and edit.value is ABSENT else _EDIT_LABELS[edit.kind]
+    match edit:
+        case StateEdit(state):
+            return "state dropped" if state is ABSENT else "state edited"
+        case ArgumentsEdit() | AnswersEdit() | HeadersEdit() | ReplyEdit():
+            return f"{edit_to_json(edit)['kind']} edited"
+        case ServerEdit():
+            return "other server"
+        case RawEdit():
+            return "raw message"
+        case CapabilitiesEdit():
+            return "capability withheld"
+        case RevisionEdit(label) | PreconditionEdit(label):
+            return label
+        case _:
+            assert_never(edit)
 
 
 @derived
 def said(round: Round) -> str:
     """What the client did in this round: its edits, else its answers."""
-    if edits := [edit_label(edit) for edit in round.edits if edit.kind != "answers"]:
+    if edits := [edit_label(edit) for edit in round.edits_except(AnswersEdit)]:
         return ", ".join(edits)
     request = sent(round)
     if round.parent_id is None:

@@ -9,7 +9,7 @@ from typing import Literal
 from inspector.answers.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
 from inspector.protocol.diff import Change, Path, changes
 from inspector.protocol.endings import ending
-from inspector.protocol.model import Branch
+from inspector.protocol.model import AnswersEdit, Branch
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import answer_brief, clip, edit_label, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
@@ -80,7 +80,8 @@ class _Rows:
         self._before, self._after, self._ignored = before, after, ignored
         self._endings = ending(before, after), ending(after, before)
         # What the client sends in a replay differs only where the user chose so.
-        self._replayed = after.rounds[0].replays.endswith(f"/{before.leaf.id}")
+        replays = after.rounds[0].replays
+        self._replayed = replays is not None and replays.leaf_id == before.leaf.id
 
     def all(self) -> Iterator[Row]:
         yield self._call()
@@ -230,7 +231,6 @@ def _edited(branch: Branch) -> Side | None:
     edits = [
         (number, edit_label(edit))
         for number, round in enumerate(branch.rounds, 1)
-        for edit in round.edits
-        if edit.kind != "answers"
+        for edit in round.edits_except(AnswersEdit)
     ]
     return Side(edits[0][0], ", ".join(label for _, label in edits)) if edits else None

@@ -3,15 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from os.path import commonprefix
+from typing import assert_never
 
 from inspector.client.venues import Venues
 from inspector.protocol.diff import applied, changes
 from inspector.protocol.drafts import with_edit
-from inspector.protocol.model import Call, Connection, Draft, Edit, Round
+from inspector.protocol.model import (
+    AnswersEdit,
+    ArgumentsEdit,
+    Call,
+    CapabilitiesEdit,
+    Connection,
+    Draft,
+    Edit,
+    HeadersEdit,
+    PreconditionEdit,
+    RawEdit,
+    ReplyEdit,
+    RevisionEdit,
+    Round,
+    ServerEdit,
+    StateEdit,
+)
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import edit_label
-from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, parse, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, same
 
 
 class CannotRepeatError(Exception):
@@ -32,22 +49,23 @@ def with_edits_of(
     for edit in recorded.edits:
         if reason := _obstacle(edit, draft, was_on, live, venues):
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
-        if edit.kind == "arguments":
-            draft = replace(draft, call=Call(draft.call.method, draft.call.params | edit.value))
-        elif edit.kind == "answers":
-            asked = _keys_asked(parent)
-            added = {
-                key: each for key, each in as_object(sent(recorded).responses).items() if key not in asked
-            }
-            draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
-        elif edit.kind == "state":
-            edit = Edit("state", _live_state(issued, edit.value, issued_now, earlier))
-        elif edit.kind == "raw":
-            if _keys_asked(parent) != _keys_asked(draft.parent):
-                raise CannotRepeatError(
-                    "Its raw message was written for other keys than the server now uses."
-                )
-            edit = Edit("raw", _edited_message(as_text(edit.value), issued, issued_now))
+        match edit:
+            case ArgumentsEdit(params):
+                draft = replace(draft, call=Call(draft.call.method, draft.call.params | params))
+            case AnswersEdit():
+                asked = _keys_asked(parent)
+                added = {
+                    key: each for key, each in as_object(sent(recorded).responses).items() if key not in asked
+                }
+                draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
+            case StateEdit(state):
+                edit = StateEdit(_live_state(issued, state, issued_now, earlier))
+            case RawEdit(text):
+                if _keys_asked(parent) != _keys_asked(draft.parent):
+                    raise CannotRepeatError(
+                        "Its raw message was written for other keys than the server now uses."
+                    )
+                edit = RawEdit(_edited_message(text, issued, issued_now))
         draft = with_edit(draft, edit)
     return draft
 
@@ -104,16 +122,24 @@ def _edited_message(text: str, issued: Json, live: Json) -> str:
 
 
 def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection, venues: Venues | None) -> str:
-    if edit.kind == "precondition":
-        return venues.obstacle(edit.value, live) if venues else "the run was interrupted"
-    if edit.kind == "reply":
-        return "no server sent that reply"
-    if edit.kind == "server":
-        return "a replay goes to one server"
-    if edit.kind != "answers" and draft.parent and outcome(draft.parent).once:
-        return "this server asks in a task or with requests of its own, so there is no retry to edit"
-    if edit.kind == "headers" and live.transport == "stdio":
-        return "stdio has no headers"
-    if edit.kind == "raw" and live.revision != was_on.revision:
-        return f"the message was written for {was_on.revision}"
-    return ""
+    match edit:
+        case PreconditionEdit(precondition):
+            return venues.obstacle(precondition, live) if venues else "the run was interrupted"
+        case ReplyEdit():
+            return "no server sent that reply"
+        case ServerEdit():
+            return "a replay goes to one server"
+        case AnswersEdit():
+            return ""
+        case _ if draft.parent and outcome(draft.parent).once:
+            return "this server asks in a task or with requests of its own, so there is no retry to edit"
+        case HeadersEdit():
+            return "stdio has no headers" if live.transport == "stdio" else ""
+        case RawEdit():
+            return (
+                f"the message was written for {was_on.revision}" if live.revision != was_on.revision else ""
+            )
+        case StateEdit() | ArgumentsEdit() | CapabilitiesEdit() | RevisionEdit():
+            return ""
+        case _:
+            assert_never(edit)

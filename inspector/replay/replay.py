@@ -10,7 +10,7 @@ from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.errors import InputError, UnreachableError
-from inspector.protocol.model import Branch, Conversation, Round, new_id
+from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, Round, new_id
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.replay.comparison import Comparison, compare_branches
@@ -77,8 +77,8 @@ class Replay:
 
     async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
         """When `attended`, a call that stopped at a question stays open for a person to answer."""
-        kinds = {edit.kind for round in branch.rounds for edit in round.edits}
-        if not kinds & {"precondition", *STARTING_EDITS}:
+        kinds = {type(edit) for round in branch.rounds for edit in round.edits}
+        if not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
         async with Venues(session.server, session.limits) as venues:
             try:
@@ -96,7 +96,7 @@ class Replay:
             first,
             id=new_id() if begun else self.id,
             name=f"Replay of {self._original.name}",
-            replays=f"{self._original.id}/{branch.leaf.id}",
+            replays=BranchId(self._original.id, branch.leaf.id),
         )
         runner = Runner(self._store, session, self._watcher, venues.move if venues else None)
         run = await runner.run(first, script)

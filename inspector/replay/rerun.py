@@ -25,4 +25,6 @@ def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
             return None
         return await state_only_retries(round) or retry(round, responses)
 
-    return Draft(last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else ""), answers
+    return Draft(
+        last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else None
+    ), answers

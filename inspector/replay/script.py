@@ -9,7 +9,7 @@ from inspector.answers.matching import Recorded, match_round, nearest, recorded_
 from inspector.client.session import Session
 from inspector.client.venues import Venues
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import Ask, Branch, Draft, Edit, Round
+from inspector.protocol.model import AnswersEdit, Ask, Branch, Draft, Round
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replay.edits import CannotRepeatError, with_edits_of
@@ -89,10 +89,10 @@ class Script:
         if self.misses or ends_here:
             return None
         draft = self._with_edits(sources, retry(round, responses or ABSENT))
-        if draft and any(edit.kind == "answers" for edit in draft.edits):
+        if draft and draft.edit(AnswersEdit):
             renamed = {recorded.ask.key: ask.key for ask, recorded in matches if recorded}
-            keys = [key for each in sources if (edit := each.edit("answers")) for key in edit.value]
-            draft = with_edit(draft, Edit("answers", [renamed.get(key, key) for key in keys]))
+            keys = [key for each in sources if (edit := each.edit(AnswersEdit)) for key in edit.keys]
+            draft = with_edit(draft, AnswersEdit(tuple(renamed.get(key, key) for key in keys)))
         return draft
 
     def redacted_in(self, value: Json) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation
         if kept:
             rounds += _own_tree(original, set(theirs), {round.id for round in rounds})
         else:
-            rounds += [replace(round, conversation_id=original.id, replays="") for round in theirs]
+            rounds += [replace(round, conversation_id=original.id, replays=None) for round in theirs]
     connections = {each.id: each for branch in branches for each in branch.conversation.connections}
     return replace(original, rounds=tuple(rounds), connections=tuple(connections.values()))
 

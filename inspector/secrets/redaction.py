@@ -6,12 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.protocol.model import Connection, Conversation, Edit, Frame, Headers
+from inspector.protocol.model import (
+    AnswersEdit,
+    Connection,
+    Conversation,
+    Edit,
+    Frame,
+    Headers,
+    HeadersEdit,
+    StateEdit,
+    edit_from_json,
+    edit_to_json,
+)
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import (
     Invalid,
     Json,
-    as_object,
     dump,
     is_number,
     object_of,
@@ -153,13 +163,17 @@ class _Redactor:
         )
 
     def _edit(self, edit: Edit) -> Edit:
-        if edit.kind == "headers":
-            changes = as_object(edit.value).items()
-            return replace(edit, value={name: value and self._header(name, value) for name, value in changes})
-        if edit.kind == "answers":
-            return replace(edit, value=[self._key(key, "protocol") for key in edit.value])
-        zone: Zone = "data" if edit.kind == "state" else "protocol"
-        return replace(edit, value=self._value(edit.value, "", zone, LAYERS))
+        match edit:
+            case HeadersEdit(changes):
+                return HeadersEdit(
+                    {name: value and self._header(name, value) for name, value in changes.items()}
+                )
+            case AnswersEdit(keys):
+                return AnswersEdit(tuple(self._key(key, "protocol") for key in keys))
+            case StateEdit(state):
+                return StateEdit(self._value(state, "", "data", LAYERS))
+        stored = edit_to_json(edit)
+        return edit_from_json(stored | {"value": self._value(stored["value"], "", "protocol", LAYERS)})
 
     def _body(self, frame: Frame) -> bytes:
         if isinstance(frame.json, Invalid):

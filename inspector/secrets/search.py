@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
-from inspector.protocol.model import Connection, Conversation, Frame, Headers
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    Frame,
+    Headers,
+    HeadersEdit,
+    StateEdit,
+    edit_to_json,
+)
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.jsontext import (
     Invalid,
@@ -94,12 +102,11 @@ class Search:
             for frame in round.frames:
                 self._frame(frame, declared)
             for edit in round.edits:
-                if edit.kind == "headers":
-                    self._headers(
-                        tuple((name, as_text(each)) for name, each in as_object(edit.value).items())
-                    )
+                if isinstance(edit, HeadersEdit):
+                    self._headers(tuple((name, value or "") for name, value in edit.changes.items()))
                 else:
-                    self._value(edit.value, "", "", "data" if edit.kind == "state" else "protocol", LAYERS)
+                    zone: Zone = "data" if isinstance(edit, StateEdit) else "protocol"
+                    self._value(edit_to_json(edit).get("value"), "", "", zone, LAYERS)
         self._text(conversation.name)
         self._text(conversation.notes)
 

@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass, field, replace
 
 from inspector.errors import NotFoundError
-from inspector.protocol.model import Connection, Conversation, Frame, Round
+from inspector.protocol.model import BranchId, Connection, Conversation, Frame, Round
 from inspector.store.database import Database
 from inspector.store.rows import connection_from, edits_from, frame_from, load, storable
 
@@ -66,7 +66,7 @@ class Conversations:
                 (),
                 edits,
                 False,
-                row["replays"],
+                BranchId.parse(row["replays"]),
                 bool(row["guessed"]),
             )
             if connection_id not in loaded.connections:

@@ -179,7 +179,7 @@ def _add_round(db: sqlite3.Connection, seq: int, round: Round) -> None:
         " WHERE seq = ? RETURNING rounds",
         (new_branch, round.id, seq),
     ).fetchall()[0]
-    facts = (edits_text(round.edits), round.replays, round.guessed)
+    facts = (edits_text(round.edits), str(round.replays or ""), round.guessed)
     db.execute(
         "INSERT INTO rounds"
         " (conversation, id, number, parent_id, connection_id, edits, replays, guessed, owner)"

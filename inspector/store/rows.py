@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import cache
 
 from inspector.limits import JSON_DEPTH
-from inspector.protocol.model import Connection, Edit, Frame, Headers, Http
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
+from inspector.protocol.model import Connection, Edit, Frame, Headers, Http, edit_from_json, edit_to_json
+from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, dump, parse
 
 _CONNECTION_FACTS = (
     "server_name",
@@ -81,8 +81,8 @@ def connection_from(connection_id: str, facts_text: str, frames: tuple[Frame, ..
 
 
 def edits_text(edits: tuple[Edit, ...]) -> str:
-    return dump([{"kind": edit.kind} if edit.value is ABSENT else vars(edit) for edit in edits])
+    return dump([edit_to_json(edit) for edit in edits])
 
 
 def edits_from(text: str) -> tuple[Edit, ...]:
-    return tuple(Edit(**known_to(Edit, edit)) for edit in load(text))
+    return tuple(map(edit_from_json, load(text)))

@@ -4,8 +4,9 @@ import pytest
 
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.protocol.model import Server
+from inspector.protocol.model import CapabilitiesEdit, PreconditionEdit, RevisionEdit, Server
 from inspector.protocol.reading import outcome
+from inspector.protocol.summary import edit_label
 from inspector.replay.replay import Replay
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
@@ -13,7 +14,7 @@ from tests.support.scripted import scripted
 
 pytestmark = pytest.mark.anyio
 
-CONDITIONS = ("capabilities", "revision", "precondition")
+CONDITIONS = (CapabilitiesEdit, RevisionEdit, PreconditionEdit)
 
 
 async def trace_of_check(client, name="book", **settings):
@@ -22,8 +23,10 @@ async def trace_of_check(client, name="book", **settings):
 
 
 def condition(branch):
-    edits = (edit for round in branch.rounds for edit in round.edits if edit.kind in CONDITIONS)
-    return next(("capabilities" if edit.kind == "capabilities" else edit.value for edit in edits), "none")
+    edits = (edit for round in branch.rounds for edit in round.edits if isinstance(edit, CONDITIONS))
+    return next(
+        ("capabilities" if isinstance(edit, CapabilitiesEdit) else edit_label(edit) for edit in edits), "none"
+    )
 
 
 async def statuses(client, trace, only=None):

@@ -9,7 +9,7 @@ import pytest
 from inspector.client.runner import Runner, cancel_held
 from inspector.errors import InputError
 from inspector.protocol.drafts import resend, retry
-from inspector.protocol.model import Draft, Edit, new_id
+from inspector.protocol.model import Draft, RawEdit, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.replay.rerun import rerun
@@ -96,7 +96,7 @@ async def test_a_question_passes_on_when_the_call_that_got_it_ends(client):
 
 async def test_a_broken_message_does_not_take_another_calls_result(client):
     older = await started(client, "patient")
-    broken = asyncio.create_task(client.send(Draft(tool_call(), edits=(Edit("raw", '{"n":'),))))
+    broken = asyncio.create_task(client.send(Draft(tool_call(), edits=(RawEdit('{"n":'),))))
     assert heard(await older) == '{"n":'
     broken.cancel()
     await asyncio.wait([broken])

@@ -10,7 +10,7 @@ from inspector.errors import NotFoundError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import resend, retry
-from inspector.protocol.model import Call, Draft, Edit
+from inspector.protocol.model import ArgumentsEdit, Call, Draft, HeadersEdit, RawEdit, StateEdit
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_LOG_LEVEL, META_REVISION
 from inspector.protocol.state import decode
@@ -125,9 +125,9 @@ async def test_param_headers_are_rebuilt_on_every_round_and_edit(server, client)
         "method": "tools/call",
         "params": tool_call(region="raw").params | {"_meta": {META_REVISION: "v9"}},
     }
-    await client.answer(first, Edit("raw", dump(raw)))
-    await client.answer(first, Edit("headers", {"mcp-param-region": "wrong"}))
-    await client.answer(first, Edit("headers", {"Mcp-Param-Region": None}))
+    await client.answer(first, RawEdit(dump(raw)))
+    await client.answer(first, HeadersEdit({"mcp-param-region": "wrong"}))
+    await client.answer(first, HeadersEdit({"Mcp-Param-Region": None}))
     headers = [request.headers for request in server.received("tools/call")]
     regions = ["north", "north", "=?base64?w6k=?=", None, "raw", "wrong", None]
     assert [each["Mcp-Param-Region"] for each in headers] == regions
@@ -137,7 +137,7 @@ async def test_param_headers_are_rebuilt_on_every_round_and_edit(server, client)
 async def test_the_sdk_accepts_encoded_headers(tmp_path, playground_url):
     async with recording(tmp_path, playground_url) as client:
         round = await client.send(Draft(Call("resources/read", {"uri": "greeting://people/Zoë"})))
-        mismatch = await client.answer(round, Edit("headers", {"Mcp-Name": "other"}))
+        mismatch = await client.answer(round, HeadersEdit({"Mcp-Name": "other"}))
     assert round.frames[0].http.header("Mcp-Name").startswith("=?base64?")
     assert outcome(round).waiting
     assert outcome(mismatch).error["code"] == -32020
@@ -146,7 +146,7 @@ async def test_the_sdk_accepts_encoded_headers(tmp_path, playground_url):
 async def test_edits_are_sent_and_can_be_sent_again(server, client):
     server.on("tools/call", QUESTION)
     first = await client.call()
-    for edit in (Edit("state", ABSENT), Edit("state", None), Edit("raw", '{"n":')):
+    for edit in (StateEdit(ABSENT), StateEdit(None), RawEdit('{"n":')):
         edited = await client.answer(first, edit)
         await client.send(resend(client.conversation(edited), edited))
         assert edited.edits == (edit,)
@@ -160,7 +160,7 @@ async def test_arguments_as_deep_as_the_limit_can_be_edited_in(server, client):
     deep = parse("[" * JSON_DEPTH + "]" * JSON_DEPTH)
     call = Call("tools/call", {"name": "echo", "arguments": deep})
     edited = await client.send(replace(retry(await client.call()), call=call))
-    assert edited.edit("arguments").value == {"arguments": deep}
+    assert edited.edit(ArgumentsEdit).params == {"arguments": deep}
 
 
 async def test_a_request_is_stored_before_it_is_sent(server, client):

@@ -10,7 +10,7 @@ from inspector.client import exchange
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.drafts import resend
-from inspector.protocol.model import Draft, Edit
+from inspector.protocol.model import Draft, HeadersEdit
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.state import decode
 from tests.support.records import recording, tool_call
@@ -58,9 +58,7 @@ async def test_a_credential_typed_into_an_edit(server, tmp_path):
     server.on("tools/call", QUESTION)
     headers = (("Authorization", "Bearer zq81-configured"),)
     async with recording(tmp_path, server.url, headers=headers) as client:
-        edited = await client.answer(
-            await client.call(), Edit("headers", {"Authorization": "Bearer zq81-typed"})
-        )
+        edited = await client.answer(await client.call(), HeadersEdit({"Authorization": "Bearer zq81-typed"}))
         again = resend(client.conversation(edited), edited)
         assert (await client.send(again)).edits == edited.edits
     used = [request.headers["Authorization"] for request in server.received("tools/call")]
@@ -74,7 +72,7 @@ async def test_a_credential_typed_into_an_edit(server, tmp_path):
 @pytest.mark.parametrize("changes", [{"A": "b\r\nC: d"}, {"A b": "c"}, {"A": "\ud800"}])
 async def test_a_header_that_http_cannot_carry_is_refused(server, client, changes):
     with pytest.raises(InputError, match="header"):
-        await client.send(Draft(tool_call(), edits=(Edit("headers", changes),)))
+        await client.send(Draft(tool_call(), edits=(HeadersEdit(changes),)))
     assert server.received("tools/call") == []
 
 

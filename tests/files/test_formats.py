@@ -13,7 +13,16 @@ from inspector.errors import InputError
 from inspector.files.exporting import FORMATS, export_trace, prepared
 from inspector.files.foreign.reading import read_recording
 from inspector.files.importing import import_files
-from inspector.protocol.model import Connection, Conversation, Edit, Failure, Frame, Http, Round
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    Failure,
+    Frame,
+    Http,
+    RawEdit,
+    Round,
+    StateEdit,
+)
 from inspector.protocol.summary import heard, said
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
@@ -116,9 +125,7 @@ FRAMES = st.builds(
     st.sampled_from([None] * 12 + list(get_args(Failure))),
     st.sampled_from([False, False, False, True]),
 )
-EDITS = (
-    st.just(Edit("state")) | st.builds(Edit, st.just("state"), VALUES) | st.builds(Edit, st.just("raw"), TEXT)
-)
+EDITS = st.just(StateEdit()) | st.builds(StateEdit, VALUES) | st.builds(RawEdit, TEXT)
 
 
 @st.composite

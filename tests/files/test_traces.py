@@ -12,7 +12,7 @@ from inspector.files.traces import files
 from inspector.files.traces.files import json_schema, write_trace
 from inspector.limits import JSON_DEPTH
 from inspector.lint import round_findings
-from inspector.protocol.model import Edit, Frame, Http, failure_frame
+from inspector.protocol.model import Frame, HeadersEdit, Http, StateEdit, failure_frame
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import parse
 from tests.support.records import conversation_of
@@ -76,7 +76,7 @@ def test_a_body_survives(body, member):
 
 def test_frames_and_edits_survive_and_a_live_round_comes_back_ended():
     head = Http(status=200, headers=(("a", " b: c"), ("a", "")))
-    edits = (Edit("state"), Edit("state", None), Edit("state", parse(DEEPEST)), Edit("headers", {"A": None}))
+    edits = (StateEdit(), StateEdit(None), StateEdit(parse(DEEPEST)), HeadersEdit({"A": None}))
     frames = (Frame("server", http=head, event=()), failure_frame("timeout", "12"))
     conversation = sample(*frames, edits=edits, live=True)
     back = through_a_file(conversation).rounds[1]

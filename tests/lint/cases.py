@@ -1,6 +1,6 @@
 """For every lint rule, recordings in which it fires and recordings in which it does not."""
 
-from inspector.protocol.model import Edit
+from inspector.protocol.model import AnswersEdit, HeadersEdit, RawEdit, StateEdit
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.wire.jsontext import RepeatedKeys, dump
 from tests.lint.recordings import (
@@ -66,8 +66,8 @@ CASES = {
         [
             call(done()),
             call({"content": []}, on=OLD),
-            call({"content": []}, edit=Edit("raw", "{}")),
-            call({"content": []}, edit=Edit("headers", {"MCP-Protocol-Version": OLD})),
+            call({"content": []}, edit=RawEdit("{}")),
+            call({"content": []}, edit=HeadersEdit({"MCP-Protocol-Version": OLD})),
         ],
     ),
     "result-type-unknown": (
@@ -164,7 +164,7 @@ CASES = {
             call(done(isError=True), output=COUNT),
             call(done(structuredContent={"n": "[secret:pin]"}), output=COUNT),
             call(done(), output=COUNT, on="2025-03-26"),
-            call(done(structuredContent={"n": "x"}), output=COUNT, edit=Edit("answers", ["q"])),
+            call(done(structuredContent={"n": "x"}), output=COUNT, edit=AnswersEdit(("q",))),
         ],
     ),
     "cache-hints-missing": (
@@ -408,7 +408,7 @@ CASES = {
             again({"action": "cancel"}),
             again(DECLINE, form("Sure?")),
             again(DECLINE, first=url()),
-            again(DECLINE, edit=Edit("state", "x")),
+            again(DECLINE, edit=StateEdit("x")),
         ],
     ),
     "asked-again-after-answer": (
@@ -418,7 +418,7 @@ CASES = {
             again(accept(name=7)),
             again(accept(name="Ada"), form("That is taken. Name?", name="string")),
             again({"action": "accept"}, first=url()),
-            again(accept(name="Ada"), edit=Edit("state")),
+            again(accept(name="Ada"), edit=StateEdit()),
         ],
     ),
     "too-many-rounds": (

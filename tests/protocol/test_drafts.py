@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from inspector.protocol.drafts import retry, with_departures_noted
-from inspector.protocol.model import Call, Edit
+from inspector.protocol.model import AnswersEdit, ArgumentsEdit, Call
 from tests.support.records import accept, conversation_of, tool_call
 from tests.support.scripted import asks, form
 
@@ -15,10 +15,10 @@ def noted(**changes):
 
 def test_departures_are_noted():
     assert noted() == ()
-    assert noted(responses={"extra": accept()}) == (Edit("answers", ["extra", "name"]),)
-    assert noted(call=tool_call(n=True)) == (Edit("arguments", {"arguments": {"n": True}}),)
-    assert noted(call=Call("tools/call", {"name": "echo"})) == (Edit("arguments", {}),)
+    assert noted(responses={"extra": accept()}) == (AnswersEdit(("extra", "name")),)
+    assert noted(call=tool_call(n=True)) == (ArgumentsEdit({"arguments": {"n": True}}),)
+    assert noted(call=Call("tools/call", {"name": "echo"})) == (ArgumentsEdit({}),)
 
 
 def test_arguments_that_were_changed_back_are_no_edit():
-    assert noted(edits=(Edit("arguments", {"arguments": {"n": 2}}),)) == ()
+    assert noted(edits=(ArgumentsEdit({"arguments": {"n": 2}}),)) == ()

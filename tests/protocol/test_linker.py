@@ -3,7 +3,7 @@ import random
 import pytest
 
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Frame
+from inspector.protocol.model import Frame, StateEdit
 from inspector.protocol.observing.linker import Linker, Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
@@ -66,7 +66,7 @@ def test_state_that_is_used_twice_makes_a_branch():
 @pytest.mark.parametrize("carried", [{"requestState": "other"}, {}])
 def test_changed_or_dropped_state_is_a_guess_and_an_edit(carried):
     (found,) = linked(wizard("Ada")[0], call(done(), inputResponses={"name": accept()}, **carried))
-    assert (found.rounds[1].guessed, [edit.kind for edit in found.rounds[1].edits]) == (True, ["state"])
+    assert (found.rounds[1].guessed, [type(edit) for edit in found.rounds[1].edits]) == (True, [StateEdit])
 
 
 def test_a_retry_that_fits_nothing_begins_a_conversation():

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Edit
+from inspector.protocol.model import PreconditionEdit, RawEdit, StateEdit
 from inspector.protocol.reading import outcome
 from inspector.protocol.rejection import likely_cause, state_was_dead
 from tests.support.processes import running
@@ -28,7 +28,7 @@ def cause(client, round):
 
 async def test_edited_state(sdk):
     first = await sdk.call("wizard")
-    assert "state was edited" in cause(sdk, await sdk.answer(first, Edit("state", "v1.AAAA"), name="Ada"))
+    assert "state was edited" in cause(sdk, await sdk.answer(first, StateEdit("v1.AAAA"), name="Ada"))
 
 
 async def test_edited_arguments(sdk):
@@ -39,7 +39,7 @@ async def test_edited_arguments(sdk):
 
 
 async def test_a_message_that_does_not_parse_is_not_blamed_on_the_state(sdk):
-    assert cause(sdk, await sdk.answer(await sdk.call("wizard"), Edit("raw", '{"n":'))) == ""
+    assert cause(sdk, await sdk.answer(await sdk.call("wizard"), RawEdit('{"n":'))) == ""
 
 
 async def test_restart(sdk, tmp_path):
@@ -86,7 +86,7 @@ def test_only_a_new_stdio_process_is_known_to_be_a_restart(transport, greeted_ag
     said = likely_cause(conversation, refused)
     assert (said.startswith("The server was restarted"), "probably restarted" in said) == (known, not known)
     assert state_was_dead(conversation, refused)
-    assert not state_was_dead(conversation, replace(refused, edits=(Edit("precondition", "restart"),)))
+    assert not state_was_dead(conversation, replace(refused, edits=(PreconditionEdit("restart"),)))
 
 
 @pytest.mark.parametrize(
@@ -106,5 +106,5 @@ def test_not_every_state_is_the_request_state(said, arguments, blamed):
 
 async def test_a_crash_on_edited_state_is_not_called_a_refusal(server, client):
     server.on("tools/call", asks("s", q=form("?")), error(-32603, "Error executing tool echo"))
-    crashed = await client.answer(await client.call(), Edit("state", "x"))
+    crashed = await client.answer(await client.call(), StateEdit("x"))
     assert cause(client, crashed) == "The state was edited, which probably caused this error."

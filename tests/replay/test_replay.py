@@ -9,7 +9,7 @@ from inspector.errors import InputError
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Edit
+from inspector.protocol.model import HeadersEdit, ServerEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import ABSENT
@@ -51,7 +51,7 @@ async def test_a_trace_passes_on_a_new_process_over_stdio_and_on_another_revisio
         last = await wizard(client, "resolve_wizard")
         second = client.conversation(last).parent(last)
         await client.send(retry(second, {outcome(second).asks[0].key: {"action": "decline"}}))
-        await client.answer(second, Edit("state", outcome(second).state[:-4]), age=36)
+        await client.answer(second, StateEdit(outcome(second).state[:-4]), age=36)
         original = from_file(client.conversation(last))
     command = (sys.executable, "tests/servers/sdk_wizard.py")
     with running(*command, "--port", "0") as restarted:
@@ -204,10 +204,10 @@ async def test_edits_are_made_again_to_the_live_state(server, client):
     first = await client.call()
     answers = {"name": accept(name="Ada")}
     for draft in (
-        replace(retry(first, answers), edits=(Edit("state", '{"nonce": 1, "role": "admin"}'),)),
-        replace(retry(first, answers), call=tool_call(n=2), edits=(Edit("state", ABSENT),)),
-        replace(retry(first, {"extra": 1}), edits=(Edit("headers", {"X-Try": "1"}),)),
-        replace(retry(first, answers), edits=(Edit("server", "other"),)),
+        replace(retry(first, answers), edits=(StateEdit('{"nonce": 1, "role": "admin"}'),)),
+        replace(retry(first, answers), call=tool_call(n=2), edits=(StateEdit(ABSENT),)),
+        replace(retry(first, {"extra": 1}), edits=(HeadersEdit({"X-Try": "1"}),)),
+        replace(retry(first, answers), edits=(ServerEdit("other"),)),
     ):
         await client.send(draft)
     server.on("tools/call", issuing(2))
@@ -270,7 +270,7 @@ async def test_a_recording_that_stops_early_does_not_pass_whatever_happens(serve
 async def test_an_earlier_rounds_state_is_the_live_one_and_no_state_is_a_skip(server, client):
     server.on("tools/call", *WIZARD)
     second = await client.answer(await client.call(), name="Ada")
-    original = client.conversation(await client.answer(second, Edit("state", "one"), age=36))
+    original = client.conversation(await client.answer(second, StateEdit("one"), age=36))
     server.on(
         "tools/call",
         asks("first", name=NAME),

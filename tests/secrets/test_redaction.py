@@ -7,7 +7,7 @@ import pytest
 
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.protocol.model import Edit, Frame, Http
+from inspector.protocol.model import Frame, Http, RawEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import parse
@@ -31,7 +31,7 @@ def test_an_argument_is_hidden_wherever_it_is_echoed(secret):
     conversation = conversation_of(result, arguments={"password": secret, "user": "ada"})
     request, reply = conversation.rounds[0].frames
     request = replace(request, http=Http("POST", headers=(("Mcp-Param-P", encode_value(str(secret))),)))
-    conversation = with_round(conversation, frames=(request, reply), edits=(Edit("state", state),))
+    conversation = with_round(conversation, frames=(request, reply), edits=(StateEdit(state),))
     data = export_trace([replace(conversation, name=f"try {secret}", notes=f"was {secret}")])
 
     (back,) = read_recording("a", data)
@@ -40,7 +40,7 @@ def test_an_argument_is_hidden_wherever_it_is_echoed(secret):
     assert sent(round).call.arguments == {"password": MARK, "user": "ada"}
     # Each further spelling of a secret has a numbered mark.
     assert re.fullmatch(f"Got {ANY_MARK}.{ANY_MARK}", got["content"][0]["text"] + got["echo"])
-    assert json.loads(got["plain"]) == json.loads(round.edits[0].value) == hidden
+    assert json.loads(got["plain"]) == json.loads(round.edits[0].state) == hidden
     assert json.loads(base64.urlsafe_b64decode(got["signed"].removesuffix(".c2ln") + "==")) == hidden
     assert re.fullmatch(f"try {ANY_MARK}, was {ANY_MARK}", f"{back.name}, {back.notes}")
     assert round.frames[0].http.header("Mcp-Param-P") == MARK
@@ -59,7 +59,7 @@ def test_answers_are_hidden_by_name_however_short_and_the_rest_stays():
 def test_a_message_that_is_not_json_is_redacted_too():
     raw = '{"params": {"arguments": {"password": "hunter2",}'
     conversation = with_round(
-        conversation_of(done()), frames=(Frame("client", raw.encode()),), edits=(Edit("raw", raw),)
+        conversation_of(done()), frames=(Frame("client", raw.encode()),), edits=(RawEdit(raw),)
     )
     assert b"hunter2" not in export_trace([conversation])
     assert export_trace([conversation], redact=False).count(b"hunter2") == 2

@@ -6,7 +6,7 @@ import pytest
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Edit, Http
+from inspector.protocol.model import Http, StateEdit
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN
 from inspector.serve.mock_replies.editing import reply_text, with_reply
@@ -29,7 +29,7 @@ async def recorded(tmp_path):
             first = await client.call()
             await client.answer(first, name="Ada")
             await client.send(retry(first, {"name": {"action": "decline"}}))
-            return client.conversation(await client.answer(first, Edit("state", "x"), name="Ada"))
+            return client.conversation(await client.answer(first, StateEdit("x"), name="Ada"))
 
 
 async def test_answers_choose_the_branch_and_any_mock_of_the_trace_can_go_on(recorded):

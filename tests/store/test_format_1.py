@@ -11,7 +11,19 @@ from inspector.check.stored import stored_report
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.files.importing import import_files
-from inspector.protocol.model import Edit, EditKind, OAuth, Server
+from inspector.protocol.model import (
+    AnswersEdit,
+    ArgumentsEdit,
+    BranchId,
+    Edit,
+    HeadersEdit,
+    OAuth,
+    RawEdit,
+    ReplyEdit,
+    Server,
+    ServerEdit,
+    StateEdit,
+)
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import heard
 from inspector.protocol.wire.jsontext import dump
@@ -67,23 +79,23 @@ async def test_the_conversations(source, store):
         ("branches", "one", "Hello, Grace"),
     ]
     assert [each.replays for each in get(REPLAY).children(None)] == [
-        f"branches/{each.id}" for each in branches.leaves()
+        BranchId("branches", each.id) for each in branches.leaves()
     ]
     assert [each.id for each in store.history.replays_of("branches")] == [REPLAY]
     assert [each.id for each in store.history.page("grace").conversations] == [REPLAY, "branches"]
 
     assert [each.edits[-1] for each in get("edits").leaves()] == [
-        Edit("state", "forged"),
-        Edit("state"),
-        Edit("arguments", {"arguments": {"city": "Rome"}}),
-        Edit("answers", ["name"]),
-        Edit("headers", {"X-Trace": "on", "User-Agent": None}),
-        Edit("server", "web"),
-        Edit("raw", '{"jsonrpc":"2.0","id":9,"id":9,"method":"tools/call","params":{"name":"greet"}}'),
-        Edit("reply", "forged"),
+        StateEdit("forged"),
+        StateEdit(),
+        ArgumentsEdit({"arguments": {"city": "Rome"}}),
+        AnswersEdit(("name",)),
+        HeadersEdit({"X-Trace": "on", "User-Agent": None}),
+        ServerEdit("web"),
+        RawEdit('{"jsonrpc":"2.0","id":9,"id":9,"method":"tools/call","params":{"name":"greet"}}'),
+        ReplyEdit("forged"),
     ]
-    kinds = {edit.kind for each in everything(store) for round in each.rounds for edit in round.edits}
-    assert kinds == set(get_args(EditKind))
+    kinds = {type(edit) for each in everything(store) for round in each.rounds for edit in round.edits}
+    assert kinds == set(get_args(Edit))
     assert heard(get("edits").rounds[-1]) == "Written by hand"
 
     refused, garbled, broken = get("error").rounds

@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from inspector.protocol.model import Edit, Frame, Http, failure_frame
+from inspector.protocol.model import Frame, Http, RawEdit, StateEdit, failure_frame
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.store import Store
@@ -35,7 +35,7 @@ async def test_everything_comes_back_as_it_was(store, tmp_path):
         Frame("server", b"x", event=(("id", "7"),)),
         failure_frame("closed", "Gone."),
     )
-    edits = (Edit("state", ABSENT), Edit("answers", None), Edit("raw", "\ud800"))
+    edits = (StateEdit(ABSENT), StateEdit(None), RawEdit("\ud800"))
     round = replace(conversation.rounds[0], frames=frames, edits=edits)
     await store.recorder.add([(replace(conversation, rounds=(round,)), "print")])
     with Store(tmp_path) as reopened:

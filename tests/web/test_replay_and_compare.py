@@ -7,7 +7,7 @@ import pytest
 
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.protocol.model import Edit, Server
+from inspector.protocol.model import Server, ServerEdit
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import heard
 from inspector.web.changed_words import change_view
@@ -114,7 +114,7 @@ async def test_redacted_arguments_must_be_given_and_go_with_every_round(driver, 
 async def test_a_branch_whose_edit_cannot_be_repeated_is_skipped_with_the_reason(driver, server, original):
     def edited(at):
         rounds = list(original.rounds)
-        rounds[at] = replace(rounds[at], edits=(Edit("server", "other"),))
+        rounds[at] = replace(rounds[at], edits=(ServerEdit("other"),))
         return driver.imported(replace(original, rounds=tuple(rounds)))
 
     server.on("tools/call", *WIZARD)

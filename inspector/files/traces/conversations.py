@@ -21,7 +21,18 @@ from inspector.files.traces.codecs import (
     whole_number,
 )
 from inspector.files.traces.frames import FRAME
-from inspector.protocol.model import Connection, Conversation, Edit, EditKind, Precondition, Round, new_id
+from inspector.protocol.model import (
+    EDIT_KINDS,
+    BranchId,
+    Connection,
+    Conversation,
+    Edit,
+    Precondition,
+    Round,
+    edit_from_json,
+    edit_to_json,
+    new_id,
+)
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.jsontext import ABSENT, Json
 
@@ -53,9 +64,9 @@ def refuse_repeats(values: Iterable[Hashable], array: str, key: str) -> None:
         seen.add(value)
 
 
-def _edit(kind: EditKind, value: Json) -> Edit:
+def _edit(kind: str, value: Json) -> Edit:
     _EDIT_VALUES.get(kind, ANYTHING).read_at("value", value)
-    return Edit(kind, value)
+    return edit_from_json({"kind": kind, "value": value})
 
 
 def _conversation(rounds: Sequence[Round], connections: Sequence[Connection], **fields: Any) -> Conversation:
@@ -108,13 +119,15 @@ def _with_numbered_connections(conversation: Conversation) -> dict[str, Any]:
 
 
 _ID = matching("[A-Za-z0-9_-]{1,64}", "an id of 1 to 64 letters, digits, hyphens or underscores")
+_BRANCH = matching("([A-Za-z0-9_-]{1,64}/[A-Za-z0-9_-]{1,64})?", "two ids with a slash between")
 _COUNT = whole_number(1, 1_000_000)
 _NUMBER = Codec(_COUNT.schema, lambda value: str(_COUNT.read(value)), int)
 _FRAME = replace(FRAME, schema={"$ref": "#/$defs/frame"})
 _EDIT = record(
     _edit,
-    Member("kind", one_of(get_args(EditKind))),
+    Member("kind", one_of(list(EDIT_KINDS))),
     Member("value", ANYTHING, ABSENT),
+    take_apart=edit_to_json,
     rules={
         "allOf": [
             {
@@ -143,9 +156,7 @@ _ROUND = record(
     Member("parent", nullable(_ID), attribute="parent_id"),
     Member("connection", _NUMBER, attribute="connection_id"),
     Member("guessed", BOOLEAN, False),
-    Member(
-        "replays", matching("([A-Za-z0-9_-]{1,64}/[A-Za-z0-9_-]{1,64})?", "two ids with a slash between"), ""
-    ),
+    Member("replays", Codec(_BRANCH.schema, lambda text: BranchId.parse(_BRANCH.read(text)), str), None),
     Member("edits", list_of(_EDIT), ()),
     Member("frames", list_of(_FRAME, may_be_empty=False)),
 )

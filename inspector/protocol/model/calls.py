@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.protocol.model.rounds import Edit, Round, new_id
+from inspector.protocol.model.edits import Edit, Edited
+from inspector.protocol.model.rounds import BranchId, Round, new_id
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text
 
 AskKind: TypeAlias = Literal["form", "url", "sampling", "roots", "unknown"]
@@ -61,7 +62,7 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(Edited):
     """A round that is yet to be sent. `protocol.drafts` makes the correct one; edits depart from it."""
 
     call: Call
@@ -73,4 +74,4 @@ class Draft:
     id: str = field(default_factory=new_id)
     # For a new conversation. Empty names it after the call.
     name: str = ""
-    replays: str = ""
+    replays: BranchId | None = None

@@ -3,30 +3,15 @@
 import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Self
 
 from inspector.errors import NotFoundError
+from inspector.protocol.model.edits import Edit, Edited
 from inspector.protocol.model.frames import Frame
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject
+from inspector.protocol.wire.jsontext import JsonObject
 
 # What a trace file calls itself.
 TRACE_FORMAT = "mrtr-trace"
-
-EditKind: TypeAlias = Literal[
-    "state",
-    "arguments",
-    "answers",
-    "headers",
-    "server",
-    "raw",
-    "capabilities",
-    "revision",
-    "precondition",
-    "reply",
-]
-Precondition: TypeAlias = Literal[
-    "second use", "new connection", "restart", "second instance", "second identity"
-]
 
 
 def new_id() -> str:
@@ -53,28 +38,23 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Edit:
-    """A deliberate departure from the correct retry.
+class BranchId:
+    """Names one branch of one conversation. It is stored as the text "CONVERSATION/LEAF"."""
 
-    state      the value sent instead; ABSENT when it was dropped
-    arguments  the params that differ from the parent's: `arguments`, `name` or `uri`
-    answers    the keys that were left out, added, or sent although they break their schema
-    headers    an object of header names to values; null removes a header
-    server     the name of the server that was used instead
-    raw        the text that was sent in place of the whole message
+    conversation_id: str
+    leaf_id: str
 
-    capabilities  on a first round: what the branch's connection declares
-    revision      on a first round: the revision that the branch's connection is pinned to
-    precondition  what happened before the round was sent
-    reply         the id of the round whose reply the user rewrote; this one never went over a wire
-    """
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        conversation_id, _, leaf_id = text.partition("/")
+        return cls(conversation_id, leaf_id) if text else None
 
-    kind: EditKind
-    value: Json = ABSENT
+    def __str__(self) -> str:
+        return f"{self.conversation_id}/{self.leaf_id}"
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class Round(Edited):
     """The client speaks, then the server speaks until it finishes or needs input."""
 
     id: str
@@ -85,13 +65,10 @@ class Round:
     edits: tuple[Edit, ...] = ()
     # Whether some process is still listening for this round's frames.
     live: bool = False
-    # On the first round of a replayed branch: "CONVERSATION/LEAF" of the branch that it repeats.
-    replays: str = ""
+    # On the first round of a replayed branch: the branch that it repeats.
+    replays: BranchId | None = None
     # The recording did not prove that the parent is the round that this one answers.
     guessed: bool = False
-
-    def edit(self, kind: EditKind) -> Edit | None:
-        return next((edit for edit in self.edits if edit.kind == kind), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +86,8 @@ class Conversation:
     @property
     def replay_of(self) -> str:
         """The id of the conversation that this one is a replay of, if it is one."""
-        return self.rounds[0].replays.partition("/")[0]
+        replays = self.rounds[0].replays
+        return replays.conversation_id if replays else ""
 
     def branch(self, leaf: Round) -> "Branch":
         return Branch(self, tuple(self.path(leaf)))
@@ -166,6 +144,10 @@ class Branch:
 
     conversation: Conversation
     rounds: tuple[Round, ...]
+
+    @property
+    def id(self) -> BranchId:
+        return BranchId(self.conversation.id, self.leaf.id)
 
     @property
     def leaf(self) -> Round:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from inspector.protocol.drafts import with_departures_noted
-from inspector.protocol.model import Draft, Edit, Round
+from inspector.protocol.model import Draft, Edit, Round, StateEdit
 from inspector.protocol.reading import Sent, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
 
@@ -79,10 +79,8 @@ class Retries:
 
 def departures(parent: Round, request: Sent) -> tuple[Edit, ...]:
     """Where the client did not send the correct retry."""
-    state = () if same(request.state, outcome(parent).state) else (Edit("state", request.state),)
-    edits = with_departures_noted(Draft(request.call, "", parent, request.responses, state)).edits
-    # The order of keys in a file must not show.
-    return tuple(Edit(each.kind, sorted(each.value)) if each.kind == "answers" else each for each in edits)
+    state = () if same(request.state, outcome(parent).state) else (StateEdit(request.state),)
+    return with_departures_noted(Draft(request.call, "", parent, request.responses, state)).edits
 
 
 @dataclass(frozen=True, order=True)

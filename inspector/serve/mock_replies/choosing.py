@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from inspector.protocol.diff import changes
 from inspector.protocol.essence import without_meta
-from inspector.protocol.model import Ask, Call
+from inspector.protocol.model import Ask, Call, ReplyEdit
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 from inspector.secrets.marks import could_be, has_mark
 from inspector.serve.mock_replies.tree import Node
@@ -36,7 +36,9 @@ def choose(options: Sequence[Node], call: Call, responses: JsonObject, asks: Seq
     fitting = next(filter(None, (list(filter(fits, same_call)) for fits in (exactly, where_it_counts))), [])
     # A redacted answer fits anything, so it comes after one that is the same.
     return min(
-        fitting, key=lambda node: (not node.round.edit("reply"), has_mark(dump(node.responses))), default=None
+        fitting,
+        key=lambda node: (not node.round.edit(ReplyEdit), has_mark(dump(node.responses))),
+        default=None,
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from inspector.protocol.model import Conversation, Edit, Frame, Http, Round, new_id, now
+from inspector.protocol.model import Conversation, Frame, Http, ReplyEdit, Round, new_id, now
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import dump
 from inspector.serve.mock_replies.native import id_of, response_of
@@ -10,7 +10,7 @@ from inspector.serve.mock_replies.native import id_of, response_of
 
 def reply_text(conversation: Conversation, round: Round) -> str:
     """What the editor starts with."""
-    if round.edit("reply") and not outcome(round).reply:
+    if round.edit(ReplyEdit) and not outcome(round).reply:
         return round.frames[-1].text
     result = {"resultType": "complete", "content": [{"type": "text", "text": ""}]}
     blank = {"jsonrpc": "2.0", "id": id_of(round), "result": result}
@@ -30,6 +30,6 @@ def with_reply(round: Round, text: str, round_id: str = "") -> Round:
     )
     frames = (*request, Frame("server", text.encode(errors="backslashreplace"), http=head))
     # It names the round that it was made from, even an edited one, whose answers then still lead on.
-    edits, at = (*(each for each in round.edits if each.kind != "reply"), Edit("reply", round.id)), now()
+    edits, at = (*round.edits_except(ReplyEdit), ReplyEdit(round.id)), now()
     stamped = tuple(replace(each, at=at) for each in frames)
-    return replace(round, id=round_id or new_id(), frames=stamped, edits=edits, live=False, replays="")
+    return replace(round, id=round_id or new_id(), frames=stamped, edits=edits, live=False, replays=None)

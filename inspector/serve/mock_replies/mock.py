@@ -9,7 +9,7 @@ from inspector.protocol import revisions
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.frames import is_response
-from inspector.protocol.model import Call, Conversation, Frame, Http
+from inspector.protocol.model import Call, Conversation, Frame, Http, ReplyEdit
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome, sent_in
 from inspector.protocol.summary import clip, clip_json
@@ -91,7 +91,7 @@ class Mock:
         node = self._node(request.call, request.state, as_object(request.responses))
         declared = as_object(meta.get(revisions.META_CAPABILITIES))
         needed = [switch for ask in node.asks for switch in needed_by(ask)]
-        if not node.round.edit("reply") and not all(declares(declared, switch) for switch in needed):
+        if not node.round.edit(ReplyEdit) and not all(declares(declared, switch) for switch in needed):
             sentence = "The recorded round asks for something that the client has not declared."
             raise _RefusalError(
                 revisions.MISSING_CAPABILITY, sentence, requiredCapabilities=declaring(needed)
@@ -182,7 +182,7 @@ def _served(node: Node, request_id: Json) -> Reply:
     response, got = node.response | {"id": request_id}, outcome(node.round)
     result = as_object(response.get("result"))
     # State of the wrong type may be the very mistake that the user wrote.
-    on_purpose = node.round.edit("reply") and not isinstance(result.get("requestState", ""), str)
+    on_purpose = node.round.edit(ReplyEdit) and not isinstance(result.get("requestState", ""), str)
     if (got.waiting or got.by_reply) and not on_purpose:
         response["result"] = result | {"requestState": _STATE_PREFIX + node.name}
     return Reply(_encoded(response), revisions.status_for(got.error.get("code")))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inspector.protocol import essence
-from inspector.protocol.model import Ask, Connection, Round
+from inspector.protocol.model import Ask, Connection, ReplyEdit, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import INVALID_PARAMS, LEGACY, OLD_NOT_FOUND
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
@@ -52,9 +52,9 @@ def response_of(round: Round, connection: Connection, method: str) -> JsonObject
     if got.task and got.status in ("complete", "error"):
         ending = {"result": got.result} if got.status == "complete" else {"error": got.error}
         return {"jsonrpc": "2.0", "id": sent(round).id} | ending
-    if got.status == "complete" and connection.revision in LEGACY and not round.edit("reply"):
+    if got.status == "complete" and connection.revision in LEGACY and not round.edit(ReplyEdit):
         added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})
         return message | {"result": added | got.result}
-    if got.error.get("code") == OLD_NOT_FOUND and not round.edit("reply"):
+    if got.error.get("code") == OLD_NOT_FOUND and not round.edit(ReplyEdit):
         return message | {"error": got.error | {"code": INVALID_PARAMS}}
     return message

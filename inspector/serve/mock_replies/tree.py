@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inspector.protocol import essence
-from inspector.protocol.model import Ask, Call, Conversation, Round
+from inspector.protocol.model import AnswersEdit, ArgumentsEdit, Ask, Call, Conversation, ReplyEdit, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.revisions import HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION
@@ -13,7 +13,7 @@ from inspector.protocol.wire.jsontext import JsonObject, canonical
 from inspector.serve.mock_replies.native import asks_of, response_of, responses_of
 
 # The other edits are about things that the mock cannot see, such as the recorded state.
-_SERVED_EDITS = ("answers", "arguments", "reply")
+_SERVED_EDITS = (AnswersEdit, ArgumentsEdit, ReplyEdit)
 # These were about the client that was recorded, or are forbidden on 2026-07-28.
 _NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION, -32042)
 
@@ -46,7 +46,7 @@ def preferred(nodes: Iterable[Node]) -> list[Node]:
     last_first = list(nodes)[::-1]
     return sorted(
         last_first,
-        key=lambda node: (bool(node.round.edit("reply")), not node.dead_state, node.latest),
+        key=lambda node: (bool(node.round.edit(ReplyEdit)), not node.dead_state, node.latest),
         reverse=True,
     )
 
@@ -75,7 +75,7 @@ class Tree:
         )
         responses = responses_of(round, conversation.parent(round), above.asks if above else ())
         response = response_of(round, conversation.connection(round), call.method)
-        asks, edit = tuple(asks_of(round).values()), round.edit("reply")
+        asks, edit = tuple(asks_of(round).values()), round.edit(ReplyEdit)
         waits = bool(asks) or outcome(round).waiting
         said = [essence.of_ask(ask) for ask in asks] if waits and not edit else round.id
         siblings = above.children if above else self.roots
@@ -92,7 +92,7 @@ class Tree:
                 response,
                 asks,
                 round.frames[0].at,
-                replaces=placed.get(edit.value) if edit else None,
+                replaces=placed.get(edit.round_id) if edit else None,
                 dead_state=state_was_dead(conversation, round),
             )
             siblings[identity] = self.named[name] = node
@@ -102,9 +102,9 @@ class Tree:
 
 
 def _can_be_served(round: Round) -> bool:
-    has_reply = outcome(round).reply or outcome(round).by_reply or round.edit("reply")
-    if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not round.edit("reply"):
+    has_reply = outcome(round).reply or outcome(round).by_reply or round.edit(ReplyEdit)
+    if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not round.edit(ReplyEdit):
         return False
     if outcome(round).task and outcome(round).failure:
         return False
-    return bool(has_reply) and all(edit.kind in _SERVED_EDITS for edit in round.edits)
+    return bool(has_reply) and all(isinstance(edit, _SERVED_EDITS) for edit in round.edits)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from inspector.protocol.model import Conversation, Round
+from inspector.protocol.model import Conversation, ReplyEdit, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import badge, clip, heard, said
 
@@ -31,6 +31,10 @@ class Node:
     edge_label: str
     leaf_label: str
     title: str
+
+    @property
+    def written(self) -> bool:
+        return self.round.edit(ReplyEdit) is not None
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def _node(
         )
     got = outcome(round)
     ending = "waiting for your answer" if got.asks and got.waiting else clip(heard(round), 48)
-    if round.edit("reply"):
+    if round.edit(ReplyEdit):
         ending = f"edited: {clip(heard(round), 40)}"
     return Node(
         round,
@@ -137,9 +141,9 @@ def _node(
 
 def _said(round: Round) -> str:
     """The node shows that a reply is edited, which leaves the line to the answers."""
-    if not round.edit("reply"):
+    if not round.edit(ReplyEdit):
         return said(round)
-    return said(replace(round, edits=tuple(edit for edit in round.edits if edit.kind != "reply")))
+    return said(replace(round, edits=round.edits_except(ReplyEdit)))
 
 
 def _back_to(conversation: Conversation, round: Round | None, ancestor: Round) -> Iterator[Round]:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal
 
 from inspector.lint import round_findings
-from inspector.protocol.model import Conversation, Finding, Round
+from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
@@ -82,7 +82,7 @@ class Card:
 
     @property
     def written(self) -> bool:
-        return bool(self.round.edit("reply"))
+        return bool(self.round.edit(ReplyEdit))
 
     @property
     def waits(self) -> bool:
@@ -116,7 +116,7 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
 
 
 def _shares_a_card(round: Round) -> bool:
-    return outcome(round).state_only and not (round.edit("reply") or outcome(round).task)
+    return outcome(round).state_only and not (round.edit(ReplyEdit) or outcome(round).task)
 
 
 def _reach(branch: list[Round], position: int, direction: int) -> int:
@@ -139,12 +139,16 @@ def _card(
     first, round = rounds[0], selected if selected in rounds else rounds[-1]
     got, request, parent = outcome(round), sent(round), conversation.parent(round)
     about = (
-        ["never sent"] if round.edit("reply") else [] if round.live else [duration(sum(map(seconds, rounds)))]
+        ["never sent"]
+        if round.edit(ReplyEdit)
+        else []
+        if round.live
+        else [duration(sum(map(seconds, rounds)))]
     )
     siblings = conversation.children(first.parent_id)
     if len(siblings) > 1:
         about.append(f"branch {numbers[leaf.id]} of {max(numbers.values())}")
-    shows_arguments = first.edit("arguments") or (first.parent_id is None and len(siblings) > 1)
+    shows_arguments = first.edit(ArgumentsEdit) or (first.parent_id is None and len(siblings) > 1)
     state_differs = not same(request.state, outcome(parent).state if parent else ABSENT)
     at = rounds.index(round)
     return Card(
@@ -199,7 +203,7 @@ def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
 
 def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
     parent, responses = conversation.parent(round), sent(round).responses
-    if (round.edit("raw") and not sent(round).call.method) or sent(round).call.method == CANCEL:
+    if (round.edit(RawEdit) and not sent(round).call.method) or sent(round).call.method == CANCEL:
         return []
     if responses is not ABSENT and not isinstance(responses, dict):
         return [AnswerLine("", None, clip_json(responses, 300), "")]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from inspector.errors import InputError
 from inspector.protocol.curl import SET_BY_HTTP
-from inspector.protocol.model import Edit, Headers
+from inspector.protocol.model import Headers, HeadersEdit, StateEdit
 from inspector.protocol.state import decode
 from inspector.protocol.wire.headers import parse_lines
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_text, dump, parse, same
 from inspector.schema.posting import typed_text
 
 _STATE_MODES = {
@@ -27,12 +27,12 @@ class StateField:
     text: str = ""
 
     @classmethod
-    def initial(cls, issued: Json, edit: Edit | None, editing: bool) -> "StateField":
-        if edit and edit.value is ABSENT:
+    def initial(cls, issued: Json, edit: StateEdit | None, editing: bool) -> "StateField":
+        if edit and edit.state is ABSENT:
             return cls(issued, "dropped")
         if not (edit or editing):
             return cls(issued, "issued")
-        return cls._showing(issued, edit.value if edit else issued, "decoded")
+        return cls._showing(issued, edit.state if edit else issued, "decoded")
 
     @classmethod
     def posted(cls, issued: Json, posted: Mapping[str, str]) -> "StateField":
@@ -98,8 +98,8 @@ class StateField:
         return parse(self.text) if self.mode == "json" else decode(self.issued).encode(parse(self.text))
 
     @property
-    def edit(self) -> Edit | None:
-        return None if same(self.value, self.issued) else Edit("state", self.value)
+    def edit(self) -> StateEdit | None:
+        return None if same(self.value, self.issued) else StateEdit(self.value)
 
 
 def _has_payload(state: Json) -> bool:
@@ -114,11 +114,11 @@ class HeadersField:
     """Only lines that the user changes become an edit. The others are derived again from the message."""
 
     recorded: Headers
-    earlier: Edit | None
+    earlier: HeadersEdit | None
     text: str
 
     @classmethod
-    def initial(cls, recorded: Headers, earlier: Edit | None) -> "HeadersField":
+    def initial(cls, recorded: Headers, earlier: HeadersEdit | None) -> "HeadersField":
         shown = tuple((name, value) for name, value in recorded if name.lower() not in SET_BY_HTTP)
         return cls(shown, earlier, "\n".join(f"{name}: {value}" for name, value in shown))
 
@@ -131,7 +131,7 @@ class HeadersField:
         return ""
 
     @property
-    def edit(self) -> Edit | None:
+    def edit(self) -> HeadersEdit | None:
         typed = self.recorded if self.problem else parse_lines(self.text.split("\n"))
         names = {name.lower() for name, _ in typed}
         changes: dict[str, str | None] = {
@@ -139,6 +139,6 @@ class HeadersField:
         }
         changes |= {name: value for name, value in typed if (name, value) not in self.recorded}
         changed = {name.lower() for name in changes}
-        earlier = as_object(self.earlier.value) if self.earlier else {}
+        earlier = self.earlier.changes if self.earlier else {}
         changes |= {name: value for name, value in earlier.items() if name.lower() not in changed}
-        return Edit("headers", changes) if changes else None
+        return HeadersEdit(changes) if changes else None

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from inspector.check.stored import stored_report
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Connection, Conversation, Round
+from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import clip_json
@@ -61,9 +61,9 @@ def conversation_page(
     report = stored_report(bench.store, conversation.id)
     check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
     labels = check.leaf_labels if check else {}
-    if not (form or reply) and leaf.edit("reply") and outcome(leaf).waiting:
+    if not (form or reply) and leaf.edit(ReplyEdit) and outcome(leaf).waiting:
         reply = ReplyForm(conversation, leaf, following=True)
-    open_task = task_goes_on(leaf) and not retrying and not leaf.edit("reply")
+    open_task = task_goes_on(leaf) and not retrying and not leaf.edit(ReplyEdit)
     resumable = open_task and not outcome(leaf).asks
     if (
         not (form or reply or resumable)
@@ -139,7 +139,7 @@ def _is_ours(connection: Connection) -> bool:
 def _awaited_client(conversation: Conversation, leaf: Round) -> str:
     """Only the proxy records another client with a saved server; a file's client will never answer."""
     connection = conversation.connection(leaf)
-    waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit("reply"))
+    waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit(ReplyEdit))
     return connection.client if connection.server_id and waits else ""
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.messages import draft_body
-from inspector.protocol.model import Conversation, Draft, Edit, Frame, Round, new_id
+from inspector.protocol.model import AnswersEdit, Conversation, Draft, Frame, Round, new_id
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 from inspector.schema.examples import example
@@ -69,7 +69,7 @@ class ReplyForm:
     def _next_request(self) -> Round:
         responses = self.answers.value if self.answers else ABSENT
         forced = (
-            (Edit("answers", [ask.key for ask in self._asks]),)
+            (AnswersEdit(tuple(ask.key for ask in self._asks)),)
             if self.answers and self.answers.forced
             else ()
         )

@@ -4,10 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Call, Conversation, Draft, Edit, Frame, Round, Server, new_id
+from inspector.protocol.model import (
+    AnswersEdit,
+    Call,
+    Conversation,
+    Draft,
+    Edit,
+    Frame,
+    HeadersEdit,
+    RawEdit,
+    Round,
+    Server,
+    ServerEdit,
+    StateEdit,
+    new_id,
+)
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse, same
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, dump, parse, same
 from inspector.schema.posting import typed_text
 from inspector.secrets.marks import has_mark
 from inspector.web.conversation.edit_fields import HeadersField, StateField
@@ -50,15 +64,16 @@ class RoundForm:
         # The round whose answers and edits the form starts from.
         model = round if resending else next(reversed(conversation.children(round.id)), None)
         self._responses = sent(model).responses if model else ABSENT
-        edits = {edit.kind: edit for edit in round.edits} if resending else {}
-        prefilled = {} if model and self._responses is ABSENT and "raw" not in edits else self._responses
+        earlier = round if resending else replace(round, edits=())
+        raw = earlier.edit(RawEdit)
+        prefilled = {} if model and self._responses is ABSENT and not raw else self._responses
         self.answers = AnswersForm.initial(self._asks, prefilled) if self._asks else None
-        self.state = StateField.initial(self._issued, edits.get("state"), editing=False)
+        self.state = StateField.initial(self._issued, earlier.edit(StateEdit), editing=False)
         http = None if self.replying else round.frames[0].http
-        self.headers = HeadersField.initial(http.headers if http else (), edits.get("headers"))
+        self.headers = HeadersField.initial(http.headers if http else (), earlier.edit(HeadersEdit))
         self.arguments = ValueForm.initial(*self._arguments()) if mode != "answer" else None
-        self.raw = as_text(edits["raw"].value) if "raw" in edits else ""
-        self.mode = "raw" if "raw" in edits else mode
+        self.raw = raw.text if raw else ""
+        self.mode = "raw" if raw else mode
 
     def open_state(self) -> None:
         self.state = StateField.initial(self._issued, None, editing=True)
@@ -102,7 +117,7 @@ class RoundForm:
         self.mode = "edit"
         self.answers = self.answers and AnswersForm.initial(self._asks, request.responses or {})
         self.arguments = ValueForm.initial(*self._arguments(request.call))
-        edit = None if same(request.state, self._issued) else Edit("state", request.state)
+        edit = None if same(request.state, self._issued) else StateEdit(request.state)
         self.state = StateField.initial(self._issued, edit, editing=False)
 
     def expand(self) -> None:
@@ -141,7 +156,7 @@ class RoundForm:
 
     def draft(self, server: Server) -> Draft:
         draft = self._from_fields()
-        edits = [Edit("raw", self.raw)] if self.mode == "raw" else list(draft.edits)
+        edits: list[Edit] = [RawEdit(self.raw)] if self.mode == "raw" else list(draft.edits)
         if self.mode == "raw" and (request := sent_in([Frame("client", self.raw.encode())])).call.method:
             draft = replace(draft, call=request.call, responses=request.responses)
         if header_edit := self.headers.edit:
@@ -152,7 +167,7 @@ class RoundForm:
             and before.server_name != server.name
             and before.address != server.url
         ):
-            edits.append(Edit("server", server.name))
+            edits.append(ServerEdit(server.name))
         return replace(draft, edits=tuple(edits))
 
     def _from_fields(self) -> Draft:
@@ -163,8 +178,8 @@ class RoundForm:
 
         call = self._with_arguments(value_of(self.arguments)) if self.arguments else self._call
         responses = value_of(self.answers) if self.answers else self._responses
-        forced = Edit("answers", list(as_object(responses))) if self.answers and self.answers.forced else None
-        edits = tuple(filter(None, (self.state.edit, forced)))
+        forced = AnswersEdit(tuple(as_object(responses))) if self.answers and self.answers.forced else None
+        edits = tuple(edit for edit in (self.state.edit, forced) if edit)
         draft = Draft(call, self.conversation.id, self.parent, responses, edits, self.id)
         return verbatim.applied(self.connection, draft)
 

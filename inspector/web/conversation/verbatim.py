@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.messages import draft_body
-from inspector.protocol.model import Connection, Draft, Edit, new_id
+from inspector.protocol.model import Connection, Draft, RawEdit, new_id
 from inspector.protocol.wire.jsontext import Invalid, dump, parse
 
 
@@ -22,7 +22,7 @@ class Verbatim:
     def applied(self, connection: Connection, draft: Draft) -> Draft:
         if not self._texts:
             return draft
-        return with_edit(draft, Edit("raw", _replaced(raw_text(connection, draft), self._texts)))
+        return with_edit(draft, RawEdit(_replaced(raw_text(connection, draft), self._texts)))
 
 
 def raw_text(connection: Connection, draft: Draft) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from inspector.protocol.curl import curl_command
 from inspector.protocol.frames import is_noise, is_response
-from inspector.protocol.model import Frame, Headers, Round
+from inspector.protocol.model import Frame, Headers, ReplyEdit, Round
 from inspector.protocol.stderr import uncoloured, unpadded
 from inspector.protocol.wire.jsontext import Invalid, as_text
 from inspector.web import urls
@@ -80,7 +80,7 @@ def _frame(round: Round, index: int, raw: bool, frame: Frame) -> FrameView:
     as_text_only = raw or invalid or frame.stderr or bool(frame.failure)
     elapsed = (frame.at - round.frames[0].at).total_seconds()
     timing = f"+{duration(elapsed)}" if index else frame.at.strftime("%H:%M:%S UTC")
-    written = round.edit("reply")
+    written = round.edit(ReplyEdit)
     return FrameView(
         frame_title(frame),
         "" if written else timing,

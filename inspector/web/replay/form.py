@@ -8,7 +8,7 @@ from typing import Any
 
 from inspector.answers.matching import recorded_asks
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Ask, Branch, Call, Conversation, Round, new_id
+from inspector.protocol.model import ArgumentsEdit, Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.reading import call_of
 from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.summary import (
@@ -130,7 +130,7 @@ class ReplayForm:
         seen: list[Call] = []
         for index, round in enumerate(self.conversation.rounds):
             call = call_of(self.conversation, round)
-            if (round.parent_id and not round.edit("arguments")) or call in seen:
+            if (round.parent_id and not round.edit(ArgumentsEdit)) or call in seen:
                 continue
             seen.append(call)
             entry = catalog(self.conversation.connection(round)).entry_for(call)

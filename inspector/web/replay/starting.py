@@ -78,10 +78,9 @@ def start_replay(bench: Workbench, server: Server, original: Conversation, plan:
 
 def repeated_by(original: Conversation | None, first: Round) -> Branch | None:
     """The recorded branch that a first round repeats, as it was then."""
-    conversation_id, _, leaf_id = first.replays.partition("/")
-    if original is None or original.id != conversation_id:
+    if original is None or first.replays is None or original.id != first.replays.conversation_id:
         return None
-    return next((original.branch(each) for each in original.rounds if each.id == leaf_id), None)
+    return next((original.branch(each) for each in original.rounds if each.id == first.replays.leaf_id), None)
 
 
 def flowing_on(

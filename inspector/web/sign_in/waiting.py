@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from inspector.client.auth import needs_sign_in
 from inspector.protocol import tasks
 from inspector.protocol.drafts import resend, retry
-from inspector.protocol.model import Conversation, Draft, Round
+from inspector.protocol.model import Conversation, Draft, PreconditionEdit, Round
 from inspector.protocol.reading import outcome, sent, sent_in
 
 
@@ -23,7 +23,7 @@ class Waiting:
 def waits_for_sign_in(conversation: Conversation, round: Round) -> bool:
     """A round of the page's own that was refused, and has not been sent again."""
     connection = conversation.connection(round)
-    is_ours = bool(connection.server_id) and not connection.client and not round.edit("precondition")
+    is_ours = bool(connection.server_id) and not connection.client and not round.edit(PreconditionEdit)
     is_latest = conversation.children(round.parent_id)[-1] is round and not conversation.children(round.id)
     return needs_sign_in(round) and is_ours and is_latest
 

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from inspector.client.auth import needs_sign_in
-from inspector.protocol.model import Edit, OAuth, Server
+from inspector.protocol.model import HeadersEdit, OAuth, Server
 from inspector.protocol.reading import outcome
 from tests.support.records import Recording
 from tests.support.scripted import SSE_HEAD, asks, done, error, form, http, scripted
@@ -72,7 +72,7 @@ async def test_a_refusal_that_is_a_json_rpc_error_still_asks_for_a_sign_in(sessi
 async def test_an_edit_of_the_header_is_sent_as_it_is(sessions, store, peer):
     peer.on("tools/call", asks("one", name=form("Who?", name="string")), REFUSAL)
     client = Recording(store, await sessions.get(issuing(peer)))
-    await client.answer(await client.call(), Edit("headers", {"Authorization": None}), name="Ada")
+    await client.answer(await client.call(), HeadersEdit({"Authorization": None}), name="Ada")
     assert tokens(peer.received("tools/call")) == ["Bearer issued-token-1", None]
 
 

@@ -7,7 +7,7 @@ import trustme
 from inspector.client.diagnosis import ConnectError
 from inspector.client.transports import http_client
 from inspector.errors import InputError
-from inspector.protocol.model import Draft, Edit
+from inspector.protocol.model import Draft, HeadersEdit
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import heard
 from tests.support.records import recording, tool_call
@@ -76,7 +76,7 @@ async def test_the_limit_on_one_message(call_with, monkeypatch, reply):
 
 @pytest.mark.parametrize("changes", [{"Content-Length": "1"}, {"Content-Length": "9999"}, {"A": " b"}])
 async def test_an_edit_that_breaks_http_itself(call_with, changes):
-    round = await call_with(done(), edits=(Edit("headers", changes),))
+    round = await call_with(done(), edits=(HeadersEdit(changes),))
     assert "cannot be sent as HTTP" in outcome(round).problem
 
 
