@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from inspector.errors import NotFoundError
-from inspector.protocol.model.edits import Edit, Edited
+from inspector.protocol.model.edits import Edit, Edited, ReplyEdit
 from inspector.protocol.model.frames import Frame
 from inspector.protocol.wire.jsontext import JsonObject
 
@@ -69,6 +69,11 @@ class Round(Edited):
     replays: BranchId | None = None
     # The recording did not prove that the parent is the round that this one answers.
     guessed: bool = False
+
+    @property
+    def written(self) -> bool:
+        """Its reply was written by hand, and never went over a wire."""
+        return self.edit(ReplyEdit) is not None
 
 
 @dataclass(frozen=True, eq=False)

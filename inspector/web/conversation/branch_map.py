@@ -32,10 +32,6 @@ class Node:
     leaf_label: str
     title: str
 
-    @property
-    def written(self) -> bool:
-        return self.round.edit(ReplyEdit) is not None
-
 
 @dataclass(frozen=True)
 class BranchMap:
