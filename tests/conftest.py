@@ -15,7 +15,6 @@ from inspector.limits import Limits
 from inspector.protocol.model import Server
 from inspector.store import Store
 from inspector.web.app import create_app
-from inspector.web.late_routes import add_late_routes
 from inspector.web.workbench import Workbench
 from tests.support.oauth import OAuthServer
 from tests.support.pages import Driver
@@ -128,9 +127,7 @@ async def bench(tmp_path):
 
 @pytest.fixture
 def app(bench):
-    created = create_app(bench, TOKEN, "127.0.0.1")
-    add_late_routes(created)
-    return created
+    return create_app(bench, TOKEN, "127.0.0.1")
 
 
 @pytest.fixture

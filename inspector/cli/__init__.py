@@ -1,6 +1,5 @@
 """The `mrtr` command. Each subcommand is imported only when it is used."""
 
-from importlib import import_module
 from typing import Any
 
 import click
@@ -11,25 +10,25 @@ from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InspectorError, UnreachableError
 
-# Each command's module and function.
-COMMANDS = {
-    "ui": "ui:ui",
-    "playground": "playground:playground",
-    "list": "listing:list_entries",
-    "call": "call:call",
-    "login": "login:login",
-    "logout": "login:logout",
-    "proxy": "proxy:proxy",
-    "mock": "mock:mock",
-    "history": "history:history",
-    "show": "show:show",
-    "replay": "replay.command:replay",
-    "diff": "replay.diff:diff",
-    "lint": "lint:lint",
-    "check": "check.command:check",
-    "export": "exporting:export",
-    "import": "importing:import_traces",
-}
+# In the order of `mrtr --help`.
+COMMANDS = (
+    "ui",
+    "playground",
+    "list",
+    "call",
+    "login",
+    "logout",
+    "proxy",
+    "mock",
+    "history",
+    "show",
+    "replay",
+    "diff",
+    "lint",
+    "check",
+    "export",
+    "import",
+)
 
 
 class _Commands(click.Group):
@@ -37,10 +36,41 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module, _, function = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
+        """Imports only the one that is asked for, so that no command waits for the others' libraries."""
+        command: click.Command | None = None
+        match cmd_name:
+            case "ui":
+                from inspector.cli.ui import ui as command
+            case "playground":
+                from inspector.cli.playground import playground as command
+            case "list":
+                from inspector.cli.listing import list_entries as command
+            case "call":
+                from inspector.cli.call import call as command
+            case "login":
+                from inspector.cli.login import login as command
+            case "logout":
+                from inspector.cli.login import logout as command
+            case "proxy":
+                from inspector.cli.proxy import proxy as command
+            case "mock":
+                from inspector.cli.mock import mock as command
+            case "history":
+                from inspector.cli.history import history as command
+            case "show":
+                from inspector.cli.show import show as command
+            case "replay":
+                from inspector.cli.replay.command import replay as command
+            case "diff":
+                from inspector.cli.replay.diff import diff as command
+            case "lint":
+                from inspector.cli.lint import lint as command
+            case "check":
+                from inspector.cli.check.command import check as command
+            case "export":
+                from inspector.cli.exporting import export as command
+            case "import":
+                from inspector.cli.importing import import_traces as command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

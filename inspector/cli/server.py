@@ -13,7 +13,7 @@ import click
 
 from inspector.cli.options import SERVER_COMMAND, json_object
 from inspector.client.configs.naming import default_name
-from inspector.client.transports.http_client import checked_url, trust
+from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import OAuth, Server

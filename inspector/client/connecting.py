@@ -8,11 +8,8 @@ from inspector.client.lists import list_frames, read_lists
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.client.transports import Transport
-from inspector.client.transports.http_client import checked_url
-from inspector.client.transports.http_sse import HttpSse
-from inspector.client.transports.session_http import SessionHttp
+from inspector.client.transports.addresses import checked_url
 from inspector.client.transports.stdio import Stdio
-from inspector.client.transports.streamable_http import StreamableHttp
 from inspector.limits import PROBE_SECONDS, Limits
 from inspector.protocol import messages, negotiation
 from inspector.protocol.capabilities import SWITCHES, declaring
@@ -64,9 +61,13 @@ class _Attempt:
         pinned = self._server.protocol
         if pinned in LEGACY:
             return await self._greet_legacy(pinned, _PINNED, None)
-        session = await self._open(
-            Stdio(self._server) if self._server.command else StreamableHttp(self._server)
-        )
+        if self._server.command:
+            session = await self._open(Stdio(self._server))
+        else:
+            # The HTTP transports load httpx, which the first page and a command's server do not need.
+            from inspector.client.transports.streamable_http import StreamableHttp
+
+            session = await self._open(StreamableHttp(self._server))
         patience = None if pinned == MODERN else self._patience
         probing, probed = await self._probe(session)
         try:
@@ -128,10 +129,14 @@ class _Attempt:
                 await reusable.close()
             session = await self._open(Stdio(self._server))
         else:
+            from inspector.client.transports.session_http import SessionHttp
+
             session = await self._open(SessionHttp(self._server, lambda: _renew(session)))
         if await self._initialize(session, revision, reason):
             return session
         if negotiation.last_status(self._steps[-1]) in (400, 404, 405):
+            from inspector.client.transports.http_sse import HttpSse
+
             session = await self._open(HttpSse(self._server, self._patience))
             if await self._initialize(
                 session, revision, f"{reason} The URL takes no POST, so it is HTTP+SSE."

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from typing import TYPE_CHECKING
 
 from inspector import __version__
 from inspector.assets import asset_folder
@@ -24,6 +23,8 @@ from inspector.protocol.summary import (
 )
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 
+if TYPE_CHECKING:
+    from jinja2 import Template
 _LONGEST_FACT = 4000
 
 
@@ -62,7 +63,9 @@ def write_html(conversations: Sequence[Conversation]) -> bytes:
 
 
 @cache
-def _template() -> Template:
+def _template() -> "Template":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # Slow, and only this format needs it.
+
     loader = FileSystemLoader([asset_folder("templates"), asset_folder("static")])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from inspector.client.transports.http_client import is_loopback
+from inspector.client.transports.addresses import is_loopback
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB
 

@@ -14,14 +14,45 @@ from starlette.exceptions import HTTPException
 from inspector.assets import asset_folder
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.store import Store
+from inspector.web.check import routes as check
+from inspector.web.clients import routes as clients
+from inspector.web.compare import routes as compare
+from inspector.web.configs import routes as configs
+from inspector.web.conversation import replies, sending
+from inspector.web.conversation import routes as conversation
 from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
-from inspector.web.late_routes import before_they_are_needed
+from inspector.web.history import routes as history
 from inspector.web.rendering import fragment, toast
-from inspector.web.shell import home
+from inspector.web.replay import routes as replay
+from inspector.web.servers import completion, raw_request, traffic
+from inspector.web.servers import routes as servers
+from inspector.web.share import exporting, importing
+from inspector.web.shell import events, home
+from inspector.web.sign_in import routes as sign_in
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
+_ROUTERS = (
+    home.router,
+    events.router,
+    servers.router,
+    sign_in.router,
+    sending.router,
+    completion.router,
+    raw_request.router,
+    traffic.router,
+    conversation.router,
+    replies.router,
+    clients.router,
+    replay.router,
+    check.router,
+    compare.router,
+    history.router,
+    exporting.router,
+    importing.router,
+    configs.router,
+)
 
 
 async def access_token(store: Store) -> str:
@@ -34,11 +65,10 @@ async def access_token(store: Store) -> str:
 def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
-    app.include_router(home.router)
     app.mount("/static", StaticFiles(directory=asset_folder("static")))
+    app.router.routes += [route for router in _ROUTERS for route in router.routes]
     for kind in (InspectorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(before_they_are_needed)
     app.add_middleware(Guard, token=token, host=host)
     return app
 

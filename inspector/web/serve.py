@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from inspector.client.transports.http_client import is_loopback
+from inspector.client.transports.addresses import is_loopback
 from inspector.errors import InspectorError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from starlette.routing import Mount
 
 from inspector.check.report import Report
 from inspector.check.stored import save_report
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.anyio
 
 
 def routes(app):
-    table = [(method.upper(), path) for path, methods in app.openapi()["paths"].items() for method in methods]
+    declared = [route for route in app.routes if not isinstance(route, Mount)]
+    table = [(method, route.path) for route in declared for method in route.methods]
     assert len(table) > 20
     return [*table, ("GET", "/static/base.css")]
 

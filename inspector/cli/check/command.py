@@ -23,7 +23,7 @@ from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say_json
 from inspector.client.session import Session
-from inspector.client.transports.http_client import checked_url
+from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, UnreachableError
 from inspector.files.exporting import export_trace
 from inspector.protocol.catalog import Kind, catalog

@@ -31,7 +31,7 @@ from inspector.client.auth.known import Known
 from inspector.client.auth.sign_in import CALLBACK_PATH, Status
 from inspector.client.auth.steps import NamedSteps
 from inspector.client.auth.wire import OAuthWire
-from inspector.client.transports.http_client import trust
+from inspector.client.transports.addresses import trust
 from inspector.errors import InputError, SignInRequiredError
 from inspector.protocol.model import Frame, Server
 from inspector.secrets.credentials import check_oauth

@@ -9,7 +9,7 @@ import httpx2
 
 from inspector import __version__
 from inspector.client.auth.known import Secrets
-from inspector.client.transports.http_client import is_loopback, trust
+from inspector.client.transports.addresses import is_loopback, trust
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.jsontext import as_text, parse

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-import json5
-
 from inspector.errors import InputError
 from inspector.limits import MIB
 
@@ -83,6 +81,8 @@ def _json(name: str, text: str) -> Any:
             limit = f"{COMMENTED_CHARACTERS // 1024} KiB"
             raise ValueError(f"{error}. Comments and trailing commas are read only up to {limit}") from None
     _refuse_lone_backslashes(name, text)
+    import json5  # Only a config that is not plain JSON needs it.
+
     return json5.loads(text, **_HOOKS)
 
 

@@ -6,8 +6,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from inspector.client.configs.entries import is_http_url
 from inspector.client.configs.variables import (
     HOME,
@@ -94,5 +92,7 @@ def _read_env_file(path: Path) -> dict[str, str]:
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"The envFile {path} cannot be read: {reason}.") from None
+    from dotenv import dotenv_values  # Few servers have an env file.
+
     values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
     return {name: value for name, value in values.items() if value is not None}

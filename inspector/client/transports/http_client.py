@@ -1,7 +1,6 @@
 """One HTTP request and its response, as frames."""
 
 import asyncio
-import ipaddress
 import os
 import re
 import socket
@@ -10,13 +9,11 @@ import zlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
-import truststore
 
 from inspector import __version__
+from inspector.client.transports.addresses import checked_url, is_loopback, trust
 from inspector.errors import InputError
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
 from inspector.protocol.model import Frame, Headers, Http, Server, failure_frame
@@ -25,39 +22,6 @@ from inspector.protocol.wire.headers import from_bytes, overlay
 from inspector.protocol.wire.sse import EventReader
 
 _TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTES // MIB} MiB."
-
-
-def checked_url(text: str) -> httpx.URL:
-    try:
-        url = httpx.URL(text)
-        # urlsplit is stricter about brackets and ports.
-        usable = url.scheme in ("http", "https") and url.host and urlsplit(text).port != 0
-    except (httpx.InvalidURL, ValueError) as error:
-        raise InputError(f"The URL is not valid: {error}.") from error
-    if not usable or any(character.isspace() for character in text):
-        raise InputError("The URL must look like http://localhost:8000/mcp or https://example.com/mcp.")
-    return url
-
-
-def trust(ca_file: str) -> ssl.SSLContext:
-    """The system's certificates, plus those in this file."""
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if ca_file:
-            context.load_verify_locations(Path(ca_file).expanduser())
-    except ssl.SSLError as error:
-        raise InputError(f"The CA file {ca_file} holds no PEM certificate.") from error
-    except (OSError, ValueError, RuntimeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"The CA file {ca_file} cannot be read: {reason}.") from error
-    return context
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
 
 
 def same_origin(left: httpx.URL, right: httpx.URL) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from inspector.check.check import BUDGET, Plan, other_tool_for
 from inspector.check.identity import second_identity
 from inspector.client.session import Session
-from inspector.client.transports.http_client import checked_url
+from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Server, new_id

@@ -1,6 +1,6 @@
 """Consenting to a check, its report, and stopping it."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.check.stored import stored_report
 from inspector.errors import InputError, InspectorError, NotFoundError
@@ -13,9 +13,10 @@ from inspector.web.check.starting import start_check
 from inspector.web.check.view import report_view
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter(prefix="/checks")
+router = Router(prefix="/checks")
 
 
 @router.get("/new")

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from inspector.errors import InputError
 from inspector.web import urls
@@ -11,9 +11,10 @@ from inspector.web.clients import snippets
 from inspector.web.clients.snippets import CLIENTS, Client
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 _MOCK = "/conversations/{conversation_id}/mock"
 
 

@@ -1,6 +1,6 @@
 """Comparing two branches, and the paths that comparisons ignore."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation
@@ -12,9 +12,10 @@ from inspector.web.compare.view import pairs, picker, row_views
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.starting import repeated_by
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = APIRouter(prefix="/compare")
+router = Router(prefix="/compare")
 
 
 @router.get("")

@@ -1,6 +1,6 @@
 """Reading a conversation."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
@@ -11,9 +11,10 @@ from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.json_tree import JsonTree
 from inspector.web.rendering import fragment
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter(prefix="/conversations/{conversation_id}")
+router = Router(prefix="/conversations/{conversation_id}")
 
 
 @router.get("")

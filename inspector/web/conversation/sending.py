@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.client.lists import may_be_stale
 from inspector.client.runner import Answers, state_only_retries
@@ -23,13 +23,14 @@ from inspector.web.forms.value import ValueForm
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.replay.starting import flowing_on
+from inspector.web.routing import Router
 from inspector.web.servers.entries import completes, entry_details
 from inspector.web.sign_in.leaving import go_to_sign_in
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.sign_in.waiting import Waiting
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 _ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
 
 

@@ -1,6 +1,6 @@
 """Search, and keeping the stored conversations in order."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.protocol.catalog import catalog
 from inspector.schema.posting import typed_text
@@ -8,9 +8,10 @@ from inspector.web import urls
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = APIRouter()
+router = Router()
 _ENTRIES_WITH_HISTORY = 20
 
 

@@ -1,6 +1,6 @@
 """Starting and cancelling a replay."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError, InspectorError
 from inspector.web import urls
@@ -8,9 +8,10 @@ from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
 from inspector.web.replay.starting import start_replay
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter(prefix="/conversations/{conversation_id}/replay")
+router = Router(prefix="/conversations/{conversation_id}/replay")
 
 
 @router.get("")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from inspector.client.configs.naming import default_name
-from inspector.client.transports.http_client import checked_url, trust
+from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError
 from inspector.protocol.model import Headers, OAuth, Server
 from inspector.protocol.revisions import REVISIONS

@@ -1,6 +1,6 @@
 """A request with any method, which is recorded like any other call."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.client.runner import state_only_retries
 from inspector.errors import InspectorError
@@ -10,9 +10,10 @@ from inspector.schema.posting import typed_text
 from inspector.web import urls
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter(prefix="/servers/{server_id}/request")
+router = Router(prefix="/servers/{server_id}/request")
 
 
 @router.get("")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError, InspectorError, SignInRequiredError
@@ -14,6 +14,7 @@ from inspector.web import urls
 from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see, toast
+from inspector.web.routing import Router
 from inspector.web.servers.entries import server_details, tool_changes_view
 from inspector.web.servers.form import ServerForm
 from inspector.web.servers.process import process_output
@@ -22,7 +23,7 @@ from inspector.web.sign_in.view import sign_in_view
 from inspector.web.stderr import last_error
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 

@@ -1,6 +1,6 @@
 """Every frame of a server's connections."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
@@ -8,10 +8,11 @@ from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
 from inspector.web.json_tree import JsonTree
 from inspector.web.rendering import fragment, page
+from inspector.web.routing import Router
 from inspector.web.servers.traffic_view import FILTERS, open_frame, traffic_page
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter(prefix="/servers/{server_id}/traffic")
+router = Router(prefix="/servers/{server_id}/traffic")
 
 
 @router.get("")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from inspector.errors import InputError
@@ -14,10 +14,11 @@ from inspector.protocol.summary import branch_choices
 from inspector.secrets.redaction import Redaction
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page
+from inspector.web.routing import Router
 from inspector.web.share.view import Preview, download_name, preview
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 _BRANCHES = 200
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from starlette.datastructures import UploadFile
 
 from inspector.errors import InputError
@@ -11,9 +11,10 @@ from inspector.limits import IMPORT_BYTES, MIB
 from inspector.web import urls
 from inspector.web.configs.routes import to_preview
 from inspector.web.rendering import see
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = APIRouter()
+router = Router()
 
 
 @router.post("/import")

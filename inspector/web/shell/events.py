@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from sse_starlette import EventSourceResponse
 
+from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 
 # Other processes' writes are noticed by looking; a flood is announced no faster than a page redraws.
 _LOOK_SECONDS = 0.3

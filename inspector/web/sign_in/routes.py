@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
@@ -15,11 +15,12 @@ from inspector.web.conversation.sending import usual_retries
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
 from inspector.web.replay.starting import flowing_on
+from inspector.web.routing import Router
 from inspector.web.sign_in.leaving import go_to_sign_in
 from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Bench, Workbench
 
-router = APIRouter()
+router = Router()
 _UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in on the inspector's page again."
 
 
