@@ -10,9 +10,9 @@ from inspector.check.judging import Trial, judge
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.tries import Try, tries_for
+from inspector.client.own_sessions import OwnSessions
 from inspector.client.runner import Runner
 from inspector.client.session import Session
-from inspector.client.venues import Venues
 from inspector.errors import InputError, UnreachableError
 from inspector.lint import connection_findings, round_findings
 from inspector.lint import tries as rules
@@ -31,7 +31,7 @@ from inspector.protocol.model import (
     new_id,
 )
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import clip, heard
+from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.store import Store
 
@@ -91,8 +91,8 @@ class Check:
 
     async def run(self, session: Session) -> Report:
         """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
-        venues = Venues(session.server, session.limits, self._plan.second, self._plan.identity)
-        async with venues as self._venues:
+        own_sessions = OwnSessions(session.server, session.limits, self._plan.second, self._plan.identity)
+        async with own_sessions as self._own_sessions:
             try:
                 good, tries = await self._good_run()
             except asyncio.CancelledError:
@@ -103,7 +103,7 @@ class Check:
             try:
                 for attempt in tries:
                     if attempt.name in _SUPPLIED:
-                        obstacle = self._venues.obstacle(_SUPPLIED[attempt.name], good.connection)
+                        obstacle = self._own_sessions.obstacle(_SUPPLIED[attempt.name], good.connection)
                         attempt = replace(attempt, obstacle=obstacle)
                     runs += _cost(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
@@ -117,11 +117,11 @@ class Check:
         return self.report
 
     async def _good_run(self) -> tuple[Branch, list[Try]]:
-        session = await self._venues.start()
+        session = await self._own_sessions.start()
         answerer = Answerer(self._plan.recording, session.connection, self._plan.choices)
         first = Draft(self._plan.call, id=self.report.conversation_id, name=f"Check of {self.report.target}")
         good = await self._run(session, first, answerer)
-        got, said = outcome(good.leaf), clip(heard(good.leaf), 200)
+        got, said = outcome(good.leaf), clip(reply_text(good.leaf), 200)
         findings = [*connection_findings(good.connection), *_lint(good)]
         if answerer.looped:
             findings.append(
@@ -153,7 +153,7 @@ class Check:
         if attempt.obstacle:
             return _not_made(attempt, attempt.obstacle)
         try:
-            session = await self._venues.start(attempt.start)
+            session = await self._own_sessions.start(attempt.start)
             answerer = Answerer(good, session.connection, Choices(), attempt)
             own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
             branch = await self._run(
@@ -163,7 +163,7 @@ class Check:
             return self._unconnected(attempt, error)
         varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
         if attempt.step and varied.id != answerer.varied:
-            sentence = f"This run went another way than the good one: {clip(heard(branch.leaf), 160)}"
+            sentence = f"This run went another way than the good one: {clip(reply_text(branch.leaf), 160)}"
             return replace(_not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id)
         control = own or await self._control(attempt, session, branch, varied)
         judgement = judge(Trial(attempt, good, branch, varied, answerer.looped, control))
@@ -218,7 +218,7 @@ class Check:
         return (await self._run(session, draft, None)).leaf
 
     async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:
-        runner = Runner(self._store, session, move=self._venues.move)
+        runner = Runner(self._store, session, move=self._own_sessions.move)
         last = (await (runner.run(draft, answerer) if answerer else runner.run(draft))).last
         conversation = self._store.conversations.get(last.conversation_id)
         branch = conversation.branch(conversation.round(last.id))

@@ -28,7 +28,7 @@ from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
 from inspector.protocol.state import decode
-from inspector.protocol.summary import clip, heard
+from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.tracebacks import raised_in
 from inspector.protocol.wire.jsontext import as_object, same
 
@@ -61,21 +61,30 @@ class Judgement:
 def judge(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
     if outcome(last).failure not in (None, "closed") and not outcome(last).server_cancelled:
-        return Judgement(f"No reply came. {clip(heard(last), 160)}", judged=False)
+        return Judgement(f"No reply came. {clip(reply_text(last), 160)}", judged=False)
     if (status := last_status(last.frames)) in _TURNED_AWAY:
-        return Judgement(f"HTTP {status} says nothing about the tool. {clip(heard(last), 160)}", judged=False)
-    if name == "other-tool" and trial.control and refused(last) and heard(trial.control) == heard(last):
-        return Judgement(f"That tool fails without the state too: {clip(heard(last), 160)}", judged=False)
+        return Judgement(
+            f"HTTP {status} says nothing about the tool. {clip(reply_text(last), 160)}", judged=False
+        )
+    if (
+        name == "other-tool"
+        and trial.control
+        and refused(last)
+        and reply_text(trial.control) == reply_text(last)
+    ):
+        return Judgement(
+            f"That tool fails without the state too: {clip(reply_text(last), 160)}", judged=False
+        )
     if name != "revision" and crashed(last) and deliberate(last):
-        sentence = f"It refused with the code of an internal error: {clip(heard(last), 160)}"
+        sentence = f"It refused with the code of an internal error: {clip(reply_text(last), 160)}"
         return Judgement(sentence, rules.INTERNAL_ERROR, round=last)
     if name != "revision" and crashed(last):
         rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
         # An SDK may answer every exception in the same words.
         cause = f" ({raised.brief})" if (raised := raised_in(last.frames)) else ""
-        return Judgement(f"It crashed: {clip(heard(last), 160)}{cause}", rule, round=last)
+        return Judgement(f"It crashed: {clip(reply_text(last), 160)}{cause}", rule, round=last)
     if name != "revision" and outcome(last).status == "malformed":
-        return Judgement(f"The reply cannot be read. {clip(heard(last), 160)}", judged=False, round=last)
+        return Judgement(f"The reply cannot be read. {clip(reply_text(last), 160)}", judged=False, round=last)
     return _JUDGES[name](trial)
 
 
@@ -136,7 +145,7 @@ def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
 def _ends_the_same(trial: Trial) -> bool:
     """A result often holds an id or a time that is new in every run."""
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
-    only_ids_differ = got.said != good.said and without_ids(trial.branch.leaf) == without_ids(trial.good.leaf)
+    only_ids_differ = got.text != good.text and without_ids(trial.branch.leaf) == without_ids(trial.good.leaf)
     return got.kind == good.kind == "result" and (same(got.value, good.value) or only_ids_differ)
 
 
@@ -144,7 +153,7 @@ def _choice(trial: Trial) -> Judgement:
     if (asking := trial.branch.conversation.parent(trial.varied)) and _ends_the_same(trial):
         ask = outcome(asking).asks[trial.attempt.ask]
         if withdraws_confirmation(ask, as_object(sent(trial.varied).responses).get(ask.key)):
-            said = clip(heard(trial.branch.leaf), 160)
+            said = clip(reply_text(trial.branch.leaf), 160)
             sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {said}"
             return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
     return _ends_somehow(trial)
@@ -160,11 +169,11 @@ def _refusal(trial: Trial) -> Judgement:
     if finished and step and step.answering and _ends_the_same(trial):
         ask = outcome(step.asking).asks[trial.attempt.ask]
         if says_no(ask, as_object(sent(step.answering).responses).get(ask.key)):
-            sentence = f"It ended as the good run did, whose answer was a no or the default: {got.said}"
+            sentence = f"It ended as the good run did, whose answer was a no or the default: {got.text}"
             return Judgement(sentence, judged=False, round=last)
-        return Judgement(f"A {name} ended just as accept did: {got.said}", rules.DECLINE_IGNORED, round=last)
+        return Judgement(f"A {name} ended just as accept did: {got.text}", rules.DECLINE_IGNORED, round=last)
     if finished and without_numbers(last) == without_numbers(trial.good.leaf):
-        sentence = f"It ended as accept did, but for numbers or details: {got.said}"
+        sentence = f"It ended as accept did, but for numbers or details: {got.text}"
         return Judgement(sentence, judged=False, round=last)
     return Judgement(reaction(last), judged=got.kind in ("result", "error"))
 
@@ -177,7 +186,9 @@ def _without_capability(trial: Trial) -> Judgement:
     last = trial.branch.leaf
     native = trial.branch.connection.revision not in LEGACY
     if native and refused(last) and outcome(last).error.get("code") != MISSING_CAPABILITY:
-        sentence = f"It failed {trial.attempt.detail}, but not with error -32021: {clip(heard(last), 160)}"
+        sentence = (
+            f"It failed {trial.attempt.detail}, but not with error -32021: {clip(reply_text(last), 160)}"
+        )
         return Judgement(sentence, rules.CAPABILITY_ERROR_WRONG, round=last)
     return _ends_somehow(trial)
 
@@ -185,7 +196,7 @@ def _without_capability(trial: Trial) -> Judgement:
 def _left_out(trial: Trial) -> Judgement:
     good = trial.attempt.step.answering if trial.attempt.step else None
     if refused(trial.varied) or (good and _ends_objecting(trial.varied, good)):
-        sentence = f"With an answer left out, it did not ask again: {clip(heard(trial.varied), 160)}"
+        sentence = f"With an answer left out, it did not ask again: {clip(reply_text(trial.varied), 160)}"
         return Judgement(sentence, rules.MISSING_ANSWER_FAILS)
     return Judgement(reaction(trial.varied))
 
@@ -195,7 +206,9 @@ def _unasked(trial: Trial) -> Judgement:
     good = step.answering if step else trial.good.rounds[0]
     assert good
     if refused(trial.varied) or _ends_objecting(trial.varied, good):
-        sentence = f"With an answer that it had not asked for, it failed: {clip(heard(trial.varied), 160)}"
+        sentence = (
+            f"With an answer that it had not asked for, it failed: {clip(reply_text(trial.varied), 160)}"
+        )
         return Judgement(sentence, None if refused(good) else rules.EXTRA_ANSWER_FAILS, not refused(good))
     if asked_in(trial.varied) == asked_in(good):
         return Judgement("It was ignored.")
@@ -256,7 +269,9 @@ def _revision(trial: Trial) -> Judgement:
         return Judgement(f"The run could not be finished. {reaction(last)}", judged=False)
     if (kind := compatibility(trial.branch, trial.good)) == "fails":
         return Judgement(
-            f"On {trial.attempt.detail} it fails: {clip(heard(last), 160)}", rules.REVISION_FAILS, round=last
+            f"On {trial.attempt.detail} it fails: {clip(reply_text(last), 160)}",
+            rules.REVISION_FAILS,
+            round=last,
         )
     return Judgement(f"{kind.capitalize()}. {reaction(last)}")
 

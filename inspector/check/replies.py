@@ -7,7 +7,7 @@ from inspector.protocol.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
-from inspector.protocol.summary import clip, heard
+from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
 # An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
@@ -32,12 +32,12 @@ def crashed(round: Round) -> bool:
     got = outcome(round)
     broke = got.failure == "closed" or last_status(round.frames) >= 500
     in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
-    return broke or in_error or (refused(round) and _CRASH.search(heard(round)[:2000]) is not None)
+    return broke or in_error or (refused(round) and _CRASH.search(reply_text(round)[:2000]) is not None)
 
 
 def deliberate(round: Round) -> bool:
     """Whether an internal error reads like a refusal that merely has the wrong code."""
-    message = heard(round)[:2000]
+    message = reply_text(round)[:2000]
     return (
         outcome(round).status == "error" and bool(_DELIBERATE.search(message)) and not _CRASH.search(message)
     )
@@ -53,7 +53,9 @@ def compatibility(branch: Branch, good: Branch) -> Compatibility:
             any(outcome(each).by_reply for each in branch.rounds),
         )
         return "bridged" if bridged else "fails" if legacy else "native"
-    guides = _GUIDANCE.search(heard(branch.leaf)[:2000]) and not _GUIDANCE.search(heard(good.leaf)[:2000])
+    guides = _GUIDANCE.search(reply_text(branch.leaf)[:2000]) and not _GUIDANCE.search(
+        reply_text(good.leaf)[:2000]
+    )
     return "guidance" if guides and not crashed(branch.leaf) else "no questions" if finished else "fails"
 
 
@@ -76,11 +78,11 @@ def alike(reply: Round, good: Round) -> bool:
 
 
 def without_numbers(round: Round) -> str:
-    return _ID_OR_NUMBER.sub("0", heard(round)[:2000])
+    return _ID_OR_NUMBER.sub("0", reply_text(round)[:2000])
 
 
 def without_ids(round: Round) -> str:
-    return _ID_OR_TIME.sub("", heard(round)[:2000])
+    return _ID_OR_TIME.sub("", reply_text(round)[:2000])
 
 
 def withdraws_confirmation(ask: Ask, response: Json) -> bool:
@@ -115,9 +117,11 @@ def reaction(round: Round) -> str:
         if got.status == "complete"
         else "sent"
     )
-    return f"It {verb}: {clip(heard(round), 160)}"
+    return f"It {verb}: {clip(reply_text(round), 160)}"
 
 
 def objects(reply: Round, good: Round) -> bool:
     """Whether a result that is not marked as an error reads like one."""
-    return bool(_OBJECTION.search(heard(reply)[:2000])) and not _OBJECTION.search(heard(good)[:2000])
+    return bool(_OBJECTION.search(reply_text(reply)[:2000])) and not _OBJECTION.search(
+        reply_text(good)[:2000]
+    )

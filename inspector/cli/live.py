@@ -4,7 +4,7 @@ from inspector.cli.terminal import note
 from inspector.protocol.frames import is_noise, server_request
 from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, seconds
-from inspector.protocol.summary import badge, clip, heard
+from inspector.protocol.summary import badge, clip, reply_text
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
 
 
@@ -35,7 +35,7 @@ class LiveReport:
         if settled and round.id not in self._reported:
             self._reported.add(round.id)
             shown = badge(round)
-            asked = f"  {clip(heard(round), 100)}" if outcome(round).waiting else ""
+            asked = f"  {clip(reply_text(round), 100)}" if outcome(round).waiting else ""
             took = (f"  {seconds(round) * 1000:,.0f} ms", "faint")
             note(f"Round {len(self._reported)}  ", (shown.text, shown.tone), took, asked)
 

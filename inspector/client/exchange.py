@@ -26,7 +26,7 @@ class Exchange:
         self.begin_round()
 
     def begin_round(self) -> None:
-        self._began = self._heard = time.monotonic()
+        self._began = self._last_frame = time.monotonic()
         self._count = self._size = self._stderr_size = 0
 
     def put(self, frame: Frame) -> None:
@@ -38,7 +38,7 @@ class Exchange:
             if self._stderr_size - len(frame.body) > ROUND_STDERR_BYTES:
                 return
         else:
-            self._count, self._size, self._heard = (
+            self._count, self._size, self._last_frame = (
                 self._count + 1,
                 self._size + len(frame.body),
                 time.monotonic(),
@@ -90,7 +90,7 @@ class Exchange:
         limits, now = self._limits, time.monotonic()
         in_all, of_silence = (
             self._began + limits.request_seconds - now,
-            self._heard + limits.silence_seconds - now,
+            self._last_frame + limits.silence_seconds - now,
         )
         if in_all <= 0:
             self.fail(

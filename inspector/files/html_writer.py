@@ -16,8 +16,8 @@ from inspector.protocol.summary import (
     badge,
     branch_label,
     edit_label,
-    heard,
     question,
+    reply_text,
     short_ending,
     task_line,
 )
@@ -110,7 +110,7 @@ def _facts(step: Step) -> Iterator[tuple[str, str, bool]]:
     if got.state is not ABSENT:
         yield "State", _state(got.state), True
     if not got.waiting:
-        yield "Result" if got.status == "complete" else "Problem", heard(round), False
+        yield "Result" if got.status == "complete" else "Problem", reply_text(round), False
 
 
 def _state(state: Json) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from inspector.files.outline import Step, outline
 from inspector.protocol.model import Conversation
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import badge, clip, heard, said, task_line
+from inspector.protocol.summary import badge, clip, reply_text, request_text, task_line
 
 _LINE = 90
 
@@ -34,14 +34,14 @@ def _heading(name: str, step: Step, forks: bool) -> str:
 
 def _arrows(step: Step, server: str) -> Iterator[str]:
     round, call = step.round, sent(step.round).call
-    words = said(round) if round.parent_id else f"{call.method} {call.target} {said(round)}"
+    words = request_text(round) if round.parent_id else f"{call.method} {call.target} {request_text(round)}"
     yield f"C->>{server}: {step.number}. {_text(words)}"
     got = outcome(round)
     if got.task:
         yield f"Note over C,{server}: {_text(f'task {task_line(round)}')}"
     arrow = "-->>" if got.status in ("complete", "input_required", "running") else "--x"
     lead = "error" if got.status == "error" else badge(round).text
-    yield f"{server}{arrow}C: {_text(f'{lead} · {heard(round)}')}"
+    yield f"{server}{arrow}C: {_text(f'{lead} · {reply_text(round)}')}"
 
 
 def _text(text: str) -> str:

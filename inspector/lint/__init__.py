@@ -20,7 +20,7 @@ from inspector.lint import (
     tasks,
     urls,
 )
-from inspector.lint.subjects import Exchange
+from inspector.lint.subjects import SeenRound
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 
@@ -59,7 +59,7 @@ _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
 
 def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
     if round not in _found:
-        seen = Exchange(conversation, round)
+        seen = SeenRound(conversation, round)
         rules = (rule for rule in ROUND_RULES if not (seen.lineage.tampered and rule.name in _ECHOES))
         _found[round] = [
             _placed(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
@@ -67,7 +67,7 @@ def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
     return list(_found[round])
 
 
-def _placed(finding: Finding, seen: Exchange) -> Finding:
+def _placed(finding: Finding, seen: SeenRound) -> Finding:
     """A task's result or error is one level down in its message."""
     got = seen.outcome
     wrapped = got.task and got.task.status in ("completed", "failed") and got.status in ("complete", "error")

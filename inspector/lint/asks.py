@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
-from inspector.lint.subjects import Exchange, pointer_to, quoted
+from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.revisions import MODERN
 from inspector.protocol.wire.jsontext import ABSENT, RepeatedKeys, as_object, type_name
@@ -24,7 +24,7 @@ _REQUIRED = {
     remedy="Return input_required with the request in inputRequests, and read the answer from the retry.",
     clause="basic/patterns/mrtr",
 )
-def server_request(seen: Exchange) -> Iterator[Breach]:
+def server_request(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.own_requests if seen.modern else ():
         yield Breach(
             f"The server sent {quoted(each.ask.method)} as a request, which {MODERN} forbids.", "/method"
@@ -38,7 +38,7 @@ def server_request(seen: Exchange) -> Iterator[Breach]:
     remedy="Make inputRequests an object with a key of your choice for each request, or leave it out.",
     clause="basic/patterns/mrtr#inputrequests",
 )
-def input_requests_not_map(seen: Exchange) -> Iterator[Breach]:
+def input_requests_not_map(seen: SeenRound) -> Iterator[Breach]:
     result = seen.outcome.result
     requests = result.get("inputRequests", {})
     if result.get("resultType") == "input_required" and not isinstance(requests, dict):
@@ -52,7 +52,7 @@ def input_requests_not_map(seen: Exchange) -> Iterator[Breach]:
     remedy="Give each ask a key of its own.",
     clause=SERVER_REQUIREMENTS,
 )
-def ask_key_repeated(seen: Exchange) -> Iterator[Breach]:
+def ask_key_repeated(seen: SeenRound) -> Iterator[Breach]:
     if isinstance(requests := seen.outcome.result.get("inputRequests"), RepeatedKeys):
         for key, count in Counter(key for key, _ in requests.pairs).items():
             if count > 1:
@@ -70,7 +70,7 @@ def ask_key_repeated(seen: Exchange) -> Iterator[Breach]:
     "sampling/createMessage or roots/list.",
     clause=SERVER_REQUIREMENTS,
 )
-def ask_method_illegal(seen: Exchange) -> Iterator[Breach]:
+def ask_method_illegal(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.input_requests:
         if not each.ask.method:
             yield Breach(f"The ask {each.label} has no method.", each.pointer)
@@ -88,7 +88,7 @@ def ask_method_illegal(seen: Exchange) -> Iterator[Breach]:
     "messages and maxTokens.",
     clause="basic/patterns/mrtr#inputrequests",
 )
-def ask_params_invalid(seen: Exchange) -> Iterator[Breach]:
+def ask_params_invalid(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks(*_REQUIRED, "roots"):
         if not isinstance(as_object(each.written).get("params", {}), dict):
             yield Breach(f"The params of the ask {each.label} are not an object.", each.at())
@@ -108,7 +108,7 @@ def ask_params_invalid(seen: Exchange) -> Iterator[Breach]:
     remedy='Set mode to "form" or "url", or leave it out for a form.',
     clause="client/elicitation#elicitation-requests",
 )
-def elicitation_mode_unknown(seen: Exchange) -> Iterator[Breach]:
+def elicitation_mode_unknown(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("unknown"):
         if each.ask.method == "elicitation/create":
             yield Breach(
@@ -124,7 +124,7 @@ def elicitation_mode_unknown(seen: Exchange) -> Iterator[Breach]:
     f"-32021 on {MODERN}).",
     clause=SERVER_REQUIREMENTS,
 )
-def capability_undeclared(seen: Exchange) -> Iterator[Breach]:
+def capability_undeclared(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks():
         if (declared := seen.capabilities) is None:
             return
@@ -142,7 +142,7 @@ def capability_undeclared(seen: Exchange) -> Iterator[Breach]:
     "client retries.",
     clause="client/elicitation#url-mode-elicitation-requests",
 )
-def elicitation_leftover(seen: Exchange) -> Iterator[Breach]:
+def elicitation_leftover(seen: SeenRound) -> Iterator[Breach]:
     if not seen.modern:
         return
     for each in seen.asks("url", "form"):

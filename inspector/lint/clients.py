@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from os.path import commonprefix
 
 from inspector.lint.rule import Breach, Check, rule
-from inspector.lint.subjects import MOST_ENTRIES, Exchange, pointer_to, quoted
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
 from inspector.protocol.model import Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
@@ -16,8 +16,8 @@ _STATE = "/params/requestState"
 _EARLIER_ROUNDS = 10
 
 
-def _of_a_retry(check: Callable[[Exchange, Round], Iterator[Breach]]) -> Check[Exchange]:
-    def checked(seen: Exchange) -> Iterator[Breach]:
+def _of_a_retry(check: Callable[[SeenRound, Round], Iterator[Breach]]) -> Check[SeenRound]:
+    def checked(seen: SeenRound) -> Iterator[Breach]:
         if seen.connection.client and (parent := seen.conversation.parent(seen.round)):
             yield from check(seen, parent)
 
@@ -32,7 +32,7 @@ def _of_a_retry(check: Callable[[Exchange, Round], Iterator[Breach]]) -> Check[E
     clause=_CLAUSE,
 )
 @_of_a_retry
-def state_changed(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def state_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     issued, echoed = outcome(parent).state, sent(seen.round).state
     if ABSENT not in (issued, echoed) and not same(issued, echoed):
         if isinstance(issued, str) and isinstance(echoed, str):
@@ -53,7 +53,7 @@ def state_changed(seen: Exchange, parent: Round) -> Iterator[Breach]:
     clause=_CLAUSE,
 )
 @_of_a_retry
-def state_dropped(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def state_dropped(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     if outcome(parent).state is not ABSENT and sent(seen.round).state is ABSENT:
         yield Breach("The client left requestState out of its retry.", "/params")
 
@@ -66,7 +66,7 @@ def state_dropped(seen: Exchange, parent: Round) -> Iterator[Breach]:
     clause=_CLAUSE,
 )
 @_of_a_retry
-def state_invented(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def state_invented(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     if outcome(parent).state is ABSENT and sent(seen.round).state is not ABSENT:
         yield Breach("The client sent a requestState that the server did not give.", _STATE)
 
@@ -78,7 +78,7 @@ def state_invented(seen: Exchange, parent: Round) -> Iterator[Breach]:
     remedy="Use requestState only in the retry of the request that got it.",
     clause=_CLAUSE,
 )
-def state_unknown(seen: Exchange) -> Iterator[Breach]:
+def state_unknown(seen: SeenRound) -> Iterator[Breach]:
     if seen.connection.client and seen.round.parent_id is None and sent(seen.round).state is not ABSENT:
         yield Breach("The client sent a requestState that no recorded round of this call gave.", _STATE)
 
@@ -91,7 +91,7 @@ def state_unknown(seen: Exchange) -> Iterator[Breach]:
     clause=_CLAUSE,
 )
 @_of_a_retry
-def id_reused(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def id_reused(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     request_id, below = sent(seen.round).id, seen.round
     for _ in range(_EARLIER_ROUNDS):
         # Beyond a guessed link, the earlier request may be another client's.
@@ -111,7 +111,7 @@ def id_reused(seen: Exchange, parent: Round) -> Iterator[Breach]:
     clause=_CLAUSE,
 )
 @_of_a_retry
-def ask_unanswered(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def ask_unanswered(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     request = sent(seen.round)
     # A server's own request may get an error, or its response later.
     for ask in () if request.replies else outcome(parent).asks[:MOST_ENTRIES]:
@@ -127,7 +127,7 @@ def ask_unanswered(seen: Exchange, parent: Round) -> Iterator[Breach]:
     clause="client/elicitation#form-mode-security",
 )
 @_of_a_retry
-def answer_invalid(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def answer_invalid(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     request = sent(seen.round)
     for ask in outcome(parent).asks[:MOST_ENTRIES]:
         response = as_object(request.responses).get(ask.key, ABSENT)
@@ -147,7 +147,7 @@ def answer_invalid(seen: Exchange, parent: Round) -> Iterator[Breach]:
     clause=_CLAUSE,
 )
 @_of_a_retry
-def arguments_changed(seen: Exchange, parent: Round) -> Iterator[Breach]:
+def arguments_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     before, now = sent(parent), sent(seen.round)
     if not (now.replies or same(before.call.arguments or {}, now.call.arguments or {})):
         yield Breach("The client changed the arguments in its retry.", "/params/arguments")

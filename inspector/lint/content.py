@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import MOST_ENTRIES, Exchange, pointer_to
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
 
 _MEDIA = {"data": "string", "mimeType": "string"}
@@ -55,7 +55,7 @@ _ENTRIES: dict[str, tuple[str, Callable[[Json], str]]] = {
     "and each resource a uri with text or blob.",
     clause="server/tools#tool-result",
 )
-def content_malformed(seen: Exchange) -> Iterator[Breach]:
+def content_malformed(seen: SeenRound) -> Iterator[Breach]:
     method = seen.lineage.call.method
     if seen.outcome.status != "complete" or method not in _ENTRIES:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import Exchange
+from inspector.lint.subjects import SeenRound
 from inspector.protocol.revisions import MISSING_CAPABILITY, MODERN
 from inspector.protocol.wire.jsontext import as_object
 
@@ -15,7 +15,7 @@ from inspector.protocol.wire.jsontext import as_object
     remedy="In place of -32042, return input_required with a URL ask; in place of -32002, use -32602.",
     clause="basic/index#error-codes",
 )
-def error_code_retired(seen: Exchange) -> Iterator[Breach]:
+def error_code_retired(seen: SeenRound) -> Iterator[Breach]:
     if seen.modern and (code := seen.outcome.error.get("code")) in (-32042, -32002):
         yield Breach(f"The error code {code} belongs to earlier revisions.", "/error/code")
 
@@ -27,7 +27,7 @@ def error_code_retired(seen: Exchange) -> Iterator[Breach]:
     remedy="Put them in data.requiredCapabilities, written as a client would declare them.",
     clause="basic/index#meta",
 )
-def capability_error_incomplete(seen: Exchange) -> Iterator[Breach]:
+def capability_error_incomplete(seen: SeenRound) -> Iterator[Breach]:
     error = seen.outcome.error
     required = as_object(error.get("data")).get("requiredCapabilities")
     if seen.modern and error.get("code") == MISSING_CAPABILITY and not as_object(required):
@@ -41,7 +41,7 @@ def capability_error_incomplete(seen: Exchange) -> Iterator[Breach]:
     remedy="Look at the client's capabilities before the response begins, and send this error with 400.",
     clause="basic/index#meta",
 )
-def capability_error_status(seen: Exchange) -> Iterator[Breach]:
+def capability_error_status(seen: SeenRound) -> Iterator[Breach]:
     if not seen.modern or seen.outcome.error.get("code") != MISSING_CAPABILITY:
         return
     # The last, because a redirect may come first.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
-from inspector.lint.subjects import MOST_ENTRIES, Asked, Exchange, quoted
+from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
 from inspector.lint.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
@@ -14,7 +14,7 @@ _USUAL_RETRIES = 10
 _LONGEST_STATE = 200_000
 
 
-def _repeats(seen: Exchange) -> Iterator[tuple[Asked, JsonObject]]:
+def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
     """Each form that the parent had asked word for word, with the answer that it got."""
     parent = seen.conversation.parent(seen.round)
     if parent is None or seen.round.edits or seen.round.guessed:
@@ -45,7 +45,7 @@ def _repeats(seen: Exchange) -> Iterator[tuple[Asked, JsonObject]]:
     remedy="End the call, or go on without the answer, when action is not accept.",
     clause="client/elicitation#response-actions",
 )
-def asked_again_after_decline(seen: Exchange) -> Iterator[Breach]:
+def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
     for each, answer in _repeats(seen):
         if answer.get("action") == "decline":
             yield Breach(f"The form {each.label} was declined, and is asked again.", each.pointer)
@@ -58,7 +58,7 @@ def asked_again_after_decline(seen: Exchange) -> Iterator[Breach]:
     remedy="Read the answer under the key that you asked with, or say in the message why it was refused.",
     clause=SERVER_REQUIREMENTS,
 )
-def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
+def asked_again_after_answer(seen: SeenRound) -> Iterator[Breach]:
     for each, answer in _repeats(seen):
         if answer.get("action") == "accept" and misfits(each.ask.schema, answer.get("content", {})) == []:
             yield Breach(f"The form {each.label} got a valid answer, and is asked again.", each.pointer)
@@ -71,7 +71,7 @@ def asked_again_after_answer(seen: Exchange) -> Iterator[Breach]:
     remedy="Ask for several things in one round, and use a task for long work.",
     clause=SERVER_REQUIREMENTS,
 )
-def too_many_rounds(seen: Exchange) -> Iterator[Breach]:
+def too_many_rounds(seen: SeenRound) -> Iterator[Breach]:
     got, past = seen.outcome, seen.lineage
     if got.waiting and not got.once and past.attempts == _USUAL_RETRIES + 1:
         yield Breach(
@@ -87,7 +87,7 @@ def too_many_rounds(seen: Exchange) -> Iterator[Breach]:
     remedy="Encrypt the state, as a signature hides nothing, or keep the secret on the server.",
     clause="client/elicitation#url-mode-elicitation-for-sensitive-data",
 )
-def state_holds_secret(seen: Exchange) -> Iterator[Breach]:
+def state_holds_secret(seen: SeenRound) -> Iterator[Breach]:
     state = seen.outcome.state
     if not isinstance(state, str) or len(state) > _LONGEST_STATE:
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import MOST_ENTRIES, Asked, Exchange, quoted
+from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
 from inspector.lint.values import asks_for_credential, is_masked, names_credential
 from inspector.protocol.wire.jsontext import (
     ABSENT,
@@ -31,7 +31,7 @@ _ADDRESS_WORD = re.compile(r"(?<![a-z])(?:ur[li]|link|(?:web)?site|endpoint)s?(?
 _LONGEST_TEXT = 10_000
 
 
-def _fields(seen: Exchange) -> Iterator[tuple[Asked, str, Json]]:
+def _fields(seen: SeenRound) -> Iterator[tuple[Asked, str, Json]]:
     every = (
         (each, name, field)
         for each in seen.asks("form")
@@ -102,7 +102,7 @@ def _outside_subset(field: Json) -> str:
     "and string choices.",
     clause=_SCHEMA,
 )
-def form_schema_not_flat(seen: Exchange) -> Iterator[Breach]:
+def form_schema_not_flat(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("form"):
         if not isinstance(schema := each.ask.params.get("requestedSchema"), dict):
             continue
@@ -130,7 +130,7 @@ def form_schema_not_flat(seen: Exchange) -> Iterator[Breach]:
     remedy="Offer choices as strings, and check the answer in the server.",
     clause=_SCHEMA,
 )
-def form_keyword_unsupported(seen: Exchange) -> Iterator[Breach]:
+def form_keyword_unsupported(seen: SeenRound) -> Iterator[Breach]:
     for each, name, field in _fields(seen):
         if _outside_subset(field):
             continue
@@ -152,7 +152,7 @@ def form_keyword_unsupported(seen: Exchange) -> Iterator[Breach]:
     remedy="Add the field to properties, or take it out of required.",
     clause=_SCHEMA,
 )
-def form_required_unknown(seen: Exchange) -> Iterator[Breach]:
+def form_required_unknown(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("form"):
         fields = each.ask.schema.get("properties")
         for index, name in enumerate(as_list(each.ask.schema.get("required"))[:MOST_ENTRIES]):
@@ -170,7 +170,7 @@ def _has_wrong_type(field: JsonObject, value: Json) -> bool:
     return bool(type_name(value) != ("number" if field["type"] == "integer" else field["type"]))
 
 
-def _defaults(seen: Exchange) -> Iterator[tuple[str, JsonObject, str]]:
+def _defaults(seen: SeenRound) -> Iterator[tuple[str, JsonObject, str]]:
     """The name, schema and default's pointer of each field of the subset that has a default."""
     for each, name, field in _fields(seen):
         if "default" in as_object(field) and not _outside_subset(field):
@@ -184,7 +184,7 @@ def _defaults(seen: Exchange) -> Iterator[tuple[str, JsonObject, str]]:
     remedy="Give the default the field's type, or leave it out.",
     clause=_SCHEMA,
 )
-def form_default_wrong_type(seen: Exchange) -> Iterator[Breach]:
+def form_default_wrong_type(seen: SeenRound) -> Iterator[Breach]:
     for name, field, place in _defaults(seen):
         if _has_wrong_type(field, field["default"]):
             wanted = "an array of strings" if field["type"] == "array" else f"of the type {field['type']}"
@@ -228,7 +228,7 @@ def _has_format(name: str, text: str) -> bool:
     remedy="Make the default a value that the field accepts, or leave it out.",
     clause=_SCHEMA,
 )
-def form_default_invalid(seen: Exchange) -> Iterator[Breach]:
+def form_default_invalid(seen: SeenRound) -> Iterator[Breach]:
     for name, field, place in _defaults(seen):
         if not _has_wrong_type(field, field["default"]) and (problem := _misfit(field, field["default"])):
             yield Breach(f"The default of the field {quoted(name)} {problem}.", place)
@@ -241,7 +241,7 @@ def form_default_invalid(seen: Exchange) -> Iterator[Breach]:
     remedy="Ask for it on a page of your own, with a URL ask, so that it never passes through the client.",
     clause="client/elicitation#form-mode-security",
 )
-def form_asks_secret(seen: Exchange) -> Iterator[Breach]:
+def form_asks_secret(seen: SeenRound) -> Iterator[Breach]:
     for each, name, written in _fields(seen):
         field = as_object(written)
         if field.get("type") in ("boolean", "array") or "enum" in field or "oneOf" in field:
@@ -264,7 +264,7 @@ def form_asks_secret(seen: Exchange) -> Iterator[Breach]:
     remedy="If the user should open it, send it as a URL ask.",
     clause="client/elicitation#safe-url-handling",
 )
-def form_has_link(seen: Exchange) -> Iterator[Breach]:
+def form_has_link(seen: SeenRound) -> Iterator[Breach]:
     if seen.before("2025-11-25"):
         return
     for each in seen.asks("form"):

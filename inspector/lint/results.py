@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
-from inspector.lint.subjects import Exchange, pointer_to, quoted
+from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.lint.values import misfits
 from inspector.protocol import tasks
 from inspector.protocol.catalog import catalog
@@ -57,7 +57,7 @@ def is_allowed_type(kind: Json, capabilities: JsonObject | None) -> bool:
     )
 
 
-def _is_final(seen: Exchange) -> bool:
+def _is_final(seen: SeenRound) -> bool:
     """Complete, and neither an interim result that lacks its type nor an older revision's task."""
     result = seen.outcome.result
     return seen.outcome.status == "complete" and all(
@@ -72,7 +72,7 @@ def _is_final(seen: Exchange) -> bool:
     remedy="Answer with a result that is an object, or an error that has an integer code and a message.",
     clause="basic/index#responses",
 )
-def response_malformed(seen: Exchange) -> Iterator[Breach]:
+def response_malformed(seen: SeenRound) -> Iterator[Breach]:
     got = seen.outcome
     if got.task and got.reply and isinstance(got.reply.message.get("result"), dict) and not got.error:
         return
@@ -92,7 +92,7 @@ def response_malformed(seen: Exchange) -> Iterator[Breach]:
     remedy='Set resultType to "complete" or "input_required" in every result.',
     clause="basic/index#result-responses",
 )
-def result_type_missing(seen: Exchange) -> Iterator[Breach]:
+def result_type_missing(seen: SeenRound) -> Iterator[Breach]:
     got = seen.outcome
     if seen.modern and got.status == "complete" and "resultType" not in got.result:
         yield Breach("The result has no resultType, so it counts as complete.", "/result")
@@ -105,7 +105,7 @@ def result_type_missing(seen: Exchange) -> Iterator[Breach]:
     remedy='Set resultType to exactly "complete" or "input_required".',
     clause="basic/index#resulttype",
 )
-def result_type_unknown(seen: Exchange) -> Iterator[Breach]:
+def result_type_unknown(seen: SeenRound) -> Iterator[Breach]:
     kind = seen.outcome.result.get("resultType", "complete")
     if not seen.before(MODERN) and not is_allowed_type(kind, seen.capabilities):
         yield Breach(f"resultType is {quoted(kind)}, which this client must reject.", "/result/resultType")
@@ -118,7 +118,7 @@ def result_type_unknown(seen: Exchange) -> Iterator[Breach]:
     remedy="Add an ask to inputRequests, or a requestState to retry with.",
     clause=SERVER_REQUIREMENTS,
 )
-def input_required_empty(seen: Exchange) -> Iterator[Breach]:
+def input_required_empty(seen: SeenRound) -> Iterator[Breach]:
     result = seen.outcome.result
     if _is_interim(result) and result.get("inputRequests") is None and "requestState" not in result:
         yield Breach("The result needs input, but holds no ask and no requestState.", "/result")
@@ -131,7 +131,7 @@ def input_required_empty(seen: Exchange) -> Iterator[Breach]:
     remedy="Add an ask to inputRequests, or a requestState to retry with.",
     clause=SERVER_REQUIREMENTS,
 )
-def input_requests_empty(seen: Exchange) -> Iterator[Breach]:
+def input_requests_empty(seen: SeenRound) -> Iterator[Breach]:
     result = seen.outcome.result
     if _is_interim(result) and result.get("inputRequests") == {} and "requestState" not in result:
         yield Breach(
@@ -146,7 +146,7 @@ def input_requests_empty(seen: Exchange) -> Iterator[Breach]:
     remedy='Set resultType to "input_required" if the client should retry, or leave these members out.',
     clause="basic/patterns/mrtr#inputrequiredresult",
 )
-def asks_on_complete(seen: Exchange) -> Iterator[Breach]:
+def asks_on_complete(seen: SeenRound) -> Iterator[Breach]:
     got = seen.outcome
     # A task's status has inputRequests in a complete result.
     if got.status == "complete" and seen.lineage.call.method in CALL_METHODS:
@@ -161,7 +161,7 @@ def asks_on_complete(seen: Exchange) -> Iterator[Breach]:
     remedy="Return your SDK's InputRequiredResult itself, not a dictionary or text that looks like one.",
     clause="basic/patterns/mrtr#inputrequiredresult",
 )
-def interim_result_wrapped(seen: Exchange) -> Iterator[Breach]:
+def interim_result_wrapped(seen: SeenRound) -> Iterator[Breach]:
     if seen.outcome.status != "complete" or seen.outcome.tool_failed:
         return
     result, sentence = (
@@ -192,7 +192,7 @@ def _looks_interim(value: JsonObject) -> bool:
     remedy="Answer this method with a complete result or an error.",
     clause="basic/patterns/mrtr#supported-requests",
 )
-def input_required_wrong_method(seen: Exchange) -> Iterator[Breach]:
+def input_required_wrong_method(seen: SeenRound) -> Iterator[Breach]:
     method = seen.lineage.call.method
     if _is_interim(seen.outcome.result) and method and method not in CALL_METHODS:
         yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
@@ -206,7 +206,7 @@ def input_required_wrong_method(seen: Exchange) -> Iterator[Breach]:
     "the tool needs.",
     clause="basic/versioning#backward-compatibility-with-initialization-based-versions",
 )
-def input_required_wrong_revision(seen: Exchange) -> Iterator[Breach]:
+def input_required_wrong_revision(seen: SeenRound) -> Iterator[Breach]:
     if _is_interim(seen.outcome.result) and seen.revision in REVISIONS[1:]:
         yield Breach(
             f"Revision {seen.revision} has no input_required, so its clients never retry.",
@@ -221,7 +221,7 @@ def input_required_wrong_revision(seen: Exchange) -> Iterator[Breach]:
     remedy="Serialize the state into a string, or leave requestState out.",
     clause="basic/patterns/mrtr#inputrequiredresult",
 )
-def state_not_string(seen: Exchange) -> Iterator[Breach]:
+def state_not_string(seen: SeenRound) -> Iterator[Breach]:
     state = seen.outcome.state
     if state is not ABSENT and not isinstance(state, str):
         yield Breach(f"requestState is a JSON {type_name(state)}, not a string.", "/result/requestState")
@@ -234,7 +234,7 @@ def state_not_string(seen: Exchange) -> Iterator[Breach]:
     remedy="Give a tool's result content, a prompt's messages and a resource's contents, even if empty.",
     clause="server/tools#tool-result",
 )
-def content_missing(seen: Exchange) -> Iterator[Breach]:
+def content_missing(seen: SeenRound) -> Iterator[Breach]:
     name = _CONTENT.get(seen.lineage.call.method)
     if name and _is_final(seen) and not isinstance(seen.outcome.result.get(name), list):
         yield Breach(f"The result has no {name} array.", f"/result/{name}")
@@ -247,7 +247,7 @@ def content_missing(seen: Exchange) -> Iterator[Breach]:
     remedy="Return structuredContent that fits outputSchema, or set isError.",
     clause="server/tools#output-schema",
 )
-def output_schema_broken(seen: Exchange) -> Iterator[Breach]:
+def output_schema_broken(seen: SeenRound) -> Iterator[Breach]:
     call, got = seen.lineage.call, seen.outcome
     if call.method != "tools/call" or not _is_final(seen) or got.tool_failed or seen.before("2025-06-18"):
         return
@@ -282,7 +282,7 @@ def cache_hint_breaches(method: str, result: JsonObject) -> Iterator[Breach]:
     remedy='Add ttlMs (0 or more) and cacheScope ("public" or "private") to the result.',
     clause="server/utilities/caching#cacheable-results",
 )
-def cache_hints_missing(seen: Exchange) -> Iterator[Breach]:
+def cache_hints_missing(seen: SeenRound) -> Iterator[Breach]:
     if seen.modern and _is_final(seen):
         yield from cache_hint_breaches(seen.lineage.call.method, seen.outcome.result)
 
@@ -294,7 +294,7 @@ def cache_hints_missing(seen: Exchange) -> Iterator[Breach]:
     remedy="Write logs to stderr, because every line on stdout must be a JSON-RPC message.",
     clause="basic/transports/stdio",
 )
-def stdout_noise(seen: Exchange) -> Iterator[Breach]:
+def stdout_noise(seen: SeenRound) -> Iterator[Breach]:
     if noise := next(filter(is_noise, seen.round.frames), None):
         yield Breach(f"The server wrote a line to stdout that is not a message: {clip(noise.text, 80)}")
 

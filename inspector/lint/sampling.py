@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inspector.lint.content import PLAIN_BLOCKS, block_problem
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import MOST_ENTRIES, Exchange, quoted
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, quoted
 from inspector.lint.values import is_masked
 from inspector.protocol.capabilities import declares
 from inspector.protocol.wire.jsontext import (
@@ -68,7 +68,7 @@ def _message_problem(message: JsonObject) -> str:
     "systemPrompt for instructions.",
     clause="client/sampling#messages",
 )
-def sampling_message_invalid(seen: Exchange) -> Iterator[Breach]:
+def sampling_message_invalid(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("sampling"):
         for index, message in enumerate(_messages(each.ask.params)):
             if problem := _message_problem(message):
@@ -109,7 +109,7 @@ def _option_problems(params: JsonObject) -> Iterator[tuple[tuple[str | int, ...]
     remedy="Give the parameter a value of its type and range, or leave it out.",
     clause="client/sampling#data-types",
 )
-def sampling_option_invalid(seen: Exchange) -> Iterator[Breach]:
+def sampling_option_invalid(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("sampling"):
         for path, problem in _option_problems(each.ask.params):
             yield Breach(f"In the ask {each.label}, {'.'.join(map(str, path))} {problem}.", each.at(*path))
@@ -122,7 +122,7 @@ def sampling_option_invalid(seen: Exchange) -> Iterator[Breach]:
     remedy="Put the tool results in a user message of their own.",
     clause="client/sampling#tool-result-messages",
 )
-def sampling_results_mixed(seen: Exchange) -> Iterator[Breach]:
+def sampling_results_mixed(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("sampling"):
         for index, message in enumerate(_messages(each.ask.params)):
             if len({block.get("type") == "tool_result" for block in _blocks(message)}) > 1:
@@ -139,7 +139,7 @@ def sampling_results_mixed(seen: Exchange) -> Iterator[Breach]:
     remedy="Follow each message that uses tools with a user message that holds one tool_result for each id.",
     clause="client/sampling#tool-use-and-result-balance",
 )
-def sampling_tools_unbalanced(seen: Exchange) -> Iterator[Breach]:
+def sampling_tools_unbalanced(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("sampling"):
         messages = _messages(each.ask.params)
         ending: list[JsonObject] = [{}] if len(messages) < MOST_ENTRIES else []
@@ -165,7 +165,7 @@ def sampling_tools_unbalanced(seen: Exchange) -> Iterator[Breach]:
     remedy="Leave includeContext out, and put what the model needs in the messages.",
     clause="client/sampling#capabilities",
 )
-def sampling_context_undeclared(seen: Exchange) -> Iterator[Breach]:
+def sampling_context_undeclared(seen: SeenRound) -> Iterator[Breach]:
     for each in seen.asks("sampling"):
         wanted = each.ask.params.get("includeContext") in ("thisServer", "allServers")
         declared = None if seen.before("2025-11-25") else seen.capabilities
@@ -181,7 +181,7 @@ def sampling_context_undeclared(seen: Exchange) -> Iterator[Breach]:
     remedy="Leave includeContext out, and put what the model needs in the messages.",
     clause="client/sampling#capabilities",
 )
-def sampling_context_deprecated(seen: Exchange) -> Iterator[Breach]:
+def sampling_context_deprecated(seen: SeenRound) -> Iterator[Breach]:
     declared = seen.capabilities
     if not seen.modern or (declared is not None and not declares(declared, "sampling.context")):
         return

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import Exchange
+from inspector.lint.subjects import SeenRound
 from inspector.protocol.capabilities import SWITCHES, declares
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY, MODERN
 from inspector.protocol.wire.jsontext import as_list, as_object, as_text
@@ -13,7 +13,7 @@ _ERAS = "basic/versioning#backward-compatibility-with-initialization-based-versi
 _CANNOT_ASK = re.compile(r"no back-channel for server-initiated|server-initiated requests is unavailable")
 
 
-def _complaint(seen: Exchange) -> tuple[str, str]:
+def _complaint(seen: SeenRound) -> tuple[str, str]:
     """The start of the error's or the failed tool's text, and its pointer."""
     got = seen.outcome
     if got.tool_failed:
@@ -30,7 +30,7 @@ def _complaint(seen: Exchange) -> tuple[str, str]:
     "to run the tool as it is.",
     clause="basic/patterns/mrtr#basic-workflow",
 )
-def asks_mid_call(seen: Exchange) -> Iterator[Breach]:
+def asks_mid_call(seen: SeenRound) -> Iterator[Breach]:
     text, pointer = _complaint(seen)
     if seen.modern and _CANNOT_ASK.search(text):
         yield Breach(
@@ -46,7 +46,7 @@ def asks_mid_call(seen: Exchange) -> Iterator[Breach]:
     f"(--protocol {MODERN}).",
     clause=_ERAS,
 )
-def stateless_cannot_ask(seen: Exchange) -> Iterator[Breach]:
+def stateless_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
     text, pointer = _complaint(seen)
     if seen.before(MODERN) and _CANNOT_ASK.search(text):
         yield Breach(
@@ -62,7 +62,7 @@ def stateless_cannot_ask(seen: Exchange) -> Iterator[Breach]:
     "the mcp package's Resolve.",
     clause=_ERAS,
 )
-def rounds_on_legacy(seen: Exchange) -> Iterator[Breach]:
+def rounds_on_legacy(seen: SeenRound) -> Iterator[Breach]:
     text, pointer = _complaint(seen)
     if not seen.before(MODERN):
         return
@@ -84,7 +84,7 @@ def rounds_on_legacy(seen: Exchange) -> Iterator[Breach]:
     remedy="Switch the capability on in the server's settings, and call again.",
     clause="basic/index#meta",
 )
-def capability_required(seen: Exchange) -> Iterator[Breach]:
+def capability_required(seen: SeenRound) -> Iterator[Breach]:
     error = seen.outcome.error
     required = as_object(as_object(error.get("data")).get("requiredCapabilities"))
     if error.get("code") == MISSING_CAPABILITY:

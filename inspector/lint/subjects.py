@@ -91,7 +91,7 @@ def lineage(conversation: Conversation, round: Round) -> Lineage:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class SeenRound:
     """A round in its place. Findings are remembered, so rules may read its ancestors but no later round."""
 
     conversation: Conversation

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import Exchange, quoted
+from inspector.lint.subjects import SeenRound, quoted
 from inspector.protocol import tasks
 from inspector.protocol.capabilities import declares
 from inspector.protocol.reading import outcome, sent
@@ -16,7 +16,7 @@ _PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed":
 _MOST_ANCESTORS = 100
 
 
-def _results(seen: Exchange) -> Iterator[tuple[str, JsonObject]]:
+def _results(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
     """Each result that makes a task or is about one, with the method of its request."""
     method = ""
     for frame in seen.round.frames:
@@ -27,7 +27,7 @@ def _results(seen: Exchange) -> Iterator[tuple[str, JsonObject]]:
             yield method, result
 
 
-def _made(seen: Exchange) -> bool:
+def _made(seen: SeenRound) -> bool:
     return seen.outcome.task is not None and sent(seen.round).makes_a_call
 
 
@@ -38,7 +38,7 @@ def _made(seen: Exchange) -> bool:
     remedy="Answer without a task, or with error -32021 that names the extension.",
     clause=_CLAUSE + "capability-negotiation",
 )
-def task_undeclared(seen: Exchange) -> Iterator[Breach]:
+def task_undeclared(seen: SeenRound) -> Iterator[Breach]:
     if _made(seen) and seen.capabilities is not None and not declares(seen.capabilities, tasks.SWITCH):
         yield Breach("The client did not declare tasks, and got one.", "/result/resultType")
 
@@ -50,7 +50,7 @@ def task_undeclared(seen: Exchange) -> Iterator[Breach]:
     remedy="Make tasks for tools/call only.",
     clause=_CLAUSE + "supported-methods",
 )
-def task_wrong_method(seen: Exchange) -> Iterator[Breach]:
+def task_wrong_method(seen: SeenRound) -> Iterator[Breach]:
     method = seen.lineage.call.method
     if seen.outcome.result.get("resultType") == "task" and method in CALL_METHODS and method != "tools/call":
         yield Breach(f"{quoted(method)} cannot be answered with a task.", "/result/resultType")
@@ -85,7 +85,7 @@ def _lacking(method: str, task: JsonObject) -> Iterator[str]:
     remedy="Give every task these members, and a polled one its inputRequests, result or error.",
     clause=_CLAUSE + "task-status",
 )
-def task_malformed(seen: Exchange) -> Iterator[Breach]:
+def task_malformed(seen: SeenRound) -> Iterator[Breach]:
     found = (each for each in _results(seen) if each[0] not in (tasks.UPDATE, tasks.CANCEL))
     if names := list(dict.fromkeys(name for each in found for name in _lacking(*each))):
         yield Breach(f"The task has no valid {', '.join(names)}.", f"/result/{names[0]}")
@@ -98,7 +98,7 @@ def task_malformed(seen: Exchange) -> Iterator[Breach]:
     remedy='Set resultType to "complete" there, whatever the status of the task.',
     clause=_CLAUSE + "task-polling",
 )
-def task_result_type(seen: Exchange) -> Iterator[Breach]:
+def task_result_type(seen: SeenRound) -> Iterator[Breach]:
     wrong = (method for method, result in _results(seen) if result.get("resultType") != "complete")
     for method in dict.fromkeys(each for each in wrong if each in tasks.METHODS):
         yield Breach(f'The result of {method} lacks resultType "complete".', "/result/resultType")
@@ -111,7 +111,7 @@ def task_result_type(seen: Exchange) -> Iterator[Breach]:
     remedy="Give each request a key that the task has not used before, also when you ask again.",
     clause=_CLAUSE + "task-update-requests",
 )
-def task_key_reused(seen: Exchange) -> Iterator[Breach]:
+def task_key_reused(seen: SeenRound) -> Iterator[Breach]:
     if not (seen.outcome.task and seen.input_requests):
         return
     # A key that has been listed all along may belong to an answer that the server did not take.

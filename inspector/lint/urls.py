@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from inspector.lint.rule import Breach, rule
-from inspector.lint.subjects import Asked, Exchange, quoted
+from inspector.lint.subjects import Asked, SeenRound, quoted
 from inspector.lint.values import holds_credential, is_masked, names_credential
 
 _SAFE = "client/elicitation#safe-url-handling"
@@ -29,7 +29,7 @@ def _split(url: str) -> SplitResult | None:
     return parts if parts.scheme and not lacks_host else None
 
 
-def _urls(seen: Exchange) -> Iterator[tuple[Asked, SplitResult | None]]:
+def _urls(seen: SeenRound) -> Iterator[tuple[Asked, SplitResult | None]]:
     for each in seen.asks("url"):
         url = each.ask.params.get("url")
         if isinstance(url, str) and not (url.startswith("[") and is_masked(url)):
@@ -43,7 +43,7 @@ def _urls(seen: Exchange) -> Iterator[tuple[Asked, SplitResult | None]]:
     remedy="Give a whole address, with its scheme and host.",
     clause="client/elicitation#url-mode-elicitation-requests",
 )
-def url_invalid(seen: Exchange) -> Iterator[Breach]:
+def url_invalid(seen: SeenRound) -> Iterator[Breach]:
     for each, parts in _urls(seen):
         if parts is None:
             yield Breach(f"The url of the ask {each.label} is not a valid, absolute URL.", each.at("url"))
@@ -56,7 +56,7 @@ def url_invalid(seen: Exchange) -> Iterator[Breach]:
     remedy="Use an https address.",
     clause=_SAFE,
 )
-def url_not_https(seen: Exchange) -> Iterator[Breach]:
+def url_not_https(seen: SeenRound) -> Iterator[Breach]:
     for each, parts in _urls(seen):
         local = parts and parts.scheme == "http" and _LOCAL.fullmatch((parts.hostname or "")[-255:])
         if parts and parts.scheme != "https" and not local:
@@ -83,7 +83,7 @@ def _sensitive(url: str, parts: SplitResult) -> str:
     remedy="Put only an opaque id in the address, and have the user sign in on the page.",
     clause=_SAFE,
 )
-def url_holds_secret(seen: Exchange) -> Iterator[Breach]:
+def url_holds_secret(seen: SeenRound) -> Iterator[Breach]:
     for each, parts in _urls(seen):
         if parts and (found := _sensitive(each.ask.params["url"], parts)):
             yield Breach(f"The url of the ask {each.label} seems to hold {found}.", each.at("url"))

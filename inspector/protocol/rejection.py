@@ -16,7 +16,7 @@ from inspector.protocol.model import (
     ServerEdit,
 )
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 
 # The SDKs' default.
@@ -61,7 +61,7 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
     if round.edit(HeadersEdit):
         return "The headers were changed. This state may be bound to the identity it was issued to."
     age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
-    expired = _ONLY_EXPIRED.search(said := heard(round)[:500]) and " or " not in said
+    expired = _ONLY_EXPIRED.search(reply := reply_text(round)[:500]) and " or " not in reply
     if _other_process(conversation.connection(parent), conversation.connection(round)) and not expired:
         if PreconditionEdit("second instance") in round.edits:
             return "It went to a second process, which probably lacks the key that sealed this state."
@@ -98,9 +98,9 @@ def state_was_dead(conversation: Conversation, round: Round) -> bool:
 
 def _is_about_state(round: Round) -> bool:
     """The word alone may mean a field of the tool's own, as in an address."""
-    said, request = heard(round)[:500], sent(round)
+    reply, request = reply_text(round)[:500], sent(round)
     own_field = '"state":' in dump([request.call.params, as_object(request.responses)])
-    return bool(_NAMES_STATE.search(said) or (_BLAMES_STATE.search(said) and not own_field))
+    return bool(_NAMES_STATE.search(reply) or (_BLAMES_STATE.search(reply) and not own_field))
 
 
 def _other_process(before: Connection, after: Connection) -> bool:

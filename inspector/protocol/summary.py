@@ -83,7 +83,7 @@ def edit_label(edit: Edit) -> str:
 
 
 @derived
-def said(round: Round) -> str:
+def request_text(round: Round) -> str:
     """What the client did in this round: its edits, else its answers."""
     if edits := [edit_label(edit) for edit in round.edits_except(AnswersEdit)]:
         return ", ".join(edits)
@@ -96,7 +96,7 @@ def said(round: Round) -> str:
 
 
 @derived
-def heard(round: Round) -> str:
+def reply_text(round: Round) -> str:
     """What the server said."""
     got = outcome(round)
     if got.status == "error":
@@ -121,7 +121,11 @@ def task_line(round: Round) -> str:
 
 def branch_label(branch: Branch) -> str:
     """What the client did along it, such as: wizard → “Ada” → 36."""
-    steps = (said(round) for round in branch.rounds if not (said(round) == "retry" or not said(round)))
+    steps = (
+        request_text(round)
+        for round in branch.rounds
+        if not (request_text(round) == "retry" or not request_text(round))
+    )
     call = call_of(branch.conversation, branch.rounds[0])
     return clip(" → ".join((call.target or call.method, *islice(steps, 20))), 160)
 
@@ -145,7 +149,7 @@ def branches_in_order(conversation: Conversation) -> list[Branch]:
 
 def short_ending(round: Round) -> str:
     """For a row that it shares with the branch's label."""
-    return clip(heard(round).partition(LAST_STDERR)[0], 60)
+    return clip(reply_text(round).partition(LAST_STDERR)[0], 60)
 
 
 def branch_choices(conversation: Conversation, leaves: Iterable[Round]) -> list[tuple[Round, str]]:

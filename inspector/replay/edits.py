@@ -5,7 +5,7 @@ from dataclasses import replace
 from os.path import commonprefix
 from typing import assert_never
 
-from inspector.client.venues import Venues
+from inspector.client.own_sessions import OwnSessions
 from inspector.protocol.diff import applied, changes
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import (
@@ -41,13 +41,13 @@ def with_edits_of(
     was_on: Connection,
     draft: Draft,
     live: Connection,
-    venues: Venues | None,
+    own_sessions: OwnSessions | None,
     earlier: Mapping[str, Json],
 ) -> Draft:
     """`earlier` takes the recorded states so far, as JSON text, to the live ones."""
     issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
     for edit in recorded.edits:
-        if reason := _obstacle(edit, draft, was_on, live, venues):
+        if reason := _obstacle(edit, draft, was_on, live, own_sessions):
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
         match edit:
             case ArgumentsEdit(params):
@@ -121,10 +121,12 @@ def _edited_message(text: str, issued: Json, live: Json) -> str:
     return dump(message | {"params": params | {"requestState": state}})
 
 
-def _obstacle(edit: Edit, draft: Draft, was_on: Connection, live: Connection, venues: Venues | None) -> str:
+def _obstacle(
+    edit: Edit, draft: Draft, was_on: Connection, live: Connection, own_sessions: OwnSessions | None
+) -> str:
     match edit:
         case PreconditionEdit(precondition):
-            return venues.obstacle(precondition, live) if venues else "the run was interrupted"
+            return own_sessions.obstacle(precondition, live) if own_sessions else "the run was interrupted"
         case ReplyEdit():
             return "no server sent that reply"
         case ServerEdit():

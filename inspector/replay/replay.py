@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from inspector.answers.choices import Choices
+from inspector.client.own_sessions import STARTING_EDITS, OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
 from inspector.client.session import Session
-from inspector.client.venues import STARTING_EDITS, Venues
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, Round, new_id
 from inspector.protocol.negotiation import last_status
@@ -80,15 +80,17 @@ class Replay:
         kinds = {type(edit) for round in branch.rounds for edit in round.edits}
         if not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
-        async with Venues(session.server, session.limits) as venues:
+        async with OwnSessions(session.server, session.limits) as own_sessions:
             try:
-                own = await venues.start(branch.rounds[0].edits)
+                own = await own_sessions.start(branch.rounds[0].edits)
             except UnreachableError:
                 return Replayed(branch, skipped="The server does not connect as this branch needs it to.")
-            return await self._run(own, branch, venues, attended=False)
+            return await self._run(own, branch, own_sessions, attended=False)
 
-    async def _run(self, session: Session, branch: Branch, venues: Venues | None, attended: bool) -> Replayed:
-        script = Script(branch, session, self._choices, self._ignored, venues)
+    async def _run(
+        self, session: Session, branch: Branch, own_sessions: OwnSessions | None, attended: bool
+    ) -> Replayed:
+        script = Script(branch, session, self._choices, self._ignored, own_sessions)
         begun = self._store.conversations.find(self.id) is not None
         if (first := script.first(self.id if begun else "")) is None:
             return Replayed(branch, skipped=script.skipped)
@@ -98,7 +100,7 @@ class Replay:
             name=f"Replay of {self._original.name}",
             replays=BranchId(self._original.id, branch.leaf.id),
         )
-        runner = Runner(self._store, session, self._watcher, venues.move if venues else None)
+        runner = Runner(self._store, session, self._watcher, own_sessions.move if own_sessions else None)
         run = await runner.run(first, script)
         last = run.last
         conversation = self._store.conversations.get(self.id)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
+from inspector.client.own_sessions import OwnSessions
 from inspector.client.session import Session
-from inspector.client.venues import Venues
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Branch, Draft, Round
 from inspector.protocol.reading import call_of, outcome
@@ -36,10 +36,10 @@ class Script:
         session: Session,
         choices: Choices | None = None,
         ignored: Sequence[str] = (),
-        venues: Venues | None = None,
+        own_sessions: OwnSessions | None = None,
     ) -> None:
         self.branch = branch
-        self._venues = venues
+        self._own_sessions = own_sessions
         # Why it stopped before the recorded end.
         self.misses: list[Miss] = []
         self._session = session
@@ -122,7 +122,7 @@ class Script:
                 self._edited.discard(source)
                 parent, was_on = conversation.parent(source), conversation.connection(source)
                 draft = with_edits_of(
-                    source, parent, was_on, draft, self._session.connection, self._venues, self._states
+                    source, parent, was_on, draft, self._session.connection, self._own_sessions, self._states
                 )
         except CannotRepeatError as error:
             self._obstacle = str(error)

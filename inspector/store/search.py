@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from inspector.protocol.model import Round
 from inspector.protocol.reading import sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT, dump
 from inspector.store.rows import storable
 
@@ -20,7 +20,7 @@ _INDEXED_CHARACTERS = 1000
 def index_round(db: sqlite3.Connection, seq: int, number: int, round: Round) -> None:
     request = sent(round)
     values = [dump(value) for value in (request.call.arguments, request.responses) if value is not ABSENT]
-    parts = (request.call.target, *values, heard(round))
+    parts = (request.call.target, *values, reply_text(round))
     _put(db, seq, number, " ".join(part[:_INDEXED_CHARACTERS] for part in parts))
 
 

@@ -14,7 +14,7 @@ from inspector.protocol.model import ArgumentsEdit, Call, Draft, HeadersEdit, Ra
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import META_CAPABILITIES, META_LOG_LEVEL, META_REVISION
 from inspector.protocol.state import decode
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT, dump, parse
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import WAIT_SECONDS, asks, done, error, form, raw_result, scripted, tool
@@ -37,7 +37,7 @@ async def test_a_real_wizard_with_a_branch(request, tmp_path, url, name, readabl
         second = await client.answer(await client.call(name), name="Ada")
         await client.answer(second, age=36)
         conversation = client.conversation(await client.answer(second, age=37))
-    assert [heard(leaf) for leaf in conversation.leaves()] == [
+    assert [reply_text(leaf) for leaf in conversation.leaves()] == [
         "Welcome, Ada! You are 36 years old.",
         "Welcome, Ada! You are 37 years old.",
     ]

@@ -8,7 +8,7 @@ from inspector.protocol.drafts import cancelling, retry
 from inspector.protocol.model import Call, Draft
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.revisions import META_CAPABILITIES
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.tasks import EXTENSION, polls
 from inspector.replay.replay import Replay
 from inspector.serve.mock_replies.mock import Mock
@@ -27,7 +27,12 @@ async def test_questions_in_a_task_are_rounds_also_after_one_before_it(server, c
     script(server, task(), asking(k1=AGE), asking(k1=AGE), task(), finished, first=[asks("s", name=NAME)])
     second = await client.answer(await client.call(), name="Ada")
     last = await client.answer(second, age=36)
-    assert (heard(second), polls(second.frames), heard(last), polls(last.frames)) == ("Age?", 2, "Welcome", 3)
+    assert (reply_text(second), polls(second.frames), reply_text(last), polls(last.frames)) == (
+        "Age?",
+        2,
+        "Welcome",
+        3,
+    )
     (update,) = server.received("tasks/update")
     assert (update.params["inputResponses"], update.headers["Mcp-Name"]) == ({"k1": accept(age=36)}, "t1")
     assert EXTENSION in update.params["_meta"][META_CAPABILITIES]["extensions"]
@@ -57,7 +62,7 @@ async def test_questions_in_a_task_are_rounds_also_after_one_before_it(server, c
 async def test_how_a_task_can_end(server, client, polled, status, said):
     script(server, polled)
     round = await client.call()
-    assert (outcome(round).status, said in heard(round), round.live) == (status, True, False)
+    assert (outcome(round).status, said in reply_text(round), round.live) == (status, True, False)
 
 
 async def test_the_servers_interval_is_kept_and_a_long_task_stops_at_the_limit(server, client):
@@ -65,8 +70,8 @@ async def test_the_servers_interval_is_kept_and_a_long_task_stops_at_the_limit(s
     round = await client.call()
     answered, asked_again = [frame.at for frame in round.frames][3:5]
     assert (asked_again - answered).total_seconds() >= 0.14
-    assert "can be resumed" in heard(round)
-    assert heard(await client.send(retry(round))) == "Done"
+    assert "can be resumed" in reply_text(round)
+    assert reply_text(await client.send(retry(round))) == "Done"
 
 
 @pytest.mark.parametrize("reason", [None, SHUTDOWN])
@@ -85,7 +90,7 @@ async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, cl
     if reason:
         server.on("tasks/get", task("completed", result=done()))
         async with recording(tmp_path, server.url) as later:
-            assert heard(await later.send(retry(round))) == "Done"
+            assert reply_text(await later.send(retry(round))) == "Done"
         assert len(server.received("tools/call")) == 1
 
 
@@ -98,7 +103,7 @@ async def test_a_cancel_that_the_server_refuses_is_not_shown_as_done(server, cli
     running.cancel()
     await asyncio.wait([running])
     (round,) = client.store.conversations.get(draft.id).rounds
-    assert ("Cannot stop" in heard(round), task_goes_on(round)) == (True, True)
+    assert ("Cannot stop" in reply_text(round), task_goes_on(round)) == (True, True)
 
 
 async def test_only_a_tool_call_makes_a_task(server, client):
@@ -117,7 +122,7 @@ async def test_an_answer_that_the_task_ignores_is_asked_for_again(server, client
     monkeypatch.setattr("inspector.protocol.tasks._SETTLING_SECONDS", 0)
     script(server, asking(k=NAME))
     again = await client.answer(await client.call(), name=1)
-    assert (heard(again), polls(again.frames)) == ("Name?", 3)
+    assert (reply_text(again), polls(again.frames)) == ("Name?", 3)
 
 
 async def test_a_replay_cancels_the_task_that_it_leaves_waiting(server, client):

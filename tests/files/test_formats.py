@@ -23,7 +23,7 @@ from inspector.protocol.model import (
     Round,
     StateEdit,
 )
-from inspector.protocol.summary import heard, said
+from inspector.protocol.summary import reply_text, request_text
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
 from tests.support.records import conversation_of, recording
@@ -91,7 +91,10 @@ async def test_har_imports_as_the_same_rounds(tmp_path, playground_url, path, re
         back = store.conversations.get(imported.id)
 
     def told(conversation):
-        return [[(said(each), heard(each)) for each in branch.rounds] for branch in conversation.branches()]
+        return [
+            [(request_text(each), reply_text(each)) for each in branch.rounds]
+            for branch in conversation.branches()
+        ]
 
     assert told(back) == told(original)
 

@@ -5,7 +5,7 @@ import pytest
 from inspector.errors import InputError
 from inspector.files.exporting import export_trace, file_name
 from inspector.files.importing import import_files
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.store import Store
 from tests.support.records import conversation_of, recording
 from tests.support.scripted import done
@@ -26,7 +26,7 @@ async def test_branches_reach_another_store_once_and_export_the_same(tmp_path, p
             (first.conversation_id, new) for new in (True, False)
         ]
         conversation = store.conversations.get(imported[0].id)
-    assert [heard(leaf) for leaf in conversation.leaves()] == [
+    assert [reply_text(leaf) for leaf in conversation.leaves()] == [
         f"Welcome, {name}! You are 36 years old." for name in ("Ada", "Grace")
     ]
     assert export_trace([conversation]) == data

@@ -13,7 +13,7 @@ from inspector.files.traces.files import json_schema, write_trace
 from inspector.limits import JSON_DEPTH
 from inspector.lint import round_findings
 from inspector.protocol.model import Frame, HeadersEdit, Http, StateEdit, failure_frame
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import parse
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done
@@ -45,7 +45,7 @@ def test_the_published_schema_is_current():
 def test_the_documented_example_is_a_trace():
     example = re.search(r"```json(.*?)```", (DOCS / "trace-format.md").read_text(), re.DOTALL)[1]
     (conversation,) = read_recording("example", example.encode())
-    assert heard(conversation.rounds[0]) == "Hello"
+    assert reply_text(conversation.rounds[0]) == "Hello"
     assert not round_findings(conversation, conversation.rounds[0])
 
 
@@ -100,7 +100,7 @@ def test_it_reads_files_as_people_save_them(encoding):
     document["conversations"][0]["rounds"].reverse()
     text = json.dumps(document, indent="\t", sort_keys=True, ensure_ascii=False).replace("\n", "\r\n")
     (back,) = read_recording("a", text.encode(encoding))
-    assert [heard(round) for round in back.rounds] == ["state only", "Zoë 🙂"]
+    assert [reply_text(round) for round in back.rounds] == ["state only", "Zoë 🙂"]
 
 
 @pytest.mark.parametrize(

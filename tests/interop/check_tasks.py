@@ -5,7 +5,7 @@ import pytest
 from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.replay.replay import Replay
 from tests.interop.peers import HERE, NODE
 from tests.support.processes import running
@@ -34,7 +34,7 @@ async def test_the_typescript_task_wizard(client, tool):
     first = await client.call(tool)
     second = await client.answer(first, name="Ada")
     last = await client.answer(second, age=36)
-    assert [heard(each) for each in (first, second, last)] == [
+    assert [reply_text(each) for each in (first, second, last)] == [
         "What is your name?",
         "Hello, Ada. How old are you?",
         "Welcome, Ada! You are 36 years old.",

@@ -8,7 +8,7 @@ import pytest
 from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import MODERN
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.interop.peers import FASTMCP_PYTHON, HERE, NODE
 from tests.support.processes import ROOT, running
 from tests.support.records import recording
@@ -53,11 +53,11 @@ async def test_the_wizard(peer, url, transport, protocol, tmp_path):
         assert mode(connection) == ("native MRTR" if native else "legacy, stateful")
 
         first = await client.call(peer.native_tool if native else peer.legacy_tool)
-        assert [ask.message for ask in outcome(first).asks] == ["What is your name?"], heard(first)
+        assert [ask.message for ask in outcome(first).asks] == ["What is your name?"], reply_text(first)
         second = await client.answer(first, name="Ada")
         assert [ask.message for ask in outcome(second).asks] == ["Hello, Ada. How old are you?"]
         last = await client.answer(second, age=36)
 
-        assert heard(last) == "Welcome, Ada! You are 36 years old."
+        assert reply_text(last) == "Welcome, Ada! You are 36 years old."
         assert [outcome(round).by_reply for round in (first, second)] == [not native] * 2
         assert len(client.conversation(last).path(last)) == 3

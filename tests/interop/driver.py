@@ -20,7 +20,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft, OAuth, Server
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import parse
 from inspector.schema.answers import example_answer
 from inspector.schema.examples import example
@@ -86,7 +86,7 @@ async def drive(url, scenario, context, store):
             if outcome(round).waiting:
                 round = (await runner.run(await examples(round), examples)).last
             # A server's error is an answer too: some scenarios list a tool and do not serve it.
-            assert outcome(round).status in ("complete", "error"), heard(round)
+            assert outcome(round).status in ("complete", "error"), reply_text(round)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from inspector.lint import round_findings
 from inspector.playground.broken import BROKEN, behavior
 from inspector.protocol.model import Server
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.support.checks import checked, problems
 from tests.support.processes import ROOT, running
 from tests.support.records import recording
@@ -62,4 +62,4 @@ async def test_state_in_memory_fails_on_a_second_instance(client):
 
 async def test_a_legacy_client_is_told_which_revision_shows_the_mistake(url, tmp_path):
     async with recording(tmp_path, url, protocol="2025-11-25") as client:
-        assert "2026-07-28" in heard(await client.call("asks_nothing"))
+        assert "2026-07-28" in reply_text(await client.call("asks_nothing"))

@@ -6,7 +6,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Frame, StateEdit
 from inspector.protocol.observing.linker import Linker, Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import dump
 from tests.support.records import accept, connection_of, exchange
 from tests.support.scripted import asks, done, form, tool
@@ -47,7 +47,7 @@ def test_interleaved_calls_with_equal_ids_and_states_come_apart(seed):
     assert len(found) == 20
     for first, second, third in (each.rounds for each in found):
         assert (second.parent_id, third.parent_id, third.guessed) == (first.id, second.id, False)
-        assert sent(second).responses == {"name": accept(name=heard(third))}
+        assert sent(second).responses == {"name": accept(name=reply_text(third))}
     assert any(each.rounds[1].guessed for each in found)
 
 
@@ -89,7 +89,7 @@ def test_a_legacy_session_with_its_lists_and_its_own_requests():
     )
     first, second = found.rounds
     (connection,) = found.connections
-    assert (len(outcome(first).asks), heard(second), first.live) == (2, "Done", False)
+    assert (len(outcome(first).asks), reply_text(second), first.live) == (2, "Done", False)
     assert sent(second).responses == {"request-0": accept(), "request-1": accept(age=1)}
     assert (connection.revision, connection.client, connection.capabilities) == (
         "2025-06-18",

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, outcome_of
-from inspector.protocol.summary import badge, heard, said
+from inspector.protocol.summary import badge, reply_text, request_text
 from tests.support.records import conversation_of, exchange
 from tests.support.scripted import asks, done, form
 
@@ -27,7 +27,7 @@ QUESTION = asks(name=form("Who?", name="string"))
 def test_the_result_type_decides(result, status, words):
     (round,) = conversation_of(result).rounds
     assert outcome(round).status == status
-    assert words in heard(round)
+    assert words in reply_text(round)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +60,4 @@ def test_any_type_anywhere_can_be_summarized(params, value, result_type):
     result = {"resultType": result_type, "inputRequests": {"k": value}, "content": value, "messages": value}
     round = Round("r", "c", "parent", "n", exchange("tools/call", {"inputResponses": params}, result))
     assert outcome(round).status == result_type
-    assert all(isinstance(text, str) for text in (said(round), heard(round), badge(round).text))
+    assert all(isinstance(text, str) for text in (request_text(round), reply_text(round), badge(round).text))

@@ -83,14 +83,14 @@ def test_only_a_new_stdio_process_is_known_to_be_a_restart(transport, greeted_ag
     after = replace(before, id="after", frames=later if greeted_again else greeting)
     refused = replace(recorded.rounds[1], connection_id=after.id)
     conversation = replace(recorded, rounds=(recorded.rounds[0], refused), connections=(before, after))
-    said = likely_cause(conversation, refused)
-    assert (said.startswith("The server was restarted"), "probably restarted" in said) == (known, not known)
+    reply = likely_cause(conversation, refused)
+    assert (reply.startswith("The server was restarted"), "probably restarted" in reply) == (known, not known)
     assert state_was_dead(conversation, refused)
     assert not state_was_dead(conversation, replace(refused, edits=(PreconditionEdit("restart"),)))
 
 
 @pytest.mark.parametrize(
-    ("said", "arguments", "blamed"),
+    ("reply", "arguments", "blamed"),
     [
         ("We do not ship to that state.", {}, False),
         ("Invalid state", {"state": "XX"}, False),
@@ -99,8 +99,8 @@ def test_only_a_new_stdio_process_is_known_to_be_a_restart(transport, greeted_ag
         ("Bad request_state", {"state": "XX"}, True),
     ],
 )
-def test_not_every_state_is_the_request_state(said, arguments, blamed):
-    conversation = conversation_of(asks(state="s"), done(said, isError=True), arguments=arguments)
+def test_not_every_state_is_the_request_state(reply, arguments, blamed):
+    conversation = conversation_of(asks(state="s"), done(reply, isError=True), arguments=arguments)
     assert state_was_dead(conversation, conversation.rounds[1]) == blamed
 
 

@@ -11,7 +11,7 @@ from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import HeadersEdit, ServerEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replay.edits import edited_state
 from inspector.replay.replay import Replay
@@ -65,7 +65,7 @@ async def test_a_trace_passes_on_a_new_process_over_stdio_and_on_another_revisio
                 assert [each.status for each in results] == ["passed", "passed", tampered], results[
                     0
                 ].comparison.differences
-                assert heard(results[0].live.leaf) == "Welcome, Ada! You are 36 years old."
+                assert reply_text(results[0].live.leaf) == "Welcome, Ada! You are 36 years old."
                 assert client.store.history.replays_of(original.id)[0].branches == 3
 
 
@@ -152,7 +152,7 @@ async def test_a_changed_answer_lets_the_later_ones_flow_on(playground_url, tmp_
 
     async with recording(tmp_path, playground_url, protocol="2025-11-25") as client:
         (result,) = await replayed(client, client.conversation(await wizard(client)), choices=Grace())
-    assert heard(result.live.leaf) == "Welcome, Grace! You are 36 years old."
+    assert reply_text(result.live.leaf) == "Welcome, Grace! You are 36 years old."
     assert result.comparison.notes == ["round 2 sends a different answer"]
 
 

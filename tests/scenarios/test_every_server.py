@@ -14,7 +14,7 @@ from inspector.protocol.model import Call, Draft, new_id
 from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.replay.rerun import rerun
 from inspector.schema.answers import example_answer
 from tests.support.records import accept, recording
@@ -60,10 +60,10 @@ async def the_wizard(client):
     first = await client.call("wizard")
     second = await client.answer(first, name="Ada")
     last = await client.answer(second, age=36)
-    assert heard(last) == "Welcome, Ada! You are 36 years old."
+    assert reply_text(last) == "Welcome, Ada! You are 36 years old."
     conversation = client.conversation(last)
     (read,) = read_recording("wizard", export_trace([conversation]))
-    assert list(map(heard, read.rounds)) == [heard(first), heard(second), heard(last)]
+    assert list(map(reply_text, read.rounds)) == [reply_text(first), reply_text(second), reply_text(last)]
     return last
 
 
@@ -71,14 +71,14 @@ async def a_branch(client, last):
     conversation, (key,) = client.conversation(last), sent(last).responses
     changed = replace(resend(conversation, last), responses={key: accept(age=41)}, id=new_id())
     run = await Runner(client.store, client.session).run(*rerun(conversation, changed))
-    assert heard(run.last) == "Welcome, Ada! You are 41 years old."
+    assert reply_text(run.last) == "Welcome, Ada! You are 41 years old."
     assert len(client.conversation(last).leaves()) == 2
 
 
 async def a_decline(client):
     first = await client.call("close_support_ticket", ticketId=7)
     last = await client.send(retry(first, {outcome(first).asks[0].key: {"action": "decline"}}))
-    assert "open" in heard(last)
+    assert "open" in reply_text(last)
 
 
 async def examples(round):

@@ -15,7 +15,7 @@ from mcp.client.sse import sse_client
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.serve.proxy import on_port
 from inspector.store import Store
 from tests.support.processes import raw_stdio, running
@@ -54,12 +54,12 @@ def assert_wizards(folder, revisions):
     for conversation in found:
         first, second, third = conversation.rounds
         (answer,) = sent(second).responses.values()
-        assert (second.parent_id, third.parent_id, heard(first)) == (
+        assert (second.parent_id, third.parent_id, reply_text(first)) == (
             first.id,
             second.id,
             "What is your name?",
         )
-        assert heard(third).startswith(f"Welcome, {answer['content']['name']}!")
+        assert reply_text(third).startswith(f"Welcome, {answer['content']['name']}!")
         assert catalog(conversation.connection(third)).find("tool", "wizard")
         assert conversation.connections[0].client
 
@@ -144,7 +144,7 @@ async def test_bytes_status_and_headers_pass_and_credentials_are_not_stored(serv
     (request,) = server.requests
     assert (request.body, request.path) == (body, "/mcp")
     assert {name: request.headers[name] for name in headers} == headers
-    assert heard(stored(tmp_path)[0].rounds[0]) == "Hi [secret:authorization]"
+    assert reply_text(stored(tmp_path)[0].rounds[0]) == "Hi [secret:authorization]"
     assert not any(b"12345678" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
 
 

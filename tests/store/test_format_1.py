@@ -25,7 +25,7 @@ from inspector.protocol.model import (
     StateEdit,
 )
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
 from inspector.web.replay.starting import Plan
@@ -74,7 +74,7 @@ async def test_the_conversations(source, store):
     branches = get("branches")
     assert (branches.notes, branches.ignored) == ("Asks once.\nThen greets.", ("/result/_meta",))
     assert sent(branches.rounds[0]).call.arguments == {"city": "Zürich"}
-    assert [(each.parent_id, sent(each).state, heard(each)) for each in branches.leaves()] == [
+    assert [(each.parent_id, sent(each).state, reply_text(each)) for each in branches.leaves()] == [
         ("branches", "one", "Hello, Ada"),
         ("branches", "one", "Hello, Grace"),
     ]
@@ -96,7 +96,7 @@ async def test_the_conversations(source, store):
     ]
     kinds = {type(edit) for each in everything(store) for round in each.rounds for edit in round.edits}
     assert kinds == set(get_args(Edit))
-    assert heard(get("edits").rounds[-1]) == "Written by hand"
+    assert reply_text(get("edits").rounds[-1]) == "Written by hand"
 
     refused, garbled, broken = get("error").rounds
     assert (outcome(refused).error["code"], outcome(refused).error["message"]) == (
@@ -108,13 +108,13 @@ async def test_the_conversations(source, store):
     numbers = outcome(get("numbers").rounds[0]).result["structuredContent"]
     assert dump(numbers) == '{"price":1.50,"big":12345678901234567890}'
 
-    assert [(outcome(each).task.id, heard(each)) for each in get("task").rounds] == [
+    assert [(outcome(each).task.id, reply_text(each)) for each in get("task").rounds] == [
         ("t1", "Age?"),
         ("t1", "Task finished"),
     ]
     legacy = get("legacy")
     assert [(each.transport, each.revision) for each in legacy.connections] == [("stdio", "2025-11-25")]
-    assert list(map(heard, legacy.rounds)) == [
+    assert list(map(reply_text, legacy.rounds)) == [
         "Your name?",
         "Your age?",
         "Welcome, Ada! You are 36 years old.",

@@ -9,7 +9,7 @@ from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Server, ServerEdit
 from inspector.protocol.reading import sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.web.changed_words import change_view
 from inspector.web.replay.starting import Plan
 from tests.support.pages import Driver, words
@@ -80,7 +80,7 @@ async def test_answers_flow_on_after_a_pause_on_a_legacy_server(bench, user, res
         await user.post(f"/servers/{driver.saved.id}/restart")
     assert "waiting wizard" in await driver.page(replay)
     replay = await driver.answer(replay, name="Grace")
-    assert heard(replay.rounds[-1]) == "Welcome, Grace! You are 36 years old."
+    assert reply_text(replay.rounds[-1]) == "Welcome, Grace! You are 36 years old."
 
 
 async def test_a_file_chooses_no_server_and_its_redacted_answers_must_be_given(driver, server):

@@ -18,7 +18,7 @@ _SESSION = "mcp-session-id"
 
 
 @dataclass(frozen=True, eq=False)
-class Exchange:
+class HttpExchange:
     request: Frame
     # Its status is 0 when no response came.
     response: Http
@@ -64,7 +64,7 @@ def status_of(number: float) -> int:
     return int(number) if 0 < number < 1000 else 0
 
 
-def http_recordings(exchanges: Sequence[Exchange]) -> list[Recording]:
+def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Recording]:
     """One for each endpoint."""
     servers: dict[tuple[str, str], list[Stream]] = {}
     # In the transport of 2024-11-05, a stream names the URL that its session posts to.
@@ -82,9 +82,9 @@ def http_recordings(exchanges: Sequence[Exchange]) -> list[Recording]:
     return [Recording(in_order(streams), transport) for (_, transport), streams in servers.items()]
 
 
-def _last_hops(exchanges: Sequence[Exchange]) -> list[Exchange]:
+def _last_hops(exchanges: Sequence[HttpExchange]) -> list[HttpExchange]:
     """A redirect that was followed is no call of its own. One that was not is how its call ended."""
-    kept: dict[int, Exchange] = {}
+    kept: dict[int, HttpExchange] = {}
     moved: dict[tuple[str, bytes], list[int]] = {}
     for index, exchange in enumerate(exchanges):
         url, body = exchange.head.url, exchange.request.body

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 
 from inspector.files.foreign.exchanges import (
-    Exchange,
+    HttpExchange,
     body_of,
     headers_of,
     http_recordings,
@@ -42,7 +42,7 @@ def har_recordings(document: JsonObject) -> list[Recording]:
     return http_recordings(exchanges)
 
 
-def _exchange(entry: JsonObject, start: datetime) -> Exchange | None:
+def _exchange(entry: JsonObject, start: datetime) -> HttpExchange | None:
     request = OBJECT.read_at("request", entry.get("request", ABSENT))
     response = as_object(entry.get("response"))
     head = Http(as_text(request.get("method")), as_text(request.get("url")), headers=_headers(request))
@@ -52,7 +52,7 @@ def _exchange(entry: JsonObject, start: datetime) -> Exchange | None:
     if not matters(asked, answer):
         return None
     body = _content(as_object(response.get("content")), "response", "content")
-    return Exchange(asked, answer, body, later(start, NUMBER.read_at("time", entry.get("time"))))
+    return HttpExchange(asked, answer, body, later(start, NUMBER.read_at("time", entry.get("time"))))
 
 
 def _headers(holder: JsonObject) -> Headers:

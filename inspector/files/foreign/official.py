@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from inspector.files.foreign.exchanges import (
-    Exchange,
+    HttpExchange,
     body_of,
     headers_of,
     http_recordings,
@@ -43,7 +43,7 @@ def network_export(document: Json) -> list[Recording]:
         answer = Http(status=status_of(entry["responseStatus"]), headers=got)
         if matters(request, answer):
             end = later(start, entry["duration"])
-            exchanges.append(Exchange(request, answer, body_of(entry.get("responseBody")), end))
+            exchanges.append(HttpExchange(request, answer, body_of(entry.get("responseBody")), end))
     return http_recordings(exchanges)
 
 

@@ -8,23 +8,25 @@ from inspector.protocol.essence import without_meta
 from inspector.protocol.model import Ask, Call, ReplyEdit
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 from inspector.secrets.marks import could_be, has_mark
-from inspector.serve.mock_replies.tree import Node
+from inspector.serve.mock_replies.tree import MockReply
 
 _COMPARED_CHARACTERS = 500
 
 
-def choose(options: Sequence[Node], call: Call, responses: JsonObject, asks: Sequence[Ask]) -> Node | None:
+def choose(
+    options: Sequence[MockReply], call: Call, responses: JsonObject, asks: Sequence[Ask]
+) -> MockReply | None:
     """No client repeats a model's words or has the same folders, so those answers only break ties."""
     same_call = [node for node in options if _alike(_what(node.call), _what(call))]
     # A first request asks nothing, and has nothing to answer.
     keys = [ask.key for ask in asks]
 
-    def exactly(node: Node) -> bool:
+    def exactly(node: MockReply) -> bool:
         return _alike(
             *({key: _answer(each) for key, each in given.items()} for given in (node.responses, responses))
         )
 
-    def where_it_counts(node: Node) -> bool:
+    def where_it_counts(node: MockReply) -> bool:
         pairs = ((ask, node.responses.get(ask.key, ABSENT), responses.get(ask.key, ABSENT)) for ask in asks)
         return node.responses.keys() <= set(keys) and all(
             (old is ABSENT) == (new is ABSENT)
@@ -42,7 +44,7 @@ def choose(options: Sequence[Node], call: Call, responses: JsonObject, asks: Seq
     )
 
 
-def nearest(options: Sequence[Node], call: Call, responses: JsonObject) -> Node | None:
+def nearest(options: Sequence[MockReply], call: Call, responses: JsonObject) -> MockReply | None:
     def text(call: Call, responses: JsonObject) -> str:
         return dump([responses, call.params])[:_COMPARED_CHARACTERS]
 

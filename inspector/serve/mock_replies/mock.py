@@ -26,7 +26,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.serve.mock_replies.choosing import choose, nearest
 from inspector.serve.mock_replies.native import CACHE_HINTS
-from inspector.serve.mock_replies.tree import Node, Tree, preferred
+from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
 
 _STATE_PREFIX = "mock:"
 _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}
@@ -48,7 +48,7 @@ class _RefusalError(Exception):
 class Mock:
     def __init__(self, conversations: Sequence[Conversation]) -> None:
         self._tree = Tree(conversations)
-        self._first: dict[tuple[str, str], list[Node]] = {}
+        self._first: dict[tuple[str, str], list[MockReply]] = {}
         for node in preferred(self._tree.roots.values()):
             self._first.setdefault((node.call.method, node.call.target), []).append(node)
         if not self._first:
@@ -107,7 +107,7 @@ class Mock:
             return {listing.field: [each.definition for each in self._entries if each.kind == listing.kind]}
         return None
 
-    def _node(self, call: Call, state: Json, responses: JsonObject) -> Node:
+    def _node(self, call: Call, state: Json, responses: JsonObject) -> MockReply:
         asking = self._tree.named.get(as_text(state).removeprefix(_STATE_PREFIX))
         if state is not ABSENT and asking is None:
             sentence = "The mock did not issue this requestState."
@@ -176,7 +176,7 @@ def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> J
     return meta
 
 
-def _served(node: Node, request_id: Json) -> Reply:
+def _served(node: MockReply, request_id: Json) -> Reply:
     if not node.response:
         return Reply(node.round.frames[-1].body)
     response, got = node.response | {"id": request_id}, outcome(node.round)

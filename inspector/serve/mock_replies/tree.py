@@ -19,7 +19,7 @@ _NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION,
 
 
 @dataclass(eq=False)
-class Node:
+class MockReply:
     """A request, and the reply that it gets."""
 
     # CONVERSATION/ROUND of the first round that went this way.
@@ -31,17 +31,17 @@ class Node:
     asks: tuple[Ask, ...]
     # When a round last went this way.
     latest: datetime
-    children: dict[str, "Node"] = field(default_factory=dict)
+    children: dict[str, "MockReply"] = field(default_factory=dict)
     # For an edited reply: the node that it replaces, whose answers still lead on.
-    replaces: "Node | None" = None
+    replaces: "MockReply | None" = None
     dead_state: bool = False
 
     @property
-    def options(self) -> list["Node"]:
+    def options(self) -> list["MockReply"]:
         return preferred(self.children.values()) + (self.replaces.options if self.replaces else [])
 
 
-def preferred(nodes: Iterable[Node]) -> list[Node]:
+def preferred(nodes: Iterable[MockReply]) -> list[MockReply]:
     """Where one request has several replies, an edited one wins, then the newest. Dead state comes last."""
     last_first = list(nodes)[::-1]
     return sorted(
@@ -53,18 +53,18 @@ def preferred(nodes: Iterable[Node]) -> list[Node]:
 
 class Tree:
     def __init__(self, conversations: Iterable[Conversation]) -> None:
-        self.roots: dict[str, Node] = {}
-        self.named: dict[str, Node] = {}
+        self.roots: dict[str, MockReply] = {}
+        self.named: dict[str, MockReply] = {}
         # Where runs merge, the first one's keys are served, and a native run's are the server's own.
         for conversation in sorted(
             conversations, key=lambda each: each.connections[0].revision, reverse=True
         ):
-            placed: dict[str, Node] = {}
+            placed: dict[str, MockReply] = {}
             for round in conversation.rounds:
                 if _can_be_served(round) and (round.parent_id is None or round.parent_id in placed):
                     placed[round.id] = self._place(conversation, round, placed)
 
-    def _place(self, conversation: Conversation, round: Round, placed: dict[str, Node]) -> Node:
+    def _place(self, conversation: Conversation, round: Round, placed: dict[str, MockReply]) -> MockReply:
         above = placed[round.parent_id] if round.parent_id else None
         call = (
             sent(round).call
@@ -84,7 +84,7 @@ class Tree:
             name = f"{conversation.id}/{round.id}"
             # Two files may hold different versions of one conversation.
             name += f"/{len(self.named)}" if name in self.named else ""
-            node = Node(
+            node = MockReply(
                 name,
                 call,
                 responses,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from inspector.protocol.model import Conversation, ReplyEdit, Round
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import badge, clip, heard, said
+from inspector.protocol.summary import badge, clip, reply_text, request_text
 
 _LEFT, _TOP, _ROW = 20, 22, 38
 _WIDEST_COLUMN, _NARROWEST_COLUMN = 155, 110
@@ -15,7 +15,7 @@ _LONGEST_RUN = 5
 
 
 @dataclass(frozen=True)
-class Node:
+class MapNode:
     round: Round
     number: int
     x: int
@@ -35,7 +35,7 @@ class Node:
 
 @dataclass(frozen=True)
 class BranchMap:
-    nodes: list[Node]
+    nodes: list[MapNode]
     width: int
     height: int
 
@@ -100,7 +100,7 @@ def _worth_showing(run: list[Round], selected: Round) -> list[int]:
 
 def _node(
     conversation: Conversation, placed: _Placed, step: int, selected: Round, on_branch: set[str]
-) -> Node:
+) -> MapNode:
     round, parent = placed.round, placed.parent
     x, y = _LEFT + placed.column * step, _TOP + placed.row * _ROW
     edge, label, skipped = "", "", 0
@@ -111,13 +111,15 @@ def _node(
         skipped = placed.number - parent.number - 1
         guessed = any(each.guessed for each in _back_to(conversation, round, parent.round))
         label = (
-            f"{skipped + 1} rounds" if skipped else clip(_said(placed.first), int((step - 40) / _CHARACTER))
+            f"{skipped + 1} rounds"
+            if skipped
+            else clip(_request_text(placed.first), int((step - 40) / _CHARACTER))
         )
     got = outcome(round)
-    ending = "waiting for your answer" if got.asks and got.waiting else clip(heard(round), 48)
+    ending = "waiting for your answer" if got.asks and got.waiting else clip(reply_text(round), 48)
     if round.edit(ReplyEdit):
-        ending = f"edited: {clip(heard(round), 40)}"
-    return Node(
+        ending = f"edited: {clip(reply_text(round), 40)}"
+    return MapNode(
         round,
         placed.number,
         x,
@@ -130,16 +132,16 @@ def _node(
         guessed,
         f"{label} ?" if guessed else label,
         "" if conversation.children(round.id) else ending,
-        f"Round {placed.number}: {clip(said(round), 80) or 'call'} → {clip(heard(round), 120)}"
+        f"Round {placed.number}: {clip(request_text(round), 80) or 'call'} → {clip(reply_text(round), 120)}"
         + (" (link guessed)" if guessed else ""),
     )
 
 
-def _said(round: Round) -> str:
+def _request_text(round: Round) -> str:
     """The node shows that a reply is edited, which leaves the line to the answers."""
     if not round.edit(ReplyEdit):
-        return said(round)
-    return said(replace(round, edits=round.edits_except(ReplyEdit)))
+        return request_text(round)
+    return request_text(replace(round, edits=round.edits_except(ReplyEdit)))
 
 
 def _back_to(conversation: Conversation, round: Round | None, ancestor: Round) -> Iterator[Round]:

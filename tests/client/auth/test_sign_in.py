@@ -9,7 +9,7 @@ from inspector.client.auth import needs_sign_in
 from inspector.errors import InputError, SignInError, SignInRequiredError, UnreachableError
 from inspector.protocol.model import OAuth, Server
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.support.records import Recording
 
 pytestmark = pytest.mark.anyio
@@ -53,7 +53,7 @@ async def test_a_wizard_goes_on_across_an_expiry_and_no_secret_is_recorded(
     second = await client.answer(await client.call("wizard"), name="Ada")
     oauth_server.expire()
     last = await client.answer(second, age=36)
-    assert (statuses(last), heard(last)) == ([401, 200], "Welcome, Ada! You are 36 years old.")
+    assert (statuses(last), reply_text(last)) == ([401, 200], "Welcome, Ada! You are 36 years old.")
 
     seen = traffic(sessions, server)
     for step in ("discovery", "client registration", "authorization", "code exchange", "refresh"):
@@ -78,7 +78,7 @@ async def test_a_step_up_in_the_middle_keeps_the_conversation(sessions, store, s
     assert "more scopes" in (await sessions.sign_ins.status(server)).reason
     await sign_in(server)
     assert set((await sessions.sign_ins.status(server)).scopes) == {"wizard", "admin"}
-    assert "How old" in heard(await client.answer(first, name="Ada"))
+    assert "How old" in reply_text(await client.answer(first, name="Ada"))
 
 
 async def test_a_refused_refresh_names_its_step(sessions, store, server, sign_in, oauth_server):

@@ -10,7 +10,7 @@ from inspector.client.diagnosis import ConnectError
 from inspector.limits import Limits
 from inspector.protocol.catalog import catalog
 from inspector.protocol.negotiation import mode
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.support.records import accept, recording
 from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, error, form, http, scripted
 
@@ -59,7 +59,7 @@ async def test_a_failed_probe_falls_back_and_says_why(server, tmp_path, probe, r
     server.on("server/discover", probe)
     limits = Limits(silence_seconds=1) if reason == "no usable answer" else Limits()
     async with recording(tmp_path, server.url, limits) as client:
-        assert heard(await client.call()) == "Done"
+        assert reply_text(await client.call()) == "Done"
         assert client.session.connection.revision == revision
         assert reason in client.session.connection.reason
     (call,) = server.received("tools/call")
@@ -87,7 +87,7 @@ async def test_an_expired_session_is_renewed_and_the_last_one_is_deleted(server,
     server.on("tools/call", http("Session not found", 404, "text/plain"), DONE)
     async with recording(tmp_path, server.url) as client:
         assert mode(client.session.connection) == "legacy, stateful"
-        assert heard(await client.call()) == "Done"
+        assert reply_text(await client.call()) == "Done"
 
     def sessions(method):
         return [request.headers["Mcp-Session-Id"] for request in server.received(method)]
@@ -106,7 +106,7 @@ async def test_a_broken_stream_is_resumed_from_its_last_event(server, tmp_path):
     server.on("tools/call", [SSE_HEAD, event(None, id="e7", retry=10)])
     server.on("GET", resumed)
     async with recording(tmp_path, server.url) as client:
-        assert heard(await client.call()) == "Done"
+        assert reply_text(await client.call()) == "Done"
 
 
 async def test_a_question_and_a_ping_on_the_get_stream_are_answered(server, tmp_path):
@@ -127,8 +127,8 @@ async def test_a_question_and_a_ping_on_the_get_stream_are_answered(server, tmp_
     server.on("response", response)
     async with recording(tmp_path, server.url) as client:
         first = await client.call()
-        assert heard(first) == "Who?"
-        assert heard(await client.answer(first, name="Ada")) == "Done"
+        assert reply_text(first) == "Who?"
+        assert reply_text(await client.answer(first, name="Ada")) == "Done"
     responses = {each.message["id"]: each.message["result"] for each in server.received("response", 2)}
     assert responses == {"p": {}, "q": accept(name="Ada")}
 
@@ -151,7 +151,7 @@ async def test_calls_share_one_renewal_and_the_new_greeting_counts(server, tmp_p
     server.on("tools/call", call)
     async with recording(tmp_path, server.url) as client:
         rounds = await asyncio.gather(*(client.call() for _ in range(3)))
-        assert list(map(heard, rounds)) == ["Done"] * 3
+        assert list(map(reply_text, rounds)) == ["Done"] * 3
         offered = catalog(client.session.connection)
     assert "prompts" in offered.capabilities
     assert offered.find("tool", "echo")
@@ -162,7 +162,7 @@ async def test_a_renewal_that_fails_ends_the_connection(server, tmp_path):
     server.on("initialize", greeting("one"), http("Restarting", 503, "text/plain"))
     server.on("tools/call", http(status=404))
     async with recording(tmp_path, server.url) as client:
-        assert "a new one could not be started" in heard(await client.call())
+        assert "a new one could not be started" in reply_text(await client.call())
         assert client.session.failure
 
 
@@ -177,5 +177,5 @@ async def test_the_get_stream_renews_an_expired_session(server, tmp_path):
 async def test_a_reply_in_a_batch_ends_the_stream(server, tmp_path):
     server.on("tools/call", lambda request: [SSE_HEAD, event([request.response(DONE)], id="e"), Event()])
     async with recording(tmp_path, server.url, protocol="2025-03-26") as client:
-        assert heard(await client.call()) == "Done"
+        assert reply_text(await client.call()) == "Done"
         assert await asyncio.to_thread(server.received("tools/call")[0].abandoned.wait, WAIT_SECONDS)

@@ -12,7 +12,7 @@ from inspector.limits import ROUND_STDERR_BYTES, Limits
 from inspector.lint import round_findings
 from inspector.protocol.frames import is_noise
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.anyio
 async def test_the_server_gets_its_folder_and_environment_and_the_value_is_not_recorded(tmp_path):
     settings = {"cwd": str(tmp_path), "env": (("API_KEY", "hunter2-hunter2"),)}
     async with recording(tmp_path, command=raw_stdio(), **settings) as client:
-        where = json.loads(heard(await client.call("where", variable="API_KEY")))
+        where = json.loads(reply_text(await client.call("where", variable="API_KEY")))
     assert (where["cwd"], where["value"]) == (str(tmp_path), "[secret:API_KEY]")
     assert has_ended(where["pid"])
     assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
@@ -31,7 +31,7 @@ async def test_the_server_gets_its_folder_and_environment_and_the_value_is_not_r
 async def test_noise_a_flood_on_stderr_and_a_long_line_do_not_stop_the_reading(tmp_path):
     async with recording(tmp_path, command=raw_stdio()) as client:
         round = await client.call("noisy")
-        assert heard(round) == "y" * 300_000
+        assert reply_text(round) == "y" * 300_000
         assert [frame.text for frame in round.frames if is_noise(frame)] == ["DEBUG handling the call"]
         assert 0 < sum(len(frame.body) for frame in round.frames if frame.stderr) < 3 * ROUND_STDERR_BYTES
         assert "stdout-noise" in [each.rule for each in round_findings(client.conversation(round), round)]
@@ -50,7 +50,10 @@ async def test_a_crash_shows_the_exit_code_and_the_last_stderr(tmp_path):
 async def test_a_wrapper_the_server_and_its_child_all_end(tmp_path):
     wrapper = ("sh", "-c", f"{shlex.join(raw_stdio())}; true")
     async with recording(tmp_path, command=wrapper) as client:
-        pids = [json.loads(heard(await client.call("where")))["pid"], int(heard(await client.call("spawn")))]
+        pids = [
+            json.loads(reply_text(await client.call("where")))["pid"],
+            int(reply_text(await client.call("spawn"))),
+        ]
     assert all(map(has_ended, pids))
 
 
@@ -101,7 +104,7 @@ async def test_the_probe_falls_back_unless_its_answer_is_only_late(
 
 async def test_a_pinned_legacy_revision_is_not_probed(tmp_path):
     async with recording(tmp_path, command=raw_stdio("fragile"), protocol="2025-03-26") as client:
-        methods = json.loads(heard(await client.call("heard")))
+        methods = json.loads(reply_text(await client.call("heard")))
         assert client.session.connection.revision == "2025-03-26"
     assert methods == ["initialize", "notifications/initialized", "tools/list", "tools/call"]
 
@@ -109,9 +112,9 @@ async def test_a_pinned_legacy_revision_is_not_probed(tmp_path):
 @pytest.mark.parametrize("manner", ["legacy", "modern"])
 async def test_the_servers_own_requests_are_answered_in_either_era(tmp_path, manner):
     async with recording(tmp_path, command=raw_stdio(manner)) as client:
-        assert heard(await client.call("ping")) == "[{}]"
+        assert reply_text(await client.call("ping")) == "[{}]"
         last = await client.answer(await client.answer(await client.call("wizard"), name="Ada"), age=36)
-    assert heard(last) == "Welcome, Ada! You are 36 years old."
+    assert reply_text(last) == "Welcome, Ada! You are 36 years old."
 
 
 async def test_the_clock_stands_still_while_a_person_answers(tmp_path, monkeypatch):
@@ -122,7 +125,7 @@ async def test_the_clock_stands_still_while_a_person_answers(tmp_path, monkeypat
         # The person takes longer than both limits. The loop reads this clock too, so its timers are due.
         monkeypatch.setattr(time, "monotonic", lambda: now() + an_hour)
         await asyncio.sleep(0.05)
-        assert heard(await client.answer(first, name="Ada")) == "Your age?"
+        assert reply_text(await client.answer(first, name="Ada")) == "Your age?"
 
 
 async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
@@ -131,7 +134,7 @@ async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
     monkeypatch.setattr("inspector.client.transports.stdio._CENSUS_SECONDS", 0.02)
     monkeypatch.setattr(ProcessTree, "remember_descendants", lambda tree: (remember(tree), counted.set()))
     async with recording(tmp_path, command=raw_stdio()) as client:
-        pid = int(heard(await client.call("spawn", detached=True)))
+        pid = int(reply_text(await client.call("spawn", detached=True)))
         counted.clear()
         await counted.wait()
         await client.call("crash")

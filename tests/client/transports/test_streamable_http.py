@@ -9,7 +9,7 @@ from inspector.client.transports import http_client
 from inspector.errors import InputError
 from inspector.protocol.model import Draft, HeadersEdit
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from tests.support.records import recording, tool_call
 from tests.support.scripted import SSE_HEAD, done, http, redirect, scripted
 
@@ -34,7 +34,7 @@ async def test_sse_one_byte_at_a_time(call_with, end):
         stream = end.join([": hello", "", "data:", "", *(f"data: {line}" for line in lines), "", ""])
         return [SSE_HEAD, *(bytes([byte]) for byte in stream.encode())]
 
-    assert heard(await call_with(reply)) == "é\u2028b"
+    assert reply_text(await call_with(reply)) == "é\u2028b"
 
 
 async def test_a_stream_that_stays_open_after_the_response(call_with):
@@ -109,7 +109,7 @@ async def test_loopback_goes_direct(call_with, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
             monkeypatch.setenv(name, proxy.origin)
-        assert heard(await call_with(done("direct"))) == "direct"
+        assert reply_text(await call_with(done("direct"))) == "direct"
     assert proxy.requests == []
 
 
@@ -119,7 +119,7 @@ async def test_a_private_authority(tmp_path):
     with scripted(ca=ca) as server:
         server.on("tools/call", done("private"))
         async with recording(tmp_path, server.url, ca_file=str(tmp_path / "ca.pem")) as client:
-            assert heard(await client.call()) == "private"
+            assert reply_text(await client.call()) == "private"
         with pytest.raises(ConnectError, match=r"(?s)not trusted.*CA file"):
             async with recording(tmp_path, server.url):
                 pass

@@ -11,7 +11,7 @@ from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import write_trace
 from inspector.protocol.catalog import catalog
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.summary import heard
+from inspector.protocol.summary import reply_text
 from inspector.replay.replay import Replay
 from tests.support.foreign import (
     LEGACY,
@@ -40,7 +40,7 @@ def assert_is_the_legacy_call(found):
     assert [ask.message for each in (first, second) for ask in outcome(each).asks] == ["name?", "city?"]
     assert sent(second).responses == {"request-0": accept(name="Zoë")}
     assert sent(third).responses == {"request-1": accept(city="Oslo")}
-    assert (heard(third), found.path(third)) == ("Welcome", [first, second, third])
+    assert (reply_text(third), found.path(third)) == ("Welcome", [first, second, third])
     assert not any(each.guessed for each in found.rounds)
     assert (found.connections[0].revision, found.connections[0].client) == ("2025-06-18", "editor")
 
@@ -84,13 +84,16 @@ def test_har_with_a_redirect_base64_and_other_traffic():
         entry(4, rpc(1, "eth_call"), rpc(1, result=1)),
     )
     (found,) = read(har(encoded, moved, *others))
-    assert ([heard(each) for each in found.rounds], found.connections[0].address) == (["Hello"], f"{URL}/")
+    assert ([reply_text(each) for each in found.rounds], found.connections[0].address) == (
+        ["Hello"],
+        f"{URL}/",
+    )
 
 
 @pytest.mark.parametrize("status", [200.0, "200"])
 def test_a_status_in_another_spelling(status):
     (found,) = read(har(entry(0, call(1), result(1, "Hello"), status=status)))
-    assert heard(found.rounds[0]) == "Hello"
+    assert reply_text(found.rounds[0]) == "Hello"
 
 
 def test_har_with_no_bodies_says_so():
@@ -110,7 +113,7 @@ def test_credentials_are_masked_with_their_echoes_even_when_they_rotate():
     found = read(har(*map(one, range(160))))
     assert len(found) == 160
     assert b"planted" not in write_trace(found)
-    assert heard(found[0].rounds[0]).startswith("[secret:Authorization] [secret:api_key]")
+    assert reply_text(found[0].rounds[0]).startswith("[secret:Authorization] [secret:api_key]")
 
 
 @pytest.mark.parametrize(
@@ -211,4 +214,4 @@ async def test_an_imported_log_replays_against_a_server(sdk_wizard_url, tmp_path
         (imported,) = read(lines(frame.message for frame in frames if frame.message))
         replayed = await Replay(client.store, imported).branch(client.session, *imported.branches())
     assert (replayed.status, len(replayed.live.rounds)) == ("passed", 3)
-    assert heard(replayed.live.leaf) == heard(last)
+    assert reply_text(replayed.live.leaf) == reply_text(last)

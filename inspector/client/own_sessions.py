@@ -16,7 +16,7 @@ from inspector.protocol.revisions import LEGACY
 STARTING_EDITS = (CapabilitiesEdit, RevisionEdit)
 
 
-class Venues:
+class OwnSessions:
     def __init__(
         self, server: Server, limits: Limits, second: Server | None = None, identity: Server | None = None
     ) -> None:
