@@ -70,7 +70,7 @@ def _template() -> "Template":
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return templates.get_template("export/report.html")
+    return templates.get_template("share/report.html")
 
 
 def _subtitles(conversation: Conversation) -> list[str]:

@@ -110,5 +110,5 @@ async def _explain(request: Request, error: Exception) -> Response:
         kinds = ((NotFoundError, 404), (InputError, 400), (StoreError, 507))
         status, message = next((code for kind, code in kinds if isinstance(error, kind)), 424), str(error)
     if "hx-request" not in request.headers:
-        return fragment("error.html", status, message=message)
+        return fragment("shell/error.html", status, message=message)
     return toast(message, status)

@@ -30,7 +30,7 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
     others = [*store.history.replays_of(first.id), *store.history.page().conversations]
     return page(
         request,
-        "compare.html",
+        "compare/page.html",
         server=store.servers.find(second.connection(second.rounds[-1]).server_id),
         conversation_id=second.id,
         a=a,

@@ -72,7 +72,7 @@ async def frame_part(
     if isinstance(value, Invalid):
         raise NotFoundError("That message is not JSON.")
     tree = JsonTree(f"{urls.conversation(conversation_id)}/rounds/{round_id}/frames/{index}/json")
-    return fragment("panes/json_part.html", lines=tree.part(value, place, start))
+    return fragment("json_part.html", lines=tree.part(value, place, start))
 
 
 def _frame(bench: Workbench, conversation_id: str, round_id: str, index: int) -> Frame:

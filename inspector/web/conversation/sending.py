@@ -231,7 +231,7 @@ def _call_page(
     session = bench.sessions.current(server)
     return page(
         request,
-        "call.html",
+        "conversation/call.html",
         server=server,
         entry=entry,
         details=entry_details(entry),

@@ -28,7 +28,7 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
     found = bench.store.history.page(q, before)
     return page(
         request,
-        "history.html",
+        "history/page.html",
         query=q,
         found=found,
         rows=rows(bench, found.conversations),

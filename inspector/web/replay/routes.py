@@ -54,7 +54,7 @@ def _form_page(request: Request, bench: Workbench, form: ReplayForm) -> Response
     conversation = form.conversation
     return page(
         request,
-        "conversation/replay.html",
+        "replay/form.html",
         server=bench.store.servers.find(form.server_id),
         conversation_id=conversation.id,
         conversation=conversation,

@@ -128,7 +128,7 @@ async def restart(bench: Bench, server_id: str) -> Response:
         telling = (f"It did not start. {first}", *last_error(stderr.splitlines() or quoted))
         message = "\n".join(dict.fromkeys(filter(None, map(str.strip, telling))))
         return toast(message, 424, urls.server(server.id))
-    return fragment("shell/restarted.html", server=server)
+    return fragment("servers/restarted.html", server=server)
 
 
 @router.post("/servers/{server_id}/capabilities")

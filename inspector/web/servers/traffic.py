@@ -54,7 +54,7 @@ async def part(
     if isinstance(value, Invalid):
         raise NotFoundError("That message is not JSON.")
     tree = JsonTree(f"{_url(server_id, number)}/json")
-    return fragment("panes/json_part.html", lines=tree.part(value, place, start))
+    return fragment("json_part.html", lines=tree.part(value, place, start))
 
 
 @router.get("/{number}")

@@ -35,7 +35,7 @@ async def export_page(
     branches = {each.id: _branch_choices(each, only) for each in chosen}
     return page(
         request,
-        "export/page.html",
+        "share/page.html",
         conversation_id=chosen[0].id if chosen else "",
         chosen=chosen,
         branches=branches,
@@ -48,7 +48,7 @@ async def export_page(
 
 @router.post("/export/preview")
 async def export_preview(bench: Bench, posted: Posted) -> Response:
-    return fragment("export/preview.html", preview=await _preview(bench, posted))
+    return fragment("share/preview.html", preview=await _preview(bench, posted))
 
 
 @router.post("/export")

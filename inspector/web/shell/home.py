@@ -13,5 +13,5 @@ router = Router()
 @router.get("/")
 async def home(request: Request, bench: Bench) -> Response:
     if (server := bench.last_server()) is None:
-        return page(request, "welcome.html")
+        return page(request, "shell/welcome.html")
     return await overview(request, bench, server.id)

@@ -46,7 +46,7 @@ async def callback(request: Request, bench: Bench) -> Response:
     """The guard lets anyone get here. So the answer holds only a ticket, useless without the cookie."""
     url, sign_ins = str(request.url), bench.sessions.sign_ins
     if (pending := sign_ins.pending(url)) is None:
-        return fragment("error.html", 400, message=_UNKNOWN)
+        return fragment("shell/error.html", 400, message=_UNKNOWN)
     try:
         await sign_ins.finish(url)
     except InspectorError as error:
