@@ -1,8 +1,36 @@
 """Failures that a person can act on. Their text is shown as it is, never as a traceback."""
 
+from collections.abc import Mapping
+from enum import Enum
+from typing import Literal, TypeAlias
+
+
+class Setting(Enum):
+    """Something a person can set to get past an error. The value is its neutral wording."""
+
+    TIMEOUT = "the timeout"
+    DATA_DIR = "data folder"
+    SIGN_IN = "then try again"
+    COMMAND = "in place of the name"
+    VARIABLE = "import its config again with"
+    WORKSPACE = "import its config again for the workspace"
+
+
+# Text with gaps where it names a setting. Each front end fills them with its own flags or keywords.
+Words: TypeAlias = tuple[str | Setting, ...]
+TlsProblem: TypeAlias = Literal["untrusted", "failed"]
+
+
+def worded(words: Words, names: Mapping[Setting, str]) -> str:
+    return "".join(word if isinstance(word, str) else names.get(word, word.value) for word in words)
+
 
 class InspectorError(Exception):
-    """Says what went wrong and, where it can, what to do."""
+    """Says what went wrong and, where it can, what to do. Its own text names no flag."""
+
+    def __init__(self, *words: str | Setting) -> None:
+        super().__init__(worded(words, {}))
+        self.words: Words = words
 
 
 class InputError(InspectorError):
@@ -28,7 +56,8 @@ class SignInRequiredError(UnreachableError):
 class SignInError(UnreachableError):
     """A step of OAuth failed."""
 
-    def __init__(self, step: str, problem: str) -> None:
+    def __init__(self, step: str, problem: str, tls: TlsProblem | None = None) -> None:
         super().__init__(f"OAuth failed at the step “{step}”: {problem}")
         self.step = step
         self.problem = problem
+        self.tls = tls

@@ -21,11 +21,10 @@ def second_identity(first: Server, headers: Headers, saved: Server | None) -> Se
     if base.url != first.url:
         raise InputError(f"“{base.name}” has another address. {_ADVICE}")
     second = replace(
-        base,
+        base.signed_in_by(first.live.bearers),
         headers=overlay(base.headers, dict(headers)),
         capabilities=first.capabilities,
         protocol=first.protocol,
-        bearers=first.bearers,
     )
     if second.account == first.account and _lowered(second.headers) == _lowered(first.headers):
         raise InputError(f"The second identity is the same as the first. {_ADVICE}")

@@ -9,6 +9,7 @@ from inspector.cli.exits import Exit
 from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InspectorError, UnreachableError
+from inspector.flags import with_flags
 
 # In the order of `mrtr --help`.
 COMMANDS = (
@@ -95,7 +96,7 @@ class _Commands(click.Group):
         except InspectorError as error:
             from inspector.cli.terminal import note  # It loads rich, which `ui` does not need.
 
-            note(("Error: ", "bad"), str(error))
+            note(("Error: ", "bad"), with_flags(error))
             ctx.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.USAGE)
 
 

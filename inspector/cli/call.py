@@ -25,6 +25,7 @@ from inspector.client.auth import needs_sign_in
 from inspector.client.runner import Run, Runner
 from inspector.errors import InputError, UnreachableError
 from inspector.files.exporting import export_trace
+from inspector.flags import with_flags
 from inspector.lint import connection_findings, round_findings
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.drafts import cancelling
@@ -107,7 +108,7 @@ def call(
         except UnreachableError as error:
             if as_json:
                 nothing: JsonObject = {"id": None, "protocol": None, "findings": [], "rounds": []}
-                say_json(nothing | {"status": "failed", "error": {"message": str(error)}})
+                say_json(nothing | {"status": "failed", "error": {"message": with_flags(error)}})
             raise
         finally:
             if recorded := store.conversations.find(live.conversation_id):

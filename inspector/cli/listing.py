@@ -12,6 +12,7 @@ from inspector.cli.server import ServerOptions, server_options
 from inspector.cli.signing_in import OfferingSessions
 from inspector.cli.terminal import note, say, say_columns, say_json
 from inspector.errors import UnreachableError
+from inspector.flags import with_flags
 from inspector.limits import Limits
 from inspector.lint import connection_findings
 from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchanges
@@ -35,7 +36,7 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
     except UnreachableError as error:
         if as_json:
             nothing: JsonObject = {listing.field: [] for listing in LISTINGS}
-            say_json(nothing | {"findings": [], "error": {"message": str(error)}})
+            say_json(nothing | {"findings": [], "error": {"message": with_flags(error)}})
         raise
     offered, findings = catalog(connection), connection_findings(connection)
     failures = [problem.sentence for problem in offered.problems if problem.kind == "failed"]

@@ -174,7 +174,7 @@ class _Attempt:
         )
         return True
 
-    def _failed(self, advice: str = "") -> ConnectError:
+    def _failed(self, *advice: str) -> ConnectError:
         return connect_error(address_of(self._server), self._steps, advice)
 
 

@@ -2,24 +2,34 @@
 
 from collections.abc import Sequence
 
-from inspector.errors import SignInRequiredError, UnreachableError
-from inspector.protocol.model import Frame
+from inspector.errors import Setting, SignInRequiredError, TlsProblem, UnreachableError, Words
+from inspector.protocol.model import Failure, Frame, TlsFailure
 from inspector.protocol.negotiation import last_status, offered_revisions
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import as_text
 
-_SIGN_IN = "Sign in, on the page or with mrtr login. If it takes an API key, add an Authorization header."
-_STDIO_ADVICE = {
-    "unreachable": "Check the command and its folder. No shell runs it, so aliases and pipes do not work.",
-    "closed": "Mend what its stderr says. To see more, run the same command in a terminal.",
-    "timeout": "Check that it speaks stdio, not HTTP, and flushes each line. Or raise --timeout.",
+_SIGN_IN = ("Sign in, ", Setting.SIGN_IN, ". If it takes an API key, add an Authorization header.")
+_STDIO_ADVICE: dict[Failure | None, Words] = {
+    "unreachable": ("Check the command and its folder. No shell runs it, so aliases and pipes do not work.",),
+    "closed": ("Mend what its stderr says. To see more, run the same command in a terminal.",),
+    "timeout": (
+        "Check that it speaks stdio, not HTTP, and flushes each line. Or raise ",
+        Setting.TIMEOUT,
+        ".",
+    ),
+}
+_TLS_ADVICE: dict[TlsProblem, str] = {
+    "untrusted": "If a private authority signed the certificate, give its PEM file as the server's CA file.",
+    "failed": "If the server speaks plain HTTP, use http:// in the URL.",
 }
 
 
 class ConnectError(UnreachableError):
-    def __init__(self, address: str, steps: Sequence[Sequence[Frame]], advice: str = "") -> None:
+    """A connection that failed: what was `tried`, what was `received`, and `advice` on what to do."""
+
+    def __init__(self, address: str, steps: Sequence[Sequence[Frame]], advice: Words = ()) -> None:
         """Takes the frames of each thing that was tried."""
         self.frames = tuple(frame for step in steps for frame in step)
         tried = list(dict.fromkeys(filter(None, map(_tried, steps))))
@@ -31,15 +41,15 @@ class ConnectError(UnreachableError):
         over_http = address.startswith(("http://", "https://"))
         self.tried = f"{', then '.join(tried)} {'to' if over_http else 'on'} {address}" if tried else address
         self.received = _received(got, status)
-        self.advice = advice or _advice(got, status, over_http)
-        super().__init__(f"Could not connect.\nTried: {self.tried}\nGot: {self.received}\n{self.advice}")
+        self.advice = advice or _advice(telling, got, over_http)
+        super().__init__(f"Could not connect.\nTried: {self.tried}\nGot: {self.received}\n", *self.advice)
 
 
 class SignInToConnectError(ConnectError, SignInRequiredError):
-    pass
+    """A connection that failed for want of a sign-in."""
 
 
-def connect_error(address: str, steps: Sequence[Sequence[Frame]], advice: str = "") -> ConnectError:
+def connect_error(address: str, steps: Sequence[Sequence[Frame]], advice: Words = ()) -> ConnectError:
     refused = next((step for step in steps if step and step[-1].failure == "sign_in"), None)
     return (
         SignInToConnectError(address, [refused], _SIGN_IN)
@@ -66,17 +76,18 @@ def _received(got: Outcome, status: int) -> str:
     return got.problem or f"A result that names no revision to use: {clip_json(got.result, 300)}"
 
 
-def _advice(got: Outcome, status: int, over_http: bool) -> str:
+def _advice(step: Sequence[Frame], got: Outcome, over_http: bool) -> Words:
     if offered := ", ".join(offered_revisions(got)):
         if set(offered_revisions(got)) & set(REVISIONS):
-            return f"The server speaks {clip(offered, 200)}. Pin one of those, or use auto."
-        return f"The server speaks {clip(offered, 200)}. The inspector speaks {', '.join(REVISIONS)}."
+            return (f"The server speaks {clip(offered, 200)}. Pin one of those, or use auto.",)
+        return (f"The server speaks {clip(offered, 200)}. The inspector speaks {', '.join(REVISIONS)}.",)
     if not over_http:
-        return _STDIO_ADVICE.get(got.failure or "", "Check that this command starts an MCP server on stdio.")
-    if "TLS certificate" in got.problem:
-        return "If a private authority signed the certificate, give its PEM file as the server's CA file."
-    if "TLS failed" in got.problem:
-        return "If the server speaks plain HTTP, use http:// in the URL."
+        return _STDIO_ADVICE.get(got.failure, ("Check that this command starts an MCP server on stdio.",))
+    tls = next((frame.cause for frame in step if isinstance(frame, TlsFailure)), None)
+    return (_TLS_ADVICE[tls] if tls else _http_advice(got, last_status(step)),)
+
+
+def _http_advice(got: Outcome, status: int) -> str:
     if got.failure == "unreachable" and status in (401, 403):
         return "Check the server's OAuth settings, and its authorization server."
     if got.failure == "unreachable":

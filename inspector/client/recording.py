@@ -36,7 +36,9 @@ class Recording:
         try:
             await self._recorder.begin(self.round, connection, title)
         except StoreError as error:
-            raise StoreError(f"The request was not sent, as it could not be recorded. {error}") from error
+            raise StoreError(
+                "The request was not sent, as it could not be recorded. ", *error.words
+            ) from error
         self._tell(list(self.round.frames))
 
     def _tell(self, frames: list[Frame]) -> None:
@@ -50,7 +52,9 @@ class Recording:
         try:
             await self._recorder.extend(self.round, frames)
         except StoreError as error:
-            raise StoreError(f"The request was sent, but what came back was not recorded. {error}") from error
+            raise StoreError(
+                "The request was sent, but what came back was not recorded. ", *error.words
+            ) from error
         self._tell(frames)
 
     async def follow(self) -> None:

@@ -89,7 +89,7 @@ class Sessions:
         playground = self._playgrounds.get(server.id)
         if playground:
             return resolve(replace(server, url=await playground.url()))
-        return replace(resolve(server), bearers=self.sign_ins)
+        return resolve(server).signed_in_by(self.sign_ins)
 
     async def drop(self, server: Server) -> None:
         """Ends the session, with its calls and its process."""

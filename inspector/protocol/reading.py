@@ -17,6 +17,7 @@ from inspector.protocol.frames import (
 )
 from inspector.protocol.model import Ask, Call, Conversation, Failure, Frame, Round
 from inspector.protocol.revisions import INVALID_PARAMS
+from inspector.protocol.stderr import Crash
 from inspector.protocol.tasks import Task
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
 
@@ -52,6 +53,7 @@ class Outcome:
     # For `malformed` and `failed`: what happened, in a sentence or two.
     problem: str = ""
     failure: Failure | None = None
+    crash: Crash | None = None
     task: Task | None = None
 
     @property
@@ -124,7 +126,7 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
     unfinished = Outcome("running" if live else "input_required", got.reply)
     if stopped:
         resumable = stopped.failure == "interrupted" and (method != tasks.UPDATE or got.reply)
-        return unfinished if resumable else Outcome("failed", problem=stopped.text, failure=stopped.failure)
+        return unfinished if resumable else _failed(stopped)
     if got.status != "complete" and method in tasks.METHODS:
         return got
     if task.seen.get("taskId", task.id) != task.id:
@@ -158,13 +160,16 @@ def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
         track_asks(asks, frame)
     if failure := next((frame for frame in frames if frame.failure), None):
         came = "" if failure.failure in ("cancelled", "interrupted") else _what_came(frames)
-        problem = f"{failure.text} {came}".strip()
-        return Outcome("failed", asks=tuple(asks.values()), problem=problem, failure=failure.failure)
+        return replace(_failed(failure), asks=tuple(asks.values()), problem=f"{failure.text} {came}".strip())
     if asks:
         return Outcome("input_required", asks=tuple(asks.values()))
     if live:
         return Outcome("running")
     return Outcome("malformed", problem=f"No JSON-RPC response came. {_what_came(frames)}".strip())
+
+
+def _failed(frame: Frame) -> Outcome:
+    return Outcome("failed", problem=frame.text, failure=frame.failure, crash=Crash.in_frame(frame))
 
 
 def task_goes_on(round: Round) -> bool:

@@ -2,16 +2,35 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
-from inspector.protocol.model import Frame
+from inspector.protocol.model import Frame, failure_frame
 
-# In the report of a crash, between its sentence and the lines that it quotes.
-LAST_STDERR = " Its last stderr:"
+# Part of the stored form of a `Crash`, so it must never be reworded.
+_LAST_STDERR = " Its last stderr:"
 _MOST_LINES = 1000
 _LINE_CHARACTERS = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # The SDKs log in columns: time, level, and the message, whose further lines are padded to stay in its own.
 _LOG_COLUMNS = re.compile(r"(\[[^\]]+\]| {10,}) (DEBUG|INFO|WARNING|ERROR|CRITICAL) +")
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The end of a server's process, with the last lines of its stderr. It is stored as a failure frame."""
+
+    sentence: str
+    last_stderr: str
+
+    @property
+    def frame(self) -> Frame:
+        return failure_frame("closed", f"{self.sentence}{_LAST_STDERR}\n{self.last_stderr}")
+
+    @classmethod
+    def in_frame(cls, frame: Frame) -> Self | None:
+        sentence, quotes, lines = frame.text.partition(_LAST_STDERR)
+        return cls(sentence, lines.removeprefix("\n")) if quotes else None
 
 
 def lines_of(frames: Sequence[Frame], count: int = _MOST_LINES) -> list[str]:

@@ -25,7 +25,6 @@ from inspector.protocol.model import (
     edit_to_json,
 )
 from inspector.protocol.reading import call_of, outcome, sent
-from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.tasks import CANCEL, GET, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
 
@@ -149,7 +148,8 @@ def branches_in_order(conversation: Conversation) -> list[Branch]:
 
 def short_ending(round: Round) -> str:
     """For a row that it shares with the branch's label."""
-    return clip(reply_text(round).partition(LAST_STDERR)[0], 60)
+    crash = outcome(round).crash
+    return clip(crash.sentence if crash else reply_text(round), 60)
 
 
 def branch_choices(conversation: Conversation, leaves: Iterable[Round]) -> list[tuple[Round, str]]:

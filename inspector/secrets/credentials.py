@@ -20,10 +20,10 @@ def masker_for(server: Server) -> Masker:
     in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
     in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
     of_client = (("client_secret", server.oauth.client_secret),)
-    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.resolved), of_client)
+    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.live.secrets), of_client)
     # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.
     url = mask_url(server.url)
-    if any(value and value in masker.hide_text(url) for _, value in server.resolved):
+    if any(value and value in masker.hide_text(url) for _, value in server.live.secrets):
         return masker.plus((("url", url),))
     return masker
 
@@ -62,7 +62,7 @@ def secret_label(variable: str, value: str, is_password: bool) -> str:
 
 def address_of(server: Server) -> str:
     """The URL or the command line, with no credentials. Variables stay as they were written."""
-    if written := server.written_address:
+    if written := server.live.written_address:
         # The scheme is how readers of an address tell a URL from a command.
         scheme = "" if server.command or "://" in written else f"{server.url.partition(':')[0]}://"
         return scheme + written

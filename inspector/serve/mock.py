@@ -8,6 +8,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.errors import InputError, InspectorError
+from inspector.flags import with_flags
 from inspector.limits import MESSAGE_BYTES
 from inspector.protocol.model import Http
 from inspector.serve.listening import PATH, whole_body
@@ -25,11 +26,11 @@ def mock_app(current: Callable[[], Mock]) -> ASGIApp:
         try:
             body = await whole_body(request)
         except (InputError, ClientDisconnect) as error:
-            return PlainTextResponse(str(error), 413)
+            return PlainTextResponse(with_flags(error), 413)
         try:
             reply = current().reply(body, Http(headers=tuple(request.headers.items())))
         except InspectorError as error:
-            return PlainTextResponse(str(error), 503)
+            return PlainTextResponse(with_flags(error), 503)
         return Response(reply.body, reply.status, media_type="application/json" if reply.body else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspector.errors import InspectorError, NotFoundError
+from inspector.flags import with_flags
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
 from inspector.protocol.model import Connection, Frame, Server, failure_frame
 from inspector.protocol.observing.linker import Growth, Linker, Sighting
@@ -52,7 +53,7 @@ class Tap:
             self.failed(error)
 
     def failed(self, error: Exception) -> None:
-        said = str(error) if isinstance(error, InspectorError) else type(error).__name__
+        said = with_flags(error) if isinstance(error, InspectorError) else type(error).__name__
         if said not in self._complaints:
             self._complaints.add(said)
             self._complain(f"Some traffic is not recorded. {said}")

@@ -9,22 +9,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from inspector.errors import StoreError
+from inspector.errors import Setting, StoreError, Words
 from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
 
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
-_DAMAGED = "It is damaged, and was left as it is. Move it away, or choose another --data-dir."
-_NOT_WRITABLE = "You must be allowed to write to it and to its folder. Or choose another --data-dir."
-_ADVICE = {
+_ANOTHER: Words = (" another ", Setting.DATA_DIR, ".")
+_DAMAGED = ("It is damaged, and was left as it is. Move it away, or choose", *_ANOTHER)
+_NOT_WRITABLE = ("You must be allowed to write to it and to its folder. Or choose", *_ANOTHER)
+_ADVICE: dict[int, Words] = {
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_FULL: "Free some disk space. What was recorded before is safe.",
-    sqlite3.SQLITE_IOERR: "The disk is full or failing, or a quota or a limit on file size was reached.",
+    sqlite3.SQLITE_FULL: ("Free some disk space. What was recorded before is safe.",),
+    sqlite3.SQLITE_IOERR: ("The disk is full or failing, or a quota or a limit on file size was reached.",),
     sqlite3.SQLITE_READONLY: _NOT_WRITABLE,
     sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
-    sqlite3.SQLITE_BUSY: "Another program is holding it locked.",
+    sqlite3.SQLITE_BUSY: ("Another program is holding it locked.",),
 }
 
 
@@ -33,7 +34,7 @@ class Database:
         self.path = path
         self._written = asyncio.Event()
         # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
-        self._damage = ""
+        self._damage: Words = ()
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -61,7 +62,7 @@ class Database:
                 yield self._reader
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 # SQLite has no checksums, so damage inside a value shows only when that is decoded.
-                raise StoreError(self._sentence("a record cannot be read", _DAMAGED)) from error
+                raise StoreError(*self._sentence("a record cannot be read", _DAMAGED)) from error
             finally:
                 self._reader.rollback()
 
@@ -107,7 +108,7 @@ class Database:
             " FROM pragma_user_version, pragma_application_id"
         ).fetchone()
         if tables and owner != APPLICATION_ID:
-            raise StoreError(f"{self.path} belongs to another program. Choose another --data-dir.")
+            raise StoreError(f"{self.path} belongs to another program. Choose", *_ANOTHER)
         self._refuse_newer(version)
         return MIGRATIONS[version:]
 
@@ -115,7 +116,8 @@ class Database:
         if version > len(MIGRATIONS):
             raise StoreError(
                 f"{self.path} has format {version}, from a newer MRTR Inspector; this one reads up to "
-                f"format {len(MIGRATIONS)}. Upgrade, or choose another --data-dir."
+                f"format {len(MIGRATIONS)}. Upgrade, or choose",
+                *_ANOTHER,
             )
 
     def _migrate(self, db: sqlite3.Connection) -> None:
@@ -139,7 +141,7 @@ class Database:
 
     def _transact(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
         if self._damage:
-            raise StoreError(self._damage)
+            raise StoreError(*self._damage)
         with self._explained():
             self._writer.execute("BEGIN IMMEDIATE")
             with self._writer:
@@ -152,17 +154,15 @@ class Database:
         try:
             yield
         except OSError as error:
-            raise StoreError(
-                f"Cannot use {self.path}: {error.strerror}. Choose another --data-dir."
-            ) from error
+            raise StoreError(f"Cannot use {self.path}: {error.strerror}. Choose", *_ANOTHER) from error
         except UnicodeDecodeError as error:
-            raise StoreError(self._sentence("some text in it cannot be read", _DAMAGED)) from error
+            raise StoreError(*self._sentence("some text in it cannot be read", _DAMAGED)) from error
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            sentence = self._sentence(str(error), _ADVICE.get(code, ""))
+            sentence = self._sentence(str(error), _ADVICE.get(code, ()))
             if _ADVICE.get(code) == _DAMAGED:
                 self._damage = sentence
-            raise StoreError(sentence) from error
+            raise StoreError(*sentence) from error
 
-    def _sentence(self, problem: str, advice: str) -> str:
-        return f"Cannot use the database {self.path}: {problem}. {advice}".strip()
+    def _sentence(self, problem: str, advice: Words) -> Words:
+        return (f"Cannot use the database {self.path}: {problem}.{' ' if advice else ''}", *advice)

@@ -4,14 +4,14 @@ import sqlite3
 from dataclasses import replace
 from itertools import count
 
-from inspector.errors import InputError, NotFoundError
+from inspector.errors import InputError, NotFoundError, Setting
 from inspector.protocol.model import OAuth, Server, new_id
 from inspector.protocol.wire.jsontext import Json, dump
 from inspector.store.database import Database
 from inspector.store.rows import known_to, load, storable
 
-# The first two are columns; the rest exist only on the copy that is connected to.
-_NOT_IN_CONFIG = ("id", "name", "bearers", "resolved", "written_address")
+# The first two are columns; the last exists only on the copy that is connected to.
+_NOT_IN_CONFIG = ("id", "name", "live")
 
 
 class Servers:
@@ -36,7 +36,9 @@ class Servers:
             return server
         saved = ", ".join(server.name for server in servers)
         raise NotFoundError(
-            f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}. A command goes after --."
+            f"“{name}” is neither an http(s) URL nor a saved server. Saved: {saved}. A command goes ",
+            Setting.COMMAND,
+            ".",
         )
 
     def free_name(self, name: str) -> str:

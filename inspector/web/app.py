@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from inspector.assets import asset_folder
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
+from inspector.flags import with_flags
 from inspector.store import Store
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
@@ -108,7 +109,10 @@ async def _explain(request: Request, error: Exception) -> Response:
         status, message = 400, f"This address has a missing or unusable value for: {names}."
     else:
         kinds = ((NotFoundError, 404), (InputError, 400), (StoreError, 507))
-        status, message = next((code for kind, code in kinds if isinstance(error, kind)), 424), str(error)
+        status, message = (
+            next((code for kind, code in kinds if isinstance(error, kind)), 424),
+            with_flags(error),
+        )
     if "hx-request" not in request.headers:
         return fragment("shell/error.html", status, message=message)
     return toast(message, status)

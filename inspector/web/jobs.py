@@ -10,6 +10,7 @@ from inspector.client.recording import Watcher
 from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.flags import with_flags
 from inspector.protocol.model import Draft, Frame, Round
 from inspector.store import Store
 
@@ -104,7 +105,7 @@ class Jobs:
         if error and not isinstance(error, InspectorError):
             logging.getLogger(__name__).error("A call failed", exc_info=error)
         if job.latest and error:
-            self.remarks[job.latest.id] = f"The call stopped here: {error}"
+            self.remarks[job.latest.id] = f"The call stopped here: {with_flags(error)}"
         elif job.latest and (run := job.task.result()) and run.capped:
             self.remarks[job.latest.id] = "Paused at the limit on rounds without a person."
 

@@ -8,6 +8,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector import __version__
 from inspector.assets import asset_folder
+from inspector.client.diagnosis import ConnectError
+from inspector.flags import with_flags
 from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
@@ -26,6 +28,8 @@ _templates = Environment(
     bytecode_cache=template_cache(Path(__file__)),
 )
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
+_templates.filters.update(with_flags=with_flags)
+_templates.tests.update(unconnected=lambda problem: isinstance(problem, ConnectError))
 _templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip, mode=negotiation.summary)
 
 

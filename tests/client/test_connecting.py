@@ -7,6 +7,7 @@ from inspector.client import connecting, lists
 from inspector.client.diagnosis import ConnectError
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError
+from inspector.flags import with_flags
 from inspector.limits import Limits
 from inspector.lint import connection_findings
 from inspector.protocol.catalog import catalog
@@ -131,7 +132,7 @@ async def test_a_failed_connection_is_explained(server, monkeypatch, reply, rece
     assert failed.value.tried.startswith("server/discover by POST")
     assert failed.value.tried.endswith(f" to {server.url}?token=[secret:token]")
     assert received in failed.value.received
-    assert advice in failed.value.advice
+    assert advice in with_flags(failed.value.advice)
 
 
 async def test_a_server_that_is_down():

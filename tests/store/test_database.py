@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from inspector.errors import StoreError
+from inspector.flags import with_flags
 from inspector.store import Store
 from tests.support.processes import running
 
@@ -83,5 +84,5 @@ def test_an_unusable_file_is_named_and_left_alone(tmp_path, spoil, words):
 
 def test_a_file_in_place_of_the_folder(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(StoreError, match="--data-dir"):
+    with pytest.raises(StoreError, check=lambda error: "--data-dir" in with_flags(error)):
         Store(tmp_path / "file")

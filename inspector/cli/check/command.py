@@ -26,6 +26,7 @@ from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, UnreachableError
 from inspector.files.exporting import export_trace
+from inspector.flags import with_flags
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import Round
 from inspector.protocol.wire.headers import parse_lines
@@ -159,7 +160,7 @@ class _Run:
         except KeyboardInterrupt:
             self.cut_short, self.error = Exit.INTERRUPTED, "The check was stopped before its end."
         except UnreachableError as error:
-            self.cut_short, self.error = Exit.UNREACHABLE, str(error)
+            self.cut_short, self.error = Exit.UNREACHABLE, with_flags(error)
         finally:
             end_progress()
         reports = [each.report for each in self._checks]

@@ -47,7 +47,7 @@ def plans_for(wanted: Wanted, session: Session, choices: CommandChoices, saved: 
     else:
         calls = [(_call(entry, wanted.arguments), None) for entry in _entries(offered, wanted)]
     tools = [call.target for call, _ in calls if call.method == "tools/call"]
-    second = replace(session.server, url=wanted.second, written_address="") if wanted.second else None
+    second = session.server.at(wanted.second) if wanted.second else None
     plans = []
     for call, recording in calls:
         other = other_tool_for(call, offered, tools) if call.method == "tools/call" else None

@@ -16,6 +16,7 @@ from inspector.errors import InputError, UnreachableError
 from inspector.files.exporting import export_trace
 from inspector.files.importing import import_files
 from inspector.files.traces.files import write_trace
+from inspector.flags import with_flags
 from inspector.limits import Limits
 from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import branch_label, branches_in_order
@@ -66,7 +67,7 @@ class Suite:
                     note((f"[{number}/{len(self._tests)}] {branch_label(test.branch)}", "faint"))
                     await self._run(sessions, test)
             except UnreachableError as error:
-                self.error = str(error)
+                self.error = with_flags(error)
                 note(("Error: ", "bad"), self.error)
 
     def update(self, source: Source, ignored: Sequence[str]) -> None:

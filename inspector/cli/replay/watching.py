@@ -8,6 +8,7 @@ from watchfiles import Change, DefaultFilter, awatch
 
 from inspector.cli.terminal import note
 from inspector.errors import InputError, InspectorError
+from inspector.flags import with_flags
 
 # What servers and the inspector write while they run. Reacting to it would never end.
 _BY_PRODUCTS = (r"\.(log|tmp)$", r"\.(db|sqlite3?)(-\w+)?$")
@@ -42,7 +43,7 @@ async def on_every_save(
             try:
                 await job()
             except InspectorError as error:
-                note(("Error: ", "bad"), str(error))
+                note(("Error: ", "bad"), with_flags(error))
             note((f"Watching {', '.join(map(str, paths))}. Ctrl+C stops.", "faint"))
             for saved in [await saves.get(), *(saves.get_nowait() for _ in range(saves.qsize()))]:
                 if isinstance(saved, OSError):

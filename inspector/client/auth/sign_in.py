@@ -77,7 +77,8 @@ class SignIn:
             except SignInRequiredError as error:
                 reason = str(error) or reason
             except InspectorError as error:
-                return failure_frame("unreachable", f"{error} {_scopes_wanted(challenge)}".strip())
+                tls = error.tls if isinstance(error, SignInError) else None
+                return failure_frame("unreachable", f"{error} {_scopes_wanted(challenge)}".strip(), tls)
         if self._server.oauth.client_credentials:
             return failure_frame("unreachable", f"{reason} The token came from the client credentials.")
         return failure_frame("sign_in", reason)

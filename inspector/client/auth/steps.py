@@ -15,7 +15,7 @@ from mcp.client.oauth import (
 )
 
 from inspector.client.auth.wire import OAuthWire
-from inspector.client.transports.http_client import innermost_reason
+from inspector.client.transports.http_client import innermost_reason, tls_problem
 from inspector.errors import SignInError
 from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import clip
@@ -38,7 +38,7 @@ class NamedSteps(OAuthSteps):
     def explain(self, error: OAuthError, step: str) -> SignInError:
         """The library stores a failure and raises it anew, so it is recognised by its text."""
         if self._failed and self._failed_with == str(error):
-            return SignInError(self._failed.step, self._failed.problem)
+            return SignInError(self._failed.step, self._failed.problem, self._failed.tls)
         problem = f"{str(error).rstrip('.')}."
         if isinstance(error, PreRegistrationRequiredError):
             problem = f"{error.issuer} does not register clients by itself. Register one, and give its id."
@@ -52,7 +52,7 @@ class NamedSteps(OAuthSteps):
             problem = f"{error}: {innermost_reason(error.__cause__)}."
         if error.description:
             problem += f" It says: “{clip(self._wire.hide(error.description), 300)}”"
-        return SignInError(step, self._wire.hide(problem))
+        return SignInError(step, self._wire.hide(problem), tls_problem(error))
 
     @contextmanager
     def _step(self, name: str, detail: str = "") -> Iterator[None]:

@@ -16,8 +16,8 @@ from inspector.client.configs.variables import (
     substitute,
     variables_of,
 )
-from inspector.errors import InputError
-from inspector.protocol.model import Server
+from inspector.errors import InputError, Setting, Words
+from inspector.protocol.model import Live, Server
 from inspector.protocol.wire.headers import check_header
 from inspector.secrets.credentials import address_of, secret_label
 from inspector.secrets.masking import looks_secret
@@ -28,7 +28,8 @@ def resolve(server: Server) -> Server:
     if not server.from_config:
         return server
     if unset := [each for each in variables_of(server) if _value(server, each) is None]:
-        raise InputError("\n".join((f"“{server.name}” needs a value to connect.", *map(_how_to_set, unset))))
+        advice = (word for each in unset for word in _how_to_set(each))
+        raise InputError(f"“{server.name}” needs a value to connect.", *advice)
     passwords = {name for name, *_, is_password in server.inputs if is_password}
     secrets: dict[tuple[str, str], None] = {}
 
@@ -55,8 +56,7 @@ def resolve(server: Server) -> Server:
         env=tuple((in_file | dict(filled.env)).items()),
         cwd=str(_inside(workspace, filled.cwd)) if workspace else filled.cwd,
         from_config=False,
-        resolved=tuple(secrets),
-        written_address=address_of(server),
+        live=Live(tuple(secrets), address_of(server)),
     )
 
 
@@ -71,11 +71,12 @@ def _value(server: Server, variable: Variable) -> str | None:
     return value if value or variable.default is None else variable.default
 
 
-def _how_to_set(variable: Variable) -> str:
-    option = "--workspace FOLDER" if variable.kind == "workspace" else f"--set {variable.name}=VALUE"
+def _how_to_set(variable: Variable) -> Words:
+    is_workspace = variable.kind == "workspace"
     return (
-        f"${{{variable.name}}} is not set. Enter it under Variables on the server's page, or set "
-        f"{variable.environment_name} before you start mrtr, or run: mrtr import FILE {option}"
+        f"\n${{{variable.name}}} is not set. Enter it under Variables on the server's page, or set "
+        f"{variable.environment_name} before you start mrtr, or ",
+        *((Setting.WORKSPACE, " FOLDER") if is_workspace else (Setting.VARIABLE, f" {variable.name}=VALUE")),
     )
 
 

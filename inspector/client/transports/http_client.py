@@ -14,9 +14,9 @@ import httpx
 
 from inspector import __version__
 from inspector.client.transports.addresses import checked_url, is_loopback, trust
-from inspector.errors import InputError
+from inspector.errors import InputError, TlsProblem
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
-from inspector.protocol.model import Frame, Headers, Http, Server, failure_frame
+from inspector.protocol.model import Failure, Frame, Headers, Http, Server, failure_frame
 from inspector.protocol.wire.compression import Inflater
 from inspector.protocol.wire.headers import from_bytes, overlay
 from inspector.protocol.wire.sse import EventReader
@@ -119,18 +119,14 @@ class HttpClient:
                 url = moved
             yield failure_frame("limit", f"The server redirected more than the limit of {REDIRECTS} times.")
         except (httpx.ConnectError, httpx.ProxyError) as error:
-            yield failure_frame(
-                "unreachable", f"Could not connect to {url.netloc.decode()}: {innermost_reason(error)}."
-            )
+            yield _caused_by(error, "unreachable", f"Could not connect to {url.netloc.decode()}")
         except (httpx.InvalidURL, UnicodeError) as error:
-            yield failure_frame(
-                "closed", f"The server redirected to an invalid address: {innermost_reason(error)}."
-            )
+            yield _caused_by(error, "closed", "The server redirected to an invalid address")
         except httpx.LocalProtocolError as error:
-            yield failure_frame("closed", f"This cannot be sent as HTTP: {innermost_reason(error)}.")
+            yield _caused_by(error, "closed", "This cannot be sent as HTTP")
         except (httpx.HTTPError, OSError) as error:
             when = "in the middle of the response" if answered else "before a response came"
-            yield failure_frame("closed", f"The connection broke {when}: {innermost_reason(error)}.")
+            yield _caused_by(error, "closed", f"The connection broke {when}")
 
 
 async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, None]:
@@ -188,7 +184,11 @@ def _is_challenge(head: Http) -> bool:
     return head.status == 401 or lacks_scope
 
 
-def innermost_reason(error: BaseException) -> str:
+def _caused_by(error: Exception, failure: Failure, what: str) -> Frame:
+    return failure_frame(failure, f"{what}: {innermost_reason(error)}.", tls_problem(error))
+
+
+def _innermost(error: BaseException) -> BaseException:
     """The innermost cause, which is the one that names the problem."""
     while inner := (
         error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
@@ -198,6 +198,17 @@ def innermost_reason(error: BaseException) -> str:
         if str(error) and not str(inner):
             break
         error = inner
+    return error
+
+
+def tls_problem(error: BaseException) -> TlsProblem | None:
+    if not isinstance(cause := _innermost(error), ssl.SSLError):
+        return None
+    return "untrusted" if isinstance(cause, ssl.SSLCertVerificationError) else "failed"
+
+
+def innermost_reason(error: BaseException) -> str:
+    error = _innermost(error)
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its TLS certificate is not trusted ({getattr(error, 'verify_message', error)})".replace(
             ".)", ")"

@@ -12,7 +12,7 @@ from inspector.client.transports.process_tree import ProcessTree, describe_exit,
 from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Server, failure_frame
-from inspector.protocol.stderr import LAST_STDERR
+from inspector.protocol.stderr import Crash
 from inspector.protocol.wire.lines import LineReader
 
 _STDOUT = 1
@@ -154,8 +154,9 @@ class Stdio(asyncio.SubprocessProtocol):
             return
         ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
         words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip("\r\n")
-        last = f"{LAST_STDERR}\n{words}" if words else " It wrote nothing to stderr."
-        self._fail(failure_frame("closed", f"The server process {ended}.{last}"))
+        sentence = f"The server process {ended}."
+        silent = failure_frame("closed", f"{sentence} It wrote nothing to stderr.")
+        self._fail(Crash(sentence, words).frame if words else silent)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> bool:

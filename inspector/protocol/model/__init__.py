@@ -19,7 +19,16 @@ from inspector.protocol.model.edits import (
     edit_to_json,
 )
 from inspector.protocol.model.findings import Finding, Severity
-from inspector.protocol.model.frames import Failure, Frame, Headers, Http, Sender, failure_frame, now
+from inspector.protocol.model.frames import (
+    Failure,
+    Frame,
+    Headers,
+    Http,
+    Sender,
+    TlsFailure,
+    failure_frame,
+    now,
+)
 from inspector.protocol.model.rounds import (
     TRACE_FORMAT,
     Branch,
@@ -35,6 +44,7 @@ from inspector.protocol.model.servers import (
     Bearer,
     Bearers,
     Input,
+    Live,
     OAuth,
     Server,
 )
@@ -65,6 +75,7 @@ __all__ = [
     "HeadersEdit",
     "Http",
     "Input",
+    "Live",
     "OAuth",
     "Precondition",
     "PreconditionEdit",
@@ -77,6 +88,7 @@ __all__ = [
     "ServerEdit",
     "Severity",
     "StateEdit",
+    "TlsFailure",
     "edit_from_json",
     "edit_to_json",
     "failure_frame",

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from inspector.errors import TlsProblem
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, as_object, parse
 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
@@ -66,5 +67,15 @@ class Frame:
         return self.body.decode(errors="backslashreplace")
 
 
-def failure_frame(failure: Failure, sentence: str) -> Frame:
-    return Frame("inspector", sentence.encode(errors="backslashreplace"), failure=failure)
+@dataclass(frozen=True)
+class TlsFailure(Frame):
+    """A failure whose cause is TLS. The cause picks the advice while connecting, and is not stored."""
+
+    cause: TlsProblem = "failed"
+
+
+def failure_frame(failure: Failure, sentence: str, tls: TlsProblem | None = None) -> Frame:
+    body = sentence.encode(errors="backslashreplace")
+    if tls:
+        return TlsFailure("inspector", body, failure=failure, cause=tls)
+    return Frame("inspector", body, failure=failure)

@@ -1,7 +1,7 @@
 """A server's settings and credentials, which are never part of a recording."""
 
-from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, TypeAlias
 
 from inspector.protocol.model.frames import Frame, Headers, Http
 from inspector.protocol.wire.jsontext import JsonObject
@@ -45,7 +45,20 @@ class Bearer(Protocol):
 
 
 class Bearers(Protocol):
+    """Finds the sign-in of a server."""
+
     def of(self, server: "Server") -> Bearer | None: ...
+
+
+@dataclass(frozen=True)
+class Live:
+    """What a server's settings gain when they are made ready to connect. It is never saved."""
+
+    # The labels and values of the variables that were filled in, to be hidden.
+    secrets: Headers = ()
+    # The address as it was before that, to be shown.
+    written_address: str = ""
+    bearers: Bearers | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -75,12 +88,15 @@ class Server:
     oauth: OAuth = OAuth()
     # Set by the store when a URL is saved a second time, so that another user can sign in there.
     account: str = field(default="", compare=False)
-    # Set only on the copy that is connected to: labels and values to hide, and the address to show.
-    resolved: tuple[tuple[str, str], ...] = ()
-    written_address: str = ""
-    # Also only on that copy: where its tokens come from.
-    bearers: Bearers | None = field(default=None, compare=False, repr=False)
+    live: Live = Live()
 
     @property
     def bearer(self) -> Bearer | None:
-        return self.bearers.of(self) if self.bearers else None
+        return self.live.bearers.of(self) if self.live.bearers else None
+
+    def at(self, url: str) -> Self:
+        """Another instance of this server."""
+        return replace(self, url=url, live=replace(self.live, written_address=""))
+
+    def signed_in_by(self, bearers: Bearers | None) -> Self:
+        return replace(self, live=replace(self.live, bearers=bearers))

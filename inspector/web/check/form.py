@@ -1,13 +1,13 @@
 """The consent step of a check: what will run, how often, and where."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from inspector.check.check import BUDGET, Plan, other_tool_for
 from inspector.check.identity import second_identity
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
-from inspector.errors import InputError
+from inspector.errors import InputError, InspectorError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Server, new_id
 from inspector.protocol.reading import outcome, sent
@@ -51,7 +51,7 @@ class CheckForm:
         # Saved servers with the same URL, each with its own headers or sign-in.
         self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
         self.identity_header = self.identity_server = ""
-        self.problems: dict[str, str] = {}
+        self.problems: dict[str, str | InspectorError] = {}
 
     @property
     def hint(self) -> tuple[Badge, str] | None:
@@ -123,4 +123,4 @@ class CheckForm:
             checked_url(self.second)
         except InputError as error:
             self.problems["second"] = str(error)
-        return replace(self._session.server, url=self.second, written_address="")
+        return self._session.server.at(self.second)

@@ -47,7 +47,7 @@ async def start(request: Request, bench: Bench, posted: Posted, of: str, server:
             await start_check(bench, session, plan, form.id)
             return see(urls.check(form.id))
     except InspectorError as error:
-        form.problems["all"] = str(error)
+        form.problems["all"] = error
     return _consent_page(request, of, subject, chosen, form)
 
 

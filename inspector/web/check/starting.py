@@ -7,6 +7,7 @@ from inspector.check.stored import forget_report, save_report
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
 from inspector.errors import InputError
+from inspector.flags import with_flags
 from inspector.web.workbench import Workbench
 
 _LOOK_SECONDS = 0.02
@@ -38,7 +39,7 @@ async def _run(bench: Workbench, session: Session, plan: Plan, check_id: str, _:
         await save_report(store, check.report)
         await check.run(session)
     except Exception as error:
-        bench.jobs.remarks[f"check/{check_id}"] = f"The check stopped here: {error}"
+        bench.jobs.remarks[f"check/{check_id}"] = f"The check stopped here: {with_flags(error)}"
         raise
     finally:
         saving.cancel()

@@ -7,7 +7,6 @@ from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
 from inspector.protocol.model import Round
 from inspector.protocol.reading import notifications, outcome, sent
-from inspector.protocol.stderr import LAST_STDERR
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import (
     ABSENT,
@@ -114,7 +113,7 @@ def updates(round: Round) -> Updates:
         for log in logs[-_SHOWN_LOGS:]
     ]
     noise = last_lines([frame for frame in round.frames if is_noise(frame)])
-    quoted = LAST_STDERR in outcome(round).problem
+    quoted = outcome(round).crash is not None
     return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from inspector.client.recording import Watcher
 from inspector.client.runner import Run, Runner
 from inspector.errors import InspectorError
+from inspector.flags import with_flags
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft, Server
 from inspector.store.interrupted_tasks import claim
@@ -28,7 +29,7 @@ async def _resume(bench: Workbench, server: Server, draft: Draft, watcher: Watch
     try:
         session = await bench.connect(server)
     except InspectorError as error:
-        bench.jobs.remarks[draft.parent.id] = f"The task could not be resumed: {error}"
+        bench.jobs.remarks[draft.parent.id] = f"The task could not be resumed: {with_flags(error)}"
         return None
     if bench.store.conversations.get(draft.conversation_id).children(draft.parent.id):
         return None

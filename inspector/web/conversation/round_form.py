@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from inspector.errors import InspectorError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import (
     AnswersEdit,
@@ -49,7 +50,7 @@ class RoundForm:
         self.server_id = self.connection.server_id
         self.id = new_id()
         self.fresh = True
-        self.problem = ""
+        self.problem: str | InspectorError = ""
         # The button that was pressed, when the server first wants a sign-in.
         self.sign_in_for = ""
         self.may_discard = False

@@ -119,7 +119,7 @@ async def send(
             )
         form.problem, form.sign_in_for = "The server wants a sign-in. Nothing was sent.", posted["do"]
     except InspectorError as error:
-        form.problem = str(error)
+        form.problem = error
     return conversation_page(request, conversation, round, form=form)
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from inspector.answers.matching import recorded_asks
+from inspector.errors import InspectorError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import ArgumentsEdit, Ask, Branch, Call, Conversation, Round, new_id
 from inspector.protocol.reading import call_of
@@ -85,7 +86,8 @@ class BranchChoice:
 class ReplayForm:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
-        self.id, self.problem, self.fresh = new_id(), "", True
+        self.id, self.fresh = new_id(), True
+        self.problem: str | InspectorError = ""
         self.server_id = conversation.connection(conversation.rounds[-1]).server_id
         branches = branches_in_order(conversation)
         self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]

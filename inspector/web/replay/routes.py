@@ -27,7 +27,7 @@ async def replay(request: Request, bench: Bench, posted: Posted, conversation_id
         if posted.get("do") in ("send", "force", "verbatim") and await _started(bench, form):
             return see(urls.conversation(form.id))
     except InspectorError as error:
-        form.problem = str(error)
+        form.problem = error
     return _form_page(request, bench, form)
 
 

@@ -8,6 +8,7 @@ from inspector.client.recording import Watcher
 from inspector.client.runner import Answers
 from inspector.client.session import Session
 from inspector.errors import InputError
+from inspector.flags import with_flags
 from inspector.protocol.model import Ask, Branch, Call, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse, same
@@ -63,7 +64,7 @@ def start_replay(bench: Workbench, server: Server, original: Conversation, plan:
                 try:
                     reason = (await replay.branch(session, branch, attended=True)).skipped
                 except InputError as error:
-                    reason = str(error)
+                    reason = with_flags(error)
                 if reason:
                     plan.skipped[leaf] = reason
                     await plan.save(store, replay_id)

@@ -1,5 +1,7 @@
 """A request with any method, which is recorded like any other call."""
 
+from collections.abc import Mapping
+
 from fastapi import Request, Response
 
 from inspector.client.runner import state_only_retries
@@ -29,7 +31,9 @@ async def send(request: Request, bench: Bench, posted: Posted, server_id: str) -
     if posted.get("do") == "redraw":
         return _page(request, server, posted, {})
     method, params = posted.get("method", "").strip(), parse(typed_text(posted, "params").strip() or "{}")
-    problems = {} if method else {"method": "Name the method, such as tools/list."}
+    problems: dict[str, str | InspectorError] = (
+        {} if method else {"method": "Name the method, such as tools/list."}
+    )
     if isinstance(params, Invalid):
         problems["params"] = f"Not JSON: {params.problem}."
     elif not isinstance(params, dict):
@@ -38,7 +42,7 @@ async def send(request: Request, bench: Bench, posted: Posted, server_id: str) -
         try:
             return await _run(bench, server, Draft(Call(method, params), id=round_id))
         except InspectorError as error:
-            problems["sending"] = str(error)
+            problems["sending"] = error
     return _page(request, server, posted, problems)
 
 
@@ -48,7 +52,9 @@ async def _run(bench: Workbench, server: Server, draft: Draft) -> Response:
     return see(urls.round(latest, follow=1))
 
 
-def _page(request: Request, server: Server, posted: dict[str, str], problems: dict[str, str]) -> Response:
+def _page(
+    request: Request, server: Server, posted: dict[str, str], problems: Mapping[str, str | InspectorError]
+) -> Response:
     return page(
         request,
         "servers/request.html",

@@ -10,6 +10,7 @@ from inspector.client.configs.resolving import resolve
 from inspector.client.configs.variables import supplying
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError, UnreachableError
+from inspector.flags import with_flags
 from inspector.limits import Limits
 from inspector.protocol.model import Server
 from inspector.secrets.credentials import address_of
@@ -60,7 +61,7 @@ def test_all_unset_ones_are_named():
     with pytest.raises(InputError) as raised:
         resolve(server_of(command="${workspaceFolder}/run", args=["${NEVER_SET}", "${input:key}"]))
     for said in ("--workspace FOLDER", "${NEVER_SET} is not set", "MRTR_INPUT_KEY", "--set input:key=VALUE"):
-        assert said in str(raised.value)
+        assert said in with_flags(raised.value)
 
 
 @pytest.mark.parametrize(
