@@ -1,6 +1,6 @@
 """Finds where a recording breaks the specification. Pure.
 
-To add a rule, declare it with `rule`, put it in its module's `RULES`, and run scripts/rules-doc.
+To add a rule, declare it with its module's `RULES.add`, and run scripts/rules-doc.
 """
 
 from dataclasses import replace
@@ -41,8 +41,8 @@ CONNECTION_RULES = lists.RULES
 
 # These faults can be the server's echo of an answer or a state that was made wrong on purpose.
 _ECHOES = {
-    each.name
-    for each in (
+    rule.name
+    for rule in (
         results.output_schema_broken,
         content.content_malformed,
         forms.form_default_invalid,

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
+from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.revisions import MODERN
 from inspector.protocol.wire.jsontext import ABSENT, RepeatedKeys, as_object, type_name
+
+RULES = Rules[SeenRound]()
 
 _METHODS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _REQUIRED = {
@@ -17,7 +19,7 @@ _REQUIRED = {
 }
 
 
-@rule(
+@RULES.add(
     "server-request",
     "error",
     about=f"The server sends a request of its own on {MODERN}.",
@@ -25,13 +27,13 @@ _REQUIRED = {
     clause="basic/patterns/mrtr",
 )
 def server_request(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.own_requests if seen.modern else ():
+    for asked in seen.own_requests if seen.modern else ():
         yield Breach(
-            f"The server sent {quoted(each.ask.method)} as a request, which {MODERN} forbids.", "/method"
+            f"The server sent {quoted(asked.ask.method)} as a request, which {MODERN} forbids.", "/method"
         )
 
 
-@rule(
+@RULES.add(
     "input-requests-not-map",
     "error",
     about="inputRequests is not an object.",
@@ -45,7 +47,7 @@ def input_requests_not_map(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"inputRequests is a JSON {type_name(requests)}, not a map.", "/result/inputRequests")
 
 
-@rule(
+@RULES.add(
     "ask-key-repeated",
     "error",
     about="inputRequests has the same key twice.",
@@ -62,7 +64,7 @@ def ask_key_repeated(seen: SeenRound) -> Iterator[Breach]:
                 yield Breach(sentence, pointer_to("result", "inputRequests", key))
 
 
-@rule(
+@RULES.add(
     "ask-method-illegal",
     "error",
     about="An entry of inputRequests is not an elicitation, sampling or roots request.",
@@ -71,16 +73,16 @@ def ask_key_repeated(seen: SeenRound) -> Iterator[Breach]:
     clause=SERVER_REQUIREMENTS,
 )
 def ask_method_illegal(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.input_requests:
-        if not each.ask.method:
-            yield Breach(f"The ask {each.label} has no method.", each.pointer)
-        elif each.ask.method not in _METHODS:
+    for asked in seen.input_requests:
+        if not asked.ask.method:
+            yield Breach(f"The ask {asked.label} has no method.", asked.pointer)
+        elif asked.ask.method not in _METHODS:
             yield Breach(
-                f"The ask {each.label} has the method {quoted(each.ask.method)}.", f"{each.pointer}/method"
+                f"The ask {asked.label} has the method {quoted(asked.ask.method)}.", f"{asked.pointer}/method"
             )
 
 
-@rule(
+@RULES.add(
     "ask-params-invalid",
     "error",
     about="An ask lacks a required parameter, or has one of the wrong type.",
@@ -89,19 +91,19 @@ def ask_method_illegal(seen: SeenRound) -> Iterator[Breach]:
     clause="basic/patterns/mrtr#inputrequests",
 )
 def ask_params_invalid(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks(*_REQUIRED, "roots"):
-        if not isinstance(as_object(each.written).get("params", {}), dict):
-            yield Breach(f"The params of the ask {each.label} are not an object.", each.at())
+    for asked in seen.asks(*_REQUIRED, "roots"):
+        if not isinstance(as_object(asked.written).get("params", {}), dict):
+            yield Breach(f"The params of the ask {asked.label} are not an object.", asked.at())
             continue
-        required = _REQUIRED.get(each.ask.kind, {})
-        if each.ask.kind == "url" and seen.revision == "2025-11-25":
+        required = _REQUIRED.get(asked.ask.kind, {})
+        if asked.ask.kind == "url" and seen.revision == "2025-11-25":
             required = required | {"elicitationId": "string"}
         for name, kind in required.items():
-            if type_name(each.ask.params.get(name, ABSENT)) != kind:
-                yield Breach(f"The ask {each.label} has no {name} {kind}.", each.at(name))
+            if type_name(asked.ask.params.get(name, ABSENT)) != kind:
+                yield Breach(f"The ask {asked.label} has no {name} {kind}.", asked.at(name))
 
 
-@rule(
+@RULES.add(
     "elicitation-mode-unknown",
     "error",
     about="An elicitation's mode is neither form nor url.",
@@ -109,14 +111,14 @@ def ask_params_invalid(seen: SeenRound) -> Iterator[Breach]:
     clause="client/elicitation#elicitation-requests",
 )
 def elicitation_mode_unknown(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("unknown"):
-        if each.ask.method == "elicitation/create":
+    for asked in seen.asks("unknown"):
+        if asked.ask.method == "elicitation/create":
             yield Breach(
-                f"The mode of the ask {each.label} is {quoted(each.ask.params['mode'])}.", each.at("mode")
+                f"The mode of the ask {asked.label} is {quoted(asked.ask.params['mode'])}.", asked.at("mode")
             )
 
 
-@rule(
+@RULES.add(
     "capability-undeclared",
     "error",
     about="An ask needs a capability or a mode that the client did not declare.",
@@ -125,16 +127,16 @@ def elicitation_mode_unknown(seen: SeenRound) -> Iterator[Breach]:
     clause=SERVER_REQUIREMENTS,
 )
 def capability_undeclared(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks():
+    for asked in seen.asks():
         if (declared := seen.capabilities) is None:
             return
-        for need in [need for need in needed_by(each.ask) if not declares(declared, need)][:1]:
+        for need in [need for need in needed_by(asked.ask) if not declares(declared, need)][:1]:
             yield Breach(
-                f"The ask {each.label} needs {need}, which the client did not declare.", each.pointer
+                f"The ask {asked.label} needs {need}, which the client did not declare.", asked.pointer
             )
 
 
-@rule(
+@RULES.add(
     "elicitation-leftover",
     "warning",
     about=f"elicitationId or notifications/elicitation/complete is used on {MODERN}, which removed them.",
@@ -145,20 +147,8 @@ def capability_undeclared(seen: SeenRound) -> Iterator[Breach]:
 def elicitation_leftover(seen: SeenRound) -> Iterator[Breach]:
     if not seen.modern:
         return
-    for each in seen.asks("url", "form"):
-        if "elicitationId" in each.ask.params:
-            yield Breach(f"The ask {each.label} has a leftover elicitationId.", each.at("elicitationId"))
-    if any(message.get("method") == "notifications/elicitation/complete" for message in seen.messages):
+    for asked in seen.asks("url", "form"):
+        if "elicitationId" in asked.ask.params:
+            yield Breach(f"The ask {asked.label} has a leftover elicitationId.", asked.at("elicitationId"))
+    if any(frame.message.get("method") == "notifications/elicitation/complete" for frame in seen.received):
         yield Breach("The server sent notifications/elicitation/complete, which clients ignore.", "/method")
-
-
-RULES = (
-    server_request,
-    input_requests_not_map,
-    ask_key_repeated,
-    ask_method_illegal,
-    ask_params_invalid,
-    elicitation_mode_unknown,
-    capability_undeclared,
-    elicitation_leftover,
-)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from os.path import commonprefix
 
-from inspector.lint.rule import Breach, Check, rule
+from inspector.lint.rule import Breach, Check, Rules
 from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
 from inspector.protocol.model import Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 from inspector.schema.answers import answer_problems
 from inspector.secrets.marks import has_mark
+
+RULES = Rules[SeenRound]()
 
 _CLAUSE = "basic/patterns/mrtr#client-requirements-basic-workflow"
 _STATE = "/params/requestState"
@@ -24,7 +26,7 @@ def _of_a_retry(check: Callable[[SeenRound, Round], Iterator[Breach]]) -> Check[
     return checked
 
 
-@rule(
+@RULES.add(
     "client-state-changed",
     "error",
     about="The client's retry has other state than the server gave.",
@@ -45,7 +47,7 @@ def state_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "client-state-dropped",
     "error",
     about="The client's retry lacks the state that the server gave.",
@@ -58,7 +60,7 @@ def state_dropped(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         yield Breach("The client left requestState out of its retry.", "/params")
 
 
-@rule(
+@RULES.add(
     "client-state-invented",
     "error",
     about="The client's retry has state, although the server gave none.",
@@ -71,7 +73,7 @@ def state_invented(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         yield Breach("The client sent a requestState that the server did not give.", _STATE)
 
 
-@rule(
+@RULES.add(
     "client-state-unknown",
     "warning",
     about="A call begins with state. It is invented, from another call, or older than the recording.",
@@ -83,7 +85,7 @@ def state_unknown(seen: SeenRound) -> Iterator[Breach]:
         yield Breach("The client sent a requestState that no recorded round of this call gave.", _STATE)
 
 
-@rule(
+@RULES.add(
     "client-id-reused",
     "error",
     about="The client's retry has the id of an earlier round.",
@@ -103,7 +105,7 @@ def id_reused(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         below = above
 
 
-@rule(
+@RULES.add(
     "client-ask-unanswered",
     "error",
     about="The client retries without an answer for each ask.",
@@ -119,7 +121,7 @@ def ask_unanswered(seen: SeenRound, parent: Round) -> Iterator[Breach]:
             yield Breach(f"The client did not answer {quoted(ask.key)}.", "/params/inputResponses")
 
 
-@rule(
+@RULES.add(
     "client-answer-invalid",
     "warning",
     about="The client's answer does not fit what was asked.",
@@ -139,7 +141,7 @@ def answer_invalid(seen: SeenRound, parent: Round) -> Iterator[Breach]:
             yield Breach(sentence, pointer_to(*lead, *problem.path))
 
 
-@rule(
+@RULES.add(
     "client-arguments-changed",
     "error",
     about="The client's retry has other arguments than the call that it retries.",
@@ -151,15 +153,3 @@ def arguments_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     before, now = sent(parent), sent(seen.round)
     if not (now.replies or same(before.call.arguments or {}, now.call.arguments or {})):
         yield Breach("The client changed the arguments in its retry.", "/params/arguments")
-
-
-RULES = (
-    state_changed,
-    state_dropped,
-    state_invented,
-    state_unknown,
-    id_reused,
-    ask_unanswered,
-    answer_invalid,
-    arguments_changed,
-)

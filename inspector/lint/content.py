@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
+
+RULES = Rules[SeenRound]()
 
 _MEDIA = {"data": "string", "mimeType": "string"}
 # Each type of block, with its required members and their JSON types.
@@ -40,14 +42,15 @@ def _message_problem(written: Json) -> str:
     return block_problem(message.get("content"))
 
 
-_ENTRIES: dict[str, tuple[str, Callable[[Json], str]]] = {
+# By method: the array that its result holds, and what can be wrong with an entry.
+ENTRIES: dict[str, tuple[str, Callable[[Json], str]]] = {
     "tools/call": ("content", block_problem),
     "prompts/get": ("messages", _message_problem),
     "resources/read": ("contents", _resource_problem),
 }
 
 
-@rule(
+@RULES.add(
     "content-malformed",
     "error",
     about="An entry of a result's content, messages or contents is malformed.",
@@ -57,12 +60,9 @@ _ENTRIES: dict[str, tuple[str, Callable[[Json], str]]] = {
 )
 def content_malformed(seen: SeenRound) -> Iterator[Breach]:
     method = seen.lineage.call.method
-    if seen.outcome.status != "complete" or method not in _ENTRIES:
+    if seen.outcome.status != "complete" or method not in ENTRIES:
         return
-    name, problem_of = _ENTRIES[method]
+    name, problem_of = ENTRIES[method]
     for index, entry in enumerate(as_list(seen.outcome.result.get(name))[:MOST_ENTRIES]):
         if problem := problem_of(entry):
             yield Breach(f"The result has {problem}.", pointer_to("result", name, index))
-
-
-RULES = (content_malformed,)

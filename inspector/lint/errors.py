@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import SeenRound
 from inspector.protocol.revisions import MISSING_CAPABILITY, MODERN
 from inspector.protocol.wire.jsontext import as_object
 
+RULES = Rules[SeenRound]()
 
-@rule(
+
+@RULES.add(
     "error-code-retired",
     "error",
     about=f"An error has the code -32042 or -32002, which {MODERN} forbids.",
@@ -20,7 +22,7 @@ def error_code_retired(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"The error code {code} belongs to earlier revisions.", "/error/code")
 
 
-@rule(
+@RULES.add(
     "capability-error-incomplete",
     "error",
     about="The error -32021 does not say which capabilities are missing.",
@@ -34,7 +36,7 @@ def capability_error_incomplete(seen: SeenRound) -> Iterator[Breach]:
         yield Breach("The error -32021 names no capability in requiredCapabilities.", "/error/data")
 
 
-@rule(
+@RULES.add(
     "capability-error-status",
     "error",
     about="The error -32021 comes with an HTTP status other than 400.",
@@ -48,6 +50,3 @@ def capability_error_status(seen: SeenRound) -> Iterator[Breach]:
     heads = (frame.http for frame in reversed(seen.round.frames) if frame.sender == "server")
     if (status := next((head.status for head in heads if head), 0)) not in (0, 400):
         yield Breach(f"The error -32021 came with HTTP {status}, not 400.", "/error/code")
-
-
-RULES = (error_code_retired, capability_error_incomplete, capability_error_status)

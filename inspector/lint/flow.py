@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
+from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
 from inspector.lint.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number, same
+
+RULES = Rules[SeenRound]()
 
 # The SDKs' clients retry this many times.
 _USUAL_RETRIES = 10
@@ -24,21 +26,21 @@ def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
     # A server may well ask everything again when another client left an answer out.
     if not earlier.keys() <= responses.keys():
         return
-    for each in seen.asks("form")[:10]:
-        if is_small(each.ask.params):
+    for asked in seen.asks("form")[:10]:
+        if is_small(asked.ask.params):
             # Some SDKs number their keys, and a server's own requests have new ids.
-            candidates = [earlier[each.ask.key]] if each.ask.key in earlier else earlier.values()
+            candidates = [earlier[asked.ask.key]] if asked.ask.key in earlier else earlier.values()
             for ask in candidates:
                 if (
                     ask.kind == "form"
-                    and ask.message == each.ask.message
-                    and same(ask.schema, each.ask.schema)
+                    and ask.message == asked.ask.message
+                    and same(ask.schema, asked.ask.schema)
                 ):
-                    yield each, as_object(responses[ask.key])
+                    yield asked, as_object(responses[ask.key])
                     break
 
 
-@rule(
+@RULES.add(
     "asked-again-after-decline",
     "warning",
     about="The same form comes again right after it was declined.",
@@ -46,12 +48,12 @@ def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
     clause="client/elicitation#response-actions",
 )
 def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
-    for each, answer in _repeats(seen):
+    for asked, answer in _repeats(seen):
         if answer.get("action") == "decline":
-            yield Breach(f"The form {each.label} was declined, and is asked again.", each.pointer)
+            yield Breach(f"The form {asked.label} was declined, and is asked again.", asked.pointer)
 
 
-@rule(
+@RULES.add(
     "asked-again-after-answer",
     "warning",
     about="The same form comes again right after a valid answer.",
@@ -59,12 +61,12 @@ def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
     clause=SERVER_REQUIREMENTS,
 )
 def asked_again_after_answer(seen: SeenRound) -> Iterator[Breach]:
-    for each, answer in _repeats(seen):
-        if answer.get("action") == "accept" and misfits(each.ask.schema, answer.get("content", {})) == []:
-            yield Breach(f"The form {each.label} got a valid answer, and is asked again.", each.pointer)
+    for asked, answer in _repeats(seen):
+        if answer.get("action") == "accept" and misfits(asked.ask.schema, answer.get("content", {})) == []:
+            yield Breach(f"The form {asked.label} got a valid answer, and is asked again.", asked.pointer)
 
 
-@rule(
+@RULES.add(
     "too-many-rounds",
     "warning",
     about=f"A call still needs input after {_USUAL_RETRIES} retries, where common clients stop.",
@@ -80,7 +82,7 @@ def too_many_rounds(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "state-holds-secret",
     "warning",
     about="requestState can be read, and seems to hold a credential.",
@@ -103,6 +105,3 @@ def state_holds_secret(seen: SeenRound) -> Iterator[Breach]:
                 f"Any client can read requestState, and it seems to hold {what}.", "/result/requestState"
             )
             return
-
-
-RULES = (asked_again_after_decline, asked_again_after_answer, too_many_rounds, state_holds_secret)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
 from inspector.lint.values import asks_for_credential, is_masked, names_credential
 from inspector.protocol.wire.jsontext import (
@@ -18,6 +18,8 @@ from inspector.protocol.wire.jsontext import (
     type_name,
 )
 from inspector.schema.wording import FORMATS
+
+RULES = Rules[SeenRound]()
 
 _SCHEMA = "client/elicitation#requested-schema"
 _TYPES = ("string", "number", "integer", "boolean", "array")
@@ -33,9 +35,9 @@ _LONGEST_TEXT = 10_000
 
 def _fields(seen: SeenRound) -> Iterator[tuple[Asked, str, Json]]:
     every = (
-        (each, name, field)
-        for each in seen.asks("form")
-        for name, field in as_object(each.ask.schema.get("properties")).items()
+        (asked, name, field)
+        for asked in seen.asks("form")
+        for name, field in as_object(asked.ask.schema.get("properties")).items()
     )
     return islice(every, MOST_ENTRIES)
 
@@ -94,7 +96,7 @@ def _outside_subset(field: Json) -> str:
     return next(wrong, "")
 
 
-@rule(
+@RULES.add(
     "form-schema-not-flat",
     "error",
     about="A form's schema is outside the flat subset.",
@@ -103,27 +105,27 @@ def _outside_subset(field: Json) -> str:
     clause=_SCHEMA,
 )
 def form_schema_not_flat(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("form"):
-        if not isinstance(schema := each.ask.params.get("requestedSchema"), dict):
+    for asked in seen.asks("form"):
+        if not isinstance(schema := asked.ask.params.get("requestedSchema"), dict):
             continue
         required = schema.get("required", [])
         if schema.get("type") != "object" or not isinstance(schema.get("properties"), dict):
-            sentence = f'The form {each.label} needs the type "object" and a properties object.'
-            yield Breach(sentence, each.at("requestedSchema"))
+            sentence = f'The form {asked.label} needs the type "object" and a properties object.'
+            yield Breach(sentence, asked.at("requestedSchema"))
         elif not (isinstance(required, list) and all(isinstance(n, str) for n in required[:MOST_ENTRIES])):
-            sentence = f"In the form {each.label}, required is not a list of names."
-            yield Breach(sentence, each.at("requestedSchema", "required"))
-    for each, name, field in _fields(seen):
+            sentence = f"In the form {asked.label}, required is not a list of names."
+            yield Breach(sentence, asked.at("requestedSchema", "required"))
+    for asked, name, field in _fields(seen):
         problem = _outside_subset(field)
         if not problem and field["type"] == "array" and seen.revision == "2025-06-18":
             problem = "is a multiple choice, which came with 2025-11-25"
         if problem:
             yield Breach(
-                f"The field {quoted(name)} {problem}.", each.at("requestedSchema", "properties", name)
+                f"The field {quoted(name)} {problem}.", asked.at("requestedSchema", "properties", name)
             )
 
 
-@rule(
+@RULES.add(
     "form-keyword-unsupported",
     "warning",
     about="A field has a pattern, or choices that are not on a string, which clients may ignore.",
@@ -131,7 +133,7 @@ def form_schema_not_flat(seen: SeenRound) -> Iterator[Breach]:
     clause=_SCHEMA,
 )
 def form_keyword_unsupported(seen: SeenRound) -> Iterator[Breach]:
-    for each, name, field in _fields(seen):
+    for asked, name, field in _fields(seen):
         if _outside_subset(field):
             continue
         keywords = [] if field["type"] in ("string", "array") else ["enum", "oneOf"]
@@ -142,10 +144,10 @@ def form_keyword_unsupported(seen: SeenRound) -> Iterator[Breach]:
             sentence = (
                 f"The field {quoted(name)} has {keyword}, which a form's {field['type']} does not have."
             )
-            yield Breach(sentence, each.at("requestedSchema", "properties", name, keyword))
+            yield Breach(sentence, asked.at("requestedSchema", "properties", name, keyword))
 
 
-@rule(
+@RULES.add(
     "form-required-unknown",
     "warning",
     about="A form requires a field that it does not have.",
@@ -153,12 +155,12 @@ def form_keyword_unsupported(seen: SeenRound) -> Iterator[Breach]:
     clause=_SCHEMA,
 )
 def form_required_unknown(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("form"):
-        fields = each.ask.schema.get("properties")
-        for index, name in enumerate(as_list(each.ask.schema.get("required"))[:MOST_ENTRIES]):
+    for asked in seen.asks("form"):
+        fields = asked.ask.schema.get("properties")
+        for index, name in enumerate(as_list(asked.ask.schema.get("required"))[:MOST_ENTRIES]):
             if isinstance(fields, dict) and isinstance(name, str) and name not in fields:
-                sentence = f"The form {each.label} requires {quoted(name)}, which nobody can fill in."
-                yield Breach(sentence, each.at("requestedSchema", "required", index))
+                sentence = f"The form {asked.label} requires {quoted(name)}, which nobody can fill in."
+                yield Breach(sentence, asked.at("requestedSchema", "required", index))
 
 
 def _has_wrong_type(field: JsonObject, value: Json) -> bool:
@@ -172,12 +174,12 @@ def _has_wrong_type(field: JsonObject, value: Json) -> bool:
 
 def _defaults(seen: SeenRound) -> Iterator[tuple[str, JsonObject, str]]:
     """The name, schema and default's pointer of each field of the subset that has a default."""
-    for each, name, field in _fields(seen):
+    for asked, name, field in _fields(seen):
         if "default" in as_object(field) and not _outside_subset(field):
-            yield name, field, each.at("requestedSchema", "properties", name, "default")
+            yield name, field, asked.at("requestedSchema", "properties", name, "default")
 
 
-@rule(
+@RULES.add(
     "form-default-wrong-type",
     "error",
     about="A field's default has another JSON type than the field.",
@@ -221,7 +223,7 @@ def _has_format(name: str, text: str) -> bool:
         return False
 
 
-@rule(
+@RULES.add(
     "form-default-invalid",
     "warning",
     about="A field's default breaks the field's own schema.",
@@ -234,7 +236,7 @@ def form_default_invalid(seen: SeenRound) -> Iterator[Breach]:
             yield Breach(f"The default of the field {quoted(name)} {problem}.", place)
 
 
-@rule(
+@RULES.add(
     "form-asks-secret",
     "warning",
     about="A form seems to ask for a password, key, token or payment detail, which is forbidden.",
@@ -242,22 +244,22 @@ def form_default_invalid(seen: SeenRound) -> Iterator[Breach]:
     clause="client/elicitation#form-mode-security",
 )
 def form_asks_secret(seen: SeenRound) -> Iterator[Breach]:
-    for each, name, written in _fields(seen):
+    for asked, name, written in _fields(seen):
         field = as_object(written)
         if field.get("type") in ("boolean", "array") or "enum" in field or "oneOf" in field:
             continue
-        alone = len(each.ask.schema["properties"]) == 1
-        sentences = (as_text(field.get("description")), each.ask.message if alone else "")
+        alone = len(asked.ask.schema["properties"]) == 1
+        sentences = (as_text(field.get("description")), asked.ask.message if alone else "")
         if (
             field.get("format") == "password"
             or any(map(names_credential, (name, as_text(field.get("title")))))
             or any(map(asks_for_credential, sentences))
         ):
-            place = each.at("requestedSchema", "properties", name)
+            place = asked.at("requestedSchema", "properties", name)
             yield Breach(f"The field {quoted(name)} seems to ask for a secret.", place)
 
 
-@rule(
+@RULES.add(
     "form-has-link",
     "warning",
     about="A form's message or a field's title or description holds a web address.",
@@ -267,10 +269,10 @@ def form_asks_secret(seen: SeenRound) -> Iterator[Breach]:
 def form_has_link(seen: SeenRound) -> Iterator[Breach]:
     if seen.before("2025-11-25"):
         return
-    for each in seen.asks("form"):
-        if _LINK.search(each.ask.message, 0, _LONGEST_TEXT):
-            yield Breach(f"The message of the form {each.label} holds a link.", each.at("message"))
-    for each, name, written in _fields(seen):
+    for asked in seen.asks("form"):
+        if _LINK.search(asked.ask.message, 0, _LONGEST_TEXT):
+            yield Breach(f"The message of the form {asked.label} holds a link.", asked.at("message"))
+    for asked, name, written in _fields(seen):
         field = as_object(written)
         # A field that takes an address may well give an example of one.
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()
@@ -278,16 +280,5 @@ def form_has_link(seen: SeenRound) -> Iterator[Breach]:
             continue
         for part in ("title", "description"):
             if _LINK.search(as_text(field.get(part)), 0, _LONGEST_TEXT):
-                place = each.at("requestedSchema", "properties", name, part)
+                place = asked.at("requestedSchema", "properties", name, part)
                 yield Breach(f"The {part} of the field {quoted(name)} holds a link.", place)
-
-
-RULES = (
-    form_schema_not_flat,
-    form_keyword_unsupported,
-    form_required_unknown,
-    form_default_wrong_type,
-    form_default_invalid,
-    form_asks_secret,
-    form_has_link,
-)

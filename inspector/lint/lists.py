@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.lint.results import cache_hint_breaches, is_allowed_type
-from inspector.lint.rule import Breach, Check, rule
+from inspector.lint.rule import Breach, Check, Rules
 from inspector.lint.subjects import quoted
 from inspector.lint.values import is_masked
 from inspector.protocol.catalog import catalog, exchanges
@@ -13,6 +13,8 @@ from inspector.protocol.model import Connection
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import CALL_METHODS, MODERN
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object
+
+RULES = Rules[Connection]()
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
@@ -39,7 +41,37 @@ def _tools(connection: Connection) -> Iterator[tuple[str, JsonObject]]:
                 yield f"/result/tools/{index}", tool
 
 
-@rule(
+RULES.add(
+    "list-failed",
+    "error",
+    about="A list of a declared capability cannot be read to its end.",
+    remedy="Serve the list of each declared capability, and leave nextCursor out of its last page.",
+    clause="server/utilities/pagination#response-format",
+)(_problems("failed"))
+RULES.add(
+    "list-entry-malformed",
+    "error",
+    about="An entry of a list has no name or URI.",
+    remedy="Give each tool and prompt a name, each resource a uri and each template a uriTemplate.",
+    clause="basic/index#schema",
+)(_problems("entry"))
+RULES.add(
+    "list-cursor-repeated",
+    "warning",
+    about="A list gives the same cursor twice.",
+    remedy="Give each page a cursor of its own, and leave nextCursor out of the last one.",
+    clause="server/utilities/pagination#implementation-guidelines",
+)(_problems("cursor"))
+RULES.add(
+    "tool-header-invalid",
+    "error",
+    about="A tool's x-mcp-header breaks the rules, so clients must leave the tool out.",
+    remedy="Give x-mcp-header a unique header name, on a string, integer or boolean property.",
+    clause="basic/transports/streamable-http#schema-extension",
+)(_problems("header"))
+
+
+@RULES.add(
     "tool-input-schema-invalid",
     "error",
     about='A tool has no inputSchema object of the type "object".',
@@ -54,7 +86,7 @@ def tool_input_schema_invalid(connection: Connection) -> Iterator[Breach]:
             yield Breach(f"The tool {quoted(tool['name'])} has no {lack}.", f"{place}/inputSchema")
 
 
-@rule(
+@RULES.add(
     "tool-name-unusual",
     "warning",
     about="A tool's name is outside the advised characters or length.",
@@ -67,32 +99,7 @@ def tool_name_unusual(connection: Connection) -> Iterator[Breach]:
             yield Breach(f"Some clients may refuse the tool name {quoted(name)}.", f"{place}/name")
 
 
-@rule(
-    "list-result-type-invalid",
-    "error",
-    about="The discovery or a list has no resultType, or an unknown one.",
-    remedy='Set resultType to "complete".',
-    clause="basic/index#resulttype",
-)
-def list_result_type_invalid(connection: Connection) -> Iterator[Breach]:
-    if connection.revision == MODERN:
-        yield from dict.fromkeys(_result_type_breaches(connection))
-
-
-def _result_type_breaches(connection: Connection) -> Iterator[Breach]:
-    for method, got in _replies(connection):
-        if method != "server/discover" and not method.endswith("/list"):
-            continue
-        if "resultType" in got.result:
-            if not is_allowed_type(kind := got.result["resultType"], connection.capabilities):
-                yield Breach(
-                    f"The result of {quoted(method)} has the resultType {quoted(kind)}.", "/result/resultType"
-                )
-        elif got.status == "complete":
-            yield Breach(f"The result of {quoted(method)} has no resultType.", "/result")
-
-
-@rule(
+@RULES.add(
     "tool-name-repeated",
     "warning",
     about="A tool's name is listed twice.",
@@ -122,7 +129,32 @@ def tool_name_repeated(connection: Connection) -> Iterator[Breach]:
                     yield Breach(sentence, f"/result/tools/{index}/name")
 
 
-@rule(
+@RULES.add(
+    "list-result-type-invalid",
+    "error",
+    about="The discovery or a list has no resultType, or an unknown one.",
+    remedy='Set resultType to "complete".',
+    clause="basic/index#resulttype",
+)
+def list_result_type_invalid(connection: Connection) -> Iterator[Breach]:
+    if connection.revision == MODERN:
+        yield from dict.fromkeys(_result_type_breaches(connection))
+
+
+def _result_type_breaches(connection: Connection) -> Iterator[Breach]:
+    for method, got in _replies(connection):
+        if method != "server/discover" and not method.endswith("/list"):
+            continue
+        if "resultType" in got.result:
+            if not is_allowed_type(kind := got.result["resultType"], connection.capabilities):
+                yield Breach(
+                    f"The result of {quoted(method)} has the resultType {quoted(kind)}.", "/result/resultType"
+                )
+        elif got.status == "complete":
+            yield Breach(f"The result of {quoted(method)} has no resultType.", "/result")
+
+
+@RULES.add(
     "list-cache-hints-missing",
     "error",
     about="The discovery or a list lacks a valid ttlMs or cacheScope.",
@@ -135,7 +167,7 @@ def list_cache_hints_missing(connection: Connection) -> Iterator[Breach]:
         yield from dict.fromkeys(each for reply in complete for each in cache_hint_breaches(*reply))
 
 
-@rule(
+@RULES.add(
     "list-input-required",
     "error",
     about="The discovery or a list is answered with input_required.",
@@ -146,41 +178,3 @@ def list_input_required(connection: Connection) -> Iterator[Breach]:
     for method, got in _replies(connection):
         if got.result.get("resultType") == "input_required" and method not in CALL_METHODS:
             yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
-
-
-RULES = (
-    rule(
-        "list-failed",
-        "error",
-        about="A list of a declared capability cannot be read to its end.",
-        remedy="Serve the list of each declared capability, and leave nextCursor out of its last page.",
-        clause="server/utilities/pagination#response-format",
-    )(_problems("failed")),
-    rule(
-        "list-entry-malformed",
-        "error",
-        about="An entry of a list has no name or URI.",
-        remedy="Give each tool and prompt a name, each resource a uri and each template a uriTemplate.",
-        clause="basic/index#schema",
-    )(_problems("entry")),
-    rule(
-        "list-cursor-repeated",
-        "warning",
-        about="A list gives the same cursor twice.",
-        remedy="Give each page a cursor of its own, and leave nextCursor out of the last one.",
-        clause="server/utilities/pagination#implementation-guidelines",
-    )(_problems("cursor")),
-    rule(
-        "tool-header-invalid",
-        "error",
-        about="A tool's x-mcp-header breaks the rules, so clients must leave the tool out.",
-        remedy="Give x-mcp-header a unique header name, on a string, integer or boolean property.",
-        clause="basic/transports/streamable-http#schema-extension",
-    )(_problems("header")),
-    tool_input_schema_invalid,
-    tool_name_unusual,
-    tool_name_repeated,
-    list_result_type_invalid,
-    list_cache_hints_missing,
-    list_input_required,
-)

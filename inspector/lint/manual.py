@@ -61,8 +61,8 @@ def manual() -> str:
     parts = [_INTRODUCTION]
     for title, rules in SECTIONS.items():
         parts.append(f"\n## {title}\n\n| Rule | Severity | What it means | What to do |\n|---|---|---|---|\n")
-        for each in rules:
-            cells = (f"[`{each.name}`]({each.link})", each.severity, each.about, each.remedy)
+        for rule in rules:
+            cells = (f"[`{rule.name}`]({rule.link})", rule.severity, rule.about, rule.remedy)
             parts.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n")
     return "".join(parts)
 

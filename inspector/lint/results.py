@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, rule
+from inspector.lint.content import ENTRIES
+from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.lint.values import misfits
 from inspector.protocol import tasks
@@ -23,7 +24,8 @@ from inspector.protocol.wire.jsontext import (
     type_name,
 )
 
-_CONTENT = {"tools/call": "content", "prompts/get": "messages", "resources/read": "contents"}
+RULES = Rules[SeenRound]()
+
 _CACHEABLE = (
     "server/discover",
     "tools/list",
@@ -65,7 +67,7 @@ def _is_final(seen: SeenRound) -> bool:
     )
 
 
-@rule(
+@RULES.add(
     "response-malformed",
     "error",
     about="A response has no result object, or an error without an integer code and a message.",
@@ -85,7 +87,7 @@ def response_malformed(seen: SeenRound) -> Iterator[Breach]:
             yield Breach("The error has no message.", "/error/message")
 
 
-@rule(
+@RULES.add(
     "result-type-missing",
     "error",
     about="A result has no resultType.",
@@ -98,7 +100,7 @@ def result_type_missing(seen: SeenRound) -> Iterator[Breach]:
         yield Breach("The result has no resultType, so it counts as complete.", "/result")
 
 
-@rule(
+@RULES.add(
     "result-type-unknown",
     "error",
     about="resultType is not one that the protocol or a declared extension defines.",
@@ -111,7 +113,7 @@ def result_type_unknown(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"resultType is {quoted(kind)}, which this client must reject.", "/result/resultType")
 
 
-@rule(
+@RULES.add(
     "input-required-empty",
     "error",
     about="A result needs input, but has neither inputRequests nor requestState.",
@@ -124,7 +126,7 @@ def input_required_empty(seen: SeenRound) -> Iterator[Breach]:
         yield Breach("The result needs input, but holds no ask and no requestState.", "/result")
 
 
-@rule(
+@RULES.add(
     "input-requests-empty",
     "warning",
     about="A result needs input, but its inputRequests is empty and it has no requestState.",
@@ -139,7 +141,7 @@ def input_requests_empty(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "asks-on-complete",
     "warning",
     about="A complete result holds inputRequests or requestState, which clients ignore there.",
@@ -154,7 +156,7 @@ def asks_on_complete(seen: SeenRound) -> Iterator[Breach]:
             yield Breach(f"The result is complete, so no client acts on its {name}.", f"/result/{name}")
 
 
-@rule(
+@RULES.add(
     "interim-result-wrapped",
     "warning",
     about="An input_required result is inside the text or structured content of a complete one.",
@@ -164,10 +166,8 @@ def asks_on_complete(seen: SeenRound) -> Iterator[Breach]:
 def interim_result_wrapped(seen: SeenRound) -> Iterator[Breach]:
     if seen.outcome.status != "complete" or seen.outcome.tool_failed:
         return
-    result, sentence = (
-        seen.outcome.result,
-        "An input_required result is wrapped as content, so nobody is asked.",
-    )
+    result = seen.outcome.result
+    sentence = "An input_required result is wrapped as content, so nobody is asked."
     for index, block in enumerate(as_list(result.get("content"))[:10]):
         text = as_text(as_object(block).get("text"))
         suspect = len(text) <= _LONGEST_TEXT and "input_required" in text
@@ -181,11 +181,11 @@ def interim_result_wrapped(seen: SeenRound) -> Iterator[Breach]:
 def _looks_interim(value: JsonObject) -> bool:
     layers = (value, as_object(value.get("result")))
     return any(
-        each.get(name) == "input_required" for each in layers for name in ("resultType", "result_type")
+        layer.get(name) == "input_required" for layer in layers for name in ("resultType", "result_type")
     )
 
 
-@rule(
+@RULES.add(
     "input-required-wrong-method",
     "error",
     about="A request other than tools/call, prompts/get or resources/read gets input_required.",
@@ -198,7 +198,7 @@ def input_required_wrong_method(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
 
 
-@rule(
+@RULES.add(
     "input-required-wrong-revision",
     "error",
     about="A client of an earlier revision gets input_required, which it does not know.",
@@ -214,7 +214,7 @@ def input_required_wrong_revision(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "state-not-string",
     "error",
     about="requestState is not a string.",
@@ -227,7 +227,7 @@ def state_not_string(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"requestState is a JSON {type_name(state)}, not a string.", "/result/requestState")
 
 
-@rule(
+@RULES.add(
     "content-missing",
     "error",
     about="A complete result lacks its content, messages or contents array.",
@@ -235,12 +235,12 @@ def state_not_string(seen: SeenRound) -> Iterator[Breach]:
     clause="server/tools#tool-result",
 )
 def content_missing(seen: SeenRound) -> Iterator[Breach]:
-    name = _CONTENT.get(seen.lineage.call.method)
+    name, _ = ENTRIES.get(seen.lineage.call.method, ("", None))
     if name and _is_final(seen) and not isinstance(seen.outcome.result.get(name), list):
         yield Breach(f"The result has no {name} array.", f"/result/{name}")
 
 
-@rule(
+@RULES.add(
     "output-schema-broken",
     "error",
     about="A tool's structured content is missing, or breaks its outputSchema.",
@@ -275,7 +275,7 @@ def cache_hint_breaches(method: str, result: JsonObject) -> Iterator[Breach]:
         yield Breach(f"The result of {method} lacks {wanted}.", f"/result/{names[0]}")
 
 
-@rule(
+@RULES.add(
     "cache-hints-missing",
     "error",
     about="A resource that was read, or another cacheable result, lacks a valid ttlMs or cacheScope.",
@@ -287,7 +287,7 @@ def cache_hints_missing(seen: SeenRound) -> Iterator[Breach]:
         yield from cache_hint_breaches(seen.lineage.call.method, seen.outcome.result)
 
 
-@rule(
+@RULES.add(
     "stdout-noise",
     "error",
     about="A stdio server writes something other than messages to stdout.",
@@ -297,21 +297,3 @@ def cache_hints_missing(seen: SeenRound) -> Iterator[Breach]:
 def stdout_noise(seen: SeenRound) -> Iterator[Breach]:
     if noise := next(filter(is_noise, seen.round.frames), None):
         yield Breach(f"The server wrote a line to stdout that is not a message: {clip(noise.text, 80)}")
-
-
-RULES = (
-    response_malformed,
-    result_type_missing,
-    result_type_unknown,
-    input_required_empty,
-    input_requests_empty,
-    asks_on_complete,
-    interim_result_wrapped,
-    input_required_wrong_method,
-    input_required_wrong_revision,
-    state_not_string,
-    content_missing,
-    output_schema_broken,
-    cache_hints_missing,
-    stdout_noise,
-)

@@ -57,7 +57,14 @@ class Lint(Rule, Generic[Subject]):
         return (self.finding(breach, round_id) for breach in islice(self.check(subject), MOST_FINDINGS))
 
 
-def rule(
-    name: str, severity: Severity, *, about: str, remedy: str, clause: str
-) -> Callable[[Check[Subject]], Lint[Subject]]:
-    return lambda check: Lint(name, severity, about, remedy, clause, check)
+class Rules(list[Lint[Subject]]):
+    """The rules of one module, in the order in which they are declared."""
+
+    def add(
+        self, name: str, severity: Severity, *, about: str, remedy: str, clause: str
+    ) -> Callable[[Check[Subject]], Lint[Subject]]:
+        def declare(check: Check[Subject]) -> Lint[Subject]:
+            self.append(Lint(name, severity, about, remedy, clause, check))
+            return self[-1]
+
+        return declare

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.lint.content import PLAIN_BLOCKS, block_problem
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, SeenRound, quoted
 from inspector.lint.values import is_masked
 from inspector.protocol.capabilities import declares
@@ -16,6 +16,8 @@ from inspector.protocol.wire.jsontext import (
     is_number,
     type_name,
 )
+
+RULES = Rules[SeenRound]()
 
 _BLOCKS = PLAIN_BLOCKS | {
     "tool_use": {"id": "string", "name": "string", "input": "object"},
@@ -60,7 +62,7 @@ def _message_problem(message: JsonObject) -> str:
     return ""
 
 
-@rule(
+@RULES.add(
     "sampling-message-invalid",
     "error",
     about="A sampling message has a wrong role or content.",
@@ -69,11 +71,11 @@ def _message_problem(message: JsonObject) -> str:
     clause="client/sampling#messages",
 )
 def sampling_message_invalid(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("sampling"):
-        for index, message in enumerate(_messages(each.ask.params)):
+    for asked in seen.asks("sampling"):
+        for index, message in enumerate(_messages(asked.ask.params)):
             if problem := _message_problem(message):
                 yield Breach(
-                    f"Message {index + 1} of the ask {each.label} {problem}.", each.at("messages", index)
+                    f"Message {index + 1} of the ask {asked.label} {problem}.", asked.at("messages", index)
                 )
 
 
@@ -102,7 +104,7 @@ def _option_problems(params: JsonObject) -> Iterator[tuple[tuple[str | int, ...]
             yield ("tools", index), "lacks a name or an inputSchema"
 
 
-@rule(
+@RULES.add(
     "sampling-option-invalid",
     "error",
     about="An optional sampling parameter has a value that the schema does not allow.",
@@ -110,12 +112,12 @@ def _option_problems(params: JsonObject) -> Iterator[tuple[tuple[str | int, ...]
     clause="client/sampling#data-types",
 )
 def sampling_option_invalid(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("sampling"):
-        for path, problem in _option_problems(each.ask.params):
-            yield Breach(f"In the ask {each.label}, {'.'.join(map(str, path))} {problem}.", each.at(*path))
+    for asked in seen.asks("sampling"):
+        for path, problem in _option_problems(asked.ask.params):
+            yield Breach(f"In the ask {asked.label}, {'.'.join(map(str, path))} {problem}.", asked.at(*path))
 
 
-@rule(
+@RULES.add(
     "sampling-results-mixed",
     "error",
     about="A sampling message mixes tool results with other content.",
@@ -123,16 +125,16 @@ def sampling_option_invalid(seen: SeenRound) -> Iterator[Breach]:
     clause="client/sampling#tool-result-messages",
 )
 def sampling_results_mixed(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("sampling"):
-        for index, message in enumerate(_messages(each.ask.params)):
+    for asked in seen.asks("sampling"):
+        for index, message in enumerate(_messages(asked.ask.params)):
             if len({block.get("type") == "tool_result" for block in _blocks(message)}) > 1:
                 sentence = (
-                    f"Message {index + 1} of the ask {each.label} mixes tool results with other content."
+                    f"Message {index + 1} of the ask {asked.label} mixes tool results with other content."
                 )
-                yield Breach(sentence, each.at("messages", index, "content"))
+                yield Breach(sentence, asked.at("messages", index, "content"))
 
 
-@rule(
+@RULES.add(
     "sampling-tools-unbalanced",
     "error",
     about="A tool use has no result in the next message, or a result has no tool use.",
@@ -140,8 +142,8 @@ def sampling_results_mixed(seen: SeenRound) -> Iterator[Breach]:
     clause="client/sampling#tool-use-and-result-balance",
 )
 def sampling_tools_unbalanced(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("sampling"):
-        messages = _messages(each.ask.params)
+    for asked in seen.asks("sampling"):
+        messages = _messages(asked.ask.params)
         ending: list[JsonObject] = [{}] if len(messages) < MOST_ENTRIES else []
         used: set[str] = set()
         for index, message in enumerate(messages + ending):
@@ -151,14 +153,14 @@ def sampling_tools_unbalanced(seen: SeenRound) -> Iterator[Breach]:
                     sentence = (
                         f"The tool use {quoted(min(used - answered))} has no result in the next message."
                     )
-                    yield Breach(sentence, each.at("messages", index - 1))
+                    yield Breach(sentence, asked.at("messages", index - 1))
                 else:
                     sentence = f"The tool result {quoted(min(answered - used))} follows no such tool use."
-                    yield Breach(sentence, each.at("messages", index))
+                    yield Breach(sentence, asked.at("messages", index))
             used = _ids(message, "tool_use", "id")
 
 
-@rule(
+@RULES.add(
     "sampling-context-undeclared",
     "warning",
     about="Sampling asks to include context, and the client did not declare sampling.context.",
@@ -166,15 +168,15 @@ def sampling_tools_unbalanced(seen: SeenRound) -> Iterator[Breach]:
     clause="client/sampling#capabilities",
 )
 def sampling_context_undeclared(seen: SeenRound) -> Iterator[Breach]:
-    for each in seen.asks("sampling"):
-        wanted = each.ask.params.get("includeContext") in ("thisServer", "allServers")
+    for asked in seen.asks("sampling"):
+        wanted = asked.ask.params.get("includeContext") in ("thisServer", "allServers")
         declared = None if seen.before("2025-11-25") else seen.capabilities
         if wanted and declared is not None and not declares(declared, "sampling.context"):
-            sentence = f"The ask {each.label} wants context, which the client did not offer."
-            yield Breach(sentence, each.at("includeContext"))
+            sentence = f"The ask {asked.label} wants context, which the client did not offer."
+            yield Breach(sentence, asked.at("includeContext"))
 
 
-@rule(
+@RULES.add(
     "sampling-context-deprecated",
     "warning",
     about="Sampling asks to include context, which is deprecated even where the client offers it.",
@@ -185,17 +187,7 @@ def sampling_context_deprecated(seen: SeenRound) -> Iterator[Breach]:
     declared = seen.capabilities
     if not seen.modern or (declared is not None and not declares(declared, "sampling.context")):
         return
-    for each in seen.asks("sampling"):
-        if (wanted := each.ask.params.get("includeContext")) in ("thisServer", "allServers"):
-            sentence = f"The ask {each.label} has the deprecated includeContext {quoted(wanted)}."
-            yield Breach(sentence, each.at("includeContext"))
-
-
-RULES = (
-    sampling_message_invalid,
-    sampling_option_invalid,
-    sampling_results_mixed,
-    sampling_tools_unbalanced,
-    sampling_context_undeclared,
-    sampling_context_deprecated,
-)
+    for asked in seen.asks("sampling"):
+        if (wanted := asked.ask.params.get("includeContext")) in ("thisServer", "allServers"):
+            sentence = f"The ask {asked.label} has the deprecated includeContext {quoted(wanted)}."
+            yield Breach(sentence, asked.at("includeContext"))

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import SeenRound
 from inspector.protocol.capabilities import SWITCHES, declares
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY, MODERN
 from inspector.protocol.wire.jsontext import as_list, as_object, as_text
+
+RULES = Rules[SeenRound]()
 
 _ERAS = "basic/versioning#backward-compatibility-with-initialization-based-versions"
 _CANNOT_ASK = re.compile(r"no back-channel for server-initiated|server-initiated requests is unavailable")
@@ -22,7 +24,7 @@ def _complaint(seen: SeenRound) -> tuple[str, str]:
     return as_text(got.error.get("message"))[:1000], "/error/message"
 
 
-@rule(
+@RULES.add(
     "sdk-asks-mid-call",
     "info",
     about=f"A tool on FastMCP or `mcp` asks in mid-call, as with ctx.elicit(), on {MODERN}.",
@@ -38,7 +40,7 @@ def asks_mid_call(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "sdk-stateless-cannot-ask",
     "info",
     about="A stateless server cannot ask a client of an earlier revision.",
@@ -54,7 +56,7 @@ def stateless_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "sdk-rounds-on-legacy",
     "info",
     about="A tool on FastMCP or `mcp` returns hand-written rounds to a client of an earlier revision.",
@@ -77,7 +79,7 @@ def rounds_on_legacy(seen: SeenRound) -> Iterator[Breach]:
         )
 
 
-@rule(
+@RULES.add(
     "capability-required",
     "info",
     about="The server refuses the call with -32021, as it should when it needs an undeclared capability.",
@@ -92,6 +94,3 @@ def capability_required(seen: SeenRound) -> Iterator[Breach]:
         if names := [each for each in SWITCHES if declares(required, each) and not declares(declared, each)]:
             sentence = f"The server needs {' and '.join(names)}, which the client did not declare."
             yield Breach(sentence, "/error/data/requiredCapabilities")
-
-
-RULES = (asks_mid_call, stateless_cannot_ask, rounds_on_legacy, capability_required)

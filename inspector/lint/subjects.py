@@ -12,6 +12,7 @@ from inspector.protocol.model import (
     Call,
     Connection,
     Conversation,
+    Frame,
     HeadersEdit,
     RawEdit,
     Round,
@@ -78,13 +79,13 @@ def lineage(conversation: Conversation, round: Round) -> Lineage:
         unknown.append(above)
         above = conversation.parent(above)
     known = _lineages[above] if above else Lineage(0, {}, Call("", {}), 0, False)
-    for each in reversed(unknown):
+    for step in reversed(unknown):
         request, call, attempts = known.request, known.call, known.attempts
-        if not sent(each).replies:
-            request = next((frame.message for frame in each.frames if frame.sender == "client"), {})
-            call, attempts = sent(each).call, attempts + 1
-        departs = any(isinstance(edit, AnswersEdit | StateEdit | RawEdit) for edit in each.edits)
-        known = _lineages[each] = Lineage(
+        if not sent(step).replies:
+            request = next((frame.message for frame in step.frames if frame.sender == "client"), {})
+            call, attempts = sent(step).call, attempts + 1
+        departs = any(isinstance(edit, AnswersEdit | StateEdit | RawEdit) for edit in step.edits)
+        known = _lineages[step] = Lineage(
             known.number + 1, request, call, attempts, known.tampered or departs
         )
     return known
@@ -144,17 +145,14 @@ class SeenRound:
         return None if unseen else self.connection.capabilities
 
     @cached_property
-    def messages(self) -> list[JsonObject]:
-        """Everything that the server sent."""
+    def received(self) -> list[Frame]:
+        """Everything that the server sent, a frame for each message."""
         frames = (frame for frame in self.round.frames if frame.sender == "server")
-        return [each.message for frame in frames for each in unbatched(frame)]
+        return [single for frame in frames for single in unbatched(frame)]
 
     @cached_property
     def own_requests(self) -> list[Asked]:
-        frames = (
-            each for frame in self.round.frames if frame.sender == "server" for each in unbatched(frame)
-        )
-        return [Asked(ask, frame.message, "") for frame in frames if (ask := server_request(frame))]
+        return [Asked(ask, frame.message, "") for frame in self.received if (ask := server_request(frame))]
 
     @cached_property
     def input_requests(self) -> list[Asked]:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import SeenRound, quoted
 from inspector.protocol import tasks
 from inspector.protocol.capabilities import declares
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number, same
+
+RULES = Rules[SeenRound]()
 
 _CLAUSE = "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md#"
 _PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
@@ -31,7 +33,7 @@ def _made(seen: SeenRound) -> bool:
     return seen.outcome.task is not None and sent(seen.round).makes_a_call
 
 
-@rule(
+@RULES.add(
     "task-undeclared",
     "error",
     about="A request that did not declare the tasks extension gets a task.",
@@ -43,7 +45,7 @@ def task_undeclared(seen: SeenRound) -> Iterator[Breach]:
         yield Breach("The client did not declare tasks, and got one.", "/result/resultType")
 
 
-@rule(
+@RULES.add(
     "task-wrong-method",
     "error",
     about="A prompt or a resource is answered with a task.",
@@ -78,7 +80,7 @@ def _lacking(method: str, task: JsonObject) -> Iterator[str]:
     return (name for name in valid if not valid[name])
 
 
-@rule(
+@RULES.add(
     "task-malformed",
     "error",
     about="A task lacks a valid taskId, status, createdAt, lastUpdatedAt or ttlMs, or what its status needs.",
@@ -91,7 +93,7 @@ def task_malformed(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f"The task has no valid {', '.join(names)}.", f"/result/{names[0]}")
 
 
-@rule(
+@RULES.add(
     "task-result-type",
     "error",
     about="The result of tasks/get, tasks/update or tasks/cancel is not of the type complete.",
@@ -104,7 +106,7 @@ def task_result_type(seen: SeenRound) -> Iterator[Breach]:
         yield Breach(f'The result of {method} lacks resultType "complete".', "/result/resultType")
 
 
-@rule(
+@RULES.add(
     "task-key-reused",
     "error",
     about="A task uses a key of inputRequests for a second request.",
@@ -123,8 +125,6 @@ def task_key_reused(seen: SeenRound) -> Iterator[Breach]:
         above = parent
         earlier = (ask for ask in outcome(above).asks if ask.key in asked)
         reused |= {ask.key for ask in earlier if not same(ask.params, asked[ask.key].ask.params)}
-    for each in (each for key, each in asked.items() if key in reused):
-        yield Breach(f"The task has used the key {each.label} before.", each.pointer)
-
-
-RULES = (task_undeclared, task_wrong_method, task_malformed, task_result_type, task_key_reused)
+    for key, again in asked.items():
+        if key in reused:
+            yield Breach(f"The task has used the key {again.label} before.", again.pointer)

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
-from inspector.lint.rule import Breach, rule
+from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import Asked, SeenRound, quoted
 from inspector.lint.values import holds_credential, is_masked, names_credential
+
+RULES = Rules[SeenRound]()
 
 _SAFE = "client/elicitation#safe-url-handling"
 _LOCAL = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|.+\.test")
@@ -30,13 +32,13 @@ def _split(url: str) -> SplitResult | None:
 
 
 def _urls(seen: SeenRound) -> Iterator[tuple[Asked, SplitResult | None]]:
-    for each in seen.asks("url"):
-        url = each.ask.params.get("url")
+    for asked in seen.asks("url"):
+        url = asked.ask.params.get("url")
         if isinstance(url, str) and not (url.startswith("[") and is_masked(url)):
-            yield each, _split(url)
+            yield asked, _split(url)
 
 
-@rule(
+@RULES.add(
     "url-invalid",
     "error",
     about="The url of a URL ask is not a valid URL.",
@@ -44,12 +46,12 @@ def _urls(seen: SeenRound) -> Iterator[tuple[Asked, SplitResult | None]]:
     clause="client/elicitation#url-mode-elicitation-requests",
 )
 def url_invalid(seen: SeenRound) -> Iterator[Breach]:
-    for each, parts in _urls(seen):
+    for asked, parts in _urls(seen):
         if parts is None:
-            yield Breach(f"The url of the ask {each.label} is not a valid, absolute URL.", each.at("url"))
+            yield Breach(f"The url of the ask {asked.label} is not a valid, absolute URL.", asked.at("url"))
 
 
-@rule(
+@RULES.add(
     "url-not-https",
     "warning",
     about="A URL ask does not use HTTPS, and is not for the local machine.",
@@ -57,11 +59,11 @@ def url_invalid(seen: SeenRound) -> Iterator[Breach]:
     clause=_SAFE,
 )
 def url_not_https(seen: SeenRound) -> Iterator[Breach]:
-    for each, parts in _urls(seen):
+    for asked, parts in _urls(seen):
         local = parts and parts.scheme == "http" and _LOCAL.fullmatch((parts.hostname or "")[-255:])
         if parts and parts.scheme != "https" and not local:
             yield Breach(
-                f"The url of the ask {each.label} has the scheme {quoted(parts.scheme)}.", each.at("url")
+                f"The url of the ask {asked.label} has the scheme {quoted(parts.scheme)}.", asked.at("url")
             )
 
 
@@ -76,7 +78,7 @@ def _sensitive(url: str, parts: SplitResult) -> str:
     return "a credential" if holds_credential(url) else ""
 
 
-@rule(
+@RULES.add(
     "url-holds-secret",
     "warning",
     about="A URL ask's address seems to hold a credential or personal data, which is forbidden.",
@@ -84,9 +86,6 @@ def _sensitive(url: str, parts: SplitResult) -> str:
     clause=_SAFE,
 )
 def url_holds_secret(seen: SeenRound) -> Iterator[Breach]:
-    for each, parts in _urls(seen):
-        if parts and (found := _sensitive(each.ask.params["url"], parts)):
-            yield Breach(f"The url of the ask {each.label} seems to hold {found}.", each.at("url"))
-
-
-RULES = (url_invalid, url_not_https, url_holds_secret)
+    for asked, parts in _urls(seen):
+        if parts and (found := _sensitive(asked.ask.params["url"], parts)):
+            yield Breach(f"The url of the ask {asked.label} seems to hold {found}.", asked.at("url"))

@@ -31,9 +31,9 @@ def walk(value: Json) -> Iterator[tuple[Path, Json]]:
     waiting: deque[tuple[Path, Json]] = deque([((), value)])
     room = _MOST_VALUES - 1
     while waiting:
-        path, each = waiting.popleft()
-        yield path, each
-        inside = each.items() if isinstance(each, dict) else enumerate(as_list(each))
+        path, held = waiting.popleft()
+        yield path, held
+        inside = held.items() if isinstance(held, dict) else enumerate(as_list(held))
         for step, item in islice(inside, room):
             waiting.append(((*path, step), item))
             room -= 1
