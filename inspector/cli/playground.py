@@ -6,8 +6,7 @@ import click
 
 from inspector.cli.options import data_dir_option
 from inspector.errors import InputError
-from inspector.playground.modes import Mode
-from inspector.playground.options import mode_option, port_option, refuse_port_with_stdio, stdio_option
+from inspector.playground.options import Mode, mode_option, port_option, refuse_port_with_stdio, stdio_option
 
 
 @click.command()

@@ -2,8 +2,7 @@
 
 import click
 
-from inspector.playground.modes import Mode
-from inspector.playground.options import mode_option, port_option, refuse_port_with_stdio, stdio_option
+from inspector.playground.options import Mode, mode_option, port_option, refuse_port_with_stdio, stdio_option
 
 
 @click.command()

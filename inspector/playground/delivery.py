@@ -6,8 +6,7 @@ from typing import Any
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
-from inspector.playground.asking import ask_client
-from inspector.playground.capabilities import require_declared
+from inspector.playground.asking import ask_client, require_declared
 from inspector.playground.revisions import is_modern
 from inspector.playground.rounds import Call, Example, InputRequired, Refused, Result
 

@@ -1,10 +1,12 @@
-"""The options that `mrtr playground` and `python -m inspector.playground` share."""
+"""The playground's modes, and the options of both ways to start it. Quick to import, for `--help`."""
+
+from typing import Literal, get_args
 
 import click
 from click.core import ParameterSource
 
-from inspector.playground.modes import MODES
-
+Mode = Literal["dual", "stateless", "stateful", "broken"]
+MODES: tuple[Mode, ...] = get_args(Mode)
 port_option = click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free port.")
 stdio_option = click.option("--stdio", is_flag=True, help="Speak over standard input and output.")
 mode_option = click.option(

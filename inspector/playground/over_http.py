@@ -21,7 +21,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.playground.examples import account
-from inspector.playground.modes import Mode
+from inspector.playground.options import Mode
 from inspector.playground.revisions import only_legacy
 
 _LOOPBACK = ["127.0.0.1:*", "localhost:*", "[::1]:*"]

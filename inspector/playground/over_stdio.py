@@ -18,7 +18,7 @@ from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.transport_context import TransportContext
 
-from inspector.playground.modes import Mode
+from inspector.playground.options import Mode
 from inspector.playground.revisions import only_legacy
 
 

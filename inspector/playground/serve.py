@@ -15,7 +15,7 @@ from mcp.shared.exceptions import MCPDeprecationWarning
 from starlette.applications import Starlette
 
 from inspector.playground.examples import account
-from inspector.playground.modes import Mode
+from inspector.playground.options import Mode
 from inspector.playground.over_http import build_app
 from inspector.playground.over_stdio import run_stdio
 from inspector.playground.server import build_server

@@ -17,7 +17,7 @@ from inspector.playground import changes, delivery, schemas
 from inspector.playground.broken import BROKEN
 from inspector.playground.catalog import CATALOG, Catalog
 from inspector.playground.examples import tasks
-from inspector.playground.modes import Mode
+from inspector.playground.options import Mode
 from inspector.playground.revisions import is_modern
 from inspector.playground.rounds import Call, Example, Listing, Result, Verbatim, failure
 from inspector.playground.state import invalid_state
@@ -135,7 +135,7 @@ class _Handlers:
             completions = templates[params.ref.uri].completions
         typed = params.argument.value.casefold()
         values = [
-            each for each in completions.get(params.argument.name, ()) if each.casefold().startswith(typed)
+            value for value in completions.get(params.argument.name, ()) if value.casefold().startswith(typed)
         ]
         return types.CompleteResult(
             completion=types.Completion(values=values, total=len(values), has_more=False)

@@ -21,14 +21,14 @@ from inspector.schema.validation import Problem, problems
 EXAMPLE_MODEL = "mrtr-inspector"
 EXAMPLE_REPLY = "This is an example reply."
 
-_TEXT = {"type": "string"}
-_MEDIA = {"data": _TEXT | {"pattern": "^[A-Za-z0-9+/]+={0,2}$"}, "mimeType": _TEXT}
+TEXT = {"type": "string"}
+_MEDIA = {"data": TEXT | {"pattern": "^[A-Za-z0-9+/]+={0,2}$"}, "mimeType": TEXT}
 _BLOCKS: dict[str, JsonObject] = {
-    "text": {"text": _TEXT},
+    "text": {"text": TEXT},
     "image": _MEDIA,
     "audio": _MEDIA,
-    "tool_use": {"id": _TEXT, "name": _TEXT, "input": {"type": "object"}},
-    "tool_result": {"toolUseId": _TEXT, "content": {"type": "array"}},
+    "tool_use": {"id": TEXT, "name": TEXT, "input": {"type": "object"}},
+    "tool_result": {"toolUseId": TEXT, "content": {"type": "array"}},
 }
 
 
@@ -41,10 +41,10 @@ _ELICIT_RESULT = record(
     {"action": {"enum": ["accept", "decline", "cancel"]}}, {"content": {"type": "object"}}
 )
 _SAMPLING_RESULT = record(
-    {"role": {"enum": ["assistant", "user"]}, "content": {"type": ["object", "array"]}, "model": _TEXT},
-    {"stopReason": _TEXT},
+    {"role": {"enum": ["assistant", "user"]}, "content": {"type": ["object", "array"]}, "model": TEXT},
+    {"stopReason": TEXT},
 )
-_ROOT = record({"uri": _TEXT | {"format": "uri", "pattern": "^file://"}}, {"name": _TEXT})
+_ROOT = record({"uri": TEXT | {"format": "uri", "pattern": "^file://"}}, {"name": TEXT})
 _ROOTS_RESULT = record({"roots": {"type": "array", "items": _ROOT}})
 
 

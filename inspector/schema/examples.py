@@ -1,11 +1,12 @@
 """A small value that fits a schema."""
 
 import math
+import re
+import string
 from contextlib import suppress
 from fractions import Fraction
 
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_text, dump, is_number
-from inspector.schema.patterns import matching_text
 from inspector.schema.shapes import Node, Shape
 from inspector.schema.wording import FORMATS
 
@@ -19,6 +20,8 @@ _TEXTS = {name: text for name, (text, _) in FORMATS.items()} | {
     "ipv4": "192.0.2.1",
     "ipv6": "2001:db8::1",
 }
+_PIECE = re.compile(r"(\[(?:\\.|[^\]\\])+\]|\\.|[^\\\[(){}|*+?])(?:([*+?])|\{(\d{1,3})(,\d*)?\})?")
+_CANDIDATES = string.ascii_letters + "1234567890" + string.punctuation + " "
 
 
 def example(schema: Json) -> Json:
@@ -44,7 +47,9 @@ class _Maker:
             return None
         # Inside a recursive schema, take the shortest way out.
         again = id(node.schema) in trail
-        shape = min(node.shapes, key=lambda each: each.kind in (("object", "array") if again else ("null",)))
+        shape = min(
+            node.shapes, key=lambda option: option.kind in (("object", "array") if again else ("null",))
+        )
         trail = (*trail, id(node.schema))
         match shape.kind:
             case "choice":
@@ -87,7 +92,7 @@ def _text(shape: Shape, nth: int) -> str:
     text = f"{nth + 1} example" if nth else "example"
     length = _count(shape, "minLength", "maxLength", len(text), _LONGEST_TEXT)
     if pattern := as_text(shape.keywords.get("pattern")):
-        return matching_text(pattern, _count(shape, "minLength", "maxLength", 1, length)) or text
+        return _matching_text(pattern, _count(shape, "minLength", "maxLength", 1, length)) or text
     return text.ljust(length, "x")[:length]
 
 
@@ -112,3 +117,28 @@ def _number(keywords: JsonObject, nth: int) -> Json:
             with suppress(OverflowError):
                 return int(number) if number.denominator == 1 else float(number)
     return 1
+
+
+def _matching_text(pattern: str, least: int) -> str:
+    """Text for a pattern of literals, classes and repeats; empty for any other.
+
+    Open-ended repeats stretch it to `least` characters.
+    """
+    import regex
+
+    body = pattern.removeprefix("^").removesuffix("$")
+    pieces = list(_PIECE.finditer(body[:200]))
+    if "".join(piece[0] for piece in pieces) != body:
+        return ""
+    missing = least - sum(int(piece[3] or 1) for piece in pieces)
+    text = ""
+    for atom, sign, count, upper in (piece.groups("") for piece in pieces):
+        try:
+            found = regex.search(atom, _CANDIDATES + atom)
+        except regex.error:
+            return ""
+        repeats = int(count or 1)
+        if missing > 0 and (sign in ("*", "+") or upper):
+            repeats, missing = repeats + missing, 0
+        text += found[0] * repeats if found else ""
+    return text

@@ -211,11 +211,11 @@ class Field:
 
     def show_slips(self) -> None:
         """Marks what a schema would let through although the user cannot have meant it."""
-        for each in self.walk():
-            if each.widget == "number" and isinstance(each.value, str) and not each.problems:
-                each.problems.append("Must be a number.")
-            if each.slot.is_row and each.value is ABSENT:
-                each.problems.append("Fill in this row or remove it.")
+        for inner in self.walk():
+            if inner.widget == "number" and isinstance(inner.value, str) and not inner.problems:
+                inner.problems.append("Must be a number.")
+            if inner.slot.is_row and inner.value is ABSENT:
+                inner.problems.append("Fill in this row or remove it.")
 
 
 def in_order(positions: range | list[int], order: list[int]) -> list[int]:

@@ -79,7 +79,7 @@ def _meant_branch(error: Any) -> list[Any]:
         errors
         for errors in branches.values()
         if not any(
-            each.validator == "const" or (each.validator == "type" and not each.path) for each in errors
+            fault.validator == "const" or (fault.validator == "type" and not fault.path) for fault in errors
         )
     ]
     return plausible[0] if len(plausible) == 1 else []

@@ -34,10 +34,8 @@ class Bridge:
 
     async def _respond(self, request: Request, frame: Frame, send: Send) -> Response | None:
         """None when it has streamed the response itself."""
-        session, begins = (
-            request.headers.get("mcp-session-id", _NO_SESSION),
-            frame.message.get("method") == "initialize",
-        )
+        session = request.headers.get("mcp-session-id", _NO_SESSION)
+        begins = frame.message.get("method") == "initialize"
         if request.scope["path"].rstrip("/") != PATH:
             return PlainTextResponse(f"The server is at {PATH}.", 404)
         if request.method not in (("POST", "GET", "DELETE") if session else ("POST",)):

@@ -67,13 +67,13 @@ def bad_gateway(sentence: str) -> PlainTextResponse:
     return PlainTextResponse(sentence, 502, {OWN_FAILURE: "1"})
 
 
-async def whole_body(request: Request) -> bytes:
+async def whole_body(request: Request, called: str = "request") -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > MESSAGE_BYTES:
             raise InputError(
-                f"The request holds more than the limit of {MESSAGE_BYTES // MIB} MiB for one message."
+                f"The {called} holds more than the limit of {MESSAGE_BYTES // MIB} MiB for one message."
             )
     return bytes(body)
 

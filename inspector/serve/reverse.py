@@ -50,10 +50,10 @@ class Reverse:
 
 def _end_to_end(headers: list[tuple[bytes, bytes]], *also_dropped: bytes) -> list[tuple[bytes, bytes]]:
     named = (
-        each.strip()
+        token.strip()
         for name, value in headers
         if name.lower() == b"connection"
-        for each in value.lower().split(b",")
+        for token in value.lower().split(b",")
     )
     dropped = {*_HOP_BY_HOP, *named, *also_dropped}
     return [(name, value) for name, value in headers if name.lower() not in dropped]

@@ -89,8 +89,8 @@ class SharedProcess:
     def _arrived(self, frame: Frame) -> None:
         if frame.failure:
             self.failure = frame
-            for each in self._streams:
-                each.messages.put_nowait(frame)
+            for stream in self._streams:
+                stream.messages.put_nowait(frame)
         elif frame.stderr or is_noise(frame):
             sys.stderr.buffer.write(frame.body + b"\n")
             sys.stderr.flush()

@@ -29,14 +29,13 @@ from inspector.web.replay import routes as replay
 from inspector.web.servers import completion, raw_request, traffic
 from inspector.web.servers import routes as servers
 from inspector.web.share import exporting, importing
-from inspector.web.shell import events, home
+from inspector.web.shell import routes as shell
 from inspector.web.sign_in import routes as sign_in
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
 _ROUTERS = (
-    home.router,
-    events.router,
+    shell.router,
     servers.router,
     sign_in.router,
     sending.router,

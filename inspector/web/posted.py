@@ -7,20 +7,13 @@ from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
-from inspector.errors import InputError
-from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.protocol.model import new_id
+from inspector.serve.listening import whole_body
 
 
 async def _fields(request: Request) -> dict[str, str]:
     """Starlette's own reader stops at 1,000 fields and 1 MB, which a pasted image passes."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MESSAGE_BYTES:
-            raise InputError(
-                f"The form holds more than the limit of {MESSAGE_BYTES // MIB} MiB for one message."
-            )
+    body = await whole_body(request, "form")
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 

@@ -1,10 +1,12 @@
 """Turns a template and its views into a response."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket, BytecodeCache, FileSystemBytecodeCache
 
 from inspector import __version__
 from inspector.assets import asset_folder
@@ -15,8 +17,29 @@ from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import clip
 from inspector.web import urls, wording
-from inspector.web.compiled_templates import template_cache
 from inspector.web.shell.view import shell
+
+
+class _OptionalCache(FileSystemBytecodeCache):
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, ValueError, TypeError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _template_cache() -> BytecodeCache | None:
+    """Keeps compiled templates between runs, or the first visit to each page waits for the compiler.
+
+    Jinja notices a changed template, but not changed settings, so the names hold this file's time.
+    """
+    try:
+        return _OptionalCache(pattern=f"mrtr-{Path(__file__).stat().st_mtime_ns}-%s.cache")
+    except (OSError, RuntimeError):
+        return None
+
 
 _templates = Environment(
     loader=FileSystemLoader(asset_folder("templates")),
@@ -25,7 +48,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
-    bytecode_cache=template_cache(Path(__file__)),
+    bytecode_cache=_template_cache(),
 )
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
 _templates.filters.update(with_flags=with_flags)

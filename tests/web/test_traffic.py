@@ -3,7 +3,7 @@ import re
 import pytest
 
 from inspector.protocol.model import Frame, Http, Server, failure_frame
-from inspector.web.servers.process import process_output
+from inspector.web.servers.entries import process_output
 
 pytestmark = pytest.mark.anyio
 

@@ -56,7 +56,10 @@ class Mock:
                 "There is nothing to serve: no branch begins with an unedited request and a reply."
             )
         listed = (
-            entry for each in conversations for one in each.connections for entry in catalog(one).entries
+            entry
+            for conversation in conversations
+            for connection in conversation.connections
+            for entry in catalog(connection).entries
         )
         # A recording may lack the lists, and a client calls only what is listed.
         entries = (

@@ -57,7 +57,7 @@ class Tree:
         self.named: dict[str, MockReply] = {}
         # Where runs merge, the first one's keys are served, and a native run's are the server's own.
         for conversation in sorted(
-            conversations, key=lambda each: each.connections[0].revision, reverse=True
+            conversations, key=lambda recorded: recorded.connections[0].revision, reverse=True
         ):
             placed: dict[str, MockReply] = {}
             for round in conversation.rounds:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from inspector.serve.listening import serving
+from inspector.serve.mock import mock_app
+from inspector.serve.mock_replies.mock import Mock
 from inspector.store import Store
 
 
@@ -32,11 +35,6 @@ class Mocks:
 
     async def start(self, conversation_id: str, port: int) -> None:
         """Port 0 takes a free one. A mock that already runs stays as it is."""
-        # Kept off the way to the first page.
-        from inspector.serve.listening import serving
-        from inspector.serve.mock import mock_app
-        from inspector.serve.mock_replies.mock import Mock
-
         # The store gives the same object for as long as a conversation is unchanged.
         built = lru_cache(maxsize=1)(Mock)
 

@@ -84,10 +84,8 @@ def _mock_page(
     port: str = "",
     problem: str = "",
 ) -> Response:
-    conversation, running = (
-        bench.store.conversations.get(conversation_id),
-        bench.mocks.running.get(conversation_id),
-    )
+    conversation = bench.store.conversations.get(conversation_id)
+    running = bench.mocks.running.get(conversation_id)
     folder = bench.store.database.path.parent
     return page(
         request,

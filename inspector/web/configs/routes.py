@@ -70,16 +70,16 @@ async def save_ticked(request: Request, bench: Bench, posted: Posted) -> Respons
     if not (held := _previews(request).get(key := posted.get("preview", ""))):
         raise InputError(_GONE)
     wanted = [
-        (supplying(each.server, _typed(posted, f"{at}.")), posted.get(f"{at}.clash") == "replace")
-        for at, each in enumerate(held.found)
-        if each.server and f"{at}.ticked" in posted
+        (supplying(found.server, _typed(posted, f"{at}.")), posted.get(f"{at}.clash") == "replace")
+        for at, found in enumerate(held.found)
+        if found.server and f"{at}.ticked" in posted
     ]
     if not wanted:
         raise InputError("Tick at least one server.")
     done = await save(bench.store, wanted)
     held.saved_ids = [each.server.id for each in done]
-    for each in done:
-        bench.failures.pop(each.server.id, None)
+    for server_id in held.saved_ids:
+        bench.failures.pop(server_id, None)
     return see(urls.with_query("/configs", saved=key))
 
 

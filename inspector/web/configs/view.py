@@ -46,19 +46,19 @@ class PreviewRow:
 def variables_view(server: Server) -> VariablesView | None:
     """For the macros in configs/variables.html. None when there is nothing to show. It reads no value."""
     variables, given = variables_of(server), dict(server.supplied)
-    if WORKSPACE in given and all(each.name != WORKSPACE for each in variables):
+    if WORKSPACE in given and all(variable.name != WORKSPACE for variable in variables):
         variables.append(Variable(WORKSPACE))
     descriptions = {name: description for name, description, *_ in server.inputs}
     rows = [
         VariableRow(
-            each.name,
-            each.source,
-            descriptions.get(each.name, ""),
-            each.kind != "machine",
-            each.name in given,
-            given.get(WORKSPACE, "") if each.kind == "workspace" else None,
+            variable.name,
+            variable.source,
+            descriptions.get(variable.name, ""),
+            variable.kind != "machine",
+            variable.name in given,
+            given.get(WORKSPACE, "") if variable.kind == "workspace" else None,
         )
-        for each in variables
+        for variable in variables
     ]
     return VariablesView(rows, server.env_file) if rows or server.env_file else None
 

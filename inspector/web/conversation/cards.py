@@ -106,7 +106,7 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
     numbered = list(enumerate(branch[start:end], start + 1))
-    groups = groupby(numbered, lambda each: _shares_a_card(each[1]) or each[1].id)
+    groups = groupby(numbered, lambda step: _shares_a_card(step[1]) or step[1].id)
     numbers = branch_numbers(conversation)
     return Cards(
         [_card(conversation, list(steps), selected, branch[-1], numbers) for _, steps in groups],

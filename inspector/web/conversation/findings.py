@@ -45,7 +45,7 @@ def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary
             first.setdefault((finding.rule, finding.message), (finding, round))
     if not first:
         return None
-    found = sorted(first.values(), key=lambda each: _SEVERITIES.index(each[0].severity))
+    found = sorted(first.values(), key=lambda pair: _SEVERITIES.index(pair[0].severity))
     worst, text = found[0][0].severity, counted(len(found), "finding")
     return LintSummary(
         Badge(text, "bad" if worst == "error" else "ask" if worst == "warning" else ""),
@@ -60,8 +60,8 @@ def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary
 def check_notes(conversation: Conversation, report: Report, running: bool) -> CheckNotes:
     tries = {each.evidence: try_view(conversation.id, each) for each in report.results if each.evidence}
     labels = {
-        conversation.newest_leaf(round).id: f"{each.sign} {each.label}"
+        conversation.newest_leaf(round).id: f"{tried.sign} {tried.label}"
         for round in conversation.rounds
-        if (each := tries.get(round.id))
+        if (tried := tries.get(round.id))
     }
     return CheckNotes(headline(report, running), tries, labels)

@@ -12,6 +12,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, 
 from inspector.schema.examples import example
 from inspector.schema.posting import typed_text
 from inspector.serve.mock_replies.editing import reply_text, with_reply
+from inspector.serve.mock_replies.native import CACHE_HINTS
 from inspector.serve.mock_replies.tree import Tree
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.posted import draft_id
@@ -86,11 +87,7 @@ class ReplyForm:
         if name == "recorded":
             return reply_text(self.conversation, self.round)
         asking = {"color": {"method": "elicitation/create", "params": _QUESTION}}
-        read = {
-            "contents": [{"uri": self._call.target, "text": "Done."}],
-            "ttlMs": 0,
-            "cacheScope": "private",
-        }
+        read = {"contents": [{"uri": self._call.target, "text": "Done."}], **CACHE_HINTS}
         result = read if self._call.method == "resources/read" else _RESULTS.get(self._call.method, {})
         entry = catalog(self.conversation.connection(self.round)).entry_for(self._call)
         if entry and "outputSchema" in entry.definition:

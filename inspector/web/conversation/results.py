@@ -81,8 +81,8 @@ def result_view(round: Round) -> ResultView | None:
     messages = [as_object(message) for message in as_list(got.result.get("messages"))]
     parts = [Part("", content_views(blocks[:_SHOWN_BLOCKS]))] if blocks else []
     parts += [
-        Part(as_text(each.get("role")), content_views(each.get("content")))
-        for each in messages[:_SHOWN_BLOCKS]
+        Part(as_text(message.get("role")), content_views(message.get("content")))
+        for message in messages[:_SHOWN_BLOCKS]
     ]
     if not parts and sent(round).call.method not in ("", *revisions.CALL_METHODS):
         return ResultView([Part("Result", [ContentView("code", body=_pretty(got.result))])], 0, "")

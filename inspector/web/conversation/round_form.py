@@ -94,15 +94,11 @@ class RoundForm:
             self.headers = replace(self.headers, text=typed_text(posted, "headers"))
             self.raw = typed_text(posted, "raw")
         if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
-            self._pressed, self.problem = (
-                "redraw",
-                "The server has changed what it asks. Check, and send again.",
-            )
+            self._pressed = "redraw"
+            self.problem = "The server has changed what it asks. Check, and send again."
         elif self.replying and self._pressed == "verbatim":
-            self._pressed, self.problem = (
-                "redraw",
-                "Each answer goes in a message of its own, so this must be JSON.",
-            )
+            self._pressed = "redraw"
+            self.problem = "Each answer goes in a message of its own, so this must be JSON."
         if self._pressed == "mode.raw":
             self.raw, self.mode = raw_text(self.connection, self._from_fields()), "raw"
         elif self._pressed == "mode.edit" and self.mode == "raw":

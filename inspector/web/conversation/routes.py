@@ -5,12 +5,10 @@ from fastapi import Request, Response
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
 from inspector.protocol.reading import outcome
-from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
-from inspector.web.json_tree import JsonTree
-from inspector.web.rendering import fragment
+from inspector.web.frames import as_download, json_part
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -59,20 +57,15 @@ async def edit_state(request: Request, bench: Bench, conversation_id: str, round
 
 @router.get("/rounds/{round_id}/frames/{index}")
 async def frame_bytes(bench: Bench, conversation_id: str, round_id: str, index: int) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="message.json"'}
-    body = _frame(bench, conversation_id, round_id, index).body
-    return Response(body, media_type="application/octet-stream", headers=headers)
+    return as_download(_frame(bench, conversation_id, round_id, index))
 
 
 @router.get("/rounds/{round_id}/frames/{index}/json")
 async def frame_part(
     bench: Bench, conversation_id: str, round_id: str, index: int, place: str = "", start: int | None = None
 ) -> Response:
-    value = _frame(bench, conversation_id, round_id, index).json
-    if isinstance(value, Invalid):
-        raise NotFoundError("That message is not JSON.")
-    tree = JsonTree(f"{urls.conversation(conversation_id)}/rounds/{round_id}/frames/{index}/json")
-    return fragment("json_part.html", lines=tree.part(value, place, start))
+    url = f"{urls.round_at(conversation_id, round_id)}/frames/{index}"
+    return json_part(_frame(bench, conversation_id, round_id, index), url, place, start)
 
 
 def _frame(bench: Workbench, conversation_id: str, round_id: str, index: int) -> Frame:

@@ -18,8 +18,7 @@ from inspector.web.check.form import Subject
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.verbatim import Verbatim
-from inspector.web.forms.moved_fields import field_keys, following_keys
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.value import ValueForm, field_keys, following_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.replay.starting import flowing_on

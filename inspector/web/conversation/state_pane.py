@@ -71,7 +71,8 @@ def state_pane(round: Round) -> StatePane:
     if len(found) > _SHOWN_CHANGES:
         verdict = f"The first {_SHOWN_CHANGES} of {len(found):,} changes."
     shown = [
-        ChangeView(each.pointer, _short(each.before), _short(each.after)) for each in found[:_SHOWN_CHANGES]
+        ChangeView(change.pointer, _short(change.before), _short(change.after))
+        for change in found[:_SHOWN_CHANGES]
     ]
     return StatePane(_view(before), _view(after), shown, verdict)
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inspector.protocol.curl import curl_command
-from inspector.protocol.frames import is_noise, is_response
 from inspector.protocol.model import Frame, Headers, ReplyEdit, Round
 from inspector.protocol.stderr import uncoloured, unpadded
-from inspector.protocol.wire.jsontext import Invalid, as_text
+from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
+from inspector.web.frames import SHOWN_BYTES, frame_title
 from inspector.web.json_tree import JsonTree, Line
 from inspector.web.wording import duration
 
 FRAMES_PER_PAGE = 20
-_RAW_BYTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _block(frames: Sequence[Frame], start: int) -> Sequence[Frame]:
     """One stream of stderr may arrive in many frames, which would push the response out of view."""
     end, size = start + 1, len(frames[start].body)
     while frames[start].stderr and end < len(frames) and frames[end].stderr:
-        if (size := size + 1 + len(frames[end].body)) > _RAW_BYTES:
+        if (size := size + 1 + len(frames[end].body)) > SHOWN_BYTES:
             break
         end += 1
     return frames[start:end]
@@ -87,27 +86,14 @@ def _frame(round: Round, index: int, raw: bool, frame: Frame) -> FrameView:
         "" if written else _start_line(frame),
         frame.http.headers if frame.http else frame.event or (),
         [] if as_text_only else JsonTree(f"{url}/json").whole(frame.json),
-        frame.body[:_RAW_BYTES].decode(errors="backslashreplace") if as_text_only else "",
+        frame.body[:SHOWN_BYTES].decode(errors="backslashreplace") if as_text_only else "",
         frame.json.problem if invalid and frame.body and not (frame.failure or frame.stderr) else "",
         len(frame.body),
-        as_text_only and len(frame.body) > _RAW_BYTES,
+        as_text_only and len(frame.body) > SHOWN_BYTES,
         url,
         curl_command(frame),
         frame.stderr,
     )
-
-
-def frame_title(frame: Frame) -> str:
-    if frame.failure or frame.stderr:
-        return "Inspector" if frame.failure else "stderr"
-    if as_text(frame.message.get("method")):
-        request = "Request" if frame.sender == "client" else "Server request"
-        return request if "id" in frame.message else "Notification"
-    if frame.sender == "client":
-        return "Reply" if is_response(frame.message) else "Request"
-    if is_noise(frame):
-        return "Noise on stdout"
-    return "Response" if frame.body else "Response head" if frame.http else "Empty event"
 
 
 def _start_line(frame: Frame) -> str:

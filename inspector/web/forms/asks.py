@@ -6,12 +6,11 @@ from urllib.parse import unquote
 
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
-from inspector.schema.answers import EXAMPLE_REPLY, offered_tools, record, tool_use_id
+from inspector.schema.answers import EXAMPLE_REPLY, TEXT, offered_tools, record, tool_use_id
 from inspector.web.content import ContentView, clipped, content_views
 
 # As browsers split it: a backslash ends the host, and the last @ ends the user name.
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://([^/\\?#]*@)?)(\[[^\]/\\?#]*\]|[^/\\?#:]+)(.*)", re.DOTALL)
-_TEXT = {"type": "string"}
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ def sampling_view(ask: Ask) -> SamplingView:
         ],
         [
             (
-                as_text(as_object(each).get("role")) or "no role",
-                content_views(as_object(each).get("content", each)),
+                as_text(as_object(message).get("role")) or "no role",
+                content_views(as_object(message).get("content", message)),
             )
-            for each in as_list(ask.params.get("messages"))
+            for message in as_list(ask.params.get("messages"))
         ],
         [_tool_view(as_object(tool)) for tool in as_list(ask.params.get("tools"))],
     )
@@ -101,7 +100,7 @@ def body_schema(ask: Ask) -> Json:
         case "sampling":
             return _reply_schema(ask)
         case "roots":
-            root = record({"uri": _TEXT | {"default": "file:///"}}, {"name": _TEXT})
+            root = record({"uri": TEXT | {"default": "file:///"}}, {"name": TEXT})
             return record({"roots": {"type": "array", "items": root}})
         case _:
             return {}
@@ -112,18 +111,18 @@ def _reply_schema(ask: Ask) -> JsonObject:
         return record({"type": {"const": kind}} | members) | {"title": title}
 
     def media(mime_type: str) -> JsonObject:
-        return {"data": _TEXT | {"contentEncoding": "base64"}, "mimeType": _TEXT | {"default": mime_type}}
+        return {"data": TEXT | {"contentEncoding": "base64"}, "mimeType": TEXT | {"default": mime_type}}
 
     def tool_use(name: str, schema: JsonObject) -> JsonObject:
         # The $id makes the references in a tool's schema resolve inside that schema.
         arguments = {"type": "object"} | schema | {"$id": "tool", "title": "input"}
         if not schema.keys() & {"properties", "$ref", "allOf", "anyOf", "oneOf"}:
             arguments["default"] = {}
-        members = {"id": _TEXT | {"default": tool_use_id(ask)}, "name": {"const": name}, "input": arguments}
+        members = {"id": TEXT | {"default": tool_use_id(ask)}, "name": {"const": name}, "input": arguments}
         return block("tool_use", members, f"tool use: {name}")
 
     blocks = [
-        block("text", {"text": _TEXT | {"default": EXAMPLE_REPLY}}),
+        block("text", {"text": TEXT | {"default": EXAMPLE_REPLY}}),
         block("image", media("image/png")),
         block("audio", media("audio/wav")),
         *(tool_use(name, schema) for name, schema in offered_tools(ask).items()),
@@ -132,6 +131,6 @@ def _reply_schema(ask: Ask) -> JsonObject:
     members = {
         "content": {"anyOf": [*blocks, several]},
         "role": {"enum": ["assistant", "user"]},
-        "model": _TEXT,
+        "model": TEXT,
     }
-    return record(members, {"stopReason": _TEXT})
+    return record(members, {"stopReason": TEXT})

@@ -56,7 +56,7 @@ class Form(ABC):
         """The name of the first field that takes a value."""
         skipped = ("none", "group", "rows")
         names = (
-            each.slot.name for each in self._fields() if each.widget not in skipped and not each.is_fixed
+            field.slot.name for field in self._fields() if field.widget not in skipped and not field.is_fixed
         )
         return next(names, "")
 

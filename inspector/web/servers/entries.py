@@ -1,16 +1,19 @@
-"""Descriptions of a server and of what it offers."""
+"""What a server's pages show of it: who it is, what it offers, and what its process wrote."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from zlib import crc32
 
+from inspector.client.traffic import Traffic
 from inspector.lint import connection_findings
 from inspector.protocol.catalog import Entry, catalog
-from inspector.protocol.model import Connection, Finding
+from inspector.protocol.model import Connection, Finding, Frame
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
 from inspector.web.changed_words import ChangeView, change_view
 from inspector.web.servers.tool_changes import ToolChanges
+from inspector.web.servers.traffic_view import is_stray_output
+from inspector.web.stderr import last_lines
 
 _SHOWN_CHARACTERS = 50_000
 _SHOWN_TOOLS, _SHOWN_CHANGES = 50, 20
@@ -20,6 +23,7 @@ _HINTS = {
     "idempotentHint": "idempotent",
     "openWorldHint": "open world",
 }
+_STDERR_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -86,3 +90,24 @@ def server_details(connection: Connection) -> ServerDetails:
         clip(", ".join(found.capabilities), 300),
         connection_findings(connection),
     )
+
+
+@dataclass(frozen=True)
+class ProcessOutput:
+    stderr: str
+    noise: str
+    noise_lines: int
+
+
+def process_output(traffic: Traffic) -> ProcessOutput:
+    frames = _latest_process(traffic)
+    noise = list(filter(is_stray_output, frames))
+    stderr = [frame for frame in frames if frame.stderr]
+    return ProcessOutput(last_lines(stderr, _STDERR_LINES), last_lines(noise), len(noise))
+
+
+def _latest_process(traffic: Traffic) -> list[Frame]:
+    """Each process ends with a failure frame, so a server that was mended shows none of its old faults."""
+    frames = [frame for _, frame in traffic.frames]
+    ends = (at for at in reversed(range(len(frames) - 1)) if frames[at].failure)
+    return frames[next(ends, -1) + 1 :]

@@ -15,9 +15,8 @@ from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.routing import Router
-from inspector.web.servers.entries import server_details, tool_changes_view
+from inspector.web.servers.entries import process_output, server_details, tool_changes_view
 from inspector.web.servers.form import ServerForm
-from inspector.web.servers.process import process_output
 from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.stderr import last_error

@@ -4,9 +4,8 @@ from fastapi import Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
-from inspector.protocol.wire.jsontext import Invalid
 from inspector.web import urls
-from inspector.web.json_tree import JsonTree
+from inspector.web.frames import as_download, json_part
 from inspector.web.rendering import fragment, page
 from inspector.web.routing import Router
 from inspector.web.servers.traffic_view import FILTERS, open_frame, traffic_page
@@ -50,18 +49,12 @@ async def opened(bench: Bench, server_id: str, number: int) -> Response:
 async def part(
     bench: Bench, server_id: str, number: int, place: str = "", start: int | None = None
 ) -> Response:
-    value = _frame(bench, server_id, number).json
-    if isinstance(value, Invalid):
-        raise NotFoundError("That message is not JSON.")
-    tree = JsonTree(f"{_url(server_id, number)}/json")
-    return fragment("json_part.html", lines=tree.part(value, place, start))
+    return json_part(_frame(bench, server_id, number), _url(server_id, number), place, start)
 
 
 @router.get("/{number}")
 async def download(bench: Bench, server_id: str, number: int) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="message.json"'}
-    body = _frame(bench, server_id, number).body
-    return Response(body, media_type="application/octet-stream", headers=headers)
+    return as_download(_frame(bench, server_id, number))
 
 
 def _url(server_id: str, number: int) -> str:

@@ -11,13 +11,12 @@ from inspector.protocol.model import Frame, Headers
 from inspector.protocol.stderr import uncoloured
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import Invalid, as_list, as_object, as_text, dump
-from inspector.web.conversation.wire_pane import frame_title
+from inspector.web.frames import SHOWN_BYTES, frame_title
 from inspector.web.json_tree import JsonTree, Line
 from inspector.web.wording import duration
 
 _ROWS_PER_PAGE = 100
 _EXCERPT_BYTES = 200
-_TEXT_BYTES = 200_000
 
 
 def is_stray_output(frame: Frame) -> bool:
@@ -100,8 +99,8 @@ def open_frame(frame: Frame, url: str) -> OpenFrame:
         _start_line(frame),
         _fields(frame),
         [] if is_text else JsonTree(f"{url}/json").whole(frame.json),
-        uncoloured(frame.body[:_TEXT_BYTES].decode(errors="backslashreplace")) if is_text else "",
-        is_text and len(frame.body) > _TEXT_BYTES,
+        uncoloured(frame.body[:SHOWN_BYTES].decode(errors="backslashreplace")) if is_text else "",
+        is_text and len(frame.body) > SHOWN_BYTES,
         len(frame.body),
         url,
         curl_command(frame),
