@@ -2,6 +2,7 @@ import gc
 import signal
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,7 @@ from inspector.protocol.model import Server
 from inspector.store import Store
 from inspector.web.app import create_app
 from inspector.web.workbench import Workbench
+from tests.support import warm
 from tests.support.oauth import OAuthServer
 from tests.support.pages import Driver
 from tests.support.processes import running
@@ -36,6 +38,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TOKEN = "the-token"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    stack = ExitStack()
+    stack.enter_context(warm.parent())
+    config.add_cleanup(stack.close)
 
 
 def pytest_collection_finish():

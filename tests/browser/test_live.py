@@ -1,11 +1,11 @@
 """What happens while a call runs, and what survives leaving the page."""
 
 import subprocess
-import sys
 from threading import Event
 
 from playwright.sync_api import expect
 
+from tests.support import warm
 from tests.support.inspector import add_server, answer, call, card, field, pick, press
 from tests.support.scripted import asks, done, form, notification
 
@@ -81,7 +81,7 @@ def test_a_half_typed_answer_survives_other_calls_reload_and_back(playground, in
         "-t",
         playground_url,
     ]
-    subprocess.run([sys.executable, "-m", "inspector", *command, "--data-dir", inspector.folder], check=True)
+    subprocess.run(warm.mrtr(*command, "--data-dir", inspector.folder), check=True)
     expect(playground.locator(".recent").first).to_contain_text("close_support_ticket")
     playground.keyboard.type("a")
     expect(field(playground, "name")).to_have_value("Ada")

@@ -48,7 +48,7 @@ def test_progress_is_live_and_ctrl_c_cancels_the_round(mrtr):
 
 def test_a_bare_url_serves_the_page_without_the_other_commands(playground_url, tmp_path):
     flags = ("--data-dir", tmp_path, playground_url, "--port", "0", "--no-browser")
-    with running(*MRTR, *flags, env={"PYTHONVERBOSE": "1"}) as page:
+    with running(*MRTR, *flags, env={"PYTHONVERBOSE": "1"}, cold=True) as page:
         assert httpx.get(page.url, follow_redirects=True, trust_env=False).status_code == 200
         imports = page.stderr()
     assert "import 'inspector.cli.ui'" in imports

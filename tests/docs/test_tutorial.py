@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,17 +9,17 @@ import pytest
 from click.testing import CliRunner
 
 from inspector.cli import main
+from tests.support import warm
 from tests.support.processes import ROOT
 
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL, re.M | re.S)
-WARM_PYTHON = Path(__file__).with_name("warm_python.py")
 EVIDENCE = r"\b[0-9a-f]{10}:[0-9a-f]{10}\b"
 
 
 class Reader:
     def __init__(self, playground_url):
-        python = shlex.join([sys.executable, "-S", str(WARM_PYTHON)])
+        python = shlex.join(warm.python())
         self.real = {"-t playground": f"-t {playground_url}", "-- python": f"-- {python}"}
 
     def run(self, command):
@@ -48,13 +46,7 @@ class Reader:
 @pytest.fixture
 def reader(tmp_path, monkeypatch, playground_url):
     monkeypatch.chdir(tmp_path)
-    command = [sys.executable, WARM_PYTHON, "serve"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as warm:
-        try:
-            assert warm.stdout.readline() == b"ready\n"
-            yield Reader(playground_url)
-        finally:
-            warm.kill()
+    return Reader(playground_url)
 
 
 def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):

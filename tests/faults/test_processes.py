@@ -15,9 +15,10 @@ import pytest
 
 from inspector.protocol.reading import outcome
 from inspector.store import Store
+from tests.support import warm
 from tests.support.commands import MRTR
 from tests.support.inspector import inspector_on
-from tests.support.processes import running
+from tests.support.processes import running, start
 from tests.support.scripted import asks, done, form, scripted
 
 WRITERS = "SELECT name FROM rounds JOIN conversations ON conversations.seq = conversation ORDER BY rounds.seq"
@@ -38,7 +39,7 @@ def test_sigkill_loses_no_round_that_was_shown(mrtr, isolated_data_dir, seed):
     with scripted() as server:
         server.on("tools/call", lambda request: [request.progress(1), next_question(request)])
         command = (*MRTR, "call", "echo", "--auto", "--max-rounds", "100000", "-t", server.url)
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as caller:
+        with start(command, stderr=subprocess.PIPE, text=True) as caller:
             try:
                 server.received("tools/call", at_least=chance.randint(3, 20))
                 time.sleep(chance.uniform(0, 0.02))
@@ -101,7 +102,9 @@ def test_page_proxy_and_command_write_at_once_and_then_the_page_is_killed(mrtr, 
         call = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "from-proxy"}}
         by_page = pool.submit(repeat, lambda n: user.post(url, data={"do": "send", "draft": f"{n:010}"}))
         by_proxy = pool.submit(repeat, lambda n: client.post(proxy.url, json=call | {"id": n}))
-        ran = subprocess.run((*MRTR, "call", "from-command", "--auto", "-t", server.url), capture_output=True)
+        ran = subprocess.run(
+            warm.mrtr("call", "from-command", "--auto", "-t", server.url), capture_output=True
+        )
         others_write.set()
         command_ended.set()
         assert ran.returncode == 0, ran.stderr

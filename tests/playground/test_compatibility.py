@@ -1,7 +1,6 @@
 """Each revision on each kind of connection, driven by the official SDK's client."""
 
 import asyncio
-import sys
 
 import httpx
 import mcp_types as types
@@ -9,6 +8,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 
+from tests.support import warm
 from tests.support.processes import ROOT
 from tests.support.sdk_client import connect, fill_in, list_roots, sample
 
@@ -19,7 +19,8 @@ LEGACY = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 
 
 def stdio(*arguments, program=("-m", "inspector.playground")):
-    return StdioServerParameters(command=sys.executable, args=[*program, "--stdio", *arguments], cwd=ROOT)
+    command, *args = warm.python(*program, "--stdio", *arguments)
+    return StdioServerParameters(command=command, args=args, cwd=ROOT)
 
 
 async def said(client, tool, **arguments):

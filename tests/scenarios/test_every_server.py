@@ -1,6 +1,5 @@
 """The same conversations with the playground, over every revision and transport."""
 
-import sys
 from dataclasses import replace
 
 import pytest
@@ -17,6 +16,7 @@ from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import reply_text
 from inspector.replay.rerun import rerun
 from inspector.schema.answers import example_answer
+from tests.support import warm
 from tests.support.records import accept, recording
 
 pytestmark = pytest.mark.anyio
@@ -36,7 +36,7 @@ async def client(way, playground_url, tmp_path_factory):
     settings = {
         "http": {"url": playground_url},
         "sse": {"url": playground_url.replace("/mcp", "/sse")},
-        "stdio": {"command": (sys.executable, "-m", "inspector.playground", "--stdio")},
+        "stdio": {"command": warm.python("-m", "inspector.playground", "--stdio")},
     }[transport]
     async with recording(tmp_path_factory.mktemp("store"), protocol=revision, **settings) as connected:
         yield connected

@@ -1,6 +1,5 @@
 """The official SDK's client against `mrtr mock`, with no server running."""
 
-import sys
 from dataclasses import replace
 
 import httpx
@@ -10,12 +9,14 @@ from mcp import Client, StdioServerParameters
 
 from inspector.files.exporting import export_trace
 from inspector.serve.mock_replies.editing import reply_text, with_reply
+from tests.support import warm
+from tests.support.commands import MRTR
 from tests.support.processes import running
 from tests.support.records import recording
 
 pytestmark = pytest.mark.anyio
 
-MOCK = (sys.executable, "-m", "inspector", "mock")
+MOCK = warm.mrtr("mock")
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ async def test_over_stdio(trace):
 
 
 async def test_over_http_for_this_machine_only(trace):
-    with running(*MOCK, trace) as mock:
+    with running(*MRTR, "mock", trace) as mock:
         await two_branches(mock.url)
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}, {"Origin": "null"}):
             assert httpx.post(mock.url, headers=headers, trust_env=False).status_code == 403

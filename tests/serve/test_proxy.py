@@ -2,7 +2,6 @@ import asyncio
 import gzip
 import json
 import subprocess
-import sys
 from contextlib import asynccontextmanager
 from threading import Event
 
@@ -18,13 +17,15 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
 from inspector.serve.proxy import on_port
 from inspector.store import Store
+from tests.support import warm
+from tests.support.commands import MRTR
 from tests.support.processes import raw_stdio, running
 from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification
 
 pytestmark = pytest.mark.anyio
 
-PROXY = (sys.executable, "-m", "inspector", "proxy")
-PLAYGROUND = (sys.executable, "-m", "inspector.playground", "--stdio")
+PROXY = warm.mrtr("proxy")
+PLAYGROUND = warm.python("-m", "inspector.playground", "--stdio")
 CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}
 
 
@@ -196,7 +197,7 @@ async def test_in_front_of_stdio_closing_a_request_cancels_it(client, tmp_path):
 
 
 def test_the_command_serves_this_machine_only(server):
-    with running(*PROXY, "-t", server.url) as proxy:
+    with running(*MRTR, "proxy", "-t", server.url) as proxy:
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}):
             assert httpx.post(proxy.url, json=CALL, headers=headers, trust_env=False).status_code == 403
         assert server.requests == []

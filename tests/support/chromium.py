@@ -31,7 +31,8 @@ _OFF_IN_PLAYWRIGHT = (
 
 
 def launch(playwright):
+    on_path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     return playwright.chromium.launch(
-        executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium"),
+        executable_path=os.environ.get("MRTR_CHROMIUM") or on_path,
         args=[f"--disable-features={','.join(_WASTEFUL + _OFF_IN_PLAYWRIGHT)}"],
     )

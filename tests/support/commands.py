@@ -6,12 +6,14 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from tests.support.processes import start
+
 MRTR = (sys.executable, "-m", "inspector")
 
 
 @contextmanager
 def started(*args, **streams):
-    with subprocess.Popen([*MRTR, *args], stdout=subprocess.PIPE, text=True, **streams) as process:
+    with start([*MRTR, *args], stdout=subprocess.PIPE, text=True, **streams) as process:
         try:
             yield process
         finally:

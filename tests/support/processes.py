@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support import warm
+
 ROOT = Path(__file__).resolve().parents[2]
 START_SECONDS = 60
 STOP_SECONDS = 10
@@ -36,15 +38,25 @@ class Running:
             return self.process.wait()
 
 
+def start(argv, cold=False, **options):
+    """A `Popen`. Under pytest, `python SCRIPT` and `python -m MODULE` are forked, unless `cold`."""
+    program, *arguments = argv = [str(part) for part in argv]
+    can_fork = program == sys.executable and (arguments[0] == "-m" or arguments[0].endswith(".py"))
+    if can_fork and warm.is_available() and not cold:
+        return warm.Forked(arguments, **options)
+    return subprocess.Popen(argv, **options)
+
+
 @contextmanager
-def running(*argv, env=None, cwd=ROOT):
+def running(*argv, env=None, cwd=ROOT, cold=False):
     """Start `argv` with `env` added to the environment. The first line it prints is the URL."""
     with tempfile.TemporaryDirectory() as folder:
         stderr_path = Path(folder, "stderr")
         with (
             stderr_path.open("wb") as stderr,
-            subprocess.Popen(
-                [str(part) for part in argv],
+            start(
+                argv,
+                cold,
                 cwd=cwd,
                 env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
                 stdin=subprocess.PIPE,
