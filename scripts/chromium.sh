@@ -12,7 +12,7 @@ first_working() {
 }
 
 chromium_on_path() {
-    first_working chromium chromium-browser google-chrome google-chrome-stable
+    first_working "$package" chromium chromium-browser google-chrome google-chrome-stable
 }
 
 chromium_from_playwright() {
@@ -25,14 +25,16 @@ with sync_playwright() as playwright:
 
 chromium_from_debian() {
     command -v apt-get >/dev/null || return
-    echo "Installing Debian's chromium package" >&2
+    echo "Installing Debian's $package package" >&2
     as_root=""
     [ "$(id -u)" = 0 ] || as_root=sudo
     $as_root apt-get update -qq >&2
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >&2 && chromium_on_path
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$package" >&2 && chromium_on_path
 }
 
+# export_chromium [PACKAGE]: prefer this build, which is named as Debian names it and its program.
 export_chromium() {
+    package="${1:-chromium}"
     if [ -n "${MRTR_CHROMIUM:-}" ]; then
         found="$(first_working "$MRTR_CHROMIUM")" || fail "MRTR_CHROMIUM is $MRTR_CHROMIUM, which does not start."
     else
