@@ -2,7 +2,18 @@
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, edit, field, inspector_on, pick, press
+from tests.support.inspector import (
+    add_server,
+    answer,
+    call,
+    card,
+    edit,
+    field,
+    inspector_on,
+    pick,
+    press,
+    settled,
+)
 from tests.support.scripted import done
 from tests.support.tasks import script, task
 
@@ -41,6 +52,7 @@ def test_a_task_is_answered_branched_cancelled_and_switched_off(playground):
     page.goto(server_page)
     with page.expect_response("**/capabilities"):
         page.get_by_role("switch", name="Tasks").uncheck()
+    settled(page)
     call(page, "task_wizard")
     expect(card(page, 1)).to_contain_text("requestState")
     expect(card(page, 1).locator(".task")).to_have_count(0)
