@@ -1,13 +1,12 @@
 """Keeps a report beside the conversation of its check, which it is deleted with."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache
 
-from inspector.check.report import Report, Result
-from inspector.protocol.model import Finding
-from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse
+from inspector.check.report import Report
+from inspector.protocol.wire.jsontext import as_object, dump, parse
 from inspector.store import Store
-from inspector.store.rows import known_to
+from inspector.store.rows import from_json
 
 
 async def save_report(store: Store, report: Report) -> None:
@@ -27,9 +26,4 @@ def stored_report(store: Store, conversation_id: str) -> Report | None:
 def _read(text: str) -> Report | None:
     if not (kept := as_object(as_object(parse(text)).get("check"))):
         return None
-    return replace(Report(**known_to(Report, kept)), results=list(map(_result, kept["results"])))
-
-
-def _result(kept: JsonObject) -> Result:
-    findings = tuple(Finding(**known_to(Finding, each)) for each in kept["findings"])
-    return replace(Result(**known_to(Result, kept)), findings=findings)
+    return from_json(Report, kept)

@@ -1,6 +1,5 @@
 """The recordings that a command is given: files, folders and stored ids."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from inspector.errors import InputError
 from inspector.files.traces.files import SUFFIX
 from inspector.limits import JSON_DEPTH
 from inspector.protocol.model import TRACE_FORMAT, Conversation
-from inspector.protocol.wire.jsontext import as_object, parse
+from inspector.protocol.wire.jsontext import as_object, parse, text_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Source:
         if not self.is_file:
             return False
         data = read_file(self.name)
-        document = parse(data.decode(json.detect_encoding(data), errors="replace"), 2 * JSON_DEPTH)
+        document = parse(text_of(data, "replace"), 2 * JSON_DEPTH)
         return bool(as_object(document).get("format") == TRACE_FORMAT)
 
     def reread(self) -> "Source":

@@ -1,23 +1,17 @@
 """Model types as database rows, and back."""
 
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, cast, get_args, get_origin
 
 from inspector.limits import JSON_DEPTH
-from inspector.protocol.model import Connection, Edit, Frame, Headers, Http, edit_from_json, edit_to_json
+from inspector.protocol.model import Connection, Edit, Frame, edit_from_json, edit_to_json
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, dump, parse
 
-_CONNECTION_FACTS = (
-    "server_name",
-    "transport",
-    "address",
-    "revision",
-    "capabilities",
-    "server_id",
-    "reason",
-    "client",
-)
+Stored = TypeVar("Stored")
 
 
 def storable(text: str) -> str:
@@ -32,52 +26,59 @@ def load(text: str) -> Json:
     return value
 
 
-def known_to(kind: type, stored: JsonObject) -> JsonObject:
-    """The members that this dataclass has. A later release may have stored more."""
-    names = _field_names(kind)
-    return {name: value for name, value in stored.items() if name in names}
+def to_json(value: Any, *leave_out: str) -> Json:
+    """A dataclass as an object of its fields, at any depth."""
+    if is_dataclass(value):
+        names = (each.name for each in fields(value) if each.name not in leave_out)
+        return {name: to_json(getattr(value, name)) for name in names}
+    if isinstance(value, list | tuple):
+        return [to_json(each) for each in value]
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def from_json(kind: type[Stored], stored: JsonObject, **given: Any) -> Stored:
+    """The reverse of `to_json`. It skips members that it does not know, as a later release may store more.
+
+    pydantic could do this, but every command reads the store, and would take a quarter longer to start.
+    """
+    readers = _field_readers(cast(type, kind))
+    return kind(**{name: readers[name](value) for name, value in stored.items() if name in readers}, **given)
 
 
 @cache
-def _field_names(kind: type) -> frozenset[str]:
-    return frozenset(each.name for each in fields(kind))
+def _field_readers(kind: type) -> dict[str, Callable[[Json], Any]]:
+    return {each.name: _reader(each.type) for each in fields(kind)}
 
 
-def as_headers(pairs: Json) -> Headers:
-    return tuple((name, value) for name, value in pairs)
+def _reader(hint: Any) -> Callable[[Json], Any]:
+    origin, inner = get_origin(hint), get_args(hint)
+    if NoneType in inner and origin in (Union, UnionType):
+        present = _reader(inner[0])
+        return lambda value: None if value is None else present(value)
+    if origin is list or (origin is tuple and ... in inner):
+        item = _reader(inner[0])
+        return lambda values: origin(map(item, values))
+    if isinstance(hint, type) and is_dataclass(hint):
+        return partial(from_json, hint)
+    return tuple if origin is tuple else datetime.fromisoformat if hint is datetime else lambda value: value
 
 
 def frame_facts(frame: Frame) -> str:
-    facts: dict[str, Json] = {"sender": frame.sender, "at": frame.at.isoformat()}
-    if frame.http:
-        facts["http"] = vars(frame.http)
-    if frame.event is not None:
-        facts["event"] = frame.event
-    if frame.failure:
-        facts["failure"] = frame.failure
-    if frame.stderr:
-        facts["stderr"] = True
-    if frame.challenge:
-        facts["challenge"] = True
-    return dump(facts)
+    # The cause of a `TlsFailure` is not kept.
+    facts = to_json(frame, "body", "cause")
+    return dump({name: value for name, value in facts.items() if value not in (None, False)})
 
 
 def frame_from(facts_text: str, body: bytes) -> Frame:
-    facts = known_to(Frame, load(facts_text))
-    facts["at"] = datetime.fromisoformat(facts["at"])
-    if http := facts.get("http"):
-        facts["http"] = Http(**known_to(Http, http | {"headers": as_headers(http["headers"])}))
-    if "event" in facts:
-        facts["event"] = as_headers(facts["event"])
-    return Frame(body=body, **facts)
+    return from_json(Frame, load(facts_text), body=body)
 
 
 def connection_facts(connection: Connection) -> str:
-    return dump({name: getattr(connection, name) for name in _CONNECTION_FACTS})
+    return dump(to_json(connection, "id", "frames"))
 
 
 def connection_from(connection_id: str, facts_text: str, frames: tuple[Frame, ...]) -> Connection:
-    return Connection(connection_id, frames=frames, **known_to(Connection, load(facts_text)))
+    return from_json(Connection, load(facts_text), id=connection_id, frames=frames)
 
 
 def edits_text(edits: tuple[Edit, ...]) -> str:

@@ -5,16 +5,15 @@ from dataclasses import replace
 from itertools import count
 
 from inspector.errors import InputError, NotFoundError, Setting
-from inspector.protocol.model import OAuth, Server, new_id
-from inspector.protocol.wire.jsontext import Json, dump
+from inspector.protocol.model import Server, new_id
+from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
-from inspector.store.rows import known_to, load, storable
-
-# The first two are columns; the last exists only on the copy that is connected to.
-_NOT_IN_CONFIG = ("id", "name", "live")
+from inspector.store.rows import from_json, load, storable, to_json
 
 
 class Servers:
+    """The saved servers, with their credentials."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -50,8 +49,7 @@ class Servers:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
         saved = replace(saved, account=self._account_for(saved))
-        settings = vars(saved) | {"oauth": vars(saved.oauth)}
-        config = dump({key: value for key, value in settings.items() if key not in _NOT_IN_CONFIG})
+        config = dump(to_json(saved, "id", "name", "live"))
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(
@@ -81,10 +79,4 @@ class Servers:
 
 
 def _server(row: sqlite3.Row) -> Server:
-    config = {name: _frozen(value) for name, value in known_to(Server, load(row["config"])).items()}
-    oauth = OAuth(**known_to(OAuth, config.pop("oauth", {})))
-    return Server(row["name"], id=row["id"], oauth=oauth, **config)
-
-
-def _frozen(value: Json) -> Json:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    return from_json(Server, load(row["config"]), name=row["name"], id=row["id"])

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from pydantic.json_schema import GenerateJsonSchema
 
 from inspector.errors import InputError
 from inspector.files.foreign.reading import read_recording
 from inspector.files.traces import files
-from inspector.files.traces.files import json_schema, write_trace
+from inspector.files.traces.files import write_trace
+from inspector.files.traces.reading import EDIT_VALUES, TRACE
 from inspector.limits import JSON_DEPTH
 from inspector.lint import round_findings
 from inspector.protocol.model import Frame, HeadersEdit, Http, StateEdit, failure_frame
@@ -35,6 +37,27 @@ def through_a_file(conversation):
     (back,) = read_recording("a.mrtr.json", data)
     assert write_trace([back]) == data
     return back
+
+
+class Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema):
+        return False
+
+    def sort(self, value, parent_key=None):
+        return value
+
+
+def json_schema():
+    schema = Untitled().generate(TRACE)
+    rounds = schema["properties"]["conversations"]["items"]["properties"]["rounds"]
+    rounds["items"]["properties"]["edits"]["items"]["allOf"] = [
+        {
+            "if": {"properties": {"kind": {"const": kind}}},
+            "then": {"properties": {"value": Untitled().generate(value)}, "required": ["value"]},
+        }
+        for kind, value in EDIT_VALUES.items()
+    ]
+    return {"$schema": Untitled.schema_dialect, "title": "MRTR Inspector trace"} | schema
 
 
 def test_the_published_schema_is_current():

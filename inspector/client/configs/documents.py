@@ -9,6 +9,7 @@ from typing import Any
 
 from inspector.errors import InputError
 from inspector.limits import MIB
+from inspector.protocol.wire.jsontext import text_of
 
 CONFIG_BYTES = 32 * MIB
 # The reader that takes comments needs seconds for more.
@@ -48,7 +49,7 @@ def decode(name: str, data: bytes) -> str:
     if len(data) > CONFIG_BYTES:
         raise InputError(f"{name} is larger than the limit of {CONFIG_BYTES // MIB} MiB for a config.")
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return text_of(data).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{name} is not {error.encoding.upper()} text at byte {error.start}. Save it as UTF-8."

@@ -1,6 +1,5 @@
 """Finds the servers in a config. It runs nothing, reads no other file and expands nothing."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,7 +38,7 @@ class Found:
 
 def is_config(name: str, data: bytes) -> bool:
     """True also for a broken one, so that its errors speak of configs."""
-    text = data[:CONFIG_BYTES].decode(json.detect_encoding(data), "replace")
+    text = jsontext.text_of(data[:CONFIG_BYTES], "replace")
     if f'"{TRACE_FORMAT}"' in text[:1000]:
         return False
     if not name.lower().endswith(".toml") and _MESSAGE_IN_TEXT.search(text):

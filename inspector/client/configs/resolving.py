@@ -1,7 +1,6 @@
 """Gives variables their values, at the moment of connecting."""
 
 import io
-import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from inspector.client.configs.variables import (
 from inspector.errors import InputError, Setting, Words
 from inspector.protocol.model import Live, Server
 from inspector.protocol.wire.headers import check_header
+from inspector.protocol.wire.jsontext import text_of
 from inspector.secrets.credentials import address_of, secret_label
 from inspector.secrets.masking import looks_secret
 
@@ -88,8 +88,7 @@ def _read_env_file(path: Path) -> dict[str, str]:
     try:
         if not path.is_file():
             raise InputError(f"The envFile {path} does not exist, or is not a file.")
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = text_of(path.read_bytes())
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"The envFile {path} cannot be read: {reason}.") from None

@@ -13,8 +13,8 @@ from inspector.files.foreign.exchanges import (
     status_of,
 )
 from inspector.files.foreign.recordings import Recording
-from inspector.files.foreign.times import NO_TIME, NUMBER, TIME, later
-from inspector.files.traces.codecs import OBJECT, MisfitError, unexpected
+from inspector.files.foreign.times import NO_TIME, later, number_in, time_in
+from inspector.files.traces.misfits import MisfitError, an_object, inside, unexpected
 from inspector.protocol.model import Frame, Headers, Http
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text
 
@@ -30,29 +30,27 @@ def har_recordings(document: JsonObject) -> list[Recording]:
             "this version of HAR is newer than 1.x, which the inspector reads", "log", "version"
         )
     if not isinstance(log["entries"], list):
-        raise MisfitError(unexpected("an array", log["entries"]).problem, "log", "entries")
+        raise unexpected("an array", log["entries"], "log", "entries")
     exchanges, start = [], NO_TIME
     for index, entry in enumerate(log["entries"]):
-        try:
-            start = TIME.read_at("startedDateTime", OBJECT.read(entry).get("startedDateTime")) or start
+        with inside("log", "entries", index):
+            start = time_in(an_object(entry), "startedDateTime") or start
             if exchange := _exchange(entry, start):
                 exchanges.append(exchange)
-        except MisfitError as misfit:
-            raise MisfitError(misfit.problem, "log", "entries", index, *misfit.path) from None
     return http_recordings(exchanges)
 
 
 def _exchange(entry: JsonObject, start: datetime) -> HttpExchange | None:
-    request = OBJECT.read_at("request", entry.get("request", ABSENT))
+    request = an_object(entry.get("request", ABSENT), "request")
     response = as_object(entry.get("response"))
     head = Http(as_text(request.get("method")), as_text(request.get("url")), headers=_headers(request))
     asked = Frame("client", _content(as_object(request.get("postData")), "request", "postData"), start, head)
-    status = status_of(NUMBER.read_at("response/status", response.get("status")))
-    answer = Http(status=status, headers=_response_headers(response))
+    with inside("response"):
+        answer = Http(status=status_of(number_in(response, "status")), headers=_response_headers(response))
     if not matters(asked, answer):
         return None
     body = _content(as_object(response.get("content")), "response", "content")
-    return HttpExchange(asked, answer, body, later(start, NUMBER.read_at("time", entry.get("time"))))
+    return HttpExchange(asked, answer, body, later(start, number_in(entry, "time")))
 
 
 def _headers(holder: JsonObject) -> Headers:

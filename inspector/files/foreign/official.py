@@ -13,8 +13,8 @@ from inspector.files.foreign.exchanges import (
 from inspector.files.foreign.ordering import may_ask_first
 from inspector.files.foreign.recordings import Recording
 from inspector.files.foreign.senders import sender_by_method
-from inspector.files.foreign.times import NO_TIME, NUMBER, TIME, later
-from inspector.files.traces.codecs import OBJECT, TEXT, Codec, list_of
+from inspector.files.foreign.times import NO_TIME, later, number_in, time_in
+from inspector.files.traces.misfits import an_object, inside, unexpected
 from inspector.protocol.model import Frame, Http, Sender
 from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
@@ -33,7 +33,7 @@ def is_protocol_export(document: Json) -> bool:
 
 def network_export(document: Json) -> list[Recording]:
     exchanges = []
-    for start, entry in _timed(document, "url", TEXT):
+    for start, entry in _timed(document, "url", str, "a string"):
         sent, got = (
             headers_of(sorted(as_object(entry.get(key)).items()))
             for key in ("requestHeaders", "responseHeaders")
@@ -50,7 +50,7 @@ def network_export(document: Json) -> list[Recording]:
 def protocol_export(document: Json) -> list[Recording]:
     """An entry holds a message and, for a request, its response."""
     placed: list[tuple[datetime, Sighting]] = []
-    for index, (start, entry) in enumerate(_timed(document, "message", OBJECT)):
+    for index, (start, entry) in enumerate(_timed(document, "message", dict, "an object")):
         by_client = (entry.get("origin") or sender_by_method(entry["message"])) == "client"
         sender: Sender = "client" if by_client else "server"
         exchange = index if by_client else None
@@ -64,14 +64,15 @@ def protocol_export(document: Json) -> list[Recording]:
     return [Recording([sighting for _, sighting in sorted(placed, key=lambda each: each[0])])]
 
 
-def _timed(document: Json, needed: str, codec: Codec) -> list[tuple[datetime, JsonObject]]:
-    def check(entry: Json) -> Json:
-        codec.read_at(needed, OBJECT.read(entry).get(needed, ABSENT))
-        codecs = {"timestamp": TIME, "duration": NUMBER, "responseStatus": NUMBER}
-        return entry | {key: each.read_at(key, entry.get(key)) for key, each in codecs.items()}
-
+def _timed(document: Json, needed: str, kind: type, wanted: str) -> list[tuple[datetime, JsonObject]]:
+    """The entries in the order of time. Each must have the `needed` member, of this kind."""
     timed, time = [], NO_TIME
-    for entry in list_of(Codec({}, check)).read(document):
-        time = entry["timestamp"] or time
-        timed.append((time, entry))
+    for index, entry in enumerate(document):
+        with inside(index):
+            if not isinstance(found := an_object(entry).get(needed, ABSENT), kind):
+                raise unexpected(wanted, found, needed)
+            time = time_in(entry, "timestamp") or time
+            timed.append(
+                (time, entry | {key: number_in(entry, key) for key in ("duration", "responseStatus")})
+            )
     return sorted(timed, key=lambda each: each[0])

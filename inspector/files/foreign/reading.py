@@ -10,8 +10,8 @@ from inspector.files.foreign.official import (
     protocol_export,
 )
 from inspector.files.foreign.recordings import Recording, conversations_of
-from inspector.files.traces.codecs import MisfitError
-from inspector.files.traces.files import DEPTH, decode, misfit_error, not_json_error, trace_in
+from inspector.files.traces.files import DEPTH, decode, trace_in
+from inspector.files.traces.misfits import MisfitError
 from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
 
@@ -20,12 +20,12 @@ def read_recording(name: str, data: bytes) -> list[Conversation]:
     """Gives at least one conversation, or raises InputError. `name` is what errors call the file."""
     text = decode(name, data)
     document = parse(text, DEPTH)
-    if as_object(document).get("format") == TRACE_FORMAT:
-        return trace_in(name, as_object(document))
     try:
+        if as_object(document).get("format") == TRACE_FORMAT:
+            return trace_in(name, as_object(document))
         recordings = _recordings(name, text, document)
     except MisfitError as misfit:
-        raise misfit_error(name, misfit) from None
+        raise misfit.in_file(name) from None
     if conversations := conversations_of(recordings):
         return conversations
     raise InputError(f"{name} has no call in it: no tools/call, prompts/get or resources/read request.")
@@ -43,7 +43,7 @@ def _recordings(name: str, text: str, document: Json) -> list[Recording]:
     if recordings := line_recordings(name, text):
         return recordings
     if isinstance(document, Invalid):
-        raise not_json_error(name, document)
+        raise InputError(f"{name} is cut off or is not JSON: {document.problem}.")
     raise InputError(
         f'{name} is not a trace file: it lacks "format": "{TRACE_FORMAT}" at the top. '
         "Nor is it HAR, an export of the MCP Inspector, or JSON-RPC lines."

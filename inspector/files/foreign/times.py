@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from inspector.files.traces.codecs import Codec, unexpected
-from inspector.protocol.wire.jsontext import Json, as_text, is_number, parse
+from inspector.files.traces.misfits import unexpected
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_text, is_number, parse
 
 NO_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -28,19 +28,18 @@ def later(time: datetime, milliseconds: float) -> datetime:
     return time + timedelta(milliseconds=milliseconds) if 0 < milliseconds < _YEAR_OF_MILLISECONDS else time
 
 
-def _read_time(value: Json) -> datetime | None:
+def time_in(entry: JsonObject, key: str) -> datetime | None:
+    """It may be missing. One that cannot be read is refused, as the order of the traffic depends on it."""
+    value = entry.get(key)
     if (time := time_of(value)) is None and value not in (None, ""):
-        raise unexpected("a time such as 2026-07-28T09:30:00Z", value)
+        raise unexpected("a time such as 2026-07-28T09:30:00Z", value, key)
     return time
 
 
-def _read_number(value: Json) -> float:
+def number_in(entry: JsonObject, key: str) -> float:
+    """0 when it is missing."""
+    value = entry.get(key)
     number: Json = parse(value) if isinstance(value, str) else value
     if not is_number(number) and value not in (None, ""):
-        raise unexpected("a number", value)
+        raise unexpected("a number", value, key)
     return number if is_number(number) else 0
-
-
-# Both may be missing. One that cannot be read is refused, as the order of the traffic depends on it.
-TIME = Codec({}, _read_time)
-NUMBER = Codec({}, _read_number)

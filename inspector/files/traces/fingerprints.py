@@ -4,8 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 from weakref import WeakKeyDictionary
 
-from inspector.files.traces.conversations import CONVERSATION
-from inspector.files.traces.frames import FRAME
+from inspector.files.traces.writing import conversation_json, frame_json
 from inspector.protocol.model import Connection, Conversation
 from inspector.protocol.wire.jsontext import Json, canonical
 
@@ -16,12 +15,12 @@ _OF_LISTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 def fingerprint(conversation: Conversation) -> str:
     used = dict.fromkeys(map(conversation.connection, conversation.rounds))
     bare = replace(conversation, connections=tuple(replace(each, frames=()) for each in used))
-    return _digest([CONVERSATION.write(bare), [_of_lists(each) for each in used]])
+    return _digest([conversation_json(bare), [_of_lists(each) for each in used]])
 
 
 def _of_lists(connection: Connection) -> str:
     if connection not in _OF_LISTS:
-        _OF_LISTS[connection] = _digest([FRAME.write(frame) for frame in connection.frames])
+        _OF_LISTS[connection] = _digest([frame_json(frame) for frame in connection.frames])
     return _OF_LISTS[connection]
 
 

@@ -78,6 +78,11 @@ def parse(source: str | bytes, max_depth: int = JSON_DEPTH) -> Json | Invalid:
     return too_deep if might_be_deep and _deeper_than(value, max_depth) else value
 
 
+def text_of(data: bytes, errors: str = "strict") -> str:
+    """A file's text, in whichever of UTF-8, UTF-16 and UTF-32 it was saved."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
 def dump(value: Json, indent: int | None = None) -> str:
     """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
     parts: list[str] = []

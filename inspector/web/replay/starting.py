@@ -15,7 +15,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 from inspector.replay.replay import Replay
 from inspector.replay.script import Script
 from inspector.store import Store
-from inspector.store.rows import known_to
+from inspector.store.rows import from_json
 from inspector.web.jobs import Job
 from inspector.web.workbench import Workbench
 
@@ -35,7 +35,7 @@ class Plan(Choices):
 
     @classmethod
     def load(cls, store: Store, replay_id: str) -> "Plan":
-        return cls(**known_to(cls, as_object(parse(store.settings.get(f"conversation/{replay_id}")))))
+        return from_json(cls, as_object(parse(store.settings.get(f"conversation/{replay_id}"))))
 
     async def save(self, store: Store, replay_id: str) -> None:
         await store.settings.set(f"conversation/{replay_id}", dump(vars(self)))

@@ -1,0 +1,194 @@
+"""The trace format, declared once: it reads a file, and `docs/trace.schema.json` is generated from it.
+
+This uses pydantic's validator without pydantic's classes, which would add a quarter to a command's start.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_schema
+
+from inspector.files.traces import VERSION, building
+from inspector.files.traces.misfits import MisfitError, an_object, inside, unexpected
+from inspector.protocol.model import (
+    EDIT_KINDS,
+    TRACE_FORMAT,
+    BranchId,
+    Conversation,
+    Edit,
+    Failure,
+    Http,
+    Precondition,
+    Sender,
+    edit_from_json,
+)
+from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys
+
+_ARRAYS = {"list_type": "an array", "too_short": "an array with at least one entry"}
+
+
+def conversations_in(document: JsonObject) -> list[Conversation]:
+    """Raises MisfitError for the first value that does not fit."""
+    conversations: list[Conversation] = _read(_VALIDATOR, document)
+    return conversations
+
+
+def _read(validator: SchemaValidator, value: Json) -> Any:
+    try:
+        return validator.validate_python(value, strict=True)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    path = error["loc"]
+    if isinstance(misfit := error.get("ctx", {}).get("error"), MisfitError):
+        raise MisfitError(misfit.problem, *path, *misfit.path)
+    if error["type"] == "missing":
+        raise MisfitError(f"the member “{path[-1]}” is missing", *path[:-1])
+    raise unexpected(_ARRAYS.get(error["type"], error["msg"]), error["input"], *path)
+
+
+def _expect(wanted: str, schema: CoreSchema) -> CoreSchema:
+    return core_schema.custom_error_schema(schema, "unexpected", custom_error_message=wanted)
+
+
+def _then(build: Callable[[Any], Any], schema: CoreSchema, **published: Json) -> CoreSchema:
+    """`published` tells the JSON Schema what `build` checks."""
+    metadata = {"pydantic_js_updates": published}
+    return core_schema.no_info_after_validator_function(build, schema, metadata=metadata)
+
+
+def _one_of(choices: Sequence[str]) -> CoreSchema:
+    return _expect(f"one of {', '.join(choices)}", core_schema.literal_schema(list(choices)))
+
+
+def _number(least: int, most: int) -> CoreSchema:
+    return _expect(f"a whole number from {least} to {most}", core_schema.int_schema(ge=least, le=most))
+
+
+def _array(item: CoreSchema, at_least: int | None = None) -> CoreSchema:
+    return _then(tuple, core_schema.list_schema(item, min_length=at_least, fail_fast=True))
+
+
+def _object(build: Callable[..., Any], members: dict[str, CoreSchema], **published: Json) -> CoreSchema:
+    """A member whose name ends in `?` is optional."""
+    fields = {
+        name.removesuffix("?"): core_schema.typed_dict_field(schema, required=not name.endswith("?"))
+        for name, schema in members.items()
+    }
+
+    def check_names(value: Json) -> Json:
+        if isinstance(an_object(value), RepeatedKeys):
+            raise MisfitError("a member is named twice")
+        if unknown := [key for key in value if key not in fields]:
+            raise MisfitError(f"unknown member “{clip(unknown[0], 60)}” (known: {', '.join(fields)})")
+        return value
+
+    checked = core_schema.no_info_before_validator_function(
+        check_names, core_schema.typed_dict_schema(fields)
+    )
+    return _then(lambda found: build(**found), checked, additionalProperties=False, **published)
+
+
+def _edit(**stored: Json) -> Edit:
+    with inside("value"):
+        _read(_EDIT_VALIDATORS[stored["kind"]], stored.get("value", ABSENT))
+    return edit_from_json(stored)
+
+
+_ANYTHING = core_schema.any_schema()
+_TEXT = _expect("a string", core_schema.str_schema())
+_BOOLEAN = _expect("true or false", core_schema.bool_schema())
+# A schema for dicts would copy it, and lose a key that is named twice.
+_OBJECT = _then(an_object, _ANYTHING, type="object")
+_NAME = "[A-Za-z0-9_-]{1,64}"
+_ID = _expect(
+    "an id of 1 to 64 letters, digits, hyphens or underscores", core_schema.str_schema(pattern=f"^{_NAME}$")
+)
+_BRANCH_ID = _expect("two ids with a slash between", core_schema.str_schema(pattern=f"^({_NAME}/{_NAME})?$"))
+_CONNECTION_NUMBER = _number(1, 1_000_000)
+_HEADERS = _array(_then(building.header, _ANYTHING, type="string", pattern=":"))
+
+EDIT_VALUES: dict[str, CoreSchema] = {
+    "arguments": _OBJECT,
+    "answers": _array(_TEXT),
+    "headers": _expect(
+        "an object of header names to strings or null",
+        core_schema.dict_schema(values_schema=core_schema.nullable_schema(_TEXT)),
+    ),
+    "server": _TEXT,
+    "raw": _TEXT,
+    "reply": _TEXT,
+    "capabilities": _OBJECT,
+    "revision": _one_of(REVISIONS),
+    "precondition": _one_of(get_args(Precondition)),
+}
+_EDIT_VALIDATORS = {kind: SchemaValidator(EDIT_VALUES.get(kind, _ANYTHING)) for kind in EDIT_KINDS}
+_EDIT = _object(_edit, {"kind": _one_of(list(EDIT_KINDS)), "value?": _ANYTHING})
+_FRAME = _object(
+    building.frame,
+    {
+        "sender": _one_of(get_args(Sender)),
+        "at": _then(building.time, _ANYTHING, type="string", format="date-time"),
+        "http?": _object(
+            Http, {"method?": _TEXT, "url?": _TEXT, "status?": _number(0, 999), "headers?": _HEADERS}
+        ),
+        "event?": _HEADERS,
+        "failure?": _one_of(get_args(Failure)),
+        "stderr?": _BOOLEAN,
+        "challenge?": _BOOLEAN,
+        "json?": _ANYTHING,
+        "text?": _TEXT,
+        "base64?": _then(building.binary, _TEXT, contentEncoding="base64"),
+    },
+    oneOf=[{"required": [key]} for key in building.BODY_KEYS],
+)
+_FRAME_REFERENCE = core_schema.definition_reference_schema("frame")
+_ROUND = _object(
+    building.round_,
+    {
+        "id": _ID,
+        "parent": core_schema.nullable_schema(_ID),
+        "connection": _CONNECTION_NUMBER,
+        "guessed?": _BOOLEAN,
+        "replays?": _then(BranchId.parse, _BRANCH_ID),
+        "edits?": _array(_EDIT),
+        "frames": _array(_FRAME_REFERENCE, at_least=1),
+    },
+)
+_CONNECTION = _object(
+    building.connection,
+    {
+        "number": _CONNECTION_NUMBER,
+        "server": _TEXT,
+        "transport": _TEXT,
+        "address": _TEXT,
+        "revision": _TEXT,
+        "reason?": _TEXT,
+        "client?": _TEXT,
+        "capabilities": _OBJECT,
+        "frames?": _array(_FRAME_REFERENCE),
+    },
+)
+_CONVERSATION = _object(
+    building.conversation,
+    {
+        "id": _ID,
+        "name": _TEXT,
+        "notes?": _TEXT,
+        "ignore?": _array(_then(building.pointer, _ANYTHING, type="string", pattern=r"^/[\s\S]*$")),
+        "rounds": _array(_ROUND, at_least=1),
+        "connections": _array(_CONNECTION, at_least=1),
+    },
+)
+_FILE = _object(
+    building.trace,
+    {
+        "$schema?": _TEXT,
+        "format": _one_of([TRACE_FORMAT]),
+        "version": _expect(str(VERSION), core_schema.int_schema(ge=VERSION, le=VERSION)),
+        "conversations": _array(_CONVERSATION, at_least=1),
+    },
+)
+TRACE = core_schema.definitions_schema(_FILE, [{**_FRAME, "ref": "frame"}])
+_VALIDATOR = SchemaValidator(TRACE)
