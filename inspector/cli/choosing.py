@@ -13,7 +13,7 @@ from inspector.replay.script import Miss
 from inspector.schema.answers import typed
 from inspector.schema.shapes import Node
 from inspector.secrets.marks import mark, marks_in
-from inspector.secrets.masking import looks_secret
+from inspector.secrets.names import looks_secret
 
 
 class CommandChoices(Choices):

@@ -13,7 +13,7 @@ from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, dump, parse
 from inspector.schema.answers import answer_problems, defaults, example_answer, typed
 from inspector.schema.shapes import Node
-from inspector.secrets.masking import looks_secret
+from inspector.secrets.names import looks_secret
 
 
 def possible() -> bool:

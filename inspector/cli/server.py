@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from inspector.cli.options import SERVER_COMMAND, json_object
+from inspector.client.auth.settings import check_oauth, has_own_authorization
 from inspector.client.configs.naming import default_name
 from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError
@@ -20,7 +21,6 @@ from inspector.protocol.model import OAuth, Server
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import overlay, parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.secrets.credentials import check_oauth, has_own_authorization
 from inspector.store import Store
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}

@@ -32,7 +32,7 @@ from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import has_mark
-from inspector.secrets.masking import header_secrets, looks_secret
+from inspector.secrets.names import header_secrets, looks_secret
 
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)

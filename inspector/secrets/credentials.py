@@ -1,18 +1,24 @@
-"""Finds the credentials in a server's settings."""
+"""Finds the credentials to mask: in a server's settings, or in the traffic that another tool recorded."""
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 
-from inspector.errors import InputError
-from inspector.protocol.model import OAuth, Server
-from inspector.secrets.marks import mark
-from inspector.secrets.masking import Masker, header_secrets, looks_secret, mask_url, url_secrets
+from inspector.protocol.model import Frame, Server
+from inspector.secrets.echoes import DISTINCTIVE
+from inspector.secrets.marks import has_mark, mark
+from inspector.secrets.masking import Masker
+from inspector.secrets.names import header_secrets, looks_secret, mask_url, secrets_in_url, url_secrets
 
 _ASSIGNMENT = re.compile(r"-{0,2}([\w.-]+)(?:=|: *)(?!//)(.+)", re.DOTALL)
 _DEFAULT = re.compile(r"\$\{([\w:]+):-[^{}]+\}")
-_HIDDEN_ANYWAY = 12
+_URL_HEADERS = {"location", "content-location", "referer"}
+_ALREADY_HIDDEN = "[REDACTED]"
+# Credentials may change with every request, and looking for all of them everywhere would take
+# quadratic time. So the traffic is cut into stretches with this many, and each also hides its neighbours'.
+_PER_STRETCH = 50
 
 
 def masker_for(server: Server) -> Masker:
@@ -28,35 +34,12 @@ def masker_for(server: Server) -> Masker:
     return masker
 
 
-def has_own_authorization(server: Server) -> bool:
-    """As a header, or as a name and password in the URL. OAuth leaves such a server alone."""
-    in_url = re.match(r"[^/]*//[^/?#]*@", server.url)
-    return bool(in_url) or any(name.lower() == "authorization" for name, _ in server.headers)
-
-
-def check_oauth(oauth: OAuth) -> None:
-    if oauth.client_id and oauth.client_metadata_url:
-        raise InputError("Give a client id or a client metadata URL, not both.")
-    if oauth.client_secret and oauth.private_key:
-        raise InputError("Give a client secret or a private key, not both.")
-    if not oauth.client_id and (oauth.client_secret or (oauth.private_key and not oauth.client_metadata_url)):
-        raise InputError("A client secret or a private key needs its client id.")
-    if oauth.client_credentials and not (oauth.client_id and (oauth.client_secret or oauth.private_key)):
-        raise InputError("Client credentials need a client id, and a client secret or a private key.")
-    if oauth.client_metadata_url and not re.fullmatch(
-        r"https://[^/\s@#]+/[^\s#]+", oauth.client_metadata_url
-    ):
-        raise InputError("The client metadata URL must look like https://example.com/client.json.")
-    if oauth.issuer and not re.fullmatch(r"https?://[^\s?#]+", oauth.issuer):
-        raise InputError("The issuer must be a URL, such as https://login.example.com.")
-
-
 def secret_label(variable: str, value: str, is_password: bool) -> str:
     """A label that gets a variable's value hidden even when it is short.
 
     A plain word is left to the usual rule: hiding a log level such as `error` would garble messages.
     """
-    insist = is_password or (len(value) < _HIDDEN_ANYWAY and not value.isalpha())
+    insist = is_password or (len(value) < DISTINCTIVE and not value.isalpha())
     return f"{variable}.secret" if insist and not looks_secret(variable) else variable
 
 
@@ -89,7 +72,53 @@ def _arguments(command: Sequence[str]) -> Iterator[tuple[str, list[tuple[str, st
             yield mask_url(argument), secrets_in_url(assigned[2] if assigned else argument)
 
 
-def secrets_in_url(text: str) -> list[tuple[str, str]]:
-    with suppress(ValueError):
-        return url_secrets(text) if "://" in text else []
-    return []
+def masked(frames: Sequence[Frame]) -> list[Frame]:
+    """For another tool's recording. Nobody says what was configured, so names decide."""
+    stretches: list[tuple[list[Frame], dict[str, str]]] = [([], {})]
+    labels: dict[str, str] = {}
+    uses: Counter[str] = Counter()
+    for frame in frames:
+        if len(stretches[-1][1]) >= _PER_STRETCH:
+            stretches.append(([], {}))
+        stretches[-1][0].append(frame)
+        for name, value in _credentials(frame):
+            if not value or value == _ALREADY_HIDDEN or has_mark(value):
+                continue
+            if value not in labels:
+                uses[name] += 1
+                labels[value] = name if uses[name] == 1 else f"{name}-{uses[name]}"
+            stretches[-1][1][value] = labels[value]
+    hidden = []
+    for index, (stretch, _) in enumerate(stretches):
+        near = dict.fromkeys(v for _, values in stretches[max(index - 1, 0) : index + 2] for v in values)
+        masker = Masker((labels[value], value) for value in near)
+        hidden += [masker.hide_frame(_urls_masked(each)) for each in stretch]
+    return hidden
+
+
+def _credentials(frame: Frame) -> Iterator[tuple[str, str]]:
+    if not frame.http:
+        return
+    urls = [frame.http.url]
+    for name, value in frame.http.headers:
+        if name.lower() in _URL_HEADERS:
+            urls.append(value)
+        elif name.lower() == "set-cookie":
+            for line in value.splitlines():
+                yield from header_secrets((("Cookie", line.partition(";")[0]),))
+        elif looks_secret(name):
+            yield from header_secrets(((name, value),))
+    for url in urls:
+        yield from url_secrets(url)
+
+
+def _urls_masked(frame: Frame) -> Frame:
+    if not frame.http:
+        return frame
+    headers = tuple(
+        (name, mask_url(value) if name.lower() in _URL_HEADERS else value)
+        for name, value in frame.http.headers
+    )
+    return (
+        frame if headers == frame.http.headers else replace(frame, http=replace(frame.http, headers=headers))
+    )

@@ -1,7 +1,10 @@
 """The marks that stand for hidden values, such as `[secret:Authorization]`."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 
+from inspector.errors import InputError
 from inspector.protocol.wire.jsontext import Json, is_number, same, spelled
 
 # Its group is the label.
@@ -43,3 +46,37 @@ def behind_marks(masked: Json, value: Json) -> list[str]:
         found.append(text[start:at])
         start = at + len(part)
     return [*found, text[start:end]]
+
+
+def numbered_marks(label: str) -> Iterator[str]:
+    """The marks to choose from when several values have one label."""
+    return (mark(label if number == 1 else f"{label}.{number}") for number in count(1))
+
+
+class KeptSecrets:
+    """Shows marks for a saved server's secrets in a form, and puts back those whose marks were left."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+
+    def hide(self, label: str, value: str) -> str:
+        marks = numbered_marks(label)
+        return value and next(each for each in marks if self._values.setdefault(each, value) == value)
+
+    def hide_like(self, masked: str, text: str) -> str:
+        """Hides the parts of `text` that are marks in `masked`, each under a mark of its own."""
+        pieces = PLAIN_MARK.split(masked)
+        plain, labels = pieces[::2], pieces[1::2]
+        found = re.fullmatch("(.*?)".join(map(re.escape, plain)), text, re.DOTALL)
+        if not found:
+            return self.hide("value", text)
+        marks = map(self.hide, labels, found.groups())
+        return "".join(before + each for before, each in zip(plain, (*marks, ""), strict=True))
+
+    def restore(self, text: str) -> str:
+        def saved(found: re.Match[str]) -> str:
+            if found[0] not in self._values:
+                raise InputError(f"No value is saved for {found[0]}. Type the value in its place.")
+            return self._values[found[0]]
+
+        return PLAIN_MARK.sub(saved, text)

@@ -4,73 +4,24 @@ A credential is replaced by a mark such as `[secret:Authorization]`, in its head
 echoed. Sending puts it back, so state that holds a credential is still echoed exactly.
 """
 
-import base64
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from json.encoder import encode_basestring, encode_basestring_ascii
-from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
-from inspector.protocol.model import Frame, Headers
-from inspector.secrets.marks import PLAIN_MARK, mark
-from inspector.secrets.swapping import SHORT, Swap
+from inspector.protocol.model import Frame
+from inspector.secrets.echoes import DISTINCTIVE, Swap, spellings
+from inspector.secrets.marks import PLAIN_MARK, mark, numbered_marks
+from inspector.secrets.names import SCHEME, looks_secret, mask_url
 
-_SECRET_NAME = re.compile(
-    r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
-    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
-    re.IGNORECASE,
-)
-_PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
-SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 # Hiding these everywhere would make the protocol itself unreadable.
 _HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
 # Such as `production` or `us-east-1`, which also turn up in tool names and choices.
 _PLAIN_WORDS = re.compile(r"[A-Za-z]+([-_.][A-Za-z]+)?(-\d)?")
 
 
-def looks_secret(name: str) -> bool:
-    return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)) is not None
-
-
-def header_secrets(headers: Headers) -> list[tuple[str, str]]:
-    """Labels and values to hide, from configured headers."""
-    secrets = []
-    for name, value in headers:
-        if name.lower() in _PUBLIC_HEADERS:
-            continue
-        scheme = SCHEME.match(value)
-        secrets.append((name, value[scheme.end() :] if scheme else value))
-        if scheme and scheme[1].lower() == "basic":
-            with suppress(ValueError):
-                login = base64.b64decode(value[scheme.end() :]).decode()
-                secrets.append(("password", login.partition(":")[2]))
-        if name.lower() == "cookie":
-            pairs = (part.strip().partition("=") for part in value.split(";"))
-            secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
-    return secrets
-
-
-def url_secrets(url: str) -> list[tuple[str, str]]:
-    parts = urlsplit(url)
-    pairs = (part.partition("=") for part in parts.query.split("&"))
-    found = [(name, unquote_plus(value)) for name, _, value in pairs if looks_secret(name)]
-    if in_userinfo := parts.password or parts.username:
-        found.append(("password", unquote(in_userinfo)))
-    return found
-
-
-def mask_url(url: str) -> str:
-    """Hides the password and the query values that have secret-looking names."""
-    url = re.sub(r"(?<=//)([^/?#:@]*:)?[^/?#]*@", lambda found: f"{found[1] or ''}{mark('password')}@", url)
-    return re.sub(
-        r"(?<=[?&])([^=&#]+)=[^&#]+",
-        lambda found: f"{found[1]}={mark(found[1])}" if looks_secret(found[1]) else found[0],
-        url,
-    )
-
-
 class Masker:
+    """Swaps known credentials for marks in whatever is recorded, and back in whatever is sent."""
+
     def __init__(
         self, secrets: Iterable[tuple[str, str]] = (), withheld: Iterable[tuple[str, str]] = ()
     ) -> None:
@@ -82,18 +33,19 @@ class Masker:
         self._labels = {label.lower() for label, _ in self.secrets}
         marks: dict[bytes, bytes] = {}
         for label, value in self.secrets:
-            if not _worth_hiding(label, value):
-                continue
             # Each spelling has its own mark, so that the same bytes can be put back.
-            for spelling in _spellings(value):
-                marks.setdefault(spelling, _unused_mark(label, marks.values()))
+            for spelling in _to_hide(label, value):
+                taken = set(marks.values())
+                marks.setdefault(
+                    spelling,
+                    next(each for each in map(str.encode, numbered_marks(label)) if each not in taken),
+                )
         aligned = {old: _mark_in_base64(old, new) for old, new in marks.items()}
         self._restore = Swap(_inverse(marks), _inverse(aligned))
         one_way = {
             spelling: mark(label).encode()
             for label, value in self._withheld
-            if _worth_hiding(label, value)
-            for spelling in _spellings(value)
+            for spelling in _to_hide(label, value)
         }
         one_way_aligned = {old: _mark_in_base64(old, new) for old, new in one_way.items()}
         self._hide = Swap(one_way | marks, one_way_aligned | aligned)
@@ -134,29 +86,12 @@ class Masker:
         return frame if hidden == frame else hidden
 
 
-def _worth_hiding(label: str, value: str) -> bool:
-    if looks_secret(label):
-        return len(value) >= 4 and not _HARMLESS.fullmatch(value)
-    is_setting = len(value) < SHORT and _PLAIN_WORDS.fullmatch(value)
-    return len(value) >= 8 and not (is_setting or _HARMLESS.fullmatch(value))
-
-
-def _spellings(value: str) -> list[bytes]:
-    """The JSON spelling comes first: it gets the plain mark, as it is the one that bodies hold."""
-    escaped = encode_basestring(value)[1:-1]
-    spellings = (
-        escaped,
-        value,
-        encode_basestring_ascii(value)[1:-1],
-        escaped.replace("/", "\\/"),
-        encode_basestring(escaped)[1:-1],
-        quote(value, safe="", errors="replace"),
-        quote_plus(value, errors="replace"),
-        # As Go and .NET write JSON.
-        re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped),
-        re.sub("[<>&+'`\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04X}", escaped),
-    )
-    return [spelling.encode(errors="backslashreplace") for spelling in dict.fromkeys(spellings)]
+def _to_hide(label: str, value: str) -> list[bytes]:
+    """The spellings of the value; none when hiding it would garble innocent text."""
+    is_setting = len(value) < 8 or (len(value) < DISTINCTIVE and _PLAIN_WORDS.fullmatch(value))
+    if len(value) < 4 or _HARMLESS.fullmatch(value) or (is_setting and not looks_secret(label)):
+        return []
+    return [spelling.encode(errors="backslashreplace") for spelling in spellings(value)]
 
 
 def _mark_in_base64(secret: bytes, plain_mark: bytes) -> bytes:
@@ -166,14 +101,6 @@ def _mark_in_base64(secret: bytes, plain_mark: bytes) -> bytes:
     """
     tildes = b"~~~" if re.search(rb"[>?~-\xff]", secret) else b""
     return plain_mark[:-1] + tildes + b" " * ((len(secret) - len(plain_mark)) % 3) + b"]"
-
-
-def _unused_mark(label: str, used: Iterable[bytes]) -> bytes:
-    taken, candidate, number = set(used), mark(label).encode(), 1
-    while candidate in taken:
-        number += 1
-        candidate = mark(f"{label}.{number}").encode()
-    return candidate
 
 
 def _inverse(mapping: dict[bytes, bytes]) -> dict[bytes, bytes]:

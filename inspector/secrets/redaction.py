@@ -28,17 +28,19 @@ from inspector.protocol.wire.jsontext import (
     pairs_of,
     spelled,
 )
+from inspector.secrets.echoes import DISTINCTIVE, Echoes
 from inspector.secrets.marks import ANY_MARK, mark
-from inspector.secrets.masking import SCHEME
-from inspector.secrets.search import FIXED_MEMBERS, Search, Secret, Zone, zone_of
-from inspector.secrets.text import (
+from inspector.secrets.names import SCHEME, named_in
+from inspector.secrets.search import (
     BASE64_RUN,
-    DISTINCTIVE,
+    FIXED_MEMBERS,
     LAYERS,
-    Echoes,
+    Search,
+    Secret,
+    Zone,
     json_in,
-    named_in,
     text_in_base64,
+    zone_of,
 )
 
 # A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
@@ -51,6 +53,8 @@ _SHORTEST_ECHO = 4
 
 @dataclass(frozen=True)
 class Hidden:
+    """One value that a redaction replaced, and how often."""
+
     mark: str
     value: str
     times: int
@@ -60,6 +64,8 @@ class Hidden:
 
 @dataclass(frozen=True)
 class Redaction:
+    """Conversations that are safe to share, with an account of what was hidden in them."""
+
     conversations: list[Conversation]
     hidden: list[Hidden]
     # What the user asked to hide, and is nowhere.

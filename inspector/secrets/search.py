@@ -1,5 +1,6 @@
 """Finds the secrets in conversations, by the names that they go under."""
 
+import base64
 import hashlib
 import re
 from collections.abc import Iterable
@@ -25,25 +26,21 @@ from inspector.protocol.wire.jsontext import (
     as_text,
     is_number,
     pairs_of,
+    parse,
     spelled,
 )
 from inspector.secrets.marks import ANY_MARK
-from inspector.secrets.masking import header_secrets
-from inspector.secrets.text import (
-    BASE64_RUN,
-    LAYERS,
-    SESSION_NAME,
-    json_in,
-    named_in,
-    names_a_secret,
-    text_in_base64,
-)
+from inspector.secrets.names import SESSION_NAME, header_secrets, named_in, names_a_secret
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
 Zone: TypeAlias = Literal["protocol", "schema", "data"]
 
 # Without these a message cannot be read, so a secret that equals one does so by chance.
 FIXED_MEMBERS = {"jsonrpc", "method", "resultType", "type", "action", "mode", "role", "format", "level"}
+# How far to look into strings: JSON in base64 in JSON, and so on.
+LAYERS = 4
+BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
+_LAYER_DEPTH = 25
 _DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
 _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
 _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
@@ -53,6 +50,8 @@ _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
 
 @dataclass(frozen=True)
 class Secret:
+    """A value to hide, with the names under which it was found."""
+
     # The secret-looking name: the key itself, or that of an object around it.
     label: str
     key: str
@@ -72,11 +71,27 @@ def zone_of(value: Json, key: str, around: Zone) -> Zone:
     return "data" if is_answer or key in _DATA_MEMBERS else "protocol"
 
 
-def is_secret_header(name: str) -> bool:
-    return names_a_secret(name) or SESSION_NAME.fullmatch(name) is not None
+def json_in(text: str) -> Json | None:
+    inner = parse(text, _LAYER_DEPTH) if text.lstrip().startswith(("{", "[")) else None
+    return None if isinstance(inner, Invalid) else inner
+
+
+def text_in_base64(run: str) -> tuple[int, str] | None:
+    """Where the encoded part begins, as a word may be joined to its front, and what it says."""
+    if run.isalpha() and run[1:].islower():
+        return None
+    for start in dict.fromkeys((0, max(run.find("eyJ"), 0))):
+        bare = run[start:].rstrip("=")
+        try:
+            return start, base64.urlsafe_b64decode(bare + "=" * (-len(bare) % 4)).decode()
+        except ValueError:
+            continue
+    return None
 
 
 class Search:
+    """Walks through conversations, and gathers in `secrets` every value that has a secret name."""
+
     def __init__(self, conversations: Iterable[Conversation], fields: Iterable[str] = ()) -> None:
         """`fields` are further names that count as secret."""
         self.secrets: dict[Secret, None] = {}
@@ -133,7 +148,7 @@ class Search:
 
     def _headers(self, headers: Headers) -> None:
         for name, value in headers:
-            if not (is_secret_header(name) or self._is_chosen(name)):
+            if not (names_a_secret(name) or SESSION_NAME.fullmatch(name) or self._is_chosen(name)):
                 self._text(value)
                 continue
             self._add(name, name, value)

@@ -14,7 +14,8 @@ from inspector.protocol.summary import branch_label, clip, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, parse
 from inspector.replay.comparison import Difference
 from inspector.replay.replay import Replayed
-from inspector.secrets.masking import Masker, looks_secret
+from inspector.secrets.masking import Masker
+from inspector.secrets.names import looks_secret
 
 _TONES = {
     "passed": "ok",

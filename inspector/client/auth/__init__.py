@@ -18,11 +18,11 @@ from pathlib import Path
 from urllib.parse import parse_qs
 
 from inspector.client.auth.known import Known
+from inspector.client.auth.settings import has_own_authorization
 from inspector.client.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
 from inspector.protocol.model import Frame, Round, Server
-from inspector.secrets.credentials import has_own_authorization
 
 __all__ = ["CALLBACK_PATH", "Finished", "SignIn", "SignIns", "Status", "needs_sign_in"]
 

@@ -28,13 +28,13 @@ from mcp.client.oauth import (
 
 from inspector.client.auth.keys import signer
 from inspector.client.auth.known import Known
+from inspector.client.auth.settings import check_oauth
 from inspector.client.auth.sign_in import CALLBACK_PATH, Status
 from inspector.client.auth.steps import NamedSteps
 from inspector.client.auth.wire import OAuthWire
 from inspector.client.transports.addresses import trust
 from inspector.errors import InputError, SignInRequiredError
 from inspector.protocol.model import Frame, Server
-from inspector.secrets.credentials import check_oauth
 
 # The data folder belongs to one person, and a callback is authenticated by its state.
 _USER = _SESSION = "local"

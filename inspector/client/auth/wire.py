@@ -15,7 +15,8 @@ from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.jsontext import as_text, parse
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import mark
-from inspector.secrets.masking import Masker, header_secrets
+from inspector.secrets.masking import Masker
+from inspector.secrets.names import header_secrets
 
 _BODY_BYTES = 256 * 1024
 # By pattern and not by parsing, so that a malformed or nested answer is masked too.

@@ -11,8 +11,8 @@ from inspector.protocol.model import Connection, Conversation, Frame
 from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.revisions import LEGACY, META_SERVER, MODERN
 from inspector.protocol.wire.jsontext import as_object, as_text
-from inspector.secrets.foreign import masked
-from inspector.secrets.masking import mask_url
+from inspector.secrets.credentials import masked
+from inspector.secrets.names import mask_url
 
 _ID_LENGTH = 10
 
@@ -28,8 +28,11 @@ class Recording:
 def conversations_of(recordings: Sequence[Recording]) -> list[Conversation]:
     found = []
     for recording in recordings:
-        sightings = masked(recording.sightings)
-        found += conversations_in(sightings, _template([each.frame for each in sightings], recording))
+        frames = masked([each.frame for each in recording.sightings])
+        sightings = [
+            replace(each, frame=frame) for each, frame in zip(recording.sightings, frames, strict=True)
+        ]
+        found += conversations_in(sightings, _template(frames, recording))
     taken: Counter[str] = Counter()
     return [_named_by_content(each, taken) for each in sorted(found, key=lambda c: c.rounds[0].frames[0].at)]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from inspector.client.auth.settings import check_oauth
 from inspector.client.configs.naming import default_name
 from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError
@@ -14,9 +15,9 @@ from inspector.protocol.model import Headers, OAuth, Server
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import parse_lines
 from inspector.schema.posting import typed_text
-from inspector.secrets.credentials import address_of, check_oauth
-from inspector.secrets.kept import KeptSecrets
-from inspector.secrets.masking import mask_url
+from inspector.secrets.credentials import address_of
+from inspector.secrets.marks import KeptSecrets
+from inspector.secrets.names import mask_url
 from inspector.web.servers import command_line
 
 Value = TypeVar("Value")

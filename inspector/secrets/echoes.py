@@ -1,0 +1,171 @@
+"""Finds and replaces a known value wherever it is echoed: in any usual spelling, and inside base64."""
+
+import base64
+import html
+import re
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from json.encoder import encode_basestring, encode_basestring_ascii
+from urllib.parse import quote, quote_plus
+
+from inspector.protocol.wire.jsontext import Invalid, parse
+from inspector.secrets.marks import ANY_MARK
+
+# A value this long does not turn up by chance.
+DISTINCTIVE = 12
+_START = 4
+_STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
+_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
+
+
+def spellings(value: str) -> list[str]:
+    """The JSON spelling comes first: it gets the plain mark, as it is the one that bodies hold."""
+    escaped = encode_basestring(value)[1:-1]
+    found = (
+        escaped,
+        value,
+        encode_basestring_ascii(value)[1:-1],
+        escaped.replace("/", "\\/"),
+        encode_basestring(escaped)[1:-1],
+        quote(value, safe="", errors="replace"),
+        quote_plus(value, errors="replace"),
+        # As Go and .NET write JSON.
+        re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped),
+        re.sub("[<>&+'`\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04X}", escaped),
+    )
+    return list(dict.fromkeys(found))
+
+
+class Swap:
+    """Replaces a few byte strings in a message, and leaves every other byte, so that it can be undone."""
+
+    def __init__(self, replacements: dict[bytes, bytes], in_base64: dict[bytes, bytes]) -> None:
+        self._replacements = replacements
+        self._in_plain = _replacer(replacements)
+        self._in_decoded = _replacer(in_base64)
+        self._encoded = {core for old in in_base64 for core in _base64_cores(old)}
+
+    def in_body(self, body: bytes) -> bytes:
+        """Keeps JSON valid: a number that is a secret becomes a string."""
+        if not any(needle in body for needle in (*self._replacements, *self._encoded)):
+            return body
+        if isinstance(parse(body), Invalid):
+            return self.anywhere(body)
+        return _STRING_OR_NUMBER.sub(self._in_token, body)
+
+    def anywhere(self, text: bytes) -> bytes:
+        if not self._replacements:
+            return text
+        text = self._in_plain(text)
+        return _BASE64_RUN.sub(self._in_base64, text) if any(core in text for core in self._encoded) else text
+
+    def _in_token(self, found: re.Match[bytes]) -> bytes:
+        token = found[0]
+        if token.startswith(b'"'):
+            return b'"' + self.anywhere(token[1:-1]) + b'"'
+        is_secret = token in self._replacements and len(token) >= 8
+        return b'"' + self._replacements[token] + b'"' if is_secret else token
+
+    def _in_base64(self, found: re.Match[bytes]) -> bytes:
+        run = found[0]
+        if not any(core in run for core in self._encoded):
+            return run
+        # Other text may be joined to the front, as in `state_eyJ…`, so any offset may be the right one.
+        for skip in range(4):
+            run = run[:skip] + self._from_start(run[skip:])
+        return run
+
+    def _from_start(self, run: bytes) -> bytes:
+        """Rewrites only the characters that change, so that the rest keeps its alphabet and padding."""
+        bare = run.rstrip(b"=")
+        plain = base64.urlsafe_b64decode((bare[:-1] if len(bare) % 4 == 1 else bare) + b"==")
+        swapped = self._in_decoded(plain)
+        if swapped == plain:
+            return run
+        encode = base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode
+        old, new = encode(plain).rstrip(b"="), encode(swapped).rstrip(b"=")
+        head = _shared_start(old, new)
+        tail = _shared_start(old[head:][::-1], new[head:][::-1])
+        return run[:head] + new[head : len(new) - tail] + run[len(old) - tail :]
+
+
+def _shared_start(left: bytes, right: bytes) -> int:
+    length = min(len(left), len(right))
+    return next((at for at in range(length) if left[at] != right[at]), length)
+
+
+def _replacer(replacements: dict[bytes, bytes]) -> Callable[[bytes], bytes]:
+    # A short value counts only as a whole word, or it would turn up inside innocent ones.
+    pattern = re.compile(
+        b"|".join(
+            re.escape(old) if len(old) >= DISTINCTIVE or old.startswith(b"[") else _whole_word(old)
+            for old in sorted(replacements, key=len, reverse=True)
+        )
+    )
+    return lambda text: pattern.sub(lambda found: replacements[found[0]], text)
+
+
+def _whole_word(value: bytes) -> bytes:
+    return rb"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))" + re.escape(value) + rb"(?![A-Za-z0-9_])"
+
+
+class Echoes:
+    """Finds any of many values, in any usual spelling, in time that does not grow with their number."""
+
+    def __init__(self, values: Iterable[str], in_base64: bool = False) -> None:
+        self._values = {spelling: value for value in values for spelling in _echoes_of(value, in_base64)}
+        lengths: dict[str, set[int]] = {}
+        for spelling in self._values:
+            lengths.setdefault(spelling[:_START], set()).add(len(spelling))
+        self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
+        self._starts = re.compile(f"({ANY_MARK.pattern})|{_any_of(sorted(lengths))}")
+
+    def replaced(self, text: str, mark_for: Callable[[str], str]) -> str:
+        parts, done, at = [], 0, 0
+        while self._values and (found := self._starts.search(text, at)):
+            at = found.end() if found[1] else found.start() + 1
+            if not found[1] and (spelling := self._longest_at(text, found.start())):
+                parts += [text[done : found.start()], mark_for(self._values[spelling])]
+                at = done = found.start() + len(spelling)
+        return "".join(parts) + text[done:]
+
+    def _longest_at(self, text: str, at: int) -> str:
+        for size in range(_START, 0, -1):
+            for length in self._lengths.get(text[at : at + size], ()):
+                spelling = text[at : at + length]
+                if spelling in self._values and _stands_out(text, at, spelling):
+                    return spelling
+        return ""
+
+
+def _stands_out(text: str, at: int, spelling: str) -> bool:
+    """A short value counts only as a whole word, or it would turn up inside innocent ones."""
+    if len(spelling) >= (DISTINCTIVE if spelling.isalpha() else 8) or not spelling.isascii():
+        return True
+    before, after = text[max(at - 3, 0) : at], text[at + len(spelling) : at + len(spelling) + 1]
+    joined = re.search(r"[A-Za-z0-9]\Z", before) and not re.search(r"(\\[nrt]|%\w\w)\Z", before)
+    return not (joined or re.match("[A-Za-z0-9]", after))
+
+
+def _any_of(starts: list[str]) -> str:
+    """A pattern shaped like a tree. Takes sorted strings, and matches the shortest that fits."""
+    if not starts or not starts[0]:
+        return ""
+    groups = groupby(starts, lambda start: start[0])
+    branches = (re.escape(first) + _any_of([each[1:] for each in group]) for first, group in groups)
+    return f"(?:{'|'.join(branches)})"
+
+
+def _echoes_of(value: str, in_base64: bool) -> set[str]:
+    """Also as Python and HTML write it. The base64 is for a run that cannot be decoded as text."""
+    raw = value.encode(errors="backslashreplace")
+    cores = (core.decode() for core in _base64_cores(raw)) if in_base64 else ()
+    in_urls = (quote(raw), quote(raw, safe=""), quote_plus(raw))
+    return {*spellings(value), repr(value)[1:-1], html.escape(value), *in_urls, *cores}
+
+
+def _base64_cores(value: bytes) -> set[bytes]:
+    """The characters that encoding this value gives, whatever surrounds it, at each of three offsets."""
+    aligned = (value[skip : skip + (len(value) - skip) // 3 * 3] for skip in range(3))
+    encoders = (base64.b64encode, base64.urlsafe_b64encode)
+    return {encode(part) for part in aligned if len(part) >= 6 for encode in encoders}

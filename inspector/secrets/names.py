@@ -1,0 +1,111 @@
+"""Which names are secret, and the values that go under such names in headers, URLs and running text."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import unquote, unquote_plus, urlsplit
+
+from inspector.protocol.model import Headers
+from inspector.secrets.marks import ANY_MARK, mark
+
+SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
+SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
+
+_SECRET_NAME = re.compile(
+    r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
+    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
+    re.IGNORECASE,
+)
+# Such as `token_type`: about a secret, and not one.
+_ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
+_PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
+_NAME = re.compile(
+    r"""(?<![\w.-])(?:--([\w-]{1,60}) (?!-)|([\w.-]{1,100})(\\?["']?\s{0,3}[:=]\s{0,3})(?!//))"""
+)
+_VALUE = re.compile(
+    r""""((?:[^"\\]|\\.){0,8192})|'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
+    r"""|(?:(?i:bearer|basic) +)?([^\s"'&,;<>(){}\[\]\\#]{1,8192})"""
+)
+_BEARER = re.compile(r"\b[Bb]earer +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{8,}=*)")
+_USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
+_LONGEST_WORD = 23
+
+
+def looks_secret(name: str) -> bool:
+    """The one judgement of names. Masking, which can be undone, goes by it alone."""
+    return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)) is not None
+
+
+@lru_cache(4096)
+def names_a_secret(name: str) -> bool:
+    """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
+    return looks_secret(name) and not _ABOUT.search(name)
+
+
+def header_secrets(headers: Headers) -> list[tuple[str, str]]:
+    """Labels and values to hide, from configured headers."""
+    secrets = []
+    for name, value in headers:
+        if name.lower() in _PUBLIC_HEADERS:
+            continue
+        scheme = SCHEME.match(value)
+        secrets.append((name, value[scheme.end() :] if scheme else value))
+        if scheme and scheme[1].lower() == "basic":
+            with suppress(ValueError):
+                login = base64.b64decode(value[scheme.end() :]).decode()
+                secrets.append(("password", login.partition(":")[2]))
+        if name.lower() == "cookie":
+            pairs = (part.strip().partition("=") for part in value.split(";"))
+            secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
+    return secrets
+
+
+def url_secrets(url: str) -> list[tuple[str, str]]:
+    """Labels and values to hide; none when it is no valid URL."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return []
+    pairs = (part.partition("=") for part in parts.query.split("&"))
+    found = [(name, unquote_plus(value)) for name, _, value in pairs if looks_secret(name)]
+    if in_userinfo := parts.password or parts.username:
+        found.append(("password", unquote(in_userinfo)))
+    return found
+
+
+def secrets_in_url(text: str) -> list[tuple[str, str]]:
+    """For an argument or a variable, which may be anything else."""
+    return url_secrets(text) if "://" in text else []
+
+
+def mask_url(url: str) -> str:
+    """Hides the password and the query values that have secret-looking names."""
+    url = re.sub(r"(?<=//)([^/?#:@]*:)?[^/?#]*@", lambda found: f"{found[1] or ''}{mark('password')}@", url)
+    return re.sub(
+        r"(?<=[?&])([^=&#]+)=[^&#]+",
+        lambda found: f"{found[1]}={mark(found[1])}" if looks_secret(found[1]) else found[0],
+        url,
+    )
+
+
+def named_in(text: str) -> Iterator[tuple[str, int, int]]:
+    """Names, each with the span of its value: `token=…`, `"pin": …`, `--password …`, `//user:…@`."""
+    done = 0
+    for found in _NAME.finditer(text):
+        name, sign = (found[1] or found[2]).lstrip("-"), found[3] or "="
+        is_secret = names_a_secret(name) or (sign == "=" and SESSION_NAME.fullmatch(name))
+        if not is_secret or found.start() < done or text.startswith("[secret:", max(found.start() - 1, 0)):
+            continue
+        if (value := _VALUE.match(text, found.end())) and value.lastindex:
+            start, end = value.span(value.lastindex)
+            bare = value[4] or ""
+            # “Password: required” is a sentence.
+            if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
+                done = start + len(bare.rstrip(".")) if bare else end
+                yield name, start, done
+    for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
+        for found in pattern.finditer(text):
+            if not ANY_MARK.search(found[0]):
+                yield name, found.start(1), found.start(1) + len(found[1].rstrip("."))
