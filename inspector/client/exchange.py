@@ -10,6 +10,8 @@ from inspector.protocol.model import Ask, Failure, Frame, failure_frame
 
 
 class Exchange:
+    """One request in flight: it gathers the frames that belong to it until a reply, a failure or a limit."""
+
     def __init__(self, request: Outgoing, limits: Limits | None, is_call: bool) -> None:
         """Without limits it may last for ever, as a listening stream does."""
         self.request = request
@@ -38,11 +40,9 @@ class Exchange:
             if self._stderr_size - len(frame.body) > ROUND_STDERR_BYTES:
                 return
         else:
-            self._count, self._size, self._last_frame = (
-                self._count + 1,
-                self._size + len(frame.body),
-                time.monotonic(),
-            )
+            self._count += 1
+            self._size += len(frame.body)
+            self._last_frame = time.monotonic()
         self._frames.append(frame)
         self._arrived.set()
         was_waiting = bool(self.asks)

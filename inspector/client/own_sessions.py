@@ -17,6 +17,8 @@ STARTING_EDITS = (CapabilitiesEdit, RevisionEdit)
 
 
 class OwnSessions:
+    """Opens the sessions that a check or a replay needs to itself, and closes them all at the end."""
+
     def __init__(
         self, server: Server, limits: Limits, second: Server | None = None, identity: Server | None = None
     ) -> None:

@@ -39,6 +39,8 @@ _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)
 
 
 class Session:
+    """A live connection to a server, on which requests and drafts are sent. `connect` makes one."""
+
     def __init__(
         self, server: Server, transport: Transport, connection: Connection, limits: Limits, traffic: Traffic
     ) -> None:

@@ -32,6 +32,8 @@ class Unsent:
 
 
 class Switchboard:
+    """Stands between a session and its transport: masks and logs each frame, and finds its exchange."""
+
     def __init__(
         self,
         transport: Transport,

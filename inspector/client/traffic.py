@@ -7,6 +7,8 @@ from inspector.protocol.model import Frame
 
 
 class Traffic:
+    """The log behind the Traffic page. Past its limits, the oldest frames go."""
+
     def __init__(self) -> None:
         # Oldest first, each with its number.
         self.frames: deque[tuple[int, Frame]] = deque()

@@ -18,6 +18,8 @@ Kind: TypeAlias = Literal["tool", "prompt", "resource", "template"]
 
 @dataclass(frozen=True)
 class Listing:
+    """How one kind of entry is listed: the method to call, and the members to read."""
+
     kind: Kind
     capability: str
     method: str
@@ -76,6 +78,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class ListProblem:
+    """Something wrong with a server's list, which may have left entries out of its catalog."""
+
     kind: Literal["failed", "entry", "header", "cursor"]
     method: str
     sentence: str
@@ -84,6 +88,8 @@ class ListProblem:
 
 @dataclass(frozen=True)
 class Catalog:
+    """What a server says of itself and offers, as read from the frames of a connection."""
+
     server_info: JsonObject
     capabilities: JsonObject
     instructions: str

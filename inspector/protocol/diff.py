@@ -12,6 +12,8 @@ Path: TypeAlias = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Change:
+    """One place where two JSON values differ."""
+
     path: Path
     # ABSENT for a value that was added, or removed.
     before: Json

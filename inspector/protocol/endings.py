@@ -15,6 +15,8 @@ _FIRST_WITH_STRUCTURED_CONTENT = "2025-06-18"
 
 @dataclass(frozen=True)
 class Ending:
+    """How a branch ends: `kind` and `value` are for comparing, and `words` for showing."""
+
     # `unfinished`: a person stopped it, so the recording does not say what would have come.
     kind: Literal["result", "error", "waiting", "unfinished", "malformed", "failed"]
     value: JsonObject

@@ -18,6 +18,8 @@ CLIENT_INFO = {"name": "mrtr-inspector", "version": __version__}
 
 @dataclass(frozen=True)
 class Outgoing:
+    """A message that is ready for a transport: its bytes, and what follows from them."""
+
     body: bytes
     # The id that the reply will have; ABSENT when the message has none.
     id: Json

@@ -29,6 +29,8 @@ _EXCERPT = 300
 
 @dataclass(frozen=True)
 class Sent:
+    """What the client sent in a round: the call, and the answers and state that it carried."""
+
     call: Call
     id: Json = ABSENT
     responses: Json = ABSENT
@@ -43,6 +45,8 @@ class Sent:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a round turned out: a result, an error, asks or a failure. `status` says which."""
+
     status: Status
     # The frame that holds the JSON-RPC response, if one came.
     reply: Frame | None = None

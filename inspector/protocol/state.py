@@ -23,6 +23,8 @@ def _as_it_is(value: Json) -> Json:
 
 @dataclass(frozen=True)
 class Decoded:
+    """A `requestState` made readable. It can encode an edited payload in the same way."""
+
     original: Json
     encoding: str
     # The payload; the state itself when it is not readable.

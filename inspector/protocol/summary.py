@@ -31,6 +31,8 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, a
 
 @dataclass(frozen=True)
 class Badge:
+    """A round's status in a word or two, with the tone to show it in."""
+
     text: str
     tone: Literal["ok", "ask", "bad", ""]
 

@@ -20,6 +20,8 @@ _SETTLING_POLLS = 3
 
 @dataclass(frozen=True)
 class Task:
+    """Work that a server goes on with after its reply, as far as one round has seen it."""
+
     id: str
     # The server's latest word on it; empty before the round's first poll.
     seen: JsonObject

@@ -29,6 +29,8 @@ _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
 @dataclass(frozen=True)
 class Place:
+    """A line of the server's code that a traceback names."""
+
     path: str
     line: str
     function: str
@@ -39,6 +41,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Raised:
+    """An exception that a server printed to its stderr, and where it was raised."""
+
     exception: str
     # The last frame outside the installed packages and the standard library.
     place: Place | None

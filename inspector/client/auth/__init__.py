@@ -36,13 +36,18 @@ def needs_sign_in(round: Round) -> bool:
 
 @dataclass(frozen=True)
 class Finished:
+    """Whose sign-in a callback belongs to, and where to go on afterwards."""
+
     # Both as they were given to `start`.
     server: Server
     then: str
 
 
 class SignIns:
-    """Methods take a server as it is saved. Tokens go by its URL and its `account`."""
+    """Signs in to servers and out of them, and gives their requests tokens.
+
+    Methods take a server as it is saved. Tokens go by its URL and its `account`.
+    """
 
     def __init__(self, folder: Path | None, log: Callable[[Server, Frame], None]) -> None:
         """Without a data folder, sign-ins last as long as this object. `log` gets masked frames."""

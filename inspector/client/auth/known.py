@@ -19,6 +19,8 @@ _NOTE = "note.json"
 
 @dataclass(frozen=True)
 class Note:
+    """What is remembered about a server's sign-in, apart from its tokens."""
+
     has_tokens: bool = False
     # The refusal that no sign-in has answered yet: its status and its WWW-Authenticate header.
     refused_with: int = 0
@@ -30,7 +32,7 @@ class Note:
 
 @dataclass
 class Secrets:
-    """Labels and values that this process has seen. They only grow, as an old token may still be echoed."""
+    """The tokens and codes that this process has seen, to be masked. An old one stays: it may be echoed."""
 
     access_tokens: dict[tuple[str, str], None] = field(default_factory=dict)
     others: dict[tuple[str, str], None] = field(default_factory=dict)
@@ -41,6 +43,8 @@ class Secrets:
 
 
 class Known:
+    """Keeps each server's note and token store: in a folder, or in memory when there is none."""
+
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.secrets: defaultdict[str, Secrets] = defaultdict(Secrets)

@@ -46,6 +46,8 @@ logging.getLogger("mcp.client.oauth").addHandler(logging.NullHandler())
 
 
 class OAuthClient:
+    """Gets, renews and revokes one server's tokens with the SDK's OAuth client."""
+
     def __init__(self, server: Server, known: Known, log: Callable[[Frame], None]) -> None:
         check_oauth(server.oauth)
         trust(server.ca_file)

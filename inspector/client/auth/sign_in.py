@@ -25,6 +25,8 @@ SignedOut: TypeAlias = Literal["revoked", "forgotten"] | None
 
 @dataclass(frozen=True)
 class Status:
+    """Where a server's sign-in stands, for showing to a person."""
+
     # "none": there is no sign-in and none was asked for. "needed": a person has to sign in, perhaps again.
     state: Literal["none", "needed", "signed_in"]
     issuer: str = ""
@@ -37,6 +39,8 @@ class Status:
 
 
 class SignIn:
+    """One server's sign-in: the `Bearer` of its requests, and the steps that a person takes."""
+
     def __init__(self, server: Server, known: Known, log: Callable[[Frame], None]) -> None:
         """Takes the server with its variables filled in."""
         self._server = server

@@ -29,6 +29,8 @@ _ADVICE = {
 
 
 class NamedSteps(OAuthSteps):
+    """Runs the SDK's OAuth steps, so that Traffic and errors can name each one."""
+
     def __init__(self, wire: OAuthWire) -> None:
         self._wire = wire
         self._failed: SignInError | None = None

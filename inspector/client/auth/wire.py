@@ -26,6 +26,8 @@ _LABELS = {"code": "authorization_code"}
 
 
 class OAuthWire:
+    """Sends the OAuth library's requests, logs them masked, and learns the secrets in them."""
+
     def __init__(self, server: Server, secrets: Secrets, log: Callable[[Frame], None]) -> None:
         self._server = server
         self._secrets = secrets

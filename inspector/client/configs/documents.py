@@ -32,7 +32,7 @@ class Members(dict[str, Any]):
 
 
 class Number(str):
-    """Keeps its spelling, since it ends up as an argument or a header."""
+    """A number in a config. It keeps its spelling, since it ends up as an argument or a header."""
 
     def __new__(cls, text: str, **_base: int) -> "Number":
         return super().__new__(cls, text)

@@ -19,6 +19,8 @@ _ERAS = {"modern": MODERN, "legacy": LEGACY[0], "auto": "auto"}
 
 
 class EntryReader:
+    """Makes a `Server` of one entry of a config, and notes what it had to ignore."""
+
     def __init__(self, members: dict[str, Any], respell: Callable[[str], str]) -> None:
         """`respell` rewrites a value from the client's way of writing variables to ours."""
         self.notes: list[str] = []

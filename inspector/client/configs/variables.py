@@ -21,7 +21,7 @@ _ALIASES = {"/": SEPARATOR, "workspaceRoot": WORKSPACE}
 
 @dataclass(frozen=True)
 class Variable:
-    """`name` is that of an environment variable, or one such as `input:id` or `workspaceFolder`."""
+    """A `${NAME}` in a server's settings: of the environment, or such as `input:id` or `workspaceFolder`."""
 
     name: str
     default: str | None = None

@@ -11,6 +11,8 @@ Listener: TypeAlias = Callable[[Frame], None]
 
 
 class Transport(Protocol):
+    """Carries a session's messages to one server, and gives what comes back as frames."""
+
     name: str
     # Whether all replies share one channel, and so come to the listener.
     shared: bool

@@ -29,6 +29,8 @@ def same_origin(left: httpx.URL, right: httpx.URL) -> bool:
 
 
 class HttpClient:
+    """Makes HTTP requests to one server with its headers and token, and gives each as frames."""
+
     def __init__(self, server: Server) -> None:
         url = checked_url(server.url)
         self.url = url.copy_with(userinfo=b"")

@@ -13,6 +13,8 @@ from inspector.protocol.model import Frame, Server, failure_frame
 
 
 class HttpSse:
+    """The transport for a server that takes no POST at its URL. All replies come down one stream."""
+
     name = "sse"
     shared = True
     takes_responses = True

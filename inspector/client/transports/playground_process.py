@@ -12,6 +12,8 @@ _START_SECONDS = 60
 
 
 class PlaygroundProcess:
+    """The process behind a built-in server. Asking for its URL starts it, also after it has died."""
+
     def __init__(self, mode: str) -> None:
         self._mode = mode
         self._process: asyncio.subprocess.Process | None = None

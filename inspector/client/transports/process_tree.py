@@ -27,6 +27,8 @@ def own_group() -> dict[str, Any]:
 
 
 class ProcessTree:
+    """A server's process and those that it started, so that all can be ended together."""
+
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._descendants: list[Any] = []

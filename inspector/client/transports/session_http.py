@@ -40,6 +40,8 @@ class _Position:
 
 
 class SessionHttp(StreamableHttp):
+    """The transport for a server of the 2025 revisions. It renews a session that has expired."""
+
     takes_responses = True
 
     def __init__(self, server: Server, renew: Callable[[], Awaitable[str]]) -> None:

@@ -24,6 +24,8 @@ _CENSUS_SECONDS = 2.0
 
 
 class Stdio(asyncio.SubprocessProtocol):
+    """The transport for a command: starts it, speaks over its pipes, and reports how it ended."""
+
     name = "stdio"
     shared = True
     takes_responses = True

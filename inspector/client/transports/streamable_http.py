@@ -15,6 +15,8 @@ _DRAIN_SECONDS = 0.05
 
 
 class StreamableHttp:
+    """The transport for a server with no sessions. Each reply comes on the request that it answers."""
+
     name = "http"
     shared = False
     takes_responses = False

@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import urljoin
 
 from inspector.files.foreign.ordering import Stream, in_order
-from inspector.files.foreign.recordings import Recording
+from inspector.files.foreign.recordings import Capture
 from inspector.protocol.frames import unbatched
 from inspector.protocol.model import Frame, Headers, Http
 from inspector.protocol.wire.headers import is_token
@@ -19,6 +19,8 @@ _SESSION = "mcp-session-id"
 
 @dataclass(frozen=True, eq=False)
 class HttpExchange:
+    """One HTTP request and its whole response, as a file holds them."""
+
     request: Frame
     # Its status is 0 when no response came.
     response: Http
@@ -64,7 +66,7 @@ def status_of(number: float) -> int:
     return int(number) if 0 < number < 1000 else 0
 
 
-def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Recording]:
+def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Capture]:
     """One for each endpoint."""
     servers: dict[tuple[str, str], list[Stream]] = {}
     # In the transport of 2024-11-05, a stream names the URL that its session posts to.
@@ -79,7 +81,7 @@ def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Recording]:
             session, url, transport = url, streams_by_url[url], "sse"
         stream = Stream(exchange.request, exchange.answers, session or None)
         servers.setdefault((url.partition("?")[0], transport), []).append(stream)
-    return [Recording(in_order(streams), transport) for (_, transport), streams in servers.items()]
+    return [Capture(in_order(streams), transport) for (_, transport), streams in servers.items()]
 
 
 def _last_hops(exchanges: Sequence[HttpExchange]) -> list[HttpExchange]:

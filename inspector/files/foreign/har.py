@@ -12,7 +12,7 @@ from inspector.files.foreign.exchanges import (
     matters,
     status_of,
 )
-from inspector.files.foreign.recordings import Recording
+from inspector.files.foreign.recordings import Capture
 from inspector.files.foreign.times import NO_TIME, later, number_in, time_in
 from inspector.files.traces.misfits import MisfitError, an_object, inside, unexpected
 from inspector.protocol.model import Frame, Headers, Http
@@ -23,7 +23,7 @@ def is_har(document: Json) -> bool:
     return "entries" in as_object(as_object(document).get("log"))
 
 
-def har_recordings(document: JsonObject) -> list[Recording]:
+def har_recordings(document: JsonObject) -> list[Capture]:
     log = document["log"]
     if re.match(r"[2-9]|1\d", as_text(log.get("version"))):
         raise MisfitError(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from inspector.errors import InputError
 from inspector.files.foreign.official import is_protocol_export
-from inspector.files.foreign.recordings import Recording
+from inspector.files.foreign.recordings import Capture
 from inspector.files.foreign.senders import Senders
 from inspector.files.foreign.times import NO_TIME, time_of
 from inspector.protocol.frames import is_response
@@ -24,7 +24,7 @@ _DIRECTIONS = ("direction", "dir", "from", "sender", "origin", "type")
 _TIMES = ("timestamp", "time", "ts", "at")
 
 
-def line_recordings(name: str, text: str) -> list[Recording]:
+def line_recordings(name: str, text: str) -> list[Capture]:
     """Empty when the text is not such a log."""
     sightings: list[Sighting] = []
     senders, time, session, is_log = Senders(), NO_TIME, 0, False
@@ -51,7 +51,7 @@ def line_recordings(name: str, text: str) -> list[Recording]:
                 if sender := senders.of(message, marker):
                     body = source if message is value else dump(message)
                     sightings.append(Sighting(Frame(sender, body.encode(), time), session=session))
-    return [Recording(sightings)] if is_log else []
+    return [Capture(sightings)] if is_log else []
 
 
 def _values(text: str) -> Iterator[tuple[str, int, int]]:

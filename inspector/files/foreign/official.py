@@ -11,7 +11,7 @@ from inspector.files.foreign.exchanges import (
     status_of,
 )
 from inspector.files.foreign.ordering import may_ask_first
-from inspector.files.foreign.recordings import Recording
+from inspector.files.foreign.recordings import Capture
 from inspector.files.foreign.senders import sender_by_method
 from inspector.files.foreign.times import NO_TIME, later, number_in, time_in
 from inspector.files.traces.misfits import an_object, inside, unexpected
@@ -31,7 +31,7 @@ def is_protocol_export(document: Json) -> bool:
     )
 
 
-def network_export(document: Json) -> list[Recording]:
+def network_export(document: Json) -> list[Capture]:
     exchanges = []
     for start, entry in _timed(document, "url", str, "a string"):
         sent, got = (
@@ -47,7 +47,7 @@ def network_export(document: Json) -> list[Recording]:
     return http_recordings(exchanges)
 
 
-def protocol_export(document: Json) -> list[Recording]:
+def protocol_export(document: Json) -> list[Capture]:
     """An entry holds a message and, for a request, its response."""
     placed: list[tuple[datetime, Sighting]] = []
     for index, (start, entry) in enumerate(_timed(document, "message", dict, "an object")):
@@ -61,7 +61,7 @@ def protocol_export(document: Json) -> list[Recording]:
             reply = Frame("server" if by_client else "client", dump(entry["response"]).encode(), end)
             takes_time = not by_client or may_ask_first(first, reply)
             placed.append((end if takes_time else start, Sighting(reply, exchange)))
-    return [Recording([sighting for _, sighting in sorted(placed, key=lambda each: each[0])])]
+    return [Capture([sighting for _, sighting in sorted(placed, key=lambda each: each[0])])]
 
 
 def _timed(document: Json, needed: str, kind: type, wanted: str) -> list[tuple[datetime, JsonObject]]:

@@ -24,6 +24,8 @@ _Posted: TypeAlias = dict[Hashable, deque[_Place]]
 
 @dataclass(frozen=True)
 class Stream:
+    """A request and the frames that came back on it, to be placed among those of other requests."""
+
     request: Frame
     answers: Sequence[Frame]
     session: Hashable

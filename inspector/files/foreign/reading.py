@@ -9,7 +9,7 @@ from inspector.files.foreign.official import (
     network_export,
     protocol_export,
 )
-from inspector.files.foreign.recordings import Recording, conversations_of
+from inspector.files.foreign.recordings import Capture, conversations_of
 from inspector.files.traces.files import DEPTH, decode, trace_in
 from inspector.files.traces.misfits import MisfitError
 from inspector.protocol.model import TRACE_FORMAT, Conversation
@@ -31,7 +31,7 @@ def read_recording(name: str, data: bytes) -> list[Conversation]:
     raise InputError(f"{name} has no call in it: no tools/call, prompts/get or resources/read request.")
 
 
-def _recordings(name: str, text: str, document: Json) -> list[Recording]:
+def _recordings(name: str, text: str, document: Json) -> list[Capture]:
     if is_har(document):
         return har_recordings(document)
     if is_network_export(document):

@@ -18,14 +18,14 @@ _ID_LENGTH = 10
 
 
 @dataclass(frozen=True)
-class Recording:
+class Capture:
     """The traffic with one server, in the order in which it happened. Nothing is masked yet."""
 
     sightings: Sequence[Sighting]
     transport: str = "unknown"
 
 
-def conversations_of(recordings: Sequence[Recording]) -> list[Conversation]:
+def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
     found = []
     for recording in recordings:
         frames = masked([each.frame for each in recording.sightings])
@@ -37,7 +37,7 @@ def conversations_of(recordings: Sequence[Recording]) -> list[Conversation]:
     return [_named_by_content(each, taken) for each in sorted(found, key=lambda c: c.rounds[0].frames[0].at)]
 
 
-def _template(frames: Sequence[Frame], recording: Recording) -> Connection:
+def _template(frames: Sequence[Frame], recording: Capture) -> Connection:
     url = mask_url(next((frame.http.url for frame in frames if frame.http and frame.http.url), ""))
     host = url.partition("//")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
     name = next(filter(None, map(_server_name, frames)), host or "imported")

@@ -29,6 +29,8 @@ def sender_by_method(message: JsonObject) -> Sender:
 
 
 class Senders:
+    """Tells who sent each message of one session. It must be given them in order."""
+
     def __init__(self) -> None:
         # The markers of the requests that have no response yet, by id. Each side counts its own ids.
         self._by_client: dict[str, str] = {}

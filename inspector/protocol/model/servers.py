@@ -15,7 +15,7 @@ BUILT_IN_MODES = {PLAYGROUND_ID: "dual", "broken": "broken"}
 
 @dataclass(frozen=True)
 class OAuth:
-    """All of it is optional: by default the inspector registers itself, and a person signs in."""
+    """A server's OAuth settings. With none, the inspector registers itself, and a person signs in."""
 
     # A pre-registered client. Its issuer is found by discovery unless it is given.
     client_id: str = ""

@@ -15,7 +15,7 @@ _UNNAMED = "another client"
 
 
 class Context:
-    """One for each session, and one for all the traffic that has none."""
+    """Works out the connection that observed calls run on: for one session, or for traffic with none."""
 
     def __init__(self, template: Connection) -> None:
         self._template = template

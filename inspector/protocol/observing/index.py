@@ -1,4 +1,4 @@
-"""Finds open calls without looking through all of them."""
+"""Finds open calls and waiting rounds without looking through all of them."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
@@ -16,6 +16,9 @@ class Index(Generic[_Item]):
 
     def __iter__(self) -> Iterator[_Item]:
         return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
     def file(self, item: _Item, *keys: Hashable) -> None:
         self._keys.setdefault(item, set()).update(keys)
@@ -36,8 +39,11 @@ class Index(Generic[_Item]):
     def under(self, key: Hashable) -> Iterator[_Item]:
         return iter(self._items.get(key, ()))
 
+    def newest_first(self, key: Hashable) -> Iterator[_Item]:
+        return reversed(self._items.get(key, {}))
+
     def oldest(self, key: Hashable) -> _Item | None:
         return next(self.under(key), None)
 
     def newest(self, key: Hashable) -> _Item | None:
-        return next(reversed(self._items[key])) if key in self._items else None
+        return next(self.newest_first(key), None)

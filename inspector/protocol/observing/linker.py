@@ -21,6 +21,8 @@ _LONG_STREAM, _STEP, _SMALL_BYTES = 1000, 100, 65_536
 
 @dataclass(frozen=True)
 class Sighting:
+    """A frame of another client's traffic, with what is known of where it belongs."""
+
     frame: Frame
     # The HTTP request that the frame is part of; None on a shared channel, such as stdio or a GET stream.
     exchange: Hashable = None
@@ -60,6 +62,8 @@ class _Call:
 
 
 class Linker:
+    """Builds rounds from another client's traffic, one sighting at a time."""
+
     def __init__(
         self, template: Connection, make_id: Callable[[], str] = new_id, every_frame: bool = True
     ) -> None:

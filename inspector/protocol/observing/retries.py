@@ -6,6 +6,7 @@ from itertools import islice
 
 from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.model import Draft, Edit, Round, StateEdit
+from inspector.protocol.observing.index import Index
 from inspector.protocol.reading import Sent, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
 
@@ -15,6 +16,8 @@ _REMEMBERED = 10_000
 
 @dataclass(frozen=True)
 class Link:
+    """The round that a retry answers, and whether that is only the likeliest one."""
+
     parent: Round
     guessed: bool
 
@@ -29,19 +32,16 @@ class _Waiting:
 
 
 class Retries:
+    """Remembers the rounds that need input, and finds among them the one that a retry answers."""
+
     def __init__(self) -> None:
-        # Each in the order of arrival. Dictionaries serve as ordered sets.
-        self._all: dict[_Waiting, None] = {}
-        self._groups: dict[Hashable, dict[_Waiting, None]] = {}
+        self._waiting = Index[_Waiting]()
 
     def expect(self, round: Round, peer: Hashable) -> None:
         """Takes a round that needs input. `peer` tells clients apart, as far as that is possible."""
-        waiting = _Waiting(round, peer)
-        self._all[waiting] = None
-        for group in _groups_of(round):
-            self._groups.setdefault(group, {})[waiting] = None
-        if len(self._all) > _REMEMBERED:
-            self._forget(next(iter(self._all)))
+        self._waiting.file(_Waiting(round, peer), *_groups_of(round))
+        if len(self._waiting) > _REMEMBERED:
+            self._waiting.remove(next(iter(self._waiting)))
 
     def link(self, request: Sent, peer: Hashable) -> Link | None:
         if request.state is ABSENT and request.responses is ABSENT:
@@ -67,14 +67,7 @@ class Retries:
         return Link(chosen.round, guessed=chosen.tied or not (proved or (best.no_state and best.arguments)))
 
     def _newest(self, group: Hashable) -> list[_Waiting]:
-        return list(islice(reversed(self._groups.get(group, {})), _CANDIDATES))
-
-    def _forget(self, waiting: _Waiting) -> None:
-        del self._all[waiting]
-        for group in _groups_of(waiting.round):
-            del self._groups[group][waiting]
-            if not self._groups[group]:
-                del self._groups[group]
+        return list(islice(self._waiting.newest_first(group), _CANDIDATES))
 
 
 def departures(parent: Round, request: Sent) -> tuple[Edit, ...]:

@@ -8,6 +8,8 @@ _GZIP_START = 0x1F
 
 
 class Inflater:
+    """Expands a gzip or deflate body in pieces, so that a size limit can stop it."""
+
     def __init__(self, content_encoding: str) -> None:
         """Any other encoding is left as it is, and so is a body that is encoded twice."""
         encoding = content_encoding.strip().lower()

@@ -2,6 +2,8 @@
 
 
 class LineReader:
+    """Cuts a stream of bytes into lines, and holds the unfinished one."""
+
     def __init__(self) -> None:
         self._rest = bytearray()
 

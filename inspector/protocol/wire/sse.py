@@ -7,11 +7,15 @@ _BOM = b"\xef\xbb\xbf"
 
 @dataclass(frozen=True)
 class Event:
+    """One server-sent event: its data, and its other fields, such as `event` and `id`."""
+
     data: bytes
     fields: tuple[tuple[str, str], ...] = ()
 
 
 class EventReader:
+    """Cuts a stream of bytes into server-sent events, wherever its chunks happen to end."""
+
     def __init__(self) -> None:
         self._line = bytearray()
         # Each line ends in a line feed.
