@@ -8,6 +8,7 @@ from inspector.check.identity import second_identity
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, InspectorError
+from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Server, new_id
 from inspector.protocol.reading import outcome, sent
@@ -113,7 +114,7 @@ class CheckForm:
                 raise InputError("That server is no longer saved with this URL.")
             return second_identity(self._session.server, parse_lines([self.identity_header]), twin)
         except InputError as error:
-            self.problems["identity"] = str(error)
+            self.problems["identity"] = with_flags(error)
             return None
 
     def _second_instance(self) -> Server | None:

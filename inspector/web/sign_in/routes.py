@@ -7,6 +7,7 @@ from fastapi import Request, Response
 
 from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
+from inspector.flags import with_flags
 from inspector.protocol.model import Draft, Server
 from inspector.web import urls
 from inspector.web.conversation.page import conversation_page
@@ -68,7 +69,7 @@ async def come_back(request: Request, bench: Bench, ticket: str) -> Response:
     form = RoundForm(conversation, round, resending="resending" in waiting.typed)
     form.read({**waiting.typed, "do": "redraw"})
     if failure := bench.sign_in_failures.get(form.server_id) or bench.failures.get(form.server_id):
-        form.problem, form.sign_in_for = str(failure), waiting.typed["do"]
+        form.problem, form.sign_in_for = with_flags(failure), waiting.typed["do"]
     return conversation_page(request, conversation, round, form=form)
 
 

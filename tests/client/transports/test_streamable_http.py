@@ -113,6 +113,12 @@ async def test_loopback_goes_direct(call_with, monkeypatch):
     assert proxy.requests == []
 
 
+async def test_https_to_a_plain_server_advises_http(tmp_path):
+    with scripted() as server, pytest.raises(ConnectError, match=r"(?s)TLS failed.*use http:// in the URL"):
+        async with recording(tmp_path, server.url.replace("http:", "https:")):
+            pass
+
+
 async def test_a_private_authority(tmp_path):
     ca = trustme.CA()
     ca.cert_pem.write_to_path(tmp_path / "ca.pem")
