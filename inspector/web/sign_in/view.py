@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from inspector.errors import SignInRequiredError
+from inspector.flags import with_flags
 from inspector.protocol.model import Conversation, OAuth, Round, Server, now
 from inspector.protocol.summary import Badge, clip
 from inspector.web.sign_in.waiting import draft_after, waits_for_sign_in
@@ -35,7 +36,7 @@ class Offer:
 async def sign_in_view(bench: Workbench, server: Server) -> SignInView | None:
     status = await bench.sessions.sign_ins.status(server)
     blocks = isinstance(bench.failures.get(server.id), SignInRequiredError) and status.state != "signed_in"
-    failure = str(bench.sign_in_failures.get(server.id, ""))
+    failure = with_flags(bench.sign_in_failures.get(server.id, ""))
     if status.state == "none" and not (blocks or failure):
         return None
     needed = status.state != "signed_in" and not server.oauth.client_credentials
@@ -76,4 +77,4 @@ def sign_in_offer(bench: Workbench, conversation: Conversation, leaf: Round) -> 
         afterwards = "Then the task is polled again."
     else:
         afterwards = f"Then this round is sent again{', with the same answers' if draft.parent else ''}."
-    return Offer(afterwards, str(bench.sign_in_failures.get(server_id, "")))
+    return Offer(afterwards, with_flags(bench.sign_in_failures.get(server_id, "")))
