@@ -28,6 +28,8 @@ Check: TypeAlias = Callable[[Subject], Iterable[Breach]]
 
 @dataclass(frozen=True)
 class Rule:
+    """A requirement that a server or a client can break, with what to do about it."""
+
     # Scripts depend on it, so it never changes.
     name: str
     severity: Severity

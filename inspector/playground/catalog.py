@@ -20,6 +20,8 @@ from inspector.playground.rounds import Prompt, Resource, Template, Tool
 
 @dataclass(frozen=True)
 class Catalog:
+    """The examples that one mode of the playground lists."""
+
     tools: Sequence[Tool]
     prompts: Sequence[Prompt]
     resources: Sequence[Resource]

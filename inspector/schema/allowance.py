@@ -14,6 +14,8 @@ _NEVER_SHOWN = ("$defs", "definitions")
 
 
 class Allowance:
+    """Counts the size of what one form or example spells out, and says when to stop."""
+
     def __init__(self) -> None:
         self._left = CHARACTERS
         # By id. Holding what was weighed keeps its id from being used again.

@@ -25,7 +25,7 @@ Keyword = Callable[[Any, Json, Json, Json], Any]
 
 
 class UncheckableError(Exception):
-    """Holds the reason, as the end of a sentence."""
+    """A schema cannot be applied. It holds the reason, as the end of a sentence."""
 
 
 @dataclass

@@ -106,6 +106,8 @@ class Slot:
 
 @dataclass(eq=False)
 class Field:
+    """One control of a form, with what it holds and the fields inside it."""
+
     slot: Slot
     mode: str
     text: str = ""

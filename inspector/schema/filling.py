@@ -12,7 +12,7 @@ _MANGLED = re.compile("[\0\r\ud800-\udfff]")
 
 
 class Filler:
-    """Once it has made MOST_FIELDS fields, further objects and arrays are edited as JSON."""
+    """Makes the fields of one form. Past MOST_FIELDS, further objects and arrays are edited as JSON."""
 
     def __init__(self) -> None:
         self.left = MOST_FIELDS

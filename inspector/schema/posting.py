@@ -27,6 +27,8 @@ def typed_text(posted: Posted, name: str) -> str:
 
 
 class Reader:
+    """Reads the fields of one posted form. With `examples`, it fills in those that are blank."""
+
     def __init__(self, posted: Posted, examples: bool = False) -> None:
         self.posted = posted
         self.examples = examples

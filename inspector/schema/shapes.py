@@ -26,6 +26,8 @@ _KINDS: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Choice:
+    """One of the values that a schema lists, with the text to show for it."""
+
     value: Json
     label: str
 

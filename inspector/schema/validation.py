@@ -15,6 +15,8 @@ Path = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Problem:
+    """One way in which a value does not fit its schema, and where."""
+
     path: Path
     message: str
     # The schema is at fault, not the value, so this does not block sending.

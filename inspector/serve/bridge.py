@@ -20,6 +20,8 @@ _NO_SESSION = ""
 
 
 class Bridge:
+    """Passes a proxy's HTTP requests to a stdio server, whose processes it starts and ends."""
+
     def __init__(self, server: Server) -> None:
         self._server = server
         # By session id, the one that was used longest ago first.

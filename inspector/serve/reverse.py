@@ -17,6 +17,8 @@ _HOP_BY_HOP = {
 
 
 class Reverse:
+    """Passes a proxy's requests to an HTTP server."""
+
     def __init__(self, server: Server) -> None:
         self._http = HttpClient(server)
 

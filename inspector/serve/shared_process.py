@@ -29,6 +29,8 @@ class Stream:
 
 
 class SharedProcess:
+    """Lets several HTTP requests use one stdio server, and gives each its own messages."""
+
     def __init__(self, server: Server, one_client: bool) -> None:
         self._one_client = one_client
         # Cancelled requests, whose replies may still come.

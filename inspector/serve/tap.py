@@ -30,6 +30,8 @@ class _Unstored:
 
 
 class Tap:
+    """Links the frames that pass a proxy into rounds, and stores them in the background."""
+
     def __init__(self, template: Connection, complain: Callable[[str], None]) -> None:
         self._linker = Linker(template)
         self._complain = complain

@@ -1,10 +1,9 @@
 """Two values as text, with the words that differ marked."""
 
 import re
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from os.path import commonprefix
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 
@@ -16,8 +15,9 @@ _LEAD = 60
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class ChangeView:
+class ChangeView(NamedTuple):
+    """One difference between two JSON values, ready to show."""
+
     pointer: str
     before: Marked
     after: Marked

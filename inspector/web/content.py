@@ -19,6 +19,8 @@ _SEE_WIRE = "The Wire pane has all of it."
 
 @dataclass(frozen=True)
 class ContentView:
+    """One content block, in a form that is safe to show."""
+
     kind: Literal["text", "code", "image", "audio", "note"]
     # The kind of block, where the body does not make it plain.
     tag: str = ""

@@ -30,6 +30,8 @@ _SIGN_IN = "To sign in, open the URL with ?token= that `mrtr` printed when it st
 
 
 class Guard:
+    """Lets only the signed-in user's own page reach the routes, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, token: str, host: str) -> None:
         self._app = app
         self._token = token

@@ -16,7 +16,7 @@ _LONG_STRING = 200_000
 
 @dataclass
 class Line:
-    """A scalar (`text`), an object or array (`brackets`), or only a link to the rest of one."""
+    """One line of a tree: a scalar (`text`), an object or array (`brackets`), or a link to the rest."""
 
     key: str = ""
     highlighted: bool = False
@@ -31,6 +31,8 @@ class Line:
 
 
 class JsonTree:
+    """Lays one JSON value out as lines, up to a budget."""
+
     def __init__(self, url: str) -> None:
         """`url` is the fragment route that gives the rest of this value."""
         self._url = url

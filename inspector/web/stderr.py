@@ -15,6 +15,8 @@ _OTHER_PLACE = re.compile(r"[/\\][\w.-]+\.[a-z]{1,4}:\d+")
 
 @dataclass(frozen=True)
 class Stderr:
+    """A round's stderr: its end or its exception first, and the whole on demand."""
+
     count: int
     # Empty when `raised` says it better.
     tail: str

@@ -35,13 +35,13 @@ _DONE = """<h1>Account connected</h1>
 """
 
 
-class AccountState(State):
+class _AccountState(State):
     visit: uuid.UUID
 
 
 @tool("Sends you to a web page, and finishes once you press Connect there.", refusal="Account not connected.")
 async def connect_account(call: Call) -> str:
-    state = AccountState(visit=uuid.uuid4()) if call.state is None else AccountState.from_json(call.state)
+    state = _AccountState(visit=uuid.uuid4()) if call.state is None else _AccountState.from_json(call.state)
     url = f"{call.origin}/connect/{state.visit}"
     ask = asks.visit("Open this page and press Connect.", url)
     if call.state is not None and call.accepted("account", ask) is not None:

@@ -10,7 +10,7 @@ from inspector.playground.rounds import Call, InputRequired, tool
 from inspector.playground.state import State, expect_none, invalid_state, is_retry
 
 
-class WizardState(State):
+class _WizardState(State):
     step: Literal["name", "age"]
     name: str | None = Field(default=None, min_length=1)
 
@@ -24,7 +24,7 @@ async def wizard(call: Call) -> str:
         )
     if call.state is None:
         raise _ask_name()
-    state = WizardState.from_json(call.state)
+    state = _WizardState.from_json(call.state)
     if state.step == "name":
         given = call.accepted("name", NAME_FORM)
         raise _ask_age(given["name"]) if given else _ask_name()
@@ -44,12 +44,12 @@ def age_form(name: str) -> types.ElicitRequest:
 
 
 def _ask_name() -> InputRequired:
-    return InputRequired({"name": NAME_FORM}, WizardState(step="name").to_json())
+    return InputRequired({"name": NAME_FORM}, _WizardState(step="name").to_json())
 
 
 def _ask_age(name: str) -> InputRequired:
     # The next retry brings only the age, so the name has to travel in the state.
-    return InputRequired({"age": age_form(name)}, WizardState(step="age", name=name).to_json())
+    return InputRequired({"age": age_form(name)}, _WizardState(step="age", name=name).to_json())
 
 
 @tool(
@@ -65,7 +65,7 @@ async def answer(call: Call) -> str:
     raise InputRequired({"user_answer": ask}, marker)
 
 
-class DeferredState(State):
+class _DeferredState(State):
     step: int = Field(ge=1)
 
 
@@ -74,10 +74,10 @@ class DeferredState(State):
     {"steps": {"type": "integer", "description": "Retries", "minimum": 1, "maximum": 1000, "default": 3}},
 )
 async def deferred(call: Call) -> str:
-    step = 0 if call.state is None else DeferredState.from_base64(call.state).step
+    step = 0 if call.state is None else _DeferredState.from_base64(call.state).step
     if step >= call.arguments["steps"]:
         return f"Completed step {step}"
-    raise InputRequired(state=DeferredState(step=step + 1).to_base64())
+    raise InputRequired(state=_DeferredState(step=step + 1).to_base64())
 
 
 @tool(

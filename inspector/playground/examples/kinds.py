@@ -16,7 +16,7 @@ _COUNT_WORDS = types.Tool(
 )
 
 
-class SummaryState(State):
+class _SummaryState(State):
     tool_uses: list[types.ToolUseContent] = Field(default_factory=list)
 
 
@@ -33,11 +33,11 @@ class SummaryState(State):
     },
 )
 async def summarize(call: Call) -> types.CallToolResult:
-    state = SummaryState() if call.state is None else SummaryState.from_json(call.state)
+    state = _SummaryState() if call.state is None else _SummaryState.from_json(call.state)
     reply = (call.sampled("summary") or []) if call.state else []
     if uses := [block for block in reply if isinstance(block, types.ToolUseContent)]:
         if call.arguments["useTools"] and not state.tool_uses:
-            state = SummaryState(tool_uses=uses)
+            state = _SummaryState(tool_uses=uses)
     elif summary := [
         block
         for block in reply
@@ -89,7 +89,7 @@ async def list_roots(call: Call) -> types.CallToolResult:
     return types.CallToolResult(content=[text], structured_content=listed)
 
 
-class ReleaseState(State):
+class _ReleaseState(State):
     version: str | None = None
     headline: str | None = None
     roots: list[str] | None = None
@@ -106,7 +106,9 @@ _VERSION_FORM = asks.form(
     refusal="No release planned.",
 )
 async def plan_release(call: Call) -> str:
-    state = ReleaseState() if call.state is None else _with_answers(ReleaseState.from_json(call.state), call)
+    state = (
+        _ReleaseState() if call.state is None else _with_answers(_ReleaseState.from_json(call.state), call)
+    )
     missing: dict[str, types.InputRequest] = {}
     if state.version is None:
         missing["version"] = _VERSION_FORM
@@ -119,7 +121,7 @@ async def plan_release(call: Call) -> str:
     return f"Release {state.version}: {state.headline}\nRoots: {', '.join(state.roots or ['none'])}"
 
 
-def _with_answers(state: ReleaseState, call: Call) -> ReleaseState:
+def _with_answers(state: _ReleaseState, call: Call) -> _ReleaseState:
     if state.version is None and (given := call.accepted("version", _VERSION_FORM)):
         state.version = given["version"]
     if state.headline is None:

@@ -34,6 +34,8 @@ _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}
 
 @dataclass(frozen=True)
 class Reply:
+    """What the mock sends back: a body and its HTTP status."""
+
     # Empty for a notification.
     body: bytes
     status: int = 200
@@ -46,6 +48,8 @@ class _RefusalError(Exception):
 
 
 class Mock:
+    """An MCP server made of recordings. Its place in a call travels in `requestState`."""
+
     def __init__(self, conversations: Sequence[Conversation]) -> None:
         self._tree = Tree(conversations)
         self._first: dict[tuple[str, str], list[MockReply]] = {}

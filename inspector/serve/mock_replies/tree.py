@@ -52,6 +52,8 @@ def preferred(nodes: Iterable[MockReply]) -> list[MockReply]:
 
 
 class Tree:
+    """The recorded rounds that can be served, by first request and by name."""
+
     def __init__(self, conversations: Iterable[Conversation]) -> None:
         self.roots: dict[str, MockReply] = {}
         self.named: dict[str, MockReply] = {}

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from inspector.serve.listening import serving
@@ -14,8 +14,9 @@ from inspector.serve.mock_replies.mock import Mock
 from inspector.store import Store
 
 
-@dataclass(frozen=True)
-class RunningMock:
+class RunningMock(NamedTuple):
+    """A mock that is listening, and what stops it."""
+
     conversation_id: str
     url: str
     resources: AsyncExitStack
@@ -26,6 +27,8 @@ class RunningMock:
 
 
 class Mocks:
+    """Starts and stops the page's mocks."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = asyncio.Lock()

@@ -3,9 +3,8 @@
 import os
 import re
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from inspector.client.configs.variables import WORKSPACE, variables_of
 from inspector.protocol.model import Server
@@ -22,8 +21,9 @@ _PLACES: dict[Client, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
+    """What to paste into a client so that it uses a proxy or a mock, and where."""
+
     config: str
     place: str
     # What to run in a terminal; empty when the client starts it.

@@ -1,7 +1,7 @@
 """A config's servers before they are saved, and a server's variables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from inspector.client.configs.reading import Found
 from inspector.client.configs.saving import Placed, place
@@ -10,8 +10,9 @@ from inspector.protocol.model import Server
 from inspector.secrets.credentials import address_of
 
 
-@dataclass(frozen=True)
-class VariableRow:
+class VariableRow(NamedTuple):
+    """A variable that a server's config names, and whether it has a value."""
+
     name: str
     source: str
     description: str
@@ -21,14 +22,16 @@ class VariableRow:
     shown: str | None
 
 
-@dataclass(frozen=True)
-class VariablesView:
+class VariablesView(NamedTuple):
+    """A server's variables, and the file that may supply them."""
+
     rows: list[VariableRow]
     env_file: str
 
 
-@dataclass(frozen=True)
-class PreviewRow:
+class PreviewRow(NamedTuple):
+    """A server that was found in a config, and what saving it would do."""
+
     name: str
     file: str
     error: str

@@ -1,7 +1,8 @@
 """Lays a conversation's tree out as a map: a column for each step, a row for each branch."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from inspector.protocol.model import Conversation, ReplyEdit, Round
 from inspector.protocol.reading import outcome
@@ -14,8 +15,9 @@ _CHARACTER = 6.4
 _LONGEST_RUN = 5
 
 
-@dataclass(frozen=True)
-class MapNode:
+class MapNode(NamedTuple):
+    """A round on the map, with the line that leads to it."""
+
     round: Round
     number: int
     x: int
@@ -33,15 +35,15 @@ class MapNode:
     title: str
 
 
-@dataclass(frozen=True)
-class BranchMap:
+class BranchMap(NamedTuple):
+    """A conversation's tree as a drawing, in pixels."""
+
     nodes: list[MapNode]
     width: int
     height: int
 
 
-@dataclass(frozen=True)
-class _Placed:
+class _Placed(NamedTuple):
     round: Round
     number: int
     column: int
@@ -60,7 +62,7 @@ def branch_map(
     step = max(_NARROWEST_COLUMN, min(_WIDEST_COLUMN, _ROOMY_WIDTH // max(columns, 1)))
     on_branch = {round.id for round in conversation.path(leaf)}
     nodes = [_node(conversation, each, step, selected, on_branch) for each in placed]
-    nodes = [replace(node, leaf_label=labels.get(node.round.id, node.leaf_label)) for node in nodes]
+    nodes = [node._replace(leaf_label=labels.get(node.round.id, node.leaf_label)) for node in nodes]
     width = max(node.x + 28 + int(len(node.leaf_label) * _CHARACTER) for node in nodes)
     # Drawn last, the shown branch lies on top of the others.
     return BranchMap(

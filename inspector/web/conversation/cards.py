@@ -1,8 +1,7 @@
 """The cards of one branch. Rounds that carry only state share a card."""
 
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
@@ -28,31 +27,35 @@ _SHOWN_ENTRIES = 50
 _ACTION_TONES: dict[str, Literal["ok", "ask", "bad"]] = {"accept": "ok", "decline": "bad", "cancel": "ask"}
 
 
-@dataclass(frozen=True)
-class AskLine:
+class AskLine(NamedTuple):
+    """An ask, in one line of a card."""
+
     key: str
     kind: str
     text: str
 
 
-@dataclass(frozen=True)
-class AnswerLine:
+class AnswerLine(NamedTuple):
+    """An answer, in one line of a card. `was` is the eldest branch's, where that differs."""
+
     key: str
     badge: Badge | None
     text: str
     was: str
 
 
-@dataclass(frozen=True)
-class TaskLine:
+class TaskLine(NamedTuple):
+    """A task's status, in one line of a card."""
+
     id: str
     status: str
     message: str
     polls: int
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
+    """What the page shows of one round, or of a run of rounds that carry only state."""
+
     rounds: list[Round]
     # The round whose details are shown, and those near it with their numbers.
     round: Round
@@ -93,8 +96,9 @@ class Card:
         return any(round.guessed for round in self.rounds)
 
 
-@dataclass(frozen=True)
-class Cards:
+class Cards(NamedTuple):
+    """The cards around the selected round."""
+
     shown: list[Card]
     # The nearest rounds that are out of view, with how many there are on that side.
     earlier: tuple[int, Round] | None

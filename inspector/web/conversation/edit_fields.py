@@ -22,6 +22,8 @@ _STATE_MODES = {
 
 @dataclass(frozen=True)
 class StateField:
+    """The control that edits `requestState`, in one of several modes."""
+
     issued: Json
     mode: str
     text: str = ""
@@ -111,7 +113,10 @@ def _has_payload(state: Json) -> bool:
 
 @dataclass(frozen=True)
 class HeadersField:
-    """Only lines that the user changes become an edit. The others are derived again from the message."""
+    """The control that edits a request's headers.
+
+    Only lines that the user changes become an edit. The others are derived again from the message.
+    """
 
     recorded: Headers
     earlier: HeadersEdit | None

@@ -1,6 +1,6 @@
 """What lint and Check found in a conversation, for its heading, its map and its cards."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from inspector.check.report import Report
 from inspector.lint import round_findings
@@ -13,23 +13,26 @@ _LISTED = 30
 _SEVERITIES = ("error", "warning", "info")
 
 
-@dataclass(frozen=True)
-class Located:
+class Located(NamedTuple):
+    """A finding, with the round that it links to."""
+
     finding: Finding
     round: Round
     number: int
     on_branch: bool
 
 
-@dataclass(frozen=True)
-class LintSummary:
+class LintSummary(NamedTuple):
+    """A conversation's findings, worst first."""
+
     badge: Badge
     listed: list[Located]
     more: int
 
 
-@dataclass(frozen=True)
-class CheckNotes:
+class CheckNotes(NamedTuple):
+    """What a check's report adds to the conversation that holds its tries."""
+
     headline: str
     # By the id of the round that is the evidence.
     tries: dict[str, TryView]

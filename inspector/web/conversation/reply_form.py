@@ -29,7 +29,10 @@ _RESULTS: dict[str, JsonObject] = {
 
 
 class ReplyForm:
-    """Makes a sibling of `round` with another reply, or with `following` a child: answers and their reply."""
+    """The form in which the user writes a reply.
+
+    It makes a sibling of `round` with another reply, or with `following` a child: answers and their reply.
+    """
 
     def __init__(self, conversation: Conversation, round: Round, following: bool) -> None:
         self.conversation, self.round, self.following = conversation, round, following

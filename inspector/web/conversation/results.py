@@ -1,7 +1,6 @@
 """What a round brought back: its result or error, and the progress and logs before it."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
@@ -29,41 +28,47 @@ _HINTS = {
 }
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
+    """A result's content, or one message of a prompt."""
+
     role: str
     blocks: list[Any]
 
 
-@dataclass(frozen=True)
-class ResultView:
+class ResultView(NamedTuple):
+    """A complete result, as far as a card shows it."""
+
     parts: list[Part]
     left_out: int
     structured: str
 
 
-@dataclass(frozen=True)
-class ErrorView:
+class ErrorView(NamedTuple):
+    """The server's error, or why there was no reply."""
+
     message: str
     data: str
     hint: str
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(NamedTuple):
+    """A round's latest progress notification."""
+
     done: str
     total: str
     message: str
 
 
-@dataclass(frozen=True)
-class LogLine:
+class LogLine(NamedTuple):
+    """One log notification."""
+
     level: str
     text: str
 
 
-@dataclass(frozen=True)
-class Updates:
+class Updates(NamedTuple):
+    """All that the server said in a round besides its reply."""
+
     progress: Progress | None
     logs: list[LogLine]
     earlier_logs: int

@@ -36,8 +36,9 @@ _SENDING = ("send", "force", "verbatim", "step", "continue")
 
 
 class RoundForm:
-    """`round` is the one whose card holds the form. The draft is its child, unless `resending`.
+    """The form that answers a round, or edits and resends it.
 
+    `round` is the one whose card holds the form. The draft is its child, unless `resending`.
     The mode is `answer` (answers alone), `edit` (everything, in fields) or `raw` (the whole message).
     """
 

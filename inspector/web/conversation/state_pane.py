@@ -1,6 +1,6 @@
 """`requestState` for display: in brief on a card, in full in the State pane."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from inspector.protocol.diff import changes
 from inspector.protocol.model import Round
@@ -14,29 +14,33 @@ _SHOWN_CHARACTERS = 20_000
 _SHOWN_CHANGES = 50
 
 
-@dataclass(frozen=True)
-class StateBrief:
+class StateBrief(NamedTuple):
+    """State, in one line of a card."""
+
     text: str
     about: str
 
 
-@dataclass(frozen=True)
-class StateView:
+class StateView(NamedTuple):
+    """State in full: as it was on the wire, and decoded."""
+
     exact: str
     about: str
     decoded: str
     signed: bool
 
 
-@dataclass(frozen=True)
-class ChangeView:
+class ChangeView(NamedTuple):
+    """One difference between the state sent and the state received."""
+
     pointer: str
     before: str
     after: str
 
 
-@dataclass(frozen=True)
-class StatePane:
+class StatePane(NamedTuple):
+    """The state that a round sent and received, and how they differ."""
+
     sent: StateView | None
     received: StateView | None
     changes: list[ChangeView]

@@ -1,7 +1,8 @@
 """The Wire pane: a round's frames, as folded JSON or exact text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from inspector.protocol.curl import curl_command
 from inspector.protocol.model import Frame, Headers, ReplyEdit, Round
@@ -15,8 +16,9 @@ from inspector.web.wording import duration
 FRAMES_PER_PAGE = 20
 
 
-@dataclass(frozen=True)
-class FrameView:
+class FrameView(NamedTuple):
+    """One frame of a round, as folded JSON or as text."""
+
     title: str
     timing: str
     start_line: str
@@ -31,8 +33,9 @@ class FrameView:
     stderr: bool
 
 
-@dataclass(frozen=True)
-class WirePane:
+class WirePane(NamedTuple):
+    """One page of a round's frames. The last frame is always on it."""
+
     first: list[FrameView]
     # Frames between `first` and `last` that are not shown, and where they start.
     skipped: int
@@ -70,7 +73,7 @@ def _block(frames: Sequence[Frame], start: int) -> Sequence[Frame]:
 
 
 def _readable(view: FrameView) -> FrameView:
-    return replace(view, text="\n".join(unpadded(uncoloured(view.text).split("\n"))))
+    return view._replace(text="\n".join(unpadded(uncoloured(view.text).split("\n"))))
 
 
 def _frame(round: Round, index: int, raw: bool, frame: Frame) -> FrameView:

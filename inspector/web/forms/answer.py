@@ -30,6 +30,8 @@ _TITLES = {"sampling": "The server asks for a model's reply.", "roots": "The ser
 
 @dataclass(eq=False)
 class Answer:
+    """The controls that answer one ask: an action, and the fields that it sends."""
+
     ask: Ask
     name: str
     action: str

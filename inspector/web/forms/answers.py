@@ -15,6 +15,8 @@ from inspector.web.forms.base import Form
 
 
 class AnswersForm(Form):
+    """Edits `inputResponses`: an answer for each ask, or all of them as JSON."""
+
     prefix = "answers"
 
     def __init__(self, asks: Sequence[Ask], answers: list[Answer], editor: Field | None = None) -> None:

@@ -1,7 +1,7 @@
 """How an ask is shown, and the schema of the fields that answer it."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from inspector.protocol.model import Ask
@@ -13,8 +13,9 @@ from inspector.web.content import ContentView, clipped, content_views
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://([^/\\?#]*@)?)(\[[^\]/\\?#]*\]|[^/\\?#:]+)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class UrlView:
+class UrlView(NamedTuple):
+    """The address of a URL ask, split so that its host stands out."""
+
     before: str
     host: str
     after: str
@@ -23,15 +24,17 @@ class UrlView:
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class ToolView:
+class ToolView(NamedTuple):
+    """A tool that a sampling ask offers to the model."""
+
     name: str
     description: str
     schema: str
 
 
-@dataclass(frozen=True)
-class SamplingView:
+class SamplingView(NamedTuple):
+    """What a sampling ask would show to the model."""
+
     system_prompt: str
     settings: list[tuple[str, str]]
     messages: list[tuple[str, list[ContentView]]]

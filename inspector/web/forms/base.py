@@ -14,6 +14,8 @@ _FORCING = ("force", "verbatim")
 
 
 class Form(ABC):
+    """Edits one JSON value, and decides whether a post of it may be sent."""
+
     # Starts every control name, id and button value, so that two forms can share one <form>.
     prefix: ClassVar[str]
 

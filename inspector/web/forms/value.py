@@ -13,6 +13,8 @@ from inspector.web.forms.base import Form, object_slot
 
 
 class ValueForm(Form):
+    """Edits the arguments of a call, in fields made from their schema or as JSON."""
+
     prefix = "args"
 
     def __init__(self, schema: Json, root: Field) -> None:

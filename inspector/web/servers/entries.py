@@ -1,7 +1,7 @@
 """What a server's pages show of it: who it is, what it offers, and what its process wrote."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from zlib import crc32
 
 from inspector.client.traffic import Traffic
@@ -26,24 +26,27 @@ _HINTS = {
 _STDERR_LINES = 200
 
 
-@dataclass(frozen=True)
-class EntryDetails:
+class EntryDetails(NamedTuple):
+    """What the call form shows of a tool, prompt or resource."""
+
     hints: list[str]
     definition: str
     # Differs when the form's fields would.
     schema_key: str
 
 
-@dataclass(frozen=True)
-class ServerDetails:
+class ServerDetails(NamedTuple):
+    """What a connected server says about itself, and what lint finds in that."""
+
     identity: str
     instructions: str
     capabilities: str
     findings: list[Finding]
 
 
-@dataclass(frozen=True)
-class ToolChangesView:
+class ToolChangesView(NamedTuple):
+    """The changes to a server's tools, cut to fit the page."""
+
     at: datetime
     recent: bool
     added: str
@@ -92,8 +95,9 @@ def server_details(connection: Connection) -> ServerDetails:
     )
 
 
-@dataclass(frozen=True)
-class ProcessOutput:
+class ProcessOutput(NamedTuple):
+    """What a stdio server's latest process wrote besides its messages."""
+
     stderr: str
     noise: str
     noise_lines: int

@@ -30,7 +30,7 @@ _OAUTH_SECRETS = ("client_secret", "private_key")
 
 
 class ServerForm:
-    """Saved secrets are not shown again. A mark that is left as it is keeps the saved value."""
+    """Edits a server's settings. Saved secrets show as marks, and a mark that is left keeps its value."""
 
     revisions = REVISIONS
 

@@ -1,7 +1,8 @@
 """Adding, editing and connecting to servers."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from fastapi import Request, Response
 
@@ -27,8 +28,7 @@ _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 
 
-@dataclass(frozen=True)
-class Detour:
+class Detour(NamedTuple):
     """A server is being added for a recording that has none."""
 
     recorded_on: str

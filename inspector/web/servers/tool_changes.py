@@ -1,7 +1,7 @@
 """How a server's tools differ from the list that it gave before."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from inspector.protocol.catalog import catalog
 from inspector.protocol.diff import Change, changes
@@ -10,8 +10,9 @@ from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse,
 from inspector.store.settings import Settings
 
 
-@dataclass(frozen=True)
-class ToolChanges:
+class ToolChanges(NamedTuple):
+    """The tools that were added, removed and changed when the list last differed."""
+
     at: datetime
     # False once a later connection has found the tools as they were.
     recent: bool

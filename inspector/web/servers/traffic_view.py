@@ -1,8 +1,9 @@
 """The Traffic page: one line for each frame, and a frame in full once it is opened."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from inspector.client.traffic import Traffic
 from inspector.protocol.curl import curl_command
@@ -45,8 +46,9 @@ FILTERS: dict[str, tuple[str, Callable[[Frame], bool]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
+    """A frame, in one line."""
+
     number: int
     # Numbers start again with the inspector, so an open page tells rows apart by their time too.
     key: str
@@ -62,14 +64,17 @@ class Row:
 
 @dataclass(frozen=True)
 class TrafficPage:
+    """The newest frames that pass the filter."""
+
     rows: list[Row]
     has_older: bool
     kept: int
     count: int
 
 
-@dataclass(frozen=True)
-class OpenFrame:
+class OpenFrame(NamedTuple):
+    """A frame in full, once its row is opened."""
+
     start_line: str
     headers: Headers
     lines: list[Line]
@@ -141,10 +146,10 @@ def _oauth_requests(traffic: Traffic) -> Iterator[tuple[int, Frame]]:
 def _oauth_row(number: int, frame: Frame, request: Frame) -> Row:
     row = _row(number, frame, None if frame is request else request)
     if frame.sender == "inspector":
-        return replace(row, title="OAuth step", excerpt=row.excerpt.removeprefix("OAuth: "), size="")
+        return row._replace(title="OAuth step", excerpt=row.excerpt.removeprefix("OAuth: "), size="")
     title = "OAuth request" if frame is request else "OAuth response"
-    return replace(
-        row, title=title, subject=clip(_start_line(frame), 100), excerpt=row.excerpt if frame.body else ""
+    return row._replace(
+        title=title, subject=clip(_start_line(frame), 100), excerpt=row.excerpt if frame.body else ""
     )
 
 

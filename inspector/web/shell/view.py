@@ -1,6 +1,6 @@
 """The header and the left column, which every page has."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.model import Connection, Server
@@ -13,16 +13,18 @@ _RECENT = 6
 _HEADINGS = {"tool": "Tools", "prompt": "Prompts", "resource": "Resources", "template": "Resource templates"}
 
 
-@dataclass(frozen=True)
-class EntryGroup:
+class EntryGroup(NamedTuple):
+    """The tools, prompts, resources or templates in the left column."""
+
     kind: str
     heading: str
     entries: list[Entry]
     total: int
 
 
-@dataclass(frozen=True)
-class Shell:
+class Shell(NamedTuple):
+    """All that surrounds a page's own content."""
+
     stamp: str
     servers: list[Server]
     server: Server | None
