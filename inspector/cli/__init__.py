@@ -8,6 +8,7 @@ from inspector import __version__
 from inspector.cli.exits import Exit
 from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.cli.signals import stopping_like_ctrl_c
+from inspector.cli.start import without_collections
 from inspector.errors import InspectorError, UnreachableError
 from inspector.flags import with_flags
 
@@ -36,6 +37,7 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    @without_collections()
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Imports only the one that is asked for, so that no command waits for the others' libraries."""
         command: click.Command | None = None

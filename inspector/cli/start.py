@@ -1,13 +1,30 @@
-"""The program's entry point. What suits only a process of our own is set here."""
+"""The program's entry point, and how it spares itself needless garbage collections."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-# A collection costs more than it frees while modules load, and a redraw allocates thousands of objects.
+# A redraw allocates thousands of objects.
 OBJECTS_PER_COLLECTION = 20_000
 
 
 def run() -> None:
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
-    from inspector.cli import main
+    from inspector.cli import main  # It imports this module.
 
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     main(prog_name="mrtr")
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """For imports: what they make lives on, so looking for garbage in it is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This moves it all to the oldest generation, where it would end up, without looking at it.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()

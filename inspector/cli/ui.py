@@ -6,6 +6,7 @@ import click
 
 from inspector.cli.options import data_dir, data_dir_option, max_rounds_option
 from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.start import without_collections
 from inspector.store import Store
 
 
@@ -21,7 +22,8 @@ def ui(
     options: ServerOptions, url: str | None, port: int | None, host: str, no_browser: bool, max_rounds: int
 ) -> None:
     """Serve the page, and open it in the browser."""
-    from inspector.web.serve import serve  # Slow to import, and `mrtr --help` loads every command.
+    with without_collections():
+        from inspector.web.serve import serve  # Slow to import, and `mrtr --help` loads every command.
 
     if url and options.target:
         raise click.UsageError("Name the server once: as URL or with -t.")
