@@ -1,5 +1,4 @@
 """The page, with a folder for each feature. Routes parse, call and render.
 
-What a template gets is a NamedTuple where it can be: a dataclass takes ten times as long to define, and
-every view is defined before the first page.
+What a template gets is a NamedTuple where it can be: a dataclass takes ten times as long to define.
 """

@@ -10,49 +10,19 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from inspector.assets import asset_folder
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.flags import with_flags
 from inspector.store import Store
-from inspector.web.check import routes as check
-from inspector.web.clients import routes as clients
-from inspector.web.compare import routes as compare
-from inspector.web.configs import routes as configs
-from inspector.web.conversation import replies, sending
-from inspector.web.conversation import routes as conversation
 from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
-from inspector.web.history import routes as history
 from inspector.web.rendering import fragment, toast
-from inspector.web.replay import routes as replay
-from inspector.web.servers import completion, raw_request, traffic
-from inspector.web.servers import routes as servers
-from inspector.web.share import exporting, importing
-from inspector.web.shell import routes as shell
-from inspector.web.sign_in import routes as sign_in
+from inspector.web.shell import home
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
-_ROUTERS = (
-    shell.router,
-    servers.router,
-    sign_in.router,
-    sending.router,
-    completion.router,
-    raw_request.router,
-    traffic.router,
-    conversation.router,
-    replies.router,
-    clients.router,
-    replay.router,
-    check.router,
-    compare.router,
-    history.router,
-    exporting.router,
-    importing.router,
-    configs.router,
-)
 
 
 async def access_token(store: Store) -> str:
@@ -66,11 +36,20 @@ def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
     app.mount("/static", StaticFiles(directory=asset_folder("static")))
-    app.router.routes += [route for router in _ROUTERS for route in router.routes]
+    app.router.routes += home.router.routes
+    app.router.default = _features
     for kind in (InspectorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, token=token, host=host)
     return app
+
+
+async def _features(scope: Scope, receive: Receive, send: Send) -> None:
+    # They import most of the program, which the first page does not need. Its event stream comes here at
+    # once, so they are loaded before anyone can click.
+    from inspector.web.features import router
+
+    await router(scope, receive, send)
 
 
 @asynccontextmanager

@@ -7,13 +7,14 @@ from inspector.check.report import Report
 from inspector.check.stored import save_report
 from inspector.client.auth import CALLBACK_PATH
 from inspector.protocol.model import Server
+from inspector.web import features
 from tests.support.scripted import asks, form, scripted
 
 pytestmark = pytest.mark.anyio
 
 
 def routes(app):
-    declared = [route for route in app.routes if not isinstance(route, Mount)]
+    declared = [route for route in (*app.routes, *features.router.routes) if not isinstance(route, Mount)]
     table = [(method, route.path) for route in declared for method in route.methods]
     assert len(table) > 20
     return [*table, ("GET", "/static/base.css")]

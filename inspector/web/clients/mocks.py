@@ -9,8 +9,6 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from inspector.serve.listening import serving
-from inspector.serve.mock import mock_app
-from inspector.serve.mock_replies.mock import Mock
 from inspector.store import Store
 
 
@@ -38,6 +36,10 @@ class Mocks:
 
     async def start(self, conversation_id: str, port: int) -> None:
         """Port 0 takes a free one. A mock that already runs stays as it is."""
+        # Kept off the way to the first page.
+        from inspector.serve.mock import mock_app
+        from inspector.serve.mock_replies.mock import Mock
+
         # The store gives the same object for as long as a conversation is unchanged.
         built = lru_cache(maxsize=1)(Mock)
 

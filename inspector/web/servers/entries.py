@@ -5,7 +5,6 @@ from typing import NamedTuple
 from zlib import crc32
 
 from inspector.client.traffic import Traffic
-from inspector.lint import connection_findings
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Connection, Finding, Frame
 from inspector.protocol.summary import clip
@@ -86,6 +85,8 @@ def completes(connection: Connection, entry: Entry) -> bool:
 
 
 def server_details(connection: Connection) -> ServerDetails:
+    from inspector.lint import connection_findings  # The first page comes before any connection.
+
     found = catalog(connection)
     return ServerDetails(
         clip(" ".join(as_text(found.server_info.get(key)) for key in ("name", "version")), 200),

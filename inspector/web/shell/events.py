@@ -1,15 +1,13 @@
-"""The first page, and each page's event stream, which says only that something changed."""
+"""One stream for each page, which says only that something changed."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from fastapi import Request, Response
+from fastapi import Response
 from sse_starlette import EventSourceResponse
 
-from inspector.web.rendering import page
 from inspector.web.routing import Router
-from inspector.web.servers.routes import overview
 from inspector.web.workbench import Bench, Workbench
 
 router = Router()
@@ -17,13 +15,6 @@ router = Router()
 # Other processes' writes are noticed by looking; a flood is announced no faster than a page redraws.
 _LOOK_SECONDS = 0.3
 _CALM_SECONDS = 0.08
-
-
-@router.get("/")
-async def home(request: Request, bench: Bench) -> Response:
-    if (server := bench.last_server()) is None:
-        return page(request, "shell/welcome.html")
-    return await overview(request, bench, server.id)
 
 
 @router.get("/events")

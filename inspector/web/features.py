@@ -1,0 +1,39 @@
+"""Every route but the first page's, in the order in which they are tried."""
+
+from starlette.routing import Router
+
+from inspector.web.check import routes as check
+from inspector.web.clients import routes as clients
+from inspector.web.compare import routes as compare
+from inspector.web.configs import routes as configs
+from inspector.web.conversation import replies, sending
+from inspector.web.conversation import routes as conversation
+from inspector.web.history import routes as history
+from inspector.web.replay import routes as replay
+from inspector.web.servers import completion, raw_request, traffic
+from inspector.web.servers import routes as servers
+from inspector.web.share import exporting, importing
+from inspector.web.shell import events
+from inspector.web.sign_in import routes as sign_in
+
+_ROUTERS = (
+    events.router,
+    servers.router,
+    sign_in.router,
+    sending.router,
+    completion.router,
+    raw_request.router,
+    traffic.router,
+    conversation.router,
+    replies.router,
+    clients.router,
+    replay.router,
+    check.router,
+    compare.router,
+    history.router,
+    exporting.router,
+    importing.router,
+    configs.router,
+)
+
+router = Router([route for feature in _ROUTERS for route in feature.routes])

@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+from tests.support.processes import ROOT
+
+FIRST_PAGE = """
+import asyncio, pathlib, sys
+import inspector.cli.ui, inspector.web.serve
+from inspector.limits import Limits
+from inspector.store import Store
+from inspector.web.app import create_app
+from inspector.web.workbench import Workbench
+
+async def send(message):
+    if "status" in message:
+        assert message["status"] == 200
+
+async def main(store):
+    await store.settings.set("server", "playground")
+    app = create_app(Workbench(store, Limits()), "token", "127.0.0.1")
+    app.user_middleware.clear()
+    scope = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "headers": [(b"host", b"x")]}
+    await app(scope, None, send)
+
+with Store(pathlib.Path(sys.argv[1])) as store:
+    asyncio.run(main(store))
+assert None not in sys.modules.values()
+print(*sys.modules)
+"""
+SLOW = {"httpx", "jsonschema", "mcp", "pydantic.v1", "rich", "inspector.lint", "inspector.web.features"}
+
+
+def test_the_first_page_waits_for_nothing_that_it_does_not_need(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", FIRST_PAGE, tmp_path], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert SLOW & set(done.stdout.split()) == set()
