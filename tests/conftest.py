@@ -18,6 +18,7 @@ from inspector.store import Store
 from inspector.web.app import create_app
 from inspector.web.workbench import Workbench
 from tests.support import warm
+from tests.support.certificates import load_roots_on_demand
 from tests.support.oauth import OAuthServer
 from tests.support.pages import Driver
 from tests.support.processes import running
@@ -30,6 +31,8 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # As in the program itself: collecting as often as Python does by default costs more than it frees.
 gc.set_threshold(OBJECTS_PER_COLLECTION)
+
+load_roots_on_demand()
 
 # Every property test draws the same examples on every run, however busy the machine is.
 settings.register_profile(

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.chromium import launch
-from tests.support.inspector import MARK_REDRAWS, add_server, inspector_on
+from tests.support.inspector import MARK_REDRAWS, inspector_on, new_name, signed_in
 
 expect.set_options(timeout=15_000)
 
@@ -45,15 +45,32 @@ def context(browser, console):
 
 
 @pytest.fixture
-def page(context, inspector):
-    """Signed in, at the form for a new server, where nearly every test begins."""
-    opened = context.new_page()
-    opened.goto(inspector.sign_in_url.replace("/?", "/servers/new?"))
-    return opened
+def page(context):
+    return context.new_page()
 
 
 @pytest.fixture
-def playground(page, playground_url):
+def at_server_form(page, inspector):
+    page.goto(inspector.signing_in("/servers/new"))
+
+
+@pytest.fixture
+def connect(page, inspector):
+    """Saves a server and opens its page, without the cost of drawing the form. Gives the server's name."""
+
+    def to(url):
+        name = new_name()
+        with signed_in(inspector) as user:
+            saved = user.post("/servers/new", data={"url": url, "name": name}, follow_redirects=False)
+        assert saved.is_redirect, saved.text
+        page.goto(inspector.signing_in(saved.next_request.url.path))
+        return name
+
+    return to
+
+
+@pytest.fixture
+def playground(page, connect, playground_url):
     """The page, connected to the playground."""
-    add_server(page, playground_url)
+    connect(playground_url)
     return page

@@ -29,7 +29,7 @@ def test_the_main_pages(page, inspector, server):
     page.set_viewport_size({"width": 900, "height": 900})
     run = (asks(LONG, who=form(LONG, name="string", agreed="boolean")), done(LONG))
     server.on("tools/call", *run, *run)
-    page.goto(inspector.origin)
+    page.goto(inspector.sign_in_url)
     assert faults(page) == []
     add_server(page, server.url)
     assert faults(page) == []

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, field, pick, press
+from tests.support.inspector import answer, call, card, field, pick, press
 from tests.support.scripted import asks, done, error, form, notification, scripted
 
 
@@ -94,7 +94,7 @@ def test_a_switched_off_capability_is_not_declared(playground):
     expect(card(playground, 1)).to_contain_text("−32021")
 
 
-def test_markup_from_a_server_stays_text(page):
+def test_markup_from_a_server_stays_text(page, connect):
     markup = '"><img src=x id=planted><b hx-post="/import" hx-trigger="load">\ud800'
     shown = markup[:-1]
     url_ask = {
@@ -107,7 +107,7 @@ def test_markup_from_a_server_stays_text(page):
     log = notification("notifications/message", level=markup, data=markup)
     with scripted([{"name": shown, "description": markup, "inputSchema": {"type": "object"}}]) as server:
         server.on("tools/call", [log, question], error(-32000, markup, detail=markup), done(markup))
-        add_server(page, server.url)
+        connect(server.url)
         call(page, shown)
         expect(card(page, 1)).to_contain_text(shown)
         assert page.locator("#planted, a[href^=javascript], b[hx-post]").count() == 0

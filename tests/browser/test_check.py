@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, inspector_on, pick, press
+from tests.support.inspector import answer, call, card, inspector_on, pick, press
 from tests.support.scripted import asks, done, form
 
 
@@ -31,10 +31,10 @@ def test_a_broken_tool_is_checked_and_its_report_outlasts_a_restart(context, tmp
         page.goto("about:blank")
 
 
-def test_a_long_replay_opens_at_its_verdicts(page, server):
+def test_a_long_replay_opens_at_its_verdicts(page, connect, server):
     run = (asks("one", name=form("Name?", name="string")), done("line\n" * 80))
     server.on("tools/call", *run, *run)
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     answer(page, name="Ada")
     press(page, "Replay", "link")

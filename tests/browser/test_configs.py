@@ -4,7 +4,7 @@ from tests.support.inspector import press
 
 
 def test_paste_preview_save(page, inspector, server):
-    page.goto(f"{inspector.origin}/configs")
+    page.goto(inspector.signing_in("/configs"))
     page.get_by_label("Config", exact=True).fill(f"""{{
       "servers": {{ // From VS Code
         "pasted": {{"url": "{server.url}", "headers": {{"X-Key": "${{input:key}}"}}}},

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, edit, field, pick, press, settled
+from tests.support.inspector import answer, call, card, edit, field, pick, press, settled
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -47,9 +47,9 @@ def test_tampered_state_and_changed_arguments_are_named_as_the_cause(playground)
 
 
 @pytest.mark.parametrize("state", ["one\r\ntwo\n", "", {"n": 1}])
-def test_odd_state_is_echoed_exactly_also_from_the_editor(page, server, state):
+def test_odd_state_is_echoed_exactly_also_from_the_editor(page, connect, server, state):
     server.on("tools/call", asks(state, who=form("Who?", name="string")), done())
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     answer(page, name="Ada")
     edit(page, 2)
@@ -59,10 +59,10 @@ def test_odd_state_is_echoed_exactly_also_from_the_editor(page, server, state):
     expect(page.get_by_text("state-not-string")).to_have_count(0 if isinstance(state, str) else 1)
 
 
-def test_headers_follow_edited_arguments_unless_they_are_edited_too(page):
+def test_headers_follow_edited_arguments_unless_they_are_edited_too(page, connect):
     with scripted([tool("query", region={"type": "string", "x-mcp-header": "Region"})]) as server:
         server.on("tools/call", done())
-        add_server(page, server.url)
+        connect(server.url)
         pick(page, "query")
         field(page, "region").fill("north")
         press(page, "Call")
@@ -80,12 +80,12 @@ def test_headers_follow_edited_arguments_unless_they_are_edited_too(page):
         )
 
 
-def test_a_round_goes_to_another_server(page, server):
+def test_a_round_goes_to_another_server(page, connect, server):
     with scripted() as other:
         other.on("tools/call", done("From the other one"))
         server.on("tools/call", asks("s", who=form("Who?", name="string")), done())
-        name = add_server(page, other.url)
-        add_server(page, server.url)
+        name = connect(other.url)
+        connect(server.url)
         call(page, "echo")
         answer(page, name="Ada")
         edit(page, 2)
@@ -96,9 +96,9 @@ def test_a_round_goes_to_another_server(page, server):
         assert other.received("tools/call")[0].params["requestState"] == "s"
 
 
-def test_a_raw_message_that_is_not_json_is_sent_only_on_request(page, server):
+def test_a_raw_message_that_is_not_json_is_sent_only_on_request(page, connect, server):
     server.on("tools/call", done(), error(-32700, "Parse error", 400))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     edit(page, 1)
     press(page, "Edit the raw message")
@@ -112,9 +112,9 @@ def test_a_raw_message_that_is_not_json_is_sent_only_on_request(page, server):
     assert server.received("tools/call")[1].body == b'{"n":'
 
 
-def test_broken_json_arguments_are_kept_and_can_be_sent_as_they_are(page, server):
+def test_broken_json_arguments_are_kept_and_can_be_sent_as_they_are(page, connect, server):
     server.on("tools/call", done())
-    add_server(page, server.url)
+    connect(server.url)
     pick(page, "echo")
     press(page, "Edit as JSON")
     page.locator("#call-form textarea").fill('{"n":')
@@ -125,13 +125,13 @@ def test_broken_json_arguments_are_kept_and_can_be_sent_as_they_are(page, server
     assert b'"arguments": {"n":,' in server.received("tools/call", 1)[0].body
 
 
-def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page):
+def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page, connect):
     digits = "9223372036854775801"
     with scripted([tool("it's $(odd)", n={"type": "integer"})]) as server:
         server.on(
             "tools/call", lambda request: done(content=[], structuredContent=request.params["arguments"])
         )
-        add_server(page, server.url)
+        connect(server.url)
         pick(page, "it's $(odd)")
         field(page.locator("main"), "n").fill(digits)
         press(page, "Call")
@@ -152,9 +152,9 @@ def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page):
         assert page.locator(".exact").first.inner_text() == first.body.decode()
 
 
-def test_a_large_value_loads_on_demand(page, server):
+def test_a_large_value_loads_on_demand(page, connect, server):
     server.on("tools/call", done("x" * 500 + "the end", rows=[f"row {n}" for n in range(500)]))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     pane, address = page.locator("aside"), page.url
     expect(pane).not_to_contain_text("row 499")

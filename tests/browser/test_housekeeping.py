@@ -8,7 +8,7 @@ from tests.support.inspector import add_server, answer, call, card, press
 from tests.support.scripted import done, http
 
 
-def test_a_failed_connection_is_explained_then_mended_and_removed(page, server):
+def test_a_failed_connection_is_explained_then_mended_and_removed(page, at_server_form, server):
     server.on("/wrong", http("<h1>No such page</h1>", 404, "text/html"))
     name = add_server(page, f"{server.origin}/wrong", Headers="Authorization: Bearer open-sesame")
     for text in (f"{server.origin}/wrong", "HTTP 404", "<h1>No such page</h1>", "usually end in /mcp"):
@@ -50,9 +50,9 @@ def test_rename_search_and_delete(playground):
     expect(playground.get_by_text("No conversation matches.")).to_be_visible()
 
 
-def test_a_dropped_file_is_imported_and_a_bad_one_is_named(page, server, console):
+def test_a_dropped_file_is_imported_and_a_bad_one_is_named(page, connect, server, console):
     server.on("tools/call", done("Kept in a file"))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     trace = page.request.get(page.url.partition("/rounds")[0] + "/export").text()
     press(page, "History", "link")

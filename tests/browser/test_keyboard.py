@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, field, inspector_on, press, settled
+from tests.support.inspector import answer, call, card, field, inspector_on, press, settled
 from tests.support.scripted import asks, done, form
 
 
@@ -55,9 +55,9 @@ def test_the_wizard_is_done_and_branched_from_the_first_page(context, tmp_path):
         expect(page.get_by_role("button", name="broken")).to_be_focused()
 
 
-def test_a_half_typed_answer_does_not_undo_a_change_of_pane_or_round(page, server):
+def test_a_half_typed_answer_does_not_undo_a_change_of_pane_or_round(page, connect, server):
     server.on("tools/call", *(asks(name, q=form("Who?", **{name: "string"})) for name in ("one", "two")))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     answer(page, one="Ada")
     field(page, "two").fill("half")
@@ -71,9 +71,9 @@ def test_a_half_typed_answer_does_not_undo_a_change_of_pane_or_round(page, serve
     expect(title(page, 1)).to_be_focused()
 
 
-def test_the_list_of_shortcuts_opens_and_can_switch_them_off(page, server):
+def test_the_list_of_shortcuts_opens_and_can_switch_them_off(page, connect, server):
     server.on("tools/call", done())
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     shortcuts, here = page.get_by_role("dialog", name="Keyboard shortcuts"), page.url
     keys(page, "?")

@@ -6,19 +6,19 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.support import warm
-from tests.support.inspector import add_server, answer, call, card, field, pick, press
+from tests.support.inspector import answer, call, card, field, pick, press
 from tests.support.scripted import asks, done, form, notification
 
 WHO = asks("s", who=form("Who?", name="string"))
 
 
-def test_progress_and_logs_arrive_before_the_question(page, server):
+def test_progress_and_logs_arrive_before_the_question(page, connect, server):
     second, question = Event(), Event()
     log = notification("notifications/message", level="info", data="Reading the files")
     server.on(
         "tools/call", lambda r: [r.progress(1, total=2), second, r.progress(2, total=2), log, question, WHO]
     )
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     expect(card(page, 1)).to_contain_text("1 of 2")
     second.set()
@@ -28,9 +28,9 @@ def test_progress_and_logs_arrive_before_the_question(page, server):
     expect(field(page, "name")).to_be_focused()
 
 
-def test_a_call_outlives_a_reload_and_cancel_closes_the_request(page, server):
+def test_a_call_outlives_a_reload_and_cancel_closes_the_request(page, connect, server):
     server.on("tools/call", lambda request: [request.progress(1), Event()])
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     page.reload()
     expect(card(page, 1)).to_contain_text("running")
@@ -60,9 +60,9 @@ def test_state_only_rounds_are_stepped_by_hand(playground):
     expect(card(playground, 4)).to_contain_text("complete")
 
 
-def test_endless_retries_can_be_paused(page, server):
+def test_endless_retries_can_be_paused(page, connect, server):
     server.on("tools/call", asks("again"))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     server.received("tools/call", 6)
     page.get_by_role("button", name="Pause").click()
@@ -94,9 +94,9 @@ def test_a_half_typed_answer_survives_other_calls_reload_and_back(playground, in
     expect(playground.get_by_text("Hello, Ada. How old are you?", exact=True)).to_be_visible()
 
 
-def test_a_second_tab_follows_and_a_double_click_sends_once(page, context, server):
+def test_a_second_tab_follows_and_a_double_click_sends_once(page, connect, context, server):
     server.on("tools/call", WHO, done("Hello"))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     other = context.new_page()
     other.goto(page.url)
@@ -107,9 +107,9 @@ def test_a_second_tab_follows_and_a_double_click_sends_once(page, context, serve
     assert len(server.received("tools/call")) == 2
 
 
-def test_an_answer_to_a_server_that_went_down_is_kept(page, server):
+def test_an_answer_to_a_server_that_went_down_is_kept(page, connect, server):
     server.on("tools/call", WHO, [])
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     answer(page, name="Ada")
     expect(card(page, 2)).to_contain_text("The connection broke")

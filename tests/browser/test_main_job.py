@@ -5,7 +5,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, edit, field, inspector_on, press
+from tests.support.inspector import answer, call, card, edit, field, inspector_on, press
 from tests.support.processes import running
 
 ADA = "Welcome, Ada! You are 36 years old."
@@ -14,7 +14,7 @@ GRACE = "Welcome, Grace! You are 41 years old."
 
 def test_call_branch_restart_export_and_import(context, tmp_path):
     page = context.new_page()
-    with inspector_on(tmp_path / "first") as first:
+    with inspector_on(tmp_path / "first", cold=True) as first:
         page.goto(first.sign_in_url)
         press(page, "Open the playground")
         call(page, "wizard")
@@ -56,10 +56,10 @@ def test_call_branch_restart_export_and_import(context, tmp_path):
         page.close()
 
 
-def test_encrypted_state_branches_and_is_rerun_after_the_server_restarts(page):
+def test_encrypted_state_branches_and_is_rerun_after_the_server_restarts(page, connect):
     wizard = (sys.executable, "tests/servers/sdk_wizard.py", "--port")
     with running(*wizard, 0) as server:
-        add_server(page, server.url)
+        connect(server.url)
         call(page, "wizard")
         answer(page, name="Ada")
         expect(card(page, 2)).to_contain_text("opaque")

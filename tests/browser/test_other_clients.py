@@ -10,7 +10,7 @@ import mcp_types as types
 from mcp import Client
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, card, edit, field, press
+from tests.support.inspector import answer, card, edit, field, press
 from tests.support.processes import running
 
 
@@ -37,8 +37,8 @@ def copied(page, what):
     return page.evaluate("navigator.clipboard.readText()")
 
 
-def test_record_a_client_then_edit_a_question_and_serve_it(page, sdk_wizard_url):
-    add_server(page, sdk_wizard_url)
+def test_record_a_client_then_edit_a_question_and_serve_it(page, connect, sdk_wizard_url):
+    connect(sdk_wizard_url)
     press(page, "Record a client", "link")
     *command, _port = shlex.split(copied(page, "command"))
     may_answer, main = Event(), page.locator("main")

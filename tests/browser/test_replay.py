@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, edit, field, press
+from tests.support.inspector import answer, call, card, edit, field, press
 from tests.support.scripted import asks, done, form
 
 NAME, AGE = asks("one", name=form("Name?", name="string")), asks("two", age=form("Age?", age="integer"))
@@ -27,10 +27,10 @@ def test_branches_are_compared_and_replayed_with_a_changed_answer(playground):
     expect(card(page, 3)).to_contain_text("You are 50 years old.")
 
 
-def test_a_replay_pauses_flows_on_after_a_reload_and_a_path_is_ignored(page, server):
+def test_a_replay_pauses_flows_on_after_a_reload_and_a_path_is_ignored(page, connect, server):
     city = asks(city=form("City?", city="string"))
     server.on("tools/call", NAME, AGE, done("Order 17"), NAME, city, AGE, done("Order 18"))
-    add_server(page, server.url)
+    connect(server.url)
     call(page, "echo")
     answer(page, name="Ada")
     answer(page, age="36")

@@ -20,7 +20,7 @@ def offering(server, **capabilities):
     server.on("server/discover", COMPLETE | greeting)
 
 
-def test_a_pasted_command_connects_and_its_output_and_crash_are_shown(page, tmp_path):
+def test_a_pasted_command_connects_and_its_output_and_crash_are_shown(page, at_server_form, tmp_path):
     script = tmp_path / "my server.py"
     serve = f"runpy.run_path({raw_stdio()[1]!r}, run_name='__main__')"
     script.write_text(f"import os, runpy\nprint(os.environ['BANNER'])\n{serve}")
@@ -44,7 +44,7 @@ def test_a_pasted_command_connects_and_its_output_and_crash_are_shown(page, tmp_
     expect(page.locator("#stderr")).not_to_contain_text("widget")
 
 
-def test_restart_keeps_the_page_and_what_was_typed(page, tmp_path, console):
+def test_restart_keeps_the_page_and_what_was_typed(page, at_server_form, tmp_path, console):
     script = tmp_path / "server.py"
     source = Path(raw_stdio()[1]).read_text(encoding="utf-8")
 
@@ -90,7 +90,7 @@ def test_restart_keeps_the_page_and_what_was_typed(page, tmp_path, console):
     expect(field(page, "variable")).to_have_value("HOME")
 
 
-def test_traffic_is_live_and_keeps_its_filter_and_open_frames(page, server):
+def test_traffic_is_live_and_keeps_its_filter_and_open_frames(page, at_server_form, server):
     offering(server, tools={})
     server.on("tools/list", COMPLETE | {"tools": [tool("echo")]})
     server.on("tools/call", error(-32000, "Out of cheese"))
@@ -116,9 +116,9 @@ def test_traffic_is_live_and_keeps_its_filter_and_open_frames(page, server):
     expect(rows).to_have_count(1)
 
 
-def test_a_raw_request_is_recorded_and_can_be_resent(page, server):
+def test_a_raw_request_is_recorded_and_can_be_resent(page, connect, server):
     server.on("acme/stats", lambda request: COMPLETE | {"doubled": request.params["n"] * 2})
-    add_server(page, server.url)
+    connect(server.url)
     press(page, "Raw request…", "link")
     page.get_by_label("Method").fill("acme/stats")
     page.get_by_label("Params").fill('{"n": ')
@@ -136,7 +136,7 @@ def test_a_raw_request_is_recorded_and_can_be_resent(page, server):
     expect(card(page, 1)).to_contain_text('"doubled": 10')
 
 
-def test_arguments_are_completed_with_the_others_as_context(page, server):
+def test_arguments_are_completed_with_the_others_as_context(page, connect, server):
     def cities(request):
         typed = request.params["argument"]["value"]
         values = [city for city in ("Paris", "Pau", "Lyon") if city.startswith(typed)]
@@ -149,7 +149,7 @@ def test_arguments_are_completed_with_the_others_as_context(page, server):
     server.on("resources/list", {"resources": []})
     server.on("resources/templates/list", {"resourceTemplates": [{"uriTemplate": "map://{city}"}]})
     server.on("completion/complete", cities)
-    add_server(page, server.url)
+    connect(server.url)
     pick(page, "trip")
     options = page.get_by_role("listbox").get_by_role("option")
     field(page, "land").fill("France")
@@ -176,7 +176,7 @@ def test_arguments_are_completed_with_the_others_as_context(page, server):
 
 
 @pytest.mark.parametrize("stream", ["subscriptions/listen", "GET"])
-def test_the_tool_list_follows_the_servers_notification(page, server, stream):
+def test_the_tool_list_follows_the_servers_notification(page, connect, server, stream):
     changed, tools = Event(), {"listChanged": True}
     if stream == "GET":
         server.on("server/discover", http("Not Found", 404, "text/plain"))
@@ -185,7 +185,7 @@ def test_the_tool_list_follows_the_servers_notification(page, server, stream):
     else:
         offering(server, tools=tools)
     server.on(stream, [changed, notification("notifications/tools/list_changed"), Event()])
-    add_server(page, server.url)
+    connect(server.url)
     server.received(stream, at_least=1)
     server.on("tools/list", COMPLETE | {"tools": [tool("brand_new")]})
     expect(page.locator("nav a.item:not(.recent) code")).to_have_text(["echo"])

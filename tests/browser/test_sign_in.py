@@ -19,7 +19,9 @@ def database_text(inspector):
         return repr([db.execute(f'SELECT * FROM "{name}"').fetchall() for name in tables])
 
 
-def test_a_wizard_is_finished_across_a_token_expiry_and_a_step_up(page, inspector, oauth_server):
+def test_a_wizard_is_finished_across_a_token_expiry_and_a_step_up(
+    page, at_server_form, inspector, oauth_server
+):
     add_server(page, oauth_server.url)
     server_page, sign_in = page.url, page.get_by_role("region", name="Sign-in")
     consent(page, "Deny")
@@ -60,9 +62,9 @@ def test_a_wizard_is_finished_across_a_token_expiry_and_a_step_up(page, inspecto
     assert [secret for secret in oauth_server.secrets() for text in seen if secret in text] == []
 
 
-def test_answers_that_were_typed_while_signed_out_are_sent_after_the_sign_in(page, oauth_server):
+def test_answers_that_were_typed_while_signed_out_are_sent_after_the_sign_in(page, connect, oauth_server):
     # Signing out forgets the registered client too, to which the other wizard binds its state.
-    add_server(page, oauth_server.unbound_url)
+    connect(oauth_server.unbound_url)
     server_page = page.url
     consent(page)
     call(page, "wizard")

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from inspector.cli import prompts
+from tests.support.certificates import PLAIN_HTTP
 
 ANSWERS = ("--set", "name=Ada", "--set", "age=36")
 
@@ -17,7 +18,7 @@ def opened(monkeypatch, oauth_server):
 
     def browse(url):
         urls.append(url)
-        httpx.get(oauth_server.consent(url), trust_env=False)
+        httpx.get(oauth_server.consent(url), **PLAIN_HTTP)
 
     monkeypatch.setattr(webbrowser, "open", browse)
     return urls

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from inspector.store import Store
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR, on_a_terminal, started
 from tests.support.processes import has_ended, raw_stdio, running
 from tests.support.scripted import notification, scripted
@@ -49,7 +50,7 @@ def test_progress_is_live_and_ctrl_c_cancels_the_round(mrtr):
 def test_a_bare_url_serves_the_page_without_the_other_commands(playground_url, tmp_path):
     flags = ("--data-dir", tmp_path, playground_url, "--port", "0", "--no-browser")
     with running(*MRTR, *flags, env={"PYTHONVERBOSE": "1"}, cold=True) as page:
-        assert httpx.get(page.url, follow_redirects=True, trust_env=False).status_code == 200
+        assert httpx.get(page.url, follow_redirects=True, **PLAIN_HTTP).status_code == 200
         imports = page.stderr()
     assert "import 'inspector.cli.ui'" in imports
     assert not [name for name in ("mcp", "inspector.cli.call") if f"import '{name}'" in imports]
@@ -80,7 +81,7 @@ def test_a_stopped_page_leaves_no_server_behind(number):
     deaf_to_eof = ("sh", "-c", f"{shlex.join(raw_stdio())}; sleep 600")
     with (
         running(*MRTR, "--port", "0", "--no-browser", "--", *deaf_to_eof) as page,
-        httpx.Client(follow_redirects=True, trust_env=False) as browser,
+        httpx.Client(follow_redirects=True, **PLAIN_HTTP) as browser,
     ):
         while "native MRTR" not in browser.get(page.url).text:
             pass

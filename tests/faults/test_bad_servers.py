@@ -14,6 +14,7 @@ from inspector.protocol.reading import outcome
 from inspector.serve import tap
 from inspector.serve.proxy import on_port
 from inspector.store import Store
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.processes import ROOT, has_ended
 from tests.support.records import recording
 from tests.support.scripted import SSE_HEAD, done, notification, scripted
@@ -109,7 +110,7 @@ async def test_the_proxy_passes_an_endless_stream_on_and_stops_recording(tmp_pat
         server.on("tools/call", chain([SSE_HEAD], (LOG | {"n": n} for n in count())))
         async with (
             on_port(Server("mine", server.url), 0, tmp_path, pytest.fail) as url,
-            httpx.AsyncClient(trust_env=False) as client,
+            httpx.AsyncClient(**PLAIN_HTTP) as client,
             client.stream("POST", url, json=call) as response,
         ):
             async for line in response.aiter_lines():

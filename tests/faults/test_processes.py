@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import count, pairwise
 from threading import Event
 
@@ -16,8 +16,9 @@ import pytest
 from inspector.protocol.reading import outcome
 from inspector.store import Store
 from tests.support import warm
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR
-from tests.support.inspector import inspector_on
+from tests.support.inspector import inspector_on, signed_in
 from tests.support.processes import running, start
 from tests.support.scripted import asks, done, form, scripted
 
@@ -60,16 +61,6 @@ def test_sigkill_loses_no_round_that_was_shown(mrtr, isolated_data_dir, seed):
     assert_sound(isolated_data_dir)
 
 
-@contextmanager
-def signed_in(inspector):
-    with httpx.Client(base_url=inspector.origin, trust_env=False, timeout=60) as user:
-        user.headers["X-Inspector-Key"] = (
-            user.get(inspector.sign_in_url).headers["location"].partition("#key=")[2]
-        )
-        user.follow_redirects = True
-        yield user
-
-
 def test_page_proxy_and_command_write_at_once_and_then_the_page_is_killed(mrtr, isolated_data_dir):
     others_write, command_ended = Event(), Event()
 
@@ -92,7 +83,7 @@ def test_page_proxy_and_command_write_at_once_and_then_the_page_is_killed(mrtr, 
         inspector_on(isolated_data_dir, server.url) as page,
         running(*MRTR, "proxy", "-t", server.url) as proxy,
         signed_in(page) as user,
-        httpx.Client(trust_env=False, timeout=60) as client,
+        httpx.Client(**PLAIN_HTTP, timeout=60) as client,
         Store(isolated_data_dir) as store,
         ThreadPoolExecutor() as pool,
     ):

@@ -21,6 +21,7 @@ from inspector.protocol.reading import outcome
 from inspector.serve import tap
 from inspector.serve.proxy import on_port
 from inspector.store import Store
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, form
 
@@ -233,7 +234,7 @@ async def test_the_proxy_passes_on_what_it_cannot_record(server, tmp_path, monke
     ]
     async with (
         on_port(Server("mine", server.url), 0, tmp_path, complaints.append) as url,
-        httpx.AsyncClient(trust_env=False) as client,
+        httpx.AsyncClient(**PLAIN_HTTP) as client,
     ):
         allow_pages(opened[0], 10)
         for number, (more, reply) in enumerate(zip([{}, *retries], replies, strict=True)):

@@ -9,6 +9,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 
 from tests.support import warm
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.processes import ROOT
 from tests.support.sdk_client import connect, fill_in, list_roots, sample
 
@@ -48,7 +49,7 @@ async def test_modern_and_stateful_is_native():
     async with connect(stdio()) as client:
         await runs_native_rounds(client)
         first = await client.session.call_tool("connect_account", allow_input_required=True)
-        async with httpx.AsyncClient(trust_env=False) as http:
+        async with httpx.AsyncClient(**PLAIN_HTTP) as http:
             assert "Connect</button>" in (await http.get(first.input_requests["account"].params.url)).text
         # The request is sent, but this client keeps to the specification and turns it down.
         with pytest.raises(MCPError, match="answered elicitation/create with error -32601"):
@@ -93,7 +94,10 @@ async def test_legacy_and_stateless_gets_guidance_or_an_error(stateless_url, tra
 def test_stateful_mode_lists_only_legacy_revisions(stateful_url, revision):
     request = {"jsonrpc": "2.0", "id": "a", "method": "server/discover"}
     reply = httpx.post(
-        stateful_url, json=request, headers={"MCP-Protocol-Version": revision}, trust_env=False
+        stateful_url,
+        json=request,
+        headers={"MCP-Protocol-Version": revision},
+        **PLAIN_HTTP,
     )
     error = reply.json()["error"]
     assert (reply.status_code, reply.json()["id"], error["code"]) == (400, "a", -32022)
@@ -101,7 +105,7 @@ def test_stateful_mode_lists_only_legacy_revisions(stateful_url, revision):
 
 
 def test_the_older_transport_needs_sessions_and_a_local_origin(stateless_url, stateful_url):
-    with httpx.Client(trust_env=False, headers={"Origin": "https://example.com"}) as http:
+    with httpx.Client(**PLAIN_HTTP, headers={"Origin": "https://example.com"}) as http:
         assert http.get(stateless_url.replace("/mcp", "/sse")).status_code == 404
         assert http.get(stateful_url.replace("/mcp", "/sse")).status_code == 403
         assert http.post(stateful_url, headers={"MCP-Protocol-Version": "2026-07-28"}).status_code == 403

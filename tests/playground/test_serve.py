@@ -12,6 +12,8 @@ from mcp import Client, MCPError
 
 from inspector.cli.playground import playground
 from inspector.playground.__main__ import main
+from tests.support import warm
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.processes import ROOT, running
 
 COMMAND = (sys.executable, "-m", "inspector.playground")
@@ -37,7 +39,9 @@ async def test_stops_quietly_in_the_middle_of_a_call(stop):
 
 def test_busy_port_is_named(playground_url):
     port = str(httpx.URL(playground_url).port)
-    done = subprocess.run([*COMMAND, "--port", port], cwd=ROOT, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        warm.python(*COMMAND[1:], "--port", port), cwd=ROOT, capture_output=True, text=True, timeout=60
+    )
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith(f"Error: Cannot listen on port {port}: Address already in use")
 
@@ -50,5 +54,5 @@ def test_a_port_with_stdio_is_wrong_usage(command):
 
 
 def test_foreign_origin_is_refused(playground_url):
-    reply = httpx.post(playground_url, json={}, headers={"Origin": "https://example.com"}, trust_env=False)
+    reply = httpx.post(playground_url, json={}, headers={"Origin": "https://example.com"}, **PLAIN_HTTP)
     assert reply.status_code == 403

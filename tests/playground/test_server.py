@@ -5,6 +5,7 @@ import json
 import httpx
 import pytest
 
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.records import accept
 
 ALL = {"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}, "roots": {}}
@@ -36,7 +37,7 @@ REJECTED = {
 
 @pytest.fixture(scope="module")
 def http():
-    with httpx.Client(trust_env=False, timeout=30) as client:
+    with httpx.Client(**PLAIN_HTTP, timeout=30) as client:
         yield client
 
 

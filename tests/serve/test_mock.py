@@ -10,6 +10,7 @@ from mcp import Client, StdioServerParameters
 from inspector.files.exporting import export_trace
 from inspector.serve.mock_replies.editing import reply_text, with_reply
 from tests.support import warm
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR
 from tests.support.processes import running
 from tests.support.records import recording
@@ -60,6 +61,6 @@ async def test_over_http_for_this_machine_only(trace):
     with running(*MRTR, "mock", trace) as mock:
         await two_branches(mock.url)
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}, {"Origin": "null"}):
-            assert httpx.post(mock.url, headers=headers, trust_env=False).status_code == 403
-        assert httpx.get(mock.url, trust_env=False).status_code == 405
+            assert httpx.post(mock.url, headers=headers, **PLAIN_HTTP).status_code == 403
+        assert httpx.get(mock.url, **PLAIN_HTTP).status_code == 405
         assert mock.stderr() == ""

@@ -18,6 +18,7 @@ from inspector.protocol.summary import reply_text
 from inspector.serve.proxy import on_port
 from inspector.store import Store
 from tests.support import warm
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR
 from tests.support.processes import raw_stdio, running
 from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification
@@ -122,7 +123,7 @@ def test_around_a_command_bytes_and_the_exit_code_pass_and_secrets_are_not_store
 
 @pytest.fixture
 async def client():
-    async with httpx.AsyncClient(trust_env=False, timeout=WAIT_SECONDS) as client:
+    async with httpx.AsyncClient(**PLAIN_HTTP, timeout=WAIT_SECONDS) as client:
         yield client
 
 
@@ -199,9 +200,9 @@ async def test_in_front_of_stdio_closing_a_request_cancels_it(client, tmp_path):
 def test_the_command_serves_this_machine_only(server):
     with running(*MRTR, "proxy", "-t", server.url) as proxy:
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}):
-            assert httpx.post(proxy.url, json=CALL, headers=headers, trust_env=False).status_code == 403
+            assert httpx.post(proxy.url, json=CALL, headers=headers, **PLAIN_HTTP).status_code == 403
         assert server.requests == []
-        assert httpx.post(proxy.url, json=CALL, trust_env=False).status_code == 404
+        assert httpx.post(proxy.url, json=CALL, **PLAIN_HTTP).status_code == 404
         assert (proxy.stop(), proxy.stderr()) == (0, "")
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from urllib.parse import urljoin
 from uuid import uuid4
 
+import httpx
 from playwright.sync_api import expect
 
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.processes import Running, running
 
 # htmx marks the element that sent a request, but a form's redraw has none, and `settled` would miss it.
@@ -40,18 +42,37 @@ class Inspector:
     def port(self):
         return int(self.origin.rpartition(":")[2])
 
+    def signing_in(self, path):
+        """The URL of that page, with the token."""
+        return self.sign_in_url.replace("/?", f"{path}?")
+
 
 @contextmanager
-def inspector_on(folder, *arguments, port=0):
+def inspector_on(folder, *arguments, port=0, cold=False):
     command = (sys.executable, "-m", "inspector", "ui", "--no-browser", "--port", port, "--data-dir", folder)
-    with running(*command, *arguments) as process:
+    with running(*command, *arguments, cold=cold) as process:
         yield Inspector(process, folder)
         assert "Traceback" not in process.stderr()
 
 
+@contextmanager
+def signed_in(inspector):
+    """An HTTP client that may act, as the page does."""
+    with httpx.Client(base_url=inspector.origin, **PLAIN_HTTP, timeout=60) as user:
+        user.headers["X-Inspector-Key"] = (
+            user.get(inspector.sign_in_url).headers["location"].partition("#key=")[2]
+        )
+        user.follow_redirects = True
+        yield user
+
+
+def new_name():
+    return f"server-{uuid4().hex[:6]}"
+
+
 def add_server(page, url, **fields):
-    """Saves and connects. Gives the server's name."""
-    name = f"server-{uuid4().hex[:6]}"
+    """Saves and connects, through the form. Gives the server's name."""
+    name = new_name()
     if page.url != (form_url := urljoin(page.url, "/servers/new")):
         page.goto(form_url)
     for label, text in {"URL or command": url, "Name": name, **fields}.items():

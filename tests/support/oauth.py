@@ -4,16 +4,15 @@ Its clients are `registered` (authorization code) and `machine` (client credenti
 A client's secret is its id followed by `-secret`.
 """
 
-import ssl
 from dataclasses import dataclass
 from functools import partial
 
 import httpx
 
-# The server speaks plain HTTP, and httpx would load every root certificate for each request.
-_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-_get = partial(httpx.get, verify=_NO_ROOTS, trust_env=False)
-_post = partial(httpx.post, verify=_NO_ROOTS, trust_env=False)
+from tests.support.certificates import PLAIN_HTTP
+
+_get = partial(httpx.get, **PLAIN_HTTP)
+_post = partial(httpx.post, **PLAIN_HTTP)
 
 
 @dataclass

@@ -138,6 +138,16 @@ class Scripted(socketserver.ThreadingTCPServer):
             assert arrived, f"fewer than {at_least} {method} requests came"
             return matching()
 
+    def serve_until_stopped(self):
+        """`serve_forever` would poll, and so be either busy or slow to stop."""
+        while not self.stopping.is_set():
+            self.handle_request()
+
+    def stop(self):
+        self.stopping.set()
+        with suppress(OSError):
+            socket.create_connection(self.server_address).close()
+
     def finish_request(self, connection, _):
         # Clients hang up and refuse certificates on purpose.
         with suppress(OSError):
@@ -211,9 +221,10 @@ def scripted(tools=("echo",), prompts=None, resources=None, ca=None):
         server.on("server/discover", complete | greeting)
         for name, entries in offered.items():
             server.on(f"{name}/list", complete | {name: entries})
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        serving = threading.Thread(target=server.serve_until_stopped, daemon=True)
+        serving.start()
         try:
             yield server
         finally:
-            server.stopping.set()
-            server.shutdown()
+            server.stop()
+            serving.join()

@@ -19,6 +19,7 @@ from mcp import Client, StdioServerParameters
 from inspector.files.exporting import export_trace
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
+from tests.support.certificates import PLAIN_HTTP
 
 pytestmark = pytest.mark.anyio
 
@@ -109,7 +110,7 @@ async def test_a_mock_explains_its_port_and_stops_with_its_conversation(bench, u
         (url,) = {shown(page, "url") for page in pages}
         assert "Running mocks" in (await user.get("/history")).text
         assert "Running mocks" not in (await user.post(f"{HERE}/{ending}")).text
-        async with httpx.AsyncClient(trust_env=False) as client:
+        async with httpx.AsyncClient(**PLAIN_HTTP) as client:
             with pytest.raises(httpx.ConnectError):
                 await client.get(url)
 

@@ -5,6 +5,7 @@ imported, or of how the program starts, uses `sys.executable` instead.
 """
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -34,6 +35,10 @@ def parent():
         ),
     ):
         os.environ[_ADDRESS] = listener.getsockname()
+        # A fork's `sys.executable`, so that a playground that it starts is forked too.
+        program = Path(folder, "python")
+        program.write_text(f'#!/bin/sh\nexec {shlex.join(python())} "$@"\n')
+        program.chmod(0o700)
         listener.close()  # If the parent dies, callers are refused and do not hang.
         try:
             yield

@@ -105,15 +105,19 @@ def become(streams, arguments, folder, environment):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    if arguments[0] == "-P":
+        arguments = arguments[1:]
+    else:
+        sys.path.insert(0, folder if arguments[0] == "-m" else str(Path(arguments[0]).resolve().parent))
     if arguments[0] == "-m":
         sys.argv = list(arguments[1:])
-        sys.path.insert(0, folder)
         runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
     else:
         sys.argv = list(arguments)
-        sys.path.insert(0, str(Path(arguments[0]).resolve().parent))
         runpy.run_path(arguments[0], run_name="__main__")
 
 
 if __name__ == "__main__":
-    become(*keep(serve(socket.socket(fileno=int(sys.argv[1])))))
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    sys.executable = str(Path(listener.getsockname()).with_name("python"))
+    become(*keep(serve(listener)))

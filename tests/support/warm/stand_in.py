@@ -11,6 +11,8 @@ PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main(address, *arguments):
+    if arguments[0] == "-c":
+        os.execv(sys.executable, [sys.executable, *arguments])
     listener = os.environ.pop("TELL_PID_TO", None)
     with socket.socket(socket.AF_UNIX) as keeper, keeper.makefile() as told:
         keeper.connect(address)
