@@ -14,6 +14,19 @@ class Setting(Enum):
     COMMAND = "in place of the name"
     VARIABLE = "import its config again with"
     WORKSPACE = "import its config again for the workspace"
+    HEADERS = "headers"
+    CA_FILE = "a CA file"
+    ENV = "the environment"
+    CWD = "a working folder"
+    CLIENT_CREDENTIALS = "client credentials"
+    ARGUMENTS = "arguments"
+    FIELDS = "values for fields"
+    ANSWERS = "whole answers"
+    SECOND = "A second instance"
+    AS_TOOL = "the kind “tool”"
+    AS_PROMPT = "the kind “prompt”"
+    AS_RESOURCE = "the kind “resource”"
+    LISTING = "Its list"
 
 
 # Text with gaps where it names a setting. Each front end fills them with its own flags or keywords.

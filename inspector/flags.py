@@ -9,6 +9,19 @@ _FLAGS = {
     Setting.COMMAND: "after --",
     Setting.VARIABLE: "run: mrtr import FILE --set",
     Setting.WORKSPACE: "run: mrtr import FILE --workspace",
+    Setting.HEADERS: "-H",
+    Setting.CA_FILE: "--ca-file",
+    Setting.ENV: "--env",
+    Setting.CWD: "--cwd",
+    Setting.CLIENT_CREDENTIALS: "--client-credentials",
+    Setting.ARGUMENTS: "--args",
+    Setting.FIELDS: "--set NAME=VALUE",
+    Setting.ANSWERS: "--answer KEY=JSON",
+    Setting.SECOND: "--second",
+    Setting.AS_TOOL: "neither --prompt nor --resource",
+    Setting.AS_PROMPT: "--prompt",
+    Setting.AS_RESOURCE: "--resource",
+    Setting.LISTING: "“mrtr list”",
 }
 
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
-from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded, match_round, recorded_asks
+from inspector.answers.source import AnswerSource
 from inspector.check.tries import Try, is_step
+from inspector.client.session import Session
 from inspector.protocol import essence
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Ask, Branch, Connection, Draft, Round
+from inspector.protocol.model import Ask, Branch, Draft, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
 from inspector.schema.answers import example_answer
@@ -20,8 +21,10 @@ _MOST_ROUNDS = 30
 
 
 class Answerer:
+    """Steers one run. It takes answers from `source`, varies one, and stops when nothing more shows."""
+
     def __init__(
-        self, model: Branch | None, connection: Connection, choices: Choices, attempt: Try | None = None
+        self, model: Branch | None, session: Session, source: AnswerSource, attempt: Try | None = None
     ) -> None:
         # The id of the round that carried the variation, once there is one.
         self.varied = ""
@@ -29,8 +32,9 @@ class Answerer:
         self._unused = recorded_asks(model.rounds) if model else []
         # A tool may rightly use one key and form for several questions.
         self._usual = Counter(_identity(each.ask) for each in self._unused)
-        self._capabilities = connection.capabilities
-        self._choices = choices
+        self._capabilities = session.connection.capabilities
+        self._source = source
+        source.begin(session.connection, session.restore)
         self._try = attempt
         self._given: dict[str, Json] = {}
         self._times = Counter[tuple[str, str]]()
@@ -83,7 +87,7 @@ class Answerer:
     def _answer(self, ask: Ask, recorded: Recorded | None) -> Json:
         if (identity := _identity(ask)) in self._given and (self.varied or not recorded):
             return self._given[identity]
-        response = self._choices.answer(ask, recorded if recorded and recorded.answering else None)
+        response = self._source.answer(ask, recorded if recorded and recorded.answering else None)
         return example_answer(ask) if response is ABSENT else response
 
 

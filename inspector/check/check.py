@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
-from inspector.answers.choices import Choices
+from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
-from inspector.check.judging import Trial, judge
+from inspector.check.judging import Trial, identity, judge
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.tries import Try, tries_for
+from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions
+from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
@@ -35,6 +38,8 @@ from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.store import Store
 
+Harm: TypeAlias = Literal["read-only", "additive", "destructive", "unknown"]
+
 BUDGET = 100
 # The tries that may need something from the user.
 _SUPPLIED: dict[str, Precondition] = {
@@ -49,9 +54,9 @@ class Plan:
     """What the user consents to."""
 
     call: Call
-    # Its answers make the good run. Without one, `choices` and example answers do.
+    # Its answers make the good run. Without one, `answers` and example answers do.
     recording: Branch | None = None
-    choices: Choices = field(default_factory=Choices)
+    answers: AnswerSource = field(default_factory=AnswerSource)
     # The tool that this one's state is also sent to.
     other_tool: Entry | None = None
     # As a session has it, with its variables filled in.
@@ -60,6 +65,8 @@ class Plan:
     budget: int = BUDGET
     # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
     identity: Server | None = None
+    # Findings on the lists are about the server, so of several checks only one reports them.
+    lints_lists: bool = True
 
     @property
     def runs(self) -> int:
@@ -71,19 +78,36 @@ class Plan:
         return min(self.budget, 1 + sum(map(_cost, possible)))
 
 
+def harm_of(tool: Entry | None) -> Harm:
+    """What a tool's hints say of the harm that running it can do."""
+    hints = as_object(tool.definition.get("annotations")) if tool else {}
+    if hints.get("readOnlyHint") is True:
+        return "read-only"
+    if isinstance(destructive := hints.get("destructiveHint"), bool):
+        return "destructive" if destructive else "additive"
+    return "unknown"
+
+
 def other_tool_for(call: Call, offered: Catalog, also_checked: Sequence[str] = ()) -> Entry | None:
     """Only a tool that the user has agreed to run, or that says it changes nothing."""
+    if call.method != "tools/call":
+        return None
     others = [entry for entry in offered.of_kind("tool") if entry.name != call.target]
-    harmless = (
-        each for each in others if as_object(each.definition.get("annotations")).get("readOnlyHint") is True
-    )
+    harmless = (entry for entry in others if harm_of(entry) == "read-only")
     return next(harmless, None) or next((each for each in others if each.name in also_checked), None)
 
 
 class Check:
+    """One check of one call. `report` grows as it runs."""
+
     def __init__(
-        self, store: Store, plan: Plan, on_result: Callable[[Result], None] = lambda _: None
+        self,
+        store: Store,
+        plan: Plan,
+        on_result: Callable[[Result], None] = lambda _: None,
+        watcher: Watcher | None = None,
     ) -> None:
+        self._watcher = watcher
         self.report = Report(plan.call.target, new_id())
         self._store = store
         self._plan = plan
@@ -118,11 +142,11 @@ class Check:
 
     async def _good_run(self) -> tuple[Branch, list[Try]]:
         session = await self._own_sessions.start()
-        answerer = Answerer(self._plan.recording, session.connection, self._plan.choices)
+        answerer = Answerer(self._plan.recording, session, self._plan.answers)
         first = Draft(self._plan.call, id=self.report.conversation_id, name=f"Check of {self.report.target}")
         good = await self._run(session, first, answerer)
         got, said = outcome(good.leaf), clip(reply_text(good.leaf), 200)
-        findings = [*connection_findings(good.connection), *_lint(good)]
+        findings = [*(connection_findings(good.connection) if self._plan.lints_lists else ()), *_lint(good)]
         if answerer.looped:
             findings.append(
                 rules.NEVER_FINISHES.finding(Breach(f"This question kept coming: {said}"), good.leaf.id)
@@ -146,7 +170,8 @@ class Check:
         tries = tries_for(good, self._plan.other_tool) if usable else []
         self.report.planned = 1 + len(tries)
         self.report.compatibility[good.connection.revision] = compatibility(good, good)
-        self._add(Result(GOOD_RUN, "", 0, sentence, usable, tuple(findings), good.leaf.id))
+        lost = not usable and got.lost
+        self._add(Result(GOOD_RUN, "", 0, sentence, usable, tuple(findings), good.leaf.id, lost))
         return good, tries
 
     async def _try(self, good: Branch, attempt: Try) -> Result:
@@ -154,7 +179,7 @@ class Check:
             return _not_made(attempt, attempt.obstacle)
         try:
             session = await self._own_sessions.start(attempt.start)
-            answerer = Answerer(good, session.connection, Choices(), attempt)
+            answerer = Answerer(good, session, AnswerSource(), attempt)
             own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
             branch = await self._run(
                 session, answerer.first(Draft(self._plan.call, good.conversation.id)), answerer
@@ -164,9 +189,13 @@ class Check:
         varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
         if attempt.step and varied.id != answerer.varied:
             sentence = f"This run went another way than the good one: {clip(reply_text(branch.leaf), 160)}"
-            return replace(_not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id)
+            lost = outcome(branch.leaf).lost
+            return replace(
+                _not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id, unreachable=lost
+            )
         control = own or await self._control(attempt, session, branch, varied)
-        judgement = judge(Trial(attempt, good, branch, varied, answerer.looped, control))
+        trial = Trial(attempt, good, branch, varied, answerer.looped, control)
+        judgement = judge(trial)
         if attempt.name == "revision" and judgement.judged:
             self.report.compatibility[attempt.detail] = compatibility(branch, good)
         shown = judgement.round or branch.leaf
@@ -186,13 +215,22 @@ class Check:
             judgement.judged,
             findings,
             shown.id,
+            # A server may refuse or ignore another revision.
+            not judgement.judged and attempt.name != "revision" and outcome(shown).lost,
+            identity(trial, judgement.rule) if judgement.rule else None,
         )
 
     def _unconnected(self, attempt: Try, error: Exception) -> Result:
-        said = clip(getattr(error, "received", str(error)), 200)
-        refused = any(frame.sender == "server" and not frame.stderr for frame in getattr(error, "frames", ()))
+        received, frames = (
+            (error.received, error.frames) if isinstance(error, ConnectError) else (str(error), ())
+        )
+        said, refused = (
+            clip(received, 200),
+            any(frame.sender == "server" and not frame.stderr for frame in frames),
+        )
         if attempt.name != "revision" or not refused:
-            return replace(_not_made(attempt, f"the connection failed. {said}".rstrip(".")), unconnected=True)
+            result = _not_made(attempt, f"the connection failed. {said}".rstrip("."))
+            return replace(result, unreachable=attempt.name != "revision")
         self.report.compatibility[attempt.detail] = "fails"
         sentence = f"The server does not connect on {attempt.detail}: {said}"
         return Result(
@@ -205,7 +243,7 @@ class Check:
 
     async def _own_run(self, good: Branch, attempt: Try, session: Session) -> Round:
         """The second identity alone, as far as the varied round. It shows if a refusal is about state."""
-        answerer = Answerer(good, session.connection, Choices(), replace(attempt, vary=lambda draft: draft))
+        answerer = Answerer(good, session, AnswerSource(), replace(attempt, vary=lambda draft: draft))
         first = attempt.vary(Draft(self._plan.call, good.conversation.id))
         return (await self._run(session, first, answerer)).leaf
 
@@ -218,7 +256,7 @@ class Check:
         return (await self._run(session, draft, None)).leaf
 
     async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:
-        runner = Runner(self._store, session, move=self._own_sessions.move)
+        runner = Runner(self._store, session, self._watcher, self._own_sessions.move)
         last = (await (runner.run(draft, answerer) if answerer else runner.run(draft))).last
         conversation = self._store.conversations.get(last.conversation_id)
         branch = conversation.branch(conversation.round(last.id))

@@ -18,7 +18,8 @@ from inspector.check.replies import (
     without_ids,
     without_numbers,
 )
-from inspector.check.tries import Try, TryName
+from inspector.check.report import Identity
+from inspector.check.tries import KINDS, Try, TryName
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
@@ -38,6 +39,8 @@ _TURNED_AWAY = (401, 408, 429, 503, 504)
 
 @dataclass(frozen=True)
 class Trial:
+    """A try that has been made, with all that judging it takes."""
+
     attempt: Try
     good: Branch
     branch: Branch
@@ -51,6 +54,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Judgement:
+    """What a trial shows: a broken rule, a pass, or nothing."""
+
     sentence: str
     rule: Rule | None = None
     judged: bool = True
@@ -86,6 +91,20 @@ def judge(trial: Trial) -> Judgement:
     if name != "revision" and outcome(last).status == "malformed":
         return Judgement(f"The reply cannot be read. {clip(reply_text(last), 160)}", judged=False, round=last)
     return _JUDGES[name](trial)
+
+
+def identity(trial: Trial, rule: Rule) -> Identity:
+    """Which fault a trial shows, given the rule that it breaks."""
+    attempt, last = trial.attempt, trial.branch.leaf
+    if rule in (rules.INTERNAL_ERROR, rules.DECLINE_CRASHES):
+        kind = next(kind for kind, names in KINDS.items() if attempt.name in names)
+        raised = raised_in(last.frames)
+        return Identity(rule.name, kind, raised.brief if raised else clip(reply_text(last), 160))
+    if attempt.field:
+        return Identity(rule.name, subject=attempt.field, round=attempt.round)
+    # For these, the detail is only the key of whichever question it was tried on.
+    keyed = attempt.name in ("decline", "cancel", "left-out")
+    return Identity(rule.name, attempt.name, "" if keyed else attempt.detail)
 
 
 def _went_on(trial: Trial) -> bool | None:

@@ -1,9 +1,12 @@
 """What a check found. It holds plain values only, so that it can be stored and printed."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.protocol.model import Finding
+from inspector.lines import counted
+from inspector.protocol.model import Finding, Severity
+from inspector.protocol.summary import Badge
 
 Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
 Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
@@ -12,7 +15,22 @@ GOOD_RUN = "good-run"
 
 
 @dataclass(frozen=True)
+class Identity:
+    """What makes the findings of several tries one fault, whatever their sentences say."""
+
+    rule: str
+    # Where it shows: a try's name, a kind of tries, or a JSON pointer.
+    place: str = ""
+    # What it is about there: a field, a revision, a tool, or what the server said as it crashed.
+    subject: str = ""
+    # Set when the same in another round is another fault.
+    round: int = 0
+
+
+@dataclass(frozen=True)
 class Result:
+    """How one try came out."""
+
     # A `TryName`, or GOOD_RUN.
     name: str
     detail: str
@@ -23,8 +41,25 @@ class Result:
     findings: tuple[Finding, ...] = ()
     # The round that shows it; empty when nothing was sent.
     evidence: str = ""
-    # The session that it needed could not be opened.
-    unconnected: bool = False
+    # It was not judged because no connection could be made, or no reply came.
+    unreachable: bool = False
+    # Of the finding that the try itself made. Its other findings are lint's.
+    identity: Identity | None = None
+
+    def identity_of(self, finding: Finding) -> Identity:
+        own = self.identity and self.identity.rule == finding.rule
+        return self.identity if self.identity and own else Identity(finding.rule, finding.pointer)
+
+    def fails(self, strict: bool) -> bool:
+        return self.verdict == "error" or (strict and self.verdict == "warning")
+
+    def place(self, round_number: int | None = None) -> str:
+        """Such as: Round 2, wrong-type (age = "x")."""
+        label, number = (
+            f"{self.name} ({self.detail})" if self.detail else self.name,
+            round_number or self.round,
+        )
+        return f"Round {number}, {label}" if number else label
 
     @property
     def verdict(self) -> Verdict:
@@ -36,7 +71,7 @@ class Result:
 
 @dataclass
 class Report:
-    """It grows while the check runs."""
+    """The results of one check, which every front end prints. It grows while the check runs."""
 
     target: str
     # Every run is a branch of this conversation.
@@ -54,3 +89,22 @@ class Report:
     @property
     def had_good_run(self) -> bool:
         return bool(self.results) and self.results[0].judged
+
+    @property
+    def tally(self) -> Counter[Severity]:
+        return Counter(finding.severity for _, finding in self.findings)
+
+    @property
+    def badge(self) -> Badge:
+        if self.tally["error"]:
+            return Badge(counted(self.tally["error"], "error"), "bad")
+        if self.tally["warning"]:
+            return Badge(counted(self.tally["warning"], "warning"), "ask")
+        if not self.had_good_run:
+            return Badge("no good run", "")
+        left = self.planned - sum(result.judged for result in self.results)
+        return Badge(f"{left} not judged", "") if left else Badge("no faults", "ok")
+
+    def evidence(self, round_id: str) -> str | None:
+        """Names the branch through that round, as `mrtr show` takes it."""
+        return f"{self.conversation_id}:{round_id}" if round_id else None

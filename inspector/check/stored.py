@@ -1,29 +1,21 @@
-"""Keeps a report beside the conversation of its check, which it is deleted with."""
+"""A check's report in the store."""
 
-from dataclasses import asdict
 from functools import lru_cache
 
 from inspector.check.report import Report
-from inspector.protocol.wire.jsontext import as_object, dump, parse
 from inspector.store import Store
-from inspector.store.rows import from_json
+from inspector.store.rows import from_text, to_text
 
 
 async def save_report(store: Store, report: Report) -> None:
-    await store.settings.set(f"conversation/{report.conversation_id}", dump({"check": asdict(report)}))
-
-
-async def forget_report(store: Store, conversation_id: str) -> None:
-    await store.settings.set(f"conversation/{conversation_id}", "")
+    await store.reports.save_check(report.conversation_id, to_text(report))
 
 
 def stored_report(store: Store, conversation_id: str) -> Report | None:
     """None when that conversation is not a check. Callers share the report, so they must not change it."""
-    return _read(store.settings.get(f"conversation/{conversation_id}"))
+    return _read(text) if (text := store.reports.check(conversation_id)) else None
 
 
 @lru_cache(maxsize=64)
-def _read(text: str) -> Report | None:
-    if not (kept := as_object(as_object(parse(text)).get("check"))):
-        return None
-    return from_json(Report, kept)
+def _read(text: str) -> Report:
+    return from_text(Report, text)

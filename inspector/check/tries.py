@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from inspector.check import variations
 from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
@@ -52,6 +52,12 @@ TryName: TypeAlias = Literal[
     "capability",
     "revision",
 ]
+# The tries by what they vary, which different code in a server reads.
+KINDS: dict[str, tuple[TryName, ...]] = {
+    "Answers": get_args(TryName)[:8],
+    "State": get_args(TryName)[8:-2],
+    "Clients": ("capability", "revision"),
+}
 Vary: TypeAlias = Callable[[Draft], Draft]
 
 FIELDS_PER_FORM = 3
@@ -72,6 +78,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Try:
+    """One thing to vary in the good run."""
+
     name: TryName
     # What is varied, such as: age = "not-a-number".
     detail: str = ""
@@ -86,6 +94,8 @@ class Try:
     obstacle: str = ""
     # The round of the good run that it is listed under; 0 for the whole call.
     round: int = 0
+    # The field whose value is varied.
+    field: str = ""
 
 
 def is_step(round: Round, parent: Round | None) -> bool:
@@ -136,7 +146,7 @@ def _of_fields(at: int, ask: Ask, content: JsonObject) -> Iterator[Try]:
     for name, values, most in kinds:
         for field, value in islice(values, most):
             vary = _answering(at, {"action": "accept", "content": content | {field: value}}, name != "choice")
-            yield Try(name, clip(f"{field} = {dump(value)}", 60), vary=vary, ask=at)
+            yield Try(name, clip(f"{field} = {dump(value)}", 60), vary=vary, ask=at, field=field)
         if left := sum(1 for _ in islice(values, 1000)):
             yield Try(name, f"{left} more", obstacle=f"the budget is {most} for each form")
 

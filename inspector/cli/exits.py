@@ -9,3 +9,7 @@ class Exit(IntEnum):
     USAGE = 2
     UNREACHABLE = 3
     INTERRUPTED = 130
+
+
+# For how a replay or a check came out.
+EXITS = {"passed": Exit.OK, "failed": Exit.NOT_COMPLETE, "unreachable": Exit.UNREACHABLE}

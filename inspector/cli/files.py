@@ -1,25 +1,23 @@
-"""Reads and writes the files that commands are given."""
+"""The recordings that a command reads, and the files that it will write."""
 
-import shutil
-from collections.abc import Iterable, Mapping
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-import click
-
+from inspector.cli.options import data_dir
 from inspector.errors import InputError
+from inspector.files.disk import make_folder_for
 from inspector.files.traces.files import SUFFIX
-from inspector.limits import IMPORT_BYTES
-from inspector.protocol.model import new_id
+from inspector.store import Store
 
 
-def read_file(name: str) -> bytes:
-    """Reads just enough past the limit for the trace reader to refuse it. `-` is standard input."""
-    try:
-        with click.open_file(name, "rb") as file:
-            data: bytes = file.read(IMPORT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}.") from error
-    return data
+@contextmanager
+def history_store() -> Iterator[Store]:
+    """For reading: rounds whose process is gone no longer show as running."""
+    with Store(data_dir()) as store:
+        asyncio.run(store.recorder.close_abandoned())
+        yield store
 
 
 def prepare_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str] = ()) -> None:
@@ -36,32 +34,4 @@ def prepare_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str] = (
             raise InputError(f"{flag} takes a file of its own to write to, not “{name}”.")
         taken.append(Path(name).absolute())
     for name in wanted.values():
-        try:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{name} cannot be written: {Path(name).parent}: {error.strerror}.") from error
-
-
-def write_file(name: str, data: bytes) -> None:
-    """A file that exists is replaced only once the new one is whole. `-` is standard output."""
-    if name == "-":
-        click.echo(data, nl=False)
-        return
-    try:
-        if Path(name).exists() and not Path(name).is_file():
-            Path(name).write_bytes(data)
-        else:
-            _replace(Path(name).resolve(), data)
-    except OSError as error:
-        raise InputError(f"{name} cannot be written: {error.strerror}.") from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".mrtr-{new_id()}.tmp")
-    try:
-        draft.write_bytes(data)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        make_folder_for(name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from inspector.cli.terminal import inert
+from inspector.lines import inert
 
 Outcome = Literal["passed", "failure", "error", "skipped"]
 

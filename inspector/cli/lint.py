@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import click
 
+from inspector.app.sources import Source, load_sources
 from inspector.cli.exits import Exit
+from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import SEVERITY_TONES, finding_json
-from inspector.cli.sources import Source, load_sources
 from inspector.cli.terminal import say, say_json
+from inspector.lines import counted
 from inspector.lint import connection_findings, round_findings
 from inspector.lint.subjects import lineage
 from inspector.protocol.model import Conversation, Finding, Severity
@@ -39,7 +41,7 @@ def lint(traces: tuple[str, ...], strict: bool, as_json: bool) -> None:
 
     TRACE is a file, a folder of trace files, or a stored conversation's id.
     """
-    sources = load_sources(traces)
+    sources = load_sources(traces, history_store)
     found = [each for source in sources for each in _findings(source)]
     counts = Counter(each.finding.severity for each in found)
     if as_json:
@@ -47,9 +49,9 @@ def lint(traces: tuple[str, ...], strict: bool, as_json: bool) -> None:
     else:
         _say_findings(found)
         rounds = sum(len(each.rounds) for source in sources for each in source.conversations)
-        faults = ", ".join(_count(counts[severity], severity) for severity in _FAULTS)
+        faults = ", ".join(counted(counts[severity], severity) for severity in _FAULTS)
         tally = f"{faults}, {counts['info']} info"
-        say((f"{tally if found else 'No findings'} in {_count(rounds, 'round')}.", "strong"))
+        say((f"{tally if found else 'No findings'} in {counted(rounds, 'round')}.", "strong"))
     failed = counts["error"] or (strict and counts["warning"])
     click.get_current_context().exit(Exit.NOT_COMPLETE if failed else Exit.OK)
 
@@ -86,10 +88,6 @@ def _say_findings(found: list[_Placed]) -> None:
                 f"  {place}  {clip(finding.pointer, 200)}".rstrip(),
             )
             say(f"    {finding.message}\n    {finding.remedy}\n    ", (finding.clause, "faint"))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _as_json(placed: _Placed) -> JsonObject:

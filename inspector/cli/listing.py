@@ -1,19 +1,19 @@
 """`mrtr list`."""
 
 import asyncio
-from pathlib import Path
 
 import click
 
+from inspector.app.servers import ServerOptions
+from inspector.app.workspace import Workspace
 from inspector.cli.exits import Exit
 from inspector.cli.options import data_dir, data_dir_option, json_option
+from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import finding_json, note_connection, note_findings
-from inspector.cli.server import ServerOptions, server_options
-from inspector.cli.signing_in import OfferingSessions
+from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_columns, say_json
 from inspector.errors import UnreachableError
 from inspector.flags import with_flags
-from inspector.limits import Limits
 from inspector.lint import connection_findings
 from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchanges
 from inspector.protocol.model import Connection, Server
@@ -30,14 +30,14 @@ from inspector.store import Store
 def list_entries(options: ServerOptions, as_json: bool) -> None:
     """List a server's tools, prompts and resources."""
     with Store(data_dir()) as store:
-        server = options.server(store)
-    try:
-        connection = asyncio.run(_connect(server, options.limits(), store.folder))
-    except UnreachableError as error:
-        if as_json:
-            nothing: JsonObject = {listing.field: [] for listing in LISTINGS}
-            say_json(nothing | {"findings": [], "error": {"message": with_flags(error)}})
-        raise
+        server = named_server(options, store)
+        try:
+            connection = asyncio.run(_connect(Workspace(store, options.limits(), SignInAtTerminal()), server))
+        except UnreachableError as error:
+            if as_json:
+                nothing: JsonObject = {listing.field: [] for listing in LISTINGS}
+                say_json(nothing | {"findings": [], "error": {"message": with_flags(error)}})
+            raise
     offered, findings = catalog(connection), connection_findings(connection)
     failures = [problem.sentence for problem in offered.problems if problem.kind == "failed"]
     if as_json:
@@ -58,9 +58,9 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
         click.get_current_context().exit(Exit.UNREACHABLE if broke else Exit.NOT_COMPLETE)
 
 
-async def _connect(server: Server, limits: Limits, folder: Path) -> Connection:
-    async with OfferingSessions(limits, folder) as sessions:
-        return (await sessions.get(server)).connection
+async def _connect(workspace: Workspace, server: Server) -> Connection:
+    async with workspace:
+        return (await workspace.connect(server)).connection
 
 
 def _say_catalog(offered: Catalog) -> None:

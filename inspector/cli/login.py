@@ -1,20 +1,20 @@
 """`mrtr login` and `mrtr logout`."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import click
 
+from inspector.app.servers import ServerOptions
+from inspector.app.signing_in import sign_in
+from inspector.app.workspace import Workspace
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.server import ServerOptions, login_options, logout_options
-from inspector.cli.signing_in import show_url
+from inspector.cli.prompts import show_url
+from inspector.cli.server import login_options, logout_options
 from inspector.cli.terminal import note, say
 from inspector.client.auth import Status
 from inspector.client.sessions import Sessions
-from inspector.errors import SignInRequiredError
 from inspector.protocol.model import Server
 from inspector.store import Store
 
@@ -37,19 +37,14 @@ _NOT_REVOKED = (
 @data_dir_option
 def login(options: ServerOptions, server: str | None, no_browser: bool, callback_port: int) -> None:
     """Sign in to a server with OAuth. SERVER is a URL or a saved name."""
-    named, folder = _named(options, server)
+    named = _named(options, server)
 
-    async def sign_in() -> Status:
-        async with Sessions(options.limits(), folder) as sessions:
-            signing = sessions.sign_ins.required(named)
-            if (await signing.status()).state == "none":
-                # The refusal says where to sign in, and for which scopes.
-                with suppress(SignInRequiredError):
-                    await sessions.get(named)
-            await signing.on_loopback(partial(show_url, browser=not no_browser), callback_port)
-            return await signing.status()
+    async def run(store: Store) -> Status:
+        async with Workspace(store, options.limits()) as workspace:
+            return await sign_in(workspace, named, partial(show_url, browser=not no_browser), callback_port)
 
-    status = asyncio.run(sign_in())
+    with Store(data_dir()) as store:
+        status = asyncio.run(run(store))
     scopes = f" Scopes: {' '.join(status.scopes)}" if status.scopes else ""
     say(("Signed in", "ok"), f" to {named.name} at {status.issuer}.{scopes}")
     if options.client_credentials:
@@ -65,17 +60,17 @@ def logout(options: ServerOptions, server: str | None) -> None:
 
     SERVER is a URL or a saved name. To revoke a registered client's tokens, name that client too.
     """
-    named, folder = _named(options, server)
-    how = asyncio.run(Sessions(options.limits(), folder).sign_ins.sign_out(named))
+    named = _named(options, server)
+    how = asyncio.run(Sessions(options.limits(), data_dir()).sign_ins.sign_out(named))
     say(f"Signed out of {named.name}." if how else f"You were not signed in to {named.name}.")
     if how == "forgotten":
         note((_NOT_REVOKED, "ask"))
 
 
-def _named(options: ServerOptions, server: str | None) -> tuple[Server, Path]:
+def _named(options: ServerOptions, server: str | None) -> Server:
     if server and options.target:
         raise click.UsageError("Name the server once: as SERVER or with -t.")
     if options.command is not None or not (server or options.target):
         raise click.UsageError("Give a URL or a saved server's name. A stdio server has no sign-in.")
     with Store(data_dir()) as store:
-        return replace(options, target=server or options.target).server(store), store.folder
+        return replace(options, target=server or options.target).server(store)

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import click
 
+from inspector.app.sources import load_sources
+from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option
-from inspector.cli.sources import load_sources
 from inspector.serve.mock_replies.mock import Mock
 
 
@@ -27,7 +28,7 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
 
     if stdio and (port is not None or "-" in traces):
         raise click.UsageError("--stdio goes with neither --port nor a trace on stdin.")
-    served = Mock([each for source in load_sources(traces) for each in source.conversations])
+    served = Mock([each for source in load_sources(traces, history_store) for each in source.conversations])
 
     async def over_http() -> None:
         async with serving(mock_app(lambda: served), port or 0) as url:

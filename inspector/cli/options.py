@@ -1,22 +1,21 @@
 """Options and value types that several commands share."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
 from inspector.limits import Limits
+from inspector.protocol.catalog import Kind
 from inspector.protocol.wire.jsontext import Invalid, JsonObject, parse
+from inspector.store import data_folder
 
 _DATA_DIR = "mrtr.data_dir"
 SERVER_COMMAND = "mrtr.server_command"
 
 
-def data_dir() -> Path | None:
-    """None means the platform's folder."""
-    chosen = click.get_current_context().meta.get(_DATA_DIR) or os.environ.get("MRTR_DATA_DIR")
-    return Path(os.path.expanduser(chosen)) if chosen else None  # noqa: PTH111 - pathlib's raises for ~nobody
+def data_dir() -> Path:
+    return data_folder(click.get_current_context().meta.get(_DATA_DIR))
 
 
 def _remember_data_dir(ctx: click.Context, _option: click.Parameter, folder: str | None) -> None:
@@ -33,6 +32,12 @@ def json_object(_ctx: click.Context, _option: click.Parameter, text: str | None)
         return value
     problem = f"it is not JSON: {value.problem}" if isinstance(value, Invalid) else "it is not an object"
     raise click.BadParameter(f"""{problem}. Write it like '{{"name": "value"}}'.""")
+
+
+def kind_of(prompt: bool, resource: bool) -> Kind:
+    if prompt and resource:
+        raise click.UsageError("Use --prompt or --resource, not both.")
+    return "prompt" if prompt else "resource" if resource else "tool"
 
 
 data_dir_option = click.option(

@@ -2,12 +2,17 @@
 
 import getpass
 import sys
+import threading
+import webbrowser
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
+from inspector.answers.source import faults
 from inspector.cli.signals import interruptible_read
-from inspector.cli.terminal import inert, note
+from inspector.cli.terminal import note
 from inspector.errors import InputError
+from inspector.lines import inert
 from inspector.protocol.model import Ask
 from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, dump, parse
@@ -20,11 +25,34 @@ def possible() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
-def confirms() -> bool:
-    try:
-        return _choose(("yes", "no")) == "yes"
-    except EOFError:
-        return False
+class SignInAtTerminal:
+    """Offers a sign-in to the person at the terminal, if there is one."""
+
+    def agrees(self, reason: str) -> bool:
+        if not possible():
+            return False
+        note((f"{reason} Sign in now?".lstrip(), "ask"))
+        try:
+            return _choose(("yes", "no")) == "yes"
+        except EOFError:
+            return False
+
+    def show(self, url: str) -> None:
+        show_url(url)
+
+
+def show_url(url: str, browser: bool = True) -> None:
+    note("To sign in, open this URL in a browser on this machine:\n", url)
+    if browser:
+        # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def person(ask: Ask, known: JsonObject) -> Json:
+    """The last link of a command's answer source."""
+    with suppress(EOFError):
+        return answer(ask, known) if possible() else ABSENT
+    return ABSENT
 
 
 def answer(ask: Ask, known: JsonObject) -> Json:
@@ -38,7 +66,7 @@ def answer(ask: Ask, known: JsonObject) -> Json:
         return {"action": _choose(("decline", "accept", "cancel"))}
     while True:
         response = _free_answer(ask)
-        if not _complain([str(each) for each in answer_problems(ask, response) if not each.unchecked]):
+        if not _complain(faults(ask, response)):
             return response
 
 

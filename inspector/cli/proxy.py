@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import click
 
+from inspector.app.servers import ServerOptions
 from inspector.cli.options import data_dir, data_dir_option
-from inspector.cli.server import ServerOptions, proxy_options
+from inspector.cli.server import named_server, proxy_options
 from inspector.client.sessions import Sessions
 from inspector.protocol.model import Server
 from inspector.store import Store
@@ -45,10 +46,10 @@ def proxy(options: ServerOptions, port: int | None) -> None:
 
 def _named(options: ServerOptions) -> Server:
     """Only a saved name needs the database, so a damaged one does not stop the traffic."""
-    if options.command or "://" in (options.target or "://"):
-        return options.server(None)
+    if not options.names_a_saved_server:
+        return named_server(options, None)
     with Store(data_dir()) as store:
-        return options.server(store)
+        return named_server(options, store)
 
 
 def _complain(sentence: str) -> None:

@@ -10,7 +10,7 @@ from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import clip, result_text
+from inspector.protocol.summary import clip
 from inspector.protocol.tasks import polls
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
 
@@ -26,7 +26,7 @@ def exit_code(round: Round) -> Exit:
     got = outcome(round)
     if got.status == "complete" and not got.tool_failed:
         return Exit.OK
-    return Exit.NOT_COMPLETE if got.reply or got.waiting else Exit.UNREACHABLE
+    return Exit.UNREACHABLE if got.lost else Exit.NOT_COMPLETE
 
 
 def ending_json(conversation: Conversation, round: Round) -> JsonObject:
@@ -55,14 +55,6 @@ def round_json(round: Round) -> JsonObject:
         else ABSENT,
     }
     return {name: value for name, value in members.items() if value is not ABSENT}
-
-
-def ending_text(round: Round) -> str:
-    """The whole result or error; empty while the round is running or waiting."""
-    got = outcome(round)
-    if got.status == "complete":
-        return result_text(got.result) or dump(got.result, indent=2)
-    return dump(got.error) if got.status == "error" else got.problem
 
 
 def findings_json(conversation: Conversation) -> list[JsonObject]:

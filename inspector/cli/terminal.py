@@ -1,10 +1,9 @@
 """All output passes through here, so that text from servers and files never acts on the terminal."""
 
 import io
-import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TextIO, TypeAlias
+from typing import TextIO
 
 import click
 from rich.cells import cell_len
@@ -12,19 +11,10 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from inspector.lines import Part, inert
 from inspector.protocol.wire.jsontext import JsonObject, dump
 
-# Text, alone or with the name of a tone.
-Part: TypeAlias = str | tuple[str, str]
-
 _TONES = {"ok": "green", "ask": "yellow", "bad": "red", "faint": "dim", "strong": "bold"}
-# Controls but for tab and newline, the marks that reorder text, and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def inert(text: str) -> str:
-    """Spells those characters as JSON does, so JSON text keeps its value."""
-    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def say(*parts: Part) -> None:

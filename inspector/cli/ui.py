@@ -1,12 +1,15 @@
 """`mrtr ui`."""
 
+import asyncio
 from dataclasses import replace
 
 import click
 
+from inspector.app.servers import ServerOptions
 from inspector.cli.options import data_dir, data_dir_option, max_rounds_option
-from inspector.cli.server import ServerOptions, server_options
+from inspector.cli.server import named_server, server_options
 from inspector.cli.start import without_collections
+from inspector.files.disk import read_file
 from inspector.store import Store
 
 
@@ -15,11 +18,18 @@ from inspector.store import Store
 @click.option("--port", type=click.IntRange(0, 65535), help="The page's port. 0 picks a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--no-browser", is_flag=True, help="Only print the sign-in URL.")
+@click.option("--open", "trace", metavar="FILE", help="Import this recording, and start at its page.")
 @max_rounds_option
 @server_options
 @data_dir_option
 def ui(
-    options: ServerOptions, url: str | None, port: int | None, host: str, no_browser: bool, max_rounds: int
+    options: ServerOptions,
+    url: str | None,
+    port: int | None,
+    host: str,
+    no_browser: bool,
+    trace: str | None,
+    max_rounds: int,
 ) -> None:
     """Serve the page, and open it in the browser."""
     with without_collections():
@@ -31,5 +41,21 @@ def ui(
     server = None
     if options.names_a_server:
         with Store(data_dir()) as store:
-            server = options.server(store)
-    serve(data_dir(), host, port, not no_browser, server, options.limits(max_rounds))
+            server = named_server(options, store)
+    serve(
+        data_dir(),
+        host,
+        port,
+        not no_browser,
+        server,
+        options.limits(max_rounds),
+        _imported(trace) if trace else "",
+    )
+
+
+def _imported(trace: str) -> str:
+    """Gives the id of its last conversation, which in a test's trace is where it failed."""
+    from inspector.files.importing import import_files  # Slow to import.
+
+    with Store(data_dir()) as store:
+        return asyncio.run(import_files(store, [(trace, read_file(trace))]))[-1].id

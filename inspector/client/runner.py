@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from inspector.answers.source import Answers, state_only_retries
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
 from inspector.client.polling import cancel_task, poll, stop_polling
@@ -13,7 +14,7 @@ from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
-from inspector.protocol.drafts import retry, with_departures_noted
+from inspector.protocol.drafts import with_departures_noted
 from inspector.protocol.frames import server_request
 from inspector.protocol.model import (
     Draft,
@@ -28,8 +29,6 @@ from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
 from inspector.store import Store
 
-# Gives the next draft for a round that needs input, or None to stop there.
-Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
 # Gives the session on which a precondition holds.
 Move: TypeAlias = Callable[[Session, Precondition], Awaitable[Session]]
 
@@ -43,17 +42,16 @@ _LONGEST_PAUSE_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Run:
+    """Where a run of rounds ended."""
+
     last: Round
     # It stopped at the limit on rounds, with an answer in hand.
     capped: bool = False
 
 
-async def state_only_retries(round: Round) -> Draft | None:
-    """Answers nothing, and retries the rounds that ask nothing."""
-    return retry(round) if outcome(round).state_only else None
-
-
 class Runner:
+    """Sends rounds on a session, and stores each one before it goes and as its frames come."""
+
     def __init__(
         self, store: Store, session: Session, watcher: Watcher | None = None, move: Move | None = None
     ) -> None:
@@ -62,7 +60,9 @@ class Runner:
         self._session = session
         self._watcher = watcher
 
-    async def run(self, draft: Draft, answers: Answers = state_only_retries) -> Run:
+    async def run(
+        self, draft: Draft, answers: Answers = state_only_retries, max_rounds: int | None = None
+    ) -> Run:
         """Sends the draft, then each next one, until the call ends or `answers` has none."""
         rounds, pause = 0, 0.0
         while True:
@@ -72,7 +72,7 @@ class Runner:
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
             rounds += 1
             following = await answers(round) if outcome(round).waiting else None
-            if following is None or rounds >= self._session.limits.unattended_rounds:
+            if following is None or rounds >= (max_rounds or self._session.limits.unattended_rounds):
                 return Run(round, capped=following is not None)
             if outcome(round).state_only:
                 await asyncio.sleep(pause)

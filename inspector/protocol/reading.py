@@ -65,6 +65,11 @@ class Outcome:
         return self.status == "input_required"
 
     @property
+    def lost(self) -> bool:
+        """No response came, nor a question in its place."""
+        return not (self.reply or self.waiting)
+
+    @property
     def state_only(self) -> bool:
         return self.waiting and not self.asks
 

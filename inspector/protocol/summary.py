@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, assert_never
 
+from inspector.lines import counted
 from inspector.protocol.derived import derived
 from inspector.protocol.model import (
     AnswersEdit,
@@ -111,13 +112,21 @@ def reply_text(round: Round) -> str:
     return got.problem or "running"
 
 
+def ending_text(round: Round) -> str:
+    """The whole result or error; empty while the round is running or waiting."""
+    got = outcome(round)
+    if got.status == "complete":
+        return result_text(got.result) or dump(got.result, indent=2)
+    return dump(got.error) if got.status == "error" else got.problem
+
+
 def task_line(round: Round) -> str:
     """Empty for a round without a task."""
     if not (task := outcome(round).task):
         return ""
     count = polls(round.frames)
     facts = (clip(task.id, 100), clip(task.status, 40), clip(task.message, 300))
-    return " · ".join(filter(None, (*facts, f"{count} poll{'' if count == 1 else 's'}")))
+    return " · ".join(filter(None, (*facts, counted(count, "poll"))))
 
 
 def branch_label(branch: Branch) -> str:
@@ -196,8 +205,7 @@ def brief(value: Json) -> str:
 def answer_brief(response: Json) -> str:
     answer = as_object(response)
     if "roots" in answer:
-        count = len(as_list(answer["roots"]))
-        return f"{count} root{'' if count == 1 else 's'}"
+        return counted(len(as_list(answer["roots"])), "root")
     if "action" in answer:
         values = as_object(answer.get("content")).values() if answer["action"] == "accept" else ()
         return ", ".join(map(brief, values)) or as_text(answer["action"])

@@ -1,79 +1,47 @@
 """Replays a conversation: each branch from round 1, into a new conversation that is linked to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from inspector.answers.choices import Choices
+from inspector.answers.source import AnswerSource, Miss
 from inspector.client.own_sessions import STARTING_EDITS, OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
-from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, Round, new_id
-from inspector.protocol.negotiation import last_status
-from inspector.protocol.reading import outcome
-from inspector.replay.comparison import Comparison, compare_branches
-from inspector.replay.script import Miss, Script
+from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, new_id
+from inspector.replay.script import Script
+from inspector.replay.stored import save_verdict
+from inspector.replay.verdicts import Replayed, Stop, judge
 from inspector.store import Store
-
-_LOST = ("unreachable", "closed", "timeout", "limit")
-
-
-def lost_reply(round: Round) -> bool:
-    """A bare 4xx is no loss but a refusal, which a branch may be there to test."""
-    return outcome(round).failure in _LOST and last_status(round.frames) // 100 != 4
-
-
-@dataclass(frozen=True)
-class Replayed:
-    original: Branch
-    # None when the branch was skipped before it began.
-    comparison: Comparison | None = None
-    misses: tuple[Miss, ...] = ()
-    skipped: str = ""
-    # It stopped at the limit on rounds.
-    capped: bool = False
-
-    @property
-    def live(self) -> Branch | None:
-        return self.comparison.after if self.comparison else None
-
-    @property
-    def status(self) -> Literal["passed", "differs", "unanswered", "broken", "skipped"]:
-        """`unanswered`: see `misses`. `broken`: no reply came, even if the recording has none either."""
-        if self.misses:
-            return "unanswered"
-        if self.skipped or not (self.comparison and self.live):
-            return "skipped"
-        if self.comparison.differences or self.capped:
-            return "broken" if outcome(self.live.leaf).status == "failed" else "differs"
-        return "broken" if lost_reply(self.live.leaf) else "passed"
 
 
 class Replay:
+    """One replay of one conversation. Each branch that it is given is run, judged and stored."""
+
     def __init__(
         self,
         store: Store,
         original: Conversation,
-        choices: Choices | None = None,
+        source: AnswerSource | None = None,
         ignored: Sequence[str] = (),
         watcher: Watcher | None = None,
+        max_rounds: int | None = None,
     ) -> None:
         # Of the conversation that the replay is stored as, once it has a round.
         self.id = new_id()
         self._store = store
         self._original = original
-        self._choices = choices
-        self._ignored = ignored
+        self._source = source or AnswerSource()
+        self._ignored = tuple(dict.fromkeys(ignored))
         self._watcher = watcher
+        self._max_rounds = max_rounds
 
-    def check(self, session: Session, branches: Sequence[Branch]) -> None:
-        """Refuses to start while an argument is redacted."""
-        for branch in branches:
-            script = Script(branch, session, self._choices)
-            if (first := script.first()) and (names := script.redacted_in(first.call.params)):
-                raise InputError(f"The call's arguments are redacted. Give a value for: {', '.join(names)}.")
+    def redacted_arguments(self, session: Session, branch: Branch) -> tuple[str, ...]:
+        """The labels of those that still lack a value. Such a branch must not be run."""
+        self._source.begin(session.connection, session.restore)
+        first = Script(branch, session.connection, self._source).first()
+        return self._source.redacted_in(first.call.params) if first else ()
 
     async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
         """When `attended`, a call that stopped at a question stays open for a person to answer."""
@@ -84,16 +52,26 @@ class Replay:
             try:
                 own = await own_sessions.start(branch.rounds[0].edits)
             except UnreachableError:
-                return Replayed(branch, skipped="The server does not connect as this branch needs it to.")
+                reason = "The server does not connect as this branch needs it to."
+                return await self.conclude(branch, None, Stop("skipped", reason))
             return await self._run(own, branch, own_sessions, attended=False)
+
+    async def conclude(
+        self, branch: Branch, live: Branch | None, stop: Stop, misses: Sequence[Miss] = ()
+    ) -> Replayed:
+        """Decides the branch's verdict, and stores it."""
+        result = judge(branch, live, stop, misses).hiding(self._source.secrets)
+        await save_verdict(self._store, self.id, result.verdict)
+        return result
 
     async def _run(
         self, session: Session, branch: Branch, own_sessions: OwnSessions | None, attended: bool
     ) -> Replayed:
-        script = Script(branch, session, self._choices, self._ignored, own_sessions)
+        self._source.begin(session.connection, session.restore)
+        script = Script(branch, session.connection, self._source, self._ignored, own_sessions)
         begun = self._store.conversations.find(self.id) is not None
         if (first := script.first(self.id if begun else "")) is None:
-            return Replayed(branch, skipped=script.skipped)
+            return await self.conclude(branch, None, Stop("skipped", script.skipped))
         first = replace(
             first,
             id=new_id() if begun else self.id,
@@ -101,11 +79,18 @@ class Replay:
             replays=BranchId(self._original.id, branch.leaf.id),
         )
         runner = Runner(self._store, session, self._watcher, own_sessions.move if own_sessions else None)
-        run = await runner.run(first, script)
-        last = run.last
-        conversation = self._store.conversations.get(self.id)
-        live = conversation.branch(conversation.round(last.id))
-        comparison = compare_branches(branch, live, self._ignored)
+        try:
+            run = await runner.run(first, script, self._max_rounds)
+        except InputError as error:
+            if not attended:
+                raise
+            return await self.conclude(branch, None, Stop("skipped", str(error)))
+        finally:
+            if self._ignored and not begun:
+                # With the replay, they also hold in Compare and in an export.
+                await self._store.history.set_ignored(self.id, self._ignored)
         if not (attended and script.misses):
-            await runner.abandon(last)
-        return Replayed(branch, comparison, tuple(script.misses), script.skipped, run.capped)
+            await runner.abandon(run.last)
+        conversation = self._store.conversations.get(self.id)
+        live = conversation.branch(conversation.round(run.last.id))
+        return await self.conclude(branch, live, script.stop(run.capped), script.misses)

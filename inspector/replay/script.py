@@ -1,40 +1,28 @@
 """Answers a live call from one recorded branch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
-from inspector.answers.choices import Choices
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
+from inspector.answers.source import AnswerSource, Miss
 from inspector.client.own_sessions import OwnSessions
-from inspector.client.session import Session
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import AnswersEdit, Ask, Branch, Draft, Round
+from inspector.protocol.model import AnswersEdit, Ask, Branch, Connection, Draft, Round
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replay.edits import CannotRepeatError, with_edits_of
-from inspector.secrets.marks import marks_in
-
-
-@dataclass(frozen=True)
-class Miss:
-    """A live ask that the recording cannot answer."""
-
-    ask: Ask
-    # The recorded asks that are most like it.
-    nearest: tuple[Recorded, ...] = ()
-    # The names of redacted values that the recorded answer needs.
-    redacted: tuple[str, ...] = ()
+from inspector.replay.verdicts import Stop
 
 
 class Script:
-    """Pass `first()` and the script itself to the runner."""
+    """Says what a replay sends at each round. Pass `first()` and the script itself to the runner."""
 
     def __init__(
         self,
         branch: Branch,
-        session: Session,
-        choices: Choices | None = None,
+        connection: Connection,
+        source: AnswerSource,
         ignored: Sequence[str] = (),
         own_sessions: OwnSessions | None = None,
     ) -> None:
@@ -42,8 +30,10 @@ class Script:
         self._own_sessions = own_sessions
         # Why it stopped before the recorded end.
         self.misses: list[Miss] = []
-        self._session = session
-        self._choices = choices or Choices()
+        # What there is to send for the latest round, also when that is not enough.
+        self.responses: JsonObject = {}
+        self._connection = connection
+        self._source = source
         self._ignored = (*ignored, *branch.conversation.ignored)
         self._recorded = recorded_asks(branch.rounds)
         self._unused = list(self._recorded)
@@ -60,10 +50,18 @@ class Script:
         lost = self._edited.intersection(self._idle_edits.values()) and not self.misses
         return self._obstacle or ("The state-only round that it edits did not come." if lost else "")
 
+    def stop(self, capped: bool = False) -> Stop:
+        """Why the run ended where it did."""
+        if self.misses:
+            return Stop("unanswered")
+        if capped:
+            return Stop("capped")
+        return Stop("skipped", self.skipped) if self.skipped else Stop("ended")
+
     def first(self, conversation_id: str = "") -> Draft | None:
         """None when the branch has to be skipped."""
         root = self.branch.rounds[0]
-        call = self._choices.call(call_of(self.branch.conversation, root))
+        call = self._source.call(call_of(self.branch.conversation, root))
         return self._with_edits([root], Draft(call, conversation_id))
 
     def catch_up(self, live: Sequence[Round]) -> None:
@@ -72,19 +70,24 @@ class Script:
             self._edited.difference_update(self._take(round)[1])
 
     async def __call__(self, round: Round) -> Draft | None:
+        return self.draft_after(round)
+
+    def draft_after(self, round: Round) -> Draft | None:
+        """None where the recording ends, and where `misses` or `skipped` says why it cannot go on."""
         matches, sources = self._take(round)
         if not matches:
             ends_here = not self._unused and outcome(self.branch.leaf).state_only and not self._edited
             return None if ends_here else self._with_edits(sources, retry(round))
-        responses: JsonObject = {}
+        responses = self.responses = {}
         for ask, recorded in matches:
-            response = self._choices.answer(ask, recorded)
+            response = self._source.answer(ask, recorded)
             if response is not ABSENT:
                 responses[ask.key] = response
             if recorded is None and response is ABSENT:
-                self.misses.append(Miss(ask, tuple(nearest(ask, self._unused or self._recorded))))
-            elif redacted := self.redacted_in(response):
-                self.misses.append(Miss(ask, redacted=redacted))
+                alike = tuple(nearest(ask, self._unused or self._recorded))
+                self.misses.append(self._source.miss(ask, nearest=alike))
+            elif self._source.redacted_in(response):
+                self.misses.append(self._source.miss(ask, response))
         ends_here = any(recorded and not recorded.answering for _, recorded in matches)
         if self.misses or ends_here:
             return None
@@ -94,10 +97,6 @@ class Script:
             keys = [key for each in sources if (edit := each.edit(AnswersEdit)) for key in edit.keys]
             draft = with_edit(draft, AnswersEdit(tuple(renamed.get(key, key) for key in keys)))
         return draft
-
-    def redacted_in(self, value: Json) -> tuple[str, ...]:
-        """Marks that the server's own settings cannot fill."""
-        return () if value is ABSENT else marks_in(self._session.restore(dump(value)))
 
     def _take(self, round: Round) -> tuple[list[tuple[Ask, Recorded | None]], list[Round]]:
         """Each ask's recorded counterpart, and the recorded rounds that answered them."""
@@ -122,12 +121,12 @@ class Script:
                 self._edited.discard(source)
                 parent, was_on = conversation.parent(source), conversation.connection(source)
                 draft = with_edits_of(
-                    source, parent, was_on, draft, self._session.connection, self._own_sessions, self._states
+                    source, parent, was_on, draft, self._connection, self._own_sessions, self._states
                 )
         except CannotRepeatError as error:
             self._obstacle = str(error)
             return None
-        return replace(draft, call=self._choices.call(draft.call)) if sources else draft
+        return replace(draft, call=self._source.call(draft.call)) if sources else draft
 
 
 def _idle_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:

@@ -10,12 +10,12 @@ from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch, Conversation, Round, new_id
 from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import Json
-from inspector.replay.replay import Replayed
+from inspector.replay.verdicts import Replayed
 from inspector.secrets.marks import behind_marks, marks_in
 
 
 def can_be_accepted(result: Replayed) -> bool:
-    return result.status == "differs" and not result.capped
+    return result.status == "differs" and not result.verdict.capped
 
 
 def hidden_before(result: Replayed) -> tuple[set[str], set[str]]:

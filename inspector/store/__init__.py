@@ -1,5 +1,6 @@
 """Everything that is kept between runs, in one SQLite file."""
 
+import os
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -10,15 +11,27 @@ from inspector.store.conversations import Conversations
 from inspector.store.database import Database
 from inspector.store.history import History
 from inspector.store.recorder import Recorder
+from inspector.store.reports import Reports
 from inspector.store.servers import Servers
 from inspector.store.settings import Settings
 
+DATABASE_FILE = "inspector.db"
+
+
+def data_folder(chosen: str | Path | None = None) -> Path:
+    """The folder that was chosen, else `MRTR_DATA_DIR`, else the platform's."""
+    if chosen := chosen or os.environ.get("MRTR_DATA_DIR"):
+        return Path(os.path.expanduser(chosen))  # noqa: PTH111 - pathlib's raises for ~nobody
+    return user_data_path("mrtr-inspector", appauthor=False)
+
 
 class Store:
-    def __init__(self, folder: Path | None = None) -> None:
-        """Without a folder it uses the platform's."""
-        self.folder = folder or user_data_path("mrtr-inspector", appauthor=False)
-        self.database = Database(self.folder / "inspector.db")
+    """Conversations, reports, saved servers and settings. Without a folder they are kept in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.database = Database(folder and folder / DATABASE_FILE)
+        self.reports = Reports(self.database)
         self.servers = Servers(self.database)
         self.settings = Settings(self.database)
         self.conversations = Conversations(self.database)

@@ -21,6 +21,8 @@ class _Loaded:
 
 
 class Conversations:
+    """Gives stored conversations by id. One that has not changed is the same object as before."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._loaded: dict[int, _Loaded] = {}

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,14 +30,16 @@ _ADVICE: dict[int, Words] = {
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    """One SQLite database, upgraded when it is opened. Without a path it is in memory."""
+
+    def __init__(self, path: Path | None) -> None:
         self.path = path
         self._written = asyncio.Event()
         # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
         self._damage: Words = ()
         with self._explained():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists():
+            if path and not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
             self._writer = self._connect()
             try:
@@ -45,7 +47,8 @@ class Database:
             except BaseException:
                 self._writer.close()
                 raise
-            self._reader = self._connect()
+            # Memory has no second connection, and no disk to wait for in a thread.
+            self._reader = self._connect() if path else self._writer
         self._thread = ThreadPoolExecutor(1, "store-writer")
 
     def close(self) -> None:
@@ -68,9 +71,18 @@ class Database:
 
     async def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
         """Runs one transaction. Once asked for, it happens even if the caller is cancelled."""
+        if self.path is None:
+            return self._transact(change)
         done = asyncio.get_running_loop().run_in_executor(self._thread, self._transact, change)
         done.add_done_callback(self._announce)
         return await asyncio.shield(done)
+
+    def write_soon(self, change: Callable[[sqlite3.Connection], object]) -> None:
+        """For what can be worked out again: nobody waits for it, or hears of a failure."""
+        if self.path is None:
+            self._transact(change)
+        else:
+            self._thread.submit(self._transact, change)
 
     def version(self) -> int:
         """Changes with every write by any process. It never fails; the next read names the trouble."""
@@ -87,7 +99,9 @@ class Database:
         self._written = asyncio.Event()
 
     def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         db.row_factory = sqlite3.Row
         # The built-in decoding would quote a damaged value, which may be a credential, in its error.
         db.text_factory = bytes.decode
@@ -121,11 +135,26 @@ class Database:
             )
 
     def _migrate(self, db: sqlite3.Connection) -> None:
-        for migration in self._pending_migrations(db):
+        pending = self._pending_migrations(db)
+        if self.path and 0 < len(pending) < len(MIGRATIONS):
+            self._back_up(self.path.with_suffix(f".format-{len(MIGRATIONS) - len(pending)}.db"))
+        for migration in pending:
             for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _back_up(self, backup: Path) -> None:
+        """The write lock is held, so the copy lacks nothing. It gets its name only once it is whole."""
+        partial = backup.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        partial.touch(mode=0o600)
+        try:
+            with closing(self._connect()) as source, closing(sqlite3.connect(partial)) as copy:
+                source.backup(copy)
+            partial.replace(backup)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _switch_to_wal(self) -> None:
         # The switch ignores the busy timeout when two processes race for it.

@@ -11,6 +11,7 @@ from inspector.protocol.summary import Badge
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.database import Database
+from inspector.store.reports import delete_reports
 from inspector.store.rows import storable
 
 _NEWEST = 1 << 38
@@ -39,6 +40,8 @@ class HistoryPage:
 
 
 class History:
+    """The stored conversations as a list. It reads no frames, so its cost does not grow with them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -97,7 +100,7 @@ class History:
                 (conversation_id,),
             ).fetchall()
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
-            db.execute("DELETE FROM settings WHERE name = 'conversation/' || ?", (conversation_id,))
+            delete_reports(db, conversation_id)
             for seq, connection_id in used:
                 search.forget(db, seq)
                 db.execute(

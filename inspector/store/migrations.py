@@ -61,4 +61,31 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX frames_of_connections ON frames (connection_id) WHERE connection_id IS NOT NULL",
         "CREATE VIRTUAL TABLE search USING fts5(text, tokenize = 'trigram', columnsize = 0)",
     ),
+    (
+        # A report has the id of its conversation. It is stored first, so it can have no foreign key.
+        "CREATE TABLE check_reports (id TEXT PRIMARY KEY, report TEXT NOT NULL)",
+        """CREATE TABLE replay_reports (
+            id TEXT PRIMARY KEY,
+            plan TEXT NOT NULL DEFAULT '{}',
+            -- The state of the replay when every branch was last seen to have its verdict.
+            basis TEXT NOT NULL DEFAULT ''
+        )""",
+        """CREATE TABLE replay_verdicts (
+            replay TEXT NOT NULL REFERENCES replay_reports ON DELETE CASCADE,
+            recorded_leaf TEXT NOT NULL,
+            live_leaf TEXT NOT NULL,
+            verdict TEXT NOT NULL,
+            PRIMARY KEY (replay, recorded_leaf, live_leaf)
+        )""",
+        # Format 1 kept both kinds under the setting conversation/ID, and no verdict but a skip.
+        """INSERT INTO check_reports SELECT substr(name, 14), json_extract(value, '$.check') FROM settings
+            WHERE name GLOB 'conversation/*' AND value GLOB '{"check":*' AND json_valid(value)""",
+        """INSERT INTO replay_reports (id, plan)
+            SELECT substr(name, 14), value FROM settings
+            WHERE name GLOB 'conversation/*' AND value GLOB '{"leaves":*' AND json_valid(value)""",
+        """INSERT INTO replay_verdicts SELECT report.id, skip.key, '', json_object(
+                'recorded_leaf', skip.key, 'stop', json_object('cause', 'skipped', 'reason', skip.value)
+            ) FROM replay_reports AS report, json_each(report.plan, '$.skipped') AS skip""",
+        "DELETE FROM settings WHERE name GLOB 'conversation/*'",
+    ),
 )

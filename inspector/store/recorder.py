@@ -22,6 +22,8 @@ _CUT_SHORT = "The rest of this round is missing, because the database could not 
 
 
 class Recorder:
+    """The only writer of rounds and frames."""
+
     def __init__(self, database: Database, conversations: Conversations) -> None:
         self._database = database
         self._conversations = conversations

@@ -45,6 +45,14 @@ def from_json(kind: type[Stored], stored: JsonObject, **given: Any) -> Stored:
     return kind(**{name: readers[name](value) for name, value in stored.items() if name in readers}, **given)
 
 
+def to_text(value: Any) -> str:
+    return dump(to_json(value))
+
+
+def from_text(kind: type[Stored], text: str) -> Stored:
+    return from_json(kind, load(text))
+
+
 @cache
 def _field_readers(kind: type) -> dict[str, Callable[[Json], Any]]:
     return {each.name: _reader(each.type) for each in fields(kind)}

@@ -1,9 +1,11 @@
-"""Small preferences of the page. `server/ID` and `conversation/ID` are deleted with what they name."""
+"""Small preferences of the page. `server/ID` is deleted with its server."""
 
 from inspector.store.database import Database
 
 
 class Settings:
+    """Text by name. A name that was never set reads as empty."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -6,8 +6,10 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import TypeAlias
 
+from inspector.answers.source import Answers
+from inspector.app.events import Listener, RoundGrew
 from inspector.client.recording import Watcher
-from inspector.client.runner import SHUTDOWN, Answers, Run, Runner
+from inspector.client.runner import SHUTDOWN, Run, Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.flags import with_flags
@@ -18,6 +20,11 @@ from inspector.store import Store
 _PATIENCE_SECONDS = 0.25
 
 Work: TypeAlias = Callable[[Watcher], Coroutine[None, None, Run | None]]
+
+
+def watching(watcher: Watcher) -> Listener:
+    """Passes a use case's rounds on to its job."""
+    return lambda event: watcher(event.round, event.frames) if isinstance(event, RoundGrew) else None
 
 
 class Job:
@@ -32,6 +39,10 @@ class Job:
     async def settle(self) -> Round:
         """Gives the newest round, once the call has ended or has proved to be slow."""
         await asyncio.wait([self.task], timeout=_PATIENCE_SECONDS)
+        return await self.first_recorded()
+
+    async def first_recorded(self) -> Round:
+        """Gives the newest round as soon as there is one. If none comes, it raises why."""
         await self._recorded.wait()
         if self.latest is None:
             raise (not self.task.cancelled() and self.task.exception()) or InputError("Nothing was sent.")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from inspector.errors import NotFoundError
+from inspector.lines import counted
 from inspector.protocol.wire.jsontext import Json, dump, pairs_of
-from inspector.web.wording import counted
 
 _HIGHLIGHTED = {"inputRequests", "inputResponses", "requestState"}
 _FOLDED = {"_meta", "requestedSchema"}

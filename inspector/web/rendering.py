@@ -12,6 +12,7 @@ from inspector import __version__
 from inspector.assets import asset_folder
 from inspector.client.diagnosis import ConnectError
 from inspector.flags import with_flags
+from inspector.lines import counted
 from inspector.protocol import negotiation
 from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
@@ -53,7 +54,7 @@ _templates = Environment(
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
 _templates.filters.update(with_flags=with_flags)
 _templates.tests.update(unconnected=lambda problem: isinstance(problem, ConnectError))
-_templates.filters.update(ago=wording.ago, counted=wording.counted, clip=clip, mode=negotiation.summary)
+_templates.filters.update(ago=wording.ago, counted=counted, clip=clip, mode=negotiation.summary)
 
 
 def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:

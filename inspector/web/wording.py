@@ -2,12 +2,8 @@
 
 from datetime import datetime
 
+from inspector.lines import counted
 from inspector.protocol.model import now
-
-
-def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("ch") else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def duration(seconds: float) -> str:

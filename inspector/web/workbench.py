@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request
 
+from inspector.app.workspace import Workspace
 from inspector.client.runner import cancel_held
 from inspector.client.session import Session
-from inspector.client.sessions import Sessions
 from inspector.errors import InspectorError, StoreError
 from inspector.limits import Limits
 from inspector.protocol.model import Server, new_id
-from inspector.protocol.summary import Badge
 from inspector.store import Store
 from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
@@ -20,16 +19,17 @@ from inspector.web.servers.tool_changes import note_tools
 from inspector.web.sign_in.waiting import Waiting
 
 if TYPE_CHECKING:
-    from inspector.web.check.form import Subject
+    from inspector.web.check.form import Pressed
 
 _TYPED_CALLS = 20
 _WAITING = 50
 
 
-class Workbench:
+class Workbench(Workspace):
+    """The page's workspace. It adds what outlives a browser request: running calls, mocks, failures."""
+
     def __init__(self, store: Store, limits: Limits) -> None:
-        self.store = store
-        self.sessions = Sessions(limits, store.folder, watch_lists=True)
+        super().__init__(store, limits, watch_lists=True)
         self.jobs = Jobs(store)
         self.mocks = Mocks(store)
         # Held from looking for a written reply until it is stored, so that a double click saves once.
@@ -41,15 +41,14 @@ class Workbench:
         # By ticket: what follows a sign-in.
         self.waiting: dict[str, Waiting] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
-        self.typed_calls: dict[str, Subject] = {}
-        # By replay id: what its verdicts depended on, and their badge. Comparing is too slow for every page.
-        self.replay_badges: dict[str, tuple[object, Badge]] = {}
+        self.typed_calls: dict[str, Pressed] = {}
         self._run = new_id()
         self._connects = 0
         # By server id: the session and the connection whose tools were last noted.
         self._noted: dict[str, tuple[Session, str]] = {}
 
     async def connect(self, server: Server) -> Session:
+        """It offers no sign-in: the page does that, from the failure that is kept here."""
         if session := self.sessions.current(server):
             await self.note_tools(server)
             return session
@@ -81,9 +80,9 @@ class Workbench:
             if session := self.sessions.holding(round_id):
                 await cancel_held(session, round_id)
 
-    def keep_for_consent(self, subject: "Subject") -> str:
+    def keep_for_consent(self, pressed: "Pressed") -> str:
         key = new_id()
-        self.typed_calls = dict([*self.typed_calls.items(), (key, subject)][-_TYPED_CALLS:])
+        self.typed_calls = dict([*self.typed_calls.items(), (key, pressed)][-_TYPED_CALLS:])
         return key
 
     def keep_waiting(self, waiting: Waiting) -> str:

@@ -117,7 +117,10 @@ def test_a_rejected_state_gets_its_likely_cause(mrtr, playground_url):
         (("--answer", "name=Ada"), "use --set"),
         (("--set", "name"), "FIELD=VALUE"),
         (("--set", "name=Ada", "--set", "age=old"), "takes a whole number"),
-        (("--set", "name=Ada", "--set", "age=-1"), "--set age:"),
+        (
+            ("--set", "name=Ada", "--set", "age=-1"),
+            "“age”: Must be at least 0. To send it anyway, use --answer",
+        ),
         (("--timeout", "nan"), "above 0"),
         (("-H", "nonsense"), "Name: value"),
         (("--ca-file", "missing.pem"), "cannot be read"),

@@ -42,7 +42,7 @@ def test_without_a_terminal_a_missing_sign_in_fails_until_login(mrtr, oauth_serv
 
 def test_on_a_terminal_commands_sign_in_and_carry_on(mrtr, oauth_server, opened, monkeypatch, tmp_path):
     monkeypatch.setattr(prompts, "possible", lambda: True)
-    monkeypatch.setattr(prompts, "confirms", lambda: True)
+    monkeypatch.setattr(prompts, "read_line", lambda *_: "yes")
     trace, target = tmp_path / "admin.mrtr.json", ("-t", oauth_server.url)
     assert "Welcome, Ada" in mrtr("call", "wizard", *target, *ANSWERS).stdout
     assert "Welcome, Ada" in mrtr("call", "admin_wizard", *target, *ANSWERS).stdout

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.answers.rerun import rerun
 from inspector.client.runner import Runner, cancel_held
 from inspector.errors import InputError
 from inspector.protocol.drafts import resend, retry
 from inspector.protocol.model import Draft, RawEdit, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
-from inspector.replay.rerun import rerun
 from tests.support.processes import raw_stdio
 from tests.support.records import accept, recording, tool_call
 

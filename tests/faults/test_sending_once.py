@@ -5,7 +5,7 @@ from threading import Event
 
 import pytest
 
-from inspector.client.runner import state_only_retries
+from inspector.answers.source import state_only_retries
 from inspector.protocol.model import Draft
 from tests.support.records import tool_call
 from tests.support.scripted import asks, done, form, scripted

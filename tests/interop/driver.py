@@ -12,8 +12,9 @@ from threading import Thread
 
 import httpx
 
-from inspector.cli.signing_in import OfferingSessions
-from inspector.client.runner import Runner, state_only_retries
+from inspector.answers.source import state_only_retries
+from inspector.app.workspace import Workspace
+from inspector.client.runner import Runner
 from inspector.errors import InspectorError
 from inspector.limits import Limits
 from inspector.protocol.catalog import catalog
@@ -50,8 +51,8 @@ def browse(url):
             request = browser.send(request).next_request
 
 
-class WithAPerson(OfferingSessions):
-    """The command line's sessions, with a person who always agrees."""
+class Person:
+    """Always agrees to sign in."""
 
     def agrees(self, reason):
         return True
@@ -73,15 +74,15 @@ def settings(scenario, context):
 
 
 async def drive(url, scenario, context, store):
-    async with WithAPerson(Limits(), store.folder) as sessions:
+    async with Workspace(store, Limits(), Person()) as workspace:
         server = Server("conformance", url, oauth=settings(scenario, context))
-        session = await sessions.get(server)
+        session = await workspace.connect(server)
         assert session.connection.revision == os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"]
         runner = Runner(store, session)
         # Every call starts before any is answered, so state that leaks from one to another would show.
         planned = calls(catalog(session.connection), scenario, context)
         for round in [
-            (await sessions.run(runner, server, Draft(call), state_only_retries)).last for call in planned
+            (await workspace.run(server, Draft(call), state_only_retries)).last for call in planned
         ]:
             if outcome(round).waiting:
                 round = (await runner.run(await examples(round), examples)).last

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.answers.choices import Choices
-from inspector.errors import InputError
+from inspector.answers.given import Given
+from inspector.answers.source import AnswerSource
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
@@ -64,7 +64,7 @@ async def test_a_trace_passes_on_a_new_process_over_stdio_and_on_another_revisio
                 results = await replayed(client, original)
                 assert [each.status for each in results] == ["passed", "passed", tampered], results[
                     0
-                ].comparison.differences
+                ].differences
                 assert reply_text(results[0].live.leaf) == "Welcome, Ada! You are 36 years old."
                 assert client.store.history.replays_of(original.id)[0].branches == 3
 
@@ -81,7 +81,7 @@ async def test_renamed_keys_and_regrouped_asks_are_notes(server, client, origina
     server.on("tools/call", *replies)
     (result,) = await replayed(client, original)
     assert result.status == "passed"
-    assert len(result.comparison.notes) == 1
+    assert len(list(result.verdict.notes)) == 1
     answers = [each for round in result.live.rounds[1:] for each in sent(round).responses.values()]
     assert sorted(map(json.dumps, answers)) == sorted(map(json.dumps, [accept(name="Ada"), accept(age=36)]))
 
@@ -97,7 +97,7 @@ async def test_ids_state_meta_and_state_only_rounds_do_not_count(server, client,
         last | {"_meta": {"took": 3}, "isError": False},
     )
     (result,) = await replayed(client, original)
-    assert (result.status, result.comparison.notes) == ("passed", [])
+    assert (result.status, list(result.verdict.notes)) == ("passed", [])
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ async def test_a_change_fails_with_a_verdict_and_can_be_accepted(
 ):
     server.on("tools/call", *replies)
     (result,) = results = await replayed(client, original)
-    (difference,) = result.comparison.differences
+    (difference,) = result.differences
     assert (result.status, difference.sentence, difference.pointer) == ("differs", verdict, pointer)
     accepted = from_file(updated(original, results))
     assert (accepted.id, accepted.replay_of) == (original.id, "")
@@ -146,14 +146,11 @@ async def test_look_alikes_with_new_keys_are_ambiguous(server, client):
 
 
 async def test_a_changed_answer_lets_the_later_ones_flow_on(playground_url, tmp_path):
-    class Grace(Choices):
-        def answer(self, ask, recorded):
-            return accept(name="Grace") if recorded.number == 1 else recorded.response
-
+    grace = AnswerSource(Given(fields={"name": "Grace"}))
     async with recording(tmp_path, playground_url, protocol="2025-11-25") as client:
-        (result,) = await replayed(client, client.conversation(await wizard(client)), choices=Grace())
+        (result,) = await replayed(client, client.conversation(await wizard(client)), source=grace)
     assert reply_text(result.live.leaf) == "Welcome, Grace! You are 36 years old."
-    assert result.comparison.notes == ["round 2 sends a different answer"]
+    assert list(result.verdict.notes) == ["round 2 sends a different answer"]
 
 
 async def test_a_branch_that_ends_at_a_question_passes_and_leaves_no_call_open(tmp_path):
@@ -165,10 +162,7 @@ async def test_a_branch_that_ends_at_a_question_passes_and_leaves_no_call_open(t
 
 
 async def test_redacted_values_are_asked_for_and_compare_as_equal(server, client):
-    class Typed(Choices):
-        def answer(self, ask, recorded):
-            return accept(password="other-password")
-
+    typed = AnswerSource(Given(fields={"password": "other-password"}))
     question = asks(login=form("Password?", password="string"))
     server.on(
         "tools/call",
@@ -183,12 +177,12 @@ async def test_redacted_values_are_asked_for_and_compare_as_equal(server, client
     )
     (stopped,), (passed,) = (
         await replayed(client, original),
-        await replayed(client, original, choices=Typed()),
+        await replayed(client, original, source=typed),
     )
-    assert (stopped.misses[0].redacted, passed.status) == (("password",), "passed")
+    assert (stopped.misses[0].lacking, passed.status) == (("password",), "passed")
     secret_argument = from_file(client.conversation(await client.call(apiKey="abcd-efgh")))
-    with pytest.raises(InputError, match="Give a value for: apiKey"):
-        Replay(client.store, secret_argument).check(client.session, secret_argument.branches())
+    (branch,) = secret_argument.branches()
+    assert Replay(client.store, secret_argument).redacted_arguments(client.session, branch) == ("apiKey",)
     assert not any(b"[secret:" in request.body for request in server.requests)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.answers.rerun import rerun
 from inspector.client.runner import Runner
 from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
@@ -14,7 +15,6 @@ from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.revisions import MODERN, REVISIONS
 from inspector.protocol.summary import reply_text
-from inspector.replay.rerun import rerun
 from inspector.schema.answers import example_answer
 from tests.support import warm
 from tests.support.records import accept, recording

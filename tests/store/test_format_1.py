@@ -27,8 +27,8 @@ from inspector.protocol.model import (
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import dump
+from inspector.replay.stored import stored_plan
 from inspector.store import Store
-from inspector.web.replay.starting import Plan
 from inspector.web.servers.tool_changes import tool_changes
 from tests.support.processes import ROOT
 
@@ -175,7 +175,7 @@ def test_what_only_the_database_holds(database, store):
     assert_servers(store)
     assert (store.settings.get("server"), store.settings.get("step")) == ("web", "on")
     assert tool_changes(store.settings, "web").added == ["wave"]
-    assert Plan.load(store, REPLAY).leaves == [
+    assert stored_plan(store, REPLAY).leaves == [
         each.id for each in store.conversations.get("branches").leaves()
     ]
     report = stored_report(store, CHECK)

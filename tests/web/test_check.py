@@ -7,16 +7,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from inspector.check.judging import Trial, judge
+from inspector.check.judging import Trial, identity, judge
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.stored import save_report, stored_report
 from inspector.files.foreign.reading import read_recording
 from inspector.lint.rule import Breach
-from inspector.lint.tries import INTERNAL_ERROR, INVALID_ANSWER_ACCEPTED
+from inspector.lint.tries import INTERNAL_ERROR
 from inspector.protocol.model import Frame, Server
-from inspector.web.check.view import report_badge, report_view
+from inspector.web.check.view import report_view
+from tests.support import checks
+from tests.support.checks import booking
 from tests.support.pages import Driver, agreed, checked, words
-from tests.support.records import conversation_of
+from tests.support.records import conversation_of, recording
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 pytestmark = pytest.mark.anyio
@@ -158,7 +160,7 @@ async def test_a_check_that_died_with_the_inspector_is_no_pass(driver):
     await save_report(driver.store, report)
     assert stored_report(driver.store, "gone") == report
     assert report_view(report, running=False).broken_off
-    assert vars(report_badge(report, running=False)) == {"text": "8 not judged", "tone": ""}
+    assert vars(report.badge) == {"text": "8 not judged", "tone": ""}
 
 
 async def test_addresses_that_lead_nowhere_say_so(driver, user):
@@ -188,20 +190,23 @@ async def test_lists_show_a_replays_verdict_and_follow_an_ignored_path(driver, s
     assert " passed " in await listed(user)
 
 
-def test_the_bad_values_of_one_field_share_a_finding():
-    def accepted(evidence, detail, round):
-        finding = INVALID_ANSWER_ACCEPTED.finding(Breach(f"It went on with {detail}."), evidence)
-        return Result("wrong-type", detail, round, finding.message, findings=(finding,), evidence=evidence)
-
-    tried = (("a", 'n = "x"', 1), ("b", "m = 6", 1), ("c", "n = 6", 1), ("d", "n = 6", 2))
-    results = [Result(GOOD_RUN, "", 0, "It ended."), *(accepted(*each) for each in tried)]
-    view = report_view(Report("echo", "id", results, planned=5), running=False)
-    assert [(each.finding.message, [url[-1] for _, url in each.seen_in]) for each in view.findings] == [
-        ('It went on with n = "x" and with n = 6.', ["a", "c"]),
-        ("It went on with m = 6.", ["b"]),
-        ("It went on with n = 6.", ["d"]),
+async def test_the_bad_values_of_one_field_share_a_card(tmp_path):
+    with booking("trusts answers") as server:
+        async with recording(tmp_path, server.url) as client:
+            view = report_view(await checks.checked(client), running=False)
+    assert [
+        [(tried.result.round, tried.result.detail) for tried, *_ in card.seen_in] for card in view.findings
+    ] == [
+        [(1, "name = 12345")],
+        [(2, 'seats = "not-a-number"'), (2, "seats = 9")],
+        [(2, "window = 12345")],
+        [(0, "2025-11-25"), (0, "2025-06-18")],
     ]
-    assert view.headline == "3 warnings, seen in 4 of 5 tries"
+    assert [sentence for *_, sentence in view.findings[1].seen_in] == [
+        "",
+        "It went on with seats = 9, which the form does not allow.",
+    ]
+    assert view.headline.startswith("4 warnings, seen in 4 of ")
 
 
 def test_crashes_in_the_same_words_are_kept_apart_by_their_cause():
@@ -211,8 +216,11 @@ def test_crashes_in_the_same_words_are_kept_apart_by_their_cause():
         trace = f'Traceback (most recent call last):\n  File "/app/s.py", line 3, in f\n{exception}'
         frames = (request, Frame("server", trace.encode(), stderr=True), response)
         (branch,) = replace(recorded, rounds=(replace(recorded.rounds[0], frames=frames),)).branches()
-        said = judge(Trial(SimpleNamespace(name=name), branch, branch, branch.leaf)).sentence
-        return Result(name, "", 1, said, findings=(INTERNAL_ERROR.finding(Breach(said)),))
+        trial = Trial(SimpleNamespace(name=name), branch, branch, branch.leaf)
+        finding = INTERNAL_ERROR.finding(Breach(judge(trial).sentence))
+        return Result(
+            name, "", 1, finding.message, findings=(finding,), identity=identity(trial, INTERNAL_ERROR)
+        )
 
     def found(*results):
         return [

@@ -11,7 +11,6 @@ from inspector.protocol.model import Server, ServerEdit
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import reply_text
 from inspector.web.changed_words import change_view
-from inspector.web.replay.starting import Plan
 from tests.support.pages import Driver, words
 from tests.support.processes import raw_stdio
 from tests.support.records import accept
@@ -55,7 +54,7 @@ async def test_a_new_question_pauses_and_changed_answers_flow_on(driver, server,
     server.on("tools/call", asks(name=NAME, city=CITY), *WIZARD[1:])
     replay = await driver.replay(original, age="41")
     page = await driver.page(replay)
-    assert "waiting" in page
+    assert "unanswered" in page
     assert "fits city . The nearest: age Age? → 36" in page
     replay = await driver.answer(replay, city="Paris")
     assert [sent(each).responses for each in replay.rounds[1:]] == [
@@ -64,7 +63,7 @@ async def test_a_new_question_pauses_and_changed_answers_flow_on(driver, server,
     ]
     assert "differs echo → “Ada” → 36 round 1 asks a new question" in await driver.page(replay)
     await user.post(f"/conversations/{replay.id}/delete")
-    assert Plan.load(driver.store, replay.id) == Plan()
+    assert driver.store.reports.plan(replay.id) is None
 
 
 @pytest.mark.parametrize("restarted", [False, True])
@@ -78,7 +77,7 @@ async def test_answers_flow_on_after_a_pause_on_a_legacy_server(bench, user, res
     assert "The replay is paused" in await driver.page(replay)
     if restarted:
         await user.post(f"/servers/{driver.saved.id}/restart")
-    assert "waiting wizard" in await driver.page(replay)
+    assert "unanswered wizard" in await driver.page(replay)
     replay = await driver.answer(replay, name="Grace")
     assert reply_text(replay.rounds[-1]) == "Welcome, Grace! You are 36 years old."
 

@@ -1,34 +1,34 @@
 """`mrtr check`."""
 
 import asyncio
-from dataclasses import replace
 
 import click
 
-from inspector.check.check import BUDGET, Check, Plan
-from inspector.check.report import Report
-from inspector.check.stored import save_report
-from inspector.cli.answering import Answering
-from inspector.cli.check.plans import Wanted, ask_consent, plans_for
-from inspector.cli.check.results import Checked, checks_json, exit_code, junit_cases
+from inspector.answers.source import AnswerSource
+from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
+from inspector.app.checking import Checks, outcome_of_checks
+from inspector.app.servers import ServerOptions
+from inspector.app.sources import load_trace
+from inspector.app.workspace import Workspace
+from inspector.check.check import BUDGET
+from inspector.cli.answering import answer_option, given, set_option, unused_flags
+from inspector.cli.check.consent import ask_consent
+from inspector.cli.check.results import checks_json, junit_cases
 from inspector.cli.check.text import end_progress, note_progress, say_checks
-from inspector.cli.choosing import CommandChoices
-from inspector.cli.exits import Exit
-from inspector.cli.files import prepare_outputs, write_file
+from inspector.cli.exits import EXITS, Exit
+from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import Case, junit_xml
-from inspector.cli.loading import load_trace
-from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
+from inspector.cli.options import data_dir, data_dir_option, json_object, json_option, kind_of
+from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
-from inspector.cli.server import ServerOptions, server_options
-from inspector.cli.signing_in import OfferingSessions
+from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say_json
-from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
-from inspector.errors import InputError, UnreachableError
+from inspector.errors import UnreachableError
+from inspector.files.disk import write_file
 from inspector.files.exporting import export_trace
 from inspector.flags import with_flags
-from inspector.protocol.catalog import Kind, catalog
-from inspector.protocol.model import Round
+from inspector.protocol.catalog import catalog
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
@@ -49,14 +49,8 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--prompt", is_flag=True, help="NAME is a prompt.")
 @click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template.")
 @click.option("--from", "trace", metavar="TRACE", help="Take the call and its answers from a recording.")
-@click.option(
-    "--answer",
-    "answers",
-    metavar="KEY=JSON",
-    multiple=True,
-    help="A whole answer in the good run; also KEY=accept.",
-)
-@click.option("--set", "fields", metavar="FIELD=VALUE", multiple=True, help="Fill this field in any form.")
+@answer_option
+@set_option
 @click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
 @click.option(
     "--as-header",
@@ -105,8 +99,7 @@ def check(
 
     It makes one good run of each tool, then runs it many times more, with one thing varied each time.
     """
-    if prompt and resource:
-        raise click.UsageError("Use --prompt or --resource, not both.")
+    kind = kind_of(prompt, resource)
     if trace is not None and (everything or prompt or resource or arguments is not None):
         raise click.UsageError("--from gives the call, so leave out --all, --args, --prompt and --resource.")
     if trace is None and bool(names) == everything:
@@ -116,94 +109,52 @@ def check(
     if second is not None:
         checked_url(second)
     prepare_outputs({"--junit": junit, "--save": save}, [trace] if trace else [])
-    kind: Kind = "prompt" if prompt else "resource" if resource else "tool"
-    recordings, headers = [] if trace is None else load_trace(trace), parse_lines(identity_headers)
-    wanted = Wanted(names, kind, arguments, recordings, second, budget, headers, identity_server)
-    answering = Answering(answers, fields, auto=True, attended=False)
-    choices = CommandChoices(answering)
+    recordings = [] if trace is None else load_trace(trace, history_store)
+    source, headers = AnswerSource(given(answers, fields), examples=True), parse_lines(identity_headers)
+    running: Checks | None = None
+
+    async def run(store: Store) -> None:
+        nonlocal running
+        server = named_server(options, store)
+        saved = None if identity_server is None else store.servers.named(identity_server)
+        async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:
+            session = await workspace.connect(server)
+            note_connection(session.connection)
+            subjects = (
+                recorded_subjects(session, recordings, names, source)
+                if recordings
+                else listed_subjects(catalog(session.connection), kind, names, arguments)
+            )
+            plans = plans_for(session, subjects, CheckSettings(source, budget, second, headers, saved))
+            ask_consent(plans, catalog(session.connection), yes)
+            running = Checks(workspace, server, plans)
+            await running.run(note_progress)
 
     with Store(data_dir()) as store:
-        run = _Run(store, options, choices)
-        checks = run.finish(wanted, yes)
-    if as_json:
-        say_json(checks_json(checks) | ({"error": {"message": run.error}} if run.error else {}))
-    elif checks:
-        say_checks(checks)
-    if run.error:
-        note(("Error: ", "bad"), run.error)
-    elif answering.unused:
-        note(("Not used: ", "ask"), ", ".join(answering.unused))
-    if exit_code(checks, strict) is Exit.OK and exit_code(checks, strict=True) is not Exit.OK:
-        note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
-    if junit:
-        cases = list(junit_cases(checks, strict)) or [Case("mrtr check", "connect", "error", run.error)]
-        write_file(junit, junit_xml("mrtr check", cases))
-    if save and (recorded := [each.conversation for each in checks if each.conversation]):
-        write_file(save, export_trace(recorded, also=sorted(text for _, text in choices.secrets)))
-    click.get_current_context().exit(run.cut_short or exit_code(checks, strict))
-
-
-class _Run:
-    """However it ends, what was found until then is kept."""
-
-    def __init__(self, store: Store, options: ServerOptions, choices: CommandChoices) -> None:
-        self._store = store
-        self._options = options
-        self._choices = choices
-        self._checks: list[Check] = []
-        self.cut_short: Exit | None = None
-        self.error = ""
-
-    def finish(self, wanted: Wanted, consent: bool) -> list[Checked]:
+        cut_short, error = None, ""
         try:
-            asyncio.run(self._run(wanted, consent))
+            asyncio.run(run(store))
         except KeyboardInterrupt:
-            self.cut_short, self.error = Exit.INTERRUPTED, "The check was stopped before its end."
-        except UnreachableError as error:
-            self.cut_short, self.error = Exit.UNREACHABLE, with_flags(error)
+            cut_short, error = Exit.INTERRUPTED, "The check was stopped before its end."
+        except UnreachableError as unreachable:
+            cut_short, error = Exit.UNREACHABLE, with_flags(unreachable)
         finally:
             end_progress()
-        reports = [each.report for each in self._checks]
-        _keep_list_findings_once(reports)
-        return [
-            Checked(each, self._store.conversations.find(each.conversation_id), self.error)
-            for each in reports
-        ]
-
-    async def _run(self, wanted: Wanted, consent: bool) -> None:
-        server = self._options.server(self._store)
-        if wanted.second and server.command:
-            raise InputError("--second is for a URL. For a command, a second process is started anyway.")
-        saved = None if wanted.identity_server is None else self._store.servers.named(wanted.identity_server)
-        async with OfferingSessions(self._options.limits(), self._store.folder) as sessions:
-            session = await sessions.get(server)
-            note_connection(session.connection)
-            plans = plans_for(wanted, session, self._choices, saved)
-            ask_consent(plans, catalog(session.connection), consent)
-            self._checks = list(map(self._check_of, plans))
-            for number, plan in enumerate(plans):
-                while (good := await self._good_run(number, session)) and await sessions.mended(server, good):
-                    self._checks[number] = self._check_of(plan)
-
-    async def _good_run(self, number: int, session: Session) -> Round | None:
-        """Runs one check, and gives the last round of its good run."""
-        check = self._checks[number]
-        self._choices.begin_branch(session)
-        try:
-            await check.run(session)
-        finally:
-            if recorded := self._store.conversations.find(check.report.conversation_id):
-                await save_report(self._store, check.report)
-        return recorded.leaves()[0] if recorded else None
-
-    def _check_of(self, plan: Plan) -> Check:
-        made: Check = Check(self._store, plan, lambda result: note_progress(made.report, result))
-        return made
-
-
-def _keep_list_findings_once(reports: list[Report]) -> None:
-    """They are about the server, and every tool's good run has them."""
-    for report in reports[1:]:
-        if report.results:
-            good = report.results[0]
-            report.results[0] = replace(good, findings=tuple(each for each in good.findings if each.round_id))
+        checks = running.results if running else []
+    if as_json:
+        say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
+    elif checks:
+        say_checks(checks, error)
+    if error:
+        note(("Error: ", "bad"), error)
+    elif unused := unused_flags(source):
+        note(("Not used: ", "ask"), unused)
+    reports = [checked.report for checked in checks]
+    if outcome_of_checks(reports, strict) == "passed" != outcome_of_checks(reports, strict=True):
+        note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
+    if junit:
+        cases = list(junit_cases(reports, strict, error)) or [Case("mrtr check", "connect", "error", error)]
+        write_file(junit, junit_xml("mrtr check", cases))
+    if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
+        write_file(save, export_trace(recorded, also=sorted(text for _, text in source.secrets)))
+    click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])

@@ -1,92 +1,46 @@
-"""What `mrtr check` found, as exit code, JSON and JUnit. The JSON here is public."""
+"""What `mrtr check` found, as JSON and JUnit. The JSON here is public."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from inspector.app.checking import Checked
 from inspector.check.report import GOOD_RUN, Report, Result
-from inspector.cli.exits import Exit
 from inspector.cli.junit import Case, Outcome
-from inspector.cli.reports import exit_code as round_exit_code
 from inspector.cli.reports import finding_json
-from inspector.protocol.model import Conversation, Finding
 from inspector.protocol.wire.jsontext import JsonObject
-
-
-@dataclass(frozen=True)
-class Checked:
-    report: Report
-    # None when nothing was sent.
-    conversation: Conversation | None
-    # Why the report has no results, if it has none.
-    obstacle: str
-
-    def evidence(self, result: Result, finding: Finding | None = None) -> str | None:
-        """What `mrtr show` takes."""
-        round_id = finding.round_id if finding else result.evidence
-        return f"{self.report.conversation_id}:{round_id}" if round_id else None
-
-    def unreachable(self, result: Result) -> bool:
-        """A server may refuse or ignore another revision, so those tries do not count."""
-        if result.judged or result.name == "revision":
-            return False
-        if result.evidence and self.conversation:
-            return round_exit_code(self.conversation.round(result.evidence)) is Exit.UNREACHABLE
-        return result.unconnected
-
-    def round_of(self, result: Result, finding: Finding) -> int | None:
-        if result.round or not (finding.round_id and self.conversation):
-            return result.round or None
-        return len(self.conversation.path(self.conversation.round(finding.round_id)))
-
-
-def label(result: Result) -> str:
-    return f"{result.name} ({result.detail})" if result.detail else result.name
-
-
-def place(result: Result, round_number: int | None) -> str:
-    return f"Round {round_number}, {label(result)}" if round_number else label(result)
-
-
-def exit_code(checks: Sequence[Checked], strict: bool) -> Exit:
-    results = [result for each in checks for result in each.report.results]
-    if any(each.unreachable(result) for each in checks for result in each.report.results):
-        return Exit.UNREACHABLE
-    failed = any(_fails(result, strict) for result in results)
-    return Exit.NOT_COMPLETE if failed or not all(each.report.had_good_run for each in checks) else Exit.OK
 
 
 def checks_json(checks: Sequence[Checked]) -> JsonObject:
     findings = [
-        finding_json(finding, each.round_of(result, finding))
-        | {"name": each.report.target, "try": result.name, "detail": result.detail}
-        | {"evidence": each.evidence(result, finding)}
-        for each in checks
-        for result, finding in each.report.findings
+        finding_json(finding, checked.round_of(result, finding))
+        | {"name": checked.report.target, "try": result.name, "detail": result.detail}
+        | {"evidence": checked.report.evidence(finding.round_id)}
+        for checked in checks
+        for result, finding in checked.report.findings
     ]
     return {"findings": findings, "checks": list(map(_check_json, checks))}
 
 
-def junit_cases(checks: Sequence[Checked], strict: bool) -> Iterator[Case]:
-    for each in checks:
-        if not each.report.results:
-            yield Case(each.report.target, GOOD_RUN, "error", each.obstacle)
-        for result in each.report.results:
-            lines = [f"{f.severity} {f.rule}: {f.message} {f.remedy}" for f in result.findings]
-            message = next((line for line in lines if line.startswith(result.verdict)), result.sentence)
-            lines += [f"mrtr show {evidence}"] if (evidence := each.evidence(result)) else []
-            outcome, details = _outcome(each, result, strict), "\n".join([result.sentence, *lines])
-            said = message if outcome == "failure" else result.sentence
-            yield Case(each.report.target, place(result, result.round), outcome, said, details)
+def junit_cases(reports: Sequence[Report], strict: bool, obstacle: str) -> Iterator[Case]:
+    """`obstacle` says why a report has no results."""
+    for report in reports:
+        if not report.results:
+            yield Case(report.target, GOOD_RUN, "error", obstacle)
+        for result in report.results:
+            told = [
+                (each.severity, f"{each.severity} {each.rule}: {each.message} {each.remedy}")
+                for each in result.findings
+            ]
+            lines = [result.sentence, *(line for _, line in told)]
+            lines += [f"mrtr show {evidence}"] if (evidence := report.evidence(result.evidence)) else []
+            worst = (line for severity, line in told if severity == result.verdict)
+            message = next(worst) if result.fails(strict) else result.sentence
+            yield Case(report.target, result.place(), _outcome(result, strict), message, "\n".join(lines))
 
 
-def _fails(result: Result, strict: bool) -> bool:
-    return result.verdict == "error" or (strict and result.verdict == "warning")
-
-
-def _outcome(checked: Checked, result: Result, strict: bool) -> Outcome:
-    if _fails(result, strict):
+def _outcome(result: Result, strict: bool) -> Outcome:
+    if result.fails(strict):
         return "failure"
-    if checked.unreachable(result) or (result.name == GOOD_RUN and not result.judged):
+    if result.unreachable or (result.name == GOOD_RUN and not result.judged):
         return "error"
     return "passed" if result.judged else "skipped"
 
@@ -96,7 +50,10 @@ def _check_json(checked: Checked) -> JsonObject:
     tries = [
         {"try": result.name, "detail": result.detail, "round": result.round or None}
         | {"verdict": result.verdict, "judged": result.judged, "message": result.sentence}
-        | {"rules": [finding.rule for finding in result.findings], "evidence": checked.evidence(result)}
+        | {
+            "rules": [finding.rule for finding in result.findings],
+            "evidence": report.evidence(result.evidence),
+        }
         for result in report.results
     ]
     return {

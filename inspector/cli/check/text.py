@@ -8,11 +8,13 @@ from typing import get_args
 
 import click
 
+from inspector.app.checking import Checked
+from inspector.app.events import Event, TryJudged
 from inspector.check.report import GOOD_RUN, Report, Result, Verdict
 from inspector.check.tries import TryName
-from inspector.cli.check.results import Checked, place
-from inspector.cli.terminal import Part, inert, note, say, say_columns
-from inspector.protocol.model import Finding
+from inspector.cli.terminal import note, say, say_columns
+from inspector.lines import Part, counted, inert
+from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import clip
 
 _WIDTH = 100
@@ -35,9 +37,12 @@ _COMPATIBILITY = {
 }
 
 
-def note_progress(report: Report, result: Result) -> None:
+def note_progress(event: Event) -> None:
     """A terminal gets one line that changes, and a log a line for each try."""
-    line = f"[{len(report.results)}/{report.planned}] {report.target}: {place(result, result.round)}"
+    if not isinstance(event, TryJudged):
+        return
+    report, result = event.report, event.result
+    line = f"[{len(report.results)}/{report.planned}] {report.target}: {result.place()}"
     end_progress()
     if sys.stderr.isatty():
         note((clip(line, 78), "faint"), end="")
@@ -50,17 +55,18 @@ def end_progress() -> None:
         click.echo("\r\x1b[K", nl=False, err=True)
 
 
-def say_checks(checks: Sequence[Checked]) -> None:
+def say_checks(checks: Sequence[Checked], obstacle: str) -> None:
+    """`obstacle` says why a report has no results."""
     for checked in checks:
         say()
         say((clip(checked.report.target, _WIDTH), "strong"))
         if not checked.report.results:
-            _say_wrapped(f"Not checked. {checked.obstacle}", 2)
+            _say_wrapped(f"Not checked. {obstacle}", 2)
             continue
         _say_wrapped(checked.report.results[0].sentence, 2)
         if checked.report.had_good_run:
             _say_grid(checked.report.results)
-        elif evidence := checked.evidence(checked.report.results[0]):
+        elif evidence := checked.report.evidence(checked.report.results[0].evidence):
             say((f"  mrtr show {evidence}", "faint"))
         _say_findings(checked)
         _say_not_judged(checked)
@@ -101,10 +107,10 @@ def _say_findings(checked: Checked) -> None:
         say()
         say((f"  {severity} ", _TONES[severity]), (rule, "strong"))
         for result, finding in by_rule[severity, rule]:
-            where = place(result, checked.round_of(result, finding))
+            where = result.place(checked.round_of(result, finding))
             about_lists = result.name == GOOD_RUN and not finding.round_id
             _say_wrapped(finding.message if about_lists else f"{where}: {finding.message}", 4, 2)
-            if evidence := checked.evidence(result, finding):
+            if evidence := checked.report.evidence(finding.round_id):
                 say((f"      mrtr show {evidence}", "faint"))
         for remedy in dict.fromkeys(finding.remedy for _, finding in by_rule[severity, rule]):
             _say_wrapped(f"Remedy: {remedy}", 4, 2)
@@ -119,9 +125,9 @@ def _say_not_judged(checked: Checked) -> None:
         say()
         say(("  Not judged", "strong"))
     for reason, results in by_reason.items():
-        _say_wrapped("; ".join(place(result, result.round) for result in results), 4)
-        _say_wrapped(f"That settles nothing. {reason}" if reason.startswith("It ") else reason, 6)
-        for evidence in filter(None, map(checked.evidence, results)):
+        _say_wrapped("; ".join(result.place() for result in results), 4)
+        _say_wrapped(f"That settles nothing. {reason}" if results[0].evidence else reason, 6)
+        for evidence in filter(None, (checked.report.evidence(result.evidence) for result in results)):
             say((f"      mrtr show {evidence}", "faint"))
 
 
@@ -134,18 +140,14 @@ def _say_compatibility(report: Report) -> None:
 
 
 def _say_totals(checks: Sequence[Checked]) -> None:
-    found = Counter(finding.severity for each in checks for _, finding in each.report.findings)
+    found = sum((checked.report.tally for checked in checks), Counter[Severity]())
     results = [result for each in checks for result in each.report.results]
     unjudged = sum(not result.judged for result in results)
-    findings = f"{_counted(found['error'], 'error')}, {_counted(found['warning'], 'warning')}"
+    findings = f"{counted(found['error'], 'error')}, {counted(found['warning'], 'warning')}"
     tries = f"Tries: {len(results) - unjudged} judged, {unjudged} not judged."
     say((f"{findings}, {found['info']} info. {tries}", "strong"))
     if lacking := [each.report.target for each in checks if not each.report.had_good_run]:
         _say_wrapped(f"Not checked: {', '.join(lacking)}", 0, 2)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _say_wrapped(text: str, indent: int, hanging: int = 0) -> None:

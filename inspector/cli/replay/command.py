@@ -1,41 +1,39 @@
 """`mrtr replay`."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from inspector.cli.answering import Answering
-from inspector.cli.choosing import CommandChoices
-from inspector.cli.exits import Exit
-from inspector.cli.files import prepare_outputs, write_file
+from inspector.answers.source import AnswerSource
+from inspector.app import replaying
+from inspector.app.events import BranchBegan, BranchJudged, Connected, Event
+from inspector.app.replaying import ReplayRequest
+from inspector.app.servers import ServerOptions
+from inspector.app.sources import load_sources, load_trace
+from inspector.app.workspace import Workspace
+from inspector.cli.answering import answer_option, given, set_option, unused_flags
+from inspector.cli.exits import EXITS, Exit
+from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import junit_xml
 from inspector.cli.options import data_dir, data_dir_option, json_option
-from inspector.cli.replay.differences import ignore_option
-from inspector.cli.replay.suite import Suite
-from inspector.cli.replay.verdicts import exit_code, junit_case, totals, verdicts_json
-from inspector.cli.server import ServerOptions, server_options
-from inspector.cli.sources import Source, load_sources
+from inspector.cli.prompts import SignInAtTerminal, person
+from inspector.cli.replay.verdicts import details, heading, ignore_option, junit_case, report_json, totals
+from inspector.cli.reports import note_connection
+from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_json
+from inspector.files.disk import write_file
+from inspector.flags import with_flags
+from inspector.protocol.summary import branch_label
+from inspector.replay.updating import can_be_accepted
 from inspector.store import Store
 
 
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
-@click.option(
-    "--answer",
-    "answers",
-    metavar="KEY=JSON",
-    multiple=True,
-    help="A whole answer; also KEY=accept, decline or cancel.",
-)
-@click.option(
-    "--set",
-    "fields",
-    metavar="FIELD=VALUE",
-    multiple=True,
-    help="Fill or change this field in any form, or give a redacted value.",
-)
+@answer_option
+@set_option
 @click.option("--auto", is_flag=True, help="Make up the answers that the recording lacks.")
 @ignore_option
 @click.option(
@@ -75,35 +73,49 @@ def replay(
     if watch and update:
         raise click.UsageError("--update cannot go with --watch: every save would be accepted unseen.")
     prepare_outputs({"--junit": junit}, traces)
-    answering, sources = Answering(answers, fields, auto), load_sources(traces)
+    source = AnswerSource(given(answers, fields), examples=auto, person=person)
+    sources = load_sources(traces, history_store)
 
-    async def once(store: Store, sources: list[Source]) -> Exit:
-        suite = Suite(store, options, CommandChoices(answering), quiet=as_json)
-        await suite.run(sources, ignored, max_rounds)
-        for source in sources if update else ():
-            suite.update(source, ignored)
-        verdicts = suite.verdicts
+    def tell(event: Event) -> None:
+        match event:
+            case Connected(connection):
+                note_connection(connection)
+            case BranchBegan(branch, number, total):
+                note((f"[{number}/{total}] {branch_label(branch)}", "faint"))
+            case BranchJudged(trace, result) if not as_json:
+                for line in (heading(trace, result), *details(result)):
+                    say(*line)
+
+    async def once(store: Store, request: ReplayRequest) -> Exit:
+        async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:
+            report = await replaying.replay(workspace, request, tell)
+        if report.error:
+            note(("Error: ", "bad"), with_flags(report.error))
+        for name, written in replaying.update(request, report).items() if update else ():
+            refusal = f"{name} was not updated: --update rewrites only this inspector's trace files."
+            note(f"Updated {name}" if written else (refusal, "ask"))
         if as_json:
-            say_json(verdicts_json(verdicts) | ({"error": {"message": suite.error}} if suite.error else {}))
+            say_json(report_json(report))
         else:
-            say((totals(verdicts), "strong"))
-        if answering.unused and not suite.error:
-            note(("Not used: ", "ask"), ", ".join(answering.unused))
-        if not update and any(each.status == "differs" for each in verdicts):
+            say((totals(report), "strong"))
+        if (unused := unused_flags(source)) and not report.error:
+            note(("Not used: ", "ask"), unused)
+        if not update and any(can_be_accepted(branch.replayed) for branch in report.branches):
             note(
                 ("If that is intended, accept it with --update, or leave a path out with --ignore.", "faint")
             )
         if junit:
-            write_file(junit, junit_xml("mrtr replay", list(map(junit_case, verdicts))))
-        return exit_code(verdicts)
+            write_file(junit, junit_xml("mrtr replay", list(map(junit_case, report.branches))))
+        return EXITS[report.outcome]
 
     with Store(data_dir()) as store:
-        options.server(store)
+        request = ReplayRequest(named_server(options, store), sources, source, ignored, max_rounds)
         if not watch:
-            click.get_current_context().exit(asyncio.run(once(store, sources)))
+            click.get_current_context().exit(asyncio.run(once(store, request)))
         from inspector.cli.replay.watching import on_every_save
 
         async def with_fresh_traces() -> None:
-            await once(store, [each.reread() for each in sources])
+            fresh = [replace(s, conversations=load_trace(s.name)) if s.is_file else s for s in sources]
+            await once(store, replace(request, server=named_server(options, store), sources=fresh))
 
         asyncio.run(on_every_save(watch, [Path(junit)] if junit else [], with_fresh_traces))

@@ -2,14 +2,17 @@
 
 import click
 
+from inspector.app.replaying import check_pointers
+from inspector.app.sources import load_trace
 from inspector.cli.exits import Exit
-from inspector.cli.loading import load_trace
+from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
-from inspector.cli.replay.differences import difference_json, difference_lines, ignore_option
+from inspector.cli.replay.verdicts import difference_json, ignore_option
 from inspector.cli.terminal import say, say_json
 from inspector.protocol.summary import branch_label
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.replay.comparison import Comparison
+from inspector.replay.lines import difference_lines
 from inspector.replay.pairing import compare
 
 
@@ -25,7 +28,8 @@ def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> No
     TRACE is a file or a stored conversation's id. TRACE:ROUND is the branch through the round with that id,
     which `mrtr show` prints.
     """
-    comparisons = compare(load_trace(first), load_trace(second), ignored)
+    check_pointers(ignored)
+    comparisons = compare(load_trace(first, history_store), load_trace(second, history_store), ignored)
     differing = sum(bool(each.differences) for each in comparisons)
     if as_json:
         branches = list(map(_as_json, comparisons))

@@ -7,7 +7,7 @@ from inspector.files.traces import VERSION
 from inspector.files.traces.writing import conversation_json
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
 from inspector.protocol.model import TRACE_FORMAT, Conversation
-from inspector.protocol.wire.jsontext import JsonObject, dump, text_of
+from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse, text_of
 
 SUFFIX = ".mrtr.json"
 
@@ -49,3 +49,8 @@ def decode(name: str, data: bytes) -> str:
     if not text.strip():
         raise InputError(f"{name} is empty.")
     return text
+
+
+def is_trace(name: str, data: bytes) -> bool:
+    """False for another tool's recording."""
+    return bool(as_object(parse(decode(name, data), DEPTH)).get("format") == TRACE_FORMAT)

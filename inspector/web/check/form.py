@@ -1,34 +1,42 @@
 """The consent step of a check: what will run, how often, and where."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from inspector.check.check import BUDGET, Plan, other_tool_for
-from inspector.check.identity import second_identity
+from inspector.app.check_plans import CheckSettings, Subject, plans_for
+from inspector.check.check import BUDGET, Harm, Plan, harm_of, other_tool_for
 from inspector.client.session import Session
-from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Branch, Call, Server, new_id
+from inspector.protocol.model import Server, new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
-from inspector.protocol.wire.jsontext import as_object, dump
+from inspector.protocol.wire.jsontext import dump
 from inspector.secrets.marks import marks_in
 from inspector.web.posted import draft_id
 
 _MOST_RUNS = 1000
 
 
-@dataclass(frozen=True)
-class Subject:
+_HARMS: dict[Harm, tuple[Badge, str]] = {
+    "read-only": (Badge("read-only", "ok"), "The tool says that it changes nothing."),
+    "additive": (Badge("not destructive", "ask"), "The tool says that it only adds. Each run may add more."),
+    "destructive": (Badge("destructive", "bad"), "The tool says that it may delete or overwrite things."),
+    "unknown": (
+        Badge("destructive", "bad"),
+        "The tool gives no hint, so by the specification's default it may delete or overwrite things.",
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pressed(Subject):
     """What a Check button was pressed on."""
 
-    call: Call
     server_id: str
     back: str
-    recording: Branch | None = None
 
     @property
     def arguments(self) -> str:
@@ -40,12 +48,13 @@ class Subject:
 
 
 class CheckForm:
-    def __init__(self, subject: Subject, session: Session, saved: Sequence[Server]) -> None:
+    """The choices for one check, as drawn and as posted."""
+
+    def __init__(self, subject: Pressed, session: Session, saved: Sequence[Server]) -> None:
         self._subject, self._session = subject, session
         offered = catalog(session.connection)
         self._entry = offered.entry_for(subject.call)
-        is_tool = subject.call.method == "tools/call"
-        self.other_tool = other_tool_for(subject.call, offered) if is_tool else None
+        self.other_tool = other_tool_for(subject.call, offered)
         self.stdio = bool(session.server.command)
         self.id, self.budget, self.second, self.calls_other = new_id(), str(BUDGET), "", True
         here = next((each.url for each in saved if each.id == session.server.id), "")
@@ -56,18 +65,7 @@ class CheckForm:
 
     @property
     def hint(self) -> tuple[Badge, str] | None:
-        if self._subject.call.method != "tools/call":
-            return None
-        hints = as_object(self._entry.definition.get("annotations")) if self._entry else {}
-        if hints.get("readOnlyHint") is True:
-            return Badge("read-only", "ok"), "The tool says that it changes nothing."
-        if hints.get("destructiveHint") is False:
-            return Badge("not destructive", "ask"), "The tool says that it only adds. Each run may add more."
-        if hints.get("destructiveHint") is True:
-            return Badge("destructive", "bad"), "The tool says that it may delete or overwrite things."
-        return Badge("destructive", "bad"), (
-            "The tool gives no hint, so by the specification's default it may delete or overwrite things."
-        )
+        return _HARMS[harm_of(self._entry)] if self._subject.call.method == "tools/call" else None
 
     @property
     def expected_runs(self) -> int | None:
@@ -92,36 +90,26 @@ class CheckForm:
             self.problems["all"] = (
                 f"This was redacted: {', '.join(names)}. Replay it with those values, and check the replay."
             )
-        plan = Plan(
-            self._subject.call,
-            self._subject.recording,
-            other_tool=self.other_tool if self.calls_other else None,
-            second=self._second_instance(),
-            budget=budget,
-            identity=self._second_identity(),
-        )
-        return None if self.problems else plan
+        settings = CheckSettings(budget=budget, calls_other_tool=self.calls_other)
+        for name, setting in (("second", self._with_second_instance), ("identity", self._with_identity)):
+            try:
+                # Each is tried alone, so that a refusal is shown beside its field.
+                plans_for(self._session, [], setting(CheckSettings()))
+                settings = setting(settings)
+            except InputError as error:
+                self.problems[name] = with_flags(error)
+        return None if self.problems else plans_for(self._session, [self._subject], settings)[0]
 
     def _redacted(self) -> tuple[str, ...]:
         rounds = self._subject.recording.rounds if self._subject.recording else ()
         recorded = [[sent(each).call.params, sent(each).responses or None] for each in rounds]
         return marks_in(self._session.restore(dump(recorded)))
 
-    def _second_identity(self) -> Server | None:
+    def _with_identity(self, settings: CheckSettings) -> CheckSettings:
         twin = next((each for each in self.twins if each.id == self.identity_server), None)
-        try:
-            if self.identity_server and not twin:
-                raise InputError("That server is no longer saved with this URL.")
-            return second_identity(self._session.server, parse_lines([self.identity_header]), twin)
-        except InputError as error:
-            self.problems["identity"] = with_flags(error)
-            return None
+        if self.identity_server and not twin:
+            raise InputError("That server is no longer saved with this URL.")
+        return replace(settings, identity_headers=parse_lines([self.identity_header]), identity_server=twin)
 
-    def _second_instance(self) -> Server | None:
-        if self.stdio or not self.second:
-            return None
-        try:
-            checked_url(self.second)
-        except InputError as error:
-            self.problems["second"] = str(error)
-        return self._session.server.at(self.second)
+    def _with_second_instance(self, settings: CheckSettings) -> CheckSettings:
+        return replace(settings, second=None if self.stdio else self.second or None)

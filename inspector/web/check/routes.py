@@ -2,15 +2,18 @@
 
 from fastapi import Request, Response
 
+from inspector.app.checking import Checks
+from inspector.check.check import Plan
 from inspector.check.stored import stored_report
+from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.protocol.reading import call_of
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.web import urls
-from inspector.web.check.form import CheckForm, Subject
-from inspector.web.check.starting import start_check
+from inspector.web.check.form import CheckForm, Pressed
 from inspector.web.check.view import report_view
+from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
@@ -44,7 +47,7 @@ async def start(request: Request, bench: Bench, posted: Posted, of: str, server:
     form = CheckForm(subject, session, bench.store.servers.all())
     try:
         if plan := form.read(posted):
-            await start_check(bench, session, plan, form.id)
+            await _start(bench, chosen, plan, form.id)
             return see(urls.check(form.id))
     except InspectorError as error:
         form.problems["all"] = error
@@ -65,7 +68,7 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         conversation=conversation,
         connection=connection,
         report=report_view(found, bench.jobs.runs_many(check_id)),
-        remark=bench.jobs.remarks.get(f"check/{check_id}", ""),
+        remark=bench.jobs.remarks.get(conversation.rounds[-1].id, ""),
     )
 
 
@@ -75,7 +78,17 @@ async def stop(bench: Bench, check_id: str) -> Response:
     return see(urls.check(check_id))
 
 
-def _subject(bench: Workbench, of: str) -> Subject:
+async def _start(bench: Workbench, server: Server, plan: Plan, check_id: str) -> None:
+    """Returns once there is a report to show. A check that has begun is not begun again."""
+
+    async def work(watcher: Watcher) -> None:
+        await Checks(bench, server, [plan], check_id).run(watching(watcher))
+
+    if not bench.store.conversations.find(check_id):
+        await bench.jobs.begin(check_id, work).first_recorded()
+
+
+def _subject(bench: Workbench, of: str) -> Pressed:
     """`of` is CONVERSATION:ROUND, or the id of a call that was typed and not sent."""
     conversation_id, recorded, round_id = of.partition(":")
     if not recorded:
@@ -87,11 +100,11 @@ def _subject(bench: Workbench, of: str) -> Subject:
     call = call_of(conversation, branch.rounds[0])
     if call.method not in CALL_METHODS:
         raise InputError("Only the call of a tool, a prompt or a resource can be checked.")
-    return Subject(call, branch.connection.server_id, urls.round(branch.leaf), branch)
+    return Pressed(call, branch, server_id=branch.connection.server_id, back=urls.round(branch.leaf))
 
 
 def _consent_page(
-    request: Request, of: str, subject: Subject, server: Server | None, form: CheckForm | None
+    request: Request, of: str, subject: Pressed, server: Server | None, form: CheckForm | None
 ) -> Response:
     return page(
         request, "check/consent.html", server=server, chosen=server, of=of, subject=subject, form=form

@@ -1,41 +1,38 @@
 """The report of a check, as its page, its conversation and the lists show it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from inspector.check.report import GOOD_RUN, Report, Result, Verdict
-from inspector.protocol.model import Finding
+from inspector.check.report import GOOD_RUN, Identity, Report, Result, Verdict
+from inspector.check.tries import KINDS
+from inspector.lines import counted
+from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
-from inspector.web.wording import counted
 
-_GROUPS = {
-    "": {GOOD_RUN: "Good run"},
-    "Answers": {
-        "decline": "Decline",
-        "cancel": "Cancel",
-        "left-out": "Answer left out",
-        "extra-key": "Unknown extra key",
-        "wrong-type": "Wrong type",
-        "out-of-range": "Out of range",
-        "choice": "Other choices",
-        "early-answer": "Answered early",
-    },
-    "State": {
-        "state-missing": "State missing",
-        "state-altered": "State altered",
-        "other-arguments": "Other arguments",
-        "other-tool": "Other tool",
-        "used-twice": "Used twice",
-        "new-connection": "New connection",
-        "restart": "After a restart",
-        "second-instance": "Second instance",
-        "second-identity": "Second identity",
-    },
-    "Clients": {"capability": "Capability withheld", "revision": "Other revision"},
+_TITLES = {
+    GOOD_RUN: "Good run",
+    "decline": "Decline",
+    "cancel": "Cancel",
+    "left-out": "Answer left out",
+    "extra-key": "Unknown extra key",
+    "wrong-type": "Wrong type",
+    "out-of-range": "Out of range",
+    "choice": "Other choices",
+    "early-answer": "Answered early",
+    "state-missing": "State missing",
+    "state-altered": "State altered",
+    "other-arguments": "Other arguments",
+    "other-tool": "Other tool",
+    "used-twice": "Used twice",
+    "new-connection": "New connection",
+    "restart": "After a restart",
+    "second-instance": "Second instance",
+    "second-identity": "Second identity",
+    "capability": "Capability withheld",
+    "revision": "Other revision",
 }
-_TITLES = {name: title for group in _GROUPS.values() for name, title in group.items()}
-_GROUP_OF = {name: heading for heading, group in _GROUPS.items() for name in group}
+_GROUP_OF: dict[str, str] = {GOOD_RUN: ""} | {name: kind for kind, names in KINDS.items() for name in names}
 # Each verdict has a sign and a word, so that colour is never needed. The worst comes first.
 _LOOKS: dict[Verdict, tuple[str, str]] = {
     "error": ("✕", "bad"),
@@ -44,6 +41,7 @@ _LOOKS: dict[Verdict, tuple[str, str]] = {
     "info": ("i", "info"),
     "passed": ("✓", "ok"),
 }
+_FAULTS: tuple[Severity, ...] = ("error", "warning")
 _TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with a note"}
 _COMPATIBILITY = {
     "native": (Badge("native", "ok"), "It asks through inputRequests."),
@@ -78,8 +76,8 @@ class GridRow:
 @dataclass(frozen=True)
 class Found:
     finding: Finding
-    # The tries that showed it, each with the address of its round.
-    seen_in: list[tuple[TryView, str]]
+    # The tries that showed it, each with the address of its round, and its sentence if that is another.
+    seen_in: list[tuple[TryView, str, str]]
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def report_view(report: Report, running: bool) -> ReportView:
         report.target,
         running,
         headline(report, running),
-        report_badge(report, running).tone,
+        "" if running else report.badge.tone,
         len(tries),
         report.planned,
         [
@@ -145,12 +143,13 @@ def report_view(report: Report, running: bool) -> ReportView:
 
 
 def headline(report: Report, running: bool) -> str:
-    found = " and ".join(counted(count, severity) for severity, count in _faults(report))
+    tally = report.tally
+    found = " and ".join(counted(tally[each], each) for each in _FAULTS if tally[each])
     if running:
         return f"Checking: {found} so far" if found else "Checking…"
     if not report.had_good_run:
         return "No good run, so nothing was varied" + (f": {found}" if found else "")
-    # One fault may show in several tries, and the tally below the headline counts tries.
+    # A try may have several findings, and the tally below the headline counts tries.
     verdicts = Counter(each.verdict for each in report.results)
     judged = verdicts.total() - verdicts["not judged"]
     tries = f"{judged} {'try' if judged == 1 else 'tries'}"
@@ -158,33 +157,6 @@ def headline(report: Report, running: bool) -> str:
     if not found:
         return f"No faults found in {tries}{left}"
     return f"{found}, seen in {verdicts['error'] + verdicts['warning']} of {tries}{left}"
-
-
-def report_badge(report: Report, running: bool) -> Badge:
-    if running:
-        return Badge("checking", "")
-    for severity, count in _faults(report):
-        return Badge(counted(count, severity), "bad" if severity == "error" else "ask")
-    if not report.had_good_run:
-        return Badge("no good run", "")
-    left = report.planned - sum(each.judged for each in report.results)
-    return Badge(f"{left} not judged", "") if left else Badge("no faults", "ok")
-
-
-def _faults(report: Report) -> list[tuple[str, int]]:
-    counts = Counter(severity for severity, *_ in {_identity(*each) for each in report.findings})
-    return [(severity, counts[severity]) for severity in ("error", "warning") if counts[severity]]
-
-
-def _identity(result: Result, finding: Finding) -> tuple[str, ...]:
-    """What is said of several values of one field, in one round, is one fault."""
-    field, equals, _ = result.detail.partition(" = ")
-    if equals and result.detail in finding.message:
-        wording = finding.message.replace(result.detail, "", 1)
-        return finding.severity, finding.rule, wording, str(result.round), field
-    # A crash may be worded the same whatever its cause, and answers and state are read by different code.
-    group = _GROUP_OF.get(result.name, "") if finding.rule == "internal-error" else ""
-    return finding.severity, finding.rule, finding.message, group
 
 
 def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:
@@ -197,22 +169,16 @@ def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:
 
 
 def _findings(conversation_id: str, tries: list[TryView]) -> list[Found]:
-    found: dict[tuple[str, ...], Found] = {}
-    for each in tries:
-        for finding in each.result.findings:
-            url = urls.round_at(conversation_id, finding.round_id) if finding.round_id else each.url
-            found.setdefault(_identity(each.result, finding), Found(finding, [])).seen_in.append((each, url))
-    worst_first = sorted(found.items(), key=lambda each: list(_LOOKS).index(each[1].finding.severity))
-    return [
-        each if each.finding.message in identity else _naming_each_value(each)
-        for identity, each in worst_first
-    ]
-
-
-def _naming_each_value(found: Found) -> Found:
-    details = list(dict.fromkeys(each.result.detail for each, _ in found.seen_in))
-    message = found.finding.message.replace(details[0], " and with ".join(details), 1)
-    return replace(found, finding=replace(found.finding, message=message))
+    """The findings of one fault share a card."""
+    found: dict[Identity, Found] = {}
+    for tried in tries:
+        for finding in tried.result.findings:
+            url = urls.round_at(conversation_id, finding.round_id) if finding.round_id else tried.url
+            card = found.setdefault(tried.result.identity_of(finding), Found(finding, []))
+            card.seen_in.append(
+                (tried, url, "" if finding.message == card.finding.message else finding.message)
+            )
+    return sorted(found.values(), key=lambda card: list(_LOOKS).index(card.finding.severity))
 
 
 def _compatibility(report: Report, tries: list[TryView]) -> list[tuple[str, Badge, str, str]]:

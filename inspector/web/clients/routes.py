@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from inspector.errors import InputError
+from inspector.store import data_folder
 from inspector.web import urls
 from inspector.web.clients import snippets
 from inspector.web.clients.snippets import CLIENTS, Client
@@ -32,7 +33,7 @@ async def record(
     over: str = "stdio",
     port: Annotated[int, Query(ge=1, le=65535)] = 8001,
 ) -> Response:
-    server, folder = bench.store.servers.get(server_id), bench.store.database.path.parent
+    server, folder = bench.store.servers.get(server_id), data_folder(bench.store.folder)
     over = "stdio" if server.command and over == "stdio" else "http"
     if over == "stdio":
         setup = snippets.proxy_on_stdio(client, server, folder)
@@ -86,7 +87,7 @@ def _mock_page(
 ) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
     running = bench.mocks.running.get(conversation_id)
-    folder = bench.store.database.path.parent
+    folder = data_folder(bench.store.folder)
     return page(
         request,
         "clients/mock.html",

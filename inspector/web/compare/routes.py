@@ -6,12 +6,12 @@ from inspector.errors import InputError
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import as_text, dump, parse
 from inspector.replay.pairing import compare
+from inspector.replay.stored import repeated_by
 from inspector.store import Store
 from inspector.web import urls
 from inspector.web.compare.view import pairs, picker, row_views
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.replay.starting import repeated_by
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
@@ -76,7 +76,8 @@ def _keepers(store: Store, a: str, b: str) -> list[Conversation]:
     """The conversations whose ignored paths count. New ones go to the first, which is the original."""
     sides = [store.conversations.get(each.partition(":")[0]) for each in (a, b)]
     originals = [found for each in sides if (found := store.conversations.find(each.replay_of))]
-    return [*originals, *sides]
+    # A replay of a replay, which the first release could make, is judged against the one that it repeats.
+    return sorted([*originals, *sides], key=lambda each: not (each in sides and each in originals))
 
 
 def _with_counterpart(store: Store, named: str) -> str:

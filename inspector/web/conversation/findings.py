@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from inspector.check.report import Report
+from inspector.lines import counted
 from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Finding, Round
 from inspector.protocol.summary import Badge
 from inspector.web.check.view import TryView, headline, try_view
-from inspector.web.wording import counted
 
 _LISTED = 30
 _SEVERITIES = ("error", "warning", "info")

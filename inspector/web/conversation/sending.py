@@ -4,24 +4,25 @@ from dataclasses import replace
 
 from fastapi import Request, Response
 
+from inspector.answers.rerun import rerun
+from inspector.answers.source import Answers, no_retries, state_only_retries
+from inspector.app.calling import awaits_answer
+from inspector.app.replaying import answers_after
 from inspector.client.lists import may_be_stale
-from inspector.client.runner import Answers, state_only_retries
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import cancelling, resend, retry
 from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
-from inspector.replay.rerun import rerun
 from inspector.web import urls
-from inspector.web.check.form import Subject
+from inspector.web.check.form import Pressed
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.verbatim import Verbatim
 from inspector.web.forms.value import ValueForm, field_keys, following_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
-from inspector.web.replay.starting import flowing_on
 from inspector.web.routing import Router
 from inspector.web.servers.entries import completes, entry_details
 from inspector.web.sign_in.leaving import go_to_sign_in
@@ -72,7 +73,7 @@ async def call(
     else:
         return _call_page(request, bench, server, entry, form, round_id)
     if checking:
-        subject = Subject(entry.call(arguments), server.id, urls.entry(server.id, kind, name))
+        subject = Pressed(entry.call(arguments), server_id=server.id, back=urls.entry(server.id, kind, name))
         return see(urls.with_query("/checks/new", of=bench.keep_for_consent(subject)))
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
@@ -96,7 +97,7 @@ async def send(
             server = _chosen(bench, form.server_id)
             session = await bench.connect(server)
             if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
-                buttons = {"step": _no_retries, "continue": state_only_retries}
+                buttons = {"step": no_retries, "continue": state_only_retries}
                 answers = buttons.get(posted.get("do", ""), usual_retries(bench))
                 draft, rerunning = form.draft(server), None
                 if form.replying and not _awaited(bench, session, draft):
@@ -105,7 +106,7 @@ async def send(
                     draft, answers = rerun(conversation, draft)
                     rerunning = answers
                 if not form.resending and posted.get("do") != "step":
-                    answers = flowing_on(bench.store, session, conversation, round, rerunning) or answers
+                    answers = answers_after(bench.store, session, conversation, round, rerunning) or answers
                 return await _run(request, bench, server, draft, answers)
             form.expand()
             form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
@@ -177,9 +178,11 @@ async def _go_on_with_task(request: Request, bench: Workbench, server: Server, d
 
 def _awaited(bench: Workbench, session: Session, draft: Draft) -> bool:
     """Whether the server still waits for answers that it takes only once."""
-    if draft.parent and outcome(draft.parent).task:
-        return not _answered_elsewhere(bench, draft.parent, draft.id)
-    return bool(draft.parent and draft.parent.id in session.held)
+    assert draft.parent
+    conversation = bench.store.conversations.get(draft.conversation_id)
+    return awaits_answer(session, conversation, draft.parent) and not (
+        outcome(draft.parent).task and _answered_elsewhere(bench, draft.parent, draft.id)
+    )
 
 
 async def _run(
@@ -196,11 +199,7 @@ async def _run(
 
 
 def usual_retries(bench: Workbench) -> Answers:
-    return _no_retries if bench.store.settings.get("step") else state_only_retries
-
-
-async def _no_retries(round: Round) -> Draft | None:
-    return None
+    return no_retries if bench.store.settings.get("step") else state_only_retries
 
 
 def _already_sent(conversation: Conversation, round_id: str) -> Round | None:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from inspector.lines import counted
 from inspector.protocol.diff import changes
 from inspector.protocol.model import Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, same
-from inspector.web.wording import counted
 
 _SHOWN_CHARACTERS = 20_000
 _SHOWN_CHANGES = 50

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from inspector.check.stored import stored_report
+from inspector.app.history import verdict_badge
 from inspector.protocol.summary import Badge
 from inspector.store.history import Listed
-from inspector.store.origins import ignored_by_original
 from inspector.web import urls
 from inspector.web.workbench import Workbench
-
-_WORST_FIRST = ("broken", "differs", "waiting", "skipped", "passed")
 
 
 @dataclass(frozen=True)
@@ -22,30 +19,7 @@ def rows(bench: Workbench, listed: list[Listed]) -> list[Row]:
 
 
 def _row(bench: Workbench, listed: Listed) -> Row:
-    running, url = bench.jobs.runs_many(listed.id), urls.conversation(listed.id)
-    if report := stored_report(bench.store, listed.id):
-        from inspector.web.check.view import report_badge  # Seldom needed for the first page.
-
-        badge, url = report_badge(report, running), urls.check(listed.id)
-    else:
-        badge = Badge("running", "") if running else _replay_badge(bench, listed)
+    running = bench.jobs.runs_many(listed.id)
+    badge = verdict_badge(bench.store, listed, running) or (Badge("running", "") if running else listed.badge)
+    url = urls.check(listed.id) if bench.store.reports.check(listed.id) else urls.conversation(listed.id)
     return Row(**vars(replace(listed, badge=badge)), url=url)
-
-
-def _replay_badge(bench: Workbench, listed: Listed) -> Badge:
-    ignored = ignored_by_original(bench.store.database, listed.id)
-    if ignored is None or listed.status == "running":
-        return listed.badge
-    depends_on = (listed, ignored)
-    known = bench.replay_badges.get(listed.id)
-    if known and known[0] == depends_on:
-        return known[1]
-    from inspector.web.replay.view import replay_view  # Seldom needed for the first page.
-
-    replay = bench.store.conversations.get(listed.id)
-    badges = {each.badge.text: each.badge for each in replay_view(bench, replay, replay.rounds[-1]).verdicts}
-    if "running" in badges:
-        return badges["running"]
-    badge = next((badges[text] for text in _WORST_FIRST if text in badges), listed.badge)
-    bench.replay_badges[listed.id] = depends_on, badge
-    return badge

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
+from inspector.answers.given import Given
 from inspector.answers.matching import recorded_asks
 from inspector.errors import InspectorError
 from inspector.protocol.catalog import catalog
@@ -28,7 +29,6 @@ from inspector.secrets.marks import marks_in
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
-from inspector.web.replay.starting import Plan
 
 # Beyond these, only what is redacted gets a form.
 _EDITABLE = 40
@@ -84,6 +84,8 @@ class BranchChoice:
 
 
 class ReplayForm:
+    """The choices for one replay, as drawn and as posted."""
+
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.id, self.fresh = new_id(), True
@@ -107,9 +109,9 @@ class ReplayForm:
         for part in self.parts:
             part.read(posted)
 
-    def plan(self, restore: Callable[[str], str]) -> Plan | None:
+    def changes(self, restore: Callable[[str], str]) -> Given | None:
         """None when a field needs attention. `restore` fills in the server's own credentials."""
-        conversation, plan = self.conversation, Plan(self.chosen)
+        conversation, changed_calls, changed_answers = self.conversation, [], {}
         rounds = [round for leaf in self.chosen for round in conversation.path(conversation.round(leaf))]
         calls = [call_of(conversation, round) for round in rounds]
         for part in self.parts:
@@ -123,10 +125,14 @@ class ReplayForm:
                 params = (
                     part.call.params | {"arguments": part.value} if _has_arguments(part.call) else part.value
                 )
-                plan.calls.append([part.call.params, as_object(params)])
+                changed_calls.append([part.call.params, as_object(params)])
             elif part.changed:
-                plan.answers[part.round.id] = as_object(part.value)
-        return None if any(part.problem for part in self.parts) else plan
+                changed_answers[part.round.id] = as_object(part.value)
+        return (
+            None
+            if any(part.problem for part in self.parts)
+            else Given(rounds=changed_answers, calls=changed_calls)
+        )
 
     def _calls(self) -> Iterator[Part]:
         seen: list[Call] = []

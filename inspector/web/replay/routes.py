@@ -2,12 +2,17 @@
 
 from fastapi import Request, Response
 
+from inspector.answers.source import AnswerSource
+from inspector.app import replaying
+from inspector.app.replaying import ReplayRequest, original_of
+from inspector.app.sources import Source
+from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError
 from inspector.web import urls
+from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
-from inspector.web.replay.starting import start_replay
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -16,12 +21,12 @@ router = Router(prefix="/conversations/{conversation_id}/replay")
 
 @router.get("")
 async def replay_form(request: Request, bench: Bench, conversation_id: str) -> Response:
-    return _form_page(request, bench, ReplayForm(bench.store.conversations.get(conversation_id)))
+    return _form_page(request, bench, _form(bench, conversation_id))
 
 
 @router.post("")
 async def replay(request: Request, bench: Bench, posted: Posted, conversation_id: str) -> Response:
-    form = ReplayForm(bench.store.conversations.get(conversation_id))
+    form = _form(bench, conversation_id)
     form.read(posted)
     try:
         if posted.get("do") in ("send", "force", "verbatim") and await _started(bench, form):
@@ -45,9 +50,29 @@ async def _started(bench: Workbench, form: ReplayForm) -> bool:
     session = await bench.connect(server)
     if bench.store.conversations.find(form.id):
         return True
-    if plan := form.plan(session.restore):
-        await start_replay(bench, server, form.conversation, plan, form.id).settle()
-    return plan is not None
+    if (given := form.changes(session.restore)) is None:
+        return False
+    sources = [Source(form.conversation.id, [form.conversation])]
+    wanted = ReplayRequest(
+        server, sources, AnswerSource(given), leaves=form.chosen, attended=True, id=form.id
+    )
+
+    async def work(watcher: Watcher) -> None:
+        report = await replaying.replay(bench, wanted, watching(watcher))
+        if not bench.store.conversations.find(form.id):
+            reasons = dict.fromkeys(branch.replayed.verdict.sentence for branch in report.branches)
+            raise report.error or InputError(" ".join(("Nothing was replayed.", *reasons)))
+
+    await bench.jobs.begin(form.id, work).settle()
+    return True
+
+
+def _form(bench: Workbench, conversation_id: str) -> ReplayForm:
+    """Pressed on a replay, it offers the original, on that replay's server."""
+    pressed_on = bench.store.conversations.get(conversation_id)
+    form = ReplayForm(original_of(bench.store, pressed_on))
+    form.server_id = pressed_on.connection(pressed_on.rounds[-1]).server_id or form.server_id
+    return form
 
 
 def _form_page(request: Request, bench: Workbench, form: ReplayForm) -> Response:

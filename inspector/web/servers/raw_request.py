@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from fastapi import Request, Response
 
-from inspector.client.runner import state_only_retries
+from inspector.answers.source import state_only_retries
 from inspector.errors import InspectorError
 from inspector.protocol.model import Call, Draft, Server
 from inspector.protocol.wire.jsontext import Invalid, parse

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fastapi import Request, Response
 
+from inspector.app.replaying import answers_after
 from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
 from inspector.flags import with_flags
@@ -15,7 +16,6 @@ from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.sending import usual_retries
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
-from inspector.web.replay.starting import flowing_on
 from inspector.web.routing import Router
 from inspector.web.sign_in.leaving import go_to_sign_in
 from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
@@ -105,7 +105,7 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
         return
     conversation, answers = bench.store.conversations.get(draft.conversation_id), usual_retries(bench)
     if draft.parent:
-        answers = flowing_on(bench.store, session, conversation, draft.parent, None) or answers
+        answers = answers_after(bench.store, session, conversation, draft.parent, None) or answers
     _forget_rivals(bench, draft)
     job = bench.jobs.start(session, draft, answers)
     latest = await job.settle()

@@ -58,7 +58,9 @@ async def test_verdicts_have_the_originals_numbers(driver, server, forked):
 
 async def test_an_update_keeps_the_order_of_branches(forked):
     before, (live,) = branches_in_order(forked), conversation_of(done("New"), name="new").branches()
-    result = SimpleNamespace(status="differs", capped=False, original=before[1], live=live)
+    result = SimpleNamespace(
+        status="differs", verdict=SimpleNamespace(capped=False), original=before[1], live=live
+    )
     after = branches_in_order(updated(forked, [result]))
     assert list(map(branch_label, after)) == ["echo → “Ada” → 36", "new", "echo → “Bob”"]
 

@@ -1,7 +1,7 @@
 """Runs a branch again from round 1 with the same answers, to get fresh state."""
 
 from inspector.answers.matching import Recorded, match_round, recorded_asks
-from inspector.client.runner import Answers, state_only_retries
+from inspector.answers.source import Answers, state_only_retries
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Conversation, Draft, Round
 from inspector.protocol.reading import outcome

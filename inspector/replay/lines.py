@@ -1,43 +1,32 @@
-"""Differences as `mrtr replay` and `mrtr diff` print them. The JSON here is public."""
+"""Differences and verdicts as lines of text, for the terminal, JUnit and the library's exceptions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from os.path import commonprefix
 
-import click
-
-from inspector.cli.terminal import Part
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
+from inspector.answers.source import Miss
+from inspector.lines import Line
+from inspector.protocol.summary import clip, question
+from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 from inspector.replay.comparison import Difference
-
-Line = tuple[Part, ...]
+from inspector.replay.verdicts import Replayed
 
 _MOST_SHOWN = 20
 _VALUE_LENGTH = 300
 _LEAD_IN = 60
 
 
-def _pointers(_ctx: click.Context, _option: click.Parameter, pointers: tuple[str, ...]) -> tuple[str, ...]:
-    if wrong := [each for each in pointers if not each.startswith("/")]:
-        raise click.BadParameter(f"“{wrong[0]}” is not a JSON pointer, such as /result/content/0/text.")
-    return pointers
-
-
-ignore_option = click.option(
-    "--ignore",
-    "ignored",
-    metavar="POINTER",
-    multiple=True,
-    callback=_pointers,
-    help="Leave out this path and all below it. * stands for any one step.",
-)
-
-
-def difference_json(difference: Difference) -> JsonObject:
-    values = {"before": difference.before, "after": difference.after}
-    return {"message": difference.sentence, "round": difference.round, "pointer": difference.pointer} | {
-        name: value for name, value in values.items() if value is not ABSENT
-    }
+def verdict_lines(result: Replayed, way_out: Callable[[Miss], str]) -> Iterator[Line]:
+    """Why the branch has its status. `way_out` words how to give a missing answer."""
+    if result.status in ("skipped", "broken"):
+        yield (_indented(result.verdict.sentence, "  "),)
+    else:
+        yield from difference_lines(result.differences)
+    for miss in result.misses:
+        yield ((_indented(way_out(miss), "    "), "ask"),)
+        for ask in (recorded.ask for recorded in miss.nearest):
+            yield (f"      Nearest in the recording: “{clip(ask.key, 80)}”: {clip(question(ask), 200)}",)
+    yield from difference_lines((), result.verdict.notes)
 
 
 def difference_lines(differences: Sequence[Difference], notes: Sequence[str] = ()) -> Iterator[Line]:
@@ -52,13 +41,13 @@ def difference_lines(differences: Sequence[Difference], notes: Sequence[str] = (
                 if text:
                     yield ("      ", (f"{sign} {_excerpt(text, shared)}", tone))
     if len(differences) > _MOST_SHOWN:
-        yield (f"  and {len(differences) - _MOST_SHOWN} more; --json lists them all",)
+        yield (f"  and {len(differences) - _MOST_SHOWN} more",)
     for note in notes:
         yield ((f"  note: {note}", "faint"),)
 
 
-def plain(lines: Sequence[Line]) -> str:
-    return "\n".join("".join(part if isinstance(part, str) else part[0] for part in line) for line in lines)
+def _indented(text: str, margin: str) -> str:
+    return margin + text.replace("\n", f"\n{margin}")
 
 
 def _spelled(value: Json, pointer: str) -> str:

@@ -1,0 +1,263 @@
+"""The one source of answers, for calls, replays and checks alike."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from inspector.answers.given import Action, FieldText, Given
+from inspector.answers.matching import Recorded
+from inspector.errors import InputError, Setting
+from inspector.protocol.catalog import catalog
+from inspector.protocol.drafts import retry, with_edit
+from inspector.protocol.model import AnswersEdit, Ask, Call, Connection, Draft, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_object,
+    dump,
+    is_number,
+    same,
+    spelled,
+)
+from inspector.schema.answers import answer_problems, defaults, example_answer, typed
+from inspector.schema.shapes import Node
+from inspector.secrets.marks import mark, marks_in
+from inspector.secrets.names import looks_secret
+
+# Gives the next draft for a round that needs input, or None to stop there.
+Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
+# Is asked for a response, given the fields that are known already. ABSENT when none comes.
+Person: TypeAlias = Callable[[Ask, JsonObject], Json]
+
+
+@dataclass(frozen=True)
+class Miss:
+    """An ask that nothing answers."""
+
+    ask: Ask
+    # `asked again`: the answer at hand has been sent already, and would change nothing.
+    cause: Literal["no answer", "asked again", "redacted"]
+    # The fields, or the redacted values, that lack a value.
+    lacking: tuple[str, ...] = ()
+    # The recorded asks that are most like it.
+    nearest: tuple[Recorded, ...] = ()
+
+
+async def state_only_retries(round: Round) -> Draft | None:
+    """Answers nothing, and retries the rounds that ask nothing."""
+    return retry(round) if outcome(round).state_only else None
+
+
+async def no_retries(round: Round) -> Draft | None:
+    return None
+
+
+def faults(ask: Ask, response: Json) -> list[str]:
+    """Why the response is no valid answer to the ask."""
+    return [str(problem) for problem in answer_problems(ask, response) if not problem.unchecked]
+
+
+def answering(round: Round, responses: JsonObject) -> Draft:
+    """The retry with these responses. Invalid ones are noted, so that lint does not blame their echo."""
+    draft = retry(round, responses or ABSENT)
+    asks = (ask for ask in outcome(round).asks if ask.key in responses)
+    invalid = tuple(ask.key for ask in asks if faults(ask, responses[ask.key]))
+    return with_edit(draft, AnswersEdit(invalid)) if invalid else draft
+
+
+class AnswerSource:
+    """Answers an ask from the first that can: what was given, the recording, an example, a person.
+
+    It is itself the `Answers` of a call that has no recording. Call `begin` before each call.
+    """
+
+    def __init__(self, given: Given | None = None, *, examples: bool = False, person: Person | None = None):
+        self.given = given or Given()
+        # What was given and has not been asked for.
+        self.unused_answers = dict.fromkeys(self.given.answers)
+        self.unused_fields = dict.fromkeys(self.given.fields)
+        # Labels and values that went into redacted or secret-looking fields. They are not to be written.
+        self.secrets: dict[tuple[str, str], None] = {}
+        # Why the latest round was left waiting.
+        self.misses: list[Miss] = []
+        self._examples = examples
+        self._person = person
+        self._connection: Connection | None = None
+        self._restore: Callable[[str], str] = str
+        # Sending these again would change nothing: consent to a URL, and answers that are invalid.
+        self._spent: dict[str, Ask] = {}
+
+    def begin(self, connection: Connection, restore: Callable[[str], str] = str) -> None:
+        """`restore` fills the marks that stand for the server's own credentials."""
+        self._connection, self._restore = connection, restore
+        self._spent.clear()
+
+    async def __call__(self, round: Round) -> Draft | None:
+        asks = outcome(round).asks
+        responses = {ask.key: self._unrecorded(ask) for ask in asks}
+        for ask in (ask for ask in asks if responses[ask.key] is ABSENT):
+            responses[ask.key] = self._from_person(ask, self._field_values(ask))
+            if responses[ask.key] is ABSENT:
+                break
+        self.misses = [self.miss(ask) for ask in asks if responses[ask.key] is ABSENT]
+        return None if self.misses else answering(round, responses)
+
+    def call(self, recorded: Call) -> Call:
+        """The call to make in place of a recorded one."""
+        changed = (new for old, new in self.given.calls if same(old, recorded.params))
+        call = Call(recorded.method, dict(next(changed, recorded.params)))
+        if isinstance(call.arguments, dict):
+            entry = catalog(self._connection).entry_for(call) if self._connection else None
+            call.params["arguments"] = self._filled(call.arguments, "", entry.schema if entry else {})
+        return Call(call.method, self._filled(call.params))
+
+    def answer(self, ask: Ask, recorded: Recorded | None) -> Json:
+        """ABSENT leaves a recorded ask out, and stops at a new one."""
+        if recorded and not recorded.answering:
+            return ABSENT
+        if recorded is None or (ask.key in self.given.answers and not self._asked_again(ask)):
+            response = self._unrecorded(ask)
+            response = self._from_person(ask, self._field_values(ask)) if response is ABSENT else response
+        else:
+            response = self._from_recording(ask, recorded)
+        was = as_object(as_object(recorded.response if recorded else None).get("content"))
+        for name, value in as_object(as_object(response).get("content")).items():
+            if (labels := self.redacted_in(was.get(name))) or looks_secret(name):
+                self._keep_secret(labels[0] if labels else name, value)
+        return response
+
+    def miss(self, ask: Ask, response: Json = ABSENT, nearest: tuple[Recorded, ...] = ()) -> Miss:
+        """Why the ask has no response, or what its response still lacks."""
+        if labels := self.redacted_in(response):
+            content = as_object(as_object(response).get("content")) if ask.kind == "form" else {}
+            names = tuple(name for name, value in content.items() if self.redacted_in(value))
+            return Miss(ask, "redacted", names or labels)
+        if self._asked_again(ask):
+            return Miss(ask, "asked again", nearest=nearest)
+        known = defaults(ask.schema) | self._field_values(ask)
+        return Miss(ask, "no answer", tuple(_lacking(ask, known) or _field_names(ask)[:1]), nearest)
+
+    def redacted_in(self, value: Json) -> tuple[str, ...]:
+        """The labels of the marks that the server's own settings cannot fill."""
+        return () if value is ABSENT else marks_in(self._restore(dump(value)))
+
+    def _unrecorded(self, ask: Ask) -> Json:
+        if self._asked_again(ask):
+            return ABSENT
+        response = self._given_or_example(ask)
+        if response is not ABSENT and (ask.kind == "url" or faults(ask, response)):
+            self._spent[ask.key] = ask
+        return response
+
+    def _given_or_example(self, ask: Ask) -> Json:
+        if ask.key not in self.given.answers:
+            if values := self._checked_values(ask):
+                return self._accepting(ask, values)
+            return example_answer(ask) if self._examples else ABSENT
+        self.unused_answers.pop(ask.key, None)
+        response = self.given.answers[ask.key]
+        if not isinstance(response, Action):
+            return response
+        if response == "accept" and ask.kind == "form":
+            return self._accepting(ask, self._checked_values(ask))
+        if response == "accept" and ask.kind != "url":
+            raise InputError(f"“{ask.key}” is no form or URL to accept. Use ", Setting.ANSWERS, ".")
+        return {"action": str(response)}
+
+    def _accepting(self, ask: Ask, values: JsonObject) -> Json:
+        """ABSENT while a required field has no value."""
+        content = (example_answer(ask)["content"] if self._examples else defaults(ask.schema)) | values
+        return ABSENT if _lacking(ask, content) else {"action": "accept", "content": content}
+
+    def _from_person(self, ask: Ask, known: JsonObject) -> Json:
+        return self._person(ask, known) if self._person else ABSENT
+
+    def _from_recording(self, ask: Ask, recorded: Recorded) -> Json:
+        response = recorded.response
+        if recorded.answering and recorded.answering.id in self.given.rounds:
+            response = self.given.rounds[recorded.answering.id].get(recorded.ask.key, ABSENT)
+        if ask.kind != "form" or as_object(response).get("action") != "accept":
+            return self._filled(response)
+        changed = self._checked_values(ask)
+        if not changed and not self.redacted_in(response):
+            return response
+        content: JsonObject = self._filled(as_object(response.get("content")) | changed, "", ask.schema)
+        if lacking := [name for name, value in content.items() if self.redacted_in(value)]:
+            known = {name: value for name, value in content.items() if name not in lacking}
+            completed = example_answer(ask) if self._examples else self._from_person(ask, known)
+            if completed is not ABSENT and completed["action"] != "accept":
+                return completed
+            supplied = as_object(as_object(completed).get("content"))
+            content |= {name: supplied[name] for name in lacking if name in supplied}
+        return response | {"content": content}
+
+    def _filled(self, value: Json, name: str = "", schema: Json = None) -> Json:
+        """Puts given values for its marks. `schema` is its holder's, or its own when it has no name."""
+        if not (labels := self.redacted_in(value)):
+            return value
+        if isinstance(value, dict):
+            if name:
+                schema = field.schema if (field := _fields(schema).get(name)) else None
+            return {key: self._filled(item, key, schema) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._filled(item) for item in value]
+        for label in labels:
+            whole = value == mark(label)
+            given = self._field(name if whole and name in self.given.fields else label)
+            if given is not ABSENT:
+                self._keep_secret(label, given)
+                if whole:
+                    return _value(schema, name, given)
+                value = value.replace(mark(label), spelled(given))
+        return value
+
+    def _field(self, name: str) -> Json:
+        self.unused_fields.pop(name, None)
+        return self.given.fields.get(name, ABSENT)
+
+    def _field_values(self, ask: Ask) -> JsonObject:
+        names = (name for name in _field_names(ask) if name in self.given.fields)
+        return {name: _value(ask.schema, name, self._field(name)) for name in names}
+
+    def _checked_values(self, ask: Ask) -> JsonObject:
+        values = self._field_values(ask)
+        for problem in answer_problems(ask, {"action": "accept", "content": values}) if values else ():
+            if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
+                refusal = f"The field “{problem.path[1]}” of “{ask.key}”: {problem.message}"
+                raise InputError(f"{refusal} To send it anyway, use ", Setting.ANSWERS, ".")
+        return values
+
+    def _asked_again(self, ask: Ask) -> bool:
+        spent = self._spent.get(ask.key)
+        return spent is not None and ask.kind == spent.kind and (ask.kind == "url" or ask == spent)
+
+    def _keep_secret(self, label: str, value: Json) -> None:
+        self.secrets |= {(label, text): None for text in _texts(value) if text and not marks_in(text)}
+
+
+def _value(schema: Json, name: str, given: Json) -> Json:
+    if not isinstance(given, FieldText):
+        return given
+    return typed(schema, name, str(given)) if name in _fields(schema) else str(given)
+
+
+def _fields(schema: Json) -> dict[str, Node]:
+    return dict(Node.top(schema or {}).shapes[0].properties)
+
+
+def _field_names(ask: Ask) -> list[str]:
+    return list(_fields(ask.schema)) if ask.kind == "form" else []
+
+
+def _lacking(ask: Ask, content: JsonObject) -> list[str]:
+    return [name for name in Node.top(ask.schema).shapes[0].required if name not in content]
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str) or is_number(value):
+        yield spelled(value)

@@ -1,0 +1,144 @@
+"""Works out what a check will call, so that the user can agree to it first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from inspector.answers.source import AnswerSource
+from inspector.app.calling import entries_of, first_call, why_unlisted
+from inspector.check.check import BUDGET, Plan, other_tool_for
+from inspector.check.identity import second_identity
+from inspector.client.session import Session
+from inspector.client.transports.addresses import checked_url
+from inspector.errors import InputError, Setting
+from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
+from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
+from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
+from inspector.schema.examples import example
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One call to check, with the branch whose answers make its good run, if there is one."""
+
+    call: Call
+    recording: Branch | None = None
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    """How the subjects are checked."""
+
+    answers: AnswerSource = field(default_factory=lambda: AnswerSource(examples=True))
+    # The most runs of each. None allows those that a recording calls for, or else BUDGET.
+    budget: int | None = None
+    # The URL of a second instance.
+    second: str | None = None
+    # A second identity: these headers, on top of a saved server with the same URL or of the server itself.
+    identity_headers: Headers = ()
+    identity_server: Server | None = None
+    calls_other_tool: bool = True
+
+
+def listed_subjects(
+    offered: Catalog, kind: Kind, names: Sequence[str], arguments: JsonObject | None
+) -> list[Subject]:
+    """Without names, everything of that kind. Without arguments, examples for those that are required."""
+    entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
+    if not entries:
+        raise InputError(f"The server lists no {kind}, so there is nothing to check.{_failures(offered)}")
+    if arguments is None:
+        return [Subject(_example_call(entry)) for entry in entries]
+    return [Subject(first_call(offered, kind, entry.name, arguments)) for entry in entries]
+
+
+def recorded_subjects(
+    session: Session, recordings: Sequence[Conversation], names: Sequence[str], answers: AnswerSource
+) -> list[Subject]:
+    """The best branch for each thing that was called, or for those of these names."""
+    best: dict[tuple[str, str], Subject] = {}
+    for branch in sorted((each for one in recordings for each in one.branches()), key=_flaws):
+        call = call_of(branch.conversation, branch.rounds[0])
+        if call.method in CALL_METHODS:
+            best.setdefault((call.method, call.target), Subject(call, branch))
+    targets = [target for _, target in best]
+    if not targets:
+        raise InputError("The recording calls no tool, prompt or resource.")
+    for name in names:
+        if name not in targets:
+            raise InputError(f"The recording has no call of “{name}”. It has: {', '.join(targets)}.")
+    answers.begin(session.connection, session.restore)
+    return [
+        replace(subject, call=_callable(catalog(session.connection), subject.call, answers))
+        for subject in best.values()
+        if subject.call.target in names or not names
+    ]
+
+
+def plans_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> list[Plan]:
+    """Sends nothing. Each plan's budget is the most runs that it will make."""
+    identity = second_identity(session.server, settings.identity_headers, settings.identity_server)
+    second = None if settings.second is None else second_instance(session.server, settings.second)
+    offered, plans = catalog(session.connection), list[Plan]()
+    tools = [subject.call.target for subject in subjects if subject.call.method == "tools/call"]
+    for subject in subjects:
+        plan = Plan(
+            subject.call,
+            subject.recording,
+            settings.answers,
+            other_tool_for(subject.call, offered, tools) if settings.calls_other_tool else None,
+            second,
+            settings.budget or BUDGET,
+            identity,
+            lints_lists=not plans,
+        )
+        # The live server may ask more than the recorded one did, and the number that is shown must hold.
+        plans.append(plan if settings.budget else replace(plan, budget=plan.runs))
+    return plans
+
+
+def second_instance(first: Server, url: str) -> Server:
+    checked_url(url)
+    if first.command:
+        raise InputError(Setting.SECOND, " is for a URL. For a command, a second process is started anyway.")
+    return first.at(url)
+
+
+def _failures(offered: Catalog) -> str:
+    return "".join(f" {problem.sentence}" for problem in offered.problems)
+
+
+def _listed(offered: Catalog, kind: Kind, name: str) -> Entry:
+    if unlisted := why_unlisted(offered, kind, name):
+        raise InputError(*unlisted, _failures(offered))
+    return next(entry for entry in entries_of(offered, kind) if entry.name == name)
+
+
+def _example_call(entry: Entry) -> Call:
+    required, made_up = as_list(entry.schema.get("required")), as_object(example(entry.schema))
+    # Only `required` at the top is plain; under a reference or a combination, all are kept.
+    plain = not entry.schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}
+    return entry.call({name: value for name, value in made_up.items() if name in required or not plain})
+
+
+def _flaws(branch: Branch) -> tuple[bool, bool, bool]:
+    got = outcome(branch.leaf)
+    responses = (each for round in branch.rounds for each in as_object(sent(round).responses).values())
+    return (
+        got.status != "complete" or got.tool_failed,
+        any(round.edits for round in branch.rounds),
+        any(as_object(response).get("action") in ("decline", "cancel") for response in responses),
+    )
+
+
+def _callable(offered: Catalog, recorded: Call, answers: AnswerSource) -> Call:
+    call = answers.call(recorded)
+    if labels := answers.redacted_in(call.params):
+        needs = (
+            f"The recorded arguments of “{call.target}” are redacted. Give a value for: {', '.join(labels)}."
+        )
+        raise InputError(f"{needs} Use ", Setting.FIELDS, ".")
+    if call.method != "resources/read":
+        _listed(offered, "tool" if call.method == "tools/call" else "prompt", call.target)
+    return call

@@ -1,0 +1,86 @@
+"""Runs the checks that the user has agreed to, and keeps their reports."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
+from inspector.app.workspace import Workspace
+from inspector.check.check import Check, Plan
+from inspector.check.report import Report, Result
+from inspector.check.stored import save_report
+from inspector.protocol.model import Conversation, Finding, Server, new_id
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A report, with the conversation that holds its evidence."""
+
+    report: Report
+    # None when nothing was sent.
+    conversation: Conversation | None
+
+    def round_of(self, result: Result, finding: Finding) -> int | None:
+        """The number of the round that a finding is about; None for the server's lists."""
+        if result.round or not (finding.round_id and self.conversation):
+            return result.round or None
+        return len(self.conversation.path(self.conversation.round(finding.round_id)))
+
+
+class Checks:
+    """The checks of one request. However `run` ends, `results` has what was found until then."""
+
+    def __init__(
+        self, workspace: Workspace, server: Server, plans: Sequence[Plan], first_id: str = ""
+    ) -> None:
+        self._workspace = workspace
+        self._server = server
+        self._plans = plans
+        self._reports = [Report(plan.call.target, new_id()) for plan in plans]
+        self._reports[0].conversation_id = first_id or self._reports[0].conversation_id
+
+    @property
+    def results(self) -> list[Checked]:
+        find = self._workspace.store.conversations.find
+        return [Checked(report, find(report.conversation_id)) for report in self._reports]
+
+    async def run(self, listener: Listener = unheard) -> None:
+        for at, plan in enumerate(self._plans):
+            while await self._lacked_a_sign_in(plan, self._reports[at], listener):
+                self._reports[at] = Report(plan.call.target, new_id())
+
+    async def _lacked_a_sign_in(self, plan: Plan, report: Report, listener: Listener) -> bool:
+        """Runs one check, and says whether it has to be made again now that a person has signed in."""
+        store, grown = self._workspace.store, asyncio.Event()
+
+        def tell(result: Result) -> None:
+            grown.set()
+            listener(TryJudged(report, result))
+
+        async def keep_saving() -> None:
+            while await grown.wait():
+                grown.clear()
+                await save_report(store, report)
+
+        check = Check(store, plan, tell, lambda round, frames: listener(RoundGrew(round, frames)))
+        check.report, saving = report, asyncio.create_task(keep_saving())
+        try:
+            await save_report(store, report)
+            await check.run(await self._workspace.connect(self._server))
+        finally:
+            saving.cancel()
+            await asyncio.gather(saving, return_exceptions=True)
+            await save_report(store, report)
+            await store.reports.drop_unused(report.conversation_id)
+        good_run = store.conversations.get(report.conversation_id).leaves()[0]
+        return await self._workspace.signed_in_after(self._server, good_run)
+
+
+def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passed", "failed", "unreachable"]:
+    """Warnings fail only when `strict`. A check with no good run has tested nothing, and so fails."""
+    results = [result for report in reports for result in report.results]
+    if any(result.unreachable for result in results):
+        return "unreachable"
+    tested = all(report.had_good_run for report in reports)
+    return "passed" if tested and not any(result.fails(strict) for result in results) else "failed"

@@ -1,0 +1,50 @@
+"""What a use case tells while it runs. A front end shows the events that it has a use for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from inspector.check.report import Report, Result
+from inspector.protocol.model import Branch, Connection, Frame, Round
+from inspector.replay.verdicts import Replayed
+
+
+@dataclass(frozen=True)
+class Connected:
+    connection: Connection
+
+
+@dataclass(frozen=True)
+class RoundGrew:
+    """A round has been stored with these new frames."""
+
+    round: Round
+    frames: list[Frame]
+
+
+@dataclass(frozen=True)
+class BranchBegan:
+    branch: Branch
+    number: int
+    total: int
+
+
+@dataclass(frozen=True)
+class BranchJudged:
+    # The file or id that the branch is from.
+    trace: str
+    result: Replayed
+
+
+@dataclass(frozen=True)
+class TryJudged:
+    report: Report
+    result: Result
+
+
+Event: TypeAlias = Connected | RoundGrew | BranchBegan | BranchJudged | TryJudged
+Listener: TypeAlias = Callable[[Event], None]
+
+
+def unheard(event: Event) -> None:
+    """The listener of a caller that wants only the report."""

@@ -1,0 +1,118 @@
+"""Turns what a user says of a server into its settings."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from inspector.client.auth.settings import check_oauth, has_own_authorization
+from inspector.client.configs.naming import default_name
+from inspector.client.transports.addresses import checked_url, trust
+from inspector.errors import InputError, Setting
+from inspector.limits import Limits
+from inspector.protocol.model import BUILT_IN_MODES, Headers, OAuth, Server
+from inspector.protocol.wire.headers import overlay
+from inspector.protocol.wire.jsontext import JsonObject
+from inspector.store import Store
+
+_SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    """A URL, a saved name or a command, with settings on top. Flags or keywords fill it."""
+
+    target: str | None = None
+    command: tuple[str, ...] | None = None
+    headers: Headers = ()
+    ca_file: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    protocol: str | None = None
+    capabilities: JsonObject | None = None
+    timeout: float = Limits.silence_seconds
+    max_time: float = Limits.request_seconds
+    client_id: str | None = None
+    client_secret: str | None = None
+    private_key: str | None = None
+    issuer: str | None = None
+    scopes: tuple[str, ...] = ()
+    client_metadata_url: str | None = None
+    client_credentials: bool = False
+
+    @property
+    def names_a_server(self) -> bool:
+        """True also for options that make no sense without one."""
+        single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
+        return bool(self._oauth or self.headers or self.env) or any(each is not None for each in single)
+
+    @property
+    def names_a_saved_server(self) -> bool:
+        return bool(self.target and "://" not in self.target and not self.command)
+
+    def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
+        return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
+
+    def server(self, store: Store | None) -> Server:
+        """The store is needed only for a saved name."""
+        server = self._named(store)
+        if server.command and (self.headers or self.ca_file):
+            advice = ("To give a command a secret, use ", Setting.ENV, ".")
+            raise InputError(Setting.HEADERS, " and ", Setting.CA_FILE, " are for a URL. ", *advice)
+        if not server.command and (self.env or self.cwd):
+            advice = ("To give a URL a secret, use ", Setting.HEADERS, ".")
+            raise InputError(Setting.ENV, " and ", Setting.CWD, " are for a command. ", *advice)
+        env = tuple({**dict(server.env), **self.env}.items())
+        server = replace(server, env=env, protocol=self.protocol or server.protocol)
+        if self.cwd:
+            server = replace(server, cwd=str(Path(self.cwd).absolute()))
+        if self.ca_file:
+            trust(self.ca_file)
+            server = replace(server, ca_file=str(Path(self.ca_file).expanduser().absolute()))
+        if self.capabilities is not None:
+            server = replace(server, capabilities=self.capabilities)
+        server = replace(server, headers=overlay(server.headers, dict(self.headers)))
+        if self._oauth and (server.command or has_own_authorization(server)):
+            raise InputError("The OAuth options are for a URL that has no Authorization header.")
+        return replace(server, oauth=self._oauth_over(server.oauth)) if self._oauth else server
+
+    @property
+    def _oauth(self) -> dict[str, Any]:
+        """The OAuth settings that were given."""
+        given = {each.name: getattr(self, each.name) for each in fields(OAuth)}
+        return {name: value for name, value in (given | {"scopes": " ".join(self.scopes)}).items() if value}
+
+    def _oauth_over(self, saved: OAuth) -> OAuth:
+        given = self._oauth
+        if self.private_key and not re.search(r"-----BEGIN|^\$\{", self.private_key):
+            given["private_key"] = str(Path(os.path.expanduser(self.private_key)).absolute())  # noqa: PTH111
+        if self.client_id and not (self.client_secret or self.private_key):
+            # By name, so that the secret is not saved with the server.
+            given |= {
+                name: f"${{{each}}}" for name, each in _SECRET_VARIABLES.items() if os.environ.get(each)
+            }
+        check_oauth(oauth := replace(saved, **given))
+        return oauth
+
+    def _named(self, store: Store | None) -> Server:
+        if self.command:
+            # The folder is kept, as a saved command is later started from anywhere.
+            server = Server("", command=self.command, cwd=str(Path.cwd()))
+        elif store and self.target and self.names_a_saved_server:
+            return store.servers.named(self.target)
+        else:
+            checked_url(self.target or "")
+            server = Server("", self.target or "")
+        return replace(server, name=default_name(server))
+
+
+async def save_once(store: Store, server: Server) -> Server:
+    """Saves a server, unless one with its settings is saved already. It changes none of the user's own."""
+    if server.id in BUILT_IN_MODES:
+        return await store.servers.save(server)
+    for saved in store.servers.all():
+        if replace(server, id=saved.id, name=saved.name) == saved:
+            return saved
+    return await store.servers.save(replace(server, id="", name=store.servers.free_name(server.name)))

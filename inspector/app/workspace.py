@@ -1,0 +1,118 @@
+"""What every use case works with: a store, the open sessions, and perhaps a person who can sign in."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Protocol, Self
+
+from inspector.answers.source import Answers
+from inspector.client.auth import needs_sign_in
+from inspector.client.recording import Watcher
+from inspector.client.runner import Run, Runner
+from inspector.client.session import Session
+from inspector.client.sessions import Sessions
+from inspector.errors import Setting, SignInRequiredError, Words
+from inspector.limits import Limits
+from inspector.protocol.model import Draft, Round, Server, new_id
+from inspector.protocol.reading import outcome, sent
+from inspector.secrets.credentials import address_of
+from inspector.store import Store
+
+# A server that refuses every token must not keep a person signing in.
+_MOST_SIGN_INS = 3
+
+
+class SignInPrompt(Protocol):
+    """A person who can be asked to sign in while a use case waits."""
+
+    def agrees(self, reason: str) -> bool: ...
+
+    def show(self, url: str) -> None: ...
+
+
+class Workspace:
+    """Connects and runs rounds. Where a sign-in is missing, it offers one to `prompt`, and carries on."""
+
+    def __init__(
+        self,
+        store: Store,
+        limits: Limits,
+        prompt: SignInPrompt | None = None,
+        *,
+        sign_ins_in: Path | None = None,
+        watch_lists: bool = False,
+    ) -> None:
+        """Sign-ins are kept beside the store, unless `sign_ins_in` names another data folder."""
+        self.store = store
+        self.limits = limits
+        self.sessions = Sessions(limits, sign_ins_in or store.folder, watch_lists=watch_lists)
+        self._prompt = prompt
+        self._offers = 0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await self.sessions.__aexit__(kind, error, trace)
+
+    async def connect(self, server: Server) -> Session:
+        """The open session with this server, or a new one. A stdio server that has ended starts again."""
+        while True:
+            try:
+                return await self.sessions.get(server)
+            except SignInRequiredError as error:
+                if await self._offer(server):
+                    continue
+                if reason := (await self.sessions.sign_ins.status(server)).reason:
+                    raise SignInRequiredError(f"{reason}\n", *how_to_sign_in(server)) from error
+                raise
+
+    async def run(
+        self, server: Server, draft: Draft, answers: Answers, watcher: Watcher | None = None
+    ) -> Run:
+        """As `Runner.run`, but a round that was refused is sent again after the sign-in."""
+
+        async def remembered(round: Round) -> Draft | None:
+            nonlocal draft
+            following = await answers(round)
+            draft = following or draft
+            return following
+
+        runner = Runner(self.store, await self.connect(server), watcher)
+        run = await runner.run(draft, remembered)
+        while needs_sign_in(run.last) and _can_be_resent(run.last) and await self._offer(server):
+            draft = replace(draft, conversation_id=run.last.conversation_id, id=new_id())
+            run = await runner.run(draft, remembered)
+        return run
+
+    async def signed_in_after(self, server: Server, last: Round) -> bool:
+        """For a run that has to start again: whether it lacked a sign-in, which it now has."""
+        if not needs_sign_in(last):
+            return False
+        if not await self._offer(server):
+            refusal = outcome(last).problem or last.frames[-1].text
+            raise SignInRequiredError(f"{refusal}\n", *how_to_sign_in(server))
+        return True
+
+    async def _offer(self, server: Server) -> bool:
+        """Says whether there is a new sign-in."""
+        if self._prompt is None or self._offers >= _MOST_SIGN_INS:
+            return False
+        if not self._prompt.agrees((await self.sessions.sign_ins.status(server)).reason):
+            return False
+        self._offers += 1
+        await self.sessions.sign_ins.required(server).on_loopback(self._prompt.show)
+        return True
+
+
+def how_to_sign_in(server: Server) -> Words:
+    target = shlex.quote(server.name if server.id else address_of(server))
+    in_ci = ("In CI, use ", Setting.CLIENT_CREDENTIALS, ", or give an API key with ", Setting.HEADERS, ".")
+    return (f"Sign in with: mrtr login {target}\n", *in_ci)
+
+
+def _can_be_resent(round: Round) -> bool:
+    return not sent(round).replies and outcome(round).task is None

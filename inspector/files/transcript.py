@@ -1,0 +1,72 @@
+"""A conversation as lines of text: each round with what was sent and what came back."""
+
+from collections.abc import Iterator
+
+from inspector.lines import Line
+from inspector.lint import round_findings
+from inspector.protocol.model import ArgumentsEdit, Conversation, Round, StateEdit
+from inspector.protocol.reading import outcome, seconds, sent
+from inspector.protocol.rejection import likely_cause
+from inspector.protocol.summary import badge, clip, clip_json, edit_label, ending_text, question, task_line
+from inspector.protocol.wire.jsontext import ABSENT, dump
+
+_LABEL_WIDTH = 12
+_VALUE_LENGTH = 500
+
+
+def transcript(conversation: Conversation) -> Iterator[Line]:
+    connection = conversation.connection(conversation.rounds[0])
+    facts = f"  {conversation.id}  {connection.address}  {connection.revision}"
+    yield ((clip(conversation.name, 200), "strong"), (facts, "faint"))
+    if conversation.notes:
+        yield (conversation.notes,)
+    for round, number, lead, margin in _tree(conversation):
+        shown = badge(round)
+        facts = f"  {seconds(round) * 1000:,.0f} ms  {round.id}"
+        yield (lead, (f"Round {number}  ", "strong"), (shown.text, shown.tone), (facts, "faint"))
+        for label, text in _details(conversation, round):
+            hanging = text.replace("\n", f"\n{margin}  {'':{_LABEL_WIDTH}}")
+            yield (margin, (f"  {label:{_LABEL_WIDTH}}", "faint"), hanging)
+
+
+def _tree(conversation: Conversation) -> Iterator[tuple[Round, int, str, str]]:
+    """Each round with its number and what precedes its first and later lines. Only a fork indents."""
+
+    def below(parent_id: str | None, number: int, margin: str) -> list[tuple[Round, int, str, str]]:
+        children = conversation.children(parent_id)
+        if len(children) == 1:
+            return [(children[0], number, margin, margin)]
+        last = [(child, number, f"{margin}└─ ", f"{margin}   ") for child in children[-1:]]
+        return last + [(child, number, f"{margin}├─ ", f"{margin}│  ") for child in children[-2::-1]]
+
+    pending = below(None, 1, "")
+    while pending:
+        round, number, _, margin = step = pending.pop()
+        yield step
+        pending += below(round.id, number + 1, margin)
+
+
+def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, str]]:
+    request, got = sent(round), outcome(round)
+    if round.guessed:
+        yield "link", "guessed: the recording does not prove that this follows from the round above"
+    if round.edits:
+        yield "edits", ", ".join(map(edit_label, round.edits))
+    if round.parent_id is None or round.edit(ArgumentsEdit):
+        yield "call", clip(f"{request.call.method} {dump(request.call.params)}", _VALUE_LENGTH)
+    if round.edit(StateEdit) and request.state is not ABSENT:
+        yield "sent state", clip_json(request.state, _VALUE_LENGTH)
+    if request.responses is not ABSENT:
+        yield "answered", clip_json(request.responses, _VALUE_LENGTH)
+    if got.task:
+        yield "task", task_line(round)
+    for ask in got.asks:
+        yield "asks", clip(f"{ask.key} ({ask.kind}): {question(ask)}", _VALUE_LENGTH)
+    if got.state is not ABSENT:
+        yield "state", clip_json(got.state, _VALUE_LENGTH)
+    if ending := ending_text(round):
+        yield "result" if got.status == "complete" else "error", ending
+    if cause := likely_cause(conversation, round):
+        yield "cause", cause
+    for finding in round_findings(conversation, round):
+        yield finding.severity, f"{finding.rule}: {finding.message}"

@@ -1,0 +1,123 @@
+"""A replay's plan and verdicts in the store.
+
+A verdict stands for as long as what it was decided from does. When a person sends more rounds or ignores a
+path, or a replay comes from a file without any, it is decided on the next read, and stored.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from inspector.answers.given import Given
+from inspector.answers.source import AnswerSource
+from inspector.protocol.model import Branch, Conversation, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.wire.jsontext import Json, JsonObject
+from inspector.replay.script import Script
+from inspector.replay.verdicts import Stop, Verdict, ignored_in, judge, was_stopped
+from inspector.store import Store
+from inspector.store.reports import Leaves
+from inspector.store.rows import from_text, to_text
+
+_NOT_BEGUN = Stop("skipped", "The replay was stopped before this branch.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a replay set out to do. It is stored, so that a pause can outlast the inspector."""
+
+    # The leaves of the chosen branches.
+    leaves: list[str] = field(default_factory=list)
+    # `rounds` and `calls` of what was given. Values for fields are not kept, as they may be secrets.
+    answers: dict[str, JsonObject] = field(default_factory=dict)
+    calls: list[list[Json]] = field(default_factory=list)
+
+
+async def save_plan(store: Store, replay_id: str, leaves: list[str], given: Given) -> None:
+    plan = Plan(leaves, dict(given.rounds), [list(pair) for pair in given.calls])
+    await store.reports.save_plan(replay_id, to_text(plan))
+
+
+def stored_plan(store: Store, replay_id: str) -> Plan:
+    return from_text(Plan, store.reports.plan(replay_id) or "{}")
+
+
+async def save_verdict(store: Store, replay_id: str, verdict: Verdict) -> None:
+    await store.reports.save_verdict(replay_id, _leaves(verdict), to_text(verdict))
+
+
+def repeated_by(original: Conversation | None, first: Round) -> Branch | None:
+    """The recorded branch that a first round repeats, as it was then."""
+    if original is None or first.replays is None or original.id != first.replays.conversation_id:
+        return None
+    return next((original.branch(each) for each in original.rounds if each.id == first.replays.leaf_id), None)
+
+
+def planned_source(store: Store, replay_id: str) -> AnswerSource:
+    plan = stored_plan(store, replay_id)
+    return AnswerSource(Given(rounds=plan.answers, calls=plan.calls))
+
+
+def script_at(recorded: Branch, live: Branch, source: AnswerSource) -> Script:
+    """The script as it stands before the live branch's last round."""
+    script = Script(recorded, live.connection, source, live.conversation.ignored)
+    script.catch_up(live.rounds[:-1])
+    return script
+
+
+def verdicts_of(store: Store, replay_id: str, running: bool = False) -> list[Verdict] | None:
+    """None when that conversation is not a replay. A branch that is still under way has no verdict.
+
+    While the replay is `running`, they are only those that it has stored so far.
+    """
+    if (stored := store.reports.verdicts(replay_id)) is None:
+        return None
+    known = {leaves: from_text(Verdict, text) for leaves, text in stored.verdicts.items()}
+    if stored.current or running:
+        return list(known.values())
+    replay = store.conversations.get(replay_id)
+    original = store.conversations.find(replay.replay_of)
+    if original is None:
+        verdicts = [verdict for verdict in known.values() if verdict.label]
+    else:
+        verdicts = list(_brought_up_to_date(store, original, replay, known))
+    if not any(map(_under_way, replay.leaves())):
+        store.reports.renew_verdicts(replay_id, stored, {_leaves(each): to_text(each) for each in verdicts})
+    return verdicts
+
+
+def _brought_up_to_date(
+    store: Store, original: Conversation, replay: Conversation, known: dict[Leaves, Verdict]
+) -> Iterator[Verdict]:
+    begun = set()
+    for live in replay.branches():
+        if not (recorded := repeated_by(original, live.rounds[0])):
+            continue
+        begun.add(recorded.leaf.id)
+        was = known.get((recorded.leaf.id, live.leaf.id)) or known.get((recorded.leaf.id, ""))
+        if was and (was.ignored, was.frames) == (ignored_in(recorded, live), len(live.leaf.frames)):
+            yield was
+        elif was and was.stop and was.stop.cause != "unreachable":
+            yield judge(recorded, live, was.stop).verdict
+        elif not _under_way(live.leaf):
+            stop = _stop_seen_in(recorded, live, planned_source(store, replay.id))
+            yield replace(judge(recorded, live, stop).verdict, stop=None)
+    waiting = set(stored_plan(store, replay.id).leaves) - begun
+    for leaf in (round for round in original.rounds if round.id in waiting):
+        told = was.stop if (was := known.get((leaf.id, ""))) else None
+        yield replace(judge(original.branch(leaf), None, told or _NOT_BEGUN).verdict, stop=told)
+
+
+def _stop_seen_in(recorded: Branch, live: Branch, source: AnswerSource) -> Stop:
+    """Finds out by asking the script what it would have done at the last round."""
+    script, got = script_at(recorded, live, source), outcome(live.leaf)
+    if (got.waiting or (got.asks and was_stopped(live.leaf))) and script.draft_after(live.leaf):
+        return Stop("unanswered", "needs input") if got.waiting else Stop("skipped", got.problem)
+    return script.stop()
+
+
+def _under_way(leaf: Round) -> bool:
+    return outcome(leaf).status == "running"
+
+
+def _leaves(verdict: Verdict) -> Leaves:
+    return verdict.recorded_leaf, verdict.live_leaf

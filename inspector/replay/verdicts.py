@@ -1,0 +1,149 @@
+"""Decides how a replayed branch came out. Every front end shows this decision, and makes none of its own."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from inspector.answers.source import Miss
+from inspector.lines import counted
+from inspector.protocol.model import Branch, Round
+from inspector.protocol.negotiation import last_status
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import Badge, branch_label
+from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
+from inspector.replay.comparison import SAME, Difference, compare_branches
+from inspector.secrets.masking import Masker
+from inspector.secrets.names import looks_secret
+
+# The worst comes first. `broken`: no reply came, even if the recording has none either.
+Status: TypeAlias = Literal["broken", "differs", "unanswered", "skipped", "passed"]
+
+BADGES: dict[Status, Badge] = {
+    "broken": Badge("broken", "bad"),
+    "differs": Badge("differs", "bad"),
+    "unanswered": Badge("unanswered", "ask"),
+    "skipped": Badge("skipped", ""),
+    "passed": Badge("passed", "ok"),
+}
+
+_LOST = ("unreachable", "closed", "timeout", "limit")
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a replay sent no more rounds, which its frames do not show."""
+
+    # `ended`: the call or the recording was over. `capped`: the limit on rounds was reached.
+    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How one branch came out, with what that was decided from. This is what is stored."""
+
+    recorded_leaf: str
+    # Empty when nothing was sent.
+    live_leaf: str = ""
+    label: str = ""
+    status: Status = "skipped"
+    sentence: str = ""
+    # What changed and does not count.
+    notes: tuple[str, ...] = ()
+    # None when no run has told: the rounds were imported, or a person sent the last of them.
+    stop: Stop | None = None
+    ignored: tuple[str, ...] = ()
+    # How many frames the live leaf had.
+    frames: int = 0
+
+    @property
+    def capped(self) -> bool:
+        return self.stop is not None and self.stop.cause == "capped"
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A verdict, with the branches and the details behind it."""
+
+    verdict: Verdict
+    original: Branch
+    live: Branch | None = None
+    differences: tuple[Difference, ...] = ()
+    misses: tuple[Miss, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
+        """For values that the user gave in place of redacted ones, which the server may have echoed."""
+        masker = Masker((label if looks_secret(label) else "secret", text) for label, text in secrets)
+        if not masker.secrets:
+            return self
+
+        def hidden(value: Json) -> Json:
+            return value if value is ABSENT else parse(masker.hide(dump(value).encode()))
+
+        sentence, *notes = map(masker.hide_text, (self.verdict.sentence, *self.verdict.notes))
+        return replace(
+            self,
+            verdict=replace(self.verdict, sentence=sentence, notes=tuple(notes)),
+            differences=tuple(
+                replace(each, before=hidden(each.before), after=hidden(each.after))
+                for each in self.differences
+            ),
+            misses=tuple(
+                replace(miss, ask=replace(miss.ask, params=hidden(miss.ask.params))) for miss in self.misses
+            ),
+        )
+
+
+def ignored_in(*branches: Branch) -> tuple[str, ...]:
+    return tuple(sorted({path for branch in branches for path in branch.conversation.ignored}))
+
+
+def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Miss] = ()) -> Replayed:
+    """Compares the two, leaving out the paths that either conversation ignores."""
+    verdict = Verdict(recorded.leaf.id, label=branch_label(recorded), sentence=stop.reason, stop=stop)
+    if live is None:
+        status: Status = "broken" if stop.cause == "unreachable" else "skipped"
+        return Replayed(replace(verdict, status=status), recorded)
+    verdict = replace(
+        verdict, live_leaf=live.leaf.id, ignored=ignored_in(recorded, live), frames=len(live.leaf.frames)
+    )
+    if stop.cause == "skipped":
+        return Replayed(verdict, recorded, live)
+    comparison, number = compare_branches(recorded, live), len(live.rounds)
+    differences = comparison.differences
+    if stop.cause in ("unanswered", "capped"):
+        # That it stopped early says nothing about the server.
+        differences = [found for row in comparison.rows if row.kind != "ending" for found in row.differences]
+        why = (
+            f"was the last: the limit of {counted(number, 'round')} was reached"
+            if stop.cause == "capped"
+            else stop.reason or "has a question that the recording cannot answer"
+        )
+        differences.append(Difference(f"round {number} {why}", number))
+        status = "differs" if stop.cause == "capped" else "unanswered"
+    else:
+        status = _status_at_the_end(live.leaf, differs=bool(differences))
+    first = differences[0].sentence if differences else SAME
+    sentence = outcome(live.leaf).problem if status in ("broken", "skipped") else first
+    verdict = replace(verdict, status=status, sentence=sentence, notes=tuple(comparison.notes))
+    return Replayed(verdict, recorded, live, () if status == "skipped" else tuple(differences), tuple(misses))
+
+
+def was_stopped(round: Round) -> bool:
+    """By a person or the inspector, and not by the server."""
+    return outcome(round).failure in ("cancelled", "interrupted") and not outcome(round).server_cancelled
+
+
+def _status_at_the_end(leaf: Round, differs: bool) -> Status:
+    got = outcome(leaf)
+    if not differs:
+        # A bare 4xx is no loss but a refusal, which a branch may be there to test.
+        return "broken" if got.failure in _LOST and last_status(leaf.frames) // 100 != 4 else "passed"
+    if was_stopped(leaf):
+        # A call that waits at a question is cancelled once the recording has no more to say.
+        return "differs" if got.asks else "skipped"
+    return "broken" if got.status == "failed" else "differs"

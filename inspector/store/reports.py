@@ -1,0 +1,109 @@
+"""The reports of checks and replays, as JSON text. Their features say what it means."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from inspector.store.database import Database
+
+# The leaf of a recorded branch, and that of its replay, which is empty when nothing was sent.
+Leaves: TypeAlias = tuple[str, str]
+
+# All that a replay's verdicts depend on, found without reading a frame. No row when it is not a replay.
+_BASIS = """
+    SELECT printf('%d %s %s %s %s', replay.rounds, replay.updated_at, replay.status, replay.ignored,
+        (SELECT ignored FROM conversations WHERE id = substr(replays, 1, instr(replays, '/') - 1)))
+    FROM conversations AS replay JOIN rounds ON rounds.conversation = replay.seq AND number = 1
+    WHERE replay.id = ? AND replays != ''
+"""
+
+
+@dataclass(frozen=True)
+class StoredVerdicts:
+    """A replay's verdicts as the database has them."""
+
+    verdicts: Mapping[Leaves, str]
+    basis: str
+    # False when rounds or ignored paths have changed since the verdicts were last gone through.
+    current: bool
+
+
+class Reports:
+    """Reports by the id of their conversation, with which they are deleted."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def check(self, check_id: str) -> str | None:
+        return self._text("SELECT report FROM check_reports WHERE id = ?", check_id)
+
+    async def save_check(self, check_id: str, report: str) -> None:
+        query = "REPLACE INTO check_reports VALUES (?, ?)"
+        await self._database.write(lambda db: db.execute(query, (check_id, report)))
+
+    def plan(self, replay_id: str) -> str | None:
+        return self._text("SELECT plan FROM replay_reports WHERE id = ?", replay_id)
+
+    async def save_plan(self, replay_id: str, plan: str) -> None:
+        query = "REPLACE INTO replay_reports (id, plan) VALUES (?, ?)"
+        await self._database.write(lambda db: db.execute(query, (replay_id, plan)))
+
+    def verdicts(self, replay_id: str) -> StoredVerdicts | None:
+        """None when that conversation is not a replay."""
+        with self._database.reading() as db:
+            if not (now := db.execute(_BASIS, (replay_id,)).fetchone()):
+                return None
+            then = db.execute("SELECT basis FROM replay_reports WHERE id = ?", (replay_id,)).fetchone()
+            return StoredVerdicts(_verdicts(db, replay_id), now[0], bool(then) and then[0] == now[0])
+
+    async def save_verdict(self, replay_id: str, leaves: Leaves, verdict: str) -> None:
+        def change(db: sqlite3.Connection) -> None:
+            _set_basis(db, replay_id, "")
+            db.execute("REPLACE INTO replay_verdicts VALUES (?, ?, ?, ?)", (replay_id, *leaves, verdict))
+
+        await self._database.write(change)
+
+    def renew_verdicts(self, replay_id: str, was: StoredVerdicts, verdicts: Mapping[Leaves, str]) -> None:
+        """Replaces them all, unless the replay has been deleted or has stored another verdict meanwhile."""
+
+        def change(db: sqlite3.Connection) -> None:
+            if db.execute(_BASIS, (replay_id,)).fetchone() and _verdicts(db, replay_id) == was.verdicts:
+                _set_basis(db, replay_id, was.basis)
+                db.execute("DELETE FROM replay_verdicts WHERE replay = ?", (replay_id,))
+                rows = ((replay_id, *leaves, verdict) for leaves, verdict in verdicts.items())
+                db.executemany("INSERT INTO replay_verdicts VALUES (?, ?, ?, ?)", rows)
+
+        self._database.write_soon(change)
+
+    async def drop_unused(self, conversation_id: str) -> None:
+        """For a check or a replay that ended before it had a round, or was deleted while it ran."""
+
+        def change(db: sqlite3.Connection) -> None:
+            if not db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation_id,)).fetchone():
+                delete_reports(db, conversation_id)
+
+        await self._database.write(change)
+
+    def _text(self, query: str, conversation_id: str) -> str | None:
+        with self._database.reading() as db:
+            row = db.execute(query, (conversation_id,)).fetchone()
+        return str(row[0]) if row else None
+
+
+def delete_reports(db: sqlite3.Connection, conversation_id: str) -> None:
+    db.execute("DELETE FROM check_reports WHERE id = ?", (conversation_id,))
+    db.execute("DELETE FROM replay_reports WHERE id = ?", (conversation_id,))
+
+
+def _verdicts(db: sqlite3.Connection, replay_id: str) -> dict[Leaves, str]:
+    query = "SELECT recorded_leaf, live_leaf, verdict FROM replay_verdicts WHERE replay = ?"
+    return {(recorded, live): verdict for recorded, live, verdict in db.execute(query, (replay_id,))}
+
+
+def _set_basis(db: sqlite3.Connection, replay_id: str, basis: str) -> None:
+    db.execute(
+        "INSERT INTO replay_reports (id, basis) VALUES (?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET basis = excluded.basis",
+        (replay_id, basis),
+    )
