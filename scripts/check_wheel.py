@@ -1,6 +1,7 @@
-"""Installs the built wheel in a clean environment, loads a page and completes a call."""
+"""Installs the built wheel in a clean environment, and tries each front end there."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import httpx
 
 from inspector import __version__
 from tests.support.processes import ROOT, running
+from tests.support.python_page import ANSWERING, ASYNC, CONFIGURATION, FIRST, PYTEST, SERVER, aimed_at
 
 
 def run(folder, *argv):
@@ -44,6 +46,31 @@ def check_call(folder, mrtr):
     expect("the wizard's result", "Welcome, Ada! You are 36 years old.", output)
 
 
+def check_library(folder, python):
+    """The first example of docs/python.md, as a user's file."""
+    shutil.copy(SERVER, folder / "server.py")
+    command = '["python", "server.py"]'
+    with running(python, "server.py", "--http", cwd=folder) as over_http:
+        examples = {
+            "stdio": FIRST,
+            "http": aimed_at(FIRST, command, repr(over_http.url)),
+            "in_process": "from server import server as mine\n" + aimed_at(FIRST, command, "mine"),
+        }
+        for name, example in examples.items():
+            (folder / f"{name}_example.py").write_text(f"{example}print(done.text)\n")
+            expect(f"the library, {name}", "Welcome, Ada!", run(folder, python, f"{name}_example.py"))
+    for name, example in {"answering": ANSWERING, "async": ASYNC, "test": PYTEST}.items():
+        (folder / f"{name}_example.py").write_text(example)
+    files = [path.name for path in folder.glob("*_example.py")]
+    expect("a user's types", "Success", run(folder, python, "-m", "mypy", "--strict", *files))
+
+
+def check_plugin(folder, python):
+    """One test, and the two branches of the trace that the example saved."""
+    (folder / "pyproject.toml").write_text(CONFIGURATION)
+    expect("the pytest plugin", "3 passed", run(folder, python, "-m", "pytest"))
+
+
 def main(folder):
     os.environ.pop("PYTHONPATH", None)
     os.environ["MRTR_DATA_DIR"] = str(folder / "data")
@@ -52,9 +79,12 @@ def main(folder):
     install = [pip, "install", "--prefer-binary", "--constraint", ROOT / "scripts/constraints.txt"]
 
     run(folder, pip, "wheel", "--no-deps", "--wheel-dir", folder / "dist", ROOT)
-    run(folder, *install, *(folder / "dist").glob("*.whl"))
+    run(folder, *install, *(folder / "dist").glob("*.whl"), "mypy", "pytest")
     check_page(folder, mrtr)
     check_call(folder, mrtr)
+    os.environ["PATH"] = f"{pip.parent}{os.pathsep}{os.environ['PATH']}"
+    check_library(folder, pip.with_name("python"))
+    check_plugin(folder, pip.with_name("python"))
 
     # Only the dependencies stay, which saves installing them twice.
     run(folder, pip, "uninstall", "--yes", "mrtr-inspector")

@@ -45,6 +45,8 @@ def _attributes_read(template: nodes.Template) -> Iterator[str]:
 def _is_offered(path: Path, item: Item) -> bool:
     """The library's public names are there for its users, and hooks for pytest."""
     part = path.with_suffix("").parts[1]
+    if part == "__init__":
+        return item.name in ("__getattr__", "__dir__")
     if part == "api":
         return item.typ != "unreachable_code" and not item.name.startswith("_")
     return part.startswith("pytest_plugin") and item.name.startswith("pytest_")

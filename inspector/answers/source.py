@@ -21,7 +21,7 @@ from inspector.protocol.wire.jsontext import (
     same,
     spelled,
 )
-from inspector.schema.answers import answer_problems, defaults, example_answer, typed
+from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
 from inspector.secrets.marks import mark, marks_in
 from inspector.secrets.names import looks_secret
@@ -137,7 +137,7 @@ class AnswerSource:
         if self._asked_again(ask):
             return Miss(ask, "asked again", nearest=nearest)
         known = defaults(ask.schema) | self._field_values(ask)
-        return Miss(ask, "no answer", tuple(_lacking(ask, known) or _field_names(ask)[:1]), nearest)
+        return Miss(ask, "no answer", tuple(_lacking(ask, known) or field_names(ask)[:1]), nearest)
 
     def redacted_in(self, value: Json) -> tuple[str, ...]:
         """The labels of the marks that the server's own settings cannot fill."""
@@ -218,7 +218,7 @@ class AnswerSource:
         return self.given.fields.get(name, ABSENT)
 
     def _field_values(self, ask: Ask) -> JsonObject:
-        names = (name for name in _field_names(ask) if name in self.given.fields)
+        names = (name for name in field_names(ask) if name in self.given.fields)
         return {name: _value(ask.schema, name, self._field(name)) for name in names}
 
     def _checked_values(self, ask: Ask) -> JsonObject:
@@ -245,10 +245,6 @@ def _value(schema: Json, name: str, given: Json) -> Json:
 
 def _fields(schema: Json) -> dict[str, Node]:
     return dict(Node.top(schema or {}).shapes[0].properties)
-
-
-def _field_names(ask: Ask) -> list[str]:
-    return list(_fields(ask.schema)) if ask.kind == "form" else []
 
 
 def _lacking(ask: Ask, content: JsonObject) -> list[str]:

@@ -28,6 +28,12 @@ def entries_of(offered: Catalog, kind: Kind) -> list[Entry]:
     return offered.of_kind(kind) + (offered.of_kind("template") if kind == "resource" else [])
 
 
+def kind_of(offered: Catalog, name: str) -> Kind:
+    """What a name stands for when the user does not say: a tool, unless only something else has it."""
+    listed = next((entry.kind for entry in offered.entries if entry.name == name), None)
+    return "resource" if listed == "template" or (not listed and "://" in name) else listed or "tool"
+
+
 def why_unlisted(offered: Catalog, kind: Kind, name: str) -> Words:
     """Says that the server lists no such thing, and what may have been meant. Empty when it is listed."""
     names = [entry.name for entry in entries_of(offered, kind)]

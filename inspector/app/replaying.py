@@ -1,6 +1,7 @@
 """Replays recordings against a server, and accepts what changed."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -16,6 +17,7 @@ from inspector.files.exporting import export_trace
 from inspector.files.importing import import_files
 from inspector.files.traces.files import is_trace, write_trace
 from inspector.limits import Limits
+from inspector.lines import counted
 from inspector.protocol.model import Branch, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import branches_in_order
@@ -38,7 +40,7 @@ class ReplayRequest:
     # For each branch. None takes the workspace's limit.
     max_rounds: int | None = None
     # Only the branches with these leaves.
-    leaves: Collection[str] | None = None
+    leaves: Collection[Round] | None = None
     # A person can answer what the recording cannot, so such a call is left open.
     attended: bool = False
     # For a single conversation: the id that its replay is stored under.
@@ -78,6 +80,14 @@ class ReplayReport:
         if "broken" in statuses:
             return "unreachable"
         return "failed" if statuses & {"differs", "unanswered"} or statuses <= {"skipped"} else "passed"
+
+    @property
+    def totals(self) -> str:
+        counts = Counter[str](branch.status for branch in self.branches)
+        order = ("passed", "updated", "differs", "unanswered", "broken", "skipped")
+        parts = ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
+        nothing = " Nothing was tested." if counts.keys() == {"skipped"} else ""
+        return f"{counted(len(self.branches), 'branch')}: {parts}.{nothing}"
 
 
 def check_pointers(pointers: Sequence[str]) -> None:
@@ -171,7 +181,7 @@ async def _planned(
             branches = [
                 branch
                 for branch in branches_in_order(conversation)
-                if request.leaves is None or branch.leaf.id in request.leaves
+                if request.leaves is None or branch.leaf in request.leaves
             ]
             if not branches:
                 continue

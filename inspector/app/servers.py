@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from inspector.client.auth import SignIns
 from inspector.client.auth.settings import check_oauth, has_own_authorization
 from inspector.client.configs.naming import default_name
 from inspector.client.transports.addresses import checked_url, trust
@@ -15,7 +16,7 @@ from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Headers, OAuth, Server
 from inspector.protocol.wire.headers import overlay
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.store import Store
+from inspector.store import DATABASE_FILE, Store
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
@@ -106,6 +107,17 @@ class ServerOptions:
             checked_url(self.target or "")
             server = Server("", self.target or "")
         return replace(server, name=default_name(server))
+
+
+def saved_in(folder: Path, options: ServerOptions) -> Server:
+    """For a caller that keeps nothing there: a data folder that does not exist is not made."""
+    with Store(folder if (folder / DATABASE_FILE).exists() else None) as store:
+        return options.server(store)
+
+
+def signed_in_at(folder: Path, server: Server) -> bool:
+    """Whether that data folder holds a person's tokens for this server."""
+    return not server.oauth.client_credentials and SignIns(folder, lambda *_: None).has_tokens(server)
 
 
 async def save_once(store: Store, server: Server) -> Server:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
-from inspector.lint import connection_findings, round_findings
-from inspector.lint.subjects import lineage
+from inspector.lint import numbered_findings
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
@@ -58,14 +57,7 @@ def round_json(round: Round) -> JsonObject:
 
 
 def findings_json(conversation: Conversation) -> list[JsonObject]:
-    about_lists = dict.fromkeys(
-        finding for connection in conversation.connections for finding in connection_findings(connection)
-    )
-    return [finding_json(finding) for finding in about_lists] + [
-        finding_json(finding, lineage(conversation, round).number)
-        for round in conversation.rounds
-        for finding in round_findings(conversation, round)
-    ]
+    return [finding_json(*found) for found in numbered_findings(conversation)]
 
 
 def finding_json(finding: Finding, round_number: int | None = None) -> JsonObject:

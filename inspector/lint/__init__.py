@@ -3,6 +3,7 @@
 To add a rule, declare it with its module's `RULES.add`, and run scripts/rules-doc.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -20,7 +21,7 @@ from inspector.lint import (
     tasks,
     urls,
 )
-from inspector.lint.subjects import SeenRound
+from inspector.lint.subjects import SeenRound, lineage
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 
@@ -55,6 +56,16 @@ _ECHOES = {
 }
 
 _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
+
+
+def numbered_findings(conversation: Conversation) -> Iterator[tuple[Finding, int | None]]:
+    """Those on the lists, once each, then those of every round with its number in its branch."""
+    on_lists = (finding for each in conversation.connections for finding in connection_findings(each))
+    yield from ((finding, None) for finding in dict.fromkeys(on_lists))
+    for round in conversation.rounds:
+        yield from (
+            (each, lineage(conversation, round).number) for each in round_findings(conversation, round)
+        )
 
 
 def round_findings(conversation: Conversation, round: Round) -> list[Finding]:

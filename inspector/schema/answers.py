@@ -74,6 +74,10 @@ def answer_problems(ask: Ask, response: Json) -> list[Problem]:
             return problems({"type": "object"}, response)
 
 
+def field_names(ask: Ask) -> list[str]:
+    return list(Node.top(ask.schema).shapes[0].properties) if ask.kind == "form" else []
+
+
 def defaults(schema: Json) -> JsonObject:
     """A default of null is left out: in a form it means that there is none."""
     found = {name: node.keyword("default") for name, node in Node.top(schema).shapes[0].properties.items()}

@@ -4,7 +4,8 @@ import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -13,12 +14,13 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inspector.client.transports.addresses import is_loopback
-from inspector.errors import InputError
+from inspector.errors import InputError, UnreachableError
 from inspector.limits import MESSAGE_BYTES, MIB
 
 PATH = "/mcp"
 # The header on a response that comes from the proxy itself, because the server gave none.
 OWN_FAILURE = "mrtr-proxy-failure"
+_START_POLL_SECONDS = 0.005
 
 
 def listen(host: str, ports: Iterable[int]) -> socket.socket:
@@ -36,27 +38,38 @@ def listen(host: str, ports: Iterable[int]) -> socket.socket:
     raise InputError(f"Cannot listen on {host}:{port}: {reason}. Choose another port.")
 
 
+def serving(app: ASGIApp, port: int) -> AbstractAsyncContextManager[str]:
+    """Serves a mock or a proxy, and gives the endpoint's URL."""
+    quiet = {"log_level": "critical", "lifespan": "off", "server_header": False, "date_header": False}
+    return _running(app, port, PATH, **quiet)
+
+
+def hosting(app: ASGIApp, path: str) -> AbstractAsyncContextManager[str]:
+    """Serves a user's own app, with its lifespan, and leaves the logging of their process alone."""
+    return _running(app, 0, path, log_config=None)
+
+
 @asynccontextmanager
-async def serving(app: ASGIApp, port: int) -> AsyncIterator[str]:
-    """Gives the endpoint's URL. Signals stay with the caller, which may be the page's own server."""
-    config = uvicorn.Config(
-        _for_this_machine(app),
-        log_level="critical",
-        lifespan="off",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_graceful_shutdown=0,
-    )
+async def _running(app: ASGIApp, port: int, path: str, **settings: Any) -> AsyncIterator[str]:
+    """Signals stay with the caller, which may be the page's own server."""
+    guard = _Guard(app)
+    config = uvicorn.Config(guard, ws="none", proxy_headers=False, timeout_graceful_shutdown=0, **settings)
     server = uvicorn.Server(config)
     server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
+
+    async def serve(listener: socket.socket) -> None:
+        # uvicorn exits when an app does not start.
+        with suppress(SystemExit):
+            await server.serve([listener])
+
     with listen("127.0.0.1", [port]) as listener:
-        url, running = (
-            f"http://127.0.0.1:{listener.getsockname()[1]}{PATH}",
-            asyncio.create_task(server.serve([listener])),
-        )
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/{path.lstrip('/')}"
+        running = asyncio.create_task(serve(listener))
         try:
+            while not (server.started or running.done()):
+                await asyncio.wait([running], timeout=_START_POLL_SECONDS)
+            if not server.started:
+                raise UnreachableError(f"The app did not start: {guard.failure or running.exception()!r}")
             yield url
         finally:
             server.should_exit = True
@@ -78,18 +91,28 @@ async def whole_body(request: Request, called: str = "request") -> bytes:
     return bytes(body)
 
 
-def _for_this_machine(app: ASGIApp) -> ASGIApp:
-    """A web page could otherwise reach the port, directly or by DNS rebinding."""
+class _Guard:
+    """Keeps web pages out, which could otherwise reach the port, directly or by DNS rebinding."""
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        # What the app's lifespan raised.
+        self.failure: Exception | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            try:
+                await self._app(scope, receive, send)
+            except Exception as error:
+                self.failure = error
+                raise
+            return
         headers = Request(scope).headers
         allowed = _is_local(f"//{headers.get('host', '')}") and all(map(_is_local, headers.getlist("origin")))
         refusal = PlainTextResponse(
             "Only clients on this machine are served: Host and Origin must be local.", 403
         )
-        await (app if allowed else refusal)(scope, receive, send)
-
-    return guarded
+        await (self._app if allowed else refusal)(scope, receive, send)
 
 
 def _is_local(url: str) -> bool:

@@ -18,7 +18,7 @@ from inspector.store.settings import Settings
 DATABASE_FILE = "inspector.db"
 
 
-def data_folder(chosen: str | Path | None = None) -> Path:
+def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     """The folder that was chosen, else `MRTR_DATA_DIR`, else the platform's."""
     if chosen := chosen or os.environ.get("MRTR_DATA_DIR"):
         return Path(os.path.expanduser(chosen))  # noqa: PTH111 - pathlib's raises for ~nobody

@@ -6,9 +6,9 @@ from itertools import count
 
 from inspector.errors import InputError, NotFoundError, Setting
 from inspector.protocol.model import Server, new_id
-from inspector.protocol.wire.jsontext import dump
+from inspector.protocol.model.servers import Live
 from inspector.store.database import Database
-from inspector.store.rows import from_json, load, storable, to_json
+from inspector.store.rows import from_text, storable, to_text
 
 
 class Servers:
@@ -49,7 +49,7 @@ class Servers:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
         saved = replace(saved, account=self._account_for(saved))
-        config = dump(to_json(saved, "id", "name", "live"))
+        config = to_text(replace(saved, live=Live()), "id", "name", "live")
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(
@@ -79,4 +79,4 @@ class Servers:
 
 
 def _server(row: sqlite3.Row) -> Server:
-    return from_json(Server, load(row["config"]), name=row["name"], id=row["id"])
+    return from_text(Server, row["config"], name=row["name"], id=row["id"])

@@ -8,13 +8,12 @@ from typing import TypeAlias
 
 from inspector.answers.source import Answers
 from inspector.app.events import Listener, RoundGrew
+from inspector.app.workspace import Workspace
 from inspector.client.recording import Watcher
-from inspector.client.runner import SHUTDOWN, Run, Runner
-from inspector.client.session import Session
+from inspector.client.runner import SHUTDOWN, Run
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.flags import with_flags
-from inspector.protocol.model import Draft, Frame, Round
-from inspector.store import Store
+from inspector.protocol.model import Draft, Frame, Round, Server
 
 # A call that ends this soon is answered with its outcome, with no "running" card in between.
 _PATIENCE_SECONDS = 0.25
@@ -28,6 +27,8 @@ def watching(watcher: Watcher) -> Listener:
 
 
 class Job:
+    """One call, replay or check that runs in the background."""
+
     def __init__(self, work: Work, draft: Draft | None) -> None:
         # None for a replay or a check, which makes a call for each branch.
         self.draft = draft
@@ -54,22 +55,25 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """The running jobs, by the id of their first round."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._running: dict[str, Job] = {}
-        # By round id, or `check/ID`: why a call stopped there, when the recording cannot say.
+        # By round id: why a call stopped there, when the recording cannot say.
         self.remarks: dict[str, str] = {}
         # Counts the changes that the database does not see.
         self.version = 0
 
-    def start(self, session: Session, draft: Draft, answers: Answers) -> Job:
+    def start(self, server: Server, draft: Draft, answers: Answers) -> Job:
         """A draft that is running, or has run since its route last looked, is not sent again."""
 
         async def work(watch: Watcher) -> Run | None:
             with suppress(NotFoundError):
-                watch(self._store.conversations.get(draft.conversation_id or draft.id).round(draft.id), [])
+                conversation = self._workspace.store.conversations.get(draft.conversation_id or draft.id)
+                watch(conversation.round(draft.id), [])
                 return None
-            return await Runner(self._store, session, watch).run(draft, answers)
+            return await self._workspace.run(server, draft, answers, watch)
 
         return self.begin(draft.id, work, draft)
 

@@ -30,7 +30,7 @@ class Workbench(Workspace):
 
     def __init__(self, store: Store, limits: Limits) -> None:
         super().__init__(store, limits, watch_lists=True)
-        self.jobs = Jobs(store)
+        self.jobs = Jobs(self)
         self.mocks = Mocks(store)
         # Held from looking for a written reply until it is stored, so that a double click saves once.
         self.saving_reply = asyncio.Lock()

@@ -19,7 +19,7 @@ from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import junit_xml
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.prompts import SignInAtTerminal, person
-from inspector.cli.replay.verdicts import details, heading, ignore_option, junit_case, report_json, totals
+from inspector.cli.replay.verdicts import details, heading, ignore_option, junit_case, report_json
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_json
@@ -97,7 +97,7 @@ def replay(
         if as_json:
             say_json(report_json(report))
         else:
-            say((totals(report), "strong"))
+            say((report.totals, "strong"))
         if (unused := unused_flags(source)) and not report.error:
             note(("Not used: ", "ask"), unused)
         if not update and any(can_be_accepted(branch.replayed) for branch in report.branches):

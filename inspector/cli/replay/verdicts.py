@@ -1,6 +1,5 @@
 """How each replayed branch came out, as text, JSON and JUnit. The JSON here is public."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import click
@@ -9,7 +8,7 @@ from inspector.app.replaying import BranchResult, ReplayReport
 from inspector.cli.answering import way_out
 from inspector.cli.junit import Case, Outcome
 from inspector.flags import with_flags
-from inspector.lines import Line, counted, plain
+from inspector.lines import Line, plain
 from inspector.protocol.model import Ask
 from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject
@@ -17,7 +16,6 @@ from inspector.replay.comparison import Difference
 from inspector.replay.lines import verdict_lines
 from inspector.replay.verdicts import BADGES, Replayed
 
-# In the order of the totals.
 _JUNIT_OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
     "updated": "passed",
@@ -46,13 +44,6 @@ def details(result: Replayed) -> Iterator[Line]:
         yield (("  Raise the limit with --max-rounds.", "ask"),)
     if result.live and result.status not in ("passed", "skipped"):
         yield ((f"  To see the run: mrtr show {result.live.conversation.id}", "faint"),)
-
-
-def totals(report: ReplayReport) -> str:
-    counts = Counter[str](branch.status for branch in report.branches)
-    parts = ", ".join(f"{counts[status]} {status}" for status in _JUNIT_OUTCOMES if counts[status])
-    nothing = " Nothing was tested." if counts.keys() == {"skipped"} else ""
-    return f"{counted(len(report.branches), 'branch')}: {parts}.{nothing}"
 
 
 def report_json(report: ReplayReport) -> JsonObject:

@@ -68,6 +68,10 @@ class SignIns:
             self._each[key] = SignIn(server, self._known, partial(self._log, server))
         return self._each[key]
 
+    def has_tokens(self, server: Server) -> bool:
+        """It writes nothing, and loads no OAuth library."""
+        return not server.command and bool(server.url) and self._known.note(resolve(server)).has_tokens
+
     async def status(self, server: Server) -> Status:
         """Contacts no server. It is instant for a server that has no sign-in."""
         try:

@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from inspector.answers.source import state_only_retries
 from inspector.client.recording import Watcher
-from inspector.client.runner import Run, Runner
+from inspector.client.runner import Run
 from inspector.errors import InspectorError
 from inspector.flags import with_flags
 from inspector.protocol.drafts import retry
@@ -27,10 +28,10 @@ async def resume_tasks(bench: Workbench) -> None:
 async def _resume(bench: Workbench, server: Server, draft: Draft, watcher: Watcher) -> Run | None:
     assert draft.parent
     try:
-        session = await bench.connect(server)
+        await bench.connect(server)
     except InspectorError as error:
         bench.jobs.remarks[draft.parent.id] = f"The task could not be resumed: {with_flags(error)}"
         return None
     if bench.store.conversations.get(draft.conversation_id).children(draft.parent.id):
         return None
-    return await Runner(bench.store, session, watcher).run(draft)
+    return await bench.run(server, draft, state_only_retries, watcher)

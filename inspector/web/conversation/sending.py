@@ -188,8 +188,7 @@ def _awaited(bench: Workbench, session: Session, draft: Draft) -> bool:
 async def _run(
     request: Request, bench: Workbench, server: Server, draft: Draft, answers: Answers
 ) -> Response:
-    session = await bench.connect(server)
-    job = bench.jobs.start(session, draft, answers)
+    job = bench.jobs.start(server, draft, answers)
     latest = await job.settle()
     conversation, follow = bench.store.conversations.get(latest.conversation_id), not job.task.done()
     url = urls.round(latest, follow=1 if follow else None)

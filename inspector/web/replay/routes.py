@@ -54,7 +54,12 @@ async def _started(bench: Workbench, form: ReplayForm) -> bool:
         return False
     sources = [Source(form.conversation.id, [form.conversation])]
     wanted = ReplayRequest(
-        server, sources, AnswerSource(given), leaves=form.chosen, attended=True, id=form.id
+        server,
+        sources,
+        AnswerSource(given),
+        leaves=set(map(form.conversation.round, form.chosen)),
+        attended=True,
+        id=form.id,
     )
 
     async def work(watcher: Watcher) -> None:

@@ -47,7 +47,7 @@ async def send(request: Request, bench: Bench, posted: Posted, server_id: str) -
 
 
 async def _run(bench: Workbench, server: Server, draft: Draft) -> Response:
-    job = bench.jobs.start(await bench.connect(server), draft, state_only_retries)
+    job = bench.jobs.start(server, draft, state_only_retries)
     latest = await job.settle()
     return see(urls.round(latest, follow=1))
 

@@ -107,7 +107,7 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
     if draft.parent:
         answers = answers_after(bench.store, session, conversation, draft.parent, None) or answers
     _forget_rivals(bench, draft)
-    job = bench.jobs.start(session, draft, answers)
+    job = bench.jobs.start(server, draft, answers)
     latest = await job.settle()
     bench.waiting[ticket] = Waiting(urls.round(latest, follow=1))
 

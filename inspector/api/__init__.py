@@ -1,0 +1,37 @@
+"""The library: the front end for Python programs. `inspector` offers its public names."""
+
+from inspector.api.answers import DROP, accept, roots, sample
+from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
+from inspector.api.errors import DifferencesError, FindingsError
+from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load
+from inspector.api.reports import BranchVerdict, CheckReport, Difference, ReplayReport, TryVerdict
+from inspector.api.synchronous import Round, Server, connect
+from inspector.errors import InputError, InspectorError, UnreachableError
+
+__all__ = [
+    "DROP",
+    "Ask",
+    "AsyncRound",
+    "AsyncServer",
+    "BranchVerdict",
+    "CheckReport",
+    "Conversation",
+    "Difference",
+    "DifferencesError",
+    "Finding",
+    "FindingsError",
+    "InputError",
+    "InspectorError",
+    "RecordedRound",
+    "ReplayReport",
+    "Round",
+    "Server",
+    "TryVerdict",
+    "UnreachableError",
+    "accept",
+    "connect",
+    "connect_async",
+    "load",
+    "roots",
+    "sample",
+]

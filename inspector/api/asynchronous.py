@@ -1,0 +1,326 @@
+"""A connected server and its rounds, for async code. The sync form runs these on a thread of its own."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
+
+from inspector.answers.matching import recorded_asks
+from inspector.answers.source import Answers, AnswerSource, no_retries, state_only_retries
+from inspector.api import answers as responses
+from inspector.api.answers import as_json, given
+from inspector.api.drafts import Edits, accepting, acting, draft_after, replying
+from inspector.api.errors import in_library_words
+from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
+from inspector.api.reports import CheckReport, ReplayReport
+from inspector.api.targets import Settings, Target, opened
+from inspector.app import replaying
+from inspector.app.calling import branch_from, first_call, kind_of, run_call
+from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
+from inspector.app.checking import Checks
+from inspector.app.servers import ServerOptions, saved_in
+from inspector.app.sources import Source, load_sources
+from inspector.app.workspace import Workspace
+from inspector.client.session import Session
+from inspector.errors import InputError
+from inspector.protocol import model
+from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.summary import branches_in_order, clip
+from inspector.store import data_folder
+
+Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation]
+CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
+
+
+class ReplayOptions(TypedDict, total=False):
+    """The keywords of `replay`."""
+
+    fields: Mapping[str, Any]
+    answers: Mapping[str, Any]
+    auto: bool
+    ignore: str | Sequence[str]
+    max_rounds: int
+    branch: int
+    update: bool
+
+
+class CheckOptions(TypedDict, total=False):
+    """The keywords of `check`."""
+
+    kind: CallKind
+    recording: FilePath | Conversation
+    fields: Mapping[str, Any]
+    answers: Mapping[str, Any]
+    budget: int
+    second: str
+    as_headers: Mapping[str, str]
+    as_server: str
+
+
+@dataclass(frozen=True)
+class _Open:
+    """What a server has while it is connected."""
+
+    workspace: Workspace
+    server: model.Server
+
+
+class ServerFacts:
+    """What a server offers, and what has been run on it. Reading it sends nothing."""
+
+    def __init__(self) -> None:
+        self._connection: model.Connection | None = None
+        self._trees: dict[str, Tree] = {}
+
+    @property
+    def protocol(self) -> str:
+        """The revision in use."""
+        return self._connected.revision
+
+    @property
+    def address(self) -> str:
+        """Its URL or its command line, with secrets hidden."""
+        return self._connected.address
+
+    @property
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """The definition of each tool, by name."""
+        return self._listed("tool")
+
+    @property
+    def prompts(self) -> dict[str, dict[str, Any]]:
+        return self._listed("prompt")
+
+    @property
+    def resources(self) -> dict[str, dict[str, Any]]:
+        """Resources by URI, and templates by theirs."""
+        return self._listed("resource") | self._listed("template")
+
+    @property
+    def conversations(self) -> tuple[Conversation, ...]:
+        """Of every call, replay and check so far."""
+        return tuple(map(Conversation, self._trees.values()))
+
+    def __repr__(self) -> str:
+        about = f"{clip(self.address, 80)!r}, {self.protocol}" if self._connection else "not connected"
+        return f"<{type(self).__name__} {about}>"
+
+    @property
+    def _connected(self) -> model.Connection:
+        if self._connection is None:
+            raise InputError("This server is not connected yet. Use it in `async with`, or await it.")
+        return self._connection
+
+    def _listed(self, kind: Kind) -> dict[str, dict[str, Any]]:
+        return {entry.name: deepcopy(entry.definition) for entry in catalog(self._connected).of_kind(kind)}
+
+
+class AsyncServer(ServerFacts):
+    """A connection to one server, from `connect_async`. Its methods are those of `Server`, to be awaited."""
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__()
+        self._target, self._settings = target, settings
+        self._closing = AsyncExitStack()
+        self._open: _Open | None = None
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        if self._open is None:
+            try:
+                with in_library_words():
+                    parts = await self._closing.enter_async_context(opened(self._target, self._settings))
+                    self._open = _Open(*parts)
+                    await self._session()
+            except BaseException:
+                await self.close()
+                raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._open = None
+        await self._closing.aclose()
+
+    async def call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        kind: CallKind | None = None,
+        step: bool = False,
+    ) -> "AsyncRound":
+        with in_library_words(f"Round 1 of {clip(name, 60)}"):
+            offered = catalog((await self._session()).connection)
+            call = first_call(offered, kind or kind_of(offered, name), name, _arguments(arguments) or {})
+            retries = no_retries if step else state_only_retries
+            return await self._run(model.Draft(call), retries, retries)
+
+    async def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
+        _refuse_unknown("replay", options, ReplayOptions)
+        with in_library_words():
+            sources, ignore = _sources(traces), options.get("ignore", ())
+            answers = given(options.get("answers"), options.get("fields"))
+            request = replaying.ReplayRequest(
+                self._use.server,
+                sources,
+                AnswerSource(answers, examples=options.get("auto", False)),
+                [ignore] if isinstance(ignore, str) else ignore,
+                options.get("max_rounds"),
+                {_leaf_of(sources, options["branch"])} if "branch" in options else None,
+            )
+            report = await replaying.replay(self._use.workspace, request)
+            for live in filter(None, (branch.replayed.live for branch in report.branches)):
+                self._grown(live.conversation.id, request.answers)
+            for name, written in replaying.update(request, report).items() if options.get("update") else ():
+                if not written:
+                    raise InputError(f"{name} was not updated: only this inspector's trace files can be.")
+        return ReplayReport(report, self._trees)
+
+    async def check(
+        self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
+    ) -> CheckReport:
+        _refuse_unknown("check", options, CheckOptions)
+        with in_library_words():
+            session = await self._session()
+            source = AnswerSource(given(options.get("answers"), options.get("fields")), examples=True)
+            if "recording" not in options:
+                kind = options.get("kind") or kind_of(catalog(session.connection), name)
+                subjects = listed_subjects(catalog(session.connection), kind, [name], _arguments(arguments))
+            elif arguments is None:
+                recordings = [each for one in _sources(options["recording"]) for each in one.conversations]
+                subjects = recorded_subjects(session, recordings, [name], source)
+            else:
+                raise InputError("recording= gives the call, so leave out the arguments.")
+            folder, other = data_folder(self._settings.get("data_dir")), options.get("as_server")
+            settings = CheckSettings(
+                source,
+                options.get("budget"),
+                options.get("second"),
+                tuple(options.get("as_headers", {}).items()),
+                saved_in(folder, ServerOptions(other)) if other else None,
+            )
+            checks = Checks(self._use.workspace, self._use.server, plans_for(session, subjects[:1], settings))
+            await checks.run()
+            (checked,) = checks.results
+            return CheckReport(checked, self._grown(checked.report.conversation_id, source))
+
+    @property
+    def _use(self) -> _Open:
+        if self._open is None:
+            raise InputError(f"The connection to {clip(self.address, 200)} is closed.")
+        return self._open
+
+    async def _session(self) -> Session:
+        session = await self._use.workspace.connect(self._use.server)
+        self._connection = session.connection
+        return session
+
+    async def _run(self, draft: model.Draft, answers: Answers, retries: Answers) -> "AsyncRound":
+        last = (await run_call(self._use.workspace, self._use.server, draft, answers)).last
+        return AsyncRound(self._grown(last.conversation_id), last, self, retries)
+
+    def _grown(self, conversation_id: str, source: AnswerSource | None = None) -> Tree:
+        recorded = self._use.workspace.store.conversations.get(conversation_id)
+        tree = self._trees.setdefault(conversation_id, Tree(recorded))
+        tree.recorded = recorded
+        tree.secrets.update(text for _, text in (source.secrets if source else ()))
+        return tree
+
+
+class AsyncRound(RecordedRound):
+    """A round that can be answered. Its methods are those of `Round`, to be awaited."""
+
+    def __init__(self, tree: Tree, round: model.Round, server: AsyncServer, retries: Answers) -> None:
+        super().__init__(tree, tree.recorded.round(round.id))
+        self._server, self._retries = server, retries
+
+    async def accept(self, fields: Mapping[str, Any] | None = None, /, **named: Any) -> "AsyncRound":
+        return await self._send(lambda asks: accepting(asks, {**(fields or {}), **named}))
+
+    async def decline(self) -> "AsyncRound":
+        return await self._send(lambda asks: acting(asks, "decline"))
+
+    async def cancel(self) -> "AsyncRound":
+        return await self._send(lambda asks: acting(asks, "cancel"))
+
+    async def sample(self, text: str) -> "AsyncRound":
+        return await self._send(lambda asks: replying(asks, "sampling", "sample", responses.sample(text)))
+
+    async def roots(self, *folders: FilePath) -> "AsyncRound":
+        return await self._send(lambda asks: replying(asks, "roots", "roots", responses.roots(*folders)))
+
+    async def answer(
+        self, by_key: Mapping[str, Any] | None = None, /, *, validate: bool = True, **edits: Unpack[Edits]
+    ) -> "AsyncRound":
+        return await self._send(lambda _: by_key or {}, validate, edits)
+
+    async def _send(
+        self,
+        responses_to: Callable[[tuple[model.Ask, ...]], Mapping[str, Any]],
+        validate: bool = True,
+        edits: Edits | None = None,
+    ) -> "AsyncRound":
+        if not self._outcome.waiting:
+            raise InputError(f"{self._place} asks nothing: {self._what_it_did}")
+        with in_library_words(self._place):
+            session = await self._server._session()
+            conversation = self._server._grown(self._round.conversation_id).recorded
+            parent = conversation.round(self._round.id)
+            draft = draft_after(
+                conversation, self._round, responses_to(self._outcome.asks), validate, edits or {}
+            )
+            last = await self._server._run(
+                *branch_from(session, conversation, draft, self._retries), self._retries
+            )
+            # Where a server takes only one answer, the branch ran again from round 1, and may have strayed.
+            due = len(recorded_asks(conversation.path(parent)))
+            if (
+                sum(bool(each.answering) for each in recorded_asks(self._tree.recorded.path(last._round)))
+                < due
+            ):
+                raise InputError(
+                    "The server takes one answer to it, so the call was run again, and that did not lead "
+                    f"back here. In round {last.number} {last._what_it_did}"
+                )
+        return last
+
+
+def connect_async(target: Target, **settings: Unpack[Settings]) -> AsyncServer:
+    """As `connect`, for `async with`. It runs on the caller's loop, as does a server in this process."""
+    return AsyncServer(target, settings)
+
+
+def _arguments(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    if arguments is not None and not isinstance(arguments, Mapping):
+        raise InputError('The arguments must be a dict, such as {"topic": "x"}.')
+    copied: dict[str, Any] | None = as_json(arguments, "The arguments")
+    return copied
+
+
+def _sources(traces: Traces) -> list[Source]:
+    named = [traces] if isinstance(traces, str | os.PathLike | Conversation) else list(traces)
+    if not named:
+        raise InputError("There is no trace to replay.")
+    held = [Source(each.name, [each._tree.recorded]) for each in named if isinstance(each, Conversation)]
+    return load_sources([os.fspath(each) for each in named if not isinstance(each, Conversation)]) + held
+
+
+def _leaf_of(sources: Sequence[Source], number: int) -> model.Round:
+    leaves = [
+        branch.leaf for one in sources for each in one.conversations for branch in branches_in_order(each)
+    ]
+    if not 1 <= number <= len(leaves):
+        raise InputError(f"branch= takes a number from 1 to {len(leaves)}.")
+    return leaves[number - 1]
+
+
+def _refuse_unknown(method: str, options: Mapping[str, object], known: type) -> None:
+    for name in options.keys() - known.__annotations__.keys():
+        raise TypeError(f"{method}() has no keyword {name}=. It takes: {', '.join(known.__annotations__)}.")

@@ -1,0 +1,180 @@
+"""A connected server and its rounds, for plain code: the async form, run on a thread of its own."""
+
+import asyncio
+import atexit
+import threading
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
+from typing import Any, Self, TypeVar, Unpack
+
+from inspector.api.asynchronous import (
+    AsyncRound,
+    AsyncServer,
+    CallKind,
+    CheckOptions,
+    ReplayOptions,
+    ServerFacts,
+    Traces,
+)
+from inspector.api.drafts import Edits
+from inspector.api.recordings import FilePath, RecordedRound
+from inspector.api.reports import CheckReport, ReplayReport
+from inspector.api.targets import Settings, Target
+from inspector.errors import InputError, InspectorError
+
+Result = TypeVar("Result")
+
+
+class _Loop:
+    """An event loop in the background, so that a caller may have one running itself, as a notebook has."""
+
+    def __init__(self) -> None:
+        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
+
+        async def until_stopped() -> None:
+            started.set_result((asyncio.get_running_loop(), stop := asyncio.Event()))
+            await stop.wait()
+
+        self._thread = threading.Thread(target=asyncio.run, args=(until_stopped(),), name="mrtr", daemon=True)
+        self._thread.start()
+        self._loop, self._stop = started.result()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        __tracebackhide__ = True
+        if not self.running:
+            work.close()
+            raise InputError("The connection is closed.")
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        except InspectorError as error:
+            # Its text says it all; the frames of another thread would only bury the caller's line.
+            raise error.with_traceback(None) from None
+        finally:
+            # After Ctrl+C or a test's timeout, this records the round as cancelled.
+            future.cancel()
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
+
+
+class Server(ServerFacts):
+    """A connection to one server, from `connect`. Close it, or use it in `with`."""
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        __tracebackhide__ = True
+        self._twin, self._loop = AsyncServer(target, settings), _Loop()
+        self._trees = self._twin._trees
+        atexit.register(self.close)
+        try:
+            self._run(self._twin.__aenter__())
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the connection, and any process started for it. Rounds can still be read and saved."""
+        atexit.unregister(self.close)
+        if self._loop.running:
+            try:
+                self._loop.run(self._twin.close())
+            finally:
+                self._loop.stop()
+
+    def call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        kind: CallKind | None = None,
+        step: bool = False,
+    ) -> "Round":
+        """Calls a tool, a prompt or a resource, and gives the first round that asks or ends the call.
+
+        Rounds that carry only state are retried, unless `step`. `kind` tells namesakes apart.
+        """
+        __tracebackhide__ = True
+        return Round(self._run(self._twin.call(name, arguments, kind=kind, step=step)), self)
+
+    def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
+        """Runs each branch of these files, folders or conversations again, and compares the two runs."""
+        __tracebackhide__ = True
+        return self._run(self._twin.replay(traces, **options))
+
+    def check(
+        self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
+    ) -> CheckReport:
+        """Makes one good run, then many with one thing varied. The tool really runs each time."""
+        __tracebackhide__ = True
+        return self._run(self._twin.check(name, arguments, **options))
+
+    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        __tracebackhide__ = True
+        try:
+            return self._loop.run(work)
+        finally:
+            self._connection = self._twin._connection
+
+
+class Round(RecordedRound):
+    """A round that can be answered. Each method gives the next round; a second answer makes a branch."""
+
+    def __init__(self, twin: AsyncRound, server: Server) -> None:
+        super().__init__(twin._tree, twin._round)
+        self._twin, self._server = twin, server
+
+    def accept(self, fields: Mapping[str, Any] | None = None, /, **named: Any) -> "Round":
+        """Accepts each form with these fields over its defaults, and agrees to each URL."""
+        __tracebackhide__ = True
+        return self._next(self._twin.accept(fields, **named))
+
+    def decline(self) -> "Round":
+        """Says no to each form and URL."""
+        __tracebackhide__ = True
+        return self._next(self._twin.decline())
+
+    def cancel(self) -> "Round":
+        """Dismisses each form and URL without a choice."""
+        __tracebackhide__ = True
+        return self._next(self._twin.cancel())
+
+    def sample(self, text: str) -> "Round":
+        """Answers a sampling request: the model says this."""
+        __tracebackhide__ = True
+        return self._next(self._twin.sample(text))
+
+    def roots(self, *folders: FilePath) -> "Round":
+        """Answers a request for roots with these URIs or paths."""
+        __tracebackhide__ = True
+        return self._next(self._twin.roots(*folders))
+
+    def answer(
+        self, by_key: Mapping[str, Any] | None = None, /, *, validate: bool = True, **edits: Unpack[Edits]
+    ) -> "Round":
+        """Sends a response for each key: any JSON, or "accept", "decline" or "cancel".
+
+        Without `validate`, answers may be invalid, missing or unasked. The other keywords alter the retry.
+        """
+        __tracebackhide__ = True
+        return self._next(self._twin.answer(by_key, validate=validate, **edits))
+
+    def _next(self, work: Coroutine[Any, Any, AsyncRound]) -> "Round":
+        __tracebackhide__ = True
+        return Round(self._server._run(work), self._server)
+
+
+def connect(target: Target, **settings: Unpack[Settings]) -> Server:
+    """Connects to a command, a URL, a saved or built-in name, or an ASGI app or `MCPServer`."""
+    __tracebackhide__ = True
+    return Server(target, settings)

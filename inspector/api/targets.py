@@ -1,0 +1,154 @@
+"""Turns what `connect` was given into a workspace and a server's settings."""
+
+import os
+import shlex
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, TypedDict, runtime_checkable
+
+from inspector.api.answers import as_json
+from inspector.api.recordings import FilePath
+from inspector.app.servers import ServerOptions, saved_in, signed_in_at
+from inspector.app.workspace import Workspace
+from inspector.errors import InputError
+from inspector.limits import Limits
+from inspector.protocol.model import BUILT_IN_MODES, Server
+from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.headers import check_header
+from inspector.store import Store, data_folder
+
+AsgiApp: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+@runtime_checkable
+class SdkServer(Protocol):
+    """The SDK's `MCPServer`, or its low-level `Server`."""
+
+    def streamable_http_app(self) -> AsgiApp: ...
+
+
+Target: TypeAlias = str | Sequence[FilePath] | SdkServer | AsgiApp
+
+
+class Settings(TypedDict, total=False):
+    """The keywords of `connect`. All but `path` are the command line's flags."""
+
+    headers: Mapping[str, str]
+    ca_file: FilePath
+    env: Mapping[str, str]
+    cwd: FilePath
+    protocol: str
+    capabilities: Mapping[str, Any]
+    timeout: float
+    max_time: float
+    max_rounds: int
+    client_id: str
+    client_secret: str
+    private_key: FilePath
+    client_credentials: bool
+    client_metadata_url: str
+    issuer: str
+    scope: str | Sequence[str]
+    data_dir: FilePath
+    path: str
+
+
+@asynccontextmanager
+async def opened(target: Target, settings: Settings) -> AsyncIterator[tuple[Workspace, Server]]:
+    """Nothing is written to disk, unless the settings name a data folder."""
+    options, folder = _options(settings), data_folder(_text(settings.get("data_dir")))
+    async with AsyncExitStack() as stack:
+        if isinstance(target, SdkServer) or callable(target):
+            url = await stack.enter_async_context(_in_this_process(target, settings.get("path", "/mcp")))
+            # A breakpoint keeps the server silent.
+            options = replace(options, target=url, timeout=settings.get("timeout", options.max_time))
+        elif command := command_in(target):
+            options = replace(options, command=command)
+        else:
+            options = replace(options, target=str(target))
+        store = stack.enter_context(Store(folder if "data_dir" in settings else None))
+        elsewhere = options.names_a_saved_server and options.target not in BUILT_IN_MODES and not store.folder
+        server = saved_in(folder, options) if elsewhere else options.server(store)
+        limits = options.limits(settings.get("max_rounds", Limits.unattended_rounds))
+        workspace = Workspace(store, limits, sign_ins_in=folder if signed_in_at(folder, server) else None)
+        yield await stack.enter_async_context(workspace), server
+
+
+def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
+    """Empty for a URL or a name. A string is a command when its first word is a program."""
+    if isinstance(target, str):
+        try:
+            words = tuple(shlex.split(target, posix=os.name != "nt"))
+        except ValueError:
+            return ()
+        if not words or target in BUILT_IN_MODES:
+            return ()
+        program = str(folder / words[0]) if folder and Path(words[0]).name != words[0] else words[0]
+        return words if shutil.which(program) else ()
+    if (
+        isinstance(target, Sequence)
+        and target
+        and all(isinstance(each, str | os.PathLike) for each in target)
+    ):
+        return tuple(map(os.fspath, target))
+    raise InputError(
+        "A server is a command as a list of strings, a URL, a name, an ASGI app or an MCPServer. "
+        f"This is none of them: {target!r:.200}"
+    )
+
+
+def _in_this_process(target: SdkServer | AsgiApp, path: str) -> Any:
+    from inspector.serve.listening import hosting  # Only this kind of target needs uvicorn.
+
+    return hosting(target.streamable_http_app() if isinstance(target, SdkServer) else target, path)
+
+
+def _options(settings: Settings) -> ServerOptions:
+    for name in settings.keys() - Settings.__annotations__.keys():
+        close = "".join(
+            f" Did you mean {each}=?" for each in get_close_matches(name, Settings.__annotations__, 1)
+        )
+        raise TypeError(f"connect() has no keyword {name}=.{close}")
+    for name, value in settings.items():
+        if name in ("timeout", "max_time", "max_rounds") and not (
+            isinstance(value, int | float) and value > 0
+        ):
+            raise InputError(f"{name}= takes a number above 0, not {value!r}.")
+        if name in ("headers", "env") and not _maps_text_to_text(value):
+            raise InputError(f"{name}= takes a dict of names to strings.")
+    if settings.get("protocol", "auto") not in ("auto", *REVISIONS):
+        raise InputError(f"protocol= takes auto or one of {', '.join(REVISIONS)}.")
+    for name, text in settings.get("headers", {}).items():
+        check_header(name, text)
+    scope = settings.get("scope", ())
+    return ServerOptions(
+        headers=tuple(settings.get("headers", {}).items()),
+        ca_file=_text(settings.get("ca_file")),
+        env=dict(settings.get("env", {})),
+        cwd=_text(settings.get("cwd")),
+        protocol=settings.get("protocol"),
+        capabilities=as_json(settings.get("capabilities"), "The capabilities"),
+        timeout=settings.get("timeout", Limits.silence_seconds),
+        max_time=settings.get("max_time", Limits.request_seconds),
+        client_id=settings.get("client_id"),
+        client_secret=settings.get("client_secret"),
+        private_key=_text(settings.get("private_key")),
+        issuer=settings.get("issuer"),
+        scopes=(scope,) if isinstance(scope, str) else tuple(scope),
+        client_metadata_url=settings.get("client_metadata_url"),
+        client_credentials=settings.get("client_credentials", False),
+    )
+
+
+def _maps_text_to_text(value: object) -> bool:
+    return isinstance(value, Mapping) and all(
+        isinstance(each, str) for pair in value.items() for each in pair
+    )
+
+
+def _text(path: FilePath | None) -> str | None:
+    return None if path is None else os.fspath(path)

@@ -1,0 +1,83 @@
+"""The pytest plugin: its options, fixtures and hooks. The library loads only when a test needs it."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from inspector.api import Server
+
+_TARGET = "The MCP server to test: a URL, a saved or built-in name, or a command line."
+_SET = "NAME=VALUE gives a trace's redacted value, or changes that field in its answers."
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mrtr", "MRTR Inspector")
+    group.addoption("--mrtr-target", metavar="TARGET", help=_TARGET)
+    group.addoption("--mrtr-update", action="store_true", help="Rewrite the traces whose branches differ.")
+    group.addoption("--mrtr-set", metavar="NAME=VALUE", action="append", default=[], help=_SET)
+    parser.addini("mrtr_target", _TARGET)
+
+
+def configured_target(config: pytest.Config) -> str:
+    return str(config.getoption("--mrtr-target") or config.getini("mrtr_target"))
+
+
+@pytest.fixture(scope="session")
+def mrtr_target(pytestconfig: pytest.Config) -> Any:
+    """The server to test. Override it to give whatever `inspector.connect` takes, or a connected server."""
+    if not (target := configured_target(pytestconfig)):
+        pytest.fail(
+            "No server to test. Pass --mrtr-target, set mrtr_target in pytest's configuration, "
+            "or define a fixture named mrtr_target.",
+            pytrace=False,
+        )
+    return target
+
+
+@pytest.fixture
+def mrtr(request: pytest.FixtureRequest, mrtr_target: Any) -> Iterator["Server"]:
+    """A connected server. If the test fails, its rounds are shown and saved as a trace."""
+    from inspector.pytest_plugin.servers import server_for
+
+    with server_for(request, mrtr_target) as server:
+        yield server
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith(".mrtr.json"):
+        return None
+    # pytest has no public way to ask whether a conftest.py overrides a fixture.
+    overridden = len(parent.session._fixturemanager.getfixturedefs("mrtr_target", parent) or ()) > 1
+    if not (overridden or configured_target(parent.config)):
+        return None
+    from inspector.pytest_plugin.traces import TraceFile
+
+    return TraceFile.from_parent(parent, path=file_path)
+
+
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
+    properties = (
+        each for report in terminalreporter.stats.get("passed", ()) for each in report.user_properties
+    )
+    for path in sorted({value for name, value in properties if name == "mrtr_updated"}):
+        terminalreporter.write_line(f"Updated {path}")
+
+
+# The server that a test uses, and how many conversations it had before the test.
+USED = pytest.StashKey[tuple["Server", int]]()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and report.when != "teardown" and USED in item.stash:
+        from inspector.pytest_plugin.failures import explain
+
+        server, earlier = item.stash[USED]
+        explain(item, report, server.conversations[earlier:])
+    elif report.when == "teardown" and USED in item.stash:
+        del item.stash[USED]
+    return report

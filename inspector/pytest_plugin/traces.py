@@ -1,0 +1,90 @@
+"""Collects a trace file as tests, one for each branch."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import pytest
+from filelock import FileLock
+
+from inspector.answers.given import FieldText
+from inspector.api import InspectorError, Server
+from inspector.api.errors import KEYWORDS
+from inspector.app.sources import load_trace
+from inspector.errors import Setting, worded
+from inspector.protocol.summary import branch_label, branches_in_order
+from inspector.pytest_plugin import configured_target
+from inspector.pytest_plugin.servers import server_for
+
+_ADVICE = {
+    "differs": "If that is intended, accept it with --mrtr-update.",
+    "unanswered": "Give a value with --mrtr-set NAME=VALUE, or record the trace again.",
+}
+
+
+class TraceFile(pytest.File):
+    """A `*.mrtr.json` file."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            branches = [branch for each in load_trace(str(self.path)) for branch in branches_in_order(each)]
+        except InspectorError as error:
+            raise self.CollectError(str(error)) from None
+        for number, branch in enumerate(branches, 1):
+            name = "-".join((str(number), *re.findall(r"[A-Za-z0-9_]+", branch_label(branch))))[:80]
+            yield BranchTest.from_parent(self, name=name, callobj=_test_of(self.path, number))
+
+
+class BranchTest(pytest.Function):
+    """Replays one branch. It is a function to pytest, so that it gets fixtures."""
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.name}: {self.name}"
+
+
+def _test_of(path: Path, number: int) -> Callable[[pytest.FixtureRequest, Any], None]:
+    def replay_branch(request: pytest.FixtureRequest, mrtr_target: Any) -> None:
+        # As in `mrtr replay`, the branches share a process. A fixture may want to give each test its own.
+        if mrtr_target == configured_target(request.config):
+            with server_for(request, mrtr_target, shared=True) as server:
+                _replay(request, server, path, number)
+        else:
+            _replay(request, request.getfixturevalue("mrtr"), path, number)
+
+    return replay_branch
+
+
+def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: int) -> None:
+    update = request.config.getoption("--mrtr-update")
+    try:
+        with _turn_to_write(request, path) if update else nullcontext():
+            (verdict,) = server.replay(
+                path, branch=number, update=update, fields=_fields(request.config)
+            ).branches
+    except InspectorError as error:
+        said = worded(error.words, KEYWORDS | {Setting.FIELDS: "--mrtr-set NAME=VALUE"})
+        raise pytest.fail.Exception(said, pytrace=False) from None
+    if verdict.status == "skipped":
+        pytest.skip(verdict.message)
+    if verdict.status == "updated":
+        request.node.user_properties.append(("mrtr_updated", str(path)))
+    elif verdict.status != "passed":
+        pytest.fail(f"{verdict}\n{_ADVICE.get(verdict.status, '')}".strip(), pytrace=False)
+
+
+def _fields(config: pytest.Config) -> dict[str, FieldText]:
+    pairs = [text.partition("=") for text in config.getoption("--mrtr-set")]
+    if not all(equals for _, equals, _ in pairs):
+        pytest.fail("--mrtr-set takes NAME=VALUE.", pytrace=False)
+    return {name: FieldText(text) for name, _, text in pairs}
+
+
+def _turn_to_write(request: pytest.FixtureRequest, path: Path) -> AbstractContextManager[object]:
+    """Under xdist, other workers rewrite other branches of the same file."""
+    if not hasattr(request.config, "workerinput"):
+        return nullcontext()
+    of_all_workers = request.getfixturevalue("tmp_path_factory").getbasetemp().parent
+    return FileLock(of_all_workers / f"mrtr-{hashlib.sha256(bytes(path)).hexdigest()}.lock")

@@ -1,0 +1,71 @@
+import pytest
+
+import inspector
+from tests.support.checks import booking
+from tests.support.scripted import asks, done, error, form
+
+LOGIN = asks("s", login=form("Who?", password="string"))
+
+
+def test_a_difference_raises_with_the_diff_until_it_is_ignored_or_accepted(server, tmp_path):
+    server.on("tools/call", done("Old"), done("New"))
+    with inspector.connect(server.url) as connected:
+        trace = connected.call("echo").conversation.save(tmp_path / "a.mrtr.json")
+        report = connected.replay(tmp_path)
+        assert [(each.pointer, each.before, each.after) for each in report.differences] == [
+            ("/result/content/0/text", "Old", "New")
+        ]
+        with pytest.raises(inspector.DifferencesError, match=r'(?s)1 branch: 1 differs.*- "Old".*\+ "New"'):
+            report.raise_for_differences()
+        assert connected.replay(trace, ignore="/content").passed
+        assert [each.status for each in connected.replay([trace], update=True).branches] == ["updated"]
+        connected.replay(trace).raise_for_differences()
+        with pytest.raises(inspector.InputError, match="not updated"):
+            server.on("tools/call", done("Newer"))
+            connected.replay(inspector.load(trace), update=True)
+
+
+def test_a_redacted_value_is_asked_for_and_stays_hidden(server, tmp_path):
+    server.on("tools/call", LOGIN, done("In"), LOGIN, LOGIN, done("Hi new-horse"))
+    with inspector.connect(server.url) as connected:
+        trace = (
+            connected.call("echo").accept(password="old-horse").conversation.save(tmp_path / "a.mrtr.json")
+        )
+        with pytest.raises(inspector.DifferencesError, match="Give a value for: password"):
+            connected.replay(trace).raise_for_differences()
+        report = connected.replay(trace, fields={"password": "new-horse"})
+    assert server.received("tools/call")[-1].params["inputResponses"]["login"] == inspector.accept(
+        password="new-horse"
+    )
+    assert "Hi [secret:password]" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "fails_unless_strict"),
+    [("crashes on no", "decline-crashes", True), ("ignores no", "decline-ignored", False)],
+)
+def test_an_error_raises_and_a_warning_when_strict(fault, rule, fails_unless_strict):
+    with booking(fault) as server, inspector.connect(server.url) as connected:
+        report = connected.check("book", budget=5)
+    assert (report.passed, rule in {each.rule for each in report.findings}) == (not fails_unless_strict, True)
+    with pytest.raises(inspector.FindingsError, match=f"{rule}: Round 1, decline"):
+        report.raise_for_findings(strict=not fails_unless_strict)
+
+
+def test_no_good_run_is_no_pass_and_a_wrong_name_calls_nothing(server):
+    server.on("tools/call", error(-32602, "Sold out"), [])
+    with inspector.connect(server.url) as connected:
+        with pytest.raises(inspector.InputError, match="Did you mean “echo”"):
+            connected.check("ecko")
+        with pytest.raises(inspector.FindingsError, match=r"(?s)no good run.*Sold out"):
+            connected.check("echo").raise_for_findings()
+        with pytest.raises(inspector.UnreachableError):
+            connected.check("echo").raise_for_findings()
+
+
+def test_a_recording_is_the_good_run():
+    with booking() as server, inspector.connect(server.url) as connected:
+        recorded = connected.call("book", {"row": 3}).accept(name="Ada").accept(seats=2).conversation
+        report = connected.check("book", recording=recorded, budget=1)
+        assert "“Ada”" in str(connected.replay(report.conversation))
+    assert server.received("tools/call")[3].params["arguments"] == {"row": 3}

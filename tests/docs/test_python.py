@@ -1,0 +1,58 @@
+"""docs/python.md is true. scripts/check-wheel runs its first example from the wheel, over each transport."""
+
+import inspect
+import re
+
+import pytest
+
+import inspector
+from inspector import api
+from inspector.api.asynchronous import CheckOptions, ReplayOptions
+from inspector.api.drafts import Edits
+from inspector.api.targets import Settings
+from tests.docs.test_reference import SERVER_FLAGS, first_cells, sections_of
+from tests.servers import sound_wizard
+from tests.support.python_page import ANSWERING, ASYNC, FIRST, PAGE, aimed_at
+
+WORDS = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", PAGE))))
+
+
+def test_the_first_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"target": sound_wizard.server}
+    exec(aimed_at(FIRST, '["python", "server.py"]', "target"), names)
+    assert names["stopped"].is_error
+    assert len(inspector.load("traces")[0].branches) == 2
+
+
+def test_the_examples_on_the_playground(playground_url, capsys):
+    for example in (ANSWERING, ASYNC):
+        exec(aimed_at(example, '"playground"', repr(playground_url)), {})
+    assert "Ada" in capsys.readouterr().out
+
+
+def test_the_public_names():
+    listed = re.findall(r"`(\w+)`", " ".join(first_cells(sections_of("python.md")["What is public"])))
+    assert sorted(listed) == sorted(inspector.__all__) == sorted(api.__all__)
+
+
+@pytest.mark.parametrize("name", inspector.__all__)
+def test_every_member_is_described(name):
+    offered = getattr(inspector, name)
+    if inspect.isclass(offered) and not issubclass(offered, Exception):
+        members = {*dir(offered), *getattr(offered, "__dataclass_fields__", ())}
+        assert {member for member in members if not member.startswith("_")} - WORDS == set()
+
+
+def test_the_keywords_are_described_and_match_the_server_flags():
+    for keywords in (Settings, ReplayOptions, CheckOptions, Edits):
+        assert keywords.__annotations__.keys() - WORDS == set()
+    flags = {flag[2:].replace("-", "_") for flag in SERVER_FLAGS if flag.startswith("--")}
+    assert flags ^ Settings.__annotations__.keys() == {
+        "target",
+        "header",
+        "headers",
+        "max_rounds",
+        "data_dir",
+        "path",
+    }

@@ -1,0 +1,157 @@
+"""Runs pytest itself, in a project of its own."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+import inspector
+from tests.support.certificates import PLAIN_HTTP
+from tests.support.processes import raw_stdio, running, start
+from tests.support.scripted import asks, done, form
+
+NAME = asks("s", login=form("Who?", name="string", password="string"))
+# The entry point itself is tried by scripts/check-wheel.
+ONLY_OURS = ("--disable-plugin-autoload", "-p", "inspector.pytest_plugin")
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*args, code=0, folder=tmp_path, **files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_dot_", ".")).write_text(text)
+        argv = (sys.executable, "-m", "pytest", *ONLY_OURS, *args)
+        # xdist starts its workers with options that a forked Python does not take.
+        with start(
+            argv, "-n" in args, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            output = process.stdout.read()
+            assert process.wait() == code, output
+        return output
+
+    return run
+
+
+@pytest.fixture
+def greeting(server):
+    """Its one item is the word that the server greets with."""
+    word = ["Hello"]
+
+    def tool(request):
+        answer = request.params.get("inputResponses", {}).get("login")
+        return done(f"{word[0]}, {answer.get('content', {}).get('name')}") if answer else NAME
+
+    server.on("tools/call", tool)
+    return word
+
+
+@pytest.fixture
+def trace(server, greeting, tmp_path):
+    with inspector.connect(server.url) as connected:
+        first = connected.call("echo")
+        for name in ("Ada", "Bob", "Cy"):
+            first.accept(name=name)
+    return first.conversation.save(tmp_path / "traces/echo.mrtr.json")
+
+
+def test_without_a_target_it_loads_nothing_and_collects_no_trace(trace, tmp_path):
+    (tmp_path / "test_a.py").write_text(
+        "import sys\n"
+        "def test_light(): assert not {'inspector.api', 'httpx', 'filelock'} & sys.modules.keys()\n"
+        "def test_needs(mrtr): pass\n"
+    )
+    argv = (sys.executable, "-m", "pytest", *ONLY_OURS)
+    output = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, timeout=60).stdout
+    assert "1 passed, 1 error" in output
+    assert "No server to test. Pass --mrtr-target" in output
+
+
+def test_a_command_in_the_ini_runs_in_its_folder_for_sync_and_async_tests(run, tmp_path):
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below/test_a.py").write_text(
+        "import json, pytest\n"
+        "def test_sync(mrtr):\n"
+        f"    assert json.loads(mrtr.call('where', {{'variable': 'A'}}).text)['cwd'] == {str(tmp_path)!r}\n"
+        "@pytest.mark.anyio\n"
+        "@pytest.mark.parametrize('anyio_backend', ['asyncio'])\n"
+        "async def test_async(mrtr): assert mrtr.call('wizard').status == 'input_required'\n"
+    )
+    ini = f"[pytest]\nmrtr_target = {shlex.join(raw_stdio())}\n"
+    assert "2 passed" in run("-p", "anyio.pytest_plugin", folder=tmp_path / "below", pytest_dot_ini=ini)
+
+
+def test_each_branch_is_a_test_and_workers_update_one_file_together(run, server, greeting, trace):
+    target = f"--mrtr-target={server.url}"
+    assert re.findall(r"echo.mrtr.json::(\S+) PASSED", run(target, "-v")) == [
+        "1-echo-Ada",
+        "2-echo-Bob",
+        "3-echo-Cy",
+    ]
+    greeting[0] = "Hi"
+    output = run(target, "-k", "Bob", code=1)
+    assert re.search(r'(?s)- "Hello, Bob"\s+\+ "Hi, Bob".*--mrtr-update.*MRTR rounds.*mrtr ui --open', output)
+    assert f"Updated {trace}" in run(target, "--mrtr-update", "-p", "xdist.plugin", "-n", "2")
+    assert [branch[-1].text for branch in inspector.load(trace)[0].branches] == [
+        "Hi, Ada",
+        "Hi, Bob",
+        "Hi, Cy",
+    ]
+
+
+def test_a_fixture_gives_the_target_and_a_flag_the_redacted_value(run, server, greeting, tmp_path):
+    with inspector.connect(server.url) as connected:
+        connected.call("echo").accept(password="old-horse").conversation.save(tmp_path / "a.mrtr.json")
+    conftest = (
+        "import inspector, pytest\n"
+        "@pytest.fixture(scope='session')\n"
+        "def mrtr_target():\n"
+        f"    with inspector.connect({server.url!r}, headers={{'X-User': 'ada'}}) as server: yield server\n"
+    )
+    assert "--mrtr-set NAME=VALUE" in run(code=1, conftest_dot_py=conftest)
+    assert "1 passed" in run("--mrtr-set", "password=new-horse")
+    last = server.received("tools/call")[-1]
+    assert (last.headers["X-User"], "new-horse" in json.dumps(last.params)) == ("ada", True)
+
+
+def test_an_app_of_the_sdk_serves_one_test_after_another(run):
+    tests = (
+        "import pytest\n"
+        "from mcp.server.mcpserver import MCPServer\n"
+        "app = MCPServer('mine').streamable_http_app()\n"
+        "@pytest.fixture\n"
+        "def mrtr_target(): return app\n"
+        "@pytest.mark.parametrize('turn', [1, 2])\n"
+        "def test_it(mrtr, turn): assert mrtr.tools == {}\n"
+    )
+    assert "2 passed" in run(test_a_dot_py=tests)
+
+
+def test_a_failure_under_xdist_shows_redacted_rounds_and_a_command_that_opens_them(run, server, greeting):
+    test = (
+        "def test_it(mrtr):\n    assert not mrtr.call('echo').accept(name='Ada', password='hunter2'*2).text\n"
+    )
+    output = run(f"--mrtr-target={server.url}", "-p", "xdist.plugin", "-n", "1", code=1, test_a_dot_py=test)
+    shown = output.partition("MRTR rounds")[2]
+    assert ("Round 2" in shown, "[secret:password]" in shown, "hunter2hunter2" in shown) == (
+        True,
+        True,
+        False,
+    )
+    _, *arguments = shlex.split(re.search(r"mrtr ui --open .*", shown)[0])
+    with (
+        running(sys.executable, "-m", "inspector", *arguments, "--no-browser", "--port", "0") as page,
+        httpx.Client(follow_redirects=True, **PLAIN_HTTP) as browser,
+    ):
+        html = browser.get(page.url).text
+    assert ("Hello, Ada" in html, "hunter2hunter2" in html) == (True, False)
+
+
+def test_a_bad_trace_or_server_is_named_without_a_traceback(run, trace, tmp_path):
+    output = run("--mrtr-target=nowhere", code=1)
+    assert ("mrtr_target: “nowhere” is neither" in output, "inspector/" in output) == (True, False)
+    trace.write_bytes(trace.read_bytes()[:200])
+    assert "echo.mrtr.json is cut off" in run("--mrtr-target=playground", code=2)
