@@ -50,7 +50,7 @@ async def test_a_form_is_sent_once_before_while_and_after_it_runs(
 
 
 async def test_a_click_that_is_overtaken_by_its_twin_shows_the_twins_round(bench, driver, server):
-    session, draft = await bench.connect(driver.saved), Draft(tool_call())
+    draft = Draft(tool_call())
     for _ in range(2):
         assert (await bench.jobs.start(driver.saved, draft, state_only_retries).settle()).id == draft.id
         await driver.settled(draft.id)
