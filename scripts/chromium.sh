@@ -15,7 +15,19 @@ chromium_on_path() {
     first_working "$package" chromium chromium-browser google-chrome google-chrome-stable
 }
 
+# Playwright's API has no path for the shell, but its installer names the folder.
+shell_from_playwright() {
+    python -m playwright install --only-shell chromium >&2 || return
+    folder="$(python -m playwright install --dry-run --only-shell chromium |
+        sed -n 's/^ *Install location: *\(.*headless_shell.*\)/\1/p')"
+    first_working "$folder"/*/chrome-headless-shell
+}
+
 chromium_from_playwright() {
+    if [ "$package" = chromium-headless-shell ]; then
+        shell_from_playwright
+        return
+    fi
     python -m playwright install --no-shell chromium >&2 || return
     first_working "$(python -c '
 from playwright.sync_api import sync_playwright
