@@ -27,6 +27,12 @@ def server():
         yield server
 
 
+@pytest.fixture
+async def client(server):
+    async with recording(None, server.url) as client:
+        yield client
+
+
 def one_round(retried, question=SEATS):
     """`retried` takes the answer and the state."""
 
@@ -172,10 +178,10 @@ async def test_a_second_use_is_not_judged_when_the_first_fails(server, client):
     assert verdicts(await checked(client), "used-twice") == {"not judged"}
 
 
-async def test_state_goes_only_to_a_tool_that_is_read_only_or_also_checked(tmp_path):
+async def test_state_goes_only_to_a_tool_that_is_read_only_or_also_checked():
     reader = tool("read") | {"annotations": {"readOnlyHint": True}}
     for tools, also, expected in (([], [], None), ([], ["wipe"], "wipe"), ([reader], ["wipe"], "read")):
         with scripted(["book", "wipe", *tools]) as server:
-            async with recording(tmp_path, server.url) as client:
+            async with recording(None, server.url) as client:
                 other = other_tool_for(tool_call("book"), catalog(client.session.connection), also)
         assert (other and other.name) == expected

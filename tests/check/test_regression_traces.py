@@ -41,10 +41,10 @@ async def statuses(client, trace, only=None):
 
 
 @pytest.fixture(scope="module")
-async def trace(tmp_path_factory):
-    shared, tmp_path = {}, tmp_path_factory.mktemp("checked")
+async def trace():
+    shared = {}
     with booking("", shared) as server, booking("", shared) as second:
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             instance, identity = (
                 Server("second", second.url),
                 Server("other", server.url, (("X-User", "other"),)),
@@ -52,9 +52,9 @@ async def trace(tmp_path_factory):
             return await trace_of_check(client, other="peek", second=instance, identity=identity)
 
 
-async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace, tmp_path):
+async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace):
     with booking() as server:
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             assert await statuses(client, trace) == {
                 **{each: {"passed"} for each in ("none", "capabilities", "second use", "new connection")},
                 "second instance": {"skipped"},
@@ -66,35 +66,35 @@ async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace
     ("fault", "needed"),
     [("asks anyway", "capabilities"), ("reusable", "second use"), ("one connection", "new connection")],
 )
-async def test_it_notices_a_fault_that_only_its_condition_shows(trace, fault, needed, tmp_path):
+async def test_it_notices_a_fault_that_only_its_condition_shows(trace, fault, needed):
     with booking(fault) as server:
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             found = await statuses(client, trace, [needed])
     # A question that comes in place of the recorded refusal has no recorded answer.
     assert found[needed] <= {"differs", "unanswered"}
 
 
 @pytest.mark.parametrize("name", ["portable", "in_memory"])
-async def test_a_restart_is_made_again_and_is_skipped_over_http(name, tmp_path):
+async def test_a_restart_is_made_again_and_is_skipped_over_http(name):
     needed = ["restart", "second instance"]
-    async with recording(tmp_path, command=one_question()) as client:
+    async with recording(None, command=one_question()) as client:
         trace = await trace_of_check(client, name)
         # The recorded refusal of `in_memory` comes again only from a new process.
         assert await statuses(client, trace, needed) == {each: {"passed"} for each in needed}
     with scripted([name]) as server:
         server.on("tools/call", outcome(trace.rounds[0]).result)
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             assert await statuses(client, trace, needed) == {each: {"skipped"} for each in needed}
 
 
-async def test_other_revisions_are_used_again_or_skipped(playground_url, tmp_path):
+async def test_other_revisions_are_used_again_or_skipped(playground_url):
     legacy = ["2025-11-25", "2025-06-18"]
-    async with recording(tmp_path, playground_url) as client:
+    async with recording(None, playground_url) as client:
         trace = await trace_of_check(client, "confirm")
         replay = Replay(client.store, trace)
         replayed = [await replay.branch(client.session, each) for each in trace.branches()]
     assert {each.status for each in replayed} == {"passed"}
     assert {each.live.connection.revision for each in replayed} == {"2026-07-28", *legacy}
     with booking() as server:
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             assert await statuses(client, trace, legacy) == {each: {"skipped"} for each in legacy}

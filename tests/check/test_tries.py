@@ -46,10 +46,10 @@ FAULTS = [
 OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
 
 
-async def booking_report(folder, fault="", user="another"):
+async def booking_report(fault="", user="another"):
     shared = {}
     with booking(fault, shared) as server, booking(fault, shared) as second:
-        async with recording(folder, server.url) as client:
+        async with recording(None, server.url) as client:
             # A second instance or identity is a new connection too.
             instance = None if fault == "one connection" else Server("second", second.url)
             identity = instance and Server("other", server.url, (("X-User", user),))
@@ -67,8 +67,8 @@ def test_no_try_and_no_rule_is_without_a_test():
     }
 
 
-async def test_a_correct_tool_with_single_use_state_passes_every_try(tmp_path):
-    report = await booking_report(tmp_path)
+async def test_a_correct_tool_with_single_use_state_passes_every_try():
+    report = await booking_report()
     for name in set(get_args(TryName)) - OTHER_TRIES:
         assert verdicts(report, name) == {"passed"}, name
     assert fired(report) == {("revision", "revision-fails")}
@@ -77,27 +77,27 @@ async def test_a_correct_tool_with_single_use_state_passes_every_try(tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "rule", "tries"), FAULTS, ids=[fault for fault, *_ in FAULTS])
-async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries, tmp_path):
-    report = await booking_report(tmp_path, fault)
+async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries):
+    report = await booking_report(fault)
     of_check = {rule} | {each.name for each in RULES} - {"revision-fails"}
     assert {each for each in fired(report) if each[1] in of_check} == {(name, rule) for name in tries}
     assert all(result.evidence for result, finding in report.findings if finding.rule == rule)
 
 
-async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing(tmp_path):
-    assert verdicts(await booking_report(tmp_path, user="barred"), "second-identity") == {"not judged"}
+async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing():
+    assert verdicts(await booking_report(user="barred"), "second-identity") == {"not judged"}
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "info")])
-async def test_state_after_a_restart_and_in_a_second_process(name, verdict, tmp_path):
-    async with recording(tmp_path, command=one_question()) as client:
+async def test_state_after_a_restart_and_in_a_second_process(name, verdict):
+    async with recording(None, command=one_question()) as client:
         report = await checked(client, name)
     assert verdicts(report, "restart") == verdicts(report, "second-instance") == {verdict}
     assert (("restart", "state-needs-process") in fired(report)) == (name == "in_memory")
 
 
-async def test_a_legacy_server_gets_the_tries_that_need_no_retry(tmp_path):
-    async with recording(tmp_path, command=one_question("legacy")) as client:
+async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
+    async with recording(None, command=one_question("legacy")) as client:
         report = await checked(client, "portable")
     assert [(result.name, result.verdict) for result in report.results] == [
         *((name, "passed") for name in ("good-run", "capability", "decline", "cancel", "wrong-type")),
@@ -107,40 +107,40 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry(tmp_path):
     assert report.compatibility == {"2026-07-28": "fails", "2025-11-25": "bridged", "2025-06-18": "bridged"}
 
 
-async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_url, tmp_path):
-    async with recording(tmp_path, playground_url) as client:
+async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_url):
+    async with recording(None, playground_url) as client:
         report = await checked(client, "transfer", other="confirm")
     assert problems(report) == set()
     for name in ("decline", "state-altered", "other-arguments", "other-tool", "new-connection", "capability"):
         assert verdicts(report, name) == {"passed"}, name
 
 
-async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url, tmp_path):
-    async with recording(tmp_path, sdk_wizard_url) as client:
+async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url):
+    async with recording(None, sdk_wizard_url) as client:
         report = await checked(client, "resolve_wizard")
     assert problems(report) == set()
     for name in ("decline", "left-out", "wrong-type", "state-altered", "capability", "revision"):
         assert verdicts(report, name) == {"passed"}, name
 
 
-async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url, tmp_path):
-    async with recording(tmp_path, sdk_wizard_url) as client:
+async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url):
+    async with recording(None, sdk_wizard_url) as client:
         report = await checked(client, "wizard", budget=2)
     assert fired(report) == {("capability", "capability-undeclared")}
 
 
-async def test_a_refusal_in_plain_text_is_no_pass(tmp_path):
-    found = fired(await booking_report(tmp_path, "objects in text"))
+async def test_a_refusal_in_plain_text_is_no_pass():
+    found = fired(await booking_report("objects in text"))
     assert {("left-out", "missing-answer-fails"), ("extra-key", "extra-answer-fails")} <= found
 
 
-async def test_a_no_that_is_ignored_shows_through_a_fresh_id(tmp_path):
+async def test_a_no_that_is_ignored_shows_through_a_fresh_id():
     def delete(request):
         question = asks(sure=form("Really delete?", confirm={"type": "boolean", "default": True}))
         return done(f"Deleted. Job {uuid4()}") if "inputResponses" in request.params else question
 
     with scripted(["book"]) as server:
         server.on("tools/call", delete)
-        async with recording(tmp_path, server.url) as client:
+        async with recording(None, server.url) as client:
             found = fired(await checked(client))
     assert {(name, "decline-ignored") for name in ("decline", "cancel", "choice")} <= found

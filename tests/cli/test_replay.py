@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from inspector.store import Store
+from tests.support import warm
 from tests.support.processes import raw_stdio, running
 from tests.support.scripted import asks, done, error, form
 
@@ -47,7 +48,7 @@ def last_answers(server):
 
 
 def test_a_trace_from_one_sdk_process_passes_on_a_new_one_and_over_stdio(mrtr, sdk_wizard_url, tmp_path):
-    path, command = tmp_path / "deep/w.mrtr.json", (sys.executable, "tests/servers/sdk_wizard.py")
+    path, command = tmp_path / "deep/w.mrtr.json", warm.python("tests/servers/sdk_wizard.py")
     path.parent.mkdir()
     mrtr("call", "wizard", "-t", sdk_wizard_url, *ANSWERS, "--save", path)
     elsewhere = ("--data-dir", tmp_path / "data")

@@ -144,8 +144,8 @@ async def run_through(client, name):
     ("server", "name"),
     [("playground_url", "transfer"), ("playground_url", "all_fields"), ("sdk_wizard_url", "resolve_wizard")],
 )
-async def test_correct_servers_get_no_error_or_warning(tmp_path, urls, server, name, revision):
-    async with recording(tmp_path, urls[server], protocol=revision) as client:
+async def test_correct_servers_get_no_error_or_warning(urls, server, name, revision):
+    async with recording(None, urls[server], protocol=revision) as client:
         conversation, found = await run_through(client, name)
     assert [each for each in found if each.severity != "info"] == []
     # Elicitation came with 2025-06-18.
@@ -166,8 +166,8 @@ def urls(playground_url, sdk_wizard_url):
         ("resolve_wizard", {"capabilities": {}}, "capability-required"),
     ],
 )
-async def test_what_the_real_sdk_does(tmp_path, sdk_wizard_url, name, settings, expected):
-    async with recording(tmp_path, sdk_wizard_url, **settings) as client:
+async def test_what_the_real_sdk_does(sdk_wizard_url, name, settings, expected):
+    async with recording(None, sdk_wizard_url, **settings) as client:
         _, found = await run_through(client, name)
     assert {each.rule for each in found} == {expected}
 

@@ -32,8 +32,8 @@ def url():
 
 
 @pytest.fixture
-async def client(url, tmp_path):
-    async with recording(tmp_path, url) as client:
+async def client(url):
+    async with recording(None, url) as client:
         yield client
 
 
@@ -60,6 +60,6 @@ async def test_state_in_memory_fails_on_a_second_instance(client):
     assert problems(report) == {FINDINGS["state_in_memory"]}
 
 
-async def test_a_legacy_client_is_told_which_revision_shows_the_mistake(url, tmp_path):
-    async with recording(tmp_path, url, protocol="2025-11-25") as client:
+async def test_a_legacy_client_is_told_which_revision_shows_the_mistake(url):
+    async with recording(None, url, protocol="2025-11-25") as client:
         assert "2026-07-28" in reply_text(await client.call("asks_nothing"))

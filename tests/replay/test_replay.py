@@ -16,6 +16,7 @@ from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replay.edits import edited_state
 from inspector.replay.replay import Replay
 from inspector.replay.updating import updated
+from tests.support import warm
 from tests.support.processes import raw_stdio, running
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import asks, done, error, form, http
@@ -53,11 +54,11 @@ async def test_a_trace_passes_on_a_new_process_over_stdio_and_on_another_revisio
         await client.send(retry(second, {outcome(second).asks[0].key: {"action": "decline"}}))
         await client.answer(second, StateEdit(outcome(second).state[:-4]), age=36)
         original = from_file(client.conversation(last))
-    command = (sys.executable, "tests/servers/sdk_wizard.py")
-    with running(*command, "--port", "0") as restarted:
+    script = "tests/servers/sdk_wizard.py"
+    with running(sys.executable, script, "--port", "0") as restarted:
         for settings, tampered in (
             ({"url": restarted.url}, "passed"),
-            ({"command": (*command, "--stdio")}, "passed"),
+            ({"command": warm.python(script, "--stdio")}, "passed"),
             ({"url": restarted.url, "protocol": "2025-06-18"}, "skipped"),
         ):
             async with recording(tmp_path, **settings) as client:

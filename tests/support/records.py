@@ -74,7 +74,7 @@ class Recording:
 
 @asynccontextmanager
 async def recording(folder, url="", limits=None, **settings):
-    """Connects to `url`, and records into a store in `folder`. Settings are those of a `Server`."""
+    """Connects to `url`, and records into `folder`, or memory if it is None. Settings are a `Server`'s."""
     with Store(folder) as store:
         async with Sessions(limits or Limits()) as sessions:
             yield Recording(store, await sessions.get(Server("test", url, **settings)))
