@@ -129,9 +129,14 @@ def mrtr():
 
 
 @pytest.fixture
-async def bench(tmp_path):
+def limits():
+    return Limits(unattended_rounds=3)
+
+
+@pytest.fixture
+async def bench(tmp_path, limits):
     with Store(tmp_path) as store:
-        workbench = Workbench(store, Limits(unattended_rounds=3))
+        workbench = Workbench(store, limits)
         async with workbench.sessions:
             yield workbench
             await workbench.jobs.close()

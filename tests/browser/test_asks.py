@@ -1,24 +1,9 @@
-"""Every kind of ask and result, against the playground."""
+"""Asks and results that need a browser: focus, new tabs, media and scripts."""
 
 from playwright.sync_api import expect
 
 from tests.support.inspector import answer, call, card, field, pick, press
 from tests.support.scripted import asks, done, error, form, notification, scripted
-
-
-def test_three_kinds_of_ask_are_answered_together(playground):
-    call(playground, "plan_release")
-    expect(card(playground, 1).locator("legend > code")).to_have_text(["version", "headline", "roots"])
-    press(playground, "Fill with examples")
-    press(playground, "Send")
-    expect(card(playground, 2).locator(".result")).to_be_visible()
-
-
-def test_every_field_type_is_accepted_by_the_server(playground):
-    call(playground, "all_fields")
-    press(playground, "Fill with examples")
-    press(playground, "Send")
-    expect(card(playground, 2).locator(".result")).to_be_visible()
 
 
 def test_a_wrong_value_is_explained_beside_its_field_and_can_be_sent_anyway(playground):
@@ -30,19 +15,6 @@ def test_a_wrong_value_is_explained_beside_its_field_and_can_be_sent_anyway(play
     expect(card(playground, 3)).to_have_count(0)
     press(playground, "Send anyway")
     expect(card(playground, 3)).to_contain_text("age: -5")
-
-
-def test_leave_out_then_decline(playground):
-    pick(playground, "close_support_ticket")
-    field(playground, "ticket").fill("7")
-    press(playground, "Call")
-    expect(field(playground, "reason")).to_have_value("completed")
-    playground.get_by_role("radio", name="Leave out").check()
-    press(playground, "Send")
-    expect(card(playground, 2)).to_contain_text("left out")
-    playground.get_by_role("radio", name="Decline").check()
-    press(playground, "Send")
-    expect(card(playground, 3).locator(".result")).to_contain_text("open")
 
 
 def test_a_url_opens_only_on_a_click(playground, context):
@@ -68,22 +40,6 @@ def test_a_result_shows_every_kind_of_content(playground):
     expect(result).to_contain_text("Structured content")
     expect(result.locator("img")).not_to_have_js_property("naturalWidth", 0)
     expect(result.locator("audio")).to_have_count(1)
-
-
-def test_a_prompt_a_resource_and_a_template(playground):
-    for name in ("release_notes", "vault://report"):
-        pick(playground, name)
-        if name == "release_notes":
-            press(playground, "Fill with examples")
-        press(playground, "Call")
-        press(playground, "Fill with examples")
-        press(playground, "Send")
-        expect(card(playground, 2).locator(".result")).to_be_visible()
-    pick(playground, "greeting://people/{name}")
-    field(playground, "name").fill("Zoë")
-    press(playground, "Call")
-    expect(playground.locator("h1")).to_have_text("greeting://people/Zo%C3%AB")
-    expect(playground.locator("aside")).to_contain_text('"uri": "greeting://people/Zo%C3%AB"')
 
 
 def test_a_switched_off_capability_is_not_declared(playground):

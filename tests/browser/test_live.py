@@ -6,7 +6,7 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.support import warm
-from tests.support.inspector import answer, call, card, field, pick, press
+from tests.support.inspector import call, card, field, pick, press
 from tests.support.scripted import asks, done, form, notification
 
 WHO = asks("s", who=form("Who?", name="string"))
@@ -37,13 +37,6 @@ def test_a_call_outlives_a_reload_and_cancel_closes_the_request(page, connect, s
     press(page, "Cancel")
     expect(card(page, 1)).to_contain_text("You cancelled the request.")
     assert server.received("tools/call")[0].abandoned.wait(30)
-
-
-def test_state_only_rounds_fold_into_one_card(playground):
-    call(playground, "deferred")
-    expect(card(playground, "Rounds 1–3")).to_contain_text("state only")
-    expect(card(playground, 4)).to_contain_text("complete")
-    expect(playground.locator(".round")).to_have_count(2)
 
 
 def test_state_only_rounds_are_stepped_by_hand(playground):
@@ -105,12 +98,3 @@ def test_a_second_tab_follows_and_a_double_click_sends_once(page, connect, conte
     expect(card(page, 2)).to_contain_text("Hello")
     expect(card(other, 2)).to_contain_text("Hello")
     assert len(server.received("tools/call")) == 2
-
-
-def test_an_answer_to_a_server_that_went_down_is_kept(page, connect, server):
-    server.on("tools/call", WHO, [])
-    connect(server.url)
-    call(page, "echo")
-    answer(page, name="Ada")
-    expect(card(page, 2)).to_contain_text("The connection broke")
-    expect(card(page, 2)).to_contain_text('name: "Ada"')

@@ -48,14 +48,8 @@ class Elements(HTMLParser):
         self.open["text"] += data
 
 
-class Page:
-    def __init__(self, kind, source, value=ABSENT):
-        self.kind, self.source = kind, source
-        self.draw(kind.initial(source, value))
-
-    def draw(self, form):
-        self.form, self.html = form, html_of(form)
-        self.elements = Elements(self.html).all
+class Controls:
+    """What a person can do with `elements` before the form is posted."""
 
     def having(self, **attributes):
         return [each for each in self.elements if attributes.items() <= each.items()]
@@ -73,26 +67,17 @@ class Page:
         self.control(label)["checked"] = None
         return self
 
-    def choose(self, label, text):
-        control = self.control(label)
-        (chosen,) = (option for option in control["options"] if option["text"] == text)
-        control["value"] = chosen["value"]
-        return self.post("redraw") if "data-redraw" in control else self
-
-    def send_as(self, label, mode):
-        return self.choose(f"{label}: send as", mode)
-
     def act(self, text, ask=0):
         for radio in self.having(name=f"answers-{ask}-action"):
             radio.pop("checked", None)
         self.having(name=f"answers-{ask}-action", text=text)[0]["checked"] = None
         return self
 
-    def press(self, name):
+    def button(self, name):
         (button,) = (
             each for each in self.having(tag="button") if each.get("aria-label", each["text"]) == name
         )
-        return self.post(button["value"])
+        return button
 
     def fields(self):
         posted = {}
@@ -104,6 +89,28 @@ class Page:
                 value = each.get("value", selected[0]["value"] if selected else "on")
                 posted[each["name"]] = value.replace("\n", "\r\n")
         return posted
+
+
+class Page(Controls):
+    def __init__(self, kind, source, value=ABSENT):
+        self.kind, self.source = kind, source
+        self.draw(kind.initial(source, value))
+
+    def draw(self, form):
+        self.form, self.html = form, html_of(form)
+        self.elements = Elements(self.html).all
+
+    def choose(self, label, text):
+        control = self.control(label)
+        (chosen,) = (option for option in control["options"] if option["text"] == text)
+        control["value"] = chosen["value"]
+        return self.post("redraw") if "data-redraw" in control else self
+
+    def send_as(self, label, mode):
+        return self.choose(f"{label}: send as", mode)
+
+    def press(self, name):
+        return self.post(self.button(name)["value"])
 
     def post(self, do):
         self.draw(self.kind.posted(self.source, self.fields() | {"do": do}))

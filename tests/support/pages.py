@@ -17,10 +17,13 @@ class Driver:
     def __init__(self, bench, user, saved):
         self.bench, self.store, self.user, self.saved = bench, bench.store, user, saved
 
-    async def settled(self, conversation_id):
+    async def idle(self):
         async with asyncio.timeout(30):
             while self.bench.jobs._running:
                 await asyncio.sleep(0.01)
+
+    async def settled(self, conversation_id):
+        await self.idle()
         return self.store.conversations.get(conversation_id)
 
     async def fields(self, url, **typed):

@@ -2,6 +2,7 @@ import pytest
 
 from inspector.protocol.model import Server
 from tests.support.pages import FIRST
+from tests.support.tab import Tab
 
 
 @pytest.fixture
@@ -13,3 +14,15 @@ async def call(bench, user, server):
         return await user.post(url, data={"do": "send", "draft": draft})
 
     return post
+
+
+@pytest.fixture
+def tab(driver):
+    return Tab(driver)
+
+
+@pytest.fixture
+async def playground(tab, playground_url):
+    """The tab, connected to the playground."""
+    await tab.connect(playground_url)
+    return tab
