@@ -1,6 +1,6 @@
 """Model types as database rows, and back."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any, TypeVar
 
 import msgspec
@@ -37,8 +37,11 @@ def from_text(kind: type[Stored], text: str, **columns: Any) -> Stored:
 
 
 def frame_facts(frame: Frame) -> str:
-    facts = vars(frame) | {"at": frame.at.isoformat(), "http": frame.http and vars(frame.http)}
-    return dump({name: facts[name] for name in _FRAME_FACTS if facts[name] not in (None, False)})
+    # `vars` would not do: a record that was read back leaves its defaults to the class.
+    facts = {name: getattr(frame, name) for name in _FRAME_FACTS}
+    http = frame.http and {each.name: getattr(frame.http, each.name) for each in fields(frame.http)}
+    facts |= {"at": frame.at.isoformat(), "http": http}
+    return dump({name: fact for name, fact in facts.items() if fact not in (None, False)})
 
 
 def frame_from(facts_text: str, body: bytes) -> Frame:
