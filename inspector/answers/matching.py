@@ -22,6 +22,8 @@ _CANDIDATES = 200
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
+    """An ask in a recorded branch, with the answer that it got."""
+
     ask: Ask
     # ABSENT when it was left out, or when the branch ends at the ask.
     response: Json = ABSENT

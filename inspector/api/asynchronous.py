@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, get_args
 
 from inspector.answers.matching import recorded_asks
 from inspector.answers.source import Answers, AnswerSource, no_retries, state_only_retries
@@ -20,15 +20,14 @@ from inspector.app import replaying
 from inspector.app.calling import branch_from, first_call, kind_of, run_call
 from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks
-from inspector.app.servers import ServerOptions, saved_in
 from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.protocol import model
-from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.catalog import Catalog, Kind, catalog
 from inspector.protocol.summary import branches_in_order, clip
-from inspector.store import data_folder
+from inspector.store import data_folder, saved_servers
 
 Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation]
 CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
@@ -158,14 +157,14 @@ class AsyncServer(ServerFacts):
     ) -> "AsyncRound":
         with in_library_words(f"Round 1 of {clip(name, 60)}"):
             offered = catalog((await self._session()).connection)
-            call = first_call(offered, kind or kind_of(offered, name), name, _arguments(arguments) or {})
+            call = first_call(offered, _kind(kind, offered, name), name, _arguments(arguments) or {})
             retries = no_retries if step else state_only_retries
             return await self._run(model.Draft(call), retries, retries)
 
     async def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
         _refuse_unknown("replay", options, ReplayOptions)
         with in_library_words():
-            sources, ignore = _sources(traces), options.get("ignore", ())
+            sources, ignore = _sources(traces, originals=True), options.get("ignore", ())
             answers = given(options.get("answers"), options.get("fields"))
             request = replaying.ReplayRequest(
                 self._use.server,
@@ -176,8 +175,13 @@ class AsyncServer(ServerFacts):
                 {_leaf_of(sources, options["branch"])} if "branch" in options else None,
             )
             report = await replaying.replay(self._use.workspace, request)
-            for live in filter(None, (branch.replayed.live for branch in report.branches)):
-                self._grown(live.conversation.id, request.answers)
+            for result in (branch.replayed for branch in report.branches):
+                if result.live:
+                    tree, original = (
+                        self._grown(result.live.conversation.id, request.answers),
+                        result.original.conversation,
+                    )
+                    tree.original = replace(original, ignored=(*original.ignored, *tree.recorded.ignored))
             for name, written in replaying.update(request, report).items() if options.get("update") else ():
                 if not written:
                     raise InputError(f"{name} was not updated: only this inspector's trace files can be.")
@@ -191,20 +195,19 @@ class AsyncServer(ServerFacts):
             session = await self._session()
             source = AnswerSource(given(options.get("answers"), options.get("fields")), examples=True)
             if "recording" not in options:
-                kind = options.get("kind") or kind_of(catalog(session.connection), name)
+                kind = _kind(options.get("kind"), catalog(session.connection), name)
                 subjects = listed_subjects(catalog(session.connection), kind, [name], _arguments(arguments))
             elif arguments is None:
                 recordings = [each for one in _sources(options["recording"]) for each in one.conversations]
                 subjects = recorded_subjects(session, recordings, [name], source)
             else:
                 raise InputError("recording= gives the call, so leave out the arguments.")
-            folder, other = data_folder(self._settings.get("data_dir")), options.get("as_server")
             settings = CheckSettings(
                 source,
                 options.get("budget"),
                 options.get("second"),
                 tuple(options.get("as_headers", {}).items()),
-                saved_in(folder, ServerOptions(other)) if other else None,
+                self._saved(options["as_server"]) if "as_server" in options else None,
             )
             checks = Checks(self._use.workspace, self._use.server, plans_for(session, subjects[:1], settings))
             await checks.run()
@@ -216,6 +219,10 @@ class AsyncServer(ServerFacts):
         if self._open is None:
             raise InputError(f"The connection to {clip(self.address, 200)} is closed.")
         return self._open
+
+    def _saved(self, name: str) -> model.Server:
+        with saved_servers(data_folder(self._settings.get("data_dir"))) as saved:
+            return saved.named(name)
 
     async def _session(self) -> Session:
         session = await self._use.workspace.connect(self._use.server)
@@ -297,6 +304,12 @@ def connect_async(target: Target, **settings: Unpack[Settings]) -> AsyncServer:
     return AsyncServer(target, settings)
 
 
+def _kind(said: CallKind | None, offered: Catalog, name: str) -> Kind:
+    if said not in (None, *get_args(CallKind)):
+        raise InputError(f'kind= takes "tool", "prompt" or "resource", not {said!r}.')
+    return said or kind_of(offered, name)
+
+
 def _arguments(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:
     if arguments is not None and not isinstance(arguments, Mapping):
         raise InputError('The arguments must be a dict, such as {"topic": "x"}.')
@@ -304,11 +317,12 @@ def _arguments(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:
     return copied
 
 
-def _sources(traces: Traces) -> list[Source]:
+def _sources(traces: Traces, originals: bool = False) -> list[Source]:
     named = [traces] if isinstance(traces, str | os.PathLike | Conversation) else list(traces)
     if not named:
         raise InputError("There is no trace to replay.")
-    held = [Source(each.name, [each._tree.recorded]) for each in named if isinstance(each, Conversation)]
+    trees = [each._tree for each in named if isinstance(each, Conversation)]
+    held = [Source(tree.recorded.name, [(originals and tree.original) or tree.recorded]) for tree in trees]
     return load_sources([os.fspath(each) for each in named if not isinstance(each, Conversation)]) + held
 
 

@@ -58,6 +58,8 @@ def draft_after(
 ) -> Draft:
     for name in edits.keys() - Edits.__annotations__.keys():
         raise TypeError(f"answer() has no keyword {name}=. Responses go in a dict, by the key of their ask.")
+    if not isinstance(edits.get("raw", ""), str):
+        raise InputError("raw= takes the text of the message.")
     asks = {ask.key: ask for ask in outcome(round).asks}
     responses = {key: _spelled_out(asks.get(key), each) for key, each in as_json(given, "The answer").items()}
     if validate and "raw" not in edits:

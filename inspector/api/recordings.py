@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from inspector.api.errors import in_library_words
+from inspector.app.exporting import FORMATS, format_of, prepared
 from inspector.app.sources import load_sources
 from inspector.errors import InputError
 from inspector.files.disk import write_file
-from inspector.files.exporting import FORMATS, format_of, prepared
 from inspector.files.transcript import transcript
 from inspector.lines import counted, inert, plain
 from inspector.lint import numbered_findings, round_findings
@@ -20,6 +20,7 @@ from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import branches_in_order, clip, question, reply_text, result_text
 from inspector.protocol.wire.jsontext import ABSENT
+from inspector.secrets.redaction import redacted
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Status: TypeAlias = Literal["complete", "input_required", "error", "failed", "running"]
@@ -73,6 +74,12 @@ class Tree:
     recorded: model.Conversation
     # Values that were given for redacted fields, and that no file may hold.
     secrets: set[str] = field(default_factory=set)
+    # For a replay: what it repeats, and so what replaying it again means.
+    original: model.Conversation | None = None
+
+    def redacted(self) -> model.Conversation:
+        """For reprs and exceptions, which end up in CI logs."""
+        return redacted(self.recorded, sorted(self.secrets))
 
 
 class RecordedRound:
@@ -146,7 +153,8 @@ class RecordedRound:
         return Conversation(self._tree)
 
     def __repr__(self) -> str:
-        return f"<{self._place}, {self.status}: {clip(reply_text(self._round), 80)!r}>"
+        said = reply_text(self._tree.redacted().round(self._round.id))
+        return f"<{self._place}, {self.status}: {clip(said, 80)!r}>"
 
     @property
     def _place(self) -> str:
@@ -156,7 +164,8 @@ class RecordedRound:
     @property
     def _what_it_did(self) -> str:
         did = {"complete": "ended with", "error": "got the error", "input_required": "needs input for"}
-        said, cause = clip(reply_text(self._round), 500), likely_cause(self._tree.recorded, self._round)
+        shown = self._tree.redacted().round(self._round.id)
+        said, cause = clip(reply_text(shown), 500), likely_cause(self._tree.recorded, self._round)
         if self._outcome.state_only:
             return "it gave only state, and waits for a retry."
         return inert(f"it {did.get(self.status, 'failed with')} “{said}”. {cause}".strip())

@@ -12,14 +12,14 @@ from typing import Any, Protocol, TypeAlias, TypedDict, runtime_checkable
 
 from inspector.api.answers import as_json
 from inspector.api.recordings import FilePath
-from inspector.app.servers import ServerOptions, saved_in, signed_in_at
+from inspector.app.servers import ServerOptions, signed_in_at
 from inspector.app.workspace import Workspace
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import check_header
-from inspector.store import Store, data_folder
+from inspector.store import Store, data_folder, saved_servers
 
 AsgiApp: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
 
@@ -66,13 +66,16 @@ async def opened(target: Target, settings: Settings) -> AsyncIterator[tuple[Work
             url = await stack.enter_async_context(_in_this_process(target, settings.get("path", "/mcp")))
             # A breakpoint keeps the server silent.
             options = replace(options, target=url, timeout=settings.get("timeout", options.max_time))
-        elif command := command_in(target):
+        elif (command := command_in(target)) and not _is_saved(target, folder):
             options = replace(options, command=command)
         else:
             options = replace(options, target=str(target))
-        store = stack.enter_context(Store(folder if "data_dir" in settings else None))
-        elsewhere = options.names_a_saved_server and options.target not in BUILT_IN_MODES and not store.folder
-        server = saved_in(folder, options) if elsewhere else options.server(store)
+        store = stack.enter_context(Store(folder if settings.get("data_dir") else None))
+        if options.names_a_saved_server and options.target not in BUILT_IN_MODES:
+            with saved_servers(folder) as saved:
+                server = options.server(saved)
+        else:
+            server = options.server(store.servers)
         limits = options.limits(settings.get("max_rounds", Limits.unattended_rounds))
         workspace = Workspace(store, limits, sign_ins_in=folder if signed_in_at(folder, server) else None)
         yield await stack.enter_async_context(workspace), server
@@ -99,6 +102,14 @@ def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
         "A server is a command as a list of strings, a URL, a name, an ASGI app or an MCPServer. "
         f"This is none of them: {target!r:.200}"
     )
+
+
+def _is_saved(target: object, folder: Path) -> bool:
+    """A server may be named like a program, such as git. With arguments, it is the program that is meant."""
+    if not isinstance(target, str) or " " in target:
+        return False
+    with saved_servers(folder) as saved:
+        return any(server.name == target for server in saved.all())
 
 
 def _in_this_process(target: SdkServer | AsgiApp, path: str) -> Any:

@@ -40,6 +40,10 @@ class CheckSettings:
     identity_server: Server | None = None
     calls_other_tool: bool = True
 
+    def __post_init__(self) -> None:
+        if self.budget is not None and not (isinstance(self.budget, int) and self.budget >= 1):
+            raise InputError("The budget must be a whole number, and at least 1.")
+
 
 def listed_subjects(
     offered: Catalog, kind: Kind, names: Sequence[str], arguments: JsonObject | None

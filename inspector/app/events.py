@@ -11,6 +11,8 @@ from inspector.replay.verdicts import Replayed
 
 @dataclass(frozen=True)
 class Connected:
+    """The server has been reached."""
+
     connection: Connection
 
 
@@ -24,6 +26,8 @@ class RoundGrew:
 
 @dataclass(frozen=True)
 class BranchBegan:
+    """A replay is about to run this branch."""
+
     branch: Branch
     number: int
     total: int
@@ -31,6 +35,8 @@ class BranchBegan:
 
 @dataclass(frozen=True)
 class BranchJudged:
+    """A replayed branch has its verdict."""
+
     # The file or id that the branch is from.
     trace: str
     result: Replayed
@@ -38,6 +44,8 @@ class BranchJudged:
 
 @dataclass(frozen=True)
 class TryJudged:
+    """A check's report has gained this result."""
+
     report: Report
     result: Result
 

@@ -8,13 +8,13 @@ from typing import Literal
 
 from inspector.answers.source import Answers, AnswerSource
 from inspector.app.events import BranchBegan, BranchJudged, Connected, Listener, RoundGrew, unheard
+from inspector.app.exporting import export_trace
+from inspector.app.importing import import_files
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
 from inspector.errors import InputError, Setting, UnreachableError
 from inspector.files.disk import read_file, write_file
-from inspector.files.exporting import export_trace
-from inspector.files.importing import import_files
 from inspector.files.traces.files import is_trace, write_trace
 from inspector.limits import Limits
 from inspector.lines import counted
@@ -48,6 +48,8 @@ class ReplayRequest:
 
     def __post_init__(self) -> None:
         check_pointers(self.ignored)
+        if self.max_rounds is not None and not (isinstance(self.max_rounds, int) and self.max_rounds >= 1):
+            raise InputError("The limit on rounds must be a whole number, and at least 1.")
 
 
 @dataclass(eq=False)
@@ -190,7 +192,11 @@ async def _planned(
                 store,
                 original,
                 request.answers,
-                request.ignored,
+                # A replay of a replay leaves out what that one did.
+                (
+                    *request.ignored,
+                    *(conversation.ignored if source.stored and conversation.replay_of else ()),
+                ),
                 lambda round, frames: listener(RoundGrew(round, frames)),
                 request.max_rounds or _round_limit(workspace.limits, branches),
             )
@@ -204,7 +210,7 @@ async def _in_history(
     store: Store, source: Source, conversation: Conversation, branches: list[Branch]
 ) -> tuple[Conversation, list[Branch]]:
     """The conversation under the id that the replay links to, and the branches to run."""
-    if source.name.partition(":")[0] != conversation.id or not store.conversations.find(conversation.id):
+    if not source.stored:
         (imported,) = await import_files(store, [(source.name, write_trace([conversation]))])
         return replace(conversation, id=imported.id), branches
     original = original_of(store, conversation)

@@ -16,7 +16,8 @@ from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Headers, OAuth, Server
 from inspector.protocol.wire.headers import overlay
 from inspector.protocol.wire.jsontext import JsonObject
-from inspector.store import DATABASE_FILE, Store
+from inspector.store import Store
+from inspector.store.servers import Servers
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
@@ -56,9 +57,9 @@ class ServerOptions:
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
 
-    def server(self, store: Store | None) -> Server:
-        """The store is needed only for a saved name."""
-        server = self._named(store)
+    def server(self, saved: Servers | None) -> Server:
+        """The saved servers are needed only for a name."""
+        server = self._named(saved)
         if server.command and (self.headers or self.ca_file):
             advice = ("To give a command a secret, use ", Setting.ENV, ".")
             raise InputError(Setting.HEADERS, " and ", Setting.CA_FILE, " are for a URL. ", *advice)
@@ -97,22 +98,16 @@ class ServerOptions:
         check_oauth(oauth := replace(saved, **given))
         return oauth
 
-    def _named(self, store: Store | None) -> Server:
+    def _named(self, saved: Servers | None) -> Server:
         if self.command:
             # The folder is kept, as a saved command is later started from anywhere.
             server = Server("", command=self.command, cwd=str(Path.cwd()))
-        elif store and self.target and self.names_a_saved_server:
-            return store.servers.named(self.target)
+        elif saved and self.target and self.names_a_saved_server:
+            return saved.named(self.target)
         else:
             checked_url(self.target or "")
             server = Server("", self.target or "")
         return replace(server, name=default_name(server))
-
-
-def saved_in(folder: Path, options: ServerOptions) -> Server:
-    """For a caller that keeps nothing there: a data folder that does not exist is not made."""
-    with Store(folder if (folder / DATABASE_FILE).exists() else None) as store:
-        return options.server(store)
 
 
 def signed_in_at(folder: Path, server: Server) -> bool:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from inspector.app.exporting import branches_through, stored_for_export
 from inspector.errors import InputError, NotFoundError
 from inspector.files.disk import read_file
-from inspector.files.exporting import branches_through, stored_for_export
 from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.protocol.model import Conversation
@@ -29,6 +29,8 @@ class Source:
     conversations: list[Conversation]
     # The name is a file's, which can be read again and rewritten.
     is_file: bool = False
+    # The conversations are in the store, under their own ids.
+    stored: bool = False
 
 
 def load_sources(traces: Sequence[str], open_store: OpenStore | None = None) -> list[Source]:
@@ -37,7 +39,15 @@ def load_sources(traces: Sequence[str], open_store: OpenStore | None = None) -> 
     for trace in traces:
         for name in _in_folder(trace) if trace and Path(trace).is_dir() else [trace]:
             names.setdefault(Path(name).absolute(), name)
-    return [Source(name, load_trace(name, open_store), _is_file(name)) for name in names.values()]
+    return [
+        Source(
+            name,
+            load_trace(name, open_store),
+            _is_file(name),
+            bool(open_store) and _is_stored(_split(name)[0]),
+        )
+        for name in names.values()
+    ]
 
 
 def load_trace(trace: str, open_store: OpenStore | None = None) -> list[Conversation]:

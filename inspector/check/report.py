@@ -47,8 +47,12 @@ class Result:
     identity: Identity | None = None
 
     def identity_of(self, finding: Finding) -> Identity:
-        own = self.identity and self.identity.rule == finding.rule
-        return self.identity if self.identity and own else Identity(finding.rule, finding.pointer)
+        if self.identity and self.identity.rule == finding.rule:
+            return self.identity
+        # Lint's findings have a place in the message. The first release stored no identity for the others.
+        if finding.pointer:
+            return Identity(finding.rule, finding.pointer)
+        return Identity(finding.rule, self.name, self.detail, self.round)
 
     def fails(self, strict: bool) -> bool:
         return self.verdict == "error" or (strict and self.verdict == "warning")

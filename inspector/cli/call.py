@@ -6,6 +6,7 @@ import click
 
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import first_call, run_call, why_unlisted
+from inspector.app.exporting import export_trace
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace, how_to_sign_in
 from inspector.cli.answering import answer_option, given, set_option, unused_flags, way_out
@@ -34,7 +35,6 @@ from inspector.client.auth import needs_sign_in
 from inspector.client.runner import Run
 from inspector.errors import UnreachableError
 from inspector.files.disk import write_file
-from inspector.files.exporting import export_trace
 from inspector.flags import with_flags
 from inspector.lint import connection_findings, round_findings
 from inspector.protocol.catalog import catalog

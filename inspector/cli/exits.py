@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """How a command ended."""
+
     OK = 0
     NOT_COMPLETE = 1
     USAGE = 2

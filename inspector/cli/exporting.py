@@ -2,13 +2,13 @@
 
 import click
 
+from inspector.app.exporting import FORMATS, format_of, prepared
 from inspector.app.sources import load_for_export
 from inspector.cli.files import prepare_outputs
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.files.disk import write_file
-from inspector.files.exporting import FORMATS, format_of, prepared
 from inspector.store import Store
 
 

@@ -4,13 +4,13 @@ import asyncio
 
 import click
 
+from inspector.app.importing import import_files, read_configs
 from inspector.cli.configs import describe, say_servers, with_values
 from inspector.cli.exits import Exit
 from inspector.cli.options import data_dir, data_dir_option, json_option
 from inspector.cli.terminal import say_columns, say_json
 from inspector.client.configs.saving import save
 from inspector.files.disk import read_file
-from inspector.files.importing import import_files, read_configs
 from inspector.protocol.summary import clip
 from inspector.store import Store
 

@@ -16,6 +16,8 @@ _NONCHARACTERS = re.compile("[\ufffe\uffff]")
 
 @dataclass(frozen=True)
 class Case:
+    """One test in the report."""
+
     suite: str
     name: str
     # `failure`: the server did the wrong thing. `error`: the test could not be run.

@@ -73,4 +73,4 @@ def _named(options: ServerOptions, server: str | None) -> Server:
     if options.command is not None or not (server or options.target):
         raise click.UsageError("Give a URL or a saved server's name. A stdio server has no sign-in.")
     with Store(data_dir()) as store:
-        return replace(options, target=server or options.target).server(store)
+        return replace(options, target=server or options.target).server(store.servers)

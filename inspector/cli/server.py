@@ -29,7 +29,7 @@ def named_server(options: ServerOptions, store: Store | None) -> Server:
         raise InputError(
             "Name a server with -t URL, -t SAVED_NAME or -- COMMAND. To try it out: -t playground"
         )
-    return options.server(store)
+    return options.server(store.servers if store else None)
 
 
 def _environment(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -55,7 +55,7 @@ def ui(
 
 def _imported(trace: str) -> str:
     """Gives the id of its last conversation, which in a test's trace is where it failed."""
-    from inspector.files.importing import import_files  # Slow to import.
+    from inspector.app.importing import import_files  # Slow to import.
 
     with Store(data_dir()) as store:
         return asyncio.run(import_files(store, [(trace, read_file(trace))]))[-1].id

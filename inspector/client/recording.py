@@ -25,6 +25,8 @@ def _awaits_a_poll(round: Round) -> bool:
 
 
 class Recording:
+    """One round while it is being recorded."""
+
     def __init__(self, recorder: Recorder, round: Round, exchange: Exchange, watcher: Watcher | None) -> None:
         self.round = round
         self.exchange = exchange

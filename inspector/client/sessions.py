@@ -28,6 +28,8 @@ class _Slot:
 
 
 class Sessions:
+    """Opens a session with a server when one is needed, and keeps it."""
+
     def __init__(self, limits: Limits, folder: Path | None = None, *, watch_lists: bool = False) -> None:
         """`folder` is the data folder. Without it, sign-ins are neither read nor kept."""
         self.sign_ins = SignIns(folder, lambda server, frame: self.traffic(server).add(frame))

@@ -9,6 +9,8 @@ from inspector.protocol.summary import branch_numbers
 
 @dataclass(frozen=True)
 class Step:
+    """A round at its place in the outline."""
+
     round: Round
     # Counted from the first round of its branch.
     number: int

@@ -50,7 +50,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if not file_path.name.endswith(".mrtr.json"):
         return None
     # pytest has no public way to ask whether a conftest.py overrides a fixture.
-    overridden = len(parent.session._fixturemanager.getfixturedefs("mrtr_target", parent) or ()) > 1
+    place: Any = parent if pytest.version_tuple >= (8, 1) else parent.nodeid
+    overridden = len(parent.session._fixturemanager.getfixturedefs("mrtr_target", place) or ()) > 1
     if not (overridden or configured_target(parent.config)):
         return None
     from inspector.pytest_plugin.traces import TraceFile
@@ -70,9 +71,10 @@ def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None
 USED = pytest.StashKey[tuple["Server", int]]()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
+# The newer kind of wrapper would keep an older pytest from starting at all.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    report: pytest.TestReport = (yield).get_result()
     if report.failed and report.when != "teardown" and USED in item.stash:
         from inspector.pytest_plugin.failures import explain
 
@@ -80,4 +82,3 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         explain(item, report, server.conversations[earlier:])
     elif report.when == "teardown" and USED in item.stash:
         del item.stash[USED]
-    return report

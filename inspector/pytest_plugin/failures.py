@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from inspector.api import Conversation, InspectorError
+from inspector.app.exporting import prepared
 from inspector.files.disk import write_file
-from inspector.files.exporting import prepared
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.transcript import transcript
 from inspector.lines import plain

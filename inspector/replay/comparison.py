@@ -22,6 +22,8 @@ _MIRRORS = re.compile(r"^/result/(content/\d+/text|structuredContent(/result)?)(
 
 @dataclass(frozen=True)
 class Difference:
+    """One thing that is not the same in two branches."""
+
     # Such as "round 2 asks a different question".
     sentence: str
     # In the later branch where it has that round, else in the earlier.
@@ -34,6 +36,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Side:
+    """What one of the two branches has in a row."""
+
     round: int
     text: str
     key: str = ""
@@ -53,6 +57,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two branches side by side. One is missing when the other has no counterpart."""
+
     before: Branch | None
     after: Branch | None
     rows: tuple[Row, ...]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from inspector.answers.given import Given
 from inspector.answers.source import AnswerSource
+from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import Json, JsonObject
@@ -80,17 +81,24 @@ def verdicts_of(store: Store, replay_id: str, running: bool = False) -> list[Ver
         verdicts = [verdict for verdict in known.values() if verdict.label]
     else:
         verdicts = list(_brought_up_to_date(store, original, replay, known))
-    if not any(map(_under_way, replay.leaves())):
+    if not goes_on(replay):
         store.reports.renew_verdicts(replay_id, stored, {_leaves(each): to_text(each) for each in verdicts})
     return verdicts
+
+
+def goes_on(replay: Conversation) -> bool:
+    """Whether some process, this one or another, waits for a reply in it."""
+    return any(map(_under_way, replay.leaves()))
 
 
 def _brought_up_to_date(
     store: Store, original: Conversation, replay: Conversation, known: dict[Leaves, Verdict]
 ) -> Iterator[Verdict]:
-    begun = set()
+    begun, newest = set(), {live.rounds[0].replays: live.leaf for live in replay.branches()}
     for live in replay.branches():
-        if not (recorded := repeated_by(original, live.rounds[0])):
+        # A run that lacked a sign-in, and was made again with one, says nothing.
+        superseded = needs_sign_in(live.leaf) and newest[live.rounds[0].replays] is not live.leaf
+        if superseded or not (recorded := repeated_by(original, live.rounds[0])):
             continue
         begun.add(recorded.leaf.id)
         was = known.get((recorded.leaf.id, live.leaf.id)) or known.get((recorded.leaf.id, ""))
@@ -104,7 +112,8 @@ def _brought_up_to_date(
     waiting = set(stored_plan(store, replay.id).leaves) - begun
     for leaf in (round for round in original.rounds if round.id in waiting):
         told = was.stop if (was := known.get((leaf.id, ""))) else None
-        yield replace(judge(original.branch(leaf), None, told or _NOT_BEGUN).verdict, stop=told)
+        if told or not goes_on(replay):
+            yield replace(judge(original.branch(leaf), None, told or _NOT_BEGUN).verdict, stop=told)
 
 
 def _stop_seen_in(recorded: Branch, live: Branch, source: AnswerSource) -> Stop:

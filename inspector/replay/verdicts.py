@@ -84,10 +84,11 @@ class Replayed:
         def hidden(value: Json) -> Json:
             return value if value is ABSENT else parse(masker.hide(dump(value).encode()))
 
-        sentence, *notes = map(masker.hide_text, (self.verdict.sentence, *self.verdict.notes))
+        texts = (self.verdict.label, self.verdict.sentence, *self.verdict.notes)
+        label, sentence, *notes = map(masker.hide_text, texts)
         return replace(
             self,
-            verdict=replace(self.verdict, sentence=sentence, notes=tuple(notes)),
+            verdict=replace(self.verdict, label=label, sentence=sentence, notes=tuple(notes)),
             differences=tuple(
                 replace(each, before=hidden(each.before), after=hidden(each.after))
                 for each in self.differences

@@ -1,6 +1,8 @@
 """Everything that is kept between runs, in one SQLite file."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -45,3 +47,12 @@ class Store:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.database.close()
+
+
+@contextmanager
+def saved_servers(folder: Path) -> Iterator[Servers]:
+    """For a program that only looks a name up: the folder is neither made nor upgraded."""
+    path = folder / DATABASE_FILE
+    is_there = path.is_file() and path.stat().st_size > 0
+    with closing(Database(path, upgrade=False) if is_there else Database(None)) as database:
+        yield Servers(database)

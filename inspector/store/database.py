@@ -1,6 +1,7 @@
 """The SQLite file, which several processes share: one writer thread each, and reads in place."""
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
+_BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s; delete that if you need none."
 _ANOTHER: Words = (" another ", Setting.DATA_DIR, ".")
 _DAMAGED = ("It is damaged, and was left as it is. Move it away, or choose", *_ANOTHER)
 _NOT_WRITABLE = ("You must be allowed to write to it and to its folder. Or choose", *_ANOTHER)
@@ -32,8 +34,9 @@ _ADVICE: dict[int, Words] = {
 class Database:
     """One SQLite database, upgraded when it is opened. Without a path it is in memory."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, upgrade: bool = True) -> None:
         self.path = path
+        self._upgrade = upgrade
         self._written = asyncio.Event()
         # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
         self._damage: Words = ()
@@ -113,7 +116,7 @@ class Database:
         self._switch_to_wal()
         self._writer.execute("PRAGMA foreign_keys = ON")
         self._writer.execute("PRAGMA synchronous = NORMAL")
-        if outdated:
+        if outdated and self._upgrade:
             self._transact(self._migrate)
 
     def _pending_migrations(self, db: sqlite3.Connection) -> tuple[tuple[str, ...], ...]:
@@ -153,6 +156,7 @@ class Database:
             with closing(self._connect()) as source, closing(sqlite3.connect(partial)) as copy:
                 source.backup(copy)
             partial.replace(backup)
+            logging.getLogger(__name__).warning(_BACKED_UP, self.path, backup.name)
         finally:
             partial.unlink(missing_ok=True)
 

@@ -34,6 +34,8 @@ class Listed:
 
 @dataclass(frozen=True)
 class HistoryPage:
+    """One page of the list of conversations."""
+
     conversations: list[Listed]
     # The `before` that gives the next page; None on the last.
     older: int | None

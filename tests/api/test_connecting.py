@@ -49,9 +49,9 @@ def test_a_command_line_gets_its_settings_and_ends_with_the_connection(tmp_path)
 def test_a_saved_name_is_read_and_only_a_data_folder_is_written_to(server, isolated_data_dir):
     server.on("tools/call", done())
     with Store(isolated_data_dir) as store:
-        asyncio.run(store.servers.save(Server("mine", server.url, headers=(("X-User", "ada"),))))
+        asyncio.run(store.servers.save(Server("true", server.url, headers=(("X-User", "ada"),))))
         for settings, stored in (({}, 0), ({"data_dir": isolated_data_dir}, 1)):
-            with inspector.connect("mine", **settings) as connected:
+            with inspector.connect("true", **settings) as connected:
                 connected.call("echo")
             assert len(store.history.page().conversations) == stored
     assert server.received("tools/call")[0].headers["X-User"] == "ada"

@@ -2,6 +2,7 @@ import pytest
 
 import inspector
 from tests.support.checks import booking
+from tests.support.processes import ROOT
 from tests.support.scripted import asks, done, error, form
 
 LOGIN = asks("s", login=form("Who?", password="string"))
@@ -69,3 +70,36 @@ def test_a_recording_is_the_good_run():
         report = connected.check("book", recording=recorded, budget=1)
         assert "“Ada”" in str(connected.replay(report.conversation))
     assert server.received("tools/call")[3].params["arguments"] == {"row": 3}
+
+
+def test_replaying_a_replay_compares_with_its_original_and_ignores_what_it_did(server):
+    server.on("tools/call", done("Old"), done("New"))
+    with inspector.connect(server.url) as connected:
+        original = connected.call("echo").conversation
+        for options, passed in (({}, False), ({"ignore": "/content"}, True)):
+            (first,) = connected.replay(original, **options).branches
+            assert connected.replay(first.conversation).passed is passed
+
+
+def test_no_repr_label_or_exception_holds_a_secret(server):
+    server.on("tools/call", LOGIN, done("Hi old-horse"), LOGIN, done("Bye old-horse"))
+    with inspector.connect(server.url) as connected:
+        last = connected.call("echo").accept(password="old-horse")
+        with pytest.raises(inspector.InputError) as refused:
+            last.accept()
+        shown = (repr(last), str(refused.value), str(connected.replay(last.conversation)))
+    assert [("[secret:password]" in text, "old-horse" in text) for text in shown] == [(True, False)] * 3
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda server: server.call("echo", kind="tools"),
+        lambda server: server.check("echo", budget=0),
+        lambda server: server.replay(ROOT / "tests/fixtures/release-0.1.0", max_rounds=0),
+    ],
+)
+def test_a_keyword_out_of_range_sends_nothing(server, act):
+    with inspector.connect(server.url) as connected, pytest.raises(inspector.InputError):
+        act(connected)
+    assert not server.received("tools/call")

@@ -56,7 +56,7 @@ def forged(first):
 async def test_a_replay(
     driver, user, server, command, tmp_path, record, replies, flags, keywords, status, code
 ):
-    server.on("tools/call", asks("s", name=NAME), done("Old"), *replies * 4)
+    server.on("tools/call", asks("s", name=NAME), done("Old"), *replies * 5)
     with inspector.connect(server.url, data_dir=tmp_path) as connected:
         original = record(connected.call("echo")).conversation
         assert [each.status for each in connected.replay(original, **keywords).branches] == [status]
@@ -69,6 +69,8 @@ async def test_a_replay(
     assert branch["status"] == status
 
     if "ignore" in keywords:
+        assert "1 passed" in command("replay", branch["id"], "-t", "mine")
+        await user.post(f"/conversations/{driver.store.history.page().conversations[0].id}/delete")
         assert "No differences" in words(await user.get(f"/compare?a={branch['id']}"))
         await user.post(
             f"/compare/ignored?a={original.id}&b={original.id}", data={"ignore": json.dumps(TEXT)}

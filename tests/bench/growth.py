@@ -7,11 +7,11 @@ from statistics import median
 
 import httpx
 
+from inspector.app.exporting import export_trace
+from inspector.app.importing import import_files
 from inspector.client.configs.naming import default_name
 from inspector.client.runner import Runner
-from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.files.importing import import_files
 from inspector.limits import Limits
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Draft, Server, new_id

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import CapabilitiesEdit, PreconditionEdit, RevisionEdit, Server
 from inspector.protocol.reading import outcome

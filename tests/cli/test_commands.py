@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from inspector import __version__
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from tests.support.records import recording
 from tests.support.scripted import done, error, scripted
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done

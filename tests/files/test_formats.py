@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inspector.app.exporting import FORMATS, export_trace, prepared
+from inspector.app.importing import import_files
 from inspector.errors import InputError
-from inspector.files.exporting import FORMATS, export_trace, prepared
 from inspector.files.foreign.reading import read_recording
-from inspector.files.importing import import_files
 from inspector.protocol.model import (
     Connection,
     Conversation,

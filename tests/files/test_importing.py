@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.app.exporting import export_trace, file_name
+from inspector.app.importing import import_files
 from inspector.errors import InputError
-from inspector.files.exporting import export_trace, file_name
-from inspector.files.importing import import_files
 from inspector.protocol.summary import reply_text
 from inspector.store import Store
 from tests.support.records import conversation_of, recording

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inspector.app.exporting import FORMATS, prepared
+from inspector.app.importing import read_configs
 from inspector.errors import InputError
-from inspector.files.exporting import FORMATS, prepared
 from inspector.files.foreign.reading import read_recording
-from inspector.files.importing import read_configs
 from inspector.files.traces.files import write_trace
 from inspector.lint import round_findings
 from inspector.protocol.wire.jsontext import Invalid, dump, parse

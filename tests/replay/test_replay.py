@@ -6,7 +6,7 @@ import pytest
 
 from inspector.answers.given import Given
 from inspector.answers.source import AnswerSource
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import HeadersEdit, ServerEdit, StateEdit

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Frame, Http, RawEdit, StateEdit
 from inspector.protocol.reading import outcome, sent

@@ -7,7 +7,7 @@ import mcp_types as types
 import pytest
 from mcp import Client, StdioServerParameters
 
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.serve.mock_replies.editing import reply_text, with_reply
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP

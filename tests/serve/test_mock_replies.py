@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.files.exporting import export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Http, StateEdit

@@ -7,10 +7,10 @@ from typing import get_args
 
 import pytest
 
+from inspector.app.exporting import export_trace
+from inspector.app.importing import import_files
 from inspector.check.stored import stored_report
-from inspector.files.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.files.importing import import_files
 from inspector.protocol.model import (
     AnswersEdit,
     ArgumentsEdit,

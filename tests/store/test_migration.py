@@ -64,6 +64,14 @@ def test_a_kill_in_the_middle_loses_nothing(released, tmp_path, statement):
         assert store.reports.check(as_released("check.json")["checks"][0]["id"])
 
 
+def test_a_library_that_looks_a_name_up_upgrades_nothing(released, tmp_path, monkeypatch):
+    before = contents(released)
+    monkeypatch.setenv("MRTR_DATA_DIR", str(tmp_path))
+    with pytest.raises(inspector.InputError, match="Saved: playground, broken, mine, booking"):
+        inspector.connect("nowhere")
+    assert (contents(released), [path.name for path in tmp_path.iterdir()]) == (before, ["inspector.db"])
+
+
 def test_without_a_backup_nothing_is_migrated(released, tmp_path):
     before = contents(released)
     (tmp_path / "inspector.format-1.db").mkdir()

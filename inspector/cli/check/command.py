@@ -7,6 +7,7 @@ import click
 from inspector.answers.source import AnswerSource
 from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks, outcome_of_checks
+from inspector.app.exporting import export_trace
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_trace
 from inspector.app.workspace import Workspace
@@ -26,7 +27,6 @@ from inspector.cli.terminal import note, say_json
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import UnreachableError
 from inspector.files.disk import write_file
-from inspector.files.exporting import export_trace
 from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
 from inspector.protocol.wire.headers import parse_lines

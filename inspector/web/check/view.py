@@ -54,6 +54,8 @@ _COMPATIBILITY = {
 
 @dataclass(frozen=True)
 class TryView:
+    """One try, as a cell of the grid and as a link."""
+
     result: Result
     title: str
     # The title with its detail and round.
@@ -67,6 +69,8 @@ class TryView:
 
 @dataclass(frozen=True)
 class GridRow:
+    """The tries of one name, by round."""
+
     group: str
     title: str
     # One for each column.
@@ -75,6 +79,8 @@ class GridRow:
 
 @dataclass(frozen=True)
 class Found:
+    """One fault, with its first finding."""
+
     finding: Finding
     # The tries that showed it, each with the address of its round, and its sentence if that is another.
     seen_in: list[tuple[TryView, str, str]]
@@ -82,6 +88,8 @@ class Found:
 
 @dataclass(frozen=True)
 class ReportView:
+    """All that the report's page shows."""
+
     target: str
     running: bool
     headline: str

@@ -18,6 +18,8 @@ _VERBS = {"call": "calls", "ask": "asks", "answer": "answers", "edits": "edits",
 
 @dataclass(frozen=True)
 class RowView:
+    """One row of the comparison, ready to draw."""
+
     row: Row
     verb: str
     changes: list[ChangeView]
@@ -26,6 +28,8 @@ class RowView:
 
 @dataclass(frozen=True)
 class Picker:
+    """The menus that choose one side of the comparison."""
+
     chosen: str
     url: str
     about: str
@@ -36,6 +40,8 @@ class Picker:
 
 @dataclass(frozen=True)
 class Pair:
+    """Two branches that were paired, in the list above the comparison."""
+
     label: str
     badge: Badge
     verdict: str

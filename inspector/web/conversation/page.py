@@ -32,6 +32,8 @@ _PANES = ("wire", "raw", "state", "findings")
 
 @dataclass(frozen=True)
 class Showing:
+    """Which pane and which part of the conversation the page shows."""
+
     pane: str = "wire"
     # The first frame in the Wire pane.
     start: int = 0

@@ -11,6 +11,8 @@ from inspector.web.workbench import Workbench
 
 @dataclass(frozen=True)
 class Row(Listed):
+    """A conversation in a list, with the address of its page."""
+
     url: str
 
 

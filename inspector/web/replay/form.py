@@ -75,6 +75,8 @@ class Part:
 
 @dataclass(frozen=True)
 class BranchChoice:
+    """A branch that can be ticked for the replay."""
+
     leaf: str
     number: int
     label: str
@@ -95,6 +97,8 @@ class ReplayForm:
         self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
         self.chosen = [each.leaf for each in self.branches if not each.dead_state]
         self.left_out = 0
+        # Paths to leave out, besides those that the conversation ignores.
+        self.ignored: tuple[str, ...] = ()
         self.parts = [*self._calls(), *self._answers(branches)]
         through: dict[Round, list[BranchChoice]] = {}
         for branch, choice in zip(branches, self.branches, strict=True):

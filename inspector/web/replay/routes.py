@@ -52,11 +52,12 @@ async def _started(bench: Workbench, form: ReplayForm) -> bool:
         return True
     if (given := form.changes(session.restore)) is None:
         return False
-    sources = [Source(form.conversation.id, [form.conversation])]
+    sources = [Source(form.conversation.id, [form.conversation], stored=True)]
     wanted = ReplayRequest(
         server,
         sources,
         AnswerSource(given),
+        form.ignored,
         leaves=set(map(form.conversation.round, form.chosen)),
         attended=True,
         id=form.id,
@@ -76,6 +77,7 @@ def _form(bench: Workbench, conversation_id: str) -> ReplayForm:
     """Pressed on a replay, it offers the original, on that replay's server."""
     pressed_on = bench.store.conversations.get(conversation_id)
     form = ReplayForm(original_of(bench.store, pressed_on))
+    form.ignored = pressed_on.ignored if pressed_on.id != form.conversation.id else ()
     form.server_id = pressed_on.connection(pressed_on.rounds[-1]).server_id or form.server_id
     return form
 

@@ -8,7 +8,7 @@ from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, answer_brief, branch_label, branch_numbers, clip, question
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject
-from inspector.replay.stored import planned_source, repeated_by, script_at, stored_plan, verdicts_of
+from inspector.replay.stored import goes_on, planned_source, repeated_by, script_at, stored_plan, verdicts_of
 from inspector.replay.verdicts import BADGES, Verdict
 from inspector.store import Store
 from inspector.web import urls
@@ -69,14 +69,14 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
     verdicts = [verdict for verdict in verdicts if not bench.jobs.at(verdict.live_leaf)]
     rows = [_judged(verdict, numbers, replay, original, leaf) for verdict in verdicts]
     judged, begun = {each.live_leaf for each in verdicts}, {each.recorded_leaf for each in verdicts}
-    passed_over = {each.recorded_leaf for each in verdicts if not each.live_leaf}
     for live in replay.branches():
         recorded = repeated_by(original, live.rounds[0])
-        if recorded and live.leaf.id not in judged and recorded.leaf.id not in passed_over:
+        under_way = bench.jobs.at(live.leaf.id) or live.leaf.live
+        if recorded and under_way and live.leaf.id not in judged:
             begun.add(recorded.leaf.id)
             row = _pending(recorded, numbers, "running")
             rows.append(row._replace(text=f"round {len(live.rounds)}", url=urls.round(live.leaf)))
-    for leaf_id in stored_plan(store, replay.id).leaves if running else ():
+    for leaf_id in stored_plan(store, replay.id).leaves if running or goes_on(replay) else ():
         if original and leaf_id not in begun:
             rows.append(_pending(original.branch(original.round(leaf_id)), numbers, "queued"))
     rows.sort(key=lambda row: row.number)

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from inspector.app.exporting import FORMATS, prepared, stored_for_export
 from inspector.errors import InputError
-from inspector.files.exporting import FORMATS, prepared, stored_for_export
 from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_choices
 from inspector.secrets.redaction import Redaction

@@ -5,8 +5,8 @@ import asyncio
 from fastapi import Request, Response
 from starlette.datastructures import UploadFile
 
+from inspector.app.importing import import_files, read_configs
 from inspector.errors import InputError
-from inspector.files.importing import import_files, read_configs
 from inspector.limits import IMPORT_BYTES, MIB
 from inspector.web import urls
 from inspector.web.configs.routes import to_preview

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from inspector.app.exporting import FORMATS, file_name
 from inspector.errors import InputError
-from inspector.files.exporting import FORMATS, file_name
 from inspector.protocol.summary import clip
 from inspector.secrets.redaction import Hidden, Redaction
 
@@ -13,6 +13,8 @@ _EXCERPT = 30_000
 
 @dataclass(frozen=True)
 class Preview:
+    """What the export page shows of the file, or why there is none."""
+
     problem: str = ""
     name: str = ""
     purpose: str = ""

@@ -12,6 +12,8 @@ from inspector.web.workbench import Workbench
 
 @dataclass(frozen=True)
 class SignInView:
+    """A server's sign-in, as its panel shows it."""
+
     badge: Badge
     # Why a person has to sign in; empty when nobody has to.
     reason: str
@@ -29,6 +31,8 @@ class SignInView:
 
 @dataclass(frozen=True)
 class Offer:
+    """The button that signs in and sends a refused round again."""
+
     afterwards: str
     failure: str
 

@@ -12,6 +12,8 @@ from inspector.protocol.reading import outcome, sent, sent_in
 
 @dataclass(frozen=True)
 class Waiting:
+    """What to send, or which page to show, after the sign-in."""
+
     # The page to come back to.
     back: str
     draft: Draft | None = None

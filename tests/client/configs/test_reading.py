@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from inspector.app.exporting import export_trace
 from inspector.client.configs.reading import is_config, read_config
 from inspector.client.configs.variables import variables_of
 from inspector.errors import InputError
-from inspector.files.exporting import export_trace
 from tests.support.records import conversation_of
 from tests.support.scripted import done
 

@@ -200,7 +200,8 @@ async def test_the_bad_values_of_one_field_share_a_card(tmp_path):
         [(1, "name = 12345")],
         [(2, 'seats = "not-a-number"'), (2, "seats = 9")],
         [(2, "window = 12345")],
-        [(0, "2025-11-25"), (0, "2025-06-18")],
+        [(0, "2025-11-25")],
+        [(0, "2025-06-18")],
     ]
     assert [sentence for *_, sentence in view.findings[1].seen_in] == [
         "",

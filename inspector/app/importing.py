@@ -14,6 +14,8 @@ from inspector.store import Store
 
 @dataclass(frozen=True)
 class Imported:
+    """A conversation from a file, under its id in the store."""
+
     id: str
     name: str
     # False when the store already had it.

@@ -17,6 +17,8 @@ from inspector.store import Store
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of file that conversations can be exported as."""
+
     title: str
     purpose: str
     # The first is the one that downloads get.
