@@ -17,6 +17,7 @@ class Setting(Enum):
     HEADERS = "headers"
     CA_FILE = "a CA file"
     ENV = "the environment"
+    NOT_SECRET = "What is marked as no secret"
     CWD = "a working folder"
     CLIENT_CREDENTIALS = "client credentials"
     ARGUMENTS = "arguments"

@@ -12,6 +12,7 @@ _FLAGS = {
     Setting.HEADERS: "-H",
     Setting.CA_FILE: "--ca-file",
     Setting.ENV: "--env",
+    Setting.NOT_SECRET: "--not-secret",
     Setting.CWD: "--cwd",
     Setting.CLIENT_CREDENTIALS: "--client-credentials",
     Setting.ARGUMENTS: "--args",

@@ -24,6 +24,8 @@ class Given:
     answers: Mapping[str, Json] = field(default_factory=dict)
     # By name: the value for that field in any form, or for the redacted value with that label.
     fields: Mapping[str, Json] = field(default_factory=dict)
+    # By name: the values for the later times that a field is asked. The last one stays.
+    then: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     # By the id of a recorded round: the responses to send in place of its own.
     rounds: Mapping[str, JsonObject] = field(default_factory=dict)
     # Pairs of a recorded call's params and those to send.

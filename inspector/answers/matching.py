@@ -111,11 +111,16 @@ def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Reco
     return sorted(recorded[:_CANDIDATES], key=likeness, reverse=True)[:count]
 
 
-def ask_changes(before: Recorded, after: Recorded, ignored: Sequence[str] = ()) -> list[Change]:
+def ask_changes(
+    before: Recorded,
+    after: Recorded,
+    ignored: Sequence[str] = (),
+    equal: Callable[[Json, Json], bool] = could_be,
+) -> list[Change]:
     """With pointers into the reply that held the earlier ask."""
     lead = ("result", "inputRequests", before.ask.key)
     old, new = ({"method": each.ask.method, "params": each.essence} for each in (before, after))
-    found = (Change((*lead, *each.path), each.before, each.after) for each in changes(old, new, could_be))
+    found = (Change((*lead, *each.path), each.before, each.after) for each in changes(old, new, equal))
     return [change for change in found if not is_ignored(change.pointer, ignored)]
 
 

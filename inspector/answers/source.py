@@ -1,11 +1,13 @@
 """The one source of answers, for calls, replays and checks alike."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from inspector.answers.given import Action, FieldText, Given
 from inspector.answers.matching import Recorded
+from inspector.answers.slips import Repeats, mistyped
 from inspector.errors import InputError, Setting
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_edit
@@ -23,8 +25,8 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
+from inspector.secrets.judging import looks_secret, secret_fields
 from inspector.secrets.marks import mark, marks_in
-from inspector.secrets.names import looks_secret
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
@@ -38,11 +40,15 @@ class Miss:
 
     ask: Ask
     # `asked again`: the answer at hand has been sent already, and would change nothing.
-    cause: Literal["no answer", "asked again", "redacted"]
+    # `repeated`: the given answer has gone to this form `times` times in a row.
+    # `mistyped key`, `mistyped field`: what is `lacking` seems to have been given as `typed`.
+    cause: Literal["no answer", "asked again", "repeated", "redacted", "mistyped key", "mistyped field"]
     # The fields, or the redacted values, that lack a value.
     lacking: tuple[str, ...] = ()
     # The recorded asks that are most like it.
     nearest: tuple[Recorded, ...] = ()
+    typed: str = ""
+    times: int = 0
 
 
 async def state_only_retries(round: Round) -> Draft | None:
@@ -73,17 +79,28 @@ class AnswerSource:
     It is itself the `Answers` of a call that has no recording. Call `begin` before each call.
     """
 
-    def __init__(self, given: Given | None = None, *, examples: bool = False, person: Person | None = None):
+    def __init__(
+        self,
+        given: Given | None = None,
+        *,
+        examples: bool = False,
+        person: Person | None = None,
+        patient: bool = False,
+    ):
+        """Unless `patient`, a given answer is not sent again and again to a server that keeps asking."""
         self.given = given or Given()
         # What was given and has not been asked for.
         self.unused_answers = dict.fromkeys(self.given.answers)
-        self.unused_fields = dict.fromkeys(self.given.fields)
+        self.unused_fields = dict.fromkeys((*self.given.fields, *self.given.then))
         # Labels and values that went into redacted or secret-looking fields. They are not to be written.
         self.secrets: dict[tuple[str, str], None] = {}
         # Why the latest round was left waiting.
         self.misses: list[Miss] = []
         self._examples = examples
         self._person = person
+        self._repeats = None if patient else Repeats()
+        # How often each field has been answered in this call.
+        self._turns = Counter[str]()
         self._connection: Connection | None = None
         self._restore: Callable[[str], str] = str
         # Sending these again would change nothing: consent to a URL, and answers that are invalid.
@@ -93,16 +110,41 @@ class AnswerSource:
         """`restore` fills the marks that stand for the server's own credentials."""
         self._connection, self._restore = connection, restore
         self._spent.clear()
+        self._turns.clear()
+        self._repeats = self._repeats and Repeats()
 
     async def __call__(self, round: Round) -> Draft | None:
         asks = outcome(round).asks
+        self.misses = [miss for ask in asks if (miss := self.slip(ask))]
+        if self.misses:
+            return None
         responses = {ask.key: self._unrecorded(ask) for ask in asks}
+        in_vain = {ask.key: self._in_vain(ask, responses[ask.key], round) for ask in asks}
+        responses |= {key: ABSENT for key, times in in_vain.items() if times}
         for ask in (ask for ask in asks if responses[ask.key] is ABSENT):
-            responses[ask.key] = self._from_person(ask, self._field_values(ask))
+            responses[ask.key] = self._from_person(ask, {} if in_vain[ask.key] else self._field_values(ask))
             if responses[ask.key] is ABSENT:
                 break
-        self.misses = [self.miss(ask) for ask in asks if responses[ask.key] is ABSENT]
+        self.misses = [
+            Miss(ask, "repeated", tuple(self._field_values(ask)), times=times) if times else self.miss(ask)
+            for ask in asks
+            for times in [in_vain[ask.key]]
+            if responses[ask.key] is ABSENT
+        ]
+        self._turns.update(name for ask in asks for name in field_names(ask))
         return None if self.misses else answering(round, responses)
+
+    def slip(self, ask: Ask) -> Miss | None:
+        """Whether something given was meant for this ask, and mistyped. Then nothing else may answer it."""
+        if ask.key in self.given.answers:
+            return None
+        if name := mistyped(ask.key, self.unused_answers):
+            return Miss(ask, "mistyped key", (ask.key,), typed=name)
+        names = field_names(ask)
+        for wanted in (each for each in names if each not in self.given.fields):
+            if name := mistyped(wanted, (each for each in self.unused_fields if each not in names)):
+                return Miss(ask, "mistyped field", (wanted,), typed=name)
+        return None
 
     def call(self, recorded: Call) -> Call:
         """The call to make in place of a recorded one."""
@@ -122,9 +164,11 @@ class AnswerSource:
             response = self._from_person(ask, self._field_values(ask)) if response is ABSENT else response
         else:
             response = self._from_recording(ask, recorded)
+        self._turns.update(field_names(ask))
+        secret = secret_fields(ask.schema, ask.message)
         was = as_object(as_object(recorded.response if recorded else None).get("content"))
         for name, value in as_object(as_object(response).get("content")).items():
-            if (labels := self.redacted_in(was.get(name))) or looks_secret(name):
+            if (labels := self.redacted_in(was.get(name))) or looks_secret(name) or name in secret:
                 self._keep_secret(labels[0] if labels else name, value)
         return response
 
@@ -150,6 +194,12 @@ class AnswerSource:
         if response is not ABSENT and (ask.kind == "url" or faults(ask, response)):
             self._spent[ask.key] = ask
         return response
+
+    def _in_vain(self, ask: Ask, response: Json, round: Round) -> int:
+        given = ask.key in self.given.answers or self._field_values(ask)
+        if not (self._repeats and given and response is not ABSENT):
+            return 0
+        return self._repeats.too_often(ask, response, outcome(round).state)
 
     def _given_or_example(self, ask: Ask) -> Json:
         if ask.key not in self.given.answers:
@@ -215,11 +265,12 @@ class AnswerSource:
 
     def _field(self, name: str) -> Json:
         self.unused_fields.pop(name, None)
-        return self.given.fields.get(name, ABSENT)
+        values = (self.given.fields.get(name, ABSENT), *self.given.then.get(name, ()))
+        return values[min(self._turns[name], len(values) - 1)]
 
     def _field_values(self, ask: Ask) -> JsonObject:
-        names = (name for name in field_names(ask) if name in self.given.fields)
-        return {name: _value(ask.schema, name, self._field(name)) for name in names}
+        given = {name: self._field(name) for name in field_names(ask)}
+        return {name: _value(ask.schema, name, value) for name, value in given.items() if value is not ABSENT}
 
     def _checked_values(self, ask: Ask) -> JsonObject:
         values = self._field_values(ask)

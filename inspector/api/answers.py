@@ -52,8 +52,13 @@ def as_json(value: Any, what: str) -> Json:
         raise InputError(f"{what} cannot be sent as JSON: {error}.") from error
 
 
-def given(answers: Mapping[str, Any] | None, fields: Mapping[str, Any] | None) -> Given:
+def given(
+    answers: Mapping[str, Any] | None, fields: Mapping[str, Any] | None, then: Mapping[str, Any] | None
+) -> Given:
     whole = as_json(answers or {}, "The answers")
     actions = {key: Action(response) for key, response in whole.items() if response in ACTIONS}
+    later = as_json(then or {}, "then=")
+    if not all(isinstance(values, list) for values in later.values()):
+        raise InputError("then= takes a list of values for each field.")
     typed = {name: value for name, value in (fields or {}).items() if isinstance(value, FieldText)}
-    return Given(whole | actions, as_json(fields or {}, "The fields") | typed)
+    return Given(whole | actions, as_json(fields or {}, "The fields") | typed, later)

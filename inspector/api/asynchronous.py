@@ -37,6 +37,7 @@ class ReplayOptions(TypedDict, total=False):
     """The keywords of `replay`."""
 
     fields: Mapping[str, Any]
+    then: Mapping[str, Sequence[Any]]
     answers: Mapping[str, Any]
     auto: bool
     ignore: str | Sequence[str]
@@ -51,6 +52,7 @@ class CheckOptions(TypedDict, total=False):
     kind: CallKind
     recording: FilePath | Conversation
     fields: Mapping[str, Any]
+    then: Mapping[str, Sequence[Any]]
     answers: Mapping[str, Any]
     budget: int
     second: str
@@ -165,7 +167,7 @@ class AsyncServer(ServerFacts):
         _refuse_unknown("replay", options, ReplayOptions)
         with in_library_words():
             sources, ignore = _sources(traces, originals=True), options.get("ignore", ())
-            answers = given(options.get("answers"), options.get("fields"))
+            answers = given(options.get("answers"), options.get("fields"), options.get("then"))
             request = replaying.ReplayRequest(
                 self._use.server,
                 sources,
@@ -193,7 +195,9 @@ class AsyncServer(ServerFacts):
         _refuse_unknown("check", options, CheckOptions)
         with in_library_words():
             session = await self._session()
-            source = AnswerSource(given(options.get("answers"), options.get("fields")), examples=True)
+            source = AnswerSource(
+                given(options.get("answers"), options.get("fields"), options.get("then")), examples=True
+            )
             if "recording" not in options:
                 kind = _kind(options.get("kind"), catalog(session.connection), name)
                 subjects = listed_subjects(catalog(session.connection), kind, [name], _arguments(arguments))

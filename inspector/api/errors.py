@@ -14,6 +14,7 @@ KEYWORDS = {
     Setting.HEADERS: "headers=",
     Setting.CA_FILE: "ca_file=",
     Setting.ENV: "env=",
+    Setting.NOT_SECRET: "not_secret=",
     Setting.CWD: "cwd=",
     Setting.CLIENT_CREDENTIALS: "client_credentials=True",
     Setting.ARGUMENTS: "arguments",

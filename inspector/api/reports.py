@@ -183,6 +183,9 @@ def _way_out(miss: Miss) -> str:
     key = clip(miss.ask.key, 80)
     if miss.cause == "redacted":
         return f"The recorded answer for “{key}” is redacted. Give a value for: {', '.join(miss.lacking)}."
+    if miss.typed:
+        wanted = clip(miss.lacking[0], 80)
+        return f"The server asks for “{wanted}”, and “{miss.typed}” was given. Is that a slip?"
     if miss.cause == "asked again":
         return f"“{key}” was asked again, after the answer that was given for it."
     return f"No answer for “{key}”: {clip(question(miss.ask), 300)}"

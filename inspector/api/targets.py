@@ -41,6 +41,7 @@ class Settings(TypedDict, total=False):
     ca_file: FilePath
     env: Mapping[str, str]
     cwd: FilePath
+    not_secret: str | Sequence[str]
     protocol: str
     capabilities: Mapping[str, Any]
     timeout: float
@@ -135,12 +136,12 @@ def _options(settings: Settings) -> ServerOptions:
         raise InputError(f"protocol= takes auto or one of {', '.join(REVISIONS)}.")
     for name, text in settings.get("headers", {}).items():
         check_header(name, text)
-    scope = settings.get("scope", ())
     return ServerOptions(
         headers=tuple(settings.get("headers", {}).items()),
         ca_file=_text(settings.get("ca_file")),
         env=dict(settings.get("env", {})),
         cwd=_text(settings.get("cwd")),
+        not_secret=_several(settings.get("not_secret", ())),
         protocol=settings.get("protocol"),
         capabilities=as_json(settings.get("capabilities"), "The capabilities"),
         timeout=settings.get("timeout", Limits.silence_seconds),
@@ -149,7 +150,7 @@ def _options(settings: Settings) -> ServerOptions:
         client_secret=settings.get("client_secret"),
         private_key=_text(settings.get("private_key")),
         issuer=settings.get("issuer"),
-        scopes=(scope,) if isinstance(scope, str) else tuple(scope),
+        scopes=_several(settings.get("scope", ())),
         client_metadata_url=settings.get("client_metadata_url"),
         client_credentials=settings.get("client_credentials", False),
     )
@@ -159,6 +160,10 @@ def _maps_text_to_text(value: object) -> bool:
     return isinstance(value, Mapping) and all(
         isinstance(each, str) for pair in value.items() for each in pair
     )
+
+
+def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _text(path: FilePath | None) -> str | None:

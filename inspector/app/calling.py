@@ -12,7 +12,7 @@ from inspector.errors import InputError, InspectorError, Setting, Words
 from inspector.protocol.catalog import Catalog, Entry, Kind
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.model import Call, Conversation, Draft, Frame, Round, Server
-from inspector.protocol.reading import outcome, task_goes_on
+from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.wire.jsontext import JsonObject
 
 _CHOOSING: dict[Kind, Setting] = {
@@ -96,4 +96,17 @@ def branch_from(
     """What to run so that the server gets this draft: the draft itself, or its branch again from round 1."""
     if draft.parent is None or awaits_answer(session, conversation, draft.parent):
         return draft, answers
+    return run_again_to(session, conversation, draft)
+
+
+def run_again_to(session: Session, conversation: Conversation, draft: Draft) -> tuple[Draft, Answers]:
+    """Refuses before round 1, not half way, when the way there has a redacted value."""
+    if labels := redacted_before(session, conversation, draft):
+        raise InputError(f"The call has to run again, and this was redacted: {', '.join(labels)}. Replay it.")
     return rerun(conversation, draft)
+
+
+def redacted_before(session: Session, conversation: Conversation, draft: Draft) -> list[str]:
+    """The labels of the values that running up to this draft again would need, and that are not known."""
+    earlier = [sent(round).responses for round in conversation.path(draft.parent)] if draft.parent else []
+    return session.redacted_in([draft.call.params, *filter(None, (*earlier, draft.responses))])

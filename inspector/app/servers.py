@@ -16,6 +16,7 @@ from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Headers, OAuth, Server
 from inspector.protocol.wire.headers import overlay
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.secrets.credentials import hidden_settings
 from inspector.store import Store
 from inspector.store.servers import Servers
 
@@ -32,6 +33,7 @@ class ServerOptions:
     ca_file: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None
+    not_secret: tuple[str, ...] = ()
     protocol: str | None = None
     capabilities: JsonObject | None = None
     timeout: float = Limits.silence_seconds
@@ -76,6 +78,11 @@ class ServerOptions:
         if self.capabilities is not None:
             server = replace(server, capabilities=self.capabilities)
         server = replace(server, headers=overlay(server.headers, dict(self.headers)))
+        if unknown := set(self.not_secret) - hidden_settings(server).keys():
+            raise InputError(
+                Setting.NOT_SECRET, f" names no header or variable of this server: {min(unknown)}."
+            )
+        server = replace(server, not_secret=tuple(sorted({*server.not_secret, *self.not_secret})))
         if self._oauth and (server.command or has_own_authorization(server)):
             raise InputError("The OAuth options are for a URL that has no Authorization header.")
         return replace(server, oauth=self._oauth_over(server.oauth)) if self._oauth else server

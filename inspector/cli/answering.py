@@ -6,6 +6,7 @@ import click
 
 from inspector.answers.given import ACTIONS, Action, FieldText, Given
 from inspector.answers.source import AnswerSource, Miss
+from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import Invalid, Json, as_text, parse
@@ -24,14 +25,21 @@ set_option = click.option(
     multiple=True,
     help="Fill this field in any form, or give a redacted value.",
 )
+then_option = click.option(
+    "--then", metavar="FIELD=VALUE", multiple=True, help="This field's value the next time that it is asked."
+)
 
 
-def given(answers: Sequence[str], fields: Sequence[str]) -> Given:
-    whole = _pairs(answers, "--answer takes KEY=JSON, KEY=accept, KEY=decline or KEY=cancel.")
-    texts = _pairs(fields, "--set takes FIELD=VALUE.")
+def given(answers: Sequence[str], fields: Sequence[str], then: Sequence[str]) -> Given:
+    whole = _last_of(
+        "--answer", _pairs(answers, "--answer takes KEY=JSON, KEY=accept, KEY=decline or KEY=cancel.")
+    )
+    texts = _last_of("--set", _pairs(fields, "--set takes FIELD=VALUE."))
+    later = _pairs(then, "--then takes FIELD=VALUE.")
     return Given(
         {key: _response(key, text) for key, text in whole.items()},
         {name: FieldText(text) for name, text in texts.items()},
+        {name: list(map(FieldText, values)) for name, values in later.items()},
     )
 
 
@@ -45,6 +53,16 @@ def way_out(miss: Miss) -> str:
     setting = " ".join(f"--set {name}=VALUE" for name in miss.lacking)
     if miss.cause == "redacted":
         return f"The recorded answer for “{ask.key}” is redacted.\n  Use {setting}"
+    if miss.cause == "mistyped key":
+        said = f"The server asks “{ask.key}”, and --answer names “{miss.typed}”. Nothing was answered."
+        return f"{said}\n  If that is for another question, add --answer {ask.key}=accept or its JSON."
+    if miss.cause == "mistyped field":
+        said = f"The form has “{miss.lacking[0]}”, and --set names “{miss.typed}”. Nothing was answered."
+        return f"{said}\n  If that is for another form, add {setting}."
+    if miss.cause == "repeated":
+        other = "".join(f"--then {name}=VALUE gives the next value. " for name in miss.lacking[:1])
+        said = f"“{ask.key}” got the same answer {miss.times} times, and is asked again"
+        return f"{said}: {clip(question(ask), 300)}\n  {other}To keep sending it, give --max-rounds."
     if miss.cause == "asked again":
         waits = f"waits for you to finish at {url}" if ask.kind == "url" else "refused the answer"
         return f"“{ask.key}” was asked again: the server {waits}\n  You can carry on in the page."
@@ -57,10 +75,20 @@ def way_out(miss: Miss) -> str:
     return f"No answer for “{ask.key}”: {clip(question(ask), 300)}\n  Use {', or '.join(filter(None, ways))}"
 
 
-def _pairs(texts: Sequence[str], usage: str) -> dict[str, str]:
-    if not all("=" in text for text in texts):
-        raise InputError(usage)
-    return dict(text.split("=", 1) for text in texts)
+def _pairs(texts: Sequence[str], usage: str) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for name, equals, value in (text.partition("=") for text in texts):
+        if not equals:
+            raise InputError(usage)
+        pairs.setdefault(name, []).append(value)
+    return pairs
+
+
+def _last_of(flag: str, pairs: dict[str, list[str]]) -> dict[str, str]:
+    for name in (name for name, values in pairs.items() if len(set(values)) > 1):
+        advice = f" For the next time that it is asked, use --then {name}=VALUE." if flag == "--set" else ""
+        note((f"{flag} {name} is given more than once, and the last one wins.{advice}", "ask"))
+    return {name: values[-1] for name, values in pairs.items()}
 
 
 def _response(key: str, text: str) -> Json:

@@ -3,13 +3,14 @@
 import asyncio
 
 import click
+from click.core import ParameterSource
 
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import first_call, run_call, why_unlisted
 from inspector.app.exporting import export_trace
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace, how_to_sign_in
-from inspector.cli.answering import answer_option, given, set_option, unused_flags, way_out
+from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags, way_out
 from inspector.cli.files import prepare_outputs
 from inspector.cli.live import LiveReport
 from inspector.cli.options import (
@@ -56,6 +57,7 @@ _TASK_ENDS = "The task ends here, as its server stops with this command."
 @click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template to fill from --args.")
 @answer_option
 @set_option
+@then_option
 @click.option("--auto", is_flag=True, help="Make up valid answers. It never agrees to open a URL.")
 @max_rounds_option
 @click.option("--save", metavar="FILE", type=click.Path(dir_okay=False), help="Also write a trace file.")
@@ -70,6 +72,7 @@ def call(
     resource: bool,
     answers: tuple[str, ...],
     fields: tuple[str, ...],
+    then: tuple[str, ...],
     auto: bool,
     max_rounds: int,
     save: str | None,
@@ -78,7 +81,9 @@ def call(
     """Call a tool, prompt or resource, and run every round."""
     kind = kind_of(prompt, resource)
     prepare_outputs({"--save": save})
-    source, live = AnswerSource(given(answers, fields), examples=auto, person=person), LiveReport()
+    patient = click.get_current_context().get_parameter_source("max_rounds") is not ParameterSource.DEFAULT
+    source = AnswerSource(given(answers, fields, then), examples=auto, person=person, patient=patient)
+    live = LiveReport()
 
     async def run_rounds(store: Store, server: Server) -> Run:
         async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:

@@ -18,7 +18,7 @@ from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_text, dump, parse
 from inspector.schema.answers import answer_problems, defaults, example_answer, typed
 from inspector.schema.shapes import Node
-from inspector.secrets.names import looks_secret
+from inspector.secrets.judging import secret_fields
 
 
 def possible() -> bool:
@@ -100,7 +100,7 @@ def _fill(ask: Ask, known: JsonObject) -> JsonObject:
     for name, field in form.properties.items():
         label = _label(name, field, content.get(name, ABSENT), name in form.required)
         while name not in known:
-            text = _read(label, hidden=looks_secret(name))
+            text = _read(label, hidden=name in secret_fields(ask.schema, ask.message))
             try:
                 trial = content | ({name: typed(ask.schema, name, text)} if text else {})
             except InputError as error:

@@ -63,6 +63,9 @@ _CA_FILE = click.option("--ca-file", metavar="FILE", help="Also trust the certif
 _PROCESS = (
     click.option("--env", metavar="NAME=VALUE", multiple=True, help="Add to a command's environment."),
     click.option("--cwd", metavar="FOLDER", help="Where a command runs."),
+    click.option(
+        "--not-secret", metavar="NAME", multiple=True, help="Do not hide this header's or variable's value."
+    ),
 )
 _GREETING = (
     click.option("--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision."),

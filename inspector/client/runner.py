@@ -105,6 +105,7 @@ class Runner:
 
     async def _send(self, draft: Draft) -> Round:
         session, draft = self._session, with_departures_noted(draft)
+        session.refuse_marks(draft)
         if draft.parent and outcome(draft.parent).by_reply:
             exchange, unsent, unseen = await self._take_over(draft.parent, draft)
         else:

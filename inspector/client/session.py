@@ -13,6 +13,7 @@ from inspector.client.transports import Transport
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol import messages, tasks
+from inspector.protocol.drafts import state_to_send
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import (
     Ask,
@@ -22,6 +23,7 @@ from inspector.protocol.model import (
     Edit,
     Frame,
     HeadersEdit,
+    RawEdit,
     Server,
     edit_from_json,
     edit_to_json,
@@ -31,8 +33,10 @@ from inspector.protocol.revisions import LEGACY
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse
 from inspector.secrets.credentials import masker_for
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark
-from inspector.secrets.names import header_secrets, looks_secret
+from inspector.secrets.names import header_secrets
+from inspector.secrets.search import labels_within
 
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)
@@ -139,6 +143,23 @@ class Session:
     def restore(self, text: str) -> str:
         """Fills the marks that stand for this server's credentials."""
         return self._board.masker.restore_text(text)
+
+    def redacted_in(self, value: Json) -> list[str]:
+        """The labels of the marks that have no value here, and so must not be sent."""
+        labels = labels_within(self.restore(dump(value))) if value is not ABSENT else set()
+        return sorted(labels - self._board.marks_of_server)
+
+    def refuse_marks(self, draft: Draft) -> None:
+        raw = draft.edit(RawEdit)
+        if labels := self.redacted_in(raw.text if raw else [draft.call.params, draft.responses or None]):
+            raise InputError(
+                f"Nothing was sent, as this was redacted. Give a value for: {', '.join(labels)}."
+            )
+        if not raw and (labels := self.redacted_in(state_to_send(draft))):
+            raise InputError(
+                f"Nothing was sent, as a value in the state was hidden ({', '.join(labels)}), and is not "
+                "known here. Run the call again from round 1, to get new state."
+            )
 
     def hide_edit(self, edit: Edit) -> Edit:
         masker = self._board.masker

@@ -14,6 +14,7 @@ from inspector.protocol.model import Ask, Bearer, Frame, failure_frame
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.protocol.wire.jsontext import ABSENT, as_object, as_text, same
 from inspector.secrets.masking import Masker
+from inspector.secrets.search import labels_within
 
 _FAREWELL_SECONDS = 1.0
 _UNANSWERABLE = (
@@ -49,6 +50,8 @@ class Switchboard:
         # Why the connection is over, once it is.
         self.failure: Frame | None = None
         self.lists_changed = asyncio.Event()
+        # The labels of marks that the server itself wrote, as a mock of a redacted trace does.
+        self.marks_of_server: set[str] = set()
         self._traffic = traffic
         self._on_stray_ask = on_stray_ask
         self._open: list[Exchange] = []
@@ -144,6 +147,8 @@ class Switchboard:
             exchange.end()
 
     def _logged(self, frame: Frame) -> Frame:
+        if frame.sender == "server":
+            self.marks_of_server |= labels_within(frame.body.decode("latin-1"))
         self._traffic.add(hidden := self.masker.hide_frame(frame))
         return hidden
 

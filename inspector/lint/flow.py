@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
-from inspector.lint.values import holds_credential, is_masked, is_small, misfits, names_credential, walk
+from inspector.lint.values import holds_credential, is_masked, is_small, misfits, walk
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number, same
+from inspector.secrets.judging import names_credential
 
 RULES = Rules[SeenRound]()
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
-from inspector.lint.values import asks_for_credential, is_masked, names_credential
+from inspector.lint.values import is_masked
 from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
@@ -18,6 +18,7 @@ from inspector.protocol.wire.jsontext import (
     type_name,
 )
 from inspector.schema.wording import FORMATS
+from inspector.secrets.judging import takes_credential
 
 RULES = Rules[SeenRound]()
 
@@ -245,16 +246,8 @@ def form_default_invalid(seen: SeenRound) -> Iterator[Breach]:
 )
 def form_asks_secret(seen: SeenRound) -> Iterator[Breach]:
     for asked, name, written in _fields(seen):
-        field = as_object(written)
-        if field.get("type") in ("boolean", "array") or "enum" in field or "oneOf" in field:
-            continue
         alone = len(asked.ask.schema["properties"]) == 1
-        sentences = (as_text(field.get("description")), asked.ask.message if alone else "")
-        if (
-            field.get("format") == "password"
-            or any(map(names_credential, (name, as_text(field.get("title")))))
-            or any(map(asks_for_credential, sentences))
-        ):
+        if takes_credential(name, written, asked.ask.message if alone else ""):
             place = asked.at("requestedSchema", "properties", name)
             yield Breach(f"The field {quoted(name)} seems to ask for a secret.", place)
 

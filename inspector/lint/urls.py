@@ -6,14 +6,14 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import Asked, SeenRound, quoted
-from inspector.lint.values import holds_credential, is_masked, names_credential
+from inspector.lint.values import holds_credential, is_masked
+from inspector.secrets.judging import JWT, names_credential
 
 RULES = Rules[SeenRound]()
 
 _SAFE = "client/elicitation#safe-url-handling"
 _LOCAL = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|.+\.test")
 _EMAIL = re.compile(r"[^@\s/]{1,64}@[\w-]+(\.[\w-]+)+")
-_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 # OAuth puts signed values in these, and they let nobody in.
 _SIGNED_PARAMETERS = ("state", "request")
 _LONGEST = 8_000
@@ -71,7 +71,7 @@ def _sensitive(url: str, parts: SplitResult) -> str:
     if parts.username or parts.password:
         return "a user name or password"
     for name, value in (*parse_qsl(parts.query), *parse_qsl(parts.fragment)):
-        if names_credential(name) or (name not in _SIGNED_PARAMETERS and _JWT.fullmatch(value)):
+        if names_credential(name) or (name not in _SIGNED_PARAMETERS and JWT.fullmatch(value)):
             return f"a credential in {quoted(name)}"
         if _EMAIL.fullmatch(value):
             return f"an email address in {quoted(name)}"

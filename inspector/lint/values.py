@@ -1,29 +1,16 @@
 """Looks at a server's values at a cost that does not grow with their size."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
 from inspector.protocol.wire.jsontext import Json, as_list
 from inspector.schema.validation import Path, Problem, problems
+from inspector.secrets.judging import credentials_in
 from inspector.secrets.marks import ANY_MARK
 
 _MOST_VALUES = 2_000
 _MOST_CHARACTERS = 200_000
-_SECRET_WORDS = re.compile(
-    r"(?:^| )(?:pass ?(?:word|phrase|code)|passwd|pwd|secret|credentials?|otp|totp|cvv|cvc|jwt|pin"
-    r"|(?:api|access|private|secret) ?key|(?:credit )?card ?number|credit card"
-    r"|(?:access|refresh|auth|api|bearer|session|id|github|bot) ?token)(?: (?:code|value|\d+))?$"
-)
-_CREDENTIAL = re.compile(
-    r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20}|\bgh[pousr]_\w{30}|\bxox[abp]-[\w-]{10}|\bAKIA[A-Z0-9]{16}\b"
-    r"|\bBearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16}|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
-)
-_WARNS = re.compile(r"(?i)\b(?:not|never|don.t|without)\b")
-_QUALIFIER = re.compile(r"(?i)\(|\s(?:for|of|to|from|in|on|with|that|so|here|below|again|please)\b")
-_REQUESTS = re.compile(r"(?i)\b(?:enter|type|paste|provide|give|supply|what is|what.s)\b")
-_ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|delet\w+|rotat\w+|chang\w+)\b")
 
 
 def walk(value: Json) -> Iterator[tuple[Path, Json]]:
@@ -62,28 +49,5 @@ def misfits(schema: Json, value: Json) -> list[Problem] | None:
     return [problem for problem in found if problem.path not in around]
 
 
-def names_credential(name: str) -> bool:
-    """Stricter than masking, which would rather hide too much: `key` and `token` alone are not."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
-    return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
-
-
-def asks_for_credential(text: str) -> bool:
-    """Whether a sentence names a secret as the thing to give, and does not merely speak of one."""
-    for sentence in re.split(r"[.!?;\n]", text[:1000]):
-        if _WARNS.search(sentence):
-            continue
-        # "Your API key for the shop" asks for one; "The name of your API key" does not.
-        for clause in re.split(r"[:,]", sentence):
-            wanted = _QUALIFIER.split(clause, maxsplit=1)[0].strip()
-            if names_credential(wanted) and (_REQUESTS.search(wanted) or _is_label(wanted)):
-                return True
-    return False
-
-
-def _is_label(text: str) -> bool:
-    return len(text.split()) <= 5 and not _ACTS.search(text)
-
-
 def holds_credential(text: str) -> bool:
-    return _CREDENTIAL.search(text, 0, _MOST_CHARACTERS) is not None
+    return any(credentials_in(text[:_MOST_CHARACTERS]))

@@ -13,7 +13,7 @@ from inspector.protocol.model import AnswersEdit, Branch
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import answer_brief, clip, edit_label, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
-from inspector.secrets.marks import could_be
+from inspector.replay.given_values import equality
 
 SAME = "no differences"
 
@@ -84,6 +84,7 @@ def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ())
 class _Rows:
     def __init__(self, before: Branch, after: Branch, ignored: Sequence[str]) -> None:
         self._before, self._after, self._ignored = before, after, ignored
+        self._equal = equality(before, after)
         self._endings = ending(before, after), ending(after, before)
         # What the client sends in a replay differs only where the user chose so.
         replays = after.rounds[0].replays
@@ -121,7 +122,7 @@ class _Rows:
                 f"“{clip(question(new.ask), 80)}” moved from round {old.number} to round {new.number}"
             )
         sentence = f"round {new.number} asks a different question"
-        found = _differences(sentence, new.number, ask_changes(old, new, self._ignored))
+        found = _differences(sentence, new.number, ask_changes(old, new, self._ignored, self._equal))
         return Row("ask", _asked(old), _asked(new), found, tuple(notes))
 
     def _lone_ask(self, old: Recorded | None, new: Recorded | None, reached: int) -> Row:
@@ -172,7 +173,7 @@ class _Rows:
         )
 
     def _changes(self, lead: Path, old: Json, new: Json) -> list[Change]:
-        found = changes(old, new, could_be, open_text=True)
+        found = changes(old, new, self._equal, open_text=True)
         led = (Change((*lead, *each.path), each.before, each.after) for each in found)
         groups = _mirrored(led)
         return [each[0] for each in groups if not any(is_ignored(one.pointer, self._ignored) for one in each)]

@@ -80,6 +80,9 @@ class Script:
             return None if ends_here else self._with_edits(sources, retry(round))
         responses = self.responses = {}
         for ask, recorded in matches:
+            if slip := self._source.slip(ask):
+                self.misses.append(slip)
+                continue
             response = self._source.answer(ask, recorded)
             if response is not ABSENT:
                 responses[ask.key] = response

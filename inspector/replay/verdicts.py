@@ -12,8 +12,8 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, branch_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
 from inspector.replay.comparison import SAME, Difference, compare_branches
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
-from inspector.secrets.names import looks_secret
 
 # The worst comes first. `broken`: no reply came, even if the recording has none either.
 Status: TypeAlias = Literal["broken", "differs", "unanswered", "skipped", "passed"]

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from inspector.protocol.model import Frame, Server
 from inspector.secrets.echoes import DISTINCTIVE
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark, mark
 from inspector.secrets.masking import Masker
-from inspector.secrets.names import header_secrets, looks_secret, mask_url, secrets_in_url, url_secrets
+from inspector.secrets.names import header_secrets, mask_url, secrets_in_url, url_secrets
 
 _ASSIGNMENT = re.compile(r"-{0,2}([\w.-]+)(?:=|: *)(?!//)(.+)", re.DOTALL)
 _DEFAULT = re.compile(r"\$\{([\w:]+):-[^{}]+\}")
@@ -26,12 +27,22 @@ def masker_for(server: Server) -> Masker:
     in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
     in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
     of_client = (("client_secret", server.oauth.client_secret),)
-    masker = Masker((*in_request, *server.env, *in_env_urls, *in_command, *server.live.secrets), of_client)
+    masker = Masker(
+        (*in_request, *server.env, *in_env_urls, *in_command, *server.live.secrets),
+        of_client,
+        server.not_secret,
+    )
     # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.
     url = mask_url(server.url)
     if any(value and value in masker.hide_text(url) for _, value in server.live.secrets):
         return masker.plus((("url", url),))
     return masker
+
+
+def hidden_settings(server: Server) -> dict[str, str]:
+    """The headers and environment variables whose values are hidden, unless they are marked as no secret."""
+    names = {label for label, _ in header_secrets(server.headers)}
+    return {name: value for name, value in server.headers if name in names} | dict(server.env)
 
 
 def secret_label(variable: str, value: str, is_password: bool) -> str:

@@ -33,7 +33,12 @@ def spellings(value: str) -> list[str]:
         re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped),
         re.sub("[<>&+'`\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04X}", escaped),
     )
-    return list(dict.fromkeys(found))
+    raw = value.encode(errors="backslashreplace")
+    # As Python and HTML write it, alone and inside JSON.
+    quoted = (repr(value)[1:-1], html.escape(value), html.escape(value, quote=False))
+    in_hex = (raw.hex(), raw.hex().upper()) if len(value) >= 8 else ()
+    in_json = (encode_basestring(each)[1:-1] for each in quoted)
+    return list(dict.fromkeys((*found, quote(raw), *in_json, *quoted, *in_hex)))
 
 
 class Swap:
@@ -118,7 +123,7 @@ class Echoes:
         for spelling in self._values:
             lengths.setdefault(spelling[:_START], set()).add(len(spelling))
         self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
-        self._starts = re.compile(f"({ANY_MARK.pattern})|{_any_of(sorted(lengths))}")
+        self._starts = re.compile(f"({ANY_MARK.pattern})|{any_of(sorted(lengths))}")
 
     def replaced(self, text: str, mark_for: Callable[[str], str]) -> str:
         parts, done, at = [], 0, 0
@@ -147,21 +152,20 @@ def _stands_out(text: str, at: int, spelling: str) -> bool:
     return not (joined or re.match("[A-Za-z0-9]", after))
 
 
-def _any_of(starts: list[str]) -> str:
+def any_of(starts: list[str]) -> str:
     """A pattern shaped like a tree. Takes sorted strings, and matches the shortest that fits."""
     if not starts or not starts[0]:
         return ""
     groups = groupby(starts, lambda start: start[0])
-    branches = (re.escape(first) + _any_of([each[1:] for each in group]) for first, group in groups)
+    branches = (re.escape(first) + any_of([each[1:] for each in group]) for first, group in groups)
     return f"(?:{'|'.join(branches)})"
 
 
 def _echoes_of(value: str, in_base64: bool) -> set[str]:
-    """Also as Python and HTML write it. The base64 is for a run that cannot be decoded as text."""
+    """The base64 is for a run that cannot be decoded as text."""
     raw = value.encode(errors="backslashreplace")
     cores = (core.decode() for core in _base64_cores(raw)) if in_base64 else ()
-    in_urls = (quote(raw), quote(raw, safe=""), quote_plus(raw))
-    return {*spellings(value), repr(value)[1:-1], html.escape(value), *in_urls, *cores}
+    return {*spellings(value), quote(raw, safe=""), quote_plus(raw), *cores}
 
 
 def _base64_cores(value: bytes) -> set[bytes]:

@@ -1,7 +1,7 @@
 """The marks that stand for hidden values, such as `[secret:Authorization]`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 
 from inspector.errors import InputError
@@ -26,9 +26,16 @@ def marks_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(PLAIN_MARK.findall(text)))
 
 
-def could_be(left: Json, right: Json) -> bool:
-    """Equality in which a mark stands for any text."""
-    return same(left, right) or bool(behind_marks(left, right) or behind_marks(right, left))
+def could_be(left: Json, right: Json, known: Mapping[str, Collection[str]] | None = None) -> bool:
+    """Equality in which a mark stands for any text, unless `known` has the texts for its label."""
+    for masked, value in ((left, right), (right, left)):
+        if texts := behind_marks(masked, value):
+            behind = zip(PLAIN_MARK.findall(masked), texts, strict=True)
+            if all(
+                text in known[label] or has_mark(text) for label, text in behind if known and label in known
+            ):
+                return True
+    return same(left, right)
 
 
 def behind_marks(masked: Json, value: Json) -> list[str]:

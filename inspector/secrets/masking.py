@@ -7,12 +7,17 @@ echoed. Sending puts it back, so state that holds a credential is still echoed e
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 from inspector.protocol.model import Frame
+from inspector.protocol.wire.jsontext import Invalid, parse
 from inspector.secrets.echoes import DISTINCTIVE, Swap, spellings
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import PLAIN_MARK, mark, numbered_marks
-from inspector.secrets.names import SCHEME, looks_secret, mask_url
+from inspector.secrets.names import SCHEME, mask_url
+from inspector.secrets.wrapping import Piece, Wrapped
 
+_PIECE_MARK = re.compile(rb"(\[secret:[A-Za-z0-9_.-]+)\.(\d{1,6})-(\d{1,6})\]")
 # Hiding these everywhere would make the protocol itself unreadable.
 _HARMLESS = re.compile(r"\d{4}-\d\d-\d\d|true|false|null|none|complete|required|text|form|name|type|tools?")
 # Such as `production` or `us-east-1`, which also turn up in tool names and choices.
@@ -23,14 +28,19 @@ class Masker:
     """Swaps known credentials for marks in whatever is recorded, and back in whatever is sent."""
 
     def __init__(
-        self, secrets: Iterable[tuple[str, str]] = (), withheld: Iterable[tuple[str, str]] = ()
+        self,
+        secrets: Iterable[tuple[str, str]] = (),
+        withheld: Iterable[tuple[str, str]] = (),
+        shown: Iterable[str] = (),
     ) -> None:
         """Takes labels and values. A header that is named like a label is hidden however short it is.
 
         The withheld ones are never put back, or a server could get one by putting its mark in its state.
+        The values with `shown` labels are no longer hidden, but the marks that they once got are put back.
         """
         self.secrets, self._withheld = tuple(secrets), tuple(withheld)
-        self._labels = {label.lower() for label, _ in self.secrets}
+        self._shown = frozenset(shown)
+        self._labels = {label.lower() for label, _ in self.secrets if label not in self._shown}
         marks: dict[bytes, bytes] = {}
         for label, value in self.secrets:
             # Each spelling has its own mark, so that the same bytes can be put back.
@@ -48,26 +58,38 @@ class Masker:
             for spelling in _to_hide(label, value)
         }
         one_way_aligned = {old: _mark_in_base64(old, new) for old, new in one_way.items()}
-        self._hide = Swap(one_way | marks, one_way_aligned | aligned)
+        # A value that is no secret may also go under other labels, such as that of a config's variable.
+        harmless = {value for label, value in self.secrets if label in self._shown}
+        secret = {
+            each for label, value in self.secrets if value not in harmless for each in _to_hide(label, value)
+        }
+        self._marks = one_way | {old: new for old, new in marks.items() if old in secret}
+        self._hide = Swap(self._marks, {old: (one_way_aligned | aligned)[old] for old in self._marks})
+        self._values = {new.decode(): old.decode("latin-1") for old, new in marks.items()}
 
     def plus(self, secrets: Iterable[tuple[str, str]], withheld: Iterable[tuple[str, str]] = ()) -> "Masker":
         """The marks that are in use keep their meaning."""
-        return Masker(dict.fromkeys((*self.secrets, *secrets)), dict.fromkeys((*self._withheld, *withheld)))
+        return Masker(
+            dict.fromkeys((*self.secrets, *secrets)), dict.fromkeys((*self._withheld, *withheld)), self._shown
+        )
 
-    def hide(self, body: bytes) -> bytes:
-        return self._hide.in_body(body)
+    def hide(self, body: bytes, cut: bool = False) -> bytes:
+        """A body that is `cut` from a stream may hold just the start or the end of a value."""
+        return self._hide_pieces(self._hide.in_body(body), cut)
 
     def restore(self, body: bytes) -> bytes:
-        return self._restore.in_body(body)
+        return self._restore_pieces(self._restore.in_body(body))
 
     def hide_text(self, text: str) -> str:
-        return self._hide.anywhere(text.encode(errors="backslashreplace")).decode()
+        hidden = self._hide_pieces(self._hide.anywhere(text.encode(errors="backslashreplace")), False)
+        return hidden.decode(errors="replace")
 
     def restore_text(self, text: str) -> str:
-        return self._restore.anywhere(text.encode(errors="backslashreplace")).decode()
+        restored = self._restore_pieces(self._restore.anywhere(text.encode(errors="backslashreplace")))
+        return restored.decode(errors="replace")
 
     def hide_header(self, name: str, value: str) -> str:
-        if name.lower() not in self._labels and not looks_secret(name):
+        if name in self._shown or (name.lower() not in self._labels and not looks_secret(name)):
             return self.hide_text(value)
         scheme = SCHEME.match(value)
         lead = scheme[0] if scheme else ""
@@ -82,8 +104,34 @@ class Masker:
             headers=tuple((name, self.hide_header(name, value)) for name, value in frame.http.headers),
         )
         event = frame.event and tuple((name, self.hide_text(value)) for name, value in frame.event)
-        hidden = replace(frame, body=self.hide(frame.body), http=http, event=event)
+        hidden = replace(frame, body=self.hide(frame.body, cut=frame.stderr), http=http, event=event)
         return frame if hidden == frame else hidden
+
+    @cached_property
+    def _wrapped(self) -> Wrapped:
+        return Wrapped(spelling.decode("latin-1") for spelling in self._marks)
+
+    def _hide_pieces(self, body: bytes, cut: bool) -> bytes:
+        """The mark of a wrapped value's piece says which piece it is, so that it can be put back."""
+
+        def mark_for(piece: Piece) -> str:
+            return f"{self._marks[piece.value.encode('latin-1')].decode()[:-1]}.{piece.first}-{piece.last}]"
+
+        if not self._marks:
+            return body
+        hidden = self._wrapped.replaced(body.decode("latin-1"), mark_for, cut).encode("latin-1")
+        # A piece that ends inside an escape would break the message around it.
+        broken = (
+            hidden != body and isinstance(parse(hidden), Invalid) and not isinstance(parse(body), Invalid)
+        )
+        return body if broken else hidden
+
+    def _restore_pieces(self, body: bytes) -> bytes:
+        def piece(found: re.Match[bytes]) -> bytes:
+            value = self._values.get(f"{found[1].decode()}]")
+            return value[int(found[2]) : int(found[3])].encode("latin-1") if value else found[0]
+
+        return _PIECE_MARK.sub(piece, body) if self._values else body
 
 
 def _to_hide(label: str, value: str) -> list[bytes]:

@@ -1,25 +1,18 @@
-"""Which names are secret, and the values that go under such names in headers, URLs and running text."""
+"""Finds the values that go under secret names in headers, URLs and running text."""
 
 import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from inspector.protocol.model import Headers
+from inspector.secrets.judging import JWT, credentials_in, looks_secret, names_a_secret
 from inspector.secrets.marks import ANY_MARK, mark
 
 SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
 
-_SECRET_NAME = re.compile(
-    r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
-    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
-    re.IGNORECASE,
-)
-# Such as `token_type`: about a secret, and not one.
-_ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
 _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
 _NAME = re.compile(
     r"""(?<![\w.-])(?:--([\w-]{1,60}) (?!-)|([\w.-]{1,100})(\\?["']?\s{0,3}[:=]\s{0,3})(?!//))"""
@@ -30,18 +23,9 @@ _VALUE = re.compile(
 )
 _BEARER = re.compile(r"\b[Bb]earer +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{8,}=*)")
 _USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
+# OAuth's own signed parameters let nobody in.
+_JWT_IN_URL = re.compile(rf"[?&#](?!state=|request=)[\w.-]{{1,100}}=({JWT.pattern})")
 _LONGEST_WORD = 23
-
-
-def looks_secret(name: str) -> bool:
-    """The one judgement of names. Masking, which can be undone, goes by it alone."""
-    return _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)) is not None
-
-
-@lru_cache(4096)
-def names_a_secret(name: str) -> bool:
-    """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
-    return looks_secret(name) and not _ABOUT.search(name)
 
 
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:
@@ -105,6 +89,10 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
                 done = start + len(bare.rstrip(".")) if bare else end
                 yield name, start, done
+    for found in credentials_in(text):
+        yield "credential", *found.span()
+    for found in _JWT_IN_URL.finditer(text):
+        yield "token", *found.span(1)
     for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
         for found in pattern.finditer(text):
             if not ANY_MARK.search(found[0]):

@@ -42,6 +42,7 @@ from inspector.secrets.search import (
     text_in_base64,
     zone_of,
 )
+from inspector.secrets.wrapping import Wrapped
 
 # A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
 _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}
@@ -122,6 +123,7 @@ class _Redactor:
         self._echoes = Echoes(sorted(self.echoed), in_base64=True)
         self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE))
         self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))])
+        self._wrapped = Wrapped(self.echoed)
         self._connections: dict[str, Connection] = {}
 
     def conversation(self, conversation: Conversation) -> Conversation:
@@ -183,7 +185,8 @@ class _Redactor:
 
     def _body(self, frame: Frame) -> bytes:
         if isinstance(frame.json, Invalid):
-            return self._text(frame.body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+            text = self._text(frame.body.decode(errors="surrogateescape"), cut=frame.stderr)
+            return text.encode(errors="surrogateescape")
         hidden = dump(self._value(frame.json, "", "data" if frame.stderr else "protocol", LAYERS))
         return frame.body if hidden == dump(frame.json) else hidden.encode()
 
@@ -231,7 +234,7 @@ class _Redactor:
     def _name(self, name: str) -> str:
         return self._sure.replaced(name, self._counted)
 
-    def _text(self, text: str, layers: int = LAYERS) -> str:
+    def _text(self, text: str, layers: int = LAYERS, cut: bool = False) -> str:
         if text in self.echoed:
             return self._counted(text)
         if layers and (inner := json_in(text)) is not None:
@@ -239,6 +242,7 @@ class _Redactor:
             return text if hidden == dump(inner) else hidden
         # Before base64 is rewritten, or a token that is made of it would no longer be recognised.
         text = self._whole.replaced(text, self._counted)
+        text = self._wrapped.replaced(text, lambda piece: self._counted(piece.value), cut)
         if layers:
             text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
         text = self._echoes.replaced(text, self._counted)

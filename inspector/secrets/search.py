@@ -29,8 +29,9 @@ from inspector.protocol.wire.jsontext import (
     parse,
     spelled,
 )
+from inspector.secrets.judging import names_a_secret, secret_fields
 from inspector.secrets.marks import ANY_MARK
-from inspector.secrets.names import SESSION_NAME, header_secrets, named_in, names_a_secret
+from inspector.secrets.names import SESSION_NAME, header_secrets, named_in
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
 Zone: TypeAlias = Literal["protocol", "schema", "data"]
@@ -44,6 +45,8 @@ _LAYER_DEPTH = 25
 _DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
 _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
 _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
+# “[secret:” in base64, at each of its three offsets.
+_ENCODED_MARK = re.compile("W3NlY3Jl|tzZWNyZXQ6|c2VjcmV0")
 _WORD = re.compile(r"[a-z]{1,12}")
 _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
 
@@ -89,6 +92,14 @@ def text_in_base64(run: str) -> tuple[int, str] | None:
     return None
 
 
+def labels_within(text: str, layers: int = LAYERS) -> set[str]:
+    """The labels of the marks in the text, also inside its base64."""
+    labels = {found[len("[secret:") :].rstrip("~ ]") for found in ANY_MARK.findall(text)}
+    runs = BASE64_RUN.findall(text) if layers and _ENCODED_MARK.search(text) else ()
+    inside = (labels_within(decoded[1], layers - 1) for run in runs if (decoded := text_in_base64(run)))
+    return labels.union(*inside)
+
+
 class Search:
     """Walks through conversations, and gathers in `secrets` every value that has a secret name."""
 
@@ -113,6 +124,7 @@ class Search:
             parent = conversation.parent(round)
             asks = outcome(parent).asks if parent else ()
             declared = {name for ask in asks for name in _secret_at_any_depth(ask.schema)}
+            declared.update(name for ask in asks for name in secret_fields(ask.schema, ask.message))
             declared |= self._tools[round.connection_id].get(sent(round).call.target, set())
             for frame in round.frames:
                 self._frame(frame, declared)
@@ -190,7 +202,7 @@ class Search:
                 self._text(value, layers)
 
     def _presets(self, schema: Json) -> None:
-        for name in sorted(_secret_properties(schema)):
+        for name in sorted(secret_fields(schema)):
             if preset := as_text(schema["properties"][name].get("default")):
                 self._add(name, "default", preset)
 
@@ -231,18 +243,4 @@ class Search:
 
 def _secret_at_any_depth(schema: Json) -> set[str]:
     inner = schema.values() if isinstance(schema, dict) else as_list(schema)
-    return _secret_properties(as_object(schema)).union(*map(_secret_at_any_depth, inner))
-
-
-def _secret_properties(schema: Json) -> set[str]:
-    """A choice among listed values is no secret."""
-    return {
-        name
-        for name, field in as_object(schema.get("properties")).items()
-        if isinstance(field, dict)
-        and not {"enum", "oneOf"} & field.keys()
-        and (
-            field.get("writeOnly") is True
-            or any(map(names_a_secret, (name, as_text(field.get("title")), as_text(field.get("format")))))
-        )
-    }
+    return secret_fields(schema).union(*map(_secret_at_any_depth, inner))

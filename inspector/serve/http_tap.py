@@ -12,8 +12,9 @@ from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.compression import Inflater
 from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.sse import EventReader
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
-from inspector.secrets.names import header_secrets, looks_secret, url_secrets
+from inspector.secrets.names import header_secrets, url_secrets
 from inspector.serve.listening import OWN_FAILURE
 from inspector.serve.tap import Tap
 

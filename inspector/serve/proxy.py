@@ -13,8 +13,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from inspector.errors import InputError
 from inspector.protocol.model import Server
 from inspector.secrets.credentials import masker_for
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
-from inspector.secrets.names import looks_secret, secrets_in_url
+from inspector.secrets.names import secrets_in_url
 from inspector.serve.bridge import Bridge
 from inspector.serve.http_tap import tapped
 from inspector.serve.listening import serving, whole_body

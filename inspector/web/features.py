@@ -10,7 +10,7 @@ from inspector.web.conversation import replies, sending
 from inspector.web.conversation import routes as conversation
 from inspector.web.history import routes as history
 from inspector.web.replay import routes as replay
-from inspector.web.servers import completion, raw_request, traffic
+from inspector.web.servers import completion, hidden, raw_request, traffic
 from inspector.web.servers import routes as servers
 from inspector.web.share import exporting, importing
 from inspector.web.shell import events
@@ -24,6 +24,7 @@ _ROUTERS = (
     completion.router,
     raw_request.router,
     traffic.router,
+    hidden.router,
     conversation.router,
     replies.router,
     clients.router,

@@ -14,6 +14,10 @@ def server(server_id: str) -> str:
     return f"/servers/{server_id}"
 
 
+def hidden(server_id: str) -> str:
+    return f"{server(server_id)}/hidden"
+
+
 def new_server_for(round: Round, then: str = "") -> str:
     return with_query("/servers/new", of=side(round), then=then)
 

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.protocol.model import Frame, Http
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
-from inspector.secrets.names import header_secrets, looks_secret, mask_url
+from inspector.secrets.names import header_secrets, mask_url
 
 TOKEN = "zq81+Lm/xT4~w9Rk2"
 masker = Masker(header_secrets((("Authorization", f"Bearer {TOKEN}"),)))

@@ -12,7 +12,7 @@ from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_trace
 from inspector.app.workspace import Workspace
 from inspector.check.check import BUDGET
-from inspector.cli.answering import answer_option, given, set_option, unused_flags
+from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.check.consent import ask_consent
 from inspector.cli.check.results import checks_json, junit_cases
 from inspector.cli.check.text import end_progress, note_progress, say_checks
@@ -51,6 +51,7 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--from", "trace", metavar="TRACE", help="Take the call and its answers from a recording.")
 @answer_option
 @set_option
+@then_option
 @click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
 @click.option(
     "--as-header",
@@ -85,6 +86,7 @@ def check(
     trace: str | None,
     answers: tuple[str, ...],
     fields: tuple[str, ...],
+    then: tuple[str, ...],
     second: str | None,
     identity_headers: tuple[str, ...],
     identity_server: str | None,
@@ -110,7 +112,7 @@ def check(
         checked_url(second)
     prepare_outputs({"--junit": junit, "--save": save}, [trace] if trace else [])
     recordings = [] if trace is None else load_trace(trace, history_store)
-    source, headers = AnswerSource(given(answers, fields), examples=True), parse_lines(identity_headers)
+    source, headers = AnswerSource(given(answers, fields, then), examples=True), parse_lines(identity_headers)
     running: Checks | None = None
 
     async def run(store: Store) -> None:

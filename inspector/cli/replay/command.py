@@ -13,7 +13,7 @@ from inspector.app.replaying import ReplayRequest
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_sources, load_trace
 from inspector.app.workspace import Workspace
-from inspector.cli.answering import answer_option, given, set_option, unused_flags
+from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import junit_xml
@@ -34,6 +34,7 @@ from inspector.store import Store
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
 @answer_option
 @set_option
+@then_option
 @click.option("--auto", is_flag=True, help="Make up the answers that the recording lacks.")
 @ignore_option
 @click.option(
@@ -58,6 +59,7 @@ def replay(
     traces: tuple[str, ...],
     answers: tuple[str, ...],
     fields: tuple[str, ...],
+    then: tuple[str, ...],
     auto: bool,
     ignored: tuple[str, ...],
     max_rounds: int | None,
@@ -73,7 +75,7 @@ def replay(
     if watch and update:
         raise click.UsageError("--update cannot go with --watch: every save would be accepted unseen.")
     prepare_outputs({"--junit": junit}, traces)
-    source = AnswerSource(given(answers, fields), examples=auto, person=person)
+    source = AnswerSource(given(answers, fields, then), examples=auto, person=person)
     sources = load_sources(traces, history_store)
 
     def tell(event: Event) -> None:

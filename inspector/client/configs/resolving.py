@@ -20,7 +20,7 @@ from inspector.protocol.model import Live, Server
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import text_of
 from inspector.secrets.credentials import address_of, secret_label
-from inspector.secrets.names import looks_secret
+from inspector.secrets.judging import looks_secret
 
 
 def resolve(server: Server) -> Server:

@@ -86,6 +86,8 @@ class Server:
     # The values that the user gave for variables, by name.
     supplied: tuple[tuple[str, str], ...] = ()
     oauth: OAuth = OAuth()
+    # Names of headers and environment variables whose values are not to be hidden.
+    not_secret: tuple[str, ...] = ()
     # Set by the store when a URL is saved a second time, so that another user can sign in there.
     account: str = field(default="", compare=False)
     live: Live = Live()

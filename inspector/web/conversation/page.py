@@ -8,11 +8,13 @@ from fastapi import Request, Response
 from inspector.check.stored import stored_report
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round
+from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round, Server
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.summary import clip_json
+from inspector.protocol.summary import clip_json, reply_text
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.secrets.credentials import hidden_settings
+from inspector.secrets.marks import mark
 from inspector.web import urls
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards
@@ -76,11 +78,13 @@ def conversation_page(
         if pause and form.answers:
             _fill_in(form.answers, pause.known)
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
+    server = bench.store.servers.find(connection.server_id)
     pane = showing.pane if showing.pane in _PANES else "wire"
     return page(
         request,
         "conversation/page.html",
-        server=bench.store.servers.find(connection.server_id),
+        server=server,
+        hidden=_hidden_in(selected, server),
         entry=catalog(connection).entry_for(call),
         conversation_id=conversation.id,
         url=url,
@@ -132,6 +136,12 @@ def _as_addressed(request: Request, conversation: Conversation, of_form: Round) 
     if named and "follow" not in given and conversation.newest_leaf(named) is leaf:
         return named, showing
     return of_form, showing
+
+
+def _hidden_in(round: Round, server: Server | None) -> list[str]:
+    """The settings whose marks stand in what the server said."""
+    names = hidden_settings(server) if server else {}
+    return [name for name in names if mark(name)[:-1] in reply_text(round)]
 
 
 def _is_ours(connection: Connection) -> bool:

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, no_retries, state_only_retries
-from inspector.app.calling import awaits_answer
+from inspector.app.calling import awaits_answer, redacted_before, run_again_to
 from inspector.app.replaying import answers_after
 from inspector.client.lists import may_be_stale
 from inspector.client.session import Session
@@ -103,7 +103,7 @@ async def send(
                 if form.replying and not _awaited(bench, session, draft):
                     if "reruns" not in posted:
                         raise InputError("The server no longer waits for this answer.")
-                    draft, answers = rerun(conversation, draft)
+                    draft, answers = run_again_to(session, conversation, draft)
                     rerunning = answers
                 if not form.resending and posted.get("do") != "step":
                     answers = answers_after(bench.store, session, conversation, round, rerunning) or answers
@@ -132,8 +132,14 @@ async def run_again(
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
     server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
-    draft, answers = rerun(conversation, replace(resend(conversation, round), id=draft_id(posted)))
-    return await _run(request, bench, server, draft, answers)
+    last = replace(resend(conversation, round), id=draft_id(posted))
+    if redacted_before(await bench.connect(server), conversation, last):
+        # The form of a replay asks for such values.
+        only = conversation.newest_leaf(round).id
+        return see(
+            urls.with_query(f"{urls.conversation(conversation.id)}/replay", branch=only, server=server.id)
+        )
+    return await _run(request, bench, server, *rerun(conversation, last))
 
 
 @router.post(_ROUND + "/resume")

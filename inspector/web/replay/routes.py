@@ -20,8 +20,13 @@ router = Router(prefix="/conversations/{conversation_id}/replay")
 
 
 @router.get("")
-async def replay_form(request: Request, bench: Bench, conversation_id: str) -> Response:
-    return _form_page(request, bench, _form(bench, conversation_id))
+async def replay_form(
+    request: Request, bench: Bench, conversation_id: str, branch: str = "", server: str = ""
+) -> Response:
+    form = _form(bench, conversation_id)
+    form.server_id = server or form.server_id
+    form.chosen = [each.leaf for each in form.branches if each.leaf == branch] or form.chosen
+    return _form_page(request, bench, form)
 
 
 @router.post("")

@@ -1,0 +1,108 @@
+"""The one judgement of what is secret, in two strengths.
+
+What is *surely* a credential is reported by lint. What *may* be one is hidden, and that includes all that is
+sure: so nothing that lint flags is exported.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from inspector.protocol.wire.jsontext import Json, as_object, as_text
+
+_SECRET_NAME = re.compile(
+    r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
+    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
+    re.IGNORECASE,
+)
+# Such as `token_type`: about a secret, and not one.
+_ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
+_SECRET_WORDS = re.compile(
+    r"(?:^| )(?:pass ?(?:word|phrase|code)|passwd|pwd|secret|credentials?|otp|totp|cvv|cvc|jwt|pin"
+    r"|(?:api|access|private|secret) ?key|(?:credit )?card ?number|credit card"
+    r"|(?:access|refresh|auth|api|bearer|session|id|github|bot) ?token)(?: (?:code|value|\d+))?$"
+)
+_CREDENTIAL = re.compile(
+    r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20,}|\bgh[pousr]_\w{30,}|\bxox[abp]-[\w-]{10,}|\bAKIA[A-Z0-9]{16}\b"
+    r"|(?<=\bBearer )(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16,}=*"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+    r"(?:-----[\w\s+/=\\:,-]{0,20000}?-----END [A-Z ]{1,31}-----|[-\w\s+/=\\]*)"
+)
+JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+_WARNS = re.compile(r"(?i)\b(?:not|never|don.t|without)\b")
+_QUALIFIER = re.compile(r"(?i)\(|\s(?:for|of|to|from|in|on|with|that|so|here|below|again|please)\b")
+_REQUESTS = re.compile(r"(?i)\b(?:enter|type|paste|provide|give|supply|what is|what.s)\b")
+_ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|delet\w+|rotat\w+|chang\w+)\b")
+
+
+def names_credential(name: str) -> bool:
+    """Whether it surely does: `key` and `token` alone do not."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
+    return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
+
+
+def _asks_for_credential(text: str) -> bool:
+    """Whether a sentence names a secret as the thing to give, and does not merely speak of one."""
+    for sentence in re.split(r"[.!?;\n]", text[:1000]):
+        if _WARNS.search(sentence):
+            continue
+        # "Your API key for the shop" asks for one; "The name of your API key" does not.
+        for clause in re.split(r"[:,]", sentence):
+            wanted = _QUALIFIER.split(clause, maxsplit=1)[0].strip()
+            if names_credential(wanted) and (_REQUESTS.search(wanted) or _is_label(wanted)):
+                return True
+    return False
+
+
+def _is_label(text: str) -> bool:
+    return len(text.split()) <= 5 and not _ACTS.search(text)
+
+
+def credentials_in(text: str) -> Iterator[re.Match[str]]:
+    """Values that are credentials by their very shape."""
+    return _CREDENTIAL.finditer(text)
+
+
+def takes_credential(name: str, field: Json, message: str = "") -> bool:
+    """Whether a field surely does. `message` is that of a form which has no other field."""
+    field = as_object(field)
+    if field.get("type") in ("boolean", "array") or _is_choice(field):
+        return False
+    return (
+        field.get("format") == "password"
+        or any(map(names_credential, (name, as_text(field.get("title")))))
+        or any(map(_asks_for_credential, (as_text(field.get("description")), message)))
+    )
+
+
+def looks_secret(name: str) -> bool:
+    """Whether a name may be a secret's. Masking, which can be undone, goes by it alone."""
+    spaced = re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)
+    return _SECRET_NAME.search(spaced) is not None or names_credential(name)
+
+
+@lru_cache(4096)
+def names_a_secret(name: str) -> bool:
+    """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
+    return names_credential(name) or (looks_secret(name) and not _ABOUT.search(name))
+
+
+def secret_fields(schema: Json, message: str = "") -> set[str]:
+    """The properties of a schema whose values may be secret. `message` is that of its form."""
+    fields = as_object(as_object(schema).get("properties"))
+    return {
+        name
+        for name, field in fields.items()
+        if isinstance(field, dict)
+        and not _is_choice(field)
+        and (
+            field.get("writeOnly") is True
+            or any(map(names_a_secret, (name, as_text(field.get("title")), as_text(field.get("format")))))
+            or takes_credential(name, field, message if len(fields) == 1 else "")
+        )
+    }
+
+
+def _is_choice(field: dict[str, Json]) -> bool:
+    """A choice among listed values is no secret."""
+    return "enum" in field or "oneOf" in field

@@ -1,0 +1,44 @@
+"""The values of a server's settings that recordings hide: seeing one, and saying that it is no secret."""
+
+from dataclasses import replace
+
+from fastapi import Request, Response
+
+from inspector.errors import NotFoundError
+from inspector.protocol.model import Server
+from inspector.secrets.credentials import hidden_settings
+from inspector.web import urls
+from inspector.web.posted import Posted
+from inspector.web.rendering import page, see
+from inspector.web.routing import Router
+from inspector.web.workbench import Bench
+
+router = Router(prefix="/servers/{server_id}/hidden")
+
+
+@router.get("")
+async def hidden_values(request: Request, bench: Bench, server_id: str) -> Response:
+    return _page(request, bench.store.servers.get(server_id), {})
+
+
+@router.post("")
+async def change(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Revealing is a post too, as the cookie alone must not get a credential."""
+    server = bench.store.servers.get(server_id)
+    if name := posted.get("reveal"):
+        # An imported server's values may be variables, which only connecting fills in.
+        values = hidden_settings(await bench.sessions.locate(server))
+        if name not in values:
+            raise NotFoundError(f"This server has no hidden value named “{name}”.")
+        return _page(request, server, {name: values[name]})
+    shown = ({*server.not_secret, posted.get("show", "")} & hidden_settings(server).keys()) - {
+        posted.get("hide")
+    }
+    await bench.store.servers.save(replace(server, not_secret=tuple(sorted(shown))))
+    return see(urls.hidden(server.id))
+
+
+def _page(request: Request, server: Server, revealed: dict[str, str]) -> Response:
+    return page(
+        request, "servers/hidden.html", server=server, names=list(hidden_settings(server)), revealed=revealed
+    )
