@@ -72,6 +72,9 @@ class _Lines:
         breaks = [found.span() for found in _BREAK.finditer(text)]
         self.starts = [0, *(end for _, end in breaks)]
         self.ends = [*(start for start, _ in breaks), len(text)]
+        # What follows a last line break is in the next frame.
+        if breaks and self.starts[-1] == len(text):
+            del self.starts[-1], self.ends[-1]
 
     def number(self, at: int) -> int:
         return bisect_right(self.starts, at) - 1

@@ -11,7 +11,7 @@ from dataclasses import replace
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from inspector.app.exporting import FORMATS, prepared
@@ -91,6 +91,8 @@ def server():
 
 @settings(max_examples=120)
 @given(secrets(), st.sampled_from(ENTRANCES), st.sampled_from(ECHOES), st.sampled_from(sorted(DISGUISES)))
+@example("0UAqFzWsDK4FrUMp48Y3tT3QDgAL47D1qXIa", "named answer", "stderr lines", "wrapped")
+@example("0UAqFzWsDK4FrUMp48Y3tT3QDgAL47D1qXIa", "environment", "stderr lines", "boxed")
 def test_no_export_holds_a_part_of_it(server, secret, entrance, echo, disguise):
     told = DISGUISES[disguise](secret)
     assert parts_in(told.encode(), secret)

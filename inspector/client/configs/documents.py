@@ -1,4 +1,4 @@
-"""A config's bytes as plain data: JSON as editors allow it, or TOML."""
+"""A config's bytes as plain data: JSON as editors allow it, TOML or YAML."""
 
 import json
 import re
@@ -10,13 +10,14 @@ from typing import Any
 from inspector.errors import InputError
 from inspector.limits import MIB
 from inspector.protocol.wire.jsontext import text_of
+from inspector.protocol.wire.pasted import odd_character, unfenced
 
 CONFIG_BYTES = 32 * MIB
 # The reader that takes comments needs seconds for more.
 COMMENTED_CHARACTERS = MIB // 4
 
-_TOML = re.compile(r"^[ \t]*(\[[ \t]*mcp_servers[ \t.\]]|mcp_servers[ \t]*[.=])", re.MULTILINE)
-_MARKDOWN_FENCE = re.compile(r"```\w*+(.*)```", re.DOTALL)
+_TOML = re.compile(r"^[^\S\n]*+(\[[^\S\n]*+mcp_servers[\s.\]]|mcp_servers[^\S\n]*+[.=])", re.MULTILINE)
+_YAML = re.compile(r"^(extensions|mcpServers):[ \t]*(#.*)?\r?$", re.MULTILINE)
 # A comment or string that is never closed matches too, or the search would begin again inside it.
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _FRAGMENT = re.compile(rf"""(?:\s|{_COMMENT})*+("[^"\n]*"|'[^'\n]*')\s*:""", re.DOTALL)
@@ -45,6 +46,10 @@ def is_toml(name: str, text: str) -> bool:
     return name.lower().endswith(".toml") or _TOML.search(text) is not None
 
 
+def is_yaml(text: str) -> bool:
+    return _YAML.search(text) is not None
+
+
 def decode(name: str, data: bytes) -> str:
     if len(data) > CONFIG_BYTES:
         raise InputError(f"{name} is larger than the limit of {CONFIG_BYTES // MIB} MiB for a config.")
@@ -57,23 +62,45 @@ def decode(name: str, data: bytes) -> str:
 
 
 def parse(name: str, text: str) -> Any:
-    if fenced := _MARKDOWN_FENCE.fullmatch(text.strip()):
-        text = fenced[1]
+    text = unfenced(text)
     if not text.strip():
         raise InputError(f"{name} is empty.")
     try:
-        return tomllib.loads(text, parse_float=Number) if is_toml(name, text) else _json(name, text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name} is cut off or is not TOML: {error}.") from None
+        if is_toml(name, text):
+            return tomllib.loads(text, parse_float=Number)
+        return _yaml(name, text) if is_yaml(text) else _json(name, text)
     except RecursionError:
         raise InputError(f"{name} is nested too deeply to be a config.") from None
     except ValueError as error:
+        language = "TOML" if isinstance(error, tomllib.TOMLDecodeError) else "JSON"
         problem = re.sub(r"^<string>:(\d+) U", r"on line \1, u", str(error))
-        raise InputError(f"{name} is cut off or is not JSON: {problem}.") from None
+        cause = odd_character(text) or f"is cut off or is not {language}: {problem}."
+        raise InputError(f"{name} {cause}") from None
+
+
+def _yaml(name: str, text: str) -> Any:
+    import yaml  # Only a config in YAML needs it.
+
+    if len(text) > COMMENTED_CHARACTERS:
+        raise InputError(f"{name} is larger than the limit of {COMMENTED_CHARACTERS // 1024} KiB for YAML.")
+    if cause := odd_character("\n".join(re.findall(r"(?m)^[^\S\n]*", text))):
+        raise InputError(f"{name} {cause}")
+    try:
+        # This loader leaves every scalar as text, so `1.10` and `no` stay what they were.
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        place = getattr(error, "problem_mark", None)
+        problem = f"{getattr(error, 'problem', '')} on line {place.line + 1}" if place else str(error)
+        raise InputError(f"{name} is cut off or is not YAML: {problem}.") from None
 
 
 def _json(name: str, text: str) -> Any:
     if _FRAGMENT.match(text):
+        # A piece that was copied from a config often brings the braces that closed it.
+        code = _COMMENT_OR_STRING.sub(lambda found: " " * len(found[0]), text)
+        for _ in range(code.count("}") - code.count("{")):
+            code = code.rstrip(", \t\n").removesuffix("}")
+            text = text[: len(code)]
         text = f"{{{text}\n}}"
     try:
         return json.loads(text, **_HOOKS)

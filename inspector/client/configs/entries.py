@@ -14,7 +14,7 @@ from inspector.protocol.summary import clip
 from inspector.protocol.wire.headers import check_header, overlay
 
 URL_KEYS = ("httpUrl", "url", "serverUrl")
-_REMOTE_TYPES = ("http", "streamablehttp", "sse")
+_REMOTE_TYPES = ("http", "streamablehttp", "sse", "remote")
 _ERAS = {"modern": MODERN, "legacy": LEGACY[0], "auto": "auto"}
 
 
@@ -42,7 +42,7 @@ class EntryReader:
 
     def _is_local(self) -> bool:
         written = self._text("type")
-        kind = re.sub("[^a-z]", "", written.lower())
+        kind = re.sub("[^a-z]", "", written.lower()).replace("local", "stdio")
         has_command, has_url = bool(self._left.get("command")), any(map(self._left.get, URL_KEYS))
         if written and kind not in ("stdio", *_REMOTE_TYPES):
             raise InputError(f"The type “{clip(written, 40)}” is not supported. Use stdio, http or sse.")

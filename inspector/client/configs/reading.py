@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, parse
+from inspector.client.configs.dialects import common_entry, is_server, opencode_variables
+from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, is_yaml, parse
 from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.client.configs.variables import literal, variables_of
 from inspector.errors import InputError
@@ -15,9 +16,10 @@ from inspector.protocol.summary import clip
 from inspector.protocol.wire import jsontext
 from inspector.protocol.wire.jsontext import as_object, as_text
 
-_ROOTS = ("mcpServers", "servers", "mcp_servers")
-_ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers)["']?\s*:\s*\{""")
+_ROOTS = ("mcpServers", "servers", "mcp_servers", "context_servers")
+_ROOT_IN_TEXT = re.compile(r"""["'\s{](mcpServers|servers|context_servers|mcp)["']?\s*:\s*\{""")
 _ENTRY_IN_TEXT = re.compile(r"""\b(command|url|httpUrl|serverUrl)["']?\s*:""")
+_BROKEN_ENTRY = re.compile(r"""[{,]\s*["'“”](command|mcpServers)["'“”]\s*:""")
 _MESSAGE_IN_TEXT = re.compile(r'"jsonrpc\\?"\s*:')
 _GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _BARE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
@@ -44,13 +46,13 @@ def is_config(name: str, data: bytes) -> bool:
     if not name.lower().endswith(".toml") and _MESSAGE_IN_TEXT.search(text):
         # Recorded messages may quote a config, and a config's history may quote a message.
         return any(_groups(as_object(jsontext.parse(text))))
-    if is_toml(name, text):
+    if is_toml(name, text) or is_yaml(text):
         return True
     has_root = _ROOT_IN_TEXT.search(text) is not None
     if has_root or _ENTRY_IN_TEXT.search(text):
         with suppress(InputError):
             return any(_groups(as_object(parse(name, text))))
-    return has_root
+    return has_root or _BROKEN_ENTRY.search(text[:4096]) is not None
 
 
 def read_config(name: str, data: bytes) -> list[Found]:
@@ -59,11 +61,14 @@ def read_config(name: str, data: bytes) -> list[Found]:
     groups = list(_groups(document))
     # Gemini CLI's file has this name. So has VS Code's, with another root.
     gemini = "mcpServers" in document and re.search(r"(^|[/\\])settings\.json$", name) is not None
-    gemini |= any(_GEMINI_KEYS & as_object(each).keys() for *_, group in groups for each in group.values())
+    entries = (as_object(each) for root, _, group in groups if root in _ROOTS[:3] for each in group.values())
+    gemini |= any(_GEMINI_KEYS & entry.keys() for entry in entries)
     inputs = _inputs(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
     found = []
     for root, project, group in groups:
         for key, entry in group.items():
+            if not is_server(root, entry):
+                continue
             one = _read_entry(Found(name, key), entry, "gemini" if gemini else root, project, inputs)
             if key in getattr(group, "repeated", ()):
                 one = replace(one, notes=(*one.notes, "The config has this name twice. The last one counts."))
@@ -82,6 +87,12 @@ def _groups(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]
         for root in _ROOTS
         if isinstance(holder.get(root), dict)
     ]
+    for root in ("mcp", "extensions"):
+        entries = as_object(document.get(root))
+        if not rooted and any(
+            "type" in as_object(each) or "config" in as_object(each) for each in entries.values()
+        ):
+            rooted.append((root, "", entries))
     if rooted:
         yield from rooted
     elif all(isinstance(each, dict) for each in document.values()) and any(map(_is_entry, document.values())):
@@ -98,6 +109,8 @@ def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: li
     def respell(text: str) -> str:
         if dialect == "mcp_servers":
             return literal(text)
+        if dialect == "mcp":
+            return opencode_variables(text)
         # Pasted text may not show that it is Gemini's. Elsewhere `$` is common in passwords and scripts.
         if dialect == "gemini" or (dialect == "mcpServers" and _BARE_ALONE.fullmatch(text)):
             return _BARE.sub(r"${\1}", text)
@@ -109,7 +122,7 @@ def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: li
             raise InputError("Its entry must be an object with a “command” or a “url”.")
         if not (name := " ".join(usable_text("Its name", found.name).split())) or "://" in name:
             raise InputError("Its name must be neither blank nor a URL.")
-        reader = EntryReader(entry, respell)
+        reader = EntryReader(common_entry(dialect, entry), respell)
         switched_off, server = reader.switched_off(), reader.server(name)
         if project and server.command and not server.cwd:
             server = replace(server, cwd=literal(usable_text("Its project's path", project)))

@@ -7,10 +7,12 @@ from inspector.errors import InputError
 from inspector.files.foreign.official import is_protocol_export
 from inspector.files.foreign.recordings import Capture
 from inspector.files.foreign.senders import Senders
+from inspector.files.foreign.sorting import Entry, by_server, crossed
 from inspector.files.foreign.times import NO_TIME, time_of
 from inspector.protocol.frames import is_response
 from inspector.protocol.model import Frame
 from inspector.protocol.observing.linker import Sighting
+from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, as_object, as_text, dump, parse
 
 _OPENING = re.compile(r'(?:\[\s*+)?\{\s*+(?="|\Z)')
@@ -21,37 +23,80 @@ _OF_A_MESSAGE = re.compile(r'"(jsonrpc|method|result)\\?"\s*:')
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 _WRAPPED = ("message", "msg", "data", "payload", "body", "frame", "raw", "request", "response")
 _DIRECTIONS = ("direction", "dir", "from", "sender", "origin", "type")
+_SERVERS = ("server", "serverName", "server_name", "name", "logger", "session", "sessionId")
+_SHORTENED = re.compile(
+    r"\[\d+ (?:chars|characters|bytes) truncated\]|(?:\.\.\.|…) ?[\[(]truncated[^\])\n]{0,40}[\])]"
+)
+_ID_AT_AN_END = re.compile(
+    r'(?:^\{(?:"jsonrpc": ?"2.0", ?)?|"jsonrpc": ?"2.0", ?)"id": ?(\d{1,18}|"[\w-]{1,80}")[,}]'
+)
+_RESPONSE_START = re.compile(r'\{(?:"(?:jsonrpc|id)": ?[^,]{1,90}, ?){0,2}"(result|error)"')
+_MOST_NOTED = 2000
 _TIMES = ("timestamp", "time", "ts", "at")
 
 
 def line_recordings(name: str, text: str) -> list[Capture]:
-    """Empty when the text is not such a log."""
-    sightings: list[Sighting] = []
-    senders, time, session, is_log = Senders(), NO_TIME, 0, False
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
+    """One for each server. Empty when the text is not such a log."""
+    entries = _entries(name, text.replace("\r\n", "\n").replace("\r", "\n").rstrip())
+    return [_capture(name, of_server) for of_server in by_server(entries)] if entries else []
+
+
+def _capture(name: str, entries: list[Entry]) -> Capture:
+    if doubtful := next(crossed(entries), None):
+        raise InputError(
+            f"{name}, line {doubtful.line}: two requests with the id {doubtful.id} are open, so this may be "
+            "the response to either. The log seems to mix servers: make one file for each."
+        )
+    sightings, notes = [], []
+    senders, session = Senders(), 0
+    for entry in entries:
+        if entry.message.get("method") == "initialize":
+            senders, session = Senders(), session + 1
+        marker = re.sub(r"\d+", "", " ".join(entry.words))
+        sender = senders.of(entry.message, marker) if entry.message else None
+        if entry.shortened:
+            note = f"The log shortened the message on line {entry.line}: {clip(entry.text, _MOST_NOTED)}"
+            notes.append((entry.time, note))
+            if sender == "server":
+                lost = Frame("inspector", note.encode(), entry.time, failure="limit")
+                sightings.append(Sighting(lost, (session, entry.id), session))
+        elif sender:
+            exchange = (session, entry.id) if entry.is_client_request else None
+            sightings.append(Sighting(Frame(sender, entry.text.encode(), entry.time), exchange, session))
+    return Capture(sightings, notes=notes)
+
+
+def _entries(name: str, text: str) -> list[Entry]:
+    entries: list[Entry] = []
+    time, line, counted = NO_TIME, 1, 0
     for prefix, start, end in _values(text):
         source = text[start:end]
         value = parse(source)
-        if not is_log and (_MEMBER.fullmatch(prefix) or is_protocol_export(value)):
+        line, counted = line + text.count("\n", counted, start), start
+        if not entries and (_MEMBER.fullmatch(prefix) or is_protocol_export(value)):
             # This is the inside of one broken document.
             return []
-        if isinstance(value, Invalid) and (end == len(text) or _OF_A_MESSAGE.search(source)):
-            if not (is_log or prefix.strip()):
+        stamp = _TIME.search(prefix)
+        time, words = time_of(stamp and stamp[0]) or time, tuple(_TIME.sub("", prefix).split())
+        if isinstance(value, Invalid) and _SHORTENED.search(source) and _OF_A_MESSAGE.search(source):
+            entries.append(Entry(_ends_of(source), source, line, time, words, shortened=True))
+        elif isinstance(value, Invalid) and (end == len(text) or _OF_A_MESSAGE.search(source)):
+            if not (entries or prefix.strip()):
                 return []
             raise _broken(name, text, start, source)
-        stamp = _TIME.search(prefix)
-        time = time_of(stamp and stamp[0]) or time
         for record in map(as_object, value if isinstance(value, list) else [value]):
             time = time_of(_first(record, _TIMES)) or time
-            marker = re.sub(r"\d+", "", prefix) + as_text(_first(record, _DIRECTIONS))
+            told = (*words, *(as_text(_first(record, keys)) for keys in (_SERVERS, _DIRECTIONS)))
             for message in _messages(record):
-                is_log = True
-                if message.get("method") == "initialize":
-                    senders, session = Senders(), session + 1
-                if sender := senders.of(message, marker):
-                    body = source if message is value else dump(message)
-                    sightings.append(Sighting(Frame(sender, body.encode(), time), session=session))
-    return [Capture(sightings)] if is_log else []
+                body = source if message is value else dump(message)
+                entries.append(Entry(message, body, line, time, tuple(filter(None, told))))
+    return entries
+
+
+def _ends_of(shortened: str) -> JsonObject:
+    """Enough of a response to tell which request it is for; nothing of any other message."""
+    found, kind = _ID_AT_AN_END.search(shortened), _RESPONSE_START.match(shortened)
+    return {"jsonrpc": "2.0", "id": parse(found[1]), kind[1]: {}} if found and kind else {}
 
 
 def _values(text: str) -> Iterator[tuple[str, int, int]]:
@@ -63,6 +108,13 @@ def _values(text: str) -> Iterator[tuple[str, int, int]]:
             line_end = len(text)
         # A value goes on past its line only if it is indented, which shows right after its opening.
         end = _end_of_value(text, start, len(text) if "\n" in opening[0] else line_end)
+        # The brackets of a message that the log shortened may close too soon.
+        if (
+            end < line_end
+            and _SHORTENED.search(text, start, end)
+            and isinstance(parse(text[start:end]), Invalid)
+        ):
+            end = line_end
         yield text[max(at, text.rfind("\n", at, start) + 1) : start], start, end
         at = end
 

@@ -14,6 +14,7 @@ from inspector.files.traces.files import DEPTH, decode, trace_in
 from inspector.files.traces.misfits import MisfitError
 from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
+from inspector.protocol.wire.pasted import odd_character
 
 
 def read_recording(name: str, data: bytes) -> list[Conversation]:
@@ -43,7 +44,7 @@ def _recordings(name: str, text: str, document: Json) -> list[Capture]:
     if recordings := line_recordings(name, text):
         return recordings
     if isinstance(document, Invalid):
-        raise InputError(f"{name} is cut off or is not JSON: {document.problem}.")
+        raise InputError(f"{name} {odd_character(text) or f'is cut off or is not JSON: {document.problem}.'}")
     raise InputError(
         f'{name} is not a trace file: it lacks "format": "{TRACE_FORMAT}" at the top. '
         "Nor is it HAR, an export of the MCP Inspector, or JSON-RPC lines."

@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from hashlib import sha256
 
+from inspector.files.foreign.sorting import server_name
 from inspector.files.traces.fingerprints import fingerprint
 from inspector.protocol.frames import server_request
 from inspector.protocol.model import Connection, Conversation, Frame
 from inspector.protocol.observing.linker import Sighting, conversations_in
-from inspector.protocol.revisions import LEGACY, META_SERVER, MODERN
-from inspector.protocol.wire.jsontext import as_object, as_text
+from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.protocol.wire.jsontext import as_object
 from inspector.secrets.credentials import masked
 from inspector.secrets.names import mask_url
 
 _ID_LENGTH = 10
+_MOST_NOTES = 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Capture:
 
     sightings: Sequence[Sighting]
     transport: str = "unknown"
+    # What the reader has to say about the traffic up to that time.
+    notes: Sequence[tuple[datetime, str]] = ()
 
 
 def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
@@ -32,7 +37,9 @@ def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
         sightings = [
             replace(each, frame=frame) for each, frame in zip(recording.sightings, frames, strict=True)
         ]
-        found += conversations_in(sightings, _template(frames, recording))
+        found += [
+            _noted(each, recording) for each in conversations_in(sightings, _template(frames, recording))
+        ]
     taken: Counter[str] = Counter()
     return [_named_by_content(each, taken) for each in sorted(found, key=lambda c: c.rounds[0].frames[0].at)]
 
@@ -40,16 +47,17 @@ def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
 def _template(frames: Sequence[Frame], recording: Capture) -> Connection:
     url = mask_url(next((frame.http.url for frame in frames if frame.http and frame.http.url), ""))
     host = url.partition("//")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
-    name = next(filter(None, map(_server_name, frames)), host or "imported")
+    name = next(filter(None, (server_name(frame.message) for frame in frames)), host or "imported")
     # For requests that name no revision, in a log that begins after the handshake.
-    revision = LEGACY[0] if any(map(server_request, frames)) else MODERN
+    typed = any("resultType" in as_object(frame.message.get("result")) for frame in frames)
+    revision = MODERN if typed and not any(map(server_request, frames)) else LEGACY[0]
     return Connection("", name, recording.transport, url or name, revision, {})
 
 
-def _server_name(frame: Frame) -> str:
-    result = as_object(frame.message.get("result"))
-    info = result.get("serverInfo", as_object(result.get("_meta")).get(META_SERVER))
-    return as_text(as_object(info).get("name"))
+def _noted(conversation: Conversation, recording: Capture) -> Conversation:
+    end = conversation.rounds[-1].frames[-1].at
+    notes = [note for time, note in recording.notes if time <= end][-_MOST_NOTES:]
+    return replace(conversation, notes="\n\n".join(notes)) if notes else conversation
 
 
 def _named_by_content(conversation: Conversation, taken: Counter[str]) -> Conversation:

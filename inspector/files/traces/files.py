@@ -8,6 +8,7 @@ from inspector.files.traces.writing import conversation_json
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
 from inspector.protocol.model import TRACE_FORMAT, Conversation
 from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse, text_of
+from inspector.protocol.wire.pasted import unfenced
 
 SUFFIX = ".mrtr.json"
 
@@ -40,7 +41,7 @@ def decode(name: str, data: bytes) -> str:
     if len(data) > IMPORT_BYTES:
         raise InputError(f"{name} is larger than the limit of {IMPORT_BYTES // MIB} MiB for one file.")
     try:
-        text = text_of(data)
+        text = unfenced(text_of(data))
     except UnicodeDecodeError as error:
         raise InputError(
             f"{name} is not {error.encoding.upper()} text at byte {error.start}. "

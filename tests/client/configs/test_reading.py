@@ -181,3 +181,59 @@ def test_traces_are_not_configs():
     har = json.dumps({"log": {"entries": [{"request": {"url": URL, "text": PLAIN}}]}}).encode()
     lines = json.dumps({"params": {"url": URL}}).encode() + b"\n"
     assert not any(is_config("f", data) for data in (trace, trace[:-20], har, lines * 2, b"", b"\xff"))
+
+
+GOOSE = """\
+GOOSE_MODE: auto
+extensions:
+  developer: {enabled: true, type: builtin, name: developer}
+  a:
+    enabled: false
+    type: stdio
+    cmd: run
+    args: [1.10]
+    envs: {LEVEL: no}
+    env_keys: [KEY]
+  b: {enabled: true, type: streamable_http, uri: "http://127.0.0.1:1/mcp", description: null}
+"""
+
+
+def test_goose():
+    local, remote = read(GOOSE.replace("\n", "\r\n"))
+    assert (local.server.command, local.switched_off) == (("run", "1.10"), True)
+    assert (dict(local.server.env)["LEVEL"], names(local)) == ("no", ["KEY"])
+    assert (remote.server.url, remote.notes) == (URL, ())
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"context_servers": {"a": {"source": "custom", "command": "run", "args": ["x"], "env": {"A": "1"}}}},
+        {"context_servers": {"a": {"command": {"path": "run", "args": ["x"], "env": {"A": "1"}}}}},
+        {"mcp": {"a": {"type": "local", "command": ["run", "x"], "environment": {"A": "1"}}}},
+        {"mcpServers": {"a": {"type": "local", "command": "run", "args": ["x"], "env": {"A": "1"}}}},
+        '"a": {"command": "run", "args": ["x"], "env": {"A": "1"}} // }\n  },\n}\n',
+    ],
+)
+def test_zed_opencode_copilot_and_a_piece_with_its_closing_braces(config):
+    (found,) = read(config)
+    assert (found.server.command, found.server.env, found.notes) == (("run", "x"), (("A", "1"),), ())
+
+
+def test_a_remote_server_of_opencode_has_its_variables():
+    (found,) = read({"mcp": {"a": {"type": "remote", "url": URL, "headers": {"X-Key": "{env:KEY}"}}}})
+    assert (found.server.url, names(found)) == (URL, ["KEY"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[mcp_servers.a]\nargs = ["\u00a0"]\ncommand\u00a0= "run"', "no-break space .* line 3, column 8"),
+        ("{“mcpServers”: {“a”: {“command”: “run”}}}", "left double quotation mark .* line 1, column 2"),
+        ("extensions:\n\u00a0 a: {cmd: run}", "no-break space .* line 2, column 1"),
+        ("extensions:\n  a: {cmd: run", "is not YAML: .* on line 2"),
+    ],
+)
+def test_a_broken_config_names_its_cause_and_place(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
