@@ -16,6 +16,8 @@ from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
+# RETURNING came with it, and the trigram tokenizer just before.
+_OLDEST_SQLITE = (3, 35)
 _BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s; delete that if you need none."
 _ANOTHER: Words = (" another ", Setting.DATA_DIR, ".")
 _DAMAGED = ("It is damaged, and was left as it is. Move it away, or choose", *_ANOTHER)
@@ -31,6 +33,21 @@ _ADVICE: dict[int, Words] = {
 }
 
 
+def _refuse_unfit_sqlite() -> None:
+    try:
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'trigram')")
+            db.execute("SELECT json_valid('1')")
+        lack = "is too old" if sqlite3.sqlite_version_info < _OLDEST_SQLITE else ""
+    except sqlite3.OperationalError as error:
+        lack = f"says “{error}”"
+    if lack:
+        raise StoreError(
+            f"This Python's SQLite, {sqlite3.sqlite_version}, {lack}. MRTR Inspector needs 3.35 or later, "
+            "with FTS5 and JSON. Use a newer build of Python."
+        )
+
+
 class Database:
     """One SQLite database, upgraded when it is opened. Without a path it is in memory."""
 
@@ -40,6 +57,7 @@ class Database:
         self._written = asyncio.Event()
         # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
         self._damage: Words = ()
+        _refuse_unfit_sqlite()
         with self._explained():
             if path and not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager, suppress
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -20,6 +19,7 @@ from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
 from inspector.web.rendering import fragment, toast
 from inspector.web.shell import home
+from inspector.web.static_files import OwnFiles
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
@@ -35,7 +35,7 @@ async def access_token(store: Store) -> str:
 def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
-    app.mount("/static", StaticFiles(directory=asset_folder("static")))
+    app.mount("/static", OwnFiles(directory=asset_folder("static")))
     app.router.routes += home.router.routes
     app.router.default = _features
     for kind in (InspectorError, HTTPException, RequestValidationError):

@@ -17,7 +17,7 @@ CONFIG_BYTES = 32 * MIB
 COMMENTED_CHARACTERS = MIB // 4
 
 _TOML = re.compile(r"^[^\S\n]*+(\[[^\S\n]*+mcp_servers[\s.\]]|mcp_servers[^\S\n]*+[.=])", re.MULTILINE)
-_YAML = re.compile(r"^(extensions|mcpServers):[ \t]*(#.*)?\r?$", re.MULTILINE)
+_YAML = re.compile(r"(?<![^\r\n])(extensions|mcpServers):[^\S\r\n]*+[#\r\n]")
 # A comment or string that is never closed matches too, or the search would begin again inside it.
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _FRAGMENT = re.compile(rf"""(?:\s|{_COMMENT})*+("[^"\n]*"|'[^'\n]*')\s*:""", re.DOTALL)
@@ -91,7 +91,8 @@ def _yaml(name: str, text: str) -> Any:
     except yaml.YAMLError as error:
         place = getattr(error, "problem_mark", None)
         problem = f"{getattr(error, 'problem', '')} on line {place.line + 1}" if place else str(error)
-        raise InputError(f"{name} is cut off or is not YAML: {problem}.") from None
+        cause = odd_character(text) or f"is cut off or is not YAML: {problem}."
+        raise InputError(f"{name} {cause}") from None
 
 
 def _json(name: str, text: str) -> Any:

@@ -21,6 +21,7 @@ _TOKEN = re.compile(rf"{_STRING}|[][{{}}]")
 _MEMBER = re.compile(r'\s*+"[^"]*+"\s*+:\s*+')
 _OF_A_MESSAGE = re.compile(r'"(jsonrpc|method|result)\\?"\s*:')
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _WRAPPED = ("message", "msg", "data", "payload", "body", "frame", "raw", "request", "response")
 _DIRECTIONS = ("direction", "dir", "from", "sender", "origin", "type")
 _SERVERS = ("server", "serverName", "server_name", "name", "logger", "session", "sessionId")
@@ -77,7 +78,10 @@ def _entries(name: str, text: str) -> list[Entry]:
             # This is the inside of one broken document.
             return []
         stamp = _TIME.search(prefix)
-        time, words = time_of(stamp and stamp[0]) or time, tuple(_TIME.sub("", prefix).split())
+        time, words = (
+            time_of(stamp and stamp[0]) or time,
+            tuple(_TIME.sub("", _COLOUR.sub("", prefix)).split()),
+        )
         if isinstance(value, Invalid) and _SHORTENED.search(source) and _OF_A_MESSAGE.search(source):
             entries.append(Entry(_ends_of(source), source, line, time, words, shortened=True))
         elif isinstance(value, Invalid) and (end == len(text) or _OF_A_MESSAGE.search(source)):

@@ -70,6 +70,11 @@ def test_two_servers_with_nothing_to_tell_them_apart_are_refused():
         read(message for _, message in CALLS)
 
 
+def test_colours_do_not_part_a_log():
+    lines = [desktop(*each) for each in CALLS]
+    assert results([f"\x1b[32m{lines[0]}", *lines[1:]])["forecast"] == ("imported", "Sunny")
+
+
 def test_threads_are_not_servers():
     calls = [("worker-a", call("one")), ("worker-a", said("1")), ("worker-b", call("two", 2))]
     lines = [desktop(*each) for each in (*greeting("notes"), *calls, ("worker-b", said("2", 2)))]
