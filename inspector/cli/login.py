@@ -18,11 +18,6 @@ from inspector.client.sessions import Sessions
 from inspector.protocol.model import Server
 from inspector.store import Store
 
-_NOT_REVOKED = (
-    "The tokens are forgotten here, but not revoked, so they work until they expire. "
-    "Revoking takes an issuer that offers it, and a registered client's own options."
-)
-
 
 @click.command()
 @click.argument("server", required=False)
@@ -62,9 +57,9 @@ def logout(options: ServerOptions, server: str | None) -> None:
     """
     named = _named(options, server)
     how = asyncio.run(Sessions(options.limits(), data_dir()).sign_ins.sign_out(named))
-    say(f"Signed out of {named.name}." if how else f"You were not signed in to {named.name}.")
-    if how == "forgotten":
-        note((_NOT_REVOKED, "ask"))
+    say(f"Signed out of {named.name}." if how.had_tokens else f"You were not signed in to {named.name}.")
+    if how.warning:
+        note((how.warning, "ask"))
 
 
 def _named(options: ServerOptions, server: str | None) -> Server:

@@ -79,6 +79,7 @@ def page(
         url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     around = shell(request.app.state.workbench, server, entry, conversation_id)
     swapped = request.method == "POST" and "hx-request" in request.headers
+    views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"), "")
     response = fragment(
         template, status, shell=around, server=around.server, entry=entry, swapped=swapped, **views
     )

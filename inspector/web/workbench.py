@@ -12,7 +12,9 @@ from inspector.client.session import Session
 from inspector.errors import InspectorError, StoreError
 from inspector.limits import Limits
 from inspector.protocol.model import Server, new_id
+from inspector.protocol.wire.jsontext import Json
 from inspector.store import Store
+from inspector.web import urls
 from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
 from inspector.web.servers.tool_changes import note_tools
@@ -42,6 +44,10 @@ class Workbench(Workspace):
         self.waiting: dict[str, Waiting] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
         self.typed_calls: dict[str, Pressed] = {}
+        # By key: what the page that follows a redirect has to say.
+        self.notices: dict[str, str] = {}
+        # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
+        self.last_arguments: dict[tuple[str, str, str], tuple[Json, Json]] = {}
         self._run = new_id()
         self._connects = 0
         # By server id: the session and the connection whose tools were last noted.
@@ -89,6 +95,13 @@ class Workbench(Workspace):
         ticket = new_id()
         self.waiting = dict([*self.waiting.items(), (ticket, waiting)][-_WAITING:])
         return ticket
+
+    def with_notice(self, url: str, notice: str) -> str:
+        """The URL holds only a key, so that no link can put words on the page."""
+        if not notice:
+            return url
+        self.notices[key := new_id()] = notice
+        return urls.with_query(url, notice=key)
 
     def last_server(self) -> Server | None:
         return self.store.servers.find(self.store.settings.get("server"))

@@ -100,3 +100,11 @@ def test_check_stops_when_its_good_run_needs_a_sign_in(mrtr, oauth_server):
 )
 def test_bad_settings_are_named(mrtr, oauth_server, flags, complaint):
     assert complaint in mrtr("login", oauth_server.url, *flags, code=2).stderr
+
+
+def test_logout_revokes_client_credentials_of_any_scope(mrtr, oauth_server):
+    machine = ("--client-id", "machine", "--client-secret", "machine-secret")
+    for scope in ("wizard", "wizard admin"):
+        mrtr("login", oauth_server.url, *machine, "--client-credentials", "--scope", scope)
+    assert mrtr("logout", oauth_server.url, *machine).stderr == ""
+    assert oauth_server.grants()[-3:] == ["client_credentials", "revoked", "revoked"]

@@ -11,20 +11,20 @@ After it, connect again or send the same draft again. Open sessions use the new 
 Importing `mcp` is slow, so `oauth` and what it imports are loaded only for a server that has a sign-in.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from inspector.client.auth.known import Known
+from inspector.client.auth.known import Known, place_of
 from inspector.client.auth.settings import has_own_authorization
 from inspector.client.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
 from inspector.protocol.model import Frame, Round, Server
 
-__all__ = ["CALLBACK_PATH", "Finished", "SignIn", "SignIns", "Status", "needs_sign_in"]
+__all__ = ["CALLBACK_PATH", "Finished", "SignIn", "SignIns", "SignedOut", "Status", "needs_sign_in"]
 
 _MOST_PENDING = 50
 
@@ -46,7 +46,7 @@ class Finished:
 class SignIns:
     """Signs in to servers and out of them, and gives their requests tokens.
 
-    Methods take a server as it is saved. Tokens go by its URL and its `account`.
+    Methods take a server as it is saved. Tokens go by its URL, its `account` and its client.
     """
 
     def __init__(self, folder: Path | None, log: Callable[[Server, Frame], None]) -> None:
@@ -109,14 +109,35 @@ class SignIns:
         return found[1]
 
     async def sign_out(self, server: Server) -> SignedOut:
-        """Forgets the tokens, and revokes them if the issuer can."""
-        try:
-            sign_in = self.of(server)
-        except InputError:
-            # A variable in its settings has no value now, so only a URL without one can be told.
-            sign_in = SignIn(server, self._known, partial(self._log, server))
-        self._pending = {state: each for state, each in self._pending.items() if each[0] is not sign_in}
-        return await sign_in.sign_out() if sign_in else None
+        """Forgets the tokens, and revokes them if the issuer can. With no client named, those of every one."""
+        return await self._end(self._sign_ins_at(server))
+
+    async def sign_out_for_good(self, server: Server, others: Sequence[Server]) -> SignedOut:
+        """For a saved server that is removed: also where it signed in before its settings were changed.
+
+        A sign-in that one of the other saved servers has taken over stays.
+        """
+        taken = {place_of(_filled_in(each)) for each in others}
+        earlier = [each for each in self._known.made_for(_filled_in(server)) if place_of(each) not in taken]
+        return await self._end([*earlier, *self._sign_ins_at(server)])
+
+    def _sign_ins_at(self, server: Server) -> list[Server]:
+        if server.command or not server.url:
+            return []
+        server = _filled_in(server)
+        names_client = server.oauth.client_id or server.oauth.client_metadata_url
+        return [server] if names_client else [*self._known.clients_at(server), server]
+
+    async def _end(self, servers: list[Server]) -> SignedOut:
+        places = set(map(place_of, servers))
+        self._pending = {
+            state: each
+            for state, each in self._pending.items()
+            if place_of(_filled_in(each[1].server)) not in places
+        }
+        ended = [await SignIn(each, self._known, partial(self._log, each)).sign_out() for each in servers]
+        problems = tuple(problem for each in ended for problem in each.problems)
+        return SignedOut(any(each.had_tokens for each in ended), problems)
 
     def required(self, server: Server) -> SignIn:
         if sign_in := self.of(server):
@@ -128,3 +149,11 @@ class SignIns:
 
 def _state_in(callback_url: str) -> str:
     return parse_qs(callback_url.partition("?")[2]).get("state", [""])[0]
+
+
+def _filled_in(server: Server) -> Server:
+    try:
+        return resolve(server)
+    except InputError:
+        # A variable in its settings has no value now, so only a URL without one can be told.
+        return server

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.errors import StoreError
-from inspector.protocol.model import Server
+from inspector.protocol.model import OAuth, Server
 
 _NOTE = "note.json"
 
@@ -25,9 +25,22 @@ class Note:
     # The refusal that no sign-in has answered yet: its status and its WWW-Authenticate header.
     refused_with: int = 0
     challenge: str = ""
+    # The fingerprint of the token that was refused.
+    rejected: str = ""
+    # The scopes that refusals have asked for since the last sign-in. Renewing a token does not grant them.
+    scopes_wanted: str = ""
     # Where a pre-registered client was first used. Its secret goes to no other issuer.
     client_id: str = ""
     issuer: str = ""
+    # A person has signed in, or has begun to.
+    by_person: bool = False
+    # A line of issuer and scopes for each token from client credentials: the library files them by those.
+    grants: str = ""
+    # Whose sign-in this is, so that it can be ended after the server's settings have changed.
+    url: str = ""
+    account: str = ""
+    client_metadata_url: str = ""
+    server_id: str = ""
 
 
 @dataclass
@@ -39,11 +52,11 @@ class Secrets:
 
     def add_access_token(self, token: str) -> None:
         # Each token has a mark of its own, the same in every process, so that the right one is put back.
-        self.access_tokens[f"access_token.{_digest(token)[:6]}", token] = None
+        self.access_tokens[f"access_token.{fingerprint(token)}", token] = None
 
 
 class Known:
-    """Keeps each server's note and token store: in a folder, or in memory when there is none."""
+    """Keeps a note and a token store for each URL, account and client: in a folder, or else in memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
@@ -52,13 +65,13 @@ class Known:
         self._stores: dict[str, Any] = {}
 
     def token_store(self, server: Server, make: Callable[[Path | None], Any]) -> Any:
-        """Each server has its own, so that `forget` needs neither the library nor the client's settings."""
-        if (name := _name(server)) not in self._stores:
+        """Each sign-in has its own, so that `forget` needs neither the library nor the client's secret."""
+        if (name := self._home(server)) not in self._stores:
             self._stores[name] = make(self.folder and self.folder / name)
         return self._stores[name]
 
     def forget(self, server: Server) -> None:
-        self._in_memory.pop(name := _name(server), None)
+        self._in_memory.pop(name := self._home(server), None)
         self._stores.pop(name, None)
         if self.folder and (self.folder / name).exists():
             try:
@@ -68,32 +81,102 @@ class Known:
 
     def note(self, server: Server) -> Note:
         """Read each time, as another process may sign in or out."""
-        if self.folder is None:
-            return self._in_memory.get(_name(server), Note())
-        try:
-            note = Note(**json.loads((self.folder / _name(server) / _NOTE).read_bytes()))
-        except (OSError, ValueError, TypeError, RecursionError):
-            return Note()
-        well_typed = all(type(value) is type(getattr(Note, name)) for name, value in vars(note).items())
-        return note if well_typed else Note()
+        return self._read(self._home(server))
 
     def change(self, server: Server, **changes: Any) -> None:
-        before = self.note(server)
+        self._change(self._home(server), **changes)
+
+    def got_tokens(self, server: Server) -> None:
+        if _client(server) or self._home(server) == _name(server):
+            client = {
+                name: value
+                for name in ("client_id", "client_metadata_url", "issuer")
+                if (value := getattr(server.oauth, name))
+            }
+            server_id = server.id or self.note(server).server_id
+            self.change(
+                server, has_tokens=True, url=server.url, account=server.account, server_id=server_id, **client
+            )
+
+    def stop_borrowing(self, server: Server) -> None:
+        """Before a sign-in, which must not replace the tokens of another client."""
+        if not _client(server) and self._home(server) != _name(server):
+            lent = self.note(server)
+            refusal = {name: getattr(lent, name) for name in ("refused_with", "challenge", "scopes_wanted")}
+            self._change(_name(server), by_person=True, **refusal)
+
+    def clients_at(self, server: Server) -> list[Server]:
+        """This server, as each named client that has a sign-in at its URL."""
+        return [_as_noted(server, self._read(name)) for name in self._names(f"{_name(server)}-")]
+
+    def made_for(self, server: Server) -> list[Server]:
+        """This saved server, at each URL and as each client with which it has a sign-in."""
+        notes = (note for note in map(self._read, self._names("")) if note.server_id == server.id)
+        return [_as_noted(replace(server, url=note.url, account=note.account), note) for note in notes]
+
+    def _home(self, server: Server) -> str:
+        plain = self._read(name := _name(server))
+        if client := _client(server):
+            # Earlier releases kept every client's sign-in under the plain name.
+            return name if plain.client_id == client else f"{name}-{_digest(client)[:16]}"
+        if plain.has_tokens or plain.by_person:
+            return name
+        # After `login --client-id`, commands that name no client borrow that sign-in.
+        lenders = [each for each in self._names(f"{name}-") if self._read(each).by_person]
+        return lenders[0] if len(lenders) == 1 else name
+
+    def _names(self, start: str) -> list[str]:
+        names = (path.name for path in self.folder.glob("*/")) if self.folder else self._in_memory
+        return sorted(name for name in names if name.startswith(start))
+
+    def _read(self, name: str) -> Note:
+        if self.folder is None:
+            return self._in_memory.get(name, Note())
+        try:
+            note = Note(**json.loads((self.folder / name / _NOTE).read_bytes()))
+        except (OSError, ValueError, TypeError, RecursionError):
+            return Note()
+        well_typed = all(type(value) is type(getattr(Note, key)) for key, value in vars(note).items())
+        return note if well_typed else Note()
+
+    def _change(self, name: str, **changes: Any) -> None:
+        before = self._read(name)
         if (note := replace(before, **changes)) == before:
             return
         if self.folder is None:
-            self._in_memory[_name(server)] = note
+            self._in_memory[name] = note
             return
-        own = self.folder / _name(server)
+        own = self.folder / name
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             own.mkdir(mode=0o700, exist_ok=True)
-            descriptor, name = tempfile.mkstemp(dir=own)
+            descriptor, written = tempfile.mkstemp(dir=own)
             with os.fdopen(descriptor, "w") as file:
                 json.dump(asdict(note), file)
-            Path(name).replace(own / _NOTE)
+            Path(written).replace(own / _NOTE)
         except OSError as error:
             raise StoreError(f"Sign-ins cannot be kept in {self.folder}: {error.strerror}.") from error
+
+
+def fingerprint(token: str) -> str:
+    return _digest(token)[:6]
+
+
+def place_of(server: Server) -> tuple[str, str]:
+    """Servers with the same place share a sign-in."""
+    return _name(server), _client(server)
+
+
+def _as_noted(server: Server, note: Note) -> Server:
+    """A client's secret goes to no other client, and to no issuer but the one that it was used at."""
+    noted = OAuth(client_id=note.client_id, client_metadata_url=note.client_metadata_url)
+    if _client(replace(server, oauth=noted)) == _client(server):
+        noted = replace(server.oauth, issuer="")
+    return replace(server, oauth=noted)
+
+
+def _client(server: Server) -> str:
+    return server.oauth.client_id or server.oauth.client_metadata_url
 
 
 def _name(server: Server) -> str:

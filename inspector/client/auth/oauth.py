@@ -34,7 +34,7 @@ from inspector.client.auth.steps import NamedSteps
 from inspector.client.auth.wire import OAuthWire
 from inspector.client.transports.addresses import trust
 from inspector.errors import InputError, SignInRequiredError
-from inspector.protocol.model import Frame, Server
+from inspector.protocol.model import Frame, OAuth, Server
 
 # The data folder belongs to one person, and a callback is authenticated by its state.
 _USER = _SESSION = "local"
@@ -67,8 +67,9 @@ class OAuthClient:
         with self._failing_at("client credentials" if self._oauth.client_credentials else "refresh"):
             auth = await self._auth(discover=self._oauth.client_credentials)
             challenge = None if rejected is None else self._challenge()
+            await self._require_secret(auth)
             try:
-                if rejected is not None and await self._has_failed(auth):
+                if (rejected is not None or self._oauth.client_credentials) and await self._has_failed(auth):
                     # The library would wait out a pause, though the settings may just have been mended.
                     return (await auth.refresh()).access_token
                 return await auth.get_access_token(rejected_token=rejected, challenge=challenge)
@@ -80,6 +81,16 @@ class OAuthClient:
                 if error.reason == "too_many_authorizations":
                     raise SignInRequiredError("") from None
                 raise
+
+    async def _require_secret(self, auth: UserAuth) -> None:
+        """A renewal that fails for want of it would hold up the next one, by a command that has it."""
+        if self._secret or self._signer or not (client_id := self._known.note(self._server).client_id):
+            return
+        client = tokens.client if (tokens := await auth.get_tokens()) else None
+        if client and client.token_endpoint_auth_method != "none" and not client.client_secret:
+            raise SignInRequiredError(
+                f"Renewing the token takes the secret or key of the client {client_id}."
+            )
 
     async def _has_failed(self, auth: UserAuth) -> bool:
         failure = (await auth.status()).failure
@@ -111,7 +122,7 @@ class OAuthClient:
             raise InputError("This server uses client credentials, so nobody has to sign in.")
         with self._failing_at("authorization"):
             auth = await self._auth(redirect_base, discover=True)
-            request = await auth.start_authorization(self._challenge(), session_id=_SESSION)
+            request = await auth.start_authorization(self._whole_challenge(), session_id=_SESSION)
         return request.url, request.state
 
     async def finish(self, callback_url: str) -> None:
@@ -127,19 +138,31 @@ class OAuthClient:
         self._steps.on_authorization_url = urls.append
         with self._failing_at("authorization"):
             auth = await self._auth(f"http://127.0.0.1:{port}", discover=True)
-            await authorize_in_browser(auth, self._challenge(), open_url=open_url)
+            await authorize_in_browser(auth, self._whole_challenge(), open_url=open_url)
 
     async def with_client_credentials(self) -> None:
         """Asks anew even when there is a token, which would hide a wrong secret."""
         with self._failing_at("client credentials"):
             await (await self._auth(discover=True)).refresh()
 
-    async def revoke(self) -> bool:
+    async def revoke(self) -> tuple[str, ...]:
+        """Revokes a person's tokens and those from client credentials. Gives the reasons why some remain."""
+        self._steps.unrevoked.clear()
+        grants = [line.partition(" ") for line in self._known.note(self._server).grants.splitlines()]
+        each_kind = [
+            replace(self._oauth, client_credentials=False),
+            *(replace(self._oauth, client_credentials=True, issuer=at, scopes=got) for at, _, got in grants),
+            self._oauth,
+        ]
         with self._failing_at("revocation"):
-            return await (await self._auth()).delete_tokens()
+            for oauth in dict.fromkeys(each_kind):
+                await (await self._auth(oauth=oauth)).delete_tokens()
+        return tuple(self._steps.unrevoked)
 
-    async def _auth(self, redirect_base: str = "", discover: bool = False) -> UserAuth:
-        oauth, note = self._oauth, self._known.note(self._server)
+    async def _auth(
+        self, redirect_base: str = "", discover: bool = False, oauth: OAuth | None = None
+    ) -> UserAuth:
+        oauth, note = oauth or self._oauth, self._known.note(self._server)
         issuer = oauth.issuer or (note.issuer if oauth.client_id == note.client_id else "")
         if oauth.client_id and not issuer and discover:
             context = StepContext(
@@ -162,6 +185,9 @@ class OAuthClient:
             settings = replace(settings, client=client)
             if oauth.client_credentials:
                 settings = replace(settings, grant=client_credentials, scopes=scopes)
+                if discover:
+                    grants = dict.fromkeys([*note.grants.splitlines(), " ".join((issuer, *scopes))])
+                    self._known.change(self._server, client_id=oauth.client_id, grants="\n".join(grants))
         fixed = bool(oauth.client_id or oauth.client_metadata_url)
         redirect_uri = redirect_base + path if redirect_base else None
         return self._with(replace(settings, redirect_uri=redirect_uri, allow_fixed_redirect_uri=fixed))
@@ -182,6 +208,15 @@ class OAuthClient:
         note = self._known.note(self._server)
         headers = {b"WWW-Authenticate": note.challenge.encode(errors="replace")}
         return Challenge.from_response(httpx2.Response(note.refused_with, headers=headers), self._url)
+
+    def _whole_challenge(self) -> Challenge | None:
+        """The last refusal, with the scopes that earlier ones asked for."""
+        last, wanted = self._challenge(), self._known.note(self._server).scopes_wanted.split()
+        if not wanted:
+            return last
+        scopes = " ".join(dict.fromkeys([*(last.scopes if last else ()), *wanted]))
+        params = (last.params if last else {}) | {"error": "insufficient_scope", "scope": scopes}
+        return Challenge(server_url=self._url, params=params)
 
     @contextmanager
     def _failing_at(self, step: str) -> Iterator[None]:

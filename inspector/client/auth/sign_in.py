@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
-from inspector.client.auth.known import Known
+from inspector.client.auth.known import Known, fingerprint
 from inspector.errors import InspectorError, SignInError, SignInRequiredError, StoreError
 from inspector.protocol.model import Frame, Http, Server, failure_frame
 from inspector.protocol.summary import clip
@@ -19,8 +19,20 @@ if TYPE_CHECKING:
 
 # The middle part tells issuers apart, so that one cannot pass for another.
 CALLBACK_PATH = "/oauth/{issuer_hash}/callback"
-# None when there were no tokens.
-SignedOut: TypeAlias = Literal["revoked", "forgotten"] | None
+
+
+@dataclass(frozen=True)
+class SignedOut:
+    """How a sign-out went. The tokens are forgotten in any case."""
+
+    had_tokens: bool = False
+    # Why tokens could not be revoked, in sentences.
+    problems: tuple[str, ...] = ()
+
+    @property
+    def warning(self) -> str:
+        start = "The tokens are forgotten here, but not revoked, so they may work until they expire."
+        return " ".join((start, *dict.fromkeys(self.problems))) if self.problems else ""
 
 
 @dataclass(frozen=True)
@@ -52,37 +64,50 @@ class SignIn:
     def secrets(self) -> tuple[tuple[tuple[str, str], ...], tuple[tuple[str, str], ...]]:
         return tuple(self._secrets.access_tokens), tuple(self._secrets.others)
 
-    async def token(self) -> str:
+    async def token(self) -> str | Frame:
+        """A server may also take anonymous calls, so a request never quietly goes without its token."""
         if not self._has_tokens:
             return ""
-        token = ""
-        # What goes wrong here goes wrong again in `renew`, and is told there, after the server's refusal.
-        with suppress(InspectorError):
+        try:
             client = await self._loaded()
             try:
                 token = await client.access_token()
-                self._known.change(self._server, has_tokens=True)
-            except (SignInError, SignInRequiredError):
-                # Without it, a server that also takes anonymous calls would quietly see another identity.
-                token = await client.stored_token()
+            except (SignInError, SignInRequiredError) as error:
+                # If the server refuses the old token, `renew` tries again and tells what went wrong.
+                if not (token := await client.stored_token()) and isinstance(error, SignInError):
+                    raise
+                return self._learnt(token)
+        except InspectorError as error:
+            return _failure(error)
+        with suppress(StoreError):
+            self._known.got_tokens(self._server)
+            note = self._known.note(self._server)
+            if note.refused_with == 401 and note.rejected != fingerprint(token):
+                self._renewed()
         return self._learnt(token)
 
     async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
-        challenge = refusal.header("www-authenticate")
+        challenge = refusal.challenges
+        wanted = f"{self._known.note(self._server).scopes_wanted} {_scopes_in(challenge)}".split()
         with suppress(StoreError):
-            self._known.change(self._server, refused_with=refusal.status, challenge=challenge)
-        reason = _reason(refusal.status, challenge, bool(rejected))
+            self._known.change(
+                self._server,
+                refused_with=refusal.status,
+                challenge=challenge,
+                rejected=fingerprint(rejected),
+                scopes_wanted=" ".join(dict.fromkeys(wanted)),
+            )
+        reason = _reason(refusal.status, _scopes_in(challenge), bool(rejected))
         if again and self._has_tokens:
             try:
                 token = self._learnt(await (await self._loaded()).access_token(rejected))
                 if token != rejected:
-                    self._answered()
+                    self._renewed(granted=_scopes_in(challenge))
                     return token
             except SignInRequiredError as error:
                 reason = str(error) or reason
             except InspectorError as error:
-                tls = error.tls if isinstance(error, SignInError) else None
-                return failure_frame("unreachable", f"{error} {_scopes_wanted(challenge)}".strip(), tls)
+                return _failure(error, _asks_for(_scopes_in(challenge)))
         if self._server.oauth.client_credentials:
             return failure_frame("unreachable", f"{reason} The token came from the client credentials.")
         return failure_frame("sign_in", reason)
@@ -95,35 +120,39 @@ class SignIn:
                 status = await (await self._loaded()).status()
             except InspectorError as error:
                 return Status("needed", reason=str(error))
-        if note.refused_with and not (status.reason or self._server.oauth.client_credentials):
-            reason = _reason(note.refused_with, note.challenge, status.state == "signed_in")
+        refused_with = note.refused_with or (403 if note.scopes_wanted else 0)
+        if refused_with and not (status.reason or self._server.oauth.client_credentials):
+            reason = _reason(refused_with, note.scopes_wanted, status.state == "signed_in")
             return Status("needed", status.issuer, status.scopes, status.expires, status.renews, reason)
         return status
 
     async def start(self, redirect_base: str) -> tuple[str, str]:
         """Gives the authorization URL and its state."""
+        self._known.stop_borrowing(self._server)
         return await (await self._loaded()).start(redirect_base.rstrip("/"))
 
     async def finish(self, callback_url: str) -> None:
-        await (await self._loaded()).finish(callback_url)
-        self._answered()
+        with self._signing_in():
+            await (await self._loaded()).finish(callback_url)
 
     async def on_loopback(self, show: Callable[[str], None], port: int = 0) -> None:
         """The whole sign-in, with a listener of its own for the callback. `show` gets the URL to open."""
         client = await self._loaded()
-        if self._server.oauth.client_credentials:
-            await client.with_client_credentials()
-        else:
-            await client.on_loopback(show, port)
-        self._answered()
+        self._known.stop_borrowing(self._server)
+        with self._signing_in():
+            if self._server.oauth.client_credentials:
+                await client.with_client_credentials()
+            else:
+                await client.on_loopback(show, port)
 
     async def sign_out(self) -> SignedOut:
         """The tokens go even when they cannot be revoked, as when the client's secret is not at hand."""
-        how: SignedOut = None
+        how = SignedOut()
         if self._known.note(self._server).has_tokens:
-            how = "forgotten"
-            with suppress(InspectorError):
-                how = "revoked" if await (await self._loaded()).revoke() else how
+            try:
+                how = SignedOut(True, await (await self._loaded()).revoke())
+            except InspectorError as error:
+                how = SignedOut(True, (str(error),))
         self._known.forget(self._server)
         return how
 
@@ -131,8 +160,25 @@ class SignIn:
     def _has_tokens(self) -> bool:
         return self._server.oauth.client_credentials or self._known.note(self._server).has_tokens
 
-    def _answered(self) -> None:
-        self._known.change(self._server, has_tokens=True, refused_with=0, challenge="")
+    @contextmanager
+    def _signing_in(self) -> Iterator[None]:
+        try:
+            yield
+        except SignInError:
+            # A scope that the issuer refuses must not spoil every later try.
+            latest = _scopes_in(self._known.note(self._server).challenge)
+            self._known.change(self._server, scopes_wanted=latest)
+            raise
+        self._renewed()
+        self._known.change(self._server, scopes_wanted="")
+        if not self._server.oauth.client_credentials:
+            self._known.change(self._server, by_person=True)
+
+    def _renewed(self, granted: str = "") -> None:
+        wanted = self._known.note(self._server).scopes_wanted.split()
+        left = " ".join(scope for scope in wanted if scope not in granted.split())
+        self._known.got_tokens(self._server)
+        self._known.change(self._server, refused_with=0, challenge="", rejected="", scopes_wanted=left)
 
     def _learnt(self, token: str) -> str:
         if token:
@@ -147,12 +193,21 @@ class SignIn:
         return self._client
 
 
-def _scopes_wanted(challenge: str) -> str:
-    found = re.search(r'\bscope="([^"]+)"', challenge) if "insufficient_scope" in challenge else None
-    return f"It asks for: {clip(found[1], 200)}." if found else ""
+def _failure(error: InspectorError, more: str = "") -> Frame:
+    tls = error.tls if isinstance(error, SignInError) else None
+    return failure_frame("unreachable", f"{error} {more}".strip(), tls)
 
 
-def _reason(status: int, challenge: str, had_token: bool) -> str:
+def _scopes_in(challenge: str) -> str:
+    found = re.search(r'\bscope\s*=\s*(?:"([^"]+)"|([^\s,"]+))', challenge)
+    return found[1] or found[2] if found and "insufficient_scope" in challenge else ""
+
+
+def _asks_for(scopes: str) -> str:
+    return f"It asks for: {clip(scopes, 200)}." if scopes else ""
+
+
+def _reason(status: int, scopes: str, had_token: bool) -> str:
     if status == 403:
-        return f"The server wants more scopes than the sign-in has. {_scopes_wanted(challenge)}".strip()
+        return f"The server wants more scopes than the sign-in has. {_asks_for(scopes)}".strip()
     return "The server refused the sign-in's token." if had_token else "The server wants a sign-in."

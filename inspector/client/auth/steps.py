@@ -1,7 +1,9 @@
 """The library's steps, which say in Traffic which one runs and which one failed."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from mcp.client.oauth import (
     Discovery,
@@ -26,6 +28,8 @@ _ADVICE = {
     "insecure_server_url": "OAuth needs https, except on loopback.",
     "resource_mismatch": "Its resource must be the server's URL.",
 }
+# An error in a callback may be shown only once its issuer is checked, so these values are all that is logged.
+_UNLOGGED_VALUE = re.compile(r"(^|&)(?!(?:code|state|iss)=)([^&=]*)=[^&]*")
 
 
 class NamedSteps(OAuthSteps):
@@ -36,6 +40,8 @@ class NamedSteps(OAuthSteps):
         self._failed: SignInError | None = None
         self._failed_with = ""
         self.on_authorization_url: Callable[[str], None] | None = None
+        # Why tokens were not revoked. The library tells only whether they were.
+        self.unrevoked: list[str] = []
 
     def explain(self, error: OAuthError, step: str) -> SignInError:
         """The library stores a failure and raises it anew, so it is recognised by its text."""
@@ -48,6 +54,8 @@ class NamedSteps(OAuthSteps):
             problem = (
                 "The server wants more scopes. Client credentials ask only for the scopes that you give."
             )
+        elif error.reason == "settings_changed" and step == "revocation":
+            problem = "It takes the registered client's id, and its secret or key."
         elif error.reason in _ADVICE:
             problem = f"{problem.partition('. ')[0].rstrip('.')}. {_ADVICE[error.reason]}"
         elif error.reason == "network_error" and error.__cause__:
@@ -69,7 +77,8 @@ class NamedSteps(OAuthSteps):
 
     async def discover(self, ctx: StepContext, /) -> Discovery:
         with self._step("discovery"):
-            return await super().discover(ctx)
+            # With a grant, the library would refuse a resource that is the server's origin.
+            return await super().discover(replace(ctx, settings=replace(ctx.settings, grant=None)))
 
     async def get_client(
         self, ctx: StepContext, discovery: Discovery, scopes: Sequence[str], /
@@ -110,6 +119,7 @@ class NamedSteps(OAuthSteps):
         self, ctx: StepContext, pending: PendingAuthorization, callback_url: str, /, **params: str | None
     ) -> Tokens:
         query = callback_url.partition("?")[2].replace(pending.state, "[secret:state]")
+        query = _UNLOGGED_VALUE.sub(r"\1\2=…", query)
         step = "code exchange" if "&code=" in f"&{query}" else "authorization"
         with self._step(step, f", after the callback with ?{query}"):
             return await super().finish_authorization(ctx, pending, callback_url, **params)
@@ -131,5 +141,14 @@ class NamedSteps(OAuthSteps):
             return await super().request_tokens(ctx, discovery, client, scopes, **params)
 
     async def revoke(self, ctx: StepContext, tokens: Tokens, /) -> bool:
-        with self._step("revocation"):
-            return await super().revoke(ctx, tokens)
+        """The library revokes only the refresh token, and an issuer need not end the access token with it."""
+        before = len(self.unrevoked)
+        access_only = [tokens.model_copy(update={"refresh_token": None})] if tokens.refresh_token else []
+        for each in (tokens, *access_only):
+            try:
+                with self._step("revocation"):
+                    if not await super().revoke(ctx, each):
+                        self.unrevoked.append("The issuer offers no revocation.")
+            except OAuthError as error:
+                self.unrevoked.append(str(self.explain(error, "revocation")))
+        return len(self.unrevoked) == before

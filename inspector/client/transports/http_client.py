@@ -75,6 +75,9 @@ class HttpClient:
         """With the sign-in's token, unless `edits` decide that header. A renewed token gets another try."""
         bearer = None if any(name.lower() == "authorization" for name, _ in edits) else self._bearer
         token = await bearer.token() if bearer else ""
+        if isinstance(token, Frame):
+            yield token
+            return
         refused_with: set[int] = set()
         while True:
             refusal = None
@@ -182,7 +185,7 @@ def _start_of(data: bytes, length: int = 300) -> str:
 
 
 def _is_challenge(head: Http) -> bool:
-    lacks_scope = head.status == 403 and "insufficient_scope" in head.header("www-authenticate")
+    lacks_scope = head.status == 403 and "insufficient_scope" in head.challenges
     return head.status == 401 or lacks_scope
 
 

@@ -33,6 +33,11 @@ class Http:
         return next((value for key, value in self.headers if key.lower() == name.lower()), "")
 
     @property
+    def challenges(self) -> str:
+        """Every WWW-Authenticate line, as one list."""
+        return ", ".join(value for key, value in self.headers if key.lower() == "www-authenticate")
+
+    @property
     def is_event_stream(self) -> bool:
         return self.header("content-type").lower().startswith("text/event-stream")
 

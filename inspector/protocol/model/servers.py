@@ -34,8 +34,8 @@ class OAuth:
 class Bearer(Protocol):
     """Gives one server's requests their OAuth token."""
 
-    async def token(self) -> str:
-        """Empty when there is none."""
+    async def token(self) -> str | Frame:
+        """Empty when there is no sign-in. A failure when there is one, but no token can be had."""
 
     async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
         """Another token to try, if `again` allows one; or else the failure that ends the request."""

@@ -99,9 +99,10 @@ async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -
 async def remove(bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
     await bench.sessions.drop(server)
-    await bench.sessions.sign_ins.sign_out(server)
+    others = [each for each in bench.store.servers.all() if each.id != server.id]
+    how = await bench.sessions.sign_ins.sign_out_for_good(server, others)
     await bench.store.servers.remove(server_id)
-    return see("/")
+    return see(bench.with_notice("/", how.warning))
 
 
 @router.post("/servers/{server_id}/connect")

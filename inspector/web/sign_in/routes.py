@@ -78,14 +78,14 @@ async def sign_out(bench: Bench, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     # What the session has listed was meant for that user.
     await bench.sessions.drop(server)
-    await bench.sessions.sign_ins.sign_out(server)
+    how = await bench.sessions.sign_ins.sign_out(server)
     bench.failures.pop(server.id, None)
     bench.sign_in_failures.pop(server.id, None)
     if not server.oauth.client_credentials:
         # The refusal brings the offer to sign in again.
         with suppress(InspectorError):
             await bench.connect(server)
-    return see(urls.server(server.id))
+    return see(bench.with_notice(urls.server(server.id), how.warning))
 
 
 async def _start(request: Request, bench: Workbench, server: Server, waiting: Waiting) -> Response:

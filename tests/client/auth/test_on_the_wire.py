@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from itertools import count
 
@@ -11,6 +12,7 @@ import pytest
 import trustme
 
 from inspector.client.auth import needs_sign_in
+from inspector.errors import UnreachableError
 from inspector.protocol.model import HeadersEdit, OAuth, Server
 from inspector.protocol.reading import outcome
 from tests.support.records import Recording
@@ -124,3 +126,66 @@ def test_a_server_with_no_sign_in_does_not_load_the_sdk(peer):
     script = "import sys, inspector.cli as cli; cli.main(standalone_mode=False); print('mcp' in sys.modules)"
     printed = subprocess.check_output((sys.executable, "-c", script, "list", "-t", peer.url), text=True)
     assert "echo" in printed and printed.endswith("False\n")
+
+
+async def test_refused_client_credentials_never_call_anonymously(sessions, peer):
+    server = issuing(peer)
+    peer.on("/token", http({"error": "invalid_client"}, 401))
+    with pytest.raises(UnreachableError, match=r"“client credentials”.*invalid_client"):
+        await sessions.get(server)
+    assert not any(each.method == "tools/list" for each in peer.requests)
+    issuing(peer)
+    await sessions.get(replace(server, oauth=replace(MACHINE, client_secret="mended")))
+    assert tokens(peer.received("tools/list")) == ["Bearer issued-token-1"]
+
+
+async def test_client_credentials_take_the_origin_as_the_resource(sessions, peer):
+    server = issuing(peer)
+    resource = {"resource": peer.origin, "authorization_servers": [peer.origin]}
+    peer.on("/.well-known/oauth-protected-resource/mcp", http(resource))
+    await sessions.get(server)
+    assert tokens(peer.received("tools/list")) == ["Bearer issued-token-1"]
+
+
+async def test_every_line_of_a_challenge_is_read(sessions, store, peer):
+    lines = {
+        "WWW-Authenticate": 'Basic realm="x"',
+        "www-authenticate": "Bearer error=insufficient_scope, scope=write",
+    }
+    peer.on("tools/call", http("No", 403, **lines))
+    refused = await Recording(store, await sessions.get(Server("test", peer.url))).call()
+    assert needs_sign_in(refused) and "It asks for: write." in refused.frames[-1].text
+
+
+async def signed_in_person(sessions, peer):
+    server = replace(issuing(peer), oauth=OAuth("public"))
+    endpoints = {
+        f"{name}_endpoint": f"{peer.origin}/{name}" for name in ("token", "authorization", "revocation")
+    }
+    issuer = {"issuer": peer.origin, "code_challenge_methods_supported": ["S256"], **endpoints}
+    peer.on("/.well-known/oauth-authorization-server", http(issuer))
+    peer.on(
+        "/token", http({"access_token": "first-token", "refresh_token": "lasting-token", "expires_in": 600})
+    )
+    state = (await sessions.sign_ins.start(server, peer.origin)).rpartition("state=")[2]
+    await sessions.sign_ins.finish(f"{peer.origin}/oauth/client/callback?code=one-code&state={state}")
+    return server
+
+
+async def test_no_sign_in_is_needed_once_the_issuer_is_back(sessions, store, peer, monkeypatch):
+    server = await signed_in_person(sessions, peer)
+    client, now = Recording(store, await sessions.get(server)), time.time
+    peer.on("tools/call", REFUSAL, done())
+    peer.on("/token", http("Down", 503))
+    assert outcome(await client.call()).failure == "unreachable"
+    peer.on("/token", http({"access_token": "second-token"}))
+    monkeypatch.setattr(time, "time", lambda: now() + 700)
+    assert outcome(await client.call()).status == "complete"
+    assert (await sessions.sign_ins.status(server)).state == "signed_in"
+
+
+async def test_a_revocation_that_fails_for_one_token_is_told(sessions, peer):
+    server = await signed_in_person(sessions, peer)
+    peer.on("/revocation", http({}), http({"error": "unsupported_token_type"}, 400))
+    warning = (await sessions.sign_ins.sign_out(server)).warning
+    assert "not revoked" in warning and "unsupported_token_type" in warning

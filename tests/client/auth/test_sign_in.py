@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.client.auth import needs_sign_in
+from inspector.client.auth import SignedOut, needs_sign_in
 from inspector.errors import InputError, SignInError, SignInRequiredError, UnreachableError
 from inspector.protocol.model import OAuth, Server
 from inspector.protocol.reading import outcome
@@ -63,8 +63,8 @@ async def test_a_wizard_goes_on_across_an_expiry_and_no_secret_is_recorded(
     assert [each for each in oauth_server.secrets() if each in seen + stored] == []
     assert {stat.S_IMODE(path.stat().st_mode) for path in store.folder.glob("sign-ins/*/*")} == {0o600}
 
-    assert await sessions.sign_ins.sign_out(server) == "revoked"
-    assert oauth_server.grants()[-1] == "revoked"
+    assert await sessions.sign_ins.sign_out(server) == SignedOut(had_tokens=True)
+    assert oauth_server.grants()[-2:] == ["revoked", "revoked"]
     assert (await sessions.sign_ins.status(server)).state == "none"
     assert needs_sign_in(await client.call("wizard"))
 
@@ -141,3 +141,41 @@ async def test_a_url_that_is_saved_twice_has_two_sign_ins(sessions, store, serve
     states = [(await sessions.sign_ins.status(store.servers.get(each.id))).state for each in (first, second)]
     assert states == ["signed_in", "none"]
     assert store.servers.get(first.id).oauth == OAuth(scopes="wizard")
+
+
+async def test_each_client_keeps_its_own_sign_in(sessions, store, server, sign_in, oauth_server):
+    person = replace(server, oauth=OAuth("registered", "registered-secret"))
+    machine = replace(server, oauth=OAuth("machine", "machine-secret", client_credentials=True))
+    await sign_in(person)
+    await sessions.get(machine)
+    borrower = Recording(store, await sessions.get(server))
+    oauth_server.expire()
+    assert "secret or key of the client registered" in outcome(await borrower.call("wizard")).problem
+    assert statuses(await Recording(store, await sessions.get(person)).call("wizard")) == [200]
+    await sign_in(server, "bob")
+    assert await sessions.sign_ins.sign_out(person) == SignedOut(had_tokens=True)
+    assert oauth_server.grants()[-4:] == ["refresh_token", "authorization_code", "revoked", "revoked"]
+    states = [(await sessions.sign_ins.status(each)).state for each in (person, machine, server)]
+    assert states == ["none", "signed_in", "signed_in"]
+
+
+async def test_a_refresh_does_not_forget_the_scopes_that_were_wanted(
+    sessions, store, server, sign_in, oauth_server
+):
+    await sign_in(server)
+    client = Recording(store, await sessions.get(server))
+    await client.answer(await client.call("admin_wizard"), name="Ada")
+    oauth_server.expire()
+    assert statuses(await client.call("wizard")) == [401, 200]
+    assert "It asks for: admin." in (await sessions.sign_ins.status(server)).reason
+    await sign_in(server)
+    status = await sessions.sign_ins.status(server)
+    assert (status.state, set(status.scopes)) == ("signed_in", {"wizard", "admin"})
+
+
+async def test_the_error_of_another_issuer_is_not_shown(sessions, server, oauth_server):
+    callback = oauth_server.consent(await sessions.sign_ins.start(server, BASE), None)
+    with pytest.raises(SignInError, match="iss is not") as caught:
+        await sessions.sign_ins.finish(f"{callback}&iss={BASE}&error_description=RingUs&error_uri=RingUs")
+    shown = traffic(sessions, server) + str(caught.value)
+    assert "error_description=" in shown and "RingUs" not in shown and "access_denied" not in shown

@@ -156,3 +156,19 @@ def test_the_form_keeps_a_client_secret_without_showing_it():
     assert ServerForm(server, drawn).server() == server
     form = ServerForm(server, drawn | {"client_id": ""})
     assert (form.server(), "needs its client id" in form.problems["oauth"]) == (None, True)
+
+
+async def test_removing_a_server_ends_the_sign_in_at_its_earlier_url(bench, user, oauth_server, server):
+    mine = await signed_in(bench, user, oauth_server, oauth_server.url)
+    await user.post(f"/servers/{mine.id}/edit", data={"url": server.url, "name": mine.name})
+    assert "not revoked" not in (await user.post(f"/servers/{mine.id}/remove")).text
+    assert oauth_server.grants()[-3:] == ["authorization_code", "revoked", "revoked"]
+    assert list(bench.store.folder.glob("sign-ins/*")) == []
+
+
+@pytest.mark.parametrize("button", ["sign-out", "remove"])
+async def test_tokens_that_stay_live_are_told(bench, user, oauth_server, button):
+    oauth = OAuth("machine", "machine-secret", client_credentials=True)
+    mine = await saved(bench, user, oauth_server.url, oauth=oauth)
+    await bench.store.servers.save(Server(mine.name, mine.url, id=mine.id, oauth=OAuth("machine", "rotated")))
+    assert "but not revoked" in (await user.post(f"/servers/{mine.id}/{button}")).text
