@@ -43,14 +43,20 @@
     reader.onload = () => {
       document.getElementById(control.dataset.base64Into).value = reader.result.split(",")[1];
       document.getElementById(control.dataset.typeInto).value = control.files[0].type;
+      if (control.form.dataset.draft) remember(control.form);
     };
     reader.readAsDataURL(control.files[0]);
   });
 
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("[data-discard]") && current()) sessionStorage.removeItem(key(current()));
+  });
+
   // Once the server has a form's text, it either recorded it or draws it again.
-  document.addEventListener("htmx:before:swap", (event) => {
-    const { sourceElement, response } = event.detail.ctx;
-    if (sourceElement?.dataset?.draft && response?.status === 200) sessionStorage.removeItem(key(sourceElement));
+  document.addEventListener("htmx:after:request", (event) => {
+    const { sourceElement, response, target, hx } = event.detail.ctx;
+    const taken = response.status === 200 && (target.isConnected || hx.pushurl !== "false");
+    if (taken && sourceElement.dataset.draft) sessionStorage.removeItem(key(sourceElement));
   });
   document.addEventListener("htmx:after:swap", (event) => event.detail.ctx.live || restore());
   document.addEventListener("inspector:new-form", restore);

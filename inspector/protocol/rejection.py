@@ -62,7 +62,13 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         return "The headers were changed. This state may be bound to the identity it was issued to."
     age = (round.frames[0].at - parent.frames[-1].at).total_seconds()
     expired = _ONLY_EXPIRED.search(reply := reply_text(round)[:500]) and " or " not in reply
-    if _other_process(conversation.connection(parent), conversation.connection(round)) and not expired:
+    before, after = conversation.connection(parent), conversation.connection(round)
+    if before.client and after.transport == "stdio" and not after.client and not expired:
+        return (
+            "Another process issued this state: the one that the recorded client used. "
+            "By default, the SDKs seal state with a key that only one process has."
+        )
+    if _other_process(before, after) and not expired:
         if PreconditionEdit("second instance") in round.edits:
             return "It went to a second process, which probably lacks the key that sealed this state."
         return (

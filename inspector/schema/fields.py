@@ -1,11 +1,12 @@
 """The field tree of a form: what each field shows and the value that it stands for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Final, Literal, TypeAlias
 
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_text, dump, is_number, parse
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, is_number, parse
 from inspector.schema.shapes import Choice, Node, Shape
 from inspector.schema.validation import Problem
 from inspector.schema.wording import FORMATS, limits
@@ -23,6 +24,7 @@ MOST_CHOICES = 1000
 # Each choice of a multi-select repeats its field's label.
 _LONGEST_LABEL = 500
 _BOOLEANS = [Choice(True, "true"), Choice(False, "false")]
+_DECIMAL = re.compile(r"(?:\+|(-))?(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?([eE][-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Slot:
             Slot(
                 node,
                 f"{self.name}-{at}",
-                (as_text(node.keyword("title", inherit=False)) or key or '""')[:_LONGEST_LABEL],
+                (_own_title(node) or key or '""')[:_LONGEST_LABEL],
                 key in shape.required,
                 key,
                 trail=self._below,
@@ -118,6 +120,8 @@ class Field:
     order: list[int] = field(default_factory=list)
     # Whether the user has just changed the mode.
     switched: bool = False
+    # What was posted for the union's other alternatives: by mode, then by the end of the control's name.
+    kept: dict[str, dict[str, str]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -137,7 +141,13 @@ class Field:
         if not self.slot.required:
             return "left out"
         known = FORMATS.get(as_text(self.shape.keywords.get("format")))
+        if self.widget == "text":
+            return f'sends "" · like {known[0]}' if known else 'sends empty text ""'
         return known[0] if known else ""
+
+    @property
+    def kept_text(self) -> str:
+        return dump(self.kept)
 
     @property
     def row_numbers(self) -> list[str]:
@@ -158,7 +168,7 @@ class Field:
                 value = parse(self.text)
                 return ABSENT if isinstance(value, Invalid) else value
             case "number":
-                number = parse(self.text)
+                number = parse(_as_json_number(self.text))
                 return number if is_number(number) else self.text.strip() or ABSENT
             case "checkbox":
                 return bool(self.picked)
@@ -224,6 +234,19 @@ def in_order(positions: range | list[int], order: list[int]) -> list[int]:
     """Those named in `order` come first."""
     present = set(positions)
     return list(dict.fromkeys([*(at for at in order if at in present), *positions]))
+
+
+def _own_title(node: Node) -> str:
+    """The title of what a field refers to names a type, which several fields may share."""
+    return as_text(node.keyword("title")) if "title" in as_object(node.schema) else ""
+
+
+def _as_json_number(text: str) -> str:
+    """People also write .5, 5., +5 and 05."""
+    if not (typed := _DECIMAL.fullmatch(text.strip())):
+        return text
+    sign, whole, fraction, exponent = typed.groups("")
+    return f"{sign}{whole.lstrip('0') or 0}{fraction and '.'}{fraction}{exponent}"
 
 
 def _shape_name(shape: Shape, in_union: bool) -> str:

@@ -19,6 +19,10 @@ class Filler:
 
     def fresh(self, slot: Slot) -> Field:
         """A field that nobody has typed in yet."""
+        if slot.empty is not ABSENT and same(slot.default, slot.empty):
+            # Left out, it means the same, and so there can be a box to type in.
+            kind = "string" if slot.empty == "" else "array"
+            return self.blank(slot, next(mode for mode, shape in slot.shapes.items() if shape.kind == kind))
         if slot.default is not ABSENT and (slot.default is not None or slot.required):
             return self.holding(slot, slot.default)
         if not slot.shapes:
@@ -48,8 +52,12 @@ class Filler:
             return Field(slot, NULL)
         if same(value, slot.empty):
             return Field(slot, EMPTY)
-        fitting = (self.in_mode(slot, mode, value) for mode in slot.shapes)
-        return next(filter(None, fitting), None) or as_json(slot, value)
+        fitting: list[Field] = []
+        for made in filter(None, (self.in_mode(slot, mode, value) for mode in slot.shapes)):
+            if len(slot.shapes) == 1 or not _misfits(made):
+                return made
+            fitting.append(made)
+        return min(fitting, key=_misfits) if fitting else as_json(slot, value)
 
     def in_mode(self, slot: Slot, mode: str, value: Json) -> Field | None:
         """None when this mode's widget cannot hold the value."""
@@ -86,6 +94,21 @@ class Filler:
 
 def as_json(slot: Slot, value: Json) -> Field:
     return Field(slot, JSON, "" if value is ABSENT else dump(value, indent=2))
+
+
+def _misfits(made: Field) -> int:
+    """In how many places the value is not what this alternative of a union asks for."""
+    return sum(map(_is_misfit, made.walk()))
+
+
+def _is_misfit(each: Field) -> bool:
+    if each.widget == "number":
+        return each.shape.keywords.get("type") == "integer" and not each.text.lstrip("-").isdecimal()
+    if each.mode == NULL:
+        return all(shape.kind not in ("null", "json") for shape in each.slot.node.shapes)
+    if each.widget != "group" and each.value is ABSENT:
+        return each.slot.required
+    return each.mode == JSON and bool(each.slot.shapes)
 
 
 def _pick(made: Field, values: list[Json]) -> Field | None:

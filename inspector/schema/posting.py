@@ -6,12 +6,13 @@ NAME        its text, or the position of its choice
 NAME-as     "WANTED/DRAWN": the mode that is selected, and the one that the other controls belong to
 NAME-c3     present when choice 3 of a multi-select is ticked
 NAME-order  the numbers of its rows, or the order of its keys or ticks
+NAME-kept   JSON: the controls of the alternatives that it was switched from
 """
 
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, dump, parse
+from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, as_text, dump, parse
 from inspector.schema.examples import example_at
 from inspector.schema.fields import JSON, OMIT, Field, Slot, in_order
 from inspector.schema.filling import Filler, as_json
@@ -27,7 +28,7 @@ def typed_text(posted: Posted, name: str) -> str:
 
 
 class Reader:
-    """Reads the fields of one posted form. With `examples`, it fills in those that are blank."""
+    """Reads the fields of one posted form. With `examples`, it fills in those that are untouched."""
 
     def __init__(self, posted: Posted, examples: bool = False) -> None:
         self.posted = posted
@@ -41,12 +42,43 @@ class Reader:
         found = self._as_drawn(slot, drawn)
         if self._pressed(slot, "open") and slot.shapes:
             wanted = next(iter(slot.shapes))
-        if wanted in slot.modes:
-            found = self.switch(found, wanted)
-        if self.examples and self.filler.left > 0 and _is_blank(found):
+        kept = self._kept(slot)
+        if wanted in slot.modes and wanted != drawn:
+            found = self._switch_keeping(found, wanted, kept)
+        if self.examples and self.filler.left > 0 and _is_untouched(found):
             self.filler.left -= 1
-            return self.filler.holding(slot, example_at(slot.node))
+            found = self._with_example(found)
+        found.kept = {mode: controls for mode, controls in kept.items() if mode != found.mode}
         return found
+
+    def _kept(self, slot: Slot) -> dict[str, dict[str, str]]:
+        by_mode = as_object(parse(self.posted.get(f"{slot.name}-kept", "{}")))
+        return {
+            mode: {end: as_text(text) for end, text in as_object(controls).items()}
+            for mode, controls in by_mode.items()
+            if mode in slot.shapes
+        }
+
+    def _switch_keeping(self, old: Field, mode: str, kept: dict[str, dict[str, str]]) -> Field:
+        """Adds to `kept` what was typed for the alternative that is left, and brings back the other's."""
+        name = old.slot.name
+        if old.mode in old.slot.shapes and len(old.slot.shapes) > 1 and not _is_blank(old):
+            kept[old.mode] = {
+                control.removeprefix(name): text
+                for control, text in self.posted.items()
+                if f"{control}-".startswith(f"{name}-") and control != f"{name}-kept"
+            }
+        if mode not in kept or old.mode == JSON:
+            return self.switch(old, mode)
+        earlier = Reader({name + end: text for end, text in kept[mode].items()})._as_drawn(old.slot, mode)
+        earlier.switched = True
+        return earlier
+
+    def _with_example(self, blank: Field) -> Field:
+        slot, shape = blank.slot, blank.shape
+        if blank.mode not in list(slot.shapes)[1:]:
+            return self.filler.holding(slot, example_at(slot.node))
+        return self.filler.in_mode(slot, blank.mode, example_at(shape.below(shape.keywords))) or blank
 
     def switch(self, old: Field, mode: str) -> Field:
         """Changes the mode, and carries over as much as the new one can hold."""
@@ -117,6 +149,14 @@ def _is_nothing(value: Json, slot: Slot) -> bool:
 
 
 def _is_blank(found: Field) -> bool:
-    if found.widget in ("none", "checkbox", "group"):
-        return found.mode == OMIT
     return not (found.text or found.picked or found.children)
+
+
+def _is_untouched(found: Field) -> bool:
+    """A field that starts left out, or blank, and still is. One that was cleared of its default is not."""
+    if found.widget in ("checkbox", "group") or not _is_blank(found):
+        return False
+    fresh = Filler().fresh(found.slot)
+    if found.widget == "none":
+        return found.mode == fresh.mode == OMIT
+    return found.slot.required or _is_blank(fresh)

@@ -15,6 +15,7 @@ from inspector.store.reports import delete_reports
 from inspector.store.rows import storable
 
 _NEWEST = 1 << 38
+_GLIMPSED_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class HistoryPage:
     older: int | None
 
 
+@dataclass(frozen=True)
+class Glimpse:
+    """What tells a conversation from others of its name."""
+
+    rounds: list[search.Indexed]
+    # By searched word: the parts of a row that has it.
+    found_in: dict[str, list[str]]
+
+
 class History:
     """The stored conversations as a list. It reads no frames, so its cost does not grow with them."""
 
@@ -63,6 +73,14 @@ class History:
             return HistoryPage(
                 [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
             )
+
+    def glimpse(self, conversation_id: str, text: str = "") -> Glimpse:
+        with self._database.reading() as db:
+            row = db.execute("SELECT seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+            if not row:
+                return Glimpse([], {})
+            found_in = {word: search.parts_with(db, row["seq"], word) for word in search.words_of(text)}
+            return Glimpse(search.first_rounds(db, row["seq"], _GLIMPSED_ROUNDS), found_in)
 
     def replays_of(self, conversation_id: str, size: int = 10) -> list[Listed]:
         """Newest first."""

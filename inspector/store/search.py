@@ -6,6 +6,8 @@ a search stops after one page however much is stored.
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 from inspector.protocol.model import Round
 from inspector.protocol.reading import sent
@@ -15,13 +17,22 @@ from inspector.store.rows import storable
 
 _ROUND_BITS = 24
 _INDEXED_CHARACTERS = 1000
+# It parts a round's target, arguments, answers and reply. Rows of earlier releases have a space there.
+_BETWEEN = "\x1f"
+
+
+class Indexed(NamedTuple):
+    """The start of a round's arguments and answers, as JSON text."""
+
+    arguments: str
+    answers: str
 
 
 def index_round(db: sqlite3.Connection, seq: int, number: int, round: Round) -> None:
     request = sent(round)
-    values = [dump(value) for value in (request.call.arguments, request.responses) if value is not ABSENT]
-    parts = (request.call.target, *values, reply_text(round))
-    _put(db, seq, number, " ".join(part[:_INDEXED_CHARACTERS] for part in parts))
+    values = ["" if value is ABSENT else dump(value) for value in (request.call.arguments, request.responses)]
+    parts = (request.call.target.replace(_BETWEEN, " "), *values, reply_text(round))
+    _put(db, seq, number, _BETWEEN.join(part[:_INDEXED_CHARACTERS] for part in parts))
 
 
 def index_title(db: sqlite3.Connection, seq: int) -> None:
@@ -38,22 +49,52 @@ def forget(db: sqlite3.Connection, seq: int) -> None:
 
 
 def matching(db: sqlite3.Connection, text: str, before: int) -> Iterator[int]:
-    """The conversations that have a row with every word, newest first."""
-    words = storable(text).split()
-    # The index holds three letters at a time; shorter words are looked for in the text itself.
-    indexed = " ".join('"{}"'.format(word.replace('"', '""')) for word in words if len(word) >= 3)
-    short = [word for word in words if len(word) < 3]
-    conditions = [
-        *(["search MATCH ?"] if indexed else []),
-        *(["instr(lower(text), lower(?))"] * len(short)),
-        "rowid < ?",
-    ]
-    query = f"SELECT rowid FROM search WHERE {' AND '.join(conditions)} ORDER BY rowid DESC"
-    previous = None
-    for (rowid,) in db.execute(query, (*filter(None, [indexed]), *short, before << _ROUND_BITS)):
-        if (seq := rowid >> _ROUND_BITS) != previous:
-            previous = seq
+    """The conversations that have every word, in whichever rows, newest first."""
+    words = words_of(text)
+    seq = before - 1
+    while words:
+        # Each word skips to the next conversation that has it, until all stay on one.
+        start = seq
+        for word in words:
+            if not (row := _newest(db, word, 0, seq)):
+                return
+            seq = row[0] >> _ROUND_BITS
+        if seq == start or len(words) == 1:
             yield seq
+            seq -= 1
+
+
+def words_of(text: str) -> list[str]:
+    """The longest first, as it rules out the most."""
+    return sorted(dict.fromkeys(storable(text).split()), key=len, reverse=True)
+
+
+def parts_with(db: sqlite3.Connection, seq: int, word: str) -> list[str]:
+    """The parts of the conversation's last row that has this word."""
+    row = _newest(db, word, seq, seq)
+    return row[1].split(_BETWEEN) if row else []
+
+
+def first_rounds(db: sqlite3.Connection, seq: int, count: int) -> list[Indexed]:
+    query = "SELECT text FROM search WHERE rowid > ? AND rowid <= ? ORDER BY rowid"
+    rows = db.execute(query, (seq << _ROUND_BITS, seq << _ROUND_BITS | count))
+    return [Indexed(*parts[1:3]) for (text,) in rows if len(parts := text.split(_BETWEEN)) >= 4]
+
+
+def _newest(db: sqlite3.Connection, word: str, oldest: int, newest: int) -> tuple[int, str] | None:
+    if len(word) >= 3:
+        condition, values = "search MATCH ?", ['"{}"'.format(word.replace('"', '""'))]
+    else:
+        # The index holds three letters at a time, so the text is searched. SQLite lowers only ASCII.
+        cases = ({each.lower()} if each.isascii() else {each, each.lower(), each.upper()} for each in word)
+        values = ["".join(letters) for letters in product(*cases)]
+        condition = " OR ".join(["instr(lower(text), ?)"] * len(values))
+    query = (
+        f"SELECT rowid, text FROM search WHERE ({condition}) AND rowid >= ? AND rowid < ?"
+        " ORDER BY rowid DESC LIMIT 1"
+    )
+    row = db.execute(query, (*values, oldest << _ROUND_BITS, (newest + 1) << _ROUND_BITS)).fetchone()
+    return (row[0], row[1]) if row else None
 
 
 def _put(db: sqlite3.Connection, seq: int, number: int, text: str) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.app.servers import save_once
 from inspector.client.transports.addresses import is_loopback
@@ -19,6 +20,7 @@ from inspector.serve.listening import listen
 from inspector.store import Store
 from inspector.web import urls
 from inspector.web.app import access_token, create_app
+from inspector.web.rendering import toast
 from inspector.web.workbench import Workbench
 
 DEFAULT_PORT = 6280
@@ -57,11 +59,33 @@ async def _serve(
     if open_browser:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     config = uvicorn.Config(
-        app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
+        _ending_quietly(app), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
     )
     connecting = asyncio.create_task(_connect(bench, server))
     await uvicorn.Server(config).serve([listener])
     connecting.cancel()
+
+
+def _ending_quietly(app: ASGIApp) -> ASGIApp:
+    """On its way out, uvicorn cancels the requests that still wait, and would print a traceback for each."""
+
+    async def quiet(scope: Scope, receive: Receive, send: Send) -> None:
+        answering = False
+
+        async def watched(message: Message) -> None:
+            nonlocal answering
+            answering = True
+            await send(message)
+
+        try:
+            await app(scope, receive, watched)
+        except asyncio.CancelledError:
+            if scope["type"] != "http":
+                raise
+            if not answering:
+                await toast("The inspector was stopped before it had done that.", 503)(scope, receive, send)
+
+    return quiet
 
 
 async def _connect(bench: Workbench, server: Server | None) -> None:

@@ -24,6 +24,7 @@ def test_the_wizard_is_done_and_branched_from_the_first_page(context, tmp_path):
         expect(page.locator("main")).to_be_focused()
         keys(page, "j", "Enter")
         expect(page.get_by_role("button", name="Call")).to_be_focused()
+        expect(page.locator("[data-settling]")).to_have_count(0)
         keys(page, "Enter")
         expect(field(page, "name")).to_be_focused()
         page.keyboard.type("Jake 1/2?\n")

@@ -108,3 +108,13 @@ async def test_a_crash_on_edited_state_is_not_called_a_refusal(server, client):
     server.on("tools/call", asks("s", q=form("?")), error(-32603, "Error executing tool echo"))
     crashed = await client.answer(await client.call(), StateEdit("x"))
     assert cause(client, crashed) == "The state was edited, which probably caused this error."
+
+
+def test_state_from_the_process_of_a_recorded_client():
+    conversation = conversation_of(asks(state="s"), done("Bad requestState", isError=True))
+    first, second = conversation.rounds
+    proxied = replace(conversation.connection(first), transport="stdio", client="Editor")
+    own = replace(proxied, id="own", client="")
+    second = replace(second, connection_id=own.id)
+    branched = replace(conversation, rounds=(first, second), connections=(proxied, own))
+    assert likely_cause(branched, second).startswith("Another process issued this state")

@@ -27,7 +27,10 @@ async def test_paging_is_newest_first_and_steady_while_more_arrives(store, text)
     assert (names(first), names(second), second.older) == (["d", "c"], ["b", "a"], None)
 
 
-@pytest.mark.parametrize("text", ["WIZ", "old are", "welcome 36", "Éd", "100%", '"so"', "a-b*", "wiz\0"])
+@pytest.mark.parametrize(
+    "text",
+    ["WIZ", "old are", "welcome 36", "Éd", "100%", '"so"', "a-b*", "wiz\0", "wizard old 36", "éd", "éD wiz"],
+)
 async def test_search(store, text):
     await add(store, done("Something else"), name="other")
     arguments = {"who": "Édith 100% a-b*"}
@@ -70,3 +73,19 @@ async def test_delete_leaves_no_rows_and_spares_the_rest(store):
     with store.database.reading() as db:
         for table in ("conversations", "rounds", "frames", "connections", "search"):
             assert db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] == 0, table
+
+
+async def test_words_must_share_a_conversation(store):
+    for name, text in (
+        ("red", "apple"),
+        ("red", "pear"),
+        ("green", "apple"),
+        ("red", "Øy apple"),
+        ("green", "Øy"),
+    ):
+        await add(store, done(text), name=name)
+    assert [names(store.history.page(text)) for text in ("red apple", "øy green", "pear green")] == [
+        ["red", "red"],
+        ["green"],
+        [],
+    ]

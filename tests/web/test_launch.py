@@ -1,6 +1,10 @@
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
+from tests.support.inspector import inspector_on, signed_in
 from tests.support.processes import ROOT
 
 FIRST_PAGE = """
@@ -36,3 +40,13 @@ def test_the_first_page_waits_for_nothing_that_it_does_not_need(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert SLOW & set(done.stdout.split()) == set()
+
+
+def test_a_request_that_waits_at_shutdown_gets_a_notice_and_no_traceback(tmp_path, server):
+    server.on("server/discover", lambda _: [Event()])
+    with inspector_on(tmp_path) as inspector, signed_in(inspector) as user, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(user.post, "/servers/new", data={"url": server.url})
+        server.received("server/discover", 1)
+        inspector.running.process.send_signal(signal.SIGINT)
+        assert (waiting.result().status_code, waiting.result().headers["HX-Retarget"]) == (503, "#toast")
+        inspector.running.process.wait(30)

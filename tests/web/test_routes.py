@@ -100,3 +100,10 @@ async def test_two_unnamed_servers_on_one_host_get_different_names(bench, user, 
         await user.post("/servers/new", data={"url": url})
     first, second = bench.store.servers.all()[2:]
     assert second.name == f"{first.name} (2)"
+
+
+async def test_a_server_form_that_is_posted_twice_adds_one(bench, user, server):
+    before, posted = len(bench.store.servers.all()), {"url": server.url, "draft": "b" * 10}
+    await asyncio.gather(*(user.post("/servers/new", data=posted) for _ in range(2)))
+    await user.post("/servers/new", data=posted)
+    assert (len(bench.store.servers.all()), len(server.received("server/discover"))) == (before + 1, 1)

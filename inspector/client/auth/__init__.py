@@ -109,7 +109,7 @@ class SignIns:
         return found[1]
 
     async def sign_out(self, server: Server) -> SignedOut:
-        """Forgets the tokens, and revokes them if the issuer can. With no client named, those of every one."""
+        """Forgets the tokens, and revokes them if the issuer can. With no client named, for all clients."""
         return await self._end(self._sign_ins_at(server))
 
     async def sign_out_for_good(self, server: Server, others: Sequence[Server]) -> SignedOut:

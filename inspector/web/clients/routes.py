@@ -46,6 +46,8 @@ async def record(
         "clients/record.html",
         server=server,
         setup=setup,
+        uses_oauth=server.oauth.client_credentials
+        or (await bench.sessions.sign_ins.status(server)).state != "none",
         problem=snippets.name_problem(server),
         clients=CLIENTS,
         client=client,

@@ -110,7 +110,7 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
     numbered = list(enumerate(branch[start:end], start + 1))
-    groups = groupby(numbered, lambda step: _shares_a_card(step[1]) or step[1].id)
+    groups = groupby(numbered, lambda step: _shares_a_card(conversation, step[1]) or step[1].id)
     numbers = branch_numbers(conversation)
     return Cards(
         [_card(conversation, list(steps), selected, branch[-1], numbers) for _, steps in groups],
@@ -119,7 +119,18 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     )
 
 
-def _shares_a_card(round: Round) -> bool:
+def is_plain_retry(conversation: Conversation, round: Round) -> bool:
+    """Whether it only hands back the state of a round that asked nothing."""
+    parent = conversation.parent(round)
+    return bool(parent and _only_state(parent) and not round.edits and not outcome(round).task)
+
+
+def _shares_a_card(conversation: Conversation, round: Round) -> bool:
+    """So does a retry on its way, or the card's button would jump with every round."""
+    return _only_state(round) or (round.live and is_plain_retry(conversation, round))
+
+
+def _only_state(round: Round) -> bool:
     return outcome(round).state_only and not (round.edit(ReplyEdit) or outcome(round).task)
 
 

@@ -17,7 +17,7 @@ from inspector.secrets.credentials import hidden_settings
 from inspector.secrets.marks import mark
 from inspector.web import urls
 from inspector.web.conversation.branch_map import branch_map
-from inspector.web.conversation.cards import cards
+from inspector.web.conversation.cards import cards, is_plain_retry
 from inspector.web.conversation.findings import check_notes, lint_summary
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
@@ -77,6 +77,10 @@ def conversation_page(
         form = RoundForm(conversation, leaf, resending=False)
         if pause and form.answers:
             _fill_in(form.answers, pause.known)
+    plain_retry = is_plain_retry(conversation, leaf)
+    paused = plain_retry and outcome(leaf).failure in ("cancelled", "interrupted")
+    if paused and not (form or reply or replay or report) and _is_ours(conversation.connection(leaf)):
+        form = RoundForm(conversation, leaf, resending=True)
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     server = bench.store.servers.find(connection.server_id)
     pane = showing.pane if showing.pane in _PANES else "wire"
@@ -95,7 +99,7 @@ def conversation_page(
         selected=selected,
         number=branch.index(selected) + 1,
         leaf=leaf,
-        retrying=retrying,
+        pausable=retrying or plain_retry,
         busy=bool(bench.jobs.at(leaf.id)) or (held and not outcome(leaf).waiting),
         held=held,
         reruns=bool(

@@ -15,6 +15,7 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.drafts import cancelling, resend, retry
 from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
+from inspector.protocol.wire.jsontext import ABSENT, same
 from inspector.web import urls
 from inspector.web.check.form import Pressed
 from inspector.web.conversation.page import Showing, conversation_page
@@ -49,7 +50,11 @@ async def call_form(request: Request, bench: Bench, server_id: str, kind: str, n
             back=urls.entry(server_id, kind, name),
         )
     entry = _listed(catalog(session.connection).find(kind, name), server, name)
-    return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), draft_id({}))
+    schema, last = bench.last_arguments.get((server.id, kind, name), (entry.schema, ABSENT))
+    if isinstance(last, dict) and not same(schema, entry.schema):
+        keys = set(field_keys(entry.schema).values())
+        last = {key: value for key, value in last.items() if key in keys}
+    return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema, last), draft_id({}))
 
 
 @router.post("/servers/{server_id}/call")
@@ -62,6 +67,9 @@ async def call(
     session = await bench.connect(server)
     connection = session.connection
     entry = _listed(catalog(connection).find(kind, name), server, name)
+    if posted.get("do") == "clear":
+        bench.last_arguments.pop((server.id, kind, name), None)
+        return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), round_id)
     checking = posted.get("do") == "check"
     posted = posted | {"do": "send"} if checking else posted
     form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
@@ -70,6 +78,7 @@ async def call(
         arguments = verbatim.stand_in(form.unparsed)
     elif form.ready:
         arguments = form.value
+        bench.last_arguments[server.id, kind, name] = entry.schema, arguments
     else:
         return _call_page(request, bench, server, entry, form, round_id)
     if checking:
@@ -241,6 +250,7 @@ def _call_page(
         completes=bool(session and completes(session.connection, entry)),
         form=form,
         keys=field_keys(entry.schema),
+        remembered=bool(bench.last_arguments.get((server.id, entry.kind, entry.name), ({}, {}))[1]),
         draft_id=round_id,
         fresh=request.method == "GET",
         stepping=bool(bench.store.settings.get("step")),

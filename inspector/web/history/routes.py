@@ -5,6 +5,7 @@ from fastapi import Request, Response
 from inspector.protocol.catalog import catalog
 from inspector.schema.posting import typed_text
 from inspector.web import urls
+from inspector.web.history.glimpses import glimpse_view
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
@@ -32,7 +33,11 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
         query=q,
         found=found,
         rows=rows(bench, found.conversations),
-        first_page=before is None,
+        glimpses={
+            each.id: glimpse_view(bench.store.history.glimpse(each.id, q), each.name)
+            for each in found.conversations
+        },
+        before=before,
         entries=entries[:_ENTRIES_WITH_HISTORY],
         more_entries=len(entries[_ENTRIES_WITH_HISTORY:]),
     )
@@ -51,4 +56,6 @@ async def delete(bench: Bench, posted: Posted, conversation_id: str) -> Response
         await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
     await bench.store.history.delete(conversation_id)
     await bench.mocks.stop(conversation_id)
-    return see(urls.with_query("/history", q=posted.get("q")))
+    text, before = posted.get("q", ""), posted.get("before", "")[:15]
+    stays = before.isdecimal() and bench.store.history.page(text, int(before), size=1).conversations
+    return see(urls.with_query("/history", q=text or None, before=before if stays else None))

@@ -10,10 +10,10 @@ from inspector.client.diagnosis import ConnectError
 from inspector.errors import InputError, InspectorError, SignInRequiredError
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
-from inspector.protocol.model import BUILT_IN_MODES, Server
+from inspector.protocol.model import BUILT_IN_MODES, Server, new_id
 from inspector.web import urls
 from inspector.web.configs.view import variables_view
-from inspector.web.posted import Posted
+from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view
@@ -43,7 +43,15 @@ async def new_form(request: Request, bench: Bench, of: str = "", then: str = "")
 
 @router.post("/servers/new")
 async def add(request: Request, bench: Bench, posted: Posted, of: str = "", then: str = "") -> Response:
-    return await _save(request, bench, ServerForm(_NEW, posted), _detour(bench, of, then))
+    """The form carries the id of the server it will make, so posting it twice adds one."""
+    form, server_id = ServerForm(_NEW, posted), draft_id(posted)
+    if made := bench.store.servers.find(server_id):
+        again = form.server()
+        if again and (again.url, again.command) == (made.url, made.command):
+            form = ServerForm(made, {**posted, "name": posted.get("name") or made.name})
+        else:
+            server_id = new_id()
+    return await _save(request, bench, form, _detour(bench, of, then), server_id)
 
 
 @router.get("/servers/{server_id}")
@@ -149,9 +157,10 @@ def _detour(bench: Workbench, of: str, then: str) -> Detour | None:
 
 
 async def _save(
-    request: Request, bench: Workbench, form: ServerForm, detour: Detour | None = None
+    request: Request, bench: Workbench, form: ServerForm, detour: Detour | None = None, server_id: str = ""
 ) -> Response:
     if server := form.server():
+        server = replace(server, id=server.id or server_id)
         bench.sign_in_failures.pop(server.id, None)
         if not form.typed["name"] and server.name != form.saved.name:
             server = replace(server, name=bench.store.servers.free_name(server.name))

@@ -88,7 +88,7 @@ async def test_a_double_click_checks_once_and_the_evidence_exports_alone(driver,
     report = await user.get(f"/checks/{conversation.id}")
     assert "decline-crashes" in words(report)
     assert "it needs the URL of a second instance" in words(report)
-    assert re.search(r"Check of echo \d+ (error|warning)", await listed(user))
+    assert re.search(r'Check of echo city: "Paris" \d+ (error|warning)', await listed(user))
     evidence = await user.get(re.search(r'href="([^"]*)" title="Decline', report.text)[1])
     assert "Decline: name, round 1" in words(evidence)
     assert "decline-crashes" in words(evidence)

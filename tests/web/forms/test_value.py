@@ -136,3 +136,64 @@ def test_explosive_schema_gives_a_small_form():
 
 def test_blank_json_editor_sends_no_arguments():
     assert arguments({"s": TEXT}).press("Edit as JSON").type("Arguments", "").sent() == {}
+
+
+def record(title, **properties):
+    return {"type": "object", "title": title, "properties": properties, "required": list(properties)}
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [(".5", "0.5"), ("-.50e1", "-0.50e1"), ("5.", "5"), ("+007", "7"), ("0", "0"), ("1.0", "1.0")],
+)
+def test_numbers_may_be_written_as_people_do(typed, sent):
+    assert dump(arguments({"n": NUMBER}).type("n", typed).sent()["n"]) == sent
+
+
+def test_a_blank_text_says_what_it_sends():
+    page = arguments({"must": TEXT, "may": TEXT}, ["must"])
+    assert [page.control(name)["placeholder"] for name in ("must", "may")] == [
+        'sends empty text ""',
+        "left out",
+    ]
+    assert page.sent() == {"must": ""}
+
+
+def test_empty_defaults_have_a_box_and_a_reference_keeps_the_fields_name():
+    properties = {
+        "note": TEXT | {"default": ""},
+        "ids": {"type": "array", "items": WHOLE, "default": []},
+        "address": {"$ref": "#/$defs/Addr"},
+    }
+    page = arguments(properties, **{"$defs": {"Addr": record("Addr", street=TEXT)}})
+    assert page.sent() == {}
+    page.type("note", "hi").press("Add a row to ids").type("ids 1", "4").press("Fill in address")
+    assert page.type("street", "High").sent() == {"note": "hi", "ids": [4], "address": {"street": "High"}}
+
+
+def test_each_alternative_keeps_what_was_typed():
+    page = arguments({"pay": {"anyOf": [record("Card", digits=WHOLE), record("Bank", iban=TEXT)]}}, ["pay"])
+    page.type("digits", "12x").send_as("pay", "Bank").type("iban", "NO93").send_as("pay", "null")
+    assert page.send_as("pay", "Card").control("digits")["value"] == "12x"
+    assert page.send_as("pay", "Bank").sent() == {"pay": {"iban": "NO93"}}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "value"),
+    [
+        (record("", a=TEXT, b=TEXT), record("", a=TEXT), {"a": "x"}),
+        (record("", a=TEXT), record("", a=WHOLE), {"a": 1}),
+        (record("", a={"enum": ["x"]}), record("", a={"enum": ["y"]}), {"a": "y"}),
+        ({"type": "array", "items": TEXT}, {"type": "array", "items": WHOLE}, [1]),
+        (WHOLE, NUMBER, 1.5),
+    ],
+)
+def test_an_untagged_union_shows_the_alternative_that_fits(first, second, value):
+    page = arguments({"u": {"anyOf": [first, second]}}, value={"u": value})
+    assert (page.form.root.children[0].mode, page.sent()) == ("1", {"u": value})
+
+
+def test_examples_fill_only_what_is_untouched():
+    properties = {"out": TEXT, "cleared": TEXT | {"default": "x"}, "n": {"anyOf": [TEXT, WHOLE]}, "at": POINT}
+    page = arguments(properties).send_as("out", "left out").type("cleared", "").send_as("n", "integer")
+    assert page.press("Fill with examples").sent() == {"n": 1, "at": {"x": 1}}

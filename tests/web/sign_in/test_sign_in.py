@@ -172,3 +172,9 @@ async def test_tokens_that_stay_live_are_told(bench, user, oauth_server, button)
     mine = await saved(bench, user, oauth_server.url, oauth=oauth)
     await bench.store.servers.save(Server(mine.name, mine.url, id=mine.id, oauth=OAuth("machine", "rotated")))
     assert "but not revoked" in (await user.post(f"/servers/{mine.id}/{button}")).text
+
+
+async def test_record_a_client_says_that_the_proxy_has_no_sign_in(bench, user, oauth_server, server):
+    guarded, plain = await saved(bench, user, oauth_server.url), await saved(bench, user, server.url, "plain")
+    pages = [(await user.get(f"/servers/{each.id}/record")).text for each in (guarded, plain)]
+    assert ["give the proxy a token" in page for page in pages] == [True, False]

@@ -1,0 +1,75 @@
+// A press does one thing, on the page that it was meant for.
+{
+  const SETTLE_MS = 500;
+  const root = document.documentElement;
+  const PRESSING = ["Enter", " ", "Control", "Meta"];
+  // These are meant to be pressed many times in a row.
+  const REPEATABLE = ".add, [value=step]";
+  let timer = null;
+  let held = false;
+
+  // The keyboard cannot press the buttons of a page that has only just come, until something else is done on it.
+  function settle() {
+    root.dataset.settling = "";
+    clearTimeout(timer);
+    timer = setTimeout(settled, SETTLE_MS);
+  }
+  const settled = () => delete root.dataset.settling;
+
+  document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => {
+    const byMouse = ctx.request?.method === "GET" && ctx.sourceEvent?.detail > 0;
+    if (ctx.target?.id === "app" && ctx.sourceElement !== document.body && !byMouse) settle();
+  });
+  document.addEventListener("inspector:new-form", settle);
+  addEventListener("input", settled, true);
+  addEventListener("keydown", (event) => (PRESSING.includes(event.key) ? (held = event.repeat) : settled()), true);
+  addEventListener("keyup", () => (held = false), true);
+
+  // Enter in a field clicks a button too, with a count of 0.
+  addEventListener(
+    "click",
+    (event) => {
+      const button = event.target.closest("button");
+      if (!button || button.matches(REPEATABLE)) return;
+      const early = event.detail === 0 && (held || "settling" in root.dataset);
+      if (!early && event.detail < 2) return;
+      if (early) settle();
+      event.preventDefault();
+      event.stopPropagation();
+    },
+    true,
+  );
+
+  const underWay = new Set();
+  let latest = null;
+
+  // htmx would hold a second press back, and send it once the first is answered.
+  document.addEventListener("htmx:config:request", (event) => {
+    const { sourceElement, sourceEvent, request } = event.detail.ctx;
+    const pressed = request.method === "POST" && ["click", "submit"].includes(sourceEvent?.type);
+    const again = [...underWay].some((each) => each.sourceElement === sourceElement);
+    if (pressed && again && !sourceElement.hasAttribute("hx-sync")) event.preventDefault();
+  });
+
+  // The last click wins: a page that is still on its way is given up.
+  document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
+    if (ctx.sourceElement === document.body) return;
+    underWay.add(ctx);
+    if (!["app", "work"].includes(ctx.target?.id)) return;
+    if (underWay.has(latest) && latest.request.method === "GET") latest.request.abort();
+    latest = ctx;
+  });
+  document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => underWay.delete(ctx));
+
+  document.addEventListener("htmx:after:request", (event) => {
+    const { ctx } = event.detail;
+    // An earlier post has been answered meanwhile, and has replaced the page.
+    if (ctx === latest && !ctx.target.isConnected) ctx.target = document.getElementById(ctx.target.id);
+    // htmx swaps in an error too, and one that is neither a page nor a toast would leave nothing.
+    if (ctx.response.status < 400 || ctx.hx.retarget || ctx.text.includes('id="app"')) return;
+    event.preventDefault();
+    const notice = document.getElementById("failed").content.firstElementChild.cloneNode(true);
+    notice.querySelector(".prose").append(` (HTTP ${ctx.response.status}).`);
+    document.getElementById("toast").replaceWith(notice);
+  });
+}

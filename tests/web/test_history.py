@@ -1,0 +1,32 @@
+"""The rows of History."""
+
+import re
+from html import unescape
+
+import pytest
+
+from tests.support.pages import words
+from tests.support.records import conversation_of
+from tests.support.scripted import asks, done, form
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_a_row_shows_its_answers_and_the_match(driver, server):
+    server.on("tools/call", asks("s", who=form("Who?", name="string")), done("Sent to <b>Øystein</b>"))
+    await driver.record({"name": "Ada"})
+    found = await driver.user.get("/history", params={"q": "echo ada øy"})
+    assert 'answered name: "Ada"' in words(found)
+    assert "Sent to &lt;b&gt;<mark>Øy</mark>stein" in found.text
+
+
+async def test_delete_stays_on_its_page_while_that_has_rows(driver):
+    made = [conversation_of(done(), arguments={"n": number}) for number in range(52)]
+    await driver.store.recorder.add([(each, each.id) for each in made])
+    older = re.search(r'href="([^"]*)">Older', (await driver.user.get("/history")).text)[1]
+    page = await driver.user.get(unescape(older))
+    for left in (["0"], [str(number) for number in range(51, 1, -1)]):
+        action = re.search(r'hx-post="([^"]*/delete)"', page.text)[1]
+        before = re.search(r'name="before" value="(\d+)"', page.text)[1]
+        page = await driver.user.post(action, data={"q": "", "before": before})
+        assert re.findall(r"echo n: (\d+)", words(page)) == left
