@@ -21,7 +21,7 @@
     if (ctx.target?.id === "app" && ctx.sourceElement !== document.body && !byMouse) settle();
   });
   document.addEventListener("inspector:new-form", settle);
-  addEventListener("input", settled, true);
+  for (const deed of ["input", "pointerdown"]) addEventListener(deed, settled, true);
   addEventListener("keydown", (event) => (PRESSING.includes(event.key) ? (held = event.repeat) : settled()), true);
   addEventListener("keyup", () => (held = false), true);
 

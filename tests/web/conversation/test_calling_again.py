@@ -25,7 +25,9 @@ async def test_the_form_starts_from_the_last_arguments_until_they_are_cleared(pl
 async def test_a_slow_retry_keeps_the_card_and_can_be_continued(tab, server):
     server.on("tools/call", asks("one"), lambda _: [Event()], done("Finished"))
     user = tab.driver.user
-    await user.post(f"/servers/{tab.driver.saved.id}/call?kind=tool&name=echo", data={"do": "send", "draft": FIRST})
+    await user.post(
+        f"/servers/{tab.driver.saved.id}/call?kind=tool&name=echo", data={"do": "send", "draft": FIRST}
+    )
     running = await page_once(user, f"{ROUND}?follow=1", 'aria-label="Rounds 1–2"')
     assert ">Pause</button>" in running
     await anyio.to_thread.run_sync(server.received, "tools/call", 2)
