@@ -6,7 +6,7 @@ a search stops after one page however much is stored.
 
 import sqlite3
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 from inspector.protocol.model import Round
@@ -17,6 +17,8 @@ from inspector.store.rows import storable
 
 _ROUND_BITS = 24
 _INDEXED_CHARACTERS = 1000
+# A new query costs about as much as reading this many matches.
+_ROWS_PER_QUERY = 500
 # It parts a round's target, arguments, answers and reply. Rows of earlier releases have a space there.
 _BETWEEN = "\x1f"
 
@@ -50,18 +52,39 @@ def forget(db: sqlite3.Connection, seq: int) -> None:
 
 def matching(db: sqlite3.Connection, text: str, before: int) -> Iterator[int]:
     """The conversations that have every word, in whichever rows, newest first."""
-    words = words_of(text)
     seq = before - 1
-    while words:
+    walks = [_Walk(db, word) for word in words_of(text)]
+    while walks:
         # Each word skips to the next conversation that has it, until all stay on one.
         start = seq
-        for word in words:
-            if not (row := _newest(db, word, 0, seq)):
+        for walk in walks:
+            if (seq := walk.down_to(seq)) < 0:
                 return
-            seq = row[0] >> _ROUND_BITS
-        if seq == start or len(words) == 1:
+        if seq == start:
             yield seq
             seq -= 1
+
+
+class _Walk:
+    """Goes through the conversations that have one word, from the newest."""
+
+    def __init__(self, db: sqlite3.Connection, word: str) -> None:
+        self._db, self._word = db, word
+        self._rows: Iterator[tuple[int]] | None = None
+        self._at = -1
+
+    def down_to(self, seq: int) -> int:
+        """The newest that is no newer than this one, or -1."""
+        if self._rows is not None:
+            if self._at <= seq:
+                return self._at
+            for (rowid,) in islice(self._rows, _ROWS_PER_QUERY):
+                self._at = rowid >> _ROUND_BITS
+                if self._at <= seq:
+                    return self._at
+        self._rows = _rows_with(self._db, self._word, seq)
+        self._at = next(self._rows, (-1,))[0] >> _ROUND_BITS
+        return self._at
 
 
 def words_of(text: str) -> list[str]:
@@ -70,9 +93,10 @@ def words_of(text: str) -> list[str]:
 
 
 def parts_with(db: sqlite3.Connection, seq: int, word: str) -> list[str]:
-    """The parts of the conversation's last row that has this word."""
-    row = _newest(db, word, seq, seq)
-    return row[1].split(_BETWEEN) if row else []
+    """The parts of the conversation's first row that has this word."""
+    query = "SELECT text FROM search WHERE rowid >= ? AND rowid <= ? ORDER BY rowid"
+    rows = db.execute(query, (seq << _ROUND_BITS, seq << _ROUND_BITS | _ROWS_PER_QUERY))
+    return next((text.split(_BETWEEN) for (text,) in rows if word.lower() in text.lower()), [])
 
 
 def first_rounds(db: sqlite3.Connection, seq: int, count: int) -> list[Indexed]:
@@ -81,7 +105,7 @@ def first_rounds(db: sqlite3.Connection, seq: int, count: int) -> list[Indexed]:
     return [Indexed(*parts[1:3]) for (text,) in rows if len(parts := text.split(_BETWEEN)) >= 4]
 
 
-def _newest(db: sqlite3.Connection, word: str, oldest: int, newest: int) -> tuple[int, str] | None:
+def _rows_with(db: sqlite3.Connection, word: str, newest: int) -> Iterator[tuple[int]]:
     if len(word) >= 3:
         condition, values = "search MATCH ?", ['"{}"'.format(word.replace('"', '""'))]
     else:
@@ -89,12 +113,8 @@ def _newest(db: sqlite3.Connection, word: str, oldest: int, newest: int) -> tupl
         cases = ({each.lower()} if each.isascii() else {each, each.lower(), each.upper()} for each in word)
         values = ["".join(letters) for letters in product(*cases)]
         condition = " OR ".join(["instr(lower(text), ?)"] * len(values))
-    query = (
-        f"SELECT rowid, text FROM search WHERE ({condition}) AND rowid >= ? AND rowid < ?"
-        " ORDER BY rowid DESC LIMIT 1"
-    )
-    row = db.execute(query, (*values, oldest << _ROUND_BITS, (newest + 1) << _ROUND_BITS)).fetchone()
-    return (row[0], row[1]) if row else None
+    query = f"SELECT rowid FROM search WHERE ({condition}) AND rowid < ? ORDER BY rowid DESC"
+    return db.execute(query, (*values, (newest + 1) << _ROUND_BITS))
 
 
 def _put(db: sqlite3.Connection, seq: int, number: int, text: str) -> None:
