@@ -11,6 +11,7 @@ from inspector.check.check import Check, Plan
 from inspector.check.report import Report, Result
 from inspector.check.stored import save_report
 from inspector.protocol.model import Conversation, Finding, Server, new_id
+from inspector.store.conversations import Conversations
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,22 @@ class Checked:
     """A report, with the conversation that holds its evidence."""
 
     report: Report
-    # None when nothing was sent.
-    conversation: Conversation | None
+    _stored: Conversations
+
+    @property
+    def sent_anything(self) -> bool:
+        return self._stored.exists(self.report.conversation_id)
+
+    @property
+    def conversation(self) -> Conversation | None:
+        """None when nothing was sent. It holds every run, so it is read only when it is asked for."""
+        return self._stored.find(self.report.conversation_id)
 
     def round_of(self, result: Result, finding: Finding) -> int | None:
         """The number of the round that a finding is about; None for the server's lists."""
-        if result.round or not (finding.round_id and self.conversation):
+        if result.round or not (finding.round_id and self.sent_anything):
             return result.round or None
-        return len(self.conversation.path(self.conversation.round(finding.round_id)))
+        return self._stored.depth(self.report.conversation_id, finding.round_id)
 
 
 class Checks:
@@ -37,13 +46,13 @@ class Checks:
         self._workspace = workspace
         self._server = server
         self._plans = plans
+        self._refused_revisions = set[str]()
         self._reports = [Report(plan.call.target, new_id()) for plan in plans]
         self._reports[0].conversation_id = first_id or self._reports[0].conversation_id
 
     @property
     def results(self) -> list[Checked]:
-        find = self._workspace.store.conversations.find
-        return [Checked(report, find(report.conversation_id)) for report in self._reports]
+        return [Checked(report, self._workspace.store.conversations) for report in self._reports]
 
     async def run(self, listener: Listener = unheard) -> None:
         for at, plan in enumerate(self._plans):
@@ -63,7 +72,13 @@ class Checks:
                 grown.clear()
                 await save_report(store, report)
 
-        check = Check(store, plan, tell, lambda round, frames: listener(RoundGrew(round, frames)))
+        check = Check(
+            store,
+            plan,
+            tell,
+            lambda round, frames: listener(RoundGrew(round, frames)),
+            self._refused_revisions,
+        )
         check.report, saving = report, asyncio.create_task(keep_saving())
         try:
             await save_report(store, report)
@@ -73,7 +88,7 @@ class Checks:
             await asyncio.gather(saving, return_exceptions=True)
             await save_report(store, report)
             await store.reports.drop_unused(report.conversation_id)
-        good_run = store.conversations.get(report.conversation_id).leaves()[0]
+        good_run = store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
         return await self._workspace.signed_in_after(self._server, good_run)
 
 

@@ -8,15 +8,17 @@ from typing import Literal, TypeAlias
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.judging import Trial, identity, judge
+from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.tries import Try, tries_for
 from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
-from inspector.client.runner import Runner
+from inspector.client.runner import Run, Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
+from inspector.lines import counted
 from inspector.lint import connection_findings, round_findings
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
@@ -41,12 +43,25 @@ from inspector.store import Store
 Harm: TypeAlias = Literal["read-only", "additive", "destructive", "unknown"]
 
 BUDGET = 100
+_UNREPEATABLE = "the tool is not repeatable"
 # The tries that may need something from the user.
 _SUPPLIED: dict[str, Precondition] = {
     "second-instance": "second instance",
     "second-identity": "second identity",
 }
 _WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
+# These rest on a refusal, which may only mean that the earlier runs have used something up.
+_REFUSALS = {
+    rule.name
+    for rule in (
+        rules.MISSING_ANSWER_FAILS,
+        rules.EXTRA_ANSWER_FAILS,
+        rules.CAPABILITY_ERROR_WRONG,
+        rules.STATE_NEEDS_CONNECTION,
+        rules.STATE_NEEDS_PROCESS,
+        rules.STATE_NEEDS_INSTANCE,
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -106,7 +121,15 @@ class Check:
         plan: Plan,
         on_result: Callable[[Result], None] = lambda _: None,
         watcher: Watcher | None = None,
+        refused_revisions: set[str] | None = None,
     ) -> None:
+        """The checks of one server share `refused_revisions`, so that only the first reports each."""
+        self._refused_revisions = set() if refused_revisions is None else refused_revisions
+        self._again: tuple[str, ...] = ()
+        # Once the tool has proved not to be repeatable: how many steps a run still gets to.
+        self._reach: int | None = None
+        # The runs that the budget has left after every try.
+        self._spare = 0
         self._watcher = watcher
         self.report = Report(plan.call.target, new_id())
         self._store = store
@@ -124,21 +147,42 @@ class Check:
                 self._add(Result(GOOD_RUN, "", 0, "The check was stopped during the good run.", judged=False))
                 raise
             self.report.planned, runs = 1 + len(tries), 1
+            self._spare = self._plan.budget - 1 - sum(map(_cost, tries))
             try:
                 for attempt in tries:
-                    if attempt.name in _SUPPLIED:
-                        obstacle = self._own_sessions.obstacle(_SUPPLIED[attempt.name], good.connection)
-                        attempt = replace(attempt, obstacle=obstacle)
+                    attempt = replace(attempt, obstacle=self._obstacle(good, attempt))
                     runs += _cost(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
                         attempt = replace(
                             attempt, obstacle=f"the budget of {self._plan.budget} runs is used up"
                         )
-                    self._add(await self._try(good, attempt))
+                    self._add(await self._confirmed(good, await self._try(good, attempt)))
             finally:
                 for attempt in tries[len(self.report.results) - 1 :]:
                     self._add(_not_made(attempt, "the check was stopped"))
         return self.report
+
+    def _obstacle(self, good: Branch, attempt: Try) -> str:
+        if attempt.name == "revision" and attempt.detail in self._refused_revisions:
+            self.report.compatibility[attempt.detail] = "fails"
+            return "the server does not connect on this revision, as an earlier tool's check reports"
+        if self._reach is not None:
+            # What a no does can be judged without a good ending to compare it with.
+            refuses = attempt.name in ("decline", "cancel")
+            return "" if refuses and attempt.step and attempt.step.index < self._reach else _UNREPEATABLE
+        if attempt.name in _SUPPLIED:
+            return self._own_sessions.obstacle(_SUPPLIED[attempt.name], good.connection)
+        return attempt.obstacle
+
+    async def _confirmed(self, good: Branch, result: Result) -> Result:
+        """A refusal is put down to the try only if the good run still works."""
+        if not (result.identity and result.identity.rule in _REFUSALS and self._spare > 0):
+            return result
+        self._spare -= 1
+        repeat = await self._try(good, Try("repeat"))
+        if self._reach is None:
+            return result
+        return replace(repeat, name=result.name, detail=result.detail, round=result.round, judged=False)
 
     async def _good_run(self) -> tuple[Branch, list[Try]]:
         session = await self._own_sessions.start()
@@ -167,6 +211,8 @@ class Check:
                 "Mend that first." if answerer.looped else "Give other arguments or answers, or a recording."
             )
             sentence = f"No good run to vary. It got: {said.rstrip('.')}. {advice}".replace("?.", "?")
+        if self.report.capped:
+            sentence = f"No good run to vary. {_at_the_limit(good)} Raise that limit."
         tries = tries_for(good, self._plan.other_tool) if usable else []
         self.report.planned = 1 + len(tries)
         self.report.compatibility[good.connection.revision] = compatibility(good, good)
@@ -181,21 +227,27 @@ class Check:
             session = await self._own_sessions.start(attempt.start)
             answerer = Answerer(good, session, AnswerSource(), attempt)
             own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
-            branch = await self._run(
-                session, answerer.first(Draft(self._plan.call, good.conversation.id)), answerer
-            )
+            first = answerer.first(Draft(self._plan.call, good.conversation.id))
+            branch = await self._run(session, first, answerer)
+            varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
+            made = varied.id == answerer.varied
+            control = own or (await self._control(attempt, session, branch, varied) if made else None)
         except (UnreachableError, InputError) as error:
             return self._unconnected(attempt, error)
-        varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
         if attempt.step and varied.id != answerer.varied:
             sentence = f"This run went another way than the good one: {clip(reply_text(branch.leaf), 160)}"
             lost = outcome(branch.leaf).lost
             return replace(
                 _not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id, unreachable=lost
             )
-        control = own or await self._control(attempt, session, branch, varied)
-        trial = Trial(attempt, good, branch, varied, answerer.looped, control)
+        trial = Trial(
+            attempt, good, branch, varied, answerer.looped, control, self._again, answerer.improvised
+        )
         judgement = judge(trial)
+        if attempt.name == "repeat" and judgement.rule:
+            self._reach = 0 if crashed(branch.leaf) else steps_repeated(good, branch)
+        elif attempt.name == "repeat" and judgement.judged:
+            self._again = self._again or result_tokens(branch, good)
         if attempt.name == "revision" and judgement.judged:
             self.report.compatibility[attempt.detail] = compatibility(branch, good)
         shown = judgement.round or branch.leaf
@@ -232,6 +284,7 @@ class Check:
             result = _not_made(attempt, f"the connection failed. {said}".rstrip("."))
             return replace(result, unreachable=attempt.name != "revision")
         self.report.compatibility[attempt.detail] = "fails"
+        self._refused_revisions.add(attempt.detail)
         sentence = f"The server does not connect on {attempt.detail}: {said}"
         return Result(
             "revision",
@@ -249,7 +302,7 @@ class Check:
 
     async def _control(self, attempt: Try, session: Session, branch: Branch, varied: Round) -> Round | None:
         if attempt.name == "used-twice":
-            return branch.conversation.children(varied.parent_id)[0]
+            return self._store.conversations.first_child(varied)
         if attempt.name != "other-tool" or session.failure:
             return None
         draft = with_edit(resend(branch.conversation, varied), StateEdit(ABSENT))
@@ -257,10 +310,17 @@ class Check:
 
     async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:
         runner = Runner(self._store, session, self._watcher, self._own_sessions.move)
-        last = (await (runner.run(draft, answerer) if answerer else runner.run(draft))).last
-        conversation = self._store.conversations.get(last.conversation_id)
-        branch = conversation.branch(conversation.round(last.id))
-        await runner.abandon(last)
+        try:
+            run = await (runner.run(draft, answerer) if answerer else runner.run(draft))
+        except InputError:
+            if not (answerer and answerer.latest and outcome(answerer.latest).by_reply):
+                raise
+            # The server ended the call, or took its request back, before the answer could be sent.
+            run = Run(answerer.latest)
+        self.report.capped |= run.capped
+        # The whole conversation would hold every run so far in memory.
+        branch = self._store.conversations.branch(run.last.conversation_id, run.last.id)
+        await runner.abandon(run.last)
         return branch
 
     def _add(self, result: Result) -> None:
@@ -270,6 +330,10 @@ class Check:
 
 def _cost(attempt: Try) -> int:
     return 0 if attempt.obstacle else 2 if attempt.name in _WITH_CONTROL else 1
+
+
+def _at_the_limit(branch: Branch) -> str:
+    return f"It still needed input at the limit of {counted(len(branch.rounds), 'round')} in a row."
 
 
 def _not_made(attempt: Try, reason: str) -> Result:

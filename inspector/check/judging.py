@@ -4,17 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from inspector.check.answerer import REPEATS
+from inspector.check.repeating import repeats, same_but_for_fresh_codes
 from inspector.check.replies import (
     alike,
     asked_in,
     compatibility,
+    confirms,
     crashed,
     deliberate,
+    hole_in,
+    is_confirmation,
     objects,
+    only_nods,
     reaction,
     refused,
     says_no,
-    withdraws_confirmation,
     without_ids,
     without_numbers,
 )
@@ -24,17 +28,18 @@ from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.endings import ending
-from inspector.protocol.model import ArgumentsEdit, Branch, Round, StateEdit
+from inspector.protocol.model import ArgumentsEdit, Ask, Branch, Round, StateEdit
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.tracebacks import raised_in
-from inspector.protocol.wire.jsontext import as_object, same
+from inspector.protocol.wire.jsontext import Json, as_object, same
 
 # Sign-in, rate limits and gateways: the tool never saw the request.
 _TURNED_AWAY = (401, 408, 429, 503, 504)
+_UNTELLING = "It ended with “{}”, which does not tell what it made of the answer."
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class Trial:
     # For `other-tool`: the same request without the state. For `used-twice`: the first use.
     # For `second-identity`: where that identity's own run got to.
     control: Round | None = None
+    # The tokens of the second good run's result.
+    again: tuple[str, ...] = ()
+    # After the variation, a new question was answered with an example.
+    improvised: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,8 @@ def judge(trial: Trial) -> Judgement:
         sentence = f"It refused with the code of an internal error: {clip(reply_text(last), 160)}"
         return Judgement(sentence, rules.INTERNAL_ERROR, round=last)
     if name != "revision" and crashed(last):
-        rule = rules.DECLINE_CRASHES if name in ("decline", "cancel") else rules.INTERNAL_ERROR
+        declined = name in ("decline", "cancel") and not trial.improvised
+        rule = rules.DECLINE_CRASHES if declined else rules.INTERNAL_ERROR
         # An SDK may answer every exception in the same words.
         cause = f" ({raised.brief})" if (raised := raised_in(last.frames)) else ""
         return Judgement(f"It crashed: {clip(reply_text(last), 160)}{cause}", rule, round=last)
@@ -161,35 +171,63 @@ def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
     return Judgement("It went on." if went_on else reaction(trial.varied), judged=bool(went_on))
 
 
+def _repeat(trial: Trial) -> Judgement:
+    last = trial.branch.leaf
+    if repeats(trial.good, trial.branch):
+        return Judgement(f"It went the same way. {reaction(last)}")
+    sentence = f"The tool is not repeatable: the same call and answers went another way. {reaction(last)}"
+    return Judgement(sentence, rules.NOT_REPEATABLE, round=last)
+
+
 def _ends_the_same(trial: Trial) -> bool:
-    """A result often holds an id or a time that is new in every run."""
+    """On what the try sent, and but for an id, a time or a code that is new in every run."""
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
+    if trial.improvised or not got.kind == good.kind == "result":
+        return False
     only_ids_differ = got.text != good.text and without_ids(trial.branch.leaf) == without_ids(trial.good.leaf)
-    return got.kind == good.kind == "result" and (same(got.value, good.value) or only_ids_differ)
+    return (
+        same(got.value, good.value)
+        or only_ids_differ
+        or same_but_for_fresh_codes(trial.branch, trial.good, trial.again)
+    )
+
+
+def _varied_ask(trial: Trial) -> tuple[Ask, Json]:
+    """As the good run had it, with its answer there."""
+    step = trial.attempt.step
+    assert step
+    ask = outcome(step.asking).asks[trial.attempt.ask]
+    return ask, as_object(sent(step.answering).responses).get(ask.key) if step.answering else None
 
 
 def _choice(trial: Trial) -> Judgement:
-    if (asking := trial.branch.conversation.parent(trial.varied)) and _ends_the_same(trial):
-        ask = outcome(asking).asks[trial.attempt.ask]
-        if withdraws_confirmation(ask, as_object(sent(trial.varied).responses).get(ask.key)):
-            said = clip(reply_text(trial.branch.leaf), 160)
-            sentence = f"With {trial.attempt.detail}, it ended just as a yes did: {said}"
-            return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
+    if confirms(_varied_ask(trial)[0], trial.attempt.field) and _ends_the_same(trial):
+        said = clip(reply_text(trial.branch.leaf), 160)
+        sentence = f"With {trial.attempt.detail}, it ended just as the opposite answer did: {said}"
+        return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
     return _ends_somehow(trial)
 
 
 def _refusal(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
+    if trial.looped and trial.improvised:
+        return Judgement(f"Example answers did not get past what came next. {reaction(last)}", judged=False)
     if trial.looped:
         sentence = f"The question came again after {REPEATS} {name}s in a row."
         return Judgement(sentence, rules.DECLINE_LOOPS, round=last)
+    if trial.improvised:
+        return Judgement(f"It asked something else instead. {reaction(last)}", judged=not _unfinished(trial))
+    if hole := hole_in(last, trial.good.leaf, nulls=False):
+        sentence = f"After a {name} it went on with “{hole}” for the answer: {clip(reply_text(last), 160)}"
+        return Judgement(sentence, rules.DECLINE_IGNORED, round=last)
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
     finished, step = got.kind == good.kind == "result" and not refused(last), trial.attempt.step
     if finished and step and step.answering and _ends_the_same(trial):
-        ask = outcome(step.asking).asks[trial.attempt.ask]
-        if says_no(ask, as_object(sent(step.answering).responses).get(ask.key)):
+        if says_no(*_varied_ask(trial)):
             sentence = f"It ended as the good run did, whose answer was a no or the default: {got.text}"
             return Judgement(sentence, judged=False, round=last)
+        if only_nods(last) and not is_confirmation(_varied_ask(trial)[0]):
+            return Judgement(_UNTELLING.format(got.text), judged=False, round=last)
         return Judgement(f"A {name} ended just as accept did: {got.text}", rules.DECLINE_IGNORED, round=last)
     if finished and without_numbers(last) == without_numbers(trial.good.leaf):
         sentence = f"It ended as accept did, but for numbers or details: {got.text}"
@@ -213,11 +251,18 @@ def _without_capability(trial: Trial) -> Judgement:
 
 
 def _left_out(trial: Trial) -> Judgement:
-    good = trial.attempt.step.answering if trial.attempt.step else None
-    if refused(trial.varied) or (good and _ends_objecting(trial.varied, good)):
-        sentence = f"With an answer left out, it did not ask again: {clip(reply_text(trial.varied), 160)}"
-        return Judgement(sentence, rules.MISSING_ANSWER_FAILS)
-    return Judgement(reaction(trial.varied))
+    last, (ask, answer) = trial.branch.leaf, _varied_ask(trial)
+    said = clip(reply_text(last), 160)
+    if refused(last) or _ends_objecting(last, trial.good.leaf):
+        sentence = f"With an answer left out, it did not ask again: {said}"
+        return Judgement(sentence, rules.MISSING_ANSWER_FAILS, round=last)
+    if hole := hole_in(last, trial.good.leaf, nulls=True):
+        sentence = f"It went on with “{hole}” for the answer that was left out: {said}"
+        return Judgement(sentence, rules.MISSING_ANSWER_IGNORED, round=last)
+    if is_confirmation(ask) and not says_no(ask, answer) and _ends_the_same(trial):
+        sentence = f"With the confirmation left out, it ended just as accept did: {said}"
+        return Judgement(sentence, rules.MISSING_ANSWER_IGNORED, round=last)
+    return Judgement(reaction(trial.varied), round=trial.varied)
 
 
 def _unasked(trial: Trial) -> Judgement:
@@ -295,16 +340,21 @@ def _revision(trial: Trial) -> Judgement:
     return Judgement(f"{kind.capitalize()}. {reaction(last)}")
 
 
-_INVALID = _should_not_go_on(
-    rules.INVALID_ANSWER_ACCEPTED, "It went on with {detail}, which the form does not allow."
-)
+def _invalid(trial: Trial) -> Judgement:
+    if only_nods(trial.varied) and not is_confirmation(_varied_ask(trial)[0]):
+        return Judgement(_UNTELLING.format(reply_text(trial.varied).strip()), judged=False)
+    sentence = "It went on with {detail}, which the form does not allow."
+    return _should_not_go_on(rules.INVALID_ANSWER_ACCEPTED, sentence)(trial)
+
+
 _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
+    "repeat": _repeat,
     "decline": _refusal,
     "cancel": _refusal,
     "left-out": _left_out,
     "extra-key": _unasked,
-    "wrong-type": _INVALID,
-    "out-of-range": _INVALID,
+    "wrong-type": _invalid,
+    "out-of-range": _invalid,
     "choice": _choice,
     "early-answer": _unasked,
     "state-missing": _ends_somehow,

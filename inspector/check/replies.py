@@ -14,6 +14,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 _CRASH = re.compile(
     r"\b(KeyError|TypeError|AttributeError|IndexError|NoneType|Traceback|NullReferenceException)\b"
     r"|Cannot read propert|is not a function|^Error (executing|calling) tool \S+$"
+    r"|^An error occurred invoking '[^']+'\.$"
 )
 _OBJECTION = re.compile(
     r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|denied|failed"
@@ -21,7 +22,13 @@ _OBJECTION = re.compile(
 )
 _DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
 _ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\d\d:[\d.]+")
-_CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve")
+_CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve|go ahead")
+_CONFIRMING_FIELD = re.compile(r"(?i)ok(ay)?|yes|sure|confirm(ed|ation)?|approved?|proceed|go_?ahead")
+_GRAVE_QUESTION = re.compile(r"(?i)(delete|remove|erase|wipe|drop|overwrite|buy|pay|transfer|deploy)\b.*\?")
+# What a language prints for a value that is not there. Only the first kind is never meant.
+_HOLE = re.compile(r"\b(undefined|NaN)\b|\[object Object\]")
+_NULL = re.compile(r"\b(None|null|nil)\b")
+_NOD = re.compile(r"(?i)(done|ok(ay)?|thanks|thank you|noted|received)[.!]?")
 _ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
 _GUIDANCE = re.compile(
     r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|call again|try again with|(newer|your|this) client)\b"
@@ -85,11 +92,35 @@ def without_ids(round: Round) -> str:
     return _ID_OR_TIME.sub("", reply_text(round)[:2000])
 
 
-def withdraws_confirmation(ask: Ask, response: Json) -> bool:
-    """Whether it unticks the one box of a form that asks for confirmation."""
-    content = as_object(as_object(response).get("content"))
-    unticked = len(content) == 1 and all(value is False for value in content.values())
-    return unticked and bool(_CONFIRMATION.search(" ".join((*content, ask.message[:2000]))))
+def confirms(ask: Ask, name: str) -> bool:
+    """Whether that field is the box with which the user confirms, and not one more option."""
+    fields, message = as_object(ask.schema.get("properties")), ask.message[:2000]
+    if as_object(fields.get(name)).get("type") != "boolean":
+        return False
+    worded = _CONFIRMATION.search(f"{name} {message}") or _GRAVE_QUESTION.match(message)
+    return bool(_CONFIRMING_FIELD.fullmatch(name) or (len(fields) == 1 and worded))
+
+
+def is_confirmation(ask: Ask) -> bool:
+    fields = as_object(ask.schema.get("properties"))
+    return ask.kind == "form" and (not fields or any(confirms(ask, name) for name in fields))
+
+
+def only_nods(round: Round) -> bool:
+    """A bare "Done" does not say what was done, nor with which answer."""
+    return outcome(round).status == "complete" and bool(_NOD.fullmatch(reply_text(round)[:100].strip()))
+
+
+def hole_in(reply: Round, good: Round, nulls: bool) -> str:
+    """The word, such as "undefined", that stands in the good result's sentence in place of a value."""
+    if outcome(reply).status != "complete" or refused(reply) or objects(reply, good):
+        return ""
+    ours, theirs = (reply_text(each)[:2000] for each in (reply, good))
+    for pattern in (_HOLE, _NULL) if nulls else (_HOLE,):
+        if len(pattern.findall(ours)) > len(pattern.findall(theirs)) and (found := pattern.search(ours)):
+            rest, known = (set(re.findall(r"\w+", pattern.sub("", each))) for each in (ours, theirs))
+            return found[0] if rest <= known else ""
+    return ""
 
 
 def says_no(ask: Ask, response: Json) -> bool:

@@ -85,6 +85,8 @@ class Report:
     planned: int = 0
     # By revision.
     compatibility: dict[str, Compatibility] = field(default_factory=dict)
+    # A run was stopped by the limit on rounds.
+    capped: bool = False
 
     @property
     def findings(self) -> list[tuple[Result, Finding]]:

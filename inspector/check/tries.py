@@ -32,6 +32,7 @@ from inspector.schema.examples import example
 
 # These names are public. Their order is that of the report.
 TryName: TypeAlias = Literal[
+    "repeat",
     "decline",
     "cancel",
     "left-out",
@@ -54,8 +55,8 @@ TryName: TypeAlias = Literal[
 ]
 # The tries by what they vary, which different code in a server reads.
 KINDS: dict[str, tuple[TryName, ...]] = {
-    "Answers": get_args(TryName)[:8],
-    "State": get_args(TryName)[8:-2],
+    "Answers": get_args(TryName)[:9],
+    "State": get_args(TryName)[9:-2],
     "Clients": ("capability", "revision"),
 }
 Vary: TypeAlias = Callable[[Draft], Draft]
@@ -100,7 +101,14 @@ class Try:
 
 def is_step(round: Round, parent: Round | None) -> bool:
     got = outcome(round)
-    return bool(got.asks) or (got.waiting and not (parent and outcome(parent).state_only))
+    if got.asks:
+        return not all(map(is_aside, got.asks))
+    return got.waiting and not (parent and outcome(parent).state_only)
+
+
+def is_aside(ask: Ask) -> bool:
+    """A legacy server asks for roots when it likes, often once for the session and in whatever call."""
+    return ask.kind == "roots" and ask.request_id is not ABSENT
 
 
 def steps_of(branch: Branch) -> list[Step]:
@@ -118,7 +126,7 @@ def tries_for(good: Branch, other_tool: Entry | None) -> list[Try]:
         at_step = [*_of_answers(step), *_early(following, step), *_of_state(good, step, other_tool)]
         found += [replace(each, step=step, round=step.number) for each in at_step]
     found += [replace(each, round=1) for each in _early(steps[0] if steps else None)]
-    found = [*_of_capabilities(good, steps), *found, *_of_revisions(good)]
+    found = [Try("repeat"), *_of_capabilities(good), *found, *_of_revisions(good)]
     return sorted(found, key=lambda each: (each.name == "choice", each.name == "restart"))
 
 
@@ -186,13 +194,12 @@ def _of_state(good: Branch, step: Step, other_tool: Entry | None) -> Iterator[Tr
     yield Try("second-instance", vary=_after("second instance"))
 
 
-def _of_capabilities(good: Branch, steps: Sequence[Step]) -> Iterator[Try]:
+def _of_capabilities(good: Branch) -> Iterator[Try]:
     declared = {switch for switch in SWITCHES if declares(good.connection.capabilities, switch)}
     needed: dict[str, int] = {}
-    for step in steps:
-        for switch in (switch for ask in outcome(step.asking).asks for switch in needed_by(ask)):
-            needed.setdefault(switch, step.number)
     for number, round in enumerate(good.rounds, 1):
+        for switch in (switch for ask in outcome(round).asks for switch in needed_by(ask)):
+            needed.setdefault(switch, number)
         if outcome(round).task and TASKS in declared:
             needed.setdefault(TASKS, number)
     for switch, number in needed.items():

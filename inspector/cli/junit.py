@@ -1,8 +1,9 @@
 """JUnit XML, as CI systems read it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -34,8 +35,8 @@ def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
         suites.setdefault(case.suite, []).append(case)
     for suite_name, members in suites.items():
         suite = SubElement(root, "testsuite", _totals(suite_name, members))
-        for case in members:
-            facts = {"classname": _text(case.suite), "name": _text(case.name), "time": f"{case.seconds:.3f}"}
+        for case, unique in zip(members, _unique(_text(each.name) for each in members), strict=True):
+            facts = {"classname": _text(case.suite), "name": unique, "time": f"{case.seconds:.3f}"}
             element = SubElement(suite, "testcase", facts)
             if case.outcome != "passed":
                 SubElement(element, case.outcome, message=_text(case.message)).text = _text(case.details)
@@ -43,6 +44,15 @@ def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
                 SubElement(element, "system-out").text = _text(case.details)
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _unique(names: Iterable[str]) -> Iterator[str]:
+    """CI systems merge the tests that share a name."""
+    taken = set[str]()
+    for name in names:
+        numbered = chain([name], (f"{name} #{number}" for number in count(2)))
+        taken.add(unique := next(each for each in numbered if each not in taken))
+        yield unique
 
 
 def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:

@@ -39,7 +39,7 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
                 say_json(nothing | {"findings": [], "error": {"message": with_flags(error)}})
             raise
     offered, findings = catalog(connection), connection_findings(connection)
-    failures = [problem.sentence for problem in offered.problems if problem.kind == "failed"]
+    failures = [problem.sentence for problem in offered.problems if problem.kind in ("failed", "limit")]
     if as_json:
         lists = {each.field: [entry.definition for entry in offered.of_kind(each.kind)] for each in LISTINGS}
         failed = {"error": {"message": " ".join(failures)}} if failures else {}

@@ -28,7 +28,7 @@ _DISCOVERED = "server/discover lists it."
 async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:
     if not server.command:
         checked_url(server.url)
-    attempt = _Attempt(server, limits, traffic or Traffic())
+    attempt = _Attempt(server, limits, traffic or Traffic(keeps=False))
     chosen = None
     try:
         session = await attempt.greet()

@@ -39,7 +39,7 @@ def _is_list(frames: list[Frame]) -> bool:
 
 
 def _failed_lists(connection: Connection) -> set[str]:
-    return {problem.method for problem in catalog(connection).problems if problem.kind == "failed"}
+    return {problem.method for problem in catalog(connection).problems if problem.kind in ("failed", "limit")}
 
 
 def may_be_stale(connection: Connection) -> bool:

@@ -45,6 +45,7 @@ _ECHOES = {
     rule.name
     for rule in (
         results.output_schema_broken,
+        results.output_format_unmet,
         content.content_malformed,
         forms.form_default_invalid,
         forms.form_default_wrong_type,

@@ -143,7 +143,7 @@ def answer_invalid(seen: SeenRound, parent: Round) -> Iterator[Breach]:
 
 @RULES.add(
     "client-arguments-changed",
-    "error",
+    "warning",
     about="The client's retry has other arguments than the call that it retries.",
     remedy="Repeat the original params, and add only inputResponses and requestState.",
     clause=_CLAUSE,

@@ -1,10 +1,12 @@
 """Rules on how rounds follow each other, and on the state that they carry."""
 
+import re
 from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
 from inspector.lint.values import holds_credential, is_masked, is_small, misfits, walk
+from inspector.protocol.model import Ask
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number, same
@@ -15,6 +17,15 @@ RULES = Rules[SeenRound]()
 # The SDKs' clients retry this many times.
 _USUAL_RETRIES = 10
 _LONGEST_STATE = 200_000
+_MORE = re.compile(r"(?i)(?<![a-z])(another|more|again|next|continue|keep going|anything else)")
+
+
+def boxes_for_more(ask: Ask) -> list[str]:
+    """The boolean fields that, when ticked, ask for this form again, as in "Add another?"."""
+    fields = {name: as_object(each) for name, each in as_object(ask.schema.get("properties")).items()}
+    boxes = [name for name, field in fields.items() if field.get("type") == "boolean"]
+    message = ask.message[:2000] if len(boxes) == 1 else ""
+    return [name for name in boxes if _MORE.search(f"{name} {message}")]
 
 
 def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
@@ -41,6 +52,19 @@ def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
                     break
 
 
+def _may_have_moved_on(seen: SeenRound) -> bool:
+    """New state may be a loop's next turn, or the old one sealed again. The same answer twice tells."""
+    parent = seen.conversation.parent(seen.round)
+    assert parent
+    before, now = outcome(parent).state, seen.outcome.state
+    if same(before, now):
+        return False
+    if isinstance(now, str) and len(now) <= _LONGEST_STATE and decode(now).readable:
+        return not same(decode(before).value, decode(now).value)
+    answers = (list(as_object(sent(each).responses).values()) for each in (parent, seen.round))
+    return not same(*answers)
+
+
 @RULES.add(
     "asked-again-after-decline",
     "warning",
@@ -57,13 +81,18 @@ def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
 @RULES.add(
     "asked-again-after-answer",
     "warning",
-    about="The same form comes again right after a valid answer.",
+    about="The same form comes again right after a valid answer, and nothing shows that the call moves on.",
     remedy="Read the answer under the key that you asked with, or say in the message why it was refused.",
     clause=SERVER_REQUIREMENTS,
 )
 def asked_again_after_answer(seen: SeenRound) -> Iterator[Breach]:
     for asked, answer in _repeats(seen):
-        if answer.get("action") == "accept" and misfits(asked.ask.schema, answer.get("content", {})) == []:
+        valid = (
+            answer.get("action") == "accept" and misfits(asked.ask.schema, answer.get("content", {})) == []
+        )
+        # A server may insist on a box that was left unticked.
+        unticked = any(value is False for value in as_object(answer.get("content")).values())
+        if valid and not (unticked or boxes_for_more(asked.ask) or _may_have_moved_on(seen)):
             yield Breach(f"The form {asked.label} got a valid answer, and is asked again.", asked.pointer)
 
 

@@ -49,6 +49,13 @@ RULES.add(
     clause="server/utilities/pagination#response-format",
 )(_problems("failed"))
 RULES.add(
+    "list-over-limit",
+    "info",
+    about="A list is longer or larger than the inspector reads, so entries may be missing here.",
+    remedy="If the list should have ended, leave nextCursor out of its last page.",
+    clause="server/utilities/pagination#response-format",
+)(_problems("limit"))
+RULES.add(
     "list-entry-malformed",
     "error",
     about="An entry of a list has no name or URI.",

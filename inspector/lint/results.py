@@ -248,18 +248,38 @@ def content_missing(seen: SeenRound) -> Iterator[Breach]:
     clause="server/tools#output-schema",
 )
 def output_schema_broken(seen: SeenRound) -> Iterator[Breach]:
-    call, got = seen.lineage.call, seen.outcome
-    if call.method != "tools/call" or not _is_final(seen) or got.tool_failed or seen.before("2025-06-18"):
+    if (schema := _output_schema(seen)) is None:
         return
-    entry = catalog(seen.connection).entry_for(call)
-    if entry is None or not isinstance(schema := entry.definition.get("outputSchema"), dict):
-        return
-    if "structuredContent" not in got.result:
+    if "structuredContent" not in seen.outcome.result:
         yield Breach("The tool has an outputSchema, but the result has no structuredContent.", "/result")
         return
-    for problem in misfits(schema, got.result["structuredContent"]) or ():
+    for problem in misfits(schema, seen.outcome.result["structuredContent"], with_formats=False) or ():
         place = pointer_to("result", "structuredContent", *problem.path)
         yield Breach(f"structuredContent breaks outputSchema ({clip(str(problem), 160).rstrip('.')}).", place)
+
+
+@RULES.add(
+    "output-format-unmet",
+    "info",
+    about="Structured content does not have the format that outputSchema names. That is only an annotation.",
+    remedy="Some clients check formats, so give the value that format, or take format out of the schema.",
+    clause="server/tools#output-schema",
+)
+def output_format_unmet(seen: SeenRound) -> Iterator[Breach]:
+    schema, content = _output_schema(seen), seen.outcome.result.get("structuredContent", ABSENT)
+    found = misfits(schema, content) if schema and content is not ABSENT else None
+    for problem in found if found and misfits(schema, content, with_formats=False) == [] else ():
+        place = pointer_to("result", "structuredContent", *problem.path)
+        yield Breach(f"structuredContent misses a format ({clip(str(problem), 160).rstrip('.')}).", place)
+
+
+def _output_schema(seen: SeenRound) -> JsonObject | None:
+    """The one that this round's result must fit."""
+    call, got = seen.lineage.call, seen.outcome
+    if call.method != "tools/call" or not _is_final(seen) or got.tool_failed or seen.before("2025-06-18"):
+        return None
+    entry = catalog(seen.connection).entry_for(call)
+    return schema if entry and isinstance(schema := entry.definition.get("outputSchema"), dict) else None
 
 
 def cache_hint_breaches(method: str, result: JsonObject) -> Iterator[Breach]:

@@ -1,8 +1,9 @@
-"""Rules that only a second try can show to be broken. `checking.judging` applies them."""
+"""Rules that only a second try can show to be broken. `check.judging` applies them."""
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Rule
 
 _ERRORS = "basic/patterns/mrtr#error-handling"
+_STATELESS = "basic/index#statelessness"
 _DECLINES = "client/elicitation#error-handling"
 
 NEVER_FINISHES = Rule(
@@ -10,6 +11,13 @@ NEVER_FINISHES = Rule(
     "warning",
     "With valid answers, the same questions keep coming.",
     "A retry holds only the latest answers, so carry the earlier ones in requestState.",
+    SERVER_REQUIREMENTS,
+)
+NOT_REPEATABLE = Rule(
+    "not-repeatable",
+    "info",
+    "The good run goes another way when it is made again, so most tries would show nothing.",
+    "Check it on a test server where a run uses nothing up, or with arguments that work every time.",
     SERVER_REQUIREMENTS,
 )
 INTERNAL_ERROR = Rule(
@@ -44,6 +52,13 @@ MISSING_ANSWER_FAILS = Rule(
     "missing-answer-fails",
     "warning",
     "An answer that is left out gets an error.",
+    "Return input_required again, with the question that is still open.",
+    _ERRORS,
+)
+MISSING_ANSWER_IGNORED = Rule(
+    "missing-answer-ignored",
+    "warning",
+    "The tool goes on without a confirmation, or with “undefined” or “None” for an answer that is left out.",
     "Return input_required again, with the question that is still open.",
     _ERRORS,
 )
@@ -101,28 +116,28 @@ STATE_NEEDS_CONNECTION = Rule(
     "warning",
     "State works only on the connection that it was issued on.",
     "Keep all that the retry needs in requestState, not with the connection.",
-    "basic/patterns/mrtr#basic-workflow",
+    _STATELESS,
 )
 STATE_NEEDS_PROCESS = Rule(
     "state-needs-process",
-    "info",
+    "warning",
     "A stdio server's state does not work after a restart, or in a second process.",
     "To survive that, or to run behind a load balancer, give every process the same key.",
-    "basic/patterns/mrtr#basic-workflow",
+    _STATELESS,
 )
 STATE_NEEDS_INSTANCE = Rule(
     "state-needs-instance",
     "warning",
     "A second instance refuses the state, so calls break behind a load balancer.",
     "Give every instance the same key, and keep nothing that a retry needs in memory.",
-    "basic/patterns/mrtr#basic-workflow",
+    _STATELESS,
 )
 CAPABILITY_ERROR_WRONG = Rule(
     "capability-error-wrong",
     "warning",
     "Without a capability that it needs, the tool fails with another error than -32021.",
     "Return error -32021, with the missing capabilities in data.requiredCapabilities.",
-    "basic/index#_meta",
+    "basic/index#meta",
 )
 REVISION_FAILS = Rule(
     "revision-fails",

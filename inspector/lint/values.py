@@ -36,11 +36,11 @@ def is_masked(value: Json) -> bool:
     return isinstance(value, str) and ANY_MARK.search(value, 0, _MOST_CHARACTERS) is not None
 
 
-def misfits(schema: Json, value: Json) -> list[Problem] | None:
+def misfits(schema: Json, value: Json, with_formats: bool = True) -> list[Problem] | None:
     """None when it cannot be told: either is too large, or the schema is broken or partly hidden."""
     if not (is_small(value) and is_small(schema)):
         return None
-    found = problems(schema, value)
+    found = problems(schema, value, with_formats)
     if any(problem.unchecked for problem in found):
         return None
     # A hidden value may have fitted, and may be why the object around it does not.

@@ -80,7 +80,7 @@ class Entry:
 class ListProblem:
     """Something wrong with a server's list, which may have left entries out of its catalog."""
 
-    kind: Literal["failed", "entry", "header", "cursor"]
+    kind: Literal["failed", "limit", "entry", "header", "cursor"]
     method: str
     sentence: str
     pointer: str = ""
@@ -150,13 +150,15 @@ def _read_pages(
     method, names, cursors = listing.method, set(), set()
     for _, page in pages:
         items = page.result.get(listing.field)
-        if page.status != "complete" or not isinstance(items, list):
+        # A page of the wrong resultType has a finding of its own, and its entries can still be called.
+        if not isinstance(items, list):
             # Many servers have resources and no handler for templates.
             if not (listing.kind == "template" and page.error.get("code") == METHOD_NOT_FOUND):
-                reason = (
-                    as_text(page.error.get("message")) or page.problem or f"it has no {listing.field} array"
+                lack = "it asks for input" if page.waiting else f"it has no {listing.field} array"
+                reason = as_text(page.error.get("message")) or page.problem or lack
+                yield ListProblem(
+                    "limit" if page.failure == "limit" else "failed", method, f"{method} failed: {reason}"
                 )
-                yield ListProblem("failed", method, f"{method} failed: {reason}")
             continue
         for index, item in enumerate(items):
             name, pointer = as_object(item).get(listing.identity), f"/result/{listing.field}/{index}"
@@ -179,7 +181,7 @@ def _read_pages(
                 yield ListProblem("cursor", method, sentence, "/result/nextCursor")
             elif page is pages[-1][1]:
                 sentence = f"{method} has more than the limit of {len(pages):,} pages, so paging stopped."
-                yield ListProblem("failed", method, sentence)
+                yield ListProblem("limit", method, sentence)
             cursors.add(cursor)
 
 

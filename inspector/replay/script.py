@@ -9,7 +9,7 @@ from inspector.answers.source import AnswerSource, Miss
 from inspector.client.own_sessions import OwnSessions
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Branch, Connection, Draft, Round
-from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
 from inspector.replay.edits import CannotRepeatError, with_edits_of
 from inspector.replay.verdicts import Stop
@@ -94,7 +94,10 @@ class Script:
         ends_here = any(recorded and not recorded.answering for _, recorded in matches)
         if self.misses or ends_here:
             return None
-        draft = self._with_edits(sources, retry(round, responses or ABSENT))
+        # A server can tell an empty inputResponses from none.
+        answering = (recorded.answering for _, recorded in matches if recorded and recorded.answering)
+        present = responses or any(sent(each).responses == {} for each in answering)
+        draft = self._with_edits(sources, retry(round, responses if present else ABSENT))
         if draft and draft.edit(AnswersEdit):
             renamed = {recorded.ask.key: ask.key for ask, recorded in matches if recorded}
             keys = [key for each in sources if (edit := each.edit(AnswersEdit)) for key in edit.keys]

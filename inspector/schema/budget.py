@@ -39,7 +39,7 @@ class _Budget:
 _budget: ContextVar[_Budget] = ContextVar("budget")
 
 
-def validator_for(schema: Json) -> Any:
+def validator_for(schema: Json, with_formats: bool = True) -> Any:
     """Use it at once: it spends the budget that this call starts."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
@@ -49,7 +49,7 @@ def validator_for(schema: Json) -> Any:
     base: Any = validators.validator_for({"$schema": dialect}, unknown) if dialect else Draft202012Validator
     if base is unknown:
         raise UncheckableError(f"its dialect {dialect[:100]} is not known")
-    kind, formats = _metered_class(base), _formats()
+    kind, formats = _metered_class(base), _formats() if with_formats else None
     _budget.set(_Budget(schema, STEPS, time.monotonic() + SECONDS))
     # An empty registry retrieves nothing.
     return kind(schema, registry=Registry(), format_checker=formats)

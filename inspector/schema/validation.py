@@ -29,12 +29,12 @@ class Problem:
         return Problem((*path, *self.path), self.message, self.unchecked)
 
 
-def problems(schema: Json, value: Json) -> list[Problem]:
+def problems(schema: Json, value: Json, with_formats: bool = True) -> list[Problem]:
     if not isinstance(schema, dict | bool):
         return [Problem((), "Not checked: the schema is not an object.", unchecked=True)]
     found: dict[Problem, None] = {}
     try:
-        for error in validator_for(schema).iter_errors(value):
+        for error in validator_for(schema, with_formats).iter_errors(value):
             found.update(dict.fromkeys(_explain(error)))
             if len(found) >= MOST_PROBLEMS:
                 break

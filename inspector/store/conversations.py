@@ -2,13 +2,24 @@
 
 import sqlite3
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from inspector.errors import NotFoundError
-from inspector.protocol.model import BranchId, Connection, Conversation, Frame, Round
+from inspector.protocol.model import Branch, BranchId, Connection, Conversation, Frame, Round
+from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
-from inspector.store.rows import connection_from, edits_from, frame_from, load, storable
+from inspector.store.frames import read_frames
+from inspector.store.rows import connection_from, edits_from, load, storable
 
 _REMEMBERED = 8
+# A round and its ancestors.
+_PATH = """
+    WITH RECURSIVE path(id, parent_id) AS (
+        SELECT id, parent_id FROM rounds WHERE conversation = :seq AND id = :round
+        UNION SELECT rounds.id, rounds.parent_id FROM path
+        JOIN rounds ON rounds.conversation = :seq AND rounds.id = path.parent_id
+    ) SELECT * FROM rounds WHERE conversation = :seq AND id IN (SELECT id FROM path) ORDER BY number
+"""
 
 
 @dataclass
@@ -26,13 +37,67 @@ class Conversations:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._loaded: dict[int, _Loaded] = {}
+        self._connections = WeakValueDictionary[str, Connection]()
 
     def get(self, conversation_id: str) -> Conversation:
         if conversation := self.find(conversation_id):
             return conversation
-        raise NotFoundError(
-            f"No stored conversation has the id “{conversation_id}”. It may have been deleted."
+        raise _not_stored(conversation_id)
+
+    def branch(self, conversation_id: str, round_id: str) -> Branch:
+        """The path to that round, in a conversation without the rest. Nothing else is read or remembered."""
+        with self._database.reading() as db:
+            name, seq, rows = self._path(db, conversation_id, round_id)
+            frames: dict[str, list[Frame]] = {row["id"]: [] for row in rows}
+            where = "conversation = ? AND round_id IN (SELECT value FROM json_each(?))"
+            for _, owner, frame in read_frames(db, where, seq, dump(list(frames))):
+                frames[owner].append(frame)
+            rounds = tuple(
+                replace(
+                    _round(conversation_id, row),
+                    frames=tuple(frames[row["id"]]),
+                    live=row["owner"] is not None,
+                )
+                for row in rows
+            )
+            used = dict.fromkeys(round.connection_id for round in rounds)
+            connections = tuple(self._connection(db, each) for each in used)
+        return Branch(Conversation(conversation_id, name, rounds, connections), rounds)
+
+    def first_child(self, sibling: Round) -> Round:
+        """The oldest round with the same parent as this one."""
+        query = (
+            "SELECT id FROM rounds WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)"
+            " AND parent_id = ? ORDER BY number LIMIT 1"
         )
+        with self._database.reading() as db:
+            row = db.execute(query, (sibling.conversation_id, sibling.parent_id)).fetchone()
+        return self.branch(sibling.conversation_id, row["id"] if row else sibling.id).leaf
+
+    def latest_branch(self, conversation_id: str) -> Branch:
+        """As `branch`, for the newest round."""
+        with self._database.reading() as db:
+            query = "SELECT latest_round_id FROM conversations WHERE id = ?"
+            if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
+                raise _not_stored(conversation_id)
+        return self.branch(conversation_id, row[0])
+
+    def depth(self, conversation_id: str, round_id: str) -> int:
+        """The number of that round in its branch."""
+        with self._database.reading() as db:
+            return len(self._path(db, conversation_id, round_id)[2])
+
+    def exists(self, conversation_id: str) -> bool:
+        with self._database.reading() as db:
+            return bool(db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation_id,)).fetchone())
+
+    def _path(
+        self, db: sqlite3.Connection, conversation_id: str, round_id: str
+    ) -> tuple[str, int, list[sqlite3.Row]]:
+        row = db.execute("SELECT seq, name FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+        if not (rows := row and db.execute(_PATH, {"seq": row["seq"], "round": round_id}).fetchall()):
+            raise _not_stored(conversation_id)
+        return row["name"], row["seq"], rows
 
     def find(self, conversation_id: str) -> Conversation | None:
         with self._database.reading() as db:
@@ -59,25 +124,15 @@ class Conversations:
     def _catch_up(self, db: sqlite3.Connection, seq: int, conversation_id: str, loaded: _Loaded) -> bool:
         query = "SELECT * FROM rounds WHERE conversation = ? AND number > ? ORDER BY number"
         for row in db.execute(query, (seq, len(loaded.rounds))).fetchall():
-            edits, connection_id = edits_from(row["edits"]), row["connection_id"]
-            loaded.rounds[row["id"]] = Round(
-                row["id"],
-                conversation_id,
-                row["parent_id"],
-                connection_id,
-                (),
-                edits,
-                False,
-                BranchId.parse(row["replays"]),
-                bool(row["guessed"]),
-            )
-            if connection_id not in loaded.connections:
+            loaded.rounds[row["id"]] = _round(conversation_id, row)
+            if (connection_id := row["connection_id"]) not in loaded.connections:
                 loaded.connections[connection_id] = self._connection(db, connection_id)
         added: dict[str, list[Frame]] = {}
-        query = "SELECT * FROM frames WHERE conversation = ? AND seq > ? ORDER BY seq"
-        for row in db.execute(query, (seq, loaded.last_frame)):
-            added.setdefault(row["round_id"], []).append(frame_from(row["facts"], row["body"]))
-            loaded.last_frame = row["seq"]
+        for number, round_id, frame in read_frames(
+            db, "conversation = ? AND seq > ?", seq, loaded.last_frame
+        ):
+            added.setdefault(round_id, []).append(frame)
+            loaded.last_frame = number
         query = "SELECT id FROM rounds INDEXED BY live_rounds WHERE conversation = ? AND owner IS NOT NULL"
         live = {row["id"] for row in db.execute(query, (seq,))}
         changed = added.keys() | (live ^ loaded.live)
@@ -89,11 +144,27 @@ class Conversations:
         return bool(changed)
 
     def _connection(self, db: sqlite3.Connection, connection_id: str) -> Connection:
-        for other in self._loaded.values():
-            if connection_id in other.connections:
-                return other.connections[connection_id]
+        if known := self._connections.get(connection_id):
+            return known
         facts = db.execute("SELECT facts FROM connections WHERE id = ?", (connection_id,)).fetchone()["facts"]
-        rows = db.execute(
-            "SELECT facts, body FROM frames WHERE connection_id = ? ORDER BY seq", (connection_id,)
-        )
-        return connection_from(connection_id, facts, tuple(frame_from(*row) for row in rows))
+        frames = tuple(frame for *_, frame in read_frames(db, "connection_id = ?", connection_id))
+        return self._connections.setdefault(connection_id, connection_from(connection_id, facts, frames))
+
+
+def _round(conversation_id: str, row: sqlite3.Row) -> Round:
+    """Without its frames."""
+    return Round(
+        row["id"],
+        conversation_id,
+        row["parent_id"],
+        row["connection_id"],
+        (),
+        edits_from(row["edits"]),
+        False,
+        BranchId.parse(row["replays"]),
+        bool(row["guessed"]),
+    )
+
+
+def _not_stored(conversation_id: str) -> NotFoundError:
+    return NotFoundError(f"No stored conversation has the id “{conversation_id}”. It may have been deleted.")

@@ -87,5 +87,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                 'recorded_leaf', skip.key, 'stop', json_object('cause', 'skipped', 'reason', skip.value)
             ) FROM replay_reports AS report, json_each(report.plan, '$.skipped') AS skip""",
         "DELETE FROM settings WHERE name GLOB 'conversation/*'",
+        # A frame with `shared` has that body, with its own `body` put in at the offset `gap`.
+        "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL)",
+        "ALTER TABLE frames ADD COLUMN shared INTEGER",
+        "ALTER TABLE frames ADD COLUMN gap INTEGER",
+        "CREATE INDEX frames_that_share ON frames (shared) WHERE shared IS NOT NULL",
+        """CREATE TRIGGER last_use_of_body AFTER DELETE ON frames WHEN old.shared IS NOT NULL BEGIN
+            DELETE FROM bodies
+            WHERE seq = old.shared AND NOT EXISTS (SELECT 1 FROM frames WHERE shared = old.shared);
+        END""",
     ),
 )

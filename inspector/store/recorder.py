@@ -14,8 +14,9 @@ from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.conversations import Conversations
 from inspector.store.database import Database
+from inspector.store.frames import add_frames, read_frames
 from inspector.store.interrupted_tasks import note_if_interrupted
-from inspector.store.rows import connection_facts, edits_text, frame_facts, storable
+from inspector.store.rows import connection_facts, edits_text, storable
 
 _STOPPED = "The inspector stopped before the server answered."
 _CUT_SHORT = "The rest of this round is missing, because the database could not be written."
@@ -137,18 +138,15 @@ def _clashes(db: sqlite3.Connection, connection: Connection) -> bool:
     """Whether its id is taken by other content. Sharing that row would let a file choose a saved server."""
     if not (row := db.execute("SELECT facts FROM connections WHERE id = ?", (connection.id,)).fetchone()):
         return False
-    stored = db.execute("SELECT body FROM frames WHERE connection_id = ? ORDER BY seq", (connection.id,))
-    same_frames = [body for (body,) in stored] == [frame.body for frame in connection.frames]
+    stored = read_frames(db, "connection_id = ?", connection.id)
+    same_frames = [frame.body for *_, frame in stored] == [frame.body for frame in connection.frames]
     return not same_frames or row["facts"] != connection_facts(connection)
 
 
 def _add_connection(db: sqlite3.Connection, connection: Connection) -> None:
     query = "INSERT OR IGNORE INTO connections VALUES (?, ?)"
     if db.execute(query, (connection.id, connection_facts(connection))).rowcount:
-        db.executemany(
-            "INSERT INTO frames (connection_id, facts, body) VALUES (?, ?, ?)",
-            ((connection.id, frame_facts(frame), frame.body) for frame in connection.frames),
-        )
+        add_frames(db, connection.frames, connection_id=connection.id)
 
 
 def _add_conversation(
@@ -206,10 +204,7 @@ def _owner(round: Round) -> int | None:
 
 
 def _add_frames(db: sqlite3.Connection, seq: int, number: int, round: Round, frames: Sequence[Frame]) -> None:
-    db.executemany(
-        "INSERT INTO frames (conversation, round_id, facts, body) VALUES (?, ?, ?, ?)",
-        ((seq, round.id, frame_facts(frame), frame.body) for frame in frames),
-    )
+    add_frames(db, frames, conversation=seq, round_id=round.id)
     status, shown = outcome(round).status, badge(round)
     db.execute(
         "UPDATE conversations SET status = ?, badge = ?, tone = ?, updated_at = ?"

@@ -147,8 +147,8 @@ async def test_a_decline_may_end_as_a_no_or_the_default_does(server, client, fie
     assert verdicts(await checked(client), "decline") == {"not judged"}
 
 
-async def test_a_decline_that_differs_only_in_an_id_does_not_pass(server, client):
-    server.on("tools/call", one_round(lambda *_: done(f"Booked as b{len(server.requests)}")))
+async def test_a_decline_that_differs_only_in_a_number_does_not_pass(server, client):
+    server.on("tools/call", one_round(lambda *_: done(f"Booked as {len(server.requests)}")))
     assert verdicts(await checked(client), "decline") == {"not judged"}
 
 

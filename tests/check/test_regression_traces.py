@@ -10,7 +10,7 @@ from inspector.protocol.summary import edit_label
 from inspector.replay.replay import Replay
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
-from tests.support.scripted import scripted
+from tests.support.scripted import asks, done, form, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -98,3 +98,11 @@ async def test_other_revisions_are_used_again_or_skipped(playground_url):
     with booking() as server:
         async with recording(None, server.url) as client:
             assert await statuses(client, trace, legacy) == {each: {"skipped"} for each in legacy}
+
+
+async def test_a_left_out_answer_is_replayed_as_the_empty_map_that_it_was():
+    with scripted(["book"]) as server:
+        question = asks(q=form("Sure?"))
+        server.on("tools/call", lambda request: done() if "inputResponses" in request.params else question)
+        async with recording(None, server.url) as client:
+            assert await statuses(client, await trace_of_check(client), ["none"]) == {"none": {"passed"}}

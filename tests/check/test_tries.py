@@ -44,6 +44,8 @@ FAULTS = [
 ]
 # These need stdio, or a server that speaks a legacy revision; their tests are below.
 OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
+# These are in test_fairness.py.
+OTHER_RULES |= {"not-repeatable", "missing-answer-ignored"}
 
 
 async def booking_report(fault="", user="another"):
@@ -61,7 +63,10 @@ def fired(report):
 
 
 def test_no_try_and_no_rule_is_without_a_test():
-    assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES == {"good-run", *get_args(TryName)}
+    assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES | {"repeat"} == {
+        "good-run",
+        *get_args(TryName),
+    }
     assert {rule for _, rule, _ in FAULTS} | OTHER_RULES == {"capability-undeclared"} | {
         rule.name for rule in RULES
     }
@@ -88,7 +93,7 @@ async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing():
     assert verdicts(await booking_report(user="barred"), "second-identity") == {"not judged"}
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "info")])
+@pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "warning")])
 async def test_state_after_a_restart_and_in_a_second_process(name, verdict):
     async with recording(None, command=one_question()) as client:
         report = await checked(client, name)
@@ -100,7 +105,10 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
     async with recording(None, command=one_question("legacy")) as client:
         report = await checked(client, "portable")
     assert [(result.name, result.verdict) for result in report.results] == [
-        *((name, "passed") for name in ("good-run", "capability", "decline", "cancel", "wrong-type")),
+        *(
+            (name, "passed")
+            for name in ("good-run", "repeat", "capability", "decline", "cancel", "wrong-type")
+        ),
         ("revision", "info"),
         ("revision", "passed"),
     ]
@@ -125,7 +133,7 @@ async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url):
 
 async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url):
     async with recording(None, sdk_wizard_url) as client:
-        report = await checked(client, "wizard", budget=2)
+        report = await checked(client, "wizard", budget=3)
     assert fired(report) == {("capability", "capability-undeclared")}
 
 

@@ -222,7 +222,7 @@ def test_the_second_instance_gets_the_same_headers(check):
     ],
 )
 def test_prompts_and_resources(mrtr, playground_url, args):
-    result = mrtr("check", *args, "--budget", 3, "--yes", "--json", "-t", playground_url)
+    result = mrtr("check", *args, "--budget", 4, "--yes", "--json", "-t", playground_url)
     assert tries(result)["decline"]["verdict"] == "passed"
 
 

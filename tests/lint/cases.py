@@ -33,6 +33,7 @@ ROOTS = {"method": "roots/list"}
 TEXT = {"type": "text", "text": "Hi"}
 USE = {"type": "tool_use", "id": "1", "name": "t", "input": {}}
 RESULT = {"type": "tool_result", "toolUseId": "1", "content": []}
+TIME = {"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}
 COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}}
 CHOICES = {"type": "array", "items": {"anyOf": [{"const": "a", "title": "A"}]}}
 LINK = {"type": "string", "description": "See https://example.com"}
@@ -161,11 +162,17 @@ CASES = {
         [call(done(structuredContent={"n": "x"}), output=COUNT), call(done(), output=COUNT)],
         [
             call(done(structuredContent={"n": 1}), output=COUNT),
+            call(done(structuredContent={"at": "2026-01-02T03:04:05"}), output=TIME),
             call(done(isError=True), output=COUNT),
             call(done(structuredContent={"n": "[secret:pin]"}), output=COUNT),
             call(done(), output=COUNT, on="2025-03-26"),
             call(done(structuredContent={"n": "x"}), output=COUNT, edit=AnswersEdit(("q",))),
         ],
+    ),
+    "output-format-unmet": (
+        "/result/structuredContent/at",
+        [call(done(structuredContent={"at": "2026-01-02T03:04:05"}), output=TIME)],
+        [call(done(structuredContent={"at": at}), output=TIME) for at in ("2026-01-02T03:04:05Z", 7)],
     ),
     "cache-hints-missing": (
         "/result/ttlMs",
@@ -458,7 +465,16 @@ CASES = {
         [call(NEEDS_ROOTS, declared={})],
         [call(NEEDS_ROOTS)],
     ),
-    "list-failed": ("", [listed({"tools": {}})], [listed({"tools": [], "nextCursor": ""}, {"tools": []})]),
+    "list-failed": (
+        "",
+        [listed({"tools": {}})],
+        [
+            listed({"tools": [], "nextCursor": ""}, {"tools": []}),
+            listed({"tools": [], "nextCursor": "2"}),
+            listed({"tools": [], "resultType": "input_required", "requestState": "s"}),
+        ],
+    ),
+    "list-over-limit": ("", [listed({"tools": [], "nextCursor": "2"})], [listed({"tools": {}})]),
     "list-entry-malformed": ("/result/tools/0", [listed({"tools": [7]})], [listed({"tools": [tool("a")]})]),
     "list-cursor-repeated": (
         "/result/nextCursor",

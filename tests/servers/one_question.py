@@ -1,13 +1,15 @@
 """A stdio server with no SDK, whose tools differ in whether their state outlives the process.
 
 With the argument `legacy` it speaks only 2025-11-25, and asks with a request of its own.
+With `legacy roots`, its first call asks for roots instead, and ends without waiting for them.
 """
 
 import json
 import os
 import sys
+import time
 
-LEGACY = sys.argv[1:] == ["legacy"]
+LEGACY = "legacy" in sys.argv
 STATES = {"portable": "asked", "in_memory": f"asked-{os.getpid()}"}
 SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
 QUESTION = {"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": SCHEMA}}
@@ -24,6 +26,12 @@ def error(code, message):
 
 
 def call(params):
+    if "roots" in sys.argv:
+        if not declared.get("asked"):
+            declared["asked"] = True
+            write(id="roots", method="roots/list")
+            time.sleep(0.1)
+        return {"result": {"content": [{"type": "text", "text": "Hello"}]}}
     state = STATES[params["name"]]
     if not (declared if LEGACY else params["_meta"]["io.modelcontextprotocol/clientCapabilities"]).get(
         "elicitation"

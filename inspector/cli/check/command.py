@@ -19,7 +19,14 @@ from inspector.cli.check.text import end_progress, note_progress, say_checks
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import Case, junit_xml
-from inspector.cli.options import data_dir, data_dir_option, json_object, json_option, kind_of
+from inspector.cli.options import (
+    data_dir,
+    data_dir_option,
+    json_object,
+    json_option,
+    kind_of,
+    max_rounds_option,
+)
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server, server_options
@@ -28,6 +35,7 @@ from inspector.client.transports.addresses import checked_url
 from inspector.errors import UnreachableError
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
+from inspector.lines import counted
 from inspector.protocol.catalog import catalog
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import JsonObject
@@ -69,6 +77,7 @@ _FILE = click.Path(dir_okay=False)
 @click.option(
     "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."
 )
+@max_rounds_option
 @click.option("--yes", is_flag=True, help="Agree to the calls without being asked.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 @click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report.")
@@ -91,6 +100,7 @@ def check(
     identity_headers: tuple[str, ...],
     identity_server: str | None,
     budget: int | None,
+    max_rounds: int,
     yes: bool,
     strict: bool,
     junit: str | None,
@@ -119,7 +129,7 @@ def check(
         nonlocal running
         server = named_server(options, store)
         saved = None if identity_server is None else store.servers.named(identity_server)
-        async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:
+        async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
             note_connection(session.connection)
             subjects = (
@@ -143,20 +153,29 @@ def check(
         finally:
             end_progress()
         checks = running.results if running else []
-    if as_json:
-        say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
-    elif checks:
-        say_checks(checks, error)
-    if error:
-        note(("Error: ", "bad"), error)
-    elif unused := unused_flags(source):
-        note(("Not used: ", "ask"), unused)
-    reports = [checked.report for checked in checks]
-    if outcome_of_checks(reports, strict) == "passed" != outcome_of_checks(reports, strict=True):
-        note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
-    if junit:
-        cases = list(junit_cases(reports, strict, error)) or [Case("mrtr check", "connect", "error", error)]
-        write_file(junit, junit_xml("mrtr check", cases))
-    if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
-        write_file(save, export_trace(recorded, also=sorted(text for _, text in source.secrets)))
-    click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])
+        if as_json:
+            say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
+        elif checks:
+            say_checks(checks, error)
+        if error:
+            note(("Error: ", "bad"), error)
+        elif unused := unused_flags(source):
+            note(("Not used: ", "ask"), unused)
+        reports = [checked.report for checked in checks]
+        if any(report.capped for report in reports):
+            note(
+                (
+                    f"Stopped at the limit of {counted(max_rounds, 'round')}. Raise it with --max-rounds.",
+                    "ask",
+                )
+            )
+        if outcome_of_checks(reports, strict) == "passed" != outcome_of_checks(reports, strict=True):
+            note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
+        if junit:
+            cases = list(junit_cases(reports, strict, error)) or [
+                Case("mrtr check", "connect", "error", error)
+            ]
+            write_file(junit, junit_xml("mrtr check", cases))
+        if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
+            write_file(save, export_trace(recorded, also=sorted(text for _, text in source.secrets)))
+        click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])

@@ -58,7 +58,7 @@ def _check_json(checked: Checked) -> JsonObject:
     ]
     return {
         "name": report.target,
-        "id": checked.conversation.id if checked.conversation else None,
+        "id": report.conversation_id if checked.sent_anything else None,
         "goodRun": report.had_good_run,
         "tries": tries,
         "compatibility": dict(report.compatibility),

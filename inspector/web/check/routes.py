@@ -56,9 +56,12 @@ async def start(request: Request, bench: Bench, posted: Posted, of: str, server:
 
 @router.get("/{check_id}")
 async def report(request: Request, bench: Bench, check_id: str) -> Response:
-    conversation = bench.store.conversations.get(check_id)
+    latest = bench.store.conversations.latest_branch(check_id)
     if not (found := stored_report(bench.store, check_id)):
-        raise NotFoundError(f"No report of a check is stored with “{conversation.name}”.")
+        raise NotFoundError(f"No report of a check is stored with “{latest.conversation.name}”.")
+    # Only the good run is read, as all the runs together may be huge.
+    good = found.results[0].evidence if found.results else ""
+    conversation = (bench.store.conversations.branch(check_id, good) if good else latest).conversation
     connection = conversation.connection(conversation.rounds[0])
     return page(
         request,
@@ -68,7 +71,7 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         conversation=conversation,
         connection=connection,
         report=report_view(found, bench.jobs.runs_many(check_id)),
-        remark=bench.jobs.remarks.get(conversation.rounds[-1].id, ""),
+        remark=bench.jobs.remarks.get(latest.leaf.id, ""),
     )
 
 
@@ -84,7 +87,7 @@ async def _start(bench: Workbench, server: Server, plan: Plan, check_id: str) ->
     async def work(watcher: Watcher) -> None:
         await Checks(bench, server, [plan], check_id).run(watching(watcher))
 
-    if not bench.store.conversations.find(check_id):
+    if not bench.store.conversations.exists(check_id):
         await bench.jobs.begin(check_id, work).first_recorded()
 
 

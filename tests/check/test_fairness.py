@@ -1,0 +1,244 @@
+"""Tools that look faulty and are sound, and faults that look like success."""
+
+import asyncio
+from dataclasses import replace
+from itertools import count
+
+import pytest
+
+from inspector.check.answerer import Answerer
+from inspector.check.check import Check
+from inspector.protocol.reading import outcome
+from tests.support.checks import checked, one_question, plan_for, problems, verdicts
+from tests.support.records import recording
+from tests.support.scripted import asks, done, error, form, scripted
+
+pytestmark = pytest.mark.anyio
+
+CITY = form("Which city?", city="string")
+
+
+@pytest.fixture
+def server():
+    with scripted(["book"]) as server:
+        yield server
+
+
+@pytest.fixture
+async def client(server):
+    async with recording(None, server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def check(server, client):
+    """Checks a tool that is given its answers, which are None in round 1, and its state."""
+
+    async def run(tool, **settings):
+        def reply(request):
+            if "elicitation" not in request.params["_meta"]["io.modelcontextprotocol/clientCapabilities"]:
+                return error(-32021, "Needs forms", 400, requiredCapabilities={"elicitation": {}})
+            return tool(request.params.get("inputResponses"), request.params.get("requestState"))
+
+        server.on("tools/call", reply)
+        return await checked(client, **settings)
+
+    return run
+
+
+def given(answers, key="q"):
+    answer = (answers or {}).get(key, {})
+    return answer.get("action"), answer.get("content", {})
+
+
+def tries_with(report, rule):
+    return {result.name for result, finding in report.findings if finding.rule == rule}
+
+
+async def test_a_no_is_not_blamed_for_the_yes_that_check_sent_next(check):
+    def insists(answers, _):
+        action, content = given(answers)
+        if action in ("decline", "cancel"):
+            return done("Stopped")
+        return done("Signed up") if content.get("ok") is True else asks(q=form("Confirm", ok="boolean"))
+
+    assert problems(await check(insists)) == set()
+
+
+@pytest.mark.parametrize(
+    ("end", "rules"), [(done("Booked"), set()), (error(-32603, "Oops"), {"internal-error"})]
+)
+async def test_a_decline_is_not_blamed_for_the_answer_to_a_fallback_question(check, end, rules):
+    def falls_back(answers, _):
+        action, content = given(answers)
+        if given(answers, "zip")[0]:
+            return end
+        if action in ("decline", "cancel"):
+            return asks(zip=form("Your postcode, then?", code="string"))
+        return done("Booked") if isinstance(content.get("city"), str) else asks(q=CITY)
+
+    assert problems(await check(falls_back)) == rules
+
+
+@pytest.mark.parametrize("default", [False, True])
+async def test_a_loop_that_moves_on_is_sound(check, default):
+    def adds(answers, state):
+        action, content = given(answers)
+        if state not in (None, "zero", "some"):
+            return error(-32602, "Invalid state")
+        if action in ("decline", "cancel") or content.get("more") is False:
+            return done("Added" if action == "accept" else "Stopped")
+        question = form("Add another?", more={"type": "boolean", "default": default})
+        return asks("some" if content.get("more") is True else state or "zero", q=question)
+
+    report = await check(adds)
+    assert report.had_good_run and problems(report) == set()
+
+
+@pytest.mark.parametrize(("stock", "asks_first"), [(1, False), (1, True), (2, True)])
+async def test_a_tool_that_uses_something_up_is_called_not_repeatable(check, stock, asks_first):
+    left = [stock]
+
+    def redeems(answers, _):
+        action = given(answers)[0]
+        if action is None and (left[0] or asks_first):
+            return asks(q=form("Use the voucher?"))
+        if action in ("decline", "cancel"):
+            return done("Stopped")
+        left[0], had = max(left[0] - 1, 0), left[0]
+        return done("Used") if had else done("None left", isError=True)
+
+    report = await check(redeems)
+    assert problems(report) == set()
+    assert tries_with(report, "not-repeatable") == {"repeat" if stock == 1 else "extra-key"}
+    assert verdicts(report, "extra-key") == {"not judged"}
+    assert verdicts(report, "decline") == {"passed" if asks_first else "not judged"}
+
+
+@pytest.mark.parametrize(
+    ("after_yes", "after_no", "ignored"),
+    [
+        ("Bought card GC-KXQ{letter}PW", "Bought card GC-KXQ{letter}PW", True),
+        ("Order o{number} placed", "Order o{number} placed", True),
+        ("Order: o{number}", "Order: none", False),
+        ("Deleted {number} files", "Deleted 0 files", False),
+        ("Sent as GC-KXQ{letter}PW", "Kept as GC-KXQ{letter}PW", False),
+    ],
+)
+async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, after_no, ignored):
+    numbers = count(1)
+
+    def buys(answers, _):
+        if not (action := given(answers)[0]):
+            return asks(q=form("Buy it?"))
+        number = next(numbers)
+        return done(
+            (after_yes if action == "accept" else after_no).format(number=number, letter=chr(64 + number))
+        )
+
+    assert tries_with(await check(buys), "decline-ignored") == ({"decline", "cancel"} if ignored else set())
+
+
+@pytest.mark.parametrize(
+    ("question", "ignored"),
+    [
+        (form("Delete 3 files?", answer="boolean"), True),
+        (form("Send it?", ok={"type": "boolean", "default": False}), True),
+        (form("Your order", note="string", confirm="boolean"), True),
+        (form("Want our newsletter?", subscribe="boolean"), False),
+    ],
+)
+async def test_a_confirmation_must_matter_but_an_option_need_not_show(check, question, ignored):
+    report = await check(lambda answers, _: done("Done") if given(answers)[0] else asks(q=question))
+    assert ("choice" in tries_with(report, "decline-ignored")) == ignored
+
+
+@pytest.mark.parametrize(
+    ("lacking", "found"),
+    [
+        ("undefined", {"missing-answer-ignored", "decline-ignored"}),
+        ("None", {"missing-answer-ignored"}),
+        ("Paris", set()),
+    ],
+)
+async def test_a_missing_answer_that_shows_as_a_hole_a_round_later(check, lacking, found):
+    cities = {}
+
+    def books(answers, state):
+        if answers is None:
+            return asks(q=CITY)
+        if state not in cities:
+            cities[state := f"s{len(cities)}"] = given(answers)[1].get("city", lacking)
+            return asks(state, day=form("Which day?", day="string"))
+        return done(f"Off to {cities[state]}" if given(answers, "day")[0] == "accept" else "Stopped")
+
+    assert problems(await check(books)) & {"missing-answer-ignored", "decline-ignored"} == found
+
+
+async def test_a_confirmation_that_may_be_left_out(check):
+    def deletes(answers, _):
+        if answers is None:
+            return asks(q=form("Delete it?"))
+        return done("Kept" if given(answers)[0] in ("decline", "cancel") else "Deleted")
+
+    assert problems(await check(deletes)) == {"missing-answer-ignored"}
+
+
+@pytest.mark.parametrize(("ending", "crashes"), [("'book'.", True), ("'book': You said no.", False)])
+async def test_the_csharp_sdks_text_for_an_unhandled_exception(check, ending, crashes):
+    failed = done(f"An error occurred invoking {ending}", isError=True)
+    replies = {None: asks(q=form("Book it?")), "accept": done("Booked")}
+    report = await check(lambda answers, _: replies.get(given(answers)[0], failed))
+    assert problems(report) == ({"decline-crashes"} if crashes else set())
+
+
+async def test_the_only_limit_on_rounds_is_the_sessions_and_it_is_named(check, client):
+    def long(_, state):
+        number = int(state or 0) + 1
+        return done() if number == 35 else asks(str(number), q=form(f"Step {number}?"))
+
+    assert (await check(long, budget=1)).had_good_run
+    client.session.limits = replace(client.session.limits, unattended_rounds=4)
+    report = await check(long)
+    assert report.capped and "limit of 4 rounds" in report.results[0].sentence
+
+
+async def test_a_revision_that_does_not_connect_is_reported_once_for_the_server(server, client):
+    server.on("tools/call", done())
+    refused = set()
+    first, second = [
+        await Check(client.store, plan_for(client), refused_revisions=refused).run(client.session)
+        for _ in "12"
+    ]
+    assert tries_with(first, "revision-fails") == {"revision"} and not second.findings
+    assert first.compatibility == second.compatibility
+
+
+async def test_a_check_never_reads_all_its_runs_at_once(server, client, monkeypatch):
+    server.on(
+        "tools/call", lambda request: done() if "inputResponses" in request.params else asks("s", q=CITY)
+    )
+    monkeypatch.delattr(type(client.store.conversations), "find")
+    report = await checked(client)
+    last = client.store.conversations.branch(report.conversation_id, report.results[1].evidence)
+    assert [outcome(each).status for each in last.conversation.rounds] == ["input_required", "complete"]
+
+
+async def test_a_bare_done_does_not_tell_what_became_of_an_answer(check):
+    report = await check(lambda answers, _: done("Done.") if given(answers)[0] else asks(q=CITY))
+    assert verdicts(report, "decline") == verdicts(report, "wrong-type") == {"not judged"}
+
+
+async def test_a_legacy_call_that_ends_without_waiting_for_its_roots(monkeypatch):
+    async with recording(None, command=one_question("legacy", "roots")) as client:
+        answer = Answerer.__call__
+
+        async def too_late(answerer, round):
+            while client.store.conversations.branch(round.conversation_id, round.id).leaf.live:
+                await asyncio.sleep(0.01)
+            return await answer(answerer, round)
+
+        monkeypatch.setattr(Answerer, "__call__", too_late)
+        report = await checked(client, "portable")
+    assert verdicts(report, "good-run") == verdicts(report, "repeat") == {"passed"}
+    assert len(report.results) == report.planned
