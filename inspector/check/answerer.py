@@ -73,7 +73,9 @@ class Answerer:
         elif ABSENT in responses.values() or not self._may_go_on(len(recorded) == len(asks)):
             return None
         elif self.varied:
-            self.improvised |= any(self._is_new(ask) for ask in asks if not (ask.key in recorded or is_aside(ask)))
+            self.improvised |= any(
+                self._is_new(ask) for ask in asks if not (ask.key in recorded or is_aside(ask))
+            )
         # Only after a refusal is a question in new words still the same question.
         asked = [(_identity(ask), "" if _identity(ask) in self._given else ask.message) for ask in asks]
         self._times.update(asked)

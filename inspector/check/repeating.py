@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.check.replies import asked_in, objects, refused
+from inspector.check.replies import objects, refused
 from inspector.check.tries import Step, is_aside, steps_of
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch
@@ -17,7 +17,9 @@ _SHORTEST_LETTER_CODE = 6
 def steps_repeated(good: Branch, again: Branch) -> int:
     """How many of the good run's steps came again, counted from the first."""
     pairs = list(zip(steps_of(good), steps_of(again), strict=False))
-    return next((at for at, (ours, theirs) in enumerate(pairs) if _fields(ours) != _fields(theirs)), len(pairs))
+    return next(
+        (at for at, (ours, theirs) in enumerate(pairs) if _fields(ours) != _fields(theirs)), len(pairs)
+    )
 
 
 def _fields(step: Step) -> list[tuple[str, list[str]]]:

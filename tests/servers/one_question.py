@@ -76,5 +76,5 @@ def reply(method, params):
 
 if __name__ == "__main__":
     while line := sys.stdin.readline():
-        if "id" in (message := json.loads(line)):
+        if {"id", "method"} <= (message := json.loads(line)).keys():
             write(id=message["id"], **reply(message["method"], message.get("params", {})))
