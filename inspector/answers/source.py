@@ -42,7 +42,9 @@ class Miss:
     # `asked again`: the answer at hand has been sent already, and would change nothing.
     # `repeated`: the given answer has gone to this form `times` times in a row.
     # `mistyped key`, `mistyped field`: what is `lacking` seems to have been given as `typed`.
-    cause: Literal["no answer", "asked again", "repeated", "redacted", "mistyped key", "mistyped field"]
+    cause: Literal[
+        "no answer", "no example", "asked again", "repeated", "redacted", "mistyped key", "mistyped field"
+    ]
     # The fields, or the redacted values, that lack a value.
     lacking: tuple[str, ...] = ()
     # The recorded asks that are most like it.
@@ -181,6 +183,12 @@ class AnswerSource:
         if self._asked_again(ask):
             return Miss(ask, "asked again", nearest=nearest)
         known = defaults(ask.schema) | self._field_values(ask)
+        if (
+            self._examples
+            and ask.kind == "form"
+            and (unmade := _lacking(ask, example_answer(ask)["content"] | self._field_values(ask)))
+        ):
+            return Miss(ask, "no example", tuple(unmade), nearest)
         return Miss(ask, "no answer", tuple(_lacking(ask, known) or field_names(ask)[:1]), nearest)
 
     def redacted_in(self, value: Json) -> tuple[str, ...]:
@@ -203,7 +211,7 @@ class AnswerSource:
 
     def _given_or_example(self, ask: Ask) -> Json:
         if ask.key not in self.given.answers:
-            if values := self._checked_values(ask):
+            if (values := self._checked_values(ask)) or (self._examples and ask.kind == "form"):
                 return self._accepting(ask, values)
             return example_answer(ask) if self._examples else ABSENT
         self.unused_answers.pop(ask.key, None)

@@ -1,6 +1,6 @@
 """Works out what a check will call, so that the user can agree to it first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from inspector.answers.source import AnswerSource
@@ -9,13 +9,13 @@ from inspector.check.check import BUDGET, Plan, other_tool_for
 from inspector.check.identity import second_identity
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
-from inspector.errors import InputError, Setting
+from inspector.errors import InputError, Setting, Words
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
-from inspector.schema.examples import example
+from inspector.protocol.wire.jsontext import ABSENT, JsonObject, as_object
+from inspector.schema.examples import valid_example
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,21 @@ class CheckSettings:
 
 
 def listed_subjects(
-    offered: Catalog, kind: Kind, names: Sequence[str], arguments: JsonObject | None
+    offered: Catalog,
+    kind: Kind,
+    names: Sequence[str],
+    arguments: JsonObject | None,
+    left_out: Callable[[Words], None] | None = None,
 ) -> list[Subject]:
-    """Without names, everything of that kind. Without arguments, examples for those that are required."""
+    """Without names, everything of that kind. Without arguments, examples for those that are required.
+
+    `left_out` is told of each that has no valid example. For one that was named, that is an error.
+    """
     entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
     if not entries:
         raise InputError(f"The server lists no {kind}, so there is nothing to check.{_failures(offered)}")
     if arguments is None:
-        return [Subject(_example_call(entry)) for entry in entries]
+        return _example_subjects(entries, None if names else left_out)
     return [Subject(first_call(offered, kind, entry.name, arguments)) for entry in entries]
 
 
@@ -119,11 +126,19 @@ def _listed(offered: Catalog, kind: Kind, name: str) -> Entry:
     return next(entry for entry in entries_of(offered, kind) if entry.name == name)
 
 
-def _example_call(entry: Entry) -> Call:
-    required, made_up = as_list(entry.schema.get("required")), as_object(example(entry.schema))
-    # Only `required` at the top is plain; under a reference or a combination, all are kept.
-    plain = not entry.schema.keys() & {"$ref", "allOf", "anyOf", "oneOf"}
-    return entry.call({name: value for name, value in made_up.items() if name in required or not plain})
+def _example_subjects(entries: Sequence[Entry], left_out: Callable[[Words], None] | None) -> list[Subject]:
+    subjects, lacking = [], []
+    for entry in entries:
+        if (arguments := valid_example(entry.schema, only_required=True)) is not ABSENT:
+            subjects.append(Subject(entry.call(as_object(arguments))))
+        else:
+            cause = f"No example fits the schema of “{entry.name}”, so it is not called. Check it with "
+            lacking.append((cause, Setting.ARGUMENTS, "."))
+    for words in lacking:
+        if not (left_out and subjects):
+            raise InputError(*words)
+        left_out(words)
+    return subjects
 
 
 def _flaws(branch: Branch) -> tuple[bool, bool, bool]:

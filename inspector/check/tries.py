@@ -28,7 +28,7 @@ from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.tasks import SWITCH as TASKS
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
-from inspector.schema.examples import example
+from inspector.schema.examples import example, valid_example
 
 # These names are public. Their order is that of the report.
 TryName: TypeAlias = Literal[
@@ -180,7 +180,9 @@ def _of_state(good: Branch, step: Step, other_tool: Entry | None) -> Iterator[Tr
     if entry and (arguments := variations.other_arguments(entry.schema, call.arguments)):
         other = Call(call.method, call.params | {"arguments": arguments})
         yield Try("other-arguments", clip_json(arguments, 60), vary=lambda draft: replace(draft, call=other))
-    if call.method == "tools/call" and other_tool:
+    if call.method == "tools/call" and other_tool and valid_example(other_tool.schema) is ABSENT:
+        yield Try("other-tool", obstacle=f"no example fits the schema of {other_tool.name}")
+    elif call.method == "tools/call" and other_tool:
         elsewhere = other_tool.call(as_object(example(other_tool.schema)))
         yield Try("other-tool", other_tool.name, vary=lambda draft: replace(draft, call=elsewhere))
     elif call.method == "tools/call" and len(catalog(good.connection).of_kind("tool")) > 1:

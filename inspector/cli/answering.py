@@ -59,6 +59,8 @@ def way_out(miss: Miss) -> str:
     if miss.cause == "mistyped field":
         said = f"The form has “{miss.lacking[0]}”, and --set names “{miss.typed}”. Nothing was answered."
         return f"{said}\n  If that is for another form, add {setting}."
+    if miss.cause == "no example":
+        return f"No example fits {', '.join(miss.lacking)} in “{ask.key}”.\n  Use {setting}"
     if miss.cause == "repeated":
         other = "".join(f"--then {name}=VALUE gives the next value. " for name in miss.lacking[:1])
         said = f"“{ask.key}” got the same answer {miss.times} times, and is asked again"

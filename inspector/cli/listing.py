@@ -19,7 +19,8 @@ from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchan
 from inspector.protocol.model import Connection, Server
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.summary import clip
-from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
+from inspector.protocol.wire.jsontext import JsonObject
+from inspector.schema.shapes import Node
 from inspector.store import Store
 
 
@@ -75,7 +76,8 @@ def _say_catalog(offered: Catalog) -> None:
 
 
 def _signature(entry: Entry) -> str:
-    required = as_list(entry.schema.get("required"))
-    names = [name if name in required else f"{name}?" for name in as_object(entry.schema.get("properties"))]
+    shapes = Node.top(entry.schema).shapes
+    every = dict.fromkeys(name for shape in shapes for name in shape.properties)
+    names = [name if all(name in shape.required for shape in shapes) else f"{name}?" for name in every]
     name = entry.name.replace("\n", "\\n")
     return f"{name}({clip(', '.join(names), 40)})" if names and entry.kind != "template" else name

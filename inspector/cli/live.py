@@ -1,11 +1,17 @@
 """Reports a call on stderr while it runs."""
 
+import time
+
 from inspector.cli.terminal import note
-from inspector.protocol.frames import is_noise, server_request
+from inspector.protocol.frames import is_noise, is_response, server_request
 from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, seconds
-from inspector.protocol.summary import badge, clip, reply_text
+from inspector.protocol.summary import badge, clip, clip_json, reply_text
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
+
+# After this many lines in a round, one is shown now and then: printing is slower than a server can write.
+_MOST_LINES = 200
+_CALM_SECONDS = 1.0
 
 
 class LiveReport:
@@ -17,15 +23,21 @@ class LiveReport:
         self.latest: Round | None = None
         self._task_status = ""
         self._reported: set[str] = set()
+        self._lines = self._left_out = 0
+        self._quiet_until = 0.0
 
     def __call__(self, round: Round, frames: list[Frame]) -> None:
         self.conversation_id, self.latest = round.conversation_id, round
-        for frame in frames:
-            if frame.stderr or is_noise(frame):
-                for text in frame.text.split("\n"):
-                    note((f"  {'stderr' if frame.stderr else 'stdout noise'}: {text[:500]}", "faint"))
-            elif frame.sender == "server" and (line := _notification(frame)):
-                note((f"  {clip(line, 500)}", "faint"))
+        for line in (line for frame in frames for line in _lines(frame, round)):
+            self._lines += 1
+            if self._lines <= _MOST_LINES:
+                note((f"  {line}", "faint"))
+            elif time.monotonic() >= self._quiet_until:
+                self._say_count()
+                note((f"  {line}", "faint"))
+                self._quiet_until = time.monotonic() + _CALM_SECONDS
+            else:
+                self._left_out += 1
         if (task := outcome(round).task) and task.status:
             status = f"task {clip(task.id, 100)}: {clip(task.status, 40)}  {clip(task.message, 300)}".strip()
             if status != self._task_status:
@@ -34,10 +46,31 @@ class LiveReport:
         settled = not round.live or any(map(server_request, frames))
         if settled and round.id not in self._reported:
             self._reported.add(round.id)
+            self._say_count()
+            self._lines = 0
             shown = badge(round)
             asked = f"  {clip(reply_text(round), 100)}" if outcome(round).waiting else ""
             took = (f"  {seconds(round) * 1000:,.0f} ms", "faint")
             note(f"Round {len(self._reported)}  ", (shown.text, shown.tone), took, asked)
+
+    def _say_count(self) -> None:
+        if self._left_out:
+            note((f"  … {self._left_out:,} more, recorded but not shown", "faint"))
+        self._left_out = 0
+
+
+def _lines(frame: Frame, round: Round) -> list[str]:
+    if frame.stderr or is_noise(frame):
+        source = "stderr" if frame.stderr else "stdout noise"
+        return [f"{source}: {text[:500]}" for text in frame.text.split("\n")]
+    if frame.sender != "server":
+        return []
+    # The right one may still come, so the call waits on.
+    if is_response(frame.message) and outcome(round).status == "running" and not outcome(round).task:
+        return [
+            f"a response with the id {clip_json(frame.message.get('id'), 60)}, which is not the request's"
+        ]
+    return [clip(line, 500)] if (line := _notification(frame)) else []
 
 
 def _notification(frame: Frame) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, ROUND_STDERR_BYTES, Limits
-from inspector.protocol.frames import is_reply, server_request, track_asks
+from inspector.protocol.frames import is_reply, is_response, server_request, track_asks
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Failure, Frame, failure_frame
 
@@ -22,6 +22,7 @@ class Exchange:
         self.asks: dict[str, Ask] = {}
         self.questions: dict[str, Frame] = {}
         self.tasks: list[asyncio.Task[None]] = []
+        self._misaddressed = False
         self._limits = limits
         self._frames: list[Frame] = []
         self._arrived = asyncio.Event()
@@ -52,6 +53,7 @@ class Exchange:
         if was_waiting and not self.asks:
             self.begin_round()
         self.replied = is_reply(frame, self.request.id)
+        self._misaddressed |= frame.sender == "server" and is_response(frame.message)
         if self.replied or frame.failure:
             self.end()
         elif self._limits and (self._count >= ROUND_FRAMES or self._size > ROUND_BYTES):
@@ -97,5 +99,6 @@ class Exchange:
                 "timeout", f"The request took more than the limit of {limits.request_seconds:g} s in all."
             )
         elif of_silence <= 0:
-            self.fail("timeout", f"The server was silent for the limit of {limits.silence_seconds:g} s.")
+            what = "No response with the request's id came" if self._misaddressed else "The server was silent"
+            self.fail("timeout", f"{what} for the limit of {limits.silence_seconds:g} s.")
         return min(in_all, of_silence)

@@ -1,6 +1,7 @@
 """Every frame of a connection passes through here, to be masked, logged and handed to its request."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ from inspector.protocol.frames import is_reply, is_response, request_key, server
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Bearer, Frame, failure_frame
 from inspector.protocol.revisions import META_SUBSCRIPTION
-from inspector.protocol.wire.jsontext import ABSENT, as_object, as_text, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, same
 from inspector.secrets.masking import Masker
 from inspector.secrets.search import labels_within
 
 _FAREWELL_SECONDS = 1.0
+_REMEMBERED = 200
 _UNANSWERABLE = (
     "The server sent a request of its own, which this revision forbids a client to answer over HTTP. "
     "It has to ask through inputRequests."
@@ -55,6 +57,9 @@ class Switchboard:
         self._traffic = traffic
         self._on_stray_ask = on_stray_ask
         self._open: list[Exchange] = []
+        # The ids of past requests, without and with a reply. What comes late for them is no call's fault.
+        self._given_up: deque[Json] = deque(maxlen=_REMEMBERED)
+        self._ended: deque[Json] = deque(maxlen=_REMEMBERED)
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -117,7 +122,8 @@ class Switchboard:
         if not exchange.replied:
             for task in exchange.tasks:
                 task.cancel()
-        was_open = exchange in self._open
+        if was_open := exchange in self._open:
+            (self._ended if exchange.replied else self._given_up).append(exchange.request.id)
         self._open = [each for each in self._open if each is not exchange]
         return was_open
 
@@ -159,7 +165,9 @@ class Switchboard:
             for each in self._open:
                 each.put(frame)
             return
-        for single in unbatched(frame) if frame.sender == "server" else [frame]:
+        # Where each reply must be one object, an array is kept whole, so that it shows as no response.
+        may_be_batch = frame.sender == "server" and self.transport.takes_responses
+        for single in unbatched(frame) if may_be_batch else [frame]:
             self._hand_over(single, exchange or self._owner(single))
 
     def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
@@ -184,23 +192,35 @@ class Switchboard:
             return None
         live = [each for each in reversed(self._open) if not each.over]
         asking = [each for each in live if each.request.method != "subscriptions/listen"]
+        # Calls come before other requests, and running calls before those that wait for a person.
+        likeliest = min(asking, key=lambda each: (not each.is_call, bool(each.asks)), default=None)
         if is_response(frame.message):
+            named = frame.message.get("id", ABSENT)
             # One that names no request of ours is for a message that was broken on purpose, if there is one.
-            exact = (each for each in live if same(each.request.id, frame.message.get("id")))
+            exact = (each for each in live if same(each.request.id, named))
             others = (each for each in asking if is_reply(frame, each.request.id))
-            return next(exact, None) or min(
+            owner = next(exact, None) or min(
                 others, key=lambda each: each.request.id is not ABSENT, default=None
             )
+            return owner or (None if self._is_late(named) else likeliest)
         params = as_object(frame.message.get("params"))
         named = params.get("progressToken", as_object(params.get("_meta")).get(META_SUBSCRIPTION, ABSENT))
         if named is not ABSENT:
-            return next((each for each in live if same(each.request.id, named)), None)
+            owner = next((each for each in live if same(each.request.id, named)), None)
+            return owner or (None if self._is_late(named, *self._ended) else likeliest)
         if frame.message.get("method") == "notifications/cancelled":
             cancelled = params.get("requestId")
             for listening in (
                 each for each in live if each not in asking and same(each.request.id, cancelled)
             ):
                 listening.fail("closed", "The server ended the subscription.")
-            return next((each for each in live if request_key(cancelled) in each.asks), None)
-        # Calls come before other requests, and running calls before those that wait for a person.
-        return min(asking, key=lambda each: (not each.is_call, bool(each.asks)), default=None)
+            asker = (each for each in live if request_key(cancelled) in each.asks)
+            owner = next(asker, None) or next(
+                (each for each in asking if same(each.request.id, cancelled)), None
+            )
+            return owner or (None if self._is_late(cancelled, *self._ended) else likeliest)
+        return likeliest
+
+    def _is_late(self, named: Json, *answered: Json) -> bool:
+        over = (each.request.id for each in self._open if each.over)
+        return any(same(named, each) for each in (*over, *self._given_up, *answered))

@@ -11,10 +11,12 @@ from inspector.lint import (
     asks,
     clients,
     content,
+    envelopes,
     errors,
     flow,
     forms,
     lists,
+    notifications,
     results,
     sampling,
     sdks,
@@ -26,6 +28,8 @@ from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 
 ROUND_RULES = (
+    *envelopes.RULES,
+    *notifications.RULES,
     *results.RULES,
     *errors.RULES,
     *content.RULES,
@@ -47,6 +51,8 @@ _ECHOES = {
         results.output_schema_broken,
         results.output_format_unmet,
         content.content_malformed,
+        content.content_not_base64,
+        results.result_member_invalid,
         forms.form_default_invalid,
         forms.form_default_wrong_type,
         sampling.sampling_message_invalid,

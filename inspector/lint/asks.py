@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from inspector.lint.members import ASKS, dotted, mistyped
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.protocol.capabilities import declares, needed_by
@@ -101,6 +102,8 @@ def ask_params_invalid(seen: SeenRound) -> Iterator[Breach]:
         for name, kind in required.items():
             if type_name(asked.ask.params.get(name, ABSENT)) != kind:
                 yield Breach(f"The ask {asked.label} has no {name} {kind}.", asked.at(name))
+        for path, problem in mistyped(ASKS[asked.ask.method], asked.ask.params):
+            yield Breach(f"In the ask {asked.label}, {dotted(path)} {problem}.", asked.at(*path))
 
 
 @RULES.add(

@@ -1,13 +1,18 @@
 """Rules on content blocks."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
+from inspector.lint.values import is_masked
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
 
 RULES = Rules[SeenRound]()
 
+_MOST_ENCODED = 200_000
+# As forgiving as a browser's decoder: white space may come anywhere, and the padding may be left out.
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 _MEDIA = {"data": "string", "mimeType": "string"}
 # Each type of block, with its required members and their JSON types.
 PLAIN_BLOCKS = {"text": {"text": "string"}, "image": _MEDIA, "audio": _MEDIA}
@@ -66,3 +71,29 @@ def content_malformed(seen: SeenRound) -> Iterator[Breach]:
     for index, entry in enumerate(as_list(seen.outcome.result.get(name))[:MOST_ENTRIES]):
         if problem := problem_of(entry):
             yield Breach(f"The result has {problem}.", pointer_to("result", name, index))
+
+
+def _is_base64(text: str) -> bool:
+    start = "".join(text[:_MOST_ENCODED].split())
+    whole = len(start) % 4 == 0 if start.endswith("=") else len(start) % 4 != 1
+    return bool(_BASE64.fullmatch(start)) and (whole or len(text) > _MOST_ENCODED)
+
+
+@RULES.add(
+    "content-not-base64",
+    "error",
+    about="The data of an image or audio, or a resource's blob, is not base64.",
+    remedy="Encode the bytes as standard base64, not the URL-safe kind, and with no data: prefix.",
+    clause="server/tools#image-content",
+)
+def content_not_base64(seen: SeenRound) -> Iterator[Breach]:
+    name, _ = ENTRIES.get(seen.lineage.call.method, ("", None))
+    for index, entry in enumerate(as_list(seen.outcome.result.get(name))[:MOST_ENTRIES]):
+        outer = as_object(entry)
+        path, block = (["content"], as_object(outer.get("content"))) if name == "messages" else ([], outer)
+        if block.get("type") == "resource":
+            path, block = [*path, "resource"], as_object(block.get("resource"))
+        member = "data" if block.get("type") in ("image", "audio") else "blob"
+        if not (_is_base64(text := as_text(block.get(member))) or is_masked(text)):
+            place = pointer_to("result", name, index, *path, member)
+            yield Breach(f"The {member} {quoted(text)} is not base64.", place)

@@ -3,20 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
+from inspector.lint import envelopes
+from inspector.lint.members import RESULTS, dotted, mistyped
 from inspector.lint.results import cache_hint_breaches, is_allowed_type
-from inspector.lint.rule import Breach, Check, Rules
-from inspector.lint.subjects import quoted
+from inspector.lint.rule import MOST_FINDINGS, Breach, Check, Rules
+from inspector.lint.subjects import pointer_to, quoted
 from inspector.lint.values import is_masked
-from inspector.protocol.catalog import catalog, exchanges
+from inspector.protocol.catalog import LISTINGS, catalog, exchanges
+from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection
 from inspector.protocol.reading import Outcome, outcome_of, sent_in
 from inspector.protocol.revisions import CALL_METHODS, MODERN
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object
+from inspector.schema.soundness import defects
 
 RULES = Rules[Connection]()
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_TWO_SCOPES = (["public", "private"], ["private", "public"])
 
 
 def _problems(kind: str) -> Check[Connection]:
@@ -185,3 +191,101 @@ def list_input_required(connection: Connection) -> Iterator[Breach]:
     for method, got in _replies(connection):
         if got.result.get("resultType") == "input_required" and method not in CALL_METHODS:
             yield Breach(f"{quoted(method)} cannot be answered with input_required.", "/result/resultType")
+
+
+@RULES.add(
+    "list-reply-malformed",
+    "error",
+    about="The discovery or a list comes with a wrong envelope, id, Content-Type, event name or status.",
+    remedy='Answer with "jsonrpc": "2.0" and the request\'s id. Over HTTP, send 200 with application/json.',
+    clause="basic/index#messages",
+)
+def list_reply_malformed(connection: Connection) -> Iterator[Breach]:
+    found: dict[Breach, str] = {}
+    for frames in exchanges(connection.frames):
+        got, method = outcome_of(frames), sent_in(frames).call.method
+        # The probe of a server of another revision may be refused in any way.
+        if method in RESULTS and (got.result or method.endswith("/list")):
+            for breach in envelopes.breaches(got, frames):
+                found.setdefault(breach, method)
+    return (Breach(f"For {method}: {each.message}", each.pointer) for each, method in found.items())
+
+
+@RULES.add(
+    "list-member-invalid",
+    "error",
+    about="A member of the discovery, a list or one of its entries does not have the protocol's type.",
+    remedy="Give the member its type. Leave out an optional member that has no value: do not send null.",
+    clause="basic/index#schema",
+)
+def list_member_invalid(connection: Connection) -> Iterator[Breach]:
+    unused = "initialize" if connection.revision == MODERN else "server/discover"
+    yield from dict.fromkeys(
+        Breach(f"In the result of {method}, {dotted(path)} {problem}.", pointer_to("result", *path))
+        for method, got in _replies(connection)
+        if method in RESULTS and method != unused and got.status == "complete"
+        for path, problem in islice(mistyped(RESULTS[method], got.result), MOST_FINDINGS)
+    )
+
+
+@RULES.add(
+    "list-cache-scope-differs",
+    "error",
+    about="The pages of one list have different values of cacheScope.",
+    remedy="Give every page of a list the cacheScope of its first.",
+    clause="server/utilities/caching#interaction-with-pagination",
+)
+def list_cache_scope_differs(connection: Connection) -> Iterator[Breach]:
+    lists, first = {listing.method for listing in LISTINGS}, dict[str, Json]()
+    for frames in exchanges(connection.frames) if connection.revision == MODERN else ():
+        call, scope = sent_in(frames).call, outcome_of(frames).result.get("cacheScope")
+        if "cursor" not in call.params:
+            first[call.method] = scope
+        elif call.method in lists and [first.get(call.method), scope] in _TWO_SCOPES:
+            sentence = (
+                f"The first page of {call.method} is {first.pop(call.method)}, and a later one is {scope}."
+            )
+            yield Breach(sentence, "/result/cacheScope")
+
+
+@derived
+def _schema_breaches(connection: Connection) -> list[tuple[str, Breach]]:
+    """Each with the kind of its defect."""
+    found: list[tuple[str, Breach]] = []
+    for place, tool in _tools(connection):
+        for member in ("inputSchema", "outputSchema"):
+            for each in defects(as_object(tool.get(member)), connection.revision >= "2025-11-25"):
+                # The type of an inputSchema has a rule of its own.
+                if (member, *each.path) != ("inputSchema", "type") and not is_masked(each.problem):
+                    sentence = (
+                        f"In the tool {quoted(tool['name'])}, {dotted((member, *each.path))} {each.problem}."
+                    )
+                    found.append((each.kind, Breach(sentence, place + pointer_to(member, *each.path))))
+    return found
+
+
+def _defects(*kinds: str) -> Check[Connection]:
+    return lambda connection: (breach for kind, breach in _schema_breaches(connection) if kind in kinds)
+
+
+RULES.add(
+    "tool-schema-invalid",
+    "error",
+    about="A tool's inputSchema or outputSchema is invalid in its dialect, so strict clients refuse it.",
+    remedy="Write the schema in JSON Schema 2020-12, or name its dialect in $schema.",
+    clause="basic/index#schema-validation",
+)(_defects("invalid"))
+RULES.add(
+    "tool-schema-ref-dangling",
+    "error",
+    about="A $ref in a tool's schema points at nothing, so clients that validate fail.",
+    remedy="Put the definition in that same schema, under $defs at its top.",
+    clause="basic/index#schema-validation",
+)(_defects("dangling"))
+RULES.add(
+    "tool-schema-ref-external",
+    "warning",
+    about="A $ref in a tool's schema points at another document, so clients should reject the schema.",
+    remedy="Put the definition in that same schema, under $defs at its top.",
+    clause="basic/index#ref-resolution",
+)(_defects("external"))

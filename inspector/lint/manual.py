@@ -7,10 +7,12 @@ from inspector.lint import (
     asks,
     clients,
     content,
+    envelopes,
     errors,
     flow,
     forms,
     lists,
+    notifications,
     results,
     sampling,
     sdks,
@@ -23,6 +25,8 @@ from inspector.lint.subjects import MOST_ENTRIES
 
 SECTIONS: dict[str, Iterable[Rule]] = {
     "Results and errors": (*results.RULES, *errors.RULES, *content.RULES),
+    "Envelopes and HTTP": envelopes.RULES,
+    "Notifications": notifications.RULES,
     "Asks": asks.RULES,
     "Forms": forms.RULES,
     "URLs": urls.RULES,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inspector.lint.content import ENTRIES
+from inspector.lint.members import RESULTS, dotted, mistyped
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
 from inspector.lint.subjects import SeenRound, pointer_to, quoted
 from inspector.lint.values import misfits
@@ -238,6 +239,24 @@ def content_missing(seen: SeenRound) -> Iterator[Breach]:
     name, _ = ENTRIES.get(seen.lineage.call.method, ("", None))
     if name and _is_final(seen) and not isinstance(seen.outcome.result.get(name), list):
         yield Breach(f"The result has no {name} array.", f"/result/{name}")
+
+
+@RULES.add(
+    "result-member-invalid",
+    "error",
+    about="A member of a result, such as isError or annotations, does not have the protocol's type.",
+    remedy="Give the member its type. Leave out an optional member that has no value: do not send null.",
+    clause="basic/index#schema",
+)
+def result_member_invalid(seen: SeenRound) -> Iterator[Breach]:
+    result = seen.outcome.result
+    if wanted := RESULTS.get(seen.lineage.call.method):
+        for path, problem in mistyped(wanted, result) if result else ():
+            yield Breach(f"In the result, {dotted(path)} {problem}.", pointer_to("result", *path))
+    structured = result.get("structuredContent", {})
+    if seen.revision in ("2025-06-18", "2025-11-25") and not isinstance(structured, dict):
+        sentence = f"structuredContent is {quoted(structured)}, but on {seen.revision} it must be an object."
+        yield Breach(sentence, "/result/structuredContent")
 
 
 @RULES.add(

@@ -12,7 +12,11 @@ from inspector.protocol.wire.jsontext import as_list, as_object, as_text
 RULES = Rules[SeenRound]()
 
 _ERAS = "basic/versioning#backward-compatibility-with-initialization-based-versions"
-_CANNOT_ASK = re.compile(r"no back-channel for server-initiated|server-initiated requests is unavailable")
+_CANNOT_ASK = re.compile(
+    r"no back-channel for server-initiated|server-initiated requests is unavailable"
+    r"|the server is stateless and the client does not support MRTR"
+)
+_HIDDEN_EXCEPTION = re.compile(r"An error occurred(?: invoking '[^']*')?\.")
 
 
 def _complaint(seen: SeenRound) -> tuple[str, str]:
@@ -77,6 +81,49 @@ def rounds_on_legacy(seen: SeenRound) -> Iterator[Breach]:
             f"The tool probably returned an InputRequiredResult, which {seen.revision} does not have.",
             pointer,
         )
+
+
+@RULES.add(
+    "sdk-exception-hidden",
+    "info",
+    about="A handler on the C# SDK threw an exception. The SDK replies without its message.",
+    remedy="Read the server's log, or throw McpException, whose message is sent. On a stateless server, "
+    "ElicitAsync always throws: use InputRequiredException there.",
+    clause="server/tools#error-handling",
+)
+def exception_hidden(seen: SeenRound) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if _HIDDEN_EXCEPTION.fullmatch(text):
+        yield Breach("These are the C# SDK's words for any unhandled exception.", pointer)
+
+
+@RULES.add(
+    "sdk-bridge-limit",
+    "info",
+    about="The C# SDK cannot bridge a state-only round, or more than 10 rounds, to an earlier revision.",
+    remedy=f"Pin the revision (--protocol {MODERN}), or give earlier clients a shorter way.",
+    clause=_ERAS,
+)
+def bridge_limit(seen: SeenRound) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if "incomplete result without input requests" in text:
+        yield Breach("The tool returned state and no ask, which an earlier revision cannot carry.", pointer)
+    elif text.startswith("MRTR-native tool exceeded"):
+        yield Breach("The tool needs more rounds than the SDK bridges to an earlier revision.", pointer)
+
+
+@RULES.add(
+    "sdk-task-cannot-ask",
+    "info",
+    about="With WithTasks, the C# SDK runs a tool as a task, where InputRequiredException does not work.",
+    remedy="Switch the capability tasks off in the server's settings to run the tool as it is, "
+    "or ask with ElicitAsync.",
+    clause="basic/patterns/mrtr#basic-workflow",
+)
+def task_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
+    text, pointer = _complaint(seen)
+    if text.startswith("MRTR and tasks cannot be composed"):
+        yield Breach("The client declared tasks, so the tool ran as a task, and could not ask.", pointer)
 
 
 @RULES.add(

@@ -116,7 +116,7 @@ class SeenRound:
         headers = self.round.edit(HeadersEdit)
         if headers and "mcp-protocol-version" in map(str.lower, headers.changes):
             return ""
-        named = self._meta.get(META_REVISION)
+        named = self.request_meta.get(META_REVISION)
         if named in REVISIONS:
             return str(named)
         return (
@@ -136,8 +136,8 @@ class SeenRound:
     @property
     def capabilities(self) -> JsonObject | None:
         """What the client declared; None when the recording does not show it."""
-        if not self.before(MODERN) and META_CAPABILITIES in self._meta:
-            return as_object(self._meta[META_CAPABILITIES])
+        if not self.before(MODERN) and META_CAPABILITIES in self.request_meta:
+            return as_object(self.request_meta[META_CAPABILITIES])
         if not self.revision:
             return None
         greeted = any(frame.message.get("method") == "initialize" for frame in self.connection.frames[:20])
@@ -149,6 +149,15 @@ class SeenRound:
         """Everything that the server sent, a frame for each message."""
         frames = (frame for frame in self.round.frames if frame.sender == "server")
         return [single for frame in frames for single in unbatched(frame)]
+
+    @cached_property
+    def notified(self) -> dict[str, list[JsonObject]]:
+        """The server's notifications, by method."""
+        found: dict[str, list[JsonObject]] = {}
+        for message in (frame.message for frame in self.received):
+            if "id" not in message and isinstance(method := message.get("method"), str):
+                found.setdefault(method, []).append(message)
+        return found
 
     @cached_property
     def own_requests(self) -> list[Asked]:
@@ -167,5 +176,5 @@ class SeenRound:
         return [each for each in every if not kinds or each.ask.kind in kinds]
 
     @property
-    def _meta(self) -> JsonObject:
+    def request_meta(self) -> JsonObject:
         return as_object(as_object(self.lineage.request.get("params")).get("_meta"))

@@ -156,8 +156,12 @@ def _read_pages(
             if not (listing.kind == "template" and page.error.get("code") == METHOD_NOT_FOUND):
                 lack = "it asks for input" if page.waiting else f"it has no {listing.field} array"
                 reason = as_text(page.error.get("message")) or page.problem or lack
+                place = {"complete": f"/result/{listing.field}", "malformed": "/result"}.get(page.status, "")
                 yield ListProblem(
-                    "limit" if page.failure == "limit" else "failed", method, f"{method} failed: {reason}"
+                    "limit" if page.failure == "limit" else "failed",
+                    method,
+                    f"{method} failed: {reason}",
+                    place,
                 )
             continue
         for index, item in enumerate(items):

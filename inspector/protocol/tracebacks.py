@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, takewhile
 
 from inspector.protocol.model import Frame
+from inspector.protocol.raised import Place, Raised
+from inspector.protocol.stack_traces import last_stack_trace
 from inspector.protocol.stderr import in_columns, lines_of
 from inspector.protocol.summary import clip
 
@@ -27,48 +29,16 @@ _LIBRARY = re.compile(r"^<|[/\\](?:site-packages|dist-packages|lib(?:64)?[/\\]py
 _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
 
-@dataclass(frozen=True)
-class Place:
-    """A line of the server's code that a traceback names."""
-
-    path: str
-    line: str
-    function: str
-
-    def __str__(self) -> str:
-        return f'File "{self.path}", line {self.line}' + (f", in {self.function}" if self.function else "")
-
-
-@dataclass(frozen=True)
-class Raised:
-    """An exception that a server printed to its stderr, and where it was raised."""
-
-    exception: str
-    # The last frame outside the installed packages and the standard library.
-    place: Place | None
-    # The last frame of all.
-    innermost: Place
-    # Whether the server wrote more after the traceback.
-    followed: bool
-
-    @property
-    def text(self) -> str:
-        return f"{self.place or self.innermost}\n{self.exception}"
-
-    @property
-    def brief(self) -> str:
-        """Without the message, which may differ from value to value for one bug."""
-        place = self.place or self.innermost
-        file = re.split(r"[/\\]", place.path)[-1]
-        return clip(f"{self.exception.partition(':')[0]} in {file}, line {place.line}", 160)
-
-
 def raised_in(frames: Sequence[Frame]) -> Raised | None:
     return root_exception(lines_of([frame for frame in frames if frame.stderr]))
 
 
 def root_exception(lines: Sequence[str]) -> Raised | None:
-    """Of the last traceback: the exception that the others in its chain only wrap."""
+    """Of the last traceback or stack trace: the exception that the others in its chain only wrap."""
+    return _of_python(lines) or last_stack_trace(lines)
+
+
+def _of_python(lines: Sequence[str]) -> Raised | None:
     headless, *parts = _HEAD.split("\n".join(_unfolded(lines)))
     if not parts:
         found = _read(headless)

@@ -14,7 +14,7 @@ from inspector.protocol.wire.jsontext import (
     is_number,
     parse,
 )
-from inspector.schema.examples import example
+from inspector.schema.examples import example, fitting_members
 from inspector.schema.shapes import Node, Shape
 from inspector.schema.validation import Problem, problems
 
@@ -52,7 +52,7 @@ def example_answer(ask: Ask) -> Json:
     """ABSENT for a URL, which needs a person's consent, and for an ask of an unknown kind."""
     match ask.kind:
         case "form":
-            return {"action": "accept", "content": as_object(example(ask.schema))}
+            return {"action": "accept", "content": fitting_members(ask.schema)}
         case "sampling":
             return _example_reply(ask)
         case "roots":

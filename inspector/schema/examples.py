@@ -1,13 +1,26 @@
 """A small value that fits a schema."""
 
 import math
-import re
-import string
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_text, dump, is_number
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+    is_number,
+)
+from inspector.schema.patterns import text_for
 from inspector.schema.shapes import Node, Shape
+from inspector.schema.validation import Problem, problems
 from inspector.schema.wording import FORMATS
 
 _VALUES = 500
@@ -16,20 +29,54 @@ _LONGEST_TEXT = 10_000
 _TEXTS = {name: text for name, (text, _) in FORMATS.items()} | {
     "time": "09:30:00Z",
     "uuid": "00000000-0000-4000-8000-000000000000",
+    "duration": "PT1M",
     "hostname": "example.com",
     "ipv4": "192.0.2.1",
     "ipv6": "2001:db8::1",
 }
-_PIECE = re.compile(r"(\[(?:\\.|[^\]\\])+\]|\\.|[^\\\[(){}|*+?])(?:([*+?])|\{(\d{1,3})(,\d*)?\})?")
-_CANDIDATES = string.ascii_letters + "1234567890" + string.punctuation + " "
+_VARIANTS = 6
+_CHECKS = 400
+_SECONDS = 1.0
 
 
 def example(schema: Json) -> Json:
-    return example_at(Node.top(schema))
+    """The best that was found, even if it does not fit: for a person to look at."""
+    return _best(schema, only_required=False)[0]
 
 
 def example_at(node: Node) -> Json:
+    """A first guess, which is not checked."""
     return _Maker().value(node, ())
+
+
+def valid_example(schema: Json, only_required: bool = False) -> Json:
+    """ABSENT when none is found. With `only_required`, an object has as few members as it may."""
+    found, fits = _best(schema, only_required)
+    return found if fits else ABSENT
+
+
+def _best(schema: Json, only_required: bool) -> tuple[Json, bool]:
+    top = Node.top(schema)
+    guess = example_at(top)
+    if only_required and isinstance(guess, dict):
+        guess = {name: value for name, value in guess.items() if name in top.shapes[0].required}
+    if _fits(problems(schema, guess)):
+        return guess, True
+    found = _Search(schema, only_required).value(Node.top(schema), ())
+    return (found, True) if _fits(problems(schema, found)) else (guess, False)
+
+
+def fitting_members(schema: Json) -> JsonObject:
+    """An example object, less the members for which nothing that fits was found."""
+    made, fits = _best(schema, only_required=False)
+    if fits:
+        return as_object(made)
+    faulty = {problem.path[0] for problem in problems(schema, made) if problem.path}
+    return {name: value for name, value in as_object(made).items() if name not in faulty}
+
+
+def _fits(found: list[Problem]) -> bool:
+    return all(problem.unchecked for problem in found)
 
 
 class _Maker:
@@ -50,7 +97,9 @@ class _Maker:
         shape = min(
             node.shapes, key=lambda option: option.kind in (("object", "array") if again else ("null",))
         )
-        trail = (*trail, id(node.schema))
+        return self._of(shape, (*trail, id(node.schema)), again, nth)
+
+    def _of(self, shape: Shape, trail: tuple[int, ...], again: bool, nth: int) -> Json:
         match shape.kind:
             case "choice":
                 return shape.choices[nth % len(shape.choices)].value
@@ -80,6 +129,101 @@ class _Maker:
         }
 
 
+class _Search(_Maker):
+    """Checks each value as it makes it, and tries others until one fits or its budget is spent."""
+
+    def __init__(self, root: Json, only_required: bool) -> None:
+        super().__init__()
+        self._root, self._only_required = root, only_required
+        self._checks, self._deadline = _CHECKS, time.monotonic() + _SECONDS
+
+    def value(self, node: Node, trail: tuple[int, ...], nth: int = 0) -> Json:
+        first: Json = ABSENT
+        for each in self._candidates(node, trail, nth) if len(trail) <= _DEPTH and self._checks > 0 else ():
+            if not self._problems(node, each):
+                return each
+            first = each if first is ABSENT else first
+        return None if first is ABSENT else first
+
+    def _problems(self, node: Node, value: Json) -> list[Problem]:
+        self._checks = self._checks - 1 if time.monotonic() < self._deadline else 0
+        found = problems(node.schema, value, root=self._root) if self._checks > 0 else []
+        return [problem for problem in found if not problem.unchecked]
+
+    def _candidates(self, node: Node, trail: tuple[int, ...], nth: int) -> Iterator[Json]:
+        given = [node.keyword("default"), *as_list(node.keyword("examples"))]
+        yield from [each for each in given if each is not ABSENT and each is not None][nth:]
+        again, inner = id(node.schema) in trail, (*trail, id(node.schema))
+        last = ("object", "array") if again else ("null",)
+        for shape in sorted(node.shapes, key=lambda option: option.kind in last):
+            if shape.kind == "object" or (shape.kind == "json" and shape.required):
+                few = again or (self._only_required and not trail)
+                for variant in range(_VARIANTS):
+                    # With and without the optional members, and then with other values.
+                    yield self._mended(node, shape, inner, few != bool(variant % 2), nth + variant // 2)
+                continue
+            if shape.kind == "array" and "contains" in shape.keywords:
+                both = {"allOf": [shape.keywords.get("items", {}), shape.keywords["contains"]]}
+                shape = replace(shape, keywords=shape.keywords | {"items": both})
+            variants = 1 if shape.kind in ("array", "null") else max(len(shape.choices), _VARIANTS)
+            yield from (self._of(shape, inner, again, nth + variant) for variant in range(variants))
+            if "type" not in shape.keywords:
+                yield from (_number(shape.keywords, nth), True, {}, [], None)
+
+    def _mended(self, node: Node, shape: Shape, trail: tuple[int, ...], few: bool, nth: int) -> JsonObject:
+        """An object whose members are then changed, one by one, as its conditions demand."""
+        made = {name: self.value(each, trail, nth) for name, each in self._members(shape, few, trail).items()}
+        parts = [shape.keywords, *map(as_object, as_list(as_object(node.schema).get("allOf")))]
+        branches = [as_object(part.get(name)) for part in parts for name in ("then", "else")]
+        branches += map(as_object, as_object(shape.keywords.get("dependentSchemas")).values())
+        tried: set[str] = set()
+        while name := next((each for each in self._faulty(node, made) if each not in tried), ""):
+            tried.add(name)
+            own = as_object(shape.keywords.get("properties")).get(name, {})
+            more = (as_object(branch.get("properties")).get(name) for branch in branches)
+            for schema in (*({"allOf": [own, each]} for each in more if each), own):
+                made[name] = self.value(shape.below(schema), trail, nth)
+                if name not in self._faulty(node, made):
+                    break
+            else:
+                if name not in shape.required:
+                    del made[name]
+        return made
+
+    def _faulty(self, node: Node, made: JsonObject) -> list[str]:
+        return [str(problem.path[0]) for problem in self._problems(node, made) if problem.path]
+
+    def _members(self, shape: Shape, few: bool, trail: tuple[int, ...]) -> dict[str, Node]:
+        keywords, declared = shape.keywords, shape.properties
+        optional = [
+            name
+            for name, node in declared.items()
+            if node.schema is not False and id(node.schema) not in trail
+        ]
+        spare = {name: declared[name] for name in optional} | self._invented(shape, trail)
+        wanted = _count(shape, "minProperties", "maxProperties", 0 if few else len(optional), _VALUES)
+        names = [*dict.fromkeys([*shape.required, *spare])][: max(wanted, len(shape.required))]
+        needs = as_object(keywords.get("dependentRequired", keywords.get("dependencies")))
+        for name in names:
+            names += [
+                each for each in as_list(needs.get(name)) if isinstance(each, str) and each not in names
+            ]
+        return {name: declared.get(name) or spare.get(name) or shape.below({}) for name in names}
+
+    def _invented(self, shape: Shape, trail: tuple[int, ...]) -> dict[str, Node]:
+        """Members that the schema does not name, for one that wants a number of them."""
+        keywords, found = shape.keywords, dict[str, Node]()
+        for nth in range(_count(shape, "minProperties", "maxProperties", 0, _VARIANTS)):
+            for pattern, schema in islice(as_object(keywords.get("patternProperties")).items(), _VARIANTS):
+                found[text_for(pattern, nth + 1) + ("" if pattern.endswith("$") else "x" * (nth + 1))] = (
+                    shape.below(schema)
+                )
+            if (other := keywords.get("additionalProperties", {})) is not False:
+                names = {"allOf": [{"type": "string"}, keywords.get("propertyNames", {})]}
+                found[as_text(self.value(shape.below(names), trail, nth))] = shape.below(other)
+        return found
+
+
 def _count(shape: Shape, least: str, most: str, wanted: int, limit: int) -> int:
     low, high = shape.keywords.get(least, ABSENT), shape.keywords.get(most, ABSENT)
     count = min(max(wanted, low if is_number(low) else 0), high if is_number(high) else limit, limit)
@@ -87,12 +231,15 @@ def _count(shape: Shape, least: str, most: str, wanted: int, limit: int) -> int:
 
 
 def _text(shape: Shape, nth: int) -> str:
-    if known := _TEXTS.get(as_text(shape.keywords.get("format"))):
+    known, pattern = _TEXTS.get(as_text(shape.keywords.get("format"))), as_text(shape.keywords.get("pattern"))
+    if known and not (nth and pattern):
         return known
     text = f"{nth + 1} example" if nth else "example"
     length = _count(shape, "minLength", "maxLength", len(text), _LONGEST_TEXT)
-    if pattern := as_text(shape.keywords.get("pattern")):
-        return _matching_text(pattern, _count(shape, "minLength", "maxLength", 1, length)) or text
+    if pattern:
+        least = _count(shape, "minLength", "maxLength", 1, length)
+        matching = text_for(pattern, least, nth)
+        return (matching if pattern.endswith("$") else matching.ljust(least, "x")) or text
     return text.ljust(length, "x")[:length]
 
 
@@ -117,28 +264,3 @@ def _number(keywords: JsonObject, nth: int) -> Json:
             with suppress(OverflowError):
                 return int(number) if number.denominator == 1 else float(number)
     return 1
-
-
-def _matching_text(pattern: str, least: int) -> str:
-    """Text for a pattern of literals, classes and repeats; empty for any other.
-
-    Open-ended repeats stretch it to `least` characters.
-    """
-    import regex
-
-    body = pattern.removeprefix("^").removesuffix("$")
-    pieces = list(_PIECE.finditer(body[:200]))
-    if "".join(piece[0] for piece in pieces) != body:
-        return ""
-    missing = least - sum(int(piece[3] or 1) for piece in pieces)
-    text = ""
-    for atom, sign, count, upper in (piece.groups("") for piece in pieces):
-        try:
-            found = regex.search(atom, _CANDIDATES + atom)
-        except regex.error:
-            return ""
-        repeats = int(count or 1)
-        if missing > 0 and (sign in ("*", "+") or upper):
-            repeats, missing = repeats + missing, 0
-        text += found[0] * repeats if found else ""
-    return text

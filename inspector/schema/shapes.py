@@ -67,7 +67,7 @@ class Node:
             return self._paid_for(name, own)
         if inherit and len(self.shapes) == 1:
             return self.shapes[0].keywords.get(name, ABSENT)
-        return self._paid_for(name, as_object(_target(self._paid_for("$ref", own), self.root)))
+        return self._paid_for(name, as_object(referred_to(self._paid_for("$ref", own), self.root)))
 
     def _paid_for(self, name: str, holder: JsonObject) -> Json:
         if name in holder and name not in self._paid and self.allowance.spend_on(holder[name]):
@@ -161,7 +161,7 @@ class _Spread:
         """A value must match one shape of every part. Later parts win where keywords clash."""
         parts = [self.of(each, root) for each in as_list(own.get("allOf"))[:_LINKS]]
         if "$ref" in own:
-            parts.append(self.of(_target(own["$ref"], root), root))
+            parts.append(self.of(referred_to(own["$ref"], root), root))
         for union in ("anyOf", "oneOf"):
             listed = as_list(own.get(union))[: max(self.steps, 0) + 1]
             options = [shape for each in listed for shape in self.of(each, root)]
@@ -191,7 +191,7 @@ def _merge(left: Shape, right: Shape) -> Shape:
     return Shape(keywords, root, left.allowance, left.weight + right.weight, left.title or right.title)
 
 
-def _target(reference: Json, root: Json) -> Json:
+def referred_to(reference: Json, root: Json) -> Json:
     """What a local pointer names, or ABSENT."""
     pointer = unquote(as_text(reference))
     if pointer != "#" and not pointer.startswith("#/"):

@@ -29,12 +29,14 @@ class Problem:
         return Problem((*path, *self.path), self.message, self.unchecked)
 
 
-def problems(schema: Json, value: Json, with_formats: bool = True) -> list[Problem]:
+def problems(schema: Json, value: Json, with_formats: bool = True, root: Json = None) -> list[Problem]:
+    """`root` is the document in which the schema's references resolve, if it is part of one."""
     if not isinstance(schema, dict | bool):
         return [Problem((), "Not checked: the schema is not an object.", unchecked=True)]
     found: dict[Problem, None] = {}
     try:
-        for error in validator_for(schema, with_formats).iter_errors(value):
+        validator = validator_for(schema if root is None else root, with_formats)
+        for error in (validator if root is None else validator.evolve(schema=schema)).iter_errors(value):
             found.update(dict.fromkeys(_explain(error)))
             if len(found) >= MOST_PROBLEMS:
                 break

@@ -19,6 +19,9 @@ _CHUNK_BYTES = 1 << 16
 
 
 class _PassingOn(Stdio):
+    # The client has the reply at once, and its next request must not be seen first.
+    waits_for_logs = False
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         unwritten = memoryview(data)
         # A client that has gone closes our input too, and that ends the server.

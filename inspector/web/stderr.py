@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from textwrap import dedent
 
 from inspector.protocol.model import Frame
+from inspector.protocol.raised import Raised
 from inspector.protocol.stderr import lines_of, unpadded
-from inspector.protocol.tracebacks import Raised, root_exception
+from inspector.protocol.tracebacks import root_exception
 
 _TAIL_LINES = 12
 _OTHER_PLACE = re.compile(r"[/\\][\w.-]+\.[a-z]{1,4}:\d+")
@@ -43,7 +44,7 @@ def last_lines(frames: Sequence[Frame], count: int = _TAIL_LINES) -> str:
 
 
 def last_error(lines: Sequence[str]) -> list[str]:
-    """Where it broke, and how. Stack traces other than Python's name the place first."""
+    """Where it broke, and how. A stack trace of an unknown kind names the place first."""
     if raised := root_exception(lines):
         return [*raised.text.split("\n"), *(lines[-1:] if raised.followed else ())]
     return [*[line for line in lines[-_TAIL_LINES:] if _OTHER_PLACE.search(line)][:1], *lines[-1:]]

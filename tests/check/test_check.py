@@ -128,7 +128,7 @@ async def test_a_request_that_never_reached_the_tool_is_not_judged(server, clien
         (done("Seats must be 8 or fewer"), "passed"),
         (done("Sorry, too many"), "not judged"),
         (asks("asked", other=form("Card?", kind="string")), "not judged"),
-        (http("<p>Hello", 200, "text/html"), "not judged"),
+        (http("<p>Hello", 200, "text/html"), "error"),
     ],
 )
 async def test_an_invalid_answer_is_judged_only_by_a_clear_reply(server, client, reply, verdict):

@@ -1,9 +1,11 @@
 import json
+import re
 from threading import Event
 
 import pytest
 import trustme
 
+from tests.support.processes import raw_stdio
 from tests.support.scripted import asks, done, error, form, http, notification, scripted
 
 ADA = ("--set", "name=Ada", "--set", "age=36")
@@ -204,3 +206,33 @@ def test_an_error_in_json_always_has_a_message(mrtr, server):
     server.on("tools/call", error(-32603, None))
     said = json.loads(mrtr("call", "echo", "-t", server.url, "--json", code=1).stdout)["error"]
     assert (said["code"], "-32603" in said["message"]) == (-32603, True)
+
+
+def test_a_flood_of_log_lines_is_counted_and_not_printed(mrtr):
+    printed = mrtr("call", "flood", "--args", '{"count": 1000}', "--", *raw_stdio()).stderr
+    left_out = sum(int(each.replace(",", "")) for each in re.findall(r"… ([\d,]+) more", printed))
+    assert 199 <= printed.count("info: again") < 300
+    assert printed.count("info: again") + left_out == 1000
+
+
+def test_the_cause_of_a_crash_is_said_last(mrtr):
+    printed = mrtr("call", "panic", "--", *raw_stdio(), code=3).stderr
+    assert 'The server raised: panic: no seats\n  File "src/main.rs", line 4\n' in printed
+
+
+def test_auto_sends_no_example_that_does_not_fit(mrtr):
+    impossible = form("?", n={"type": "integer", "minimum": 2, "maximum": 1})
+    impossible["params"]["requestedSchema"]["required"] = ["n"]
+    with scripted() as server:
+        server.on("tools/call", asks(q=impossible))
+        assert "No example fits n" in mrtr("call", "echo", "--auto", "-t", server.url, code=1).stderr
+        assert len(server.received("tools/call")) == 1
+
+
+def test_a_list_shows_the_arguments_under_a_union_or_a_combination(mrtr):
+    parts = [{"properties": {name: {}}, "required": [name]} for name in ("path", "url")]
+    tools = [{"name": each, "inputSchema": {"type": "object", each: parts}} for each in ("anyOf", "allOf")]
+    with scripted(tools) as server:
+        printed = mrtr("list", "-t", server.url).stdout
+    assert "anyOf(path?, url?)" in printed
+    assert "allOf(path, url)" in printed

@@ -3,6 +3,7 @@
 from inspector.protocol.model import AnswersEdit, HeadersEdit, RawEdit, StateEdit
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.wire.jsontext import RepeatedKeys, dump
+from tests.lint import reply_cases
 from tests.lint.recordings import (
     EVERYTHING,
     HINTS,
@@ -55,7 +56,7 @@ Q = "/result/inputRequests/q"
 F = f"{Q}/params/requestedSchema/properties/f"
 
 # Each rule's pointer in its first recording, the recordings where it fires, and those where it does not.
-CASES = {
+CASES = reply_cases.CASES | {
     "response-malformed": (
         "/result",
         [call({"result": 7}), call(failing("x")), call(failing(1, None))],
@@ -466,7 +467,7 @@ CASES = {
         [call(NEEDS_ROOTS)],
     ),
     "list-failed": (
-        "",
+        "/result/tools",
         [listed({"tools": {}})],
         [
             listed({"tools": [], "nextCursor": ""}, {"tools": []}),

@@ -4,12 +4,12 @@ import base64
 from dataclasses import replace
 
 from inspector.protocol.capabilities import SWITCHES, declaring
-from inspector.protocol.model import Conversation, Http, Round, new_id
+from inspector.protocol.model import Conversation, Frame, Http, Round, new_id
 from inspector.protocol.observing.linker import Sighting, conversations_in
-from inspector.protocol.revisions import MODERN
+from inspector.protocol.revisions import META_LOG_LEVEL, MODERN
 from inspector.protocol.wire.jsontext import dump
 from tests.support.records import accept, connection_of, exchange
-from tests.support.scripted import asks, done, form, tool
+from tests.support.scripted import asks, done, form, notification, tool
 
 OLD = "2025-11-25"
 HINTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
@@ -44,6 +44,42 @@ def over_http(conversation, status):
     request, response = (round := conversation.rounds[0]).frames
     frames = (request, replace(response, http=Http(status=status)))
     return replace(conversation, rounds=(replace(round, frames=frames),))
+
+
+def carried(conversation, *before, status=200, content_type="application/json", event=None):
+    """Its reply over HTTP: as the body, or as an event with this name, after the messages in `before`."""
+    request, response = (round := conversation.rounds[0]).frames
+    head = Http(
+        status=status, headers=(("Content-Type", content_type if event is None else "text/event-stream"),)
+    )
+    if event is None:
+        frames = (request, replace(response, http=head))
+    else:
+        earlier = (
+            Frame("server", each if isinstance(each, bytes) else dump(each).encode(), event=())
+            for each in before
+        )
+        frames = (request, Frame("server", http=head), *earlier, replace(response, event=(("event", event),)))
+    return replace(conversation, rounds=(replace(round, frames=frames),))
+
+
+def notified(*messages, meta=None, offers=None, **settings):
+    made = call(
+        done(),
+        params={"_meta": {"progressToken": 1, META_LOG_LEVEL: "info"} if meta is None else meta},
+        **settings,
+    )
+    greeting = exchange("server/discover", {}, HINTS | {"capabilities": offers or {"logging": {}}})
+    connections = (replace(made.connections[0], frames=greeting),)
+    return carried(replace(made, connections=connections), *messages, event="")
+
+
+def progress(*values, token=1):
+    return [notification("notifications/progress", progressToken=token, progress=each) for each in values]
+
+
+def schemas(schema, member="inputSchema", **settings):
+    return listed({"tools": [tool("t") | {member: {"type": "object"} | schema}]}, **settings)
 
 
 def discovered(result):

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.logging import RichHandler
 
 from inspector.protocol.tracebacks import root_exception
+from tests.support.processes import ROOT
 
 
 def order():
@@ -56,5 +57,27 @@ def test_a_bug_in_a_handler_is_the_root_and_later_lines_are_not_its_message():
 
 
 def test_what_is_no_traceback_or_is_cut_short_gives_nothing():
-    for lines in ([], [""], ["Error: no", "  at run (/lib/run.js:9:1)"], logged(order)[:4]):
+    for lines in ([], [""], ["Error: no", "at noon"], logged(order)[:4]):
         assert root_exception(lines) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "brief", "words"),
+    [
+        ("node", "TypeError in server.mjs, line 1", "reading 'city'"),
+        ("node-cause", "TypeError in server.mjs, line 1", "reading 'city'"),
+        ("go", "panic in main.go, line 3", "nil pointer dereference"),
+        ("rust", "panic in main.rs, line 1", "on a `None` value"),
+    ],
+)
+def test_the_crashes_of_other_runtimes(name, brief, words):
+    lines = (ROOT / f"tests/fixtures/crashes/{name}.txt").read_text().splitlines()
+    raised = root_exception(["Error: an earlier one", "    at run (/app/other.js:9:1)", "Listening", *lines])
+    assert (raised.brief, raised.followed) == (brief, False)
+    assert words in raised.exception
+    assert root_exception([*lines, "Goodbye"]).followed
+
+
+def test_dotnet_without_symbols_names_the_method():
+    lines = ["System.Exception: No", "   at System.Int32.Parse(String s)", "   at Shop.Book(String city)"]
+    assert root_exception(lines).text == "In Shop.Book\nSystem.Exception: No"

@@ -140,6 +140,27 @@ class Server:
         print("ValueError: the widget is missing", file=sys.stderr, flush=True)
         os._exit(7)
 
+    def tool_stray(self, message):
+        """Writes this first."""
+        write(**message)
+
+    def tool_logs_late(self):
+        """Fails, and only then says why."""
+        write(id=self.heard[-1]["id"], result={"resultType": "complete", "content": [], "isError": True})
+        print("System.Exception: late", file=sys.stderr, flush=True)
+        self.serve()
+
+    def tool_misaddressed(self):
+        write(id=str(self.heard[-1]["id"]), result={"resultType": "complete", "content": []})
+        self.serve()
+
+    def tool_flood(self, count):
+        for _ in range(count):
+            write(method="notifications/message", params={"level": "info", "data": "again"})
+
+    def tool_panic(self):
+        sys.exit("thread 'main' panicked at src/main.rs:4:5:\nno seats")
+
     def tool_where(self, variable="PATH"):
         return json.dumps({"pid": os.getpid(), "cwd": os.getcwd(), "value": os.environ.get(variable)})  # noqa: PTH109
 

@@ -135,7 +135,13 @@ def check(
             subjects = (
                 recorded_subjects(session, recordings, names, source)
                 if recordings
-                else listed_subjects(catalog(session.connection), kind, names, arguments)
+                else listed_subjects(
+                    catalog(session.connection),
+                    kind,
+                    names,
+                    arguments,
+                    lambda why: note((with_flags(why), "ask")),
+                )
             )
             plans = plans_for(session, subjects, CheckSettings(source, budget, second, headers, saved))
             ask_consent(plans, catalog(session.connection), yes)

@@ -12,13 +12,19 @@ from inspector.client.transports.process_tree import ProcessTree, describe_exit,
 from inspector.limits import MESSAGE_BYTES, MIB
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Server, failure_frame
-from inspector.protocol.stderr import Crash
+from inspector.protocol.revisions import INTERNAL_ERROR
+from inspector.protocol.stack_traces import last_stack_trace
+from inspector.protocol.stderr import Crash, uncoloured
+from inspector.protocol.wire.jsontext import as_object
 from inspector.protocol.wire.lines import LineReader
 
 _STDOUT = 1
 _STDERR_LINE_BYTES = 64 * 1024
 _LAST_WORDS_LINES = 12
+_TRACE_LINES = 200
 _LAST_WORDS_SECONDS = 0.3
+# .NET and others log from a thread of their own, so the cause of a crash comes just after its reply.
+_LOG_SECONDS = 0.04
 _GRACE_SECONDS = 1.0
 _CENSUS_SECONDS = 2.0
 
@@ -29,17 +35,20 @@ class Stdio(asyncio.SubprocessProtocol):
     name = "stdio"
     shared = True
     takes_responses = True
+    waits_for_logs = True
 
     def __init__(self, server: Server) -> None:
         self._server = server
         self._process: asyncio.SubprocessTransport | None = None
         self._stdout, self._stderr = LineReader(), LineReader()
-        self._last_words: deque[bytes] = deque(maxlen=_LAST_WORDS_LINES)
+        self._last_words: deque[bytes] = deque(maxlen=_TRACE_LINES)
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
         self._ending = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
         self._failure: Frame | None = None
         self._asked_to_stop = False
+        # A reply that waits for the log of its crash, and whatever came after it.
+        self._held: list[Frame] = []
 
     async def open(self, listener: Listener) -> list[Frame]:
         self._listener = listener
@@ -118,7 +127,19 @@ class Stdio(asyncio.SubprocessProtocol):
 
     def _say_stdout(self, lines: list[bytes]) -> None:
         for line in filter(bytes.strip, lines):
-            self._listener(Frame("server", line))
+            frame = Frame("server", line)
+            if self._held:
+                self._held.append(frame)
+            elif self.waits_for_logs and _may_be_crash(frame):
+                self._held.append(frame)
+                asyncio.get_running_loop().call_later(_LOG_SECONDS, self._release)
+            else:
+                self._listener(frame)
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        for frame in held:
+            self._listener(frame)
 
     def _say_stderr(self, lines: list[bytes]) -> None:
         if any(lines):
@@ -126,6 +147,7 @@ class Stdio(asyncio.SubprocessProtocol):
             self._listener(Frame("server", b"\n".join(lines), stderr=True))
 
     def _fail(self, failure: Frame) -> None:
+        self._release()
         if not self._failure:
             self._failure = failure
             self._listener(failure)
@@ -155,10 +177,28 @@ class Stdio(asyncio.SubprocessProtocol):
             self._fail(failure_frame("interrupted", "The inspector stopped the server."))
             return
         ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
-        words = b"\n".join(line[-1000:] for line in self._last_words).decode(errors="replace").strip("\r\n")
+        words = _telling([line[-1000:].decode(errors="replace") for line in self._last_words])
         sentence = f"The server process {ended}."
         silent = failure_frame("closed", f"{sentence} It wrote nothing to stderr.")
         self._fail(Crash(sentence, words).frame if words else silent)
+
+
+def _telling(lines: list[str]) -> str:
+    """The last lines. Most runtimes name the error first, so that comes before them if it is further up."""
+    earlier, last = lines[:-_LAST_WORDS_LINES], lines[-_LAST_WORDS_LINES:]
+    if raised := last_stack_trace([uncoloured(line).rstrip() for line in lines]):
+        words = raised.exception.removeprefix("panic: ")[:40]
+        at = max((at for at, line in enumerate(lines) if words in line), default=len(lines))
+        if first := earlier[at : at + _LAST_WORDS_LINES // 2]:
+            last = [*first, *(["…"] if at + len(first) < len(earlier) else []), *last]
+    return "\n".join(last).strip("\r\n")
+
+
+def _may_be_crash(frame: Frame) -> bool:
+    if len(frame.body) > _STDERR_LINE_BYTES:
+        return False
+    result, error = (as_object(frame.message.get(name)) for name in ("result", "error"))
+    return result.get("isError") is True or error.get("code") == INTERNAL_ERROR
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> bool:

@@ -11,7 +11,7 @@ from inspector.client.transports.process_tree import ProcessTree
 from inspector.limits import ROUND_STDERR_BYTES, Limits
 from inspector.lint import round_findings
 from inspector.protocol.frames import is_noise
-from inspector.protocol.reading import outcome
+from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording
@@ -139,3 +139,43 @@ async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
         await counted.wait()
         await client.call("crash")
     assert has_ended(pid)
+
+
+def rules(client, round):
+    return [each.rule for each in round_findings(client.conversation(round), round)]
+
+
+async def test_a_message_for_no_request_is_shown_on_the_running_call():
+    async with recording(None, command=raw_stdio()) as client:
+        earlier = sent(await client.call("where")).id
+        for method, params, expected in (
+            ("progress", {"progressToken": "own", "progress": 1}, ["progress-token-unknown"]),
+            ("progress", {"progressToken": earlier, "progress": 1}, []),
+            ("cancelled", {"requestId": 999}, ["server-cancels"]),
+            ("tools/list_changed", {}, ["notification-unsubscribed"]),
+        ):
+            message = {"method": f"notifications/{method}", "params": params}
+            assert rules(client, await client.call("stray", message=message)) == expected
+
+
+async def test_a_response_with_another_id_is_not_taken_for_silence():
+    async with recording(None, command=raw_stdio()) as client:
+        client.session.limits = Limits(silence_seconds=0.3)
+        round = await client.call("misaddressed")
+        assert outcome(round).problem.startswith("No response with the request's id came")
+        assert rules(client, round) == ["response-id-wrong"]
+
+
+async def test_a_log_that_comes_just_after_a_failure_stays_with_its_round(monkeypatch):
+    monkeypatch.setattr("inspector.client.transports.stdio._LOG_SECONDS", 0.4)
+    async with recording(None, command=raw_stdio()) as client:
+        round = await client.call("logs_late")
+    assert outcome(round).tool_failed
+    assert any("System.Exception: late" in frame.text for frame in round.frames)
+
+
+async def test_a_long_stack_trace_keeps_its_error():
+    trace = "Unhandled exception. System.Exception: No settings" + "\n   at System.Host.Run()" * 40
+    with pytest.raises(ConnectError, match="No settings"):
+        async with recording(None, command=(sys.executable, "-c", f"raise SystemExit({trace!r})")):
+            pass
