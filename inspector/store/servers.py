@@ -40,8 +40,8 @@ class Servers:
             ".",
         )
 
-    def free_name(self, name: str) -> str:
-        taken = {server.name for server in self.all()}
+    def free_name(self, name: str, own_id: str = "") -> str:
+        taken = {server.name for server in self.all() if server.id != own_id}
         names = (name if number == 1 else f"{name} ({number})" for number in count(1))
         return next(each for each in names if each not in taken)
 

@@ -45,12 +45,9 @@ async def new_form(request: Request, bench: Bench, of: str = "", then: str = "")
 async def add(request: Request, bench: Bench, posted: Posted, of: str = "", then: str = "") -> Response:
     """The form carries the id of the server it will make, so posting it twice adds one."""
     form, server_id = ServerForm(_NEW, posted), draft_id(posted)
-    if made := bench.store.servers.find(server_id):
-        again = form.server()
-        if again and (again.url, again.command) == (made.url, made.command):
-            form = ServerForm(made, {**posted, "name": posted.get("name") or made.name})
-        else:
-            server_id = new_id()
+    made = bench.store.servers.find(server_id)
+    if made and (typed := form.server()) and (typed.url, typed.command) != (made.url, made.command):
+        server_id = new_id()
     return await _save(request, bench, form, _detour(bench, of, then), server_id)
 
 
@@ -163,7 +160,7 @@ async def _save(
         server = replace(server, id=server.id or server_id)
         bench.sign_in_failures.pop(server.id, None)
         if not form.typed["name"] and server.name != form.saved.name:
-            server = replace(server, name=bench.store.servers.free_name(server.name))
+            server = replace(server, name=bench.store.servers.free_name(server.name, server.id))
         try:
             return await _connect(
                 bench, await bench.store.servers.save(server), detour.back if detour else ""
