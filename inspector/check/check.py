@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
-from inspector.check.judging import Trial, identity, judge
+from inspector.check.judging import Trial, ends_the_same, identity, judge
 from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
@@ -130,6 +130,8 @@ class Check:
         self._reach: int | None = None
         # The runs that the budget has left after every try.
         self._spare = 0
+        # The rounds whose retry ends just as well with no state.
+        self._stateless = set[int]()
         self._watcher = watcher
         self.report = Report(plan.call.target, new_id())
         self._store = store
@@ -241,9 +243,19 @@ class Check:
                 _not_made(attempt, ""), sentence=sentence, evidence=branch.leaf.id, unreachable=lost
             )
         trial = Trial(
-            attempt, good, branch, varied, answerer.looped, control, self._again, answerer.improvised
+            attempt,
+            good,
+            branch,
+            varied,
+            answerer.looped,
+            control,
+            self._again,
+            answerer.improvised,
+            attempt.round in self._stateless,
         )
         judgement = judge(trial)
+        if attempt.name == "state-missing" and ends_the_same(trial):
+            self._stateless.add(attempt.round)
         if attempt.name == "repeat" and judgement.rule:
             self._reach = 0 if crashed(branch.leaf) else steps_repeated(good, branch)
         elif attempt.name == "repeat" and judgement.judged:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from inspector.check.answerer import REPEATS
-from inspector.check.repeating import repeats, same_but_for_fresh_codes
+from inspector.check.repeating import repeats, same_but_for_fresh_codes, steps_repeated
 from inspector.check.replies import (
     alike,
     asked_in,
@@ -23,7 +23,7 @@ from inspector.check.replies import (
     without_numbers,
 )
 from inspector.check.report import Identity
-from inspector.check.tries import KINDS, Try, TryName
+from inspector.check.tries import KINDS, Try, TryName, steps_of
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
@@ -59,6 +59,8 @@ class Trial:
     again: tuple[str, ...] = ()
     # After the variation, a new question was answered with an example.
     improvised: bool = False
+    # At this step, a retry with no state at all ended just as the good run did.
+    needs_no_state: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,18 @@ def _should_not_go_on(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]
     return judged
 
 
+def _state_misused(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]:
+    def judged(trial: Trial) -> Judgement:
+        judgement = _should_not_go_on(rule, sentence)(trial)
+        # Other arguments may rightly show in the result. Altered state must not.
+        unread = trial.needs_no_state and (rule is rules.STATE_UNBOUND or ends_the_same(trial))
+        if judgement.rule and unread:
+            return Judgement("It ends the same with no state at all, so it may never read it.", judged=False)
+        return judgement
+
+    return judged
+
+
 def _should_go_on(trial: Trial, rule: Rule, where: str) -> Judgement:
     went_on = _went_on(trial)
     if went_on is False:
@@ -175,11 +189,13 @@ def _repeat(trial: Trial) -> Judgement:
     last = trial.branch.leaf
     if repeats(trial.good, trial.branch):
         return Judgement(f"It went the same way. {reaction(last)}")
-    sentence = f"The tool is not repeatable: the same call and answers went another way. {reaction(last)}"
+    asked = steps_repeated(trial.good, trial.branch) == len(steps_of(trial.good))
+    how = "went another way" if asked else "did not get the same questions"
+    sentence = f"The tool is not repeatable: the same call {how}. {reaction(last)}"
     return Judgement(sentence, rules.NOT_REPEATABLE, round=last)
 
 
-def _ends_the_same(trial: Trial) -> bool:
+def ends_the_same(trial: Trial) -> bool:
     """On what the try sent, and but for an id, a time or a code that is new in every run."""
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
     if trial.improvised or not got.kind == good.kind == "result":
@@ -201,7 +217,7 @@ def _varied_ask(trial: Trial) -> tuple[Ask, Json]:
 
 
 def _choice(trial: Trial) -> Judgement:
-    if confirms(_varied_ask(trial)[0], trial.attempt.field) and _ends_the_same(trial):
+    if confirms(_varied_ask(trial)[0], trial.attempt.field) and ends_the_same(trial):
         said = clip(reply_text(trial.branch.leaf), 160)
         sentence = f"With {trial.attempt.detail}, it ended just as the opposite answer did: {said}"
         return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)
@@ -222,7 +238,7 @@ def _refusal(trial: Trial) -> Judgement:
         return Judgement(sentence, rules.DECLINE_IGNORED, round=last)
     got, good = ending(trial.branch, trial.good), ending(trial.good, trial.branch)
     finished, step = got.kind == good.kind == "result" and not refused(last), trial.attempt.step
-    if finished and step and step.answering and _ends_the_same(trial):
+    if finished and step and step.answering and ends_the_same(trial):
         if says_no(*_varied_ask(trial)):
             sentence = f"It ended as the good run did, whose answer was a no or the default: {got.text}"
             return Judgement(sentence, judged=False, round=last)
@@ -259,7 +275,7 @@ def _left_out(trial: Trial) -> Judgement:
     if hole := hole_in(last, trial.good.leaf, nulls=True):
         sentence = f"It went on with “{hole}” for the answer that was left out: {said}"
         return Judgement(sentence, rules.MISSING_ANSWER_IGNORED, round=last)
-    if is_confirmation(ask) and not says_no(ask, answer) and _ends_the_same(trial):
+    if is_confirmation(ask) and not says_no(ask, answer) and ends_the_same(trial):
         sentence = f"With the confirmation left out, it ended just as accept did: {said}"
         return Judgement(sentence, rules.MISSING_ANSWER_IGNORED, round=last)
     return Judgement(reaction(trial.varied), round=trial.varied)
@@ -358,8 +374,8 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
     "choice": _choice,
     "early-answer": _unasked,
     "state-missing": _ends_somehow,
-    "state-altered": _should_not_go_on(rules.STATE_UNPROTECTED, "It went on with state that was altered."),
-    "other-arguments": _should_not_go_on(
+    "state-altered": _state_misused(rules.STATE_UNPROTECTED, "It went on with state that was altered."),
+    "other-arguments": _state_misused(
         rules.STATE_UNBOUND, "It went on with this state and the arguments {detail}."
     ),
     "other-tool": _other_tool,

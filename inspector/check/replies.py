@@ -7,7 +7,7 @@ from inspector.protocol.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
-from inspector.protocol.summary import clip, reply_text
+from inspector.protocol.summary import clip, reply_text, result_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
 # An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
@@ -107,8 +107,9 @@ def is_confirmation(ask: Ask) -> bool:
 
 
 def only_nods(round: Round) -> bool:
-    """A bare "Done" does not say what was done, nor with which answer."""
-    return outcome(round).status == "complete" and bool(_NOD.fullmatch(reply_text(round)[:100].strip()))
+    """A bare "Done", or no text at all, does not say what was done, nor with which answer."""
+    text = result_text(outcome(round).result)[:100].strip()
+    return outcome(round).status == "complete" and bool(not text or _NOD.fullmatch(text))
 
 
 def hole_in(reply: Round, good: Round, nulls: bool) -> str:

@@ -50,6 +50,7 @@ _ECHOES = {
     for rule in (
         results.output_schema_broken,
         results.output_format_unmet,
+        results.state_not_string,
         content.content_malformed,
         content.content_not_base64,
         results.result_member_invalid,

@@ -242,3 +242,24 @@ async def test_a_legacy_call_that_ends_without_waiting_for_its_roots(monkeypatch
         report = await checked(client, "portable")
     assert verdicts(report, "good-run") == verdicts(report, "repeat") == {"passed"}
     assert len(report.results) == report.planned
+
+
+@pytest.mark.parametrize(("shows_state", "rules"), [(False, set()), (True, {"state-unprotected"})])
+async def test_state_that_is_never_read_needs_no_protection(check, shows_state, rules):
+    def books(answers, state):
+        if given(answers)[0] != "accept":
+            return done("Stopped") if given(answers)[0] else asks("standard", q=form("Book it?"))
+        return done(f"Booked a seat for you in {(shows_state and state) or 'standard'}")
+
+    assert problems(await check(books)) == rules
+
+
+async def test_state_that_echoes_a_wrong_answer_is_one_fault(check):
+    def trusts(answers, state):
+        if given(answers, "day")[0] or given(answers)[0] in ("decline", "cancel"):
+            return done()
+        city = given(answers)[1].get("city")
+        return asks(city, day=form("Which day?", day="string")) if city else asks(q=CITY)
+
+    found = problems(await check(trusts))
+    assert "invalid-answer-accepted" in found and "state-not-string" not in found
