@@ -172,7 +172,7 @@ def _state_misused(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]:
         # Other arguments may rightly show in the result. Altered state must not.
         unread = trial.needs_no_state and (rule is rules.STATE_UNBOUND or ends_the_same(trial))
         if judgement.rule and unread:
-            return Judgement("It ends the same with no state at all, so it may never read it.", judged=False)
+            return Judgement(f"{judgement.sentence} It ends the same with no state.", rules.STATE_UNREAD)
         return judgement
 
     return judged

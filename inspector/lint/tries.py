@@ -90,6 +90,13 @@ STATE_UNPROTECTED = Rule(
     "Sign or encrypt it: unprotected state is allowed only where tampering is harmless.",
     SERVER_REQUIREMENTS,
 )
+STATE_UNREAD = Rule(
+    "state-unread",
+    "info",
+    "Altered or misplaced state is accepted, but the call ends the same with no state at all.",
+    "If the tool never reads its state, leave it out. If it does, sign or encrypt it.",
+    SERVER_REQUIREMENTS,
+)
 STATE_UNBOUND = Rule(
     "state-unbound",
     "warning",

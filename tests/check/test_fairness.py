@@ -251,7 +251,9 @@ async def test_state_that_is_never_read_needs_no_protection(check, shows_state, 
             return done("Stopped") if given(answers)[0] else asks("standard", q=form("Book it?"))
         return done(f"Booked a seat for you in {(shows_state and state) or 'standard'}")
 
-    assert problems(await check(books)) == rules
+    report = await check(books)
+    assert problems(report) == rules
+    assert bool(tries_with(report, "state-unread")) != shows_state
 
 
 async def test_state_that_echoes_a_wrong_answer_is_one_fault(check):

@@ -45,7 +45,7 @@ FAULTS = [
 # These need stdio, or a server that speaks a legacy revision; their tests are below.
 OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
 # These are in test_fairness.py.
-OTHER_RULES |= {"not-repeatable", "missing-answer-ignored"}
+OTHER_RULES |= {"not-repeatable", "state-unread", "missing-answer-ignored"}
 
 
 async def booking_report(fault="", user="another"):
