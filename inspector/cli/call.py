@@ -95,15 +95,15 @@ def call(
                 note((with_flags(unlisted), "ask"))
             return await run_call(workspace, server, first, source, live)
 
+    recorded: Conversation | None = None
     with Store(data_dir()) as store:
         try:
             server = named_server(options, store)
             run = asyncio.run(run_rounds(store, server))
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             stopped = cap if run.capped else "\n".join(map(way_out, source.misses))
-            _report(
-                store.conversations.get(run.last.conversation_id), run, stopped, as_json, bool(server.url)
-            )
+            recorded = store.conversations.get(run.last.conversation_id)
+            _report(recorded, run, stopped, as_json, bool(server.url))
             if needs_sign_in(run.last):
                 note(with_flags(how_to_sign_in(server)))
             elif unused := unused_flags(source):
@@ -116,7 +116,7 @@ def call(
                 say_json(nothing | {"status": "failed", "error": {"message": with_flags(error)}})
             raise
         finally:
-            if recorded := store.conversations.find(live.conversation_id):
+            if recorded := recorded or store.conversations.find(live.conversation_id):
                 note((f"To see it again: mrtr show {recorded.id}", "faint"))
                 if save:
                     write_file(save, export_trace([recorded]))

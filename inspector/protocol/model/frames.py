@@ -62,7 +62,7 @@ class Frame:
     def json(self) -> Json | Invalid:
         return parse(self.body)
 
-    @property
+    @cached_property
     def message(self) -> JsonObject:
         """The JSON-RPC message, or an empty object when the body is not one."""
         return {} if self.failure or self.stderr or self.challenge else as_object(self.json)
