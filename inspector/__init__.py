@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         load,
         roots,
         sample,
+        save,
     )
 else:
 
@@ -75,4 +76,5 @@ __all__ = [
     "load",
     "roots",
     "sample",
+    "save",
 ]

@@ -30,3 +30,5 @@ class Given:
     rounds: Mapping[str, JsonObject] = field(default_factory=dict)
     # Pairs of a recorded call's params and those to send.
     calls: Sequence[Sequence[Json]] = ()
+    # Laid over the arguments of the one call that is replayed.
+    arguments: JsonObject = field(default_factory=dict)

@@ -1,10 +1,11 @@
 """Finds the recorded ask that a live one stands for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 
+from inspector.answers.varying.values import Values
 from inspector.protocol import essence
 from inspector.protocol.diff import Change, changes, covers
 from inspector.protocol.model import Ask, Round
@@ -42,6 +43,16 @@ class Recorded:
         message = as_text(self.essence.get("message"))
         return "" if has_mark(message) else message
 
+    def as_asked(self, live: Ask, values: Values) -> "Recorded":
+        """With this run's values in the ask and in its answer."""
+        ask = values.asked(self.ask, live)
+        response = values.answer(self.response, self.ask, live)
+        return (
+            self
+            if ask is self.ask and response == self.response
+            else replace(self, ask=ask, response=response)
+        )
+
 
 def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
     found = []
@@ -61,23 +72,31 @@ def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
 
 
 def match_round(
-    asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = ()
+    asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = (), values: Values | None = None
 ) -> dict[str, Recorded]:
     """By live key. What is matched is taken out of `unused`.
 
     Each rule sees all the asks before the next, weaker one does, so that no answer goes to a look-alike.
     """
 
+    def now(recorded: Recorded, ask: Ask) -> Recorded:
+        return recorded if values is None else recorded.as_asked(ask, values.trial())
+
     def alike(ask: Ask) -> Iterator[Recorded]:
         live = Recorded(ask)
-        wording = "" if ignored else live.wording
+        wording = "" if ignored or values else live.wording
         possible = (each for each in unused[:_CANDIDATES] if not wording or each.wording in ("", wording))
-        return (each for each in possible if _may_answer(each, ask) and not ask_changes(each, live, ignored))
+        return (
+            each
+            for each in possible
+            if _may_answer(each, ask) and not ask_changes(now(each, ask), live, ignored)
+        )
 
     def same_key_and_params(ask: Ask) -> Recorded | None:
-        return next(
-            (each for each in alike(ask) if each.ask.key == ask.key or _by_order(each.ask, ask)), None
+        keyed_alike = (
+            each for each in alike(ask) if now(each, ask).ask.key == ask.key or _by_order(each.ask, ask)
         )
+        return next(keyed_alike, None)
 
     def only_one_with_these_params(ask: Ask) -> Recorded | None:
         # A question that is asked again under one key is no ambiguity.
@@ -87,7 +106,12 @@ def match_round(
     def same_key_and_still_valid(ask: Ask) -> Recorded | None:
         candidates = (each for each in unused[:_CANDIDATES] if _may_answer(each, ask))
         return next(
-            (each for each in candidates if _stands_for(each.ask, ask) and _still_fits(each, ask)), None
+            (
+                each
+                for each in candidates
+                if _stands_for((fresh := now(each, ask)).ask, ask) and _still_fits(each, ask, fresh.response)
+            ),
+            None,
         )
 
     matched: dict[str, Recorded] = {}
@@ -159,7 +183,7 @@ def _consents(recorded: Recorded, ask: Ask) -> bool:
     return len({tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}) == 1
 
 
-def _still_fits(recorded: Recorded, ask: Ask) -> bool:
+def _still_fits(recorded: Recorded, ask: Ask, response: Json) -> bool:
     if recorded.response is ABSENT:
         return True
     old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded.ask, ask))
@@ -167,6 +191,7 @@ def _still_fits(recorded: Recorded, ask: Ask) -> bool:
         return False
     # An answer may have been invalid on purpose, or be so because it is redacted.
     before, now = (
-        {each.path for each in answer_problems(one, recorded.response)} for one in (recorded.ask, ask)
+        {each.path for each in answer_problems(*pair)}
+        for pair in ((recorded.ask, recorded.response), (ask, response))
     )
     return now <= before

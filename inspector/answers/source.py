@@ -148,10 +148,12 @@ class AnswerSource:
                 return Miss(ask, "mistyped field", (wanted,), typed=name)
         return None
 
-    def call(self, recorded: Call) -> Call:
-        """The call to make in place of a recorded one."""
+    def call(self, recorded: Call, fresh: JsonObject | None = None) -> Call:
+        """The call to make in place of a recorded one. `fresh` has its params with this run's values."""
         changed = (new for old, new in self.given.calls if same(old, recorded.params))
-        call = Call(recorded.method, dict(next(changed, recorded.params)))
+        call = Call(recorded.method, dict(next(changed, recorded.params if fresh is None else fresh)))
+        if self.given.arguments and fresh is not None:
+            call.params["arguments"] = as_object(call.arguments) | self.given.arguments
         if isinstance(call.arguments, dict):
             entry = catalog(self._connection).entry_for(call) if self._connection else None
             call.params["arguments"] = self._filled(call.arguments, "", entry.schema if entry else {})

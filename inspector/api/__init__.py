@@ -3,7 +3,7 @@
 from inspector.api.answers import DROP, accept, roots, sample
 from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
 from inspector.api.errors import DifferencesError, FindingsError
-from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load
+from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load, save
 from inspector.api.reports import BranchVerdict, CheckReport, Difference, ReplayReport, TryVerdict
 from inspector.api.synchronous import Round, Server, connect
 from inspector.errors import InputError, InspectorError, UnreachableError
@@ -34,4 +34,5 @@ __all__ = [
     "load",
     "roots",
     "sample",
+    "save",
 ]

@@ -16,7 +16,7 @@ from inspector.api.errors import in_library_words
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target, opened
-from inspector.app import replaying
+from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, kind_of, run_call
 from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks
@@ -44,6 +44,9 @@ class ReplayOptions(TypedDict, total=False):
     max_rounds: int
     branch: int
     update: bool
+    learn: bool
+    setup: str
+    arguments: Mapping[str, Any]
 
 
 class CheckOptions(TypedDict, total=False):
@@ -168,15 +171,22 @@ class AsyncServer(ServerFacts):
         with in_library_words():
             sources, ignore = _sources(traces, originals=True), options.get("ignore", ())
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
+            changed = _arguments(options.get("arguments")) or {}
+            if options.get("learn") and options.get("update"):
+                raise InputError("learn= cannot go with update=. Learn first.")
             request = replaying.ReplayRequest(
                 self._use.server,
                 sources,
-                AnswerSource(answers, examples=options.get("auto", False)),
+                AnswerSource(replace(answers, arguments=changed), examples=options.get("auto", False)),
                 [ignore] if isinstance(ignore, str) else ignore,
                 options.get("max_rounds"),
                 {_leaf_of(sources, options["branch"])} if "branch" in options else None,
+                setup=options.get("setup", ""),
+                purpose="update" if options.get("update") else "test",
             )
-            report = await replaying.replay(self._use.workspace, request)
+            report = await (learning.learn if options.get("learn") else replaying.replay)(
+                self._use.workspace, request
+            )
             for result in (branch.replayed for branch in report.branches):
                 if result.live:
                     tree, original = (

@@ -203,11 +203,7 @@ class Conversation:
 
     def save(self, path: FilePath, *, redact: bool | Iterable[str] = True) -> Path:
         """Writes a trace, or by the suffix HTML, HAR or Mermaid. `redact` may name more texts and fields."""
-        terms = () if isinstance(redact, bool) else [redact] if isinstance(redact, str) else redact
-        with in_library_words():
-            ready = prepared([self._tree.recorded], redact is not False, sorted(self._tree.secrets), terms)
-            write_file(os.fspath(path), FORMATS[format_of(os.fspath(path))].write(ready.conversations))
-        return Path(path)
+        return save(path, [self], redact=redact)
 
     def __str__(self) -> str:
         return plain(transcript(self._tree.recorded))
@@ -227,3 +223,17 @@ def load(path: FilePath) -> list[Conversation]:
 
 def keys_of(asks: Iterable[Ask | model.Ask]) -> str:
     return inert(", ".join(f"“{clip(ask.key, 60)}” ({ask.kind})" for ask in asks))
+
+
+def save(
+    path: FilePath, conversations: Iterable[Conversation], *, redact: bool | Iterable[str] = True
+) -> Path:
+    """Writes several conversations into one file. As a trace, it replays as a scenario."""
+    terms = () if isinstance(redact, bool) else [redact] if isinstance(redact, str) else redact
+    if not (trees := [conversation._tree for conversation in conversations]):
+        raise InputError("There is no conversation to save.")
+    secrets = sorted({secret for tree in trees for secret in tree.secrets})
+    with in_library_words():
+        ready = prepared([tree.recorded for tree in trees], redact is not False, secrets, terms)
+        write_file(os.fspath(path), FORMATS[format_of(os.fspath(path))].write(ready.conversations))
+    return Path(path)

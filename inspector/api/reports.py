@@ -7,11 +7,12 @@ from inspector.answers.source import Miss
 from inspector.api.errors import DifferencesError, FindingsError
 from inspector.api.recordings import Conversation, Finding, Tree, public_finding
 from inspector.app import checking, replaying
+from inspector.app.learning import LearnReport
 from inspector.errors import UnreachableError
 from inspector.lines import Line, counted, inert, plain
 from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import ABSENT
-from inspector.replay.lines import verdict_lines
+from inspector.replay.lines import is_learnable, verdict_lines
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class BranchVerdict:
     trace: str
     # What the client did along it, such as: wizard → “Ada” → 36.
     branch: str
-    status: Literal["passed", "differs", "unanswered", "broken", "skipped", "updated"]
+    status: Literal["passed", "differs", "unanswered", "blocked", "broken", "skipped", "updated"]
     message: str
     differences: tuple[Difference, ...]
     notes: tuple[str, ...]
     # The replay's own rounds; None when nothing was sent.
     conversation: Conversation | None
+    # Its differences look like ids or times.
+    learnable: bool
     _details: tuple[Line, ...] = field(compare=False)
 
     def __str__(self) -> str:
@@ -53,6 +56,8 @@ class ReplayReport:
     def __init__(self, report: replaying.ReplayReport, trees: dict[str, Tree]) -> None:
         self._report = report
         self.branches = tuple(_branch_verdict(branch, trees) for branch in report.branches)
+        # After `learn=True`: a sentence for each thing that was learned.
+        self.learned = tuple(map(str, report.learned if isinstance(report, LearnReport) else ()))
 
     @property
     def passed(self) -> bool:
@@ -68,10 +73,14 @@ class ReplayReport:
         __tracebackhide__ = True
         if not self.passed:
             failed = (str(branch) for branch in self.branches if branch.status not in ("passed", "updated"))
-            raise DifferencesError("\n".join((self._report.totals, *failed)))
+            may_learn = not isinstance(self._report, LearnReport) and any(
+                each.learnable for each in self.branches
+            )
+            hint = ["Some differences look like ids or times. Let them vary with learn=True."] * may_learn
+            raise DifferencesError("\n".join((self._report.totals, *failed, *hint)))
 
     def __str__(self) -> str:
-        return "\n".join((*map(str, self.branches), self._report.totals))
+        return "\n".join((*map(str, self.branches), *self.learned, self._report.totals))
 
     def __repr__(self) -> str:
         return f"<ReplayReport {self._report.totals}>"
@@ -171,6 +180,7 @@ def _branch_verdict(branch: replaying.BranchResult, trees: dict[str, Tree]) -> B
         tuple(differences),
         result.verdict.notes,
         Conversation(trees[result.live.conversation.id]) if result.live else None,
+        is_learnable(result),
         (*verdict_lines(result, _way_out), *capped),
     )
 

@@ -1,7 +1,12 @@
-"""Compares stored branches, and keeps the paths that comparisons leave out."""
+"""Compares stored branches, and keeps what comparisons leave out: paths, and words that vary."""
 
+from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.values import Values
 from inspector.app.replaying import check_pointers
+from inspector.errors import InputError
 from inspector.protocol.model import Conversation
+from inspector.replay.comparison import Comparison
+from inspector.replay.learning import placeholder_for
 from inspector.store import Store
 
 
@@ -31,3 +36,21 @@ async def ignore_path(store: Store, a: str, b: str, path: str) -> None:
 async def stop_ignoring(store: Store, a: str, b: str, path: str) -> None:
     for keeper in (keeper for keeper in keepers(store, a, b) if path in keeper.ignored):
         await store.history.set_ignored(keeper.id, [each for each in keeper.ignored if each != path])
+
+
+async def let_vary(store: Store, comparison: Comparison, spot: Spot) -> None:
+    """Makes just that word of the recorded branch a placeholder."""
+    parts = [part for row in comparison.rows for part in row.parts]
+    words = [each for part in parts for each in comparison.spots(part)]
+    if comparison.recorded is None or spot not in words:
+        raise InputError("That difference is no longer in this comparison.")
+    keeper = store.conversations.get(comparison.recorded.conversation.id)
+    if not Values(keeper.varies).at(spot):
+        await store.history.set_varies(
+            keeper.id, [*keeper.varies, placeholder_for(spot, words, keeper.varies)]
+        )
+
+
+async def make_exact(store: Store, conversation_id: str, name: str) -> None:
+    varies = store.conversations.get(conversation_id).varies
+    await store.history.set_varies(conversation_id, [each for each in varies if each.name != name])

@@ -9,6 +9,7 @@ from inspector.files.har_writer import write_har
 from inspector.files.html_writer import write_html
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
+from inspector.files.traces.lists import with_short_lists
 from inspector.protocol.model import Conversation, Round
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.redaction import Redaction, redaction
@@ -26,8 +27,13 @@ class Format:
     write: Callable[[Sequence[Conversation]], bytes]
 
 
+def write_short_trace(conversations: Sequence[Conversation]) -> bytes:
+    """With the definitions of what they call, in place of the server's whole lists."""
+    return write_trace(with_short_lists(conversations))
+
+
 FORMATS = {
-    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_trace),
+    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_short_trace),
     "html": Format("HTML", "One page that opens offline, for a bug report.", (".html", ".htm"), write_html),
     "har": Format("HAR", "The HTTP requests, for network tools.", (".har",), write_har),
     "mermaid": Format("Mermaid", "A sequence diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
@@ -35,13 +41,10 @@ FORMATS = {
 
 
 def export_trace(
-    conversations: Sequence[Conversation],
-    redact: bool = True,
-    also: Iterable[str] = (),
-    fields: Iterable[str] = (),
+    conversations: Sequence[Conversation], redact: bool = True, also: Iterable[str] = ()
 ) -> bytes:
-    """`also` holds further values to hide, and `fields` further names."""
-    return write_trace(prepared(conversations, redact, also, fields=fields).conversations)
+    """`also` holds further values to hide."""
+    return write_short_trace(prepared(conversations, redact, also).conversations)
 
 
 def prepared(
@@ -51,7 +54,7 @@ def prepared(
     terms: Iterable[str] = (),
     fields: Iterable[str] = (),
 ) -> Redaction:
-    """What goes into a file of any format."""
+    """What goes into a file of any format. `fields` holds further names to hide."""
     distinct = list({conversation.id: conversation for conversation in conversations}.values())
     return redaction(distinct, also, terms, fields) if redact else Redaction(distinct, [], [])
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.client.configs.reading import Found, is_config, read_config
 from inspector.files.foreign.reading import read_recording
@@ -36,7 +36,7 @@ def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[
 async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list[Imported]:
     """Takes names and contents. One unusable file raises InputError, and then nothing is stored."""
     found = await asyncio.to_thread(_read_all, files)
-    at_home = [_was_exported_from(store, *each) for each in found]
+    at_home = [_was_exported_from(store, conversation) for conversation, _ in found]
     added = iter(
         await store.recorder.add([each for each, known in zip(found, at_home, strict=True) if not known])
     )
@@ -51,6 +51,13 @@ def _read_all(files: Sequence[tuple[str, bytes]]) -> list[tuple[Conversation, st
     return [(each, fingerprint(each)) for name, data in files for each in read_recording(name, data)]
 
 
-def _was_exported_from(store: Store, conversation: Conversation, content: str) -> bool:
+def _was_exported_from(store: Store, conversation: Conversation) -> bool:
+    """The lists do not count, as an export shortens them."""
+
+    def content(one: Conversation) -> str:
+        return fingerprint(
+            replace(one, connections=tuple(replace(each, frames=()) for each in one.connections))
+        )
+
     stored = store.conversations.find(conversation.id)
-    return stored is not None and content in map(fingerprint, {stored, redacted(stored)})
+    return stored is not None and content(conversation) in map(content, {stored, redacted(stored)})

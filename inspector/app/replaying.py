@@ -4,28 +4,33 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from itertools import takewhile
+from typing import Literal, NamedTuple
 
 from inspector.answers.source import Answers, AnswerSource
 from inspector.app.events import BranchBegan, BranchJudged, Connected, Listener, RoundGrew, unheard
-from inspector.app.exporting import export_trace
+from inspector.app.exporting import prepared
 from inspector.app.importing import import_files
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
+from inspector.client.user_commands import run_command
 from inspector.errors import InputError, Setting, UnreachableError
 from inspector.files.disk import read_file, write_file
-from inspector.files.traces.files import is_trace, write_trace
+from inspector.files.traces.files import is_trace, rewrite_trace, write_trace
 from inspector.limits import Limits
 from inspector.lines import counted
 from inspector.protocol.model import Branch, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import branches_in_order
+from inspector.protocol.wire.jsontext import dump
+from inspector.replay.links import Links, in_order_made, linked_values, sources_of
 from inspector.replay.replay import Replay
 from inspector.replay.script import Script
 from inspector.replay.stored import planned_source, repeated_by, save_plan
 from inspector.replay.updating import can_be_accepted, hidden_before, updated
 from inspector.replay.verdicts import Replayed, Status, Stop
+from inspector.secrets.marks import mark
 from inspector.store import Store
 
 
@@ -45,9 +50,16 @@ class ReplayRequest:
     attended: bool = False
     # For a single conversation: the id that its replay is stored under.
     id: str = ""
+    # A shell command that resets the server's data. It runs before each source.
+    setup: str = ""
+    # `update`: what differs will be accepted, so it blocks nothing. `learn`: links are guessed too.
+    purpose: Literal["test", "update", "learn"] = "test"
 
     def __post_init__(self) -> None:
         check_pointers(self.ignored)
+        calls = [each for source in self.sources for each in source.conversations]
+        if self.answers.given.arguments and len(calls) != 1:
+            raise InputError(Setting.ARGUMENTS, f" can change a single call, and these are {len(calls)}.")
         if self.max_rounds is not None and not (isinstance(self.max_rounds, int) and self.max_rounds >= 1):
             raise InputError("The limit on rounds must be a whole number, and at least 1.")
 
@@ -81,15 +93,27 @@ class ReplayReport:
         statuses = {branch.status for branch in self.branches}
         if "broken" in statuses:
             return "unreachable"
-        return "failed" if statuses & {"differs", "unanswered"} or statuses <= {"skipped"} else "passed"
+        return (
+            "failed"
+            if statuses & {"differs", "unanswered", "blocked"} or statuses <= {"skipped"}
+            else "passed"
+        )
 
     @property
     def totals(self) -> str:
         counts = Counter[str](branch.status for branch in self.branches)
-        order = ("passed", "updated", "differs", "unanswered", "broken", "skipped")
+        order = ("passed", "updated", "differs", "unanswered", "blocked", "broken", "skipped")
         parts = ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
         nothing = " Nothing was tested." if counts.keys() == {"skipped"} else ""
         return f"{counted(len(self.branches), 'branch')}: {parts}.{nothing}"
+
+
+class _Step(NamedTuple):
+    source: Source
+    run: Replay
+    branch: Branch
+    # False for an earlier call of a scenario, which runs only for the sake of the chosen ones.
+    reported: bool
 
 
 def check_pointers(pointers: Sequence[str]) -> None:
@@ -109,25 +133,29 @@ async def replay(workspace: Workspace, request: ReplayRequest, listener: Listene
     """Raises InputError before anything is sent if an argument is redacted and has no value."""
     store, report = workspace.store, ReplayReport()
     planned = await _planned(workspace, request, listener)
+    wanted = [step for step in planned if step.reported]
     try:
+        await _set_up(workspace, request)
         session = await workspace.connect(request.server)
         listener(Connected(session.connection))
-        for source, run, branch in planned:
-            if labels := run.redacted_arguments(session, branch):
-                needs = f"The call's arguments are redacted. Give a value for: {', '.join(labels)}."
-                raise InputError(f"{source.name}: {needs} Use ", Setting.FIELDS, ".")
-        for number, (source, run, branch) in enumerate(planned, 1):
-            listener(BranchBegan(branch, number, len(planned)))
-            began, result = time.monotonic(), await _replayed(workspace, request, run, branch)
-            report.branches.append(BranchResult(source, result, time.monotonic() - began))
-            listener(BranchJudged(source.name, result))
+        for step in planned:
+            _refuse_redacted_arguments(request, step, session)
+        for at, step in enumerate(planned):
+            if at and step.source is not planned[at - 1].source:
+                await _set_up(workspace, request)
+            if step.reported:
+                listener(BranchBegan(step.branch, len(report.branches) + 1, len(wanted)))
+            began, result = time.monotonic(), await _replayed(workspace, request, step.run, step.branch)
+            if step.reported:
+                report.branches.append(BranchResult(step.source, result, time.monotonic() - began))
+                listener(BranchJudged(step.source.name, result))
     except UnreachableError as error:
         report.error = error
-        for source, run, branch in planned[len(report.branches) :]:
-            result = await run.conclude(branch, None, Stop("unreachable", str(error)))
-            report.branches.append(BranchResult(source, result))
+        for step in wanted[len(report.branches) :]:
+            result = await step.run.conclude(step.branch, None, Stop("unreachable", str(error)))
+            report.branches.append(BranchResult(step.source, result))
     finally:
-        for replay_id in {run.id for _, run, _ in planned}:
+        for replay_id in {step.run.id for step in planned}:
             await store.reports.drop_unused(replay_id)
     return report
 
@@ -144,7 +172,7 @@ def update(request: ReplayRequest, report: ReplayReport) -> dict[str, bool]:
         if accepted or any(set(request.ignored) - set(each.ignored) for each in source.conversations):
             written[source.name] = source.is_file and is_trace(source.name, read_file(source.name))
             if written[source.name]:
-                _rewrite(request, source, accepted)
+                _rewrite(request, source, results)
     return written
 
 
@@ -157,7 +185,13 @@ def answers_after(
         return None
     source = planned_source(store, conversation.id)
     source.begin(session.connection, session.restore)
-    script = Script(branch, session.connection, source, conversation.ignored)
+    script = Script(
+        branch,
+        session.connection,
+        source,
+        conversation.ignored,
+        values=linked_values(branch.conversation, conversation),
+    )
     if rerunning is None:
         script.catch_up(path)
         return script
@@ -174,19 +208,11 @@ def answers_after(
     return answers
 
 
-async def _planned(
-    workspace: Workspace, request: ReplayRequest, listener: Listener
-) -> list[tuple[Source, Replay, Branch]]:
-    store, planned = workspace.store, list[tuple[Source, Replay, Branch]]()
+async def _planned(workspace: Workspace, request: ReplayRequest, listener: Listener) -> list[_Step]:
+    store, planned = workspace.store, list[_Step]()
     for source in request.sources:
-        for conversation in source.conversations:
-            branches = [
-                branch
-                for branch in branches_in_order(conversation)
-                if request.leaves is None or branch.leaf in request.leaves
-            ]
-            if not branches:
-                continue
+        links = Links(guessing=request.purpose == "learn", accepting=request.purpose == "update")
+        for conversation, branches, reported in _chosen(request, source):
             original, branches = await _in_history(store, source, conversation, branches)
             run = Replay(
                 store,
@@ -199,11 +225,47 @@ async def _planned(
                 ),
                 lambda round, frames: listener(RoundGrew(round, frames)),
                 request.max_rounds or _round_limit(workspace.limits, branches),
+                links,
             )
             run.id = request.id or run.id
             await save_plan(store, run.id, [branch.leaf.id for branch in branches], request.answers.given)
-            planned += [(source, run, branch) for branch in branches]
+            planned += [_Step(source, run, branch, reported) for branch in branches]
     return planned
+
+
+def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, list[Branch], bool]]:
+    """In the order they were made. In a file with links, what comes before a chosen call runs too."""
+    chosen: list[tuple[Conversation, list[Branch], bool]] = []
+    is_scenario = bool(sources_of(source.conversations))
+    for conversation in reversed(in_order_made(source.conversations)):
+        branches = branches_in_order(conversation)
+        if own := [each for each in branches if request.leaves is None or each.leaf in request.leaves]:
+            chosen.append((conversation, own, True))
+        elif chosen and is_scenario:
+            chosen.append((conversation, branches, False))
+    return chosen[::-1]
+
+
+async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
+    if request.setup:
+        # A process of ours may hold the old data open.
+        if request.server.command:
+            await workspace.sessions.drop(request.server)
+        await run_command(request.setup, "setup", workspace.limits.request_seconds)
+
+
+def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Session) -> None:
+    """A secret that an earlier call gives, such as a token, is linked and need not be given."""
+    calls, own = step.source.conversations, step.branch.conversation
+    labels = step.run.redacted_arguments(session, step.branch)
+    if labels and request.purpose == "learn":
+        earlier = takewhile(lambda each: each is not own, in_order_made(calls))
+        told = "".join(dump(outcome(round).result) for each in earlier for round in each.rounds)
+        labels = tuple(label for label in labels if mark(label) not in told)
+    linked = {was for (_, was), giver in sources_of(calls).items() if giver is not own} if labels else ()
+    if lacking := [label for label in labels if mark(label) not in linked]:
+        needs = f"The call's arguments are redacted. Give a value for: {', '.join(lacking)}."
+        raise InputError(f"{step.source.name}: {needs} Use ", Setting.FIELDS, ".")
 
 
 async def _in_history(
@@ -235,15 +297,17 @@ async def _replayed(workspace: Workspace, request: ReplayRequest, run: Replay, b
             return result
 
 
-def _rewrite(request: ReplayRequest, source: Source, accepted: Sequence[BranchResult]) -> None:
-    results, conversations = [branch.replayed for branch in accepted], []
+def _rewrite(request: ReplayRequest, source: Source, branches: Sequence[BranchResult]) -> None:
+    accepted = [branch for branch in branches if can_be_accepted(branch.replayed)]
+    conversations = []
     for recorded in source.conversations:
-        own = [result for result in results if result.original.conversation is recorded]
+        own = [each.replayed for each in branches if each.replayed.original.conversation is recorded]
         ignored = tuple(dict.fromkeys((*recorded.ignored, *request.ignored)))
         conversations.append(replace(updated(recorded, own), ignored=ignored))
     labels, values = set[str](), {text for _, text in request.answers.secrets}
-    for hidden_labels, hidden_values in map(hidden_before, results):
+    for hidden_labels, hidden_values in (hidden_before(branch.replayed) for branch in accepted):
         labels, values = labels | hidden_labels, values | hidden_values
-    write_file(source.name, export_trace(conversations, also=sorted(values), fields=sorted(labels)))
+    safe = prepared(conversations, also=sorted(values), fields=sorted(labels)).conversations
+    write_file(source.name, rewrite_trace(read_file(source.name), safe))
     for branch in accepted:
         branch.updated = True

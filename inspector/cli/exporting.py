@@ -9,6 +9,7 @@ from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.files.disk import write_file
+from inspector.files.traces.files import write_trace
 from inspector.store import Store
 
 
@@ -20,9 +21,15 @@ from inspector.store import Store
     "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
 )
 @click.option("--no-redact", is_flag=True, help="Keep the values that look secret.")
+@click.option("--whole-lists", is_flag=True, help="In a trace, keep the definitions of what was not called.")
 @data_dir_option
 def export(
-    ids: tuple[str, ...], output: str, format: str | None, terms: tuple[str, ...], no_redact: bool
+    ids: tuple[str, ...],
+    output: str,
+    format: str | None,
+    terms: tuple[str, ...],
+    no_redact: bool,
+    whole_lists: bool,
 ) -> None:
     """Write conversations to a file, with their secrets hidden.
 
@@ -32,7 +39,8 @@ def export(
         raise InputError("--redact and --no-redact cannot be used together.")
     with Store(data_dir()) as store:
         ready = prepared(load_for_export(store, ids), not no_redact, terms=terms)
-    data = FORMATS[format or format_of(output)].write(ready.conversations)
+    format = format or format_of(output)
+    data = (write_trace if whole_lists and format == "trace" else FORMATS[format].write)(ready.conversations)
     if output == "-":
         click.echo(data, nl=False)
     else:

@@ -4,14 +4,24 @@ from collections.abc import Iterator
 
 from inspector.lines import Line
 from inspector.lint import round_findings
-from inspector.protocol.model import ArgumentsEdit, Conversation, Round, StateEdit
+from inspector.protocol.model import ArgumentsEdit, Call, Conversation, Round, StateEdit
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import badge, clip, clip_json, edit_label, ending_text, question, task_line
-from inspector.protocol.wire.jsontext import ABSENT, dump
+from inspector.protocol.summary import (
+    badge,
+    clip,
+    clip_json,
+    edit_label,
+    ending_text,
+    placeholder_text,
+    question,
+    task_line,
+)
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
 
 _LABEL_WIDTH = 12
 _VALUE_LENGTH = 500
+_STATE_LENGTH = 100
 
 
 def transcript(conversation: Conversation) -> Iterator[Line]:
@@ -20,6 +30,8 @@ def transcript(conversation: Conversation) -> Iterator[Line]:
     yield ((clip(conversation.name, 200), "strong"), (facts, "faint"))
     if conversation.notes:
         yield (conversation.notes,)
+    for each in conversation.varies:
+        yield ((f"  {'varies':{_LABEL_WIDTH}}", "faint"), f"{each.name}: {placeholder_text(each)}")
     for round, number, lead, margin in _tree(conversation):
         shown = badge(round)
         facts = f"  {seconds(round) * 1000:,.0f} ms  {round.id}"
@@ -53,20 +65,39 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
     if round.edits:
         yield "edits", ", ".join(map(edit_label, round.edits))
     if round.parent_id is None or round.edit(ArgumentsEdit):
-        yield "call", clip(f"{request.call.method} {dump(request.call.params)}", _VALUE_LENGTH)
+        yield "call", clip(_call_text(request.call), _VALUE_LENGTH)
     if round.edit(StateEdit) and request.state is not ABSENT:
         yield "sent state", clip_json(request.state, _VALUE_LENGTH)
-    if request.responses is not ABSENT:
+    for key, response in as_object(request.responses).items():
+        text = _answer_text(response)
+        yield "answered", clip(text if text.startswith(f"{key} = ") else f"{key}: {text}", _VALUE_LENGTH)
+    if request.responses is not ABSENT and not as_object(request.responses):
         yield "answered", clip_json(request.responses, _VALUE_LENGTH)
     if got.task:
         yield "task", task_line(round)
     for ask in got.asks:
         yield "asks", clip(f"{ask.key} ({ask.kind}): {question(ask)}", _VALUE_LENGTH)
     if got.state is not ABSENT:
-        yield "state", clip_json(got.state, _VALUE_LENGTH)
+        yield "state", clip_json(got.state, _STATE_LENGTH)
     if ending := ending_text(round):
         yield "result" if got.status == "complete" else "error", ending
     if cause := likely_cause(conversation, round):
         yield "cause", cause
     for finding in round_findings(conversation, round):
         yield finding.severity, f"{finding.rule}: {finding.message}"
+
+
+def _call_text(call: Call) -> str:
+    if call.method == "tools/call" and call.params.keys() <= {"name", "arguments"}:
+        return f"{call.target} {dump(call.arguments)}" if call.arguments else call.target
+    return f"{call.method} {dump(call.params)}"
+
+
+def _answer_text(response: Json) -> str:
+    """An answer of any other shape is shown as it was sent."""
+    match response:
+        case {"action": "accept", "content": dict(content), **rest} if content and not rest:
+            return ", ".join(f"{name} = {dump(value)}" for name, value in content.items())
+        case {"action": "accept" | "decline" | "cancel" as action, **rest} if not rest:
+            return str(action)
+    return dump(response)

@@ -16,6 +16,7 @@ from inspector.protocol.model import (
     Conversation,
     Edit,
     HeadersEdit,
+    Placeholder,
     PreconditionEdit,
     RawEdit,
     ReplyEdit,
@@ -210,3 +211,11 @@ def answer_brief(response: Json) -> str:
         values = as_object(answer.get("content")).values() if answer["action"] == "accept" else ()
         return ", ".join(map(brief, values)) or as_text(answer["action"])
     return brief(_block_text(answer.get("content")) or response)
+
+
+def placeholder_text(placeholder: Placeholder) -> str:
+    """Such as: ord_{hex 12}, was “ord_3f9a1b2c3d4e”."""
+    if placeholder.shape == "choices":
+        return f"the choices of “{clip(placeholder.was, 60)}”"
+    after = " or ".join(f"“{clip(words, 60)}”" for words in placeholder.after[:5])
+    return f"{clip(placeholder.shape, 60)}, was “{clip(placeholder.was, 60)}”{after and f' after {after}'}"

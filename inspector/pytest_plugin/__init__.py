@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from inspector.api import Server
 
 _TARGET = "The MCP server to test: a URL, a saved or built-in name, or a command line."
+_SETUP = "A shell command that resets the server's data before each trace's test."
 _SET = "NAME=VALUE gives a trace's redacted value, or changes that field in its answers."
 
 
@@ -17,8 +18,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mrtr", "MRTR Inspector")
     group.addoption("--mrtr-target", metavar="TARGET", help=_TARGET)
     group.addoption("--mrtr-update", action="store_true", help="Rewrite the traces whose branches differ.")
+    group.addoption(
+        "--mrtr-learn", action="store_true", help="Write into the traces what varies, such as ids."
+    )
+    group.addoption("--mrtr-setup", metavar="CMD", help=_SETUP)
     group.addoption("--mrtr-set", metavar="NAME=VALUE", action="append", default=[], help=_SET)
     parser.addini("mrtr_target", _TARGET)
+    parser.addini("mrtr_setup", _SETUP)
 
 
 def configured_target(config: pytest.Config) -> str:
@@ -60,11 +66,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
-    properties = (
-        each for report in terminalreporter.stats.get("passed", ()) for each in report.user_properties
-    )
+    reports = [*terminalreporter.stats.get("passed", ()), *terminalreporter.stats.get("failed", ())]
+    properties = [each for report in reports for each in report.user_properties]
     for path in sorted({value for name, value in properties if name == "mrtr_updated"}):
         terminalreporter.write_line(f"Updated {path}")
+    for learned in (value for name, value in properties if name == "mrtr_learned"):
+        terminalreporter.write_line(f"Learned in {learned}")
 
 
 # The server that a test uses, and how many conversations it had before the test.

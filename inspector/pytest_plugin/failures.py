@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from inspector.api import Conversation, InspectorError
-from inspector.app.exporting import prepared
+from inspector.app.exporting import prepared, write_short_trace
 from inspector.files.disk import write_file
-from inspector.files.traces.files import SUFFIX, write_trace
+from inspector.files.traces.files import SUFFIX
 from inspector.files.transcript import transcript
 from inspector.lines import plain
 
@@ -30,7 +30,7 @@ def explain(item: pytest.Item, report: pytest.TestReport, conversations: Sequenc
     if len(lines) > _MOST_LINES:
         lines = [f"({len(lines) - _MOST_LINES:,} earlier lines are only in the trace)", *lines[-_MOST_LINES:]]
     try:
-        write_file(path := str(_path_for(item)), write_trace(redacted))
+        write_file(path := str(_path_for(item)), write_short_trace(redacted))
         lines += ["", f"To open it in the page: mrtr ui --open {shlex.quote(path)}"]
     except (InspectorError, OSError) as error:
         lines += ["", f"The trace was not saved: {error}"]

@@ -20,6 +20,7 @@ from inspector.pytest_plugin import configured_target
 from inspector.pytest_plugin.servers import server_for
 
 _ADVICE = {
+    "learn": "Some differences look like ids or times. Let them vary with --mrtr-learn.",
     "differs": "If that is intended, accept it with --mrtr-update.",
     "unanswered": "Give a value with --mrtr-set NAME=VALUE, or record the trace again.",
 }
@@ -58,11 +59,17 @@ def _test_of(path: Path, number: int) -> Callable[[pytest.FixtureRequest, Any], 
 
 
 def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: int) -> None:
-    update = request.config.getoption("--mrtr-update")
+    config = request.config
+    update, learn = config.getoption("--mrtr-update"), config.getoption("--mrtr-learn")
+    setup = config.getoption("--mrtr-setup") or config.getini("mrtr_setup")
     try:
-        with _turn_to_write(request, path) if update else nullcontext():
+        with _turn_to_write(request, path) if update or learn else nullcontext():
+            # Links cross a file's branches, so the whole file is learned, once.
+            if learn and _is_first_to_learn(request, path):
+                learned = server.replay(path, learn=True, setup=setup, fields=_fields(config)).learned
+                request.node.user_properties += [("mrtr_learned", f"{path.name}, {each}") for each in learned]
             (verdict,) = server.replay(
-                path, branch=number, update=update, fields=_fields(request.config)
+                path, branch=number, update=update, setup=setup, fields=_fields(config)
             ).branches
     except InspectorError as error:
         said = worded(error.words, KEYWORDS | {Setting.FIELDS: "--mrtr-set NAME=VALUE"})
@@ -72,7 +79,8 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
     if verdict.status == "updated":
         request.node.user_properties.append(("mrtr_updated", str(path)))
     elif verdict.status != "passed":
-        pytest.fail(f"{verdict}\n{_ADVICE.get(verdict.status, '')}".strip(), pytrace=False)
+        advice = _ADVICE.get("learn" if verdict.learnable and not learn else verdict.status, "")
+        pytest.fail(f"{verdict}\n{advice}".strip(), pytrace=False)
 
 
 def _fields(config: pytest.Config) -> dict[str, FieldText]:
@@ -86,5 +94,17 @@ def _turn_to_write(request: pytest.FixtureRequest, path: Path) -> AbstractContex
     """Under xdist, other workers rewrite other branches of the same file."""
     if not hasattr(request.config, "workerinput"):
         return nullcontext()
-    of_all_workers = request.getfixturevalue("tmp_path_factory").getbasetemp().parent
-    return FileLock(of_all_workers / f"mrtr-{hashlib.sha256(bytes(path)).hexdigest()}.lock")
+    return FileLock(_shared_file(request, path, "lock"))
+
+
+def _is_first_to_learn(request: pytest.FixtureRequest, path: Path) -> bool:
+    is_first = not (note := _shared_file(request, path, "learned")).exists()
+    note.touch()
+    return is_first
+
+
+def _shared_file(request: pytest.FixtureRequest, path: Path, suffix: str) -> Path:
+    """One for this trace in this run, whichever worker asks."""
+    own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
+    folder = own.parent if hasattr(request.config, "workerinput") else own
+    return folder / f"mrtr-{hashlib.sha256(bytes(path)).hexdigest()}.{suffix}"

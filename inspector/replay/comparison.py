@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 from inspector.answers.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
+from inspector.answers.varying.spots import Spot, Words, spots
+from inspector.answers.varying.values import KEY, Values
 from inspector.protocol.diff import Change, Path, changes
 from inspector.protocol.endings import ending
 from inspector.protocol.model import AnswersEdit, Branch
@@ -16,6 +18,8 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 from inspector.replay.given_values import equality
 
 SAME = "no differences"
+
+Value = TypeVar("Value")
 
 _MIRRORS = re.compile(r"^/result/(content/\d+/text|structuredContent(/result)?)(?=/|$)")
 
@@ -43,6 +47,16 @@ class Side:
     key: str = ""
 
 
+class Part(NamedTuple):
+    """A value of the recorded branch as it was, beside that of the other one."""
+
+    # The same for every replay of that branch.
+    place: str
+    recorded: Json
+    live: Json
+    lead: Words = ()
+
+
 @dataclass(frozen=True)
 class Row:
     """One thing that happened, in either branch or both."""
@@ -53,6 +67,11 @@ class Row:
     differences: tuple[Difference, ...] = ()
     # What changed and does not count.
     notes: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def is_sent(self) -> bool:
+        return self.kind in ("call", "answer")
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,17 @@ class Comparison:
     before: Branch | None
     after: Branch | None
     rows: tuple[Row, ...]
+    # The one of the two whose placeholders count, and what they took.
+    recorded: Branch | None = None
+    values: Values = field(default_factory=Values)
+
+    def spots(self, part: Part) -> list[Spot]:
+        """Every word of the part. It takes time, so nothing calls it for a branch that passed."""
+        has_lists = isinstance(part.recorded, dict) and isinstance(part.live, dict)
+        ordered = (
+            self.values.in_order_of(part.recorded, part.live, always=True) if has_lists else part.recorded
+        )
+        return spots(ordered, part.live, part.lead)
 
     @property
     def differences(self) -> list[Difference]:
@@ -78,7 +108,8 @@ class Comparison:
 
 def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ()) -> Comparison:
     ignored = (*ignored, *before.conversation.ignored, *after.conversation.ignored)
-    return Comparison(before, after, tuple(_Rows(before, after, ignored).all()))
+    rows = _Rows(before, after, ignored)
+    return Comparison(before, after, tuple(rows.all()), rows.recorded, rows.values)
 
 
 class _Rows:
@@ -89,10 +120,15 @@ class _Rows:
         # What the client sends in a replay differs only where the user chose so.
         replays = after.rounds[0].replays
         self._replayed = replays is not None and replays.leaf_id == before.leaf.id
+        self.recorded, other = (after, before) if _is_the_recording(after, before) else (before, after)
+        linked = other.conversation.varies if other.conversation.replay_of else ()
+        self.values = Values(self.recorded.conversation.varies, {each.name: each.was for each in linked})
 
     def all(self) -> Iterator[Row]:
         yield self._call()
-        pairs = _aligned(recorded_asks(self._before.rounds), recorded_asks(self._after.rounds), self._ignored)
+        values = self.values if self.recorded is self._before else None
+        asks = recorded_asks(self._before.rounds), recorded_asks(self._after.rounds)
+        pairs = _aligned(*asks, self._ignored, values)
         previous, reached = None, max((old.number for old, new in pairs if old and new), default=0)
         for old, new in pairs:
             if old and new:
@@ -111,19 +147,30 @@ class _Rows:
             for each in (old, new)
         )
         values = ({"method": each.method, "params": {"arguments": {}} | each.params} for each in (old, new))
-        return self._sent(Row("call", before, after), "the call is different", self._changes((), *values))
+        part = self._part("call", *values)
+        row = Row("call", before, after, parts=(part,))
+        return self._sent(row, "the call is different", self._changes((), part))
 
     def _ask(self, old: Recorded, new: Recorded, previous: tuple[Recorded, Recorded] | None) -> Row:
         notes = []
-        if old.ask.key != new.ask.key and keyed(old.ask, new.ask):
+        recorded, live = self._turned(old, new)
+        asked = self.values.asked(recorded.ask, live.ask)
+        if asked.key != live.ask.key and keyed(old.ask, new.ask):
             notes.append(f"the key “{clip(old.ask.key, 80)}” is now “{clip(new.ask.key, 80)}”")
         if previous and _step(previous[0], old) != _step(previous[1], new):
             notes.append(
                 f"“{clip(question(new.ask), 80)}” moved from round {old.number} to round {new.number}"
             )
         sentence = f"round {new.number} asks a different question"
-        found = _differences(sentence, new.number, ask_changes(old, new, self._ignored, self._equal))
-        return Row("ask", _asked(old), _asked(new), found, tuple(notes))
+        expected = replace(recorded, ask=replace(asked, key=recorded.ask.key))
+        found = ask_changes(*self._turned(expected, live), self._ignored, self._equal)
+        place = f"{recorded.number}/{recorded.ask.key}"
+        parts = [Part(f"ask/{place}", recorded.essence, live.essence)]
+        parts += (
+            [Part(f"key/{place}", recorded.ask.key, live.ask.key, KEY)] if keyed(old.ask, new.ask) else []
+        )
+        differences = _differences(sentence, new.number, found)
+        return Row("ask", _asked(old), _asked(new), differences, tuple(notes), tuple(parts))
 
     def _lone_ask(self, old: Recorded | None, new: Recorded | None, reached: int) -> Row:
         row = Row("ask", _asked(old) if old else None, _asked(new) if new else None)
@@ -141,9 +188,10 @@ class _Rows:
 
     def _answer(self, old: Recorded, new: Recorded) -> Iterator[Row]:
         if old.answering or new.answering:
-            row = Row("answer", _answered(old), _answered(new))
-            path = ("params", "inputResponses", old.ask.key)
-            found = self._changes(path, old.response, new.response) if old.answering and new.answering else []
+            part = self._part(f"answer/{old.number}/{old.ask.key}", old.response, new.response)
+            both = old.answering and new.answering
+            row = Row("answer", _answered(old), _answered(new), parts=(part,) if both else ())
+            found = self._changes(("params", "inputResponses", old.ask.key), part) if both else []
             yield self._sent(row, f"round {new.number + 1} sends a different answer", found)
 
     def _edits(self) -> Iterator[Row]:
@@ -168,11 +216,20 @@ class _Rows:
             return Row("ending", before, after, notes=(note,))
         if old.kind != new.kind:
             return Row("ending", before, after, (Difference(sentence, number, "", before.text, after.text),))
+        part = self._part("ending", old.value, new.value)
         return Row(
-            "ending", before, after, _differences(sentence, number, self._changes((), old.value, new.value))
+            "ending", before, after, _differences(sentence, number, self._changes((), part)), (), (part,)
         )
 
-    def _changes(self, lead: Path, old: Json, new: Json) -> list[Change]:
+    def _turned(self, first: Value, second: Value) -> tuple[Value, Value]:
+        """From before and after to recorded and live, or back."""
+        return (first, second) if self.recorded is self._before else (second, first)
+
+    def _part(self, place: str, old: Json, new: Json) -> Part:
+        return Part(place, *self._turned(old, new))
+
+    def _changes(self, lead: Path, part: Part) -> list[Change]:
+        old, new = self._turned(self.values.expected(part.recorded, part.live), part.live)
         found = changes(old, new, self._equal, open_text=True)
         led = (Change((*lead, *each.path), each.before, each.after) for each in found)
         groups = _mirrored(led)
@@ -180,19 +237,24 @@ class _Rows:
 
     def _sent(self, row: Row, sentence: str, found: list[Change]) -> Row:
         if found and self._replayed:
-            return Row(row.kind, row.before, row.after, notes=(sentence,))
+            return replace(row, notes=(sentence,))
         number = next((side.round for side in (row.after, row.before) if side), 1)
-        return Row(row.kind, row.before, row.after, _differences(sentence, number, found))
+        return replace(row, differences=_differences(sentence, number, found))
+
+
+def _is_the_recording(branch: Branch, beside: Branch) -> bool:
+    ours, theirs = branch.conversation, beside.conversation
+    return theirs.replay_of == ours.id or bool(ours.varies and not theirs.varies and not ours.replay_of)
 
 
 def _aligned(
-    before: list[Recorded], after: list[Recorded], ignored: Sequence[str]
+    before: list[Recorded], after: list[Recorded], ignored: Sequence[str], values: Values | None
 ) -> list[tuple[Recorded | None, Recorded | None]]:
     """In the later branch's order. Asks that match nothing are paired when they stand in the same place."""
     unused, partners = list(before), dict[Recorded, Recorded]()
     for _, group in groupby(after, lambda each: each.number):
         asked = {each.ask.key: each for each in group}
-        matched = match_round([each.ask for each in asked.values()], unused, ignored)
+        matched = match_round([each.ask for each in asked.values()], unused, ignored, values)
         partners |= {asked[key]: old for key, old in matched.items()}
     for place, new in enumerate(after):
         if new not in partners and before[place : place + 1] and before[place] in unused:

@@ -9,24 +9,49 @@ from inspector.lines import Line
 from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 from inspector.replay.comparison import Difference
+from inspector.replay.learning import looks_learnable
 from inspector.replay.verdicts import Replayed
 
 _MOST_SHOWN = 20
 _VALUE_LENGTH = 300
 _LEAD_IN = 60
+_LEADING_ROWS = 7
+_VERBS = {"call": "call", "ask": "asks", "answer": "answer"}
 
 
 def verdict_lines(result: Replayed, way_out: Callable[[Miss], str]) -> Iterator[Line]:
     """Why the branch has its status. `way_out` words how to give a missing answer."""
-    if result.status in ("skipped", "broken"):
+    if result.status in ("skipped", "broken", "blocked"):
         yield (_indented(result.verdict.sentence, "  "),)
     else:
-        yield from difference_lines(result.differences)
+        yield from _story(result)
     for miss in result.misses:
         yield ((_indented(way_out(miss), "    "), "ask"),)
         for ask in (recorded.ask for recorded in miss.nearest):
             yield (f"      Nearest in the recording: “{clip(ask.key, 80)}”: {clip(question(ask), 200)}",)
     yield from difference_lines((), result.verdict.notes)
+
+
+def _story(result: Replayed) -> Iterator[Line]:
+    """The differences, each after what led up to it. That is from the recording, which hides secrets."""
+    left = list(result.differences[:_MOST_SHOWN])
+    before: list[Line] = []
+    for row in result.comparison.rows if result.comparison else ():
+        if own := [each for each in row.differences if each in left]:
+            yield from (*before[-_LEADING_ROWS:], *difference_lines(own))
+            before, left = [], [each for each in left if each not in own]
+        elif row.before and row.after and row.kind in _VERBS:
+            before.append(((f"  {_VERBS[row.kind]:8}{clip(row.before.text, 200)}", "faint"),))
+    yield from (*before[-_LEADING_ROWS:], *difference_lines(left)) if left else ()
+    if len(result.differences) > _MOST_SHOWN:
+        yield (f"  and {len(result.differences) - _MOST_SHOWN} more",)
+
+
+def is_learnable(result: Replayed) -> bool:
+    """Whether it may have failed only for ids or times."""
+    return result.status in ("differs", "unanswered") and bool(
+        result.comparison and looks_learnable(result.comparison)
+    )
 
 
 def difference_lines(differences: Sequence[Difference], notes: Sequence[str] = ()) -> Iterator[Line]:

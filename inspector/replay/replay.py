@@ -10,6 +10,7 @@ from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, new_id
+from inspector.replay.links import Links
 from inspector.replay.script import Script
 from inspector.replay.stored import save_verdict
 from inspector.replay.verdicts import Replayed, Stop, judge
@@ -27,6 +28,7 @@ class Replay:
         ignored: Sequence[str] = (),
         watcher: Watcher | None = None,
         max_rounds: int | None = None,
+        links: Links | None = None,
     ) -> None:
         # Of the conversation that the replay is stored as, once it has a round.
         self.id = new_id()
@@ -36,6 +38,7 @@ class Replay:
         self._ignored = tuple(dict.fromkeys(ignored))
         self._watcher = watcher
         self._max_rounds = max_rounds
+        self._links = links or Links()
 
     def redacted_arguments(self, session: Session, branch: Branch) -> tuple[str, ...]:
         """The labels of those that still lack a value. Such a branch must not be run."""
@@ -45,6 +48,8 @@ class Replay:
 
     async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
         """When `attended`, a call that stopped at a question stays open for a person to answer."""
+        if obstacle := self._links.obstacle(branch.conversation):
+            return await self.conclude(branch, None, Stop("blocked", obstacle))
         kinds = {type(edit) for round in branch.rounds for edit in round.edits}
         if not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
@@ -61,6 +66,7 @@ class Replay:
     ) -> Replayed:
         """Decides the branch's verdict, and stores it."""
         result = judge(branch, live, stop, misses).hiding(self._source.secrets)
+        self._links.take(result)
         await save_verdict(self._store, self.id, result.verdict)
         return result
 
@@ -68,7 +74,8 @@ class Replay:
         self, session: Session, branch: Branch, own_sessions: OwnSessions | None, attended: bool
     ) -> Replayed:
         self._source.begin(session.connection, session.restore)
-        script = Script(branch, session.connection, self._source, self._ignored, own_sessions)
+        values = self._links.values(branch.conversation)
+        script = Script(branch, session.connection, self._source, self._ignored, own_sessions, values)
         begun = self._store.conversations.find(self.id) is not None
         if (first := script.first(self.id if begun else "")) is None:
             return await self.conclude(branch, None, Stop("skipped", script.skipped))
@@ -89,6 +96,8 @@ class Replay:
             if self._ignored and not begun:
                 # With the replay, they also hold in Compare and in an export.
                 await self._store.history.set_ignored(self.id, self._ignored)
+            if not begun and (inherited := self._links.inherited(branch.conversation)):
+                await self._store.history.set_varies(self.id, inherited)
         if not (attended and script.misses):
             await runner.abandon(run.last)
         conversation = self._store.conversations.get(self.id)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
 from inspector.answers.source import AnswerSource, Miss
+from inspector.answers.varying.values import Values
 from inspector.client.own_sessions import OwnSessions
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Branch, Connection, Draft, Round
@@ -25,8 +26,10 @@ class Script:
         source: AnswerSource,
         ignored: Sequence[str] = (),
         own_sessions: OwnSessions | None = None,
+        values: Values | None = None,
     ) -> None:
         self.branch = branch
+        self._values = Values(branch.conversation.varies) if values is None else values
         self._own_sessions = own_sessions
         # Why it stopped before the recorded end.
         self.misses: list[Miss] = []
@@ -61,7 +64,8 @@ class Script:
     def first(self, conversation_id: str = "") -> Draft | None:
         """None when the branch has to be skipped."""
         root = self.branch.rounds[0]
-        call = self._source.call(call_of(self.branch.conversation, root))
+        recorded = call_of(self.branch.conversation, root)
+        call = self._source.call(recorded, self._values.expected(recorded.params, lead=("params",)))
         return self._with_edits([root], Draft(call, conversation_id))
 
     def catch_up(self, live: Sequence[Round]) -> None:
@@ -111,14 +115,19 @@ class Script:
             self._idle_turn += 1
             edited = self._idle_edits.get((len(self._recorded) - len(self._unused), self._idle_turn))
             return [], [edited] if edited else []
-        self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored)
+        self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored, self._values)
         for each in found.values():
             if (state := outcome(self.branch.rounds[each.number - 1]).state) is not ABSENT:
                 self._states[dump(state)] = outcome(round).state
         sources = dict.fromkeys(each.answering for each in found.values())
-        return [(ask, found.get(ask.key)) for ask in asks], [
-            each for each in sources if each in self._edited if each
+        matches = [
+            (ask, self._in_this_run(found[ask.key], ask) if ask.key in found else None) for ask in asks
         ]
+        return matches, [each for each in sources if each in self._edited if each]
+
+    def _in_this_run(self, recorded: Recorded, ask: Ask) -> Recorded:
+        """It keeps its ask, by whose key edits and given answers know it."""
+        return replace(recorded, response=recorded.as_asked(ask, self._values).response)
 
     def _with_edits(self, sources: Sequence[Round], draft: Draft) -> Draft | None:
         conversation = self.branch.conversation

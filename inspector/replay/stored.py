@@ -1,7 +1,8 @@
 """A replay's plan and verdicts in the store.
 
-A verdict stands for as long as what it was decided from does. When a person sends more rounds or ignores a
-path, or a replay comes from a file without any, it is decided on the next read, and stored.
+A verdict stands for as long as what it was decided from does. When a person sends more rounds, ignores a
+path or changes what varies, or a replay comes from a file without any, it is decided on the next
+read, and stored.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import Json, JsonObject
+from inspector.replay.links import linked_values
 from inspector.replay.script import Script
 from inspector.replay.verdicts import Stop, Verdict, ignored_in, judge, was_stopped
 from inspector.store import Store
@@ -60,7 +62,8 @@ def planned_source(store: Store, replay_id: str) -> AnswerSource:
 
 def script_at(recorded: Branch, live: Branch, source: AnswerSource) -> Script:
     """The script as it stands before the live branch's last round."""
-    script = Script(recorded, live.connection, source, live.conversation.ignored)
+    values = linked_values(recorded.conversation, live.conversation)
+    script = Script(recorded, live.connection, source, live.conversation.ignored, values=values)
     script.catch_up(live.rounds[:-1])
     return script
 
@@ -102,7 +105,8 @@ def _brought_up_to_date(
             continue
         begun.add(recorded.leaf.id)
         was = known.get((recorded.leaf.id, live.leaf.id)) or known.get((recorded.leaf.id, ""))
-        if was and (was.ignored, was.frames) == (ignored_in(recorded, live), len(live.leaf.frames)):
+        basis = ignored_in(recorded, live), len(live.leaf.frames), original.varies
+        if was and (was.ignored, was.frames, was.varies) == basis:
             yield was
         elif was and was.stop and was.stop.cause != "unreachable":
             yield judge(recorded, live, was.stop).verdict

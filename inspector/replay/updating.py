@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from inspector.answers.matching import recorded_asks
+from inspector.answers.varying.values import Values
+from inspector.protocol.catalog import catalog
 from inspector.protocol.diff import changes
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch, Conversation, Round, new_id
+from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import Json
+from inspector.replay.patching import in_recorded_words, patched
 from inspector.replay.verdicts import Replayed
 from inspector.secrets.marks import behind_marks, marks_in
 
@@ -36,8 +40,68 @@ def _said(branch: Branch, beside: Branch) -> Json:
 
 
 def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation:
-    """Only branches that ran to their end and differ are replaced, so a review shows just those."""
-    live = {each.original.leaf.id: each.live for each in results if can_be_accepted(each) and each.live}
+    """Only branches that ran to their end and differ are changed: if it can be done, in place."""
+    passed = {round.id for each in results if each.status == "passed" for round in each.original.rounds}
+    replaced: dict[str, Branch] = {}
+    conversation = original
+    for result in filter(can_be_accepted, results):
+        if (live := result.live) is None:
+            continue
+        values = result.comparison.values if result.comparison else Values()
+        rounds = patched(result, live, values)
+        if rounds and _spares_other_branches(result.original, rounds, passed):
+            conversation = _with_definition(
+                _with_rounds(conversation, result.original, rounds), result.original, live
+            )
+        else:
+            replaced[result.original.leaf.id] = _in_place_of(result.original, live, values)
+    return _with_branches(conversation, replaced) if replaced else conversation
+
+
+def _spares_other_branches(recorded: Branch, rounds: Sequence[Round], passed: set[str]) -> bool:
+    """A round that other branches share may change only if they can still go on from it, and none passed."""
+    conversation, changed = recorded.conversation, False
+    for old, new in zip_longest(recorded.rounds, rounds[: len(recorded.rounds)]):
+        if old is not new and old.id in passed:
+            return False
+        changed |= new is None or [ask.key for ask in outcome(old).asks] != [
+            ask.key for ask in outcome(new).asks
+        ]
+        if changed and len(conversation.children(old.id)) > 1:
+            return False
+    return True
+
+
+def _with_rounds(conversation: Conversation, recorded: Branch, rounds: Sequence[Round]) -> Conversation:
+    changed = {new.id: new for old, new in zip(recorded.rounds, rounds, strict=False) if old is not new}
+    gone = {round.id for round in recorded.rounds[len(rounds) :]}
+    added = [replace(round, conversation_id=conversation.id) for round in rounds[len(recorded.rounds) :]]
+    kept = (changed.get(round.id, round) for round in conversation.rounds if round.id not in gone)
+    return replace(conversation, rounds=(*kept, *added))
+
+
+def _with_definition(conversation: Conversation, recorded: Branch, live: Branch) -> Conversation:
+    call = call_of(recorded.conversation, recorded.rounds[0])
+    if catalog(recorded.connection).entry_for(call) == catalog(live.connection).entry_for(call):
+        return conversation
+    renewed = replace(live.connection, id=recorded.connection.id)
+    return replace(
+        conversation,
+        connections=tuple(renewed if each.id == renewed.id else each for each in conversation.connections),
+    )
+
+
+def _in_place_of(recorded: Branch, live: Branch, values: Values) -> Branch:
+    """It begins when the recorded one did, so that its call keeps its turn in a scenario."""
+    shift = recorded.rounds[0].frames[0].at - live.rounds[0].frames[0].at
+    rounds = (
+        replace(round, frames=tuple(replace(frame, at=frame.at + shift) for frame in round.frames))
+        for round in in_recorded_words(live.rounds, values, recorded.rounds)
+    )
+    return Branch(live.conversation, tuple(rounds))
+
+
+def _with_branches(original: Conversation, live: dict[str, Branch]) -> Conversation:
     branches = [live.get(branch.leaf.id, branch) for branch in branches_in_order(original)]
     rounds: list[Round] = []
     for kept, run in groupby(branches, lambda branch: branch.conversation is original):

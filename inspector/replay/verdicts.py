@@ -6,22 +6,23 @@ from typing import Literal, TypeAlias
 
 from inspector.answers.source import Miss
 from inspector.lines import counted
-from inspector.protocol.model import Branch, Round
+from inspector.protocol.model import Branch, Placeholder, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, branch_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
-from inspector.replay.comparison import SAME, Difference, compare_branches
+from inspector.replay.comparison import SAME, Comparison, Difference, Row, compare_branches
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
 
 # The worst comes first. `broken`: no reply came, even if the recording has none either.
-Status: TypeAlias = Literal["broken", "differs", "unanswered", "skipped", "passed"]
+Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
 
 BADGES: dict[Status, Badge] = {
     "broken": Badge("broken", "bad"),
     "differs": Badge("differs", "bad"),
     "unanswered": Badge("unanswered", "ask"),
+    "blocked": Badge("blocked", "ask"),
     "skipped": Badge("skipped", ""),
     "passed": Badge("passed", "ok"),
 }
@@ -34,7 +35,7 @@ class Stop:
     """Why a replay sent no more rounds, which its frames do not show."""
 
     # `ended`: the call or the recording was over. `capped`: the limit on rounds was reached.
-    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable"]
+    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable", "blocked"]
     reason: str = ""
 
 
@@ -55,6 +56,7 @@ class Verdict:
     ignored: tuple[str, ...] = ()
     # How many frames the live leaf had.
     frames: int = 0
+    varies: tuple[Placeholder, ...] = ()
 
     @property
     def capped(self) -> bool:
@@ -70,6 +72,7 @@ class Replayed:
     live: Branch | None = None
     differences: tuple[Difference, ...] = ()
     misses: tuple[Miss, ...] = ()
+    comparison: Comparison | None = None
 
     @property
     def status(self) -> Status:
@@ -84,10 +87,17 @@ class Replayed:
         def hidden(value: Json) -> Json:
             return value if value is ABSENT else parse(masker.hide(dump(value).encode()))
 
+        def hidden_row(row: Row) -> Row:
+            return replace(
+                row, before=row.before and replace(row.before, text=masker.hide_text(row.before.text))
+            )
+
+        compared = self.comparison
         texts = (self.verdict.label, self.verdict.sentence, *self.verdict.notes)
         label, sentence, *notes = map(masker.hide_text, texts)
         return replace(
             self,
+            comparison=compared and replace(compared, rows=tuple(map(hidden_row, compared.rows))),
             verdict=replace(self.verdict, label=label, sentence=sentence, notes=tuple(notes)),
             differences=tuple(
                 replace(each, before=hidden(each.before), after=hidden(each.after))
@@ -107,11 +117,13 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
     """Compares the two, leaving out the paths that either conversation ignores."""
     verdict = Verdict(recorded.leaf.id, label=branch_label(recorded), sentence=stop.reason, stop=stop)
     if live is None:
-        status: Status = "broken" if stop.cause == "unreachable" else "skipped"
+        unsent: dict[str, Status] = {"unreachable": "broken", "blocked": "blocked"}
+        status = unsent.get(stop.cause, "skipped")
         return Replayed(replace(verdict, status=status), recorded)
     verdict = replace(
         verdict, live_leaf=live.leaf.id, ignored=ignored_in(recorded, live), frames=len(live.leaf.frames)
     )
+    verdict = replace(verdict, varies=recorded.conversation.varies)
     if stop.cause == "skipped":
         return Replayed(verdict, recorded, live)
     comparison, number = compare_branches(recorded, live), len(live.rounds)
@@ -131,7 +143,8 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
     first = differences[0].sentence if differences else SAME
     sentence = outcome(live.leaf).problem if status in ("broken", "skipped") else first
     verdict = replace(verdict, status=status, sentence=sentence, notes=tuple(comparison.notes))
-    return Replayed(verdict, recorded, live, () if status == "skipped" else tuple(differences), tuple(misses))
+    counting = () if status == "skipped" else tuple(differences)
+    return Replayed(verdict, recorded, live, counting, tuple(misses), comparison)
 
 
 def was_stopped(round: Round) -> bool:

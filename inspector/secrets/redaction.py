@@ -132,6 +132,10 @@ class _Redactor:
             name=self._text(conversation.name),
             notes=self._text(conversation.notes),
             ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
+            varies=tuple(
+                replace(each, was=self._text(each.was), after=tuple(map(self._text, each.after)))
+                for each in conversation.varies
+            ),
             rounds=tuple(
                 replace(round, frames=self._frames(round.frames), edits=tuple(map(self._edit, round.edits)))
                 for round in conversation.rounds

@@ -14,6 +14,7 @@ from inspector.store.database import Database
 from inspector.store.history import History
 from inspector.store.recorder import Recorder
 from inspector.store.reports import Reports
+from inspector.store.scenarios import Scenarios
 from inspector.store.servers import Servers
 from inspector.store.settings import Settings
 
@@ -34,6 +35,7 @@ class Store:
         self.folder = folder
         self.database = Database(folder and folder / DATABASE_FILE)
         self.reports = Reports(self.database)
+        self.scenarios = Scenarios(self.database)
         self.servers = Servers(self.database)
         self.settings = Settings(self.database)
         self.conversations = Conversations(self.database)

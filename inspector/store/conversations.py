@@ -9,7 +9,7 @@ from inspector.protocol.model import Branch, BranchId, Connection, Conversation,
 from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
 from inspector.store.frames import read_frames
-from inspector.store.rows import connection_from, edits_from, load, storable
+from inspector.store.rows import connection_from, edits_from, load, storable, varies_from
 
 _REMEMBERED = 8
 # A round and its ancestors.
@@ -101,20 +101,17 @@ class Conversations:
 
     def find(self, conversation_id: str) -> Conversation | None:
         with self._database.reading() as db:
-            query = "SELECT seq, name, notes, ignored FROM conversations WHERE id = ?"
+            query = "SELECT seq, name, notes, ignored, varies FROM conversations WHERE id = ?"
             if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
                 return None
             loaded = self._loaded.pop(row["seq"], _Loaded())
             grew = self._catch_up(db, row["seq"], conversation_id, loaded)
             known, ignored = loaded.conversation, tuple(load(row["ignored"]))
-        if (
-            grew
-            or not known
-            or (known.name, known.notes, known.ignored) != (row["name"], row["notes"], ignored)
-        ):
+            facts = row["name"], row["notes"], ignored, (varies := varies_from(row["varies"]))
+        if grew or not known or (known.name, known.notes, known.ignored, known.varies) != facts:
             rounds, connections = tuple(loaded.rounds.values()), tuple(loaded.connections.values())
             loaded.conversation = Conversation(
-                conversation_id, row["name"], rounds, connections, row["notes"], ignored
+                conversation_id, row["name"], rounds, connections, row["notes"], ignored, varies
             )
         self._loaded[row["seq"]] = loaded
         if len(self._loaded) > _REMEMBERED:

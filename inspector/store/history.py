@@ -7,12 +7,13 @@ from datetime import datetime
 from itertools import islice
 
 from inspector.errors import InputError
+from inspector.protocol.model import Placeholder
 from inspector.protocol.summary import Badge
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.database import Database
 from inspector.store.reports import delete_reports
-from inspector.store.rows import storable
+from inspector.store.rows import storable, varies_text
 
 _NEWEST = 1 << 38
 _GLIMPSED_ROUNDS = 20
@@ -96,6 +97,10 @@ class History:
         query = "UPDATE conversations SET ignored = ?, fingerprint = NULL WHERE id = ?"
         distinct = dump(list(dict.fromkeys(pointers)))
         await self._database.write(lambda db: db.execute(query, (distinct, conversation_id)))
+
+    async def set_varies(self, conversation_id: str, varies: Sequence[Placeholder]) -> None:
+        query = "UPDATE conversations SET varies = ?, fingerprint = NULL WHERE id = ?"
+        await self._database.write(lambda db: db.execute(query, (varies_text(varies), conversation_id)))
 
     async def describe(self, conversation_id: str, name: str, notes: str) -> None:
         if not name.strip():

@@ -87,6 +87,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                 'recorded_leaf', skip.key, 'stop', json_object('cause', 'skipped', 'reason', skip.value)
             ) FROM replay_reports AS report, json_each(report.plan, '$.skipped') AS skip""",
         "DELETE FROM settings WHERE name GLOB 'conversation/*'",
+        "ALTER TABLE conversations ADD COLUMN varies TEXT NOT NULL DEFAULT '[]'",
+        "CREATE TABLE scenarios (id TEXT PRIMARY KEY, scenario TEXT NOT NULL)",
         # A frame with `shared` has that body, with its own `body` put in at the offset `gap`.
         "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL)",
         "ALTER TABLE frames ADD COLUMN shared INTEGER",

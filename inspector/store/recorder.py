@@ -16,7 +16,7 @@ from inspector.store.conversations import Conversations
 from inspector.store.database import Database
 from inspector.store.frames import add_frames, read_frames
 from inspector.store.interrupted_tasks import note_if_interrupted
-from inspector.store.rows import connection_facts, edits_text, storable
+from inspector.store.rows import connection_facts, edits_text, storable, varies_text
 
 _STOPPED = "The inspector stopped before the server answered."
 _CUT_SHORT = "The rest of this round is missing, because the database could not be written."
@@ -156,12 +156,13 @@ def _add_conversation(
     name = conversation.name or sent(first).call.method or "raw message"
     texts = (name, conversation.notes, conversation.connection(first).server_name)
     db.execute(
-        "INSERT INTO conversations (id, name, notes, server_name, ignored, fingerprint, updated_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO conversations (id, name, notes, server_name, ignored, varies, fingerprint, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
             conversation.id,
             *map(storable, texts),
             dump(conversation.ignored),
+            varies_text(conversation.varies),
             fingerprint,
             first.frames[0].at.isoformat(),
         ),

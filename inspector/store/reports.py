@@ -13,7 +13,7 @@ Leaves: TypeAlias = tuple[str, str]
 # All that a replay's verdicts depend on, found without reading a frame. No row when it is not a replay.
 _BASIS = """
     SELECT printf('%d %s %s %s %s', replay.rounds, replay.updated_at, replay.status, replay.ignored,
-        (SELECT ignored FROM conversations WHERE id = substr(replays, 1, instr(replays, '/') - 1)))
+        (SELECT ignored || varies FROM conversations WHERE id = substr(replays, 1, instr(replays, '/') - 1)))
     FROM conversations AS replay JOIN rounds ON rounds.conversation = replay.seq AND number = 1
     WHERE replay.id = ? AND replays != ''
 """

@@ -1,12 +1,13 @@
 """Model types as database rows, and back."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, TypeVar
 
 import msgspec
 
 from inspector.limits import JSON_DEPTH
-from inspector.protocol.model import Connection, Edit, Frame, edit_from_json, edit_to_json
+from inspector.protocol.model import Connection, Edit, Frame, Placeholder, edit_from_json, edit_to_json
 from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 
 Stored = TypeVar("Stored")
@@ -62,3 +63,11 @@ def edits_text(edits: tuple[Edit, ...]) -> str:
 
 def edits_from(text: str) -> tuple[Edit, ...]:
     return tuple(map(edit_from_json, load(text)))
+
+
+def varies_text(varies: Sequence[Placeholder]) -> str:
+    return dump(list(map(asdict, varies)))
+
+
+def varies_from(text: str) -> tuple[Placeholder, ...]:
+    return msgspec.convert(load(text), tuple[Placeholder, ...])

@@ -1,18 +1,20 @@
 """Two values as text, with the words that differ marked."""
 
-import re
+from collections.abc import Mapping
 from difflib import SequenceMatcher
+from itertools import groupby
 from os.path import commonprefix
 from typing import NamedTuple, TypeAlias
 
+from inspector.answers.varying.shapes import tokens
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 
-# Pieces of text, each with whether it changed. Empty for a value that is not there.
-Marked: TypeAlias = list[tuple[str, bool]]
+# Pieces of text, each with whether it changed, and what to post to let it vary.
+# Empty for a value that is not there.
+Marked: TypeAlias = list[tuple[str, bool, str]]
 
 _SHOWN_CHARACTERS = 500
 _LEAD = 60
-_WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 
 
 class ChangeView(NamedTuple):
@@ -28,18 +30,22 @@ class ChangeView(NamedTuple):
         return dump(self.pointer)
 
 
-def change_view(pointer: str, before: Json, after: Json) -> ChangeView:
-    """Long values are clipped around their first difference."""
+def change_view(
+    pointer: str, before: Json, after: Json, may_vary: Mapping[str, str] | None = None
+) -> ChangeView:
+    """Long values are clipped around their first difference. `may_vary` has what to post, by word."""
     texts = ["" if value is ABSENT else dump(value) for value in (before, after)]
     shared = len(commonprefix(texts))  # noqa: RUF071 - characters are meant
     start = max(0, shared - _LEAD) if max(map(len, texts)) > _SHOWN_CHARACTERS else 0
     end = start + _SHOWN_CHARACTERS
-    old, new = (_WORD.findall(text[start:end]) for text in texts)
+    old, new = (tokens(text[start:end]) for text in texts)
     sides: tuple[Marked, Marked] = ([], [])
     for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
         for side, words in zip(sides, (old[old_start:old_end], new[new_start:new_end]), strict=True):
-            side.extend([("".join(words), tag != "equal")] if words else [])
+            offers = may_vary or {} if tag != "equal" else {}
+            for offer, run in groupby(words, lambda word: offers.get(word, "")):  # noqa: B023 - used at once
+                side.append(("".join(run), tag != "equal", offer))
     for side, text in zip(sides, texts, strict=True):
-        side[:0] = [("…", False)] if start else []
-        side.extend([("…", False)] if len(text) > end else [])
+        side[:0] = [("…", False, "")] if start else []
+        side.extend([("…", False, "")] if len(text) > end else [])
     return ChangeView(pointer, *sides)

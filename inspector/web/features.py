@@ -10,6 +10,7 @@ from inspector.web.conversation import replies, sending
 from inspector.web.conversation import routes as conversation
 from inspector.web.history import routes as history
 from inspector.web.replay import routes as replay
+from inspector.web.replay import scenarios
 from inspector.web.servers import completion, hidden, raw_request, traffic
 from inspector.web.servers import routes as servers
 from inspector.web.share import exporting, importing
@@ -29,6 +30,7 @@ _ROUTERS = (
     replies.router,
     clients.router,
     replay.router,
+    scenarios.router,
     check.router,
     compare.router,
     history.router,

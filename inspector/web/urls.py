@@ -61,3 +61,11 @@ def side(leaf: Round) -> str:
 def compare(first: Round, second: Round | None = None) -> str:
     """Without a second branch, the page picks the likeliest."""
     return with_query("/compare", a=side(first), b=side(second) if second else None)
+
+
+def scenario(scenario_id: str) -> str:
+    return f"/scenarios/{scenario_id}"
+
+
+def export_all(conversation_ids: list[str]) -> str:
+    return f"/export?{urlencode({'id': conversation_ids}, doseq=True)}"

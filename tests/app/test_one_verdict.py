@@ -80,7 +80,9 @@ async def test_a_replay(
     await driver.replay(stored, {"server": driver.saved.id, f"branch-{stored.rounds[-1].id}": "on"})
     replays = json.loads(command("history", "--json"))["conversations"][:-1]
     assert [each["verdict"] for each in replays] == [status] * 4
-    assert words(await user.get("/history")).count(f"Replay of echo {status}") == 4
+    assert (
+        re.findall(r"Replay of echo .*?(\w+) \d rounds?", words(await user.get("/history"))) == [status] * 4
+    )
     for each in replays:
         assert f"{status} echo" in words(await user.get(f"/conversations/{each['id']}"))
 
@@ -100,7 +102,7 @@ async def test_a_check_with_two_bad_values_in_one_form(bench, user, command, tmp
         on_page = await checked(driver, await user.post(url, data=await driver.fields(url) | {"do": "check"}))
     for check_id in (on_page, report["checks"][0]["id"]):
         assert "4 warnings, seen in 4 of" in words(await user.get(f"/checks/{check_id}"))
-    assert words(await user.get("/history")).count("Check of book 4 warnings") == 3
+    assert words(await user.get("/history")).count(" 4 warnings ") == 3
     assert len(re.findall("4 warnings", command("history"))) == 3
 
 

@@ -155,3 +155,14 @@ def test_a_bad_trace_or_server_is_named_without_a_traceback(run, trace, tmp_path
     assert ("mrtr_target: “nowhere” is neither" in output, "inspector/" in output) == (True, False)
     trace.write_bytes(trace.read_bytes()[:200])
     assert "echo.mrtr.json is cut off" in run("--mrtr-target=playground", code=2)
+
+
+def test_traces_learn_what_varies_after_a_setup_command(run, server, tmp_path):
+    server.on("tools/call", lambda _: done(f"Ticket t{len(server.requests):07}"))
+    with inspector.connect(server.url) as connected:
+        connected.call("echo").conversation.save(tmp_path / "ticket.mrtr.json")
+    target = f"--mrtr-target={server.url}"
+    assert "Let them vary with --mrtr-learn" in run(target, code=1)
+    output = run(target, "--mrtr-learn", "--mrtr-setup=echo reset >> log")
+    assert "Learned in ticket.mrtr.json, echo: ticket varies: t{counter}" in output
+    assert (tmp_path / "log").read_text().count("reset") == 3

@@ -7,10 +7,11 @@ from typing import get_args
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.exporting import prepared
 from inspector.app.importing import import_files
 from inspector.check.stored import stored_report
 from inspector.files.foreign.reading import read_recording
+from inspector.files.traces.files import rewrite_trace
 from inspector.protocol.model import (
     AnswersEdit,
     ArgumentsEdit,
@@ -123,8 +124,13 @@ async def test_the_conversations(source, store):
     assert everything(store)[-1].connections[0].client == "other-client"
 
 
+def exported(store):
+    """In the first release's layout."""
+    return rewrite_trace(TRACE, prepared(everything(store)).conversations)
+
+
 async def test_export_gives_the_same_file(source, store):
-    assert export_trace(everything(store)) == TRACE
+    assert exported(store) == TRACE
 
 
 def assert_servers(store):
@@ -197,7 +203,7 @@ def test_members_that_a_later_release_adds_are_skipped(database, tmp_path):
         """)
     with Store(tmp_path) as store:
         assert_servers(store)
-        assert export_trace(everything(store)) == TRACE
+        assert exported(store) == TRACE
 
 
 async def test_the_pages_open(database, user):

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from inspector.answers.source import AnswerSource
-from inspector.app import replaying
+from inspector.app import learning, replaying
 from inspector.app.events import BranchBegan, BranchJudged, Connected, Event
 from inspector.app.replaying import ReplayRequest
 from inspector.app.servers import ServerOptions
@@ -17,15 +17,24 @@ from inspector.cli.answering import answer_option, given, set_option, then_optio
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import junit_xml
-from inspector.cli.options import data_dir, data_dir_option, json_option
+from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
 from inspector.cli.prompts import SignInAtTerminal, person
-from inspector.cli.replay.verdicts import details, heading, ignore_option, junit_case, report_json
+from inspector.cli.replay.verdicts import (
+    details,
+    heading,
+    ignore_option,
+    junit_case,
+    learned_lines,
+    report_json,
+)
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
 from inspector.protocol.summary import branch_label
+from inspector.protocol.wire.jsontext import JsonObject
+from inspector.replay.lines import is_learnable
 from inspector.replay.updating import can_be_accepted
 from inspector.store import Store
 
@@ -43,6 +52,22 @@ from inspector.store import Store
     help="Stop a branch after this many rounds. Default: 100 more than the longest recorded.",
 )
 @click.option("--update", is_flag=True, help="Accept what differs: rewrite those trace files.")
+@click.option(
+    "--learn", is_flag=True, help="Replay twice, and write into the traces what varies, such as ids."
+)
+@click.option(
+    "--setup",
+    metavar="CMD",
+    default="",
+    help="A shell command that resets the server's data, run before each file.",
+)
+@click.option(
+    "--args",
+    "arguments",
+    metavar="JSON",
+    callback=json_object,
+    help="Change these arguments of a single call.",
+)
 @click.option("--junit", metavar="FILE", type=click.Path(dir_okay=False), help="Also write a JUnit report.")
 @click.option(
     "--watch",
@@ -64,6 +89,9 @@ def replay(
     ignored: tuple[str, ...],
     max_rounds: int | None,
     update: bool,
+    learn: bool,
+    setup: str,
+    arguments: JsonObject | None,
     junit: str | None,
     watch: tuple[Path, ...],
     as_json: bool,
@@ -74,8 +102,14 @@ def replay(
     """
     if watch and update:
         raise click.UsageError("--update cannot go with --watch: every save would be accepted unseen.")
+    if learn and (watch or update):
+        raise click.UsageError(
+            f"--learn cannot go with --{'watch' if watch else 'update'}. Run it alone first."
+        )
     prepare_outputs({"--junit": junit}, traces)
-    source = AnswerSource(given(answers, fields, then), examples=auto, person=person)
+    source = AnswerSource(
+        replace(given(answers, fields, then), arguments=arguments or {}), examples=auto, person=person
+    )
     sources = load_sources(traces, history_store)
 
     def tell(event: Event) -> None:
@@ -90,7 +124,7 @@ def replay(
 
     async def once(store: Store, request: ReplayRequest) -> Exit:
         async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:
-            report = await replaying.replay(workspace, request, tell)
+            report = await (learning.learn if learn else replaying.replay)(workspace, request, tell)
         if report.error:
             note(("Error: ", "bad"), with_flags(report.error))
         for name, written in replaying.update(request, report).items() if update else ():
@@ -99,9 +133,13 @@ def replay(
         if as_json:
             say_json(report_json(report))
         else:
+            for line in learned_lines(report):
+                say(*line)
             say((report.totals, "strong"))
         if (unused := unused_flags(source)) and not report.error:
             note(("Not used: ", "ask"), unused)
+        if not (update or learn) and any(is_learnable(branch.replayed) for branch in report.branches):
+            note(("Some differences look like ids or times. Let them vary with --learn.", "ask"))
         if not update and any(can_be_accepted(branch.replayed) for branch in report.branches):
             note(
                 ("If that is intended, accept it with --update, or leave a path out with --ignore.", "faint")
@@ -111,7 +149,15 @@ def replay(
         return EXITS[report.outcome]
 
     with Store(data_dir()) as store:
-        request = ReplayRequest(named_server(options, store), sources, source, ignored, max_rounds)
+        request = ReplayRequest(
+            named_server(options, store),
+            sources,
+            source,
+            ignored,
+            max_rounds,
+            setup=setup,
+            purpose="update" if update else "test",
+        )
         if not watch:
             click.get_current_context().exit(asyncio.run(once(store, request)))
         from inspector.cli.replay.watching import on_every_save

@@ -1,12 +1,15 @@
 """How each replayed branch came out, as text, JSON and JUnit. The JSON here is public."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import click
 
+from inspector.app.learning import Learned, LearnReport
 from inspector.app.replaying import BranchResult, ReplayReport
 from inspector.cli.answering import way_out
 from inspector.cli.junit import Case, Outcome
+from inspector.files.traces.writing import placeholder_json
 from inspector.flags import with_flags
 from inspector.lines import Line, plain
 from inspector.protocol.model import Ask
@@ -21,6 +24,7 @@ _JUNIT_OUTCOMES: dict[str, Outcome] = {
     "updated": "passed",
     "differs": "failure",
     "unanswered": "failure",
+    "blocked": "skipped",
     "broken": "error",
     "skipped": "skipped",
 }
@@ -54,7 +58,23 @@ def report_json(report: ReplayReport) -> JsonObject:
         for difference in branch["differences"]
     ]
     error = {"error": {"message": with_flags(report.error)}} if report.error else {}
-    return {"differences": differences, "branches": branches} | error
+    learned = {"learned": list(map(_learned_json, report.learned))} if isinstance(report, LearnReport) else {}
+    return {"differences": differences, "branches": branches} | learned | error
+
+
+def learned_lines(report: ReplayReport) -> Iterator[Line]:
+    if not isinstance(report, LearnReport) or report.error:
+        return
+    for trace, learned in groupby(report.learned, lambda each: each.trace):
+        yield (("Learned, and written into ", "strong"), trace)
+        yield from ((f"  {each}",) for each in learned)
+    if not report.learned:
+        yield ("Nothing new varies from run to run.",)
+
+
+def _learned_json(learned: Learned) -> JsonObject:
+    linked = {"givenBy": learned.given_by or None}
+    return {"trace": learned.trace, "call": learned.call} | placeholder_json(learned.placeholder) | linked
 
 
 def difference_json(difference: Difference) -> JsonObject:

@@ -1,3 +1,4 @@
 """Trace files (`.mrtr.json`): conversations as JSON that people can read, review and edit."""
 
-VERSION = 1
+# The newest. A file gets it only if it has placeholders, which version 1 cannot hold.
+VERSION = 2

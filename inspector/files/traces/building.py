@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from inspector.answers.varying.shapes import CHOICES, SHAPES, pattern_of, tokens
+from inspector.files.traces.lists import with_shared_lists
 from inspector.files.traces.misfits import MisfitError, unexpected
-from inspector.protocol.model import Connection, Conversation, Frame, Round, new_id
+from inspector.protocol.model import Connection, Conversation, Frame, Placeholder, Round, new_id
 from inspector.protocol.wire.jsontext import Json, as_text, dump
 
 BODY_KEYS = ("json", "text", "base64")
@@ -60,6 +62,15 @@ def connection(number: int, server: str, **members: Any) -> Connection:
     return Connection(str(number), server, **members)
 
 
+def placeholder(**members: Any) -> Placeholder:
+    found = Placeholder(**members)
+    if found.shape != CHOICES and not pattern_of(found.shape):
+        raise unexpected(f"a shape such as ord_{{hex 12}}, of {SHAPES}", found.shape, "shape")
+    if found.shape != CHOICES and len(tokens(found.was)) != 1:
+        raise unexpected("one whole word, number or time of the recording", found.was, "was")
+    return found
+
+
 def round_(id: str, parent: str | None, connection: int, **members: Any) -> Round:
     return Round(id, "", parent, str(connection), **members)
 
@@ -70,6 +81,7 @@ def conversation(
     """Takes rounds and connections that still have the file's connection numbers as ids."""
     _refuse_repeats((connection.id for connection in connections), "connections", "number")
     _refuse_repeats((round.id for round in rounds), "rounds", "id")
+    _refuse_repeats((each.name for each in members.get("varies", ())), "varies", "name")
     fresh, round_ids = {each.id: new_id() for each in connections}, {None, *(round.id for round in rounds)}
     for index, round in enumerate(rounds):
         if round.connection_id not in fresh:
@@ -91,7 +103,7 @@ def conversation(
 
 def trace(conversations: Sequence[Conversation], **_heading: Any) -> list[Conversation]:
     _refuse_repeats((conversation.id for conversation in conversations), "conversations", "id")
-    return list(conversations)
+    return with_shared_lists(conversations)
 
 
 def _refuse_repeats(values: Iterable[Hashable], array: str, key: str) -> None:

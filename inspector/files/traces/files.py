@@ -1,9 +1,12 @@
 """Whole trace files: bytes to conversations and back."""
 
+import re
 from collections.abc import Sequence
 
 from inspector.errors import InputError
 from inspector.files.traces import VERSION
+from inspector.files.traces.layout import laid_out
+from inspector.files.traces.lists import with_short_lists, without_repeated_lists
 from inspector.files.traces.writing import conversation_json
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
 from inspector.protocol.model import TRACE_FORMAT, Conversation
@@ -17,10 +20,27 @@ DEPTH = JSON_DEPTH + 10
 
 
 def write_trace(conversations: Sequence[Conversation]) -> bytes:
-    heading = {"format": TRACE_FORMAT, "version": VERSION}
-    return (
-        dump(heading | {"conversations": list(map(conversation_json, conversations))}, indent=2) + "\n"
-    ).encode()
+    return f"{laid_out(_document(without_repeated_lists(conversations)))}\n".encode()
+
+
+def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
+    """In the layout and line ends of the file that it replaces, so that a review shows only changes."""
+    # The first release indented everything, as formatters do, and kept whole lists.
+    text = text_of(old)
+    if indented := re.match(r'\{\r?\n( {2,8})"', text):
+        new = f"{dump(_document(conversations), indent=len(indented[1]))}\n".encode()
+    else:
+        new = write_trace(with_short_lists(conversations))
+    return new.replace(b"\n", b"\r\n") if "\r\n" in text else new
+
+
+def _document(conversations: Sequence[Conversation]) -> JsonObject:
+    version = VERSION if any(conversation.varies for conversation in conversations) else 1
+    return {
+        "format": TRACE_FORMAT,
+        "version": version,
+        "conversations": list(map(conversation_json, conversations)),
+    }
 
 
 def trace_in(name: str, document: JsonObject) -> list[Conversation]:
@@ -31,7 +51,7 @@ def trace_in(name: str, document: JsonObject) -> list[Conversation]:
     version = document.get("version")
     if type(version) is int and version > VERSION:
         raise InputError(
-            f"{name} has format version {version}, and this inspector reads version {VERSION}. "
+            f"{name} has format version {version}, and this inspector reads up to version {VERSION}. "
             "Update mrtr-inspector to open it."
         )
     return conversations_in(document)

@@ -170,6 +170,9 @@ _CONNECTION = _object(
         "frames?": _array(_FRAME_REFERENCE),
     },
 )
+_PLACEHOLDER = _object(
+    building.placeholder, {"name": _ID, "was": _TEXT, "shape": _TEXT, "after?": _array(_TEXT)}
+)
 _CONVERSATION = _object(
     building.conversation,
     {
@@ -177,6 +180,7 @@ _CONVERSATION = _object(
         "name": _TEXT,
         "notes?": _TEXT,
         "ignore?": _array(_then(building.pointer, _ANYTHING, type="string", pattern=r"^/[\s\S]*$")),
+        "varies?": _array(_PLACEHOLDER),
         "rounds": _array(_ROUND, at_least=1),
         "connections": _array(_CONNECTION, at_least=1),
     },
@@ -186,7 +190,7 @@ _FILE = _object(
     {
         "$schema?": _TEXT,
         "format": _one_of([TRACE_FORMAT]),
-        "version": _expect(str(VERSION), core_schema.int_schema(ge=VERSION, le=VERSION)),
+        "version": _number(1, VERSION),
         "conversations": _array(_CONVERSATION, at_least=1),
     },
 )

@@ -3,7 +3,15 @@
 import base64
 from datetime import UTC
 
-from inspector.protocol.model import Connection, Conversation, Frame, Headers, Round, edit_to_json
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    Frame,
+    Headers,
+    Placeholder,
+    Round,
+    edit_to_json,
+)
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, RepeatedKeys
 
 
@@ -15,9 +23,15 @@ def conversation_json(conversation: Conversation) -> JsonObject:
         "id": conversation.id,
         "name": conversation.name,
         **_optional(notes=conversation.notes, ignore=list(conversation.ignored)),
+        **_optional(varies=list(map(placeholder_json, conversation.varies))),
         "rounds": [_round(round, numbers[round.connection_id]) for round in conversation.rounds],
         "connections": [_connection(connection, numbers[connection.id]) for connection in used],
     }
+
+
+def placeholder_json(placeholder: Placeholder) -> JsonObject:
+    members = {"name": placeholder.name, "was": placeholder.was, "shape": placeholder.shape}
+    return members | _optional(after=list(placeholder.after))
 
 
 def frame_json(frame: Frame) -> JsonObject:

@@ -35,6 +35,7 @@ from inspector.protocol.model.rounds import (
     BranchId,
     Connection,
     Conversation,
+    Placeholder,
     Round,
     new_id,
 )
@@ -77,6 +78,7 @@ __all__ = [
     "Input",
     "Live",
     "OAuth",
+    "Placeholder",
     "Precondition",
     "PreconditionEdit",
     "RawEdit",

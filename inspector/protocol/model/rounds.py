@@ -76,6 +76,19 @@ class Round(Edited):
         return self.edit(ReplyEdit) is not None
 
 
+@dataclass(frozen=True)
+class Placeholder:
+    """A recorded value that is another in each run. Conversations that share one are linked by it."""
+
+    name: str
+    # The whole word in the recording. For the shape `choices`, the name of a field.
+    was: str
+    # Such as `uuid` or `ord_{hex 12}`.
+    shape: str
+    # It counts only after one of these words or member names. With none, it counts everywhere.
+    after: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Conversation:
     """The tree of rounds of one call, oldest first, so a parent comes before its children."""
@@ -87,6 +100,8 @@ class Conversation:
     notes: str = ""
     # JSON pointers that comparisons leave out.
     ignored: tuple[str, ...] = ()
+    # In a replay: the values that earlier calls of its scenario had given.
+    varies: tuple[Placeholder, ...] = ()
 
     @property
     def replay_of(self) -> str:

@@ -1,9 +1,13 @@
 """Comparing two branches, and the paths that comparisons ignore."""
 
+from collections.abc import Mapping
+
 from fastapi import Request, Response
 
-from inspector.app.comparing import ignore_path, keepers, side_named, stop_ignoring
+from inspector.answers.varying.spots import Spot
+from inspector.app.comparing import ignore_path, keepers, let_vary, make_exact, side_named, stop_ignoring
 from inspector.protocol.wire.jsontext import as_text, dump, parse
+from inspector.replay.comparison import Comparison
 from inspector.replay.pairing import compare
 from inspector.replay.stored import repeated_by
 from inspector.store import Store
@@ -23,9 +27,7 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
     if not b:
         return see(_with_counterpart(store, a))
     first, second = side_named(store, a), side_named(store, b)
-    ignored = list(dict.fromkeys(path for each in keepers(store, a, b) for path in each.ignored))
-    comparisons = compare([first], [second], ignored)
-    shown = min(comparisons, key=lambda each: (not (each.before and each.after), not each.differences))
+    ignored, comparisons, shown = _compared(store, a, b)
     others = [*store.history.replays_of(first.id), *store.history.page().conversations]
     return page(
         request,
@@ -50,11 +52,29 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
 
 @router.post("/ignored")
 async def ignore(bench: Bench, posted: Posted, a: str, b: str) -> Response:
-    if "restore" in posted:
+    if "vary" in posted or "exact" in posted:
+        await _change_what_varies(bench.store, _compared(bench.store, a, b)[2], posted)
+    elif "restore" in posted:
         await stop_ignoring(bench.store, a, b, as_text(parse(posted["restore"])))
     else:
         await ignore_path(bench.store, a, b, as_text(parse(posted.get("ignore", ""))))
     return see(urls.with_query("/compare", a=a, b=b))
+
+
+def _compared(store: Store, a: str, b: str) -> tuple[list[str], list[Comparison], Comparison]:
+    """The ignored paths, every pair of branches, and the pair to show."""
+    ignored = list(dict.fromkeys(path for each in keepers(store, a, b) for path in each.ignored))
+    comparisons = compare([side_named(store, a)], [side_named(store, b)], ignored)
+    shown = min(comparisons, key=lambda each: (not (each.before and each.after), not each.differences))
+    return ignored, comparisons, shown
+
+
+async def _change_what_varies(store: Store, shown: Comparison, posted: Mapping[str, str]) -> None:
+    match parse(posted.get("vary", "")):
+        case [list(lead), str(was), str(now)]:
+            await let_vary(store, shown, Spot(tuple(lead), was, now))
+        case _ if shown.recorded:
+            await make_exact(store, shown.recorded.conversation.id, posted.get("exact", ""))
 
 
 def _with_counterpart(store: Store, named: str) -> str:

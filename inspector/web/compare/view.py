@@ -5,6 +5,7 @@ from datetime import datetime
 
 from inspector.protocol.model import Branch, Conversation
 from inspector.protocol.summary import Badge, branch_choices, branch_label, clip
+from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import Comparison, Row
 from inspector.store.history import Listed
 from inspector.web import urls
@@ -24,6 +25,8 @@ class RowView:
     verb: str
     changes: list[ChangeView]
     more: int
+    # The words that vary here: each placeholder's name, and what it took.
+    varying: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,17 @@ def row_views(comparison: Comparison) -> list[RowView]:
     kept = set(
         sorted(range(len(comparison.rows)), key=lambda at: not comparison.rows[at].differences)[:_SHOWN_ROWS]
     )
-    return [_row_view(row) for at, row in enumerate(comparison.rows) if at in kept]
+    return [_row_view(comparison, row) for at, row in enumerate(comparison.rows) if at in kept]
 
 
-def _row_view(row: Row) -> RowView:
-    found = [each for each in row.differences if each.pointer]
-    shown = [change_view(each.pointer, each.before, each.after) for each in found[:_SHOWN_CHANGES]]
-    return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown))
+def _row_view(comparison: Comparison, row: Row) -> RowView:
+    found, values = [each for each in row.differences if each.pointer], comparison.values
+    spots = [spot for part in row.parts for spot in comparison.spots(part)] if found or values else []
+    changed = [spot for spot in spots if spot.now not in (None, spot.was) and not values.at(spot)]
+    offers = {word: dump(spot) for spot in reversed(changed) for word in (spot.was, spot.now or "")}
+    shown = [change_view(each.pointer, each.before, each.after, offers) for each in found[:_SHOWN_CHANGES]]
+    varying = {(held.name, spot.now): None for spot in spots if spot.now and (held := values.at(spot))}
+    return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown), list(varying)[:_SHOWN_CHANGES])
 
 
 def picker(branch: Branch, whole: Conversation, others: list[Listed]) -> Picker:

@@ -31,6 +31,7 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
         request,
         "history/page.html",
         query=q,
+        scenarios=bench.store.scenarios.all(),
         found=found,
         rows=rows(bench, found.conversations),
         glimpses={

@@ -1,18 +1,25 @@
 """Starting and cancelling a replay."""
 
+import re
+from collections.abc import Mapping
+
 from fastapi import Request, Response
 
 from inspector.answers.source import AnswerSource
 from inspector.app import replaying
+from inspector.app.comparing import make_exact
+from inspector.app.learning import learn
 from inspector.app.replaying import ReplayRequest, original_of
 from inspector.app.sources import Source
 from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError
+from inspector.protocol.model import Frame, Round
 from inspector.web import urls
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
+from inspector.web.replay.varying import posted_setup, saved_setup, varying
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -34,11 +41,20 @@ async def replay(request: Request, bench: Bench, posted: Posted, conversation_id
     form = _form(bench, conversation_id)
     form.read(posted)
     try:
-        if posted.get("do") in ("send", "force", "verbatim") and await _started(bench, form):
+        if posted.get("do") in ("send", "force", "verbatim", "learn") and await _started(bench, form, posted):
             return see(urls.conversation(form.id))
     except InspectorError as error:
         form.problem = error
-    return _form_page(request, bench, form)
+    return _form_page(request, bench, form, posted.get("setup"))
+
+
+@router.post("/exact")
+async def exact(bench: Bench, posted: Posted, conversation_id: str) -> Response:
+    await make_exact(bench.store, conversation_id, posted.get("name", ""))
+    back = posted.get("back", "")
+    return see(
+        back if re.fullmatch(r"/[a-z]+(/[\w-]+)*(\?[\w=&%-]*)?", back) else urls.conversation(conversation_id)
+    )
 
 
 @router.post("/cancel")
@@ -47,7 +63,7 @@ async def cancel(bench: Bench, conversation_id: str) -> Response:
     return see(urls.conversation(conversation_id))
 
 
-async def _started(bench: Workbench, form: ReplayForm) -> bool:
+async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]) -> bool:
     if not (server := bench.store.servers.find(form.server_id)):
         raise InputError("Choose the server to replay on.")
     if not form.chosen:
@@ -66,10 +82,17 @@ async def _started(bench: Workbench, form: ReplayForm) -> bool:
         leaves=set(map(form.conversation.round, form.chosen)),
         attended=True,
         id=form.id,
+        setup=await posted_setup(bench.store, server.id, posted),
     )
+    use_case = learn if posted.get("do") == "learn" else replaying.replay
 
     async def work(watcher: Watcher) -> None:
-        report = await replaying.replay(bench, wanted, watching(watcher))
+        def own_rounds(round: Round, frames: list[Frame]) -> None:
+            """Learning begins with a replay that the page does not show."""
+            if round.conversation_id == form.id:
+                watcher(round, frames)
+
+        report = await use_case(bench, wanted, watching(own_rounds))
         if not bench.store.conversations.find(form.id):
             reasons = dict.fromkeys(branch.replayed.verdict.sentence for branch in report.branches)
             raise report.error or InputError(" ".join(("Nothing was replayed.", *reasons)))
@@ -87,7 +110,7 @@ def _form(bench: Workbench, conversation_id: str) -> ReplayForm:
     return form
 
 
-def _form_page(request: Request, bench: Workbench, form: ReplayForm) -> Response:
+def _form_page(request: Request, bench: Workbench, form: ReplayForm, setup: str | None = None) -> Response:
     conversation = form.conversation
     return page(
         request,
@@ -96,5 +119,7 @@ def _form_page(request: Request, bench: Workbench, form: ReplayForm) -> Response
         conversation_id=conversation.id,
         conversation=conversation,
         form=form,
+        setup=saved_setup(bench.store, form.server_id) if setup is None else setup,
+        varies=varying(conversation),
         imported=not all(each.server_id for each in conversation.connections),
     )

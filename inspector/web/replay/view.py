@@ -8,10 +8,13 @@ from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, answer_brief, branch_label, branch_numbers, clip, question
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject
+from inspector.replay.comparison import compare_branches
+from inspector.replay.learning import looks_learnable
 from inspector.replay.stored import goes_on, planned_source, repeated_by, script_at, stored_plan, verdicts_of
 from inspector.replay.verdicts import BADGES, Verdict
 from inspector.store import Store
 from inspector.web import urls
+from inspector.web.replay.varying import Varying, varying
 from inspector.web.workbench import Workbench
 
 
@@ -55,6 +58,12 @@ class ReplayView(NamedTuple):
     rows: list[BranchRow]
     running: bool
     pause: Pause | None
+    # Whether the shown branch differs in ids or times.
+    learnable: bool
+
+    @property
+    def varies(self) -> list[Varying]:
+        return varying(self.original) if self.original else []
 
     @property
     def finished(self) -> int:
@@ -80,7 +89,11 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
         if original and leaf_id not in begun:
             rows.append(_pending(original.branch(original.round(leaf_id)), numbers, "queued"))
     rows.sort(key=lambda row: row.number)
-    return ReplayView(original, rows, running, _pause(store, original, replay.branch(leaf)))
+    shown = replay.branch(leaf)
+    differs = not running and any(each.live_leaf == leaf.id and each.status == "differs" for each in verdicts)
+    recorded = repeated_by(original, shown.rounds[0]) if differs else None
+    learnable = recorded is not None and looks_learnable(compare_branches(recorded, shown))
+    return ReplayView(original, rows, running, _pause(store, original, shown), learnable)
 
 
 def _judged(

@@ -173,11 +173,11 @@ async def test_an_ignored_path_is_kept_with_the_original_and_can_be_taken_back(
 
 def test_long_values_are_clipped_around_the_difference():
     view = change_view("", "a " * 9000 + "old" + " z" * 9000, "a " * 9000 + "new" + " z" * 9000)
-    assert [[text for text, changed in side if changed] for side in (view.before, view.after)] == [
+    assert [[text for text, changed, _ in side if changed] for side in (view.before, view.after)] == [
         ["old"],
         ["new"],
     ]
-    assert sum(len(text) for text, _ in view.after) < 600
+    assert sum(len(text) for text, *_ in view.after) < 600
 
 
 async def test_tool_changes_are_shown_kept_and_forgotten(driver, server, user, bench):

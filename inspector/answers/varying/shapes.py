@@ -1,0 +1,118 @@
+"""Cuts text into words, and tells the shapes of those that vary."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from os.path import commonprefix
+
+from inspector.secrets.marks import PLAIN_MARK
+
+# The shape of a field whose list of choices comes from the server's data.
+CHOICES = "choices"
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z|[+-]\d\d:?\d\d)?"
+_SPELLED_DATE = rf"{_WEEKDAY}(?:\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}}"
+_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{{4}}|{_SPELLED_DATE}"
+_TIME = rf"(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK}"
+_TOKEN = re.compile(
+    rf"\[secret:[\w.-]+\]|(?:{_TIME})(?!\w)|[\w-]++(?:\.[\w-]++)*+|\s++|[^\x00-\x7f]++|.",
+    re.ASCII | re.DOTALL,
+)
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_PLAIN = {
+    "time": _TIME,
+    "unix time": r"\d{10}(?:\d{3}|\.\d+)?",
+    "uuid": _UUID,
+    "counter": r"\d+",
+    "number": r"-?\d+(?:\.\d+)?(?:[eE]-?\d+)?",
+    "word": r"\S+",
+}
+_SIZED = {"hex": "[0-9a-fA-F]", "token": r"[\w.-]"}
+_SHAPE = re.compile(r"([^{}]*)\{([^{}]+)\}([^{}]*)")
+SHAPES = f"{', '.join(_PLAIN)}, hex N, token N or {CHOICES}"
+
+
+def tokens(text: str) -> list[str]:
+    """They add up to the text. An id, a number, a date with its time, and a mark are one each."""
+    return _TOKEN.findall(text)
+
+
+def is_time(token: str) -> bool:
+    return fits("time", token)
+
+
+def is_distinctive(token: str) -> bool:
+    """Whether it means the same wherever it stands, as an id does, and `1` or `10:02` does not."""
+    if PLAIN_MARK.fullmatch(token):
+        return True
+    has_digit, is_numeric = re.search(r"\d", token), fits("number", token)
+    if is_numeric or is_time(token):
+        return token.isdigit() and len(token) >= 8 and not fits("unix time", token)
+    return len(token) >= 6 and bool(
+        has_digit or re.search("[A-Z]{6}|[a-z][A-Z].*[a-z][A-Z]|_[a-f]{6}", token)
+    )
+
+
+def may_vary(token: str) -> bool:
+    """Whether it looks like an id, a number or a time, and not like a word."""
+    return bool(re.search(r"\d", token)) or is_distinctive(token)
+
+
+def is_clock(shape: str) -> bool:
+    """Two such values may be equal in one run, and not in the next."""
+    return shape in ("time", "unix time")
+
+
+def fits(shape: str, token: str) -> bool:
+    pattern = pattern_of(shape)
+    return bool(pattern and pattern.fullmatch(token))
+
+
+@lru_cache(1024)
+def pattern_of(shape: str) -> re.Pattern[str] | None:
+    """None when it is no shape."""
+    before, kind, after = found.groups() if (found := _SHAPE.fullmatch(shape)) else ("", shape, "")
+    name, _, size = kind.partition(" ")
+    if name in _SIZED and re.fullmatch(r"[1-9]\d{0,4}", size, re.ASCII):
+        core = f"{_SIZED[name]}{{{size}}}"
+    elif not (core := _PLAIN.get(kind, "")):
+        return None
+    return re.compile(f"{re.escape(before)}(?:{core}){re.escape(after)}", re.ASCII)
+
+
+def shape_of(seen: Sequence[str]) -> str:
+    """The narrowest that fits all of these. What they share at their ends stays exact."""
+    seen = [token for token in seen if not PLAIN_MARK.fullmatch(token)] or ["?"]
+    for shape in ("time", "uuid"):
+        if all(fits(shape, token) for token in seen):
+            return shape
+    if all(fits("unix time", token) and token[0] in "12" for token in seen):
+        return "unix time"
+    # A digit that they share may be part of a date, and a letter may be chance.
+    start, end = _shared(seen), _shared([token[::-1] for token in seen])[::-1]
+    worded = (re.sub(r"[^_.-]*$", "", start), re.sub(r"^[^_.-]*", "", end))
+    if not all(fits("number", token) for token in seen):
+        for before, after in (worded, (start, end)):
+            cores = [token[len(before) : len(token) - len(after)] for token in seen]
+            kind = _kind(cores)
+            # Only a number may stand right beside letters, as in INV42 or 12ms.
+            is_sure = kind.startswith(("uuid", "hex")) and (before, after) == worded
+            if is_sure or kind in ("counter", "number"):
+                return f"{before}{{{kind}}}{after}" if before or after else kind
+        before, after = worded
+        kind = _kind([token[len(before) : len(token) - len(after)] for token in seen])
+        return f"{before}{{{kind}}}{after}" if (before or after) and kind != "word" else _kind(seen)
+    return _kind(seen)
+
+
+def _shared(texts: Sequence[str]) -> str:
+    return re.split(r"\d", commonprefix(texts), maxsplit=1)[0]  # noqa: RUF071 - characters are meant
+
+
+def _kind(cores: Sequence[str]) -> str:
+    size = len(cores[0])
+    sized = (f"hex {size}", f"token {size}") if size >= 4 and any(map(may_vary, cores)) else ()
+    kinds = ("uuid", "counter", "number", *sized)
+    return next((kind for kind in kinds if all(fits(kind, core) for core in cores)), "word")

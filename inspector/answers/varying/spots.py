@@ -1,0 +1,116 @@
+"""Walks a recorded value beside a live one, word by word."""
+
+import re
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeAlias
+
+from inspector.answers.varying.shapes import may_vary, tokens
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, dump, is_number, parse, spelled
+
+Words: TypeAlias = tuple[str, ...]
+
+_LEAD_WORDS = 6
+_MOST_ALIGNED = 3000
+_WORD = re.compile(r"\w")
+# They say where a value stands, and nothing of what it is.
+_GENERIC = {
+    *("id", "ids", "no", "number", "ref", "value", "text", "message", "result", "content", "structured"),
+    *("const", "enum", "one", "any", "of", "title", "items", "arguments", "params", "properties", "key"),
+    *("requested", "schema", "default", "the", "is", "your", "uri"),
+}
+
+
+class Spot(NamedTuple):
+    """A word of a recorded value, and what stands in its place in the live one."""
+
+    # The member names and words that lead up to it.
+    lead: Words
+    was: str
+    # None where nothing does.
+    now: str | None = None
+
+    def follows(self, words: str) -> bool:
+        return f" {' '.join(self.lead)}".endswith(f" {words}")
+
+    @property
+    def topic(self) -> list[str]:
+        """What it is about, in lower case: `order` for `orderId: 7` and for `Order #7`."""
+        for word in reversed(self.lead[-3:]):
+            parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", "" if may_vary(word) else word)
+            if topic := [part.lower().removesuffix("s") for part in parts if part.lower() not in _GENERIC]:
+                return topic
+        return []
+
+    def is_like(self, other: "Spot") -> bool:
+        return not (self.topic and other.topic) or bool(set(self.topic) & set(other.topic))
+
+
+def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Words = ()) -> Json:
+    """The recorded value, with each word of its texts, numbers and keys replaced by what `swap` gives."""
+    if isinstance(recorded, dict):
+        theirs = as_object(live)
+        gone, new = (
+            [key for key in recorded if key not in theirs],
+            [key for key in theirs if key not in recorded],
+        )
+        renamed: dict[str, str] = dict(zip(gone, new, strict=True)) if len(gone) == len(new) else {}
+        return {
+            _text(key, other if other in theirs else None, swap, lead): rewritten(
+                item, theirs.get(other, ABSENT), swap, (*lead, *key.split())[-_LEAD_WORDS:]
+            )
+            for key, item in recorded.items()
+            for other in [str(renamed.get(key, key))]
+        }
+    if isinstance(recorded, list):
+        others = dict(enumerate(as_list(live)))
+        return [rewritten(item, others.get(at, ABSENT), swap, lead) for at, item in enumerate(recorded)]
+    beside = spelled(live) if isinstance(live, str) or is_number(live) else None
+    if isinstance(recorded, str):
+        return _text(recorded, beside, swap, lead)
+    if is_number(recorded) and is_number(number := parse(swap(Spot(lead, dump(recorded), beside)))):
+        return number
+    return recorded
+
+
+def spots(recorded: Json, live: Json = ABSENT, lead: Words = ()) -> list[Spot]:
+    found: list[Spot] = []
+
+    def note(spot: Spot) -> str:
+        found.append(spot)
+        return spot.was
+
+    rewritten(recorded, live, note, lead)
+    return found
+
+
+def outline(text: str) -> Words:
+    """The text without what may vary in it."""
+    return tuple(map(_outlined, tokens(text)))
+
+
+def _text(recorded: str, live: str | None, swap: Callable[[Spot], str], lead: Words) -> str:
+    words = tokens(recorded)
+    beside = {} if live is None else _aligned(words, tokens(live))
+    for at, word in enumerate(words):
+        if _WORD.search(word):
+            words[at], lead = swap(Spot(lead, word, beside.get(at))), (*lead, word)[-_LEAD_WORDS:]
+    return "".join(words)
+
+
+def _aligned(recorded: list[str], live: list[str]) -> dict[int, str]:
+    if len(recorded) == len(live) or max(len(recorded), len(live)) > _MOST_ALIGNED:
+        return dict(enumerate(live))
+    outlines = [list(map(_outlined, side)) for side in (recorded, live)]
+    matcher = SequenceMatcher(None, outlines[0], outlines[1], autojunk=len(live) > _MOST_ALIGNED // 5)
+    return {
+        start + step: live[their_start + step]
+        for _, start, end, their_start, their_end in matcher.get_opcodes()
+        if end - start == their_end - their_start
+        for step in range(end - start)
+    }
+
+
+def _outlined(token: str) -> str:
+    """A number is told from an id, so that `order ord_1 for 40` keeps both in their places."""
+    return token if not may_vary(token) else "#" if token[0].isdigit() and len(token) < 8 else "id"

@@ -1,0 +1,178 @@
+"""What a recording's placeholders stand for in one run."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
+from inspector.answers.varying.choices import Choice, choices_in, counterparts, reordered, with_choices_of
+from inspector.answers.varying.shapes import CHOICES, fits, is_clock, is_distinctive, is_time, may_vary
+from inspector.answers.varying.spots import Spot, Words, rewritten
+from inspector.protocol.model import Ask, Placeholder
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, same
+
+KEY: Words = ("key",)
+# A number under such a name is the user's own, though a reply may hold the same.
+_QUANTITIES = {
+    "amount",
+    "price",
+    "total",
+    "quantity",
+    "qty",
+    "count",
+    "sum",
+    "balance",
+    "age",
+    "size",
+    "limit",
+}
+
+
+class Values:
+    """Fills a recording with the values of one run. A placeholder takes the first that has its shape."""
+
+    def __init__(
+        self, placeholders: Sequence[Placeholder] = (), known: Mapping[str, str] | None = None
+    ) -> None:
+        self.placeholders = placeholders
+        # By name.
+        self.bound = dict(known or {})
+        self._by_text: dict[str, list[Placeholder]] = {}
+        for placeholder in (each for each in placeholders if each.shape != CHOICES):
+            self._by_text.setdefault(placeholder.was, []).append(placeholder)
+
+    def __bool__(self) -> bool:
+        return bool(self.placeholders)
+
+    def at(self, spot: Spot) -> Placeholder | None:
+        candidates = self._by_text.get(spot.was, ())
+        return next(
+            (each for each in candidates if not each.after or any(map(spot.follows, each.after))), None
+        )
+
+    def expected(self, recorded: Json, live: Json = ABSENT, lead: Words = ()) -> Json:
+        """What differs from `live` after this is a real difference. With no `live`, it is what to send."""
+        return rewritten(recorded, live, self._filled, lead) if self else recorded
+
+    def asked(self, recorded: Ask, live: Ask) -> Ask:
+        """The recorded ask as it would be asked in this run."""
+        if not self:
+            return recorded
+        params = self.expected(self.in_order_of(recorded.params, live.params), live.params)
+        for name in choices_in(params).keys() & choices_in(live.params).keys():
+            if self._lists_vary(name):
+                params = with_choices_of(params, name, live.params)
+        return replace(recorded, key=self.expected(recorded.key, live.key, KEY), params=params)
+
+    def in_order_of(self, recorded: JsonObject, live: JsonObject, always: bool = False) -> JsonObject:
+        """A list whose entries vary comes in any order. One of another length says nothing of them."""
+        offered = choices_in(live)
+        for name, choices in choices_in(recorded).items():
+            if name not in offered:
+                continue
+            if len(choices) != len(offered[name]) and (always or self._lists_vary(name)):
+                recorded = with_choices_of(recorded, name, live)
+            elif len(choices) == len(offered[name]) and (always or self._entries_vary(choices)):
+                recorded = reordered(recorded, name, self._places(name, choices, offered[name]))
+        return recorded
+
+    def answer(self, response: Json, recorded: Ask, live: Ask) -> Json:
+        """The recorded response, to send now. A pick from a list follows its link, or else its label."""
+        fresh, offered = self.expected(response), choices_in(live.params)
+        content = as_object(as_object(response).get("content"))
+        picks = {}
+        for name, choices in choices_in(recorded.params).items():
+            if name in content and name in offered:
+                places = self._places(name, choices, offered[name])
+                moves = [(choices[old].value, offered[name][new].value) for old, new in places.items()]
+                picks[name] = _moved(content[name], fresh["content"].get(name), moves)
+        return fresh | {"content": fresh["content"] | picks} if picks else fresh
+
+    def as_recorded(self, live: Json, recorded: Json = ABSENT) -> Json:
+        """The way back: the live value, with the recording's words wherever a placeholder took another."""
+        everywhere = {self.bound.get(each.name): each.was for each in self.placeholders if not each.after}
+
+        def back(spot: Spot) -> str:
+            for each in self._by_text.get(spot.now or "", ()):
+                if self.bound.get(each.name) == spot.was or (
+                    is_clock(each.shape) and fits(each.shape, spot.was)
+                ):
+                    return each.was
+            return everywhere.get(spot.was, spot.was)
+
+        return rewritten(live, recorded, back) if self else live
+
+    def trial(self) -> Self:
+        """A copy, to see whether an ask would fit."""
+        other = copy(self)
+        other.bound = dict(self.bound)
+        return other
+
+    def _places(self, name: str, choices: list[Choice], offered: list[Choice]) -> dict[int, int]:
+        linked = [self.expected(choice.value, lead=("content", name)) for choice in choices]
+        return counterparts(choices, offered, linked)
+
+    def _lists_vary(self, name: str) -> bool:
+        return any(each.shape == CHOICES and each.was == name for each in self.placeholders)
+
+    def _entries_vary(self, choices: list[Choice]) -> bool:
+        return any(was in f"{choice.value} {choice.label}" for choice in choices for was in self._by_text)
+
+    def _filled(self, spot: Spot) -> str:
+        if (placeholder := self.at(spot)) is None:
+            return spot.was
+        is_free = placeholder.name not in self.bound or is_clock(placeholder.shape)
+        if is_free and spot.now is not None and fits(placeholder.shape, spot.now):
+            self.bound[placeholder.name] = spot.now
+        return self.bound.get(placeholder.name, spot.was)
+
+
+class Guesses(Values):
+    """For the runs that learn: any id or number that a reply changed is sent on in its new form."""
+
+    def __init__(
+        self, placeholders: Sequence[Placeholder], known: Mapping[str, str], seen: Sequence[Spot]
+    ) -> None:
+        super().__init__(placeholders, known)
+        self.seen = list(seen)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def trial(self) -> Self:
+        other = super().trial()
+        other.seen = list(self.seen)
+        return other
+
+    def _lists_vary(self, name: str) -> bool:
+        return True
+
+    def _entries_vary(self, choices: list[Choice]) -> bool:
+        return True
+
+    def _filled(self, spot: Spot) -> str:
+        if self.at(spot) or not may_vary(spot.was):
+            return super()._filled(spot)
+        if spot.now is not None:
+            if spot.now == spot.was or not may_vary(spot.now):
+                return spot.was
+            self.seen.append(spot)
+            return spot.now
+        earlier = (each for each in self.seen if each.was == spot.was and each.now)
+        if not is_distinctive(spot.was):
+            earlier = (each for each in earlier if _may_be_sent_as(each, spot))
+        return next((each.now for each in earlier if each.now), spot.was)
+
+
+def _may_be_sent_as(given: Spot, sent: Spot) -> bool:
+    """For a short value, the names have to show that it is the same thing."""
+    if is_time(sent.was) or _QUANTITIES.intersection(sent.topic):
+        return False
+    is_an_id = sent.lead[-1].lower().endswith(("id", "ids", "number", "ref")) if sent.lead else False
+    return bool(set(given.topic) & set(sent.topic)) or (is_an_id and given.is_like(sent))
+
+
+def _moved(recorded: Json, fresh: Json, moves: list[tuple[Json, Json]]) -> Json:
+    if isinstance(recorded, list):
+        return [_moved(old, new, moves) for old, new in zip(recorded, fresh, strict=True)]
+    return next((new for old, new in moves if same(old, recorded)), fresh)

@@ -1,0 +1,155 @@
+"""What is learned from two replays, and what stays exact."""
+
+import json
+from datetime import UTC, datetime
+from itertools import count
+
+import pytest
+
+import inspector
+from inspector.answers.varying.shapes import fits, shape_of
+from tests.support.scripted import asks, done, form, scripted, tool
+
+
+@pytest.mark.parametrize(
+    ("seen", "shape", "unlike"),
+    [
+        (["ord_3f9a12bc45de", "ord_3e0000aa11bb"], "ord_{hex 12}", "inv_3f9a12bc45de"),
+        (["3f9a12bc-0000-4000-8000-0123456789ab", "0b9a12bc-0000-4000-8000-0123456789ab"], "uuid", "None"),
+        (["9", "10"], "counter", "-1"),
+        (["INV9", "INV10"], "INV{counter}", "INVx"),
+        (["1.5s", "12.25s"], "{number}s", "1.5h"),
+        (["10:02", "2026-01-02T03:04:05.6+01:00", "Tue, 29 Dec 2026 10:02:03"], "time", "never"),
+        (["GC-ABCDEFGH", "GC-AXYZWVUT"], "GC-{token 8}", "GC-FAILED"),
+        (["20261229-0001", "20261229-0002"], "token 13", "0002"),
+        (["report-1a2b3c.pdf", "report-9f8e7d.pdf"], "report-{hex 6}.pdf", "report-9f8e7d.exe"),
+    ],
+)
+def test_shapes(seen, shape, unlike):
+    assert shape_of(seen) == shape
+    assert all(fits(shape, each) for each in seen)
+    assert not fits(shape, unlike)
+
+
+@pytest.fixture(scope="module")
+def connected():
+    with scripted(["echo", tool("make"), tool("use")]) as server, inspector.connect(server.url) as client:
+        yield server, client
+
+
+@pytest.fixture
+def after_learning(connected, tmp_path):
+    """Records the first reply, learns from the next two, and gives the verdicts on the others."""
+    server, client = connected
+
+    def run(*texts):
+        server.on("tools/call", *(done(each) for each in texts))
+        trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
+        reports = [client.replay(trace, learn=True), *(client.replay(trace) for _ in texts[3:])]
+        return [report.passed for report in reports]
+
+    return run
+
+
+def test_a_counter_varies_only_in_its_own_place(after_learning):
+    texts = [f"Order #{order}: {items} item" for order, items in ((1, 1), (2, 1), (3, 1), (17, 1), (18, 18))]
+    assert after_learning(*texts) == [True, True, False]
+
+
+def test_json_in_text_and_text_without_spaces(after_learning):
+    texts = [json.dumps({"id": id, "total": total}) for id, total in ((4, 4), (5, 4), (6, 4), (9, 4), (9, 9))]
+    assert after_learning(*texts) == [True, True, False]
+    texts = [
+        f"订单a{digit * 7}已{word}" for digit, word in zip("12345", ["创建"] * 4 + ["失败"], strict=True)
+    ]
+    assert after_learning(*texts) == [True, True, False]
+
+
+def test_what_both_runs_changed_alike_is_a_difference_unless_it_is_a_date(after_learning):
+    assert after_learning("Total 40", "Total 41", "Total 41", "Total 40") == [False, True]
+    assert after_learning("On 2020-01-01", "On 2020-01-02", "On 2020-01-02", "On 2021-05-05") == [True, True]
+    assert after_learning(*["Since 2020-01-01"] * 3, "Since 2020-01-02") == [True, False]
+
+
+def test_the_present_is_learned_before_the_clock_has_moved(after_learning):
+    today = f"Made on {datetime.now(UTC):%Y-%m-%d}"
+    assert after_learning(today, today, today, "Made on 2099-01-01", "Made on never") == [True, True, False]
+
+
+def test_a_counter_is_linked_to_its_id_and_not_to_an_equal_quantity(connected, tmp_path):
+    server, client = connected
+    numbers, wrong = count(1), []
+
+    def reply(request):
+        given = request.params["arguments"]
+        if request.params["name"] == "make":
+            return done(f"Order {next(numbers)}")
+        return done(f"Sent {given['quantity']} for order {given['order_id'] + len(wrong)}")
+
+    server.on("tools/call", reply)
+    calls = client.call("make"), client.call("use", {"order_id": 1, "quantity": 1})
+    trace = inspector.save(tmp_path / "two.mrtr.json", [each.conversation for each in calls])
+    assert client.replay(trace, learn=True).passed
+    assert client.replay(trace).passed
+    assert server.received("tools/call")[-1].params["arguments"] == {"order_id": 4, "quantity": 1}
+    wrong.append(True)
+    (difference,) = client.replay(trace).differences
+    assert (difference.before, difference.after) == ("Sent 1 for order 5", "Sent 1 for order 6")
+
+
+def test_a_token_that_was_redacted_is_linked_and_never_written(connected, tmp_path):
+    server, client = connected
+    tokens = (f"tok{number}A9b8C7d6E5f4" for number in count(1))
+
+    def reply(request):
+        is_login = request.params["name"] == "make"
+        return done(structuredContent={"access_token": next(tokens)}) if is_login else done("Welcome")
+
+    server.on("tools/call", reply)
+    calls = client.call("make"), client.call("use", {"access_token": "tok1A9b8C7d6E5f4"})
+    trace = inspector.save(tmp_path / "login.mrtr.json", [each.conversation for each in calls])
+    learning = client.replay(trace, learn=True)
+    assert client.replay(trace).passed
+    assert server.received("tools/call")[-1].params["arguments"] == {"access_token": "tok4A9b8C7d6E5f4"}
+    assert "A9b8" not in trace.read_text() + str(learning)
+
+
+def test_a_pick_follows_its_label_even_with_nothing_learned(connected, tmp_path):
+    server, client = connected
+
+    def listing(*titles):
+        options = [{"const": str(at), "title": title} for at, title in enumerate(titles)]
+        return asks(pick=form("Which?", item={"type": "string", "oneOf": options}))
+
+    server.on("tools/call", listing("Mug", "Cap"), done(), listing("Cap", "Bag", "Mug"), done())
+    client.replay(client.call("echo").accept(item="0").conversation)
+    assert server.received("tools/call")[-1].params["inputResponses"]["pick"]["content"] == {"item": "2"}
+
+
+def test_args_change_a_single_call(mrtr, connected, tmp_path):
+    server, client = connected
+    server.on("tools/call", done())
+    trace = client.call("echo", {"a": 1, "b": 2}).conversation.save(tmp_path / "one.mrtr.json")
+    mrtr("replay", trace, "--args", '{"b": 3}', "-t", server.url)
+    assert server.received("tools/call")[-1].params["arguments"] == {"a": 1, "b": 3}
+    client.call("echo").conversation.save(tmp_path / "other.mrtr.json")
+    refused = mrtr("replay", tmp_path, "--args", '{"b": 3}', "-t", server.url, code=2)
+    assert "--args can change a single call, and these are 2." in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"shape": "hex"}, "varies/0/shape.*a shape such as"),
+        ({"was": "two words"}, "varies/0/was.*one whole word"),
+    ],
+)
+def test_a_placeholder_that_was_edited_wrongly_is_named(connected, tmp_path, edit, cause):
+    server, client = connected
+    server.on("tools/call", done())
+    trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
+    document = json.loads(trace.read_text())
+    document["conversations"][0]["varies"] = [{"name": "id", "was": "7", "shape": "counter"} | edit]
+    trace.write_text(json.dumps(document))
+    with pytest.raises(inspector.InputError, match=cause):
+        inspector.load(trace)
