@@ -11,6 +11,7 @@ from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
 from inspector.protocol.model import Conversation, Round
+from inspector.replay.repeats import with_what_varies
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.redaction import Redaction, redaction
 from inspector.store import Store
@@ -45,6 +46,11 @@ def export_trace(
 ) -> bytes:
     """`also` holds further values to hide."""
     return write_short_trace(prepared(conversations, redact, also).conversations)
+
+
+def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ()) -> bytes:
+    """The runs of checks or explorations, as a trace that replays clean though ids and times are new."""
+    return export_trace(list(map(with_what_varies, conversations)), also=also)
 
 
 def prepared(

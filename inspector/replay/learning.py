@@ -140,10 +140,10 @@ def _varies(sighting: _Sighting, alike: Sequence[_Sighting]) -> bool:
     if sighting.sent or not (is_time(was) and is_time(nows[0])):
         return False
     # The clock may not have moved yet. A time that the user gave is only echoed.
-    return nows[0] != was or (_is_about(was, sighting.at) and not any(each.sent for each in alike))
+    return nows[0] != was or (is_about(was, sighting.at) and not any(each.sent for each in alike))
 
 
-def _is_about(time: str, at: datetime) -> bool:
+def is_about(time: str, at: datetime) -> bool:
     """Whether it tells the moment of the recording, here or in UTC."""
     numbers = [int(number) for number in re.findall(r"\d+", time)]
     for moment in (at.astimezone(zone) - timedelta(minutes=ago) for zone in (UTC, None) for ago in (0, 1)):

@@ -39,7 +39,7 @@ def _target(branch: Branch) -> Hashable:
     return call.method, call.target
 
 
-def _what_was_sent(branch: Branch) -> Hashable:
+def what_was_sent(branch: Branch) -> Hashable:
     answers = (each.response for each in recorded_asks(branch.rounds) if each.response is not ABSENT)
     edits = (type(edit).__name__ for round in branch.rounds for edit in round.edits)
     arguments = call_of(branch.conversation, branch.rounds[0]).arguments or {}
@@ -48,7 +48,7 @@ def _what_was_sent(branch: Branch) -> Hashable:
 
 _WAYS_TO_PAIR: tuple[tuple[Callable[[Branch], Hashable], Callable[[Branch], Hashable]], ...] = (
     (lambda old: old.leaf.id, lambda new: (replays := new.rounds[0].replays) and replays.leaf_id),
-    (_what_was_sent, _what_was_sent),
+    (what_was_sent, what_was_sent),
     (_target, _target),
     (lambda _: None, lambda _: None),
 )

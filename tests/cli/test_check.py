@@ -110,7 +110,7 @@ def test_the_text_has_grid_findings_evidence_reasons_and_table(mrtr, check):
     assert max(map(len, text.splitlines())) <= 100
     finding = text.partition("warning decline-ignored")[2]
     assert "Remedy: Check action" in finding
-    assert '"decline"' in mrtr("show", finding.partition("mrtr show ")[2].split()[0]).stdout
+    assert "sure: decline" in mrtr("show", finding.partition("mrtr show ")[2].split()[0]).stdout
 
 
 def test_a_long_call_fits_100_columns(check, server):

@@ -66,3 +66,9 @@ async def test_the_page_reveals_a_setting_and_stops_hiding_it(driver, server, us
     assert reply_text((await driver.record()).rounds[0]) == "Read orders_2024"
     await user.post(url, data={"hide": "X-Db"})
     assert reply_text((await driver.record()).rounds[0]) == "Read [secret:X-Db]"
+
+
+async def test_history_lists_no_password(driver, server, user):
+    server.on("tools/call", LOGIN, done())
+    await driver.record({"password": "Hunter2Hunter2"})
+    assert "answered password: [secret:password] complete" in words(await user.get("/history"))

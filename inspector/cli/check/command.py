@@ -7,7 +7,7 @@ import click
 from inspector.answers.source import AnswerSource
 from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks, outcome_of_checks
-from inspector.app.exporting import export_trace
+from inspector.app.exporting import export_runs
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_trace
 from inspector.app.workspace import Workspace
@@ -183,5 +183,5 @@ def check(
             ]
             write_file(junit, junit_xml("mrtr check", cases))
         if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
-            write_file(save, export_trace(recorded, also=sorted(text for _, text in source.secrets)))
+            write_file(save, export_runs(recorded, also=sorted(text for _, text in source.secrets)))
         click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import Json, as_object, as_text, dump, parse
+from inspector.secrets.judging import names_a_secret
+from inspector.secrets.marks import mark
 from inspector.store.history import Glimpse
 
 _LONGEST = 120
@@ -51,7 +53,9 @@ def _answer(response: Json) -> str:
 
 
 def _members(value: Json) -> str:
-    return ", ".join(f"{key}: {dump(item)}" for key, item in as_object(value).items())
+    """A list is seen over a shoulder more often than a conversation is."""
+    members = as_object(value).items()
+    return ", ".join(f"{key}: {mark(key) if names_a_secret(key) else dump(item)}" for key, item in members)
 
 
 def _match(word: str, parts: list[str]) -> Match | None:
