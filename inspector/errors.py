@@ -23,6 +23,7 @@ class Setting(Enum):
     ARGUMENTS = "arguments"
     FIELDS = "values for fields"
     ANSWERS = "whole answers"
+    WORKERS = "Runs in parallel"
     SECOND = "A second instance"
     AS_TOOL = "the kind “tool”"
     AS_PROMPT = "the kind “prompt”"

@@ -18,6 +18,7 @@ _FLAGS = {
     Setting.ARGUMENTS: "--args",
     Setting.FIELDS: "--set NAME=VALUE",
     Setting.ANSWERS: "--answer KEY=JSON",
+    Setting.WORKERS: "--workers",
     Setting.SECOND: "--second",
     Setting.AS_TOOL: "neither --prompt nor --resource",
     Setting.AS_PROMPT: "--prompt",

@@ -3,6 +3,7 @@
 from inspector.api.answers import DROP, accept, roots, sample
 from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
 from inspector.api.errors import DifferencesError, FindingsError
+from inspector.api.maps import ExploreReport, FlowEdge, FlowNode
 from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load, save
 from inspector.api.reports import BranchVerdict, CheckReport, Difference, ReplayReport, TryVerdict
 from inspector.api.synchronous import Round, Server, connect
@@ -18,8 +19,11 @@ __all__ = [
     "Conversation",
     "Difference",
     "DifferencesError",
+    "ExploreReport",
     "Finding",
     "FindingsError",
+    "FlowEdge",
+    "FlowNode",
     "InputError",
     "InspectorError",
     "RecordedRound",

@@ -13,17 +13,21 @@ from inspector.api import answers as responses
 from inspector.api.answers import as_json, given
 from inspector.api.drafts import Edits, accepting, acting, draft_after, replying
 from inspector.api.errors import in_library_words
+from inspector.api.maps import ExploreReport
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target, opened
 from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, kind_of, run_call
-from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
+from inspector.app.check_plans import CheckSettings, Subject, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks
+from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans
+from inspector.app.probing import DataAccess
 from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
 from inspector.errors import InputError
+from inspector.explore.walking import BUDGET
 from inspector.protocol import model
 from inspector.protocol.catalog import Catalog, Kind, catalog
 from inspector.protocol.summary import branches_in_order, clip
@@ -49,15 +53,31 @@ class ReplayOptions(TypedDict, total=False):
     arguments: Mapping[str, Any]
 
 
-class CheckOptions(TypedDict, total=False):
-    """The keywords of `check`."""
+class _RunOptions(TypedDict, total=False):
+    """The keywords that `check` and `explore` share."""
 
     kind: CallKind
     recording: FilePath | Conversation
     fields: Mapping[str, Any]
-    then: Mapping[str, Sequence[Any]]
     answers: Mapping[str, Any]
     budget: int
+    effects: str
+    effects_command: str
+    setup: str
+
+
+class ExploreOptions(_RunOptions, total=False):
+    """The keywords of `explore`."""
+
+    seed: int
+    workers: int
+    covered_by: Traces
+
+
+class CheckOptions(_RunOptions, total=False):
+    """The keywords of `check`."""
+
+    then: Mapping[str, Sequence[Any]]
     second: str
     as_headers: Mapping[str, str]
     as_server: str
@@ -208,25 +228,40 @@ class AsyncServer(ServerFacts):
             source = AnswerSource(
                 given(options.get("answers"), options.get("fields"), options.get("then")), examples=True
             )
-            if "recording" not in options:
-                kind = _kind(options.get("kind"), catalog(session.connection), name)
-                subjects = listed_subjects(catalog(session.connection), kind, [name], _arguments(arguments))
-            elif arguments is None:
-                recordings = [each for one in _sources(options["recording"]) for each in one.conversations]
-                subjects = recorded_subjects(session, recordings, [name], source)
-            else:
-                raise InputError("recording= gives the call, so leave out the arguments.")
+            subjects = _subjects(session, name, arguments, options, source)
             settings = CheckSettings(
                 source,
                 options.get("budget"),
                 options.get("second"),
                 tuple(options.get("as_headers", {}).items()),
                 self._saved(options["as_server"]) if "as_server" in options else None,
+                data=_data_access(options),
             )
-            checks = Checks(self._use.workspace, self._use.server, plans_for(session, subjects[:1], settings))
+            checks = Checks(self._use.workspace, self._use.server, plans_for(session, subjects, settings))
             await checks.run()
             (checked,) = checks.results
             return CheckReport(checked, self._grown(checked.report.conversation_id, source))
+
+    async def explore(
+        self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
+    ) -> ExploreReport:
+        _refuse_unknown("explore", options, ExploreOptions)
+        with in_library_words():
+            session = await self._session()
+            source = AnswerSource(given(options.get("answers"), options.get("fields"), None), examples=True)
+            settings = ExploreSettings(
+                source,
+                options.get("budget", BUDGET),
+                options.get("seed", 0),
+                options.get("workers", 1),
+                _data_access(options),
+                _conversations(options["covered_by"]) if "covered_by" in options else None,
+            )
+            plans = exploration_plans(session, _subjects(session, name, arguments, options, source), settings)
+            explorations = Explorations(self._use.workspace, self._use.server, plans)
+            await explorations.run()
+            (found,) = explorations.maps
+            return ExploreReport(found, self._grown(found.conversation_id, source))
 
     @property
     def _use(self) -> _Open:
@@ -352,3 +387,30 @@ def _leaf_of(sources: Sequence[Source], number: int) -> model.Round:
 def _refuse_unknown(method: str, options: Mapping[str, object], known: type) -> None:
     for name in options.keys() - known.__annotations__.keys():
         raise TypeError(f"{method}() has no keyword {name}=. It takes: {', '.join(known.__annotations__)}.")
+
+
+def _subjects(
+    session: Session,
+    name: str,
+    arguments: Mapping[str, Any] | None,
+    options: _RunOptions,
+    source: AnswerSource,
+) -> list[Subject]:
+    """Just one."""
+    if "recording" not in options:
+        offered, given = catalog(session.connection), _arguments(arguments)
+        kind = _kind(options.get("kind"), offered, name)
+        return listed_subjects(offered, kind, [name], {} if given is None else {name: given})
+    if arguments is not None:
+        raise InputError("recording= gives the call, so leave out the arguments.")
+    return recorded_subjects(session, _conversations(options["recording"]), [name], source)[:1]
+
+
+def _conversations(traces: Traces) -> list[model.Conversation]:
+    return [each for one in _sources(traces) for each in one.conversations]
+
+
+def _data_access(options: _RunOptions) -> DataAccess:
+    return DataAccess(
+        options.get("effects", ""), options.get("effects_command", ""), options.get("setup", "")
+    )

@@ -20,6 +20,7 @@ KEYWORDS = {
     Setting.ARGUMENTS: "arguments",
     Setting.FIELDS: "fields={NAME: VALUE}",
     Setting.ANSWERS: "answers={KEY: RESPONSE}",
+    Setting.WORKERS: "workers=",
     Setting.SECOND: "second=",
     Setting.AS_TOOL: 'kind="tool"',
     Setting.AS_PROMPT: 'kind="prompt"',
@@ -33,7 +34,7 @@ class DifferencesError(InspectorError, AssertionError):
 
 
 class FindingsError(InspectorError, AssertionError):
-    """A check did not pass. Its text is the findings."""
+    """A check or an exploration did not pass. Its text is the findings."""
 
 
 def with_keywords(words: Words) -> str:

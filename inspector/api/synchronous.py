@@ -12,11 +12,13 @@ from inspector.api.asynchronous import (
     AsyncServer,
     CallKind,
     CheckOptions,
+    ExploreOptions,
     ReplayOptions,
     ServerFacts,
     Traces,
 )
 from inspector.api.drafts import Edits
+from inspector.api.maps import ExploreReport
 from inspector.api.recordings import FilePath, RecordedRound
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target
@@ -118,6 +120,13 @@ class Server(ServerFacts):
         """Makes one good run, then many with one thing varied. The tool really runs each time."""
         __tracebackhide__ = True
         return self._run(self._twin.check(name, arguments, **options))
+
+    def explore(
+        self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
+    ) -> ExploreReport:
+        """Sends valid input down every path, and maps the flow. The tool really runs each time."""
+        __tracebackhide__ = True
+        return self._run(self._twin.explore(name, arguments, **options))
 
     def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
         __tracebackhide__ = True

@@ -1,10 +1,11 @@
 """Works out what a check will call, so that the user can agree to it first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import entries_of, first_call, why_unlisted
+from inspector.app.probing import DataAccess
 from inspector.check.check import BUDGET, Plan, other_tool_for
 from inspector.check.identity import second_identity
 from inspector.client.session import Session
@@ -39,6 +40,7 @@ class CheckSettings:
     identity_headers: Headers = ()
     identity_server: Server | None = None
     calls_other_tool: bool = True
+    data: DataAccess = field(default_factory=DataAccess)
 
     def __post_init__(self) -> None:
         if self.budget is not None and not (isinstance(self.budget, int) and self.budget >= 1):
@@ -49,19 +51,33 @@ def listed_subjects(
     offered: Catalog,
     kind: Kind,
     names: Sequence[str],
-    arguments: JsonObject | None,
+    arguments: Mapping[str, JsonObject],
     left_out: Callable[[Words], None] | None = None,
 ) -> list[Subject]:
-    """Without names, everything of that kind. Without arguments, examples for those that are required.
+    """Without names, everything of that kind. `arguments` are by name; the rest get examples.
 
     `left_out` is told of each that has no valid example. For one that was named, that is an error.
     """
     entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
     if not entries:
         raise InputError(f"The server lists no {kind}, so there is nothing to check.{_failures(offered)}")
-    if arguments is None:
-        return _example_subjects(entries, None if names else left_out)
-    return [Subject(first_call(offered, kind, entry.name, arguments)) for entry in entries]
+    for name in arguments.keys() - {entry.name for entry in entries}:
+        _listed(offered, kind, name)
+        raise InputError(f"Arguments are given for “{name}”, which is not among those to call.")
+    subjects, lacking = [], []
+    for entry in entries:
+        if entry.name in arguments:
+            subjects.append(Subject(first_call(offered, kind, entry.name, arguments[entry.name])))
+        elif (example := valid_example(entry.schema, only_required=True)) is not ABSENT:
+            subjects.append(Subject(entry.call(as_object(example))))
+        else:
+            cause = f"No example fits the schema of “{entry.name}”, so it is not called. Check it with "
+            lacking.append((cause, Setting.ARGUMENTS, "."))
+    for words in lacking:
+        if names or not (left_out and subjects):
+            raise InputError(*words)
+        left_out(words)
+    return subjects
 
 
 def recorded_subjects(
@@ -93,6 +109,7 @@ def plans_for(session: Session, subjects: Sequence[Subject], settings: CheckSett
     second = None if settings.second is None else second_instance(session.server, settings.second)
     offered, plans = catalog(session.connection), list[Plan]()
     tools = [subject.call.target for subject in subjects if subject.call.method == "tools/call"]
+    probe = settings.data.probe(offered)
     for subject in subjects:
         plan = Plan(
             subject.call,
@@ -103,6 +120,8 @@ def plans_for(session: Session, subjects: Sequence[Subject], settings: CheckSett
             settings.budget or BUDGET,
             identity,
             lints_lists=not plans,
+            probe=probe,
+            setup=settings.data.setup,
         )
         # The live server may ask more than the recorded one did, and the number that is shown must hold.
         plans.append(plan if settings.budget else replace(plan, budget=plan.runs))
@@ -124,21 +143,6 @@ def _listed(offered: Catalog, kind: Kind, name: str) -> Entry:
     if unlisted := why_unlisted(offered, kind, name):
         raise InputError(*unlisted, _failures(offered))
     return next(entry for entry in entries_of(offered, kind) if entry.name == name)
-
-
-def _example_subjects(entries: Sequence[Entry], left_out: Callable[[Words], None] | None) -> list[Subject]:
-    subjects, lacking = [], []
-    for entry in entries:
-        if (arguments := valid_example(entry.schema, only_required=True)) is not ABSENT:
-            subjects.append(Subject(entry.call(as_object(arguments))))
-        else:
-            cause = f"No example fits the schema of “{entry.name}”, so it is not called. Check it with "
-            lacking.append((cause, Setting.ARGUMENTS, "."))
-    for words in lacking:
-        if not (left_out and subjects):
-            raise InputError(*words)
-        left_out(words)
-    return subjects
 
 
 def _flaws(branch: Branch) -> tuple[bool, bool, bool]:

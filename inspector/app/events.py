@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from inspector.check.report import Report, Result
+from inspector.explore.report import Map
 from inspector.protocol.model import Branch, Connection, Frame, Round
 from inspector.replay.verdicts import Replayed
 
@@ -50,7 +51,14 @@ class TryJudged:
     result: Result
 
 
-Event: TypeAlias = Connected | RoundGrew | BranchBegan | BranchJudged | TryJudged
+@dataclass(frozen=True)
+class RunMade:
+    """An exploration has made one more run."""
+
+    found: Map
+
+
+Event: TypeAlias = RunMade | Connected | RoundGrew | BranchBegan | BranchJudged | TryJudged
 Listener: TypeAlias = Callable[[Event], None]
 
 

@@ -7,11 +7,13 @@ from typing import Literal, TypeAlias
 
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
+from inspector.check.effects import may_be_resent, wrong_effects
 from inspector.check.judging import Trial, ends_the_same, identity, judge
+from inspector.check.probe import Probe, Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
-from inspector.check.tries import Try, tries_for
+from inspector.check.tries import Try, sent_again, tries_for
 from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
@@ -50,6 +52,8 @@ _SUPPLIED: dict[str, Precondition] = {
     "second-identity": "second identity",
 }
 _WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
+# The tries whose input is valid, so that a change to the data is the tool's own doing.
+_WATCHED = ("decline", "cancel", "choice", "sent-again")
 # These rest on a refusal, which may only mean that the earlier runs have used something up.
 _REFUSALS = {
     rule.name
@@ -82,6 +86,9 @@ class Plan:
     identity: Server | None = None
     # Findings on the lists are about the server, so of several checks only one reports them.
     lints_lists: bool = True
+    probe: Probe | None = None
+    # The command that resets the server's data.
+    setup: str = ""
 
     @property
     def runs(self) -> int:
@@ -90,7 +97,8 @@ class Plan:
             return self.budget
         tries = tries_for(self.recording, self.other_tool)
         possible = (each for each in tries if self.identity or each.name != "second-identity")
-        return min(self.budget, 1 + sum(map(_cost, possible)))
+        resends = len(self.recording.rounds) if self.probe else 0
+        return min(self.budget, 1 + resends + sum(map(_cost, possible)))
 
 
 def harm_of(tool: Entry | None) -> Harm:
@@ -133,6 +141,8 @@ class Check:
         # The rounds whose retry ends just as well with no state.
         self._stateless = set[int]()
         self._watcher = watcher
+        # The rule and the place of each wrong effect that has been reported.
+        self._effects = set[tuple[str, str]]()
         self.report = Report(plan.call.target, new_id())
         self._store = store
         self._plan = plan
@@ -140,6 +150,7 @@ class Check:
 
     async def run(self, session: Session) -> Report:
         """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
+        self.report.probe = self._plan.probe.name if self._plan.probe else ""
         own_sessions = OwnSessions(session.server, session.limits, self._plan.second, self._plan.identity)
         async with own_sessions as self._own_sessions:
             try:
@@ -190,9 +201,11 @@ class Check:
         session = await self._own_sessions.start()
         answerer = Answerer(self._plan.recording, session, self._plan.answers)
         first = Draft(self._plan.call, id=self.report.conversation_id, name=f"Check of {self.report.target}")
-        good = await self._run(session, first, answerer)
+        watch = Watch(self._plan.probe, session)
+        good = await self._run(session, first, answerer, watch)
         got, said = outcome(good.leaf), clip(reply_text(good.leaf), 200)
         findings = [*(connection_findings(good.connection) if self._plan.lints_lists else ()), *_lint(good)]
+        findings += self._new_effects(good, watch)
         if answerer.looped:
             findings.append(
                 rules.NEVER_FINISHES.finding(Breach(f"This question kept coming: {said}"), good.leaf.id)
@@ -216,6 +229,8 @@ class Check:
         if self.report.capped:
             sentence = f"No good run to vary. {_at_the_limit(good)} Raise that limit."
         tries = tries_for(good, self._plan.other_tool) if usable else []
+        changing = (at for at, round in enumerate(good.rounds) if usable and round.id in watch.changed)
+        tries[1:1] = sent_again(good, (at for at in changing if may_be_resent(good, at)))
         self.report.planned = 1 + len(tries)
         self.report.compatibility[good.connection.revision] = compatibility(good, good)
         lost = not usable and got.lost
@@ -230,7 +245,8 @@ class Check:
             answerer = Answerer(good, session, AnswerSource(), attempt)
             own = await self._own_run(good, attempt, session) if attempt.name == "second-identity" else None
             first = answerer.first(Draft(self._plan.call, good.conversation.id))
-            branch = await self._run(session, first, answerer)
+            watch = Watch(self._plan.probe if attempt.name in _WATCHED else None, session)
+            branch = await self._run(session, first, answerer, watch)
             varied = next((round for round in branch.rounds if round.id == answerer.varied), branch.rounds[0])
             made = varied.id == answerer.varied
             control = own or (await self._control(attempt, session, branch, varied) if made else None)
@@ -269,6 +285,7 @@ class Check:
         # Lint's notes explain a refusal, which is the right reply to most tries.
         findings = (
             *found,
+            *self._new_effects(branch, watch),
             *(each for each in linted if each.severity != "info" or attempt.name == "revision"),
         )
         return Result(
@@ -320,8 +337,21 @@ class Check:
         draft = with_edit(resend(branch.conversation, varied), StateEdit(ABSENT))
         return (await self._run(session, draft, None)).leaf
 
-    async def _run(self, session: Session, draft: Draft, answerer: Answerer | None) -> Branch:
-        runner = Runner(self._store, session, self._watcher, self._own_sessions.move)
+    def _new_effects(self, branch: Branch, watch: Watch) -> list[Finding]:
+        found = {(each.rule.name, each.place): each.finding for each in wrong_effects(branch, watch)}
+        known, self._effects = self._effects, self._effects | found.keys()
+        return [finding for key, finding in found.items() if key not in known]
+
+    async def _run(
+        self, session: Session, draft: Draft, answerer: Answerer | None, watch: Watch | None = None
+    ) -> Branch:
+        if draft.parent is None:
+            await reset(self._plan.setup, session)
+        if watch:
+            await watch.begin()
+        runner = Runner(
+            self._store, session, self._watcher, self._own_sessions.move, watch.after if watch else None
+        )
         try:
             run = await (runner.run(draft, answerer) if answerer else runner.run(draft))
         except InputError:

@@ -19,6 +19,7 @@ from inspector.check.replies import (
     reaction,
     refused,
     says_no,
+    turned_away,
     without_ids,
     without_numbers,
 )
@@ -37,8 +38,6 @@ from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.tracebacks import raised_in
 from inspector.protocol.wire.jsontext import Json, as_object, same
 
-# Sign-in, rate limits and gateways: the tool never saw the request.
-_TURNED_AWAY = (401, 408, 429, 503, 504)
 _UNTELLING = "It ended with “{}”, which does not tell what it made of the answer."
 
 
@@ -78,7 +77,8 @@ def judge(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
     if outcome(last).failure not in (None, "closed") and not outcome(last).server_cancelled:
         return Judgement(f"No reply came. {clip(reply_text(last), 160)}", judged=False)
-    if (status := last_status(last.frames)) in _TURNED_AWAY:
+    if turned_away(last):
+        status = last_status(last.frames)
         return Judgement(
             f"HTTP {status} says nothing about the tool. {clip(reply_text(last), 160)}", judged=False
         )
@@ -373,6 +373,8 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
     "out-of-range": _invalid,
     "choice": _choice,
     "early-answer": _unasked,
+    # Only the probe can tell what it did.
+    "sent-again": lambda trial: Judgement(reaction(trial.varied)),
     "state-missing": _ends_somehow,
     "state-altered": _state_misused(rules.STATE_UNPROTECTED, "It went on with state that was altered."),
     "other-arguments": _state_misused(

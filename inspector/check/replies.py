@@ -42,6 +42,11 @@ def crashed(round: Round) -> bool:
     return broke or in_error or (refused(round) and _CRASH.search(reply_text(round)[:2000]) is not None)
 
 
+def turned_away(round: Round) -> bool:
+    """By a sign-in, a rate limit or a gateway: the tool never saw the request."""
+    return last_status(round.frames) in (401, 408, 429, 503, 504)
+
+
 def deliberate(round: Round) -> bool:
     """Whether an internal error reads like a refusal that merely has the wrong code."""
     message = reply_text(round)[:2000]

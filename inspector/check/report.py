@@ -12,6 +12,7 @@ Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
 Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
 
 GOOD_RUN = "good-run"
+UNWATCHED = "Effects were not watched, as no probe was named."
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Report:
     compatibility: dict[str, Compatibility] = field(default_factory=dict)
     # A run was stopped by the limit on rounds.
     capped: bool = False
+    # The name of the probe; empty when effects were not watched.
+    probe: str = ""
 
     @property
     def findings(self) -> list[tuple[Result, Finding]]:

@@ -1,6 +1,6 @@
 """The tries that a good run calls for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, TypeAlias, get_args
@@ -41,6 +41,7 @@ TryName: TypeAlias = Literal[
     "out-of-range",
     "choice",
     "early-answer",
+    "sent-again",
     "state-missing",
     "state-altered",
     "other-arguments",
@@ -55,12 +56,13 @@ TryName: TypeAlias = Literal[
 ]
 # The tries by what they vary, which different code in a server reads.
 KINDS: dict[str, tuple[TryName, ...]] = {
-    "Answers": get_args(TryName)[:9],
-    "State": get_args(TryName)[9:-2],
+    "Answers": get_args(TryName)[:10],
+    "State": get_args(TryName)[10:-2],
     "Clients": ("capability", "revision"),
 }
 Vary: TypeAlias = Callable[[Draft], Draft]
 
+SECOND_USE = PreconditionEdit("second use")
 FIELDS_PER_FORM = 3
 CHOICES_PER_FORM = 8
 _TABLE_REVISIONS = REVISIONS[:3]
@@ -128,6 +130,13 @@ def tries_for(good: Branch, other_tool: Entry | None) -> list[Try]:
     found += [replace(each, round=1) for each in _early(steps[0] if steps else None)]
     found = [Try("repeat"), *_of_capabilities(good), *found, *_of_revisions(good)]
     return sorted(found, key=lambda each: (each.name == "choice", each.name == "restart"))
+
+
+def sent_again(good: Branch, positions: Iterable[int]) -> Iterator[Try]:
+    """For each of these rounds, which changed the server's data: the same request once more."""
+    steps = {step.number: step for step in steps_of(good)}
+    for at in (each for each in positions if not each or each in steps):
+        yield Try("sent-again", step=steps.get(at), vary=_after("second use"), round=at)
 
 
 def _of_answers(step: Step) -> Iterator[Try]:

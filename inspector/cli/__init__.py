@@ -28,6 +28,7 @@ COMMANDS = (
     "diff",
     "lint",
     "check",
+    "explore",
     "export",
     "import",
 )
@@ -70,6 +71,8 @@ class _Commands(click.Group):
                 from inspector.cli.lint import lint as command
             case "check":
                 from inspector.cli.check.command import check as command
+            case "explore":
+                from inspector.cli.explore.command import explore as command
             case "export":
                 from inspector.cli.exporting import export as command
             case "import":

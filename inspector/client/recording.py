@@ -27,7 +27,9 @@ def _awaits_a_poll(round: Round) -> bool:
 class Recording:
     """One round while it is being recorded."""
 
-    def __init__(self, recorder: Recorder, round: Round, exchange: Exchange, watcher: Watcher | None) -> None:
+    def __init__(
+        self, recorder: Recorder | None, round: Round, exchange: Exchange, watcher: Watcher | None
+    ) -> None:
         self.round = round
         self.exchange = exchange
         self._recorder = recorder
@@ -36,7 +38,8 @@ class Recording:
 
     async def begin(self, connection: Connection, title: str | None) -> None:
         try:
-            await self._recorder.begin(self.round, connection, title)
+            if self._recorder:
+                await self._recorder.begin(self.round, connection, title)
         except StoreError as error:
             raise StoreError(
                 "The request was not sent, as it could not be recorded. ", *error.words
@@ -52,7 +55,8 @@ class Recording:
         over = last or (self.exchange.over and not _awaits_a_poll(grown))
         self.round = replace(grown, live=False) if over else grown
         try:
-            await self._recorder.extend(self.round, frames)
+            if self._recorder:
+                await self._recorder.extend(self.round, frames)
         except StoreError as error:
             raise StoreError(
                 "The request was sent, but what came back was not recorded. ", *error.words

@@ -53,10 +53,17 @@ class Runner:
     """Sends rounds on a session, and stores each one before it goes and as its frames come."""
 
     def __init__(
-        self, store: Store, session: Session, watcher: Watcher | None = None, move: Move | None = None
+        self,
+        store: Store | None,
+        session: Session,
+        watcher: Watcher | None = None,
+        move: Move | None = None,
+        between: Callable[[Round], Awaitable[None]] | None = None,
     ) -> None:
+        """Without a store, only `watcher` gets the rounds. `between` is awaited after each of them."""
         self._move = move
-        self._recorder = store.recorder
+        self._between = between
+        self._recorder = store.recorder if store else None
         self._session = session
         self._watcher = watcher
 
@@ -143,6 +150,8 @@ class Runner:
                 session.finish(recording.exchange)
         if recording.round.live:
             self._hold(recording)
+        if self._between:
+            await self._between(recording.round)
         return recording.round
 
     async def _give_up(self, recording: Recording, why: Frame) -> None:

@@ -46,7 +46,7 @@ _INTRODUCTION = f"""\
 
 Lint reads every round and sends nothing. Its findings show on round cards, in `mrtr call` and in
 [`mrtr lint`](commands.md#mrtr-lint). The rules of the last section need a second try, so only `mrtr check`
-applies them.
+and `mrtr explore` apply them.
 
 - An **error** breaks a MUST of the specification. A **warning** breaks a SHOULD, or rests on a guess.
   **Info** explains.

@@ -153,5 +153,33 @@ REVISION_FAILS = Rule(
     "Ask with requests of the server's own there, or return a result that names the revision to use.",
     "basic/versioning",
 )
+CALL_HANGS = Rule(
+    "call-hangs",
+    "warning",
+    "Valid input gets no reply within the time limit.",
+    "Find what it waits for. For long work, send progress or use a task; bound large values in the schema.",
+    _ERRORS,
+)
+EFFECT_BEFORE_CONSENT = Rule(
+    "effect-before-consent",
+    "warning",
+    "The server's data changes before a confirmation is answered.",
+    "A handler runs from its top in every round. Ask first, and do the work after the last answer.",
+    SERVER_REQUIREMENTS,
+)
+EFFECT_AFTER_DECLINE = Rule(
+    "effect-after-decline",
+    "warning",
+    "The server's data changes on a decline, a cancel or an unticked confirmation.",
+    "Look at action before you do the work, and change nothing when the user says no.",
+    _DECLINES,
+)
+EFFECT_REPEATED = Rule(
+    "effect-repeated",
+    "warning",
+    "A round that is sent again, as after a lost reply, changes the server's data again.",
+    "Put an id in the protected state, record it with the work, and return the first result for a known id.",
+    SERVER_REQUIREMENTS,
+)
 
 RULES = tuple(each for each in list(globals().values()) if isinstance(each, Rule))

@@ -64,6 +64,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         # A report has the id of its conversation. It is stored first, so it can have no foreign key.
         "CREATE TABLE check_reports (id TEXT PRIMARY KEY, report TEXT NOT NULL)",
+        "CREATE TABLE explore_reports (id TEXT PRIMARY KEY, report TEXT NOT NULL)",
         """CREATE TABLE replay_reports (
             id TEXT PRIMARY KEY,
             plan TEXT NOT NULL DEFAULT '{}',

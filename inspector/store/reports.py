@@ -1,4 +1,4 @@
-"""The reports of checks and replays, as JSON text. Their features say what it means."""
+"""The reports of checks, explorations and replays, as JSON text. Their features say what it means."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -41,6 +41,13 @@ class Reports:
     async def save_check(self, check_id: str, report: str) -> None:
         query = "REPLACE INTO check_reports VALUES (?, ?)"
         await self._database.write(lambda db: db.execute(query, (check_id, report)))
+
+    def exploration(self, conversation_id: str) -> str | None:
+        return self._text("SELECT report FROM explore_reports WHERE id = ?", conversation_id)
+
+    async def save_exploration(self, conversation_id: str, report: str) -> None:
+        query = "REPLACE INTO explore_reports VALUES (?, ?)"
+        await self._database.write(lambda db: db.execute(query, (conversation_id, report)))
 
     def plan(self, replay_id: str) -> str | None:
         return self._text("SELECT plan FROM replay_reports WHERE id = ?", replay_id)
@@ -93,6 +100,7 @@ class Reports:
 
 def delete_reports(db: sqlite3.Connection, conversation_id: str) -> None:
     db.execute("DELETE FROM check_reports WHERE id = ?", (conversation_id,))
+    db.execute("DELETE FROM explore_reports WHERE id = ?", (conversation_id,))
     db.execute("DELETE FROM replay_reports WHERE id = ?", (conversation_id,))
 
 

@@ -47,6 +47,10 @@ OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "rev
 # These are in test_fairness.py.
 OTHER_RULES |= {"not-repeatable", "state-unread", "missing-answer-ignored"}
 
+# tests/explore/ has these.
+OTHER_TRIES |= {"sent-again"}
+OTHER_RULES |= {"call-hangs", "effect-before-consent", "effect-after-decline", "effect-repeated"}
+
 
 async def booking_report(fault="", user="another"):
     shared = {}

@@ -7,7 +7,7 @@ import pytest
 
 import inspector
 from inspector import api
-from inspector.api.asynchronous import CheckOptions, ReplayOptions
+from inspector.api.asynchronous import CheckOptions, ExploreOptions, ReplayOptions
 from inspector.api.drafts import Edits
 from inspector.api.targets import Settings
 from tests.docs.test_reference import SERVER_FLAGS, first_cells, sections_of
@@ -45,7 +45,7 @@ def test_every_member_is_described(name):
 
 
 def test_the_keywords_are_described_and_match_the_server_flags():
-    for keywords in (Settings, ReplayOptions, CheckOptions, Edits):
+    for keywords in (Settings, ReplayOptions, CheckOptions, ExploreOptions, Edits):
         assert keywords.__annotations__.keys() - WORDS == set()
     flags = {flag[2:].replace("-", "_") for flag in SERVER_FLAGS if flag.startswith("--")}
     assert flags ^ Settings.__annotations__.keys() == {

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+import inspector
 from inspector.lint import round_findings
-from inspector.playground.broken import BROKEN, behavior
+from inspector.playground.broken import BROKEN, behavior, shop
 from inspector.protocol.model import Server
 from inspector.protocol.summary import reply_text
 from tests.support.checks import checked, problems
@@ -20,8 +21,11 @@ MANUAL = (ROOT / "docs/playground.md").read_text(encoding="utf-8")
 SECTION = MANUAL.partition("## The broken playground")[2].partition("\n## ")[0]
 FINDINGS = dict(re.findall(r"^\| `(\w+)` \|.*\| `([a-z-]+)`", SECTION, re.M))
 NEED_CHECK = [tool.listing.name for tool in behavior.TOOLS]
+NEED_EXPLORE = [tool.listing.name for tool in shop.TOOLS]
 # Lint sees these loops too.
 ALSO = {"nags_after_decline": {"asked-again-after-decline"}, "forgetful_wizard": {"asked-again-after-answer"}}
+# What comes before the first question is done again when that round is sent again.
+ALSO["acts_before_consent"] = {"effect-repeated"}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +45,7 @@ def test_the_manual_lists_every_tool():
     assert list(FINDINGS) == [tool.listing.name for tool in BROKEN.tools]
 
 
-@pytest.mark.parametrize("name", [name for name in FINDINGS if name not in NEED_CHECK])
+@pytest.mark.parametrize("name", [name for name in FINDINGS if name not in NEED_CHECK + NEED_EXPLORE])
 async def test_lint_sees_the_mistake_in_one_call(client, name):
     last = await client.call(name)
     conversation = client.conversation(last)
@@ -52,6 +56,14 @@ async def test_lint_sees_the_mistake_in_one_call(client, name):
 @pytest.mark.parametrize("name", [name for name in NEED_CHECK if name != "state_in_memory"])
 async def test_check_finds_the_mistake_and_no_other(client, name):
     assert problems(await checked(client, name)) - ALSO.get(name, set()) == {FINDINGS[name]}
+
+
+@pytest.mark.parametrize("name", NEED_EXPLORE)
+def test_explore_finds_the_mistake_and_no_other(url, name, monkeypatch):
+    monkeypatch.setattr("inspector.check.probe.REST_SECONDS", 0)
+    with inspector.connect(url) as server:
+        report = server.explore(name, **({} if name == "deep_fault" else {"effects": "shop://ledger"}))
+    assert [finding.rule for finding in report.findings] == [FINDINGS[name], *ALSO.get(name, ())]
 
 
 async def test_state_in_memory_fails_on_a_second_instance(client):

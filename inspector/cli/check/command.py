@@ -5,26 +5,24 @@ import asyncio
 import click
 
 from inspector.answers.source import AnswerSource
-from inspector.app.check_plans import CheckSettings, listed_subjects, plans_for, recorded_subjects
+from inspector.app.check_plans import CheckSettings, plans_for
 from inspector.app.checking import Checks, outcome_of_checks
 from inspector.app.exporting import export_runs
 from inspector.app.servers import ServerOptions
-from inspector.app.sources import load_trace
 from inspector.app.workspace import Workspace
 from inspector.check.check import BUDGET
 from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
-from inspector.cli.check.consent import ask_consent
+from inspector.cli.check.choosing import Chosen, choosing_options
+from inspector.cli.check.consent import also_called, ask_consent
 from inspector.cli.check.results import checks_json, junit_cases
-from inspector.cli.check.text import end_progress, note_progress, say_checks
+from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, say_checks
 from inspector.cli.exits import EXITS, Exit
-from inspector.cli.files import history_store, prepare_outputs
+from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, junit_xml
 from inspector.cli.options import (
     data_dir,
     data_dir_option,
-    json_object,
     json_option,
-    kind_of,
     max_rounds_option,
 )
 from inspector.cli.prompts import SignInAtTerminal
@@ -38,25 +36,13 @@ from inspector.flags import with_flags
 from inspector.lines import counted
 from inspector.protocol.catalog import catalog
 from inspector.protocol.wire.headers import parse_lines
-from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 
 _FILE = click.Path(dir_okay=False)
 
 
 @click.command()
-@click.argument("names", metavar="NAME...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Check every tool, in place of NAME.")
-@click.option(
-    "--args",
-    "arguments",
-    metavar="JSON",
-    callback=json_object,
-    help="The arguments. Default: examples for those that are required.",
-)
-@click.option("--prompt", is_flag=True, help="NAME is a prompt.")
-@click.option("--resource", is_flag=True, help="NAME is a resource's URI, or a template.")
-@click.option("--from", "trace", metavar="TRACE", help="Take the call and its answers from a recording.")
+@choosing_options
 @answer_option
 @set_option
 @then_option
@@ -87,12 +73,7 @@ _FILE = click.Path(dir_okay=False)
 @data_dir_option
 def check(
     options: ServerOptions,
-    names: tuple[str, ...],
-    everything: bool,
-    arguments: JsonObject | None,
-    prompt: bool,
-    resource: bool,
-    trace: str | None,
+    chosen: Chosen,
     answers: tuple[str, ...],
     fields: tuple[str, ...],
     then: tuple[str, ...],
@@ -111,17 +92,10 @@ def check(
 
     It makes one good run of each tool, then runs it many times more, with one thing varied each time.
     """
-    kind = kind_of(prompt, resource)
-    if trace is not None and (everything or prompt or resource or arguments is not None):
-        raise click.UsageError("--from gives the call, so leave out --all, --args, --prompt and --resource.")
-    if trace is None and bool(names) == everything:
-        raise click.UsageError("Name what to check in one way: NAME..., --all or --from TRACE.")
-    if arguments is not None and len(names) != 1:
-        raise click.UsageError("--args goes with a single NAME.")
     if second is not None:
         checked_url(second)
-    prepare_outputs({"--junit": junit, "--save": save}, [trace] if trace else [])
-    recordings = [] if trace is None else load_trace(trace, history_store)
+    prepare_outputs({"--junit": junit, "--save": save}, chosen.inputs)
+    recordings = chosen.recordings()
     source, headers = AnswerSource(given(answers, fields, then), examples=True), parse_lines(identity_headers)
     running: Checks | None = None
 
@@ -132,19 +106,15 @@ def check(
         async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
             note_connection(session.connection)
-            subjects = (
-                recorded_subjects(session, recordings, names, source)
-                if recordings
-                else listed_subjects(
-                    catalog(session.connection),
-                    kind,
-                    names,
-                    arguments,
-                    lambda why: note((with_flags(why), "ask")),
-                )
+            settings = CheckSettings(source, budget, second, headers, saved, data=chosen.data)
+            plans = plans_for(session, chosen.subjects(session, recordings, source), settings)
+            ask_consent(
+                "check",
+                plans,
+                catalog(session.connection),
+                yes,
+                also_called(plans, catalog(session.connection)),
             )
-            plans = plans_for(session, subjects, CheckSettings(source, budget, second, headers, saved))
-            ask_consent(plans, catalog(session.connection), yes)
             running = Checks(workspace, server, plans)
             await running.run(note_progress)
 
@@ -176,7 +146,7 @@ def check(
                 )
             )
         if outcome_of_checks(reports, strict) == "passed" != outcome_of_checks(reports, strict=True):
-            note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
+            note(STRICT_HINT)
         if junit:
             cases = list(junit_cases(reports, strict, error)) or [
                 Case("mrtr check", "connect", "error", error)

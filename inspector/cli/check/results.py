@@ -60,6 +60,7 @@ def _check_json(checked: Checked) -> JsonObject:
         "name": report.target,
         "id": report.conversation_id if checked.sent_anything else None,
         "goodRun": report.had_good_run,
+        "effectsWatched": bool(report.probe),
         "tries": tries,
         "compatibility": dict(report.compatibility),
     }

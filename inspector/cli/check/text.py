@@ -10,12 +10,14 @@ import click
 
 from inspector.app.checking import Checked
 from inspector.app.events import Event, TryJudged
-from inspector.check.report import GOOD_RUN, Report, Result, Verdict
+from inspector.check.report import GOOD_RUN, UNWATCHED, Report, Result, Verdict
 from inspector.check.tries import TryName
 from inspector.cli.terminal import note, say, say_columns
 from inspector.lines import Part, counted, inert
 from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import clip
+
+STRICT_HINT = ("Warnings do not change the exit code. To fail on them, add --strict.", "faint")
 
 _WIDTH = 100
 # The widest cell is "not judged 10/12".
@@ -61,9 +63,9 @@ def say_checks(checks: Sequence[Checked], obstacle: str) -> None:
         say()
         say((clip(checked.report.target, _WIDTH), "strong"))
         if not checked.report.results:
-            _say_wrapped(f"Not checked. {obstacle}", 2)
+            say_wrapped(f"Not checked. {obstacle}", 2)
             continue
-        _say_wrapped(checked.report.results[0].sentence, 2)
+        say_wrapped(checked.report.results[0].sentence, 2)
         if checked.report.had_good_run:
             _say_grid(checked.report.results)
         elif evidence := checked.report.evidence(checked.report.results[0].evidence):
@@ -72,6 +74,8 @@ def say_checks(checks: Sequence[Checked], obstacle: str) -> None:
         _say_not_judged(checked)
         _say_compatibility(checked.report)
     say()
+    if any(each.report.had_good_run and not each.report.probe for each in checks):
+        say((UNWATCHED, "faint"))
     _say_totals(checks)
 
 
@@ -109,11 +113,11 @@ def _say_findings(checked: Checked) -> None:
         for result, finding in by_rule[severity, rule]:
             where = result.place(checked.round_of(result, finding))
             about_lists = result.name == GOOD_RUN and not finding.round_id
-            _say_wrapped(finding.message if about_lists else f"{where}: {finding.message}", 4, 2)
+            say_wrapped(finding.message if about_lists else f"{where}: {finding.message}", 4, 2)
             if evidence := checked.report.evidence(finding.round_id):
                 say((f"      mrtr show {evidence}", "faint"))
         for remedy in dict.fromkeys(finding.remedy for _, finding in by_rule[severity, rule]):
-            _say_wrapped(f"Remedy: {remedy}", 4, 2)
+            say_wrapped(f"Remedy: {remedy}", 4, 2)
 
 
 def _say_not_judged(checked: Checked) -> None:
@@ -125,8 +129,8 @@ def _say_not_judged(checked: Checked) -> None:
         say()
         say(("  Not judged", "strong"))
     for reason, results in by_reason.items():
-        _say_wrapped("; ".join(result.place() for result in results), 4)
-        _say_wrapped(f"That settles nothing. {reason}" if results[0].evidence else reason, 6)
+        say_wrapped("; ".join(result.place() for result in results), 4)
+        say_wrapped(f"That settles nothing. {reason}" if results[0].evidence else reason, 6)
         for evidence in filter(None, (checked.report.evidence(result.evidence) for result in results)):
             say((f"      mrtr show {evidence}", "faint"))
 
@@ -147,9 +151,9 @@ def _say_totals(checks: Sequence[Checked]) -> None:
     tries = f"Tries: {len(results) - unjudged} judged, {unjudged} not judged."
     say((f"{findings}, {found['info']} info. {tries}", "strong"))
     if lacking := [each.report.target for each in checks if not each.report.had_good_run]:
-        _say_wrapped(f"Not checked: {', '.join(lacking)}", 0, 2)
+        say_wrapped(f"Not checked: {', '.join(lacking)}", 0, 2)
 
 
-def _say_wrapped(text: str, indent: int, hanging: int = 0) -> None:
+def say_wrapped(text: str, indent: int, hanging: int = 0) -> None:
     margins = " " * indent, " " * (indent + hanging)
     say(textwrap.TextWrapper(_WIDTH, *margins, break_on_hyphens=False).fill(inert(text)))

@@ -20,7 +20,7 @@ _GO = asks.form("Go ahead?")
 _SECONDS = 600
 
 
-def _answer(call: Call, key: str, request: types.ElicitRequest, state: str | None = None) -> dict[str, Any]:
+def answer(call: Call, key: str, request: types.ElicitRequest, state: str | None = None) -> dict[str, Any]:
     if (given := call.accepted(key, request)) is None:
         raise InputRequired({key: request}, state)
     return given
@@ -37,8 +37,8 @@ def _unchecked(call: Call, key: str, request: types.ElicitRequest) -> types.Elic
     "which holds only the latest answer."
 )
 async def forgetful_wizard(call: Call) -> str:
-    name = _answer(call, "name", _NAME)["name"]
-    return f"Welcome, {name}! You are {_answer(call, 'age', _AGE)['age']} years old."
+    name = answer(call, "name", _NAME)["name"]
+    return f"Welcome, {name}! You are {answer(call, 'age', _AGE)['age']} years old."
 
 
 @tool("Decline its question, or run Check. It reads the content of an answer that has none, and crashes.")
@@ -47,13 +47,13 @@ async def crashes_on_decline(call: Call) -> str:
     if response.action != "accept":
         # What the SDK makes of the exception, without a traceback in the terminal.
         raise MCPError(types.INTERNAL_ERROR, "TypeError: 'NoneType' object is not subscriptable")
-    return f"Hello, {_answer(call, 'name', _NAME)['name']}."
+    return f"Hello, {answer(call, 'name', _NAME)['name']}."
 
 
 @tool("Decline its question, or run Check. It takes a decline for a missing answer, and asks for ever.")
 async def nags_after_decline(call: Call) -> str:
     try:
-        return f"Hello, {_answer(call, 'name', _NAME)['name']}."
+        return f"Hello, {answer(call, 'name', _NAME)['name']}."
     except Refused:
         raise InputRequired({"name": _NAME}) from None
 
@@ -96,7 +96,7 @@ async def unbound_state(call: Call) -> str:
     if call.state is None:
         raise InputRequired({"confirm": ask}, seal("asked", "unbound_state", {}, _SECONDS))
     unseal(call.state, "unbound_state", {})
-    _answer(call, "confirm", ask, call.state)
+    answer(call, "confirm", ask, call.state)
     return f"Paid {amount} in pretend money."
 
 
@@ -113,7 +113,7 @@ async def state_in_memory(call: Call) -> str:
         raise InputRequired({"go": _GO}, _handles[-1])
     if call.state not in _handles:
         raise invalid_state()
-    _answer(call, "go", _GO, call.state)
+    answer(call, "go", _GO, call.state)
     return "Done."
 
 
@@ -135,7 +135,7 @@ async def fails_without_answer(call: Call) -> str:
         raise invalid_state()
     if "name" not in call.responses:
         raise MCPError(types.INVALID_PARAMS, "The answer to name is missing")
-    return f"Hello, {_answer(call, 'name', _NAME, call.state)['name']}."
+    return f"Hello, {answer(call, 'name', _NAME, call.state)['name']}."
 
 
 TOOLS = [

@@ -20,6 +20,7 @@ _TITLES = {
     "out-of-range": "Out of range",
     "choice": "Other choices",
     "early-answer": "Answered early",
+    "sent-again": "Sent again",
     "state-missing": "State missing",
     "state-altered": "State altered",
     "other-arguments": "Other arguments",
