@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 import sys
 import tempfile
@@ -33,6 +34,9 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 load_roots_on_demand()
+
+# No test touches the user's own keyring.
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"
 
 # Every property test draws the same examples on every run, however busy the machine is.
 settings.register_profile(

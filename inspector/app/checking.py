@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
@@ -10,7 +11,8 @@ from inspector.app.workspace import Workspace
 from inspector.check.check import Check, Plan
 from inspector.check.report import Report, Result
 from inspector.check.stored import save_report
-from inspector.protocol.model import Conversation, Finding, Server, new_id
+from inspector.client.session import Session
+from inspector.protocol.model import Conversation, Finding, Round, Server, new_id
 from inspector.store.conversations import Conversations
 
 
@@ -55,12 +57,15 @@ class Checks:
         return [Checked(report, self._workspace.store.conversations) for report in self._reports]
 
     async def run(self, listener: Listener = unheard) -> None:
-        for at, plan in enumerate(self._plans):
-            while await self._lacked_a_sign_in(plan, self._reports[at], listener):
-                self._reports[at] = Report(plan.call.target, new_id())
+        for at, report in enumerate(self._reports):
+            await self._workspace.run_signed_in(
+                self._server, report.conversation_id, partial(self._check, at, listener)
+            )
 
-    async def _lacked_a_sign_in(self, plan: Plan, report: Report, listener: Listener) -> bool:
-        """Runs one check, and says whether it has to be made again now that a person has signed in."""
+    async def _check(self, at: int, listener: Listener, session: Session) -> Round:
+        """Gives the end of its good run."""
+        plan = self._plans[at]
+        report = self._reports[at] = Report(plan.call.target, self._reports[at].conversation_id)
         store, grown = self._workspace.store, asyncio.Event()
 
         def tell(result: Result) -> None:
@@ -82,14 +87,13 @@ class Checks:
         check.report, saving = report, asyncio.create_task(keep_saving())
         try:
             await save_report(store, report)
-            await check.run(await self._workspace.connect(self._server))
+            await check.run(session)
         finally:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
             await save_report(store, report)
             await store.reports.drop_unused(report.conversation_id)
-        good_run = store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
-        return await self._workspace.signed_in_after(self._server, good_run)
+        return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
 
 
 def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passed", "failed", "unreachable"]:

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from inspector.answers.source import AnswerSource
@@ -18,7 +19,7 @@ from inspector.explore.report import Map
 from inspector.explore.stored import save_map
 from inspector.explore.walking import BUDGET, Plan
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Branch, Call, Conversation, Server, new_id
+from inspector.protocol.model import Branch, Call, Conversation, Round, Server, new_id
 from inspector.protocol.reading import call_of
 from inspector.store import Store
 
@@ -83,12 +84,15 @@ class Explorations:
         self.maps[0].conversation_id = first_id or self.maps[0].conversation_id
 
     async def run(self, listener: Listener = unheard) -> None:
-        for at, plan in enumerate(self._plans):
-            while await self._lacked_a_sign_in(plan, self.maps[at], listener):
-                self.maps[at] = _blank(plan)
+        for at, found in enumerate(self.maps):
+            await self._workspace.run_signed_in(
+                self._server, found.conversation_id, partial(self._explore, at, listener)
+            )
 
-    async def _lacked_a_sign_in(self, plan: Plan, found: Map, listener: Listener) -> bool:
-        """Runs one exploration, and says whether it has to be made again now that a person has signed in."""
+    async def _explore(self, at: int, listener: Listener, session: Session) -> Round | None:
+        """Gives the round that lacked a sign-in, if one did."""
+        plan, map_id = self._plans[at], self.maps[at].conversation_id
+        found = self.maps[at] = replace(_blank(plan), conversation_id=map_id)
         store, saved = self._workspace.store, -_SAVING_SECONDS
 
         async def tell() -> None:
@@ -104,12 +108,11 @@ class Explorations:
         )
         try:
             await save_map(store, found)
-            await exploration.run(await self._workspace.connect(self._server))
+            await exploration.run(session)
         finally:
             await save_map(store, found)
             await store.reports.drop_unused(found.conversation_id)
-        refused = exploration.refused
-        return refused is not None and await self._workspace.signed_in_after(self._server, refused)
+        return exploration.refused
 
 
 def suite_of(store: Store, found: Map) -> Conversation:

@@ -1,6 +1,7 @@
 """What every use case works with: a store, the open sessions, and perhaps a person who can sign in."""
 
 import shlex
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -64,7 +65,7 @@ class Workspace:
             try:
                 return await self.sessions.get(server)
             except SignInRequiredError as error:
-                if await self._offer(server):
+                if await self.offer_sign_in(server):
                     continue
                 if reason := (await self.sessions.sign_ins.status(server)).reason:
                     raise SignInRequiredError(f"{reason}\n", *how_to_sign_in(server)) from error
@@ -83,7 +84,7 @@ class Workspace:
 
         runner = Runner(self.store, await self.connect(server), watcher)
         run = await runner.run(draft, remembered)
-        while needs_sign_in(run.last) and _can_be_resent(run.last) and await self._offer(server):
+        while needs_sign_in(run.last) and _can_be_resent(run.last) and await self.offer_sign_in(server):
             draft = replace(draft, conversation_id=run.last.conversation_id, id=new_id())
             run = await runner.run(draft, remembered)
         return run
@@ -92,12 +93,29 @@ class Workspace:
         """For a run that has to start again: whether it lacked a sign-in, which it now has."""
         if not needs_sign_in(last):
             return False
-        if not await self._offer(server):
+        if not await self.offer_sign_in(server):
             refusal = outcome(last).problem or last.frames[-1].text
             raise SignInRequiredError(f"{refusal}\n", *how_to_sign_in(server))
         return True
 
-    async def _offer(self, server: Server) -> bool:
+    async def run_signed_in(
+        self, server: Server, conversation_id: str, attempt: Callable[[Session], Awaitable[Round | None]]
+    ) -> None:
+        """Makes the attempt anew after each sign-in that it lacked. It gives the round that may show that."""
+        while True:
+            session = await self.connect(server)
+            try:
+                last = await attempt(session)
+            except SignInRequiredError:
+                if not await self.offer_sign_in(server):
+                    raise
+            else:
+                if not (last and await self.signed_in_after(server, last)):
+                    return
+            # The id, and so the page, stays the same.
+            await self.store.history.delete(conversation_id)
+
+    async def offer_sign_in(self, server: Server) -> bool:
         """Says whether there is a new sign-in."""
         if self._prompt is None or self._offers >= _MOST_SIGN_INS:
             return False

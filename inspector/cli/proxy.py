@@ -21,7 +21,7 @@ from inspector.store import Store
 def proxy(options: ServerOptions, port: int | None) -> None:
     """Record another client's calls on their way to a server.
 
-    Around a command with no --port, it speaks stdio. It does not sign in: give it a token with -H.
+    Around a command with no --port, it speaks stdio. It uses the sign-in that `mrtr login` saved.
     """
     from inspector.serve.proxy import (  # Slow to import, and `mrtr --help` loads every command.
         on_port,
@@ -31,7 +31,7 @@ def proxy(options: ServerOptions, port: int | None) -> None:
     server, folder = _named(options), data_dir()
 
     async def run() -> int:
-        async with Sessions(options.limits()) as sessions:
+        async with Sessions(options.limits(), folder) as sessions:
             located = await sessions.locate(server)
             if located.command and port is None:
                 return await on_stdio(located, folder, _complain)

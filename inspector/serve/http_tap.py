@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.limits import MESSAGE_BYTES
-from inspector.protocol.model import Frame, Http, failure_frame
+from inspector.protocol.model import Bearer, Frame, Http, failure_frame
 from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.wire.compression import Inflater
 from inspector.protocol.wire.headers import from_bytes
@@ -22,10 +22,10 @@ _CREDENTIALS = 64
 _TOO_LARGE = "The reply was passed on, but is too large to record."
 
 
-def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
+def tapped(app: ASGIApp, tap: Tap, configured: Masker, bearer: Bearer | None = None) -> ASGIApp:
     # HTTP+SSE names a session by the address that its stream gives for posting.
     endpoints: set[str] = set()
-    credentials = _Credentials(configured)
+    credentials = _Credentials(configured, bearer)
 
     async def watching(scope: Scope, receive: Receive, send: Send) -> None:
         exchange = _Exchange(Request(scope), tap, credentials, endpoints)
@@ -51,13 +51,15 @@ def tapped(app: ASGIApp, tap: Tap, configured: Masker) -> ASGIApp:
 class _Credentials:
     """Those seen lately, as state may still hold a token that has since been refreshed."""
 
-    def __init__(self, configured: Masker) -> None:
+    def __init__(self, configured: Masker, bearer: Bearer | None) -> None:
+        self._bearer = bearer
         self._configured = self._masker = configured
         self._labels: dict[tuple[str, str], str] = {}
         self._counts = Counter[str]()
 
     def masker(self, in_use: Iterable[tuple[str, str]]) -> Masker:
-        if new := [each for each in dict.fromkeys(in_use) if each not in self._labels]:
+        own = self._bearer.secrets()[0] if self._bearer else ()
+        if new := [each for each in dict.fromkeys((*in_use, *own)) if each not in self._labels]:
             for name, value in new:
                 self._counts[name] += 1
                 self._labels[name, value] = (

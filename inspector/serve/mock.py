@@ -31,6 +31,9 @@ def mock_app(current: Callable[[], Mock]) -> ASGIApp:
             reply = current().reply(body, Http(headers=tuple(request.headers.items())))
         except InspectorError as error:
             return PlainTextResponse(with_flags(error), 503)
+        if reply.notifications and reply.status == 200:
+            events = (b"data: %s\n\n" % _on_one_line(each) for each in (*reply.notifications, reply.body))
+            return Response(b"".join(events), media_type="text/event-stream")
         return Response(reply.body, reply.status, media_type="application/json" if reply.body else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,6 +44,10 @@ def mock_app(current: Callable[[], Mock]) -> ASGIApp:
 
 def mock_on_stdio(mock: Mock, stdin: BinaryIO, stdout: BinaryIO) -> None:
     while line := stdin.readline(MESSAGE_BYTES):
-        if line.strip() and (body := mock.reply(line).body):
-            stdout.write(body.replace(b"\r", b"").replace(b"\n", b"") + b"\n")
+        if line.strip() and (reply := mock.reply(line)).body:
+            stdout.writelines(_on_one_line(each) + b"\n" for each in (*reply.notifications, reply.body))
             stdout.flush()
+
+
+def _on_one_line(message: bytes) -> bytes:
+    return message.replace(b"\r", b"").replace(b"\n", b"")

@@ -32,7 +32,7 @@ async def on_port(
     async with (
         tapping(folder, server, "http", _masker(server), complain) as tap,
         aclosing(Bridge(server) if server.command else Reverse(server)) as behind,
-        serving(tapped(_until_the_client_leaves(behind), tap, _masker(server)), port) as url,
+        serving(tapped(_until_the_client_leaves(behind), tap, _masker(server), server.bearer), port) as url,
     ):
         yield url
 

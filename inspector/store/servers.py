@@ -3,12 +3,18 @@
 import sqlite3
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from inspector.errors import InputError, NotFoundError, Setting
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.model.servers import Live
+from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
-from inspector.store.rows import from_text, storable, to_text
+from inspector.store.keys import key_name, sealed, unsealed
+from inspector.store.rows import from_text, load, storable, to_text
+
+_SEALED = "sealed"
+_CREDENTIALS = ("headers", "env", "supplied", "oauth")
 
 
 class Servers:
@@ -49,7 +55,10 @@ class Servers:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
         saved = replace(saved, account=self._account_for(saved))
-        config = to_text(replace(saved, live=Live()), "id", "name", "live")
+        # Saving would lose what cannot be read just now.
+        if (stored := self.find(saved.id)) and stored.live.locked:
+            raise InputError(stored.live.locked)
+        config = _config(saved, self._database.path and self._database.path.parent)
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(
@@ -65,6 +74,11 @@ class Servers:
         await self._database.write(change)
         return saved
 
+    def is_encrypted(self, server_id: str) -> bool:
+        with self._database.reading() as db:
+            row = db.execute("SELECT config FROM servers WHERE id = ?", (server_id,)).fetchone()
+            return bool(row) and _SEALED in load(row["config"])
+
     def _account_for(self, server: Server) -> str:
         """The first server at a URL shares its sign-in with the bare URL. Later ones have their own."""
         accounts = {each.id: each.account for each in self.all() if server.url and each.url == server.url}
@@ -78,5 +92,27 @@ class Servers:
         await self._database.write(change)
 
 
+def has_credentials(server: Server) -> bool:
+    return any(
+        (server.headers, server.env, server.supplied, server.oauth.client_secret, server.oauth.private_key)
+    )
+
+
+def _config(server: Server, folder: Path | None) -> str:
+    members = load(to_text(replace(server, live=Live()), "id", "name", "live"))
+    if has_credentials(server) and (name := key_name(folder)):
+        members[_SEALED] = sealed(dump({each: members.pop(each) for each in _CREDENTIALS}), name)
+    return dump(members)
+
+
 def _server(row: sqlite3.Row) -> Server:
-    return from_text(Server, row["config"], name=row["name"], id=row["id"])
+    server = from_text(Server, row["config"], name=row["name"], id=row["id"])
+    if _SEALED not in row["config"] or not (text := load(row["config"]).get(_SEALED)):
+        return server
+    try:
+        return from_text(Server, row["config"], name=row["name"], id=row["id"], **load(unsealed(text)))
+    except InputError as error:
+        advice = "Unlock the keyring, or remove the server and add it again."
+        return replace(
+            server, live=Live(locked=f"The credentials of “{server.name}” are encrypted. {error} {advice}")
+        )

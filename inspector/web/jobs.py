@@ -33,6 +33,9 @@ class Job:
         # None for a replay or a check, which makes a call for each branch.
         self.draft = draft
         self.latest: Round | None = None
+        # The server whose sign-in it waits for.
+        self.waits_for: Server | None = None
+        self._signed_in = asyncio.Event()
         self._recorded = asyncio.Event()
         self.task: asyncio.Task[Run | None] = asyncio.create_task(work(self._watch))
         self.task.add_done_callback(lambda _: self._recorded.set())
@@ -45,9 +48,23 @@ class Job:
     async def first_recorded(self) -> Round:
         """Gives the newest round as soon as there is one. If none comes, it raises why."""
         await self._recorded.wait()
+        if self.latest is None and not self.task.done():
+            raise InputError("Nothing has been sent yet. It starts once you have signed in.")
         if self.latest is None:
             raise (not self.task.cancelled() and self.task.exception()) or InputError("Nothing was sent.")
         return self.latest
+
+    async def pause_for_sign_in(self, server: Server) -> None:
+        self.waits_for, self._signed_in = server, asyncio.Event()
+        self._recorded.set()
+        await self._signed_in.wait()
+
+    async def carry_on(self) -> None:
+        """Returns once there is a new round to show."""
+        self.waits_for = None
+        self._recorded.clear()
+        self._signed_in.set()
+        await self._recorded.wait()
 
     def _watch(self, round: Round, _: list[Frame]) -> None:
         self.latest = round
@@ -86,6 +103,23 @@ class Jobs:
     def runs_many(self, conversation_id: str) -> bool:
         """Whether a replay or a check is still making this conversation."""
         return conversation_id in self._running and self._running[conversation_id].draft is None
+
+    @property
+    def paused(self) -> list[Job]:
+        return [job for job in self._running.values() if job.waits_for]
+
+    async def pause_for_sign_in(self, server: Server) -> bool:
+        """Holds the calling job until a person signs in. False for a single call: its round offers it."""
+        running = (job for job in self._running.values() if job.draft is None)
+        job = next((job for job in running if job.task is asyncio.current_task()), None)
+        if job:
+            self.version += 1
+            await job.pause_for_sign_in(server)
+            self.version += 1
+        return job is not None
+
+    async def stop_paused(self) -> None:
+        await _stop(self.paused)
 
     async def stop(self, first_round_id: str) -> None:
         await _stop([self._running[first_round_id]] if first_round_id in self._running else [])

@@ -80,6 +80,7 @@ def page(
     around = shell(request.app.state.workbench, server, entry, conversation_id)
     swapped = request.method == "POST" and "hx-request" in request.headers
     views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"), "")
+    views["here_url"] = url or ""
     response = fragment(
         template, status, shell=around, server=around.server, entry=entry, swapped=swapped, **views
     )

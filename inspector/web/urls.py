@@ -1,5 +1,6 @@
 """The addresses of pages."""
 
+import re
 from urllib.parse import urlencode
 
 from inspector.protocol.model import Round
@@ -69,3 +70,8 @@ def scenario(scenario_id: str) -> str:
 
 def export_all(conversation_ids: list[str]) -> str:
     return f"/export?{urlencode({'id': conversation_ids}, doseq=True)}"
+
+
+def own_page(posted: str) -> str:
+    """For an address to go back to. Empty unless it is one of the inspector's own."""
+    return posted if re.fullmatch(r"/[a-z]+[!-~]*", posted) else ""

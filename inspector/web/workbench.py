@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from inspector.app.workspace import Workspace
 from inspector.client.runner import cancel_held
 from inspector.client.session import Session
-from inspector.errors import InspectorError, StoreError
+from inspector.errors import InspectorError, SignInRequiredError, StoreError
 from inspector.limits import Limits
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.wire.jsontext import Json
@@ -54,7 +54,7 @@ class Workbench(Workspace):
         self._noted: dict[str, tuple[Session, str]] = {}
 
     async def connect(self, server: Server) -> Session:
-        """It offers no sign-in: the page does that, from the failure that is kept here."""
+        """Outside a job it offers no sign-in: the page does that, from the failure that is kept here."""
         if session := self.sessions.current(server):
             await self.note_tools(server)
             return session
@@ -62,12 +62,18 @@ class Workbench(Workspace):
             session = await self.sessions.get(server)
         except InspectorError as error:
             self.failures[server.id] = error
-            raise
+            if not (isinstance(error, SignInRequiredError) and await self.offer_sign_in(server)):
+                raise
+            return await self.connect(server)
         finally:
             self._connects += 1
         self.failures.pop(server.id, None)
         await self.note_tools(server)
         return session
+
+    async def offer_sign_in(self, server: Server) -> bool:
+        """A replay, a check or an exploration waits here, while every page offers the sign-in."""
+        return await self.jobs.pause_for_sign_in(server)
 
     async def note_tools(self, server: Server) -> None:
         """Keeps the server's tool list, if it has been read again since the last time."""

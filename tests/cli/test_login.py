@@ -1,4 +1,5 @@
 import os
+import sys
 import webbrowser
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from inspector.cli import prompts
 from tests.support.certificates import PLAIN_HTTP
+from tests.support.processes import running
 
 ANSWERS = ("--set", "name=Ada", "--set", "age=36")
 
@@ -108,3 +110,13 @@ def test_logout_revokes_client_credentials_of_any_scope(mrtr, oauth_server):
         mrtr("login", oauth_server.url, *machine, "--client-credentials", "--scope", scope)
     assert mrtr("logout", oauth_server.url, *machine).stderr == ""
     assert oauth_server.grants()[-3:] == ["client_credentials", "revoked", "revoked"]
+
+
+def test_the_proxy_uses_the_saved_sign_in_and_renews_it(mrtr, oauth_server, opened):
+    mrtr("login", oauth_server.url)
+    with running(sys.executable, "-m", "inspector", "proxy", "-t", oauth_server.url) as proxy:
+        for _ in range(2):
+            assert "Welcome, Ada" in mrtr("call", "wizard", "-t", proxy.url, *ANSWERS).stdout
+            oauth_server.expire()
+        assert oauth_server.grants()[-1] == "refresh_token"
+        mrtr("list", "-t", proxy.url, "-H", "Authorization: Bearer its-own", code=3)

@@ -1,5 +1,6 @@
 """The official SDK's client against `mrtr mock`, with no server running."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import httpx
@@ -8,12 +9,15 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from inspector.app.exporting import export_trace
+from inspector.protocol.revisions import META_LOG_LEVEL
 from inspector.serve.mock_replies.editing import reply_text, with_reply
+from inspector.serve.mock_replies.notifications import notifications_for
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR
 from tests.support.processes import running
 from tests.support.records import recording
+from tests.support.scripted import done, notification
 
 pytestmark = pytest.mark.anyio
 
@@ -45,7 +49,7 @@ async def two_branches(server):
         )
 
     async with Client(server, elicitation_callback=fill_in) as client:
-        assert "resolve_wizard" in [tool.name for tool in (await client.list_tools()).tools]
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["wizard"]
         for name, age in (("Ada", 36), ("Grace", 41)):
             person.update(name=name, age=age)
             result = await client.call_tool("wizard")
@@ -64,3 +68,31 @@ async def test_over_http_for_this_machine_only(trace):
             assert httpx.post(mock.url, headers=headers, **PLAIN_HTTP).status_code == 403
         assert httpx.get(mock.url, **PLAIN_HTTP).status_code == 405
         assert mock.stderr() == ""
+
+
+@pytest.mark.parametrize("over", ["http", "stdio"])
+async def test_recorded_progress_reaches_the_official_client(client, server, tmp_path, over):
+    log = notification("notifications/message", level="info", data="Halfway")
+    server.on("tools/call", lambda request: [request.progress(1), log, request.progress(2), done()])
+    (path := tmp_path / "slow.mrtr.json").write_bytes(
+        export_trace([client.conversation(await client.call())])
+    )
+    steps = []
+
+    async def progressed(progress, *_):
+        steps.append(progress)
+
+    with running(*MRTR, "mock", str(path)) if over == "http" else nullcontext() as mock:
+        piped = StdioServerParameters(command=MOCK[0], args=[*MOCK[1:], str(path), "--stdio"])
+        async with Client(mock.url if mock else piped) as official:
+            assert (await official.call_tool("echo", progress_callback=progressed)).content[0].text == "Done"
+    assert steps == [1, 2]
+
+
+async def test_log_messages_go_only_to_a_client_that_names_their_level(client, server):
+    server.on("tools/call", [notification("notifications/message", level="info", data="Halfway"), done()])
+    round = await client.call()
+    counts = [
+        len(list(notifications_for(round, {META_LOG_LEVEL: level}))) for level in ("debug", "error", None)
+    ]
+    assert counts == [1, 0, 0]

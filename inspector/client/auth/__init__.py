@@ -72,6 +72,9 @@ class SignIns:
         """It writes nothing, and loads no OAuth library."""
         return not server.command and bool(server.url) and self._known.note(resolve(server)).has_tokens
 
+    def is_encrypted(self, server: Server) -> bool:
+        return bool(self._known.note(resolve(server)).key_name)
+
     async def status(self, server: Server) -> Status:
         """Contacts no server. It is instant for a server that has no sign-in."""
         try:

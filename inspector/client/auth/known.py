@@ -13,6 +13,7 @@ from typing import Any
 
 from inspector.errors import StoreError
 from inspector.protocol.model import OAuth, Server
+from inspector.store.keys import key_name, key_named
 
 _NOTE = "note.json"
 
@@ -41,6 +42,8 @@ class Note:
     account: str = ""
     client_metadata_url: str = ""
     server_id: str = ""
+    # The name of the key in the system's keyring that encrypts its tokens; empty when they are not encrypted.
+    key_name: str = ""
 
 
 @dataclass
@@ -64,10 +67,15 @@ class Known:
         self._in_memory: dict[str, Note] = {}
         self._stores: dict[str, Any] = {}
 
-    def token_store(self, server: Server, make: Callable[[Path | None], Any]) -> Any:
+    def token_store(self, server: Server, make: Callable[[Path | None, str | None], Any]) -> Any:
         """Each sign-in has its own, so that `forget` needs neither the library nor the client's secret."""
         if (name := self._home(server)) not in self._stores:
-            self._stores[name] = make(self.folder and self.folder / name)
+            note = self._read(name)
+            # Tokens that were stored with no key stay as they are, until their sign-in ends.
+            if self.folder and not (note.key_name or any((self.folder / name).glob("*.sqlite3"))):
+                self._change(name, key_name=key_name(self.folder.parent))
+            key = key_named(named) if (named := self._read(name).key_name) else None
+            self._stores[name] = make(self.folder and self.folder / name, key)
         return self._stores[name]
 
     def forget(self, server: Server) -> None:

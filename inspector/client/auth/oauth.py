@@ -229,8 +229,8 @@ class OAuthClient:
             raise InputError(f"The OAuth settings cannot be used: {self._wire.hide(str(error))}") from None
 
 
-def _token_store(folder: Path | None) -> FileOAuthStore | InMemoryOAuthStore:
-    return FileOAuthStore(folder, encryption_key=None) if folder else InMemoryOAuthStore()
+def _token_store(folder: Path | None, key: str | None) -> FileOAuthStore | InMemoryOAuthStore:
+    return FileOAuthStore(folder, encryption_key=key) if folder else InMemoryOAuthStore()
 
 
 def _from_environment(setting: str) -> str:

@@ -25,6 +25,8 @@ from inspector.secrets.judging import looks_secret
 
 def resolve(server: Server) -> Server:
     """The server to connect to. It holds the real values, so it must never be saved."""
+    if server.live.locked:
+        raise InputError(server.live.locked)
     if not server.from_config:
         return server
     if unset := [each for each in variables_of(server) if _value(server, each) is None]:

@@ -59,10 +59,30 @@ class HttpClient:
     async def passed_on(
         self, method: str, url: httpx.URL, headers: list[tuple[bytes, bytes]], body: bytes
     ) -> httpx.Response:
-        """Sends another client's request with only the configured headers added. The caller closes it."""
+        """Sends another client's request with the configured headers added. The caller closes it.
+
+        One that has no credential of its own gets the token of the saved sign-in, renewed if it is refused.
+        """
         given = httpx.Headers(headers, "utf-8")
         given.update(self._configured)
-        return await self._client.send(httpx.Request(method, url, headers=given, content=body), stream=True)
+
+        async def sent_with(token: str | Frame) -> httpx.Response:
+            if isinstance(token, Frame):
+                raise httpx.RequestError(token.text)
+            given.update({"Authorization": f"Bearer {token}"} if token else {})
+            return await self._client.send(
+                httpx.Request(method, url, headers=given, content=body), stream=True
+            )
+
+        bearer = None if "authorization" in given else self._bearer
+        response = await sent_with(token := await bearer.token() if bearer else "")
+        head = Http(status=response.status_code, headers=from_bytes(response.headers.raw))
+        if bearer and token and _is_challenge(head):
+            renewed = await bearer.renew(str(token), head, again=True)
+            if isinstance(renewed, str):
+                await response.aclose()
+                return await sent_with(renewed)
+        return response
 
     async def request(
         self,

@@ -58,6 +58,8 @@ class Live:
     secrets: Headers = ()
     # The address as it was before that, to be shown.
     written_address: str = ""
+    # Why its saved credentials cannot be read.
+    locked: str = ""
     bearers: Bearers | None = field(default=None, compare=False, repr=False)
 
 

@@ -1,7 +1,7 @@
 """Gives the reply to one message."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector import __version__
 from inspector.errors import InputError
@@ -26,6 +26,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.serve.mock_replies.choosing import choose, nearest
 from inspector.serve.mock_replies.native import CACHE_HINTS
+from inspector.serve.mock_replies.notifications import notifications_for
 from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
 
 _STATE_PREFIX = "mock:"
@@ -39,6 +40,8 @@ class Reply:
     # Empty for a notification.
     body: bytes
     status: int = 200
+    # To be sent before the body.
+    notifications: tuple[bytes, ...] = ()
 
 
 class _RefusalError(Exception):
@@ -103,7 +106,8 @@ class Mock:
             raise _RefusalError(
                 revisions.MISSING_CAPABILITY, sentence, requiredCapabilities=declaring(needed)
             )
-        return _served(node, request.id)
+        told = tuple(map(_encoded, notifications_for(node.round, meta)))
+        return replace(_served(node, request.id), notifications=told)
 
     def _description(self, method: str) -> JsonObject | None:
         if method == "server/discover":

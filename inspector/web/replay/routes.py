@@ -1,6 +1,5 @@
 """Starting and cancelling a replay."""
 
-import re
 from collections.abc import Mapping
 
 from fastapi import Request, Response
@@ -51,10 +50,7 @@ async def replay(request: Request, bench: Bench, posted: Posted, conversation_id
 @router.post("/exact")
 async def exact(bench: Bench, posted: Posted, conversation_id: str) -> Response:
     await make_exact(bench.store, conversation_id, posted.get("name", ""))
-    back = posted.get("back", "")
-    return see(
-        back if re.fullmatch(r"/[a-z]+(/[\w-]+)*(\?[\w=&%-]*)?", back) else urls.conversation(conversation_id)
-    )
+    return see(urls.own_page(posted.get("back", "")) or urls.conversation(conversation_id))
 
 
 @router.post("/cancel")

@@ -18,6 +18,7 @@ from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view
 from inspector.web.servers.form import ServerForm
+from inspector.web.servers.keeping import how_kept
 from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.stderr import last_error
@@ -60,6 +61,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
     return page(
         request,
         "servers/overview.html",
+        kept=how_kept(bench, server),
         server=server,
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from inspector.flags import with_flags
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.model import Connection, Server
 from inspector.web.clients.mocks import RunningMock
@@ -37,6 +38,9 @@ class Shell(NamedTuple):
     conversation_id: str
     # Each running mock, with its conversation's name.
     mocks: list[tuple[RunningMock, str]]
+    # The server whose sign-in a job waits for, and why the last one failed.
+    paused_for: Server | None
+    sign_in_failure: str
 
 
 def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversation_id: str) -> Shell:
@@ -47,6 +51,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
     failed = bool(server and server.id in bench.failures)
     latest = bench.sessions.latest(server) if server else None
     ended = latest.failure.text if latest and latest.failure else ""
+    paused_for = next((job.waits_for for job in bench.jobs.paused), None)
     return Shell(
         stamp,
         bench.store.servers.all(),
@@ -62,6 +67,8 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
             for mock in bench.mocks.running.values()
             if (served := bench.store.conversations.find(mock.conversation_id))
         ],
+        paused_for,
+        with_flags(bench.sign_in_failures.get(paused_for.id, "")) if paused_for else "",
     )
 
 

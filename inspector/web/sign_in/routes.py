@@ -14,6 +14,7 @@ from inspector.web import urls
 from inspector.web.conversation.page import conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.sending import usual_retries
+from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
 from inspector.web.routing import Router
@@ -28,7 +29,7 @@ _UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in o
 @router.post("/servers/{server_id}/sign-in")
 async def to_connect(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
     server, back = bench.store.servers.get(server_id), posted.get("back", "")
-    waiting = Waiting(back if back.startswith("/servers/") else urls.server(server.id))
+    waiting = Waiting(urls.own_page(back) or urls.server(server.id))
     return await _start(request, bench, server, waiting)
 
 
@@ -40,6 +41,12 @@ async def to_send_again(request: Request, bench: Bench, conversation_id: str, ro
         raise InputError("This round no longer waits for a sign-in.")
     server = bench.store.servers.get(conversation.connection(round).server_id)
     return await _start(request, bench, server, Waiting(urls.round(round), draft_after(conversation, round)))
+
+
+@router.post("/sign-ins/give-up")
+async def give_up(bench: Bench, posted: Posted) -> Response:
+    await bench.jobs.stop_paused()
+    return see(urls.own_page(posted.get("back", "")) or "/")
 
 
 @router.get(CALLBACK_PATH)
@@ -101,6 +108,14 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
         # Other scopes may bring other tools.
         already.lists_changed.set()
     session, waiting = await bench.connect(server), bench.waiting.get(ticket)
+    for paused in bench.jobs.paused:
+        if paused.waits_for and paused.waits_for.id == server.id:
+            has_a_page = paused.latest is not None
+            await paused.carry_on()
+            if paused.latest and not has_a_page:
+                bench.waiting[ticket] = Waiting(
+                    rows(bench, bench.store.history.page(size=1).conversations)[0].url
+                )
     if not (waiting and (draft := waiting.draft)):
         return
     conversation, answers = bench.store.conversations.get(draft.conversation_id), usual_retries(bench)

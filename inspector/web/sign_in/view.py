@@ -73,6 +73,9 @@ def _client_kind(oauth: OAuth) -> str:
 
 def sign_in_offer(bench: Workbench, conversation: Conversation, leaf: Round) -> Offer | None:
     server_id = conversation.connection(leaf).server_id
+    if bench.jobs.at(leaf.id):
+        # Its job offers the sign-in, and sends the branch again itself.
+        return None
     if not (waits_for_sign_in(conversation, leaf) and bench.store.servers.find(server_id)):
         return None
     if (draft := draft_after(conversation, leaf)) is None:

@@ -7,9 +7,11 @@ from inspector.check.stored import stored_report
 from inspector.client.runner import Runner
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, OAuth, Server
+from inspector.replay.stored import verdicts_of
 from inspector.web import urls
 from inspector.web.servers.form import ServerForm
 from tests.support.checks import verdicts
+from tests.support.pages import Driver, page_once
 
 pytestmark = pytest.mark.anyio
 
@@ -174,7 +176,29 @@ async def test_tokens_that_stay_live_are_told(bench, user, oauth_server, button)
     assert "but not revoked" in (await user.post(f"/servers/{mine.id}/{button}")).text
 
 
-async def test_record_a_client_says_that_the_proxy_has_no_sign_in(bench, user, oauth_server, server):
+async def test_record_a_client_says_whose_sign_in_the_proxy_uses(bench, user, oauth_server, server):
     guarded, plain = await saved(bench, user, oauth_server.url), await saved(bench, user, server.url, "plain")
     pages = [(await user.get(f"/servers/{each.id}/record")).text for each in (guarded, plain)]
-    assert ["give the proxy a token" in page for page in pages] == [True, False]
+    assert ["the inspector's own sign-in" in page for page in pages] == [True, False]
+
+
+@pytest.mark.parametrize("what", ["check", "replay"])
+async def test_a_run_that_is_refused_waits_for_the_sign_in_and_carries_on(bench, user, oauth_server, what):
+    server = await signed_in(bench, user, oauth_server, oauth_server.url)
+    driver, run_id = Driver(bench, user, server), "c" * 10
+    recorded = await driver.record({"name": "Ada"}, {"age": "36"}, name="wizard")
+    oauth_server.expire(refresh_too=True)
+    if what == "check":
+        query = {"of": urls.side(recorded.rounds[-1]), "server": server.id}
+        page = await user.post("/checks/new", params=query, data={"budget": "3", "draft": run_id})
+    else:
+        _, page = await driver.post_replay(recorded, {"draft": run_id})
+    back = page.url.path if what == "replay" else ""
+    await page_once(user, back or "/history", "The run waits")
+    leaving = await user.post(f"/servers/{server.id}/sign-in", data={"back": back})
+    assert (await user.get(oauth_server.consent(leaving.headers["hx-redirect"]))).url.path.endswith(run_id)
+    await calls_ended(bench)
+    if what == "check":
+        assert stored_report(bench.store, run_id).had_good_run
+    else:
+        assert [each.status for each in verdicts_of(bench.store, run_id)] == ["passed"]

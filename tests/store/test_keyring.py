@@ -1,0 +1,73 @@
+import keyring
+import pytest
+from keyring.backend import KeyringBackend
+from keyring.errors import KeyringLocked
+
+from inspector.errors import InputError
+from inspector.protocol.model import OAuth, Server
+from inspector.store import keys
+from tests.support.pages import words
+
+pytestmark = pytest.mark.anyio
+
+SECRET = "correct-horse-battery"
+
+
+class Ring(KeyringBackend):
+    priority = 0
+
+    def __init__(self):
+        super().__init__()
+        self.held, self.locked = {}, False
+
+    def get_password(self, service, username):
+        if self.locked:
+            raise KeyringLocked
+        return self.held.get((service, username))
+
+    def set_password(self, service, username, password):
+        self.held[service, username] = password
+
+    def as_in_a_new_process(self, locked):
+        self.locked = locked
+        keys.key_named.cache_clear()
+        keys.unsealed.cache_clear()
+
+
+@pytest.fixture
+def ring():
+    before = keyring.get_keyring()
+    keyring.set_keyring(own := Ring())
+    yield own
+    keyring.set_keyring(before)
+
+
+def on_disk(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+async def test_without_a_keyring_the_page_says_so(bench, user, server):
+    saved = await bench.store.servers.save(Server("s", server.url, (("X-Key", SECRET),)))
+    assert "credentials are kept unencrypted" in words(await user.get(f"/servers/{saved.id}"))
+
+
+async def test_credentials_are_encrypted_and_a_locked_keyring_loses_nothing(
+    ring, bench, user, server, tmp_path
+):
+    saved = await bench.store.servers.save(Server("s", server.url, (("X-Key", SECRET),)))
+    assert SECRET.encode() not in on_disk(tmp_path)
+    ring.as_in_a_new_process(locked=True)
+    assert "keyring cannot be read" in (await user.post(f"/servers/{saved.id}/connect")).text
+    assert server.requests == []
+    with pytest.raises(InputError, match="Unlock the keyring"):
+        await bench.store.servers.save(Server("renamed", server.url, id=saved.id))
+    ring.as_in_a_new_process(locked=False)
+    assert "with a key in the system's keyring" in words(await user.post(f"/servers/{saved.id}/connect"))
+    assert server.requests[0].headers["X-Key"] == SECRET
+
+
+async def test_tokens_are_encrypted(ring, bench, user, oauth_server, tmp_path):
+    oauth = OAuth("machine", "machine-secret", client_credentials=True)
+    saved = await bench.store.servers.save(Server("s", oauth_server.url, oauth=oauth))
+    assert "tokens are kept encrypted" in words(await user.post(f"/servers/{saved.id}/connect"))
+    assert [secret for secret in oauth_server.secrets() if secret.encode() in on_disk(tmp_path)] == []
