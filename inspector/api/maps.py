@@ -1,12 +1,11 @@
 """What an exploration found, as the library shows it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from inspector.api.errors import FindingsError
 from inspector.api.recordings import Conversation, Tree, public_finding
-from inspector.app.exploring import outcome_of_maps
-from inspector.app.exporting import branches_through
+from inspector.app.exploring import outcome_of_maps, suite_of
 from inspector.errors import UnreachableError
 from inspector.explore.report import Map
 from inspector.lines import counted, inert
@@ -43,6 +42,7 @@ class ExploreReport:
 
     def __init__(self, found: Map, tree: Tree) -> None:
         self._map, self._tree = found, tree
+        tree.reports = {found.conversation_id: found}
         self.name, self.runs, self.complete = found.target, found.runs, found.complete
         # The runs that showed something new are its branches.
         self.conversation = Conversation(tree)
@@ -59,9 +59,7 @@ class ExploreReport:
     @property
     def suite(self) -> Conversation:
         """A few branches that together take every edge, to save and replay."""
-        return Conversation(
-            replace(self._tree, recorded=branches_through(self._tree.recorded, self._map.suite))
-        )
+        return Conversation(Tree(suite_of(self._tree.recorded, self._map), self._tree.secrets))
 
     @property
     def passed(self) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from inspector.api.errors import in_library_words
-from inspector.app.exporting import FORMATS, format_of, prepared
+from inspector.app.exporting import format_of, prepared
+from inspector.app.report_files import Reports, written
 from inspector.app.sources import load_sources
 from inspector.errors import InputError
 from inspector.files.disk import write_file
@@ -76,6 +77,8 @@ class Tree:
     secrets: set[str] = field(default_factory=set)
     # For a replay: what it repeats, and so what replaying it again means.
     original: model.Conversation | None = None
+    # For a check or an exploration: its report, by this conversation's id.
+    reports: Reports = field(default_factory=dict)
 
     def redacted(self) -> model.Conversation:
         """For reprs and exceptions, which end up in CI logs."""
@@ -202,7 +205,7 @@ class Conversation:
         return tuple(public_finding(*found) for found in numbered_findings(self._tree.recorded))
 
     def save(self, path: FilePath, *, redact: bool | Iterable[str] = True) -> Path:
-        """Writes a trace, or by the suffix HTML, HAR or Mermaid. `redact` may name more texts and fields."""
+        """Writes a trace, or the format that the suffix names. `redact` may name more texts and fields."""
         return save(path, [self], redact=redact)
 
     def __str__(self) -> str:
@@ -233,7 +236,8 @@ def save(
     if not (trees := [conversation._tree for conversation in conversations]):
         raise InputError("There is no conversation to save.")
     secrets = sorted({secret for tree in trees for secret in tree.secrets})
+    reports = {key: report for tree in trees for key, report in tree.reports.items()}
     with in_library_words():
         ready = prepared([tree.recorded for tree in trees], redact is not False, secrets, terms)
-        write_file(os.fspath(path), FORMATS[format_of(os.fspath(path))].write(ready.conversations))
+        write_file(os.fspath(path), written(format_of(os.fspath(path)), ready, reports))
     return Path(path)

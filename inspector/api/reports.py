@@ -107,6 +107,7 @@ class CheckReport:
     def __init__(self, checked: checking.Checked, tree: Tree) -> None:
         self._checked, self._report = checked, checked.report
         self.name = checked.report.target
+        tree.reports = {checked.report.conversation_id: checked.report}
         # Every run is a branch of it.
         self.conversation = Conversation(tree)
         self.tries = tuple(

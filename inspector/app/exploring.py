@@ -21,7 +21,7 @@ from inspector.explore.walking import BUDGET, Plan
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Conversation, Round, Server, new_id
 from inspector.protocol.reading import call_of
-from inspector.store import Store
+from inspector.replay.repeats import with_what_varies
 
 MOST_WORKERS = 32
 _SAVING_SECONDS = 0.4
@@ -115,9 +115,9 @@ class Explorations:
         return exploration.refused
 
 
-def suite_of(store: Store, found: Map) -> Conversation:
-    """A few branches that together take every edge."""
-    return branches_through(store.conversations.get(found.conversation_id), found.suite)
+def suite_of(runs: Conversation, found: Map) -> Conversation:
+    """A few branches that together take every edge. The other runs show which ids and times vary."""
+    return branches_through(with_what_varies(runs), found.suite)
 
 
 def outcome_of_maps(maps: Sequence[Map], strict: bool) -> Literal["passed", "failed", "unreachable"]:

@@ -18,13 +18,19 @@ from inspector.store import Store
 
 
 @dataclass(frozen=True)
-class Format:
-    """A kind of file that conversations can be exported as."""
+class FileKind:
+    """A kind of file that can be exported."""
 
     title: str
     purpose: str
     # The first is the one that downloads get.
     suffixes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Format(FileKind):
+    """One that any conversation can be written as."""
+
     write: Callable[[Sequence[Conversation]], bytes]
 
 
@@ -37,7 +43,11 @@ FORMATS = {
     "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_short_trace),
     "html": Format("HTML", "One page that opens offline, for a bug report.", (".html", ".htm"), write_html),
     "har": Format("HAR", "The HTTP requests, for network tools.", (".har",), write_har),
-    "mermaid": Format("Mermaid", "A sequence diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
+    "mermaid": Format("Mermaid", "A diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
+}
+EXPORTS: dict[str, FileKind] = {
+    **FORMATS,
+    "svg": FileKind("SVG", "The map of an exploration, as a picture.", (".svg",)),
 }
 
 
@@ -89,7 +99,7 @@ def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Co
 
 
 def format_of(file: str) -> str:
-    return next((name for name, each in FORMATS.items() if file.lower().endswith(each.suffixes)), "trace")
+    return next((name for name, each in EXPORTS.items() if file.lower().endswith(each.suffixes)), "trace")
 
 
 def file_name(conversation: Conversation, format: str = "trace", others: int = 0) -> str:
@@ -97,4 +107,4 @@ def file_name(conversation: Conversation, format: str = "trace", others: int = 0
     plain = unicodedata.normalize("NFKD", conversation.name).encode("ascii", "ignore").decode()
     stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
     more = f"-and-{others}-more" if others else ""
-    return f"{stem or 'trace'}-{conversation.id}{more}{FORMATS[format].suffixes[0]}"
+    return f"{stem or 'trace'}-{conversation.id}{more}{EXPORTS[format].suffixes[0]}"

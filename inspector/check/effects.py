@@ -104,7 +104,11 @@ def _refusal(ask: Ask, answer: Json) -> str:
     if action in ("decline", "cancel"):
         return f"a {action} of {asked}"
     fields = as_object(ask.schema.get("properties"))
-    deciding = (content.get(name) for name in fields if len(fields) == 1 or confirms(ask, name))
+    # A box that is left out counts as its default, which is usually a no.
+    given = {
+        name: content.get(name, as_object(field).get("default", False)) for name, field in fields.items()
+    }
+    deciding = (given[name] for name in fields if len(fields) == 1 or confirms(ask, name))
     return f"a no to {asked}" if _asks_consent(ask) and any(map(_is_no, deciding)) else ""
 
 

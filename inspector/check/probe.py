@@ -21,7 +21,8 @@ class Probe:
     def __init__(self, source: Call | str) -> None:
         self.source = source
         self.noise = Noise()
-        self._rested = False
+        # The data before the first run.
+        self.at_rest: Json = ABSENT
 
     @property
     def name(self) -> str:
@@ -30,7 +31,7 @@ class Probe:
 
     async def rest(self, session: Session) -> None:
         """Learns, once, what changes by itself."""
-        if self._rested:
+        if self.at_rest is not ABSENT:
             return
         first = await self.read(session, must_work=True)
         await asyncio.sleep(REST_SECONDS)
@@ -41,7 +42,7 @@ class Probe:
                 f"The probe reads something new each time, so it cannot show effects: {described(left)}. "
                 "Have it give JSON, or leave that part out."
             )
-        self._rested = True
+        self.at_rest = second
 
     async def read(self, session: Session, must_work: bool = False) -> Json:
         """Later on an error is a reading too: a run may have deleted what the probe reads."""
@@ -64,7 +65,7 @@ class Watch:
     def __init__(self, probe: Probe | None, session: Session) -> None:
         # By round id, for the rounds that changed something.
         self.changed: dict[str, list[Difference]] = {}
-        # The rounds whose change put the data back as it was before the run.
+        # The rounds whose change put the data back as it was before this run, or before the first.
         self.undoing = set[str]()
         # The ids of all the rounds, in the order in which they were sent.
         self.order: list[str] = []
@@ -88,8 +89,11 @@ class Watch:
             noise.learn(self._last, await self._probe.read(self._session))
         if found := noise.between(before, self._last):
             self.changed[round.id] = found
-            if not noise.between(self._first, self._last):
-                self.undoing.add(round.id)
+            for earlier in (self._first, self._probe.at_rest):
+                if {each.place for each in found}.isdisjoint(
+                    each.place for each in noise.between(earlier, self._last)
+                ):
+                    self.undoing.add(round.id)
 
 
 async def reset(command: str, session: Session) -> None:

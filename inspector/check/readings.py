@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from inspector.protocol.diff import Change, changes, covers, pointer_to
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json
+from inspector.secrets.judging import looks_secret
+from inspector.secrets.marks import mark
 
 _NUMBERED = re.compile(r"\b(?=[\w.-]{0,64}\d)\w[\w.-]*")
 # A clock may tick too slowly to show while the probe is at rest.
@@ -99,8 +101,21 @@ def _only_time(change: Change) -> bool:
     return all(isinstance(each, str) and _TIME.fullmatch(each) for each in (change.before, change.after))
 
 
+def _without_secrets(value: Json, name: str) -> Json:
+    """A reading is in no round, so an export's redaction would not know these."""
+    if looks_secret(name):
+        return mark(name)
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, key) for key, item in value.items()}
+    return [_without_secrets(item, name) for item in value] if isinstance(value, list) else value
+
+
 def _of_value(change: Change) -> Difference:
-    before, after = (each is not ABSENT and clip_json(each, 100) for each in (change.before, change.after))
+    name = next((step for step in reversed(change.path) if isinstance(step, str)), "")
+    before, after = (
+        each is not ABSENT and clip_json(_without_secrets(each, name), 100)
+        for each in (change.before, change.after)
+    )
     what = f"{before} → {after}" if before and after else f"added {after}" if after else f"removed {before}"
     return Difference(
         _wording(change.pointer), f"{clip(change.pointer, 80)}: {what}" if change.path else what

@@ -2,7 +2,8 @@
 
 import click
 
-from inspector.app.exporting import FORMATS, format_of, prepared
+from inspector.app.exporting import EXPORTS, format_of, prepared
+from inspector.app.report_files import reports_of, written
 from inspector.app.sources import load_for_export
 from inspector.cli.files import prepare_outputs
 from inspector.cli.options import data_dir, data_dir_option
@@ -16,7 +17,7 @@ from inspector.store import Store
 @click.command()
 @click.argument("ids", metavar="TRACE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--format", type=click.Choice(list(FORMATS)), help="Default: by the file's suffix, else trace.")
+@click.option("--format", type=click.Choice(list(EXPORTS)), help="Default: by the file's suffix, else trace.")
 @click.option(
     "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
 )
@@ -38,9 +39,14 @@ def export(
     if terms and no_redact:
         raise InputError("--redact and --no-redact cannot be used together.")
     with Store(data_dir()) as store:
-        ready = prepared(load_for_export(store, ids), not no_redact, terms=terms)
+        conversations = load_for_export(store, ids)
+        ready, reports = prepared(conversations, not no_redact, terms=terms), reports_of(store, conversations)
     format = format or format_of(output)
-    data = (write_trace if whole_lists and format == "trace" else FORMATS[format].write)(ready.conversations)
+    data = (
+        write_trace(ready.conversations)
+        if whole_lists and format == "trace"
+        else written(format, ready, reports)
+    )
     if output == "-":
         click.echo(data, nl=False)
     else:

@@ -8,7 +8,7 @@ from itertools import combinations, count, islice, pairwise, product
 from random import Random
 from typing import TypeAlias
 
-from inspector.check.effects import may_be_resent
+from inspector.check.effects import may_be_resent, wrong_effects
 from inspector.explore.atlas import Link
 from inspector.explore.mixing import mixes
 from inspector.explore.moves import Move, Pick, Script, Slot, fields_of, picks_for, usual_value
@@ -17,7 +17,8 @@ from inspector.explore.report import START
 from inspector.explore.shrinking import between
 from inspector.explore.symptoms import hung, outcome_of
 from inspector.explore.values import Rank, grain
-from inspector.explore.walking import Hop, Lore, Walk
+from inspector.explore.walking import PATIENCE_SECONDS, Hop, Lore, Walk
+from inspector.lint.tries import EFFECT_AFTER_DECLINE
 from inspector.protocol.wire.jsontext import is_number
 
 # Of one step, whose choices or limits depend on earlier answers.
@@ -27,7 +28,6 @@ _SINGLE_PAIRS = 40
 _MOST_THRESHOLD_RUNS = 40
 _MIXES_PER_ROUTE = 24
 _LOOP_TURNS = (2, 3, 5)
-_SLOW_SECONDS = 2.0
 
 # The steps that a run went on to, each once, and its ending.
 Course: TypeAlias = tuple[str, ...]
@@ -45,7 +45,8 @@ class _Site:
     # How long the run took that found it.
     seconds: float = 0
     slow: set[Pick] = field(default_factory=set)
-    threshold_runs: Counter[Slot] = field(default_factory=Counter)
+    # By slot: the numbers that were chosen in a search for thresholds.
+    middles: defaultdict[Slot, set[float]] = field(default_factory=lambda: defaultdict(set))
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Job:
     pick: Pick | None = None
     # With `resend`: the edges of the run that it repeats. What a second use gets is no part of the flow.
     links: tuple[Link, ...] = ()
+    # It repeats a run that was kept, and is kept too: the two show which ids and times are new in every run.
+    twin: bool = False
 
 
 class Agenda:
@@ -74,6 +77,7 @@ class Agenda:
         self._sites = defaultdict[str, dict[str, _Site]](dict)
         self._shortest: dict[str, Script] = {}
         self._looped, self._resent = set[Link](), set[Link]()
+        self._twinned = set[str]()
         # By the script that was asked for, and by that which a run made of it.
         self._courses: dict[int, list[str]] = {}
         self._mixes = deque[Iterator[Script]]()
@@ -113,16 +117,29 @@ class Agenda:
         if (
             job.site
             and job.pick
-            and (hung(walk.branch.leaf) or walk.seconds > _SLOW_SECONDS + 2 * job.site.seconds)
+            and (hung(walk.branch.leaf) or walk.seconds > PATIENCE_SECONDS + 2 * job.site.seconds)
         ):
             job.site.slow.add(job.pick)
         self._note_course(job)
         for at, hop in enumerate(walk.hops):
             self._meet(hop, walk.script[:at], walk.seconds)
+        if (
+            new
+            and links[-1][1] not in self._twinned
+            and outcome_of(walk.branch.leaf) in ("result", "refusal")
+        ):
+            self._twinned.add(links[-1][1])
+            self._push(Rank.DETAIL, Job(walk.script, twin=True))
         self._plan_loops(walk, links)
         self._plan_resends(walk, links)
         if new and all(link[2] == "accept" for link in links) and outcome_of(walk.branch.leaf) != "fault":
             self._mixes.append(self._along([(self._site_of(hop), hop.move) for hop in walk.hops]))
+
+    def give_up(self, job: Job) -> None:
+        """For a run that was stopped while the server still worked."""
+        if job.site and job.pick:
+            job.site.slow.add(job.pick)
+            self.left_out[f"With {job.pick.label} it worked for so long that the run was stopped."] = None
 
     def _push(self, rank: Rank, job: Job, turn: int = 0) -> None:
         """Within a rank, every slot has its first turn before any has its second."""
@@ -133,14 +150,14 @@ class Agenda:
         self._push(rank, Job(script, None, site, pick), turn)
 
     def _needless(self, job: Job) -> bool:
-        if job.resend is None and _key(job.script) in self._courses:
+        if job.resend is None and not job.twin and _key(job.script) in self._courses:
             self._note_course(job)
             return True
         if not (job.site and job.pick and job.pick.tried.kind == "number"):
             return False
         slow = (each for each in job.site.slow if each.slot == job.pick.slot and each.tried.kind == "number")
         if smaller := next((each for each in slow if 0 < each.tried.value < job.pick.tried.value), None):
-            self.left_out[f"With {smaller.label} a run was slow, so larger numbers were not tried."] = None
+            self.left_out[f"Larger numbers than {smaller.label} were not tried, as that run was slow."] = None
         return smaller is not None
 
     def _note_course(self, job: Job) -> None:
@@ -189,11 +206,12 @@ class Agenda:
             if is_number(usual := usual_value(site.hop.usual, slot)) and None in site.courses:
                 courses[usual] = site.courses[None]
             step = grain(fields_of(site.hop.asks[slot[0]])[slot[1]])
+            middles = site.middles[slot]
             for low, high in pairwise(sorted(courses)):
                 middle = between(low, high, step) if courses[low] != courses[high] else None
-                if middle is not None and site.threshold_runs[slot] < _MOST_THRESHOLD_RUNS:
-                    site.threshold_runs[slot] += 1
-                    self._push_pick(site, picks[0].at(middle), Rank.DETAIL, site.threshold_runs[slot] // 2)
+                if middle is not None and middle not in middles and len(middles) < _MOST_THRESHOLD_RUNS:
+                    middles.add(middle)
+                    self._push_pick(site, picks[0].at(middle), Rank.DETAIL, len(middles) // 2)
 
     def _found_an_exit(self, walk: Walk) -> bool:
         visits, last = Counter(hop.step for hop in walk.hops), {hop.step: hop.move for hop in walk.hops}
@@ -223,10 +241,16 @@ class Agenda:
             latest = {hop.step: at}
 
     def _plan_resends(self, walk: Walk, links: list[Link]) -> None:
+        # What should not have been done at all is one fault, however often it can be had.
+        wrong = {
+            each.round.id
+            for each in wrong_effects(walk.branch, walk.watch)
+            if each.rule is EFFECT_AFTER_DECLINE
+        }
         for at, round in enumerate(walk.branch.rounds):
-            if round.id in walk.watch.changed and may_be_resent(walk.branch, at):
+            if round.id in walk.watch.changed.keys() - wrong and may_be_resent(walk.branch, at):
                 link = links[walk.hop_of(round.id)]
-                if link not in self._resent and link[2] == "accept":
+                if link not in self._resent:
                     self._resent.add(link)
                     self._push(Rank.LIMIT, Job(walk.script, at, links=tuple(links)))
 

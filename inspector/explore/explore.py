@@ -123,12 +123,15 @@ class Exploration:
 
     async def _learn(self, job: Job, walk: Walk) -> tuple[Walk, list[Symptom]]:
         self.found.runs += 1
+        if walk.given_up:
+            self._agenda.give_up(job)
+            return walk, []
         if self._is_cut_off(walk.branch.leaf):
             await self._keep(walk)
             return walk, []
         if job.resend is None:
             links = self._atlas.links(walk)
-            if new := self._atlas.add(walk, links):
+            if (new := self._atlas.add(walk, links)) or job.twin:
                 await self._keep(walk)
             self._agenda.learn(job, walk, links, new)
         else:

@@ -21,11 +21,12 @@ from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Ask, Branch, Call, Connection, Conversation, Draft, Frame, Round
-from inspector.protocol.reading import outcome
+from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object
 from inspector.schema.answers import example_answer, field_names
 
 BUDGET = 300
+PATIENCE_SECONDS = 2.0
 _MOST_VISITS = 16
 # A loop that counts gets this many turns to end by itself, before it is given odd answers.
 _PATIENT_VISITS = 6
@@ -72,6 +73,8 @@ class Walk:
     # Why it went no further, if the call still waits.
     stop: str
     seconds: float
+    # One of its numbers gave the server more work than was waited for.
+    given_up: bool
 
     @property
     def script(self) -> Script:
@@ -90,6 +93,8 @@ class Lore:
     steps: Steps = field(default_factory=Steps)
     # By step: the move that got a run out of its loop.
     exits: dict[str, Move] = field(default_factory=dict)
+    # How many seconds a server that is at work is waited for. The first run sets it.
+    patience: float | None = None
 
 
 class Walker:
@@ -115,26 +120,43 @@ class Walker:
         await watch.begin()
         self._plan.answers.begin(session.connection, session.restore)
         runner, began = Runner(None, session, self._note, between=watch.after), time.monotonic()
+        first = self._sent(Draft(self._call(), conversation_id, id=first_id))
+        running = asyncio.create_task(self._run(runner, first))
         try:
-            run = await runner.run(self._sent(Draft(self._call(), conversation_id, id=first_id)), self._next)
-            self._stop = "It still needed input at the limit on rounds" if run.capped else self._stop
-        except InputError:
-            # The server may end the call, or take its request back, before the answer is sent.
-            if not (
-                self._rounds
-                and self._hops[-1].at == self._depth
-                and self._hops[-1].asks[0].request_id is not ABSENT
-            ):
-                raise
-        except asyncio.CancelledError:
+            given_up = not await self._ends_in_time(running)
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+            seconds = time.monotonic() - began
             if self._rounds:
                 await runner.abandon(next(reversed(self._rounds.values())))
-            raise
-        rounds, seconds = tuple(self._rounds.values()), time.monotonic() - began
-        await runner.abandon(rounds[-1])
-        ended = tuple(replace(each, live=False) if each.live else each for each in rounds)
-        branch = Conversation(conversation_id, "", ended, tuple(self._connections.values())).branch(ended[-1])
-        return Walk(self._hops, branch, watch, self._stop, seconds)
+        if not given_up:
+            running.result()
+        if self._lore.patience is None:
+            self._lore.patience = PATIENCE_SECONDS + 2 * seconds
+        rounds = tuple(replace(each, live=False) if each.live else each for each in self._rounds.values())
+        branch = Conversation(conversation_id, "", rounds, tuple(self._connections.values())).branch(
+            rounds[-1]
+        )
+        return Walk(self._hops, branch, watch, self._stop, seconds, given_up)
+
+    async def _run(self, runner: Runner, first: Draft) -> None:
+        try:
+            if (await runner.run(first, self._next)).capped:
+                self._stop = "It still needed input at the limit on rounds"
+        except InputError:
+            # The server may end the call, or take its own request back, before the answer is sent.
+            if not (self._hops[-1].at == self._depth and self._hops[-1].asks[0].request_id is not ABSENT):
+                raise
+
+    async def _ends_in_time(self, running: asyncio.Task[None]) -> bool:
+        """A large number may ask for hours of honest work. A silent server is waited for: it may hang."""
+        while not (await asyncio.wait([running], timeout=self._lore.patience))[0]:
+            numbers = any(pick.tried.kind == "number" for hop in self._hops for pick in hop.move)
+            latest = list(self._rounds.values())[-2:]
+            if numbers and latest and (_is_working(latest[-1]) or outcome(latest[0]).state_only):
+                return False
+        return True
 
     def _note(self, round: Round, _: list[Frame]) -> None:
         self._rounds[round.id] = round
@@ -216,3 +238,7 @@ class Walker:
         if response is not ABSENT and not faults(ask, response):
             return response
         return ABSENT if faults(ask, example := example_answer(ask)) else example
+
+
+def _is_working(round: Round) -> bool:
+    return bool(outcome(round).task or notifications(round, "notifications/progress"))

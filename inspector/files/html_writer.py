@@ -1,6 +1,6 @@
 """Conversations as one HTML file that needs no script and no network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -29,6 +29,15 @@ _LONGEST_FACT = 4000
 
 
 @dataclass(frozen=True)
+class Inset:
+    """A report, with the template that shows it."""
+
+    template: str
+    report: object
+    drawn: object = None
+
+
+@dataclass(frozen=True)
 class _Message:
     title: str
     head: str
@@ -49,12 +58,14 @@ class _Card:
     ending: str
 
 
-def write_html(conversations: Sequence[Conversation]) -> bytes:
+def write_html(conversations: Sequence[Conversation], reports: Mapping[str, Inset] | None = None) -> bytes:
+    """`reports` go above the rounds of the conversations with these ids."""
     shown = [
         (each, _subtitles(each), [_card(each, step) for step in outline(each)]) for each in conversations
     ]
     connections = {each.id: each for one in conversations for each in one.connections}.values()
-    html = _template().render(
+    html = export_template("share/report.html").render(
+        reports=reports or {},
         conversations=shown,
         connections=[(each, list(map(_message, each.frames))) for each in connections],
         version=__version__,
@@ -63,14 +74,14 @@ def write_html(conversations: Sequence[Conversation]) -> bytes:
 
 
 @cache
-def _template() -> "Template":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # Slow, and only this format needs it.
+def export_template(name: str) -> "Template":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # Slow, and only these formats need it.
 
     loader = FileSystemLoader([asset_folder("templates"), asset_folder("static")])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return templates.get_template("share/report.html")
+    return templates.get_template(name)
 
 
 def _subtitles(conversation: Conversation) -> list[str]:

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.protocol.model import (
@@ -71,6 +71,8 @@ class Redaction:
     hidden: list[Hidden]
     # What the user asked to hide, and is nowhere.
     unmatched: list[str]
+    # Hides the same in text that was made from these conversations.
+    hide: Callable[[str], str] = str
 
 
 def redaction(
@@ -96,7 +98,7 @@ def redaction(
         Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
     ]
     values = {each.value for each in hidden}
-    return Redaction(safe, hidden, [text for text in texts if text not in values])
+    return Redaction(safe, hidden, [text for text in texts if text not in values], hide.text)
 
 
 def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
@@ -142,6 +144,9 @@ class _Redactor:
             ),
             connections=tuple(map(self._connection, conversation.connections)),
         )
+
+    def text(self, text: str) -> str:
+        return self._text(text)
 
     def _connection(self, connection: Connection) -> Connection:
         if connection.id not in self._connections:

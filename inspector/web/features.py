@@ -8,6 +8,7 @@ from inspector.web.compare import routes as compare
 from inspector.web.configs import routes as configs
 from inspector.web.conversation import replies, sending
 from inspector.web.conversation import routes as conversation
+from inspector.web.explore import routes as explore
 from inspector.web.history import routes as history
 from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
@@ -32,6 +33,7 @@ _ROUTERS = (
     replay.router,
     scenarios.router,
     check.router,
+    explore.router,
     compare.router,
     history.router,
     exporting.router,

@@ -55,6 +55,14 @@ def new_check(leaf: Round) -> str:
     return with_query("/checks/new", of=side(leaf))
 
 
+def exploration(conversation_id: str) -> str:
+    return f"/explorations/{conversation_id}"
+
+
+def new_exploration(leaf: Round) -> str:
+    return with_query("/explorations/new", of=side(leaf))
+
+
 def side(leaf: Round) -> str:
     return f"{leaf.conversation_id}:{leaf.id}"
 

@@ -18,6 +18,7 @@ PARTS = {
     "click": beside_the_peer.click,
     "launch": beside_the_peer.launch,
     "round": rounds.overhead,
+    "explore": rounds.exploring,
     "deep": growth.deep_conversation,
     "history": growth.history,
     "scale": growth.files,

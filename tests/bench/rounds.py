@@ -5,6 +5,7 @@ from statistics import median
 
 import httpx
 
+import inspector
 from inspector.client.runner import Runner
 from inspector.lint import round_findings
 from inspector.protocol.drafts import retry
@@ -19,6 +20,18 @@ def overhead(setting):
     with scratch() as folder:
         ours, bare = run(_taking_turns(folder, setting.url))
     yield row("A recorded and linted round", ours, "ms", ("for a bare POST", bare), 2, digits=1)
+
+
+def exploring(setting):
+    """`three_steps` has a choice, a number and a confirmation."""
+    seconds = []
+    for _ in range(5):
+        with scratch() as folder, inspector.connect(setting.url, data_dir=folder) as server:
+            began = time.perf_counter()
+            report = server.explore("three_steps")
+            seconds.append(time.perf_counter() - began)
+    assert report.complete and len(report.steps) == 3 and not report.findings
+    yield row(f"Explore of a three-step tool ({report.runs} runs)", median(seconds) * 1000, "ms", limit=5000)
 
 
 async def _taking_turns(folder, url):

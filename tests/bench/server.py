@@ -1,10 +1,12 @@
-"""The SDK's wizard, and a tool that never stops asking."""
+"""The SDK's wizard, a tool that never stops asking, and one with three steps."""
 
 import socket
+from typing import Literal
 
 import mcp_types as types
 import uvicorn
 from mcp.server.mcpserver import Context
+from pydantic import BaseModel, Field
 
 from tests.servers.sdk_wizard import Name, ask, server
 
@@ -13,6 +15,30 @@ from tests.servers.sdk_wizard import Name, ask, server
 def endless(ctx: Context) -> str | types.InputRequiredResult:
     number = int(ctx.request_state or 0) + 1
     return ask("name", f"Question {number}.", Name, number)
+
+
+class Item(BaseModel):
+    item: Literal["mug", "shirt", "poster"]
+    note: str = ""
+
+
+class Quantity(BaseModel):
+    quantity: int = Field(ge=1, le=100)
+
+
+class Confirmation(BaseModel):
+    confirm: bool
+
+
+@server.tool()
+def three_steps(ctx: Context) -> str | types.InputRequiredResult:
+    steps, done = {"item": Item, "quantity": Quantity, "confirm": Confirmation}, int(ctx.request_state or 0)
+    if any(answer.action != "accept" for answer in (ctx.input_responses or {}).values()):
+        return "Stopped."
+    if done == len(steps):
+        return "Ordered."
+    key = list(steps)[done]
+    return ask(key, f"Your {key}?", steps[key], done + 1)
 
 
 if __name__ == "__main__":

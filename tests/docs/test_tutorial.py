@@ -45,6 +45,7 @@ class Reader:
 
 @pytest.fixture
 def reader(tmp_path, monkeypatch, playground_url):
+    monkeypatch.setattr("inspector.check.probe.REST_SECONDS", 0)
     monkeypatch.chdir(tmp_path)
     return Reader(playground_url)
 

@@ -36,7 +36,9 @@ class Elements(HTMLParser):
     def handle_starttag(self, tag, attrs):
         self.open = dict(attrs) | {"tag": tag, "text": "", "options": []}
         if tag == "option":
-            next(each for each in reversed(self.all) if each["tag"] == "select")["options"].append(self.open)
+            next(each for each in reversed(self.all) if each["tag"] in ("select", "datalist"))[
+                "options"
+            ].append(self.open)
         self.all.append(self.open)
 
     def handle_endtag(self, tag):

@@ -135,7 +135,13 @@ def explore(
                 Case("mrtr explore", "connect", "error", error)
             ]
             write_file(junit, junit_xml("mrtr explore", cases))
-        if save and (suites := [suite_of(store, found) for found in maps if found.suite]):
+        if save and (
+            suites := [
+                suite_of(store.conversations.get(found.conversation_id), found)
+                for found in maps
+                if found.suite
+            ]
+        ):
             write_file(save, export_trace(suites, also=sorted(text for _, text in source.secrets)))
             note(f"Wrote {counted(sum(len(found.suite) for found in maps), 'branch')} to {save}.")
         click.get_current_context().exit(cut_short or EXITS[outcome_of_maps(maps, strict)])

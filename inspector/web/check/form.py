@@ -1,6 +1,6 @@
 """The consent step of a check: what will run, how often, and where."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from inspector.app.check_plans import CheckSettings, Subject, plans_for
@@ -9,12 +9,14 @@ from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Server, new_id
+from inspector.protocol.model import new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import dump
 from inspector.secrets.marks import marks_in
+from inspector.store import Store
+from inspector.web.check.data import DataFields
 from inspector.web.posted import draft_id
 
 _MOST_RUNS = 1000
@@ -33,7 +35,7 @@ _HARMS: dict[Harm, tuple[Badge, str]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Pressed(Subject):
-    """What a Check button was pressed on."""
+    """What a Check or Explore button was pressed on."""
 
     server_id: str
     back: str
@@ -46,14 +48,24 @@ class Pressed(Subject):
     def good_run(self) -> str:
         return branch_label(self.recording) if self.recording else ""
 
+    def hint(self, session: Session) -> tuple[Badge, str] | None:
+        entry = catalog(session.connection).entry_for(self.call)
+        return _HARMS[harm_of(entry)] if self.call.method == "tools/call" else None
+
+    def redacted(self, session: Session) -> tuple[str, ...]:
+        rounds = self.recording.rounds if self.recording else ()
+        recorded = [[sent(each).call.params, sent(each).responses or None] for each in rounds]
+        return marks_in(session.restore(dump(recorded)))
+
 
 class CheckForm:
     """The choices for one check, as drawn and as posted."""
 
-    def __init__(self, subject: Pressed, session: Session, saved: Sequence[Server]) -> None:
+    def __init__(self, subject: Pressed, session: Session, store: Store) -> None:
+        saved, self.data = store.servers.all(), DataFields(store.settings, session)
         self._subject, self._session = subject, session
         offered = catalog(session.connection)
-        self._entry = offered.entry_for(subject.call)
+        self.hint = subject.hint(session)
         self.other_tool = other_tool_for(subject.call, offered)
         self.stdio = bool(session.server.command)
         self.id, self.budget, self.second, self.calls_other = new_id(), str(BUDGET), "", True
@@ -62,10 +74,6 @@ class CheckForm:
         self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
         self.identity_header = self.identity_server = ""
         self.problems: dict[str, str | InspectorError] = {}
-
-    @property
-    def hint(self) -> tuple[Badge, str] | None:
-        return _HARMS[harm_of(self._entry)] if self._subject.call.method == "tools/call" else None
 
     @property
     def expected_runs(self) -> int | None:
@@ -86,12 +94,17 @@ class CheckForm:
         budget = int(self.budget) if self.budget.isdecimal() and len(self.budget) < 9 else 0
         if not 1 <= budget <= _MOST_RUNS:
             self.problems["budget"] = f"The budget must be a whole number from 1 to {_MOST_RUNS:,}."
-        if names := self._redacted():
+        if names := self._subject.redacted(self._session):
             self.problems["all"] = (
                 f"This was redacted: {', '.join(names)}. Replay it with those values, and check the replay."
             )
         settings = CheckSettings(budget=budget, calls_other_tool=self.calls_other)
-        for name, setting in (("second", self._with_second_instance), ("identity", self._with_identity)):
+        parts: dict[str, Callable[[CheckSettings], CheckSettings]] = {
+            "second": self._with_second_instance,
+            "identity": self._with_identity,
+            "data": lambda others: replace(others, data=self.data.read(posted)),
+        }
+        for name, setting in parts.items():
             try:
                 # Each is tried alone, so that a refusal is shown beside its field.
                 plans_for(self._session, [], setting(CheckSettings()))
@@ -99,11 +112,6 @@ class CheckForm:
             except InputError as error:
                 self.problems[name] = with_flags(error)
         return None if self.problems else plans_for(self._session, [self._subject], settings)[0]
-
-    def _redacted(self) -> tuple[str, ...]:
-        rounds = self._subject.recording.rounds if self._subject.recording else ()
-        recorded = [[sent(each).call.params, sent(each).responses or None] for each in rounds]
-        return marks_in(self._session.restore(dump(recorded)))
 
     def _with_identity(self, settings: CheckSettings) -> CheckSettings:
         twin = next((each for each in self.twins if each.id == self.identity_server), None)

@@ -4,6 +4,7 @@ from fastapi import Request, Response
 
 from inspector.app.checking import Checks
 from inspector.check.check import Plan
+from inspector.check.report import UNWATCHED
 from inspector.check.stored import stored_report
 from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError, NotFoundError
@@ -24,10 +25,10 @@ router = Router(prefix="/checks")
 
 @router.get("/new")
 async def consent(request: Request, bench: Bench, of: str, server: str = "") -> Response:
-    subject = _subject(bench, of)
+    subject = pressed_on(bench, of)
     chosen = bench.store.servers.find(server or subject.server_id)
     session = bench.sessions.latest(chosen) if chosen else None
-    form = CheckForm(subject, session, bench.store.servers.all()) if session else None
+    form = CheckForm(subject, session, bench.store) if session else None
     return _consent_page(request, of, subject, chosen, form)
 
 
@@ -42,11 +43,12 @@ async def connect(bench: Bench, posted: Posted, of: str) -> Response:
 
 @router.post("/new")
 async def start(request: Request, bench: Bench, posted: Posted, of: str, server: str) -> Response:
-    subject, chosen = _subject(bench, of), bench.store.servers.get(server)
+    subject, chosen = pressed_on(bench, of), bench.store.servers.get(server)
     session = await bench.connect(chosen)
-    form = CheckForm(subject, session, bench.store.servers.all())
+    form = CheckForm(subject, session, bench.store)
     try:
         if plan := form.read(posted):
+            await form.data.remember()
             await _start(bench, chosen, plan, form.id)
             return see(urls.check(form.id))
     except InspectorError as error:
@@ -71,6 +73,8 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         conversation=conversation,
         connection=connection,
         report=report_view(found, bench.jobs.runs_many(check_id)),
+        probe=found.probe,
+        unwatched=UNWATCHED,
         remark=bench.jobs.remarks.get(latest.leaf.id, ""),
     )
 
@@ -91,18 +95,18 @@ async def _start(bench: Workbench, server: Server, plan: Plan, check_id: str) ->
         await bench.jobs.begin(check_id, work).first_recorded()
 
 
-def _subject(bench: Workbench, of: str) -> Pressed:
+def pressed_on(bench: Workbench, of: str) -> Pressed:
     """`of` is CONVERSATION:ROUND, or the id of a call that was typed and not sent."""
     conversation_id, recorded, round_id = of.partition(":")
     if not recorded:
         if of not in bench.typed_calls:
-            raise NotFoundError("Those arguments are no longer known. Press Check on the tool's page again.")
+            raise NotFoundError("Those arguments are no longer known. Start again from the tool's page.")
         return bench.typed_calls[of]
     conversation = bench.store.conversations.get(conversation_id)
     branch = conversation.branch(conversation.round(round_id))
     call = call_of(conversation, branch.rounds[0])
     if call.method not in CALL_METHODS:
-        raise InputError("Only the call of a tool, a prompt or a resource can be checked.")
+        raise InputError("Only the call of a tool, a prompt or a resource can be checked or explored.")
     return Pressed(call, branch, server_id=branch.connection.server_id, back=urls.round(branch.leaf))
 
 

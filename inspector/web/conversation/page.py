@@ -93,6 +93,7 @@ def conversation_page(
         conversation_id=conversation.id,
         url=url,
         conversation=conversation,
+        explored=bool(bench.store.reports.exploration(conversation.id)),
         connection=connection,
         method=call.method,
         arguments=call.target if call.method == "resources/read" else _arguments(call.arguments),

@@ -70,8 +70,8 @@ async def call(
     if posted.get("do") == "clear":
         bench.last_arguments.pop((server.id, kind, name), None)
         return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), round_id)
-    checking = posted.get("do") == "check"
-    posted = posted | {"do": "send"} if checking else posted
+    consent = {"check": "/checks/new", "explore": "/explorations/new"}.get(posted.get("do", ""))
+    posted = posted | {"do": "send"} if consent else posted
     form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
     await bench.store.settings.set("step", posted.get("step", ""))
     if posted.get("do") == "verbatim" and form.unparsed is not None:
@@ -81,9 +81,9 @@ async def call(
         bench.last_arguments[server.id, kind, name] = entry.schema, arguments
     else:
         return _call_page(request, bench, server, entry, form, round_id)
-    if checking:
+    if consent:
         subject = Pressed(entry.call(arguments), server_id=server.id, back=urls.entry(server.id, kind, name))
-        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(subject)))
+        return see(urls.with_query(consent, of=bench.keep_for_consent(subject)))
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()

@@ -24,4 +24,5 @@ def _row(bench: Workbench, listed: Listed) -> Row:
     running = bench.jobs.runs_many(listed.id)
     badge = verdict_badge(bench.store, listed, running) or (Badge("running", "") if running else listed.badge)
     url = urls.check(listed.id) if bench.store.reports.check(listed.id) else urls.conversation(listed.id)
+    url = urls.exploration(listed.id) if bench.store.reports.exploration(listed.id) else url
     return Row(**vars(replace(listed, badge=badge)), url=url)

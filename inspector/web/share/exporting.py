@@ -7,7 +7,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from inspector.app.exporting import FORMATS, prepared, stored_for_export
+from inspector.app.exporting import EXPORTS, FORMATS, prepared, stored_for_export
+from inspector.app.report_files import reports_of, written
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_choices
@@ -41,7 +42,7 @@ async def export_page(
         branches=branches,
         only=only.id if only else "",
         others=[each for each in bench.store.history.page().conversations if each.id not in branches],
-        formats=FORMATS,
+        formats=EXPORTS if any(bench.store.reports.exploration(each.id) for each in chosen) else FORMATS,
         preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches} | preset),
     )
 
@@ -60,8 +61,8 @@ async def download(bench: Bench, posted: Posted) -> Response:
 
 
 @router.get("/conversations/{conversation_id}/export")
-async def download_trace(bench: Bench, conversation_id: str) -> Response:
-    return await _file(bench, {f"conversation.{conversation_id}": "on"})
+async def download_trace(bench: Bench, conversation_id: str, format: str = "trace") -> Response:
+    return await _file(bench, {f"conversation.{conversation_id}": "on", "format": format})
 
 
 def _branch_choices(conversation: Conversation, only: Round | None) -> list[tuple[str, str]]:
@@ -75,19 +76,21 @@ async def _preview(bench: Workbench, posted: Mapping[str, str]) -> Preview:
         ready, format = await _choices(bench, posted)
     except InputError as error:
         return Preview(str(error))
-    return await asyncio.to_thread(preview, ready, format, "keep" not in posted)
+    return await asyncio.to_thread(
+        preview, ready, reports_of(bench.store, ready.conversations), format, "keep" not in posted
+    )
 
 
 async def _file(bench: Workbench, posted: Mapping[str, str]) -> Response:
     ready, format = await _choices(bench, posted)
-    data = await asyncio.to_thread(FORMATS[format].write, ready.conversations)
+    data = await asyncio.to_thread(written, format, ready, reports_of(bench.store, ready.conversations))
     headers = {"Content-Disposition": f'attachment; filename="{download_name(ready, format)}"'}
     return Response(data, media_type="application/octet-stream", headers=headers)
 
 
 async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redaction, str]:
-    if (format := posted.get("format", "trace")) not in FORMATS:
-        raise InputError(f"The format must be one of: {', '.join(FORMATS)}.")
+    if (format := posted.get("format", "trace")) not in EXPORTS:
+        raise InputError(f"The format must be one of: {', '.join(EXPORTS)}.")
     conversations = []
     for name in posted:
         if name.startswith("conversation."):

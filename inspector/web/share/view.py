@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from inspector.app.exporting import FORMATS, file_name
+from inspector.app.exporting import EXPORTS, file_name
+from inspector.app.report_files import Reports, written
 from inspector.errors import InputError
 from inspector.protocol.summary import clip
 from inspector.secrets.redaction import Hidden, Redaction
@@ -28,16 +29,16 @@ class Preview:
     clipped: bool = False
 
 
-def preview(ready: Redaction, format: str, redacted: bool) -> Preview:
+def preview(ready: Redaction, reports: Reports, format: str, redacted: bool) -> Preview:
     try:
-        data = FORMATS[format].write(ready.conversations)
+        data = written(format, ready, reports)
     except InputError as error:
         return Preview(str(error))
     # The style sheet would fill the whole excerpt.
     start = data.find(b"<body>") if format == "html" else 0
     return Preview(
         name=download_name(ready, format),
-        purpose=FORMATS[format].purpose,
+        purpose=EXPORTS[format].purpose,
         size=len(data),
         rounds=sum(len(each.rounds) for each in ready.conversations),
         redacted=redacted,

@@ -1,0 +1,1 @@
+"""Consenting to an exploration, and showing its map."""

@@ -1,0 +1,65 @@
+"""The map as a drawing, and reports in exported files."""
+
+import random
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pytest
+
+import inspector
+from inspector.explore.drawing import drawing
+from inspector.explore.report import START, Edge, Ending, Map, Step
+from tests.explore.flows import serving
+from tests.support.scripted import asks, done, error, form
+
+SECRET = "correct-horse-battery-staple-0123456789"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_forty_steps_with_loops_are_drawn_without_overlap(seed):
+    chance, ids = random.Random(seed), [START, *(f"s{n}" for n in range(40))]
+    pairs = {(chance.choice(ids[max(at - 3, 0) : at]), ids[at]) for at in range(1, 41)}
+    pairs |= {(ids[at], chance.choice(ids[max(at - 4, 1) : at + 5])) for at in range(1, 41)} | {("s39", "e")}
+    edges = [Edge(*pair, "accept", "a", "a", "way = a") for pair in sorted(pairs)]
+    edges += [Edge(each, "e", "decline", "a", "a", "decline") for each in ids[1:]]
+    steps = [Step(each, each, "Which?") for each in ids[1:]]
+    drawn = drawing(Map("order", "id", steps=steps, endings=[Ending("e", "result", "Done")], edges=edges))
+    answers = [each for box in drawn.boxes for each in box.answers]
+    assert sorted(map(id, (each.edge for each in answers))) == sorted(map(id, edges))
+    shapes = [(box.x, box.y, drawn.box_width, box.height) for box in drawn.boxes]
+    shapes += [(each.x, each.y, each.width, each.height) for each in answers if not each.in_box]
+    for (x, y, width, height), (other_x, other_y, other_width, other_height) in combinations(shapes, 2):
+        assert (
+            abs(x - other_x) * 2 >= width + other_width
+            or y + height <= other_y
+            or other_y + other_height <= y
+        )
+    assert all(0 <= x - width / 2 < x + width / 2 <= drawn.width for x, _, width, _ in shapes)
+
+
+def leaky(request):
+    if not (answer := request.params.get("inputResponses", {}).get("login")):
+        return asks(login=form('<script>"x"]\x00 Sign in', password="string"))
+    if answer["action"] == "decline":
+        return error(-32603, "No password")
+    # Reports cut this in the middle of the password.
+    return done(f"{'Welcome. ' * 19}With {answer.get('content', {}).get('password')}")
+
+
+def test_exports_carry_the_report_with_no_secret_and_no_markup(tmp_path):
+    with serving(leaky) as (connected, _):
+        reports = {
+            use: getattr(connected, use)("order", fields={"password": SECRET}) for use in ("explore", "check")
+        }
+    names = ("explore.html", "explore.svg", "explore.mmd", "check.html")
+    files = {
+        name: reports[name.partition(".")[0]].conversation.save(tmp_path / name).read_text("utf-8")
+        for name in names
+    }
+    for name, text in files.items():
+        assert ("crashes" in text, SECRET[:13] in text, "<script" in text) == (True, False, False), name
+    assert 'class="flow"' in files["explore.html"]
+    assert files["explore.mmd"].startswith("flowchart TD")
+    assert "login" in "".join(ElementTree.fromstring(files["explore.svg"]).itertext())
+    with pytest.raises(inspector.InputError, match="SVG is for the map"):
+        reports["check"].conversation.save(tmp_path / "check.svg")

@@ -1,0 +1,209 @@
+"""What Explore tries, what it makes of the replies, and what it leaves alone."""
+
+import json
+import secrets
+import threading
+
+import pytest
+
+import inspector
+from inspector.schema.validation import problems
+from tests.explore.flows import Flow, explored, serving
+from tests.support.scripted import asks, done, error, form, scripted, tool
+
+CRASH = error(-32603, "Internal error")
+
+
+def required(message, **fields):
+    ask = form(message, **fields)
+    ask["params"]["requestedSchema"]["required"] = list(fields)
+    return ask
+
+
+def one_form(ask, reply, key=lambda: "question"):
+    """A tool with one question. `reply` takes the accepted content."""
+
+    def handle(request):
+        if not (responses := request.params.get("inputResponses")):
+            return asks(**{key(): ask() if callable(ask) else ask})
+        (response,) = responses.values()
+        return (
+            reply(response.get("content", response))
+            if response.get("action", "accept") == "accept"
+            else done("No.")
+        )
+
+    return handle
+
+
+def arrows(report):
+    names = {node.id: node.name for node in report.steps} | {each.id: each.message for each in report.endings}
+    return {(edge.label, names[edge.target]) for edge in report.edges}
+
+
+def last_answer(report):
+    """That of the run which shows the only finding."""
+    (finding,) = report.findings
+    return (
+        str(report).splitlines()[1].removeprefix(f"{finding.severity} {finding.rule}: ").partition(": It ")[0]
+    )
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_planted_fault_is_found_once_and_a_sound_flow_is_left_alone(seed):
+    flow = Flow(seed, planted=True)
+    assert len(explored(flow).findings) == 1, flow.fault
+    sound = explored(Flow(seed, planted=False))
+    assert (sound.findings, sound.complete, len(sound.steps)) == ((), True, len(flow.questions))
+    assert len(sound.conversation.branches) <= len(sound.edges) + len(sound.endings) < sound.runs
+
+
+def test_a_threshold_is_found_and_a_fault_is_shrunk_to_it():
+    ask = required("How much?", amount={"type": "integer", "minimum": 1, "maximum": 5000})
+
+    def replies(got):
+        return CRASH if got["amount"] > 4321 else done("Big" if got["amount"] > 37 else "Small")
+
+    report = explored(one_form(ask, replies))
+    assert {("amount ≤ 37", "Small"), ("38 ≤ amount ≤ 4321", "Big")} < arrows(report)
+    assert last_answer(report) == "call → question (amount = 4322)"
+
+
+def test_faults_in_the_same_words_are_told_apart_and_text_is_shrunk():
+    ask = required("Who?", name="string", vip="boolean")
+    report = explored(one_form(ask, lambda got: CRASH if "'" in got["name"] or not got["vip"] else done()))
+    assert len(report.findings) == 2
+    assert "question (vip = false)" in str(report)
+    assert """question (name = "'")""" in str(report)
+
+
+def test_only_valid_input_is_sent_and_the_same_seed_sends_the_same():
+    ask = form(
+        "All?",
+        price={"type": "number", "exclusiveMinimum": 0, "maximum": 9.5},
+        dozens={"type": "integer", "multipleOf": 12, "minimum": 5, "maximum": 100},
+        code={"type": "string", "pattern": "^[A-Z]{3}$"},
+        tags={"type": "array", "items": {"type": "string", "enum": ["a", "b", "c"]}, "minItems": 1},
+    )
+
+    def sent():
+        with serving(one_form(ask, lambda got: done())) as (connected, server):
+            connected.explore("order", seed=7)
+            answers = (each.params.get("inputResponses") for each in server.received("tools/call"))
+            return [each["question"]["content"] for each in answers if each and "content" in each["question"]]
+
+    first = sent()
+    assert first == sent()
+    assert not any(problems(ask["params"]["requestedSchema"], each) for each in first)
+    assert {0.01, 9.5, None} <= {each.get("price") for each in first}
+    assert {12, 96} <= {each.get("dozens") for each in first}
+    assert ["a", "b", "c"] in [each.get("tags") for each in first]
+
+
+def test_fresh_keys_choices_and_echoes_make_no_new_steps():
+    def ask():
+        return required(
+            "Which?",
+            order={"type": "string", "enum": [f"{n}{secrets.token_hex(5)}" for n in "123"]},
+            note="string",
+        )
+
+    def key():
+        return "".join(secrets.choice("ghijklmnop") for _ in range(12))
+
+    report = explored(one_form(ask, lambda got: done(f"Noted {got['note']} on {got['order']}."), key))
+    assert (len(report.steps), len(report.endings), report.complete) == (1, 2, True)
+
+
+def test_a_menu_is_left_and_gone_round_several_times():
+    def menu(request):
+        count, answers = int(request.params.get("requestState", 0)), request.params.get("inputResponses", {})
+        (answer,) = answers.values() or [{"content": {"do": ""}}]
+        if answer.get("content", {"do": "finish"})["do"] == "finish":
+            return CRASH if count > 5 else done("Finished")
+        return asks(
+            str(count + 1),
+            **{f"menu{count}": required("Next?", do={"type": "string", "enum": ["add", "finish"]})},
+        )
+
+    report = explored(menu)
+    assert ("do = add", "menu#") in arrows(report)
+    assert len(report.steps) == len(report.findings) == 1
+
+
+def test_a_model_and_roots_are_answered_in_other_ways():
+    sampling = {"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 9}}
+    report = explored(one_form(sampling, lambda got: done() if got["type"] == "text" else CRASH))
+    assert last_answer(report) == "call → question (an image)"
+    report = explored(one_form({"method": "roots/list"}, lambda got: done() if got["roots"] else CRASH))
+    assert last_answer(report) == "call → question (no roots)"
+
+
+def test_arguments_vary_and_a_polite_refusal_is_an_ending():
+    def handle(request):
+        count = request.params["arguments"].get("count", 1)
+        return CRASH if count == 0 else done("Too few", isError=True) if count < 0 else done()
+
+    with serving(handle, [tool("order", count={"type": "integer"})]) as (connected, _):
+        report = connected.explore("order", workers=3)
+    assert last_answer(report) == "call (count = 0)"
+    assert {each.name for each in report.endings} == {"result", "refusal", "fault"}
+    assert report.passed
+    with pytest.raises(inspector.FindingsError, match="internal-error"):
+        report.raise_for_findings(strict=True)
+
+
+def test_a_hang_and_a_lint_error_are_findings():
+    ask = required("Which?", way={"type": "string", "enum": ["fine", "silent", "wrong"]})
+    replies = {"fine": done(), "silent": [threading.Event()], "wrong": {"resultType": "input_required"}}
+    with scripted(["order"]) as server:
+        server.on("tools/call", one_form(ask, lambda got: replies[got["way"]]))
+        with inspector.connect(server.url, timeout=1) as connected:
+            rules = [each.rule for each in connected.explore("order").findings]
+    assert rules == ["call-hangs", "input-required-empty"]
+
+
+def test_honest_work_on_a_large_number_is_stopped_and_is_no_hang(monkeypatch):
+    monkeypatch.setattr("inspector.explore.walking.PATIENCE_SECONDS", 0.2)
+
+    def handle(request):
+        large = request.params["arguments"].get("count", 1) == 5
+        return [request.progress(1), threading.Event()] if large else done()
+
+    with serving(handle, [tool("order", count={"type": "integer", "minimum": 1, "maximum": 5})]) as (
+        connected,
+        _,
+    ):
+        report = connected.explore("order")
+    assert not report.findings
+    assert "With count = 5 it worked for so long" in str(report)
+
+
+def test_a_rate_limit_ends_the_search_and_is_no_fault():
+    with serving(None) as (connected, server):
+        server.on("tools/call", asks(go=form("Go?")), done(), error(-32603, "Slow down", 429))
+        report = connected.explore("order")
+    assert (report.findings, report.complete, report.runs) == ((), False, 2)
+    with pytest.raises(inspector.UnreachableError, match="Slow down"):
+        report.raise_for_findings()
+
+
+def test_a_small_budget_is_kept_and_spent_on_the_shape():
+    flow = Flow(2, planted=False)
+    report = explored(flow, budget=14)
+    assert (report.runs, report.complete, len(report.steps)) == (14, False, len(flow.questions))
+
+
+def test_the_suite_replays_and_covers_every_arrow(tmp_path):
+    ask = required("Size?", size={"type": "string", "enum": ["S", "L"]})
+    with serving(
+        one_form(ask, lambda got: done(json.dumps({"big" if got["size"] == "L" else "small": 1})))
+    ) as (connected, _):
+        path = connected.explore("order").suite.save(tmp_path / "suite.mrtr.json")
+        assert connected.replay(path).passed
+        assert all(edge.covered for edge in connected.explore("order", covered_by=path).edges)
+        declined = connected.call("order").decline().conversation
+        covered = [
+            edge.label for edge in connected.explore("order", covered_by=declined).edges if edge.covered
+        ]
+    assert covered == ["call", "decline"]
