@@ -43,6 +43,7 @@ def check_call(folder, mrtr):
     with running(mrtr, "playground", "--port", "0", cwd=folder) as playground:
         answers = ["--set", "name=Ada", "--set", "age=36"]
         output = run(folder, mrtr, "call", "wizard", "-t", playground.url, *answers, "--json")
+    expect("the clients' profiles", "typescript-sdk", run(folder, mrtr, "clients"))
     expect("the wizard's result", "Welcome, Ada! You are 36 years old.", output)
 
 

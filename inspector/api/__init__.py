@@ -5,7 +5,14 @@ from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
 from inspector.api.errors import DifferencesError, FindingsError
 from inspector.api.maps import ExploreReport, FlowEdge, FlowNode
 from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load, save
-from inspector.api.reports import BranchVerdict, CheckReport, Difference, ReplayReport, TryVerdict
+from inspector.api.reports import (
+    BranchVerdict,
+    CheckReport,
+    ClientVerdict,
+    Difference,
+    ReplayReport,
+    TryVerdict,
+)
 from inspector.api.synchronous import Round, Server, connect
 from inspector.errors import InputError, InspectorError, UnreachableError
 
@@ -16,6 +23,7 @@ __all__ = [
     "AsyncServer",
     "BranchVerdict",
     "CheckReport",
+    "ClientVerdict",
     "Conversation",
     "Difference",
     "DifferencesError",

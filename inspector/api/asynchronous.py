@@ -21,10 +21,12 @@ from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, kind_of, run_call
 from inspector.app.check_plans import CheckSettings, Subject, listed_subjects, plans_for, recorded_subjects
 from inspector.app.checking import Checks
+from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans
 from inspector.app.probing import DataAccess
 from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
+from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.explore.walking import BUDGET
@@ -81,6 +83,7 @@ class CheckOptions(_RunOptions, total=False):
     second: str
     as_headers: Mapping[str, str]
     as_server: str
+    clients: bool | str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -237,9 +240,14 @@ class AsyncServer(ServerFacts):
                 self._saved(options["as_server"]) if "as_server" in options else None,
                 data=_data_access(options),
             )
-            checks = Checks(self._use.workspace, self._use.server, plans_for(session, subjects, settings))
+            names = _client_names(options.get("clients", False))
+            clients = chosen_clients(names, data_folder(self._settings.get("data_dir")))
+            refuse_if_acting(self._use.server.profile, clients)
+            plans = plans_for(session, subjects, settings)
+            checks = Checks(self._use.workspace, self._use.server, plans)
             await checks.run()
             (checked,) = checks.results
+            await add_clients(self._use.workspace, self._use.server, checked.report, clients, plans[0].setup)
             return CheckReport(checked, self._grown(checked.report.conversation_id, source))
 
     async def explore(
@@ -357,6 +365,12 @@ def _kind(said: CallKind | None, offered: Catalog, name: str) -> Kind:
     if said not in (None, *get_args(CallKind)):
         raise InputError(f'kind= takes "tool", "prompt" or "resource", not {said!r}.')
     return said or kind_of(offered, name)
+
+
+def _client_names(clients: bool | str | Sequence[str]) -> list[str]:
+    if isinstance(clients, bool):
+        return [ALL] if clients else []
+    return [clients] if isinstance(clients, str) else list(map(os.fspath, clients))
 
 
 def _arguments(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ from inspector.api.errors import in_library_words
 from inspector.app.exporting import format_of, prepared
 from inspector.app.report_files import Reports, written
 from inspector.app.sources import load_sources
+from inspector.client.profiles.notes import round_notes
 from inspector.errors import InputError
 from inspector.files.disk import write_file
 from inspector.files.transcript import transcript
@@ -150,6 +151,11 @@ class RecordedRound:
     def findings(self) -> tuple[Finding, ...]:
         found = round_findings(self._tree.recorded, self._round)
         return tuple(public_finding(finding, self.number) for finding in found)
+
+    @property
+    def client_notes(self) -> tuple[str, ...]:
+        """What the model of a client changed here, or does not know. Empty without `as_client=`."""
+        return tuple(note.sentence for note in round_notes(self._tree.recorded, self._round))
 
     @property
     def conversation(self) -> "Conversation":

@@ -8,6 +8,7 @@ from inspector.api.errors import DifferencesError, FindingsError
 from inspector.api.recordings import Conversation, Finding, Tree, public_finding
 from inspector.app import checking, replaying
 from inspector.app.learning import LearnReport
+from inspector.check.clients.markdown import clients_markdown
 from inspector.errors import UnreachableError
 from inspector.lines import Line, counted, inert, plain
 from inspector.protocol.summary import clip, question
@@ -101,6 +102,20 @@ class TryVerdict:
         return f"<TryVerdict {f'{self.name} {self.detail}'.strip()!r}: {self.verdict}>"
 
 
+@dataclass(frozen=True)
+class ClientVerdict:
+    """How a call came out in a model of one client, which is not the client itself."""
+
+    status: Literal["works", "degraded", "fails", "unknown"]
+    # The client's title and version.
+    model: str
+    message: str
+    remedy: str
+    sources: tuple[str, ...]
+    # The id of the last round of the branch that shows it; None when nothing was sent.
+    evidence: str | None
+
+
 class CheckReport:
     """What a check of one tool, prompt or resource found. `str()` gives its findings."""
 
@@ -124,6 +139,17 @@ class CheckReport:
         self.findings = tuple(finding for tried in self.tries for finding in tried.findings)
         # By revision: native, bridged, guidance, fails or no questions.
         self.compatibility: dict[str, str] = dict(checked.report.compatibility)
+        self.clients = {
+            cell.name: ClientVerdict(
+                cell.status, cell.label, cell.message, cell.remedy, cell.sources, cell.evidence or None
+            )
+            for cell in checked.report.clients
+        }
+
+    @property
+    def markdown(self) -> str:
+        """The table of clients, for a README. Empty unless `clients=` asked for one."""
+        return clients_markdown([self._report]) if self.clients else ""
 
     @property
     def passed(self) -> bool:
@@ -153,6 +179,8 @@ class CheckReport:
                     f"{finding.severity} {finding.rule}: {place}: {finding.message}",
                     f"  {finding.remedy}",
                 ]
+        for cell in (each for each in self._report.clients if each.is_error):
+            lines += [f"error in a model of {cell.label}: {cell.message}", f"  {cell.remedy}"]
         return inert("\n".join(lines))
 
     def __repr__(self) -> str:

@@ -44,6 +44,7 @@ class Settings(TypedDict, total=False):
     not_secret: str | Sequence[str]
     protocol: str
     capabilities: Mapping[str, Any]
+    as_client: FilePath
     timeout: float
     max_time: float
     max_rounds: int
@@ -74,9 +75,9 @@ async def opened(target: Target, settings: Settings) -> AsyncIterator[tuple[Work
         store = stack.enter_context(Store(folder if settings.get("data_dir") else None))
         if options.names_a_saved_server and options.target not in BUILT_IN_MODES:
             with saved_servers(folder) as saved:
-                server = options.server(saved)
+                server = options.server(saved, folder)
         else:
-            server = options.server(store.servers)
+            server = options.server(store.servers, folder)
         limits = options.limits(settings.get("max_rounds", Limits.unattended_rounds))
         workspace = Workspace(store, limits, sign_ins_in=folder if signed_in_at(folder, server) else None)
         yield await stack.enter_async_context(workspace), server
@@ -144,6 +145,7 @@ def _options(settings: Settings) -> ServerOptions:
         not_secret=_several(settings.get("not_secret", ())),
         protocol=settings.get("protocol"),
         capabilities=as_json(settings.get("capabilities"), "The capabilities"),
+        as_client=_text(settings.get("as_client")),
         timeout=settings.get("timeout", Limits.silence_seconds),
         max_time=settings.get("max_time", Limits.request_seconds),
         client_id=settings.get("client_id"),

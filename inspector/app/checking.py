@@ -101,5 +101,7 @@ def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passe
     results = [result for report in reports for result in report.results]
     if any(result.unreachable for result in results):
         return "unreachable"
+    if any(cell.is_error for report in reports for cell in report.clients):
+        return "failed"
     tested = all(report.had_good_run for report in reports)
     return "passed" if tested and not any(result.fails(strict) for result in results) else "failed"

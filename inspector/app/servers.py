@@ -10,6 +10,7 @@ from typing import Any
 from inspector.client.auth import SignIns
 from inspector.client.auth.settings import check_oauth, has_own_authorization
 from inspector.client.configs.naming import default_name
+from inspector.client.profiles.files import NONE, Profiles
 from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError, Setting
 from inspector.limits import Limits
@@ -36,6 +37,8 @@ class ServerOptions:
     not_secret: tuple[str, ...] = ()
     protocol: str | None = None
     capabilities: JsonObject | None = None
+    # The name or the file of a client's profile.
+    as_client: str | None = None
     timeout: float = Limits.silence_seconds
     max_time: float = Limits.request_seconds
     client_id: str | None = None
@@ -50,7 +53,9 @@ class ServerOptions:
     def names_a_server(self) -> bool:
         """True also for options that make no sense without one."""
         single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
-        return bool(self._oauth or self.headers or self.env) or any(each is not None for each in single)
+        return bool(self._oauth or self.headers or self.env or self.as_client) or any(
+            each is not None for each in single
+        )
 
     @property
     def names_a_saved_server(self) -> bool:
@@ -59,9 +64,9 @@ class ServerOptions:
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
 
-    def server(self, saved: Servers | None) -> Server:
-        """The saved servers are needed only for a name."""
-        server = self._named(saved)
+    def server(self, saved: Servers | None, data_folder: Path | None = None) -> Server:
+        """The saved servers are needed only for a name, and the folder for the user's own profiles."""
+        server = self._acting(self._named(saved), data_folder)
         if server.command and (self.headers or self.ca_file):
             advice = ("To give a command a secret, use ", Setting.ENV, ".")
             raise InputError(Setting.HEADERS, " and ", Setting.CA_FILE, " are for a URL. ", *advice)
@@ -104,6 +109,15 @@ class ServerOptions:
             }
         check_oauth(oauth := replace(saved, **given))
         return oauth
+
+    def _acting(self, server: Server, data_folder: Path | None) -> Server:
+        if self.as_client is None:
+            return replace(server, profile=server.profile and Profiles(data_folder).renewed(server.profile))
+        if self.as_client == NONE:
+            return replace(server, profile=None)
+        # What is saved with the server gives way to the profile, and that to the other options.
+        profile = Profiles(data_folder).named(self.as_client)
+        return replace(server, profile=profile, protocol="auto", capabilities=None)
 
     def _named(self, saved: Servers | None) -> Server:
         if self.command:

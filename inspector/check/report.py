@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from inspector.check.clients.cells import Cell
 from inspector.lines import counted
 from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import Badge
@@ -86,6 +87,8 @@ class Report:
     planned: int = 0
     # By revision.
     compatibility: dict[str, Compatibility] = field(default_factory=dict)
+    # Empty unless the table of clients was asked for.
+    clients: list[Cell] = field(default_factory=list)
     # A run was stopped by the limit on rounds.
     capped: bool = False
     # The name of the probe; empty when effects were not watched.

@@ -29,6 +29,7 @@ COMMANDS = (
     "lint",
     "check",
     "explore",
+    "clients",
     "export",
     "import",
 )
@@ -73,6 +74,8 @@ class _Commands(click.Group):
                 from inspector.cli.check.command import check as command
             case "explore":
                 from inspector.cli.explore.command import explore as command
+            case "clients":
+                from inspector.cli.clients import clients as command
             case "export":
                 from inspector.cli.exporting import export as command
             case "import":

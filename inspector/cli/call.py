@@ -23,9 +23,11 @@ from inspector.cli.options import (
 )
 from inspector.cli.prompts import SignInAtTerminal, person
 from inspector.cli.reports import (
+    acting_json,
     ending_json,
     exit_code,
     findings_json,
+    note_conduct,
     note_connection,
     note_findings,
     round_json,
@@ -33,6 +35,7 @@ from inspector.cli.reports import (
 from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.auth import needs_sign_in
+from inspector.client.profiles.notes import why_given_up
 from inspector.client.runner import Run
 from inspector.errors import UnreachableError
 from inspector.files.disk import write_file
@@ -103,6 +106,7 @@ def call(
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             stopped = cap if run.capped else "\n".join(map(way_out, source.misses))
             recorded = store.conversations.get(run.last.conversation_id)
+            stopped = why_given_up(recorded, run.last) or stopped
             _report(recorded, run, stopped, as_json, bool(server.url))
             if needs_sign_in(run.last):
                 note(with_flags(how_to_sign_in(server)))
@@ -132,10 +136,15 @@ def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool, o
             | ending_json(conversation, run.last)
             | ({"stopped": stopped} if stopped else {})
             | {"findings": findings_json(conversation)}
-            | {"rounds": [round_json(round) for round in conversation.rounds]}
+            | {
+                "rounds": [
+                    round_json(round) | acting_json(conversation, round) for round in conversation.rounds
+                ]
+            }
         )
     elif outcome(run.last).status == "complete":
         say(ending_text(run.last))
+    note_conduct(conversation)
     if stopped:
         note((stopped, "ask"))
     elif outcome(run.last).status != "complete":

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
+from inspector.client.profiles.notes import round_notes, why_given_up
+from inspector.client.profiles.wording import caveat
 from inspector.lint import numbered_findings
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.protocol.negotiation import summary
@@ -68,6 +70,29 @@ def finding_json(finding: Finding, round_number: int | None = None) -> JsonObjec
 
 def note_connection(connection: Connection) -> None:
     note(f"{clip(connection.server_name, 80)}  ", (f"{summary(connection)}  {connection.reason}", "faint"))
+    if connection.profile:
+        note((caveat(connection.profile), "faint"))
+
+
+def acting_json(conversation: Conversation, round: Round) -> JsonObject:
+    """Empty unless the round was sent as a client's model."""
+    if not (profile := conversation.connection(round).profile):
+        return {}
+    notes = [
+        {"effect": each.effect, "fact": each.fact, "message": each.sentence, "remedy": each.remedy}
+        for each in round_notes(conversation, round)
+    ]
+    return {"as": {"name": profile.name, "model": profile.label, "notes": notes}}
+
+
+def note_conduct(conversation: Conversation) -> None:
+    """What the client's model did. What several rounds repeat is given once."""
+    # Why the client gave up is told as the call's ending.
+    told = {why_given_up(conversation, conversation.rounds[-1])}
+    for number, round in enumerate(conversation.rounds, 1):
+        for each in (each for each in round_notes(conversation, round) if each.text not in told):
+            told.add(each.text)
+            note((f"Round {number}: ", "ask" if each.remedy else "faint"), each.text)
 
 
 def note_findings(findings: Iterable[Finding]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from inspector.app.servers import ServerOptions
-from inspector.cli.options import SERVER_COMMAND, json_object
+from inspector.cli.options import SERVER_COMMAND, data_dir, json_object
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import Server
@@ -29,7 +29,7 @@ def named_server(options: ServerOptions, store: Store | None) -> Server:
         raise InputError(
             "Name a server with -t URL, -t SAVED_NAME or -- COMMAND. To try it out: -t playground"
         )
-    return options.server(store.servers if store else None)
+    return options.server(store.servers if store else None, data_dir())
 
 
 def _environment(pairs: tuple[str, ...]) -> dict[str, str]:
@@ -68,6 +68,9 @@ _PROCESS = (
     ),
 )
 _GREETING = (
+    click.option(
+        "--as", "as_client", metavar="CLIENT", help="Act as a model of this client. See: mrtr clients"
+    ),
     click.option("--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision."),
     click.option(
         "--capabilities", metavar="JSON", callback=json_object, help="The client capabilities to declare."

@@ -5,7 +5,7 @@ import click
 from inspector.app.sources import load_trace
 from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
-from inspector.cli.reports import ending_json, findings_json, round_json
+from inspector.cli.reports import acting_json, ending_json, findings_json, round_json
 from inspector.cli.terminal import say, say_json
 from inspector.files.transcript import transcript
 from inspector.protocol.model import Conversation
@@ -33,6 +33,7 @@ def _as_json(conversation: Conversation) -> JsonObject:
     newest = conversation.rounds[-1]
     rounds = [
         round_json(round)
+        | acting_json(conversation, round)
         | {"parent": round.parent_id, "guessed": round.guessed}
         | ending_json(conversation, round)
         for round in conversation.rounds

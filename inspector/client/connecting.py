@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from inspector.client.diagnosis import ConnectError, connect_error
 from inspector.client.lists import list_frames, read_lists
+from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.client.transports import Transport
@@ -12,7 +13,6 @@ from inspector.client.transports.addresses import checked_url
 from inspector.client.transports.stdio import Stdio
 from inspector.limits import PROBE_SECONDS, Limits
 from inspector.protocol import messages, negotiation
-from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.catalog import catalog, exchanges
 from inspector.protocol.model import Call, Connection, Frame, Server, failure_frame, new_id
 from inspector.protocol.reading import outcome_of
@@ -61,6 +61,9 @@ class _Attempt:
         pinned = self._server.protocol
         if pinned in LEGACY:
             return await self._greet_legacy(pinned, _PINNED, None)
+        profile = self._server.profile
+        if profile and pinned != MODERN and (offered := legacy_offered_by(profile)):
+            return await self._greet_legacy(offered, f"{profile.title} offers {offered}.", None)
         if self._server.command:
             session = await self._open(Stdio(self._server))
         else:
@@ -80,6 +83,7 @@ class _Attempt:
                 await asyncio.wait([probing], timeout=patience)
             revision = None if pinned == MODERN else negotiation.legacy_to_try(probed)
             if revision and not negotiation.speaks_modern(probed):
+                revision = (profile and profile.facts.legacy_revision) or revision
                 reusable = session if self._server.command and not session.failure else None
                 legacy = await self._race(probing, probed, revision, reusable)
                 if legacy:
@@ -146,10 +150,17 @@ class _Attempt:
 
     async def _open(self, transport: Transport) -> Session:
         server = self._server
-        capabilities = declaring(SWITCHES) if server.capabilities is None else server.capabilities
-        address = address_of(server)
+        capabilities, address = declared_by(server), address_of(server)
         connection = Connection(
-            new_id(), server.name, transport.name, address, MODERN, capabilities, (), server.id
+            new_id(),
+            server.name,
+            transport.name,
+            address,
+            MODERN,
+            capabilities,
+            (),
+            server.id,
+            profile=server.profile,
         )
         self.sessions.append(session := Session(server, transport, connection, self._limits, self._traffic))
         if frames := await session.open():

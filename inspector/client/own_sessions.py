@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from inspector.client.connecting import connect
+from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
 from inspector.limits import Limits
 from inspector.protocol.model import CapabilitiesEdit, Connection, Edit, Precondition, RevisionEdit, Server
@@ -39,6 +40,11 @@ class OwnSessions:
 
     async def start(self, edits: Sequence[Edit] = ()) -> Session:
         server, chosen = self._server, [edit for edit in edits if isinstance(edit, STARTING_EDITS)]
+        if chosen and server.profile:
+            # Such a branch is that of another client, which differs only in what the edit says.
+            offered = legacy_offered_by(server.profile) if server.protocol == "auto" else None
+            protocol = offered or server.protocol
+            server = replace(server, profile=None, capabilities=declared_by(server), protocol=protocol)
         for edit in chosen:
             if isinstance(edit, CapabilitiesEdit):
                 server = replace(server, capabilities=edit.declared)

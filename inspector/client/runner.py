@@ -9,6 +9,7 @@ from inspector.answers.source import Answers, state_only_retries
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
 from inspector.client.polling import cancel_task, poll, stop_polling
+from inspector.client.profiles.acting import Acting
 from inspector.client.recording import Recording, Watcher
 from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
@@ -64,6 +65,7 @@ class Runner:
         self._move = move
         self._between = between
         self._recorder = store.recorder if store else None
+        self._conversations = store.conversations if store else None
         self._session = session
         self._watcher = watcher
 
@@ -72,18 +74,22 @@ class Runner:
     ) -> Run:
         """Sends the draft, then each next one, until the call ends or `answers` has none."""
         rounds, pause = 0, 0.0
+        acting = Acting(self._session.connection, self._conversations, draft)
         while True:
+            draft = acting.drafted(draft)
             await self._meet_precondition(draft)
             round = await self._send(draft)
             if await self._headers_were_outdated(round):
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
             rounds += 1
-            following = await answers(round) if outcome(round).waiting else None
+            following = await acting.following(round, answers) if outcome(round).waiting else None
             if following is None or rounds >= (max_rounds or self._session.limits.unattended_rounds):
                 return Run(round, capped=following is not None)
             if outcome(round).state_only:
                 await asyncio.sleep(pause)
-                pause = min(max(pause * 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+                pause = min(
+                    max(pause * 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS, acting.longest_pause
+                )
             else:
                 pause = 0.0
             draft = replace(following, call=draft.call) if sent(round).replies else following

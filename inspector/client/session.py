@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from inspector.client.exchange import Exchange
+from inspector.client.profiles.conduct import limits_of, treatment
 from inspector.client.recording import Recording
 from inspector.client.switchboard import Switchboard, Unsent
 from inspector.client.traffic import Traffic
@@ -29,7 +30,7 @@ from inspector.protocol.model import (
     edit_to_json,
 )
 from inspector.protocol.reading import sent
-from inspector.protocol.revisions import LEGACY
+from inspector.protocol.revisions import LEGACY, METHOD_NOT_FOUND
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse
 from inspector.secrets.credentials import masker_for
@@ -114,10 +115,11 @@ class Session:
         if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
             self._board.also_hide(header_secrets(typed))
         outgoing = replace(outgoing, header_edits=restored)
-        return Exchange(outgoing, self.limits, is_call=True), await self._board.prepare(outgoing)
+        limits = limits_of(self.connection.profile, self.limits)
+        return Exchange(outgoing, limits, is_call=True), await self._board.prepare(outgoing)
 
     async def prepare_replies(self, asks: Sequence[Ask], responses: Json) -> list[Unsent]:
-        bodies = (messages.reply(ask, as_object(responses).get(ask.key, ABSENT)) for ask in asks)
+        bodies = (self._reply(ask, as_object(responses).get(ask.key, ABSENT)) for ask in asks)
         return [await self._board.prepare(self._outgoing(body)) for body in bodies]
 
     def send(self, unsent: Unsent, exchange: Exchange) -> None:
@@ -171,6 +173,12 @@ class Session:
             # An edit wraps what was typed in a level of its own.
             stored["value"] = parse(masker.hide(dump(value).encode()), JSON_DEPTH + 1)
         return edit_from_json(stored)
+
+    def _reply(self, ask: Ask, response: Json) -> bytes:
+        profile = self.connection.profile
+        if profile and treatment(profile, self.connection, ask).how == "error":
+            return messages.reply(ask, response, "The client does not support this.", METHOD_NOT_FOUND)
+        return messages.reply(ask, response)
 
     def _header_value(self, name: str, edited: str | None) -> str | None:
         """What an edit of this header puts on the wire."""

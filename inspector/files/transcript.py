@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import caveat
 from inspector.lines import Line
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Call, Conversation, Round, StateEdit
@@ -62,6 +64,10 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
     request, got = sent(round), outcome(round)
     if round.guessed:
         yield "link", "guessed: the recording does not prove that this follows from the round above"
+    if round.parent_id is None and (profile := conversation.connection(round).profile):
+        yield "as", clip(caveat(profile), _VALUE_LENGTH)
+    for note in round_notes(conversation, round):
+        yield "client", clip(note.sentence, _VALUE_LENGTH)
     if round.edits:
         yield "edits", ", ".join(map(edit_label, round.edits))
     if round.parent_id is None or round.edit(ArgumentsEdit):

@@ -47,9 +47,14 @@ def notification(method: str, params: JsonObject | None = None) -> bytes:
     return _encoded({"method": method} | ({"params": params} if params else {}))
 
 
-def reply(ask: Ask, response: Json, refusal: str = "The user left this request unanswered.") -> bytes:
+def reply(
+    ask: Ask,
+    response: Json,
+    refusal: str = "The user left this request unanswered.",
+    code: int = revisions.INTERNAL_ERROR,
+) -> bytes:
     """A request must get some response, so an answer that is left out becomes an error."""
-    error = {"code": revisions.INTERNAL_ERROR, "message": refusal}
+    error = {"code": code, "message": refusal}
     return _encoded(
         {"id": ask.request_id} | ({"error": error} if response is ABSENT else {"result": response})
     )

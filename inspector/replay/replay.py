@@ -51,9 +51,11 @@ class Replay:
         if obstacle := self._links.obstacle(branch.conversation):
             return await self.conclude(branch, None, Stop("blocked", obstacle))
         kinds = {type(edit) for round in branch.rounds for edit in round.edits}
-        if not kinds & {PreconditionEdit, *STARTING_EDITS}:
+        # A branch runs as the client that it was recorded as, unless the server names another.
+        server = replace(session.server, profile=session.server.profile or branch.connection.profile)
+        if server == session.server and not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
-        async with OwnSessions(session.server, session.limits) as own_sessions:
+        async with OwnSessions(server, session.limits) as own_sessions:
             try:
                 own = await own_sessions.start(branch.rounds[0].edits)
             except UnreachableError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from inspector.answers.source import Miss
+from inspector.client.profiles.wording import caveat
 from inspector.lines import counted
 from inspector.protocol.model import Branch, Placeholder, Round
 from inspector.protocol.negotiation import last_status
@@ -142,7 +143,8 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
         status = _status_at_the_end(live.leaf, differs=bool(differences))
     first = differences[0].sentence if differences else SAME
     sentence = outcome(live.leaf).problem if status in ("broken", "skipped") else first
-    verdict = replace(verdict, status=status, sentence=sentence, notes=tuple(comparison.notes))
+    acted = [caveat(profile)] if (profile := live.connection.profile) else []
+    verdict = replace(verdict, status=status, sentence=sentence, notes=(*comparison.notes, *acted))
     counting = () if status == "skipped" else tuple(differences)
     return Replayed(verdict, recorded, live, counting, tuple(misses), comparison)
 

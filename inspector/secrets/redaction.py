@@ -14,6 +14,7 @@ from inspector.protocol.model import (
     Frame,
     Headers,
     HeadersEdit,
+    Profile,
     StateEdit,
     edit_from_json,
     edit_to_json,
@@ -156,10 +157,24 @@ class _Redactor:
                 address=self._text(connection.address),
                 reason=self._text(connection.reason),
                 client=self._text(connection.client),
+                profile=connection.profile and self._profile(connection.profile),
                 capabilities=self._value(connection.capabilities, "", "schema", LAYERS),
                 frames=self._frames(connection.frames),
             )
         return self._connections[connection.id]
+
+    def _profile(self, profile: Profile) -> Profile:
+        """A user's own may have been drafted from traffic."""
+        sources = []
+        for each in profile.sources:
+            declared = self._value(each.facts.capabilities, "", "schema", LAYERS)
+            facts = replace(each.facts, capabilities=declared)
+            sources.append(
+                replace(each, where=self._text(each.where), note=self._text(each.note), facts=facts)
+            )
+        return replace(
+            profile, title=self._text(profile.title), about=self._text(profile.about), sources=tuple(sources)
+        )
 
     def _frames(self, frames: Iterable[Frame]) -> tuple[Frame, ...]:
         return tuple(

@@ -28,8 +28,8 @@ def load(text: str) -> Json:
 
 
 def to_text(record: Any, *leave_out: str) -> str:
-    """A dataclass as a JSON object of its fields, at any depth."""
-    return dump(asdict(record, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in leave_out}))
+    """A dataclass as a JSON object of its fields, at any depth. `leave_out` names only its own."""
+    return dump({name: value for name, value in asdict(record).items() if name not in leave_out})
 
 
 def from_text(kind: type[Stored], text: str, **columns: Any) -> Stored:

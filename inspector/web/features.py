@@ -2,6 +2,7 @@
 
 from starlette.routing import Router
 
+from inspector.web.check import clients as client_table
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
 from inspector.web.compare import routes as compare
@@ -12,7 +13,7 @@ from inspector.web.explore import routes as explore
 from inspector.web.history import routes as history
 from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
-from inspector.web.servers import completion, hidden, raw_request, traffic
+from inspector.web.servers import completion, hidden, profiles, raw_request, traffic
 from inspector.web.servers import routes as servers
 from inspector.web.share import exporting, importing
 from inspector.web.shell import events
@@ -34,6 +35,8 @@ _ROUTERS = (
     scenarios.router,
     check.router,
     explore.router,
+    client_table.router,
+    profiles.router,
     compare.router,
     history.router,
     exporting.router,

@@ -50,6 +50,8 @@ def test_the_keywords_are_described_and_match_the_server_flags():
     flags = {flag[2:].replace("-", "_") for flag in SERVER_FLAGS if flag.startswith("--")}
     assert flags ^ Settings.__annotations__.keys() == {
         "target",
+        "as",
+        "as_client",
         "header",
         "headers",
         "max_rounds",

@@ -9,3 +9,4 @@ PACKAGES = HERE / "node_modules/@modelcontextprotocol"
 NODE = os.environ.get("MRTR_NODE", "node")
 NODE_ON_LOOPBACK = (NODE, "--import", (HERE / "loopback.mjs").as_uri())
 FASTMCP_PYTHON = ROOT / ".interop/fastmcp/bin/python"
+APPS = HERE / "apps/node_modules"

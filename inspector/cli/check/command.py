@@ -7,12 +7,15 @@ import click
 from inspector.answers.source import AnswerSource
 from inspector.app.check_plans import CheckSettings, plans_for
 from inspector.app.checking import Checks, outcome_of_checks
+from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.app.exporting import export_runs
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace
 from inspector.check.check import BUDGET
+from inspector.check.clients.markdown import clients_markdown
 from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.check.choosing import Chosen, choosing_options
+from inspector.cli.check.clients import also_run_as, clients_option, markdown_option, say_clients
 from inspector.cli.check.consent import also_called, ask_consent
 from inspector.cli.check.results import checks_json, junit_cases
 from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, say_checks
@@ -63,6 +66,8 @@ _FILE = click.Path(dir_okay=False)
 @click.option(
     "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."
 )
+@clients_option
+@markdown_option
 @max_rounds_option
 @click.option("--yes", is_flag=True, help="Agree to the calls without being asked.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
@@ -81,6 +86,8 @@ def check(
     identity_headers: tuple[str, ...],
     identity_server: str | None,
     budget: int | None,
+    client_names: list[str],
+    markdown: str | None,
     max_rounds: int,
     yes: bool,
     strict: bool,
@@ -94,7 +101,10 @@ def check(
     """
     if second is not None:
         checked_url(second)
-    prepare_outputs({"--junit": junit, "--save": save}, chosen.inputs)
+    if markdown and not client_names:
+        raise click.UsageError("--markdown writes the table of clients, so add --clients.")
+    clients = chosen_clients(client_names, data_dir())
+    prepare_outputs({"--junit": junit, "--save": save, "--markdown": markdown}, chosen.inputs)
     recordings = chosen.recordings()
     source, headers = AnswerSource(given(answers, fields, then), examples=True), parse_lines(identity_headers)
     running: Checks | None = None
@@ -102,6 +112,7 @@ def check(
     async def run(store: Store) -> None:
         nonlocal running
         server = named_server(options, store)
+        refuse_if_acting(server.profile, clients)
         saved = None if identity_server is None else store.servers.named(identity_server)
         async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
@@ -113,10 +124,12 @@ def check(
                 plans,
                 catalog(session.connection),
                 yes,
-                also_called(plans, catalog(session.connection)),
+                [*also_called(plans, catalog(session.connection)), *also_run_as(clients)],
             )
             running = Checks(workspace, server, plans)
             await running.run(note_progress)
+            for plan, checked in zip(plans, running.results, strict=True):
+                await add_clients(workspace, server, checked.report, clients, plan.setup)
 
     with Store(data_dir()) as store:
         cut_short, error = None, ""
@@ -133,6 +146,7 @@ def check(
             say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
         elif checks:
             say_checks(checks, error)
+            say_clients([checked.report for checked in checks])
         if error:
             note(("Error: ", "bad"), error)
         elif unused := unused_flags(source):
@@ -152,6 +166,8 @@ def check(
                 Case("mrtr check", "connect", "error", error)
             ]
             write_file(junit, junit_xml("mrtr check", cases))
+        if markdown and any(report.clients for report in reports):
+            write_file(markdown, clients_markdown(reports).encode())
         if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
             write_file(save, export_runs(recorded, also=sorted(text for _, text in source.secrets)))
         click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from inspector.app.checking import Checked
 from inspector.check.report import GOOD_RUN, Report, Result
+from inspector.cli.check.clients import client_cases, clients_json
 from inspector.cli.junit import Case, Outcome
 from inspector.cli.reports import finding_json
 from inspector.protocol.wire.jsontext import JsonObject
@@ -35,6 +36,7 @@ def junit_cases(reports: Sequence[Report], strict: bool, obstacle: str) -> Itera
             worst = (line for severity, line in told if severity == result.verdict)
             message = next(worst) if result.fails(strict) else result.sentence
             yield Case(report.target, result.place(), _outcome(result, strict), message, "\n".join(lines))
+        yield from client_cases(report)
 
 
 def _outcome(result: Result, strict: bool) -> Outcome:
@@ -63,4 +65,4 @@ def _check_json(checked: Checked) -> JsonObject:
         "effectsWatched": bool(report.probe),
         "tries": tries,
         "compatibility": dict(report.compatibility),
-    }
+    } | ({"clients": clients_json(report)} if report.clients else {})

@@ -63,7 +63,7 @@ class SignIns:
         server = resolve(server)
         if has_own_authorization(server):
             return None
-        key = replace(server, capabilities=None, protocol="auto"), server.account
+        key = replace(server, capabilities=None, protocol="auto", profile=None), server.account
         if key not in self._each:
             self._each[key] = SignIn(server, self._known, partial(self._log, server))
         return self._each[key]

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from inspector.answers.varying.shapes import CHOICES, SHAPES, pattern_of, tokens
+from inspector.client.profiles.reading import profile_from_json
 from inspector.files.traces.lists import with_shared_lists
 from inspector.files.traces.misfits import MisfitError, unexpected
-from inspector.protocol.model import Connection, Conversation, Frame, Placeholder, Round, new_id
-from inspector.protocol.wire.jsontext import Json, as_text, dump
+from inspector.protocol.model import Connection, Conversation, Frame, Placeholder, Profile, Round, new_id
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_text, dump
 
 BODY_KEYS = ("json", "text", "base64")
 
@@ -60,6 +62,13 @@ def frame(**members: Any) -> Frame:
 
 def connection(number: int, server: str, **members: Any) -> Connection:
     return Connection(str(number), server, **members)
+
+
+def profile(members: JsonObject) -> Profile:
+    try:
+        return profile_from_json(members)
+    except ValueError as error:
+        raise MisfitError(clip(str(error).rstrip("."), 400)) from None
 
 
 def placeholder(**members: Any) -> Placeholder:

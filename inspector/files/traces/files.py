@@ -35,7 +35,8 @@ def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
 
 
 def _document(conversations: Sequence[Conversation]) -> JsonObject:
-    version = VERSION if any(conversation.varies for conversation in conversations) else 1
+    acted = any(each.profile for conversation in conversations for each in conversation.connections)
+    version = VERSION if acted or any(conversation.varies for conversation in conversations) else 1
     return {
         "format": TRACE_FORMAT,
         "version": version,

@@ -166,6 +166,7 @@ _CONNECTION = _object(
         "revision": _TEXT,
         "reason?": _TEXT,
         "client?": _TEXT,
+        "profile?": _then(building.profile, _OBJECT),
         "capabilities": _OBJECT,
         "frames?": _array(_FRAME_REFERENCE),
     },

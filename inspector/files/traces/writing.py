@@ -11,6 +11,7 @@ from inspector.protocol.model import (
     Placeholder,
     Round,
     edit_to_json,
+    profile_to_json,
 )
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, RepeatedKeys
 
@@ -67,6 +68,7 @@ def _connection(connection: Connection, number: int) -> JsonObject:
         "revision": connection.revision,
         **_optional(reason=connection.reason, client=connection.client),
         "capabilities": connection.capabilities,
+        **_optional(profile=connection.profile and profile_to_json(connection.profile)),
         **_optional(frames=list(map(frame_json, connection.frames))),
     }
 

@@ -29,6 +29,7 @@ from inspector.protocol.model.frames import (
     failure_frame,
     now,
 )
+from inspector.protocol.model.profiles import Facts, FactSource, Profile, profile_to_json
 from inspector.protocol.model.rounds import (
     TRACE_FORMAT,
     Branch,
@@ -69,6 +70,8 @@ __all__ = [
     "Conversation",
     "Draft",
     "Edit",
+    "FactSource",
+    "Facts",
     "Failure",
     "Finding",
     "Frame",
@@ -81,6 +84,7 @@ __all__ = [
     "Placeholder",
     "Precondition",
     "PreconditionEdit",
+    "Profile",
     "RawEdit",
     "ReplyEdit",
     "RevisionEdit",
@@ -96,4 +100,5 @@ __all__ = [
     "failure_frame",
     "new_id",
     "now",
+    "profile_to_json",
 ]

@@ -8,6 +8,7 @@ from typing import Self
 from inspector.errors import NotFoundError
 from inspector.protocol.model.edits import Edit, Edited, ReplyEdit
 from inspector.protocol.model.frames import Frame
+from inspector.protocol.model.profiles import Profile
 from inspector.protocol.wire.jsontext import JsonObject
 
 # What a trace file calls itself.
@@ -35,6 +36,8 @@ class Connection:
     reason: str = ""
     # The name of the client whose traffic was recorded or imported; empty for the inspector's own.
     client: str = ""
+    # The real client that the inspector acted as.
+    profile: Profile | None = None
 
 
 @dataclass(frozen=True)

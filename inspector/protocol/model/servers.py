@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeAlias
 
 from inspector.protocol.model.frames import Frame, Headers, Http
+from inspector.protocol.model.profiles import Profile
 from inspector.protocol.wire.jsontext import JsonObject
 
 # What a config says of an `${input:id}`: name, description, default, and whether it is a password.
@@ -93,6 +94,8 @@ class Server:
     # Set by the store when a URL is saved a second time, so that another user can sign in there.
     account: str = field(default="", compare=False)
     live: Live = Live()
+    # The real client to act as. `capabilities` and a pinned `protocol` hold over its own.
+    profile: Profile | None = None
 
     @property
     def bearer(self) -> Bearer | None:

@@ -12,6 +12,7 @@ from inspector.protocol.model import Server
 from inspector.protocol.reading import call_of
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.web import urls
+from inspector.web.check.clients import most_runs
 from inspector.web.check.form import CheckForm, Pressed
 from inspector.web.check.view import report_view
 from inspector.web.jobs import watching
@@ -75,6 +76,8 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         report=report_view(found, bench.jobs.runs_many(check_id)),
         probe=found.probe,
         unwatched=UNWATCHED,
+        clients=found.clients,
+        client_runs=most_runs(bench) if found.had_good_run else 0,
         remark=bench.jobs.remarks.get(latest.leaf.id, ""),
     )
 

@@ -3,6 +3,8 @@
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from inspector.client.profiles.conduct import Note
+from inspector.client.profiles.notes import round_notes
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
 from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
@@ -82,6 +84,8 @@ class Card(NamedTuple):
     by_reply: bool
     broken_off: bool
     task: TaskLine | None
+    # What the model of a client did in these rounds.
+    conduct: list[Note]
 
     @property
     def written(self) -> bool:
@@ -190,6 +194,7 @@ def _card(
         got.by_reply,
         _broken_off(round),
         _task_line(conversation, round),
+        list(dict.fromkeys(note for each in rounds for note in round_notes(conversation, each))),
     )
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from fastapi import Request, Response
 
 from inspector.client.diagnosis import ConnectError
+from inspector.client.profiles.conduct import declared_by
+from inspector.client.profiles.files import Profiles
 from inspector.errors import InputError, InspectorError, SignInRequiredError
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
@@ -19,6 +21,7 @@ from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view
 from inspector.web.servers.form import ServerForm
 from inspector.web.servers.keeping import how_kept
+from inspector.web.servers.profiles import acting_as, menu
 from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.stderr import last_error
@@ -57,7 +60,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     session = bench.sessions.current(server)
     await bench.note_tools(server)
-    declared = declaring(SWITCHES) if server.capabilities is None else server.capabilities
+    declared = declared_by(server)
     return page(
         request,
         "servers/overview.html",
@@ -70,6 +73,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
         switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
+        clients=menu(bench, server),
         built_in=server.id in BUILT_IN_MODES,
     )
 
@@ -117,6 +121,8 @@ async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     if "again" in posted:
         await bench.sessions.drop(server)
+        if (profile := Profiles(bench.store.folder).renewed(server.profile)) != server.profile:
+            server = await bench.store.servers.save(replace(server, profile=profile))
     back = posted.get("back", "")
     return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
 
@@ -141,6 +147,12 @@ async def restart(bench: Bench, server_id: str) -> Response:
 @router.post("/servers/{server_id}/capabilities")
 async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = replace(bench.store.servers.get(server_id), capabilities=declaring(posted))
+    return await _connect(bench, await bench.store.servers.save(server))
+
+
+@router.post("/servers/{server_id}/as")
+async def act_as(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = acting_as(bench, bench.store.servers.get(server_id), posted.get("client", ""))
     return await _connect(bench, await bench.store.servers.save(server))
 
 

@@ -1,0 +1,1 @@
+"""The table of clients: one call, run as each of them would run it."""

@@ -1,0 +1,230 @@
+"""What a client does with each ask, and where it gives up. All of it follows from its profile's facts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from inspector.answers.source import faults
+from inspector.limits import Limits
+from inspector.lines import counted
+from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
+from inspector.protocol.drafts import retry, with_edit
+from inspector.protocol.model import AnswersEdit, Ask, Connection, Draft, Profile, RawEdit, Round, Server
+from inspector.protocol.model.profiles import FieldKind
+from inspector.protocol.reading import outcome, seconds
+from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, spelled
+
+How: TypeAlias = Literal[
+    "shown", "unknown", "text", "empty-accept", "decline", "cancel", "no-roots", "error", "silence"
+]
+
+# What the client sends by itself. ABSENT becomes an error.
+_UNSEEN: dict[How, Json] = {
+    "decline": {"action": "decline"},
+    "cancel": {"action": "cancel"},
+    "no-roots": {"roots": []},
+    "error": ABSENT,
+}
+_PLAIN_KINDS: tuple[FieldKind, ...] = ("string", "number", "integer", "boolean")
+
+
+@dataclass(frozen=True)
+class Note:
+    """One thing that a profile did in a round, or that it does not know."""
+
+    # `stopped`: the client gives the call up. `hidden`: it would not have offered the tool.
+    effect: Literal["told", "changed", "refused", "stopped", "hidden", "unknown"]
+    # The member of `Facts` that it follows from.
+    fact: str
+    sentence: str
+    remedy: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.sentence} {self.remedy}".strip()
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What becomes of one ask, and which fields are the cause."""
+
+    how: How
+    fact: str = "fields"
+    fields: tuple[tuple[str, FieldKind], ...] = ()
+
+
+def declared_by(server: Server) -> JsonObject:
+    known = server.profile.facts.capabilities if server.profile else None
+    return next(each for each in (server.capabilities, known, declaring(SWITCHES)) if each is not None)
+
+
+def legacy_offered_by(profile: Profile | None) -> str | None:
+    """The revision that it begins with, if it never tries server/discover."""
+    return profile.facts.revision if profile and profile.facts.revision in LEGACY else None
+
+
+def limits_of(profile: Profile | None, ours: Limits) -> Limits:
+    theirs = (profile.facts.request_seconds, profile.facts.call_seconds) if profile else ()
+    return replace(ours, request_seconds=min([ours.request_seconds, *filter(None, theirs)]))
+
+
+def field_kinds(ask: Ask) -> dict[str, FieldKind]:
+    fields = as_object(ask.schema.get("properties"))
+    return {name: _kind_of(as_object(field)) for name, field in fields.items()} or {"": "none"}
+
+
+def _kind_of(field: JsonObject) -> FieldKind:
+    if field.get("type") == "array":
+        return "multi-select" if {"enum", "anyOf"} & as_object(field.get("items")).keys() else "other"
+    if field.get("type") == "string" and {"enum", "oneOf"} & field.keys():
+        return "enum"
+    return next((kind for kind in _PLAIN_KINDS if field.get("type") == kind), "other")
+
+
+def undeclared(connection: Connection, ask: Ask) -> str:
+    """What the ask needs and the connection lacks, in words."""
+    lacking = (each for each in needed_by(ask) if not declares(connection.capabilities, each))
+    if ask.kind == "unknown":
+        return clip(ask.method, 60) or "a request with no method"
+    return next((SWITCHES[each].lower().replace("url", "URL") for each in lacking), "")
+
+
+def treatment(profile: Profile, connection: Connection, ask: Ask) -> Treatment:
+    facts = profile.facts
+    if undeclared(connection, ask):
+        lists_none = facts.empty_roots == "always" or (facts.empty_roots and connection.revision in LEGACY)
+        if ask.kind == "roots" and lists_none:
+            return Treatment("no-roots", "empty_roots")
+        return Treatment(facts.undeclared or "error", "capabilities")
+    if ask.kind == "url" and facts.needs_elicitation_id and "elicitationId" not in ask.params:
+        return Treatment("error", "needs_elicitation_id")
+    if ask.kind in ("form", "url") and facts.forms:
+        return Treatment(facts.forms, "forms")
+    if ask.kind == "form":
+        kinds, handling = field_kinds(ask).items(), facts.fields or {}
+        worst_first: tuple[How, ...] = ("empty-accept", "text", "unknown")
+        for how in worst_first:
+            if found := tuple(each for each in kinds if handling.get(each[1], "unknown") == how):
+                return Treatment(how, fields=found)
+    return Treatment("shown")
+
+
+def as_sent(treated: Treatment, response: Json) -> Json:
+    """What reaches the server when a person means this response."""
+    if treated.how in _UNSEEN:
+        return _UNSEEN[treated.how]
+    if as_object(response).get("action") != "accept":
+        return response
+    if treated.how == "empty-accept":
+        return response | {"content": {}}
+    content = as_object(response.get("content"))
+    if treated.how != "text" or not content:
+        return response
+    typed = {name: _as_typed(content[name]) for name, _ in treated.fields if name in content}
+    return response | {"content": content | typed}
+
+
+def _as_typed(value: Json) -> str:
+    return ", ".join(map(spelled, value)) if isinstance(value, list) else spelled(value)
+
+
+def unseen_retry(profile: Profile, connection: Connection, round: Round) -> Draft | None:
+    """The next draft, when the client shows nothing of this round to a person."""
+    asks = outcome(round).asks
+    unseen = asks and all(treatment(profile, connection, ask).how in _UNSEEN for ask in asks)
+    return retry(round, {}) if unseen else None
+
+
+def as_drafted(profile: Profile, connection: Connection, draft: Draft) -> Draft:
+    """The draft as the client would send it. An answer that is wrong on purpose stays as it is."""
+    if draft.parent is None or draft.edit(RawEdit):
+        return draft
+    kept = edit.keys if (edit := draft.edit(AnswersEdit)) else ()
+    responses, invalid = dict(as_object(draft.responses)), []
+    for ask in (each for each in outcome(draft.parent).asks if each.key not in kept):
+        meant = responses.get(ask.key, ABSENT)
+        if (response := as_sent(treatment(profile, connection, ask), meant)) is ABSENT:
+            responses.pop(ask.key, None)
+        elif response != meant:
+            responses[ask.key] = response
+            invalid += [ask.key] if faults(ask, response) else []
+    if responses == as_object(draft.responses):
+        return draft
+    # Invalid answers are noted, so that lint does not blame the server for their echo.
+    draft = replace(draft, responses=responses)
+    return with_edit(draft, AnswersEdit((*kept, *invalid))) if invalid else draft
+
+
+def retries_in(path: Sequence[Round]) -> list[Round]:
+    """The rounds that are answered by sending the call again. Only they count against a cap."""
+    return [each for each in path if outcome(each).waiting and not outcome(each).once]
+
+
+def giving_up(
+    profile: Profile, connection: Connection, path: Sequence[Round], at: datetime | None = None
+) -> Note | None:
+    """Why the client goes no further than the last of these rounds. `at` is when it would."""
+    if late := _out_of_time(profile, path, at or path[-1].frames[-1].at):
+        return late
+    got, who = outcome(path[-1]), profile.title
+    if not got.waiting:
+        return None
+    if not got.once and (unretried := _unretried(profile, connection, path)):
+        return unretried
+    for ask in got.asks:
+        treated = treatment(profile, connection, ask)
+        if treated.how == "silence" or (treated.how == "error" and not got.by_reply):
+            ends = "It never answers, so the call hangs." if got.by_reply else "It gives the call up."
+            note = refusal(who, connection, ask, treated)
+            return replace(note, effect="stopped", sentence=f"{note.sentence} {ends}")
+    return None
+
+
+def refusal(who: str, connection: Connection, ask: Ask, treated: Treatment) -> Note:
+    if treated.fact == "needs_elicitation_id":
+        sentence = (
+            f"{who} refuses a URL that has no elicitationId, although {MODERN} has dropped that member."
+        )
+        return Note("refused", treated.fact, sentence, "Send an elicitationId with the URL all the same.")
+    sentence = f"The server asked for {undeclared(connection, ask)}, which {who} does not declare."
+    remedy = "Read the client's capabilities first, and offer another way, such as an argument."
+    return Note("refused", treated.fact, sentence, remedy)
+
+
+def _unretried(profile: Profile, connection: Connection, path: Sequence[Round]) -> Note | None:
+    facts, who, got, retries = profile.facts, profile.title, outcome(path[-1]), retries_in(path)
+    if connection.revision in LEGACY:
+        sentence = f"{who} is on {connection.revision} here, which has no input_required. It does not retry."
+        return Note("stopped", "revision", sentence, "On that revision, ask with a request of the server's.")
+    if got.state_only and facts.needs_input_requests and got.result.get("inputRequests") is None:
+        sentence = f"{who} takes a result that has no inputRequests for the last one. It does not retry."
+        return Note(
+            "stopped", "needs_input_requests", sentence, "Send an empty inputRequests with the state."
+        )
+    idle = sum(outcome(each).state_only for each in retries)
+    if got.state_only and facts.max_state_only is not None and idle > facts.max_state_only:
+        most = f"at most {counted(facts.max_state_only, 'round')}" if facts.max_state_only else "no round"
+        sentence = f"{who} retries {most} with state alone, so it gives the call up."
+        return Note("stopped", "max_state_only", sentence, "Do the work in one request, with progress.")
+    if facts.max_retries is not None and len(retries) > facts.max_retries:
+        sentence = f"{who} answers at most {counted(facts.max_retries, 'round')}, so it gives the call up."
+        return Note(
+            "stopped", "max_retries", sentence, "Ask for more in each round, so that fewer are needed."
+        )
+    return None
+
+
+def _out_of_time(profile: Profile, path: Sequence[Round], at: datetime) -> Note | None:
+    facts, remedy = profile.facts, "Make the call quicker, or return early with something to ask about later."
+    if facts.call_seconds and (at - path[0].frames[0].at).total_seconds() >= facts.call_seconds:
+        sentence = f"{profile.title} gives a call up after {facts.call_seconds:g} s, typing included."
+        return Note("stopped", "call_seconds", sentence, remedy)
+    # The clock starts a moment before the first frame is stamped.
+    slack = 0.1 if outcome(path[-1]).failure == "timeout" else 0
+    if facts.request_seconds and seconds(path[-1]) + slack >= facts.request_seconds:
+        sentence = f"{profile.title} gives a request up after {facts.request_seconds:g} s."
+        return Note("stopped", "request_seconds", sentence, remedy)
+    return None

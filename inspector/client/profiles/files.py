@@ -1,0 +1,102 @@
+"""Finds and reads profiles: those that ship, and the user's own."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from inspector.client.profiles.reading import profile_from_json
+from inspector.errors import InputError, NotFoundError
+from inspector.protocol.model import Facts, Profile
+from inspector.protocol.wire.jsontext import JsonObject
+
+# In place of a name: the inspector as itself, and every profile.
+NONE, ALL = "none", "all"
+UNATTENDED = ":unattended"
+_SHIPPED = Path(__file__).parent / "shipped"
+
+
+class Profiles:
+    """The profiles that a data folder sees. One of its own takes the place of a shipped one of that name."""
+
+    def __init__(self, data_folder: Path | None) -> None:
+        self.folder = data_folder / "clients" if data_folder else None
+        self._own = _files_in(self.folder) if self.folder else {}
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*_files_in(_SHIPPED), *self._own})
+
+    def all(self) -> list[Profile]:
+        return [self.named(name) for name in self.names]
+
+    def several(self, names: Sequence[str]) -> list[Profile]:
+        found = (each for name in names for each in (self.all() if name == ALL else [self.named(name)]))
+        return list({each.name: each for each in found}.values())
+
+    def named(self, name: str) -> Profile:
+        """Takes a name or the path of a .toml file, perhaps with `:unattended` after it."""
+        if name.endswith(UNATTENDED):
+            return _unattended(self.named(name.removesuffix(UNATTENDED)))
+        return self._read(Path(name), ()) if name.endswith(".toml") else self._find(name, ())
+
+    def renewed(self, profile: Profile | None) -> Profile | None:
+        """A saved server keeps a copy, which serves once the file is gone."""
+        if profile and profile.name.removesuffix(UNATTENDED) in self.names:
+            return self.named(profile.name)
+        return profile
+
+    def _find(self, name: str, extending: tuple[Path, ...]) -> Profile:
+        if name in self._own and self._own[name] not in extending:
+            return self._read(self._own[name], extending)
+        if name in _files_in(_SHIPPED):
+            return _shipped(name)
+        if name in self._own:
+            raise InputError(f"{self._own[name]}: it extends itself.")
+        close = "".join(f" Did you mean “{each}”?" for each in get_close_matches(name, self.names, 1))
+        raise NotFoundError(f"No client is named “{name}”.{close} There are: {', '.join(self.names)}.")
+
+    def _read(self, path: Path, extending: tuple[Path, ...]) -> Profile:
+        members = _members(path)
+        if not isinstance(base_name := members.pop("extends", ""), str):
+            raise InputError(f"{path}: extends takes the name of a client.")
+        base = self._find(base_name, (*extending, path)) if base_name else Profile("", path.stem)
+        inherited = {"name": path.stem, "title": base.title, "version": base.version}
+        try:
+            profile = profile_from_json(inherited | members)
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+        return replace(profile, name=path.stem, sources=(*base.sources, *profile.sources))
+
+
+def _members(path: Path) -> JsonObject:
+    try:
+        members = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # TOML has dates, and JSON has none.
+        plain: JsonObject = msgspec.to_builtins(members)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
+    return plain
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in folder.glob("*.toml") if path.stem not in (NONE, ALL)}
+
+
+@cache
+def _shipped(name: str) -> Profile:
+    return Profiles(None)._read(_SHIPPED / f"{name}.toml", ())
+
+
+def _unattended(profile: Profile) -> Profile:
+    if not (source := profile.source_of("unattended")):
+        raise InputError(f"What {profile.title} does with no person is not known.")
+    alone = replace(source, facts=Facts(forms=source.facts.unattended))
+    name, title = profile.name + UNATTENDED, f"Unattended {profile.title}"
+    return replace(profile, name=name, title=title, sources=(*profile.sources, alone))

@@ -1,0 +1,99 @@
+"""A profile: what is known of one real client, with the source of each fact."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from inspector.protocol.wire.jsontext import JsonObject
+
+# `none` is a form without fields, and `other` a field that the specification does not allow.
+FieldKind: TypeAlias = Literal[
+    "string", "number", "integer", "boolean", "enum", "multi-select", "none", "other"
+]
+# `text` sends the value as a string. `empty-accept` shows no field of that form, and a yes has no content.
+FieldHandling: TypeAlias = Literal["shown", "text", "empty-accept"]
+Refusal: TypeAlias = Literal["decline", "cancel"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """None is unknown. docs/clients.md says what each means."""
+
+    revision: str | None = None
+    legacy_revision: str | None = None
+    capabilities: JsonObject | None = None
+    max_retries: int | None = None
+    retries_seen: int | None = None
+    max_state_only: int | None = None
+    needs_input_requests: bool | None = None
+    needs_elicitation_id: bool | None = None
+    request_seconds: float | None = None
+    call_seconds: float | None = None
+    fields: dict[FieldKind, FieldHandling] | None = None
+    forms: Refusal | None = None
+    unattended: Refusal | None = None
+    undeclared: Literal["error", "silence"] | None = None
+    empty_roots: Literal["always", "legacy"] | None = None
+    max_name_length: int | None = None
+    long_names: Literal["dropped", "shortened"] | None = None
+    schemas: Literal["draft-07"] | None = None
+
+    @property
+    def known(self) -> JsonObject:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class FactSource:
+    """Something that was read or run, and the facts that it gave."""
+
+    kind: Literal["run", "source", "docs", "report"]
+    where: str
+    # The date, as YYYY-MM-DD.
+    read: str
+    facts: Facts
+    # The client's; empty when the source does not say.
+    version: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A model of a client at one version. Of two sources for a fact, the later one holds."""
+
+    name: str
+    title: str
+    sources: tuple[FactSource, ...] = ()
+    version: str = ""
+    about: str = ""
+
+    @cached_property
+    def facts(self) -> Facts:
+        facts = Facts()
+        for source in self.sources:
+            facts = replace(facts, **source.facts.known)
+        return facts
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} {self.version}".strip()
+
+    def source_of(self, fact: str) -> FactSource | None:
+        return next((each for each in reversed(self.sources) if fact in each.facts.known), None)
+
+
+def profile_to_json(profile: Profile) -> JsonObject:
+    """With the members of a profile's file."""
+    sources = [
+        {"kind": each.kind, "where": each.where, "read": each.read}
+        | _filled(version=each.version, note=each.note)
+        | {"facts": each.facts.known}
+        for each in profile.sources
+    ]
+    told = _filled(version=profile.version, about=profile.about)
+    return {"name": profile.name, "title": profile.title} | told | {"sources": sources}
+
+
+def _filled(**texts: str) -> JsonObject:
+    return {name: text for name, text in texts.items() if text}

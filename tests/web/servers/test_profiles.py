@@ -1,0 +1,48 @@
+"""Acting as a client in the page, and the table of clients in a check's report."""
+
+import pytest
+
+from tests.support.pages import checked, words
+from tests.support.scripted import asks, done, form
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def asks_for_a_number(server):
+    question = asks("s", q=form("Age?", age="integer"))
+    server.on(
+        "tools/call",
+        lambda request: done(str(answers)) if (answers := request.params.get("inputResponses")) else question,
+    )
+
+
+async def test_the_menu_makes_the_server_act_as_a_client(driver, user, bench, server):
+    page = f"/servers/{driver.saved.id}"
+    (bench.store.folder / "clients").mkdir()
+    (bench.store.folder / "clients/bad.toml").write_text("title = 1")
+
+    shown = words(await user.post(f"{page}/as", data={"client": "codex"}))
+    assert "A model of Codex 0.177.3, not the client itself" in shown and "bad.toml" in shown
+    assert "npm package @openai/codex" in words(await user.get("/profiles"))
+
+    conversation = await driver.record({"age": "36"})
+    assert server.received("tools/call")[-1].params["inputResponses"]["q"]["content"] == {}
+    assert "Codex cannot show “age” (integer)" in words(await user.get(f"/conversations/{conversation.id}"))
+
+    assert "no longer in the menu" in words(await user.post(f"{page}/as", data={"client": "a/b.toml"}))
+    await user.post(f"{page}/as", data={"client": ""})
+    assert bench.store.servers.get(driver.saved.id).profile is None
+
+
+async def test_a_report_gains_the_table(driver, user, bench):
+    good = await driver.record({"age": "36"})
+    await checked(driver, await user.get(f"/checks/new?of={good.id}:{good.rounds[-1].id}"), budget="1")
+    report = f"/checks/{bench.store.history.page().conversations[0].id}"
+    assert "Run as each client" in words(await user.get(report))
+
+    await user.post(f"{report}/clients")
+    await driver.idle()
+
+    assert "Codex cannot show “age” (integer)" in words(await user.get(report))
+    assert "| Python SDK 2.4.1 | works |" in (await user.get(f"{report}/clients.md")).text
