@@ -117,6 +117,8 @@ class Explorations:
 
 def suite_of(runs: Conversation, found: Map) -> Conversation:
     """A few branches that together take every edge. The other runs show which ids and times vary."""
+    if not found.suite:
+        raise InputError("This exploration has no arrow to save.")
     return branches_through(with_what_varies(runs), found.suite)
 
 

@@ -76,8 +76,7 @@ class Runner:
         rounds, pause = 0, 0.0
         acting = Acting(self._session.connection, self._conversations, draft)
         while True:
-            draft = acting.drafted(draft)
-            await self._meet_precondition(draft)
+            draft = await self._meet_precondition(acting.drafted(draft))
             round = await self._send(draft)
             if await self._headers_were_outdated(round):
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
@@ -100,13 +99,19 @@ class Runner:
         if (task := outcome(last).task) and task_goes_on(last):
             await cancel_task(self._session, task)
 
-    async def _meet_precondition(self, draft: Draft) -> None:
+    async def _meet_precondition(self, draft: Draft) -> Draft:
         edit = draft.edit(PreconditionEdit)
         if edit and edit.precondition == "second use":
-            await self._send(replace(draft, id=new_id(), edits=draft.edits_except(PreconditionEdit)))
+            first_use = replace(draft, edits=draft.edits_except(PreconditionEdit))
+            if not draft.conversation_id:
+                # The first use begins the conversation, and so takes the id that it was promised.
+                await self._send(first_use)
+                return replace(draft, conversation_id=draft.id, id=new_id())
+            await self._send(replace(first_use, id=new_id()))
         elif edit:
             assert self._move
             self._session = await self._move(self._session, edit.precondition)
+        return draft
 
     async def _headers_were_outdated(self, round: Round) -> bool:
         """The tool may have gained an `x-mcp-header` since it was listed."""

@@ -69,7 +69,8 @@ class Agenda:
     """The runs that are still to be made: first each step's own tries, then mixes of them."""
 
     def __init__(self, lore: Lore, seed: int) -> None:
-        self.left_out: dict[str, None] = {}
+        # By field: why some of its numbers had no whole run.
+        self.left_out: dict[str, str] = {}
         self._lore = lore
         self._random = Random(seed)
         self._order = count()
@@ -129,7 +130,7 @@ class Agenda:
             and outcome_of(walk.branch.leaf) in ("result", "refusal")
         ):
             self._twinned.add(links[-1][1])
-            self._push(Rank.DETAIL, Job(walk.script, twin=True))
+            self._push(Rank.DETAIL if len(self._twinned) > 1 else Rank.CHOICE, Job(walk.script, twin=True))
         self._plan_loops(walk, links)
         self._plan_resends(walk, links)
         if new and all(link[2] == "accept" for link in links) and outcome_of(walk.branch.leaf) != "fault":
@@ -139,7 +140,12 @@ class Agenda:
         """For a run that was stopped while the server still worked."""
         if job.site and job.pick:
             job.site.slow.add(job.pick)
-            self.left_out[f"With {job.pick.label} it worked for so long that the run was stopped."] = None
+            self._leave_out(job.pick)
+
+    def _leave_out(self, pick: Pick) -> None:
+        self.left_out[pick.slot[1]] = (
+            f"With {pick.label} it works for long, so no larger number was waited for."
+        )
 
     def _push(self, rank: Rank, job: Job, turn: int = 0) -> None:
         """Within a rank, every slot has its first turn before any has its second."""
@@ -156,8 +162,9 @@ class Agenda:
         if not (job.site and job.pick and job.pick.tried.kind == "number"):
             return False
         slow = (each for each in job.site.slow if each.slot == job.pick.slot and each.tried.kind == "number")
-        if smaller := next((each for each in slow if 0 < each.tried.value < job.pick.tried.value), None):
-            self.left_out[f"Larger numbers than {smaller.label} were not tried, as that run was slow."] = None
+        below = [each for each in slow if 0 < each.tried.value < job.pick.tried.value]
+        if smaller := min(below, key=lambda each: each.tried.value, default=None):
+            self._leave_out(smaller)
         return smaller is not None
 
     def _note_course(self, job: Job) -> None:

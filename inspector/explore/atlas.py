@@ -1,23 +1,26 @@
 """Draws the map from the runs: their steps, their endings and the edges between them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias, get_args
 
 from inspector.check.readings import described
 from inspector.explore.labels import Seen, label_for
-from inspector.explore.moves import action_of
+from inspector.explore.moves import Script, action_of
 from inspector.explore.recognising import Steps, Wording, name_of, questions
 from inspector.explore.report import START, Action, Edge, Ending, Map, Outcome, Step
 from inspector.explore.symptoms import outcome_of
 from inspector.explore.walking import Walk
 from inspector.protocol.model import Branch
-from inspector.protocol.reading import sent
+from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import clip, question, reply_text
 from inspector.protocol.wire.jsontext import as_object
 
 # More than this many after one step are taken for one ending with changing words.
 _ENDINGS_ALIKE = 4
+# It would be all that fits into a box.
+_SDK_PREFIX = re.compile(r"^Error (executing|calling) tool \S+: ")
 
 # An edge's source, target and action.
 Link: TypeAlias = tuple[str, str, Action]
@@ -30,6 +33,9 @@ class Atlas:
         self._map = found
         self._ids = {START: START}
         self._wordings: dict[Ending, Wording] = {}
+        # By the script of the run that first came to it.
+        self._first_endings: dict[Script, Ending] = {}
+        self._leads = set[str]()
         self._edges: dict[Link, Edge] = {}
         self._seen = defaultdict[Link, Seen](Seen)
         # By last round: the edges of each branch that may go into the suite.
@@ -107,22 +113,28 @@ class Atlas:
             self._edges[link].covered = True
 
     def _ending(self, walk: Walk, source: str) -> Ending:
-        outcome = outcome_of(walk.branch.leaf)
-        stop = walk.stop if outcome == "stopped" else ""
+        kind = outcome_of(walk.branch.leaf)
+        stop = walk.stop if kind == "stopped" else ""
         wording = Wording.of(stop, None) if stop else _wording(walk.branch)
-        if not (ending := self._known(outcome, wording, source)):
+        if (first := self._first_endings.get(walk.script)) and first.outcome == kind:
+            self._leads |= self._wordings[first].leads_of_codes(wording)
+        if not (ending := self._known(kind, wording, source)):
             ending = Ending(
-                f"e{len(self._wordings) + 1}", outcome, stop or clip(reply_text(walk.branch.leaf), 200)
+                f"e{len(self._wordings) + 1}",
+                kind,
+                stop or clip(_SDK_PREFIX.sub("", reply_text(walk.branch.leaf), 1), 200),
             )
-            self._wordings[ending] = wording
+            self._wordings[ending], self._first_endings[walk.script] = wording, ending
             self._map.endings.append(ending)
         return ending
 
-    def _known(self, outcome: Outcome, wording: Wording, source: str) -> Ending | None:
-        alike = [each for each in self._wordings if each.outcome == outcome]
+    def _known(self, kind: Outcome, wording: Wording, source: str) -> Ending | None:
+        alike = [each for each in self._wordings if each.outcome == kind]
         targets = {target for start, target, _ in self._edges if start == source}
         near = [each for each in alike if each.id in targets]
-        if same := next((each for each in (*near, *alike) if wording.matches(self._wordings[each])), None):
+        if same := next(
+            (each for each in (*near, *alike) if wording.matches(self._wordings[each], self._leads)), None
+        ):
             return same
         if len(near) < _ENDINGS_ALIKE:
             return None
@@ -130,5 +142,8 @@ class Atlas:
 
 
 def _wording(branch: Branch) -> Wording:
+    # The sentence for a failure quotes whatever the server last logged.
+    if failure := outcome(branch.leaf).failure:
+        return Wording.of(failure, None)
     answers = [[sent(round).call.arguments, sent(round).responses] for round in branch.rounds]
     return Wording.of(reply_text(branch.leaf), answers)

@@ -90,7 +90,7 @@ class Exploration:
 
     def refresh(self) -> None:
         self._atlas.refresh()
-        self.found.left_out = list(self._agenda.left_out)
+        self.found.left_out = list(self._agenda.left_out.values())
         if self._plan.covering is not None:
             self._atlas.compare(self._plan.covering, self._lore.steps)
 

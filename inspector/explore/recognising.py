@@ -1,8 +1,9 @@
 """Knows a question, or an ending, when it comes again with other ids, counters and echoed answers."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from inspector.check.tries import is_aside
 from inspector.protocol.model import Ask, Round
@@ -21,6 +22,7 @@ _PRINTED = frozenset(("true", "false", "none", "null", "amp", "lt", "gt", "quot"
 _LIMITING = ("enum", "oneOf", "anyOf", "items", "minimum", "maximum", "minLength", "maxLength")
 _LONGEST_TEXT = 20_000
 _MOST_WORDS = 60
+_NUMBERED = "#"
 
 
 def questions(round: Round) -> list[Ask]:
@@ -70,16 +72,33 @@ class Wording:
         echoes = " ".join(dict.fromkeys(word for each in _texts(answers) for word in _words(each)))
         return cls(tuple(_words(text))[:_MOST_WORDS], echoes)
 
-    def matches(self, other: "Wording") -> bool:
-        ours, theirs = self._own_words(other), other._own_words(self)
+    def matches(self, other: "Wording", leads: Container[str]) -> bool:
+        """`leads` are the words after which a fresh code comes."""
+        ours, theirs = self._own_words(other, leads), other._own_words(self, leads)
         cut = min(len(ours), len(theirs)) if _MOST_WORDS in (len(self.words), len(other.words)) else None
         return ours[:cut] == theirs[:cut]
+
+    def leads_of_codes(self, again: "Wording") -> set[str]:
+        """For the ending of a run with the same answers: the words after which the two have other codes."""
+        if len(self.words) != len(again.words):
+            return set()
+        changed = (
+            each
+            for each in zip(("", *self.words), self.words, again.words, strict=False)
+            if each[1] != each[2]
+        )
+        return {
+            lead for lead, *codes in changed if min(len(each) for each in codes if each != _NUMBERED) >= 5
+        }
 
     def likeness(self, other: "Wording") -> int:
         return len(set(self.words) & set(other.words))
 
-    def _own_words(self, other: "Wording") -> list[str]:
-        return [word for word in self.words if word not in self.echoes and word not in other.echoes]
+    def _own_words(self, other: "Wording", leads: Container[str]) -> list[str]:
+        steady = (
+            word for lead, word in pairwise(("", *self.words)) if lead not in leads and word != _NUMBERED
+        )
+        return [word for word in steady if word not in self.echoes and word not in other.echoes]
 
 
 def _key(ask: Ask) -> str:
@@ -100,7 +119,7 @@ def _fields(ask: Ask) -> set[str]:
 
 
 def _words(text: str) -> Iterator[str]:
-    tokens = (each for each in _TOKEN.findall(text[:_LONGEST_TEXT]) if not _CODE.search(each))
+    tokens = (_NUMBERED if _CODE.search(each) else each for each in _TOKEN.findall(text[:_LONGEST_TEXT]))
     return (word for each in tokens if (word := each.casefold().removesuffix("s")) not in _PRINTED)
 
 

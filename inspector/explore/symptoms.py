@@ -57,7 +57,10 @@ def symptoms(walk: Walk, ending: str) -> Iterator[Symptom]:
         if deliberate(last):
             rule, sentence = rules.INTERNAL_ERROR, f"It refused with the code of an internal error: {said}"
         yield Symptom(rule.finding(Breach(sentence + (raised and f" ({raised})")), last.id), ending, raised)
-    elif hung(last):
+    # A reply with the wrong id looks like a hang too, and lint says it better.
+    elif hung(last) and not any(
+        each.severity == "error" for each in round_findings(branch.conversation, last)
+    ):
         yield Symptom(rules.CALL_HANGS.finding(Breach(f"It hung: {said}"), last.id), "")
     for round in branch.rounds:
         for finding in round_findings(branch.conversation, round):

@@ -1,6 +1,7 @@
 """The values that are worth trying for one field. The caller checks them against the whole schema."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,7 +9,7 @@ from itertools import islice
 from typing import Literal, TypeAlias
 
 from inspector.protocol.summary import clip_json
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, is_number
 from inspector.schema.examples import example_at
 from inspector.schema.patterns import text_for
 from inspector.schema.shapes import Node, Shape
@@ -18,6 +19,7 @@ Kind: TypeAlias = Literal["choice", "number", "text", "other", "refusal"]
 _EARLY_CHOICES = 8
 _MOST_VALUES = 300
 _DEPTH = 2
+_QUOTED = re.compile(r"""(?<!\w)["'`“]([\w@. -]{1,40})["'`”](?!\w)""")
 _LONG, _LONGEST = 1000, 10_000
 _MAGNITUDES = (2, 10, 100, 1000, 10_000, 1_000_000, -1000)
 # What people type. None of it names a path, a pattern or a command, as the calls are real.
@@ -64,6 +66,12 @@ class Value:
 
 def values_for(node: Node, required: bool, depth: int = 0) -> list[Value]:
     found = [] if required else [Value(ABSENT, "other", Rank.EDGE, "left out")]
+    # An author's own examples often name the one value that opens a path.
+    named = [
+        *as_list(node.keyword("examples")),
+        *_QUOTED.findall(as_text(node.keyword("description"))[:2000]),
+    ]
+    found += (Value(each, "other", Rank.LIMIT) for each in named[:_EARLY_CHOICES])
     for shape in node.shapes:
         found += islice(_of(shape, node, depth), _MOST_VALUES)
     return found

@@ -128,13 +128,14 @@ class Walker:
             running.cancel()
             await asyncio.wait([running])
             seconds = time.monotonic() - began
-            if self._rounds:
-                await runner.abandon(next(reversed(self._rounds.values())))
+            # Before it is abandoned, which would make a question that stays open look like a failure.
+            rounds = tuple(replace(each, live=False) if each.live else each for each in self._rounds.values())
+            if rounds:
+                await runner.abandon(self._rounds[rounds[-1].id])
         if not given_up:
             running.result()
         if self._lore.patience is None:
             self._lore.patience = PATIENCE_SECONDS + 2 * seconds
-        rounds = tuple(replace(each, live=False) if each.live else each for each in self._rounds.values())
         branch = Conversation(conversation_id, "", rounds, tuple(self._connections.values())).branch(
             rounds[-1]
         )

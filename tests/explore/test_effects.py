@@ -117,3 +117,21 @@ def test_in_text_only_what_changes_by_itself_is_left_out():
 def test_a_secret_in_the_data_is_not_shown():
     changed = Noise().between({"users": []}, {"users": [{"name": "Ada", "password": "hunter2"}]})
     assert "Ada" in described(changed) and "hunter2" not in described(changed)
+
+
+def test_a_first_round_that_was_sent_twice_replays_as_one_conversation():
+    holds = []
+
+    def hold(request):
+        if request.params["name"] == "ledger":
+            return done(f"{len(holds)} held")
+        holds.extend([] if "inputResponses" in request.params else ["seat"])
+        return done() if "inputResponses" in request.params else asks(go=form("Go?"))
+
+    with serving(hold, ["order", "ledger"]) as (connected, _):
+        report = connected.explore("order", effects="ledger")
+        runs = len(report.conversation.branches)
+        alone = [connected.replay(report.conversation, branch=number) for number in range(1, runs + 1)]
+    (again,) = (each.branches[0] for each in alone if "second use" in each.branches[0].branch)
+    assert effects(report) == ["effect-before-consent", "effect-repeated"]
+    assert (again.status, len(again.conversation.branches)) == ("passed", 2)

@@ -111,7 +111,9 @@ def test_fresh_keys_choices_and_echoes_make_no_new_steps():
     def key():
         return "".join(secrets.choice("ghijklmnop") for _ in range(12))
 
-    report = explored(one_form(ask, lambda got: done(f"Noted {got['note']} on {got['order']}."), key))
+    report = explored(
+        one_form(ask, lambda got: done(f"Noted {got['note']} on {got['order']}, as {key()}."), key)
+    )
     assert (len(report.steps), len(report.endings), report.complete) == (1, 2, True)
 
 
@@ -176,7 +178,7 @@ def test_honest_work_on_a_large_number_is_stopped_and_is_no_hang(monkeypatch):
     ):
         report = connected.explore("order")
     assert not report.findings
-    assert "With count = 5 it worked for so long" in str(report)
+    assert "With count = 5 it works for long" in str(report)
 
 
 def test_a_rate_limit_ends_the_search_and_is_no_fault():
@@ -207,3 +209,15 @@ def test_the_suite_replays_and_covers_every_arrow(tmp_path):
             edge.label for edge in connected.explore("order", covered_by=declined).edges if edge.covered
         ]
     assert covered == ["call", "decline"]
+
+
+def test_a_value_that_the_description_quotes_is_tried():
+    ask = required("Code?", code={"type": "string", "description": "Don't guess: staff use 'VIP-1'."})
+    report = explored(one_form(ask, lambda got: CRASH if got["code"] == "VIP-1" else done()))
+    assert last_answer(report) == 'call → question (code = "VIP-1")'
+
+
+def test_a_legacy_call_that_waits_at_a_url_is_an_ending(playground_url):
+    with inspector.connect(playground_url, protocol="2025-11-25") as connected:
+        report = connected.explore("connect_account")
+    assert (report.passed, {each.name for each in report.endings}) == (True, {"stopped", "result"})

@@ -81,9 +81,7 @@ async def report(request: Request, bench: Bench, conversation_id: str) -> Respon
 
 @router.get("/{conversation_id}/suite")
 async def suite(bench: Bench, conversation_id: str) -> Response:
-    if not (found := _map(bench, conversation_id)).suite:
-        raise InputError("This exploration has no arrow to save.")
-    runs = stored_for_export(bench.store, conversation_id)
+    found, runs = _map(bench, conversation_id), stored_for_export(bench.store, conversation_id)
     (safe,) = await asyncio.to_thread(lambda: prepared([suite_of(runs, found)]).conversations)
     headers = {"Content-Disposition": f'attachment; filename="{file_name(safe)}"'}
     return Response(write_short_trace([safe]), media_type="application/octet-stream", headers=headers)
