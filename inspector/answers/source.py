@@ -25,7 +25,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
-from inspector.secrets.judging import looks_secret, secret_fields
+from inspector.secrets.judging import is_made_up, looks_secret, secret_fields
 from inspector.secrets.marks import mark, marks_in
 
 # Gives the next draft for a round that needs input, or None to stop there.
@@ -295,7 +295,9 @@ class AnswerSource:
         return spent is not None and ask.kind == spent.kind and (ask.kind == "url" or ask == spent)
 
     def _keep_secret(self, label: str, value: Json) -> None:
-        self.secrets |= {(label, text): None for text in _texts(value) if text and not marks_in(text)}
+        self.secrets |= {
+            (label, text): None for text in _texts(value) if text and not (marks_in(text) or is_made_up(text))
+        }
 
 
 def _value(schema: Json, name: str, given: Json) -> Json:

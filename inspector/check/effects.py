@@ -57,7 +57,7 @@ def wrong_effects(branch: Branch, watch: Watch) -> Iterator[WrongEffect]:
         later = (ask for each in branch.rounds[at:] for ask in outcome(each).asks if _asks_consent(ask))
         if SECOND_USE in round.edits:
             if again := _again(round, watch):
-                when = f"Round {at + 1}, sent a second time, changed the data again"
+                when = "The same round, sent a second time, changed the data again"
                 yield WrongEffect(rules.EFFECT_REPEATED, round, when, again)
         elif refusal:
             if round.id not in watch.undoing:

@@ -82,6 +82,11 @@ def looks_secret(name: str) -> bool:
 
 
 @lru_cache(4096)
+def is_made_up(text: str) -> bool:
+    """The example that the inspector gives for a password is no secret, so a replay can send it."""
+    return text.rstrip("x") == "example"
+
+
 def names_a_secret(name: str) -> bool:
     """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
     return names_credential(name) or (looks_secret(name) and not _ABOUT.search(name))

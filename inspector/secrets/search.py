@@ -29,7 +29,7 @@ from inspector.protocol.wire.jsontext import (
     parse,
     spelled,
 )
-from inspector.secrets.judging import names_a_secret, secret_fields
+from inspector.secrets.judging import is_made_up, names_a_secret, secret_fields
 from inspector.secrets.marks import ANY_MARK
 from inspector.secrets.names import SESSION_NAME, header_secrets, named_in
 
@@ -233,7 +233,7 @@ class Search:
                 self._text(decoded[1], layers - 1)
 
     def _add(self, label: str, key: str, text: str) -> None:
-        if not text.strip() or _ONLY_A_MARK.fullmatch(text):
+        if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text):
             return
         if SESSION_NAME.fullmatch(label):
             # Whoever reads the traffic must still be able to tell sessions apart.

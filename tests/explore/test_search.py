@@ -197,7 +197,7 @@ def test_a_small_budget_is_kept_and_spent_on_the_shape():
 
 
 def test_the_suite_replays_and_covers_every_arrow(tmp_path):
-    ask = required("Size?", size={"type": "string", "enum": ["S", "L"]})
+    ask = required("Size?", size={"type": "string", "enum": ["S", "L"]}, password="string")
     with serving(
         one_form(ask, lambda got: done(json.dumps({"big" if got["size"] == "L" else "small": 1})))
     ) as (connected, _):
