@@ -59,7 +59,7 @@ class Shrinker:
         self._left = runs
         # By script that did not show it: the steps that its run came to.
         self._missed: dict[Script, set[str]] = {}
-        # The picks that only lead to the step where it shows.
+        # The picks that only lead to the step where it shows, or to that of another pick.
         self._leading = set[tuple[str, Slot]]()
 
     @property
@@ -88,7 +88,8 @@ class Shrinker:
         for script, dropped in self._smaller(self.best.walk.script):
             if await self._tries(script, smaller=True):
                 return True
-            if dropped and self.best.step not in self._missed.get(script, {self.best.step}):
+            needed = {self.best.step, *(step for step, _ in self.best.varied)}
+            if dropped and not needed <= self._missed.get(script, needed):
                 self._leading.add(dropped)
         return False
 
