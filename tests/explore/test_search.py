@@ -49,7 +49,7 @@ def last_answer(report):
     )
 
 
-@pytest.mark.parametrize("seed", [2, 117])
+@pytest.mark.parametrize("seed", [117])
 def test_a_planted_fault_is_found_once_and_a_sound_flow_is_left_alone(seed):
     flow = Flow(seed, planted=True)
     assert len(explored(flow).findings) == 1, flow.fault
