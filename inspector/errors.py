@@ -76,3 +76,7 @@ class SignInError(UnreachableError):
         self.step = step
         self.problem = problem
         self.tls = tls
+
+
+class ModelError(InspectorError):
+    """A model was asked to draft an answer, and none came of it."""

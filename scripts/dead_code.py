@@ -97,6 +97,7 @@ def unused_styles(root: Path) -> Iterator[str]:
     words = set(re.findall(r"[\w-]+", text))
     # A template may put a name together, as in class="field-{{ widget }}".
     starts = tuple(re.findall(r'class="[^"]*?([\w-]+-)\{\{', text))
+    starts += ("cm-",)  # So does the editor, for each kind of token.
     for path in sorted(root.glob("static/*.css")):
         selectors = re.findall(r"([^{}]*)\{", re.sub(r"(?s)/\*.*?\*/", "", path.read_text("utf-8")))
         for name in sorted(set(re.findall(r"\.([a-z][\w-]*)", " ".join(selectors))) - words):

@@ -2,7 +2,7 @@
 {
   const find = (selector) => document.querySelector(selector);
   const visible = (selector) => [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
-  const SCROLLERS = ["#nav", "#main", "#work", "#map"];
+  const SCROLLERS = ["#nav", "#main", "#work", "#map", "#rounds"];
   let before = null;
 
   // Typing goes on after what a field already holds.

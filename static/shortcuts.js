@@ -35,7 +35,7 @@
   const SHORTCUTS = {
     Anywhere: [
       [["/"], "Search tools and history; Enter opens the best match", () => (find("#search").focus(), find("#search").select())],
-      [["s"], "Choose a server", () => ((find("#server-menu").open = true), find("#server-menu .item").focus())],
+      [["s"], "Choose a server", () => find("#server-menu") && ((find("#server-menu").open = true), find("#server-menu .item").focus())],
       [["f"], "Go to the form or the filter", () => (visible("main [data-first]") ?? visible("#send"))?.focus()],
       [["j", "k"], "Next and previous round, or row of a list", (index) => move(index ? -1 : 1)],
       [["?"], "Show this list", () => showList()],
@@ -51,6 +51,10 @@
       [["Ctrl+Enter"], "Send, from anywhere (⌘+Enter on a Mac)"],
       [["Shift+Enter"], "Start a new line in a string"],
       [["Esc"], "Leave the field, so that the keys above work"],
+    ],
+    "In a lesson": [
+      [["Ctrl+S"], "Save, and send the same answers again"],
+      [["Ctrl+/"], "Turn lines into comments, and back"],
     ],
   };
 

@@ -143,7 +143,9 @@ async def bench(tmp_path, limits):
         workbench = Workbench(store, limits)
         async with workbench.sessions:
             yield workbench
+            await workbench.watches.close()
             await workbench.jobs.close()
+            await workbench.warm.stop()
 
 
 @pytest.fixture

@@ -88,6 +88,7 @@ class AnswerSource:
         examples: bool = False,
         person: Person | None = None,
         patient: bool = False,
+        model: Callable[[Ask], Awaitable[Json]] | None = None,
     ):
         """Unless `patient`, a given answer is not sent again and again to a server that keeps asking."""
         self.given = given or Given()
@@ -100,6 +101,8 @@ class AnswerSource:
         self.misses: list[Miss] = []
         self._examples = examples
         self._person = person
+        # Takes the place of an example, for the sampling requests of a call that has no recording.
+        self._model = model
         self._repeats = None if patient else Repeats()
         # How often each field has been answered in this call.
         self._turns = Counter[str]()
@@ -121,6 +124,9 @@ class AnswerSource:
         if self.misses:
             return None
         responses = {ask.key: self._unrecorded(ask) for ask in asks}
+        for ask in asks:
+            if self._model and ask.kind == "sampling" and ask.key not in self.given.answers:
+                responses[ask.key] = await self._model(ask)
         in_vain = {ask.key: self._in_vain(ask, responses[ask.key], round) for ask in asks}
         responses |= {key: ABSENT for key, times in in_vain.items() if times}
         for ask in (ask for ask in asks if responses[ask.key] is ABSENT):

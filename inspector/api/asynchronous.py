@@ -24,8 +24,10 @@ from inspector.app.checking import Checks
 from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans
 from inspector.app.probing import DataAccess
+from inspector.app.sampling import drafts
 from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
+from inspector.client.model import Model
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.errors import InputError
@@ -316,6 +318,12 @@ class AsyncRound(RecordedRound):
 
     async def sample(self, text: str) -> "AsyncRound":
         return await self._send(lambda asks: replying(asks, "sampling", "sample", responses.sample(text)))
+
+    async def ask_model(self, url: str, model: str, *, key: str = "") -> dict[str, Any]:
+        with in_library_words(self._place):
+            return await drafts(
+                Model(url, model, key), self._outcome.asks, self._server._use.workspace.limits
+            )
 
     async def roots(self, *folders: FilePath) -> "AsyncRound":
         return await self._send(lambda asks: replying(asks, "roots", "roots", responses.roots(*folders)))

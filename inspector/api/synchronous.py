@@ -163,6 +163,11 @@ class Round(RecordedRound):
         __tracebackhide__ = True
         return self._next(self._twin.sample(text))
 
+    def ask_model(self, url: str, model: str, *, key: str = "") -> dict[str, Any]:
+        """A model's drafts for the sampling requests, by key. It sends nothing: pass them to `answer`."""
+        __tracebackhide__ = True
+        return self._server._run(self._twin.ask_model(url, model, key=key))
+
     def roots(self, *folders: FilePath) -> "Round":
         """Answers a request for roots with these URIs or paths."""
         __tracebackhide__ = True

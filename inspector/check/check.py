@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.effects import may_be_resent, wrong_effects
+from inspector.check.forgetting import forgetting, with_earlier_answers
 from inspector.check.judging import Trial, ends_the_same, identity, judge
 from inspector.check.probe import Probe, Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
@@ -206,7 +207,11 @@ class Check:
         got, said = outcome(good.leaf), clip(reply_text(good.leaf), 200)
         findings = [*(connection_findings(good.connection) if self._plan.lints_lists else ()), *_lint(good)]
         findings += self._new_effects(good, watch)
-        if answerer.looped:
+        again = with_earlier_answers(good) if self._plan.budget > 1 else None
+        forgot = again and forgetting(good, await self._run(session, again, None))
+        if forgot:
+            findings.append(forgot)
+        elif answerer.looped:
             findings.append(
                 rules.NEVER_FINISHES.finding(Breach(f"This question kept coming: {said}"), good.leaf.id)
             )
@@ -223,7 +228,9 @@ class Check:
         )
         if not usable:
             advice = (
-                "Mend that first." if answerer.looped else "Give other arguments or answers, or a recording."
+                "Mend that first."
+                if answerer.looped or forgot
+                else "Give other arguments or answers, or a recording."
             )
             sentence = f"No good run to vary. It got: {said.rstrip('.')}. {advice}".replace("?.", "?")
         if self.report.capped:

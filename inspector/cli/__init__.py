@@ -16,6 +16,7 @@ from inspector.flags import with_flags
 COMMANDS = (
     "ui",
     "playground",
+    "new",
     "list",
     "call",
     "login",
@@ -48,6 +49,8 @@ class _Commands(click.Group):
                 from inspector.cli.ui import ui as command
             case "playground":
                 from inspector.cli.playground import playground as command
+            case "new":
+                from inspector.cli.new import new as command
             case "list":
                 from inspector.cli.listing import list_entries as command
             case "call":

@@ -13,6 +13,7 @@ from inspector.app.workspace import Workspace, how_to_sign_in
 from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags, way_out
 from inspector.cli.files import prepare_outputs
 from inspector.cli.live import LiveReport
+from inspector.cli.model import asking, model_option, model_url_option, named_model
 from inspector.cli.options import (
     data_dir,
     data_dir_option,
@@ -63,6 +64,8 @@ _TASK_ENDS = "The task ends here, as its server stops with this command."
 @set_option
 @then_option
 @click.option("--auto", is_flag=True, help="Make up valid answers. It never agrees to open a URL.")
+@model_url_option
+@model_option
 @max_rounds_option
 @click.option("--save", metavar="FILE", type=click.Path(dir_okay=False), help="Also write a trace file.")
 @json_option
@@ -78,6 +81,8 @@ def call(
     fields: tuple[str, ...],
     then: tuple[str, ...],
     auto: bool,
+    model_url: str | None,
+    model_name: str | None,
     max_rounds: int,
     save: str | None,
     as_json: bool,
@@ -86,7 +91,14 @@ def call(
     kind = kind_of(prompt, resource)
     prepare_outputs({"--save": save})
     patient = click.get_current_context().get_parameter_source("max_rounds") is not ParameterSource.DEFAULT
-    source = AnswerSource(given(answers, fields, then), examples=auto, person=person, patient=patient)
+    model = named_model(model_url, model_name)
+    source = AnswerSource(
+        given(answers, fields, then),
+        examples=auto,
+        person=person,
+        patient=patient,
+        model=asking(model, options.limits()) if model else None,
+    )
     live = LiveReport()
 
     async def run_rounds(store: Store, server: Server) -> Run:

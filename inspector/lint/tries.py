@@ -13,6 +13,13 @@ NEVER_FINISHES = Rule(
     "A retry holds only the latest answers, so carry the earlier ones in requestState.",
     SERVER_REQUIREMENTS,
 )
+EARLIER_ANSWER_EXPECTED = Rule(
+    "earlier-answer-expected",
+    "warning",
+    "A retry fails unless it also holds the answers of earlier rounds, which clients do not send again.",
+    "A retry holds only the latest answers, so carry the earlier ones in requestState.",
+    SERVER_REQUIREMENTS,
+)
 NOT_REPEATABLE = Rule(
     "not-repeatable",
     "info",

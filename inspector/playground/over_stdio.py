@@ -1,8 +1,4 @@
-"""Serves both protocol eras over stdio.
-
-The SDK's own loop has no modes, and keeps a tool from sending a request on 2026-07-28. The C# SDK allows
-that over stdio, so clients meet it, and `ask_directly` shows it.
-"""
+"""Serves both protocol eras over stdio. The SDK's own loop has no modes, and no stateful 2026-07-28."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from inspector.assets import asset_folder
+from inspector.client.transports.addresses import is_loopback
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.flags import with_flags
 from inspector.store import Store
@@ -32,7 +33,8 @@ async def access_token(store: Store) -> str:
     return store.settings.get("token")
 
 
-def create_app(bench: Workbench, token: str, host: str) -> FastAPI:
+def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False) -> FastAPI:
+    bench.runs_code = allow_code or is_loopback(host)
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
     app.mount("/static", OwnFiles(directory=asset_folder("static")))
@@ -62,7 +64,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         sweeping.cancel()
         with suppress(asyncio.CancelledError):
             await sweeping
+        await bench.watches.close()
         await bench.jobs.close()
+        await bench.warm.stop()
         await bench.mocks.close()
 
 

@@ -2,15 +2,17 @@
 
 from starlette.routing import Router
 
+from inspector.web import model
 from inspector.web.check import clients as client_table
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
 from inspector.web.compare import routes as compare
 from inspector.web.configs import routes as configs
-from inspector.web.conversation import replies, sending
+from inspector.web.conversation import replies, sending, watching
 from inspector.web.conversation import routes as conversation
 from inspector.web.explore import routes as explore
 from inspector.web.history import routes as history
+from inspector.web.lessons import routes as lessons
 from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
 from inspector.web.servers import completion, hidden, profiles, raw_request, traffic
@@ -42,6 +44,9 @@ _ROUTERS = (
     exporting.router,
     importing.router,
     configs.router,
+    lessons.router,
+    watching.router,
+    model.router,
 )
 
 router = Router([route for feature in _ROUTERS for route in feature.routes])

@@ -35,16 +35,23 @@ def serve(
     server: Server | None,
     limits: Limits,
     conversation_id: str = "",
+    allow_code: bool = False,
 ) -> None:
     """With a conversation's id, the URL leads to its page."""
     path = urls.conversation(conversation_id) if conversation_id else "/"
     ports = range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY) if port is None else [port]
     with Store(store_folder) as store, listen(host, ports) as listener, suppress(KeyboardInterrupt):
-        asyncio.run(_serve(Workbench(store, limits), listener, host, open_browser, server, path))
+        asyncio.run(_serve(Workbench(store, limits), listener, host, open_browser, server, path, allow_code))
 
 
 async def _serve(
-    bench: Workbench, listener: socket.socket, host: str, open_browser: bool, server: Server | None, path: str
+    bench: Workbench,
+    listener: socket.socket,
+    host: str,
+    open_browser: bool,
+    server: Server | None,
+    path: str,
+    allow_code: bool,
 ) -> None:
     token = await access_token(bench.store)
     if server:
@@ -52,7 +59,7 @@ async def _serve(
         await bench.store.settings.set("server", server.id)
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{shown}:{listener.getsockname()[1]}{path}?token={token}"
-    app = create_app(bench, token, host)
+    app = create_app(bench, token, host, allow_code)
     print(url, flush=True)
     if not is_loopback(host):
         print("Warning: other machines can reach this address, and it is not encrypted.", file=sys.stderr)

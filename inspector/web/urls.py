@@ -47,6 +47,10 @@ def mock(conversation_id: str) -> str:
     return f"{conversation(conversation_id)}/mock"
 
 
+def lesson(name: str) -> str:
+    return f"/lessons/{name}"
+
+
 def check(check_id: str) -> str:
     return f"/checks/{check_id}"
 

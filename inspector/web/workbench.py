@@ -2,16 +2,19 @@
 
 import asyncio
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request
 
+from inspector.app.watching import Watches
 from inspector.app.workspace import Workspace
 from inspector.client.runner import cancel_held
 from inspector.client.session import Session
-from inspector.errors import InspectorError, SignInRequiredError, StoreError
+from inspector.errors import InputError, InspectorError, SignInRequiredError, StoreError
+from inspector.lessons.warm import WarmProcess
 from inspector.limits import Limits
-from inspector.protocol.model import Server, new_id
+from inspector.protocol.model import LESSON_PREFIX, Server, new_id
 from inspector.protocol.wire.jsontext import Json
 from inspector.store import Store
 from inspector.web import urls
@@ -21,7 +24,9 @@ from inspector.web.servers.tool_changes import note_tools
 from inspector.web.sign_in.waiting import Waiting
 
 if TYPE_CHECKING:
+    from inspector.app.reloading import Reloads
     from inspector.web.check.form import Pressed
+    from inspector.web.lessons.desk import Desk
 
 _TYPED_CALLS = 20
 _WAITING = 50
@@ -34,6 +39,12 @@ class Workbench(Workspace):
         super().__init__(store, limits, watch_lists=True)
         self.jobs = Jobs(self)
         self.mocks = Mocks(store)
+        self.watches = Watches(self)
+        self.warm = WarmProcess()
+        # Whether code may be saved and run from the page.
+        self.runs_code = True
+        # By lesson: what runs there, and what came of it.
+        self.desks: dict[str, Desk] = {}
         # Held from looking for a written reply until it is stored, so that a double click saves once.
         self.saving_reply = asyncio.Lock()
         # By server id: why the last try to connect failed.
@@ -53,8 +64,23 @@ class Workbench(Workspace):
         # By server id: the session and the connection whose tools were last noted.
         self._noted: dict[str, tuple[Session, str]] = {}
 
+    @cached_property
+    def reloads(self) -> "Reloads":
+        from inspector.app.reloading import Reloads  # Not needed for the first page.
+
+        return Reloads(self)
+
+    def require_running_code(self) -> None:
+        if not self.runs_code:
+            raise InputError(
+                "Other machines can reach this page, so it does not run code. "
+                "To allow that, start it with --allow-code."
+            )
+
     async def connect(self, server: Server) -> Session:
         """Outside a job it offers no sign-in: the page does that, from the failure that is kept here."""
+        if server.id.startswith(LESSON_PREFIX):
+            self.require_running_code()
         if session := self.sessions.current(server):
             await self.note_tools(server)
             return session
@@ -115,7 +141,7 @@ class Workbench(Workspace):
     def stamp(self) -> str:
         """Differs whenever a page might."""
         versions = (self.store.database.version(), self.jobs.version, self.sessions.version, self._connects)
-        return ".".join(map(str, (self._run, *versions, self.mocks.version)))
+        return ".".join(map(str, (self._run, *versions, self.mocks.version, self.watches.version)))
 
 
 async def _workbench(request: Request) -> Workbench:

@@ -10,7 +10,7 @@ import sys
 from playwright.sync_api import sync_playwright
 
 from inspector.cli.start import OBJECTS_PER_COLLECTION
-from tests.bench import beside_the_peer, growth, large, rounds
+from tests.bench import beside_the_peer, growth, large, lessons, rounds
 from tests.bench.measuring import Setting
 from tests.support.processes import running
 
@@ -19,6 +19,7 @@ PARTS = {
     "launch": beside_the_peer.launch,
     "round": rounds.overhead,
     "explore": rounds.exploring,
+    "lesson": lessons.save,
     "deep": growth.deep_conversation,
     "history": growth.history,
     "scale": growth.files,

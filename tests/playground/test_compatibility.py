@@ -7,6 +7,7 @@ import mcp_types as types
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
+from mcp.types import ElicitResult
 
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
@@ -51,9 +52,13 @@ async def test_modern_and_stateful_is_native():
         first = await client.session.call_tool("connect_account", allow_input_required=True)
         async with httpx.AsyncClient(**PLAIN_HTTP) as http:
             assert "Connect</button>" in (await http.get(first.input_requests["account"].params.url)).text
-        # The request is sent, but this client keeps to the specification and turns it down.
-        with pytest.raises(MCPError, match="answered elicitation/create with error -32601"):
-            await client.call_tool("ask_directly")
+        # As on the C# SDK, a request in mid-call becomes a round, whose state works once.
+        asked = await client.session.call_tool("ask_directly", allow_input_required=True)
+        color = {"color": ElicitResult(action="accept", content={"color": "red"})}
+        retry = {"input_responses": color, "request_state": asked.request_state}
+        assert "is red" in (await client.session.call_tool("ask_directly", **retry)).content[0].text
+        with pytest.raises(MCPError, match="requestState"):
+            await client.session.call_tool("ask_directly", **retry)
 
 
 async def test_modern_and_stateless_is_native(stateless_url):

@@ -1,5 +1,6 @@
 """The inspector as a real process, and the few things that tests do with its page again and again."""
 
+import re
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -120,3 +121,18 @@ def card(page, title):
 
 def edit(page, number):
     press(card(page, number), "Edit & resend", "link")
+
+
+_SELECT = """(wrapper, old) => {
+  const editor = wrapper.CodeMirror, at = editor.getValue().indexOf(old);
+  if (at < 0) throw new Error(`The editor has no ${old}`);
+  editor.focus();
+  editor.setSelection(editor.posFromIndex(at), editor.posFromIndex(at + old.length));
+}"""
+
+
+def retype(page, old, new):
+    """In a lesson's editor."""
+    page.locator(".CodeMirror").evaluate(_SELECT, old)
+    page.keyboard.insert_text(new)
+    expect(page.locator("#editor textarea[name=code]")).to_have_value(re.compile(re.escape(new)))

@@ -1,4 +1,4 @@
-"""Makes four branches of the playground's wizard and saves a picture of the page."""
+"""Edits the wizard of a lesson, and saves a picture of the page."""
 
 import os
 import sys
@@ -6,29 +6,23 @@ import tempfile
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.inspector import answer, call, edit, field, inspector_on, press, settled
+from tests.support.inspector import answer, inspector_on, press, retype
 
 
-def branch_the_wizard(page):
-    press(page, "Open the playground")
-    call(page, "deferred")
-    page.locator(".result").wait_for()
-    call(page, "wizard")
+def edit_the_wizard(page):
+    press(page, "Start the lessons", "link")
+    page.locator("nav").get_by_text("Several rounds").click()
+    page.locator(".CodeMirror").get_by_text("Its state is its memory").wait_for()
+    press(page, "Run")
     answer(page, name="Ada")
     answer(page, age="36")
-    edit(page, 3)
-    page.get_by_role("radio", name="Decline").check()
-    press(page, "Send")
-    edit(page, 2)
-    page.get_by_role("radio", name="Text").check()
-    settled(page)
-    page.get_by_label("requestState").fill("step-9")
-    press(page, "Send")
-    edit(page, 2)
-    page.get_by_role("radio", name="As issued").check()
-    settled(page)
-    answer(page, name="Grace")
-    field(page, "age").fill("41")
+    retype(page, "Welcome,", "Ahoy,")
+    page.keyboard.press("Control+s")
+    page.locator(".changed").wait_for()
+    page.locator(".CodeMirror").evaluate(
+        "({ CodeMirror: editor }) => editor.scrollTo(0, editor.heightAtLine(13, 'local'))"
+    )
+    page.locator(".CodeMirror-linenumber").get_by_text("44").wait_for()
 
 
 if __name__ == "__main__":
@@ -40,5 +34,5 @@ if __name__ == "__main__":
         browser = driver.chromium.launch(executable_path=os.environ.get("MRTR_CHROMIUM"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(inspector.sign_in_url)
-        branch_the_wizard(page)
+        edit_the_wizard(page)
         page.screenshot(path=sys.argv[1])

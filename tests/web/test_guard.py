@@ -103,6 +103,7 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
                     round_id="a" * 10,
                     number="1",
                     which="next",
+                    lesson_name="one-question",
                     check_id="a" * 10,
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}

@@ -42,6 +42,7 @@ from inspector.protocol.model.rounds import (
 )
 from inspector.protocol.model.servers import (
     BUILT_IN_MODES,
+    LESSON_PREFIX,
     PLAYGROUND_ID,
     Bearer,
     Bearers,
@@ -54,6 +55,7 @@ from inspector.protocol.model.servers import (
 __all__ = [
     "BUILT_IN_MODES",
     "EDIT_KINDS",
+    "LESSON_PREFIX",
     "PLAYGROUND_ID",
     "TRACE_FORMAT",
     "AnswersEdit",

@@ -12,6 +12,8 @@ Input: TypeAlias = tuple[str, str, str | None, bool]
 PLAYGROUND_ID = "playground"
 # The saved servers that every store has, with the playground's mode. They have no URL: they start on demand.
 BUILT_IN_MODES = {PLAYGROUND_ID: "dual", "broken": "broken"}
+# Starts the id of the saved server that runs the user's copy of a lesson.
+LESSON_PREFIX = "lesson-"
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ _LOOKS: dict[Verdict, tuple[str, str]] = {
 }
 _FAULTS: tuple[Severity, ...] = ("error", "warning")
 _TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with a note"}
-_COMPATIBILITY = {
+COMPATIBILITY = {
     "native": (Badge("native", "ok"), "It asks through inputRequests."),
     "bridged": (Badge("legacy bridged", "ok"), "It asks through the server's own requests."),
     "guidance": (Badge("guidance", "ask"), "It tells the client what to do instead of asking."),
@@ -196,7 +196,7 @@ def _compatibility(report: Report, tries: list[TryView]) -> list[tuple[str, Badg
     return [
         (
             revision,
-            *_COMPATIBILITY.get(report.compatibility.get(revision, ""), unknown),
+            *COMPATIBILITY.get(report.compatibility.get(revision, ""), unknown),
             tried.get(revision, tries[0]).url,
         )
         for revision in sorted({*report.compatibility, *tried} if report.had_good_run else (), reverse=True)

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 
+from inspector.app.sampling import saved_model
 from inspector.check.stored import stored_report
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
@@ -12,18 +13,18 @@ from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round,
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import clip_json, reply_text
-from inspector.protocol.wire.jsontext import JsonObject
 from inspector.secrets.credentials import hidden_settings
 from inspector.secrets.marks import mark
 from inspector.web import urls
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
 from inspector.web.conversation.findings import check_notes, lint_summary
+from inspector.web.conversation.reloaded import reloaded, watch_view
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.state_pane import state_pane
 from inspector.web.conversation.wire_pane import wire_pane
-from inspector.web.forms.answers import AnswersForm
+from inspector.web.lessons.view import desk_behind, lesson_view
 from inspector.web.rendering import page
 from inspector.web.replay.view import replay_view
 from inspector.web.sign_in.view import sign_in_offer
@@ -76,7 +77,7 @@ def conversation_page(
     ):
         form = RoundForm(conversation, leaf, resending=False)
         if pause and form.answers:
-            _fill_in(form.answers, pause.known)
+            form.answers.fill_in(pause.known)
     plain_retry = is_plain_retry(conversation, leaf)
     paused = plain_retry and outcome(leaf).failure in ("cancelled", "interrupted")
     if paused and not (form or reply or replay or report) and _is_ours(conversation.connection(leaf)):
@@ -84,16 +85,21 @@ def conversation_page(
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     server = bench.store.servers.find(connection.server_id)
     pane = showing.pane if showing.pane in _PANES else "wire"
+    explored = bool(bench.store.reports.exploration(conversation.id))
+    desk = None if report or replay or explored else desk_behind(bench, connection.server_id)
     return page(
         request,
-        "conversation/page.html",
+        "lessons/page.html" if desk else "conversation/page.html",
+        lesson=lesson_view(bench, desk, branch, selected) if desk else None,
+        reloaded=reloaded(bench, conversation, branch),
+        watch=None if report or explored or connection.client else watch_view(bench, server),
         server=server,
         hidden=_hidden_in(selected, server),
         entry=catalog(connection).entry_for(call),
         conversation_id=conversation.id,
         url=url,
         conversation=conversation,
-        explored=bool(bench.store.reports.exploration(conversation.id)),
+        explored=explored,
         connection=connection,
         method=call.method,
         arguments=call.target if call.method == "resources/read" else _arguments(call.arguments),
@@ -114,6 +120,7 @@ def conversation_page(
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected),
         form=form,
+        model=saved_model(bench.store) if form else None,
         reply=reply,
         mock=bench.mocks.running.get(conversation.id),
         awaited=_awaited_client(conversation, leaf),
@@ -158,14 +165,6 @@ def _awaited_client(conversation: Conversation, leaf: Round) -> str:
     connection = conversation.connection(leaf)
     waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit(ReplyEdit))
     return connection.client if connection.server_id and waits else ""
-
-
-def _fill_in(form: AnswersForm, responses: JsonObject) -> None:
-    """The other asks keep their blank forms."""
-    filled = AnswersForm.initial(form.asks, responses).answers
-    form.answers = [
-        new if new.ask.key in responses else old for old, new in zip(form.answers, filled, strict=True)
-    ]
 
 
 def _arguments(arguments: object) -> str:

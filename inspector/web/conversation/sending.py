@@ -8,6 +8,7 @@ from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, no_retries, state_only_retries
 from inspector.app.calling import awaits_answer, redacted_before, run_again_to
 from inspector.app.replaying import answers_after
+from inspector.app.sampling import drafts, saved_model
 from inspector.client.lists import may_be_stale
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
@@ -102,6 +103,12 @@ async def send(
     posted = posted | {"do": posted["sign_in"]} if "sign_in" in posted else posted
     form.read(posted)
     try:
+        if (
+            posted.get("do") == "model"
+            and form.answers
+            and (model := saved_model(bench.store, with_key=True))
+        ):
+            form.answers.fill_in(await drafts(model, form.answers.asks, bench.limits))
         if form.ready:
             server = _chosen(bench, form.server_id)
             session = await bench.connect(server)

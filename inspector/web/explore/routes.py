@@ -74,7 +74,7 @@ async def report(request: Request, bench: Bench, conversation_id: str) -> Respon
         first=first,
         found=found,
         running=running,
-        headline=_headline(found, running),
+        headline=headline(found, running),
         drawn=drawing(found),
     )
 
@@ -109,7 +109,7 @@ def _map(bench: Workbench, conversation_id: str) -> Map:
     return found
 
 
-def _headline(found: Map, running: bool) -> str:
+def headline(found: Map, running: bool) -> str:
     faults = " and ".join(counted(count, severity) for severity, count in sorted(found.tally.items()))
     if running:
         return f"Exploring: {faults} so far" if faults else "Exploring…"

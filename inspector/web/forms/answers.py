@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import ABSENT, Json, RepeatedKeys, as_object
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, as_object
 from inspector.schema.answers import answer_problems
 from inspector.schema.fields import Field, Slot
 from inspector.schema.filling import Filler, as_json
@@ -73,6 +73,14 @@ class AnswersForm(Form):
     @classmethod
     def _named(cls, asks: Sequence[Ask]) -> list[tuple[str, Ask]]:
         return [(f"{cls.prefix}-{at}", ask) for at, ask in enumerate(asks)]
+
+    def fill_in(self, responses: JsonObject) -> None:
+        """The other asks keep what their forms hold."""
+        if self._editor:
+            self._editor = as_json(self._slot(), as_object(self.value) | responses)
+            return
+        pairs = zip(self.answers, self.initial(self.asks, responses).answers, strict=True)
+        self.answers = [new if new.ask.key in responses else old for old, new in pairs]
 
     @property
     def value(self) -> Json:

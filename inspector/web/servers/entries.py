@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 from zlib import crc32
 
+from inspector.client.diagnosis import ConnectError
 from inspector.client.traffic import Traffic
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Connection, Finding, Frame
@@ -12,7 +13,7 @@ from inspector.protocol.wire.jsontext import as_object, as_text, dump
 from inspector.web.changed_words import ChangeView, change_view
 from inspector.web.servers.tool_changes import ToolChanges
 from inspector.web.servers.traffic_view import is_stray_output
-from inspector.web.stderr import last_lines
+from inspector.web.stderr import last_error, last_lines
 
 _SHOWN_CHARACTERS = 50_000
 _SHOWN_TOOLS, _SHOWN_CHANGES = 50, 20
@@ -116,3 +117,11 @@ def _latest_process(traffic: Traffic) -> list[Frame]:
     frames = [frame for _, frame in traffic.frames]
     ends = (at for at in reversed(range(len(frames) - 1)) if frames[at].failure)
     return frames[next(ends, -1) + 1 :]
+
+
+def why_not_started(error: ConnectError, traffic: Traffic) -> str:
+    first, *quoted = error.received.splitlines()
+    # The error quotes too few lines for a whole traceback.
+    stderr = process_output(traffic).stderr.rstrip() if quoted else ""
+    telling = (f"It did not start. {first}", *last_error(stderr.splitlines() or quoted))
+    return "\n".join(dict.fromkeys(filter(None, map(str.strip, telling))))

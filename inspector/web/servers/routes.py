@@ -18,13 +18,12 @@ from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.routing import Router
-from inspector.web.servers.entries import process_output, server_details, tool_changes_view
+from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
 from inspector.web.servers.form import ServerForm
 from inspector.web.servers.keeping import how_kept
 from inspector.web.servers.profiles import acting_as, menu
 from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view
-from inspector.web.stderr import last_error
 from inspector.web.workbench import Bench, Workbench
 
 router = Router()
@@ -109,6 +108,7 @@ async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -
 @router.post("/servers/{server_id}/remove")
 async def remove(bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
+    await bench.watches.stop(server.id)
     await bench.sessions.drop(server)
     others = [each for each in bench.store.servers.all() if each.id != server.id]
     how = await bench.sessions.sign_ins.sign_out_for_good(server, others)
@@ -135,12 +135,7 @@ async def restart(bench: Bench, server_id: str) -> Response:
     try:
         await bench.connect(server)
     except ConnectError as error:
-        first, *quoted = error.received.splitlines()
-        # The error quotes too few lines for a whole traceback.
-        stderr = process_output(bench.sessions.traffic(server)).stderr.rstrip() if quoted else ""
-        telling = (f"It did not start. {first}", *last_error(stderr.splitlines() or quoted))
-        message = "\n".join(dict.fromkeys(filter(None, map(str.strip, telling))))
-        return toast(message, 424, urls.server(server.id))
+        return toast(why_not_started(error, bench.sessions.traffic(server)), 424, urls.server(server.id))
     return fragment("servers/restarted.html", server=server)
 
 

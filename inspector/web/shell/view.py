@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from inspector.flags import with_flags
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
-from inspector.protocol.model import Connection, Server
+from inspector.protocol.model import LESSON_PREFIX, Connection, Server
 from inspector.web.clients.mocks import RunningMock
 from inspector.web.history.view import Row, rows
 from inspector.web.workbench import Workbench
@@ -54,7 +54,11 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
     paused_for = next((job.waits_for for job in bench.jobs.paused), None)
     return Shell(
         stamp,
-        bench.store.servers.all(),
+        [
+            each
+            for each in bench.store.servers.all()
+            if each == server or not each.id.startswith(LESSON_PREFIX)
+        ],
         server,
         connection,
         failed or bool(ended),

@@ -1,0 +1,70 @@
+"""A handler runs in every round. Its side effect must not."""
+
+import sys
+import uuid
+
+from mcp import types
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.request_state import RequestStateSecurity
+from pydantic import BaseModel
+
+SEAL = RequestStateSecurity(
+    keys=["a lesson key, never for real use"]
+)
+server = MCPServer("only-once", request_state_security=SEAL)
+
+
+CHARGES = []
+
+
+@server.tool()
+def pay(ctx: Context) -> str | types.InputRequiredResult:
+    """Charges a pretend card, if you agree."""
+    if not can_ask(ctx):
+        return "This needs 2026-07-28, and a client with forms."
+    payment = ctx.request_state or uuid.uuid4().hex
+    CHARGES.append(payment)
+
+    answer = (ctx.input_responses or {}).get("sure")
+    if not (answer and ctx.request_state):
+        return ask(
+            "sure", "Confirm: charge 20 euros?", Sure, payment
+        )
+    if answer.action != "accept":
+        return "Nothing was charged."
+    return "Paid."
+
+
+@server.resource("bank://charges")
+def charges() -> str:
+    """The probe: Explore reads it around each round."""
+    return f"{len(CHARGES)} charges"
+
+
+class Sure(BaseModel):
+    pass
+
+
+def ask(key, message, form, state=None):
+    params = types.ElicitRequestFormParams(
+        message=message, requested_schema=form.model_json_schema()
+    )
+    return types.InputRequiredResult(
+        input_requests={key: types.ElicitRequest(params=params)},
+        request_state=state,
+    )
+
+
+def can_ask(ctx: Context) -> bool:
+    """Rounds need 2026-07-28, and a client that shows forms."""
+    if ctx.protocol_version < "2026-07-28":
+        return False
+    modes = ctx.client_capabilities.elicitation
+    return modes is not None and bool(modes.form or not modes.url)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:  # A port, for HTTP.
+        server.run("streamable-http", port=int(sys.argv[-1]))
+    else:
+        server.run()

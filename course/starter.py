@@ -1,0 +1,99 @@
+"""An MCP server that asks in rounds. It needs only `mcp`.
+
+Run it for stdio, or give it a port for HTTP.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from mcp import types
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.request_state import RequestStateSecurity
+from pydantic import BaseModel, Field, ValidationError
+
+
+def state_key() -> str:
+    """Every instance needs this key. Never commit its file."""
+    path = Path(__file__).with_suffix(".key")
+    if "STATE_KEY" not in os.environ and not path.exists():
+        path.touch(0o600)
+        path.write_text(os.urandom(32).hex())
+    return os.environ.get("STATE_KEY") or path.read_text()
+
+
+SEAL = RequestStateSecurity(keys=[state_key()])
+server = MCPServer("my-server", request_state_security=SEAL)
+
+
+class Name(BaseModel):
+    name: str = Field(min_length=1)
+
+
+class Age(BaseModel):
+    age: int = Field(ge=0, le=150)
+
+
+STEPS = [
+    ("name", "What is your name?", Name),
+    ("age", "How old are you?", Age),
+]
+
+
+@server.tool()
+def wizard(ctx: Context) -> str | types.InputRequiredResult:
+    """Asks for your name, then your age."""
+    if not can_ask(ctx):
+        return "This needs 2026-07-28, and a client with forms."
+
+    # A retry has only the latest answers. State has the rest.
+    known = json.loads(ctx.request_state or "{}")
+    answers = ctx.input_responses or {}
+    for key, message, form in STEPS:
+        if key in known:
+            continue
+        answer = answers.get(key)
+        if answer and answer.action != "accept":
+            return "Wizard stopped."
+        if not (filled := valid(answer, form)):
+            return ask(key, message, form, json.dumps(known))
+        known[key] = filled.model_dump()
+        answers = {}  # An answer counts only after its question.
+
+    # The above runs in every round. Do the real work here.
+    name, age = known["name"]["name"], known["age"]["age"]
+    return f"Welcome, {name}! You are {age} years old."
+
+
+def ask(key, message, form, state=None):
+    params = types.ElicitRequestFormParams(
+        message=message, requested_schema=form.model_json_schema()
+    )
+    return types.InputRequiredResult(
+        input_requests={key: types.ElicitRequest(params=params)},
+        request_state=state,
+    )
+
+
+def valid(answer, form):
+    """The filled form, or None. A client can send anything."""
+    try:
+        return form.model_validate(answer.content, strict=True)
+    except (AttributeError, ValidationError):
+        return None
+
+
+def can_ask(ctx: Context) -> bool:
+    """Rounds need 2026-07-28, and a client that shows forms."""
+    if ctx.protocol_version < "2026-07-28":
+        return False
+    modes = ctx.client_capabilities.elicitation
+    return modes is not None and bool(modes.form or not modes.url)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:  # A port, for HTTP.
+        server.run("streamable-http", port=int(sys.argv[-1]))
+    else:
+        server.run()

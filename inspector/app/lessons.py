@@ -1,0 +1,77 @@
+"""Starts a server from a lesson, and runs a lesson in the four cells of the compatibility table."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inspector.answers.source import AnswerSource
+from inspector.app.check_plans import listed_subjects
+from inspector.app.workspace import Workspace
+from inspector.check.replies import compatibility
+from inspector.check.report import Compatibility
+from inspector.client.session import Session
+from inspector.errors import InputError
+from inspector.files.disk import make_folder_for
+from inspector.lessons.catalog import Lesson
+from inspector.lessons.copies import Copy
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Branch, Call, Draft, Server
+from inspector.protocol.revisions import LEGACY, MODERN
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What a client got on one revision, with a session or without."""
+
+    revision: str
+    stateful: bool
+    result: Compatibility
+    branch: Branch
+
+
+def write_server(name: str, lesson: Lesson) -> None:
+    """Never overwrites."""
+    make_folder_for(name)
+    try:
+        with Path(name).open("x", encoding="utf-8") as file:
+            file.write(lesson.code)
+    except FileExistsError as error:
+        raise InputError(f"{name} exists already, and is left as it is. Give another name.") from error
+    except OSError as error:
+        raise InputError(f"{name} cannot be written: {error.strerror}.") from error
+
+
+async def saved_server(workspace: Workspace, copy: Copy) -> Server:
+    """It is saved like any other, so that all that works on a server works on a lesson."""
+    servers, server = workspace.store.servers, copy.server
+    saved = servers.find(server.id) or replace(server, name=servers.free_name(server.name), command=())
+    wanted = replace(saved, command=server.command, cwd=server.cwd)
+    return saved if saved == wanted else await servers.save(wanted)
+
+
+def first_call(session: Session, lesson: Lesson, tool: str = "") -> Call:
+    """Of that tool, or else of the first, with examples for the arguments that the lesson does not give."""
+    offered = catalog(session.connection)
+    if not (tools := [entry.name for entry in offered.of_kind("tool")]):
+        raise InputError("The server started, and lists no tool to call.")
+    call = listed_subjects(offered, "tool", [tool if tool in tools else tools[0]], {})[0].call
+    examples = call.params.get("arguments") or {}
+    arguments = {name: lesson.arguments.get(name, value) for name, value in examples.items()}
+    return Call(call.method, call.params | {"arguments": arguments}) if arguments else call
+
+
+async def run_cells(workspace: Workspace, copy: Copy, call: Call) -> list[Cell]:
+    """Over stdio for a session, and over HTTP for none. Example answers are sent."""
+    cells = list[Cell]()
+    async with copy.over_http() as url:
+        for revision in (MODERN, LEGACY[0]):
+            for way in (replace(copy.server, id=""), Server("", url)):
+                name = f"{copy.server.name}, {revision}, {'stateful' if way.command else 'stateless'}"
+                server, answers = replace(way, name=name, protocol=revision), AnswerSource(examples=True)
+                try:
+                    last = (await workspace.run(server, Draft(call), answers)).last
+                finally:
+                    await workspace.sessions.drop(server)
+                branch = workspace.store.conversations.branch(last.conversation_id, last.id)
+                result = compatibility(branch, cells[0].branch if cells else branch)
+                cells.append(Cell(revision, bool(way.command), result, branch))
+    return cells

@@ -1,0 +1,99 @@
+"""Asks a model behind an OpenAI-compatible endpoint to draft the answer to a sampling request."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from inspector.answers.chat import chat_request, sampling_result
+from inspector.client.transports.addresses import checked_url, is_loopback, trust
+from inspector.errors import InputError, ModelError
+from inspector.limits import MESSAGE_BYTES, Limits
+from inspector.protocol.model import Ask
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text, dump, parse
+
+if TYPE_CHECKING:
+    import httpx
+
+_PATH = "/chat/completions"
+_ADVICE = {
+    401: " Check the key.",
+    403: " Check the key.",
+    404: " Check the model's name, and the URL, which usually ends in /v1.",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """Where a model is, and its name. Without a key, that in `MRTR_MODEL_KEY` is sent, if there is one."""
+
+    url: str
+    name: str
+    key: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if not (self.url and self.name):
+            raise InputError("A model needs both a URL and a name.")
+        if checked_url(self.url).userinfo:
+            raise InputError("The model's URL must hold no user name or password. Give a key instead.")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError("The model's key has characters that a header cannot hold.")
+
+    async def draft(self, ask: Ask, seconds: float = Limits.request_seconds) -> JsonObject:
+        import httpx  # Slow to import.
+
+        url, request = checked_url(self.url), chat_request(ask, self.name)
+        url = url.copy_with(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH)
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                httpx.AsyncClient(
+                    verify=trust(""), trust_env=not is_loopback(url.host), timeout=None
+                ) as client,
+            ):
+                status, body = await self._post(client, url, request)
+                if status == 400 and _error_in(body).get("param") == "max_tokens" and "max_tokens" in request:
+                    # Newer models know the limit only by this name, and many other servers only by the old.
+                    request["max_completion_tokens"] = request.pop("max_tokens")
+                    status, body = await self._post(client, url, request)
+        except TimeoutError:
+            raise ModelError(f"The model did not reply within {seconds:g} s.") from None
+        except httpx.HTTPError as error:
+            reason = self._hidden(str(error)) or type(error).__name__
+            raise ModelError(f"The model at {url.netloc.decode()} could not be reached: {reason}") from None
+        if status != 200 or _error_in(body):
+            said = as_text(_error_in(body).get("message")) or body.decode(errors="replace")
+            said = clip(self._hidden(said), 300).rstrip(".") or "no reason"
+            raise ModelError(
+                f"The model's endpoint refused, with HTTP {status}: {said}.{_ADVICE.get(status, '')}"
+            )
+        return sampling_result(parse(body), self.name)
+
+    @property
+    def _key(self) -> str:
+        return (self.key or os.environ.get("MRTR_MODEL_KEY", "")).strip()
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._key, "[secret:key]") if self._key else text
+
+    async def _post(
+        self, client: "httpx.AsyncClient", url: "httpx.URL", request: JsonObject
+    ) -> tuple[int, bytes]:
+        """No redirect is followed, so the key goes nowhere else."""
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        )
+        content, body = dump(request).encode(errors="backslashreplace"), bytearray()
+        async with client.stream("POST", url, headers=headers, content=content) as response:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > MESSAGE_BYTES:
+                    raise ModelError("The model's reply is larger than one message may be.")
+        return response.status_code, bytes(body)
+
+
+def _error_in(body: bytes) -> JsonObject:
+    reply = parse(body)
+    error = as_object(next(iter(as_list(reply)), reply)).get("error")
+    return {"message": error} if isinstance(error, str) else as_object(error)

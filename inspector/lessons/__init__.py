@@ -1,0 +1,1 @@
+"""The lessons: what they are, the user's copies, and how a copy is started quickly."""

@@ -1,0 +1,127 @@
+"""The user's own copy of a lesson: its file in the data folder, and the server that runs it."""
+
+import asyncio
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from inspector.client.transports.process_tree import own_group
+from inspector.errors import InputError, UnreachableError
+from inspector.lessons.catalog import Lesson
+from inspector.lessons.running import notes_file
+from inspector.protocol.model import LESSON_PREFIX, Frame, Round, Server, new_id
+from inspector.protocol.raised import Raised
+from inspector.protocol.tracebacks import raised_in
+
+_MOST_BYTES = 200_000
+_NOTES_BYTES = 64 * 1024
+_START_SECONDS = 20
+
+
+def copies_folder(data_folder: Path) -> Path:
+    """Only the user may enter it, as it also holds the way to the warm process."""
+    try:
+        (folder := data_folder.absolute() / "lessons").mkdir(0o700, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be made: {error.strerror}.") from error
+    return folder
+
+
+class Copy:
+    """Reads as the shipped lesson until it is first saved."""
+
+    def __init__(self, data_folder: Path, lesson: Lesson) -> None:
+        self.lesson = lesson
+        self.path = data_folder.absolute() / "lessons" / lesson.file_name
+
+    @property
+    def code(self) -> str:
+        try:
+            return self.path.read_text("utf-8", "replace")
+        except FileNotFoundError:
+            return self.lesson.code
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
+
+    @property
+    def server(self) -> Server:
+        stand_in = str(Path(__file__).with_name("stand_in.py"))
+        command = (sys.executable, "-P", stand_in, self.path.name)
+        name = self.lesson.name
+        return Server(f"lesson {name}", command=command, cwd=str(self.path.parent), id=LESSON_PREFIX + name)
+
+    def save(self, code: str) -> bool:
+        """Says whether that changed it."""
+        code = code.replace("\r\n", "\n")
+        if len(data := code.encode(errors="replace")) > _MOST_BYTES:
+            raise InputError(f"A lesson's code may have {_MOST_BYTES:,} bytes at most. It was not saved.")
+        if code == self.code and self.path.exists():
+            return False
+        draft = copies_folder(self.path.parent.parent) / f".{new_id()}.tmp"
+        try:
+            draft.write_bytes(data)
+            draft.replace(self.path)
+            notes_file(self.path).unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from error
+        finally:
+            draft.unlink(missing_ok=True)
+        return True
+
+    def raised(self, frames: Sequence[Frame]) -> tuple[int, Raised] | None:
+        """The exception in these frames and its line, if this very code raised it."""
+        with suppress(OSError):
+            if frames and frames[0].at.timestamp() >= self.path.stat().st_mtime:
+                raised = raised_in(frames)
+                if raised and raised.place and raised.place.path == self.path.name:
+                    return int(raised.place.line), raised
+        return None
+
+    def returned_at(self, rounds: Sequence[Round]) -> dict[str, int]:
+        """By round id: the last line that handed back to the SDK while the round ran."""
+        notes = []
+        with suppress(OSError, ValueError), notes_file(self.path).open("rb") as file:
+            start = file.seek(max(0, file.seek(0, 2) - _NOTES_BYTES))
+            rows = map(bytes.split, file.read().splitlines()[bool(start) :])
+            notes = [(float(at), process, int(line)) for at, process, line in rows]
+        lines = {}
+        for round in (each for each in rounds if not each.live):
+            first, last = round.frames[0].at.timestamp(), round.frames[-1].at.timestamp()
+            during = [note for note in notes if first <= note[0] <= last]
+            # With a second process at work, as in a check, nothing says whose line it is.
+            if len({process for _, process, _ in during}) == 1:
+                lines[round.id] = during[-1][2]
+        return lines
+
+    @asynccontextmanager
+    async def over_http(self) -> AsyncIterator[str]:
+        """Runs it with a port, and gives its URL."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        process = await asyncio.create_subprocess_exec(
+            *self.server.command, str(port), cwd=self.path.parent, **(quiet | own_group())
+        )
+        try:
+            if not await _listens(process, port):
+                raise UnreachableError(f"{self.path.name} does not serve HTTP when it is given a port.")
+            yield f"http://127.0.0.1:{port}/mcp"
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+
+async def _listens(process: asyncio.subprocess.Process, port: int) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_START_SECONDS):
+            while process.returncode is None:
+                with suppress(ConnectionError):
+                    (await asyncio.open_connection("127.0.0.1", port))[1].close()
+                    return True
+                await asyncio.sleep(0.02)
+    return False

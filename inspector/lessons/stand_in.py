@@ -1,0 +1,42 @@
+"""The command of a lesson's server. It hands its streams to a fork of the warm process, and ends with it.
+
+Without a warm process it runs the lesson itself. It starts on every save, so it imports next to nothing.
+"""
+
+import marshal
+import os
+import socket
+import sys
+
+# In the lessons' folder, which only the user can enter. A relative name is never too long for a socket.
+SOCKET = ".warm"
+_LOOK_SECONDS = 1
+
+
+def main(*arguments: str) -> int:
+    try:
+        keeper = socket.socket(socket.AF_UNIX)
+        keeper.connect(SOCKET)
+        socket.send_fds(keeper, [b"."], [0, 1, 2])
+        keeper.sendall(marshal.dumps((arguments, dict(os.environ))))
+        forked = bool(keeper.recv(1))
+    except (AttributeError, OSError):  # Windows has no such sockets.
+        forked = False
+    if not forked:
+        from inspector.lessons.running import run
+
+        return run(*arguments)
+    # Otherwise nobody would notice that the fork closes one of them.
+    os.closerange(0, 3)
+    keeper.settimeout(_LOOK_SECONDS)
+    parent = os.getppid()
+    while os.getppid() == parent:
+        try:
+            os._exit(ord(keeper.recv(1) or b"\1"))
+        except TimeoutError:
+            continue
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,45 @@
+"""Watch files: the server restarts on each save, and the open page then asks for its rounds again."""
+
+from contextlib import suppress
+
+from fastapi import Response
+
+from inspector.errors import InputError, NotFoundError
+from inspector.protocol.model import Branch, new_id
+from inspector.web import urls
+from inspector.web.posted import Posted
+from inspector.web.rendering import see
+from inspector.web.routing import Router
+from inspector.web.workbench import Bench, Workbench
+
+router = Router(prefix="/servers/{server_id}")
+
+
+def branch_shown(bench: Workbench, of: str, server_id: str) -> Branch | None:
+    """Up to the round that `of` names, as CONVERSATION:ROUND, if that ran on this server."""
+    conversation_id, _, round_id = of.partition(":")
+    with suppress(NotFoundError):
+        conversation = bench.store.conversations.get(conversation_id)
+        branch = conversation.branch(conversation.round(round_id))
+        return branch if branch.connection.server_id == server_id else None
+    return None
+
+
+@router.post("/watch")
+async def watch(bench: Bench, posted: Posted, server_id: str) -> Response:
+    if "on" in posted:
+        bench.require_running_code()
+        await bench.watches.start(bench.store.servers.get(server_id))
+    else:
+        await bench.watches.stop(server_id)
+    shown = branch_shown(bench, posted.get("of", ""), server_id)
+    return see(urls.round(shown.leaf) if shown else urls.server(server_id))
+
+
+@router.post("/reload")
+async def reload(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server, run_id = bench.store.servers.get(server_id), new_id()
+    if not (shown := branch_shown(bench, posted.get("of", ""), server_id)):
+        raise InputError("That conversation did not run on this server, or is no longer stored.")
+    job = bench.jobs.begin(run_id, lambda watcher: bench.reloads.run(server, shown, run_id, watcher))
+    return see(urls.round(await job.settle(), follow=None if job.task.done() else 1))

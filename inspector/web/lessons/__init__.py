@@ -1,0 +1,1 @@
+"""The lessons: code beside its rounds."""

@@ -1,0 +1,69 @@
+"""Opening a lesson, and what its buttons do. Code comes in only by a POST, which needs the page's key."""
+
+from fastapi import Request, Response
+
+from inspector.errors import InputError
+from inspector.lessons.catalog import lessons
+from inspector.web import urls
+from inspector.web.conversation.page import Showing, conversation_page
+from inspector.web.conversation.watching import branch_shown
+from inspector.web.lessons.desk import Desk, warm_up
+from inspector.web.lessons.view import lesson_view
+from inspector.web.posted import Posted
+from inspector.web.rendering import page, see
+from inspector.web.routing import Router
+from inspector.web.workbench import Bench
+
+router = Router(prefix="/lessons")
+
+
+@router.get("")
+async def first() -> Response:
+    return see(urls.lesson(lessons()[0].name))
+
+
+@router.post("/warm")
+async def warm(bench: Bench) -> Response:
+    """The editor asks for this as it opens, so that even the first run is quick."""
+    await warm_up(bench)
+    return Response(status_code=204)
+
+
+@router.get("/{lesson_name}")
+async def lesson(request: Request, bench: Bench, lesson_name: str) -> Response:
+    desk = Desk.of(bench, lesson_name)
+    if conversation := desk.conversation:
+        return conversation_page(request, conversation, conversation.rounds[-1], Showing(follow=True))
+    return page(request, "lessons/page.html", lesson=lesson_view(bench, desk), conversation=None)
+
+
+@router.get("/{lesson_name}/download")
+async def download(bench: Bench, lesson_name: str) -> Response:
+    copy = Desk.of(bench, lesson_name).copy
+    headers = {"Content-Disposition": f'attachment; filename="{copy.path.name}"'}
+    return Response(copy.code, media_type="text/x-python", headers=headers)
+
+
+@router.post("/{lesson_name}")
+async def act(bench: Bench, posted: Posted, lesson_name: str) -> Response:
+    desk = Desk.of(bench, lesson_name)
+    code = posted.get("code", desk.copy.code)
+    shown = branch_shown(bench, posted.get("of", ""), desk.copy.server.id)
+    match posted.get("do", "run").partition(":"):
+        case "run", _, _:
+            await desk.run(code, shown)
+        case "call", _, tool:
+            await desk.run(code, None, tool)
+        case "reset", _, _:
+            await desk.reset(shown)
+        case "check", _, _:
+            await desk.check(code, shown)
+        case "explore", _, _:
+            await desk.explore(code, shown)
+        case "table", _, _:
+            await desk.fill_table(code, shown)
+        case "stop", _, _:
+            await desk.stop()
+        case _:
+            raise InputError("A lesson has no such button.")
+    return see(urls.lesson(lesson_name))

@@ -1,0 +1,169 @@
+"""All that a lesson's page shows around its rounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import NamedTuple
+
+from inspector.check.stored import stored_report
+from inspector.client.diagnosis import ConnectError
+from inspector.explore.stored import stored_map
+from inspector.flags import with_flags
+from inspector.lessons.catalog import Lesson, lessons
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import LESSON_PREFIX, Finding, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import Badge, badge, clip, reply_text
+from inspector.web import urls
+from inspector.web.check.view import COMPATIBILITY, report_view
+from inspector.web.explore.routes import headline
+from inspector.web.lessons.desk import Desk, is_mended
+from inspector.web.workbench import Workbench
+
+_TOOLS = 6
+_TRACED_FINDINGS = 5
+
+
+class Mark(NamedTuple):
+    """A line of the code that returned a round, or that raised."""
+
+    line: int
+    tone: str
+    # The round's number and address; empty for an exception outside the rounds that are shown.
+    label: str = ""
+    url: str = ""
+    selected: bool = False
+    exception: str = ""
+
+
+class Brief(NamedTuple):
+    """A check or an exploration, in short."""
+
+    kind: str
+    headline: str
+    tone: str
+    running: bool
+    findings: list[Finding]
+    url: str
+
+
+class CellView(NamedTuple):
+    """One cell of the compatibility table."""
+
+    badge: Badge
+    about: str
+    text: str
+    url: str
+
+
+@dataclass(frozen=True)
+class LessonView:
+    """A lesson, with the user's code and what came of it."""
+
+    about: Lesson
+    code: str
+    edited: bool
+    # Every lesson, with whether it has been mended.
+    listed: list[tuple[Lesson, bool]]
+    runs_code: bool
+    busy: bool
+    started: bool
+    problem: str
+    tools: list[str]
+    # By round id, and then those of no round.
+    lines: dict[str, Mark]
+    marks: list[Mark]
+    report: Brief | None
+    cells: dict[str, list[CellView]]
+
+    @property
+    def number(self) -> int:
+        return lessons().index(self.about) + 1
+
+    @property
+    def mended(self) -> bool:
+        return self.listed[self.number - 1][1]
+
+    @property
+    def fix(self) -> list[str]:
+        before, after = self.about.code.splitlines(), self.about.mended.splitlines()
+        return [
+            line for line in unified_diff(before, after, n=1) if not line.startswith(("---", "+++", "@@"))
+        ]
+
+
+def desk_behind(bench: Workbench, server_id: str) -> Desk | None:
+    """Only this store's own runs name a server, so a trace never leads to a lesson's code."""
+    known = any(server_id == LESSON_PREFIX + each.name for each in lessons())
+    return Desk.of(bench, server_id.removeprefix(LESSON_PREFIX)) if known else None
+
+
+def lesson_view(
+    bench: Workbench, desk: Desk, branch: Sequence[Round] = (), selected: Round | None = None
+) -> LessonView:
+    copy, code = desk.copy, desk.copy.code
+    server = bench.store.servers.find(copy.server.id)
+    session = bench.sessions.current(server) if server else None
+    lines = _lines(desk, branch, selected)
+    marks = list(lines.values())
+    problem = with_flags(desk.problem) if desk.problem else ""
+    if isinstance(desk.problem, ConnectError):
+        problem = f"It did not start. {desk.problem.received}"
+        if found := copy.raised(desk.problem.frames):
+            marks.append(Mark(found[0], "bad", exception=found[1].exception))
+            problem = f"It did not start. Line {found[0]}: {found[1].exception}"
+    report, evidence = _report(bench, desk.report_id)
+    for round_id in evidence[:_TRACED_FINDINGS]:
+        found = copy.raised(bench.store.conversations.branch(desk.report_id, round_id).leaf.frames)
+        if found and not any(each.exception and each.line == found[0] for each in marks):
+            marks.append(Mark(found[0], "bad", exception=found[1].exception))
+    cells: dict[str, list[CellView]] = {}
+    for cell in desk.cells:
+        leaf = cell.branch.leaf
+        shown = CellView(*COMPATIBILITY[cell.result], clip(reply_text(leaf), 200), urls.round(leaf))
+        cells.setdefault(cell.revision, []).append(shown)
+    return LessonView(
+        copy.lesson,
+        code,
+        code != copy.lesson.code,
+        [(each, bool(each.fault) and is_mended(bench, each.name)) for each in lessons()],
+        bench.runs_code,
+        desk.busy,
+        bool(session),
+        problem,
+        [entry.name for entry in catalog(session.connection).of_kind("tool")[:_TOOLS]] if session else [],
+        lines,
+        marks,
+        report,
+        cells,
+    )
+
+
+def _report(bench: Workbench, report_id: str) -> tuple[Brief | None, list[str]]:
+    """With the rounds that show its faults."""
+    if not bench.store.conversations.exists(report_id):
+        return None, []
+    running = bench.jobs.runs_many(report_id)
+    if found := stored_map(bench.store, report_id):
+        faults, tone = [each.finding for each in found.faults], "" if running else found.badge.tone
+        brief = Brief("Explore", headline(found, running), tone, running, faults, urls.exploration(report_id))
+        return brief, [each.evidence for each in found.faults]
+    if not (stored := stored_report(bench.store, report_id)):
+        return None, []
+    view = report_view(stored, running)
+    faults = [each.finding for each in view.findings if each.finding.severity != "info"]
+    evidence = [each.evidence for each in stored.results if each.fails(strict=True) and each.evidence]
+    return Brief("Check", view.headline, view.tone, running, faults, urls.check(report_id)), evidence
+
+
+def _lines(desk: Desk, branch: Sequence[Round], selected: Round | None) -> dict[str, Mark]:
+    returned, marks = desk.copy.returned_at(branch), {}
+    for number, round in enumerate(branch, 1):
+        failed = outcome(round).tool_failed or outcome(round).status in ("error", "failed")
+        found = desk.copy.raised(round.frames) if failed else None
+        if line := found[0] if found else returned.get(round.id):
+            exception = found[1].exception if found else ""
+            marks[round.id] = Mark(
+                line, badge(round).tone, str(number), urls.round(round), round is selected, exception
+            )
+    return marks

@@ -1,0 +1,100 @@
+"""Every lesson does what its words say."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+import inspector
+from inspector.lessons.catalog import lesson_named, lessons
+from inspector.lessons.copies import Copy, copies_folder
+from tests.support import warm
+from tests.support.processes import ROOT
+
+# What example answers bring about, in the lessons that are not checked in full.
+ENDINGS = {
+    "one-question": "Hello, ",
+    "kinds-of-answer": " starts ",
+    "state-only": "Counted 3 pages, one in each round.",
+    "several-rounds": "Welcome, ",
+    "no-fields": "The bin is empty.",
+    "older-clients": ": completed",
+    "compatibility": "Ding!",
+    "resolve": "Welcome, ",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """With the lessons' own warm process, whose forks start sooner than the suite's."""
+    folder = copies_folder(tmp_path_factory.mktemp("lessons"))
+    command = warm.python(ROOT / "inspector/lessons/forking.py")
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        yield folder.parent
+
+
+def faults(folder, lesson, code, by=""):
+    (copy := Copy(folder, lesson)).save(code)
+    with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
+        tool, probe = next(iter(server.tools)), {"effects": lesson.probe} if lesson.probe else {}
+        report = getattr(server, by or lesson.found_by)(tool, **probe)
+    assert len(report.conversation.branches) > 1
+    return {each.rule for each in report.findings if each.severity != "info"}
+
+
+@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
+def test_it_works_or_has_its_fault_until_it_is_mended(mrtr, folder, lesson):
+    if lesson.name in ENDINGS:
+        (copy := Copy(folder, lesson)).save(lesson.code)
+        (tool,) = re.findall(r"@server.tool\(\)\n(?:async )?def (\w+)", lesson.code)
+        call = ("call", tool, "--auto", "--json", "--args", json.dumps(lesson.arguments))
+        called = json.loads(mrtr(*call, "--cwd", copy.server.cwd, "--", *copy.server.command).stdout)
+        assert ENDINGS[lesson.name] in called["result"]["content"][0]["text"]
+        assert (len(called["rounds"]) > 1, called["findings"]) == (True, [])
+        return
+    if lesson.fault:
+        assert lesson.fault in faults(folder, lesson, lesson.code)
+    else:
+        assert faults(folder, lesson, lesson.code, "explore") == set()
+    assert faults(folder, lesson, lesson.mended) == set()
+
+
+def test_each_is_listed_and_needs_only_the_sdk():
+    assert {each.file_name for each in lessons()} == {path.name for path in (ROOT / "course").glob("*.py")}
+    rows = re.findall(
+        r"^\| `([\w-]+)` \|.*\| `?([\w-]*)`? ?\|$", (ROOT / "docs/lessons.md").read_text(), re.M
+    )
+    assert rows == [(each.name, each.fault) for each in lessons()]
+    for lesson in lessons():
+        imports = [
+            node
+            for node in ast.walk(ast.parse(lesson.mended))
+            if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        names = {getattr(node, "module", node.names[0].name).partition(".")[0] for node in imports}
+        assert names - sys.stdlib_module_names <= {"mcp", "pydantic"}
+        assert all(lesson.code.count(old) == 1 for old, _ in lesson.fix)
+
+
+def test_new_writes_a_wizard_and_never_overwrites(mrtr, tmp_path):
+    path = tmp_path / "my servers" / "server.py"
+    first, second = mrtr("new", path).stdout.splitlines()
+    assert first.startswith("mrtr -- ") and second.startswith("mrtr check ") and first.endswith(f"'{path}'")
+    with inspector.connect(list(warm.python(path))) as server:
+        asked = server.call("wizard")
+        assert asked.accept(name="Ada").accept(age=36).text == "Welcome, Ada! You are 36 years old."
+        assert asked.decline().text == "Wizard stopped."
+    assert path.with_suffix(".key").stat().st_mode & 0o077 == 0
+    path.write_text("mine")
+    assert "exists already" in mrtr("new", path, code=2).stderr
+    assert path.read_text() == "mine"
+
+
+def test_new_from_a_lesson(mrtr, tmp_path):
+    assert "one-question" in mrtr("new", tmp_path / "a.py", "--from", "nope", code=2).stderr
+    assert "starts broken" in mrtr("new", tmp_path / "a.py", "--from", "forgetful-wizard").stderr
+    assert (tmp_path / "a.py").read_text() == lesson_named("forgetful-wizard").code
