@@ -9,7 +9,7 @@ from inspector.answers.varying.values import Values
 from inspector.protocol import essence
 from inspector.protocol.diff import Change, changes, covers
 from inspector.protocol.model import Ask, Round
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import outcome, responses_to, sent
 from inspector.protocol.summary import question
 from inspector.protocol.tasks import CANCEL
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump
@@ -59,7 +59,7 @@ def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
     for number, (asking, answering) in enumerate(zip(branch, (*branch[1:], None), strict=False), 1):
         if answering and sent(answering).call.method == CANCEL:
             answering = None
-        responses = as_object(sent(answering).responses) if answering else {}
+        responses = as_object(responses_to(asking, answering)) if answering else {}
         # A server's own request stays open, and is listed again, until it has been answered.
         later = {ask.key for ask in outcome(answering).asks} if answering and sent(answering).replies else ()
         asks = (

@@ -109,8 +109,11 @@ def is_step(round: Round, parent: Round | None) -> bool:
 
 
 def is_aside(ask: Ask) -> bool:
-    """A legacy server asks for roots when it likes, often once for the session and in whatever call."""
-    return ask.kind == "roots" and ask.request_id is not ABSENT
+    """A legacy server asks for roots when it likes, often once for the session and in whatever call.
+
+    The URLs of its errors get no answer that could be varied.
+    """
+    return ask.in_error or (ask.kind == "roots" and ask.request_id is not ABSENT)
 
 
 def steps_of(branch: Branch) -> list[Step]:

@@ -15,7 +15,7 @@ from inspector.client.session import Session
 from inspector.client.switchboard import Unsent
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
-from inspector.protocol.drafts import with_departures_noted
+from inspector.protocol.drafts import with_departures_noted, withholds_consent
 from inspector.protocol.frames import server_request
 from inspector.protocol.model import (
     Draft,
@@ -37,6 +37,7 @@ Move: TypeAlias = Callable[[Session, Precondition], Awaitable[Session]]
 SHUTDOWN = "shutdown"
 
 _NOT_OPEN = "The server no longer waits for this answer. Re-run the call from round 1."
+_NOTHING_TO_REFUSE = "The call has ended already, so a no is not sent. Accept each URL to call again."
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 
@@ -82,6 +83,7 @@ class Runner:
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
             rounds += 1
             following = await acting.following(round, answers) if outcome(round).waiting else None
+            following = None if following and withholds_consent(following) else following
             if following is None or rounds >= (max_rounds or self._session.limits.unattended_rounds):
                 return Run(round, capped=following is not None)
             if outcome(round).state_only:
@@ -124,6 +126,8 @@ class Runner:
     async def _send(self, draft: Draft) -> Round:
         session, draft = self._session, with_departures_noted(draft)
         session.refuse_marks(draft)
+        if withholds_consent(draft):
+            raise InputError(_NOTHING_TO_REFUSE)
         if draft.parent and outcome(draft.parent).by_reply:
             exchange, unsent, unseen = await self._take_over(draft.parent, draft)
         else:

@@ -11,14 +11,16 @@ from inspector.protocol.revisions import (
     METHOD_NOT_FOUND,
     MISSING_CAPABILITY,
     MODERN,
+    OLD_NOT_FOUND,
     UNSUPPORTED_REVISION,
+    URL_REQUIRED,
     status_for,
 )
 from inspector.protocol.wire.jsontext import as_object, is_number
 
 RULES = Rules[SeenRound]()
 
-_RETIRED = (-32042, -32002)
+_RETIRED = (URL_REQUIRED, OLD_NOT_FOUND)
 _DEFINED = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION)
 
 

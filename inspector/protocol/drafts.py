@@ -13,7 +13,7 @@ from inspector.protocol.model import (
     Round,
     StateEdit,
 )
-from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.reading import call_of, outcome, responses_to, sent
 from inspector.protocol.tasks import CANCEL
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
@@ -32,7 +32,14 @@ def resend(conversation: Conversation, round: Round) -> Draft:
     """A sibling that sends what this round sent."""
     call, parent = call_of(conversation, round), conversation.parent(round)
     edits = round.edits_except(ReplyEdit)
-    return Draft(call, conversation.id, parent, sent(round).responses, edits)
+    responses = responses_to(parent, round) if parent else sent(round).responses
+    return Draft(call, conversation.id, parent, responses, edits)
+
+
+def withholds_consent(draft: Draft) -> bool:
+    """For the URLs of a legacy error. A no has no message there: the call just ends."""
+    asks = outcome(draft.parent).asks if draft.parent and outcome(draft.parent).by_error else ()
+    return any(as_object(as_object(draft.responses).get(ask.key)).get("action") != "accept" for ask in asks)
 
 
 def state_to_send(draft: Draft) -> Json:

@@ -81,7 +81,8 @@ def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
             ({} if draft.responses is ABSENT else draft.responses) if method == tasks.UPDATE else ABSENT
         )
         return request(connection, request_id, task.call(method, responses))
-    carried = {"inputResponses": draft.responses, "requestState": state_to_send(draft)}
+    responses = ABSENT if draft.parent and outcome(draft.parent).by_error else draft.responses
+    carried = {"inputResponses": responses, "requestState": state_to_send(draft)}
     params = draft.call.params | {key: value for key, value in carried.items() if value is not ABSENT}
     log_level = {} if connection.revision in revisions.LEGACY else {revisions.META_LOG_LEVEL: "debug"}
     meta: JsonObject = {"progressToken": request_id, **log_level}

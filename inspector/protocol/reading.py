@@ -16,10 +16,19 @@ from inspector.protocol.frames import (
     track_asks,
 )
 from inspector.protocol.model import Ask, Call, Conversation, Failure, Frame, Round
-from inspector.protocol.revisions import INVALID_PARAMS
+from inspector.protocol.revisions import CALL_METHODS, INVALID_PARAMS, META_REVISION, URL_REQUIRED
 from inspector.protocol.stderr import Crash
 from inspector.protocol.tasks import Task
-from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, dump
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Invalid,
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+)
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
 
@@ -77,6 +86,11 @@ class Outcome:
     def by_reply(self) -> bool:
         """The asks are the server's own requests: they are answered within the call, and only once."""
         return bool(self.asks) and self.asks[0].request_id is not ABSENT
+
+    @property
+    def by_error(self) -> bool:
+        """The asks are URLs that a legacy server wants visited before the call is sent again."""
+        return bool(self.asks) and self.asks[0].in_error
 
     @property
     def once(self) -> bool:
@@ -163,7 +177,7 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
 def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
     request_id, frames = sent_in(frames).id, _last_attempt(frames)
     if reply := next((frame for frame in frames if is_reply(frame, request_id)), None):
-        return _read_reply(reply)
+        return _with_required_urls(_read_reply(reply), frames[0])
     asks: dict[str, Ask] = {}
     for frame in frames:
         track_asks(asks, frame)
@@ -175,6 +189,24 @@ def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
     if live:
         return Outcome("running")
     return Outcome("malformed", problem=f"No JSON-RPC response came. {_what_came(frames)}".strip())
+
+
+def _with_required_urls(got: Outcome, request: Frame) -> Outcome:
+    """On 2026-07-28 the code is forbidden, and stays an error."""
+    if got.error.get("code") != URL_REQUIRED or request.message.get("method") not in CALL_METHODS:
+        return got
+    listed = enumerate(as_list(as_object(got.error.get("data")).get("elicitations")), 1)
+    asks = tuple(Ask(f"url-{n}", "elicitation/create", as_object(each), in_error=True) for n, each in listed)
+    is_legacy = META_REVISION not in as_object(as_object(request.message.get("params")).get("_meta"))
+    can_be_answered = is_legacy and asks and all(ask.kind == "url" for ask in asks)
+    return replace(got, status="input_required", asks=asks) if can_be_answered else got
+
+
+def responses_to(asking: Round, answering: Round) -> Json:
+    """What was sent, or for the URLs of an error, the consent that sending the call again stands for."""
+    if outcome(asking).by_error:
+        return {ask.key: {"action": "accept"} for ask in outcome(asking).asks}
+    return sent(answering).responses
 
 
 def _failed(frame: Frame) -> Outcome:

@@ -23,6 +23,7 @@ HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_REVISION = -32022
 # What the legacy revisions give for an unknown resource.
+URL_REQUIRED = -32042
 OLD_NOT_FOUND = -32002
 
 

@@ -38,6 +38,8 @@ class Ask:
     request_id: Json = ABSENT
     # It is answered by `tasks/update`, and only once.
     in_task: bool = False
+    # A legacy error's URL. Accepting it sends the call again, and no answer goes with that.
+    in_error: bool = False
 
     @property
     def keyed(self) -> bool:

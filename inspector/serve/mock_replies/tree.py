@@ -8,14 +8,19 @@ from inspector.protocol import essence
 from inspector.protocol.model import AnswersEdit, ArgumentsEdit, Ask, Call, Conversation, ReplyEdit, Round
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.rejection import state_was_dead
-from inspector.protocol.revisions import HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION
+from inspector.protocol.revisions import (
+    HEADER_MISMATCH,
+    MISSING_CAPABILITY,
+    UNSUPPORTED_REVISION,
+    URL_REQUIRED,
+)
 from inspector.protocol.wire.jsontext import JsonObject, canonical
 from inspector.serve.mock_replies.native import asks_of, response_of, responses_of
 
 # The other edits are about things that the mock cannot see, such as the recorded state.
 _SERVED_EDITS = (AnswersEdit, ArgumentsEdit, ReplyEdit)
 # These were about the client that was recorded, or are forbidden on 2026-07-28.
-_NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION, -32042)
+_NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION, URL_REQUIRED)
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from inspector.client.profiles.conduct import Note
 from inspector.client.profiles.notes import round_notes
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
-from inspector.protocol.reading import outcome, seconds, sent, task_goes_on
+from inspector.protocol.reading import outcome, responses_to, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
@@ -222,7 +222,8 @@ def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
 
 
 def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
-    parent, responses = conversation.parent(round), sent(round).responses
+    parent = conversation.parent(round)
+    responses = responses_to(parent, round) if parent else sent(round).responses
     if (round.edit(RawEdit) and not sent(round).call.method) or sent(round).call.method == CANCEL:
         return []
     if responses is not ABSENT and not isinstance(responses, dict):

@@ -1,0 +1,61 @@
+"""Error -32042 of 2025-11-25, from the official SDK: visit a URL, then call again."""
+
+import pytest
+from mcp.server.mcpserver import MCPServer
+from mcp.shared.exceptions import UrlElicitationRequiredError
+from mcp.types import ElicitRequestURLParams
+
+import inspector
+from inspector.protocol.model import Server
+from tests.support.scripted import error
+
+VISIT = ElicitRequestURLParams(
+    message="Connect your drive", url="https://example.com/go", elicitation_id="e1"
+)
+
+
+@pytest.fixture(scope="module")
+def drive():
+    calls, sdk = [], MCPServer("drive")
+
+    @sdk.tool()
+    def files() -> str:
+        calls.append(None)
+        if len(calls) % 2:
+            raise UrlElicitationRequiredError([VISIT])
+        return "3 files"
+
+    with inspector.connect(sdk, protocol="2025-11-25") as server:
+        yield server
+
+
+def test_it_is_a_round_whose_accept_calls_again_and_whose_decline_sends_nothing(drive):
+    first = drive.call("files")
+    assert (first.status, first.ask.kind, first.ask.message) == ("input_required", "url", VISIT.message)
+    with pytest.raises(inspector.InputError, match="a no is not sent"):
+        first.decline()
+    last = first.accept()
+    assert (last.text, last.conversation.findings) == ("3 files", ())
+    assert "inputResponses" not in str(last.conversation._tree.recorded.rounds[-1].frames[0].message)
+    assert drive.replay(last.conversation).passed
+
+
+def test_the_command_needs_consent(mrtr, drive):
+    call = ("call", "files", "-t", drive.address, "--protocol", "2025-11-25")
+    assert mrtr(*call, "--answer", "url-1=accept").stdout == "3 files\n"
+    assert "--answer url-1=accept" in mrtr(*call, "--auto", code=1).stderr
+    assert drive.call("files").text == "3 files"
+
+
+@pytest.mark.anyio
+async def test_the_page_offers_the_url(driver, drive):
+    driver.saved = await driver.store.servers.save(Server("drive", drive.address, protocol="2025-11-25"))
+    asking = await driver.record(name="files")
+    assert "example.com" in await driver.page(asking)
+    assert "3 files" in await driver.page(await driver.answer(asking))
+
+
+def test_on_the_new_revision_it_stays_an_error(server):
+    server.on("tools/call", error(-32042, "Visit", elicitations=[VISIT.model_dump(by_alias=True)]))
+    with inspector.connect(server.url) as connected:
+        assert connected.call("echo").status == "error"
