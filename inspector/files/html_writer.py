@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from inspector import __version__
 from inspector.assets import asset_folder
+from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import caveat
 from inspector.files.outline import Step, outline
 from inspector.protocol.model import ArgumentsEdit, Conversation, Frame, StateEdit
 from inspector.protocol.reading import outcome, seconds, sent
@@ -86,18 +88,20 @@ def export_template(name: str) -> "Template":
 
 def _subtitles(conversation: Conversation) -> list[str]:
     lines = (f"{each.server_name} · {each.transport} · {each.revision}" for each in conversation.connections)
-    return list(dict.fromkeys(lines))
+    models = (caveat(each.profile) for each in conversation.connections if each.profile)
+    return list(dict.fromkeys((*lines, *models)))
 
 
 def _card(conversation: Conversation, step: Step) -> _Card:
     round = step.round
     is_leaf = not conversation.children(round.id)
+    conduct = [("Client", note.sentence, False) for note in round_notes(conversation, round)]
     return _Card(
         step,
         badge(round),
         [edit_label(edit) for edit in round.edits] + ["link guessed"] * round.guessed,
         f"{seconds(round) * 1000:,.0f}",
-        [(label, _shortened(text), is_code) for label, text, is_code in _facts(step)],
+        [(label, _shortened(text), is_code) for label, text, is_code in (*_facts(step), *conduct)],
         list(map(_message, round.frames)),
         branch_label(conversation.branch(round)) if is_leaf else "",
         short_ending(round) if is_leaf else "",

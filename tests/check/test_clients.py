@@ -12,13 +12,23 @@ from tests.support.scripted import asks, done, error, form
 pytestmark = pytest.mark.usefixtures("short_pauses")
 
 QUICK = ("--yes", "--budget", 1)
-SOME = ["claude-code", "claude-code-vscode", "codex", "cursor", "goose", "python-sdk", "vscode", "zed"]
+SOME = [
+    "claude-code",
+    "claude-code-vscode",
+    "codex",
+    "codex-0.151",
+    "cursor",
+    "goose",
+    "python-sdk",
+    "vscode",
+    "zed",
+]
 # The status in each of those, by its first letter.
 EXPECTED = {
-    "wizard": "wffuwwwf",
-    "all_fields": "wffufwwf",
-    "summarize": "fffffwwf",
-    "close_support_ticket": "wfwuwwwf",
+    "wizard": "wfwfuwwwf",
+    "all_fields": "wfffufwwf",
+    "summarize": "ffffffwwf",
+    "close_support_ticket": "wfwwuwwwf",
 }
 
 
@@ -33,8 +43,8 @@ def test_the_playgrounds_table(mrtr, playground_url):
     for cell in (cell for cells in tables.values() for cell in cells.values()):
         assert cell["evidence"] and cell["facts"] and (cell["sources"] or cell["status"] == "unknown")
         assert bool(cell["remedy"]) == (cell["status"] != "works")
-    assert "“age” (integer)" in tables["wizard"]["codex"]["message"]
-    assert "cannot show “age”" in mrtr("show", tables["wizard"]["codex"]["evidence"]).stdout
+    assert "“age” (integer)" in tables["wizard"]["codex-0.151"]["message"]
+    assert "cannot show “age”" in mrtr("show", tables["wizard"]["codex-0.151"]["evidence"]).stdout
 
 
 def needs(count):
@@ -115,7 +125,7 @@ def test_a_replay_acts_as_the_recorded_client(mrtr, playground_url, tmp_path):
 
 
 def test_the_librarys_keyword(playground_url):
-    with inspector.connect(playground_url, as_client="codex") as connected:
+    with inspector.connect(playground_url, as_client="codex-0.151") as connected:
         again = connected.call("wizard").accept(name="Ada").accept(age=36)
     assert again.status == "input_required" and "cannot show “age”" in again.client_notes[0]
 

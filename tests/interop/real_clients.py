@@ -18,10 +18,21 @@ VALUES = {
     "integer": 2,
     "boolean": True,
     "enum": "a",
-    "multi-select": ["a", "b"],
+    "multi-select": ["a"],
 }
 REPLY = {"role": "assistant", "model": "m", "content": {"type": "text", "text": "Hi"}}
 ROOTS = {"roots": [{"uri": "file:///project"}]}
+PROGRAMS = {
+    "codex": APPS / "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex",
+    "codex-0.151": APPS / "codex-0.151/vendor/x86_64-unknown-linux-musl/bin/codex",
+    "claude-code": APPS / "@anthropic-ai/claude-code-linux-x64/claude",
+    "copilot-cli": APPS / "@github/copilot-linux-x64/copilot",
+}
+COPILOT_MODEL = {
+    "COPILOT_OFFLINE": "true",
+    "COPILOT_PROVIDER_BASE_URL": "http://127.0.0.1:9",
+    "COPILOT_MODEL": "m",
+}
 
 
 def filled(schema):
@@ -73,10 +84,12 @@ def typescript_sdk(server, calls, handlers, modern):
     return list(map(report_in, json.loads(printed)))
 
 
-def offline(home, *command, **variables):
+def offline(home, *command, terminal=None, **variables):
     """Starts an application with no network at all, no account and nothing of this environment."""
     env = {"PATH": "/usr/bin:/bin", "HOME": str(home), **variables}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    if terminal:
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), terminal) | {"start_new_session": True}
     return subprocess.Popen(["unshare", "-rn", *map(str, command)], cwd=home, env=env, **pipes)
 
 
@@ -105,9 +118,9 @@ def talking(process, with_lengths=False):
             process.kill()
 
 
-def codex(home, server, calls, policy="on-request"):
+def codex(home, server, calls, policy="on-request", name="codex"):
     """Through its app server, which lies under the terminal's forms."""
-    (program,) = APPS.glob("@openai/codex-linux-*/vendor/*/bin/codex")
+    program = PROGRAMS[name]
     settings = f"[mcp_servers.q]\ncommand = {json.dumps(server[0])}\nargs = {json.dumps(server[1:])}\n"
     (home / "config.toml").write_text(settings)
     with talking(offline(home, program, "app-server", CODEX_HOME=str(home))) as (send, messages):
@@ -130,7 +143,7 @@ def codex(home, server, calls, policy="on-request"):
 
 def claude_code(home, server, calls):
     """Through the control requests of its SDK, which lie under the terminal's forms."""
-    (program,) = APPS.glob("@anthropic-ai/claude-code-linux-*/claude")
+    program = PROGRAMS["claude-code"]
     servers = json.dumps({"mcpServers": {"q": {"command": server[0], "args": server[1:]}}})
     streams = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
     command = (program, "-p", *streams, "--strict-mcp-config", "--mcp-config", servers)
@@ -155,13 +168,11 @@ def claude_code(home, server, calls):
 
 def copilot_cli(home, server, calls):
     """Through its headless server. It starts only when a model is named, but none is called."""
-    (program,) = APPS.glob("@github/copilot-linux-*/copilot")
-    model = {
-        "COPILOT_OFFLINE": "true",
-        "COPILOT_PROVIDER_BASE_URL": "http://127.0.0.1:9",
-        "COPILOT_MODEL": "m",
-    }
-    process, session = offline(home, program, "--headless", "--stdio", "--no-auto-update", **model), {}
+    program = PROGRAMS["copilot-cli"]
+    process, session = (
+        offline(home, program, "--headless", "--stdio", "--no-auto-update", **COPILOT_MODEL),
+        {},
+    )
     with talking(process, with_lengths=True) as (send, messages):
 
         def request(method, **params):

@@ -3,10 +3,12 @@
 Its tool `ask` takes `steps`: for each round, a field's kind, "none", "url", "url-with-id", "sampling",
 "roots", or "wait" for state alone. It ignores what the client declared.
 With --legacy it knows no server/discover. With --log FILE it copies its input there.
+With --unasked FILE it sends the steps in that file outside any call, once the file exists.
 """
 
 import json
 import sys
+import time
 from pathlib import Path
 
 MODERN = "2026-07-28"
@@ -79,6 +81,13 @@ def in_one_call(params, greeting, incoming):
     return report(greeting["protocolVersion"], greeting["capabilities"], answers)
 
 
+def ask_outside_a_call(greeting, incoming):
+    steps = Path(sys.argv[sys.argv.index("--unasked") + 1])
+    while not (steps.exists() and steps.read_text()):
+        time.sleep(0.05)
+    in_one_call({"arguments": {"steps": steps.read_text().split()}}, greeting, incoming)
+
+
 def main():
     greeting, incoming = None, messages()
     for message in incoming:
@@ -100,6 +109,8 @@ def main():
             send(id=message["id"], error={"code": -32601, "message": "Method not found"})
             continue
         send(id=message["id"], result=result if greeting else {"resultType": "complete"} | result)
+        if method == "tools/list" and "--unasked" in sys.argv:
+            ask_outside_a_call(greeting, incoming)
 
 
 if __name__ == "__main__":

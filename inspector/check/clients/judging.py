@@ -50,7 +50,7 @@ def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) 
     finished = finishes(branch, good)
     guides = got.status == "complete" and compatibility(branch, good) == "guidance"
     as_good = finished and without_numbers(branch.leaf) == without_numbers(good.leaf)
-    declined = any(note.fact == "forms" for note in notes)
+    declined = any(note.effect == "refused" and note.fact in ("forms", "fields") for note in notes)
     if not (guides or as_good) and (declined or not finished):
         return "fails", cause
     if doubt := first("unknown"):

@@ -105,7 +105,7 @@ def treatment(profile: Profile, connection: Connection, ask: Ask) -> Treatment:
         return Treatment(facts.forms, "forms")
     if ask.kind == "form":
         kinds, handling = field_kinds(ask).items(), facts.fields or {}
-        worst_first: tuple[How, ...] = ("empty-accept", "text", "unknown")
+        worst_first: tuple[How, ...] = ("decline", "empty-accept", "text", "unknown")
         for how in worst_first:
             if found := tuple(each for each in kinds if handling.get(each[1], "unknown") == how):
                 return Treatment(how, fields=found)

@@ -97,6 +97,9 @@ def _on_an_answer(
     if treated.how == "error":
         note = refusal(who, connection, ask, treated)
         yield Note("refused", note.fact, f"{note.sentence} It replied with an error.", note.remedy)
+    elif treated.how == "decline" and treated.fields:
+        sentence = f"{who} cannot show {_named(treated)}, so a person can only decline or cancel the form."
+        yield Note("refused", treated.fact, sentence, _OTHER_FIELDS)
     elif treated.how in ("decline", "cancel"):
         sentence = f"{who} showed the question to nobody, and sent {treated.how}."
         yield Note("refused", treated.fact, sentence, "Let an argument give the answer, and say so on a no.")

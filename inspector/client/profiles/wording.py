@@ -18,7 +18,12 @@ _SWITCHES = {
     "roots": "roots",
 }
 _KINDS = {"run": "run", "source": "source code", "docs": "docs", "report": "report"}
-_HANDLING = {"shown": "shows", "text": "sends as a string", "empty-accept": "sends an empty accept for"}
+_HANDLING = {
+    "shown": "shows",
+    "text": "sends as a string",
+    "empty-accept": "sends an empty accept for",
+    "decline": "declines a form with",
+}
 
 
 class FactLine(NamedTuple):

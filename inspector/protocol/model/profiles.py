@@ -10,8 +10,9 @@ from inspector.protocol.wire.jsontext import JsonObject
 FieldKind: TypeAlias = Literal[
     "string", "number", "integer", "boolean", "enum", "multi-select", "none", "other"
 ]
-# `text` sends the value as a string. `empty-accept` shows no field of that form, and a yes has no content.
-FieldHandling: TypeAlias = Literal["shown", "text", "empty-accept"]
+# `text` sends the value as a string. The last two show no field of that form: a yes has no content, or
+# there is no yes.
+FieldHandling: TypeAlias = Literal["shown", "text", "empty-accept", "decline"]
 Refusal: TypeAlias = Literal["decline", "cancel"]
 
 

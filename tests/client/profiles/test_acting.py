@@ -41,10 +41,13 @@ async def run(client, *steps):
 
 async def test_codex():
     async with acting_as("codex") as client:
-        report, notes = await run(client, "integer", "roots", "boolean")
+        report, notes = await run(client, "multi-select", "roots", "integer")
         assert report["capabilities"] == client.session.connection.profile.facts.capabilities
-        assert report["answers"][:2] == [accept(), {"roots": []}] and report["answers"][2]["content"]
-        assert notes == [("changed", "fields"), ("changed", "empty_roots")]
+        assert (
+            report["answers"][:2] == [{"action": "decline"}, {"roots": []}]
+            and report["answers"][2]["content"]
+        )
+        assert notes == [("refused", "fields"), ("changed", "empty_roots")]
         assert (await run(client, *["string"] * 9))[0]
         assert await run(client, *["string"] * 9, "wait") == (None, [("stopped", "max_retries")])
         assert await run(client, "sampling") == (None, [("stopped", "capabilities")])
@@ -61,6 +64,7 @@ async def test_an_older_server_gets_the_clients_older_revision_and_no_cap():
 @pytest.mark.parametrize(
     ("name", "step", "answers", "note"),
     [
+        ("codex-0.151", "integer", [accept()], ("changed", "fields")),
         ("goose", "multi-select", [accept(**{"multi-select": "a"})], ("changed", "fields")),
         ("claude-code-vscode", "string", [{"action": "decline"}], ("refused", "forms")),
         ("cursor", "enum", [accept(enum="a")], ("unknown", "fields")),
@@ -83,8 +87,9 @@ async def test_settings_hold_over_the_profile():
 
 async def test_the_cap_counts_rounds_that_a_person_sends_one_by_one():
     async with acting_as("codex") as client:
-        round = await client.call("ask", steps=["integer"] * 10)
-        for _ in range(9):
+        # The first form is declined with no person.
+        round = await client.call("ask", steps=["multi-select", *["integer"] * 9])
+        for _ in range(8):
             round = await client.answer(round, integer=1)
         with pytest.raises(InputError, match=r"Nothing was sent\. Codex answers at most 9 rounds"):
             await client.answer(round, integer=1)

@@ -7,6 +7,13 @@ from tests.support.scripted import asks, done, form
 
 pytestmark = pytest.mark.anyio
 
+NO_NUMBERS = """[[sources]]
+kind = "report"
+where = "a user"
+read = 2026-01-02
+facts.fields.integer = "empty-accept"
+"""
+
 
 @pytest.fixture(autouse=True)
 def asks_for_a_number(server):
@@ -20,6 +27,7 @@ def asks_for_a_number(server):
 async def test_the_menu_makes_the_server_act_as_a_client(driver, user, bench, server):
     page = f"/servers/{driver.saved.id}"
     (bench.store.folder / "clients").mkdir()
+    (bench.store.folder / "clients/codex.toml").write_text(f'extends = "codex"\n{NO_NUMBERS}')
     (bench.store.folder / "clients/bad.toml").write_text("title = 1")
 
     shown = words(await user.post(f"{page}/as", data={"client": "codex"}))
@@ -44,5 +52,5 @@ async def test_a_report_gains_the_table(driver, user, bench):
     await user.post(f"{report}/clients")
     await driver.idle()
 
-    assert "Codex cannot show “age” (integer)" in words(await user.get(report))
+    assert "which claude.ai does not declare" in words(await user.get(report))
     assert "| Python SDK 2.4.1 | works |" in (await user.get(f"{report}/clients.md")).text
