@@ -17,13 +17,10 @@ def name_project(ctx: Context) -> str | types.InputRequiredResult:
 
     # Nothing in an answer says what kind it is. Its key does.
     answers = ctx.input_responses or {}
-    form, reply, roots = map(
-        answers.get, ("owner", "idea", "where")
-    )
-    if (
-        isinstance(form, types.ElicitResult)
-        and form.action != "accept"
-    ):
+    form = answers.get("owner")  # An ElicitResult
+    reply = answers.get("idea")  # A CreateMessageResult
+    roots = answers.get("where")  # A ListRootsResult
+    if form and form.action != "accept":
         return "No project, then."
     owner = valid(form, Owner)
     if not (owner and reply and roots):

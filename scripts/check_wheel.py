@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import venv
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def check_page(folder, mrtr):
         expect("the first page", "/static/vendor/htmx.min.js", page.text)
         script = browser.get(page.url.join("/static/vendor/htmx.min.js")).raise_for_status()
         expect("the page's script", "htmx", script.text)
+        key = browser.get(ui.url, follow_redirects=False).headers["location"].partition("#key=")[2]
+        lesson = browser.post(page.url.join("/lessons/one-question"), headers={"X-Inspector-Key": key})
+        for _ in range(300):
+            if "Round 1" in lesson.text:
+                break
+            time.sleep(0.1)
+            lesson = browser.get(lesson.url)
+        expect("a lesson's first round", "data-go-to-line", lesson.text.partition('aria-label="Round 1"')[2])
 
 
 def check_call(folder, mrtr):

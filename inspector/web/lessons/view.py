@@ -87,9 +87,8 @@ class LessonView:
     @property
     def fix(self) -> list[str]:
         before, after = self.about.code.splitlines(), self.about.mended.splitlines()
-        return [
-            line for line in unified_diff(before, after, n=1) if not line.startswith(("---", "+++", "@@"))
-        ]
+        lines = list(unified_diff(before, after, n=1))[3:]  # Past the headings.
+        return ["     …" if line.startswith("@@") else line for line in lines]
 
 
 def desk_behind(bench: Workbench, server_id: str) -> Desk | None:
