@@ -19,6 +19,9 @@ def title(page, number):
 def test_the_wizard_is_done_and_branched_from_the_first_page(context, tmp_path):
     with inspector_on(tmp_path) as inspector, context.new_page() as page:
         page.goto(inspector.sign_in_url)
+        expect(page.get_by_role("link", name="Start the lessons")).to_be_focused()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
         expect(page.get_by_role("button", name="Open the playground")).to_be_focused()
         keys(page, "Enter")
         expect(page.locator("main")).to_be_focused()
