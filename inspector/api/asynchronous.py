@@ -82,6 +82,7 @@ class CheckOptions(_RunOptions, total=False):
     """The keywords of `check`."""
 
     then: Mapping[str, Sequence[Any]]
+    state_lifetime: float
     second: str
     as_headers: Mapping[str, str]
     as_server: str
@@ -241,6 +242,7 @@ class AsyncServer(ServerFacts):
                 tuple(options.get("as_headers", {}).items()),
                 self._saved(options["as_server"]) if "as_server" in options else None,
                 data=_data_access(options),
+                lifetime=options.get("state_lifetime"),
             )
             names = _client_names(options.get("clients", False))
             clients = chosen_clients(names, data_folder(self._settings.get("data_dir")))

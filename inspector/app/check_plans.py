@@ -15,8 +15,10 @@ from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
 from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.wire.jsontext import ABSENT, JsonObject, as_object
+from inspector.protocol.wire.jsontext import ABSENT, JsonObject, as_object, is_number
 from inspector.schema.examples import valid_example
+
+_LONGEST_LIFETIME = 3600
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,16 @@ class CheckSettings:
     identity_server: Server | None = None
     calls_other_tool: bool = True
     data: DataAccess = field(default_factory=DataAccess)
+    # Of the state, in seconds.
+    lifetime: float | None = None
 
     def __post_init__(self) -> None:
+        if self.lifetime is not None and not (
+            is_number(self.lifetime) and 0 < self.lifetime <= _LONGEST_LIFETIME
+        ):
+            raise InputError(
+                f"The state's lifetime must be above 0, and at most {_LONGEST_LIFETIME:,} seconds."
+            )
         if self.budget is not None and not (isinstance(self.budget, int) and self.budget >= 1):
             raise InputError("The budget must be a whole number, and at least 1.")
 
@@ -122,6 +132,7 @@ def plans_for(session: Session, subjects: Sequence[Subject], settings: CheckSett
             lints_lists=not plans,
             probe=probe,
             setup=settings.data.setup,
+            lifetime=settings.lifetime or 0,
         )
         # The live server may ask more than the recorded one did, and the number that is shown must hold.
         plans.append(plan if settings.budget else replace(plan, budget=plan.runs))

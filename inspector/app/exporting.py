@@ -10,7 +10,8 @@ from inspector.files.html_writer import write_html
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
-from inspector.protocol.model import Conversation, Round
+from inspector.protocol.model import Conversation, RawEdit, Round
+from inspector.protocol.reading import outcome
 from inspector.replay.repeats import with_what_varies
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.redaction import Redaction, redaction
@@ -60,7 +61,15 @@ def export_trace(
 
 def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ()) -> bytes:
     """The runs of checks or explorations, as a trace that replays clean though ids and times are new."""
-    return export_trace(list(map(with_what_varies, conversations)), also=also)
+    return export_trace(
+        [with_what_varies(_without_lost_raw_requests(each)) for each in conversations], also=also
+    )
+
+
+def _without_lost_raw_requests(runs: Conversation) -> Conversation:
+    """A malformed request that the server hung up on is no test of the tool, and could never pass."""
+    kept = (each for each in runs.rounds if each.parent_id or not (each.edit(RawEdit) and outcome(each).lost))
+    return replace(runs, rounds=tuple(kept))
 
 
 def prepared(

@@ -14,7 +14,8 @@ from inspector.check.probe import Probe, Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
-from inspector.check.tries import Try, sent_again, tries_for
+from inspector.check.requests import TAKEN, request_tries
+from inspector.check.tries import Try, expired, sent_again, tries_for
 from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
@@ -85,18 +86,27 @@ class Plan:
     budget: int = BUDGET
     # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
     identity: Server | None = None
-    # Findings on the lists are about the server, so of several checks only one reports them.
+    # The lists, and the tries of a whole request, are about the server: only one check takes them.
     lints_lists: bool = True
     probe: Probe | None = None
     # The command that resets the server's data.
     setup: str = ""
+    # Of the tool's state, in seconds. Without it, expiry is not tried.
+    lifetime: float = 0
+
+    def tries(self, good: Branch) -> list[Try]:
+        late, of_server = (
+            expired(good) if self.lifetime else (),
+            request_tries(good) if self.lints_lists else (),
+        )
+        return [*tries_for(good, self.other_tool), *late, *of_server]
 
     @property
     def runs(self) -> int:
         """At most. Without a recording, only the good run will tell."""
         if self.recording is None:
             return self.budget
-        tries = tries_for(self.recording, self.other_tool)
+        tries = self.tries(self.recording)
         possible = (each for each in tries if self.identity or each.name != "second-identity")
         resends = len(self.recording.rounds) if self.probe else 0
         return min(self.budget, 1 + resends + sum(map(_cost, possible)))
@@ -152,7 +162,9 @@ class Check:
     async def run(self, session: Session) -> Report:
         """Works on sessions of its own with this session's server. When cancelled, `report` has every try."""
         self.report.probe = self._plan.probe.name if self._plan.probe else ""
-        own_sessions = OwnSessions(session.server, session.limits, self._plan.second, self._plan.identity)
+        own_sessions = OwnSessions(
+            session.server, session.limits, self._plan.second, self._plan.identity, self._plan.lifetime
+        )
         async with own_sessions as self._own_sessions:
             try:
                 good, tries = await self._good_run()
@@ -235,7 +247,7 @@ class Check:
             sentence = f"No good run to vary. It got: {said.rstrip('.')}. {advice}".replace("?.", "?")
         if self.report.capped:
             sentence = f"No good run to vary. {_at_the_limit(good)} Raise that limit."
-        tries = tries_for(good, self._plan.other_tool) if usable else []
+        tries = self._plan.tries(good) if usable else []
         changing = (at for at, round in enumerate(good.rounds) if usable and round.id in watch.changed)
         tries[1:1] = sent_again(good, (at for at in changing if may_be_resent(good, at)))
         self.report.planned = 1 + len(tries)
@@ -288,7 +300,8 @@ class Check:
         shown = judgement.round or branch.leaf
         found = [judgement.rule.finding(Breach(judgement.sentence), shown.id)] if judgement.rule else []
         # What the other tool does wrong is not this tool's fault.
-        linted = [] if attempt.name == "other-tool" else _lint(branch, good)
+        # Nor is a refusal of a whole request, which need not be a message.
+        linted = [] if attempt.name in ("other-tool", *TAKEN) else _lint(branch, good)
         # Lint's notes explain a refusal, which is the right reply to most tries.
         findings = (
             *found,

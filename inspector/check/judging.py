@@ -24,6 +24,7 @@ from inspector.check.replies import (
     without_numbers,
 )
 from inspector.check.report import Identity
+from inspector.check.requests import TAKEN
 from inspector.check.tries import KINDS, Try, TryName, steps_of
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
@@ -77,6 +78,8 @@ def judge(trial: Trial) -> Judgement:
     name, last = trial.attempt.name, trial.branch.leaf
     if outcome(last).failure not in (None, "closed") and not outcome(last).server_cancelled:
         return Judgement(f"No reply came. {clip(reply_text(last), 160)}", judged=False)
+    if name in TAKEN:
+        return _bad_request(trial)
     if turned_away(last):
         status = last_status(last.frames)
         return Judgement(
@@ -356,6 +359,18 @@ def _revision(trial: Trial) -> Judgement:
     return Judgement(f"{kind.capitalize()}. {reaction(last)}")
 
 
+def _bad_request(trial: Trial) -> Judgement:
+    """A bare status such as 403 is the right reply here."""
+    reply, (rule, which) = trial.varied, TAKEN[trial.attempt.name]
+    if outcome(reply).status in ("complete", "input_required") and not outcome(reply).tool_failed:
+        return Judgement(f"It served a request {which}.", rule)
+    if crashed(reply):
+        return Judgement(f"It crashed on a request {which}: {clip(reply_text(reply), 160)}", rule)
+    status = last_status(reply.frames)
+    said = f"It refused with HTTP {status}." if status >= 400 else reaction(reply)
+    return Judgement(said, judged=not turned_away(reply) and (status >= 400 or refused(reply)))
+
+
 def _invalid(trial: Trial) -> Judgement:
     if only_nods(trial.varied) and not is_confirmation(_varied_ask(trial)[0]):
         return Judgement(_UNTELLING.format(reply_text(trial.varied).strip()), judged=False)
@@ -381,6 +396,7 @@ _JUDGES: dict[TryName, Callable[[Trial], Judgement]] = {
         rules.STATE_UNBOUND, "It went on with this state and the arguments {detail}."
     ),
     "other-tool": _other_tool,
+    "state-expired": _state_misused(rules.STATE_NEVER_EXPIRES, "It went on with state that had expired."),
     "used-twice": _used_twice,
     "new-connection": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_CONNECTION, "on a new connection"),
     "restart": lambda trial: _should_go_on(trial, rules.STATE_NEEDS_PROCESS, "after a restart"),

@@ -46,6 +46,7 @@ TryName: TypeAlias = Literal[
     "state-altered",
     "other-arguments",
     "other-tool",
+    "state-expired",
     "used-twice",
     "new-connection",
     "restart",
@@ -53,12 +54,16 @@ TryName: TypeAlias = Literal[
     "second-identity",
     "capability",
     "revision",
+    "header-mismatch",
+    "meta-missing",
+    "foreign-origin",
 ]
 # The tries by what they vary, which different code in a server reads.
 KINDS: dict[str, tuple[TryName, ...]] = {
     "Answers": get_args(TryName)[:10],
-    "State": get_args(TryName)[10:-2],
+    "State": get_args(TryName)[10:-5],
     "Clients": ("capability", "revision"),
+    "Requests": get_args(TryName)[-3:],
 }
 Vary: TypeAlias = Callable[[Draft], Draft]
 
@@ -133,6 +138,14 @@ def tries_for(good: Branch, other_tool: Entry | None) -> list[Try]:
     found += [replace(each, round=1) for each in _early(steps[0] if steps else None)]
     found = [Try("repeat"), *_of_capabilities(good), *found, *_of_revisions(good)]
     return sorted(found, key=lambda each: (each.name == "choice", each.name == "restart"))
+
+
+def expired(good: Branch) -> list[Try]:
+    """Only at the first state, as each takes its whole lifetime."""
+    steps = (step for step in steps_of(good) if step.answering and outcome(step.asking).state is not ABSENT)
+    return [
+        Try("state-expired", step=step, vary=_after("expiry"), round=step.number) for step in islice(steps, 1)
+    ]
 
 
 def sent_again(good: Branch, positions: Iterable[int]) -> Iterator[Try]:

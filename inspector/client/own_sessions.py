@@ -21,9 +21,16 @@ class OwnSessions:
     """Opens the sessions that a check or a replay needs to itself, and closes them all at the end."""
 
     def __init__(
-        self, server: Server, limits: Limits, second: Server | None = None, identity: Server | None = None
+        self,
+        server: Server,
+        limits: Limits,
+        second: Server | None = None,
+        identity: Server | None = None,
+        lifetime: float = 0,
     ) -> None:
         """Takes servers as a session has them, with their variables filled in."""
+        # Of the server's state, in seconds.
+        self._lifetime = lifetime
         self._server = server
         self._limits = limits
         self._second = second
@@ -62,10 +69,16 @@ class OwnSessions:
             return "it needs the URL of a second instance"
         if precondition == "second identity" and not self._identity:
             return "it needs a second identity"
+        if precondition == "expiry" and not self._lifetime:
+            return "it needs the state's lifetime"
         return ""
 
     async def move(self, session: Session, precondition: Precondition) -> Session:
         """The session on which a round with this precondition is sent."""
+        if precondition == "expiry":
+            # A server may count in whole seconds.
+            await asyncio.sleep(self._lifetime + 1)
+            return session
         if precondition == "second instance":
             return await self._session(precondition, self._second or self._server)
         if precondition == "second identity":

@@ -118,6 +118,35 @@ STATE_ANY_USER = Rule(
     "Put the authenticated user in the protected state, and compare it with the user of the retry.",
     SERVER_REQUIREMENTS,
 )
+STATE_NEVER_EXPIRES = Rule(
+    "state-never-expires",
+    "warning",
+    "State is accepted after the lifetime that you gave.",
+    "Put the time of expiry in the protected state, and refuse a retry that comes later.",
+    SERVER_REQUIREMENTS,
+)
+# These three are musts, but a gateway in front of the server may be the one that sees to them.
+HEADER_MISMATCH_ACCEPTED = Rule(
+    "header-mismatch-accepted",
+    "info",
+    "A request whose Mcp-Name header disagrees with its body is not refused.",
+    "Compare the headers with the body, and answer 400 with -32020. Else a gateway's rules can be bypassed.",
+    "basic/transports/streamable-http#server-validation",
+)
+META_MISSING_ACCEPTED = Rule(
+    "meta-missing-accepted",
+    "info",
+    "A request that lacks the required members of _meta is not refused.",
+    "Refuse it with -32602, and over HTTP with the status 400.",
+    "basic/index#meta",
+)
+FOREIGN_ORIGIN_ACCEPTED = Rule(
+    "foreign-origin-accepted",
+    "info",
+    "A request with another site's Origin is not refused.",
+    "Answer 403 to an Origin that you do not know. Else any web page can call a local server.",
+    "basic/transports/streamable-http#security--endpoint",
+)
 STATE_REUSABLE = Rule(
     "state-reusable",
     "info",

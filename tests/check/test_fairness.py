@@ -207,8 +207,10 @@ async def test_a_revision_that_does_not_connect_is_reported_once_for_the_server(
     server.on("tools/call", done())
     refused = set()
     first, second = [
-        await Check(client.store, plan_for(client), refused_revisions=refused).run(client.session)
-        for _ in "12"
+        await Check(client.store, plan_for(client, lints_lists=is_first), refused_revisions=refused).run(
+            client.session
+        )
+        for is_first in (True, False)
     ]
     assert tries_with(first, "revision-fails") == {"revision"} and not second.findings
     assert first.compatibility == second.compatibility

@@ -47,6 +47,15 @@ OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "rev
 # These are in test_fairness.py.
 OTHER_RULES |= {"not-repeatable", "state-unread", "missing-answer-ignored"}
 
+# These are in test_requests.py.
+OTHER_TRIES |= {"state-expired", "header-mismatch", "meta-missing", "foreign-origin"}
+OTHER_RULES |= {
+    "state-never-expires",
+    "header-mismatch-accepted",
+    "meta-missing-accepted",
+    "foreign-origin-accepted",
+}
+
 # tests/explore/ has these.
 OTHER_TRIES |= {"sent-again"}
 OTHER_RULES |= {"call-hangs", "effect-before-consent", "effect-after-decline", "effect-repeated"}

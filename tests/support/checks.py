@@ -9,7 +9,7 @@ from inspector.check.check import Check, Plan
 from inspector.protocol.catalog import catalog
 from inspector.schema.examples import example
 from tests.support.processes import ROOT
-from tests.support.scripted import asks, done, error, form, scripted, tool
+from tests.support.scripted import asks, done, error, form, http, scripted, tool
 
 QUESTIONS = {
     "name": form("Name?", name="string"),
@@ -51,6 +51,10 @@ class Booking:
 
     def __call__(self, request):
         params, fault = request.params, self.fault
+        if request.headers["Origin"]:
+            return http("Forbidden", 403, "text/plain")
+        if request.headers["Mcp-Name"] != params["name"] or "_meta" not in params:
+            return error(-32602 if "_meta" not in params else -32020, "Bad request", 400)
         self.user = request.headers.get("x-user")
         if self.user == "barred":
             return error(-32602, "Not for you")

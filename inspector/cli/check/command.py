@@ -49,6 +49,13 @@ _FILE = click.Path(dir_okay=False)
 @answer_option
 @set_option
 @then_option
+@click.option(
+    "--state-lifetime",
+    "lifetime",
+    metavar="SECONDS",
+    type=float,
+    help="Also wait this long, and try the expired state.",
+)
 @click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
 @click.option(
     "--as-header",
@@ -82,6 +89,7 @@ def check(
     answers: tuple[str, ...],
     fields: tuple[str, ...],
     then: tuple[str, ...],
+    lifetime: float | None,
     second: str | None,
     identity_headers: tuple[str, ...],
     identity_server: str | None,
@@ -117,7 +125,9 @@ def check(
         async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
             note_connection(session.connection)
-            settings = CheckSettings(source, budget, second, headers, saved, data=chosen.data)
+            settings = CheckSettings(
+                source, budget, second, headers, saved, data=chosen.data, lifetime=lifetime
+            )
             plans = plans_for(session, chosen.subjects(session, recordings, source), settings)
             ask_consent(
                 "check",

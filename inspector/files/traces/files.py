@@ -9,7 +9,7 @@ from inspector.files.traces.layout import laid_out
 from inspector.files.traces.lists import with_short_lists, without_repeated_lists
 from inspector.files.traces.writing import conversation_json
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
-from inspector.protocol.model import TRACE_FORMAT, Conversation
+from inspector.protocol.model import TRACE_FORMAT, Conversation, PreconditionEdit
 from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse, text_of
 from inspector.protocol.wire.pasted import unfenced
 
@@ -36,7 +36,8 @@ def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
 
 def _document(conversations: Sequence[Conversation]) -> JsonObject:
     acted = any(each.profile for conversation in conversations for each in conversation.connections)
-    version = VERSION if acted or any(conversation.varies for conversation in conversations) else 1
+    waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
+    version = VERSION if acted or waited or any(conversation.varies for conversation in conversations) else 1
     return {
         "format": TRACE_FORMAT,
         "version": version,

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, TypeVar
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject
 
 Precondition: TypeAlias = Literal[
-    "second use", "new connection", "restart", "second instance", "second identity"
+    "second use", "new connection", "restart", "second instance", "second identity", "expiry"
 ]
 
 

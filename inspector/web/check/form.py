@@ -13,7 +13,7 @@ from inspector.protocol.model import new_id
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
-from inspector.protocol.wire.jsontext import dump
+from inspector.protocol.wire.jsontext import Json, dump, parse
 from inspector.secrets.marks import marks_in
 from inspector.store import Store
 from inspector.web.check.data import DataFields
@@ -72,7 +72,7 @@ class CheckForm:
         here = next((each.url for each in saved if each.id == session.server.id), "")
         # Saved servers with the same URL, each with its own headers or sign-in.
         self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
-        self.identity_header = self.identity_server = ""
+        self.identity_header = self.identity_server = self.lifetime = ""
         self.problems: dict[str, str | InspectorError] = {}
 
     @property
@@ -87,6 +87,7 @@ class CheckForm:
         """None when something needs attention."""
         self.id, self.budget = draft_id(posted), posted.get("budget", "").strip()
         self.second = posted.get("second", "").strip()
+        self.lifetime = posted.get("lifetime", "").strip()
         self.identity_header = posted.get("identity_header", "").strip()
         self.identity_server = posted.get("identity_server", "")
         # By name, so that a list that has changed meanwhile cannot put another tool in its place.
@@ -102,6 +103,7 @@ class CheckForm:
         parts: dict[str, Callable[[CheckSettings], CheckSettings]] = {
             "second": self._with_second_instance,
             "identity": self._with_identity,
+            "lifetime": self._with_lifetime,
             "data": lambda others: replace(others, data=self.data.read(posted)),
         }
         for name, setting in parts.items():
@@ -118,6 +120,10 @@ class CheckForm:
         if self.identity_server and not twin:
             raise InputError("That server is no longer saved with this URL.")
         return replace(settings, identity_headers=parse_lines([self.identity_header]), identity_server=twin)
+
+    def _with_lifetime(self, settings: CheckSettings) -> CheckSettings:
+        typed: Json = parse(self.lifetime) if self.lifetime else None
+        return replace(settings, lifetime=typed)
 
     def _with_second_instance(self, settings: CheckSettings) -> CheckSettings:
         return replace(settings, second=None if self.stdio else self.second or None)
