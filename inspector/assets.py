@@ -1,4 +1,4 @@
-"""Where the templates, the static files and the lessons' code are."""
+"""Where the templates and the static files are."""
 
 from pathlib import Path
 

@@ -38,7 +38,7 @@ class Lesson:
 
     @property
     def code(self) -> str:
-        return (asset_folder("course") / self.file_name).read_text("utf-8")
+        return (asset_folder("templates") / "course" / self.file_name).read_text("utf-8")
 
     @property
     def mended(self) -> str:
@@ -50,7 +50,7 @@ class Lesson:
 
 @cache
 def lessons() -> tuple[Lesson, ...]:
-    listed = tomllib.loads((asset_folder("course") / "lessons.toml").read_text("utf-8"))
+    listed = tomllib.loads((asset_folder("templates") / "course" / "lessons.toml").read_text("utf-8"))
     return tuple(Lesson(name, **about) for name, about in listed.items())
 
 

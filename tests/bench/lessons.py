@@ -37,7 +37,7 @@ def _cold_start():
     started = []
 
     def first_reply():
-        command = (sys.executable, asset_folder("course") / "several_rounds.py")
+        command = (sys.executable, asset_folder("templates") / "course" / "several_rounds.py")
         started.append(process := subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         process.stdin.write(_PING)
         process.stdin.flush()

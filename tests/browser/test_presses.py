@@ -40,7 +40,14 @@ def test_the_last_click_wins_and_a_plain_error_leaves_the_page(playground, conso
     page.unroute("**/call?*")
     expect(page.get_by_role("heading", name="answer", exact=True)).to_be_visible()
 
-    page.route("**/call?*", lambda route: route.fulfill(status=500, body="Internal Server Error"))
+    def fail_the_post(route):
+        """The page may fetch this address too, to keep itself current."""
+        if route.request.method == "POST":
+            route.fulfill(status=500, body="Internal Server Error")
+        else:
+            route.fallback()
+
+    page.route("**/call?*", fail_the_post)
     field(page, "question").fill("Kept?")
     press(page, "Call")
     expect(page.locator("#toast")).to_contain_text("HTTP 500")

@@ -36,6 +36,8 @@ def check(server, client):
 
     async def run(tool, **settings):
         def reply(request):
+            if "_meta" not in request.params:
+                return error(-32602, "No _meta", 400)
             if "elicitation" not in request.params["_meta"]["io.modelcontextprotocol/clientCapabilities"]:
                 return error(-32021, "Needs forms", 400, requiredCapabilities={"elicitation": {}})
             return tool(request.params.get("inputResponses"), request.params.get("requestState"))

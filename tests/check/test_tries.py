@@ -56,6 +56,9 @@ OTHER_RULES |= {
     "foreign-origin-accepted",
 }
 
+# tests/lessons/ has this.
+OTHER_RULES |= {"earlier-answer-expected"}
+
 # tests/explore/ has these.
 OTHER_TRIES |= {"sent-again"}
 OTHER_RULES |= {"call-hangs", "effect-before-consent", "effect-after-decline", "effect-repeated"}

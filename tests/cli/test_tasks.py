@@ -22,7 +22,7 @@ def test_a_task_in_every_command(mrtr, playground_url, tmp_path):
         mrtr("export", report["id"], "-o", tmp_path / name)
         assert report["rounds"][0]["task"]["taskId"] in (tmp_path / name).read_text()
     mrtr("lint", tmp_path / "task.har")
-    assert "0 errors, 0 warnings, 0 info. Tries: 14 judged" in mrtr("check", *wizard, "--yes").stdout
+    assert "0 errors, 0 warnings, 0 info. Tries: 17 judged" in mrtr("check", *wizard, "--yes").stdout
 
 
 def test_ctrl_c_at_a_prompt_cancels_the_task(mrtr):

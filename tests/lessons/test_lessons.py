@@ -64,7 +64,9 @@ def test_it_works_or_has_its_fault_until_it_is_mended(mrtr, folder, lesson):
 
 
 def test_each_is_listed_and_needs_only_the_sdk():
-    assert {each.file_name for each in lessons()} == {path.name for path in (ROOT / "course").glob("*.py")}
+    assert {each.file_name for each in lessons()} == {
+        path.name for path in (ROOT / "templates/course").glob("*.py")
+    }
     rows = re.findall(
         r"^\| `([\w-]+)` \|.*\| `?([\w-]*)`? ?\|$", (ROOT / "docs/lessons.md").read_text(), re.M
     )

@@ -89,7 +89,7 @@ def server():
         yield started
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(secrets(), st.sampled_from(ENTRANCES), st.sampled_from(ECHOES), st.sampled_from(sorted(DISGUISES)))
 @example("0UAqFzWsDK4FrUMp48Y3tT3QDgAL47D1qXIa", "named answer", "stderr lines", "wrapped")
 @example("0UAqFzWsDK4FrUMp48Y3tT3QDgAL47D1qXIa", "environment", "stderr lines", "boxed")

@@ -6,7 +6,10 @@ from starlette.routing import Mount
 from inspector.check.report import Report
 from inspector.check.stored import save_report
 from inspector.client.auth import CALLBACK_PATH
+from inspector.explore.report import Map
+from inspector.explore.stored import save_map
 from inspector.protocol.model import Server
+from inspector.store.scenarios import Scenario
 from inspector.web import features
 from tests.support.scripted import asks, form, scripted
 
@@ -93,6 +96,8 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
         await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
         await bench.sessions.drop(saved)
         await save_report(bench.store, Report("echo", "a" * 10))
+        await bench.store.scenarios.save(Scenario("a" * 10, "One call", ("a" * 10,)))
+        await save_map(bench.store, Map("echo", "a" * 10, suite=["a" * 10]))
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
             if method == "GET" and path not in ("/events", CALLBACK_PATH):
@@ -105,8 +110,13 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
                     which="next",
                     lesson_name="one-question",
                     check_id="a" * 10,
+                    scenario_id="a" * 10,
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}
-                params = {"of": f"{'a' * 10}:{'a' * 10}"} if path == "/checks/new" else params
+                params = (
+                    {"of": f"{'a' * 10}:{'a' * 10}"}
+                    if path in ("/checks/new", "/explorations/new")
+                    else params
+                )
                 assert (await user.get(url, params=params)).status_code == 200, path
         assert (bench.stamp(), len(server.requests)) == before

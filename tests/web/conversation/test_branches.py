@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from html import unescape
-from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +10,7 @@ from inspector.protocol.model import Frame, failure_frame
 from inspector.protocol.summary import branch_label, branches_in_order, short_ending
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.updating import updated
+from inspector.replay.verdicts import Replayed, Verdict
 from inspector.web.conversation.branch_map import branch_map
 from tests.support.pages import words
 from tests.support.records import conversation_of
@@ -58,9 +58,13 @@ async def test_verdicts_have_the_originals_numbers(driver, server, forked):
 
 async def test_an_update_keeps_the_order_of_branches(forked):
     before, (live,) = branches_in_order(forked), conversation_of(done("New"), name="new").branches()
-    result = SimpleNamespace(
-        status="differs", verdict=SimpleNamespace(capped=False), original=before[1], live=live
+    live = replace(
+        live,
+        conversation=replace(
+            live.conversation, connections=(replace(live.connection, revision="2025-11-25"),)
+        ),
     )
+    result = Replayed(Verdict(before[1].leaf.id, status="differs"), before[1], live)
     after = branches_in_order(updated(forked, [result]))
     assert list(map(branch_label, after)) == ["echo → “Ada” → 36", "new", "echo → “Bob”"]
 
