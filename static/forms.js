@@ -54,8 +54,8 @@
 
   // Once the server has a form's text, it either recorded it or draws it again.
   document.addEventListener("htmx:after:request", (event) => {
-    const { sourceElement, response, target, hx } = event.detail.ctx;
-    const taken = response.status === 200 && (target.isConnected || hx.pushurl !== "false");
+    const { sourceElement, response, outdated, hx } = event.detail.ctx;
+    const taken = response.status === 200 && (!outdated || hx.pushurl !== "false");
     if (taken && sourceElement.dataset.draft) sessionStorage.removeItem(key(sourceElement));
   });
   document.addEventListener("htmx:after:swap", (event) => event.detail.ctx.live || restore());

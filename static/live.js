@@ -1,72 +1,75 @@
-// Keeps the page current. The stream only says that something changed; the page is then fetched again.
+// Keeps the page current. Its stream sends the parts that changed, and is opened anew after each action.
 {
+  const RETRY_MS = 500;
+  // The page that an action brought is painted first.
+  const AFTER_ACTION_MS = 50;
   const app = () => document.getElementById("app");
   const offline = (isOffline) => (document.getElementById("offline").hidden = !isOffline);
+  const actions = new Set();
+  let stamp = document.body.dataset.stamp;
   let stream = null;
-  let announced = null;
-  let busy = 0;
-  let actions = 0;
+  let timer = null;
+  let leaving = false;
 
-  // Parts that must not be redrawn, such as half-typed forms, stay for as long as the server still draws them.
-  function dropStale(html) {
+  // What must not be redrawn, such as a half-typed form, stays for as long as the server still draws it.
+  function dropStale(changed, html) {
     for (const kept of app().querySelectorAll("[hx-morph-skip][id]")) {
-      if (!html.includes(`id="${kept.id}"`)) kept.remove();
+      const part = kept.parentElement.closest("[data-part]") ?? app();
+      if (changed.includes(part.id) && !html.includes(`id="${kept.id}"`)) kept.remove();
     }
   }
 
-  async function refresh() {
-    if (busy || announced === null) return;
-    const stamp = announced;
-    announced = null;
-    if (stamp === app().dataset.stamp) return;
-    const startedAfter = actions;
-    busy++;
-    try {
-      const response = await fetch(location.href);
-      const html = await response.text();
-      // The user's own action brings a newer page than this one.
-      if (actions !== startedAfter) announced ??= stamp;
-      else if (response.ok) await show(html);
-    } catch {
-      offline(true);
-    } finally {
-      busy--;
-    }
-    refresh();
-  }
-
-  async function show(html) {
+  async function show(changed, html) {
     const form = app().querySelector("form[data-draft]");
     const toast = [...document.getElementById("toast").children];
-    dropStale(html);
+    dropStale(changed, html);
     await htmx.swap({ text: html, target: app(), sourceElement: document.body, swap: "outerMorph", select: "#app", live: true });
     document.getElementById("toast").replaceChildren(...toast);
     if (app().querySelector("form[data-draft]") !== form) document.dispatchEvent(new Event("inspector:new-form"));
   }
 
+  function stop() {
+    clearTimeout(timer);
+    stream?.close();
+  }
+
+  function listenIn(milliseconds) {
+    stop();
+    timer = setTimeout(listen, milliseconds);
+  }
+
   // A browser opens only six connections to one host, so hidden tabs give theirs up.
   function listen() {
-    stream?.close();
-    if (document.hidden) return;
-    stream = new EventSource("/events");
-    stream.onerror = () => offline(true);
-    stream.onmessage = (event) => {
-      offline(false);
-      announced = event.data;
-      refresh();
+    stop();
+    if (document.hidden || actions.size) return;
+    const held = [...heldParts(true).keys()].join(".");
+    stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, held })}`);
+    stream.onopen = () => offline(false);
+    stream.onerror = () => {
+      offline(!leaving);
+      leaving = false;
+      listenIn(RETRY_MS);
+    };
+    stream.onmessage = ({ data, lastEventId }) => {
+      const end = data.indexOf("\n");
+      stamp = lastEventId;
+      show(data.slice(0, end).split(" "), data.slice(end + 1));
     };
   }
 
-  document.addEventListener("htmx:before:request", (event) => {
-    event.detail.ctx.counted = true;
-    busy++;
-    actions++;
+  // An action brings a newer page than the stream could.
+  document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
+    actions.add(ctx);
+    stop();
   });
-  document.addEventListener("htmx:finally:request", (event) => {
-    if (event.detail.ctx.counted) busy--;
-    refresh();
+  document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
+    if (ctx.held && !ctx.hx.retarget) stamp = ctx.response.headers.get("X-Stamp") ?? "";
+  });
+  document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+    actions.delete(ctx);
+    listenIn(AFTER_ACTION_MS);
   });
   document.addEventListener("visibilitychange", listen);
-  addEventListener("beforeunload", () => (stream.onerror = null));
+  addEventListener("beforeunload", () => (leaving = true));
   listen();
 }

@@ -54,7 +54,7 @@
     before = null;
     const samePlace = place === location.pathname.split("/rounds/")[0];
     SCROLLERS.forEach((selector, index) => {
-      if (scroll[index] && (samePlace || selector === "#nav")) find(selector)?.scrollTo(0, scroll[index]);
+      if (scroll[index]) find(selector)?.scrollTo(0, samePlace || selector === "#nav" ? scroll[index] : 0);
     });
     const redrawn = form && form === find("main form[id^=form-], #call-form")?.getAttribute("hx-post");
     const { request, sourceElement } = event.detail.ctx;

@@ -42,6 +42,8 @@
 
   const underWay = new Set();
   let latest = null;
+  let pages = 0;
+  document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => ctx.target?.id === "app" && !ctx.live && pages++);
 
   // htmx would hold a second press back, and send it once the first is answered.
   document.addEventListener("htmx:config:request", (event) => {
@@ -53,6 +55,7 @@
 
   // The last click wins: a page that is still on its way is given up.
   document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
+    ctx.page = pages;
     if (ctx.sourceElement === document.body) return;
     underWay.add(ctx);
     if (!["app", "work"].includes(ctx.target?.id)) return;
@@ -63,8 +66,10 @@
 
   document.addEventListener("htmx:after:request", (event) => {
     const { ctx } = event.detail;
-    // An earlier post has been answered meanwhile, and has replaced the page.
+    // Another page has come meanwhile. Only the last click may replace that.
     if (ctx === latest && !ctx.target.isConnected) ctx.target = document.getElementById(ctx.target.id);
+    ctx.outdated = ctx !== latest && ctx.page !== pages && ["app", "work"].includes(ctx.target.id);
+    if (ctx.outdated && !ctx.hx.retarget) event.preventDefault();
     // htmx swaps in an error too, and one that is neither a page nor a toast would leave nothing.
     if (ctx.response.status < 400 || ctx.hx.retarget || ctx.text.includes('id="app"')) return;
     event.preventDefault();

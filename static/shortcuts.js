@@ -22,11 +22,9 @@
   }
 
   function changeBranch(by) {
-    // Only a branch's end has a second text, and the shown branch is drawn last.
+    // Only a branch's end has a second text.
     const ends = all(".node:has(text + text)");
-    const height = (node) => node.querySelector("circle").cy.baseVal.value;
-    const downwards = ends.toSorted((one, other) => height(one) - height(other));
-    follow(downwards[downwards.indexOf(ends.at(-1)) + by]);
+    follow(ends[ends.findIndex((end) => "shown" in end.dataset) + by]);
   }
 
   const showPane = (index) => follow(all("aside .seg a")[index]);

@@ -1,4 +1,4 @@
-"""JSON as foldable lines. What does not fit the budget loads on demand."""
+"""JSON as foldable lines. What is folded, or does not fit the budget, loads on demand."""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +23,8 @@ class Line:
     text: str = ""
     brackets: str = ""
     size: str = ""
-    folded: bool = False
+    # Where its members are, if it starts folded.
+    members_url: str = ""
     children: list["Line"] = field(default_factory=list)
     more_url: str = ""
     more_label: str = ""
@@ -71,8 +72,10 @@ class JsonTree:
         if members := _members(value):
             line.brackets = "{}" if isinstance(value, dict) else "[]"
             line.size = counted(len(members), "key" if isinstance(value, dict) else "item")
-            line.folded = key in _FOLDED
-            line.children = self._children(members, path, depth + 1, 0)
+            if key in _FOLDED:
+                line.members_url = f"{self._more(path)}&start=0"
+            else:
+                line.children = self._children(members, path, depth + 1, 0)
         elif isinstance(value, str) and len(value) > longest:
             line.text = dump(value[: longest if longest > _STRING else _STRING // 3])[:-1] + '…"'
             line.size = counted(len(value), "character")

@@ -18,6 +18,7 @@ from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import clip
 from inspector.web import urls, wording
+from inspector.web.parts import HELD_HEADER, Parts, part
 from inspector.web.shell.view import shell
 
 
@@ -52,13 +53,16 @@ _templates = Environment(
     bytecode_cache=_template_cache(),
 )
 _templates.globals.update(urls=urls, version=__version__, new_id=new_id)
-_templates.filters.update(with_flags=with_flags)
+_templates.filters.update(with_flags=with_flags, part=part)
 _templates.tests.update(unconnected=lambda problem: isinstance(problem, ConnectError))
 _templates.filters.update(ago=wording.ago, counted=counted, clip=clip, mode=negotiation.summary)
 
 
 def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:
-    html = _templates.get_template(template).render(views)
+    return _response(_templates.get_template(template).render(views), status)
+
+
+def _response(html: str, status: int) -> HTMLResponse:
     # JSON strings may hold lone surrogates, which UTF-8 cannot.
     return HTMLResponse(html.encode(errors="backslashreplace"), status)
 
@@ -74,16 +78,18 @@ def page(
     status: int = 200,
     **views: object,
 ) -> HTMLResponse:
-    """A whole page, for the browser and htmx alike. `url` is where a POST leaves the address bar."""
+    """A page, without the parts that the browser holds. `url` is where a POST leaves the address bar."""
     if url is None and request.method == "GET":
         url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     around = shell(request.app.state.workbench, server, entry, conversation_id)
-    swapped = request.method == "POST" and "hx-request" in request.headers
+    # The event stream brings its own, to learn what changed.
+    parts = request.scope.get("parts") or Parts(request.headers.get(HELD_HEADER, ""))
+    swapped = "hx-request" in request.headers or "parts" in request.scope
     views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"), "")
     views["here_url"] = url or ""
-    response = fragment(
-        template, status, shell=around, server=around.server, entry=entry, swapped=swapped, **views
-    )
+    views.update(shell=around, server=around.server, entry=entry, swapped=swapped, page_parts=parts)
+    response = _response(parts.filled(_templates.get_template(template).render(views)), status)
+    response.headers["X-Stamp"] = around.stamp
     current = request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")
     if "hx-request" in request.headers:
         typing = request.headers.get("hx-source") == "input#search" and current.startswith("/history")

@@ -64,10 +64,7 @@ def branch_map(
     nodes = [_node(conversation, each, step, selected, on_branch) for each in placed]
     nodes = [node._replace(leaf_label=labels.get(node.round.id, node.leaf_label)) for node in nodes]
     width = max(node.x + 28 + int(len(node.leaf_label) * _CHARACTER) for node in nodes)
-    # Drawn last, the shown branch lies on top of the others.
-    return BranchMap(
-        sorted(nodes, key=lambda node: node.on_branch), width, max(node.y for node in nodes) + 20
-    )
+    return BranchMap(nodes, width, max(node.y for node in nodes) + 20)
 
 
 def _place(conversation: Conversation, selected: Round) -> list[_Placed]:

@@ -1,12 +1,17 @@
-"""One stream for each page, which says only that something changed."""
+"""One stream for each open page. An event names the parts of that page that changed, and carries them."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from urllib.parse import unquote, urlsplit
 
-from fastapi import Response
+from fastapi import Request, Response
 from sse_starlette import EventSourceResponse
+from starlette.types import Message
 
+from inspector.errors import InputError
+from inspector.web.parts import Parts
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -15,20 +20,53 @@ router = Router()
 # Other processes' writes are noticed by looking; a flood is announced no faster than a page redraws.
 _LOOK_SECONDS = 0.3
 _CALM_SECONDS = 0.08
+_SAME_FOR_THE_PAGE = ("type", "asgi", "http_version", "method", "scheme", "server", "client", "headers")
 
 
 @router.get("/events")
-async def events(bench: Bench) -> Response:
-    return EventSourceResponse(_stamps(bench))
+async def events(request: Request, bench: Bench, page: str, stamp: str = "", held: str = "") -> Response:
+    """`page` is the open page's address, `stamp` says when it was drawn, and `held` has its parts."""
+    if unquote(urlsplit(page).path) == request.url.path:
+        raise InputError("The event stream is not a page.")
+    return EventSourceResponse(_changes(request, bench, page, stamp, held))
 
 
-async def _stamps(bench: Workbench) -> AsyncIterator[dict[str, str | int]]:
-    announced = ""
+async def _changes(
+    request: Request, bench: Workbench, page: str, drawn_at: str, held: str
+) -> AsyncIterator[dict[str, str]]:
     while True:
-        if (stamp := bench.stamp()) != announced:
-            announced = stamp
-            yield {"data": stamp, "retry": 500}
+        if (stamp := bench.stamp()) != drawn_at:
+            drawn_at, parts = stamp, Parts(held)
+            html = await _drawn(request, page, parts)
+            if html and parts.changed:
+                held = parts.digests
+                yield {"id": stamp, "data": f"{' '.join(parts.changed)}\n{html}"}
         else:
             with suppress(TimeoutError):
                 await asyncio.wait_for(bench.store.database.written(), _LOOK_SECONDS)
         await asyncio.sleep(_CALM_SECONDS)
+
+
+async def _drawn(request: Request, page: str, parts: Parts, redirects: int = 3) -> str:
+    """What a GET of that page gives this browser. Empty if it is gone: the browser keeps what it has."""
+    address, messages = urlsplit(page), list[Message]()
+    scope = {key: request.scope.get(key) for key in _SAME_FOR_THE_PAGE}
+    scope.update(path=unquote(address.path), query_string=address.query.encode(), parts=parts)
+
+    async def no_body() -> Message:
+        return {"type": "http.disconnect"}
+
+    async def keep(message: Message) -> None:
+        messages.append(message)
+
+    try:
+        await request.app(scope, no_body, keep)
+    except Exception:
+        logging.getLogger(__name__).exception("Could not draw %s", address.path)
+        return ""
+    head, *body = messages
+    if redirects and (location := dict(head["headers"]).get(b"location")):
+        return await _drawn(request, location.decode(), parts, redirects - 1)
+    if head["status"] != 200 or not parts.changed:
+        return ""
+    return b"".join(each.get("body", b"") for each in body).decode()
