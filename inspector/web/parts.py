@@ -62,4 +62,4 @@ class Parts:
 @pass_context
 def part(context: Context, html: Markup) -> Markup:
     parts: Parts = context["page_parts"]
-    return Markup(parts.place_for(str(html).strip()))  # noqa: S704 - it holds only a digest
+    return Markup(parts.place_for(str(html).strip()))

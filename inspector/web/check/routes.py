@@ -1,6 +1,7 @@
 """Consenting to a check, its report, and stopping it."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.app.checking import Checks
 from inspector.check.check import Plan

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.answers.varying.spots import Spot
 from inspector.app.comparing import ignore_path, keepers, let_vary, make_exact, side_named, stop_ignoring

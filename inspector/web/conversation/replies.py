@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.errors import InputError
 from inspector.protocol.reading import outcome

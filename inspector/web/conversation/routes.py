@@ -1,6 +1,7 @@
 """Reading a conversation."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, no_retries, state_only_retries

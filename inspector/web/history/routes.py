@@ -1,6 +1,7 @@
 """Search, and keeping the stored conversations in order."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.protocol.catalog import catalog
 from inspector.schema.posting import typed_text

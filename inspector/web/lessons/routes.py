@@ -1,6 +1,7 @@
 """Opening a lesson, and what its buttons do. Code comes in only by a POST, which needs the page's key."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.errors import InputError
 from inspector.lessons.catalog import lessons

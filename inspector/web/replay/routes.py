@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.answers.source import AnswerSource
 from inspector.app import replaying

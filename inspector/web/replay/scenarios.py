@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.app.scenarios import calls_of, replay_scenario, save_scenario
 from inspector.client.recording import Watcher

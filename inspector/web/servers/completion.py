@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fastapi import Response
+from starlette.responses import Response
 
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Call

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.errors import NotFoundError
 from inspector.protocol.model import Server

@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.client.profiles.conduct import declared_by

@@ -1,6 +1,7 @@
 """Every frame of a server's connections."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame

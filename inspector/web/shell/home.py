@@ -1,6 +1,7 @@
 """The first page."""
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.web.rendering import page
 from inspector.web.routing import Router

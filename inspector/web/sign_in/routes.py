@@ -3,7 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from inspector.app.replaying import answers_after
 from inspector.client.auth import CALLBACK_PATH
