@@ -12,33 +12,28 @@ from inspector.cli.start import without_collections
 from inspector.errors import InspectorError, UnreachableError
 from inspector.flags import with_flags
 
-# In the order of `mrtr --help`.
-COMMANDS = (
-    "ui",
-    "playground",
-    "new",
-    "list",
-    "call",
-    "login",
-    "logout",
-    "proxy",
-    "mock",
-    "history",
-    "show",
-    "replay",
-    "diff",
-    "lint",
-    "check",
-    "explore",
-    "clients",
-    "export",
-    "import",
-)
+# As `mrtr --help` lists them.
+_SECTIONS = {
+    "Try a server": ("ui", "new", "playground", "list", "call", "login", "logout"),
+    "Find its bugs, and keep them out": ("check", "explore", "replay", "lint", "diff"),
+    "Work with other clients": ("clients", "proxy", "mock"),
+    "Read and share recordings": ("history", "show", "export", "import"),
+}
+COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in _SECTIONS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:{width}}", each.get_short_help_str(80)) for name, each in commands.items()]
+                )
 
     @without_collections()
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
@@ -127,4 +122,13 @@ def main() -> None:
     """Inspect MCP Multi Round-Trip Requests.
 
     With no command, or with only a server's URL or `-- COMMAND`, it opens the page.
+
+    \b
+    From a first call to a test in CI:
+      mrtr new server.py
+      mrtr call wizard --auto --save traces/wizard.mrtr.json -- python server.py
+      mrtr check --all -- python server.py
+      mrtr replay traces -- python server.py
+
+    For a server on HTTP, write -t URL in place of -- COMMAND.
     """

@@ -35,7 +35,7 @@ _LEARN = "learn"
 @json_option
 @data_dir_option
 def clients(names: tuple[str, ...], client: str, output: str | None, as_json: bool) -> None:
-    """List the real clients that --as can act as, or show their facts.
+    """List the real clients that --as can act as.
 
     `mrtr clients learn TRACE` drafts a profile from what a client did through the proxy.
     """

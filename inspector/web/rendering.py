@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from inspector import __version__
+from inspector.app.purposes import PURPOSES
 from inspector.assets import asset_folder
 from inspector.client.diagnosis import ConnectError
 from inspector.flags import with_flags
@@ -52,7 +53,7 @@ _templates = Environment(
     auto_reload=False,
     bytecode_cache=_template_cache(),
 )
-_templates.globals.update(urls=urls, version=__version__, new_id=new_id)
+_templates.globals.update(purposes=PURPOSES, urls=urls, version=__version__, new_id=new_id)
 _templates.filters.update(with_flags=with_flags, part=part)
 _templates.tests.update(unconnected=lambda problem: isinstance(problem, ConnectError))
 _templates.filters.update(ago=wording.ago, counted=counted, clip=clip, mode=negotiation.summary)

@@ -9,6 +9,7 @@ from inspector.app.check_plans import CheckSettings, plans_for
 from inspector.app.checking import Checks, outcome_of_checks
 from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.app.exporting import export_runs
+from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace
 from inspector.check.check import BUDGET
@@ -44,7 +45,7 @@ from inspector.store import Store
 _FILE = click.Path(dir_okay=False)
 
 
-@click.command()
+@click.command(short_help=PURPOSES["check"])
 @choosing_options
 @answer_option
 @set_option

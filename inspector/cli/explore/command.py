@@ -14,6 +14,7 @@ from inspector.app.exploring import (
     suite_of,
 )
 from inspector.app.exporting import export_trace
+from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_sources
 from inspector.app.workspace import Workspace
@@ -45,7 +46,7 @@ _FILE = click.Path(dir_okay=False)
 _VARIED = ("  Arguments and answers vary, to the limits of their schemas. So do those that you gave.",)
 
 
-@click.command()
+@click.command(short_help=PURPOSES["explore"])
 @choosing_options
 @answer_option
 @set_option

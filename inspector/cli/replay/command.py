@@ -9,6 +9,7 @@ import click
 from inspector.answers.source import AnswerSource
 from inspector.app import learning, replaying
 from inspector.app.events import BranchBegan, BranchJudged, Connected, Event
+from inspector.app.purposes import PURPOSES
 from inspector.app.replaying import ReplayRequest
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_sources, load_trace
@@ -39,7 +40,7 @@ from inspector.replay.updating import can_be_accepted
 from inspector.store import Store
 
 
-@click.command()
+@click.command(short_help=PURPOSES["replay"])
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
 @answer_option
 @set_option

@@ -12,6 +12,7 @@ from inspector.web import urls
 
 _TITLES = {
     GOOD_RUN: "Good run",
+    "repeat": "Run again",
     "decline": "Decline",
     "cancel": "Cancel",
     "left-out": "Answer left out",
@@ -25,6 +26,7 @@ _TITLES = {
     "state-altered": "State altered",
     "other-arguments": "Other arguments",
     "other-tool": "Other tool",
+    "state-expired": "State expired",
     "used-twice": "Used twice",
     "new-connection": "New connection",
     "restart": "After a restart",
@@ -32,6 +34,9 @@ _TITLES = {
     "second-identity": "Second identity",
     "capability": "Capability withheld",
     "revision": "Other revision",
+    "header-mismatch": "Wrong header",
+    "meta-missing": "No _meta",
+    "foreign-origin": "Foreign origin",
 }
 _GROUP_OF: dict[str, str] = {GOOD_RUN: ""} | {name: kind for kind, names in KINDS.items() for name in names}
 # Each verdict has a sign and a word, so that colour is never needed. The worst comes first.
