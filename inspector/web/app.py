@@ -6,10 +6,9 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from starlette.applications import Starlette
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from inspector.assets import asset_folder
@@ -34,14 +33,14 @@ async def access_token(store: Store) -> str:
     return store.settings.get("token")
 
 
-def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False) -> Starlette:
+def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False) -> FastAPI:
     bench.runs_code = allow_code or is_loopback(host)
-    app = Starlette(lifespan=_lifespan)
+    app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
     app.mount("/static", OwnFiles(directory=asset_folder("static")))
     app.router.routes += home.router.routes
     app.router.default = _features
-    for kind in (InspectorError, HTTPException):
+    for kind in (InspectorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, token=token, host=host)
     return app
@@ -56,7 +55,7 @@ async def _features(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 @asynccontextmanager
-async def _lifespan(app: Starlette) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     bench: Workbench = app.state.workbench
     sweeping = asyncio.create_task(_sweep(bench))
     async with bench.sessions:
@@ -87,6 +86,9 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status = error.status_code
         message = "There is no page at this address." if status == 404 else str(error.detail)
+    elif isinstance(error, RequestValidationError):
+        names = ", ".join(str(problem["loc"][-1]) for problem in error.errors())
+        status, message = 400, f"This address has a missing or unusable value for: {names}."
     else:
         kinds = ((NotFoundError, 404), (InputError, 400), (StoreError, 507))
         status, message = (

@@ -1,6 +1,6 @@
 """What the Wire pane and Traffic both do with a frame."""
 
-from starlette.responses import Response
+from fastapi import Response
 
 from inspector.errors import NotFoundError
 from inspector.protocol.frames import is_noise, is_response

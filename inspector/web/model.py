@@ -1,7 +1,6 @@
 """The settings of the model that drafts answers to sampling requests."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.sampling import save_model, saved_model
 from inspector.client.model import Model

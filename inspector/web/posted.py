@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Annotated
 from urllib.parse import parse_qsl
 
-from starlette.requests import Request
+from fastapi import Depends, Request
 
 from inspector.protocol.model import new_id
 from inspector.serve.listening import whole_body
-from inspector.web.routing import Given
 
 
 async def _fields(request: Request) -> dict[str, str]:
@@ -18,7 +17,7 @@ async def _fields(request: Request) -> dict[str, str]:
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
-Posted = Annotated[dict[str, str], Given(_fields)]
+Posted = Annotated[dict[str, str], Depends(_fields)]
 
 
 def draft_id(posted: Mapping[str, str]) -> str:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.bccache import Bucket, BytecodeCache, FileSystemBytecodeCache
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse
 
 from inspector import __version__
 from inspector.app.purposes import PURPOSES

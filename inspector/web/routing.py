@@ -1,26 +1,19 @@
-"""Declares a feature's routes, and gives each endpoint the arguments that its signature asks for.
+"""Declares a feature's routes. FastAPI studies a route's parameters when it is first asked for.
 
-A parameter gets the request, what its `Given` reads from that, or the path's or query's value of its name.
+Studying them all would be a tenth of the launch, and a visit uses few of them.
 """
 
-import inspect
+import re
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from typing import TypeVar
 
-import msgspec
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
-
-from inspector.errors import InputError
+from fastapi import Response
+from fastapi.routing import APIRoute
+from starlette.routing import BaseRoute, Match, compile_path
+from starlette.types import Receive, Scope, Send
 
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Awaitable[Response]])
-
-
-class Given(NamedTuple):
-    """In `Annotated`, it says how a parameter is read from the request."""
-
-    read: Callable[[Request], Awaitable[object]]
 
 
 class Router:
@@ -44,32 +37,22 @@ class Router:
         return add
 
 
-class _Route(Route):
+class _Route(BaseRoute):
     def __init__(self, method: str, path: str, endpoint: Callable[..., Awaitable[Response]]) -> None:
-        super().__init__(path, self._respond, methods=[method])
+        self.methods = {method}
+        self.path = path
         self._endpoint = endpoint
-        self._parameters = inspect.signature(endpoint).parameters.values()
 
-    async def _respond(self, request: Request) -> Response:
-        arguments, unusable = {}, []
-        for parameter in self._parameters:
-            try:
-                arguments[parameter.name] = await _argument(request, parameter)
-            except msgspec.ValidationError:
-                unusable.append(parameter.name)
-        if unusable:
-            raise InputError(f"This address has a missing or unusable value for: {', '.join(unusable)}.")
-        return await self._endpoint(**arguments)
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return compile_path(self.path)[0]
 
+    @cached_property
+    def _built(self) -> APIRoute:
+        return APIRoute(self.path, self._endpoint, methods=self.methods)
 
-async def _argument(request: Request, parameter: inspect.Parameter) -> object:
-    name, kind = parameter.name, parameter.annotation
-    if kind is Request:
-        return request
-    for note in getattr(kind, "__metadata__", ()):
-        if isinstance(note, Given):
-            return await note.read(request)
-    text = request.path_params.get(name, request.query_params.get(name))
-    if text is None and parameter.default is not parameter.empty:
-        return parameter.default
-    return msgspec.convert(text, kind, strict=False)
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return self._built.matches(scope) if self._pattern.match(scope["path"]) else (Match.NONE, {})
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._built.handle(scope, receive, send)

@@ -2,8 +2,8 @@
 
 from pathlib import PurePath
 
+from fastapi.staticfiles import StaticFiles
 from starlette.responses import Response
-from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 _TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
-from starlette.requests import Request
+from fastapi import Depends, Request
 
 from inspector.app.watching import Watches
 from inspector.app.workspace import Workspace
@@ -20,7 +20,6 @@ from inspector.store import Store
 from inspector.web import urls
 from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
-from inspector.web.routing import Given
 from inspector.web.servers.tool_changes import note_tools
 from inspector.web.sign_in.waiting import Waiting
 
@@ -150,4 +149,4 @@ async def _workbench(request: Request) -> Workbench:
     return workbench
 
 
-Bench = Annotated[Workbench, Given(_workbench)]
+Bench = Annotated[Workbench, Depends(_workbench)]

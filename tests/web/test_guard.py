@@ -18,7 +18,7 @@ pytestmark = pytest.mark.anyio
 
 def routes(app):
     declared = [route for route in (*app.routes, *features.router.routes) if not isinstance(route, Mount)]
-    table = [(method, route.path) for route in declared for method in route.methods - {"HEAD"}]
+    table = [(method, route.path) for route in declared for method in route.methods]
     assert len(table) > 20
     return [*table, ("GET", "/static/base.css")]
 

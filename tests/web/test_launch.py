@@ -31,7 +31,7 @@ with Store(pathlib.Path(sys.argv[1])) as store:
 assert None not in sys.modules.values()
 print(*sys.modules)
 """
-SLOW = {"httpx", "jsonschema", "mcp", "pydantic", "rich", "inspector.lint", "inspector.web.features"}
+SLOW = {"httpx", "jsonschema", "mcp", "pydantic.v1", "rich", "inspector.lint", "inspector.web.features"}
 
 
 def test_the_first_page_waits_for_nothing_that_it_does_not_need(tmp_path):

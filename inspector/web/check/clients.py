@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from starlette.responses import Response
+from fastapi import Response
 
 from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.check.clients.markdown import clients_markdown

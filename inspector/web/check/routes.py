@@ -1,7 +1,6 @@
 """Consenting to a check, its report, and stopping it."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.checking import Checks
 from inspector.check.check import Plan

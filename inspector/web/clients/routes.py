@@ -3,9 +3,7 @@
 import re
 from typing import Annotated
 
-from msgspec import Meta
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Query, Request, Response
 
 from inspector.errors import InputError
 from inspector.store import data_folder
@@ -33,7 +31,7 @@ async def record(
     server_id: str,
     client: Client = "json",
     over: str = "stdio",
-    port: Annotated[int, Meta(ge=1, le=65535)] = 8001,
+    port: Annotated[int, Query(ge=1, le=65535)] = 8001,
 ) -> Response:
     server, folder = bench.store.servers.get(server_id), data_folder(bench.store.folder)
     over = "stdio" if server.command and over == "stdio" else "http"

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.answers.varying.spots import Spot
 from inspector.app.comparing import ignore_path, keepers, let_vary, make_exact, side_named, stop_ignoring

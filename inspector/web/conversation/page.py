@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.sampling import saved_model
 from inspector.check.stored import stored_report

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError
 from inspector.protocol.reading import outcome

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, no_retries, state_only_retries

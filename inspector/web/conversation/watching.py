@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from starlette.responses import Response
+from fastapi import Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Branch, new_id

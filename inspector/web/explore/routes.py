@@ -2,8 +2,7 @@
 
 import asyncio
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.exploring import Explorations, suite_of
 from inspector.app.exporting import file_name, prepared, stored_for_export, write_short_trace

@@ -1,7 +1,6 @@
 """Search, and keeping the stored conversations in order."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.protocol.catalog import catalog
 from inspector.schema.posting import typed_text

@@ -1,7 +1,6 @@
 """Opening a lesson, and what its buttons do. Code comes in only by a POST, which needs the page's key."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError
 from inspector.lessons.catalog import lessons

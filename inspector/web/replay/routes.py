@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.answers.source import AnswerSource
 from inspector.app import replaying

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.scenarios import calls_of, replay_scenario, save_scenario
 from inspector.client.recording import Watcher

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from starlette.responses import Response
+from fastapi import Response
 
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Call

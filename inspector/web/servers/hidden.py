@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.errors import NotFoundError
 from inspector.protocol.model import Server

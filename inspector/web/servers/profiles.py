@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.client.profiles.files import UNATTENDED, Profiles
 from inspector.client.profiles.wording import CAVEAT, FactLine, basis, citation, fact_lines

@@ -4,8 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.client.profiles.conduct import declared_by

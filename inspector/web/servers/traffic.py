@@ -1,7 +1,6 @@
 """Every frame of a server's connections."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame

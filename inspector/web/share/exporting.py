@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping
+from typing import Annotated
 
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from fastapi import Query, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from inspector.app.exporting import EXPORTS, FORMATS, prepared, stored_for_export
 from inspector.app.report_files import reports_of, written
@@ -26,10 +27,10 @@ _BRANCHES = 200
 async def export_page(
     request: Request,
     bench: Bench,
+    ids: Annotated[list[str] | None, Query(alias="id")] = None,
     round: str = "",
 ) -> Response:
-    ids = request.query_params.getlist("id")
-    chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids)]
+    chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids or ())]
     only = chosen[0].newest_leaf(chosen[0].round(round)) if chosen and round else None
     preset = {f"branch.{only.conversation_id}": only.id} if only else {}
     branches = {each.id: _branch_choices(each, only) for each in chosen}

@@ -2,9 +2,8 @@
 
 import asyncio
 
+from fastapi import Request, Response
 from starlette.datastructures import UploadFile
-from starlette.requests import Request
-from starlette.responses import Response
 
 from inspector.app.importing import import_files, read_configs
 from inspector.errors import InputError

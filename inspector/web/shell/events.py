@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+from fastapi import Request, Response
 from sse_starlette import EventSourceResponse
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import Message
 
 from inspector.errors import InputError

@@ -1,7 +1,6 @@
 """The first page."""
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.web.rendering import page
 from inspector.web.routing import Router

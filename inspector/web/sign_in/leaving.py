@@ -2,8 +2,7 @@
 
 import re
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.errors import SignInError
 from inspector.protocol.model import Server

@@ -3,8 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from inspector.app.replaying import answers_after
 from inspector.client.auth import CALLBACK_PATH
