@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import entries_of, first_call, why_unlisted
 from inspector.app.probing import DataAccess
-from inspector.check.check import BUDGET, Plan, other_tool_for
 from inspector.check.identity import second_identity
+from inspector.check.plan import BUDGET, Plan, other_tool_for
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, Setting, Words

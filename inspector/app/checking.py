@@ -8,7 +8,8 @@ from typing import Literal
 
 from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
 from inspector.app.workspace import Workspace
-from inspector.check.check import Check, Plan
+from inspector.check.check import Check
+from inspector.check.plan import Plan
 from inspector.check.report import Report, Result
 from inspector.check.stored import save_report
 from inspector.client.session import Session

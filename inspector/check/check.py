@@ -1,21 +1,21 @@
 """Runs a check: the good run, then each try as a branch of its own from round 1."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from collections.abc import Callable
+from dataclasses import replace
 
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.effects import may_be_resent, wrong_effects
 from inspector.check.forgetting import forgetting, with_earlier_answers
 from inspector.check.judging import Trial, ends_the_same, identity, judge
-from inspector.check.probe import Probe, Watch, reset
+from inspector.check.plan import Plan, cost_of
+from inspector.check.probe import Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
-from inspector.check.requests import TAKEN, request_tries
-from inspector.check.tries import Try, expired, sent_again, tries_for
+from inspector.check.requests import TAKEN
+from inspector.check.tries import Try, sent_again
 from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
@@ -26,34 +26,27 @@ from inspector.lines import counted
 from inspector.lint import connection_findings, round_findings
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
-from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.drafts import resend, with_edit
 from inspector.protocol.model import (
     Branch,
-    Call,
     Draft,
     Finding,
     Precondition,
     Round,
-    Server,
     StateEdit,
     new_id,
 )
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text
-from inspector.protocol.wire.jsontext import ABSENT, as_object
+from inspector.protocol.wire.jsontext import ABSENT
 from inspector.store import Store
 
-Harm: TypeAlias = Literal["read-only", "additive", "destructive", "unknown"]
-
-BUDGET = 100
 _UNREPEATABLE = "the tool is not repeatable"
 # The tries that may need something from the user.
 _SUPPLIED: dict[str, Precondition] = {
     "second-instance": "second instance",
     "second-identity": "second identity",
 }
-_WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
 # The tries whose input is valid, so that a change to the data is the tool's own doing.
 _WATCHED = ("decline", "cancel", "choice", "sent-again")
 # These rest on a refusal, which may only mean that the earlier runs have used something up.
@@ -68,67 +61,6 @@ _REFUSALS = {
         rules.STATE_NEEDS_INSTANCE,
     )
 }
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What the user consents to."""
-
-    call: Call
-    # Its answers make the good run. Without one, `answers` and example answers do.
-    recording: Branch | None = None
-    answers: AnswerSource = field(default_factory=AnswerSource)
-    # The tool that this one's state is also sent to.
-    other_tool: Entry | None = None
-    # As a session has it, with its variables filled in.
-    second: Server | None = None
-    # The most runs of the tool, the good one included.
-    budget: int = BUDGET
-    # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
-    identity: Server | None = None
-    # The lists, and the tries of a whole request, are about the server: only one check takes them.
-    lints_lists: bool = True
-    probe: Probe | None = None
-    # The command that resets the server's data.
-    setup: str = ""
-    # Of the tool's state, in seconds. Without it, expiry is not tried.
-    lifetime: float = 0
-
-    def tries(self, good: Branch) -> list[Try]:
-        late, of_server = (
-            expired(good) if self.lifetime else (),
-            request_tries(good) if self.lints_lists else (),
-        )
-        return [*tries_for(good, self.other_tool), *late, *of_server]
-
-    @property
-    def runs(self) -> int:
-        """At most. Without a recording, only the good run will tell."""
-        if self.recording is None:
-            return self.budget
-        tries = self.tries(self.recording)
-        possible = (each for each in tries if self.identity or each.name != "second-identity")
-        resends = len(self.recording.rounds) if self.probe else 0
-        return min(self.budget, 1 + resends + sum(map(_cost, possible)))
-
-
-def harm_of(tool: Entry | None) -> Harm:
-    """What a tool's hints say of the harm that running it can do."""
-    hints = as_object(tool.definition.get("annotations")) if tool else {}
-    if hints.get("readOnlyHint") is True:
-        return "read-only"
-    if isinstance(destructive := hints.get("destructiveHint"), bool):
-        return "destructive" if destructive else "additive"
-    return "unknown"
-
-
-def other_tool_for(call: Call, offered: Catalog, also_checked: Sequence[str] = ()) -> Entry | None:
-    """Only a tool that the user has agreed to run, or that says it changes nothing."""
-    if call.method != "tools/call":
-        return None
-    others = [entry for entry in offered.of_kind("tool") if entry.name != call.target]
-    harmless = (entry for entry in others if harm_of(entry) == "read-only")
-    return next(harmless, None) or next((each for each in others if each.name in also_checked), None)
 
 
 class Check:
@@ -173,11 +105,11 @@ class Check:
                 self._add(Result(GOOD_RUN, "", 0, "The check was stopped during the good run.", judged=False))
                 raise
             self.report.planned, runs = 1 + len(tries), 1
-            self._spare = self._plan.budget - 1 - sum(map(_cost, tries))
+            self._spare = self._plan.budget - 1 - sum(map(cost_of, tries))
             try:
                 for attempt in tries:
                     attempt = replace(attempt, obstacle=self._obstacle(good, attempt))
-                    runs += _cost(attempt)
+                    runs += cost_of(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
                         attempt = replace(
                             attempt, obstacle=f"the budget of {self._plan.budget} runs is used up"
@@ -388,10 +320,6 @@ class Check:
     def _add(self, result: Result) -> None:
         self.report.results.append(result)
         self._on_result(result)
-
-
-def _cost(attempt: Try) -> int:
-    return 0 if attempt.obstacle else 2 if attempt.name in _WITH_CONTROL else 1
 
 
 def _at_the_limit(branch: Branch) -> str:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.check.check import Check, other_tool_for
+from inspector.check.check import Check
+from inspector.check.plan import other_tool_for
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Server
 from inspector.protocol.reading import sent

@@ -5,7 +5,8 @@ import secrets
 import sys
 from contextlib import contextmanager
 
-from inspector.check.check import Check, Plan
+from inspector.check.check import Check
+from inspector.check.plan import Plan
 from inspector.protocol.catalog import catalog
 from inspector.schema.examples import example
 from tests.support.processes import ROOT

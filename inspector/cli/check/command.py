@@ -12,8 +12,8 @@ from inspector.app.exporting import export_runs
 from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace
-from inspector.check.check import BUDGET
 from inspector.check.clients.markdown import clients_markdown
+from inspector.check.plan import BUDGET
 from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.check.choosing import Chosen, choosing_options
 from inspector.cli.check.clients import also_run_as, clients_option, markdown_option, say_clients

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
-from inspector.check.check import Harm, Plan, harm_of
+from inspector.check.plan import Harm, Plan, harm_of
 from inspector.check.probe import Probe
 from inspector.cli import prompts
 from inspector.cli.terminal import note

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from inspector.app.check_plans import CheckSettings, Subject, plans_for
-from inspector.check.check import BUDGET, Harm, Plan, harm_of, other_tool_for
+from inspector.check.plan import BUDGET, Harm, Plan, harm_of, other_tool_for
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags

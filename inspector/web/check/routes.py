@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 
 from inspector.app.checking import Checks
-from inspector.check.check import Plan
+from inspector.check.plan import Plan
 from inspector.check.report import UNWATCHED
 from inspector.check.stored import stored_report
 from inspector.client.recording import Watcher
