@@ -28,24 +28,23 @@
     if (app().querySelector("form[data-draft]") !== form) document.dispatchEvent(new Event("inspector:new-form"));
   }
 
-  function stop() {
-    clearTimeout(timer);
-    stream?.close();
-  }
-
+  // Closing and opening a stream is work for the server too, so both wait.
   function listenIn(milliseconds) {
-    stop();
+    if (stream) stream.onmessage = null;
+    clearTimeout(timer);
     timer = setTimeout(listen, milliseconds);
   }
 
   // A browser opens only six connections to one host, so hidden tabs give theirs up.
   function listen() {
-    stop();
+    clearTimeout(timer);
+    stream?.close();
     if (document.hidden || actions.size) return;
     const held = [...heldParts(true).keys()].join(".");
     stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, held })}`);
     stream.onopen = () => offline(false);
     stream.onerror = () => {
+      stream.close();
       offline(!leaving);
       leaving = false;
       listenIn(RETRY_MS);
@@ -60,7 +59,7 @@
   // An action brings a newer page than the stream could.
   document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
     actions.add(ctx);
-    stop();
+    listenIn(AFTER_ACTION_MS);
   });
   document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
     if (ctx.held && !ctx.hx.retarget) stamp = ctx.response.headers.get("X-Stamp") ?? "";

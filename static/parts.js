@@ -5,12 +5,14 @@
   const MOST_HELD = 600;
   // These may differ from what the server drew: a menu is open, say, or something is typed.
   const touched = new WeakSet();
+  let showPane = () => {};
   const around = function* (element) {
     for (let part = element.closest?.("[data-part]"); part; part = part.parentElement.closest("[data-part]")) yield part;
   };
 
   // By digest. What a person asks for starts afresh, so that leaves the touched parts out.
   window.heldParts = (evenTouched) => {
+    showPane();
     const parts = [...document.querySelectorAll("[data-part]")].filter((part) => evenTouched || !touched.has(part));
     return new Map(parts.slice(0, MOST_HELD).map((part) => [part.dataset.part, part]));
   };
@@ -26,8 +28,9 @@
   });
 
   document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
+    showPane();
     for (const { target, swapSpec } of ctx.live ? [] : tasks) {
-      if (target?.id === "app") Object.assign(swapSpec, { style: "parts", held: ctx.held });
+      if (target?.id === "app") Object.assign(swapSpec, { style: "parts", held: ctx.held, sent: ctx.request.method === "POST" });
       // Something inside them is replaced, so their digests no longer stand for them.
       else if (target) for (const part of [...around(target)]) delete part.dataset.part;
     }
@@ -62,12 +65,29 @@
     return old;
   }
 
+  // The pane is half of what a round brings, and the form is what a person waits for. So the old pane stays for a frame.
+  function paneAfterPaint(fresh, held) {
+    const [old, pane] = [document, fresh].map((page) => page.querySelector("#work > aside[data-part]"));
+    if (!old || !pane) return;
+    const standIn = pane.cloneNode();
+    held.set((standIn.dataset.held = "pane"), old);
+    pane.replaceWith(standIn);
+    showPane = () => {
+      showPane = () => {};
+      old.replaceWith(pane);
+      htmx.process(pane);
+    };
+    requestAnimationFrame(() => setTimeout(() => showPane()));
+  }
+
   htmx.registerExtension("parts", {
-    handle_swap(style, target, fragment, { held }) {
+    handle_swap(style, target, fragment, { held, sent }) {
       if (style !== "parts") return false;
       const added = [];
       const fresh = fragment.firstElementChild;
-      if (fresh && !fresh.dataset.held) patch(target, fresh, held, added);
+      if (!fresh || fresh.dataset.held) return added;
+      if (sent) paneAfterPaint(fresh, held);
+      patch(target, fresh, held, added);
       return added;
     },
     // A live change is morphed in, which leaves what a person is doing as it is.

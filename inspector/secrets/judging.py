@@ -75,6 +75,7 @@ def takes_credential(name: str, field: Json, message: str = "") -> bool:
     )
 
 
+@lru_cache(4096)
 def looks_secret(name: str) -> bool:
     """Whether a name may be a secret's. Masking, which can be undone, goes by it alone."""
     spaced = re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)

@@ -1,14 +1,14 @@
-"""The SQLite file, which several processes share: one writer thread each, and reads in place."""
+"""The SQLite file, which several processes share: each reads in place, and has one writer thread."""
 
 import asyncio
 import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from inspector.errors import Setting, StoreError, Words
 from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
@@ -16,6 +16,9 @@ from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
+# Only the thread folds the log into the file, which waits for the disk. So it gets a turn this often.
+_WRITES_IN_PLACE = 50
+_CHECKPOINT_PAGES = 1000
 # RETURNING came with it, and the trigram tokenizer just before.
 _OLDEST_SQLITE = (3, 35)
 _BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s; delete that if you need none."
@@ -31,6 +34,10 @@ _ADVICE: dict[int, Words] = {
     sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
     sqlite3.SQLITE_BUSY: ("Another program is holding it locked.",),
 }
+
+
+class _LockedError(StoreError):
+    """Another process is writing."""
 
 
 def _refuse_unfit_sqlite() -> None:
@@ -71,6 +78,8 @@ class Database:
             # Memory has no second connection, and no disk to wait for in a thread.
             self._reader = self._connect() if path else self._writer
         self._thread = ThreadPoolExecutor(1, "store-writer")
+        self._last_handed: Future[Any] | None = None
+        self._in_place = 0
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -90,11 +99,21 @@ class Database:
             finally:
                 self._reader.rollback()
 
-    async def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
-        """Runs one transaction. Once asked for, it happens even if the caller is cancelled."""
+    async def write(self, change: Callable[[sqlite3.Connection], Result], small: bool = False) -> Result:
+        """Runs one transaction. Once asked for, it happens even if the caller is cancelled.
+
+        A `small` one takes less time than handing it to the thread, so it runs in place unless it would wait.
+        """
         if self.path is None:
             return self._transact(change)
-        done = asyncio.get_running_loop().run_in_executor(self._thread, self._transact, change)
+        idle = self._last_handed is None or self._last_handed.done()
+        if small and idle and self._in_place < _WRITES_IN_PLACE:
+            with suppress(_LockedError), self._explained(), self._never_waiting():
+                result = self._transact(change)
+                self._in_place += 1
+                self._announce(None)
+                return result
+        done = asyncio.wrap_future(self._hand_over(change))
         done.add_done_callback(self._announce)
         return await asyncio.shield(done)
 
@@ -103,7 +122,22 @@ class Database:
         if self.path is None:
             self._transact(change)
         else:
-            self._thread.submit(self._transact, change)
+            self._hand_over(change)
+
+    def _hand_over(self, change: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
+        self._in_place = 0
+        self._last_handed = handed = self._thread.submit(self._transact, change)
+        return handed
+
+    @contextmanager
+    def _never_waiting(self) -> Iterator[None]:
+        self._writer.execute("PRAGMA busy_timeout = 0")
+        self._writer.execute("PRAGMA wal_autocheckpoint = 0")
+        try:
+            yield
+        finally:
+            self._writer.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000:.0f}")
+            self._writer.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
 
     def version(self) -> int:
         """Changes with every write by any process. It never fails; the next read names the trouble."""
@@ -213,7 +247,7 @@ class Database:
             sentence = self._sentence(str(error), _ADVICE.get(code, ()))
             if _ADVICE.get(code) == _DAMAGED:
                 self._damage = sentence
-            raise StoreError(*sentence) from error
+            raise (_LockedError if code == sqlite3.SQLITE_BUSY else StoreError)(*sentence) from error
 
     def _sentence(self, problem: str, advice: Words) -> Words:
         return (f"Cannot use the database {self.path}: {problem}.{' ' if advice else ''}", *advice)

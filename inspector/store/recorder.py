@@ -18,6 +18,7 @@ from inspector.store.frames import add_frames, read_frames
 from inspector.store.interrupted_tasks import note_if_interrupted
 from inspector.store.rows import connection_facts, edits_text, storable, varies_text
 
+_FEW_FRAMES, _FEW_BYTES = 10, 20_000
 _STOPPED = "The inspector stopped before the server answered."
 _CUT_SHORT = "The rest of this round is missing, because the database could not be written."
 
@@ -46,7 +47,7 @@ class Recorder:
                 raise NotFoundError("The round before this one is not stored.")
             _add_round(db, seq, round)
 
-        await self._database.write(change)
+        await self._database.write(change, _is_small(round.frames))
 
     async def extend(self, round: Round, frames: Sequence[Frame]) -> None:
         """Takes the round as it is now, and those of its frames that are new.
@@ -57,8 +58,10 @@ class Recorder:
         if ids in self._cut_short:
             await self._interrupt(*ids)
             return
+        # While more may come, frames gather during a write in the thread, and are stored together.
+        small = not round.live and _is_small(round.frames)
         try:
-            await self._database.write(lambda db: _extend(db, round, frames))
+            await self._database.write(lambda db: _extend(db, round, frames), small)
         except StoreError:
             self._cut_short.add(ids)
             await self._interrupt(*ids)
@@ -93,6 +96,10 @@ class Recorder:
                 await self._database.write(lambda db: _extend(db, ended, [frame]))
             if cut_short:
                 self._cut_short.discard((conversation_id, round_id))
+
+
+def _is_small(frames: Sequence[Frame]) -> bool:
+    return len(frames) <= _FEW_FRAMES and sum(len(frame.body) for frame in frames) <= _FEW_BYTES
 
 
 def _was_running_since(pid: int, round: Round) -> bool:
@@ -144,8 +151,8 @@ def _clashes(db: sqlite3.Connection, connection: Connection) -> bool:
 
 
 def _add_connection(db: sqlite3.Connection, connection: Connection) -> None:
-    query = "INSERT OR IGNORE INTO connections VALUES (?, ?)"
-    if db.execute(query, (connection.id, connection_facts(connection))).rowcount:
+    if not db.execute("SELECT 1 FROM connections WHERE id = ?", (connection.id,)).fetchone():
+        db.execute("INSERT INTO connections VALUES (?, ?)", (connection.id, connection_facts(connection)))
         add_frames(db, connection.frames, connection_id=connection.id)
 
 

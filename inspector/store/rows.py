@@ -1,5 +1,6 @@
 """Model types as database rows, and back."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, TypeVar
@@ -13,6 +14,8 @@ from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 Stored = TypeVar("Stored")
 
 _FRAME_FACTS = ("sender", "at", "http", "event", "failure", "stderr", "challenge")
+
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def storable(text: str) -> str:
@@ -42,7 +45,8 @@ def frame_facts(frame: Frame) -> str:
     facts = {name: getattr(frame, name) for name in _FRAME_FACTS}
     http = frame.http and {each.name: getattr(frame.http, each.name) for each in fields(frame.http)}
     facts |= {"at": frame.at.isoformat(), "http": http}
-    return dump({name: fact for name, fact in facts.items() if fact not in (None, False)})
+    # No wire JSON is among them, so the quicker writer loses nothing.
+    return _compact({name: fact for name, fact in facts.items() if fact not in (None, False)})
 
 
 def frame_from(facts_text: str, body: bytes) -> Frame:

@@ -222,18 +222,23 @@ def _children(value: Json) -> Iterator[Json]:
 def _write(value: Json, parts: list[str], margin: str | None, step: str) -> None:
     if isinstance(value, str):
         parts.append(encode_basestring(value))
+    elif isinstance(value, dict) and value:
+        inner, colon = (None, ":") if margin is None else (margin + step, ": ")
+        lead, between = "{" + (inner or ""), "," + (inner or "")
+        for key, item in pairs_of(value):
+            parts.append(f"{lead}{encode_basestring(key)}{colon}")
+            _write(item, parts, inner, step)
+            lead = between
+        parts.append((margin or "") + "}")
+    elif isinstance(value, list | tuple) and value:
+        inner = None if margin is None else margin + step
+        lead, between = "[" + (inner or ""), "," + (inner or "")
+        for item in value:
+            parts.append(lead)
+            _write(item, parts, inner, step)
+            lead = between
+        parts.append((margin or "") + "]")
     elif isinstance(value, SpelledNumber):
         parts.append(value.spelling)
-    elif isinstance(value, dict | list | tuple) and value:
-        inner = None if margin is None else margin + step
-        is_object = isinstance(value, dict)
-        lead = "{" if is_object else "["
-        for key, item in pairs_of(value) if isinstance(value, dict) else (("", item) for item in value):
-            parts.append(lead + (inner or ""))
-            if is_object:
-                parts.append(encode_basestring(key) + (":" if inner is None else ": "))
-            _write(item, parts, inner, step)
-            lead = ","
-        parts.append((margin or "") + ("}" if is_object else "]"))
     else:
         parts.append(json.dumps(value))

@@ -41,10 +41,12 @@ async def _changes(
             if html and parts.changed:
                 held = parts.digests
                 yield {"id": stamp, "data": f"{' '.join(parts.changed)}\n{html}"}
+            await asyncio.sleep(_CALM_SECONDS)
         else:
             with suppress(TimeoutError):
                 await asyncio.wait_for(bench.store.database.written(), _LOOK_SECONDS)
-        await asyncio.sleep(_CALM_SECONDS)
+                # If the write is this page's own click, the browser closes the stream meanwhile.
+                await asyncio.sleep(_CALM_SECONDS)
 
 
 async def _drawn(request: Request, page: str, parts: Parts, redirects: int = 3) -> str:
