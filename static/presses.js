@@ -1,6 +1,7 @@
 // A press does one thing, on the page that it was meant for.
 {
   const SETTLE_MS = 500;
+  const SLOW_MS = 200;
   const root = document.documentElement;
   const PRESSING = ["Enter", " ", "Control", "Meta"];
   // These are meant to be pressed many times in a row.
@@ -58,11 +59,17 @@
     ctx.page = pages;
     if (ctx.sourceElement === document.body) return;
     underWay.add(ctx);
+    // A delayed transition would keep the browser drawing frames from the start.
+    ctx.slowTimer = setTimeout(() => ctx.sourceElement.classList.add("slow"), SLOW_MS);
     if (!["app", "work"].includes(ctx.target?.id)) return;
     if (underWay.has(latest) && latest.request.method === "GET") latest.request.abort();
     latest = ctx;
   });
-  document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => underWay.delete(ctx));
+  document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+    underWay.delete(ctx);
+    clearTimeout(ctx.slowTimer);
+    ctx.sourceElement.classList.remove("slow");
+  });
 
   document.addEventListener("htmx:after:request", (event) => {
     const { ctx } = event.detail;

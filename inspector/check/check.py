@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 
 from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
@@ -107,7 +108,10 @@ class Check:
             self.report.planned, runs = 1 + len(tries), 1
             self._spare = self._plan.budget - 1 - sum(map(cost_of, tries))
             try:
-                for attempt in tries:
+                for at, attempt in enumerate(tries):
+                    # By now the repeat has shown whether the other tries can be made.
+                    if at == 1:
+                        await self._start_ahead(good, tries[at:], self._plan.budget - runs)
                     attempt = replace(attempt, obstacle=self._obstacle(good, attempt))
                     runs += cost_of(attempt)
                     if runs > self._plan.budget and not attempt.obstacle:
@@ -119,6 +123,15 @@ class Check:
                 for attempt in tries[len(self.report.results) - 1 :]:
                     self._add(_not_made(attempt, "the check was stopped"))
         return self.report
+
+    async def _start_ahead(self, good: Branch, tries: list[Try], runs_left: int) -> None:
+        """Most of a check over stdio is waiting for processes to start. A restart is never made ahead."""
+        possible = [each for each in tries if not self._obstacle(good, each)]
+        costs = accumulate(map(cost_of, possible))
+        coming = [each for each, runs in zip(possible, costs, strict=True) if runs <= runs_left]
+        await self._own_sessions.start_ahead(
+            [each.start for each in coming], any(each.name == "second-instance" for each in coming)
+        )
 
     def _obstacle(self, good: Branch, attempt: Try) -> str:
         if attempt.name == "revision" and attempt.detail in self._refused_revisions:

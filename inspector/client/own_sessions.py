@@ -1,7 +1,9 @@
 """Sessions of one's own with a server, for rounds that need other conditions than the usual ones."""
 
 import asyncio
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
 from typing import Self
@@ -9,6 +11,7 @@ from typing import Self
 from inspector.client.connecting import connect
 from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
+from inspector.errors import InspectorError
 from inspector.limits import Limits
 from inspector.protocol.model import CapabilitiesEdit, Connection, Edit, Precondition, RevisionEdit, Server
 from inspector.protocol.revisions import LEGACY
@@ -46,6 +49,28 @@ class OwnSessions:
         await asyncio.gather(*(session.close() for session in self._open.values()))
 
     async def start(self, edits: Sequence[Edit] = ()) -> Session:
+        return await self._session(*self._chosen_by(edits))
+
+    async def start_ahead(self, starts: Sequence[Sequence[Edit]], second_instance: bool) -> None:
+        """Starts a command's processes side by side, and waits: a start may reset what a run works on.
+
+        One that fails is started again, alone, when it is needed.
+        """
+        wanted = dict(map(self._chosen_by, starts))
+        if second_instance and not self._second:
+            wanted["second instance"] = self._server
+        cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+        async def start_one(key: str, server: Server) -> None:
+            async with cores:
+                with suppress(InspectorError):
+                    await self._session(key, server)
+
+        async with asyncio.TaskGroup() as group:
+            for key, server in wanted.items() if self._server.command else ():
+                group.create_task(start_one(key, server))
+
+    def _chosen_by(self, edits: Sequence[Edit]) -> tuple[str, Server]:
         server, chosen = self._server, [edit for edit in edits if isinstance(edit, STARTING_EDITS)]
         if chosen and server.profile:
             # Such a branch is that of another client, which differs only in what the edit says.
@@ -57,7 +82,7 @@ class OwnSessions:
                 server = replace(server, capabilities=edit.declared)
             else:
                 server = replace(server, protocol=edit.revision)
-        return await self._session(repr(chosen), server)
+        return repr(chosen), server
 
     def obstacle(self, precondition: Precondition, connection: Connection) -> str:
         """Why it cannot be met; empty when it can."""

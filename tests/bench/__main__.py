@@ -10,7 +10,7 @@ import sys
 from playwright.sync_api import sync_playwright
 
 from inspector.cli.start import OBJECTS_PER_COLLECTION
-from tests.bench import beside_the_peer, growth, large, lessons, rounds
+from tests.bench import beside_the_peer, checking, growth, large, lessons, rounds
 from tests.bench.measuring import Setting
 from tests.support.processes import running
 
@@ -18,6 +18,7 @@ PARTS = {
     "click": beside_the_peer.click,
     "launch": beside_the_peer.launch,
     "round": rounds.overhead,
+    "check": checking.over_stdio,
     "explore": rounds.exploring,
     "lesson": lessons.save,
     "deep": growth.deep_conversation,
@@ -29,6 +30,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("--peer", action="store_true", help="also measure the official Inspector")
+    parser.add_argument("--release", action="store_true", help="also measure Check of the first release")
     parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
     chosen = parser.parse_args()
     # Some parts run the inspector's code in this process, which has to collect garbage as mrtr does.
@@ -37,7 +39,7 @@ if __name__ == "__main__":
         browser = driver.chromium.launch(
             executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")
         )
-        setting = Setting(server.url, browser, chosen.peer)
+        setting = Setting(server.url, browser, chosen.peer, chosen.release)
         machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
         print(f"{machine}, Python {platform.python_version()}, Chromium {browser.version}\n")
         print("| Measure | Figure | Beside | Target | Met |\n|---|---|---|---|---|")

@@ -25,7 +25,7 @@ _PEER = ROOT / "tests/bench/node_modules/@modelcontextprotocol/inspector/clients
 
 def click(setting):
     ours, theirs = median(_our_clicks(setting)), median(_peer_clicks(setting)) if setting.peer else None
-    yield row("Click to next form", ours, "ms", ("for the peer", theirs), 1 / 3)
+    yield row("Click to next form", ours, "ms", ("for the peer", theirs), 1 / 4)
 
 
 def _our_clicks(setting):
@@ -63,9 +63,9 @@ def launch(setting):
                 times[program].append(took)
     figures = {program: (median(each), *_at_rest(setting, program)) for program, each in times.items()}
     (took, memory, size), peer = figures[_ours], figures.get(_peer, [None] * 3)
-    yield row("Launch to first page", took, "ms", ("for the peer", peer[0]), 1)
-    yield row("Idle memory", memory, "MiB", ("for the peer", peer[1]), 3 / 4)
-    yield row("Script and style on the first page", size, "kB", ("for the peer", peer[2]), limit=138)
+    yield row("Launch to first page", took, "ms", ("for the peer", peer[0]), 0.7)
+    yield row("Idle memory", memory, "MiB", ("for the peer", peer[1]), 0.55)
+    yield row("Script and style on the first page", size, "kB", ("for the peer", peer[2]), 1 / 25)
 
 
 def _at_rest(setting, program):

@@ -24,7 +24,7 @@ from tests.support.inspector import field, inspector_on
 from tests.support.records import accept, conversation_of, recording, tool_call
 from tests.support.scripted import asks, done, form
 
-CLICKS, REQUESTS, TRIES = 9, 21, 5
+CLICKS, REQUESTS, TRIES = 9, 21, 3
 UNLIMITED = Limits(unattended_rounds=10_000)
 
 

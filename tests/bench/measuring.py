@@ -33,6 +33,7 @@ class Setting:
     url: str
     browser: object
     peer: bool
+    release: bool = False
 
     @contextmanager
     def page(self):
@@ -44,7 +45,11 @@ class Setting:
 def row(measure, figure, unit, beside=None, most=None, limit=None, digits=0):
     """`most` is a ratio to the figure `beside`, which is a label and a value. `limit` is absolute."""
     label, other = beside or ("", None)
-    compared = f"{other:,.{digits}f} {unit} {label}: {figure / other:.2f}×" if other else ""
+    compared = (
+        f"{other:,.{digits}f} {unit} {label}: {figure / other:.{2 if figure > other / 10 else 3}f}×"
+        if other
+        else ""
+    )
     if limit:
         target, met = f"{limit:,} {unit}", figure <= limit
     else:

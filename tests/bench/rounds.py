@@ -19,7 +19,7 @@ ROUNDS = 300
 def overhead(setting):
     with scratch() as folder:
         ours, bare = run(_taking_turns(folder, setting.url))
-    yield row("A recorded and linted round", ours, "ms", ("for a bare POST", bare), 2, digits=1)
+    yield row("A recorded and linted round", ours, "ms", ("for a bare POST", bare), 1.4, digits=1)
 
 
 def exploring(setting):

@@ -1,6 +1,8 @@
+import asyncio
 import sqlite3
 import stat
 import sys
+import threading
 from contextlib import ExitStack, closing
 
 import pytest
@@ -86,3 +88,19 @@ def test_a_file_in_place_of_the_folder(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, check=lambda error: "--data-dir" in with_flags(error)):
         Store(tmp_path / "file")
+
+
+@pytest.mark.anyio
+async def test_a_small_write_waits_for_a_lock_in_the_thread_and_keeps_its_order(tmp_path):
+    order = []
+    with Store(tmp_path) as store, closing(sqlite3.connect(tmp_path / "inspector.db")) as other:
+        await store.database.write(lambda _: order.append(threading.current_thread()), small=True)
+        assert order.pop() is threading.current_thread()
+        other.execute("BEGIN IMMEDIATE")
+        first = asyncio.create_task(store.database.write(lambda _: order.append(1), small=True))
+        await asyncio.sleep(0)
+        assert (order, first.done()) == ([], False)
+        other.rollback()
+        await store.database.write(lambda _: order.append(2), small=True)
+        await first
+    assert order == [1, 2]

@@ -1,0 +1,40 @@
+"""Parts that did not change stay in the page, unless a person has touched them."""
+
+from playwright.sync_api import expect
+
+from tests.support.inspector import answer, call, card, press, settled
+
+
+def test_an_answer_keeps_the_rest_and_folded_json_loads_when_opened(playground):
+    page = playground
+    call(page, "wizard")
+    header = page.locator("header").element_handle()
+    answer(page, name="Ada")
+    expect(page.locator("aside")).to_contain_text("Round 2")
+    assert header.evaluate("header => header.isConnected")
+
+    expect(page.locator("aside")).not_to_contain_text("clientCapabilities")
+    page.locator("aside summary", has_text="_meta").first.click()
+    expect(page.locator("aside")).to_contain_text("clientCapabilities")
+    settled(page)
+
+    page.locator("#server-menu summary").click()
+    press(page, "Add a server…", "link")
+    expect(page.locator("#server-menu")).not_to_have_attribute("open", "")
+    page.go_back()
+    expect(card(page, 2)).to_be_visible()
+
+
+def test_a_slow_answer_does_not_replace_the_page_of_a_later_click(playground):
+    page, held = playground, []
+    call(page, "wizard")
+    page.route("**/send", lambda route: held.append(route))
+    with page.expect_request("**/send"):
+        page.locator("#send").click()
+    expect(page.locator("form.slow")).to_be_visible()
+    page.get_by_role("link", name="History", exact=True).click()
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
+    # The page listens again once its last action is over.
+    with page.expect_request("**/events?*"):
+        held[0].continue_()
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
