@@ -37,7 +37,9 @@ _GUIDANCE = re.compile(
 
 def crashed(round: Round) -> bool:
     got = outcome(round)
-    broke = got.failure == "closed" or last_status(round.frames) >= 500
+    # A good result with a wrong status is lint's finding.
+    answered = got.status in ("complete", "input_required") and not got.tool_failed
+    broke = got.failure == "closed" or (last_status(round.frames) >= 500 and not answered)
     in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
     return broke or in_error or (refused(round) and _CRASH.search(reply_text(round)[:2000]) is not None)
 

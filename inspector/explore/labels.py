@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from inspector.answers.varying.shapes import may_vary
 from inspector.explore.moves import Slot, fields_of, usual_value
 from inspector.explore.walking import Hop
 from inspector.protocol.summary import clip, clip_json
-from inspector.protocol.wire.jsontext import ABSENT, is_number
+from inspector.protocol.wire.jsontext import ABSENT, Json, is_number
+from inspector.schema.shapes import Node
 from inspector.secrets.judging import looks_secret
 
 _USUAL = "(usual)"
@@ -51,7 +53,7 @@ class Seen:
                     if is_number(value) and not (listed or looks_secret(name)):
                         answers.numbers.add(value)
                     elif listed and value is not ABSENT:
-                        answers.others[value if isinstance(value, str) else clip_json(value, 30)] = None
+                        answers.others[_shown(value, fields[name])] = None
                     else:
                         # The usual text may be the user's own.
                         answers.others[pick.tried.label if pick else _USUAL] = None
@@ -68,6 +70,15 @@ def label_for(own: Seen, rivals: Sequence[Seen]) -> str:
     label = ", ".join(filter(None, said))
     earlier = label and all(step != own.step for step, _ in telling)
     return clip(f"accept, after {label}" if earlier else label, 70)
+
+
+def _shown(value: Json, field: Node) -> str:
+    """A choice whose value is an id goes by its title, unless another has that title too."""
+    if not isinstance(value, str):
+        return clip_json(value, 30)
+    choices = [choice for shape in field.shapes for choice in shape.choices]
+    title = next((choice.label for choice in choices if choice.value == value), "")
+    return title if may_vary(value) and sum(choice.label == title for choice in choices) == 1 else value
 
 
 def _said(name: str, own: _Answers, rivals: list[_Answers]) -> str:

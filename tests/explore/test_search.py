@@ -9,7 +9,7 @@ import pytest
 import inspector
 from inspector.schema.validation import problems
 from tests.explore.flows import Flow, explored, serving
-from tests.support.scripted import asks, done, error, form, scripted, tool
+from tests.support.scripted import asks, done, error, form, http, scripted, tool
 
 CRASH = error(-32603, "Internal error")
 
@@ -221,3 +221,17 @@ def test_a_legacy_call_that_waits_at_a_url_is_an_ending(playground_url):
     with inspector.connect(playground_url, protocol="2025-11-25") as connected:
         report = connected.explore("connect_account")
     assert (report.passed, {each.name for each in report.endings}) == (True, {"stopped", "result"})
+
+
+def test_an_arrow_names_a_choice_by_its_title_when_its_value_is_an_id():
+    options = [{"const": "sku_1a2b3c", "title": "Mug"}, {"const": "sku_4d5e6f", "title": "Cap"}]
+    ask = required("Which?", item={"type": "string", "oneOf": options})
+    report = explored(one_form(ask, lambda got: done("Sold" if got["item"] == "sku_1a2b3c" else "Gone")))
+    assert {("item = Mug", "Sold"), ("item = Cap", "Gone")} < arrows(report)
+
+
+def test_a_good_result_with_a_wrong_status_is_no_crash():
+    def handle(request):
+        return http(request.response(done()), 500)
+
+    assert [finding.rule for finding in explored(handle).findings] == ["result-status"]

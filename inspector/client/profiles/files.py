@@ -42,7 +42,7 @@ class Profiles:
         """Takes a name or the path of a .toml file, perhaps with `:unattended` after it."""
         if name.endswith(UNATTENDED):
             return _unattended(self.named(name.removesuffix(UNATTENDED)))
-        return self._read(Path(name), ()) if name.endswith(".toml") else self._find(name, ())
+        return self._read(Path(name), ()) if name.lower().endswith(".toml") else self._find(name, ())
 
     def renewed(self, profile: Profile | None) -> Profile | None:
         """A saved server keeps a copy, which serves once the file is gone."""
