@@ -12,11 +12,13 @@ from inspector.answers.varying.shapes import (
     fits,
     is_clock,
     is_distinctive,
+    is_numeric,
     is_time,
     may_vary,
     shape_of,
 )
 from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.spots import spots as spots_of
 from inspector.answers.varying.values import Values
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.wire.jsontext import as_object, dump
@@ -35,6 +37,8 @@ class _Sighting:
     nows: tuple[str, ...]
     sent: bool
     at: datetime
+    # Which question, answer or ending it is in.
+    place: str
 
 
 @dataclass
@@ -88,6 +92,30 @@ def placeholder_for(spot: Spot, beside: Iterable[Spot], taken: Iterable[Placehol
     return Placeholder(_free(_name([spot], shape), {each.name for each in taken}), spot.was, shape, after)
 
 
+def with_new_leads(varies: Sequence[Placeholder], accepted: Comparison) -> tuple[Placeholder, ...]:
+    """When a change is accepted, a value that now follows other words goes on varying there."""
+    wider = {each.name: each.after for each in varies}
+    for part in (part for row in accepted.rows if row.differences for part in row.parts):
+        for placeholder, leads in _leads_now(part, accepted.values):
+            wider[placeholder.name] = tuple(dict.fromkeys((*wider[placeholder.name], *leads)))
+    return tuple(replace(each, after=wider[each.name]) for each in varies)
+
+
+def _leads_now(part: Part, values: Values) -> Iterator[tuple[Placeholder, tuple[str, ...]]]:
+    accepted = values.as_recorded(part.live, part.recorded)
+    written = spots_of(accepted, part.recorded, part.lead)
+    # The same word in the two texts, counted in order.
+    kept: dict[str, list[Spot]] = {}
+    for spot in reversed(written):
+        kept.setdefault(spot.was, []).extend([spot] if spot.now == spot.was else [])
+    for spot in spots_of(part.recorded, accepted, part.lead):
+        if spot.now == spot.was and kept.get(spot.was):
+            now, placeholder = kept[spot.was].pop(), values.at(spot)
+            if placeholder and placeholder.after and values.at(now) is None:
+                others = [each for each in written if each.was == now.was and each is not now]
+                yield placeholder, _leads([now], others)
+
+
 def looks_learnable(comparison: Comparison) -> bool:
     """Whether an id or a time is among its differences."""
     return any(
@@ -118,7 +146,8 @@ def _sightings(conversation: Conversation, first: Comparison, second: Comparison
         theirs = dict(_numbered(second.spots(other)))
         for key, spot in _numbered(first.spots(part)):
             nows = (spot.now, theirs[key].now if key in theirs else None)
-            yield _Sighting(conversation, spot, tuple(now for now in nows if now is not None), sent, at)
+            seen = tuple(now for now in nows if now is not None)
+            yield _Sighting(conversation, spot, seen, sent, at, part.place)
 
 
 def _numbered(spots: Iterable[Spot]) -> Iterator[tuple[tuple[Spot, int], Spot]]:
@@ -181,7 +210,24 @@ def _belongs(sighting: _Sighting, group: _Group, varying: Sequence[_Sighting]) -
     )
     topics = [each.spot for each in group.sightings if each.spot.topic]
     is_like = not topics or any(map(sighting.spot.is_like, topics))
-    return sighting.nows == group.first.nows and (here or is_sent_on) and is_like
+    if is_numeric(sighting.spot.was) and (not is_like or _is_its_own_id(sighting, group, varying)):
+        return False
+    return sighting.nows == group.first.nows and (here or is_sent_on)
+
+
+def _is_its_own_id(sighting: _Sighting, group: _Group, varying: Sequence[_Sighting]) -> bool:
+    """In `{"id": 7, "order_id": 7}`, only the second is the order that was sent."""
+    here = [each for each in varying if each.conversation is sighting.conversation]
+    return (
+        sighting.spot.lead[-1:] == ("id",)
+        and not sighting.spot.topic
+        and any(each.sent and each in group.sightings for each in here)
+        and any(each.place == sighting.place and _is_id_member(each.spot) for each in here)
+    )
+
+
+def _is_id_member(spot: Spot) -> bool:
+    return bool(spot.lead and spot.topic and re.search("_id$|Id$", spot.lead[-1]))
 
 
 def _add(
@@ -235,9 +281,7 @@ def _name(spots: Sequence[Spot], shape: str) -> str:
     if is_clock(shape):
         return "time"
     prefix = shape.partition("{")[0].strip("_.-") if "{" in shape else ""
-    members = [
-        spot.lead[-1] for spot in spots if spot.lead and spot.topic and re.search("_id$|Id$", spot.lead[-1])
-    ]
+    members = [spot.lead[-1] for spot in spots if _is_id_member(spot)]
     topics = ["_".join(spot.topic) for spot in spots if spot.topic]
     return re.sub(r"\W", "_", (*members, *topics, prefix or "value")[0], flags=re.ASCII)[:40]
 

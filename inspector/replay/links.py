@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from inspector.answers.varying.choices import choices_in
 from inspector.answers.varying.shapes import CHOICES
 from inspector.answers.varying.spots import Spot
 from inspector.answers.varying.values import Guesses, Values
 from inspector.protocol.model import Conversation, Placeholder
+from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text
 from inspector.replay.verdicts import Replayed
 
@@ -75,7 +77,8 @@ class Links:
         """Why it cannot run; empty when it can."""
         for link in links_of(conversation):
             source = self._failed.get(link)
-            if source and source.id != conversation.id and link not in self._given:
+            is_lacking = source and source.id != conversation.id and link not in self._given
+            if source and is_lacking and not _is_only_offered(link[1], source, conversation):
                 return f"blocked by “{clip(source.name, 60)}”, which gives {link[0]} and did not pass"
         return ""
 
@@ -102,3 +105,17 @@ class Links:
 
 def _holds(result: Replayed, text: str) -> bool:
     return any(text in frame.text for round in result.original.rounds for frame in round.frames)
+
+
+def _is_only_offered(text: str, *conversations: Conversation) -> bool:
+    """Each has it in a list to pick from, as with a catalogue. So none of them makes it."""
+    return all(
+        any(
+            choice.value == text
+            for round in conversation.rounds
+            for ask in outcome(round).asks
+            for choices in choices_in(ask.params).values()
+            for choice in choices
+        )
+        for conversation in conversations
+    )

@@ -13,6 +13,7 @@ from inspector.protocol.model import Branch, Conversation, Round, new_id
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import Json
+from inspector.replay.learning import with_new_leads
 from inspector.replay.patching import in_recorded_words, patched
 from inspector.replay.verdicts import Replayed
 from inspector.secrets.marks import behind_marks, marks_in
@@ -48,6 +49,10 @@ def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation
         if (live := result.live) is None:
             continue
         values = result.comparison.values if result.comparison else Values()
+        if result.comparison:
+            conversation = replace(
+                conversation, varies=with_new_leads(conversation.varies, result.comparison)
+            )
         rounds = patched(result, live, values)
         if rounds and _spares_other_branches(result.original, rounds, passed):
             conversation = _with_definition(

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -153,3 +154,105 @@ def test_a_placeholder_that_was_edited_wrongly_is_named(connected, tmp_path, edi
     trace.write_text(json.dumps(document))
     with pytest.raises(inspector.InputError, match=cause):
         inspector.load(trace)
+
+
+@pytest.fixture
+def scenario(connected, tmp_path):
+    """Records and learns `make`, and `use` of what it made. The reply of `use` can then be changed."""
+    server, client = connected
+
+    def learned(make, use, ids):
+        shop, ids, minutes = SimpleNamespace(use=use, made=[], back=1, payments=0), iter(ids), count(10)
+
+        def reply(request):
+            if request.params["name"] == "make":
+                shop.made.append(next(ids))
+                return done(make.replace("ID", str(shop.made[-1])))
+            if request.params["arguments"]["order_id"] != shop.made[-1]:
+                return done("No such order")
+            shop.payments += 1
+            text = shop.use.replace("ID", str(shop.made[-shop.back])).replace("OWN", str(shop.payments))
+            return done(text.replace("TIME", f"10:{next(minutes)}"))
+
+        server.on("tools/call", reply)
+        calls = client.call("make"), client.call("use", {"order_id": shop.made[-1]})
+        trace = inspector.save(tmp_path / "two.mrtr.json", [each.conversation for each in calls])
+        shop.replay = lambda **options: client.replay(trace, **options)
+        shop.learned = shop.replay(learn=True).learned
+        return shop
+
+    return learned
+
+
+NUMBERS = range(1, 9)
+UUIDS = [f"{digit}b9a12bc-0000-4000-8000-0123456789ab" for digit in NUMBERS]
+
+
+@pytest.mark.parametrize(
+    ("make", "use", "ids"),
+    [
+        ('{"status": "open", "id": ID}', '{"amount": 40, "refunded": ID}', NUMBERS),
+        ("{'customer': 'Ada', 'id': ID}", "Payment for ID done", NUMBERS),
+        ("Created ID", "Customer: Ada\nNumber: ID", NUMBERS),
+        ("Your order is ready: ID", "Cancelled #ID", NUMBERS),
+        ("Order ID", "Ticket ID", [f"o{number}" for number in NUMBERS]),
+        ("Here: ID", "Paid ID", ["calm-otter", "brave-heron", "lucky-maple", "swift-river", "amber-tiger"]),
+        ("Made ID", "Wrote invoice_ID.pdf", UUIDS),
+        (r'{"text": "Made:\nID"}', r'{"text": "\u6ce8ID"}', [f"ord_{digit}a2b3c" for digit in NUMBERS]),
+    ],
+)
+def test_an_id_is_linked_however_it_is_worded_and_the_wrong_one_fails(scenario, make, use, ids):
+    shop = scenario(make, use, ids)
+    assert shop.replay().passed
+    shop.back = 2
+    assert [branch.status for branch in shop.replay().branches] == ["passed", "differs"]
+
+
+@pytest.mark.parametrize(
+    "use", ["Payment OWN for ID", '{"id": OWN, "order_id": ID}', "Invoice made with id OWN"]
+)
+def test_a_counter_that_moves_in_step_is_not_linked(scenario, use):
+    shop = scenario("Order ID", use, NUMBERS)
+    shop.payments += 20
+    assert shop.replay().passed
+
+
+def test_a_placeholder_is_not_named_after_the_member_before_it(scenario):
+    shop = scenario("Order ID", '{"amount": 40, "ref": "RF-00OWN"}', NUMBERS)
+    assert shop.learned[-1].startswith("use: RF varies")
+
+
+def test_what_varies_still_does_after_an_update_that_rewords_it(scenario):
+    shop = scenario("Order ID", "Order ID paid at TIME: 1 item", NUMBERS)
+    shop.use = "Purchase ID was paid around TIME: 1 item"
+    assert [branch.status for branch in shop.replay(update=True).branches] == ["passed", "updated"]
+    assert shop.replay().passed
+    shop.back = 2
+    assert not shop.replay().passed
+
+
+def test_what_varies_still_does_after_an_update_that_drops_a_question(connected, tmp_path):
+    server, client = connected
+    asking = asks(sure=form("Sure?"))
+    server.on("tools/call", *(each for n in (1, 2, 3) for each in (asking, done(f"Order {n} at 10:0{n}"))))
+    trace = client.call("echo").accept().conversation.save(tmp_path / "one.mrtr.json")
+    client.replay(trace, learn=True)
+    server.on("tools/call", done("Order 4 at 10:04"), done("Order 5 at 10:05"))
+    client.replay(trace, update=True)
+    assert client.replay(trace).passed
+
+
+def test_calls_that_only_share_a_catalogue_do_not_block_each_other(connected, tmp_path):
+    server, client = connected
+
+    def run(sku, first="Made"):
+        listing = asks(
+            pick=form("Which?", item={"type": "string", "oneOf": [{"const": sku, "title": "Mug"}]})
+        )
+        return listing, done(first), listing, done("Used")
+
+    server.on("tools/call", *run("sku_1a2b"), *run("sku_2c3d"), *run("sku_3e4f"), *run("sku_4a5b", "Failed"))
+    calls = [client.call(name).accept(item="sku_1a2b").conversation for name in ("make", "use")]
+    trace = inspector.save(tmp_path / "two.mrtr.json", calls)
+    assert client.replay(trace, learn=True).passed
+    assert [branch.status for branch in client.replay(trace).branches] == ["differs", "passed"]

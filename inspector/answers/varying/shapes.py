@@ -16,11 +16,14 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z|[+-]\d\d:?\d\d)
 _SPELLED_DATE = rf"{_WEEKDAY}(?:\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}}"
 _DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{{4}}|{_SPELLED_DATE}"
 _TIME = rf"(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK}"
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+# As in JSON that a text holds. It is no part of the word after it.
+_ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|[nrt\\])"
 _TOKEN = re.compile(
-    rf"\[secret:[\w.-]+\]|(?:{_TIME})(?!\w)|[\w-]++(?:\.[\w-]++)*+|\s++|[^\x00-\x7f]++|.",
+    rf"\[secret:[\w.-]+\]|{_ESCAPE}|(?:{_TIME})(?!\w)|[\w-]++(?:\.[\w-]++)*+|\s++|[^\x00-\x7f]++|.",
     re.ASCII | re.DOTALL,
 )
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_AROUND_UUID = re.compile(f"({_UUID})")
 _PLAIN = {
     "time": _TIME,
     "unix time": r"\d{10}(?:\d{3}|\.\d+)?",
@@ -35,8 +38,16 @@ SHAPES = f"{', '.join(_PLAIN)}, hex N, token N or {CHOICES}"
 
 
 def tokens(text: str) -> list[str]:
-    """They add up to the text. An id, a number, a date with its time, and a mark are one each."""
-    return _TOKEN.findall(text)
+    """They add up to the text. An id, a number, a date with its time, and a mark are one each.
+
+    A UUID is one even inside a longer word, as in `invoice_UUID.pdf`.
+    """
+    return [
+        part
+        for token in _TOKEN.findall(text)
+        for part in (_AROUND_UUID.split(token) if len(token) > 36 and token[0] != "[" else (token,))
+        if part
+    ]
 
 
 def is_time(token: str) -> bool:
@@ -47,12 +58,14 @@ def is_distinctive(token: str) -> bool:
     """Whether it means the same wherever it stands, as an id does, and `1` or `10:02` does not."""
     if PLAIN_MARK.fullmatch(token):
         return True
-    has_digit, is_numeric = re.search(r"\d", token), fits("number", token)
-    if is_numeric or is_time(token):
+    if is_numeric(token):
         return token.isdigit() and len(token) >= 8 and not fits("unix time", token)
-    return len(token) >= 6 and bool(
-        has_digit or re.search("[A-Z]{6}|[a-z][A-Z].*[a-z][A-Z]|_[a-f]{6}", token)
-    )
+    return len(token) >= 6 and bool(re.search(r"\d|[A-Z]{6}|[a-z][A-Z].*[a-z][A-Z]|_[a-f]{6}", token))
+
+
+def is_numeric(token: str) -> bool:
+    """Two of these may be equal by chance, so only the words before them tell what they are."""
+    return fits("number", token) or is_time(token)
 
 
 def may_vary(token: str) -> bool:

@@ -18,7 +18,13 @@ _GENERIC = {
     *("id", "ids", "no", "number", "ref", "value", "text", "message", "result", "content", "structured"),
     *("const", "enum", "one", "any", "of", "title", "items", "arguments", "params", "properties", "key"),
     *("requested", "schema", "default", "the", "is", "your", "uri"),
+    *("a", "an", "as", "with", "has", "was", "been", "now", "new", "ok", "ready", "done", "successfully"),
+    *("made", "paid", "sent", "sold", "bought", "found", "got", "kept", "held"),
 }
+_PARTICIPLE = re.compile(r"[a-z]{2,}[^e]ed")
+# What comes before one of these is another thing: the 7 of `Payment for 7` is no payment.
+_PREPOSITIONS = {"for", "to", "on", "from", "about", "against"}
+_ENDS_A_CLAUSE = re.compile(r"[,;|\n]|\\n")
 
 
 class Spot(NamedTuple):
@@ -29,17 +35,21 @@ class Spot(NamedTuple):
     was: str
     # None where nothing does.
     now: str | None = None
+    # How many of the last words of `lead` are in its own clause, or its own member of JSON in a text.
+    reach: int = _LEAD_WORDS
 
     def follows(self, words: str) -> bool:
         return f" {' '.join(self.lead)}".endswith(f" {words}")
 
     @property
     def topic(self) -> list[str]:
-        """What it is about, in lower case: `order` for `orderId: 7` and for `Order #7`."""
-        for word in reversed(self.lead[-3:]):
-            parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", "" if may_vary(word) else word)
-            if topic := [part.lower().removesuffix("s") for part in parts if part.lower() not in _GENERIC]:
-                return topic
+        """What it is about, in lower case: `order` for `orderId: 7` and `Order #7`; nothing for `Paid 7`."""
+        for word in self.lead[::-1][: self.reach]:
+            if word.lower() in _PREPOSITIONS or re.search(r"\d", word):
+                break
+            parts = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", word))
+            if nouns := [part for part in parts if part not in _GENERIC and not _PARTICIPLE.fullmatch(part)]:
+                return [noun.removesuffix("s") for noun in nouns]
         return []
 
     def is_like(self, other: "Spot") -> bool:
@@ -92,9 +102,13 @@ def outline(text: str) -> Words:
 def _text(recorded: str, live: str | None, swap: Callable[[Spot], str], lead: Words) -> str:
     words = tokens(recorded)
     beside = {} if live is None else _aligned(words, tokens(live))
+    reach = _LEAD_WORDS
     for at, word in enumerate(words):
-        if _WORD.search(word):
-            words[at], lead = swap(Spot(lead, word, beside.get(at))), (*lead, word)[-_LEAD_WORDS:]
+        if _ENDS_A_CLAUSE.search(word) and not _WORD.match(word):
+            reach = 0
+        elif _WORD.search(word) and word[0] != "\\":
+            words[at] = swap(Spot(lead, word, beside.get(at), reach))
+            lead, reach = (*lead, word)[-_LEAD_WORDS:], min(reach + 1, _LEAD_WORDS)
     return "".join(words)
 
 

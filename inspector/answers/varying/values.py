@@ -6,7 +6,15 @@ from dataclasses import replace
 from typing import Self
 
 from inspector.answers.varying.choices import Choice, choices_in, counterparts, reordered, with_choices_of
-from inspector.answers.varying.shapes import CHOICES, fits, is_clock, is_distinctive, is_time, may_vary
+from inspector.answers.varying.shapes import (
+    CHOICES,
+    fits,
+    is_clock,
+    is_distinctive,
+    is_numeric,
+    is_time,
+    may_vary,
+)
 from inspector.answers.varying.spots import Spot, Words, rewritten
 from inspector.protocol.model import Ask, Placeholder
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, same
@@ -26,6 +34,9 @@ _QUANTITIES = {
     "size",
     "limit",
 }
+_NAMES_AN_ID = ("id", "ids", "number", "ref")
+# Under these, a value of letters alone may be one that the server made.
+_NAMES_A_CODE = (*_NAMES_AN_ID, "code", "token", "slug", "key", "handle", "reference")
 
 
 class Values:
@@ -90,10 +101,17 @@ class Values:
 
     def as_recorded(self, live: Json, recorded: Json = ABSENT) -> Json:
         """The way back: the live value, with the recording's words wherever a placeholder took another."""
-        everywhere = {self.bound.get(each.name): each.was for each in self.placeholders if not each.after}
+        everywhere = {
+            self.bound.get(each.name): each.was
+            for each in self.placeholders
+            if not each.after or (may_vary(each.was) and not is_numeric(each.was))
+        }
 
         def back(spot: Spot) -> str:
-            for each in self._by_text.get(spot.now or "", ()):
+            # The recording may have nothing in this place, as when a question before it was dropped.
+            led = (each for each in self.placeholders if any(map(spot.follows, each.after)))
+            beside = self._by_text.get(spot.now or "", [])
+            for each in beside if may_vary(spot.now or "") else [*beside, *led]:
                 if self.bound.get(each.name) == spot.was or (
                     is_clock(each.shape) and fits(each.shape, spot.was)
                 ):
@@ -151,7 +169,8 @@ class Guesses(Values):
         return True
 
     def _filled(self, spot: Spot) -> str:
-        if self.at(spot) or not may_vary(spot.was):
+        is_code = spot.now is None and _is_named(spot, _NAMES_A_CODE)
+        if self.at(spot) or not (may_vary(spot.was) or is_code):
             return super()._filled(spot)
         if spot.now is not None:
             if spot.now == spot.was or not may_vary(spot.now):
@@ -168,8 +187,15 @@ def _may_be_sent_as(given: Spot, sent: Spot) -> bool:
     """For a short value, the names have to show that it is the same thing."""
     if is_time(sent.was) or _QUANTITIES.intersection(sent.topic):
         return False
-    is_an_id = sent.lead[-1].lower().endswith(("id", "ids", "number", "ref")) if sent.lead else False
-    return bool(set(given.topic) & set(sent.topic)) or (is_an_id and given.is_like(sent))
+    if set(given.topic) & set(sent.topic):
+        return True
+    if is_numeric(sent.was):
+        return _is_named(sent, _NAMES_AN_ID) and given.is_like(sent)
+    return _is_named(sent, _NAMES_A_CODE)
+
+
+def _is_named(spot: Spot, endings: tuple[str, ...]) -> bool:
+    return bool(spot.lead) and spot.lead[-1].lower().endswith(endings)
 
 
 def _moved(recorded: Json, fresh: Json, moves: list[tuple[Json, Json]]) -> Json:

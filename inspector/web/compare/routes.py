@@ -71,8 +71,8 @@ def _compared(store: Store, a: str, b: str) -> tuple[list[str], list[Comparison]
 
 async def _change_what_varies(store: Store, shown: Comparison, posted: Mapping[str, str]) -> None:
     match parse(posted.get("vary", "")):
-        case [list(lead), str(was), str(now)]:
-            await let_vary(store, shown, Spot(tuple(lead), was, now))
+        case [list(lead), str(was), str(now), int(reach)]:
+            await let_vary(store, shown, Spot(tuple(lead), was, now, reach))
         case _ if shown.recorded:
             await make_exact(store, shown.recorded.conversation.id, posted.get("exact", ""))
 
