@@ -85,7 +85,7 @@ async def run_call(
 
 def awaits_answer(session: Session, conversation: Conversation, round: Round) -> bool:
     """Whether the server can take an answer to this round. Its own requests and a task's take only one."""
-    if outcome(round).task:
+    if outcome(round).task and not outcome(round).by_reply:
         return not conversation.children(round.id)
     return not outcome(round).once or round.id in session.held
 

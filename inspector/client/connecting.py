@@ -195,9 +195,8 @@ async def _renew(session: Session) -> str:
         return f"a new one could not be started. {outcome_of(frames).problem}".strip()
     if session.connection.revision != before.revision:
         return f"the server now speaks {session.connection.revision}."
-    # A session usually expires because the server restarted, perhaps with other tools.
     session.connection = replace(before, id=new_id(), frames=(*frames, *list_frames(before)))
-    session.lists_changed.set()
+    session.renewed()
     return ""
 
 

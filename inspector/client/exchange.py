@@ -18,6 +18,7 @@ class Exchange:
         self.is_call = is_call
         self.over = False
         self.replied = False
+        self.cancelled = False
         # The server's own requests that wait for an answer. The clock stands still meanwhile.
         self.asks: dict[str, Ask] = {}
         self.questions: dict[str, Frame] = {}
@@ -55,6 +56,7 @@ class Exchange:
         self.replied = is_reply(frame, self.request.id)
         self._misaddressed |= frame.sender == "server" and is_response(frame.message)
         if self.replied or frame.failure:
+            self.cancelled = frame.failure == "cancelled"
             self.end()
         elif self._limits and (self._count >= ROUND_FRAMES or self._size > ROUND_BYTES):
             most = f"{ROUND_FRAMES:,} messages or {ROUND_BYTES // MIB} MiB"

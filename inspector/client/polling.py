@@ -2,19 +2,49 @@
 
 import asyncio
 import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
+from inspector.client.exchange import Exchange
 from inspector.client.recording import Recording
 from inspector.client.session import Session
 from inspector.limits import ROUND_FRAMES, Limits
 from inspector.protocol import tasks
-from inspector.protocol.model import Frame, failure_frame
-from inspector.protocol.reading import outcome
+from inspector.protocol.frames import server_request
+from inspector.protocol.model import Call, Frame, failure_frame
+from inspector.protocol.reading import outcome, outcome_of
+from inspector.protocol.revisions import LISTEN, MODERN
 
 _FOR_CANCELLING = Limits(silence_seconds=5)
+# A task that may be polled sooner than this is not worth a stream of its own.
+_LISTEN_FROM_SECONDS = 0.5
 
 
 async def poll(session: Session, recording: Recording, known: tasks.Task | None) -> None:
     """`known` is the task as the round before left it."""
+    task = outcome(recording.round).task
+    if not (task and recording.round.live and recording.exchange.over):
+        return
+    if task.core:
+        await _await_result(session, recording, task)
+        return
+    news: asyncio.Queue[Frame] = asyncio.Queue()
+
+    def hear(frame: Frame) -> None:
+        if tasks.notified_status(frame, task.id):
+            news.put_nowait(frame)
+
+    with session.hearing(hear), ExitStack() as streams:
+        pause = (task if task.seen or known is None else known).pause
+        if session.connection.revision == MODERN and pause >= _LISTEN_FROM_SECONDS:
+            listen = Call(LISTEN, {"notifications": {"taskIds": [task.id]}})
+            streams.callback(session.finish, await session.begin(listen, session.limits))
+        await _poll(session, recording, known, news)
+
+
+async def _poll(
+    session: Session, recording: Recording, known: tasks.Task | None, news: asyncio.Queue[Frame]
+) -> None:
     limit = session.limits.request_seconds
     deadline = time.monotonic() + limit
     while recording.round.live and (task := outcome(recording.round).task):
@@ -26,9 +56,55 @@ async def poll(session: Session, recording: Recording, known: tasks.Task | None)
             )
             await recording.add([failure_frame("timeout", sentence)], last=True)
             return
-        await asyncio.sleep(pause)
-        recording.exchange = await session.begin(task.call(tasks.GET), session.limits)
+        await _record_news(recording, news, pause)
+        if recording.round.live:
+            recording.exchange = await session.begin(task.call(tasks.GET), session.limits)
+            await recording.follow()
+
+
+async def _record_news(recording: Recording, news: asyncio.Queue[Frame], seconds: float) -> None:
+    """For that long, or until a notification ends the round."""
+    until = asyncio.get_running_loop().time() + seconds
+    with suppress(TimeoutError):
+        while recording.round.live:
+            async with asyncio.timeout_at(until):
+                frame = await news.get()
+            # One that a poll has overtaken may be out of date, unless it tells of the end.
+            is_final = frame.message["params"]["status"] in tasks.ENDED
+            if (is_final or frame.at > recording.round.frames[-1].at) and len(
+                recording.round.frames
+            ) < ROUND_FRAMES:
+                await recording.add([frame])
+
+
+async def _await_result(session: Session, recording: Recording, task: tasks.Task) -> None:
+    """`tasks/result` waits from the start, so that a question finds it on whichever stream it comes."""
+    session.finish(recording.exchange)
+    patient = replace(session.limits, silence_seconds=session.limits.request_seconds)
+    recording.exchange = await session.begin(task.call(tasks.RESULT), patient)
+    polling = asyncio.create_task(_poll_beside(session, recording.exchange, task))
+    try:
         await recording.follow()
+    finally:
+        polling.cancel()
+    if recording.exchange.over and recording.round.live:
+        await recording.add([], last=True)
+
+
+async def _poll_beside(session: Session, waiting: Exchange, task: tasks.Task) -> None:
+    """These polls only show the status, so one that fails is left out of the round."""
+    while task.status not in tasks.ENDED:
+        await asyncio.sleep(task.pause)
+        frames = await session.ask(task.call(tasks.GET))
+        got = outcome_of(frames)
+        if (
+            got.task
+            and got.task.seen
+            and not (waiting.asks or any(each.failure or server_request(each) for each in frames))
+        ):
+            task = got.task
+            for frame in frames:
+                waiting.put(frame)
 
 
 async def cancel_task(session: Session, task: tasks.Task) -> list[Frame]:

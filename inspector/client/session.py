@@ -1,7 +1,9 @@
 """A live connection: turns requests and drafts into messages, and ends them properly."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
@@ -10,7 +12,7 @@ from inspector.client.profiles.conduct import limits_of, treatment
 from inspector.client.recording import Recording
 from inspector.client.switchboard import Switchboard, Unsent
 from inspector.client.traffic import Traffic
-from inspector.client.transports import Transport
+from inspector.client.transports import Listener, Transport
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol import messages, tasks
@@ -28,6 +30,7 @@ from inspector.protocol.model import (
     Server,
     edit_from_json,
     edit_to_json,
+    failure_frame,
 )
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY, METHOD_NOT_FOUND
@@ -54,6 +57,8 @@ class Session:
         self.limits = limits
         # By round id: the calls that stay open while a person answers the server's own requests.
         self.held: dict[str, Recording] = {}
+        # How many watches want each resource, on the revisions where a session has one subscription to it.
+        self.subscribed: Counter[str] = Counter()
         self._board = Switchboard(
             transport, masker_for(server), traffic, self._answer_unattended, server.bearer
         )
@@ -67,6 +72,21 @@ class Session:
     @property
     def lists_changed(self) -> asyncio.Event:
         return self._board.lists_changed
+
+    @contextmanager
+    def hearing(self, listener: Listener) -> Iterator[None]:
+        """The listener gets every notification, and a failure once the server has forgotten this client."""
+        self._board.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._board.listeners.remove(listener)
+
+    def renewed(self) -> None:
+        # A session usually expires because the server restarted, perhaps with other tools.
+        self.lists_changed.set()
+        self.subscribed = Counter()
+        self._board.announce(failure_frame("closed", "The session expired."))
 
     async def open(self) -> list[Frame]:
         return await self._board.open()
@@ -136,6 +156,9 @@ class Session:
         if must_say and cancellable and not exchange.replied:
             body = messages.notification("notifications/cancelled", {"requestId": request.id})
             self._board.tell(self._outgoing(body))
+        if request.task_id and exchange.cancelled:
+            cancel = tasks.Task(request.task_id, {}).call(tasks.CANCEL)
+            self._board.tell(self._outgoing(messages.request(self.connection, next(self._ids), cancel)))
         for ask in exchange.asks.values():
             if exchange.replied:
                 self._board.pass_on(exchange.questions[ask.key])
@@ -191,7 +214,10 @@ class Session:
         return value
 
     async def _begin(self, outgoing: Outgoing, limits: Limits | None) -> Exchange:
-        exchange, unsent = Exchange(outgoing, limits, is_call=False), await self._board.prepare(outgoing)
+        exchange, unsent = (
+            Exchange(outgoing, limits, is_call=bool(outgoing.task_id)),
+            await self._board.prepare(outgoing),
+        )
         exchange.put(unsent.frame)
         self._board.send(unsent, exchange)
         return exchange

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from inspector.client.exchange import Exchange
 from inspector.client.traffic import Traffic
-from inspector.client.transports import Transport
+from inspector.client.transports import Listener, Transport
 from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Bearer, Frame, failure_frame
 from inspector.protocol.revisions import META_SUBSCRIPTION
+from inspector.protocol.tasks import named_by
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, same
 from inspector.secrets.masking import Masker
 from inspector.secrets.search import labels_within
@@ -52,6 +53,8 @@ class Switchboard:
         # Why the connection is over, once it is.
         self.failure: Frame | None = None
         self.lists_changed = asyncio.Event()
+        # Each gets every notification, and the failure that ends the connection.
+        self.listeners: list[Listener] = []
         # The labels of marks that the server itself wrote, as a mock of a redacted trace does.
         self.marks_of_server: set[str] = set()
         self._traffic = traffic
@@ -60,6 +63,8 @@ class Switchboard:
         # The ids of past requests, without and with a reply. What comes late for them is no call's fault.
         self._given_up: deque[Json] = deque(maxlen=_REMEMBERED)
         self._ended: deque[Json] = deque(maxlen=_REMEMBERED)
+        # Questions of core tasks that came while no request waited for their task.
+        self._early: deque[Frame] = deque(maxlen=_REMEMBERED)
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -78,6 +83,7 @@ class Switchboard:
 
     async def close(self) -> None:
         self._closed = True
+        self.announce(failure_frame("closed", "The connection was closed."))
         if self._tasks:
             # Cancellations and last replies are still on their way.
             await asyncio.wait(self._tasks, timeout=_FAREWELL_SECONDS)
@@ -104,6 +110,14 @@ class Switchboard:
             self._open.append(exchange)
         self._traffic.add(unsent.frame)
         exchange.tasks.append(self._spawn(self._pump(unsent, exchange)))
+        if task_id := unsent.outgoing.task_id:
+            for question in [each for each in self._early if named_by(each.message) == task_id]:
+                self._early.remove(question)
+                exchange.put(question)
+
+    def announce(self, frame: Frame) -> None:
+        for listener in list(self.listeners):
+            listener(frame)
 
     def tell(self, outgoing: Outgoing) -> None:
         """Sends a message that nobody waits for."""
@@ -162,6 +176,7 @@ class Switchboard:
         frame = self._logged(frame)
         if frame.failure and exchange is None:
             self.failure = frame
+            self.announce(frame)
             for each in self._open:
                 each.put(frame)
             return
@@ -172,6 +187,20 @@ class Switchboard:
 
     def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
         ask = server_request(frame)
+        if frame.sender == "server" and "method" in frame.message and not ask:
+            self.announce(frame)
+        if (
+            frame.sender == "server"
+            and self.transport.takes_responses
+            and (task_id := named_by(frame.message))
+        ):
+            awaiting = next(
+                (each for each in self._open if each.request.task_id == task_id and not each.over), None
+            )
+            if ask and not awaiting:
+                self._early.append(frame)
+                return
+            exchange = awaiting or exchange
         if ask and exchange and not self.transport.takes_responses:
             exchange.put(frame)
             exchange.asks.clear()

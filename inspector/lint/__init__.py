@@ -89,7 +89,12 @@ def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
 def _placed(finding: Finding, seen: SeenRound) -> Finding:
     """A task's result or error is one level down in its message."""
     got = seen.outcome
-    wrapped = got.task and got.task.status in ("completed", "failed") and got.status in ("complete", "error")
+    wrapped = (
+        got.task
+        and not got.task.core
+        and got.task.status in ("completed", "failed")
+        and got.status in ("complete", "error")
+    )
     if wrapped and finding.pointer.startswith(("/result", "/error")) and not finding.rule.startswith("task-"):
         return replace(finding, pointer=f"/result{finding.pointer}")
     return finding

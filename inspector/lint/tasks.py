@@ -14,12 +14,24 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 RULES = Rules[SeenRound]()
 
 _CLAUSE = "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md#"
-_PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
 _MOST_ANCESTORS = 100
+
+
+def _is_core(seen: SeenRound) -> bool:
+    return bool(seen.outcome.task and seen.outcome.task.core)
+
+
+def _of_core_task(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
+    for result in (as_object(frame.message.get("result")) for frame in seen.received):
+        if "taskId" in (task := as_object(result.get("task", result))) and "content" not in result:
+            yield "", task
 
 
 def _results(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
     """Each result that makes a task or is about one, with the method of its request."""
+    if _is_core(seen):
+        yield from _of_core_task(seen)
+        return
     method = ""
     for frame in seen.round.frames:
         result = frame.message.get("result")
@@ -30,7 +42,7 @@ def _results(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
 
 
 def _made(seen: SeenRound) -> bool:
-    return seen.outcome.task is not None and sent(seen.round).makes_a_call
+    return seen.outcome.task is not None and not _is_core(seen) and sent(seen.round).makes_a_call
 
 
 @RULES.add(
@@ -66,17 +78,17 @@ def _is_time(value: Json) -> bool:
     return True
 
 
-def _lacking(method: str, task: JsonObject) -> Iterator[str]:
-    status, ttl = as_text(task.get("status")), task.get("ttlMs", ABSENT)
+def _lacking(method: str, task: JsonObject, lifetime: str) -> Iterator[str]:
+    status, ttl = as_text(task.get("status")), task.get(lifetime, ABSENT)
     valid = {
         "taskId": isinstance(task.get("taskId"), str),
         "status": status in ("working", "input_required", *tasks.ENDED),
         "createdAt": _is_time(task.get("createdAt")),
         "lastUpdatedAt": _is_time(task.get("lastUpdatedAt")),
-        "ttlMs": ttl is None or is_number(ttl),
+        lifetime: ttl is None or is_number(ttl),
     }
-    if method == tasks.GET and status in _PAYLOADS:
-        valid[_PAYLOADS[status]] = isinstance(task.get(_PAYLOADS[status]), dict)
+    if method == tasks.GET and status in tasks.PAYLOADS:
+        valid[tasks.PAYLOADS[status]] = isinstance(task.get(tasks.PAYLOADS[status]), dict)
     return (name for name in valid if not valid[name])
 
 
@@ -89,7 +101,8 @@ def _lacking(method: str, task: JsonObject) -> Iterator[str]:
 )
 def task_malformed(seen: SeenRound) -> Iterator[Breach]:
     found = (each for each in _results(seen) if each[0] not in (tasks.UPDATE, tasks.CANCEL))
-    if names := list(dict.fromkeys(name for each in found for name in _lacking(*each))):
+    lifetime = "ttl" if _is_core(seen) else "ttlMs"
+    if names := list(dict.fromkeys(name for each in found for name in _lacking(*each, lifetime))):
         yield Breach(f"The task has no valid {', '.join(names)}.", f"/result/{names[0]}")
 
 
@@ -102,7 +115,7 @@ def task_malformed(seen: SeenRound) -> Iterator[Breach]:
 )
 def task_result_type(seen: SeenRound) -> Iterator[Breach]:
     wrong = (method for method, result in _results(seen) if result.get("resultType") != "complete")
-    for method in dict.fromkeys(each for each in wrong if each in tasks.METHODS):
+    for method in dict.fromkeys(each for each in wrong if each in tasks.METHODS and each != tasks.RESULT):
         yield Breach(f'The result of {method} lacks resultType "complete".', "/result/resultType")
 
 
@@ -117,7 +130,9 @@ def task_key_reused(seen: SeenRound) -> Iterator[Breach]:
     if not (seen.outcome.task and seen.input_requests):
         return
     # A key that has been listed all along may belong to an answer that the server did not take.
-    reused = as_object(sent(seen.round).responses).keys() - tasks.listed_throughout(seen.round.frames)
+    reused = as_object(sent(seen.round).responses).keys() - tasks.listed_throughout(
+        seen.round.frames, seen.outcome.task
+    )
     asked, above = {each.ask.key: each for each in seen.input_requests}, seen.round
     for _ in range(_MOST_ANCESTORS):
         if not (sent(above).replies and (parent := seen.conversation.parent(above))):

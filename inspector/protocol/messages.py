@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from inspector import __version__
 from inspector.protocol import revisions, tasks
+from inspector.protocol.capabilities import declares
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import state_to_send
 from inspector.protocol.model import Ask, Call, Connection, Draft, Headers, RawEdit
@@ -30,6 +31,8 @@ class Outgoing:
     method: str = ""
     # False for notifications, and for responses to the server's own requests.
     awaits_reply: bool = True
+    # For `tasks/result`: the task whose questions and news belong to this request.
+    task_id: str = ""
 
 
 def request(connection: Connection, request_id: int, call: Call, meta: JsonObject | None = None) -> bytes:
@@ -84,9 +87,23 @@ def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
     responses = ABSENT if draft.parent and outcome(draft.parent).by_error else draft.responses
     carried = {"inputResponses": responses, "requestState": state_to_send(draft)}
     params = draft.call.params | {key: value for key, value in carried.items() if value is not ABSENT}
+    if _runs_as_core_task(connection, draft.call):
+        params.setdefault("task", {})
     log_level = {} if connection.revision in revisions.LEGACY else {revisions.META_LOG_LEVEL: "debug"}
     meta: JsonObject = {"progressToken": request_id, **log_level}
     return request(connection, request_id, Call(draft.call.method, params), meta)
+
+
+def _runs_as_core_task(connection: Connection, call: Call) -> bool:
+    """On 2025-11-25 it is the client that asks for a task, where both the server and the tool allow one."""
+    if connection.revision not in revisions.LEGACY or call.method != "tools/call":
+        return False
+    offered = catalog(connection)
+    requests = as_object(as_object(offered.capabilities.get("tasks")).get("requests"))
+    tool = offered.entry_for(call)
+    support = as_object(tool.definition.get("execution")).get("taskSupport") if tool else None
+    allowed = "call" in as_object(requests.get("tools")) and support in ("optional", "required")
+    return allowed and declares(connection.capabilities, tasks.SWITCH)
 
 
 def outgoing(
@@ -108,8 +125,14 @@ def outgoing(
         headers.extend(_mirrored(connection, call, as_listed))
     awaits_reply = call is not None and ("id" in message or not isinstance(method, str))
     request_id = message.get("id", ABSENT) if awaits_reply else ABSENT
+    task_id = as_listed(tasks.named_by(message)) if method == tasks.RESULT else ""
     return Outgoing(
-        body, request_id, tuple(headers), method=call.method if call else "", awaits_reply=awaits_reply
+        body,
+        request_id,
+        tuple(headers),
+        method=call.method if call else "",
+        awaits_reply=awaits_reply,
+        task_id=task_id,
     )
 
 

@@ -32,7 +32,7 @@ from inspector.protocol.wire.jsontext import (
 
 Status: TypeAlias = Literal["running", "complete", "input_required", "error", "malformed", "failed"]
 
-_PER_ROUND_PARAMS = ("_meta", "inputResponses", "requestState")
+_PER_ROUND_PARAMS = ("_meta", "inputResponses", "requestState", "task")
 _EXCERPT = 300
 
 
@@ -138,7 +138,40 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
 def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
     got = _of_request(frames, live)
     task = tasks.task_of(frames, got.result)
+    if task and task.core:
+        return _of_core_task(task, got, frames, live)
     return replace(_of_task(task, frames, live), task=task) if task else got
+
+
+def _of_core_task(task: Task, first: Outcome, frames: Sequence[Frame], live: bool) -> Outcome:
+    """Polls run beside `tasks/result`, so replies are found by their ids."""
+    asked = {
+        as_text(frame.message.get("method")): at
+        for at, frame in enumerate(frames)
+        if frame.sender == "client"
+    }
+    result, cancel = (
+        _reply_to(frames[asked[each] :]) if each in asked else None for each in (tasks.RESULT, tasks.CANCEL)
+    )
+    if (cancel and cancel.status == "complete") or (task.status == "cancelled" and not live):
+        problem = f"The task was cancelled. {task.message}".strip()
+        return Outcome("failed", (cancel or first).reply, problem=problem, failure="cancelled", task=task)
+    if result and task.status not in tasks.ENDED:
+        status = "completed" if result.status == "complete" and not result.tool_failed else "failed"
+        task = replace(task, seen={"status": status})
+    if ending := result or cancel or (first if first.status == "error" else None):
+        return replace(ending, task=task)
+    waiting = _without_reply([frame for frame in frames if not is_response(frame.message)], live)
+    resumable = waiting.failure == "interrupted" and not waiting.asks and task.status not in tasks.ENDED
+    if resumable or waiting.status == "running":
+        return Outcome("running" if live else "input_required", first.reply, task=task)
+    return replace(waiting, task=task)
+
+
+def _reply_to(frames: Sequence[Frame]) -> Outcome | None:
+    """The first frame is the request."""
+    reply = next((frame for frame in frames if is_reply(frame, frames[0].message.get("id", ABSENT))), None)
+    return _read_reply(reply) if reply else None
 
 
 def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
@@ -157,7 +190,7 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
     if method == tasks.CANCEL or task.status == "cancelled":
         problem = f"The task was cancelled. {task.message}".strip()
         return Outcome("failed", got.reply, problem=problem, failure="cancelled")
-    if method != tasks.GET or task.status == "working":
+    if not (method == tasks.GET or task.notified) or task.status == "working":
         return unfinished
     if task.status == "completed" and isinstance(task.seen.get("result"), dict):
         return Outcome("complete", got.reply, {"resultType": "complete"} | task.seen["result"])
@@ -168,7 +201,7 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
         return Outcome("malformed", got.reply, problem=problem)
     answered = as_object(sent_in(frames).responses).keys() & requests.keys()
     if answered:
-        answered &= tasks.listed_throughout(frames) if tasks.settling(frames) else set()
+        answered &= tasks.listed_throughout(frames, task) if tasks.settling(frames) else set()
     asks = (replace(ask_of(key, as_object(each)), in_task=True) for key, each in requests.items())
     open_asks = tuple(ask for ask in asks if ask.key not in answered)
     return Outcome("input_required", got.reply, task.seen, asks=open_asks) if open_asks else unfinished
@@ -178,6 +211,10 @@ def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
     request_id, frames = sent_in(frames).id, _last_attempt(frames)
     if reply := next((frame for frame in frames if is_reply(frame, request_id)), None):
         return _with_required_urls(_read_reply(reply), frames[0])
+    return _without_reply(frames, live)
+
+
+def _without_reply(frames: Sequence[Frame], live: bool) -> Outcome:
     asks: dict[str, Ask] = {}
     for frame in frames:
         track_asks(asks, frame)
@@ -217,6 +254,9 @@ def task_goes_on(round: Round) -> bool:
     """The round has ended, but as far as it shows, its task has not."""
     got = outcome(round)
     if round.live or not got.task or got.task.status in tasks.ENDED or got.failure == "cancelled":
+        return False
+    if got.by_reply:
+        # The question of a core task has gone with the connection that it came on.
         return False
     # This error refuses the answer of an update, but for any other request it means an unknown task.
     updating = sent_in(tasks.latest_request(round.frames)).call.method == tasks.UPDATE

@@ -13,6 +13,8 @@ META_SERVER = "io.modelcontextprotocol/serverInfo"
 META_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
 CALL_METHODS = ("tools/call", "prompts/get", "resources/read")
+LISTEN = "subscriptions/listen"
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

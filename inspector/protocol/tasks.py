@@ -1,16 +1,26 @@
-"""The tasks extension. A round holds the request that makes or updates a task, and the polls after it."""
+"""Tasks. A round holds the request that makes or updates a task, and the polls after it.
 
-from collections.abc import Sequence
+A core task is one of 2025-11-25, from before the extension. Its result comes by `tasks/result`, and its
+questions are the server's own requests.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspector.protocol.model import Call, Frame
+from inspector.protocol.revisions import META_REVISION
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, is_number
 
 EXTENSION = "io.modelcontextprotocol/tasks"
-GET, UPDATE, CANCEL = METHODS = ("tasks/get", "tasks/update", "tasks/cancel")
+GET, UPDATE, CANCEL, RESULT = METHODS = ("tasks/get", "tasks/update", "tasks/cancel", "tasks/result")
+# The second is that of 2025-11-25, which the C# SDK also uses for the extension.
+NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
 SWITCH = f"extensions.{EXTENSION}"
 ENDED = ("completed", "failed", "cancelled")
+# The member that a task of the extension has in each status.
+PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
 
+_RELATED = "io.modelcontextprotocol/related-task"
 _USUAL_PAUSE_SECONDS = 1.0
 _SHORTEST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 86_400
@@ -25,6 +35,9 @@ class Task:
     id: str
     # The server's latest word on it; empty before the round's first poll.
     seen: JsonObject
+    core: bool = False
+    # That word came in a notification.
+    notified: bool = False
 
     @property
     def status(self) -> str:
@@ -37,7 +50,7 @@ class Task:
     @property
     def pause(self) -> float:
         """Seconds until the next poll."""
-        wanted: Json = self.seen.get("pollIntervalMs")
+        wanted: Json = self.seen.get("pollInterval" if self.core else "pollIntervalMs")
         seconds = (
             min(wanted, _LONGEST_PAUSE_SECONDS * 1000) / 1000 if is_number(wanted) else _USUAL_PAUSE_SECONDS
         )
@@ -52,17 +65,51 @@ class Task:
 def task_of(frames: Sequence[Frame], first_result: JsonObject) -> Task | None:
     """`first_result` is that of the round's own request."""
     request = frames[0].message if frames else {}
-    if request.get("method") in METHODS:
-        task_id = as_object(request.get("params")).get("taskId")
+    method, params = request.get("method"), as_object(request.get("params"))
+    is_legacy = META_REVISION not in as_object(params.get("_meta"))
+    core = is_legacy and method != UPDATE and "resultType" not in first_result
+    if method in METHODS:
+        task_id = params.get("taskId")
+    elif method != "tools/call":
+        return None
+    elif core and "task" in params:
+        task_id = as_object(first_result.get("task")).get("taskId")
     else:
-        made = request.get("method") == "tools/call" and first_result.get("resultType") == "task"
-        task_id = first_result.get("taskId") if made else None
+        task_id = first_result.get("taskId") if first_result.get("resultType") == "task" else None
     if not isinstance(task_id, str):
         return None
-    results = (
-        as_object(frame.message.get("result")) for frame in reversed(frames) if frame.sender == "server"
+    seen, notified = next(_words(frames[::-1], task_id, core), ({}, False))
+    return Task(task_id, seen, core, notified)
+
+
+def _words(frames: Sequence[Frame], task_id: str, core: bool = False) -> Iterator[tuple[JsonObject, bool]]:
+    """What the server said of the task, and whether in a notification."""
+    for frame in (frame for frame in frames if frame.sender == "server"):
+        result = as_object(frame.message.get("result"))
+        word = as_object(result.get("task", result)) if core else result
+        if "status" in word and (not core or word.get("taskId") == task_id):
+            yield word, False
+        elif told := notified_status(frame, task_id, core):
+            yield told, True
+
+
+def notified_status(frame: Frame, task_id: str, core: bool = False) -> JsonObject:
+    """Empty unless the frame is a notification that can stand for a poll of this task."""
+    params = as_object(frame.message.get("params"))
+    is_one = frame.message.get("method") in NOTIFICATIONS
+    status = as_text(params.get("status"))
+    whole = status in ("working", "cancelled") or (
+        status in PAYLOADS and (core or isinstance(params.get(PAYLOADS[status]), dict))
     )
-    return Task(task_id, next((result for result in results if "status" in result), {}))
+    return params if is_one and whole and params.get("taskId") == task_id else {}
+
+
+def named_by(message: JsonObject) -> str:
+    """The id of the task that a request or a notification is about, if it says."""
+    params = as_object(message.get("params"))
+    if message.get("method") in (*METHODS, *NOTIFICATIONS):
+        return as_text(params.get("taskId"))
+    return as_text(as_object(as_object(params.get("_meta")).get(_RELATED)).get("taskId"))
 
 
 def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:
@@ -75,10 +122,9 @@ def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:
     return frames[next(sent, 0) :]
 
 
-def listed_throughout(frames: Sequence[Frame]) -> set[str]:
+def listed_throughout(frames: Sequence[Frame], task: Task) -> set[str]:
     """The keys of `inputRequests` that every poll has shown."""
-    results = (as_object(frame.message.get("result")) for frame in frames if frame.sender == "server")
-    listed = [set(as_object(result.get("inputRequests"))) for result in results if "status" in result]
+    listed = [set(as_object(word.get("inputRequests"))) for word, _ in _words(frames, task.id)]
     return set.intersection(*listed) if listed else set()
 
 

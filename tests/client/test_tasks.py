@@ -1,4 +1,5 @@
 import asyncio
+from threading import Event
 
 import pytest
 
@@ -9,12 +10,12 @@ from inspector.protocol.model import Call, Draft
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.revisions import META_CAPABILITIES
 from inspector.protocol.summary import reply_text
-from inspector.protocol.tasks import EXTENSION, polls
+from inspector.protocol.tasks import EXTENSION, NOTIFICATIONS, polls
 from inspector.replay.replay import Replay
 from inspector.serve.mock_replies.mock import Mock
 from tests.support.mocks import go_on, send, text
 from tests.support.records import accept, recording, tool_call
-from tests.support.scripted import asks, done, error, form
+from tests.support.scripted import WAIT_SECONDS, asks, done, error, form, notification
 from tests.support.tasks import asking, script, task
 
 pytestmark = pytest.mark.anyio
@@ -140,3 +141,17 @@ async def test_a_task_that_the_server_cancels_is_an_ending_to_compare(server, cl
         script(server, task(), polled)
         replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])
         assert replayed.status == status
+
+
+@pytest.mark.parametrize("method", NOTIFICATIONS)
+async def test_a_notification_spares_the_wait_for_the_next_poll(server, client, method):
+    server.on("tools/call", task(result_type="task", pollIntervalMs=60_000))
+    other = task("completed", result=done("Not ours"), taskId="t2")
+    told = (other, task("completed"), task("completed", result=done("Told")))
+    server.on("subscriptions/listen", [*(notification(method, **each) for each in told), Event()])
+    last = await client.call()
+    assert (reply_text(last), polls(last.frames)) == ("Told", 0)
+    assert round_findings(client.conversation(last), last) == []
+    (listen,) = server.received("subscriptions/listen")
+    assert listen.params["notifications"] == {"taskIds": ["t1"]}
+    assert await asyncio.to_thread(listen.abandoned.wait, WAIT_SECONDS)

@@ -7,12 +7,15 @@ import pytest
 
 from inspector.client.sessions import Sessions
 from inspector.limits import Limits
+from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, Server
 from inspector.protocol.negotiation import mode
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.revisions import LEGACY
+from inspector.protocol.summary import reply_text
+from inspector.protocol.tasks import polls
 from inspector.schema.answers import EXAMPLE_REPLY, example_answer
 from inspector.store import Store
 from tests.interop.peers import NODE, NODE_ON_LOOPBACK, PACKAGES
@@ -138,3 +141,14 @@ async def test_roots(client):
         while "no roots" in (listed := text_of(await client.call("get-roots-list"))):
             await asyncio.sleep(0.01)
     assert "URI: file:///atlas" in listed
+
+
+async def test_a_core_task_asks_and_ends(client):
+    if client.session.connection.revision != LEGACY[0]:
+        pytest.skip("Tasks came with 2025-11-25.")
+    asking = await client.call("simulate-research-query", topic="python", ambiguous=True)
+    assert outcome(asking).task.core and outcome(asking).by_reply and polls(asking.frames)
+    last = await client.answer(asking, interpretation="snake")
+    assert "Research Report: python (snake)" in reply_text(last)
+    recorded = client.conversation(last)
+    assert [each for round in recorded.rounds for each in round_findings(recorded, round)] == []

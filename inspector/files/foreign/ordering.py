@@ -15,6 +15,7 @@ from inspector.protocol.frames import is_response, server_request, unbatched
 from inspector.protocol.model import Frame
 from inspector.protocol.observing.linker import Sighting
 from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.tasks import RESULT
 from inspector.protocol.wire.jsontext import as_object, dump
 
 # A time, the number of a request, and whether it is just before (-1), at (0) or after (1) that request.
@@ -34,7 +35,7 @@ class Stream:
 def may_ask_first(request: Frame, reply: Frame) -> bool:
     """Whether the server's own requests may lie between the two. Other replies can be placed at once."""
     needs_input = as_object(reply.message.get("result")).get("resultType") == "input_required"
-    return request.message.get("method") in CALL_METHODS and not needs_input
+    return request.message.get("method") in (*CALL_METHODS, RESULT) and not needs_input
 
 
 def in_order(streams: Sequence[Stream]) -> list[Sighting]:

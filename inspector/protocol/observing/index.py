@@ -17,6 +17,9 @@ class Index(Generic[_Item]):
     def __iter__(self) -> Iterator[_Item]:
         return iter(self._keys)
 
+    def __contains__(self, item: object) -> bool:
+        return item in self._keys
+
     def __len__(self) -> int:
         return len(self._keys)
 

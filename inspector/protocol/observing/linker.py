@@ -4,12 +4,13 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from inspector.protocol import tasks
 from inspector.protocol.frames import is_reply, is_response, request_key, server_request, unbatched
 from inspector.protocol.model import Connection, Conversation, Frame, Round, new_id
 from inspector.protocol.observing.contexts import DESCRIBING_METHODS, Context
 from inspector.protocol.observing.index import Index
 from inspector.protocol.observing.retries import Retries, departures
-from inspector.protocol.reading import outcome, sent, sent_in
+from inspector.protocol.reading import outcome, outcome_of, sent, sent_in, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, is_number
 
@@ -59,6 +60,12 @@ class _Call:
     asks: dict[str, str] = field(default_factory=dict)
     # Its latest question may have been meant for another call.
     guessing: bool = False
+    # The task that it made. It then stays open after its response, for the requests about that task.
+    task: tasks.Task | None = None
+    # The round that last asked from inside that task.
+    asking: Round | None = None
+    # For a poll or a cancel: the call that it is about, and the id of that call's round when it was sent.
+    about: "tuple[_Call, str] | None" = None
 
 
 class Linker:
@@ -89,7 +96,11 @@ class Linker:
         """Gives the failure to the calls that are still open: all, or those of this exchange or session."""
         grown = []
         for call in list(self._open):
-            if exchange in (ABSENT, call.begun.exchange) and session in (ABSENT, call.begun.session):
+            if (
+                call in self._open
+                and exchange in (ABSENT, call.begun.exchange)
+                and session in (ABSENT, call.begun.session)
+            ):
                 grown += self._add(call, why, last=True)
         if session is not ABSENT:
             self._contexts.pop(session, None)
@@ -104,12 +115,14 @@ class Linker:
             call = self._open.newest(_key("id", seen, params.get("requestId")))
             why = Frame("inspector", b"The client cancelled the request.", seen.frame.at, failure="cancelled")
             return self._add(call, why, last=True) if call else []
+        if "id" in message and method in tasks.METHODS:
+            return self._about_task(seen, method)
         if "id" not in message or method not in (*CALL_METHODS, *DESCRIBING_METHODS):
             return []
         token = as_object(params.get("_meta")).get("progressToken", ABSENT)
         connection = self._context(seen).connection(seen.frame) if method in CALL_METHODS else None
         call = _Call(seen, message["id"], connection, [seen.frame])
-        self._open.file(call, ("exchange", seen.exchange), _key("any", seen), _key("id", seen, call.id))
+        self._await_reply(call, seen)
         if token is not ABSENT:
             self._open.file(call, _key("progress", seen, token))
         if connection is None:
@@ -126,6 +139,64 @@ class Linker:
                 guessed=link.guessed,
             )
         return [Growth(call.round, call.round.frames, connection)]
+
+    def _await_reply(self, call: _Call, seen: Sighting) -> None:
+        call.begun, call.id = seen, seen.frame.message["id"]
+        self._open.file(call, ("exchange", seen.exchange), _key("any", seen), _key("id", seen, call.id))
+
+    def _maker(self, seen: Sighting) -> _Call | None:
+        """The call that made the task which this message names."""
+        task_id = tasks.named_by(seen.frame.message)
+        return self._open.newest(_key("task", seen, task_id)) if task_id else None
+
+    def _about_task(self, seen: Sighting, method: str) -> list[Growth]:
+        if not ((call := self._maker(seen)) and call.round and call.task):
+            return []
+        if method in (tasks.GET, tasks.CANCEL):
+            self._await_reply(_Call(seen, None, None, [seen.frame], about=(call, call.round.id)), seen)
+            return []
+        if call.task.core != (method == tasks.RESULT):
+            return []
+        self._await_reply(call, seen)
+        if call.task.core:
+            self._open.file(call, _key("round", seen))
+            return self._add(call, seen.frame)
+        return self._next_round(call, seen.frame)
+
+    def _next_round(self, call: _Call, request: Frame) -> list[Growth]:
+        """A second answer to the same questions, as after a refusal, is a sibling of the first."""
+        assert call.round and call.connection
+        ended = [_grown(call.round, call.frames, call.connection, live=False)] if call.round.live else []
+        parent = ended[0].round if ended else call.round
+        call.asking = parent if outcome(parent).asks else call.asking
+        if request.message.get("method") == tasks.UPDATE:
+            parent = call.asking or parent
+        call.frames = [request]
+        call.round = Round(
+            self._make_id(), parent.conversation_id, parent.id, parent.connection_id, (request,), live=True
+        )
+        return [*ended, Growth(call.round, call.round.frames, call.connection)]
+
+    def _join(self, call: _Call, round_id: str, frames: list[Frame]) -> list[Growth]:
+        """A poll or a cancel joins its task's round whole, once it has its reply."""
+        if call not in self._open or not (call.round and call.task and (got := outcome_of(frames)).reply):
+            return []
+        so_far, cancels = outcome_of(call.frames, live=True), frames[0].message["method"] == tasks.CANCEL
+        if so_far.task is None:
+            # The round began with the answer to a core task's question, so only the result belongs in it.
+            why = Frame("inspector", b"The client cancelled the task.", frames[-1].at, failure="cancelled")
+            return self._add(call, why, last=True) if cancels and not got.error else []
+        no_news = got.task and got.task.seen == so_far.task.seen and call.round.live
+        if not cancels and (
+            round_id != call.round.id or (no_news and (so_far.asks or len(call.frames) > _LONG_STREAM))
+        ):
+            return []
+        if not call.task.core and (not call.round.live or (cancels and so_far.asks)):
+            begun, frames = self._next_round(call, frames[0]), frames[1:]
+        else:
+            begun = []
+        call.frames += frames
+        return [*begun, *self._report(call, last=_is_over(call))]
 
     def _answer(self, seen: Sighting) -> list[Growth]:
         """The first response to a round's requests begins the next round, and the others join it."""
@@ -151,7 +222,13 @@ class Linker:
 
     def _from_server(self, seen: Sighting) -> list[Growth]:
         frame = seen.frame
-        if (call := self._owner(seen)) is None:
+        maker = self._maker(seen)
+        if maker and maker.round and frame.message.get("method") in tasks.NOTIFICATIONS:
+            if not maker.round.live:
+                return []
+            maker.frames.append(frame)
+            return self._report(maker, last=_is_over(maker))
+        if (call := maker or self._owner(seen)) is None:
             return []
         if ask := server_request(frame):
             if ask.method == "ping" or not call.round:
@@ -185,15 +262,45 @@ class Linker:
     def _add(self, call: _Call, frame: Frame, last: bool = False) -> list[Growth]:
         if last:
             self._open.remove(call)
-        call.frames.append(frame)
         if not (call.round and call.connection):
+            call.frames.append(frame)
+            if last and call.about:
+                return self._join(*call.about, call.frames)
             if last:
                 self._context(call.begun).learn(call.frames)
             return []
-        if not last and (not self._every_frame or _can_wait(frame, len(call.frames))):
+        if not call.round.live:
+            return []
+        got = outcome_of(call.frames, live=True) if call.task and frame.failure else None
+        # A task that waits for a person has said all that it has to.
+        if not (got and got.asks and not got.by_reply):
+            call.frames.append(frame)
+        if last and is_response(frame.message) and (task := outcome_of(call.frames, live=True).task):
+            call.task = task
+            self._follow(call)
+            last = _is_over(call)
+        return self._report(call, last)
+
+    def _follow(self, call: _Call) -> None:
+        """No request of the call is open now, so the end of its HTTP request is no longer its own."""
+        assert call.task
+        seen = call.begun = replace(
+            call.begun, exchange=call.begun.exchange if call.begun.exchange is None else call
+        )
+        self._open.file(
+            call, _key("task", seen, call.task.id), *(_key("ask", seen, key) for key in call.asks)
+        )
+
+    def _report(self, call: _Call, last: bool) -> list[Growth]:
+        assert call.round and call.connection
+        if not last and (
+            not self._every_frame or (not call.task and _can_wait(call.frames[-1], len(call.frames)))
+        ):
             return []
         growth = _grown(call.round, call.frames, call.connection, live=not last)
         call.round = growth.round
+        if last and call in self._open and not task_goes_on(call.round):
+            self._open.remove(call)
         if last and outcome(call.round).waiting and not outcome(call.round).once:
             self._retries.expect(call.round, (call.begun.session, call.begun.peer))
         return [growth]
@@ -205,6 +312,12 @@ class Linker:
         if len(self._contexts) > _SESSIONS:
             del self._contexts[next(iter(self._contexts))]
         return self._contexts[seen.session]
+
+
+def _is_over(call: _Call) -> bool:
+    """For a call with a task. Its round stays open while it asks, as the task may yet ask more, or end."""
+    got = outcome_of(call.frames, live=True)
+    return bool(got.task) and (got.status not in ("running", "input_required") or got.server_cancelled)
 
 
 def _can_wait(frame: Frame, count: int) -> bool:

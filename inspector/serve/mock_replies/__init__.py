@@ -1,1 +1,1 @@
-"""Answers MCP requests from recordings, on revision 2026-07-28. Pure, and with no memory of any client."""
+"""Answers MCP requests from recordings, on revision 2026-07-28. It does no I/O, and remembers only tasks."""

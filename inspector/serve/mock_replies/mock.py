@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from inspector import __version__
 from inspector.errors import InputError
-from inspector.protocol import revisions
+from inspector.protocol import revisions, tasks
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.frames import is_response
@@ -27,6 +27,7 @@ from inspector.protocol.wire.jsontext import (
 from inspector.serve.mock_replies.choosing import choose, nearest
 from inspector.serve.mock_replies.native import CACHE_HINTS
 from inspector.serve.mock_replies.notifications import notifications_for
+from inspector.serve.mock_replies.tasks import MockTask, MockTasks
 from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
 
 _STATE_PREFIX = "mock:"
@@ -53,7 +54,9 @@ class _RefusalError(Exception):
 class Mock:
     """An MCP server made of recordings. Its place in a call travels in `requestState`."""
 
-    def __init__(self, conversations: Sequence[Conversation]) -> None:
+    def __init__(self, conversations: Sequence[Conversation], begun: MockTasks | None = None) -> None:
+        """`begun` holds the tasks of an earlier mock, which go on."""
+        self._tasks = begun or MockTasks()
         self._tree = Tree(conversations)
         self._first: dict[tuple[str, str], list[MockReply]] = {}
         for node in preferred(self._tree.roots.values()):
@@ -96,23 +99,46 @@ class Mock:
     def _respond(self, frame: Frame, meta: JsonObject) -> Reply:
         request = sent_in([frame])
         if (described := self._description(request.call.method)) is not None:
-            result = {"resultType": "complete"} | described | CACHE_HINTS | {"_meta": _SERVER}
-            return Reply(_encoded({"jsonrpc": "2.0", "id": request.id, "result": result}))
-        node = self._node(request.call, request.state, as_object(request.responses))
+            return _result(request.id, described | CACHE_HINTS | {"_meta": _SERVER})
         declared = as_object(meta.get(revisions.META_CAPABILITIES))
-        needed = [switch for ask in node.asks for switch in needed_by(ask)]
-        if not node.round.edit(ReplyEdit) and not all(declares(declared, switch) for switch in needed):
-            sentence = "The recorded round asks for something that the client has not declared."
-            raise _RefusalError(
-                revisions.MISSING_CAPABILITY, sentence, requiredCapabilities=declaring(needed)
-            )
+        if request.call.method in (tasks.GET, tasks.UPDATE, tasks.CANCEL):
+            return _result(request.id, self._about_task(request.call, as_object(request.responses), declared))
+        node = self._node(request.call, request.state, as_object(request.responses))
+        _require(_needed(node), declared)
+        if _makes_a_task(node) and declares(declared, tasks.SWITCH):
+            return _result(request.id, {"resultType": "task"} | self._tasks.begin(node).facts())
         told = tuple(map(_encoded, notifications_for(node.round, meta)))
         return replace(_served(node, request.id), notifications=told)
+
+    def _about_task(self, call: Call, responses: JsonObject, declared: JsonObject) -> JsonObject:
+        _require([tasks.SWITCH], declared)
+        if not (task := self._tasks.by_id.get(as_text(call.params.get("taskId")))):
+            raise _RefusalError(revisions.INVALID_PARAMS, "The mock has no task with this id.")
+        status = task.polled()["status"]
+        if call.method == tasks.CANCEL:
+            task.cancelled = task.cancelled or status not in tasks.ENDED
+        elif call.method == tasks.UPDATE and status == "input_required":
+            answers = task.with_answers(responses)
+            if len(answers) == len(task.node.asks):
+                self._go_on(task, answers, declared)
+            else:
+                task.answers = answers
+        elif status == "working":
+            # The recording was paused here, and resumed.
+            self._go_on(task, {}, declared)
+        return task.polled() if call.method == tasks.GET else {}
+
+    def _go_on(self, task: MockTask, answers: JsonObject, declared: JsonObject) -> None:
+        node = self._node(task.node.call, task.node.name, answers)
+        _require(_needed(node), declared)
+        task.move_to(node)
 
     def _description(self, method: str) -> JsonObject | None:
         if method == "server/discover":
             kinds = {entry.kind for entry in self._entries}
             offered: JsonObject = {each.capability: {} for each in LISTINGS if each.kind in kinds}
+            if any(map(_makes_a_task, self._tree.named.values())):
+                offered["extensions"] = {tasks.EXTENSION: {}}
             return {"supportedVersions": [revisions.MODERN], "capabilities": offered}
         if listing := next((each for each in LISTINGS if each.method == method), None):
             return {listing.field: [each.definition for each in self._entries if each.kind == listing.kind]}
@@ -147,6 +173,26 @@ class Mock:
         )
 
 
+def _makes_a_task(node: MockReply) -> bool:
+    return bool(outcome(node.round).task) and sent_in(node.round.frames).makes_a_call
+
+
+def _needed(node: MockReply) -> list[str]:
+    return [] if node.round.edit(ReplyEdit) else [switch for ask in node.asks for switch in needed_by(ask)]
+
+
+def _require(needed: list[str], declared: JsonObject) -> None:
+    if not all(declares(declared, switch) for switch in needed):
+        sentence = "The recorded round asks for something that the client has not declared."
+        raise _RefusalError(revisions.MISSING_CAPABILITY, sentence, requiredCapabilities=declaring(needed))
+
+
+def _result(request_id: Json, result: JsonObject) -> Reply:
+    return Reply(
+        _encoded({"jsonrpc": "2.0", "id": request_id, "result": {"resultType": "complete"} | result})
+    )
+
+
 def _is_id(value: Json) -> bool:
     return isinstance(value, str) or (is_number(value) and value % 1 == 0)
 
@@ -174,6 +220,7 @@ def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> J
         raise _RefusalError(revisions.INVALID_PARAMS, sentence, 400)
     mirrored = {"MCP-Protocol-Version": revisions.MODERN, "Mcp-Method": call.method}
     mirrored |= {"Mcp-Name": call.target} if call.method in revisions.CALL_METHODS else {}
+    mirrored |= {"Mcp-Name": as_text(call.params.get("taskId"))} if call.method in tasks.METHODS else {}
     if call.method == "tools/call" and call.target in tools:
         mirrored |= {
             name: decode_value(value)

@@ -50,7 +50,11 @@ def response_of(round: Round, connection: Connection, method: str) -> JsonObject
         return {"jsonrpc": "2.0", "id": id_of(round), "result": result}
     message = got.reply.message if got.reply else {}
     if got.task and got.status in ("complete", "error"):
-        ending = {"result": got.result} if got.status == "complete" else {"error": got.error}
+        ending = (
+            {"result": {"resultType": "complete"} | got.result}
+            if got.status == "complete"
+            else {"error": got.error}
+        )
         return {"jsonrpc": "2.0", "id": sent(round).id} | ending
     if got.status == "complete" and connection.revision in LEGACY and not round.edit(ReplyEdit):
         added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})

@@ -39,12 +39,13 @@ class Mocks:
         # Kept off the way to the first page.
         from inspector.serve.mock import mock_app
         from inspector.serve.mock_replies.mock import Mock
+        from inspector.serve.mock_replies.tasks import MockTasks
 
         # The store gives the same object for as long as a conversation is unchanged.
-        built = lru_cache(maxsize=1)(Mock)
+        built, begun = lru_cache(maxsize=1)(Mock), MockTasks()
 
         def current() -> Mock:
-            return built((self._store.conversations.get(conversation_id),))
+            return built((self._store.conversations.get(conversation_id),), begun)
 
         async with self._lock:
             if conversation_id in self.running:

@@ -60,7 +60,7 @@ class RoundForm:
         self._asks = outcome(self.parent).asks if self.parent else ()
         # The asks are the server's own requests or a task's: there is no state, and no call to edit.
         self.replying = bool(self.parent and outcome(self.parent).once)
-        self.in_task = bool(self.parent and outcome(self.parent).task)
+        self.in_task = bool(self.parent and outcome(self.parent).task and not outcome(self.parent).by_reply)
         self.ask_count = len(self._asks)
         self._issued = outcome(self.parent).state if self.parent else ABSENT
         # The round whose answers and edits the form starts from.

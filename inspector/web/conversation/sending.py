@@ -129,7 +129,11 @@ async def send(
     except SignInRequiredError:
         if "sign_in" in posted:
             # A server's own request has ended with the connection, so the form comes back to be re-run.
-            unsent = None if form.replying and not outcome(round).task else form.draft(server)
+            unsent = (
+                None
+                if form.replying and (outcome(round).by_reply or not outcome(round).task)
+                else form.draft(server)
+            )
             return await go_to_sign_in(
                 request, bench, server, Waiting(urls.round(round), unsent, round, posted)
             )

@@ -1,0 +1,108 @@
+"""Tasks through the proxy, in imports and in the mock."""
+
+import pytest
+
+from inspector.lint import round_findings
+from inspector.protocol.drafts import cancelling
+from inspector.protocol.model import Frame
+from inspector.protocol.observing.linker import Sighting, conversations_in
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import badge, reply_text
+from inspector.protocol.wire.jsontext import dump
+from inspector.serve.listening import serving
+from inspector.serve.mock import mock_app
+from inspector.serve.mock_replies.mock import Mock
+from tests.serve.test_proxy import proxied, stored
+from tests.support.mocks import META
+from tests.support.records import accept, connection_of, exchange, recording
+from tests.support.scripted import done, form, notification
+from tests.support.tasks import ACK, CORE_RESULT, asking, core_task, script_core, task
+
+pytestmark = pytest.mark.anyio
+
+
+def story(conversation):
+    assert not any(each.live or each.edits for each in conversation.rounds)
+    assert [each for round in conversation.rounds for each in round_findings(conversation, round)] == []
+    (branch,) = conversation.branches()
+    return [reply_text(each) for each in branch.rounds]
+
+
+async def wizard(client):
+    first = await client.call("task_wizard", seconds=0.03)
+    return await client.answer(await client.answer(first, name="Ada"), age=36)
+
+
+async def test_a_task_is_followed_through_the_proxy_and_served_by_the_mock(tmp_path, playground_url):
+    async with proxied(tmp_path, playground_url) as url, recording(None, url) as client:
+        own = client.conversation(await wizard(client))
+    (seen,) = stored(tmp_path)
+    assert story(seen) == story(own) and len(story(seen)) == 3
+
+    mock = Mock([seen])
+    async with serving(mock_app(lambda: mock), 0) as url, recording(None, url) as client:
+        served = client.conversation(await wizard(client))
+        assert story(served) == story(own) and all(outcome(each).task for each in served.rounds)
+        refused = await client.answer(await client.call("task_wizard", seconds=0.03), name="Bob")
+        assert outcome(refused).error["data"]["reason"] == "not_recorded"
+        await client.send(cancelling(refused))
+        *_, reply = await client.session.ask(outcome(refused).task.call("tasks/get"))
+        assert reply.message["result"]["status"] == "cancelled"
+
+
+async def test_a_core_task_is_followed_through_the_proxy(tmp_path, server):
+    script_core(server, asks_on="tasks/result")
+    async with proxied(tmp_path, server.url) as url, recording(None, url) as client:
+        await client.answer(await client.call(), name="Ada")
+    (seen,) = stored(tmp_path)
+    assert story(seen) == ["Name?", "Done"] and outcome(seen.rounds[0]).task.core
+
+
+def linked(*steps, meta=META):
+    """Each step is a method and its result, or a server's notification."""
+    frames = []
+    for number, step in enumerate(steps):
+        if isinstance(step, dict):
+            frames.append(Frame("server", dump(step).encode()))
+            continue
+        method, result, *more = step
+        params = {"name": "echo"} if method == "tools/call" else {"taskId": "t1"}
+        frames += exchange(method, params | {"_meta": meta} | dict(*more), result, number)
+    (conversation,) = conversations_in(map(Sighting, frames), connection_of())
+    return conversation
+
+
+MADE, ASKED = (
+    ("tools/call", task(result_type="task")),
+    ("tasks/get", asking(name=form("Name?", name="string"))),
+)
+ANSWERED = ("tasks/update", ACK, {"inputResponses": {"name": accept(name="Ada")}})
+FINISHED = task("completed", result=done())
+
+
+@pytest.mark.parametrize(
+    ("steps", "badges"),
+    [
+        ([MADE, ("tasks/get", task())], ["task paused"]),
+        ([MADE, ASKED, ASKED], ["input required"]),
+        ([MADE, ASKED, ANSWERED, ASKED, ("tasks/get", FINISHED)], ["input required", "complete"]),
+        ([MADE, ("tasks/get", FINISHED), ("tasks/get", FINISHED)], ["complete"]),
+        (
+            [MADE, ASKED, ANSWERED, notification("notifications/tasks", **FINISHED)],
+            ["input required", "complete"],
+        ),
+        ([MADE, ("tasks/cancel", ACK)], ["cancelled"]),
+        ([MADE, ASKED, ("tasks/cancel", ACK)], ["input required", "cancelled"]),
+    ],
+)
+def test_the_rounds_of_a_task_in_a_file(steps, badges):
+    (branch,) = linked(*steps).branches()
+    assert [badge(each).text for each in branch.rounds] == badges
+
+
+def test_a_client_that_polls_a_core_task_to_its_end_and_then_asks_for_the_result():
+    made = ("tools/call", {"task": core_task()}, {"task": {"ttl": 1000}})
+    (round,) = linked(
+        made, ("tasks/get", core_task("completed")), ("tasks/result", CORE_RESULT), meta={}
+    ).rounds
+    assert (reply_text(round), sent(round).call.params) == ("Done", {"name": "echo"})
