@@ -17,7 +17,15 @@ from vulture.core import Item
 # These hand what they decorate to whatever calls it.
 REGISTERING = ["@router.*", "@RULES.add", "@*.checks", "@pytest.fixture", "@pytest.hookimpl"]
 # We set these on a library's objects, and the library reads them.
-SETTINGS = ["capture_signals", "row_factory", "should_exit", "text_factory", "tool_choice"]
+SETTINGS = [
+    "capture_signals",
+    "row_factory",
+    "should_exit",
+    "text_factory",
+    "tool_choice",
+    "EntityDeclHandler",
+    "StartElementHandler",
+]
 # Filters that take an attribute's name as text.
 BY_NAME = ("map", "selectattr", "rejectattr", "sort", "groupby", "sum", "join", "unique")
 

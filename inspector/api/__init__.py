@@ -14,13 +14,16 @@ from inspector.api.reports import (
     TryVerdict,
 )
 from inspector.api.synchronous import Round, Server, connect
+from inspector.api.watches import AsyncWatch, Watch
 from inspector.errors import InputError, InspectorError, UnreachableError
+from inspector.protocol.updates import Update
 
 __all__ = [
     "DROP",
     "Ask",
     "AsyncRound",
     "AsyncServer",
+    "AsyncWatch",
     "BranchVerdict",
     "CheckReport",
     "ClientVerdict",
@@ -40,6 +43,8 @@ __all__ = [
     "Server",
     "TryVerdict",
     "UnreachableError",
+    "Update",
+    "Watch",
     "accept",
     "connect",
     "connect_async",

@@ -17,6 +17,7 @@ from inspector.api.maps import ExploreReport
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target, opened
+from inspector.api.watches import AsyncWatch
 from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, kind_of, run_call
 from inspector.app.check_plans import CheckSettings, Subject, listed_subjects, plans_for, recorded_subjects
@@ -27,9 +28,11 @@ from inspector.app.probing import DataAccess
 from inspector.app.sampling import drafts
 from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
+from inspector.client.lists import read_tasks
 from inspector.client.model import Model
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
+from inspector.client.subscription import subscribe
 from inspector.errors import InputError
 from inspector.explore.walking import BUDGET
 from inspector.protocol import model
@@ -191,6 +194,15 @@ class AsyncServer(ServerFacts):
             call = first_call(offered, _kind(kind, offered, name), name, _arguments(arguments) or {})
             retries = no_retries if step else state_only_retries
             return await self._run(model.Draft(call), retries, retries)
+
+    async def watch(self, *resources: str, lists: str | Sequence[str] = ()) -> AsyncWatch:
+        with in_library_words():
+            names = [lists] if isinstance(lists, str) else lists
+            return AsyncWatch(await subscribe(await self._session(), resources, names))
+
+    async def tasks(self) -> list[dict[str, Any]]:
+        with in_library_words():
+            return await read_tasks(await self._session())
 
     async def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
         _refuse_unknown("replay", options, ReplayOptions)

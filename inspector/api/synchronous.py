@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar, Unpack
 
@@ -22,6 +22,7 @@ from inspector.api.maps import ExploreReport
 from inspector.api.recordings import FilePath, RecordedRound
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target
+from inspector.api.watches import Watch
 from inspector.errors import InputError, InspectorError
 
 Result = TypeVar("Result")
@@ -108,6 +109,16 @@ class Server(ServerFacts):
         """
         __tracebackhide__ = True
         return Round(self._run(self._twin.call(name, arguments, kind=kind, step=step)), self)
+
+    def watch(self, *resources: str, lists: str | Sequence[str] = ()) -> Watch:
+        """Subscribes to resources by URI, and to lists by name. With neither, it watches every list."""
+        __tracebackhide__ = True
+        return Watch(self._run(self._twin.watch(*resources, lists=lists)), self._run)
+
+    def tasks(self) -> list[dict[str, Any]]:
+        """What `tasks/list` gives, on 2025-11-25."""
+        __tracebackhide__ = True
+        return self._run(self._twin.tasks())
 
     def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
         """Runs each branch of these files, folders or conversations again, and compares the two runs."""

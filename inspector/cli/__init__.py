@@ -14,7 +14,7 @@ from inspector.flags import with_flags
 
 # As `mrtr --help` lists them.
 _SECTIONS = {
-    "Try a server": ("ui", "new", "playground", "list", "call", "login", "logout"),
+    "Try a server": ("ui", "new", "playground", "list", "call", "watch", "login", "logout"),
     "Find its bugs, and keep them out": ("check", "explore", "replay", "lint", "diff"),
     "Work with other clients": ("clients", "proxy", "mock"),
     "Read and share recordings": ("history", "show", "export", "import"),
@@ -50,6 +50,8 @@ class _Commands(click.Group):
                 from inspector.cli.listing import list_entries as command
             case "call":
                 from inspector.cli.call import call as command
+            case "watch":
+                from inspector.cli.watch import watch as command
             case "login":
                 from inspector.cli.login import login as command
             case "logout":

@@ -12,6 +12,7 @@ from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import finding_json, note_connection, note_findings
 from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_columns, say_json
+from inspector.client.lists import read_tasks
 from inspector.errors import UnreachableError
 from inspector.flags import with_flags
 from inspector.lint import connection_findings
@@ -19,21 +20,27 @@ from inspector.protocol.catalog import LISTINGS, Catalog, Entry, catalog, exchan
 from inspector.protocol.model import Connection, Server
 from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.summary import clip
-from inspector.protocol.wire.jsontext import JsonObject
+from inspector.protocol.tasks import LISTED
+from inspector.protocol.wire.jsontext import JsonObject, as_text
 from inspector.schema.shapes import Node
 from inspector.store import Store
 
 
 @click.command("list")
 @server_options
+@click.option("--tasks", is_flag=True, help="List its tasks instead (2025-11-25).")
 @json_option
 @data_dir_option
-def list_entries(options: ServerOptions, as_json: bool) -> None:
+def list_entries(options: ServerOptions, tasks: bool, as_json: bool) -> None:
     """List a server's tools, prompts and resources."""
     with Store(data_dir()) as store:
         server = named_server(options, store)
+        workspace = Workspace(store, options.limits(), SignInAtTerminal())
+        if tasks:
+            asyncio.run(_say_tasks(workspace, server, as_json))
+            return
         try:
-            connection = asyncio.run(_connect(Workspace(store, options.limits(), SignInAtTerminal()), server))
+            connection = asyncio.run(_connect(workspace, server))
         except UnreachableError as error:
             if as_json:
                 nothing: JsonObject = {listing.field: [] for listing in LISTINGS}
@@ -62,6 +69,17 @@ def list_entries(options: ServerOptions, as_json: bool) -> None:
 async def _connect(workspace: Workspace, server: Server) -> Connection:
     async with workspace:
         return (await workspace.connect(server)).connection
+
+
+async def _say_tasks(workspace: Workspace, server: Server, as_json: bool) -> None:
+    async with workspace:
+        found = await read_tasks(await workspace.connect(server))
+    if as_json:
+        say_json({"tasks": found})
+    elif found:
+        say_columns([[clip(as_text(task.get(name)), 200) for name in LISTED] for task in found])
+    else:
+        note("The server lists no tasks. Many show a task only to the session that made it.")
 
 
 def _say_catalog(offered: Catalog) -> None:

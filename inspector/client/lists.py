@@ -4,30 +4,32 @@ import asyncio
 from dataclasses import replace
 
 from inspector.client.session import Session
+from inspector.errors import InputError
 from inspector.limits import LIST_PAGES
-from inspector.protocol.catalog import LISTINGS, Listing, catalog, exchanges
+from inspector.protocol.catalog import LISTINGS, catalog, exchanges
 from inspector.protocol.model import Call, Connection, Frame, new_id, now
 from inspector.protocol.reading import outcome_of, sent_in
-from inspector.protocol.revisions import LEGACY
-from inspector.protocol.wire.jsontext import JsonObject, as_object, is_number
+from inspector.protocol.revisions import ACKNOWLEDGED, LEGACY, LISTEN
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text, is_number
 
 _CALM_SECONDS = 0.2
 _FIRST_RELISTEN_SECONDS = 1.0
 _LONGEST_RELISTEN_SECONDS = 30.0
 
 
-async def read_lists(session: Session) -> None:
-    """If they differ, the session gets a new connection record; rounds keep the one that they ran on."""
+async def read_lists(session: Session) -> Connection:
+    """Gives what it read. If that differs, the session gets it; rounds keep the record that they ran on."""
     before = session.connection
     frames = [frame for group in exchanges(before.frames) if not _is_list(group) for frame in group]
     for listing in LISTINGS:
         if listing.capability in catalog(before).capabilities:
-            frames += await _read_list(session, listing)
+            frames += await read_pages(session, listing.method)
     after = replace(before, id=new_id(), frames=tuple(frames))
     # A server that is down for a moment keeps the lists that it had.
     changed = catalog(after) != catalog(before) and _failed_lists(after) <= _failed_lists(before)
     if session.connection is before and (changed or not catalog(before).entries):
         session.connection = after
+    return after
 
 
 def list_frames(connection: Connection) -> list[Frame]:
@@ -68,16 +70,13 @@ async def _subscribe(session: Session) -> None:
     pause, missed = _FIRST_RELISTEN_SECONDS, False
     while wanted and session.connection.revision not in LEGACY and not session.failure:
         exchange, latest = (
-            await session.begin(Call("subscriptions/listen", {"notifications": wanted}), None),
+            await session.begin(Call(LISTEN, {"notifications": wanted}), None),
             [],
         )
         try:
             while frames := await exchange.take():
                 latest = frames
-                if any(
-                    frame.message.get("method") == "notifications/subscriptions/acknowledged"
-                    for frame in frames
-                ):
+                if any(frame.message.get("method") == ACKNOWLEDGED for frame in frames):
                     pause = _FIRST_RELISTEN_SECONDS
                     # The stream broke, perhaps for a restart, and changes since then went unheard.
                     if missed:
@@ -90,12 +89,12 @@ async def _subscribe(session: Session) -> None:
         pause, missed = min(pause * 2, _LONGEST_RELISTEN_SECONDS), True
 
 
-async def _read_list(session: Session, listing: Listing) -> list[Frame]:
+async def read_pages(session: Session, method: str) -> list[Frame]:
     frames: list[Frame] = []
     params: JsonObject = {}
     cursors = set()
     for _ in range(LIST_PAGES):
-        page = await session.ask(Call(listing.method, params))
+        page = await session.ask(Call(method, params))
         frames += page
         # An empty string is a cursor like any other.
         cursor = outcome_of(page).result.get("nextCursor")
@@ -104,3 +103,22 @@ async def _read_list(session: Session, listing: Listing) -> list[Frame]:
         cursors.add(cursor)
         params = {"cursor": cursor}
     return frames
+
+
+def lists_tasks(connection: Connection) -> bool:
+    return connection.revision in LEGACY and "list" in as_object(
+        catalog(connection).capabilities.get("tasks")
+    )
+
+
+async def read_tasks(session: Session) -> list[JsonObject]:
+    """The tasks that the server lets this client see."""
+    if not lists_tasks(session.connection):
+        raise InputError("The server does not declare tasks/list, which only revision 2025-11-25 has.")
+    found: list[JsonObject] = []
+    for got in map(outcome_of, exchanges(await read_pages(session, "tasks/list"))):
+        if not isinstance(got.result.get("tasks"), list):
+            reason = as_text(got.error.get("message")) or got.problem or "it has no tasks array."
+            raise InputError(f"tasks/list failed: {reason}")
+        found += map(as_object, as_list(got.result["tasks"]))
+    return found

@@ -17,6 +17,8 @@ GET, UPDATE, CANCEL, RESULT = METHODS = ("tasks/get", "tasks/update", "tasks/can
 NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
 SWITCH = f"extensions.{EXTENSION}"
 ENDED = ("completed", "failed", "cancelled")
+# What a list of tasks shows of each.
+LISTED = ("taskId", "status", "createdAt", "statusMessage")
 # The member that a task of the extension has in each status.
 PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
 

@@ -15,7 +15,7 @@ from inspector.web.history import routes as history
 from inspector.web.lessons import routes as lessons
 from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
-from inspector.web.servers import completion, hidden, profiles, raw_request, traffic
+from inspector.web.servers import completion, hidden, icons, profiles, raw_request, traffic, watch
 from inspector.web.servers import routes as servers
 from inspector.web.share import exporting, importing
 from inspector.web.shell import events
@@ -29,6 +29,8 @@ _ROUTERS = (
     completion.router,
     raw_request.router,
     traffic.router,
+    watch.router,
+    icons.router,
     hidden.router,
     conversation.router,
     replies.router,

@@ -25,6 +25,8 @@ from inspector.web.sign_in.waiting import Waiting
 
 if TYPE_CHECKING:
     from inspector.app.reloading import Reloads
+    from inspector.client.subscription import Subscription
+    from inspector.protocol.icons import Image
     from inspector.web.check.form import Pressed
     from inspector.web.lessons.desk import Desk
 
@@ -59,6 +61,10 @@ class Workbench(Workspace):
         self.notices: dict[str, str] = {}
         # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
         self.last_arguments: dict[tuple[str, str, str], tuple[Json, Json]] = {}
+        # By server id: its latest watch. One ends with its session.
+        self.subscriptions: dict[str, Subscription] = {}
+        # By server id and key: the icons that the user had fetched, or why one cannot be shown.
+        self.icons: dict[tuple[str, str], Image | str] = {}
         self._run = new_id()
         self._connects = 0
         # By server id: the session and the connection whose tools were last noted.
@@ -141,7 +147,8 @@ class Workbench(Workspace):
     def stamp(self) -> str:
         """Differs whenever a page might."""
         versions = (self.store.database.version(), self.jobs.version, self.sessions.version, self._connects)
-        return ".".join(map(str, (self._run, *versions, self.mocks.version, self.watches.version)))
+        heard = sum(each.count + bool(each.ending) for each in self.subscriptions.values())
+        return ".".join(map(str, (self._run, *versions, heard, self.mocks.version, self.watches.version)))
 
 
 async def _workbench(request: Request) -> Workbench:

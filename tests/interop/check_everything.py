@@ -5,7 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from inspector.client.lists import read_tasks
 from inspector.client.sessions import Sessions
+from inspector.client.subscription import subscribe
 from inspector.limits import Limits
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
@@ -150,5 +152,16 @@ async def test_a_core_task_asks_and_ends(client):
     assert outcome(asking).task.core and outcome(asking).by_reply and polls(asking.frames)
     last = await client.answer(asking, interpretation="snake")
     assert "Research Report: python (snake)" in reply_text(last)
+    assert outcome(asking).task.id in [each["taskId"] for each in await read_tasks(client.session)]
     recorded = client.conversation(last)
     assert [each for round in recorded.rounds for each in round_findings(recorded, round)] == []
+
+
+async def test_a_resource_is_watched(client):
+    uri = catalog(client.session.connection).of_kind("resource")[0].name
+    watch = await subscribe(client.session, [uri], [])
+    await client.call("toggle-subscriber-updates")
+    update = await asyncio.wait_for(watch.next(), 30)
+    await client.call("toggle-subscriber-updates")
+    await watch.close()
+    assert (update.uri, update.contents[0]["uri"]) == (uri, uri)

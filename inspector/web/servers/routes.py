@@ -20,6 +20,7 @@ from inspector.web.rendering import fragment, page, see, toast
 from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
 from inspector.web.servers.form import ServerForm
+from inspector.web.servers.icons import icons_view
 from inspector.web.servers.keeping import how_kept
 from inspector.web.servers.profiles import acting_as, menu
 from inspector.web.servers.tool_changes import tool_changes
@@ -64,6 +65,7 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         request,
         "servers/overview.html",
         kept=how_kept(bench, server),
+        icons=icons_view(bench, server),
         server=server,
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),
@@ -88,6 +90,7 @@ async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind,
         "servers/list.html",
         server=server,
         kind=kind,
+        icons=icons_view(bench, server),
         total=len(entries),
         entries=entries[max(start, 0) : end],
         following=urls.with_query(request.url.path, kind=kind, start=end) if entries[end:] else "",
@@ -121,6 +124,7 @@ async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     if "again" in posted:
         await bench.sessions.drop(server)
+        bench.icons = {key: each for key, each in bench.icons.items() if key[0] != server.id}
         if (profile := Profiles(bench.store.folder).renewed(server.profile)) != server.profile:
             server = await bench.store.servers.save(replace(server, profile=profile))
     back = posted.get("back", "")

@@ -1,0 +1,32 @@
+"""Fetches an icon, with none of the server's credentials."""
+
+import asyncio
+
+import httpx
+
+from inspector.client.transports.addresses import is_loopback, trust
+from inspector.protocol.icons import ICON_BYTES, TOO_LARGE, Icon, Image
+
+_SECONDS = 10
+
+
+async def fetch_icon(icon: Icon, ca_file: str) -> Image | str:
+    """Or why it cannot be shown. A client for each, so that no cookie goes from one to the next."""
+    try:
+        async with (
+            asyncio.timeout(_SECONDS),
+            httpx.AsyncClient(
+                verify=trust(ca_file), trust_env=not is_loopback(httpx.URL(icon.src).host)
+            ) as client,
+            client.stream("GET", icon.src, headers={"Accept-Encoding": "identity"}) as response,
+        ):
+            if response.status_code != 200:
+                more = ", and redirects are not followed" if response.is_redirect else ""
+                return f"Its host answered HTTP {response.status_code}{more}."
+            body = b""
+            async for piece in response.aiter_raw():
+                if len(body := body + piece) > ICON_BYTES:
+                    return TOO_LARGE
+            return icon.checked(body, response.headers.get("content-type", ""))
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+        return f"It could not be fetched: {str(error) or type(error).__name__}"

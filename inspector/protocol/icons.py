@@ -1,0 +1,122 @@
+"""Which icons may be shown. Their addresses and their bytes are a stranger's."""
+
+import base64
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+from xml.parsers import expat
+
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text
+
+ICON_BYTES = 256 * 1024
+TOO_LARGE = f"It is larger than {ICON_BYTES // 1024} KiB."
+_MOST_PIXELS_ACROSS = 4096
+_MOST_CHOICES = 10
+_SVG = "image/svg+xml"
+_UNTYPED = ("", "application/octet-stream")
+
+
+@dataclass(frozen=True)
+class Image:
+    """Bytes that have been found to be an image of this type."""
+
+    media_type: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Icon:
+    """One of the `icons` of a server, tool, prompt or resource."""
+
+    src: str
+    media_type: str
+
+    @property
+    def origin(self) -> str:
+        """Where it can be fetched from. Empty unless that is by HTTPS and with no credentials."""
+        try:
+            url = urlsplit(self.src)
+        except ValueError:
+            return ""
+        return (
+            f"https://{url.netloc}"
+            if url.scheme == "https" and url.hostname and "@" not in url.netloc
+            else ""
+        )
+
+    def embedded(self) -> Image | str:
+        """The image in its data: URI, or why there is none to show."""
+        head, _, data = self.src.partition(",")
+        if not head.lower().startswith("data:"):
+            return "Only data: URIs, and https: URLs without credentials, are allowed."
+        if len(data) > ICON_BYTES * 2:
+            return TOO_LARGE
+        try:
+            body = base64.b64decode("".join(data.split()), validate=True)
+        except ValueError:
+            body = b""
+        if not (body and head.lower().endswith(";base64")):
+            return "Its data is not base64."
+        return self.checked(body, head[len("data:") :])
+
+    def checked(self, body: bytes, served_as: str) -> Image | str:
+        """The bytes decide the type. The icon's own `mimeType` counts where theirs is missing or generic."""
+        if len(body) > ICON_BYTES:
+            return TOO_LARGE
+        found = _raster_type(body) or _SVG
+        if found == _SVG and (problem := _svg_problem(body)):
+            return problem
+        claims = (each.partition(";")[0].strip().lower() for each in (served_as, self.media_type))
+        claimed = next((each for each in claims if each not in _UNTYPED), found)
+        if claimed.replace("/jpg", "/jpeg") != found:
+            return f"It is said to be {claimed[:60]}, but its bytes are {found}."
+        if (
+            found == "image/png"
+            and max(int.from_bytes(body[at : at + 4]) for at in (16, 20)) > _MOST_PIXELS_ACROSS
+        ):
+            return f"It is more than {_MOST_PIXELS_ACROSS:,} pixels across."
+        return Image(found, body)
+
+
+def icons_of(definition: JsonObject) -> list[Icon]:
+    """Those that suit either theme come first."""
+    given = sorted(
+        map(as_object, as_list(definition.get("icons"))[:_MOST_CHOICES]), key=lambda each: "theme" in each
+    )
+    return [Icon(as_text(each.get("src")), as_text(each.get("mimeType"))) for each in given]
+
+
+def _raster_type(body: bytes) -> str:
+    if body.startswith(b"\x89PNG\r\n\x1a\n"):
+        return "image/png"
+    if body.startswith(b"\xff\xd8\xff"):
+        return "image/jpeg"
+    return "image/webp" if (body[:4], body[8:12]) == (b"RIFF", b"WEBP") else ""
+
+
+class _ActiveSvgError(Exception):
+    pass
+
+
+def _svg_problem(body: bytes) -> str:
+    """An `img` runs no script in any case. This tells the author, and is a second fence."""
+    names: list[str] = []
+
+    def element(name: str, attributes: dict[str, str]) -> None:
+        names.append(name.rpartition(":")[2])
+        if names[-1] in ("script", "foreignObject") or any(
+            each.lower().startswith("on") for each in attributes
+        ):
+            raise _ActiveSvgError
+
+    def entity(*_: object) -> None:
+        raise _ActiveSvgError
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EntityDeclHandler = element, entity
+    try:
+        parser.Parse(body, True)
+    except _ActiveSvgError:
+        return "It holds script, embedded HTML or entities."
+    except (expat.ExpatError, ValueError, LookupError):
+        names.clear()
+    return "" if names[:1] == ["svg"] else "Its bytes are not PNG, JPEG, WebP or SVG."
