@@ -8,6 +8,7 @@ from inspector.check.repeating import repeats, same_but_for_fresh_codes, steps_r
 from inspector.check.replies import (
     alike,
     asked_in,
+    asks_alike,
     compatibility,
     confirms,
     crashed,
@@ -142,6 +143,9 @@ def _went_on(trial: Trial) -> bool | None:
     if as_good:
         # Where the good run asks the same again, starting over and going on look alike.
         return None if asked_in(reply) == asked_in(step.asking) else True
+    if asked_in(step.answering) == asked_in(step.asking) and asks_alike(reply, step.answering):
+        # The same, where the key is another in each run.
+        return None
     earlier = trial.branch.conversation.path(reply)[:-1]
     went_back = any(
         all(ask in asked_in(each) for ask in asked_in(reply))
@@ -293,7 +297,8 @@ def _unasked(trial: Trial) -> Judgement:
             f"With an answer that it had not asked for, it failed: {clip(reply_text(trial.varied), 160)}"
         )
         return Judgement(sentence, None if refused(good) else rules.EXTRA_ANSWER_FAILS, not refused(good))
-    if asked_in(trial.varied) == asked_in(good):
+    may_count = trial.attempt.name == "extra-key"
+    if asked_in(trial.varied) == asked_in(good) or (may_count and asks_alike(trial.varied, good)):
         return Judgement("It was ignored.")
     if trial.attempt.name == "early-answer":
         return Judgement(f"It used “{trial.attempt.detail}” without asking for it.", rules.EARLY_ANSWER_USED)

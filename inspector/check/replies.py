@@ -30,6 +30,11 @@ _HOLE = re.compile(r"\b(undefined|NaN)\b|\[object Object\]")
 _NULL = re.compile(r"\b(None|null|nil)\b")
 _NOD = re.compile(r"(?i)(done|ok(ay)?|thanks|thank you|noted|received)[.!]?")
 _ID_OR_NUMBER = re.compile(r"[\w-]*\d[\w-]*")
+# A UUID, hex, or a code that mixes digits with letters. Not the counter of `step2`.
+_ID_IN_KEY = re.compile(
+    r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
+    r"|(?<![a-z0-9])(?:[0-9a-f]{6,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{8,})(?![a-z0-9])"
+)
 _GUIDANCE = re.compile(
     r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|call again|try again with|(newer|your|this) client)\b"
 )
@@ -78,11 +83,22 @@ def refused(round: Round) -> bool:
 
 
 def asked_in(round: Round) -> list[tuple[str, list[str]]]:
-    """What it asks, without the wording, which often repeats an answer."""
-    asks = outcome(round).asks
+    """What it asks, without the wording, which often repeats an answer, and without ids in its keys."""
     return [
-        (ask.key if ask.keyed else ask.kind, list(as_object(ask.schema.get("properties")))) for ask in asks
+        (
+            _ID_IN_KEY.sub("#", ask.key[:200]) if ask.keyed else ask.kind,
+            list(as_object(ask.schema.get("properties"))),
+        )
+        for ask in outcome(round).asks
     ]
+
+
+def asks_alike(reply: Round, good: Round) -> bool:
+    """But for counters too, as a key may hold the number of a new row."""
+    ours, theirs = (
+        [(re.sub(r"\d+", "#", key), fields) for key, fields in asked_in(each)] for each in (reply, good)
+    )
+    return ours == theirs
 
 
 def alike(reply: Round, good: Round) -> bool:

@@ -269,3 +269,22 @@ async def test_state_that_echoes_a_wrong_answer_is_one_fault(check):
 
     found = problems(await check(trusts))
     assert "invalid-answer-accepted" in found and "state-not-string" not in found
+
+
+@pytest.mark.parametrize("spelling", ["{:d}", "{0}a{0:06x}"])
+async def test_an_id_in_the_keys_is_not_another_way(check, spelling):
+    drafts, issued = count(1), {}
+
+    def notes(answers, state):
+        if state is not None and state not in issued:
+            return error(-32602, "Invalid requestState")
+        draft, turn = issued.get(state) or (spelling.format(next(drafts)), 0)
+        action, content = given(answers, f"note_{draft}")
+        if action in ("decline", "cancel"):
+            return done("Stopped")
+        if (turn := turn + isinstance(content.get("note"), str)) == 2:
+            return done("Saved both notes")
+        issued[state := f"handle{len(issued)}x"] = draft, turn
+        return asks(state, **{f"note_{draft}": form("A note?", note="string")})
+
+    assert not problems(await check(notes)) & {"extra-answer-fails", "state-needs-connection"}
