@@ -61,15 +61,13 @@ def export_trace(
 
 def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ()) -> bytes:
     """The runs of checks or explorations, as a trace that replays clean though ids and times are new."""
-    return export_trace(
-        [with_what_varies(_without_lost_raw_requests(each)) for each in conversations], also=also
-    )
+    return export_trace(list(map(replayable, conversations)), also=also)
 
 
-def _without_lost_raw_requests(runs: Conversation) -> Conversation:
-    """A malformed request that the server hung up on is no test of the tool, and could never pass."""
+def replayable(runs: Conversation) -> Conversation:
+    """With what varied between its runs. A malformed request that the server hung up on could never pass."""
     kept = (each for each in runs.rounds if each.parent_id or not (each.edit(RawEdit) and outcome(each).lost))
-    return replace(runs, rounds=tuple(kept))
+    return with_what_varies(replace(runs, rounds=tuple(kept) or runs.rounds))
 
 
 def prepared(

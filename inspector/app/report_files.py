@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
-from inspector.app.exporting import FORMATS
+from inspector.app.exporting import FORMATS, replayable
 from inspector.check.report import Report
 from inspector.check.stored import stored_report
 from inspector.explore.drawing import drawing
@@ -50,6 +50,10 @@ def written(format: str, ready: Redaction, reports: Reports) -> bytes:
         return write_flowchart(maps)
     if format == "html":
         return write_html(ready.conversations, {key: _inset(each) for key, each in shown.items()})
+    if format == "trace":
+        return FORMATS[format].write(
+            [replayable(each) if each.id in reports else each for each in ready.conversations]
+        )
     return FORMATS[format].write(ready.conversations)
 
 

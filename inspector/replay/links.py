@@ -75,10 +75,12 @@ class Links:
 
     def obstacle(self, conversation: Conversation) -> str:
         """Why it cannot run; empty when it can."""
-        for link in links_of(conversation):
+        for link, placeholder in links_of(conversation).items():
             source = self._failed.get(link)
-            is_lacking = source and source.id != conversation.id and link not in self._given
-            if source and is_lacking and not _is_only_offered(link[1], source, conversation):
+            if not source or source.id == conversation.id or link in self._given:
+                continue
+            # A short value may be in a list by chance.
+            if placeholder.after or not _is_only_offered(link[1], source, conversation):
                 return f"blocked by “{clip(source.name, 60)}”, which gives {link[0]} and did not pass"
         return ""
 

@@ -256,3 +256,11 @@ def test_calls_that_only_share_a_catalogue_do_not_block_each_other(connected, tm
     trace = inspector.save(tmp_path / "two.mrtr.json", calls)
     assert client.replay(trace, learn=True).passed
     assert [branch.status for branch in client.replay(trace).branches] == ["differs", "passed"]
+
+
+def test_a_check_that_the_library_saves_replays_clean(connected, tmp_path):
+    server, client = connected
+    numbers = count(0xA1B2C3)
+    server.on("tools/call", lambda _: done(f"Made ord_{next(numbers):x}"))
+    trace = client.check("echo", budget=2).conversation.save(tmp_path / "check.mrtr.json")
+    assert client.replay(trace).passed
