@@ -94,6 +94,8 @@ class Checks:
             await asyncio.gather(saving, return_exceptions=True)
             await save_report(store, report)
             await store.reports.drop_unused(report.conversation_id)
+            if plan.setup:
+                await store.history.note_fresh_data(report.conversation_id)
         return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
 
 

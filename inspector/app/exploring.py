@@ -112,6 +112,8 @@ class Explorations:
         finally:
             await save_map(store, found)
             await store.reports.drop_unused(found.conversation_id)
+            if plan.setup:
+                await store.history.note_fresh_data(found.conversation_id)
         return exploration.refused
 
 

@@ -143,6 +143,8 @@ async def replay(workspace: Workspace, request: ReplayRequest, listener: Listene
         for at, step in enumerate(planned):
             if at and step.source is not planned[at - 1].source:
                 await _set_up(workspace, request)
+            elif at and request.setup and step.branch.conversation.fresh_data:
+                await run_command(request.setup, "setup", workspace.limits.request_seconds)
             if step.reported:
                 listener(BranchBegan(step.branch, len(report.branches) + 1, len(wanted)))
             began, result = time.monotonic(), await _replayed(workspace, request, step.run, step.branch)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass, field, replace
+from typing import Any
 from weakref import WeakValueDictionary
 
 from inspector.errors import NotFoundError
@@ -101,17 +102,23 @@ class Conversations:
 
     def find(self, conversation_id: str) -> Conversation | None:
         with self._database.reading() as db:
-            query = "SELECT seq, name, notes, ignored, varies FROM conversations WHERE id = ?"
+            query = "SELECT seq, name, notes, ignored, varies, fresh_data FROM conversations WHERE id = ?"
             if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
                 return None
             loaded = self._loaded.pop(row["seq"], _Loaded())
             grew = self._catch_up(db, row["seq"], conversation_id, loaded)
-            known, ignored = loaded.conversation, tuple(load(row["ignored"]))
-            facts = row["name"], row["notes"], ignored, (varies := varies_from(row["varies"]))
-        if grew or not known or (known.name, known.notes, known.ignored, known.varies) != facts:
+            facts: dict[str, Any] = {
+                "name": row["name"],
+                "notes": row["notes"],
+                "ignored": tuple(load(row["ignored"])),
+                "varies": varies_from(row["varies"]),
+                "fresh_data": bool(row["fresh_data"]),
+            }
+        known = loaded.conversation
+        if grew or not known or any(getattr(known, name) != fact for name, fact in facts.items()):
             rounds, connections = tuple(loaded.rounds.values()), tuple(loaded.connections.values())
             loaded.conversation = Conversation(
-                conversation_id, row["name"], rounds, connections, row["notes"], ignored, varies
+                conversation_id, rounds=rounds, connections=connections, **facts
             )
         self._loaded[row["seq"]] = loaded
         if len(self._loaded) > _REMEMBERED:

@@ -98,6 +98,10 @@ class History:
         distinct = dump(list(dict.fromkeys(pointers)))
         await self._database.write(lambda db: db.execute(query, (distinct, conversation_id)))
 
+    async def note_fresh_data(self, conversation_id: str) -> None:
+        query = "UPDATE conversations SET fresh_data = 1 WHERE id = ?"
+        await self._database.write(lambda db: db.execute(query, (conversation_id,)))
+
     async def set_varies(self, conversation_id: str, varies: Sequence[Placeholder]) -> None:
         query = "UPDATE conversations SET varies = ?, fingerprint = NULL WHERE id = ?"
         await self._database.write(lambda db: db.execute(query, (varies_text(varies), conversation_id)))

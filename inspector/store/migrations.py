@@ -89,6 +89,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             ) FROM replay_reports AS report, json_each(report.plan, '$.skipped') AS skip""",
         "DELETE FROM settings WHERE name GLOB 'conversation/*'",
         "ALTER TABLE conversations ADD COLUMN varies TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE conversations ADD COLUMN fresh_data INTEGER NOT NULL DEFAULT 0",
         "CREATE TABLE scenarios (id TEXT PRIMARY KEY, scenario TEXT NOT NULL)",
         # A frame with `shared` has that body, with its own `body` put in at the offset `gap`.
         "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL)",

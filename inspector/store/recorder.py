@@ -163,13 +163,15 @@ def _add_conversation(
     name = conversation.name or sent(first).call.method or "raw message"
     texts = (name, conversation.notes, conversation.connection(first).server_name)
     db.execute(
-        "INSERT INTO conversations (id, name, notes, server_name, ignored, varies, fingerprint, updated_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO conversations"
+        " (id, name, notes, server_name, ignored, varies, fresh_data, fingerprint, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             conversation.id,
             *map(storable, texts),
             dump(conversation.ignored),
             varies_text(conversation.varies),
+            conversation.fresh_data,
             fingerprint,
             first.frames[0].at.isoformat(),
         ),

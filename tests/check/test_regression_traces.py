@@ -106,3 +106,19 @@ async def test_a_left_out_answer_is_replayed_as_the_empty_map_that_it_was():
         server.on("tools/call", lambda request: done() if "inputResponses" in request.params else question)
         async with recording(None, server.url) as client:
             assert await statuses(client, await trace_of_check(client), ["none"]) == {"none": {"passed"}}
+
+
+def test_a_tool_that_works_once_replays_with_the_setup_that_it_was_checked_with(mrtr, server, tmp_path):
+    used, trace = tmp_path / "used", tmp_path / "once.mrtr.json"
+
+    def redeem(request):
+        answer = request.params.get("inputResponses", {}).get("sure")
+        if used.exists() or not answer:
+            return done("Used up") if used.exists() else asks(sure=form("Redeem it?"))
+        used.touch()
+        return done(f"You chose to {answer['action']}")
+
+    server.on("tools/call", redeem)
+    flags = ("--setup", f"rm -f {used}", "-t", server.url)
+    mrtr("check", "echo", "--yes", "--budget", 2, "--save", trace, *flags)
+    assert "2 branches: 2 passed." in mrtr("replay", trace, *flags).stdout

@@ -106,6 +106,7 @@ def conversation(
         ),
         connections=tuple(replace(each, id=fresh[each.id]) for each in connections if each.id in used),
         ignored=ignore,
+        fresh_data=members.pop("freshData", False),
         **members,
     )
 

@@ -37,7 +37,9 @@ def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
 def _document(conversations: Sequence[Conversation]) -> JsonObject:
     acted = any(each.profile for conversation in conversations for each in conversation.connections)
     waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
-    version = VERSION if acted or waited or any(conversation.varies for conversation in conversations) else 1
+    version = (
+        VERSION if acted or waited or any(each.varies or each.fresh_data for each in conversations) else 1
+    )
     return {
         "format": TRACE_FORMAT,
         "version": version,

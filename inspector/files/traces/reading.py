@@ -181,6 +181,7 @@ _CONVERSATION = _object(
         "name": _TEXT,
         "notes?": _TEXT,
         "ignore?": _array(_then(building.pointer, _ANYTHING, type="string", pattern=r"^/[\s\S]*$")),
+        "freshData?": _BOOLEAN,
         "varies?": _array(_PLACEHOLDER),
         "rounds": _array(_ROUND, at_least=1),
         "connections": _array(_CONNECTION, at_least=1),

@@ -24,7 +24,9 @@ def conversation_json(conversation: Conversation) -> JsonObject:
         "id": conversation.id,
         "name": conversation.name,
         **_optional(notes=conversation.notes, ignore=list(conversation.ignored)),
-        **_optional(varies=list(map(placeholder_json, conversation.varies))),
+        **_optional(
+            varies=list(map(placeholder_json, conversation.varies)), freshData=conversation.fresh_data
+        ),
         "rounds": [_round(round, numbers[round.connection_id]) for round in conversation.rounds],
         "connections": [_connection(connection, numbers[connection.id]) for connection in used],
     }

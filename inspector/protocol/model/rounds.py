@@ -105,6 +105,8 @@ class Conversation:
     ignored: tuple[str, ...] = ()
     # In a replay: the values that earlier calls of its scenario had given.
     varies: tuple[Placeholder, ...] = ()
+    # The server's data was reset before each branch, and so it is in a replay that has a setup command.
+    fresh_data: bool = False
 
     @property
     def replay_of(self) -> str:
