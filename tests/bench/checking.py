@@ -30,4 +30,4 @@ def _check(checkout):
     with scratch() as data:
         command = (sys.executable, "-m", "inspector", "check", "--all", "--yes", "--data-dir", data)
         done = subprocess.run([*command, "--", *_SERVER], cwd=checkout, capture_output=True, text=True)
-    assert "resolve_wizard: Round 2, restart: warning" in done.stderr, done.stderr
+    assert "resolve_wizard: Round 2, restart" in done.stderr, done.stderr

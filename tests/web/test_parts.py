@@ -47,4 +47,5 @@ def test_an_event_names_and_carries_only_what_changed(tmp_path, server):
             ]
         assert names.split() == ["app", "nav", f"recent-{'b' * 10}"]
         assert "Mine" not in "".join(lines)
-        assert user.get("/events", params={"page": "/events?page=/"}).status_code == 400
+        for no_page in ("/events?page=/", "//[", ""):
+            assert user.get("/events", params={"page": no_page}).status_code == 400

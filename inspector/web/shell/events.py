@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
@@ -26,8 +27,8 @@ _SAME_FOR_THE_PAGE = ("type", "asgi", "http_version", "method", "scheme", "serve
 @router.get("/events")
 async def events(request: Request, bench: Bench, page: str, stamp: str = "", held: str = "") -> Response:
     """`page` is the open page's address, `stamp` says when it was drawn, and `held` has its parts."""
-    if unquote(urlsplit(page).path) == request.url.path:
-        raise InputError("The event stream is not a page.")
+    if not re.match(r"/(?![/\s])", page) or unquote(urlsplit(page).path) == request.url.path:
+        raise InputError("An event stream needs the path of one of the inspector's pages.")
     return EventSourceResponse(_changes(request, bench, page, stamp, held))
 
 
