@@ -140,7 +140,7 @@ async def test_only_a_post_with_the_key_on_loopback_brings_code(bench, user, tmp
         (URL, "reset"),
         (URL, "check"),
         ("/lessons/warm", ""),
-        (f"/servers/{mine.id}/watch", ""),
+        (f"/servers/{mine.id}/watch-files", ""),
     ):
         refused = await user.post(url, data={"code": code, "do": do, "on": "1"})
         assert (refused.status_code, "--allow-code" in refused.text) == (400, True)
@@ -166,7 +166,7 @@ async def test_watch_files_restarts_on_code_and_not_on_data(bench, user, tmp_pat
     server = await bench.store.servers.save(Server("mine", command=warm.python(path)))
     conversation = await Driver(bench, user, server).record(name="wizard")
     of, url = urls.side(conversation.rounds[0]), urls.conversation(conversation.id)
-    html = (await user.post(f"/servers/{server.id}/watch", data={"on": "1", "of": of})).text
+    html = (await user.post(f"/servers/{server.id}/watch-files", data={"on": "1", "of": of})).text
     assert f"<code>{path.parent}</code>" in html
     path.write_text(CODE + "\nif")
     assert 'data-restarts="0"' in await page_once(user, url, "SyntaxError")
@@ -175,7 +175,10 @@ async def test_watch_files_restarts_on_code_and_not_on_data(bench, user, tmp_pat
     path.with_name("data.json").write_text("{}")
     html = (await user.post(f"/servers/{server.id}/reload", data={"of": of})).text
     assert "<ins>Who goes there?</ins>" in html and 'data-restarts="1"' in html
-    assert "Watch files" in (await user.post(f"/servers/{server.id}/watch", data={"off": "1", "of": of})).text
+    assert (
+        "Watch files"
+        in (await user.post(f"/servers/{server.id}/watch-files", data={"off": "1", "of": of})).text
+    )
 
 
 async def test_explore_marks_the_line_of_a_crash(press):

@@ -25,7 +25,7 @@ def branch_shown(bench: Workbench, of: str, server_id: str) -> Branch | None:
     return None
 
 
-@router.post("/watch")
+@router.post("/watch-files")
 async def watch(bench: Bench, posted: Posted, server_id: str) -> Response:
     if "on" in posted:
         bench.require_running_code()
