@@ -279,7 +279,9 @@ def notifications(round: Round, method: str) -> list[JsonObject]:
 
 def seconds(round: Round) -> float:
     asked = (frame for frame in round.frames if server_request(frame))
-    end = outcome(round).reply or next(asked, round.frames[-1])
+    got = outcome(round)
+    by_notification = got.task and got.task.notified and not got.task.core
+    end = round.frames[-1] if by_notification else got.reply or next(asked, round.frames[-1])
     return max((end.at - round.frames[0].at).total_seconds(), 0)
 
 

@@ -106,3 +106,15 @@ def test_a_client_that_polls_a_core_task_to_its_end_and_then_asks_for_the_result
         made, ("tasks/get", core_task("completed")), ("tasks/result", CORE_RESULT), meta={}
     ).rounds
     assert (reply_text(round), sent(round).call.params) == ("Done", {"name": "echo"})
+
+
+@pytest.mark.parametrize("core", [False, True])
+def test_a_task_is_followed_in_an_imported_har(tmp_path, playground_url, server, mrtr, core):
+    script_core(server, asks_on="tasks/result")
+    call = ["echo", "-t", server.url] if core else ["task_wizard", "-t", playground_url, "--args", '{"seconds": 0.03}']
+    mrtr("call", *call, "--auto", "--data-dir", tmp_path / "from")
+    (own,) = stored(tmp_path / "from")
+    mrtr("export", own.id, "--format", "har", "-o", tmp_path / "task.har", "--data-dir", tmp_path / "from")
+    mrtr("import", tmp_path / "task.har", "--data-dir", tmp_path / "to")
+    (imported,) = stored(tmp_path / "to")
+    assert story(imported) == story(own) and len(story(own)) > 1
