@@ -6,7 +6,7 @@ from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers
 from inspector.app.workspace import Workspace
 from inspector.client.recording import Watcher
-from inspector.client.runner import Run, Runner
+from inspector.client.runner import Run, Runner, cancel_held
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, Setting, Words
 from inspector.protocol.catalog import Catalog, Entry, Kind
@@ -78,15 +78,18 @@ async def run_call(
         raise
     except BaseException:
         # The runner itself cancels a task that it is polling; this one waits for a person.
-        if latest and task_goes_on(latest[0]) and (session := workspace.sessions.current(server)):
-            await Runner(workspace.store, session, watcher).run(cancelling(latest[0]))
+        if latest and outcome(latest[0]).task and (session := workspace.sessions.current(server)):
+            await cancel_held(session, latest[0].id)
+            if task_goes_on(latest[0]):
+                await Runner(workspace.store, session, watcher).run(cancelling(latest[0]))
         raise
 
 
 def awaits_answer(session: Session, conversation: Conversation, round: Round) -> bool:
     """Whether the server can take an answer to this round. Its own requests and a task's take only one."""
     if outcome(round).task and not outcome(round).by_reply:
-        return not conversation.children(round.id)
+        # A live one is another client's, behind the proxy, and that client has yet to answer.
+        return not (round.live or conversation.children(round.id))
     return not outcome(round).once or round.id in session.held
 
 

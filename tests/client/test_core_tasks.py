@@ -5,10 +5,13 @@ from threading import Event
 
 import pytest
 
+from inspector.app.calling import run_call
+from inspector.app.workspace import Workspace
 from inspector.client.runner import SHUTDOWN, cancel_held
+from inspector.limits import Limits
 from inspector.lint import round_findings
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Draft
+from inspector.protocol.model import Draft, Server
 from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.summary import reply_text
 from inspector.replay.replay import Replay
@@ -101,3 +104,15 @@ async def test_a_failed_task_gives_its_error_and_a_malformed_one_a_finding(serve
         last = await client.call()
         assert (outcome(last).error["message"], outcome(last).task.status) == ("No luck", "failed")
         assert "task-malformed" in findings(client, last)
+
+
+async def test_an_interrupt_at_a_question_cancels_the_task(server, store):
+    script_core(server, asks_on="tasks/result")
+
+    async def interrupted(_):
+        raise asyncio.CancelledError
+
+    async with Workspace(store, Limits()) as workspace:
+        with pytest.raises(asyncio.CancelledError):
+            await run_call(workspace, Server("mine", server.url), Draft(tool_call()), interrupted)
+    assert len(server.received("tasks/cancel")) == 1

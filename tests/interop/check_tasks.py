@@ -7,17 +7,17 @@ import subprocess
 
 import pytest
 
-from inspector.serve.listening import serving
-from inspector.serve.mock import mock_app
-from inspector.serve.mock_replies.mock import Mock
-from tests.serve.test_proxy import PROXY, proxied, stored
-from tests.serve.test_tasks import story
 from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import reply_text
 from inspector.replay.replay import Replay
+from inspector.serve.listening import serving
+from inspector.serve.mock import mock_app
+from inspector.serve.mock_replies.mock import Mock
 from tests.interop.peers import HERE, NODE, NODE_ON_LOOPBACK, PACKAGES
+from tests.serve.test_proxy import PROXY, proxied, stored
+from tests.serve.test_tasks import story
 from tests.support.processes import running
 from tests.support.records import recording
 
@@ -68,7 +68,9 @@ async def test_a_typescript_task_is_cancelled(client):
 async def by_typescript(tool, arguments, *server, **env):
     answers = json.dumps({"name": "Ada", "age": 36, "interpretation": "snake"})
     command = [NODE, str(HERE / "typescript_task_client.mjs"), tool, json.dumps(arguments), answers, *server]
-    return await asyncio.to_thread(subprocess.check_output, command, text=True, timeout=60, env=os.environ | env)
+    return await asyncio.to_thread(
+        subprocess.check_output, command, text=True, timeout=60, env=os.environ | env
+    )
 
 
 async def through_the_proxy(folder, url, command, *call, **env):
@@ -94,7 +96,11 @@ async def test_the_typescript_client_runs_a_task_through_the_proxy_and_on_the_mo
 @pytest.mark.parametrize("over", ["http", "stdio"])
 async def test_the_client_of_2025_runs_a_core_task_through_the_proxy(over, tmp_path):
     call = ("simulate-research-query", {"topic": "python", "ambiguous": True})
-    with running(*NODE_ON_LOOPBACK, EVERYTHING, "streamableHttp", env={"PORT": 0, "ANNOUNCE_PATH": "/mcp"}) as server:
-        seen = await through_the_proxy(tmp_path, over == "http" and server.url, (NODE, EVERYTHING, "stdio"), *call, CORE="1")
+    with running(
+        *NODE_ON_LOOPBACK, EVERYTHING, "streamableHttp", env={"PORT": 0, "ANNOUNCE_PATH": "/mcp"}
+    ) as server:
+        seen = await through_the_proxy(
+            tmp_path, over == "http" and server.url, (NODE, EVERYTHING, "stdio"), *call, CORE="1"
+        )
     question, report = story(seen)
     assert "multiple interpretations" in question and "Research Report: python (snake)" in report

@@ -111,7 +111,11 @@ def test_a_client_that_polls_a_core_task_to_its_end_and_then_asks_for_the_result
 @pytest.mark.parametrize("core", [False, True])
 def test_a_task_is_followed_in_an_imported_har(tmp_path, playground_url, server, mrtr, core):
     script_core(server, asks_on="tasks/result")
-    call = ["echo", "-t", server.url] if core else ["task_wizard", "-t", playground_url, "--args", '{"seconds": 0.03}']
+    call = (
+        ["echo", "-t", server.url]
+        if core
+        else ["task_wizard", "-t", playground_url, "--args", '{"seconds": 0.03}']
+    )
     mrtr("call", *call, "--auto", "--data-dir", tmp_path / "from")
     (own,) = stored(tmp_path / "from")
     mrtr("export", own.id, "--format", "har", "-o", tmp_path / "task.har", "--data-dir", tmp_path / "from")

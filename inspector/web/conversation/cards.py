@@ -217,7 +217,7 @@ def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
         if got.failure == "cancelled" or (CANCEL in later and UPDATE not in later):
             status, message = "cancel sent", ""
         elif later:
-            status, message = "answered" if UPDATE in later else "resumed", ""
+            status, message = "answered" if UPDATE in later or got.by_reply else "resumed", ""
     return TaskLine(clip(task.id, 100), clip(status, 40), clip(message, 300), polls(round.frames))
 
 

@@ -163,7 +163,7 @@ def _is_ours(connection: Connection) -> bool:
 def _awaited_client(conversation: Conversation, leaf: Round) -> str:
     """Only the proxy records another client with a saved server; a file's client will never answer."""
     connection = conversation.connection(leaf)
-    waits = outcome(leaf).waiting and not (outcome(leaf).task or leaf.edit(ReplyEdit))
+    waits = outcome(leaf).waiting and (leaf.live or not outcome(leaf).task) and not leaf.edit(ReplyEdit)
     return connection.client if connection.server_id and waits else ""
 
 
