@@ -202,7 +202,7 @@ class Linker:
         """The first response to a round's requests begins the next round, and the others join it."""
         key = request_key(seen.frame.message.get("id"))
         call = self._open.oldest(_key("ask", seen, key))
-        if not (call and call.round and call.connection):
+        if not (call and call.round and call.round.live and call.connection):
             return []
         self._open.unfile(call, _key("ask", seen, key))
         if call.asks.pop(key) != call.round.id:
