@@ -90,13 +90,8 @@ def error_status(seen: SeenRound) -> Iterator[Breach]:
     got, code = seen.outcome, seen.outcome.error.get("code")
     if not seen.modern or got.task or code not in (HEADER_MISMATCH, UNSUPPORTED_REVISION, METHOD_NOT_FOUND):
         return
-    # In a stream that has begun, this is a handler's own error: the method itself was found.
-    if (
-        code == METHOD_NOT_FOUND
-        and seen.lineage.call.method in CALL_METHODS
-        and got.reply
-        and not got.reply.http
-    ):
+    # Many handlers raise this for an unknown tool. The method itself was found, so no status is prescribed.
+    if code == METHOD_NOT_FOUND and seen.lineage.call.method in CALL_METHODS:
         return
     if (head := head_of(got.reply, seen.round.frames)) and head.status != status_for(code):
         yield Breach(f"The error {code} came with HTTP {head.status}, not {status_for(code)}.", "/error/code")

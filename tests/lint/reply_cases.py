@@ -93,10 +93,14 @@ CASES = {
     ),
     "error-status": (
         "/error/code",
-        [carried(call(failing(each))) for each in (-32020, -32022, -32601)],
+        [
+            *(carried(call(failing(each))) for each in (-32020, -32022)),
+            carried(call(failing(-32601), method="tools/unknown")),
+        ],
         [
             carried(call(failing(-32020)), status=400),
-            carried(call(failing(-32601)), status=404),
+            carried(call(failing(-32601), method="tools/unknown"), status=404),
+            carried(call(failing(-32601))),
             carried(call(failing(-32601)), event=""),
             carried(call(failing(-32601), on=OLD)),
             call(failing(-32601)),
