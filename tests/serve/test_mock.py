@@ -1,5 +1,6 @@
 """The official SDK's client against `mrtr mock`, with no server running."""
 
+import json
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -9,8 +10,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from inspector.app.exporting import export_trace
+from inspector.protocol.messages import request
+from inspector.protocol.model import Call
 from inspector.protocol.revisions import META_LOG_LEVEL
 from inspector.serve.mock_replies.editing import reply_text, with_reply
+from inspector.serve.mock_replies.mock import Mock
 from inspector.serve.mock_replies.notifications import notifications_for
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
@@ -96,3 +100,12 @@ async def test_log_messages_go_only_to_a_client_that_names_their_level(client, s
         len(list(notifications_for(round, {META_LOG_LEVEL: level}))) for level in ("debug", "error", None)
     ]
     assert counts == [1, 0, 0]
+
+
+@pytest.mark.parametrize("logs", [True, False])
+async def test_it_declares_logging_if_it_has_log_messages(client, server, logs):
+    log = notification("notifications/message", level="info", data="Halfway")
+    server.on("tools/call", [log, done()] if logs else done())
+    mock = Mock([conversation := client.conversation(await client.call())])
+    reply = mock.reply(request(conversation.connections[0], 1, Call("server/discover", {})))
+    assert ("logging" in json.loads(reply.body)["result"]["capabilities"]) == logs

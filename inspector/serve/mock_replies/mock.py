@@ -26,7 +26,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.serve.mock_replies.choosing import choose, nearest
 from inspector.serve.mock_replies.native import CACHE_HINTS
-from inspector.serve.mock_replies.notifications import notifications_for
+from inspector.serve.mock_replies.notifications import has_logs, notifications_for
 from inspector.serve.mock_replies.tasks import MockTask, MockTasks
 from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
 
@@ -137,6 +137,8 @@ class Mock:
         if method == "server/discover":
             kinds = {entry.kind for entry in self._entries}
             offered: JsonObject = {each.capability: {} for each in LISTINGS if each.kind in kinds}
+            if any(has_logs(node.round) for node in self._tree.named.values()):
+                offered["logging"] = {}
             if any(map(_makes_a_task, self._tree.named.values())):
                 offered["extensions"] = {tasks.EXTENSION: {}}
             return {"supportedVersions": [revisions.MODERN], "capabilities": offered}

@@ -9,6 +9,10 @@ from inspector.protocol.wire.jsontext import JsonObject, as_object
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
+def has_logs(round: Round) -> bool:
+    return any(notifications_for(round, {META_LOG_LEVEL: _LEVELS[0]}))
+
+
 def notifications_for(round: Round, meta: JsonObject) -> Iterator[JsonObject]:
     """`meta` is that of the client's request."""
     wanted = _LEVELS[_LEVELS.index(level) :] if (level := meta.get(META_LOG_LEVEL)) in _LEVELS else ()
