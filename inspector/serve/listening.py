@@ -108,7 +108,10 @@ class _Guard:
                 raise
             return
         headers = Request(scope).headers
-        allowed = _is_local(f"//{headers.get('host', '')}") and all(map(_is_local, headers.getlist("origin")))
+        origins = headers.getlist("origin")
+        # A page's image or link names no origin, and a proxy would add its credentials to that request too.
+        from_here = all(map(_is_local, origins)) if origins else headers.get("sec-fetch-site") != "cross-site"
+        allowed = _is_local(f"//{headers.get('host', '')}") and from_here
         refusal = PlainTextResponse(
             "Only clients on this machine are served: Host and Origin must be local.", 403
         )

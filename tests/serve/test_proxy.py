@@ -201,7 +201,11 @@ def test_the_command_serves_this_machine_only(server):
     with running(*MRTR, "proxy", "-t", server.url) as proxy:
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}):
             assert httpx.post(proxy.url, json=CALL, headers=headers, **PLAIN_HTTP).status_code == 403
+        as_an_image = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}
+        assert httpx.get(proxy.url, headers=as_an_image, **PLAIN_HTTP).status_code == 403
         assert server.requests == []
+        local_page = {"Sec-Fetch-Site": "cross-site", "Origin": "http://localhost:3000"}
+        assert httpx.post(proxy.url, json=CALL, headers=local_page, **PLAIN_HTTP).status_code == 404
         assert httpx.post(proxy.url, json=CALL, **PLAIN_HTTP).status_code == 404
         assert (proxy.stop(), proxy.stderr()) == (0, "")
 
