@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from inspector.lines import inert
+from inspector.secrets.credentials import masker_for_given
 
 Outcome = Literal["passed", "failure", "error", "skipped"]
 
@@ -44,6 +45,15 @@ def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
                 SubElement(element, "system-out").text = _text(case.details)
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def hiding(secrets: Iterable[tuple[str, str]], cases: Iterable[Case]) -> list[Case]:
+    """Takes labels and values that the user gave. A server may echo them, and CI systems publish reports."""
+    hide = masker_for_given(secrets).hide_text
+    return [
+        replace(case, name=hide(case.name), message=hide(case.message), details=hide(case.details))
+        for case in cases
+    ]
 
 
 def _unique(names: Iterable[str]) -> Iterator[str]:

@@ -13,8 +13,7 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, branch_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
 from inspector.replay.comparison import SAME, Comparison, Difference, Row, compare_branches
-from inspector.secrets.judging import looks_secret
-from inspector.secrets.masking import Masker
+from inspector.secrets.credentials import masker_for_given
 
 # The worst comes first. `broken`: no reply came, even if the recording has none either.
 Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
@@ -81,7 +80,7 @@ class Replayed:
 
     def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
         """For values that the user gave in place of redacted ones, which the server may have echoed."""
-        masker = Masker((label if looks_secret(label) else "secret", text) for label, text in secrets)
+        masker = masker_for_given(secrets)
         if not masker.secrets:
             return self
 

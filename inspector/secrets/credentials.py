@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from inspector.protocol.model import Frame, Server
@@ -20,6 +20,11 @@ _ALREADY_HIDDEN = "[REDACTED]"
 # Credentials may change with every request, and looking for all of them everywhere would take
 # quadratic time. So the traffic is cut into stretches with this many, and each also hides its neighbours'.
 _PER_STRETCH = 50
+
+
+def masker_for_given(secrets: Iterable[tuple[str, str]]) -> Masker:
+    """For answers that are known to be secret, whatever their fields are called."""
+    return Masker((label if looks_secret(label) else "secret", text) for label, text in secrets)
 
 
 def masker_for(server: Server) -> Masker:

@@ -14,6 +14,7 @@ from inspector.protocol.model import (
     Frame,
     Headers,
     HeadersEdit,
+    Placeholder,
     Profile,
     StateEdit,
     edit_from_json,
@@ -51,6 +52,8 @@ _SCHEMA_PROSE = {"default", "examples", "description", "title"}
 _FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
 _KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
 _SHORTEST_ECHO = 4
+# A placeholder's name may hold just the start of a long word.
+_TELLING = 20
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,10 @@ def _is_no_word(text: str) -> bool:
     return len(text) >= (8 if mixed else DISTINCTIVE)
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", text.lower())
+
+
 class _Redactor:
     """What holds no secret keeps its exact bytes."""
 
@@ -128,6 +135,7 @@ class _Redactor:
         self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))])
         self._wrapped = Wrapped(self.echoed)
         self._connections: dict[str, Connection] = {}
+        self._renamed: dict[str, str] = {}
 
     def conversation(self, conversation: Conversation) -> Conversation:
         return replace(
@@ -135,10 +143,7 @@ class _Redactor:
             name=self._text(conversation.name),
             notes=self._text(conversation.notes),
             ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
-            varies=tuple(
-                replace(each, was=self._text(each.was), after=tuple(map(self._text, each.after)))
-                for each in conversation.varies
-            ),
+            varies=tuple(filter(None, map(self._placeholder, conversation.varies))),
             rounds=tuple(
                 replace(round, frames=self._frames(round.frames), edits=tuple(map(self._edit, round.edits)))
                 for round in conversation.rounds
@@ -148,6 +153,20 @@ class _Redactor:
 
     def text(self, text: str) -> str:
         return self._text(text)
+
+    def _placeholder(self, placeholder: Placeholder) -> Placeholder | None:
+        """Its shape and name are made of words of the recording. None if its word is cut in two by a mark."""
+        was, shape, name = self._text(placeholder.was), placeholder.shape, placeholder.name
+        telling = [_letters(text).removesuffix("s") for text in self.echoed]
+        if was != placeholder.was:
+            if not ANY_MARK.fullmatch(was):
+                return None
+            if "{" in shape:
+                telling.append(_letters(shape.partition("{")[0]))
+                shape = "word"
+        if any(len(each) >= _SHORTEST_ECHO and each[:_TELLING] in _letters(name) for each in telling):
+            name = self._renamed.setdefault(name, f"hidden-{len(self._renamed) + 1}")
+        return Placeholder(name, was, shape, tuple(map(self._text, placeholder.after)))
 
     def _connection(self, connection: Connection) -> Connection:
         if connection.id not in self._connections:

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.protocol.model import Frame, Http, RawEdit, StateEdit
+from inspector.protocol.model import Frame, Http, Placeholder, RawEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import parse
@@ -81,3 +81,21 @@ def test_nested_secret_arguments_and_echoes_in_keys_go_and_plain_words_stay():
     conversation = replace(conversation, connections=(replace(conversation.connections[0], frames=listed),))
     written = export_trace([conversation])
     assert (b"hunter2abc" in written, b"granted" in written) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("hidden", "varying", "left"),
+    [
+        ("sesame_17", Placeholder("sesame", "sesame_17", "sesame_{counter}"), ["word"]),
+        ("sesame", Placeholder("order", "sesame_3f9a12bc", "sesame_{hex 8}"), []),
+        ("OpenSesame", Placeholder("open_sesame", "17", "counter", ("OpenSesame",)), ["counter"]),
+    ],
+)
+def test_what_varies_gives_no_secret_away_and_the_file_still_opens(hidden, varying, left):
+    order = Placeholder("order_id", "ord_3f9a12bc", "ord_{hex 8}")
+    conversation = conversation_of(done(" ".join((*varying.after, varying.was, order.was))))
+    data = export_trace([replace(conversation, varies=(varying, order))], also=[hidden])
+
+    (back,) = read_recording("a", data)
+    assert b"sesame" not in data.lower()
+    assert ([each.shape for each in back.varies[:-1]], back.varies[-1]) == (left, order)

@@ -22,7 +22,7 @@ from inspector.cli.check.results import checks_json, junit_cases
 from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, say_checks
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import prepare_outputs
-from inspector.cli.junit import Case, junit_xml
+from inspector.cli.junit import Case, hiding, junit_xml
 from inspector.cli.options import (
     data_dir,
     data_dir_option,
@@ -176,7 +176,7 @@ def check(
             cases = list(junit_cases(reports, strict, error)) or [
                 Case("mrtr check", "connect", "error", error)
             ]
-            write_file(junit, junit_xml("mrtr check", cases))
+            write_file(junit, junit_xml("mrtr check", hiding(source.secrets, cases)))
         if markdown and any(report.clients for report in reports):
             write_file(markdown, clients_markdown(reports).encode())
         if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):

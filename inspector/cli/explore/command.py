@@ -26,7 +26,7 @@ from inspector.cli.exits import EXITS, Exit
 from inspector.cli.explore.results import junit_cases, maps_json
 from inspector.cli.explore.text import note_progress, say_maps
 from inspector.cli.files import history_store, prepare_outputs
-from inspector.cli.junit import Case, junit_xml
+from inspector.cli.junit import Case, hiding, junit_xml
 from inspector.cli.options import data_dir, data_dir_option, json_option, max_rounds_option
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
@@ -135,7 +135,7 @@ def explore(
             cases = list(junit_cases(maps, strict, naming, error)) or [
                 Case("mrtr explore", "connect", "error", error)
             ]
-            write_file(junit, junit_xml("mrtr explore", cases))
+            write_file(junit, junit_xml("mrtr explore", hiding(source.secrets, cases)))
         if save and (
             suites := [
                 suite_of(store.conversations.get(found.conversation_id), found)
