@@ -8,6 +8,7 @@ import pytest
 from inspector.app.calling import run_call
 from inspector.app.workspace import Workspace
 from inspector.client.runner import SHUTDOWN, cancel_held
+from inspector.files.traces.files import write_trace
 from inspector.limits import Limits
 from inspector.lint import round_findings
 from inspector.protocol.drafts import retry
@@ -37,6 +38,7 @@ async def test_a_task_is_asked_for_where_all_sides_allow_it(server, support, cap
     script_core(server, support=support)
     async with recording(None, server.url, capabilities=capabilities) as client:
         last = await client.call()
+        assert (b'"version": 2,' in write_trace([client.conversation(last)])) == as_task
     assert ("task" in server.received("tools/call")[0].params) == as_task
     assert (reply_text(last), sent(last).call) == ("Done", tool_call())
     assert (outcome(last).task and outcome(last).task.status) == ("completed" if as_task else None)

@@ -6,6 +6,7 @@ from mcp.shared.exceptions import UrlElicitationRequiredError
 from mcp.types import ElicitRequestURLParams
 
 import inspector
+from inspector.files.traces.files import write_trace
 from inspector.protocol.model import Server
 from tests.support.scripted import error
 
@@ -38,6 +39,7 @@ def test_it_is_a_round_whose_accept_calls_again_and_whose_decline_sends_nothing(
     assert (last.text, last.conversation.findings) == ("3 files", ())
     assert "inputResponses" not in str(last.conversation._tree.recorded.rounds[-1].frames[0].message)
     assert drive.replay(last.conversation).passed
+    assert b'"version": 2,' in write_trace([last.conversation._tree.recorded])
 
 
 def test_the_command_needs_consent(mrtr, drive):

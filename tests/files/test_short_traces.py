@@ -26,4 +26,6 @@ def test_a_file_holds_the_tools_that_it_calls_once(mrtr, tmp_path):
     ] * 2
     alone = mrtr("export", f"{trace}:{ids[1]}").stdout
     assert (alone.count('"inputSchema"'), "tool7" in alone) == (1, False)
+    # A reader of version 1 would lint the second call without its definition.
+    assert [json.loads(each)["version"] for each in (text, alone)] == [2, 1]
     assert mrtr("export", ids[0], "--whole-lists").stdout.count('"inputSchema"') == 500

@@ -60,7 +60,8 @@ def test_what_is_learned(recorded):
     )
     create = json.loads(recorded.learned.read_text())["conversations"][-1]
     assert {each["shape"] for each in create["varies"]} == {"sku_{hex 8}", "ord_{hex 12}", "time"}
-    assert [json.loads(each.read_text())["version"] for each in (recorded.plain, recorded.learned)] == [1, 2]
+    assert '"varies"' not in recorded.plain.read_text()
+    assert json.loads(recorded.learned.read_text())["version"] == 2
 
 
 def test_it_passes_ten_times_on_fresh_databases(shop):

@@ -9,7 +9,8 @@ from inspector.files.traces.layout import laid_out
 from inspector.files.traces.lists import with_short_lists, without_repeated_lists
 from inspector.files.traces.writing import conversation_json
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
-from inspector.protocol.model import TRACE_FORMAT, Conversation, PreconditionEdit
+from inspector.protocol.model import TRACE_FORMAT, Conversation, PreconditionEdit, Round
+from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse, text_of
 from inspector.protocol.wire.pasted import unfenced
 
@@ -20,7 +21,13 @@ DEPTH = JSON_DEPTH + 10
 
 
 def write_trace(conversations: Sequence[Conversation]) -> bytes:
-    return f"{laid_out(_document(without_repeated_lists(conversations)))}\n".encode()
+    once = without_repeated_lists(conversations)
+    shares_lists = any(
+        whole.connection(round).frames and not short.connection(round).frames
+        for whole, short in zip(conversations, once, strict=True)
+        for round in whole.rounds
+    )
+    return f"{laid_out(_document(once, shares_lists))}\n".encode()
 
 
 def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
@@ -34,17 +41,24 @@ def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
     return new.replace(b"\n", b"\r\n") if "\r\n" in text else new
 
 
-def _document(conversations: Sequence[Conversation]) -> JsonObject:
+def _document(conversations: Sequence[Conversation], shares_lists: bool = False) -> JsonObject:
+    """A reader of version 1 would take a connection that shares its lists for one that has none."""
     acted = any(each.profile for conversation in conversations for each in conversation.connections)
     waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
-    version = (
-        VERSION if acted or waited or any(each.varies or each.fresh_data for each in conversations) else 1
-    )
+    varied = any(each.varies or each.fresh_data for each in conversations)
+    flows = any(_has_later_flow(each, round) for each in conversations for round in each.rounds)
+    version = VERSION if acted or waited or varied or flows or shares_lists else 1
     return {
         "format": TRACE_FORMAT,
         "version": version,
         "conversations": list(map(conversation_json, conversations)),
     }
+
+
+def _has_later_flow(conversation: Conversation, round: Round) -> bool:
+    """A reader of version 1 would find another outcome in its frames, or a retry of a call that had ended."""
+    task, parent = outcome(round).task, conversation.parent(round)
+    return bool((task and (task.core or task.notified)) or (parent and outcome(parent).by_error))
 
 
 def trace_in(name: str, document: JsonObject) -> list[Conversation]:
