@@ -122,3 +122,12 @@ def test_a_task_is_followed_in_an_imported_har(tmp_path, playground_url, server,
     mrtr("import", tmp_path / "task.har", "--data-dir", tmp_path / "to")
     (imported,) = stored(tmp_path / "to")
     assert story(imported) == story(own) and len(story(own)) > 1
+
+
+def test_a_refused_cancel_does_not_end_the_round_of_a_core_task():
+    made, named = exchange("tools/call", {"task": {}}, {"task": core_task()}), {"taskId": "t1"}
+    cancel, _ = exchange("tasks/cancel", named, {}, 2)
+    refusal = Frame("server", b'{"jsonrpc":"2.0","id":2,"error":{"code":-32602,"message":"It has ended"}}')
+    frames = (*made, cancel, refusal, *exchange("tasks/result", named, CORE_RESULT, 3))
+    (conversation,) = conversations_in(map(Sighting, frames), connection_of())
+    assert [reply_text(each) for each in conversation.rounds] == ["Done"]

@@ -186,6 +186,9 @@ class Linker:
             # The round began with the answer to a core task's question, so only the result belongs in it.
             why = Frame("inspector", b"The client cancelled the task.", frames[-1].at, failure="cancelled")
             return self._add(call, why, last=True) if cancels and not got.error else []
+        if call.task.core and (not call.round.live or got.status != "complete"):
+            # After a refused poll or cancel the result may still come, and it belongs in this round.
+            return []
         no_news = got.task and got.task.seen == so_far.task.seen and call.round.live
         if not cancels and (
             round_id != call.round.id or (no_news and (so_far.asks or len(call.frames) > _LONG_STREAM))
