@@ -118,6 +118,6 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
                     if path in ("/checks/new", "/explorations/new")
                     else params
                 )
-                found = 404 if path.endswith("clients.md") else 200
+                found = 404 if path.endswith(("clients.md", "/icons/{key}")) else 200
                 assert (await user.get(url, params=params)).status_code == found, path
         assert (bench.stamp(), len(server.requests)) == before
