@@ -1,95 +1,56 @@
 """A connected server and its rounds, for async code. The sync form runs these on a thread of its own."""
 
-import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, get_args
+from typing import Any, Self, Unpack
 
 from inspector.answers.matching import recorded_asks
 from inspector.answers.source import Answers, AnswerSource, no_retries, state_only_retries
 from inspector.api import answers as responses
-from inspector.api.answers import as_json, given
+from inspector.api.answers import given
 from inspector.api.drafts import Edits, accepting, acting, draft_after, replying
 from inspector.api.errors import in_library_words
 from inspector.api.maps import ExploreReport
+from inspector.api.options import (
+    CallKind,
+    CheckOptions,
+    ExploreOptions,
+    ReplayOptions,
+    Traces,
+    arguments_as_json,
+    chosen_kind,
+    client_names,
+    conversations_in,
+    data_access,
+    leaf_of,
+    refuse_unknown,
+    sources_in,
+    subjects_in,
+)
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target, opened
 from inspector.api.watches import AsyncWatch
 from inspector.app import learning, replaying
-from inspector.app.calling import branch_from, first_call, kind_of, run_call
-from inspector.app.check_plans import CheckSettings, Subject, listed_subjects, plans_for, recorded_subjects
+from inspector.app.calling import branch_from, first_call, run_call
+from inspector.app.check_plans import CheckSettings, plans_for
 from inspector.app.checking import Checks
 from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
 from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans
-from inspector.app.probing import DataAccess
 from inspector.app.sampling import drafts
-from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
 from inspector.client.lists import read_tasks
 from inspector.client.model import Model
-from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.client.subscription import subscribe
 from inspector.errors import InputError
 from inspector.explore.walking import BUDGET
 from inspector.protocol import model
-from inspector.protocol.catalog import Catalog, Kind, catalog
-from inspector.protocol.summary import branches_in_order, clip
+from inspector.protocol.catalog import Kind, catalog
+from inspector.protocol.summary import clip
 from inspector.store import data_folder, saved_servers
-
-Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation]
-CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
-
-
-class ReplayOptions(TypedDict, total=False):
-    """The keywords of `replay`."""
-
-    fields: Mapping[str, Any]
-    then: Mapping[str, Sequence[Any]]
-    answers: Mapping[str, Any]
-    auto: bool
-    ignore: str | Sequence[str]
-    max_rounds: int
-    branch: int
-    update: bool
-    learn: bool
-    setup: str
-    arguments: Mapping[str, Any]
-
-
-class _RunOptions(TypedDict, total=False):
-    """The keywords that `check` and `explore` share."""
-
-    kind: CallKind
-    recording: FilePath | Conversation
-    fields: Mapping[str, Any]
-    answers: Mapping[str, Any]
-    budget: int
-    effects: str
-    effects_command: str
-    setup: str
-
-
-class ExploreOptions(_RunOptions, total=False):
-    """The keywords of `explore`."""
-
-    seed: int
-    workers: int
-    covered_by: Traces
-
-
-class CheckOptions(_RunOptions, total=False):
-    """The keywords of `check`."""
-
-    then: Mapping[str, Sequence[Any]]
-    state_lifetime: float
-    second: str
-    as_headers: Mapping[str, str]
-    as_server: str
-    clients: bool | str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -191,7 +152,9 @@ class AsyncServer(ServerFacts):
     ) -> "AsyncRound":
         with in_library_words(f"Round 1 of {clip(name, 60)}"):
             offered = catalog((await self._session()).connection)
-            call = first_call(offered, _kind(kind, offered, name), name, _arguments(arguments) or {})
+            call = first_call(
+                offered, chosen_kind(kind, offered, name), name, arguments_as_json(arguments) or {}
+            )
             retries = no_retries if step else state_only_retries
             return await self._run(model.Draft(call), retries, retries)
 
@@ -205,11 +168,11 @@ class AsyncServer(ServerFacts):
             return await read_tasks(await self._session())
 
     async def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
-        _refuse_unknown("replay", options, ReplayOptions)
+        refuse_unknown("replay", options, ReplayOptions)
         with in_library_words():
-            sources, ignore = _sources(traces, originals=True), options.get("ignore", ())
+            sources, ignore = sources_in(traces, originals=True), options.get("ignore", ())
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
-            changed = _arguments(options.get("arguments")) or {}
+            changed = arguments_as_json(options.get("arguments")) or {}
             if options.get("learn") and options.get("update"):
                 raise InputError("learn= cannot go with update=. Learn first.")
             request = replaying.ReplayRequest(
@@ -218,7 +181,7 @@ class AsyncServer(ServerFacts):
                 AnswerSource(replace(answers, arguments=changed), examples=options.get("auto", False)),
                 [ignore] if isinstance(ignore, str) else ignore,
                 options.get("max_rounds"),
-                {_leaf_of(sources, options["branch"])} if "branch" in options else None,
+                {leaf_of(sources, options["branch"])} if "branch" in options else None,
                 setup=options.get("setup", ""),
                 purpose="update" if options.get("update") else "test",
             )
@@ -240,23 +203,23 @@ class AsyncServer(ServerFacts):
     async def check(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
     ) -> CheckReport:
-        _refuse_unknown("check", options, CheckOptions)
+        refuse_unknown("check", options, CheckOptions)
         with in_library_words():
             session = await self._session()
             source = AnswerSource(
                 given(options.get("answers"), options.get("fields"), options.get("then")), examples=True
             )
-            subjects = _subjects(session, name, arguments, options, source)
+            subjects = subjects_in(session, name, arguments, options, source)
             settings = CheckSettings(
                 source,
                 options.get("budget"),
                 options.get("second"),
                 tuple(options.get("as_headers", {}).items()),
                 self._saved(options["as_server"]) if "as_server" in options else None,
-                data=_data_access(options),
+                data=data_access(options),
                 lifetime=options.get("state_lifetime"),
             )
-            names = _client_names(options.get("clients", False))
+            names = client_names(options.get("clients", False))
             clients = chosen_clients(names, data_folder(self._settings.get("data_dir")))
             refuse_if_acting(self._use.server.profile, clients)
             plans = plans_for(session, subjects, settings)
@@ -269,7 +232,7 @@ class AsyncServer(ServerFacts):
     async def explore(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
     ) -> ExploreReport:
-        _refuse_unknown("explore", options, ExploreOptions)
+        refuse_unknown("explore", options, ExploreOptions)
         with in_library_words():
             session = await self._session()
             source = AnswerSource(given(options.get("answers"), options.get("fields"), None), examples=True)
@@ -278,10 +241,12 @@ class AsyncServer(ServerFacts):
                 options.get("budget", BUDGET),
                 options.get("seed", 0),
                 options.get("workers", 1),
-                _data_access(options),
-                _conversations(options["covered_by"]) if "covered_by" in options else None,
+                data_access(options),
+                conversations_in(options["covered_by"]) if "covered_by" in options else None,
             )
-            plans = exploration_plans(session, _subjects(session, name, arguments, options, source), settings)
+            plans = exploration_plans(
+                session, subjects_in(session, name, arguments, options, source), settings
+            )
             explorations = Explorations(self._use.workspace, self._use.server, plans)
             await explorations.run()
             (found,) = explorations.maps
@@ -381,72 +346,3 @@ class AsyncRound(RecordedRound):
 def connect_async(target: Target, **settings: Unpack[Settings]) -> AsyncServer:
     """As `connect`, for `async with`. It runs on the caller's loop, as does a server in this process."""
     return AsyncServer(target, settings)
-
-
-def _kind(said: CallKind | None, offered: Catalog, name: str) -> Kind:
-    if said not in (None, *get_args(CallKind)):
-        raise InputError(f'kind= takes "tool", "prompt" or "resource", not {said!r}.')
-    return said or kind_of(offered, name)
-
-
-def _client_names(clients: bool | str | Sequence[str]) -> list[str]:
-    if isinstance(clients, bool):
-        return [ALL] if clients else []
-    return [clients] if isinstance(clients, str) else list(map(os.fspath, clients))
-
-
-def _arguments(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    if arguments is not None and not isinstance(arguments, Mapping):
-        raise InputError('The arguments must be a dict, such as {"topic": "x"}.')
-    copied: dict[str, Any] | None = as_json(arguments, "The arguments")
-    return copied
-
-
-def _sources(traces: Traces, originals: bool = False) -> list[Source]:
-    named = [traces] if isinstance(traces, str | os.PathLike | Conversation) else list(traces)
-    if not named:
-        raise InputError("There is no trace to replay.")
-    trees = [each._tree for each in named if isinstance(each, Conversation)]
-    held = [Source(tree.recorded.name, [(originals and tree.original) or tree.recorded]) for tree in trees]
-    return load_sources([os.fspath(each) for each in named if not isinstance(each, Conversation)]) + held
-
-
-def _leaf_of(sources: Sequence[Source], number: int) -> model.Round:
-    leaves = [
-        branch.leaf for one in sources for each in one.conversations for branch in branches_in_order(each)
-    ]
-    if not 1 <= number <= len(leaves):
-        raise InputError(f"branch= takes a number from 1 to {len(leaves)}.")
-    return leaves[number - 1]
-
-
-def _refuse_unknown(method: str, options: Mapping[str, object], known: type) -> None:
-    for name in options.keys() - known.__annotations__.keys():
-        raise TypeError(f"{method}() has no keyword {name}=. It takes: {', '.join(known.__annotations__)}.")
-
-
-def _subjects(
-    session: Session,
-    name: str,
-    arguments: Mapping[str, Any] | None,
-    options: _RunOptions,
-    source: AnswerSource,
-) -> list[Subject]:
-    """Just one."""
-    if "recording" not in options:
-        offered, given = catalog(session.connection), _arguments(arguments)
-        kind = _kind(options.get("kind"), offered, name)
-        return listed_subjects(offered, kind, [name], {} if given is None else {name: given})
-    if arguments is not None:
-        raise InputError("recording= gives the call, so leave out the arguments.")
-    return recorded_subjects(session, _conversations(options["recording"]), [name], source)[:1]
-
-
-def _conversations(traces: Traces) -> list[model.Conversation]:
-    return [each for one in _sources(traces) for each in one.conversations]
-
-
-def _data_access(options: _RunOptions) -> DataAccess:
-    return DataAccess(
-        options.get("effects", ""), options.get("effects_command", ""), options.get("setup", "")
-    )

@@ -7,18 +7,10 @@ from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar, Unpack
 
-from inspector.api.asynchronous import (
-    AsyncRound,
-    AsyncServer,
-    CallKind,
-    CheckOptions,
-    ExploreOptions,
-    ReplayOptions,
-    ServerFacts,
-    Traces,
-)
+from inspector.api.asynchronous import AsyncRound, AsyncServer, ServerFacts
 from inspector.api.drafts import Edits
 from inspector.api.maps import ExploreReport
+from inspector.api.options import CallKind, CheckOptions, ExploreOptions, ReplayOptions, Traces
 from inspector.api.recordings import FilePath, RecordedRound
 from inspector.api.reports import CheckReport, ReplayReport
 from inspector.api.targets import Settings, Target

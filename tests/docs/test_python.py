@@ -7,8 +7,8 @@ import pytest
 
 import inspector
 from inspector import api
-from inspector.api.asynchronous import CheckOptions, ExploreOptions, ReplayOptions
 from inspector.api.drafts import Edits
+from inspector.api.options import CheckOptions, ExploreOptions, ReplayOptions
 from inspector.api.targets import Settings
 from tests.docs.test_reference import SERVER_FLAGS, first_cells, sections_of
 from tests.servers import sound_wizard
