@@ -45,6 +45,8 @@ class Recorded:
 
     def as_asked(self, live: Ask, values: Values) -> "Recorded":
         """With this run's values in the ask and in its answer."""
+        if not values and self.ask.schema == live.schema:
+            return self
         ask = values.asked(self.ask, live)
         response = values.answer(self.response, self.ask, live)
         return (
@@ -80,7 +82,7 @@ def match_round(
     """
 
     def now(recorded: Recorded, ask: Ask) -> Recorded:
-        return recorded if values is None else recorded.as_asked(ask, values.trial())
+        return recorded if values is None else recorded.as_asked(ask, values.trial() if values else values)
 
     def alike(ask: Ask) -> Iterator[Recorded]:
         live = Recorded(ask)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from inspector.check.report import Report, Result
-from inspector.explore.report import Map
 from inspector.protocol.model import Branch, Connection, Frame, Round
-from inspector.replay.verdicts import Replayed
+
+# The first page needs the events, and none of these features.
+if TYPE_CHECKING:
+    from inspector.check.report import Report, Result
+    from inspector.explore.report import Map
+    from inspector.replay.verdicts import Replayed
 
 
 @dataclass(frozen=True)
@@ -40,22 +43,22 @@ class BranchJudged:
 
     # The file or id that the branch is from.
     trace: str
-    result: Replayed
+    result: "Replayed"
 
 
 @dataclass(frozen=True)
 class TryJudged:
     """A check's report has gained this result."""
 
-    report: Report
-    result: Result
+    report: "Report"
+    result: "Result"
 
 
 @dataclass(frozen=True)
 class RunMade:
     """An exploration has made one more run."""
 
-    found: Map
+    found: "Map"
 
 
 Event: TypeAlias = RunMade | Connected | RoundGrew | BranchBegan | BranchJudged | TryJudged

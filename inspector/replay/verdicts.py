@@ -18,6 +18,7 @@ from inspector.secrets.credentials import masker_for_given
 # The worst comes first. `broken`: no reply came, even if the recording has none either.
 Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
 
+# The worst comes first here too.
 BADGES: dict[Status, Badge] = {
     "broken": Badge("broken", "bad"),
     "differs": Badge("differs", "bad"),

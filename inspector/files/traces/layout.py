@@ -1,6 +1,6 @@
 """Lays a trace file out for a reviewer: what was said is spread out, and plumbing takes one line."""
 
-from inspector.protocol.wire.jsontext import Json, dump, dump_start, pairs_of
+from inspector.protocol.wire.jsontext import Json, dump, pairs_of
 
 _WIDTH = 120
 _ONE_LINE = ("http", "_meta", "capabilities")
@@ -8,13 +8,16 @@ _ONE_LINE = ("http", "_meta", "capabilities")
 
 def laid_out(value: Json, margin: str = "", name: str = "", holder: str = "") -> str:
     """`name` is that of the value's member, or of its array. `holder` is the name of what holds that."""
-    room = _WIDTH - len(margin) - len(name)
+    if not (isinstance(value, dict | list) and value):
+        return dump(value)
     # Of discovery and lists, only the definitions are worth reading.
     is_plumbing = (
         (holder, name) == ("connections", "frames") and isinstance(value, dict) and not _lists(value)
     )
-    is_short = len(dump_start(value, max(room, 1))) < room and name not in ("conversations", "varies")
-    if not (isinstance(value, dict | list) and value) or name in _ONE_LINE or is_plumbing or is_short:
+    is_short = (
+        name not in ("conversations", "varies") and _room_after(value, _WIDTH - len(margin) - len(name)) > 0
+    )
+    if name in _ONE_LINE or is_plumbing or is_short:
         return _on_one_line(value)
     inner = f"{margin} "
     if isinstance(value, list):
@@ -26,6 +29,16 @@ def laid_out(value: Json, margin: str = "", name: str = "", holder: str = "") ->
         lines = _with_heading_joined(list(value), lines) if name in ("frames", "rounds", "json") else lines
     opening, closing = "[]" if isinstance(value, list) else "{}"
     return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{closing}"
+
+
+def _room_after(value: Json, room: int) -> int:
+    """Roughly what is left of a line once the value is on it. It stops counting when nothing is."""
+    if not isinstance(value, dict | list):
+        return room - len(str(value)) - 2
+    for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
+        if (room := _room_after(item, room - len(key) - (4 if key else 1))) <= 0:
+            break
+    return room - 1
 
 
 def _with_heading_joined(keys: list[str], lines: list[str]) -> list[str]:
