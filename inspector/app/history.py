@@ -14,12 +14,12 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
         from inspector.check.stored import stored_report
 
         report = stored_report(store, listed.id)
-        return Badge("checking", "") if running else report and report.badge
+        return Badge("checking", "") if running else report.badge if report else None
     if store.reports.exploration(listed.id):
         from inspector.explore.stored import stored_map
 
         found = stored_map(store, listed.id)
-        return Badge("exploring", "") if running else found and found.badge
+        return Badge("exploring", "") if running else found.badge if found else None
     if running or listed.status == "running" or store.reports.verdicts(listed.id) is None:
         return None
     from inspector.replay.stored import verdicts_of

@@ -35,6 +35,7 @@ _REQUESTS = re.compile(r"(?i)\b(?:enter|type|paste|provide|give|supply|what is|w
 _ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|delet\w+|rotat\w+|chang\w+)\b")
 
 
+@lru_cache(4096)
 def names_credential(name: str) -> bool:
     """Whether it surely does: `key` and `token` alone do not."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()

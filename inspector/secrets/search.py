@@ -105,6 +105,8 @@ class Search:
 
     def __init__(self, conversations: Iterable[Conversation], fields: Iterable[str] = ()) -> None:
         """`fields` are further names that count as secret."""
+        # Most texts come again in every round.
+        self._harmless = set[str]()
         self.secrets: dict[Secret, None] = {}
         # Those of `fields` that name something, in lower case.
         self.fields_met: set[str] = set()
@@ -221,16 +223,21 @@ class Search:
         return name.lower() in self._fields
 
     def _text(self, text: str, layers: int = LAYERS) -> None:
+        if text in self._harmless:
+            return
         if layers and (inner := json_in(text)) is not None:
             self._value(inner, "", "", "data", layers - 1)
             return
-        for name, start, end in named_in(text):
+        named = list(named_in(text))
+        for name, start, end in named:
             written = text[start:end]
             for form in dict.fromkeys((written, unquote(written), unquote_plus(written))):
                 self._add(name, name, form)
-        for run in BASE64_RUN.findall(text) if layers else ():
-            if decoded := text_in_base64(run):
-                self._text(decoded[1], layers - 1)
+        encoded = list(filter(None, map(text_in_base64, BASE64_RUN.findall(text) if layers else ())))
+        for _, decoded in encoded:
+            self._text(decoded, layers - 1)
+        if layers and not (named or encoded):
+            self._harmless.add(text)
 
     def _add(self, label: str, key: str, text: str) -> None:
         if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text):

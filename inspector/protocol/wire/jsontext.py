@@ -85,6 +85,8 @@ def text_of(data: bytes, errors: str = "strict") -> str:
 
 def dump(value: Json, indent: int | None = None) -> str:
     """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
+    if isinstance(value, str):
+        return _encodable(encode_basestring(value))
     parts: list[str] = []
     _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
     return _encodable("".join(parts))
