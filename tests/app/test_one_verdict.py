@@ -1,8 +1,8 @@
 """Whichever front end runs a replay or a check, all of them give the same verdict."""
 
-import asyncio
 import json
 import re
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -10,6 +10,7 @@ import pytest
 import inspector
 from inspector.limits import Limits
 from inspector.protocol.model import Server
+from tests.support import warm
 from tests.support.checks import booking
 from tests.support.pages import Driver, checked, words
 from tests.support.scripted import asks, done, error, form
@@ -22,16 +23,13 @@ JUNIT = {"passed": [], "differs": ["failure"], "skipped": ["skipped"]}
 
 
 @pytest.fixture
-def command(mrtr, tmp_path):
-    """Runs on the page's data folder. Commands need the main thread, and a loop of their own."""
+def command(tmp_path):
+    """Runs on the page's data folder, in a process of its own: this thread already has an event loop."""
 
     def run(*args, code=0):
-        running = asyncio.get_running_loop()
-        asyncio.events._set_running_loop(None)
-        try:
-            return mrtr(*args, "--data-dir", tmp_path, code=code).stdout
-        finally:
-            asyncio.events._set_running_loop(running)
+        ran = subprocess.run(warm.mrtr(*args, "--data-dir", tmp_path), capture_output=True, text=True)
+        assert ran.returncode == code, ran.stdout + ran.stderr
+        return ran.stdout
 
     return run
 
