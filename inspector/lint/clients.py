@@ -1,7 +1,6 @@
 """Rules on the retries of another client. The inspector's own departures are deliberate, and exempt."""
 
 from collections.abc import Callable, Iterator
-from os.path import commonprefix
 
 from inspector.lint.rule import Breach, Check, Rules
 from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
@@ -10,6 +9,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 from inspector.schema.answers import answer_problems
 from inspector.secrets.marks import has_mark
+from inspector.strings import shared_length
 
 RULES = Rules[SeenRound]()
 
@@ -38,7 +38,7 @@ def state_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
     issued, echoed = outcome(parent).state, sent(seen.round).state
     if ABSENT not in (issued, echoed) and not same(issued, echoed):
         if isinstance(issued, str) and isinstance(echoed, str):
-            shared = len(commonprefix([issued, echoed]))  # noqa: RUF071 - characters are meant
+            shared = shared_length(issued, echoed)
             start = max(shared - 10, 0)
             issued, echoed = (("…" if start else "") + each[start:] for each in (issued, echoed))
         yield Breach(

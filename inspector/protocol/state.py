@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled, type_name
+from inspector.strings import decode_base64
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}")
 _SIGNATURE = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
@@ -126,9 +127,8 @@ def _from_base64(encoded: str) -> str:
     """Empty unless it is base64 of UTF-8."""
     if not _BASE64.fullmatch(encoded):
         return ""
-    bare = encoded.rstrip("=")
     try:
-        return base64.urlsafe_b64decode(bare + "=" * (-len(bare) % 4)).decode()
+        return decode_base64(encoded).decode()
     except ValueError:
         return ""
 

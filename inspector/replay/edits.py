@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from os.path import commonprefix
 from typing import assert_never
 
 from inspector.client.own_sessions import OwnSessions
@@ -29,6 +28,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import edit_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, same
+from inspector.strings import shared_length
 
 
 class CannotRepeatError(Exception):
@@ -96,8 +96,8 @@ def edited_state(issued: Json, edited: Json, live: Json) -> Json:
             return now.encode(payload)
     if not all(isinstance(each, str) for each in (issued, edited, live)):
         return edited
-    head = len(commonprefix([issued, edited]))  # noqa: RUF071 - characters are meant
-    tail = len(commonprefix([issued[head:][::-1], edited[head:][::-1]]))  # noqa: RUF071
+    head = shared_length(issued, edited)
+    tail = shared_length(issued[head:][::-1], edited[head:][::-1])
     if (head + tail) * 2 < len(edited):
         return edited
     # An edit in the second half keeps its distance from the end.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from os.path import commonprefix
 
 from inspector.answers.source import Miss
 from inspector.lines import Line
@@ -11,6 +10,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, dump
 from inspector.replay.comparison import Difference
 from inspector.replay.learning import looks_learnable
 from inspector.replay.verdicts import Replayed
+from inspector.strings import shared_length
 
 _MOST_SHOWN = 20
 _VALUE_LENGTH = 300
@@ -61,7 +61,7 @@ def difference_lines(differences: Sequence[Difference], notes: Sequence[str] = (
             if each.pointer:
                 yield (f"    {each.pointer}",)
             before, after = (_spelled(value, each.pointer) for value in (each.before, each.after))
-            shared = len(commonprefix([before, after]))  # noqa: RUF071 - characters are meant
+            shared = shared_length(before, after)
             for sign, text, tone in (("-", before, "bad"), ("+", after, "ok")):
                 if text:
                     yield ("      ", (f"{sign} {_excerpt(text, shared)}", tone))

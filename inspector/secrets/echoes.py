@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus
 
 from inspector.protocol.wire.jsontext import Invalid, parse
 from inspector.secrets.marks import ANY_MARK
+from inspector.strings import decode_base64
 
 # A value this long does not turn up by chance.
 DISTINCTIVE = 12
@@ -83,7 +84,7 @@ class Swap:
     def _from_start(self, run: bytes) -> bytes:
         """Rewrites only the characters that change, so that the rest keeps its alphabet and padding."""
         bare = run.rstrip(b"=")
-        plain = base64.urlsafe_b64decode((bare[:-1] if len(bare) % 4 == 1 else bare) + b"==")
+        plain = decode_base64((bare[:-1] if len(bare) % 4 == 1 else bare).decode())
         swapped = self._in_decoded(plain)
         if swapped == plain:
             return run

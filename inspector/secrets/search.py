@@ -1,6 +1,5 @@
 """Finds the secrets in conversations, by the names that they go under."""
 
-import base64
 import hashlib
 import re
 from collections.abc import Iterable
@@ -32,6 +31,7 @@ from inspector.protocol.wire.jsontext import (
 from inspector.secrets.judging import is_made_up, names_a_secret, secret_fields
 from inspector.secrets.marks import ANY_MARK
 from inspector.secrets.names import SESSION_NAME, header_secrets, named_in
+from inspector.strings import decode_base64
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
 Zone: TypeAlias = Literal["protocol", "schema", "data"]
@@ -84,9 +84,8 @@ def text_in_base64(run: str) -> tuple[int, str] | None:
     if run.isalpha() and run[1:].islower():
         return None
     for start in dict.fromkeys((0, max(run.find("eyJ"), 0))):
-        bare = run[start:].rstrip("=")
         try:
-            return start, base64.urlsafe_b64decode(bare + "=" * (-len(bare) % 4)).decode()
+            return start, decode_base64(run[start:]).decode()
         except ValueError:
             continue
     return None

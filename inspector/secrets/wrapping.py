@@ -4,10 +4,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from os.path import commonprefix
 from typing import NamedTuple
 
 from inspector.secrets.echoes import DISTINCTIVE, any_of
+from inspector.strings import shared_length
 
 _SEED = 6
 # A piece that may go on in the previous or the next frame has to be this long to count alone.
@@ -81,8 +81,8 @@ class _Lines:
 
 
 def _grown(text: str, start: int, value: str, at: int) -> Piece:
-    before = _shared(text[max(start - at, 0) : start][::-1], value[:at][::-1])
-    after = _shared(text[start : start + len(value) - at], value[at:])
+    before = shared_length(text[max(start - at, 0) : start][::-1], value[:at][::-1])
+    after = shared_length(text[start : start + len(value) - at], value[at:])
     return Piece(start - before, start + after, value, at - before, at + after)
 
 
@@ -120,7 +120,7 @@ def _next_piece(lines: _Lines, piece: Piece, number: int) -> Piece | None:
     start, end = lines.starts[number], lines.ends[number]
     line = lines.text[start : min(end, start + _MARGIN + len(rest))]
     starts = (found.start() for found in _WORD_START.finditer(line, 0, _MARGIN))
-    size, at = max(((_shared(line[at:], rest), -at) for at in starts), default=(0, 0))
+    size, at = max(((shared_length(line[at:], rest), -at) for at in starts), default=(0, 0))
     first = len(piece.value) - len(rest)
     return Piece(start - at, start - at + size, piece.value, first, first + size) if size else None
 
@@ -129,9 +129,5 @@ def _previous_piece(lines: _Lines, piece: Piece, number: int) -> Piece | None:
     rest, end = piece.value[: piece.first].rstrip(), lines.ends[number]
     backwards = lines.text[max(lines.starts[number], end - _MARGIN - len(rest)) : end][::-1]
     ends = (found.start() for found in _WORD_START.finditer(backwards, 0, _MARGIN))
-    size, at = max(((_shared(backwards[at:], rest[::-1]), -at) for at in ends), default=(0, 0))
+    size, at = max(((shared_length(backwards[at:], rest[::-1]), -at) for at in ends), default=(0, 0))
     return Piece(end + at - size, end + at, piece.value, len(rest) - size, len(rest)) if size else None
-
-
-def _shared(left: str, right: str) -> int:
-    return len(commonprefix([left, right]))  # noqa: RUF071 - characters are meant

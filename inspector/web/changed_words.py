@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 from itertools import groupby
-from os.path import commonprefix
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import tokens
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
+from inspector.strings import shared_length
 
 # Pieces of text, each with whether it changed, and what to post to let it vary.
 # Empty for a value that is not there.
@@ -35,7 +35,7 @@ def change_view(
 ) -> ChangeView:
     """Long values are clipped around their first difference. `may_vary` has what to post, by word."""
     texts = ["" if value is ABSENT else dump(value) for value in (before, after)]
-    shared = len(commonprefix(texts))  # noqa: RUF071 - characters are meant
+    shared = shared_length(*texts)
     start = max(0, shared - _LEAD) if max(map(len, texts)) > _SHOWN_CHARACTERS else 0
     end = start + _SHOWN_CHARACTERS
     old, new = (tokens(text[start:end]) for text in texts)

@@ -10,6 +10,7 @@ from inspector.protocol.model import Frame, Http
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
 from inspector.secrets.names import header_secrets, mask_url
+from inspector.strings import decode_base64
 
 TOKEN = "zq81+Lm/xT4~w9Rk2"
 masker = Masker(header_secrets((("Authorization", f"Bearer {TOKEN}"),)))
@@ -44,9 +45,7 @@ def test_an_echo_inside_base64(before, after, encode, stripped, prefix):
     state = prefix + encode(f"{before}{TOKEN}{after}".encode()).decode().rstrip(stripped)
     body = json.dumps({"requestState": state}).encode()
     hidden = masker.hide(body)
-    payload = base64.urlsafe_b64decode(
-        json.loads(hidden)["requestState"].removeprefix(prefix) + "=="
-    ).decode()
+    payload = decode_base64(json.loads(hidden)["requestState"].removeprefix(prefix) + "==").decode()
     assert payload.startswith(f"{before}[secret:Authorization")
     assert payload.endswith(f"]{after}")
     assert masker.restore(hidden) == body

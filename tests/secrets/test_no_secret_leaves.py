@@ -10,6 +10,7 @@ from inspector.app.exporting import FORMATS, prepared, stored_for_export
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.secrets.redaction import redacted, redaction
+from inspector.strings import decode_base64
 from tests.support.records import accept, connection_of, conversation_of, exchange, recording
 from tests.support.scripted import asks, done, error, form, scripted
 
@@ -41,7 +42,7 @@ def encoded(text):
 def readable(data):
     """The file, and all that its base64 says at any offset."""
     runs = [run[skip:] for run in re.findall(rb"[\w+/-]{8,}", data) for skip in range(4)]
-    return data + b"".join(base64.urlsafe_b64decode(run[: len(run) // 4 * 4]) for run in runs)
+    return data + b"".join(decode_base64(run[: len(run) // 4 * 4].decode()) for run in runs)
 
 
 def leaks(conversation, formats=FORMATS, redact=True):

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from inspector.app.exporting import FORMATS, prepared
 from inspector.protocol.model import Frame
+from inspector.strings import decode_base64
 from tests.support.records import recording
 from tests.support.scripted import asks, done, error, form, scripted
 
@@ -46,7 +47,7 @@ def secrets(draw):
 
 def parts_in(data, secret):
     runs = [run[skip:] for run in re.findall(rb"[\w+/-]{8,}", data) for skip in range(4)]
-    data += b"".join(base64.urlsafe_b64decode(run[: len(run) // 4 * 4]) for run in runs)
+    data += b"".join(decode_base64(run[: len(run) // 4 * 4].decode()) for run in runs)
     parts = (secret[at : at + PIECE].encode() for at in range(len(secret) - PIECE + 1))
     return [part for part in parts if part in data or part.hex().encode() in data]
 

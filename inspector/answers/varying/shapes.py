@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from os.path import commonprefix
 
 from inspector.secrets.marks import PLAIN_MARK
+from inspector.strings import shared_length
 
 # The shape of a field whose list of choices comes from the server's data.
 CHOICES = "choices"
@@ -121,7 +121,8 @@ def shape_of(seen: Sequence[str]) -> str:
 
 
 def _shared(texts: Sequence[str]) -> str:
-    return re.split(r"\d", commonprefix(texts), maxsplit=1)[0]  # noqa: RUF071 - characters are meant
+    first, last = min(texts, default=""), max(texts, default="")
+    return re.split(r"\d", first[: shared_length(first, last)], maxsplit=1)[0]
 
 
 def _kind(cores: Sequence[str]) -> str:
