@@ -9,13 +9,14 @@ from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.effects import may_be_resent, wrong_effects
 from inspector.check.forgetting import forgetting, with_earlier_answers
-from inspector.check.judging import Trial, ends_the_same, identity, judge
+from inspector.check.judging import identity, judge
 from inspector.check.plan import Plan, cost_of
 from inspector.check.probe import Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
 from inspector.check.replies import compatibility, crashed
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.requests import TAKEN
+from inspector.check.trial import Trial, ends_the_same
 from inspector.check.tries import Try, sent_again
 from inspector.client.diagnosis import ConnectError
 from inspector.client.own_sessions import OwnSessions

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from inspector.check.judging import Trial, identity, judge
+from inspector.check.judging import identity, judge
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.stored import save_report, stored_report
+from inspector.check.trial import Trial
 from inspector.files.foreign.reading import read_recording
 from inspector.lint.rule import Breach
 from inspector.lint.tries import INTERNAL_ERROR
