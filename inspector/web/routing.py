@@ -21,7 +21,7 @@ class Router:
 
     def __init__(self, prefix: str = "") -> None:
         self.routes: list[BaseRoute] = []
-        self._prefix = prefix
+        self.prefix = prefix
 
     def get(self, path: str) -> Callable[[_Endpoint], _Endpoint]:
         return self._adding("GET", path)
@@ -31,7 +31,7 @@ class Router:
 
     def _adding(self, method: str, path: str) -> Callable[[_Endpoint], _Endpoint]:
         def add(endpoint: _Endpoint) -> _Endpoint:
-            self.routes.append(_Route(method, self._prefix + path, endpoint))
+            self.routes.append(_Route(method, self.prefix + path, endpoint))
             return endpoint
 
         return add
