@@ -11,7 +11,7 @@ AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8"
 SERIOUS = """async (options) => (await axe.run({ resultTypes: ["violations"], ...options })).violations
     .filter((found) => ["serious", "critical"].includes(found.impact))
     .map((found) => `${found.id}: ${found.nodes[0].html}`)"""
-TOO_WIDE = """() => [...document.querySelectorAll("html, header, nav, #work, main, aside")]
+TOO_WIDE = """() => [...document.querySelectorAll("html, header, nav, #work, main, aside, .history")]
     .filter((part) => part.scrollWidth > part.clientWidth + 1).map((part) => `too wide: ${part.tagName}`)"""
 LONG = "unbroken_" * 30
 
