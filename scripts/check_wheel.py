@@ -41,11 +41,13 @@ def check_page(folder, mrtr):
         key = browser.get(ui.url, follow_redirects=False).headers["location"].partition("#key=")[2]
         lesson = browser.post(page.url.join("/lessons/one-question"), headers={"X-Inspector-Key": key})
         for _ in range(300):
-            if "Round 1" in lesson.text:
+            # The round is on the page while it still runs, and gets its line with the reply.
+            first_round = lesson.text.partition('aria-label="Round 1"')[2]
+            if "data-go-to-line" in first_round:
                 break
             time.sleep(0.1)
             lesson = browser.get(lesson.url)
-        expect("a lesson's first round", "data-go-to-line", lesson.text.partition('aria-label="Round 1"')[2])
+        expect("a lesson's first round", "data-go-to-line", first_round)
 
 
 def check_call(folder, mrtr):
