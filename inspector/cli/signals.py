@@ -1,6 +1,8 @@
 """A stdio server runs in a group of its own, so it ends only if the inspector stops in good order."""
 
 import signal
+import socket
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
@@ -16,7 +18,7 @@ def stopping_like_ctrl_c() -> Iterator[None]:
     for number in taken:
         signal.signal(number, _interrupt)
     try:
-        with _sigint_handled():
+        with _sigint_handled(), _woken_after_a_signal():
             yield
     finally:
         for number in taken:
@@ -26,13 +28,39 @@ def stopping_like_ctrl_c() -> Iterator[None]:
 @contextmanager
 def interruptible_read() -> Iterator[None]:
     """Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice."""
-    with ExitStack() as undo:
-        undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-        # A signal that comes just before the read blocks is not handled until something wakes the read.
-        if hasattr(signal, "setitimer"):
-            undo.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, lambda *_: None))
-            timer = signal.setitimer(signal.ITIMER_REAL, _WAKE_SECONDS, _WAKE_SECONDS)
-            undo.callback(signal.setitimer, signal.ITIMER_REAL, *timer)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def _woken_after_a_signal() -> Iterator[None]:
+    """Python runs a handler only when the main thread is awake.
+
+    A signal that comes just before that thread blocks, or that goes to another thread, does not wake it.
+    """
+    if not hasattr(signal, "pthread_kill"):
+        yield
+        return
+    main, ended = threading.get_ident(), threading.Event()
+    signalled, noting = socket.socketpair()
+    noting.setblocking(False)
+
+    def wake() -> None:
+        signalled.recv(1)
+        while not ended.wait(_WAKE_SECONDS):
+            signal.pthread_kill(main, signal.SIGURG)
+
+    waker = threading.Thread(target=wake, daemon=True)
+    with signalled, noting, ExitStack() as undo:
+        undo.callback(signal.signal, signal.SIGURG, signal.signal(signal.SIGURG, lambda *_: None))
+        waker.start()
+        undo.callback(waker.join)
+        undo.callback(noting.shutdown, socket.SHUT_WR)
+        undo.callback(ended.set)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(noting.fileno(), warn_on_full_buffer=False))
         yield
 
 

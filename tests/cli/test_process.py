@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from threading import Event
 
 import httpx
@@ -14,8 +15,10 @@ import pytest
 from inspector.store import Store
 from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR, on_a_terminal, started
-from tests.support.processes import has_ended, raw_stdio, running
+from tests.support.processes import ROOT, has_ended, raw_stdio, running
 from tests.support.scripted import notification, scripted
+
+TRACE = ROOT / "tests/fixtures/format-1/everything.mrtr.json"
 
 
 def test_a_terminal_is_asked_for_what_the_flags_leave_open(playground_url):
@@ -114,4 +117,23 @@ def test_a_signal_is_the_normal_end_of_the_playground_on_stdio():
         print('{"jsonrpc":"2.0","id":1,"method":"ping"}', file=process.stdin, flush=True)
         assert json.loads(process.stdout.readline())["id"] == 1
         process.send_signal(signal.SIGHUP)
+        assert process.wait() == 0
+
+
+def signal_past_the_main_thread(process, number):
+    """Python notes the signal, but the main thread sleeps on, as when one comes just before it blocks."""
+    running = psutil.Process(process.pid)
+    while running.status() != psutil.STATUS_SLEEPING:
+        pass
+    # Linux hands a signal to the thread whose id it was sent to.
+    other = next(each.id for each in running.threads() if each.id != process.pid)
+    os.kill(other if sys.platform == "linux" else process.pid, number)
+
+
+@pytest.mark.parametrize("command", [("playground",), ("mock", TRACE)], ids=lambda command: command[0])
+def test_a_signal_that_does_not_wake_a_stdio_server_still_ends_it(command):
+    with started(*command, "--stdio", stdin=subprocess.PIPE) as process:
+        print('{"jsonrpc":"2.0","id":1,"method":"ping"}', file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["id"] == 1
+        signal_past_the_main_thread(process, signal.SIGTERM)
         assert process.wait() == 0
