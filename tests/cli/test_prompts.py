@@ -6,10 +6,11 @@ import pytest
 # `interrupt_main` marks the signal as due without waking the read, as one does that comes just before it.
 _INTERRUPTED = """
 import _thread, threading
-from inspector.cli import prompts
+from inspector.cli import prompts, signals
 
-threading.Timer(0.1, _thread.interrupt_main).start()
-prompts.read_line("Name: ", hidden={hidden})
+with signals.stopping_like_ctrl_c():
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    prompts.read_line("Name: ", hidden={hidden})
 """
 
 
