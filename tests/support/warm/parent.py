@@ -1,5 +1,6 @@
 """Imports the SDK and the inspector once, and forks for each stand-in that calls, until stdin closes."""
 
+import atexit
 import gc
 import marshal
 import os
@@ -105,6 +106,8 @@ def become(streams, arguments, folder, environment):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    # Otherwise the collections at exit touch, and so copy, all the memory that a fork shares.
+    atexit.register(gc.freeze)
     if arguments[0] == "-P":
         arguments = arguments[1:]
     else:
