@@ -1,18 +1,19 @@
 """The one source of answers, for calls, replays and checks alike."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from inspector.answers.given import Action, FieldText, Given
-from inspector.answers.matching import Recorded
+from inspector.answers.matching import Recorded, recorded_asks
 from inspector.answers.slips import Repeats, mistyped
 from inspector.errors import InputError, Setting
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import AnswersEdit, Ask, Call, Connection, Draft, Round
+from inspector.protocol.model import AnswersEdit, Ask, Branch, Call, Connection, Draft, Round
 from inspector.protocol.reading import outcome
+from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
@@ -51,6 +52,13 @@ class Miss:
     nearest: tuple[Recorded, ...] = ()
     typed: str = ""
     times: int = 0
+
+    @property
+    def slip(self) -> str:
+        """For a mistyped name."""
+        wanted = clip(self.lacking[0], 80)
+        said = f"The server asks for “{wanted}”, and “{self.typed}” was given. Nothing was answered."
+        return f"{said} If that is for another question, give “{wanted}” too."
 
 
 async def state_only_retries(round: Round) -> Draft | None:
@@ -110,6 +118,14 @@ class AnswerSource:
         self._restore: Callable[[str], str] = str
         # Sending these again would change nothing: consent to a URL, and answers that are invalid.
         self._spent: dict[str, Ask] = {}
+        self._expected: list[Ask] = []
+
+    def expect(self, recordings: Iterable[Branch]) -> None:
+        """Two names that both stand in these are no slip for each other."""
+        self._expected = [each.ask for branch in recordings for each in recorded_asks(branch.rounds)]
+
+    def has_used(self, name: str) -> bool:
+        return name not in self.unused_answers and name not in self.unused_fields
 
     def begin(self, connection: Connection, restore: Callable[[str], str] = str) -> None:
         """`restore` fills the marks that stand for the server's own credentials."""
@@ -120,7 +136,7 @@ class AnswerSource:
 
     async def __call__(self, round: Round) -> Draft | None:
         asks = outcome(round).asks
-        self.misses = [miss for ask in asks if (miss := self.slip(ask))]
+        self.misses = self.slips(asks)
         if self.misses:
             return None
         responses = {ask.key: self._unrecorded(ask) for ask in asks}
@@ -142,17 +158,9 @@ class AnswerSource:
         self._turns.update(name for ask in asks for name in field_names(ask))
         return None if self.misses else answering(round, responses)
 
-    def slip(self, ask: Ask) -> Miss | None:
-        """Whether something given was meant for this ask, and mistyped. Then nothing else may answer it."""
-        if ask.key in self.given.answers:
-            return None
-        if name := mistyped(ask.key, self.unused_answers):
-            return Miss(ask, "mistyped key", (ask.key,), typed=name)
-        names = field_names(ask)
-        for wanted in (each for each in names if each not in self.given.fields):
-            if name := mistyped(wanted, (each for each in self.unused_fields if each not in names)):
-                return Miss(ask, "mistyped field", (wanted,), typed=name)
-        return None
+    def slips(self, asks: Sequence[Ask]) -> list[Miss]:
+        """The asks of a round for which something was given, and mistyped. Nothing else may answer them."""
+        return [miss for ask in asks if (miss := self._slip(ask, asks))]
 
     def call(self, recorded: Call, fresh: JsonObject | None = None) -> Call:
         """The call to make in place of a recorded one. `fresh` has its params with this run's values."""
@@ -202,6 +210,23 @@ class AnswerSource:
     def redacted_in(self, value: Json) -> tuple[str, ...]:
         """The labels of the marks that the server's own settings cannot fill."""
         return () if value is ABSENT else marks_in(self._restore(dump(value)))
+
+    def _slip(self, ask: Ask, beside: Sequence[Ask]) -> Miss | None:
+        def near(wanted: str, unused: Iterable[str], names_of: Callable[[Ask], Iterable[str]]) -> str | None:
+            if not mistyped(wanted, unused):
+                return None
+            groups = ({name for each in asks for name in names_of(each)} for asks in (beside, self._expected))
+            others = {name for names in groups if wanted in names for name in names}
+            return mistyped(wanted, (each for each in unused if each not in others))
+
+        if ask.key in self.given.answers:
+            return None
+        if name := near(ask.key, self.unused_answers, lambda each: [each.key]):
+            return Miss(ask, "mistyped key", (ask.key,), typed=name)
+        for wanted in (each for each in field_names(ask) if each not in self.given.fields):
+            if name := near(wanted, self.unused_fields, field_names):
+                return Miss(ask, "mistyped field", (wanted,), typed=name)
+        return None
 
     def _unrecorded(self, ask: Ask) -> Json:
         if self._asked_again(ask):

@@ -223,8 +223,7 @@ def _way_out(miss: Miss) -> str:
     if miss.cause == "redacted":
         return f"The recorded answer for “{key}” is redacted. Give a value for: {', '.join(miss.lacking)}."
     if miss.typed:
-        wanted = clip(miss.lacking[0], 80)
-        return f"The server asks for “{wanted}”, and “{miss.typed}” was given. Is that a slip?"
+        return miss.slip
     if miss.cause == "asked again":
         return f"“{key}” was asked again, after the answer that was given for it."
     return f"No answer for “{key}”: {clip(question(miss.ask), 300)}"

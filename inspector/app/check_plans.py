@@ -106,6 +106,7 @@ def recorded_subjects(
         if name not in targets:
             raise InputError(f"The recording has no call of “{name}”. It has: {', '.join(targets)}.")
     answers.begin(session.connection, session.restore)
+    answers.expect(subject.recording for subject in best.values() if subject.recording)
     return [
         replace(subject, call=_callable(catalog(session.connection), subject.call, answers))
         for subject in best.values()

@@ -134,6 +134,7 @@ async def replay(workspace: Workspace, request: ReplayRequest, listener: Listene
     store, report = workspace.store, ReplayReport()
     planned = await _planned(workspace, request, listener)
     wanted = [step for step in planned if step.reported]
+    request.answers.expect(step.branch for step in planned)
     try:
         await _set_up(workspace, request)
         session = await workspace.connect(request.server)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from inspector.answers.matching import Recorded, match_round, recorded_asks
-from inspector.answers.source import AnswerSource
+from inspector.answers.source import AnswerSource, Miss
 from inspector.check.tries import Try, is_aside, is_step
 from inspector.client.session import Session
 from inspector.lint.flow import boxes_for_more
@@ -32,6 +32,8 @@ class Answerer:
         # The last round that it was asked to answer.
         self.latest: Round | None = None
         self.looped = False
+        # It stopped, as something given seems to be mistyped.
+        self.slips: list[Miss] = []
         # After the variation it answered a question that the good run had not, so the end is not the try's.
         self.improvised = False
         self._unused = recorded_asks(model.rounds) if model else []
@@ -58,6 +60,9 @@ class Answerer:
         due = step and attempt and attempt.step and attempt.step.index == self._steps
         self._steps += step
         if not all(declares(self._capabilities, switch) for ask in asks for switch in needed_by(ask)):
+            return None
+        self.slips = self._source.slips(asks)
+        if self.slips:
             return None
         recorded = match_round(asks, self._unused)
         responses = {ask.key: self._answer(ask, recorded.get(ask.key)) for ask in asks}

@@ -78,7 +78,7 @@ class Exploration:
                 while jobs := self._batch():
                     await self._make(jobs)
                     await self._explain()
-                self.found.complete = self._agenda.done and not self.found.obstacle
+                self.found.complete = self._agenda.done and not (self.found.obstacle or self.found.slips)
             except InspectorError as error:
                 self.found.obstacle, self.found.unreachable = str(error), isinstance(error, UnreachableError)
                 if not (self.found.unreachable and self.found.runs):
@@ -123,6 +123,7 @@ class Exploration:
 
     async def _learn(self, job: Job, walk: Walk) -> tuple[Walk, list[Symptom]]:
         self.found.runs += 1
+        self.found.slips |= {each.typed: each.slip for each in walk.slips}
         if walk.given_up:
             self._agenda.give_up(job)
             return walk, []

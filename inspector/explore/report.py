@@ -99,6 +99,8 @@ class Map:
     # Why it ended before its budget and its tries did.
     obstacle: str = ""
     unreachable: bool = False
+    # The given names that stopped runs, as they are nearly what the server asks for. Each has its sentence.
+    slips: dict[str, str] = field(default_factory=dict)
 
     @property
     def tally(self) -> Counter[Severity]:
@@ -122,11 +124,12 @@ class Map:
         said = [] if self.probe else [UNWATCHED]
         if running:
             return said
-        if not self.complete:
+        said += self.slips.values()
+        if not self.complete and (self.obstacle or not self.slips):
             used_up = f"The budget of {counted(self.budget, 'run')} ended before every step had its tries."
             cause = used_up if self.runs >= self.budget else "It was stopped before its end."
             said.append(self.obstacle or cause)
-        if self.runs and not any(ending.outcome == "result" for ending in self.endings):
+        if self.runs and not self.slips and not any(ending.outcome == "result" for ending in self.endings):
             said.append(
                 "No run reached a result. Other arguments or answers, or a recording, may get further."
             )

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
 
 from inspector.answers.matching import Recorded, match_round, recorded_asks
-from inspector.answers.source import AnswerSource, faults
+from inspector.answers.source import AnswerSource, Miss, faults
 from inspector.check.probe import Probe, Watch, reset
 from inspector.check.replies import confirms
 from inspector.check.tries import SECOND_USE
@@ -75,6 +75,8 @@ class Walk:
     seconds: float
     # One of its numbers gave the server more work than was waited for.
     given_up: bool
+    # It stopped, as something given seems to be mistyped.
+    slips: list[Miss]
 
     @property
     def script(self) -> Script:
@@ -113,6 +115,7 @@ class Walker:
         self._connections: dict[str, Connection] = {}
         self._depth = 0
         self._stop = ""
+        self._slips: list[Miss] = []
 
     async def walk(self, conversation_id: str, first_id: str) -> Walk:
         session, watch = self._session, Watch(self._plan.probe, self._session)
@@ -139,7 +142,7 @@ class Walker:
         branch = Conversation(conversation_id, "", rounds, tuple(self._connections.values())).branch(
             rounds[-1]
         )
-        return Walk(self._hops, branch, watch, self._stop, seconds, given_up)
+        return Walk(self._hops, branch, watch, self._stop, seconds, given_up, self._slips)
 
     async def _run(self, runner: Runner, first: Draft) -> None:
         try:
@@ -184,6 +187,10 @@ class Walker:
         declared = self._session.connection.capabilities
         if not all(declares(declared, switch) for ask in every for switch in needed_by(ask)):
             self._stop = "It asks for something that the client has not declared"
+            return None
+        self._slips = self._plan.answers.slips(every)
+        if self._slips:
+            self._stop = "A name that was given seems to be mistyped"
             return None
         recorded = match_round(every, self._unused)
         responses = {ask.key: self._usual(ask, recorded.get(ask.key)) for ask in every}

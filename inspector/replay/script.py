@@ -83,9 +83,10 @@ class Script:
             ends_here = not self._unused and outcome(self.branch.leaf).state_only and not self._edited
             return None if ends_here else self._with_edits(sources, retry(round))
         responses = self.responses = {}
+        slips = {each.ask.key: each for each in self._source.slips([ask for ask, _ in matches])}
         for ask, recorded in matches:
-            if slip := self._source.slip(ask):
-                self.misses.append(slip)
+            if ask.key in slips:
+                self.misses.append(slips[ask.key])
                 continue
             response = self._source.answer(ask, recorded)
             if response is not ABSENT:

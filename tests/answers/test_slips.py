@@ -1,9 +1,11 @@
 import json
+from xml.etree import ElementTree
 
 import pytest
 
+import inspector
 from inspector.answers.slips import mistyped
-from tests.support.scripted import asks, done, form
+from tests.support.scripted import asks, done, form, scripted
 
 AGE = form("Age?", age="integer")
 
@@ -66,3 +68,74 @@ def test_then_answers_the_next_times(mrtr, server):
     server.on("tools/call", *[asks(age=AGE)] * 4, done())
     mrtr("call", "echo", "-t", server.url, "--set", "age=5", "--then", "age=6", "--then", "age=36")
     assert [content["age"] for content in sent(server, "age")] == [5, 6, 36, 36]
+
+
+def answering_once(**requests):
+    return lambda request: done() if "inputResponses" in request.params else asks(**requests)
+
+
+def answers_received(server):
+    return [
+        each.params["inputResponses"]
+        for each in server.received("tools/call")
+        if "inputResponses" in each.params
+    ]
+
+
+@pytest.mark.parametrize("command", ["check", "explore"])
+@pytest.mark.parametrize(
+    ("flag", "wanted"), [("--answer=confrim=decline", "confirm"), ("--set=amuont=1", "amount")]
+)
+def test_check_and_explore_answer_nothing_after_a_slip(mrtr, server, tmp_path, command, flag, wanted):
+    server.on("tools/call", answering_once(confirm=form("Buy?", amount="integer")))
+    junit = tmp_path / "report.xml"
+    result = mrtr(command, "echo", "-t", server.url, "--yes", flag, "--junit", junit, code=1)
+    said = f"The server asks for “{wanted}”, and “{flag.split('=')[1]}” was given."
+    assert said in " ".join(result.stdout.split())
+    assert said in ElementTree.parse(junit).find(".//error").get("message")
+    assert answers_received(server) == []
+
+
+@pytest.mark.parametrize("method", ["check", "explore"])
+def test_the_library_answers_nothing_after_a_slip(server, method):
+    server.on("tools/call", answering_once(confirm=form("Buy?")))
+    with inspector.connect(server.url) as connected:
+        report = getattr(connected, method)("echo", answers={"confrim": {"action": "decline"}})
+    with pytest.raises(inspector.FindingsError, match="“confrim” was given"):
+        report.raise_for_findings()
+    assert answers_received(server) == []
+
+
+@pytest.mark.parametrize("command", ["check", "explore"])
+def test_a_name_that_a_later_tool_asks_for_is_no_slip(mrtr, command):
+    forms = {"one": form("One?", item="string"), "many": form("Many?", items="string")}
+    with scripted(tools=list(forms)) as server:
+        server.on("tools/call", lambda request: answering_once(what=forms[request.params["name"]]))
+        mrtr(command, "--all", "-t", server.url, "--yes", "--set", "items=pens", "--budget", 2)
+        contents = [each["what"].get("content") for each in answers_received(server)]
+        names = [
+            each.params["name"]
+            for each in server.received("tools/call")
+            if "inputResponses" not in each.params
+        ]
+    assert contents[0] == {"items": "pens"} and contents[-1] == {"item": "example"}
+    assert names.count("one") == 2
+
+
+def test_a_name_that_the_same_round_asks_for_is_no_slip(mrtr, server):
+    server.on(
+        "tools/call", answering_once(one=form("One?", item="string"), many=form("Many?", items="string"))
+    )
+    mrtr("call", "echo", "-t", server.url, "--auto", "--set", "items=pens")
+    assert answers_received(server)[0]["many"]["content"] == {"items": "pens"}
+
+
+@pytest.mark.parametrize("command", [["replay"], ["check", "--yes", "--budget", 1, "--from"]])
+def test_a_name_that_the_recording_asks_for_later_is_no_slip(mrtr, server, tmp_path, command):
+    server.on(
+        "tools/call",
+        *[asks(one=form("One?", item="string")), asks(many=form("Many?", items="string")), done()] * 2,
+    )
+    mrtr("call", "echo", "-t", server.url, "--auto", "--save", trace := tmp_path / "t.mrtr.json")
+    mrtr(*command, trace, "-t", server.url, "--set", "items=pens")
+    assert answers_received(server)[-1]["many"]["content"] == {"items": "pens"}

@@ -30,6 +30,8 @@ def junit_cases(maps: Sequence[Map], strict: bool, naming: str, obstacle: str) -
         told = "\n".join((f"{found.size}.", *found.caveats()))
         if found.unreachable or not found.runs:
             yield Case(found.target, "search", "error", found.obstacle or obstacle, told)
+        elif found.slips:
+            yield Case(found.target, "search", "error", " ".join(found.slips.values()), told)
         else:
             yield Case(found.target, "search", "passed", details=told)
         for fault in found.faults:
