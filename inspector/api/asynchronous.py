@@ -227,7 +227,7 @@ class AsyncServer(ServerFacts):
             await checks.run()
             (checked,) = checks.results
             await add_clients(self._use.workspace, self._use.server, checked.report, clients, plans[0].setup)
-            return CheckReport(checked, self._grown(checked.report.conversation_id, source))
+            return CheckReport(checks.redacted()[0], self._grown(checked.report.conversation_id, source))
 
     async def explore(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
@@ -249,7 +249,7 @@ class AsyncServer(ServerFacts):
             )
             explorations = Explorations(self._use.workspace, self._use.server, plans)
             await explorations.run()
-            (found,) = explorations.maps
+            (found,) = explorations.redacted()
             return ExploreReport(found, self._grown(found.conversation_id, source))
 
     @property

@@ -120,7 +120,7 @@ class CheckReport:
     """What a check of one tool, prompt or resource found. `str()` gives its findings."""
 
     def __init__(self, checked: checking.Checked, tree: Tree) -> None:
-        self._checked, self._report = checked, checked.report
+        self._report = checked.report
         self.name = checked.report.target
         tree.reports = {checked.report.conversation_id: checked.report}
         # Every run is a branch of it.
@@ -170,11 +170,11 @@ class CheckReport:
 
     def __str__(self) -> str:
         lines = [f"Check of {self.name}: {self._tally}."]
-        for result in self._report.results:
+        for result, tried in zip(self._report.results, self.tries, strict=True):
             if result.unreachable or (result is self._report.results[0] and not result.judged):
                 lines.append(f"{result.place()}: {result.sentence}")
-            for finding in (finding for finding in result.findings if finding.severity != "info"):
-                place = result.place(self._checked.round_of(result, finding))
+            for finding in (finding for finding in tried.findings if finding.severity != "info"):
+                place = result.place(finding.round)
                 lines += [
                     f"{finding.severity} {finding.rule}: {place}: {finding.message}",
                     f"  {finding.remedy}",

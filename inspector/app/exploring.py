@@ -11,6 +11,7 @@ from inspector.app.check_plans import Subject
 from inspector.app.events import Listener, RoundGrew, RunMade, unheard
 from inspector.app.exporting import branches_through
 from inspector.app.probing import DataAccess
+from inspector.app.quoting import for_logs
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
 from inspector.errors import InputError, Setting
@@ -82,6 +83,13 @@ class Explorations:
         self._plans = list(plans)
         self.maps = [_blank(plan) for plan in plans]
         self.maps[0].conversation_id = first_id or self.maps[0].conversation_id
+
+    def redacted(self) -> list[Map]:
+        """`maps` for output, which may end up in a CI log."""
+        return [
+            for_logs(self._workspace.store, found, found.shown_by, plan.answers)
+            for plan, found in zip(self._plans, self.maps, strict=True)
+        ]
 
     async def run(self, listener: Listener = unheard) -> None:
         for at in self._turns():

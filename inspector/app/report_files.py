@@ -1,9 +1,10 @@
 """The reports that travel with their conversations in an export, with the same secrets hidden."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 from inspector.app.exporting import FORMATS, replayable
+from inspector.app.quoting import reworded
 from inspector.check.report import Report
 from inspector.check.stored import stored_report
 from inspector.explore.drawing import drawing
@@ -12,19 +13,11 @@ from inspector.explore.stored import stored_map
 from inspector.explore.writing import write_flowchart, write_svg
 from inspector.files.html_writer import Inset, write_html
 from inspector.protocol.model import Conversation
-from inspector.protocol.wire.jsontext import Json, dump
 from inspector.secrets.redaction import Redaction
 from inspector.store import Store
-from inspector.store.rows import from_text, load, to_text
 
 # By the id of their conversation.
 Reports: TypeAlias = Mapping[str, Report | Map]
-Kind = TypeVar("Kind", bound=Report | Map)
-
-# The members that may quote a server or a user.
-_QUOTING = {"text", "name", "label", "effect", "path", "message", "sentence", "detail", "subject"}
-_QUOTING |= {"target", "probe", "obstacle", "left_out"}
-_SHORTEST_PIECE = 4
 
 
 def reports_of(store: Store, conversations: Iterable[Conversation]) -> Reports:
@@ -41,7 +34,11 @@ def reports_of(store: Store, conversations: Iterable[Conversation]) -> Reports:
 
 def written(format: str, ready: Redaction, reports: Reports) -> bytes:
     """The file in that format. HTML carries the reports, and a diagram of explorations is their map."""
-    shown = {} if format in ("trace", "har") else {key: _hidden(each, ready) for key, each in reports.items()}
+    shown = (
+        {}
+        if format in ("trace", "har")
+        else {key: reworded(each, ready.hide) for key, each in reports.items()}
+    )
     maps = [each for each in shown.values() if isinstance(each, Map)]
     only_maps = len(maps) == len(ready.conversations)
     if format == "svg":
@@ -61,26 +58,3 @@ def _inset(report: Report | Map) -> Inset:
     if isinstance(report, Map):
         return Inset("share/map.html", report, drawing(report))
     return Inset("share/check.html", report)
-
-
-def _hidden(report: Kind, ready: Redaction) -> Kind:
-    def hide(text: str) -> str:
-        text = ready.hide(text)
-        # A report cuts long text, and so may end in the first part of a secret.
-        for each in ready.hidden if "…" in text else ():
-            starts = (
-                each.value[:length] for length in range(min(len(each.value), 200), _SHORTEST_PIECE - 1, -1)
-            )
-            if start := next((start for start in starts if f"{start}…" in text), ""):
-                text = text.replace(f"{start}…", f"{each.mark}…")
-        return text
-
-    return from_text(type(report), dump(_reworded(load(to_text(report)), hide, False)))
-
-
-def _reworded(value: Json, hide: Callable[[str], str], quoting: bool) -> Json:
-    if isinstance(value, dict):
-        return {name: _reworded(item, hide, name in _QUOTING) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_reworded(item, hide, quoting) for item in value]
-    return hide(value) if quoting and isinstance(value, str) else value

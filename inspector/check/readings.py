@@ -9,6 +9,7 @@ from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import mark
+from inspector.secrets.names import without_named
 
 _NUMBERED = re.compile(r"\b(?=[\w.-]{0,64}\d)\w[\w.-]*")
 # A clock may tick too slowly to show while the probe is at rest.
@@ -75,12 +76,12 @@ class Noise:
         found = [
             Difference(
                 _wording(line),
-                f"“{clip(was, 80)}” → “{clip(line, 80)}”" if was else f"added “{clip(line, 120)}”",
+                f"{_quoted(was, 80)} → {_quoted(line, 80)}" if was else f"added {_quoted(line, 120)}",
             )
             for line in new - old
             for was in [gone.pop(_wording(line), "")]
         ]
-        return found + [Difference(place, f"removed “{clip(line, 120)}”") for place, line in gone.items()]
+        return found + [Difference(place, f"removed {_quoted(line, 120)}") for place, line in gone.items()]
 
     def _steady_lines(self, text: str) -> Counter[str]:
         return Counter(self._steady(line) for line in _lines(text) if _wording(line) not in self._passing)
@@ -105,9 +106,15 @@ def _without_secrets(value: Json, name: str) -> Json:
     """A reading is in no round, so an export's redaction would not know these."""
     if looks_secret(name):
         return mark(name)
+    if isinstance(value, str):
+        return without_named(value)
     if isinstance(value, dict):
         return {key: _without_secrets(item, key) for key, item in value.items()}
     return [_without_secrets(item, name) for item in value] if isinstance(value, list) else value
+
+
+def _quoted(line: str, length: int) -> str:
+    return f"“{clip(without_named(line), length)}”"
 
 
 def _of_value(change: Change) -> Difference:

@@ -16,6 +16,12 @@ GOOD_RUN = "good-run"
 UNWATCHED = "Effects were not watched, as no probe was named."
 
 
+def worst_of(tally: Counter[Severity]) -> Badge | None:
+    if tally["error"]:
+        return Badge(counted(tally["error"], "error"), "bad")
+    return Badge(counted(tally["warning"], "warning"), "ask") if tally["warning"] else None
+
+
 @dataclass(frozen=True)
 class Identity:
     """What makes the findings of several tries one fault, whatever their sentences say."""
@@ -101,6 +107,12 @@ class Report:
         return [(result, finding) for result in self.results for finding in result.findings]
 
     @property
+    def shown_by(self) -> list[str]:
+        """The ids of the rounds that it may quote, or that follow those."""
+        evidence = (*(each.evidence for each in self.results), *(each.evidence for each in self.clients))
+        return [*evidence, *(finding.round_id for _, finding in self.findings)]
+
+    @property
     def had_good_run(self) -> bool:
         return bool(self.results) and self.results[0].judged
 
@@ -110,10 +122,8 @@ class Report:
 
     @property
     def badge(self) -> Badge:
-        if self.tally["error"]:
-            return Badge(counted(self.tally["error"], "error"), "bad")
-        if self.tally["warning"]:
-            return Badge(counted(self.tally["warning"], "warning"), "ask")
+        if worst := worst_of(self.tally):
+            return worst
         if not self.had_good_run:
             return Badge("no good run", "")
         left = self.planned - sum(result.judged for result in self.results)

@@ -15,6 +15,7 @@ from inspector.schema.validation import problems
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
+_NUMBER, _NO_NUMBER, _OTHER = WRONG_TYPES = (12345, "not-a-number", "not-that-type")
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ T = TypeVar("T")
 def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
     """For each field, a value that the schema refuses for its type."""
     for name in _in_time(_fields(schema)):
-        candidates = ["not-a-number", 12345] if is_number(content.get(name)) else [12345, "not-that-type"]
+        candidates = [_NO_NUMBER, _NUMBER] if is_number(content.get(name)) else [_NUMBER, _OTHER]
         yield from _first_refused(schema, content, name, candidates)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.check.report import UNWATCHED
+from inspector.check.report import UNWATCHED, worst_of
 from inspector.lines import counted
 from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import Badge
@@ -108,11 +108,13 @@ class Map:
 
     @property
     def badge(self) -> Badge:
-        if self.tally["error"]:
-            return Badge(counted(self.tally["error"], "error"), "bad")
-        if self.tally["warning"]:
-            return Badge(counted(self.tally["warning"], "warning"), "ask")
-        return Badge("no faults", "ok") if self.complete else Badge("incomplete", "")
+        clean = Badge("no faults", "ok") if self.complete else Badge("incomplete", "")
+        return worst_of(self.tally) or clean
+
+    @property
+    def shown_by(self) -> list[str]:
+        """The ids of the rounds that it may quote, or that follow those."""
+        return [*(each.evidence for each in self.edges), *(each.evidence for each in self.faults)]
 
     @property
     def size(self) -> str:

@@ -14,6 +14,7 @@ from inspector.protocol.summary import Badge, branch_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
 from inspector.replay.comparison import SAME, Comparison, Difference, Row, compare_branches
 from inspector.secrets.credentials import masker_for_given
+from inspector.secrets.redaction import hider
 
 # The worst comes first. `broken`: no reply came, even if the recording has none either.
 Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
@@ -80,13 +81,17 @@ class Replayed:
         return self.verdict.status
 
     def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
-        """For values that the user gave in place of redacted ones, which the server may have echoed."""
+        """Takes values that the user gave in place of redacted ones. What an export would hide goes too."""
         masker = masker_for_given(secrets)
-        if not masker.secrets:
+        quotes = self.live if self.differences or self.misses else None
+        if not (masker.secrets or quotes):
             return self
+        hide = hider([quotes.alone()] if quotes else [])
 
         def hidden(value: Json) -> Json:
-            return value if value is ABSENT else parse(masker.hide(dump(value).encode()))
+            if value is not ABSENT and masker.secrets:
+                value = parse(masker.hide(dump(value).encode()))
+            return hide(value)
 
         def hidden_row(row: Row) -> Row:
             return replace(

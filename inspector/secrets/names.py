@@ -97,3 +97,13 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
         for found in pattern.finditer(text):
             if not ANY_MARK.search(found[0]):
                 yield name, found.start(1), found.start(1) + len(found[1].rstrip("."))
+
+
+def without_named(text: str) -> str:
+    """With a mark for each value that `named_in` finds."""
+    parts, done = [], 0
+    for name, start, end in sorted(named_in(text), key=lambda named: named[1]):
+        if start >= done:
+            parts += [text[done:start], mark(name)]
+        done = max(done, end)
+    return "".join(parts) + text[done:]

@@ -3,8 +3,9 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from inspector.protocol.model import (
     AnswersEdit,
@@ -30,7 +31,7 @@ from inspector.protocol.wire.jsontext import (
     pairs_of,
     spelled,
 )
-from inspector.secrets.echoes import DISTINCTIVE, Echoes
+from inspector.secrets.echoes import DISTINCTIVE, Echoes, spellings
 from inspector.secrets.marks import ANY_MARK, mark
 from inspector.secrets.names import SCHEME, named_in
 from inspector.secrets.search import (
@@ -52,6 +53,7 @@ _SCHEMA_PROSE = {"default", "examples", "description", "title"}
 _FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
 _KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
 _SHORTEST_ECHO = 4
+_LONGEST_QUOTE = 300
 # A placeholder's name may hold just the start of a long word.
 _TELLING = 20
 
@@ -102,11 +104,23 @@ def redaction(
         Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
     ]
     values = {each.value for each in hidden}
-    return Redaction(safe, hidden, [text for text in texts if text not in values], hide.text)
+    return Redaction(safe, hidden, [text for text in texts if text not in values], hide.quoted)
 
 
 def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
     return redaction([conversation], also).conversations[0]
+
+
+def hider(
+    conversations: Iterable[Conversation], also: Iterable[str] = (), made_up: Collection[str] = ()
+) -> Callable[[Json], Json]:
+    """Hides what an export of these would, in a text or a value that was taken from them.
+
+    It holds one conversation at a time. `made_up` are values of our own, which are secret in no field.
+    """
+    secrets = [each for each in Search(conversations).secrets if each.text not in made_up]
+    hide = _Redactor(secrets, [text for text in also if text], [])
+    return hide.quoted if secrets or hide.echoed else lambda value: value
 
 
 def _is_no_word(text: str) -> bool:
@@ -151,8 +165,27 @@ class _Redactor:
             connections=tuple(map(self._connection, conversation.connections)),
         )
 
-    def text(self, text: str) -> str:
-        return self._text(text)
+    def quoted(self, value: Json) -> Json:
+        if not isinstance(value, str):
+            return self._value(value, "", "data", LAYERS)
+        *cut, rest = self._text(value).split("…")
+        return "…".join((*map(self._without_start, cut), rest))
+
+    def _without_start(self, text: str) -> str:
+        """A report cuts long text, and so may end in the first part of a secret."""
+        for at in range(max(len(text) - _LONGEST_QUOTE, 0), len(text) - _SHORTEST_ECHO + 1):
+            for spelling, value in self._by_start.get(text[at : at + _SHORTEST_ECHO], ()):
+                if spelling.startswith(text[at:]):
+                    return text[:at] + self._by_value[value]
+        return text
+
+    @cached_property
+    def _by_start(self) -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for value in sorted(self.echoed):
+            for spelling in (*spellings(value), " ".join(value.split())):
+                found.setdefault(spelling[:_SHORTEST_ECHO], []).append((spelling, value))
+        return found
 
     def _placeholder(self, placeholder: Placeholder) -> Placeholder | None:
         """Its shape and name are made of words of the recording. None if its word is cut in two by a mark."""

@@ -152,7 +152,7 @@ def check(
             cut_short, error = Exit.UNREACHABLE, with_flags(unreachable)
         finally:
             end_progress()
-        checks = running.results if running else []
+        checks = running.redacted() if running else []
         if as_json:
             say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
         elif checks:

@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 import click
@@ -44,6 +45,9 @@ def note_progress(event: Event) -> None:
     if not isinstance(event, TryJudged):
         return
     report, result = event.report, event.result
+    if result.name == "other-arguments":
+        # They may hold a secret, and which are secret is judged only at the end.
+        result = replace(result, detail="")
     line = f"[{len(report.results)}/{report.planned}] {report.target}: {result.place()}"
     end_progress()
     if sys.stderr.isatty():

@@ -120,7 +120,7 @@ def explore(
             cut_short, error = Exit.USAGE, with_flags(refusal)
         finally:
             end_progress()
-        maps, naming = running.maps if running else [], _naming(server)
+        maps, naming = running.redacted() if running else [], _naming(server)
         if as_json:
             say_json(maps_json(maps, naming) | ({"error": {"message": error}} if error else {}))
         elif maps:
