@@ -18,6 +18,7 @@ from inspector.cli.answering import answer_option, given, set_option, then_optio
 from inspector.cli.check.choosing import Chosen, choosing_options
 from inspector.cli.check.clients import also_run_as, clients_option, markdown_option, say_clients
 from inspector.cli.check.consent import also_called, ask_consent
+from inspector.cli.check.options import running_options
 from inspector.cli.check.results import checks_json, junit_cases
 from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, say_checks
 from inspector.cli.exits import EXITS, Exit
@@ -25,13 +26,10 @@ from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
 from inspector.cli.options import (
     data_dir,
-    data_dir_option,
-    json_option,
-    max_rounds_option,
 )
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
-from inspector.cli.server import named_server, server_options
+from inspector.cli.server import named_server
 from inspector.cli.terminal import note, say_json
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import UnreachableError
@@ -41,8 +39,6 @@ from inspector.lines import counted
 from inspector.protocol.catalog import catalog
 from inspector.protocol.wire.headers import parse_lines
 from inspector.store import Store
-
-_FILE = click.Path(dir_okay=False)
 
 
 @click.command(short_help=PURPOSES["check"])
@@ -76,14 +72,7 @@ _FILE = click.Path(dir_okay=False)
 )
 @clients_option
 @markdown_option
-@max_rounds_option
-@click.option("--yes", is_flag=True, help="Agree to the calls without being asked.")
-@click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
-@click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report.")
-@click.option("--save", metavar="FILE", type=_FILE, help="Also write a trace file with every try.")
-@json_option
-@server_options
-@data_dir_option
+@running_options(saved="with every try")
 def check(
     options: ServerOptions,
     chosen: Chosen,

@@ -21,16 +21,17 @@ from inspector.app.workspace import Workspace
 from inspector.cli.answering import answer_option, given, set_option, unused_flags
 from inspector.cli.check.choosing import Chosen, choosing_options
 from inspector.cli.check.consent import ask_consent
+from inspector.cli.check.options import running_options
 from inspector.cli.check.text import STRICT_HINT, end_progress
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.explore.results import junit_cases, maps_json
 from inspector.cli.explore.text import note_progress, say_maps
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
-from inspector.cli.options import data_dir, data_dir_option, json_option, max_rounds_option
+from inspector.cli.options import data_dir
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
-from inspector.cli.server import named_server, server_options
+from inspector.cli.server import named_server
 from inspector.cli.terminal import note, say_json
 from inspector.errors import InputError, UnreachableError
 from inspector.explore.walking import BUDGET
@@ -42,7 +43,6 @@ from inspector.protocol.model import Server
 from inspector.secrets.credentials import address_of
 from inspector.store import Store
 
-_FILE = click.Path(dir_okay=False)
 _VARIED = ("  Arguments and answers vary, to the limits of their schemas. So do those that you gave.",)
 
 
@@ -62,14 +62,7 @@ _VARIED = ("  Arguments and answers vary, to the limits of their schemas. So do 
 )
 @click.option("--workers", metavar="N", type=int, default=1, help="Make this many runs at once. Default: 1.")
 @click.option("--covered-by", metavar="TRACE", multiple=True, help="Mark the arrows that these traces take.")
-@max_rounds_option
-@click.option("--yes", is_flag=True, help="Agree to the calls without being asked.")
-@click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
-@click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report.")
-@click.option("--save", metavar="FILE", type=_FILE, help="Also write a trace file that covers every arrow.")
-@json_option
-@server_options
-@data_dir_option
+@running_options(saved="that covers every arrow")
 def explore(
     options: ServerOptions,
     chosen: Chosen,
