@@ -184,6 +184,7 @@ class AsyncServer(ServerFacts):
                 {leaf_of(sources, options["branch"])} if "branch" in options else None,
                 setup=options.get("setup", ""),
                 purpose="update" if options.get("update") else "test",
+                as_recorded=self._settings.get("as_client") is None,
             )
             report = await (learning.learn if options.get("learn") else replaying.replay)(
                 self._use.workspace, request

@@ -54,6 +54,8 @@ class ReplayRequest:
     setup: str = ""
     # `update`: what differs will be accepted, so it blocks nothing. `learn`: links are guessed too.
     purpose: Literal["test", "update", "learn"] = "test"
+    # False leaves out the client's profile that a recording holds.
+    as_recorded: bool = True
 
     def __post_init__(self) -> None:
         check_pointers(self.ignored)
@@ -229,6 +231,7 @@ async def _planned(workspace: Workspace, request: ReplayRequest, listener: Liste
                 lambda round, frames: listener(RoundGrew(round, frames)),
                 request.max_rounds or _round_limit(workspace.limits, branches),
                 links,
+                request.as_recorded,
             )
             run.id = request.id or run.id
             await save_plan(store, run.id, [branch.leaf.id for branch in branches], request.answers.given)

@@ -29,6 +29,7 @@ class Replay:
         watcher: Watcher | None = None,
         max_rounds: int | None = None,
         links: Links | None = None,
+        as_recorded: bool = True,
     ) -> None:
         # Of the conversation that the replay is stored as, once it has a round.
         self.id = new_id()
@@ -39,6 +40,7 @@ class Replay:
         self._watcher = watcher
         self._max_rounds = max_rounds
         self._links = links or Links()
+        self._as_recorded = as_recorded
 
     def redacted_arguments(self, session: Session, branch: Branch) -> tuple[str, ...]:
         """The labels of those that still lack a value. Such a branch must not be run."""
@@ -52,7 +54,8 @@ class Replay:
             return await self.conclude(branch, None, Stop("blocked", obstacle))
         kinds = {type(edit) for round in branch.rounds for edit in round.edits}
         # A branch runs as the client that it was recorded as, unless the server names another.
-        server = replace(session.server, profile=session.server.profile or branch.connection.profile)
+        recorded = branch.connection.profile if self._as_recorded else None
+        server = replace(session.server, profile=session.server.profile or recorded)
         if server == session.server and not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
         async with OwnSessions(server, session.limits) as own_sessions:

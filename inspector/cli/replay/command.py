@@ -158,6 +158,7 @@ def replay(
             max_rounds,
             setup=setup,
             purpose="update" if update else "test",
+            as_recorded=options.as_client is None,
         )
         if not watch:
             click.get_current_context().exit(asyncio.run(once(store, request)))

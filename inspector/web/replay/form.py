@@ -97,6 +97,11 @@ class ReplayForm:
         self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
         self.chosen = [each.leaf for each in self.branches if not each.dead_state]
         self.left_out = 0
+        # The clients that the recording acted as, and whether the replay is to leave that out.
+        self.clients = list(
+            dict.fromkeys(each.profile.title for each in conversation.connections if each.profile)
+        )
+        self.as_itself = False
         # Paths to leave out, besides those that the conversation ignores.
         self.ignored: tuple[str, ...] = ()
         self.parts = [*self._calls(), *self._answers(branches)]
@@ -110,6 +115,7 @@ class ReplayForm:
     def read(self, posted: Mapping[str, str]) -> None:
         self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
         self.chosen = [each.leaf for each in self.branches if f"branch-{each.leaf}" in posted]
+        self.as_itself = "as_itself" in posted
         for part in self.parts:
             part.read(posted)
 

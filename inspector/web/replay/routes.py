@@ -79,6 +79,7 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
         attended=True,
         id=form.id,
         setup=await posted_setup(bench.store, server.id, posted),
+        as_recorded=not form.as_itself,
     )
     use_case = learn if posted.get("do") == "learn" else replaying.replay
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+import inspector
+from inspector.protocol.revisions import META_CAPABILITIES
 from tests.support.pages import checked, words
 from tests.support.scripted import asks, done, form
 
@@ -54,3 +56,27 @@ async def test_a_report_gains_the_table(driver, user, bench):
 
     assert "which claude.ai does not declare" in words(await user.get(report))
     assert "| Python SDK 2.4.1 | works |" in (await user.get(f"{report}/clients.md")).text
+
+
+async def test_a_replay_can_leave_out_the_recorded_client(driver, user, server):
+    await user.post(f"/servers/{driver.saved.id}/as", data={"client": "python-sdk"})
+    recorded = await driver.record({"age": "36"})
+    await user.post(f"/servers/{driver.saved.id}/as", data={"client": ""})
+    assert "Do not act as Python SDK" in words(await user.get(f"/conversations/{recorded.id}/replay"))
+    assert (await driver.replay(recorded)).connections[0].profile.name == "python-sdk"
+    assert (await driver.replay(recorded, {"as_itself": "on"})).connections[0].profile is None
+
+
+def test_as_none_leaves_out_the_recorded_client(mrtr, server, tmp_path):
+    def declared():
+        return server.received("tools/call")[-1].params["_meta"][META_CAPABILITIES]
+
+    call = ("call", "echo", "-t", server.url, "--set", "age=36")
+    mrtr(*call)
+    own = declared()
+    mrtr(*call, "--as", "python-sdk", "--save", trace := tmp_path / "t.mrtr.json")
+    assert declared() != own
+    mrtr("replay", trace, "-t", server.url, "--as", "none")
+    assert declared() == own
+    with inspector.connect(server.url, as_client="none") as connected:
+        assert connected.replay(trace).passed and declared() == own
