@@ -1,19 +1,24 @@
 """Tasks through the proxy, in imports and in the mock."""
 
+import json
+from io import BytesIO
+
 import pytest
 
 from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling
-from inspector.protocol.model import Frame
+from inspector.protocol.model import Call, Frame
 from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN, META_CAPABILITIES, META_SUBSCRIPTION
 from inspector.protocol.summary import badge, reply_text
+from inspector.protocol.tasks import EXTENSION
 from inspector.protocol.wire.jsontext import dump
 from inspector.serve.listening import serving
-from inspector.serve.mock import mock_app
+from inspector.serve.mock import mock_app, mock_on_stdio
 from inspector.serve.mock_replies.mock import Mock
 from tests.serve.test_proxy import proxied, stored
-from tests.support.mocks import META
+from tests.support.mocks import META, send
 from tests.support.records import accept, connection_of, exchange, recording
 from tests.support.scripted import done, form, notification
 from tests.support.tasks import ACK, CORE_RESULT, asking, core_task, script_core, task
@@ -131,3 +136,50 @@ def test_a_refused_cancel_does_not_end_the_round_of_a_core_task():
     frames = (*made, cancel, refusal, *exchange("tasks/result", named, CORE_RESULT, 3))
     (conversation,) = conversations_in(map(Sighting, frames), connection_of())
     assert [reply_text(each) for each in conversation.rounds] == ["Done"]
+
+
+def notifying_mock():
+    working = [notification("notifications/tasks", **task(statusMessage=each)) for each in ("Wake", "Save")]
+    return Mock([linked(MADE, working[0], ASKED, ANSWERED, working[1], ("tasks/get", FINISHED))])
+
+
+def gist(message):
+    told = message.get("params", message.get("result"))
+    return told.get("statusMessage") or told.get("status") or message.get("method", "end")
+
+
+async def test_the_mock_notifies_a_client_that_listens_for_a_task():
+    mock = notifying_mock()
+    async with serving(mock_app(lambda: mock), 0) as url, recording(None, url) as client:
+        *_, made = await client.session.ask(Call("tools/call", {"name": "echo"}))
+        task_id, heard = made.message["result"]["taskId"], []
+        wanted = {"notifications": {"taskIds": [task_id, "unknown"]}}
+        stream = await client.session.begin(Call(LISTEN, wanted), None)
+        while frames := await stream.take():
+            heard += [each.message for each in frames if each.sender == "server" and each.message]
+            if heard and (asked := heard[-1].get("params", {}).get("inputRequests")):
+                answers = dict.fromkeys(asked, accept(name="Ada"))
+                await client.session.ask(Call("tasks/update", {"taskId": task_id, "inputResponses": answers}))
+    assert list(map(gist, heard)) == [ACKNOWLEDGED, "Wake", "input_required", "Save", "completed", "end"]
+    assert heard[0]["params"]["notifications"] == {"taskIds": [task_id]}
+    assert {
+        (each["params"]["taskId"], each["params"]["_meta"][META_SUBSCRIPTION]) for each in heard[1:-1]
+    } == {(task_id, heard[-1]["id"])}
+
+
+def test_on_stdio_the_mock_notifies_only_those_who_still_listen():
+    mock, stdout = notifying_mock(), BytesIO()
+    meta = {"_meta": META | {META_CAPABILITIES: {"elicitation": {}, "extensions": {EXTENSION: {}}}}}
+    named = {"taskId": send(mock, name="echo", **meta)["taskId"]}
+    wanted = {"notifications": {"taskIds": [named["taskId"]]}}
+    assert send(mock, LISTEN, **wanted)["code"] == -32021
+    send(mock, "tasks/get", **named, **meta)
+    messages = [
+        *(notification(LISTEN, **wanted, **meta) | {"id": each} for each in ("stays", "leaves")),
+        notification("notifications/cancelled", requestId="leaves"),
+        notification("tasks/cancel", **named, **meta) | {"id": 3},
+    ]
+    mock_on_stdio(mock, BytesIO("\n".join(map(dump, messages)).encode()), stdout)
+    heard = list(map(json.loads, stdout.getvalue().splitlines()))
+    assert list(map(gist, heard)) == [*[ACKNOWLEDGED, "input_required"] * 2, "end", "cancelled", "end"]
+    assert [heard[4]["id"], heard[6]["id"]] == [3, "stays"]

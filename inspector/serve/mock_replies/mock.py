@@ -1,6 +1,7 @@
 """Gives the reply to one message."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from inspector import __version__
@@ -19,6 +20,7 @@ from inspector.protocol.wire.jsontext import (
     Invalid,
     Json,
     JsonObject,
+    as_list,
     as_object,
     as_text,
     dump,
@@ -27,7 +29,7 @@ from inspector.protocol.wire.jsontext import (
 from inspector.serve.mock_replies.choosing import choose, nearest
 from inspector.serve.mock_replies.native import CACHE_HINTS
 from inspector.serve.mock_replies.notifications import has_logs, notifications_for
-from inspector.serve.mock_replies.tasks import MockTask, MockTasks
+from inspector.serve.mock_replies.tasks import Listening, MockTask, MockTasks
 from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
 
 _STATE_PREFIX = "mock:"
@@ -43,6 +45,8 @@ class Reply:
     status: int = 200
     # To be sent before the body.
     notifications: tuple[bytes, ...] = ()
+    # The body only acknowledges this. The rest comes from `Mock.news`.
+    listening: Listening | None = None
 
 
 class _RefusalError(Exception):
@@ -96,6 +100,19 @@ class Mock:
             answered = {"id": message["id"]} if _is_id(message.get("id")) else {}
             return Reply(_encoded({"jsonrpc": "2.0"} | answered | {"error": refusal.error}), refusal.status)
 
+    def news(self, listening: Listening) -> list[bytes]:
+        """Ask after every request, while it has tasks. Its response comes when the last one ends."""
+        messages = []
+        for task in list(listening.tasks.values()):
+            messages += listening.news(task)
+            # The recording was paused here, and a client that listens need not poll.
+            with suppress(_RefusalError):
+                while task.polled()["status"] == "working" and task.node.options:
+                    self._go_on(task, {}, listening.declared)
+                    messages += listening.news(task)
+        closing = [] if listening.tasks else [_result(listening.id, listening.named).body]
+        return [*map(_encoded, messages), *closing]
+
     def _respond(self, frame: Frame, meta: JsonObject) -> Reply:
         request = sent_in([frame])
         if (described := self._description(request.call.method)) is not None:
@@ -103,12 +120,23 @@ class Mock:
         declared = as_object(meta.get(revisions.META_CAPABILITIES))
         if request.call.method in (tasks.GET, tasks.UPDATE, tasks.CANCEL):
             return _result(request.id, self._about_task(request.call, as_object(request.responses), declared))
+        wanted = as_object(request.call.params.get("notifications"))
+        if request.call.method == revisions.LISTEN and "taskIds" in wanted:
+            return self._listen(request.id, wanted["taskIds"], declared)
         node = self._node(request.call, request.state, as_object(request.responses))
         _require(_needed(node), declared)
         if _makes_a_task(node) and declares(declared, tasks.SWITCH):
             return _result(request.id, {"resultType": "task"} | self._tasks.begin(node).facts())
         told = tuple(map(_encoded, notifications_for(node.round, meta)))
         return replace(_served(node, request.id), notifications=told)
+
+    def _listen(self, request_id: Json, task_ids: Json, declared: JsonObject) -> Reply:
+        _require([tasks.SWITCH], declared)
+        begun = self._tasks.by_id
+        known = {each: begun[each] for each in map(as_text, as_list(task_ids)) if each in begun}
+        listening = Listening(request_id, declared, known)
+        agreed = listening.notification(revisions.ACKNOWLEDGED, {"notifications": {"taskIds": list(known)}})
+        return Reply(_encoded(agreed), listening=listening)
 
     def _about_task(self, call: Call, responses: JsonObject, declared: JsonObject) -> JsonObject:
         _require([tasks.SWITCH], declared)
@@ -126,6 +154,7 @@ class Mock:
         elif status == "working":
             # The recording was paused here, and resumed.
             self._go_on(task, {}, declared)
+        task.reported |= call.method == tasks.GET
         return task.polled() if call.method == tasks.GET else {}
 
     def _go_on(self, task: MockTask, answers: JsonObject, declared: JsonObject) -> None:

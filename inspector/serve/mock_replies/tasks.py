@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 
 from inspector.protocol.model import new_id, now
-from inspector.protocol.wire.jsontext import JsonObject, as_object
+from inspector.protocol.reading import outcome
+from inspector.protocol.revisions import META_SUBSCRIPTION
+from inspector.protocol.tasks import ENDED, NOTIFICATIONS, notified_status
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 from inspector.serve.mock_replies.tree import MockReply
 
 _REMEMBERED = 1000
@@ -21,6 +24,8 @@ class MockTask:
     cancelled: bool = False
     # The answers so far to the open questions, by the node's keys.
     answers: JsonObject = field(default_factory=dict)
+    # A poll or a notification has said where it now is.
+    reported: bool = False
     _step: int = 1
 
     def facts(self) -> JsonObject:
@@ -43,6 +48,18 @@ class MockTask:
             status = {}
         return self.facts() | status
 
+    def on_the_way(self) -> list[JsonObject]:
+        """The recorded notifications from before it asked or ended. Later they would be out of date."""
+        if self.reported or self.cancelled or not (recorded := outcome(self.node.round).task):
+            return []
+        frames = (frame for frame in self.node.round.frames if frame.sender == "server")
+        told = (notified_status(frame, recorded.id, recorded.core) for frame in frames)
+        return [
+            self.facts() | {name: each[name] for name in each.keys() & {"statusMessage"}}
+            for each in told
+            if each.get("status") == "working"
+        ]
+
     def with_answers(self, responses: JsonObject) -> JsonObject:
         """Keys that are not open are ignored."""
         keys = {self._served(ask.key): ask.key for ask in self.node.asks}
@@ -50,11 +67,40 @@ class MockTask:
 
     def move_to(self, node: MockReply) -> None:
         self.node, self.answers, self.updated = node, {}, now().isoformat()
+        self.reported = False
         self._step += 1
 
     def _served(self, key: str) -> str:
         """A task may not use a key twice."""
         return f"step-{self._step}-{key}"
+
+
+@dataclass
+class Listening:
+    """One `subscriptions/listen` for tasks."""
+
+    id: Json
+    declared: JsonObject
+    # Those that have not ended, by id.
+    tasks: dict[str, MockTask]
+    # By id: the latest status that was sent.
+    told: dict[str, JsonObject] = field(default_factory=dict)
+
+    def news(self, task: MockTask) -> list[JsonObject]:
+        if (status := task.polled()) == self.told.get(task.id):
+            return []
+        statuses = [*task.on_the_way(), status]
+        self.told[task.id], task.reported = status, True
+        if status["status"] in ENDED:
+            del self.tasks[task.id]
+        return [self.notification(NOTIFICATIONS[0], each) for each in statuses]
+
+    def notification(self, method: str, params: JsonObject) -> JsonObject:
+        return {"jsonrpc": "2.0", "method": method, "params": params | self.named}
+
+    @property
+    def named(self) -> JsonObject:
+        return {"_meta": {META_SUBSCRIPTION: self.id}}
 
 
 class MockTasks:
