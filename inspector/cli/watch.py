@@ -12,11 +12,14 @@ from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say
-from inspector.client.subscription import subscribe
+from inspector.client.subscription import Subscription, subscribe
+from inspector.errors import SignInRequiredError, UnreachableError
 from inspector.protocol.model import Server
 from inspector.protocol.updates import LISTS, Update
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import Store
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 5
 
 
 @click.command()
@@ -24,6 +27,7 @@ from inspector.store import Store
 @server_options
 @click.option("--list", "lists", type=click.Choice(LISTS), multiple=True, help="Watch this list.")
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after this many updates.")
+@click.option("--reconnect", is_flag=True, help="When the watch ends, wait for the server and watch again.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each update.")
 @data_dir_option
 def watch(
@@ -31,6 +35,7 @@ def watch(
     resources: tuple[str, ...],
     lists: tuple[str, ...],
     count: int | None,
+    reconnect: bool,
     as_json: bool,
 ) -> None:
     """Watch resources or lists, and print each update.
@@ -44,19 +49,22 @@ def watch(
             note_connection(session.connection)
             subscription = await subscribe(session, resources, lists)
             try:
-                for sentence in subscription.refusals:
-                    note((sentence, "ask"))
-                watched = ", ".join([*subscription.resources, *subscription.lists])
-                note((f"Watching {watched}. Ctrl+C stops.", "faint"))
+                _note_watched(subscription)
                 shown = 0
-                while shown != count and (update := await subscription.next()):
-                    _say(update, as_json)
-                    shown += 1
+                while shown != count:
+                    if update := await subscription.next():
+                        _say(update, as_json)
+                        shown += 1
+                    elif reconnect:
+                        await _watch_again(workspace, server, subscription)
+                    else:
+                        break
             finally:
                 await subscription.close()
         if shown == count:
             return Exit.OK
         note((subscription.ending, "bad" if subscription.broke else "faint"))
+        note(("To carry on after a restart, add --reconnect.", "faint"))
         return Exit.UNREACHABLE if subscription.broke else Exit.NOT_COMPLETE if count else Exit.OK
 
     with Store(data_dir()) as store:
@@ -64,6 +72,30 @@ def watch(
             run(Workspace(store, options.limits(), SignInAtTerminal()), named_server(options, store))
         )
     click.get_current_context().exit(code)
+
+
+async def _watch_again(workspace: Workspace, server: Server, subscription: Subscription) -> None:
+    told, reason, pause = "", subscription.ending, _FIRST_PAUSE_SECONDS
+    while reason:
+        if reason != told:
+            note((told := reason, "ask"), " Trying again.")
+        await workspace.sessions.drop(server)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        try:
+            await subscription.resume(await workspace.connect(server))
+            reason = subscription.ending
+        except SignInRequiredError:
+            raise
+        except UnreachableError:
+            reason = "The server cannot be reached."
+    _note_watched(subscription)
+
+
+def _note_watched(subscription: Subscription) -> None:
+    for sentence in subscription.refusals:
+        note((sentence, "ask"))
+    note((f"Watching {', '.join([*subscription.resources, *subscription.lists])}. Ctrl+C stops.", "faint"))
 
 
 def _say(update: Update, as_json: bool) -> None:

@@ -9,10 +9,10 @@ from datetime import datetime
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
 from inspector.client.session import Session
-from inspector.errors import InputError
+from inspector.errors import InputError, InspectorError
 from inspector.limits import TRAFFIC_BYTES, Limits
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Call, Frame, failure_frame
+from inspector.protocol.model import Call, Frame, failure_frame, now
 from inspector.protocol.reading import Outcome, outcome_of
 from inspector.protocol.revisions import ACKNOWLEDGED, LEGACY, LISTEN
 from inspector.protocol.updates import LISTS, RESOURCE, Update, definitions, list_update, resource_update
@@ -28,7 +28,7 @@ _LIST_OF = {f"notifications/{name}/list_changed": name for name in LISTS}
 class Subscription:
     """One watch on a session. It reads again whatever the server says has changed. `subscribe` makes one."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, resources: Sequence[str], lists: Sequence[str]) -> None:
         # What the server agreed to, and a sentence on each thing that it did not.
         self.resources: list[str] = []
         self.lists: list[str] = []
@@ -39,6 +39,8 @@ class Subscription:
         # Why it is over, once it is, and whether neither side meant that.
         self.ending = ""
         self.broke = False
+        self._stopped = False
+        self._wanted = list(dict.fromkeys(resources)), list(dict.fromkeys(lists))
         self._session = session
         self._subscribed = session.subscribed
         self._listed = {name: definitions(catalog(session.connection), name) for name in LISTS}
@@ -56,6 +58,7 @@ class Subscription:
         return self.kept.popleft()[1] if self.kept else None
 
     async def close(self) -> None:
+        self._stopped = True
         self._end("You stopped watching.")
         if self._reading:
             self._reading.cancel()
@@ -66,9 +69,40 @@ class Subscription:
             for uri in (uri for uri in self.resources if not mine[uri]):
                 await self._session.ask(Call("resources/unsubscribe", {"uri": uri}), _FOR_LEAVING)
 
-    async def open(self, resources: Sequence[str], lists: Sequence[str]) -> None:
-        is_legacy = self._session.connection.revision in LEGACY
-        await (self._subscribe if is_legacy else self._listen)(resources, lists)
+    async def resume(self, session: Session) -> None:
+        """Asks a new session for the same, unless the user has stopped it. `ending` says if that failed."""
+        # A legacy session that was renewed has forgotten its subscriptions, as a new one has.
+        if self._stopped or session.subscribed is self._subscribed:
+            return
+        self._end("The server was connected again.", broke=True)
+        self._session, self._subscribed = session, session.subscribed
+        if self._reading:
+            self._reading.cancel()
+            await asyncio.wait([self._reading])
+        self.ending, self.broke, self.refusals = "", False, []
+        try:
+            await self.open()
+        except InspectorError as error:
+            self._end(str(error), broke=True)
+        if self._stopped or self.ending:
+            self._end("You stopped watching.")
+            return
+        # Nobody announces what changed meanwhile, but the new session has read the lists.
+        for name in self.lists:
+            if definitions(catalog(session.connection), name) != self._listed[name]:
+                self._unread.setdefault((name, ""), now())
+                self._heard.set()
+
+    async def open(self) -> None:
+        (resources, named), is_legacy = self._wanted, self._session.connection.revision in LEGACY
+        await (self._subscribe if is_legacy else self._listen)(
+            resources, named if resources or named else LISTS
+        )
+        self.refusals += (
+            f"The server does not announce changes to its {name}." for name in named if name not in self.lists
+        )
+        if not (self.resources or self.lists):
+            raise InputError(" ".join(self.refusals) or "The server announces no changes to its lists.")
         self._reading = asyncio.create_task(self._read())
         self._reading.add_done_callback(lambda _: self._told.set())
 
@@ -178,18 +212,9 @@ async def subscribe(session: Session, resources: Sequence[str], lists: Sequence[
         raise InputError(f"There is no list “{unknown[0]}”. The lists are {', '.join(LISTS)}.")
     if not all(resources):
         raise InputError("A resource's URI cannot be empty.")
-    subscription, named = Subscription(session), list(dict.fromkeys(lists))
+    subscription = Subscription(session, resources, lists)
     try:
-        await subscription.open(list(dict.fromkeys(resources)), named if resources or named else LISTS)
-        subscription.refusals += (
-            f"The server does not announce changes to its {name}."
-            for name in named
-            if name not in subscription.lists
-        )
-        if not (subscription.resources or subscription.lists):
-            raise InputError(
-                " ".join(subscription.refusals) or "The server announces no changes to its lists."
-            )
+        await subscription.open()
     except BaseException:
         await subscription.close()
         raise

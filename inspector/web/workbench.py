@@ -61,7 +61,7 @@ class Workbench(Workspace):
         self.notices: dict[str, str] = {}
         # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
         self.last_arguments: dict[tuple[str, str, str], tuple[Json, Json]] = {}
-        # By server id: its latest watch. One ends with its session.
+        # By server id: its latest watch. It goes on with each new session.
         self.subscriptions: dict[str, Subscription] = {}
         # By server id and key: the icons that the user had fetched, or why one cannot be shown.
         self.icons: dict[tuple[str, str], Image | str] = {}
@@ -88,8 +88,7 @@ class Workbench(Workspace):
         if server.id.startswith(LESSON_PREFIX):
             self.require_running_code()
         if session := self.sessions.current(server):
-            await self.note_tools(server)
-            return session
+            return await self._connected(server, session)
         try:
             session = await self.sessions.get(server)
         except InspectorError as error:
@@ -100,6 +99,11 @@ class Workbench(Workspace):
         finally:
             self._connects += 1
         self.failures.pop(server.id, None)
+        return await self._connected(server, session)
+
+    async def _connected(self, server: Server, session: Session) -> Session:
+        if watch := self.subscriptions.get(server.id):
+            await watch.resume(session)
         await self.note_tools(server)
         return session
 

@@ -12,7 +12,7 @@ from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN
 from tests.servers.sdk_counter import counter
 from tests.support import warm
 from tests.support.records import recording
-from tests.support.scripted import SSE_HEAD, error, notification
+from tests.support.scripted import SSE_HEAD, error, notification, tool
 from tests.support.tasks import core_task, script_core
 
 pytestmark = pytest.mark.anyio
@@ -93,6 +93,18 @@ def test_the_command_prints_updates_and_tells_an_end_from_a_break(server, mrtr, 
     server.on("resources/read", read)
     (line,) = mrtr("watch", "note://a", "-t", server.url, "--json", *flags, code=code).stdout.splitlines()
     assert json.loads(line)["contents"] == [{"uri": "note://a", "text": "New"}]
+
+
+def test_the_command_can_wait_for_a_server_that_restarts(server, mrtr):
+    def goes_down(_):
+        server.on("tools/list", {"resultType": "complete", "tools": [tool("echo"), tool("new")]})
+        return [agreed]
+
+    agreed = notification(ACKNOWLEDGED, notifications={"toolsListChanged": True})
+    server.on(LISTEN, goes_down, error(-32603, "Still starting"), [agreed, Event()])
+    result = mrtr("watch", "--list", "tools", "-t", server.url, "--json", "--reconnect", "--count", 1)
+    assert json.loads(result.stdout)["added"] == ["new"]
+    assert "Still starting Trying again." in result.stderr and result.stderr.count("Watching tools.") == 2
 
 
 def test_tasks_are_listed_page_by_page(server, mrtr):

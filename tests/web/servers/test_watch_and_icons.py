@@ -1,15 +1,18 @@
 import asyncio
 import re
 from base64 import b64encode
+from threading import Event
 
 import pytest
 import trustme
 
 from inspector.protocol.icons import ICON_BYTES, Icon, Image
 from inspector.protocol.model import Server
+from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN
 from tests.servers.sdk_counter import DOT
+from tests.support.pages import page_once
 from tests.support.records import recording
-from tests.support.scripted import http, redirect, scripted, tool
+from tests.support.scripted import http, notification, redirect, scripted, tool
 from tests.support.tab import text_of
 from tests.support.tasks import core_task, script_core
 
@@ -92,3 +95,19 @@ async def test_the_page_lists_tasks(server, driver):
     server.on("tasks/list", {"tasks": [core_task(statusMessage="<b>Half</b>")]})
     (saved,) = (each for each in driver.store.servers.all() if each.name == "mine")
     assert "&lt;b&gt;Half" in (await driver.user.post(f"/servers/{saved.id}/tasks")).text
+
+
+async def test_a_watch_goes_on_after_a_restart_until_it_is_stopped(driver, user, server):
+    def listen(request):
+        return [notification(ACKNOWLEDGED, notifications=request.params["notifications"]), Event()]
+
+    server.on(LISTEN, listen)
+    here = f"/servers/{driver.saved.id}"
+    await user.post(f"{here}/watch", data={"tools": "on"})
+    server.on("tools/list", {"resultType": "complete", "tools": [tool("echo"), tool("new")]})
+    assert (await user.post(f"{here}/restart")).is_success
+    assert "added new" in await page_once(user, f"{here}/watch", "1 update")
+    await user.post(f"{here}/watch/stop")
+    await user.post(f"{here}/restart")
+    assert "You stopped watching." in (await user.get(f"{here}/watch")).text
+    assert len(server.received(LISTEN)) == 2
