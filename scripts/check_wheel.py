@@ -15,6 +15,8 @@ from inspector import __version__
 from tests.support.processes import ROOT, running
 from tests.support.python_page import ANSWERING, ASYNC, CONFIGURATION, FIRST, PYTEST, SERVER, aimed_at
 
+INSTALL = ("install", "--prefer-binary", "--constraint", ROOT / "scripts/constraints.txt")
+
 
 def run(folder, *argv):
     done = subprocess.run(argv, cwd=folder, capture_output=True, encoding="utf-8", timeout=600)
@@ -48,6 +50,19 @@ def check_page(folder, mrtr):
             time.sleep(0.1)
             lesson = browser.get(lesson.url)
         expect("a lesson's first round", "data-go-to-line", first_round)
+        download = browser.get(page.url.join("/lessons/one-question/download")).raise_for_status()
+        (folder / "lesson.py").write_bytes(download.content)
+
+
+def check_own_servers(folder, pip, mrtr):
+    """The downloaded lesson and the file of `mrtr new`, where only `mcp` is installed."""
+    venv.create(folder / "bare")
+    python = folder / "bare/bin/python"
+    run(folder, pip, "--python", python, *INSTALL, "--no-compile", "mcp")
+    run(folder, mrtr, "new", "new.py")
+    for file, tool, wanted in (("lesson.py", "greet", "Hello, Ada"), ("new.py", "wizard", "Welcome, Ada")):
+        said = run(folder, mrtr, "call", tool, "--set", "name=Ada", "--auto", "--", python, file)
+        expect(f"{file} with only mcp", wanted, said)
 
 
 def check_call(folder, mrtr):
@@ -88,11 +103,12 @@ def main(folder):
     os.environ["MRTR_DATA_DIR"] = str(folder / "data")
     venv.create(folder / "venv", with_pip=True)
     pip, mrtr = folder / "venv/bin/pip", folder / "venv/bin/mrtr"
-    install = [pip, "install", "--prefer-binary", "--constraint", ROOT / "scripts/constraints.txt"]
+    install = [pip, *INSTALL]
 
     run(folder, pip, "wheel", "--no-deps", "--wheel-dir", folder / "dist", ROOT)
     run(folder, *install, *(folder / "dist").glob("*.whl"), "mypy", "pytest")
     check_page(folder, mrtr)
+    check_own_servers(folder, pip, mrtr)
     check_call(folder, mrtr)
     os.environ["PATH"] = f"{pip.parent}{os.pathsep}{os.environ['PATH']}"
     check_library(folder, pip.with_name("python"))
