@@ -1,19 +1,22 @@
 """Runs the checks that the user has agreed to, and keeps their reports."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
+from inspector.app.quoting import for_logs
 from inspector.app.workspace import Workspace
 from inspector.check.check import Check
 from inspector.check.plan import Plan
 from inspector.check.report import Report, Result
 from inspector.check.stored import save_report
+from inspector.check.variations import WRONG_TYPES
 from inspector.client.session import Session
 from inspector.protocol.model import Conversation, Finding, Round, Server, new_id
+from inspector.protocol.wire.jsontext import dump
 from inspector.store.conversations import Conversations
 
 
@@ -48,7 +51,7 @@ class Checks:
     ) -> None:
         self._workspace = workspace
         self._server = server
-        self._plans = plans
+        self._plans = list(plans)
         self._refused_revisions = set[str]()
         self._reports = [Report(plan.call.target, new_id()) for plan in plans]
         self._reports[0].conversation_id = first_id or self._reports[0].conversation_id
@@ -57,11 +60,35 @@ class Checks:
     def results(self) -> list[Checked]:
         return [Checked(report, self._workspace.store.conversations) for report in self._reports]
 
+    def redacted(self) -> list[Checked]:
+        """`results` for output, which may end up in a CI log."""
+        store = self._workspace.store
+        return [
+            Checked(
+                for_logs(store, report, report.shown_by, plan.answers, _made_up(plan)), store.conversations
+            )
+            for plan, report in zip(self._plans, self._reports, strict=True)
+        ]
+
     async def run(self, listener: Listener = unheard) -> None:
-        for at, report in enumerate(self._reports):
+        for at in self._turns():
+            report = self._reports[at]
+            if report.mistyped:
+                await self._workspace.store.history.delete(report.conversation_id)
+                self._plans[at] = replace(self._plans[at], budget=self._plans[at].budget - 1)
             await self._workspace.run_signed_in(
                 self._server, report.conversation_id, partial(self._check, at, listener)
             )
+
+    def _turns(self) -> Iterator[int]:
+        """Each once, and then again those that were stopped by a name which another has since asked for."""
+        yield from range(len(self._plans))
+        while cleared := [
+            at
+            for at, (plan, report) in enumerate(zip(self._plans, self._reports, strict=True))
+            if report.mistyped and plan.answers.has_used(report.mistyped) and plan.budget > 1
+        ]:
+            yield from cleared
 
     async def _check(self, at: int, listener: Listener, session: Session) -> Round:
         """Gives the end of its good run."""
@@ -97,6 +124,11 @@ class Checks:
             if plan.setup:
                 await store.history.note_fresh_data(report.conversation_id)
         return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
+
+
+def _made_up(plan: Plan) -> list[str]:
+    """A try sends the same to a password as to a name, and it should show for both."""
+    return [text for text in map(str, WRONG_TYPES) if text not in dump(plan.call.params)]
 
 
 def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passed", "failed", "unreachable"]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from inspector.check.report import UNWATCHED
+from inspector.check.report import UNWATCHED, worst_of
 from inspector.lines import counted
 from inspector.protocol.model import Finding, Severity
 from inspector.protocol.summary import Badge
@@ -99,6 +99,8 @@ class Map:
     # Why it ended before its budget and its tries did.
     obstacle: str = ""
     unreachable: bool = False
+    # The given names that stopped runs, as they are nearly what the server asks for. Each has its sentence.
+    slips: dict[str, str] = field(default_factory=dict)
 
     @property
     def tally(self) -> Counter[Severity]:
@@ -106,11 +108,13 @@ class Map:
 
     @property
     def badge(self) -> Badge:
-        if self.tally["error"]:
-            return Badge(counted(self.tally["error"], "error"), "bad")
-        if self.tally["warning"]:
-            return Badge(counted(self.tally["warning"], "warning"), "ask")
-        return Badge("no faults", "ok") if self.complete else Badge("incomplete", "")
+        clean = Badge("no faults", "ok") if self.complete else Badge("incomplete", "")
+        return worst_of(self.tally) or clean
+
+    @property
+    def shown_by(self) -> list[str]:
+        """The ids of the rounds that it may quote, or that follow those."""
+        return [*(each.evidence for each in self.edges), *(each.evidence for each in self.faults)]
 
     @property
     def size(self) -> str:
@@ -122,11 +126,12 @@ class Map:
         said = [] if self.probe else [UNWATCHED]
         if running:
             return said
-        if not self.complete:
+        said += self.slips.values()
+        if not self.complete and (self.obstacle or not self.slips):
             used_up = f"The budget of {counted(self.budget, 'run')} ended before every step had its tries."
             cause = used_up if self.runs >= self.budget else "It was stopped before its end."
             said.append(self.obstacle or cause)
-        if self.runs and not any(ending.outcome == "result" for ending in self.endings):
+        if self.runs and not self.slips and not any(ending.outcome == "result" for ending in self.endings):
             said.append(
                 "No run reached a result. Other arguments or answers, or a recording, may get further."
             )
