@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from inspector.protocol.wire.jsontext import Json, JsonObject
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
 ACTIONS = ("accept", "decline", "cancel")
 
@@ -32,3 +32,8 @@ class Given:
     calls: Sequence[Sequence[Json]] = ()
     # Laid over the arguments of the one call that is replayed.
     arguments: JsonObject = field(default_factory=dict)
+
+    def refuses(self, key: str) -> bool:
+        answer = self.answers[key]
+        action = answer if isinstance(answer, Action) else as_object(answer).get("action")
+        return action in ("decline", "cancel")

@@ -124,9 +124,6 @@ class AnswerSource:
         """Two names that both stand in these are no slip for each other."""
         self._expected = [each.ask for branch in recordings for each in recorded_asks(branch.rounds)]
 
-    def has_used(self, name: str) -> bool:
-        return name not in self.unused_answers and name not in self.unused_fields
-
     def begin(self, connection: Connection, restore: Callable[[str], str] = str) -> None:
         """`restore` fills the marks that stand for the server's own credentials."""
         self._connection, self._restore = connection, restore
@@ -161,6 +158,11 @@ class AnswerSource:
     def slips(self, asks: Sequence[Ask]) -> list[Miss]:
         """The asks of a round for which something was given, and mistyped. Nothing else may answer them."""
         return [miss for ask in asks if (miss := self._slip(ask, asks))]
+
+    def slipped_refusals(self, asks: Sequence[Ask]) -> list[Miss]:
+        """Check and Explore make up answers anyway, so only a no that would turn into a yes stops them."""
+        keys = (miss for miss in self.slips(asks) if miss.cause == "mistyped key")
+        return [miss for miss in keys if self.given.refuses(miss.typed)]
 
     def call(self, recorded: Call, fresh: JsonObject | None = None) -> Call:
         """The call to make in place of a recorded one. `fresh` has its params with this run's values."""

@@ -1,8 +1,8 @@
 """Runs the checks that the user has agreed to, and keeps their reports."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -51,7 +51,7 @@ class Checks:
     ) -> None:
         self._workspace = workspace
         self._server = server
-        self._plans = list(plans)
+        self._plans = plans
         self._refused_revisions = set[str]()
         self._reports = [Report(plan.call.target, new_id()) for plan in plans]
         self._reports[0].conversation_id = first_id or self._reports[0].conversation_id
@@ -71,24 +71,10 @@ class Checks:
         ]
 
     async def run(self, listener: Listener = unheard) -> None:
-        for at in self._turns():
-            report = self._reports[at]
-            if report.mistyped:
-                await self._workspace.store.history.delete(report.conversation_id)
-                self._plans[at] = replace(self._plans[at], budget=self._plans[at].budget - 1)
+        for at, report in enumerate(self._reports):
             await self._workspace.run_signed_in(
                 self._server, report.conversation_id, partial(self._check, at, listener)
             )
-
-    def _turns(self) -> Iterator[int]:
-        """Each once, and then again those that were stopped by a name which another has since asked for."""
-        yield from range(len(self._plans))
-        while cleared := [
-            at
-            for at, (plan, report) in enumerate(zip(self._plans, self._reports, strict=True))
-            if report.mistyped and plan.answers.has_used(report.mistyped) and plan.budget > 1
-        ]:
-            yield from cleared
 
     async def _check(self, at: int, listener: Listener, session: Session) -> Round:
         """Gives the end of its good run."""

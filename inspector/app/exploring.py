@@ -1,7 +1,7 @@
 """Plans explorations, runs those that the user has agreed to, and keeps their maps."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -80,7 +80,7 @@ class Explorations:
     ) -> None:
         self._workspace = workspace
         self._server = server
-        self._plans = list(plans)
+        self._plans = plans
         self.maps = [_blank(plan) for plan in plans]
         self.maps[0].conversation_id = first_id or self.maps[0].conversation_id
 
@@ -92,24 +92,10 @@ class Explorations:
         ]
 
     async def run(self, listener: Listener = unheard) -> None:
-        for at in self._turns():
-            found = self.maps[at]
-            if found.slips:
-                await self._workspace.store.history.delete(found.conversation_id)
-                self._plans[at] = replace(self._plans[at], budget=found.budget - found.runs)
+        for at, found in enumerate(self.maps):
             await self._workspace.run_signed_in(
                 self._server, found.conversation_id, partial(self._explore, at, listener)
             )
-
-    def _turns(self) -> Iterator[int]:
-        """Each once, and then again those that were stopped by a name which has since been asked for."""
-        yield from range(len(self._plans))
-        while cleared := [
-            at
-            for at, (plan, found) in enumerate(zip(self._plans, self.maps, strict=True))
-            if any(map(plan.answers.has_used, found.slips)) and found.runs < found.budget
-        ]:
-            yield from cleared
 
     async def _explore(self, at: int, listener: Listener, session: Session) -> Round | None:
         """Gives the round that lacked a sign-in, if one did."""

@@ -32,7 +32,7 @@ class Answerer:
         # The last round that it was asked to answer.
         self.latest: Round | None = None
         self.looped = False
-        # It stopped, as something given seems to be mistyped.
+        # It stopped, as the key of a refusal seems to be mistyped.
         self.slips: list[Miss] = []
         # After the variation it answered a question that the good run had not, so the end is not the try's.
         self.improvised = False
@@ -61,7 +61,7 @@ class Answerer:
         self._steps += step
         if not all(declares(self._capabilities, switch) for ask in asks for switch in needed_by(ask)):
             return None
-        self.slips = self._source.slips(asks)
+        self.slips = self._source.slipped_refusals(asks)
         if self.slips:
             return None
         recorded = match_round(asks, self._unused)

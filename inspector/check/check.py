@@ -195,7 +195,6 @@ class Check:
             sentence = f"No good run to vary. {_at_the_limit(good)} Raise that limit."
         if answerer.slips:
             usable, sentence = False, f"No good run to vary. {answerer.slips[0].slip}"
-            self.report.mistyped = answerer.slips[0].typed
         tries = self._plan.tries(good) if usable else []
         changing = (at for at, round in enumerate(good.rounds) if usable and round.id in watch.changed)
         tries[1:1] = sent_again(good, (at for at in changing if may_be_resent(good, at)))

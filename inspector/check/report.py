@@ -99,8 +99,6 @@ class Report:
     capped: bool = False
     # The name of the probe; empty when effects were not watched.
     probe: str = ""
-    # The given name that stopped the good run, as it is nearly one that the server asks for.
-    mistyped: str = ""
 
     @property
     def findings(self) -> list[tuple[Result, Finding]]:

@@ -75,7 +75,7 @@ class Walk:
     seconds: float
     # One of its numbers gave the server more work than was waited for.
     given_up: bool
-    # It stopped, as something given seems to be mistyped.
+    # It stopped, as the key of a refusal seems to be mistyped.
     slips: list[Miss]
 
     @property
@@ -188,7 +188,7 @@ class Walker:
         if not all(declares(declared, switch) for ask in every for switch in needed_by(ask)):
             self._stop = "It asks for something that the client has not declared"
             return None
-        self._slips = self._plan.answers.slips(every)
+        self._slips = self._plan.answers.slipped_refusals(every)
         if self._slips:
             self._stop = "A name that was given seems to be mistyped"
             return None

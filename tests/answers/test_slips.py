@@ -5,7 +5,7 @@ import pytest
 
 import inspector
 from inspector.answers.slips import mistyped
-from tests.support.scripted import asks, done, form, scripted
+from tests.support.scripted import asks, done, form
 
 AGE = form("Age?", age="integer")
 
@@ -83,14 +83,13 @@ def answers_received(server):
 
 
 @pytest.mark.parametrize("command", ["check", "explore"])
-@pytest.mark.parametrize(
-    ("flag", "wanted"), [("--answer=confrim=decline", "confirm"), ("--set=amuont=1", "amount")]
-)
-def test_check_and_explore_answer_nothing_after_a_slip(mrtr, server, tmp_path, command, flag, wanted):
+def test_check_and_explore_answer_nothing_after_a_mistyped_refusal(mrtr, server, tmp_path, command):
     server.on("tools/call", answering_once(confirm=form("Buy?", amount="integer")))
     junit = tmp_path / "report.xml"
-    result = mrtr(command, "echo", "-t", server.url, "--yes", flag, "--junit", junit, code=1)
-    said = f"The server asks for “{wanted}”, and “{flag.split('=')[1]}” was given."
+    result = mrtr(
+        command, "echo", "-t", server.url, "--yes", "--answer=confrim=decline", "--junit", junit, code=1
+    )
+    said = "The server asks for “confirm”, and “confrim” was given."
     assert said in " ".join(result.stdout.split())
     assert said in ElementTree.parse(junit).find(".//error").get("message")
     assert answers_received(server) == []
@@ -107,19 +106,14 @@ def test_the_library_answers_nothing_after_a_slip(server, method):
 
 
 @pytest.mark.parametrize("command", ["check", "explore"])
-def test_a_name_that_a_later_tool_asks_for_is_no_slip(mrtr, command):
-    forms = {"one": form("One?", item="string"), "many": form("Many?", items="string")}
-    with scripted(tools=list(forms)) as server:
-        server.on("tools/call", lambda request: answering_once(what=forms[request.params["name"]]))
-        mrtr(command, "--all", "-t", server.url, "--yes", "--set", "items=pens", "--budget", 2)
-        contents = [each["what"].get("content") for each in answers_received(server)]
-        names = [
-            each.params["name"]
-            for each in server.received("tools/call")
-            if "inputResponses" not in each.params
-        ]
-    assert contents[0] == {"items": "pens"} and contents[-1] == {"item": "example"}
-    assert names.count("one") == 2
+@pytest.mark.parametrize(
+    "flag", ["--set=items=pens", '--answer=picks={"action":"accept","content":{"items":"pens"}}']
+)
+def test_check_and_explore_keep_a_near_value_for_a_later_round(mrtr, server, command, flag):
+    first, later = form("One?", item="string"), form("Many?", items="string")
+    server.on("tools/call", asks(pick=first), asks(picks=later), done())
+    mrtr(command, "echo", "-t", server.url, "--yes", flag, "--budget", 1)
+    assert answers_received(server)[-1]["picks"]["content"] == {"items": "pens"}
 
 
 def test_a_name_that_the_same_round_asks_for_is_no_slip(mrtr, server):
