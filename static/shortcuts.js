@@ -27,13 +27,19 @@
     follow(ends[ends.findIndex((end) => "shown" in end.dataset) + by]);
   }
 
+  function openMenu(selector) {
+    if (!find(selector)) return;
+    for (const menu of all(".menu")) menu.open = menu.matches(selector);
+    find(`${selector} .item`).focus();
+  }
+
   const showPane = (index) => follow(all("aside .seg a")[index]);
 
   // Keys with no action here are handled further down, as they also work in a field.
   const SHORTCUTS = {
     Anywhere: [
       [["/"], "Search tools and history; Enter opens the best match", () => (find("#search").focus(), find("#search").select())],
-      [["s"], "Choose a server", () => find("#server-menu") && ((find("#server-menu").open = true), find("#server-menu .item").focus())],
+      [["s"], "Choose a server", () => openMenu("#server-menu")],
       [["f"], "Go to the form or the filter", () => (visible("main [data-first]") ?? visible("#send"))?.focus()],
       [["j", "k"], "Next and previous round, or row of a list", (index) => move(index ? -1 : 1)],
       [["?"], "Show this list", () => showList()],
@@ -42,6 +48,7 @@
       [["e"], "Edit & resend the selected round", () => follow(find(".round.on a[href$='/edit']"))],
       [["J", "K"], "Next and previous branch", (index) => changeBranch(index ? -1 : 1)],
       [["1", "2", "3"], "Wire, State and Findings pane", showPane],
+      [["m"], "Open More: export, compare, mock, rename", () => openMenu("#more")],
       [["c"], "Open the tool's form for a new call", () => follow(find("nav a.item.on:not(.recent)"))],
     ],
     "In a form": [
@@ -122,7 +129,7 @@
     } else if (key === "Enter" && (command || choice || (oneLine && !event.shiftKey))) {
       (target.form?.querySelector(".go") ?? find("#send"))?.click();
     } else if (key === "ArrowDown" && target.id === "search") find(ROWS)?.focus();
-    else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches(`${ROWS}, .menu[open]:has(.item) *`)) {
+    else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches(`${ROWS}, .menu[open]:has(.item) :not(${FIELD})`)) {
       (target.closest(".menu") ? stepThroughMenu : move)(key === "ArrowDown" ? 1 : -1);
     } else {
       // Some layouts need AltGr, which counts as Ctrl and Alt, for / or ?.

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.support.inspector import answer, call, edit, press
+from tests.browser.menus import from_more
+from tests.support.inspector import answer, call, edit
 
 
 def test_preview_hide_more_and_download(playground, context, tmp_path):
@@ -10,7 +11,7 @@ def test_preview_hide_more_and_download(playground, context, tmp_path):
     answer(page, age="36")
     edit(page, 2)
     answer(page, name="Grace")
-    press(page, "Export", "link")
+    from_more(page, "Export")
     page.on("request", lambda request: urls.append(request.url))
     contents = page.get_by_label("File contents")
 

@@ -33,9 +33,12 @@ def test_rename_search_and_delete(playground):
     word = uuid4().hex
     call(playground, "wizard")
     answer(playground, name=f"Ada{word}")
-    playground.get_by_text("Name & notes").click()
+    for key in ("Escape", "m", "ArrowUp", "ArrowUp", "Enter"):
+        playground.keyboard.press(key)
     playground.get_by_label("Conversation name").fill("Sign-up flow")
     playground.get_by_label("Notes").fill("Asks twice")
+    playground.keyboard.press("ArrowUp")
+    expect(playground.get_by_label("Notes")).to_be_focused()
     press(playground, "Save")
     expect(playground.locator("h1")).to_have_text("Sign-up flow")
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import inspector as library
 from inspector.lessons.catalog import lesson_named
+from tests.browser.menus import from_more
 from tests.browser.test_accessibility import faults
 from tests.support import warm
 from tests.support.inspector import add_server, answer, call, card, inspector_on, press, retype, settled
@@ -88,7 +89,7 @@ def test_watch_files_runs_the_open_conversation_again(page, at_server_form, tmp_
     add_server(page, " ".join(warm.python(path)))
     call(page, "greet")
     answer(page, name="Ada")
-    press(page, "Watch files")
+    from_more(page, "Watch files", "button")
     path.write_text(code.replace("Hello,", "Ahoy,"))
     expect(card(page, 2).locator("ins")).to_have_text("Ahoy, Ada!")
     press(page, "Stop watching")

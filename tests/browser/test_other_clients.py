@@ -10,6 +10,7 @@ import mcp_types as types
 from mcp import Client
 from playwright.sync_api import expect
 
+from tests.browser.menus import from_more
 from tests.support.inspector import answer, card, edit, field, press
 from tests.support.processes import running
 
@@ -58,7 +59,7 @@ def test_record_a_client_then_edit_a_question_and_serve_it(page, connect, sdk_wi
         edit(page, 2)
         answer(page, name="Grace")
         expect(card(page, 2)).to_contain_text("Hello, Grace.")
-        press(page, "Export", "link")
+        from_more(page, "Export")
         expect(main).to_contain_text("Grace")
         page.goto(recorded)
         press(page, "Replay", "link")
@@ -72,7 +73,7 @@ def test_record_a_client_then_edit_a_question_and_serve_it(page, connect, sdk_wi
         page.get_by_role("button", name="Save", exact=True).dblclick()
         expect(card(page, 1)).to_contain_text("never sent · branch 3 of 3")
         expect(page.locator("#map .written")).to_contain_text("edited: Who goes there?")
-        press(page, "Serve as mock", "link")
+        from_more(page, "Serve as mock")
         press(page, "Start")
         (entry,) = json.loads(copied(page, "config"))["mcpServers"].values()
         asked, result = threads.submit(wizard, entry["url"], may_answer).result(30)

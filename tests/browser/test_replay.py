@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.browser.menus import from_more
 from tests.support.inspector import answer, call, card, edit, field, press
 from tests.support.scripted import asks, done, form
 
@@ -13,7 +14,7 @@ def test_branches_are_compared_and_replayed_with_a_changed_answer(playground):
     answer(page, age="36")
     edit(page, 3)
     answer(page, age="41")
-    press(page, "Compare", "link")
+    from_more(page, "Compare")
     expect(page.locator("#verdict")).to_contain_text("Round 3 sends a different answer")
     page.get_by_label("Right side").select_option(label="Branch 1 (complete): wizard → “Ada” → 36")
     expect(page.locator("#verdict")).to_contain_text("No differences")
