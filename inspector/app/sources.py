@@ -56,7 +56,12 @@ def load_trace(trace: str, open_store: OpenStore | None = None) -> list[Conversa
     if open_store is None or not _is_stored(whole):
         return _only_through(read_recording(whole, read_file(whole)), whole, [round_id])
     with open_store() as store:
-        return _only_through([store.conversations.get(whole)], whole, [round_id])
+        try:
+            stored = store.conversations.get(whole)
+        except NotFoundError as error:
+            # A folder's name, such as `traces`, looks like an id.
+            raise NotFoundError(f"There is no file or folder “{whole}”. {error}") from None
+    return _only_through([stored], whole, [round_id])
 
 
 def load_for_export(store: Store, traces: Sequence[str]) -> list[Conversation]:

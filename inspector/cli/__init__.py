@@ -90,7 +90,7 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """Takes a stdio server's command line off the end, as click would mix it with the arguments."""
         name, command, rest = super().resolve_command(ctx, args)
-        if command and "--" in rest and any(param.name == "target" for param in command.params):
+        if command and "--" in rest and _takes_server(command):
             at = rest.index("--")
             rest, ctx.meta[SERVER_COMMAND] = rest[:at], tuple(rest[at + 1 :])
         return name, command, rest
@@ -101,11 +101,20 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(Exit.INTERRUPTED)
+        except click.UsageError as error:
+            if "extra argument" in error.message and error.ctx and _takes_server(error.ctx.command):
+                hint = "A server's command goes after --, and its URL after -t."
+                raise click.UsageError(f"{error.message}. {hint}", error.ctx) from None
+            raise
         except InspectorError as error:
             from inspector.cli.terminal import note  # It loads rich, which `ui` does not need.
 
             note(("Error: ", "bad"), with_flags(error))
             ctx.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.USAGE)
+
+
+def _takes_server(command: click.Command) -> bool:
+    return any(param.name == "target" for param in command.params)
 
 
 def _means_ui(args: list[str]) -> bool:

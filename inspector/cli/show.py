@@ -10,6 +10,7 @@ from inspector.cli.terminal import say, say_json
 from inspector.files.transcript import transcript
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.replay.links import in_order_made
 
 
 @click.command()
@@ -22,7 +23,7 @@ def show(trace: str, as_json: bool) -> None:
     if as_json:
         say_json({"conversations": [_as_json(conversation) for conversation in conversations]})
         return
-    for index, conversation in enumerate(conversations):
+    for index, conversation in enumerate(in_order_made(conversations)):
         if index:
             say()
         for line in transcript(conversation):

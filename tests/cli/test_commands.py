@@ -85,11 +85,12 @@ async def test_show_draws_the_branches_of_a_file(mrtr, tmp_path, playground_url)
 @pytest.mark.parametrize(
     ("args", "said"),
     [
-        (("show", "nothing"), "No stored conversation"),
+        (("show", "nothing"), "no file or folder “nothing”. No stored conversation"),
         (("show", "missing.mrtr.json"), "missing.mrtr.json cannot be read"),
         (("import", __file__), "is not JSON"),
         (("history", "--data-dir", __file__), Path(__file__).name),
         (("list",), "Name a server"),
+        (("call", "wizard", "python", "server.py"), "goes after --"),
         (("logout",), "Give a URL"),
         (("login", "--", "python"), "has no sign-in"),
         (("logout", "playground", "--env", "A=b"), "No such option"),

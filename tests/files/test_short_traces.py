@@ -18,7 +18,8 @@ def test_a_file_holds_the_tools_that_it_calls_once(mrtr, tmp_path):
             json.loads(mrtr("call", name, "-t", server.url, "--json").stdout)["id"]
             for name in ("tool7", "tool9")
         ]
-    mrtr("export", *ids, "-o", trace := tmp_path / "two.mrtr.json")
+    mrtr("export", *reversed(ids), "-o", trace := tmp_path / "two.mrtr.json")
+    assert mrtr("show", trace).stdout.startswith("tool7"), "They are shown in the order of a replay."
     text = trace.read_text()
     assert [text.count(word) for word in ('"inputSchema"', "supportedVersions", "unused")] == [2, 1, 0]
     assert [each["new"] for each in json.loads(mrtr("import", trace, "--json").stdout)["conversations"]] == [
