@@ -1,10 +1,12 @@
 """The table of clients in a check's report: running it, and its Markdown."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from fastapi import Response
 
 from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
+from inspector.check.clients.cells import Cell
 from inspector.check.clients.markdown import clients_markdown
 from inspector.check.report import Report
 from inspector.check.stored import stored_report
@@ -17,6 +19,7 @@ from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
 router = Router(prefix="/checks")
+_WORST_FIRST = ("fails", "degraded", "unknown", "works")
 
 
 @router.post("/{check_id}/clients")
@@ -42,6 +45,10 @@ async def markdown(bench: Bench, check_id: str) -> Response:
         raise NotFoundError("This check has no table of clients.")
     headers = {"Content-Disposition": 'attachment; filename="clients.md"'}
     return Response(clients_markdown([report]), headers=headers, media_type="text/markdown")
+
+
+def worst_first(cells: Iterable[Cell]) -> list[Cell]:
+    return sorted(cells, key=lambda cell: _WORST_FIRST.index(cell.status))
 
 
 def most_runs(bench: Workbench) -> int:

@@ -7,7 +7,7 @@ from inspector.check.report import UNWATCHED
 from inspector.check.stored import stored_report
 from inspector.errors import NotFoundError
 from inspector.web import urls
-from inspector.web.check.clients import most_runs
+from inspector.web.check.clients import most_runs, worst_first
 from inspector.web.check.consent import add_consent
 from inspector.web.check.form import CheckForm
 from inspector.web.check.view import report_view
@@ -38,7 +38,7 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         report=report_view(found, bench.jobs.runs_many(check_id)),
         probe=found.probe,
         unwatched=UNWATCHED,
-        clients=found.clients,
+        clients=worst_first(found.clients),
         client_runs=most_runs(bench) if found.had_good_run else 0,
         remark=bench.jobs.remarks.get(latest.leaf.id, ""),
     )

@@ -52,5 +52,7 @@ async def test_a_report_gains_the_table(driver, user, bench):
     await user.post(f"{report}/clients")
     await driver.idle()
 
-    assert "which claude.ai does not declare" in words(await user.get(report))
+    shown = words(await user.get(report))
+    assert "which claude.ai does not declare" in shown
+    assert shown.index("Zed") < shown.index("Python SDK 2.4.1"), "Those that fail come first."
     assert "| Python SDK 2.4.1 | works |" in (await user.get(f"{report}/clients.md")).text
