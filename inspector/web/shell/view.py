@@ -38,6 +38,8 @@ class Shell(NamedTuple):
     conversation_id: str
     # Each running mock, with its conversation's name.
     mocks: list[tuple[RunningMock, str]]
+    # How many updates the server's watch has had; None when none is running.
+    heard: int | None
     # The server whose sign-in a job waits for, and why the last one failed.
     paused_for: Server | None
     sign_in_failure: str
@@ -52,6 +54,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
     latest = bench.sessions.latest(server) if server else None
     ended = latest.failure.text if latest and latest.failure else ""
     paused_for = next((job.waits_for for job in bench.jobs.paused), None)
+    watch = bench.subscriptions.get(server.id) if server else None
     return Shell(
         stamp,
         [
@@ -71,6 +74,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
             for mock in bench.mocks.running.values()
             if (served := bench.store.conversations.find(mock.conversation_id))
         ],
+        watch.count if watch and not watch.ending else None,
         paused_for,
         with_flags(bench.sign_in_failures.get(paused_for.id, "")) if paused_for else "",
     )

@@ -35,7 +35,9 @@ async def test_a_click_lets_one_word_vary_and_another_takes_it_back(driver, serv
 async def test_the_form_learns(driver, server):
     orders(server)
     replay = await driver.replay(await driver.record(), {"do": "learn"})
-    assert "passed echo no differences Compare order ord_{hex 8}, was" in await driver.page(replay)
+    assert "passed echo no differences Compare What varies order ord_{hex 8}, was" in await driver.page(
+        replay
+    )
 
 
 async def test_ticked_calls_become_a_scenario_with_links(driver, server, user, tmp_path):

@@ -82,9 +82,11 @@ async def test_the_page_shows_a_list_change_until_it_is_stopped(bench, user, pla
             await other.call("toggle_extra_tool")
             while bench.subscriptions[saved.id].count < count:
                 await asyncio.sleep(0.01)
+    assert 'Updates so far">2<' in (await user.get(f"/servers/{saved.id}")).text
     await user.post(f"{here}/stop")
     shown = text_of((await user.get(here)).text)
     assert all(each in shown for each in ("added extra_tool", "removed extra_tool", "You stopped watching."))
+    assert "Watching" not in shown
 
 
 async def test_the_page_lists_tasks(server, driver):
