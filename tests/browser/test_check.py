@@ -16,7 +16,7 @@ def test_a_broken_tool_is_checked_and_its_report_outlasts_a_restart(context, tmp
         expect(page.get_by_role("button", name="Stop")).to_have_count(0)
         expect(page.locator("#findings")).to_contain_text("decline-crashes")
         expect(page.locator("#headline")).to_contain_text("2 errors, seen in 2 of ")
-        expect(page.locator(".tally")).to_contain_text("2 with an error")
+        expect(page.locator(".tally").first).to_contain_text("2 with an error")
         headline, path = page.locator("#headline").inner_text(), page.url.removeprefix(first.origin)
         page.goto("about:blank")
     with inspector_on(tmp_path) as second:
