@@ -44,6 +44,8 @@ class _Site:
     courses: dict[Pick | None, Course] = field(default_factory=dict)
     # How long the run took that found it.
     seconds: float = 0
+    # That run ended in a fault. If the route is to blame, it hides what each pick does.
+    spoiled: bool = False
     slow: set[Pick] = field(default_factory=set)
     # By slot: the numbers that were chosen in a search for thresholds.
     middles: defaultdict[Slot, set[float]] = field(default_factory=lambda: defaultdict(set))
@@ -123,7 +125,7 @@ class Agenda:
             job.site.slow.add(job.pick)
         self._note_course(job)
         for at, hop in enumerate(walk.hops):
-            self._meet(hop, walk.script[:at], walk.seconds)
+            self._meet(hop, walk.script[:at], walk.seconds, outcome_of(walk.branch.leaf) == "fault")
         if (
             new
             and links[-1][1] not in self._twinned
@@ -177,15 +179,17 @@ class Agenda:
         sites = self._sites[hop.step]
         return sites.get(offer_of(hop.asks)) or next(iter(sites.values()))
 
-    def _meet(self, hop: Hop, route: Script, seconds: float) -> None:
+    def _meet(self, hop: Hop, route: Script, seconds: float, faulty: bool) -> None:
         if len(route) < len(self._shortest.setdefault(hop.step, route)):
             self._shortest[hop.step] = route
         sites, offer = self._sites[hop.step], offer_of(hop.asks)
+        if (old := sites.get(offer)) and old.spoiled and not faulty and _differ_on_the_way(old, hop, route):
+            del sites[offer]
         if offer in sites or len(sites) >= _MOST_OFFERS:
             return
         known = {pick for site in sites.values() for pick in site.picks}
         picks = [pick for pick in picks_for(hop.asks, hop.usual, hop.step != START) if pick not in known]
-        site = sites[offer] = _Site(route, hop, picks, seconds=seconds)
+        site = sites[offer] = _Site(route, hop, picks, seconds=seconds, spoiled=faulty)
         self._push_pick(site, None, Rank.CHOICE)
         turns = Counter[tuple[Slot, Rank]]()
         for pick in picks:
@@ -292,6 +296,10 @@ class Agenda:
             script([each])
             for each in self._random.sample(turnings, min(len(turnings), _MIXES_PER_ROUTE // 2))
         )
+
+
+def _differ_on_the_way(site: _Site, hop: Hop, route: Script) -> bool:
+    return hop.move == site.hop.move and route != site.route
 
 
 def _by_slot(picks: list[Pick]) -> dict[Slot, list[Pick]]:

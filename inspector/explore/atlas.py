@@ -76,11 +76,11 @@ class Atlas:
 
     def refresh(self) -> None:
         """Brings up to date what depends on all the runs: the labels and the suite."""
-        rivals = defaultdict[str, list[Seen]](list)
-        for link in self._edges:
-            rivals[link[0]] += [self._seen[link]] * (link[2] == "accept")
+        rivals = defaultdict[tuple[str, Action], list[Seen]](list)
         for link, edge in self._edges.items():
-            told = label_for(self._seen[link], rivals[edge.source]) if edge.action == "accept" else ""
+            rivals[edge.source, edge.action].append(self._seen[link])
+        for link, edge in self._edges.items():
+            told = label_for(self._seen[link], rivals[edge.source, edge.action], edge.action)
             edge.label = told or ("call" if edge.source == START else edge.action)
         self._map.edges.sort(key=lambda edge: get_args(Action).index(edge.action))
         left, suite = set(self._edges), set[str]()

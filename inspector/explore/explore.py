@@ -42,7 +42,7 @@ class _Known:
     def explains(self, shown: Showing) -> bool:
         """An SDK may answer every exception in the same words, so the answers have to tell them apart."""
         if not self.symptom.resembles(shown.symptom):
-            return False
+            return self.symptom.includes(shown.symptom)
         if self.symptom.telling or (self.symptom.raised and shown.symptom.raised):
             return True
         return self.cause <= shown.varied if self.cause else self.step == shown.step
@@ -63,6 +63,7 @@ class Exploration:
         self._sessions: list[OwnSessions] = []
         self._unexplained = deque[Showing]()
         self._known: list[_Known] = []
+        self._reported: list[tuple[Symptom, Fault]] = []
         self._kept = set[str]()
         self._hangs = 0
         self._halted = False
@@ -184,7 +185,9 @@ class Exploration:
         walk, finding = shown.walk, shown.symptom.finding
         await self._keep(walk)
         number = [round.id for round in walk.branch.rounds].index(finding.round_id) + 1
-        self.found.faults.append(Fault(finding, walk.branch.leaf.id, number, shown.path))
+        self._reported = [each for each in self._reported if not shown.symptom.includes(each[0])]
+        self._reported.append((shown.symptom, Fault(finding, walk.branch.leaf.id, number, shown.path)))
+        self.found.faults = [fault for _, fault in self._reported]
 
     async def _keep(self, walk: Walk) -> None:
         if walk.branch.leaf.id in self._kept:

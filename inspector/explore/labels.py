@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from inspector.answers.varying.shapes import may_vary
 from inspector.explore.moves import Slot, fields_of, usual_value
+from inspector.explore.report import Action
 from inspector.explore.walking import Hop
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, is_number
@@ -59,17 +60,19 @@ class Seen:
                         answers.others[pick.tried.label if pick else _USUAL] = None
 
 
-def label_for(own: Seen, rivals: Sequence[Seen]) -> str:
-    """Empty when the step has no other arrow, or when no single answer decides."""
+def label_for(own: Seen, rivals: Sequence[Seen], action: Action) -> str:
+    """Empty when the step has no other arrow with this action, or when no single answer decides."""
     telling: dict[tuple[str, Slot], list[_Answers]] = {}
     for rival in (each for each in rivals if each is not own):
         shared = (key for key in own.slots if key in rival.slots and key[0] in (own.always or ()))
-        if key := next((key for key in shared if own.slots[key].apart_from(rival.slots[key])), None):
+        # A no has no values of its own.
+        given = (key for key in shared if action == "accept" or key[0] != own.step)
+        if key := next((key for key in given if own.slots[key].apart_from(rival.slots[key])), None):
             telling.setdefault(key, []).append(rival.slots[key])
     said = (_said(key[1][1], own.slots[key], others) for key, others in telling.items())
     label = ", ".join(filter(None, said))
     earlier = label and all(step != own.step for step, _ in telling)
-    return clip(f"accept, after {label}" if earlier else label, 70)
+    return clip(f"{action}, after {label}" if earlier else label, 70)
 
 
 def _shown(value: Json, field: Node) -> str:

@@ -34,6 +34,12 @@ class Symptom:
             return False
         return self.raised == other.raised if self.raised and other.raised else self.sign == other.sign
 
+    def includes(self, other: "Symptom") -> bool:
+        """A decline is not to blame for an exception that an accept raises too."""
+        both = (self.finding.rule, other.finding.rule)
+        same = bool(self.raised) and self.raised == other.raised
+        return same and both == (rules.INTERNAL_ERROR.name, rules.DECLINE_CRASHES.name)
+
 
 def hung(round: Round) -> bool:
     return outcome(round).failure == "timeout"

@@ -9,6 +9,8 @@ import pytest
 import inspector
 from inspector.schema.validation import problems
 from tests.explore.flows import Flow, explored, serving
+from tests.support import warm
+from tests.support.processes import ROOT
 from tests.support.scripted import asks, done, error, form, http, scripted, tool
 
 CRASH = error(-32603, "Internal error")
@@ -75,6 +77,16 @@ def test_faults_in_the_same_words_are_told_apart_and_text_is_shrunk():
     assert len(report.findings) == 2
     assert "question (vip = false)" in str(report)
     assert """question (name = "'")""" in str(report)
+
+
+def test_a_crash_on_the_way_to_a_step_is_one_fault_and_hides_no_arrow():
+    with inspector.connect(warm.python(ROOT / "tests/servers/sdk_bulk_order.py")) as connected:
+        report = connected.explore("order")
+    assert [each.rule for each in report.findings] == ["internal-error"]
+    outcomes = {each.id: each.name for each in report.endings}
+    ends = {(edge.label, outcomes.get(edge.target)) for edge in report.edges}
+    for action in ("decline", "cancel"):
+        assert {(f"{action}, after count = 100", "fault"), (f"{action}, after count = 99", "result")} <= ends
 
 
 def test_only_valid_input_is_sent_and_the_same_seed_sends_the_same():
