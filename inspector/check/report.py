@@ -111,6 +111,10 @@ class Report:
         return [*evidence, *(finding.round_id for _, finding in self.findings)]
 
     @property
+    def caveats(self) -> list[str]:
+        return [] if self.probe else [UNWATCHED]
+
+    @property
     def had_good_run(self) -> bool:
         return bool(self.results) and self.results[0].judged
 

@@ -1,6 +1,7 @@
 """The table of clients, through the command and the library."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -91,7 +92,7 @@ def test_only_a_named_client_fails_the_check_and_alike_clients_share_a_run(mrtr,
         (asks("s", name=form("Name?", name="string")), "fails"),
     ],
 )
-def test_a_fallback_or_guidance_is_degraded(server, without_forms, status):
+def test_a_fallback_or_guidance_is_degraded(server, tmp_path, without_forms, status):
     def reply(request):
         if "elicitation" not in request.params["_meta"]["io.modelcontextprotocol/clientCapabilities"]:
             return without_forms
@@ -106,6 +107,8 @@ def test_a_fallback_or_guidance_is_degraded(server, without_forms, status):
         report = connected.check("echo", budget=1, clients=["claude-ai"])
     assert (report.clients["claude-ai"].status, report.passed) == (status, status != "fails")
     assert f"| claude.ai | {status} |" in report.markdown
+    exported = report.conversation.save(tmp_path / "check.html").read_text("utf-8")
+    assert re.search(rf">claude\.ai[^<]*</a></td>\s*<td><span[^>]*>{status}<", exported)
 
 
 def test_a_tool_that_works_once_is_not_held_against_a_client(server):

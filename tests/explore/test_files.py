@@ -59,6 +59,7 @@ def test_exports_carry_the_report_with_no_secret_and_no_markup(tmp_path):
     for name, text in files.items():
         assert ("crashes" in text, SECRET[:13] in text, "<script" in text) == (True, False, False), name
     assert 'class="flow"' in files["explore.html"]
+    assert "Effects were not watched" in files["check.html"]
     assert files["explore.mmd"].startswith("flowchart TD")
     assert "login" in "".join(ElementTree.fromstring(files["explore.svg"]).itertext())
     with pytest.raises(inspector.InputError, match="SVG is for the map"):

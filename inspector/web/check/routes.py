@@ -3,7 +3,6 @@
 from fastapi import Request, Response
 
 from inspector.app.checking import Checks
-from inspector.check.report import UNWATCHED
 from inspector.check.stored import stored_report
 from inspector.errors import NotFoundError
 from inspector.web import urls
@@ -36,8 +35,7 @@ async def report(request: Request, bench: Bench, check_id: str) -> Response:
         conversation=conversation,
         connection=connection,
         report=report_view(found, bench.jobs.runs_many(check_id)),
-        probe=found.probe,
-        unwatched=UNWATCHED,
+        caveats=found.caveats,
         clients=worst_first(found.clients),
         client_runs=most_runs(bench) if found.had_good_run else 0,
         remark=bench.jobs.remarks.get(latest.leaf.id, ""),
