@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from inspector.answers.varying.shapes import fits, is_distinctive, is_time, may_vary, shape_of
+from inspector.answers.varying.shapes import fits, is_distinctive, is_error_code, is_time, may_vary, shape_of
 from inspector.answers.varying.spots import Spot
 from inspector.protocol.model import Branch, Conversation, Placeholder
+from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import compare_branches
 from inspector.replay.learning import is_about, placeholder_for
 from inspector.replay.pairing import what_was_sent
@@ -24,7 +25,7 @@ def with_what_varies(conversation: Conversation) -> Conversation:
     for branch in branches:
         told, sent = _words(branch, branch)
         own, at = {spot.was for spot in sent}, branch.leaf.frames[-1].at
-        for spot in told:
+        for spot in (each for each in told if not is_error_code(each.was)):
             shape = next((shape for lead, shape in kinds if _is_of_kind(spot, lead, shape)), "")
             if not shape and is_time(spot.was) and is_about(spot.was, at):
                 shape = "time"
@@ -38,7 +39,9 @@ def with_what_varies(conversation: Conversation) -> Conversation:
 def _repeated(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
     first: dict[Hashable, Branch] = {}
     for branch in (each for each in branches if not any(round.edits for round in each.rounds)):
-        if (earlier := first.setdefault(what_was_sent(branch), branch)) is not branch:
+        # Another client may rightly get another reply.
+        client = branch.connection.revision, dump(branch.connection.capabilities)
+        if (earlier := first.setdefault((client, what_was_sent(branch)), branch)) is not branch:
             yield earlier, branch
 
 

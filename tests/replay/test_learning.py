@@ -9,7 +9,7 @@ import pytest
 
 import inspector
 from inspector.answers.varying.shapes import fits, shape_of
-from tests.support.scripted import asks, done, form, scripted, tool
+from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
 @pytest.mark.parametrize(
@@ -264,3 +264,25 @@ def test_a_check_that_the_library_saves_replays_clean(connected, tmp_path):
     server.on("tools/call", lambda _: done(f"Made ord_{next(numbers):x}"))
     trace = client.check("echo", budget=2).conversation.save(tmp_path / "check.mrtr.json")
     assert client.replay(trace).passed
+
+
+def test_what_other_clients_get_is_not_taken_for_a_value_that_varies(connected, tmp_path):
+    server, client = connected
+
+    def reply(request):
+        declared = request.params.get("_meta", {}).get("io.modelcontextprotocol/clientCapabilities", {})
+        return done(f"Total {10 if 'sampling' in declared else 20}")
+
+    server.on("tools/call", reply)
+    report = client.check("echo", budget=1, clients=["python-sdk", "claude-ai"])
+    saved = json.loads(report.conversation.save(tmp_path / "check.mrtr.json").read_text("utf-8"))
+    assert {branch[-1].text for branch in report.conversation.branches} == {"Total 10", "Total 20"}
+    assert "varies" not in saved["conversations"][0]
+
+
+def test_an_error_code_is_never_learned(connected, tmp_path):
+    server, client = connected
+    server.on("tools/call", *(error(code, "No") for code in (-32602, -32603, -32602, -32601)))
+    trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
+    client.replay(trace, learn=True)
+    assert not client.replay(trace).passed
