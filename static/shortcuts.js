@@ -48,7 +48,7 @@
       [["e"], "Edit & resend the selected round", () => follow(find(".round.on a[href$='/edit']"))],
       [["J", "K"], "Next and previous branch", (index) => changeBranch(index ? -1 : 1)],
       [["1", "2", "3"], "Wire, State and Findings pane", showPane],
-      [["m"], "Open More: export, compare, mock, rename", () => openMenu("#more")],
+      [["m"], "Open More: compare, mock, rename", () => openMenu("#more")],
       [["c"], "Open the tool's form for a new call", () => follow(find("nav a.item.on:not(.recent)"))],
     ],
     "In a form": [

@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.menus import from_more
-from tests.support.inspector import answer, call, edit
+from tests.support.inspector import answer, call, edit, press
 
 
 def test_preview_hide_more_and_download(playground, context, tmp_path):
@@ -11,7 +10,7 @@ def test_preview_hide_more_and_download(playground, context, tmp_path):
     answer(page, age="36")
     edit(page, 2)
     answer(page, name="Grace")
-    from_more(page, "Export")
+    press(page, "Export", "link")
     page.on("request", lambda request: urls.append(request.url))
     contents = page.get_by_label("File contents")
 

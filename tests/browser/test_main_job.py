@@ -5,7 +5,6 @@ import sys
 
 from playwright.sync_api import expect
 
-from tests.browser.menus import from_more
 from tests.support.inspector import answer, call, card, edit, field, inspector_on, press
 from tests.support.processes import running
 
@@ -34,7 +33,7 @@ def test_call_branch_restart_export_and_import(context, tmp_path):
         page.goto(waiting_url)
         answer(page, age="41")
         expect(card(page, 3)).to_contain_text(GRACE)
-        from_more(page, "Export")
+        press(page, "Export", "link")
         with page.expect_download() as download:
             page.get_by_role("button", name="Download").click()
         assert download.value.suggested_filename.endswith(".mrtr.json")

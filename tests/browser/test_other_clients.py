@@ -59,7 +59,7 @@ def test_record_a_client_then_edit_a_question_and_serve_it(page, connect, sdk_wi
         edit(page, 2)
         answer(page, name="Grace")
         expect(card(page, 2)).to_contain_text("Hello, Grace.")
-        from_more(page, "Export")
+        press(page, "Export", "link")
         expect(main).to_contain_text("Grace")
         page.goto(recorded)
         press(page, "Replay", "link")

@@ -4,7 +4,6 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from tests.browser.menus import from_more
 from tests.support.inspector import add_server, answer, call, card, field, press
 
 
@@ -48,7 +47,7 @@ def test_a_wizard_is_finished_across_a_token_expiry_and_a_step_up(
     expect(card(page, 3)).to_contain_text("Welcome, Grace! You are 85 years old.")
 
     seen = [database_text(inspector), page.content()]
-    from_more(page, "Export")
+    press(page, "Export", "link")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     seen.append(download.value.path().read_text())
