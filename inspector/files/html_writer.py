@@ -87,9 +87,14 @@ def export_template(name: str) -> "Template":
 
 
 def _subtitles(conversation: Conversation) -> list[str]:
-    lines = (f"{each.server_name} · {each.transport} · {each.revision}" for each in conversation.connections)
-    models = (caveat(each.profile) for each in conversation.connections if each.profile)
-    return list(dict.fromkeys((*lines, *models)))
+    revisions: dict[str, dict[str, None]] = {}
+    for each in conversation.connections:
+        revisions.setdefault(f"{each.server_name} · {each.transport}", {})[each.revision] = None
+    lines = [f"{server} · {', '.join(spoken)}" for server, spoken in revisions.items()]
+    models = {each.profile.label: each.profile for each in conversation.connections if each.profile}
+    if len(models) > 1:
+        return [*lines, f"Branches ran as models of these clients, not as the clients: {', '.join(models)}."]
+    return [*lines, *map(caveat, models.values())]
 
 
 def _card(conversation: Conversation, step: Step) -> _Card:
