@@ -1,10 +1,18 @@
 """Learns what varies without a replay, from branches of one conversation that sent the same."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from inspector.answers.varying.shapes import fits, is_distinctive, is_error_code, is_time, may_vary, shape_of
-from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.shapes import (
+    fits,
+    is_clock,
+    is_distinctive,
+    is_error_code,
+    is_time,
+    may_vary,
+    shape_of,
+)
+from inspector.answers.varying.spots import Spot, Words
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import compare_branches
@@ -20,16 +28,21 @@ def with_what_varies(conversation: Conversation) -> Conversation:
     if sum(len(frame.body) for round in conversation.rounds for frame in round.frames) > _MOST_BYTES:
         return conversation
     branches = conversation.branches()
-    kinds = dict.fromkeys(kind for first, second in _repeated(branches) for kind in _changes(first, second))
+    repeated = [spot for pair in _repeated(branches) for spot in _words(*pair)[0] if may_vary(spot.was)]
+    changed = [spot for spot in repeated if spot.now != spot.was and may_vary(spot.now or "")]
+    steady = [spot for spot in repeated if spot.now == spot.was]
+    kinds = _kinds(changed, steady)
+    steady_ids = {spot.was for spot in steady if is_distinctive(spot.was)} - {spot.was for spot in changed}
     varies = {(each.was, each.after): each for each in conversation.varies}
     for branch in branches:
         told, sent = _words(branch, branch)
         own, at = {spot.was for spot in sent}, branch.leaf.frames[-1].at
-        for spot in (each for each in told if not is_error_code(each.was)):
-            shape = next((shape for lead, shape in kinds if _is_of_kind(spot, lead, shape)), "")
+        for spot in (each for each in told if not (is_error_code(each.was) or each.was in steady_ids)):
+            lead, shape = next((kind for kind in kinds if _is_of_kind(spot, *kind)), ((), ""))
             if not shape and is_time(spot.was) and is_about(spot.was, at):
                 shape = "time"
-            after = () if is_distinctive(spot.was) else spot.lead[-1:]
+            words = spot.lead[-max(len(lead), 1) :]
+            after = (" ".join(words),) if words and not is_distinctive(spot.was) else ()
             if shape and (spot.was, after) not in varies and not (spot.was in own and not after):
                 name = placeholder_for(spot, (), varies.values()).name
                 varies[spot.was, after] = Placeholder(name, spot.was, shape, after)
@@ -45,10 +58,25 @@ def _repeated(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
             yield earlier, branch
 
 
-def _changes(first: Branch, second: Branch) -> Iterator[tuple[tuple[str, ...], str]]:
-    for spot in _words(first, second)[0]:
-        if spot.now and spot.now != spot.was and may_vary(spot.was) and may_vary(spot.now):
-            yield spot.lead[-1:], shape_of([spot.was, spot.now])
+def _kinds(changed: Sequence[Spot], steady: Sequence[Spot]) -> dict[tuple[Words, str], None]:
+    """Each shape, after the fewest words that tell it from what stayed: a balance's amount from a price's."""
+    places = {_place(spot) for spot in steady} - {_place(spot) for spot in changed}
+    taken = {ending for place in places for ending in _endings(place)}
+    kinds: dict[tuple[Words, str], None] = {}
+    for spot in changed:
+        place, shape = _place(spot), shape_of([spot.was, spot.now or ""])
+        # A clock that stayed may only have been slow.
+        free = (ending for ending in _endings(place) if is_clock(shape) or ending not in taken)
+        kinds[next(free, place), shape] = None
+    return kinds
+
+
+def _place(spot: Spot) -> Words:
+    return tuple("#" if may_vary(word) else word for word in spot.lead)
+
+
+def _endings(place: Words) -> Iterator[Words]:
+    return (place[-count:] for count in range(1, len(place) + 1))
 
 
 def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
@@ -67,6 +95,8 @@ def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
     return told, sent
 
 
-def _is_of_kind(spot: Spot, lead: tuple[str, ...], shape: str) -> bool:
+def _is_of_kind(spot: Spot, lead: Words, shape: str) -> bool:
+    if not (fits(shape, spot.was) and may_vary(spot.was)):
+        return False
     is_unmistakable = shape == "uuid" or (is_distinctive(spot.was) and "{" in shape)
-    return fits(shape, spot.was) and may_vary(spot.was) and (is_unmistakable or spot.lead[-1:] == lead)
+    return is_unmistakable or _place(spot)[-max(len(lead), 1) :] == lead

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 from itertools import count
 from types import SimpleNamespace
+from uuid import UUID
 
 import pytest
 
@@ -264,6 +265,23 @@ def test_a_check_that_the_library_saves_replays_clean(connected, tmp_path):
     server.on("tools/call", lambda _: done(f"Made ord_{next(numbers):x}"))
     trace = client.check("echo", budget=2).conversation.save(tmp_path / "check.mrtr.json")
     assert client.replay(trace).passed
+
+
+@pytest.mark.parametrize("planted", [{"price": 13}, {"user": str(UUID(int=8))}])
+def test_a_check_learns_nothing_that_stayed_beside_its_like(connected, tmp_path, planted):
+    server, client = connected
+    numbers, facts = count(12), {"price": 12, "user": str(UUID(int=7))}
+
+    def reply(_):
+        number = next(numbers)
+        balance = {"amount": number, "entry": str(UUID(int=number))}
+        return done(json.dumps({"charged": {"amount": facts["price"], "to": facts["user"]}, "left": balance}))
+
+    server.on("tools/call", reply)
+    trace = client.check("echo", budget=2).conversation.save(tmp_path / "check.mrtr.json")
+    assert client.replay(trace).passed
+    facts |= planted
+    assert not client.replay(trace).passed
 
 
 def test_what_other_clients_get_is_not_taken_for_a_value_that_varies(connected, tmp_path):
