@@ -1,7 +1,7 @@
 """The one source of answers, for calls, replays and checks alike."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -175,15 +175,18 @@ class AnswerSource:
             call.params["arguments"] = self._filled(call.arguments, "", entry.schema if entry else {})
         return Call(call.method, self._filled(call.params))
 
-    def answer(self, ask: Ask, recorded: Recorded | None) -> Json:
-        """ABSENT leaves a recorded ask out, and stops at a new one."""
+    def answer(self, ask: Ask, recorded: Recorded | None, hidden: Collection[str] = ()) -> Json:
+        """ABSENT leaves a recorded ask out, and stops at a new one.
+
+        `hidden` are the fields that the recording has redacted somewhere. Where it has not, they stay.
+        """
         if recorded and not recorded.answering:
             return ABSENT
         if recorded is None or (ask.key in self.given.answers and not self._asked_again(ask)):
             response = self._unrecorded(ask)
             response = self._from_person(ask, self._field_values(ask)) if response is ABSENT else response
         else:
-            response = self._from_recording(ask, recorded)
+            response = self._from_recording(ask, recorded, hidden)
         self._turns.update(field_names(ask))
         secret = secret_fields(ask.schema, ask.message)
         was = as_object(as_object(recorded.response if recorded else None).get("content"))
@@ -191,6 +194,12 @@ class AnswerSource:
             if (labels := self.redacted_in(was.get(name))) or looks_secret(name) or name in secret:
                 self._keep_secret(labels[0] if labels else name, value)
         return response
+
+    def unasked(self, response: Json, schema: Json) -> Json:
+        """A recorded answer that is sent without its question, with the given values for its marks."""
+        if "content" not in as_object(response):
+            return self._filled(response)
+        return response | {"content": self._filled(response["content"], "", schema)}
 
     def miss(self, ask: Ask, response: Json = ABSENT, nearest: tuple[Recorded, ...] = ()) -> Miss:
         """Why the ask has no response, or what its response still lacks."""
@@ -267,16 +276,19 @@ class AnswerSource:
     def _from_person(self, ask: Ask, known: JsonObject) -> Json:
         return self._person(ask, known) if self._person else ABSENT
 
-    def _from_recording(self, ask: Ask, recorded: Recorded) -> Json:
+    def _from_recording(self, ask: Ask, recorded: Recorded, hidden: Collection[str]) -> Json:
         response = recorded.response
         if recorded.answering and recorded.answering.id in self.given.rounds:
             response = self.given.rounds[recorded.answering.id].get(recorded.ask.key, ABSENT)
         if ask.kind != "form" or as_object(response).get("action") != "accept":
             return self._filled(response)
-        changed = self._checked_values(ask)
+        was = as_object(response.get("content"))
+        # Such as the wrong password that was tried beside the right one.
+        stay = {name for name in hidden if not (self.redacted_in(was.get(name)) or name in self.given.then)}
+        changed = {name: value for name, value in self._checked_values(ask).items() if name not in stay}
         if not changed and not self.redacted_in(response):
             return response
-        content: JsonObject = self._filled(as_object(response.get("content")) | changed, "", ask.schema)
+        content: JsonObject = self._filled(was | changed, "", ask.schema)
         if lacking := [name for name, value in content.items() if self.redacted_in(value)]:
             known = {name: value for name, value in content.items() if name not in lacking}
             completed = example_answer(ask) if self._examples else self._from_person(ask, known)

@@ -13,10 +13,8 @@ from inspector.check.check import Check
 from inspector.check.plan import Plan
 from inspector.check.report import Report, Result
 from inspector.check.stored import save_report
-from inspector.check.variations import WRONG_TYPES
 from inspector.client.session import Session
 from inspector.protocol.model import Conversation, Finding, Round, Server, new_id
-from inspector.protocol.wire.jsontext import dump
 from inspector.store.conversations import Conversations
 
 
@@ -64,9 +62,7 @@ class Checks:
         """`results` for output, which may end up in a CI log."""
         store = self._workspace.store
         return [
-            Checked(
-                for_logs(store, report, report.shown_by, plan.answers, _made_up(plan)), store.conversations
-            )
+            Checked(for_logs(store, report, report.shown_by, plan.answers), store.conversations)
             for plan, report in zip(self._plans, self._reports, strict=True)
         ]
 
@@ -110,11 +106,6 @@ class Checks:
             if plan.setup:
                 await store.history.note_fresh_data(report.conversation_id)
         return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
-
-
-def _made_up(plan: Plan) -> list[str]:
-    """A try sends the same to a password as to a name, and it should show for both."""
-    return [text for text in map(str, WRONG_TYPES) if text not in dump(plan.call.params)]
 
 
 def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passed", "failed", "unreachable"]:

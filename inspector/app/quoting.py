@@ -1,6 +1,6 @@
 """Hides the secrets that the report of a check or an exploration quotes."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from inspector.answers.source import AnswerSource
@@ -18,14 +18,12 @@ _QUOTING = {"text", "label", "effect", "path", "message", "sentence", "detail", 
 _QUOTING |= {"target", "probe", "obstacle", "left_out", "reason", "ending", "steps", "slips"}
 
 
-def for_logs(
-    store: Store, report: Kind, round_ids: Iterable[str], answers: AnswerSource, made_up: Collection[str] = ()
-) -> Kind:
+def for_logs(store: Store, report: Kind, round_ids: Iterable[str], answers: AnswerSource) -> Kind:
     """Without the secrets of the runs that lead to these rounds. All the runs together may be huge."""
     stored = store.conversations
     quoted = dict.fromkeys(filter(None, round_ids)) if stored.exists(report.conversation_id) else ()
     runs = (stored.branch(report.conversation_id, each).conversation for each in quoted)
-    return reworded(report, hider(runs, (text for _, text in answers.secrets), made_up))
+    return reworded(report, hider(runs, (text for _, text in answers.secrets)))
 
 
 def reworded(report: Kind, hide: Callable[[str], str]) -> Kind:

@@ -15,7 +15,8 @@ from inspector.schema.validation import problems
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
-_NUMBER, _NO_NUMBER, _OTHER = WRONG_TYPES = (12345, "not-a-number", "not-that-type")
+# Redaction has to know the wrong values that are made here: see `is_wrong_on_purpose`.
+_NUMBER, _NO_NUMBER, _OTHER = 12345, "not-a-number", "not-that-type"
 
 T = TypeVar("T")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 from inspector.answers.matching import Recorded, match_round, nearest, recorded_asks
@@ -11,7 +12,7 @@ from inspector.client.own_sessions import OwnSessions
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Branch, Connection, Draft, Round
 from inspector.protocol.reading import call_of, outcome, sent
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 from inspector.replay.edits import CannotRepeatError, with_edits_of
 from inspector.replay.verdicts import Stop
 
@@ -88,7 +89,7 @@ class Script:
             if ask.key in slips:
                 self.misses.append(slips[ask.key])
                 continue
-            response = self._source.answer(ask, recorded)
+            response = self._source.answer(ask, recorded, self._hidden_fields)
             if response is not ABSENT:
                 responses[ask.key] = response
             if recorded is None and response is ABSENT:
@@ -139,10 +140,33 @@ class Script:
                 draft = with_edits_of(
                     source, parent, was_on, draft, self._connection, self._own_sessions, self._states
                 )
+                draft = self._with_early_answers(draft)
         except CannotRepeatError as error:
             self._obstacle = str(error)
             return None
         return replace(draft, call=self._source.call(draft.call)) if sources else draft
+
+    @cached_property
+    def _hidden_fields(self) -> set[str]:
+        """Those of the given fields that are redacted in an answer of any branch."""
+        given = self._source.given.fields
+        branches = self.branch.conversation.branches() if given else []
+        asks = (ask for each in branches for ask in recorded_asks(each.rounds))
+        contents = (as_object(as_object(ask.response).get("content")) for ask in asks)
+        return {name for each in contents for name in given if self._source.redacted_in(each.get(name))}
+
+    def _with_early_answers(self, draft: Draft) -> Draft:
+        """An edit may add an answer that nothing has asked for yet, and that may be redacted too."""
+        if not (isinstance(draft.responses, dict) and self._source.redacted_in(draft.responses)):
+            return draft
+        rounds = self.branch.conversation.rounds
+        schemas = {ask.key: ask.schema for round in rounds for ask in outcome(round).asks}
+        filled = {key: self._source.unasked(each, schemas.get(key)) for key, each in draft.responses.items()}
+        if labels := self._source.redacted_in(filled):
+            raise CannotRepeatError(
+                f"An answer that it adds is redacted. Give a value for: {', '.join(labels)}."
+            )
+        return replace(draft, responses=filled)
 
 
 def _idle_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from inspector.protocol.wire.jsontext import Json, as_object, as_text
+from inspector.protocol.wire.jsontext import Json, as_object, as_text, is_number
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
@@ -17,6 +17,8 @@ _SECRET_NAME = re.compile(
 )
 # Such as `token_type`: about a secret, and not one.
 _ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
+_BEYOND = {"maximum": 1, "minimum": -1, "exclusiveMaximum": 0, "exclusiveMinimum": 0}
+_WRONG_TEXT = re.compile("not-(a-number|that-type|a-choice)|x+")
 _SECRET_WORDS = re.compile(
     r"(?:^| )(?:pass ?(?:word|phrase|code)|passwd|pwd|secret|credentials?|otp|totp|cvv|cvc|jwt|pin"
     r"|(?:api|access|private|secret) ?key|(?:credit )?card ?number|credit card"
@@ -87,6 +89,15 @@ def looks_secret(name: str) -> bool:
 def is_made_up(text: str) -> bool:
     """The example that the inspector gives for a password is no secret, so a replay can send it."""
     return text.rstrip("x") == "example"
+
+
+def is_wrong_on_purpose(value: Json, field: Json) -> bool:
+    """What Check sends to break this field's schema. Hidden, it would be replayed as the right value."""
+    schema = as_object(field)
+    if not is_number(value):
+        return _WRONG_TEXT.fullmatch(as_text(value)) is not None
+    is_just_beyond = any(schema.get(bound) == value - step for bound, step in _BEYOND.items())
+    return is_just_beyond or (value == 12345 and schema.get("type") not in ("number", "integer"))
 
 
 def names_a_secret(name: str) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -111,14 +111,12 @@ def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversati
     return redaction([conversation], also).conversations[0]
 
 
-def hider(
-    conversations: Iterable[Conversation], also: Iterable[str] = (), made_up: Collection[str] = ()
-) -> Callable[[Json], Json]:
+def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Callable[[Json], Json]:
     """Hides what an export of these would, in a text or a value that was taken from them.
 
-    It holds one conversation at a time. `made_up` are values of our own, which are secret in no field.
+    It holds one conversation at a time.
     """
-    secrets = [each for each in Search(conversations).secrets if each.text not in made_up]
+    secrets = list(Search(conversations).secrets)
     hide = _Redactor(secrets, [text for text in also if text], [])
     return hide.quoted if secrets or hide.echoed else lambda value: value
 

@@ -2,17 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
 from inspector.protocol.model import (
+    AnswersEdit,
+    Ask,
     Connection,
     Conversation,
     Frame,
     Headers,
     HeadersEdit,
+    Round,
     StateEdit,
     edit_to_json,
 )
@@ -28,7 +31,7 @@ from inspector.protocol.wire.jsontext import (
     parse,
     spelled,
 )
-from inspector.secrets.judging import is_made_up, names_a_secret, secret_fields
+from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, names_a_secret, secret_fields
 from inspector.secrets.marks import ANY_MARK
 from inspector.secrets.names import SESSION_NAME, header_secrets, named_in
 from inspector.strings import decode_base64
@@ -113,6 +116,8 @@ class Search:
         # Names that a schema calls secret, for the message at hand.
         self._declared: set[str] = set()
         self._from_server = False
+        # What was sent to break a schema, on the way to the round at hand.
+        self._wrong = frozenset[str]()
         self._tools: dict[str, dict[str, set[str]]] = {}
         for conversation in conversations:
             self._conversation(conversation)
@@ -121,9 +126,12 @@ class Search:
         for connection in conversation.connections:
             if connection.id not in self._tools:
                 self._connection(connection)
+        wrong: dict[str | None, frozenset[str]] = {}
         for round in conversation.rounds:
             parent = conversation.parent(round)
             asks = outcome(parent).asks if parent else ()
+            before = wrong.get(round.parent_id, frozenset())
+            self._wrong = wrong[round.id] = before.union(_wrong_answers(round, asks))
             declared = {name for ask in asks for name in _secret_at_any_depth(ask.schema)}
             declared.update(name for ask in asks for name in secret_fields(ask.schema, ask.message))
             declared |= self._tools[round.connection_id].get(sent(round).call.target, set())
@@ -135,6 +143,7 @@ class Search:
                 else:
                     zone: Zone = "data" if isinstance(edit, StateEdit) else "protocol"
                     self._value(edit_to_json(edit).get("value"), "", "", zone, LAYERS)
+        self._wrong = frozenset()
         self._text(conversation.name)
         self._text(conversation.notes)
 
@@ -239,12 +248,22 @@ class Search:
             self._harmless.add(text)
 
     def _add(self, label: str, key: str, text: str) -> None:
-        if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text):
+        if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text) or text in self._wrong:
             return
         if SESSION_NAME.fullmatch(label):
             # Whoever reads the traffic must still be able to tell sessions apart.
             label = "session." + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:4]
         self.secrets[Secret(label, key, text)] = None
+
+
+def _wrong_answers(round: Round, asks: Iterable[Ask]) -> Iterator[str]:
+    edit = round.edit(AnswersEdit)
+    for ask in (each for each in asks if edit and each.key in edit.keys):
+        fields = as_object(as_object(ask.schema).get("properties"))
+        content = as_object(as_object(as_object(sent(round).responses).get(ask.key)).get("content"))
+        yield from (
+            spelled(each) for name, each in content.items() if is_wrong_on_purpose(each, fields.get(name))
+        )
 
 
 def _secret_at_any_depth(schema: Json) -> set[str]:

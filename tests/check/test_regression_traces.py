@@ -10,7 +10,7 @@ from inspector.protocol.summary import edit_label
 from inspector.replay.replay import Replay
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
-from tests.support.scripted import asks, done, form, scripted
+from tests.support.scripted import asks, done, form, scripted, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -122,3 +122,39 @@ def test_a_tool_that_works_once_replays_with_the_setup_that_it_was_checked_with(
     flags = ("--setup", f"rm -f {used}", "-t", server.url)
     mrtr("check", "echo", "--yes", "--budget", 2, "--save", trace, *flags)
     assert "2 branches: 2 passed." in mrtr("replay", trace, *flags).stdout
+
+
+def test_the_data_that_another_tool_showed_is_not_saved(mrtr, tmp_path):
+    paid = []
+
+    def reply(request):
+        if request.params["name"] == "orders":
+            return done("Orders:" + " one more" * len(paid))
+        if "inputResponses" not in request.params:
+            return asks(state="s", sure=form("Pay?"))
+        paid.append(request)
+        return done("Paid")
+
+    with scripted(["pay", tool("orders") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", reply)
+        flags = (tmp_path / "pay.mrtr.json", "-t", server.url)
+        assert "other-tool (orders)" in mrtr("check", "pay", "--yes", "--save", *flags, code=1).stderr
+        mrtr("replay", *flags)
+
+
+def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr, server, tmp_path):
+    question = form("Sign in")
+    fields = {"password": {"type": "string", "maxLength": 12}, "pin": {"type": "integer", "maximum": 9999}}
+    question["params"]["requestedSchema"]["properties"] = fields
+
+    def reply(request):
+        if not (answer := request.params.get("inputResponses", {}).get("who")):
+            return asks(who=question)
+        return done("Welcome" if answer.get("content") == {"password": "planted1", "pin": 4711} else "Wrong")
+
+    server.on("tools/call", reply)
+    trace, given = tmp_path / "login.mrtr.json", ("--set", "password=planted1", "--set", "pin=4711")
+    mrtr("check", "echo", "--yes", "--save", trace, "-t", server.url, *given, code=1)
+    assert "planted1" not in trace.read_text()
+    assert "skipped" not in mrtr("replay", trace, "-t", server.url, *given).stdout
+    assert "An answer that it adds is redacted" in mrtr("replay", trace, "-t", server.url, code=1).stdout
