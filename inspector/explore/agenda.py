@@ -20,6 +20,7 @@ from inspector.explore.values import Rank, grain
 from inspector.explore.walking import PATIENCE_SECONDS, Hop, Lore, Walk
 from inspector.lint.tries import EFFECT_AFTER_DECLINE
 from inspector.protocol.wire.jsontext import is_number
+from inspector.secrets.judging import looks_secret, secret_fields
 
 # Of one step, whose choices or limits depend on earlier answers.
 _MOST_OFFERS = 12
@@ -214,9 +215,12 @@ class Agenda:
                 each for each in site.courses if each and each.slot == slot and each.tried.kind == "number"
             ]
             courses = {each.tried.value: site.courses[each] for each in picks}
-            if is_number(usual := usual_value(site.hop.usual, slot)) and None in site.courses:
+            ask, usual = site.hop.asks[slot[0]], usual_value(site.hop.usual, slot)
+            # The numbers that close in on a PIN would give it away.
+            is_secret = looks_secret(slot[1]) or slot[1] in secret_fields(ask.schema, ask.message)
+            if is_number(usual) and None in site.courses and not is_secret:
                 courses[usual] = site.courses[None]
-            step = grain(fields_of(site.hop.asks[slot[0]])[slot[1]])
+            step = grain(fields_of(ask)[slot[1]])
             middles = site.middles[slot]
             for low, high in pairwise(sorted(courses)):
                 middle = between(low, high, step) if courses[low] != courses[high] else None

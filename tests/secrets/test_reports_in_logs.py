@@ -58,6 +58,24 @@ def test_the_library_shows_no_secret(server, method):
     assert "plan" not in f"{report} {report.findings}"
 
 
+def test_explore_does_not_close_in_on_a_pin(server):
+    question, tried = form("Unlock"), set()
+    question["params"]["requestedSchema"]["properties"] = {
+        "pin": {"type": "integer", "minimum": 1000, "maximum": 9999}
+    }
+
+    def unlock(request):
+        if not (answer := request.params.get("inputResponses", {}).get("lock")):
+            return asks(lock=question)
+        tried.add(pin := answer.get("content", {}).get("pin"))
+        return done("Open" if pin == 4711 else "Wrong")
+
+    server.on("tools/call", unlock)
+    with inspector.connect(server.url) as connected:
+        connected.explore("login", fields={"pin": 4711}, budget=40)
+    assert tried == {None, 1000, 4711, 9999}
+
+
 def test_a_probe_that_gives_text_shows_no_secret():
     found = Noise().between("users\nada", "users\nada\nbob password=planted1probe")
     assert described(found) == "added “bob password=[secret:password]”"
