@@ -26,7 +26,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
-from inspector.secrets.judging import is_made_up, looks_secret, secret_fields
+from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, looks_secret, secret_fields
 from inspector.secrets.marks import mark, marks_in
 
 # Gives the next draft for a round that needs input, or None to stop there.
@@ -190,7 +190,11 @@ class AnswerSource:
         self._turns.update(field_names(ask))
         secret = secret_fields(ask.schema, ask.message)
         was = as_object(as_object(recorded.response if recorded else None).get("content"))
+        edited = recorded and recorded.answering and recorded.answering.edit(AnswersEdit)
+        fields = as_object(as_object(ask.schema).get("properties"))
         for name, value in as_object(as_object(response).get("content")).items():
+            if edited and same(value, was.get(name)) and is_wrong_on_purpose(value, fields.get(name)):
+                continue
             if (labels := self.redacted_in(was.get(name))) or looks_secret(name) or name in secret:
                 self._keep_secret(labels[0] if labels else name, value)
         return response

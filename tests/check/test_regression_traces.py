@@ -143,18 +143,20 @@ def test_the_data_that_another_tool_showed_is_not_saved(mrtr, tmp_path):
 
 
 def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr, server, tmp_path):
-    question = form("Sign in")
+    question, refusal = form("Sign in"), "Wrong"
     fields = {"password": {"type": "string", "maxLength": 12}, "pin": {"type": "integer", "maximum": 9999}}
     question["params"]["requestedSchema"]["properties"] = fields
 
     def reply(request):
         if not (answer := request.params.get("inputResponses", {}).get("who")):
             return asks(who=question)
-        return done("Welcome" if answer.get("content") == {"password": "planted1", "pin": 4711} else "Wrong")
+        return done("Welcome" if answer.get("content") == {"password": "planted1", "pin": 4711} else refusal)
 
     server.on("tools/call", reply)
     trace, given = tmp_path / "login.mrtr.json", ("--set", "password=planted1", "--set", "pin=4711")
     mrtr("check", "echo", "--yes", "--save", trace, "-t", server.url, *given, code=1)
     assert "planted1" not in trace.read_text()
+    refusal = "Denied"
+    mrtr("replay", trace, "-t", server.url, "--update", *given)
     assert "skipped" not in mrtr("replay", trace, "-t", server.url, *given).stdout
     assert "An answer that it adds is redacted" in mrtr("replay", trace, "-t", server.url, code=1).stdout
