@@ -12,7 +12,6 @@ from inspector.answers.varying.shapes import (
     fits,
     is_clock,
     is_distinctive,
-    is_error_code,
     is_numeric,
     is_time,
     may_vary,
@@ -161,7 +160,7 @@ def _numbered(spots: Iterable[Spot]) -> Iterator[tuple[tuple[Spot, int], Spot]]:
 
 def _varies(sighting: _Sighting, alike: Sequence[_Sighting]) -> bool:
     was, nows = sighting.spot.was, sighting.nows
-    if len(nows) < 2 or is_error_code(was):
+    if len(nows) < 2 or sighting.spot.is_error_code:
         return False
     if nows[0] != nows[1]:
         return True

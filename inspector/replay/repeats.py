@@ -3,15 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from inspector.answers.varying.shapes import (
-    fits,
-    is_clock,
-    is_distinctive,
-    is_error_code,
-    is_time,
-    may_vary,
-    shape_of,
-)
+from inspector.answers.varying.shapes import fits, is_clock, is_distinctive, is_time, may_vary, shape_of
 from inspector.answers.varying.spots import Spot, Words
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.wire.jsontext import dump
@@ -37,7 +29,7 @@ def with_what_varies(conversation: Conversation) -> Conversation:
     for branch in branches:
         told, sent = _words(branch, branch)
         own, at = {spot.was for spot in sent}, branch.leaf.frames[-1].at
-        for spot in (each for each in told if not (is_error_code(each.was) or each.was in steady_ids)):
+        for spot in (each for each in told if not (each.is_error_code or each.was in steady_ids)):
             lead, shape = next((kind for kind in kinds if _is_of_kind(spot, *kind)), ((), ""))
             if not shape and is_time(spot.was) and is_about(spot.was, at):
                 shape = "time"

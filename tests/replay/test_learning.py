@@ -298,9 +298,10 @@ def test_what_other_clients_get_is_not_taken_for_a_value_that_varies(connected, 
     assert "varies" not in saved["conversations"][0]
 
 
-def test_an_error_code_is_never_learned(connected, tmp_path):
+@pytest.mark.parametrize("codes", [(-32602, -32603, -32602, -32601), (4001, 4002, 4001, 4003)])
+def test_an_error_code_is_never_learned(connected, tmp_path, codes):
     server, client = connected
-    server.on("tools/call", *(error(code, "No") for code in (-32602, -32603, -32602, -32601)))
+    server.on("tools/call", *(error(code, "No") for code in codes))
     trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
     client.replay(trace, learn=True)
     assert not client.replay(trace).passed

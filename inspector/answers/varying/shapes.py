@@ -73,11 +73,6 @@ def may_vary(token: str) -> bool:
     return bool(re.search(r"\d", token)) or is_distinctive(token)
 
 
-def is_error_code(token: str) -> bool:
-    """One of those that JSON-RPC reserves. Another code is another fault, so none is ever learned."""
-    return re.fullmatch(r"-32[0-7]\d\d", token) is not None
-
-
 def is_clock(shape: str) -> bool:
     """Two such values may be equal in one run, and not in the next."""
     return shape in ("time", "unix time")

@@ -42,6 +42,11 @@ class Spot(NamedTuple):
         return f" {' '.join(self.lead)}".endswith(f" {words}")
 
     @property
+    def is_error_code(self) -> bool:
+        """That of a JSON-RPC error, or a reserved one in a text. Another code is another fault."""
+        return self.lead == ("error", "code") or re.fullmatch(r"-32[0-7]\d\d", self.was) is not None
+
+    @property
     def topic(self) -> list[str]:
         """What it is about, in lower case: `order` for `orderId: 7` and `Order #7`; nothing for `Paid 7`."""
         for word in self.lead[::-1][: self.reach]:
