@@ -51,6 +51,8 @@ def with_edits_of(
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
         match edit:
             case ArgumentsEdit(params):
+                if parent and same(sent(parent).call.params, sent(recorded).call.params):
+                    raise CannotRepeatError("The argument that it changes is redacted.")
                 draft = replace(draft, call=Call(draft.call.method, draft.call.params | params))
             case AnswersEdit():
                 asked = _keys_asked(parent)

@@ -10,9 +10,9 @@ from inspector.answers.source import AnswerSource, Miss
 from inspector.answers.varying.values import Values
 from inspector.client.own_sessions import OwnSessions
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import AnswersEdit, Ask, Branch, Connection, Draft, Round
+from inspector.protocol.model import AnswersEdit, Ask, Branch, Call, Connection, Draft, RawEdit, Round
 from inspector.protocol.reading import call_of, outcome, sent
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse
 from inspector.replay.edits import CannotRepeatError, with_edits_of
 from inspector.replay.verdicts import Stop
 
@@ -140,7 +140,7 @@ class Script:
                 draft = with_edits_of(
                     source, parent, was_on, draft, self._connection, self._own_sessions, self._states
                 )
-                draft = self._with_early_answers(draft)
+                draft = self._with_raw_filled(self._with_early_answers(draft))
         except CannotRepeatError as error:
             self._obstacle = str(error)
             return None
@@ -167,6 +167,13 @@ class Script:
                 f"An answer that it adds is redacted. Give a value for: {', '.join(labels)}."
             )
         return replace(draft, responses=filled)
+
+    def _with_raw_filled(self, draft: Draft) -> Draft:
+        message = as_object(parse(raw.text)) if (raw := draft.edit(RawEdit)) else {}
+        if not self._source.redacted_in(params := as_object(message.get("params"))):
+            return draft
+        call = self._source.call(Call(draft.call.method, params))
+        return with_edit(draft, RawEdit(dump(message | {"params": call.params})))
 
 
 def _idle_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:

@@ -88,7 +88,7 @@ def looks_secret(name: str) -> bool:
 @lru_cache(4096)
 def is_made_up(text: str) -> bool:
     """The example that the inspector gives for a password is no secret, so a replay can send it."""
-    return text.rstrip("x") == "example"
+    return text.removesuffix("-altered").rstrip("x") == "example"
 
 
 def is_wrong_on_purpose(value: Json, field: Json) -> bool:

@@ -2,15 +2,24 @@
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.answers.given import Given
+from inspector.answers.source import AnswerSource
+from inspector.app.exporting import export_runs, export_trace
 from inspector.files.foreign.reading import read_recording
-from inspector.protocol.model import CapabilitiesEdit, PreconditionEdit, RevisionEdit, Server
+from inspector.protocol.model import (
+    ArgumentsEdit,
+    CapabilitiesEdit,
+    PreconditionEdit,
+    RawEdit,
+    RevisionEdit,
+    Server,
+)
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import edit_label
 from inspector.replay.replay import Replay
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
-from tests.support.scripted import asks, done, form, scripted, tool
+from tests.support.scripted import asks, done, form, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -124,7 +133,7 @@ def test_a_tool_that_works_once_replays_with_the_setup_that_it_was_checked_with(
     assert "2 branches: 2 passed." in mrtr("replay", trace, *flags).stdout
 
 
-def test_the_data_that_another_tool_showed_is_not_saved(mrtr, tmp_path):
+async def test_the_data_that_another_tool_showed_is_not_saved():
     paid = []
 
     def reply(request):
@@ -135,11 +144,14 @@ def test_the_data_that_another_tool_showed_is_not_saved(mrtr, tmp_path):
         paid.append(request)
         return done("Paid")
 
-    with scripted(["pay", tool("orders") | {"annotations": {"readOnlyHint": True}}]) as server:
+    with scripted(["pay", "orders"]) as server:
         server.on("tools/call", reply)
-        flags = (tmp_path / "pay.mrtr.json", "-t", server.url)
-        assert "other-tool (orders)" in mrtr("check", "pay", "--yes", "--save", *flags, code=1).stderr
-        mrtr("replay", *flags)
+        async with recording(None, server.url) as client:
+            runs = client.store.conversations.get(
+                (await checked(client, "pay", other="orders")).conversation_id
+            )
+    assert b"Orders" in export_trace([runs])
+    assert b"Orders" not in export_runs([runs])
 
 
 def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr, server, tmp_path):
@@ -160,3 +172,21 @@ def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr
     mrtr("replay", trace, "-t", server.url, "--update", *given)
     assert "skipped" not in mrtr("replay", trace, "-t", server.url, *given).stdout
     assert "An answer that it adds is redacted" in mrtr("replay", trace, "-t", server.url, code=1).stdout
+
+
+@pytest.mark.parametrize(("key", "altered"), [("planted1", "skipped"), ("example", "passed")])
+async def test_the_tries_of_a_secret_argument_are_replayed_or_skipped(key, altered):
+    def reply(request):
+        if request.params["arguments"] != {"api_key": key}:
+            return done("Refused")
+        return done() if "inputResponses" in request.params else asks(state="s", sure=form("Sure?"))
+
+    schema = {"type": "object", "properties": {"api_key": {"type": "string", "examples": [key]}}}
+    with scripted([{"name": "book", "inputSchema": schema | {"required": ["api_key"]}}]) as server:
+        server.on("tools/call", reply)
+        async with recording(None, server.url) as client:
+            trace = await trace_of_check(client)
+            replay = Replay(client.store, trace, AnswerSource(Given(fields={"api_key": key})))
+            edited = (b for b in trace.branches() if b.leaf.edit(ArgumentsEdit) or b.leaf.edit(RawEdit))
+            found = [(await replay.branch(client.session, each)).status for each in edited]
+    assert found == [altered, "passed"]

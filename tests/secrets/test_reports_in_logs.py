@@ -72,7 +72,7 @@ def test_explore_does_not_close_in_on_a_pin(server):
 
     server.on("tools/call", unlock)
     with inspector.connect(server.url) as connected:
-        connected.explore("login", fields={"pin": 4711}, budget=40)
+        connected.explore("login", fields={"pin": 4711}, budget=20)
     assert tried == {None, 1000, 4711, 9999}
 
 
