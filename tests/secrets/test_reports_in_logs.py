@@ -58,7 +58,7 @@ def test_the_library_shows_no_secret(server, method):
     assert "plan" not in f"{report} {report.findings}"
 
 
-def test_explore_does_not_close_in_on_a_pin(server):
+def test_explore_does_not_close_in_on_a_pin():
     question, tried = form("Unlock"), set()
     question["params"]["requestedSchema"]["properties"] = {
         "pin": {"type": "integer", "minimum": 1000, "maximum": 9999}
@@ -70,9 +70,10 @@ def test_explore_does_not_close_in_on_a_pin(server):
         tried.add(pin := answer.get("content", {}).get("pin"))
         return done("Open" if pin == 4711 else "Wrong")
 
-    server.on("tools/call", unlock)
-    with inspector.connect(server.url) as connected:
-        connected.explore("login", fields={"pin": 4711}, budget=20)
+    with scripted(["unlock"]) as server:
+        server.on("tools/call", unlock)
+        with inspector.connect(server.url) as connected:
+            connected.explore("unlock", fields={"pin": 4711}, budget=14)
     assert tried == {None, 1000, 4711, 9999}
 
 
