@@ -1,7 +1,8 @@
 """Options and value types that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 
@@ -55,3 +56,13 @@ max_rounds_option = click.option(
     show_default=True,
     help="Stop after this many rounds in a row.",
 )
+
+
+Command: TypeAlias = Callable[..., None]
+
+
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    """As if they stood above it, in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from inspector.app.servers import ServerOptions
-from inspector.cli.options import SERVER_COMMAND, data_dir, json_object
+from inspector.cli.options import SERVER_COMMAND, Command, data_dir, json_object, with_options
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import Server
@@ -18,7 +18,6 @@ from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import parse_lines
 from inspector.store import Store
 
-_Command = Callable[..., None]
 _Option = Callable[[Any], Any]
 
 
@@ -91,10 +90,10 @@ _TIME_LIMITS = (
 )
 
 
-def _bundle(*options: _Option) -> Callable[[_Command], _Command]:
+def _bundle(*options: _Option) -> Callable[[Command], Command]:
     """A decorator that adds the options, and passes them to the command as its first argument."""
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(command: Command) -> Command:
         @wraps(command)
         def bundled(**values: Any) -> None:
             values["command"] = click.get_current_context().meta.get(SERVER_COMMAND)
@@ -105,10 +104,7 @@ def _bundle(*options: _Option) -> Callable[[_Command], _Command]:
             }
             command(ServerOptions(**given), **values)
 
-        decorated: _Command = bundled
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return with_options(bundled, options)
 
     return decorate
 

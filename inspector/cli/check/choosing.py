@@ -1,6 +1,5 @@
 """The flags that `check` and `explore` share: what to call, and how its data is read and reset."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Any
@@ -12,15 +11,13 @@ from inspector.app.check_plans import Subject, listed_subjects, recorded_subject
 from inspector.app.probing import DataAccess
 from inspector.app.sources import load_trace
 from inspector.cli.files import history_store
-from inspector.cli.options import json_object, kind_of
+from inspector.cli.options import Command, json_object, kind_of, with_options
 from inspector.cli.terminal import note
 from inspector.client.session import Session
 from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import JsonObject
-
-_Command = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ _OPTIONS = (
 )
 
 
-def choosing_options(command: _Command) -> _Command:
+def choosing_options(command: Command) -> Command:
     """A decorator that adds the shared flags, and passes them to the command as `chosen`."""
 
     @wraps(command)
@@ -129,7 +126,4 @@ def choosing_options(command: _Command) -> _Command:
         chosen = Chosen(**{field.name: values.pop(field.name) for field in fields(Chosen)})
         command(*arguments, chosen=chosen, **values)
 
-    decorated: _Command = bundled
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(bundled, _OPTIONS)

@@ -24,9 +24,7 @@ from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, s
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
-from inspector.cli.options import (
-    data_dir,
-)
+from inspector.cli.options import data_dir
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server

@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import click
 
-from inspector.cli.options import data_dir_option, json_option, max_rounds_option
+from inspector.cli.options import Command, data_dir_option, json_option, max_rounds_option, with_options
 from inspector.cli.server import server_options
 
-_Command = Callable[..., None]
 _FILE = click.Path(dir_okay=False)
 
 
-def running_options(saved: str) -> Callable[[_Command], _Command]:
+def running_options(saved: str) -> Callable[[Command], Command]:
     """`saved` says what the trace file holds."""
     options = (
         max_rounds_option,
@@ -23,10 +22,4 @@ def running_options(saved: str) -> Callable[[_Command], _Command]:
         server_options,
         data_dir_option,
     )
-
-    def decorate(command: _Command) -> _Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    return lambda command: with_options(command, options)
