@@ -11,12 +11,11 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 from inspector.schema.examples import example_at
 from inspector.schema.shapes import Node, Shape
 from inspector.schema.validation import problems
+from inspector.secrets.judging import NO_CHOICE, NO_NUMBER, WRONG_NUMBER, WRONG_TYPE
 
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
-# Redaction has to know the wrong values that are made here: see `is_wrong_on_purpose`.
-_NUMBER, _NO_NUMBER, _OTHER = 12345, "not-a-number", "not-that-type"
 
 T = TypeVar("T")
 
@@ -24,7 +23,7 @@ T = TypeVar("T")
 def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
     """For each field, a value that the schema refuses for its type."""
     for name in _in_time(_fields(schema)):
-        candidates = [_NO_NUMBER, _NUMBER] if is_number(content.get(name)) else [_NUMBER, _OTHER]
+        candidates = [NO_NUMBER, WRONG_NUMBER] if is_number(content.get(name)) else [WRONG_NUMBER, WRONG_TYPE]
         yield from _first_refused(schema, content, name, candidates)
 
 
@@ -113,9 +112,9 @@ def _beyond(shape: Shape) -> Iterator[Json]:
     if bounds.get("minLength"):
         yield ""
     if shape.choices:
-        yield "not-a-choice"
+        yield NO_CHOICE
     if shape.item_choices:
-        yield ["not-a-choice"]
+        yield [NO_CHOICE]
 
 
 def _nudged(value: Json) -> Json:

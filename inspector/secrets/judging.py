@@ -18,7 +18,9 @@ _SECRET_NAME = re.compile(
 # Such as `token_type`: about a secret, and not one.
 _ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
 _BEYOND = {"maximum": 1, "minimum": -1, "exclusiveMaximum": 0, "exclusiveMinimum": 0}
-_WRONG_TEXT = re.compile("not-(a-number|that-type|a-choice)|x+")
+# What Check sends where the schema wants something else.
+WRONG_NUMBER, NO_NUMBER, WRONG_TYPE, NO_CHOICE = 12345, "not-a-number", "not-that-type", "not-a-choice"
+_WRONG_TEXT = re.compile(f"{NO_NUMBER}|{WRONG_TYPE}|{NO_CHOICE}|x+")
 _SECRET_WORDS = re.compile(
     r"(?:^| )(?:pass ?(?:word|phrase|code)|passwd|pwd|secret|credentials?|otp|totp|cvv|cvc|jwt|pin"
     r"|(?:api|access|private|secret) ?key|(?:credit )?card ?number|credit card"
@@ -97,7 +99,7 @@ def is_wrong_on_purpose(value: Json, field: Json) -> bool:
     if not is_number(value):
         return _WRONG_TEXT.fullmatch(as_text(value)) is not None
     is_just_beyond = any(schema.get(bound) == value - step for bound, step in _BEYOND.items())
-    return is_just_beyond or (value == 12345 and schema.get("type") not in ("number", "integer"))
+    return is_just_beyond or (value == WRONG_NUMBER and schema.get("type") not in ("number", "integer"))
 
 
 def names_a_secret(name: str) -> bool:
