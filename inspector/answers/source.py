@@ -122,7 +122,8 @@ class AnswerSource:
 
     def expect(self, recordings: Iterable[Branch]) -> None:
         """Two names that both stand in these are no slip for each other."""
-        self._expected = [each.ask for branch in recordings for each in recorded_asks(branch.rounds)]
+        if self.unused_answers or self.unused_fields:
+            self._expected = [each.ask for branch in recordings for each in recorded_asks(branch.rounds)]
 
     def begin(self, connection: Connection, restore: Callable[[str], str] = str) -> None:
         """`restore` fills the marks that stand for the server's own credentials."""
