@@ -10,7 +10,7 @@ from inspector.explore.layout import WIDTH, lay_out, path_through
 from inspector.explore.report import START, Edge, Ending, Map
 from inspector.protocol.summary import clip
 
-_HEAD, _START, _ROW, _LINE, _END = 44, 30, 20, 15, 42
+_HEAD, _START, _ROW_GAP, _LINE, _END = 44, 30, 2, 15, 42
 # Characters that fit across a box.
 _ACROSS = 29
 _SIGNS = {"result": "✓", "refusal": "⊘", "fault": "✕", "stopped": "…"}
@@ -40,7 +40,7 @@ class Answer:
 
     @property
     def height(self) -> int:
-        return _ROW - 2 if self.in_box else len(self.lines) * _LINE + 5
+        return len(self.lines) * _LINE + (3 if self.in_box else 5)
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,17 @@ def drawing(found: Map) -> Drawing | None:
     leaving = defaultdict[str, list[Edge]](list)
     for edge in found.edges:
         leaving[edge.source].append(edge)
-    rows = {source: [each for each in edges if _is_row(each, endings)] for source, edges in leaving.items()}
-    boxes = {START: Box("start", _fitted(found.target, _ACROSS - 2), "", clip(found.target, 200), _START)}
-    for step in found.steps:
-        height = _HEAD + _ROW * len(rows.get(step.id, ())) + 2
-        name, text = _fitted(step.name, _ACROSS - 2), _fitted(step.text, _ACROSS)
-        boxes[step.id] = Box("step", name, text, f"{step.name}: {step.text}", height)
     names = {step.id: step.name for step in found.steps} | {START: "The call"}
     names |= {each.id: f"{each.outcome}: {each.text}" for each in found.endings}
+    rows = {
+        source: [_row(found, each, names, endings) for each in edges if _is_row(each, endings)]
+        for source, edges in leaving.items()
+    }
+    boxes = {START: Box("start", _fitted(found.target, _ACROSS - 2), "", clip(found.target, 200), _START)}
+    for step in found.steps:
+        height = _HEAD + sum(row.height + _ROW_GAP for row in rows.get(step.id, ())) + _ROW_GAP
+        name, text = _fitted(step.name, _ACROSS - 2), _fitted(step.text, _ACROSS)
+        boxes[step.id] = Box("step", name, text, f"{step.name}: {step.text}", height)
     arrows = [edge for edge in found.edges if not _is_row(edge, endings)]
     # Each step has its own copy of an ending, so that no line crosses the map to reach one.
     ends = [f"{edge.source} {edge.target}" if edge.target in endings else edge.target for edge in arrows]
@@ -122,10 +125,8 @@ def drawing(found: Map) -> Drawing | None:
         placed[label.edge.source].answers.append(
             replace(label, x=x, y=y, paths=tuple(map(path_through, parts)))
         )
-    for source, edges in rows.items():
-        placed[source].answers.extend(
-            _row(found, edge, names, placed[source], at) for at, edge in enumerate(edges)
-        )
+    for source, its_rows in rows.items():
+        placed[source].answers.extend(_stacked(its_rows, placed[source]))
     ordered = sorted(placed.values(), key=lambda box: (box.y, box.x))
     return Drawing(f"Map of {clip(found.target, 200)}", layout.width, layout.height, ordered)
 
@@ -139,20 +140,25 @@ def _ending_box(ending: Ending) -> Box:
     return Box(ending.outcome, name, _fitted(ending.text, _ACROSS), title, _END + 4)
 
 
-def _row(found: Map, edge: Edge, names: dict[str, str], box: Box, at: int) -> Answer:
-    y, side = box.y + _HEAD + at * _ROW, box.x + WIDTH // 2
+def _row(found: Map, edge: Edge, names: dict[str, str], endings: dict[str, Ending]) -> Answer:
     looks: str
-    if ending := next((each for each in found.endings if each.id == edge.target), None):
-        text, looks, paths = (
-            f"{edge.label} {_SIGNS[ending.outcome]} {ending.text}",
-            ending.outcome,
-            tuple[str, ...](),
-        )
+    if ending := endings.get(edge.target):
+        label, end = _marked(edge, edge.label), f"{_SIGNS[ending.outcome]} {ending.text}"
+        # A long label would leave no room for how it ends.
+        parts = [f"{label} {end}"] if _breadth(label) <= _ACROSS // 2 else [*_wrapped(label), end]
+        lines, looks = [_fitted(each, _ACROSS) for each in parts], ending.outcome
     else:
+        lines, looks = _wrapped(_marked(edge, f"↺ {edge.label}")), "looping"
+    answer = _answer(found, edge, names, lines)
+    return replace(answer, looks=f"{answer.looks} {looks}", in_box=True)
+
+
+def _stacked(rows: list[Answer], box: Box) -> Iterator[Answer]:
+    y, side = box.y + _HEAD, box.x + WIDTH // 2
+    for row in rows:
         loop = f"M{side} {y + 9}C{side + 22} {y + 9} {side + 22} {box.y + 16} {side} {box.y + 16}"
-        text, looks, paths = f"↺ {edge.label}", "looping", (loop,)
-    answer = _answer(found, edge, names, [_fitted(_marked(edge, text), _ACROSS)])
-    return replace(answer, looks=f"{answer.looks} {looks}", x=box.x, y=y, paths=paths, in_box=True)
+        yield replace(row, x=box.x, y=y, paths=(loop,) if row.edge.source == row.edge.target else ())
+        y += row.height + _ROW_GAP
 
 
 def _answer(found: Map, edge: Edge, names: dict[str, str], lines: list[str]) -> Answer:

@@ -37,6 +37,18 @@ def test_forty_steps_with_loops_are_drawn_without_overlap(seed):
     assert all(0 <= x - width / 2 < x + width / 2 <= drawn.width for x, _, width, _ in shapes)
 
 
+def test_a_long_label_leaves_room_for_its_ending():
+    labels = {"e": "decline, after plan = enterprise", "f": "cancel"}
+    edges = [Edge(START, "s", "accept", "a", "a", "")]
+    edges += [Edge("s", end, "decline", "a", "a", label) for end, label in labels.items()]
+    endings = [Ending("e", "result", "Charged all the same"), Ending("f", "refusal", "Stopped")]
+    step = drawing(Map("order", "id", steps=[Step("s", "s", "Sure?")], endings=endings, edges=edges)).boxes[1]
+    long, short = step.answers
+    assert " ".join(long.lines) == "decline, after plan = enterprise ✓ Charged all the same"
+    assert short.lines == ["cancel ⊘ Stopped"]
+    assert long.y + long.height < short.y < short.y + short.height < step.y + step.height
+
+
 def leaky(request):
     if not (answer := request.params.get("inputResponses", {}).get("login")):
         return asks(login=form('<script>"x"]\x00 Sign in', password="string"))
