@@ -27,3 +27,13 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
 
     statuses = {verdict.status for verdict in verdicts_of(store, listed.id) or ()}
     return next((badge for status, badge in BADGES.items() if status in statuses), None)
+
+
+def call_badge(store: Store, listed: Listed) -> Badge:
+    """A round that the modelled client would never answer does not wait for the user."""
+    if listed.status != "input_required" or not store.history.acted_as_client(listed.id):
+        return listed.badge
+    from inspector.client.profiles.notes import why_given_up
+
+    branch = store.conversations.latest_branch(listed.id)
+    return Badge("given up", "bad") if why_given_up(branch.conversation, branch.leaf) else listed.badge

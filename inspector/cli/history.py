@@ -2,7 +2,7 @@
 
 import click
 
-from inspector.app.history import verdict_badge
+from inspector.app.history import call_badge, verdict_badge
 from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import public_status
@@ -25,11 +25,12 @@ def history(search: str, limit: int, as_json: bool) -> None:
     with history_store() as store:
         listed = store.history.page(search, size=min(limit, _ALL)).conversations
         found = [(each, verdict_badge(store, each)) for each in listed]
+        rows = [_as_row(each, verdict or call_badge(store, each)) for each, verdict in found]
     if as_json:
         say_json({"conversations": [_as_json(*each) for each in found]})
     elif found:
         heading = [(title, "strong") for title in ("Id", "When", "Status", "Rounds", "Server", "Name")]
-        say_columns([heading, *(_as_row(*each) for each in found)])
+        say_columns([heading, *rows])
     else:
         note("Nothing matches." if search else "Nothing is stored yet. Try: mrtr call wizard -t playground")
 
@@ -47,8 +48,7 @@ def _as_json(listed: Listed, verdict: Badge | None) -> JsonObject:
     }
 
 
-def _as_row(listed: Listed, verdict: Badge | None) -> list[Part]:
-    badge = verdict or listed.badge
+def _as_row(listed: Listed, badge: Badge) -> list[Part]:
     return [
         listed.id,
         f"{listed.updated_at.astimezone():%Y-%m-%d %H:%M}",

@@ -83,6 +83,16 @@ class History:
             found_in = {word: search.parts_with(db, row["seq"], word) for word in search.words_of(text)}
             return Glimpse(search.first_rounds(db, row["seq"], _GLIMPSED_ROUNDS), found_in)
 
+    def acted_as_client(self, conversation_id: str) -> bool:
+        """Whether its newest round was sent with a profile."""
+        query = (
+            "SELECT 1 FROM conversations JOIN rounds ON conversation = conversations.seq"
+            " AND rounds.id = latest_round_id JOIN connections ON connections.id = connection_id"
+            " WHERE conversations.id = ? AND json_type(facts, '$.profile') = 'object'"
+        )
+        with self._database.reading() as db:
+            return bool(db.execute(query, (conversation_id,)).fetchone())
+
     def replays_of(self, conversation_id: str, size: int = 10) -> list[Listed]:
         """Newest first."""
         query = (

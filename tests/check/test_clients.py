@@ -127,6 +127,14 @@ def test_a_replay_acts_as_the_recorded_client(mrtr, playground_url, tmp_path):
     assert "not one as Zed" in mrtr("check", "wizard", *where, "--as", "zed", "--clients", code=2).stderr
 
 
+def test_history_tells_a_call_that_was_given_up_from_one_that_waits(mrtr, server):
+    server.on("tools/call", asks(pick={"method": "sampling/createMessage", "params": {}}))
+    for client in ("codex", "python-sdk", "none"):
+        mrtr("call", "echo", "-t", server.url, "--as", client, code=1)
+    *waiting, given_up = mrtr("history").stdout.splitlines()[1:]
+    assert ["waiting" in line for line in waiting] == [True, True] and "given up" in given_up
+
+
 def test_the_librarys_keyword(playground_url):
     with inspector.connect(playground_url, as_client="codex-0.151") as connected:
         again = connected.call("wizard").accept(name="Ada").accept(age=36)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from inspector.app.history import verdict_badge
+from inspector.app.history import call_badge, verdict_badge
 from inspector.protocol.summary import Badge
 from inspector.store.history import Listed
 from inspector.web import urls
@@ -22,7 +22,8 @@ def rows(bench: Workbench, listed: list[Listed]) -> list[Row]:
 
 def _row(bench: Workbench, listed: Listed) -> Row:
     running = bench.jobs.runs_many(listed.id)
-    badge = verdict_badge(bench.store, listed, running) or (Badge("running", "") if running else listed.badge)
+    badge = verdict_badge(bench.store, listed, running)
+    badge = badge or (Badge("running", "") if running else call_badge(bench.store, listed))
     url = urls.check(listed.id) if bench.store.reports.check(listed.id) else urls.conversation(listed.id)
     url = urls.exploration(listed.id) if bench.store.reports.exploration(listed.id) else url
     return Row(**vars(replace(listed, badge=badge)), url=url)
