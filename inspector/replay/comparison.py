@@ -109,7 +109,19 @@ class Comparison:
 def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ()) -> Comparison:
     ignored = (*ignored, *before.conversation.ignored, *after.conversation.ignored)
     rows = _Rows(before, after, ignored)
-    return Comparison(before, after, tuple(rows.all()), rows.recorded, rows.values)
+    noted = tuple(_with_misfits(row, rows.values) for row in rows.all())
+    return Comparison(before, after, noted, rows.recorded, rows.values)
+
+
+def _with_misfits(row: Row, values: Values) -> Row:
+    if not (row.differences and values):
+        return row
+    misfits = (each for part in row.parts for each in values.misfits(part.recorded, part.live, part.lead))
+    notes = (
+        f"{each.name} does not have its shape, {each.shape}; if it is right, widen that in the trace's varies"
+        for each in dict.fromkeys(misfits)
+    )
+    return replace(row, notes=(*row.notes, *notes))
 
 
 class _Rows:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from inspector.answers.varying.choices import choices_in
 from inspector.answers.varying.shapes import (
@@ -19,6 +19,7 @@ from inspector.answers.varying.shapes import (
 )
 from inspector.answers.varying.spots import Spot
 from inspector.answers.varying.spots import spots as spots_of
+from inspector.answers.varying.times import is_about, is_stamped, without_stamps
 from inspector.answers.varying.values import Values
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.wire.jsontext import as_object, dump
@@ -166,23 +167,12 @@ def _varies(sighting: _Sighting, alike: Sequence[_Sighting]) -> bool:
         return True
     if fits("unix time", was) and fits("unix time", nows[0]):
         return abs(float(was[:10]) - sighting.at.timestamp()) < _DAY_SECONDS
+    if not is_time(was) and is_stamped(was, sighting.at):
+        return not alike[0].sent and without_stamps(was) == without_stamps(nows[0])
     if sighting.sent or not (is_time(was) and is_time(nows[0])):
         return False
     # The clock may not have moved yet. A time that the user gave is only echoed.
     return nows[0] != was or (is_about(was, sighting.at) and not any(each.sent for each in alike))
-
-
-def is_about(time: str, at: datetime) -> bool:
-    """Whether it tells the moment of the recording, here or in UTC."""
-    numbers = [int(number) for number in re.findall(r"\d+", time)]
-    for moment in (at.astimezone(zone) - timedelta(minutes=ago) for zone in (UTC, None) for ago in (0, 1)):
-        if moment.year in numbers[:3]:
-            has_month = moment.month in numbers[:3] or f"{moment:%b}" in time
-            if has_month and moment.day in numbers[:3]:
-                return True
-        elif re.match(r"\d\d?:", time) and (numbers[0] % 12, numbers[1]) == (moment.hour % 12, moment.minute):
-            return True
-    return False
 
 
 def _groups(alike: Sequence[_Sighting]) -> list[_Group]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from inspector.answers.varying.shapes import fits, is_clock, is_distinctive, is_time, may_vary, shape_of
 from inspector.answers.varying.spots import Spot, Words
+from inspector.answers.varying.times import is_about, is_stamped
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import compare_branches
-from inspector.replay.learning import is_about, placeholder_for
+from inspector.replay.learning import placeholder_for
 from inspector.replay.pairing import what_was_sent
 
 # Beyond this, looking at every word would take longer than the check did.
@@ -29,10 +30,11 @@ def with_what_varies(conversation: Conversation) -> Conversation:
     for branch in branches:
         told, sent = _words(branch, branch)
         own, at = {spot.was for spot in sent}, branch.leaf.frames[-1].at
-        for spot in (each for each in told if not (each.is_error_code or each.was in steady_ids)):
-            lead, shape = next((kind for kind in kinds if _is_of_kind(spot, *kind)), ((), ""))
-            if not shape and is_time(spot.was) and is_about(spot.was, at):
-                shape = "time"
+        for spot in (each for each in told if not each.is_error_code):
+            like = (kind for kind in kinds if spot.was not in steady_ids and _is_of_kind(spot, *kind))
+            lead, shape = next(like, ((), ""))
+            if not shape and (is_about if is_time(spot.was) else is_stamped)(spot.was, at):
+                shape = shape_of([spot.was])
             words = spot.lead[-max(len(lead), 1) :]
             after = (" ".join(words),) if words and not is_distinctive(spot.was) else ()
             if shape and (spot.was, after) not in varies and not (spot.was in own and not after):

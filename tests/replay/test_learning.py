@@ -1,7 +1,7 @@
 """What is learned from two replays, and what stays exact."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from types import SimpleNamespace
 from uuid import UUID
@@ -24,6 +24,12 @@ from tests.support.scripted import asks, done, error, form, scripted, tool
         (["10:02", "2026-01-02T03:04:05.6+01:00", "Tue, 29 Dec 2026 10:02:03"], "time", "never"),
         (["GC-ABCDEFGH", "GC-AXYZWVUT"], "GC-{token 8}", "GC-FAILED"),
         (["20261229-0001", "20261229-0002"], "token 13", "0002"),
+        (
+            ["Thu Jan  1 03:04:05 UTC 2026", "1st March", "Dec 31", "31-Dec-26", "31/12/26"],
+            "time",
+            "Market 5",
+        ),
+        (["fCjS0h8OcTaR0AAC5Ev29w==", "3Y7Pz4jvs9jjR/i9fcu+wg=="], "base64 24", "None"),
         (["report-1a2b3c.pdf", "report-9f8e7d.pdf"], "report-{hex 6}.pdf", "report-9f8e7d.exe"),
     ],
 )
@@ -73,9 +79,42 @@ def test_what_both_runs_changed_alike_is_a_difference_unless_it_is_a_date(after_
     assert after_learning(*["Since 2020-01-01"] * 3, "Since 2020-01-02") == [True, False]
 
 
-def test_the_present_is_learned_before_the_clock_has_moved(after_learning):
-    today = f"Made on {datetime.now(UTC):%Y-%m-%d}"
-    assert after_learning(today, today, today, "Made on 2099-01-01", "Made on never") == [True, True, False]
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%a %b %d %H:%M:%S %Y",
+        "%d %B",
+        "%d/%m/%y",
+        "%d-%b-%Y",
+        "%m/%d/%Y, %I:%M\u202f%p",
+        "a_%Y%m%d_%H%M%S.zip",
+    ],
+)
+def test_the_present_is_learned_before_the_clock_has_moved(after_learning, spelling):
+    now = datetime.now(UTC)
+    today, later = (f"Made on {each:{spelling}}" for each in (now, now + timedelta(days=400.5)))
+    assert after_learning(today, today, today, later, "Made on never") == [True, True, False]
+
+
+def test_a_date_in_a_word_varies_only_if_it_is_the_present_and_the_rest_is_the_same(after_learning):
+    assert after_learning(*["a-2020-01-01.zip"] * 3, "a-2020-01-02.zip") == [True, False]
+    today = f"{datetime.now(UTC):%Y-%m-%d}"
+    assert after_learning(f"a-{today}.zip", f"b-{today}.zip", f"b-{today}.zip") == [False]
+
+
+def test_base64_is_one_value_whatever_signs_it_has(after_learning):
+    texts = [f"etag={start}S0h8OcTaR0AAC5Ev29w==." for start in ("fCj", "a/b", "+/c", "d+e", "short")]
+    assert after_learning(*texts) == [True, True, False]
+
+
+def test_an_id_of_another_length_names_the_shape_to_widen(connected, tmp_path):
+    server, client = connected
+    server.on("tools/call", *(done(f"Order {id}") for id in ("k1x2z3", "m4x5z6", "p7x8z9", "q1x2z", "None")))
+    trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
+    client.replay(trace, learn=True)
+    assert "order does not have its shape, token 6" in str(client.replay(trace))
+    assert "shape" not in str(client.replay(trace))
 
 
 def test_a_counter_is_linked_to_its_id_and_not_to_an_equal_quantity(connected, tmp_path):

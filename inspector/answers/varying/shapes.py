@@ -4,37 +4,35 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from inspector.answers.varying.times import TIME
 from inspector.secrets.marks import PLAIN_MARK
 from inspector.strings import shared_length
 
 # The shape of a field whose list of choices comes from the server's data.
 CHOICES = "choices"
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z|[+-]\d\d:?\d\d)?"
-_SPELLED_DATE = rf"{_WEEKDAY}(?:\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}}"
-_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{{4}}|{_SPELLED_DATE}"
-_TIME = rf"(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK}"
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # As in JSON that a text holds. It is no part of the word after it.
 _ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|[nrt\\])"
+# Only its padding tells base64 from a path. 22 and 27 characters are 16 and 20 bytes.
+_BASE64 = r"(?<![\w+/-])(?:[\w+/-]{22,}+==|[\w+/-]{27,}+=)(?![\w=])"
 _TOKEN = re.compile(
-    rf"\[secret:[\w.-]+\]|{_ESCAPE}|(?:{_TIME})(?!\w)|[\w-]++(?:\.[\w-]++)*+|\s++|[^\x00-\x7f]++|.",
+    rf"\[secret:[\w.-]+\]|{_ESCAPE}|(?:{TIME})(?!\w)|{_BASE64}"
+    r"|[\w-]++(?:\.[\w-]++)*+|\s++|[^\x00-\x7f]++|.",
     re.ASCII | re.DOTALL,
 )
 _AROUND_UUID = re.compile(f"({_UUID})")
 _PLAIN = {
-    "time": _TIME,
+    "time": TIME,
     "unix time": r"\d{10}(?:\d{3}|\.\d+)?",
     "uuid": _UUID,
     "counter": r"\d+",
     "number": r"-?\d+(?:\.\d+)?(?:[eE]-?\d+)?",
     "word": r"\S+",
 }
-_SIZED = {"hex": "[0-9a-fA-F]", "token": r"[\w.-]"}
+_SIZED = {"hex": "[0-9a-fA-F]", "token": r"[\w.-]", "base64": r"[\w+/=-]"}
 _SHAPE = re.compile(r"([^{}]*)\{([^{}]+)\}([^{}]*)")
-SHAPES = f"{', '.join(_PLAIN)}, hex N, token N or {CHOICES}"
+SHAPES = f"{', '.join(_PLAIN)}, hex N, token N, base64 N or {CHOICES}"
 
 
 def tokens(text: str) -> list[str]:
@@ -127,6 +125,6 @@ def _shared(texts: Sequence[str]) -> str:
 
 def _kind(cores: Sequence[str]) -> str:
     size = len(cores[0])
-    sized = (f"hex {size}", f"token {size}") if size >= 4 and any(map(may_vary, cores)) else ()
+    sized = [f"{name} {size}" for name in _SIZED] if size >= 4 and any(map(may_vary, cores)) else []
     kinds = ("uuid", "counter", "number", *sized)
     return next((kind for kind in kinds if all(fits(kind, core) for core in cores)), "word")

@@ -15,7 +15,7 @@ from inspector.answers.varying.shapes import (
     is_time,
     may_vary,
 )
-from inspector.answers.varying.spots import Spot, Words, rewritten
+from inspector.answers.varying.spots import Spot, Words, rewritten, spots
 from inspector.protocol.model import Ask, Placeholder
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, same
 
@@ -119,6 +119,11 @@ class Values:
             return everywhere.get(spot.was, spot.was)
 
         return rewritten(live, recorded, back) if self else live
+
+    def misfits(self, recorded: Json, live: Json, lead: Words = ()) -> list[Placeholder]:
+        """Those with an id or a number of another shape in their place. Three samples may all be as long."""
+        found = ((self.at(spot), spot.now or "") for spot in (spots(recorded, live, lead) if self else ()))
+        return [each for each, now in found if each and may_vary(now) and not fits(each.shape, now)]
 
     def trial(self) -> Self:
         """A copy, to see whether an ask would fit."""
