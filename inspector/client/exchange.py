@@ -4,9 +4,10 @@ import asyncio
 import time
 
 from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES, ROUND_STDERR_BYTES, Limits
-from inspector.protocol.frames import is_reply, is_response, server_request, track_asks
+from inspector.protocol.frames import cancels, is_reply, is_response, server_request, track_asks
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Ask, Failure, Frame, failure_frame
+from inspector.protocol.revisions import LISTEN
 
 
 class Exchange:
@@ -19,6 +20,8 @@ class Exchange:
         self.over = False
         self.replied = False
         self.cancelled = False
+        # The server ended this subscription by cancelling it.
+        self.withdrawn = False
         # The server's own requests that wait for an answer. The clock stands still meanwhile.
         self.asks: dict[str, Ask] = {}
         self.questions: dict[str, Frame] = {}
@@ -58,6 +61,9 @@ class Exchange:
         if self.replied or frame.failure:
             self.cancelled = frame.failure == "cancelled"
             self.end()
+        elif self.request.method == LISTEN and cancels(frame.message, self.request.id):
+            self.withdrawn = True
+            self.fail("closed", "The server ended the subscription.")
         elif self._limits and (self._count >= ROUND_FRAMES or self._size > ROUND_BYTES):
             most = f"{ROUND_FRAMES:,} messages or {ROUND_BYTES // MIB} MiB"
             self.fail("limit", f"The server sent more than the limit of {most} for one request.")

@@ -153,7 +153,7 @@ class Session:
         # Over modern HTTP, closing the response has already said so.
         must_say = self._board.transport.shared or self.connection.revision in LEGACY
         cancellable = request.id is not ABSENT and request.method not in _NOT_CANCELLED
-        if must_say and cancellable and not exchange.replied:
+        if must_say and cancellable and not (exchange.replied or exchange.withdrawn):
             body = messages.notification("notifications/cancelled", {"requestId": request.id})
             self._board.tell(self._outgoing(body))
         if request.task_id and exchange.cancelled:

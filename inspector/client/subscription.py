@@ -140,12 +140,13 @@ class Subscription:
 
     async def _follow(self, exchange: Exchange, frames: list[Frame]) -> None:
         while frames:
-            for frame in frames:
+            for frame in (frame for frame in frames if not frame.failure):
                 self._hear(frame)
             last, frames = frames[-1], await exchange.take()
         error = as_object(last.message.get("error"))
         sentence = f"The server ended the subscription. {as_text(error.get('message'))}"
-        self._end(sentence.strip(), broke=bool(error) or not exchange.replied)
+        in_order = exchange.withdrawn or (exchange.replied and not error)
+        self._end(last.text if last.failure else sentence.strip(), broke=not in_order)
 
     def _hear(self, frame: Frame) -> None:
         method, uri = (

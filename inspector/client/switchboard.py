@@ -239,13 +239,9 @@ class Switchboard:
             return owner or (None if self._is_late(named, *self._ended) else likeliest)
         if frame.message.get("method") == "notifications/cancelled":
             cancelled = params.get("requestId")
-            for listening in (
-                each for each in live if each not in asking and same(each.request.id, cancelled)
-            ):
-                listening.fail("closed", "The server ended the subscription.")
             asker = (each for each in live if request_key(cancelled) in each.asks)
             owner = next(asker, None) or next(
-                (each for each in asking if same(each.request.id, cancelled)), None
+                (each for each in live if same(each.request.id, cancelled)), None
             )
             return owner or (None if self._is_late(cancelled, *self._ended) else likeliest)
         return likeliest

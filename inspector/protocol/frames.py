@@ -56,6 +56,11 @@ def track_asks(asks: dict[str, Ask], frame: Frame) -> None:
         asks.pop(request_key(as_object(frame.message.get("params")).get("requestId")), None)
 
 
+def cancels(message: JsonObject, request_id: Json) -> bool:
+    named = as_object(message.get("params")).get("requestId")
+    return message.get("method") == "notifications/cancelled" and same(named, request_id)
+
+
 def is_reply(frame: Frame, request_id: Json) -> bool:
     message = frame.message
     if frame.sender != "server" or not is_response(message):

@@ -9,8 +9,10 @@ from inspector.client.subscription import subscribe
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN
+from inspector.protocol.summary import reply_text
 from tests.servers.sdk_counter import counter
 from tests.support import warm
+from tests.support.processes import raw_stdio
 from tests.support.records import recording
 from tests.support.scripted import SSE_HEAD, error, notification, tool
 from tests.support.tasks import core_task, script_core
@@ -93,6 +95,16 @@ def test_the_command_prints_updates_and_tells_an_end_from_a_break(server, mrtr, 
     server.on("resources/read", read)
     (line,) = mrtr("watch", "note://a", "-t", server.url, "--json", *flags, code=code).stdout.splitlines()
     assert json.loads(line)["contents"] == [{"uri": "note://a", "text": "New"}]
+
+
+async def test_a_stdio_server_may_end_a_watch_by_cancelling_it():
+    async with recording(None, command=raw_stdio()) as client:
+        watch = await subscribe(client.session, [], ["tools"])
+        round = await client.call("end_subscriptions", cancel=True, respond=True)
+        assert await watch.next() is None
+        assert (watch.ending, watch.broke) == ("The server ended the subscription.", False)
+        assert len([frame for frame in round.frames if not frame.stderr]) == 2
+        assert "cancelled" not in reply_text(await client.call("heard"))
 
 
 def test_the_command_can_wait_for_a_server_that_restarts(server, mrtr):

@@ -14,6 +14,7 @@ import time
 from itertools import count
 
 MANNER = sys.argv[1] if sys.argv[1:] else "modern"
+SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
 
 def write(**message):
@@ -29,6 +30,7 @@ class Server:
     def __init__(self):
         self.ids = count(1)
         self.heard = []
+        self.listening = []
         self.probe = None
 
     def serve(self):
@@ -61,6 +63,10 @@ class Server:
         elif method == "tools/call":
             text = getattr(self, f"tool_{params['name']}")(**params.get("arguments", {}))
             self.finish(message, content=[{"type": "text", "text": str(text)}])
+        elif method == "subscriptions/listen":
+            self.listening.append(message["id"])
+            agreed = {"notifications": params["notifications"], "_meta": {SUBSCRIPTION: message["id"]}}
+            write(method="notifications/subscriptions/acknowledged", params=agreed)
         else:
             write(id=message["id"], error={"code": -32601, "message": "Method not found"})
 
@@ -143,6 +149,13 @@ class Server:
     def tool_stray(self, message):
         """Writes this first."""
         write(**message)
+
+    def tool_end_subscriptions(self, cancel=False, respond=False):
+        for each in self.listening:
+            if cancel:
+                write(method="notifications/cancelled", params={"requestId": each})
+            if respond:
+                write(id=each, result={"resultType": "complete", "_meta": {SUBSCRIPTION: each}})
 
     def tool_logs_late(self):
         """Fails, and only then says why."""
