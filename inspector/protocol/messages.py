@@ -50,6 +50,12 @@ def notification(method: str, params: JsonObject | None = None) -> bytes:
     return _encoded({"method": method} | ({"params": params} if params else {}))
 
 
+def subscription_end(request_id: Json) -> bytes:
+    """A server's response to `subscriptions/listen`."""
+    result = {"resultType": "complete", "_meta": {revisions.META_SUBSCRIPTION: request_id}}
+    return _encoded({"id": request_id, "result": result})
+
+
 def reply(
     ask: Ask,
     response: Json,

@@ -6,8 +6,8 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from inspector.client.transports.stdio import Stdio
-from inspector.protocol.frames import is_noise, is_response, server_request, unbatched
-from inspector.protocol.messages import notification
+from inspector.protocol.frames import cancels, is_noise, is_response, server_request, unbatched
+from inspector.protocol.messages import notification, subscription_end
 from inspector.protocol.model import Frame, Server, new_id
 from inspector.protocol.revisions import META_SUBSCRIPTION
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
@@ -33,7 +33,7 @@ class SharedProcess:
 
     def __init__(self, server: Server, one_client: bool) -> None:
         self._one_client = one_client
-        # Cancelled requests, whose replies may still come.
+        # Cancelled requests and ended subscriptions, for which a last message may still come.
         self._given_up: deque[Stream] = deque(maxlen=_REMEMBERED)
         self._backlog: deque[Frame] = deque(maxlen=_REMEMBERED)
         self.failure: Frame | None = None
@@ -101,6 +101,11 @@ class SharedProcess:
                 self._route(single)
 
     def _route(self, frame: Frame) -> None:
+        if ended := next(
+            (each for each in self._streams if each.listens and cancels(frame.message, each.own_id)), None
+        ):
+            # Only stdio ends a subscription this way. Over HTTP it takes a response.
+            frame = replace(frame, body=subscription_end(ended.own_id))
         if (stream := self._owner(frame.message)) is None:
             # A server may ask for roots before the client has opened its GET stream.
             if self._one_client and server_request(frame):
@@ -110,6 +115,8 @@ class SharedProcess:
             frame = replace(frame, body=dump(_as_the_client_knows_it(frame.message, stream)).encode())
         if is_response(frame.message):
             self._streams.remove(stream)
+            if stream.listens:
+                self._given_up.append(stream)
         stream.messages.put_nowait(frame)
 
     def _owner(self, message: JsonObject) -> Stream | None:
@@ -125,6 +132,8 @@ class SharedProcess:
             return next(
                 (each for each in self._streams if same(each.own_token, params["progressToken"])), None
             )
+        if any(cancels(message, each.own_id) for each in self._given_up):
+            return None
         # Nothing says whose it is: the newest call gets it, or else the session's GET stream.
         calls = [each for each in reversed(self._streams) if not each.listens]
         if len(calls) > 1 and not self._one_client:
@@ -133,11 +142,10 @@ class SharedProcess:
 
 
 def _as_the_client_knows_it(message: JsonObject, stream: Stream) -> JsonObject:
-    if is_response(message):
-        return message | {"id": stream.id}
-    params = as_object(message.get("params"))
-    if "progressToken" in params:
-        return message | {"params": params | {"progressToken": stream.token}}
-    if META_SUBSCRIPTION in as_object(params.get("_meta")):
-        return message | {"params": params | {"_meta": params["_meta"] | {META_SUBSCRIPTION: stream.id}}}
+    message, part = (message | {"id": stream.id}, "result") if is_response(message) else (message, "params")
+    content = as_object(message.get(part))
+    if part == "params" and "progressToken" in content:
+        return message | {part: content | {"progressToken": stream.token}}
+    if META_SUBSCRIPTION in as_object(content.get("_meta")):
+        return message | {part: content | {"_meta": content["_meta"] | {META_SUBSCRIPTION: stream.id}}}
     return message

@@ -14,6 +14,7 @@ from mcp.client.sse import sse_client
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.revisions import LISTEN, META_SUBSCRIPTION
 from inspector.protocol.summary import reply_text
 from inspector.serve.proxy import on_port
 from inspector.store import Store
@@ -216,6 +217,21 @@ async def test_in_front_of_stdio_a_late_reply_does_not_go_to_the_next_user_of_it
             await anext(response.aiter_text())
         for _ in range(3):
             assert "pid" in (await client.post(url, json=CALL | {"params": {"name": "where"}})).text
+
+
+@pytest.mark.parametrize("how", ["cancel", "respond"])
+async def test_in_front_of_stdio_each_subscription_ends_under_its_clients_id(client, tmp_path, how):
+    listen = CALL | {"method": LISTEN, "params": {"notifications": {}}}
+    ending = CALL | {"params": {"name": "end_subscriptions", "arguments": {how: True}}}
+    async with (
+        proxied(tmp_path, command=raw_stdio()) as url,
+        client.stream("POST", url, json=listen) as first,
+        client.stream("POST", url, json=listen) as second,
+    ):
+        assert "cancelled" not in (await client.post(url, json=ending)).text
+        for stream in (first, second):
+            last = json.loads((await stream.aread()).rpartition(b"data: ")[2])
+            assert (last["id"], last["result"]["_meta"]) == (1, {META_SUBSCRIPTION: 1})
 
 
 async def test_state_that_holds_a_refreshed_token_is_masked_and_still_links(server, client, tmp_path):
