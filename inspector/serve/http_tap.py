@@ -1,5 +1,6 @@
 """Watches the requests and responses of an ASGI app, and changes nothing in them."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -43,7 +44,9 @@ def tapped(app: ASGIApp, tap: Tap, configured: Masker, bearer: Bearer | None = N
         try:
             await app(scope, watched_receive, watched_send)
         finally:
-            tap.guarded(exchange.close)
+            # Only the proxy's own end cancels a request, and the tap gives that as the cause.
+            if not ((task := asyncio.current_task()) and task.cancelling()):
+                tap.guarded(exchange.close)
 
     return watching
 

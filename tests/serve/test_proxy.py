@@ -198,6 +198,14 @@ async def test_in_front_of_stdio_closing_a_request_cancels_it(client, tmp_path):
             heard_so_far = (await client.post(url, json=CALL | {"params": {"name": "heard"}})).text
 
 
+async def test_stopping_the_proxy_is_not_put_down_to_the_server(client, tmp_path):
+    async with proxied(tmp_path, command=raw_stdio()) as url:
+        asking = client.build_request("POST", url, json=CALL | {"params": {"name": "wizard"}})
+        response = await client.send(asking, stream=True)
+    await response.aclose()
+    assert outcome(stored(tmp_path)[0].rounds[0]).problem == "The proxy stopped before the call ended."
+
+
 def test_the_command_serves_this_machine_only(server):
     with running(*MRTR, "proxy", "-t", server.url) as proxy:
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://site.example"}):
