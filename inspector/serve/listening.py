@@ -3,9 +3,9 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -38,10 +38,23 @@ def listen(host: str, ports: Iterable[int]) -> socket.socket:
     raise InputError(f"Cannot listen on {host}:{port}: {reason}. Choose another port.")
 
 
-def serving(app: ASGIApp, port: int) -> AbstractAsyncContextManager[str]:
+class Service(NamedTuple):
+    """An app, and what it does before its open requests are cut off."""
+
+    app: ASGIApp
+    wind_up: Callable[[], Awaitable[None]] | None = None
+
+
+@asynccontextmanager
+async def serving(service: Service, port: int) -> AsyncIterator[str]:
     """Serves a mock or a proxy, and gives the endpoint's URL."""
     quiet = {"log_level": "critical", "lifespan": "off", "server_header": False, "date_header": False}
-    return _running(app, port, PATH, **quiet)
+    async with _running(service.app, port, PATH, **quiet) as url:
+        try:
+            yield url
+        finally:
+            if service.wind_up:
+                await service.wind_up()
 
 
 def hosting(app: ASGIApp, path: str) -> AbstractAsyncContextManager[str]:

@@ -7,31 +7,43 @@ from typing import BinaryIO
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags
 from inspector.limits import MESSAGE_BYTES
+from inspector.protocol.frames import cancels
+from inspector.protocol.messages import subscription_end
 from inspector.protocol.model import Frame, Http
-from inspector.protocol.wire.jsontext import as_object, same
-from inspector.serve.listening import PATH, whole_body
+from inspector.serve.listening import PATH, Service, whole_body
 from inspector.serve.mock_replies.mock import Mock
 from inspector.serve.mock_replies.tasks import Listening
 
+# For a client that has stopped reading.
+_WIND_UP_SECONDS = 2
 
-def mock_app(current: Callable[[], Mock]) -> ASGIApp:
+
+def mock_app(current: Callable[[], Mock]) -> Service:
     """`current` is asked for each request, so that an edit is served at once."""
-    requested = asyncio.Condition()
+    changed, stopping = asyncio.Condition(), asyncio.Event()
+    responding: set[asyncio.Task[None]] = set()
+
+    async def announce() -> None:
+        async with changed:
+            changed.notify_all()
 
     async def stream(acknowledgment: bytes, listening: Listening) -> AsyncIterator[bytes]:
         yield _events([acknowledgment])
         # The conversation may be deleted meanwhile.
         with suppress(InspectorError):
             yield _events(current().news(listening))
-            while listening.tasks:
-                async with requested:
-                    news = await requested.wait_for(lambda: current().news(listening))
+            while listening.tasks and not stopping.is_set():
+                async with changed:
+                    while not ((news := current().news(listening)) or stopping.is_set()):
+                        await changed.wait()
                 yield _events(news)
+        if listening.tasks:
+            yield _events([subscription_end(listening.id)])
 
     async def respond(request: Request) -> Response:
         if request.url.path.rstrip("/") != PATH:
@@ -46,8 +58,7 @@ def mock_app(current: Callable[[], Mock]) -> ASGIApp:
             reply = current().reply(body, Http(headers=tuple(request.headers.items())))
         except InspectorError as error:
             return PlainTextResponse(with_flags(error), 503)
-        async with requested:
-            requested.notify_all()
+        await announce()
         if reply.listening:
             return StreamingResponse(stream(reply.body, reply.listening), media_type="text/event-stream")
         if reply.notifications and reply.status == 200:
@@ -55,25 +66,40 @@ def mock_app(current: Callable[[], Mock]) -> ASGIApp:
         return Response(reply.body, reply.status, media_type="application/json" if reply.body else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (await respond(Request(scope, receive)))(scope, receive, send)
+        response = await respond(Request(scope, receive))
+        sending = asyncio.create_task(response(scope, receive, send))
+        responding.add(sending)
+        sending.add_done_callback(responding.discard)
+        await sending
 
-    return app
+    async def end_subscriptions() -> None:
+        stopping.set()
+        await announce()
+        if responding:
+            await asyncio.wait(responding, timeout=_WIND_UP_SECONDS)
+
+    return Service(app, end_subscriptions)
 
 
 def mock_on_stdio(mock: Mock, stdin: BinaryIO, stdout: BinaryIO) -> None:
+    def write(messages: Iterable[bytes]) -> None:
+        stdout.writelines(_on_one_line(each) + b"\n" for each in messages)
+        stdout.flush()
+
     listenings: list[Listening] = []
-    while line := stdin.readline(MESSAGE_BYTES):
-        if line.strip() and (reply := mock.reply(line)).body:
-            listenings += [reply.listening] if reply.listening else []
-            news = (message for each in listenings for message in mock.news(each))
-            stdout.writelines(
-                _on_one_line(each) + b"\n" for each in (*reply.notifications, reply.body, *news)
-            )
-            stdout.flush()
-            listenings = [each for each in listenings if each.tasks]
-        elif (message := Frame("client", line).message).get("method") == "notifications/cancelled":
-            cancelled = as_object(message.get("params")).get("requestId")
-            listenings = [each for each in listenings if not same(each.id, cancelled)]
+    try:
+        while line := stdin.readline(MESSAGE_BYTES):
+            if line.strip() and (reply := mock.reply(line)).body:
+                listenings += [reply.listening] if reply.listening else []
+                news = (message for each in listenings for message in mock.news(each))
+                write((*reply.notifications, reply.body, *news))
+                listenings = [each for each in listenings if each.tasks]
+            else:
+                message = Frame("client", line).message
+                listenings = [each for each in listenings if not cancels(message, each.id)]
+    except KeyboardInterrupt:
+        write(subscription_end(each.id) for each in listenings if each.tasks)
+        raise
 
 
 def _events(messages: Iterable[bytes]) -> bytes:

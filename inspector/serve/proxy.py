@@ -18,7 +18,7 @@ from inspector.secrets.masking import Masker
 from inspector.secrets.names import secrets_in_url
 from inspector.serve.bridge import Bridge
 from inspector.serve.http_tap import tapped
-from inspector.serve.listening import serving, whole_body
+from inspector.serve.listening import Service, serving, whole_body
 from inspector.serve.reverse import Reverse
 from inspector.serve.tap import tapping
 from inspector.serve.wrapper import wrap
@@ -32,7 +32,9 @@ async def on_port(
     async with (
         tapping(folder, server, "http", _masker(server), complain) as tap,
         aclosing(Bridge(server) if server.command else Reverse(server)) as behind,
-        serving(tapped(_until_the_client_leaves(behind), tap, _masker(server), server.bearer), port) as url,
+        serving(
+            Service(tapped(_until_the_client_leaves(behind), tap, _masker(server), server.bearer)), port
+        ) as url,
     ):
         yield url
 

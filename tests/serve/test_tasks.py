@@ -2,7 +2,9 @@
 
 import json
 from io import BytesIO
+from unittest.mock import Mock as Double
 
+import httpx
 import pytest
 
 from inspector.lint import round_findings
@@ -10,7 +12,7 @@ from inspector.protocol.drafts import cancelling
 from inspector.protocol.model import Call, Frame
 from inspector.protocol.observing.linker import Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN, META_CAPABILITIES, META_SUBSCRIPTION
+from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN, META_CAPABILITIES, META_SUBSCRIPTION, MODERN
 from inspector.protocol.summary import badge, reply_text
 from inspector.protocol.tasks import EXTENSION
 from inspector.protocol.wire.jsontext import dump
@@ -18,6 +20,7 @@ from inspector.serve.listening import serving
 from inspector.serve.mock import mock_app, mock_on_stdio
 from inspector.serve.mock_replies.mock import Mock
 from tests.serve.test_proxy import proxied, stored
+from tests.support.certificates import PLAIN_HTTP
 from tests.support.mocks import META, send
 from tests.support.records import accept, connection_of, exchange, recording
 from tests.support.scripted import done, form, notification
@@ -183,3 +186,29 @@ def test_on_stdio_the_mock_notifies_only_those_who_still_listen():
     heard = list(map(json.loads, stdout.getvalue().splitlines()))
     assert list(map(gist, heard)) == [*[ACKNOWLEDGED, "input_required"] * 2, "end", "cancelled", "end"]
     assert [heard[4]["id"], heard[6]["id"]] == [3, "stays"]
+
+
+def listening_to_a_task(mock):
+    meta = {"_meta": META | {META_CAPABILITIES: {"elicitation": {}, "extensions": {EXTENSION: {}}}}}
+    wanted = {"taskIds": [send(mock, name="echo", **meta)["taskId"]]}
+    return notification(LISTEN, notifications=wanted, **meta) | {"id": 7}
+
+
+ENDED = {"jsonrpc": "2.0", "id": 7, "result": {"resultType": "complete", "_meta": {META_SUBSCRIPTION: 7}}}
+
+
+async def test_a_mock_that_stops_ends_its_subscriptions():
+    mock, headers = notifying_mock(), {"MCP-Protocol-Version": MODERN, "Mcp-Method": LISTEN}
+    async with httpx.AsyncClient(**PLAIN_HTTP, headers=headers) as client:
+        async with serving(mock_app(lambda: mock), 0) as url:
+            listen = client.build_request("POST", url, json=listening_to_a_task(mock))
+            stream = await client.send(listen, stream=True)
+        assert json.loads((await stream.aread()).rpartition(b"data: ")[2]) == ENDED
+
+
+def test_on_stdio_a_mock_that_stops_ends_its_subscriptions():
+    mock, stdin, stdout = notifying_mock(), Double(), BytesIO()
+    stdin.readline.side_effect = [dump(listening_to_a_task(mock)).encode(), KeyboardInterrupt]
+    with pytest.raises(KeyboardInterrupt):
+        mock_on_stdio(mock, stdin, stdout)
+    assert json.loads(stdout.getvalue().splitlines()[-1]) == ENDED

@@ -10,6 +10,7 @@ from inspector.protocol import revisions, tasks
 from inspector.protocol.capabilities import declares, declaring, needed_by
 from inspector.protocol.catalog import LISTINGS, Entry, catalog
 from inspector.protocol.frames import is_response
+from inspector.protocol.messages import subscription_end
 from inspector.protocol.model import Call, Conversation, Frame, Http, ReplyEdit
 from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome, sent_in
@@ -110,7 +111,7 @@ class Mock:
                 while task.polled()["status"] == "working" and task.node.options:
                     self._go_on(task, {}, listening.declared)
                     messages += listening.news(task)
-        closing = [] if listening.tasks else [_result(listening.id, listening.named).body]
+        closing = [] if listening.tasks else [subscription_end(listening.id)]
         return [*map(_encoded, messages), *closing]
 
     def _respond(self, frame: Frame, meta: JsonObject) -> Reply:

@@ -96,11 +96,11 @@ class Listening:
         return [self.notification(NOTIFICATIONS[0], each) for each in statuses]
 
     def notification(self, method: str, params: JsonObject) -> JsonObject:
-        return {"jsonrpc": "2.0", "method": method, "params": params | self.named}
-
-    @property
-    def named(self) -> JsonObject:
-        return {"_meta": {META_SUBSCRIPTION: self.id}}
+        return {
+            "jsonrpc": "2.0",
+            "method": method,
+            "params": params | {"_meta": {META_SUBSCRIPTION: self.id}},
+        }
 
 
 class MockTasks:
