@@ -6,6 +6,7 @@ from mcp.shared.exceptions import UrlElicitationRequiredError
 from mcp.types import ElicitRequestURLParams
 
 import inspector
+from inspector.client.profiles.notes import round_notes
 from inspector.files.traces.files import write_trace
 from inspector.protocol.model import Server
 from tests.support.scripted import error
@@ -40,6 +41,14 @@ def test_it_is_a_round_whose_accept_calls_again_and_whose_decline_sends_nothing(
     assert "inputResponses" not in str(last.conversation._tree.recorded.rounds[-1].frames[0].message)
     assert drive.replay(last.conversation).passed
     assert b'"version": 2,' in write_trace([last.conversation._tree.recorded])
+
+
+def test_whether_a_client_that_declares_urls_calls_again_is_not_guessed(drive):
+    with inspector.connect(drive.address, as_client="vscode") as server:
+        last = server.call("files").accept()
+    recorded = last.conversation._tree.recorded
+    (doubt,) = (each for each in round_notes(recorded, recorded.rounds[0]) if each.effect != "told")
+    assert (last.text, doubt.effect, "-32042" in doubt.text) == ("3 files", "unknown", True)
 
 
 def test_the_command_needs_consent(mrtr, drive):

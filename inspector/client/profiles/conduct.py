@@ -159,8 +159,8 @@ def as_drafted(profile: Profile, connection: Connection, draft: Draft) -> Draft:
 
 
 def retries_in(path: Sequence[Round]) -> list[Round]:
-    """The rounds that are answered by sending the call again. Only they count against a cap."""
-    return [each for each in path if outcome(each).waiting and not outcome(each).once]
+    """The `input_required` results, which are answered by a retry. Only they count against a cap."""
+    return [each for each in path if (got := outcome(each)).waiting and not (got.once or got.by_error)]
 
 
 def giving_up(
@@ -172,7 +172,7 @@ def giving_up(
     got, who = outcome(path[-1]), profile.title
     if not got.waiting:
         return None
-    if not got.once and (unretried := _unretried(profile, connection, path)):
+    if retries_in(path[-1:]) and (unretried := _unretried(profile, connection, path)):
         return unretried
     for ask in got.asks:
         treated = treatment(profile, connection, ask)

@@ -16,7 +16,7 @@ from inspector.lines import counted
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Ask, Connection, Conversation, Profile, Round
 from inspector.protocol.reading import outcome, seconds, sent
-from inspector.protocol.revisions import MODERN
+from inspector.protocol.revisions import MODERN, URL_REQUIRED
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object
 
@@ -119,6 +119,9 @@ def _doubts(profile: Profile, connection: Connection, path: Sequence[Round]) -> 
     if facts.max_retries is None and first_unproved:
         sentence = f"Whether {who} answers {counted(len(retries), 'round')} is not known."
         yield Note("unknown", "max_retries", sentence)
+    if got.by_error:
+        sentence = f"Whether {who} shows the URL of error {URL_REQUIRED} and calls again is not known."
+        yield Note("unknown", "", sentence)
     for ask in got.asks:
         if (treated := treatment(profile, connection, ask)).how == "unknown":
             yield Note("unknown", "fields", f"Whether {who} shows {_named(treated)} is not known.")
