@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from inspector.client.exchange import Exchange
+from inspector.client.profiles.conduct import cannot_follow
 from inspector.client.recording import Recording
 from inspector.client.session import Session
 from inspector.limits import ROUND_FRAMES, Limits
@@ -24,6 +25,9 @@ async def poll(session: Session, recording: Recording, known: tasks.Task | None)
     """`known` is the task as the round before left it."""
     task = outcome(recording.round).task
     if not (task and recording.round.live and recording.exchange.over):
+        return
+    if cannot_follow(session.connection, task):
+        await recording.add([], last=True)
         return
     if task.core:
         await _await_result(session, recording, task)

@@ -15,6 +15,7 @@ from inspector.protocol.model.profiles import FieldKind
 from inspector.protocol.reading import outcome, seconds
 from inspector.protocol.revisions import LEGACY, MODERN
 from inspector.protocol.summary import clip
+from inspector.protocol.tasks import SWITCH, Task
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, spelled
 
 How: TypeAlias = Literal[
@@ -69,6 +70,13 @@ def legacy_offered_by(profile: Profile | None) -> str | None:
 def limits_of(profile: Profile | None, ours: Limits) -> Limits:
     theirs = (profile.facts.request_seconds, profile.facts.call_seconds) if profile else ()
     return replace(ours, request_seconds=min([ours.request_seconds, *filter(None, theirs)]))
+
+
+def cannot_follow(connection: Connection, task: Task | None) -> bool:
+    """A client that does not declare the extension has no way to the result."""
+    return bool(connection.profile and task and not task.core) and not declares(
+        connection.capabilities, SWITCH
+    )
 
 
 def field_kinds(ask: Ask) -> dict[str, FieldKind]:
@@ -170,6 +178,9 @@ def giving_up(
     if late := _out_of_time(profile, path, at or path[-1].frames[-1].at):
         return late
     got, who = outcome(path[-1]), profile.title
+    if cannot_follow(connection, got.task):
+        sentence = f"The server answered with a task, which {who} does not declare. It gives the call up."
+        return Note("stopped", "capabilities", sentence, "Make a task only for a client that declares tasks.")
     if not got.waiting:
         return None
     if retries_in(path[-1:]) and (unretried := _unretried(profile, connection, path)):

@@ -19,6 +19,7 @@ from inspector.protocol.summary import result_text
 from tests.support.processes import ROOT
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import done, scripted, tool
+from tests.support.tasks import script, task
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("short_pauses")]
 
@@ -120,3 +121,10 @@ async def test_limits_on_time_names_and_schemas():
                 notes = round_notes(client.conversation(round), round)
                 found.append([note.fact for note in notes if note.effect != "unknown"])
     assert found == [[], ["max_name_length"], ["schemas"], ["request_seconds"]]
+
+
+async def test_a_client_does_not_follow_a_task_that_it_did_not_declare(server):
+    script(server, task("completed", result=done()))
+    async with recording(None, server.url, profile=Profiles(None).named("python-sdk")) as client:
+        assert await run(client) == (None, [("stopped", "capabilities")])
+    assert not server.received("tasks/get")
