@@ -13,11 +13,13 @@ from inspector.client.profiles.conduct import (
 )
 from inspector.client.profiles.wording import capabilities_text
 from inspector.lines import counted
+from inspector.protocol.capabilities import declares
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Ask, Connection, Conversation, Profile, Round
 from inspector.protocol.reading import outcome, seconds, sent
 from inspector.protocol.revisions import MODERN, URL_REQUIRED
 from inspector.protocol.summary import clip
+from inspector.protocol.tasks import SWITCH
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object
 
 # The shortest limit of any client that is known. An unknown limit is not mentioned for a quicker round.
@@ -119,6 +121,8 @@ def _doubts(profile: Profile, connection: Connection, path: Sequence[Round]) -> 
     if facts.max_retries is None and first_unproved:
         sentence = f"Whether {who} answers {counted(len(retries), 'round')} is not known."
         yield Note("unknown", "max_retries", sentence)
+    if len(path) == 1 and got.task and got.task.core and not declares(connection.capabilities, SWITCH):
+        yield Note("unknown", "", f"Whether {who} asks for the task that this tool requires is not known.")
     if got.by_error:
         sentence = f"Whether {who} shows the URL of error {URL_REQUIRED} and calls again is not known."
         yield Note("unknown", "", sentence)

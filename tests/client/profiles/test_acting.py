@@ -19,7 +19,7 @@ from inspector.protocol.summary import result_text
 from tests.support.processes import ROOT
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import done, scripted, tool
-from tests.support.tasks import script, task
+from tests.support.tasks import script, script_core, task
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("short_pauses")]
 
@@ -128,3 +128,12 @@ async def test_a_client_does_not_follow_a_task_that_it_did_not_declare(server):
     async with recording(None, server.url, profile=Profiles(None).named("python-sdk")) as client:
         assert await run(client) == (None, [("stopped", "capabilities")])
     assert not server.received("tasks/get")
+
+
+@pytest.mark.parametrize(("support", "doubts"), [("required", 1), ("optional", 0)])
+async def test_whether_a_client_asks_for_a_required_task_is_not_guessed(server, support, doubts):
+    script_core(server, support)
+    async with recording(None, server.url, profile=Profiles(None).named("vscode")) as client:
+        round = await client.call()
+        effects = [note.effect for note in round_notes(client.conversation(round), round)]
+    assert (bool(outcome(round).task), effects.count("unknown")) == (bool(doubts), doubts)
