@@ -9,6 +9,9 @@ import inspector
 from inspector.client.profiles.notes import round_notes
 from inspector.files.traces.files import write_trace
 from inspector.protocol.model import Server
+from inspector.protocol.revisions import META_CAPABILITIES
+from inspector.serve.mock_replies.mock import Mock
+from tests.support.mocks import META, send, text
 from tests.support.scripted import error
 
 VISIT = ElicitRequestURLParams(
@@ -49,6 +52,19 @@ def test_whether_a_client_that_declares_urls_calls_again_is_not_guessed(drive):
     recorded = last.conversation._tree.recorded
     (doubt,) = (each for each in round_notes(recorded, recorded.rounds[0]) if each.effect != "told")
     assert (last.text, doubt.effect, "-32042" in doubt.text) == ("3 files", "unknown", True)
+
+
+def test_the_mock_serves_it_as_a_native_round(drive):
+    mock = Mock([drive.call("files").accept().conversation._tree.recorded])
+    call = {"name": "files", "_meta": META | {META_CAPABILITIES: {"elicitation": {"url": {}}}}}
+    asked = send(mock, **call)
+    assert asked["inputRequests"]["input-1"]["params"] == {
+        "mode": "url",
+        "message": VISIT.message,
+        "url": VISIT.url,
+    }
+    answers = {"input-1": {"action": "accept"}}
+    assert text(send(mock, **call, requestState=asked["requestState"], inputResponses=answers)) == "3 files"
 
 
 def test_the_command_needs_consent(mrtr, drive):

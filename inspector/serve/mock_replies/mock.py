@@ -273,7 +273,7 @@ def _served(node: MockReply, request_id: Json) -> Reply:
     result = as_object(response.get("result"))
     # State of the wrong type may be the very mistake that the user wrote.
     on_purpose = node.round.edit(ReplyEdit) and not isinstance(result.get("requestState", ""), str)
-    if (got.waiting or got.by_reply) and not on_purpose:
+    if (got.waiting or got.by_reply) and "result" in response and not on_purpose:
         response["result"] = result | {"requestState": _STATE_PREFIX + node.name}
     return Reply(_encoded(response), revisions.status_for(got.error.get("code")))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspector.protocol import essence
 from inspector.protocol.model import Ask, Connection, ReplyEdit, Round
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import outcome, responses_to, sent
 from inspector.protocol.revisions import INVALID_PARAMS, LEGACY, OLD_NOT_FOUND
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 
@@ -15,7 +15,7 @@ CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
 def asks_of(round: Round) -> dict[str, Ask]:
     """By recorded key. Where a key may differ in each run, the position takes its place."""
     got = outcome(round)
-    if not got.once:
+    if not (got.once or got.by_error):
         return {ask.key: ask for ask in got.asks}
     return {
         ask.key: replace(
@@ -24,6 +24,7 @@ def asks_of(round: Round) -> dict[str, Ask]:
             params=essence.without_ids(ask.params),
             request_id=ABSENT,
             in_task=False,
+            in_error=False,
         )
         for number, ask in enumerate(got.asks, 1)
     }
@@ -33,7 +34,8 @@ def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> J
     """Under the keys of the asks as they are served."""
     recorded = outcome(parent).asks if parent else ()
     keys = {old.key: new.key for old, new in zip(recorded, served, strict=False)}
-    return {keys.get(key, key): each for key, each in as_object(sent(round).responses).items()}
+    responses = responses_to(parent, round) if parent else sent(round).responses
+    return {keys.get(key, key): each for key, each in as_object(responses).items()}
 
 
 def id_of(round: Round) -> Json:
@@ -44,7 +46,7 @@ def id_of(round: Round) -> Json:
 def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
     """The JSON-RPC response; empty when the round has none."""
     got = outcome(round)
-    if got.once and (got.asks or got.waiting):
+    if (got.once and (got.asks or got.waiting)) or (got.by_error and not round.edit(ReplyEdit)):
         requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
         result = {"resultType": "input_required", "inputRequests": requests}
         return {"jsonrpc": "2.0", "id": id_of(round), "result": result}

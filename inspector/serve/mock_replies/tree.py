@@ -110,7 +110,9 @@ class Tree:
 
 def _can_be_served(round: Round) -> bool:
     has_reply = outcome(round).reply or outcome(round).by_reply or round.edit(ReplyEdit)
-    if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not round.edit(ReplyEdit):
+    if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not (
+        outcome(round).by_error or round.edit(ReplyEdit)
+    ):
         return False
     if outcome(round).task and outcome(round).failure:
         return False
