@@ -10,6 +10,7 @@ from inspector.protocol.frames import cancels, is_noise, is_response, server_req
 from inspector.protocol.messages import notification, subscription_end
 from inspector.protocol.model import Frame, Server, new_id
 from inspector.protocol.revisions import META_SUBSCRIPTION
+from inspector.protocol.summary import clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
 
 _REMEMBERED = 1000
@@ -110,6 +111,8 @@ class SharedProcess:
             # A server may ask for roots before the client has opened its GET stream.
             if self._one_client and server_request(frame):
                 self._backlog.append(frame)
+            elif is_response(frame.message):
+                self._tell_of_stray(frame.message.get("id"))
             return
         if not (same(stream.id, stream.own_id) and same(stream.token, stream.own_token)):
             frame = replace(frame, body=dump(_as_the_client_knows_it(frame.message, stream)).encode())
@@ -118,6 +121,12 @@ class SharedProcess:
             if stream.listens:
                 self._given_up.append(stream)
         stream.messages.put_nowait(frame)
+
+    def _tell_of_stray(self, named: Json) -> None:
+        """Its client sees only silence. A late reply to a cancelled request is no fault."""
+        if not any(same(each.own_id, named) for each in self._given_up):
+            sentence = f"A response was dropped, as no open request has its id, {clip_json(named, 60)}."
+            print(f"mrtr proxy: {sentence}", file=sys.stderr, flush=True)
 
     def _owner(self, message: JsonObject) -> Stream | None:
         params = as_object(message.get("params"))

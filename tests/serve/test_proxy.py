@@ -242,6 +242,13 @@ async def test_in_front_of_stdio_each_subscription_ends_under_its_clients_id(cli
             assert (last["id"], last["result"]["_meta"]) == (1, {META_SUBSCRIPTION: 1})
 
 
+async def test_in_front_of_stdio_a_response_for_no_request_is_reported(client, tmp_path, capfd):
+    stray = {"name": "stray", "arguments": {"message": {"id": "1", "result": {}}}}
+    async with proxied(tmp_path, command=raw_stdio()) as url:
+        await client.post(url, json=CALL | {"params": stray})
+    assert 'no open request has its id, "1".' in capfd.readouterr().err
+
+
 async def test_state_that_holds_a_refreshed_token_is_masked_and_still_links(server, client, tmp_path):
     server.on("tools/call", asks("for first-token-1"), done())
     retry = CALL | {"id": 2, "params": {"name": "echo", "requestState": "for first-token-1"}}
