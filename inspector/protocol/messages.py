@@ -50,6 +50,12 @@ def notification(method: str, params: JsonObject | None = None) -> bytes:
     return _encoded({"method": method} | ({"params": params} if params else {}))
 
 
+def subscription_end(request_id: Json) -> bytes:
+    """A server's response to `subscriptions/listen`."""
+    result = {"resultType": "complete", "_meta": {revisions.META_SUBSCRIPTION: request_id}}
+    return _encoded({"id": request_id, "result": result})
+
+
 def reply(
     ask: Ask,
     response: Json,
@@ -103,7 +109,13 @@ def _runs_as_core_task(connection: Connection, call: Call) -> bool:
     tool = offered.entry_for(call)
     support = as_object(tool.definition.get("execution")).get("taskSupport") if tool else None
     allowed = "call" in as_object(requests.get("tools")) and support in ("optional", "required")
-    return allowed and declares(connection.capabilities, tasks.SWITCH)
+    # No capability says whether a client asks for tasks, so its profile is no reason to be refused.
+    unknown = (
+        connection.profile is not None and connection.profile.facts.capabilities == connection.capabilities
+    )
+    return allowed and (
+        declares(connection.capabilities, tasks.SWITCH) or (unknown and support == "required")
+    )
 
 
 def outgoing(

@@ -15,6 +15,7 @@ from inspector.protocol.model.profiles import FieldKind
 from inspector.protocol.reading import outcome, seconds
 from inspector.protocol.revisions import LEGACY, MODERN
 from inspector.protocol.summary import clip
+from inspector.protocol.tasks import SWITCH, Task
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, spelled
 
 How: TypeAlias = Literal[
@@ -69,6 +70,13 @@ def legacy_offered_by(profile: Profile | None) -> str | None:
 def limits_of(profile: Profile | None, ours: Limits) -> Limits:
     theirs = (profile.facts.request_seconds, profile.facts.call_seconds) if profile else ()
     return replace(ours, request_seconds=min([ours.request_seconds, *filter(None, theirs)]))
+
+
+def cannot_follow(connection: Connection, task: Task | None) -> bool:
+    """A client that does not declare the extension has no way to the result."""
+    return bool(connection.profile and task and not task.core) and not declares(
+        connection.capabilities, SWITCH
+    )
 
 
 def field_kinds(ask: Ask) -> dict[str, FieldKind]:
@@ -159,8 +167,8 @@ def as_drafted(profile: Profile, connection: Connection, draft: Draft) -> Draft:
 
 
 def retries_in(path: Sequence[Round]) -> list[Round]:
-    """The rounds that are answered by sending the call again. Only they count against a cap."""
-    return [each for each in path if outcome(each).waiting and not outcome(each).once]
+    """The `input_required` results, which are answered by a retry. Only they count against a cap."""
+    return [each for each in path if (got := outcome(each)).waiting and not (got.once or got.by_error)]
 
 
 def giving_up(
@@ -170,9 +178,12 @@ def giving_up(
     if late := _out_of_time(profile, path, at or path[-1].frames[-1].at):
         return late
     got, who = outcome(path[-1]), profile.title
+    if cannot_follow(connection, got.task):
+        sentence = f"The server answered with a task, which {who} does not declare. It gives the call up."
+        return Note("stopped", "capabilities", sentence, "Make a task only for a client that declares tasks.")
     if not got.waiting:
         return None
-    if not got.once and (unretried := _unretried(profile, connection, path)):
+    if retries_in(path[-1:]) and (unretried := _unretried(profile, connection, path)):
         return unretried
     for ask in got.asks:
         treated = treatment(profile, connection, ask)
