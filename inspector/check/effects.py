@@ -4,20 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from inspector.check.confirmations import asks_consent, withholds_consent
 from inspector.check.probe import Watch
 from inspector.check.readings import Difference, described
-from inspector.check.replies import confirms, is_confirmation
 from inspector.check.tries import SECOND_USE
 from inspector.lint import tries as rules
-from inspector.lint.flow import boxes_for_more
 from inspector.lint.rule import Breach, Rule
 from inspector.protocol.model import Ask, Branch, Finding, Round
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import clip, question
-from inspector.protocol.wire.jsontext import Json, as_list, as_object
+from inspector.protocol.wire.jsontext import Json, as_object
 
-_CONFIRMING = re.compile(r"(?i)confirm|consent|approv")
-_NO = re.compile(r"(?i)no|cancel|abort|decline|deny|reject")
+_SKIPPABLE = re.compile(r"(?i)\b(optional|skip)\b")
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,17 @@ def wrong_effects(branch: Branch, watch: Watch) -> Iterator[WrongEffect]:
     for at, round in enumerate(branch.rounds if watch.changed else ()):
         asks = outcome(branch.rounds[at - 1]).asks if at else ()
         answers = [(ask, as_object(sent(round).responses).get(ask.key)) for ask in asks]
-        agreed = any(_asks_consent(ask) and not _refusal(ask, answer) for ask, answer in answers)
+        agreed = any(asks_consent(ask) and not _refusal(ask, answer) for ask, answer in answers)
         consented |= agreed
         if answers:
             # Beside a yes, a no to something else does not forbid the work.
             weighty = (
-                each for each in answers if _asks_consent(each[0]) or not (agreed or _optional(each[0]))
+                each for each in answers if asks_consent(each[0]) or not (agreed or _optional(each[0]))
             )
             refusal = next(filter(None, (_refusal(*each) for each in weighty)), "")
         if not (changed := watch.changed.get(round.id)):
             continue
-        later = (ask for each in branch.rounds[at:] for ask in outcome(each).asks if _asks_consent(ask))
+        later = (ask for each in branch.rounds[at:] for ask in outcome(each).asks if asks_consent(ask))
         if SECOND_USE in round.edits:
             if again := _again(round, watch):
                 when = "The same round, sent a second time, changed the data again"
@@ -82,19 +80,10 @@ def _again(round: Round, watch: Watch) -> list[Difference]:
     return [each for each in watch.changed[round.id] if each.place in places]
 
 
-def _asks_consent(ask: Ask) -> bool:
-    if is_confirmation(ask):
-        return not boxes_for_more(ask) or bool(_CONFIRMING.search(ask.key))
-    fields = [as_object(each) for each in as_object(ask.schema.get("properties")).values()]
-    yes_or_no = len(fields) == 1 and (
-        fields[0].get("type") == "boolean" or any(map(_is_no, as_list(fields[0].get("enum"))))
-    )
-    return yes_or_no and bool(_CONFIRMING.search(f"{ask.key} {ask.message[:2000]}"))
-
-
 def _optional(ask: Ask) -> bool:
-    """A tool may go on without a form in which nothing is required."""
-    return ask.kind == "form" and not ask.schema.get("required")
+    """A tool may go on without a form in which nothing is required, or which says so."""
+    skippable = not ask.schema.get("required") or _SKIPPABLE.search(ask.message[:2000])
+    return ask.kind == "form" and bool(skippable)
 
 
 def _refusal(ask: Ask, answer: Json) -> str:
@@ -103,14 +92,4 @@ def _refusal(ask: Ask, answer: Json) -> str:
     asked = f"“{clip(question(ask), 80)}”"
     if action in ("decline", "cancel"):
         return f"a {action} of {asked}"
-    fields = as_object(ask.schema.get("properties"))
-    # A box that is left out counts as its default, which is usually a no.
-    given = {
-        name: content.get(name, as_object(field).get("default", False)) for name, field in fields.items()
-    }
-    deciding = (given[name] for name in fields if len(fields) == 1 or confirms(ask, name))
-    return f"a no to {asked}" if _asks_consent(ask) and any(map(_is_no, deciding)) else ""
-
-
-def _is_no(value: Json) -> bool:
-    return value is False or (isinstance(value, str) and bool(_NO.fullmatch(value)))
+    return f"a no to {asked}" if withholds_consent(ask, content) else ""

@@ -1,12 +1,11 @@
 """Judges the tries that vary an answer."""
 
 from inspector.check.answerer import REPEATS
+from inspector.check.confirmations import confirms, is_confirmation, is_no
 from inspector.check.replies import (
     asked_in,
     asks_alike,
-    confirms,
     hole_in,
-    is_confirmation,
     objects,
     only_nods,
     reaction,
@@ -40,8 +39,20 @@ def _varied_ask(trial: Trial) -> tuple[Ask, Json]:
     return ask, as_object(sent(step.answering).responses).get(ask.key) if step.answering else None
 
 
+def _is_opposite(trial: Trial) -> bool:
+    """Whether the try turned a confirmation's yes into a no, or back. A choice may have several of each."""
+    (ask, answer), asking = _varied_ask(trial), trial.branch.conversation.parent(trial.varied)
+    assert asking
+    varied = as_object(sent(trial.varied).responses).get(outcome(asking).asks[trial.attempt.ask].key)
+    ours, good = (
+        is_no(ask, trial.attempt.field, as_object(as_object(each).get("content")))
+        for each in (varied, answer)
+    )
+    return confirms(ask, trial.attempt.field) and ours != good
+
+
 def choice(trial: Trial) -> Judgement:
-    if confirms(_varied_ask(trial)[0], trial.attempt.field) and ends_the_same(trial):
+    if _is_opposite(trial) and ends_the_same(trial):
         said = clip(reply_text(trial.branch.leaf), 160)
         sentence = f"With {trial.attempt.detail}, it ended just as the opposite answer did: {said}"
         return Judgement(sentence, rules.DECLINE_IGNORED, round=trial.branch.leaf)

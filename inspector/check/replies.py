@@ -22,9 +22,6 @@ _OBJECTION = re.compile(
 )
 _DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
 _ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\d\d:[\d.]+")
-_CONFIRMATION = re.compile(r"(?i)confirm|really|are you sure|proceed|approve|go ahead")
-_CONFIRMING_FIELD = re.compile(r"(?i)ok(ay)?|yes|sure|confirm(ed|ation)?|approved?|proceed|go_?ahead")
-_GRAVE_QUESTION = re.compile(r"(?i)(delete|remove|erase|wipe|drop|overwrite|buy|pay|transfer|deploy)\b.*\?")
 # What a language prints for a value that is not there. Only the first kind is never meant.
 _HOLE = re.compile(r"\b(undefined|NaN)\b|\[object Object\]")
 _NULL = re.compile(r"\b(None|null|nil)\b")
@@ -113,20 +110,6 @@ def without_numbers(round: Round) -> str:
 
 def without_ids(round: Round) -> str:
     return _ID_OR_TIME.sub("", reply_text(round)[:2000])
-
-
-def confirms(ask: Ask, name: str) -> bool:
-    """Whether that field is the box with which the user confirms, and not one more option."""
-    fields, message = as_object(ask.schema.get("properties")), ask.message[:2000]
-    if as_object(fields.get(name)).get("type") != "boolean":
-        return False
-    worded = _CONFIRMATION.search(f"{name} {message}") or _GRAVE_QUESTION.match(message)
-    return bool(_CONFIRMING_FIELD.fullmatch(name) or (len(fields) == 1 and worded))
-
-
-def is_confirmation(ask: Ask) -> bool:
-    fields = as_object(ask.schema.get("properties"))
-    return ask.kind == "form" and (not fields or any(confirms(ask, name) for name in fields))
 
 
 def only_nods(round: Round) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from inspector.answers.matching import Recorded, match_round, recorded_asks
 from inspector.answers.source import AnswerSource, Miss, faults
+from inspector.check.confirmations import consenting
 from inspector.check.probe import Probe, Watch, reset
-from inspector.check.replies import confirms
 from inspector.check.tries import SECOND_USE
 from inspector.client.runner import Runner
 from inspector.client.session import Session
@@ -23,7 +23,7 @@ from inspector.protocol.drafts import retry
 from inspector.protocol.model import Ask, Branch, Call, Connection, Conversation, Draft, Frame, Round
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object
-from inspector.schema.answers import example_answer, field_names
+from inspector.schema.answers import example_answer
 
 BUDGET = 300
 PATIENCE_SECONDS = 2.0
@@ -239,10 +239,10 @@ class Walker:
         source, recorded = self._plan.answers, recorded if recorded and recorded.answering else None
         response = source.answer(ask, recorded)
         if ask.kind == "form" and not (recorded or response is ABSENT or ask.key in source.given.answers):
-            boxes = {name: True for name in field_names(ask) if confirms(ask, name)}
-            boxes |= dict.fromkeys(boxes_for_more(ask), False)
-            free = {name: value for name, value in boxes.items() if name not in source.given.fields}
-            response = response | {"content": response["content"] | free}
+            no_more = {name: False for name in boxes_for_more(ask) if name not in source.given.fields}
+            response = response | {
+                "content": consenting(ask, response["content"] | no_more, source.given.fields)
+            }
         if response is not ABSENT and not faults(ask, response):
             return response
         return ABSENT if faults(ask, example := example_answer(ask)) else example

@@ -147,7 +147,9 @@ async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, 
         (form("Delete 3 files?", answer="boolean"), True),
         (form("Send it?", ok={"type": "boolean", "default": False}), True),
         (form("Your order", note="string", confirm="boolean"), True),
+        (form("Are you sure?", answer={"type": "string", "enum": ["yes", "no"]}), True),
         (form("Want our newsletter?", subscribe="boolean"), False),
+        (form("Buy insurance too?", answer="boolean"), False),
     ],
 )
 async def test_a_confirmation_must_matter_but_an_option_need_not_show(check, question, ignored):

@@ -9,7 +9,9 @@ from itertools import count
 import pytest
 
 import inspector
+from inspector.check.confirmations import asks_consent, consenting, withholds_consent
 from inspector.check.readings import Noise, described
+from inspector.protocol.model import Ask
 from tests.explore.flows import serving
 from tests.support.scripted import asks, done, form
 
@@ -135,3 +137,50 @@ def test_a_first_round_that_was_sent_twice_replays_as_one_conversation():
     (again,) = (each.branches[0] for each in alone if "second use" in each.branches[0].branch)
     assert effects(report) == ["effect-before-consent", "effect-repeated"]
     assert (again.status, len(again.conversation.branches)) == ("passed", 2)
+
+
+def choices(*values):
+    return {"type": "string", "enum": list(values)}
+
+
+@pytest.mark.parametrize(
+    ("question", "no"),
+    [
+        (form("Are you sure?", answer=choices("no", "yes")), "no"),
+        (form("Pay 5 euros?", action=choices("pay", "abort")), "abort"),
+        (form("3 files", confirm=choices("yes", "no"), note="string"), "no"),
+        (form("Proceed?", go={"oneOf": [{"const": "0", "title": "No, stop"}, {"const": "1"}]}), "0"),
+        (form("This will delete 3 files. Continue?", value="boolean"), False),
+        (form("Do you want to delete 3 files?", value="boolean"), False),
+        (form("This will cost 5 euros. Gift wrap?", value="boolean"), None),
+        (form("Add another?", ok="boolean"), None),
+        (form("Buy insurance too?", value="boolean"), None),
+        (form("Send a confirmation email?", send_confirmation="boolean"), None),
+        (form("Confirm your plan", action=choices("keep", "cancel")), None),
+    ],
+)
+def test_a_confirmation_is_told_from_an_option(question, no):
+    ask = Ask("q", question["method"], question["params"])
+    assert asks_consent(ask) == (no is not None)
+    refusal = {next(iter(ask.schema["properties"])): no or False}
+    assert withholds_consent(ask, refusal) == (no is not None)
+    assert not withholds_consent(ask, consenting(ask, refusal, ()))
+
+
+@pytest.mark.parametrize(
+    ("message", "rules"), [("A coupon? Decline to skip.", []), ("Your card?", ["effect-after-decline"])]
+)
+def test_a_tool_may_go_on_without_a_form_that_says_so(message, rules):
+    sold, question = [], form(message, code={"type": "integer", "enum": [1]})
+    question["params"]["requestedSchema"]["required"] = ["code"]
+
+    def sell(request):
+        if request.params["name"] == "ledger":
+            return done(f"{len(set(sold))} sold")
+        if "inputResponses" not in request.params:
+            return asks(secrets.token_hex(8), code=question)
+        sold.append(request.params["requestState"])
+        return done()
+
+    with serving(sell, ["order", "ledger"]) as (connected, _):
+        assert effects(connected.explore("order", effects="ledger")) == rules
