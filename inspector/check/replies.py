@@ -6,7 +6,7 @@ from inspector.check.report import Compatibility
 from inspector.protocol.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
-from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY
+from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY, REVISIONS
 from inspector.protocol.summary import clip, reply_text, result_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
@@ -33,7 +33,7 @@ _ID_IN_KEY = re.compile(
     r"|(?<![a-z0-9])(?:[0-9a-f]{6,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{8,})(?![a-z0-9])"
 )
 _GUIDANCE = re.compile(
-    r"(?i)20\d\d-\d\d-\d\d|\b(resend|upgrade|call again|try again with|(newer|your|this) client)\b"
+    rf"(?i){'|'.join(REVISIONS)}|\b(?:resend|upgrade|call again|try again with|(?:newer|your|this) client)\b"
 )
 
 
@@ -69,9 +69,8 @@ def compatibility(branch: Branch, good: Branch) -> Compatibility:
             any(outcome(each).by_reply for each in branch.rounds),
         )
         return "bridged" if bridged else "fails" if legacy else "native"
-    guides = _GUIDANCE.search(reply_text(branch.leaf)[:2000]) and not _GUIDANCE.search(
-        reply_text(good.leaf)[:2000]
-    )
+    ours, theirs = (set(_GUIDANCE.findall(reply_text(each.leaf)[:2000].lower())) for each in (branch, good))
+    guides = ours - theirs
     return "guidance" if guides and not crashed(branch.leaf) else "no questions" if finished else "fails"
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from inspector.check.answerer import Answerer
 from inspector.check.check import Check
+from inspector.check.replies import compatibility
 from inspector.protocol.reading import outcome
 from tests.support.checks import checked, one_question, plan_for, problems, verdicts
 from tests.support.records import recording
@@ -290,3 +291,17 @@ async def test_an_id_in_the_keys_is_not_another_way(check, spelling):
         return asks(state, **{f"note_{draft}": form("A note?", note="string")})
 
     assert not problems(await check(notes)) & {"extra-answer-fails", "state-needs-connection"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (done("This needs 2026-07-28.", isError=True), "guidance"),
+        (done("Booked for 2031-05-06"), "no questions"),
+    ],
+)
+async def test_a_date_in_a_result_is_no_guidance_and_hides_none(server, client, reply, kind):
+    server.on("tools/call", done("Booked for 2031-05-05"), reply)
+    reports = [await checked(client, budget=1) for _ in range(2)]
+    good, other = (client.store.conversations.latest_branch(each.conversation_id) for each in reports)
+    assert compatibility(other, good) == kind
