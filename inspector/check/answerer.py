@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from inspector.answers.matching import Recorded, match_round, recorded_asks
 from inspector.answers.source import AnswerSource, Miss
+from inspector.check.confirmations import consenting
 from inspector.check.tries import Try, is_aside, is_step
 from inspector.client.session import Session
 from inspector.lint.flow import boxes_for_more
@@ -102,6 +103,12 @@ class Answerer:
             return self._given[identity]
         response = self._source.answer(ask, recorded if recorded and recorded.answering else None)
         response = example_answer(ask) if response is ABSENT else response
+        given = self._source.given
+        if ask.kind == "form" and not (recorded or self._try or ask.key in given.answers):
+            # A box that is unticked by default would keep the good run from all that comes after it.
+            response = response | {
+                "content": consenting(ask, response["content"], {*given.fields, *given.then})
+            }
         again = not recorded and any(each == identity for each, _ in self._times)
         if again and (boxes := boxes_for_more(ask)) and same(response, example_answer(ask)):
             # A made-up yes to "Add another?" would never end.

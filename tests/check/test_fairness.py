@@ -6,6 +6,8 @@ from itertools import count
 
 import pytest
 
+from inspector.answers.given import Given
+from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.check import Check
 from inspector.check.replies import compatibility
@@ -305,3 +307,14 @@ async def test_a_date_in_a_result_is_no_guidance_and_hides_none(server, client, 
     reports = [await checked(client, budget=1) for _ in range(2)]
     good, other = (client.store.conversations.latest_branch(each.conversation_id) for each in reports)
     assert compatibility(other, good) == kind
+
+
+@pytest.mark.parametrize(("fields", "ending"), [({}, "Paid"), ({"confirm": False}, "Kept")])
+async def test_the_good_run_ticks_a_confirmation_unless_told_not_to(check, fields, ending):
+    def pays(answers, _):
+        if not answers:
+            return asks(q=form("5 euros", confirm={"type": "boolean", "default": False}))
+        return done("Paid" if given(answers)[1]["confirm"] else "Kept")
+
+    report = await check(pays, budget=1, answers=AnswerSource(Given(fields=fields), examples=True))
+    assert report.results[0].sentence == f"It ended: {ending}"
