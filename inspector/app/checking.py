@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
+from inspector.app.evidence import mark_what_varies
 from inspector.app.quoting import for_logs
 from inspector.app.workspace import Workspace
 from inspector.check.check import Check
@@ -105,6 +106,8 @@ class Checks:
             await store.reports.drop_unused(report.conversation_id)
             if plan.setup:
                 await store.history.note_fresh_data(report.conversation_id)
+        if any(result.fails(strict=True) for result in report.results):
+            await mark_what_varies(store, report.conversation_id)
         return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
 
 

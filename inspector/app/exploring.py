@@ -9,6 +9,7 @@ from typing import Literal
 from inspector.answers.source import AnswerSource
 from inspector.app.check_plans import Subject
 from inspector.app.events import Listener, RoundGrew, RunMade, unheard
+from inspector.app.evidence import mark_what_varies
 from inspector.app.exporting import branches_through
 from inspector.app.probing import DataAccess
 from inspector.app.quoting import for_logs
@@ -122,6 +123,8 @@ class Explorations:
             await store.reports.drop_unused(found.conversation_id)
             if plan.setup:
                 await store.history.note_fresh_data(found.conversation_id)
+        if found.faults:
+            await mark_what_varies(store, found.conversation_id)
         return exploration.refused
 
 

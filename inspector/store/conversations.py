@@ -92,6 +92,16 @@ class Conversations:
         with self._database.reading() as db:
             return bool(db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation_id,)).fetchone())
 
+    def size(self, conversation_id: str) -> int:
+        """The bytes that its frames take once they are read."""
+        query = (
+            "SELECT total(length(frames.body)) + total(length(bodies.body))"
+            " FROM frames LEFT JOIN bodies ON bodies.seq = shared"
+            " WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)"
+        )
+        with self._database.reading() as db:
+            return int(db.execute(query, (conversation_id,)).fetchone()[0])
+
     def _path(
         self, db: sqlite3.Connection, conversation_id: str, round_id: str
     ) -> tuple[str, int, list[sqlite3.Row]]:

@@ -3,6 +3,7 @@
 import json
 import secrets
 import threading
+import uuid
 
 import pytest
 
@@ -247,3 +248,15 @@ def test_a_good_result_with_a_wrong_status_is_no_crash():
         return http(request.response(done()), 500)
 
     assert [finding.rule for finding in explored(handle).findings] == ["result-status"]
+
+
+@pytest.mark.parametrize("use", ["explore", "check"])
+def test_the_runs_of_a_fault_replay_clean_though_ids_are_new(use):
+    handle = one_form(
+        lambda: required(f"Order {uuid.uuid4()}?", gift="boolean"),
+        lambda got: done() if got.get("gift") else CRASH,
+    )
+    with serving(handle) as (connected, _):
+        report = getattr(connected, use)("order")
+        assert "internal-error" in {each.rule for each in report.findings}
+        assert connected.replay(report.conversation, branch=1).passed
