@@ -30,6 +30,7 @@ from inspector.replay.script import Script
 from inspector.replay.stored import planned_source, repeated_by, save_plan
 from inspector.replay.updating import can_be_accepted, hidden_before, updated
 from inspector.replay.verdicts import Replayed, Status, Stop
+from inspector.secrets.credentials import masker_for
 from inspector.secrets.marks import mark
 from inspector.store import Store
 
@@ -147,7 +148,7 @@ async def replay(workspace: Workspace, request: ReplayRequest, listener: Listene
             if at and step.source is not planned[at - 1].source:
                 await _set_up(workspace, request)
             elif at and request.setup and step.branch.conversation.fresh_data:
-                await run_command(request.setup, "setup", workspace.limits.request_seconds)
+                await _run_setup(workspace, request)
             if step.reported:
                 listener(BranchBegan(step.branch, len(report.branches) + 1, len(wanted)))
             began, result = time.monotonic(), await _replayed(workspace, request, step.run, step.branch)
@@ -257,7 +258,11 @@ async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
         # A process of ours may hold the old data open.
         if request.server.command:
             await workspace.sessions.drop(request.server)
-        await run_command(request.setup, "setup", workspace.limits.request_seconds)
+        await _run_setup(workspace, request)
+
+
+async def _run_setup(workspace: Workspace, request: ReplayRequest) -> None:
+    await run_command(request.setup, "setup", workspace.limits.request_seconds, masker_for(request.server))
 
 
 def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Session) -> None:

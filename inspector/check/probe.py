@@ -47,7 +47,9 @@ class Probe:
     async def read(self, session: Session, must_work: bool = False) -> Json:
         """Later on an error is a reading too: a run may have deleted what the probe reads."""
         if isinstance(self.source, str):
-            return _opened(await run_command(self.source, "effects", session.limits.request_seconds))
+            return _opened(
+                await run_command(self.source, "effects", session.limits.request_seconds, session.masker)
+            )
         got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
         if got.lost:
             raise UnreachableError(f"{named} got no reply. {got.problem}")
@@ -98,7 +100,7 @@ class Watch:
 
 async def reset(command: str, session: Session) -> None:
     if command:
-        await run_command(command, "setup", session.limits.request_seconds)
+        await run_command(command, "setup", session.limits.request_seconds, session.masker)
 
 
 def _opened(text: str) -> Json:

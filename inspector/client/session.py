@@ -39,6 +39,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, pars
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark
+from inspector.secrets.masking import Masker
 from inspector.secrets.names import header_secrets
 from inspector.secrets.search import labels_within
 
@@ -165,9 +166,14 @@ class Session:
             else:
                 self._answer_unattended(ask)
 
+    @property
+    def masker(self) -> Masker:
+        """It also knows the tokens that a sign-in has brought."""
+        return self._board.masker
+
     def restore(self, text: str) -> str:
         """Fills the marks that stand for this server's credentials."""
-        return self._board.masker.restore_text(text)
+        return self.masker.restore_text(text)
 
     def redacted_in(self, value: Json) -> list[str]:
         """The labels of the marks that have no value here, and so must not be sent."""
@@ -187,7 +193,7 @@ class Session:
             )
 
     def hide_edit(self, edit: Edit) -> Edit:
-        masker = self._board.masker
+        masker = self.masker
         if isinstance(edit, HeadersEdit):
             changes = [(name, self._header_value(name, value)) for name, value in edit.changes.items()]
             return HeadersEdit({name: value and masker.hide_header(name, value) for name, value in changes})
@@ -208,7 +214,7 @@ class Session:
         if edited is None:
             return None
         check_header(name, edited)
-        value = self._board.masker.restore_text(edited)
+        value = self.masker.restore_text(edited)
         if has_mark(value):
             raise InputError(f"The credential in the header {name} was not recorded. Type it again.")
         return value
@@ -226,5 +232,5 @@ class Session:
         self._board.tell(self._outgoing(messages.unattended_reply(ask)))
 
     def _outgoing(self, body: bytes, fallback: Call | None = None) -> Outgoing:
-        masker = self._board.masker
+        masker = self.masker
         return messages.outgoing(self.connection, masker.restore(body), fallback, masker.hide_text)

@@ -8,12 +8,16 @@ from contextlib import suppress
 from inspector.errors import InputError
 from inspector.limits import MIB
 from inspector.protocol.summary import clip
+from inspector.secrets.masking import Masker
 
 _MOST_READ = 8 * MIB
 
 
-async def run_command(line: str, purpose: str, seconds: float) -> str:
-    """Runs it in the system's shell, and gives what it printed. `purpose` names it in errors: "setup"."""
+async def run_command(line: str, purpose: str, seconds: float, masker: Masker) -> str:
+    """Runs it in the system's shell, and gives what it printed, without the server's credentials.
+
+    `purpose` names it in errors: "setup".
+    """
     named = f"The {purpose} command"
     # Files and not pipes, which a process that it leaves running would keep open.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
@@ -32,7 +36,9 @@ async def run_command(line: str, purpose: str, seconds: float) -> str:
             raise InputError(f"{named} printed more than the limit of {_MOST_READ // MIB} MiB.")
         out.seek(0)
         errors.seek(max(errors.tell() - 2000, 0))
-        printed, complaint = (file.read().decode(errors="replace") for file in (out, errors))
+        printed, complaint = (
+            masker.hide(file.read(), cut=file is errors).decode(errors="replace") for file in (out, errors)
+        )
     if process.returncode:
         said = clip(complaint.strip() or printed.strip(), 2000)
         raise InputError(f"{named} failed with exit code {process.returncode}{': ' if said else '.'}{said}")

@@ -13,7 +13,7 @@ from inspector.check.confirmations import asks_consent, consenting, withholds_co
 from inspector.check.readings import Noise, described
 from inspector.protocol.model import Ask
 from tests.explore.flows import serving
-from tests.support.scripted import asks, done, form
+from tests.support.scripted import asks, done, form, scripted
 
 EFFECTS = {
     "": [],
@@ -184,3 +184,21 @@ def test_a_tool_may_go_on_without_a_form_that_says_so(message, rules):
 
     with serving(sell, ["order", "ledger"]) as (connected, _):
         assert effects(connected.explore("order", effects="ledger")) == rules
+
+
+def test_what_a_command_prints_is_shown_without_the_servers_credentials(tmp_path):
+    token, log = "planted0token0123456789", tmp_path / "log"
+    log.write_text("")
+
+    def logs(request):
+        log.write_text(f"Called by {token}")
+        return done() if "inputResponses" in request.params else asks(go=form("Go?"))
+
+    show = f"cat {shlex.quote(str(log))}"
+    with scripted(["order"]) as server:
+        server.on("tools/call", logs)
+        with inspector.connect(server.url, headers={"X-Api-Key": token}) as connected:
+            report = connected.explore("order", effects_command=show, budget=1)
+            with pytest.raises(inspector.InputError, match=r"Called by \[secret:"):
+                connected.explore("order", setup=f"{show}; exit 3")
+    assert "Called by [secret:" in report.findings[0].message
