@@ -12,7 +12,7 @@ from inspector.check.effects import may_be_resent, wrong_effects
 from inspector.explore.atlas import Link
 from inspector.explore.mixing import mixes
 from inspector.explore.moves import Move, Pick, Script, Slot, fields_of, picks_for, usual_value
-from inspector.explore.recognising import offer_of
+from inspector.explore.recognising import name_of, offer_of
 from inspector.explore.report import START
 from inspector.explore.shrinking import between
 from inspector.explore.symptoms import hung, outcome_of
@@ -72,7 +72,7 @@ class Agenda:
     """The runs that are still to be made: first each step's own tries, then mixes of them."""
 
     def __init__(self, lore: Lore, seed: int) -> None:
-        # By field: why some of its numbers had no whole run.
+        # By field or step: why some of its tries had no whole run.
         self.left_out: dict[str, str] = {}
         self._lore = lore
         self._random = Random(seed)
@@ -125,6 +125,11 @@ class Agenda:
         ):
             job.site.slow.add(job.pick)
         self._note_course(job)
+        if job.site and all(hop.step != job.site.hop.step for hop in walk.hops):
+            self.left_out[job.site.hop.step] = (
+                f"The same answers did not always lead to “{name_of(job.site.hop.asks)}”, "
+                "so it may lack tries. If a run uses something up, have a setup command reset the data."
+            )
         for at, hop in enumerate(walk.hops):
             self._meet(hop, walk.script[:at], walk.seconds, outcome_of(walk.branch.leaf) == "fault")
         if (

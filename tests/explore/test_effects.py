@@ -82,11 +82,13 @@ def test_commands_reset_and_read_a_tool_that_works_once(tmp_path):
     }
     with serving(redeem) as (connected, _):
         report = connected.explore("order", **commands)
+        voucher.touch()
+        assert "did not always lead to “go”" in str(connected.explore("order"))
         with pytest.raises(inspector.InputError, match="workers= cannot go with a probe"):
             connected.explore("order", workers=2, **commands)
         with pytest.raises(inspector.InputError, match="setup command failed with exit code 3"):
             connected.explore("order", setup="exit 3")
-    assert [each.name for each in report.endings] == ["result"]
+    assert [each.name for each in report.endings] == ["result"] and "did not always" not in str(report)
     assert [each.message.partition(": ")[2] for each in report.findings] == ["removed “voucher”"]
 
 
