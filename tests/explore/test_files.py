@@ -1,6 +1,8 @@
 """The map as a drawing, and reports in exported files."""
 
+import json
 import random
+import secrets
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -64,3 +66,16 @@ def test_exports_carry_the_report_with_no_secret_and_no_markup(tmp_path):
     assert "login" in "".join(ElementTree.fromstring(files["explore.svg"]).itertext())
     with pytest.raises(inspector.InputError, match="SVG is for the map"):
         reports["check"].conversation.save(tmp_path / "check.svg")
+
+
+def test_a_suite_holds_no_secret_of_a_run_that_it_leaves_out(tmp_path):
+    tokens = []
+
+    def mint(request):
+        tokens.append(f"77{secrets.token_hex(12)}")
+        return done(json.dumps({"api_token": tokens[-1]}))
+
+    with serving(mint) as (connected, _):
+        path = connected.explore("order").suite.save(tmp_path / "suite.mrtr.json")
+        assert connected.replay(path).passed
+    assert not any(each in path.read_text("utf-8") for each in tokens)
