@@ -6,8 +6,11 @@ from itertools import count
 
 import pytest
 
+from inspector.answers.given import Given
+from inspector.answers.source import AnswerSource
 from inspector.check.answerer import Answerer
 from inspector.check.check import Check
+from inspector.check.replies import compatibility
 from inspector.protocol.reading import outcome
 from tests.support.checks import checked, one_question, plan_for, problems, verdicts
 from tests.support.records import recording
@@ -147,7 +150,9 @@ async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, 
         (form("Delete 3 files?", answer="boolean"), True),
         (form("Send it?", ok={"type": "boolean", "default": False}), True),
         (form("Your order", note="string", confirm="boolean"), True),
+        (form("Are you sure?", answer={"type": "string", "enum": ["yes", "no"]}), True),
         (form("Want our newsletter?", subscribe="boolean"), False),
+        (form("Buy insurance too?", answer="boolean"), False),
     ],
 )
 async def test_a_confirmation_must_matter_but_an_option_need_not_show(check, question, ignored):
@@ -288,3 +293,28 @@ async def test_an_id_in_the_keys_is_not_another_way(check, spelling):
         return asks(state, **{f"note_{draft}": form("A note?", note="string")})
 
     assert not problems(await check(notes)) & {"extra-answer-fails", "state-needs-connection"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (done("This needs 2026-07-28.", isError=True), "guidance"),
+        (done("Booked for 2031-05-06"), "no questions"),
+    ],
+)
+async def test_a_date_in_a_result_is_no_guidance_and_hides_none(server, client, reply, kind):
+    server.on("tools/call", done("Booked for 2031-05-05"), reply)
+    reports = [await checked(client, budget=1) for _ in range(2)]
+    good, other = (client.store.conversations.latest_branch(each.conversation_id) for each in reports)
+    assert compatibility(other, good) == kind
+
+
+@pytest.mark.parametrize(("fields", "ending"), [({}, "Paid"), ({"confirm": False}, "Kept")])
+async def test_the_good_run_ticks_a_confirmation_unless_told_not_to(check, fields, ending):
+    def pays(answers, _):
+        if not answers:
+            return asks(q=form("5 euros", confirm={"type": "boolean", "default": False}))
+        return done("Paid" if given(answers)[1]["confirm"] else "Kept")
+
+    report = await check(pays, budget=1, answers=AnswerSource(Given(fields=fields), examples=True))
+    assert report.results[0].sentence == f"It ended: {ending}"

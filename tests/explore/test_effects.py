@@ -9,9 +9,11 @@ from itertools import count
 import pytest
 
 import inspector
+from inspector.check.confirmations import asks_consent, consenting, withholds_consent
 from inspector.check.readings import Noise, described
+from inspector.protocol.model import Ask
 from tests.explore.flows import serving
-from tests.support.scripted import asks, done, form
+from tests.support.scripted import asks, done, form, scripted
 
 EFFECTS = {
     "": [],
@@ -80,11 +82,13 @@ def test_commands_reset_and_read_a_tool_that_works_once(tmp_path):
     }
     with serving(redeem) as (connected, _):
         report = connected.explore("order", **commands)
+        voucher.touch()
+        assert "did not always lead to “go”" in str(connected.explore("order"))
         with pytest.raises(inspector.InputError, match="workers= cannot go with a probe"):
             connected.explore("order", workers=2, **commands)
         with pytest.raises(inspector.InputError, match="setup command failed with exit code 3"):
             connected.explore("order", setup="exit 3")
-    assert [each.name for each in report.endings] == ["result"]
+    assert [each.name for each in report.endings] == ["result"] and "did not always" not in str(report)
     assert [each.message.partition(": ")[2] for each in report.findings] == ["removed “voucher”"]
 
 
@@ -135,3 +139,68 @@ def test_a_first_round_that_was_sent_twice_replays_as_one_conversation():
     (again,) = (each.branches[0] for each in alone if "second use" in each.branches[0].branch)
     assert effects(report) == ["effect-before-consent", "effect-repeated"]
     assert (again.status, len(again.conversation.branches)) == ("passed", 2)
+
+
+def choices(*values):
+    return {"type": "string", "enum": list(values)}
+
+
+@pytest.mark.parametrize(
+    ("question", "no"),
+    [
+        (form("Are you sure?", answer=choices("no", "yes")), "no"),
+        (form("Pay 5 euros?", action=choices("pay", "abort")), "abort"),
+        (form("3 files", confirm=choices("yes", "no"), note="string"), "no"),
+        (form("Proceed?", go={"oneOf": [{"const": "0", "title": "No, stop"}, {"const": "1"}]}), "0"),
+        (form("This will delete 3 files. Continue?", value="boolean"), False),
+        (form("Do you want to delete 3 files?", value="boolean"), False),
+        (form("This will cost 5 euros. Gift wrap?", value="boolean"), None),
+        (form("Add another?", ok="boolean"), None),
+        (form("Buy insurance too?", value="boolean"), None),
+        (form("Send a confirmation email?", send_confirmation="boolean"), None),
+        (form("Confirm your plan", action=choices("keep", "cancel")), None),
+    ],
+)
+def test_a_confirmation_is_told_from_an_option(question, no):
+    ask = Ask("q", question["method"], question["params"])
+    assert asks_consent(ask) == (no is not None)
+    refusal = {next(iter(ask.schema["properties"])): no or False}
+    assert withholds_consent(ask, refusal) == (no is not None)
+    assert not withholds_consent(ask, consenting(ask, refusal, ()))
+
+
+@pytest.mark.parametrize(
+    ("message", "rules"), [("A coupon? Decline to skip.", []), ("Your card?", ["effect-after-decline"])]
+)
+def test_a_tool_may_go_on_without_a_form_that_says_so(message, rules):
+    sold, question = [], form(message, code={"type": "integer", "enum": [1]})
+    question["params"]["requestedSchema"]["required"] = ["code"]
+
+    def sell(request):
+        if request.params["name"] == "ledger":
+            return done(f"{len(set(sold))} sold")
+        if "inputResponses" not in request.params:
+            return asks(secrets.token_hex(8), code=question)
+        sold.append(request.params["requestState"])
+        return done()
+
+    with serving(sell, ["order", "ledger"]) as (connected, _):
+        assert effects(connected.explore("order", effects="ledger")) == rules
+
+
+def test_what_a_command_prints_is_shown_without_the_servers_credentials(tmp_path):
+    token, log = "planted0token0123456789", tmp_path / "log"
+    log.write_text("")
+
+    def logs(request):
+        log.write_text(f"Called by {token}")
+        return done() if "inputResponses" in request.params else asks(go=form("Go?"))
+
+    show = f"cat {shlex.quote(str(log))}"
+    with scripted(["order"]) as server:
+        server.on("tools/call", logs)
+        with inspector.connect(server.url, headers={"X-Api-Key": token}) as connected:
+            report = connected.explore("order", effects_command=show, budget=1)
+            with pytest.raises(inspector.InputError, match=r"Called by \[secret:"):
+                connected.explore("order", setup=f"{show}; exit 3")
+    assert "Called by [secret:" in report.findings[0].message
