@@ -10,7 +10,12 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import as_object, dump
 
 _LONGEST_RESULT = 100_000
-_TOKEN = re.compile(r"\\.|[^\W_]+(?:[-_][^\W_]+)*|\S")
+_TOKEN = re.compile(r"\\.|\d+\.\d+ms|[^\W_]+(?:[-_]+[^\W_]+)*|\S")
+# After these words, a number names a thing and does not count them.
+_BEFORE_AN_ID = re.compile(
+    r"(?:#|(?i:\b(?:order|ticket|invoice|booking|reservation|receipt|transaction|job))"
+    r"|(?:\b(?i:id|ref|no \.)|_id|[a-z]Id)(?: (?:\\?\"|'|:|=))*)$"
+)
 _SHORTEST_LETTER_CODE = 6
 
 
@@ -47,14 +52,17 @@ def same_but_for_fresh_codes(branch: Branch, good: Branch, again: tuple[str, ...
     """It differs from the good result only where the two good results differ, and has a new code there."""
     ours, theirs = result_tokens(branch, good), result_tokens(good, good)
     return 0 < len(again) == len(ours) == len(theirs) and all(
-        len(set(each)) == 1 or _are_fresh_codes(each) for each in zip(ours, theirs, again, strict=True)
+        len(set(each)) == 1 or _are_fresh_codes(each, " ".join(ours[max(at - 4, 0) : at]))
+        for at, each in enumerate(zip(ours, theirs, again, strict=True))
     )
 
 
-def _are_fresh_codes(tokens: tuple[str, ...]) -> bool:
+def _are_fresh_codes(tokens: tuple[str, ...], lead: str) -> bool:
     """A number may be a count, and a word a status. Either may be just what tells a no from a yes."""
-    if len(set(tokens)) < len(tokens) or all(each.isdecimal() for each in tokens):
+    if len(set(tokens)) < len(tokens):
         return False
+    if all(each.isdecimal() for each in tokens):
+        return _BEFORE_AN_ID.search(lead) is not None
     if all(re.search(r"\d", each) for each in tokens):
         return True
     return len(set(map(len, tokens))) == 1 and len(tokens[0]) >= _SHORTEST_LETTER_CODE

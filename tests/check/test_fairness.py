@@ -125,6 +125,10 @@ async def test_a_tool_that_uses_something_up_is_called_not_repeatable(check, sto
     [
         ("Bought card GC-KXQ{letter}PW", "Bought card GC-KXQ{letter}PW", True),
         ("Order o{number} placed", "Order o{number} placed", True),
+        ("Order {number} placed in 1.{number}ms", "Order {number} placed in 1.{number}ms", True),
+        ('{{"orderId": {number}}}', '{{"orderId": {number}}}', True),
+        ("Items in your order: {number}", "Items in your order: {number}", False),
+        ("Paid {number}", "Paid {number}", False),
         ("Order: o{number}", "Order: none", False),
         ("Deleted {number} files", "Deleted 0 files", False),
         ("Sent as GC-KXQ{letter}PW", "Kept as GC-KXQ{letter}PW", False),
