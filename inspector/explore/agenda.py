@@ -28,6 +28,7 @@ _MOST_OFFERS = 12
 _SINGLE_PAIRS = 40
 _MOST_THRESHOLD_RUNS = 40
 _MIXES_PER_ROUTE = 24
+_NOES_PER_ROUTE = 8
 _LOOP_TURNS = (2, 3, 5)
 
 # The steps that a run went on to, each once, and its ending.
@@ -299,12 +300,27 @@ class Agenda:
                 (site.hop.step, tuple(move.values())) for (site, _), move in zip(route, moves, strict=True)
             )
 
+        # A no has to undo whatever was chosen before it, so the last step gets one after each choice.
+        chosen = [[item for item in slot if not item[1] or item[1].tried.kind == "choice"] for slot in slots]
+        for picked in (
+            [],
+            *islice(mixes(list(filter(None, chosen)), lambda _: False, self._random), _NOES_PER_ROUTE),
+        ):
+            yield from islice(_refusals(script(picked)[:-1], route[-1][0]), 1)
         mixed = mixes(slots, lambda item: not item[1] or item[1].tried.rank <= Rank.LIMIT, self._random)
         yield from map(script, islice(mixed, _MIXES_PER_ROUTE))
         yield from (
             script([each])
             for each in self._random.sample(turnings, min(len(turnings), _MIXES_PER_ROUTE // 2))
         )
+        for at, (site, _) in enumerate(route):
+            yield from _refusals(script([])[:at], site)
+
+
+def _refusals(way: Script, site: _Site) -> Iterator[Script]:
+    """The decline first."""
+    picks = picks_for(site.hop.asks, site.hop.usual, site.hop.step != START)
+    return ((*way, (site.hop.step, (pick,))) for pick in picks if pick.tried.kind == "refusal")
 
 
 def _differ_on_the_way(site: _Site, hop: Hop, route: Script) -> bool:

@@ -15,7 +15,7 @@ _ID = re.compile(
     r"(?i)(?<![a-z0-9])(?:[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}|[0-9a-f]{8,}|(?=[a-f]*\d)[0-9a-f]+)\b"
 )
 _COUNTER = re.compile(r"\d+")
-_TOKEN = re.compile(r"[^\W_]+(?:[-_][^\W_]+)*")
+_TOKEN = re.compile(r"[^\W_]+(?:[-_]+[^\W_]+)*")
 _CODE = re.compile(r"\d|^[a-f]{6,}$|[a-z][A-Z].*[a-z][A-Z]")
 # What languages print for an answer, or for a part of one.
 _PRINTED = frozenset(("true", "false", "none", "null", "amp", "lt", "gt", "quot", "apo"))

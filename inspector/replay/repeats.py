@@ -90,7 +90,8 @@ def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
 
 
 def _is_of_kind(spot: Spot, lead: Words, shape: str) -> bool:
-    if not (fits(shape, spot.was) and may_vary(spot.was)):
+    # Hex may have no digit by chance.
+    if not (fits(shape, spot.was) and (may_vary(spot.was) or "hex " in shape)):
         return False
     is_unmistakable = shape == "uuid" or (is_distinctive(spot.was) and "{" in shape)
     return is_unmistakable or _place(spot)[-max(len(lead), 1) :] == lead

@@ -80,6 +80,24 @@ def test_faults_in_the_same_words_are_told_apart_and_text_is_shrunk():
     assert """question (name = "'")""" in str(report)
 
 
+@pytest.mark.parametrize("way", ["gift", "express"])
+def test_a_no_is_tried_on_each_route_and_after_each_choice(way):
+    def order(request):
+        ((key, answer),) = request.params.get("inputResponses", {"": {}}).items()
+        if not key:
+            return asks(how=required("How?", way={"type": "string", "enum": ["plain", "express", "gift"]}))
+        chosen = request.params.get("requestState") or answer.get("content", {}).get("way")
+        if answer["action"] != "accept":
+            return CRASH if (key, chosen) == ("sure", way) else done("No.")
+        if key == "sure":
+            return done(f"Order BK-{secrets.choice('-_a')}{secrets.token_hex(4)}1 is placed.")
+        return asks(chosen, **{"card" if (key, chosen) == ("how", "gift") else "sure": form("Go on?")})
+
+    report = explored(order)
+    assert [finding.rule for finding in report.findings] == ["decline-crashes"]
+    assert len(report.endings) == 3
+
+
 def test_a_crash_on_the_way_to_a_step_is_one_fault_and_hides_no_arrow():
     with inspector.connect(warm.python(ROOT / "tests/servers/sdk_bulk_order.py")) as connected:
         report = connected.explore("order")
