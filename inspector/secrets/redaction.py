@@ -52,6 +52,7 @@ _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType
 _SCHEMA_PROSE = {"default", "examples", "description", "title"}
 _FIXED_HEADERS = {"accept", "content-type", "content-length", "mcp-method", "mcp-protocol-version"}
 _KEYWORD = re.compile(r"[a-z]+([_/-][a-z]+|[A-Z][a-z]+)*|2\.0")
+_PLAIN = re.compile(r"[A-Za-z0-9_.-]+")
 _SHORTEST_ECHO = 4
 _LONGEST_QUOTE = 300
 # A placeholder's name may hold just the start of a long word.
@@ -91,6 +92,7 @@ def redaction(
 
     What is secret in one conversation is hidden in all.
     """
+    conversations = list(map(_without_strays, conversations))
     terms = [term for term in dict.fromkeys(terms) if term]
     search = Search(conversations, (*terms, *fields))
     texts = [term for term in terms if term.lower() not in search.fields_met]
@@ -119,6 +121,18 @@ def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Ca
     secrets = list(Search(conversations).secrets)
     hide = _Redactor(secrets, [text for text in also if text], [])
     return hide.quoted if secrets or hide.echoed else lambda value: value
+
+
+def _without_strays(conversation: Conversation) -> Conversation:
+    """A placeholder may be left from a branch that is gone. Nothing then shows whether its word is secret."""
+    if not conversation.varies:
+        return conversation
+    said = "\n".join(frame.text for round in conversation.rounds for frame in round.frames)
+    # Any other character may be escaped in the frames.
+    kept = (
+        each for each in conversation.varies if max(_PLAIN.findall(each.was), key=len, default="") in said
+    )
+    return replace(conversation, varies=tuple(kept))
 
 
 def _is_no_word(text: str) -> bool:

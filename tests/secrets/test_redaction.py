@@ -99,3 +99,12 @@ def test_what_varies_gives_no_secret_away_and_the_file_still_opens(hidden, varyi
     (back,) = read_recording("a", data)
     assert b"sesame" not in data.lower()
     assert ([each.shape for each in back.varies[:-1]], back.varies[-1]) == (left, order)
+
+
+def test_a_placeholder_of_a_branch_that_is_left_out_goes_with_it():
+    here, gone = (
+        Placeholder("ticket", was, "word") for was in ("2026-01-02T10:00:00+01:00", "at_planted1token")
+    )
+    conversation = replace(conversation_of(done(json.dumps({"ticket": here.was}))), varies=(here, gone))
+    (back,) = read_recording("a", export_trace([conversation]))
+    assert back.varies == (here,)
