@@ -17,6 +17,14 @@ _SECRET_NAME = re.compile(
 )
 # Such as `token_type`: about a secret, and not one.
 _ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
+_ABOUT_WORD = re.compile(
+    r" (?:name|status|usage|budget|policy|symbol|provider|mode|endpoint|path|consent|column|points|date|at)$"
+)
+# Everyday names that hold a secret's word. Not `primary key`, which some clouds call a credential.
+_EVERYDAY = re.compile(
+    r"\b(?:(?:sort|by|partition|foreign|row|issue|ticket|project|cache|idempotency|object|public) key"
+    r"|(?:page|pagination|continuation) token|(?:function|method|type) signature|tokeni[sz]er|secretary)\b"
+)
 _BEYOND = {"maximum": 1, "minimum": -1, "exclusiveMaximum": 0, "exclusiveMinimum": 0}
 # What Check sends where the schema wants something else.
 WRONG_NUMBER, NO_NUMBER, WRONG_TYPE, NO_CHOICE = 12345, "not-a-number", "not-that-type", "not-a-choice"
@@ -42,8 +50,12 @@ _ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|d
 @lru_cache(4096)
 def names_credential(name: str) -> bool:
     """Whether it surely does: `key` and `token` alone do not."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
-    return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
+    return _SECRET_WORDS.search(_words(name[-100:])) is not None
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return " ".join(re.findall(r"[a-z]+|\d+", spaced))
 
 
 def _asks_for_credential(text: str) -> bool:
@@ -102,9 +114,14 @@ def is_wrong_on_purpose(value: Json, field: Json) -> bool:
     return is_just_beyond or (value == WRONG_NUMBER and schema.get("type") not in ("number", "integer"))
 
 
+@lru_cache(4096)
 def names_a_secret(name: str) -> bool:
     """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
-    return names_credential(name) or (looks_secret(name) and not _ABOUT.search(name))
+    if not looks_secret(name):
+        return False
+    words = _words(name)
+    is_everyday = _EVERYDAY.search(words) and not looks_secret(_EVERYDAY.sub("", words))
+    return names_credential(name) or not (is_everyday or _ABOUT.search(name) or _ABOUT_WORD.search(words))
 
 
 def secret_fields(schema: Json, message: str = "") -> set[str]:

@@ -51,7 +51,8 @@ _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
 # “[secret:” in base64, at each of its three offsets.
 _ENCODED_MARK = re.compile("W3NlY3Jl|tzZWNyZXQ6|c2VjcmV0")
 _WORD = re.compile(r"[a-z]{1,12}")
-_WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}")
+_WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|([A-Z]{2,10}-)?\d{1,7}")
+_ENTRY = re.compile(r"(?i)(primary.?)?key")
 
 
 @dataclass(frozen=True)
@@ -222,7 +223,7 @@ class Search:
         ):
             return True
         # In a result, {"key": "colour"} is far likelier an entry of a table.
-        is_entry = self._from_server and name.lower() == "key" and _WORDS.fullmatch(spelled(value))
+        is_entry = self._from_server and _ENTRY.fullmatch(name) and _WORDS.fullmatch(spelled(value))
         return names_a_secret(name) and not is_entry
 
     def _is_chosen(self, name: str) -> bool:

@@ -133,6 +133,16 @@ def test_what_only_sounds_secret_stays():
     assert redaction([conversation_of(done(structuredContent=facts))]).hidden == []
 
 
+def test_everyday_names_stay_so_that_a_replay_can_send_and_compare_them():
+    names = "sort_key issueKey Idempotency-Key nextPageToken tokenizer secretary tokenUsage auth_status"
+    everyday = dict.fromkeys((*names.split(), "password_changed_at", "secretName"), "Value 1234")
+    secret = dict.fromkeys(("primaryKey", "secret_id", "sort_key_secret", "key_seat", "auth"), "Zm9v+1234")
+    rows = [{"key": "SHOP-121"}, {"primary_key": "order_id"}]
+    conversation = conversation_of(done(structuredContent={"rows": rows, **secret}), arguments=everyday)
+    hidden = redaction([conversation]).hidden
+    assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in secret}
+
+
 def test_a_tool_schema_can_call_an_argument_secret():
     tool = {"name": "echo", "inputSchema": {"properties": {"word": {"writeOnly": True}}}}
     connection = connection_of(*exchange("tools/list", {}, {"tools": [tool]}))
