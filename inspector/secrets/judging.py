@@ -12,7 +12,9 @@ from inspector.protocol.wire.jsontext import Json, as_object, as_text, is_number
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
-    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
+    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])"
+    r"|(db|database|sql|pg|redis|smtp|imap|mail|ftp|ssh|proxy|user|admin|root).?(pass|pw)$|git(hub|lab).?pat$"
+    r"|(access|refresh|auth|api).?tokens$|(seed|recovery).?phrase|(recovery|backup|mfa|2fa).?codes?$",
     re.IGNORECASE,
 )
 # Such as `token_type`: about a secret, and not one.

@@ -143,6 +143,13 @@ def test_everyday_names_stay_so_that_a_replay_can_send_and_compare_them():
     assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in secret}
 
 
+def test_short_and_plural_names_of_credentials():
+    names = ("DB_PASS", "smtpPass", "github_pat", "access_tokens", "seed_phrase", "backup_codes", "mfa_code")
+    arguments = {name: [f"value {at}"] for at, name in enumerate((*names, "boarding_pass", "input_tokens"))}
+    hidden = redaction([conversation_of(done(), arguments=arguments)]).hidden
+    assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in names}
+
+
 def test_a_tool_schema_can_call_an_argument_secret():
     tool = {"name": "echo", "inputSchema": {"properties": {"word": {"writeOnly": True}}}}
     connection = connection_of(*exchange("tools/list", {}, {"tools": [tool]}))
