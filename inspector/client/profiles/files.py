@@ -9,10 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from inspector.client.configs.documents import decode
 from inspector.client.profiles.reading import profile_from_json
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Facts, Profile
 from inspector.protocol.wire.jsontext import JsonObject
+from inspector.protocol.wire.pasted import odd_character, unfenced
 
 # In place of a name: the inspector as itself, and every profile.
 NONE, ALL = "none", "all"
@@ -75,13 +77,15 @@ class Profiles:
 
 def _members(path: Path) -> JsonObject:
     try:
-        members = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        # TOML has dates, and JSON has none.
-        plain: JsonObject = msgspec.to_builtins(members)
+        text = unfenced(decode(str(path), path.read_bytes()))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        # TOML has dates, and JSON has none.
+        plain: JsonObject = msgspec.to_builtins(tomllib.loads(text))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML: {error}") from None
+        cause = odd_character(text) or f"is not TOML: {error}"
+        raise InputError(f"{path} {cause}") from None
     return plain
 
 

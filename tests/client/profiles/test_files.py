@@ -57,6 +57,7 @@ def test_a_users_file_replaces_or_extends_a_shipped_one(tmp_path):
     ("text", "said"),
     [
         ("title = ", "is not TOML"),
+        ("title = “Ours”", "left double quotation mark"),
         (f"{SOURCE}max_retrys = 1", "“max_retrys” does not belong here"),
         (f"{SOURCE}max_retries = -1", "max_retries takes a number from 0"),
         (f"{SOURCE}request_seconds = nan", "request_seconds takes a number from 0"),
@@ -139,3 +140,9 @@ def test_a_draft_holds_only_what_the_client_was_seen_to_do(tmp_path):
     assert own(tmp_path, draft.name, as_toml(draft)).named(draft.name) == draft
     with pytest.raises(InputError, match="no other client's traffic"):
         drafted([conversation_of({"content": []})], "ours")
+
+
+@pytest.mark.parametrize(("layout", "encoding"), [("{}", "utf-16"), ("```toml\r\n{}\r\n```", "utf-8-sig")])
+def test_a_file_from_powershell_or_a_chat(tmp_path, layout, encoding):
+    (path := tmp_path / "ours.toml").write_bytes(layout.format('title = "Åse"').encode(encoding))
+    assert Profiles(None).named(str(path)).title == "Åse"
