@@ -115,7 +115,7 @@ class Masker:
         """The mark of a wrapped value's piece says which piece it is, so that it can be put back."""
 
         def mark_for(piece: Piece) -> str:
-            return f"{self._marks[piece.value.encode('latin-1')].decode()[:-1]}.{piece.first}-{piece.last}]"
+            return piece.mark(self._marks[piece.value.encode("latin-1")].decode())
 
         if not self._marks:
             return body

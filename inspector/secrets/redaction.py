@@ -330,7 +330,7 @@ class _Redactor:
             return text if hidden == dump(inner) else hidden
         # Before base64 is rewritten, or a token that is made of it would no longer be recognised.
         text = self._whole.replaced(text, self._counted)
-        text = self._wrapped.replaced(text, lambda piece: self._counted(piece.value), cut)
+        text = self._wrapped.replaced(text, lambda piece: piece.mark(self._counted(piece.value)), cut)
         if layers:
             text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
         text = self._echoes.replaced(text, self._counted)

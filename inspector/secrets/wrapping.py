@@ -1,4 +1,4 @@
-"""Finds a known value that was wrapped over several lines, as loggers do with long ones."""
+"""Finds a known value that was wrapped over several lines, as loggers do with long ones, or shortened."""
 
 import re
 from bisect import bisect_right
@@ -16,6 +16,9 @@ _LONE_PIECE = 8
 _MARGIN = 300
 # A newline, also as JSON writes it.
 _BREAK = re.compile(r"\r?\n|(?:\\r)?\\n")
+_GAP = re.compile(rf"\s|{_BREAK.pattern}")
+# The last is how the masker, which goes by bytes, reads the one before.
+_DOTS = ("...", "…", "…".encode().decode("latin-1"))
 _WORD_START = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\dm))\S")
 
 
@@ -28,9 +31,13 @@ class Piece(NamedTuple):
     first: int
     last: int
 
+    def mark(self, of_value: str) -> str:
+        """It says which piece this is, so that it is never taken for the whole value."""
+        return f"{of_value[:-1]}.{self.first}-{self.last}]"
+
 
 class Wrapped:
-    """Looks for pieces of values that add up, line after line, to a whole one."""
+    """Looks for pieces of values that add up, line after line, to a whole one, or to what dots leave of it."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self._seeds: dict[str, list[tuple[str, int]]] = {}
@@ -40,7 +47,7 @@ class Wrapped:
 
     def replaced(self, text: str, mark_for: Callable[[Piece], str], cut: bool = False) -> str:
         """When the text is `cut` from a stream, a value may begin before it or end after it."""
-        if not self._seeds or not (cut or _BREAK.search(text)):
+        if not self._seeds or not (cut or _BREAK.search(text) or any(each in text for each in _DOTS)):
             return text
         parts, done = [], 0
         for piece in sorted(set(self._pieces(text, cut))):
@@ -88,10 +95,13 @@ def _grown(text: str, start: int, value: str, at: int) -> Piece:
 
 def _chain(lines: _Lines, seed: Piece, cut: bool) -> list[Piece]:
     """The pieces of the value that this one is part of; none unless they are all of it that can be here."""
-    chain, whole = [seed], True
+    chain, whole, shortened = [seed], True, False
     for step, neighbour in ((1, _next_piece), (-1, _previous_piece)):
         piece = seed
         while (piece.value[piece.last :] if step > 0 else piece.value[: piece.first]).strip():
+            if _is_at_dots(lines.text, piece, step):
+                shortened = True
+                break
             number = lines.number(piece.end - 1 if step > 0 else piece.start) + step
             if not _is_at_a_break(lines, piece, step):
                 return []
@@ -101,8 +111,17 @@ def _chain(lines: _Lines, seed: Piece, cut: bool) -> list[Piece]:
             if (found := neighbour(lines, piece, number)) is None:
                 return []
             chain.append(piece := found)
-    long_enough = sum(piece.last - piece.first for piece in chain) >= _LONE_PIECE
-    return chain if (whole and len(chain) > 1) or (not whole and cut and long_enough) else []
+    length = sum(piece.last - piece.first for piece in chain)
+    if not whole:
+        return chain if cut and length >= _LONE_PIECE else []
+    return chain if (length >= DISTINCTIVE if shortened else len(chain) > 1) else []
+
+
+def _is_at_dots(text: str, piece: Piece, step: int) -> bool:
+    """Pydantic, for one, quotes a long value as its start, three dots and its end."""
+    if step > 0:
+        return _GAP.sub("", text[piece.end : piece.end + _MARGIN]).startswith(_DOTS)
+    return _GAP.sub("", text[max(piece.start - _MARGIN, 0) : piece.start]).endswith(_DOTS)
 
 
 def _is_at_a_break(lines: _Lines, piece: Piece, step: int) -> bool:

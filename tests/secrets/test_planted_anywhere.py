@@ -36,6 +36,8 @@ DISGUISES = {
     "base64 of more": lambda text: base64.urlsafe_b64encode(f"user:{text};".encode()).decode().rstrip("="),
     "wrapped": lambda text: "\n        ".join(textwrap.wrap(f"ERROR bad value {text}", 28)),
     "boxed": lambda text: "\n".join(f"| {line:<24} |" for line in textwrap.wrap(f"refused {text}", 24)),
+    "shortened": lambda text: f"input_value='{text[:15]}...{text[-14:]}'",
+    "shortened and wrapped": lambda text: f"got {text[:15]}\n    ...{text[-14:-5]}\n    {text[-5:]}",
 }
 
 

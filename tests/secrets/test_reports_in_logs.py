@@ -88,3 +88,12 @@ def test_a_replay_that_differs_shows_no_secret(mrtr, server, tmp_path):
     result = mrtr("replay", trace, "-t", server.url, "--junit", junit := tmp_path / "r.xml", "--json", code=1)
     assert "Welcome, token=[secret:token]" in result.stdout
     assert "planted" not in result.output + junit.read_text()
+
+
+def test_a_secret_that_an_error_shortens_is_hidden_and_still_replays(mrtr, server, tmp_path):
+    key = "planted1start-and-a-long-middle-planted1ending"
+    server.on("tools/call", done(f"input_value='{key[:14]}...{key[-14:]}'"))
+    trace = tmp_path / "t.mrtr.json"
+    mrtr("call", "login", "-t", server.url, "--args", json.dumps({"api_key": key}), "--save", trace)
+    assert "planted" not in trace.read_text()
+    mrtr("replay", trace, "-t", server.url, "--set", f"api_key={key}")
