@@ -14,12 +14,15 @@ SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
 
 _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
+# Markdown's bold, and a terminal's colours.
+_STYLE = r"(?:\*\*|\x1b\[[\d;]{0,20}m){0,3}"
 _NAME = re.compile(
-    r"""(?<![\w.-])(?:--([\w-]{1,60}) (?!-)|([\w.-]{1,100})(\\?["']?\s{0,3}[:=]\s{0,3})(?!//))"""
+    rf"""(?:(?<![\w.-])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:--([\w-]{{1,60}}) (?!-)|([\w.-]{{1,100}}){_STYLE}"""
+    rf"""(\\?["']?\s{{0,3}}[:=]{_STYLE}(?: {{4,40}}|\s{{0,3}})){_STYLE}(?!//))"""
 )
 _VALUE = re.compile(
-    r""""((?:[^"\\]|\\.){0,8192})|'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
-    r"""|(?:(?i:bearer|basic) +)?([^\s"'&,;<>(){}\[\]\\#]{1,8192})"""
+    r""""((?:[^"\\]|\\.){0,8192})|b?'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
+    r"""|`?(?:(?i:bearer|basic|token|apikey) +)?([^\s\x1b"'&,;<>(){}\[\]\\#]{1,8192})"""
 )
 _BEARER = re.compile(r"\b[Bb]earer +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{8,}=*)")
 _USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
@@ -87,7 +90,7 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
             bare = value[4] or ""
             # “Password: required” is a sentence.
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
-                done = start + len(bare.rstrip(".")) if bare else end
+                done = start + len(bare.rstrip(".`")) if bare else end
                 yield name, start, done
     for found in credentials_in(text):
         yield "credential", *found.span()

@@ -150,6 +150,22 @@ def test_short_and_plural_names_of_credentials():
     assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in names}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**API key:** {}",
+        "**Password**: `{}`",
+        "password:      {}",
+        "Authorization: Token {}",
+        "Login(password=b'{}')",
+        "\x1b[36mpassword\x1b[0m=\x1b[35m{}\x1b[0m",
+    ],
+)
+def test_a_named_value_as_results_and_logs_write_it(text):
+    (round,) = redacted(conversation_of(done(text.format("planted1text")))).rounds
+    assert re.sub(r"\[secret:\w+\]", "{}", outcome(round).result["content"][0]["text"]) == text
+
+
 def test_a_tool_schema_can_call_an_argument_secret():
     tool = {"name": "echo", "inputSchema": {"properties": {"word": {"writeOnly": True}}}}
     connection = connection_of(*exchange("tools/list", {}, {"tools": [tool]}))
