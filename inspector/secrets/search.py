@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
@@ -50,6 +51,7 @@ _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
 _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
 # “[secret:” in base64, at each of its three offsets.
 _ENCODED_MARK = re.compile("W3NlY3Jl|tzZWNyZXQ6|c2VjcmV0")
+_IDENTIFIER = re.compile(r"[A-Za-z_./-]{1,60}")
 _WORD = re.compile(r"[a-z]{1,12}")
 _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|([A-Z]{2,10}-)?\d{1,7}")
 _ENTRY = re.compile(r"(?i)(primary.?)?key")
@@ -191,10 +193,11 @@ class Search:
                     key == "inputResponses" and isinstance(item, dict) and "action" not in item
                 )
                 named = zone != "schema" and not is_ask and self._is_secret(name, item, zone)
-                self._value(item, name, name if named else label, zone, layers)
+                entry = _secret_entry(value) if zone == "data" and name.lower() == "value" else ""
+                self._value(item, name, name if named else entry or label, zone, layers)
         elif isinstance(value, list):
-            for item in value:
-                self._value(item, key, label, zone, layers)
+            for before, item in pairwise(("", *value)):
+                self._value(item, key, _secret_flag(before, item) or label, zone, layers)
         elif isinstance(value, str) or is_number(value):
             # In a result, {"auth": {"status": "granted"}} holds no secret, and hiding it would hide a change.
             is_plain = (
@@ -255,6 +258,19 @@ class Search:
             # Whoever reads the traffic must still be able to tell sessions apart.
             label = "session." + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:4]
         self.secrets[Secret(label, key, text)] = None
+
+
+def _secret_entry(members: Json) -> str:
+    """The name in {"name": "API_KEY", "value": …}, as variables and headers are often listed."""
+    names = (as_text(item) for key, item in pairs_of(members) if key.lower() in ("name", "key"))
+    return next((name for name in names if _IDENTIFIER.fullmatch(name) and names_a_secret(name)), "")
+
+
+def _secret_flag(before: Json, item: Json) -> str:
+    """The name in ["--api-key", …]."""
+    flag = as_text(before)
+    is_flag = flag.startswith("--") and _IDENTIFIER.fullmatch(flag) and names_a_secret(flag)
+    return flag[2:] if is_flag and not as_text(item).startswith("-") else ""
 
 
 def _wrong_answers(round: Round, asks: Iterable[Ask]) -> Iterator[str]:

@@ -166,6 +166,12 @@ def test_a_named_value_as_results_and_logs_write_it(text):
     assert re.sub(r"\[secret:\w+\]", "{}", outcome(round).result["content"][0]["text"]) == text
 
 
+def test_a_name_may_stand_beside_its_value():
+    env = [{"name": "API_KEY", "value": "planted1entry"}, {"name": "REGION", "value": "planted1region"}]
+    arguments = {"env": env, "args": ["--token", "planted1flag", "--no-auth", "--out", "planted1file"]}
+    assert leaks(conversation_of(done(), arguments=arguments), ["trace"]) == {"region", "file"}
+
+
 def test_a_tool_schema_can_call_an_argument_secret():
     tool = {"name": "echo", "inputSchema": {"properties": {"word": {"writeOnly": True}}}}
     connection = connection_of(*exchange("tools/list", {}, {"tools": [tool]}))
