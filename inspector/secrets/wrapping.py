@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 class Wrapped:
-    """Looks for pieces of values that add up, line after line, to a whole one, or to what dots leave of it."""
+    """Looks for pieces of values that add up, line after line, to a whole one or a shortened one."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self._seeds: dict[str, list[tuple[str, int]]] = {}
