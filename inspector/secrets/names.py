@@ -12,6 +12,8 @@ from inspector.secrets.marks import ANY_MARK, mark
 
 SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
+# The key of an issue in a tracker.
+TICKET = re.compile(r"[A-Z]{2,10}-\d{1,7}")
 
 _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
 # Markdown's bold, and a terminal's colours.
@@ -20,6 +22,7 @@ _NAME = re.compile(
     rf"""(?:(?<![\w.-])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:--([\w-]{{1,60}}) (?!-)|([\w.-]{{1,100}}){_STYLE}"""
     rf"""(\\?["']?\s{{0,3}}[:=]{_STYLE}(?: {{4,40}}|\s{{0,3}})){_STYLE}(?!//))"""
 )
+_STYLED = re.compile(_STYLE)
 _VALUE = re.compile(
     r""""((?:[^"\\]|\\.){0,8192})|b?'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
     r"""|`?(?:(?i:bearer|basic|token|apikey) +)?([^\s\x1b"'&,;<>(){}\[\]\\#]{1,8192})"""
@@ -82,12 +85,15 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
     done = 0
     for found in _NAME.finditer(text):
         name, sign = (found[1] or found[2]).lstrip("-"), found[3] or "="
+        sign = _STYLED.sub("", sign) if len(sign) > 2 else sign
         is_secret = names_a_secret(name) or (sign == "=" and SESSION_NAME.fullmatch(name))
         if not is_secret or found.start() < done or text.startswith("[secret:", max(found.start() - 1, 0)):
             continue
         if (value := _VALUE.match(text, found.end())) and value.lastindex:
             start, end = value.span(value.lastindex)
             bare = value[4] or ""
+            if name.lower() == "key" and TICKET.fullmatch(bare.rstrip(".`")):
+                continue
             # “Password: required” is a sentence.
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
                 done = start + len(bare.rstrip(".`")) if bare else end

@@ -34,7 +34,7 @@ from inspector.protocol.wire.jsontext import (
 )
 from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, names_a_secret, secret_fields
 from inspector.secrets.marks import ANY_MARK
-from inspector.secrets.names import SESSION_NAME, header_secrets, named_in
+from inspector.secrets.names import SESSION_NAME, TICKET, header_secrets, named_in
 from inspector.strings import decode_base64
 
 # Whose words a part of a message is in: the protocol's, a schema's, or those of the user and the server.
@@ -52,8 +52,9 @@ _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
 # “[secret:” in base64, at each of its three offsets.
 _ENCODED_MARK = re.compile("W3NlY3Jl|tzZWNyZXQ6|c2VjcmV0")
 _IDENTIFIER = re.compile(r"[A-Za-z_./-]{1,60}")
+_FLAG = re.compile(r"--(?!no-)[A-Za-z_-]{1,60}")
 _WORD = re.compile(r"[a-z]{1,12}")
-_WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|([A-Z]{2,10}-)?\d{1,7}")
+_WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}|" + TICKET.pattern)
 _ENTRY = re.compile(r"(?i)(primary.?)?key")
 
 
@@ -269,7 +270,7 @@ def _secret_entry(members: Json) -> str:
 def _secret_flag(before: Json, item: Json) -> str:
     """The name in ["--api-key", …]."""
     flag = as_text(before)
-    is_flag = flag.startswith("--") and _IDENTIFIER.fullmatch(flag) and names_a_secret(flag)
+    is_flag = _FLAG.fullmatch(flag) and names_a_secret(flag)
     return flag[2:] if is_flag and not as_text(item).startswith("-") else ""
 
 

@@ -137,7 +137,7 @@ def test_everyday_names_stay_so_that_a_replay_can_send_and_compare_them():
     names = "sort_key issueKey Idempotency-Key nextPageToken tokenizer secretary tokenUsage auth_status"
     everyday = dict.fromkeys((*names.split(), "password_changed_at", "secretName"), "Value 1234")
     secret = dict.fromkeys(("primaryKey", "secret_id", "sort_key_secret", "key_seat", "auth"), "Zm9v+1234")
-    rows = [{"key": "SHOP-121"}, {"primary_key": "order_id"}]
+    rows = [{"key": "SHOP-121"}, {"primary_key": "order_id"}, "**Key:** SHOP-122", ["--no-auth", "a.txt"]]
     conversation = conversation_of(done(structuredContent={"rows": rows, **secret}), arguments=everyday)
     hidden = redaction([conversation]).hidden
     assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in secret}
