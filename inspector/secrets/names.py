@@ -45,7 +45,7 @@ def header_secrets(headers: Headers) -> list[tuple[str, str]]:
         if scheme and scheme[1].lower() == "basic":
             with suppress(ValueError):
                 login = base64.b64decode(value[scheme.end() :]).decode()
-                secrets.append(("password", login.partition(":")[2]))
+                secrets.append((f"{name}.password", login.partition(":")[2]))
         if name.lower() == "cookie":
             pairs = (part.strip().partition("=") for part in value.split(";"))
             secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
@@ -66,8 +66,11 @@ def url_secrets(url: str) -> list[tuple[str, str]]:
 
 
 def secrets_in_url(text: str) -> list[tuple[str, str]]:
-    """For an argument or a variable, which may be anything else."""
-    return url_secrets(text) if "://" in text else []
+    """For an argument or a variable, which may be anything else.
+
+    Under a field's own label, such as `password`, it would be sent in place of that field's redacted value.
+    """
+    return [(f"url.{label}", value) for label, value in url_secrets(text)] if "://" in text else []
 
 
 def mask_url(url: str) -> str:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.protocol.model import Frame, Http
+from inspector.protocol.model import Frame, Http, Server
+from inspector.secrets.credentials import masker_for
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
 from inspector.secrets.names import header_secrets, mask_url
@@ -63,7 +64,7 @@ def test_a_short_secret_is_hidden_only_as_a_whole_word():
 def test_the_password_of_a_basic_login_is_hidden():
     login = base64.b64encode(b"ada:hunter22").decode()
     basic = Masker(header_secrets((("Authorization", f"Basic {login}"),)))
-    assert basic.hide_text(f"{login} hunter22") == "[secret:Authorization] [secret:password]"
+    assert basic.hide_text(f"{login} hunter22") == "[secret:Authorization] [secret:Authorization.password]"
 
 
 def test_every_part_of_a_frame_is_covered():
@@ -83,3 +84,14 @@ def test_urls():
 def test_names_that_look_secret():
     assert all(map(looks_secret, ["X-Api-Key", "password", "accessToken", "userPin"]))
     assert not any(map(looks_secret, ["progressToken", "maxTokens", "author", "keyword", "shipping"]))
+
+
+def test_a_password_inside_a_setting_never_fills_a_redacted_answer():
+    login = ("Authorization", "Basic " + base64.b64encode(b"ada:planted1basic").decode())
+    command, env = (
+        ("serve", "db://a:planted1command@h"),
+        (("DB", "db://a:planted1env@h?token=planted1query"),),
+    )
+    masker = masker_for(Server("test", headers=(login,), command=command, env=env))
+    assert "planted" not in masker.hide_text("planted1basic planted1command planted1env planted1query")
+    assert "planted" not in masker.restore_text("[secret:password] [secret:token]")
