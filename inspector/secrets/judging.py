@@ -12,11 +12,21 @@ from inspector.protocol.wire.jsontext import Json, as_object, as_text, is_number
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
-    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])",
+    r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])"
+    r"|(db|database|sql|pg|redis|smtp|imap|mail|ftp|ssh|proxy|user|admin|root).?(pass|pw)$|git(hub|lab).?pat$"
+    r"|(access|refresh|auth|api).?tokens$|(seed|recovery).?phrase|(recovery|backup|mfa|2fa).?codes?$",
     re.IGNORECASE,
 )
 # Such as `token_type`: about a secret, and not one.
 _ABOUT = re.compile(r"(?i)(type|count|limit|length|methods?|scheme|required|expir\w*)$|^access-control-")
+_ABOUT_WORD = re.compile(
+    r" (?:name|status|usage|budget|policy|symbol|provider|mode|endpoint|path|consent|column|points|date|at)$"
+)
+# Everyday names that hold a secret's word. Not `primary key`, which some clouds call a credential.
+_EVERYDAY = re.compile(
+    r"\b(?:(?:sort|by|partition|foreign|row|issue|ticket|project|cache|idempotency|object|public) key"
+    r"|(?:page|pagination|continuation) token|(?:function|method|type) signature|tokeni[sz]er|secretary)\b"
+)
 _BEYOND = {"maximum": 1, "minimum": -1, "exclusiveMaximum": 0, "exclusiveMinimum": 0}
 # What Check sends where the schema wants something else.
 WRONG_NUMBER, NO_NUMBER, WRONG_TYPE, NO_CHOICE = 12345, "not-a-number", "not-that-type", "not-a-choice"
@@ -28,6 +38,7 @@ _SECRET_WORDS = re.compile(
 )
 _CREDENTIAL = re.compile(
     r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20,}|\bgh[pousr]_\w{30,}|\bxox[abp]-[\w-]{10,}|\bAKIA[A-Z0-9]{16}\b"
+    r"|\bgithub_pat_\w{40,}|\bglpat-[\w-]{20,}|\brk_live_\w{20,}"
     r"|(?<=\bBearer )(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16,}=*"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
     r"(?:-----[\w\s+/=\\:,-]{0,20000}?-----END [A-Z ]{1,31}-----|[-\w\s+/=\\]*)"
@@ -42,8 +53,12 @@ _ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|d
 @lru_cache(4096)
 def names_credential(name: str) -> bool:
     """Whether it surely does: `key` and `token` alone do not."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-100:]).lower()
-    return _SECRET_WORDS.search(" ".join(re.findall(r"[a-z]+|\d+", spaced))) is not None
+    return _SECRET_WORDS.search(_words(name[-100:])) is not None
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return " ".join(re.findall(r"[a-z]+|\d+", spaced))
 
 
 def _asks_for_credential(text: str) -> bool:
@@ -102,9 +117,14 @@ def is_wrong_on_purpose(value: Json, field: Json) -> bool:
     return is_just_beyond or (value == WRONG_NUMBER and schema.get("type") not in ("number", "integer"))
 
 
+@lru_cache(4096)
 def names_a_secret(name: str) -> bool:
     """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
-    return names_credential(name) or (looks_secret(name) and not _ABOUT.search(name))
+    if not looks_secret(name):
+        return False
+    words = _words(name)
+    is_everyday = _EVERYDAY.search(words) and not looks_secret(_EVERYDAY.sub("", words))
+    return names_credential(name) or not (is_everyday or _ABOUT.search(name) or _ABOUT_WORD.search(words))
 
 
 def secret_fields(schema: Json, message: str = "") -> set[str]:

@@ -12,14 +12,20 @@ from inspector.secrets.marks import ANY_MARK, mark
 
 SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
+# The key of an issue in a tracker.
+TICKET = re.compile(r"[A-Z]{2,10}-\d{1,7}")
 
 _PUBLIC_HEADERS = {"accept", "content-type", "host", "origin", "user-agent", "mcp-protocol-version"}
+# Markdown's bold, and a terminal's colours.
+_STYLE = r"(?:\*\*|\x1b\[[\d;]{0,20}m){0,3}"
 _NAME = re.compile(
-    r"""(?<![\w.-])(?:--([\w-]{1,60}) (?!-)|([\w.-]{1,100})(\\?["']?\s{0,3}[:=]\s{0,3})(?!//))"""
+    rf"""(?:(?<![\w.-])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:--([\w-]{{1,60}}) (?!-)|([\w.-]{{1,100}}){_STYLE}"""
+    rf"""(\\?["']?\s{{0,3}}[:=]{_STYLE}(?: {{4,40}}|\s{{0,3}})){_STYLE}(?!//))"""
 )
+_STYLED = re.compile(_STYLE)
 _VALUE = re.compile(
-    r""""((?:[^"\\]|\\.){0,8192})|'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
-    r"""|(?:(?i:bearer|basic) +)?([^\s"'&,;<>(){}\[\]\\#]{1,8192})"""
+    r""""((?:[^"\\]|\\.){0,8192})|b?'([^'\n]{0,8192})|\\"([^"\\]{0,8192})"""
+    r"""|`?(?:(?i:bearer|basic|token|apikey) +)?([^\s\x1b"'&,;<>(){}\[\]\\#]{1,8192})"""
 )
 _BEARER = re.compile(r"\b[Bb]earer +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{8,}=*)")
 _USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
@@ -39,7 +45,7 @@ def header_secrets(headers: Headers) -> list[tuple[str, str]]:
         if scheme and scheme[1].lower() == "basic":
             with suppress(ValueError):
                 login = base64.b64decode(value[scheme.end() :]).decode()
-                secrets.append(("password", login.partition(":")[2]))
+                secrets.append((f"{name}.password", login.partition(":")[2]))
         if name.lower() == "cookie":
             pairs = (part.strip().partition("=") for part in value.split(";"))
             secrets.extend((f"Cookie.{key}", crumb) for key, _, crumb in pairs if len(crumb) >= 8)
@@ -60,8 +66,11 @@ def url_secrets(url: str) -> list[tuple[str, str]]:
 
 
 def secrets_in_url(text: str) -> list[tuple[str, str]]:
-    """For an argument or a variable, which may be anything else."""
-    return url_secrets(text) if "://" in text else []
+    """For an argument or a variable, which may be anything else.
+
+    Under a field's own label, such as `password`, it would be sent in place of that field's redacted value.
+    """
+    return [(f"url.{label}", value) for label, value in url_secrets(text)] if "://" in text else []
 
 
 def mask_url(url: str) -> str:
@@ -79,15 +88,18 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
     done = 0
     for found in _NAME.finditer(text):
         name, sign = (found[1] or found[2]).lstrip("-"), found[3] or "="
+        sign = _STYLED.sub("", sign) if len(sign) > 2 else sign
         is_secret = names_a_secret(name) or (sign == "=" and SESSION_NAME.fullmatch(name))
         if not is_secret or found.start() < done or text.startswith("[secret:", max(found.start() - 1, 0)):
             continue
         if (value := _VALUE.match(text, found.end())) and value.lastindex:
             start, end = value.span(value.lastindex)
             bare = value[4] or ""
+            if name.lower() == "key" and TICKET.fullmatch(bare.rstrip(".`")):
+                continue
             # “Password: required” is a sentence.
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
-                done = start + len(bare.rstrip(".")) if bare else end
+                done = start + len(bare.rstrip(".`")) if bare else end
                 yield name, start, done
     for found in credentials_in(text):
         yield "credential", *found.span()

@@ -133,6 +133,45 @@ def test_what_only_sounds_secret_stays():
     assert redaction([conversation_of(done(structuredContent=facts))]).hidden == []
 
 
+def test_everyday_names_stay_so_that_a_replay_can_send_and_compare_them():
+    names = "sort_key issueKey Idempotency-Key nextPageToken tokenizer secretary tokenUsage auth_status"
+    everyday = dict.fromkeys((*names.split(), "password_changed_at", "secretName"), "Value 1234")
+    secret = dict.fromkeys(("primaryKey", "secret_id", "sort_key_secret", "key_seat", "auth"), "Zm9v+1234")
+    rows = [{"key": "SHOP-121"}, {"primary_key": "order_id"}, "**Key:** SHOP-122", ["--no-auth", "a.txt"]]
+    conversation = conversation_of(done(structuredContent={"rows": rows, **secret}), arguments=everyday)
+    hidden = redaction([conversation]).hidden
+    assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in secret}
+
+
+def test_short_and_plural_names_of_credentials():
+    names = ("DB_PASS", "smtpPass", "github_pat", "access_tokens", "seed_phrase", "backup_codes", "mfa_code")
+    arguments = {name: [f"value {at}"] for at, name in enumerate((*names, "boarding_pass", "input_tokens"))}
+    hidden = redaction([conversation_of(done(), arguments=arguments)]).hidden
+    assert {each.mark for each in hidden} == {f"[secret:{name}]" for name in names}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**API key:** {}",
+        "**Password**: `{}`",
+        "password:      {}",
+        "Authorization: Token {}",
+        "Login(password=b'{}')",
+        "\x1b[36mpassword\x1b[0m=\x1b[35m{}\x1b[0m",
+    ],
+)
+def test_a_named_value_as_results_and_logs_write_it(text):
+    (round,) = redacted(conversation_of(done(text.format("planted1text")))).rounds
+    assert re.sub(r"\[secret:\w+\]", "{}", outcome(round).result["content"][0]["text"]) == text
+
+
+def test_a_name_may_stand_beside_its_value():
+    env = [{"name": "API_KEY", "value": "planted1entry"}, {"name": "REGION", "value": "planted1region"}]
+    arguments = {"env": env, "args": ["--token", "planted1flag", "--no-auth", "--out", "planted1file"]}
+    assert leaks(conversation_of(done(), arguments=arguments), ["trace"]) == {"region", "file"}
+
+
 def test_a_tool_schema_can_call_an_argument_secret():
     tool = {"name": "echo", "inputSchema": {"properties": {"word": {"writeOnly": True}}}}
     connection = connection_of(*exchange("tools/list", {}, {"tools": [tool]}))
