@@ -14,7 +14,6 @@ from inspector.protocol.model import ArgumentsEdit, Conversation, RawEdit, Round
 from inspector.protocol.reading import outcome
 from inspector.replay.repeats import with_what_varies
 from inspector.secrets.credentials import masker_for
-from inspector.secrets.echoes import spellings
 from inspector.secrets.redaction import Redaction, redaction
 from inspector.store import Store
 
@@ -94,25 +93,7 @@ def prepared(
 ) -> Redaction:
     """What goes into a file of any format. `fields` holds further names to hide."""
     distinct = list({conversation.id: conversation for conversation in conversations}.values())
-    if not redact:
-        return Redaction(distinct, [], [])
-    return redaction(list(map(_with_own_placeholders, distinct)), also, terms, fields)
-
-
-def _with_own_placeholders(conversation: Conversation) -> Conversation:
-    """One from a branch that is left out may hold a secret, which redaction could not know as one."""
-    bodies = [frame.body for round in conversation.rounds for frame in round.frames]
-
-    def is_held(words: str) -> bool:
-        spelled = ([each.encode(errors="replace") for each in spellings(word)] for word in words.split())
-        return all(any(each in body for each in ways for body in bodies) for ways in spelled)
-
-    kept = (
-        replace(each, after=after)
-        for each in conversation.varies
-        if is_held(each.was) and ((after := tuple(filter(is_held, each.after))) or not each.after)
-    )
-    return replace(conversation, varies=tuple(kept))
+    return redaction(distinct, also, terms, fields) if redact else Redaction(distinct, [], [])
 
 
 def stored_for_export(store: Store, conversation_id: str) -> Conversation:

@@ -124,13 +124,19 @@ def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Ca
 
 
 def _without_strays(conversation: Conversation) -> Conversation:
-    """A placeholder may be left from a branch that is gone. Nothing then shows whether its word is secret."""
+    """A placeholder may be left from a branch that is gone. Nothing then shows whether its words are secret."""
     if not conversation.varies:
         return conversation
     said = "\n".join(frame.text for round in conversation.rounds for frame in round.frames)
-    # Any other character may be escaped in the frames.
+
+    def is_said(words: str) -> bool:
+        # Any other character may be escaped in the frames.
+        return all(each in said for each in _PLAIN.findall(words))
+
     kept = (
-        each for each in conversation.varies if max(_PLAIN.findall(each.was), key=len, default="") in said
+        replace(each, after=after)
+        for each in conversation.varies
+        if is_said(each.was) and ((after := tuple(filter(is_said, each.after))) or not each.after)
     )
     return replace(conversation, varies=tuple(kept))
 
