@@ -15,6 +15,7 @@ from inspector.protocol.summary import clip, placeholder_text
 from inspector.replay.learning import learn as placeholders_from
 from inspector.replay.links import in_order_made, sources_of
 from inspector.replay.verdicts import Replayed, judge
+from inspector.secrets.redaction import hider
 from inspector.store import Store
 
 
@@ -94,8 +95,15 @@ def _taught(source: Source, runs: Sequence[tuple[BranchResult, BranchResult]]) -
 
 def _news(source: Source, taught: Sequence[Conversation]) -> list[Learned]:
     had, givers = {each.id: each.varies for each in source.conversations}, sources_of(taught)
+    hide = hider(taught)
+
+    def shown(placeholder: Placeholder) -> Placeholder:
+        return replace(placeholder, was=hide(placeholder.was), after=tuple(map(hide, placeholder.after)))
+
     return [
-        Learned(source.name, conversation.name, placeholder, "" if giver is conversation else giver.name)
+        Learned(
+            source.name, conversation.name, shown(placeholder), "" if giver is conversation else giver.name
+        )
         for conversation in in_order_made(taught)
         for placeholder in conversation.varies
         if placeholder not in had[conversation.id]

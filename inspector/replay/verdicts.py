@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from inspector.answers.source import Miss
 from inspector.client.profiles.wording import caveat
 from inspector.lines import counted
+from inspector.protocol.derived import derived
 from inspector.protocol.model import Branch, Placeholder, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
@@ -83,24 +84,23 @@ class Replayed:
     def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
         """Takes values that the user gave in place of redacted ones. What an export would hide goes too."""
         masker = masker_for_given(secrets)
-        quotes = self.live if self.differences or self.misses else None
-        if not (masker.secrets or quotes):
-            return self
-        hide = hider([quotes.alone()] if quotes else [])
+        quotes = self.live and (self.status != "passed" or self.verdict.notes)
+        hide = hider([self.original.alone(), self.live.alone()] if self.live and quotes else [])
 
         def hidden(value: Json) -> Json:
             if value is not ABSENT and masker.secrets:
                 value = parse(masker.hide(dump(value).encode()))
             return hide(value)
 
+        def hidden_text(text: str) -> str:
+            return str(hide(masker.hide_text(text)))
+
         def hidden_row(row: Row) -> Row:
-            return replace(
-                row, before=row.before and replace(row.before, text=masker.hide_text(row.before.text))
-            )
+            return replace(row, before=row.before and replace(row.before, text=hidden_text(row.before.text)))
 
         compared = self.comparison
-        texts = (self.verdict.label, self.verdict.sentence, *self.verdict.notes)
-        label, sentence, *notes = map(masker.hide_text, texts)
+        texts = (label_for_logs(self.original), self.verdict.sentence, *self.verdict.notes)
+        label, sentence, *notes = map(hidden_text, texts)
         return replace(
             self,
             comparison=compared and replace(compared, rows=tuple(map(hidden_row, compared.rows))),
@@ -113,6 +113,12 @@ class Replayed:
                 replace(miss, ask=replace(miss.ask, params=hidden(miss.ask.params))) for miss in self.misses
             ),
         )
+
+
+@derived
+def label_for_logs(branch: Branch) -> str:
+    """A stored conversation, unlike an export, still has the passwords that were typed."""
+    return str(hider([branch.alone()])(branch_label(branch)))
 
 
 def ignored_in(*branches: Branch) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ _SECRET_WORDS = re.compile(
 )
 _CREDENTIAL = re.compile(
     r"\bsk[-_](?=[\w-]{0,40}\d)[\w-]{20,}|\bgh[pousr]_\w{30,}|\bxox[abp]-[\w-]{10,}|\bAKIA[A-Z0-9]{16}\b"
-    r"|\bgithub_pat_\w{40,}|\bglpat-[\w-]{20,}|\brk_live_\w{20,}"
+    r"|\bgithub_pat_\w{40,}|\bglpat-[\w-]{20,}|\brk_live_\w{20,}|\bAIza[\w-]{35}"
     r"|(?<=\bBearer )(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{16,}=*"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
     r"(?:-----[\w\s+/=\\:,-]{0,20000}?-----END [A-Z ]{1,31}-----|[-\w\s+/=\\]*)"

@@ -124,7 +124,7 @@ def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Ca
 
 
 def _without_strays(conversation: Conversation) -> Conversation:
-    """A placeholder may be left from a branch that is gone. Nothing then shows whether its words are secret."""
+    """A placeholder may be left from a branch that is gone. Nothing then shows if its words are secret."""
     if not conversation.varies:
         return conversation
     said = "\n".join(frame.text for round in conversation.rounds for frame in round.frames)

@@ -90,6 +90,16 @@ def test_a_replay_that_differs_shows_no_secret(mrtr, server, tmp_path):
     assert "planted" not in result.output + junit.read_text()
 
 
+@pytest.mark.parametrize(("flag", "code"), [("--json", 1), ("--auto", 1), ("--learn", 0)])
+def test_a_replay_of_a_stored_call_shows_no_secret(mrtr, server, tmp_path, flag, code):
+    asking = asks(who=form("Who?", password="string"))
+    server.on("tools/call", *(each for n in "123" for each in (asking, done(f"In, token=planted{n}issued"))))
+    stored = json.loads(mrtr("call", "login", "-t", server.url, *FLAGS, "--json").stdout)["id"]
+    result = mrtr("replay", stored, "-t", server.url, "--junit", junit := tmp_path / "r.xml", flag, code=code)
+    assert "[secret:api_key]" in result.stdout
+    assert "plant" not in (result.output + junit.read_text()).replace("planted{", "")
+
+
 def test_a_secret_that_an_error_shortens_is_hidden_and_still_replays(mrtr, server, tmp_path):
     key = "planted1start-and-a-long-middle-planted1ending"
     server.on("tools/call", done(f"input_value='{key[:14]}...{key[-14:]}'"))

@@ -54,7 +54,7 @@ class Spot(NamedTuple):
                 break
             parts = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", word))
             if nouns := [part for part in parts if part not in _GENERIC and not _PARTICIPLE.fullmatch(part)]:
-                return [noun.removesuffix("s") for noun in nouns]
+                return [re.sub(r"(?<!s)s$", "", noun) for noun in nouns]
         return []
 
     def is_like(self, other: "Spot") -> bool:

@@ -33,10 +33,10 @@ from inspector.cli.server import named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
-from inspector.protocol.summary import branch_label
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.replay.lines import is_learnable
 from inspector.replay.updating import can_be_accepted
+from inspector.replay.verdicts import label_for_logs
 from inspector.store import Store
 
 
@@ -118,7 +118,7 @@ def replay(
             case Connected(connection):
                 note_connection(connection)
             case BranchBegan(branch, number, total):
-                note((f"[{number}/{total}] {branch_label(branch)}", "faint"))
+                note((f"[{number}/{total}] {label_for_logs(branch)}", "faint"))
             case BranchJudged(trace, result) if not as_json:
                 for line in (heading(trace, result), *details(result)):
                     say(*line)
