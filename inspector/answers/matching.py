@@ -170,7 +170,7 @@ def _stands_for(recorded: Ask, ask: Ask) -> bool:
     if keyed(recorded, ask):
         return recorded.key == ask.key
     # The fields stand in for the key. One bare confirmation must not answer another.
-    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded, ask))
+    old, new = (each.properties.keys() for each in (recorded, ask))
     return old == new and (bool(new) or ask.kind != "form")
 
 
@@ -188,7 +188,7 @@ def _consents(recorded: Recorded, ask: Ask) -> bool:
 def _still_fits(recorded: Recorded, ask: Ask, response: Json) -> bool:
     if recorded.response is ABSENT:
         return True
-    old, new = (as_object(each.schema.get("properties")).keys() for each in (recorded.ask, ask))
+    old, new = (each.properties.keys() for each in (recorded.ask, ask))
     if (old & as_object(as_object(recorded.response).get("content")).keys()) - new:
         return False
     # An answer may have been invalid on purpose, or be so because it is redacted.

@@ -25,7 +25,7 @@ def confirms(ask: Ask, name: str) -> bool:
     """Whether that field is the box or the choice with which the user confirms, and not one more option."""
     if _CONFIRMING_FIELD.fullmatch(name):
         return all(_sides(ask, name))
-    if len(_fields(ask)) > 1:
+    if len(ask.properties) > 1:
         return False
     words, message = _words(name, ask), ask.message[:2000]
     grave = _GRAVE_QUESTION.match(message) and not _EXTRA.search(message)
@@ -33,7 +33,7 @@ def confirms(ask: Ask, name: str) -> bool:
 
 
 def is_confirmation(ask: Ask) -> bool:
-    return ask.kind == "form" and (not _fields(ask) or any(confirms(ask, name) for name in _fields(ask)))
+    return ask.kind == "form" and (not ask.properties or any(confirms(ask, name) for name in ask.properties))
 
 
 def asks_consent(ask: Ask) -> bool:
@@ -51,7 +51,7 @@ def withholds_consent(ask: Ask, content: JsonObject) -> bool:
 
 def is_no(ask: Ask, name: str, content: JsonObject) -> bool:
     """A field that is left out counts as its default, which is usually a no."""
-    value = content.get(name, as_object(_fields(ask).get(name)).get("default", False))
+    value = content.get(name, as_object(ask.properties.get(name)).get("default", False))
     return value is False or any(same(value, no) for no in _sides(ask, name)[1])
 
 
@@ -62,14 +62,14 @@ def consenting(ask: Ask, content: JsonObject, given: Container[str]) -> JsonObje
 
 
 def _deciding(ask: Ask) -> list[str]:
-    fields = _fields(ask)
+    fields = ask.properties
     keyed = len(fields) == 1 and _CONFIRMING.search(_words(ask.key, ask))
     return [name for name in fields if confirms(ask, name) or (keyed and all(_sides(ask, name)))]
 
 
 def _sides(ask: Ask, name: str) -> tuple[list[Json], list[Json]]:
     """The field's values that say yes, and those that say no."""
-    shape = Node(_fields(ask).get(name), ask.schema).shapes[0]
+    shape = Node(ask.properties.get(name), ask.schema).shapes[0]
     if shape.kind == "boolean":
         return [True], [False]
     # Beside "keep", to cancel is the deed.
@@ -79,10 +79,6 @@ def _sides(ask: Ask, name: str) -> tuple[list[Json], list[Json]]:
     for each in shape.choices:
         sides[bool(_NO.fullmatch(each.label) or _NO.fullmatch(str(each.value)))].append(each.value)
     return sides
-
-
-def _fields(ask: Ask) -> JsonObject:
-    return as_object(ask.schema.get("properties"))
 
 
 def _words(name: str, ask: Ask) -> str:

@@ -7,10 +7,12 @@ from inspector.check.tries import Step, is_aside, steps_of
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch
 from inspector.protocol.reading import outcome
-from inspector.protocol.wire.jsontext import as_object, dump
+from inspector.protocol.wire.jsontext import dump
 
 _LONGEST_RESULT = 100_000
-_TOKEN = re.compile(r"\\.|\d+\.\d+ms|[^\W_]+(?:[-_]+[^\W_]+)*|\S")
+# An id is one word, whatever dashes it has.
+WORD = re.compile(r"[^\W_]+(?:[-_]+[^\W_]+)*")
+_TOKEN = re.compile(rf"\\.|\d+\.\d+ms|{WORD.pattern}|\S")
 # After these words, a number names a thing and does not count them.
 _BEFORE_AN_ID = re.compile(
     r"(?:#|(?i:\b(?:order|ticket|invoice|booking|reservation|receipt|transaction|job))"
@@ -30,7 +32,7 @@ def steps_repeated(good: Branch, again: Branch) -> int:
 def _fields(step: Step) -> list[tuple[str, list[str]]]:
     """Not the keys, as some servers give each question a new one."""
     asks = (ask for ask in outcome(step.asking).asks if not is_aside(ask))
-    return [(ask.kind, list(as_object(ask.schema.get("properties")))) for ask in asks]
+    return [(ask.kind, list(ask.properties)) for ask in asks]
 
 
 def repeats(good: Branch, again: Branch) -> bool:

@@ -83,7 +83,7 @@ def asked_in(round: Round) -> list[tuple[str, list[str]]]:
     return [
         (
             _ID_IN_KEY.sub("#", ask.key[:200]) if ask.keyed else ask.kind,
-            list(as_object(ask.schema.get("properties"))),
+            list(ask.properties),
         )
         for ask in outcome(round).asks
     ]
@@ -133,7 +133,7 @@ def says_no(ask: Ask, response: Json) -> bool:
     """Whether a decline may rightly end as this answer does: it is a no, or holds only defaults."""
     if as_object(response).get("action") != "accept":
         return True
-    content, fields = as_object(response.get("content")), as_object(ask.schema.get("properties"))
+    content, fields = as_object(response.get("content")), ask.properties
     if any(value is True for value in content.values()):
         return False
     defaults = (

@@ -5,6 +5,7 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from inspector.check.repeating import WORD
 from inspector.check.tries import is_aside
 from inspector.protocol.model import Ask, Round
 from inspector.protocol.reading import outcome
@@ -15,7 +16,6 @@ _ID = re.compile(
     r"(?i)(?<![a-z0-9])(?:[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}|[0-9a-f]{8,}|(?=[a-f]*\d)[0-9a-f]+)\b"
 )
 _COUNTER = re.compile(r"\d+")
-_TOKEN = re.compile(r"[^\W_]+(?:[-_]+[^\W_]+)*")
 _CODE = re.compile(r"\d|^[a-f]{6,}$|[a-z][A-Z].*[a-z][A-Z]")
 # What languages print for an answer, or for a part of one.
 _PRINTED = frozenset(("true", "false", "none", "null", "amp", "lt", "gt", "quot", "apo"))
@@ -49,13 +49,13 @@ class Steps:
 
 
 def name_of(asks: Sequence[Ask]) -> str:
-    names = (_key(ask).rpartition(":")[2] or ", ".join(_properties(ask)) or ask.kind for ask in asks)
+    names = (_key(ask).rpartition(":")[2] or ", ".join(ask.properties) or ask.kind for ask in asks)
     return clip(" + ".join(names), 60)
 
 
 def offer_of(asks: Sequence[Ask]) -> str:
     """The choices and limits of a step, which may depend on earlier answers."""
-    fields = (as_object(each) for ask in asks for each in _properties(ask).values())
+    fields = (as_object(each) for ask in asks for each in ask.properties.values())
     limits = [[each.get(name) for name in _LIMITING] for each in fields]
     return _ID.sub(lambda found: found[0] if len(found[0]) < 6 else "#", dump(limits))
 
@@ -110,16 +110,12 @@ def _uncounted(name: str) -> str:
     return _COUNTER.sub("#", _ID.sub("#", name[:200]))
 
 
-def _properties(ask: Ask) -> dict[str, Json]:
-    return as_object(ask.schema.get("properties"))
-
-
 def _fields(ask: Ask) -> set[str]:
-    return {f"{_uncounted(name)} {as_object(each).get('type')}" for name, each in _properties(ask).items()}
+    return {f"{_uncounted(name)} {as_object(each).get('type')}" for name, each in ask.properties.items()}
 
 
 def _words(text: str) -> Iterator[str]:
-    tokens = (_NUMBERED if _CODE.search(each) else each for each in _TOKEN.findall(text[:_LONGEST_TEXT]))
+    tokens = (_NUMBERED if _CODE.search(each) else each for each in WORD.findall(text[:_LONGEST_TEXT]))
     return (word for each in tokens if (word := each.casefold().removesuffix("s")) not in _PRINTED)
 
 

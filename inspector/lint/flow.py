@@ -22,7 +22,7 @@ _MORE = re.compile(r"(?i)(?<![a-z])(another|more|again|next|continue|keep going|
 
 def boxes_for_more(ask: Ask) -> list[str]:
     """The boolean fields that, when ticked, ask for this form again, as in "Add another?"."""
-    fields = {name: as_object(each) for name, each in as_object(ask.schema.get("properties")).items()}
+    fields = {name: as_object(each) for name, each in ask.properties.items()}
     boxes = [name for name, field in fields.items() if field.get("type") == "boolean"]
     message = ask.message[:2000] if len(boxes) == 1 else ""
     return [name for name in boxes if _MORE.search(f"{name} {message}")]

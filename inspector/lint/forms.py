@@ -36,9 +36,7 @@ _LONGEST_TEXT = 10_000
 
 def _fields(seen: SeenRound) -> Iterator[tuple[Asked, str, Json]]:
     every = (
-        (asked, name, field)
-        for asked in seen.asks("form")
-        for name, field in as_object(asked.ask.schema.get("properties")).items()
+        (asked, name, field) for asked in seen.asks("form") for name, field in asked.ask.properties.items()
     )
     return islice(every, MOST_ENTRIES)
 

@@ -13,12 +13,12 @@ from inspector.replay.learning import placeholder_for
 from inspector.replay.pairing import what_was_sent
 
 # Beyond this, looking at every word would take longer than the check did.
-_MOST_BYTES = 5_000_000
+MOST_BYTES = 5_000_000
 
 
 def with_what_varies(conversation: Conversation) -> Conversation:
     """Where two such branches differ in an id, a number or a time, its like varies in every branch."""
-    if sum(len(frame.body) for round in conversation.rounds for frame in round.frames) > _MOST_BYTES:
+    if sum(len(frame.body) for round in conversation.rounds for frame in round.frames) > MOST_BYTES:
         return conversation
     branches = conversation.branches()
     repeated = [spot for pair in _repeated(branches) for spot in _words(*pair)[0] if may_vary(spot.was)]

@@ -80,7 +80,7 @@ def cannot_follow(connection: Connection, task: Task | None) -> bool:
 
 
 def field_kinds(ask: Ask) -> dict[str, FieldKind]:
-    fields = as_object(ask.schema.get("properties"))
+    fields = ask.properties
     return {name: _kind_of(as_object(field)) for name, field in fields.items()} or {"": "none"}
 
 

@@ -86,7 +86,7 @@ def _handling(branch: Branch) -> Iterator[tuple[FieldKind, FieldHandling]]:
 
 def _handling_of(ask: Ask, response: JsonObject) -> Iterator[tuple[FieldKind, FieldHandling]]:
     kinds, content = field_kinds(ask), as_object(response.get("content"))
-    fields = as_object(ask.schema.get("properties"))
+    fields = ask.properties
     # With several kinds in the form, any of them may be the cause.
     if not content and len(set(kinds.values())) == 1 and (not fields or faults(ask, response)):
         yield next(iter(kinds.values())), "empty-accept" if fields else "shown"

@@ -62,6 +62,11 @@ class Ask:
     def schema(self) -> JsonObject:
         return as_object(self.params.get("requestedSchema"))
 
+    @property
+    def properties(self) -> JsonObject:
+        """The form's fields as the server wrote them, with no `$ref` followed."""
+        return as_object(self.schema.get("properties"))
+
 
 @dataclass(frozen=True)
 class Draft(Edited):
