@@ -45,7 +45,7 @@ def asks_consent(ask: Ask) -> bool:
     return bool(_deciding(ask))
 
 
-def withholds_consent(ask: Ask, content: JsonObject) -> bool:
+def denies_consent(ask: Ask, content: JsonObject) -> bool:
     return asks_consent(ask) and any(is_no(ask, name, content) for name in _deciding(ask))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from inspector.check.confirmations import asks_consent, withholds_consent
+from inspector.check.confirmations import asks_consent, denies_consent
 from inspector.check.probe import Watch
 from inspector.check.readings import Difference, described
 from inspector.check.tries import SECOND_USE
@@ -92,4 +92,4 @@ def _refusal(ask: Ask, answer: Json) -> str:
     asked = f"“{clip(question(ask), 80)}”"
     if action in ("decline", "cancel"):
         return f"a {action} of {asked}"
-    return f"a no to {asked}" if withholds_consent(ask, content) else ""
+    return f"a no to {asked}" if denies_consent(ask, content) else ""

@@ -25,10 +25,11 @@ def history(search: str, limit: int, as_json: bool) -> None:
     with history_store() as store:
         listed = store.history.page(search, size=min(limit, _ALL)).conversations
         found = [(each, verdict_badge(store, each)) for each in listed]
+        if as_json:
+            say_json({"conversations": [_as_json(*each) for each in found]})
+            return
         rows = [_as_row(each, verdict or call_badge(store, each)) for each, verdict in found]
-    if as_json:
-        say_json({"conversations": [_as_json(*each) for each in found]})
-    elif found:
+    if rows:
         heading = [(title, "strong") for title in ("Id", "When", "Status", "Rounds", "Server", "Name")]
         say_columns([heading, *rows])
     else:

@@ -300,27 +300,26 @@ class Agenda:
                 (site.hop.step, tuple(move.values())) for (site, _), move in zip(route, moves, strict=True)
             )
 
+        noes = [_refusals(site.hop) for site, _ in route]
         # A no has to undo whatever was chosen before it, so the last step gets one after each choice.
         chosen = [[item for item in slot if not item[1] or item[1].tried.kind == "choice"] for slot in slots]
-        for picked in (
-            [],
-            *islice(mixes(list(filter(None, chosen)), lambda _: False, self._random), _NOES_PER_ROUTE),
-        ):
-            yield from islice(_refusals(script(picked)[:-1], route[-1][0]), 1)
+        each_choice = mixes(list(filter(None, chosen)), lambda _: False, self._random)
+        for picked in ([], *islice(each_choice, _NOES_PER_ROUTE)):
+            yield from (script(picked)[:-1] + decline for decline in noes[-1][:1])
         mixed = mixes(slots, lambda item: not item[1] or item[1].tried.rank <= Rank.LIMIT, self._random)
         yield from map(script, islice(mixed, _MIXES_PER_ROUTE))
         yield from (
             script([each])
             for each in self._random.sample(turnings, min(len(turnings), _MIXES_PER_ROUTE // 2))
         )
-        for at, (site, _) in enumerate(route):
-            yield from _refusals(script([])[:at], site)
+        plain = script([])
+        yield from (plain[:at] + no for at, at_step in enumerate(noes) for no in at_step)
 
 
-def _refusals(way: Script, site: _Site) -> Iterator[Script]:
-    """The decline first."""
-    picks = picks_for(site.hop.asks, site.hop.usual, site.hop.step != START)
-    return ((*way, (site.hop.step, (pick,))) for pick in picks if pick.tried.kind == "refusal")
+def _refusals(hop: Hop) -> list[Script]:
+    """Each is that one step. The decline comes first."""
+    picks = picks_for(hop.asks, hop.usual, hop.step != START)
+    return [((hop.step, (pick,)),) for pick in picks if pick.tried.kind == "refusal"]
 
 
 def _differ_on_the_way(site: _Site, hop: Hop, route: Script) -> bool:

@@ -84,7 +84,7 @@ class Replayed:
     def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
         """Takes values that the user gave in place of redacted ones. What an export would hide goes too."""
         masker = masker_for_given(secrets)
-        quotes = self.live and (self.status != "passed" or self.verdict.notes)
+        quotes = self.status != "passed" or self.verdict.notes
         hide = hider([self.original.alone(), self.live.alone()] if self.live and quotes else [])
 
         def hidden(value: Json) -> Json:

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 import inspector
-from inspector.check.confirmations import asks_consent, consenting, withholds_consent
+from inspector.check.confirmations import asks_consent, consenting, denies_consent
 from inspector.check.readings import Noise, described
 from inspector.protocol.model import Ask
 from tests.explore.flows import serving
@@ -165,8 +165,8 @@ def test_a_confirmation_is_told_from_an_option(question, no):
     ask = Ask("q", question["method"], question["params"])
     assert asks_consent(ask) == (no is not None)
     refusal = {next(iter(ask.schema["properties"])): no or False}
-    assert withholds_consent(ask, refusal) == (no is not None)
-    assert not withholds_consent(ask, consenting(ask, refusal, ()))
+    assert denies_consent(ask, refusal) == (no is not None)
+    assert not denies_consent(ask, consenting(ask, refusal, ()))
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ class Values:
 
     def misfits(self, recorded: Json, live: Json, lead: Words = ()) -> list[Placeholder]:
         """Those with an id or a number of another shape in their place. Three samples may all be as long."""
-        found = ((self.at(spot), spot.now or "") for spot in (spots(recorded, live, lead) if self else ()))
+        found = ((self.at(spot), spot.now or "") for spot in spots(recorded, live, lead))
         return [each for each, now in found if each and may_vary(now) and not fits(each.shape, now)]
 
     def trial(self) -> Self:
