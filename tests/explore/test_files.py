@@ -91,3 +91,17 @@ def test_a_suite_holds_no_secret_of_a_run_that_it_leaves_out(tmp_path):
         path = connected.explore("order").suite.save(tmp_path / "suite.mrtr.json")
         assert connected.replay(path).passed
     assert not any(each in path.read_text("utf-8") for each in tokens)
+
+
+def test_a_suite_lets_hex_vary_that_has_no_digit_by_chance(tmp_path):
+    stopped = iter(("dfbeacfdbd", "1a2b3c4d5e"))
+
+    def order(request):
+        if not (answer := request.params.get("inputResponses", {}).get("go")):
+            return asks(go=form("Go?"))
+        ticket = next(stopped) if answer["action"] == "cancel" else f"7a{secrets.token_hex(4)}"
+        return done(f"Ticket {ticket}: {answer['action']}")
+
+    with serving(order) as (connected, _):
+        path = connected.explore("order", budget=4).suite.save(tmp_path / "suite.mrtr.json")
+        assert "dfbeacfdbd" in path.read_text("utf-8") and connected.replay(path).passed

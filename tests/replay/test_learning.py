@@ -344,3 +344,8 @@ def test_an_error_code_is_never_learned(connected, tmp_path, codes):
     trace = client.call("echo").conversation.save(tmp_path / "one.mrtr.json")
     client.replay(trace, learn=True)
     assert not client.replay(trace).passed
+
+
+def test_a_name_that_ends_in_a_double_s_is_no_plural(scenario):
+    shop = scenario("Order ID", "Process OWN", NUMBERS)
+    assert shop.learned[-1].startswith("use: process varies")

@@ -201,3 +201,8 @@ def test_short_values_of_a_chosen_field_and_the_list_of_prompts():
         ("Ada", 2, True),
         ("123", 1, False),
     ]
+
+
+def test_a_google_key_is_known_by_its_shape():
+    (round,) = redacted(conversation_of(done(f"Use AIza{'x1' * 17}y now"))).rounds
+    assert outcome(round).result["content"][0]["text"] == "Use [secret:credential] now"
