@@ -40,8 +40,8 @@ def check_page(folder, mrtr):
         expect("the first page", "/static/vendor/htmx.min.js", page.text)
         script = browser.get(page.url.join("/static/vendor/htmx.min.js")).raise_for_status()
         expect("the page's script", "htmx", script.text)
-        key = browser.get(ui.url, follow_redirects=False).headers["location"].partition("#key=")[2]
-        lesson = browser.post(page.url.join("/lessons/one-question"), headers={"X-Inspector-Key": key})
+        browser.headers["X-Inspector-Key"] = ui.url.partition("?token=")[2]
+        lesson = browser.post(page.url.join("/lessons/one-question"))
         for _ in range(300):
             # The round is on the page while it still runs, and gets its line with the reply.
             first_round = lesson.text.partition('aria-label="Round 1"')[2]

@@ -1,11 +1,51 @@
-// Every port of this host is sent the cookie, so acting also needs a key that only this origin can read.
+// Signs the page's requests. The token is kept in this origin's storage and never in a cookie, because a
+// browser sends cookies to every port of a host.
 {
-  const given = location.hash.match(/^#key=(\w+)$/);
-  if (given) {
-    localStorage.key_to_act = given[1];
-    history.replaceState(null, "", location.pathname + location.search);
+  const signed = () => ({ "X-Inspector-Key": localStorage.key_to_act ?? "" });
+
+  // Saves the file that a request answers with.
+  window.download = async (url, options = {}) => {
+    const response = await fetch(url, { ...options, headers: signed() });
+    if (!response.ok) throw new Error(await response.text());
+    const link = document.createElement("a");
+    link.download = response.headers.get("Content-Disposition")?.split('"')[1] ?? options.name ?? "";
+    link.href = URL.createObjectURL(await response.blob());
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  };
+
+  // The request blocks, so that the browser parses, scrolls and loads the page as if it had come at once.
+  function writePage() {
+    const request = new XMLHttpRequest();
+    request.open("GET", location.href, false);
+    request.setRequestHeader("X-Inspector-Key", localStorage.key_to_act ?? "");
+    request.send();
+    if (request.getResponseHeader("Content-Disposition")) return download(location.href);
+    history.replaceState(null, "", request.responseURL + location.hash);
+    const isPage = request.getResponseHeader("Content-Type")?.startsWith("text/html");
+    document.write(isPage ? request.responseText : `<plaintext>${request.responseText}`);
   }
-  document.addEventListener("htmx:config:request", (event) => {
-    event.detail.ctx.request.headers["X-Inspector-Key"] = localStorage.key_to_act ?? "";
-  });
+
+  const address = new URL(location);
+  const token = address.searchParams.get("token");
+  if (token !== null) {
+    address.searchParams.delete("token");
+    history.replaceState(null, "", address);
+  }
+
+  if ("loader" in document.currentScript.dataset) {
+    writePage();
+  } else {
+    // A wrong token would have brought the loader, so this one is right.
+    if (token) localStorage.key_to_act = token;
+    document.addEventListener("htmx:config:request", (event) => Object.assign(event.detail.ctx.request.headers, signed()));
+    document.addEventListener("click", (event) => {
+      const link = event.target.closest("a[download]");
+      if (event.defaultPrevented || link?.origin !== location.origin) return;
+      event.preventDefault();
+      download(link.href, { name: link.download }).catch(() => {
+        document.getElementById("toast").replaceWith(document.getElementById("failed").content.cloneNode(true));
+      });
+    });
+  }
 }

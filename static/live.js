@@ -41,7 +41,7 @@
     stream?.close();
     if (document.hidden || actions.size) return;
     const held = [...heldParts(true).keys()].join(".");
-    stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, held })}`);
+    stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, held, token: localStorage.key_to_act })}`);
     stream.onopen = () => offline(false);
     stream.onerror = () => {
       stream.close();

@@ -163,8 +163,7 @@ async def stranger(app):
 
 @pytest.fixture
 async def user(stranger):
-    signed_in = await stranger.get("/", params={"token": TOKEN})
-    stranger.headers["X-Inspector-Key"] = signed_in.headers["location"].partition("#key=")[2]
+    stranger.headers["X-Inspector-Key"] = TOKEN
     stranger.follow_redirects = True
     return stranger
 

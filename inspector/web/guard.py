@@ -4,15 +4,15 @@ import hmac
 import ipaddress
 import re
 import socket
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import URL, MutableHeaders, QueryParams
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspector.client.auth import CALLBACK_PATH
-from inspector.web.rendering import toast
+from inspector.web.rendering import fragment, toast
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -24,61 +24,77 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_CALLBACK = re.compile(CALLBACK_PATH.format(issuer_hash=r"[\w-]+"))
-_COOKIE_SECONDS = 90 * 24 * 3600
+_KEY_HEADER = "x-inspector-key"
+# These can be read without the token. Static files are the same for everyone. An icon's address and the
+# OAuth callback's one-time state cannot be guessed, and neither request can carry a header of ours.
+_OPEN_PATHS = re.compile(
+    "|".join((r"/static/.+", r"/servers/[^/]+/icons/\w+", CALLBACK_PATH.format(issuer_hash=r"[\w-]+")))
+)
 _SIGN_IN = "To sign in, open the URL with ?token= that `mrtr` printed when it started."
 
 
 class Guard:
-    """Lets only the signed-in user's own page reach the routes, and adds the security headers."""
+    """Lets only the signed-in user's own page reach the routes, and adds the security headers.
+
+    It sets no cookie, because a browser sends cookies to every port of a host, the server under test
+    included. The page keeps the token in its own storage, and sends it with each request (`static/key.js`).
+    """
 
     def __init__(self, app: ASGIApp, token: str, host: str) -> None:
         self._app = app
         self._token = token
-        # A server under test on another port is sent the cookie too. So it only lets its holder read.
-        self._to_read, self._to_act = (
-            hmac.new(token.encode(), use, "sha256").hexdigest() for use in (b"read", b"act")
-        )
         self._names = {"localhost", host.lower()}
         if host in ("0.0.0.0", "::"):
             self._names.add(socket.gethostname().lower())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        if scope["type"] != "http":
+            return
+        token_in_url = self._move_token_to_header(scope)
+
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 headers.setdefault("Cache-Control", "no-store")
+                # A redirect to another of our pages must stay signed in.
+                if token_in_url and re.match(r"/\w", location := headers.get("location", "")):
+                    headers["location"] = str(URL(location).include_query_params(token=self._token))
             await send(message)
 
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-        elif scope["type"] == "http":
-            await (self._instead(Request(scope)) or self._app)(scope, receive, send_guarded)
+        await (self._instead(Request(scope)) or self._app)(scope, receive, send_guarded)
+
+    def _move_token_to_header(self, scope: Scope) -> bool:
+        """Says whether the URL held the token. Routes never see it there, so no page links to it."""
+        query = QueryParams(scope["query_string"])
+        if scope["method"] != "GET" or not _equals(query.get("token", ""), self._token):
+            return False
+        scope["query_string"] = urlencode(
+            [pair for pair in query.multi_items() if pair[0] != "token"]
+        ).encode()
+        MutableHeaders(scope=scope)[_KEY_HEADER] = self._token
+        return True
 
     def _instead(self, request: Request) -> Response | None:
-        """The response for a request that must not reach its route."""
+        """Gives the response for a request that must not reach its route."""
         host = request.headers.get("host", "")
         if not self._is_ours(host):
             return PlainTextResponse("The inspector does not answer to this host name. Use 127.0.0.1.", 403)
         if _is_cross_origin(request, host):
             return PlainTextResponse("The inspector refuses requests from other sites.", 403)
-        # It comes from an authorization server, perhaps with no cookie. Its one-time state authenticates it.
-        if request.method == "GET" and _CALLBACK.fullmatch(request.scope["path"]):
+        if _equals(request.headers.get(_KEY_HEADER, ""), self._token):
             return None
-        # Cookies ignore ports, so each inspector on this machine needs its own name.
-        cookie = f"mrtr-{request.scope['server'][1]}"
-        if request.method == "GET" and _equals(request.query_params.get("token", ""), self._token):
-            rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-            path = "/" + quote(request.scope["path"].lstrip("/"))
-            response = RedirectResponse(f"{path}{'?' if rest else ''}{rest}#key={self._to_act}", 303)
-            response.set_cookie(cookie, self._to_read, _COOKIE_SECONDS, httponly=True, samesite="lax")
-            return response
-        may_read = _equals(request.cookies.get(cookie, ""), self._to_read)
-        may_act = _equals(request.headers.get("x-inspector-key", ""), self._to_act)
-        if may_read and (may_act or request.method in ("GET", "HEAD")):
+        if request.method == "GET" and _OPEN_PATHS.fullmatch(request.scope["path"]):
             return None
-        return toast(_SIGN_IN, 401) if "hx-request" in request.headers else PlainTextResponse(_SIGN_IN, 401)
+        if "hx-request" in request.headers:
+            return toast(_SIGN_IN, 401)
+        # A browser that opens an address cannot add the header, so it gets a script that asks again.
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            return fragment("shell/loader.html")
+        return PlainTextResponse(_SIGN_IN, 401)
 
     def _is_ours(self, host: str) -> bool:
         """DNS rebinding needs a name, so any plain address is safe."""

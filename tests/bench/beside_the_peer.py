@@ -136,12 +136,6 @@ def _first_page(port, path):
         connection.request("GET", path)
         response = connection.getresponse()
         response.read()
-        if response.status == 303:
-            connection.request(
-                "GET", "/", headers={"Cookie": response.getheader("set-cookie").partition(";")[0]}
-            )
-            response = connection.getresponse()
-            response.read()
         connection.close()
         return response.status == 200
     return False

@@ -60,9 +60,7 @@ def inspector_on(folder, *arguments, port=0, cold=False):
 def signed_in(inspector):
     """An HTTP client that may act, as the page does."""
     with httpx.Client(base_url=inspector.origin, **PLAIN_HTTP, timeout=60) as user:
-        user.headers["X-Inspector-Key"] = (
-            user.get(inspector.sign_in_url).headers["location"].partition("#key=")[2]
-        )
+        user.headers["X-Inspector-Key"] = inspector.sign_in_url.partition("?token=")[2]
         user.follow_redirects = True
         yield user
 

@@ -20,17 +20,18 @@ def routes(app):
     declared = [route for route in (*app.routes, *features.router.routes) if not isinstance(route, Mount)]
     table = [(method, route.path) for route in declared for method in route.methods]
     assert len(table) > 20
-    return [*table, ("GET", "/static/base.css")]
+    return table
 
 
 def filled(path, **values):
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], "0"), path)
 
 
-async def test_every_route_but_the_oauth_callback_needs_the_token(app, stranger):
+async def test_no_route_shows_anything_without_the_token(app, stranger):
     for method, path in routes(app):
         response = await stranger.request(method, filled(path), params={"token": "wrong"})
-        assert response.status_code == (400 if path == CALLBACK_PATH else 401), path
+        unguessed = {CALLBACK_PATH: 400, "/servers/{server_id}/icons/{key}": 404}
+        assert response.status_code == unguessed.get(path, 401), path
 
 
 async def test_the_oauth_callback_opens_nothing_else(stranger):
@@ -38,7 +39,7 @@ async def test_the_oauth_callback_opens_nothing_else(stranger):
     response = await stranger.get(callback, params={"token": "the-token", "state": "guessed"})
     assert (response.status_code, dict(stranger.cookies)) == (400, {})
     assert (await stranger.post(callback)).status_code == 401
-    for near in (f"{callback}/more", f"/static{callback}", f"{callback}%0A"):
+    for near in (f"{callback}/more", f"{callback}%0A"):
         assert (await stranger.get(near)).status_code == 401, near
 
 
@@ -52,7 +53,7 @@ async def test_the_oauth_callback_opens_nothing_else(stranger):
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"},
     ],
 )
-async def test_every_route_refuses_other_sites_even_with_the_cookie(app, user, headers):
+async def test_every_route_refuses_other_sites_even_with_the_token(app, user, headers):
     for method, path in routes(app):
         assert (await user.request(method, filled(path), headers=headers)).status_code == 403, path
 
@@ -63,23 +64,16 @@ async def test_another_site_may_link_to_a_page_but_not_post_a_form(user):
     assert (await user.post("/servers/new", headers=navigation)).status_code == 403
 
 
-async def test_signing_in_takes_the_token_out_of_the_address(stranger):
-    response = await stranger.get("http://127.0.0.1:6280//elsewhere.example/?token=the-token&q=1")
-    assert response.headers["location"].startswith("/elsewhere.example/?q=1#key=")
-    assert "the-token" not in str(response.headers)
-    assert "HttpOnly" in response.headers["set-cookie"]
+async def test_the_token_opens_a_page_sets_no_cookie_and_is_in_no_link(stranger):
+    response = await stranger.get("/history?token=the-token&q=1")
+    assert (response.status_code, "set-cookie" in response.headers) == (200, False)
+    assert "History" in response.text and "the-token" not in response.text
+    assert (await stranger.post("/servers/new?token=the-token")).status_code == 401
 
 
-async def test_the_cookie_that_other_ports_see_neither_acts_nor_signs_in(app, user):
-    (cookie,) = user.cookies.values()
-    key = user.headers.pop("X-Inspector-Key")
-    for method, path in routes(app):
-        if method != "GET":
-            response = await user.request(method, filled(path), headers={"X-Inspector-Key": cookie})
-            assert response.status_code == 401, path
-    response = await user.get("/", params={"token": cookie})
-    assert response.history == []
-    assert key not in response.text
+async def test_a_browser_without_the_token_gets_the_same_script_for_every_address(stranger):
+    pages = [await stranger.get(path, headers={"Accept": "text/html"}) for path in ("/history", "/nowhere")]
+    assert pages[0].text == pages[1].text and "data-loader" in pages[0].text
 
 
 async def test_pages_carry_a_strict_policy(user):

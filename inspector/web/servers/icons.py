@@ -1,8 +1,9 @@
 """A server's icons. The browser gets them from the inspector, and never asks another origin."""
 
 import asyncio
+import hmac
+import secrets
 from collections import Counter
-from hashlib import sha256
 from typing import NamedTuple
 
 from fastapi import Response
@@ -21,6 +22,8 @@ from inspector.web.workbench import Bench, Workbench
 
 router = Router(prefix="/servers/{server_id}/icons")
 _MOST_OWNERS, _SHOWN_PROBLEMS, _AT_ONCE = 500, 20, 8
+# An `img` cannot send the token, so an icon is served to whoever knows its address. This makes that secret.
+_SALT = secrets.token_bytes(16)
 
 
 class _Choice(NamedTuple):
@@ -51,7 +54,9 @@ def _choices(connection: Connection) -> dict[tuple[str, str], list[_Choice]]:
     return {
         owner: [
             _Choice(
-                icon, sha256(ascii(icon).encode()).hexdigest()[:24], None if icon.origin else icon.embedded()
+                icon,
+                hmac.new(_SALT, ascii(icon).encode(), "sha256").hexdigest()[:24],
+                None if icon.origin else icon.embedded(),
             )
             for icon in icons
         ]
@@ -110,7 +115,8 @@ async def fetch(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 @router.get("/{key}")
 async def image(bench: Bench, server_id: str, key: str) -> Response:
-    for choices in _known(bench, bench.store.servers.get(server_id)).values():
+    server = bench.store.servers.find(server_id)
+    for choices in _known(bench, server).values() if server else ():
         for choice, got in choices:
             if choice.key == key and isinstance(got, Image):
                 # Opened by itself, it is a download and not a document of this origin.
