@@ -42,7 +42,7 @@ from inspector.app.exploring import Explorations, ExploreSettings, exploration_p
 from inspector.app.sampling import drafts
 from inspector.app.workspace import Workspace
 from inspector.client.lists import read_tasks
-from inspector.client.model import Model
+from inspector.client.model import Model, key_from_environment
 from inspector.client.session import Session
 from inspector.client.subscription import subscribe
 from inspector.errors import InputError
@@ -302,7 +302,9 @@ class AsyncRound(RecordedRound):
     async def ask_model(self, url: str, model: str, *, key: str = "") -> dict[str, Any]:
         with in_library_words(self._place):
             return await drafts(
-                Model(url, model, key), self._outcome.asks, self._server._use.workspace.limits
+                Model(url, model, key or key_from_environment()),
+                self._outcome.asks,
+                self._server._use.workspace.limits,
             )
 
     async def roots(self, *folders: FilePath) -> "AsyncRound":

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from inspector.client.model import Model
+from inspector.client.model import Model, key_from_environment
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, parse
 from inspector.store import Store
-from inspector.store.keys import key_name, sealed, unsealed
+from inspector.store.keys import ask_keyring_again, key_name, sealed, unsealed
 
 _SETTING = "model"
 
@@ -20,24 +20,34 @@ async def drafts(model: Model, asks: Sequence[Ask], limits: Limits) -> JsonObjec
     return {ask.key: await model.draft(ask, limits.request_seconds) for ask in wanted}
 
 
-def saved_model(store: Store, with_key: bool = False) -> Model | None:
-    """The key may be under the system's keyring, so it is read only when it is needed."""
+def saved_model(store: Store) -> Model | None:
+    """Gives the page's model without its key, so that the system's keyring is not asked."""
+    saved = _saved(store)
+    return Model(saved["url"], saved["name"]) if saved else None
+
+
+def model_to_ask(store: Store, given_url: str) -> Model | None:
+    """Gives the page's model with its key. `MRTR_MODEL_KEY` goes only to the URL that came with it."""
     if not (saved := _saved(store)):
         return None
-    key = (unsealed(saved["key"]) if saved["sealed"] else saved["key"]) if with_key else ""
+    ask_keyring_again()
+    key = unsealed(saved["key"]) if saved["sealed"] else saved["key"]
+    if not key and saved["url"] == given_url:
+        key = key_from_environment()
     return Model(saved["url"], saved["name"], key)
 
 
 async def save_model(store: Store, model: Model | None) -> None:
     """A key that was saved stays while the URL does, and never goes to another."""
-    if model is None:
-        await store.settings.set(_SETTING, "")
-        return
-    saved = _saved(store)
-    if model.key or saved.get("url") != model.url:
-        name = model.key and key_name(store.folder)
-        saved = {"key": sealed(model.key, name) if name else model.key, "sealed": bool(name)}
-    await store.settings.set(_SETTING, dump(saved | {"url": model.url, "name": model.name}))
+    before, saved = _saved(store), {}
+    if model:
+        saved = before | {"url": model.url, "name": model.name}
+        if model.key or before.get("url") != model.url:
+            ask_keyring_again()
+            name = model.key and key_name(store.folder)
+            saved |= {"key": sealed(model.key, name) if name else model.key, "sealed": bool(name)}
+    drops_key = before.get("key") and before["key"] != saved.get("key")
+    await (store.settings.replace_secret if drops_key else store.settings.set)(_SETTING, dump(saved))
 
 
 def _saved(store: Store) -> JsonObject:

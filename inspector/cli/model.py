@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import click
 
-from inspector.client.model import Model
+from inspector.client.model import Model, key_from_environment
 from inspector.errors import ModelError
 from inspector.limits import Limits
 from inspector.protocol.model import Ask
@@ -19,7 +19,7 @@ model_option = click.option("--model", "model_name", metavar="NAME", help="The m
 def named_model(url: str | None, name: str | None) -> Model | None:
     if (url is None) != (name is None):
         raise click.UsageError("--model-url and --model go together.")
-    return None if url is None else Model(url, name or "")
+    return None if url is None else Model(url, name or "", key_from_environment())
 
 
 def asking(model: Model, limits: Limits) -> Callable[[Ask], Awaitable[Json]]:

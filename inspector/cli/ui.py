@@ -48,7 +48,7 @@ def ui(
     options = replace(options, target=url or options.target)
     if model := named_model(model_url, model_name):
         with Store(data_dir()) as store:
-            asyncio.run(save_model(store, model))
+            asyncio.run(save_model(store, replace(model, key="")))
     server = None
     if options.names_a_server:
         with Store(data_dir()) as store:
@@ -62,6 +62,7 @@ def ui(
         options.limits(max_rounds),
         _imported(trace) if trace else "",
         allow_code,
+        model_url or "",
     )
 
 

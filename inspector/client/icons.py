@@ -4,7 +4,8 @@ import asyncio
 
 import httpx
 
-from inspector.client.transports.addresses import is_loopback, trust
+from inspector.client.transports.addresses import client_for
+from inspector.errors import InputError
 from inspector.protocol.icons import ICON_BYTES, TOO_LARGE, Icon, Image
 
 _SECONDS = 10
@@ -15,9 +16,7 @@ async def fetch_icon(icon: Icon, ca_file: str) -> Image | str:
     try:
         async with (
             asyncio.timeout(_SECONDS),
-            httpx.AsyncClient(
-                verify=trust(ca_file), trust_env=not is_loopback(httpx.URL(icon.src).host)
-            ) as client,
+            client_for(httpx.URL(icon.src), ca_file) as client,
             client.stream("GET", icon.src, headers={"Accept-Encoding": "identity"}) as response,
         ):
             if response.status_code != 200:
@@ -28,5 +27,5 @@ async def fetch_icon(icon: Icon, ca_file: str) -> Image | str:
                 if len(body := body + piece) > ICON_BYTES:
                     return TOO_LARGE
             return icon.checked(body, response.headers.get("content-type", ""))
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, InputError) as error:
         return f"It could not be fetched: {str(error) or type(error).__name__}"

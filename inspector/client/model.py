@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from inspector.answers.chat import chat_request, sampling_result
-from inspector.client.transports.addresses import checked_url, is_loopback, trust
+from inspector.answers.chat import chat_request, sampling_result, without_setting
+from inspector.client.transports.addresses import checked_url, client_for
 from inspector.errors import InputError, ModelError
 from inspector.limits import MESSAGE_BYTES, Limits
 from inspector.protocol.model import Ask
@@ -26,7 +26,7 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class Model:
-    """Where a model is, and its name. Without a key, that in `MRTR_MODEL_KEY` is sent, if there is one."""
+    """Where a model is, and its name, and the key to send it."""
 
     url: str
     name: str
@@ -46,19 +46,15 @@ class Model:
         url, request = checked_url(self.url), chat_request(ask, self.name)
         url = url.copy_with(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH)
         try:
-            async with (
-                asyncio.timeout(seconds),
-                httpx.AsyncClient(
-                    verify=trust(""), trust_env=not is_loopback(url.host), timeout=None
-                ) as client,
-            ):
+            async with asyncio.timeout(seconds), client_for(url) as client:
                 status, body = await self._post(client, url, request)
-                if status == 400 and _error_in(body).get("param") == "max_tokens" and "max_tokens" in request:
-                    # Newer models know the limit only by this name, and many other servers only by the old.
-                    request["max_completion_tokens"] = request.pop("max_tokens")
+                while status == 400 and (changed := without_setting(request, _error_in(body).get("param"))):
+                    request = changed
                     status, body = await self._post(client, url, request)
         except TimeoutError:
             raise ModelError(f"The model did not reply within {seconds:g} s.") from None
+        except InputError as error:
+            raise ModelError(*error.words) from None
         except httpx.HTTPError as error:
             reason = self._hidden(str(error)) or type(error).__name__
             raise ModelError(f"The model at {url.netloc.decode()} could not be reached: {reason}") from None
@@ -68,11 +64,11 @@ class Model:
             raise ModelError(
                 f"The model's endpoint refused, with HTTP {status}: {said}.{_ADVICE.get(status, '')}"
             )
-        return sampling_result(parse(body), self.name)
+        return sampling_result(parse(body), ask, self.name)
 
     @property
     def _key(self) -> str:
-        return (self.key or os.environ.get("MRTR_MODEL_KEY", "")).strip()
+        return self.key.strip()
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._key, "[secret:key]") if self._key else text
@@ -91,6 +87,11 @@ class Model:
                 if len(body) > MESSAGE_BYTES:
                     raise ModelError("The model's reply is larger than one message may be.")
         return response.status_code, bytes(body)
+
+
+def key_from_environment() -> str:
+    """Gives `MRTR_MODEL_KEY`, which belongs to the URL that the same command or program names."""
+    return os.environ.get("MRTR_MODEL_KEY", "")
 
 
 def _error_in(body: bytes) -> JsonObject:

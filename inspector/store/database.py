@@ -21,7 +21,9 @@ _WRITES_IN_PLACE = 50
 _CHECKPOINT_PAGES = 1000
 # RETURNING came with it, and the trigram tokenizer just before.
 _OLDEST_SQLITE = (3, 35)
-_BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s; delete that if you need none."
+_BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s, until you delete something."
+# This setting is stored with a deletion, and stays until no byte of what was deleted is left.
+_UNSCRUBBED = "unscrubbed"
 _ANOTHER: Words = (" another ", Setting.DATA_DIR, ".")
 _DAMAGED = ("It is damaged, and was left as it is. Move it away, or choose", *_ANOTHER)
 _NOT_WRITABLE = ("You must be allowed to write to it and to its folder. Or choose", *_ANOTHER)
@@ -117,6 +119,34 @@ class Database:
         done.add_done_callback(self._announce)
         return await asyncio.shield(done)
 
+    async def erase(self, change: Callable[[sqlite3.Connection], object]) -> None:
+        """Runs a transaction that deletes or replaces secrets, and removes their bytes from the folder."""
+
+        def marked(db: sqlite3.Connection) -> None:
+            change(db)
+            db.execute("REPLACE INTO settings VALUES (?, '')", (_UNSCRUBBED,))
+
+        await self.write(marked)
+        await asyncio.shield(asyncio.wrap_future(self._run_in_thread(self._scrub)))
+
+    def _scrub(self) -> None:
+        """Removes what SQLite keeps of deleted rows: in the search index, in free space and in the log.
+
+        If that fails, as on a full disk, or the process is killed, the next start tries again.
+        """
+        if not self.path:
+            return
+        with suppress(sqlite3.OperationalError, OSError):
+            if not self._writer.execute("SELECT 1 FROM settings WHERE name = ?", (_UNSCRUBBED,)).fetchall():
+                return
+            for backup in self.path.parent.glob(f"{self.path.stem}.format-*"):
+                backup.unlink()
+            self._writer.execute("INSERT INTO search (search) VALUES ('optimize')")
+            self._writer.execute("VACUUM")
+            ((busy, *_),) = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            if not busy:
+                self._writer.execute("DELETE FROM settings WHERE name = ?", (_UNSCRUBBED,))
+
     def write_soon(self, change: Callable[[sqlite3.Connection], object]) -> None:
         """For what can be worked out again: nobody waits for it, or hears of a failure."""
         if self.path is None:
@@ -125,8 +155,11 @@ class Database:
             self._hand_over(change)
 
     def _hand_over(self, change: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
+        return self._run_in_thread(lambda: self._transact(change))
+
+    def _run_in_thread(self, work: Callable[[], Result]) -> Future[Result]:
         self._in_place = 0
-        self._last_handed = handed = self._thread.submit(self._transact, change)
+        self._last_handed = handed = self._thread.submit(work)
         return handed
 
     @contextmanager
@@ -168,8 +201,11 @@ class Database:
         self._switch_to_wal()
         self._writer.execute("PRAGMA foreign_keys = ON")
         self._writer.execute("PRAGMA synchronous = NORMAL")
+        self._writer.execute("PRAGMA secure_delete = ON")
         if outdated and self._upgrade:
             self._transact(self._migrate)
+        if self._upgrade:
+            self._scrub()
 
     def _pending_migrations(self, db: sqlite3.Connection) -> tuple[tuple[str, ...], ...]:
         version, owner, tables = db.execute(

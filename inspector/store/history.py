@@ -148,7 +148,7 @@ class History:
                     {"id": connection_id},
                 )
 
-        await self._database.write(change)
+        await self._database.erase(change)
 
 
 def _listed(row: sqlite3.Row) -> Listed:

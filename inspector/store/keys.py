@@ -5,7 +5,8 @@ The keyring holds a key and not the values, as some keyrings take no more than a
 
 import base64
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,16 +15,37 @@ from inspector.errors import InputError
 _SERVICE = "mrtr-inspector"
 # Its text is the name of the data folder's key. So the folder can be moved.
 _NAME_FILE = "key-name"
+# Why the keyring could not be used. A locked one prompts its user each time, so it is asked only once.
+_refusals: list[str] = []
+
+
+class _MissingKeyError(InputError):
+    """The keyring works, but lacks the key."""
+
+
+def ask_keyring_again() -> None:
+    """Forgets that the keyring refused. Call it when the user does something that needs a key."""
+    _refusals.clear()
 
 
 def key_name(folder: Path | None) -> str:
-    """Of the folder's key, which is made if need be. Empty where no keyring works."""
+    """Gives the name of the folder's key, which is made if need be. It is empty without a keyring.
+
+    A keyring that is there but locked raises `InputError`, so that nothing is saved unencrypted by accident.
+    """
     if folder is None:
         return ""
-    with suppress(OSError, ValueError, InputError):
-        key_named(name := (folder / _NAME_FILE).read_text("ascii").strip())
-        return name
-    if name := _new_key(folder):
+    try:
+        with suppress(OSError, ValueError, _MissingKeyError):
+            key_named(name := (folder / _NAME_FILE).read_text("ascii").strip())
+            return name
+        name = _new_key()
+    except InputError as error:
+        raise InputError(
+            f"The credentials were not saved, as they could not be encrypted. {error} Unlock the keyring, "
+            "or set PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring to save them unencrypted."
+        ) from error
+    if name:
         with suppress(OSError):
             (folder / _NAME_FILE).write_text(name, "ascii")
     return name
@@ -33,14 +55,29 @@ def key_name(folder: Path | None) -> str:
 def key_named(name: str) -> str:
     import keyring  # Slow to import, and only a saved credential needs it.
 
-    try:
+    key = None
+    with _using_keyring():
         key = keyring.get_password(_SERVICE, name)
+    if not key:
+        raise _MissingKeyError(f"The system's keyring has no key “{name}” for {_SERVICE}.")
+    return key
+
+
+@contextmanager
+def _using_keyring() -> Iterator[None]:
+    """Turns a keyring's refusal into `InputError`, and remembers it. Having no keyring is no refusal."""
+    from keyring.errors import NoKeyringError
+
+    if _refusals:
+        raise InputError(_refusals[0])
+    try:
+        yield
+    except NoKeyringError:
+        pass
     # Each system's keyring fails with errors of its own.
     except Exception as error:
-        raise InputError(f"The system's keyring cannot be read ({type(error).__name__}).") from error
-    if not key:
-        raise InputError(f"The system's keyring has no key “{name}” for {_SERVICE}.")
-    return key
+        _refusals.append(f"The system's keyring cannot be read ({type(error).__name__}).")
+        raise InputError(_refusals[0]) from error
 
 
 def sealed(text: str, name: str) -> str:
@@ -60,15 +97,14 @@ def unsealed(text: str) -> str:
         raise InputError(f"The key “{name}” in the system's keyring does not fit.") from error
 
 
-@cache
-def _new_key(folder: Path) -> str:
-    """Tried once for a folder, as a locked keyring may ask its user each time."""
+def _new_key() -> str:
     import keyring
 
     name = secrets.token_hex(8)
-    with suppress(Exception):
+    with _using_keyring():
         keyring.set_password(_SERVICE, name, base64.urlsafe_b64encode(secrets.token_bytes(32)).decode())
-        # One that is switched off takes a key and forgets it.
+    # A keyring that is switched off takes a key and forgets it.
+    with suppress(_MissingKeyError):
         key_named(name)
         return name
     return ""

@@ -10,7 +10,7 @@ from inspector.protocol.model import Server, new_id
 from inspector.protocol.model.servers import Live
 from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
-from inspector.store.keys import key_name, sealed, unsealed
+from inspector.store.keys import ask_keyring_again, key_name, sealed, unsealed
 from inspector.store.rows import from_text, load, storable, to_text
 
 _SEALED = "sealed"
@@ -55,6 +55,7 @@ class Servers:
         """Adds the server, or replaces the one that has its id."""
         saved = replace(server, id=server.id or new_id(), name=storable(server.name))
         saved = replace(saved, account=self._account_for(saved))
+        ask_keyring_again()
         # Saving would lose what cannot be read just now.
         if (stored := self.find(saved.id)) and stored.live.locked:
             raise InputError(stored.live.locked)
@@ -71,7 +72,11 @@ class Servers:
                 (saved.id, saved.name, config),
             )
 
-        await self._database.write(change)
+        drops_secrets = stored and any(
+            getattr(stored, name) not in (getattr(saved, name), getattr(Server(""), name))
+            for name in ("url", "command", *_CREDENTIALS)
+        )
+        await (self._database.erase(change) if drops_secrets else self._database.write(change))
         return saved
 
     def is_encrypted(self, server_id: str) -> bool:
@@ -89,7 +94,7 @@ class Servers:
             db.execute("DELETE FROM servers WHERE id = ?", (server_id,))
             db.execute("DELETE FROM settings WHERE name = 'server/' || ?", (server_id,))
 
-        await self._database.write(change)
+        await self._database.erase(change)
 
 
 def has_credentials(server: Server) -> bool:

@@ -19,3 +19,9 @@ class Settings:
             await self._database.write(
                 lambda db: db.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
             )
+
+    async def replace_secret(self, name: str, value: str) -> None:
+        """Sets a value, and leaves no trace of the one before it."""
+        await self._database.erase(
+            lambda db: db.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
+        )

@@ -36,12 +36,15 @@ def serve(
     limits: Limits,
     conversation_id: str = "",
     allow_code: bool = False,
+    model_url: str = "",
 ) -> None:
     """With a conversation's id, the URL leads to its page."""
     path = urls.conversation(conversation_id) if conversation_id else "/"
     ports = range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY) if port is None else [port]
     with Store(store_folder) as store, listen(host, ports) as listener, suppress(KeyboardInterrupt):
-        asyncio.run(_serve(Workbench(store, limits), listener, host, open_browser, server, path, allow_code))
+        bench = Workbench(store, limits)
+        bench.model_url = model_url
+        asyncio.run(_serve(bench, listener, host, open_browser, server, path, allow_code))
 
 
 async def _serve(

@@ -17,6 +17,7 @@ from inspector.limits import Limits
 from inspector.protocol.model import LESSON_PREFIX, Server, new_id
 from inspector.protocol.wire.jsontext import Json
 from inspector.store import Store
+from inspector.store.keys import ask_keyring_again
 from inspector.web import urls
 from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
@@ -45,6 +46,8 @@ class Workbench(Workspace):
         self.warm = WarmProcess()
         # Whether code may be saved and run from the page.
         self.runs_code = True
+        # The model's URL that the command line gave. MRTR_MODEL_KEY is sent to no other.
+        self.model_url = ""
         # By lesson: what runs there, and what came of it.
         self.desks: dict[str, Desk] = {}
         # Held from looking for a written reply until it is stored, so that a double click saves once.
@@ -89,6 +92,9 @@ class Workbench(Workspace):
             self.require_running_code()
         if session := self.sessions.current(server):
             return await self._connected(server, session)
+        if server.live.locked:
+            ask_keyring_again()
+            server = self.store.servers.get(server.id)
         try:
             session = await self.sessions.get(server)
         except InspectorError as error:

@@ -1,12 +1,13 @@
 """A model drafts answers in the page, a command and the library. The endpoint replies as OpenAI documents."""
 
 import json
+import sys
 
 import pytest
 
 import inspector
 from inspector.answers.chat import chat_request
-from inspector.app.sampling import saved_model
+from inspector.app.sampling import model_to_ask
 from inspector.client.model import Model
 from inspector.errors import ModelError
 from inspector.protocol.model import Ask
@@ -24,6 +25,10 @@ HELLO = Ask(
     "sampling/createMessage",
     {"messages": [{"role": "user", "content": {"type": "text", "text": "Hi"}}], "maxTokens": 9},
 )
+
+
+def asking(**params):
+    return Ask("a", HELLO.method, HELLO.params | params)
 
 
 def says(content, finish="stop", **more):
@@ -95,7 +100,9 @@ def test_the_library_drafts_and_does_not_send(endpoint, playground_url):
 
 
 @pytest.mark.anyio
-async def test_the_page_asks_only_when_pressed_and_keeps_the_key_to_its_url(driver, endpoint, playground_url):
+async def test_the_page_asks_only_when_pressed_and_keeps_the_key_to_its_url(
+    driver, endpoint, playground_url, monkeypatch
+):
     tab, settings = Tab(driver), {"url": endpoint.base, "name": "tiny", "key": KEY}
     endpoint.replies(refuses(401, f"Incorrect API key provided: {KEY}."), says("A draft"))
     await tab.connect(playground_url)
@@ -114,7 +121,9 @@ async def test_the_page_asks_only_when_pressed_and_keeps_the_key_to_its_url(driv
     await tab.press("Send")
     assert "A draft" in tab.result(2)
     await driver.user.post("/model", data={"url": f"{endpoint.base}/other", "name": "tiny"})
-    assert saved_model(driver.store, with_key=True).key == ""
+    monkeypatch.setenv("MRTR_MODEL_KEY", KEY)
+    assert model_to_ask(driver.store, endpoint.base).key == ""
+    assert model_to_ask(driver.store, f"{endpoint.base}/other").key == KEY
 
 
 @pytest.mark.anyio
@@ -126,11 +135,12 @@ async def test_failures_name_their_cause(endpoint):
         "HTTP 307": redirect(f"{endpoint.origin}/elsewhere"),
         "has no message": http({"choices": []}),
         "no JSON object": says(None, "tool_calls", tool_calls=[unparsed]),
+        "used up the server's maxTokens": says("", "length"),
     }
     endpoint.replies(*cases.values())
     for cause in cases:
         with pytest.raises(ModelError, match=cause):
-            await Model(endpoint.base, "tiny").draft(HELLO)
+            await Model(endpoint.base, "tiny").draft(asking(tools=[{"name": "count_words"}]))
 
 
 @pytest.mark.anyio
@@ -162,3 +172,43 @@ def test_media_and_settings_are_translated():
         "temperature": 0,
         "stop": ["."],
     }
+
+
+@pytest.mark.anyio
+async def test_settings_that_a_reasoning_model_refuses_are_left_out(endpoint):
+    refusals = [refuses(400, "Unsupported", name) for name in ("temperature", "stop", "max_tokens")]
+    endpoint.replies(*refusals, says("One. Two."))
+    draft = await Model(endpoint.base, "tiny").draft(asking(temperature=0.2, stopSequences=["."]))
+    assert endpoint.seen[-1].message.keys() == {"model", "messages", "max_completion_tokens"}
+    assert (draft["content"]["text"], draft["stopReason"]) == ("One", "stopSequence")
+
+
+@pytest.mark.anyio
+async def test_a_tool_name_with_a_dot_goes_there_and_back_unless_tools_are_forbidden(endpoint):
+    def calls_it(request):
+        name = request.message["tools"][0]["function"]["name"]
+        assert name.replace("_", "").isalnum()
+        return says(None, "tool_calls", tool_calls=[COUNT | {"function": {"name": name}}])
+
+    endpoint.on(PATH, calls_it)
+    model, tools = Model(endpoint.base, "tiny"), [{"name": "files.read"}]
+    assert (await model.draft(asking(tools=tools)))["content"]["name"] == "files.read"
+    with pytest.raises(ModelError, match="allows no tool"):
+        await model.draft(asking(tools=tools, toolChoice={"mode": "none"}))
+
+
+def test_an_image_in_a_tool_result_is_sent_as_an_image():
+    image = {"type": "image", "data": "QUJD", "mimeType": "image/png"}
+    result = {"type": "tool_result", "toolUseId": "1", "content": [image]}
+    tool, user = chat_request(asking(messages=[{"role": "user", "content": result}]), "m")["messages"]
+    assert "QUJD" not in tool["content"]
+    assert user["content"] == [{"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}]
+
+
+@pytest.mark.anyio
+async def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setattr("inspector.client.transports.addresses.is_loopback", lambda host: False)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    with pytest.raises(ModelError, match="The proxy that the environment names cannot be used"):
+        await Model("http://127.0.0.1:1/v1", "tiny").draft(HELLO)

@@ -18,20 +18,26 @@ class Ring(KeyringBackend):
 
     def __init__(self):
         super().__init__()
-        self.held, self.locked = {}, False
+        self.held, self.locked, self.prompts = {}, False, 0
 
     def get_password(self, service, username):
-        if self.locked:
-            raise KeyringLocked
+        self.unlock()
         return self.held.get((service, username))
 
     def set_password(self, service, username, password):
+        self.unlock()
         self.held[service, username] = password
+
+    def unlock(self):
+        if self.locked:
+            self.prompts += 1
+            raise KeyringLocked
 
     def as_in_a_new_process(self, locked):
         self.locked = locked
         keys.key_named.cache_clear()
         keys.unsealed.cache_clear()
+        keys.ask_keyring_again()
 
 
 @pytest.fixture
@@ -40,6 +46,7 @@ def ring():
     keyring.set_keyring(own := Ring())
     yield own
     keyring.set_keyring(before)
+    keys.ask_keyring_again()
 
 
 def on_disk(folder):
@@ -61,7 +68,7 @@ async def test_credentials_are_encrypted_and_a_locked_keyring_loses_nothing(
     assert server.requests == []
     with pytest.raises(InputError, match="Unlock the keyring"):
         await bench.store.servers.save(Server("renamed", server.url, id=saved.id))
-    ring.as_in_a_new_process(locked=False)
+    ring.locked = False
     assert "with a key in the system's keyring" in words(await user.post(f"/servers/{saved.id}/connect"))
     assert server.requests[0].headers["X-Key"] == SECRET
 
@@ -71,3 +78,16 @@ async def test_tokens_are_encrypted(ring, bench, user, oauth_server, tmp_path):
     saved = await bench.store.servers.save(Server("s", oauth_server.url, oauth=oauth))
     assert "tokens are kept encrypted" in words(await user.post(f"/servers/{saved.id}/connect"))
     assert [secret for secret in oauth_server.secrets() if secret.encode() in on_disk(tmp_path)] == []
+
+
+@pytest.mark.parametrize("has_a_key", [False, True])
+async def test_a_locked_keyring_refuses_a_save_and_is_asked_once(ring, bench, user, tmp_path, has_a_key):
+    for number in range(3 * has_a_key):
+        await bench.store.servers.save(Server(f"s{number}", "http://127.0.0.1:1", (("X-Key", "earlier"),)))
+    ring.as_in_a_new_process(locked=True)
+    for _ in range(2):
+        await user.get("/history")
+    assert ring.prompts == has_a_key
+    with pytest.raises(InputError, match=r"not saved.*KeyringLocked"):
+        await bench.store.servers.save(Server("new", "http://127.0.0.1:1", (("X-Key", SECRET),)))
+    assert (ring.prompts, SECRET.encode() in on_disk(tmp_path)) == (has_a_key + 1, False)

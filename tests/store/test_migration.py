@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import stat
+import subprocess
 import sys
 from contextlib import closing
 
@@ -62,6 +63,16 @@ def test_a_kill_in_the_middle_loses_nothing(released, tmp_path, statement):
     assert contents(released) == contents(tmp_path / "inspector.format-1.db") == before
     with Store(tmp_path) as store:
         assert store.reports.check(as_released("check.json")["checks"][0]["id"])
+
+
+def test_the_documented_way_back_works_after_a_kill(released, tmp_path):
+    before = contents(released)
+    upgrade = "import os, pathlib, inspector.store as s; kept = s.Store(pathlib.Path()); os._exit(9)"
+    subprocess.run([sys.executable, "-c", upgrade], cwd=tmp_path)
+    assert (tmp_path / "inspector.db-wal").stat().st_size
+    commands = (ROOT / "docs/security.md").read_text().split("```sh")[1].partition("```")[0]
+    subprocess.run(commands.replace("format-2", "format-1"), shell=True, cwd=tmp_path, check=True)
+    assert contents(released) == before
 
 
 def test_a_library_that_looks_a_name_up_upgrades_nothing(released, tmp_path, monkeypatch):

@@ -42,6 +42,21 @@ def trust(ca_file: str) -> ssl.SSLContext:
     return context
 
 
+def client_for(url: "httpx.URL", ca_file: str = "") -> "httpx.AsyncClient":
+    """Makes an HTTP client that goes through the environment's proxy, unless the URL is on this machine."""
+    import httpx
+
+    try:
+        return httpx.AsyncClient(
+            verify=trust(ca_file),
+            trust_env=not is_loopback(url.host),
+            timeout=None,
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+        )
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise InputError(f"The proxy that the environment names cannot be used: {error}") from error
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -13,8 +13,8 @@ from dataclasses import replace
 import httpx
 
 from inspector import __version__
-from inspector.client.transports.addresses import checked_url, is_loopback, trust
-from inspector.errors import InputError, TlsProblem
+from inspector.client.transports.addresses import checked_url, client_for
+from inspector.errors import TlsProblem
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
 from inspector.protocol.model import Failure, Frame, Headers, Http, Server, failure_frame
 from inspector.protocol.wire.compression import Inflater
@@ -39,15 +39,7 @@ class HttpClient:
         self._configured = {"Authorization": login.headers["Authorization"]} if url.userinfo else {}
         self._configured |= dict(server.headers)
         self._bearer = server.bearer
-        try:
-            self._client = httpx.AsyncClient(
-                verify=trust(server.ca_file),
-                trust_env=not is_loopback(url.host),
-                timeout=None,
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
-            )
-        except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise InputError(f"The proxy that the environment names cannot be used: {error}") from error
+        self._client = client_for(url, server.ca_file)
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -8,7 +8,7 @@ from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, no_retries, state_only_retries
 from inspector.app.calling import awaits_answer, redacted_before, run_again_to
 from inspector.app.replaying import answers_after
-from inspector.app.sampling import drafts, saved_model
+from inspector.app.sampling import drafts, model_to_ask
 from inspector.client.lists import may_be_stale
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
@@ -106,7 +106,7 @@ async def send(
         if (
             posted.get("do") == "model"
             and form.answers
-            and (model := saved_model(bench.store, with_key=True))
+            and (model := model_to_ask(bench.store, bench.model_url))
         ):
             form.answers.fill_in(await drafts(model, form.answers.asks, bench.limits))
         if form.ready:
