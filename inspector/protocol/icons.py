@@ -2,8 +2,11 @@
 
 import base64
 from dataclasses import dataclass
+from io import BytesIO
 from urllib.parse import urlsplit
 from xml.parsers import expat
+
+import imagesize  # type: ignore[import-untyped]
 
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text
 
@@ -12,7 +15,6 @@ TOO_LARGE = f"It is larger than {ICON_BYTES // 1024} KiB."
 _MOST_PIXELS_ACROSS = 4096
 _MOST_CHOICES = 10
 _SVG = "image/svg+xml"
-_UNTYPED = ("", "application/octet-stream")
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,18 @@ class Icon:
         return self.checked(body, head[len("data:") :])
 
     def checked(self, body: bytes, served_as: str) -> Image | str:
-        """The bytes decide the type. The icon's own `mimeType` counts where theirs is missing or generic."""
+        """The bytes decide the type. The icon's own `mimeType` counts where the host names no type."""
         if len(body) > ICON_BYTES:
             return TOO_LARGE
         found = _raster_type(body) or _SVG
         if found == _SVG and (problem := _svg_problem(body)):
             return problem
         claims = (each.partition(";")[0].strip().lower() for each in (served_as, self.media_type))
-        claimed = next((each for each in claims if each not in _UNTYPED), found)
+        claimed = next((each for each in claims if each and not each.endswith("/octet-stream")), found)
         if claimed.replace("/jpg", "/jpeg") != found:
             return f"It is said to be {claimed[:60]}, but its bytes are {found}."
-        if (
-            found == "image/png"
-            and max(int.from_bytes(body[at : at + 4]) for at in (16, 20)) > _MOST_PIXELS_ACROSS
-        ):
-            return f"It is more than {_MOST_PIXELS_ACROSS:,} pixels across."
+        if found != _SVG and (problem := _size_problem(body)):
+            return problem
         return Image(found, body)
 
 
@@ -91,6 +90,16 @@ def _raster_type(body: bytes) -> str:
     if body.startswith(b"\xff\xd8\xff"):
         return "image/jpeg"
     return "image/webp" if (body[:4], body[8:12]) == (b"RIFF", b"WEBP") else ""
+
+
+def _size_problem(body: bytes) -> str:
+    """A small file can declare a picture so large that drawing it exhausts the browser's memory."""
+    size = imagesize.get(BytesIO(body))
+    if min(size) <= 0:
+        return "Its width and height cannot be read."
+    return (
+        f"It is more than {_MOST_PIXELS_ACROSS:,} pixels across." if max(size) > _MOST_PIXELS_ACROSS else ""
+    )
 
 
 class _ActiveSvgError(Exception):

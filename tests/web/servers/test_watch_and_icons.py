@@ -18,11 +18,19 @@ from tests.support.tasks import core_task, script_core
 
 pytestmark = pytest.mark.anyio
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
+PNG = b"\x89PNG\r\n\x1a\n" + b"\0\0\0\rIHDR" + (16).to_bytes(4) * 2 + bytes(9)
 
 
 def data(body, media_type="image/svg+xml"):
     return f"data:{media_type};base64,{b64encode(body).decode()}"
+
+
+def jpeg(side):
+    return b"\xff\xd8\xff\xc0\x00\x11\x08" + side.to_bytes(2) * 2 + bytes(40)
+
+
+def webp(side):
+    return b"RIFF0000WEBPVP8X" + bytes(8) + (side - 1).to_bytes(3, "little") * 2 + bytes(40)
 
 
 @pytest.mark.parametrize(
@@ -30,14 +38,18 @@ def data(body, media_type="image/svg+xml"):
     [
         (data(DOT), "image/svg+xml"),
         (data(PNG, ""), "image/png"),
-        (data(b"\xff\xd8\xff\xe0", "image/jpg"), "image/jpeg"),
-        (data(b"RIFF0000WEBP", "image/webp"), "image/webp"),
+        (data(PNG, "binary/octet-stream"), "image/png"),
+        (data(jpeg(16), "image/jpg"), "image/jpeg"),
+        (data(webp(16), "image/webp"), "image/webp"),
+        (data(jpeg(60_000), "image/jpeg"), "It is more than 4,096 pixels"),
+        (data(webp(60_000), "image/webp"), "It is more than 4,096 pixels"),
+        (data(b"\xff\xd8\xff\xe0", "image/jpeg"), "Its width and height cannot be read"),
         (data(DOT, "image/png"), "It is said to be image/png"),
         (data(b"<html/>"), "Its bytes are not PNG"),
         (data(b"<svg><a:script>1</a:script></svg>"), "It holds script"),
         (data(b'<svg onload="1"/>'), "It holds script"),
         (data(b'<!DOCTYPE svg [<!ENTITY a "b">]><svg/>'), "It holds script"),
-        (data(PNG[:16] + b"\xff" * 8, "image/png"), "It is more than 4,096 pixels"),
+        (data(PNG[:16] + b"\x7f" * 8 + bytes(9), "image/png"), "It is more than 4,096 pixels"),
         pytest.param(data(PNG + bytes(ICON_BYTES), "image/png"), "It is larger than", id="large"),
         ("data:image/png;base64,é", "Its data is not base64"),
         *(
