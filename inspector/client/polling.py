@@ -17,6 +17,7 @@ from inspector.protocol.reading import outcome, outcome_of
 from inspector.protocol.revisions import LISTEN, MODERN
 
 _FOR_CANCELLING = Limits(silence_seconds=5)
+_PAUSES_AFTER_CANCEL = (0, 0.1, 0.4)
 # A task that may be polled sooner than this is not worth a stream of its own.
 _LISTEN_FROM_SECONDS = 0.5
 
@@ -31,6 +32,9 @@ async def poll(session: Session, recording: Recording, known: tasks.Task | None)
         return
     if task.core:
         await _await_result(session, recording, task)
+        return
+    if task.cancel_sent:
+        await recording.add(await _status_after_cancel(session, task), last=True)
         return
     news: asyncio.Queue[Frame] = asyncio.Queue()
 
@@ -115,10 +119,27 @@ async def cancel_task(session: Session, task: tasks.Task) -> list[Frame]:
     return await session.ask(task.call(tasks.CANCEL), _FOR_CANCELLING)
 
 
+async def _status_after_cancel(session: Session, task: tasks.Task) -> list[Frame]:
+    """Polls briefly and gives the last poll's frames. A server may acknowledge a cancel and carry on."""
+    for pause in _PAUSES_AFTER_CANCEL:
+        await asyncio.sleep(pause)
+        frames = await session.ask(task.call(tasks.GET), _FOR_CANCELLING)
+        polled = outcome_of(frames).task
+        if not (polled and polled.seen):
+            return []
+        if polled.status in tasks.ENDED:
+            break
+    return frames
+
+
 async def stop_polling(session: Session, recording: Recording, task: tasks.Task, why: Frame) -> None:
     """Only a person's cancel ends the task. When the inspector stops, the task goes on without it."""
     frames = recording.exchange.drain()
     session.finish(recording.exchange)
-    # The server's answer, not the wish, says whether the task was cancelled.
-    frames += await cancel_task(session, task) if why.failure == "cancelled" else [why]
+    if why.failure == "cancelled":
+        frames += (answer := await cancel_task(session, task))
+        if not task.core and outcome_of(answer).failure == "cancelled":
+            frames += await _status_after_cancel(session, task)
+    else:
+        frames.append(why)
     await recording.add(frames, last=True)

@@ -21,7 +21,10 @@ _MORE_ASKS_SECONDS = 0.03
 
 def _awaits_a_poll(round: Round) -> bool:
     got = outcome(round)
-    return bool(got.task and got.reply) and got.status == "running"
+    if not (got.task and got.reply):
+        return False
+    # An acknowledged cancel is followed by a poll too, which tells whether the task has really ended.
+    return got.status == "running" or (got.task.cancel_sent and got.failure == "cancelled")
 
 
 class Recording:

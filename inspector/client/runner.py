@@ -28,6 +28,7 @@ from inspector.protocol.model import (
 )
 from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.revisions import HEADER_MISMATCH
+from inspector.protocol.tasks import CANCEL
 from inspector.store import Store
 
 # Gives the session on which a precondition holds.
@@ -82,7 +83,8 @@ class Runner:
             if await self._headers_were_outdated(round):
                 round = await self._send(replace(draft, conversation_id=round.conversation_id, id=new_id()))
             rounds += 1
-            following = await acting.following(round, answers) if outcome(round).waiting else None
+            goes_on = outcome(round).waiting and draft.call.method != CANCEL
+            following = await acting.following(round, answers) if goes_on else None
             following = None if following and withholds_consent(following) else following
             if following is None or rounds >= (max_rounds or self._session.limits.unattended_rounds):
                 return Run(round, capped=following is not None)

@@ -14,13 +14,15 @@ from inspector.protocol.model import (
     StateEdit,
 )
 from inspector.protocol.reading import call_of, outcome, responses_to, sent
-from inspector.protocol.tasks import CANCEL
+from inspector.protocol.tasks import CANCEL, GET
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
 
 def retry(round: Round, responses: Json = ABSENT) -> Draft:
     """The correct next request after a round that needs input."""
-    return Draft(sent(round).call, round.conversation_id, round, responses)
+    # A task that has carried on after a cancel is polled, and not cancelled again.
+    call = Call(GET, {}) if sent(round).call.method == CANCEL else sent(round).call
+    return Draft(call, round.conversation_id, round, responses)
 
 
 def cancelling(round: Round) -> Draft:

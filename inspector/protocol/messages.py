@@ -64,6 +64,9 @@ def reply(
 ) -> bytes:
     """A request must get some response, so an answer that is left out becomes an error."""
     error = {"code": code, "message": refusal}
+    # An answer inside a task of 2025-11-25 must name that task, as its question did.
+    if isinstance(response, dict) and (task := as_object(ask.params.get("_meta")).get(tasks.RELATED)):
+        response = response | {"_meta": {tasks.RELATED: task} | as_object(response.get("_meta"))}
     return _encoded(
         {"id": ask.request_id} | ({"error": error} if response is ABSENT else {"result": response})
     )

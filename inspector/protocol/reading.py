@@ -99,7 +99,7 @@ class Outcome:
 
     @property
     def server_cancelled(self) -> bool:
-        return bool(self.task and self.task.status == "cancelled")
+        return bool(self.task and self.task.status == "cancelled" and not self.task.cancel_sent)
 
     @property
     def tool_failed(self) -> bool:
@@ -122,7 +122,7 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
         replies = (
             frame.message for frame in frames if frame.sender == "client" and "result" in frame.message
         )
-        responses = {request_key(reply.get("id")): reply["result"] for reply in replies}
+        responses = {request_key(reply.get("id")): tasks.unrelated(reply["result"]) for reply in replies}
         return Sent(Call("", {}), responses=responses, replies=True)
     params = as_object(message.get("params"))
     lasting = {key: value for key, value in params.items() if key not in _PER_ROUND_PARAMS}
@@ -187,8 +187,11 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
         return got
     if task.seen.get("taskId", task.id) != task.id:
         return Outcome("malformed", got.reply, problem="The server answered about another task.")
-    if method == tasks.CANCEL or task.status == "cancelled":
+    if task.status == "cancelled":
         problem = f"The task was cancelled. {task.message}".strip()
+        return Outcome("failed", got.reply, problem=problem, failure="cancelled")
+    if method == tasks.CANCEL:
+        problem = "The server acknowledged the request to cancel the task. It may carry on all the same."
         return Outcome("failed", got.reply, problem=problem, failure="cancelled")
     if not (method == tasks.GET or task.notified) or task.status == "working":
         return unfinished
@@ -253,7 +256,10 @@ def _failed(frame: Frame) -> Outcome:
 def task_goes_on(round: Round) -> bool:
     """The round has ended, but as far as it shows, its task has not."""
     got = outcome(round)
-    if round.live or not got.task or got.task.status in tasks.ENDED or got.failure == "cancelled":
+    if round.live or not got.task or got.task.status in tasks.ENDED:
+        return False
+    # A core task's cancel is final once it is answered. The extension's is only a wish.
+    if got.task.core and got.failure == "cancelled":
         return False
     if got.by_reply:
         # The question of a core task has gone with the connection that it came on.

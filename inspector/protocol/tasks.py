@@ -22,7 +22,7 @@ LISTED = ("taskId", "status", "createdAt", "statusMessage")
 # The member that a task of the extension has in each status.
 PAYLOADS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
 
-_RELATED = "io.modelcontextprotocol/related-task"
+RELATED = "io.modelcontextprotocol/related-task"
 _USUAL_PAUSE_SECONDS = 1.0
 _SHORTEST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 86_400
@@ -40,6 +40,8 @@ class Task:
     core: bool = False
     # That word came in a notification.
     notified: bool = False
+    # The client asked to cancel it in this round.
+    cancel_sent: bool = False
 
     @property
     def status(self) -> str:
@@ -81,7 +83,8 @@ def task_of(frames: Sequence[Frame], first_result: JsonObject) -> Task | None:
     if not isinstance(task_id, str):
         return None
     seen, notified = next(_words(frames[::-1], task_id, core), ({}, False))
-    return Task(task_id, seen, core, notified)
+    cancel_sent = any(frame.sender == "client" and frame.message.get("method") == CANCEL for frame in frames)
+    return Task(task_id, seen, core, notified, cancel_sent and not core)
 
 
 def _words(frames: Sequence[Frame], task_id: str, core: bool = False) -> Iterator[tuple[JsonObject, bool]]:
@@ -111,7 +114,17 @@ def named_by(message: JsonObject) -> str:
     params = as_object(message.get("params"))
     if message.get("method") in (*METHODS, *NOTIFICATIONS):
         return as_text(params.get("taskId"))
-    return as_text(as_object(as_object(params.get("_meta")).get(_RELATED)).get("taskId"))
+    return as_text(as_object(as_object(params.get("_meta")).get(RELATED)).get("taskId"))
+
+
+def unrelated(answer: Json) -> Json:
+    """Gives an answer without the id of its task, which is another in each run."""
+    meta = as_object(as_object(answer).get("_meta"))
+    if RELATED not in meta:
+        return answer
+    others = {name: value for name, value in meta.items() if name != RELATED}
+    rest = {name: value for name, value in as_object(answer).items() if name != "_meta"}
+    return rest | ({"_meta": others} if others else {})
 
 
 def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:

@@ -47,7 +47,7 @@ def test_a_task_is_answered_branched_cancelled_and_switched_off(playground):
     start(page, "600")
     expect(card(page, 1).locator(".task")).to_contain_text("Preparing a question")
     press(page, "Cancel")
-    expect(card(page, 1)).to_contain_text("cancel sent")
+    expect(card(page, 1)).to_contain_text("The task was cancelled.")
 
     page.goto(server_page)
     with page.expect_response("**/capabilities"):

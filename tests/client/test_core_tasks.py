@@ -52,7 +52,10 @@ async def test_a_question_is_a_round_on_whichever_stream_it_comes(server, comes_
         assert (reply_text(asking), outcome(asking).task.id, task_goes_on(asking)) == ("Name?", "t1", False)
         last = await client.answer(asking, name="Ada")
         assert (reply_text(last), findings(client, last)) == ("Done", [])
-        assert answered.is_set() and server.received("response")[0].message["result"] == accept(name="Ada")
+        related = {"_meta": {"io.modelcontextprotocol/related-task": {"taskId": "t1"}}}
+        assert answered.is_set()
+        assert server.received("response")[0].message["result"] == accept(name="Ada") | related
+        assert list(sent(last).responses.values()) == [accept(name="Ada")]
         original = client.conversation(last)
         script_core(server, asks_on=comes_on)
         replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])

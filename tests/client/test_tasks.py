@@ -16,7 +16,7 @@ from inspector.serve.mock_replies.mock import Mock
 from tests.support.mocks import go_on, send, text
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import WAIT_SECONDS, asks, done, error, form, notification
-from tests.support.tasks import asking, script, task
+from tests.support.tasks import ACK, asking, script, task
 
 pytestmark = pytest.mark.anyio
 
@@ -95,6 +95,29 @@ async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, cl
         assert len(server.received("tools/call")) == 1
 
 
+@pytest.mark.parametrize("while_polling", [True, False])
+async def test_a_task_that_carries_on_after_a_cancel_shows_its_status_and_resumes(
+    server, client, while_polling
+):
+    script(server, task() if while_polling else asking(k=NAME))
+    server.on("tasks/cancel", lambda _: server.on("tasks/get", task()) or ACK)
+    if while_polling:
+        running = asyncio.create_task(client.send(draft := Draft(tool_call())))
+        await asyncio.to_thread(server.received, "tasks/get", 1)
+        running.cancel()
+        await asyncio.wait([running])
+        (round,) = client.store.conversations.get(draft.id).rounds
+    else:
+        round = await client.send(cancelling(await client.call()))
+    assert (outcome(round).task.status, outcome(round).failure, task_goes_on(round)) == (
+        "working",
+        None,
+        True,
+    )
+    server.on("tasks/get", task("completed", result=done()))
+    assert reply_text(await client.send(retry(round))) == "Done"
+
+
 async def test_a_cancel_that_the_server_refuses_is_not_shown_as_done(server, client):
     script(server, task())
     server.on("tasks/cancel", error(-32603, "Cannot stop"))
@@ -129,6 +152,7 @@ async def test_an_answer_that_the_task_ignores_is_asked_for_again(server, client
 async def test_a_replay_cancels_the_task_that_it_leaves_waiting(server, client):
     script(server, asking(k=NAME))
     original = client.conversation(await client.send(cancelling(await client.call())))
+    script(server, asking(k=NAME))
     replayed = await Replay(client.store, original).branch(client.session, original.branches()[0])
     assert replayed.status == "passed"
     assert (len(server.received("tasks/cancel")), server.received("tasks/update")) == (2, [])

@@ -21,7 +21,7 @@ def script(server, *polled, first=()):
     server.on("tools/call", *first, task(result_type="task"))
     server.on("tasks/get", *polled)
     server.on("tasks/update", ACK)
-    server.on("tasks/cancel", ACK)
+    server.on("tasks/cancel", lambda _: server.on("tasks/get", task("cancelled")) or ACK)
 
 
 def core_task(status="working", **more):
