@@ -11,6 +11,7 @@ from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.server import named_server, proxy_options
 from inspector.client.sessions import Sessions
 from inspector.protocol.model import Server
+from inspector.serve.proxy_key import proxy_key
 from inspector.store import Store
 
 
@@ -35,7 +36,8 @@ def proxy(options: ServerOptions, port: int | None) -> None:
             located = await sessions.locate(server)
             if located.command and port is None:
                 return await on_stdio(located, folder, _complain)
-            async with on_port(located, port or 0, folder, _complain) as url:
+            key = proxy_key(server, sessions.sign_ins, folder)
+            async with on_port(located, port or 0, folder, _complain, key) as url:
                 print(url, flush=True)
                 await asyncio.Event().wait()
         return 0

@@ -23,9 +23,8 @@ _CREDENTIALS = 64
 _TOO_LARGE = "The reply was passed on, but is too large to record."
 
 
-def tapped(app: ASGIApp, tap: Tap, configured: Masker, bearer: Bearer | None = None) -> ASGIApp:
-    # HTTP+SSE names a session by the address that its stream gives for posting.
-    endpoints: set[str] = set()
+def tapped(app: ASGIApp, tap: Tap, configured: Masker, endpoints: set[str], bearer: Bearer | None) -> ASGIApp:
+    """Wraps an app. `endpoints` collects the addresses for posting, by which HTTP+SSE names its sessions."""
     credentials = _Credentials(configured, bearer)
 
     async def watching(scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,6 +48,12 @@ def tapped(app: ASGIApp, tap: Tap, configured: Masker, bearer: Bearer | None = N
                 tap.guarded(exchange.close)
 
     return watching
+
+
+def target_of(scope: Scope) -> str:
+    """Gives a request's path with its query."""
+    query = scope["query_string"].decode("latin-1")
+    return f"{scope['path']}?{query}" if query else str(scope["path"])
 
 
 class _Credentials:
@@ -77,9 +82,7 @@ class _Credentials:
 class _Exchange:
     def __init__(self, request: Request, tap: Tap, credentials: _Credentials, endpoints: set[str]) -> None:
         self._request, self._tap, self._credentials, self._endpoints = request, tap, credentials, endpoints
-        self._target = request.scope["path"] + (
-            f"?{query}" if (query := request.scope["query_string"].decode("latin-1")) else ""
-        )
+        self._target = target_of(request.scope)
         self._session: Hashable = (
             self._target if self._target in endpoints else request.headers.get("mcp-session-id")
         )

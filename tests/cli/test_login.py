@@ -120,3 +120,5 @@ def test_the_proxy_uses_the_saved_sign_in_and_renews_it(mrtr, oauth_server, open
             oauth_server.expire()
         assert oauth_server.grants()[-1] == "refresh_token"
         mrtr("list", "-t", proxy.url, "-H", "Authorization: Bearer its-own", code=3)
+        for other_url in (proxy.url.partition("?")[0], proxy.url[:-1]):
+            assert "403" in mrtr("list", "-t", other_url, code=3).stderr

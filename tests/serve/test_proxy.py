@@ -21,7 +21,7 @@ from inspector.store import Store
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR
-from tests.support.processes import raw_stdio, running
+from tests.support.processes import has_ended, raw_stdio, running
 from tests.support.scripted import SSE_HEAD, WAIT_SECONDS, asks, done, http, notification
 
 pytestmark = pytest.mark.anyio
@@ -257,3 +257,12 @@ async def test_state_that_holds_a_refreshed_token_is_masked_and_still_links(serv
             await client.post(url, json=message, headers={"Authorization": f"Bearer {token}"})
     assert [(round.edits, round.guessed) for round in stored(tmp_path)[0].rounds] == [((), False)] * 2
     assert not any(b"-token-" in file.read_bytes() for file in tmp_path.glob("inspector.db*"))
+
+
+def test_a_detached_child_ends_with_the_stdio_proxy():
+    spawn = CALL | {"params": {"name": "spawn", "arguments": {"detached": True}}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*PROXY, "--", *raw_stdio()], **pipes) as proxy:
+        print(json.dumps(spawn), file=proxy.stdin, flush=True)
+        pid = int(json.loads(proxy.stdout.readline())["result"]["content"][0]["text"])
+    assert has_ended(pid)

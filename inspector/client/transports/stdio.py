@@ -45,6 +45,7 @@ class Stdio(asyncio.SubprocessProtocol):
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
         self._ending = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
+        self._tree: ProcessTree | None = None
         self._failure: Frame | None = None
         self._asked_to_stop = False
         # A reply that waits for the log of its crash, and whatever came after it.
@@ -88,6 +89,9 @@ class Stdio(asyncio.SubprocessProtocol):
             stdin.write(data)
 
     def end_input(self) -> None:
+        """Closes the server's stdin. It may exit at once, so its children are noted first."""
+        if self._tree and not self._exited.is_set():
+            self._tree.remember_descendants()
         if stdin := self._process and self._process.get_pipe_transport(0):
             stdin.close()
 
@@ -155,12 +159,10 @@ class Stdio(asyncio.SubprocessProtocol):
 
     async def _watch(self, process: asyncio.SubprocessTransport) -> None:
         """However the end begins: close stdin, then terminate, then kill the whole tree."""
-        tree = ProcessTree(process.get_pid())
+        tree = self._tree = ProcessTree(process.get_pid())
         try:
             # After a crash, nothing says any more which processes were the server's.
             while not await _wait(self._ending, _CENSUS_SECONDS):
-                tree.remember_descendants()
-            if not self._exited.is_set():
                 tree.remember_descendants()
             self.end_input()
             await _wait(self._exited, _GRACE_SECONDS)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from inspector.errors import InputError
+from inspector.serve.proxy_key import proxy_key
 from inspector.store import data_folder
 from inspector.web import urls
 from inspector.web.clients import snippets
@@ -40,7 +41,8 @@ async def record(
     else:
         session = bench.sessions.latest(server)
         transport = "sse" if session and "sse" in session.connection.transport else "http"
-        setup = snippets.proxy_on_port(client, server, folder, port, transport)
+        key = proxy_key(server, bench.sessions.sign_ins, folder)
+        setup = snippets.proxy_on_port(client, server, folder, port, transport, key)
     return page(
         request,
         "clients/record.html",

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from inspector.client.configs.variables import WORKSPACE, variables_of
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
+from inspector.serve.proxy_key import with_key
 from inspector.web.servers import command_line
 
 Client: TypeAlias = Literal["json", "vscode", "codex"]
@@ -37,8 +38,9 @@ def proxy_on_stdio(client: Client, server: Server, folder: Path) -> Setup:
     return _setup(client, f"{server.name}-recorded", "stdio", entry, [])
 
 
-def proxy_on_port(client: Client, server: Server, folder: Path, port: int, transport: str) -> Setup:
-    entry, command = {"url": f"http://127.0.0.1:{port}/mcp"}, [*_proxy(server, folder), "--port", str(port)]
+def proxy_on_port(client: Client, server: Server, folder: Path, port: int, transport: str, key: str) -> Setup:
+    entry = {"url": with_key(f"http://127.0.0.1:{port}/mcp", key)}
+    command = [*_proxy(server, folder), "--port", str(port)]
     return _setup(client, f"{server.name}-recorded", transport, entry, command)
 
 
