@@ -1,6 +1,7 @@
 """`mrtr call`."""
 
 import asyncio
+from pathlib import Path
 
 import click
 from click.core import ParameterSource
@@ -111,10 +112,12 @@ def call(
             return await run_call(workspace, server, first, source, live)
 
     recorded: Conversation | None = None
+    finished = False
     with Store(data_dir()) as store:
         try:
             server = named_server(options, store)
             run = asyncio.run(run_rounds(store, server))
+            finished = not outcome(run.last).lost
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
             stopped = cap if run.capped else "\n".join(map(way_out, source.misses))
             recorded = store.conversations.get(run.last.conversation_id)
@@ -134,7 +137,9 @@ def call(
         finally:
             if recorded := recorded or store.conversations.find(live.conversation_id):
                 note((f"To see it again: mrtr show {recorded.id}", "faint"))
-                if save:
+                if save and Path(save).exists() and not finished:
+                    note(f"The call did not finish, so {save} was left as it is.")
+                elif save:
                     write_file(save, export_trace([recorded]))
                     note(f"Wrote {save}")
     click.get_current_context().exit(exit_code(run.last))

@@ -2,12 +2,16 @@
 
 import json
 import shlex
+import signal
+import subprocess
+from threading import Event
 from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 
 from inspector.cli import main
+from tests.support.commands import started
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -74,3 +78,15 @@ def test_the_reports_and_the_files(server, tmp_path):
 def test_check_takes_arguments_by_name(server):
     mrtr("check", "--all", "--yes", "--budget", "1", "-t", server.url, "--args-for", 'order={"gift": false}')
     assert [each.params["arguments"] for each in server.received("tools/call")[::2]] == [{"gift": False}, {}]
+
+
+@pytest.mark.parametrize("command", [("explore", "--yes"), ("check", "--yes"), ("call", "--auto")])
+def test_an_unfinished_run_never_replaces_a_file(server, tmp_path, command):
+    (suite := tmp_path / "suite.mrtr.json").write_text("earlier")
+    replies = [asks(go=form("Go?")), done()] * 2 if command[0] != "call" else []
+    server.on("tools/call", *replies, lambda _: [Event()])
+    with started(*command, "order", "-t", server.url, "--save", suite, stderr=subprocess.PIPE) as process:
+        server.received("tools/call", len(replies) + 1)
+        process.send_signal(signal.SIGINT)
+        assert "was left as it is" in " ".join(process.communicate()[1].split())
+    assert (process.returncode, suite.read_text()) == (130, "earlier")

@@ -164,6 +164,9 @@ def check(
                 Case("mrtr check", "connect", "error", error)
             ]
             write_file(junit, junit_xml("mrtr check", hiding(source.secrets, cases)))
+        if cut_short and (save or markdown):
+            note(f"The check did not finish, so {save or markdown} was left as it is.")
+            save = markdown = None
         if markdown and any(report.clients for report in reports):
             write_file(markdown, clients_markdown(reports).encode())
         if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):

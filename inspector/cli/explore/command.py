@@ -129,7 +129,9 @@ def explore(
                 Case("mrtr explore", "connect", "error", error)
             ]
             write_file(junit, junit_xml("mrtr explore", hiding(source.secrets, cases)))
-        if save and (
+        if save and cut_short:
+            note(f"The exploration did not finish, so {save} was left as it is.")
+        elif save and (
             suites := [
                 suite_of(store.conversations.get(found.conversation_id), found)
                 for found in maps
