@@ -1,6 +1,8 @@
 """A bug that hides behind a choice."""
 
+import os
 import sys
+from pathlib import Path
 from typing import Literal
 
 from mcp import types
@@ -8,9 +10,17 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.request_state import RequestStateSecurity
 from pydantic import BaseModel, Field, ValidationError
 
-SEAL = RequestStateSecurity(
-    keys=["a lesson key, never for real use"]
-)
+
+def state_key() -> str:
+    """Every instance needs this key. Never commit its file."""
+    path = Path(__file__).with_suffix(".key")
+    if "STATE_KEY" not in os.environ and not path.exists():
+        path.touch(0o600)
+        path.write_text(os.urandom(32).hex())
+    return os.environ.get("STATE_KEY") or path.read_text()
+
+
+SEAL = RequestStateSecurity(keys=[state_key()])
 server = MCPServer("every-path", request_state_security=SEAL)
 
 

@@ -1,15 +1,25 @@
 """The SDK runs the rounds. You say what the tool needs."""
 
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from mcp.server.mcpserver import Elicit, MCPServer, Resolve
 from mcp.server.request_state import RequestStateSecurity
 from pydantic import BaseModel, Field
 
-SEAL = RequestStateSecurity(
-    keys=["a lesson key, never for real use"]
-)
+
+def state_key() -> str:
+    """Every instance needs this key. Never commit its file."""
+    path = Path(__file__).with_suffix(".key")
+    if "STATE_KEY" not in os.environ and not path.exists():
+        path.touch(0o600)
+        path.write_text(os.urandom(32).hex())
+    return os.environ.get("STATE_KEY") or path.read_text()
+
+
+SEAL = RequestStateSecurity(keys=[state_key()])
 server = MCPServer("resolve", request_state_security=SEAL)
 
 

@@ -1,16 +1,26 @@
 """A wizard of two questions. Its state is its memory."""
 
 import json
+import os
 import sys
+from pathlib import Path
 
 from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.request_state import RequestStateSecurity
 from pydantic import BaseModel, Field, ValidationError
 
-SEAL = RequestStateSecurity(
-    keys=["a lesson key, never for real use"]
-)
+
+def state_key() -> str:
+    """Every instance needs this key. Never commit its file."""
+    path = Path(__file__).with_suffix(".key")
+    if "STATE_KEY" not in os.environ and not path.exists():
+        path.touch(0o600)
+        path.write_text(os.urandom(32).hex())
+    return os.environ.get("STATE_KEY") or path.read_text()
+
+
+SEAL = RequestStateSecurity(keys=[state_key()])
 server = MCPServer("several-rounds", request_state_security=SEAL)
 
 

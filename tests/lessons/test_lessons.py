@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import runpy
 import subprocess
 import sys
 
@@ -80,6 +81,20 @@ def test_each_is_listed_and_needs_only_the_sdk():
         names = {getattr(node, "module", node.names[0].name).partition(".")[0] for node in imports}
         assert names - sys.stdlib_module_names <= {"mcp", "pydantic"}
         assert all(lesson.code.count(old) == 1 for old, _ in lesson.fix)
+
+
+@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
+def test_each_copy_of_a_lesson_makes_a_key_of_its_own(lesson, tmp_path, monkeypatch):
+    used = []
+    monkeypatch.delenv("STATE_KEY", raising=False)
+    monkeypatch.setattr("mcp.server.request_state.RequestStateSecurity", lambda keys: used.extend(keys))
+    for name in ("mine.py", "yours.py", "mine.py"):
+        (tmp_path / name).write_text(lesson.mended)
+        runpy.run_path(str(tmp_path / name))
+    assert bool(used) == ("request_state_security" in lesson.code)
+    if used:
+        mine, yours, mine_again = used
+        assert mine == mine_again != yours and mine not in lesson.mended
 
 
 def test_new_writes_a_wizard_and_never_overwrites(mrtr, tmp_path):
