@@ -61,6 +61,8 @@ class Filler:
 
     def in_mode(self, slot: Slot, mode: str, value: Json) -> Field | None:
         """None when this mode's widget cannot hold the value."""
+        if value is ABSENT:
+            return None
         made = Field(slot, mode)
         match made.widget:
             case "text" if isinstance(value, str) and not _MANGLED.search(value):

@@ -1,8 +1,9 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import dump, same
+from inspector.protocol.wire.jsontext import ABSENT, dump, same
 from tests.support.forms import answers, arguments
 
 TEXTS = st.text('a \n\r\0<&"é\u2028', max_size=4)
@@ -78,6 +79,35 @@ def test_value_to_form_to_value_is_the_identity(case, required):
     for do in ("redraw", "json", "fields", "force"):
         assert dump(page.post(do).form.value) == dump({"v": value})
     assert page.form.ready
+
+
+def use_a_switch(page, draw):
+    """Changes one field's mode, or presses one of the buttons that draw the form again."""
+    control = draw(st.sampled_from(page.having(tag="button") + page.having(**{"class": "mode"})))
+    if control["tag"] == "button":
+        return page.post(control["value"])
+    control["value"] = draw(st.sampled_from(control["options"]))["value"]
+    return page.post("redraw")
+
+
+@settings(max_examples=150)
+@given(schema_and_value(depth=2), st.booleans(), st.booleans(), st.booleans(), st.data())
+def test_any_sequence_of_a_forms_own_switches_renders(case, required, nullable, filled, data):
+    schema, value = case
+    if nullable:
+        schema = {"anyOf": [schema, {"type": "null"}], "default": None}
+    page = arguments({"v": schema}, ["v"] * required, {"v": value} if filled else ABSENT)
+    for _ in range(6):
+        shown = dump(use_a_switch(page, data.draw).form.value)
+        assert dump(page.post("redraw").form.value) == shown
+
+
+@pytest.mark.parametrize("away", ["null", "left out", "JSON"])
+@pytest.mark.parametrize(("schema", "mode"), [({"enum": ["red"]}, "choice"), ({"type": "boolean"}, "boolean")])
+def test_a_blank_choice_comes_back_as_its_dropdown(schema, mode, away):
+    page = arguments({"v": {"anyOf": [schema, {"type": "null"}], "default": None}})
+    assert page.send_as("v", away).send_as("v", mode).control("v")["tag"] == "select"
+    assert page.sent() == {}
 
 
 @settings(max_examples=100)
