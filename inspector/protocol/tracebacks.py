@@ -25,6 +25,8 @@ _EXCEPTION = re.compile(
     re.MULTILINE,
 )
 _LIBRARY = re.compile(r"^<|[/\\](?:site-packages|dist-packages|lib(?:64)?[/\\]python[\d.]+t?)[/\\]|\\Lib\\")
+# Pydantic puts each field on a line below the exception, and its reason on the next.
+_INVALID_FIELD = re.compile(r"\n+(?:(\S.*)\n+)?  (\S.*?) \[type=.*(?:\n    \S.*)?")
 # These come with no heading when they are in the file that was started.
 _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 
@@ -70,9 +72,17 @@ def _read(text: str) -> Raised | None:
         return None
     first, *rest = text[found.start() :].split("\n")
     more = list(takewhile(str.strip, rest))
+    invalid = "; ".join(_invalid_fields(text, found.start() + len(first))) if not more else ""
+    message = f"{first}: {invalid}" if invalid else " ".join((first, *more))
     own = [place for place in places if not _LIBRARY.search(place.path)]
     followed = any(map(str.strip, rest[len(more) :]))
-    return Raised(clip(" ".join((first, *more)), 400), own[-1] if own else None, places[-1], followed)
+    return Raised(clip(message, 400), own[-1] if own else None, places[-1], followed)
+
+
+def _invalid_fields(text: str, start: int) -> Iterator[str]:
+    while field := _INVALID_FIELD.match(text, start):
+        yield ": ".join(filter(None, field.groups()))
+        start = field.end()
 
 
 def _unfolded(lines: Sequence[str]) -> Iterator[str]:
