@@ -4,7 +4,11 @@
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const visible = (selector) => all(selector).find((each) => each.checkVisibility());
   const FIELD = "input:not([type=radio], [type=checkbox], [type=file]), textarea, select";
-  const ROWS = "main a.item, main td:first-child > a, .frames > details > summary";
+  // A table's row stands for its first link, whichever cell has that.
+  const listRows = () =>
+    all("main a.item, main tbody tr, .frames > details > summary")
+      .map((row) => (row.matches("tr") ? row.querySelector("td > a") : row))
+      .filter((row) => row?.checkVisibility());
 
   function follow(link) {
     link?.focus({ preventScroll: true });
@@ -14,7 +18,7 @@
 
   function move(by) {
     if (!find(".round.on")) {
-      const rows = all(ROWS);
+      const rows = listRows();
       return rows[Math.max(rows.indexOf(document.activeElement) + by, 0)]?.focus();
     }
     const rounds = all(".round").flatMap((card) => all(card.querySelector(".steps") ? ".steps a" : ".title", card));
@@ -95,7 +99,7 @@
 
   function openBestMatch() {
     if (wanted === null || new URLSearchParams(location.search).get("q") !== wanted) return;
-    const rows = all(ROWS);
+    const rows = listRows();
     const exact = rows.find((row) => row.querySelector("code")?.textContent === wanted.trim());
     wanted = null;
     follow(exact ?? rows[0]);
@@ -128,8 +132,8 @@
       openBestMatch();
     } else if (key === "Enter" && (command || choice || (oneLine && !event.shiftKey))) {
       (target.form?.querySelector(".go") ?? find("#send"))?.click();
-    } else if (key === "ArrowDown" && target.id === "search") find(ROWS)?.focus();
-    else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches(`${ROWS}, .menu[open]:has(.item) :not(${FIELD})`)) {
+    } else if (key === "ArrowDown" && target.id === "search") listRows()[0]?.focus();
+    else if (["ArrowDown", "ArrowUp"].includes(key) && (target.matches(`.menu[open]:has(.item) :not(${FIELD})`) || listRows().includes(target))) {
       (target.closest(".menu") ? stepThroughMenu : move)(key === "ArrowDown" ? 1 : -1);
     } else {
       // Some layouts need AltGr, which counts as Ctrl and Alt, for / or ?.

@@ -91,7 +91,7 @@ def page(
     views.update(shell=around, server=around.server, entry=entry, swapped=swapped, page_parts=parts)
     response = _response(parts.filled(_templates.get_template(template).render(views)), status)
     response.headers["X-Stamp"] = around.stamp
-    current = request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")
+    current = _address(request)
     if "hx-request" in request.headers:
         typing = request.headers.get("hx-source") == "input#search" and current.startswith("/history")
         response.headers["HX-Replace-Url" if typing else "HX-Push-Url"] = (
@@ -111,3 +111,12 @@ def toast(message: str, status: int, more_url: str = "") -> HTMLResponse:
 
 def see(url: str) -> RedirectResponse:
     return RedirectResponse(url, 303)
+
+
+def back_or(request: Request, url: str) -> RedirectResponse:
+    """Leads back to the page that made the request, or to `url` if the browser does not name one."""
+    return see(urls.own_page(_address(request)) or url)
+
+
+def _address(request: Request) -> str:
+    return request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")

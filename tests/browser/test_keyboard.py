@@ -1,5 +1,7 @@
 """The page without a mouse."""
 
+from uuid import uuid4
+
 from playwright.sync_api import expect
 
 from tests.support.inspector import answer, call, card, field, inspector_on, press, settled
@@ -57,6 +59,53 @@ def test_the_wizard_is_done_and_branched_from_the_first_page(context, tmp_path):
         expect(field(page, "question")).to_be_focused()
         keys(page, "Escape", "s", "ArrowDown")
         expect(page.get_by_role("button", name="broken")).to_be_focused()
+
+
+def test_each_listed_shortcut_does_what_the_list_says(page, connect, server):
+    word, tried = uuid4().hex, set()
+    server.on("tools/call", asks("s", q=form("Who?", name="string")), done(word), done("Other"), done(word))
+    connect(server.url)
+    call(page, "echo")
+    text, pane, rows = field(page, "name"), page.locator("aside .seg .on"), page.locator("tbody td > a")
+
+    def after(key, found):
+        tried.add(key)
+        keys(page, key)
+        return expect(found)
+
+    after("Escape", title(page, 1)).to_be_focused()
+    after("f", text).to_be_focused()
+    page.keyboard.type("Ada")
+    after("Shift+Enter", text).to_have_value("Ada\n")
+    after("Control+Enter", card(page, 2)).to_contain_text(word)
+    after("e", text).to_be_focused()
+    text.fill("Bo")
+    after("Enter", card(page, 2)).to_contain_text("Other")
+    after("Shift+K", card(page, 2)).to_contain_text(word)
+    after("k", title(page, 1)).to_be_focused()
+    for key, name in (("2", "State"), ("3", "Findings"), ("1", "Wire")):
+        after(key, pane).to_contain_text(name)
+    after("j", title(page, 2)).to_be_focused()
+    expect(card(page, 2)).to_contain_text(word)
+    after("Shift+J", card(page, 2)).to_contain_text("Other")
+    after("m", page.get_by_role("link", name="Compare")).to_be_focused()
+    after("s", page.locator("#server-menu .item").first).to_be_focused()
+    keys(page, "Escape")
+    after("c", page.locator("#call-form")).to_be_visible()
+    press(page, "Call")
+
+    after("/", page.locator("#search")).to_be_focused()
+    page.keyboard.type(word)
+    expect(page.get_by_text(f"matching “{word}”")).to_be_visible()
+    for key, row in (("ArrowDown", 0), ("j", 1), ("k", 0), ("ArrowDown", 1)):
+        after(key, rows.nth(row)).to_be_focused()
+    keys(page, "/")
+    after("Enter", card(page, 1)).to_contain_text(word)
+
+    after("?", page.locator("#shortcuts")).to_be_visible()
+    listed = page.locator("#shortcuts kbd").all_inner_texts()
+    in_a_lesson = {"Control+S", "Control+/"}  # The lesson's own test presses these.
+    assert {key.replace("Ctrl", "Control").replace("Esc", "Escape") for key in listed} - tried == in_a_lesson
 
 
 def test_a_half_typed_answer_does_not_undo_a_change_of_pane_or_round(page, connect, server):

@@ -30,3 +30,24 @@ async def test_delete_stays_on_its_page_while_that_has_rows(driver):
         before = re.search(r'name="before" value="(\d+)"', page.text)[1]
         page = await driver.user.post(action, data={"q": "", "before": before})
         assert re.findall(r"echo n: (\d+)", words(page)) == left
+
+
+async def test_a_save_of_name_and_notes_keeps_what_another_tab_saved(driver, server):
+    server.on("tools/call", done())
+    conversation = await driver.record()
+    url = f"/conversations/{conversation.id}"
+    drawn = await driver.fields(url)
+    for typed in ({"notes": "First"}, {"name": "Renamed"}, {"notes": "Second"}):
+        await driver.user.post(f"{url}/describe", data=drawn | typed)
+    stored = driver.store.conversations.get(conversation.id)
+    assert (stored.name, stored.notes) == ("Renamed", "First\n\nSecond")
+
+
+async def test_search_looks_at_the_server_that_the_header_shows(driver, server, playground_url):
+    server.on("tools/call", done())
+    conversation = await driver.record()
+    await driver.user.post("/servers/new", data={"url": playground_url, "name": "other"})
+    html = (await driver.user.get(f"/conversations/{conversation.id}")).text
+    shown = re.search(r'id="searched-server"[^>]* value="([^"]*)"', html)[1]
+    found = await driver.user.get("/history", params={"q": "echo", "on": shown})
+    assert f"On {driver.saved.name} echo" in words(found)

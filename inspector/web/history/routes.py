@@ -8,7 +8,7 @@ from inspector.web import urls
 from inspector.web.history.glimpses import glimpse_view
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
-from inspector.web.rendering import page, see
+from inspector.web.rendering import back_or, page, see
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
@@ -17,9 +17,12 @@ _ENTRIES_WITH_HISTORY = 20
 
 
 @router.get("/history")
-async def history(request: Request, bench: Bench, q: str = "", before: int | None = None) -> Response:
-    server = bench.last_server()
-    session = server and bench.sessions.current(server)
+async def history(
+    request: Request, bench: Bench, q: str = "", before: int | None = None, on: str = ""
+) -> Response:
+    """`on` is the id of the server whose tools are searched: the one that the header shows."""
+    server = bench.store.servers.find(on) or bench.last_server()
+    session = server and bench.sessions.latest(server)
     words = q.lower().split()
     entries = [
         entry
@@ -30,6 +33,7 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
     return page(
         request,
         "history/page.html",
+        server=server,
         query=q,
         scenarios=bench.store.scenarios.all(),
         found=found,
@@ -45,9 +49,18 @@ async def history(request: Request, bench: Bench, q: str = "", before: int | Non
 
 
 @router.post("/conversations/{conversation_id}/describe")
-async def describe(bench: Bench, posted: Posted, conversation_id: str) -> Response:
-    await bench.store.history.describe(conversation_id, posted.get("name", ""), typed_text(posted, "notes"))
-    return see(urls.conversation(conversation_id))
+async def describe(request: Request, bench: Bench, posted: Posted, conversation_id: str) -> Response:
+    """Stores only what was edited in the form, as another tab may have saved since it was drawn."""
+    stored = bench.store.conversations.get(conversation_id)
+    name = stored.name if posted.get("name") == posted.get("name.was") else posted.get("name", "")
+    notes, drawn = typed_text(posted, "notes"), typed_text(posted, "notes.was")
+    if notes == drawn:
+        notes = stored.notes
+    elif stored.notes.splitlines() != drawn.splitlines() and stored.notes not in notes:
+        # Both tabs have edited the notes, so both versions are kept.
+        notes = f"{stored.notes}\n\n{notes}".strip()
+    await bench.store.history.describe(conversation_id, name, notes)
+    return back_or(request, urls.conversation(conversation_id))
 
 
 @router.post("/conversations/{conversation_id}/delete")
