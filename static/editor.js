@@ -36,14 +36,21 @@ function noteText() {
   if (!find("#editor")) return;
   find("#editor textarea[name=code]").value = editor.getValue();
   find("#code").classList.toggle("unsaved", isUnsaved());
-  if (isUnsaved()) sessionStorage.setItem(current.key, editor.getValue());
-  else sessionStorage.removeItem(current.key);
+  // The first is this tab's own. The second outlasts the tab, and may hold what another tab has typed.
+  const unsaved = isUnsaved() ? editor.getValue() : null;
+  if (unsaved === current.stored) return;
+  for (const storage of [sessionStorage, localStorage]) {
+    if (unsaved !== null) storage.setItem(current.key, unsaved);
+    else if (storage.getItem(current.key) === current.stored) storage.removeItem(current.key);
+  }
+  current.stored = unsaved;
 }
 
-function open({ lesson, saved }) {
+function open({ lesson, saved }, replaced) {
   if (!opened.has(lesson)) {
     const key = `code:${lesson}`;
-    opened.set(lesson, { key, saved, text: CodeMirror.Doc(sessionStorage.getItem(key) ?? saved, "python") });
+    const stored = sessionStorage.getItem(key) ?? localStorage.getItem(key);
+    opened.set(lesson, { key, saved, stored, text: CodeMirror.Doc(stored ?? saved, "python") });
   }
   if (current !== opened.get(lesson)) {
     clearMarks();
@@ -51,7 +58,7 @@ function open({ lesson, saved }) {
     place = null;
   }
   // Saved in another tab, or reset. It goes in as an edit, so that Ctrl+Z brings the old text back.
-  const follow = !isUnsaved() || (pressed === "reset" && !("edited" in find("#code").dataset));
+  const follow = !isUnsaved() || replaced;
   current.saved = saved;
   if (follow && isUnsaved()) editor.replaceRange(saved, { line: 0, ch: 0 }, { line: editor.lineCount(), ch: 0 });
 }
@@ -94,7 +101,7 @@ function draw() {
   if (!holder) return;
   const moved = wrapper.parentNode !== holder;
   if (moved) holder.append(wrapper);
-  open(find("#code").dataset);
+  open(find("#code").dataset, moved && ["reset", "undo"].includes(pressed));
   editor.setOption("readOnly", find("#run").disabled);
   if (moved) editor.refresh();
   if (moved && place) editor.scrollTo(place.left, place.top);

@@ -1,13 +1,18 @@
 """After a server's code has changed: sends a branch's answers again, and says what is different."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from inspector.answers.matching import recorded_asks
 from inspector.app.calling import run_again_to
 from inspector.app.workspace import Workspace
 from inspector.client.recording import Watcher
 from inspector.client.runner import Run
+from inspector.errors import NotFoundError
 from inspector.protocol.drafts import resend
+from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch, Server
+from inspector.protocol.tracebacks import raised_in
 from inspector.replay.comparison import Difference, compare_branches
 
 
@@ -15,7 +20,7 @@ from inspector.replay.comparison import Difference, compare_branches
 class Reload:
     """One run after a save."""
 
-    # What was on the page, and the branch whose answers were sent.
+    # The last run that came to an end, and the branch whose answers were sent.
     before: Branch
     script: Branch
     after: Branch
@@ -33,16 +38,52 @@ class Reloads:
         made = (each for each in self._latest.values() if each.after.conversation.id == conversation_id)
         return next(made, None)
 
-    async def run(self, server: Server, before: Branch, new_id: str, watcher: Watcher) -> Run:
-        """Makes a new conversation, which goes as far as `before` did."""
-        script, last = before, self.that_made(before.conversation.id)
-        if last and last.after.leaf.id == before.leaf.id and len(before.rounds) < len(last.script.rounds):
-            # The last save broke the call half way. Once that is mended, the later answers are wanted again.
-            script = last.script
+    async def run(self, server: Server, shown: Branch, new_id: str, watcher: Watcher) -> Run:
+        """Makes a new conversation, which goes as far as `shown` did."""
+        before = script = shown
+        if last := self.that_made(shown.conversation.id):
+            at_its_end = last.after.leaf.id == shown.leaf.id
+            if _hung(last.after) and (at_its_end or len(shown.conversation.rounds) == len(last.after.rounds)):
+                before, script = last.before, last.script
+            elif at_its_end and _extent(shown) < _extent(last.script):
+                # The last save broke the call half way. Once that is mended, the later answers are wanted.
+                script = last.script
         session, conversation = await self._workspace.connect(server), script.conversation
         first, answers = run_again_to(session, conversation, resend(conversation, script.leaf))
         first = replace(first, conversation_id="", id=new_id, replays=None)
-        run = await self._workspace.run(server, first, answers, watcher)
-        after = self._workspace.store.conversations.branch(new_id, run.last.id)
-        self._latest[server.id] = Reload(before, script, after, compare_branches(before, after).differences)
-        return run
+        try:
+            return await self._workspace.run(server, first, answers, watcher)
+        finally:
+            # A run that hangs is ended by the next save, which needs to know of it.
+            with suppress(NotFoundError):
+                made = self._workspace.store.conversations.get(new_id)
+                after = made.branch(made.newest_leaf(made.rounds[0]))
+                differences = _differences(before, after) or _differences_in_ending(shown, after)
+                self._latest[server.id] = Reload(before, script, after, differences)
+
+
+def _hung(branch: Branch) -> bool:
+    return ending(branch, branch).kind == "unfinished"
+
+
+def _extent(branch: Branch) -> tuple[int, int]:
+    """Says how far a call got: how many asks were answered, and in how many rounds."""
+    return sum(bool(asked.answering) for asked in recorded_asks(branch.rounds)), len(branch.rounds)
+
+
+def _differences(before: Branch, after: Branch) -> list[Difference]:
+    """Adds the server's exception, as an SDK sends the same reply for any."""
+    differences, number = compare_branches(before, after).differences, len(after.rounds)
+    old, new = (raised_in(branch.leaf.frames) for branch in (before, after))
+    if old and new and old.exception != new.exception:
+        sentence = f"round {number} raises a different exception"
+        differences.append(Difference(sentence, number, "", old.exception, new.exception))
+    return differences
+
+
+def _differences_in_ending(shown: Branch, after: Branch) -> list[Difference]:
+    """A comparison passes over the ending of a run that hung. To whoever saw it hang, an ending is news."""
+    if not _hung(shown) or _hung(after):
+        return []
+    number = len(after.rounds)
+    return [Difference(f"round {number} no longer hangs", number, "", "no reply", ending(after, shown).words)]

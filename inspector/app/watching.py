@@ -4,7 +4,8 @@ import asyncio
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from inspector.app.workspace import Workspace
@@ -14,6 +15,7 @@ from inspector.protocol.model import Server
 
 # Only code counts. A server that writes its data beside its code would else be called without end.
 _CODE = re.compile(r"\.(py|[mc]?[jt]s|[jt]sx|cs|fs|dll|go|rs|java|kt|jar|rb|php|swift|sh)$")
+_PROJECT_FILES = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "*.csproj")
 
 
 @dataclass
@@ -21,10 +23,24 @@ class Watch:
     """The watch on one server's files."""
 
     folder: Path
-    # How many saves have ended in a server that works.
+    # Whether the user named the folder. Otherwise it follows the server's command.
+    chosen: bool = False
+    # How many saves have ended in a server that works, and when the last of them began to start it.
     restarts: int = 0
+    restarted_at: datetime | None = None
     # Why it has ended by itself.
     problem: str = ""
+    # For each conversation that a save made: the user's own one that it goes back to.
+    origins: dict[str, str] = field(default_factory=dict)
+    # By origin: the conversation that ran it again after the last save.
+    reruns: dict[str, str] = field(default_factory=dict)
+
+    def rerun_of(self, conversation_id: str, new_id: str) -> str:
+        """Gives the run for the last save, so that all open pages share one. The first to ask names it."""
+        origin = self.origins.get(conversation_id, conversation_id)
+        run_id = self.reruns.setdefault(origin, new_id)
+        self.origins[run_id] = origin
+        return run_id
 
 
 class Watches:
@@ -36,16 +52,34 @@ class Watches:
         self._workspace = workspace
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    async def start(self, server: Server) -> None:
+    async def start(self, server: Server, folder: str = "") -> None:
+        """Watches that folder, or else the one with the server's code. A running watch moves there."""
         if not server.command:
             raise InputError(
                 "Only a server that the inspector starts can be restarted when its files change."
             )
-        if server.id not in self.running:
-            watch = self.running[server.id] = Watch(_folder_of(resolve(server)))
-            self._tasks[server.id] = asyncio.create_task(self._follow(server.id, watch))
-            self.version += 1
-            await asyncio.sleep(0)
+        resolved = resolve(server)
+        wanted = _path(resolved.cwd) / _path(folder) if folder else _folder_of(resolved)
+        if folder and not os.path.isdir(wanted):  # noqa: PTH112
+            raise InputError(f"There is no folder {wanted} to watch.")
+        wanted = wanted.resolve()
+        watch = self.running.setdefault(server.id, Watch(wanted))
+        earlier, watch.chosen = self._tasks.get(server.id), bool(folder)
+        if earlier and wanted == watch.folder and not watch.problem:
+            return
+        watch.folder, watch.problem = wanted, ""
+        self._tasks[server.id] = asyncio.create_task(self._follow(server.id, watch))
+        self.version += 1
+        await _cancel(earlier)
+        await asyncio.sleep(0)
+
+    async def follow_edit(self, server: Server) -> None:
+        """Moves the watch to where an edited server has its code, or ends it if there is no such place."""
+        if (watch := self.running.get(server.id)) and not (watch.chosen and server.command):
+            try:
+                await self.start(server)
+            except InputError:
+                await self.stop(server.id)
 
     async def stop(self, server_id: str) -> None:
         if self.running.pop(server_id, None):
@@ -83,16 +117,37 @@ class Watches:
         with suppress(InspectorError):
             server = self._workspace.store.servers.get(server_id)
             await self._workspace.sessions.drop(server)
+            dropped_at = datetime.now(UTC)
             await self._workspace.connect(server)
-            watch.restarts += 1
+            watch.restarts, watch.restarted_at, watch.reruns = watch.restarts + 1, dropped_at, {}
         self.version += 1
 
 
 def _folder_of(server: Server) -> Path:
-    """That of the last script which the command names, or else the one that it runs in."""
-    cwd = Path(os.path.expanduser(server.cwd)).absolute()  # noqa: PTH111 - Path raises for an unknown user
-    scripts = (cwd / word for word in reversed(server.command) if _CODE.search(word))
-    return next((each.parent for each in scripts if os.path.isfile(each)), cwd).resolve()  # noqa: PTH113
+    """Gives the folder of the command's last script, or else of its project, or else the one it runs in.
+
+    A launcher may change folder first, as in `uv --directory DIR run server.py`. So a script is looked
+    for in each folder that the command names before it.
+    """
+    cwd = _path(server.cwd).absolute()
+    folders, scripts, projects = [cwd], list[Path](), list[Path]()
+    for before, word in zip(("", *server.command), server.command, strict=False):
+        path = _path(word.partition("=")[2] if word.startswith("-") else word)
+        if os.path.isdir(cwd / path) and path.parts:  # noqa: PTH112
+            folders.append(cwd / path)
+            is_option = before.startswith("-") or word.startswith("-")
+            projects += [cwd / path] if is_option and _is_project(cwd / path) else []
+        elif _CODE.search(word):
+            scripts += [folder / path for folder in folders if os.path.isfile(folder / path)]  # noqa: PTH113
+    return scripts[-1].parent if scripts else projects[0] if projects else cwd
+
+
+def _is_project(folder: Path) -> bool:
+    return any(any(folder.glob(name)) for name in _PROJECT_FILES)
+
+
+def _path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed))  # noqa: PTH111 - Path raises for an unknown user
 
 
 async def _cancel(task: asyncio.Task[None] | None) -> None:

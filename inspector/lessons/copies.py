@@ -7,12 +7,12 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspector.client.transports.process_tree import own_group
 from inspector.errors import InputError, UnreachableError
 from inspector.lessons.catalog import Lesson
-from inspector.lessons.running import notes_file
+from inspector.lessons.running import RETURNED_NONE, notes_file
 from inspector.protocol.model import LESSON_PREFIX, Frame, Round, Server, new_id
 from inspector.protocol.raised import Raised
 from inspector.protocol.tracebacks import raised_in
@@ -31,21 +31,41 @@ def copies_folder(data_folder: Path) -> Path:
     return folder
 
 
+class Note(NamedTuple):
+    """A line of the code that handed back to the SDK, or that has a slip which Python lets pass."""
+
+    line: int
+    remark: str
+
+    @property
+    def is_slip(self) -> bool:
+        return self.remark not in ("", RETURNED_NONE)
+
+
 class Copy:
     """Reads as the shipped lesson until it is first saved."""
 
     def __init__(self, data_folder: Path, lesson: Lesson) -> None:
         self.lesson = lesson
         self.path = data_folder.absolute() / "lessons" / lesson.file_name
+        self._aside = self.path.with_suffix(".before-reset")
 
     @property
     def code(self) -> str:
+        return self._read(self.path)
+
+    @property
+    def before_reset(self) -> str:
+        """The user's code that Reset took away, or else the lesson's own."""
+        return self._read(self._aside)
+
+    def _read(self, path: Path) -> str:
         try:
-            return self.path.read_text("utf-8", "replace")
+            return path.read_text("utf-8", "replace")
         except FileNotFoundError:
             return self.lesson.code
         except OSError as error:
-            raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
     @property
     def server(self) -> Server:
@@ -57,20 +77,29 @@ class Copy:
     def save(self, code: str) -> bool:
         """Says whether that changed it."""
         code = code.replace("\r\n", "\n")
-        if len(data := code.encode(errors="replace")) > _MOST_BYTES:
-            raise InputError(f"A lesson's code may have {_MOST_BYTES:,} bytes at most. It was not saved.")
         if code == self.code and self.path.exists():
             return False
+        self._write(self.path, code)
+        with suppress(OSError):
+            notes_file(self.path).unlink()
+        return True
+
+    def set_aside(self, code: str) -> None:
+        """Keeps code that is about to be replaced, unless it is the lesson's own."""
+        if (code := code.replace("\r\n", "\n")) != self.lesson.code:
+            self._write(self._aside, code)
+
+    def _write(self, path: Path, code: str) -> None:
+        if len(data := code.encode(errors="replace")) > _MOST_BYTES:
+            raise InputError(f"A lesson's code may have {_MOST_BYTES:,} bytes at most. It was not saved.")
         draft = copies_folder(self.path.parent.parent) / f".{new_id()}.tmp"
         try:
             draft.write_bytes(data)
-            draft.replace(self.path)
-            notes_file(self.path).unlink(missing_ok=True)
+            draft.replace(path)
         except OSError as error:
-            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from error
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from error
         finally:
             draft.unlink(missing_ok=True)
-        return True
 
     def raised(self, frames: Sequence[Frame]) -> tuple[int, Raised] | None:
         """The exception in these frames and its line, if this very code raised it."""
@@ -81,21 +110,21 @@ class Copy:
                     return int(raised.place.line), raised
         return None
 
-    def returned_at(self, rounds: Sequence[Round]) -> dict[str, int]:
-        """By round id: the last line that handed back to the SDK while the round ran."""
-        notes = []
+    def notes_during(self, rounds: Sequence[Round]) -> dict[str, list[Note]]:
+        """Gives what this very code noted while each round ran, by the round's id."""
+        written = []
         with suppress(OSError, ValueError), notes_file(self.path).open("rb") as file:
             start = file.seek(max(0, file.seek(0, 2) - _NOTES_BYTES))
-            rows = map(bytes.split, file.read().splitlines()[bool(start) :])
-            notes = [(float(at), process, int(line)) for at, process, line in rows]
-        lines = {}
+            rows = (row.decode().split(" ", 3) for row in file.read().splitlines()[bool(start) :])
+            written = [(float(at), process, Note(int(line), remark)) for at, process, line, remark in rows]
+        notes = {}
         for round in (each for each in rounds if not each.live):
             first, last = round.frames[0].at.timestamp(), round.frames[-1].at.timestamp()
-            during = [note for note in notes if first <= note[0] <= last]
+            during = [(process, note) for at, process, note in written if first <= at <= last]
             # With a second process at work, as in a check, nothing says whose line it is.
-            if len({process for _, process, _ in during}) == 1:
-                lines[round.id] = during[-1][2]
-        return lines
+            if len({process for process, _ in during}) == 1:
+                notes[round.id] = [note for _, note in during]
+        return notes
 
     @asynccontextmanager
     async def over_http(self) -> AsyncIterator[str]:

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlencode
 
-from inspector.protocol.model import Round
+from inspector.protocol.model import Branch, Round
 
 
 def with_query(path: str, **query: str | int | None) -> str:
@@ -33,6 +33,13 @@ def conversation(conversation_id: str) -> str:
 
 def round(round: Round, suffix: str = "", **query: str | int | None) -> str:
     return with_query(round_at(round.conversation_id, round.id) + suffix, **query)
+
+
+def staying_on(branch: Branch, target: Round, suffix: str = "", **query: str | int | None) -> str:
+    """Gives a round's address from a page that shows `branch`. It names that if a newer one would open."""
+    on_it = any(step is target for step in branch.rounds)
+    overtaken = on_it and branch.conversation.newest_leaf(target) is not branch.leaf
+    return round(target, suffix, branch=branch.leaf.id if overtaken else None, **query)
 
 
 def round_at(conversation_id: str, round_id: str) -> str:

@@ -1,5 +1,6 @@
 """A newcomer's way through a lesson, and the same loop on a file of one's own."""
 
+import re
 import sys
 
 from playwright.sync_api import expect
@@ -9,7 +10,17 @@ from inspector.lessons.catalog import lesson_named
 from tests.browser.menus import from_more
 from tests.browser.test_accessibility import faults
 from tests.support import warm
-from tests.support.inspector import add_server, answer, call, card, inspector_on, press, retype, settled
+from tests.support.inspector import (
+    add_server,
+    answer,
+    call,
+    card,
+    field,
+    inspector_on,
+    press,
+    retype,
+    settled,
+)
 
 # Runs a file as Python would, where only `mcp` and what it requires can be imported.
 ONLY_THE_SDK = """
@@ -49,7 +60,14 @@ def test_a_lesson_is_opened_run_edited_broken_mended_and_downloaded(page, tmp_pa
         page.locator("nav").get_by_text(lesson.title).click()
         expect(page.locator(".CodeMirror")).to_contain_text("remember for it")
         press(page, "Run")
-        answer(page, name="Ada")
+        field(page.locator("#rounds"), "name").fill("Ada")
+        retype(page, "What is your name?", "Who goes there?")
+        with page.expect_response("**/send"):
+            save(page)
+        expect(card(page, 1)).to_contain_text("Who goes there?")
+        expect(field(page.locator("#rounds"), "name")).to_have_value("Ada")
+        settled(page)
+        press(page, "Send")
         answer(page, age="36")
         expect(page.locator(".returned.bad")).to_contain_text(["KeyError: 'name'"])
         expect(page.locator(".CodeMirror .pin")).to_have_text(["1", "3", "2"])
@@ -77,7 +95,17 @@ def test_a_lesson_is_opened_run_edited_broken_mended_and_downloaded(page, tmp_pa
         press(page, "Reset")
         expect(card(page, 3)).to_contain_text("KeyError")
         expect(page.locator(".CodeMirror")).to_contain_text("Welcome,")
-        page.goto("about:blank")
+        page.reload()
+        press(page, "Undo reset")
+        expect(card(page, 3)).to_contain_text("Ahoy, Ada!")
+
+        retype(page, "Ahoy,", "Not saved,")
+        page.keyboard.press("Control+/")
+        address, context = page.url, page.context
+        page.close()
+        with context.new_page() as later:
+            later.goto(address)
+            expect(later.locator("#editor textarea[name=code]")).to_have_value(re.compile("# .*Not saved,"))
 
     with library.connect([sys.executable, "-c", ONLY_THE_SDK, str(path)]) as server:
         assert server.call("wizard").accept(name="Bo").accept(age=7).text == "Ahoy, Bo! You are 7."
@@ -92,4 +120,10 @@ def test_watch_files_runs_the_open_conversation_again(page, at_server_form, tmp_
     from_more(page, "Watch files", "button")
     path.write_text(code.replace("Hello,", "Ahoy,"))
     expect(card(page, 2).locator("ins")).to_have_text("Ahoy, Ada!")
+
+    page.get_by_role("link", name="Traffic").click()
+    path.write_text(code.replace("Hello,", "Moin,"))
+    expect(page.locator(".frames")).to_be_visible()
+    page.go_back()
+    expect(card(page, 2).locator("ins")).to_have_text("Moin, Ada!")
     press(page, "Stop watching")

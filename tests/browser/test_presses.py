@@ -76,3 +76,42 @@ def test_a_picked_image_survives_a_reload(page, connect, server):
     expect(field(page, "mimeType")).to_have_value("image/gif")
     page.reload()
     expect(field(page, "data")).to_have_value("R0lGODlh")
+
+
+def test_no_form_loses_what_was_typed(page, connect, server):
+    server.on("tools/call", asks("issued", who=form("Who?", name="string", city="string")))
+    connect(server.url)
+    call(page, "echo")
+    state, held = page.locator("#state-editor"), []
+
+    field(page, "name").fill("Ada")
+    press(page, "State", "link")
+    press(page, "Edit this state", "link")
+    state.fill("mine")
+    for leave in (page.reload, lambda: press(page, "Wire", "link")):
+        with page.expect_response("**/send"):
+            leave()
+        expect(state).to_have_value("mine")
+        expect(field(page, "name")).to_have_value("Ada")
+        settled(page)
+
+    page.route("**/send", lambda route: held.append(route), times=1)
+    with page.expect_request("**/send"):
+        page.get_by_label("name: send as").select_option(label="null")
+    field(page, "city").press_sequentially("abch")
+    page.keyboard.press("ArrowLeft")
+    held[0].continue_()
+    page.keyboard.type("de")
+    expect(field(page, "name")).to_have_count(0)
+    page.keyboard.type("fg")
+    expect(field(page, "city")).to_have_value("abcdefgh")
+
+    page.locator("#more > summary").click()
+    page.get_by_text("Name & notes").click()
+    page.get_by_label("Notes").fill("Not saved yet")
+    press(page, "State", "link")
+    expect(page.get_by_label("Notes")).to_have_value("Not saved yet")
+    page.once("dialog", lambda question: question.dismiss())
+    with page.expect_event("dialog"):
+        page.evaluate("location.reload()")
+    expect(page.get_by_label("Notes")).to_have_value("Not saved yet")

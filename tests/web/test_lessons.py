@@ -48,6 +48,10 @@ def marks(html):
     return [(int(line), tone, unescape(exception)) for line, tone, exception in found]
 
 
+def changes(html):
+    return re.findall(r"<(?:del|ins)>([^<]*)", html)
+
+
 def line_of(text, code=CODE):
     return code[: code.index(text)].count("\n") + 1
 
@@ -66,7 +70,7 @@ async def test_a_save_sends_the_answers_again_and_marks_lines_and_changes(driver
     conversation = await answered(driver, press)
     edited = CODE.replace("Welcome,", "Ahoy,")
     html = await press(code=edited.replace("\n", "\r\n"))
-    assert re.findall(r"<(?:del|ins)>([^<]*)", html) == [
+    assert changes(html) == [
         "Welcome, Ada! You are 36.",
         "Ahoy, Ada! You are 36.",
     ]
@@ -81,7 +85,25 @@ async def test_a_save_sends_the_answers_again_and_marks_lines_and_changes(driver
 
     html = rounds(await press(of=urls.side(conversation.rounds[1])))
     assert "Nothing changed" in html and "How old are you?" in html and "Round 3" not in html
-    assert "data-edited" not in await press("reset")
+
+
+async def test_reset_sets_the_code_on_the_screen_aside(driver, press):
+    copy = Copy(driver.store.folder, lesson_named("several-rounds"))
+    first, second = (CODE.replace("Welcome,", word) for word in ("Ahoy,", "Moin,"))
+    assert "Undo reset" not in await press()
+    await press("reset", code=first)
+    assert "Undo reset" in await press("reset") and copy.code == CODE
+    await press("undo", code=second)
+    assert copy.code == first
+    await press("undo")
+    assert copy.code == second
+
+
+async def test_a_lesson_is_mended_only_while_its_code_is(press):
+    url, lesson = "/lessons/checking-support", lesson_named("checking-support")
+    assert 'id="progress">mended' in await press("check", url, code=lesson.mended)
+    html = await press("run", url, code=lesson.code + "# Broken again.")
+    assert 'id="progress">starts broken' in html and 'aria-label="mended"' not in html
 
 
 async def test_errors_mark_their_lines_and_the_answers_outlast_them(driver, press):
@@ -90,7 +112,44 @@ async def test_errors_mark_their_lines_and_the_answers_outlast_them(driver, pres
     assert marks(html) == [(line_of("state = json"), "bad", "SyntaxError: invalid syntax")]
     html = await press(code=CODE.replace("filled.model_dump()", "1 / 0"))
     assert marks(html)[1:] == [(line_of("filled.model_dump"), "bad", "ZeroDivisionError: division by zero")]
+    html = await press(code=CODE.replace("filled.model_dump()", "[][0]"))
+    assert changes(html) == ["ZeroDivisionError: division by zero", "IndexError: list index out of range"]
     assert "Welcome, Ada! You are 36." in rounds(await press(code=CODE))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('return f"Welcome', 'f"Welcome', "None. Is a `return` missing.* Input should be a valid string"),
+        ("return types.Input", "types.Input", "drops it. Is a `return` missing?"),
+        ("message=message", "mesage=message", "has no field `mesage`. Did you mean `message`?"),
+        ("request_state=state", "request_stat=state", "Did you mean `request_state`?"),
+        ("types.ElicitRequest(params=params)", "types.ElicitRequest()", "params: Field required"),
+    ],
+)
+async def test_a_slip_is_explained_on_its_line(driver, press, old, new, said):
+    await answered(driver, press)
+    found = marks(await press(code=CODE.replace(old, new)))
+    assert any(line == line_of(old) and re.search(said, text) for line, _, text in found), found
+
+
+@pytest.mark.parametrize("greeting", ["Ahoy,", "Welcome,"])
+async def test_the_answers_and_the_last_result_outlast_a_save_that_hangs(
+    driver, press, greeting, monkeypatch
+):
+    monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
+    conversation = await answered(driver, press)
+    monkeypatch.setattr("inspector.web.lessons.desk._PATIENCE_SECONDS", 0)
+    loop = CODE.replace(
+        "    if not can_ask", "    while True: __import__('time').sleep(1)\n    if not can_ask"
+    )
+    for _ in range(2):
+        await driver.user.post(URL, data={"code": loop, "of": urls.side(conversation.rounds[-1])})
+        await page_once(driver.user, URL, 'id="halt"')
+        conversation = driver.bench.desks["several-rounds"].conversation
+    before, after = changes(await press(code=CODE.replace("Welcome,", greeting)))
+    assert before == ("Welcome, Ada! You are 36." if greeting == "Ahoy," else "no reply")
+    assert after.endswith(f"{greeting} Ada! You are 36.")
 
 
 async def test_a_renamed_tool_is_called_afresh(driver, press):
@@ -173,12 +232,57 @@ async def test_watch_files_restarts_on_code_and_not_on_data(bench, user, tmp_pat
     path.write_text(CODE.replace("What is your name?", "Who goes there?"))
     await page_once(user, url, 'data-restarts="1"')
     path.with_name("data.json").write_text("{}")
-    html = (await user.post(f"/servers/{server.id}/reload", data={"of": of})).text
-    assert "<ins>Who goes there?</ins>" in html and 'data-restarts="1"' in html
+    assert "from before the last save" in (await user.get(url)).text
+    tabs = [user.post(f"/servers/{server.id}/reload", data={"of": of}) for _ in range(3)]
+    first, *others = [*await asyncio.gather(*tabs[:2]), await tabs[2]]
+    assert {tab.url.path for tab in others} == {first.url.path}
+    html = await page_once(user, first.url, "<ins>Who goes there?</ins>")
+    assert 'data-restarts="1"' in html and "from before the last save" not in html
+    assert len(bench.store.history.page().conversations) == 2
     assert (
         "Watch files"
         in (await user.post(f"/servers/{server.id}/watch-files", data={"off": "1", "of": of})).text
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        ("uv --directory app run server.py", "app"),
+        ("uv run --directory=app src/main.py", "app/src"),
+        ("uv --directory app run my-server", "app"),
+        ("uv run --project app top.py", "."),
+        ("python server.py app", "."),
+        ("python -m mine --data app/src", "."),
+    ],
+)
+async def test_the_watched_folder_is_that_of_the_code(bench, tmp_path, command, folder):
+    (tmp_path / "app" / "src").mkdir(parents=True)
+    for name in ("server.py", "top.py", "app/server.py", "app/src/main.py", "app/pyproject.toml"):
+        (tmp_path / name).touch()
+    await bench.watches.start(Server("mine", command=tuple(command.split()), cwd=str(tmp_path), id="mine"))
+    assert bench.watches.running["mine"].folder == tmp_path / folder
+
+
+async def test_the_watch_follows_an_edited_command_until_a_folder_is_chosen(bench, user, tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "server.py").touch()
+    server = await bench.store.servers.save(
+        Server("mine", command=("true", "old/server.py"), cwd=str(tmp_path))
+    )
+
+    async def folder_after(action, **fields):
+        await user.post(
+            f"/servers/{server.id}/{action}", data={"name": "mine", "cwd": str(tmp_path)} | fields
+        )
+        return bench.watches.running[server.id].folder
+
+    assert await folder_after("watch-files", on="1") == tmp_path / "old"
+    assert await folder_after("edit", url="true new/server.py") == tmp_path / "new"
+    assert await folder_after("watch-files", on="1", folder="nowhere") == tmp_path / "new"
+    assert await folder_after("watch-files", on="1", folder=str(tmp_path)) == tmp_path
+    assert await folder_after("edit", url="true old/server.py") == tmp_path
 
 
 async def test_explore_marks_the_line_of_a_crash(press):

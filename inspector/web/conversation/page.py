@@ -1,6 +1,7 @@
 """Puts the conversation page together, for whichever route shows it."""
 
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
@@ -19,7 +20,7 @@ from inspector.web import urls
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
 from inspector.web.conversation.findings import check_notes, lint_summary
-from inspector.web.conversation.reloaded import reloaded, watch_view
+from inspector.web.conversation.reloaded import form_before_save, reloaded, watch_view
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.state_pane import state_pane
@@ -55,10 +56,11 @@ def conversation_page(
 ) -> Response:
     bench: Workbench = request.app.state.workbench
     if request.method == "POST" and (form or reply):
-        selected, showing = _as_addressed(request, conversation, selected)
-    leaf = conversation.newest_leaf(selected)
+        selected, leaf, showing = _as_addressed(request, conversation, selected)
+    else:
+        leaf = _leaf_through(conversation, selected, request.query_params.get("branch", ""))
     selected = leaf if showing.follow else selected
-    branch = conversation.path(leaf)
+    branch, shown = conversation.path(leaf), conversation.branch(leaf)
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
     held = bool(bench.sessions.holding(leaf.id))
     replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
@@ -90,14 +92,15 @@ def conversation_page(
     return page(
         request,
         "lessons/page.html" if desk else "conversation/page.html",
-        lesson=lesson_view(bench, desk, branch, selected) if desk else None,
+        lesson=lesson_view(bench, desk, shown, selected) if desk else None,
         reloaded=reloaded(bench, conversation, branch),
-        watch=None if report or explored or connection.client else watch_view(bench, server),
+        watch=None if report or explored or connection.client else watch_view(bench, server, branch[0]),
         server=server,
         hidden=_hidden_in(selected, server),
         entry=catalog(connection).entry_for(call),
         conversation_id=conversation.id,
         url=url,
+        link=partial(urls.staying_on, shown),
         conversation=conversation,
         explored=explored,
         connection=connection,
@@ -120,6 +123,7 @@ def conversation_page(
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected),
         form=form,
+        before_save=form_before_save(bench, form) if form else None,
         model=saved_model(bench.store) if form else None,
         reply=reply,
         mock=bench.mocks.running.get(conversation.id),
@@ -138,16 +142,22 @@ def conversation_page(
     )
 
 
-def _as_addressed(request: Request, conversation: Conversation, of_form: Round) -> tuple[Round, Showing]:
-    """A form that is drawn again leaves the round and the pane that the address bar names."""
+def _leaf_through(conversation: Conversation, round: Round, wanted_id: str) -> Round:
+    """Gives the end of the wanted branch if that goes through the round, or else of the newest that does."""
+    wanted = next((later for later in conversation.rounds if later.id == wanted_id), round)
+    return conversation.newest_leaf(wanted if round in conversation.path(wanted) else round)
+
+
+def _as_addressed(
+    request: Request, conversation: Conversation, of_form: Round
+) -> tuple[Round, Round, Showing]:
+    """A form that is drawn again leaves the round, the branch and the pane that the address bar names."""
     address, _, query = request.headers.get("hx-current-url", "").partition("?")
     given = dict(parse_qsl(query))
     showing = Showing("state" if address.endswith("/edit-state") else given.get("pane", "wire"))
-    leaf = conversation.newest_leaf(of_form)
+    leaf = _leaf_through(conversation, of_form, given.get("branch", ""))
     named = next((each for each in conversation.path(leaf) if address.endswith(urls.round(each))), None)
-    if named and "follow" not in given and conversation.newest_leaf(named) is leaf:
-        return named, showing
-    return of_form, showing
+    return named if named and "follow" not in given else of_form, leaf, showing
 
 
 def _hidden_in(round: Round, server: Server | None) -> list[str]:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from inspector.client.diagnosis import ConnectError
 from inspector.flags import with_flags
 from inspector.protocol.model import Conversation, Round, Server
+from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.web import urls
+from inspector.web.conversation.round_form import RoundForm
 from inspector.web.servers.entries import why_not_started
 from inspector.web.workbench import Workbench
 
@@ -37,6 +39,8 @@ class WatchView(NamedTuple):
     folder: str = ""
     restarts: int = 0
     problem: str = ""
+    # The rounds on the page began before the last save.
+    outdated: bool = False
 
 
 def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Round]) -> Reloaded | None:
@@ -58,7 +62,7 @@ def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Roun
     return Reloaded(changes, urls.compare(reload.before.leaf, reload.after.leaf))
 
 
-def watch_view(bench: Workbench, server: Server | None) -> WatchView | None:
+def watch_view(bench: Workbench, server: Server | None, first: Round) -> WatchView | None:
     if not (server and server.command and bench.runs_code):
         return None
     if not (watch := bench.watches.running.get(server.id)):
@@ -69,7 +73,20 @@ def watch_view(bench: Workbench, server: Server | None) -> WatchView | None:
         if isinstance(failure, ConnectError)
         else with_flags(failure or "")
     )
-    return WatchView(str(watch.folder), watch.restarts, watch.problem or problem)
+    outdated = bool(watch.restarted_at and first.frames[0].at < watch.restarted_at)
+    return WatchView(str(watch.folder), watch.restarts, watch.problem or problem, outdated)
+
+
+def form_before_save(bench: Workbench, form: RoundForm) -> Round | None:
+    """Gives the round whose form stood for this one before the last save. What was typed there moves here."""
+    if not (reload := bench.reloads.that_made(form.conversation.id)):
+        return None
+    script = reload.script
+    if form.resending:
+        return script.leaf if form.round.id == reload.after.leaf.id else None
+    waiting = script.conversation.newest_leaf(script.leaf)
+    asked = {ask.key for ask in outcome(waiting).asks}
+    return waiting if any(ask.key in asked for ask in outcome(form.round).asks) else None
 
 
 def _text(value: Json) -> str:

@@ -28,6 +28,7 @@ from inspector.secrets.marks import has_mark
 from inspector.web.conversation.edit_fields import HeadersField, StateField
 from inspector.web.conversation.verbatim import Verbatim, raw_text
 from inspector.web.forms.answers import AnswersForm
+from inspector.web.forms.base import following_keys
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
 
@@ -55,6 +56,7 @@ class RoundForm:
         # The button that was pressed, when the server first wants a sign-in.
         self.sign_in_for = ""
         self.may_discard = False
+        self.opens_state = False
         self._pressed = ""
         self._call = call_of(conversation, round)
         self._asks = outcome(self.parent).asks if self.parent else ()
@@ -78,7 +80,10 @@ class RoundForm:
         self.mode = "raw" if raw else mode
 
     def open_state(self) -> None:
-        self.state = StateField.initial(self._issued, None, editing=True)
+        """Opens the state's editor, unless the state is being edited already."""
+        self.opens_state = True
+        if self.state.mode == "issued":
+            self.state = StateField.initial(self._issued, None, editing=True)
 
     def read(self, posted: Mapping[str, str]) -> None:
         self.fresh, self.id, self._pressed = False, draft_id(posted), posted.get("do", "")
@@ -88,7 +93,7 @@ class RoundForm:
             # The fields are hidden and kept, and must not hold the raw message back.
             posted = {**posted, "do": "redraw"}
         if self.answers:
-            self.answers = AnswersForm.posted(self._asks, posted)
+            self.answers = AnswersForm.posted(self._asks, following_keys(self.answers.field_keys, posted))
         if self.mode != "answer":
             self.arguments = ValueForm.posted(self._arguments()[0], posted)
             self.state = StateField.posted(self._issued, posted)
@@ -106,6 +111,9 @@ class RoundForm:
             self._leave_raw()
         elif self._pressed in ("mode.edit", "mode.discard"):
             self.expand()
+        elif self._pressed == "mode.state" and self.mode != "raw":
+            self.expand()
+            self.open_state()
 
     def _leave_raw(self) -> None:
         request = sent_in([Frame("client", self.raw.encode(errors="backslashreplace"))])

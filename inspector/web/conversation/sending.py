@@ -22,7 +22,8 @@ from inspector.web.check.form import Pressed
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.verbatim import Verbatim
-from inspector.web.forms.value import ValueForm, field_keys, following_keys
+from inspector.web.forms.base import following_keys
+from inspector.web.forms.value import ValueForm, field_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
@@ -73,7 +74,10 @@ async def call(
         return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), round_id)
     consent = {"check": "/checks/new", "explore": "/explorations/new"}.get(posted.get("do", ""))
     posted = posted | {"do": "send"} if consent else posted
-    form, verbatim = ValueForm.posted(entry.schema, following_keys(entry.schema, posted)), Verbatim()
+    form, verbatim = (
+        ValueForm.posted(entry.schema, following_keys(field_keys(entry.schema), posted)),
+        Verbatim(),
+    )
     await bench.store.settings.set("step", posted.get("step", ""))
     if posted.get("do") == "verbatim" and form.unparsed is not None:
         arguments = verbatim.stand_in(form.unparsed)

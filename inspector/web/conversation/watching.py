@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Branch, new_id
 from inspector.web import urls
 from inspector.web.posted import Posted
-from inspector.web.rendering import see
+from inspector.web.rendering import back_or, see
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -26,14 +26,14 @@ def branch_shown(bench: Workbench, of: str, server_id: str) -> Branch | None:
 
 
 @router.post("/watch-files")
-async def watch(bench: Bench, posted: Posted, server_id: str) -> Response:
+async def watch(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
     if "on" in posted:
         bench.require_running_code()
-        await bench.watches.start(bench.store.servers.get(server_id))
+        await bench.watches.start(bench.store.servers.get(server_id), posted.get("folder", "").strip())
     else:
         await bench.watches.stop(server_id)
     shown = branch_shown(bench, posted.get("of", ""), server_id)
-    return see(urls.round(shown.leaf) if shown else urls.server(server_id))
+    return back_or(request, urls.round(shown.leaf) if shown else urls.server(server_id))
 
 
 @router.post("/reload")
@@ -41,5 +41,10 @@ async def reload(bench: Bench, posted: Posted, server_id: str) -> Response:
     server, run_id = bench.store.servers.get(server_id), new_id()
     if not (shown := branch_shown(bench, posted.get("of", ""), server_id)):
         raise InputError("That conversation did not run on this server, or is no longer stored.")
+    # A page asks by itself after a save. A press of the button always runs the tool.
+    if "again" not in posted and (watch := bench.watches.running.get(server_id)):
+        run_id = watch.rerun_of(shown.conversation.id, run_id)
+        if made := bench.store.conversations.find(run_id):
+            return see(urls.round(made.rounds[-1], follow=1))
     job = bench.jobs.begin(run_id, lambda watcher: bench.reloads.run(server, shown, run_id, watcher))
     return see(urls.round(await job.settle(), follow=None if job.task.done() else 1))

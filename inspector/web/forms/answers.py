@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, as_object
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, as_object, dump
 from inspector.schema.answers import answer_problems
 from inspector.schema.fields import Field, Slot
 from inspector.schema.filling import Filler, as_json
@@ -73,6 +73,17 @@ class AnswersForm(Form):
     @classmethod
     def _named(cls, asks: Sequence[Ask]) -> list[tuple[str, Ask]]:
         return [(f"{cls.prefix}-{at}", ask) for at, ask in enumerate(asks)]
+
+    @property
+    def field_keys(self) -> dict[str, str]:
+        """Gives the key of each answer and of each of its fields, by name, for `following_keys`."""
+        keys = {}
+        for answer in self.answers:
+            keys[answer.name] = dump([answer.ask.key])
+            slot = answer.body.slot
+            for shape in list(slot.shapes.values())[:1]:
+                keys |= {member.name: dump([answer.ask.key, member.key]) for member in slot.members(shape)}
+        return keys
 
     def fill_in(self, responses: JsonObject) -> None:
         """The other asks keep what their forms hold."""

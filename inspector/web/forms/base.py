@@ -1,7 +1,7 @@
 """What the form for arguments and the form for answers have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar
 
 from inspector.protocol.wire.jsontext import Json, as_object
@@ -88,3 +88,23 @@ class Form(ABC):
 def object_slot(schema: Json, name: str, label: str) -> Slot:
     """The top of a form, which is an object even when its schema does not say so."""
     return Slot(Node({"type": "object"} | as_object(schema), schema), name, label)
+
+
+def following_keys(current: Mapping[str, str], posted: Posted) -> Posted:
+    """Moves what was typed to the field that has its key, when a restart has changed a form's schema.
+
+    Fields are named by position. `current` has their keys by name, and a form posts its own as `key.NAME`.
+    """
+    drawn = {name.removeprefix("key."): key for name, key in posted.items() if name.startswith("key.")}
+    if not drawn or drawn == current:
+        return posted
+    names, moved = {key: name for name, key in current.items()}, {}
+    for control, text in posted.items():
+        field = max((name for name in drawn if f"{control}-".startswith(f"{name}-")), key=len, default="")
+        if not field:
+            moved[control] = text
+        elif drawn[field] in names:
+            moved[names[drawn[field]] + control.removeprefix(field)] = text
+    # The order of an object's members is given by their old positions.
+    parents = {f"{name.rpartition('-')[0]}-order" for name in current}
+    return {control: text for control, text in moved.items() if control not in parents}

@@ -1,7 +1,5 @@
 """The form for the arguments of a call."""
 
-import re
-from collections.abc import Mapping
 from typing import Self
 
 from inspector.protocol.wire.jsontext import ABSENT, Json
@@ -66,21 +64,3 @@ class ValueForm(Form):
 def field_keys(schema: Json) -> dict[str, str]:
     """By field name. A form posts these back as `key.NAME`."""
     return {field.slot.name: field.slot.key for field in ValueForm.initial(schema).root.children}
-
-
-def following_keys(schema: Json, posted: Mapping[str, str]) -> Mapping[str, str]:
-    """Fields are named by position. When a restart changes a schema, what was typed must follow its key."""
-    drawn = {name.removeprefix("key."): key for name, key in posted.items() if name.startswith("key.")}
-    current = field_keys(schema)
-    if not drawn or drawn == current:
-        return posted
-    names = {key: name for name, key in current.items()}
-    moved = {}
-    for name, text in posted.items():
-        control = re.fullmatch(rf"({ValueForm.prefix}-\d+)(.*)", name)
-        if not (control and control[1] in drawn):
-            moved[name] = text
-        elif drawn[control[1]] in names:
-            moved[names[drawn[control[1]]] + control[2]] = text
-    moved.pop(f"{ValueForm.prefix}-order", None)
-    return moved

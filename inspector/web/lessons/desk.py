@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from hashlib import sha256
 from typing import TypeAlias
 
 from inspector.answers.source import state_only_retries
@@ -33,8 +34,8 @@ async def warm_up(bench: Workbench) -> None:
     await bench.warm.start(copies_folder(bench.store.folder))
 
 
-def is_mended(bench: Workbench, name: str) -> bool:
-    return bool(bench.store.settings.get(f"lesson/{name}/mended"))
+def _digest(code: str) -> str:
+    return sha256(code.encode()).hexdigest()
 
 
 class Desk:
@@ -64,6 +65,12 @@ class Desk:
         return bool(self._job and not self._job.task.done())
 
     @property
+    def mended(self) -> bool:
+        """Whether the code, as it is saved, came back clean from what finds the lesson's fault."""
+        passed = self._bench.store.settings.get(self._setting("mended"))
+        return bool(passed) and passed == _digest(self.copy.code)
+
+    @property
     def conversation(self) -> Conversation | None:
         """The latest run, also from before a restart."""
         find = self._bench.store.conversations.find
@@ -86,10 +93,11 @@ class Desk:
 
         await self._begin(code, work)
 
-    async def reset(self, shown: Branch | None) -> None:
+    async def replace_code(self, old: str, new: str, shown: Branch | None) -> None:
+        """Runs other code, for Reset or its undo. What was on the screen is set aside."""
         self._bench.require_running_code()
-        await self._bench.store.settings.set(self._setting("mended"), "")
-        await self.run(self.copy.lesson.code, shown)
+        self.copy.set_aside(old)
+        await self.run(new, shown)
 
     async def check(self, code: str, shown: Branch | None) -> None:
         """Asks for no consent: the code that it runs is on the page."""
@@ -148,7 +156,7 @@ class Desk:
     async def _judged(self, by: str, outcome: str) -> None:
         if by == self.copy.lesson.found_by:
             await self._bench.store.settings.set(
-                self._setting("mended"), "yes" if outcome == "passed" else ""
+                self._setting("mended"), _digest(self.copy.code) if outcome == "passed" else ""
             )
 
     def _call(self, session: Session, shown: Branch | None) -> Call:

@@ -55,7 +55,9 @@ async def act(bench: Bench, posted: Posted, lesson_name: str) -> Response:
         case "call", _, tool:
             await desk.run(code, None, tool)
         case "reset", _, _:
-            await desk.reset(shown)
+            await desk.replace_code(code, desk.copy.lesson.code, shown)
+        case "undo", _, _:
+            await desk.replace_code(code, desk.copy.before_reset, shown)
         case "check", _, _:
             await desk.check(code, shown)
         case "explore", _, _:

@@ -1,6 +1,5 @@
 """All that a lesson's page shows around its rounds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import NamedTuple
@@ -10,14 +9,16 @@ from inspector.client.diagnosis import ConnectError
 from inspector.explore.stored import stored_map
 from inspector.flags import with_flags
 from inspector.lessons.catalog import Lesson, lessons
+from inspector.lessons.copies import Copy, Note
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import LESSON_PREFIX, Finding, Round
+from inspector.protocol.model import LESSON_PREFIX, Branch, Finding, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import Badge, badge, clip, reply_text
+from inspector.protocol.tracebacks import raised_in
 from inspector.web import urls
 from inspector.web.check.view import COMPATIBILITY, report_view
 from inspector.web.explore.routes import headline
-from inspector.web.lessons.desk import Desk, is_mended
+from inspector.web.lessons.desk import Desk
 from inspector.web.workbench import Workbench
 
 _TOOLS = 6
@@ -63,6 +64,7 @@ class LessonView:
     about: Lesson
     code: str
     edited: bool
+    can_undo_reset: bool
     # Every lesson, with whether it has been mended.
     listed: list[tuple[Lesson, bool]]
     runs_code: bool
@@ -98,13 +100,15 @@ def desk_behind(bench: Workbench, server_id: str) -> Desk | None:
 
 
 def lesson_view(
-    bench: Workbench, desk: Desk, branch: Sequence[Round] = (), selected: Round | None = None
+    bench: Workbench, desk: Desk, branch: Branch | None = None, selected: Round | None = None
 ) -> LessonView:
     copy, code = desk.copy, desk.copy.code
     server = bench.store.servers.find(copy.server.id)
     session = bench.sessions.current(server) if server else None
-    lines = _lines(desk, branch, selected)
-    marks = list(lines.values())
+    notes = copy.notes_during(branch.rounds if branch else ())
+    lines = _lines(copy, notes, branch, selected) if branch else {}
+    slips = dict.fromkeys(note for noted in notes.values() for note in noted if note.is_slip)
+    marks = [*lines.values(), *(Mark(slip.line, "bad", exception=slip.remark) for slip in slips)]
     problem = with_flags(desk.problem) if desk.problem else ""
     if isinstance(desk.problem, ConnectError):
         problem = f"It did not start. {desk.problem.received}"
@@ -125,7 +129,8 @@ def lesson_view(
         copy.lesson,
         code,
         code != copy.lesson.code,
-        [(each, bool(each.fault) and is_mended(bench, each.name)) for each in lessons()],
+        copy.before_reset not in (code, copy.lesson.code),
+        [(each, bool(each.fault) and Desk.of(bench, each.name).mended) for each in lessons()],
         bench.runs_code,
         desk.busy,
         bool(session),
@@ -155,14 +160,26 @@ def _report(bench: Workbench, report_id: str) -> tuple[Brief | None, list[str]]:
     return Brief("Check", view.headline, view.tone, running, faults, urls.check(report_id)), evidence
 
 
-def _lines(desk: Desk, branch: Sequence[Round], selected: Round | None) -> dict[str, Mark]:
-    returned, marks = desk.copy.returned_at(branch), {}
-    for number, round in enumerate(branch, 1):
-        failed = outcome(round).tool_failed or outcome(round).status in ("error", "failed")
-        found = desk.copy.raised(round.frames) if failed else None
-        if line := found[0] if found else returned.get(round.id):
-            exception = found[1].exception if found else ""
+def _lines(
+    copy: Copy, notes: dict[str, list[Note]], branch: Branch, selected: Round | None
+) -> dict[str, Mark]:
+    marks = {}
+    for number, round in enumerate(branch.rounds, 1):
+        returns = [note for note in notes.get(round.id, ()) if not note.is_slip]
+        line, exception = returns[-1].line if returns else 0, ""
+        if outcome(round).tool_failed or outcome(round).status in ("error", "failed"):
+            if found := copy.raised(round.frames):
+                line, exception = found[0], found[1].exception
+            elif returns and (refusal := raised_in(round.frames)):
+                # The SDK raised, over what that line gave it.
+                exception = f"{returns[-1].remark} {refusal.exception}".strip()
+        if line:
             marks[round.id] = Mark(
-                line, badge(round).tone, str(number), urls.round(round), round is selected, exception
+                line,
+                badge(round).tone,
+                str(number),
+                urls.staying_on(branch, round),
+                round is selected,
+                exception,
             )
     return marks

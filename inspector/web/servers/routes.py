@@ -186,6 +186,7 @@ async def _save(
 
 
 async def _connect(bench: Workbench, server: Server, back: str = "") -> Response:
+    await bench.watches.follow_edit(server)
     await bench.store.settings.set("server", server.id)
     # The server's page explains a failure.
     with suppress(InspectorError):

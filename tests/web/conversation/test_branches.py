@@ -115,3 +115,20 @@ async def test_traffic_says_what_it_leaves_out(driver, user):
     page = words(await user.get(f"/servers/{driver.saved.id}/traffic"))
     assert "open sessions of their own, which are not listed here" in page
     assert "every frame" not in page
+
+
+async def test_a_page_stays_on_an_older_branch(tab, server):
+    server.on("tools/call", asks("s", who=form("Who?", name="string")), done("First"), done("Second"))
+    await tab.connect(server.url)
+    await tab.call("echo")
+    await tab.press("Send")
+    first = re.search(r'href="([^"]*)">Round 2<', tab.html)[1]
+    await tab.edit(2)
+    await tab.press("Send")
+    await tab._open(first)
+    for link, within in (("Round 1", 1), ("State", None), ("Edit & resend", 1), ("Close", 1)):
+        await tab.follow(link, within and tab.card(within))
+        assert "First" in tab.result(2)
+    describe, user = first.partition("/rounds")[0] + "/describe", tab.driver.user
+    saved = await user.post(describe, data={"name": "Mine"}, headers={"HX-Current-URL": first})
+    assert saved.url.path == first

@@ -2,6 +2,8 @@ import pytest
 
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import dump
+from inspector.web.forms.answers import AnswersForm
+from inspector.web.forms.base import following_keys
 from tests.support.forms import answers, arguments
 
 TITLED = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]
@@ -145,3 +147,15 @@ def test_two_forms_share_nothing_but_the_sending_buttons():
         assert ours & theirs <= {None, "do"}
     (button,) = first.having(text="Edit as JSON")
     assert second.post(button["value"]).control("age")["data-first"] is None
+
+
+def test_what_was_typed_follows_its_key_into_a_changed_question():
+    def asked(key, *names):
+        schema = {"properties": {name: {"type": "string"} for name in names}}
+        return Ask(key, "elicitation/create", {"message": "?", "requestedSchema": schema})
+
+    before = answers(asked("who", "name", "city")).type("name", "Ada").type("city", "Oslo")
+    posted = before.fields() | {f"key.{name}": key for name, key in before.form.field_keys.items()}
+    after = answers(asked("why", "name"), asked("who", "title", "name")).form
+    moved = AnswersForm.posted(after.asks, following_keys(after.field_keys, posted))
+    assert [answer["content"] for answer in moved.value.values()] == [{}, {"name": "Ada"}]

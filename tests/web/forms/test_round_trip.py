@@ -103,7 +103,9 @@ def test_any_sequence_of_a_forms_own_switches_renders(case, required, nullable, 
 
 
 @pytest.mark.parametrize("away", ["null", "left out", "JSON"])
-@pytest.mark.parametrize(("schema", "mode"), [({"enum": ["red"]}, "choice"), ({"type": "boolean"}, "boolean")])
+@pytest.mark.parametrize(
+    ("schema", "mode"), [({"enum": ["red"]}, "choice"), ({"type": "boolean"}, "boolean")]
+)
 def test_a_blank_choice_comes_back_as_its_dropdown(schema, mode, away):
     page = arguments({"v": {"anyOf": [schema, {"type": "null"}], "default": None}})
     assert page.send_as("v", away).send_as("v", mode).control("v")["tag"] == "select"
