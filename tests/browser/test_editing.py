@@ -4,7 +4,7 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import answer, call, card, edit, field, pick, press, settled
+from tests.support.inspector import answer, call, card, edit, field, pick, press, settled, signed_in
 from tests.support.scripted import asks, done, form, scripted, tool
 
 
@@ -22,7 +22,7 @@ def test_line_breaks_in_state_outlast_the_browsers_editor(page, connect, server)
     expect(page.get_by_text("state-not-string")).to_have_count(0)
 
 
-def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page, connect):
+def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page, connect, inspector):
     digits = "9223372036854775801"
     with scripted([tool("it's $(odd)", n={"type": "integer"})]) as server:
         server.on(
@@ -34,7 +34,8 @@ def test_big_numbers_keep_their_digits_and_curl_sends_the_same_bytes(page, conne
         press(page, "Call")
         expect(page.locator(".result")).to_contain_text(digits)
         expect(page.locator("aside")).to_contain_text(f'"n": {digits}')
-        assert digits in page.request.get(page.url.partition("/rounds")[0] + "/export").text()
+        with signed_in(inspector) as user:
+            assert digits in user.get(page.url.partition("/rounds")[0] + "/export").text
 
         page.get_by_role("button", name="Copy as curl").click()
         expect(page.get_by_role("button", name="Copied")).to_be_visible()

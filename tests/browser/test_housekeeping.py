@@ -4,7 +4,7 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, press
+from tests.support.inspector import add_server, answer, call, card, press, signed_in
 from tests.support.scripted import done, http
 
 
@@ -53,11 +53,12 @@ def test_rename_search_and_delete(playground):
     expect(playground.get_by_text("No conversation matches.")).to_be_visible()
 
 
-def test_a_dropped_file_is_imported_and_a_bad_one_is_named(page, connect, server, console):
+def test_a_dropped_file_is_imported_and_a_bad_one_is_named(page, connect, server, console, inspector):
     server.on("tools/call", done("Kept in a file"))
     connect(server.url)
     call(page, "echo")
-    trace = page.request.get(page.url.partition("/rounds")[0] + "/export").text()
+    with signed_in(inspector) as user:
+        trace = user.get(page.url.partition("/rounds")[0] + "/export").text
     press(page, "History", "link")
 
     def drop(name, text):
