@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 _TARGET = "The MCP server to test: a URL, a saved or built-in name, or a command line."
 _SETUP = "A shell command that resets the server's data before each trace's test."
 _SET = "NAME=VALUE gives a trace's redacted value, or changes that field in its answers."
+_NO_TARGET = (
+    "No server to test. Pass --mrtr-target, set mrtr_target in pytest's configuration, "
+    "or define a fixture named mrtr_target in a conftest.py of that folder or one above it."
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,11 +39,7 @@ def configured_target(config: pytest.Config) -> str:
 def mrtr_target(pytestconfig: pytest.Config) -> Any:
     """The server to test. Override it to give whatever `inspector.connect` takes, or a connected server."""
     if not (target := configured_target(pytestconfig)):
-        pytest.fail(
-            "No server to test. Pass --mrtr-target, set mrtr_target in pytest's configuration, "
-            "or define a fixture named mrtr_target.",
-            pytrace=False,
-        )
+        pytest.fail(_NO_TARGET, pytrace=False)
     return target
 
 
@@ -52,17 +52,23 @@ def mrtr(request: pytest.FixtureRequest, mrtr_target: Any) -> Iterator["Server"]
         yield server
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.endswith(".mrtr.json"):
-        return None
-    # pytest has no public way to ask whether a conftest.py overrides a fixture.
-    place: Any = parent if pytest.version_tuple >= (8, 1) else parent.nodeid
-    overridden = len(parent.session._fixturemanager.getfixturedefs("mrtr_target", place) or ()) > 1
-    if not (overridden or configured_target(parent.config)):
-        return None
-    from inspector.pytest_plugin.traces import TraceFile
+class TraceFile(pytest.File):
+    """A `*.mrtr.json` file, whose branches are tests."""
 
-    return TraceFile.from_parent(parent, path=file_path)
+    def collect(self) -> Iterator[pytest.Item]:
+        # pytest has no public way to ask whether a conftest.py overrides a fixture. It knows only by now:
+        # while it lists a folder's files, it has yet to read the fixtures of that folder.
+        place: Any = self if pytest.version_tuple >= (8, 1) else self.nodeid
+        overridden = len(self.session._fixturemanager.getfixturedefs("mrtr_target", place) or ()) > 1
+        if not (overridden or configured_target(self.config)):
+            pytest.skip(_NO_TARGET)
+        from inspector.pytest_plugin.traces import branch_tests
+
+        return branch_tests(self)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    return TraceFile.from_parent(parent, path=file_path) if file_path.name.endswith(".mrtr.json") else None
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
@@ -72,6 +78,12 @@ def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None
         terminalreporter.write_line(f"Updated {path}")
     for learned in (value for name, value in properties if name == "mrtr_learned"):
         terminalreporter.write_line(f"Learned in {learned}")
+    skipped = [report for report in terminalreporter.stats.get("skipped", ()) if report.when == "collect"]
+    if unplayed := sorted({report.nodeid for report in skipped if _NO_TARGET in report.longrepr[2]}):
+        more = f" and {len(unplayed) - 3} more" if unplayed[3:] else ""
+        terminalreporter.write_line(
+            f"Not replayed: {', '.join(unplayed[:3])}{more}. {_NO_TARGET}", yellow=True
+        )
 
 
 # The server that a test uses, and how many conversations it had before the test.

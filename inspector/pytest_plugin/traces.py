@@ -26,17 +26,15 @@ _ADVICE = {
 }
 
 
-class TraceFile(pytest.File):
-    """A `*.mrtr.json` file."""
-
-    def collect(self) -> Iterator[pytest.Item]:
-        try:
-            branches = [branch for each in load_trace(str(self.path)) for branch in branches_in_order(each)]
-        except InspectorError as error:
-            raise self.CollectError(str(error)) from None
-        for number, branch in enumerate(branches, 1):
-            name = "-".join((str(number), *re.findall(r"[A-Za-z0-9_]+", branch_label(branch))))[:80]
-            yield BranchTest.from_parent(self, name=name, callobj=_test_of(self.path, number))
+def branch_tests(file: pytest.File) -> Iterator[pytest.Item]:
+    """Makes a test of each branch in a trace file."""
+    try:
+        branches = [branch for call in load_trace(str(file.path)) for branch in branches_in_order(call)]
+    except InspectorError as error:
+        raise file.CollectError(str(error)) from None
+    for number, branch in enumerate(branches, 1):
+        name = "-".join((str(number), *re.findall(r"[A-Za-z0-9_]+", branch_label(branch))))[:80]
+        yield BranchTest.from_parent(file, name=name, callobj=_test_of(file.path, number, len(branches)))
 
 
 class BranchTest(pytest.Function):
@@ -46,19 +44,19 @@ class BranchTest(pytest.Function):
         return self.path, 0, f"{self.path.name}: {self.name}"
 
 
-def _test_of(path: Path, number: int) -> Callable[[pytest.FixtureRequest, Any], None]:
+def _test_of(path: Path, number: int, total: int) -> Callable[[pytest.FixtureRequest, Any], None]:
     def replay_branch(request: pytest.FixtureRequest, mrtr_target: Any) -> None:
         # As in `mrtr replay`, the branches share a process. A fixture may want to give each test its own.
         if mrtr_target == configured_target(request.config):
             with server_for(request, mrtr_target, shared=True) as server:
-                _replay(request, server, path, number)
+                _replay(request, server, path, number, total)
         else:
-            _replay(request, request.getfixturevalue("mrtr"), path, number)
+            _replay(request, request.getfixturevalue("mrtr"), path, number, total)
 
     return replay_branch
 
 
-def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: int) -> None:
+def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: int, total: int) -> None:
     config = request.config
     update, learn = config.getoption("--mrtr-update"), config.getoption("--mrtr-learn")
     setup = config.getoption("--mrtr-setup") or config.getini("mrtr_setup")
@@ -75,6 +73,11 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
         said = worded(error.words, KEYWORDS | {Setting.FIELDS: "--mrtr-set NAME=VALUE"})
         raise pytest.fail.Exception(said, pytrace=False) from None
     if verdict.status == "skipped":
+        # The notes are files, because other xdist workers run other branches of this trace.
+        _shared_file(request, path, f"skipped-{number}").touch()
+        if all(_shared_file(request, path, f"skipped-{other}").exists() for other in range(1, total + 1)):
+            nothing = f"Every branch of {path.name} was skipped, so nothing was tested."
+            pytest.fail(f"{nothing} {verdict.message}", pytrace=False)
         pytest.skip(verdict.message)
     if verdict.status == "updated":
         request.node.user_properties.append(("mrtr_updated", str(path)))

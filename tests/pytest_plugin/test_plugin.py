@@ -58,7 +58,7 @@ def trace(server, greeting, tmp_path):
     return first.conversation.save(tmp_path / "traces/echo.mrtr.json")
 
 
-def test_without_a_target_it_loads_nothing_and_collects_no_trace(trace, tmp_path):
+def test_without_a_target_it_loads_nothing_and_names_the_traces_that_it_skips(trace, tmp_path):
     (tmp_path / "test_a.py").write_text(
         "import sys\n"
         "def test_light(): assert not {'inspector.api', 'httpx', 'filelock'} & sys.modules.keys()\n"
@@ -66,8 +66,8 @@ def test_without_a_target_it_loads_nothing_and_collects_no_trace(trace, tmp_path
     )
     argv = (sys.executable, "-m", "pytest", *ONLY_OURS)
     output = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, timeout=60).stdout
-    assert "1 passed, 1 error" in output
-    assert "No server to test. Pass --mrtr-target" in output
+    assert "1 passed, 1 skipped, 1 error" in output
+    assert "Not replayed: traces/echo.mrtr.json. No server to test. Pass --mrtr-target" in output
 
 
 def test_a_command_in_the_ini_runs_in_its_folder_for_sync_and_async_tests(run, tmp_path):
@@ -166,3 +166,21 @@ def test_traces_learn_what_varies_after_a_setup_command(run, server, tmp_path):
     output = run(target, "--mrtr-learn", "--mrtr-setup=echo reset >> log")
     assert "Learned in ticket.mrtr.json, echo: ticket varies: t{counter}" in output
     assert (tmp_path / "log").read_text().count("reset") == 3
+
+
+def test_a_conftest_in_a_subfolder_gives_the_target_of_the_trace_beside_it(run, server, trace):
+    conftest = f"import pytest\n@pytest.fixture\ndef mrtr_target(): return {server.url!r}\n"
+    (trace.parent / "conftest.py").write_text(conftest)
+    assert "3 passed" in run()
+
+
+def test_a_trace_fails_when_every_branch_is_skipped(run, server, greeting, tmp_path):
+    with inspector.connect(server.url) as connected:
+        first = connected.call("echo")
+        for header in ("X-One", "X-Two"):
+            first.answer({"login": "decline"}, headers={header: "1"})
+    first.conversation.save(tmp_path / "edited.mrtr.json")
+    mock = shlex.join((sys.executable, "-m", "inspector", "mock", "edited.mrtr.json", "--stdio"))
+    output = run(f"--mrtr-target={mock}", code=1)
+    assert "Every branch of edited.mrtr.json was skipped" in output
+    assert "1 failed, 1 skipped" in output
