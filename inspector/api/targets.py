@@ -1,7 +1,6 @@
 """Turns what `connect` was given into a workspace and a server's settings."""
 
 import os
-import shlex
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,6 +13,7 @@ from inspector.api.answers import as_json
 from inspector.api.recordings import FilePath
 from inspector.app.servers import ServerOptions, signed_in_at
 from inspector.app.workspace import Workspace
+from inspector.client import command_line
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server
@@ -87,8 +87,8 @@ def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
     """Empty for a URL or a name. A string is a command when its first word is a program."""
     if isinstance(target, str):
         try:
-            words = tuple(shlex.split(target, posix=os.name != "nt"))
-        except ValueError:
+            words = tuple(command_line.split(target, literal_operators=True))
+        except InputError:
             return ()
         if not words or target in BUILT_IN_MODES:
             return ()

@@ -12,7 +12,8 @@ def run() -> None:
     from inspector.cli import main  # It imports this module.
 
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    main(prog_name="mrtr")
+    # On Windows, click would expand $NAME, %NAME%, ~ and * in every argument, passwords included.
+    main(prog_name="mrtr", windows_expand_args=False)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
 
+from inspector.client.command_line import batch_line
 from inspector.client.transports import Listener
 from inspector.client.transports.process_tree import ProcessTree, describe_exit, locate, own_group
 from inspector.limits import MESSAGE_BYTES, MIB
@@ -59,9 +60,12 @@ class Stdio(asyncio.SubprocessProtocol):
         try:
             if not folder.is_dir():
                 return [failure_frame("unreachable", f"The folder {folder} does not exist.")]
-            self._process, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, locate(program, env, folder), *arguments, env=env, cwd=folder, **own_group()
-            )
+            loop, words = asyncio.get_running_loop(), (locate(program, env, folder), *arguments)
+            options = {"env": env, "cwd": folder} | own_group()
+            if line := batch_line(words):
+                self._process, _ = await loop.subprocess_shell(lambda: self, line, **options)
+            else:
+                self._process, _ = await loop.subprocess_exec(lambda: self, *words, **options)
         except (OSError, ValueError) as error:
             reason = str(error.strerror if isinstance(error, OSError) else error).lower()
             return [failure_frame("unreachable", f"Could not start “{program}”: {reason}.")]

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from inspector.client import command_line
 from inspector.client.configs.variables import WORKSPACE, variables_of
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
 from inspector.serve.proxy_key import with_key
-from inspector.web.servers import command_line
 
 Client: TypeAlias = Literal["json", "vscode", "codex"]
 

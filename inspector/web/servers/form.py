@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from inspector.client import command_line
 from inspector.client.auth.settings import check_oauth
 from inspector.client.configs.naming import default_name
 from inspector.client.transports.addresses import checked_url, trust
@@ -18,7 +19,6 @@ from inspector.schema.posting import typed_text
 from inspector.secrets.credentials import address_of
 from inspector.secrets.marks import KeptSecrets
 from inspector.secrets.names import mask_url
-from inspector.web.servers import command_line
 
 Value = TypeVar("Value")
 

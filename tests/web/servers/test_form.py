@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from inspector.client.command_line import join, split
 from inspector.protocol.model import Server
-from inspector.web.servers.command_line import join, split
 from inspector.web.servers.form import ServerForm
 
 

@@ -1,4 +1,4 @@
-"""A command line as people paste it. It is split as a shell would split it, but no shell runs it."""
+"""Splits a command line into words as a shell would, and joins words so that they arrive unchanged."""
 
 import os
 import re
@@ -15,7 +15,8 @@ _OPERATOR = re.compile(r"&&?|\|\|?|;|<|\d?>.*")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
 
 
-def split(line: str, windows: bool = _WINDOWS) -> list[str]:
+def split(line: str, windows: bool = _WINDOWS, *, literal_operators: bool = False) -> list[str]:
+    """Gives the words of a line. No shell runs it, so `&&` and the like are refused, or are plain words."""
     line = re.sub(r" [\^`]\n" if windows else r"\\\n", " " if windows else "", line)
     pattern = _WINDOWS_WORD if windows else _POSIX_WORD
     if pattern.sub("", line).strip():
@@ -23,7 +24,7 @@ def split(line: str, windows: bool = _WINDOWS) -> list[str]:
     if "\0" in line:
         raise InputError("The command holds a null character.")
     words = pattern.findall(line)
-    if operator := next(filter(_OPERATOR.fullmatch, words), None):
+    if not literal_operators and (operator := next(filter(_OPERATOR.fullmatch, words), None)):
         raise InputError(
             f"No shell runs the command, so “{operator[:4]}” does not work. In place of cd, fill in Folder."
         )
@@ -38,6 +39,18 @@ def join(words: Sequence[str], windows: bool = _WINDOWS) -> str:
     )
 
 
+def batch_line(words: Sequence[str], windows: bool = _WINDOWS) -> str | None:
+    """Gives the line for cmd.exe that runs a batch file, such as `npx.cmd`; None for any other program.
+
+    Windows runs a batch file through cmd.exe, which would act on `&`, `|` and `%NAME%` in its arguments.
+    """
+    if not (windows and words[0].lower().endswith((".cmd", ".bat"))):
+        return None
+    if any("\n" in word or "\r" in word for word in words):
+        raise ValueError("a batch file cannot be given an argument with a line break")
+    return " ".join(map(_batch_word, words))
+
+
 def leading_assignments(words: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]]:
     """The `NAME=value` words in front, and the command after them."""
     env: dict[str, str] = {}
@@ -46,6 +59,15 @@ def leading_assignments(words: Sequence[str]) -> tuple[dict[str, str], tuple[str
             return env, tuple(words[at:])
         env[assigned[1]] = assigned[2]
     return env, ()
+
+
+def _batch_word(word: str) -> str:
+    if re.fullmatch(r"[\w@./:+-]+", word, re.ASCII):
+        return word
+    # A quote is doubled, so that cmd.exe stays inside quotes. Backslashes count only in front of a quote.
+    quoted = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
+    # Quotes do not protect a percent sign. An empty slice of a variable after it keeps it from naming one.
+    return '"' + quoted.replace("%", "%%cd:~,%") + '"'
 
 
 def _posix_word(word: str) -> str:
