@@ -59,6 +59,9 @@ class RoundForm:
         self.opens_state = False
         self._pressed = ""
         self._call = call_of(conversation, round)
+        if mode == "answer" and not self.connection.server_id and has_mark(dump(self._call.params)):
+            # A file's redacted argument needs a field, as it is sent again with every round.
+            self.mode = mode = "edit"
         self._asks = outcome(self.parent).asks if self.parent else ()
         # The asks are the server's own requests or a task's: there is no state, and no call to edit.
         self.replying = bool(self.parent and outcome(self.parent).once)
