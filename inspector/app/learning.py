@@ -12,6 +12,7 @@ from inspector.files.disk import read_file, write_file
 from inspector.files.traces.files import is_trace, rewrite_trace
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.summary import clip, placeholder_text
+from inspector.replay.learning import Runs, doubts
 from inspector.replay.learning import learn as placeholders_from
 from inspector.replay.links import in_order_made, sources_of
 from inspector.replay.verdicts import Replayed, judge
@@ -65,7 +66,9 @@ async def learn(workspace: Workspace, request: ReplayRequest, listener: Listener
         runs = [
             pair for pair in zip(first.branches, second.branches, strict=True) if pair[0].source is source
         ]
-        taught = _taught(source, runs)
+        compared = await _compared(workspace, replace(request, sources=[source]), runs, all_but_verdicts)
+        varies = placeholders_from(in_order_made(source.conversations), compared)
+        taught = [replace(call, varies=varies[call.id]) for call in source.conversations]
         learned += _news(source, taught)
         await _keep(store, source, taught, [result.replayed for _, result in runs])
         for _, result in runs:
@@ -86,11 +89,32 @@ def _writable(store: Store, source: Source) -> Source:
     return source
 
 
-def _taught(source: Source, runs: Sequence[tuple[BranchResult, BranchResult]]) -> list[Conversation]:
-    compared = ((first.replayed.comparison, second.replayed.comparison) for first, second in runs)
-    both = [(first, second) for first, second in compared if first and second]
-    varies = placeholders_from(in_order_made(source.conversations), both)
-    return [replace(each, varies=varies[each.id]) for each in source.conversations]
+async def _compared(
+    workspace: Workspace,
+    request: ReplayRequest,
+    runs: Sequence[tuple[BranchResult, BranchResult]],
+    listener: Listener,
+) -> list[Runs]:
+    """Gives the comparisons of each branch of one source, with those of a third run where two leave doubts."""
+    (source,) = request.sources
+    calls = in_order_made(source.conversations)
+    pairs = [(first.replayed.comparison, second.replayed.comparison) for first, second in runs]
+    if not (
+        doubted := doubts(calls, both := [(first, second) for first, second in pairs if first and second])
+    ):
+        return list(both)
+    unseen = replace(request, id="", attended=False)
+    # One more call of each tool that gives such a number puts its counter out of step with the later ones.
+    givers = {giver.name: giver for giver, taker in reversed(doubted) if giver is not taker}
+    for giver in givers.values():
+        start = replace(source, conversations=calls[: calls.index(giver) + 1])
+        await replay(workspace, replace(unseen, sources=[start]), listener)
+    third = await replay(workspace, unseen, listener)
+    return [
+        (first, second, *filter(None, [result.replayed.comparison]))
+        for (first, second), result in zip(pairs, third.branches, strict=True)
+        if first and second
+    ]
 
 
 def _news(source: Source, taught: Sequence[Conversation]) -> list[Learned]:

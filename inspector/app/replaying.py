@@ -14,10 +14,12 @@ from inspector.app.importing import import_files
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
 from inspector.client.session import Session
-from inspector.client.user_commands import run_command
+from inspector.client.user_commands import run_setup
 from inspector.errors import InputError, Setting, UnreachableError
 from inspector.files.disk import read_file, write_file
+from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import is_trace, rewrite_trace, write_trace
+from inspector.files.traces.fingerprints import fingerprint
 from inspector.limits import Limits
 from inspector.lines import counted
 from inspector.protocol.model import Branch, Conversation, Draft, Round, Server
@@ -31,7 +33,7 @@ from inspector.replay.stored import planned_source, repeated_by, save_plan
 from inspector.replay.updating import can_be_accepted, hidden_before, updated
 from inspector.replay.verdicts import Replayed, Status, Stop
 from inspector.secrets.credentials import masker_for
-from inspector.secrets.marks import mark
+from inspector.secrets.marks import mark, marks_in
 from inspector.store import Store
 
 
@@ -262,7 +264,7 @@ async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
 
 
 async def _run_setup(workspace: Workspace, request: ReplayRequest) -> None:
-    await run_command(request.setup, "setup", workspace.limits.request_seconds, masker_for(request.server))
+    await run_setup(request.setup, workspace.limits.request_seconds, masker_for(request.server))
 
 
 def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Session) -> None:
@@ -284,14 +286,32 @@ async def _in_history(
 ) -> tuple[Conversation, list[Branch]]:
     """The conversation under the id that the replay links to, and the branches to run."""
     if not source.stored:
-        (imported,) = await import_files(store, [(source.name, write_trace([conversation]))])
-        return replace(conversation, id=imported.id), branches
+        return replace(conversation, id=await _stored_copy(store, source.name, conversation)), branches
     original = original_of(store, conversation)
     while conversation.id != original.id:
         conversation = store.conversations.get(conversation.replay_of)
         repeated = (repeated_by(conversation, branch.rounds[0]) for branch in branches)
         branches = list({branch.leaf.id: branch for branch in repeated if branch}.values())
     return original, branches
+
+
+async def _stored_copy(store: Store, name: str, conversation: Conversation) -> str:
+    """Gives the id under which History holds a file's conversation, which its replays are judged against.
+
+    The call that a file was exported from will not do if the export hid values in it. The file's marks and
+    placeholders stand where that call has the values, so History would give other verdicts than the file.
+    """
+    trace = write_trace([conversation])
+    (imported,) = await import_files(store, [(name, trace)])
+    if imported.new or _marks(store.conversations.get(imported.id)) == _marks(conversation):
+        return imported.id
+    (copy,) = read_recording(name, trace)
+    ((copy_id, _),) = await store.recorder.add([(copy, fingerprint(copy))])
+    return copy_id
+
+
+def _marks(conversation: Conversation) -> list[tuple[str, ...]]:
+    return [marks_in(frame.text) for round in conversation.rounds for frame in round.frames]
 
 
 def _round_limit(limits: Limits, branches: Sequence[Branch]) -> int:

@@ -1,19 +1,27 @@
 """Stored calls that are replayed together, so that later ones get the values that earlier ones gave."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from inspector.answers.given import FieldText, Given
+from inspector.answers.source import AnswerSource
 from inspector.app.events import BranchJudged, Event, Listener, RoundGrew
 from inspector.app.learning import learn
 from inspector.app.replaying import ReplayRequest, original_of, replay
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
-from inspector.errors import InputError, InspectorError
+from inspector.errors import InputError, InspectorError, Setting
 from inspector.flags import with_flags
-from inspector.protocol.model import Conversation, Server, new_id
-from inspector.replay.links import in_order_made
+from inspector.protocol.model import Conversation, Round, Server, new_id
+from inspector.protocol.reading import call_of, responses_to
+from inspector.protocol.wire.jsontext import Json, dump
+from inspector.replay.learning import PossibleLink, linked, possible_links
+from inspector.replay.links import in_order_made, sources_of
+from inspector.secrets.marks import mark, marks_in
 from inspector.store import Store
 from inspector.store.scenarios import Outcome, Scenario
+
+_FIELDS = "the fields above"
 
 
 async def save_scenario(store: Store, conversation_ids: Sequence[str], name: str = "") -> Scenario:
@@ -30,29 +38,71 @@ def calls_of(store: Store, scenario: Scenario) -> list[Conversation]:
     return list(filter(None, map(store.conversations.find, scenario.calls)))
 
 
-async def replay_scenario(
-    workspace: Workspace, scenario: Scenario, server: Server, setup: str, learning: bool, listener: Listener
-) -> None:
-    """Stores with the scenario how each call came out."""
-    store, latest = workspace.store, dict[str, Outcome]()
-    request = ReplayRequest(
-        server, [Source(scenario.name, calls_of(store, scenario), stored=True)], setup=setup
+async def link_by_hand(store: Store, scenario: Scenario, chosen: str) -> None:
+    """Links the value whose `link_key` is given, so that the later call sends what the earlier one gives."""
+    calls = calls_of(store, scenario)
+    if not (link := next((link for link in possible_links(calls) if link_key(link) == chosen), None)):
+        raise InputError("That value cannot be linked any more. Reload the page.")
+    for call_id, varies in linked(link, calls).items():
+        await store.history.set_varies(call_id, varies)
+
+
+def link_key(link: PossibleLink) -> str:
+    return dump([link.giver.id, link.taker.id, link.sent.was, list(link.sent.lead)])
+
+
+def redacted_labels(calls: Sequence[Conversation]) -> list[str]:
+    """Gives the labels of the redacted arguments and answers, except those that an earlier call gives."""
+    givers = {was: giver for (_, was), giver in sources_of(calls).items()}
+    labels = (
+        label
+        for call in calls
+        for round in call.rounds
+        for label in marks_in(dump([call_of(call, round).params, _answers_in(call, round)]))
+        if givers.get(mark(label), call) is call
     )
+    return list(dict.fromkeys(labels))
+
+
+def _answers_in(call: Conversation, round: Round) -> Json:
+    asking = call.parent(round)
+    return (responses_to(asking, round) or None) if asking else None
+
+
+async def replay_scenario(
+    workspace: Workspace,
+    scenario: Scenario,
+    server: Server,
+    listener: Listener,
+    *,
+    setup: str,
+    secrets: Mapping[str, str],
+    learning: bool,
+) -> None:
+    """Stores with the scenario how each call came out. `secrets` has the redacted values, by label."""
+    store, latest = workspace.store, dict[str, Outcome]()
+    answers = AnswerSource(Given(fields={label: FieldText(text) for label, text in secrets.items()}))
+    sources = [Source(scenario.name, calls_of(store, scenario), stored=True)]
+    request = ReplayRequest(server, sources, answers, setup=setup)
     await store.scenarios.save(replace(scenario, latest=(), problem=""))
 
     def note(event: Event) -> None:
         if isinstance(event, RoundGrew) and (recorded := event.round.replays):
             latest[recorded.conversation_id] = Outcome(recorded.conversation_id, event.round.conversation_id)
-        elif isinstance(event, BranchJudged) and not event.result.live:
+        elif isinstance(event, BranchJudged):
             call, verdict = event.result.original.conversation.id, event.result.verdict
+            if event.result.live:
+                # Learning may go on after the run whose verdicts count.
+                latest[call] = Outcome(call, event.result.live.conversation.id)
             latest.setdefault(call, Outcome(call, "", verdict.status, verdict.sentence))
         listener(event)
 
     problem = "It was stopped."
     try:
+        await workspace.use_current_code(server)
         report = await (learn if learning else replay)(workspace, request, note)
         problem = with_flags(report.error or "")
     except InspectorError as error:
-        problem = with_flags(error)
+        problem = with_flags(tuple(_FIELDS if word is Setting.FIELDS else word for word in error.words))
     finally:
         await store.scenarios.save(replace(scenario, latest=tuple(latest.values()), problem=problem))

@@ -13,7 +13,7 @@ from inspector.client.recording import Watcher
 from inspector.client.runner import Run, Runner
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
-from inspector.errors import Setting, SignInRequiredError, Words
+from inspector.errors import InputError, Setting, SignInRequiredError, Words
 from inspector.limits import Limits
 from inspector.protocol.model import Draft, Round, Server, new_id
 from inspector.protocol.reading import outcome, sent
@@ -70,6 +70,19 @@ class Workspace:
                 if reason := (await self.sessions.sign_ins.status(server)).reason:
                     raise SignInRequiredError(f"{reason}\n", *how_to_sign_in(server)) from error
                 raise
+
+    async def use_current_code(self, server: Server) -> None:
+        """Ends a stdio server's process, so that the next call runs the code as it is on disk.
+
+        A test of the server calls this first. It refuses while that would cut another call short.
+        """
+        if server.command and (session := self.sessions.current(server)):
+            if session.busy:
+                raise InputError(
+                    f"“{server.name}” has to start anew to run its latest code, but another call is still "
+                    "running on it. Wait for that call, or cancel it."
+                )
+            await self.sessions.drop(server)
 
     async def run(
         self, server: Server, draft: Draft, answers: Answers, watcher: Watcher | None = None

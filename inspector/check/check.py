@@ -13,7 +13,7 @@ from inspector.check.judging import identity, judge
 from inspector.check.plan import Plan, cost_of
 from inspector.check.probe import Watch, reset
 from inspector.check.repeating import result_tokens, steps_repeated
-from inspector.check.replies import compatibility, crashed
+from inspector.check.replies import compatibility
 from inspector.check.report import GOOD_RUN, Report, Result
 from inspector.check.requests import TAKEN
 from inspector.check.trial import Trial, ends_the_same
@@ -28,6 +28,7 @@ from inspector.lines import counted
 from inspector.lint import connection_findings, round_findings
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
+from inspector.protocol.crashes import crashed
 from inspector.protocol.drafts import resend, with_edit
 from inspector.protocol.model import (
     Branch,

@@ -4,14 +4,7 @@ from collections.abc import Callable
 
 from inspector.check import judging_answers, judging_state
 from inspector.check.repeating import repeats, steps_repeated
-from inspector.check.replies import (
-    compatibility,
-    crashed,
-    deliberate,
-    reaction,
-    refused,
-    turned_away,
-)
+from inspector.check.replies import compatibility, reaction, turned_away
 from inspector.check.report import Identity
 from inspector.check.requests import TAKEN
 from inspector.check.trial import (
@@ -23,6 +16,7 @@ from inspector.check.trial import (
 from inspector.check.tries import KINDS, TryName, steps_of
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
+from inspector.protocol.crashes import crashed, deliberate, refused
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import LEGACY, MISSING_CAPABILITY

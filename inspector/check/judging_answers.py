@@ -9,7 +9,6 @@ from inspector.check.replies import (
     objects,
     only_nods,
     reaction,
-    refused,
     says_no,
     without_numbers,
 )
@@ -22,6 +21,7 @@ from inspector.check.trial import (
     should_not_go_on,
 )
 from inspector.lint import tries as rules
+from inspector.protocol.crashes import refused
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Ask, Round
 from inspector.protocol.reading import outcome, sent

@@ -3,11 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from inspector.check.replies import (
-    asked_in,
-    reaction,
-    refused,
-)
+from inspector.check.replies import asked_in, reaction
 from inspector.check.trial import (
     Judgement,
     Trial,
@@ -17,6 +13,7 @@ from inspector.check.trial import (
 )
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
+from inspector.protocol.crashes import refused
 
 
 def state_misused(rule: Rule, sentence: str) -> Callable[[Trial], Judgement]:

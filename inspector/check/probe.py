@@ -4,7 +4,7 @@ import asyncio
 
 from inspector.check.readings import Difference, Noise, described
 from inspector.client.session import Session
-from inspector.client.user_commands import run_command
+from inspector.client.user_commands import read_command, run_setup, waiting_for
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.model import Call, Round
 from inspector.protocol.reading import outcome, outcome_of
@@ -47,10 +47,9 @@ class Probe:
     async def read(self, session: Session, must_work: bool = False) -> Json:
         """Later on an error is a reading too: a run may have deleted what the probe reads."""
         if isinstance(self.source, str):
-            return _opened(
-                await run_command(self.source, "effects", session.limits.request_seconds, session.masker)
-            )
-        got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
+            return _opened(await read_command(self.source, session.limits.request_seconds, session.masker))
+        with waiting_for(f"the probe “{clip(self.name, 80)}”", session.limits.request_seconds):
+            got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
         if got.lost:
             raise UnreachableError(f"{named} got no reply. {got.problem}")
         if got.waiting or got.task:
@@ -100,7 +99,7 @@ class Watch:
 
 async def reset(command: str, session: Session) -> None:
     if command:
-        await run_command(command, "setup", session.limits.request_seconds, session.masker)
+        await run_setup(command, session.limits.request_seconds, session.masker)
 
 
 def _opened(text: str) -> Json:

@@ -2,8 +2,9 @@
 
 import re
 
-from inspector.check.replies import objects, refused
+from inspector.check.replies import objects
 from inspector.check.tries import Step, is_aside, steps_of
+from inspector.protocol.crashes import refused
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch
 from inspector.protocol.reading import outcome

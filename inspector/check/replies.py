@@ -3,24 +3,18 @@
 import re
 
 from inspector.check.report import Compatibility
+from inspector.protocol.crashes import crashed, refused
 from inspector.protocol.model import Ask, Branch, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
-from inspector.protocol.revisions import INTERNAL_ERROR, LEGACY, REVISIONS
+from inspector.protocol.revisions import LEGACY, REVISIONS
 from inspector.protocol.summary import clip, reply_text, result_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, same
 
-# An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
-_CRASH = re.compile(
-    r"\b(KeyError|TypeError|AttributeError|IndexError|NoneType|Traceback|NullReferenceException)\b"
-    r"|Cannot read propert|is not a function|^Error (executing|calling) tool \S+$"
-    r"|^An error occurred invoking '[^']+'\.$"
-)
 _OBJECTION = re.compile(
     r"(?i)\b(invalid|error|must|expected|expired|unknown|unexpected|cannot|refused|rejected|denied|failed"
     r"|missing|bad|not|nothing|\w+n['’]t)\b(?!-)"
 )
-_DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature|expired")
 _ID_OR_TIME = re.compile(r"(?i)\b(?=[a-f-]*\d)[0-9a-f-]{8,}(T[\d:.+Z-]+)?|\d\d:\d\d:[\d.]+")
 # What a language prints for a value that is not there. Only the first kind is never meant.
 _HOLE = re.compile(r"\b(undefined|NaN)\b|\[object Object\]")
@@ -37,26 +31,9 @@ _GUIDANCE = re.compile(
 )
 
 
-def crashed(round: Round) -> bool:
-    got = outcome(round)
-    # A good result with a wrong status is lint's finding.
-    answered = got.status in ("complete", "input_required") and not got.tool_failed
-    broke = got.failure == "closed" or (last_status(round.frames) >= 500 and not answered)
-    in_error = got.error.get("code") in (INTERNAL_ERROR, 0)
-    return broke or in_error or (refused(round) and _CRASH.search(reply_text(round)[:2000]) is not None)
-
-
 def turned_away(round: Round) -> bool:
     """By a sign-in, a rate limit or a gateway: the tool never saw the request."""
     return last_status(round.frames) in (401, 408, 429, 503, 504)
-
-
-def deliberate(round: Round) -> bool:
-    """Whether an internal error reads like a refusal that merely has the wrong code."""
-    message = reply_text(round)[:2000]
-    return (
-        outcome(round).status == "error" and bool(_DELIBERATE.search(message)) and not _CRASH.search(message)
-    )
 
 
 def compatibility(branch: Branch, good: Branch) -> Compatibility:
@@ -72,10 +49,6 @@ def compatibility(branch: Branch, good: Branch) -> Compatibility:
     ours, theirs = (set(_GUIDANCE.findall(reply_text(each.leaf)[:2000].lower())) for each in (branch, good))
     guides = ours - theirs
     return "guidance" if guides and not crashed(branch.leaf) else "no questions" if finished else "fails"
-
-
-def refused(round: Round) -> bool:
-    return outcome(round).status in ("error", "malformed") or outcome(round).tool_failed
 
 
 def asked_in(round: Round) -> list[tuple[str, list[str]]]:

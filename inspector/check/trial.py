@@ -4,19 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from inspector.check.repeating import same_but_for_fresh_codes
-from inspector.check.replies import (
-    alike,
-    asked_in,
-    asks_alike,
-    objects,
-    reaction,
-    refused,
-    without_ids,
-)
+from inspector.check.replies import alike, asked_in, asks_alike, objects, reaction, without_ids
 from inspector.check.tries import Try
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import declares, needed_by
+from inspector.protocol.crashes import refused
 from inspector.protocol.endings import ending
 from inspector.protocol.model import ArgumentsEdit, Branch, Round, StateEdit
 from inspector.protocol.reading import outcome

@@ -1,8 +1,12 @@
-"""Reports a call on stderr while it runs."""
+"""Reports on stderr what a call does, and what a run waits for."""
 
+import sys
 import time
 
+import click
+
 from inspector.cli.terminal import note
+from inspector.client.user_commands import on_long_wait
 from inspector.protocol.frames import is_noise, is_response, server_request
 from inspector.protocol.model import Frame, Round
 from inspector.protocol.reading import outcome, seconds
@@ -12,6 +16,18 @@ from inspector.protocol.wire.jsontext import as_object, as_text, dump
 # After this many lines in a round, one is shown now and then: printing is slower than a server can write.
 _MOST_LINES = 200
 _CALM_SECONDS = 1.0
+
+
+def show_long_waits() -> None:
+    """Has this command say so when it waits long for a setup command or a probe."""
+
+    def show(sentence: str) -> None:
+        if sentence:
+            # On a terminal, it takes the place of the line of progress.
+            click.echo("\r\x1b[K" if sys.stderr.isatty() else "", nl=False, err=True)
+            note((sentence, "faint"))
+
+    on_long_wait.set(show)
 
 
 class LiveReport:

@@ -167,6 +167,11 @@ class Session:
                 self._answer_unattended(ask)
 
     @property
+    def busy(self) -> bool:
+        """Whether a call waits for the server. One that waits for a person's answer does not count."""
+        return sum(exchange.is_call for exchange in self._board.exchanges) > len(self.held)
+
+    @property
     def masker(self) -> Masker:
         """It also knows the tokens that a sign-in has brought."""
         return self._board.masker

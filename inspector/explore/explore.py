@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from inspector.check.replies import crashed, turned_away
+from inspector.check.replies import turned_away
 from inspector.client.auth import needs_sign_in
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
@@ -19,6 +19,7 @@ from inspector.explore.report import Fault, Map
 from inspector.explore.shrinking import Showing, Shrinker
 from inspector.explore.symptoms import Symptom, hung, symptoms
 from inspector.explore.walking import Lore, Plan, Walk, Walker
+from inspector.protocol.crashes import crashed
 from inspector.protocol.model import Round, new_id
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text

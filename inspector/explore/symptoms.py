@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector.check.effects import wrong_effects
-from inspector.check.replies import crashed, deliberate, refused
 from inspector.explore.moves import action_of
 from inspector.explore.report import Outcome
 from inspector.explore.walking import Walk
 from inspector.lint import round_findings
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
+from inspector.protocol.crashes import crashed, deliberate, refused
 from inspector.protocol.model import Finding, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text

@@ -87,11 +87,12 @@ class Comparison:
 
     def spots(self, part: Part) -> list[Spot]:
         """Every word of the part. It takes time, so nothing calls it for a branch that passed."""
+        return spots(self.in_live_order(part), part.live, part.lead)
+
+    def in_live_order(self, part: Part) -> Json:
+        """Gives the recorded value, with its lists of choices in the order of the live ones."""
         has_lists = isinstance(part.recorded, dict) and isinstance(part.live, dict)
-        ordered = (
-            self.values.in_order_of(part.recorded, part.live, always=True) if has_lists else part.recorded
-        )
-        return spots(ordered, part.live, part.lead)
+        return self.values.in_order_of(part.recorded, part.live, always=True) if has_lists else part.recorded
 
     @property
     def differences(self) -> list[Difference]:

@@ -1,10 +1,11 @@
-"""Finds what differs from run to run, from a recording and two replays of it."""
+"""Finds what differs from run to run, from a recording and replays of it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.choices import choices_in
 from inspector.answers.varying.shapes import (
@@ -12,21 +13,28 @@ from inspector.answers.varying.shapes import (
     fits,
     is_clock,
     is_distinctive,
-    is_numeric,
     is_time,
     may_vary,
     shape_of,
+    tokens,
 )
-from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.spots import Spot, words_across_runs
 from inspector.answers.varying.spots import spots as spots_of
 from inspector.answers.varying.times import is_about, is_stamped, without_stamps
 from inspector.answers.varying.values import Values
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.wire.jsontext import as_object, dump
-from inspector.replay.comparison import Comparison, Part
+from inspector.replay.comparison import Comparison, Part, compare_branches
+from inspector.replay.guessing import texts_in, topic
 from inspector.secrets.marks import has_mark
 
 _DAY_SECONDS = 86_400
+_LONGEST_WRAPPING = 200
+# Where an id may begin or end inside a longer word.
+_EDGE = re.compile(r"^|$|(?<=[_.-])|(?=[_.-])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+
+# The replays of one branch: two, and a third where there were doubts.
+Runs: TypeAlias = Sequence[Comparison]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +46,8 @@ class _Sighting:
     nows: tuple[str, ...]
     sent: bool
     at: datetime
-    # Which question, answer or ending it is in.
-    place: str
+    # What stood there in the run that settles doubts, if there was one.
+    out_of_step: str | None = None
 
 
 @dataclass
@@ -53,34 +61,139 @@ class _Group:
         return self.sightings[0]
 
 
-def learn(
-    conversations: Sequence[Conversation], runs: Sequence[tuple[Comparison, Comparison]]
-) -> dict[str, tuple[Placeholder, ...]]:
+class _Wrapping(NamedTuple):
+    """A word that holds another value in every run, as `order-7.pdf` holds the 7 of `Order 7`."""
+
+    outer: _Group
+    inner: _Group
+    before: str
+    after: str
+
+
+class PossibleLink(NamedTuple):
+    """A value that a call sends, which an earlier call's reply held, and which is not linked."""
+
+    giver: Conversation
+    given: Spot
+    taker: Conversation
+    sent: Spot
+
+
+def learn(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> dict[str, tuple[Placeholder, ...]]:
     """By conversation id, all its placeholders: those that it had, and the new ones.
 
-    Takes a scenario's conversations in order, and the two replays of each branch.
+    Takes a scenario's conversations in order, and the replays of each branch.
     """
-    own = {
-        each.id: [pair for pair in runs if pair[0].recorded and pair[0].recorded.conversation is each]
-        for each in conversations
-    }
-    sightings = [
-        found for each in conversations for pair in own[each.id] for found in _sightings(each, *pair)
-    ]
-    by_text: dict[str, list[_Sighting]] = {}
-    for sighting in sightings:
-        by_text.setdefault(sighting.spot.was, []).append(sighting)
-    varies = {each.id: list(each.varies) for each in conversations}
-    names = {placeholder.name for each in conversations for placeholder in each.varies}
-    for alike in by_text.values():
+    varies = {call.id: list(call.varies) for call in conversations}
+    names = {placeholder.name for call in conversations for placeholder in call.varies}
+    groups = []
+    for alike in _by_text(conversations, runs):
         for group in _groups(alike):
             _add(group, alike, varies, names)
-    for conversation in conversations:
-        lists = dict.fromkeys(name for pair in own[conversation.id] for name in _changing_lists(*pair))
-        known = {each.was for each in conversation.varies if each.shape == CHOICES}
+            groups.append(group)
+    for wrapping in _wrappings(groups):
+        _tie(wrapping, varies)
+    for call in conversations:
+        lists = dict.fromkeys(name for own in _runs_of(call, runs) for name in _changing_lists(own[:2]))
+        known = {placeholder.was for placeholder in call.varies if placeholder.shape == CHOICES}
         for name in (name for name in lists if name not in known):
-            varies[conversation.id].append(Placeholder(_free(f"{name}_choices", names), name, CHOICES))
+            varies[call.id].append(Placeholder(_free(f"{name}_choices", names), name, CHOICES))
     return {id: tuple(found) for id, found in varies.items()}
+
+
+def doubts(
+    conversations: Sequence[Conversation], runs: Sequence[Runs]
+) -> list[tuple[Conversation, Conversation]]:
+    """Finds the short numbers that were equal in two replies in every run, and gives those replies' calls.
+
+    Such a pair may be one id, or two counters that move in step. Only a further run can tell.
+    """
+    groups = [group for alike in _by_text(conversations, runs) for group in _groups(alike)]
+    pairs = [(group.first, sighting) for group in groups for sighting in group.sightings if not sighting.sent]
+    pairs += [(wrapping.inner.first, wrapping.outer.first) for wrapping in _wrappings(groups)]
+    return [
+        (first.conversation, other.conversation)
+        for first, other in pairs
+        if fits("number", first.spot.was)
+        and not (is_distinctive(first.spot.was) or is_clock(shape_of(first.nows)))
+        and (first.conversation is not other.conversation or _last_word(first) != _last_word(other))
+        and not Values(other.conversation.varies).at(other.spot)
+    ]
+
+
+def possible_links(conversations: Sequence[Conversation]) -> list[PossibleLink]:
+    """Lists what a person can link by hand, in a scenario's conversations, which come in order."""
+    found: dict[tuple[str, str, str, tuple[str, ...]], PossibleLink] = {}
+    told: dict[str, list[tuple[Conversation, Spot]]] = {}
+    for call in conversations:
+        replies, sent = _words_of(call)
+        # A plain word counts only as a whole value, and not as part of a sentence.
+        wholes = {word for text in _sent_texts(call) if len(text.split()) == 1 for word in tokens(text)}
+        values = Values(call.varies)
+        for spot in (spot for spot in sent if may_vary(spot.was) or spot.was in wholes):
+            own, givers = values.at(spot), told.get(spot.was, [])
+            theirs = (Values(giver.varies).at(given) for giver, given in givers)
+            if not (own and any(other and other.name == own.name for other in theirs)):
+                for giver, given in givers:
+                    key = (giver.id, call.id, spot.was, spot.lead)
+                    found.setdefault(key, PossibleLink(giver, given, call, spot))
+        for spot in replies:
+            told.setdefault(spot.was, []).append((call, spot))
+    return list(found.values())
+
+
+def linked(link: PossibleLink, conversations: Sequence[Conversation]) -> dict[str, tuple[Placeholder, ...]]:
+    """Gives the placeholders that the two calls have once they are linked, by conversation id."""
+    was, names = link.sent.was, {placeholder.name for call in conversations for placeholder in call.varies}
+    known = Values(link.giver.varies).at(link.given)
+    shape = known.shape if known else shape_of([was])
+    name = known.name if known else _free(_name([link.sent, link.given], shape), names)
+
+    def with_link(call: Conversation, ours: list[Spot], others: list[Spot]) -> tuple[Placeholder, ...]:
+        replaced = set(map(Values(call.varies).at, ours))
+        added = Placeholder(name, was, shape, () if is_distinctive(was) else _leads(ours, others))
+        return (*(placeholder for placeholder in call.varies if placeholder not in replaced), added)
+
+    given, _ = _words_of(link.giver, was)
+    echoes, sent = _words_of(link.taker, was)
+    # If the call sends that word twice, nothing says which of them its reply repeats.
+    unlinked = [spot for spot in sent if spot.lead != link.sent.lead]
+    ours, others = ([link.sent], unlinked + echoes) if unlinked else ([link.sent, *echoes], [])
+    beside = [spot for spot in given if spot.lead[-1:] != link.given.lead[-1:]]
+    return {
+        link.giver.id: link.giver.varies if known else with_link(link.giver, [link.given], beside),
+        link.taker.id: with_link(link.taker, ours, others),
+    }
+
+
+def _parts_of(call: Conversation, sent: bool) -> list[Part]:
+    """Results come before questions."""
+    rows = (row for branch in call.branches() for row in reversed(compare_branches(branch, branch).rows))
+    return [part for row in rows if row.is_sent is sent for part in row.parts]
+
+
+def _sent_texts(call: Conversation) -> Iterator[str]:
+    return texts_in([part.recorded for part in _parts_of(call, sent=True)])
+
+
+def _words_of(call: Conversation, only: str = "") -> tuple[list[Spot], list[Spot]]:
+    """Gives the words that the server wrote, and those of the arguments and answers that it was sent."""
+    replies, sent = (
+        [
+            spot
+            for part in _parts_of(call, side)
+            for spot in spots_of(part.recorded)
+            if spot.was == (only or spot.was)
+        ]
+        for side in (False, True)
+    )
+    # A member's name has its holder's path as its lead, so this leaves out the names of fields too.
+    own = [
+        spot
+        for spot in sent
+        if spot.lead[1:] and spot.lead not in (("params", "arguments"), ("params", "name"))
+    ]
+    return replies, own
 
 
 def placeholder_for(spot: Spot, beside: Iterable[Spot], taken: Iterable[Placeholder]) -> Placeholder:
@@ -135,28 +248,41 @@ def _is_id_or_time(spot: Spot) -> bool:
     return named or is_distinctive(spot.was) or is_time(spot.was) or fits("unix time", spot.was)
 
 
-def _paired(first: Comparison, second: Comparison) -> Iterator[tuple[Part, Part, bool]]:
-    others = {part.place: part for row in second.rows for part in row.parts}
-    for row in first.rows:
-        yield from ((part, others[part.place], row.is_sent) for part in row.parts if part.place in others)
+def _last_word(sighting: _Sighting) -> str:
+    return "".join(sighting.spot.lead[-1:]).casefold()
 
 
-def _sightings(conversation: Conversation, first: Comparison, second: Comparison) -> Iterator[_Sighting]:
-    at = (first.recorded.leaf if first.recorded else conversation.rounds[-1]).frames[-1].at
-    for part, other, sent in _paired(first, second):
-        theirs = dict(_numbered(second.spots(other)))
-        for key, spot in _numbered(first.spots(part)):
-            nows = (spot.now, theirs[key].now if key in theirs else None)
-            seen = tuple(now for now in nows if now is not None)
-            yield _Sighting(conversation, spot, seen, sent, at, part.place)
+def _runs_of(call: Conversation, runs: Sequence[Runs]) -> list[Runs]:
+    return [own for own in runs if own[0].recorded and own[0].recorded.conversation is call]
 
 
-def _numbered(spots: Iterable[Spot]) -> Iterator[tuple[tuple[Spot, int], Spot]]:
-    """Each under a key that does not depend on the run."""
-    counts = Counter[Spot]()
-    for spot in spots:
-        counts[plain := spot._replace(now=None)] += 1
-        yield (plain, counts[plain]), spot
+def _by_text(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> list[list[_Sighting]]:
+    """Gives the sightings of each recorded word."""
+    found: dict[str, list[_Sighting]] = {}
+    for call in conversations:
+        for sighting in (sighting for own in _runs_of(call, runs) for sighting in _sightings(call, own)):
+            found.setdefault(sighting.spot.was, []).append(sighting)
+    return list(found.values())
+
+
+def _paired(runs: Runs) -> Iterator[tuple[list[Part], bool]]:
+    """Gives each part that the first two runs have, as every run has it, and whether the client sent it."""
+    others = [{part.place: part for row in run.rows for part in row.parts} for run in runs[1:]]
+    for row in runs[0].rows:
+        for part in (part for part in row.parts if part.place in others[0]):
+            yield [part, *(run[part.place] for run in others if part.place in run)], row.is_sent
+
+
+def _sightings(conversation: Conversation, runs: Runs) -> Iterator[_Sighting]:
+    at = (runs[0].recorded.leaf if runs[0].recorded else conversation.rounds[-1]).frames[-1].at
+    for parts, sent in _paired(runs):
+        reordered = [run.in_live_order(part) for run, part in zip(runs, parts, strict=False)]
+        lives = [part.live for part in parts]
+        for word in words_across_runs(parts[0].recorded, lives, parts[0].lead, reordered):
+            nows = tuple(now for now in word.others[:2] if now is not None)
+            # A third run that failed for some other reason says nothing.
+            third = word.others[2] if word.varies and word.others[2:] else None
+            yield _Sighting(conversation, word.spot, nows, sent, at, third if may_vary(third or "") else None)
 
 
 def _varies(sighting: _Sighting, alike: Sequence[_Sighting]) -> bool:
@@ -190,34 +316,59 @@ def _groups(alike: Sequence[_Sighting]) -> list[_Group]:
 
 
 def _belongs(sighting: _Sighting, group: _Group, varying: Sequence[_Sighting]) -> bool:
-    """Two counters may move in step, so equal values are not enough."""
-    here = any(each.conversation is sighting.conversation for each in group.sightings)
+    """Two words are one value if they were equal in every run."""
+    here = any(other.conversation is sighting.conversation for other in group.sightings)
     if here and is_clock(shape_of(sighting.nows)):
         return True
-    is_sent_on = any(
-        each.sent and each.conversation is sighting.conversation and each.nows == sighting.nows
-        for each in varying
-    )
-    topics = [each.spot for each in group.sightings if each.spot.topic]
-    is_like = not topics or any(map(sighting.spot.is_like, topics))
-    if is_numeric(sighting.spot.was) and (not is_like or _is_its_own_id(sighting, group, varying)):
+    if not _holds(sighting, group.first):
         return False
-    return sighting.nows == group.first.nows and (here or is_sent_on)
-
-
-def _is_its_own_id(sighting: _Sighting, group: _Group, varying: Sequence[_Sighting]) -> bool:
-    """In `{"id": 7, "order_id": 7}`, only the second is the order that was sent."""
-    here = [each for each in varying if each.conversation is sighting.conversation]
-    return (
-        sighting.spot.lead[-1:] == ("id",)
-        and not sighting.spot.topic
-        and any(each.sent and each in group.sightings for each in here)
-        and any(each.place == sighting.place and _is_id_member(each.spot) for each in here)
+    is_sent_on = any(
+        other.sent and other.conversation is sighting.conversation and _holds(other, sighting)
+        for other in varying
     )
+    # Durations in two calls are often equal by chance, but not if each run has a new one.
+    is_always_new = sighting.out_of_step not in sighting.nows and not is_clock(shape_of(sighting.nows))
+    return here or is_sent_on or is_always_new
+
+
+def _holds(outer: _Sighting, inner: _Sighting, before: str = "", after: str = "") -> bool:
+    """Says whether, in every run, the one word was the other with this text around it."""
+    if outer.out_of_step and inner.out_of_step and outer.out_of_step != before + inner.out_of_step + after:
+        return False
+    return outer.nows == tuple(before + now + after for now in inner.nows)
+
+
+def _wrappings(groups: Sequence[_Group]) -> Iterator[_Wrapping]:
+    values = [group for group in groups if not is_clock(shape_of(group.first.nows))]
+    by_text: dict[str, list[_Group]] = {}
+    for group in values:
+        by_text.setdefault(group.first.spot.was, []).append(group)
+    for outer in (group for group in values if len(group.first.spot.was) <= _LONGEST_WRAPPING):
+        was = outer.first.spot.was
+        found = (
+            _Wrapping(outer, inner, was[:start], was[end:])
+            for start, end in combinations(sorted({edge.start() for edge in _EDGE.finditer(was)}), 2)
+            for inner in by_text.get(was[start:end], ())
+            if inner.first.spot.was != was
+            and _holds(outer.first, inner.first, was[:start], was[end:])
+            and any(sighting.conversation is outer.first.conversation for sighting in inner.sightings)
+        )
+        # The shortest, as a longer one holds it too.
+        yield from sorted(found, key=lambda wrapping: len(wrapping.inner.first.spot.was))[:1]
+
+
+def _tie(wrapping: _Wrapping, varies: dict[str, list[Placeholder]]) -> None:
+    """Gives the longer word the name of the value in it, so that both take one value in a run."""
+    inner, shape = wrapping.inner.first, f"{wrapping.before}{{same}}{wrapping.after}"
+    value = Values(varies[inner.conversation.id]).at(inner.spot)
+    for sighting in wrapping.outer.sightings:
+        listed = varies[sighting.conversation.id]
+        if value and (own := Values(listed).at(sighting.spot)):
+            listed[listed.index(own)] = replace(own, name=value.name, shape=shape)
 
 
 def _is_id_member(spot: Spot) -> bool:
-    return bool(spot.lead and spot.topic and re.search("_id$|Id$", spot.lead[-1]))
+    return bool(spot.lead and topic(spot) and re.search("_id$|Id$", spot.lead[-1]))
 
 
 def _add(
@@ -257,9 +408,9 @@ def _leads(ours: Sequence[Spot], others: Sequence[Spot]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(leads))
 
 
-def _changing_lists(first: Comparison, second: Comparison) -> Iterator[str]:
-    for part, other, _ in _paired(first, second):
-        ours, theirs = (choices_in(as_object(each.live)) for each in (part, other))
+def _changing_lists(runs: Runs) -> Iterator[str]:
+    for parts, _ in _paired(runs):
+        ours, theirs = (choices_in(as_object(part.live)) for part in parts)
         for name in (name for name in ours if name in theirs):
             values = [[dump(choice.value) for choice in choices[name]] for choices in (ours, theirs)]
             is_shuffled = values[0] != values[1] and sorted(values[0]) == sorted(values[1])
@@ -272,7 +423,7 @@ def _name(spots: Sequence[Spot], shape: str) -> str:
         return "time"
     prefix = shape.partition("{")[0].strip("_.-") if "{" in shape else ""
     members = [spot.lead[-1] for spot in spots if _is_id_member(spot)]
-    topics = ["_".join(spot.topic) for spot in spots if spot.topic]
+    topics = ["_".join(about) for about in map(topic, spots) if about]
     return re.sub(r"\W", "_", (*members, *topics, prefix or "value")[0], flags=re.ASCII)[:40]
 
 

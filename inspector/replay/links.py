@@ -7,10 +7,11 @@ from typing import TypeAlias
 from inspector.answers.varying.choices import choices_in
 from inspector.answers.varying.shapes import CHOICES
 from inspector.answers.varying.spots import Spot
-from inspector.answers.varying.values import Guesses, Values
+from inspector.answers.varying.values import Values
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text
+from inspector.replay.guessing import Guesses, texts_in
 from inspector.replay.verdicts import Replayed
 
 # A placeholder's name and recorded value. Two conversations that both have them are linked.
@@ -56,6 +57,7 @@ class Links:
         self._given: dict[Link, _Given] = {}
         self._failed: dict[Link, Conversation] = {}
         self._seen: dict[str, list[Spot]] = {}
+        self._told: dict[str, list[str]] = {}
 
     def inherited(self, conversation: Conversation) -> tuple[Placeholder, ...]:
         """Its placeholders that earlier calls have filled, each with the fresh value."""
@@ -71,7 +73,8 @@ class Links:
         if not self._guessing:
             return Values(conversation.varies, known)
         seen = [spot for by, spots in self._seen.items() if by != conversation.id for spot in spots]
-        return Guesses(conversation.varies, known, seen)
+        told = [text for by, texts in self._told.items() if by != conversation.id for text in texts]
+        return Guesses(conversation.varies, known, seen, told)
 
     def obstacle(self, conversation: Conversation) -> str:
         """Why it cannot run; empty when it can."""
@@ -98,7 +101,8 @@ class Links:
                 self._failed.setdefault(link, conversation)
         if comparison and self._guessing:
             # Results first, for the same reason.
-            parts = (part for row in reversed(comparison.rows) if not row.is_sent for part in row.parts)
+            parts = [part for row in reversed(comparison.rows) if not row.is_sent for part in row.parts]
+            self._told.setdefault(conversation.id, []).extend(texts_in([part.recorded for part in parts]))
             changed = (
                 spot for part in parts for spot in comparison.spots(part) if spot.now not in (None, spot.was)
             )

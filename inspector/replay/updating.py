@@ -15,12 +15,14 @@ from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import Json
 from inspector.replay.learning import with_new_leads
 from inspector.replay.patching import in_recorded_words, patched
-from inspector.replay.verdicts import Replayed
+from inspector.replay.verdicts import Replayed, ends_in_crash
 from inspector.secrets.marks import behind_marks, marks_in
 
 
 def can_be_accepted(result: Replayed) -> bool:
-    return result.status == "differs" and not result.verdict.capped
+    """Says whether an update may write this result: it differs, ran to its end, and did not crash."""
+    crashes = result.live is not None and ends_in_crash(result.live)
+    return result.status == "differs" and not result.verdict.capped and not crashes
 
 
 def hidden_before(result: Replayed) -> tuple[set[str], set[str]]:

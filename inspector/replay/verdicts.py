@@ -7,17 +7,18 @@ from typing import Literal, TypeAlias
 from inspector.answers.source import Miss
 from inspector.client.profiles.wording import caveat
 from inspector.lines import counted
+from inspector.protocol.crashes import crashed, deliberate
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Branch, Placeholder, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import Badge, branch_label
+from inspector.protocol.summary import Badge, branch_label, clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
 from inspector.replay.comparison import SAME, Comparison, Difference, Row, compare_branches
 from inspector.secrets.credentials import masker_for_given
 from inspector.secrets.redaction import hider
 
-# The worst comes first. `broken`: no reply came, even if the recording has none either.
+# The worst comes first. `broken`: no reply came, or the server crashed just as it did in the recording.
 Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
 
 # The worst comes first here too.
@@ -151,9 +152,11 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
         differences.append(Difference(f"round {number} {why}", number))
         status = "differs" if stop.cause == "capped" else "unanswered"
     else:
-        status = _status_at_the_end(live.leaf, differs=bool(differences))
+        status = _status_at_the_end(live, differs=bool(differences))
     first = differences[0].sentence if differences else SAME
     sentence = outcome(live.leaf).problem if status in ("broken", "skipped") else first
+    if status == "broken" and not sentence:
+        sentence = f"round {number} crashes, as it did in the recording: {clip(reply_text(live.leaf), 200)}"
     acted = [caveat(profile)] if (profile := live.connection.profile) else []
     verdict = replace(verdict, status=status, sentence=sentence, notes=(*comparison.notes, *acted))
     counting = () if status == "skipped" else tuple(differences)
@@ -165,12 +168,19 @@ def was_stopped(round: Round) -> bool:
     return outcome(round).failure in ("cancelled", "interrupted") and not outcome(round).server_cancelled
 
 
-def _status_at_the_end(leaf: Round, differs: bool) -> Status:
-    got = outcome(leaf)
+def ends_in_crash(branch: Branch) -> bool:
+    """Says whether the server's code failed at the end of the branch. Such an ending is never right."""
+    return crashed(branch.leaf) and not deliberate(branch.leaf)
+
+
+def _status_at_the_end(live: Branch, differs: bool) -> Status:
+    got = outcome(live.leaf)
     if not differs:
         # A bare 4xx is no loss but a refusal, which a branch may be there to test.
-        return "broken" if got.failure in _LOST and last_status(leaf.frames) // 100 != 4 else "passed"
-    if was_stopped(leaf):
+        if got.status == "failed" and last_status(live.leaf.frames) // 100 == 4:
+            return "passed"
+        return "broken" if got.failure in _LOST or ends_in_crash(live) else "passed"
+    if was_stopped(live.leaf):
         # A call that waits at a question is cancelled once the recording has no more to say.
         return "differs" if got.asks else "skipped"
     return "broken" if got.status == "failed" else "differs"

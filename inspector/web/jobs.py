@@ -11,6 +11,7 @@ from inspector.app.events import Listener, RoundGrew
 from inspector.app.workspace import Workspace
 from inspector.client.recording import Watcher
 from inspector.client.runner import SHUTDOWN, Run
+from inspector.client.user_commands import on_long_wait
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.flags import with_flags
 from inspector.protocol.model import Draft, Frame, Round, Server
@@ -29,15 +30,17 @@ def watching(watcher: Watcher) -> Listener:
 class Job:
     """One call, replay or check that runs in the background."""
 
-    def __init__(self, work: Work, draft: Draft | None) -> None:
+    def __init__(self, work: Work, draft: Draft | None, on_change: Callable[[], None]) -> None:
         # None for a replay or a check, which makes a call for each branch.
         self.draft = draft
         self.latest: Round | None = None
         # The server whose sign-in it waits for.
         self.waits_for: Server | None = None
+        # Names the setup command or the probe that it has been waiting for; else empty.
+        self.long_wait = ""
         self._signed_in = asyncio.Event()
         self._recorded = asyncio.Event()
-        self.task: asyncio.Task[Run | None] = asyncio.create_task(work(self._watch))
+        self.task: asyncio.Task[Run | None] = asyncio.create_task(self._run(work, on_change))
         self.task.add_done_callback(lambda _: self._recorded.set())
 
     async def settle(self) -> Round:
@@ -65,6 +68,14 @@ class Job:
         self._recorded.clear()
         self._signed_in.set()
         await self._recorded.wait()
+
+    async def _run(self, work: Work, on_change: Callable[[], None]) -> Run | None:
+        def note_wait(sentence: str) -> None:
+            self.long_wait = sentence
+            on_change()
+
+        on_long_wait.set(note_wait)
+        return await work(self._watch)
 
     def _watch(self, round: Round, _: list[Frame]) -> None:
         self.latest = round
@@ -96,7 +107,7 @@ class Jobs:
 
     def begin(self, first_round_id: str, work: Work, draft: Draft | None = None) -> Job:
         if first_round_id not in self._running:
-            job = self._running[first_round_id] = Job(work, draft)
+            job = self._running[first_round_id] = Job(work, draft, self._changed)
             job.task.add_done_callback(lambda _: self._ended(first_round_id))
         return self._running[first_round_id]
 
@@ -107,6 +118,11 @@ class Jobs:
     @property
     def paused(self) -> list[Job]:
         return [job for job in self._running.values() if job.waits_for]
+
+    @property
+    def long_waits(self) -> dict[str, str]:
+        """What each job that is held up waits for, by the job's id."""
+        return {job_id: job.long_wait for job_id, job in self._running.items() if job.long_wait}
 
     async def pause_for_sign_in(self, server: Server) -> bool:
         """Holds the calling job until a person signs in. False for a single call: its round offers it."""
@@ -144,6 +160,9 @@ class Jobs:
 
     async def close(self) -> None:
         await _stop(list(self._running.values()), SHUTDOWN)
+
+    def _changed(self) -> None:
+        self.version += 1
 
     def _ended(self, draft_id: str) -> None:
         job = self._running.pop(draft_id)

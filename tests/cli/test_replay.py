@@ -1,12 +1,16 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+from inspector.cli import start
+from inspector.replay.stored import verdicts_of
 from inspector.store import Store
 from tests.support import warm
 from tests.support.processes import raw_stdio, running
@@ -201,6 +205,8 @@ def test_a_crashed_server_is_started_again_and_skipped_is_not_passed(mrtr, tmp_p
 
 @pytest.mark.parametrize(("watched", "shell"), [("server.py", ""), (".", "trap '' INT;")])
 def test_watch_restarts_the_server_on_save_and_outlives_a_broken_one(mrtr, tmp_path, watched, shell):
+    # Only such a folder below the watched one is left out.
+    (tmp_path := tmp_path / "node_modules" / "mine").mkdir(parents=True)
     script, trace = tmp_path / "server.py", tmp_path / "w.mrtr.json"
     script.write_text(source := Path(raw_stdio()[1]).read_text())
     command = ("--", sys.executable, script, "legacy")
@@ -258,3 +264,26 @@ def test_update_keeps_hidden_what_was_hidden_and_saves_ignored_paths(mrtr, recor
     assert not [
         secret for secret in ("A-1111", "A-2222", "Zanzibar", "Timbuktu") if secret in trace.read_text()
     ]
+
+
+def test_history_agrees_with_the_terminal_on_a_redacted_value_that_varies(mrtr, server, record, tmp_path):
+    def signed(_):
+        number = len(server.requests)
+        return done(f"Job j{number:07} is at https://files.example/a?sig=Zx81kQp0Lm4Tn7Vb{number:04}")
+
+    trace, folder = record([signed]), os.environ["MRTR_DATA_DIR"]
+    assert "[secret:sig]" in trace.read_text()
+    for flags in (["--learn"], []):
+        mrtr("replay", trace, *flags, "-t", server.url)
+    with Store(Path(folder)) as store:
+        verdicts = [verdicts_of(store, listed.id) for listed in store.history.page().conversations]
+    assert [verdict.status for own in verdicts for verdict in own or ()] == ["passed"] * 3
+
+
+def test_on_windows_arguments_arrive_as_typed(monkeypatch, capsys):
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("sys.argv", ["mrtr", "$PATH"])
+    with pytest.raises(SystemExit):
+        start.run()
+    assert "'$PATH'" in capsys.readouterr().err

@@ -10,6 +10,7 @@ import pytest
 
 import inspector
 from inspector.answers.varying.shapes import fits, shape_of
+from inspector.answers.varying.spots import words_across_runs
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -132,10 +133,10 @@ def test_a_counter_is_linked_to_its_id_and_not_to_an_equal_quantity(connected, t
     trace = inspector.save(tmp_path / "two.mrtr.json", [each.conversation for each in calls])
     assert client.replay(trace, learn=True).passed
     assert client.replay(trace).passed
-    assert server.received("tools/call")[-1].params["arguments"] == {"order_id": 4, "quantity": 1}
+    assert server.received("tools/call")[-1].params["arguments"] == {"order_id": 6, "quantity": 1}
     wrong.append(True)
     (difference,) = client.replay(trace).differences
-    assert (difference.before, difference.after) == ("Sent 1 for order 5", "Sent 1 for order 6")
+    assert (difference.before, difference.after) == ("Sent 1 for order 7", "Sent 1 for order 8")
 
 
 def test_a_token_that_was_redacted_is_linked_and_never_written(connected, tmp_path):
@@ -201,21 +202,21 @@ def scenario(connected, tmp_path):
     """Records and learns `make`, and `use` of what it made. The reply of `use` can then be changed."""
     server, client = connected
 
-    def learned(make, use, ids):
+    def learned(make, use, ids, argument="order_id"):
         shop, ids, minutes = SimpleNamespace(use=use, made=[], back=1, payments=0), iter(ids), count(10)
 
         def reply(request):
             if request.params["name"] == "make":
                 shop.made.append(next(ids))
                 return done(make.replace("ID", str(shop.made[-1])))
-            if request.params["arguments"]["order_id"] != shop.made[-1]:
+            if request.params["arguments"][argument] != shop.made[-1]:
                 return done("No such order")
             shop.payments += 1
             text = shop.use.replace("ID", str(shop.made[-shop.back])).replace("OWN", str(shop.payments))
-            return done(text.replace("TIME", f"10:{next(minutes)}"))
+            return done(text.replace("RIGHT", str(shop.made[-1])).replace("TIME", f"10:{next(minutes)}"))
 
         server.on("tools/call", reply)
-        calls = client.call("make"), client.call("use", {"order_id": shop.made[-1]})
+        calls = client.call("make"), client.call("use", {argument: shop.made[-1]})
         trace = inspector.save(tmp_path / "two.mrtr.json", [each.conversation for each in calls])
         shop.replay = lambda **options: client.replay(trace, **options)
         shop.learned = shop.replay(learn=True).learned
@@ -249,7 +250,14 @@ def test_an_id_is_linked_however_it_is_worded_and_the_wrong_one_fails(scenario, 
 
 
 @pytest.mark.parametrize(
-    "use", ["Payment OWN for ID", '{"id": OWN, "order_id": ID}', "Invoice made with id OWN"]
+    "use",
+    [
+        "Payment OWN for ID",
+        '{"id": OWN, "order_id": ID}',
+        "Invoice made with id OWN",
+        "Order OWN",
+        "bill-OWN.pdf",
+    ],
 )
 def test_a_counter_that_moves_in_step_is_not_linked(scenario, use):
     shop = scenario("Order ID", use, NUMBERS)
@@ -349,3 +357,47 @@ def test_an_error_code_is_never_learned(connected, tmp_path, codes):
 def test_a_name_that_ends_in_a_double_s_is_no_plural(scenario):
     shop = scenario("Order ID", "Process OWN", NUMBERS)
     assert shop.learned[-1].startswith("use: process varies")
+
+
+@pytest.mark.parametrize(
+    ("make", "use", "ids"),
+    [
+        ("Order ID created.", "Refunded ID.", [f"{letter}kmnprst" for letter in "abcdefgh"]),
+        ("Rechnung ID", "Bezahlt: ID", [f"INV/2027/012{number}" for number in NUMBERS]),
+        ("Order ID", "Ticket ID", NUMBERS),
+        ("Order ID", "Wrote order-ID.pdf", NUMBERS),
+        ("Order ID", "Wrote invoice_ID.pdf for ID", [f"ord_{digit}a2b3c" for digit in NUMBERS]),
+    ],
+)
+def test_a_value_that_is_equal_in_every_run_is_linked_whatever_it_is_called(scenario, make, use, ids):
+    shop = scenario(make, use, ids, argument="order")
+    assert shop.replay().passed
+    shop.back, shop.use = 2, use.replace("for ID", "for RIGHT")
+    assert [branch.status for branch in shop.replay().branches] == ["passed", "differs"]
+
+
+def test_a_linked_value_in_a_longer_word_outlives_an_update(scenario):
+    shop = scenario("Order ID", "Wrote order-ID.pdf", NUMBERS)
+    shop.use = "Wrote order-ID.pdf today"
+    assert [branch.status for branch in shop.replay(update=True).branches] == ["passed", "updated"]
+    assert shop.replay().passed
+
+
+def test_words_across_runs_says_which_vary_in_any_language():
+    runs = [
+        {"text": f"Bestellung {code} kostet 40", "nr": number}
+        for code, number in (("kmz", 1), ("prt", 1), ("kmz", 2))
+    ]
+    varying = [(word.spot.was, word.others) for word in words_across_runs(runs[0], runs[1:]) if word.varies]
+    assert varying == [("kmz", ("prt", "kmz")), ("1", ("1", "2"))]
+
+
+@pytest.mark.parametrize(
+    "crash", [error(-32603, "Internal error"), done("Error executing tool echo", isError=True)]
+)
+def test_an_exception_is_neither_a_pass_nor_accepted(connected, tmp_path, crash):
+    server, client = connected
+    server.on("tools/call", done(), crash, crash, crash)
+    good, bad = (client.call("echo").conversation.save(tmp_path / f"{name}.mrtr.json") for name in "ab")
+    (again,), (new,) = client.replay(bad).branches, client.replay(good, update=True).branches
+    assert (again.status, "crashes, as it did" in again.message, new.status) == ("broken", True, "differs")

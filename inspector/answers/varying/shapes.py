@@ -29,6 +29,8 @@ _PLAIN = {
     "counter": r"\d+",
     "number": r"-?\d+(?:\.\d+)?(?:[eE]-?\d+)?",
     "word": r"\S+",
+    # The value of the other placeholder with that name, inside a longer word.
+    "same": r"\S+",
 }
 _SIZED = {"hex": "[0-9a-fA-F]", "token": r"[\w.-]", "base64": r"[\w+/=-]"}
 _SHAPE = re.compile(r"([^{}]*)\{([^{}]+)\}([^{}]*)")
@@ -74,6 +76,12 @@ def may_vary(token: str) -> bool:
 def is_clock(shape: str) -> bool:
     """Two such values may be equal in one run, and not in the next."""
     return shape in ("time", "unix time")
+
+
+def text_around_same(shape: str) -> tuple[str, str]:
+    """Gives `order-` and `.pdf` for `order-{same}.pdf`, and nothing for a shape of another kind."""
+    before, same, after = shape.partition("{same}")
+    return (before, after) if same else ("", "")
 
 
 def fits(shape: str, token: str) -> bool:

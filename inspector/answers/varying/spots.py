@@ -1,7 +1,8 @@
 """Walks a recorded value beside a live one, word by word."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeAlias
 
@@ -13,17 +14,6 @@ Words: TypeAlias = tuple[str, ...]
 _LEAD_WORDS = 6
 _MOST_ALIGNED = 3000
 _WORD = re.compile(r"\w")
-# They say where a value stands, and nothing of what it is.
-_GENERIC = {
-    *("id", "ids", "no", "number", "ref", "value", "text", "message", "result", "content", "structured"),
-    *("const", "enum", "one", "any", "of", "title", "items", "arguments", "params", "properties", "key"),
-    *("requested", "schema", "default", "the", "is", "your", "uri"),
-    *("a", "an", "as", "with", "has", "was", "been", "now", "new", "ok", "ready", "done", "successfully"),
-    *("made", "paid", "sent", "sold", "bought", "found", "got", "kept", "held"),
-}
-_PARTICIPLE = re.compile(r"[a-z]{2,}[^e]ed")
-# What comes before one of these is another thing: the 7 of `Payment for 7` is no payment.
-_PREPOSITIONS = {"for", "to", "on", "from", "about", "against"}
 _ENDS_A_CLAUSE = re.compile(r"[,;|\n]|\\n")
 
 
@@ -45,20 +35,6 @@ class Spot(NamedTuple):
     def is_error_code(self) -> bool:
         """That of a JSON-RPC error, or a reserved one in a text. Another code is another fault."""
         return self.lead == ("error", "code") or re.fullmatch(r"-32[0-7]\d\d", self.was) is not None
-
-    @property
-    def topic(self) -> list[str]:
-        """What it is about, in lower case: `order` for `orderId: 7` and `Order #7`; nothing for `Paid 7`."""
-        for word in self.lead[::-1][: self.reach]:
-            if word.lower() in _PREPOSITIONS or re.search(r"\d", word):
-                break
-            parts = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", word))
-            if nouns := [part for part in parts if part not in _GENERIC and not _PARTICIPLE.fullmatch(part)]:
-                return [re.sub(r"(?<!s)s$", "", noun) for noun in nouns]
-        return []
-
-    def is_like(self, other: "Spot") -> bool:
-        return not (self.topic and other.topic) or bool(set(self.topic) & set(other.topic))
 
 
 def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Words = ()) -> Json:
@@ -97,6 +73,36 @@ def spots(recorded: Json, live: Json = ABSENT, lead: Words = ()) -> list[Spot]:
 
     rewritten(recorded, live, note, lead)
     return found
+
+
+class Word(NamedTuple):
+    """A word of one run's value, with what each of the other runs has in its place."""
+
+    spot: Spot
+    # None for a run that has nothing there.
+    others: tuple[str | None, ...]
+
+    @property
+    def varies(self) -> bool:
+        """Whether some run has another word here."""
+        return any(other not in (None, self.spot.was) for other in self.others)
+
+
+def words_across_runs(
+    first: Json, others: Sequence[Json], lead: Words = (), reordered: Sequence[Json] = ()
+) -> list[Word]:
+    """Lines up the values that several runs gave, and so tells which words of the first one vary.
+
+    It goes by the values alone. Where a run has a list in another order, `reordered` holds the first value in
+    the order of each other run.
+    """
+    lined_up: dict[tuple[Spot, int], list[str | None]] = {}
+    for run, (ours, theirs) in enumerate(zip(reordered or [first] * len(others), others, strict=True)):
+        turns = Counter[Spot]()
+        for spot in spots(ours, theirs, lead):
+            turns[place := spot._replace(now=None)] += 1
+            lined_up.setdefault((place, turns[place]), [None] * len(others))[run] = spot.now
+    return [Word(place, tuple(found)) for (place, _), found in lined_up.items()]
 
 
 def outline(text: str) -> Words:

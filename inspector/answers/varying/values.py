@@ -10,33 +10,15 @@ from inspector.answers.varying.shapes import (
     CHOICES,
     fits,
     is_clock,
-    is_distinctive,
     is_numeric,
-    is_time,
     may_vary,
+    text_around_same,
 )
 from inspector.answers.varying.spots import Spot, Words, rewritten, spots
 from inspector.protocol.model import Ask, Placeholder
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, same
 
 KEY: Words = ("key",)
-# A number under such a name is the user's own, though a reply may hold the same.
-_QUANTITIES = {
-    "amount",
-    "price",
-    "total",
-    "quantity",
-    "qty",
-    "count",
-    "sum",
-    "balance",
-    "age",
-    "size",
-    "limit",
-}
-_NAMES_AN_ID = ("id", "ids", "number", "ref")
-# Under these, a value of letters alone may be one that the server made.
-_NAMES_A_CODE = (*_NAMES_AN_ID, "code", "token", "slug", "key", "handle", "reference")
 
 
 class Values:
@@ -102,7 +84,7 @@ class Values:
     def as_recorded(self, live: Json, recorded: Json = ABSENT) -> Json:
         """The way back: the live value, with the recording's words wherever a placeholder took another."""
         everywhere = {
-            self.bound.get(each.name): each.was
+            self._value_of(each): each.was
             for each in self.placeholders
             if not each.after or (may_vary(each.was) and not is_numeric(each.was))
         }
@@ -112,9 +94,7 @@ class Values:
             led = (each for each in self.placeholders if any(map(spot.follows, each.after)))
             beside = self._by_text.get(spot.now or "", [])
             for each in beside if may_vary(spot.now or "") else [*beside, *led]:
-                if self.bound.get(each.name) == spot.was or (
-                    is_clock(each.shape) and fits(each.shape, spot.was)
-                ):
+                if self._value_of(each) == spot.was or (is_clock(each.shape) and fits(each.shape, spot.was)):
                     return each.was
             return everywhere.get(spot.was, spot.was)
 
@@ -146,61 +126,13 @@ class Values:
             return spot.was
         is_free = placeholder.name not in self.bound or is_clock(placeholder.shape)
         if is_free and spot.now is not None and fits(placeholder.shape, spot.now):
-            self.bound[placeholder.name] = spot.now
-        return self.bound.get(placeholder.name, spot.was)
+            before, after = text_around_same(placeholder.shape)
+            self.bound[placeholder.name] = spot.now.removeprefix(before).removesuffix(after)
+        return self._value_of(placeholder) or spot.was
 
-
-class Guesses(Values):
-    """For the runs that learn: any id or number that a reply changed is sent on in its new form."""
-
-    def __init__(
-        self, placeholders: Sequence[Placeholder], known: Mapping[str, str], seen: Sequence[Spot]
-    ) -> None:
-        super().__init__(placeholders, known)
-        self.seen = list(seen)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def trial(self) -> Self:
-        other = super().trial()
-        other.seen = list(self.seen)
-        return other
-
-    def _lists_vary(self, name: str) -> bool:
-        return True
-
-    def _entries_vary(self, choices: list[Choice]) -> bool:
-        return True
-
-    def _filled(self, spot: Spot) -> str:
-        is_code = spot.now is None and _is_named(spot, _NAMES_A_CODE)
-        if self.at(spot) or not (may_vary(spot.was) or is_code):
-            return super()._filled(spot)
-        if spot.now is not None:
-            if spot.now == spot.was or not may_vary(spot.now):
-                return spot.was
-            self.seen.append(spot)
-            return spot.now
-        earlier = (each for each in self.seen if each.was == spot.was and each.now)
-        if not is_distinctive(spot.was):
-            earlier = (each for each in earlier if _may_be_sent_as(each, spot))
-        return next((each.now for each in earlier if each.now), spot.was)
-
-
-def _may_be_sent_as(given: Spot, sent: Spot) -> bool:
-    """For a short value, the names have to show that it is the same thing."""
-    if is_time(sent.was) or _QUANTITIES.intersection(sent.topic):
-        return False
-    if set(given.topic) & set(sent.topic):
-        return True
-    if is_numeric(sent.was):
-        return _is_named(sent, _NAMES_AN_ID) and given.is_like(sent)
-    return _is_named(sent, _NAMES_A_CODE)
-
-
-def _is_named(spot: Spot, endings: tuple[str, ...]) -> bool:
-    return bool(spot.lead) and spot.lead[-1].lower().endswith(endings)
+    def _value_of(self, placeholder: Placeholder) -> str | None:
+        before, after = text_around_same(placeholder.shape)
+        return before + self.bound[placeholder.name] + after if placeholder.name in self.bound else None
 
 
 def _moved(recorded: Json, fresh: Json, moves: list[tuple[Json, Json]]) -> Json:

@@ -24,6 +24,7 @@ from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, s
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
+from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
@@ -129,6 +130,7 @@ def check(
             for plan, checked in zip(plans, running.results, strict=True):
                 await add_clients(workspace, server, checked.report, clients, plan.setup)
 
+    show_long_waits()
     with Store(data_dir()) as store:
         cut_short, error = None, ""
         try:

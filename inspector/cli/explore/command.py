@@ -28,6 +28,7 @@ from inspector.cli.explore.results import junit_cases, maps_json
 from inspector.cli.explore.text import note_progress, say_maps
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
+from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir
 from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
@@ -99,6 +100,7 @@ def explore(
             running = Explorations(workspace, server, plans)
             await running.run(note_progress)
 
+    show_long_waits()
     with Store(data_dir()) as store:
         server, cut_short, error = named_server(options, store), None, ""
         try:

@@ -18,6 +18,7 @@ from inspector.cli.answering import answer_option, given, set_option, then_optio
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.junit import junit_xml
+from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
 from inspector.cli.prompts import SignInAtTerminal, person
 from inspector.cli.replay.verdicts import (
@@ -149,6 +150,7 @@ def replay(
             write_file(junit, junit_xml("mrtr replay", list(map(junit_case, report.branches))))
         return EXITS[report.outcome]
 
+    show_long_waits()
     with Store(data_dir()) as store:
         request = ReplayRequest(
             named_server(options, store),

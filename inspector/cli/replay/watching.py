@@ -24,6 +24,12 @@ async def on_every_save(
     written = {path.resolve() for path in outputs}
     saves: asyncio.Queue[str | OSError] = asyncio.Queue()
 
+    def counts(change: Change, name: str) -> bool:
+        """Only the path below a watched folder is judged, as that folder may itself lie in a `.venv`."""
+        saved = Path(name)
+        below = (saved.relative_to(folder) for folder in folders if saved.is_relative_to(folder))
+        return saved not in written and any(worth_a_run(change, str(path)) for path in below)
+
     async def watch(places: Sequence[Path], wanted: Callable[[Change, str], bool], recursive: bool) -> None:
         try:
             async for changes in awatch(*places, watch_filter=wanted, recursive=recursive):
@@ -33,7 +39,7 @@ async def on_every_save(
 
     # Editors save by replacing a file, which only a watch on its folder outlives.
     watches = (
-        (folders, lambda change, name: worth_a_run(change, name) and Path(name) not in written, True),
+        (folders, counts, True),
         ([file.parent for file in files], lambda _, name: Path(name) in files, False),
     )
     tasks = [asyncio.create_task(watch(*each)) for each in watches if each[0]]

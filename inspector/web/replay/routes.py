@@ -18,7 +18,7 @@ from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
-from inspector.web.replay.varying import posted_setup, saved_setup, varying
+from inspector.web.replay.varying import posted_setup, setup_field, varying
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -32,19 +32,20 @@ async def replay_form(
     form = _form(bench, conversation_id)
     form.server_id = server or form.server_id
     form.chosen = [each.leaf for each in form.branches if each.leaf == branch] or form.chosen
-    return _form_page(request, bench, form)
+    return _form_page(request, bench, form, {})
 
 
 @router.post("")
 async def replay(request: Request, bench: Bench, posted: Posted, conversation_id: str) -> Response:
     form = _form(bench, conversation_id)
-    form.read(posted)
+    # To the fields, Learn is one more button that sends.
+    form.read({**posted, "do": "send"} if posted.get("do") == "learn" else posted)
     try:
         if posted.get("do") in ("send", "force", "verbatim", "learn") and await _started(bench, form, posted):
             return see(urls.conversation(form.id))
     except InspectorError as error:
         form.problem = error
-    return _form_page(request, bench, form, posted.get("setup"))
+    return _form_page(request, bench, form, posted)
 
 
 @router.post("/exact")
@@ -57,6 +58,13 @@ async def exact(bench: Bench, posted: Posted, conversation_id: str) -> Response:
 async def cancel(bench: Bench, conversation_id: str) -> Response:
     await bench.jobs.stop(conversation_id)
     return see(urls.conversation(conversation_id))
+
+
+@router.post("/stop")
+async def stop(bench: Bench, conversation_id: str) -> Response:
+    """Stops a job that waits for a setup command or a probe, and so may have no page yet."""
+    await bench.jobs.stop(conversation_id)
+    return Response(status_code=204)
 
 
 async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]) -> bool:
@@ -89,6 +97,7 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
             if round.conversation_id == form.id:
                 watcher(round, frames)
 
+        await bench.use_current_code(server)
         report = await use_case(bench, wanted, watching(own_rounds))
         if not bench.store.conversations.find(form.id):
             reasons = dict.fromkeys(branch.replayed.verdict.sentence for branch in report.branches)
@@ -107,7 +116,7 @@ def _form(bench: Workbench, conversation_id: str) -> ReplayForm:
     return form
 
 
-def _form_page(request: Request, bench: Workbench, form: ReplayForm, setup: str | None = None) -> Response:
+def _form_page(request: Request, bench: Workbench, form: ReplayForm, posted: Mapping[str, str]) -> Response:
     conversation = form.conversation
     return page(
         request,
@@ -116,7 +125,7 @@ def _form_page(request: Request, bench: Workbench, form: ReplayForm, setup: str 
         conversation_id=conversation.id,
         conversation=conversation,
         form=form,
-        setup=saved_setup(bench.store, form.server_id) if setup is None else setup,
+        setup=setup_field(bench.store, form.server_id, posted),
         varies=varying(conversation),
         imported=not all(each.server_id for each in conversation.connections),
     )

@@ -1,28 +1,39 @@
 """A scenario's page: its calls, their links, and how its latest replay came out."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fastapi import Request, Response
 
-from inspector.app.scenarios import calls_of, replay_scenario, save_scenario
+from inspector.app.scenarios import (
+    calls_of,
+    link_by_hand,
+    link_key,
+    redacted_labels,
+    replay_scenario,
+    save_scenario,
+)
 from inspector.client.recording import Watcher
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation
-from inspector.protocol.summary import Badge, branch_label, clip, reply_text
+from inspector.protocol.summary import Badge, branch_label, branch_numbers, clip, reply_text
+from inspector.replay.learning import PossibleLink, possible_links
 from inspector.replay.stored import verdicts_of
 from inspector.replay.verdicts import BADGES
 from inspector.store import Store
-from inspector.store.scenarios import Outcome
+from inspector.store.scenarios import Outcome, Scenario
 from inspector.web import urls
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.replay.varying import Varying, posted_setup, saved_setup, varying
+from inspector.web.replay.varying import Varying, posted_setup, setup_field, varying
 from inspector.web.routing import Router
-from inspector.web.workbench import Bench
+from inspector.web.workbench import Bench, Workbench
 
 router = Router(prefix="/scenarios")
 _TICKED = "call."
+_SECRET = "secret."
+_MOST_OFFERS = 12
 
 
 class Result(NamedTuple):
@@ -31,6 +42,18 @@ class Result(NamedTuple):
     badge: Badge
     sentence: str
     url: str = ""
+    # The branch's number and label, where the call has several.
+    branch: str = ""
+
+
+class Offer(NamedTuple):
+    """A sent value that an earlier reply held, ready to draw."""
+
+    key: str
+    name: str
+    value: str
+    # The earlier call's number and name.
+    giver: str
 
 
 class Step(NamedTuple):
@@ -41,6 +64,8 @@ class Step(NamedTuple):
     ending: str
     varies: list[Varying]
     results: list[Result]
+    # What it sends that can be linked by hand.
+    offers: list[Offer]
 
 
 @router.post("")
@@ -51,37 +76,57 @@ async def save(bench: Bench, posted: Posted) -> Response:
 
 @router.get("/{scenario_id}")
 async def scenario_page(request: Request, bench: Bench, scenario_id: str) -> Response:
-    store, scenario = bench.store, bench.store.scenarios.get(scenario_id)
+    return _page(request, bench, bench.store.scenarios.get(scenario_id), {})
+
+
+def _page(request: Request, bench: Workbench, scenario: Scenario, posted: Mapping[str, str]) -> Response:
+    store, running = bench.store, bench.jobs.runs_many(scenario.id)
     calls, latest = calls_of(store, scenario), {each.call: each for each in scenario.latest}
     replays = (store.conversations.find(each.replay) for each in scenario.latest)
     last = next(filter(None, (*replays, *calls)), None)
     recorded_on = store.servers.find(last.connection(last.rounds[-1]).server_id) if last else None
-    server_id = server.id if (server := recorded_on or bench.last_server()) else ""
+    server = store.servers.find(posted.get("server", "")) or recorded_on or bench.last_server()
+    server_id, links = server.id if server else "", [] if running else possible_links(calls)
     return page(
         request,
         "replay/scenario.html",
         server=server,
         scenario=scenario,
-        steps=[_step(store, each, calls, latest.get(each.id)) for each in calls],
+        steps=[_step(store, each, calls, latest.get(each.id), links) for each in calls],
         server_id=server_id,
-        setup=saved_setup(store, server_id),
-        running=bench.jobs.runs_many(scenario.id),
+        setup=setup_field(store, server_id, posted),
+        secrets={label: posted.get(_SECRET + label, "") for label in redacted_labels(calls)},
+        running=running,
         export=urls.export_all([each.id for each in calls]),
     )
 
 
 @router.post("/{scenario_id}/replay")
-async def replay(bench: Bench, posted: Posted, scenario_id: str) -> Response:
+async def replay(request: Request, bench: Bench, posted: Posted, scenario_id: str) -> Response:
     scenario = bench.store.scenarios.get(scenario_id)
+    if posted.get("do") == "redraw":
+        return _page(request, bench, scenario, posted)
     if not (server := bench.store.servers.find(posted.get("server", ""))):
         raise InputError("Choose the server to replay on.")
     setup = await posted_setup(bench.store, server.id, posted)
+    typed = {name.removeprefix(_SECRET): text for name, text in posted.items() if name.startswith(_SECRET)}
+    secrets, learning = {label: text for label, text in typed.items() if text}, posted.get("do") == "learn"
 
     async def work(watcher: Watcher) -> None:
-        await replay_scenario(bench, scenario, server, setup, posted.get("do") == "learn", watching(watcher))
+        listener = watching(watcher)
+        await replay_scenario(
+            bench, scenario, server, listener, setup=setup, secrets=secrets, learning=learning
+        )
 
     bench.jobs.begin(scenario.id, work)
-    return see(urls.scenario(scenario.id))
+    # It is drawn from the post, so that the typed values are there for the next replay.
+    return _page(request, bench, scenario, posted)
+
+
+@router.post("/{scenario_id}/link")
+async def link(bench: Bench, posted: Posted, scenario_id: str) -> Response:
+    await link_by_hand(bench.store, bench.store.scenarios.get(scenario_id), posted.get("link", ""))
+    return see(urls.scenario(scenario_id))
 
 
 @router.post("/{scenario_id}/cancel")
@@ -97,17 +142,40 @@ async def delete(bench: Bench, scenario_id: str) -> Response:
     return see("/history")
 
 
-def _step(store: Store, call: Conversation, calls: list[Conversation], outcome: Outcome | None) -> Step:
-    branch, results = call.branch(call.rounds[-1]), []
-    if outcome and outcome.replay:
-        for verdict in verdicts_of(store, outcome.replay) or ():
-            sides = {"a": f"{call.id}:{verdict.recorded_leaf}", "b": f"{outcome.replay}:{verdict.live_leaf}"}
-            url = urls.with_query("/compare", **sides) if verdict.live_leaf else ""
-            results.append(Result(BADGES[verdict.status], verdict.sentence, url))
-    elif outcome:
-        results += [
+def _step(
+    store: Store,
+    call: Conversation,
+    calls: list[Conversation],
+    outcome: Outcome | None,
+    links: list[PossibleLink],
+) -> Step:
+    branch = call.branch(call.rounds[-1])
+    offers = [
+        Offer(
+            link_key(link),
+            link.sent.lead[-1],
+            link.sent.was,
+            f"{calls.index(link.giver) + 1} {link.giver.name}",
+        )
+        for link in links
+        if link.taker is call
+    ]
+    label = branch_label(branch) if len(call.leaves()) == 1 else call.name
+    ending = clip(reply_text(branch.leaf), 200)
+    results = _results(store, call, outcome) if outcome else []
+    return Step(call.id, label, ending, varying(call, calls), results, offers[-_MOST_OFFERS:])
+
+
+def _results(store: Store, call: Conversation, outcome: Outcome) -> list[Result]:
+    if not outcome.replay:
+        return [
             Result(badge, outcome.sentence) for status, badge in BADGES.items() if status == outcome.status
         ]
-    return Step(
-        call.id, branch_label(branch), clip(reply_text(branch.leaf), 200), varying(call, calls), results
-    )
+    numbers, results = branch_numbers(call), []
+    verdicts = verdicts_of(store, outcome.replay) or []
+    for verdict in sorted(verdicts, key=lambda verdict: numbers.get(verdict.recorded_leaf, 0)):
+        sides = {"a": f"{call.id}:{verdict.recorded_leaf}", "b": f"{outcome.replay}:{verdict.live_leaf}"}
+        url = urls.with_query("/compare", **sides) if verdict.live_leaf else ""
+        named = f"{numbers.get(verdict.recorded_leaf, '')} {verdict.label}" if len(call.leaves()) > 1 else ""
+        results.append(Result(BADGES[verdict.status], verdict.sentence, url, named))
+    return results

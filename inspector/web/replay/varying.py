@@ -33,11 +33,27 @@ def varying(conversation: Conversation, scenario: Sequence[Conversation] = ()) -
     return found
 
 
-def saved_setup(store: Store, server_id: str) -> str:
-    return store.settings.get(f"setup/{server_id}")
+class SetupField(NamedTuple):
+    """The command that resets the chosen server's data."""
+
+    server_id: str
+    command: str
+    # By server id: what was typed for the servers that were chosen before.
+    others: dict[str, str]
+
+
+def setup_field(store: Store, server_id: str, posted: Mapping[str, str]) -> SetupField:
+    """A command belongs to the server that was chosen when it was typed, and never goes to another."""
+    typed = {name.removeprefix("setup."): text for name, text in posted.items() if name.startswith("setup.")}
+    # A form that was drawn before any server was chosen has no owner.
+    if "setup" in posted and (posted.get("setup_for") or posted["setup"]):
+        typed[posted.get("setup_for") or server_id] = posted["setup"]
+    command = typed.pop(server_id, store.settings.get(f"setup/{server_id}"))
+    return SetupField(server_id, command.strip(), typed)
 
 
 async def posted_setup(store: Store, server_id: str, posted: Mapping[str, str]) -> str:
-    """It is remembered for that server."""
-    await store.settings.set(f"setup/{server_id}", setup := posted.get("setup", "").strip())
-    return setup
+    """Gives the command to run for that server, and remembers it."""
+    command = setup_field(store, server_id, posted).command
+    await store.settings.set(f"setup/{server_id}", command)
+    return command

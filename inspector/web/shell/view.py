@@ -43,6 +43,8 @@ class Shell(NamedTuple):
     # The server whose sign-in a job waits for, and why the last one failed.
     paused_for: Server | None
     sign_in_failure: str
+    # By job: the setup command or the probe that holds it up.
+    long_waits: dict[str, str]
 
 
 def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversation_id: str) -> Shell:
@@ -77,6 +79,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         watch.count if watch and not watch.ending else None,
         paused_for,
         with_flags(bench.sign_in_failures.get(paused_for.id, "")) if paused_for else "",
+        bench.jobs.long_waits,
     )
 
 
