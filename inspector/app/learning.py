@@ -95,7 +95,7 @@ async def _compared(
     runs: Sequence[tuple[BranchResult, BranchResult]],
     listener: Listener,
 ) -> list[Runs]:
-    """Gives the comparisons of each branch of one source, with those of a third run where two leave doubts."""
+    """Gives each branch's comparisons, for one source. Where two runs leave doubts, it makes a third."""
     (source,) = request.sources
     calls = in_order_made(source.conversations)
     pairs = [(first.replayed.comparison, second.replayed.comparison) for first, second in runs]

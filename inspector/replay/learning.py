@@ -27,6 +27,7 @@ from inspector.protocol.wire.jsontext import as_object, dump
 from inspector.replay.comparison import Comparison, Part, compare_branches
 from inspector.replay.guessing import texts_in, topic
 from inspector.secrets.marks import has_mark
+from inspector.secrets.redaction import hider
 
 _DAY_SECONDS = 86_400
 _LONGEST_WRAPPING = 200
@@ -91,7 +92,10 @@ def learn(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> dict[s
         for group in _groups(alike):
             _add(group, alike, varies, names)
             groups.append(group)
-    for wrapping in _wrappings(groups):
+    wrappings = list(_wrappings(groups))
+    hide = hider(conversations if wrappings else [])
+    # An export puts one mark for a secret word, and a mark has no parts.
+    for wrapping in (found for found in wrappings if not has_mark(hide(found.outer.first.spot.was))):
         _tie(wrapping, varies)
     for call in conversations:
         lists = dict.fromkeys(name for own in _runs_of(call, runs) for name in _changing_lists(own[:2]))

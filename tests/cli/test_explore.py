@@ -65,9 +65,9 @@ def test_the_reports_and_the_files(server, tmp_path):
         4,
     )
     assert "cancel" in mrtr("show", finding["evidence"]).stdout
-    assert mrtr(*shlex.split(finding["command"])[1:]).exit_code == 0
+    assert "crashes, as it did" in mrtr(*shlex.split(finding["command"])[1:]).stdout
     assert ElementTree.parse(junit).find(".//testcase[failure]").get("name").startswith("decline-crashes")
-    assert "6 passed" in mrtr("replay", suite, "-t", server.url).stdout
+    assert "5 passed, 1 broken" in mrtr("replay", suite, "-t", server.url).stdout
     assert mrtr("export", order["id"], "--format", "svg").stdout.lstrip().startswith("<svg")
     text = mrtr("explore", "peek", "--yes", "-t", server.url, "--covered-by", suite, "--budget", "2")
     assert text.exit_code == 0

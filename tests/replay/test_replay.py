@@ -110,7 +110,7 @@ async def test_ids_state_meta_and_state_only_rounds_do_not_count(server, client,
             "/result/inputRequests/age/params/message",
         ),
         ((*WIZARD[:2], done("Hello")), "round 3 ends with a different result", "/result/content/0/text"),
-        ((*WIZARD[:2], error(-32603, "Oops")), "round 3 ends with an error, not a result", ""),
+        ((*WIZARD[:2], error(-32602, "Oops")), "round 3 ends with an error, not a result", ""),
         ((WIZARD[0], WIZARD[2]), "the question of round 2 is no longer asked", ""),
     ],
 )

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from inspector.client.command_line import batch_line
 from inspector.client.transports import Listener
@@ -61,7 +62,7 @@ class Stdio(asyncio.SubprocessProtocol):
             if not folder.is_dir():
                 return [failure_frame("unreachable", f"The folder {folder} does not exist.")]
             loop, words = asyncio.get_running_loop(), (locate(program, env, folder), *arguments)
-            options = {"env": env, "cwd": folder} | own_group()
+            options: dict[str, Any] = own_group() | {"env": env, "cwd": folder}
             if line := batch_line(words):
                 self._process, _ = await loop.subprocess_shell(lambda: self, line, **options)
             else:

@@ -90,7 +90,9 @@ def conversation(
     """Takes rounds and connections that still have the file's connection numbers as ids."""
     _refuse_repeats((connection.id for connection in connections), "connections", "number")
     _refuse_repeats((round.id for round in rounds), "rounds", "id")
-    _refuse_repeats((each.name for each in members.get("varies", ())), "varies", "name")
+    # A word of the shape `same` shares the name of the value in it.
+    names = (at if "{same}" in word.shape else word.name for at, word in enumerate(members.get("varies", ())))
+    _refuse_repeats(names, "varies", "name")
     fresh, round_ids = {each.id: new_id() for each in connections}, {None, *(round.id for round in rounds)}
     for index, round in enumerate(rounds):
         if round.connection_id not in fresh:

@@ -127,6 +127,22 @@ async def test_the_form_learns_with_a_filled_in_secret(driver, login):
     assert re.search("passed .* What varies session", await driver.page(replay))
 
 
+async def test_the_form_learns_with_a_changed_argument(driver, server):
+    server.on("tools/list", {"tools": [tool("echo", note={"type": "string"})]})
+    orders(server)
+    replay = await driver.replay(await called(driver, "echo", note="one"), {"do": "learn"}, note="two")
+    assert re.search("passed .* What varies order", await driver.page(replay))
+    assert server.received("tools/call")[-1].params["arguments"] == {"note": "two"}
+
+
+async def test_a_replay_does_not_cut_a_running_call_short(bench, user):
+    saved = await bench.store.servers.save(Server("mine", command=tuple(raw_stdio("legacy"))))
+    driver = Driver(bench, user, saved)
+    original = await driver.record(name="ping")
+    await user.post(f"/servers/{saved.id}/call?kind=tool&name=hang", data={"do": "send"})
+    assert "another call is still running" in words((await driver.post_replay(original))[1])
+
+
 async def test_a_scenario_asks_for_a_redacted_answer_and_names_its_branches(driver, server, user, login):
     recorded = await driver.record({"password": "hunter2-hunter2"})
     first = f"/conversations/{recorded.id}/rounds/{recorded.rounds[1].id}"
