@@ -112,6 +112,8 @@ def _runs_as_core_task(connection: Connection, call: Call) -> bool:
     tool = offered.entry_for(call)
     support = as_object(tool.definition.get("execution")).get("taskSupport") if tool else None
     allowed = "call" in as_object(requests.get("tools")) and support in ("optional", "required")
+    if connection.profile and connection.profile.facts.asks_for_tasks is not None:
+        return allowed and connection.profile.facts.asks_for_tasks
     # No capability says whether a client asks for tasks, so its profile is no reason to be refused.
     unknown = (
         connection.profile is not None and connection.profile.facts.capabilities == connection.capabilities

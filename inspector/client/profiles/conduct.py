@@ -13,10 +13,10 @@ from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Connection, Draft, Profile, RawEdit, Round, Server
 from inspector.protocol.model.profiles import FieldKind
 from inspector.protocol.reading import outcome, seconds
-from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.protocol.revisions import LEGACY, MODERN, URL_REQUIRED
 from inspector.protocol.summary import clip
 from inspector.protocol.tasks import SWITCH, Task
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, spelled
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, spelled
 
 How: TypeAlias = Literal[
     "shown", "unknown", "text", "empty-accept", "decline", "cancel", "no-roots", "error", "silence"
@@ -92,6 +92,15 @@ def _kind_of(field: JsonObject) -> FieldKind:
     return next((kind for kind in _PLAIN_KINDS if field.get("type") == kind), "other")
 
 
+def _with_untitled_options(ask: Ask) -> tuple[tuple[str, FieldKind], ...]:
+    def is_untitled(field: JsonObject) -> bool:
+        options = (*as_list(field.get("oneOf")), *as_list(as_object(field.get("items")).get("anyOf")))
+        return any(as_object(option).get("title") is None for option in options)
+
+    fields = {name: as_object(field) for name, field in ask.properties.items()}
+    return tuple((name, _kind_of(field)) for name, field in fields.items() if is_untitled(field))
+
+
 def undeclared(connection: Connection, ask: Ask) -> str:
     """What the ask needs and the connection lacks, in words."""
     lacking = (each for each in needed_by(ask) if not declares(connection.capabilities, each))
@@ -109,6 +118,8 @@ def treatment(profile: Profile, connection: Connection, ask: Ask) -> Treatment:
         return Treatment(facts.undeclared or "error", "capabilities")
     if ask.kind == "url" and facts.needs_elicitation_id and "elicitationId" not in ask.params:
         return Treatment("error", "needs_elicitation_id")
+    if ask.kind == "form" and facts.needs_option_titles and (untitled := _with_untitled_options(ask)):
+        return Treatment("error", "needs_option_titles", untitled)
     if ask.kind in ("form", "url") and facts.forms:
         return Treatment(facts.forms, "forms")
     if ask.kind == "form":
@@ -185,6 +196,11 @@ def giving_up(
         return None
     if retries_in(path[-1:]) and (unretried := _unretried(profile, connection, path)):
         return unretried
+    most = profile.facts.max_url_retries
+    if got.by_error and most is not None and sum(outcome(round).by_error for round in path) > most:
+        times = counted(most, "time")
+        sentence = f"{who} calls again at most {times} after error {URL_REQUIRED}, so it gives the call up."
+        return Note("stopped", "max_url_retries", sentence, "List every URL in the first error.")
     for ask in got.asks:
         treated = treatment(profile, connection, ask)
         if treated.how == "silence" or (treated.how == "error" and not got.by_reply):
@@ -200,6 +216,13 @@ def refusal(who: str, connection: Connection, ask: Ask, treated: Treatment) -> N
             f"{who} refuses a URL that has no elicitationId, although {MODERN} has dropped that member."
         )
         return Note("refused", treated.fact, sentence, "Send an elicitationId with the URL all the same.")
+    if treated.fact == "needs_option_titles":
+        sentence = (
+            f"{who} cannot read the form, as an option of “{clip(treated.fields[0][0], 40)}” has no title."
+        )
+        return Note(
+            "refused", treated.fact, sentence, "Give each option a title, or list the values under enum."
+        )
     sentence = f"The server asked for {undeclared(connection, ask)}, which {who} does not declare."
     remedy = "Read the client's capabilities first, and offer another way, such as an argument."
     return Note("refused", treated.fact, sentence, remedy)
@@ -207,7 +230,7 @@ def refusal(who: str, connection: Connection, ask: Ask, treated: Treatment) -> N
 
 def _unretried(profile: Profile, connection: Connection, path: Sequence[Round]) -> Note | None:
     facts, who, got, retries = profile.facts, profile.title, outcome(path[-1]), retries_in(path)
-    if connection.revision in LEGACY:
+    if connection.revision in LEGACY and not facts.retries_on_legacy:
         sentence = f"{who} is on {connection.revision} here, which has no input_required. It does not retry."
         return Note("stopped", "revision", sentence, "On that revision, ask with a request of the server's.")
     if got.state_only and facts.needs_input_requests and got.result.get("inputRequests") is None:

@@ -121,9 +121,10 @@ def _doubts(profile: Profile, connection: Connection, path: Sequence[Round]) -> 
     if facts.max_retries is None and first_unproved:
         sentence = f"Whether {who} answers {counted(len(retries), 'round')} is not known."
         yield Note("unknown", "max_retries", sentence)
-    if len(path) == 1 and got.task and got.task.core and not declares(connection.capabilities, SWITCH):
+    makes_a_task = len(path) == 1 and got.task and got.task.core
+    if makes_a_task and facts.asks_for_tasks is None and not declares(connection.capabilities, SWITCH):
         yield Note("unknown", "", f"Whether {who} asks for the task that this tool requires is not known.")
-    if got.by_error:
+    if got.by_error and facts.max_url_retries is None:
         sentence = f"Whether {who} shows the URL of error {URL_REQUIRED} and calls again is not known."
         yield Note("unknown", "", sentence)
     for ask in got.asks:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from inspector.lines import counted
 from inspector.protocol.capabilities import declares
 from inspector.protocol.model import FactSource, Profile
-from inspector.protocol.revisions import MODERN
+from inspector.protocol.revisions import MODERN, URL_REQUIRED
 from inspector.protocol.wire.jsontext import JsonObject
 
 CAVEAT = "Each is a model of the client at that version, not the client itself."
@@ -78,6 +78,14 @@ _FACTS: dict[str, tuple[str, Callable[[Any], str], bool]] = {
     "max_state_only": ("retries of state alone", str, False),
     "needs_input_requests": ("needs inputRequests", _either("yes, or it does not retry"), False),
     "needs_elicitation_id": ("needs elicitationId", _either("yes, or it refuses a URL"), False),
+    "needs_option_titles": ("needs a title on each option", _either("yes, or it refuses the form"), False),
+    "retries_on_legacy": (f"retries input_required before {MODERN}", _either("yes"), False),
+    "max_url_retries": (
+        f"calls again after error {URL_REQUIRED}",
+        lambda count: counted(count, "time"),
+        False,
+    ),
+    "asks_for_tasks": ("asks for tasks", _either("yes, wherever a tool allows one"), False),
     "request_seconds": ("limit on a request", _seconds, True),
     "call_seconds": ("limit on a whole call", _seconds, False),
     "fields": ("fields", _fields, True),

@@ -28,6 +28,10 @@ class Facts:
     max_state_only: int | None = None
     needs_input_requests: bool | None = None
     needs_elicitation_id: bool | None = None
+    needs_option_titles: bool | None = None
+    retries_on_legacy: bool | None = None
+    max_url_retries: int | None = None
+    asks_for_tasks: bool | None = None
     request_seconds: float | None = None
     call_seconds: float | None = None
     fields: dict[FieldKind, FieldHandling] | None = None

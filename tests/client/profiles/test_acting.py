@@ -7,6 +7,7 @@ from threading import Event
 
 import pytest
 
+from inspector.answers.given import Given
 from inspector.answers.source import AnswerSource
 from inspector.client.profiles.conduct import giving_up
 from inspector.client.profiles.files import Profiles
@@ -18,7 +19,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import result_text
 from tests.support.processes import ROOT
 from tests.support.records import accept, recording, tool_call
-from tests.support.scripted import done, scripted, tool
+from tests.support.scripted import asks, done, error, form, scripted, tool
 from tests.support.tasks import script, script_core, task
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("short_pauses")]
@@ -133,7 +134,41 @@ async def test_a_client_does_not_follow_a_task_that_it_did_not_declare(server):
 @pytest.mark.parametrize(("support", "doubts"), [("required", 1), ("optional", 0)])
 async def test_whether_a_client_asks_for_a_required_task_is_not_guessed(server, support, doubts):
     script_core(server, support)
-    async with recording(None, server.url, profile=Profiles(None).named("vscode")) as client:
+    async with recording(None, server.url, profile=Profiles(None).named("cursor")) as client:
         round = await client.call()
         effects = [note.effect for note in round_notes(client.conversation(round), round)]
     assert (bool(outcome(round).task), effects.count("unknown")) == (bool(doubts), doubts)
+
+
+async def test_vscode_asks_for_an_optional_task(server):
+    script_core(server, "optional")
+    async with recording(None, server.url, profile=Profiles(None).named("vscode")) as client:
+        round = await client.call()
+        assert outcome(round).task
+        assert {note.effect for note in round_notes(client.conversation(round), round)} == {"told"}
+
+
+async def test_vscode_calls_again_once_after_a_url_in_an_error(server):
+    url = {"mode": "url", "message": "Sign in", "url": "https://example.com", "elicitationId": "1"}
+    script_core(server, "forbidden")
+    server.on("tools/call", error(-32042, "Sign in", elicitations=[url]))
+    async with recording(None, server.url, profile=Profiles(None).named("vscode")) as client:
+        consent = AnswerSource(Given({"url-1": {"action": "accept"}}))
+        last = (await Runner(client.store, client.session).run(Draft(tool_call()), consent)).last
+        (note,) = round_notes(client.conversation(last), client.conversation(last).round(last.id))
+    assert (note.effect, note.fact) == ("stopped", "max_url_retries")
+    assert len(server.received("tools/call")) == 2
+
+
+async def test_the_csharp_sdk_needs_titles_and_retries_on_an_older_revision(server):
+    titled, untitled = (
+        {"type": "string", "oneOf": [{"const": "a", **more}]} for more in ({"title": "A"}, {})
+    )
+    script_core(server, "forbidden")
+    server.on(
+        "tools/call", asks(q=form("Which?", pick=titled)), done("[1]"), asks(q=form("Which?", pick=untitled))
+    )
+    profile = Profiles(None).named("csharp-sdk")
+    async with recording(None, server.url, profile=profile, protocol="2025-11-25") as client:
+        assert await run(client) == ([1], [])
+        assert await run(client) == (None, [("stopped", "needs_option_titles")])
