@@ -6,7 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inspector.client.configs.dialects import common_entry, is_server, opencode_variables
+from inspector.client.configs.dialects import (
+    CONTINUE,
+    by_name,
+    common_entry,
+    continue_variables,
+    is_server,
+    opencode_variables,
+)
 from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, is_yaml, parse
 from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.client.configs.variables import literal, variables_of
@@ -87,6 +94,8 @@ def _groups(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]
         for root in _ROOTS
         if isinstance(holder.get(root), dict)
     ]
+    if isinstance(listed := document.get("mcpServers"), list):
+        rooted.append((CONTINUE, "", by_name(listed)))
     for root in ("mcp", "extensions"):
         entries = as_object(document.get(root))
         if not rooted and any(
@@ -109,6 +118,8 @@ def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: li
     def respell(text: str) -> str:
         if dialect == "mcp_servers":
             return literal(text)
+        if dialect == CONTINUE:
+            return continue_variables(text)
         if dialect == "mcp":
             return opencode_variables(text)
         # Pasted text may not show that it is Gemini's. Elsewhere `$` is common in passwords and scripts.

@@ -237,3 +237,29 @@ def test_a_remote_server_of_opencode_has_its_variables():
 def test_a_broken_config_names_its_cause_and_place(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+CONTINUE = """name: My assistant
+mcpServers:
+  - name: notes
+    command: python
+    args: ["notes.py"]
+    env:
+      NOTES_KEY: ${{ secrets.NOTES_KEY }}
+  - name: tickets
+    type: streamable-http
+    url: http://127.0.0.1:8000/mcp
+    apiKey: ${{ inputs.KEY }}
+    requestOptions:
+      headers:
+        X-Team: blue
+  - uses: acme/search
+"""
+
+
+def test_servers_that_are_listed_as_continue_does():
+    notes, tickets, block = read(CONTINUE)
+    assert (notes.name, notes.server.command, notes.notes) == ("notes", ("python", "notes.py"), ())
+    assert notes.server.env == (("NOTES_KEY", "${env:NOTES_KEY}"),)
+    assert tickets.server.headers == (("Authorization", "Bearer ${input:KEY}"), ("X-Team", "blue"))
+    assert (block.name, "kept elsewhere" in block.error) == ("acme/search", True)
