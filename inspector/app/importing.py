@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inspector.client.configs.reading import Found, is_config, read_config
-from inspector.files.foreign.reading import read_recording
+from inspector.files.foreign.reading import read_recording, refuse_what_is_for_reading
 from inspector.files.traces.fingerprints import fingerprint
 from inspector.protocol.model import Conversation
 from inspector.secrets.redaction import redacted
@@ -26,6 +26,7 @@ def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[
     """The servers in those files that are configs, and the other files, which are for `import_files`."""
     found, others = [], []
     for name, data in files:
+        refuse_what_is_for_reading(name, data)
         if is_config(name, data):
             found += read_config(name, data)
         else:

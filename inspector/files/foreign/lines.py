@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from inspector.errors import InputError
 from inspector.files.foreign.official import is_protocol_export
@@ -38,8 +39,10 @@ _TIMES = ("timestamp", "time", "ts", "at")
 
 def line_recordings(name: str, text: str) -> list[Capture]:
     """One for each server. Empty when the text is not such a log."""
-    entries = _entries(name, text.replace("\r\n", "\n").replace("\r", "\n").rstrip())
-    return [_capture(name, of_server) for of_server in by_server(entries)] if entries else []
+    entries, cut_line = _entries(name, text.replace("\r\n", "\n").replace("\r", "\n").rstrip())
+    captures = [_capture(name, of_server) for of_server in by_server(entries)] if entries else []
+    note = f"The log is cut off in the message on line {cut_line}, so that message was left out."
+    return [replace(capture, last_note=note) for capture in captures] if cut_line else captures
 
 
 def _capture(name: str, entries: list[Entry]) -> Capture:
@@ -67,7 +70,8 @@ def _capture(name: str, entries: list[Entry]) -> Capture:
     return Capture(sightings, notes=notes)
 
 
-def _entries(name: str, text: str) -> list[Entry]:
+def _entries(name: str, text: str) -> tuple[list[Entry], int]:
+    """Returns the messages, and the line of a last one that is cut off, or 0."""
     entries: list[Entry] = []
     time, line, counted = NO_TIME, 1, 0
     for prefix, start, end in _values(text):
@@ -76,7 +80,7 @@ def _entries(name: str, text: str) -> list[Entry]:
         line, counted = line + text.count("\n", counted, start), start
         if not entries and (_MEMBER.fullmatch(prefix) or is_protocol_export(value)):
             # This is the inside of one broken document.
-            return []
+            return [], 0
         stamp = _TIME.search(prefix)
         time, words = (
             time_of(stamp and stamp[0]) or time,
@@ -86,7 +90,9 @@ def _entries(name: str, text: str) -> list[Entry]:
             entries.append(Entry(_ends_of(source), source, line, time, words, shortened=True))
         elif isinstance(value, Invalid) and (end == len(text) or _OF_A_MESSAGE.search(source)):
             if not (entries or prefix.strip()):
-                return []
+                return [], 0
+            if entries and end == len(text) and not _is_followed(source):
+                return entries, line
             raise _broken(name, text, start, source)
         for record in map(as_object, value if isinstance(value, list) else [value]):
             time = time_of(_first(record, _TIMES)) or time
@@ -94,7 +100,12 @@ def _entries(name: str, text: str) -> list[Entry]:
             for message in _messages(record):
                 body = source if message is value else dump(message)
                 entries.append(Entry(message, body, line, time, tuple(filter(None, told))))
-    return entries
+    return entries, 0
+
+
+def _is_followed(unclosed: str) -> bool:
+    """Whether a message that never closes has others after it, so that it is broken, and not the last."""
+    return unclosed.count('"jsonrpc"') > 1
 
 
 def _ends_of(shortened: str) -> JsonObject:

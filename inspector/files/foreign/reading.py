@@ -13,12 +13,33 @@ from inspector.files.foreign.recordings import Capture, conversations_of
 from inspector.files.traces.files import DEPTH, decode, trace_in
 from inspector.files.traces.misfits import MisfitError
 from inspector.protocol.model import TRACE_FORMAT, Conversation
-from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse
+from inspector.protocol.wire.jsontext import Invalid, Json, as_object, parse, text_of
 from inspector.protocol.wire.pasted import odd_character
+
+# How the exports begin that are made for people to read, and hold too little to be read back.
+_FOR_READING = {
+    "<!doctype html": "an HTML page",
+    "<html": "an HTML page",
+    "<!-- exported by mrtr inspector": "a Markdown export",
+    "<svg": "an SVG picture",
+    "sequencediagram": "a Mermaid diagram",
+    "flowchart ": "a Mermaid diagram",
+}
+
+
+def refuse_what_is_for_reading(name: str, data: bytes) -> None:
+    start = text_of(data[:400], "replace").lstrip().lower()
+    for opening, kind in _FOR_READING.items():
+        if start.startswith(opening):
+            raise InputError(
+                f"{name} is {kind}, which cannot be imported. Export the conversation as a trace "
+                "(.mrtr.json). HAR files, exports of the MCP Inspector and JSON-RPC logs can be imported too."
+            )
 
 
 def read_recording(name: str, data: bytes) -> list[Conversation]:
     """Gives at least one conversation, or raises InputError. `name` is what errors call the file."""
+    refuse_what_is_for_reading(name, data)
     text = decode(name, data)
     document = parse(text, DEPTH)
     try:

@@ -28,6 +28,8 @@ class Capture:
     transport: str = "unknown"
     # What the reader has to say about the traffic up to that time.
     notes: Sequence[tuple[datetime, str]] = ()
+    # What it has to say about the end of the file.
+    last_note: str = ""
 
 
 def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
@@ -40,8 +42,12 @@ def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
         found += [
             _noted(each, recording) for each in conversations_in(sightings, _template(frames, recording))
         ]
+    found.sort(key=lambda conversation: conversation.rounds[0].frames[0].at)
+    if found and (note := recordings[-1].last_note):
+        # Only the last call gets it, so that the others keep their ids when the whole log is imported later.
+        found[-1] = replace(found[-1], notes=f"{found[-1].notes}\n\n{note}".lstrip())
     taken: Counter[str] = Counter()
-    return [_named_by_content(each, taken) for each in sorted(found, key=lambda c: c.rounds[0].frames[0].at)]
+    return [_named_by_content(conversation, taken) for conversation in found]
 
 
 def _template(frames: Sequence[Frame], recording: Capture) -> Connection:

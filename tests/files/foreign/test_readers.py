@@ -143,9 +143,7 @@ def test_a_marker_tells_whose_error_it_is_when_both_sides_use_the_id(marker, rou
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (every_kind()["lines"][:-9], "saved, line 8: the message is cut off"),
-        (every_kind()["lines"] + b'{"js', "saved, line 9: the message is cut off"),
-        (every_kind()["lines"] + b"--> {", "saved, line 9: the message is cut off"),
+        (every_kind()["lines"][:-9] + b"\n" + lines([call(9)]), "saved, line 8: the message is cut off"),
         (sample("protocol")[:-900], r"saved is cut off .* line \d+"),
         (sample("protocol")[1:].replace(b'"duration"', b"duration"), r"saved.* cut off .* line \d+"),
         (every_kind()["har"][:-30], r"saved is cut off .* line \d+"),
@@ -162,6 +160,15 @@ def test_a_marker_tells_whose_error_it_is_when_both_sides_use_the_id(marker, rou
 def test_refusals_name_the_file_and_the_place(data, message):
     with pytest.raises(InputError, match=message):
         read(data)
+
+
+@pytest.mark.parametrize("cut", [b'{"js', b"--> {", lines([call(9)])[:-9]])
+def test_a_log_whose_last_line_is_cut_is_read_with_a_note(cut):
+    *whole, last = read(every_kind()["lines"])
+    *earlier, noted = read(every_kind()["lines"] + cut)
+    assert [found.id for found in earlier] == [found.id for found in whole]
+    assert [round.frames for round in noted.rounds] == [round.frames for round in last.rounds]
+    assert noted.notes == "The log is cut off in the message on line 9, so that message was left out."
 
 
 def test_a_log_that_quotes_a_config_is_no_config():
