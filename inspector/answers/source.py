@@ -27,7 +27,7 @@ from inspector.protocol.wire.jsontext import (
 from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
 from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, looks_secret, secret_fields
-from inspector.secrets.marks import mark, marks_in
+from inspector.secrets.marks import mark, marks_in, name_to_give
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
@@ -210,7 +210,9 @@ class AnswerSource:
         """Why the ask has no response, or what its response still lacks."""
         if labels := self.redacted_in(response):
             content = as_object(as_object(response).get("content")) if ask.kind == "form" else {}
-            names = tuple(name for name, value in content.items() if self.redacted_in(value))
+            names = tuple(
+                name_to_give(name, value) for name, value in content.items() if self.redacted_in(value)
+            )
             return Miss(ask, "redacted", names or labels)
         if self._asked_again(ask):
             return Miss(ask, "asked again", nearest=nearest)
@@ -290,6 +292,7 @@ class AnswerSource:
         was = as_object(response.get("content"))
         # Such as the wrong password that was tried beside the right one.
         stay = {name for name in hidden if not (self.redacted_in(was.get(name)) or name in self.given.then)}
+        stay |= {name for name, value in was.items() if self._name_to_give(name, value) != name}
         changed = {name: value for name, value in self._checked_values(ask).items() if name not in stay}
         if not changed and not self.redacted_in(response):
             return response
@@ -315,13 +318,19 @@ class AnswerSource:
             return [self._filled(item) for item in value]
         for label in labels:
             whole = value == mark(label)
-            given = self._field(name if whole and name in self.given.fields else label)
+            own = self._name_to_give(name, value)
+            given = self._field(own if whole and own in self.given.fields else label)
             if given is not ABSENT:
                 self._keep_secret(label, given)
                 if whole:
                     return _value(schema, name, given)
                 value = value.replace(mark(label), spelled(given))
         return value
+
+    def _name_to_give(self, name: str, recorded: Json) -> str:
+        """Values that were given in turn for a field fill its numbered marks too."""
+        own = name_to_give(name, recorded)
+        return name if name in self.given.then and own not in self.given.fields else own
 
     def _field(self, name: str) -> Json:
         self.unused_fields.pop(name, None)

@@ -63,7 +63,10 @@ class Checks:
         """`results` for output, which may end up in a CI log."""
         store = self._workspace.store
         return [
-            Checked(for_logs(store, report, report.shown_by, plan.answers), store.conversations)
+            Checked(
+                for_logs(store, report, report.conversation_id, report.shown_by, plan.answers),
+                store.conversations,
+            )
             for plan, report in zip(self._plans, self._reports, strict=True)
         ]
 

@@ -88,7 +88,7 @@ class Explorations:
     def redacted(self) -> list[Map]:
         """`maps` for output, which may end up in a CI log."""
         return [
-            for_logs(self._workspace.store, found, found.shown_by, plan.answers)
+            for_logs(self._workspace.store, found, found.conversation_id, found.shown_by, plan.answers)
             for plan, found in zip(self._plans, self.maps, strict=True)
         ]
 

@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
+from inspector.errors import InputError
 from inspector.files.har_writer import write_har
 from inspector.files.html_writer import write_html
+from inspector.files.markdown_writer import write_markdown
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
@@ -41,8 +44,11 @@ def write_short_trace(conversations: Sequence[Conversation]) -> bytes:
 
 
 FORMATS = {
-    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX,), write_short_trace),
+    "trace": Format("Trace", "To import, replay and commit.", (SUFFIX, ".json", ".mrtr"), write_short_trace),
     "html": Format("HTML", "One page that opens offline, for a bug report.", (".html", ".htm"), write_html),
+    "markdown": Format(
+        "Markdown", "The rounds as text, to paste into an issue.", (".md", ".markdown"), write_markdown
+    ),
     "har": Format("HAR", "The HTTP requests, for network tools.", (".har",), write_har),
     "mermaid": Format("Mermaid", "A diagram, for Markdown.", (".mmd", ".mermaid"), write_mermaid),
 }
@@ -90,10 +96,11 @@ def prepared(
     also: Iterable[str] = (),
     terms: Iterable[str] = (),
     fields: Iterable[str] = (),
+    named: Iterable[tuple[str, str]] = (),
 ) -> Redaction:
-    """What goes into a file of any format. `fields` holds further names to hide."""
+    """Returns what goes into a file of any format. `redaction` describes what else can be hidden."""
     distinct = list({conversation.id: conversation for conversation in conversations}.values())
-    return redaction(distinct, also, terms, fields) if redact else Redaction(distinct, [], [])
+    return redaction(distinct, also, terms, fields, named) if redact else Redaction(distinct, [], [])
 
 
 def stored_for_export(store: Store, conversation_id: str) -> Conversation:
@@ -120,7 +127,13 @@ def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Co
 
 
 def format_of(file: str) -> str:
-    return next((name for name, each in EXPORTS.items() if file.lower().endswith(each.suffixes)), "trace")
+    """Returns the format that a file's suffix names. A file with no suffix is a trace."""
+    suffix = PurePath(file).suffix
+    for name, kind in EXPORTS.items():
+        if not suffix or suffix.lower() in kind.suffixes:
+            return name
+    known = ", ".join(kind.suffixes[0] for kind in EXPORTS.values())
+    raise InputError(f"Nothing was written, as no format has the suffix “{suffix}”. Use one of: {known}.")
 
 
 def file_name(conversation: Conversation, format: str = "trace", others: int = 0) -> str:

@@ -1,41 +1,78 @@
-"""Hides the secrets that the report of a check or an exploration quotes."""
+"""Hides the secrets that a report quotes."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 from inspector.answers.source import AnswerSource
-from inspector.check.report import Report
-from inspector.explore.report import Map
-from inspector.protocol.wire.jsontext import Json, dump
+from inspector.protocol.wire.jsontext import Json
 from inspector.secrets.redaction import hider
 from inspector.store import Store
-from inspector.store.rows import from_text, load, to_text
 
-Kind = TypeVar("Kind", bound=Report | Map)
+Report = TypeVar("Report")
 
-# The members that may quote a server or a user.
-_QUOTING = {"text", "label", "effect", "path", "message", "sentence", "detail", "subject"}
-_QUOTING |= {"target", "probe", "obstacle", "left_out", "reason", "ending", "steps", "slips"}
-
-
-def for_logs(store: Store, report: Kind, round_ids: Iterable[str], answers: AnswerSource) -> Kind:
-    """Without the secrets of the runs that lead to these rounds. All the runs together may be huge."""
-    stored = store.conversations
-    quoted = dict.fromkeys(filter(None, round_ids)) if stored.exists(report.conversation_id) else ()
-    runs = (stored.branch(report.conversation_id, each).conversation for each in quoted)
-    return reworded(report, hider(runs, (text for _, text in answers.secrets)))
-
-
-def reworded(report: Kind, hide: Callable[[str], str]) -> Kind:
-    return from_text(type(report), dump(_reworded(load(to_text(report)), hide, False)))
+_IDS = frozenset({"id", "conversation_id", "round_id", "evidence", "source", "suite"})
+# The members that hold ids, names and words from a fixed list. None may quote a server or a user.
+NEVER_REDACTED = _IDS | {
+    "name",
+    "rule",
+    "rules",
+    "clause",
+    "severity",
+    "status",
+    "outcome",
+    "action",
+    "compatibility",
+}
 
 
-def _reworded(value: Json, hide: Callable[[str], str], quoting: bool) -> Json:
-    if isinstance(value, dict):
-        return {
-            name: _reworded(item, hide, name != "id" and (quoting or name in _QUOTING))
-            for name, item in value.items()
+def redacted_report(report: Report, hide: Callable[[Json], Json]) -> Report:
+    """Returns a copy of the report in which `hide` has been through every string but the `NEVER_REDACTED`.
+
+    So a new member is safe without being listed anywhere. A report is made of dataclasses or of dicts, with
+    lists and tuples. A dict inside a dataclass is data, such as arguments, so none of its members is spared.
+    """
+    ids = set(_ids_in(report))
+
+    def redacted(value: Any, dicts_are_data: bool) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(redacted(item, dicts_are_data) for item in value)
+        if isinstance(value, str):
+            return value if value in ids else hide(value)
+        if isinstance(value, dict) and dicts_are_data:
+            return hide({key: redacted(item, True) for key, item in value.items()})
+        members = {
+            name: item if name in NEVER_REDACTED else redacted(item, not isinstance(value, dict))
+            for name, item in _members(value).items()
         }
-    if isinstance(value, list):
-        return [_reworded(item, hide, quoting) for item in value]
-    return hide(value) if quoting and isinstance(value, str) else value
+        return members if isinstance(value, dict) else replace(value, **members) if members else value
+
+    safe: Report = redacted(report, False)
+    return safe
+
+
+def for_logs(
+    store: Store, report: Report, conversation_id: str, round_ids: Iterable[str], answers: AnswerSource
+) -> Report:
+    """Hides the secrets of the runs that lead to these rounds. All the runs together may be huge."""
+    stored = store.conversations
+    quoted = dict.fromkeys(filter(None, round_ids)) if stored.exists(conversation_id) else ()
+    runs = (stored.branch(conversation_id, round_id).conversation for round_id in quoted)
+    return redacted_report(report, hider(runs, (text for _, text in answers.secrets)))
+
+
+def _members(value: Any) -> dict[str, Any]:
+    if is_dataclass(value):
+        return {member.name: getattr(value, member.name) for member in fields(value)}
+    return value if isinstance(value, dict) else {}
+
+
+def _ids_in(value: Any) -> Iterator[str]:
+    """Yields the ids of the report's own parts, as other members may refer to them."""
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from _ids_in(item)
+    for name, item in _members(value).items():
+        if name in _IDS and isinstance(item, str):
+            yield item
+        elif isinstance(value, dict) or not isinstance(item, dict):
+            yield from _ids_in(item)

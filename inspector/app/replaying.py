@@ -338,7 +338,9 @@ def _rewrite(request: ReplayRequest, source: Source, branches: Sequence[BranchRe
     labels, values = set[str](), {text for _, text in request.answers.secrets}
     for hidden_labels, hidden_values in (hidden_before(branch.replayed) for branch in accepted):
         labels, values = labels | hidden_labels, values | hidden_values
-    safe = prepared(conversations, also=sorted(values), fields=sorted(labels)).conversations
+    safe = prepared(
+        conversations, also=sorted(values), fields=sorted(labels), named=request.answers.secrets
+    ).conversations
     write_file(source.name, rewrite_trace(read_file(source.name), safe))
     for branch in accepted:
         branch.updated = True

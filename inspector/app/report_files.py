@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from inspector.app.exporting import FORMATS, replayable
-from inspector.app.quoting import reworded
+from inspector.app.quoting import redacted_report
 from inspector.check.report import Report
 from inspector.check.stored import stored_report
 from inspector.explore.drawing import drawing
@@ -36,8 +36,8 @@ def written(format: str, ready: Redaction, reports: Reports) -> bytes:
     """The file in that format. HTML carries the reports, and a diagram of explorations is their map."""
     shown = (
         {}
-        if format in ("trace", "har")
-        else {key: reworded(each, ready.hide) for key, each in reports.items()}
+        if format in ("trace", "har", "markdown")
+        else {key: redacted_report(each, ready.hide) for key, each in reports.items()}
     )
     maps = [each for each in shown.values() if isinstance(each, Map)]
     only_maps = len(maps) == len(ready.conversations)

@@ -15,6 +15,7 @@ from inspector.protocol.summary import (
     clip_json,
     edit_label,
     ending_text,
+    error_text,
     placeholder_text,
     question,
     task_line,
@@ -38,7 +39,7 @@ def transcript(conversation: Conversation) -> Iterator[Line]:
         shown = badge(round)
         facts = f"  {seconds(round) * 1000:,.0f} ms  {round.id}"
         yield (lead, (f"Round {number}  ", "strong"), (shown.text, shown.tone), (facts, "faint"))
-        for label, text in _details(conversation, round):
+        for label, text in round_details(conversation, round):
             hanging = text.replace("\n", f"\n{margin}  {'':{_LABEL_WIDTH}}")
             yield (margin, (f"  {label:{_LABEL_WIDTH}}", "faint"), hanging)
 
@@ -60,7 +61,8 @@ def _tree(conversation: Conversation) -> Iterator[tuple[Round, int, str, str]]:
         pending += below(round.id, number + 1, margin)
 
 
-def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, str]]:
+def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[str, str]]:
+    """Yields what was sent in the round and what came back, each as a label and a text."""
     request, got = sent(round), outcome(round)
     if round.guessed:
         yield "link", "guessed: the recording does not prove that this follows from the round above"
@@ -77,7 +79,9 @@ def _details(conversation: Conversation, round: Round) -> Iterator[tuple[str, st
     for key, response in as_object(request.responses).items():
         text = _answer_text(response)
         yield "answered", clip(text if text.startswith(f"{key} = ") else f"{key}: {text}", _VALUE_LENGTH)
-    if request.responses is not ABSENT and not as_object(request.responses):
+    for key, error in request.errors.items():
+        yield "refused", clip(f"{key}: {error_text(error)}", _VALUE_LENGTH)
+    if request.responses is not ABSENT and not (as_object(request.responses) or request.errors):
         yield "answered", clip_json(request.responses, _VALUE_LENGTH)
     if got.task:
         yield "task", task_line(round)

@@ -46,6 +46,8 @@ class Sent:
     state: Json = ABSENT
     # It answered the server's own requests, or went on with a task, so the call is that of an earlier round.
     replies: bool = False
+    # By the ask's key: the JSON-RPC error with which it refused a request of the server's own.
+    errors: JsonObject = field(default_factory=dict)
 
     @property
     def makes_a_call(self) -> bool:
@@ -123,7 +125,11 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
             frame.message for frame in frames if frame.sender == "client" and "result" in frame.message
         )
         responses = {request_key(reply.get("id")): tasks.unrelated(reply["result"]) for reply in replies}
-        return Sent(Call("", {}), responses=responses, replies=True)
+        refusals = (
+            frame.message for frame in frames if frame.sender == "client" and "error" in frame.message
+        )
+        errors = {request_key(refusal.get("id")): refusal["error"] for refusal in refusals}
+        return Sent(Call("", {}), responses=responses, replies=True, errors=errors)
     params = as_object(message.get("params"))
     lasting = {key: value for key, value in params.items() if key not in _PER_ROUND_PARAMS}
     return Sent(

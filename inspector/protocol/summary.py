@@ -95,7 +95,8 @@ def request_text(round: Round) -> str:
         return ", ".join(brief(value) for value in as_object(request.call.arguments).values())
     if request.responses is ABSENT:
         return {GET: "resume", CANCEL: "cancel"}.get(request.call.method, "retry")
-    return ", ".join(map(answer_brief, as_object(request.responses).values())) or "left out"
+    refusals = (f"error {clip(error_text(error), 60)}" for error in request.errors.values())
+    return ", ".join((*map(answer_brief, as_object(request.responses).values()), *refusals)) or "left out"
 
 
 @derived
@@ -103,7 +104,7 @@ def reply_text(round: Round) -> str:
     """What the server said."""
     got = outcome(round)
     if got.status == "error":
-        return f"{_error_code(got.error.get('code'))} {as_text(got.error.get('message'))}"
+        return error_text(got.error)
     if got.status == "complete":
         return result_text(got.result) or "complete"
     if got.task and not (got.asks or got.problem):
@@ -193,6 +194,11 @@ def _block_text(block: Json) -> str:
         return " ".join(map(_block_text, block))
     block = as_object(block)
     return as_text(block.get("text")) or (f"[{block['type']}]" if as_text(block.get("type")) else "")
+
+
+def error_text(error: Json) -> str:
+    """Returns the code and the message of a JSON-RPC error."""
+    return f"{_error_code(as_object(error).get('code'))} {as_text(as_object(error).get('message'))}"
 
 
 def _error_code(code: Json) -> str:

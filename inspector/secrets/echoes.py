@@ -118,10 +118,12 @@ def _whole_word(value: bytes) -> bytes:
 class Echoes:
     """Finds any of many values, in any usual spelling, in time that does not grow with their number."""
 
-    def __init__(self, values: Iterable[str], in_base64: bool = False) -> None:
+    def __init__(self, values: Iterable[str], in_base64: bool = False, kept: Iterable[str] = ()) -> None:
+        """A value that is only a part of one of the `kept` names is left alone there."""
         self._values = {spelling: value for value in values for spelling in _echoes_of(value, in_base64)}
+        self._kept = {name for name in kept if name and name not in self._values}
         lengths: dict[str, set[int]] = {}
-        for spelling in self._values:
+        for spelling in (*self._values, *self._kept):
             lengths.setdefault(spelling[:_START], set()).add(len(spelling))
         self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
         self._starts = re.compile(f"({ANY_MARK.pattern})|{any_of(sorted(lengths))}")
@@ -131,7 +133,8 @@ class Echoes:
         while self._values and (found := self._starts.search(text, at)):
             at = found.end() if found[1] else found.start() + 1
             if not found[1] and (spelling := self._longest_at(text, found.start())):
-                parts += [text[done : found.start()], mark_for(self._values[spelling])]
+                shown = spelling if spelling in self._kept else mark_for(self._values[spelling])
+                parts += [text[done : found.start()], shown]
                 at = done = found.start() + len(spelling)
         return "".join(parts) + text[done:]
 
@@ -140,6 +143,8 @@ class Echoes:
             for length in self._lengths.get(text[at : at + size], ()):
                 spelling = text[at : at + length]
                 if spelling in self._values and _stands_out(text, at, spelling):
+                    return spelling
+                if spelling in self._kept and not text[at + length : at + length + 1].isalnum():
                     return spelling
         return ""
 

@@ -8,13 +8,28 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from inspector.protocol.wire.jsontext import Json, as_object, as_text, is_number
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object, as_text, is_number
+from inspector.schema.shapes import referred_to
+
+# The word for a password or a PIN in other widely used languages.
+_FOREIGN_PASSWORD = (
+    r"kennwort|passwort|geheimzahl|wachtwoord|contrase[nñ]a|mot.?de.?passe|palavra.?passe|l[oö]senord|passord"
+    r"|adgangskode|salasana|jelsz[oó]|kata.?sandi|m[aậ]t.?kh[aẩ]u|пароль|κωδικός.?πρόσβασης|كلمة.?المرور|סיסמה"
+    r"|पासवर्ड|密码|密碼|口令|パスワード|暗証番号|비밀번호"
+    r"|(?<![^\W_])(?:senha|has[lł]o|heslo|[sş]ifre|parola|mdp)(?![^\W\d_])"
+)
+PASSWORD = re.compile(rf"password|passphrase|passcode|{_FOREIGN_PASSWORD}", re.IGNORECASE)
+_FOREIGN = re.compile(_FOREIGN_PASSWORD, re.IGNORECASE)
+_ENDS_IN_FOREIGN = re.compile(rf"(?:{_FOREIGN_PASSWORD})$", re.IGNORECASE)
+# A secret's name as often as not. From a server, these hide only a value that is no ordinary word.
+AMBIGUOUS_NAME = re.compile(r"(?i)(primary.?)?key|pass|clave")
 
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|pwd|credential|authorization|cookie|(api|access|private).?key|signature"
     r"|(?<!progress)(?<!max)token(?!s)|(^|[^a-z])(key|auth|sig|pin|otp|cvv|cvc|jwt)($|[^a-z])"
     r"|(db|database|sql|pg|redis|smtp|imap|mail|ftp|ssh|proxy|user|admin|root).?(pass|pw)$|git(hub|lab).?pat$"
-    r"|(access|refresh|auth|api).?tokens$|(seed|recovery).?phrase|(recovery|backup|mfa|2fa).?codes?$",
+    r"|(access|refresh|auth|api).?tokens$|(seed|recovery).?phrase|(recovery|backup|mfa|2fa).?codes?$"
+    r"|^-*((new|old|current|confirm|login).?)?(pass|pw|clave)\d?$",
     re.IGNORECASE,
 )
 # Such as `token_type`: about a secret, and not one.
@@ -99,7 +114,8 @@ def takes_credential(name: str, field: Json, message: str = "") -> bool:
 def looks_secret(name: str) -> bool:
     """Whether a name may be a secret's. Masking, which can be undone, goes by it alone."""
     spaced = re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)
-    return _SECRET_NAME.search(spaced) is not None or names_credential(name)
+    is_foreign = _FOREIGN.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return bool(_SECRET_NAME.search(spaced) or is_foreign) or names_credential(name)
 
 
 @lru_cache(4096)
@@ -127,22 +143,65 @@ def names_a_secret(name: str) -> bool:
     return names_credential(name) or not (is_everyday or _ABOUT.search(name) or _ABOUT_WORD.search(words))
 
 
-def secret_fields(schema: Json, message: str = "") -> set[str]:
-    """The properties of a schema whose values may be secret. `message` is that of its form."""
+@lru_cache(4096)
+def surely_names_a_secret(words: str) -> bool:
+    """Whether the words end in the name of a secret. In running text, `key` or `auth` is too little."""
+    is_token = _words(words).endswith("token") and names_a_secret(words)
+    return is_token or names_credential(words) or _ENDS_IN_FOREIGN.search(words) is not None
+
+
+def secret_fields(schema: Json, message: str = "", root: Json = None) -> set[str]:
+    """Returns the properties of a schema whose values may be secret.
+
+    `message` is that of the schema's form. References are looked up in `root`, or else in the schema itself.
+    """
     fields = as_object(as_object(schema).get("properties"))
+    only_message = message if len(fields) == 1 else ""
     return {
         name
         for name, field in fields.items()
         if isinstance(field, dict)
         and not _is_choice(field)
         and (
-            field.get("writeOnly") is True
-            or any(map(names_a_secret, (name, as_text(field.get("title")), as_text(field.get("format")))))
-            or takes_credential(name, field, message if len(fields) == 1 else "")
+            names_a_secret(name)
+            or takes_credential(name, field, only_message)
+            or (field.get("type") == "string" and _FOREIGN.search(only_message))
+            or any(map(_says_secret, _descriptions_of(field, root or schema)))
         )
     }
 
 
-def _is_choice(field: dict[str, Json]) -> bool:
+def _descriptions_of(field: JsonObject, root: Json) -> Iterator[JsonObject]:
+    """Yields the field, and every schema that it leads to through unions, references, lists and maps."""
+    pending, seen = [field], {id(field)}
+    while pending:
+        yield (schema := pending.pop())
+        inner = [referred_to(schema.get("$ref"), root), *as_object(schema.get("patternProperties")).values()]
+        for keyword in ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties"):
+            inner += as_list(schema.get(keyword)) or [schema.get(keyword)]
+        for part in inner:
+            # An object's properties are judged one by one, so its title does not make them all secret.
+            if isinstance(part, dict) and id(part) not in seen and not _is_choice(part):
+                seen.add(id(part))
+                pending += [part] if "properties" not in part or part.get("writeOnly") else []
+
+
+def _says_secret(schema: JsonObject) -> bool:
+    return (
+        schema.get("writeOnly") is True
+        or any(names_a_secret(as_text(schema.get(keyword))) for keyword in ("title", "format"))
+        or takes_credential("", schema)
+        or (
+            schema.get("type") == "string" and _FOREIGN.search(as_text(schema.get("description"))) is not None
+        )
+    )
+
+
+def _is_choice(field: JsonObject) -> bool:
     """A choice among listed values is no secret."""
-    return "enum" in field or "oneOf" in field
+    options = as_list(field.get("oneOf"))
+    return (
+        "enum" in field
+        or "const" in field
+        or (bool(options) and all("const" in as_object(option) for option in options))
+    )

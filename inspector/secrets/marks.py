@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 
 from inspector.errors import InputError
-from inspector.protocol.wire.jsontext import Json, is_number, same, spelled
+from inspector.protocol.wire.jsontext import Json, as_text, is_number, same, spelled
 
 # Its group is the label.
 PLAIN_MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")
 # Also one that is padded, as marks inside base64 are.
 ANY_MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
+# The label of a text that the user asked to hide, and that has no name.
+NAMELESS = "hidden"
 
 
 def mark(label: str) -> str:
@@ -58,6 +60,20 @@ def behind_marks(masked: Json, value: Json) -> list[str]:
 def numbered_marks(label: str) -> Iterator[str]:
     """The marks to choose from when several values have one label."""
     return (mark(label if number == 1 else f"{label}.{number}") for number in count(1))
+
+
+def unnumbered(label: str) -> str:
+    """Returns the label that several values share: `pin` for `pin.2`."""
+    return re.sub(r"\.\d+$", "", label)
+
+
+def name_to_give(field: str, recorded: Json) -> str:
+    """Returns the name under which the user gives the value for a recorded field.
+
+    That is the field's own name, unless the field holds a later value of its name, such as `[secret:pin.2]`.
+    """
+    found = PLAIN_MARK.fullmatch(as_text(recorded))
+    return found[1] if found and unnumbered(found[1]) not in (found[1], NAMELESS) else field
 
 
 class KeptSecrets:

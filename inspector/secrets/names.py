@@ -9,6 +9,7 @@ from urllib.parse import unquote, unquote_plus, urlsplit
 from inspector.protocol.model import Headers
 from inspector.secrets.judging import JWT, credentials_in, looks_secret, names_a_secret
 from inspector.secrets.marks import ANY_MARK, mark
+from inspector.secrets.prose import told_in
 
 SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
@@ -30,7 +31,9 @@ _VALUE = re.compile(
 _BEARER = re.compile(r"\b[Bb]earer +(?=[\w.~+/-]{0,40}\d)([\w.~+/-]{8,}=*)")
 _USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
 # OAuth's own signed parameters let nobody in.
-_JWT_IN_URL = re.compile(rf"[?&#](?!state=|request=)[\w.-]{{1,100}}=({JWT.pattern})")
+_JWT = re.compile(rf"(?<![\w-])(?<![?&#]state=)(?<![?&#]request=){JWT.pattern}")
+# A tracker's key, and a count of tests that passed.
+_EVERYDAY_PAIR = re.compile(rf"(?i:key) {TICKET.pattern}|(?i:pass) \d{{1,3}}")
 _LONGEST_WORD = 23
 
 
@@ -95,7 +98,7 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
         if (value := _VALUE.match(text, found.end())) and value.lastindex:
             start, end = value.span(value.lastindex)
             bare = value[4] or ""
-            if name.lower() == "key" and TICKET.fullmatch(bare.rstrip(".`")):
+            if _EVERYDAY_PAIR.fullmatch(f"{name} {bare.rstrip('.`')}"):
                 continue
             # “Password: required” is a sentence.
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
@@ -103,8 +106,9 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
                 yield name, start, done
     for found in credentials_in(text):
         yield "credential", *found.span()
-    for found in _JWT_IN_URL.finditer(text):
-        yield "token", *found.span(1)
+    for found in _JWT.finditer(text):
+        yield "token", *found.span()
+    yield from told_in(text)
     for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
         for found in pattern.finditer(text):
             if not ANY_MARK.search(found[0]):

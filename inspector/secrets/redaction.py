@@ -3,9 +3,10 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from urllib.parse import unquote
 
 from inspector.protocol.model import (
     AnswersEdit,
@@ -32,7 +33,7 @@ from inspector.protocol.wire.jsontext import (
     spelled,
 )
 from inspector.secrets.echoes import DISTINCTIVE, Echoes, spellings
-from inspector.secrets.marks import ANY_MARK, mark
+from inspector.secrets.marks import ANY_MARK, NAMELESS, mark, numbered_marks
 from inspector.secrets.names import SCHEME, named_in
 from inspector.secrets.search import (
     BASE64_RUN,
@@ -78,8 +79,8 @@ class Redaction:
     hidden: list[Hidden]
     # What the user asked to hide, and is nowhere.
     unmatched: list[str]
-    # Hides the same in text that was made from these conversations.
-    hide: Callable[[str], str] = str
+    # Hides the same in a text or a value that was taken from these conversations.
+    hide: Callable[[Json], Json] = lambda value: value
 
 
 def redaction(
@@ -87,10 +88,12 @@ def redaction(
     also: Iterable[str] = (),
     terms: Iterable[str] = (),
     fields: Iterable[str] = (),
+    named: Iterable[tuple[str, str]] = (),
 ) -> Redaction:
-    """`also` holds further values to hide, and `fields` further names. A term is a name if a field has it.
+    """Hides the secrets of the conversations. What is secret in one of them is hidden in all.
 
-    What is secret in one conversation is hidden in all.
+    `also` holds further values to hide, and `fields` further names. A term is a name if a field has it, and
+    else a value. `named` holds further values, each after the label that its mark must have.
     """
     conversations = list(map(_without_strays, conversations))
     terms = [term for term in dict.fromkeys(terms) if term]
@@ -98,9 +101,11 @@ def redaction(
     texts = [term for term in terms if term.lower() not in search.fields_met]
     given = [text for text in (*also, *texts) if text]
     chosen = [each.text for each in search.secrets if each.label.lower() in search.fields_met]
-    if not (search.secrets or given):
+    labelled = [Secret(label, label, text) for label, text in named]
+    if not (search.secrets or given or labelled):
         return Redaction(list(conversations), [], [])
-    hide = _Redactor(list(search.secrets), given, chosen)
+    names = {name for name in search.names if not any(text in name for text in texts)}
+    hide = _Redactor(search, given, [*chosen, *(secret.text for secret in labelled)], names, labelled)
     safe = [hide.conversation(each) for each in conversations]
     hidden = [
         Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
@@ -118,9 +123,20 @@ def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Ca
 
     It holds one conversation at a time.
     """
-    secrets = list(Search(conversations).secrets)
-    hide = _Redactor(secrets, [text for text in also if text], [])
-    return hide.quoted if secrets or hide.echoed else lambda value: value
+    search = Search(conversations)
+    hide = _Redactor(search, [text for text in also if text], [], search.names)
+    return hide.quoted if search.secrets or hide.echoed else lambda value: value
+
+
+def typed_values(conversations: Iterable[Conversation]) -> list[tuple[str, str]]:
+    """Returns the arguments and answers that no rule hides, each after the name of its field."""
+    search = Search(conversations)
+    secret = {(secret.key, secret.text) for secret in search.secrets}
+    return [
+        (key, text)
+        for key, text in search.typed
+        if (key, text) not in secret and not ANY_MARK.fullmatch(text)
+    ]
 
 
 def _without_strays(conversation: Conversation) -> Conversation:
@@ -150,21 +166,59 @@ def _letters(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.lower())
 
 
+class _Marks:
+    """Gives each value a mark of its own: the first PIN is `[secret:pin]`, and the next `[secret:pin.2]`."""
+
+    def __init__(self, labelled: Iterable[Secret]) -> None:
+        """The `labelled` values get their marks first, and keep them under any other name."""
+        self._given: dict[tuple[str, str], str] = {}
+        self._unused: dict[str, Iterator[str]] = {}
+        self._taken: set[str] = set()
+        self._labels = {secret.text: secret.label for secret in reversed(list(labelled))}
+        for text in reversed(self._labels):
+            self.of("", text)
+
+    def of(self, label: str, text: str) -> str:
+        label = self._labels.get(text, label)
+        # A header's scheme and a URL's escapes do not make it another value.
+        value = unquote(text[scheme.end() :] if (scheme := SCHEME.match(text)) else text).replace("+", " ")
+        if (label, value) not in self._given:
+            unused = self._unused.setdefault(mark(label), numbered_marks(label))
+            self._given[label, value] = next(free for free in unused if free not in self._taken)
+            self._taken.add(self._given[label, value])
+        return self._given[label, value]
+
+
 class _Redactor:
     """What holds no secret keeps its exact bytes."""
 
-    def __init__(self, secrets: list[Secret], given: list[str], chosen: list[str]) -> None:
-        """`chosen` are the values of the fields that the user named. Their echoes go even when short."""
+    def __init__(
+        self,
+        search: Search,
+        given: list[str],
+        chosen: list[str],
+        names: set[str],
+        labelled: Sequence[Secret] = (),
+    ) -> None:
+        """`chosen` are the values that the user picked, whose echoes go even when they are short.
+
+        `names` are those of tools and prompts, which stay whole even where a secret is one of their words.
+        """
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._by_name = {(secret.key, secret.text): mark(secret.label) for secret in reversed(secrets)}
-        self._by_value = dict.fromkeys(given, mark("hidden"))
-        self._by_value |= {secret.text: mark(secret.label) for secret in reversed(secrets)}
+        marks = _Marks(labelled)
+        # What the user typed comes first, so that it has the plain label for a replay to ask for.
+        found = sorted(search.secrets, key=lambda secret: (secret.key, secret.text) not in search.typed)
+        marked = [(secret, marks.of(secret.label, secret.text)) for secret in (*labelled, *found)][::-1]
+        self._by_name = {(secret.key, secret.text): its_mark for secret, its_mark in marked}
+        self._by_value = {secret.text: its_mark for secret, its_mark in marked}
+        self._by_value |= {text: marks.of(NAMELESS, text) for text in given if text not in self._by_value}
         self._by_header = {encode_value(text): text for text in self._by_value}
         self.echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
         self.echoed.update(text for text in chosen if not text.isdigit())
-        self._echoes = Echoes(sorted(self.echoed), in_base64=True)
-        self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE))
-        self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))])
+        self._names = names
+        self._echoes = Echoes(sorted(self.echoed), in_base64=True, kept=names)
+        self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE), kept=names)
+        self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))], kept=names)
         self._wrapped = Wrapped(self.echoed)
         self._connections: dict[str, Connection] = {}
         self._renamed: dict[str, str] = {}
@@ -172,7 +226,7 @@ class _Redactor:
     def conversation(self, conversation: Conversation) -> Conversation:
         return replace(
             conversation,
-            name=self._text(conversation.name),
+            name=conversation.name if conversation.name in self._names else self._text(conversation.name),
             notes=self._text(conversation.notes),
             ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
             varies=tuple(filter(None, map(self._placeholder, conversation.varies))),
@@ -186,6 +240,8 @@ class _Redactor:
     def quoted(self, value: Json) -> Json:
         if not isinstance(value, str):
             return self._value(value, "", "data", LAYERS)
+        if value in self._names:
+            return value
         *cut, rest = self._text(value).split("…")
         return "…".join((*map(self._without_start, cut), rest))
 
@@ -326,7 +382,7 @@ class _Redactor:
         return key if zone != "data" and len(key) < DISTINCTIVE else self._name(key)
 
     def _name(self, name: str) -> str:
-        return self._sure.replaced(name, self._counted)
+        return name if name in self._names else self._sure.replaced(name, self._counted)
 
     def _text(self, text: str, layers: int = LAYERS, cut: bool = False) -> str:
         if text in self.echoed:

@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import filterfalse, pairwise
 from typing import Literal, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
@@ -20,10 +21,11 @@ from inspector.protocol.model import (
     StateEdit,
     edit_to_json,
 )
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import (
     Invalid,
     Json,
+    JsonObject,
     as_list,
     as_object,
     as_text,
@@ -32,7 +34,14 @@ from inspector.protocol.wire.jsontext import (
     parse,
     spelled,
 )
-from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, names_a_secret, secret_fields
+from inspector.secrets.judging import (
+    AMBIGUOUS_NAME,
+    JWT,
+    is_made_up,
+    is_wrong_on_purpose,
+    names_a_secret,
+    secret_fields,
+)
 from inspector.secrets.marks import ANY_MARK
 from inspector.secrets.names import SESSION_NAME, TICKET, header_secrets, named_in
 from inspector.strings import decode_base64
@@ -46,6 +55,7 @@ FIXED_MEMBERS = {"jsonrpc", "method", "resultType", "type", "action", "mode", "r
 LAYERS = 4
 BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
 _LAYER_DEPTH = 25
+_LONGEST_JWT = 16_384
 _DATA_MEMBERS = {"arguments", "structuredContent", "data", "requestState"}
 _SCHEMA_MEMBERS = {"inputSchema", "outputSchema", "requestedSchema"}
 _ONLY_A_MARK = re.compile(rf"(\w+ +)?{ANY_MARK.pattern}")
@@ -55,7 +65,6 @@ _IDENTIFIER = re.compile(r"[A-Za-z_./-]{1,60}")
 _FLAG = re.compile(r"--(?!no-)[A-Za-z_-]{1,60}")
 _WORD = re.compile(r"[a-z]{1,12}")
 _WORDS = re.compile(r"[A-Za-z]{1,20}([-_. ][A-Za-z]{1,20}){0,2}|\d{1,7}|" + TICKET.pattern)
-_ENTRY = re.compile(r"(?i)(primary.?)?key")
 
 
 @dataclass(frozen=True)
@@ -122,7 +131,14 @@ class Search:
         self._from_server = False
         # What was sent to break a schema, on the way to the round at hand.
         self._wrong = frozenset[str]()
-        self._tools: dict[str, dict[str, set[str]]] = {}
+        # By connection and name.
+        self._tools: dict[str, dict[str, JsonObject]] = {}
+        # The names of the tools and prompts that were listed or called.
+        self.names: set[str] = set()
+        # The values of arguments and answers, each with the name of its field.
+        self.typed: dict[tuple[str, str], None] = {}
+        # State that has the form of a JWT. It lets nobody in, and a reader needs it.
+        self._signed_states = set[str]()
         for conversation in conversations:
             self._conversation(conversation)
 
@@ -131,16 +147,19 @@ class Search:
             if connection.id not in self._tools:
                 self._connection(connection)
         wrong: dict[str | None, frozenset[str]] = {}
+        tool_fields = cache(self._tool_fields)
         for round in conversation.rounds:
+            self._note_what_was_sent(round)
             parent = conversation.parent(round)
             asks = outcome(parent).asks if parent else ()
             before = wrong.get(round.parent_id, frozenset())
             self._wrong = wrong[round.id] = before.union(_wrong_answers(round, asks))
             declared = {name for ask in asks for name in _secret_at_any_depth(ask.schema)}
             declared.update(name for ask in asks for name in secret_fields(ask.schema, ask.message))
-            declared |= self._tools[round.connection_id].get(sent(round).call.target, set())
+            taken, returned = tool_fields(round.connection_id, call_of(conversation, round).target)
+            declared |= taken
             for frame in round.frames:
-                self._frame(frame, declared)
+                self._frame(frame, declared if frame.sender == "client" else returned)
             for edit in round.edits:
                 if isinstance(edit, HeadersEdit):
                     self._headers(tuple((name, value or "") for name, value in edit.changes.items()))
@@ -151,18 +170,35 @@ class Search:
         self._text(conversation.name)
         self._text(conversation.notes)
 
+    def _note_what_was_sent(self, round: Round) -> None:
+        request = sent(round)
+        if request.call.method in ("tools/call", "prompts/get"):
+            self.names.add(request.call.target)
+        answers = map(as_object, as_object(request.responses).values())
+        for value in (request.call.arguments, *(answer.get("content") for answer in answers)):
+            self.typed.update(dict.fromkeys(_leaves(value, "")))
+        for state in map(as_text, (request.state, outcome(round).state)):
+            self._signed_states.update(JWT.findall(state[:_LONGEST_JWT]) if json_in(state) is None else ())
+
+    def _tool_fields(self, connection_id: str, name: str) -> tuple[set[str], set[str]]:
+        """Returns the fields that a tool's schemas call secret: in its arguments, and in its result."""
+        tool = self._tools[connection_id].get(name, {})
+        returned = _secret_at_any_depth(tool.get("outputSchema"))
+        return _secret_at_any_depth(tool.get("inputSchema")), set(filterfalse(names_a_secret, returned))
+
     def _connection(self, connection: Connection) -> None:
         tools = self._tools[connection.id] = {}
         for frame in connection.frames:
             self._frame(frame, set())
             for tool in map(as_object, as_list(as_object(frame.message.get("result")).get("tools"))):
-                tools[as_text(tool.get("name"))] = _secret_at_any_depth(tool.get("inputSchema"))
+                tools[as_text(tool.get("name"))] = tool
+        self.names.update(tools)
         for text in (connection.address, connection.server_name, connection.reason):
             self._text(text)
 
     def _frame(self, frame: Frame, declared: set[str]) -> None:
         self._from_server = frame.sender != "client"
-        self._declared = set() if self._from_server else declared
+        self._declared = declared
         if isinstance(frame.json, Invalid):
             self._text(frame.body.decode(errors="surrogateescape"))
         else:
@@ -227,7 +263,7 @@ class Search:
         ):
             return True
         # In a result, {"key": "colour"} is far likelier an entry of a table.
-        is_entry = self._from_server and _ENTRY.fullmatch(name) and _WORDS.fullmatch(spelled(value))
+        is_entry = self._from_server and AMBIGUOUS_NAME.fullmatch(name) and _WORDS.fullmatch(spelled(value))
         return names_a_secret(name) and not is_entry
 
     def _is_chosen(self, name: str) -> bool:
@@ -254,6 +290,8 @@ class Search:
 
     def _add(self, label: str, key: str, text: str) -> None:
         if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text) or text in self._wrong:
+            return
+        if label == "token" and text in self._signed_states:
             return
         if SESSION_NAME.fullmatch(label):
             # Whoever reads the traffic must still be able to tell sessions apart.
@@ -284,6 +322,19 @@ def _wrong_answers(round: Round, asks: Iterable[Ask]) -> Iterator[str]:
         )
 
 
-def _secret_at_any_depth(schema: Json) -> set[str]:
+def _leaves(value: Json, key: str) -> Iterator[tuple[str, str]]:
+    """Yields each text and number in the value, with the name of the member that holds it."""
+    if isinstance(value, dict):
+        for name, item in pairs_of(value):
+            yield from _leaves(item, name) if name not in ("type", "mimeType") else ()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, key)
+    elif is_number(value) or as_text(value).strip():
+        yield key, spelled(value)
+
+
+def _secret_at_any_depth(schema: Json, root: Json = None) -> set[str]:
+    root = root or schema
     inner = schema.values() if isinstance(schema, dict) else as_list(schema)
-    return secret_fields(schema).union(*map(_secret_at_any_depth, inner))
+    return secret_fields(schema, root=root).union(*(_secret_at_any_depth(part, root) for part in inner))

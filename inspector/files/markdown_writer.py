@@ -1,0 +1,63 @@
+"""Conversations as Markdown, to paste into an issue or a pull request."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from inspector.files.outline import Step, outline
+from inspector.files.transcript import round_details
+from inspector.protocol.model import Conversation
+from inspector.protocol.summary import badge, clip
+
+# The file's first line, by which an import recognises it. Rendered Markdown does not show it.
+_SIGNATURE = "<!-- Exported by MRTR Inspector -->"
+_LONGEST_SPAN = 200
+
+
+def write_markdown(conversations: Sequence[Conversation]) -> bytes:
+    """All outside text stands in code spans and code blocks, so it never becomes a link or HTML."""
+    blocks = (block for conversation in conversations for block in _blocks(conversation))
+    return ("\n\n".join((_SIGNATURE, *blocks)) + "\n").encode(errors="backslashreplace")
+
+
+def _blocks(conversation: Conversation) -> Iterator[str]:
+    yield f"# {_span(clip(conversation.name, _LONGEST_SPAN) or 'Call')}"
+    servers = dict.fromkeys(
+        (used.server_name, used.address, used.revision) for used in conversation.connections
+    )
+    yield "\n".join("- Server {} at {}, on {}".format(*map(_span, server)) for server in servers)
+    if conversation.notes:
+        yield _labelled("notes", conversation.notes)
+    forks = len(conversation.leaves()) > 1
+    for step in outline(conversation):
+        if forks and step.branch != step.parent_branch:
+            yield f"## {_branch_heading(step)}"
+        yield f"{'###' if forks else '##'} Round {step.number}: {badge(step.round).text}"
+        yield from (_labelled(label, text) for label, text in round_details(conversation, step.round))
+
+
+def _branch_heading(step: Step) -> str:
+    fork = f", after round {step.number - 1} of branch {step.parent_branch}" if step.parent_branch else ""
+    return f"Branch {step.branch}{fork}"
+
+
+def _labelled(label: str, text: str) -> str:
+    if len(text) <= _LONGEST_SPAN and text.isprintable():
+        return f"**{label.capitalize()}:** {_span(text)}"
+    fence = _backticks(text, 3)
+    return "\n".join(
+        (f"**{label.capitalize()}:**\n", f"{fence}text", *map(_printable, text.splitlines()), fence)
+    )
+
+
+def _span(text: str) -> str:
+    ticks, padding = _backticks(text, 1), " " if "`" in text or not text else ""
+    return f"{ticks}{padding}{_printable(text)}{padding}{ticks}"
+
+
+def _backticks(text: str, fewest: int) -> str:
+    """Returns a run of backticks that is longer than any in the text, so that the text cannot close it."""
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _printable(line: str) -> str:
+    return "".join(letter if letter.isprintable() or letter == "\t" else "\ufffd" for letter in line)
