@@ -1,13 +1,92 @@
 """Compares stored branches, and keeps what comparisons leave out: paths, and words that vary."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from inspector.answers.varying.spots import Spot
 from inspector.answers.varying.values import Values
 from inspector.app.replaying import check_pointers
 from inspector.errors import InputError
-from inspector.protocol.model import Conversation
-from inspector.replay.comparison import Comparison
+from inspector.protocol.model import Branch, Conversation
+from inspector.protocol.summary import branch_label
+from inspector.protocol.wire.jsontext import ABSENT, Json
+from inspector.replay.comparison import Comparison, Difference, Row, Side, compare_branches
 from inspector.replay.learning import placeholder_for
+from inspector.secrets.redaction import redaction
 from inspector.store import Store
+
+
+class WithoutSecrets:
+    """Shows conversations, and comparisons of their branches, with the secrets hidden that an export hides.
+
+    The comparison itself is made with the real values, so a changed password is still a difference.
+    """
+
+    def __init__(self, conversations: Sequence[Conversation]) -> None:
+        ready = redaction(conversations)
+        self._hide, self._has_secrets = ready.hide, bool(ready.hidden)
+        self._safe = list(zip(conversations, ready.conversations, strict=True))
+
+    def conversation(self, conversation: Conversation) -> Conversation:
+        """Takes one of the conversations, or a branch of one. Two of them may be versions with one id."""
+        same = (safe for original, safe in self._safe if original is conversation)
+        return next(same, None) or next(safe for _, safe in self._safe if safe.id == conversation.id)
+
+    def branch(self, branch: Branch) -> Branch:
+        safe = self.conversation(branch.conversation)
+        return safe.branch(safe.round(branch.leaf.id))
+
+    def comparison(self, comparison: Comparison) -> Comparison:
+        before, after = (side and self.branch(side) for side in (comparison.before, comparison.after))
+        if not self._has_secrets:
+            return replace(comparison, before=before, after=after)
+        if before and after:
+            # A row's words are cut and lack their fields' names, so the safe branches give them anew.
+            worded = compare_branches(before, after).rows
+            rows = tuple(self._row(row, worded) for row in comparison.rows)
+        else:
+            old, new = (Side(1, branch_label(side)) if side else None for side in (before, after))
+            (row,) = comparison.rows
+            lone = replace(
+                row.differences[0], before=old.text if old else ABSENT, after=new.text if new else ABSENT
+            )
+            rows = (Row(row.kind, old, new, (lone,)),)
+        return replace(comparison, before=before, after=after, rows=rows)
+
+    def _row(self, row: Row, worded: Sequence[Row]) -> Row:
+        alike = [other for other in worded if other.kind == row.kind]
+        before = row.before and self._side(row.before, [other.before for other in alike])
+        after = row.after and self._side(row.after, [other.after for other in alike])
+        return Row(
+            row.kind,
+            before,
+            after,
+            tuple(map(self._difference, row.differences)),
+            tuple(map(self._hide, row.notes)),
+            tuple(
+                part._replace(recorded=self._hide(part.recorded), live=self._hide(part.live))
+                for part in row.parts
+            ),
+        )
+
+    def _side(self, side: Side, worded: Sequence[Side | None]) -> Side:
+        same = (other for other in worded if other and (other.round, other.key) == (side.round, side.key))
+        return next(same, None) or Side(side.round, self._hide(side.text), self._hide(side.key))
+
+    def _difference(self, difference: Difference) -> Difference:
+        steps = difference.pointer.split("/")
+        member = next(step for step in reversed(steps) if not step.isdecimal())
+
+        def hidden(value: Json) -> Json:
+            # A short secret is known only under its name.
+            return value if value is ABSENT else next(iter(self._hide({member: value}).values()))
+
+        # Text without a pointer is a row's words, which may end inside a secret.
+        hide = hidden if difference.pointer else self._hide
+        pointer = "/".join(next(iter(self._hide({step: None}))) for step in steps)
+        return replace(
+            difference, pointer=pointer, before=hide(difference.before), after=hide(difference.after)
+        )
 
 
 def side_named(store: Store, named: str) -> Conversation:
@@ -42,8 +121,13 @@ async def let_vary(store: Store, comparison: Comparison, spot: Spot) -> None:
     """Makes just that word of the recorded branch a placeholder."""
     parts = [part for row in comparison.rows for part in row.parts]
     words = [each for part in parts for each in comparison.spots(part)]
-    if comparison.recorded is None or spot not in words:
+    # The page shows marks for the secrets among the words that lead up to it.
+    alike = (
+        [spot] if spot in words else [word for word in words if (word.was, word.now) == (spot.was, spot.now)]
+    )
+    if comparison.recorded is None or not alike:
         raise InputError("That difference is no longer in this comparison.")
+    spot = alike[0]
     keeper = store.conversations.get(comparison.recorded.conversation.id)
     if not Values(keeper.varies).at(spot):
         await store.history.set_varies(

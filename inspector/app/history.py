@@ -1,8 +1,40 @@
 """What a list of conversations says of each: for a check, an exploration or a replay, what it found."""
 
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from inspector.files.traces.lists import with_short_lists
+from inspector.limits import MIB
 from inspector.protocol.summary import Badge
+from inspector.protocol.wire.jsontext import Json
+from inspector.secrets.names import without_named
+from inspector.secrets.redaction import hider
 from inspector.store import Store
 from inspector.store.history import Listed
+
+# Searching a larger conversation for its secrets would make a list slow.
+_LARGEST_SEARCHED = MIB
+# The name of a tool, alone or as in “Check of wizard”.
+_PLAIN_NAME = re.compile(r"(\w+ of )*[\w.-]+")
+
+
+def row_hider(store: Store, listed: Listed) -> Callable[[Json], Json] | None:
+    """Returns the function that hides what an export of this conversation would hide.
+
+    It is None for a conversation that is too large to search, and a list must then quote none of its values.
+    """
+    is_small = store.conversations.size(listed.id) <= _LARGEST_SEARCHED
+    conversation = store.conversations.find(listed.id) if is_small else None
+    return hider(with_short_lists([conversation])) if conversation else None
+
+
+@lru_cache(200)
+def shown_name(store: Store, listed: Listed) -> str:
+    """Returns the conversation's name without its secrets. It may be a URI, or words of the user's."""
+    if _PLAIN_NAME.fullmatch(listed.name):
+        return listed.name
+    return str((row_hider(store, listed) or without_named)(listed.name))
 
 
 def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge | None:

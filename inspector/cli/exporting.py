@@ -17,7 +17,7 @@ from inspector.store import Store
 @click.command()
 @click.argument("ids", metavar="TRACE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--format", type=click.Choice(list(EXPORTS)), help="Default: by the file's suffix, else trace.")
+@click.option("--format", type=click.Choice(list(EXPORTS)), help="Default: by the file's suffix.")
 @click.option(
     "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
 )
@@ -38,10 +38,10 @@ def export(
     """
     if terms and no_redact:
         raise InputError("--redact and --no-redact cannot be used together.")
+    format = format or format_of(output)
     with Store(data_dir()) as store:
         conversations = load_for_export(store, ids)
         ready, reports = prepared(conversations, not no_redact, terms=terms), reports_of(store, conversations)
-    format = format or format_of(output)
     data = (
         write_trace(ready.conversations)
         if whole_lists and format == "trace"

@@ -1,8 +1,10 @@
 """`mrtr history`."""
 
+from dataclasses import replace
+
 import click
 
-from inspector.app.history import call_badge, verdict_badge
+from inspector.app.history import call_badge, shown_name, verdict_badge
 from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
 from inspector.cli.reports import public_status
@@ -24,7 +26,7 @@ def history(search: str, limit: int, as_json: bool) -> None:
     """List the stored conversations, newest first."""
     with history_store() as store:
         listed = store.history.page(search, size=min(limit, _ALL)).conversations
-        found = [(each, verdict_badge(store, each)) for each in listed]
+        found = [(replace(row, name=shown_name(store, row)), verdict_badge(store, row)) for row in listed]
         if as_json:
             say_json({"conversations": [_as_json(*each) for each in found]})
             return

@@ -18,6 +18,7 @@ from inspector.protocol.summary import (
     badge,
     branch_label,
     edit_label,
+    error_text,
     question,
     reply_text,
     short_ending,
@@ -121,6 +122,8 @@ def _facts(step: Step) -> Iterator[tuple[str, str, bool]]:
     for key, response in as_object(request.responses).items():
         accepted = as_object(response).get("action") == "accept"
         yield "Answer", f"{key}: {dump(response.get('content', 'accept') if accepted else response)}", True
+    for key, error in request.errors.items():
+        yield "Refused", f"{key}: {error_text(error)}", False
     if round.edit(StateEdit) and request.state is not ABSENT:
         yield "Sent state", _state(request.state), True
     if got.task:

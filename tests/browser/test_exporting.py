@@ -19,6 +19,12 @@ def test_preview_hide_more_and_download(playground, context, tmp_path):
     page.get_by_label("Also hide").fill("Lovelace")
     expect(page.get_by_role("row", name="Lovelace")).to_contain_text("[secret:hidden]")
     expect(contents).not_to_contain_text("Lovelace")
+    page.get_by_role("checkbox", name="Grace").check()
+    expect(page.get_by_role("row", name="Grace")).to_contain_text("[secret:name]")
+    expect(page.get_by_role("checkbox", name="Grace")).to_be_checked()
+    expect(contents).not_to_contain_text("Grace")
+    page.get_by_role("checkbox", name="Grace").uncheck()
+    expect(contents).to_contain_text("Grace")
     page.get_by_label("Branch of wizard").select_option(index=1)
     expect(contents).not_to_contain_text("Grace")
 

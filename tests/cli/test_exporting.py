@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from tests.support.records import conversation_of
-from tests.support.scripted import asks, done
+from tests.support.scripted import asks, done, form
 
 
 @pytest.fixture
@@ -50,3 +51,56 @@ def test_formats_and_more_to_hide(mrtr, forked, tmp_path):
     assert "HAR holds HTTP" in mrtr("export", forked.id, "-o", tmp_path / "r.har", code=2).stderr
     assert not (tmp_path / "r.har").exists()
     assert "together" in mrtr("export", forked.id, "--redact", "who", "--no-redact", code=2).stderr
+
+
+def test_markdown_has_each_branch_and_keeps_outside_text_as_text(mrtr, forked, tmp_path):
+    mrtr("export", forked.id, "-o", file := tmp_path / "x.md")
+    assert '**Call:** `echo {"who":"Ada L"}`' in file.read_text()
+    assert "## Branch 2, after round 1 of branch 1\n\n### Round 2: input required" in file.read_text()
+    (tmp_path / "odd.json").write_bytes(export_trace([conversation_of(done("```\n![x](y)"), name="a`<b>")]))
+    written = mrtr("export", tmp_path / "odd.json", "--format", "markdown").stdout
+    assert "# `` a`<b> ``" in written
+    assert "````text\n```\n![x](y)\n````" in written
+
+
+def test_an_unknown_suffix_is_named(mrtr, forked, tmp_path):
+    file = tmp_path / "x.pdf"
+    assert "“.pdf”" in mrtr("export", forked.id, "-o", file, code=2).stderr
+    assert not file.exists()
+    mrtr("export", forked.id, "-o", file, "--format", "trace")
+    assert read_recording("x", file.read_bytes())[0].id == forked.id
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("html", "HTML"), ("md", "Markdown"), ("mmd", "Mermaid")])
+def test_an_export_for_reading_says_what_to_import(mrtr, forked, tmp_path, suffix, kind):
+    mrtr("export", forked.id, "-o", file := tmp_path / f"x.{suffix}")
+    refusal = mrtr("import", file, code=2).stderr
+    assert kind in refusal
+    assert "cannot be imported. Export the conversation as a trace" in refusal
+
+
+def test_a_refused_question_shows_its_error(mrtr, tmp_path):
+    messages = [
+        {"id": 6, "method": "tools/call", "params": {"name": "remove"}},
+        {"id": 0, **form("Sure?")},
+        {"id": 0, "error": {"code": -32601, "message": "Method not found"}},
+        {"id": 6, "result": {"content": []}},
+    ]
+    (log := tmp_path / "a.log").write_text(
+        "\n".join(json.dumps({"jsonrpc": "2.0", **each}) for each in messages)
+    )
+    assert "refused     request-0: −32601 Method not found" in mrtr("show", log).stdout
+    for format in ("html", "markdown", "mermaid"):
+        assert "32601 Method not found" in mrtr("export", log, "--format", format).stdout
+
+
+def test_diff_and_history_hide_what_an_export_hides(mrtr, tmp_path):
+    for number in (1, 2):
+        made = conversation_of(done(), arguments={"db": {"password": f"planted{number}"}})
+        named = replace(made, name=f"try planted{number}")
+        (tmp_path / f"{number}.json").write_bytes(export_trace([named], redact=False))
+    mrtr("import", *(files := (tmp_path / "1.json", tmp_path / "2.json")))
+    shown = mrtr("diff", *files, code=1).stdout
+    assert '- "[secret:password]"\n      + "[secret:password.2]"' in shown
+    others = (mrtr("diff", *files, "--json", code=1), mrtr("history"), mrtr("history", "--json"))
+    assert "planted" not in shown + "".join(result.stdout for result in others)

@@ -1,12 +1,13 @@
 """The rows of History."""
 
 import re
+from dataclasses import replace
 from html import unescape
 
 import pytest
 
 from tests.support.pages import words
-from tests.support.records import conversation_of
+from tests.support.records import accept, conversation_of, exchange
 from tests.support.scripted import asks, done, form
 
 pytestmark = pytest.mark.anyio
@@ -51,3 +52,34 @@ async def test_search_looks_at_the_server_that_the_header_shows(driver, server, 
     shown = re.search(r'id="searched-server"[^>]* value="([^"]*)"', html)[1]
     found = await driver.user.get("/history", params={"q": "echo", "on": shown})
     assert f"On {driver.saved.name} echo" in words(found)
+
+
+async def test_rows_and_comparisons_hide_what_an_export_hides(driver):
+    question = asks(q=form("Enter your password", value="string"))
+
+    def call(number):
+        arguments = {
+            "db": {"password": f"planted{number}nested", "cvv": 770 + number},
+            "city": f"Oslo{number}",
+        }
+        made = conversation_of(question, done(), arguments=arguments)
+        answer = {
+            "name": "echo",
+            "arguments": arguments,
+            "inputResponses": {"q": accept(value=f"planted{number}typed")},
+        }
+        last = replace(
+            made.rounds[1], frames=exchange("tools/call", answer, done(f"In with planted{number}typed"))
+        )
+        return replace(made, name=f"try planted{number}typed", rounds=(made.rounds[0], last))
+
+    first, second = call(1), call(2)
+    await driver.store.recorder.add([(made, made.id) for made in (first, second)])
+    pages = [
+        await driver.user.get("/history", params={"q": "with"}),
+        await driver.user.get("/compare", params={"a": first.id, "b": second.id}),
+    ]
+    for page in pages:
+        shown = page.text[page.text.index('id="main"') :]
+        assert "Oslo1" in words(page) and "[secret:value]" in words(page)
+        assert not re.search(r"planted\d|\b77[12]\b", shown)

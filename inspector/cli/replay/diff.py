@@ -2,6 +2,7 @@
 
 import click
 
+from inspector.app.comparing import WithoutSecrets
 from inspector.app.replaying import check_pointers
 from inspector.app.sources import load_trace
 from inspector.cli.exits import Exit
@@ -23,13 +24,14 @@ from inspector.replay.pairing import compare
 @json_option
 @data_dir_option
 def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> None:
-    """Compare two recordings. It sends nothing.
+    """Compare two recordings. It sends nothing, and hides the secrets that an export hides.
 
     TRACE is a file or a stored conversation's id. TRACE:ROUND is the branch through the round with that id,
     which `mrtr show` prints.
     """
     check_pointers(ignored)
-    comparisons = compare(load_trace(first, history_store), load_trace(second, history_store), ignored)
+    before, after = load_trace(first, history_store), load_trace(second, history_store)
+    comparisons = list(map(WithoutSecrets([*before, *after]).comparison, compare(before, after, ignored)))
     differing = sum(bool(each.differences) for each in comparisons)
     if as_json:
         branches = list(map(_as_json, comparisons))

@@ -1,11 +1,21 @@
 """Comparing two branches, and the paths that comparisons ignore."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from fastapi import Request, Response
 
 from inspector.answers.varying.spots import Spot
-from inspector.app.comparing import ignore_path, keepers, let_vary, make_exact, side_named, stop_ignoring
+from inspector.app.comparing import (
+    WithoutSecrets,
+    ignore_path,
+    keepers,
+    let_vary,
+    make_exact,
+    side_named,
+    stop_ignoring,
+)
+from inspector.app.history import shown_name
 from inspector.protocol.wire.jsontext import as_text, dump, parse
 from inspector.replay.comparison import Comparison
 from inspector.replay.pairing import compare
@@ -28,7 +38,14 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
         return see(_with_counterpart(store, a))
     first, second = side_named(store, a), side_named(store, b)
     ignored, comparisons, shown = _compared(store, a, b)
-    others = [*store.history.replays_of(first.id), *store.history.page().conversations]
+    keeper = keepers(store, a, b)[0]
+    involved = dict.fromkeys((first.id, second.id, keeper.id))
+    safe = WithoutSecrets(list(map(store.conversations.get, involved)))
+    at = next(at for at, comparison in enumerate(comparisons) if comparison is shown)
+    comparisons = list(map(safe.comparison, comparisons))
+    shown = comparisons[at]
+    recent = [*store.history.replays_of(first.id), *store.history.page().conversations]
+    others = [replace(listed, name=shown_name(store, listed)) for listed in recent]
     return page(
         request,
         "compare/page.html",
@@ -36,17 +53,13 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
         conversation_id=second.id,
         a=a,
         b=b,
-        names=(first.name, second.name),
+        names=(safe.conversation(first).name, safe.conversation(second).name),
         comparison=shown,
         pairs=pairs(comparisons, shown) if len(comparisons) > 1 and ":" not in a + b else [],
-        pickers=[
-            picker(branch, store.conversations.get(branch.conversation.id), others)
-            for branch in (shown.before, shown.after)
-            if branch
-        ],
+        pickers=[picker(branch, others) for branch in (shown.before, shown.after) if branch],
         rows=row_views(shown),
         ignored=[(path, dump(path)) for path in ignored],
-        keeper=keepers(store, a, b)[0].name,
+        keeper=safe.conversation(keeper).name,
     )
 
 

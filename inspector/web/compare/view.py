@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from inspector.protocol.model import Branch, Conversation
+from inspector.protocol.model import Branch
 from inspector.protocol.summary import Badge, branch_choices, branch_label, clip
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import Comparison, Row
+from inspector.secrets.marks import has_mark
 from inspector.store.history import Listed
 from inspector.web import urls
 from inspector.web.changed_words import ChangeView, change_view
@@ -64,15 +65,20 @@ def _row_view(comparison: Comparison, row: Row) -> RowView:
     found, values = [each for each in row.differences if each.pointer], comparison.values
     spots = [spot for part in row.parts for spot in comparison.spots(part)] if found or values else []
     changed = [spot for spot in spots if spot.now not in (None, spot.was) and not values.at(spot)]
-    offers = {word: dump(spot) for spot in reversed(changed) for word in (spot.was, spot.now or "")}
+    offers = {
+        word: dump(spot)
+        for spot in reversed(changed)
+        if not has_mark(spot.now or "")
+        for word in (spot.was, spot.now or "")
+    }
     shown = [change_view(each.pointer, each.before, each.after, offers) for each in found[:_SHOWN_CHANGES]]
     varying = {(held.name, spot.now): None for spot in spots if spot.now and (held := values.at(spot))}
     return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown), list(varying)[:_SHOWN_CHANGES])
 
 
-def picker(branch: Branch, whole: Conversation, others: list[Listed]) -> Picker:
+def picker(branch: Branch, others: list[Listed]) -> Picker:
     conversation, connection = branch.conversation, branch.connection
-    choices = branch_choices(whole, (*whole.leaves()[:_SHOWN_ROWS], branch.leaf))
+    choices = branch_choices(conversation, (*conversation.leaves()[:_SHOWN_ROWS], branch.leaf))
     own = {urls.side(leaf): label for leaf, label in choices}
     name = clip(conversation.name, 60)
     elsewhere = {

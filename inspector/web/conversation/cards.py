@@ -9,7 +9,16 @@ from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
 from inspector.protocol.reading import outcome, responses_to, seconds, sent, task_goes_on
 from inspector.protocol.rejection import likely_cause
-from inspector.protocol.summary import Badge, badge, branch_numbers, clip, clip_json, edit_label, question
+from inspector.protocol.summary import (
+    Badge,
+    badge,
+    branch_numbers,
+    clip,
+    clip_json,
+    edit_label,
+    error_text,
+    question,
+)
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
 from inspector.web.conversation.results import (
@@ -231,7 +240,9 @@ def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[An
     given, original = as_object(responses), as_object(sent(eldest).responses)
     keys = dict.fromkeys([*(ask.key for ask in (outcome(parent).asks if parent else ())), *given])
     return [
-        _answer(key, given.get(key, ABSENT), original.get(key, given.get(key, ABSENT)))
+        AnswerLine(key, Badge("error", "bad"), clip(error_text(sent(round).errors[key]), 300), "")
+        if key in sent(round).errors
+        else _answer(key, given.get(key, ABSENT), original.get(key, given.get(key, ABSENT)))
         for key in list(keys)[:_SHOWN_ENTRIES]
     ]
 

@@ -1,17 +1,23 @@
 """What tells the rows of History apart: arguments, answers, and where the searched words are."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
+from inspector.app.history import row_hider
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import Json, as_object, as_text, dump, parse
-from inspector.secrets.judging import names_a_secret
-from inspector.secrets.marks import mark
-from inspector.store.history import Glimpse
+from inspector.secrets.marks import PLAIN_MARK
+from inspector.secrets.names import without_named
+from inspector.store import Store
+from inspector.store.history import Listed
 
 _LONGEST = 120
 _AROUND_MATCH = 40
 _MOST_MATCHES = 3
+# The search index keeps only the start of a long text, so one of this length may end inside a secret.
+_PERHAPS_CUT = 900
 
 
 class Match(NamedTuple):
@@ -23,22 +29,40 @@ class Match(NamedTuple):
 
 
 class GlimpseView(NamedTuple):
-    """The lines under a conversation's name."""
+    """The lines under a conversation's name, without the secrets that an export hides."""
 
+    notes: str
     arguments: str
     answers: str
     matches: list[Match]
 
 
-def glimpse_view(glimpse: Glimpse, name: str) -> GlimpseView:
-    arguments = glimpse.rounds[0].arguments if glimpse.rounds else ""
-    answers = dict.fromkeys(_answers(each.answers) for each in glimpse.rounds if each.answers)
-    elsewhere = (each for each in glimpse.found_in.items() if each[0].lower() not in name.lower())
+@lru_cache(200)
+def glimpse_view(store: Store, listed: Listed, searched: str) -> GlimpseView:
+    """It is remembered until the conversation changes, as finding the secrets means reading every round."""
+    if not (hide := row_hider(store, listed)):
+        return GlimpseView(without_named(listed.notes), "", "", [])
+    glimpse = store.history.glimpse(listed.id, searched)
+    arguments = _hidden(glimpse.rounds[0].arguments, hide) if glimpse.rounds else ""
+    answers = dict.fromkeys(
+        _answers(_hidden(round.answers, hide)) for round in glimpse.rounds if round.answers
+    )
+    matches = (
+        _match(word, [_hidden(part, hide) for part in parts])
+        for word, parts in glimpse.found_in.items()
+        if word.lower() not in listed.name.lower()
+    )
     return GlimpseView(
+        str(hide(listed.notes)),
         clip(_members(value) if isinstance(value := parse(arguments), dict) else arguments, _LONGEST),
         clip(" · ".join(filter(None, answers)), _LONGEST),
-        [match for word, parts in elsewhere if (match := _match(word, parts))][:_MOST_MATCHES],
+        [match for match in matches if match][:_MOST_MATCHES],
     )
+
+
+def _hidden(text: str, hide: Callable[[Json], Json]) -> str:
+    is_cut = len(text) >= _PERHAPS_CUT and not isinstance(parse(text), dict)
+    return str(hide(f"{text}…" if is_cut else text))
 
 
 def _answers(text: str) -> str:
@@ -53,9 +77,10 @@ def _answer(response: Json) -> str:
 
 
 def _members(value: Json) -> str:
-    """A list is seen over a shoulder more often than a conversation is."""
-    members = as_object(value).items()
-    return ", ".join(f"{key}: {mark(key) if names_a_secret(key) else dump(item)}" for key, item in members)
+    return ", ".join(
+        f"{key}: {item if PLAIN_MARK.fullmatch(as_text(item)) else dump(item)}"
+        for key, item in as_object(value).items()
+    )
 
 
 def _match(word: str, parts: list[str]) -> Match | None:

@@ -1,5 +1,7 @@
 """Search, and keeping the stored conversations in order."""
 
+from dataclasses import replace
+
 from fastapi import Request, Response
 
 from inspector.protocol.catalog import catalog
@@ -30,6 +32,7 @@ async def history(
         if all(word in f"{entry.name} {entry.description}".lower() for word in words)
     ]
     found = bench.store.history.page(q, before)
+    glimpses = {listed.id: glimpse_view(bench.store, listed, q) for listed in found.conversations}
     return page(
         request,
         "history/page.html",
@@ -37,11 +40,8 @@ async def history(
         query=q,
         scenarios=bench.store.scenarios.all(),
         found=found,
-        rows=rows(bench, found.conversations),
-        glimpses={
-            each.id: glimpse_view(bench.store.history.glimpse(each.id, q), each.name)
-            for each in found.conversations
-        },
+        rows=[replace(row, notes=glimpses[row.id].notes) for row in rows(bench, found.conversations)],
+        glimpses=glimpses,
         before=before,
         entries=entries[:_ENTRIES_WITH_HISTORY],
         more_entries=len(entries[_ENTRIES_WITH_HISTORY:]),

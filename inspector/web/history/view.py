@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from inspector.app.history import call_badge, verdict_badge
+from inspector.app.history import call_badge, shown_name, verdict_badge
 from inspector.protocol.summary import Badge
 from inspector.store.history import Listed
 from inspector.web import urls
@@ -26,4 +26,4 @@ def _row(bench: Workbench, listed: Listed) -> Row:
     badge = badge or (Badge("running", "") if running else call_badge(bench.store, listed))
     url = urls.check(listed.id) if bench.store.reports.check(listed.id) else urls.conversation(listed.id)
     url = urls.exploration(listed.id) if bench.store.reports.exploration(listed.id) else url
-    return Row(**vars(replace(listed, badge=badge)), url=url)
+    return Row(**vars(replace(listed, name=shown_name(bench.store, listed), badge=badge)), url=url)

@@ -12,11 +12,12 @@ from inspector.app.report_files import reports_of, written
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation, Round
 from inspector.protocol.summary import branch_choices
-from inspector.secrets.redaction import Redaction
+from inspector.secrets.marks import NAMELESS
+from inspector.secrets.redaction import Redaction, typed_values
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page
 from inspector.web.routing import Router
-from inspector.web.share.view import Preview, download_name, preview
+from inspector.web.share.view import Preview, TypedValue, download_name, preview, typed_value
 from inspector.web.workbench import Bench, Workbench
 
 router = Router()
@@ -73,22 +74,22 @@ def _branch_choices(conversation: Conversation, only: Round | None) -> list[tupl
 
 async def _preview(bench: Workbench, posted: Mapping[str, str]) -> Preview:
     try:
-        ready, format = await _choices(bench, posted)
+        ready, format, typed = await _choices(bench, posted)
     except InputError as error:
         return Preview(str(error))
     return await asyncio.to_thread(
-        preview, ready, reports_of(bench.store, ready.conversations), format, "keep" not in posted
+        preview, ready, reports_of(bench.store, ready.conversations), format, "keep" not in posted, typed
     )
 
 
 async def _file(bench: Workbench, posted: Mapping[str, str]) -> Response:
-    ready, format = await _choices(bench, posted)
+    ready, format, _ = await _choices(bench, posted)
     data = await asyncio.to_thread(written, format, ready, reports_of(bench.store, ready.conversations))
     headers = {"Content-Disposition": f'attachment; filename="{download_name(ready, format)}"'}
     return Response(data, media_type="application/octet-stream", headers=headers)
 
 
-async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redaction, str]:
+async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redaction, str, list[TypedValue]]:
     if (format := posted.get("format", "trace")) not in EXPORTS:
         raise InputError(f"The format must be one of: {', '.join(EXPORTS)}.")
     conversations = []
@@ -100,4 +101,10 @@ async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redacti
     if not conversations:
         raise InputError("Choose a conversation to export.")
     terms = [line.strip() for line in posted.get("terms", "").splitlines()]
-    return await asyncio.to_thread(prepared, conversations, "keep" not in posted, terms=terms), format
+    typed = [
+        typed_value(field, text, posted)
+        for field, text in await asyncio.to_thread(typed_values, conversations)
+    ]
+    ticked = [(value.field or NAMELESS, value.text) for value in typed if value.ticked]
+    ready = await asyncio.to_thread(prepared, conversations, "keep" not in posted, terms=terms, named=ticked)
+    return ready, format, typed
