@@ -21,7 +21,13 @@ from inspector.protocol.model import (
     new_id,
 )
 from inspector.protocol.reading import call_of, outcome, sent, sent_in
-from inspector.protocol.revisions import CALL_METHODS
+from inspector.protocol.revisions import (
+    CALL_METHODS,
+    META_CAPABILITIES,
+    META_CLIENT,
+    META_LOG_LEVEL,
+    META_REVISION,
+)
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, dump, parse, same
 from inspector.schema.posting import typed_text
 from inspector.secrets.marks import has_mark
@@ -33,6 +39,7 @@ from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
+_MADE_FOR_EACH_REQUEST = ("progressToken", META_CAPABILITIES, META_CLIENT, META_LOG_LEVEL, META_REVISION)
 _SENDING = ("send", "force", "verbatim", "step", "continue")
 
 
@@ -75,7 +82,13 @@ class RoundForm:
         raw = earlier.edit(RawEdit)
         prefilled = {} if model and self._responses is ABSENT and not raw else self._responses
         self.answers = AnswersForm.initial(self._asks, prefilled) if self._asks else None
-        self.state = StateField.initial(self._issued, earlier.edit(StateEdit), editing=False)
+        state_edit = earlier.edit(StateEdit)
+        if not (self.parent or self.connection.client):
+            # No server gave a first round its state or its `_meta`: the user typed them into a raw request.
+            self._call = _with_own_meta(self._call, round)
+            if sent(round).state is not ABSENT:
+                state_edit = state_edit or StateEdit(sent(round).state)
+        self.state = StateField.initial(self._issued, state_edit, editing=False)
         http = None if self.replying else round.frames[0].http
         self.headers = HeadersField.initial(http.headers if http else (), earlier.edit(HeadersEdit))
         self.arguments = ValueForm.initial(*self._arguments()) if mode != "answer" else None
@@ -211,3 +224,9 @@ class RoundForm:
         if value == {} and self._call.arguments is ABSENT:
             return self._call
         return Call(self._call.method, self._call.params | {"arguments": value})
+
+
+def _with_own_meta(call: Call, round: Round) -> Call:
+    meta = as_object(as_object(round.frames[0].message.get("params")).get("_meta"))
+    own = {key: value for key, value in meta.items() if key not in _MADE_FOR_EACH_REQUEST}
+    return Call(call.method, call.params | {"_meta": own}) if own else call

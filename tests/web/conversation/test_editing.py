@@ -6,6 +6,7 @@ import re
 import pytest
 
 from inspector.limits import Limits
+from tests.support.pages import FIRST, ROUND
 from tests.support.scripted import asks, done, error, form, scripted, tool
 from tests.support.tab import text_of
 
@@ -110,3 +111,14 @@ async def test_broken_json_arguments_are_kept_and_can_be_sent_as_they_are(tab, s
     assert server.received("tools/call") == []
     await tab.press("Send as it is")
     assert b'"arguments": {"n":,' in server.received("tools/call")[0].body
+
+
+async def test_a_raw_request_is_resent_with_its_own_meta_and_state(driver, server):
+    server.on("tools/call", done(), done())
+    params = '{"name": "echo", "_meta": {"tenant": "acme"}, "requestState": "mine"}'
+    fields = {"method": "tools/call", "params": params, "draft": FIRST}
+    await driver.user.post(f"/servers/{driver.saved.id}/request", data=fields)
+    await driver.idle()
+    await driver.user.post(f"{ROUND}/send", data=await driver.fields(f"{ROUND}/edit"))
+    again = server.received("tools/call", 2)[1].params
+    assert (again["_meta"]["tenant"], again["requestState"]) == ("acme", "mine")
