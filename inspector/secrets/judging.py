@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object, as_text, is_number
 from inspector.schema.shapes import referred_to
+from inspector.secrets.marks import ANY_MARK
 
 # The word for a password or a PIN in other widely used languages.
 _FOREIGN_PASSWORD = (
@@ -78,7 +79,7 @@ def _words(name: str) -> str:
 
 def _asks_for_credential(text: str) -> bool:
     """Whether a sentence names a secret as the thing to give, and does not merely speak of one."""
-    for sentence in re.split(r"[.!?;\n]", text[:1000]):
+    for sentence in re.split(r"[.!?;\n]", ANY_MARK.sub("…", text[:1000])):
         if _WARNS.search(sentence):
             continue
         # "Your API key for the shop" asks for one; "The name of your API key" does not.

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from inspector.app.exporting import FORMATS, export_trace, prepared
 from inspector.app.quoting import redacted_report
 from inspector.protocol.reading import outcome, sent
+from inspector.secrets.judging import takes_credential
 from inspector.secrets.redaction import hider, redacted, redaction
 from tests.support.records import conversation_of, exchange
 from tests.support.scripted import asks, done
@@ -136,6 +137,10 @@ def test_text_that_only_speaks_of_secrets_stays(text):
     arguments = {"passenger": "Ada", "bypass": "cache", "desenhar": "mapa"}
     conversation = conversation_of(done(text, structuredContent={"pass": 12}), arguments=arguments)
     assert redaction([conversation]).hidden == []
+
+
+def test_a_mark_in_a_question_does_not_make_it_ask_for_a_secret():
+    assert not takes_credential("age", {"type": "integer"}, "Hello, [secret:name]. How old are you?")
 
 
 def test_state_that_is_a_jwt_stays():
