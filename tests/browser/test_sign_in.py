@@ -4,7 +4,7 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import add_server, answer, call, card, field, press
+from tests.support.inspector import add_server, answer, call, card, field, press, signed_in
 
 
 def consent(page, button="Continue as alice", press="Sign in"):
@@ -55,9 +55,10 @@ def test_a_wizard_is_finished_across_a_token_expiry_and_a_step_up(
     page.goto(f"{server_page}/traffic")
     for label in ("OAuth step", "OAuth request", "OAuth response"):
         expect(page.get_by_text(label, exact=True).first).to_be_visible()
-    with_tokens = page.request.get(f"{server_page}/traffic?q=refresh_token").text()
-    rows = re.findall(r'hx-get="([^"]+/view)"', with_tokens)
-    seen += [page.content(), *(page.request.get(inspector.origin + row).text() for row in rows)]
+    with signed_in(inspector) as user:
+        with_tokens = user.get(f"{server_page}/traffic?q=refresh_token").text
+        rows = re.findall(r'hx-get="([^"]+/view)"', with_tokens)
+        seen += [page.content(), *(user.get(row).text for row in rows)]
     assert any("[secret:refresh_token]" in text for text in seen)
     assert [secret for secret in oauth_server.secrets() for text in seen if secret in text] == []
 
