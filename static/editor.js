@@ -141,10 +141,19 @@ document.addEventListener("click", (event) => {
     editor.setCursor({ line, ch: Math.max(editor.getLine(line)?.search(/\S/), 0) });
     editor.scrollIntoView(null, 80);
   }
-  // What is on the screen, saved or not.
-  const download = event.target.closest("#download-code");
-  if (download) download.href = URL.createObjectURL(new Blob([editor.getValue()], { type: "text/x-python" }));
 });
+
+// Download gives the code on the screen, saved or not. It captures the click, which would fetch the saved file.
+document.addEventListener(
+  "click",
+  (event) => {
+    const link = event.target.closest("#download-code");
+    if (!link) return;
+    event.preventDefault();
+    saveFile(new Blob([editor.getValue()], { type: "text/x-python" }), link.download);
+  },
+  true,
+);
 
 draw();
 if (find("#run")?.disabled === false) {

@@ -3,15 +3,19 @@
 {
   const signed = () => ({ "X-Inspector-Key": localStorage.key_to_act ?? "" });
 
+  window.saveFile = (blob, name) => {
+    const link = document.createElement("a");
+    link.download = name;
+    link.href = URL.createObjectURL(blob);
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  };
+
   // Saves the file that a request answers with.
   window.download = async (url, options = {}) => {
     const response = await fetch(url, { ...options, headers: signed() });
     if (!response.ok) throw new Error(await response.text());
-    const link = document.createElement("a");
-    link.download = response.headers.get("Content-Disposition")?.split('"')[1] ?? options.name ?? "";
-    link.href = URL.createObjectURL(await response.blob());
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    saveFile(await response.blob(), response.headers.get("Content-Disposition")?.split('"')[1] ?? options.name ?? "");
   };
 
   // The request blocks, so that the browser parses, scrolls and loads the page as if it had come at once.

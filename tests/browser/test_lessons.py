@@ -101,6 +101,10 @@ def test_a_lesson_is_opened_run_edited_broken_mended_and_downloaded(page, tmp_pa
 
         retype(page, "Ahoy,", "Not saved,")
         page.keyboard.press("Control+/")
+        for _ in range(2):
+            with page.expect_download() as download:
+                page.get_by_role("link", name="Download").click()
+            assert "Not saved," in download.value.path().read_text()
         address, context = page.url, page.context
         page.close()
         with context.new_page() as later:
