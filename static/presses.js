@@ -41,6 +41,16 @@
     true,
   );
 
+  // Ctrl, ⌘ or Shift opens a link in a new tab or window. htmx would cancel that click, and do nothing.
+  addEventListener(
+    "click",
+    (event) => {
+      const modified = event.ctrlKey || event.metaKey || event.shiftKey;
+      if (modified && event.target.closest("a[href]:not([download])")) event.stopPropagation();
+    },
+    true,
+  );
+
   const underWay = new Set();
   let latest = null;
   let pages = 0;

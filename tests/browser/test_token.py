@@ -20,3 +20,11 @@ def test_another_port_gets_nothing_and_page_urls_work_once_signed_in(page, inspe
     page.reload()
     expect(page.get_by_role("heading", name="History")).to_be_visible()
     assert page.url == f"{inspector.origin}/history?q=word"
+
+
+def test_a_link_opens_signed_in_in_a_new_tab(page, context, inspector):
+    page.goto(inspector.signing_in("/profiles"))
+    with context.expect_page() as opened:
+        page.get_by_role("link", name="History", exact=True).click(modifiers=["ControlOrMeta"])
+    expect(opened.value.get_by_role("heading", name="History")).to_be_visible()
+    assert page.url == f"{inspector.origin}/profiles"
