@@ -40,9 +40,9 @@ def test_a_log_that_has_grown_adds_only_its_new_calls(mrtr, tmp_path):
 
 
 def test_one_cut_off_file_keeps_all_out(mrtr, tmp_path):
-    (tmp_path / "cut").write_bytes(KINDS["lines"][:-5])
+    (tmp_path / "cut").write_bytes(KINDS["har"][:-30])
     (tmp_path / "whole").write_bytes(KINDS["har"])
-    assert "line 8" in mrtr("import", tmp_path / "whole", tmp_path / "cut", code=2).output
+    assert "is cut off" in mrtr("import", tmp_path / "whole", tmp_path / "cut", code=2).output
     assert "Nothing is stored" in mrtr("history").output
 
 

@@ -47,7 +47,7 @@ def test_it_is_a_round_whose_accept_calls_again_and_whose_decline_sends_nothing(
 
 
 def test_whether_a_client_that_declares_urls_calls_again_is_not_guessed(drive):
-    with inspector.connect(drive.address, as_client="vscode") as server:
+    with inspector.connect(drive.address, as_client="codex-0.151") as server:
         last = server.call("files").accept()
     recorded = last.conversation._tree.recorded
     (doubt,) = (each for each in round_notes(recorded, recorded.rounds[0]) if each.effect != "told")

@@ -6,6 +6,7 @@ import trustme
 
 from inspector.client.diagnosis import ConnectError
 from inspector.client.transports import http_client
+from inspector.client.transports.addresses import trust
 from inspector.errors import InputError
 from inspector.protocol.model import Draft, HeadersEdit
 from inspector.protocol.reading import outcome
@@ -133,7 +134,7 @@ async def test_a_private_authority(tmp_path):
 
 def test_an_unusable_ca_file(tmp_path):
     with pytest.raises(InputError, match="cannot be read"):
-        http_client.trust(str(tmp_path / "ca.pem"))
+        trust(str(tmp_path / "ca.pem"))
     (tmp_path / "ca.pem").write_text("no certificate")
     with pytest.raises(InputError, match="no PEM certificate"):
-        http_client.trust(str(tmp_path / "ca.pem"))
+        trust(str(tmp_path / "ca.pem"))
