@@ -10,6 +10,9 @@ from inspector.protocol.reading import call_of
 from inspector.protocol.wire.jsontext import Json, as_list, as_object
 from inspector.secrets.echoes import spellings
 from inspector.secrets.marks import PLAIN_MARK, behind_marks, could_be, has_mark, mark, marks_in, unnumbered
+from inspector.secrets.names import SCHEME
+
+_SCHEMES = ("Bearer", "bearer", "Basic", "Token", "token")
 
 
 def equality(before: Branch, after: Branch) -> Callable[[Json, Json], bool]:
@@ -24,10 +27,8 @@ def equality(before: Branch, after: Branch) -> Callable[[Json, Json], bool]:
     frames = [frame for round in before.rounds for frame in round.frames]
     labels = {label for frame in frames for label in marks_in(frame.text)}
     numbered = {unnumbered(label) for label in labels if unnumbered(label) != label}
-    # Older traces have one mark for all values of a name, so also for one that the server issued itself.
     replies = [frame.json for frame in frames if frame.sender == "server"]
     named = {label for label in labels if unnumbered(label) not in numbered and _names(replies, label)}
-    known = {label: texts for label, texts in known.items() if label not in named}
     issued = _Issued(known, numbered, named)
 
     def equal(left: Json, right: Json) -> bool:
@@ -71,7 +72,10 @@ class _Issued:
 
 def _forms(value: str) -> set[str]:
     """Returns the ways in which a server may write the value where the recording has its mark."""
-    return {*spellings(value), base64.b64encode(value.encode(errors="replace")).decode()}
+    # A token has the same mark with its scheme and without it.
+    bare = value[scheme.end() :] if (scheme := SCHEME.match(value)) else value
+    encoded = base64.b64encode(value.encode(errors="replace")).decode()
+    return {*spellings(value), encoded, bare, *(f"{scheme} {bare}" for scheme in _SCHEMES)}
 
 
 def _given(before: Branch, after: Branch) -> Iterator[tuple[str, str]]:

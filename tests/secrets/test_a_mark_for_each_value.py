@@ -1,5 +1,7 @@
 """Different values get different marks, so that a replay tells them apart."""
 
+import re
+
 import pytest
 
 from inspector.replay.pairing import compare
@@ -28,6 +30,28 @@ def test_a_wrong_and_a_right_pin_are_each_given_and_kept_apart(mrtr, tmp_path):
         mrtr(*replay, *by_mark, "--update")
         assert "In with [secret:pin.2]" in trace.read_text()
         mrtr(*replay, *by_mark)
+
+
+@pytest.mark.parametrize("wording", ['{"pin": "%s"}', "pin=%s", "pin: %s", '{"pin": "Bearer %s"}'])
+def test_a_given_value_that_the_server_repeats_must_be_the_same(mrtr, tmp_path, wording):
+    instead = []
+
+    def unlock(request):
+        return done(wording % (instead[0] if instead else request.params["arguments"]["pin"]))
+
+    with scripted(["unlock"]) as server:
+        server.on("tools/call", unlock)
+        trace = tmp_path / "t.mrtr.json"
+        mrtr("call", "unlock", "-t", server.url, "--args", '{"pin": "4711"}', "--save", trace)
+        replay = ("replay", trace, "-t", server.url, "--set", "pin=5822")
+        mrtr(*replay)
+        instead.append("9933")
+        assert not re.search("5822|9933", mrtr(*replay, code=1).stdout.replace(server.url, ""))
+        # If the server is meant to issue a value of its own, an update gives that value its own mark.
+        mrtr(*replay, "--update")
+        assert "[secret:pin.2]" in trace.read_text()
+        instead[0] = "7744"
+        mrtr(*replay)
 
 
 @pytest.mark.parametrize(

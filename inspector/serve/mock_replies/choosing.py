@@ -7,7 +7,7 @@ from inspector.protocol.diff import changes
 from inspector.protocol.essence import without_meta
 from inspector.protocol.model import Ask, Call, ReplyEdit
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
-from inspector.secrets.marks import could_be, has_mark
+from inspector.secrets.marks import could_be, marks_in
 from inspector.serve.mock_replies.tree import MockReply
 
 _COMPARED_CHARACTERS = 500
@@ -36,12 +36,14 @@ def choose(
         )
 
     fitting = next(filter(None, (list(filter(fits, same_call)) for fits in (exactly, where_it_counts))), [])
-    # A redacted answer fits anything, so it comes after one that is the same.
-    return min(
-        fitting,
-        key=lambda node: (not node.round.edit(ReplyEdit), has_mark(dump(node.responses))),
-        default=None,
-    )
+    sent_marks = set(marks_in(dump([call.arguments or {}, responses])))
+
+    def rank(node: MockReply) -> tuple[int, bool, bool]:
+        """A mark fits any value, so it comes after an equal one. A client picks a mark by sending it."""
+        marks = marks_in(dump([node.call.arguments or {}, node.responses]))
+        return -len(sent_marks.intersection(marks)), not node.round.edit(ReplyEdit), bool(marks)
+
+    return min(fitting, key=rank, default=None)
 
 
 def nearest(options: Sequence[MockReply], call: Call, responses: JsonObject) -> MockReply | None:
