@@ -126,7 +126,7 @@ class Workspace:
                 if not (last and await self.signed_in_after(server, last)):
                     return
             # The id, and so the page, stays the same.
-            await self.store.history.delete(conversation_id)
+            await self.store.history.discard(conversation_id)
 
     async def offer_sign_in(self, server: Server) -> bool:
         """Says whether there is a new sign-in."""

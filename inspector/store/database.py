@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ _CHECKPOINT_PAGES = 1000
 # RETURNING came with it, and the trigram tokenizer just before.
 _OLDEST_SQLITE = (3, 35)
 _BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s, until you delete something."
+# The copy that an upgrade makes, and the files that SQLite may put beside it.
+_BACKUP_SUFFIX = r"\.format-\d+\.(db|partial)(-wal|-shm|-journal)?"
 # This setting is stored with a deletion, and stays until no byte of what was deleted is left.
 _UNSCRUBBED = "unscrubbed"
 _ANOTHER: Words = (" another ", Setting.DATA_DIR, ".")
@@ -140,7 +143,8 @@ class Database:
             if not self._writer.execute("SELECT 1 FROM settings WHERE name = ?", (_UNSCRUBBED,)).fetchall():
                 return
             for backup in self.path.parent.glob(f"{self.path.stem}.format-*"):
-                backup.unlink()
+                if re.fullmatch(_BACKUP_SUFFIX, backup.name.removeprefix(self.path.stem)):
+                    backup.unlink()
             self._writer.execute("INSERT INTO search (search) VALUES ('optimize')")
             self._writer.execute("VACUUM")
             ((busy, *_),) = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

@@ -132,23 +132,29 @@ class History:
         await self._database.write(change)
 
     async def delete(self, conversation_id: str) -> None:
-        def change(db: sqlite3.Connection) -> None:
-            used = db.execute(
-                "SELECT DISTINCT conversation, connection_id FROM rounds"
-                " WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)",
-                (conversation_id,),
-            ).fetchall()
-            db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
-            delete_reports(db, conversation_id)
-            for seq, connection_id in used:
-                search.forget(db, seq)
-                db.execute(
-                    "DELETE FROM connections WHERE id = :id"
-                    " AND NOT EXISTS (SELECT 1 FROM rounds WHERE connection_id = :id)",
-                    {"id": connection_id},
-                )
+        """Deletes a conversation for the user, so that no byte of it stays in the data folder."""
+        await self._database.erase(lambda db: _delete(db, conversation_id))
 
-        await self._database.erase(change)
+    async def discard(self, conversation_id: str) -> None:
+        """Drops an attempt that is about to be made again. It is quick, and spares the upgrade's backup."""
+        await self._database.write(lambda db: _delete(db, conversation_id))
+
+
+def _delete(db: sqlite3.Connection, conversation_id: str) -> None:
+    used = db.execute(
+        "SELECT DISTINCT conversation, connection_id FROM rounds"
+        " WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)",
+        (conversation_id,),
+    ).fetchall()
+    db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+    delete_reports(db, conversation_id)
+    for seq, connection_id in used:
+        search.forget(db, seq)
+        db.execute(
+            "DELETE FROM connections WHERE id = :id"
+            " AND NOT EXISTS (SELECT 1 FROM rounds WHERE connection_id = :id)",
+            {"id": connection_id},
+        )
 
 
 def _listed(row: sqlite3.Row) -> Listed:

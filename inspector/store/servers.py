@@ -9,6 +9,7 @@ from inspector.errors import InputError, NotFoundError, Setting
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.model.servers import Live
 from inspector.protocol.wire.jsontext import dump
+from inspector.secrets.credentials import masker_for
 from inspector.store.database import Database
 from inspector.store.keys import ask_keyring_again, key_name, sealed, unsealed
 from inspector.store.rows import from_text, load, storable, to_text
@@ -72,11 +73,10 @@ class Servers:
                 (saved.id, saved.name, config),
             )
 
-        drops_secrets = stored and any(
-            getattr(stored, name) not in (getattr(saved, name), getattr(Server(""), name))
-            for name in ("url", "command", *_CREDENTIALS)
-        )
-        await (self._database.erase(change) if drops_secrets else self._database.write(change))
+        drops_secrets = stored and _secrets_of(stored) - _secrets_of(saved)
+        was_plain = stored and has_credentials(stored) and not self.is_encrypted(saved.id)
+        erases = drops_secrets or (was_plain and _SEALED in load(config))
+        await (self._database.erase(change) if erases else self._database.write(change))
         return saved
 
     def is_encrypted(self, server_id: str) -> bool:
@@ -101,6 +101,12 @@ def has_credentials(server: Server) -> bool:
     return any(
         (server.headers, server.env, server.supplied, server.oauth.client_secret, server.oauth.private_key)
     )
+
+
+def _secrets_of(server: Server) -> set[str]:
+    """Returns the values in a server's settings that may be secret, also those in its URL or command."""
+    named = (*masker_for(server).secrets, *server.supplied)
+    return {*(value for _, value in named), server.oauth.client_secret, server.oauth.private_key} - {""}
 
 
 def _config(server: Server, folder: Path | None) -> str:

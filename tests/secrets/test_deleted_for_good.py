@@ -86,3 +86,30 @@ async def test_the_next_start_finishes_a_deletion_and_removes_the_upgrades_backu
     assert SECRET.encode() in on_disk(tmp_path)
     with Store(tmp_path):
         assert SECRET.encode() not in on_disk(tmp_path)
+
+
+@pytest.mark.anyio
+async def test_only_a_deletion_removes_the_upgrades_backup_and_no_other_file(tmp_path):
+    shutil.copy(ROOT / "tests/fixtures/release-0.1.0/inspector.db", tmp_path)
+    with Store(tmp_path) as store:
+        (backup,) = tmp_path.glob("inspector.format-*")
+        own_copy = Path(shutil.copy(backup, f"{backup}.keep"))
+        saved = await store.servers.save(Server("remote", "http://127.0.0.1:1", (("X-Key", SECRET),)))
+        more = (*saved.headers, ("X-Tenant", "north"))
+        await store.servers.save(replace(saved, url="http://127.0.0.1:2", headers=more))
+        local = await store.servers.save(Server("script", command=("python", "a.py")))
+        await store.servers.save(replace(local, command=("python3", "a.py")))
+        await store.history.discard(store.history.page().conversations[0].id)
+        assert backup.exists()
+        await store.servers.remove(saved.id)
+        assert (backup.exists(), own_copy.exists()) == (False, True)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "settings", [{"url": f"http://a/?key={SECRET}"}, {"command": ("serve", "--api-key", SECRET)}]
+)
+async def test_a_secret_that_is_taken_out_of_an_address_leaves_nothing(store, tmp_path, settings):
+    saved = await store.servers.save(Server("mine", **settings))
+    await store.servers.save(replace(saved, url="http://a/", command=()))
+    assert SECRET.encode() not in on_disk(tmp_path)

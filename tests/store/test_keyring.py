@@ -91,3 +91,11 @@ async def test_a_locked_keyring_refuses_a_save_and_is_asked_once(ring, bench, us
     with pytest.raises(InputError, match=r"not saved.*KeyringLocked"):
         await bench.store.servers.save(Server("new", "http://127.0.0.1:1", (("X-Key", SECRET),)))
     assert (ring.prompts, SECRET.encode() in on_disk(tmp_path)) == (has_a_key + 1, False)
+
+
+async def test_saving_again_with_a_keyring_leaves_no_unencrypted_copy(request, store, tmp_path):
+    saved = await store.servers.save(Server("s", "http://127.0.0.1:1", (("X-Key", SECRET),)))
+    assert SECRET.encode() in on_disk(tmp_path)
+    request.getfixturevalue("ring")
+    await store.servers.save(saved)
+    assert SECRET.encode() not in on_disk(tmp_path)
