@@ -23,15 +23,20 @@ _APPOSITION = re.compile(rf"(?i:\b(?P<name>{PASSWORD.pattern})){_VALUE}")
 _OWNER = re.compile(r" (?:for|of|für|de|para|pour) (?!passe)\S+(?: \S+){0,2}$")
 _ORDINARY = re.compile(
     r"\(?[^\W\d_][^\W\dA-Z_]*(?:[-_/’' ][^\W\d_][^\W\dA-Z_]*)*|[A-Z_ ]+|[\W_]*|\d{4}-\d\d-\d\d.*|\w+://.*"
-    r"|\d{1,3}(?:[-+ ][\w -]*)?"
+    r"|\(?\d{1,3}(?:[-+ ][\w -]*)?"
 )
+_PASSPHRASE = re.compile(r"[^\W\d_]{3,}(?:-[^\W\d_]{3,}){3,}")
+# A number that is followed by a unit measures the secret.
+_MEASURE = re.compile(r"\d+ (?:char|digit|byte|bit|second|minute|hour|day)(?:acter)?s\b")
 _ELEMENT = re.compile(
     r"<(?:[\w.-]{1,40}:)?(?P<tag>[\w.-]{1,60})(?P<attributes>\s[^<>]{0,300})?>"
-    r"(?:\s*+(?:<!\[CDATA\[)?(?P<content>[^<>]{1,8192}?)(?:\]\]>)?\s{0,80}</)?"
+    r"(?:\s*+(?:<!\[CDATA\[)?(?P<content>[^<>]{1,8192}?)(?:\]\]>)?\s{0,80}"
+    r"</(?:[\w.-]{1,40}:)?(?P=tag)\b)?"
 )
 _NAME_ATTRIBUTE = re.compile(r"""\b(?:name|key)=["']([\w.-]{1,60})["']""")
 _VALUE_ATTRIBUTE = re.compile(r"""\bvalue=(["'])(.+?)\1""")
 _COLUMN_SEPARATORS = "|│\t,"
+_QUOTED = re.compile('"[^"]*"')
 _PADDING = " \r*`\"'"
 _LONGEST_HEADING = 30
 
@@ -46,12 +51,16 @@ def _in_sentences(text: str) -> Iterator[Named]:
     for found in (*_STATEMENT.finditer(text), *_APPOSITION.finditer(text)):
         start = found.start("quoted" if found["quoted"] else "bare")
         value = found["quoted"] or found["bare"].rstrip(".,;:?)*")
-        if len(value) < 4 or _ORDINARY.fullmatch(value.rstrip("!")):
+        if _is_ordinary(value.rstrip("!")) or len(value) < 4 or _MEASURE.match(text, start):
             continue
         before = text[max(found.start() - _LONGEST_SUBJECT, 0) : found.start()].rpartition("\n")[2]
         subject = [found["name"]] if found.re is _APPOSITION else _OWNER.sub("", before).split()[-3:]
         if subject and surely_names_a_secret(" ".join(subject).strip("*")):
             yield subject[-1].strip("*").lower(), start, start + len(value)
+
+
+def _is_ordinary(value: str) -> bool:
+    return bool(_ORDINARY.fullmatch(value)) and not _PASSPHRASE.fullmatch(value)
 
 
 def _in_xml(text: str) -> Iterator[Named]:
@@ -63,7 +72,7 @@ def _in_xml(text: str) -> Iterator[Named]:
             continue
         if found["attributes"] and (value := _VALUE_ATTRIBUTE.search(text, *found.span("attributes"))):
             yield name, *value.span(2)
-        elif found["content"]:
+        elif found["content"] and found["content"].lower() not in ("true", "false", names[1].lower()):
             yield name, *found.span("content")
 
 
@@ -73,7 +82,7 @@ def _in_tables(text: str) -> Iterator[Named]:
         headings: list[str] = []
         line_start = 0
         for line in text.split("\n"):
-            cells = line.split(separator)
+            cells = _cells(line, separator)
             if len(cells) > 1 and len(cells) != len(headings):
                 headings = list(map(_secret_heading, cells))
                 yield from _in_row(cells, _beside(cells), line_start)
@@ -83,6 +92,13 @@ def _in_tables(text: str) -> Iterator[Named]:
                 # A rule such as +----+ does not end a table.
                 headings = []
             line_start += len(line) + 1
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Splits a row into cells. A separator inside double quotes splits nothing, and is blanked."""
+    if '"' in line:
+        line = _QUOTED.sub(lambda quoted: quoted[0].replace(separator, "\0"), line)
+    return line.split(separator)
 
 
 def _secret_heading(cell: str) -> str:
@@ -100,7 +116,7 @@ def _beside(cells: list[str]) -> list[str]:
 def _in_row(cells: list[str], headings: list[str], start: int) -> Iterator[Named]:
     for cell, heading in zip(cells, headings, strict=False):
         value = cell.strip(_PADDING)
-        if heading and len(value) >= 4 and " " not in value and not _ORDINARY.fullmatch(value):
+        if heading and len(value) >= 4 and " " not in value and not _is_ordinary(value):
             at = start + cell.index(value)
             yield heading, at, at + len(value)
         start += len(cell) + 1

@@ -55,6 +55,8 @@ TELLINGS = [
     "| **Access token** | `{}` |",
     "+----+\n| id | secret |\n+----+\n| 1 | {} |",
     "user,passwort,role\nbob,,admin\nada,{},admin",
+    'name,password\n"Lovelace, Ada",{}',
+    'name,password\n"Babbage, Charles",\nada,{}',
     "Use " + JWT + "{} from now on",
 ]
 ORDINARY = [
@@ -68,6 +70,10 @@ ORDINARY = [
     "| field | type |\n|--|--|\n| password | string |",
     "| user | password |\n|--|--|\n| ada1 | required |\n| bob2 | **** |",
     "pass=12 fail=0",
+    "Password (8-64 characters)",
+    "Your access token is 1500 characters long.",
+    '<label name="password">Password</label><input name="password">Sign in</form>',
+    "<secret>true</secret>",
 ]
 
 
@@ -190,3 +196,7 @@ def test_a_report_may_be_plain_json():
     assert redacted_report(report, hide) == {
         "steps": [{"id": "start", "to": "start", "new": ["a [secret:password]"]}]
     }
+
+
+def test_a_passphrase_of_several_words_is_hidden():
+    assert "battery" not in exported(conversation_of(done("Your password is correct-horse-battery-staple.")))
