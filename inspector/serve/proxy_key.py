@@ -8,6 +8,7 @@ from pathlib import Path
 from inspector.client.auth import SignIns
 from inspector.errors import StoreError
 from inspector.protocol.model import Server
+from inspector.secrets.credentials import masker_for
 from inspector.secrets.names import secrets_in_url
 from inspector.store.servers import has_credentials
 
@@ -21,7 +22,9 @@ def proxy_key(server: Server, sign_ins: SignIns, folder: Path) -> str:
     The key stays the same from run to run, so that a client's config keeps working.
     """
     in_address = any(any(secrets_in_url(word)) or "${" in word for word in (server.url, *server.command))
-    if not (has_credentials(server) or in_address or sign_ins.has_tokens(server)):
+    if not (
+        has_credentials(server) or in_address or masker_for(server).secrets or sign_ins.has_tokens(server)
+    ):
         return ""
     return hmac.new(_secret(folder), ascii(server.id or server.name).encode(), "sha256").hexdigest()[:32]
 

@@ -10,6 +10,7 @@ from inspector.client.transports.http_client import HttpClient, innermost_reason
 from inspector.protocol.model import Server
 from inspector.serve.listening import PATH, bad_gateway
 
+_READABLE = (b"gzip", b"deflate", b"identity")
 _HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"proxy-connection", b"proxy-authenticate", b"proxy-authorization"),
     *(b"te", b"trailer", b"transfer-encoding", b"upgrade"),
@@ -28,6 +29,9 @@ class Reverse:
     async def handle(self, request: Request, body: bytes, send: Send) -> None:
         # The body has been read, so its length and any wait for permission to send it are ours to settle.
         headers = _end_to_end(request.scope["headers"], b"host", b"content-length", b"expect")
+        headers = [
+            (name, _recordable(value) if name == b"accept-encoding" else value) for name, value in headers
+        ]
         try:
             response = await self._http.passed_on(request.method, self._url(request), headers, body)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
@@ -48,6 +52,12 @@ class Reverse:
         if path == PATH.encode():
             path, query = target.raw_path.partition(b"?")[0], b"&".join(filter(None, (target.query, query)))
         return target.copy_with(raw_path=path + (b"?" + query if query else b""))
+
+
+def _recordable(accepted: bytes) -> bytes:
+    """Keeps the encodings that can be read. A reply in another could be neither recorded nor masked."""
+    kept = (offer for offer in accepted.split(b",") if offer.partition(b";")[0].strip().lower() in _READABLE)
+    return b",".join(kept).strip() or b"identity"
 
 
 def _end_to_end(headers: list[tuple[bytes, bytes]], *also_dropped: bytes) -> list[tuple[bytes, bytes]]:

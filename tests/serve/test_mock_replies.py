@@ -147,3 +147,16 @@ async def test_a_bad_message_is_refused_with_its_id_only_if_that_is_one(recorded
     response = json.loads(Mock([recorded]).reply(body).body)
     assert response.pop("error")["code"] == code
     assert response == {"jsonrpc": "2.0"} | echoed
+
+
+async def test_a_client_picks_a_redacted_answer_by_its_mark(tmp_path):
+    with scripted() as server:
+        server.on("tools/call", asks("s", lock=form("Unlock", pin="string")), done("Wrong"), done("Open"))
+        async with recording(tmp_path, server.url) as client:
+            first = await client.call()
+            await client.answer(first, pin="1111")
+            both = client.conversation(await client.answer(first, pin="4711"))
+    mock = Mock(read_recording("file", export_trace([both])))
+    asked = send(mock, name="echo")
+    pins = ("[secret:pin]", "[secret:pin.2]", "any")
+    assert [text(go_on(mock, asked, lock=accept(pin=pin))) for pin in pins] == ["Wrong", "Open", "Open"]

@@ -11,12 +11,14 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 
+from inspector.client.auth import SignIns
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import LISTEN, META_SUBSCRIPTION
 from inspector.protocol.summary import reply_text
 from inspector.serve.proxy import on_port
+from inspector.serve.proxy_key import proxy_key
 from inspector.store import Store
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
@@ -266,3 +268,22 @@ def test_a_detached_child_ends_with_the_stdio_proxy():
         print(json.dumps(spawn), file=proxy.stdin, flush=True)
         pid = int(json.loads(proxy.stdout.readline())["result"]["content"][0]["text"])
     assert has_ended(pid)
+
+
+@pytest.mark.parametrize(
+    ("offered", "passed"),
+    [("br, gzip;q=0.8, zstd", "gzip;q=0.8"), ("br", "identity"), ("gzip,deflate", "gzip,deflate")],
+)
+async def test_only_encodings_that_can_be_recorded_are_offered(server, client, tmp_path, offered, passed):
+    server.on("tools/call", done("Hi"))
+    async with proxied(tmp_path, server.url) as url:
+        await client.post(url, json=CALL, headers={"Accept-Encoding": offered})
+    assert server.requests[0].headers["accept-encoding"] == passed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "has_key"), [(("--api-key", "abc123"), True), (("--port", "1"), False)]
+)
+async def test_a_credential_in_the_command_line_needs_a_key(tmp_path, arguments, has_key):
+    server = Server("local", command=("serve", *arguments))
+    assert bool(proxy_key(server, SignIns(tmp_path, print), tmp_path)) == has_key
