@@ -59,6 +59,8 @@ def sampling_result(reply: Json, ask: Ask, model: str) -> JsonObject:
     stops = [stop for stop in map(as_text, as_list(ask.params.get("stopSequences"))) if stop and stop in text]
     if stops:
         text, finish, calls = text[: min(map(text.index, stops))], "stopSequence", []
+        if not text.strip():
+            raise ModelError("The model's reply is empty, as it begins with a stop sequence. Ask again.")
     blocks = [{"type": "text", "text": text}, *calls] if text or not calls else calls
     return {
         "role": "assistant",

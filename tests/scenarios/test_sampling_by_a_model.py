@@ -212,3 +212,10 @@ async def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "socksio", None)
     with pytest.raises(ModelError, match="The proxy that the environment names cannot be used"):
         await Model("http://127.0.0.1:1/v1", "tiny").draft(HELLO)
+
+
+@pytest.mark.anyio
+async def test_a_reply_that_a_stop_sequence_cuts_to_nothing_is_no_answer(endpoint):
+    endpoint.replies(says("\n\nParis"))
+    with pytest.raises(ModelError, match=r"empty.*stop sequence"):
+        await Model(endpoint.base, "tiny").draft(asking(stopSequences=["\n"]))
