@@ -28,6 +28,7 @@ from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode
 from inspector.protocol.summary import edit_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, same
+from inspector.secrets.marks import marks_in
 from inspector.strings import shared_length
 
 
@@ -51,7 +52,7 @@ def with_edits_of(
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
         match edit:
             case ArgumentsEdit(params):
-                if parent and same(sent(parent).call.params, sent(recorded).call.params):
+                if parent and _changes_a_secret(sent(parent).call, sent(recorded).call):
                     raise CannotRepeatError("The argument that it changes is redacted.")
                 draft = replace(draft, call=Call(draft.call.method, draft.call.params | params))
             case AnswersEdit():
@@ -70,6 +71,12 @@ def with_edits_of(
                 edit = RawEdit(_edited_message(text, issued, issued_now))
         draft = with_edit(draft, edit)
     return draft
+
+
+def _changes_a_secret(before: Call, after: Call) -> bool:
+    """Whether redaction has hidden the edit: both calls read the same, or the edit's value is a new mark."""
+    new_marks = set(marks_in(dump(after.params))) - set(marks_in(dump(before.params)))
+    return bool(new_marks) or same(before.params, after.params)
 
 
 def _keys_asked(round: Round | None) -> set[str]:
