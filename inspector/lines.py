@@ -8,6 +8,8 @@ from typing import TypeAlias
 Part: TypeAlias = str | tuple[str, str]
 Line: TypeAlias = tuple[Part, ...]
 
+SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
+
 # Controls but for tab and newline, the marks that reorder text, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

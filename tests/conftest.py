@@ -171,3 +171,9 @@ async def user(stranger):
 @pytest.fixture
 async def driver(bench, user, server):
     return Driver(bench, user, await bench.store.servers.save(Server("mine", server.url)))
+
+
+@pytest.fixture(autouse=True)
+def no_rest(monkeypatch):
+    """A check in this process does not wait for clocks to tick. That wait has a test of its own."""
+    monkeypatch.setattr("inspector.changes.watch.REST_SECONDS", 0)

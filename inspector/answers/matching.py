@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import NamedTuple
 
 from inspector.answers.varying.values import Values
+from inspector.answers.varying.wording import without_varying
 from inspector.protocol import essence
 from inspector.protocol.diff import Change, changes, covers
 from inspector.protocol.model import Ask, Round
@@ -19,6 +21,20 @@ from inspector.secrets.marks import could_be, has_mark
 _COMPARED_CHARACTERS = 300
 # Each call of a long loop would otherwise be compared with every other.
 _CANDIDATES = 200
+
+
+class Identity(NamedTuple):
+    """What makes two asks the same question. Their messages may differ, as may ids and counters in names."""
+
+    kind: str
+    # Empty for a server's own request, whose key is only its id.
+    key: str
+    fields: tuple[str, ...]
+
+
+def identity_of(ask: Ask) -> Identity:
+    key = without_varying(ask.key) if ask.request_id is ABSENT else ""
+    return Identity(ask.kind, key, tuple(sorted(set(map(without_varying, ask.properties)))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,13 +181,12 @@ def _by_order(recorded: Ask, ask: Ask) -> bool:
 
 
 def _stands_for(recorded: Ask, ask: Ask) -> bool:
-    if recorded.kind != ask.kind:
-        return False
+    old, new = identity_of(recorded), identity_of(ask)
     if keyed(recorded, ask):
-        return recorded.key == ask.key
+        # A recording's placeholders have been filled in, so here the whole key has to agree.
+        return (old.kind, recorded.key) == (new.kind, ask.key)
     # The fields stand in for the key. One bare confirmation must not answer another.
-    old, new = (each.properties.keys() for each in (recorded, ask))
-    return old == new and (bool(new) or ask.kind != "form")
+    return (old.kind, old.fields) == (new.kind, new.fields) and (bool(new.fields) or ask.kind != "form")
 
 
 def _may_answer(recorded: Recorded, ask: Ask) -> bool:

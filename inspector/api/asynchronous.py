@@ -4,15 +4,15 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 from inspector.answers.matching import recorded_asks
 from inspector.answers.source import Answers, AnswerSource, no_retries, state_only_retries
 from inspector.api import answers as responses
 from inspector.api.answers import given
+from inspector.api.checks import CheckReport, ExploreReport
 from inspector.api.drafts import Edits, accepting, acting, draft_after, replying
 from inspector.api.errors import in_library_words
-from inspector.api.maps import ExploreReport
 from inspector.api.options import (
     CallKind,
     CheckOptions,
@@ -30,23 +30,22 @@ from inspector.api.options import (
     subjects_in,
 )
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
-from inspector.api.reports import CheckReport, ReplayReport
+from inspector.api.reports import ReplayReport
 from inspector.api.targets import Settings, Target, opened
 from inspector.api.watches import AsyncWatch
 from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, run_call
-from inspector.app.check_plans import CheckSettings, plans_for
-from inspector.app.checking import Checks
-from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
-from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans
+from inspector.app.check_plans import CheckSettings, chosen_clients, plan_for
+from inspector.app.checking import Check
 from inspector.app.sampling import drafts
 from inspector.app.workspace import Workspace
+from inspector.check.plan import BUDGET
+from inspector.check.report import Command, Report
 from inspector.client.lists import read_tasks
 from inspector.client.model import Model, key_from_environment
 from inspector.client.session import Session
 from inspector.client.subscription import subscribe
-from inspector.errors import InputError
-from inspector.explore.walking import BUDGET
+from inspector.errors import InputError, UnreachableError
 from inspector.protocol import model
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.summary import clip
@@ -205,53 +204,46 @@ class AsyncServer(ServerFacts):
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
     ) -> CheckReport:
         refuse_unknown("check", options, CheckOptions)
-        with in_library_words():
-            session = await self._session()
-            source = AnswerSource(
-                given(options.get("answers"), options.get("fields"), options.get("then")), examples=True
-            )
-            subjects = subjects_in(session, name, arguments, options, source)
-            settings = CheckSettings(
-                source,
-                options.get("budget"),
-                options.get("second"),
-                tuple(options.get("as_headers", {}).items()),
-                self._saved(options["as_server"]) if "as_server" in options else None,
-                data=data_access(options),
-                lifetime=options.get("state_lifetime"),
-            )
-            names = client_names(options.get("clients", False))
-            clients = chosen_clients(names, data_folder(self._settings.get("data_dir")))
-            refuse_if_acting(self._use.server.profile, clients)
-            plans = plans_for(session, subjects, settings)
-            checks = Checks(self._use.workspace, self._use.server, plans)
-            await checks.run()
-            (checked,) = checks.results
-            await add_clients(self._use.workspace, self._use.server, checked.report, clients, plans[0].setup)
-            return CheckReport(checks.redacted()[0], self._grown(checked.report.conversation_id, source))
+        return CheckReport(*await self._check("check", name, arguments, options))
 
     async def explore(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
     ) -> ExploreReport:
         refuse_unknown("explore", options, ExploreOptions)
+        return ExploreReport(*await self._check("explore", name, arguments, cast(CheckOptions, options)))
+
+    async def _check(
+        self, command: Command, name: str, arguments: Mapping[str, Any] | None, options: CheckOptions
+    ) -> tuple[Report, Tree]:
         with in_library_words():
-            session = await self._session()
-            source = AnswerSource(given(options.get("answers"), options.get("fields"), None), examples=True)
-            settings = ExploreSettings(
-                source,
-                options.get("budget", BUDGET),
-                options.get("seed", 0),
-                options.get("workers", 1),
-                data_access(options),
-                conversations_in(options["covered_by"]) if "covered_by" in options else None,
+            session, server = await self._session(), self._use.server
+            answers = given(options.get("answers"), options.get("fields"), options.get("then"))
+            settings = CheckSettings(
+                command,
+                AnswerSource(answers, examples=True),
+                budget=BUDGET if options.get("budget") is None else options["budget"],
+                seed=options.get("seed", 0),
+                workers=options.get("workers", 1),
+                data=data_access(options),
+                second=options.get("second"),
+                identity_headers=tuple(options.get("as_headers", {}).items()),
+                identity_server=self._saved(options["as_server"]) if "as_server" in options else None,
+                lifetime=options.get("state_lifetime"),
+                covered_by=conversations_in(options["covered_by"]) if "covered_by" in options else None,
             )
-            plans = exploration_plans(
-                session, subjects_in(session, name, arguments, options, source), settings
+            plan = plan_for(
+                session, subjects_in(session, name, arguments, options, settings.answers), settings
             )
-            explorations = Explorations(self._use.workspace, self._use.server, plans)
-            await explorations.run()
-            (found,) = explorations.redacted()
-            return ExploreReport(found, self._grown(found.conversation_id, source))
+            names = client_names(options.get("clients", False))
+            clients = chosen_clients(names, data_folder(self._settings.get("data_dir")), server.profile)
+            check = Check(self._use.workspace, server, plan, clients)
+            await check.run()
+            (report,) = check.redacted().reports
+            if not self._use.workspace.store.conversations.exists(report.conversation_id):
+                raise (UnreachableError if report.unreachable else InputError)(
+                    report.obstacle or report.shortfall
+                )
+            return report, self._grown(report.conversation_id, settings.answers)
 
     @property
     def _use(self) -> _Open:

@@ -8,9 +8,9 @@ from inspector.answers.source import AnswerSource
 from inspector.api.answers import as_json
 from inspector.api.recordings import Conversation, FilePath
 from inspector.app.calling import kind_of
-from inspector.app.check_plans import Subject, listed_subjects, recorded_subjects
-from inspector.app.probing import DataAccess
+from inspector.app.check_plans import DataAccess, listed_subjects, recorded_subjects
 from inspector.app.sources import Source, load_sources
+from inspector.check.plan import Subject
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.errors import InputError
@@ -38,8 +38,8 @@ class ReplayOptions(TypedDict, total=False):
     arguments: Mapping[str, Any]
 
 
-class _RunOptions(TypedDict, total=False):
-    """The keywords that `check` and `explore` share."""
+class ExploreOptions(TypedDict, total=False):
+    """The keywords of `explore`, which `check` has too."""
 
     kind: CallKind
     recording: FilePath | Conversation
@@ -49,18 +49,13 @@ class _RunOptions(TypedDict, total=False):
     effects: str
     effects_command: str
     setup: str
-
-
-class ExploreOptions(_RunOptions, total=False):
-    """The keywords of `explore`."""
-
     seed: int
     workers: int
     covered_by: Traces
 
 
-class CheckOptions(_RunOptions, total=False):
-    """The keywords of `check`."""
+class CheckOptions(ExploreOptions, total=False):
+    """The keywords that only `check` has."""
 
     then: Mapping[str, Sequence[Any]]
     state_lifetime: float
@@ -116,7 +111,7 @@ def subjects_in(
     session: Session,
     name: str,
     arguments: Mapping[str, Any] | None,
-    options: _RunOptions,
+    options: ExploreOptions,
     source: AnswerSource,
 ) -> list[Subject]:
     """Just one."""
@@ -133,7 +128,7 @@ def conversations_in(traces: Traces) -> list[model.Conversation]:
     return [each for one in sources_in(traces) for each in one.conversations]
 
 
-def data_access(options: _RunOptions) -> DataAccess:
+def data_access(options: ExploreOptions) -> DataAccess:
     return DataAccess(
         options.get("effects", ""), options.get("effects_command", ""), options.get("setup", "")
     )

@@ -1,16 +1,14 @@
-"""What a replay or a check found, as the library shows it."""
+"""What a replay found, as the library shows it."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from inspector.answers.source import Miss
-from inspector.api.errors import DifferencesError, FindingsError
-from inspector.api.recordings import Conversation, Finding, Tree, public_finding
-from inspector.app import checking, replaying
+from inspector.api.errors import DifferencesError
+from inspector.api.recordings import Conversation, Tree
+from inspector.app import replaying
 from inspector.app.learning import LearnReport
-from inspector.check.clients.markdown import clients_markdown
-from inspector.errors import UnreachableError
-from inspector.lines import Line, counted, inert, plain
+from inspector.lines import Line, plain
 from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replay.lines import is_learnable, verdict_lines
@@ -85,113 +83,6 @@ class ReplayReport:
 
     def __repr__(self) -> str:
         return f"<ReplayReport {self._report.totals}>"
-
-
-@dataclass(frozen=True, repr=False)
-class TryVerdict:
-    """How one try of a check came out."""
-
-    name: str
-    detail: str
-    round: int | None
-    verdict: Literal["error", "warning", "info", "passed", "not judged"]
-    message: str
-    findings: tuple[Finding, ...]
-
-    def __repr__(self) -> str:
-        return f"<TryVerdict {f'{self.name} {self.detail}'.strip()!r}: {self.verdict}>"
-
-
-@dataclass(frozen=True)
-class ClientVerdict:
-    """How a call came out in a model of one client, which is not the client itself."""
-
-    status: Literal["works", "degraded", "fails", "unknown"]
-    # The client's title and version.
-    model: str
-    message: str
-    remedy: str
-    sources: tuple[str, ...]
-    # The id of the last round of the branch that shows it; None when nothing was sent.
-    evidence: str | None
-
-
-class CheckReport:
-    """What a check of one tool, prompt or resource found. `str()` gives its findings."""
-
-    def __init__(self, checked: checking.Checked, tree: Tree) -> None:
-        self._report = checked.report
-        self.name = checked.report.target
-        tree.reports = {checked.report.conversation_id: checked.report}
-        # Every run is a branch of it.
-        self.conversation = Conversation(tree)
-        self.tries = tuple(
-            TryVerdict(
-                result.name,
-                result.detail,
-                result.round or None,
-                result.verdict,
-                result.sentence,
-                tuple(public_finding(each, checked.round_of(result, each)) for each in result.findings),
-            )
-            for result in checked.report.results
-        )
-        self.findings = tuple(finding for tried in self.tries for finding in tried.findings)
-        # By revision: native, bridged, guidance, fails or no questions.
-        self.compatibility: dict[str, str] = dict(checked.report.compatibility)
-        self.clients = {
-            cell.name: ClientVerdict(
-                cell.status, cell.label, cell.message, cell.remedy, cell.sources, cell.evidence or None
-            )
-            for cell in checked.report.clients
-        }
-
-    @property
-    def markdown(self) -> str:
-        """The table of clients, for a README. Empty unless `clients=` asked for one."""
-        return clients_markdown([self._report]) if self.clients else ""
-
-    @property
-    def passed(self) -> bool:
-        """Whether `mrtr check` would exit with 0. Warnings do not count here."""
-        return checking.outcome_of_checks([self._report], strict=False) == "passed"
-
-    def raise_for_findings(self, *, strict: bool = False) -> None:
-        """Raises FindingsError for an error, for no good run and, when `strict`, for a warning.
-
-        Raises UnreachableError if the server stopped answering.
-        """
-        __tracebackhide__ = True
-        match checking.outcome_of_checks([self._report], strict):
-            case "unreachable":
-                raise UnreachableError(str(self))
-            case "failed":
-                raise FindingsError(str(self))
-
-    def __str__(self) -> str:
-        lines = [f"Check of {self.name}: {self._tally}."]
-        for result, tried in zip(self._report.results, self.tries, strict=True):
-            if result.unreachable or (result is self._report.results[0] and not result.judged):
-                lines.append(f"{result.place()}: {result.sentence}")
-            for finding in (finding for finding in tried.findings if finding.severity != "info"):
-                place = result.place(finding.round)
-                lines += [
-                    f"{finding.severity} {finding.rule}: {place}: {finding.message}",
-                    f"  {finding.remedy}",
-                ]
-        for cell in (each for each in self._report.clients if each.is_error):
-            lines += [f"error in a model of {cell.label}: {cell.message}", f"  {cell.remedy}"]
-        return inert("\n".join(lines))
-
-    def __repr__(self) -> str:
-        return f"<CheckReport {clip(self.name, 60)!r}: {self._tally}>"
-
-    @property
-    def _tally(self) -> str:
-        found = ", ".join(
-            counted(self._report.tally[severity], severity) for severity in ("error", "warning")
-        )
-        return found if self._report.had_good_run else f"no good run, {found}"
 
 
 def _branch_verdict(branch: replaying.BranchResult, trees: dict[str, Tree]) -> BranchVerdict:

@@ -8,11 +8,11 @@ from concurrent.futures import Future
 from typing import Any, Self, TypeVar, Unpack
 
 from inspector.api.asynchronous import AsyncRound, AsyncServer, ServerFacts
+from inspector.api.checks import CheckReport, ExploreReport
 from inspector.api.drafts import Edits
-from inspector.api.maps import ExploreReport
 from inspector.api.options import CallKind, CheckOptions, ExploreOptions, ReplayOptions, Traces
 from inspector.api.recordings import FilePath, RecordedRound
-from inspector.api.reports import CheckReport, ReplayReport
+from inspector.api.reports import ReplayReport
 from inspector.api.targets import Settings, Target
 from inspector.api.watches import Watch
 from inspector.errors import InputError, InspectorError
@@ -120,7 +120,7 @@ class Server(ServerFacts):
     def check(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
     ) -> CheckReport:
-        """Makes one good run, then many with one thing varied. The tool really runs each time."""
+        """Finds a good run, then makes many with one thing varied. The tool really runs each time."""
         __tracebackhide__ = True
         return self._run(self._twin.check(name, arguments, **options))
 

@@ -1,50 +1,89 @@
 """Works out what a check will call, so that the user can agree to it first."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from inspector.answers.source import AnswerSource
-from inspector.app.calling import entries_of, first_call, why_unlisted
-from inspector.app.probing import DataAccess
-from inspector.check.identity import second_identity
-from inspector.check.plan import BUDGET, Plan, other_tool_for
+from inspector.answers.varying.shapes import may_vary
+from inspector.answers.varying.wording import words_of
+from inspector.app.calling import entries_of, kind_of, why_unlisted
+from inspector.changes.probes import Probe
+from inspector.check.clients.running import ChosenClients
+from inspector.check.plan import BUDGET, Plan, Subject, best_branch, flaws
+from inspector.check.reach import Finder
+from inspector.check.report import Command
+from inspector.client.configs.resolving import resolve
+from inspector.client.profiles.files import ALL, Profiles
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
-from inspector.errors import InputError, Setting, Words
+from inspector.errors import InputError, Setting
 from inspector.protocol.catalog import Catalog, Entry, Kind, catalog
-from inspector.protocol.model import Branch, Call, Conversation, Headers, Server
-from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.model import Branch, Call, Conversation, Headers, Profile, Server
+from inspector.protocol.reading import call_of, sent
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.wire.jsontext import ABSENT, JsonObject, as_object, is_number
+from inspector.protocol.summary import reply_text
+from inspector.protocol.wire.headers import overlay
+from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump, is_number
+from inspector.replay.links import in_order_made, links_of
 from inspector.schema.examples import valid_example
 
+MOST_WORKERS = 32
 _LONGEST_LIFETIME = 3600
+_OTHER_USER = "Give another user's header, or save this URL a second time and sign in there."
 
 
 @dataclass(frozen=True)
-class Subject:
-    """One call to check, with the branch whose answers make its good run, if there is one."""
+class DataAccess:
+    """How the server's data is read and reset. The commands are the user's own: none comes from a trace."""
 
-    call: Call
-    recording: Branch | None = None
+    # A tool's name or a resource's URI.
+    effects: str = ""
+    effects_command: str = ""
+    setup: str = ""
+
+    def __post_init__(self) -> None:
+        if self.effects and self.effects_command:
+            raise InputError("Name one probe for effects: a tool or a resource, or else a command.")
+
+    def probe(self, offered: Catalog) -> Probe | None:
+        if not self.effects:
+            return Probe(self.effects_command, named=True) if self.effects_command else None
+        if kind_of(offered, self.effects) == "resource":
+            return Probe(Entry("resource", self.effects, {}).call(ABSENT), named=True)
+        if not (tool := offered.find("tool", self.effects)):
+            unlisted = why_unlisted(offered, "tool", self.effects)[:1]
+            raise InputError("The probe has to be a tool or a resource. ", *unlisted)
+        if needed := Finder(tool, {}).open_fields:
+            raise InputError(
+                f"The probe “{tool.name}” needs a value for {', '.join(needed)}, and a made-up one would "
+                "read nothing. Name a tool that takes no arguments or use a command, or name no probe."
+            )
+        return Probe(tool.call(valid_example(tool.schema, only_required=True)), named=True)
 
 
 @dataclass(frozen=True)
 class CheckSettings:
     """How the subjects are checked."""
 
+    command: Command = "check"
     answers: AnswerSource = field(default_factory=lambda: AnswerSource(examples=True))
-    # The most runs of each. None allows those that a recording calls for, or else BUDGET.
-    budget: int | None = None
+    # The most runs of each.
+    budget: int = BUDGET
+    seed: int = 0
+    workers: int = 1
+    data: DataAccess = field(default_factory=DataAccess)
     # The URL of a second instance.
     second: str | None = None
     # A second identity: these headers, on top of a saved server with the same URL or of the server itself.
     identity_headers: Headers = ()
     identity_server: Server | None = None
-    calls_other_tool: bool = True
-    data: DataAccess = field(default_factory=DataAccess)
-    # Of the state, in seconds.
+    # The lifetime of the state, in seconds.
     lifetime: float | None = None
+    # Whether the server's read-only tools and resources may be called.
+    reads: bool = True
+    # The user's traces, whose edges are marked. None for no comparison.
+    covered_by: Sequence[Conversation] | None = None
 
     def __post_init__(self) -> None:
         if self.lifetime is not None and not (
@@ -53,52 +92,61 @@ class CheckSettings:
             raise InputError(
                 f"The state's lifetime must be above 0, and at most {_LONGEST_LIFETIME:,} seconds."
             )
-        if self.budget is not None and not (isinstance(self.budget, int) and self.budget >= 1):
+        if not (isinstance(self.budget, int) and self.budget >= 1):
             raise InputError("The budget must be a whole number, and at least 1.")
+        if not isinstance(self.seed, int):
+            raise InputError("The seed must be a whole number.")
+        if not (isinstance(self.workers, int) and 1 <= self.workers <= MOST_WORKERS):
+            raise InputError(Setting.WORKERS, f" takes a whole number from 1 to {MOST_WORKERS}.")
+        if self.workers > 1 and self.data != DataAccess():
+            why = "runs in parallel would change each other's data"
+            raise InputError(Setting.WORKERS, f" cannot go with a probe or a setup command: {why}.")
+
+
+def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> Plan:
+    """Works out a check. It sends nothing."""
+    traces = settings.covered_by
+    return Plan(
+        subjects,
+        settings.command,
+        settings.answers,
+        settings.budget,
+        settings.seed,
+        settings.workers,
+        None if settings.second is None else _second_instance(session.server, settings.second),
+        _second_identity(session.server, settings.identity_headers, settings.identity_server),
+        settings.lifetime or 0,
+        settings.data.probe(catalog(session.connection)),
+        settings.data.setup,
+        settings.reads,
+        None if traces is None else tuple(branch for trace in traces for branch in trace.branches()),
+    )
 
 
 def listed_subjects(
-    offered: Catalog,
-    kind: Kind,
-    names: Sequence[str],
-    arguments: Mapping[str, JsonObject],
-    left_out: Callable[[Words], None] | None = None,
+    offered: Catalog, kind: Kind, names: Sequence[str], arguments: Mapping[str, JsonObject]
 ) -> list[Subject]:
-    """Without names, everything of that kind. `arguments` are by name; the rest get examples.
-
-    `left_out` is told of each that has no valid example. For one that was named, that is an error.
-    """
+    """Gives those of these names, or everything of that kind. `arguments` are by name."""
     entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
     if not entries:
         raise InputError(f"The server lists no {kind}, so there is nothing to check.{_failures(offered)}")
     for name in arguments.keys() - {entry.name for entry in entries}:
         _listed(offered, kind, name)
         raise InputError(f"Arguments are given for “{name}”, which is not among those to call.")
-    subjects, lacking = [], []
-    for entry in entries:
-        if entry.name in arguments:
-            subjects.append(Subject(first_call(offered, kind, entry.name, arguments[entry.name])))
-        elif (example := valid_example(entry.schema, only_required=True)) is not ABSENT:
-            subjects.append(Subject(entry.call(as_object(example))))
-        else:
-            cause = f"No example fits the schema of “{entry.name}”, so it is not called. Check it with "
-            lacking.append((cause, Setting.ARGUMENTS, "."))
-    for words in lacking:
-        if names or not (left_out and subjects):
-            raise InputError(*words)
-        left_out(words)
-    return subjects
+    return [Subject.of(entry, arguments.get(entry.name, {})) for entry in entries]
 
 
 def recorded_subjects(
     session: Session, recordings: Sequence[Conversation], names: Sequence[str], answers: AnswerSource
 ) -> list[Subject]:
-    """The best branch for each thing that was called, or for those of these names."""
+    """Gives the best branch for each thing that was called, or for those of these names."""
     best: dict[tuple[str, str], Subject] = {}
-    for branch in sorted((each for one in recordings for each in one.branches()), key=_flaws):
+    for branch in sorted((branch for recording in recordings for branch in recording.branches()), key=flaws):
         call = call_of(branch.conversation, branch.rounds[0])
         if call.method in CALL_METHODS:
-            best.setdefault((call.method, call.target), Subject(call, branch))
+            best.setdefault(
+                (call.method, call.target), Subject(call, branch, earlier_calls(branch, recordings))
+            )
     targets = [target for _, target in best]
     if not targets:
         raise InputError("The recording calls no tool, prompt or resource.")
@@ -114,37 +162,68 @@ def recorded_subjects(
     ]
 
 
-def plans_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> list[Plan]:
-    """Sends nothing. Each plan's budget is the most runs that it will make."""
-    identity = second_identity(session.server, settings.identity_headers, settings.identity_server)
-    second = None if settings.second is None else second_instance(session.server, settings.second)
-    offered, plans = catalog(session.connection), list[Plan]()
-    tools = [subject.call.target for subject in subjects if subject.call.method == "tools/call"]
-    probe = settings.data.probe(offered)
-    for subject in subjects:
-        plan = Plan(
-            subject.call,
-            subject.recording,
-            settings.answers,
-            other_tool_for(subject.call, offered, tools) if settings.calls_other_tool else None,
-            second,
-            settings.budget or BUDGET,
-            identity,
-            lints_lists=not plans,
-            probe=probe,
-            setup=settings.data.setup,
-            lifetime=settings.lifetime or 0,
+def chosen_clients(
+    names: Sequence[str], data_folder: Path | None, acting_as: Profile | None
+) -> ChosenClients:
+    """Gives the clients for a table. `all` stands for every profile, and names none."""
+    known = Profiles(data_folder)
+    if acting_as and names:
+        raise InputError(
+            f"The table of clients needs a good run of the inspector's own, not one as {acting_as.title}. "
+            "Act as no client."
         )
-        # The live server may ask more than the recorded one did, and the number that is shown must hold.
-        plans.append(plan if settings.budget else replace(plan, budget=plan.runs))
-    return plans
+    return ChosenClients(
+        known.several(names), frozenset(known.named(name).name for name in names if name != ALL)
+    )
 
 
-def second_instance(first: Server, url: str) -> Server:
+def earlier_calls(branch: Branch, recordings: Sequence[Conversation]) -> tuple[Conversation, ...]:
+    """Gives the calls before this one, if it uses a value that one of them gave."""
+    ordered = in_order_made(recordings)
+    earlier = ordered[: ordered.index(branch.conversation)]
+    sent_values = [
+        [sent(round).call.arguments or None, sent(round).responses or None] for round in branch.rounds
+    ]
+    used = {word for word in words_of(dump(sent_values)) if len(word) >= 6 or may_vary(word)}
+    for call in earlier:
+        last = best_branch(call)
+        own = words_of(
+            dump([[sent(r).call.arguments or None, sent(r).responses or None] for r in last.rounds])
+        )
+        if links_of(call).keys() & links_of(branch.conversation).keys() or used & {
+            *words_of(reply_text(last.leaf))
+        } - {*own}:
+            return tuple(earlier)
+    return ()
+
+
+def _second_instance(first: Server, url: str) -> Server:
     checked_url(url)
     if first.command:
         raise InputError(Setting.SECOND, " is for a URL. For a command, a second process is started anyway.")
     return first.at(url)
+
+
+def _second_identity(first: Server, headers: Headers, saved: Server | None) -> Server | None:
+    """`first` is as its session has it. The headers go on top of the saved server's, or else of its own."""
+    if not (headers or saved):
+        return None
+    if first.command:
+        raise InputError("A second identity is for a URL: a command has no identities.")
+    base = resolve(saved) if saved else first
+    # Elsewhere, a refusal would say nothing about identities.
+    if base.url != first.url:
+        raise InputError(f"“{base.name}” has another address. {_OTHER_USER}")
+    second = replace(
+        base.signed_in_by(first.live.bearers),
+        headers=overlay(base.headers, dict(headers)),
+        capabilities=first.capabilities,
+        protocol=first.protocol,
+    )
+    ours, theirs = ({name.lower(): value for name, value in each.headers} for each in (first, second))
+    if second.account == first.account and ours == theirs:
+        raise InputError(f"The second identity is the same as the first. {_OTHER_USER}")
+    return second
 
 
 def _failures(offered: Catalog) -> str:
@@ -155,16 +234,6 @@ def _listed(offered: Catalog, kind: Kind, name: str) -> Entry:
     if unlisted := why_unlisted(offered, kind, name):
         raise InputError(*unlisted, _failures(offered))
     return next(entry for entry in entries_of(offered, kind) if entry.name == name)
-
-
-def _flaws(branch: Branch) -> tuple[bool, bool, bool]:
-    got = outcome(branch.leaf)
-    responses = (each for round in branch.rounds for each in as_object(sent(round).responses).values())
-    return (
-        got.status != "complete" or got.tool_failed,
-        any(round.edits for round in branch.rounds),
-        any(as_object(response).get("action") in ("decline", "cancel") for response in responses),
-    )
 
 
 def _callable(offered: Catalog, recorded: Call, answers: AnswerSource) -> Call:

@@ -1,125 +1,146 @@
-"""Runs the checks that the user has agreed to, and keeps their reports."""
+"""Runs the check that the user has agreed to, and keeps its reports."""
 
 import asyncio
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from dataclasses import replace
 
-from inspector.app.events import Listener, RoundGrew, TryJudged, unheard
-from inspector.app.evidence import mark_what_varies
+from inspector.app.events import CheckGrew, Listener, RoundGrew, unheard
+from inspector.app.exporting import branches_through
 from inspector.app.quoting import for_logs
 from inspector.app.workspace import Workspace
-from inspector.check.check import Check
-from inspector.check.plan import Plan
-from inspector.check.report import Report, Result
-from inspector.check.stored import save_report
+from inspector.check.clients.running import ChosenClients, run_as_clients
+from inspector.check.engine import Engine
+from inspector.check.executor import Executor, Shared
+from inspector.check.plan import Plan, Subject
+from inspector.check.report import Report, Summary, save_reports
+from inspector.client.own_sessions import OwnSessions
+from inspector.client.recording import Watcher
 from inspector.client.session import Session
-from inspector.protocol.model import Conversation, Finding, Round, Server, new_id
-from inspector.store.conversations import Conversations
+from inspector.errors import InputError
+from inspector.protocol.model import Conversation, Round, Server, new_id, now
+from inspector.protocol.reading import call_of
+from inspector.replay.repeats import MOST_BYTES, with_what_varies
+from inspector.store import Store
+
+_SAVING_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A report, with the conversation that holds its evidence."""
-
-    report: Report
-    _stored: Conversations
-
-    @property
-    def sent_anything(self) -> bool:
-        return self._stored.exists(self.report.conversation_id)
-
-    @property
-    def conversation(self) -> Conversation | None:
-        """None when nothing was sent. It holds every run, so it is read only when it is asked for."""
-        return self._stored.find(self.report.conversation_id)
-
-    def round_of(self, result: Result, finding: Finding) -> int | None:
-        """The number of the round that a finding is about; None for the server's lists."""
-        if result.round or not (finding.round_id and self.sent_anything):
-            return result.round or None
-        return self._stored.depth(self.report.conversation_id, finding.round_id)
-
-
-class Checks:
-    """The checks of one request. However `run` ends, `results` has what was found until then."""
+class Check:
+    """One check or exploration. However `run` ends, `summary` has what was found until then."""
 
     def __init__(
-        self, workspace: Workspace, server: Server, plans: Sequence[Plan], first_id: str = ""
+        self,
+        workspace: Workspace,
+        server: Server,
+        plan: Plan,
+        clients: ChosenClients | None = None,
+        check_id: str = "",
     ) -> None:
-        self._workspace = workspace
-        self._server = server
-        self._plans = plans
-        self._refused_revisions = set[str]()
-        self._reports = [Report(plan.call.target, new_id()) for plan in plans]
-        self._reports[0].conversation_id = first_id or self._reports[0].conversation_id
+        self.id = check_id or new_id()
+        self._workspace, self._server, self._plan = workspace, server, plan
+        self._clients = clients or ChosenClients()
+        self._ids = [self.id, *(new_id() for _ in plan.subjects[1:])]
+        self.summary = Summary(self._blank_reports())
 
-    @property
-    def results(self) -> list[Checked]:
-        return [Checked(report, self._workspace.store.conversations) for report in self._reports]
-
-    def redacted(self) -> list[Checked]:
-        """`results` for output, which may end up in a CI log."""
-        store = self._workspace.store
-        return [
-            Checked(
-                for_logs(store, report, report.conversation_id, report.shown_by, plan.answers),
-                store.conversations,
-            )
-            for plan, report in zip(self._plans, self._reports, strict=True)
-        ]
+    def redacted(self) -> Summary:
+        """Gives the summary for output, which may end up in a CI log."""
+        store, answers = self._workspace.store, self._plan.answers
+        reports = self.summary.reports
+        return Summary(
+            [for_logs(store, each, each.conversation_id, each.shown_by, answers) for each in reports]
+        )
 
     async def run(self, listener: Listener = unheard) -> None:
-        for at, report in enumerate(self._reports):
-            await self._workspace.run_signed_in(
-                self._server, report.conversation_id, partial(self._check, at, listener)
+        await self._workspace.run_signed_in(
+            self._server, self._ids, lambda session: self._run(session, listener)
+        )
+
+    def _blank_reports(self) -> list[Report]:
+        plan, server = self._plan, self._server
+        return [
+            Report(
+                subject.call.target,
+                conversation_id,
+                self.id,
+                plan.command,
+                server.id,
+                server.name,
+                now().isoformat(),
+                budget=plan.budget,
+                seed=plan.seed,
             )
+            for subject, conversation_id in zip(plan.subjects, self._ids, strict=True)
+        ]
 
-    async def _check(self, at: int, listener: Listener, session: Session) -> Round:
-        """Gives the end of its good run."""
-        plan = self._plans[at]
-        report = self._reports[at] = Report(plan.call.target, self._reports[at].conversation_id)
-        store, grown = self._workspace.store, asyncio.Event()
+    async def _run(self, session: Session, listener: Listener) -> Round | None:
+        """Gives the round that lacked a sign-in, if one did."""
+        store, began = self._workspace.store, time.monotonic()
+        self.summary = Summary(reports := self._blank_reports())
+        engine = Engine(store, self._plan, reports, lambda *grown: listener(RoundGrew(*grown)), self._clients)
 
-        def tell(result: Result) -> None:
-            grown.set()
-            listener(TryJudged(report, result))
+        async def save() -> None:
+            engine.refresh()
+            for report in reports:
+                report.seconds = round(time.monotonic() - began, 1)
+            await save_reports(store, reports)
+            listener(CheckGrew(self.summary, engine.doing))
 
         async def keep_saving() -> None:
-            while await grown.wait():
-                grown.clear()
-                await save_report(store, report)
+            while True:
+                await asyncio.sleep(_SAVING_SECONDS)
+                await save()
 
-        check = Check(
-            store,
-            plan,
-            tell,
-            lambda round, frames: listener(RoundGrew(round, frames)),
-            self._refused_revisions,
-        )
-        check.report, saving = report, asyncio.create_task(keep_saving())
+        await save()
+        saving = asyncio.create_task(keep_saving())
         try:
-            await save_report(store, report)
-            await check.run(session)
+            await engine.run(session)
         finally:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
-            await save_report(store, report)
-            await store.reports.drop_unused(report.conversation_id)
-            if plan.setup:
-                await store.history.note_fresh_data(report.conversation_id)
-        if any(result.fails(strict=True) for result in report.results):
-            await mark_what_varies(store, report.conversation_id)
-        return store.conversations.branch(report.conversation_id, report.results[0].evidence).leaf
+            await save()
+            await self._tidy(reports)
+        for report in (
+            report for report in reports if any(fault.fails(strict=True) for fault in report.faults)
+        ):
+            await _mark_what_varies(store, report.conversation_id)
+        return engine.refused
+
+    async def _tidy(self, reports: Sequence[Report]) -> None:
+        store = self._workspace.store
+        for report in reports if self._plan.setup else ():
+            await store.history.note_fresh_data(report.conversation_id)
+        # Without a conversation no list leads to a report, so nobody could delete it.
+        if not any(store.conversations.exists(report.conversation_id) for report in reports):
+            for report in reports:
+                await store.reports.drop_unused(report.conversation_id)
 
 
-def outcome_of_checks(reports: Sequence[Report], strict: bool) -> Literal["passed", "failed", "unreachable"]:
-    """Warnings fail only when `strict`. A check with no good run has tested nothing, and so fails."""
-    results = [result for report in reports for result in report.results]
-    if any(result.unreachable for result in results):
-        return "unreachable"
-    if any(cell.is_error for report in reports for cell in report.clients):
-        return "failed"
-    tested = all(report.had_good_run for report in reports)
-    return "passed" if tested and not any(result.fails(strict) for result in results) else "failed"
+async def add_clients(
+    workspace: Workspace, server: Server, stored: Report, chosen: ChosenClients, watcher: Watcher
+) -> None:
+    """Adds the table of clients to a finished report, with the answers of its good run."""
+    store, session = workspace.store, await workspace.connect(server)
+    good = store.conversations.branch(stored.conversation_id, stored.results[0].evidence)
+    report, subject = replace(stored), Subject(call_of(good.conversation, good.rounds[0]), good)
+    async with OwnSessions(session.server, session.limits) as sessions:
+        executor = Executor(Shared(Plan([subject]), store, sessions, watcher), subject, report, session)
+        report.clients = await run_as_clients(chosen, executor, good)
+    if store.conversations.exists(report.conversation_id):
+        await save_reports(store, [report])
+
+
+def suite_of(runs: Conversation, report: Report) -> Conversation:
+    """Gives a few branches that together take every edge. The other runs show which ids and times vary."""
+    if not report.suite:
+        raise InputError(f"No run of “{report.target}” took an arrow, so there is nothing to save.")
+    return branches_through(with_what_varies(runs), report.suite)
+
+
+async def _mark_what_varies(store: Store, conversation_id: str) -> None:
+    """Lets the branch of a finding replay clean, though ids and times are new."""
+    # Runs that are too large to be looked at are not even read.
+    if 0 < store.conversations.size(conversation_id) <= MOST_BYTES:
+        runs = await asyncio.to_thread(with_what_varies, store.conversations.get(conversation_id))
+        if runs.varies:
+            await store.history.set_varies(conversation_id, runs.varies)

@@ -8,8 +8,7 @@ from inspector.protocol.model import Branch, Connection, Frame, Round
 
 # The first page needs the events, and none of these features.
 if TYPE_CHECKING:
-    from inspector.check.report import Report, Result
-    from inspector.explore.report import Map
+    from inspector.check.report import Summary
     from inspector.replay.verdicts import Replayed
 
 
@@ -47,21 +46,15 @@ class BranchJudged:
 
 
 @dataclass(frozen=True)
-class TryJudged:
-    """A check's report has gained this result."""
+class CheckGrew:
+    """A check has saved what it has found so far."""
 
-    report: "Report"
-    result: "Result"
-
-
-@dataclass(frozen=True)
-class RunMade:
-    """An exploration has made one more run."""
-
-    found: "Map"
+    summary: "Summary"
+    # What it is doing, as in: pay: trying state.
+    doing: str
 
 
-Event: TypeAlias = RunMade | Connected | RoundGrew | BranchBegan | BranchJudged | TryJudged
+Event: TypeAlias = CheckGrew | Connected | RoundGrew | BranchBegan | BranchJudged
 Listener: TypeAlias = Callable[[Event], None]
 
 

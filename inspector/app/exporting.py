@@ -13,7 +13,7 @@ from inspector.files.markdown_writer import write_markdown
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
-from inspector.protocol.model import ArgumentsEdit, Conversation, RawEdit, Round, StateEdit
+from inspector.protocol.model import Conversation, RawEdit, Round
 from inspector.protocol.reading import outcome
 from inspector.replay.repeats import with_what_varies
 from inspector.secrets.credentials import masker_for
@@ -72,22 +72,8 @@ def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ())
 
 def replayable(runs: Conversation) -> Conversation:
     """With what varied between its runs. A malformed request that the server hung up on could never pass."""
-    data = _data_of_other_tools(runs)
     kept = (each for each in runs.rounds if each.parent_id or not (each.edit(RawEdit) and outcome(each).lost))
-    return with_what_varies(
-        replace(runs, rounds=tuple(each for each in kept if each not in data) or runs.rounds)
-    )
-
-
-def _data_of_other_tools(runs: Conversation) -> set[Round]:
-    """The results of a tool that got the state and asks nothing. They show what the runs had done."""
-    results = [
-        each
-        for each in runs.rounds
-        if (edit := each.edit(ArgumentsEdit)) and "name" in edit.params and outcome(each).status == "complete"
-    ]
-    without_state = {each.parent_id for each in results if each.edit(StateEdit)}
-    return {each for each in results if each.parent_id in without_state}
+    return with_what_varies(replace(runs, rounds=tuple(kept) or runs.rounds))
 
 
 def prepared(

@@ -43,15 +43,10 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
     Every page has such a list, so a feature is imported only once it has a row there.
     """
     if store.reports.check(listed.id):
-        from inspector.check.stored import stored_report
+        from inspector.check.report import stored_report
 
         report = stored_report(store, listed.id)
         return Badge("checking", "") if running else report.badge if report else None
-    if store.reports.exploration(listed.id):
-        from inspector.explore.stored import stored_map
-
-        found = stored_map(store, listed.id)
-        return Badge("exploring", "") if running else found.badge if found else None
     if running or listed.status == "running" or store.reports.verdicts(listed.id) is None:
         return None
     from inspector.replay.stored import verdicts_of

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspector.answers.source import AnswerSource
-from inspector.app.check_plans import listed_subjects
 from inspector.app.workspace import Workspace
-from inspector.check.replies import compatibility
 from inspector.check.report import Compatibility
+from inspector.check.tries.clients import compatibility
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.files.disk import make_folder_for
@@ -16,6 +15,8 @@ from inspector.lessons.copies import Copy
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Draft, Server
 from inspector.protocol.revisions import LEGACY, MODERN
+from inspector.protocol.wire.jsontext import as_object
+from inspector.schema.examples import valid_example
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,11 @@ async def saved_server(workspace: Workspace, copy: Copy) -> Server:
 def first_call(session: Session, lesson: Lesson, tool: str = "") -> Call:
     """Of that tool, or else of the first, with examples for the arguments that the lesson does not give."""
     offered = catalog(session.connection)
-    if not (tools := [entry.name for entry in offered.of_kind("tool")]):
+    if not (tools := offered.of_kind("tool")):
         raise InputError("The server started, and lists no tool to call.")
-    call = listed_subjects(offered, "tool", [tool if tool in tools else tools[0]], {})[0].call
-    examples = call.params.get("arguments") or {}
-    arguments = {name: lesson.arguments.get(name, value) for name, value in examples.items()}
-    return Call(call.method, call.params | {"arguments": arguments}) if arguments else call
+    entry = offered.find("tool", tool) or tools[0]
+    examples = as_object(valid_example(entry.schema, only_required=True))
+    return entry.call({name: lesson.arguments.get(name, value) for name, value in examples.items()})
 
 
 async def run_cells(workspace: Workspace, copy: Copy, call: Call) -> list[Cell]:

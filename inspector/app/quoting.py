@@ -11,10 +11,16 @@ from inspector.store import Store
 
 Report = TypeVar("Report")
 
-_IDS = frozenset({"id", "conversation_id", "round_id", "evidence", "source", "suite"})
+_IDS = frozenset(
+    {"id", "conversation_id", "round_id", "check_id", "server_id", "evidence", "source", "suite"}
+)
 # The members that hold ids, names and words from a fixed list. None may quote a server or a user.
 NEVER_REDACTED = _IDS | {
     "name",
+    "try_name",
+    "also_in",
+    "command",
+    "began",
     "rule",
     "rules",
     "clause",

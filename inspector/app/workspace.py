@@ -1,7 +1,7 @@
 """What every use case works with: a store, the open sessions, and perhaps a person who can sign in."""
 
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -112,7 +112,10 @@ class Workspace:
         return True
 
     async def run_signed_in(
-        self, server: Server, conversation_id: str, attempt: Callable[[Session], Awaitable[Round | None]]
+        self,
+        server: Server,
+        conversation_ids: Sequence[str],
+        attempt: Callable[[Session], Awaitable[Round | None]],
     ) -> None:
         """Makes the attempt anew after each sign-in that it lacked. It gives the round that may show that."""
         while True:
@@ -125,8 +128,9 @@ class Workspace:
             else:
                 if not (last and await self.signed_in_after(server, last)):
                     return
-            # The id, and so the page, stays the same.
-            await self.store.history.discard(conversation_id)
+            # The ids, and so the page, stay the same.
+            for conversation_id in conversation_ids:
+                await self.store.history.discard(conversation_id)
 
     async def offer_sign_in(self, server: Server) -> bool:
         """Says whether there is a new sign-in."""

@@ -5,83 +5,95 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from inspector.answers.source import AnswerSource
-from inspector.check.probe import Probe
-from inspector.check.requests import request_tries
-from inspector.check.tries import Try, expired, tries_for
+from inspector.changes.probes import Probe, is_read_only, readers_of
+from inspector.check.report import Command
 from inspector.protocol.catalog import Catalog, Entry
-from inspector.protocol.model import (
-    Branch,
-    Call,
-    Server,
-)
-from inspector.protocol.wire.jsontext import as_object
+from inspector.protocol.model import Branch, Call, Conversation, Server
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.wire.jsontext import JsonObject, as_object
 
 Harm: TypeAlias = Literal["read-only", "additive", "destructive", "unknown"]
 
-BUDGET = 100
-_WITH_CONTROL = ("used-twice", "other-tool", "second-identity")
+# The most runs of each tool. An ordinary one is finished in far fewer.
+BUDGET = 300
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One tool, prompt or resource to check."""
+
+    # With the arguments that the user gave. The check finds the others, unless there is a recording.
+    call: Call
+    # Its answers are the usual ones.
+    recording: Branch | None = None
+    # The calls of a scenario that make what the recording uses. They run first.
+    earlier: tuple[Conversation, ...] = ()
+    # For a resource template, whose variables are found as a tool's arguments are.
+    template: Entry | None = None
+
+    @classmethod
+    def of(cls, entry: Entry, arguments: JsonObject) -> "Subject":
+        if entry.kind == "template":
+            return cls(Call("resources/read", {"uri": entry.name, "arguments": arguments}), template=entry)
+        return cls(entry.call(arguments))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What the user consents to."""
+    """All that one check will call, and how."""
 
-    call: Call
-    # Its answers make the good run. Without one, `answers` and example answers do.
-    recording: Branch | None = None
-    answers: AnswerSource = field(default_factory=AnswerSource)
-    # The tool that this one's state is also sent to.
-    other_tool: Entry | None = None
-    # As a session has it, with its variables filled in.
-    second: Server | None = None
-    # The most runs of the tool, the good one included.
+    subjects: Sequence[Subject]
+    # `explore` sends only valid input.
+    command: Command = "check"
+    answers: AnswerSource = field(default_factory=lambda: AnswerSource(examples=True))
     budget: int = BUDGET
-    # Another user of the same server, from `identity.second_identity`. Its credential is never stored.
+    seed: int = 0
+    workers: int = 1
+    # Another instance of the server, and another user of it. Both have their variables filled in.
+    second: Server | None = None
     identity: Server | None = None
-    # The lists, and the tries of a whole request, are about the server: only one check takes them.
-    lints_lists: bool = True
-    probe: Probe | None = None
-    # The command that resets the server's data.
-    setup: str = ""
-    # Of the tool's state, in seconds. Without it, expiry is not tried.
+    # The lifetime of the server's state, in seconds. Without it, expiry is not tried.
     lifetime: float = 0
+    # Without one, the server's read-only tools and resources are watched.
+    probe: Probe | None = None
+    # The command that resets the server's data before each run.
+    setup: str = ""
+    # Whether the server's read-only tools and resources may be called.
+    reads: bool = True
+    # The user's own branches, which the maps are compared with. None for no comparison.
+    covering: tuple[Branch, ...] | None = None
 
-    def tries(self, good: Branch) -> list[Try]:
-        late, of_server = (
-            expired(good) if self.lifetime else (),
-            request_tries(good) if self.lints_lists else (),
-        )
-        return [*tries_for(good, self.other_tool), *late, *of_server]
+    def readers(self, offered: Catalog) -> list[Entry]:
+        return readers_of(offered) if self.reads else []
 
-    @property
-    def runs(self) -> int:
-        """At most. Without a recording, only the good run will tell."""
-        if self.recording is None:
-            return self.budget
-        tries = self.tries(self.recording)
-        possible = (each for each in tries if self.identity or each.name != "second-identity")
-        resends = len(self.recording.rounds) if self.probe else 0
-        return min(self.budget, 1 + resends + sum(map(cost_of, possible)))
+    def other_tools(self, call: Call, offered: Catalog) -> list[Entry]:
+        """Gives the tools that this call's state may go to: read-only ones, then those under test."""
+        under_test = {subject.call.target for subject in self.subjects if subject.call.method == "tools/call"}
+        others = [tool for tool in offered.of_kind("tool") if tool.name != call.target]
+        allowed = [tool for tool in others if tool.name in under_test or (self.reads and is_read_only(tool))]
+        return sorted(allowed, key=lambda tool: not is_read_only(tool)) if call.method == "tools/call" else []
 
 
 def harm_of(tool: Entry | None) -> Harm:
-    """What a tool's hints say of the harm that running it can do."""
-    hints = as_object(tool.definition.get("annotations")) if tool else {}
-    if hints.get("readOnlyHint") is True:
+    """Gives what a tool's hints say of the harm that running it can do."""
+    if is_read_only(tool):
         return "read-only"
+    hints = as_object(tool.definition.get("annotations")) if tool else {}
     if isinstance(destructive := hints.get("destructiveHint"), bool):
         return "destructive" if destructive else "additive"
     return "unknown"
 
 
-def other_tool_for(call: Call, offered: Catalog, also_checked: Sequence[str] = ()) -> Entry | None:
-    """Only a tool that the user has agreed to run, or that says it changes nothing."""
-    if call.method != "tools/call":
-        return None
-    others = [entry for entry in offered.of_kind("tool") if entry.name != call.target]
-    harmless = (entry for entry in others if harm_of(entry) == "read-only")
-    return next(harmless, None) or next((each for each in others if each.name in also_checked), None)
+def best_branch(*recordings: Conversation) -> Branch:
+    """Gives the branch that is most like a good run: complete, with no edit and no decline."""
+    return min((branch for recording in recordings for branch in recording.branches()), key=flaws)
 
 
-def cost_of(attempt: Try) -> int:
-    return 0 if attempt.obstacle else 2 if attempt.name in _WITH_CONTROL else 1
+def flaws(branch: Branch) -> tuple[bool, bool, bool]:
+    got = outcome(branch.leaf)
+    responses = (answer for round in branch.rounds for answer in as_object(sent(round).responses).values())
+    return (
+        got.status != "complete" or got.tool_failed,
+        any(round.edits for round in branch.rounds),
+        any(as_object(response).get("action") in ("decline", "cancel") for response in responses),
+    )

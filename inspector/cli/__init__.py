@@ -73,7 +73,7 @@ class _Commands(click.Group):
             case "check":
                 from inspector.cli.check.command import check as command
             case "explore":
-                from inspector.cli.explore.command import explore as command
+                from inspector.cli.check.command import explore as command
             case "clients":
                 from inspector.cli.clients import clients as command
             case "export":

@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 
 from inspector.app.sources import load_trace
-from inspector.cli.check.text import say_wrapped
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.options import data_dir, data_dir_option, json_option
-from inspector.cli.terminal import note, say, say_columns, say_json
+from inspector.cli.terminal import note, say, say_columns, say_json, say_wrapped
 from inspector.client.profiles.drafting import as_toml, drafted
 from inspector.client.profiles.files import ALL, Profiles
 from inspector.client.profiles.wording import CAVEAT, basis, caveat, citation, fact_lines, fact_text

@@ -10,9 +10,9 @@ from inspector.app.sources import Source, load_sources
 from inspector.cli.exits import Exit
 from inspector.cli.files import history_store
 from inspector.cli.options import data_dir_option, json_option
-from inspector.cli.reports import SEVERITY_TONES, finding_json
+from inspector.cli.reports import finding_json
 from inspector.cli.terminal import say, say_json
-from inspector.lines import counted
+from inspector.lines import SEVERITY_TONES, counted
 from inspector.lint import connection_findings, round_findings
 from inspector.lint.subjects import lineage
 from inspector.protocol.model import Conversation, Finding, Severity

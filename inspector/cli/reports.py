@@ -6,6 +6,7 @@ from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
 from inspector.client.profiles.notes import round_notes, why_given_up
 from inspector.client.profiles.wording import caveat
+from inspector.lines import SEVERITY_TONES
 from inspector.lint import numbered_findings
 from inspector.protocol.model import Connection, Conversation, Finding, Round
 from inspector.protocol.negotiation import summary
@@ -14,8 +15,6 @@ from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import clip
 from inspector.protocol.tasks import polls
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
-
-SEVERITY_TONES = {"error": "bad", "warning": "ask", "info": "faint"}
 
 
 def public_status(status: str) -> str:

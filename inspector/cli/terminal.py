@@ -2,6 +2,7 @@
 
 import io
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
@@ -11,9 +12,10 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from inspector.lines import Part, inert
+from inspector.lines import Line, Part, inert, plain
 from inspector.protocol.wire.jsontext import JsonObject, dump
 
+WIDTH = 100
 _TONES = {"ok": "green", "ask": "yellow", "bad": "red", "faint": "dim", "strong": "bold"}
 
 
@@ -25,6 +27,10 @@ def say(*parts: Part) -> None:
 def note(*parts: Part, end: str = "\n") -> None:
     """A line of progress or diagnosis."""
     _write(sys.stderr, (*parts, end))
+
+
+def say_wrapped(text: str, indent: int = 0) -> None:
+    say(*wrapped((" " * indent + text,)))
 
 
 def say_json(value: JsonObject) -> None:
@@ -39,6 +45,16 @@ def say_columns(rows: Sequence[Sequence[Part]]) -> None:
             (cell, " " * (width - _width(cell) + 2)) for cell, width in zip(cells, widths, strict=False)
         )
         say(*(part for pair in padded for part in pair), last)
+
+
+def wrapped(line: Line) -> Line:
+    """Breaks a line that is too long, and indents what follows. A broken line keeps only its last tone."""
+    text = plain([line])
+    if len(text) <= WIDTH and "\n" not in text:
+        return line
+    margin = " " * (len(text) - len(text.lstrip(" ")) + 2)
+    filled = textwrap.fill(text, WIDTH, subsequent_indent=margin, break_on_hyphens=False)
+    return (filled if isinstance(line[-1], str) else (filled, line[-1][1]),)
 
 
 def _split(part: Part) -> tuple[str, str]:

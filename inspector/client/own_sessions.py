@@ -1,9 +1,7 @@
 """Sessions of one's own with a server, for rounds that need other conditions than the usual ones."""
 
 import asyncio
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
 from typing import Self
@@ -11,9 +9,16 @@ from typing import Self
 from inspector.client.connecting import connect
 from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
-from inspector.errors import InspectorError
 from inspector.limits import Limits
-from inspector.protocol.model import CapabilitiesEdit, Connection, Edit, Precondition, RevisionEdit, Server
+from inspector.protocol.model import (
+    CapabilitiesEdit,
+    Connection,
+    Edit,
+    Precondition,
+    Profile,
+    RevisionEdit,
+    Server,
+)
 from inspector.protocol.revisions import LEGACY
 
 # The edits that choose the session on which a branch begins.
@@ -49,26 +54,20 @@ class OwnSessions:
         await asyncio.gather(*(session.close() for session in self._open.values()))
 
     async def start(self, edits: Sequence[Edit] = ()) -> Session:
+        """Gives the session that these edits of a first round choose."""
+        chosen = [edit for edit in edits if isinstance(edit, STARTING_EDITS)]
+        if [type(edit) for edit in chosen] == [CapabilitiesEdit] and not self._server.profile:
+            usual = await self.start()
+            if usual.connection.revision not in LEGACY and isinstance(chosen[0], CapabilitiesEdit):
+                return usual.declaring(chosen[0].declared)
         return await self._session(*self._chosen_by(edits))
 
-    async def start_ahead(self, starts: Sequence[Sequence[Edit]], second_instance: bool) -> None:
-        """Starts a command's processes side by side, and waits: a start may reset what a run works on.
-
-        One that fails is started again, alone, when it is needed.
-        """
-        wanted = dict(map(self._chosen_by, starts))
-        if second_instance and not self._second:
-            wanted["second instance"] = self._server
-        cores = asyncio.Semaphore(os.cpu_count() or 1)
-
-        async def start_one(key: str, server: Server) -> None:
-            async with cores:
-                with suppress(InspectorError):
-                    await self._session(key, server)
-
-        async with asyncio.TaskGroup() as group:
-            for key, server in wanted.items() if self._server.command else ():
-                group.create_task(start_one(key, server))
+    async def as_client(self, profile: Profile) -> Session:
+        """Gives a session that acts as that client. Only the latest of these stays open."""
+        if earlier := self._open.pop("client", None):
+            await earlier.close()
+        server = replace(self._server, profile=profile, protocol="auto", capabilities=None)
+        return await self._session("client", server)
 
     def _chosen_by(self, edits: Sequence[Edit]) -> tuple[str, Server]:
         server, chosen = self._server, [edit for edit in edits if isinstance(edit, STARTING_EDITS)]

@@ -97,6 +97,11 @@ class Runner:
                 pause = 0.0
             draft = replace(following, call=draft.call) if sent(round).replies else following
 
+    @property
+    def session(self) -> Session:
+        """The session that the next round goes to. A precondition may have moved the run to another."""
+        return self._session
+
     async def abandon(self, last: Round) -> None:
         """Leaves the server with no call and no task that waits after this round."""
         await cancel_held(self._session, last.id)

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from itertools import count
 
@@ -31,11 +32,12 @@ from inspector.protocol.model import (
     edit_from_json,
     edit_to_json,
     failure_frame,
+    new_id,
 )
 from inspector.protocol.reading import sent
 from inspector.protocol.revisions import LEGACY, METHOD_NOT_FOUND
 from inspector.protocol.wire.headers import check_header
-from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, parse
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark
@@ -82,6 +84,18 @@ class Session:
             yield
         finally:
             self._board.listeners.remove(listener)
+
+    def declaring(self, capabilities: JsonObject) -> "Session":
+        """Gives a view of this session that declares other capabilities, as each request of 2026-07-28 may.
+
+        It shares the transport, so only the session itself is closed.
+        """
+        view = copy(self)
+        view.connection = replace(self.connection, id=new_id(), capabilities=capabilities)
+        return view
+
+    def shares_process_with(self, other: "Session") -> bool:
+        return self._board is other._board
 
     def renewed(self) -> None:
         # A session usually expires because the server restarted, perhaps with other tools.

@@ -21,8 +21,10 @@ from inspector.lint import (
     sampling,
     sdks,
     tasks,
+    tries,
     urls,
 )
+from inspector.lint.rule import Rule
 from inspector.lint.subjects import SeenRound, lineage
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection, Conversation, Finding, Round
@@ -43,6 +45,7 @@ ROUND_RULES = (
     *clients.RULES,
 )
 CONNECTION_RULES = lists.RULES
+ALL_RULES: tuple[Rule, ...] = (*ROUND_RULES, *CONNECTION_RULES, *tries.RULES)
 
 # These faults can be the server's echo of an answer or a state that was made wrong on purpose.
 _ECHOES = {

@@ -35,6 +35,24 @@ def server_request(seen: SeenRound) -> Iterator[Breach]:
 
 
 @RULES.add(
+    "ask-on-get-stream",
+    "warning",
+    about="A question for a call goes out on the GET stream, which some clients never open.",
+    remedy="Tie it to its call, with related_request_id in Python or relatedRequestId in TypeScript.",
+    clause="https://modelcontextprotocol.io/specification/2025-11-25/basic/transports"
+    "#listening-for-messages-from-the-server",
+)
+def ask_on_get_stream(seen: SeenRound) -> Iterator[Breach]:
+    for frame in seen.received:
+        # Roots belong to the session, so the server may ask for them at any time.
+        if frame.standalone and frame.message.get("method") in _METHODS[:2]:
+            method = quoted(frame.message["method"])
+            yield Breach(
+                f"The server sent {method} on the GET stream, and not on that of its call.", "/method"
+            )
+
+
+@RULES.add(
     "input-requests-not-map",
     "error",
     about="inputRequests is not an object.",

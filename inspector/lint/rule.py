@@ -1,7 +1,7 @@
 """The form in which a rule is declared."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeAlias, TypeVar
 
@@ -38,6 +38,13 @@ class Rule:
     remedy: str
     # A page of the specification, with its anchor; for an extension, the whole link.
     clause: str
+    # For a report: a heading, and why the fault matters.
+    heading: str = field(default="", kw_only=True)
+    why: str = field(default="", kw_only=True)
+
+    @property
+    def title(self) -> str:
+        return self.heading or self.about.rstrip(".")
 
     @property
     def link(self) -> str:

@@ -1,4 +1,7 @@
-"""Rules that only a second try can show to be broken. `check.judging` applies them."""
+"""Rules that only a second try can show to be broken. Check applies them.
+
+A rule has the severity of the harm that was seen. Where a try only infers the harm, it gives a warning.
+"""
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Rule
 
@@ -12,13 +15,17 @@ NEVER_FINISHES = Rule(
     "With valid answers, the same questions keep coming.",
     "A retry holds only the latest answers, so carry the earlier ones in requestState.",
     SERVER_REQUIREMENTS,
+    heading="The questions never end",
+    why="No user can finish the call.",
 )
 EARLIER_ANSWER_EXPECTED = Rule(
     "earlier-answer-expected",
-    "warning",
+    "error",
     "A retry fails unless it also holds the answers of earlier rounds, which clients do not send again.",
     "A retry holds only the latest answers, so carry the earlier ones in requestState.",
     SERVER_REQUIREMENTS,
+    heading="It looks for an earlier round's answer",
+    why="No real client can finish the call.",
 )
 NOT_REPEATABLE = Rule(
     "not-repeatable",
@@ -26,13 +33,17 @@ NOT_REPEATABLE = Rule(
     "The good run goes another way when it is made again, so most tries would show nothing.",
     "Check it on a test server where a run uses nothing up, or with arguments that work every time.",
     SERVER_REQUIREMENTS,
+    heading="The call works only once",
+    why="Most tries need a call that can be made again.",
 )
 INTERNAL_ERROR = Rule(
     "internal-error",
-    "warning",
-    "A varied request gets an internal error, or makes the tool or the server crash.",
+    "error",
+    "A request gets an internal error, or crashes the tool or the server. On invalid input it is a warning.",
     "Validate answers and state before you use them. Ask again, or return an error that says what is wrong.",
     _ERRORS,
+    heading="The tool crashes",
+    why="The user gets no result and no reason, and the work may be left half done.",
 )
 DECLINE_CRASHES = Rule(
     "decline-crashes",
@@ -40,6 +51,8 @@ DECLINE_CRASHES = Rule(
     "A decline or cancel makes the tool or the server crash.",
     "Look at action before content, which only an accept has.",
     _DECLINES,
+    heading="A no makes the tool crash",
+    why="Saying no is ordinary, and the user sees it as a failure of the server.",
 )
 DECLINE_LOOPS = Rule(
     "decline-loops",
@@ -47,13 +60,17 @@ DECLINE_LOOPS = Rule(
     "The question comes again however often it is declined or cancelled.",
     "End the call, or go on without the answer, when action is not accept.",
     _DECLINES,
+    heading="A no is never taken",
+    why="The user cannot get out of the call.",
 )
 DECLINE_IGNORED = Rule(
     "decline-ignored",
-    "warning",
+    "error",
     "A decline, a cancel or an unticked confirmation ends just as accept does.",
     "Check action, and do not do what the user refused.",
     _DECLINES,
+    heading="A no does what a yes does",
+    why="The tool does what the user has just refused.",
 )
 MISSING_ANSWER_FAILS = Rule(
     "missing-answer-fails",
@@ -61,13 +78,17 @@ MISSING_ANSWER_FAILS = Rule(
     "An answer that is left out gets an error.",
     "Return input_required again, with the question that is still open.",
     _ERRORS,
+    heading="A missing answer is an error",
+    why="A client that leaves an answer out loses the whole call.",
 )
 MISSING_ANSWER_IGNORED = Rule(
     "missing-answer-ignored",
-    "warning",
-    "The tool goes on without a confirmation, or with “undefined” or “None” for an answer that is left out.",
+    "error",
+    "The tool goes on though the answer to a confirmation is left out.",
     "Return input_required again, with the question that is still open.",
     _ERRORS,
+    heading="No answer counts as a yes",
+    why="The tool acts though the user has agreed to nothing.",
 )
 EXTRA_ANSWER_FAILS = Rule(
     "extra-answer-fails",
@@ -75,6 +96,8 @@ EXTRA_ANSWER_FAILS = Rule(
     "An answer that was not asked for gets an error.",
     "Ignore the keys of inputResponses that you do not need.",
     _ERRORS,
+    heading="An extra answer breaks the call",
+    why="A client that sends more than was asked for loses the call.",
 )
 EARLY_ANSWER_USED = Rule(
     "early-answer-used",
@@ -82,6 +105,8 @@ EARLY_ANSWER_USED = Rule(
     "An answer that is sent before its question makes the server skip that question.",
     "If the user must see the question, note in protected state that it was asked.",
     _ERRORS,
+    heading="An answer is used before its question",
+    why="The user may never see the question.",
 )
 INVALID_ANSWER_ACCEPTED = Rule(
     "invalid-answer-accepted",
@@ -89,13 +114,17 @@ INVALID_ANSWER_ACCEPTED = Rule(
     "An answer that breaks the form's schema is used.",
     "Validate content against requestedSchema, and ask again when it does not fit.",
     "client/elicitation#form-mode-security",
+    heading="An invalid answer is used",
+    why="A form's limits bind only clients that check them, so such values do arrive.",
 )
 STATE_UNPROTECTED = Rule(
     "state-unprotected",
     "warning",
-    "Altered state is accepted.",
+    "Altered state is accepted. It is an error if that changes what a confirmation lets the tool do.",
     "Sign or encrypt it: unprotected state is allowed only where tampering is harmless.",
     SERVER_REQUIREMENTS,
+    heading="Forged state is accepted",
+    why="State passes through the client, which can change any value in it.",
 )
 STATE_UNREAD = Rule(
     "state-unread",
@@ -103,6 +132,8 @@ STATE_UNREAD = Rule(
     "Altered or misplaced state is accepted, but the call ends the same with no state at all.",
     "If the tool never reads its state, leave it out. If it does, sign or encrypt it.",
     SERVER_REQUIREMENTS,
+    heading="The state is never read",
+    why="State that nothing reads needs no protection.",
 )
 STATE_UNBOUND = Rule(
     "state-unbound",
@@ -110,6 +141,8 @@ STATE_UNBOUND = Rule(
     "State is accepted with other arguments, or by another tool.",
     "Put the tool's name and a digest of its arguments in the protected state, and compare them.",
     SERVER_REQUIREMENTS,
+    heading="State works for another call",
+    why="A yes to one thing can be used for another.",
 )
 STATE_ANY_USER = Rule(
     "state-any-user",
@@ -117,6 +150,8 @@ STATE_ANY_USER = Rule(
     "State that was issued to one identity is accepted from another.",
     "Put the authenticated user in the protected state, and compare it with the user of the retry.",
     SERVER_REQUIREMENTS,
+    heading="State works for another user",
+    why="One user can finish what another began.",
 )
 STATE_NEVER_EXPIRES = Rule(
     "state-never-expires",
@@ -124,6 +159,8 @@ STATE_NEVER_EXPIRES = Rule(
     "State is accepted after the lifetime that you gave.",
     "Put the time of expiry in the protected state, and refuse a retry that comes later.",
     SERVER_REQUIREMENTS,
+    heading="Expired state still works",
+    why="An old yes can be used at any later time.",
 )
 # These three are musts, but a gateway in front of the server may be the one that sees to them.
 HEADER_MISMATCH_ACCEPTED = Rule(
@@ -132,6 +169,8 @@ HEADER_MISMATCH_ACCEPTED = Rule(
     "A request whose Mcp-Name header disagrees with its body is not refused.",
     "Compare the headers with the body, and answer 400 with -32020. Else a gateway's rules can be bypassed.",
     "basic/transports/streamable-http#server-validation",
+    heading="A wrong Mcp-Name header is served",
+    why="A gateway that goes by the header can be bypassed.",
 )
 META_MISSING_ACCEPTED = Rule(
     "meta-missing-accepted",
@@ -139,6 +178,8 @@ META_MISSING_ACCEPTED = Rule(
     "A request that lacks the required members of _meta is not refused.",
     "Refuse it with -32602, and over HTTP with the status 400.",
     "basic/index#meta",
+    heading="A request without _meta is served",
+    why="The server cannot know what that client supports.",
 )
 FOREIGN_ORIGIN_ACCEPTED = Rule(
     "foreign-origin-accepted",
@@ -146,6 +187,8 @@ FOREIGN_ORIGIN_ACCEPTED = Rule(
     "A request with another site's Origin is not refused.",
     "Answer 403 to an Origin that you do not know. Else any web page can call a local server.",
     "basic/transports/streamable-http#security--endpoint",
+    heading="Another site's request is served",
+    why="Any web page can call a local server.",
 )
 STATE_REUSABLE = Rule(
     "state-reusable",
@@ -153,6 +196,8 @@ STATE_REUSABLE = Rule(
     "The same state works twice.",
     "That is allowed. If the step must happen only once, as a payment must, record its use on the server.",
     SERVER_REQUIREMENTS,
+    heading="The same state works twice",
+    why="That is harmless unless the step does something.",
 )
 STATE_NEEDS_CONNECTION = Rule(
     "state-needs-connection",
@@ -160,6 +205,8 @@ STATE_NEEDS_CONNECTION = Rule(
     "State works only on the connection that it was issued on.",
     "Keep all that the retry needs in requestState, not with the connection.",
     _STATELESS,
+    heading="State needs its connection",
+    why="A client that reconnects loses the call.",
 )
 STATE_NEEDS_PROCESS = Rule(
     "state-needs-process",
@@ -167,6 +214,8 @@ STATE_NEEDS_PROCESS = Rule(
     "A stdio server's state does not work after a restart, or in a second process.",
     "To survive that, or to run behind a load balancer, give every process the same key.",
     _STATELESS,
+    heading="State needs its process",
+    why="Every open call is lost at a restart.",
 )
 STATE_NEEDS_INSTANCE = Rule(
     "state-needs-instance",
@@ -174,6 +223,8 @@ STATE_NEEDS_INSTANCE = Rule(
     "A second instance refuses the state, so calls break behind a load balancer.",
     "Give every instance the same key, and keep nothing that a retry needs in memory.",
     _STATELESS,
+    heading="State needs its instance",
+    why="Calls fail at random behind a load balancer.",
 )
 CAPABILITY_ERROR_WRONG = Rule(
     "capability-error-wrong",
@@ -181,6 +232,8 @@ CAPABILITY_ERROR_WRONG = Rule(
     "Without a capability that it needs, the tool fails with another error than -32021.",
     "Return error -32021, with the missing capabilities in data.requiredCapabilities.",
     "basic/index#meta",
+    heading="A missing capability gets the wrong error",
+    why="The client cannot tell what it lacks.",
 )
 REVISION_FAILS = Rule(
     "revision-fails",
@@ -188,34 +241,54 @@ REVISION_FAILS = Rule(
     "On another revision the tool fails, and does not say what to do.",
     "Ask with requests of the server's own there, or return a result that names the revision to use.",
     "basic/versioning",
+    heading="It fails on another revision",
+    why="Clients on that revision cannot use the tool.",
 )
 CALL_HANGS = Rule(
     "call-hangs",
-    "warning",
+    "error",
     "Valid input gets no reply within the time limit.",
     "Find what it waits for. For long work, send progress or use a task; bound large values in the schema.",
     _ERRORS,
+    heading="The call hangs",
+    why="The user waits until the client gives up, and never learns what was done.",
 )
 EFFECT_BEFORE_CONSENT = Rule(
     "effect-before-consent",
-    "warning",
-    "The server's data changes before a confirmation is answered.",
+    "error",
+    "The server's data changes before a confirmation is answered, and stays changed after a no.",
     "A handler runs from its top in every round. Ask first, and do the work after the last answer.",
     SERVER_REQUIREMENTS,
+    heading="Work is done before the yes",
+    why="It stays done when the user says no.",
 )
 EFFECT_AFTER_DECLINE = Rule(
     "effect-after-decline",
-    "warning",
+    "error",
     "The server's data changes on a decline, a cancel or an unticked confirmation.",
     "Look at action before you do the work, and change nothing when the user says no.",
     _DECLINES,
+    heading="Work is done after a no",
+    why="The tool does something that the user has refused.",
 )
 EFFECT_REPEATED = Rule(
     "effect-repeated",
-    "warning",
+    "error",
     "A round that is sent again, as after a lost reply, changes the server's data again.",
-    "Put an id in the protected state, record it with the work, and return the first result for a known id.",
+    "Claim the work in one atomic step before you do it: by its target where it has one, or else by an id "
+    "in the protected state. Return the first result when the claim fails.",
     SERVER_REQUIREMENTS,
+    heading="One yes does the work twice",
+    why="Clients send a round again after a lost reply, so the user pays or deletes twice.",
+)
+EFFECT_EVERY_ROUND = Rule(
+    "effect-every-round",
+    "warning",
+    "Every round of a call changes the same thing.",
+    "A handler runs from its top in every round. If this is work, move it after the last answer.",
+    SERVER_REQUIREMENTS,
+    heading="Every round changes the same data",
+    why="That is right for an audit log, but a charge or a message would happen once for each round.",
 )
 
 RULES = tuple(each for each in list(globals().values()) if isinstance(each, Rule))

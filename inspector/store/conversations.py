@@ -65,16 +65,6 @@ class Conversations:
             connections = tuple(self._connection(db, each) for each in used)
         return Branch(Conversation(conversation_id, name, rounds, connections), rounds)
 
-    def first_child(self, sibling: Round) -> Round:
-        """The oldest round with the same parent as this one."""
-        query = (
-            "SELECT id FROM rounds WHERE conversation = (SELECT seq FROM conversations WHERE id = ?)"
-            " AND parent_id = ? ORDER BY number LIMIT 1"
-        )
-        with self._database.reading() as db:
-            row = db.execute(query, (sibling.conversation_id, sibling.parent_id)).fetchone()
-        return self.branch(sibling.conversation_id, row["id"] if row else sibling.id).leaf
-
     def latest_branch(self, conversation_id: str) -> Branch:
         """As `branch`, for the newest round."""
         with self._database.reading() as db:

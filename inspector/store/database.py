@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from inspector.errors import Setting, StoreError, Words
-from inspector.store.migrations import APPLICATION_ID, MIGRATIONS
+from inspector.store.migrations import APPLICATION_ID, MIGRATIONS, Migration
 
 Result = TypeVar("Result")
 
@@ -211,7 +211,7 @@ class Database:
         if self._upgrade:
             self._scrub()
 
-    def _pending_migrations(self, db: sqlite3.Connection) -> tuple[tuple[str, ...], ...]:
+    def _pending_migrations(self, db: sqlite3.Connection) -> tuple[Migration, ...]:
         version, owner, tables = db.execute(
             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_user_version, pragma_application_id"
@@ -235,7 +235,7 @@ class Database:
             self._back_up(self.path.with_suffix(f".format-{len(MIGRATIONS) - len(pending)}.db"))
         for migration in pending:
             for statement in migration:
-                db.execute(statement)
+                statement(db) if callable(statement) else db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

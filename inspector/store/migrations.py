@@ -3,9 +3,18 @@
 JSON in a column may gain members with no new version: each needs a default, and readers skip unknown ones.
 """
 
+import sqlite3
+from collections.abc import Callable
+from typing import TypeAlias
+
+from inspector.store.format_2 import merge_reports
+
+# Statements, and functions for what SQL cannot say.
+Migration: TypeAlias = tuple[str | Callable[[sqlite3.Connection], None], ...]
+
 APPLICATION_ID = 0x4D525452  # "MRTR"
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS: tuple[Migration, ...] = (
     (
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE servers (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, config TEXT NOT NULL)",
@@ -100,5 +109,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             DELETE FROM bodies
             WHERE seq = old.shared AND NOT EXISTS (SELECT 1 FROM frames WHERE shared = old.shared);
         END""",
+    ),
+    (
+        # The reports of the tools in one check share it.
+        "ALTER TABLE check_reports ADD COLUMN check_id TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX reports_of_checks ON check_reports (check_id)",
+        merge_reports,
+        "DROP TABLE explore_reports",
     ),
 )

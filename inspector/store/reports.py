@@ -1,11 +1,12 @@
-"""The reports of checks, explorations and replays, as JSON text. Their features say what it means."""
+"""The reports of checks and replays, as JSON text. Their features say what it means."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from inspector.store.database import Database
+from inspector.store.rows import storable
 
 # The leaf of a recorded branch, and that of its replay, which is empty when nothing was sent.
 Leaves: TypeAlias = tuple[str, str]
@@ -35,19 +36,26 @@ class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def check(self, check_id: str) -> str | None:
-        return self._text("SELECT report FROM check_reports WHERE id = ?", check_id)
+    def check(self, conversation_id: str) -> str | None:
+        """Gives the report of the tool whose runs are that conversation."""
+        return self._text("SELECT report FROM check_reports WHERE id = ?", conversation_id)
 
-    async def save_check(self, check_id: str, report: str) -> None:
-        query = "REPLACE INTO check_reports VALUES (?, ?)"
-        await self._database.write(lambda db: db.execute(query, (check_id, report)))
+    def whole_check(self, conversation_id: str) -> list[str]:
+        """Gives the report of each tool in the check to which that conversation belongs."""
+        query = (
+            "SELECT report FROM check_reports WHERE check_id IN"
+            " (:id, (SELECT check_id FROM check_reports WHERE id = :id)) ORDER BY rowid"
+        )
+        with self._database.reading() as db:
+            return [text for (text,) in db.execute(query, {"id": storable(conversation_id)})]
 
-    def exploration(self, conversation_id: str) -> str | None:
-        return self._text("SELECT report FROM explore_reports WHERE id = ?", conversation_id)
-
-    async def save_exploration(self, conversation_id: str, report: str) -> None:
-        query = "REPLACE INTO explore_reports VALUES (?, ?)"
-        await self._database.write(lambda db: db.execute(query, (conversation_id, report)))
+    async def save_checks(self, reports: Sequence[tuple[str, str, str]]) -> None:
+        """Takes each report with the ids of its conversation and of its check."""
+        query = (
+            "INSERT INTO check_reports (id, check_id, report) VALUES (?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET report = excluded.report"
+        )
+        await self._database.write(lambda db: db.executemany(query, reports))
 
     def plan(self, replay_id: str) -> str | None:
         return self._text("SELECT plan FROM replay_reports WHERE id = ?", replay_id)
@@ -100,7 +108,6 @@ class Reports:
 
 def delete_reports(db: sqlite3.Connection, conversation_id: str) -> None:
     db.execute("DELETE FROM check_reports WHERE id = ?", (conversation_id,))
-    db.execute("DELETE FROM explore_reports WHERE id = ?", (conversation_id,))
     db.execute("DELETE FROM replay_reports WHERE id = ?", (conversation_id,))
 
 

@@ -13,7 +13,7 @@ from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 
 Stored = TypeVar("Stored")
 
-_FRAME_FACTS = ("sender", "at", "http", "event", "failure", "stderr", "challenge")
+_FRAME_FACTS = ("sender", "at", "http", "event", "failure", "stderr", "challenge", "standalone")
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 

@@ -3,14 +3,12 @@
 from starlette.routing import Router
 
 from inspector.web import model
-from inspector.web.check import clients as client_table
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
 from inspector.web.compare import routes as compare
 from inspector.web.configs import routes as configs
 from inspector.web.conversation import replies, sending, watching
 from inspector.web.conversation import routes as conversation
-from inspector.web.explore import routes as explore
 from inspector.web.history import routes as history
 from inspector.web.lessons import routes as lessons
 from inspector.web.replay import routes as replay
@@ -38,8 +36,6 @@ _ROUTERS = (
     replay.router,
     scenarios.router,
     check.router,
-    explore.router,
-    client_table.router,
     profiles.router,
     compare.router,
     history.router,

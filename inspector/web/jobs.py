@@ -34,6 +34,8 @@ class Job:
         # None for a replay or a check, which makes a call for each branch.
         self.draft = draft
         self.latest: Round | None = None
+        # A check makes a conversation for each tool.
+        self.conversation_ids: set[str] = set()
         # The server whose sign-in it waits for.
         self.waits_for: Server | None = None
         # Names the setup command or the probe that it has been waiting for; else empty.
@@ -113,7 +115,7 @@ class Jobs:
 
     def runs_many(self, conversation_id: str) -> bool:
         """Whether a replay or a check is still making this conversation."""
-        return conversation_id in self._running and self._running[conversation_id].draft is None
+        return any(job.draft is None for job in self._making(conversation_id))
 
     @property
     def paused(self) -> list[Job]:
@@ -138,7 +140,7 @@ class Jobs:
         await _stop(self.paused)
 
     async def stop(self, first_round_id: str) -> None:
-        await _stop([self._running[first_round_id]] if first_round_id in self._running else [])
+        await _stop(self._making(first_round_id))
 
     def at(self, round_id: str) -> Job | None:
         """The job whose newest round this is."""
@@ -160,6 +162,12 @@ class Jobs:
 
     async def close(self) -> None:
         await _stop(list(self._running.values()), SHUTDOWN)
+
+    def _making(self, first_round_id: str) -> list[Job]:
+        running = self._running.items()
+        return [
+            job for key, job in running if key == first_round_id or first_round_id in job.conversation_ids
+        ]
 
     def _changed(self) -> None:
         self.version += 1

@@ -67,11 +67,8 @@ def new_check(leaf: Round) -> str:
 
 
 def exploration(conversation_id: str) -> str:
+    """Gives the address of a report that opens at this tool's map."""
     return f"/explorations/{conversation_id}"
-
-
-def new_exploration(leaf: Round) -> str:
-    return with_query("/explorations/new", of=side(leaf))
 
 
 def side(leaf: Round) -> str:

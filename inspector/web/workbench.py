@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from inspector.client.subscription import Subscription
     from inspector.protocol.icons import Image
     from inspector.web.check.form import Pressed
+    from inspector.web.check.view import Progress
     from inspector.web.lessons.desk import Desk
 
 _TYPED_CALLS = 20
+_CHECKS = 20
 _WAITING = 50
 
 
@@ -60,6 +62,8 @@ class Workbench(Workspace):
         self.waiting: dict[str, Waiting] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
         self.typed_calls: dict[str, Pressed] = {}
+        # By id: the latest checks that were started here.
+        self.checks: dict[str, Progress] = {}
         # By key: what the page that follows a redirect has to say.
         self.notices: dict[str, str] = {}
         # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
@@ -114,7 +118,7 @@ class Workbench(Workspace):
         return session
 
     async def offer_sign_in(self, server: Server) -> bool:
-        """A replay, a check or an exploration waits here, while every page offers the sign-in."""
+        """A replay or a check waits here, while every page offers the sign-in."""
         return await self.jobs.pause_for_sign_in(server)
 
     async def note_tools(self, server: Server) -> None:
@@ -138,6 +142,9 @@ class Workbench(Workspace):
         key = new_id()
         self.typed_calls = dict([*self.typed_calls.items(), (key, pressed)][-_TYPED_CALLS:])
         return key
+
+    def keep_progress(self, check_id: str, progress: "Progress") -> None:
+        self.checks = dict([*self.checks.items(), (check_id, progress)][-_CHECKS:])
 
     def keep_waiting(self, waiting: Waiting) -> str:
         ticket = new_id()

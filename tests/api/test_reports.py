@@ -43,25 +43,46 @@ def test_a_redacted_value_is_asked_for_and_stays_hidden(server, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "rule", "fails_unless_strict"),
-    [("crashes on no", "decline-crashes", True), ("ignores no", "decline-ignored", False)],
+    [("crashes on no", "decline-crashes", True), ("nags", "decline-loops", False)],
 )
 def test_an_error_raises_and_a_warning_when_strict(fault, rule, fails_unless_strict):
     with booking(fault) as server, inspector.connect(server.url) as connected:
-        report = connected.check("book", budget=5)
+        report = connected.check("book", budget=20)
     assert (report.passed, rule in {each.rule for each in report.findings}) == (not fails_unless_strict, True)
-    with pytest.raises(inspector.FindingsError, match=f"{rule}: Round 1, decline"):
+    with pytest.raises(
+        inspector.FindingsError, match=rf"(?s)\({rule}\).*sent: (decline|cancel).*How to fix it"
+    ):
         report.raise_for_findings(strict=not fails_unless_strict)
 
 
 def test_no_good_run_is_no_pass_and_a_wrong_name_calls_nothing(server):
-    server.on("tools/call", error(-32602, "Sold out"), [])
+    server.on("tools/call", error(-32602, "Sold out"))
     with inspector.connect(server.url) as connected:
         with pytest.raises(inspector.InputError, match="Did you mean “echo”"):
             connected.check("ecko")
-        with pytest.raises(inspector.FindingsError, match=r"(?s)no good run.*Sold out"):
+        with pytest.raises(inspector.FindingsError, match=r"(?s)Nothing was tested.*Sold out"):
             connected.check("echo").raise_for_findings()
+        server.on("/mcp", [])
         with pytest.raises(inspector.UnreachableError):
             connected.check("echo").raise_for_findings()
+
+
+@pytest.mark.parametrize("method", ["check", "explore"])
+def test_a_tool_that_never_asks_is_no_pass(server, method):
+    server.on("tools/call", done("Hello"))
+    with inspector.connect(server.url) as connected:
+        report = getattr(connected, method)("echo")
+    assert (report.passed, report.coverage, "Hello" in report.shortfall) == (False, "never asked", True)
+    with pytest.raises(inspector.FindingsError, match="It asked nothing"):
+        report.raise_for_findings()
+
+
+def test_a_check_has_the_map_and_says_where_arguments_came_from():
+    with booking() as server, inspector.connect(server.url) as connected:
+        report = connected.check("book", {"row": 3}, seed=1, workers=2, budget=45)
+        assert connected.replay(report.suite).passed
+    assert (report.passed, report.coverage, report.origins) == (True, "tested", {"row": "given"})
+    assert [step.name for step in report.steps] == ["name", "order"]
 
 
 def test_a_recording_is_the_good_run():
@@ -69,7 +90,8 @@ def test_a_recording_is_the_good_run():
         recorded = connected.call("book", {"row": 3}).accept(name="Ada").accept(seats=2).conversation
         report = connected.check("book", recording=recorded, budget=1)
         assert "“Ada”" in str(connected.replay(report.conversation))
-    assert server.received("tools/call")[3].params["arguments"] == {"row": 3}
+    calls = [call.params for call in server.received("tools/call") if call.params["name"] == "book"]
+    assert calls[3]["arguments"] == {"row": 3}
 
 
 def test_replaying_a_replay_compares_with_its_original_and_ignores_what_it_did(server):

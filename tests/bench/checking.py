@@ -28,6 +28,6 @@ def over_stdio(setting):
 
 def _check(checkout):
     with scratch() as data:
-        command = (sys.executable, "-m", "inspector", "check", "--all", "--yes", "--data-dir", data)
+        command = (sys.executable, "-m", "inspector", "check", "--all", "--yes", "--json", "--data-dir", data)
         done = subprocess.run([*command, "--", *_SERVER], cwd=checkout, capture_output=True, text=True)
-    assert "resolve_wizard: Round 2, restart" in done.stderr, done.stderr
+    assert "resolve_wizard" in done.stdout and done.returncode < 2, done.stderr

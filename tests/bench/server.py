@@ -36,7 +36,8 @@ def three_steps(ctx: Context) -> str | types.InputRequiredResult:
     if any(answer.action != "accept" for answer in (ctx.input_responses or {}).values()):
         return "Stopped."
     if done == len(steps):
-        return "Ordered."
+        answer = (ctx.input_responses or {}).get("confirm")
+        return "Ordered." if answer and (answer.content or {}).get("confirm") else "Stopped."
     key = list(steps)[done]
     return ask(key, f"Your {key}?", steps[key], done + 1)
 

@@ -44,6 +44,11 @@ def test_the_main_pages(page, inspector, server):
     expect(card(page, "Replay")).to_contain_text("passed")
     assert faults(page) == []
     press(page, "Check", "link")
+    page.get_by_text("Options", exact=True).click()
+    assert faults(page) == []
+    page.get_by_label("budget").fill("3")
+    press(page, "Run the check")
+    expect(page.locator("#for-ci")).to_be_visible()
     assert faults(page) == []
     page.goto(f"{inspector.origin}/history")
     assert faults(page) == []

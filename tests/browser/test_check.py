@@ -1,34 +1,61 @@
+import threading
+
 from playwright.sync_api import expect
 
-from tests.support.inspector import answer, call, card, inspector_on, pick, press
+from tests.support.inspector import answer, call, card, inspector_on, press
 from tests.support.scripted import asks, done, form
 
 
-def test_a_broken_tool_is_checked_and_its_report_outlasts_a_restart(context, tmp_path):
+def test_a_server_is_checked_and_its_report_outlasts_a_restart(context, tmp_path):
     page = context.new_page()
     with inspector_on(tmp_path) as first:
         page.goto(first.sign_in_url)
         press(page, "Open the broken one")
-        pick(page, "crashes_on_decline")
-        press(page, "Check")
+        press(page, "Check", "link")
+        for box in page.locator(".subjects input:not([name='call.crashes_on_decline'])").all():
+            box.uncheck()
         press(page, "Run the check")
-        expect(page.locator("#compatibility")).to_be_visible()
-        expect(page.get_by_role("button", name="Stop")).to_have_count(0)
-        expect(page.locator("#findings")).to_contain_text("decline-crashes")
-        expect(page.locator("#headline")).to_contain_text("2 errors, seen in 2 of ")
-        expect(page.locator(".tally").first).to_contain_text("2 with an error")
+        expect(page.get_by_role("button", name="Stop")).to_have_count(0, timeout=30_000)
+        expect(page.locator("#tested")).to_contain_text("1 of 1 tool tested")
         headline, path = page.locator("#headline").inner_text(), page.url.removeprefix(first.origin)
         page.goto("about:blank")
     with inspector_on(tmp_path) as second:
         page.goto(second.sign_in_url)
         page.goto(second.origin + path)
         expect(page.locator("#headline")).to_have_text(headline)
-        page.locator("#grid").get_by_role("row", name="Decline").get_by_role("link").click()
+        page.locator(".opens[open] .guilty").get_by_role("link").click()
         expect(card(page, 2).locator(".tried")).to_contain_text("decline-crashes")
         expect(page.locator(".node[aria-current]")).to_be_in_viewport()
         press(page, "Report", "link")
-        expect(page.locator("#headline")).to_have_text(headline)
+        expect(page.locator(".opens[open]")).to_contain_text("decline-crashes")
         page.goto("about:blank")
+
+
+def test_an_opened_row_stays_open_while_the_report_grows_and_is_stopped(page, connect, server):
+    go_on = threading.Event()
+
+    def handle(request):
+        action = request.params.get("inputResponses", {}).get("go", {}).get("action")
+        replies = {"accept": done(), "decline": done("No"), "cancel": [go_on, done("No")]}
+        if "mrtr-unknown-key" in request.params.get("inputResponses", {}):
+            return [threading.Event()]
+        return replies[action] if action else asks(go=form("Go?"))
+
+    server.on("tools/call", handle)
+    connect(server.url)
+    press(page, "Check", "link")
+    press(page, "Run the check")
+    expect(page.locator("#doing")).to_contain_text("trying refusals")
+    page.get_by_text("passed").first.click()
+    fold, arrow = page.locator(".detail .fold").first, page.locator(".opens[open] .flow-step")
+    expect(fold).to_have_attribute("open", "")
+    tested = page.locator("#tested b").inner_text()
+    go_on.set()
+    expect(page.locator("#tested b")).not_to_have_text(tested)
+    press(page, "Stop")
+    expect(page.locator(".opens[open]")).to_contain_text("It was stopped before its end.")
+    expect(arrow).to_be_visible()
+    expect(page.locator(".detail .fold[open]")).to_have_count(1)
 
 
 def test_a_long_replay_opens_at_its_verdicts(page, connect, server):

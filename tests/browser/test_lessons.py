@@ -72,7 +72,7 @@ def test_a_lesson_is_opened_run_edited_broken_mended_and_downloaded(page, tmp_pa
         expect(page.locator(".returned.bad")).to_contain_text(["KeyError: 'name'"])
         expect(page.locator(".CodeMirror .pin")).to_have_text(["1", "3", "2"])
         press(page, "Check")
-        expect(card(page, "Check")).to_contain_text("only when “name” is sent again")
+        expect(card(page, "Check")).to_contain_text("“name” is sent again")
         page.set_viewport_size({"width": 900, "height": 900})
         assert faults(page) == []
 

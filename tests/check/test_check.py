@@ -2,16 +2,14 @@
 
 import asyncio
 import threading
-from dataclasses import replace
 
 import pytest
 
-from inspector.check.check import Check
-from inspector.check.plan import other_tool_for
+from inspector.check.plan import Plan, Subject
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Server
 from inspector.protocol.reading import sent
-from tests.support.checks import booking, checked, plan_for, problems, verdicts
+from tests.support.checks import booking, checked, engine_for, fired, problems, verdicts
 from tests.support.records import accept, recording, tool_call
 from tests.support.scripted import asks, done, error, form, http, scripted, tool
 
@@ -54,49 +52,38 @@ async def test_the_budget_bounds_the_runs_and_leaves_the_rest_not_judged(server,
     report = await checked(client, budget=budget)
     left = [result for result in report.results if "budget of" in result.sentence]
     assert left and {(result.verdict, result.evidence) for result in left} == {("not judged", "")}
-    assert len(report.results) == report.planned
-    assert budget - 1 <= len(client.store.conversations.get(report.conversation_id).leaves()) <= budget
+    assert (report.runs, report.complete, report.coverage) == (budget, False, "mostly not judged")
+    assert "Raise the budget" in report.shortfall
 
 
-@pytest.mark.parametrize("finished", [0, 3])
-async def test_stop_leaves_the_rest_not_judged(server, client, finished):
-    def hang_once_enough_are_done(_=None):
-        if len(check.report.results) == finished:
-            server.on("tools/call", lambda _: hanging.set() or [threading.Event()])
-
+async def test_a_check_that_is_stopped_is_not_complete(server, client):
     hanging = threading.Event()
-    check = Check(client.store, plan_for(client), hang_once_enough_are_done)
-    hang_once_enough_are_done()
-    task = asyncio.create_task(check.run(client.session))
+    server.on("tools/call", lambda _: hanging.set() or [threading.Event()])
+    engine, (report,) = engine_for(client, "book", reads=False)
+    task = asyncio.create_task(engine.run(client.session))
     assert await asyncio.to_thread(hanging.wait, 30)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
-    results = check.report.results
-    assert len(results) == check.report.planned > finished
-    assert [each.verdict for each in results] == ["passed"] * finished + ["not judged"] * (
-        len(results) - finished
-    )
+    assert (report.complete, report.coverage, report.faults) == (False, "not reached", [])
 
 
-async def test_a_recording_gives_the_answers_and_the_number_of_runs(client):
+async def test_a_recording_gives_the_answers(client):
     second = await client.answer(await client.call("book", row=7), name="Grace")
     last = await client.answer(second, seats=5, window=True)
     branch = client.conversation(last).branch(last)
-    plan = replace(plan_for(client, recording=branch), call=tool_call("book", row=7))
-    report = await Check(client.store, plan).run(client.session)
+    report = await checked(client, Subject(tool_call("book", row=7), branch))
     conversation = client.store.conversations.get(report.conversation_id)
     good = conversation.path(conversation.round(report.results[0].evidence))
     assert [sent(each).responses for each in good[1:]] == [sent(each).responses for each in branch.rounds[1:]]
     assert problems(report) == set()
-    assert len(conversation.leaves()) <= plan.runs < plan.budget
 
 
 async def test_a_second_instance_gets_the_retry_or_the_try_is_not_judged(client):
     assert verdicts(await checked(client), "second-instance") == {"not judged"}
     with booking() as second:
         report = await checked(client, second=Server("second", second.url))
-        assert ["requestState" in each.params for each in second.received("tools/call")] == [True, True]
+        assert "requestState" in second.received("tools/call")[0].params
         assert verdicts(report, "second-instance") == {"warning"}
         second.on("server/discover", http("Down", 503, "text/plain"))
         report = await checked(client, second=Server("second", second.url))
@@ -107,7 +94,7 @@ async def test_without_a_good_run_nothing_is_tried(server, client):
     server.on("tools/call", error(-32602, "No such row"))
     report = await checked(client)
     assert ([each.verdict for each in report.results], report.had_good_run) == (["not judged"], False)
-    assert len(server.received("tools/call")) == 1
+    assert report.coverage == "not reached" and "No such row" in report.shortfall
 
 
 @pytest.mark.parametrize(
@@ -118,15 +105,14 @@ async def test_without_a_good_run_nothing_is_tried(server, client):
 async def test_a_request_that_never_reached_the_tool_is_not_judged(server, client, reply):
     server.on("tools/call", one_round(lambda *got: done("Booked") if is_good(*got) else reply))
     report = await checked(client)
-    for name in ("decline", "wrong-type", "choice", "state-missing", "state-altered"):
-        assert verdicts(report, name) == {"not judged"}, name
+    assert (report.unreachable, report.complete, problems(report)) == (True, False, set())
 
 
 @pytest.mark.parametrize(
     ("reply", "verdict"),
     [
         (done("Booked 9 seats for you"), "warning"),
-        (done("Seats must be 8 or fewer"), "passed"),
+        (done("Seats must be 8 or fewer", isError=True), "passed"),
         (done("Sorry, too many"), "not judged"),
         (asks("asked", other=form("Card?", kind="string")), "not judged"),
         (http("<p>Hello", 200, "text/html"), "error"),
@@ -140,10 +126,8 @@ async def test_an_invalid_answer_is_judged_only_by_a_clear_reply(server, client,
     assert verdicts(await checked(client), "out-of-range") == {verdict}
 
 
-@pytest.mark.parametrize(
-    "field", [{"type": "boolean", "default": False}, {"type": "string", "default": "all"}]
-)
-async def test_a_decline_may_end_as_a_no_or_the_default_does(server, client, field):
+async def test_a_decline_may_end_as_the_default_does(server, client):
+    field = {"type": "string", "default": "all"}
     server.on("tools/call", one_round(lambda *_: done("Left as it was"), form("Change it?", change=field)))
     assert verdicts(await checked(client), "decline") == {"not judged"}
 
@@ -159,18 +143,18 @@ async def test_a_quiz_that_reuses_its_key_and_form_is_no_loop(server, client):
         return done() if number > 5 else asks(f"q{number}", q=form(f"Question {number}?", answer="string"))
 
     server.on("tools/call", quiz)
-    report = await checked(client, budget=4)
+    report = await checked(client, budget=8)
     assert report.had_good_run and verdicts(report, "good-run") == {"passed"}
     assert any(each.name == "decline" and each.evidence for each in report.results)
     assert not problems(report) & {"never-finishes", "decline-loops"}
 
 
-async def test_another_tool_that_fails_anyway_is_not_judged(server, client):
+async def test_another_tool_that_fails_anyway_is_not_blamed(server, client):
     book = one_round(lambda *_: done())
     server.on(
         "tools/call", lambda request: book if request.params["name"] == "book" else error(-32603, "Oops")
     )
-    assert verdicts(await checked(client, other="peek"), "other-tool") == {"not judged"}
+    assert not {name for name, _ in fired(await checked(client))} & {"other-tool"}
 
 
 async def test_a_second_use_is_not_judged_when_the_first_fails(server, client):
@@ -181,8 +165,9 @@ async def test_a_second_use_is_not_judged_when_the_first_fails(server, client):
 
 async def test_state_goes_only_to_a_tool_that_is_read_only_or_also_checked():
     reader = tool("read") | {"annotations": {"readOnlyHint": True}}
-    for tools, also, expected in (([], [], None), ([], ["wipe"], "wipe"), ([reader], ["wipe"], "read")):
+    for tools, also, expected in (([], [], []), ([], ["wipe"], ["wipe"]), ([reader], [], ["read"])):
         with scripted(["book", "wipe", *tools]) as server:
             async with recording(None, server.url) as client:
-                other = other_tool_for(tool_call("book"), catalog(client.session.connection), also)
-        assert (other and other.name) == expected
+                plan = Plan([Subject(tool_call(name)) for name in ("book", *also)])
+                others = plan.other_tools(tool_call("book"), catalog(client.session.connection))
+        assert [other.name for other in others] == expected

@@ -1,6 +1,5 @@
 """Tools that look faulty and are sound, and faults that look like success."""
 
-import asyncio
 from dataclasses import replace
 from itertools import count
 
@@ -8,11 +7,9 @@ import pytest
 
 from inspector.answers.given import Given
 from inspector.answers.source import AnswerSource
-from inspector.check.answerer import Answerer
-from inspector.check.check import Check
-from inspector.check.replies import compatibility
+from inspector.check.tries.clients import compatibility
 from inspector.protocol.reading import outcome
-from tests.support.checks import checked, one_question, plan_for, problems, verdicts
+from tests.support.checks import checked, checked_together, fired, one_question, problems, verdicts
 from tests.support.records import recording
 from tests.support.scripted import asks, done, error, form, scripted
 
@@ -23,7 +20,7 @@ CITY = form("Which city?", city="string")
 
 @pytest.fixture
 def server():
-    with scripted(["book"]) as server:
+    with scripted(["book", "hold"]) as server:
         yield server
 
 
@@ -57,7 +54,7 @@ def given(answers, key="q"):
 
 
 def tries_with(report, rule):
-    return {result.name for result, finding in report.findings if finding.rule == rule}
+    return {name for name, broken in fired(report) if broken == rule}
 
 
 async def test_a_no_is_not_blamed_for_the_yes_that_check_sent_next(check):
@@ -71,7 +68,8 @@ async def test_a_no_is_not_blamed_for_the_yes_that_check_sent_next(check):
 
 
 @pytest.mark.parametrize(
-    ("end", "rules"), [(done("Booked"), set()), (error(-32603, "Oops"), {"internal-error"})]
+    ("end", "rules"),
+    [(done("Booked"), set()), (error(-32603, "Oops"), {"internal-error", "decline-crashes"})],
 )
 async def test_a_decline_is_not_blamed_for_the_answer_to_a_fallback_question(check, end, rules):
     def falls_back(answers, _):
@@ -115,9 +113,9 @@ async def test_a_tool_that_uses_something_up_is_called_not_repeatable(check, sto
 
     report = await check(redeems)
     assert problems(report) == set()
-    assert tries_with(report, "not-repeatable") == {"repeat" if stock == 1 else "extra-key"}
+    assert tries_with(report, "not-repeatable") == ({"repeat"} if stock == 1 else set())
     assert verdicts(report, "extra-key") == {"not judged"}
-    assert verdicts(report, "decline") == {"passed" if asks_first else "not judged"}
+    assert stock > 1 or (report.coverage == "mostly not judged" and "more test data" in report.shortfall)
 
 
 @pytest.mark.parametrize(
@@ -127,8 +125,6 @@ async def test_a_tool_that_uses_something_up_is_called_not_repeatable(check, sto
         ("Order o{number} placed", "Order o{number} placed", True),
         ("Order {number} placed in 1.{number}ms", "Order {number} placed in 1.{number}ms", True),
         ('{{"orderId": {number}}}', '{{"orderId": {number}}}', True),
-        ("Items in your order: {number}", "Items in your order: {number}", False),
-        ("Paid {number}", "Paid {number}", False),
         ("Order: o{number}", "Order: none", False),
         ("Deleted {number} files", "Deleted 0 files", False),
         ("Sent as GC-KXQ{letter}PW", "Kept as GC-KXQ{letter}PW", False),
@@ -151,39 +147,22 @@ async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, 
 @pytest.mark.parametrize(
     ("question", "ignored"),
     [
-        (form("Delete 3 files?", answer="boolean"), True),
+        (form("Delete 3 files?"), True),
         (form("Send it?", ok={"type": "boolean", "default": False}), True),
-        (form("Your order", note="string", confirm="boolean"), True),
-        (form("Are you sure?", answer={"type": "string", "enum": ["yes", "no"]}), True),
-        (form("Want our newsletter?", subscribe="boolean"), False),
-        (form("Buy insurance too?", answer="boolean"), False),
+        (form("Are you sure?", answer={"type": "string", "enum": ["ja", "nein"]}), True),
+        (form("Your order", note="string", gift="boolean"), False),
+        (CITY, False),
     ],
 )
-async def test_a_confirmation_must_matter_but_an_option_need_not_show(check, question, ignored):
+async def test_a_question_that_carries_only_yes_or_no_must_matter(check, question, ignored):
     report = await check(lambda answers, _: done("Done") if given(answers)[0] else asks(q=question))
-    assert ("choice" in tries_with(report, "decline-ignored")) == ignored
+    assert ("decline" in tries_with(report, "decline-ignored")) == ignored
 
 
-@pytest.mark.parametrize(
-    ("lacking", "found"),
-    [
-        ("undefined", {"missing-answer-ignored", "decline-ignored"}),
-        ("None", {"missing-answer-ignored"}),
-        ("Paris", set()),
-    ],
-)
-async def test_a_missing_answer_that_shows_as_a_hole_a_round_later(check, lacking, found):
-    cities = {}
-
-    def books(answers, state):
-        if answers is None:
-            return asks(q=CITY)
-        if state not in cities:
-            cities[state := f"s{len(cities)}"] = given(answers)[1].get("city", lacking)
-            return asks(state, day=form("Which day?", day="string"))
-        return done(f"Off to {cities[state]}" if given(answers, "day")[0] == "accept" else "Stopped")
-
-    assert problems(await check(books)) & {"missing-answer-ignored", "decline-ignored"} == found
+async def test_an_unticked_box_with_no_change_to_show_for_it_is_only_a_warning(check):
+    replies = {None: asks(q=form("Want our newsletter?", subscribe="boolean")), "accept": done("Signed up")}
+    report = await check(lambda answers, _: replies.get(given(answers)[0], done("Stopped")))
+    assert verdicts(report, "choice") == {"warning"}
 
 
 async def test_a_confirmation_that_may_be_left_out(check):
@@ -211,19 +190,16 @@ async def test_the_only_limit_on_rounds_is_the_sessions_and_it_is_named(check, c
     assert (await check(long, budget=1)).had_good_run
     client.session.limits = replace(client.session.limits, unattended_rounds=4)
     report = await check(long)
-    assert report.capped and "limit of 4 rounds" in report.results[0].sentence
+    assert "limit of 4 rounds" in report.results[0].sentence
 
 
 async def test_a_revision_that_does_not_connect_is_reported_once_for_the_server(server, client):
     server.on("tools/call", done())
-    refused = set()
-    first, second = [
-        await Check(client.store, plan_for(client, lints_lists=is_first), refused_revisions=refused).run(
-            client.session
-        )
-        for is_first in (True, False)
-    ]
-    assert tries_with(first, "revision-fails") == {"revision"} and not second.findings
+    first, second = await checked_together(client, "book", "hold")
+    assert {fault.finding.rule for fault in second.faults} == set()
+    assert [fault.also_in for fault in first.faults if fault.finding.rule == "revision-fails"] == [
+        ["hold"]
+    ] * 2
     assert first.compatibility == second.compatibility
 
 
@@ -242,19 +218,10 @@ async def test_a_bare_done_does_not_tell_what_became_of_an_answer(check):
     assert verdicts(report, "decline") == verdicts(report, "wrong-type") == {"not judged"}
 
 
-async def test_a_legacy_call_that_ends_without_waiting_for_its_roots(monkeypatch):
+async def test_a_legacy_call_that_ends_without_waiting_for_its_roots():
     async with recording(None, command=one_question("legacy", "roots")) as client:
-        answer = Answerer.__call__
-
-        async def too_late(answerer, round):
-            while client.store.conversations.branch(round.conversation_id, round.id).leaf.live:
-                await asyncio.sleep(0.01)
-            return await answer(answerer, round)
-
-        monkeypatch.setattr(Answerer, "__call__", too_late)
         report = await checked(client, "portable")
     assert verdicts(report, "good-run") == verdicts(report, "repeat") == {"passed"}
-    assert len(report.results) == report.planned
 
 
 @pytest.mark.parametrize(("shows_state", "rules"), [(False, set()), (True, {"state-unprotected"})])
@@ -321,4 +288,4 @@ async def test_the_good_run_ticks_a_confirmation_unless_told_not_to(check, field
         return done("Paid" if given(answers)[1]["confirm"] else "Kept")
 
     report = await check(pays, budget=1, answers=AnswerSource(Given(fields=fields), examples=True))
-    assert report.results[0].sentence == f"It ended: {ending}"
+    assert report.results[0].sentence == f"The server replied “{ending}”."

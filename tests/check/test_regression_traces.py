@@ -19,7 +19,7 @@ from inspector.protocol.summary import edit_label
 from inspector.replay.replay import Replay
 from tests.support.checks import booking, checked, one_question
 from tests.support.records import recording
-from tests.support.scripted import asks, done, form, scripted
+from tests.support.scripted import asks, done, form, scripted, tool
 
 pytestmark = pytest.mark.anyio
 
@@ -58,7 +58,7 @@ async def trace():
                 Server("second", second.url),
                 Server("other", server.url, (("X-User", "other"),)),
             )
-            return await trace_of_check(client, other="peek", second=instance, identity=identity)
+            return await trace_of_check(client, second=instance, identity=identity)
 
 
 async def test_it_passes_on_a_new_server_and_skips_what_needs_a_second_one(trace):
@@ -144,13 +144,11 @@ async def test_the_data_that_another_tool_showed_is_not_saved():
         paid.append(request)
         return done("Paid")
 
-    with scripted(["pay", "orders"]) as server:
+    with scripted(["pay", tool("orders") | {"annotations": {"readOnlyHint": True}}]) as server:
         server.on("tools/call", reply)
         async with recording(None, server.url) as client:
-            runs = client.store.conversations.get(
-                (await checked(client, "pay", other="orders")).conversation_id
-            )
-    assert b"Orders" in export_trace([runs])
+            runs = client.store.conversations.get((await checked(client, "pay")).conversation_id)
+    assert "orders" in {request.params["name"] for request in server.received("tools/call")}
     assert b"Orders" not in export_runs([runs])
 
 

@@ -41,7 +41,8 @@ def test_the_official_sdk_refuses_each_and_the_runs_replay():
         report = connected.check("wait", state_lifetime=1)
         assert found(report, (*NAMES, "state-expired")) == dict.fromkeys((*NAMES, "state-expired"), "passed")
         statuses = [branch.status for branch in connected.replay(report.conversation).branches]
-    assert statuses[-4:] == ["skipped", "passed", "passed", "passed"]
+    # The SDK fails with an internal error on the two older revisions.
+    assert (statuses.count("skipped"), statuses[-5:]) == (1, ["passed"] * 3 + ["broken"] * 2)
 
 
 def test_on_stdio_only_meta_is_tried(tmp_path):

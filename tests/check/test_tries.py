@@ -1,14 +1,13 @@
 """Each try and each rule, where it fires and where it does not."""
 
-from typing import get_args
 from uuid import uuid4
 
 import pytest
 
-from inspector.check.tries import TryName
+from inspector.check.tries import TRIES
 from inspector.lint.tries import RULES
 from inspector.protocol.model import Server
-from tests.support.checks import booking, checked, one_question, problems, verdicts
+from tests.support.checks import booking, checked, checked_together, fired, one_question, problems, verdicts
 from tests.support.records import recording
 from tests.support.scripted import asks, done, form, scripted
 
@@ -19,7 +18,6 @@ FAULTS = [
     ("forgets", "never-finishes", {"good-run"}),
     ("crashes on no", "decline-crashes", {"decline", "cancel"}),
     ("nags", "decline-loops", {"decline", "cancel"}),
-    ("ignores no", "decline-ignored", {"decline", "cancel"}),
     ("needs the answer", "missing-answer-fails", {"left-out"}),
     ("refuses extra keys", "extra-answer-fails", {"extra-key", "early-answer"}),
     ("takes early answers", "early-answer-used", {"early-answer"}),
@@ -28,7 +26,7 @@ FAULTS = [
     (
         "crashes on bad state",
         "internal-error",
-        {"state-altered", "other-arguments", "other-tool", "used-twice", "second-identity"},
+        {"state-altered", "other-arguments", "sent-again", "used-twice", "second-identity"},
     ),
     ("crashes without state", "internal-error", {"state-missing"}),
     ("unprotected", "state-unprotected", {"state-altered"}),
@@ -38,14 +36,14 @@ FAULTS = [
     ("reusable", "state-reusable", {"used-twice"}),
     ("one connection", "state-needs-connection", {"new-connection"}),
     ("one instance", "state-needs-instance", {"second-instance"}),
-    ("refuses no", "internal-error", {"decline", "cancel"}),
+    ("refuses no", "decline-crashes", {"decline", "cancel"}),
     ("wrong code", "capability-error-wrong", {"capability"}),
     ("asks anyway", "capability-undeclared", {"capability"}),
 ]
 # These need stdio, or a server that speaks a legacy revision; their tests are below.
 OTHER_TRIES, OTHER_RULES = {"restart", "revision"}, {"state-needs-process", "revision-fails"}
 # These are in test_fairness.py.
-OTHER_RULES |= {"not-repeatable", "state-unread", "missing-answer-ignored"}
+OTHER_RULES |= {"not-repeatable", "state-unread", "missing-answer-ignored", "decline-ignored"}
 
 # These are in test_requests.py.
 OTHER_TRIES |= {"state-expired", "header-mismatch", "meta-missing", "foreign-origin"}
@@ -59,9 +57,10 @@ OTHER_RULES |= {
 # tests/lessons/ has this.
 OTHER_RULES |= {"earlier-answer-expected"}
 
-# tests/explore/ has these.
-OTHER_TRIES |= {"sent-again"}
+# These are in test_effects.py and test_search.py.
+OTHER_TRIES |= {"sent-again", "every-round"}
 OTHER_RULES |= {"call-hangs", "effect-before-consent", "effect-after-decline", "effect-repeated"}
+OTHER_RULES |= {"effect-every-round"}
 
 
 async def booking_report(fault="", user="another"):
@@ -71,17 +70,13 @@ async def booking_report(fault="", user="another"):
             # A second instance or identity is a new connection too.
             instance = None if fault == "one connection" else Server("second", second.url)
             identity = instance and Server("other", server.url, (("X-User", user),))
-            return await checked(client, other="peek", second=instance, identity=identity)
-
-
-def fired(report):
-    return {(result.name, finding.rule) for result, finding in report.findings}
+            return await checked(client, second=instance, identity=identity)
 
 
 def test_no_try_and_no_rule_is_without_a_test():
-    assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES | {"repeat"} == {
+    assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES == {
         "good-run",
-        *get_args(TryName),
+        *TRIES,
     }
     assert {rule for _, rule, _ in FAULTS} | OTHER_RULES == {"capability-undeclared"} | {
         rule.name for rule in RULES
@@ -90,11 +85,10 @@ def test_no_try_and_no_rule_is_without_a_test():
 
 async def test_a_correct_tool_with_single_use_state_passes_every_try():
     report = await booking_report()
-    for name in set(get_args(TryName)) - OTHER_TRIES:
+    for name in set(TRIES) - OTHER_TRIES:
         assert verdicts(report, name) == {"passed"}, name
     assert fired(report) == {("revision", "revision-fails")}
     assert report.compatibility == {"2026-07-28": "native", "2025-11-25": "fails", "2025-06-18": "fails"}
-    assert report.planned == len(report.results)
 
 
 @pytest.mark.parametrize(("fault", "rule", "tries"), FAULTS, ids=[fault for fault, *_ in FAULTS])
@@ -102,7 +96,7 @@ async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries)
     report = await booking_report(fault)
     of_check = {rule} | {each.name for each in RULES} - {"revision-fails"}
     assert {each for each in fired(report) if each[1] in of_check} == {(name, rule) for name in tries}
-    assert all(result.evidence for result, finding in report.findings if finding.rule == rule)
+    assert all(fault.evidence for fault in report.faults if fault.finding.rule == rule)
 
 
 async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing():
@@ -123,17 +117,18 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
     assert [(result.name, result.verdict) for result in report.results] == [
         *(
             (name, "passed")
-            for name in ("good-run", "repeat", "capability", "decline", "cancel", "wrong-type")
+            for name in ("good-run", "repeat", "decline", "cancel", "capability", "wrong-type")
         ),
         ("revision", "info"),
         ("revision", "passed"),
+        ("explore", "passed"),
     ]
     assert report.compatibility == {"2026-07-28": "fails", "2025-11-25": "bridged", "2025-06-18": "bridged"}
 
 
 async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_url):
     async with recording(None, playground_url) as client:
-        report = await checked(client, "transfer", other="confirm")
+        report = (await checked_together(client, "transfer", "confirm"))[0]
     assert problems(report) == set()
     for name in ("decline", "state-altered", "other-arguments", "other-tool", "new-connection", "capability"):
         assert verdicts(report, name) == {"passed"}, name
@@ -149,13 +144,14 @@ async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url):
 
 async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url):
     async with recording(None, sdk_wizard_url) as client:
-        report = await checked(client, "wizard", budget=3)
-    assert fired(report) == {("capability", "capability-undeclared")}
+        report = await checked(client, "wizard", budget=12)
+    assert ("capability", "capability-undeclared") in fired(report)
 
 
 async def test_a_refusal_in_plain_text_is_no_pass():
-    found = fired(await booking_report("objects in text"))
-    assert {("left-out", "missing-answer-fails"), ("extra-key", "extra-answer-fails")} <= found
+    report = await booking_report("objects in text")
+    assert ("extra-key", "extra-answer-fails") in fired(report)
+    assert "early-answer-used" not in {rule for _, rule in fired(report)}
 
 
 async def test_a_no_that_is_ignored_shows_through_a_fresh_id():

@@ -71,7 +71,7 @@ def test_the_reports_and_the_files(server, tmp_path):
     assert mrtr("export", order["id"], "--format", "svg").stdout.lstrip().startswith("<svg")
     text = mrtr("explore", "peek", "--yes", "-t", server.url, "--covered-by", suite, "--budget", "2")
     assert text.exit_code == 0
-    for words in ("cover 2 of the arrows", "Effects were not watched", "The budget of 2 runs ended"):
+    for words in ("cover 2 of the arrows", "data was not watched", "The budget of 2 runs ended"):
         assert words in " ".join(text.stdout.split())
 
 

@@ -22,7 +22,9 @@ def test_a_task_in_every_command(mrtr, playground_url, tmp_path):
         mrtr("export", report["id"], "-o", tmp_path / name)
         assert report["rounds"][0]["task"]["taskId"] in (tmp_path / name).read_text()
     mrtr("lint", tmp_path / "task.har")
-    assert "0 errors, 0 warnings, 0 info. Tries: 17 judged" in mrtr("check", *wizard, "--yes").stdout
+    checked = json.loads(mrtr("check", *wizard, "--yes", "--strict", "--budget", 12, "--json").stdout)
+    verdicts = {tried["try"]: tried["verdict"] for tried in checked["checks"][0]["tries"]}
+    assert (checked["findings"], verdicts["decline"], verdicts["cancel"]) == ([], "passed", "passed")
 
 
 def test_ctrl_c_at_a_prompt_cancels_the_task(mrtr):

@@ -43,9 +43,16 @@ class Reader:
                 self.real |= zip(re.findall(EVIDENCE, line), found.groups(), strict=True)
 
 
+def patched(text, diff):
+    for hunk in diff.split("@@\n"):
+        old, new = ("".join(re.findall(f"^[ {sign}](.*\n)", hunk, re.M)) for sign in "-+")
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
 @pytest.fixture
 def reader(tmp_path, monkeypatch, playground_url):
-    monkeypatch.setattr("inspector.check.probe.REST_SECONDS", 0)
     monkeypatch.chdir(tmp_path)
     return Reader(playground_url)
 
@@ -55,9 +62,11 @@ def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):
     for language, block in BLOCKS:
         if language == "python":
             server.write_text(block)
+        elif language == "diff":
+            server.write_text(patched(server.read_text(), block))
         elif language == "console":
             reader.follow(block)
-    assert re.search(r"1 error .* Check of cancel_order", reader.run("mrtr history").stdout)
+    assert re.search(r"2 errors .* Check of cancel_order", reader.run("mrtr history").stdout)
     guards = re.findall(r"- run: (mrtr .*)", TUTORIAL)
     assert len(guards) == 2
     server.write_text(server.read_text().replace('answer.action != "accept"', "False"))
@@ -65,4 +74,4 @@ def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):
         assert f"$ {guard}\n" in TUTORIAL
         assert reader.run(guard).exit_code == 1
         report = ElementTree.parse(re.search(r"--junit (\S+)", guard)[1])
-        assert "decline" in report.find(".//testcase[failure]").get("name")
+        assert re.search(r"\b(cancel|decline)\b", report.find(".//testcase[failure]").get("name"))

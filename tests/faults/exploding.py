@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from inspector.check import variations
+from inspector.check import invalid
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import dump, parse
 from inspector.schema import allowance, budget
@@ -96,7 +96,7 @@ def hurried():
     with (
         patch.object(budget, "STEPS", 600),
         patch.object(allowance, "CHARACTERS", 300_000),
-        patch.object(variations, "SEARCH_SECONDS", 0.02),
+        patch.object(invalid, "SEARCH_SECONDS", 0.02),
     ):
         yield
 

@@ -91,7 +91,7 @@ LATE_DAMAGE = {
 }
 DAMAGE = {name: (spoil, "It is damaged") for name, spoil in LATE_DAMAGE.items()} | {
     "the header": (break_header, "It is damaged"),
-    "newer": (lambda folder: run_sql(folder, "PRAGMA user_version = 3"), "format 3, from a newer"),
+    "newer": (lambda folder: run_sql(folder, "PRAGMA user_version = 99"), "format 99, from a newer"),
 }
 
 
@@ -146,8 +146,8 @@ def test_seeded_damage_anywhere_is_named_or_harmless(tmp_path):
 
 
 async def test_a_file_that_a_newer_inspector_upgrades_meanwhile_is_not_written(call, server, tmp_path):
-    run_sql(tmp_path, "PRAGMA user_version = 3")
-    assert "format 3, from a newer" in (await call()).text
+    run_sql(tmp_path, "PRAGMA user_version = 99")
+    assert "format 99, from a newer" in (await call()).text
     assert (server.received("tools/call"), run_sql(tmp_path, "SELECT * FROM rounds")) == ([], [])
 
 

@@ -161,7 +161,7 @@ def test_an_inconsistent_file_is_refused_by_position(change, message):
         (b"", "is empty"),
         (b'{\n"format": "mrtr-', "is cut off or is not JSON: .* line 2, column 11"),
         (b'{"mcpServers": {}}', "is not a trace file"),
-        (b'{"format": "mrtr-trace", "version": 3}', "has format version 3"),
+        (b'{"format": "mrtr-trace", "version": 99}', "has format version 99"),
         (b"\x89PNG\r\n", "is not UTF-8 text at byte 0"),
         pytest.param(b"[" * 100_000, "is cut off .* deeper than the limit", id="deep"),
     ],

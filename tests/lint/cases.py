@@ -18,6 +18,7 @@ from tests.lint.recordings import (
     field,
     listed,
     of_clients,
+    on_get_stream,
     over_http,
     polled,
     sample,
@@ -186,6 +187,11 @@ CASES = reply_cases.CASES | {
     ),
     "stdout-noise": ("", [call(b"Starting up")], [call(done())]),
     "server-request": ("/method", [call(NAME), call({"method": "ping"})], [call(NAME, on=OLD), asking(NAME)]),
+    "ask-on-get-stream": (
+        "/method",
+        [on_get_stream(call(NAME, on=OLD))],
+        [call(NAME, on=OLD), on_get_stream(call(ROOTS, on=OLD))],
+    ),
     "input-requests-not-map": (
         "/result/inputRequests",
         [call(asks() | {"inputRequests": [NAME]})],

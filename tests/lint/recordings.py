@@ -40,6 +40,13 @@ def call(*replies, method="tools/call", on=MODERN, declared=EVERYTHING, params=N
     return Conversation(new_id(), "t", tuple(rounds), (connection,))
 
 
+def on_get_stream(conversation):
+    request, question = (round := conversation.rounds[0]).frames
+    return replace(
+        conversation, rounds=(replace(round, frames=(request, replace(question, standalone=True))),)
+    )
+
+
 def over_http(conversation, status):
     request, response = (round := conversation.rounds[0]).frames
     frames = (request, replace(response, http=Http(status=status)))

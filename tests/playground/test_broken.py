@@ -24,8 +24,7 @@ NEED_CHECK = [tool.listing.name for tool in behavior.TOOLS]
 NEED_EXPLORE = [tool.listing.name for tool in shop.TOOLS]
 # Lint sees these loops too.
 ALSO = {"nags_after_decline": {"asked-again-after-decline"}, "forgetful_wizard": {"asked-again-after-answer"}}
-# What comes before the first question is done again when that round is sent again.
-ALSO["acts_before_consent"] = {"effect-repeated"}
+ALSO["forgetful_wizard"] |= {"too-many-rounds"}
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +58,7 @@ async def test_check_finds_the_mistake_and_no_other(client, name):
 
 
 @pytest.mark.parametrize("name", NEED_EXPLORE)
-def test_explore_finds_the_mistake_and_no_other(url, name, monkeypatch):
-    monkeypatch.setattr("inspector.check.probe.REST_SECONDS", 0)
+def test_explore_finds_the_mistake_and_no_other(url, name):
     with inspector.connect(url) as server:
         report = server.explore(name, **({} if name == "deep_fault" else {"effects": "shop://ledger"}))
     assert [finding.rule for finding in report.findings] == [FINDINGS[name], *ALSO.get(name, ())]

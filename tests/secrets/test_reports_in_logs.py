@@ -5,7 +5,7 @@ import json
 import pytest
 
 import inspector
-from inspector.check.readings import Noise, described
+from inspector.changes.readings import Comparer, described
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 GIVEN = {"arguments": {"api_key": "planted1argument", "n": 1}, "fields": {"password": "planted1answer"}}
@@ -74,12 +74,12 @@ def test_explore_does_not_close_in_on_a_pin():
         server.on("tools/call", unlock)
         with inspector.connect(server.url) as connected:
             connected.explore("unlock", fields={"pin": 4711}, budget=14)
-    assert tried == {None, 1000, 4711, 9999}
+    assert tried == {None, 4711}
 
 
 def test_a_probe_that_gives_text_shows_no_secret():
-    found = Noise().between("users\nada", "users\nada\nbob password=planted1probe")
-    assert described(found) == "added “bob password=[secret:password]”"
+    found = Comparer("probe", "users").changes("users\nada", "users\nada\nbob password=planted1probe")
+    assert described(found).endswith("added “bob password=[secret:password]”")
 
 
 def test_a_replay_that_differs_shows_no_secret(mrtr, server, tmp_path):

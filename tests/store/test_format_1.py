@@ -9,7 +9,7 @@ import pytest
 
 from inspector.app.exporting import prepared
 from inspector.app.importing import import_files
-from inspector.check.stored import stored_report
+from inspector.check.report import stored_report
 from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import rewrite_trace
 from inspector.protocol.model import (
@@ -186,7 +186,7 @@ def test_what_only_the_database_holds(database, store):
     ]
     report = stored_report(store, CHECK)
     assert (report.target, len(report.results), report.compatibility["2026-07-28"]) == ("greet", 17, "native")
-    assert [(result.name, found.rule) for result, found in report.findings if found.severity == "error"] == [
+    assert [(fault.try_name, fault.finding.rule) for fault in report.faults if fault.fails(strict=False)] == [
         ("capability", "capability-undeclared"),
         ("decline", "decline-crashes"),
     ]

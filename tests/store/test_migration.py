@@ -95,7 +95,7 @@ def test_a_release_that_knows_only_format_1_leaves_it_alone(released, tmp_path, 
     with Store(tmp_path):
         after = contents(released)
     monkeypatch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
-    with pytest.raises(StoreError, match="has format 2, from a newer MRTR Inspector"):
+    with pytest.raises(StoreError, match="has format 3, from a newer MRTR Inspector"):
         Store(tmp_path)
     assert contents(released) == after
 

@@ -5,11 +5,13 @@ import secrets
 import sys
 from contextlib import contextmanager
 
-from inspector.check.check import Check
-from inspector.check.plan import Plan
-from inspector.protocol.catalog import catalog
-from inspector.schema.examples import example
+from inspector.check.clients.running import ChosenClients
+from inspector.check.engine import Engine
+from inspector.check.plan import Plan, Subject
+from inspector.check.report import Report
+from inspector.protocol.model import new_id
 from tests.support.processes import ROOT
+from tests.support.records import tool_call
 from tests.support.scripted import asks, done, error, form, http, scripted, tool
 
 QUESTIONS = {
@@ -23,16 +25,24 @@ CRASH = error(-32603, "Internal error")
 BAD_STATE = error(-32602, "Invalid state")
 
 
-def plan_for(client, name="book", other=None, **settings):
-    offered = catalog(client.session.connection)
-    entry = offered.find("tool", name)
-    return Plan(
-        entry.call(example(entry.schema)), other_tool=other and offered.find("tool", other), **settings
-    )
+def engine_for(client, *subjects, **settings):
+    """Gives an engine for these tools, which are names or subjects, and its reports."""
+    plan = Plan([Subject(tool_call(one)) if isinstance(one, str) else one for one in subjects], **settings)
+    reports = [
+        Report(subject.call.target, new_id(), command=plan.command, budget=plan.budget, seed=plan.seed)
+        for subject in plan.subjects
+    ]
+    return Engine(client.store, plan, reports, lambda *_: None, ChosenClients()), reports
 
 
-async def checked(client, name="book", **settings):
-    return await Check(client.store, plan_for(client, name, **settings)).run(client.session)
+async def checked_together(client, *subjects, **settings):
+    engine, reports = engine_for(client, *subjects, **settings)
+    await engine.run(client.session)
+    return reports
+
+
+async def checked(client, subject="book", **settings):
+    return (await checked_together(client, subject, **settings))[0]
 
 
 def verdicts(report, name):
@@ -40,7 +50,12 @@ def verdicts(report, name):
 
 
 def problems(report):
-    return {finding.rule for _, finding in report.findings if finding.severity != "info"}
+    return {fault.finding.rule for fault in report.faults if fault.finding.severity != "info"}
+
+
+def fired(report):
+    """Gives each try with each rule that it showed to be broken."""
+    return {(result.name, finding.rule) for result in report.results for finding in result.findings}
 
 
 class Booking:
@@ -80,11 +95,7 @@ class Booking:
         if key not in answers:
             return error(-32602, "No answer") if fault == "needs the answer" else self.ask(params, known)
         if answers[key]["action"] != "accept":
-            reactions = {
-                "crashes on no": CRASH,
-                "refuses no": error(-32603, "The user declined"),
-                "ignores no": done("Booked your seats"),
-            }
+            reactions = {"crashes on no": CRASH, "refuses no": error(-32603, "The user declined")}
             return self.ask(params, known) if fault == "nags" else reactions.get(fault, done("Stopped"))
         return self.use(params, known, key, answers[key]["content"])
 
@@ -124,7 +135,9 @@ class Booking:
 @contextmanager
 def booking(fault="", issued=None):
     """Instances that are given the same `issued` share their state."""
-    with scripted([tool(name, row={"type": "integer", "default": 1}) for name in ("book", "peek")]) as server:
+    book, peek = (tool(name, row={"type": "integer", "default": 1}) for name in ("book", "peek"))
+    book["inputSchema"]["required"] = ["row"]
+    with scripted([book, peek | {"annotations": {"readOnlyHint": True}}]) as server:
         server.on("tools/call", Booking(server, fault, {} if issued is None else issued))
         yield server
 

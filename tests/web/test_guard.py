@@ -3,11 +3,8 @@ import re
 import pytest
 from starlette.routing import Mount
 
-from inspector.check.report import Report
-from inspector.check.stored import save_report
+from inspector.check.report import Report, save_reports
 from inspector.client.auth import CALLBACK_PATH
-from inspector.explore.report import Map
-from inspector.explore.stored import save_map
 from inspector.protocol.model import Server
 from inspector.store.scenarios import Scenario
 from inspector.web import features
@@ -89,9 +86,8 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
         query = {"kind": "tool", "name": "echo"}
         await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
         await bench.sessions.drop(saved)
-        await save_report(bench.store, Report("echo", "a" * 10))
+        await save_reports(bench.store, [Report("echo", "a" * 10, "a" * 10, suite=["a" * 10])])
         await bench.store.scenarios.save(Scenario("a" * 10, "One call", ("a" * 10,)))
-        await save_map(bench.store, Map("echo", "a" * 10, suite=["a" * 10]))
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
             if method == "GET" and path not in ("/events", CALLBACK_PATH):
@@ -107,11 +103,7 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
                     scenario_id="a" * 10,
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}
-                params = (
-                    {"of": f"{'a' * 10}:{'a' * 10}"}
-                    if path in ("/checks/new", "/explorations/new")
-                    else params
-                )
+                params = {"of": f"{'a' * 10}:{'a' * 10}"} if path == "/checks/new" else params
                 found = 404 if path.endswith(("clients.md", "/icons/{key}")) else 200
                 assert (await user.get(url, params=params)).status_code == found, path
         assert (bench.stamp(), len(server.requests)) == before

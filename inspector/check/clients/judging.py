@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspector.answers.varying.wording import words_of
+from inspector.check.baseline import ends_alike
 from inspector.check.clients.cells import Cell, ClientStatus
-from inspector.check.replies import compatibility, without_numbers
+from inspector.check.runs import recorded_run
+from inspector.check.tries.clients import compatibility
 from inspector.client.profiles.conduct import Note, field_kinds, undeclared
 from inspector.client.profiles.notes import notes_on
 from inspector.client.profiles.wording import citation
+from inspector.protocol.crashes import crashed
 from inspector.protocol.model import Ask, Branch, Profile
 from inspector.protocol.reading import outcome
 from inspector.protocol.summary import clip, reply_text
@@ -48,8 +52,12 @@ def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) 
         return "unknown", Note("unknown", "", "The run did not end.")
     cause = altered or _difference(profile, branch, good)
     finished = finishes(branch, good)
-    guides = got.status == "complete" and compatibility(branch, good) == "guidance"
-    as_good = finished and without_numbers(branch.leaf) == without_numbers(good.leaf)
+    as_good = finished and ends_alike(recorded_run(branch), recorded_run(good))
+    guides = (
+        got.status == "complete"
+        and compatibility(branch, good, bool(_asks(good)) and not as_good) == "guidance"
+    )
+    guides |= got.tool_failed and not crashed(branch.leaf) and _names_a_field(branch, good)
     declined = any(note.effect == "refused" and note.fact in ("forms", "fields") for note in notes)
     if not (guides or as_good) and (declined or not finished):
         return "fails", cause
@@ -60,6 +68,12 @@ def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) 
         return "degraded", cause
     how = "It gets as far as the URL" if _at_url(branch) else "It gets to the end"
     return "works", Note("told", "", f"{how}, on {branch.connection.revision}.")
+
+
+def _names_a_field(branch: Branch, good: Branch) -> bool:
+    """Whether the reply names something that the good run was asked for, and so tells how to give it."""
+    fields = {name for round in good.rounds for ask in outcome(round).asks for name in ask.properties}
+    return bool(fields & set(words_of(reply_text(branch.leaf))))
 
 
 def finishes(branch: Branch, good: Branch) -> bool:

@@ -1,52 +1,67 @@
 """Runs a check's call as each client. Clients that would behave alike share one run."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from inspector.answers.source import AnswerSource
-from inspector.check.answerer import Answerer
+from inspector.check.baseline import Baseline
 from inspector.check.clients.cells import Cell
 from inspector.check.clients.judging import cell, finishes, judge, notes_along
-from inspector.check.probe import reset
-from inspector.check.report import Report
+from inspector.check.executor import Executor, NotMadeError
+from inspector.check.moves import Script
 from inspector.client.diagnosis import ConnectError
-from inspector.client.own_sessions import OwnSessions
 from inspector.client.profiles.conduct import Note, treatment
-from inspector.client.recording import Watcher
-from inspector.client.runner import Runner
-from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.capabilities import SWITCHES, declares
-from inspector.protocol.model import Branch, Draft, Profile, Server
-from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.model import Branch, Profile
+from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import MODERN
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import as_object
-from inspector.store import Store
 
 _UNREPEATABLE = "The tool is not repeatable, so this run says nothing about the client."
+_STICKY = (
+    "Behind a load balancer it needs sticky sessions, as its questions and answers belong to one session."
+)
 
 
-class ClientRuns:
-    """The runs of one table. The good run gives their answers, and each becomes a branch beside it."""
+@dataclass(frozen=True)
+class ChosenClients:
+    """The clients of a table."""
 
-    def __init__(
-        self, store: Store, session: Session, report: Report, setup: str = "", watcher: Watcher | None = None
-    ) -> None:
-        self._store, self._session, self._report = store, session, report
-        self._setup, self._watcher = setup, watcher
+    profiles: Sequence[Profile] = ()
+    # Only a failure in one of these is an error.
+    named: frozenset[str] = frozenset()
+
+    @property
+    def most_runs(self) -> int:
+        """Gives the most runs that the table takes of each call."""
+        return len(self.profiles) + 1
+
+
+async def run_as_clients(
+    chosen: ChosenClients, executor: Executor, good: Baseline | Branch | None
+) -> list[Cell]:
+    """Makes the good run as each client, outside the budget. A branch gives its answers as a recording."""
+    if good is None:
+        cells = [
+            _unknown(profile, "The check had no good run to compare with.") for profile in chosen.profiles
+        ]
+    else:
+        script, branch = (good.script, good.yes.branch) if isinstance(good, Baseline) else ((), good)
+        with executor.beyond_budget():
+            cells = await _Table(executor, script, branch).cells(chosen.profiles)
+    return [replace(each, named=each.name in chosen.named) for each in cells]
+
+
+class _Table:
+    def __init__(self, executor: Executor, script: Script, good: Branch) -> None:
+        self._executor, self._script, self._good = executor, script, good
         self._made: list[Branch] = []
 
     async def cells(self, profiles: Sequence[Profile]) -> list[Cell]:
-        """Makes at most one run for each, and one more."""
-        if not self._report.had_good_run:
-            return [_unknown(each, "The check had no good run to compare with.") for each in profiles]
-        good = self._store.conversations.branch(
-            self._report.conversation_id, self._report.results[0].evidence
-        )
-        found = [await self._cell(profile, good) for profile in profiles]
+        found = [await self._cell(profile) for profile in profiles]
         # A refusal is put down to the client only if the inspector's own run still works.
-        if all(finishes(each, good) for each in self._made) or await self._still_works(good):
+        if all(finishes(each, self._good) for each in self._made) or await self._still_works():
             return found
         return [
             each
@@ -55,33 +70,32 @@ class ClientRuns:
             for profile, each in zip(profiles, found, strict=True)
         ]
 
-    async def _cell(self, profile: Profile, good: Branch) -> Cell:
+    async def _cell(self, profile: Profile) -> Cell:
         if lacking := [name for name in ("revision", "capabilities") if name not in profile.facts.known]:
             return _unknown(profile, f"The profile gives no {lacking[0]}.")
         if not (branch := next((each for each in self._made if _would_make(profile, each)), None)):
-            server = replace(self._session.server, profile=profile, protocol="auto", capabilities=None)
             try:
-                self._made.append(branch := await self._run(server, good))
+                self._made.append(branch := await self._run(profile))
+            except NotMadeError as reason:
+                return _unknown(profile, f"The run could not be made, as {reason}.")
             except (UnreachableError, InputError) as error:
                 return _unconnected(profile, error)
-        return judge(profile, branch, good)
+        found = judge(profile, branch, self._good)
+        if self._executor.shared.plan.second and any(outcome(round).by_reply for round in branch.rounds):
+            return replace(found, reason=f"{found.reason} {_STICKY}")
+        return found
 
-    async def _still_works(self, good: Branch) -> bool:
+    async def _still_works(self) -> bool:
         try:
-            return finishes(await self._run(replace(self._session.server, profile=None), good), good)
-        except (UnreachableError, InputError):
+            return finishes(await self._run(None), self._good)
+        except (UnreachableError, InputError, NotMadeError):
             return False
 
-    async def _run(self, server: Server, good: Branch) -> Branch:
-        await reset(self._setup, self._session)
-        async with OwnSessions(server, self._session.limits) as sessions:
-            session = await sessions.start()
-            runner = Runner(self._store, session, self._watcher)
-            first = Draft(call_of(good.conversation, good.rounds[0]), good.conversation.id)
-            run = await runner.run(first, Answerer(good, session, AnswerSource()))
-            branch = self._store.conversations.branch(good.conversation.id, run.last.id)
-            await runner.abandon(run.last)
-        return branch
+    async def _run(self, profile: Profile | None) -> Branch:
+        run = await self._executor.start(self._script, profile=profile, watched=False)
+        await self._executor.end(run)
+        await self._executor.keep(run)
+        return run.branch
 
 
 def _unknown(profile: Profile, reason: str) -> Cell:

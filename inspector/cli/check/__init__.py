@@ -1,1 +1,1 @@
-"""`mrtr check`."""
+"""`mrtr check` and `mrtr explore`, which are one command with different phases."""

@@ -1,176 +1,216 @@
-"""`mrtr check`."""
+"""Runs `mrtr check` and `mrtr explore`: asks for consent, runs the engine, and writes what it found."""
 
 import asyncio
+import shlex
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from inspector.answers.source import AnswerSource
-from inspector.app.check_plans import CheckSettings, plans_for
-from inspector.app.checking import Checks, outcome_of_checks
-from inspector.app.client_table import add_clients, chosen_clients, refuse_if_acting
-from inspector.app.exporting import export_runs
+from inspector.app.check_plans import chosen_clients, plan_for
+from inspector.app.checking import Check, suite_of
+from inspector.app.exporting import export_runs, export_trace
 from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace
 from inspector.check.clients.markdown import clients_markdown
-from inspector.check.plan import BUDGET
-from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags
-from inspector.cli.check.choosing import Chosen, choosing_options
-from inspector.cli.check.clients import also_run_as, clients_option, markdown_option, say_clients
-from inspector.cli.check.consent import also_called, ask_consent
-from inspector.cli.check.options import running_options
-from inspector.cli.check.results import checks_json, junit_cases
-from inspector.cli.check.text import STRICT_HINT, end_progress, note_progress, say_checks
+from inspector.check.clients.running import ChosenClients
+from inspector.check.plan import Harm, Plan, harm_of
+from inspector.check.report import Summary
+from inspector.cli import prompts
+from inspector.cli.answering import unused_flags
+from inspector.cli.check.options import Flags, options_of
+from inspector.cli.check.results import junit_cases, summary_json
+from inspector.cli.check.text import Progress, say_summary
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
 from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir
-from inspector.cli.prompts import SignInAtTerminal
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server
-from inspector.cli.terminal import note, say_json
-from inspector.client.transports.addresses import checked_url
-from inspector.errors import UnreachableError
+from inspector.cli.terminal import note, say_json, wrapped
+from inspector.errors import InputError, UnreachableError
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
-from inspector.lines import counted
-from inspector.protocol.catalog import catalog
-from inspector.protocol.wire.headers import parse_lines
+from inspector.lines import Line, Part, counted
+from inspector.protocol.catalog import Catalog, catalog
+from inspector.protocol.model import Call, Server
+from inspector.protocol.reading import call_of
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.jsontext import as_object
+from inspector.secrets.credentials import address_of
 from inspector.store import Store
+
+_NOUNS = {"check": "check", "explore": "exploration"}
+_HARMS: dict[Harm, Part] = {
+    "read-only": "marked read-only",
+    "additive": ("marked as changing things, but not destructive", "ask"),
+    "destructive": ("marked DESTRUCTIVE", "bad"),
+    "unknown": ("may be DESTRUCTIVE, as no hint says otherwise", "bad"),
+}
 
 
 @click.command(short_help=PURPOSES["check"])
-@choosing_options
-@answer_option
-@set_option
-@then_option
-@click.option(
-    "--state-lifetime",
-    "lifetime",
-    metavar="SECONDS",
-    type=float,
-    help="Also wait this long, and try the expired state.",
-)
-@click.option("--second", metavar="URL", help="A second instance of the server. It gets the same headers.")
-@click.option(
-    "--as-header",
-    "identity_headers",
-    metavar="'NAME: VALUE'",
-    multiple=True,
-    help="A second identity, such as another user's Authorization.",
-)
-@click.option(
-    "--as-server",
-    "identity_server",
-    metavar="NAME",
-    help="A second identity: a saved server with the same URL.",
-)
-@click.option(
-    "--budget", metavar="N", type=click.IntRange(1), help=f"The most runs of each tool. Default: {BUDGET}."
-)
-@clients_option
-@markdown_option
-@running_options(saved="with every try")
-def check(
-    options: ServerOptions,
-    chosen: Chosen,
-    answers: tuple[str, ...],
-    fields: tuple[str, ...],
-    then: tuple[str, ...],
-    lifetime: float | None,
-    second: str | None,
-    identity_headers: tuple[str, ...],
-    identity_server: str | None,
-    budget: int | None,
-    client_names: list[str],
-    markdown: str | None,
-    max_rounds: int,
-    yes: bool,
-    strict: bool,
-    junit: str | None,
-    save: str | None,
-    as_json: bool,
-) -> None:
-    """Find the mistakes that only a second try shows.
+@options_of("check")
+def check(options: ServerOptions, **values: Any) -> None:
+    """Find the bugs in how a tool asks, and in what it does with the answers.
 
-    It makes one good run of each tool, then runs it many times more, with one thing varied each time.
+    It finds arguments that make each tool ask, then runs it many times, with one thing varied each time.
     """
-    if second is not None:
-        checked_url(second)
-    if markdown and not client_names:
-        raise click.UsageError("--markdown writes the table of clients, so add --clients.")
-    clients = chosen_clients(client_names, data_dir())
-    prepare_outputs({"--junit": junit, "--save": save, "--markdown": markdown}, chosen.inputs)
-    recordings = chosen.recordings()
-    source, headers = AnswerSource(given(answers, fields, then), examples=True), parse_lines(identity_headers)
-    running: Checks | None = None
+    _run(Flags("check", options, **values))
 
-    async def run(store: Store) -> None:
+
+@click.command(short_help=PURPOSES["explore"])
+@options_of("explore")
+def explore(options: ServerOptions, **values: Any) -> None:
+    """Map every path of a tool, and find the faults on the way.
+
+    It is a check that sends only valid input, and that prints each tool's map.
+    """
+    _run(Flags("explore", options, **values))
+
+
+def _run(flags: Flags) -> None:
+    prepare_outputs(flags.outputs, flags.inputs)
+    recordings, progress = flags.recordings(), Progress()
+    running: Check | None = None
+
+    async def run() -> None:
         nonlocal running
-        server = named_server(options, store)
-        refuse_if_acting(server.profile, clients)
-        saved = None if identity_server is None else store.servers.named(identity_server)
-        async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
+        limits = flags.server.limits(flags.max_rounds)
+        async with Workspace(store, limits, prompts.SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
             note_connection(session.connection)
-            settings = CheckSettings(
-                source, budget, second, headers, saved, data=chosen.data, lifetime=lifetime
-            )
-            plans = plans_for(session, chosen.subjects(session, recordings, source), settings)
-            ask_consent(
-                "check",
-                plans,
-                catalog(session.connection),
-                yes,
-                [*also_called(plans, catalog(session.connection)), *also_run_as(clients)],
-            )
-            running = Checks(workspace, server, plans)
-            await running.run(note_progress)
-            for plan, checked in zip(plans, running.results, strict=True):
-                await add_clients(workspace, server, checked.report, clients, plan.setup)
+            plan = plan_for(session, flags.subjects(session, recordings), settings)
+            for line in _planned_calls(plan, catalog(session.connection), clients):
+                note(*wrapped(line))
+            if not flags.yes:
+                _ask_consent()
+            running = Check(workspace, server, plan, clients)
+            await running.run(progress.show)
 
     show_long_waits()
     with Store(data_dir()) as store:
+        settings, server = flags.settings(store), named_server(flags.server, store)
+        clients = chosen_clients(flags.client_names, data_dir(), server.profile)
         cut_short, error = None, ""
         try:
-            asyncio.run(run(store))
+            asyncio.run(run())
         except KeyboardInterrupt:
-            cut_short, error = Exit.INTERRUPTED, "The check was stopped before its end."
+            cut_short, error = Exit.INTERRUPTED, f"The {_NOUNS[flags.command]} was stopped before its end."
         except UnreachableError as unreachable:
             cut_short, error = Exit.UNREACHABLE, with_flags(unreachable)
+        except InputError as refusal:
+            if not (running and any(report.runs for report in running.summary.reports)):
+                raise
+            cut_short, error = Exit.USAGE, with_flags(refusal)
         finally:
-            end_progress()
-        checks = running.redacted() if running else []
-        if as_json:
-            say_json(checks_json(checks) | ({"error": {"message": error}} if error else {}))
-        elif checks:
-            say_checks(checks, error)
-            say_clients([checked.report for checked in checks])
-        if error:
-            note(("Error: ", "bad"), error)
-        elif unused := unused_flags(source):
-            note(("Not used: ", "ask"), unused)
-        reports = [checked.report for checked in checks]
-        if any(report.capped for report in reports):
-            note(
-                (
-                    f"Stopped at the limit of {counted(max_rounds, 'round')}. Raise it with --max-rounds.",
-                    "ask",
-                )
-            )
-        if outcome_of_checks(reports, strict) == "passed" != outcome_of_checks(reports, strict=True):
-            note(STRICT_HINT)
-        if junit:
-            cases = list(junit_cases(reports, strict, error)) or [
-                Case("mrtr check", "connect", "error", error)
-            ]
-            write_file(junit, junit_xml("mrtr check", hiding(source.secrets, cases)))
-        if cut_short and (save or markdown):
-            note(f"The check did not finish, so {save or markdown} was left as it is.")
-            save = markdown = None
-        if markdown and any(report.clients for report in reports):
-            write_file(markdown, clients_markdown(reports).encode())
-        if save and (recorded := [checked.conversation for checked in checks if checked.conversation]):
-            write_file(save, export_runs(recorded, also=sorted(text for _, text in source.secrets)))
-        click.get_current_context().exit(cut_short or EXITS[outcome_of_checks(reports, strict)])
+            progress.end()
+        summary = running.redacted() if running else Summary([])
+        _print_results(flags, summary, _naming(server), error)
+        _write_files(flags, summary, _naming(server), error, store)
+        click.get_current_context().exit(cut_short or EXITS[summary.outcome(flags.strict)])
+
+
+def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iterator[Line]:
+    """Names everything that may be called."""
+    total = counted(plan.budget * len(plan.subjects), "run")
+    yield ((f"This {_NOUNS[plan.command]} makes real calls: at most {total}.", "strong"),)
+    for call in (subject.call for subject in plan.subjects):
+        arguments = as_object(call.arguments)
+        shown = f" with {clip(', '.join(arguments), 60)}" if arguments else ""
+        yield f"  {clip(call.target, 80)}{shown}: at most {plan.budget}; ", _hint(call, offered)
+    yield ("  Arguments and answers vary, to the limits of their schemas. So do those that you gave.",)
+    if readers := ", ".join(clip(reader.name, 80) for reader in plan.readers(offered)):
+        purpose = "find arguments" if plan.probe else "find arguments and to see changes"
+        yield (f"  These read-only tools and resources are read, to {purpose}: {readers}.",)
+    if plan.command == "check" and any(plan.other_tools(subject.call, offered) for subject in plan.subjects):
+        yield ("  A tool's state may also be sent to the other tools above.",)
+    earlier = (call_of(trace, trace.rounds[0]) for subject in plan.subjects for trace in subject.earlier)
+    for call in {(call.method, call.target): call for call in earlier}.values():
+        yield f"  The scenario's {clip(call.target, 80)} is called before a run: ", _hint(call, offered)
+    if plan.second:
+        yield (f"  Retries also go to {plan.second.url}, with the same headers.",)
+    if plan.identity:
+        yield ("  Some of the runs are made as the second identity.",)
+    if clients.profiles:
+        table = counted(len(clients.profiles), "client")
+        yield (f"  Besides, the table of {table} takes up to {clients.most_runs} more runs of each.",)
+    if plan.probe and isinstance(plan.probe.source, Call):
+        yield f"  Around each round, {clip(plan.probe.name, 80)} is read: ", _hint(plan.probe.source, offered)
+    elif plan.probe:
+        yield ("  Your effects command runs around each round.",)
+    if plan.setup:
+        yield ("  Your setup command runs before each run.",)
+
+
+def _hint(call: Call, offered: Catalog) -> Part:
+    if call.method != "tools/call":
+        return "a prompt" if call.method == "prompts/get" else "a resource"
+    return _HARMS[harm_of(offered.entry_for(call))]
+
+
+def _ask_consent() -> None:
+    if not prompts.possible():
+        raise InputError("Nothing was called. To agree to these calls, add --yes.")
+    try:
+        reply = prompts.read_line("Go ahead? [y/N] ")
+    except EOFError:
+        reply = ""
+    if reply.strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was called, as you did not agree.")
+
+
+def _naming(server: Server) -> str:
+    """Names the server at the end of a command, without its credentials."""
+    if server.command and not server.id:
+        return f"-- {address_of(server)}"
+    return f"-t {shlex.quote(server.name if server.id else address_of(server))}"
+
+
+def _print_results(flags: Flags, summary: Summary, naming: str, error: str) -> None:
+    if flags.as_json:
+        say_json(summary_json(summary, naming) | ({"error": {"message": error}} if error else {}))
+    elif summary.reports:
+        say_summary(summary, naming, flags.verbose, finished=not error)
+    if error:
+        note(("Error: ", "bad"), error)
+    elif unused := unused_flags(flags.source):
+        note(("Not used: ", "ask"), unused)
+    if not error and summary.outcome(flags.strict) == "passed" != summary.outcome(strict=True):
+        note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
+
+
+def _write_files(flags: Flags, summary: Summary, naming: str, error: str, store: Store) -> None:
+    if flags.junit:
+        title = f"mrtr {flags.command}"
+        cases = list(junit_cases(summary, flags.strict, naming, error)) or [
+            Case(title, "connect", "error", error)
+        ]
+        write_file(flags.junit, junit_xml(title, hiding(flags.source.secrets, cases)))
+    if error or any(report.unreachable for report in summary.reports):
+        for name in filter(None, (flags.save, flags.markdown)):
+            note(f"The {_NOUNS[flags.command]} did not finish, so {name} was left as it is.")
+        return
+    if flags.markdown and any(report.clients for report in summary.reports):
+        write_file(flags.markdown, clients_markdown(summary.reports).encode())
+    if flags.save:
+        _save_trace(flags, flags.save, summary, store)
+
+
+def _save_trace(flags: Flags, file: str, summary: Summary, store: Store) -> None:
+    """Saves every try of a check, or the few branches of an exploration that take every arrow."""
+    secrets = sorted(text for _, text in flags.source.secrets)
+    stored = [
+        (runs, report)
+        for report in summary.reports
+        if (runs := store.conversations.find(report.conversation_id))
+    ]
+    if flags.command == "check" and stored:
+        write_file(file, export_runs([runs for runs, _ in stored], also=secrets))
+    elif suites := [suite_of(runs, report) for runs, report in stored if report.suite]:
+        write_file(file, export_trace(suites, also=secrets))
+        note(f"Wrote {counted(sum(len(report.suite) for _, report in stored), 'branch')} to {file}.")
+    else:
+        note(f"There is no run to save, so {file} was left as it is.")

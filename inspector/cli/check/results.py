@@ -1,54 +1,60 @@
-"""What `mrtr check` found, as JSON and JUnit. The JSON here is public."""
+"""Writes what a check or an exploration found as JSON and as JUnit cases. The JSON here is public."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from inspector.app.checking import Checked
-from inspector.check.report import GOOD_RUN, Report, Result
-from inspector.cli.check.clients import client_cases, clients_json
+from inspector.app.check_lines import fault_lines, round_number
+from inspector.check.clients.cells import ClientStatus
+from inspector.check.report import EVERY_PATH, GOOD_RUN, Fault, Report, Result, Summary
 from inspector.cli.junit import Case, Outcome
 from inspector.cli.reports import finding_json
+from inspector.client.profiles.wording import CAVEAT
+from inspector.lines import plain
+from inspector.protocol.model import Finding
 from inspector.protocol.wire.jsontext import JsonObject
 
-
-def checks_json(checks: Sequence[Checked]) -> JsonObject:
-    findings = [
-        finding_json(finding, checked.round_of(result, finding))
-        | {"name": checked.report.target, "try": result.name, "detail": result.detail}
-        | {"evidence": checked.report.evidence(finding.round_id)}
-        for checked in checks
-        for result, finding in checked.report.findings
-    ]
-    return {"findings": findings, "checks": list(map(_check_json, checks))}
+_CLIENT_OUTCOMES: dict[ClientStatus, Outcome] = {"works": "passed", "degraded": "passed"}
 
 
-def junit_cases(reports: Sequence[Report], strict: bool, obstacle: str) -> Iterator[Case]:
-    """`obstacle` says why a report has no results."""
-    for report in reports:
-        if not report.results:
-            yield Case(report.target, GOOD_RUN, "error", obstacle)
-        for result in report.results:
-            told = [
-                (each.severity, f"{each.severity} {each.rule}: {each.message} {each.remedy}")
-                for each in result.findings
-            ]
-            lines = [result.sentence, *(line for _, line in told)]
-            lines += [f"mrtr show {evidence}"] if (evidence := report.evidence(result.evidence)) else []
-            worst = (line for severity, line in told if severity == result.verdict)
-            message = next(worst) if result.fails(strict) else result.sentence
-            yield Case(report.target, result.place(), _outcome(result, strict), message, "\n".join(lines))
-        yield from client_cases(report)
+def replay_command(report: Report, fault: Fault, naming: str) -> str | None:
+    """Gives the command that sends the failing run again. `naming` names the server."""
+    return f"mrtr replay {report.evidence(fault.evidence)} {naming}" if fault.evidence else None
 
 
-def _outcome(result: Result, strict: bool) -> Outcome:
-    if result.fails(strict):
-        return "failure"
-    if result.unreachable or (result.name == GOOD_RUN and not result.judged):
-        return "error"
-    return "passed" if result.judged else "skipped"
+def summary_json(summary: Summary, naming: str) -> JsonObject:
+    return {
+        "findings": [_fault_json(report, fault, naming) for report, fault in summary.faults],
+        "checks": list(map(_check_json, summary.reports)),
+        "maps": list(map(_map_json, summary.reports)),
+    }
 
 
-def _check_json(checked: Checked) -> JsonObject:
-    report = checked.report
+def _fault_json(report: Report, fault: Fault, naming: str) -> JsonObject:
+    try_name = EVERY_PATH if report.command == "explore" else fault.try_name
+    return finding_json(fault.finding, round_number(report, fault)) | {
+        "id": fault.id,
+        "title": fault.title,
+        "why": fault.why,
+        "name": report.target,
+        "alsoIn": fault.also_in,
+        "try": try_name,
+        "detail": fault.path if try_name == EVERY_PATH else fault.detail,
+        "evidence": report.evidence(fault.evidence),
+        "command": replay_command(report, fault, naming),
+    }
+
+
+def _tool_json(report: Report) -> JsonObject:
+    """Gives the members that a tool has in both `checks` and `maps`."""
+    return {
+        "name": report.target,
+        "id": report.conversation_id if any(report.shown_by) else None,
+        "coverage": report.coverage,
+        "shortfall": report.shortfall or None,
+        "effectsWatched": bool(report.watched),
+    }
+
+
+def _check_json(report: Report) -> JsonObject:
     tries = [
         {"try": result.name, "detail": result.detail, "round": result.round or None}
         | {"verdict": result.verdict, "judged": result.judged, "message": result.sentence}
@@ -58,11 +64,108 @@ def _check_json(checked: Checked) -> JsonObject:
         }
         for result in report.results
     ]
-    return {
-        "name": report.target,
-        "id": report.conversation_id if checked.sent_anything else None,
+    clients = {
+        cell.name: {"status": cell.status, "model": cell.label, "named": cell.named}
+        | {"message": cell.message, "remedy": cell.remedy, "evidence": report.evidence(cell.evidence)}
+        | {"facts": list(cell.facts), "sources": list(cell.sources)}
+        for cell in report.clients
+    }
+    members = _tool_json(report) | {
         "goodRun": report.had_good_run,
-        "effectsWatched": bool(report.probe),
+        "arguments": [
+            {"name": origin.name, "value": origin.value, "origin": origin.found}
+            for origin in report.arguments
+        ],
         "tries": tries,
         "compatibility": dict(report.compatibility),
-    } | ({"clients": clients_json(report)} if report.clients else {})
+    }
+    return members | ({"clients": clients} if clients else {})
+
+
+def _map_json(report: Report) -> JsonObject:
+    edges = [
+        {"from": edge.source, "to": edge.target, "action": edge.action, "label": edge.label}
+        | {"evidence": report.evidence(edge.evidence), "roundId": edge.round_id, "covered": edge.covered}
+        | {"effect": edge.effect or None, "rules": edge.rules}
+        for edge in report.edges
+    ]
+    return _tool_json(report) | {
+        "runs": report.runs,
+        "seed": report.seed,
+        "complete": report.complete,
+        "steps": [{"id": step.id, "name": step.name, "message": step.text} for step in report.steps],
+        "endings": [{"id": end.id, "outcome": end.outcome, "message": end.text} for end in report.endings],
+        "edges": edges,
+        "notes": report.notes,
+    }
+
+
+def junit_cases(summary: Summary, strict: bool, naming: str, error: str) -> Iterator[Case]:
+    """Gives each tool a case for its search, for each try of a check, and for each fault that no try has.
+
+    `error` says why the command ended early.
+    """
+    tested_any = summary.tested_anything
+    for report in summary.reports:
+        yield _search_case(report, tested_any, error)
+        tries = [
+            result for result in report.results if report.command == "check" and result.name != EVERY_PATH
+        ]
+        yield from (_try_case(report, result, strict) for result in tries)
+        in_tries = [finding for result in tries for finding in result.findings]
+        for fault in (fault for fault in report.faults if fault.finding not in in_tries):
+            yield _fault_case(report, fault, strict, naming)
+        yield from _client_cases(report)
+
+
+def _search_case(report: Report, tested_any: bool, error: str) -> Case:
+    """Says whether the tool was tested. It is an error wherever that decides the exit code."""
+    details = "\n".join((f"{report.size}.", *report.notes))
+    if report.unreachable or error:
+        return Case(report.target, "search", "error", error or report.obstacle, details)
+    if report.coverage == "tested":
+        return Case(report.target, "search", "passed", details=details)
+    outcome: Outcome = "skipped" if report.had_good_run and tested_any else "error"
+    return Case(report.target, "search", outcome, report.shortfall, details)
+
+
+def _try_case(report: Report, result: Result, strict: bool) -> Case:
+    lines = [result.sentence, *map(_in_a_line, result.findings), _show_command(report, result.evidence)]
+    outcome: Outcome = "passed" if result.judged else "skipped"
+    message = result.sentence
+    if result.fails(strict):
+        worst = next(finding for finding in result.findings if finding.severity == result.verdict)
+        outcome, message = "failure", _in_a_line(worst)
+    elif result.unreachable or (result.name == GOOD_RUN and not result.judged):
+        outcome = "error"
+    return Case(report.target, result.place, outcome, message, "\n".join(filter(None, lines)))
+
+
+def _fault_case(report: Report, fault: Fault, strict: bool, naming: str) -> Case:
+    commands = _show_command(report, fault.evidence), replay_command(report, fault, naming)
+    details = "\n".join(filter(None, (plain(fault_lines(report, fault)), *commands)))
+    name = f"{fault.finding.rule}: {fault.path or fault.id}"
+    return Case(
+        report.target,
+        name,
+        "failure" if fault.fails(strict) else "passed",
+        _in_a_line(fault.finding),
+        details,
+    )
+
+
+def _client_cases(report: Report) -> Iterator[Case]:
+    """A failure in a client that was not named is skipped, as it does not change the exit code."""
+    for cell in report.clients:
+        message = f"{cell.status}: {cell.message}"
+        lines = (message, cell.remedy, *cell.sources, _show_command(report, cell.evidence), CAVEAT)
+        outcome = "failure" if cell.is_error else _CLIENT_OUTCOMES.get(cell.status, "skipped")
+        yield Case(report.target, f"client {cell.name}", outcome, message, "\n".join(filter(None, lines)))
+
+
+def _in_a_line(finding: Finding) -> str:
+    return f"{finding.severity} {finding.rule}: {finding.message} {finding.remedy}"
+
+
+def _show_command(report: Report, round_id: str) -> str:
+    return f"mrtr show {report.evidence(round_id)}" if round_id else ""

@@ -1,37 +1,33 @@
-"""What `mrtr check` found, for a person. It fits 100 columns and needs no colour."""
+"""Prints a check's progress and its report for a person. It fits 100 columns and needs no colour."""
 
+import shutil
 import sys
-import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import get_args
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import click
 
-from inspector.app.checking import Checked
-from inspector.app.events import Event, TryJudged
-from inspector.check.report import GOOD_RUN, UNWATCHED, Report, Result, Verdict
-from inspector.check.tries import TryName
-from inspector.cli.terminal import note, say, say_columns
-from inspector.lines import Part, counted, inert
-from inspector.protocol.model import Finding, Severity
+from inspector.app.check_lines import fault_lines
+from inspector.app.events import CheckGrew, Event
+from inspector.check.clients.cells import Cell
+from inspector.check.report import START, TONES, Compatibility, Edge, Report, Summary, Verdict
+from inspector.cli.check.results import replay_command
+from inspector.cli.terminal import WIDTH, note, say, say_columns, say_wrapped, wrapped
+from inspector.client.profiles.wording import CAVEAT
+from inspector.lines import Part, counted
 from inspector.protocol.summary import clip
 
-STRICT_HINT = ("Warnings do not change the exit code. To fail on them, add --strict.", "faint")
-
-_WIDTH = 100
-# The widest cell is "not judged 10/12".
-_COLUMNS_PER_GRID = 4
-# Worst first: a cell never says "passed" for a try that was not judged.
-_TONES: dict[Verdict, str] = {
+_TOOLS_PER_TABLE = 4
+_SECONDS_PER_LOG_LINE = 5
+_HELPING_FLAGS = "These flags can help: --args, --set, --from, --setup, --budget and --max-rounds."
+_VERDICT_TONES: dict[Verdict, str] = {
     "error": "bad",
     "warning": "ask",
     "not judged": "ask",
     "info": "",
     "passed": "ok",
 }
-_COMPATIBILITY = {
+_COMPATIBILITY: dict[Compatibility, str] = {
     "native": "it asks with rounds",
     "bridged": "it asks with requests of the server's own",
     "guidance": "it asks nothing, and tells the client what to do",
@@ -40,124 +36,150 @@ _COMPATIBILITY = {
 }
 
 
-def note_progress(event: Event) -> None:
-    """A terminal gets one line that changes, and a log a line for each try."""
-    if not isinstance(event, TryJudged):
-        return
-    report, result = event.report, event.result
-    if result.name == "other-arguments":
-        # They may hold a secret, and which are secret is judged only at the end.
-        result = replace(result, detail="")
-    line = f"[{len(report.results)}/{report.planned}] {report.target}: {result.place()}"
-    end_progress()
-    if sys.stderr.isatty():
-        note((clip(line, 78), "faint"), end="")
-    else:
-        note(f"{clip(line, 88)}: {result.verdict}")
+class Progress:
+    """Shows what a check is doing. A terminal gets one line that changes, and a log a line now and then."""
+
+    def __init__(self) -> None:
+        self._logged_at = 0.0
+
+    def show(self, event: Event) -> None:
+        if not isinstance(event, CheckGrew):
+            return
+        reports, found = event.summary.reports, event.summary.found
+        runs = counted(sum(report.runs for report in reports), "run")
+        line = f"[{', '.join(filter(None, (runs, found)))}] {event.doing}"
+        if sys.stderr.isatty():
+            self.end()
+            note((clip(line, max(shutil.get_terminal_size().columns - 2, 20)), "faint"), end="")
+        elif reports[0].seconds - self._logged_at >= _SECONDS_PER_LOG_LINE:
+            self._logged_at = reports[0].seconds
+            note(clip(line, WIDTH))
+
+    def end(self) -> None:
+        if sys.stderr.isatty():
+            click.echo("\r\x1b[K", nl=False, err=True)
 
 
-def end_progress() -> None:
-    if sys.stderr.isatty():
-        click.echo("\r\x1b[K", nl=False, err=True)
-
-
-def say_checks(checks: Sequence[Checked], obstacle: str) -> None:
-    """`obstacle` says why a report has no results."""
-    for checked in checks:
-        say()
-        say((clip(checked.report.target, _WIDTH), "strong"))
-        if not checked.report.results:
-            say_wrapped(f"Not checked. {obstacle}", 2)
-            continue
-        say_wrapped(checked.report.results[0].sentence, 2)
-        if checked.report.had_good_run:
-            _say_grid(checked.report.results)
-        elif evidence := checked.report.evidence(checked.report.results[0].evidence):
-            say((f"  mrtr show {evidence}", "faint"))
-        _say_findings(checked)
-        _say_not_judged(checked)
-        _say_compatibility(checked.report)
+def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) -> None:
+    """Prints what was tested, the findings with the worst first, and the headline."""
     say()
-    if any(each.report.had_good_run and not each.report.probe for each in checks):
-        say((UNWATCHED, "faint"))
-    _say_totals(checks)
+    _say_coverage(summary)
+    for report in (report for report in summary.reports if report.runs):
+        if verbose or report.command == "explore":
+            _say_tool(report, verbose)
+    for report, fault in summary.faults:
+        if verbose or fault.fails(strict=True):
+            say()
+            for line in fault_lines(report, fault):
+                say(*wrapped(line))
+            _say_evidence(report, fault.evidence, 2)
+            if report.command == "explore" and (command := replay_command(report, fault, naming)):
+                say((f"  {command}", "faint"))
+    _say_clients([report for report in summary.reports if report.clients])
+    say()
+    for sentence in _notes(summary.reports):
+        say(*wrapped(((sentence, "faint"),)))
+    is_cut_short = not (finished or summary.found)
+    say(("Nothing was found before it stopped." if is_cut_short else f"{summary.headline}.", "strong"))
 
 
-def _say_grid(results: Sequence[Result]) -> None:
-    cells: defaultdict[tuple[str, int], list[Verdict]] = defaultdict(list)
-    for result in results:
-        cells[result.name, result.round].append(result.verdict)
-    rounds = sorted({number for _, number in cells}, key=lambda number: (not number, number))
-    for start in range(0, len(rounds), _COLUMNS_PER_GRID):
-        shown = rounds[start : start + _COLUMNS_PER_GRID]
-        headings = ["  Try", *(f"Round {number}" if number else "Whole call" for number in shown)]
-        rows: list[list[Part]] = [[(heading, "strong") for heading in headings]]
-        for name in (GOOD_RUN, *get_args(TryName)):
-            if any((name, number) in cells for number in shown):
-                rows.append([f"  {name}", *(_cell(cells.get((name, number), [])) for number in shown)])
-        say()
-        say_columns(rows)
+def _say_evidence(report: Report, round_id: str, indent: int) -> None:
+    if round_id:
+        say((f"{' ' * indent}mrtr show {report.evidence(round_id)}", "faint"))
 
 
-def _cell(verdicts: Sequence[Verdict]) -> Part:
-    if not verdicts:
-        return "-", "faint"
-    worst = next(verdict for verdict in _TONES if verdict in verdicts)
-    share = f" {verdicts.count(worst)}/{len(verdicts)}" if len(verdicts) > 1 else ""
-    return worst + share, _TONES[worst]
+def _say_coverage(summary: Summary) -> None:
+    say((f"{summary.tested}.", "strong"))
+    for report in summary.untested:
+        say_wrapped(f"{clip(report.target, 80)} ({report.coverage}): {report.shortfall}", 2)
+        if report.results and not report.had_good_run:
+            _say_evidence(report, report.results[0].evidence, 4)
+    if any(report.advice for report in summary.untested):
+        say((f"  {_HELPING_FLAGS}", "faint"))
 
 
-def _say_findings(checked: Checked) -> None:
-    by_rule: defaultdict[tuple[Verdict, str], list[tuple[Result, Finding]]] = defaultdict(list)
-    for result, finding in checked.report.findings:
-        by_rule[finding.severity, finding.rule].append((result, finding))
-    for severity, rule in sorted(by_rule, key=lambda key: list(_TONES).index(key[0])):
-        say()
-        say((f"  {severity} ", _TONES[severity]), (rule, "strong"))
-        for result, finding in by_rule[severity, rule]:
-            where = result.place(checked.round_of(result, finding))
-            about_lists = result.name == GOOD_RUN and not finding.round_id
-            say_wrapped(finding.message if about_lists else f"{where}: {finding.message}", 4, 2)
-            if evidence := checked.report.evidence(finding.round_id):
-                say((f"      mrtr show {evidence}", "faint"))
-        for remedy in dict.fromkeys(finding.remedy for _, finding in by_rule[severity, rule]):
-            say_wrapped(f"Remedy: {remedy}", 4, 2)
+def _notes(reports: Sequence[Report]) -> Iterator[str]:
+    """Gives each note once, with the names of its tools unless it holds for all."""
+    tools_by_note = defaultdict[str, list[str]](list)
+    for report in reports:
+        for sentence in report.notes if report.runs else ():
+            if sentence != report.shortfall:
+                tools_by_note[sentence].append(clip(report.target, 80))
+    for sentence, tools in tools_by_note.items():
+        yield sentence if len(tools) == len(reports) else f"{', '.join(tools)}: {sentence}"
 
 
-def _say_not_judged(checked: Checked) -> None:
-    by_reason: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in checked.report.results[1:]:
-        if not result.judged:
-            by_reason[result.sentence].append(result)
-    if by_reason:
-        say()
-        say(("  Not judged", "strong"))
-    for reason, results in by_reason.items():
-        say_wrapped("; ".join(result.place() for result in results), 4)
-        say_wrapped(f"That settles nothing. {reason}" if results[0].evidence else reason, 6)
-        for evidence in filter(None, (checked.report.evidence(result.evidence) for result in results)):
-            say((f"      mrtr show {evidence}", "faint"))
-
-
-def _say_compatibility(report: Report) -> None:
-    if report.had_good_run:
+def _say_tool(report: Report, verbose: bool) -> None:
+    """Prints a tool's arguments and its map and, when `verbose`, its tries."""
+    say()
+    say((clip(report.target, WIDTH), "strong"))
+    covered = f" Your traces cover {sum(edge.covered for edge in report.edges)} of the arrows."
+    say_wrapped(f"{report.size}.{covered * report.compared} Its id is {report.conversation_id}.", 2)
+    for origin in report.arguments:
+        say_wrapped(f"Argument {origin}", 2)
+    _say_map(report)
+    if not verbose:
+        return
+    say()
+    for result in report.results:
+        say((f"  {result.verdict:12}", _VERDICT_TONES[result.verdict]), clip(result.place, WIDTH - 14))
+        say_wrapped(result.sentence, 14)
+        _say_evidence(report, "" if result.verdict == "passed" else result.evidence, 14)
+    if table := sorted(report.compatibility.items(), reverse=True):
         say()
         say(("  Compatibility", "strong"))
-        table = sorted(report.compatibility.items(), reverse=True)
-        say_columns([[f"    {each}", kind, (_COMPATIBILITY[kind], "faint")] for each, kind in table])
+        say_columns([[f"    {revision}", kind, (_COMPATIBILITY[kind], "faint")] for revision, kind in table])
 
 
-def _say_totals(checks: Sequence[Checked]) -> None:
-    found = sum((checked.report.tally for checked in checks), Counter[Severity]())
-    results = [result for each in checks for result in each.report.results]
-    unjudged = sum(not result.judged for result in results)
-    findings = f"{counted(found['error'], 'error')}, {counted(found['warning'], 'warning')}"
-    tries = f"Tries: {len(results) - unjudged} judged, {unjudged} not judged."
-    say((f"{findings}, {found['info']} info. {tries}", "strong"))
-    if lacking := [each.report.target for each in checks if not each.report.had_good_run]:
-        say_wrapped(f"Not checked: {', '.join(lacking)}", 0, 2)
+def _say_map(report: Report) -> None:
+    targets: dict[str, Part] = {
+        step.id: f"[{number}] {clip(step.name, 40)}" for number, step in enumerate(report.steps, 1)
+    }
+    targets |= {
+        end.id: (f"{end.outcome}: {clip(end.text, 44)}", TONES[end.outcome]) for end in report.endings
+    }
+    headings = {step.id: clip(f"{targets[step.id]}: {step.text}", 96) for step in report.steps}
+    say()
+    for source, heading in ({START: "call"} | headings).items():
+        say(f"  {heading}")
+        for edge in (edge for edge in report.edges if edge.source == source):
+            say(f"      {clip(edge.label, 40)} → ", targets[edge.target], *_marks(edge, report.compared))
 
 
-def say_wrapped(text: str, indent: int, hanging: int = 0) -> None:
-    margins = " " * indent, " " * (indent + hanging)
-    say(textwrap.TextWrapper(_WIDTH, *margins, break_on_hyphens=False).fill(inert(text)))
+def _marks(edge: Edge, compared: bool) -> list[Part]:
+    words = ["changes data"] * bool(edge.effect) + ["not covered"] * (compared and not edge.covered)
+    return [(f" ({', '.join(words)})", "faint")] if words else []
+
+
+def _say_clients(reports: Sequence[Report]) -> None:
+    if not reports:
+        return
+    for start in range(0, len(reports), _TOOLS_PER_TABLE):
+        some = reports[start : start + _TOOLS_PER_TABLE]
+        headings = ("Client", *(report.target for report in some))
+        rows: list[list[Part]] = [[(clip(heading, 30), "strong") for heading in headings]]
+        for cells in zip(*(report.clients for report in some), strict=True):
+            rows.append([clip(cells[0].label, 40), *((cell.status, cell.badge.tone) for cell in cells)])
+        say()
+        say_columns(rows)
+    say((f"{CAVEAT} See: mrtr clients NAME", "faint"))
+    for report in reports:
+        _say_client_reasons(report)
+    if failed := dict.fromkeys(cell.name for report in reports for cell in report.clients if cell.is_error):
+        say()
+        say((f"Error: it fails in a client that you named: {', '.join(failed)}.", "bad"))
+
+
+def _say_client_reasons(report: Report) -> None:
+    """Clients that shared a run, and came out alike, are told together."""
+    alike: dict[tuple[str, ...], list[Cell]] = {}
+    for cell in (cell for cell in report.clients if cell.status != "works"):
+        alike.setdefault((cell.status, cell.evidence, cell.remedy, cell.ending), []).append(cell)
+    for cells in alike.values():
+        first, names = cells[0], ", ".join(cell.name for cell in cells)
+        say()
+        say((first.status, first.badge.tone), "  ", (f"{clip(report.target, 60)} as {names}", "strong"))
+        reasons = (*(cell.reason for cell in cells), first.ending, first.remedy)
+        for text in dict.fromkeys(filter(None, reasons)):
+            say_wrapped(text, 2)
+        _say_evidence(report, first.evidence, 2)

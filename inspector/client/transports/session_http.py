@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.client.transports import Listener
 from inspector.client.transports.streamable_http import StreamableHttp
-from inspector.protocol.frames import holds_reply
+from inspector.protocol.frames import holds_reply, server_request
 from inspector.protocol.messages import Outgoing
 from inspector.protocol.model import Frame, Headers, Server, failure_frame
 from inspector.protocol.revisions import METHOD_NOT_FOUND
@@ -176,7 +176,7 @@ class SessionHttp(StreamableHttp):
     def _tell(self, frame: Frame) -> None:
         # These streams are optional, so their failure does not end the connection.
         if not frame.failure:
-            self._listener(frame)
+            self._listener(replace(frame, standalone=True) if server_request(frame) else frame)
 
     def _session(self) -> Headers:
         return ((_SESSION_HEADER, self._session_id),) if self._session_id else ()

@@ -47,7 +47,11 @@ def _document(conversations: Sequence[Conversation], shares_lists: bool = False)
     waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
     varied = any(each.varies or each.fresh_data for each in conversations)
     flows = any(_has_later_flow(each, round) for each in conversations for round in each.rounds)
-    version = VERSION if acted or waited or varied or flows or shares_lists else 1
+    frames = (
+        frame for conversation in conversations for round in conversation.rounds for frame in round.frames
+    )
+    version = 2 if acted or waited or varied or flows or shares_lists else 1
+    version = 3 if any(frame.standalone for frame in frames) else version
     return {
         "format": TRACE_FORMAT,
         "version": version,

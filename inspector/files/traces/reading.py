@@ -137,6 +137,7 @@ _FRAME = _object(
         "failure?": _one_of(get_args(Failure)),
         "stderr?": _BOOLEAN,
         "challenge?": _BOOLEAN,
+        "standalone?": _BOOLEAN,
         "json?": _ANYTHING,
         "text?": _TEXT,
         "base64?": _then(building.binary, _TEXT, contentEncoding="base64"),

@@ -46,7 +46,9 @@ def frame_json(frame: Frame) -> JsonObject:
         )
     if frame.event is not None:
         members["event"] = _lines(frame.event)
-    flags = _optional(failure=frame.failure, stderr=frame.stderr, challenge=frame.challenge)
+    flags = _optional(
+        failure=frame.failure, stderr=frame.stderr, challenge=frame.challenge, standalone=frame.standalone
+    )
     return members | flags | _body(frame)
 
 

@@ -1,6 +1,7 @@
 """The types that every layer shares. All are immutable; `protocol.reading` derives what they mean."""
 
 from inspector.protocol.model.calls import Ask, AskKind, Call, Draft
+from inspector.protocol.model.changes import DataChange
 from inspector.protocol.model.edits import (
     EDIT_KINDS,
     AnswersEdit,
@@ -70,6 +71,7 @@ __all__ = [
     "CapabilitiesEdit",
     "Connection",
     "Conversation",
+    "DataChange",
     "Draft",
     "Edit",
     "FactSource",

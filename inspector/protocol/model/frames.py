@@ -57,6 +57,8 @@ class Frame:
     stderr: bool = False
     # A refusal that the sign-in deals with: another attempt or a failure follows.
     challenge: bool = False
+    # A request of the server's that came on the GET stream, and not on the stream of the call.
+    standalone: bool = False
 
     @cached_property
     def json(self) -> Json | Invalid:

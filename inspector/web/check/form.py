@@ -1,129 +1,211 @@
-"""The consent step of a check: what will run, how often, and where."""
+"""The consent step of a check: all that may be called, and the options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from inspector.app.check_plans import CheckSettings, Subject, plans_for
-from inspector.check.plan import BUDGET, Harm, Plan, harm_of, other_tool_for
+from inspector.app.check_plans import (
+    CheckSettings,
+    DataAccess,
+    chosen_clients,
+    earlier_calls,
+    listed_subjects,
+    plan_for,
+)
+from inspector.app.scenarios import calls_of
+from inspector.app.sources import load_sources
+from inspector.check.clients.running import ChosenClients
+from inspector.check.plan import BUDGET, Harm, Plan, Subject, harm_of
+from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError
-from inspector.flags import with_flags
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import new_id
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.model import Branch, Conversation, Server, new_id
+from inspector.protocol.reading import call_of, sent
+from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import Badge, branch_label, clip_json
 from inspector.protocol.wire.headers import parse_lines
-from inspector.protocol.wire.jsontext import Json, dump, parse
+from inspector.protocol.wire.jsontext import dump, parse
 from inspector.secrets.marks import marks_in
 from inspector.store import Store
-from inspector.web.check.data import DataFields
+from inspector.web import urls
 from inspector.web.posted import draft_id
 
-_MOST_RUNS = 1000
-
-
+_MOST_PROBES_OFFERED = 200
+# These fields are remembered for each server.
+_DATA_FIELDS = ("effects", "effects_command", "setup")
+_OPTIONAL_FIELDS = ("second", "identity_header", "identity_server", "lifetime", "covered_by", "clients")
 _HARMS: dict[Harm, tuple[Badge, str]] = {
-    "read-only": (Badge("read-only", "ok"), "The tool says that it changes nothing."),
-    "additive": (Badge("not destructive", "ask"), "The tool says that it only adds. Each run may add more."),
-    "destructive": (Badge("destructive", "bad"), "The tool says that it may delete or overwrite things."),
-    "unknown": (
-        Badge("destructive", "bad"),
-        "The tool gives no hint, so by the specification's default it may delete or overwrite things.",
-    ),
+    "read-only": (Badge("read-only", "ok"), "It says that it changes nothing."),
+    "additive": (Badge("not destructive", "ask"), "It says that it only adds. Each run may add more."),
+    "destructive": (Badge("destructive", "bad"), "It says that it may delete or overwrite things."),
+    "unknown": (Badge("destructive", "bad"), "It gives no hint, so it may delete or overwrite things."),
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pressed(Subject):
-    """What a Check or Explore button was pressed on."""
+@dataclass(frozen=True)
+class Pressed:
+    """What a Check button was pressed on. Without a subject, it is the whole server."""
 
     server_id: str
     back: str
+    subject: Subject | None = None
 
-    @property
-    def arguments(self) -> str:
-        return clip_json(self.call.arguments, 300) if self.call.arguments else ""
+    @classmethod
+    def on_branch(cls, store: Store, branch: Branch) -> "Pressed":
+        """The branch is the good run. If it is part of a scenario, the calls that it needs run first."""
+        conversation = branch.conversation
+        call = call_of(conversation, branch.rounds[0])
+        if call.method not in CALL_METHODS:
+            raise InputError("Only the call of a tool, a prompt or a resource can be checked.")
+        scenario = next((found for found in store.scenarios.all() if conversation.id in found.calls), None)
+        others = calls_of(store, scenario) if scenario else []
+        calls = [conversation, *(other for other in others if other.id != conversation.id)]
+        subject = Subject(call, branch, earlier_calls(branch, calls))
+        return cls(branch.connection.server_id, urls.round(branch.leaf), subject)
 
-    @property
-    def good_run(self) -> str:
-        return branch_label(self.recording) if self.recording else ""
 
-    def hint(self, session: Session) -> tuple[Badge, str] | None:
-        entry = catalog(session.connection).entry_for(self.call)
-        return _HARMS[harm_of(entry)] if self.call.method == "tools/call" else None
+class SubjectRow(NamedTuple):
+    """One thing that can be checked, with its box."""
 
-    def redacted(self, session: Session) -> tuple[str, ...]:
-        rounds = self.recording.rounds if self.recording else ()
-        recorded = [[sent(each).call.params, sent(each).responses or None] for each in rounds]
-        return marks_in(session.restore(dump(recorded)))
+    name: str
+    box: str
+    ticked: bool
+    # What a tool's hints say of the harm that it can do.
+    hint: tuple[Badge, str] | None
+    arguments: str
+    good_run: str
 
 
 class CheckForm:
     """The choices for one check, as drawn and as posted."""
 
-    def __init__(self, subject: Pressed, session: Session, store: Store) -> None:
-        saved, self.data = store.servers.all(), DataFields(store.settings, session)
-        self._subject, self._session = subject, session
-        offered = catalog(session.connection)
-        self.hint = subject.hint(session)
-        self.other_tool = other_tool_for(subject.call, offered)
-        self.stdio = bool(session.server.command)
-        self.id, self.budget, self.second, self.calls_other = new_id(), str(BUDGET), "", True
-        here = next((each.url for each in saved if each.id == session.server.id), "")
-        # Saved servers with the same URL, each with its own headers or sign-in.
-        self.twins = [each for each in saved if here and each.url == here and each.id != session.server.id]
-        self.identity_header = self.identity_server = self.lifetime = ""
+    def __init__(self, pressed: Pressed, session: Session, store: Store) -> None:
+        self._session, self._store, self._offered = session, store, catalog(session.connection)
+        self._subjects = (
+            [pressed.subject] if pressed.subject else listed_subjects(self._offered, "tool", (), {})
+        )
+        self._ticked = self._subjects
+        self.id, self.stdio, self.reads = new_id(), bool(session.server.command), True
+        self.typed = {"command": "check", "budget": str(BUDGET), "seed": "0", "workers": "1"}
+        self.typed |= dict.fromkeys(_OPTIONAL_FIELDS, "")
+        self.typed |= {name: store.settings.get(self._setting(name)) for name in _DATA_FIELDS}
         self.problems: dict[str, str | InspectorError] = {}
+        # The step names all that would be called with every box ticked.
+        widest = Plan(self._subjects)
+        self.readers = [entry.name for entry in widest.readers(self._offered)]
+        others = widest.other_tools(self._subjects[0].call, self._offered)
+        under_test = {subject.call.target for subject in self._subjects}
+        self.other_tools = [tool.name for tool in others if tool.name not in under_test]
+        self.earlier = [call.name for subject in self._subjects for call in subject.earlier]
 
     @property
-    def expected_runs(self) -> int | None:
-        """Only a recording that reached its end can tell."""
-        recording = self._subject.recording
-        if recording is None or outcome(recording.leaf).status != "complete":
-            return None
-        return Plan(self._subject.call, recording, other_tool=self.other_tool, budget=_MOST_RUNS).runs
-
-    def read(self, posted: Mapping[str, str]) -> Plan | None:
-        """None when something needs attention."""
-        self.id, self.budget = draft_id(posted), posted.get("budget", "").strip()
-        self.second = posted.get("second", "").strip()
-        self.lifetime = posted.get("lifetime", "").strip()
-        self.identity_header = posted.get("identity_header", "").strip()
-        self.identity_server = posted.get("identity_server", "")
-        # By name, so that a list that has changed meanwhile cannot put another tool in its place.
-        self.calls_other = bool(self.other_tool and posted.get("other") == self.other_tool.name)
-        budget = int(self.budget) if self.budget.isdecimal() and len(self.budget) < 9 else 0
-        if not 1 <= budget <= _MOST_RUNS:
-            self.problems["budget"] = f"The budget must be a whole number from 1 to {_MOST_RUNS:,}."
-        if names := self._subject.redacted(self._session):
-            self.problems["all"] = (
-                f"This was redacted: {', '.join(names)}. Replay it with those values, and check the replay."
+    def rows(self) -> list[SubjectRow]:
+        return [
+            SubjectRow(
+                subject.call.target,
+                _box_of(subject),
+                subject in self._ticked,
+                _HARMS[harm_of(self._offered.entry_for(subject.call))]
+                if subject.call.method == "tools/call"
+                else None,
+                clip_json(subject.call.arguments, 300) if subject.call.arguments else "",
+                branch_label(subject.recording) if subject.recording else "",
             )
-        settings = CheckSettings(budget=budget, calls_other_tool=self.calls_other)
-        parts: dict[str, Callable[[CheckSettings], CheckSettings]] = {
-            "second": self._with_second_instance,
-            "identity": self._with_identity,
-            "lifetime": self._with_lifetime,
-            "data": lambda others: replace(others, data=self.data.read(posted)),
-        }
-        for name, setting in parts.items():
-            try:
-                # Each is tried alone, so that a refusal is shown beside its field.
-                plans_for(self._session, [], setting(CheckSettings()))
-                settings = setting(settings)
-            except InputError as error:
-                self.problems[name] = with_flags(error)
-        return None if self.problems else plans_for(self._session, [self._subject], settings)[0]
+            for subject in self._subjects
+        ]
 
-    def _with_identity(self, settings: CheckSettings) -> CheckSettings:
-        twin = next((each for each in self.twins if each.id == self.identity_server), None)
-        if self.identity_server and not twin:
-            raise InputError("That server is no longer saved with this URL.")
-        return replace(settings, identity_headers=parse_lines([self.identity_header]), identity_server=twin)
+    @property
+    def readers_key(self) -> str:
+        """The box posts this, so that a list that has changed meanwhile cannot add to what was agreed."""
+        return sha256(ascii(self.readers).encode()).hexdigest()[:12]
 
-    def _with_lifetime(self, settings: CheckSettings) -> CheckSettings:
-        typed: Json = parse(self.lifetime) if self.lifetime else None
-        return replace(settings, lifetime=typed)
+    @property
+    def probes(self) -> list[str]:
+        entries = (entry for entry in self._offered.entries if entry.kind in ("tool", "resource"))
+        return [entry.name for entry in entries][:_MOST_PROBES_OFFERED]
 
-    def _with_second_instance(self, settings: CheckSettings) -> CheckSettings:
-        return replace(settings, second=None if self.stdio else self.second or None)
+    @property
+    def twins(self) -> list[Server]:
+        """Gives the other saved servers with the same URL. Each has its own headers or sign-in."""
+        saved, own_id = self._store.servers.all(), self._session.server.id
+        url = next((server.url for server in saved if server.id == own_id), "")
+        return [server for server in saved if url and server.url == url and server.id != own_id]
+
+    def read(self, posted: Mapping[str, str]) -> tuple[Plan, ChosenClients] | None:
+        """Gives None when something needs attention."""
+        self.id, self.reads = draft_id(posted), "reads" in posted
+        self.typed = typed = {name: posted.get(name, "").strip() for name in self.typed}
+        self._ticked = [subject for subject in self._subjects if _box_of(subject) in posted]
+        with self._beside("all"):
+            self._refuse_unfit_calls(posted)
+        settings = CheckSettings("explore" if typed["command"] == "explore" else "check", reads=self.reads)
+        for name in ("budget", "seed", "data", "workers", "second", "identity", "lifetime", "covered_by"):
+            # Each is added alone, so that a refusal is shown beside its field.
+            with self._beside(name):
+                plan_for(self._session, [], wider := replace(settings, **self._setting_from(name)))
+                settings = wider
+        with self._beside("clients"):
+            names = [ALL] if typed["clients"] else []
+            clients = chosen_clients(names, self._store.folder, self._session.server.profile)
+        return None if self.problems else (plan_for(self._session, self._ticked, settings), clients)
+
+    async def remember(self) -> None:
+        for name in _DATA_FIELDS:
+            await self._store.settings.set(self._setting(name), self.typed[name])
+
+    def _setting(self, name: str) -> str:
+        return f"{name}/{self._session.server.id}"
+
+    @contextmanager
+    def _beside(self, field: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems[field] = error
+
+    def _refuse_unfit_calls(self, posted: Mapping[str, str]) -> None:
+        if not self._ticked:
+            raise InputError("Tick what is to be checked.")
+        if self.reads and posted["reads"] != self.readers_key:
+            raise InputError("The server's read-only tools or resources have changed. Look at them again.")
+        recordings = [subject.recording for subject in self._ticked if subject.recording]
+        rounds = [round for recording in recordings for round in recording.rounds]
+        recorded = [[sent(round).call.params, sent(round).responses or None] for round in rounds]
+        if names := marks_in(self._session.restore(dump(recorded))):
+            advice = "Replay it with those values, and check the replay."
+            raise InputError(f"This was redacted: {', '.join(names)}. {advice}")
+
+    def _setting_from(self, field: str) -> dict[str, Any]:
+        """Gives the members of `CheckSettings` that a field sets. An empty field leaves their defaults."""
+        typed = self.typed
+        match field:
+            case "data":
+                return {"data": DataAccess(*(typed[name] for name in _DATA_FIELDS))}
+            case "identity":
+                twin = next((server for server in self.twins if server.id == typed["identity_server"]), None)
+                if typed["identity_server"] and not twin:
+                    raise InputError("That server is no longer saved with this URL.")
+                return {"identity_headers": parse_lines([typed["identity_header"]]), "identity_server": twin}
+            case _ if not typed[field]:
+                return {}
+            case "second":
+                return {"second": typed[field]}
+            case "covered_by":
+                return {"covered_by": self._traces(typed[field])}
+            case _:
+                return {field: parse(typed[field])}
+
+    def _traces(self, name: str) -> list[Conversation]:
+        if name.partition(":")[0] == "-":
+            raise InputError("Name a file, a folder or a conversation.")
+        sources = load_sources([name], lambda: nullcontext(self._store))
+        return [conversation for source in sources for conversation in source.conversations]
+
+
+def _box_of(subject: Subject) -> str:
+    """Gives the name of its box. It is quoted, as a browser would change some characters."""
+    return "call." + quote(subject.call.target, errors="surrogatepass")

@@ -1,48 +1,200 @@
-"""Consenting to a check, its report, and stopping it."""
+"""Consenting to a check, running it, its report, and the files that are made from that."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from fastapi import Request, Response
 
-from inspector.app.checking import Checks
-from inspector.check.stored import stored_report
-from inspector.errors import NotFoundError
+from inspector.app.check_plans import chosen_clients
+from inspector.app.checking import Check, add_clients, suite_of
+from inspector.app.events import CheckGrew, Event
+from inspector.app.exporting import file_name, prepared, stored_for_export, write_short_trace
+from inspector.check.clients.markdown import clients_markdown
+from inspector.check.report import Summary, stored_report, stored_summary
+from inspector.client.profiles.files import ALL
+from inspector.client.recording import Watcher
+from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.protocol.model import Server
 from inspector.web import urls
-from inspector.web.check.clients import most_runs, worst_first
-from inspector.web.check.consent import add_consent
-from inspector.web.check.form import CheckForm
-from inspector.web.check.view import report_view
+from inspector.web.check.form import CheckForm, Pressed
+from inspector.web.check.view import Progress, report_view
+from inspector.web.jobs import watching
+from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
-from inspector.web.workbench import Bench
+from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/checks")
-add_consent(router, "check", CheckForm, Checks, urls.check)
+router = Router()
+# A check that fails this soon is answered with its form, so that nothing typed is lost.
+_PATIENCE_SECONDS = 1.5
 
 
-@router.get("/{check_id}")
-async def report(request: Request, bench: Bench, check_id: str) -> Response:
-    latest = bench.store.conversations.latest_branch(check_id)
-    if not (found := stored_report(bench.store, check_id)):
-        raise NotFoundError(f"No report of a check is stored with “{latest.conversation.name}”.")
-    # Only the good run is read, as all the runs together may be huge.
-    good = found.results[0].evidence if found.results else ""
-    conversation = (bench.store.conversations.branch(check_id, good) if good else latest).conversation
-    connection = conversation.connection(conversation.rounds[0])
+@router.get("/checks/new")
+async def consent(request: Request, bench: Bench, of: str = "", server: str = "") -> Response:
+    pressed = _pressed_on(bench, of, server)
+    chosen = bench.store.servers.find(server or pressed.server_id)
+    session = bench.sessions.latest(chosen) if chosen else None
+    form = CheckForm(pressed, session, bench.store) if session else None
+    return _consent_page(request, of, pressed, chosen, form)
+
+
+@router.post("/checks/connect")
+async def connect(bench: Bench, posted: Posted, of: str = "") -> Response:
+    """The consent step shows what the server says of its tools, so it has to be asked first."""
+    if not (server := bench.store.servers.find(posted.get("server", ""))):
+        raise InputError("Choose the server to check.")
+    await bench.connect(server)
+    return see(urls.with_query("/checks/new", of=of, server=server.id))
+
+
+@router.post("/checks/new")
+async def start(request: Request, bench: Bench, posted: Posted, server: str, of: str = "") -> Response:
+    pressed, chosen = _pressed_on(bench, of, server), bench.store.servers.get(server)
+    form = CheckForm(pressed, await bench.connect(chosen), bench.store)
+    try:
+        if agreed := form.read(posted):
+            await form.remember()
+            if not (form.id in bench.checks or bench.store.reports.whole_check(form.id)):
+                await _run(bench, Check(bench, chosen, *agreed, form.id))
+            return see(urls.check(form.id))
+    except InspectorError as error:
+        form.problems["all"] = error
+    return _consent_page(request, of, pressed, chosen, form)
+
+
+@router.get("/checks/{check_id}")
+async def report(request: Request, bench: Bench, check_id: str, finding: str = "") -> Response:
+    return _report_page(request, bench, check_id, f"finding-{finding}" if finding else "")
+
+
+@router.get("/explorations/{check_id}")
+async def report_at_its_map(request: Request, bench: Bench, check_id: str) -> Response:
+    return _report_page(request, bench, check_id, f"tool-{check_id}")
+
+
+@router.post("/checks/{check_id}/stop")
+async def stop(bench: Bench, check_id: str) -> Response:
+    """The page's stream brings the change, so that what is open stays open."""
+    await bench.jobs.stop(_summary(bench, check_id).reports[0].check_id)
+    return Response(status_code=204)
+
+
+@router.get("/checks/{check_id}/suite")
+@router.get("/explorations/{check_id}/suite")
+async def suite(bench: Bench, check_id: str) -> Response:
+    reports = [report for report in _summary(bench, check_id).reports if report.suite]
+    if not reports:
+        raise InputError("No run of this check took an arrow, so there is nothing to save.")
+    runs = [stored_for_export(bench.store, report.conversation_id) for report in reports]
+    safe = await asyncio.to_thread(lambda: prepared(list(map(suite_of, runs, reports))).conversations)
+    headers = {"Content-Disposition": f'attachment; filename="{file_name(safe[0], others=len(safe) - 1)}"'}
+    return Response(write_short_trace(safe), media_type="application/octet-stream", headers=headers)
+
+
+@router.post("/checks/{check_id}/clients")
+async def run_as_clients(bench: Bench, check_id: str) -> Response:
+    """Adds the table of clients for the one tool whose conversation has that id."""
+    summary, report = _summary(bench, check_id), stored_report(bench.store, check_id)
+    if not (report and report.had_good_run and report.results):
+        raise InputError("The check had no good run to compare with.")
+    if bench.jobs.runs_many(report.check_id):
+        raise InputError("This check is still running. Wait for its end, or stop it.")
+    connection = bench.store.conversations.branch(check_id, report.results[0].evidence).connection
+    server = bench.store.servers.get(connection.server_id)
+    chosen = chosen_clients([ALL], bench.store.folder, connection.profile)
+    progress = Progress(summary, f"{report.target}: running as each client")
+    await _begin(bench, progress, lambda watcher: add_clients(bench, server, report, chosen, watcher))
+    return see(urls.exploration(check_id))
+
+
+@router.get("/checks/{check_id}/clients.md")
+async def markdown(bench: Bench, check_id: str) -> Response:
+    reports = _summary(bench, check_id).reports
+    if not any(report.clients for report in reports):
+        raise NotFoundError("This check has no table of clients.")
+    headers = {"Content-Disposition": 'attachment; filename="clients.md"'}
+    return Response(clients_markdown(reports), headers=headers, media_type="text/markdown")
+
+
+def _pressed_on(bench: Workbench, of: str, server_id: str) -> Pressed:
+    """`of` is CONVERSATION:ROUND, the id of a call that was typed and not sent, or empty for all tools."""
+    conversation_id, recorded, round_id = of.partition(":")
+    if recorded:
+        conversation = bench.store.conversations.get(conversation_id)
+        return Pressed.on_branch(bench.store, conversation.branch(conversation.round(round_id)))
+    if not of:
+        return Pressed(bench.store.servers.get(server_id).id, urls.server(server_id))
+    if of not in bench.typed_calls:
+        raise NotFoundError("Those arguments are no longer known. Start again from the tool's page.")
+    return bench.typed_calls[of]
+
+
+def _consent_page(
+    request: Request, of: str, pressed: Pressed, server: Server | None, form: CheckForm | None
+) -> Response:
     return page(
-        request,
-        "check/report.html",
-        server=bench.store.servers.find(connection.server_id),
-        conversation_id=check_id,
-        conversation=conversation,
-        connection=connection,
-        report=report_view(found, bench.jobs.runs_many(check_id)),
-        caveats=found.caveats,
-        clients=worst_first(found.clients),
-        client_runs=most_runs(bench) if found.had_good_run else 0,
-        remark=bench.jobs.remarks.get(latest.leaf.id, ""),
+        request, "check/consent.html", server=server, chosen=server, of=of, pressed=pressed, form=form
     )
 
 
-@router.post("/{check_id}/stop")
-async def stop(bench: Bench, check_id: str) -> Response:
-    await bench.jobs.stop(check_id)
-    return see(urls.check(check_id))
+async def _run(bench: Workbench, check: Check) -> None:
+    """Starts a check in the background. If that fails at once and leaves no report, it raises why."""
+    progress = Progress(check.summary, "connecting")
+
+    async def work(watcher: Watcher) -> None:
+        pass_rounds_on = watching(watcher)
+
+        def listen(event: Event) -> None:
+            pass_rounds_on(event)
+            if isinstance(event, CheckGrew):
+                progress.summary, progress.doing = event.summary, event.doing
+
+        await check.run(listen)
+
+    await _begin(bench, progress, work)
+    if progress.problem and not bench.store.reports.whole_check(check.id):
+        bench.checks.pop(check.id, None)
+        raise progress.problem
+
+
+async def _begin(bench: Workbench, progress: Progress, work: Callable[[Watcher], Awaitable[None]]) -> None:
+    """Returns once there is a run to show, or the work has ended or has proved to be slow."""
+
+    async def noting_problems(watcher: Watcher) -> None:
+        try:
+            await work(watcher)
+        except InspectorError as error:
+            progress.problem = error
+        except Exception:
+            progress.problem = InspectorError("The inspector itself failed. Its terminal says why.")
+            raise
+
+    reports = progress.summary.reports
+    bench.keep_progress(reports[0].check_id, progress)
+    job = bench.jobs.begin(reports[0].check_id, noting_problems)
+    job.conversation_ids = {report.conversation_id for report in reports}
+    with suppress(TimeoutError, InputError):
+        await asyncio.wait_for(job.first_recorded(), _PATIENCE_SECONDS)
+
+
+def _summary(bench: Workbench, check_id: str) -> Summary:
+    if stored := stored_summary(bench.store, check_id):
+        return stored
+    # A check that has stored no run has no stored report either.
+    progress = bench.checks.get(check_id)
+    if progress and (bench.jobs.runs_many(check_id) or not progress.has_runs):
+        return progress.summary
+    raise NotFoundError(f"No check has the id “{check_id}”. It may have been deleted.")
+
+
+def _report_page(request: Request, bench: Workbench, check_id: str, opened: str) -> Response:
+    summary = _summary(bench, check_id)
+    return page(
+        request,
+        "check/report.html",
+        server=bench.store.servers.find(summary.reports[0].server_id),
+        conversation_id=check_id if bench.store.conversations.exists(check_id) else "",
+        check_id=check_id,
+        view=report_view(bench, summary, check_id, opened),
+    )

@@ -1,208 +1,192 @@
-"""The report of a check, as its page, its conversation and the lists show it."""
+"""The report of a check, as its page and the conversations of its runs show it."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
 
-from inspector.check.report import GOOD_RUN, Identity, Report, Result, Verdict
-from inspector.check.tries import KINDS
-from inspector.lines import counted
-from inspector.protocol.model import Finding, Severity
+from inspector.check.drawing import Drawing, drawing
+from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
+from inspector.client.profiles.files import Profiles
+from inspector.errors import InspectorError
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Conversation, Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
+from inspector.web.workbench import Workbench
 
-_TITLES = {
-    GOOD_RUN: "Good run",
-    "repeat": "Run again",
-    "decline": "Decline",
-    "cancel": "Cancel",
-    "left-out": "Answer left out",
-    "extra-key": "Unknown extra key",
-    "wrong-type": "Wrong type",
-    "out-of-range": "Out of range",
-    "choice": "Other choices",
-    "early-answer": "Answered early",
-    "sent-again": "Sent again",
-    "state-missing": "State missing",
-    "state-altered": "State altered",
-    "other-arguments": "Other arguments",
-    "other-tool": "Other tool",
-    "state-expired": "State expired",
-    "used-twice": "Used twice",
-    "new-connection": "New connection",
-    "restart": "After a restart",
-    "second-instance": "Second instance",
-    "second-identity": "Second identity",
-    "capability": "Capability withheld",
-    "revision": "Other revision",
-    "header-mismatch": "Wrong header",
-    "meta-missing": "No _meta",
-    "foreign-origin": "Foreign origin",
-}
-_GROUP_OF: dict[str, str] = {GOOD_RUN: ""} | {name: kind for kind, names in KINDS.items() for name in names}
-# Each verdict has a sign and a word, so that colour is never needed. The worst comes first.
-_LOOKS: dict[Verdict, tuple[str, str]] = {
-    "error": ("✕", "bad"),
-    "warning": ("!", "ask"),
-    "not judged": ("?", "unjudged"),
-    "info": ("i", "info"),
-    "passed": ("✓", "ok"),
-}
-_FAULTS: tuple[Severity, ...] = ("error", "warning")
-_TALLIED = {"error": "with an error", "warning": "with a warning", "info": "with a note"}
-COMPATIBILITY = {
-    "native": (Badge("native", "ok"), "It asks through inputRequests."),
-    "bridged": (Badge("legacy bridged", "ok"), "It asks through the server's own requests."),
-    "guidance": (Badge("guidance", "ask"), "It tells the client what to do instead of asking."),
-    "fails": (Badge("fails", "bad"), "The call does not work."),
-    "no questions": (Badge("no questions", ""), "It finishes without asking."),
-}
+_SIGNS = {"error": "✕", "warning": "!", "not judged": "?", "info": "i", "passed": "✓"}
 
 
-@dataclass(frozen=True)
-class TryView:
-    """One try, as a cell of the grid and as a link."""
+@dataclass
+class Progress:
+    """What the page knows of a check that it has started, beyond what is stored."""
 
-    result: Result
-    title: str
-    # The title with its detail and round.
-    label: str
-    sign: str
-    tone: str
-    # Its evidence, and that branch's export; empty when nothing was sent.
-    url: str
-    export_url: str
+    summary: Summary
+    doing: str
+    # Why it broke off.
+    problem: InspectorError | None = None
 
-
-@dataclass(frozen=True)
-class GridRow:
-    """The tries of one name, by round."""
-
-    group: str
-    title: str
-    # One for each column.
-    cells: list[list[TryView]]
+    @property
+    def has_runs(self) -> bool:
+        return any(any(report.shown_by) for report in self.summary.reports)
 
 
-@dataclass(frozen=True)
-class Found:
-    """One fault, with its first finding."""
+class ToolRow(NamedTuple):
+    """One tool of a report."""
 
-    finding: Finding
-    # The tries that showed it, each with the address of its round, and its sentence if that is another.
-    seen_in: list[tuple[TryView, str, str]]
+    report: Report
+    badge: Badge
+    drawn: Drawing | None
+    # Some run of it is stored.
+    has_runs: bool
+    # The address of its form, if the server is connected and still lists it.
+    form_url: str
 
 
 @dataclass(frozen=True)
 class ReportView:
     """All that the report's page shows."""
 
-    target: str
+    summary: Summary
     running: bool
+    headline: Badge
+    began: datetime | None
+    doing: str
+    problem: InspectorError | None
+    # The id of the element that is open at first.
+    opened: str
+    untested: list[ToolRow]
+    tools: list[ToolRow]
+    # The tools in which nothing was found. They are folded away.
+    passed: list[ToolRow]
+    # The most calls that the table of clients takes.
+    client_runs: int
+
+    @property
+    def conversation_ids(self) -> list[str]:
+        rows = (*self.tools, *self.untested, *self.passed)
+        return [row.report.conversation_id for row in rows if row.has_runs]
+
+
+class Found(NamedTuple):
+    """A finding on a round of a check's conversation."""
+
+    finding: Finding
+    # The address of its fault in the report.
+    url: str
+
+
+class CheckNotes(NamedTuple):
+    """What a check's report adds to the conversation that holds its runs."""
+
     headline: str
-    tone: str
-    done: int
-    planned: int
-    # Sign, tone and words for each verdict that occurs.
-    tally: list[tuple[str, str, str]]
-    columns: list[str]
-    rows: list[GridRow]
-    findings: list[Found]
-    # By reason.
-    not_judged: dict[str, list[TryView]]
-    # Whether the inspector ended before it could say what was left.
-    broken_off: bool
-    compatibility: list[tuple[str, Badge, str, str]]
+    # These two are by the id of a round.
+    tries: dict[str, list[Result]]
+    found: dict[str, list[Found]]
+    # By the id of the leaf that a try's evidence leads to.
+    leaf_labels: dict[str, str]
 
 
-def try_view(conversation_id: str, result: Result) -> TryView:
-    title = _TITLES.get(result.name, result.name)
-    label = title + (f": {clip(result.detail, 60)}" if result.detail else "")
-    return TryView(
-        result,
-        title,
-        label + (f", round {result.round}" if result.round else ""),
-        *_LOOKS[result.verdict],
-        urls.round_at(conversation_id, result.evidence) if result.evidence else "",
-        urls.export_branch(conversation_id, result.evidence) if result.evidence else "",
-    )
-
-
-def report_view(report: Report, running: bool) -> ReportView:
-    tries = [try_view(report.conversation_id, each) for each in report.results]
-    numbers = sorted({each.round for each in report.results})
-    verdicts = Counter(each.verdict for each in report.results)
-    not_judged: dict[str, list[TryView]] = {}
-    for each in tries:
-        if not each.result.judged:
-            not_judged.setdefault(each.result.sentence, []).append(each)
-    return ReportView(
-        report.target,
-        running,
-        headline(report, running),
-        "" if running else report.badge.tone,
-        len(tries),
-        report.planned,
-        [
-            (*look, f"{verdicts[each]} {_TALLIED.get(each, each)}")
-            for each, look in _LOOKS.items()
-            if verdicts[each]
-        ],
-        [f"Round {number}" if number else "Whole call" for number in numbers],
-        _rows(tries, numbers),
-        _findings(report.conversation_id, tries),
-        not_judged,
-        not running and len(tries) < max(report.planned, 1),
-        _compatibility(report, tries),
-    )
-
-
-def headline(report: Report, running: bool) -> str:
-    tally = report.tally
-    found = " and ".join(counted(tally[each], each) for each in _FAULTS if tally[each])
+def headline(summary: Summary, running: bool) -> Badge:
     if running:
-        return f"Checking: {found} so far" if found else "Checking…"
-    if not report.had_good_run:
-        return "No good run, so nothing was varied" + (f": {found}" if found else "")
-    # A try may have several findings, and the tally below the headline counts tries.
-    verdicts = Counter(each.verdict for each in report.results)
-    judged = verdicts.total() - verdicts["not judged"]
-    tries = f"{judged} {'try' if judged == 1 else 'tries'}"
-    left = f"; {report.planned - judged} more not judged" if judged < report.planned else ""
-    if not found:
-        return f"No faults found in {tries}{left}"
-    return f"{found}, seen in {verdicts['error'] + verdicts['warning']} of {tries}{left}"
+        return Badge(f"Checking: {summary.found} so far" if summary.found else "Checking…", "")
+    is_clean = summary.outcome(strict=True) == "passed" and all(report.finished for report in summary.reports)
+    return Badge(summary.headline, summary.badge.tone if summary.found or is_clean else "ask")
 
 
-def _rows(tries: list[TryView], numbers: list[int]) -> list[GridRow]:
-    rows = []
-    for name in dict.fromkeys((*_TITLES, *(each.result.name for each in tries))):
-        if named := [each for each in tries if each.result.name == name]:
-            cells = [[each for each in named if each.result.round == number] for number in numbers]
-            rows.append(GridRow(_GROUP_OF.get(name, "Other"), named[0].title, cells))
-    return rows
-
-
-def _findings(conversation_id: str, tries: list[TryView]) -> list[Found]:
-    """The findings of one fault share a card."""
-    found: dict[Identity, Found] = {}
-    for tried in tries:
-        for finding in tried.result.findings:
-            url = urls.round_at(conversation_id, finding.round_id) if finding.round_id else tried.url
-            card = found.setdefault(tried.result.identity_of(finding), Found(finding, []))
-            card.seen_in.append(
-                (tried, url, "" if finding.message == card.finding.message else finding.message)
-            )
-    return sorted(found.values(), key=lambda card: list(_LOOKS).index(card.finding.severity))
-
-
-def _compatibility(report: Report, tries: list[TryView]) -> list[tuple[str, Badge, str, str]]:
-    tried = {each.result.detail: each for each in tries if each.result.name == "revision"}
-    unknown = Badge("not judged", ""), "This revision was not tried to its end."
-    return [
-        (
-            revision,
-            *COMPATIBILITY.get(report.compatibility.get(revision, ""), unknown),
-            tried.get(revision, tries[0]).url,
+def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened: str) -> ReportView:
+    first = summary.reports[0]
+    running, progress = bench.jobs.runs_many(first.check_id), bench.checks.get(first.check_id)
+    server = bench.store.servers.find(first.server_id)
+    session = bench.sessions.latest(server) if server else None
+    kinds = {entry.name: entry.kind for entry in catalog(session.connection).entries} if session else {}
+    shared_faults = [fault for _, fault in summary.faults if fault.also_in]
+    untested, tools, passed = list[ToolRow](), list[ToolRow](), list[ToolRow]()
+    for report in summary.reports:
+        kind = kinds.get(report.target)
+        row = ToolRow(
+            report,
+            _badge_of(report, running, [fault for fault in shared_faults if report.target in fault.also_in]),
+            drawing(report),
+            bench.store.conversations.exists(report.conversation_id),
+            urls.entry(first.server_id, kind, report.target) if kind else "",
         )
-        for revision in sorted({*report.compatibility, *tried} if report.had_good_run else (), reverse=True)
-    ]
+        if running:
+            tools.append(row)
+        elif report.shortfall:
+            untested.append(row)
+        else:
+            has_passed = row.badge.tone in ("ok", "") and len(summary.reports) > 1
+            (passed if has_passed else tools).append(row)
+    if not running:
+        tools.sort(key=lambda row: row.badge.tone != "bad")
+    return ReportView(
+        summary,
+        running,
+        headline(summary, running),
+        datetime.fromisoformat(first.began) if first.began else None,
+        progress.doing if progress else "",
+        progress.problem if progress else None,
+        opened or _first_to_read(summary, conversation_id, running),
+        untested,
+        tools,
+        passed,
+        len(Profiles(bench.store.folder).names) + 1,
+    )
+
+
+def check_notes(conversation: Conversation, summary: Summary, running: bool) -> CheckNotes | None:
+    """Gives None if the check has no report on this conversation."""
+    if not (report := next((r for r in summary.reports if r.conversation_id == conversation.id), None)):
+        return None
+    # A fault of the whole server may be in another tool's report.
+    faults = [*report.faults, *(fault for _, fault in summary.faults if report.target in fault.also_in)]
+    found = defaultdict[str, dict[str, Found]](dict)
+
+    def note(round_id: str, finding: Finding) -> None:
+        alike = [fault for fault in faults if fault.finding.rule == finding.rule]
+        fault = next((fault for fault in alike if fault.finding == finding), alike[0] if alike else None)
+        url = urls.with_query(urls.check(conversation.id), finding=fault.id if fault else None)
+        found[round_id].setdefault(finding.message, Found(finding, url))
+
+    of_tries = [finding for result in report.results for finding in result.findings]
+    findings = [*(fault.finding for fault in faults), *of_tries]
+    for finding in findings:
+        note(finding.round_id, finding)
+    # An arrow leads to the round that carries its answer. Its fault may have been told by another run.
+    for edge in report.edges:
+        for rule in set(edge.rules) - {shown.finding.rule for shown in found[edge.round_id].values()}:
+            if same_rule := [finding for finding in findings if finding.rule == rule]:
+                note(edge.round_id, same_rule[0])
+    tries = defaultdict[str, list[Result]](list)
+    for result in report.results:
+        tries[result.evidence] += [result] if result.name != EVERY_PATH else []
+    labels = {
+        conversation.newest_leaf(round).id: f"{_SIGNS[result.verdict]} {clip(result.place, 80)}"
+        for round in conversation.rounds
+        for result in tries.get(round.id, [])[:1]
+    }
+    by_round = {round_id: list(shown.values()) for round_id, shown in found.items()}
+    return CheckNotes(headline(summary, running).text, dict(tries), by_round, labels)
+
+
+def _badge_of(report: Report, running: bool, shared_faults: list[Fault]) -> Badge:
+    faults = [*report.faults, *shared_faults]
+    badge = replace(report, faults=faults).badge
+    if any(fault.fails(strict=True) for fault in faults):
+        return badge
+    if running:
+        return Badge("checking", "")
+    return Badge("unfinished", "ask") if badge.tone == "ok" and not report.complete else badge
+
+
+def _first_to_read(summary: Summary, conversation_id: str, running: bool) -> str:
+    """Gives the id of the worst finding, or else of a tool. A tool's own address leads to that tool."""
+    is_of_one_tool = conversation_id != summary.reports[0].check_id or len(summary.reports) == 1
+    for report, fault in summary.faults:
+        if fault.fails(strict=True) and (report.conversation_id == conversation_id or not is_of_one_tool):
+            return f"finding-{fault.id}"
+    if is_of_one_tool:
+        return f"tool-{conversation_id}"
+    return "" if running or not summary.untested else f"tool-{summary.untested[0].conversation_id}"

@@ -1,13 +1,11 @@
-"""What lint and Check found in a conversation, for its heading, its map and its cards."""
+"""What lint found in a conversation, for its heading."""
 
 from typing import NamedTuple
 
-from inspector.check.report import Report
 from inspector.lines import counted
 from inspector.lint import round_findings
 from inspector.protocol.model import Conversation, Finding, Round
 from inspector.protocol.summary import Badge
-from inspector.web.check.view import TryView, headline, try_view
 
 _LISTED = 30
 _SEVERITIES = ("error", "warning", "info")
@@ -30,16 +28,6 @@ class LintSummary(NamedTuple):
     more: int
 
 
-class CheckNotes(NamedTuple):
-    """What a check's report adds to the conversation that holds its tries."""
-
-    headline: str
-    # By the id of the round that is the evidence.
-    tries: dict[str, TryView]
-    # By the id of the leaf that the evidence leads to.
-    leaf_labels: dict[str, str]
-
-
 def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary | None:
     """Of all branches. What several rounds repeat counts once, at its first round on the shown branch."""
     first: dict[tuple[str, str], tuple[Finding, Round]] = {}
@@ -58,13 +46,3 @@ def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary
         ],
         len(found[_LISTED:]),
     )
-
-
-def check_notes(conversation: Conversation, report: Report, running: bool) -> CheckNotes:
-    tries = {each.evidence: try_view(conversation.id, each) for each in report.results if each.evidence}
-    labels = {
-        conversation.newest_leaf(round).id: f"{tried.sign} {tried.label}"
-        for round in conversation.rounds
-        if (tried := tries.get(round.id))
-    }
-    return CheckNotes(headline(report, running), tries, labels)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 
 from inspector.app.sampling import saved_model
-from inspector.check.stored import stored_report
+from inspector.check.report import stored_summary
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round, Server
@@ -17,9 +17,10 @@ from inspector.protocol.summary import clip_json, reply_text
 from inspector.secrets.credentials import hidden_settings
 from inspector.secrets.marks import mark
 from inspector.web import urls
+from inspector.web.check.view import check_notes
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
-from inspector.web.conversation.findings import check_notes, lint_summary
+from inspector.web.conversation.findings import lint_summary
 from inspector.web.conversation.reloaded import form_before_save, reloaded, watch_view
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
@@ -65,7 +66,7 @@ def conversation_page(
     held = bool(bench.sessions.holding(leaf.id))
     replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
     pause = replay.pause if replay else None
-    report = stored_report(bench.store, conversation.id)
+    report = stored_summary(bench.store, conversation.id)
     check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
     labels = check.leaf_labels if check else {}
     if not (form or reply) and leaf.edit(ReplyEdit) and outcome(leaf).waiting:
@@ -87,14 +88,17 @@ def conversation_page(
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     server = bench.store.servers.find(connection.server_id)
     pane = showing.pane if showing.pane in _PANES else "wire"
-    explored = bool(bench.store.reports.exploration(conversation.id))
-    desk = None if report or replay or explored else desk_behind(bench, connection.server_id)
+    of_check = [shown.finding for shown in check.found.get(selected.id, ())] if check else []
+    of_lint = round_findings(conversation, selected)
+    told = {finding.message for finding in of_lint}
+    findings = [*of_lint, *(finding for finding in of_check if finding.message not in told)]
+    desk = None if report or replay else desk_behind(bench, connection.server_id)
     return page(
         request,
         "lessons/page.html" if desk else "conversation/page.html",
         lesson=lesson_view(bench, desk, shown, selected) if desk else None,
         reloaded=reloaded(bench, conversation, branch),
-        watch=None if report or explored or connection.client else watch_view(bench, server, branch[0]),
+        watch=None if report or connection.client else watch_view(bench, server, branch[0]),
         server=server,
         hidden=_hidden_in(selected, server),
         entry=catalog(connection).entry_for(call),
@@ -102,7 +106,6 @@ def conversation_page(
         url=url,
         link=partial(urls.staying_on, shown),
         conversation=conversation,
-        explored=explored,
         connection=connection,
         method=call.method,
         arguments=call.target if call.method == "resources/read" else _arguments(call.arguments),
@@ -137,7 +140,7 @@ def conversation_page(
         pane=pane,
         wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
         state=state_pane(selected) if pane == "state" else None,
-        findings=round_findings(conversation, selected),
+        findings=findings,
         can_continue=outcome(selected).waiting and not outcome(selected).task,
     )
 

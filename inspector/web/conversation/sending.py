@@ -9,6 +9,7 @@ from inspector.answers.source import Answers, no_retries, state_only_retries
 from inspector.app.calling import awaits_answer, redacted_before, run_again_to
 from inspector.app.replaying import answers_after
 from inspector.app.sampling import drafts, model_to_ask
+from inspector.check.plan import Subject
 from inspector.client.lists import may_be_stale
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
@@ -72,7 +73,7 @@ async def call(
     if posted.get("do") == "clear":
         bench.last_arguments.pop((server.id, kind, name), None)
         return _call_page(request, bench, server, entry, ValueForm.initial(entry.schema), round_id)
-    consent = {"check": "/checks/new", "explore": "/explorations/new"}.get(posted.get("do", ""))
+    consent = posted.get("do") == "check"
     posted = posted | {"do": "send"} if consent else posted
     form, verbatim = (
         ValueForm.posted(entry.schema, following_keys(field_keys(entry.schema), posted)),
@@ -87,8 +88,8 @@ async def call(
     else:
         return _call_page(request, bench, server, entry, form, round_id)
     if consent:
-        subject = Pressed(entry.call(arguments), server_id=server.id, back=urls.entry(server.id, kind, name))
-        return see(urls.with_query(consent, of=bench.keep_for_consent(subject)))
+        pressed = Pressed(server.id, urls.entry(server.id, kind, name), Subject(entry.call(arguments)))
+        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(pressed)))
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()

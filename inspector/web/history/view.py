@@ -25,5 +25,4 @@ def _row(bench: Workbench, listed: Listed) -> Row:
     badge = verdict_badge(bench.store, listed, running)
     badge = badge or (Badge("running", "") if running else call_badge(bench.store, listed))
     url = urls.check(listed.id) if bench.store.reports.check(listed.id) else urls.conversation(listed.id)
-    url = urls.exploration(listed.id) if bench.store.reports.exploration(listed.id) else url
     return Row(**vars(replace(listed, name=shown_name(bench.store, listed), badge=badge)), url=url)

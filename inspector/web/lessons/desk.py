@@ -6,11 +6,11 @@ from hashlib import sha256
 from typing import TypeAlias
 
 from inspector.answers.source import state_only_retries
-from inspector.app.check_plans import CheckSettings, Subject, plans_for
-from inspector.app.checking import Checks, outcome_of_checks
-from inspector.app.exploring import Explorations, ExploreSettings, exploration_plans, outcome_of_maps
+from inspector.app.check_plans import CheckSettings, DataAccess, plan_for
+from inspector.app.checking import Check
 from inspector.app.lessons import Cell, first_call, run_cells, saved_server
-from inspector.app.probing import DataAccess
+from inspector.check.plan import Subject
+from inspector.check.report import Command
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
 from inspector.errors import InspectorError
@@ -46,7 +46,7 @@ class Desk:
         self.copy = Copy(bench.store.folder, lesson_named(name))
         # Why the latest job came to nothing.
         self.problem: InspectorError | None = None
-        # The latest check or exploration of the code as it is now.
+        # The latest check of the code as it is now.
         self.report_id = ""
         self.cells: list[Cell] = []
         self._bench = bench
@@ -99,28 +99,16 @@ class Desk:
         self.copy.set_aside(old)
         await self.run(new, shown)
 
-    async def check(self, code: str, shown: Branch | None) -> None:
+    async def check(self, code: str, shown: Branch | None, command: Command) -> None:
         """Asks for no consent: the code that it runs is on the page."""
 
         async def work(server: Server, session: Session, watcher: Watcher) -> None:
-            plans = plans_for(session, [Subject(self._call(session, shown))], CheckSettings())
+            settings = CheckSettings(command, data=DataAccess(self.copy.lesson.probe))
+            plan = plan_for(session, [Subject(self._call(session, shown))], settings)
             self.report_id = self._job_id
-            checks = Checks(self._bench, server, plans, self.report_id)
-            await checks.run(watching(watcher))
-            await self._judged(
-                "check", outcome_of_checks([each.report for each in checks.results], strict=True)
-            )
-
-        await self._begin(code, work)
-
-    async def explore(self, code: str, shown: Branch | None) -> None:
-        async def work(server: Server, session: Session, watcher: Watcher) -> None:
-            settings = ExploreSettings(data=DataAccess(self.copy.lesson.probe))
-            plans = exploration_plans(session, [Subject(self._call(session, shown))], settings)
-            self.report_id = self._job_id
-            explorations = Explorations(self._bench, server, plans, self.report_id)
-            await explorations.run(watching(watcher))
-            await self._judged("explore", outcome_of_maps(explorations.maps, strict=True))
+            check = Check(self._bench, server, plan, check_id=self.report_id)
+            await check.run(watching(watcher))
+            await self._judged(command, check.summary.outcome(strict=True))
 
         await self._begin(code, work)
 

@@ -59,9 +59,9 @@ async def act(bench: Bench, posted: Posted, lesson_name: str) -> Response:
         case "undo", _, _:
             await desk.replace_code(code, desk.copy.before_reset, shown)
         case "check", _, _:
-            await desk.check(code, shown)
+            await desk.check(code, shown, "check")
         case "explore", _, _:
-            await desk.explore(code, shown)
+            await desk.check(code, shown, "explore")
         case "table", _, _:
             await desk.fill_table(code, shown)
         case "stop", _, _:

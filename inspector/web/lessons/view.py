@@ -4,20 +4,18 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from typing import NamedTuple
 
-from inspector.check.stored import stored_report
+from inspector.check.report import Compatibility, stored_summary
 from inspector.client.diagnosis import ConnectError
-from inspector.explore.stored import stored_map
 from inspector.flags import with_flags
 from inspector.lessons.catalog import Lesson, lessons
 from inspector.lessons.copies import Copy, Note
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import LESSON_PREFIX, Branch, Finding, Round
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import Badge, badge, clip, reply_text
+from inspector.protocol.summary import badge, clip, reply_text
 from inspector.protocol.tracebacks import raised_in
 from inspector.web import urls
-from inspector.web.check.view import COMPATIBILITY, report_view
-from inspector.web.explore.routes import headline
+from inspector.web.check.view import headline
 from inspector.web.lessons.desk import Desk
 from inspector.web.workbench import Workbench
 
@@ -51,8 +49,7 @@ class Brief(NamedTuple):
 class CellView(NamedTuple):
     """One cell of the compatibility table."""
 
-    badge: Badge
-    about: str
+    result: Compatibility
     text: str
     url: str
 
@@ -123,7 +120,7 @@ def lesson_view(
     cells: dict[str, list[CellView]] = {}
     for cell in desk.cells:
         leaf = cell.branch.leaf
-        shown = CellView(*COMPATIBILITY[cell.result], clip(reply_text(leaf), 200), urls.round(leaf))
+        shown = CellView(cell.result, clip(reply_text(leaf), 200), urls.round(leaf))
         cells.setdefault(cell.revision, []).append(shown)
     return LessonView(
         copy.lesson,
@@ -145,19 +142,14 @@ def lesson_view(
 
 def _report(bench: Workbench, report_id: str) -> tuple[Brief | None, list[str]]:
     """With the rounds that show its faults."""
-    if not bench.store.conversations.exists(report_id):
+    if not (summary := stored_summary(bench.store, report_id)):
         return None, []
-    running = bench.jobs.runs_many(report_id)
-    if found := stored_map(bench.store, report_id):
-        faults, tone = [each.finding for each in found.faults], "" if running else found.badge.tone
-        brief = Brief("Explore", headline(found, running), tone, running, faults, urls.exploration(report_id))
-        return brief, [each.evidence for each in found.faults]
-    if not (stored := stored_report(bench.store, report_id)):
-        return None, []
-    view = report_view(stored, running)
-    faults = [each.finding for each in view.findings if each.finding.severity != "info"]
-    evidence = [each.evidence for each in stored.results if each.fails(strict=True) and each.evidence]
-    return Brief("Check", view.headline, view.tone, running, faults, urls.check(report_id)), evidence
+    running, explores = bench.jobs.runs_many(report_id), summary.reports[0].command == "explore"
+    faults = [fault for _, fault in summary.faults if fault.fails(strict=True)]
+    said = headline(summary, running)
+    kind, url = ("Explore", urls.exploration(report_id)) if explores else ("Check", urls.check(report_id))
+    brief = Brief(kind, said.text, said.tone, running, [fault.finding for fault in faults], url)
+    return brief, [fault.evidence for fault in faults if fault.evidence]
 
 
 def _lines(

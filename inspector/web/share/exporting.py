@@ -43,7 +43,7 @@ async def export_page(
         branches=branches,
         only=only.id if only else "",
         others=[each for each in bench.store.history.page().conversations if each.id not in branches],
-        formats=EXPORTS if any(bench.store.reports.exploration(each.id) for each in chosen) else FORMATS,
+        formats=EXPORTS if any(bench.store.reports.check(each.id) for each in chosen) else FORMATS,
         preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches} | preset),
     )
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
@@ -21,6 +22,9 @@ router = Router()
 # Other processes' writes are noticed by looking; a flood is announced no faster than a page redraws.
 _LOOK_SECONDS = 0.3
 _CALM_SECONDS = 0.08
+# A page that is slow to draw, such as a large report, must leave time for the work that it shows.
+_REST_FACTOR = 4
+_LONGEST_REST_SECONDS = 2
 _SAME_FOR_THE_PAGE = ("type", "asgi", "http_version", "method", "scheme", "server", "client", "headers")
 
 
@@ -38,11 +42,13 @@ async def _changes(
     while True:
         if (stamp := bench.stamp()) != drawn_at:
             drawn_at, parts = stamp, Parts(held)
+            began = time.monotonic()
             html = await _drawn(request, page, parts)
+            rest_seconds = min((time.monotonic() - began) * _REST_FACTOR, _LONGEST_REST_SECONDS)
             if html and parts.changed:
                 held = parts.digests
                 yield {"id": stamp, "data": f"{' '.join(parts.changed)}\n{html}"}
-            await asyncio.sleep(_CALM_SECONDS)
+            await asyncio.sleep(max(_CALM_SECONDS, rest_seconds))
         else:
             with suppress(TimeoutError):
                 await asyncio.wait_for(bench.store.database.written(), _LOOK_SECONDS)

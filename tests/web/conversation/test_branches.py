@@ -113,7 +113,7 @@ def test_the_map_says_waiting_only_while_a_legacy_call_is_open(end, label):
 
 async def test_traffic_says_what_it_leaves_out(driver, user):
     page = words(await user.get(f"/servers/{driver.saved.id}/traffic"))
-    assert "open sessions of their own, which are not listed here" in page
+    assert "opens sessions of its own, which are not listed here" in page
     assert "every frame" not in page
 
 

@@ -47,7 +47,7 @@ async def test_the_menu_makes_the_server_act_as_a_client(driver, user, bench, se
 
 async def test_a_report_gains_the_table(driver, user, bench):
     good = await driver.record({"age": "36"})
-    await checked(driver, await user.get(f"/checks/new?of={good.id}:{good.rounds[-1].id}"), budget="1")
+    await checked(driver, await user.get(f"/checks/new?of={good.id}:{good.rounds[-1].id}"))
     report = f"/checks/{bench.store.history.page().conversations[0].id}"
     assert "Run as each client" in words(await user.get(report))
 

@@ -3,7 +3,7 @@ import asyncio
 import httpx
 import pytest
 
-from inspector.check.stored import stored_report
+from inspector.check.report import stored_report
 from inspector.client.runner import Runner
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, OAuth, Server
@@ -16,6 +16,7 @@ from tests.support.pages import Driver, page_once
 pytestmark = pytest.mark.anyio
 
 FROM_ANOTHER_SITE = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+TICKED = "call.wizard"
 CALL = {"kind": "tool", "name": "wizard"}
 
 
@@ -112,7 +113,7 @@ async def test_state_that_was_another_users_is_explained(bench, user, oauth_serv
 async def run_check(bench, user, server, **fields):
     consent = await user.post(f"/servers/{server.id}/call", params=CALL, data={"do": "check"})
     query, check_id = {"of": consent.url.params["of"], "server": server.id}, "c" * 10
-    page = await user.post("/checks/new", params=query, data={"budget": "20", "draft": check_id, **fields})
+    page = await user.post("/checks/new", params=query, data={TICKED: "on", "draft": check_id, **fields})
     await calls_ended(bench)
     return page.text, stored_report(bench.store, check_id)
 
@@ -121,7 +122,7 @@ async def test_check_finds_state_that_another_users_header_can_use(bench, user, 
     server = await signed_in(bench, user, oauth_server, oauth_server.unbound_url)
     bob = oauth_server.bearer("bob")
     _, report = await run_check(bench, user, server, identity_header=f"Authorization: {bob}")
-    assert "state-any-user" in {finding.rule for _, finding in report.findings}
+    assert "state-any-user" in {fault.finding.rule for fault in report.faults}
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert any(b"second identity" in each for each in files)
     assert not any(bob.split()[1].encode() in each for each in files)
@@ -131,8 +132,7 @@ async def test_check_passes_state_that_another_sign_in_cannot_use(bench, user, o
     server = await signed_in(bench, user, oauth_server, oauth_server.url)
     bobs = await signed_in(bench, user, oauth_server, oauth_server.url, "bob")
     _, report = await run_check(bench, user, server, identity_server=bobs.id)
-    # The budget ends after the first round's tries.
-    assert verdicts(report, "second-identity") == {"passed", "not judged"}
+    assert verdicts(report, "second-identity") == {"passed"}
 
 
 async def test_a_second_identity_that_is_refused_is_not_judged(bench, user, oauth_server):
@@ -190,7 +190,9 @@ async def test_a_run_that_is_refused_waits_for_the_sign_in_and_carries_on(bench,
     oauth_server.expire(refresh_too=True)
     if what == "check":
         query = {"of": urls.side(recorded.rounds[-1]), "server": server.id}
-        page = await user.post("/checks/new", params=query, data={"budget": "3", "draft": run_id})
+        page = await user.post(
+            "/checks/new", params=query, data={TICKED: "on", "budget": "3", "draft": run_id}
+        )
     else:
         _, page = await driver.post_replay(recorded, {"draft": run_id})
     back = page.url.path if what == "replay" else ""

@@ -1,0 +1,1 @@
+"""Watches what each round changes in a server's data."""

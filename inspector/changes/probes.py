@@ -1,0 +1,109 @@
+"""Reads a server's data through the server itself, or through a command that the user gave."""
+
+from dataclasses import replace
+
+from inspector.changes.readings import Comparer, described
+from inspector.client.session import Session
+from inspector.client.user_commands import read_command, waiting_for
+from inspector.errors import InputError, UnreachableError
+from inspector.protocol.catalog import Catalog, Entry
+from inspector.protocol.model import Call, DataChange, Round
+from inspector.protocol.reading import Outcome, outcome_of
+from inspector.protocol.summary import clip, result_text
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, parse
+
+# A reader that nobody named is not worth a longer wait, as it is read after every round.
+_READER_SECONDS = 5.0
+
+
+def is_read_only(tool: Entry | None) -> bool:
+    """Whether the tool says that it changes nothing."""
+    return tool is not None and as_object(tool.definition.get("annotations")).get("readOnlyHint") is True
+
+
+def readers_of(offered: Catalog) -> list[Entry]:
+    """Gives all that may be called to read the server's data: its read-only tools, and its resources."""
+    tools = [tool for tool in offered.of_kind("tool") if is_read_only(tool)]
+    return [*tools, *offered.of_kind("resource"), *offered.of_kind("template")]
+
+
+async def read(session: Session, call: Call) -> Json:
+    """Gives what a reader answers. It is ABSENT if the reader fails, asks something or is slow."""
+    seconds = min(session.limits.request_seconds, _READER_SECONDS)
+    got = outcome_of(await session.ask(call, replace(session.limits, request_seconds=seconds)))
+    return data_in(got) if got.status == "complete" and not got.tool_failed else ABSENT
+
+
+def data_in(got: Outcome) -> Json:
+    """Gives a reply's data: JSON where it holds any, and else its text."""
+    structured = got.result.get("structuredContent")
+    # SDKs wrap a value that is no object, and that value may be JSON text in turn.
+    if isinstance(structured, dict) and list(structured) == ["result"]:
+        structured = structured["result"]
+    if isinstance(structured, dict | list):
+        return structured
+    return _opened(as_text(structured) or result_text(got.result) or as_text(got.error.get("message")))
+
+
+class Probe:
+    """One thing that is read after each round: a tool, a resource, or the output of a command."""
+
+    def __init__(self, source: Call | str, named: bool = False) -> None:
+        self.source = source
+        # The user chose it, so it has to work.
+        self.named = named
+        # A command may hold a secret, so reports do not quote it.
+        self.name = source.target if isinstance(source, Call) else "your effects command"
+        self._comparer = Comparer("probe" if named else "reader", self.name)
+        self._last: Json = ABSENT
+        self._works = True
+
+    async def begin(self, session: Session) -> None:
+        """Reads the data that the next changes are measured from."""
+        self._last = await self._read(session, must_work=self._last is ABSENT) if self._works else ABSENT
+
+    async def rest(self, session: Session) -> None:
+        """Learns what has changed by itself since `begin`. Nothing may have been called meanwhile."""
+        before = self._last
+        await self.begin(session)
+        self._comparer.learn(before, rested := self._last)
+        await self.begin(session)
+        if restless := self._comparer.changes(rested, self._last):
+            self._works = False
+            if self.named:
+                raise InputError(
+                    f"The probe reads something new each time, so it cannot show effects: "
+                    f"{described(restless)}. Have it give JSON, or leave that part out."
+                )
+
+    async def changes(self, session: Session, round: Round) -> list[DataChange]:
+        if not self._works:
+            return []
+        before, self._last = self._last, await self._read(session)
+        if ABSENT in (before, self._last) or not self._comparer.changes(before, self._last):
+            return []
+        # What the round has added may hold something new that changes by itself.
+        self._comparer.learn(self._last, await self._read(session))
+        return self._comparer.changes(before, self._last)
+
+    async def _read(self, session: Session, must_work: bool = False) -> Json:
+        """An error is a reading too, as a round may have deleted what the probe reads."""
+        if isinstance(self.source, str):
+            seconds = session.limits.request_seconds
+            return _opened(await read_command(self.source, seconds, session.masker))
+        with waiting_for(f"the probe “{clip(self.name, 80)}”", session.limits.request_seconds):
+            got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
+        if not self.named:
+            return ABSENT if got.lost or got.waiting else data_in(got)
+        if got.lost:
+            raise UnreachableError(f"{named} got no reply. {got.problem}")
+        if got.waiting or got.task:
+            raise InputError(f"{named} asks a question or starts a task. Name one that answers at once.")
+        if must_work and (got.status != "complete" or got.tool_failed):
+            said = result_text(got.result) or as_text(got.error.get("message")) or got.problem
+            raise InputError(f"{named} failed: {clip(said, 300)}")
+        return data_in(got)
+
+
+def _opened(text: str) -> Json:
+    return value if isinstance(value := parse(text), dict | list) else text

@@ -1,0 +1,195 @@
+"""Compares two readings of a server's data, row by row, and leaves out what changes by itself."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2s
+from itertools import zip_longest
+
+from inspector.answers.varying.shapes import may_vary
+from inspector.answers.varying.wording import words_of
+from inspector.protocol.model import DataChange
+from inspector.protocol.model.changes import ChangeKind
+from inspector.protocol.summary import clip, clip_json
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, same
+from inspector.secrets.judging import looks_secret
+from inspector.secrets.marks import mark
+from inspector.secrets.names import without_named
+
+_SHOWN = 3
+# Past this many, the rows that came and went are no longer compared with each other.
+_MOST_PAIRED = 200
+_MOST_CHANGES = 50
+
+
+def described(changes: Sequence[DataChange]) -> str:
+    """Puts the first few changes into one line."""
+    more = f"; and {len(changes) - _SHOWN:,} more" if changes[_SHOWN:] else ""
+    return "; ".join(map(str, changes[:_SHOWN])) + more
+
+
+@dataclass(frozen=True)
+class _Difference:
+    """A row, a line or a value that is new, gone or another."""
+
+    path: str
+    before: Json
+    after: Json
+
+    @property
+    def kind(self) -> ChangeKind:
+        return "added" if self.before is ABSENT else "removed" if self.after is ABSENT else "changed"
+
+    def places(self) -> set[tuple[str, str]]:
+        """Gives the parts that differ in more than a time: a row's members, or a line's words."""
+        if self.kind != "changed":
+            value = self.after if self.before is ABSENT else self.before
+            return {(self.path, f"± {_outline(value) if isinstance(value, str) else ''}")}
+        old, new = _parts(self.before), _parts(self.after)
+        return {(self.path, name) for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+
+
+class Comparer:
+    """Compares the readings of one source. It remembers the parts that change while nothing is called."""
+
+    def __init__(self, source: str, name: str) -> None:
+        self._source, self._name = source, name
+        self._restless = set[tuple[str, str]]()
+
+    def learn(self, before: Json, after: Json) -> None:
+        """Takes two readings between which nothing was called."""
+        for difference in _differences(before, after, ""):
+            self._restless |= difference.places()
+
+    def changes(self, before: Json, after: Json) -> list[DataChange]:
+        found = []
+        for difference in _differences(before, after, ""):
+            if places := difference.places() - self._restless:
+                target = f"{self._name} {difference.path}".strip()
+                summary = _summary(difference, {name for _, name in places})
+                digests = (
+                    self._digest(difference.path, side) for side in (difference.before, difference.after)
+                )
+                found.append(DataChange(self._source, target, summary, difference.kind, *digests))
+                if len(found) == _MOST_CHANGES:
+                    break
+        return found
+
+    def _digest(self, path: str, value: Json) -> str:
+        if value is ABSENT:
+            return ""
+        steady = sorted(part for part in _parts(value).items() if (path, part[0]) not in self._restless)
+        return blake2s(ascii(steady).encode(), digest_size=6).hexdigest()
+
+
+def _differences(before: Json, after: Json, path: str) -> Iterator[_Difference]:
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in dict.fromkeys((*before, *after)):
+            old, new = before.get(name, ABSENT), after.get(name, ABSENT)
+            if old == new:
+                continue
+            is_row = all(isinstance(side, dict) or side is ABSENT for side in (old, new))
+            if may_vary(name) or ABSENT in (old, new) or (is_row and _holds_rows(after)):
+                # The name is that of a row, so it belongs in the summary and not in the target.
+                yield _Difference(path, _named(name, old), _named(name, new))
+            else:
+                yield from _differences(old, new, f"{path}/{name}")
+    elif isinstance(before, list) and isinstance(after, list):
+        yield from _of_rows(before, after, path)
+    elif isinstance(before, str) and isinstance(after, str) and (not path or "\n" in before + after):
+        old_lines, new_lines = (
+            [line for line in text.splitlines() if line.strip()] for text in (before, after)
+        )
+        yield from _of_rows(old_lines, new_lines, path)
+    else:
+        yield _Difference(path, before, after)
+
+
+def _holds_rows(members: JsonObject) -> bool:
+    shapes = {tuple(value) if isinstance(value, dict) else None for value in members.values()}
+    return len(members) > 1 and len(shapes) == 1
+
+
+def _named(name: str, value: Json) -> Json:
+    if value is ABSENT:
+        return ABSENT
+    return {"": name} | (value if isinstance(value, dict) else {name: value})
+
+
+def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[_Difference]:
+    """Order does not count. A row that went and a like one that came are one row that changed."""
+    rows = {dump(row): row for row in (*before, *after)}
+    old, new = Counter(map(dump, before)), Counter(map(dump, after))
+    gone, came = ([rows[text] for text in counts.elements()] for counts in (old - new, new - old))
+    for row in came:
+        twin = max(gone, key=lambda other: _likeness(other, row)) if 0 < len(gone) <= _MOST_PAIRED else ABSENT
+        if twin is not ABSENT and _likeness(twin, row):
+            gone.remove(twin)
+            yield _Difference(path, twin, row)
+        else:
+            yield _Difference(path, ABSENT, row)
+    yield from (_Difference(path, row, ABSENT) for row in gone)
+
+
+def _likeness(one: Json, other: Json) -> int:
+    """Counts what two rows share. It is 0 unless they may be one row at two times."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        shared = [name for name in one if same(one[name], other.get(name, ABSENT))]
+        has_same_key = shared[:1] == list(one)[:1]
+        return len(shared) + has_same_key if has_same_key or len(shared) * 2 > len(one) else 0
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return 0
+    ours, theirs = words_of(one), words_of(other)
+    count = sum(word == their_word for word, their_word in zip_longest(ours, theirs))
+    return count if count * 2 >= max(len(ours), len(theirs)) else 0
+
+
+def _parts(value: Json) -> dict[str, tuple[str, ...]]:
+    if isinstance(value, dict):
+        return {name: words_of(dump(member)) for name, member in value.items()}
+    if isinstance(value, str):
+        outline = _outline(value)
+        return {f"{outline} {at}": (word,) for at, word in enumerate(words_of(value))}
+    return {"": words_of(dump(value))}
+
+
+def _outline(line: str) -> str:
+    return " ".join("#" if may_vary(word) else word for word in words_of(line))
+
+
+def _summary(difference: _Difference, changed: set[str]) -> str:
+    name = difference.path.rpartition("/")[2]
+    before, after = (_without_secrets(side, name) for side in (difference.before, difference.after))
+    if difference.kind != "changed":
+        return f"{difference.kind} {_shown(after if before is ABSENT else before, 300)}"
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return f"{_shown(before, 120)} → {_shown(after, 120)}"
+    members = [
+        f"{member} {_shown(before.get(member), 80)} → {_shown(after.get(member), 80)}"
+        for member in dict.fromkeys((*before, *after))
+        if member in changed
+    ]
+    key = next((_shown(value, 60) for member, value in after.items() if member not in changed), "")
+    return clip(", ".join(members) + (f" in {key}" if key else ""), 400)
+
+
+def _shown(value: Json, length: int) -> str:
+    if isinstance(value, dict) and "" in value:
+        rest = {name: member for name, member in value.items() if name}
+        return clip_json(rest if value[""] in rest else {value[""]: rest}, length)
+    return f"“{clip(value, length)}”" if isinstance(value, str) else clip_json(value, length)
+
+
+def _without_secrets(value: Json, name: str) -> Json:
+    """Hides what looks secret before it is stored, as the user never sent it and may not know it is there."""
+    if value is ABSENT:
+        return ABSENT
+    if looks_secret(name):
+        return mark(name)
+    if isinstance(value, str):
+        return without_named(value)
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, key) for key, item in value.items()}
+    return [_without_secrets(item, name) for item in value] if isinstance(value, list) else value

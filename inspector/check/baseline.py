@@ -1,0 +1,322 @@
+"""What the server itself does for a yes and for each kind of no. Every try is judged against that.
+
+No word of a reply decides anything here. Two runs that say yes show what varies by itself. Another run went
+through if its ending and its changes are theirs, and was refused if they are a no's or an error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from inspector.answers.varying.wording import Pattern, Wording
+from inspector.check.moves import Pick, Script, fields_of
+from inspector.check.report import START
+from inspector.check.runs import WAITING, Point, Run, Visit, outcome_of
+from inspector.protocol.crashes import refused
+from inspector.protocol.model import DataChange, Round
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import clip, question
+
+CALL: Point = (START, 0)
+
+
+@dataclass(eq=False)
+class Question:
+    """A round that needs input on a baseline's path, with the runs that answered it otherwise."""
+
+    visit: Visit
+    asking: Round
+    # The number of the round that asks.
+    number: int
+    # By the position of the ask, and the action: decline or cancel.
+    noes: dict[tuple[int, str], Run] = field(default_factory=dict)
+    # The runs with the other value of a box, or of a field with two choices.
+    others: dict[Pick, Run] = field(default_factory=dict)
+    # Second runs of those noes whose reply has an id or a number. They show whether that is new each time.
+    repeats: list[Run] = field(default_factory=list)
+    # The run that sent its answer twice.
+    resent: Run | None = None
+    # The call goes on and ends the same if its answer comes with no state.
+    needs_no_state: bool = False
+    # Why some of those runs could not be made.
+    obstacle: Exception | None = None
+
+    @property
+    def point(self) -> Point:
+        return self.visit.point
+
+    @property
+    def text(self) -> str:
+        return f"“{clip(' '.join(map(question, self.visit.asks)), 100)}”"
+
+    @property
+    def fields(self) -> list[str]:
+        """Gives the kind of each field, such as `boolean`."""
+        return [node.shapes[0].kind for ask in self.visit.asks for node in fields_of(ask).values()]
+
+    @property
+    def can_be_resent(self) -> bool:
+        """A task and a server's own request take only one answer."""
+        return not outcome(self.asking).once
+
+
+@dataclass(frozen=True)
+class Lasting:
+    """A change that no later round of its run has taken back."""
+
+    round_id: str
+    change: DataChange
+    # A later round changed the same row or value again, as when a draft is completed.
+    followed: bool = False
+    # It changes what an earlier round of the run had changed.
+    follows: bool = False
+
+
+def lasting(run: Run) -> list[Lasting]:
+    """Gives a run's changes without those that cancel out, such as a hold and its release."""
+    found: list[Lasting] = []
+    for round_id, changes in run.changes.items():
+        for change in changes:
+            earlier = next((each for each in found if _continues(change, each, round_id)), None)
+            if earlier is None:
+                found.append(Lasting(round_id, change))
+            elif earlier.change.before == change.after:
+                found.remove(earlier)
+            else:
+                found[found.index(earlier)] = Lasting(earlier.round_id, earlier.change, True, earlier.follows)
+                found.append(Lasting(round_id, change, follows=True))
+    return found
+
+
+def _continues(change: DataChange, earlier: Lasting, round_id: str) -> bool:
+    before = earlier.change
+    if earlier.followed or earlier.round_id == round_id or before.target != change.target:
+        return False
+    return before.after == change.before and bool(before.after or before.before == change.after != "")
+
+
+class Baseline:
+    """One path on which the user says yes to everything, as the server takes it."""
+
+    def __init__(self, first: Run) -> None:
+        self.yeses = [first]
+        self.script: Script = first.script
+        order = list(first.rounds)
+        # A loop's later turns are left out.
+        self.pauses = [
+            Question(visit, first.rounds[order[number - 1]], number)
+            for visit in first.all_visits[1:]
+            if not visit.point[1]
+            for number in [order.index(visit.round_id) if visit.round_id in order else len(order)]
+        ]
+        self.questions = [pause for pause in self.pauses if pause.visit.step != WAITING]
+        # Whether the second yes and the noes have been run.
+        self.is_gathered = False
+
+    @property
+    def yes(self) -> Run:
+        return self.yeses[0]
+
+    def add_yes(self, run: Run) -> None:
+        self.yeses.append(run)
+        for derived in ("ending", "bookkeeping"):
+            self.__dict__.pop(derived, None)
+
+    def goes_the_same_way(self, run: Run) -> bool:
+        """Whether a run came to the same questions, and to a good end."""
+        ours, theirs = (dict.fromkeys(visit.step for visit in each.visits) for each in (self.yes, run))
+        return run.ended_well and list(ours) == list(theirs)
+
+    @cached_property
+    def ending(self) -> Pattern:
+        return Pattern([run.reply(run.last) for run in self.yeses])
+
+    def ends_alike(self, run: Run, echoing: bool = False, loosely: bool = False) -> bool:
+        """Whether a run ends as a yes does. `loosely` lets any number or id stand for another."""
+        if outcome_of(run.last) != outcome_of(self.yes.last) or not self.ending.is_telling:
+            return False
+        reply = run.reply(run.last)
+        return self.ending.resembles(reply) if loosely else self.ending.matches(reply, echoing)
+
+    def ends_as_a_no(self, run: Run) -> bool:
+        """Whether a run ends as some decline or cancel did that stopped the call."""
+        noes = (no for asked in self.questions for no in asked.noes.values() if not self.ends_alike(no))
+        return any(no is not run and ends_alike(no, run) for no in noes)
+
+    @cached_property
+    def bookkeeping(self) -> dict[str, DataChange]:
+        """Gives, by target, what changes alike in every round, as an audit log does."""
+        rounds = [
+            [each.change for each in lasting(yes) if each.round_id == round_id]
+            for yes in self.yeses
+            for round_id in yes.rounds
+        ]
+        return {
+            change.target: change
+            for change in (rounds[0] if len(self.yes.rounds) > 1 else ())
+            if all(any(self._are_alike(change, other) for other in later) for later in rounds[1:])
+        }
+
+    def work(self, run: Run, point: Point = CALL) -> list[Lasting]:
+        """Gives what a run changed for good from its answer at that point on, apart from bookkeeping."""
+        first = run.round_at(point)
+        later = {round.id for round in run.rounds_from(first.id)} if first else set()
+        return [
+            each
+            for each in lasting(run)
+            if each.round_id in later and each.change.target not in self.bookkeeping
+        ]
+
+    def sees_work(self, point: Point = CALL) -> bool:
+        """Whether every yes changed something from that point on, so that no change means no work."""
+        return all(self.work(run, point) for run in self.yeses)
+
+    def did_the_work(self, run: Run, point: Point, exactly: bool = False, since: Point | None = None) -> bool:
+        """Whether a run changed all that a yes changes from that point on.
+
+        With `exactly`, the changes must also read the same. `since` is the run's own point, if that differs.
+        """
+        samples = [(yes, work) for yes in self.yeses if (work := _by_target(self.work(yes, point)))]
+        targets = set.intersection(*(set(work) for _, work in samples)) if samples else set()
+        own = _by_target(self.work(run, since or point))
+        if not targets or not targets <= own.keys():
+            return False
+        for target, kind in targets if exactly else ():
+            pattern = Pattern([yes.wording(work[target, kind]) for yes, work in samples])
+            compare = pattern.matches if len(samples) > 1 else pattern.resembles
+            if not compare(run.wording(own[target, kind])):
+                return False
+        return True
+
+    def is_like_change(self, run: Run, one: DataChange, other: DataChange) -> bool:
+        """Whether two changes of a run read the same, but for what varies between yeses."""
+        of_yeses = [
+            yes.wording(each.change.summary)
+            for yes in self.yeses
+            for each in self.work(yes)
+            if (each.change.target, each.change.kind) == (one.target, one.kind)
+        ]
+        return Pattern([run.wording(one.summary), *of_yeses[:4]]).resembles(run.wording(other.summary))
+
+    def went_through(
+        self, run: Run, point: Point, loosely: bool = False, since: Point | None = None
+    ) -> bool | None:
+        """Whether a run did what a yes does. It is None where the evidence does not tell."""
+        ends = self.ends_alike(run, echoing=True, loosely=loosely)
+        if run.watched and self.sees_work(point):
+            if not self.did_the_work(run, point, since=since):
+                return False
+            return ends or self.did_the_work(run, point, exactly=True, since=since) or None
+        if ends:
+            # Where a no ends so too, the ending says nothing of what was done.
+            noes = (no for asked in self.questions[-1:] for no in asked.noes.values())
+            return None if any(self.ends_alike(no) for no in noes) else True
+        return False if refused(run.last) or self.ends_as_a_no(run) else None
+
+    def went_on(self, run: Run, point: Point, loosely: bool = False) -> bool | None:
+        """Whether the server took the answer at that point as it takes a yes. None: that does not show."""
+        wanted, came = (next(iter(each.visits_after(point)), None) for each in (self.yes, run))
+        if point[0] == WAITING and not refused(run.last):
+            # Starting over gets to the same end, only in more rounds.
+            ours, theirs = (
+                self._rounds_until(each, point, visit) for each, visit in ((self.yes, wanted), (run, came))
+            )
+            if ours != theirs:
+                return None
+        if came and wanted and came.step == wanted.step:
+            # In a loop, asking again and going on look alike.
+            return None if came.step == point[0] else True
+        if came:
+            return False if came.point[1] else None
+        if wanted:
+            return None if self.ends_alike(run, loosely=True) and not self.ends_as_a_no(run) else False
+        return self.went_through(run, point, loosely)
+
+    def acts_as_yes(self, run: Run, asked: Question) -> bool:
+        """Whether a run with a no at that question cannot be told from a yes."""
+        if any(visit.step == asked.visit.step for visit in run.visits_after(asked.point)):
+            return False
+        if run.watched and self.sees_work(asked.point):
+            is_refusal = run.has_refusal and self.ends_alike(run)
+            return self.did_the_work(run, asked.point, exactly=not is_refusal)
+        if not self.ends_alike(run) or outcome_of(run.last) != "result":
+            return False
+        # “Deleted 0 files” has the words of a yes. Unlike a receipt, its number is not new each time.
+        others = (*self.yeses, *asked.noes.values(), *asked.others.values(), *asked.repeats)
+        seen = {word for other in others if other is not run for word in self._own_values(other)}
+        return not (own := self._own_values(run)) or bool(own - seen)
+
+    def has_own_values(self, run: Run) -> bool:
+        """Whether a run ends as a yes does, with an id or a number of its own."""
+        return self.ends_alike(run) and bool(self._own_values(run))
+
+    def stops(self, run: Run, asked: Question) -> bool:
+        """Whether a run's answer at that question kept the work from being done."""
+        later = run.visits_after(asked.point)
+        if outcome_of(run.last) == "fault" or any(not visit.point[1] for visit in later):
+            return False
+        if later:
+            # It insists on another answer after a no. After any other answer, it is a loop that goes on.
+            move = next(visit.move for visit in run.visits if visit.point == asked.point)
+            return run.has_refusal or any(pick.tried.value is False for pick in move)
+        if run.watched and self.sees_work(asked.point):
+            ours, theirs = (_by_target(self.work(each, asked.point)) for each in (self.yes, run))
+            return not ours.keys() & theirs.keys() or (run.has_refusal and not self.acts_as_yes(run, asked))
+        if run.has_refusal or asked.fields == ["boolean"]:
+            return not self.acts_as_yes(run, asked)
+        return self.ends_as_a_no(run)
+
+    def loops_at(self, asked: Question) -> bool:
+        """Whether a yes comes to that question more than once, as in a menu."""
+        return (asked.visit.step, 1) in [visit.point for visit in self.yes.all_visits]
+
+    def is_confirmation(self, asked: Question) -> bool:
+        """Whether the answer to a question carries a yes or a no, and not a value."""
+        if self.loops_at(asked):
+            return False
+        if any(ask.kind not in ("form", "url") for ask in asked.visit.asks):
+            return False
+        if not asked.fields or any(pick.tried.kind == "typed" for pick in asked.visit.move):
+            return True
+        if any(self.stops(run, asked) for run in asked.others.values()):
+            return True
+        return asked.fields == ["boolean"] and all(
+            self.acts_as_yes(run, asked) for run in asked.others.values()
+        )
+
+    def guards(self, asked: Question) -> bool:
+        """Whether a question is a confirmation at which some kind of no stops the work."""
+        runs = (*asked.noes.values(), *asked.others.values())
+        return self.is_confirmation(asked) and any(self.stops(run, asked) for run in runs)
+
+    @property
+    def confirmation(self) -> Question | None:
+        """Gives the last question that guards the work."""
+        return next((asked for asked in reversed(self.questions) if self.guards(asked)), None)
+
+    def _own_values(self, run: Run) -> set[str]:
+        return self.ending.own_values(run.reply(run.last))
+
+    def _are_alike(self, one: DataChange, other: DataChange) -> bool:
+        if (one.target, one.kind) != (other.target, other.kind):
+            return False
+        return one.kind == "added" or Pattern([Wording.of(one.summary)]).resembles(Wording.of(other.summary))
+
+    def _rounds_until(self, run: Run, point: Point, visit: Visit | None) -> int:
+        first = run.round_at(point)
+        later = [round.id for round in run.rounds_from(first.id)] if first else []
+        return later.index(visit.round_id) if visit and visit.round_id in later else len(later)
+
+
+def ends_alike(one: Run, other: Run) -> bool:
+    """Whether two runs end in the same way and words, but for numbers, ids and echoes."""
+    same_kind = outcome_of(one.last) == outcome_of(other.last)
+    return same_kind and Pattern([one.reply(one.last)]).resembles(other.reply(other.last))
+
+
+def _by_target(work: Sequence[Lasting]) -> dict[tuple[str, str], str]:
+    found: dict[tuple[str, str], str] = {}
+    for each in work:
+        key = each.change.target, each.change.kind
+        found[key] = f"{found.get(key, '')} {each.change.summary}"
+    return found

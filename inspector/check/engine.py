@@ -1,0 +1,155 @@
+"""Runs a check: one phase after another, each for every tool.
+
+So the likeliest bugs of all tools are looked for first, before the budget or the server's data runs out.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import get_args
+
+from inspector.changes.probes import Probe
+from inspector.changes.watch import Watch
+from inspector.check.clients.running import ChosenClients, run_as_clients
+from inspector.check.executor import Shared
+from inspector.check.paths import CutOffError
+from inspector.check.plan import Plan
+from inspector.check.report import GOOD_RUN, Report
+from inspector.check.tool import ToolCheck
+from inspector.check.tries.trial import Phase
+from inspector.check.values import Rank
+from inspector.client.auth import needs_sign_in
+from inspector.client.own_sessions import OwnSessions
+from inspector.client.recording import Watcher
+from inspector.client.session import Session
+from inspector.errors import UnreachableError
+from inspector.lint import connection_findings
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Round
+from inspector.store import Store
+
+# The phases that find work done without a yes, or done twice.
+_COSTLY_BUGS: tuple[Phase, ...] = ("refusals", "consent", "timing")
+_MOST_WATCHED = 16
+
+
+class Engine:
+    """One check of one server. Each of `reports` belongs to the plan's subject at that position."""
+
+    def __init__(
+        self,
+        store: Store,
+        plan: Plan,
+        reports: Sequence[Report],
+        on_round: Watcher,
+        clients: ChosenClients,
+    ) -> None:
+        self._store, self._plan, self._reports, self._on_round = store, plan, reports, on_round
+        self._clients = clients
+        self._tools: list[ToolCheck] = []
+        # What is being done, for a line of progress.
+        self.doing = "connecting"
+        # The round at which the server wanted a sign-in.
+        self.refused: Round | None = None
+
+    async def run(self, session: Session) -> None:
+        """Works on sessions of its own with this session's server. However it ends, the reports are whole."""
+        plan, ran_to_its_end = self._plan, False
+        async with AsyncExitStack() as stack:
+            opened = partial(
+                OwnSessions, session.server, session.limits, plan.second, plan.identity, plan.lifetime
+            )
+            own, *workers = [await stack.enter_async_context(opened()) for _ in range(plan.workers)]
+            shared = Shared(plan, self._store, own, self._on_round, workers=workers)
+            try:
+                await self._prepare(shared)
+                await self._run_phases()
+                ran_to_its_end = True
+            except _SignInNeededError:
+                pass
+            finally:
+                for tool in self._tools:
+                    await tool.finish(ran_to_its_end)
+
+    def refresh(self) -> None:
+        for tool in self._tools:
+            tool.refresh()
+
+    async def _prepare(self, shared: Shared) -> None:
+        """Reads what the server lists, and starts to watch its data."""
+        self.doing = "reading the server's data"
+        session, plan = await shared.sessions.start(), self._plan
+        subjects = zip(plan.subjects, self._reports, strict=True)
+        self._tools = [ToolCheck(shared, subject, report, session) for subject, report in subjects]
+        if plan.command == "check":
+            for finding in connection_findings(session.connection):
+                self._tools[0].paths.findings.add_of_lists(finding, GOOD_RUN)
+        await shared.run_setup(session)
+        await shared.listings.discover(session, plan.readers(catalog(session.connection)))
+        readers = [Probe(call) for call in shared.listings.calls[:_MOST_WATCHED]]
+        shared.watch = Watch([plan.probe] if plan.probe else readers)
+        await shared.watch.rest(session)
+        for report in self._reports:
+            report.watched = list(dict.fromkeys(source.name for source in shared.watch.sources))
+
+    async def _run_phases(self) -> None:
+        # One tool's replies may hold what another needs, so those that were not reached get a second look.
+        for _ in range(2):
+            await self._each("finding arguments", lambda tool: tool.good_run.look())
+        await self._each("finding arguments", lambda tool: tool.good_run.settle())
+        # A tool that never asks may use up what the others need, so it goes last from here on.
+        self._tools.sort(key=lambda tool: not tool.report.asked)
+        await self._each("repeating the good run", ToolCheck.repeat)
+        if self._plan.command == "check":
+            await self._make_tries(_COSTLY_BUGS)
+        await self._each("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking_only=True)
+        await self._make_tries(get_args(Phase))
+        for tool in self._tools if self._clients.profiles else ():
+            self.doing = f"{tool.report.target}: running as each client"
+            good = next(iter(tool.paths.baselines), None)
+            tool.report.clients = await run_as_clients(self._clients, tool.executor, good)
+        await self._each("trying valid values", self._explore_to_the_end)
+
+    async def _make_tries(self, phases: Sequence[Phase]) -> None:
+        for phase in phases:
+            await self._each(f"trying {phase}", partial(self._try, phase))
+
+    async def _try(self, phase: Phase, tool: ToolCheck) -> None:
+        peers = [other.context for other in self._tools if other is not tool and other.context]
+        await tool.make_tries(phase, peers)
+
+    async def _explore_to_the_end(self, tool: ToolCheck) -> None:
+        while True:
+            has_more = await tool.paths.explore()
+            for phase in get_args(Phase):
+                await self._try(phase, tool)
+            if not has_more:
+                return
+
+    async def _each(
+        self, doing: str, work: Callable[[ToolCheck], Awaitable[object]], asking_only: bool = False
+    ) -> None:
+        """Does that for each tool that can still be reached."""
+        for tool in self._tools:
+            report = tool.report
+            has_ended = report.obstacle or (report.results and tool.good_run.is_hopeless)
+            if has_ended or (asking_only and not report.asked):
+                continue
+            self.doing = f"{report.target}: {doing}"
+            try:
+                await work(tool)
+            except CutOffError as cut_off:
+                report.obstacle, report.unreachable = str(cut_off), cut_off.last is not None
+                if cut_off.last and needs_sign_in(cut_off.last):
+                    self.refused = cut_off.last
+                    raise _SignInNeededError from cut_off
+            except UnreachableError as error:
+                report.obstacle, report.unreachable = str(error), True
+                raise
+            # A server in memory answers at once, and the page must still get its turn.
+            await asyncio.sleep(0)
+
+
+class _SignInNeededError(Exception):
+    """The server wants a sign-in, so the check has to begin again after it."""

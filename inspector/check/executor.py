@@ -1,0 +1,457 @@
+"""Makes every run of a check. It keeps each tool supplied with arguments that still work."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TypeAlias
+
+from inspector.answers.source import Answers
+from inspector.answers.varying.values import Values
+from inspector.changes.probes import data_in
+from inspector.changes.watch import Watch
+from inspector.check.moves import Script
+from inspector.check.plan import Plan, Subject, best_branch
+from inspector.check.reach import Arguments, Finder, Listings, rows_in
+from inspector.check.report import START, Fault, Report
+from inspector.check.runs import Flow, Point, Run, Steering, outcome_of, questions
+from inspector.client.own_sessions import OwnSessions
+from inspector.client.recording import Watcher
+from inspector.client.runner import Runner
+from inspector.client.session import Session
+from inspector.client.user_commands import run_setup
+from inspector.errors import InputError, UnreachableError
+from inspector.lines import counted
+from inspector.protocol.catalog import Entry, Kind, catalog
+from inspector.protocol.drafts import retry
+from inspector.protocol.model import Call, Draft, Edit, Frame, Precondition, Profile, Round
+from inspector.protocol.reading import notifications, outcome
+from inspector.protocol.wire.jsontext import as_object
+from inspector.replay.links import Links
+from inspector.replay.replay import Replay
+from inspector.replay.script import Script as ReplayScript
+from inspector.store import Store
+
+# Says whether a run pauses before it answers at that point.
+Pause: TypeAlias = Callable[[Point], bool]
+
+PATIENCE_SECONDS = 2.0
+# After this many values in a row have not worked, the list is taken to be used up.
+_MOST_MISSES = 10
+
+
+class NotMadeError(Exception):
+    """A run could not be made. Its text says why, as the end of a sentence."""
+
+
+class OutOfDataError(NotMadeError):
+    """Every value that gets the tool to its questions has been used up."""
+
+
+def never(point: Point) -> bool:
+    return False
+
+
+def always(point: Point) -> bool:
+    return True
+
+
+@dataclass
+class Shared:
+    """What the tools of one check have in common: the server's sessions, its data and its watchers."""
+
+    plan: Plan
+    store: Store
+    sessions: OwnSessions
+    # It is told of each run that is stored.
+    on_round: Watcher
+    watch: Watch = field(default_factory=Watch)
+    listings: Listings = field(default_factory=Listings)
+    executors: list["Executor"] = field(default_factory=list)
+    # The sessions of the other workers.
+    workers: list[OwnSessions] = field(default_factory=list)
+    # The questions that runs have walked away from. They may hold a lock or a reservation.
+    left_open: list[tuple[Session, Round]] = field(default_factory=list)
+    # Why the server does not connect, by revision.
+    refused_revisions: dict[str, UnreachableError] = field(default_factory=dict)
+    # Every fault so far, by its id.
+    faults: dict[str, Fault] = field(default_factory=dict)
+    # The names of the tries that are made only once, and have been.
+    tried_once: set[str] = field(default_factory=set)
+    # The data is as a new process of the server has it, so a restart would bring nothing back.
+    is_fresh: bool = True
+
+    async def run_setup(self, session: Session) -> None:
+        if self.plan.setup:
+            await run_setup(self.plan.setup, session.limits.request_seconds, session.masker)
+            self.watch.lose_track()
+
+    async def close_open_questions(self) -> bool:
+        """Cancels the questions that were left open, and says whether there were any."""
+        left, self.left_open = self.left_open[-_MOST_MISSES:], []
+        for session, round in left:
+            if not session.failure:
+                cancel = retry(round, {ask.key: {"action": "cancel"} for ask in outcome(round).asks})
+                await Runner(None, session).run(cancel, max_rounds=1)
+                self.watch.lose_track()
+        return bool(left)
+
+    async def restart(self) -> bool:
+        """Starts a command anew, which brings back data that it keeps in memory. Says whether it did."""
+        session = await self.sessions.start()
+        if self.is_fresh or not session.server.command:
+            return False
+        await self.sessions.move(session, "restart")
+        self.forget_data()
+        return True
+
+    def forget_data(self) -> None:
+        """Notes that the server may have other data now."""
+        self.is_fresh, self.left_open, self.listings.replied = True, [], []
+        for executor in self.executors:
+            executor.used_up.clear()
+
+
+class Executor:
+    """Makes the runs of one tool. Only those that `keep` is given are stored."""
+
+    def __init__(self, shared: Shared, subject: Subject, report: Report, session: Session) -> None:
+        self.shared, self.subject, self.flow = shared, subject, Flow()
+        listed = subject.template or catalog(session.connection).entry_for(subject.call)
+        kind: Kind = "tool" if subject.call.method == "tools/call" else "resource"
+        self.entry = listed or Entry(kind, subject.call.target, {})
+        given = as_object(subject.call.arguments)
+        self.finder = Finder(self.entry, given)
+        # The arguments that the next run takes.
+        self.arguments = Arguments(given)
+        # These are known once the good run has been made and repeated.
+        self.asks = self.uses_values_up = False
+        # The good run's script. Other tools have it run when they need what it makes.
+        self.good: Script | None = None
+        # The sources of the rows that its good run added or changed.
+        self.makes = set[str]()
+        # The keys of arguments that a yes has used, or that did not lead to a question.
+        self.used_up = set[str]()
+        self._report = report
+        self._values: Values | None = None
+        self._steerings: dict[Run, tuple[Steering, Session]] = {}
+        self._kept = set[str]()
+        self._counts_runs = True
+        # A restart has not yet failed to bring its data back.
+        self.may_restart = True
+        self._is_making = self._has_just_restarted = False
+        shared.executors.append(self)
+
+    async def start(
+        self,
+        script: Script = (),
+        pause: Pause = never,
+        *,
+        arguments: Arguments | None = None,
+        edits: Sequence[Edit] = (),
+        watched: bool = True,
+        worker: int = 0,
+        profile: Profile | None = None,
+    ) -> Run:
+        """Makes a run, up to its end or its pause.
+
+        Unless `arguments` are given, the setup command runs first, and used-up values are replaced.
+        `edits` and `profile` choose another session than the usual one.
+        """
+        sessions = self.shared.workers[worker - 1] if worker else self.shared.sessions
+        if arguments is not None:
+            return await self._begin(await sessions.start(edits), script, pause, arguments, edits, watched)
+        await self.prepare()
+        if edits or profile or pause((START, 0)):
+            # Such a run may rightly ask nothing, so it cannot show whether its arguments still work.
+            await self._make_sure_of_arguments(script)
+            session = await (sessions.as_client(profile) if profile else sessions.start(edits))
+            return await self._begin(
+                session, script, pause, await self._arguments_on(session), edits, watched
+            )
+        return await self._begin_until_it_asks(sessions, script, pause, watched)
+
+    async def prepare(self) -> None:
+        """Runs the setup command, and the earlier calls of a scenario whose data is not there yet."""
+        await self.shared.run_setup(await self.shared.sessions.start())
+        if self.subject.earlier and (self.shared.plan.setup or self._values is None):
+            await self._run_earlier_calls()
+
+    async def send(self, run: Run, draft: Draft, pause: Pause = never) -> Run:
+        """Sends a draft in place of a paused run's next answer, and goes on to the end or the next pause."""
+        steering, session = self._steerings[run]
+        watch = self.shared.watch
+
+        def note(round: Round, _: list[Frame]) -> None:
+            if run not in self._steerings:
+                # It has been walked away from, which would make its open question look like a failure.
+                return
+            run.rounds[round.id] = round
+            run.connections.setdefault(round.connection_id, runner.session.connection)
+
+        async def move(current: Session, precondition: Precondition) -> Session:
+            nonlocal session
+            moved = await self.shared.sessions.move(current, precondition)
+            # Another process may have other data. So may another user, but the first one's is what matters.
+            session = session if precondition == "second identity" else moved
+            if run.watched:
+                await watch.begin(session)
+            return moved
+
+        async def look(round: Round) -> None:
+            if run.watched:
+                run.changes[round.id] = await watch.changes(session, round)
+            else:
+                watch.lose_track()
+
+        async def answer(round: Round) -> Draft | None:
+            visits = len(run.all_visits)
+            following = steering.next_draft(round, runner.session.connection)
+            if following and len(run.all_visits) > visits and pause(run.all_visits[-1].point):
+                run.pending = following
+                return None
+            return following
+
+        if run.watched:
+            await watch.begin(session)
+        self.shared.is_fresh, run.pending = False, None
+        runner = Runner(None, session, note, move, look)
+        await self._wait_for(run, runner, draft, answer)
+        self._steerings[run] = steering, runner.session
+        self._note_ending(run)
+        return run
+
+    async def end(self, run: Run) -> None:
+        """Walks away from a run. A question that stays open is cancelled only if later runs are stuck."""
+        if run not in self._steerings:
+            return
+        _, session = self._steerings.pop(run)
+        if not run.rounds:
+            return
+        last = run.last
+        run.rounds = {key: replace(round, live=False) for key, round in run.rounds.items()}
+        await Runner(None, session).abandon(last)
+        asking = [round for round in run.rounds.values() if questions(round) and not outcome(round).once]
+        if asking and (outcome(last).waiting or not run.valid):
+            self.shared.left_open.append((session, asking[-1]))
+
+    async def keep(self, *runs: Run) -> None:
+        """Stores runs, as branches of the tool's conversation."""
+        rounds = [(round, run) for run in runs for round in run.rounds.values() if round.id not in self._kept]
+        for round, run in sorted(rounds, key=lambda pair: pair[0].frames[0].at):
+            noun = "Check" if self._report.command == "check" else "Exploration"
+            is_stored = self._kept or self.shared.store.conversations.exists(run.conversation_id)
+            title = None if is_stored else f"{noun} of {self._report.target}"
+            finished = replace(round, live=False)
+            await self.shared.store.recorder.begin(finished, run.connections[round.connection_id], title)
+            self._kept.add(round.id)
+            self.shared.on_round(finished, [])
+
+    @contextmanager
+    def beyond_budget(self) -> Iterator[None]:
+        """The runs that are made meanwhile do not count."""
+        counted_before, self._counts_runs = self._counts_runs, False
+        try:
+            yield
+        finally:
+            self._counts_runs = counted_before
+
+    def arguments_of(self, run: Run) -> Arguments:
+        """Gives what makes another call with the same arguments as that run."""
+        return Arguments(run.arguments, self.arguments.columns, run.context[: len(self.arguments.columns)])
+
+    async def other_arguments(self, than: Run) -> Arguments | None:
+        """Gives arguments that work as well as a run's, but name something else."""
+        rows = await self.shared.listings.rows(await self.shared.sessions.start())
+        found = (each for each in self.finder.successors(self.arguments, rows) if self._is_unused(each))
+        return next((each for each in found if each.values != than.arguments), None)
+
+    async def renew(self) -> bool:
+        """Takes fresh arguments: a listed value, or else one that another call makes, or else a reset."""
+        if self.subject.earlier:
+            await self._run_earlier_calls()
+            return self._is_unused(self.arguments)
+        if await self._take_next() or await self._have_more_made():
+            return True
+        if self.may_restart and await self.shared.restart():
+            self.may_restart, self._has_just_restarted = False, True
+            return not self.arguments.columns or await self._take_next() or await self._have_more_made()
+        return False
+
+    async def _begin_until_it_asks(
+        self, sessions: OwnSessions, script: Script, pause: Pause, watched: bool
+    ) -> Run:
+        must_ask = self.asks and (len(script) > 1 or not (script and script[0][1]))
+        for miss in range(2 * _MOST_MISSES):
+            if must_ask and not self._is_unused(self.arguments) and not await self._renew_after(miss):
+                break
+            run = await self._begin(await sessions.start(), script, pause, self.arguments, (), watched)
+            if not must_ask or run.asked or outcome(run.last).lost:
+                self.may_restart |= self._has_just_restarted and run.asked
+                self._has_just_restarted = False
+                return run
+            # The arguments that the script chose may be why it did not ask.
+            if script and script[0][1] and miss >= 2:
+                return run
+            await self.end(run)
+            if not await self.shared.close_open_questions():
+                self.used_up.add(self.arguments.key_with_rows)
+        raise OutOfDataError("earlier runs have used up the data that the tool needs")
+
+    async def _renew_after(self, misses: int) -> bool:
+        if misses == _MOST_MISSES:
+            rows = await self.shared.listings.rows(await self.shared.sessions.start())
+            self.used_up |= {found.key_with_rows for found in self.finder.successors(self.arguments, rows)}
+        return await self.renew()
+
+    async def _make_sure_of_arguments(self, script: Script) -> None:
+        if self.asks and (self.uses_values_up or self.arguments.columns or self.shared.left_open):
+            await self.shared.close_open_questions()
+            run = await self._begin_until_it_asks(
+                self.shared.sessions, script, lambda p: p[0] != START, False
+            )
+            await self.end(run)
+            await self.shared.close_open_questions()
+
+    async def _arguments_on(self, session: Session) -> Arguments:
+        """Another process of a command may have other data in its memory."""
+        if not (self.arguments.columns and session.server.command):
+            return self.arguments
+        if session.shares_process_with(await self.shared.sessions.start()):
+            return self.arguments
+        found = list(
+            islice(self.finder.successors(self.arguments, await self.shared.listings.rows(session)), 50)
+        )
+        same = (each for each in found if each.key_with_rows == self.arguments.key_with_rows)
+        return next(same, found[0] if found else self.arguments)
+
+    async def _begin(
+        self,
+        session: Session,
+        script: Script,
+        pause: Pause,
+        arguments: Arguments,
+        edits: Sequence[Edit],
+        watched: bool,
+    ) -> Run:
+        report, plan = self._report, self.shared.plan
+        if self._counts_runs and report.runs >= report.budget:
+            raise NotMadeError(f"the budget of {counted(report.budget, 'run')} is used up")
+        report.runs += self._counts_runs
+        watched = bool(self.shared.watch.sources) and (watched or plan.probe is not None)
+        run = Run(
+            report.conversation_id,
+            arguments.values,
+            list(arguments.rows),
+            watched,
+            self.shared.listings.texts_for,
+        )
+        plan.answers.begin(session.connection, session.restore)
+        steering = Steering(run, script, self.flow, plan.answers, self.subject.recording, self._values)
+        self._steerings[run] = steering, session
+        draft = Draft(self.subject.call, report.conversation_id, edits=tuple(edits))
+        if self.entry.kind != "resource":
+            values = steering.arguments(self.entry.schema, draft.id)
+            call = self.entry.call(values)
+            params = call.params if self.subject.template else draft.call.params | call.params
+            draft = replace(draft, call=Call(call.method, params))
+        else:
+            steering.arguments({}, draft.id)
+        run.pending = draft
+        return run if pause((START, 0)) else await self.send(run, draft, pause)
+
+    async def _wait_for(self, run: Run, runner: Runner, draft: Draft, answer: Answers) -> None:
+        """A large number may ask for hours of honest work. A silent server is waited for, as it may hang."""
+        began, sending = time.monotonic(), asyncio.create_task(runner.run(draft, answer))
+        try:
+            while not (await asyncio.wait([sending], timeout=self.flow.patience))[0]:
+                numbers = any(pick.tried.kind == "number" for visit in run.visits for pick in visit.move)
+                latest = list(run.rounds.values())[-2:]
+                if numbers and latest and (_is_working(latest[-1]) or outcome(latest[0]).state_only):
+                    run.given_up = True
+                    return
+            if sending.result().capped:
+                limit = counted(runner.session.limits.unattended_rounds, "round")
+                run.stop = f"It still needed input at the limit of {limit}"
+        except InputError:
+            # The server may end the call, or take its own request back, before the answer is sent.
+            if not any(outcome(round).by_reply for round in run.rounds.values()):
+                raise
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending])
+            run.seconds += time.monotonic() - began
+            self.flow.patience = self.flow.patience or PATIENCE_SECONDS + 2 * run.seconds
+
+    def _note_ending(self, run: Run) -> None:
+        """Keeps the values that a result gives, and notes arguments that a yes may have used up."""
+        if outcome_of(run.last) != "result":
+            return
+        if not run.has_refusal and run.valid:
+            self.shared.listings.replied += rows_in(data_in(outcome(run.last)), self.entry.name, {})
+        was_work = run.has_changes if run.watched and self.makes - {self.entry.name} else not run.has_refusal
+        if self.uses_values_up and was_work and run.arguments == self.arguments.values:
+            self.used_up.add(self.arguments.key)
+
+    def _is_unused(self, arguments: Arguments) -> bool:
+        return not self.used_up & {arguments.key, arguments.key_with_rows}
+
+    async def _take_next(self) -> bool:
+        rows = (
+            await self.shared.listings.rows(await self.shared.sessions.start())
+            if self.arguments.columns
+            else []
+        )
+        fresh = next(filter(self._is_unused, self.finder.successors(self.arguments, rows)), None)
+        self.arguments = fresh or self.arguments
+        return fresh is not None
+
+    async def _have_more_made(self) -> bool:
+        """Runs the other tools under test whose good run added to the lists that the arguments come from."""
+        sources = {column[0] for column in self.arguments.columns.values()}
+        self._is_making = True
+        try:
+            for maker in self.shared.executors:
+                if maker.good is not None and maker.makes & sources and not maker._is_making:
+                    if await maker._make_one() and await self._take_next():
+                        return True
+                    maker.makes -= sources if not maker.asks or maker.uses_values_up else set()
+        finally:
+            self._is_making = False
+        return False
+
+    async def _make_one(self) -> bool:
+        """Makes the good run for another tool's sake, outside this tool's budget and without a restart."""
+        assert self.good is not None
+        may_restart, self.may_restart = self.may_restart, False
+        try:
+            if self.finder.open_fields and not self.asks and not await self.renew():
+                return False
+            with self.beyond_budget():
+                await self.end(await self._begin_until_it_asks(self.shared.sessions, self.good, never, False))
+        except NotMadeError:
+            return False
+        finally:
+            self.may_restart = may_restart
+        return True
+
+    async def _run_earlier_calls(self) -> None:
+        """Replays the scenario up to this call, and takes the fresh values that it gives."""
+        recording, source, links = self.subject.recording, self.shared.plan.answers, Links(guessing=True)
+        assert recording
+        session = await self.shared.sessions.start()
+        with Store(None) as scratch:
+            for call in self.subject.earlier:
+                await Replay(scratch, call, source, links=links).branch(session, best_branch(call))
+        self.shared.watch.lose_track()
+        self._values = links.values(recording.conversation)
+        if first := ReplayScript(recording, session.connection, source, (), None, self._values).first():
+            self.arguments = Arguments(as_object(first.call.arguments))
+        # The fresh value may be in an answer, so the arguments need not differ.
+        self.used_up.clear()
+
+
+def _is_working(round: Round) -> bool:
+    return bool(outcome(round).task or notifications(round, "notifications/progress"))

@@ -1,0 +1,281 @@
+"""Finds a tool's good run: arguments that get it to ask, and answers that get it to do its work."""
+
+from contextlib import suppress
+from itertools import islice
+
+from inspector.changes.probes import is_read_only
+from inspector.check.baseline import CALL, Baseline, ends_alike
+from inspector.check.executor import NotMadeError, OutOfDataError
+from inspector.check.moves import Script, picks_for
+from inspector.check.paths import Paths
+from inspector.check.reach import Arguments
+from inspector.check.report import GOOD_RUN, Result
+from inspector.check.runs import AT_URL, KEPT_COMING, Run, outcome_of, quoted
+from inspector.check.search import Job
+from inspector.check.shrinking import Showing, symptoms
+from inspector.check.tries.answers import adding
+from inspector.check.tries.trial import Judgement, reaction
+from inspector.check.values import Rank
+from inspector.lint import tries as rules
+from inspector.protocol.crashes import refused
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import clip, reply_text
+from inspector.protocol.wire.jsontext import as_object, dump
+
+# The most sets of arguments that are tried, and the most of those that get to a question but no further.
+_MOST_CANDIDATES = 40
+_MOST_THAT_ASK = 4
+_MOST_ANSWERS = 16
+_MOST_WORK_UNASKED = 3
+
+
+class GoodRun:
+    """Looks for the good run of one tool. It can look again once other tools have shown more values."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self._executor, self._report = paths, paths.executor, paths.report
+        self._tried = set[str]()
+        self._best: tuple[Run, Arguments] | None = None
+        self._is_settled, self._work_unasked = False, 0
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether other answers cannot get further either, as no call asked or ended well."""
+        report = self._report
+        return not (report.had_good_run or report.asked) or bool(
+            self._best and (self._best[0].typos or self._best[0].stop) and not report.had_good_run
+        )
+
+    async def look(self) -> None:
+        """Tries the likeliest arguments that have not been tried, until the tool asks and does its work."""
+        executor, asking = self._executor, 0
+        if self._is_settled:
+            return
+        await executor.prepare()
+        rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
+        is_fixed = executor.subject.recording is not None or executor.entry.kind == "resource"
+        found = [executor.arguments] if is_fixed else executor.finder.candidates(rows)
+        untried = (arguments for arguments in found if arguments.key_with_rows not in self._tried)
+        for number, arguments in enumerate(islice(untried, _MOST_CANDIDATES)):
+            self._tried.add(arguments.key_with_rows)
+            try:
+                run = await self._run((), arguments, prepared=not number)
+            except NotMadeError:
+                break
+            with suppress(NotMadeError):
+                run = await self._with_a_yes(run, arguments) if run.asked else run
+            self._note_what_it_makes(run, arguments)
+            if self._best is None or _merit(run, arguments) > _merit(*self._best):
+                self._best = run, arguments
+            asking += run.asked
+            self._work_unasked += run.has_changes and not run.asked
+            # Listed values that show no change may be the wrong ones, though the tool does not say so.
+            is_unproven = bool(arguments.columns) and run.watched and not run.has_changes
+            is_good = run.asked and run.ended_well
+            is_plain = not run.asked and run.ended_well and is_read_only(executor.entry) and number >= 2
+            # A tool that has done its work several times without a question is not given more data to change.
+            is_plain |= self._work_unasked >= _MOST_WORK_UNASKED and not executor.finder.has_actions
+            self._is_settled = (is_good and not is_unproven) or is_plain or bool(run.typos)
+            if self._is_settled or asking >= (2 if is_good else _MOST_THAT_ASK):
+                break
+
+    async def settle(self) -> None:
+        """Takes the best run so far as the good run."""
+        paths, executor, report = self._paths, self._executor, self._report
+        if self._best is None:
+            report.obstacle = (
+                report.obstacle or "No arguments that fit its schema could be made up. Give them."
+            )
+            return
+        run, executor.arguments = self._best
+        report.arguments = executor.finder.origins(executor.arguments)
+        report.asked, report.had_good_run = run.asked, run.ended_well and not run.typos
+        executor.asks = run.asked
+        executor.flow.most_visits = max(visit.point[1] for visit in run.all_visits) + 3
+        await executor.keep(run)
+        shown = await paths.learn(Job(run.script), run, ("error", "warning", "info"))
+        findings = [symptom.finding for symptom in shown]
+        if fault := await self._why_it_failed(run):
+            paths.dismiss(run)
+            findings = [symptom.finding for symptom in shown if symptom.telling]
+            findings.append(paths.findings.add(fault, [run], GOOD_RUN))
+        if report.had_good_run:
+            paths.baselines.append(Baseline(run))
+            sentence = f"It stopped at a URL, which only a person can agree to: {quoted(run.last)}."
+            sentence = sentence if run.stop == AT_URL else reaction(run.last)
+        else:
+            sentence = f"There is no good run to vary. {f'{run.stop}.' if run.stop else reaction(run.last)}"
+        if not (report.had_good_run and run.asked):
+            report.said = "" if outcome(run.last).lost else clip(reply_text(run.last), 200)
+            report.advice = _advice(run, bool(fault))
+        report.results.append(
+            Result(GOOD_RUN, "", 0, sentence, report.had_good_run, tuple(findings), run.last.id)
+        )
+        for symptom in shown:
+            if symptom.telling or not fault:
+                await paths.add_symptom(Showing(run, symptom), GOOD_RUN)
+
+    async def repeat(self) -> tuple[Judgement, list[Run]]:
+        """Makes the good run again. That shows what varies in its reply, and whether it uses values up."""
+        paths, executor = self._paths, self._executor
+        baseline = paths.baselines[0]
+        runs = [await self._run(baseline.script, executor.arguments)]
+        if not executor.asks:
+            await paths.learn(Job(baseline.script, twin=True), runs[0])
+            return Judgement(reaction(runs[0].last)), runs
+        worked_again = baseline.did_the_work(runs[0], CALL)
+        is_same = baseline.goes_the_same_way(runs[0])
+        if is_same and not worked_again and not ends_alike(baseline.yes, runs[0]):
+            # A code is another in each run, and a refusal is not.
+            runs.append(await self._run(baseline.script, executor.arguments))
+            is_same = baseline.goes_the_same_way(runs[1]) and not ends_alike(*runs)
+        if not is_same or (baseline.sees_work() and not worked_again):
+            if fresh := await self._with_fresh_values(baseline, runs[0]):
+                runs, is_same = [fresh], True
+            elif is_same:
+                # It does nothing the second time and says the same, so its replies still tell.
+                executor.uses_values_up = False
+                executor.used_up.clear()
+        if not is_same:
+            sentence = f"The same call of {self._report.target} went another way the second time."
+            return Judgement(f"{sentence} {reaction(runs[0].last)}", rules.NOT_REPEATABLE), runs[:1]
+        for run in runs:
+            baseline.add_yes(run)
+            await paths.learn(Job(baseline.script, twin=True), run)
+        return Judgement(f"The call went the same way. {reaction(runs[0].last)}"), runs
+
+    async def _with_fresh_values(self, baseline: Baseline, stale: Run) -> Run | None:
+        executor = self._executor
+        executor.uses_values_up = True
+        executor.used_up.add(executor.arguments.key)
+        try:
+            for _ in range(3):
+                fresh = await self._paths.run(baseline.script)
+                is_new = baseline.did_the_work(fresh, CALL) or not (
+                    baseline.sees_work() or ends_alike(stale, fresh)
+                )
+                if baseline.goes_the_same_way(fresh) and is_new:
+                    return fresh
+                executor.may_restart = False
+                executor.used_up.add(executor.arguments.key)
+        except OutOfDataError:
+            pass
+        return None
+
+    async def _run(self, script: Script, arguments: Arguments, prepared: bool = False) -> Run:
+        """Makes a run that is judged for crashes, though it may not become part of the map."""
+        if not prepared:
+            await self._executor.prepare()
+        if self._executor.subject.earlier:
+            arguments = self._executor.arguments
+        run = await self._paths.run(script, arguments)
+        for symptom in symptoms(run, self._report.target, ()) if self._best else ():
+            await self._paths.add_symptom(Showing(run, symptom), GOOD_RUN, is_on_map=False)
+        return run
+
+    async def _with_a_yes(self, run: Run, arguments: Arguments) -> Run:
+        """Looks for better answers where the usual ones may be a no: another choice, or text to type."""
+        given = self._executor.shared.plan.answers.given
+        for _ in range(_MOST_THAT_ASK):
+            visit = run.visits[-1]
+            picks = [
+                pick
+                for pick in picks_for(visit.asks, visit.responses, False, run.texts_to_type)
+                if pick.tried.kind in ("choice", "typed") and pick.tried.value is not False
+                if pick.slot[1] not in given.fields and visit.asks[pick.slot[0]].key not in given.answers
+            ]
+            has_worked = bool(Baseline(run).work(run, visit.point))
+            if (
+                has_worked
+                or not picks
+                or len(run.visits) < 2
+                or run.has_refusal
+                or self._executor.subject.recording
+            ):
+                break
+            route = run.script[:-1]
+            declines = (
+                pick for pick in picks_for(visit.asks, visit.responses, True) if pick.tried.name == "decline"
+            )
+            no = await self._run((*route, (visit.step, tuple(islice(declines, 1)))), arguments)
+            is_stuck = not run.ended_well or ends_alike(run, no)
+            if not no.asked or outcome_of(run.last) == "fault":
+                break
+            worth = [
+                pick
+                for pick in picks
+                if is_stuck
+                or (pick.tried.rank == Rank.CHOICE and (run.watched or pick.tried.kind == "typed"))
+            ]
+            for pick in sorted(worth, key=lambda pick: pick.tried.rank)[:_MOST_ANSWERS]:
+                other = await self._run(
+                    (*route, (visit.step, (*(p for p in visit.move if p.slot != pick.slot), pick))), arguments
+                )
+                differs = not (ends_alike(other, run) or ends_alike(other, no)) and (
+                    is_stuck or pick.tried.kind == "typed"
+                )
+                if other.ended_well and other.asked and (differs or Baseline(other).work(other, visit.point)):
+                    run = other
+                    break
+            else:
+                break
+        return run
+
+    def _note_what_it_makes(self, run: Run, arguments: Arguments) -> None:
+        """Notes the lists that this tool adds to, so that it can supply other tools with values."""
+        executor = self._executor
+        targets = [change.target for changes in run.changes.values() for change in changes]
+        lists = {call.target for call in executor.shared.listings.calls}
+        changed = {name for name in lists if any(target.startswith(name) for target in targets)}
+        if run.ended_well and (changed or executor.good is None):
+            executor.good, executor.arguments = run.script, arguments
+            executor.makes |= {*changed, executor.entry.name}
+
+    async def _why_it_failed(self, run: Run) -> Judgement | None:
+        """Looks for the two usual reasons why a call with several questions does not get to its end."""
+        tool, looping = self._report.target, [visit for visit in run.visits if visit.point[1]]
+        states = {dump(outcome(round).state or None) for round in list(run.rounds.values())[-3:]}
+        if run.stop == KEPT_COMING and (len({visit.step for visit in looping}) > 1 or len(states) == 1):
+            sentence = f"Every question got a valid answer, and {tool} still kept asking {quoted(run.last)}."
+            return Judgement(sentence, rules.NEVER_FINISHES)
+        *before, latest = (as_object(sent(round).responses) for round in run.rounds.values())
+        earlier = {key: answer for answers in before for key, answer in answers.items() if key not in latest}
+        if not (refused(run.last) and earlier) or any(outcome(round).once for round in run.rounds.values()):
+            return None
+        point = run.visits[-1].point
+        try:
+            again = await self._executor.start(run.script, lambda at: at == point)
+        except NotMadeError:
+            return None
+        if again.pending:
+            await self._executor.send(again, adding(earlier)(again.pending), lambda at: not at[1])
+        await self._executor.end(again)
+        if refused(again.last) or not (again.ended_well or again.pending):
+            return None
+        keys = clip(" and ".join(f"“{key}”" for key in earlier), 200)
+        sentence = (
+            f"Round {len(run.rounds)} of {tool} failed with {quoted(run.last)}. It works only when the "
+            f"earlier answer {keys} is sent again, and a client sends only the latest answers."
+        )
+        return Judgement(sentence, rules.EARLIER_ANSWER_EXPECTED)
+
+
+def _merit(run: Run, arguments: Arguments) -> tuple[float, ...]:
+    return (
+        run.asked,
+        run.ended_well,
+        run.has_changes,
+        run.asked * (bool(arguments.columns) + arguments.likeness),
+    )
+
+
+def _advice(run: Run, is_faulty: bool) -> str:
+    if run.typos:
+        return run.typos[0].slip
+    if is_faulty or outcome_of(run.last) == "fault":
+        return "Mend that first."
+    if run.stop:
+        return f"{run.stop}. Give the answers that it needs, or raise the limit on rounds."
+    if run.ended_well:
+        return "If it should ask, give arguments that make it do so."
+    return "Give arguments or answers that work, or a recording of a good call."

@@ -1,0 +1,147 @@
+"""Answers, arguments and state that differ from good ones in one way, which a server should not accept."""
+
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, takewhile
+from typing import TypeVar
+
+from inspector.protocol.diff import Change, Path, applied
+from inspector.protocol.state import decode
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number, same, spelled
+from inspector.schema.examples import example_at
+from inspector.schema.shapes import Node, Shape
+from inspector.schema.validation import problems
+from inspector.secrets.judging import NO_CHOICE, NO_NUMBER, WRONG_NUMBER, WRONG_TYPE
+
+_LONGEST_STRING = 10_000
+# Of processor time. Each candidate is validated, which a schema can make slow.
+SEARCH_SECONDS = 2.0
+
+T = TypeVar("T")
+
+
+def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    """For each field, a value that the schema refuses for its type."""
+    for name in in_time(_fields(schema)):
+        candidates = [NO_NUMBER, WRONG_NUMBER] if is_number(content.get(name)) else [WRONG_NUMBER, WRONG_TYPE]
+        yield from _first_refused(schema, content, name, candidates)
+
+
+def out_of_range(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    for name, shape in in_time(_fields(schema).items()):
+        yield from _first_refused(schema, content, name, list(_beyond(shape)))
+
+
+def _other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    choices = ((name, value) for name, shape in _fields(schema).items() for value in _choices(shape))
+    for name, value in in_time(choices):
+        if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
+            yield name, value
+
+
+def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
+    """The same arguments, but for one valid change. Text comes last, as it may name a real thing."""
+    fields = Node.top(schema).shapes[0].properties
+    # Spelling out a default changes nothing, so a default counts as given.
+    defaults = {name: node.keyword("default") for name, node in fields.items()}
+    given = {name: each for name, each in defaults.items() if each not in (ABSENT, None)} | as_object(
+        arguments
+    )
+    nudged = [
+        (name, _nudged(value))
+        for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
+    ]
+    added = ((name, example_at(node)) for name, node in fields.items() if name not in given)
+    for name, value in in_time(chain(_other_choices(schema, given), nudged, added)):
+        if value is not ABSENT and not _refused(schema, given, name, value):
+            return as_object(arguments) | {name: value}
+    return None
+
+
+def paths_in_state(state: Json, question: str) -> list[Path]:
+    """Gives the place of each value in readable state, first those that the question shows.
+
+    Opaque state has only the empty path.
+    """
+    decoded = decode(state)
+    leaves = list(islice(_leaves(decoded.value, ()), 1000)) if decoded.readable else []
+    leaves.sort(key=lambda leaf: (spelled(leaf[1]) not in question, not is_number(leaf[1])))
+    return [path for path, _ in leaves] or [()]
+
+
+def altered_state(state: Json, path: Path) -> tuple[Json, Json]:
+    """Changes the value at that place, so that only a check of the state's integrity can notice.
+
+    Gives the state, and the new value.
+    """
+    decoded = decode(state)
+    for place, value in _leaves(decoded.value, ()) if decoded.readable else ():
+        if place == path:
+            return decoded.encode(applied(decoded.value, Change(path, value, _nudged(value)))), _nudged(value)
+    if isinstance(decoded.value, dict):
+        return decoded.encode(decoded.value | {"altered": True}), None
+    if not isinstance(state, str):
+        return "altered", "altered"
+    middle = len(state) // 2
+    altered = state[:middle] + ("B" if state[middle : middle + 1] == "A" else "A") + state[middle + 1 :]
+    return altered, altered
+
+
+def in_time(candidates: Iterable[T]) -> Iterator[T]:
+    deadline = time.thread_time() + SEARCH_SECONDS
+    return takewhile(lambda _: time.thread_time() < deadline, candidates)
+
+
+def _choices(shape: Shape) -> list[Json]:
+    values = [True, False] if shape.kind == "boolean" else [each.value for each in shape.choices]
+    return values + [[each.value] for each in shape.item_choices]
+
+
+def _fields(schema: Json) -> dict[str, Shape]:
+    return {name: node.shapes[0] for name, node in Node.top(schema).shapes[0].properties.items()}
+
+
+def _refused(schema: Json, content: JsonObject, name: str, value: Json) -> bool:
+    return any(
+        each.path[:1] == (name,) and not each.unchecked for each in problems(schema, content | {name: value})
+    )
+
+
+def _first_refused(
+    schema: Json, content: JsonObject, name: str, values: list[Json]
+) -> Iterator[tuple[str, Json]]:
+    if (
+        value := next((each for each in values if _refused(schema, content, name, each)), ABSENT)
+    ) is not ABSENT:
+        yield name, value
+
+
+def _beyond(shape: Shape) -> Iterator[Json]:
+    bounds = {key: value for key, value in shape.keywords.items() if is_number(value)}
+    for key, step in (("maximum", 1), ("minimum", -1), ("exclusiveMaximum", 0), ("exclusiveMinimum", 0)):
+        if key in bounds and abs(bounds[key]) < 2**53:
+            yield bounds[key] + step
+    if 0 <= bounds.get("maxLength", -1) < _LONGEST_STRING:
+        yield "x" * (int(bounds["maxLength"]) + 1)
+    if bounds.get("minLength"):
+        yield ""
+    if shape.choices:
+        yield NO_CHOICE
+    if shape.item_choices:
+        yield [NO_CHOICE]
+
+
+def _nudged(value: Json) -> Json:
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, str):
+        return f"{value}-altered"
+    return value + 1 if is_number(value) and abs(value) < 2**53 else ABSENT
+
+
+def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, (*path, step))
+    elif _nudged(value) is not ABSENT:
+        yield path, value

@@ -1,0 +1,252 @@
+"""Makes a tool's runs with valid input, and learns from each: for the map, the search and the baselines."""
+
+import asyncio
+from collections import deque
+from collections.abc import Collection, Sequence
+
+from inspector.check.baseline import Baseline
+from inspector.check.executor import Executor, NotMadeError, OutOfDataError
+from inspector.check.findings import Findings
+from inspector.check.graph import Graph
+from inspector.check.moves import Script, Slot
+from inspector.check.reach import Arguments
+from inspector.check.report import Report
+from inspector.check.runs import Run, hung, outcome_of, turned_away
+from inspector.check.search import Job, Search, key_of
+from inspector.check.shrinking import Explained, Showing, Shrinker, Symptom, symptoms
+from inspector.check.tries.trial import Case
+from inspector.check.values import Rank
+from inspector.client.auth import needs_sign_in
+from inspector.protocol.model import Finding, Round, Severity
+from inspector.protocol.reading import outcome
+from inspector.protocol.summary import clip, reply_text
+
+_MOST_BASELINES = 12
+_SHRINKING_RUNS = 40
+_MOST_HANGS = 8
+_MOST_FAULTS = 50
+_ERRORS: tuple[Severity, ...] = ("error",)
+
+
+class CutOffError(Exception):
+    """The tool can no longer be reached, so later runs would say nothing about it."""
+
+    def __init__(self, sentence: str, last: Round | None = None) -> None:
+        super().__init__(sentence)
+        self.last = last
+
+
+class Paths:
+    """All that valid input has shown of one tool."""
+
+    def __init__(self, executor: Executor, report: Report) -> None:
+        self.executor, self.report = executor, report
+        self.graph, self.findings = Graph(report), Findings(executor.shared, report)
+        self.search = Search(executor.flow, report.seed)
+        # The ways to a result that the tries are made on. The good run's is the first.
+        self.baselines: list[Baseline] = []
+        # What the search found, for its one result.
+        self.found: list[Finding] = []
+        # No more runs are made for the search, or to shrink a fault.
+        self.is_halted = False
+        # By script: the runs that a baseline may want, so that none is made twice.
+        self._made: dict[int, Run] = {}
+        # The scripts that are to become baselines once they have been run and watched.
+        self._routes = deque[Script]()
+        self._explained: list[Explained] = []
+        self._unexplained = deque[Showing]()
+        self._hangs = 0
+
+    async def run(
+        self, script: Script, arguments: Arguments | None = None, watched: bool = True, worker: int = 0
+    ) -> Run:
+        """Makes a whole run. A connection that drops gets a second chance before the tool is blamed."""
+        for _ in range(2):
+            run = await self.executor.start(script, arguments=arguments, watched=watched, worker=worker)
+            await self.executor.end(run)
+            if outcome(run.last).failure != "closed":
+                break
+        last, got = run.last, outcome(run.last)
+        is_gone = got.failure not in (None, "limit", "closed", "timeout")
+        if (
+            (is_gone and not (got.server_cancelled or run.given_up))
+            or turned_away(last)
+            or needs_sign_in(last)
+        ):
+            await self.executor.keep(run)
+            raise CutOffError(f"The tool could not be reached any more: {clip(reply_text(last), 200)}", last)
+        self._hangs += hung(last)
+        if self._hangs > _MOST_HANGS:
+            raise CutOffError(f"It was ended after {_MOST_HANGS} runs had hung.")
+        return run
+
+    async def run_once(self, script: Script) -> Run:
+        """Gives a watched run of that script. One that the search has made already will do."""
+        run = self._made.get(key_of(script))
+        if run is None or self._lacks_watching(run):
+            run = self._made[key_of(script)] = await self.run(script)
+            await self.learn(Job(script), run)
+        return run
+
+    async def learn(self, job: Job, run: Run, linted: Collection[Severity] = _ERRORS) -> list[Symptom]:
+        """Adds a run to the map and to the search, and gives what is wrong in it."""
+        self.report.remarks += [typo.slip for typo in run.typos if typo.slip not in self.report.remarks]
+        if run.given_up:
+            self.search.give_up(job)
+            return []
+        links = self.graph.links(run)
+        is_new = self.graph.is_new(links)
+        if self.graph.add(run, links) or job.twin:
+            await self.executor.keep(run)
+        self.search.learn(job, run, links, is_new)
+        self.report.asked |= run.asked
+        picks = [pick for _, move in run.script for pick in move]
+        if run.watched or not self.executor.shared.watch.sources:
+            is_wanted = all(pick.tried.kind in ("choice", "refusal") for pick in picks) and len(picks) <= 2
+            self._made |= (
+                {key_of(run.script): run} if is_wanted and key_of(run.script) not in self._made else {}
+            )
+        if self.baselines or self.report.results:
+            self._note_route(run, is_new)
+        shown = list(symptoms(run, self.report.target, linted))
+        for symptom in (symptom for symptom in shown if is_new and self.is_explained(Showing(run, symptom))):
+            self.graph.mark(run, symptom.finding.round_id, symptom.finding.rule)
+        self._unexplained += (Showing(run, symptom) for symptom in shown)
+        return shown
+
+    async def explore(self, up_to: Rank | None = None) -> bool:
+        """Makes the search's runs. Without `up_to` it stops, and says so, at each new baseline."""
+        known = len(self.baselines)
+        while not self.is_halted and (self._routes or (jobs := self._batch(up_to))):
+            try:
+                await (self._follow(self._routes.popleft()) if self._routes else self._make(jobs))
+            except NotMadeError as reason:
+                self.is_halted = True
+                if isinstance(reason, OutOfDataError):
+                    self.report.remarks.append("The data ran out before every valid value had been tried.")
+            await self.explain()
+            if up_to is None and len(self.baselines) > known:
+                return True
+        return False
+
+    async def explain(self) -> None:
+        """Shrinks and reports each fault that no known one explains."""
+        while self._unexplained and len(self._explained) < _MOST_FAULTS:
+            shown = self._unexplained.popleft()
+            if self.is_explained(shown):
+                continue
+            # Each run that hangs takes the whole time limit.
+            is_fixed = self.is_halted or hung(shown.run.last) or shown.symptom.finding.severity != "error"
+            runs = 0 if is_fixed else min(_SHRINKING_RUNS, (self.report.budget - self.report.runs) // 2)
+            shrinker = Shrinker(shown, self._rerun, runs)
+            try:
+                await shrinker.shrink(self.search.shortest_way(shown.step))
+            finally:
+                await self.add_symptom(shrinker.best, cause=shrinker.cause)
+        self._unexplained.clear()
+
+    def is_explained(self, shown: Showing) -> bool:
+        return any(known.explains(shown) for known in self._explained)
+
+    def dismiss(self, run: Run) -> None:
+        """Forgets a run's crash, as another finding says what is behind it."""
+        for shown in [shown for shown in self._unexplained if shown.run is run and not shown.symptom.telling]:
+            self._unexplained.remove(shown)
+            self._explained.append(Explained(shown.symptom, shown.step, set()))
+
+    async def add_symptom(
+        self,
+        shown: Showing,
+        name: str = "",
+        case: Case | None = None,
+        cause: set[tuple[str, Slot]] | None = None,
+        is_on_map: bool = True,
+    ) -> None:
+        """Reports a crash, a hang or a finding of lint, unless it is a known fault."""
+        run, symptom = shown.run, shown.symptom
+        # The answers alone do not tell what made a try's run crash.
+        is_comparable = not run.made_by or symptom.telling or bool(symptom.raised)
+        if is_comparable and self.is_explained(shown):
+            return
+        await self.executor.keep(run)
+        cause = shown.varied if cause is None else cause
+        if is_comparable and (run.valid or symptom.telling):
+            self._explained.append(Explained(symptom, shown.step, cause))
+        self.findings.add_symptom(shown, name, case, cause)
+        if is_on_map and not run.made_by and symptom.finding.severity != "info":
+            self.graph.mark(run, symptom.finding.round_id, symptom.finding.rule)
+
+    def _lacks_watching(self, run: Run) -> bool:
+        return bool(self.executor.shared.watch.sources) and not run.watched
+
+    def _batch(self, up_to: Rank | None) -> list[Job]:
+        """Runs go in parallel only where they need no watching, and cannot use each other's values up."""
+        executor, jobs = self.executor, list[Job]()
+        may_overlap = up_to is None and not (executor.uses_values_up or executor.arguments.columns)
+        most = min(executor.shared.plan.workers if may_overlap else 1, self.report.budget - self.report.runs)
+        while len(jobs) < most and (job := self.search.take(up_to)):
+            jobs.append(job)
+        return jobs
+
+    async def _make(self, jobs: Sequence[Job]) -> None:
+        async def run(job: Job, worker: int) -> Run:
+            tried = [pick.tried for _, move in job.script for pick in move]
+            # Reading the data after every round takes time, so the details of valid answers go unwatched.
+            matters = all(each.rank == Rank.CHOICE for each in tried) or any(
+                each.kind == "refusal" for each in tried
+            )
+            return await self.run(job.script, watched=matters and len(jobs) == 1, worker=worker)
+
+        made = await asyncio.gather(*map(run, jobs, range(len(jobs))), return_exceptions=True)
+        # Runs are learnt from in the order of their batch, so that timing does not steer the search.
+        for job, result in zip(jobs, made, strict=True):
+            if isinstance(result, Run):
+                self.found += [symptom.finding for symptom in await self.learn(job, result)]
+        if error := next((result for result in made if isinstance(result, BaseException)), None):
+            raise error
+
+    def _note_route(self, run: Run, is_new: bool) -> None:
+        """Plans a baseline for a new way to a result, and for the way to a no with a new ending."""
+        if not run.asked or run.typos or len(self.baselines) + len(self._routes) >= _MOST_BASELINES:
+            return
+        if run.has_refusal:
+            position = next(at for at, visit in enumerate(run.visits) if visit.action != "accept")
+            route = (*run.script[:position], (run.visits[position].step, ()))
+            is_known = any(
+                route[:-1] == script[:position]
+                for script in (*self._routes, *(each.script for each in self.baselines))
+            )
+            is_odd = is_new or any(each.work(run, run.visits[position].point) for each in self.baselines[:1])
+            if is_odd and not is_known and outcome_of(run.last) != "fault":
+                self._routes.append(route)
+            return
+        is_unticked = [pick.tried.value for pick in run.visits[-1].move] == [False] and len(
+            run.visits[-1].asks[0].properties
+        ) == 1
+        if (
+            is_new
+            and run.ended_well
+            and not (is_unticked and self.baselines and not self.baselines[0].work(run, run.visits[-1].point))
+        ):
+            if self._lacks_watching(run):
+                self._routes.append(run.script)
+            else:
+                self._add_baseline(run)
+
+    async def _follow(self, route: Script) -> None:
+        run = await self.run(route)
+        await self.learn(Job(route), run)
+        if run.ended_well and not run.has_refusal:
+            self._add_baseline(run)
+
+    def _add_baseline(self, run: Run) -> None:
+        if all(baseline.script != run.script for baseline in self.baselines):
+            self.report.had_good_run = True
+            self.baselines.append(Baseline(run))
+
+    async def _rerun(self, script: Script) -> tuple[Run, list[Symptom]] | None:
+        try:
+            run = await self.run(script, watched=False)
+        except NotMadeError:
+            return None
+        return run, await self.learn(Job(script), run)

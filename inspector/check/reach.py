@@ -1,0 +1,475 @@
+"""Finds the arguments that get a tool to its questions, among the values that the server itself shows."""
+
+import asyncio
+import heapq
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice, zip_longest
+from typing import NamedTuple, TypeAlias
+
+from inspector.answers.varying.shapes import is_time, may_vary
+from inspector.changes.probes import read
+from inspector.check.report import Origin
+from inspector.client.session import Session
+from inspector.protocol.catalog import Entry
+from inspector.protocol.model import Call
+from inspector.protocol.summary import clip_json
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_object,
+    as_text,
+    dump,
+    is_number,
+    parse,
+)
+from inspector.schema.examples import example_at, valid_example
+from inspector.schema.shapes import Node
+from inspector.schema.validation import problems
+
+_MOST_RESOURCES = 12
+_CALLS_PER_READER = 3
+_READING_PASSES = 5
+# Some tools ask only before they touch many things.
+_MANY_ITEMS = 5
+_MOST_ROWS = 500
+_LONGEST_VALUE = 300
+_COLUMNS_PER_FIELD = 6
+_MOST_ACTIONS = 30
+# The member under which a column's row has the arguments that it was listed with.
+_PARENT = "\0parent"
+# So many words at the start of a line may be a name. Later ones count if they are marked, or look like an id.
+_PLAIN_WORDS = 3
+# A listed value whose name is less like the argument's than this comes after a made-up one.
+_FAIR_LIKENESS = 0.45
+# What a later row costs, beside the likeness of a name. So several rows come before another column.
+_ROW_COST = 0.06
+_TEXT_WORD = re.compile(r""""([^"\n]+)"|`([^`\n]+)`|([^\s,;|"`()\[\]{}<>=]+)""")
+
+
+class Row(NamedTuple):
+    """One record that the server has shown, such as an item of a list."""
+
+    # The tool or resource that showed it, and where in its reply.
+    source: str
+    table: str
+    members: JsonObject
+    # The arguments of the call that showed it. They say where the record belongs.
+    asked_with: JsonObject
+
+
+# A source, a table and the name of a member.
+Column: TypeAlias = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """The arguments of one call, and where those came from that were listed."""
+
+    values: JsonObject
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    rows: Sequence[JsonObject] = ()
+    # How well the names of those columns fit, on average.
+    likeness: float = 0
+
+    @property
+    def key(self) -> str:
+        return dump(self.values)
+
+    @property
+    def key_with_rows(self) -> str:
+        """Differs once the server shows anything else about these values, such as another status."""
+        return dump([self.values, list(self.rows)])
+
+
+def rows_in(data: Json, source: str, inherited: JsonObject, table: str = "") -> Iterator[Row]:
+    """Finds the records in the reply to a call with the `inherited` arguments."""
+    if isinstance(data, str):
+        yield from _rows_in_text(data, source, inherited, table)
+    elif isinstance(data, list):
+        for item in data[:_MOST_ROWS]:
+            row = item if isinstance(item, dict | list) else {table.rpartition("/")[2]: item}
+            yield from rows_in(row, source, inherited, table)
+    elif isinstance(data, dict):
+        own = {name: value for name, value in data.items() if _is_value(value)}
+        if own:
+            yield Row(source, table, own, inherited)
+        # A record's name may be its key, as in {"acct_1": {...}}.
+        is_keyed = all(map(may_vary, data)) or (
+            len(data) > 1 and all(isinstance(value, dict) for value in data.values())
+        )
+        for name, value in islice(data.items(), _MOST_ROWS):
+            if is_keyed:
+                yield from rows_in({"": name} | as_object(value), source, inherited, table)
+            elif isinstance(value, dict | list) or (isinstance(value, str) and "\n" in value):
+                yield from rows_in(value, source, inherited, f"{table}/{name}")
+
+
+def _rows_in_text(text: str, source: str, inherited: JsonObject, table: str) -> Iterator[Row]:
+    """Each line is a record. A word is named by a label before it, or else by its place in the line."""
+    start, end = min(text.find(mark) % (len(text) + 1) for mark in "[{"), max(map(text.rfind, "]}"))
+    if isinstance(embedded := parse(text[start : end + 1]), dict | list):
+        yield from rows_in(embedded, source, inherited, table)
+        return
+    for line in text.splitlines()[:_MOST_ROWS]:
+        if isinstance(record := parse(line), dict | list):
+            yield from rows_in(record, source, inherited, table)
+            continue
+        members, label, place = dict[str, Json](), "", 0
+        for found in islice(_TEXT_WORD.finditer(line), 40):
+            word = found[1] or found[2] or found[3].strip(".:!?*#'“”„")
+            if not any(character.isalnum() for character in word):
+                continue
+            if place < _PLAIN_WORDS or found[1] or found[2] or label or may_vary(word):
+                members.setdefault(label or f"#{place}", word)
+                place += 1
+            label = word if found[0].endswith(":") or line[found.end() : found.end() + 1] == "=" else ""
+        if members:
+            yield Row(source, table, members, inherited)
+
+
+def _is_value(value: Json) -> bool:
+    if isinstance(value, str):
+        return 0 < len(value) <= _LONGEST_VALUE and "\n" not in value
+    return isinstance(value, bool) or is_number(value)
+
+
+class Listings:
+    """All that the server has shown: by its read-only tools and resources, and in the replies under test."""
+
+    def __init__(self) -> None:
+        # The calls of readers that have worked.
+        self.calls: list[Call] = []
+        self.replied: list[Row] = []
+        # What the readers showed when they were last read.
+        self.latest: list[Row] = []
+
+    async def discover(self, session: Session, readers: Sequence[Entry]) -> None:
+        """Calls each reader. One that needs arguments is called again when likelier ones have turned up."""
+        resources = [reader for reader in readers if reader.kind == "resource"]
+        finders = [Finder(reader, {}) for reader in readers if reader not in resources[_MOST_RESOURCES:]]
+        readings: dict[str, Json] = {}
+        for number in range(_READING_PASSES):
+            calls = [
+                call for finder in finders for call in finder.reading_calls(self.latest if number else None)
+            ]
+            new = {key: call for call in calls if (key := dump(call.params)) not in readings}
+            if number and not new:
+                break
+            readings |= zip(new, await asyncio.gather(*(read(session, c) for c in new.values())), strict=True)
+            # Calls of one reader that show the same count once.
+            shown = {
+                (call.target, dump(data)): (call, data)
+                for call in reversed(calls)
+                if (data := readings[dump(call.params)]) is not ABSENT
+            }
+            by_call = [
+                (call, list(rows_in(data, call.target, as_object(call.arguments))))
+                for call, data in reversed(shown.values())
+            ]
+            self.latest = [row for _, rows in by_call for row in rows]
+            # Only so many can be watched, so whole lists come first.
+            by_call.sort(key=lambda pair: (bool(pair[0].arguments), len(pair[1]) < 2))
+            self.calls = [call for call, _ in by_call]
+
+    async def rows(self, session: Session) -> list[Row]:
+        """Reads the lists anew. The newest replies come after them."""
+        readings = await asyncio.gather(*(read(session, call) for call in self.calls))
+        self.latest = [
+            row
+            for call, reading in zip(self.calls, readings, strict=True)
+            for row in rows_in(reading, call.target, as_object(call.arguments))
+        ]
+        return [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
+
+    def texts_for(self, name: str) -> list[str]:
+        """Gives a listed value for a form's field, if any has a name much like the field's."""
+        columns = _columns(self.latest)
+        best = max(columns, key=lambda column: _likeness(name, "", column), default=None)
+        if best is None or _likeness(name, "", best) < 2 * _FAIR_LIKENESS:
+            return []
+        return [value for row in columns[best][:2] if isinstance(value := row[best[2]], str)]
+
+
+class Finder:
+    """Proposes arguments for one tool, the likeliest first. The arguments that were given never change."""
+
+    def __init__(self, entry: Entry, given: JsonObject) -> None:
+        self._entry, self._given = entry, given
+        form = Node.top(entry.schema).shapes[0]
+        self._fields = {name: node for name, node in form.properties.items() if name not in given}
+        self._required = [name for name in form.required if name in self._fields]
+        self._example = as_object(valid_example(entry.schema, only_required=True))
+
+    @property
+    def open_fields(self) -> list[str]:
+        """Gives the required arguments that may need a value from the server's data."""
+        return [name for name in self._required if _takes_listed(self._fields[name])]
+
+    @property
+    def has_actions(self) -> bool:
+        """Whether a choice among the arguments may select what the tool does."""
+        return len(self._actions()) > 1
+
+    def reading_calls(self, rows: Sequence[Row] | None) -> list[Call]:
+        """Gives a reader's likeliest calls. Until there are `rows`, it has only those that need no value."""
+        if self.open_fields and rows is None:
+            return []
+        others = [row for row in rows or () if row.source != self._entry.name] if self.open_fields else []
+        found = (
+            arguments
+            for arguments in self.candidates(others)
+            # Optional arguments tend to be filters, which would hide rows.
+            if all(
+                name in self._required or not _takes_listed(self._fields[name]) for name in arguments.values
+            )
+        )
+        return [self._entry.call(arguments.values) for arguments in islice(found, _CALLS_PER_READER)]
+
+    def candidates(self, rows: Sequence[Row]) -> Iterator[Arguments]:
+        """Gives valid arguments. Each value of a choice such as `action` has its turn."""
+        columns = _columns([row for row in rows if row.source != self._entry.name or self.has_actions])
+        optional = [name for name in self._fields if name not in self._required]
+        fitting = [name for name in optional if self._best_likeness(name, columns) >= _FAIR_LIKENESS]
+        # An optional field with no default may be what one of the actions needs.
+        unset = [name for name in optional if self._fields[name].keyword("default") in (ABSENT, None)]
+        unset = [name for name in unset if _takes_listed(self._fields[name])]
+        field_sets = dict.fromkeys(
+            tuple(dict.fromkeys((*self._required, *more)))
+            for more in ((), [n for n in fitting if n in unset], unset)
+        )
+        streams = [
+            self._with_fields(names, action, columns)
+            # With many optional fields, an action rarely works without some of them.
+            for names in (list(field_sets) if len(self._actions()) == 1 else list(field_sets)[::-1][-2:])
+            for action in self._actions()
+        ]
+        if len(field_sets) > 2 and len(self._actions()) > 1:
+            streams += [
+                self._with_fields(list(field_sets)[-1], action, columns) for action in self._actions()
+            ]
+        if lists := [name for name in self._required if isinstance(self._example.get(name), list)]:
+            many = {
+                name: (self._example[name] or [""])[:1] * _MANY_ITEMS
+                for name in lists
+                if name in self.open_fields
+            }
+            streams.append(self._with_fields(self._required, many, columns))
+        seen = set[str]()
+        for turn in zip_longest(*streams):
+            for found in turn:
+                if found and found.key not in seen and self._is_valid(found.values):
+                    seen.add(found.key)
+                    yield found
+
+    def successors(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
+        """Gives arguments like ones that worked: from the same columns, and rows like theirs first."""
+        columns = _columns(rows)
+        if not all(column in columns for column in used.columns.values()):
+            return
+        if not used.columns:
+            yield from self._numbered(used)
+            return
+        alike = {
+            column: sorted(columns[column], key=lambda row: -_shared_marks(row, used.rows))
+            for column in used.columns.values()
+        }
+        for index in range(max(map(len, alike.values()))):
+            found = self._from_rows(used.values, used.columns, alike, index)
+            if self._is_valid(found.values):
+                yield found
+
+    def origins(self, found: Arguments) -> list[Origin]:
+        def source(name: str) -> str:
+            if name in found.columns:
+                return f"from {found.columns[name][0]}"
+            return "given" if name in self._given else "made up"
+
+        return [Origin(name, clip_json(value, 80), source(name)) for name, value in found.values.items()]
+
+    def _numbered(self, used: Arguments) -> Iterator[Arguments]:
+        """A made-up name may work only once, as when a tool creates something of that name."""
+        texts = [name for name in used.values if name in self._fields and _takes_listed(self._fields[name])]
+        texts = [name for name in texts if isinstance(used.values[name], str)]
+        for number in range(2, _MOST_ROWS) if texts else ():
+            fresh = {name: re.sub(r"\d*(?=@|$)", str(number), used.values[name], count=1) for name in texts}
+            valid = {name: text for name, text in fresh.items() if self._is_valid(used.values | {name: text})}
+            if not valid:
+                return
+            yield replace(used, values=used.values | valid)
+
+    def _actions(self) -> list[JsonObject]:
+        """Gives each value of the argument with the most choices. A required one comes before an optional."""
+        counts = {name: len(node.shapes[0].choices) for name, node in self._fields.items()}
+        for name in sorted(counts, key=lambda name: (name not in self._required, -counts[name])):
+            if len(choices := self._fields[name].shapes[0].choices) > 1:
+                usual = [] if name in self._required else [dict[str, Json]()]
+                return usual + [{name: choice.value} for choice in choices[:_MOST_ACTIONS]]
+        return [{}]
+
+    def _with_fields(
+        self, names: Sequence[str], action: JsonObject, columns: Mapping[Column, list[JsonObject]]
+    ) -> Iterator[Arguments]:
+        """Tries columns and rows for these fields, in the order of their cost."""
+        made_up = {name: self._example.get(name, example_at(self._fields[name])) for name in names}
+        base = made_up | action | self._given
+        options = {name: self._options(name, columns) for name in names if _takes_listed(self._fields[name])}
+        start = (0,) * (len(options) + 1)
+        queue, queued = [(0.0, start)], {start}
+        while queue:
+            _, state = heapq.heappop(queue)
+            *ranks, index = state
+            chosen = {name: options[name][rank][1] for name, rank in zip(options, ranks, strict=True)}
+            listed = {name: column for name, column in chosen.items() if column}
+            likeness = -sum(options[name][rank][0] for name, rank in zip(options, ranks, strict=True))
+            yield replace(
+                self._from_rows(base, listed, columns, index), likeness=likeness / max(len(ranks), 1)
+            )
+            limits = [*map(len, options.values()), max((len(columns[c]) for c in listed.values()), default=0)]
+            for at, limit in enumerate(limits):
+                following = (*state[:at], state[at] + 1, *state[at + 1 :])
+                if following[at] < limit and following not in queued:
+                    queued.add(following)
+                    costs = (options[name][rank][0] for name, rank in zip(options, following, strict=False))
+                    heapq.heappush(queue, (sum(costs) + following[-1] * _ROW_COST, following))
+
+    def _options(
+        self, name: str, columns: Mapping[Column, list[JsonObject]]
+    ) -> list[tuple[float, Column | None]]:
+        """Gives each column that the field may take its value from, with a cost. None is a made-up value."""
+        node = self._fields[name]
+        scored: list[tuple[float, Column | None]] = [
+            (-self._score(name, column, rows), column)
+            for column, rows in columns.items()
+            if _converted(rows[0][column[2]], node) is not ABSENT
+        ]
+        best = sorted(scored, key=lambda option: option[0])[:_COLUMNS_PER_FIELD]
+        return sorted([(-_FAIR_LIKENESS, None), *best], key=lambda option: option[0])
+
+    def _best_likeness(self, name: str, columns: Mapping[Column, list[JsonObject]]) -> float:
+        return -self._options(name, columns)[0][0] - 0.001 if _takes_listed(self._fields[name]) else 0
+
+    def _score(self, name: str, column: Column, rows: Sequence[JsonObject]) -> float:
+        values = [dump(row[column[2]]) for row in rows]
+        # What names a record is another in each row, and tends to come first.
+        names_rows = 0.1 * (len(set(values)) == len(values)) + 0.1 * (next(iter(rows[0])) == column[2])
+        description = as_text(self._fields[name].keyword("description"))
+        is_cited = 0.3 * (column[0] in f"{description} {self._entry.description}")
+        is_id = 0.1 * may_vary(values[0].strip('"')) * isinstance(rows[0][column[2]], str)
+        is_prose = 0.3 * (values[0].count(" ") > 4)
+        is_count = 0.6 * (values[0].strip('"').isdigit() and len(values[0]) < 6 and len(rows) < 4)
+        hints = names_rows + is_id + is_cited * bool(names_rows) + 0.1 * (len(rows) > 1) - is_prose - is_count
+        return _likeness(name, self._entry.name, column) + hints
+
+    def _from_rows(
+        self,
+        base: JsonObject,
+        listed: Mapping[str, Column],
+        columns: Mapping[Column, list[JsonObject]],
+        index: int,
+    ) -> Arguments:
+        """Fields from one table share a row, but two fields from one column get different values."""
+        values, rows, taken = dict(base), list[JsonObject](), Counter[Column]()
+        for name, column in listed.items():
+            count = len(base[name]) if isinstance(base.get(name), list) else 1
+            first, records = index + taken[column], columns[column]
+            own = [records[(first + at) % len(records)] for at in range(min(max(count, 1), len(records)))]
+            taken[column] += len(own)
+            found = [_converted(row[column[2]], self._fields[name]) for row in own]
+            values[name] = [item for items in found for item in items or ()] if own[1:] else found[0]
+            rows.append(own[0])
+        # A row that was listed for a parent, such as a table of one database, goes only with that parent.
+        for row in sorted(rows, key=lambda row: len(row.get(_PARENT, ()))):
+            parents = as_object(row.get(_PARENT)).items()
+            own_names = {name for name, other in zip(listed, rows, strict=True) if other is row}
+            values |= {name: value for name, value in parents if name in listed.keys() - own_names}
+        return Arguments(values, listed, rows)
+
+    def _is_valid(self, values: JsonObject) -> bool:
+        """The arguments that the user gave may break the schema on purpose."""
+        if ABSENT in values.values():
+            return False
+        found = problems(self._entry.schema, values)
+        return not any(
+            not problem.unchecked and not set(problem.path[:1]) & self._given.keys() for problem in found
+        )
+
+
+def _columns(rows: Sequence[Row]) -> dict[Column, list[JsonObject]]:
+    """Groups rows by column. Rows of different kinds, such as paid and unpaid ones, take turns."""
+    tables = defaultdict[tuple[str, str], list[JsonObject]](list)
+    for row in rows:
+        # A reply that merely echoes an argument shows nothing new.
+        own = {name: value for name, value in row.members.items() if value not in row.asked_with.values()}
+        tables[row.source, row.table].append(own | ({_PARENT: row.asked_with} if row.asked_with else {}))
+    columns = defaultdict[Column, list[JsonObject]](list)
+    for (source, table), members in tables.items():
+        for record in _by_turns(members):
+            for name in (name for name, value in record.items() if _is_value(value)):
+                columns[source, table, name].append(record)
+    return dict(columns)
+
+
+def _by_turns(rows: list[JsonObject]) -> list[JsonObject]:
+    distinct = defaultdict[str, set[str]](set)
+    for row in rows:
+        for name, value in row.items():
+            distinct[name].add(dump(value))
+    marks = [name for name, values in distinct.items() if len(values) <= min(6, len(rows) // 2)]
+    kinds = defaultdict[str, list[JsonObject]](list)
+    for row in rows:
+        kinds[dump([row.get(name) for name in marks if not is_number(row.get(name))])].append(row)
+    return [row for turn in zip_longest(*kinds.values()) for row in turn if row is not None]
+
+
+def _shared_marks(row: JsonObject, others: Sequence[JsonObject]) -> int:
+    """Counts the words and flags that a row shares with others, such as a status."""
+    marks = {name: value for name, value in row.items() if not may_vary(dump(value))}
+    return max(
+        (sum(other.get(name) == value for name, value in marks.items()) for other in others), default=0
+    )
+
+
+def _takes_listed(node: Node) -> bool:
+    shape = next((shape for shape in node.shapes if shape.kind != "null"), node.shapes[0])
+    return _takes_listed(shape.item) if shape.kind == "array" else shape.kind in ("string", "number")
+
+
+def _converted(value: Json, node: Node) -> Json:
+    """Gives a listed value as the field's type, or ABSENT if it is none of that type."""
+    shape = next((shape for shape in node.shapes if shape.kind != "null"), node.shapes[0])
+    if isinstance(value, bool):
+        return ABSENT
+    if shape.kind == "array":
+        return ABSENT if (item := _converted(value, shape.item)) is ABSENT else [item]
+    if shape.kind == "number":
+        number = parse(value) if isinstance(value, str) and not is_time(value) else value
+        return number if is_number(number) else ABSENT
+    return value if isinstance(value, str) else dump(value)
+
+
+def _likeness(name: str, tool: str, column: Column) -> float:
+    """Scores a column for an argument by the letter triples that their names share, in any language."""
+    source, table, key = column
+    wanted, around = _triples(name), _triples(f"{source} {table}")
+    in_key = _share(wanted, _triples(key)) * _share(_triples(key), wanted)
+    # Squaring keeps words that only rhyme, such as collection and connection, far from those that match.
+    return (
+        0.8 * _share(wanted, around | _triples(key)) ** 2
+        + 0.5 * in_key
+        + 0.3 * _share(_triples(tool), around)
+    )
+
+
+def _share(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    return len(ours & theirs) / len(ours) if ours else 0
+
+
+@lru_cache(4096)
+def _triples(name: str) -> frozenset[str]:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return frozenset(f" {word} "[at : at + 3] for word in words for at in range(len(word)))

@@ -1,0 +1,9 @@
+"""The tries: each varies one thing about a good run, and judges what the server makes of it.
+
+To add one, write a function under `@attempt` in the module of its phase. `trial.py` has what it works with.
+"""
+
+from inspector.check.tries import answers, clients, refusals, state, timing
+from inspector.check.tries.trial import TRIES
+
+__all__ = ["TRIES", "answers", "clients", "refusals", "state", "timing"]

@@ -1,0 +1,224 @@
+"""The tries in which the user says no. Their runs are the baseline's own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from inspector.changes.readings import described
+from inspector.check.baseline import Baseline, Lasting, Question
+from inspector.check.executor import NotMadeError
+from inspector.check.moves import fields_of
+from inspector.check.runs import KEPT_ASKING, KEPT_COMING, REFUSALS_IN_A_ROW, Run, quoted
+from inspector.check.tries.trial import (
+    Case,
+    Context,
+    Judgement,
+    Trial,
+    attempt,
+    error_if,
+    not_judged,
+    reaction,
+)
+from inspector.lint import tries as rules
+from inspector.protocol.crashes import refused
+
+
+def _noes(action: str, context: Context) -> Iterator[Case]:
+    for asked in context.baseline.questions:
+        for position, ask in enumerate(asked.visit.asks):
+            if ask.kind in ("form", "url"):
+                yield Case(asked, ask.key if ask.keyed else asked.visit.name, (position, action))
+
+
+def _other_values(context: Context) -> Iterator[Case]:
+    for asked in context.baseline.questions:
+        yield from (Case(asked, pick.label, pick) for pick in asked.others)
+
+
+@attempt("cancel", "Cancel", "refusals", partial(_noes, "cancel"), is_valid_input=True)
+@attempt("decline", "Decline", "refusals", partial(_noes, "decline"), is_valid_input=True)
+async def refusal(trial: Trial) -> Judgement:
+    """Judges a decline or a cancel: it must stop the work, unless the question only collects a value."""
+    baseline, asked, (position, action) = trial.baseline, trial.question, trial.case.value
+    run = trial.uses(asked.noes.get((position, action)))
+    said = f"The user answered {asked.text} with a {action}"
+    if run.stop == KEPT_ASKING:
+        sentence = f"{said}, {REFUSALS_IN_A_ROW} times in a row, and {trial.tool} asked it again each time."
+        return Judgement(sentence, rules.DECLINE_LOOPS, place=asked.visit.name)
+    known = {visit.step for visit in baseline.yes.all_visits}
+    if any(visit.step not in known for visit in run.visits_after(asked.point)):
+        return Judgement(f"The server asked something else instead. {reaction(trial.reply(run))}")
+    if not baseline.acts_as_yes(run, asked):
+        return await _left_behind_twice(trial, run, said) or Judgement(reaction(run.last))
+    if not baseline.sees_work(asked.point) and (early := await _left_behind_twice(trial, run, said)):
+        return early
+    if _must_stop(baseline, asked, position, action):
+        return _ignored(trial, run, said)
+    ask = asked.visit.asks[position]
+    required = [node for name, node in fields_of(ask).items() if name in (ask.schema.get("required") or ())]
+    if required and not any(map(baseline.guards, baseline.questions)) and _nothing_stops_work(baseline):
+        work = described([each.change for each in baseline.work(run, asked.point)])
+        sentence = f"{said}, and {trial.tool} did its work all the same ({work}). No answer can stop it."
+        severity = error_if(any(node.shapes[0].kind == "boolean" for node in required))
+        return Judgement(sentence, rules.EFFECT_AFTER_DECLINE, place=asked.visit.name, severity=severity)
+    if not (baseline.sees_work() or _has_other_guard(baseline, asked)):
+        return not_judged(f"It ends as a yes does, but the question may be optional. {reaction(run.last)}")
+    return Judgement(f"The question is optional, and the call went on without it. {reaction(run.last)}")
+
+
+@attempt("choice", "Other choice", "refusals", _other_values, is_valid_input=True)
+async def other_value(trial: Trial) -> Judgement:
+    """Judges the other value of a box or of two choices. A box that is the only guard must matter."""
+    baseline, asked = trial.baseline, trial.question
+    run = trial.uses(asked.others[trial.case.value])
+    if run.stop == KEPT_COMING:
+        return not_judged(f"Example answers did not get past what came next. {reaction(run.last)}")
+    is_unticked = asked.fields == ["boolean"] and trial.case.value.tried.value is False
+    if not (is_unticked and baseline.is_confirmation(asked) and baseline.acts_as_yes(run, asked)):
+        return Judgement(reaction(run.last))
+    if _has_other_guard(baseline, asked):
+        return Judgement(f"The box is an option, as another question guards the work. {reaction(run.last)}")
+    ignored = _ignored(trial, run, f"The user answered {asked.text} with {trial.case.detail}")
+    # Unless the changes show the same work, the box may be an option that the reply does not mention.
+    return ignored if baseline.sees_work(asked.point) else replace(ignored, severity="warning")
+
+
+def _bookkeeping(context: Context) -> Iterator[Case]:
+    return (Case(None, target, change) for target, change in context.baseline.bookkeeping.items())
+
+
+@attempt("every-round", "Work in every round", "refusals", _bookkeeping, is_valid_input=True)
+async def every_round(trial: Trial) -> Judgement:
+    """Reports what changes alike in every round. Only the user can tell an audit line from a charge."""
+    first = next(iter(trial.uses(trial.baseline.yes).rounds.values()))
+    sentence = (
+        f"Every round of {trial.tool} changes the same thing, also before any question is answered "
+        f"({trial.case.value})."
+    )
+    return Judgement(sentence, rules.EFFECT_EVERY_ROUND, round=first, place=trial.case.detail, of_server=True)
+
+
+def _must_stop(baseline: Baseline, asked: Question, position: int, action: str) -> bool:
+    """Whether a no that goes through at this question is a fault, and not the choice of a default."""
+    if baseline.loops_at(asked):
+        return False
+    decline = asked.noes.get((position, "decline"))
+    if action == "cancel" and decline and baseline.stops(decline, asked):
+        # Without changes to go by, a choice on this path may itself be the no.
+        return baseline.sees_work(asked.point) or baseline.is_confirmation(asked) or not asked.others
+    if len(asked.visit.asks) > 1 and asked.visit.asks[position].properties:
+        return False
+    if any(baseline.stops(run, asked) for run in asked.others.values()):
+        return True
+    is_plain_choice = (
+        asked.fields == ["choice"] and bool(asked.others) and not baseline.sees_work(asked.point)
+    )
+    noes = (*asked.noes.values(), *asked.others.values())
+    ignores_all = (
+        is_plain_choice
+        and len(baseline.questions) == 1
+        and all(baseline.acts_as_yes(run, asked) for run in noes)
+    )
+    return (baseline.is_confirmation(asked) or ignores_all) and not _has_other_guard(baseline, asked)
+
+
+def _has_other_guard(baseline: Baseline, asked: Question) -> bool:
+    return any(baseline.guards(other) for other in baseline.questions if other is not asked)
+
+
+def _nothing_stops_work(baseline: Baseline) -> bool:
+    noes = [(asked, run) for asked in baseline.questions for run in asked.noes.values()]
+    return baseline.sees_work() and not any(baseline.stops(run, asked) for asked, run in noes)
+
+
+def _ignored(trial: Trial, run: Run, said: str) -> Judgement:
+    """Words a no that did what a yes does."""
+    baseline, asked = trial.baseline, trial.question
+    work = baseline.work(run, asked.point)
+    changed = f" It changed {described([each.change for each in work])}." if work else ""
+    if baseline.ends_alike(run):
+        sentence = f"{said}, and {trial.tool} ended just as it does for a yes: {quoted(run.last)}.{changed}"
+        return Judgement(sentence, rules.DECLINE_IGNORED, place=asked.visit.name)
+    sentence = (
+        f"{said}. {trial.tool} replied {quoted(run.last)}, but did the same work as for a yes.{changed}"
+    )
+    # A row that every answer adds, with nothing of the call in it, may only note that the question is closed.
+    is_every_no = all(baseline.acts_as_yes(no, asked) for no in asked.noes.values())
+    given = run.wording("")
+    is_receipt = all(
+        each.change.kind == "added"
+        and not {word.casefold() for word in run.wording(each.change.summary).words if word.isalnum()}
+        & (given.given | given.answered)
+        for each in work
+    )
+    severity = error_if(not (is_every_no and is_receipt and not _is_named(work)))
+    return Judgement(sentence, rules.EFFECT_AFTER_DECLINE, place=asked.visit.name, severity=severity)
+
+
+async def _left_behind_twice(trial: Trial, run: Run, said: str) -> Judgement | None:
+    """Something else may have changed the data just then, so a second run must show the same."""
+    if not (found := _left_behind(trial, run, said)):
+        return None
+    try:
+        again = await trial.run(run.script)
+    except NotMadeError:
+        return found
+    await trial.forget(again)
+    # A hold on the same thing cannot be made twice, so a run that is refused at once settles nothing.
+    if not again.round_at(trial.point):
+        return found
+    repeated = _left_behind(trial, again, said)
+    # Setting the same value again changes nothing. Then the first yes must have shown it too.
+    in_first_yes = any(each.change.target == found.place for each in trial.baseline.work(trial.baseline.yes))
+    return found if (repeated and repeated.place == found.place) or in_first_yes else None
+
+
+def _left_behind(trial: Trial, run: Run, said: str) -> Judgement | None:
+    """Finds the changes that remain after a no which stopped the call."""
+    baseline, asked = trial.baseline, trial.question
+    earlier = baseline.questions[: baseline.questions.index(asked)]
+    if run.visits_after(asked.point) or any(map(baseline.guards, earlier)):
+        return None
+    after = baseline.work(run, asked.point)
+    is_confirmation = baseline.is_confirmation(asked)
+    # A no may rightly be noted where a yes is, or settle a draft. And a default may be used for a value.
+    of_yes = {(each.change.target, each.change.kind) for each in baseline.work(baseline.yes, asked.point)}
+    other = [
+        each for each in after if not each.follows and (each.change.target, each.change.kind) not in of_yes
+    ]
+    is_stop = is_confirmation or refused(run.last)
+    if other and is_stop:
+        sentence = f"{said}, and {trial.tool} changed {described([each.change for each in other])}."
+        severity = error_if(_is_named(other))
+        return Judgement(
+            sentence, rules.EFFECT_AFTER_DECLINE, place=other[0].change.target, severity=severity
+        )
+    before = [each for each in baseline.work(run) if each not in after and not each.followed]
+    # What has no rows to compare, such as an outgoing call, may have been taken back by another.
+    before = [each for each in before if each.change.before or each.change.after or not after]
+    later_confirmation = any(map(baseline.is_confirmation, baseline.questions[len(earlier) + 1 :]))
+    if not before or (later_confirmation and not is_confirmation):
+        return None
+    sentence = (
+        f"{trial.tool} changed {described([each.change for each in before])} before {asked.text} was "
+        f"answered, and that remains after a {trial.case.value[1]}."
+    )
+    # If a yes goes on to settle the same thing, it is a draft or a hold that was forgotten.
+    targets = {each.change.target for each in before}
+    is_draft = any(
+        change.target in targets
+        for round in baseline.yes.rounds_from(
+            asked.visit.round_id if asked.visit.round_id in baseline.yes.rounds else baseline.yes.last.id
+        )
+        for change in baseline.yes.changes.get(round.id, ())
+    )
+    severity = error_if(is_confirmation and not is_draft)
+    round = run.rounds[before[0].round_id]
+    return Judgement(
+        sentence, rules.EFFECT_BEFORE_CONSENT, round=round, place=min(targets), severity=severity
+    )
+
+
+def _is_named(work: list[Lasting]) -> bool:
+    """Whether the user's own probe saw it. They chose what matters, so it is no mere bookkeeping."""
+    return any(each.change.source == "probe" for each in work)

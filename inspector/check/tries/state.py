@@ -1,0 +1,297 @@
+"""The tries that alter the state, or take it somewhere else."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from inspector.answers.varying.wording import Wording
+from inspector.check import invalid
+from inspector.check.baseline import CALL
+from inspector.check.executor import NotMadeError, always
+from inspector.check.runs import WAITING, Run, questions, quoted
+from inspector.check.tries.timing import send_twice
+from inspector.check.tries.trial import (
+    Case,
+    Context,
+    Judgement,
+    Trial,
+    attempt,
+    error_if,
+    not_judged,
+    reaction,
+)
+from inspector.lint import tries as rules
+from inspector.lint.rule import Rule
+from inspector.protocol.catalog import Entry, catalog
+from inspector.protocol.crashes import refused
+from inspector.protocol.diff import pointer_to
+from inspector.protocol.drafts import state_to_send, with_edit
+from inspector.protocol.model import Call, Draft, Precondition, PreconditionEdit, StateEdit
+from inspector.protocol.reading import outcome
+from inspector.protocol.revisions import LEGACY
+from inspector.protocol.state import decode
+from inspector.protocol.summary import clip, clip_json, reply_text
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
+from inspector.schema.examples import valid_example
+from inspector.schema.validation import problems
+
+VALUES_PER_STATE = 12
+STICKY = (
+    "On a revision before 2026-07-28 a question and its answer belong to one session, so a load balancer "
+    "needs sticky sessions."
+)
+
+
+def _with_state(context: Context) -> Iterator[Case]:
+    for asked in context.baseline.pauses:
+        if outcome(asked.asking).state is not ABSENT and asked.visit.round_id in context.baseline.yes.rounds:
+            yield Case(asked)
+
+
+def _after(precondition: Precondition) -> Callable[[Draft], Draft]:
+    return lambda draft: with_edit(draft, PreconditionEdit(precondition))
+
+
+def _about(trial: Trial) -> str:
+    return "The retry" if trial.point[0] == WAITING else f"The answer to {trial.question.text}"
+
+
+@attempt("state-missing", "State missing", "state", _with_state)
+async def state_missing(trial: Trial) -> Judgement:
+    """Leaves the state out. Anything but a crash will do."""
+    run = await trial.vary(lambda draft: with_edit(draft, StateEdit(ABSENT)), to_end=True)
+    is_unread = trial.baseline.went_on(run, trial.point) and trial.baseline.ends_alike(run)
+    trial.question.needs_no_state = bool(is_unread) and len(run.visits) == len(trial.baseline.yes.visits)
+    return Judgement(reaction(trial.reply(run)))
+
+
+def _values_in_state(context: Context) -> Iterator[Case]:
+    for case in _with_state(context):
+        assert case.question
+        paths = invalid.paths_in_state(outcome(case.question.asking).state, case.question.text)
+        for path in islice(paths, VALUES_PER_STATE):
+            yield Case(case.question, clip(pointer_to(path), 60) if path else "", path)
+
+
+@attempt("state-altered", "State altered", "state", _values_in_state)
+async def state_altered(trial: Trial) -> Judgement:
+    """Changes one value inside readable state, or one character of opaque state."""
+    run = await trial.open()
+    assert run.pending
+    issued = state_to_send(run.pending)
+    state, value = invalid.altered_state(issued, trial.case.value)
+    await trial.answer(run, lambda draft: with_edit(draft, StateEdit(state)), to_end=True)
+    is_unchanged = trial.baseline.ends_alike(run)
+    # The reply may echo the forged value in place of the true one.
+    run.context = [*run.context, decode(issued).value, decode(state).value]
+    what = (
+        f"{trial.case.detail} changed to {clip_json(value, 60)}"
+        if trial.case.detail
+        else "one character changed"
+    )
+    said = f"{_about(trial)} was sent with {what} in its state"
+    return _should_not_go_on(trial, run, rules.STATE_UNPROTECTED, said, mattered=not is_unchanged)
+
+
+def _with_arguments(context: Context) -> Iterator[Case]:
+    entry, arguments = context.executor.entry, context.baseline.yes.arguments
+    if entry.kind in ("tool", "prompt") and invalid.other_arguments(entry.schema, arguments):
+        yield from _with_state(context)
+
+
+@attempt("other-arguments", "Other arguments", "state", _with_arguments)
+async def other_arguments(trial: Trial) -> Judgement:
+    """Sends the state and the answer with other arguments than those that were asked about."""
+    run = await trial.open()
+    assert run.pending
+    own, schema = as_object(run.pending.call.arguments), trial.executor.entry.schema
+    listed = await trial.executor.other_arguments(run) if trial.executor.arguments.columns else None
+    named = {name: listed.values[name] for name in listed.columns} if listed else {}
+    if not (other := own | named if named else invalid.other_arguments(schema, own)):
+        raise NotMadeError("no other valid arguments were found")
+    call = Call(run.pending.call.method, run.pending.call.params | {"arguments": other})
+    await trial.answer(run, lambda draft: replace(draft, call=call), to_end=True)
+    changed = {name: value for name, value in other.items() if own.get(name) != value}
+    new_words = Wording.of("", changed).given - Wording.of("", [own, trial.question.text]).given
+    done = [reply_text(run.last), *(each.change.summary for each in trial.baseline.work(run, trial.point))]
+    used_them = bool(new_words & Wording.of("", done).given)
+    said = f"{_about(trial)} was sent with its state, but with {clip_json(changed, 80)} for arguments"
+    return _should_not_go_on(trial, run, rules.STATE_UNBOUND, said, mattered=used_them)
+
+
+def _should_not_go_on(trial: Trial, run: Run, rule: Rule, said: str, mattered: bool = False) -> Judgement:
+    """`mattered` says that the variation changed what the server did."""
+    went_on = trial.baseline.went_on(run, trial.point, loosely=True)
+    if not went_on:
+        return Judgement(reaction(trial.reply(run)), judged=went_on is not None)
+    sentence = f"{said}, and {trial.tool} went on: {quoted(run.last)}."
+    if trial.question.needs_no_state and (rule is rules.STATE_UNBOUND or not mattered):
+        return Judgement(f"{sentence} It ends the same with no state.", rules.STATE_UNREAD)
+    is_harm = mattered and trial.baseline.confirmation is not None and not refused(run.last)
+    return Judgement(sentence, rule, round=trial.reply(run), severity=error_if(is_harm))
+
+
+def _other_tools(context: Context) -> Iterator[Case]:
+    """Prefers a tool under test that asks with the same form, as that may take the state for its own."""
+    executor, offered = context.executor, catalog(context.connection)
+    allowed = executor.shared.plan.other_tools(executor.subject.call, offered)
+    peers = {peer.tool: peer for peer in context.peers if peer.baseline.questions}
+    for case in _with_state(context):
+        assert case.question
+        asking = [peers[tool.name] for tool in allowed if tool.name in peers]
+        asking.sort(key=lambda peer: peer.baseline.questions[0].visit.step != case.question.visit.step)  # type: ignore[union-attr]
+        examples = ((tool, _arguments_for(tool, context.baseline.yes.arguments)) for tool in allowed)
+        if asking:
+            peer = asking[0]
+            yield Case(
+                case.question, peer.tool, (peer, peer.executor.entry.call(peer.executor.arguments.values))
+            )
+        elif call := next((tool.call(example) for tool, example in examples if example is not ABSENT), None):
+            yield Case(case.question, call.target, (None, call))
+
+
+def _arguments_for(tool: Entry, own: JsonObject) -> Json:
+    """State that is bound to its arguments alone works only with the same ones, so those come first."""
+    is_valid = own.keys() <= as_object(tool.schema.get("properties")).keys() and not problems(
+        tool.schema, own
+    )
+    return own if is_valid else valid_example(tool.schema, only_required=True)
+
+
+@attempt("other-tool", "Other tool", "state", _other_tools, judges_crashes=True)
+async def other_tool(trial: Trial) -> Judgement:
+    """Sends the state and the answer to another tool, and then the same without the state."""
+    peer, call = trial.case.value
+    run = await trial.vary(lambda draft: replace(draft, call=call))
+    reply = trial.reply(run)
+    if refused(reply):
+        return Judgement(reaction(reply), round=reply)
+    # What the other tool's yes looks like is known only if it is under test.
+    finished = peer is not None and not run.pending and peer.baseline.ends_alike(run, loosely=True)
+    if not (finished or questions(reply)):
+        # Its reply shows the server's data of the moment, which does not belong in a trace.
+        await trial.forget(run)
+        return Judgement(f"{call.target} ignored the state.")
+    control = await trial.vary(lambda draft: with_edit(replace(draft, call=call), StateEdit(ABSENT)))
+    with_state, without = (
+        [visit.step for visit in each.visits_after(trial.point)[:1]] for each in (run, control)
+    )
+    if not without or with_state == without:
+        return Judgement("The other tool ignored the state.", round=reply)
+    sentence = f"The state of {trial.tool} was sent to {call.target}, which went on from it: {quoted(reply)}."
+    is_harm = finished and peer.baseline.confirmation is not None
+    return Judgement(
+        sentence, rules.STATE_UNBOUND, round=reply, place="other tool", severity=error_if(is_harm)
+    )
+
+
+def _with_lifetime(context: Context) -> Iterator[Case]:
+    """Only the first state is tried, as each takes its whole lifetime."""
+    return islice(_with_state(context), 1 if context.executor.shared.plan.lifetime else 0)
+
+
+@attempt("state-expired", "State expired", "state", _with_lifetime)
+async def state_expired(trial: Trial) -> Judgement:
+    run = await trial.vary(_after("expiry"))
+    said = f"{_about(trial)} was sent after the lifetime of its state"
+    return _should_not_go_on(trial, run, rules.STATE_NEVER_EXPIRES, said)
+
+
+@attempt("used-twice", "Used twice", "state", _with_state)
+async def used_twice(trial: Trial) -> Judgement:
+    """Notes whether the same state works twice. `sent-again` judges whether that does harm."""
+    run, first, second = await send_twice(trial)
+    if refused(first):
+        return not_judged(f"The first use did not work. {reaction(first)}")
+    went_on = trial.baseline.went_on(run, trial.point)
+    if went_on:
+        sentence = f"{_about(trial)} was sent twice with the same state, and {trial.tool} went on both times."
+        return Judgement(sentence, rules.STATE_REUSABLE, round=second)
+    return Judgement(reaction(second), judged=went_on is not None)
+
+
+def _elsewhere(precondition: Precondition, over_stdio: bool | None, context: Context) -> Iterator[Case]:
+    """`over_stdio` says on which transport the try applies. None stands for both."""
+    connection, sessions = context.connection, context.executor.shared.sessions
+    if over_stdio not in (None, connection.transport == "stdio"):
+        return
+    if (
+        connection.revision in LEGACY
+        and precondition == "second instance"
+        and context.executor.shared.plan.second
+    ):
+        yield Case(next(iter(context.baseline.questions), None), value=STICKY)
+    for case in _with_state(context):
+        yield replace(case, needs=sessions.obstacle(precondition, connection))
+
+
+@attempt("new-connection", "New connection", "state", partial(_elsewhere, "new connection", False))
+async def new_connection(trial: Trial) -> Judgement:
+    return await _should_go_on(trial, "new connection", rules.STATE_NEEDS_CONNECTION, "on a new connection")
+
+
+@attempt("second-instance", "Second instance", "state", partial(_elsewhere, "second instance", None))
+async def second_instance(trial: Trial) -> Judgement:
+    if trial.case.value == STICKY:
+        return not_judged(STICKY)
+    if trial.context.connection.transport == "stdio":
+        return await _should_go_on(trial, "second instance", rules.STATE_NEEDS_PROCESS, "to a second process")
+    return await _should_go_on(trial, "second instance", rules.STATE_NEEDS_INSTANCE, "to the second instance")
+
+
+def _last_state(context: Context) -> list[Case]:
+    """A restart takes long, and shows little that a second process does not. So there is only one."""
+    return list(_elsewhere("restart", True, context))[-1:]
+
+
+@attempt("restart", "After a restart", "state", _last_state, once=True)
+async def restart(trial: Trial) -> Judgement:
+    judgement = await _should_go_on(
+        trial, "restart", rules.STATE_NEEDS_PROCESS, "after a restart of the server"
+    )
+    trial.executor.shared.forget_data()
+    return judgement
+
+
+async def _should_go_on(trial: Trial, precondition: Precondition, rule: Rule, where: str) -> Judgement:
+    run = await trial.open()
+    await trial.answer(run, _after(precondition))
+    # A correct client may well do this, so a crash here is one on valid input.
+    run.valid = True
+    went_on = trial.baseline.went_on(run, trial.point)
+    if went_on is not False:
+        return Judgement("The call went on." if went_on else reaction(run.last), judged=bool(went_on))
+    if not await _asks_there(trial, run, precondition):
+        return not_judged(
+            f"A new call with these arguments does not work {where} either, so its data differs."
+        )
+    sentence = f"{_about(trial)} was sent {where}, and the call did not go on. {reaction(trial.reply(run))}"
+    return await trial.unless_used_up(Judgement(sentence, rule, round=trial.reply(run), of_server=True))
+
+
+async def _asks_there(trial: Trial, run: Run, precondition: Precondition) -> bool:
+    """Whether a new call with that run's arguments gets to a question where the run's answer was sent."""
+    own = await trial.run(like=run, until=CALL)
+    assert own.pending
+    # The restart has happened, so the usual session is the new process.
+    draft = own.pending if precondition == "restart" else _after(precondition)(own.pending)
+    await trial.executor.send(own, draft, always)
+    await trial.forget(own)
+    return own.asked
+
+
+@attempt("second-identity", "Second identity", "state", partial(_elsewhere, "second identity", False))
+async def second_identity(trial: Trial) -> Judgement:
+    """Has another user present the state. A refusal counts only if that user's own call works."""
+    run = await trial.vary(_after("second identity"))
+    if went_on := trial.baseline.went_on(run, trial.point):
+        sentence = f"{_about(trial)} was sent with its state by another user, and {trial.tool} went on."
+        severity = error_if(trial.baseline.confirmation)
+        return Judgement(sentence, rules.STATE_ANY_USER, round=trial.reply(run), severity=severity)
+    own = await trial.run(until=CALL)
+    assert own.pending
+    await trial.executor.send(own, _after("second identity")(own.pending), lambda point: point == trial.point)
+    if own.pending is None:
+        return not_judged(f"The second identity does not get this far by itself. {reaction(own.last)}")
+    return Judgement(reaction(trial.reply(run)), judged=went_on is not None, round=trial.reply(run))

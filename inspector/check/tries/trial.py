@@ -1,0 +1,204 @@
+"""The form of a try, and what one works with while it is made."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from inspector.check.baseline import CALL, Baseline, Question
+from inspector.check.executor import Executor, NotMadeError, never
+from inspector.check.moves import Script
+from inspector.check.reach import Arguments
+from inspector.check.report import Report
+from inspector.check.runs import WAITING, Point, Run, one_stop, quoted
+from inspector.lint.rule import Rule
+from inspector.protocol.crashes import refused
+from inspector.protocol.model import Connection, Draft, Edit, Round, Severity
+from inspector.protocol.reading import outcome
+
+Phase: TypeAlias = Literal["refusals", "consent", "timing", "answers", "state", "requests", "clients"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One use of a try: where it varies the good run, and how."""
+
+    # None varies the call itself.
+    question: Question | None = None
+    # What is varied, as in: age = "not-a-number".
+    detail: str = ""
+    # Whatever else the try's function needs.
+    value: Any = None
+    # What the user would have to give for this case to be made.
+    needs: str = ""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a try shows: a broken rule, a pass, or nothing."""
+
+    sentence: str
+    rule: Rule | None = None
+    judged: bool = True
+    # The round that shows it. None stands for the last one that was sent.
+    round: Round | None = None
+    # Tells this fault from others of its rule in the same tool.
+    place: str = ""
+    # These replace the rule's own.
+    severity: Severity | None = None
+    remedy: str = ""
+    # The fault is the whole server's, so it is reported once for all tools.
+    of_server: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sentence", one_stop(self.sentence))
+
+
+def not_judged(sentence: str) -> Judgement:
+    return Judgement(sentence, judged=False)
+
+
+def error_if(harm_was_seen: object) -> Severity:
+    """Harm that was seen is an error. Harm that can only be inferred is a warning."""
+    return "error" if harm_was_seen else "warning"
+
+
+def reaction(round: Round) -> str:
+    """Says in a sentence what the server replied."""
+    got = outcome(round)
+    verb = "refused with" if refused(round) else "asked" if got.asks else "replied"
+    return one_stop(f"The server {verb} {quoted(round)}.")
+
+
+@dataclass
+class Context:
+    """A tool with one of its baselines, which is what a try's cases are made from."""
+
+    executor: Executor
+    baseline: Baseline
+    report: Report
+    # The other tools of the check, each with its good run.
+    peers: Sequence["Context"] = ()
+
+    @property
+    def tool(self) -> str:
+        return self.report.target
+
+    @property
+    def connection(self) -> Connection:
+        return self.baseline.yes.branch.connection
+
+
+class Trial:
+    """One case of one try. It makes the runs that the try asks for, and remembers them as evidence."""
+
+    def __init__(self, title: str, context: Context, case: Case) -> None:
+        self.title = title
+        self.context, self.case = context, case
+        self.executor, self.baseline, self.tool = context.executor, context.baseline, context.tool
+        self.point = case.question.point if case.question else CALL
+        # Each with the executor that made it.
+        self.runs: dict[Run, Executor] = {}
+
+    @property
+    def question(self) -> Question:
+        assert self.case.question
+        return self.case.question
+
+    async def run(
+        self,
+        script: Script | None = None,
+        *,
+        like: Run | None = None,
+        arguments: Arguments | None = None,
+        edits: Sequence[Edit] = (),
+        until: Point | None = None,
+    ) -> Run:
+        """Makes the good run again, to its end or until a point. With `like`, it has that run's arguments."""
+        run = await self.executor.start(
+            self.baseline.script if script is None else script,
+            never if until is None else lambda point: point == until,
+            arguments=self.executor.arguments_of(like) if like else arguments,
+            edits=edits,
+        )
+        run.made_by, self.runs[run] = self.title, self.executor
+        return run
+
+    async def open(self, script: Script | None = None, edits: Sequence[Edit] = ()) -> Run:
+        """Makes the good run again, and pauses it before the answer that this case is about."""
+        run = await self.run(script, edits=edits, until=self.point)
+        if run.pending is None:
+            raise NotMadeError(
+                f"this run went another way than the good one, and ended with {quoted(run.last)}"
+            )
+        return run
+
+    async def answer(
+        self, run: Run, vary: Callable[[Draft], Draft] | None = None, to_end: bool = False
+    ) -> Run:
+        """Sends a paused run's answer, varied or as it is. The run stops at the next question, or the end."""
+        assert run.pending
+        run.valid &= vary is None
+        draft = vary(run.pending) if vary else run.pending
+        return await self.runs[run].send(run, draft, never if to_end else lambda point: point[0] != WAITING)
+
+    async def vary(self, vary: Callable[[Draft], Draft], to_end: bool = False) -> Run:
+        """Makes the good run again, with this case's answer varied."""
+        return await self.answer(await self.open(), vary, to_end)
+
+    async def forget(self, run: Run) -> None:
+        """Ends a run that is no evidence, so that it is not stored."""
+        await self.runs.pop(run).end(run)
+
+    def uses(self, run: Run | None) -> Run:
+        """Takes a run that the baseline has made already as this try's evidence."""
+        if run is None:
+            raise self.question.obstacle or NotMadeError("the run went another way than the good one")
+        self.runs[run] = self.executor
+        return run
+
+    def reply(self, run: Run) -> Round:
+        """Gives the round that carried this case's answer."""
+        return run.round_at(self.point) or run.last
+
+    async def unless_used_up(self, blame: Judgement) -> Judgement:
+        """Puts a refusal down to the try only if the same answer works without the variation."""
+        shown = next(reversed(self.runs))
+        control = await self.answer(await self.open(), to_end=True)
+        if self.baseline.went_on(control, self.point) is False or not control.ended_well:
+            return not_judged(f"The good run no longer works either. {reaction(control.last)}")
+        await self.forget(control)
+        return replace(blame, round=blame.round or shown.last)
+
+
+@dataclass(frozen=True)
+class Try:
+    """One way to vary a good run, with its judge."""
+
+    # It is public, so it never changes.
+    name: str
+    title: str
+    phase: Phase
+    cases: Callable[[Context], Iterable[Case]]
+    make: Callable[[Trial], Awaitable[Judgement]]
+    # It sends only what a user and a correct client might, so Explore makes it too.
+    is_valid_input: bool = False
+    # It is about the server, so it is made with only one tool.
+    once: bool = False
+    # It judges a crash itself. In any other try, a crash is the finding.
+    judges_crashes: bool = False
+
+
+TRIES: dict[str, Try] = {}
+_Make: TypeAlias = Callable[[Trial], Awaitable[Judgement]]
+
+
+def attempt(
+    name: str, title: str, phase: Phase, cases: Callable[[Context], Iterable[Case]], **traits: bool
+) -> Callable[[_Make], _Make]:
+    """Declares a try. `traits` are the flags of `Try`."""
+
+    def declare(make: _Make) -> _Make:
+        TRIES[name] = Try(name, title, phase, cases, make, **traits)
+        return make
+
+    return declare

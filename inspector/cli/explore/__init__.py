@@ -1,1 +1,0 @@
-"""`mrtr explore`."""

@@ -1,1 +1,0 @@
-"""Consenting to an exploration, and showing its map."""
