@@ -19,6 +19,8 @@ class Setting(Enum):
     ENV = "the environment"
     NOT_SECRET = "What is marked as no secret"
     CWD = "a working folder"
+    START = "a command that starts it"
+    COPY = "a scratch copy"
     CLIENT_CREDENTIALS = "client credentials"
     ARGUMENTS = "arguments"
     FIELDS = "values for fields"

@@ -14,6 +14,8 @@ _FLAGS = {
     Setting.ENV: "--env",
     Setting.NOT_SECRET: "--not-secret",
     Setting.CWD: "--cwd",
+    Setting.START: "--start",
+    Setting.COPY: "--copy",
     Setting.CLIENT_CREDENTIALS: "--client-credentials",
     Setting.ARGUMENTS: "--args",
     Setting.FIELDS: "--set NAME=VALUE",

@@ -16,6 +16,8 @@ KEYWORDS = {
     Setting.ENV: "env=",
     Setting.NOT_SECRET: "not_secret=",
     Setting.CWD: "cwd=",
+    Setting.START: "start=",
+    Setting.COPY: "copy=True",
     Setting.CLIENT_CREDENTIALS: "client_credentials=True",
     Setting.ARGUMENTS: "arguments",
     Setting.FIELDS: "fields={NAME: VALUE}",

@@ -41,6 +41,11 @@ class Settings(TypedDict, total=False):
     ca_file: FilePath
     env: Mapping[str, str]
     cwd: FilePath
+    start: str | Sequence[FilePath]
+    copy: bool
+    changes: bool
+    spans: bool
+    state_key: str
     not_secret: str | Sequence[str]
     protocol: str
     capabilities: Mapping[str, Any]
@@ -133,6 +138,8 @@ def _options(settings: Settings) -> ServerOptions:
             raise InputError(f"{name}= takes a number above 0, not {value!r}.")
         if name in ("headers", "env") and not _maps_text_to_text(value):
             raise InputError(f"{name}= takes a dict of names to strings.")
+        if name == "state_key" and not isinstance(value, str | None):
+            raise InputError("state_key= takes a string.")
     if settings.get("protocol", "auto") not in ("auto", *REVISIONS):
         raise InputError(f"protocol= takes auto or one of {', '.join(REVISIONS)}.")
     for name, text in settings.get("headers", {}).items():
@@ -155,7 +162,20 @@ def _options(settings: Settings) -> ServerOptions:
         scopes=_several(settings.get("scope", ())),
         client_metadata_url=settings.get("client_metadata_url"),
         client_credentials=settings.get("client_credentials", False),
+        start=_words(settings.get("start") or ()),
+        copy=bool(settings.get("copy")),
+        changes=bool(settings.get("changes")),
+        spans=bool(settings.get("spans")),
+        state_key=settings.get("state_key"),
     )
+
+
+def _words(command: str | Sequence[FilePath]) -> tuple[str, ...]:
+    if isinstance(command, str):
+        return tuple(command_line.split(command))
+    if not (isinstance(command, Sequence) and all(isinstance(word, str | os.PathLike) for word in command)):
+        raise InputError("start= takes a command line, or a list of its words.")
+    return tuple(os.fspath(word) for word in command)
 
 
 def _maps_text_to_text(value: object) -> bool:

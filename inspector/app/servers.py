@@ -48,13 +48,19 @@ class ServerOptions:
     scopes: tuple[str, ...] = ()
     client_metadata_url: str | None = None
     client_credentials: bool = False
+    start: tuple[str, ...] = ()
+    copy: bool = False
+    changes: bool = False
+    spans: bool = False
+    state_key: str | None = None
 
     @property
     def names_a_server(self) -> bool:
         """True also for options that make no sense without one."""
         single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
-        return bool(self._oauth or self.headers or self.env or self.as_client) or any(
-            each is not None for each in single
+        inside = (self.start, self.copy, self.changes, self.spans, self.state_key)
+        return any((self._oauth, self.headers, self.env, self.as_client, *inside)) or any(
+            setting is not None for setting in single
         )
 
     @property
@@ -66,11 +72,11 @@ class ServerOptions:
 
     def server(self, saved: Servers | None, data_folder: Path | None = None) -> Server:
         """The saved servers are needed only for a name, and the folder for the user's own profiles."""
-        server = self._acting(self._named(saved), data_folder)
+        server = self._looked_into(self._acting(self._named(saved), data_folder))
         if server.command and (self.headers or self.ca_file):
             advice = ("To give a command a secret, use ", Setting.ENV, ".")
             raise InputError(Setting.HEADERS, " and ", Setting.CA_FILE, " are for a URL. ", *advice)
-        if not server.command and (self.env or self.cwd):
+        if not server.program and (self.env or self.cwd):
             advice = ("To give a URL a secret, use ", Setting.HEADERS, ".")
             raise InputError(Setting.ENV, " and ", Setting.CWD, " are for a command. ", *advice)
         env = tuple({**dict(server.env), **self.env}.items())
@@ -91,6 +97,23 @@ class ServerOptions:
         if self._oauth and (server.command or has_own_authorization(server)):
             raise InputError("The OAuth options are for a URL that has no Authorization header.")
         return replace(server, oauth=self._oauth_over(server.oauth)) if self._oauth else server
+
+    def _looked_into(self, server: Server) -> Server:
+        """Adds the settings that show what a server does inside."""
+        if self.start:
+            if not server.url:
+                raise InputError(Setting.START, " is for a URL: it starts the server that listens there.")
+            server = replace(server, start=self.start, cwd=server.cwd or str(Path.cwd()))
+        if self.copy and not server.program:
+            advice = ("Name the server by its command, or add ", Setting.START, ".")
+            raise InputError(Setting.COPY, " is for a server that the inspector starts. ", *advice)
+        return replace(
+            server,
+            copy=server.copy or self.copy,
+            changes=server.changes or self.changes,
+            spans=server.spans or self.spans,
+            state_key=self.state_key or server.state_key,
+        )
 
     @property
     def _oauth(self) -> dict[str, Any]:

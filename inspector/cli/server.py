@@ -11,6 +11,7 @@ import click
 
 from inspector.app.servers import ServerOptions
 from inspector.cli.options import SERVER_COMMAND, Command, data_dir, json_object, with_options
+from inspector.client import command_line
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.model import Server
@@ -35,6 +36,14 @@ def _environment(pairs: tuple[str, ...]) -> dict[str, str]:
     if not all(re.match(r"[^=]+=", pair) for pair in pairs):
         raise InputError("--env takes NAME=VALUE.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _words(_ctx: click.Context, _option: click.Parameter, line: str | None) -> tuple[str, ...]:
+    if line is None:
+        return ()
+    if not (words := command_line.split(line)):
+        raise click.BadParameter("it takes the command that starts the server.")
+    return tuple(words)
 
 
 def _seconds(_ctx: click.Context, _option: click.Parameter, seconds: float) -> float:
@@ -65,6 +74,15 @@ _PROCESS = (
     click.option(
         "--not-secret", metavar="NAME", multiple=True, help="Do not hide this header's or variable's value."
     ),
+)
+_INSIDE = (
+    click.option(
+        "--start", metavar="CMD", callback=_words, help="Start the server at the URL with this command."
+    ),
+    click.option("--copy", is_flag=True, help="Run the command in a scratch copy of its folder."),
+    click.option("--changes", is_flag=True, help="Record what the server changes in each round."),
+    click.option("--spans", is_flag=True, help="Receive the server's OpenTelemetry spans."),
+    click.option("--state-key", metavar="KEY", help="The key that seals its state. Default: MRTR_STATE_KEY."),
 )
 _GREETING = (
     click.option(
@@ -110,7 +128,7 @@ def _bundle(*options: _Option) -> Callable[[Command], Command]:
 
 
 server_options = _bundle(
-    _ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS, *_GREETING, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE
+    _ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS, *_INSIDE, *_GREETING, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE
 )
 proxy_options = _bundle(_ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS)
 login_options = _bundle(_HTTP_SERVER, _HEADER, _CA_FILE, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE)

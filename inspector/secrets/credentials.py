@@ -28,13 +28,13 @@ def masker_for_given(secrets: Iterable[tuple[str, str]]) -> Masker:
 
 
 def masker_for(server: Server) -> Masker:
-    in_command = [secret for _, secrets in _arguments(server.command) for secret in secrets]
+    in_command = [secret for _, secrets in _arguments(server.program) for secret in secrets]
     in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
     in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
-    of_client = (("client_secret", server.oauth.client_secret),)
+    withheld = (("client_secret", server.oauth.client_secret), ("state_key", server.state_key))
     masker = Masker(
         (*in_request, *server.env, *in_env_urls, *in_command, *server.live.secrets),
-        of_client,
+        withheld,
         server.not_secret,
     )
     # A value may be too plain to hide everywhere, or run into the text beside it. Then the whole URL goes.

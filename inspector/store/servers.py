@@ -15,7 +15,7 @@ from inspector.store.keys import ask_keyring_again, key_name, sealed, unsealed
 from inspector.store.rows import from_text, load, storable, to_text
 
 _SEALED = "sealed"
-_CREDENTIALS = ("headers", "env", "supplied", "oauth")
+_CREDENTIALS = ("headers", "env", "supplied", "oauth", "state_key")
 
 
 class Servers:
@@ -98,15 +98,17 @@ class Servers:
 
 
 def has_credentials(server: Server) -> bool:
-    return any(
-        (server.headers, server.env, server.supplied, server.oauth.client_secret, server.oauth.private_key)
-    )
+    return any((server.headers, server.env, server.supplied, *_keys_of(server)))
+
+
+def _keys_of(server: Server) -> tuple[str, ...]:
+    return server.oauth.client_secret, server.oauth.private_key, server.state_key
 
 
 def _secrets_of(server: Server) -> set[str]:
     """Returns the values in a server's settings that may be secret, also those in its URL or command."""
     named = (*masker_for(server).secrets, *server.supplied)
-    return {*(value for _, value in named), server.oauth.client_secret, server.oauth.private_key} - {""}
+    return {*(value for _, value in named), *_keys_of(server)} - {""}
 
 
 def _config(server: Server, folder: Path | None) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def resolve(server: Server) -> Server:
     """The server to connect to. It holds the real values, so it must never be saved."""
     if server.live.locked:
         raise InputError(server.live.locked)
+    server = replace(server, state_key=_state_key(server.state_key))
     if not server.from_config:
         return server
     if unset := [each for each in variables_of(server) if _value(server, each) is None]:
@@ -60,6 +62,15 @@ def resolve(server: Server) -> Server:
         from_config=False,
         live=Live(tuple(secrets), address_of(server)),
     )
+
+
+def _state_key(setting: str) -> str:
+    """Gives the key itself. It is read only now, so a key in the environment is never saved."""
+    if not (variable := re.fullmatch(r"\$\{(\w+)\}", setting)):
+        return setting or os.environ.get("MRTR_STATE_KEY", "")
+    if key := os.environ.get(variable[1]):
+        return key
+    raise InputError(f"The state key needs the environment variable {variable[1]}, which is not set.")
 
 
 def _value(server: Server, variable: Variable) -> str | None:

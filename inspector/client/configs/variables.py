@@ -75,6 +75,7 @@ def substitute(server: Server, value_of: Callable[[Variable], str]) -> Server:
         server,
         url=filled(server.url),
         command=tuple(map(filled, server.command)),
+        start=tuple(map(filled, server.start)),
         headers=tuple((name, filled(value)) for name, value in server.headers),
         env=tuple((name, filled(value)) for name, value in server.env),
         cwd=filled(server.cwd),
@@ -99,6 +100,6 @@ def variables_of(server: Server) -> list[Variable]:
 
 def supplying(server: Server, values: Mapping[str, str]) -> Server:
     """Keeps the values that this server has a use for. An empty one is forgotten."""
-    usable = {each.name for each in variables_of(server)} | ({WORKSPACE} if server.command else set())
+    usable = {each.name for each in variables_of(server)} | ({WORKSPACE} if server.program else set())
     merged = dict(server.supplied) | dict(values)
     return replace(server, supplied=tuple(pair for pair in merged.items() if pair[1] and pair[0] in usable))

@@ -98,6 +98,21 @@ class Server:
     live: Live = Live()
     # The real client to act as. `capabilities` and a pinned `protocol` hold over its own.
     profile: Profile | None = None
+    # With a URL: the command that starts the server there. `env` and `cwd` apply to it.
+    start: tuple[str, ...] = ()
+    # Its program runs in a scratch copy of `cwd`.
+    copy: bool = False
+    # Each round records what the server changed.
+    changes: bool = False
+    # The inspector receives the server's OpenTelemetry spans.
+    spans: bool = False
+    # The key that seals its request state. It may be `${NAME}`, which `configs.resolving` fills in.
+    state_key: str = field(default="", repr=False)
+
+    @property
+    def program(self) -> tuple[str, ...]:
+        """The command that the inspector runs, for stdio or HTTP. It is empty for any other server."""
+        return self.command or self.start
 
     @property
     def bearer(self) -> Bearer | None:
