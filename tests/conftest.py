@@ -176,4 +176,4 @@ async def driver(bench, user, server):
 @pytest.fixture(autouse=True)
 def no_rest(monkeypatch):
     """A check in this process does not wait for clocks to tick. That wait has a test of its own."""
-    monkeypatch.setattr("inspector.changes.watch.REST_SECONDS", 0)
+    monkeypatch.setattr("inspector.client.changes.watch.REST_SECONDS", 0)

@@ -63,6 +63,17 @@ class Finding:
         return f"<Finding {self.severity} {self.rule}: {clip(self.message, 80)!r}>"
 
 
+@dataclass(frozen=True)
+class Change:
+    """One thing that a round changed inside the server."""
+
+    source: Literal["reader", "probe", "file", "span"]
+    # A table, a file, a URL, or the tool or resource that shows it.
+    target: str
+    kind: str
+    summary: str
+
+
 def public_finding(found: model.Finding, round: int | None) -> Finding:
     return Finding(
         found.rule, found.severity, found.message, found.remedy, found.clause, found.pointer, round
@@ -117,6 +128,14 @@ class RecordedRound:
         if not asks:
             raise InputError(f"{self._place} asks nothing: {self._what_it_did}")
         return asks[0]
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """What it changed inside the server. Raises InputError if nothing was watching."""
+        if not ((observed := self._round.observed) and observed.watchers):
+            why = " ".join(observed.notes) if observed else "Connect with changes=True."
+            raise InputError(f"{self._place} was not watched for changes. {why}")
+        return tuple(Change(seen.source, seen.target, seen.kind, seen.summary) for seen in observed.changes)
 
     @property
     def state(self) -> Any:

@@ -8,7 +8,7 @@ from inspector.answers.source import AnswerSource
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
 from inspector.app.calling import entries_of, kind_of, why_unlisted
-from inspector.changes.probes import Probe
+from inspector.client.changes.probes import named_probe
 from inspector.check.clients.running import ChosenClients
 from inspector.check.plan import BUDGET, Plan, Subject, best_branch, flaws
 from inspector.check.reach import Finder
@@ -45,21 +45,6 @@ class DataAccess:
     def __post_init__(self) -> None:
         if self.effects and self.effects_command:
             raise InputError("Name one probe for effects: a tool or a resource, or else a command.")
-
-    def probe(self, offered: Catalog) -> Probe | None:
-        if not self.effects:
-            return Probe(self.effects_command, named=True) if self.effects_command else None
-        if kind_of(offered, self.effects) == "resource":
-            return Probe(Entry("resource", self.effects, {}).call(ABSENT), named=True)
-        if not (tool := offered.find("tool", self.effects)):
-            unlisted = why_unlisted(offered, "tool", self.effects)[:1]
-            raise InputError("The probe has to be a tool or a resource. ", *unlisted)
-        if needed := Finder(tool, {}).open_fields:
-            raise InputError(
-                f"The probe “{tool.name}” needs a value for {', '.join(needed)}, and a made-up one would "
-                "read nothing. Name a tool that takes no arguments or use a command, or name no probe."
-            )
-        return Probe(tool.call(valid_example(tool.schema, only_required=True)), named=True)
 
 
 @dataclass(frozen=True)
@@ -116,7 +101,7 @@ def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSetti
         None if settings.second is None else _second_instance(session.server, settings.second),
         _second_identity(session.server, settings.identity_headers, settings.identity_server),
         settings.lifetime or 0,
-        settings.data.probe(catalog(session.connection)),
+        named_probe(settings.data.effects, settings.data.effects_command, catalog(session.connection)),
         settings.data.setup,
         settings.reads,
         None if traces is None else tuple(branch for trace in traces for branch in trace.branches()),

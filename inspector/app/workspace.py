@@ -43,6 +43,7 @@ class Workspace:
         *,
         sign_ins_in: Path | None = None,
         watch_lists: bool = False,
+        waits_for_changes: bool = True,
     ) -> None:
         """Sign-ins are kept beside the store, unless `sign_ins_in` names another data folder."""
         self.store = store
@@ -50,6 +51,8 @@ class Workspace:
         self.sessions = Sessions(limits, sign_ins_in or store.folder, watch_lists=watch_lists)
         self._prompt = prompt
         self._offers = 0
+        # A page shows the next form at once, and each round's changes when they come.
+        self._waits_for_changes = waits_for_changes
 
     async def __aenter__(self) -> Self:
         return self
@@ -96,10 +99,11 @@ class Workspace:
             return following
 
         runner = Runner(self.store, await self.connect(server), watcher)
-        run = await runner.run(draft, remembered)
+        send = runner.run if self._waits_for_changes else runner.run_without_waiting
+        run = await send(draft, remembered)
         while needs_sign_in(run.last) and _can_be_resent(run.last) and await self.offer_sign_in(server):
             draft = replace(draft, conversation_id=run.last.conversation_id, id=new_id())
-            run = await runner.run(draft, remembered)
+            run = await send(draft, remembered)
         return run
 
     async def signed_in_after(self, server: Server, last: Round) -> bool:

@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import get_args
 
-from inspector.changes.probes import Probe
-from inspector.changes.watch import Watch
+from inspector.client.changes.probes import Probe
+from inspector.client.changes.watch import Watch
 from inspector.check.clients.running import ChosenClients, run_as_clients
 from inspector.check.executor import Shared
 from inspector.check.paths import CutOffError
@@ -31,7 +31,6 @@ from inspector.store import Store
 
 # The phases that find work done without a yes, or done twice.
 _COSTLY_BUGS: tuple[Phase, ...] = ("refusals", "consent", "timing")
-_MOST_WATCHED = 16
 
 
 class Engine:
@@ -69,7 +68,9 @@ class Engine:
             except _SignInNeededError:
                 pass
             finally:
+                await shared.watch.close()
                 for tool in self._tools:
+                    tool.report.remarks += shared.watch.notes if shared.watch.sources else ()
                     await tool.finish(ran_to_its_end)
 
     def refresh(self) -> None:
@@ -87,9 +88,9 @@ class Engine:
                 self._tools[0].paths.findings.add_of_lists(finding, GOOD_RUN)
         await shared.run_setup(session)
         await shared.listings.discover(session, plan.readers(catalog(session.connection)))
-        readers = [Probe(call) for call in shared.listings.calls[:_MOST_WATCHED]]
-        shared.watch = Watch([plan.probe] if plan.probe else readers)
-        await shared.watch.rest(session)
+        shared.watch = Watch.of(session, plan.probe, shared.listings.calls)
+        shared.watch.is_alone = True
+        await shared.watch.begin(session)
         for report in self._reports:
             report.watched = list(dict.fromkeys(source.name for source in shared.watch.sources))
 

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from inspector.answers.source import Answers
 from inspector.answers.varying.values import Values
-from inspector.changes.probes import data_in
-from inspector.changes.watch import Watch
+from inspector.client.changes.probes import data_in
+from inspector.client.changes.watch import Watch
 from inspector.check.moves import Script
 from inspector.check.plan import Plan, Subject, best_branch
 from inspector.check.reach import Arguments, Finder, Listings, rows_in
@@ -94,7 +94,7 @@ class Shared:
         for session, round in left:
             if not session.failure:
                 cancel = retry(round, {ask.key: {"action": "cancel"} for ask in outcome(round).asks})
-                await Runner(None, session).run(cancel, max_rounds=1)
+                await Runner(None, session, watch_for=lambda _: None).run(cancel, max_rounds=1)
                 self.watch.lose_track()
         return bool(left)
 
@@ -191,21 +191,6 @@ class Executor:
             run.rounds[round.id] = round
             run.connections.setdefault(round.connection_id, runner.session.connection)
 
-        async def move(current: Session, precondition: Precondition) -> Session:
-            nonlocal session
-            moved = await self.shared.sessions.move(current, precondition)
-            # Another process may have other data. So may another user, but the first one's is what matters.
-            session = session if precondition == "second identity" else moved
-            if run.watched:
-                await watch.begin(session)
-            return moved
-
-        async def look(round: Round) -> None:
-            if run.watched:
-                run.changes[round.id] = await watch.changes(session, round)
-            else:
-                watch.lose_track()
-
         async def answer(round: Round) -> Draft | None:
             visits = len(run.all_visits)
             following = steering.next_draft(round, runner.session.connection)
@@ -214,10 +199,10 @@ class Executor:
                 return None
             return following
 
-        if run.watched:
-            await watch.begin(session)
+        if not run.watched:
+            watch.lose_track()
         self.shared.is_fresh, run.pending = False, None
-        runner = Runner(None, session, note, move, look)
+        runner = Runner(None, session, note, self.shared.sessions.move, lambda _: watch if run.watched else None)
         await self._wait_for(run, runner, draft, answer)
         self._steerings[run] = steering, runner.session
         self._note_ending(run)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 
-from inspector.changes.probes import is_read_only
+from inspector.client.changes.probes import is_read_only
 from inspector.check.baseline import CALL, Baseline, ends_alike
 from inspector.check.executor import NotMadeError, OutOfDataError
 from inspector.check.moves import Script, picks_for

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import Pattern, Wording
-from inspector.changes.readings import described
+from inspector.client.changes.readings import described
 from inspector.check.moves import Pick, Script, Slot, action_of, fields_of, usual_value
 from inspector.check.report import START, Action, Edge, Ending, Outcome, Report, Step
 from inspector.check.runs import Flow, Run, Visit, outcome_of, questions, recorded_run

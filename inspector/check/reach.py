@@ -11,7 +11,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_time, may_vary
-from inspector.changes.probes import read
+from inspector.client.changes.probes import read
 from inspector.check.report import Origin
 from inspector.client.session import Session
 from inspector.protocol.catalog import Entry

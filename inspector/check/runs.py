@@ -158,7 +158,6 @@ class Run:
     # In the order in which they were sent. A round that was sent twice is here twice.
     rounds: dict[str, Round] = field(default_factory=dict)
     connections: dict[str, Connection] = field(default_factory=dict)
-    changes: dict[str, tuple[DataChange, ...]] = field(default_factory=dict)
     # The answer that is due while it is paused.
     pending: Draft | None = None
     # Why it went no further, if the call still waits.
@@ -173,6 +172,11 @@ class Run:
     def visits(self) -> list[Visit]:
         """Gives the call and the questions that it has answered."""
         return [visit for visit in self.all_visits if visit.round_id in self.rounds and visit.step != WAITING]
+
+    @property
+    def changes(self) -> dict[str, tuple[DataChange, ...]]:
+        """Gives what each round changed, by its id."""
+        return {key: round.changes for key, round in self.rounds.items()}
 
     @property
     def script(self) -> Script:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from inspector.changes.probes import is_read_only
+from inspector.client.changes.probes import is_read_only
 from inspector.check.baseline import Baseline, Question
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError, Shared
 from inspector.check.good_run import GoodRun

@@ -8,9 +8,9 @@ import click
 from inspector.cli.terminal import note
 from inspector.client.user_commands import on_long_wait
 from inspector.protocol.frames import is_noise, is_response, server_request
-from inspector.protocol.model import Frame, Round
+from inspector.protocol.model import Frame, Observation, Round
 from inspector.protocol.reading import outcome, seconds
-from inspector.protocol.summary import badge, clip, clip_json, reply_text
+from inspector.protocol.summary import badge, clip, clip_json, observed_lines, reply_text
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
 
 # After this many lines in a round, one is shown now and then: printing is slower than a server can write.
@@ -39,11 +39,14 @@ class LiveReport:
         self.latest: Round | None = None
         self._task_status = ""
         self._reported: set[str] = set()
+        self._notes: set[str] = set()
         self._lines = self._left_out = 0
         self._quiet_until = 0.0
 
     def __call__(self, round: Round, frames: list[Frame]) -> None:
         self.conversation_id, self.latest = round.conversation_id, round
+        if round.observed and not frames:
+            self._say_changes(round.observed)
         for line in (line for frame in frames for line in _lines(frame, round)):
             self._lines += 1
             if self._lines <= _MOST_LINES:
@@ -68,6 +71,12 @@ class LiveReport:
             asked = f"  {clip(reply_text(round), 100)}" if outcome(round).waiting else ""
             took = (f"  {seconds(round) * 1000:,.0f} ms", "faint")
             note(f"Round {len(self._reported)}  ", (shown.text, shown.tone), took, asked)
+
+    def _say_changes(self, observed: Observation) -> None:
+        for label, text in observed_lines(observed):
+            if label != "note" or text not in self._notes:
+                note((f"  {label}: {text}", "ask" if label == "changed" else "faint"))
+        self._notes.update(observed.notes)
 
     def _say_count(self) -> None:
         if self._left_out:

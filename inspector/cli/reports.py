@@ -8,7 +8,7 @@ from inspector.client.profiles.notes import round_notes, why_given_up
 from inspector.client.profiles.wording import caveat
 from inspector.lines import SEVERITY_TONES
 from inspector.lint import numbered_findings
-from inspector.protocol.model import Connection, Conversation, Finding, Round
+from inspector.protocol.model import Connection, Conversation, DataChange, Finding, Round
 from inspector.protocol.negotiation import summary
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.rejection import likely_cause
@@ -53,8 +53,13 @@ def round_json(round: Round) -> JsonObject:
         "task": {"taskId": got.task.id, "status": got.task.status or None, "polls": polls(round.frames)}
         if got.task
         else ABSENT,
+        "changes": list(map(change_json, round.changes)) if round.observed else ABSENT,
     }
     return {name: value for name, value in members.items() if value is not ABSENT}
+
+
+def change_json(change: DataChange) -> JsonObject:
+    return {"source": change.source, "target": change.target, "kind": change.kind, "summary": change.summary}
 
 
 def findings_json(conversation: Conversation) -> list[JsonObject]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from inspector.client.exchange import Exchange
-from inspector.errors import InspectorError, StoreError
-from inspector.protocol.model import Connection, Frame, Round
+from inspector.errors import InspectorError, NotFoundError, StoreError
+from inspector.protocol.model import Connection, Frame, Observation, Round
 from inspector.protocol.reading import outcome
 from inspector.store.recorder import Recorder
 
@@ -65,6 +65,14 @@ class Recording:
                 "The request was sent, but what came back was not recorded. ", *error.words
             ) from error
         self._tell(frames)
+
+    async def observe(self, observed: Observation) -> None:
+        """Adds what the round did inside the server. The conversation may have been deleted meanwhile."""
+        self.round = replace(self.round, observed=observed)
+        if self._recorder:
+            with suppress(NotFoundError):
+                await self._recorder.observe(self.round)
+        self._tell([])
 
     async def follow(self) -> None:
         """Until the request is over, or the server waits for answers to its own requests."""

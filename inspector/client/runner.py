@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from inspector.answers.source import Answers, state_only_retries
+from inspector.client.changes.watch import Watch, own_watch
 from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
 from inspector.client.polling import cancel_task, poll, stop_polling
@@ -20,6 +22,7 @@ from inspector.protocol.frames import server_request
 from inspector.protocol.model import (
     Draft,
     Frame,
+    Observation,
     Precondition,
     PreconditionEdit,
     Round,
@@ -61,11 +64,14 @@ class Runner:
         session: Session,
         watcher: Watcher | None = None,
         move: Move | None = None,
-        between: Callable[[Round], Awaitable[None]] | None = None,
+        watch_for: Callable[[Session], Watch | None] = own_watch,
     ) -> None:
-        """Without a store, only `watcher` gets the rounds. `between` is awaited after each of them."""
+        """Without a store, only `watcher` gets the rounds. It gets each once more when its changes are known."""
         self._move = move
-        self._between = between
+        self._watch_for = watch_for
+        # The session on which the server's data is read.
+        self._reading = session
+        self._observed: dict[str, Round] = {}
         self._recorder = store.recorder if store else None
         self._conversations = store.conversations if store else None
         self._session = session
@@ -75,6 +81,15 @@ class Runner:
         self, draft: Draft, answers: Answers = state_only_retries, max_rounds: int | None = None
     ) -> Run:
         """Sends the draft, then each next one, until the call ends or `answers` has none."""
+        run = await self.run_without_waiting(draft, answers, max_rounds)
+        if watch := self._watch_for(self._reading):
+            await watch.settled()
+        return replace(run, last=self._observed.get(run.last.id, run.last))
+
+    async def run_without_waiting(
+        self, draft: Draft, answers: Answers = state_only_retries, max_rounds: int | None = None
+    ) -> Run:
+        """Runs as `run` does, but returns before the last round's changes have been read."""
         rounds, pause = 0, 0.0
         acting = Acting(self._session.connection, self._conversations, draft)
         while True:
@@ -119,7 +134,11 @@ class Runner:
             await self._send(replace(first_use, id=new_id()))
         elif edit:
             assert self._move
+            if watch := self._watch_for(self._reading):
+                await watch.settled()
             self._session = await self._move(self._session, edit.precondition)
+            # Another process may have other data. So may another user, but the first one's is what matters.
+            self._reading = self._reading if edit.precondition == "second identity" else self._session
         return draft
 
     async def _headers_were_outdated(self, round: Round) -> bool:
@@ -135,6 +154,8 @@ class Runner:
         session.refuse_marks(draft)
         if withholds_consent(draft):
             raise InputError(_NOTHING_TO_REFUSE)
+        if watch := self._watch_for(self._reading):
+            await watch.begin(self._reading, draft)
         if draft.parent and outcome(draft.parent).by_reply:
             exchange, unsent, unseen = await self._take_over(draft.parent, draft)
         else:
@@ -172,9 +193,13 @@ class Runner:
                 session.finish(recording.exchange)
         if recording.round.live:
             self._hold(recording)
-        if self._between:
-            await self._between(recording.round)
+        if watch:
+            watch.look(self._reading, recording.round, partial(self._note_changes, recording))
         return recording.round
+
+    async def _note_changes(self, recording: Recording, observed: Observation) -> None:
+        await recording.observe(observed)
+        self._observed[recording.round.id] = recording.round
 
     async def _give_up(self, recording: Recording, why: Frame) -> None:
         if recording.round.live and (task := outcome(recording.round).task):

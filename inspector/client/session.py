@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 from inspector.client.exchange import Exchange
 from inspector.client.profiles.conduct import limits_of, treatment
@@ -45,6 +46,9 @@ from inspector.secrets.masking import Masker
 from inspector.secrets.names import header_secrets
 from inspector.secrets.search import labels_within
 
+if TYPE_CHECKING:
+    from inspector.client.changes.watch import Watch
+
 _LARGEST_ID = 2**31
 _NOT_CANCELLED = ("initialize", "server/discover", *tasks.METHODS)
 
@@ -66,6 +70,8 @@ class Session:
             transport, masker_for(server), traffic, self._answer_unattended, server.bearer
         )
         self._ids = count(1)
+        # It is made when the first round is to be watched.
+        self.watch: Watch | None = None
 
     @property
     def failure(self) -> Frame | None:
@@ -107,6 +113,8 @@ class Session:
         return await self._board.open()
 
     async def close(self) -> None:
+        if self.watch:
+            await self.watch.close()
         for exchange in self._board.exchanges:
             exchange.fail("interrupted", "The connection was closed before the call ended.")
             self.finish(exchange)

@@ -18,6 +18,7 @@ from inspector.protocol.summary import (
     badge,
     branch_label,
     edit_label,
+    observed_lines,
     error_text,
     question,
     reply_text,
@@ -102,6 +103,7 @@ def _card(conversation: Conversation, step: Step) -> _Card:
     round = step.round
     is_leaf = not conversation.children(round.id)
     conduct = [("Client", note.sentence, False) for note in round_notes(conversation, round)]
+    conduct += [(label.capitalize(), text, False) for label, text in observed_lines(round.observed)]
     return _Card(
         step,
         badge(round),

@@ -91,6 +91,7 @@ def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[st
         yield "state", clip_json(got.state, _STATE_LENGTH)
     if ending := ending_text(round):
         yield "result" if got.status == "complete" else "error", ending
+    yield from observed_lines(round.observed)
     if cause := likely_cause(conversation, round):
         yield "cause", cause
     for finding in round_findings(conversation, round):

@@ -16,6 +16,7 @@ from inspector.protocol.model import (
     Conversation,
     Edit,
     HeadersEdit,
+    Observation,
     Placeholder,
     PreconditionEdit,
     RawEdit,
@@ -225,3 +226,12 @@ def placeholder_text(placeholder: Placeholder) -> str:
         return f"the choices of “{clip(placeholder.was, 60)}”"
     after = " or ".join(f"“{clip(words, 60)}”" for words in placeholder.after[:5])
     return f"{clip(placeholder.shape, 60)}, was “{clip(placeholder.was, 60)}”{after and f' after {after}'}"
+
+
+def observed_lines(observed: Observation | None) -> list[tuple[str, str]]:
+    """Gives what a round did inside the server, each as a label and a text."""
+    if observed is None:
+        return []
+    lines = [(seen.kind if seen.kind in ("read", "raised") else "changed", str(seen)) for seen in observed.seen]
+    nothing = [("changed", "nothing")] if observed.watchers and not observed.changes else []
+    return [*lines, *nothing, *(("note", note) for note in observed.notes)]

@@ -231,7 +231,12 @@ class _Redactor:
             ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
             varies=tuple(filter(None, map(self._placeholder, conversation.varies))),
             rounds=tuple(
-                replace(round, frames=self._frames(round.frames), edits=tuple(map(self._edit, round.edits)))
+                replace(
+                    round,
+                    frames=self._frames(round.frames),
+                    edits=tuple(map(self._edit, round.edits)),
+                    observed=round.observed and round.observed.hiding(self._quoted_text),
+                )
                 for round in conversation.rounds
             ),
             connections=tuple(map(self._connection, conversation.connections)),
@@ -240,9 +245,10 @@ class _Redactor:
     def quoted(self, value: Json) -> Json:
         if not isinstance(value, str):
             return self._value(value, "", "data", LAYERS)
-        if value in self._names:
-            return value
-        *cut, rest = self._text(value).split("…")
+        return value if value in self._names else self._quoted_text(value)
+
+    def _quoted_text(self, text: str) -> str:
+        *cut, rest = self._text(text).split("…")
         return "…".join((*map(self._without_start, cut), rest))
 
     def _without_start(self, text: str) -> str:

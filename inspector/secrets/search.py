@@ -160,6 +160,10 @@ class Search:
             declared |= taken
             for frame in round.frames:
                 self._frame(frame, declared if frame.sender == "client" else returned)
+            self._from_server = True
+            for change in round.observed.seen if round.observed else ():
+                self._text(str(change))
+            self._from_server = False
             for edit in round.edits:
                 if isinstance(edit, HeadersEdit):
                     self._headers(tuple((name, value or "") for name, value in edit.changes.items()))

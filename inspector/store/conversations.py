@@ -6,11 +6,11 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from inspector.errors import NotFoundError
-from inspector.protocol.model import Branch, BranchId, Connection, Conversation, Frame, Round
+from inspector.protocol.model import Branch, BranchId, Connection, Conversation, Frame, Observation, Round
 from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
 from inspector.store.frames import read_frames
-from inspector.store.rows import connection_from, edits_from, load, storable, varies_from
+from inspector.store.rows import connection_from, edits_from, from_text, load, storable, varies_from
 
 _REMEMBERED = 8
 # A round and its ancestors.
@@ -29,6 +29,7 @@ class _Loaded:
     connections: dict[str, Connection] = field(default_factory=dict)
     live: set[str] = field(default_factory=set)
     last_frame: int = 0
+    last_observation: int = 0
     conversation: Conversation | None = None
 
 
@@ -53,11 +54,14 @@ class Conversations:
             where = "conversation = ? AND round_id IN (SELECT value FROM json_each(?))"
             for _, owner, frame in read_frames(db, where, seq, dump(list(frames))):
                 frames[owner].append(frame)
+            query = f"SELECT round_id, observed FROM observations WHERE {where}"
+            observed = {key: from_text(Observation, text) for key, text in db.execute(query, (seq, dump(list(frames))))}
             rounds = tuple(
                 replace(
                     _round(conversation_id, row),
                     frames=tuple(frames[row["id"]]),
                     live=row["owner"] is not None,
+                    observed=observed.get(row["id"]),
                 )
                 for row in rows
             )
@@ -145,6 +149,11 @@ class Conversations:
             frames = (*round.frames, *added.get(round_id, ()))
             loaded.rounds[round_id] = replace(round, frames=frames, live=round_id in live)
         loaded.live = live
+        query = "SELECT seq, round_id, observed FROM observations WHERE conversation = ? AND seq > ? ORDER BY seq"
+        for number, round_id, text in db.execute(query, (seq, loaded.last_observation)):
+            loaded.last_observation = number
+            loaded.rounds[round_id] = replace(loaded.rounds[round_id], observed=from_text(Observation, text))
+            changed.add(round_id)
         return bool(changed)
 
     def _connection(self, db: sqlite3.Connection, connection_id: str) -> Connection:

@@ -116,5 +116,13 @@ MIGRATIONS: tuple[Migration, ...] = (
         "CREATE INDEX reports_of_checks ON check_reports (check_id)",
         merge_reports,
         "DROP TABLE explore_reports",
+        # What a round did inside the server is known only after the round has been stored.
+        """CREATE TABLE observations (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT,
+            conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+            round_id TEXT NOT NULL,
+            observed TEXT NOT NULL
+        )""",
+        "CREATE INDEX observations_of_rounds ON observations (conversation, round_id)",
     ),
 )

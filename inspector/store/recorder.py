@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from inspector.errors import NotFoundError, StoreError
-from inspector.protocol.model import Connection, Conversation, Frame, Round, failure_frame, new_id
+from inspector.protocol.model import Connection, Conversation, Frame, Round, failure_frame, new_id, observation_json
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import badge
 from inspector.protocol.wire.jsontext import dump
@@ -66,6 +66,10 @@ class Recorder:
             self._cut_short.add(ids)
             await self._interrupt(*ids)
             raise
+
+    async def observe(self, round: Round) -> None:
+        """Adds what the watchers saw to a round that is stored."""
+        await self._database.write(lambda db: _add_observation(db, _seq(db, round.conversation_id), round), True)
 
     async def add(self, conversations: Sequence[tuple[Conversation, str]]) -> list[tuple[str, bool]]:
         """Stores all or none. Takes each with a fingerprint of its content.
@@ -197,6 +201,13 @@ def _add_round(db: sqlite3.Connection, seq: int, round: Round) -> None:
         (seq, round.id, number, round.parent_id, round.connection_id, *facts, _owner(round)),
     )
     _add_frames(db, seq, number, round, round.frames)
+    _add_observation(db, seq, round)
+
+
+def _add_observation(db: sqlite3.Connection, seq: int, round: Round) -> None:
+    if round.observed:
+        query = "INSERT INTO observations (conversation, round_id, observed) VALUES (?, ?, ?)"
+        db.execute(query, (seq, round.id, dump(observation_json(round.observed))))
 
 
 def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> None:

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 import inspector
-from inspector.changes.readings import Comparer, described
+from inspector.client.changes.readings import Comparer, described
 from tests.check.flows import serving
 from tests.support.scripted import asks, done, form, scripted
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import inspector
-from inspector.changes.readings import Comparer, described
+from inspector.client.changes.readings import Comparer, described
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 GIVEN = {"arguments": {"api_key": "planted1argument", "n": 1}, "fields": {"password": "planted1answer"}}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from inspector.changes.readings import described
+from inspector.client.changes.readings import described
 from inspector.check.baseline import Baseline, Lasting, Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import fields_of

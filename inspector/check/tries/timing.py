@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from inspector.answers.varying.shapes import is_distinctive
-from inspector.changes.probes import is_read_only
-from inspector.changes.readings import described
+from inspector.client.changes.probes import is_read_only
+from inspector.client.changes.readings import described
 from inspector.check.runs import Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,

@@ -47,11 +47,10 @@ def _document(conversations: Sequence[Conversation], shares_lists: bool = False)
     waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
     varied = any(each.varies or each.fresh_data for each in conversations)
     flows = any(_has_later_flow(each, round) for each in conversations for round in each.rounds)
-    frames = (
-        frame for conversation in conversations for round in conversation.rounds for frame in round.frames
-    )
     version = 2 if acted or waited or varied or flows or shares_lists else 1
-    version = 3 if any(frame.standalone for frame in frames) else version
+    rounds = (round for conversation in conversations for round in conversation.rounds)
+    if any(round.observed or any(frame.standalone for frame in round.frames) for round in rounds):
+        version = 3
     return {
         "format": TRACE_FORMAT,
         "version": version,

@@ -15,13 +15,16 @@ from inspector.protocol.model import (
     TRACE_FORMAT,
     BranchId,
     Conversation,
+    DataChange,
     Edit,
+    Observation,
     Failure,
     Http,
     Precondition,
     Sender,
     edit_from_json,
 )
+from inspector.protocol.model.changes import ChangeKind, WatcherKind
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys
@@ -145,6 +148,20 @@ _FRAME = _object(
     oneOf=[{"required": [key]} for key in building.BODY_KEYS],
 )
 _FRAME_REFERENCE = core_schema.definition_reference_schema("frame")
+_CHANGE = _object(
+    DataChange,
+    {
+        "source": _one_of(get_args(WatcherKind)),
+        "target": _TEXT,
+        "kind": _one_of(get_args(ChangeKind)),
+        "summary": _TEXT,
+        "milliseconds?": _expect("a number", core_schema.float_schema(allow_inf_nan=False)),
+    },
+)
+_OBSERVATION = _object(
+    Observation,
+    {"watchers": _array(_one_of(get_args(WatcherKind))), "seen?": _array(_CHANGE), "notes?": _array(_TEXT)},
+)
 _ROUND = _object(
     building.round_,
     {
@@ -155,6 +172,7 @@ _ROUND = _object(
         "replays?": _then(BranchId.parse, _BRANCH_ID),
         "edits?": _array(_EDIT),
         "frames": _array(_FRAME_REFERENCE, at_least=1),
+        "observed?": _OBSERVATION,
     },
 )
 _CONNECTION = _object(

@@ -11,6 +11,7 @@ from inspector.protocol.model import (
     Placeholder,
     Round,
     edit_to_json,
+    observation_json,
     profile_to_json,
 )
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, RepeatedKeys
@@ -60,6 +61,7 @@ def _round(round: Round, connection: int) -> JsonObject:
         "connection": connection,
         **_optional(guessed=round.guessed, replays=str(round.replays or ""), edits=edits),
         "frames": list(map(frame_json, round.frames)),
+        **_optional(observed=round.observed and observation_json(round.observed)),
     }
 
 

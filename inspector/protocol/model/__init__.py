@@ -1,7 +1,7 @@
 """The types that every layer shares. All are immutable; `protocol.reading` derives what they mean."""
 
 from inspector.protocol.model.calls import Ask, AskKind, Call, Draft
-from inspector.protocol.model.changes import DataChange
+from inspector.protocol.model.changes import DataChange, Observation, observation_json
 from inspector.protocol.model.edits import (
     EDIT_KINDS,
     AnswersEdit,
@@ -72,6 +72,8 @@ __all__ = [
     "Connection",
     "Conversation",
     "DataChange",
+    "Observation",
+    "observation_json",
     "Draft",
     "Edit",
     "FactSource",

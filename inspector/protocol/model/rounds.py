@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from inspector.errors import NotFoundError
+from inspector.protocol.model.changes import DataChange, Observation
 from inspector.protocol.model.edits import Edit, Edited, ReplyEdit
 from inspector.protocol.model.frames import Frame
 from inspector.protocol.model.profiles import Profile
@@ -72,6 +73,12 @@ class Round(Edited):
     replays: BranchId | None = None
     # The recording did not prove that the parent is the round that this one answers.
     guessed: bool = False
+    # What it did inside the server. None when nothing was watching.
+    observed: Observation | None = None
+
+    @property
+    def changes(self) -> tuple[DataChange, ...]:
+        return self.observed.changes if self.observed else ()
 
     @property
     def written(self) -> bool:

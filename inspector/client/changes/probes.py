@@ -1,16 +1,18 @@
 """Reads a server's data through the server itself, or through a command that the user gave."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 
-from inspector.changes.readings import Comparer, described
+from inspector.client.changes.readings import Comparer, described
 from inspector.client.session import Session
 from inspector.client.user_commands import read_command, waiting_for
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.model import Call, DataChange, Round
+from inspector.protocol.model.changes import WatcherKind
 from inspector.protocol.reading import Outcome, outcome_of
 from inspector.protocol.summary import clip, result_text
-from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, parse
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, parse
 
 # A reader that nobody named is not worth a longer wait, as it is read after every round.
 _READER_SECONDS = 5.0
@@ -25,6 +27,32 @@ def readers_of(offered: Catalog) -> list[Entry]:
     """Gives all that may be called to read the server's data: its read-only tools, and its resources."""
     tools = [tool for tool in offered.of_kind("tool") if is_read_only(tool)]
     return [*tools, *offered.of_kind("resource"), *offered.of_kind("template")]
+
+
+def plain_readers(offered: Catalog) -> list[Call]:
+    """Gives the calls of those readers that need no arguments."""
+    plain = (reader for reader in readers_of(offered) if reader.kind != "template")
+    return [reader.call({}) for reader in plain if not reader.schema.get("required")]
+
+
+def named_probe(effects: str, command: str, offered: Catalog) -> "Probe | None":
+    """Gives the probe that the user has named: a tool or a resource, or else a command."""
+    if effects and command:
+        raise InputError("Name one probe for effects: a tool or a resource, or else a command.")
+    if not effects:
+        return Probe(command, named=True) if command else None
+    if not (tool := offered.find("tool", effects)):
+        if "://" in effects or offered.find("resource", effects):
+            return Probe(Entry("resource", effects, {}).call(ABSENT), named=True)
+        close = get_close_matches(effects, [entry.name for entry in offered.of_kind("tool")], 1)
+        hint = f" Did you mean “{close[0]}”?" if close else ""
+        raise InputError(f"The probe has to be a tool or a resource. The server lists no tool “{effects}”.{hint}")
+    if needed := [str(name) for name in as_list(tool.schema.get("required"))]:
+        raise InputError(
+            f"The probe “{tool.name}” needs a value for {', '.join(needed)}, and a made-up one would read "
+            "nothing. Name a tool that takes no arguments or use a command, or name no probe."
+        )
+    return Probe(tool.call({}), named=True)
 
 
 async def read(session: Session, call: Call) -> Json:
@@ -54,7 +82,9 @@ class Probe:
         self.named = named
         # A command may hold a secret, so reports do not quote it.
         self.name = source.target if isinstance(source, Call) else "your effects command"
-        self._comparer = Comparer("probe" if named else "reader", self.name)
+        self.kind: WatcherKind = "probe" if named else "reader"
+        self.note = ""
+        self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT
         self._works = True
 

@@ -1,7 +1,7 @@
 """Compares two readings of a server's data, row by row, and leaves out what changes by itself."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2s
 from itertools import zip_longest
@@ -9,7 +9,7 @@ from itertools import zip_longest
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
 from inspector.protocol.model import DataChange
-from inspector.protocol.model.changes import ChangeKind
+from inspector.protocol.model.changes import ChangeKind, WatcherKind
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, same
 from inspector.secrets.judging import looks_secret
@@ -19,7 +19,7 @@ from inspector.secrets.names import without_named
 _SHOWN = 3
 # Past this many, the rows that came and went are no longer compared with each other.
 _MOST_PAIRED = 200
-_MOST_CHANGES = 50
+MOST_CHANGES = 50
 
 
 def described(changes: Sequence[DataChange]) -> str:
@@ -29,7 +29,7 @@ def described(changes: Sequence[DataChange]) -> str:
 
 
 @dataclass(frozen=True)
-class _Difference:
+class Difference:
     """A row, a line or a value that is new, gone or another."""
 
     path: str
@@ -52,28 +52,32 @@ class _Difference:
 class Comparer:
     """Compares the readings of one source. It remembers the parts that change while nothing is called."""
 
-    def __init__(self, source: str, name: str) -> None:
+    def __init__(self, source: WatcherKind, name: str) -> None:
         self._source, self._name = source, name
         self._restless = set[tuple[str, str]]()
 
     def learn(self, before: Json, after: Json) -> None:
         """Takes two readings between which nothing was called."""
-        for difference in _differences(before, after, ""):
+        self.learn_from(differences(before, after))
+
+    def learn_from(self, found: Iterable[Difference]) -> None:
+        for difference in found:
             self._restless |= difference.places()
 
     def changes(self, before: Json, after: Json) -> list[DataChange]:
-        found = []
-        for difference in _differences(before, after, ""):
+        return self.changes_in(differences(before, after))
+
+    def changes_in(self, found: Iterable[Difference]) -> list[DataChange]:
+        changes = []
+        for difference in found:
             if places := difference.places() - self._restless:
                 target = f"{self._name} {difference.path}".strip()
                 summary = _summary(difference, {name for _, name in places})
-                digests = (
-                    self._digest(difference.path, side) for side in (difference.before, difference.after)
-                )
-                found.append(DataChange(self._source, target, summary, difference.kind, *digests))
-                if len(found) == _MOST_CHANGES:
+                before, after = (self._digest(difference.path, side) for side in (difference.before, difference.after))
+                changes.append(DataChange(self._source, target, summary, difference.kind, None, before, after))
+                if len(changes) == MOST_CHANGES:
                     break
-        return found
+        return changes
 
     def _digest(self, path: str, value: Json) -> str:
         if value is ABSENT:
@@ -82,7 +86,8 @@ class Comparer:
         return blake2s(ascii(steady).encode(), digest_size=6).hexdigest()
 
 
-def _differences(before: Json, after: Json, path: str) -> Iterator[_Difference]:
+def differences(before: Json, after: Json, path: str = "") -> Iterator[Difference]:
+    """Finds the rows, lines and values that differ between two readings."""
     if before == after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
@@ -93,9 +98,9 @@ def _differences(before: Json, after: Json, path: str) -> Iterator[_Difference]:
             is_row = all(isinstance(side, dict) or side is ABSENT for side in (old, new))
             if may_vary(name) or ABSENT in (old, new) or (is_row and _holds_rows(after)):
                 # The name is that of a row, so it belongs in the summary and not in the target.
-                yield _Difference(path, _named(name, old), _named(name, new))
+                yield Difference(path, _named(name, old), _named(name, new))
             else:
-                yield from _differences(old, new, f"{path}/{name}")
+                yield from differences(old, new, f"{path}/{name}")
     elif isinstance(before, list) and isinstance(after, list):
         yield from _of_rows(before, after, path)
     elif isinstance(before, str) and isinstance(after, str) and (not path or "\n" in before + after):
@@ -104,7 +109,7 @@ def _differences(before: Json, after: Json, path: str) -> Iterator[_Difference]:
         )
         yield from _of_rows(old_lines, new_lines, path)
     else:
-        yield _Difference(path, before, after)
+        yield Difference(path, before, after)
 
 
 def _holds_rows(members: JsonObject) -> bool:
@@ -118,7 +123,7 @@ def _named(name: str, value: Json) -> Json:
     return {"": name} | (value if isinstance(value, dict) else {name: value})
 
 
-def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[_Difference]:
+def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[Difference]:
     """Order does not count. A row that went and a like one that came are one row that changed."""
     rows = {dump(row): row for row in (*before, *after)}
     old, new = Counter(map(dump, before)), Counter(map(dump, after))
@@ -127,10 +132,10 @@ def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[_Diff
         twin = max(gone, key=lambda other: _likeness(other, row)) if 0 < len(gone) <= _MOST_PAIRED else ABSENT
         if twin is not ABSENT and _likeness(twin, row):
             gone.remove(twin)
-            yield _Difference(path, twin, row)
+            yield Difference(path, twin, row)
         else:
-            yield _Difference(path, ABSENT, row)
-    yield from (_Difference(path, row, ABSENT) for row in gone)
+            yield Difference(path, ABSENT, row)
+    yield from (Difference(path, row, ABSENT) for row in gone)
 
 
 def _likeness(one: Json, other: Json) -> int:
@@ -159,8 +164,9 @@ def _outline(line: str) -> str:
     return " ".join("#" if may_vary(word) else word for word in words_of(line))
 
 
-def _summary(difference: _Difference, changed: set[str]) -> str:
-    name = difference.path.rpartition("/")[2]
+def _summary(difference: Difference, changed: set[str]) -> str:
+    # All that lies below a secret's name is secret too.
+    name = next(filter(looks_secret, difference.path.split("/")), "")
     before, after = (_without_secrets(side, name) for side in (difference.before, difference.after))
     if difference.kind != "changed":
         return f"{difference.kind} {_shown(after if before is ABSENT else before, 300)}"

@@ -1,0 +1,144 @@
+"""Gathers what all watchers saw in each round."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from inspector.client.changes.files import Files
+from inspector.client.changes.probes import Probe, named_probe, plain_readers
+from inspector.client.session import Session
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import Call, DataChange, Draft, Observation, Round
+from inspector.protocol.model.changes import WatcherKind
+from inspector.protocol.reading import outcome
+
+# Long enough for a clock that counts seconds to tick.
+REST_SECONDS = 1.05
+_MOST_READERS = 16
+_NOTHING_TO_WATCH = (
+    "Nothing can be watched: the server has no read-only tool or resource, and the inspector did not start it. "
+    "Have the inspector start it, name a probe, or switch spans on."
+)
+
+
+class Source(Protocol):
+    """One way to see a server's data change."""
+
+    kind: WatcherKind
+    name: str
+    # What it cannot see, and what would help. It is empty when all is well.
+    note: str
+
+    async def begin(self, session: Session) -> None:
+        """Forgets all that has happened so far."""
+
+    async def rest(self, session: Session) -> None:
+        """Takes what has changed since `begin` as changing by itself, and leaves its like out from now on."""
+
+    async def changes(self, session: Session, round: Round) -> list[DataChange]:
+        """Gives what has happened since `begin`, or since the round before."""
+
+
+class Watch:
+    """Watches one server. Rounds must be sent one at a time, or their changes cannot be told apart."""
+
+    def __init__(self, sources: Sequence[Source] = ()) -> None:
+        self.sources = list(sources)
+        # Readers and probes take requests, which may leave traces of their own in the files.
+        self._readers = [source for source in sources if source.kind in ("reader", "probe")]
+        self._silent = [source for source in sources if source not in self._readers]
+        # The session on which the readers were last read, unless something may have happened since.
+        self._current: Session | None = None
+        # Nobody else uses the server, so its data stays as it is between two calls.
+        self.is_alone = False
+        self._latest = ""
+        self._has_rested = False
+        self._reading: asyncio.Task[None] | None = None
+
+    @classmethod
+    def of(cls, session: Session, probe: Probe | None = None, readers: Sequence[Call] | None = None) -> "Watch":
+        """Watches all that this server allows. A probe takes the place of its own readers."""
+        server, offered = session.server, catalog(session.connection)
+        probe = probe or named_probe(server.effects, server.effects_command, offered)
+        calls = plain_readers(offered) if readers is None else readers
+        sources: list[Source] = [probe] if probe else [Probe(call) for call in calls[:_MOST_READERS]]
+        if session.folder:
+            sources.append(Files())
+        return cls(sources)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = dict.fromkeys(source.note for source in self.sources if source.note)
+        return tuple(notes) if self.sources else (_NOTHING_TO_WATCH,)
+
+    def prepare(self, session: Session) -> None:
+        """Starts to learn what changes by itself. `begin` waits for that."""
+        if not self._has_rested:
+            self._has_rested, self._reading = True, asyncio.create_task(self._rest(session))
+
+    async def begin(self, session: Session, draft: Draft | None = None) -> None:
+        """Gets ready for the next round. An answer to the round just watched need not wait for the readers."""
+        self.prepare(session)
+        await self.settled()
+        follows = draft and draft.parent and draft.parent.id == self._latest
+        if self._current is not session or not (follows or self.is_alone):
+            await asyncio.gather(*(source.begin(session) for source in self._readers))
+            self._current = session
+        await asyncio.gather(*(source.begin(session) for source in self._silent))
+
+    def lose_track(self) -> None:
+        """Notes that the data may have changed while nobody watched."""
+        self._current = None
+
+    def look(self, session: Session, round: Round, deliver: Callable[[Observation], Awaitable[None]]) -> None:
+        """Starts to read what the round changed, so that nothing but the next round has to wait for that."""
+
+        async def read() -> None:
+            await deliver(await self.observe(session, round))
+
+        self._latest, self._reading = round.id, asyncio.create_task(read())
+
+    async def observe(self, session: Session, round: Round) -> Observation:
+        """Gives what has changed since `begin`. A server that has hung or died is not asked."""
+        is_lost = outcome(round).lost or session.failure
+        if is_lost:
+            self.lose_track()
+        groups = [self._silent] if is_lost else [self._silent, self._readers]
+        seen: list[DataChange] = []
+        for group in groups:
+            for changes in await asyncio.gather(*(source.changes(session, round) for source in group)):
+                seen += changes
+        watchers = dict.fromkeys(source.kind for group in groups for source in group)
+        return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
+
+    async def settled(self) -> None:
+        """Waits until no reading is under way."""
+        if reading := self._reading:
+            try:
+                await asyncio.shield(reading)
+            finally:
+                self._reading = None if reading.done() and self._reading is reading else self._reading
+
+    async def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+            await asyncio.gather(self._reading, return_exceptions=True)
+
+    async def _rest(self, session: Session) -> None:
+        if not self.sources:
+            return
+        await asyncio.gather(*(source.begin(session) for source in self.sources))
+        # A log of requests is no change that a tool makes.
+        await session.ask(Call("tools/list", {}))
+        await asyncio.sleep(REST_SECONDS)
+        for group in (self._readers, self._silent):
+            await asyncio.gather(*(source.rest(session) for source in group))
+        self._current = session
+
+
+def own_watch(session: Session) -> Watch | None:
+    """Gives the watch of a session whose server's settings ask for one."""
+    server = session.server
+    if session.watch is None and (server.changes or server.spans or server.effects or server.effects_command):
+        session.watch = Watch.of(session)
+    return session.watch
