@@ -4,7 +4,7 @@ from inspector.api.answers import DROP, accept, roots, sample
 from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
 from inspector.api.checks import CheckReport, ClientVerdict, ExploreReport, FlowEdge, FlowNode, TryVerdict
 from inspector.api.errors import DifferencesError, FindingsError
-from inspector.api.recordings import Ask, Conversation, Finding, RecordedRound, load, save
+from inspector.api.recordings import Ask, Change, Conversation, Finding, RecordedRound, load, save
 from inspector.api.reports import BranchVerdict, Difference, ReplayReport
 from inspector.api.synchronous import Round, Server, connect
 from inspector.api.watches import AsyncWatch, Watch
@@ -18,6 +18,7 @@ __all__ = [
     "AsyncServer",
     "AsyncWatch",
     "BranchVerdict",
+    "Change",
     "CheckReport",
     "ClientVerdict",
     "Conversation",

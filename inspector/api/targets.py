@@ -45,6 +45,8 @@ class Settings(TypedDict, total=False):
     copy: bool
     changes: bool
     spans: bool
+    effects: str
+    effects_command: str
     state_key: str
     not_secret: str | Sequence[str]
     protocol: str
@@ -165,6 +167,8 @@ def _options(settings: Settings) -> ServerOptions:
         start=_words(settings.get("start") or ()),
         copy=bool(settings.get("copy")),
         changes=bool(settings.get("changes")),
+        effects=settings.get("effects"),
+        effects_command=settings.get("effects_command"),
         spans=bool(settings.get("spans")),
         state_key=settings.get("state_key"),
     )

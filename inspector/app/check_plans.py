@@ -7,12 +7,11 @@ from pathlib import Path
 from inspector.answers.source import AnswerSource
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
-from inspector.app.calling import entries_of, kind_of, why_unlisted
-from inspector.client.changes.probes import named_probe
+from inspector.app.calling import entries_of, why_unlisted
 from inspector.check.clients.running import ChosenClients
 from inspector.check.plan import BUDGET, Plan, Subject, best_branch, flaws
-from inspector.check.reach import Finder
 from inspector.check.report import Command
+from inspector.client.changes.probes import named_probe
 from inspector.client.configs.resolving import resolve
 from inspector.client.profiles.files import ALL, Profiles
 from inspector.client.session import Session
@@ -24,9 +23,8 @@ from inspector.protocol.reading import call_of, sent
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.headers import overlay
-from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump, is_number
+from inspector.protocol.wire.jsontext import JsonObject, dump, is_number
 from inspector.replay.links import in_order_made, links_of
-from inspector.schema.examples import valid_example
 
 MOST_WORKERS = 32
 _LONGEST_LIFETIME = 3600

@@ -137,6 +137,7 @@ def original_of(store: Store, conversation: Conversation) -> Conversation:
 async def replay(workspace: Workspace, request: ReplayRequest, listener: Listener = unheard) -> ReplayReport:
     """Raises InputError before anything is sent if an argument is redacted and has no value."""
     store, report = workspace.store, ReplayReport()
+    request = replace(request, server=_with_spans_as_recorded(request))
     planned = await _planned(workspace, request, listener)
     wanted = [step for step in planned if step.reported]
     request.answers.expect(step.branch for step in planned)
@@ -214,6 +215,13 @@ def answers_after(
         return await rerunning(round)
 
     return answers
+
+
+def _with_spans_as_recorded(request: ReplayRequest) -> Server:
+    """Switches spans on for a server that we start, if a recording has them."""
+    rounds = (round for source in request.sources for call in source.conversations for round in call.rounds)
+    had_spans = any(round.observed and "span" in round.observed.watchers for round in rounds)
+    return replace(request.server, spans=True) if had_spans and request.server.program else request.server
 
 
 async def _planned(workspace: Workspace, request: ReplayRequest, listener: Listener) -> list[_Step]:

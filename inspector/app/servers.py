@@ -52,6 +52,8 @@ class ServerOptions:
     copy: bool = False
     changes: bool = False
     spans: bool = False
+    effects: str | None = None
+    effects_command: str | None = None
     state_key: str | None = None
 
     @property
@@ -112,6 +114,8 @@ class ServerOptions:
             copy=server.copy or self.copy,
             changes=server.changes or self.changes,
             spans=server.spans or self.spans,
+            effects=self.effects or server.effects,
+            effects_command=self.effects_command or server.effects_command,
             state_key=self.state_key or server.state_key,
         )
 

@@ -9,8 +9,6 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import get_args
 
-from inspector.client.changes.probes import Probe
-from inspector.client.changes.watch import Watch
 from inspector.check.clients.running import ChosenClients, run_as_clients
 from inspector.check.executor import Shared
 from inspector.check.paths import CutOffError
@@ -20,6 +18,7 @@ from inspector.check.tool import ToolCheck
 from inspector.check.tries.trial import Phase
 from inspector.check.values import Rank
 from inspector.client.auth import needs_sign_in
+from inspector.client.changes.watch import Watch
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
@@ -70,6 +69,7 @@ class Engine:
             finally:
                 await shared.watch.close()
                 for tool in self._tools:
+                    tool.report.watched = shared.watch.names
                     tool.report.remarks += shared.watch.notes if shared.watch.sources else ()
                     await tool.finish(ran_to_its_end)
 
@@ -92,7 +92,7 @@ class Engine:
         shared.watch.is_alone = True
         await shared.watch.begin(session)
         for report in self._reports:
-            report.watched = list(dict.fromkeys(source.name for source in shared.watch.sources))
+            report.watched = shared.watch.names
 
     async def _run_phases(self) -> None:
         # One tool's replies may hold what another needs, so those that were not reached get a second look.

@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 from inspector.answers.source import Answers
 from inspector.answers.varying.values import Values
-from inspector.client.changes.probes import data_in
-from inspector.client.changes.watch import Watch
 from inspector.check.moves import Script
 from inspector.check.plan import Plan, Subject, best_branch
 from inspector.check.reach import Arguments, Finder, Listings, rows_in
 from inspector.check.report import START, Fault, Report
 from inspector.check.runs import Flow, Point, Run, Steering, outcome_of, questions
+from inspector.client.changes.probes import data_in
+from inspector.client.changes.watch import Watch
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
@@ -26,7 +26,7 @@ from inspector.errors import InputError, UnreachableError
 from inspector.lines import counted
 from inspector.protocol.catalog import Entry, Kind, catalog
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Call, Draft, Edit, Frame, Precondition, Profile, Round
+from inspector.protocol.model import Call, Draft, Edit, Frame, Profile, Round
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.wire.jsontext import as_object
 from inspector.replay.links import Links
@@ -202,7 +202,9 @@ class Executor:
         if not run.watched:
             watch.lose_track()
         self.shared.is_fresh, run.pending = False, None
-        runner = Runner(None, session, note, self.shared.sessions.move, lambda _: watch if run.watched else None)
+        runner = Runner(
+            None, session, note, self.shared.sessions.move, lambda _: watch if run.watched else None
+        )
         await self._wait_for(run, runner, draft, answer)
         self._steerings[run] = steering, runner.session
         self._note_ending(run)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from itertools import islice
 
-from inspector.client.changes.probes import is_read_only
 from inspector.check.baseline import CALL, Baseline, ends_alike
 from inspector.check.executor import NotMadeError, OutOfDataError
 from inspector.check.moves import Script, picks_for
@@ -16,6 +15,7 @@ from inspector.check.shrinking import Showing, symptoms
 from inspector.check.tries.answers import adding
 from inspector.check.tries.trial import Judgement, reaction
 from inspector.check.values import Rank
+from inspector.client.changes.probes import is_read_only
 from inspector.lint import tries as rules
 from inspector.protocol.crashes import refused
 from inspector.protocol.reading import outcome, sent

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from inspector.answers.source import AnswerSource
-from inspector.client.changes.probes import Probe, is_read_only, readers_of
 from inspector.check.report import Command
+from inspector.client.changes.probes import Probe, is_read_only, readers_of
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.model import Branch, Call, Conversation, Server
 from inspector.protocol.reading import outcome, sent

@@ -11,8 +11,8 @@ from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_time, may_vary
-from inspector.client.changes.probes import read
 from inspector.check.report import Origin
+from inspector.client.changes.probes import read
 from inspector.client.session import Session
 from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Call

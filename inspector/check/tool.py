@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from inspector.client.changes.probes import is_read_only
 from inspector.check.baseline import Baseline, Question
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError, Shared
 from inspector.check.good_run import GoodRun
@@ -17,6 +16,7 @@ from inspector.check.search import Job
 from inspector.check.shrinking import Showing, symptoms
 from inspector.check.tries import TRIES
 from inspector.check.tries.trial import Case, Context, Judgement, Phase, Trial, Try, not_judged, reaction
+from inspector.client.changes.probes import is_read_only
 from inspector.client.diagnosis import ConnectError
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError

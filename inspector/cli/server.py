@@ -81,6 +81,8 @@ _INSIDE = (
     ),
     click.option("--copy", is_flag=True, help="Run the command in a scratch copy of its folder."),
     click.option("--changes", is_flag=True, help="Record what the server changes in each round."),
+    click.option("--effects", metavar="TOOL_OR_URI", help="Watch this in place of the read-only tools."),
+    click.option("--effects-command", metavar="CMD", help="The same, with a command that prints the data."),
     click.option("--spans", is_flag=True, help="Receive the server's OpenTelemetry spans."),
     click.option("--state-key", metavar="KEY", help="The key that seals its state. Default: MRTR_STATE_KEY."),
 )

@@ -66,7 +66,7 @@ class Runner:
         move: Move | None = None,
         watch_for: Callable[[Session], Watch | None] = own_watch,
     ) -> None:
-        """Without a store, only `watcher` gets the rounds. It gets each once more when its changes are known."""
+        """Without a store, only `watcher` gets the rounds. It gets each again when its changes are known."""
         self._move = move
         self._watch_for = watch_for
         # The session on which the server's data is read.

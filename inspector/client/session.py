@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspector.client.exchange import Exchange
@@ -70,6 +71,7 @@ class Session:
             transport, masker_for(server), traffic, self._answer_unattended, server.bearer
         )
         self._ids = count(1)
+        self.folder = Path(server.cwd).expanduser().absolute() if server.command else None
         # It is made when the first round is to be watched.
         self.watch: Watch | None = None
 

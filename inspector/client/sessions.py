@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Self
 
 from inspector.client.auth import SignIns
+from inspector.client.changes.watch import own_watch
 from inspector.client.configs.resolving import resolve
 from inspector.client.connecting import connect
 from inspector.client.lists import keep_lists_current
@@ -82,6 +83,9 @@ class Sessions:
             await _close(slot)
             session = await connect(await self.locate(server), self._limits, slot.traffic)
             slot.opened_for, slot.session = server, session
+            if self._watch_lists and (watch := own_watch(session)):
+                # In a page, the wait for clocks to tick then passes before the first call.
+                watch.prepare(session)
             if self._watch_lists:
                 slot.watching = asyncio.create_task(keep_lists_current(session))
             return session

@@ -16,6 +16,7 @@ from inspector.protocol.summary import (
     edit_label,
     ending_text,
     error_text,
+    observed_lines,
     placeholder_text,
     question,
     task_line,

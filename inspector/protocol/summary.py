@@ -232,6 +232,8 @@ def observed_lines(observed: Observation | None) -> list[tuple[str, str]]:
     """Gives what a round did inside the server, each as a label and a text."""
     if observed is None:
         return []
-    lines = [(seen.kind if seen.kind in ("read", "raised") else "changed", str(seen)) for seen in observed.seen]
+    lines = [
+        (seen.kind if seen.kind in ("read", "raised") else "changed", str(seen)) for seen in observed.seen
+    ]
     nothing = [("changed", "nothing")] if observed.watchers and not observed.changes else []
     return [*lines, *nothing, *(("note", note) for note in observed.notes)]

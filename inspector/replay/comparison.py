@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple, TypeVar
 from inspector.answers.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
 from inspector.answers.varying.spots import Spot, Words, spots
 from inspector.answers.varying.values import KEY, Values
+from inspector.client.changes.readings import described
 from inspector.protocol.diff import Change, Path, changes
 from inspector.protocol.endings import ending
 from inspector.protocol.model import AnswersEdit, Branch
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import answer_brief, clip, edit_label, question
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump
+from inspector.replay.data_changes import as_one_round, differing_changes, numbers_on_wire, unwatched_notes
 from inspector.replay.given_values import equality
 
 SAME = "no differences"
@@ -61,7 +63,7 @@ class Part(NamedTuple):
 class Row:
     """One thing that happened, in either branch or both."""
 
-    kind: Literal["call", "ask", "answer", "edits", "ending"]
+    kind: Literal["call", "ask", "answer", "edits", "ending", "changes"]
     before: Side | None
     after: Side | None
     differences: tuple[Difference, ...] = ()
@@ -152,6 +154,7 @@ class _Rows:
                 yield self._lone_ask(old, new, reached)
         yield from self._edits()
         yield self._ending()
+        yield from self._data_changes()
 
     def _call(self) -> Row:
         old, new = (call_of(each.conversation, each.rounds[0]) for each in (self._before, self._after))
@@ -233,6 +236,34 @@ class _Rows:
         return Row(
             "ending", before, after, _differences(sentence, number, self._changes((), part)), (), (part,)
         )
+
+    def _data_changes(self) -> Iterator[Row]:
+        """Compares what the server did, where both branches were watched."""
+        if "unfinished" in (self._endings[0].kind, self._endings[1].kind):
+            pairs = list(zip(self._before.rounds, self._after.rounds, strict=False))
+        elif len(self._before.rounds) == len(self._after.rounds):
+            pairs = list(zip(self._before.rounds, self._after.rounds, strict=True))
+        else:
+            # The questions may have moved to other rounds, so only all the changes together can be compared.
+            pairs = [(as_one_round(self._before), as_one_round(self._after))]
+        amounts = numbers_on_wire(self._before) & numbers_on_wire(self._after)
+        notes = tuple(unwatched_notes(self._before, self._after))
+        for position, (old, new) in enumerate(pairs, 1):
+            number = position if len(pairs) > 1 else len(self._after.rounds)
+            found = [
+                Difference(
+                    f"round {number} changes something else in the server", number, pointer, before, after
+                )
+                for pointer, before, after in differing_changes(old, new, amounts)
+                if not is_ignored(pointer, self._ignored)
+            ]
+            if old.changes or new.changes:
+                sides = (
+                    Side(number, clip(described(round.changes), 300) or "nothing") if round.observed else None
+                    for round in (old, new)
+                )
+                yield Row("changes", next(sides), next(sides), tuple(found), notes)
+                notes = ()
 
     def _turned(self, first: Value, second: Value) -> tuple[Value, Value]:
         """From before and after to recorded and live, or back."""

@@ -35,7 +35,9 @@ def patched(result: Replayed, live: Branch, values: Values) -> list[Round] | Non
     for at, (_, new) in enumerate(pairs):
         is_answered_anew = at + 1 < len(pairs) and requests[at + 1] is not pairs[at + 1][0]
         needed = not same_length or is_answered_anew or at + 1 in differing
-        rounds.append(_patched(requests[at], new, "server", keeps[at], values) if needed else requests[at])
+        takes_changes = not same_length or at + 1 in differing
+        round = _patched(requests[at], new, "server", keeps[at], values) if needed else requests[at]
+        rounds.append(replace(round, observed=new.observed) if takes_changes and new.observed else round)
     for round in in_recorded_words(added, values):
         rounds.append(replace(round, parent_id=rounds[-1].id, connection_id=rounds[-1].connection_id))
     return rounds

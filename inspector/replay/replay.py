@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from inspector.answers.source import AnswerSource, Miss
+from inspector.client.changes.watch import own_watch
 from inspector.client.own_sessions import STARTING_EDITS, OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
@@ -90,7 +92,9 @@ class Replay:
             name=f"Replay of {self._original.name}",
             replays=BranchId(self._original.id, branch.leaf.id),
         )
-        runner = Runner(self._store, session, self._watcher, own_sessions.move if own_sessions else None)
+        move = own_sessions.move if own_sessions else None
+        watch_for = partial(own_watch, is_wanted=any(round.observed for round in branch.rounds))
+        runner = Runner(self._store, session, self._watcher, move, watch_for)
         try:
             run = await runner.run(first, script, self._max_rounds)
         except InputError as error:

@@ -55,7 +55,10 @@ class Conversations:
             for _, owner, frame in read_frames(db, where, seq, dump(list(frames))):
                 frames[owner].append(frame)
             query = f"SELECT round_id, observed FROM observations WHERE {where}"
-            observed = {key: from_text(Observation, text) for key, text in db.execute(query, (seq, dump(list(frames))))}
+            observed = {
+                key: from_text(Observation, text)
+                for key, text in db.execute(query, (seq, dump(list(frames))))
+            }
             rounds = tuple(
                 replace(
                     _round(conversation_id, row),
@@ -149,7 +152,9 @@ class Conversations:
             frames = (*round.frames, *added.get(round_id, ()))
             loaded.rounds[round_id] = replace(round, frames=frames, live=round_id in live)
         loaded.live = live
-        query = "SELECT seq, round_id, observed FROM observations WHERE conversation = ? AND seq > ? ORDER BY seq"
+        query = (
+            "SELECT seq, round_id, observed FROM observations WHERE conversation = ? AND seq > ? ORDER BY seq"
+        )
         for number, round_id, text in db.execute(query, (seq, loaded.last_observation)):
             loaded.last_observation = number
             loaded.rounds[round_id] = replace(loaded.rounds[round_id], observed=from_text(Observation, text))

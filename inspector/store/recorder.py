@@ -7,7 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from inspector.errors import NotFoundError, StoreError
-from inspector.protocol.model import Connection, Conversation, Frame, Round, failure_frame, new_id, observation_json
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    Frame,
+    Round,
+    failure_frame,
+    new_id,
+    observation_json,
+)
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import badge
 from inspector.protocol.wire.jsontext import dump
@@ -69,7 +77,9 @@ class Recorder:
 
     async def observe(self, round: Round) -> None:
         """Adds what the watchers saw to a round that is stored."""
-        await self._database.write(lambda db: _add_observation(db, _seq(db, round.conversation_id), round), True)
+        await self._database.write(
+            lambda db: _add_observation(db, _seq(db, round.conversation_id), round), True
+        )
 
     async def add(self, conversations: Sequence[tuple[Conversation, str]]) -> list[tuple[str, bool]]:
         """Stores all or none. Takes each with a fingerprint of its content.

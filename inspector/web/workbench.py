@@ -41,7 +41,7 @@ class Workbench(Workspace):
     """The page's workspace. It adds what outlives a browser request: running calls, mocks, failures."""
 
     def __init__(self, store: Store, limits: Limits) -> None:
-        super().__init__(store, limits, watch_lists=True)
+        super().__init__(store, limits, watch_lists=True, waits_for_changes=False)
         self.jobs = Jobs(self)
         self.mocks = Mocks(store)
         self.watches = Watches(self)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from inspector.client.changes.readings import described
 from inspector.check.baseline import Baseline, Lasting, Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import fields_of
@@ -19,6 +18,7 @@ from inspector.check.tries.trial import (
     not_judged,
     reaction,
 )
+from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
 from inspector.protocol.crashes import refused
 

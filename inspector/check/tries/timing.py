@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from inspector.answers.varying.shapes import is_distinctive
-from inspector.client.changes.probes import is_read_only
-from inspector.client.changes.readings import described
 from inspector.check.runs import Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
@@ -16,6 +14,8 @@ from inspector.check.tries.trial import (
     not_judged,
     reaction,
 )
+from inspector.client.changes.probes import is_read_only
+from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import DataChange, PreconditionEdit, Round

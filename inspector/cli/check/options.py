@@ -54,8 +54,6 @@ class Flags:
     trace: str | None
     answers: tuple[str, ...]
     fields: tuple[str, ...]
-    effects: str | None
-    effects_command: str | None
     setup: str | None
     budget: int
     seed: int
@@ -88,7 +86,7 @@ class Flags:
             raise click.UsageError(
                 "--args goes with a single NAME. For several, use --args-for NAME=JSON alone."
             )
-        if "" in (self.effects, self.effects_command, self.setup):
+        if "" in (self.server.effects, self.server.effects_command, self.setup):
             raise click.UsageError("--effects, --effects-command and --setup cannot be empty.")
         if self.markdown and not self.client_names:
             raise click.UsageError("--markdown writes the table of clients, so add --clients.")
@@ -116,7 +114,7 @@ class Flags:
             budget=self.budget,
             seed=self.seed,
             workers=self.workers,
-            data=DataAccess(self.effects or "", self.effects_command or "", self.setup or ""),
+            data=DataAccess(self.server.effects or "", self.server.effects_command or "", self.setup or ""),
             second=self.second,
             identity_headers=parse_lines(self.identity_headers),
             identity_server=None
@@ -177,12 +175,6 @@ _SHARED = (
     click.option("--from", "trace", metavar="TRACE", help="Take the call and its answers from a recording."),
     answer_option,
     set_option,
-    click.option(
-        "--effects",
-        metavar="TOOL_OR_URI",
-        help="Watch only this for side effects: it reads the server's data.",
-    ),
-    click.option("--effects-command", metavar="CMD", help="The same, with a command that prints the data."),
     click.option("--setup", metavar="CMD", help="Reset the server's data with this command before each run."),
     click.option(
         "--budget",

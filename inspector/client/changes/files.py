@@ -6,6 +6,7 @@ A file whose size and times are the same is not read at all, so a round that cha
 
 import asyncio
 import os
+import re
 import shutil
 import sqlite3
 import time
@@ -35,7 +36,8 @@ LARGEST_READ = 16 * MIB
 _MOST_KEPT = 128 * MIB
 _SQLITE_HEADER = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
-_STORE = "inspector.db"
+# The inspector's own files, which may lie in the same folder.
+_OWN_FILE = re.compile(r"^inspector\.(format-\d+\.)?db|\.mrtr\.json$|\.mrtr-notes$")
 _COPY_ATTEMPTS = 3
 
 # The inode, size and times of a file, and then of its journals.
@@ -103,7 +105,7 @@ class Files:
                 changes += self._compare(name, old, new, learn)
             if old and isinstance(old.content, Path):
                 shutil.rmtree(old.content.parent, ignore_errors=True)
-            elif old and old.content:
+            elif old and isinstance(old.content, bytes):
                 self._kept -= len(old.content)
             self._known.pop(name, None)
             self._known |= {name: new} if new else {}
@@ -145,7 +147,9 @@ class Files:
                 break
         return copy
 
-    def _compare(self, name: str, old: _Snapshot | None, new: _Snapshot | None, learn: bool) -> list[DataChange]:
+    def _compare(
+        self, name: str, old: _Snapshot | None, new: _Snapshot | None, learn: bool
+    ) -> list[DataChange]:
         target = without_varying(name)
         # The content of a file of secrets is never shown.
         found = None if any(map(looks_secret, name.split("/"))) else _inside(old, new)
@@ -172,7 +176,7 @@ def _signatures(folder: Path) -> dict[str, Signature] | None:
     found = {}
     for entry in entries:
         base, _, ending = entry.path.rpartition("-")
-        if (ending in ("wal", "journal", "shm") and base in paths) or entry.name.startswith(_STORE):
+        if (ending in ("wal", "journal", "shm") and base in paths) or _OWN_FILE.search(entry.name):
             continue
         journals = [journal for journal in _JOURNALS if entry.path + journal in paths]
         if (signature := _signature(entry.path, journals)) and signature[0] not in own_output:
@@ -224,9 +228,12 @@ def _rows_that_differ(old: Path | None, new: Path) -> Iterator[Difference]:
             if table in before and table in after and before[table] == after[table]:
                 yield from _changed_rows(db, table, after[table])
             elif table in before:
-                yield Difference(table, {"columns": before[table]}, {"columns": after[table]} if table in after else ABSENT)
+                yield Difference(
+                    table, {"columns": before[table]}, {"columns": after[table]} if table in after else ABSENT
+                )
             else:
-                query = f"SELECT {', '.join(map(_quoted, after[table]))} FROM main.{_quoted(table)} LIMIT {MOST_CHANGES}"
+                names = ", ".join(map(_quoted, after[table]))
+                query = f"SELECT {names} FROM main.{_quoted(table)} LIMIT {MOST_CHANGES}"
                 yield from (Difference(table, ABSENT, _row(after[table], row)) for row in db.execute(query))
 
 

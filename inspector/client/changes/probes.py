@@ -46,7 +46,9 @@ def named_probe(effects: str, command: str, offered: Catalog) -> "Probe | None":
             return Probe(Entry("resource", effects, {}).call(ABSENT), named=True)
         close = get_close_matches(effects, [entry.name for entry in offered.of_kind("tool")], 1)
         hint = f" Did you mean “{close[0]}”?" if close else ""
-        raise InputError(f"The probe has to be a tool or a resource. The server lists no tool “{effects}”.{hint}")
+        raise InputError(
+            f"The probe has to be a tool or a resource. The server lists no tool “{effects}”.{hint}"
+        )
     if needed := [str(name) for name in as_list(tool.schema.get("required"))]:
         raise InputError(
             f"The probe “{tool.name}” needs a value for {', '.join(needed)}, and a made-up one would read "

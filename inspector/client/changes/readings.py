@@ -73,8 +73,12 @@ class Comparer:
             if places := difference.places() - self._restless:
                 target = f"{self._name} {difference.path}".strip()
                 summary = _summary(difference, {name for _, name in places})
-                before, after = (self._digest(difference.path, side) for side in (difference.before, difference.after))
-                changes.append(DataChange(self._source, target, summary, difference.kind, None, before, after))
+                before, after = (
+                    self._digest(difference.path, side) for side in (difference.before, difference.after)
+                )
+                changes.append(
+                    DataChange(self._source, target, summary, difference.kind, None, before, after)
+                )
                 if len(changes) == MOST_CHANGES:
                     break
         return changes

@@ -16,8 +16,8 @@ from inspector.protocol.reading import outcome
 REST_SECONDS = 1.05
 _MOST_READERS = 16
 _NOTHING_TO_WATCH = (
-    "Nothing can be watched: the server has no read-only tool or resource, and the inspector did not start it. "
-    "Have the inspector start it, name a probe, or switch spans on."
+    "Nothing can be watched: the server has no read-only tool or resource, and the inspector did not start "
+    "it. Have the inspector start it, name a probe, or switch spans on."
 )
 
 
@@ -26,7 +26,7 @@ class Source(Protocol):
 
     kind: WatcherKind
     name: str
-    # What it cannot see, and what would help. It is empty when all is well.
+    # Why it sees nothing, and what would help. It is empty while it works.
     note: str
 
     async def begin(self, session: Session) -> None:
@@ -56,7 +56,9 @@ class Watch:
         self._reading: asyncio.Task[None] | None = None
 
     @classmethod
-    def of(cls, session: Session, probe: Probe | None = None, readers: Sequence[Call] | None = None) -> "Watch":
+    def of(
+        cls, session: Session, probe: Probe | None = None, readers: Sequence[Call] | None = None
+    ) -> "Watch":
         """Watches all that this server allows. A probe takes the place of its own readers."""
         server, offered = session.server, catalog(session.connection)
         probe = probe or named_probe(server.effects, server.effects_command, offered)
@@ -65,6 +67,11 @@ class Watch:
         if session.folder:
             sources.append(Files())
         return cls(sources)
+
+    @property
+    def names(self) -> list[str]:
+        """Names all that is being watched."""
+        return list(dict.fromkeys(source.name for source in self.sources if not source.note))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -77,14 +84,16 @@ class Watch:
             self._has_rested, self._reading = True, asyncio.create_task(self._rest(session))
 
     async def begin(self, session: Session, draft: Draft | None = None) -> None:
-        """Gets ready for the next round. An answer to the round just watched need not wait for the readers."""
+        """Gets ready for the next round. An answer to the round just watched does not read the data again."""
         self.prepare(session)
         await self.settled()
         follows = draft and draft.parent and draft.parent.id == self._latest
-        if self._current is not session or not (follows or self.is_alone):
+        is_current = self._current is session
+        if not (is_current and (follows or self.is_alone)):
             await asyncio.gather(*(source.begin(session) for source in self._readers))
-            self._current = session
-        await asyncio.gather(*(source.begin(session) for source in self._silent))
+        if not (is_current and self.is_alone):
+            await asyncio.gather(*(source.begin(session) for source in self._silent))
+        self._current = session
 
     def lose_track(self) -> None:
         """Notes that the data may have changed while nobody watched."""
@@ -108,7 +117,7 @@ class Watch:
         for group in groups:
             for changes in await asyncio.gather(*(source.changes(session, round) for source in group)):
                 seen += changes
-        watchers = dict.fromkeys(source.kind for group in groups for source in group)
+        watchers = dict.fromkeys(source.kind for group in groups for source in group if not source.note)
         return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
 
     async def settled(self) -> None:
@@ -136,9 +145,10 @@ class Watch:
         self._current = session
 
 
-def own_watch(session: Session) -> Watch | None:
-    """Gives the watch of a session whose server's settings ask for one."""
+def own_watch(session: Session, is_wanted: bool = False) -> Watch | None:
+    """Gives the session's watch, if the caller or the server's settings want one."""
     server = session.server
-    if session.watch is None and (server.changes or server.spans or server.effects or server.effects_command):
-        session.watch = Watch.of(session)
+    if not (is_wanted or server.changes or server.spans or server.effects or server.effects_command):
+        return None
+    session.watch = session.watch or Watch.of(session)
     return session.watch

@@ -72,8 +72,6 @@ __all__ = [
     "Connection",
     "Conversation",
     "DataChange",
-    "Observation",
-    "observation_json",
     "Draft",
     "Edit",
     "FactSource",
@@ -87,6 +85,7 @@ __all__ = [
     "Input",
     "Live",
     "OAuth",
+    "Observation",
     "Placeholder",
     "Precondition",
     "PreconditionEdit",
@@ -106,5 +105,6 @@ __all__ = [
     "failure_frame",
     "new_id",
     "now",
+    "observation_json",
     "profile_to_json",
 ]

@@ -46,7 +46,9 @@ class Observation:
 
     def hiding(self, hide: Callable[[str], str]) -> "Observation":
         """Gives a copy in which `hide` has been through all the text that came from outside."""
-        seen = (replace(change, target=hide(change.target), summary=hide(change.summary)) for change in self.seen)
+        seen = (
+            replace(change, target=hide(change.target), summary=hide(change.summary)) for change in self.seen
+        )
         return Observation(self.watchers, tuple(seen), tuple(map(hide, self.notes)))
 
 

@@ -104,6 +104,9 @@ class Server:
     copy: bool = False
     # Each round records what the server changed.
     changes: bool = False
+    # The probe that is watched in place of the server's readers: a tool or a resource, or a shell command.
+    effects: str = ""
+    effects_command: str = ""
     # The inspector receives the server's OpenTelemetry spans.
     spans: bool = False
     # The key that seals its request state. It may be `${NAME}`, which `configs.resolving` fills in.

@@ -15,7 +15,14 @@ from inspector.web.wording import ago
 
 _SHOWN_ROWS = 200
 _SHOWN_CHANGES = 30
-_VERBS = {"call": "calls", "ask": "asks", "answer": "answers", "edits": "edits", "ending": "ends with"}
+_VERBS = {
+    "call": "calls",
+    "ask": "asks",
+    "answer": "answers",
+    "changes": "changes",
+    "edits": "edits",
+    "ending": "ends with",
+}
 
 
 @dataclass(frozen=True)
