@@ -191,12 +191,22 @@ class Baseline:
     def is_like_change(self, run: Run, one: DataChange, other: DataChange) -> bool:
         """Whether two changes of a run read the same, but for what varies between yeses."""
         of_yeses = [
-            yes.wording(each.change.summary)
+            yes.wording(each.change.details)
             for yes in self.yeses
             for each in self.work(yes)
             if (each.change.target, each.change.kind) == (one.target, one.kind)
         ]
-        return Pattern([run.wording(one.summary), *of_yeses[:4]]).resembles(run.wording(other.summary))
+        return Pattern([run.wording(one.details), *of_yeses[:4]]).resembles(run.wording(other.details))
+
+    def is_note(self, run: Run, change: DataChange, asked: Question) -> bool:
+        """Whether a change is one that a no makes too, though it stops the work. A log line is such."""
+        noes = (no for no in asked.noes.values() if self.stops(no, asked))
+        return any(
+            (each.change.target, each.change.kind) == (change.target, change.kind)
+            and Pattern([no.wording(each.change.details)]).resembles(run.wording(change.details))
+            for no in noes
+            for each in self.work(no, asked.point)
+        )
 
     def went_through(
         self, run: Run, point: Point, loosely: bool = False, since: Point | None = None
@@ -300,7 +310,7 @@ class Baseline:
     def _are_alike(self, one: DataChange, other: DataChange) -> bool:
         if (one.target, one.kind) != (other.target, other.kind):
             return False
-        return one.kind == "added" or Pattern([Wording.of(one.summary)]).resembles(Wording.of(other.summary))
+        return one.kind == "added" or Pattern([Wording.of(one.details)]).resembles(Wording.of(other.details))
 
     def _rounds_until(self, run: Run, point: Point, visit: Visit | None) -> int:
         first = run.round_at(point)
@@ -318,5 +328,5 @@ def _by_target(work: Sequence[Lasting]) -> dict[tuple[str, str], str]:
     found: dict[tuple[str, str], str] = {}
     for each in work:
         key = each.change.target, each.change.kind
-        found[key] = f"{found.get(key, '')} {each.change.summary}"
+        found[key] = f"{found.get(key, '')} {each.change.details}"
     return found

@@ -21,7 +21,7 @@ _MOST_NOTES = 50_000
 
 def notes_file(code: Path) -> Path:
     """Each of its lines has a time, a process id, a line number and maybe a remark on that line."""
-    return code.with_name(f".{code.stem}.lines")
+    return code.with_name(f".{code.stem}.mrtr-notes")
 
 
 def run(name: str, *arguments: str) -> int:

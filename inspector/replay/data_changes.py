@@ -47,7 +47,7 @@ def unwatched_notes(before: Branch, after: Branch) -> Iterator[str]:
     """Names each watcher whose recorded changes cannot be compared."""
     recorded = {change.source for round in before.rounds for change in round.changes}
     for kind in sorted(recorded - set(_watchers(*after.rounds))):
-        yield f"the changes seen through {_WATCHERS[kind]} are not compared, as that was not watched this time"
+        yield f"the changes seen through {_WATCHERS[kind]} are not compared, as that is not watched now"
 
 
 def differing_changes(old: Round, new: Round, amounts: set[Decimal]) -> Iterator[tuple[str, Json, Json]]:

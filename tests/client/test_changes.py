@@ -38,13 +38,14 @@ def test_sqlite_is_seen_by_table_and_row_and_is_never_locked(ledger, journal):
             asked = server.call("pay")
             paid = asked.accept()
             assert [(change.target, change.kind) for change in paid.changes] == [
+                ("server.log", "added"),
                 ("shop.db charges", "added"),
                 ("shop.db holds", "removed"),
                 ("shop.db audit", "added"),
             ]
             assert (
-                lines(paid)[0].startswith(f'shop.db charges: added {{"id":{number},')
-                and "1250" in lines(paid)[0]
+                lines(paid)[1].startswith(f'shop.db charges: added {{"id":{number},')
+                and "1250" in lines(paid)[1]
             )
             assert [change.target for change in asked.changes] == ["shop.db holds", "shop.db audit"]
 
@@ -128,7 +129,7 @@ def test_changes_are_never_reported_as_none_when_nothing_watched(ledger, server)
 def test_the_command_prints_changes_and_history_keeps_them(mrtr, tmp_path):
     called = mrtr("call", "pay", "--auto", "--json", "--changes", "--cwd", tmp_path, "--", *LEDGER)
     printed = json.loads(called.stdout)
-    (charge, *_) = printed["rounds"][1]["changes"]
+    (_, charge, *_) = printed["rounds"][1]["changes"]
     assert (charge["source"], charge["target"]) == ("file", "shop.db charges") and "1250" in charge["summary"]
     assert "changed: shop.db charges: added" in called.stderr
     assert "shop.db charges: added" in mrtr("show", printed["id"]).stdout

@@ -39,6 +39,8 @@ def pay(params):
             charge(state)
         asked = {"sure": {"method": "elicitation/create", "params": FORM}}
         return {"resultType": "input_required", "requestState": state, "inputRequests": asked}
+    with Path("server.log").open("a") as log:
+        print("An answer came", file=log)
     if answer["action"] == "accept" and BUG != "forgets":
         charge(state)
     return done("Paid." if answer["action"] == "accept" else "Kept.")

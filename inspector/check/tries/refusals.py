@@ -147,7 +147,7 @@ def _ignored(trial: Trial, run: Run, said: str) -> Judgement:
     given = run.wording("")
     is_receipt = all(
         each.change.kind == "added"
-        and not {word.casefold() for word in run.wording(each.change.summary).words if word.isalnum()}
+        and not {word.casefold() for word in run.wording(each.change.details).words if word.isalnum()}
         & (given.given | given.answered)
         for each in work
     )

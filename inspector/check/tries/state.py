@@ -114,7 +114,7 @@ async def other_arguments(trial: Trial) -> Judgement:
     await trial.answer(run, lambda draft: replace(draft, call=call), to_end=True)
     changed = {name: value for name, value in other.items() if own.get(name) != value}
     new_words = Wording.of("", changed).given - Wording.of("", [own, trial.question.text]).given
-    done = [reply_text(run.last), *(each.change.summary for each in trial.baseline.work(run, trial.point))]
+    done = [reply_text(run.last), *(each.change.details for each in trial.baseline.work(run, trial.point))]
     used_them = bool(new_words & Wording.of("", done).given)
     said = f"{_about(trial)} was sent with its state, but with {clip_json(changed, 80)} for arguments"
     return _should_not_go_on(trial, run, rules.STATE_UNBOUND, said, mattered=used_them)

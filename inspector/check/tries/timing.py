@@ -67,6 +67,7 @@ def _done_again(trial: Trial, run: Run, first: Round, second: Round) -> list[Dat
         change
         for change in run.changes.get(second.id, ())
         if change.target not in trial.baseline.bookkeeping
+        and not trial.baseline.is_note(run, change, trial.question)
         and any(
             (earlier.target, earlier.kind) == (change.target, change.kind)
             and trial.baseline.is_like_change(run, earlier, change)

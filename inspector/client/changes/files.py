@@ -39,6 +39,7 @@ _JOURNALS = ("-wal", "-journal")
 # The inspector's own files, which may lie in the same folder.
 _OWN_FILE = re.compile(r"^inspector\.(format-\d+\.)?db|\.mrtr\.json$|\.mrtr-notes$")
 _COPY_ATTEMPTS = 3
+_GAINED_BYTES = 1000
 
 # The inode, size and times of a file, and then of its journals.
 Signature: TypeAlias = tuple[int, ...]
@@ -54,6 +55,8 @@ class _Snapshot:
     digest: str
     # For JSON: its bytes. For a database: the copy.
     content: bytes | Path | None = None
+    # For a file that is new or has only grown: the start of what it has gained.
+    gained: str = ""
 
 
 class Files:
@@ -100,7 +103,7 @@ class Files:
             old, signature = self._known.get(name), signatures.get(name)
             if old and old.signature == signature and not old.is_recent:
                 continue
-            new = self._snapshot(folder / name, signature) if signature else None
+            new = self._snapshot(folder / name, signature, old) if signature else None
             if compare and (old and old.digest) != (new and new.digest):
                 changes += self._compare(name, old, new, learn)
             if old and isinstance(old.content, Path):
@@ -111,7 +114,7 @@ class Files:
             self._known |= {name: new} if new else {}
         return changes[:MOST_CHANGES]
 
-    def _snapshot(self, path: Path, signature: Signature) -> _Snapshot | None:
+    def _snapshot(self, path: Path, signature: Signature, old: _Snapshot | None) -> _Snapshot | None:
         size, written = signature[1], max(signature[2::4])
         # Some file systems count whole seconds.
         is_recent = time.time_ns() - written < (2e9 if written % 10**9 == 0 else 2e7)
@@ -130,7 +133,10 @@ class Files:
             return unread
         is_json = path.suffix == ".json" and self._kept + len(data) <= _MOST_KEPT
         self._kept += len(data) * is_json
-        return _Snapshot(signature, is_recent, _digest(data), data if is_json else None)
+        start_of_new = old.signature[1] if old else 0
+        has_grown = old is None or _digest(data[:start_of_new]) == old.digest
+        gained = data[start_of_new:][:_GAINED_BYTES].decode(errors="replace") if has_grown else ""
+        return _Snapshot(signature, is_recent, _digest(data), data if is_json else None, gained)
 
     def _copy(self, path: Path) -> Path:
         """Copies a database with its journals, again if the server wrote meanwhile."""
@@ -161,10 +167,16 @@ class Files:
         self._restless |= {target} if learn else set()
         if target in self._restless:
             return []
-        kind: ChangeKind = "changed" if old and new else "added" if new else "removed"
+        gained = new.gained if new else ""
+        kind: ChangeKind = "removed" if not new else "changed" if old and not gained else "added"
         before, after = (snapshot.digest if snapshot else "" for snapshot in (old, new))
-        summary = f"{kind} the file" + (f" {name}" if name != target else "")
-        return [DataChange(self.kind, target, summary, kind, None, before, after)]
+        summary = f"{'added to' if old and gained else kind} the file" + (
+            f" {name}" if name != target else ""
+        )
+        if old and gained:
+            # Each addition stands by itself, as a new row does.
+            before = ""
+        return [DataChange(self.kind, target, summary, kind, None, before, after, gained)]
 
 
 def _signatures(folder: Path) -> dict[str, Signature] | None:

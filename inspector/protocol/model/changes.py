@@ -25,6 +25,13 @@ class DataChange:
     # They are never stored, as a short secret could be guessed from its digest.
     before: str = field(default="", compare=False)
     after: str = field(default="", compare=False)
+    # The text that a file has gained. It tells a log line from work, and is neither shown nor stored.
+    unshown: str = field(default="", compare=False, repr=False)
+
+    @property
+    def details(self) -> str:
+        """Gives all that is known of it, for comparing it with another change."""
+        return f"{self.summary} {self.unshown}"
 
     def __str__(self) -> str:
         return f"{self.target}: {self.summary}"
