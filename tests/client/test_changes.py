@@ -54,13 +54,13 @@ def test_json_is_seen_by_path_and_other_files_as_a_whole(ledger, tmp_path):
     with ledger() as server:
         assert lines(written(server, **{"a.json": '{"stock": {"tea": 3}}', "out/mail_17.txt": "Hi"})) == [
             'a.json: added {"stock":{"tea":3}}',
-            "out/mail_#.txt: added the file out/mail_17.txt",
+            "out/mail_#.txt: added 2 bytes (out/mail_17.txt)",
         ]
         assert lines(written(server, **{"a.json": '{"stock": {"tea": 2}}'})) == ["a.json /stock/tea: 3 → 2"]
         assert lines(written(server, **{"a.json": '{ "stock":{"tea":2} }', "out/mail_17.txt": "Hi"})) == []
         assert lines(written(server, **{"a.json": "{broken"})) == ["a.json: changed the file"]
         assert lines(written(server, **{"out/mail_17.txt": None}))[0].endswith(
-            "removed the file out/mail_17.txt"
+            "removed the file (out/mail_17.txt)"
         )
         assert (
             lines(written(server, **{".git/HEAD": "x", "node_modules/a.json": "{}", "__pycache__/a": "x"}))

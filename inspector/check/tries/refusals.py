@@ -50,7 +50,9 @@ async def refusal(trial: Trial) -> Judgement:
         return Judgement(f"The server asked something else instead. {reaction(trial.reply(run))}")
     if not baseline.acts_as_yes(run, asked):
         return await _left_behind_twice(trial, run, said) or Judgement(reaction(run.last))
-    if not baseline.sees_work(asked.point) and (early := await _left_behind_twice(trial, run, said)):
+    # The work may all have been done before the question, and only be noted after it.
+    is_only_noted = not baseline.sees_work(asked.point) or not baseline.ends_alike(run)
+    if is_only_noted and (early := await _left_behind_twice(trial, run, said)) and early.severity == "error":
         return early
     if _must_stop(baseline, asked, position, action):
         return _ignored(trial, run, said)

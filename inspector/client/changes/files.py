@@ -170,9 +170,9 @@ class Files:
         gained = new.gained if new else ""
         kind: ChangeKind = "removed" if not new else "changed" if old and not gained else "added"
         before, after = (snapshot.digest if snapshot else "" for snapshot in (old, new))
-        summary = f"{'added to' if old and gained else kind} the file" + (
-            f" {name}" if name != target else ""
-        )
+        grown = new.signature[1] - (old.signature[1] if old else 0) if new else 0
+        summary = f"added {grown} bytes" if kind == "added" else f"{kind} the file"
+        summary += f" ({name})" if name != target else ""
         if old and gained:
             # Each addition stands by itself, as a new row does.
             before = ""
