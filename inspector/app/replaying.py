@@ -266,13 +266,14 @@ def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, 
 async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
     if request.setup:
         # A process of ours may hold the old data open.
-        if request.server.command:
+        if request.server.program:
             await workspace.sessions.drop(request.server)
         await _run_setup(workspace, request)
 
 
 async def _run_setup(workspace: Workspace, request: ReplayRequest) -> None:
-    await run_setup(request.setup, workspace.limits.request_seconds, masker_for(request.server))
+    folder = await workspace.sessions.copy_of(request.server)
+    await run_setup(request.setup, workspace.limits.request_seconds, masker_for(request.server), folder)
 
 
 def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Session) -> None:

@@ -1,8 +1,7 @@
-"""Restarts a stdio server whenever its code is saved."""
+"""Restarts a server that the inspector starts whenever its code is saved."""
 
 import asyncio
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,12 +9,9 @@ from pathlib import Path
 
 from inspector.app.workspace import Workspace
 from inspector.client.configs.resolving import resolve
+from inspector.client.folders import CODE, code_folder, folder_of, typed_path
 from inspector.errors import InputError, InspectorError
 from inspector.protocol.model import Server
-
-# Only code counts. A server that writes its data beside its code would else be called without end.
-_CODE = re.compile(r"\.(py|[mc]?[jt]s|[jt]sx|cs|fs|dll|go|rs|java|kt|jar|rb|php|swift|sh)$")
-_PROJECT_FILES = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "*.csproj")
 
 
 @dataclass
@@ -54,12 +50,12 @@ class Watches:
 
     async def start(self, server: Server, folder: str = "") -> None:
         """Watches that folder, or else the one with the server's code. A running watch moves there."""
-        if not server.command:
+        if not server.program:
             raise InputError(
                 "Only a server that the inspector starts can be restarted when its files change."
             )
         resolved = resolve(server)
-        wanted = _path(resolved.cwd) / _path(folder) if folder else _folder_of(resolved)
+        wanted = folder_of(resolved) / typed_path(folder) if folder else code_folder(resolved)
         if folder and not os.path.isdir(wanted):  # noqa: PTH112
             raise InputError(f"There is no folder {wanted} to watch.")
         wanted = wanted.resolve()
@@ -75,7 +71,7 @@ class Watches:
 
     async def follow_edit(self, server: Server) -> None:
         """Moves the watch to where an edited server has its code, or ends it if there is no such place."""
-        if (watch := self.running.get(server.id)) and not (watch.chosen and server.command):
+        if (watch := self.running.get(server.id)) and not (watch.chosen and server.program):
             try:
                 await self.start(server)
             except InputError:
@@ -97,8 +93,9 @@ class Watches:
         try:
             async for _ in awatch(
                 watch.folder,
+                # A server that writes its data beside its code would else be called without end.
                 watch_filter=lambda change, name: (
-                    bool(_CODE.search(name)) and usual(change, os.path.relpath(name, watch.folder))
+                    bool(CODE.search(name)) and usual(change, os.path.relpath(name, watch.folder))
                 ),
                 recursive=not Path.home().is_relative_to(watch.folder),
                 ignore_permission_denied=True,
@@ -121,33 +118,6 @@ class Watches:
             await self._workspace.connect(server)
             watch.restarts, watch.restarted_at, watch.reruns = watch.restarts + 1, dropped_at, {}
         self.version += 1
-
-
-def _folder_of(server: Server) -> Path:
-    """Gives the folder of the command's last script, or else of its project, or else the one it runs in.
-
-    A launcher may change folder first, as in `uv --directory DIR run server.py`. So a script is looked
-    for in each folder that the command names before it.
-    """
-    cwd = _path(server.cwd).absolute()
-    folders, scripts, projects = [cwd], list[Path](), list[Path]()
-    for before, word in zip(("", *server.command), server.command, strict=False):
-        path = _path(word.partition("=")[2] if word.startswith("-") else word)
-        if os.path.isdir(cwd / path) and path.parts:  # noqa: PTH112
-            folders.append(cwd / path)
-            is_option = before.startswith("-") or word.startswith("-")
-            projects += [cwd / path] if is_option and _is_project(cwd / path) else []
-        elif _CODE.search(word):
-            scripts += [folder / path for folder in folders if os.path.isfile(folder / path)]  # noqa: PTH113
-    return scripts[-1].parent if scripts else projects[0] if projects else cwd
-
-
-def _is_project(folder: Path) -> bool:
-    return any(any(folder.glob(name)) for name in _PROJECT_FILES)
-
-
-def _path(typed: str) -> Path:
-    return Path(os.path.expanduser(typed))  # noqa: PTH111 - Path raises for an unknown user
 
 
 async def _cancel(task: asyncio.Task[None] | None) -> None:

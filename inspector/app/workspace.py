@@ -63,7 +63,7 @@ class Workspace:
         await self.sessions.__aexit__(kind, error, trace)
 
     async def connect(self, server: Server) -> Session:
-        """The open session with this server, or a new one. A stdio server that has ended starts again."""
+        """The open session with this server, or a new one. A program that has ended starts again."""
         while True:
             try:
                 return await self.sessions.get(server)
@@ -75,11 +75,11 @@ class Workspace:
                 raise
 
     async def use_current_code(self, server: Server) -> None:
-        """Ends a stdio server's process, so that the next call runs the code as it is on disk.
+        """Ends the process of a started server, so that the next call runs the code as it is on disk.
 
         A test of the server calls this first. It refuses while that would cut another call short.
         """
-        if server.command and (session := self.sessions.current(server)):
+        if server.program and (session := self.sessions.current(server)):
             if session.busy:
                 raise InputError(
                     f"“{server.name}” has to start anew to run its latest code, but another call is still "

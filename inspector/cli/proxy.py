@@ -10,6 +10,7 @@ from inspector.app.servers import ServerOptions
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.server import named_server, proxy_options
 from inspector.client.sessions import Sessions
+from inspector.errors import InputError
 from inspector.protocol.model import Server
 from inspector.serve.proxy_key import proxy_key
 from inspector.store import Store
@@ -30,6 +31,8 @@ def proxy(options: ServerOptions, port: int | None) -> None:
     )
 
     server, folder = _named(options), data_dir()
+    if server.copy:
+        raise InputError(f"“{server.name}” is set to run in a scratch copy, which the proxy does not make.")
 
     async def run() -> int:
         async with Sessions(options.limits(), folder) as sessions:

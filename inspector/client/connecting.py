@@ -4,13 +4,17 @@ import asyncio
 from dataclasses import replace
 
 from inspector.client.diagnosis import ConnectError, connect_error
+from inspector.client.folders import folder_of
+from inspector.client.hosts import Host
 from inspector.client.lists import list_frames, read_lists
 from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.client.transports import Transport
 from inspector.client.transports.addresses import checked_url
+from inspector.client.transports.http_process import WithProcess
 from inspector.client.transports.stdio import Stdio
+from inspector.errors import Setting
 from inspector.limits import PROBE_SECONDS, Limits
 from inspector.protocol import messages, negotiation
 from inspector.protocol.catalog import catalog, exchanges
@@ -28,7 +32,7 @@ _DISCOVERED = "server/discover lists it."
 async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:
     if not server.command:
         checked_url(server.url)
-    attempt = _Attempt(server, limits, traffic or Traffic(keeps=False))
+    attempt = _Attempt(server, await Host.of(server).place(server), limits, traffic or Traffic(keeps=False))
     chosen = None
     try:
         session = await attempt.greet()
@@ -48,9 +52,11 @@ async def connect(server: Server, limits: Limits, traffic: Traffic | None = None
 
 
 class _Attempt:
-    def __init__(self, server: Server, limits: Limits, traffic: Traffic) -> None:
+    def __init__(self, server: Server, placed: Server, limits: Limits, traffic: Traffic) -> None:
+        """`placed` is the server as its program is started. It is never shown or recorded."""
         self.sessions: list[Session] = []
         self._server = server
+        self._placed = placed
         self._limits = limits
         self._traffic = traffic
         self._patience = min(limits.silence_seconds, PROBE_SECONDS)
@@ -65,7 +71,7 @@ class _Attempt:
         if profile and pinned != MODERN and (offered := legacy_offered_by(profile)):
             return await self._greet_legacy(offered, f"{profile.title} offers {offered}.", None)
         if self._server.command:
-            session = await self._open(Stdio(self._server))
+            session = await self._open(Stdio(self._placed))
         else:
             # The HTTP transports load httpx, which the first page and a command's server do not need.
             from inspector.client.transports.streamable_http import StreamableHttp
@@ -131,7 +137,7 @@ class _Attempt:
                 raise self._failed()
             if reusable:
                 await reusable.close()
-            session = await self._open(Stdio(self._server))
+            session = await self._open(Stdio(self._placed))
         else:
             from inspector.client.transports.session_http import SessionHttp
 
@@ -149,7 +155,10 @@ class _Attempt:
         raise self._failed()
 
     async def _open(self, transport: Transport) -> Session:
-        server = self._server
+        server, process = self._server, None
+        if server.start:
+            process = Host.of(server).process(self._placed, self._limits.silence_seconds)
+            transport = WithProcess(transport, process)
         capabilities, address = declared_by(server), address_of(server)
         connection = Connection(
             new_id(),
@@ -163,10 +172,11 @@ class _Attempt:
             profile=server.profile,
         )
         self.sessions.append(session := Session(server, transport, connection, self._limits, self._traffic))
+        session.folder = folder_of(self._placed) if server.program else None
         if frames := await session.open():
             self._steps.append(frames)
             if frames[-1].failure:
-                raise self._failed()
+                raise self._failed(*(process.advice if process else ()))
         return session
 
     async def _initialize(self, session: Session, revision: str, reason: str) -> bool:
@@ -185,7 +195,7 @@ class _Attempt:
         )
         return True
 
-    def _failed(self, *advice: str) -> ConnectError:
+    def _failed(self, *advice: str | Setting) -> ConnectError:
         return connect_error(address_of(self._server), self._steps, advice)
 
 

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
 from inspector.client.connecting import connect
+from inspector.client.hosts import Host
 from inspector.client.profiles.conduct import declared_by, legacy_offered_by
 from inspector.client.session import Session
 from inspector.limits import Limits
@@ -35,8 +37,13 @@ class OwnSessions:
         second: Server | None = None,
         identity: Server | None = None,
         lifetime: float = 0,
+        *,
+        shares_data: bool = False,
     ) -> None:
-        """Takes servers as a session has them, with their variables filled in."""
+        """Takes servers as a session has them, with their variables filled in.
+
+        These sessions get their own scratch copy and HTTP process, unless they are to share that session's.
+        """
         # Of the server's state, in seconds.
         self._lifetime = lifetime
         self._server = server
@@ -44,14 +51,29 @@ class OwnSessions:
         self._second = second
         self._identity = identity
         self._open: dict[str, Session] = {}
+        self._shares_data = shares_data
+        self._host = Host.of(server)
+        self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        if not self._shares_data:
+            self._host = await self._stack.enter_async_context(self._host.apart(self._server))
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        await asyncio.gather(*(session.close() for session in self._open.values()))
+        async with self._stack:
+            await self._close_all()
+
+    async def reset(self) -> None:
+        """Closes all its sessions. The next ones have a fresh process, and with `copy` the first data."""
+        await self._close_all()
+        await self._host.reset()
+
+    async def _close_all(self) -> None:
+        sessions, self._open = self._open.values(), {}
+        await asyncio.gather(*(session.close() for session in sessions))
 
     async def start(self, edits: Sequence[Edit] = ()) -> Session:
         """Gives the session that these edits of a first round choose."""
@@ -87,8 +109,8 @@ class OwnSessions:
         """Why it cannot be met; empty when it can."""
         if connection.revision in LEGACY:
             return f"{connection.revision} has no retries"
-        if precondition == "restart" and not self._server.command:
-            return "only a stdio server can be restarted"
+        if precondition == "restart" and not self._server.program:
+            return "only a server that the inspector starts can be restarted"
         if precondition == "second instance" and not (self._server.command or self._second):
             return "it needs the URL of a second instance"
         if precondition == "second identity" and not self._identity:
@@ -107,15 +129,20 @@ class OwnSessions:
             return await self._session(precondition, self._second or self._server)
         if precondition == "second identity":
             assert self._identity
-            return await self._session(precondition, self._identity)
+            # It is another user of the same process, whatever its own settings start.
+            ours = self._server
+            identity = replace(self._identity, start=ours.start, env=ours.env, cwd=ours.cwd, copy=ours.copy)
+            return await self._session(precondition, identity)
         key = next((key for key, each in self._open.items() if each is session), precondition)
         if self._open.pop(key, None):
             await session.close()
+        if precondition == "restart":
+            await self._host.stop()
         return await self._session(key, session.server)
 
     async def _session(self, key: str, server: Server) -> Session:
         if key in self._open and self._open[key].failure:
             await self._open.pop(key).close()
         if key not in self._open:
-            self._open[key] = await connect(server, self._limits)
+            self._open[key] = await connect(self._host.hosting(server), self._limits)
         return self._open[key]

@@ -63,6 +63,8 @@ class Session:
         self.server = server
         self.connection = connection
         self.limits = limits
+        # The folder that the server's process runs in. None for a server that the inspector did not start.
+        self.folder: Path | None = None
         # By round id: the calls that stay open while a person answers the server's own requests.
         self.held: dict[str, Recording] = {}
         # How many watches want each resource, on the revisions where a session has one subscription to it.

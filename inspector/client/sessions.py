@@ -11,18 +11,22 @@ from inspector.client.auth import SignIns
 from inspector.client.changes.watch import own_watch
 from inspector.client.configs.resolving import resolve
 from inspector.client.connecting import connect
+from inspector.client.hosts import Host
 from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
 from inspector.client.traffic import Traffic
 from inspector.client.transports.playground_process import PlaygroundProcess
 from inspector.limits import Limits
-from inspector.protocol.model import BUILT_IN_MODES, Server
+from inspector.protocol.model import BUILT_IN_MODES, Server, failure_frame
 
 
 @dataclass
 class _Slot:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     traffic: Traffic = field(default_factory=Traffic)
+    host: Host = field(default_factory=Host)
+    # The folder that the host copies, if it does.
+    copied: str | None = None
     opened_for: Server | None = None
     session: Session | None = None
     watching: asyncio.Task[None] | None = None
@@ -45,7 +49,10 @@ class Sessions:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        await asyncio.gather(*map(_close, self._slots.values()))
+        try:
+            await asyncio.gather(*map(_close, self._slots.values()))
+        finally:
+            await asyncio.gather(*(slot.host.close() for slot in self._slots.values()))
         await asyncio.gather(*(each.stop() for each in self._playgrounds.values()))
 
     @property
@@ -75,13 +82,13 @@ class Sessions:
         return next((session for session in sessions if round_id in session.held), None)
 
     async def get(self, server: Server) -> Session:
-        """Connects if need be. That also starts a stdio server again after it has ended."""
+        """Connects if need be. That also starts a server's program again after it has ended."""
         slot = self._slot(server)
         async with slot.lock:
             if session := self.current(server):
                 return session
             await _close(slot)
-            session = await connect(await self.locate(server), self._limits, slot.traffic)
+            session = await connect(await self._hosted(server), self._limits, slot.traffic)
             slot.opened_for, slot.session = server, session
             if self._watch_lists and (watch := own_watch(session)):
                 # In a page, the wait for clocks to tick then passes before the first call.
@@ -98,9 +105,27 @@ class Sessions:
         return resolve(server).signed_in_by(self.sign_ins)
 
     async def drop(self, server: Server) -> None:
-        """Ends the session, with its calls and its process."""
+        """Ends the session, with its calls and its process. A scratch copy keeps its data."""
         async with self._slot(server).lock:
             await _close(self._slot(server))
+
+    async def forget(self, server: Server) -> None:
+        """Ends the session, and removes the scratch copy too."""
+        async with (slot := self._slot(server)).lock:
+            await _close(slot)
+            await slot.host.close()
+
+    async def copy_of(self, server: Server) -> Path | None:
+        """Gives the folder of the server's scratch copy, which it makes if need be. None without `copy`."""
+        async with (slot := self._slot(server)).lock:
+            return await slot.host.folder(await self._hosted(server)) if server.copy else None
+
+    async def _hosted(self, server: Server) -> Server:
+        slot, located = self._slot(server), await self.locate(server)
+        if (copied := located.cwd if located.copy else None) != slot.copied:
+            await slot.host.close()
+            slot.copied = copied
+        return slot.host.hosting(located)
 
     def _slot(self, server: Server) -> _Slot:
         return self._slots[server.id or server.name]
@@ -114,3 +139,6 @@ async def _close(slot: _Slot) -> None:
         await asyncio.wait([watching])
     if session:
         await session.close()
+    if await slot.host.stop():
+        # As on stdio, this marks where one process's output ends.
+        slot.traffic.add(failure_frame("interrupted", "The inspector stopped the server."))

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import IO
 
 from inspector.errors import InputError
@@ -42,22 +43,27 @@ def waiting_for(subject: str, seconds: float) -> Iterator[None]:
             tell("")
 
 
-async def run_setup(line: str, seconds: float, masker: Masker) -> None:
-    """Runs the command that resets a server's data. What it prints is dropped, unless it fails."""
-    await _run(line, "setup", seconds, masker, keeps_output=False)
+async def run_setup(line: str, seconds: float, masker: Masker, folder: Path | None = None) -> None:
+    """Runs the command that resets a server's data. What it prints is dropped, unless it fails.
+
+    `folder` is the server's scratch copy, if it has one.
+    """
+    await _run(line, "setup", seconds, masker, folder, keeps_output=False)
 
 
-async def read_command(line: str, seconds: float, masker: Masker) -> str:
+async def read_command(line: str, seconds: float, masker: Masker, folder: Path | None = None) -> str:
     """Runs the command that reads a server's data, and gives its output without the server's credentials."""
-    return await _run(line, "effects", seconds, masker, keeps_output=True)
+    return await _run(line, "effects", seconds, masker, folder, keeps_output=True)
 
 
-async def _run(line: str, purpose: str, seconds: float, masker: Masker, keeps_output: bool) -> str:
+async def _run(
+    line: str, purpose: str, seconds: float, masker: Masker, folder: Path | None, keeps_output: bool
+) -> str:
     named = f"The {purpose} command"
     # Files and not pipes, which a process that it leaves running would keep open.
     with tempfile.TemporaryFile("a+b") as out, tempfile.TemporaryFile("a+b") as errors:
         process = await asyncio.create_subprocess_shell(
-            line, stdin=subprocess.DEVNULL, stdout=out, stderr=errors
+            line, stdin=subprocess.DEVNULL, stdout=out, stderr=errors, cwd=folder
         )
         try:
             with waiting_for(f"the {purpose} command", seconds):

@@ -60,7 +60,7 @@ class Replay:
         server = replace(session.server, profile=session.server.profile or recorded)
         if server == session.server and not kinds & {PreconditionEdit, *STARTING_EDITS}:
             return await self._run(session, branch, None, attended)
-        async with OwnSessions(server, session.limits) as own_sessions:
+        async with OwnSessions(server, session.limits, shares_data=True) as own_sessions:
             try:
                 own = await own_sessions.start(branch.rounds[0].edits)
             except UnreachableError:

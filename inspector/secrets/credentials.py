@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from inspector.protocol.model import Frame, Server
+from inspector.protocol.model import Frame, Live, Server
 from inspector.secrets.echoes import DISTINCTIVE
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark, mark
@@ -71,6 +71,11 @@ def address_of(server: Server) -> str:
     return Masker(
         (name, value) for name, value in masker_for(server).secrets if looks_secret(name)
     ).hide_text(shown)
+
+
+def start_of(server: Server) -> str:
+    """Gives the command line that starts an HTTP server, with no credentials."""
+    return address_of(replace(server, command=server.start, live=Live())) if server.start else ""
 
 
 def _arguments(command: Sequence[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:

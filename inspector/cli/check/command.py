@@ -39,7 +39,7 @@ from inspector.protocol.model import Call, Server
 from inspector.protocol.reading import call_of
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import as_object
-from inspector.secrets.credentials import address_of
+from inspector.secrets.credentials import address_of, start_of
 from inspector.store import Store
 
 _NOUNS = {"check": "check", "explore": "exploration"}
@@ -164,9 +164,11 @@ def _ask_consent() -> None:
 
 def _naming(server: Server) -> str:
     """Names the server at the end of a command, without its credentials."""
+    flags = "--copy " if server.copy else ""
     if server.command and not server.id:
-        return f"-- {address_of(server)}"
-    return f"-t {shlex.quote(server.name if server.id else address_of(server))}"
+        return f"{flags}-- {address_of(server)}"
+    flags += f"--start {shlex.quote(start_of(server))} " if server.start else ""
+    return f"{flags}-t {shlex.quote(server.name if server.id else address_of(server))}"
 
 
 def _print_results(flags: Flags, summary: Summary, naming: str, error: str) -> None:

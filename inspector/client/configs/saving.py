@@ -36,6 +36,8 @@ def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> lis
             kept = replace(
                 server, id=old.id, capabilities=old.capabilities, ca_file=old.ca_file, supplied=old.supplied
             )
+            kept = replace(kept, changes=old.changes, spans=old.spans, state_key=old.state_key)
+            kept = replace(kept, copy=old.copy and bool(kept.program))
             one = Placed(supplying(kept, dict(server.supplied)), "replaced", True)
             replaceable.remove(server.name)
         elif server.name in taken:

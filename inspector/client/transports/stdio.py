@@ -5,10 +5,10 @@ import os
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from inspector.client.command_line import batch_line
+from inspector.client.folders import folder_of
 from inspector.client.transports import Listener
 from inspector.client.transports.process_tree import ProcessTree, describe_exit, locate, own_group
 from inspector.limits import MESSAGE_BYTES, MIB
@@ -38,6 +38,8 @@ class Stdio(asyncio.SubprocessProtocol):
     shared = True
     takes_responses = True
     waits_for_logs = True
+    # When it does not, stdout is a log like stderr, and closing stdin is no request to stop.
+    speaks_on_pipes = True
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -55,9 +57,9 @@ class Stdio(asyncio.SubprocessProtocol):
 
     async def open(self, listener: Listener) -> list[Frame]:
         self._listener = listener
-        program, *arguments = self._server.command
+        program, *arguments = self._server.program
         env = {**os.environ, **dict(self._server.env)}
-        folder = Path(os.path.expanduser(self._server.cwd)).absolute()  # noqa: PTH111 - as in `locate`
+        folder = folder_of(self._server)
         try:
             if not folder.is_dir():
                 return [failure_frame("unreachable", f"The folder {folder} does not exist.")]
@@ -104,12 +106,15 @@ class Stdio(asyncio.SubprocessProtocol):
     def exit_code(self) -> int:
         return (self._process and self._process.get_returncode()) or 0
 
+    @property
+    def last_words(self) -> str:
+        return _telling([line[-1000:].decode(errors="replace") for line in self._last_words])
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd != _STDOUT:
-            lines = self._stderr.feed(data)
-            self._say_stderr(
-                [*lines, self._stderr.flush()] if self._stderr.held > _STDERR_LINE_BYTES else lines
-            )
+        if fd != _STDOUT or not self.speaks_on_pipes:
+            log = self._stdout if fd == _STDOUT else self._stderr
+            lines = log.feed(data)
+            self._say_stderr([*lines, log.flush()] if log.held > _STDERR_LINE_BYTES else lines)
         elif not self._failure:
             lines = self._stdout.feed(data)
             if max(self._stdout.held, 0, *map(len, lines)) > MESSAGE_BYTES:
@@ -123,9 +128,11 @@ class Stdio(asyncio.SubprocessProtocol):
         self._fail(failure_frame("limit", f"The server wrote a line of more than {limit}."))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == _STDOUT:
+        if fd == _STDOUT and self.speaks_on_pipes:
             self._say_stdout([self._stdout.flush()])
             self._ending.set()
+        elif fd == _STDOUT:
+            self._say_stderr([self._stdout.flush()])
 
     def process_exited(self) -> None:
         self._exited.set()
@@ -170,7 +177,7 @@ class Stdio(asyncio.SubprocessProtocol):
             while not await _wait(self._ending, _CENSUS_SECONDS):
                 tree.remember_descendants()
             self.end_input()
-            await _wait(self._exited, _GRACE_SECONDS)
+            await _wait(self._exited, _GRACE_SECONDS if self.speaks_on_pipes else 0)
             by_itself = self._exited.is_set()
             await _wait(self._drained, _LAST_WORDS_SECONDS if by_itself else 0)
             tree.end(forcibly=False)
@@ -184,8 +191,7 @@ class Stdio(asyncio.SubprocessProtocol):
             self._fail(failure_frame("interrupted", "The inspector stopped the server."))
             return
         ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
-        words = _telling([line[-1000:].decode(errors="replace") for line in self._last_words])
-        sentence = f"The server process {ended}."
+        sentence, words = f"The server process {ended}.", self.last_words
         silent = failure_frame("closed", f"{sentence} It wrote nothing to stderr.")
         self._fail(Crash(sentence, words).frame if words else silent)
 
@@ -199,6 +205,12 @@ def _telling(lines: list[str]) -> str:
         if first := earlier[at : at + _LAST_WORDS_LINES // 2]:
             last = [*first, *(["…"] if at + len(first) < len(earlier) else []), *last]
     return "\n".join(last).strip("\r\n")
+
+
+async def wait_for_log_of(frame: Frame) -> None:
+    """Gives the server a moment to log the cause, if this frame of its response may tell of a crash."""
+    if _may_be_crash(frame) or (frame.http and frame.http.status >= 500):
+        await asyncio.sleep(_LOG_SECONDS)
 
 
 def _may_be_crash(frame: Frame) -> bool:

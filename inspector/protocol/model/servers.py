@@ -64,6 +64,8 @@ class Live:
     # Why its saved credentials cannot be read.
     locked: str = ""
     bearers: Bearers | None = field(default=None, compare=False, repr=False)
+    # Where its program runs: a `client.hosts.Host`.
+    host: object = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -122,8 +124,9 @@ class Server:
         return self.live.bearers.of(self) if self.live.bearers else None
 
     def at(self, url: str) -> Self:
-        """Another instance of this server."""
-        return replace(self, url=url, live=replace(self.live, written_address=""))
+        """Another instance of this server, which the inspector does not start."""
+        live = replace(self.live, written_address="", host=None)
+        return replace(self, url=url, start=(), copy=False, live=live)
 
     def signed_in_by(self, bearers: Bearers | None) -> Self:
         return replace(self, live=replace(self.live, bearers=bearers))

@@ -63,7 +63,7 @@ def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Roun
 
 
 def watch_view(bench: Workbench, server: Server | None, first: Round) -> WatchView | None:
-    if not (server and server.command and bench.runs_code):
+    if not (server and server.program and bench.runs_code):
         return None
     if not (watch := bench.watches.running.get(server.id)):
         return WatchView()

@@ -20,7 +20,7 @@ async def resume_tasks(bench: Workbench) -> None:
             connection = conversation.connection(round)
             server = bench.store.servers.find(connection.server_id)
             # A command is started only when a person asks for it.
-            if server and server.url and not server.command and not connection.client:
+            if server and server.url and not server.program and not connection.client:
                 draft = retry(round)
                 bench.jobs.begin(draft.id, partial(_resume, bench, server, draft), draft)
 

@@ -16,7 +16,7 @@ from inspector.protocol.model import Headers, OAuth, Server
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import parse_lines
 from inspector.schema.posting import typed_text
-from inspector.secrets.credentials import address_of
+from inspector.secrets.credentials import address_of, start_of
 from inspector.secrets.marks import KeptSecrets
 from inspector.secrets.names import mask_url
 
@@ -43,6 +43,9 @@ class ServerForm:
             "headers": "\n".join(f"{name}: {kept.hide(name, value)}" for name, value in saved.headers),
             "env": "\n".join(f"{name}={kept.hide(name, value)}" for name, value in saved.env),
             "url": self._address(),
+            "start": self._line(saved.start, start_of(saved)),
+            "copy": "on" if saved.copy else "",
+            "state_key": kept.hide("state_key", saved.state_key),
             "ca_file": saved.ca_file,
             "cwd": saved.cwd,
             "protocol": saved.protocol,
@@ -77,22 +80,25 @@ class ServerForm:
         if protocol not in ("auto", *REVISIONS):
             self.problems["protocol"] = "Choose one of these revisions, or auto."
         server = self._over_http() if self.kind == "url" else self._over_stdio()
+        state_key = self._checked("state_key", self._kept.restore) or ""
         if self.problems:
             return None
-        return replace(server, name=self.typed["name"] or default_name(server), protocol=protocol)
+        name = self.typed["name"] or default_name(server)
+        return replace(server, name=name, protocol=protocol, state_key=state_key)
 
     def _over_http(self) -> Server:
         self._checked("ca_file", trust)
-        return replace(
+        assigned, start = self._checked("start", self._start) or ({}, ())
+        server = replace(
             self.saved,
             url=self._checked("url", self._url) or "",
             headers=self._checked("headers", self._headers) or (),
             ca_file=self.typed["ca_file"],
             oauth=self._oauth(),
             command=(),
-            env=(),
-            cwd="",
+            start=start,
         )
+        return self._with_process(server, assigned) if start else replace(server, env=(), cwd="", copy=False)
 
     def _oauth(self) -> OAuth:
         texts = {name: self.typed[name] for name in _OAUTH_TEXTS}
@@ -106,20 +112,28 @@ class ServerForm:
 
     def _over_stdio(self) -> Server:
         assigned, command = self._checked("url", self._command) or ({}, ())
+        without_url = replace(self.saved, url="", headers=(), ca_file="", oauth=OAuth(), start=())
+        return self._with_process(replace(without_url, command=command), assigned)
+
+    def _with_process(self, server: Server, assigned: dict[str, str]) -> Server:
+        """Adds the settings of a program. `assigned` has the variables that were typed in front of it."""
         env = (self._checked("env", self._environment) or {}) | assigned
         folder = self.typed["cwd"]
         # The command must go on working when the inspector is started from somewhere else.
-        as_saved = self.saved.from_config or (self.saved.command and folder == self.saved.cwd)
+        as_saved = self.saved.from_config or (self.saved.program and folder == self.saved.cwd)
         if not (as_saved or folder.startswith("~")):
             folder = str(Path(folder).absolute())
-        without_url = replace(self.saved, url="", headers=(), ca_file="", oauth=OAuth())
-        return replace(without_url, command=command, env=tuple(env.items()), cwd=folder)
+        return replace(server, env=tuple(env.items()), cwd=folder, copy=bool(self.typed["copy"]))
 
     def _address(self) -> str:
         if not self.saved.command:
             return self._kept.hide_like(mask_url(self.saved.url), self.saved.url)
-        masked, words = "\0".join(_masked_words(self.saved)), "\0".join(self.saved.command)
-        return command_line.join(self._kept.hide_like(masked, words).split("\0"))
+        return self._line(self.saved.command, address_of(self.saved))
+
+    def _line(self, words: tuple[str, ...], masked: str) -> str:
+        """Gives a command line with marks where `masked` has them."""
+        hidden = self._kept.hide_like("\0".join(_masked_words(masked)), "\0".join(words))
+        return command_line.join(hidden.split("\0")) if words else ""
 
     def _url(self, text: str) -> str:
         url = self._kept.restore(text)
@@ -136,9 +150,17 @@ class ServerForm:
             return {}, self.saved.command
         if _URL_WITH_NO_SCHEME.fullmatch(text):
             raise InputError("If this is a URL, put http:// or https:// in front of it.")
+        return self._words(text, "Give the server's URL, or the command that starts it.")
+
+    def _start(self, text: str) -> tuple[dict[str, str], tuple[str, ...]]:
+        if text == self._drawn["start"]:
+            return {}, self.saved.start
+        return self._words(text, "Give the command that starts the server.") if text else ({}, ())
+
+    def _words(self, text: str, if_missing: str) -> tuple[dict[str, str], tuple[str, ...]]:
         env, command = command_line.leading_assignments([*map(self._kept.restore, command_line.split(text))])
         if not (command and command[0]):
-            raise InputError("Give the server's URL, or the command that starts it.")
+            raise InputError(if_missing)
         return env, command
 
     def _environment(self, text: str) -> dict[str, str]:
@@ -161,9 +183,9 @@ class ServerForm:
             return None
 
 
-def _masked_words(server: Server) -> list[str]:
+def _masked_words(line: str) -> list[str]:
     try:
-        return shlex.split(address_of(server))
+        return shlex.split(line)
     except ValueError:
         # A secret that holds a quote took it along. Matching nothing hides the whole command.
         return []

@@ -13,6 +13,7 @@ from inspector.errors import InputError, InspectorError, SignInRequiredError
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import BUILT_IN_MODES, Server, new_id
+from inspector.secrets.credentials import start_of
 from inspector.web import urls
 from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted, draft_id
@@ -70,7 +71,9 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         details=server_details(session.connection) if session else None,
         failure=bench.failures.get(server.id),
         sign_in=await sign_in_view(bench, server),
-        output=process_output(bench.sessions.traffic(server)) if server.command else None,
+        output=process_output(bench.sessions.traffic(server)) if server.program else None,
+        start=start_of(server),
+        folder=session and session.folder,
         tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
         switches=[(switch, label, declares(declared, switch)) for switch, label in SWITCHES.items()],
@@ -112,7 +115,7 @@ async def edit(request: Request, bench: Bench, posted: Posted, server_id: str) -
 async def remove(bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
     await bench.watches.stop(server.id)
-    await bench.sessions.drop(server)
+    await bench.sessions.forget(server)
     others = [each for each in bench.store.servers.all() if each.id != server.id]
     how = await bench.sessions.sign_ins.sign_out_for_good(server, others)
     await bench.store.servers.remove(server_id)
@@ -146,6 +149,14 @@ async def restart(bench: Bench, server_id: str) -> Response:
 @router.post("/servers/{server_id}/capabilities")
 async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = replace(bench.store.servers.get(server_id), capabilities=declaring(posted))
+    return await _connect(bench, await bench.store.servers.save(server))
+
+
+@router.post("/servers/{server_id}/inside")
+async def look_inside(bench: Bench, posted: Posted, server_id: str) -> Response:
+    server = bench.store.servers.get(server_id)
+    copy = "copy" in posted and bool(server.program)
+    server = replace(server, changes="changes" in posted, spans="spans" in posted, copy=copy)
     return await _connect(bench, await bench.store.servers.save(server))
 
 
