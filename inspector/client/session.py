@@ -73,9 +73,13 @@ class Session:
             transport, masker_for(server), traffic, self._answer_unattended, server.bearer
         )
         self._ids = count(1)
-        self.folder = Path(server.cwd).expanduser().absolute() if server.command else None
         # It is made when the first round is to be watched.
         self.watch: Watch | None = None
+
+    @property
+    def scratch_copy(self) -> Path | None:
+        """The folder of the server's copy, if it runs in one. The user's commands for its data run there."""
+        return self.folder if self.server.copy else None
 
     @property
     def failure(self) -> Frame | None:

@@ -122,7 +122,7 @@ class Probe:
         """An error is a reading too, as a round may have deleted what the probe reads."""
         if isinstance(self.source, str):
             seconds = session.limits.request_seconds
-            return _opened(await read_command(self.source, seconds, session.masker))
+            return _opened(await read_command(self.source, seconds, session.masker, session.scratch_copy))
         with waiting_for(f"the probe “{clip(self.name, 80)}”", session.limits.request_seconds):
             got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
         if not self.named:
