@@ -43,6 +43,7 @@ from inspector.check.plan import BUDGET
 from inspector.check.report import Command, Report
 from inspector.client.lists import read_tasks
 from inspector.client.model import Model, key_from_environment
+from inspector.client.sealing import state_key
 from inspector.client.session import Session
 from inspector.client.subscription import subscribe
 from inspector.errors import InputError, UnreachableError
@@ -268,6 +269,7 @@ class AsyncServer(ServerFacts):
         recorded = self._use.workspace.store.conversations.get(conversation_id)
         tree = self._trees.setdefault(conversation_id, Tree(recorded))
         tree.recorded = recorded
+        tree.key = state_key(self._use.server, self._use.workspace.sessions)
         tree.secrets.update(text for _, text in (source.secrets if source else ()))
         return tree
 
@@ -320,7 +322,12 @@ class AsyncRound(RecordedRound):
             conversation = self._server._grown(self._round.conversation_id).recorded
             parent = conversation.round(self._round.id)
             draft = draft_after(
-                conversation, self._round, responses_to(self._outcome.asks), validate, edits or {}
+                conversation,
+                self._round,
+                responses_to(self._outcome.asks),
+                validate,
+                edits or {},
+                self._tree.key,
             )
             last = await self._server._run(
                 *branch_from(session, conversation, draft, self._retries), self._retries

@@ -8,7 +8,8 @@ from typing import Any, TypedDict
 from inspector.answers.given import ACTIONS
 from inspector.answers.source import answering, faults
 from inspector.api.answers import StateChoice, as_json
-from inspector.api.recordings import keys_of
+from inspector.api.recordings import keys_of, readable
+from inspector.client.sealing import StateKey
 from inspector.errors import InputError
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import Ask, Call, Conversation, Draft, HeadersEdit, RawEdit, Round, StateEdit
@@ -23,6 +24,8 @@ class Edits(TypedDict, total=False):
     """The keywords of `answer` that depart from the correct retry."""
 
     state: Any
+    payload: Any
+    seal: bool
     arguments: Mapping[str, Any]
     headers: Mapping[str, str | None]
     raw: str
@@ -54,14 +57,22 @@ def replying(asks: tuple[Ask, ...], kind: str, method: str, response: Json) -> J
 
 
 def draft_after(
-    conversation: Conversation, round: Round, given: Mapping[str, Any], validate: bool, edits: Edits
+    conversation: Conversation,
+    round: Round,
+    given: Mapping[str, Any],
+    validate: bool,
+    edits: Edits,
+    key: StateKey,
 ) -> Draft:
     for name in edits.keys() - Edits.__annotations__.keys():
         raise TypeError(f"answer() has no keyword {name}=. Responses go in a dict, by the key of their ask.")
     if not isinstance(edits.get("raw", ""), str):
         raise InputError("raw= takes the text of the message.")
     asks = {ask.key: ask for ask in outcome(round).asks}
-    responses = {key: _spelled_out(asks.get(key), each) for key, each in as_json(given, "The answer").items()}
+    responses = {
+        asked: _spelled_out(asks.get(asked), response)
+        for asked, response in as_json(given, "The answer").items()
+    }
     if validate and "raw" not in edits:
         _refuse_invalid(asks, responses)
     if edits and outcome(round).once:
@@ -77,11 +88,24 @@ def draft_after(
         draft = with_edit(
             draft, StateEdit(ABSENT if state is StateChoice.DROP else as_json(state, "The state"))
         )
+    if "payload" in edits or "seal" in edits:
+        draft = with_edit(draft, StateEdit(_with_payload(outcome(round).state, edits, key)))
     if "headers" in edits:
         if conversation.connection(round).transport == "stdio":
             raise InputError("stdio has no headers.")
         draft = with_edit(draft, HeadersEdit(dict(edits["headers"])))
     return with_edit(draft, RawEdit(edits["raw"])) if "raw" in edits else draft
+
+
+def _with_payload(issued: Json, edits: Edits, key: StateKey) -> Json:
+    """Gives the state that holds the edited payload, encoded and sealed as the issued one is."""
+    if "payload" not in edits or "state" in edits:
+        raise InputError("Give either state=, or payload= with an optional seal=.")
+    seal = edits.get("seal", True)
+    state = readable(key.decode(issued, seal))
+    if seal and state.locked:
+        raise InputError(f"{state.locked} To send the edit with the old signature, use seal=False.")
+    return state.encode(as_json(edits["payload"], "The payload"))
 
 
 def _only(asks: tuple[Ask, ...], kinds: tuple[str, ...], method: str) -> None:

@@ -12,6 +12,8 @@ from inspector.app.exporting import format_of, prepared
 from inspector.app.report_files import Reports, written
 from inspector.app.sources import load_sources
 from inspector.client.profiles.notes import round_notes
+from inspector.client.sealing import StateKey
+from inspector.client.sealing import state_key as key_for
 from inspector.errors import InputError
 from inspector.files.disk import write_file
 from inspector.files.transcript import transcript
@@ -20,6 +22,7 @@ from inspector.lint import numbered_findings, round_findings
 from inspector.protocol import model
 from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.rejection import likely_cause
+from inspector.protocol.state import Decoded
 from inspector.protocol.summary import branches_in_order, clip, question, reply_text, result_text
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.secrets.redaction import redacted
@@ -91,6 +94,7 @@ class Tree:
     original: model.Conversation | None = None
     # For a check or an exploration: its report, by this conversation's id.
     reports: Reports = field(default_factory=dict)
+    key: StateKey = field(default_factory=StateKey)
 
     def redacted(self) -> model.Conversation:
         """For reprs and exceptions, which end up in CI logs."""
@@ -141,6 +145,13 @@ class RecordedRound:
     def state(self) -> Any:
         """The `requestState` that the server issued, or None."""
         return None if self._outcome.state is ABSENT else deepcopy(self._outcome.state)
+
+    @property
+    def payload(self) -> Any:
+        """What the state holds, decoded or opened, or None. Raises InputError if it cannot be read."""
+        if self._outcome.state is ABSENT:
+            return None
+        return deepcopy(readable(self._tree.key.decode(self._outcome.state)).value)
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -242,11 +253,21 @@ class Conversation:
         return f"<Conversation {clip(self.name, 60)!r}: {size}>"
 
 
-def load(path: FilePath) -> list[Conversation]:
+def load(path: FilePath, *, state_key: str | None = None) -> list[Conversation]:
     """Reads a trace, a folder of traces, a HAR file, a JSON-RPC log or the official Inspector's export."""
     with in_library_words():
         sources = load_sources([os.fspath(path)])
-    return [Conversation(Tree(recorded)) for source in sources for recorded in source.conversations]
+    key = key_for(None, given=state_key)
+    return [Conversation(Tree(recorded, key=key)) for source in sources for recorded in source.conversations]
+
+
+def readable(state: Decoded) -> Decoded:
+    """Gives the state back, or raises InputError with the reason why its payload cannot be read."""
+    if not state.readable:
+        raise InputError(
+            f"The state is {state.encoding}, so it has no payload to read. {state.locked}".strip()
+        )
+    return state
 
 
 def keys_of(asks: Iterable[Ask | model.Ask]) -> str:

@@ -13,6 +13,7 @@ from inspector.app.exporting import prepared
 from inspector.app.importing import import_files
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
+from inspector.client.sealing import session_key
 from inspector.client.session import Session
 from inspector.client.user_commands import run_setup
 from inspector.errors import InputError, Setting, UnreachableError
@@ -200,6 +201,7 @@ def answers_after(
         source,
         conversation.ignored,
         values=linked_values(branch.conversation, conversation),
+        key=session_key(session),
     )
     if rerunning is None:
         script.catch_up(path)

@@ -39,6 +39,7 @@ from inspector.cli.terminal import note, say, say_json
 from inspector.client.auth import needs_sign_in
 from inspector.client.profiles.notes import why_given_up
 from inspector.client.runner import Run
+from inspector.client.sealing import StateKey, state_key
 from inspector.errors import UnreachableError
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
@@ -122,7 +123,7 @@ def call(
             stopped = cap if run.capped else "\n".join(map(way_out, source.misses))
             recorded = store.conversations.get(run.last.conversation_id)
             stopped = why_given_up(recorded, run.last) or stopped
-            _report(recorded, run, stopped, as_json, bool(server.url))
+            _report(recorded, run, stopped, as_json, bool(server.url), state_key(server))
             if needs_sign_in(run.last):
                 note(with_flags(how_to_sign_in(server)))
             elif unused := unused_flags(source):
@@ -145,7 +146,9 @@ def call(
     click.get_current_context().exit(exit_code(run.last))
 
 
-def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool, outlives: bool) -> None:
+def _report(
+    conversation: Conversation, run: Run, stopped: str, as_json: bool, outlives: bool, key: StateKey
+) -> None:
     connection = conversation.connection(run.last)
     if as_json:
         say_json(
@@ -155,7 +158,7 @@ def _report(conversation: Conversation, run: Run, stopped: str, as_json: bool, o
             | {"findings": findings_json(conversation)}
             | {
                 "rounds": [
-                    round_json(round) | acting_json(conversation, round) for round in conversation.rounds
+                    round_json(round, key) | acting_json(conversation, round) for round in conversation.rounds
                 ]
             }
         )

@@ -6,6 +6,7 @@ from inspector.cli.exits import Exit
 from inspector.cli.terminal import note
 from inspector.client.profiles.notes import round_notes, why_given_up
 from inspector.client.profiles.wording import caveat
+from inspector.client.sealing import StateKey
 from inspector.lines import SEVERITY_TONES
 from inspector.lint import numbered_findings
 from inspector.protocol.model import Connection, Conversation, DataChange, Finding, Round
@@ -42,14 +43,16 @@ def ending_json(conversation: Conversation, round: Round) -> JsonObject:
     return ending
 
 
-def round_json(round: Round) -> JsonObject:
+def round_json(round: Round, key: StateKey) -> JsonObject:
     got = outcome(round)
+    state = key.decode(got.state)
     own_requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in got.asks}
     members = {
         "id": round.id,
         "inputResponses": sent(round).responses,
         "inputRequests": own_requests if got.once and got.asks else got.result.get("inputRequests", ABSENT),
         "requestState": got.state,
+        "openedState": {"payload": state.value, "envelope": state.envelope} if state.opened else ABSENT,
         "task": {"taskId": got.task.id, "status": got.task.status or None, "polls": polls(round.frames)}
         if got.task
         else ABSENT,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from inspector.client.profiles.notes import round_notes
 from inspector.client.profiles.wording import caveat
+from inspector.client.sealing import StateKey, envelope_facts
 from inspector.lines import Line
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Call, Conversation, Round, StateEdit
@@ -26,9 +27,11 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump
 _LABEL_WIDTH = 12
 _VALUE_LENGTH = 500
 _STATE_LENGTH = 100
+_SHOWN_CHANGES = 20
 
 
-def transcript(conversation: Conversation) -> Iterator[Line]:
+def transcript(conversation: Conversation, key: StateKey | None = None) -> Iterator[Line]:
+    """Yields the lines. With `key` they show opened state, and so are for the screen only."""
     connection = conversation.connection(conversation.rounds[0])
     facts = f"  {conversation.id}  {connection.address}  {connection.revision}"
     yield ((clip(conversation.name, 200), "strong"), (facts, "faint"))
@@ -40,7 +43,7 @@ def transcript(conversation: Conversation) -> Iterator[Line]:
         shown = badge(round)
         facts = f"  {seconds(round) * 1000:,.0f} ms  {round.id}"
         yield (lead, (f"Round {number}  ", "strong"), (shown.text, shown.tone), (facts, "faint"))
-        for label, text in round_details(conversation, round):
+        for label, text in round_details(conversation, round, key):
             hanging = text.replace("\n", f"\n{margin}  {'':{_LABEL_WIDTH}}")
             yield (margin, (f"  {label:{_LABEL_WIDTH}}", "faint"), hanging)
 
@@ -62,7 +65,9 @@ def _tree(conversation: Conversation) -> Iterator[tuple[Round, int, str, str]]:
         pending += below(round.id, number + 1, margin)
 
 
-def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[str, str]]:
+def round_details(
+    conversation: Conversation, round: Round, key: StateKey | None = None
+) -> Iterator[tuple[str, str]]:
     """Yields what was sent in the round and what came back, each as a label and a text."""
     request, got = sent(round), outcome(round)
     if round.guessed:
@@ -77,11 +82,13 @@ def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[st
         yield "call", clip(_call_text(request.call), _VALUE_LENGTH)
     if round.edit(StateEdit) and request.state is not ABSENT:
         yield "sent state", clip_json(request.state, _VALUE_LENGTH)
-    for key, response in as_object(request.responses).items():
+        if key and (parent := conversation.parent(round)):
+            yield from _state_changes("edited", key, outcome(parent).state, request.state)
+    for asked, response in as_object(request.responses).items():
         text = _answer_text(response)
-        yield "answered", clip(text if text.startswith(f"{key} = ") else f"{key}: {text}", _VALUE_LENGTH)
-    for key, error in request.errors.items():
-        yield "refused", clip(f"{key}: {error_text(error)}", _VALUE_LENGTH)
+        yield "answered", clip(text if text.startswith(f"{asked} = ") else f"{asked}: {text}", _VALUE_LENGTH)
+    for asked, error in request.errors.items():
+        yield "refused", clip(f"{asked}: {error_text(error)}", _VALUE_LENGTH)
     if request.responses is not ABSENT and not (as_object(request.responses) or request.errors):
         yield "answered", clip_json(request.responses, _VALUE_LENGTH)
     if got.task:
@@ -90,6 +97,8 @@ def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[st
         yield "asks", clip(f"{ask.key} ({ask.kind}): {question(ask)}", _VALUE_LENGTH)
     if got.state is not ABSENT:
         yield "state", clip_json(got.state, _STATE_LENGTH)
+        if key:
+            yield from _sealed_state(key, request.state, got.state)
     if ending := ending_text(round):
         yield "result" if got.status == "complete" else "error", ending
     yield from observed_lines(round.observed)
@@ -97,6 +106,29 @@ def round_details(conversation: Conversation, round: Round) -> Iterator[tuple[st
         yield "cause", cause
     for finding in round_findings(conversation, round):
         yield finding.severity, f"{finding.rule}: {finding.message}"
+
+
+def _sealed_state(key: StateKey, before: Json, state: Json) -> Iterator[tuple[str, str]]:
+    """Yields what an SDK's state holds. Why it stays shut is said only for the first state of a branch."""
+    if not (decoded := key.decode(state)).sdk:
+        return
+    if decoded.readable:
+        yield "payload", clip_json(decoded.value, _VALUE_LENGTH)
+        yield from _state_changes("changed", key, before, state)
+    if decoded.envelope:
+        facts = "; ".join(map(" ".join, envelope_facts(decoded.envelope)))
+        yield "envelope", clip(facts, _VALUE_LENGTH)
+    if decoded.locked and decoded.locked != key.decode(before).locked:
+        yield "seal", f"It is {decoded.encoding}. {decoded.locked}"
+
+
+def _state_changes(label: str, key: StateKey, before: Json, after: Json) -> Iterator[tuple[str, str]]:
+    for change in key.changes(before, after)[:_SHOWN_CHANGES]:
+        old, new = (
+            "nothing" if value is ABSENT else clip_json(value, _STATE_LENGTH)
+            for value in (change.before, change.after)
+        )
+        yield label, f"{clip(change.pointer, _STATE_LENGTH) or 'all of it'}: {old} → {new}"
 
 
 def _call_text(call: Call) -> str:

@@ -16,6 +16,7 @@ from inspector.protocol.model import (
     ServerEdit,
 )
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.state import has_new_seal
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 
@@ -53,6 +54,11 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         change = "left out" if request.state is ABSENT else "edited"
         if not (named or mentioned):
             return f"The state was {change}, which probably caused this error."
+        if has_new_seal(issued, request.state):
+            return (
+                "The state was edited and sealed again, or is from another call. Its expiry and its binding "
+                "to the request and the user still hold, and the server must still have the same key."
+            )
         return f"The state was {change}. A server that protects its state accepts only the value it issued."
     if not same(request.call.params, sent(parent).call.params):
         return "The arguments were changed. This state is probably bound to the arguments it was issued for."

@@ -1,4 +1,7 @@
-"""Decodes `requestState` for display, and encodes an edit the same way. Retries never pass through here."""
+"""Decodes `requestState` for display, and encodes an edit the same way. Retries never pass through here.
+
+Nothing here has a key. `client.sealing` builds on it to open what an SDK has sealed.
+"""
 
 import base64
 import re
@@ -6,7 +9,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, spelled, type_name
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_object,
+    dump,
+    parse,
+    spelled,
+    type_name,
+)
 from inspector.strings import decode_base64
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}")
@@ -16,6 +28,12 @@ _WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]+)*|[A-Z]+)?\d*")
 # Shorter than anything that the SDKs' ciphers give, so their tokens never pass for words.
 _LONGEST_RUN = 40
 _LONGEST_TEXT = 500
+
+PYTHON, TYPESCRIPT = "Python SDK", "TypeScript SDK"
+# The Python SDK's token holds a key's fingerprint, a nonce, the ciphertext and a tag of these sizes.
+_PYTHON_TOKEN = re.compile(r"v1\.[A-Za-z0-9_-]{43,}")
+_FINGERPRINT, _NONCE, _TAG = 4, 12, 16
+_TYPESCRIPT_TOKEN = re.compile(r"v1\.([A-Za-z0-9_-]+)\.[A-Za-z0-9_-]{43}")
 
 
 def _as_it_is(value: Json) -> Json:
@@ -31,8 +49,14 @@ class Decoded:
     # The payload; the state itself when it is not readable.
     value: Json
     readable: bool = True
-    # An edit keeps the old signature, so a server that checks it will refuse the edit.
+    # Unless the state is `opened`, an edit keeps the old signature, which a careful server refuses.
     signed: bool = False
+    # The SDK that sealed it, and what that SDK put around the server's own state.
+    sdk: str = ""
+    envelope: JsonObject = field(default_factory=dict)
+    # Whether the user's key fits the SDK's seal. If not, `locked` says why, and what to do.
+    opened: bool = False
+    locked: str = ""
     _write: Callable[[Json], Json] = field(default=_as_it_is, repr=False, compare=False)
 
     def encode(self, value: Json) -> Json:
@@ -53,6 +77,40 @@ def decode(state: Json) -> Decoded:
         or _base64_text(state)
         or Decoded(state, "opaque", state, readable=False)
     )
+
+
+def sealed_by(state: Json) -> str:
+    """Names the SDK whose sealed state has this form, or gives nothing."""
+    if not isinstance(state, str):
+        return ""
+    if token := _TYPESCRIPT_TOKEN.fullmatch(state):
+        return TYPESCRIPT if {"p", "exp"} <= as_object(parse(_from_base64(token[1]))).keys() else ""
+    is_token = _PYTHON_TOKEN.fullmatch(state) and len(state) % 4 and not _from_base64(state[3:])
+    return PYTHON if is_token else ""
+
+
+def has_new_seal(issued: Json, edited: Json) -> bool:
+    """Whether an edit has a seal of its own, and does not just spoil that of the issued state.
+
+    Without the key, such an edit cannot be told from state that the server sealed for another call.
+    """
+    if not (sdk := sealed_by(issued)) or sealed_by(edited) != sdk:
+        return False
+    if sdk == TYPESCRIPT:
+        return all(old != new for old, new in zip(issued.split(".")[1:], edited.split(".")[1:], strict=True))
+    before, after = decode_base64(issued[3:]), decode_base64(edited[3:])
+    nonce, tag = slice(_FINGERPRINT, _FINGERPRINT + _NONCE), slice(-_TAG, None)
+    same_key = before[:_FINGERPRINT] == after[:_FINGERPRINT]
+    return same_key and before[nonce] != after[nonce] and before[tag] != after[tag]
+
+
+def with_tag_of(issued: str, edited: str) -> str:
+    """Gives a token of the Python SDK the tag of another, so that its seal no longer holds."""
+    return "v1." + to_base64url(decode_base64(edited[3:])[:-_TAG] + decode_base64(issued[3:])[-_TAG:])
+
+
+def to_base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 def _json(text: str) -> Decoded | None:

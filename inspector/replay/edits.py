@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from inspector.client.own_sessions import OwnSessions
+from inspector.client.sealing import StateKey
 from inspector.protocol.diff import applied, changes
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import (
@@ -25,7 +26,7 @@ from inspector.protocol.model import (
     StateEdit,
 )
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.state import decode
+from inspector.protocol.state import decode, has_new_seal
 from inspector.protocol.summary import edit_label
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, parse, same
 from inspector.secrets.marks import marks_in
@@ -44,6 +45,7 @@ def with_edits_of(
     live: Connection,
     own_sessions: OwnSessions | None,
     earlier: Mapping[str, Json],
+    key: StateKey,
 ) -> Draft:
     """`earlier` takes the recorded states so far, as JSON text, to the live ones."""
     issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
@@ -62,13 +64,13 @@ def with_edits_of(
                 }
                 draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
             case StateEdit(state):
-                edit = StateEdit(_live_state(issued, state, issued_now, earlier))
+                edit = StateEdit(_live_state(issued, state, issued_now, earlier, key))
             case RawEdit(text):
                 if _keys_asked(parent) != _keys_asked(draft.parent):
                     raise CannotRepeatError(
                         "Its raw message was written for other keys than the server now uses."
                     )
-                edit = RawEdit(_edited_message(text, issued, issued_now))
+                edit = RawEdit(_edited_message(text, issued, issued_now, key))
         draft = with_edit(draft, edit)
     return draft
 
@@ -83,12 +85,34 @@ def _keys_asked(round: Round | None) -> set[str]:
     return {ask.key for ask in outcome(round).asks} if round else set()
 
 
-def _live_state(issued: Json, edited: Json, live: Json, earlier: Mapping[str, Json]) -> Json:
+def _live_state(issued: Json, edited: Json, live: Json, earlier: Mapping[str, Json], key: StateKey) -> Json:
     if issued is not ABSENT and live is ABSENT:
         raise CannotRepeatError("It edits the state, and the server no longer gives any.")
     if edited is not ABSENT and dump(edited) in earlier:
         return earlier[dump(edited)]
-    return edited_state(issued, edited, live)
+    return _sealed_again(issued, edited, live, key) or edited_state(issued, edited, live)
+
+
+def _sealed_again(issued: Json, edited: Json, live: Json, key: StateKey) -> Json:
+    """Makes a sealed edit again, to the live payload. Gives None for any other edit."""
+    if not has_new_seal(issued, edited):
+        return None
+    was, became, now = map(key.decode, (issued, edited, live))
+    if was.opened and not (became.opened and same(was.envelope, became.envelope)):
+        return None
+    if closed := next((state for state in (was, now) if not state.opened), None):
+        reason = closed.locked or "The server no longer seals its state in that way."
+        raise CannotRepeatError(f"It sends state that was sealed again, which takes the state key. {reason}")
+    return now.encode(_changed_alike(was.value, became.value, now.value))
+
+
+def _changed_alike(was: Json, became: Json, payload: Json) -> Json:
+    """Makes the changes that lead from `was` to `became` to another payload."""
+    found = changes(was, became)
+    # Items are taken off an array from its end.
+    for change in sorted(found, key=lambda change: change.after is ABSENT and -found.index(change)):
+        payload = applied(payload, change)
+    return payload
 
 
 def edited_state(issued: Json, edited: Json, live: Json) -> Json:
@@ -96,13 +120,9 @@ def edited_state(issued: Json, edited: Json, live: Json) -> Json:
     if ABSENT in (issued, edited, live) or same(issued, live):
         return edited
     was, became, now = map(decode, (issued, edited, live))
-    if was.encoding == became.encoding == now.encoding and isinstance(was.value, dict | list):
-        found, payload = changes(was.value, became.value), now.value
-        # Items are taken off an array from its end.
-        for change in sorted(found, key=lambda each: each.after is ABSENT and -found.index(each)):
-            payload = applied(payload, change)
-        if found:
-            return now.encode(payload)
+    alike = was.encoding == became.encoding == now.encoding and isinstance(was.value, dict | list)
+    if alike and not same(was.value, became.value):
+        return now.encode(_changed_alike(was.value, became.value, now.value))
     if not all(isinstance(each, str) for each in (issued, edited, live)):
         return edited
     head = shared_length(issued, edited)
@@ -117,16 +137,15 @@ def edited_state(issued: Json, edited: Json, live: Json) -> Json:
     return live[:start] + put + live[start + cut :]
 
 
-def _edited_message(text: str, issued: Json, live: Json) -> str:
+def _edited_message(text: str, issued: Json, live: Json, key: StateKey) -> str:
     message = as_object(parse(text))
     params = as_object(message.get("params"))
     if ABSENT in (issued, live):
         return text
     if "requestState" not in params:
         return text.replace(dump(issued), dump(live))
-    state = (
-        live if same(params["requestState"], issued) else edited_state(issued, params["requestState"], live)
-    )
+    edited = params["requestState"]
+    state = live if same(edited, issued) else _live_state(issued, edited, live, {}, key)
     return dump(message | {"params": params | {"requestState": state}})
 
 

@@ -9,6 +9,7 @@ from inspector.client.changes.watch import own_watch
 from inspector.client.own_sessions import STARTING_EDITS, OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.runner import Runner
+from inspector.client.sealing import session_key
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
 from inspector.protocol.model import Branch, BranchId, Conversation, PreconditionEdit, new_id
@@ -82,7 +83,15 @@ class Replay:
     ) -> Replayed:
         self._source.begin(session.connection, session.restore)
         values = self._links.values(branch.conversation)
-        script = Script(branch, session.connection, self._source, self._ignored, own_sessions, values)
+        script = Script(
+            branch,
+            session.connection,
+            self._source,
+            self._ignored,
+            own_sessions,
+            values,
+            session_key(session),
+        )
         begun = self._store.conversations.find(self.id) is not None
         if (first := script.first(self.id if begun else "")) is None:
             return await self.conclude(branch, None, Stop("skipped", script.skipped))

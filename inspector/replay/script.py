@@ -9,6 +9,7 @@ from inspector.answers.matching import Recorded, match_round, nearest, recorded_
 from inspector.answers.source import AnswerSource, Miss
 from inspector.answers.varying.values import Values
 from inspector.client.own_sessions import OwnSessions
+from inspector.client.sealing import StateKey
 from inspector.protocol.drafts import retry, with_edit
 from inspector.protocol.model import AnswersEdit, Ask, Branch, Call, Connection, Draft, RawEdit, Round
 from inspector.protocol.reading import call_of, outcome, sent
@@ -28,7 +29,9 @@ class Script:
         ignored: Sequence[str] = (),
         own_sessions: OwnSessions | None = None,
         values: Values | None = None,
+        key: StateKey | None = None,
     ) -> None:
+        self._key = key or StateKey()
         self.branch = branch
         self._values = Values(branch.conversation.varies) if values is None else values
         self._own_sessions = own_sessions
@@ -138,7 +141,14 @@ class Script:
                 self._edited.discard(source)
                 parent, was_on = conversation.parent(source), conversation.connection(source)
                 draft = with_edits_of(
-                    source, parent, was_on, draft, self._connection, self._own_sessions, self._states
+                    source,
+                    parent,
+                    was_on,
+                    draft,
+                    self._connection,
+                    self._own_sessions,
+                    self._states,
+                    self._key,
                 )
                 draft = self._with_raw_filled(self._with_early_answers(draft))
         except CannotRepeatError as error:

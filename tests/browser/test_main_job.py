@@ -62,7 +62,7 @@ def test_encrypted_state_branches_and_is_rerun_after_the_server_restarts(page, c
         connect(server.url)
         call(page, "wizard")
         answer(page, name="Ada")
-        expect(card(page, 2)).to_contain_text("opaque")
+        expect(card(page, 2)).to_contain_text("sealed by the Python SDK")
         answer(page, age="36")
         expect(card(page, 3)).to_contain_text(ADA)
         edit(page, 2)

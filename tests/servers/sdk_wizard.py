@@ -2,15 +2,18 @@
 
 import argparse
 import json
+import os
 import socket
 from typing import Annotated
 
 import mcp_types as types
 import uvicorn
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
+from mcp.server.request_state import RequestStateSecurity
 from pydantic import BaseModel
 
-server = MCPServer("sdk-wizard", log_level="ERROR")
+seal = RequestStateSecurity(keys=[os.environ["STATE_KEY"]]) if "STATE_KEY" in os.environ else None
+server = MCPServer("sdk-wizard", log_level="ERROR", request_state_security=seal)
 
 
 class Name(BaseModel):

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from inspector.client.profiles.conduct import Note
 from inspector.client.profiles.notes import round_notes
+from inspector.client.sealing import StateKey
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
 from inspector.protocol.reading import outcome, responses_to, seconds, sent, task_goes_on
@@ -29,7 +30,7 @@ from inspector.web.conversation.results import (
     result_view,
     updates,
 )
-from inspector.web.conversation.state_pane import StateBrief, state_brief
+from inspector.web.conversation.state_pane import ChangeView, StateBrief, state_brief, state_edits
 from inspector.web.wording import duration
 
 _CARDS_AROUND = 6
@@ -81,6 +82,7 @@ class Card(NamedTuple):
     # The branch that the answers are compared with.
     eldest_branch: int
     sent_state: StateBrief | None
+    state_edits: list[ChangeView]
     asks: list[AskLine]
     state: StateBrief | None
     updates: Updates
@@ -118,7 +120,7 @@ class Cards(NamedTuple):
     later: tuple[int, Round] | None
 
 
-def cards(conversation: Conversation, branch: list[Round], selected: Round) -> Cards:
+def cards(conversation: Conversation, branch: list[Round], selected: Round, key: StateKey) -> Cards:
     position = branch.index(selected)
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
@@ -126,7 +128,7 @@ def cards(conversation: Conversation, branch: list[Round], selected: Round) -> C
     groups = groupby(numbered, lambda step: _shares_a_card(conversation, step[1]) or step[1].id)
     numbers = branch_numbers(conversation)
     return Cards(
-        [_card(conversation, list(steps), selected, branch[-1], numbers) for _, steps in groups],
+        [_card(conversation, list(steps), selected, branch[-1], numbers, key) for _, steps in groups],
         (start, branch[start - 1]) if start else None,
         (len(branch) - end, branch[end]) if end < len(branch) else None,
     )
@@ -162,6 +164,7 @@ def _card(
     selected: Round,
     leaf: Round,
     numbers: dict[str, int],
+    key: StateKey,
 ) -> Card:
     rounds = [round for _, round in steps]
     first, round = rounds[0], selected if selected in rounds else rounds[-1]
@@ -177,7 +180,8 @@ def _card(
     if len(siblings) > 1:
         about.append(f"branch {numbers[leaf.id]} of {max(numbers.values())}")
     shows_arguments = first.edit(ArgumentsEdit) or (first.parent_id is None and len(siblings) > 1)
-    state_differs = not same(request.state, outcome(parent).state if parent else ABSENT)
+    issued = outcome(parent).state if parent else ABSENT
+    state_differs = not same(request.state, issued)
     at = rounds.index(round)
     return Card(
         rounds,
@@ -191,9 +195,10 @@ def _card(
         clip_json(sent(first).call.arguments or {}, 300) if shows_arguments else "",
         _answers(conversation, first, siblings[0]),
         numbers[siblings[0].id],
-        state_brief(request.state) if state_differs else None,
+        state_brief(key, request.state) if state_differs else None,
+        state_edits(key, issued, request.state) if state_differs else [],
         [AskLine(ask.key, ask.kind, clip(question(ask), 300)) for ask in got.asks[:_SHOWN_ENTRIES]],
-        state_brief(got.state, request.state),
+        state_brief(key, got.state, request.state),
         updates(round),
         result_view(round),
         error_view(round),

@@ -1,12 +1,14 @@
 """The parts of Edit & resend that are not made from a schema: state and headers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from inspector.client.sealing import StateKey
 from inspector.errors import InputError
 from inspector.protocol.curl import SET_BY_HTTP
 from inspector.protocol.model import Headers, HeadersEdit, StateEdit
-from inspector.protocol.state import decode
+from inspector.protocol.state import Decoded
 from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_text, dump, parse, same
 from inspector.schema.posting import typed_text
@@ -14,101 +16,117 @@ from inspector.schema.posting import typed_text
 _STATE_MODES = {
     "issued": "As issued",
     "decoded": "Decoded",
+    "unsealed": "Decoded, old seal",
     "text": "Text",
     "json": "JSON",
     "dropped": "Leave out",
 }
+# In these modes the user edits the payload, and not the state as it is sent.
+_PAYLOAD_MODES = ("decoded", "unsealed")
 
 
 @dataclass(frozen=True)
 class StateField:
     """The control that edits `requestState`, in one of several modes."""
 
+    key: StateKey
     issued: Json
     mode: str
     text: str = ""
 
     @classmethod
-    def initial(cls, issued: Json, edit: StateEdit | None, editing: bool) -> "StateField":
+    def initial(cls, key: StateKey, issued: Json, edit: StateEdit | None, editing: bool) -> "StateField":
         if edit and edit.state is ABSENT:
-            return cls(issued, "dropped")
-        if not (edit or editing):
-            return cls(issued, "issued")
-        return cls._showing(issued, edit.state if edit else issued, "decoded")
+            return cls(key, issued, "dropped")
+        unedited = cls(key, issued, "issued")
+        return unedited._showing(edit.state if edit else issued, "decoded") if edit or editing else unedited
 
     @classmethod
-    def posted(cls, issued: Json, posted: Mapping[str, str]) -> "StateField":
-        shown = cls(issued, posted.get("state.shown", "issued"), typed_text(posted, "state.text"))
+    def posted(cls, key: StateKey, issued: Json, posted: Mapping[str, str]) -> "StateField":
+        shown = cls(key, issued, posted.get("state.shown", "issued"), typed_text(posted, "state.text"))
         wanted = posted.get("state.mode", shown.mode)
-        if (
-            wanted == shown.mode
-            or wanted not in _STATE_MODES
-            or (shown.problem and wanted in ("decoded", "text"))
-        ):
+        if wanted == shown.mode or wanted not in _STATE_MODES:
             return shown
-        value = issued if shown.mode == "dropped" or shown.problem else shown.value
-        return cls._showing(issued, value, wanted)
+        if shown.mode in _PAYLOAD_MODES and wanted in _PAYLOAD_MODES:
+            return replace(shown, mode=wanted)
+        if shown.problem and wanted in (*_PAYLOAD_MODES, "text"):
+            return shown
+        return shown._showing(issued if shown.mode == "dropped" or shown.problem else shown.value, wanted)
 
-    @classmethod
-    def _showing(cls, issued: Json, value: Json, mode: str) -> "StateField":
+    def _showing(self, value: Json, mode: str) -> "StateField":
         """Falls back to a plainer mode when this one cannot hold the value."""
         if mode in ("issued", "dropped"):
-            return cls(issued, mode)
-        if mode == "decoded" and _has_payload(issued) and _has_payload(value):
-            field = cls(issued, mode, dump(decode(value).value, 2))
-            if same(field.value, value):
+            return replace(self, mode=mode, text="")
+        if mode in _PAYLOAD_MODES and _has_payload(self._decoded):
+            decoded = self.key.decode(value)
+            text = dump(decoded.value, 2) if _has_payload(decoded) else ""
+            # A new seal differs each time, so sealed state is compared by what it holds.
+            if decoded.opened and self._decoded.opened and same(decoded.envelope, self._decoded.envelope):
+                return replace(self, mode=mode, text=text)
+            field = replace(self, mode="unsealed" if self._decoded.opened else "decoded", text=text)
+            if text and same(field.value, value):
                 return field
         if mode != "json" and (
             value is ABSENT or (isinstance(value, str) and value.replace("\n", "").isprintable())
         ):
-            return cls(issued, "text", as_text(value))
-        return cls(issued, "json", dump("" if value is ABSENT else value, 2))
+            return replace(self, mode="text", text=as_text(value))
+        return replace(self, mode="json", text=dump("" if value is ABSENT else value, 2))
+
+    @cached_property
+    def _decoded(self) -> Decoded:
+        return self.key.decode(self.issued, seal=self.mode != "unsealed")
 
     @property
     def modes(self) -> dict[str, str]:
-        return {
-            mode: label
-            for mode, label in _STATE_MODES.items()
-            if mode != "decoded" or _has_payload(self.issued)
-        }
+        offered = {"decoded": _has_payload(self._decoded), "unsealed": self._decoded.opened}
+        return {mode: label for mode, label in _STATE_MODES.items() if offered.get(mode, True)}
 
     @property
     def hint(self) -> str:
-        if self.mode != "decoded":
+        old_seal = "The old signature stays, so a server that checks it will refuse."
+        if self.mode not in _PAYLOAD_MODES:
             return ""
-        decoded = decode(self.issued)
-        signature = (
-            " The old signature stays, so a server that checks it will refuse." if decoded.signed else ""
-        )
-        return f"It is encoded again as {decoded.encoding}.{signature}"
+        if self._decoded.opened:
+            new_seal = "It is sealed again with your state key. Its expiry and binding stay."
+            return new_seal if self.mode == "decoded" else old_seal
+        if self._decoded.sdk:
+            return f"{old_seal} {self._decoded.locked}"
+        encoded = f"It is encoded again as {self._decoded.encoding}."
+        return f"{encoded} {old_seal}" if self._decoded.signed else encoded
 
     @property
     def problem(self) -> str:
-        parsed = parse(self.text) if self.mode in ("decoded", "json") else None
-        return (
-            f"Not JSON: {parsed.problem}. To send it anyway, use Text." if isinstance(parsed, Invalid) else ""
-        )
+        return self._encoded[1]
 
     @property
     def value(self) -> Json:
-        if self.mode == "dropped":
-            return ABSENT
-        if self.mode == "text":
-            return self.text
-        if self.mode not in ("decoded", "json") or self.problem:
-            return self.issued
-        return parse(self.text) if self.mode == "json" else decode(self.issued).encode(parse(self.text))
+        return self._encoded[0]
+
+    @cached_property
+    def _encoded(self) -> tuple[Json, str]:
+        """The state to send, and what is wrong with the text. With a problem, it is the issued state."""
+        if self.mode not in (*_PAYLOAD_MODES, "json"):
+            return {"dropped": ABSENT, "text": self.text}.get(self.mode, self.issued), ""
+        if isinstance(parsed := parse(self.text), Invalid):
+            return self.issued, f"Not JSON: {parsed.problem}. To send it anyway, use Text."
+        if self.mode == "json":
+            return parsed, ""
+        if self._decoded.sdk and not self._decoded.readable:
+            # The key has gone since the form was drawn. The payload must not be sent and stored bare.
+            return self.issued, self._decoded.locked
+        try:
+            return self._decoded.encode(parsed), ""
+        except InputError as error:
+            return self.issued, str(error)
 
     @property
     def edit(self) -> StateEdit | None:
         return None if same(self.value, self.issued) else StateEdit(self.value)
 
 
-def _has_payload(state: Json) -> bool:
-    if not isinstance(state, str):
-        return False
-    decoded = decode(state)
-    return decoded.readable and not same(decoded.value, state)
+def _has_payload(decoded: Decoded) -> bool:
+    state = decoded.original
+    return isinstance(state, str) and decoded.readable and not same(decoded.value, state)
 
 
 @dataclass(frozen=True)

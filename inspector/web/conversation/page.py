@@ -8,6 +8,7 @@ from fastapi import Request, Response
 
 from inspector.app.sampling import saved_model
 from inspector.check.report import stored_summary
+from inspector.client.sealing import state_key
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Connection, Conversation, ReplyEdit, Round, Server
@@ -78,15 +79,16 @@ def conversation_page(
         and (outcome(leaf).waiting or outcome(leaf).by_reply)
         and not retrying
     ):
-        form = RoundForm(conversation, leaf, resending=False)
+        form = RoundForm(bench, conversation, leaf, resending=False)
         if pause and form.answers:
             form.answers.fill_in(pause.known)
     plain_retry = is_plain_retry(conversation, leaf)
     paused = plain_retry and outcome(leaf).failure in ("cancelled", "interrupted")
     if paused and not (form or reply or replay or report) and _is_ours(conversation.connection(leaf)):
-        form = RoundForm(conversation, leaf, resending=True)
+        form = RoundForm(bench, conversation, leaf, resending=True)
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     server = bench.store.servers.find(connection.server_id)
+    key = state_key(server, bench.sessions)
     pane = showing.pane if showing.pane in _PANES else "wire"
     of_check = [shown.finding for shown in check.found.get(selected.id, ())] if check else []
     of_lint = round_findings(conversation, selected)
@@ -124,7 +126,7 @@ def conversation_page(
         remark=bench.jobs.remarks.get(leaf.id, ""),
         stepping=bool(bench.store.settings.get("step")),
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
-        cards=cards(conversation, branch, selected),
+        cards=cards(conversation, branch, selected, key),
         form=form,
         before_save=form_before_save(bench, form) if form else None,
         model=saved_model(bench.store) if form else None,
@@ -139,7 +141,7 @@ def conversation_page(
         replays=bench.store.history.replays_of(conversation.id, 5),
         pane=pane,
         wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
-        state=state_pane(selected) if pane == "state" else None,
+        state=state_pane(key, selected) if pane == "state" else None,
         findings=findings,
         can_continue=outcome(selected).waiting and not outcome(selected).task,
     )

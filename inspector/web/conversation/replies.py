@@ -44,7 +44,7 @@ async def save(
 @router.get("/answer")
 async def answer_to_send(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
     form = _form(bench, conversation_id, round_id, "next")
-    sending = RoundForm(form.conversation, form.round, resending=False)
+    sending = RoundForm(bench, form.conversation, form.round, resending=False)
     return conversation_page(request, form.conversation, form.round, form=sending)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from inspector.client.sealing import state_key
 from inspector.errors import InspectorError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import (
@@ -37,6 +38,7 @@ from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.base import following_keys
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import draft_id
+from inspector.web.workbench import Workbench
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _MADE_FOR_EACH_REQUEST = ("progressToken", META_CAPABILITIES, META_CLIENT, META_LOG_LEVEL, META_REVISION)
@@ -51,7 +53,12 @@ class RoundForm:
     """
 
     def __init__(
-        self, conversation: Conversation, round: Round, resending: bool, mode: str = "answer"
+        self,
+        bench: Workbench,
+        conversation: Conversation,
+        round: Round,
+        resending: bool,
+        mode: str = "answer",
     ) -> None:
         self.conversation, self.round, self.resending, self.mode = conversation, round, resending, mode
         self.parent = conversation.parent(round) if resending else round
@@ -75,6 +82,8 @@ class RoundForm:
         self.in_task = bool(self.parent and outcome(self.parent).task and not outcome(self.parent).by_reply)
         self.ask_count = len(self._asks)
         self._issued = outcome(self.parent).state if self.parent else ABSENT
+        issuer = conversation.connection(self.parent or round).server_id
+        self._key = state_key(bench.store.servers.find(issuer), bench.sessions)
         # The round whose answers and edits the form starts from.
         model = round if resending else next(reversed(conversation.children(round.id)), None)
         self._responses = sent(model).responses if model else ABSENT
@@ -88,7 +97,7 @@ class RoundForm:
             self._call = _with_own_meta(self._call, round)
             if sent(round).state is not ABSENT:
                 state_edit = state_edit or StateEdit(sent(round).state)
-        self.state = StateField.initial(self._issued, state_edit, editing=False)
+        self.state = StateField.initial(self._key, self._issued, state_edit, editing=False)
         http = None if self.replying else round.frames[0].http
         self.headers = HeadersField.initial(http.headers if http else (), earlier.edit(HeadersEdit))
         self.arguments = ValueForm.initial(*self._arguments()) if mode != "answer" else None
@@ -99,7 +108,7 @@ class RoundForm:
         """Opens the state's editor, unless the state is being edited already."""
         self.opens_state = True
         if self.state.mode == "issued":
-            self.state = StateField.initial(self._issued, None, editing=True)
+            self.state = StateField.initial(self._key, self._issued, None, editing=True)
 
     def read(self, posted: Mapping[str, str]) -> None:
         self.fresh, self.id, self._pressed = False, draft_id(posted), posted.get("do", "")
@@ -112,7 +121,7 @@ class RoundForm:
             self.answers = AnswersForm.posted(self._asks, following_keys(self.answers.field_keys, posted))
         if self.mode != "answer":
             self.arguments = ValueForm.posted(self._arguments()[0], posted)
-            self.state = StateField.posted(self._issued, posted)
+            self.state = StateField.posted(self._key, self._issued, posted)
             self.headers = replace(self.headers, text=typed_text(posted, "headers"))
             self.raw = typed_text(posted, "raw")
         if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
@@ -140,7 +149,7 @@ class RoundForm:
         self.answers = self.answers and AnswersForm.initial(self._asks, request.responses or {})
         self.arguments = ValueForm.initial(*self._arguments(request.call))
         edit = None if same(request.state, self._issued) else StateEdit(request.state)
-        self.state = StateField.initial(self._issued, edit, editing=False)
+        self.state = StateField.initial(self._key, self._issued, edit, editing=False)
 
     def expand(self) -> None:
         self.mode = "edit"

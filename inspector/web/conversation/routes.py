@@ -41,7 +41,9 @@ async def one_round(
 async def edit_round(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
-    return conversation_page(request, conversation, round, form=RoundForm(conversation, round, True, "edit"))
+    return conversation_page(
+        request, conversation, round, form=RoundForm(bench, conversation, round, True, "edit")
+    )
 
 
 @router.get("/rounds/{round_id}/edit-state")
@@ -50,7 +52,7 @@ async def edit_state(request: Request, bench: Bench, conversation_id: str, round
     round = conversation.round(round_id)
     if not outcome(round).waiting:
         raise InputError("This round does not need input, so no request follows it.")
-    form = RoundForm(conversation, round, False, "edit")
+    form = RoundForm(bench, conversation, round, False, "edit")
     form.open_state()
     return conversation_page(request, conversation, round, Showing("state"), form)
 

@@ -104,7 +104,7 @@ async def send(
     round = conversation.round(round_id)
     if already := _already_sent(conversation, draft_id(posted)):
         return see(urls.round(already, follow=1))
-    form = RoundForm(conversation, round, resending="resending" in posted)
+    form = RoundForm(bench, conversation, round, resending="resending" in posted)
     posted = posted | {"do": posted["sign_in"]} if "sign_in" in posted else posted
     form.read(posted)
     try:

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from inspector.client.sealing import StateKey, envelope_facts
 from inspector.lines import counted
-from inspector.protocol.diff import changes
+from inspector.protocol.diff import Change
 from inspector.protocol.model import Round
 from inspector.protocol.reading import outcome, sent
-from inspector.protocol.state import decode
+from inspector.protocol.state import Decoded
 from inspector.protocol.summary import clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, same
 
@@ -27,11 +28,13 @@ class StateView(NamedTuple):
     exact: str
     about: str
     decoded: str
-    signed: bool
+    envelope: list[tuple[str, str]]
+    # What is known of its seal or signature.
+    note: str
 
 
 class ChangeView(NamedTuple):
-    """One difference between the state sent and the state received."""
+    """One difference between two states."""
 
     pointer: str
     before: str
@@ -47,52 +50,75 @@ class StatePane(NamedTuple):
     verdict: str
 
 
-def state_brief(state: Json, before: Json = ABSENT) -> StateBrief | None:
+def state_brief(key: StateKey, state: Json, before: Json = ABSENT) -> StateBrief | None:
     if state is ABSENT:
         return None
     text = state if isinstance(state, str) and state.strip() else dump(state)
-    decoded = decode(state)
-    if decoded.readable and isinstance(decoded.value, dict | list):
+    decoded = key.decode(state)
+    if decoded.readable and (decoded.sdk or isinstance(decoded.value, dict | list)):
         text = clip_json(decoded.value, 70)
     elif len(text) > 32:
         text = f"{text[:16]}…{text[-3:]}"
     change = "" if before is ABSENT else ", unchanged" if same(before, state) else ", changed"
-    return StateBrief(text, _about(state) + change)
+    return StateBrief(text, _about(decoded) + change)
 
 
-def state_pane(round: Round) -> StatePane:
+def state_edits(key: StateKey, issued: Json, edited: Json) -> list[ChangeView]:
+    """Gives what an edit changed within the state's payload."""
+    return _listed([change for change in key.changes(issued, edited) if change.path])
+
+
+def state_pane(key: StateKey, round: Round) -> StatePane:
     before, after = sent(round).state, outcome(round).state
     found, verdict = [], ""
     if before is not ABSENT and after is not ABSENT:
-        old, new = decode(before), decode(after)
+        old, new = key.decode(before), key.decode(after)
         if same(before, after):
             verdict = "The server sent the same state back."
         elif old.readable and new.readable:
-            found = changes(old.value, new.value)
-            verdict = "" if found else "The payload is the same; only its encoding or signature changed."
+            found = key.changes(before, after)
+            around = "seal" if new.sdk else "encoding or signature"
+            verdict = "" if found else f"The payload is the same; only its {around} changed."
+        elif old.sdk or new.sdk:
+            verdict = "It changed. Sealed state does not show how until it is opened."
         else:
             verdict = "It changed. Opaque state does not show how."
     if len(found) > _SHOWN_CHANGES:
         verdict = f"The first {_SHOWN_CHANGES} of {len(found):,} changes."
-    shown = [
+    return StatePane(_view(key.decode(before)), _view(key.decode(after)), _listed(found), verdict)
+
+
+def _listed(found: list[Change]) -> list[ChangeView]:
+    return [
         ChangeView(change.pointer, _short(change.before), _short(change.after))
         for change in found[:_SHOWN_CHANGES]
     ]
-    return StatePane(_view(before), _view(after), shown, verdict)
 
 
-def _about(state: Json) -> str:
+def _about(decoded: Decoded) -> str:
+    state = decoded.original
     length = f", {counted(len(state), 'character')}" if isinstance(state, str) else ""
-    return decode(state).encoding + length
+    return decoded.encoding + length
 
 
-def _view(state: Json) -> StateView | None:
-    if state is ABSENT:
+def _view(decoded: Decoded) -> StateView | None:
+    if (state := decoded.original) is ABSENT:
         return None
-    decoded = decode(state)
     exact = state if isinstance(state, str) and state else dump(state)
     payload = dump(decoded.value, 2) if decoded.readable and not same(decoded.value, state) else ""
-    return StateView(_cut(exact), _about(state), _cut(payload), decoded.signed)
+    return StateView(
+        _cut(exact),
+        _about(decoded),
+        _cut(payload),
+        envelope_facts(decoded.envelope)[:_SHOWN_CHANGES],
+        _seal_note(decoded),
+    )
+
+
+def _seal_note(decoded: Decoded) -> str:
+    if decoded.opened:
+        return "The signature fits your state key." if decoded.signed else "Opened with your state key."
+    return decoded.locked or ("The inspector does not check this signature." if decoded.signed else "")
 
 
 def _cut(text: str) -> str:

@@ -73,7 +73,7 @@ async def come_back(request: Request, bench: Bench, ticket: str) -> Response:
         return see(waiting.back)
     conversation = bench.store.conversations.get(waiting.round.conversation_id)
     round = conversation.round(waiting.round.id)
-    form = RoundForm(conversation, round, resending="resending" in waiting.typed)
+    form = RoundForm(bench, conversation, round, resending="resending" in waiting.typed)
     form.read({**waiting.typed, "do": "redraw"})
     if failure := bench.sign_in_failures.get(form.server_id) or bench.failures.get(form.server_id):
         form.problem, form.sign_in_for = with_flags(failure), waiting.typed["do"]
