@@ -26,7 +26,7 @@ def split(line: str, windows: bool = _WINDOWS, *, literal_operators: bool = Fals
     words = pattern.findall(line)
     if not literal_operators and (operator := next(filter(_OPERATOR.fullmatch, words), None)):
         raise InputError(
-            f"No shell runs the command, so “{operator[:4]}” does not work. In place of cd, fill in Folder."
+            f"No shell runs the command, so “{operator[:4]}” does not work. In place of cd, set its folder."
         )
     return [_windows_word(word) if windows else _posix_word(word) for word in words]
 

@@ -17,6 +17,7 @@ from inspector.client.folders import code_folder, folder_of, is_environment, typ
 from inspector.errors import InputError, Setting
 from inspector.limits import COPY_BYTES, COPY_FILES, MIB
 from inspector.protocol.model import Server
+from inspector.protocol.raised import COPY_PREFIX
 
 # Node and uv look for these in the folders above, too.
 _FOUND_ABOVE = ("node_modules", "package.json", "tsconfig.json", ".venv", "pyproject.toml", ".python-version")
@@ -44,7 +45,7 @@ class Scratch:
         self._written = folder_of(server)
         self._original = self._written.resolve()
         _refuse_if_unfit(server, self._original)
-        self._temporary = tempfile.TemporaryDirectory(prefix="mrtr-copy-", ignore_cleanup_errors=True)
+        self._temporary = tempfile.TemporaryDirectory(prefix=COPY_PREFIX, ignore_cleanup_errors=True)
         root = Path(self._temporary.name).resolve()
         self.folder = root / "run" / self._original.relative_to(self._original.anchor)
         self._snapshot = root / "snapshot" if restorable else None

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from inspector.protocol.summary import clip
 
+# Starts the name of a scratch copy's temporary folder. The copied folder's own path follows below `run`.
+COPY_PREFIX = "mrtr-copy-"
+
 
 @dataclass(frozen=True)
 class Place:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 
 from inspector.protocol.model import Frame
-from inspector.protocol.raised import Place, Raised
+from inspector.protocol.raised import COPY_PREFIX, Place, Raised
 from inspector.protocol.stack_traces import last_stack_trace
 from inspector.protocol.stderr import in_columns, lines_of
 from inspector.protocol.summary import clip
@@ -29,6 +29,7 @@ _LIBRARY = re.compile(r"^<|[/\\](?:site-packages|dist-packages|lib(?:64)?[/\\]py
 _INVALID_FIELD = re.compile(r"\n+(?:(\S.*)\n+)?  (\S.*?) \[type=.*(?:\n    \S.*)?")
 # These come with no heading when they are in the file that was started.
 _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
+_IN_COPY = re.compile(rf"^.*/{COPY_PREFIX}\w+/run(?=/)")
 
 
 def raised_in(frames: Sequence[Frame]) -> Raised | None:
@@ -37,7 +38,11 @@ def raised_in(frames: Sequence[Frame]) -> Raised | None:
 
 def root_exception(lines: Sequence[str]) -> Raised | None:
     """Of the last traceback or stack trace: the exception that the others in its chain only wrap."""
-    return _of_python(lines) or last_stack_trace(lines)
+    raised = _of_python(lines) or last_stack_trace(lines)
+    if raised and raised.place:
+        # A scratch copy is soon gone, and it is the original that the user has to mend.
+        return replace(raised, place=replace(raised.place, path=_IN_COPY.sub("", raised.place.path)))
+    return raised
 
 
 def _of_python(lines: Sequence[str]) -> Raised | None:

@@ -141,6 +141,7 @@ async def test_a_copy_keeps_its_data_and_a_check_has_its_own(transport, request,
     async with Sessions(Limits()) as sessions:
         usual = await sessions.get(server)
         assert (await call(usual, "add"))["cwd"] == str(usual.folder)
+        assert raised_in(await frames_of(usual, "crash")).place.path == str(project / "server.py")
         assert [folder.stat().st_mode & 0o777 for folder in copies.iterdir()] == [0o700]
         async with OwnSessions(usual.server, Limits()) as own:
             await call(first := await own.start(), "add")
