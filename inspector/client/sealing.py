@@ -15,7 +15,7 @@ from inspector.client.session import Session
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError
 from inspector.protocol.diff import Change, changes
-from inspector.protocol.model import Server, now
+from inspector.protocol.model import BUILT_IN_MODES, Server, now
 from inspector.protocol.state import PYTHON, TYPESCRIPT, Decoded, decode, sealed_by, to_base64url, with_tag_of
 from inspector.protocol.wire.jsontext import (
     Json,
@@ -40,6 +40,7 @@ _FIXED_KEY = {
     TYPESCRIPT: "createRequestStateCodec({ key: KEY })",
 }
 _WHERE_TO_GIVE = "on the server's page, with --state-key or state_key=, or in MRTR_STATE_KEY"
+_BUILT_IN = "The playground's key never leaves its process, so this state cannot be opened."
 _CLAIMS = {
     "exp": "expires",
     "iat": "issued",
@@ -58,7 +59,7 @@ _PAYLOAD_MARK = re.compile(r"\[secret:[\w.-]+\.x[0-9a-f]{8}\]")
 class StateKey:
     """Decodes state for a person. With the server's key it also opens what the SDKs have sealed.
 
-    `masker` knows the server's credentials. `problem` says why a key that was set cannot be read.
+    `masker` knows the server's credentials. `problem` says why there is no key that can be used.
     """
 
     def __init__(self, text: str = "", masker: Masker | None = None, problem: str = "") -> None:
@@ -191,6 +192,8 @@ class StateKey:
 
 def session_key(session: Session) -> StateKey:
     """Gives the key of a connected server. Its masker also knows the tokens of a sign-in."""
+    if session.server.id in BUILT_IN_MODES:
+        return StateKey(problem=_BUILT_IN)
     return StateKey(session.server.state_key, session.masker)
 
 
@@ -199,6 +202,8 @@ def state_key(server: Server | None, sessions: Sessions | None = None, given: st
     if server and sessions and not given and (session := sessions.latest(server)):
         return session_key(session)
     server = server or Server("")
+    if server.id in BUILT_IN_MODES:
+        return StateKey(problem=_BUILT_IN)
     try:
         ready = resolve(replace(server, state_key=given or server.state_key))
     except InputError as error:

@@ -9,8 +9,8 @@ import pytest
 from mcp.server.request_state import AESGCMRequestStateCodec
 
 import inspector
-from inspector.client.sealing import StateKey
-from inspector.protocol.model import StateEdit
+from inspector.client.sealing import StateKey, state_key
+from inspector.protocol.model import BUILT_IN_MODES, Server, StateEdit
 from inspector.secrets.masking import Masker
 from tests.support.processes import ROOT, running
 from tests.support.tab import Tab, text_of
@@ -132,6 +132,12 @@ def test_check_forges_state_without_the_key(url):
     edits = (round.edit(StateEdit) for round in rounds)
     forged = [edit.state for edit in edits if edit and isinstance(edit.state, str)]
     assert forged and not any(StateKey(KEY).decode(state).opened for state in forged)
+
+
+def test_no_key_is_asked_for_the_playground():
+    token = AESGCMRequestStateCodec([KEY]).seal(b"{}")
+    for name in BUILT_IN_MODES:
+        assert "cannot be opened" in state_key(Server(name, id=name)).decode(token).locked
 
 
 @pytest.mark.anyio
