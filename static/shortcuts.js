@@ -51,7 +51,7 @@
     "In a conversation": [
       [["e"], "Edit & resend the selected round", () => follow(find(".round.on a[href$='/edit']"))],
       [["J", "K"], "Next and previous branch", (index) => changeBranch(index ? -1 : 1)],
-      [["1", "2", "3"], "Wire, State and Findings pane", showPane],
+      [["1", "2", "3", "4"], "Wire, State, Findings and Inside pane", showPane],
       [["m"], "Open More: compare, mock, rename", () => openMenu("#more")],
       [["c"], "Open the tool's form for a new call", () => follow(find("nav a.item.on:not(.recent)"))],
     ],

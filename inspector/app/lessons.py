@@ -46,6 +46,7 @@ async def saved_server(workspace: Workspace, copy: Copy) -> Server:
     servers, server = workspace.store.servers, copy.server
     saved = servers.find(server.id) or replace(server, name=servers.free_name(server.name), command=())
     wanted = replace(saved, command=server.command, cwd=server.cwd)
+    wanted = replace(wanted, changes=True) if copy.lesson.has_data else wanted
     return saved if saved == wanted else await servers.save(wanted)
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from inspector.answers.matching import recorded_asks
 from inspector.app.calling import run_again_to
@@ -24,7 +25,12 @@ class Reload:
     before: Branch
     script: Branch
     after: Branch
-    differences: list[Difference]
+    # What the page showed when the code was saved.
+    shown: Branch
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return _differences(self.before, self.after) or _differences_in_ending(self.shown, self.after)
 
 
 class Reloads:
@@ -35,8 +41,16 @@ class Reloads:
         self._latest: dict[str, Reload] = {}
 
     def that_made(self, conversation_id: str) -> Reload | None:
-        made = (each for each in self._latest.values() if each.after.conversation.id == conversation_id)
-        return next(made, None)
+        """Gives that reload. Its last round's changes may have been read since it ended, and then count."""
+        for server_id, reload in self._latest.items():
+            if reload.after.conversation.id != conversation_id:
+                continue
+            with suppress(NotFoundError):
+                after = self._workspace.store.conversations.branch(conversation_id, reload.after.leaf.id)
+                if after.leaf.observed and not reload.after.leaf.observed:
+                    self._latest[server_id] = replace(reload, after=after)
+            return self._latest[server_id]
+        return None
 
     async def run(self, server: Server, shown: Branch, new_id: str, watcher: Watcher) -> Run:
         """Makes a new conversation, which goes as far as `shown` did."""
@@ -58,8 +72,7 @@ class Reloads:
             with suppress(NotFoundError):
                 made = self._workspace.store.conversations.get(new_id)
                 after = made.branch(made.newest_leaf(made.rounds[0]))
-                differences = _differences(before, after) or _differences_in_ending(shown, after)
-                self._latest[server.id] = Reload(before, script, after, differences)
+                self._latest[server.id] = Reload(before, script, after, shown)
 
 
 def _hung(branch: Branch) -> bool:

@@ -27,8 +27,8 @@ class Lesson:
     fault: str = ""
     found_by: Literal["check", "explore"] = "check"
     fix: list[list[str]] = field(default_factory=list)
-    # The resource that shows its side effects.
-    probe: str = ""
+    # It keeps data, so its rounds are watched.
+    has_data: bool = False
     # It offers to run the four cells of the compatibility table.
     table: bool = False
 

@@ -47,8 +47,8 @@ def pay(ctx: Context) -> str | types.InputRequiredResult:
 
 @server.resource("bank://charges")
 def charges() -> str:
-    """The probe: Explore reads it around each round."""
-    return f"{len(CHARGES)} charges"
+    """The inspector reads this around each round."""
+    return f"Charges: {len(CHARGES)}"
 
 
 class Sure(BaseModel):

@@ -6,8 +6,8 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.support import warm
-from tests.support.inspector import call, card, field, pick, press
-from tests.support.scripted import asks, done, form, notification
+from tests.support.inspector import call, card, field, pick, press, settled
+from tests.support.scripted import asks, done, form, notification, scripted, tool
 
 WHO = asks("s", who=form("Who?", name="string"))
 
@@ -98,3 +98,29 @@ def test_a_second_tab_follows_and_a_double_click_sends_once(page, connect, conte
     expect(card(page, 2)).to_contain_text("Hello")
     expect(card(other, 2)).to_contain_text("Hello")
     assert len(server.received("tools/call")) == 2
+
+
+def test_the_next_form_does_not_wait_for_a_reader_and_the_changes_follow(page, connect):
+    charges, released = [], Event()
+
+    def reply(request):
+        if request.params["name"] == "charges":
+            return [released, done(str(charges))] if charges else done("[]")
+        charges.append(20)
+        return WHO
+
+    with scripted(tools=["pay", tool("charges") | {"annotations": {"readOnlyHint": True}}]) as bank:
+        bank.on("tools/call", reply)
+        connect(bank.url)
+        page.get_by_label("Record changes").check()
+        settled(page)
+        call(page, "pay")
+        press(page, "Inside", "link")
+        (name := field(card(page, 1), "name")).fill("Ada")
+        expect(card(page, 1)).to_contain_text("Looking…")
+        place = name.bounding_box()
+        released.set()
+        expect(card(page, 1)).to_contain_text("charges: added 20")
+        expect(page.locator("aside")).to_contain_text("added 20")
+        expect(name).to_have_value("Ada")
+        assert name.bounding_box() == place

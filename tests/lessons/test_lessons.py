@@ -41,8 +41,7 @@ def folder(tmp_path_factory):
 def faults(folder, lesson, code, by=""):
     (copy := Copy(folder, lesson)).save(code)
     with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
-        tool, probe = next(iter(server.tools)), {"effects": lesson.probe} if lesson.probe else {}
-        report = getattr(server, by or lesson.found_by)(tool, **probe)
+        report = getattr(server, by or lesson.found_by)(next(iter(server.tools)))
     assert len(report.conversation.branches) > 1
     return {each.rule for each in report.findings if each.severity != "info"}
 

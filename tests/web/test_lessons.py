@@ -289,3 +289,17 @@ async def test_explore_marks_the_line_of_a_crash(press):
     html, code = await press("explore", "/lessons/every-path"), lesson_named("every-path").code
     assert marks(html) == [(line_of("POSTAGE[", code), "bad", "IndexError: list index out of range")]
     assert "Open the map" in rounds(html) and 'id="progress">starts broken' in html
+
+
+async def test_the_double_charge_is_on_the_cards_with_no_rest(driver, press, monkeypatch):
+    monkeypatch.setattr("inspector.client.changes.watch.REST_SECONDS", 3600)
+    url = "/lessons/only-once"
+    await press(url=url)
+    await driver.answer(driver.bench.desks["only-once"].conversation)
+    assert "Charges: 0" in rounds(await page_once(driver.user, url, "Charges: 2"))
+
+    await press(url=url, code=lesson_named("only-once").mended)
+    # The last round's changes come after the run has ended, and are marked too.
+    mended = rounds(await page_once(driver.user, url, "Charges: 2"))
+    assert "Changed nothing" in mended.rpartition("Round 2")[0]
+    assert "Changed nothing" not in rounds(await press(url=URL)), "A lesson with no data is not watched."

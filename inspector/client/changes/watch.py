@@ -8,7 +8,7 @@ from inspector.client.changes.files import Files
 from inspector.client.changes.probes import Probe, named_probe, plain_readers
 from inspector.client.session import Session
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Call, DataChange, Draft, Observation, Round
+from inspector.protocol.model import LESSON_PREFIX, Call, DataChange, Draft, Observation, Round, Server
 from inspector.protocol.model.changes import WatcherKind
 from inspector.protocol.reading import outcome
 
@@ -120,6 +120,10 @@ class Watch:
         watchers = dict.fromkeys(source.kind for group in groups for source in group if not source.note)
         return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
 
+    def is_reading(self, round: Round) -> bool:
+        """Tells whether this round's changes are being read now."""
+        return round.id == self._latest and bool(self._reading and not self._reading.done())
+
     async def settled(self) -> None:
         """Waits until no reading is under way."""
         if reading := self._reading:
@@ -139,16 +143,22 @@ class Watch:
         await asyncio.gather(*(source.begin(session) for source in self.sources))
         # A log of requests is no change that a tool makes.
         await session.ask(Call("tools/list", {}))
-        await asyncio.sleep(REST_SECONDS)
+        # A lesson's data never changes by itself, and its server starts anew on every save.
+        if not session.server.id.startswith(LESSON_PREFIX):
+            await asyncio.sleep(REST_SECONDS)
         for group in (self._readers, self._silent):
             await asyncio.gather(*(source.rest(session) for source in group))
         self._current = session
 
 
+def is_watched(server: Server) -> bool:
+    """Tells whether the server's settings ask for each round's changes."""
+    return bool(server.changes or server.spans or server.effects or server.effects_command)
+
+
 def own_watch(session: Session, is_wanted: bool = False) -> Watch | None:
     """Gives the session's watch, if the caller or the server's settings want one."""
-    server = session.server
-    if not (is_wanted or server.changes or server.spans or server.effects or server.effects_command):
+    if not (is_wanted or is_watched(session.server)):
         return None
     session.watch = session.watch or Watch.of(session)
     return session.watch

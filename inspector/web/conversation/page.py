@@ -22,6 +22,7 @@ from inspector.web.check.view import check_notes
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
 from inspector.web.conversation.findings import lint_summary
+from inspector.web.conversation.inside_pane import being_read, changes_line, inside_pane
 from inspector.web.conversation.reloaded import form_before_save, reloaded, watch_view
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
@@ -33,7 +34,7 @@ from inspector.web.replay.view import replay_view
 from inspector.web.sign_in.view import sign_in_offer
 from inspector.web.workbench import Workbench
 
-_PANES = ("wire", "raw", "state", "findings")
+_PANES = ("wire", "raw", "state", "findings", "inside")
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def conversation_page(
     told = {finding.message for finding in of_lint}
     findings = [*of_lint, *(finding for finding in of_check if finding.message not in told)]
     desk = None if report or replay else desk_behind(bench, connection.server_id)
+    unread = being_read(bench, server, branch)
     return page(
         request,
         "lessons/page.html" if desk else "conversation/page.html",
@@ -127,6 +129,7 @@ def conversation_page(
         stepping=bool(bench.store.settings.get("step")),
         map=branch_map(conversation, selected, leaf, labels) if len(conversation.rounds) > 1 else None,
         cards=cards(conversation, branch, selected, key),
+        changes_line=partial(changes_line, awaited=unread),
         form=form,
         before_save=form_before_save(bench, form) if form else None,
         model=saved_model(bench.store) if form else None,
@@ -142,6 +145,9 @@ def conversation_page(
         pane=pane,
         wire=wire_pane(selected, pane == "raw", showing.start) if pane in ("wire", "raw") else None,
         state=state_pane(key, selected) if pane == "state" else None,
+        inside=inside_pane(selected, server if _is_ours(connection) else None, unread)
+        if pane == "inside"
+        else None,
         findings=findings,
         can_continue=outcome(selected).waiting and not outcome(selected).task,
     )

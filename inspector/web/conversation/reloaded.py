@@ -55,9 +55,8 @@ def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Roun
             each for each in differences if not each.pointer.startswith("/result/structuredContent")
         ]
     for each in differences[:_MOST_CHANGES]:
-        changed = Changed(
-            each.sentence, each.pointer.rpartition("/")[2], _text(each.before), _text(each.after)
-        )
+        member = each.pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
+        changed = Changed(each.sentence, member, _text(each.before), _text(each.after))
         changes.setdefault(rounds[min(each.round, len(rounds)) - 1].id, []).append(changed)
     return Reloaded(changes, urls.compare(reload.before.leaf, reload.after.leaf))
 

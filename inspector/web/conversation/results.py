@@ -111,15 +111,15 @@ def updates(round: Round) -> Updates:
     if reports := notifications(round, "notifications/progress"):
         done, total = (dump(n) if is_number(n) else "" for n in map(reports[-1].get, ("progress", "total")))
         progress = Progress(done, total, clip(as_text(reports[-1].get("message")), 200))
-    lines = [
-        LogLine(
-            clip(as_text(log.get("level")), 12), clip(as_text(log.get("data")) or dump(log.get("data")), 400)
-        )
-        for log in logs[-_SHOWN_LOGS:]
-    ]
+    lines = [log_line(log) for log in logs[-_SHOWN_LOGS:]]
     noise = last_lines([frame for frame in round.frames if is_noise(frame)])
     quoted = outcome(round).crash is not None
     return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
+
+
+def log_line(params: Json) -> LogLine:
+    level, data = map(as_object(params).get, ("level", "data"))
+    return LogLine(clip(as_text(level), 12), clip(as_text(data) or dump(data), 400))
 
 
 def _pretty(value: Json) -> str:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import TypeAlias
 
 from inspector.answers.source import state_only_retries
-from inspector.app.check_plans import CheckSettings, DataAccess, plan_for
+from inspector.app.check_plans import CheckSettings, plan_for
 from inspector.app.checking import Check
 from inspector.app.lessons import Cell, first_call, run_cells, saved_server
 from inspector.check.plan import Subject
@@ -103,8 +103,7 @@ class Desk:
         """Asks for no consent: the code that it runs is on the page."""
 
         async def work(server: Server, session: Session, watcher: Watcher) -> None:
-            settings = CheckSettings(command, data=DataAccess(self.copy.lesson.probe))
-            plan = plan_for(session, [Subject(self._call(session, shown))], settings)
+            plan = plan_for(session, [Subject(self._call(session, shown))], CheckSettings(command))
             self.report_id = self._job_id
             check = Check(self._bench, server, plan, check_id=self.report_id)
             await check.run(watching(watcher))

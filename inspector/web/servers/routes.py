@@ -17,7 +17,7 @@ from inspector.secrets.credentials import start_of
 from inspector.web import urls
 from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted, draft_id
-from inspector.web.rendering import fragment, page, see, toast
+from inspector.web.rendering import back_or, fragment, page, see, toast
 from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
 from inspector.web.servers.form import ServerForm
@@ -158,6 +158,14 @@ async def look_inside(bench: Bench, posted: Posted, server_id: str) -> Response:
     copy = "copy" in posted and bool(server.program)
     server = replace(server, changes="changes" in posted, spans="spans" in posted, copy=copy)
     return await _connect(bench, await bench.store.servers.save(server))
+
+
+@router.post("/servers/{server_id}/changes")
+async def record_changes(request: Request, bench: Bench, server_id: str) -> Response:
+    """Switches changes on from a round's pane, and leads back there."""
+    server = await bench.store.servers.save(replace(bench.store.servers.get(server_id), changes=True))
+    explained = await _connect(bench, server)
+    return back_or(request, urls.server(server.id)) if bench.sessions.current(server) else explained
 
 
 @router.post("/servers/{server_id}/as")
