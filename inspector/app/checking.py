@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 from inspector.app.events import CheckGrew, Listener, RoundGrew, unheard
@@ -36,7 +37,10 @@ class Check:
         plan: Plan,
         clients: ChosenClients | None = None,
         check_id: str = "",
+        in_copy: bool = False,
     ) -> None:
+        """With `in_copy`, the check's own sessions run in a scratch copy, whatever the server's settings."""
+        self._in_copy = in_copy
         self.id = check_id or new_id()
         self._workspace, self._server, self._plan = workspace, server, plan
         self._clients = clients or ChosenClients()
@@ -94,7 +98,7 @@ class Check:
         await save()
         saving = asyncio.create_task(keep_saving())
         try:
-            await engine.run(session)
+            await engine.run(_for_a_copy(session) if self._in_copy else session)
         finally:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
@@ -117,17 +121,35 @@ class Check:
 
 
 async def add_clients(
-    workspace: Workspace, server: Server, stored: Report, chosen: ChosenClients, watcher: Watcher
+    workspace: Workspace,
+    server: Server,
+    stored: Report,
+    chosen: ChosenClients,
+    watcher: Watcher,
+    in_copy: bool,
 ) -> None:
     """Adds the table of clients to a finished report, with the answers of its good run."""
     store, session = workspace.store, await workspace.connect(server)
     good = store.conversations.branch(stored.conversation_id, stored.results[0].evidence)
     report, subject = replace(stored), Subject(call_of(good.conversation, good.rounds[0]), good)
+    session = _for_a_copy(session) if in_copy else session
     async with OwnSessions(session.server, session.limits) as sessions:
         executor = Executor(Shared(Plan([subject]), store, sessions, watcher), subject, report, session)
         report.clients = await run_as_clients(chosen, executor, good)
     if store.conversations.exists(report.conversation_id):
         await save_reports(store, [report])
+
+
+def data_ran_out(report: Report) -> bool:
+    """Tells whether the check of a tool stopped short for want of data, which a scratch copy would renew."""
+    return any("data ran out" in sentence for sentence in (report.advice, *report.remarks))
+
+
+def _for_a_copy(session: Session) -> Session:
+    """Gives a view of the session from which a check opens its own in a copy. The session stays as it is."""
+    view = copy(session)
+    view.server = replace(session.server, copy=True)
+    return view
 
 
 def suite_of(runs: Conversation, report: Report) -> Conversation:

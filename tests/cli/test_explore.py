@@ -2,8 +2,10 @@
 
 import json
 import shlex
+import shutil
 import signal
 import subprocess
+import sys
 from threading import Event
 from xml.etree import ElementTree
 
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 
 from inspector.cli import main
 from tests.support.commands import started
+from tests.support.processes import ROOT
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -44,6 +47,15 @@ def test_nothing_is_called_without_consent_or_with_wrong_usage(server):
         result = mrtr("explore", "order", "-t", server.url, *flags)
         assert (result.exit_code, problem in result.stderr) == (2, True), result.stderr
     assert server.received("tools/call") == []
+
+
+def test_consent_says_whose_data_is_used_and_a_copy_is_suggested_when_it_runs_out(tmp_path):
+    script = shutil.copy(ROOT / "tests/servers/ledger.py", tmp_path)
+    naming = ("--cwd", tmp_path, "--env", "ONE_LEFT=1", "--", sys.executable, script)
+    in_copy = " ".join(mrtr("explore", "pay", "--copy", *naming).stderr.split())
+    assert "works in a scratch copy" in in_copy and "is not isolated" in in_copy
+    said = mrtr("explore", "pay", "--yes", "--budget", "8", *naming).stderr
+    assert "your own data. With --copy" in said and "is reset when it runs out" in said
 
 
 def test_the_reports_and_the_files(server, tmp_path):

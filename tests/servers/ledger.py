@@ -32,6 +32,8 @@ def pay(params):
     db.execute("INSERT INTO audit VALUES ('pay was called')")
     if "elicitation" not in params["_meta"]["io.modelcontextprotocol/clientCapabilities"]:
         return done("This needs forms.")
+    if os.environ.get("ONE_LEFT") and db.execute("SELECT 1 FROM charges").fetchone():
+        return done("Sold out.") | {"isError": True}
     answer, state = params.get("inputResponses", {}).get("sure"), params.get("requestState")
     if not (answer and db.execute("DELETE FROM holds WHERE state = ?", (state,)).rowcount):
         db.execute("INSERT INTO holds VALUES (?)", (state := f"h{os.urandom(8).hex()}0",))

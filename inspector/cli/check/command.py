@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from inspector.app.check_plans import chosen_clients, plan_for
-from inspector.app.checking import Check, suite_of
+from inspector.app.checking import Check, data_ran_out, suite_of
 from inspector.app.exporting import export_runs, export_trace
 from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
@@ -83,7 +83,7 @@ def _run(flags: Flags) -> None:
             session = await workspace.connect(server)
             note_connection(session.connection)
             plan = plan_for(session, flags.subjects(session, recordings), settings)
-            for line in _planned_calls(plan, catalog(session.connection), clients):
+            for line in (*_planned_calls(plan, catalog(session.connection), clients), *_whose_data(server)):
                 note(*wrapped(line))
             if not flags.yes:
                 _ask_consent()
@@ -109,6 +109,8 @@ def _run(flags: Flags) -> None:
             progress.end()
         summary = running.redacted() if running else Summary([])
         _print_results(flags, summary, _naming(server), error)
+        if server.program and not server.copy and any(map(data_ran_out, summary.reports)):
+            note(*wrapped(("With --copy, the data in the server's folder is reset when it runs out.",)))
         _write_files(flags, summary, _naming(server), error, store)
         click.get_current_context().exit(cut_short or EXITS[summary.outcome(flags.strict)])
 
@@ -143,6 +145,15 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
         yield ("  Your effects command runs around each round.",)
     if plan.setup:
         yield ("  Your setup command runs before each run.",)
+
+
+def _whose_data(server: Server) -> Iterator[Line]:
+    """Says whether the calls are made in a scratch copy, for a server that can have one."""
+    outside = "Data outside the folder, such as a database server or an API, is not isolated."
+    if server.copy:
+        yield (f"  It works in a scratch copy of the server's folder. {outside}",)
+    elif server.program:
+        yield (f"  It works on your own data. With --copy, the server's folder stays untouched. {outside}",)
 
 
 def _hint(call: Call, offered: Catalog) -> Part:

@@ -93,6 +93,7 @@ class CheckForm:
         self.typed = {"command": "check", "budget": str(BUDGET), "seed": "0", "workers": "1"}
         self.typed |= dict.fromkeys(_OPTIONAL_FIELDS, "")
         self.typed |= {name: store.settings.get(self._setting(name)) for name in _DATA_FIELDS}
+        self.in_copy = checks_in_copy(store, session.server)
         self.problems: dict[str, str | InspectorError] = {}
         # The step names all that would be called with every box ticked.
         widest = Plan(self._subjects)
@@ -138,6 +139,7 @@ class CheckForm:
     def read(self, posted: Mapping[str, str]) -> tuple[Plan, ChosenClients] | None:
         """Gives None when something needs attention."""
         self.id, self.reads = draft_id(posted), "reads" in posted
+        self.in_copy = bool(self._session.server.program) and "copy" in posted
         self.typed = typed = {name: posted.get(name, "").strip() for name in self.typed}
         self._ticked = [subject for subject in self._subjects if _box_of(subject) in posted]
         with self._beside("all"):
@@ -156,6 +158,8 @@ class CheckForm:
     async def remember(self) -> None:
         for name in _DATA_FIELDS:
             await self._store.settings.set(self._setting(name), self.typed[name])
+        if not self._session.server.copy:
+            await self._store.settings.set(self._setting("copy"), "on" if self.in_copy else "")
 
     def _setting(self, name: str) -> str:
         return f"{name}/{self._session.server.id}"
@@ -204,6 +208,11 @@ class CheckForm:
             raise InputError("Name a file, a folder or a conversation.")
         sources = load_sources([name], lambda: nullcontext(self._store))
         return [conversation for source in sources for conversation in source.conversations]
+
+
+def checks_in_copy(store: Store, server: Server) -> bool:
+    """Tells whether the server always runs in a scratch copy, or its latest check was to."""
+    return bool(server.program and (server.copy or store.settings.get(f"copy/{server.id}")))
 
 
 def _box_of(subject: Subject) -> str:

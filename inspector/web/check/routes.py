@@ -17,7 +17,7 @@ from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.web import urls
-from inspector.web.check.form import CheckForm, Pressed
+from inspector.web.check.form import CheckForm, Pressed, checks_in_copy
 from inspector.web.check.view import Progress, report_view
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted
@@ -31,11 +31,15 @@ _PATIENCE_SECONDS = 1.5
 
 
 @router.get("/checks/new")
-async def consent(request: Request, bench: Bench, of: str = "", server: str = "") -> Response:
+async def consent(
+    request: Request, bench: Bench, of: str = "", server: str = "", copy: bool = False
+) -> Response:
     pressed = _pressed_on(bench, of, server)
     chosen = bench.store.servers.find(server or pressed.server_id)
     session = bench.sessions.latest(chosen) if chosen else None
     form = CheckForm(pressed, session, bench.store) if session else None
+    if form and copy:
+        form.in_copy = True
     return _consent_page(request, of, pressed, chosen, form)
 
 
@@ -56,7 +60,7 @@ async def start(request: Request, bench: Bench, posted: Posted, server: str, of:
         if agreed := form.read(posted):
             await form.remember()
             if not (form.id in bench.checks or bench.store.reports.whole_check(form.id)):
-                await _run(bench, Check(bench, chosen, *agreed, form.id))
+                await _run(bench, Check(bench, chosen, *agreed, form.id, form.in_copy))
             return see(urls.check(form.id))
     except InspectorError as error:
         form.problems["all"] = error
@@ -104,7 +108,10 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
     server = bench.store.servers.get(connection.server_id)
     chosen = chosen_clients([ALL], bench.store.folder, connection.profile)
     progress = Progress(summary, f"{report.target}: running as each client")
-    await _begin(bench, progress, lambda watcher: add_clients(bench, server, report, chosen, watcher))
+    in_copy = checks_in_copy(bench.store, server)
+    await _begin(
+        bench, progress, lambda watcher: add_clients(bench, server, report, chosen, watcher, in_copy)
+    )
     return see(urls.exploration(check_id))
 
 

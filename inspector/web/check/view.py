@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from inspector.app.checking import data_ran_out
 from inspector.check.drawing import Drawing, drawing
 from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
 from inspector.client.profiles.files import Profiles
@@ -13,6 +14,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Conversation, Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
+from inspector.web.check.form import checks_in_copy
 from inspector.web.workbench import Workbench
 
 _SIGNS = {"error": "✕", "warning": "!", "not judged": "?", "info": "i", "passed": "✓"}
@@ -62,6 +64,10 @@ class ReportView:
     passed: list[ToolRow]
     # The most calls that the table of clients takes.
     client_runs: int
+    # Further runs from this page are made in a scratch copy.
+    in_copy: bool
+    # The address of the consent step, if the data ran out and a scratch copy would help.
+    copy_url: str
 
     @property
     def conversation_ids(self) -> list[str]:
@@ -121,6 +127,9 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
             (passed if has_passed else tools).append(row)
     if not running:
         tools.sort(key=lambda row: row.badge.tone != "bad")
+    in_copy = bool(server and checks_in_copy(bench.store, server))
+    can_copy = bool(server and server.program) and not (in_copy or running)
+    needs_copy = can_copy and any(map(data_ran_out, summary.reports))
     return ReportView(
         summary,
         running,
@@ -133,6 +142,8 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
         tools,
         passed,
         len(Profiles(bench.store.folder).names) + 1,
+        in_copy,
+        urls.with_query("/checks/new", server=first.server_id, copy=1) if needs_copy else "",
     )
 
 
