@@ -83,7 +83,7 @@ def test_each_listed_shortcut_does_what_the_list_says(page, connect, server):
     after("Enter", card(page, 2)).to_contain_text("Other")
     after("Shift+K", card(page, 2)).to_contain_text(word)
     after("k", title(page, 1)).to_be_focused()
-    for key, name in (("2", "State"), ("3", "Findings"), ("1", "Wire")):
+    for key, name in (("2", "State"), ("3", "Findings"), ("4", "Inside"), ("1", "Wire")):
         after(key, pane).to_contain_text(name)
     after("j", title(page, 2)).to_be_focused()
     expect(card(page, 2)).to_contain_text(word)
