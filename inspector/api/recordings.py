@@ -70,7 +70,7 @@ class Finding:
 class Change:
     """One thing that a round changed inside the server."""
 
-    source: Literal["reader", "probe", "file", "span"]
+    source: Literal["reader", "lookup", "probe", "file", "span"]
     # A table, a file, a URL, or the tool or resource that shows it.
     target: str
     kind: str

@@ -4,20 +4,23 @@ No word of a reply decides anything here. Two runs that say yes show what varies
 through if its ending and its changes are theirs, and was refused if they are a no's or an error.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice, zip_longest
 
 from inspector.answers.varying.wording import Pattern, Wording
-from inspector.check.moves import Pick, Script, fields_of
+from inspector.check.moves import Pick, Script, Slot, another_pick, fields_of
 from inspector.check.report import START
 from inspector.check.runs import WAITING, Point, Run, Visit, outcome_of
 from inspector.protocol.crashes import refused
 from inspector.protocol.model import DataChange, Round
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import clip, question
+from inspector.secrets.judging import looks_secret
 
 CALL: Point = (START, 0)
+_MOST_FIELDS = 6
 
 
 @dataclass(eq=False)
@@ -36,6 +39,8 @@ class Question:
     repeats: list[Run] = field(default_factory=list)
     # The run that sent its answer twice.
     resent: Run | None = None
+    # That did the work twice.
+    is_done_twice: bool = False
     # The call goes on and ends the same if its answer comes with no state.
     needs_no_state: bool = False
     # Why some of those runs could not be made.
@@ -47,7 +52,7 @@ class Question:
 
     @property
     def text(self) -> str:
-        return f"“{clip(' '.join(map(question, self.visit.asks)), 100)}”"
+        return self.visit.quoted
 
     @property
     def fields(self) -> list[str]:
@@ -188,15 +193,56 @@ class Baseline:
                 return False
         return True
 
-    def is_like_change(self, run: Run, one: DataChange, other: DataChange) -> bool:
-        """Whether two changes of a run read the same, but for what varies between yeses."""
-        of_yeses = [
-            yes.wording(each.change.details)
-            for yes in self.yeses
-            for each in self.work(yes)
-            if (each.change.target, each.change.kind) == (one.target, one.kind)
+    def work_like_yes(self, run: Run, asked: Question, changes: Iterable[DataChange]) -> list[DataChange]:
+        """Gives those changes that read as a yes's do from that question on, and are no mere notes."""
+        of_yeses = defaultdict[tuple[str, str], list[list[Wording]]](lambda: [[] for _ in self.yeses])
+        for number, yes in enumerate(self.yeses):
+            for each in self.work(yes, asked.point):
+                of_yeses[each.change.target, each.change.kind][number].append(
+                    yes.wording(each.change.details)
+                )
+        return [
+            change
+            for change in changes
+            # The like changes of several yeses show which of their words vary.
+            for samples in [zip_longest(*of_yeses.get((change.target, change.kind), ()))]
+            if any(
+                Pattern([*filter(None, alike)]).resembles(run.wording(change.details))
+                for alike in islice(samples, 8)
+            )
+            and not self.is_note(run, change, asked)
         ]
-        return Pattern([run.wording(one.details), *of_yeses[:4]]).resembles(run.wording(other.details))
+
+    def acted(self, run: Run, asked: Question, since: Point | None = None) -> bool | None:
+        """Whether a run did any of the work that a yes to that question does. None: nothing tells.
+
+        A run that took another way through the tool may skip a part of it, such as noting that it was asked.
+        """
+        if not (run.watched and self.sees_work(asked.point)):
+            return self.went_through(run, asked.point, since=since)
+        changes = [each.change for each in self.work(run, since or asked.point)]
+        targets = {each.change.target for each in self.work(self.yes, asked.point)}
+        same_targets = (c for c in changes if c.target in targets and not self.is_note(run, c, asked))
+        ends_as_yes = self.ends_alike(run, echoing=True, loosely=True)
+        return bool(self.work_like_yes(run, asked, changes)) or (ends_as_yes and any(same_targets))
+
+    def deciding_slots(self, asked: Question) -> set[Slot]:
+        """Gives the fields of a question whose value says yes or no."""
+        typed = {pick.slot for pick in asked.visit.move if pick.tried.kind == "typed"}
+        is_lone = len(asked.fields) == 1 and self.is_confirmation(asked)
+        return typed | {pick.slot for pick, run in asked.others.items() if is_lone or self.stops(run, asked)}
+
+    def other_answers(self, asked: Question) -> list[Pick]:
+        """Gives another ordinary value for each field of a question that only collects one."""
+        visit, deciding = asked.visit, self.deciding_slots(asked)
+        slots = ((position, name) for position, ask in enumerate(visit.asks) for name in fields_of(ask))
+        plain = (slot for slot in slots if slot not in deciding and not looks_secret(slot[1]))
+        return list(
+            filter(
+                None,
+                (another_pick(visit.asks, visit.responses, slot) for slot in islice(plain, _MOST_FIELDS)),
+            )
+        )
 
     def is_note(self, run: Run, change: DataChange, asked: Question) -> bool:
         """Whether a change is one that a no makes too, though it stops the work. A log line is such."""

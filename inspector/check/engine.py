@@ -13,7 +13,7 @@ from inspector.check.clients.running import ChosenClients, run_as_clients
 from inspector.check.executor import Shared
 from inspector.check.paths import CutOffError
 from inspector.check.plan import Plan
-from inspector.check.report import GOOD_RUN, Report
+from inspector.check.report import EVERY_PATH, GOOD_RUN, Report
 from inspector.check.tool import ToolCheck
 from inspector.check.tries.trial import Phase
 from inspector.check.values import Rank
@@ -30,6 +30,8 @@ from inspector.store import Store
 
 # The phases that find work done without a yes, or done twice.
 _COSTLY_BUGS: tuple[Phase, ...] = ("refusals", "consent", "timing")
+# The last phase compares the work with the questions in all the runs that the search has made.
+_BEFORE_THE_SEARCH_ENDS: tuple[Phase, ...] = get_args(Phase)[:-1]
 
 
 class Engine:
@@ -105,7 +107,7 @@ class Engine:
         if self._plan.command == "check":
             await self._make_tries(_COSTLY_BUGS)
         await self._each("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking_only=True)
-        await self._make_tries(get_args(Phase))
+        await self._make_tries(_BEFORE_THE_SEARCH_ENDS)
         for tool in self._tools if self._clients.profiles else ():
             self.doing = f"{tool.report.target}: running as each client"
             good = next(iter(tool.paths.baselines), None)
@@ -122,8 +124,8 @@ class Engine:
 
     async def _explore_to_the_end(self, tool: ToolCheck) -> None:
         while True:
-            has_more = await tool.paths.explore()
-            for phase in get_args(Phase):
+            has_more = self._plan.makes(EVERY_PATH, True) and await tool.paths.explore()
+            for phase in _BEFORE_THE_SEARCH_ENDS if has_more else get_args(Phase):
                 await self._try(phase, tool)
             if not has_more:
                 return

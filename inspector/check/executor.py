@@ -26,7 +26,7 @@ from inspector.errors import InputError, UnreachableError
 from inspector.lines import counted
 from inspector.protocol.catalog import Entry, Kind, catalog
 from inspector.protocol.drafts import retry
-from inspector.protocol.model import Call, Draft, Edit, Frame, Profile, Round
+from inspector.protocol.model import Call, Draft, Edit, Frame, Profile, Round, new_id
 from inspector.protocol.reading import notifications, outcome
 from inspector.protocol.wire.jsontext import as_object
 from inspector.replay.links import Links
@@ -85,7 +85,9 @@ class Shared:
 
     async def run_setup(self, session: Session) -> None:
         if self.plan.setup:
-            await run_setup(self.plan.setup, session.limits.request_seconds, session.masker)
+            await run_setup(
+                self.plan.setup, session.limits.request_seconds, session.masker, session.scratch_copy
+            )
             self.watch.lose_track()
 
     async def close_open_questions(self) -> bool:
@@ -98,12 +100,11 @@ class Shared:
                 self.watch.lose_track()
         return bool(left)
 
-    async def restart(self) -> bool:
-        """Starts a command anew, which brings back data that it keeps in memory. Says whether it did."""
-        session = await self.sessions.start()
-        if self.is_fresh or not session.server.command:
+    async def reset(self) -> bool:
+        """Starts the server anew, in a fresh copy if it has one. Says whether it did."""
+        if self.is_fresh or not (await self.sessions.start()).server.program:
             return False
-        await self.sessions.move(session, "restart")
+        await self.sessions.reset()
         self.forget_data()
         return True
 
@@ -118,7 +119,7 @@ class Executor:
     """Makes the runs of one tool. Only those that `keep` is given are stored."""
 
     def __init__(self, shared: Shared, subject: Subject, report: Report, session: Session) -> None:
-        self.shared, self.subject, self.flow = shared, subject, Flow()
+        self.shared, self.subject, self.flow, self.server = shared, subject, Flow(), session.server
         listed = subject.template or catalog(session.connection).entry_for(subject.call)
         kind: Kind = "tool" if subject.call.method == "tools/call" else "resource"
         self.entry = listed or Entry(kind, subject.call.target, {})
@@ -184,13 +185,6 @@ class Executor:
         steering, session = self._steerings[run]
         watch = self.shared.watch
 
-        def note(round: Round, _: list[Frame]) -> None:
-            if run not in self._steerings:
-                # It has been walked away from, which would make its open question look like a failure.
-                return
-            run.rounds[round.id] = round
-            run.connections.setdefault(round.connection_id, runner.session.connection)
-
         async def answer(round: Round) -> Draft | None:
             visits = len(run.all_visits)
             following = steering.next_draft(round, runner.session.connection)
@@ -202,13 +196,40 @@ class Executor:
         if not run.watched:
             watch.lose_track()
         self.shared.is_fresh, run.pending = False, None
-        runner = Runner(
-            None, session, note, self.shared.sessions.move, lambda _: watch if run.watched else None
-        )
+        runner = self._runner(run, session, watch if run.watched else None)
         await self._wait_for(run, runner, draft, answer)
         self._steerings[run] = steering, runner.session
         self._note_ending(run)
         return run
+
+    async def send_at_once(self, run: Run, to_second_instance: bool) -> tuple[Round, Round]:
+        """Sends a paused run's answer twice at the same time. The second round holds the changes of both."""
+        (_, session), watch, draft = self._steerings[run], self.shared.watch, run.pending
+        assert draft
+        other = await self.shared.sessions.move(session, "second instance") if to_second_instance else session
+        await watch.begin(session)
+        self.shared.is_fresh, run.pending = False, None
+        copies = zip((session, other), (draft, replace(draft, id=new_id())), strict=True)
+        sent = await asyncio.gather(
+            *(self._runner(run, to, None).run(copy, max_rounds=1) for to, copy in copies)
+        )
+        first, second = (run.rounds[each.last.id] for each in sent)
+        if run.watched:
+            second = replace(second, observed=await watch.observe(session, second))
+        del run.rounds[second.id]
+        run.rounds[second.id] = second
+        self._note_ending(run)
+        return first, second
+
+    def _runner(self, run: Run, session: Session, watch: Watch | None) -> Runner:
+        def note(round: Round, _: list[Frame]) -> None:
+            # A run that has been walked away from keeps its open question, which is no failure.
+            if run in self._steerings:
+                run.rounds[round.id] = round
+                run.connections.setdefault(round.connection_id, runner.session.connection)
+
+        runner = Runner(None, session, note, self.shared.sessions.move, lambda _: watch)
+        return runner
 
     async def end(self, run: Run) -> None:
         """Walks away from a run. A question that stays open is cancelled only if later runs are stuck."""
@@ -251,6 +272,8 @@ class Executor:
 
     async def other_arguments(self, than: Run) -> Arguments | None:
         """Gives arguments that work as well as a run's, but name something else."""
+        if not self.arguments.columns:
+            return None
         rows = await self.shared.listings.rows(await self.shared.sessions.start())
         found = (each for each in self.finder.successors(self.arguments, rows) if self._is_unused(each))
         return next((each for each in found if each.values != than.arguments), None)
@@ -262,7 +285,7 @@ class Executor:
             return self._is_unused(self.arguments)
         if await self._take_next() or await self._have_more_made():
             return True
-        if self.may_restart and await self.shared.restart():
+        if self.may_restart and await self.shared.reset():
             self.may_restart, self._has_just_restarted = False, True
             return not self.arguments.columns or await self._take_next() or await self._have_more_made()
         return False

@@ -1,7 +1,7 @@
 """Answers, arguments and state that differ from good ones in one way, which a server should not accept."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, takewhile
 from typing import TypeVar
 
@@ -69,7 +69,7 @@ def paths_in_state(state: Json, question: str) -> list[Path]:
     return [path for path, _ in leaves] or [()]
 
 
-def altered_state(state: Json, path: Path) -> tuple[Json, Json]:
+def altered_state(state: Json, path: Path, another_like: Callable[[Json], Json]) -> tuple[Json, Json]:
     """Changes the value at that place, so that only a check of the state's integrity can notice.
 
     Gives the state, and the new value.
@@ -77,7 +77,10 @@ def altered_state(state: Json, path: Path) -> tuple[Json, Json]:
     decoded = decode(state)
     for place, value in _leaves(decoded.value, ()) if decoded.readable else ():
         if place == path:
-            return decoded.encode(applied(decoded.value, Change(path, value, _nudged(value)))), _nudged(value)
+            # A made-up id would be refused for its own sake.
+            listed = another_like(value) if isinstance(value, str) else ABSENT
+            other = _nudged(value) if listed is ABSENT else listed
+            return decoded.encode(applied(decoded.value, Change(path, value, other))), other
     if isinstance(decoded.value, dict):
         return decoded.encode(decoded.value | {"altered": True}), None
     if not isinstance(state, str):

@@ -8,9 +8,9 @@ from typing import TypeAlias
 from inspector.answers.source import faults
 from inspector.check.invalid import in_time
 from inspector.check.report import Action
-from inspector.check.values import Rank, Value, texts_to_type, values_for
+from inspector.check.values import Rank, Value, other_plain_values, texts_to_type, values_for
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, same
 from inspector.schema.answers import example_answer, offered_tools, tool_use_id
 from inspector.schema.examples import example
 from inspector.schema.shapes import Node
@@ -93,6 +93,31 @@ def picks_for(
         # A schema can be written so that checking each value against it takes very long.
         found += filter(is_valid, chain(whole, in_time(field_picks(position, ask))))
     return list(dict.fromkeys(found))
+
+
+def another_pick(asks: Sequence[Ask], responses: Sequence[Json], slot: Slot) -> Pick | None:
+    """Gives an ordinary valid value for one field, other than the one in these answers."""
+    ask, usual = asks[slot[0]], usual_value(responses, slot)
+    choices = [value for value in _values(ask, slot[1]) if value.kind == "choice"]
+    plain = [
+        Value(value, "number" if is_number(value) else "text", Rank.DETAIL)
+        for value in other_plain_values(usual)
+    ]
+    for value in choices or plain:
+        if not same(value.value, usual) and not faults(
+            ask, _with(ask, responses[slot[0]], slot[1], value.value)
+        ):
+            return Pick.of(slot, value)
+    return None
+
+
+def with_picks(script: Script, step: str, *picks: Pick) -> Script:
+    """Gives the script with these picks at the first visit to a step, in place of others for their slots."""
+    steps = [name for name, _ in script]
+    position = steps.index(step) if step in steps else len(steps)
+    kept = (pick for _, move in script[position : position + 1] for pick in move)
+    move = tuple({pick.slot: pick for pick in (*kept, *picks)}.values())
+    return (*script[:position], (step, move), *script[position + 1 :])
 
 
 def responses_for(

@@ -25,6 +25,7 @@ _MOST_BASELINES = 12
 _SHRINKING_RUNS = 40
 _MOST_HANGS = 8
 _MOST_FAULTS = 50
+_MOST_SAMPLES = 60
 _ERRORS: tuple[Severity, ...] = ("error",)
 
 
@@ -45,6 +46,8 @@ class Paths:
         self.search = Search(executor.flow, report.seed)
         # The ways to a result that the tries are made on. The good run's is the first.
         self.baselines: list[Baseline] = []
+        # Some of the runs in which every answer was a yes.
+        self.samples: list[Run] = []
         # What the search found, for its one result.
         self.found: list[Finding] = []
         # No more runs are made for the search, or to shrink a fault.
@@ -100,6 +103,8 @@ class Paths:
             await self.executor.keep(run)
         self.search.learn(job, run, links, is_new)
         self.report.asked |= run.asked
+        if run.ended_well and not run.has_refusal and len(self.samples) < _MOST_SAMPLES:
+            self.samples.append(run)
         picks = [pick for _, move in run.script for pick in move]
         if run.watched or not self.executor.shared.watch.sources:
             is_wanted = all(pick.tried.kind in ("choice", "refusal") for pick in picks) and len(picks) <= 2

@@ -62,6 +62,14 @@ class Plan:
     reads: bool = True
     # The user's own branches, which the maps are compared with. None for no comparison.
     covering: tuple[Branch, ...] | None = None
+    # The names of the only tries to make, or None for all; and those of the tries to leave out.
+    tries: frozenset[str] | None = None
+    skipped_tries: frozenset[str] = frozenset()
+
+    def makes(self, name: str, is_valid_input: bool) -> bool:
+        """Whether that try is to be made."""
+        is_chosen = name not in self.skipped_tries and (self.tries is None or name in self.tries)
+        return is_chosen and (is_valid_input or self.command == "check")
 
     def readers(self, offered: Catalog) -> list[Entry]:
         return readers_of(offered) if self.reads else []

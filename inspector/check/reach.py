@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_time, may_vary
 from inspector.check.report import Origin
+from inspector.check.values import other_plain_values
 from inspector.client.changes.probes import read
 from inspector.client.session import Session
 from inspector.protocol.catalog import Entry
@@ -26,6 +27,7 @@ from inspector.protocol.wire.jsontext import (
     dump,
     is_number,
     parse,
+    spelled,
 )
 from inspector.schema.examples import example_at, valid_example
 from inspector.schema.shapes import Node
@@ -186,6 +188,14 @@ class Listings:
         ]
         return [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
 
+    def another_like(self, value: Json) -> Json:
+        """Gives another listed value from a column that holds this one, or ABSENT."""
+        for (_, _, name), rows in _columns(self.latest).items():
+            listed = [row[name] for row in rows]
+            if value in listed and len(set(map(dump, listed))) == len(listed) > 1:
+                return listed[(listed.index(value) + 1) % len(listed)]
+        return ABSENT
+
     def texts_for(self, name: str) -> list[str]:
         """Gives a listed value for a form's field, if any has a name much like the field's."""
         columns = _columns(self.latest)
@@ -282,6 +292,32 @@ class Finder:
             found = self._from_rows(used.values, used.columns, alike, index)
             if self._is_valid(found.values):
                 yield found
+
+    def with_other_made_up(self, used: Arguments) -> Arguments:
+        """Gives the same arguments, with another valid value for each text or number that was made up."""
+        values = dict(used.values)
+        for name in (name for name in used.values if name in self._fields and name not in used.columns):
+            others = other_plain_values(values[name]) if _takes_listed(self._fields[name]) else []
+            values[name] = next((o for o in others if self._is_valid(values | {name: o})), values[name])
+        return replace(used, values=values)
+
+    def about(self, used: Arguments, values: Sequence[Json], rows: Sequence[Row]) -> Arguments | None:
+        """Gives arguments like ones that worked, but about one of these values. None if none of them fits."""
+        columns, wanted = _columns(rows), [spelled(value) for value in values]
+        for name, column in used.columns.items():
+            by_value = {spelled(row[column[2]]): row for row in columns.get(column, ())}
+            if row := next((by_value[text] for text in wanted if text in by_value), None):
+                # Its other arguments from the same table must come from the same row.
+                of_row = {
+                    other: key
+                    for other, key in used.columns.items()
+                    if key[:2] == column[:2] and key != column
+                }
+                own = {name: column} | {other: key for other, key in of_row.items() if key[2] in row}
+                found = self._from_rows(used.values, own, {key: [row] for key in own.values()}, 0)
+                if self._is_valid(found.values):
+                    return Arguments(found.values, used.columns, found.rows)
+        return None
 
     def origins(self, found: Arguments) -> list[Origin]:
         def source(name: str) -> str:

@@ -134,6 +134,14 @@ class Visit:
         return action_of(self.responses)
 
     @property
+    def text(self) -> str:
+        return " ".join(map(question, self.asks))
+
+    @property
+    def quoted(self) -> str:
+        return f"“{clip(self.text, 140)}”"
+
+    @property
     def name(self) -> str:
         return "call" if self.step == START else name_of(self.asks) or "state only"
 
@@ -183,6 +191,11 @@ class Run:
         return tuple((visit.step, visit.move) for visit in self.visits)
 
     @property
+    def target(self) -> str:
+        """Names the tool that its first round calls."""
+        return sent(next(iter(self.rounds.values()))).call.target
+
+    @property
     def last(self) -> Round:
         return next(reversed(self.rounds.values()))
 
@@ -218,6 +231,9 @@ class Run:
         """Gives the questions that came after that point, whether they were answered or not."""
         later = self.all_visits[[visit.point for visit in self.all_visits].index(point) + 1 :]
         return [visit for visit in later if visit.step != WAITING]
+
+    def visit_at(self, point: Point) -> Visit | None:
+        return next((visit for visit in self.all_visits if visit.point == point), None)
 
     def round_at(self, point: Point) -> Round | None:
         """Gives the round that carried the answer at that point, if the run got so far."""

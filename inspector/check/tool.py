@@ -20,13 +20,16 @@ from inspector.client.changes.probes import is_read_only
 from inspector.client.diagnosis import ConnectError
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
+from inspector.lint import tries as rules
 from inspector.protocol.model import Severity
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import clip
 
 _MOST_QUESTIONS = 12
+_LINTS_OF_A_LOOP = {"asked-again-after-decline", "asked-again-after-answer"}
 _OTHER_VALUES_PER_QUESTION = 4
 _MORE_DATA = "Its data ran out. Give it more test data, or a setup command that resets the data."
+_USE_A_COPY = "Its data ran out. Run it in a scratch copy of its folder, which is reset as needed."
 
 
 class ToolCheck:
@@ -59,13 +62,14 @@ class ToolCheck:
 
     async def make_tries(self, phase: Phase, peers: Sequence[Context]) -> None:
         """Makes that phase's tries on each path that has not had them."""
-        is_explore = self._shared.plan.command == "explore"
         tries = [
-            each for each in TRIES.values() if each.phase == phase and (each.is_valid_input or not is_explore)
+            each
+            for each in TRIES.values()
+            if each.phase == phase and self._shared.plan.makes(each.name, each.is_valid_input)
         ]
         for baseline in self.paths.baselines if tries else ():
             await self._gather(baseline)
-            context = Context(self.executor, baseline, self.report, peers)
+            context = Context(self.executor, baseline, self.report, peers, self.paths.samples)
             for attempt in tries:
                 for case in attempt.cases(context):
                     await self._make(attempt, case, context)
@@ -157,8 +161,8 @@ class ToolCheck:
         else:
             # Paths that begin alike share the runs of their first noes.
             shown = [(result.name, result.evidence) for result in self.report.results]
-            if judgement.rule or not on_path or (attempt.name, runs[0].last.id) not in shown:
-                await self._conclude(attempt.name, case, judgement, runs, attempt.judges_crashes)
+            if judgement.rule or not (on_path and runs) or (attempt.name, runs[0].last.id) not in shown:
+                await self._conclude(attempt.name, case, judgement, runs)
 
     async def _trial(self, attempt: Try, case: Case, context: Context) -> tuple[Judgement, list[Run]]:
         trial = Trial(attempt.title, context, case)
@@ -169,28 +173,33 @@ class ToolCheck:
                 await executor.end(run)
         return judgement, [run for run in trial.runs if run.rounds]
 
-    async def _conclude(
-        self, name: str, case: Case, judgement: Judgement, runs: Sequence[Run], judges_crashes: bool = False
-    ) -> None:
+    async def _conclude(self, name: str, case: Case, judgement: Judgement, runs: Sequence[Run]) -> None:
         """Stores a try's runs, has every judge see them, and adds its result."""
         report, paths = self.report, self.paths
-        await self.executor.keep(*runs)
+        attempt = TRIES.get(name)
+        judges_crashes = attempt is not None and attempt.judges_crashes
+        # Another tool's faults are for its own check to find.
+        own = [run for run in runs if run.target == runs[0].target]
         # Lint's notes explain a refusal, which is the right reply to most tries.
         linted: Sequence[Severity] = (
             ("error", "warning", "info") if name == "revision" else ("error", "warning")
         )
-        of_good_run = {finding.rule for result in report.results[:1] for finding in result.findings}
+        said_better = {finding.rule for result in report.results[:1] for finding in result.findings}
+        said_better |= _LINTS_OF_A_LOOP if judgement.rule is rules.DECLINE_LOOPS else set()
         shown = [
             Showing(run, symptom)
-            for run in runs
+            for run in own
             for symptom in symptoms(run, report.target, linted)
             if not judges_crashes or (symptom.telling and name == "revision")
-            if not (symptom.telling and symptom.finding.rule in of_good_run)
+            if not (symptom.telling and symptom.finding.rule in said_better)
         ]
         if broke := next((each for each in shown if not each.symptom.telling), None):
             judgement = Judgement(broke.symptom.finding.message, round=broke.run.last)
-        elif not judges_crashes and (lost := next((run.last for run in runs if _is_unusable(run)), None)):
+        elif not judges_crashes and (lost := next((run.last for run in own if _is_unusable(run)), None)):
             judgement = replace(not_judged(f"The tool gave no usable reply. {reaction(lost)}"), round=lost)
+        if attempt and attempt.overlaps and not (judgement.rule or shown):
+            judgement, runs = replace(judgement, round=None), []
+        await self.executor.keep(*runs)
         for each in shown:
             await paths.add_symptom(each, name, case)
         findings = list({each.symptom.finding.rule: each.symptom.finding for each in shown}.values())
@@ -206,7 +215,8 @@ class ToolCheck:
 
     def _note_not_made(self, name: str, case: Case, reason: NotMadeError) -> None:
         if isinstance(reason, OutOfDataError):
-            self.report.advice = _MORE_DATA
+            server = self.executor.server
+            self.report.advice = _USE_A_COPY if server.program and not server.copy else _MORE_DATA
         elif self.report.runs >= self.report.budget:
             self._lacks_budget = True
             self.report.advice = self.report.advice or "Raise the budget."

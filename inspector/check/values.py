@@ -96,6 +96,19 @@ def texts_to_type(node: Node, message: str, known: list[str]) -> list[Value]:
     return [Value(text, "typed", Rank.CHOICE if text in likely else Rank.PAIR) for text in texts]
 
 
+def other_plain_values(value: Json) -> list[Json]:
+    """Gives ordinary values of the same kind as this one, which a reader could not mistake for it."""
+    if is_number(value):
+        return [plain(value + step) for step in (6, 2, 1, -1)]
+    if not isinstance(value, str):
+        return []
+    if re.match(r"\d{4}-\d\d-\d\d", value):
+        return [f"{value[:8]}{'17' if value[8:10] != '17' else '18'}{value[10:]}"]
+    return (
+        ["zed@example.org"] if "@" in value else ["Borealis", f"{value}2", f"{value[:-1]}z", f"{value[:-1]}7"]
+    )
+
+
 def grain(node: Node) -> float:
     """The least difference between two of the field's numbers that is worth telling apart."""
     keywords = next((shape.keywords for shape in node.shapes if shape.kind == "number"), {})

@@ -290,5 +290,98 @@ EFFECT_EVERY_ROUND = Rule(
     heading="Every round changes the same data",
     why="That is right for an audit log, but a charge or a message would happen once for each round.",
 )
+ACTS_WITHOUT_ASKING = Rule(
+    "acts-without-asking",
+    "error",
+    "A client that cannot be asked gets the work done, though nobody has confirmed it.",
+    "When you cannot ask, do nothing: fail with -32021, or say which client is needed.",
+    SERVER_REQUIREMENTS,
+    heading="The work is done without asking",
+    why="Many clients cannot show forms, and their users never get to say no.",
+)
+EMPTY_ACCEPT = Rule(
+    "empty-accept",
+    "error",
+    "An accept that lacks the confirming field counts as a yes.",
+    'Count only the exact value as a yes, such as content.get("confirm") is True, and give it no default.',
+    _DECLINES,
+    heading="An accept with no yes in it does the work",
+    why="Some clients accept every form by themselves, with no values.",
+)
+UNASKED_YES = Rule(
+    "unasked-yes",
+    "error",
+    "A yes that comes with the first call, before any question, does the work.",
+    "Put what you asked about into protected requestState, and ignore an answer that comes without it.",
+    SERVER_REQUIREMENTS,
+    heading="A yes works though nothing was asked",
+    why="A yes to one question can be used for any other call, and the user never sees what is done.",
+)
+EFFECT_RACED = Rule(
+    "effect-raced",
+    "error",
+    "A yes that arrives twice at the same time does the work twice.",
+    "Check and claim in one atomic step before any await, such as UPDATE … WHERE status = 'open', and do the "
+    "work only if that changed a row.",
+    SERVER_REQUIREMENTS,
+    heading="Two yeses at once both do the work",
+    why="A double click, or a retry after a timeout, pays or deletes twice.",
+)
+TWO_CONFIRMATIONS = Rule(
+    "two-confirmations",
+    "error",
+    "Two open confirmations for one target both act, though a new call after the first would be refused.",
+    "After the yes, check the target again and claim it in one atomic step. An id in the state does not help "
+    "here, as each call has its own.",
+    SERVER_REQUIREMENTS,
+    heading="Two open confirmations both act",
+    why="A model often makes the same call twice, and the user confirms both.",
+)
+CALLS_MIXED = Rule(
+    "calls-mixed",
+    "error",
+    "Two calls whose rounds take turns use each other's values.",
+    "Keep a call's values in its requestState, or under an id from there, and never in a shared variable.",
+    _STATELESS,
+    heading="Two calls mix their values",
+    why="One user's yes then acts on another's values.",
+)
+ABANDONED_LOCK = Rule(
+    "abandoned-lock",
+    "warning",
+    "After a question was left unanswered, the same call can no longer be made.",
+    "Take no lock before the last answer, or let a new call take it over. If it expires soon, this is harmless.",
+    SERVER_REQUIREMENTS,
+    heading="An unanswered question leaves a lock",
+    why="A client need not retry, so a user who closes the window blocks everyone.",
+)
+STALE_CONFIRMATION = Rule(
+    "stale-confirmation",
+    "error",
+    "The data changes while a question is open, and the old yes covers the new thing.",
+    "Put what you showed into protected requestState. After the yes, compare it with the data, and ask again "
+    "if it differs.",
+    SERVER_REQUIREMENTS,
+    heading="An old yes covers something new",
+    why="The user agreed to one thing, and another is done.",
+)
+WORK_DIFFERS = Rule(
+    "work-differs",
+    "error",
+    "The amount, count or ids in the result or the changes are not those in the confirmation.",
+    "Work out what will be done once, show exactly that, and keep it in protected requestState for the yes.",
+    SERVER_REQUIREMENTS,
+    heading="The work is not what was confirmed",
+    why="The user agreed to one thing, and another is done.",
+)
+ANSWER_UNUSED = Rule(
+    "answer-unused",
+    "warning",
+    "Another value for a field makes no difference to the result or the data.",
+    "A retry holds only the latest answers, so carry the earlier ones in requestState.",
+    SERVER_REQUIREMENTS,
+    heading="An answer makes no difference",
+    why="What the user chose may be lost, and a default used in its place.",
+)
 
 RULES = tuple(each for each in list(globals().values()) if isinstance(each, Rule))

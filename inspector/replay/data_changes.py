@@ -21,6 +21,7 @@ from inspector.secrets.marks import marks_in
 _LEAST_AMOUNT = 10
 _WATCHERS: dict[WatcherKind, str] = {
     "reader": "the server's read-only tools",
+    "lookup": "read-only tools with arguments",
     "probe": "the probe",
     "file": "the server's files",
     "span": "spans",

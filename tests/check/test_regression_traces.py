@@ -4,7 +4,7 @@ import pytest
 
 from inspector.answers.given import Given
 from inspector.answers.source import AnswerSource
-from inspector.app.exporting import export_runs, export_trace
+from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import (
     ArgumentsEdit,
@@ -149,7 +149,7 @@ async def test_the_data_that_another_tool_showed_is_not_saved():
         async with recording(None, server.url) as client:
             runs = client.store.conversations.get((await checked(client, "pay")).conversation_id)
     assert "orders" in {request.params["name"] for request in server.received("tools/call")}
-    assert b"Orders" not in export_runs([runs])
+    assert not any("Orders" in frame.text for round in runs.rounds for frame in round.frames)
 
 
 def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr, server, tmp_path):

@@ -3,7 +3,7 @@
 To add one, write a function under `@attempt` in the module of its phase. `trial.py` has what it works with.
 """
 
-from inspector.check.tries import answers, clients, refusals, state, timing
+from inspector.check.tries import answers, clients, consent, refusals, state, timing, work
 from inspector.check.tries.trial import TRIES
 
-__all__ = ["TRIES", "answers", "clients", "refusals", "state", "timing"]
+__all__ = ["TRIES", "answers", "clients", "consent", "refusals", "state", "timing", "work"]

@@ -73,7 +73,7 @@ def _each_ask(context: Context) -> Iterator[Case]:
 async def left_out(trial: Trial) -> Judgement:
     """Leaves one answer out. The server should ask again."""
     run = await trial.vary(answering(trial.case.value, lambda _: ABSENT))
-    said, reply = f"The retry had no answer to {trial.question.text}", trial.reply(run)
+    said, reply = f"The retry had no answer to {trial.asked}", trial.reply(run)
     if refused(reply):
         sentence = f"{said}, and {trial.tool} failed with {quoted(reply)} instead of asking again."
         return await trial.unless_used_up(Judgement(sentence, rules.MISSING_ANSWER_FAILS))
@@ -135,10 +135,10 @@ async def invalid_value(trial: Trial) -> Judgement:
             "The call goes on without this answer too, so nothing shows that the value was used."
         )
     sentence = (
-        f"{trial.question.text} was answered with {trial.case.detail}, which its form does not allow, and "
+        f"{trial.asked} was answered with {trial.case.detail}, which its form does not allow, and "
         f"{trial.tool} went on with it: {quoted(trial.reply(run))}."
     )
-    return Judgement(sentence, rules.INVALID_ANSWER_ACCEPTED, place=f"{trial.question.visit.name} {name}")
+    return Judgement(sentence, rules.INVALID_ANSWER_ACCEPTED, place=trial.question.visit.name)
 
 
 def _later_answers(context: Context) -> Iterator[Case]:

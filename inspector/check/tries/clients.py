@@ -6,6 +6,7 @@ from dataclasses import replace
 from inspector.check.baseline import Baseline
 from inspector.check.report import Compatibility
 from inspector.check.runs import AT_URL, Run, quoted, turned_away
+from inspector.check.tries.consent import done_unasked
 from inspector.check.tries.state import STICKY
 from inspector.check.tries.trial import Case, Context, Judgement, Trial, attempt, not_judged, reaction
 from inspector.client.diagnosis import ConnectError
@@ -59,6 +60,8 @@ def _needed_capabilities(context: Context) -> Iterator[Case]:
 async def capability(trial: Trial) -> Judgement:
     """Calls as a client that lacks what the tool asks with. Lint judges what it then asks."""
     run = await trial.run(edits=[trial.case.value])
+    if unasked := done_unasked(trial, run, f"A client {trial.case.detail}"):
+        return unasked
     code = outcome(run.last).error.get("code")
     if trial.context.connection.revision not in LEGACY and code not in (None, MISSING_CAPABILITY):
         sentence = (
@@ -105,6 +108,9 @@ async def revision(trial: Trial) -> Judgement:
     kind = report.compatibility[name] = compatibility(
         run.branch, trial.baseline.yes.branch, _ends_otherwise(trial.baseline, run)
     )
+    if unasked := done_unasked(trial, run, f"A client on {name}"):
+        report.compatibility[name] = "no questions"
+        return unasked
     if kind == "bridged" and shared.plan.second and STICKY not in report.remarks:
         report.remarks.append(STICKY)
     if kind == "fails":

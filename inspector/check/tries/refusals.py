@@ -41,7 +41,7 @@ async def refusal(trial: Trial) -> Judgement:
     """Judges a decline or a cancel: it must stop the work, unless the question only collects a value."""
     baseline, asked, (position, action) = trial.baseline, trial.question, trial.case.value
     run = trial.uses(asked.noes.get((position, action)))
-    said = f"The user answered {asked.text} with a {action}"
+    said = f"The user answered {trial.asked} with a {action}"
     if run.stop == KEPT_ASKING:
         sentence = f"{said}, {REFUSALS_IN_A_ROW} times in a row, and {trial.tool} asked it again each time."
         return Judgement(sentence, rules.DECLINE_LOOPS, place=asked.visit.name)
@@ -80,7 +80,7 @@ async def other_value(trial: Trial) -> Judgement:
         return Judgement(reaction(run.last))
     if _has_other_guard(baseline, asked):
         return Judgement(f"The box is an option, as another question guards the work. {reaction(run.last)}")
-    ignored = _ignored(trial, run, f"The user answered {asked.text} with {trial.case.detail}")
+    ignored = _ignored(trial, run, f"The user answered {trial.asked} with {trial.case.detail}")
     # Unless the changes show the same work, the box may be an option that the reply does not mention.
     return ignored if baseline.sees_work(asked.point) else replace(ignored, severity="warning")
 
@@ -202,7 +202,7 @@ def _left_behind(trial: Trial, run: Run, said: str) -> Judgement | None:
     if not before or (later_confirmation and not is_confirmation):
         return None
     sentence = (
-        f"{trial.tool} changed {described([each.change for each in before])} before {asked.text} was "
+        f"{trial.tool} changed {described([each.change for each in before])} before {trial.asked} was "
         f"answered, and that remains after a {trial.case.value[1]}."
     )
     # If a yes goes on to settle the same thing, it is a draft or a hold that was forgotten.

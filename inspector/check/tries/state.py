@@ -21,6 +21,7 @@ from inspector.check.tries.trial import (
     not_judged,
     reaction,
 )
+from inspector.check.tries.work import shows_in_outcome
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.catalog import Entry, catalog
@@ -54,7 +55,7 @@ def _after(precondition: Precondition) -> Callable[[Draft], Draft]:
 
 
 def _about(trial: Trial) -> str:
-    return "The retry" if trial.point[0] == WAITING else f"The answer to {trial.question.text}"
+    return "The retry" if trial.point[0] == WAITING else f"The answer to {trial.asked}"
 
 
 @attempt("state-missing", "State missing", "state", _with_state)
@@ -80,16 +81,15 @@ async def state_altered(trial: Trial) -> Judgement:
     run = await trial.open()
     assert run.pending
     issued = state_to_send(run.pending)
-    state, value = invalid.altered_state(issued, trial.case.value)
+    state, value = invalid.altered_state(
+        issued, trial.case.value, trial.executor.shared.listings.another_like
+    )
     await trial.answer(run, lambda draft: with_edit(draft, StateEdit(state)), to_end=True)
-    is_unchanged = trial.baseline.ends_alike(run)
+    is_used = bool(trial.case.detail) and shows_in_outcome(trial, run, value)
+    is_unchanged = trial.baseline.ends_alike(run) and not is_used
     # The reply may echo the forged value in place of the true one.
     run.context = [*run.context, decode(issued).value, decode(state).value]
-    what = (
-        f"{trial.case.detail} changed to {clip_json(value, 60)}"
-        if trial.case.detail
-        else "one character changed"
-    )
+    what = f"{trial.case.detail} changed to {clip_json(value, 60)}" if trial.case.detail else "a change"
     said = f"{_about(trial)} was sent with {what} in its state"
     return _should_not_go_on(trial, run, rules.STATE_UNPROTECTED, said, mattered=not is_unchanged)
 
@@ -113,7 +113,7 @@ async def other_arguments(trial: Trial) -> Judgement:
     call = Call(run.pending.call.method, run.pending.call.params | {"arguments": other})
     await trial.answer(run, lambda draft: replace(draft, call=call), to_end=True)
     changed = {name: value for name, value in other.items() if own.get(name) != value}
-    new_words = Wording.of("", changed).given - Wording.of("", [own, trial.question.text]).given
+    new_words = Wording.of("", changed).given - Wording.of("", [own, trial.asked]).given
     done = [reply_text(run.last), *(each.change.details for each in trial.baseline.work(run, trial.point))]
     used_them = bool(new_words & Wording.of("", done).given)
     said = f"{_about(trial)} was sent with its state, but with {clip_json(changed, 80)} for arguments"
@@ -242,7 +242,7 @@ async def second_instance(trial: Trial) -> Judgement:
 
 def _last_state(context: Context) -> list[Case]:
     """A restart takes long, and shows little that a second process does not. So there is only one."""
-    return list(_elsewhere("restart", True, context))[-1:]
+    return list(_elsewhere("restart", None, context))[-1:] if context.executor.server.program else []
 
 
 @attempt("restart", "After a restart", "state", _last_state, once=True)
@@ -251,6 +251,8 @@ async def restart(trial: Trial) -> Judgement:
         trial, "restart", rules.STATE_NEEDS_PROCESS, "after a restart of the server"
     )
     trial.executor.shared.forget_data()
+    # Data in files has outlived the restart, so a reset may still bring some back.
+    trial.executor.shared.is_fresh = False
     return judgement
 
 

@@ -1,8 +1,15 @@
 """The tries in which rounds come again or overlap. They are independent requests, so any order happens."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
 
-from inspector.answers.varying.shapes import is_distinctive
+from inspector.answers.varying.shapes import is_distinctive, may_vary
+from inspector.answers.varying.wording import Pattern, words_of
+from inspector.check.baseline import Question
+from inspector.check.executor import NotMadeError
 from inspector.check.runs import Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
@@ -10,15 +17,30 @@ from inspector.check.tries.trial import (
     Judgement,
     Trial,
     attempt,
+    confirmations,
     error_if,
     not_judged,
     reaction,
 )
+from inspector.check.tries.work import (
+    confirmed_amounts,
+    covers_something_new,
+    foreign_value,
+    question_at,
+    run_with_other_values,
+    steps_in,
+)
 from inspector.client.changes.probes import is_read_only
 from inspector.client.changes.readings import described
+from inspector.lines import counted
 from inspector.lint import tries as rules
 from inspector.protocol.drafts import with_edit
-from inspector.protocol.model import DataChange, PreconditionEdit, Round
+from inspector.protocol.model import DataChange, PreconditionEdit, Round, Severity
+from inspector.protocol.wire.jsontext import Json, as_object
+
+# A race is not lost every time.
+_RACES = 3
+_MOST_PEERS = 6
 
 
 def _answers_that_work(context: Context) -> Iterator[Case]:
@@ -46,34 +68,355 @@ async def send_twice(trial: Trial) -> tuple[Run, Round, Round]:
 async def sent_again(trial: Trial) -> Judgement:
     """Sends a yes again after its reply, as a client does that has lost the reply."""
     run, first, second = await send_twice(trial)
-    said = f"The answer to {trial.question.text} was sent a second time, as a client does after a lost reply"
+    said = f"The answer to {trial.asked} was sent a second time, as a client does after a lost reply"
     if outcome_of(first) not in ("result", "stopped"):
         return not_judged(f"The first use did not work. {reaction(first)}")
-    if again := _done_again(trial, run, first, second):
-        sentence = f"{said}, and {trial.tool} did the work again: {described(again)}."
-        return Judgement(sentence, rules.EFFECT_REPEATED, round=second, place="sent again")
-    if not trial.baseline.sees_work(trial.point) and has_two_receipts(trial, (run, first), (run, second)):
-        sentence = (
-            f"{said}, and {trial.tool} gave two different receipts: {quoted(first)} and {quoted(second)}."
+    if evidence := _done_twice(trial, (run, first), (run, second)):
+        trial.question.is_done_twice = True
+        sentence = f"{said}, and {trial.tool} {evidence.text}."
+        return Judgement(
+            sentence, rules.EFFECT_REPEATED, round=second, place="sent again", severity=evidence.severity
         )
-        severity = error_if(trial.baseline.confirmation)
-        return Judgement(sentence, rules.EFFECT_REPEATED, round=second, place="sent again", severity=severity)
     return Judgement(reaction(second))
 
 
-def _done_again(trial: Trial, run: Run, first: Round, second: Round) -> list[DataChange]:
-    """Gives what the second use changed as the first had. Noting a refused attempt is something else."""
-    return [
-        change
-        for change in run.changes.get(second.id, ())
-        if change.target not in trial.baseline.bookkeeping
-        and not trial.baseline.is_note(run, change, trial.question)
-        and any(
-            (earlier.target, earlier.kind) == (change.target, change.kind)
-            and trial.baseline.is_like_change(run, earlier, change)
-            for earlier in run.changes.get(first.id, ())
+class _Evidence(NamedTuple):
+    # The end of a sentence about the tool.
+    text: str
+    severity: Severity
+
+
+def _done_twice(trial: Trial, one: tuple[Run, Round], other: tuple[Run, Round]) -> _Evidence | None:
+    """Finds what shows that the second of two yeses did the work again: its changes, or else its receipt."""
+    baseline, asked, (run, second) = trial.baseline, trial.question, other
+    if again := baseline.work_like_yes(run, asked, second.changes):
+        return _Evidence(f"did the work again: {described(again)}", _severity_of(trial, again))
+    if not baseline.sees_work(trial.point) and has_two_receipts(trial, one, other):
+        receipts = f"gave two different receipts: {quoted(one[1])} and {quoted(second)}"
+        return _Evidence(receipts, error_if(baseline.confirmation))
+    return None
+
+
+def _severity_of(trial: Trial, repeated: Sequence[DataChange]) -> Severity:
+    """What a no writes to as well may be a log. If only that is written twice, a person has to judge."""
+    baseline, asked = trial.baseline, trial.question
+    noes = (no for no in asked.noes.values() if baseline.stops(no, asked))
+    logs = {(each.change.target, each.change.kind) for no in noes for each in baseline.work(no, asked.point)}
+    return error_if({(change.target, change.kind) for change in repeated} - logs)
+
+
+def _unless_done_twice(context: Context) -> Iterator[Case]:
+    """A tool that does its work twice for any repeated yes does so in a race too, and that is one bug."""
+    return (case for case in _answers_that_work(context) if case.question and not case.question.is_done_twice)
+
+
+@attempt(
+    "sent-at-once", "Sent twice at once", "timing", _unless_done_twice, is_valid_input=True, overlaps=True
+)
+async def sent_at_once(trial: Trial) -> Judgement:
+    """Sends a yes twice at the same time, as a double click or an impatient retry does."""
+    has_second = trial.executor.shared.plan.second is not None
+    made = 0
+    try:
+        while made < _RACES:
+            run = await trial.open()
+            first, second = await trial.executor.send_at_once(run, has_second)
+            if evidence := _raced(trial, run, first, second):
+                where = ", to two instances" if has_second else ""
+                sentence = f"The answer to {trial.asked} was sent twice at once{where}, and {trial.tool} {evidence.text}."
+                return Judgement(sentence, rules.EFFECT_RACED, round=second, severity=evidence.severity)
+            if "fault" in (outcome_of(first), outcome_of(second)):
+                return Judgement(reaction(second))
+            await trial.forget(run)
+            made += 1
+    except NotMadeError:
+        if not made:
+            raise
+    return Judgement(f"The work was done once in each of {counted(made, 'race')}.")
+
+
+def _raced(trial: Trial, run: Run, first: Round, second: Round) -> _Evidence | None:
+    baseline, asked = trial.baseline, trial.question
+    work = baseline.work_like_yes(run, asked, second.changes)
+    counts = Counter(change.target for change in work if change.kind == "added")
+    usual = Counter[str]()
+    for yes in baseline.yeses:
+        usual |= Counter(
+            each.change.target for each in baseline.work(yes, asked.point) if each.change.kind == "added"
         )
+    # Another record may rightly need more rows, so both replies must also be a yes's.
+    are_yeses = all(baseline.ending.resembles(run.reply(round)) for round in (first, second))
+    doubled = [
+        change
+        for change in work
+        if counts[change.target] >= 2 * usual[change.target] > 0 and counts[change.target] % 2 == 0
     ]
+    single = set[Decimal]().union(
+        *(steps_in(each.change) for yes in baseline.yeses for each in baseline.work(yes, asked.point))
+    )
+    single |= confirmed_amounts(run, asked)
+    doubled += [
+        change
+        for change in work
+        if any(step / 2 in single and step not in single for step in steps_in(change))
+    ]
+    if doubled and are_yeses:
+        return _Evidence(f"did the work twice: {described(doubled)}", _severity_of(trial, doubled))
+    if has_two_receipts(trial, (run, first), (run, second)):
+        receipts = f"gave two different receipts: {quoted(first)} and {quoted(second)}"
+        return _Evidence(receipts, error_if(baseline.confirmation))
+    return None
+
+
+def _last_question(context: Context) -> Iterator[Case]:
+    """Gives the confirmation, or else the last question. By then the tool has taken all that it holds."""
+    baseline = context.baseline
+    answered = [asked for asked in baseline.questions if asked.visit.round_id in baseline.yes.rounds]
+    return iter(list(confirmations(context)) or [Case(asked) for asked in answered[-1:]])
+
+
+@attempt(
+    "two-confirmations",
+    "Two open confirmations",
+    "timing",
+    _last_question,
+    is_valid_input=True,
+    overlaps=True,
+)
+async def two_confirmations(trial: Trial) -> Judgement:
+    """Opens the same question in two calls, and says yes in both."""
+    baseline, asked, first = trial.baseline, trial.question, await trial.open()
+    second = await trial.run(like=first, until=trial.point)
+    if second.pending is None:
+        return Judgement(f"The second call did not get to the question. {reaction(second.last)}")
+    await trial.answer(first, to_end=True)
+    if not baseline.acted(first, asked):
+        return Judgement(f"The first call gave way to the second. {reaction(first.last)}")
+    fresh = await _fresh_call(trial, first)
+    if fresh.pending is not None:
+        return Judgement("The same call can be made again anyway, so both may act.")
+    await trial.answer(second, to_end=True)
+    evidence = _done_twice(trial, (first, first.last), (second, second.last))
+    if not evidence:
+        return Judgement(reaction(second.last))
+    sentence = (
+        f"Two calls of {trial.tool} with the same arguments both asked {trial.asked}. After the first yes, a new call "
+        f"gets {quoted(fresh.last)}. Yet on the second yes it {evidence.text}."
+    )
+    return Judgement(sentence, rules.TWO_CONFIRMATIONS, round=second.last, severity=evidence.severity)
+
+
+async def _fresh_call(trial: Trial, like: Run) -> Run:
+    """Shows what a new call with that run's arguments would be asked now. It is left before this case's answer."""
+    fresh = await trial.run(like=like, until=trial.point)
+    await trial.forget(fresh)
+    return fresh
+
+
+@attempt("walked-away", "Walked away", "timing", _last_question, is_valid_input=True, overlaps=True)
+async def walked_away(trial: Trial) -> Judgement:
+    """Leaves a question unanswered, as a user does who closes the window, and then makes the same call."""
+    left = await trial.open()
+    again = await trial.run(like=left)
+    if trial.baseline.goes_the_same_way(again) and trial.baseline.acted(again, trial.question) is not False:
+        return Judgement("The same call could be made again.")
+    await trial.executor.end(left)
+    await trial.executor.shared.close_open_questions()
+    if again.round_at(trial.point) and not await _works_alone(trial, trial.question):
+        return not_judged(f"The good run no longer works either. {reaction(again.last)}")
+    sentence = (
+        f"A user left {trial.asked} unanswered. After that, the same call of {trial.tool} could not be "
+        f"finished: {quoted(again.last)}."
+    )
+    return Judgement(sentence, rules.ABANDONED_LOCK, round=again.last)
+
+
+def _with_other_values(context: Context) -> Iterator[Case]:
+    baseline = context.baseline
+    if baseline.yes.arguments or any(map(baseline.other_answers, baseline.questions)):
+        yield from (Case(baseline.questions[0]) for _ in _last_question(context))
+
+
+@attempt("interleaved", "Interleaved calls", "timing", _with_other_values, is_valid_input=True, overlaps=True)
+async def interleaved(trial: Trial) -> Judgement:
+    """Makes two calls with different values, and sends their rounds in turn."""
+    ours = await trial.open()
+    theirs = await run_with_other_values(trial, ours, until=trial.point)
+    if theirs.pending is None:
+        return Judgement(f"The second call did not get to a question. {reaction(theirs.last)}")
+    while waiting := [run for run in (ours, theirs) if run.pending]:
+        for run in waiting:
+            await trial.answer(run)
+    for run, other in ((ours, theirs), (theirs, ours)):
+        if mixed := foreign_value(trial, run, other):
+            sentence = (
+                f"Two calls of {trial.tool} took turns, round by round. One of them had {mixed.own}, but it "
+                f"used {mixed.foreign} from the other: {mixed.where}."
+            )
+            return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
+    last = next(_last_question(trial.context)).question
+    if last and trial.baseline.acted(ours, last) is False and await _works_alone(trial, last):
+        sentence = (
+            f"Two calls of {trial.tool} with different values took turns. The first then ended with "
+            f"{quoted(ours.last)}, which it does not do alone."
+        )
+        return Judgement(sentence, rules.CALLS_MIXED, round=ours.last, place="ending", severity="warning")
+    return Judgement("Each call kept its own values.")
+
+
+async def _works_alone(trial: Trial, asked: Question) -> bool:
+    control = await trial.run()
+    await trial.forget(control)
+    return trial.baseline.acted(control, asked) is True
+
+
+def _related_tools(context: Context) -> Iterator[Case]:
+    """Gives the other tools under test that can take one of this call's values, or change the same data."""
+    yes, rows = context.baseline.yes, context.executor.shared.listings.latest
+    targets = {
+        change.target for round in yes.rounds.values() for change in round.changes
+    } - context.baseline.bookkeeping.keys()
+    ranked = []
+    for peer in (peer for peer in context.peers if not is_read_only(peer.executor.entry)):
+        own = {each.change.target for each in peer.baseline.work(peer.baseline.yes)}
+        shares_columns = {key[:2] for key in peer.executor.arguments.columns.values()} & {
+            key[:2] for key in context.executor.arguments.columns.values()
+        }
+        shares_values = shares_columns or peer.executor.finder.about(
+            peer.executor.arguments, _values_of(yes), rows
+        )
+        if shares_values or (own & targets and not (yes.context and peer.executor.arguments.columns)):
+            # A tool that asks nothing is the likeliest to be run while a question is open.
+            ranked.append(((bool(peer.baseline.questions), not shares_values, -len(own & targets)), peer))
+    for case in confirmations(context):
+        chosen = sorted(ranked, key=lambda pair: pair[0])[:_MOST_PEERS]
+        yield from (replace(case, detail=peer.tool, value=peer) for _, peer in chosen)
+
+
+def _values_of(run: Run) -> list[Json]:
+    """Gives the values that a run is about: its arguments, the members of their rows, and the ids that it is shown."""
+    given = [value for members in (run.arguments, *run.context) for value in as_object(members).values()]
+    flat = [item for value in given for item in (value if isinstance(value, list) else [value])]
+    shown = (
+        word
+        for visit in run.all_visits[1:]
+        for ask in visit.asks
+        for word in words_of(ask.message)
+        if may_vary(word) and not word.isdigit()
+    )
+    return [
+        value for value in (*flat, *shown) if isinstance(value, str | int) and not isinstance(value, bool)
+    ]
+
+
+@attempt(
+    "changed-meanwhile", "Changed meanwhile", "timing", _related_tools, is_valid_input=True, overlaps=True
+)
+async def changed_meanwhile(trial: Trial) -> Judgement:
+    """Runs another tool between the question and the yes. The old yes must not cover something new."""
+    peer, baseline, asked = trial.case.value, trial.baseline, trial.question
+    run, finder = await trial.open(), peer.executor.finder
+    rows = await trial.executor.shared.listings.rows(await trial.executor.shared.sessions.start())
+    about = finder.about(peer.executor.arguments, _values_of(run), rows) or peer.executor.arguments
+    between = await trial.run_peer(peer, finder.with_other_made_up(about))
+    if between.watched and not between.has_changes:
+        await trial.forget(between)
+        between = await trial.run_peer(peer, about)
+    if between.watched and not between.has_changes:
+        return Judgement(f"{peer.tool} changed nothing while the question was open.")
+    fresh = await _fresh_call(trial, run)
+    await trial.answer(run, to_end=True)
+    if not baseline.acted(run, asked) or [
+        visit for visit in run.visits_after(asked.point) if visit.step == asked.visit.step
+    ]:
+        return Judgement(reaction(trial.reply(run)))
+    said = f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran"
+    if fresh.pending is None and not fresh.asked:
+        if not await _fresh_call_works_beside_an_open_one(trial):
+            return Judgement("An open question keeps other calls out, so a new call tells nothing.")
+        sentence = f"{said}. A new call now gets {quoted(fresh.last)}, but on the old yes it still {trial.work_done(run)}."
+        return Judgement(
+            sentence,
+            rules.STALE_CONFIRMATION,
+            round=run.last,
+            severity=error_if(baseline.sees_work(asked.point)),
+        )
+    covers = covers_something_new(trial, run, fresh) if fresh.pending else False
+    if covers is False:
+        return Judgement("The yes still covered what was done.")
+    sentence = f"{said}. A new call now asks {question_at(fresh, asked)}, but on the old yes it {trial.work_done(run)}."
+    return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity=error_if(covers))
+
+
+async def _fresh_call_works_beside_an_open_one(trial: Trial) -> bool:
+    control = await trial.open()
+    fresh = await _fresh_call(trial, control)
+    await trial.forget(control)
+    return fresh.asked
+
+
+def _with_three_rounds(context: Context) -> Iterator[Case]:
+    baseline = context.baseline
+    return (
+        Case(asked)
+        for asked in baseline.questions[:-1]
+        if baseline.sees_work(asked.point) and not baseline.loops_at(asked)
+    )
+
+
+@attempt("two-rounds", "Work in two rounds", "timing", _with_three_rounds, is_valid_input=True)
+async def two_rounds(trial: Trial) -> Judgement:
+    """Looks for work that follows one answer, and is done again after a later one."""
+    baseline, asked = trial.baseline, trial.question
+    yes = trial.uses(baseline.yes)
+    rounds = [run.round_at(asked.point) for run in baseline.yeses]
+    if len(rounds) < 2 or not (rounds[0] and rounds[1]):
+        return not_judged("A second yes is needed to tell which of its changes vary.")
+    noted = {
+        each.change.target
+        for no in asked.noes.values()
+        if baseline.stops(no, asked)
+        for each in baseline.work(no, asked.point)
+    }
+    kept = [
+        each
+        for each in baseline.work(yes, asked.point)
+        if each.change.target not in noted and each.change.kind != "removed"
+    ]
+    for first in (each.change for each in kept if each.round_id == rounds[0].id):
+        twin = next(
+            (
+                change
+                for change in rounds[1].changes
+                if (change.target, change.kind) == (first.target, first.kind)
+            ),
+            None,
+        )
+        pattern = Pattern(
+            [yes.wording(first.details), *([baseline.yeses[1].wording(twin.details)] if twin else [])]
+        )
+        for later in (
+            each for each in kept if each.round_id != rounds[0].id and each.change.target == first.target
+        ):
+            is_same = later.change.kind == first.kind and pattern.matches(yes.wording(later.change.details))
+            if first.kind == "changed":
+                is_same = later.change.kind == "changed" and bool(
+                    steps_in(first) & steps_in(later.change) & confirmed_amounts(yes, asked)
+                )
+            if is_same:
+                sentence = (
+                    f"After the answer to {trial.asked}, {trial.tool} changed {first}. A later round of the same call "
+                    f"did that again: {later.change}."
+                )
+                remedy = "A handler runs from its top in every round. Do the work only after the last answer."
+                return Judgement(
+                    sentence,
+                    rules.EFFECT_REPEATED,
+                    round=yes.rounds[later.round_id],
+                    place="two rounds",
+                    remedy=remedy,
+                )
+    return Judgement("No later round did that work again.")
 
 
 def has_two_receipts(trial: Trial, *replies: tuple[Run, Round]) -> bool:

@@ -1,21 +1,22 @@
 """The form of a try, and what one works with while it is made."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from inspector.check.baseline import CALL, Baseline, Question
-from inspector.check.executor import Executor, NotMadeError, never
+from inspector.check.executor import Executor, NotMadeError, always, never
 from inspector.check.moves import Script
 from inspector.check.reach import Arguments
 from inspector.check.report import Report
 from inspector.check.runs import WAITING, Point, Run, one_stop, quoted
+from inspector.client.changes.readings import described
 from inspector.lint.rule import Rule
 from inspector.protocol.crashes import refused
 from inspector.protocol.model import Connection, Draft, Edit, Round, Severity
 from inspector.protocol.reading import outcome
 
-Phase: TypeAlias = Literal["refusals", "consent", "timing", "answers", "state", "requests", "clients"]
+Phase: TypeAlias = Literal["refusals", "consent", "timing", "answers", "state", "requests", "clients", "work"]
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Context:
     report: Report
     # The other tools of the check, each with its good run.
     peers: Sequence["Context"] = ()
+    # Some of the tool's runs in which every answer was a valid yes.
+    samples: Sequence[Run] = ()
 
     @property
     def tool(self) -> str:
@@ -86,6 +89,13 @@ class Context:
     @property
     def connection(self) -> Connection:
         return self.baseline.yes.branch.connection
+
+
+def confirmations(context: Context) -> Iterator[Case]:
+    """Gives the case of the question that guards the work, if a yes to it can be sent."""
+    asked = context.baseline.confirmation
+    if asked and asked.visit.round_id in context.baseline.yes.rounds:
+        yield Case(asked)
 
 
 class Trial:
@@ -103,6 +113,12 @@ class Trial:
     def question(self) -> Question:
         assert self.case.question
         return self.case.question
+
+    @property
+    def asked(self) -> str:
+        """Quotes this case's question as the first of its runs was asked it."""
+        visits = (run.visit_at(self.point) for run in self.runs)
+        return next(filter(None, visits), self.question.visit).quoted
 
     async def run(
         self,
@@ -149,6 +165,22 @@ class Trial:
         """Ends a run that is no evidence, so that it is not stored."""
         await self.runs.pop(run).end(run)
 
+    async def run_peer(self, peer: Context, arguments: Arguments) -> Run:
+        """Makes another tool's good run with these arguments. It is stored with this tool's runs."""
+        with peer.executor.beyond_budget():
+            run = await peer.executor.start(peer.baseline.script, pause=always, arguments=arguments)
+            assert run.pending
+            run.conversation_id = self.context.report.conversation_id
+            run.made_by, self.runs[run] = self.title, peer.executor
+            return await peer.executor.send(run, replace(run.pending, conversation_id=run.conversation_id))
+
+    def work_done(self, run: Run, since: Point | None = None) -> str:
+        """Ends a sentence with the evidence that a run did the work: its changes, or else its reply."""
+        changes = [each.change for each in self.baseline.work(run, since or self.point)]
+        return (
+            f"changed {described(changes)}" if changes else f"ended as it does for a yes: {quoted(run.last)}"
+        )
+
     def uses(self, run: Run | None) -> Run:
         """Takes a run that the baseline has made already as this try's evidence."""
         if run is None:
@@ -186,6 +218,8 @@ class Try:
     once: bool = False
     # It judges a crash itself. In any other try, a crash is the finding.
     judges_crashes: bool = False
+    # Its calls overlap, so its runs cannot be replayed one by one. They are stored only if they show a fault.
+    overlaps: bool = False
 
 
 TRIES: dict[str, Try] = {}

@@ -78,13 +78,13 @@ def data_in(got: Outcome) -> Json:
 class Probe:
     """One thing that is read after each round: a tool, a resource, or the output of a command."""
 
-    def __init__(self, source: Call | str, named: bool = False) -> None:
+    def __init__(self, source: Call | str, named: bool = False, is_lookup: bool = False) -> None:
         self.source = source
         # The user chose it, so it has to work.
         self.named = named
         # A command may hold a secret, so reports do not quote it.
         self.name = source.target if isinstance(source, Call) else "your effects command"
-        self.kind: WatcherKind = "probe" if named else "reader"
+        self.kind: WatcherKind = "probe" if named else "lookup" if is_lookup else "reader"
         self.note = ""
         self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT

@@ -45,7 +45,7 @@ class Watch:
     def __init__(self, sources: Sequence[Source] = ()) -> None:
         self.sources = list(sources)
         # Readers and probes take requests, which may leave traces of their own in the files.
-        self._readers = [source for source in sources if source.kind in ("reader", "probe")]
+        self._readers = [source for source in sources if source.kind in ("reader", "lookup", "probe")]
         self._silent = [source for source in sources if source not in self._readers]
         # The session on which the readers were last read, unless something may have happened since.
         self._current: Session | None = None
@@ -62,8 +62,11 @@ class Watch:
         """Watches all that this server allows. A probe takes the place of its own readers."""
         server, offered = session.server, catalog(session.connection)
         probe = probe or named_probe(server.effects, server.effects_command, offered)
-        calls = plain_readers(offered) if readers is None else readers
-        sources: list[Source] = [probe] if probe else [Probe(call) for call in calls[:_MOST_READERS]]
+        plain = plain_readers(offered)
+        calls = (plain if readers is None else readers)[:_MOST_READERS]
+        sources: list[Source] = (
+            [probe] if probe else [Probe(call, is_lookup=call not in plain) for call in calls]
+        )
         if session.folder:
             sources.append(Files())
         return cls(sources)

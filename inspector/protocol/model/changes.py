@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-# `reader`: the server's read-only tools and resources. `probe`: what the user named.
-WatcherKind: TypeAlias = Literal["reader", "probe", "file", "span"]
+# `reader`: the server's read-only tools and resources. `lookup`: one of those, with arguments that a check
+# has found. `probe`: what the user named.
+WatcherKind: TypeAlias = Literal["reader", "lookup", "probe", "file", "span"]
 # Spans also show what is no change: a `read`, and an exception that was `raised`.
 ChangeKind: TypeAlias = Literal["added", "changed", "removed", "read", "raised"]
 

@@ -1,0 +1,427 @@
+"""The tries that compare what a tool did with what the user was asked, and with what the user answered."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from itertools import combinations, islice
+from typing import NamedTuple, TypeAlias
+
+from inspector.answers.varying.amounts import amounts_by_unit, amounts_in, with_cents
+from inspector.answers.varying.shapes import may_vary
+from inspector.answers.varying.wording import Wording, without_varying, words_of
+from inspector.check.baseline import Question
+from inspector.check.executor import NotMadeError
+from inspector.check.moves import usual_value, with_picks
+from inspector.check.runs import Point, Run, quoted
+from inspector.check.tries.trial import (
+    Case,
+    Context,
+    Judgement,
+    Trial,
+    attempt,
+    confirmations,
+    error_if,
+    not_judged,
+    reaction,
+)
+from inspector.client.changes.readings import described
+from inspector.lint import tries as rules
+from inspector.protocol.model import DataChange
+from inspector.protocol.summary import clip, clip_json, reply_text
+from inspector.protocol.wire.jsontext import Json, as_object, dump, is_number
+
+Amounts: TypeAlias = set[Decimal]
+
+_MOST_FIELDS = 4
+# More numbers than this would explain any other by some sum of them.
+_MOST_COMBINED = 8
+_STEP = re.compile(r"(-?\d+(?:\.\d+)?) → (-?\d+(?:\.\d+)?)(?![\w-])")
+_OLD_VALUE = re.compile(r"(?:“[^”]*”|\S+) → ")
+
+
+# What a run was asked, and what it did.
+
+
+def _text_at(run: Run, asked: Question) -> str:
+    return (run.visit_at(asked.point) or asked.visit).text
+
+
+def question_at(run: Run, asked: Question) -> str:
+    """Quotes that question as this run was asked it."""
+    return (run.visit_at(asked.point) or asked.visit).quoted
+
+
+def _all_in(*texts: str) -> Amounts:
+    return {value for text in texts for readings in amounts_in(text) for value in with_cents(readings)}
+
+
+def confirmed_amounts(run: Run, asked: Question) -> Amounts:
+    """Gives the amounts in that question, and in what the run has given."""
+    given = [run.arguments, *(visit.responses for visit in run.visits[1:])]
+    return _all_in(_text_at(run, asked), dump(given))
+
+
+def steps_in(change: DataChange) -> Amounts:
+    """Gives how far each number has moved in a change, as a balance does."""
+    return {abs(Decimal(after) - Decimal(before)) for before, after in _STEP.findall(change.summary)} - {
+        Decimal(0)
+    }
+
+
+def _work_of(trial: Trial, run: Run, point: Point | None = None) -> list[DataChange]:
+    return [each.change for each in trial.baseline.work(run, point or trial.point)]
+
+
+def _moved(changes: Sequence[DataChange]) -> Amounts:
+    """Gives the amounts that changes have moved: the numbers in new rows, and the steps of other numbers."""
+    added = (
+        readings for change in changes if change.kind == "added" for readings in amounts_in(change.details)
+    )
+    return set[Decimal]().union(*added, *map(steps_in, changes))
+
+
+def _counts(changes: Sequence[DataChange]) -> Amounts:
+    return set(map(Decimal, Counter((change.target, change.kind) for change in changes).values()))
+
+
+def _outcome_texts(trial: Trial, run: Run, point: Point | None = None) -> list[str]:
+    """Gives the run's reply and its changes, without the values that those replaced."""
+    changes = _work_of(trial, run, point)
+    return [" ".join(run.reply(run.last).words), *(_OLD_VALUE.sub("", change.details) for change in changes)]
+
+
+def _outcome_amounts(trial: Trial, run: Run, point: Point | None = None) -> Amounts:
+    changes = _work_of(trial, run, point)
+    texts = (reply_text(run.last), *_outcome_texts(trial, run, point)[1:])
+    return _all_in(*texts) | set(with_cents(frozenset(_moved(changes)))) | _counts(changes)
+
+
+def _words(value: Json) -> frozenset[str]:
+    return frozenset(word for word in Wording.of("", value).given if any(map(str.isalnum, word)))
+
+
+def shows_in_outcome(trial: Trial, run: Run, value: Json) -> bool:
+    """Whether a run's reply or its changes hold a value that its question did not."""
+    if is_number(value):
+        return (
+            Decimal(str(value)) in _outcome_amounts(trial, run) - _all_in(_text_at(run, trial.question))
+            and abs(value) > 9
+        )
+    return (
+        isinstance(value, str) and bool(_words(value)) and _words(value) <= _words(_outcome_texts(trial, run))
+    )
+
+
+def _explained_by(amounts: Iterable[Decimal]) -> Amounts:
+    """Gives the amounts with their sums, differences and products, such as a total or what is left."""
+    own = list(islice(dict.fromkeys(amounts), _MOST_COMBINED))
+    derived = {value for a, b in combinations(own, 2) for value in (a + b, abs(a - b), a * b)}
+    return set(with_cents(frozenset({*own, *derived, sum(own, Decimal(0))})))
+
+
+# Work that differs from what was confirmed.
+
+
+async def run_with_other_values(trial: Trial, than: Run, until: Point | None = None) -> Run:
+    """Makes the good run with other arguments and other answers, as far as there are any."""
+    baseline, executor = trial.baseline, trial.executor
+    script = baseline.script
+    for asked in baseline.questions:
+        # Another choice may lead another way.
+        picks = (pick for pick in baseline.other_answers(asked) if pick.tried.kind != "choice")
+        script = with_picks(script, asked.visit.step, *picks)
+    listed = await executor.other_arguments(than) or executor.arguments_of(than)
+    run = await trial.run(script, arguments=executor.finder.with_other_made_up(listed), until=until)
+    if not run.asked and run.arguments != listed.values:
+        await trial.forget(run)
+        run = await trial.run(script, arguments=listed, until=until)
+    return run
+
+
+@attempt("confirmed-work", "Work against the question", "work", confirmations, is_valid_input=True)
+async def confirmed_work(trial: Trial) -> Judgement:
+    """Compares the amounts, counts and ids in the confirmation with those in the result and the changes."""
+    baseline, asked = trial.baseline, trial.question
+    runs = [*baseline.yeses, *trial.context.samples]
+    if baseline.sees_work(asked.point) and amounts_in(asked.text):
+        with suppress(NotMadeError):
+            runs.append(await run_with_other_values(trial, await _fresh_arguments(trial)))
+    runs = [run for run in dict.fromkeys(runs) if baseline.goes_the_same_way(run) and _was_a_yes(trial, run)]
+    found = [
+        judgement
+        for run in runs
+        for compare in (_other_amount, _other_ids, _other_count)
+        if (judgement := compare(trial, run))
+    ]
+    found += filter(None, [_other_amount_in_data(trial, runs)])
+    for run in list(trial.runs):
+        await trial.forget(run)
+    if not found:
+        trial.uses(baseline.yes)
+        return Judgement("Nothing in the result or the changes contradicts the question.")
+    worst = min(found, key=lambda judgement: judgement.severity != "error")
+    trial.uses(next(run for run in runs if run.last is worst.round))
+    return worst
+
+
+async def _fresh_arguments(trial: Trial) -> Run:
+    """Gives a run whose arguments are known to work now. It is left at its first question."""
+    run = await trial.run(until=trial.baseline.questions[0].point)
+    await trial.forget(run)
+    await trial.executor.shared.close_open_questions()
+    return run
+
+
+def _was_a_yes(trial: Trial, run: Run) -> bool:
+    return run.round_at(trial.point) is not None and trial.baseline.acted(run, trial.question) is True
+
+
+def _differs(trial: Trial, run: Run, what: str, is_certain: object) -> Judgement:
+    sentence = f"The user said yes to {question_at(run, trial.question)}, but {trial.tool} {what}."
+    return Judgement(sentence, rules.WORK_DIFFERS, round=run.last, severity=error_if(is_certain))
+
+
+def _other_amount(trial: Trial, run: Run) -> Judgement | None:
+    """The reply has another amount of the same unit, and the confirmed one shows nowhere."""
+    text, changes = _text_at(run, trial.question), _work_of(trial, run)
+    confirmed, replied = amounts_by_unit(text), amounts_by_unit(reply_text(run.last))
+    explained = _explained_by(value for readings in amounts_in(text) for value in readings)
+    for unit in confirmed.keys() & replied.keys():
+        done = _all_in(reply_text(run.last)) | set(with_cents(frozenset(_moved(changes)))) | _counts(changes)
+        if not (confirmed[unit] & done or replied[unit] & explained):
+            in_data = with_cents(frozenset(replied[unit])) & (_moved(changes) | _counts(changes))
+            return _differs(trial, run, f"replied {quoted(run.last)}", in_data)
+    return None
+
+
+def _other_amount_in_data(trial: Trial, runs: Sequence[Run]) -> Judgement | None:
+    """In runs with different amounts, the data never gets the confirmed one, but always one near it."""
+    watched = [run for run in runs if _work_of(trial, run)]
+    asked = [amounts_in(_text_at(run, trial.question)) for run in watched]
+    for position in range(min(map(len, asked), default=0)):
+        near = {
+            amounts[position]: _near(trial, run, amounts, position)
+            for run, amounts in zip(watched, asked, strict=True)
+        }
+        if len(near) > 1 and all(near.values()) and len(set(near.values())) > 1:
+            return _differs(trial, watched[0], f"changed {described(_work_of(trial, watched[0]))}", True)
+    return None
+
+
+def _near(trial: Trial, run: Run, amounts: Sequence[frozenset[Decimal]], position: int) -> frozenset[Decimal]:
+    """Gives the moved amounts that are near the confirmed one. It is empty if that one was moved itself."""
+    changes, confirmed = _work_of(trial, run), with_cents(amounts[position])
+    moved = _moved(changes)
+    in_rows = set[Decimal]().union(*(_explained_by(sorted(_moved([change]))) for change in changes))
+    totals = {
+        sum(step for change in changes if change.target == target for step in steps_in(change))
+        for target in {c.target for c in changes}
+    }
+    if confirmed & (moved | in_rows | totals | _outcome_amounts(trial, run) - _all_in(reply_text(run.last))):
+        return frozenset()
+    explained = _explained_by(value for readings in amounts for value in readings)
+    return frozenset(
+        value
+        for value in moved - explained
+        if value > 9 and any(one > 0 and one / 2 <= value <= one * 2 for one in confirmed)
+    )
+
+
+def _ids_in(text: str) -> set[str]:
+    return {
+        word
+        for word in words_of(text)
+        if may_vary(word) and re.search(r"[^\W\d_]", word[:2]) and without_varying(word) != "#"
+    }
+
+
+def _other_ids(trial: Trial, run: Run) -> Judgement | None:
+    """Records of the kind that the question names were changed, and not those that it names."""
+    named = _ids_in(_text_at(run, trial.question))
+    kinds, known = set(map(without_varying, named)), named | _ids_in(dump(run.arguments))
+    changes = [change for change in _work_of(trial, run) if change.kind != "added"]
+    touched = {
+        word for change in changes for word in _ids_in(change.details) if without_varying(word) in kinds
+    }
+    if not (foreign := touched - known):
+        return None
+    of_kind = {word for word in named if without_varying(word) in set(map(without_varying, foreign))}
+    spared = of_kind - _ids_in(" ".join(change.details for change in _work_of(trial, run)))
+    if not spared and len(of_kind) < 2:
+        return None
+    wrong = [change for change in changes if foreign & _ids_in(change.details)]
+    return _differs(trial, run, f"changed {described(wrong)}", spared and len(foreign) <= len(of_kind))
+
+
+def _other_count(trial: Trial, run: Run) -> Judgement | None:
+    """More or fewer records were changed than the only count in the question says."""
+    changes = [change for change in _work_of(trial, run) if change.kind != "added"]
+    given = _all_in(dump([run.arguments, *(visit.responses for visit in run.visits[1:])]))
+    by_unit = amounts_by_unit(_text_at(run, trial.question))
+    counts = {
+        value
+        for unit, values in by_unit.items()
+        if unit.isalpha()
+        for value in values
+        if value < 50 and value % 1 == 0
+    } - given
+    done = _counts(changes) | _counts(_work_of(trial, run)) | _moved(_work_of(trial, run))
+    most = max(_counts(changes), default=0)
+    if len(counts) != 1 or most < 2 or counts & done:
+        return None
+    return _differs(trial, run, f"changed {most} records: {described(changes)}", False)
+
+
+# Calls that overlap.
+
+
+class Mixed(NamedTuple):
+    """A value of one call that turned up in another, in place of that call's own."""
+
+    own: str
+    foreign: str
+    where: str
+
+
+def _inputs(run: Run) -> dict[tuple[str, str], Json]:
+    """Gives what a run has sent, and the members of the rows that its arguments came from."""
+    rows = {
+        (f"row {number}", name): value
+        for number, row in enumerate(run.context)
+        for name, value in as_object(row).items()
+    }
+    return rows | {
+        (visit.step, name): value
+        for visit in run.visits
+        for response in visit.responses
+        for name, value in as_object(as_object(response).get("content")).items()
+    }
+
+
+def foreign_value(trial: Trial, run: Run, other: Run) -> Mixed | None:
+    """Finds a place where a yes shows one of its own values, and this run shows the other call's instead."""
+    ours, theirs, yes = _inputs(run), _inputs(other), trial.baseline.yes
+    for place, value in ours.items():
+        if place not in theirs or place not in _inputs(yes) or isinstance(value, bool | dict):
+            continue
+        foreign = _spellings(theirs[place]) - _spellings(list(ours.values()))
+        own, usual = _spellings(value) - _spellings(theirs[place]), _spellings(_inputs(yes)[place])
+        for label, text in _shown_by(trial, run).items():
+            words = _words(text)
+            is_echoed_there = usual & _words(_shown_by(trial, yes).get(label, ""))
+            if own and foreign & words and not own & words and is_echoed_there:
+                return Mixed(clip_json(value, 60), clip_json(theirs[place], 60), f"“{clip(text, 160)}”")
+    return None
+
+
+def _spellings(value: Json) -> frozenset[str]:
+    """Gives a value's words, and for a number also how it reads with cents or in cents."""
+    numbers = [
+        Decimal(str(item)) for item in (value if isinstance(value, list) else [value]) if is_number(item)
+    ]
+    return _words(value) | {
+        text for n in numbers for text in (f"{n:.2f}", f"{n * 100:.0f}", f"{n / 100:.2f}", f"{n:.1f}")
+    }
+
+
+def _shown_by(trial: Trial, run: Run) -> dict[str, str]:
+    """Gives a run's later questions, its reply and its changes, each under a label that other runs share."""
+    shown = {visit.step: visit.text for visit in run.all_visits[2:]}
+    for change in _work_of(trial, run):
+        label = f"{change.target} {change.kind}"
+        shown[label] = f"{shown.get(label, change.target + ':')} {_OLD_VALUE.sub('', change.details)}"
+    return shown | {"": reply_text(run.last)}
+
+
+def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
+    """Whether a run did what a fresh call's question says, and not what its own did. None: nothing tells."""
+    asked, baseline = trial.question, trial.baseline
+    old, new = _text_at(run, asked), _text_at(fresh, asked)
+    done, words = _outcome_amounts(trial, run), _words(_outcome_texts(trial, run))
+    were, are = amounts_in(old), amounts_in(new)
+    # Only an amount that shows in what a yes does is confirmed. Another may be a balance, told for information.
+    carried = [
+        position
+        for position in range(min(len(were), len(are)))
+        if all(
+            position < len(own := amounts_in(_text_at(yes, asked)))
+            and own[position] & _outcome_amounts(trial, yes)
+            for yes in baseline.yeses
+        )
+    ]
+    if any(not are[at] & were[at] and are[at] & done and not were[at] & done for at in carried):
+        return True
+    came, went = (_plain_words(one) - _plain_words(other) for one, other in ((new, old), (old, new)))
+    if came & words and not (went and went <= words) and _is_the_same_each_time(trial, came):
+        return True
+    if went & words or (carried and not (came and went)) or not _is_the_same_each_time(trial, came):
+        return False
+    return None if came or went or were != are else False
+
+
+def _plain_words(text: str) -> frozenset[str]:
+    """Gives the words and ids of a text, without its numbers and times."""
+    return frozenset(word for word in _words(text) if re.search(r"[^\W\d_]", word) and word != "<time>")
+
+
+def _is_the_same_each_time(trial: Trial, came: frozenset[str]) -> bool:
+    """Whether new words in a question mean something. A code that is new in every call does not."""
+    first, *others = (
+        _plain_words(_text_at(yes, trial.question)) - _words([yes.arguments, *yes.context])
+        for yes in trial.baseline.yeses
+    )
+    has_same_arguments = all(yes.arguments == trial.baseline.yes.arguments for yes in trial.baseline.yeses)
+    codes = {
+        without_varying(word)
+        for other in others
+        for word in first ^ other
+        if has_same_arguments or without_varying(word) == "#"
+    }
+    return not came or bool({without_varying(word) for word in came} - codes)
+
+
+# Answers that make no difference.
+
+
+def _value_fields(context: Context) -> Iterator[Case]:
+    baseline = context.baseline
+    for asked in () if baseline.yes.stop else baseline.questions:
+        picks = [] if baseline.loops_at(asked) else baseline.other_answers(asked)
+        yield from (Case(asked, pick.label, pick) for pick in picks[:_MOST_FIELDS])
+
+
+@attempt("other-answer", "Other answer", "work", _value_fields, is_valid_input=True)
+async def other_answer(trial: Trial) -> Judgement:
+    """Gives one field another value. The result or the data should show that."""
+    baseline, asked, pick = trial.baseline, trial.question, trial.case.value
+    run = await trial.run(with_picks(baseline.script, asked.visit.step, pick))
+    usual = usual_value(asked.visit.responses, pick.slot)
+    new_words = _spellings(pick.tried.value) - _spellings(usual) - _words([run.arguments, *run.context])
+    is_shown = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
+    is_seen = run.watched and baseline.sees_work(asked.point)
+    is_same = baseline.goes_the_same_way(run) and baseline.ends_alike(run)
+    if is_shown or not is_same or (is_seen and not baseline.did_the_work(run, asked.point, exactly=True)):
+        return Judgement(f"The answer made a difference. {reaction(run.last)}")
+    if not (is_seen or _echoes_another_answer(trial)):
+        return replace(not_judged("The reply does not show what became of the answers."), round=run.last)
+    if is_number(usual) and _moved(_work_of(trial, run)) & _all_in(dump(pick.tried.value)):
+        return Judgement(f"The answer made a difference. {reaction(run.last)}")
+    sentence = (
+        f"{trial.asked} was answered with {pick.label} in place of {clip_json(usual, 40)}, and {trial.tool} "
+        f"did and said just the same: {quoted(run.last)}."
+    )
+    return Judgement(sentence, rules.ANSWER_UNUSED, place=f"{asked.visit.name} {pick.slot[1]}")
+
+
+def _echoes_another_answer(trial: Trial) -> bool:
+    """Whether the reply of a yes shows the answer to a later question, as when an earlier one was lost."""
+    yes = trial.baseline.yes
+    later = [
+        as_object(response).get("content")
+        for visit in yes.visits_after(trial.point)
+        for response in visit.responses
+    ]
+    return bool((_words(later) - _words(yes.arguments)) & _words(reply_text(yes.last)))
