@@ -25,6 +25,7 @@ from inspector.api.options import (
     conversations_in,
     data_access,
     leaf_of,
+    names_in,
     refuse_unknown,
     sources_in,
     subjects_in,
@@ -230,6 +231,8 @@ class AsyncServer(ServerFacts):
                 identity_headers=tuple(options.get("as_headers", {}).items()),
                 identity_server=self._saved(options["as_server"]) if "as_server" in options else None,
                 lifetime=options.get("state_lifetime"),
+                tries=names_in(options.get("tries", ())),
+                skipped_tries=names_in(options.get("skip_tries", ())),
                 covered_by=conversations_in(options["covered_by"]) if "covered_by" in options else None,
             )
             plan = plan_for(

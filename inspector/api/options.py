@@ -52,6 +52,8 @@ class ExploreOptions(TypedDict, total=False):
     seed: int
     workers: int
     covered_by: Traces
+    tries: str | Sequence[str]
+    skip_tries: str | Sequence[str]
 
 
 class CheckOptions(ExploreOptions, total=False):
@@ -75,6 +77,10 @@ def client_names(clients: bool | str | Sequence[str]) -> list[str]:
     if isinstance(clients, bool):
         return [ALL] if clients else []
     return [clients] if isinstance(clients, str) else list(map(os.fspath, clients))
+
+
+def names_in(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def arguments_as_json(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from inspector.answers.source import AnswerSource
@@ -10,7 +11,8 @@ from inspector.answers.varying.wording import words_of
 from inspector.app.calling import entries_of, why_unlisted
 from inspector.check.clients.running import ChosenClients
 from inspector.check.plan import BUDGET, Plan, Subject, best_branch, flaws
-from inspector.check.report import Command
+from inspector.check.report import EVERY_PATH, Command
+from inspector.check.tries import TRIES
 from inspector.client.changes.probes import named_probe
 from inspector.client.configs.resolving import resolve
 from inspector.client.profiles.files import ALL, Profiles
@@ -67,6 +69,9 @@ class CheckSettings:
     reads: bool = True
     # The user's traces, whose edges are marked. None for no comparison.
     covered_by: Sequence[Conversation] | None = None
+    # The names of the only tries to make, and of those to leave out.
+    tries: Sequence[str] = ()
+    skipped_tries: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.lifetime is not None and not (
@@ -77,6 +82,10 @@ class CheckSettings:
             )
         if not (isinstance(self.budget, int) and self.budget >= 1):
             raise InputError("The budget must be a whole number, and at least 1.")
+        known = [*TRIES, EVERY_PATH]
+        for name in (name for name in (*self.tries, *self.skipped_tries) if name not in known):
+            (nearest,) = get_close_matches(str(name), known, 1, 0)
+            raise InputError(f"There is no try “{name}”. Did you mean “{nearest}”?")
         if not isinstance(self.seed, int):
             raise InputError("The seed must be a whole number.")
         if not (isinstance(self.workers, int) and 1 <= self.workers <= MOST_WORKERS):
@@ -103,6 +112,8 @@ def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSetti
         settings.data.setup,
         settings.reads,
         None if traces is None else tuple(branch for trace in traces for branch in trace.branches()),
+        frozenset(settings.tries) or None,
+        frozenset(settings.skipped_tries),
     )
 
 

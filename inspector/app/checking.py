@@ -83,11 +83,22 @@ class Check:
         self.summary = Summary(reports := self._blank_reports())
         engine = Engine(store, self._plan, reports, lambda *grown: listener(RoundGrew(*grown)), self._clients)
 
-        async def save() -> None:
+        saved: list[object] = [None] * len(reports)
+
+        async def save(is_last: bool = False) -> None:
             engine.refresh()
             for report in reports:
                 report.seconds = round(time.monotonic() - began, 1)
-            await save_reports(store, reports)
+            sizes = [
+                (report.runs, len(report.results), len(report.faults), report.finished) for report in reports
+            ]
+            grown = [
+                report
+                for report, size, was in zip(reports, sizes, saved, strict=True)
+                if size != was or is_last
+            ]
+            saved[:] = sizes
+            await save_reports(store, grown or reports[:1])
             listener(CheckGrew(self.summary, engine.doing))
 
         async def keep_saving() -> None:
@@ -102,7 +113,7 @@ class Check:
         finally:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
-            await save()
+            await save(is_last=True)
             await self._tidy(reports)
         for report in (
             report for report in reports if any(fault.fails(strict=True) for fault in report.faults)
@@ -138,11 +149,6 @@ async def add_clients(
         report.clients = await run_as_clients(chosen, executor, good)
     if store.conversations.exists(report.conversation_id):
         await save_reports(store, [report])
-
-
-def data_ran_out(report: Report) -> bool:
-    """Tells whether the check of a tool stopped short for want of data, which a scratch copy would renew."""
-    return any("data ran out" in sentence for sentence in (report.advice, *report.remarks))
 
 
 def _for_a_copy(session: Session) -> Session:

@@ -226,6 +226,11 @@ class Baseline:
         ends_as_yes = self.ends_alike(run, echoing=True, loosely=True)
         return bool(self.work_like_yes(run, asked, changes)) or (ends_as_yes and any(same_targets))
 
+    def worked(self, run: Run, asked: Question) -> bool:
+        """Whether a run with a yes got through. It changes nothing where the data is as it wants already."""
+        ends_as_yes = self.ends_alike(run, loosely=True) and not self.ends_as_a_no(run)
+        return ends_as_yes or (self.acted(run, asked) is not False and outcome_of(run.last) == "result")
+
     def deciding_slots(self, asked: Question) -> set[Slot]:
         """Gives the fields of a question whose value says yes or no."""
         typed = {pick.slot for pick in asked.visit.move if pick.tried.kind == "typed"}

@@ -64,7 +64,7 @@ class Engine:
             shared = Shared(plan, self._store, own, self._on_round, workers=workers)
             try:
                 await self._prepare(shared)
-                await self._run_phases()
+                await self._run_phases(shared)
                 ran_to_its_end = True
             except _SignInNeededError:
                 pass
@@ -96,17 +96,23 @@ class Engine:
         for report in self._reports:
             report.watched = shared.watch.names
 
-    async def _run_phases(self) -> None:
+    async def _run_phases(self, shared: Shared) -> None:
         # One tool's replies may hold what another needs, so those that were not reached get a second look.
         for _ in range(2):
             await self._each("finding arguments", lambda tool: tool.good_run.look())
+        unreached = [tool for tool in self._tools if not (tool.good_run.has_worked or tool.report.read_only)]
+        if unreached and len(self._tools) > 1 and await shared.reset():
+            await self._each("finding arguments", lambda tool: tool.good_run.look_at_fresh_data(), unreached)
         await self._each("finding arguments", lambda tool: tool.good_run.settle())
+        shared.watch.drop_needless_readers()
         # A tool that never asks may use up what the others need, so it goes last from here on.
         self._tools.sort(key=lambda tool: not tool.report.asked)
         await self._each("repeating the good run", ToolCheck.repeat)
+        asking = [tool for tool in self._tools if tool.report.asked]
+        await self._each("trying other records", lambda tool: tool.good_run.other_records(), asking)
         if self._plan.command == "check":
             await self._make_tries(_COSTLY_BUGS)
-        await self._each("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking_only=True)
+        await self._each("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking)
         await self._make_tries(_BEFORE_THE_SEARCH_ENDS)
         for tool in self._tools if self._clients.profiles else ():
             self.doing = f"{tool.report.target}: running as each client"
@@ -131,13 +137,16 @@ class Engine:
                 return
 
     async def _each(
-        self, doing: str, work: Callable[[ToolCheck], Awaitable[object]], asking_only: bool = False
+        self,
+        doing: str,
+        work: Callable[[ToolCheck], Awaitable[object]],
+        only: Sequence[ToolCheck] | None = None,
     ) -> None:
         """Does that for each tool that can still be reached."""
-        for tool in self._tools:
+        for tool in self._tools if only is None else only:
             report = tool.report
             has_ended = report.obstacle or (report.results and tool.good_run.is_hopeless)
-            if has_ended or (asking_only and not report.asked):
+            if has_ended:
                 continue
             self.doing = f"{report.target}: {doing}"
             try:

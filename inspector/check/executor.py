@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,8 @@ from inspector.store import Store
 Pause: TypeAlias = Callable[[Point], bool]
 
 PATIENCE_SECONDS = 2.0
+# For one tool. Each takes a start of the server.
+MOST_RESETS = 40
 # After this many values in a row have not worked, the list is taken to be used up.
 _MOST_MISSES = 10
 
@@ -56,6 +59,10 @@ def never(point: Point) -> bool:
 
 def always(point: Point) -> bool:
     return True
+
+
+def always_after_call(point: Point) -> bool:
+    return point[0] != START
 
 
 @dataclass
@@ -140,9 +147,16 @@ class Executor:
         self._steerings: dict[Run, tuple[Steering, Session]] = {}
         self._kept = set[str]()
         self._counts_runs = True
-        # A restart has not yet failed to bring its data back.
-        self.may_restart = True
-        self._is_making = self._has_just_restarted = False
+        # Listed records of other kinds than the good run's, which lead to a known question.
+        self.other_kinds: list[Arguments] = []
+        self.resets_left = MOST_RESETS
+        self._has_asked_since_reset = True
+        self._is_making = False
+        # By the step of a first question: arguments that lead there. `arguments` are those of `_way`.
+        self._ways: dict[str, Arguments] = {}
+        self._way = ""
+        # By such a step: the keys of the arguments that have led there. After a reset they come first.
+        self._have_worked = defaultdict[str, list[str]](list)
         shared.executors.append(self)
 
     async def start(
@@ -285,43 +299,83 @@ class Executor:
             return self._is_unused(self.arguments)
         if await self._take_next() or await self._have_more_made():
             return True
-        if self.may_restart and await self.shared.reset():
-            self.may_restart, self._has_just_restarted = False, True
+        # A reset after which no call has asked would not help a second time.
+        if self.resets_left and self._has_asked_since_reset and await self.shared.reset():
+            self.resets_left, self._has_asked_since_reset = self.resets_left - 1, False
             return not self.arguments.columns or await self._take_next() or await self._have_more_made()
         return False
+
+    def knows_way(self, step: str) -> bool:
+        return step in self._ways
+
+    def add_way(self, step: str, arguments: Arguments) -> None:
+        """Notes arguments that lead to this first question. A script that begins there gets their like."""
+        self._ways[step] = arguments
 
     async def _begin_until_it_asks(
         self, sessions: OwnSessions, script: Script, pause: Pause, watched: bool
     ) -> Run:
         must_ask = self.asks and (len(script) > 1 or not (script and script[0][1]))
+        self._turn_to(script)
         for miss in range(2 * _MOST_MISSES):
             if must_ask and not self._is_unused(self.arguments) and not await self._renew_after(miss):
                 break
-            run = await self._begin(await sessions.start(), script, pause, self.arguments, (), watched)
-            if not must_ask or run.asked or outcome(run.last).lost:
-                self.may_restart |= self._has_just_restarted and run.asked
-                self._has_just_restarted = False
-                return run
+            run = await self._begin(
+                await sessions.start(),
+                script,
+                always_after_call if must_ask else pause,
+                self.arguments,
+                (),
+                watched,
+            )
+            came = run.all_visits[1].step if run.all_visits[1:] else ""
+            # A record of another kind may lead to another first question.
+            is_astray = (
+                bool(self.arguments.columns and came and came != self._way)
+                and script[1:2] != ()
+                and script[1][0] == self._way
+                and not script[0][1]
+            )
             # The arguments that the script chose may be why it did not ask.
-            if script and script[0][1] and miss >= 2:
-                return run
+            if (
+                not must_ask
+                or (run.asked and not is_astray)
+                or outcome(run.last).lost
+                or (script and script[0][1] and miss >= 2)
+            ):
+                self._has_asked_since_reset |= run.asked
+                if (
+                    run.asked
+                    and self.arguments.columns
+                    and self.arguments.key not in self._have_worked[self._way]
+                ):
+                    self._have_worked[self._way].append(self.arguments.key)
+                goes_on = must_ask and run.pending and not pause(run.all_visits[-1].point)
+                return await self.send(run, run.pending, pause) if goes_on and run.pending else run
             await self.end(run)
-            if not await self.shared.close_open_questions():
-                self.used_up.add(self.arguments.key_with_rows)
+            if not await self.shared.close_open_questions() or is_astray:
+                self.used_up.add(self._way + self.arguments.key_with_rows)
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
+
+    def _turn_to(self, script: Script) -> None:
+        """Takes the arguments that lead to the script's first question."""
+        way = script[1][0] if script[1:] and script[1][0] in self._ways else next(iter(self._ways), "")
+        if way != self._way:
+            self._ways |= {self._way: self.arguments} if self._way else {}
+            self._way, self.arguments = way, self._ways[way] if self._way else self.arguments
 
     async def _renew_after(self, misses: int) -> bool:
         if misses == _MOST_MISSES:
             rows = await self.shared.listings.rows(await self.shared.sessions.start())
-            self.used_up |= {found.key_with_rows for found in self.finder.successors(self.arguments, rows)}
+            self.used_up |= {
+                self._way + found.key_with_rows for found in self.finder.successors(self.arguments, rows)
+            }
         return await self.renew()
 
     async def _make_sure_of_arguments(self, script: Script) -> None:
         if self.asks and (self.uses_values_up or self.arguments.columns or self.shared.left_open):
             await self.shared.close_open_questions()
-            run = await self._begin_until_it_asks(
-                self.shared.sessions, script, lambda p: p[0] != START, False
-            )
+            run = await self._begin_until_it_asks(self.shared.sessions, script, always_after_call, False)
             await self.end(run)
             await self.shared.close_open_questions()
 
@@ -406,15 +460,26 @@ class Executor:
             self.used_up.add(self.arguments.key)
 
     def _is_unused(self, arguments: Arguments) -> bool:
-        return not self.used_up & {arguments.key, arguments.key_with_rows}
+        return not self.used_up & {arguments.key, self._way + arguments.key_with_rows}
 
     async def _take_next(self) -> bool:
-        rows = (
-            await self.shared.listings.rows(await self.shared.sessions.start())
-            if self.arguments.columns
-            else []
+        sources = {source for source, _, _ in self.arguments.columns.values()}
+        rows = await self.shared.listings.rows(await self.shared.sessions.start(), sources)
+        unused = list(
+            islice(
+                filter(self._is_unused, self.finder.successors(self.arguments, rows)), 50 if sources else 1
+            )
         )
-        fresh = next(filter(self._is_unused, self.finder.successors(self.arguments, rows)), None)
+        worked = self._have_worked[self._way]
+        fresh = min(
+            unused,
+            key=lambda found: (
+                worked.index(found.key)
+                if found.key in worked and not self._has_asked_since_reset
+                else len(worked)
+            ),
+            default=None,
+        )
         self.arguments = fresh or self.arguments
         return fresh is not None
 
@@ -435,7 +500,7 @@ class Executor:
     async def _make_one(self) -> bool:
         """Makes the good run for another tool's sake, outside this tool's budget and without a restart."""
         assert self.good is not None
-        may_restart, self.may_restart = self.may_restart, False
+        resets_left, self.resets_left = self.resets_left, 0
         try:
             if self.finder.open_fields and not self.asks and not await self.renew():
                 return False
@@ -444,7 +509,7 @@ class Executor:
         except NotMadeError:
             return False
         finally:
-            self.may_restart = may_restart
+            self.resets_left = resets_left
         return True
 
     async def _run_earlier_calls(self) -> None:

@@ -1,13 +1,14 @@
 """Finds a tool's good run: arguments that get it to ask, and answers that get it to do its work."""
 
+from collections import defaultdict
 from contextlib import suppress
 from itertools import islice
 
 from inspector.check.baseline import CALL, Baseline, ends_alike
-from inspector.check.executor import NotMadeError, OutOfDataError
+from inspector.check.executor import MOST_RESETS, NotMadeError, OutOfDataError, always_after_call
 from inspector.check.moves import Script, picks_for
 from inspector.check.paths import Paths
-from inspector.check.reach import Arguments
+from inspector.check.reach import Arguments, Column
 from inspector.check.report import GOOD_RUN, Result
 from inspector.check.runs import AT_URL, KEPT_COMING, Run, outcome_of, quoted
 from inspector.check.search import Job
@@ -26,6 +27,7 @@ from inspector.protocol.wire.jsontext import as_object, dump
 _MOST_CANDIDATES = 40
 _MOST_THAT_ASK = 4
 _MOST_ANSWERS = 16
+_MOST_KINDS = 12
 _MOST_WORK_UNASKED = 3
 
 
@@ -35,6 +37,9 @@ class GoodRun:
     def __init__(self, paths: Paths) -> None:
         self._paths, self._executor, self._report = paths, paths.executor, paths.report
         self._tried = set[str]()
+        # By an argument and the words of a refusal: the columns whose values got it. None is a made-up value.
+        self._refusals = defaultdict[tuple[str, str], set[Column | None]](set)
+        self._wrong_columns = set[tuple[str, Column]]()
         self._best: tuple[Run, Arguments] | None = None
         self._is_settled, self._work_unasked = False, 0
 
@@ -55,7 +60,7 @@ class GoodRun:
         rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
         is_fixed = executor.subject.recording is not None or executor.entry.kind == "resource"
         found = [executor.arguments] if is_fixed else executor.finder.candidates(rows)
-        untried = (arguments for arguments in found if arguments.key_with_rows not in self._tried)
+        untried = (arguments for arguments in found if self._is_worth_trying(arguments))
         for number, arguments in enumerate(islice(untried, _MOST_CANDIDATES)):
             self._tried.add(arguments.key_with_rows)
             try:
@@ -65,6 +70,7 @@ class GoodRun:
             with suppress(NotMadeError):
                 run = await self._with_a_yes(run, arguments) if run.asked else run
             self._note_what_it_makes(run, arguments)
+            self._note_wrong_columns(run, arguments)
             if self._best is None or _merit(run, arguments) > _merit(*self._best):
                 self._best = run, arguments
             asking += run.asked
@@ -79,6 +85,52 @@ class GoodRun:
             if self._is_settled or asking >= (2 if is_good else _MOST_THAT_ASK):
                 break
 
+    @property
+    def has_worked(self) -> bool:
+        return self._best is not None and self._best[0].ended_well
+
+    async def look_at_fresh_data(self) -> None:
+        """Looks once more after a reset, as the other tools may have used up what this one needs."""
+        self._tried.clear()
+        await self.look()
+
+    def _is_worth_trying(self, arguments: Arguments) -> bool:
+        is_wrong = any(field in self._wrong_columns for field in arguments.columns.items())
+        return not (is_wrong or arguments.key_with_rows in self._tried)
+
+    def _note_wrong_columns(self, run: Run, arguments: Arguments) -> None:
+        """Where several columns get the same refusal, which quotes their value, none is the right one."""
+        reply = reply_text(run.last)
+        blamed = [
+            name for name, value in arguments.values.items() if isinstance(value, str) and value in reply
+        ]
+        if run.asked or run.has_changes or len(blamed) != 1:
+            return
+        (name,) = blamed
+        columns = self._refusals[name, reply.replace(arguments.values[name], "")]
+        columns.add(arguments.columns.get(name))
+        if len(columns) > 2:
+            self._wrong_columns |= {(name, column) for column in columns if column}
+
+    async def other_records(self) -> None:
+        """Calls the tool for a record of each other kind, such as another status. It may go another way."""
+        executor, paths = self._executor, self._paths
+        if not (paths.baselines and executor.arguments.columns):
+            return
+        rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
+        with suppress(NotMadeError):
+            for arguments in islice(executor.finder.of_other_kinds(executor.arguments, rows), _MOST_KINDS):
+                await executor.prepare()
+                first = await executor.start((), always_after_call, arguments=arguments, watched=False)
+                await executor.end(first)
+                await executor.shared.close_open_questions()
+                if not first.pending or executor.knows_way(first.all_visits[-1].step):
+                    executor.other_kinds += [arguments] if first.pending else []
+                    continue
+                executor.add_way(first.all_visits[-1].step, arguments)
+                run = await self._with_a_yes(await self._run((), arguments), arguments)
+                await paths.learn(Job(run.script), run)
+
     async def settle(self) -> None:
         """Takes the best run so far as the good run."""
         paths, executor, report = self._paths, self._executor, self._report
@@ -91,6 +143,9 @@ class GoodRun:
         report.arguments = executor.finder.origins(executor.arguments)
         report.asked, report.had_good_run = run.asked, run.ended_well and not run.typos
         executor.asks = run.asked
+        executor.good = run.script if report.had_good_run else executor.good
+        if run.all_visits[1:]:
+            executor.add_way(run.all_visits[1].step, executor.arguments)
         executor.flow.most_visits = max(visit.point[1] for visit in run.all_visits) + 3
         await executor.keep(run)
         shown = await paths.learn(Job(run.script), run, ("error", "warning", "info"))
@@ -148,6 +203,7 @@ class GoodRun:
         executor = self._executor
         executor.uses_values_up = True
         executor.used_up.add(executor.arguments.key)
+        executor.resets_left = 1
         try:
             for _ in range(3):
                 fresh = await self._paths.run(baseline.script)
@@ -156,10 +212,11 @@ class GoodRun:
                 )
                 if baseline.goes_the_same_way(fresh) and is_new:
                     return fresh
-                executor.may_restart = False
                 executor.used_up.add(executor.arguments.key)
         except OutOfDataError:
             pass
+        finally:
+            executor.resets_left = MOST_RESETS
         return None
 
     async def _run(self, script: Script, arguments: Arguments, prepared: bool = False) -> Run:
@@ -225,8 +282,7 @@ class GoodRun:
         """Notes the lists that this tool adds to, so that it can supply other tools with values."""
         executor = self._executor
         targets = [change.target for changes in run.changes.values() for change in changes]
-        lists = {call.target for call in executor.shared.listings.calls}
-        changed = {name for name in lists if any(target.startswith(name) for target in targets)}
+        changed = set[str]().union(*(executor.shared.watch.shown_by.get(target, ()) for target in targets))
         if run.ended_well and (changed or executor.good is None):
             executor.good, executor.arguments = run.script, arguments
             executor.makes |= {*changed, executor.entry.name}

@@ -32,7 +32,7 @@ def out_of_range(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]
         yield from _first_refused(schema, content, name, list(_beyond(shape)))
 
 
-def _other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
     choices = ((name, value) for name, shape in _fields(schema).items() for value in _choices(shape))
     for name, value in in_time(choices):
         if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
@@ -52,7 +52,7 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
         for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
     ]
     added = ((name, example_at(node)) for name, node in fields.items() if name not in given)
-    for name, value in in_time(chain(_other_choices(schema, given), nudged, added)):
+    for name, value in in_time(chain(other_choices(schema, given), nudged, added)):
         if value is not ABSENT and not _refused(schema, given, name, value):
             return as_object(arguments) | {name: value}
     return None

@@ -24,6 +24,7 @@ from inspector.protocol.summary import clip, reply_text
 _MOST_BASELINES = 12
 _SHRINKING_RUNS = 40
 _MOST_HANGS = 8
+_MOST_RESETS = 3
 _MOST_FAULTS = 50
 _MOST_SAMPLES = 60
 _ERRORS: tuple[Severity, ...] = ("error",)
@@ -59,6 +60,7 @@ class Paths:
         self._explained: list[Explained] = []
         self._unexplained = deque[Showing]()
         self._hangs = 0
+        self._resets_left = _MOST_RESETS
 
     async def run(
         self, script: Script, arguments: Arguments | None = None, watched: bool = True, worker: int = 0
@@ -122,12 +124,24 @@ class Paths:
     async def explore(self, up_to: Rank | None = None) -> bool:
         """Makes the search's runs. Without `up_to` it stops, and says so, at each new baseline."""
         known = len(self.baselines)
+        # The details of valid values are not worth many starts of the server.
+        resets_left, self.executor.resets_left = (
+            self.executor.resets_left,
+            min(self.executor.resets_left, self._resets_left),
+        )
+        try:
+            return await self._explore(up_to, known)
+        finally:
+            self._resets_left, self.executor.resets_left = self.executor.resets_left, resets_left
+
+    async def _explore(self, up_to: Rank | None, known: int) -> bool:
         while not self.is_halted and (self._routes or (jobs := self._batch(up_to))):
             try:
                 await (self._follow(self._routes.popleft()) if self._routes else self._make(jobs))
             except NotMadeError as reason:
                 self.is_halted = True
                 if isinstance(reason, OutOfDataError):
+                    self.report.lacked_data = True
                     self.report.remarks.append("The data ran out before every valid value had been tried.")
             await self.explain()
             if up_to is None and len(self.baselines) > known:
@@ -225,23 +239,29 @@ class Paths:
             if is_odd and not is_known and outcome_of(run.last) != "fault":
                 self._routes.append(route)
             return
-        is_unticked = [pick.tried.value for pick in run.visits[-1].move] == [False] and len(
-            run.visits[-1].asks[0].properties
-        ) == 1
-        if (
-            is_new
-            and run.ended_well
-            and not (is_unticked and self.baselines and not self.baselines[0].work(run, run.visits[-1].point))
-        ):
+        if is_new and run.ended_well and not self._is_a_no(run):
             if self._lacks_watching(run):
                 self._routes.append(run.script)
             else:
                 self._add_baseline(run)
 
+    def _is_a_no(self, run: Run) -> bool:
+        """Whether valid answers have stopped the work, as an unticked box does. That is no path to vary."""
+        if not self.baselines:
+            return False
+        good, last = self.baselines[0], run.visits[-1]
+        asked = next((asked for asked in good.questions if asked.point == last.point), None)
+        if asked and good.acted(run, asked) and not good.ends_as_a_no(run):
+            return False
+        is_unticked = [pick.tried.value for pick in last.move] == [False] and len(
+            last.asks[0].properties
+        ) == 1
+        return good.ends_as_a_no(run) or (is_unticked and not good.work(run, last.point))
+
     async def _follow(self, route: Script) -> None:
         run = await self.run(route)
         await self.learn(Job(route), run)
-        if run.ended_well and not run.has_refusal:
+        if run.ended_well and not (run.has_refusal or self._is_a_no(run)):
             self._add_baseline(run)
 
     def _add_baseline(self, run: Run) -> None:

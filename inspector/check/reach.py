@@ -4,13 +4,14 @@ import asyncio
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_time, may_vary
+from inspector.answers.varying.wording import without_varying
 from inspector.check.report import Origin
 from inspector.check.values import other_plain_values
 from inspector.client.changes.probes import read
@@ -40,7 +41,7 @@ _READING_PASSES = 5
 _MANY_ITEMS = 5
 _MOST_ROWS = 500
 _LONGEST_VALUE = 300
-_COLUMNS_PER_FIELD = 6
+_COLUMNS_PER_FIELD = 12
 _MOST_ACTIONS = 30
 # The member under which a column's row has the arguments that it was listed with.
 _PARENT = "\0parent"
@@ -178,14 +179,13 @@ class Listings:
             by_call.sort(key=lambda pair: (bool(pair[0].arguments), len(pair[1]) < 2))
             self.calls = [call for call, _ in by_call]
 
-    async def rows(self, session: Session) -> list[Row]:
-        """Reads the lists anew. The newest replies come after them."""
-        readings = await asyncio.gather(*(read(session, call) for call in self.calls))
-        self.latest = [
-            row
-            for call, reading in zip(self.calls, readings, strict=True)
-            for row in rows_in(reading, call.target, as_object(call.arguments))
-        ]
+    async def rows(self, session: Session, sources: Container[str] | None = None) -> list[Row]:
+        """Reads the lists anew: all, or only those of these sources. The newest replies come after them."""
+        calls = [call for call in self.calls if sources is None or call.target in sources]
+        readings = await asyncio.gather(*(read(session, call) for call in calls))
+        self.latest = [row for row in self.latest if sources is not None and row.source not in sources]
+        for call, reading in zip(calls, readings, strict=True):
+            self.latest += rows_in(reading, call.target, as_object(call.arguments))
         return [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
 
     def another_like(self, value: Json) -> Json:
@@ -301,23 +301,44 @@ class Finder:
             values[name] = next((o for o in others if self._is_valid(values | {name: o})), values[name])
         return replace(used, values=values)
 
-    def about(self, used: Arguments, values: Sequence[Json], rows: Sequence[Row]) -> Arguments | None:
-        """Gives arguments like ones that worked, but about one of these values. None if none of them fits."""
-        columns, wanted = _columns(rows), [spelled(value) for value in values]
+    def of_other_kinds(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
+        """Gives arguments like ones that worked, for one record of each kind that the same list has."""
+        columns = _columns(rows)
+        if not all(column in columns for column in used.columns.values()):
+            return
+        records = columns[next(iter(used.columns.values()))]
+        marks, seen = _marks_of(records), set[tuple[str, str]]()
+        for index, record in enumerate((*used.rows[:1], *records), -len(used.rows[:1])):
+            # A number counts only as zero or not, as an optional fee or a discount does.
+            own = {
+                (name, dump(bool(value) if is_number(value) else value))
+                for name, value in record.items()
+                if name in marks or is_number(value)
+            }
+            if (
+                index >= 0
+                and not own <= seen
+                and self._is_valid(
+                    (found := self._from_rows(used.values, used.columns, columns, index)).values
+                )
+            ):
+                yield found
+            seen |= own
+
+    def shared_value(self, used: Arguments, values: Sequence[Json], rows: Sequence[Row]) -> JsonObject:
+        """Gives one of those values as the argument that takes its kind, going by arguments that worked."""
+        columns, wanted = _columns(rows), list(map(spelled, values))
         for name, column in used.columns.items():
-            by_value = {spelled(row[column[2]]): row for row in columns.get(column, ())}
-            if row := next((by_value[text] for text in wanted if text in by_value), None):
-                # Its other arguments from the same table must come from the same row.
-                of_row = {
-                    other: key
-                    for other, key in used.columns.items()
-                    if key[:2] == column[:2] and key != column
-                }
-                own = {name: column} | {other: key for other, key in of_row.items() if key[2] in row}
-                found = self._from_rows(used.values, own, {key: [row] for key in own.values()}, 0)
-                if self._is_valid(found.values):
-                    return Arguments(found.values, used.columns, found.rows)
-        return None
+            listed = {spelled(row[column[2]]) for row in columns.get(column, ())}
+            kind = without_varying(spelled(used.values[name]))
+            fitting = (
+                text
+                for text in wanted
+                if text in listed or (kind.strip("#") and "#" in kind and without_varying(text) == kind)
+            )
+            if (text := next(fitting, None)) is not None:
+                return {name: _converted(text, self._fields[name])}
+        return {}
 
     def origins(self, found: Arguments) -> list[Origin]:
         def source(name: str) -> str:
@@ -383,7 +404,14 @@ class Finder:
             for column, rows in columns.items()
             if _converted(rows[0][column[2]], node) is not ABSENT
         ]
-        best = sorted(scored, key=lambda option: option[0])[:_COLUMNS_PER_FIELD]
+        best: list[tuple[float, Column | None]] = []
+        offered = set[str]()
+        for cost, column in sorted(scored, key=lambda option: option[0]):
+            values = {dump(row[column[2]]) for row in columns[column]} if column else set()
+            # Several replies may list the same things.
+            if len(best) < _COLUMNS_PER_FIELD and not values <= offered:
+                best.append((cost, column))
+                offered |= values
         return sorted([(-_FAIR_LIKENESS, None), *best], key=lambda option: option[0])
 
     def _best_likeness(self, name: str, columns: Mapping[Column, list[JsonObject]]) -> float:
@@ -450,12 +478,17 @@ def _columns(rows: Sequence[Row]) -> dict[Column, list[JsonObject]]:
     return dict(columns)
 
 
-def _by_turns(rows: list[JsonObject]) -> list[JsonObject]:
+def _marks_of(rows: list[JsonObject]) -> list[str]:
+    """Names the members that have only a few values, and so tell kinds of rows apart."""
     distinct = defaultdict[str, set[str]](set)
     for row in rows:
         for name, value in row.items():
             distinct[name].add(dump(value))
-    marks = [name for name, values in distinct.items() if len(values) <= min(6, len(rows) // 2)]
+    return [name for name, values in distinct.items() if len(values) <= min(6, len(rows) // 2)]
+
+
+def _by_turns(rows: list[JsonObject]) -> list[JsonObject]:
+    marks = _marks_of(rows)
     kinds = defaultdict[str, list[JsonObject]](list)
     for row in rows:
         kinds[dump([row.get(name) for name in marks if not is_number(row.get(name))])].append(row)

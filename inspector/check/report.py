@@ -192,6 +192,8 @@ class Report:
     # Some call needed input, and some call got to a good end.
     asked: bool = False
     had_good_run: bool = False
+    # Earlier runs used up the records that later ones needed.
+    lacked_data: bool = False
     # What the server said when it could not be tested, and what would help.
     said: str = ""
     advice: str = ""

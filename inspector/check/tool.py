@@ -29,7 +29,6 @@ _MOST_QUESTIONS = 12
 _LINTS_OF_A_LOOP = {"asked-again-after-decline", "asked-again-after-answer"}
 _OTHER_VALUES_PER_QUESTION = 4
 _MORE_DATA = "Its data ran out. Give it more test data, or a setup command that resets the data."
-_USE_A_COPY = "Its data ran out. Run it in a scratch copy of its folder, which is reset as needed."
 
 
 class ToolCheck:
@@ -84,7 +83,9 @@ class ToolCheck:
         paths, report = self.paths, self.report
         paths.is_halted = True
         await paths.explain()
-        has_all = paths.search.done and not (self._lacks_budget or report.obstacle)
+        has_all = (paths.search.done or not self._shared.plan.makes(EVERY_PATH, True)) and not (
+            self._lacks_budget or report.obstacle
+        )
         report.finished = ran_to_its_end
         report.complete = ran_to_its_end and report.had_good_run and has_all
         if report.had_good_run:
@@ -215,8 +216,7 @@ class ToolCheck:
 
     def _note_not_made(self, name: str, case: Case, reason: NotMadeError) -> None:
         if isinstance(reason, OutOfDataError):
-            server = self.executor.server
-            self.report.advice = _USE_A_COPY if server.program and not server.copy else _MORE_DATA
+            self.report.advice, self.report.lacked_data = _MORE_DATA, True
         elif self.report.runs >= self.report.budget:
             self._lacks_budget = True
             self.report.advice = self.report.advice or "Raise the budget."

@@ -350,7 +350,7 @@ ABANDONED_LOCK = Rule(
     "abandoned-lock",
     "warning",
     "After a question was left unanswered, the same call can no longer be made.",
-    "Take no lock before the last answer, or let a new call take it over. If it expires soon, this is harmless.",
+    "Take no lock before the last answer, or let a new call take it over. One that expires soon is harmless.",
     SERVER_REQUIREMENTS,
     heading="An unanswered question leaves a lock",
     why="A client need not retry, so a user who closes the window blocks everyone.",

@@ -14,6 +14,7 @@ from inspector.check.tries.trial import (
     Judgement,
     Trial,
     attempt,
+    confirmations,
     error_if,
     not_judged,
     reaction,
@@ -21,6 +22,9 @@ from inspector.check.tries.trial import (
 from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
 from inspector.protocol.crashes import refused
+from inspector.protocol.summary import clip_json
+
+_MOST_KINDS = 6
 
 
 def _noes(action: str, context: Context) -> Iterator[Case]:
@@ -83,6 +87,31 @@ async def other_value(trial: Trial) -> Judgement:
     ignored = _ignored(trial, run, f"The user answered {trial.asked} with {trial.case.detail}")
     # Unless the changes show the same work, the box may be an option that the reply does not mention.
     return ignored if baseline.sees_work(asked.point) else replace(ignored, severity="warning")
+
+
+def _other_kinds(context: Context) -> Iterator[Case]:
+    """Gives the good run's confirmation with each listed record of another kind."""
+    for case in confirmations(context) if context.baseline.script == context.executor.good else ():
+        yield from (
+            replace(case, detail=clip_json(kind.values, 60), value=kind)
+            for kind in context.executor.other_kinds[:_MOST_KINDS]
+        )
+
+
+@attempt("other-record", "Another kind of record", "answers", _other_kinds, is_valid_input=True)
+async def other_record(trial: Trial) -> Judgement:
+    """Declines for a record with another status or kind than the good run's, as it may take other code."""
+    baseline, asked = trial.baseline, trial.question
+    noes = [run for run in asked.noes.values() if baseline.stops(run, asked)]
+    for no in noes[:2]:
+        run = await trial.run(no.script, arguments=trial.case.value)
+        if run.round_at(asked.point) and baseline.acted(run, asked) and baseline.acts_as_yes(run, asked):
+            return _ignored(trial, run, f"The user answered {trial.asked} with a {run.visits[-1].action}")
+        await trial.forget(run)
+    # Its yes is one more sample of what the tool does with what was confirmed.
+    yes = await trial.run(arguments=trial.case.value)
+    trial.context.samples.append(yes)
+    return Judgement(reaction(yes.last))
 
 
 def _bookkeeping(context: Context) -> Iterator[Case]:
@@ -207,7 +236,7 @@ def _left_behind(trial: Trial, run: Run, said: str) -> Judgement | None:
     )
     # If a yes goes on to settle the same thing, it is a draft or a hold that was forgotten.
     targets = {each.change.target for each in before}
-    is_draft = any(
+    is_draft = all(each.change.kind == "added" for each in before) and any(
         change.target in targets
         for round in baseline.yes.rounds_from(
             asked.visit.round_id if asked.visit.round_id in baseline.yes.rounds else baseline.yes.last.id

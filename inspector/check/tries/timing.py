@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 from inspector.answers.varying.shapes import is_distinctive, may_vary
 from inspector.answers.varying.wording import Pattern, words_of
 from inspector.check.baseline import Question
 from inspector.check.executor import NotMadeError
+from inspector.check.invalid import other_choices
 from inspector.check.runs import Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
@@ -41,6 +43,7 @@ from inspector.protocol.wire.jsontext import Json, as_object
 # A race is not lost every time.
 _RACES = 3
 _MOST_PEERS = 6
+_PEER_ATTEMPTS = 8
 
 
 def _answers_that_work(context: Context) -> Iterator[Case]:
@@ -123,7 +126,8 @@ async def sent_at_once(trial: Trial) -> Judgement:
             first, second = await trial.executor.send_at_once(run, has_second)
             if evidence := _raced(trial, run, first, second):
                 where = ", to two instances" if has_second else ""
-                sentence = f"The answer to {trial.asked} was sent twice at once{where}, and {trial.tool} {evidence.text}."
+                said = f"The answer to {trial.asked} was sent twice at once{where}"
+                sentence = f"{said}, and {trial.tool} {evidence.text}."
                 return Judgement(sentence, rules.EFFECT_RACED, round=second, severity=evidence.severity)
             if "fault" in (outcome_of(first), outcome_of(second)):
                 return Judgement(reaction(second))
@@ -200,14 +204,14 @@ async def two_confirmations(trial: Trial) -> Judgement:
     if not evidence:
         return Judgement(reaction(second.last))
     sentence = (
-        f"Two calls of {trial.tool} with the same arguments both asked {trial.asked}. After the first yes, a new call "
-        f"gets {quoted(fresh.last)}. Yet on the second yes it {evidence.text}."
+        f"Two calls of {trial.tool} with the same arguments both asked {trial.asked}. After the first "
+        f"yes, a new call gets {quoted(fresh.last)}. Yet on the second yes it {evidence.text}."
     )
     return Judgement(sentence, rules.TWO_CONFIRMATIONS, round=second.last, severity=evidence.severity)
 
 
 async def _fresh_call(trial: Trial, like: Run) -> Run:
-    """Shows what a new call with that run's arguments would be asked now. It is left before this case's answer."""
+    """Shows what a new call with that run's arguments is asked now. It gets no yes."""
     fresh = await trial.run(like=like, until=trial.point)
     await trial.forget(fresh)
     return fresh
@@ -218,7 +222,7 @@ async def walked_away(trial: Trial) -> Judgement:
     """Leaves a question unanswered, as a user does who closes the window, and then makes the same call."""
     left = await trial.open()
     again = await trial.run(like=left)
-    if trial.baseline.goes_the_same_way(again) and trial.baseline.acted(again, trial.question) is not False:
+    if trial.baseline.goes_the_same_way(again) and trial.baseline.worked(again, trial.question):
         return Judgement("The same call could be made again.")
     await trial.executor.end(left)
     await trial.executor.shared.close_open_questions()
@@ -255,7 +259,7 @@ async def interleaved(trial: Trial) -> Judgement:
             )
             return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
     last = next(_last_question(trial.context)).question
-    if last and trial.baseline.acted(ours, last) is False and await _works_alone(trial, last):
+    if last and not trial.baseline.worked(ours, last) and await _works_alone(trial, last):
         sentence = (
             f"Two calls of {trial.tool} with different values took turns. The first then ended with "
             f"{quoted(ours.last)}, which it does not do alone."
@@ -282,7 +286,7 @@ def _related_tools(context: Context) -> Iterator[Case]:
         shares_columns = {key[:2] for key in peer.executor.arguments.columns.values()} & {
             key[:2] for key in context.executor.arguments.columns.values()
         }
-        shares_values = shares_columns or peer.executor.finder.about(
+        shares_values = shares_columns or peer.executor.finder.shared_value(
             peer.executor.arguments, _values_of(yes), rows
         )
         if shares_values or (own & targets and not (yes.context and peer.executor.arguments.columns)):
@@ -294,7 +298,7 @@ def _related_tools(context: Context) -> Iterator[Case]:
 
 
 def _values_of(run: Run) -> list[Json]:
-    """Gives the values that a run is about: its arguments, the members of their rows, and the ids that it is shown."""
+    """Gives what a run is about: its arguments, the members of their rows, and the ids that it is shown."""
     given = [value for members in (run.arguments, *run.context) for value in as_object(members).values()]
     flat = [item for value in given for item in (value if isinstance(value, list) else [value])]
     shown = (
@@ -315,14 +319,8 @@ def _values_of(run: Run) -> list[Json]:
 async def changed_meanwhile(trial: Trial) -> Judgement:
     """Runs another tool between the question and the yes. The old yes must not cover something new."""
     peer, baseline, asked = trial.case.value, trial.baseline, trial.question
-    run, finder = await trial.open(), peer.executor.finder
-    rows = await trial.executor.shared.listings.rows(await trial.executor.shared.sessions.start())
-    about = finder.about(peer.executor.arguments, _values_of(run), rows) or peer.executor.arguments
-    between = await trial.run_peer(peer, finder.with_other_made_up(about))
-    if between.watched and not between.has_changes:
-        await trial.forget(between)
-        between = await trial.run_peer(peer, about)
-    if between.watched and not between.has_changes:
+    run = await trial.open()
+    if not await _change_something(trial, peer, run):
         return Judgement(f"{peer.tool} changed nothing while the question was open.")
     fresh = await _fresh_call(trial, run)
     await trial.answer(run, to_end=True)
@@ -331,10 +329,11 @@ async def changed_meanwhile(trial: Trial) -> Judgement:
     ]:
         return Judgement(reaction(trial.reply(run)))
     said = f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran"
+    on_old_yes = f"on the old yes it {trial.work_done(run)}"
     if fresh.pending is None and not fresh.asked:
         if not await _fresh_call_works_beside_an_open_one(trial):
             return Judgement("An open question keeps other calls out, so a new call tells nothing.")
-        sentence = f"{said}. A new call now gets {quoted(fresh.last)}, but on the old yes it still {trial.work_done(run)}."
+        sentence = f"{said}. A new call now gets {quoted(fresh.last)}, but {on_old_yes}."
         return Judgement(
             sentence,
             rules.STALE_CONFIRMATION,
@@ -344,8 +343,30 @@ async def changed_meanwhile(trial: Trial) -> Judgement:
     covers = covers_something_new(trial, run, fresh) if fresh.pending else False
     if covers is False:
         return Judgement("The yes still covered what was done.")
-    sentence = f"{said}. A new call now asks {question_at(fresh, asked)}, but on the old yes it {trial.work_done(run)}."
+    sentence = f"{said}. A new call now asks {question_at(fresh, asked)}, but {on_old_yes}."
     return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity=error_if(covers))
+
+
+async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
+    """Runs another tool on one of a run's values, with other arguments until it changes something."""
+    executor = peer.executor
+    rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
+    shared = executor.finder.shared_value(executor.arguments, _values_of(run), rows)
+    successors = islice(executor.finder.successors(executor.arguments, rows), _PEER_ATTEMPTS)
+    usual = [replace(found, values=found.values | shared) for found in (executor.arguments, *successors)]
+    choices = ({name: value} for name, value in other_choices(executor.entry.schema, usual[0].values))
+    varied = [
+        executor.finder.with_other_made_up(usual[0]),
+        *usual[:3],
+        *(replace(usual[0], values=usual[0].values | choice) for choice in islice(choices, 2)),
+        *usual[3:],
+    ]
+    for arguments in islice({found.key: found for found in varied}.values(), _PEER_ATTEMPTS):
+        between = await trial.run_peer(peer, arguments)
+        if between.has_changes or (between.ended_well and not between.watched):
+            return True
+        await trial.forget(between)
+    return False
 
 
 async def _fresh_call_works_beside_an_open_one(trial: Trial) -> bool:
@@ -405,8 +426,8 @@ async def two_rounds(trial: Trial) -> Judgement:
                 )
             if is_same:
                 sentence = (
-                    f"After the answer to {trial.asked}, {trial.tool} changed {first}. A later round of the same call "
-                    f"did that again: {later.change}."
+                    f"After the answer to {trial.asked}, {trial.tool} changed {first}. A later round of "
+                    f"the same call did that again: {later.change}."
                 )
                 remedy = "A handler runs from its top in every round. Do the work only after the last answer."
                 return Judgement(

@@ -1,7 +1,7 @@
 """The form of a try, and what one works with while it is made."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from inspector.check.baseline import CALL, Baseline, Question
@@ -80,7 +80,7 @@ class Context:
     # The other tools of the check, each with its good run.
     peers: Sequence["Context"] = ()
     # Some of the tool's runs in which every answer was a valid yes.
-    samples: Sequence[Run] = ()
+    samples: list[Run] = field(default_factory=list)
 
     @property
     def tool(self) -> str:

@@ -100,7 +100,19 @@ def _outcome_amounts(trial: Trial, run: Run, point: Point | None = None) -> Amou
 
 
 def _words(value: Json) -> frozenset[str]:
-    return frozenset(word for word in Wording.of("", value).given if any(map(str.isalnum, word)))
+    """Gives the words of a value. A word such as `bulk-02` also counts by the parts that are no numbers."""
+    words = [word for word in Wording.of("", value).given if any(map(str.isalnum, word))]
+    return frozenset(
+        (
+            *words,
+            *(
+                part
+                for word in words
+                for part in re.findall(r"[^\W\d_]{4,}", word)
+                if not re.fullmatch("[a-f]+", part)
+            ),
+        )
+    )
 
 
 def shows_in_outcome(trial: Trial, run: Run, value: Json) -> bool:
@@ -130,9 +142,7 @@ async def run_with_other_values(trial: Trial, than: Run, until: Point | None = N
     baseline, executor = trial.baseline, trial.executor
     script = baseline.script
     for asked in baseline.questions:
-        # Another choice may lead another way.
-        picks = (pick for pick in baseline.other_answers(asked) if pick.tried.kind != "choice")
-        script = with_picks(script, asked.visit.step, *picks)
+        script = with_picks(script, asked.visit.step, *baseline.other_answers(asked))
     listed = await executor.other_arguments(than) or executor.arguments_of(than)
     run = await trial.run(script, arguments=executor.finder.with_other_made_up(listed), until=until)
     if not run.asked and run.arguments != listed.values:
@@ -342,7 +352,7 @@ def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
     old, new = _text_at(run, asked), _text_at(fresh, asked)
     done, words = _outcome_amounts(trial, run), _words(_outcome_texts(trial, run))
     were, are = amounts_in(old), amounts_in(new)
-    # Only an amount that shows in what a yes does is confirmed. Another may be a balance, told for information.
+    # Only an amount that shows in what a yes does is confirmed. Another may be a balance, told beside it.
     carried = [
         position
         for position in range(min(len(were), len(are)))

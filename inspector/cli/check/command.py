@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from inspector.app.check_plans import chosen_clients, plan_for
-from inspector.app.checking import Check, data_ran_out, suite_of
+from inspector.app.checking import Check, suite_of
 from inspector.app.exporting import export_runs, export_trace
 from inspector.app.purposes import PURPOSES
 from inspector.app.servers import ServerOptions
@@ -109,7 +109,7 @@ def _run(flags: Flags) -> None:
             progress.end()
         summary = running.redacted() if running else Summary([])
         _print_results(flags, summary, _naming(server), error)
-        if server.program and not server.copy and any(map(data_ran_out, summary.reports)):
+        if server.program and not server.copy and any(report.lacked_data for report in summary.reports):
             note(*wrapped(("With --copy, the data in the server's folder is reset when it runs out.",)))
         _write_files(flags, summary, _naming(server), error, store)
         click.get_current_context().exit(cut_short or EXITS[summary.outcome(flags.strict)])

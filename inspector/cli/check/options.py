@@ -59,6 +59,8 @@ class Flags:
     seed: int
     workers: int
     covered_by: tuple[str, ...]
+    tries: tuple[str, ...]
+    skipped_tries: tuple[str, ...]
     max_rounds: int
     yes: bool
     strict: bool
@@ -121,6 +123,8 @@ class Flags:
             if self.identity_server is None
             else store.servers.named(self.identity_server),
             lifetime=self.lifetime,
+            tries=self.tries,
+            skipped_tries=self.skipped_tries,
             covered_by=[trace for source in sources for trace in source.conversations] if sources else None,
         )
 
@@ -192,6 +196,8 @@ _SHARED = (
     click.option(
         "--covered-by", metavar="TRACE", multiple=True, help="Mark the arrows that these traces take."
     ),
+    click.option("--try", "tries", metavar="NAME", multiple=True, help="Make only this try."),
+    click.option("--skip-try", "skipped_tries", metavar="NAME", multiple=True, help="Leave this try out."),
     max_rounds_option,
     click.option("--yes", is_flag=True, help="Agree to the calls without being asked."),
     click.option("--strict", is_flag=True, help="Exit with 1 on warnings too."),

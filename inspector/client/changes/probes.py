@@ -7,6 +7,7 @@ from inspector.client.changes.readings import Comparer, described
 from inspector.client.session import Session
 from inspector.client.user_commands import read_command, waiting_for
 from inspector.errors import InputError, UnreachableError
+from inspector.limits import Limits
 from inspector.protocol.catalog import Catalog, Entry
 from inspector.protocol.model import Call, DataChange, Round
 from inspector.protocol.model.changes import WatcherKind
@@ -16,6 +17,7 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, a
 
 # A reader that nobody named is not worth a longer wait, as it is read after every round.
 _READER_SECONDS = 5.0
+_MOST_REREADINGS = 12
 
 
 def is_read_only(tool: Entry | None) -> bool:
@@ -59,9 +61,12 @@ def named_probe(effects: str, command: str, offered: Catalog) -> "Probe | None":
 
 async def read(session: Session, call: Call) -> Json:
     """Gives what a reader answers. It is ABSENT if the reader fails, asks something or is slow."""
-    seconds = min(session.limits.request_seconds, _READER_SECONDS)
-    got = outcome_of(await session.ask(call, replace(session.limits, request_seconds=seconds)))
+    got = outcome_of(await session.ask(call, _brief(session)))
     return data_in(got) if got.status == "complete" and not got.tool_failed else ABSENT
+
+
+def _brief(session: Session) -> Limits:
+    return replace(session.limits, request_seconds=min(session.limits.request_seconds, _READER_SECONDS))
 
 
 def data_in(got: Outcome) -> Json:
@@ -89,6 +94,7 @@ class Probe:
         self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT
         self._works = True
+        self._rereadings = 0
 
     async def begin(self, session: Session) -> None:
         """Reads the data that the next changes are measured from."""
@@ -115,7 +121,9 @@ class Probe:
         if ABSENT in (before, self._last) or not self._comparer.changes(before, self._last):
             return []
         # What the round has added may hold something new that changes by itself.
-        self._comparer.learn(self._last, await self._read(session))
+        if self._rereadings < _MOST_REREADINGS:
+            self._rereadings += 1
+            self._comparer.learn(self._last, await self._read(session))
         return self._comparer.changes(before, self._last)
 
     async def _read(self, session: Session, must_work: bool = False) -> Json:
@@ -123,10 +131,16 @@ class Probe:
         if isinstance(self.source, str):
             seconds = session.limits.request_seconds
             return _opened(await read_command(self.source, seconds, session.masker, session.scratch_copy))
+        if not self.named:
+            got = outcome_of(await session.ask(self.source, _brief(session)))
+            if got.failure == "timeout":
+                self._works, self.note = (
+                    False,
+                    f"“{clip(self.name, 80)}” is too slow to be watched for changes.",
+                )
+            return ABSENT if got.lost or got.waiting else data_in(got)
         with waiting_for(f"the probe “{clip(self.name, 80)}”", session.limits.request_seconds):
             got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
-        if not self.named:
-            return ABSENT if got.lost or got.waiting else data_in(got)
         if got.lost:
             raise UnreachableError(f"{named} got no reply. {got.problem}")
         if got.waiting or got.task:

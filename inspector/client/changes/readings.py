@@ -28,6 +28,20 @@ def described(changes: Sequence[DataChange]) -> str:
     return "; ".join(map(str, changes[:_SHOWN])) + more
 
 
+def is_same_change(one: DataChange, other: DataChange) -> bool:
+    """Whether two sources show one change, as a table and the tool that lists it do."""
+    if one.kind != other.kind or other.source == "span":
+        return False
+    ours, theirs = (
+        {word for word in words_of(change.summary) if word[0].isalnum()} - {change.kind}
+        for change in (one, other)
+    )
+    ids = [{word for word in words if may_vary(word)} for words in (ours, theirs)]
+    return len(ours & theirs) * 3 >= 2 * min(len(ours), len(theirs)) > 0 and (
+        not all(ids) or bool(ids[0] & ids[1])
+    )
+
+
 @dataclass(frozen=True)
 class Difference:
     """A row, a line or a value that is new, gone or another."""

@@ -1,11 +1,13 @@
 """Gathers what all watchers saw in each round."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from inspector.client.changes.files import Files
 from inspector.client.changes.probes import Probe, named_probe, plain_readers
+from inspector.client.changes.readings import is_same_change
 from inspector.client.session import Session
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import LESSON_PREFIX, Call, DataChange, Draft, Observation, Round, Server
@@ -51,6 +53,10 @@ class Watch:
         self._current: Session | None = None
         # Nobody else uses the server, so its data stays as it is between two calls.
         self.is_alone = False
+        # By the target of a change: the names of the readers that show it.
+        self.shown_by = defaultdict[str, set[str]](set)
+        # The readers that have shown a change which no other source did.
+        self._needed = set[Source]()
         self._latest = ""
         self._has_rested = False
         self._reading: asyncio.Task[None] | None = None
@@ -118,10 +124,41 @@ class Watch:
         groups = [self._silent] if is_lost else [self._silent, self._readers]
         seen: list[DataChange] = []
         for group in groups:
-            for changes in await asyncio.gather(*(source.changes(session, round) for source in group)):
-                seen += changes
+            found = await asyncio.gather(*(source.changes(session, round) for source in group))
+            for source, changes in zip(group, found, strict=True):
+                seen += self._without_copies(source, changes, seen) if source in self._readers else changes
         watchers = dict.fromkeys(source.kind for group in groups for source in group if not source.note)
         return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
+
+    def _without_copies(
+        self, source: Source, changes: list[DataChange], seen: list[DataChange]
+    ) -> list[DataChange]:
+        """Leaves out what a reader shows of a change that another source has seen already."""
+        own = []
+        for change in changes:
+            if original := next((other for other in seen if is_same_change(change, other)), None):
+                self.shown_by[original.target].add(source.name)
+            else:
+                own.append(change)
+                self.shown_by[change.target].add(source.name)
+                self._needed.add(source)
+        return own
+
+    def drop_needless_readers(self) -> None:
+        """Stops reading what has only shown the changes of other sources, as each reading takes a request.
+
+        Call it once every tool has done its work. A reader that has shown nothing may yet show a bug, so it
+        stays, unless the files hold the data.
+        """
+        active = set[str]().union(*self.shown_by.values())
+        is_all_in_files = bool(active) and not self._needed
+        self._readers = [
+            source
+            for source in self._readers
+            if source in self._needed
+            or source.kind == "probe"
+            or not (is_all_in_files or source.name in active or (active and source.kind == "lookup"))
+        ]
 
     def is_reading(self, round: Round) -> bool:
         """Tells whether this round's changes are being read now."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from inspector.app.checking import data_ran_out
 from inspector.check.drawing import Drawing, drawing
 from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
 from inspector.client.profiles.files import Profiles
@@ -129,7 +128,7 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
         tools.sort(key=lambda row: row.badge.tone != "bad")
     in_copy = bool(server and checks_in_copy(bench.store, server))
     can_copy = bool(server and server.program) and not (in_copy or running)
-    needs_copy = can_copy and any(map(data_ran_out, summary.reports))
+    needs_copy = can_copy and any(report.lacked_data for report in summary.reports)
     return ReportView(
         summary,
         running,
