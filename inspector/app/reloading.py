@@ -13,7 +13,7 @@ from inspector.errors import NotFoundError
 from inspector.protocol.drafts import resend
 from inspector.protocol.endings import ending
 from inspector.protocol.model import Branch, Server
-from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.tracebacks import raised_by
 from inspector.replay.comparison import Difference, compare_branches
 
 
@@ -87,7 +87,7 @@ def _extent(branch: Branch) -> tuple[int, int]:
 def _differences(before: Branch, after: Branch) -> list[Difference]:
     """Adds the server's exception, as an SDK sends the same reply for any."""
     differences, number = compare_branches(before, after).differences, len(after.rounds)
-    old, new = (raised_in(branch.leaf.frames) for branch in (before, after))
+    old, new = (raised_by(branch.leaf) for branch in (before, after))
     if old and new and old.exception != new.exception:
         sentence = f"round {number} raises a different exception"
         differences.append(Difference(sentence, number, "", old.exception, new.exception))

@@ -49,7 +49,7 @@ from inspector.protocol.model import Conversation, Draft, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.rejection import likely_cause
 from inspector.protocol.summary import ending_text
-from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.tracebacks import raised_by
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 
@@ -172,7 +172,7 @@ def _report(
     if task_goes_on(run.last):
         note((_TASK_GOES_ON if outlives else _TASK_ENDS, "faint"))
     failed = outcome(run.last).status in ("error", "failed") or outcome(run.last).tool_failed
-    if failed and (raised := raised_in(run.last.frames)):
+    if failed and (raised := raised_by(run.last)):
         note(("The server raised: ", "ask"), f"{raised.exception}\n  {raised.place or raised.innermost}")
     if cause := likely_cause(conversation, run.last):
         note(("Likely cause: ", "ask"), cause)

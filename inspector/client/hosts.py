@@ -37,9 +37,10 @@ class Host:
 
     async def place(self, server: Server) -> Server:
         """Gives the server as its program is to be started. With `copy`, that is in the copy."""
+        added = _added_variables(server)
         if not server.program:
             return server
-        server = replace(server, env=tuple((_added_variables(server) | dict(server.env)).items()))
+        server = replace(server, env=tuple((added | dict(server.env)).items()))
         if not server.copy:
             return server
         if self._guest:
@@ -103,4 +104,10 @@ class Host:
 def _added_variables(server: Server) -> dict[str, str]:
     """Gives what the inspector adds to the environment of any program. The server's `env` holds over it."""
     # Python would hold back what it prints to a pipe, and the lines would miss their round.
-    return {"PYTHONUNBUFFERED": "1"} if server.start else {}
+    variables = {"PYTHONUNBUFFERED": "1"} if server.start else {}
+    if server.spans:
+        # Protobuf is slow to import.
+        from inspector.client.changes.spans import expect_spans
+
+        variables |= expect_spans(server)
+    return variables

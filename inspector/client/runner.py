@@ -159,7 +159,7 @@ class Runner:
         if draft.parent and outcome(draft.parent).by_reply:
             exchange, unsent, unseen = await self._take_over(draft.parent, draft)
         else:
-            exchange, request = await session.prepare(draft)
+            exchange, request = await session.prepare(draft, is_watched=watch is not None)
             unsent, unseen = [request], []
         round = Round(
             draft.id,

@@ -154,13 +154,14 @@ class Session:
             self.finish(exchange)
         return frames
 
-    async def prepare(self, draft: Draft) -> tuple[Exchange, Unsent]:
+    async def prepare(self, draft: Draft, is_watched: bool = False) -> tuple[Exchange, Unsent]:
         # A retry needs a new id, also when earlier rounds were sent on an earlier connection.
         taken, request_id = sent(draft.parent).id if draft.parent else None, next(self._ids)
         if type(taken) is int and request_id <= taken < _LARGEST_ID:
             self._ids = count(taken + 1)
             request_id = next(self._ids)
-        outgoing = self._outgoing(messages.draft_body(self.connection, request_id, draft), draft.call)
+        body = messages.draft_body(self.connection, request_id, draft, is_watched and self.server.spans)
+        outgoing = self._outgoing(body, draft.call)
         changes = edit.changes if (edit := draft.edit(HeadersEdit)) else {}
         restored = tuple((name, self._header_value(name, value)) for name, value in changes.items())
         if typed := tuple((name, value) for name, value in restored if value and looks_secret(name)):
@@ -268,4 +269,8 @@ class Session:
 
     def _outgoing(self, body: bytes, fallback: Call | None = None) -> Outgoing:
         masker = self.masker
-        return messages.outgoing(self.connection, masker.restore(body), fallback, masker.hide_text)
+        outgoing = messages.outgoing(self.connection, masker.restore(body), fallback, masker.hide_text)
+        if self.server.spans and (parent := messages.traceparent_in(as_object(parse(body)))):
+            # The TypeScript SDK ignores it in `_meta`, but Node's HTTP instrumentation reads the header.
+            return replace(outgoing, headers=(*outgoing.headers, (messages.TRACEPARENT, parent)))
+        return outgoing

@@ -1,5 +1,7 @@
 """Builds what the client sends."""
 
+import re
+import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +17,7 @@ from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse
 
 CLIENT_INFO = {"name": "mrtr-inspector", "version": __version__}
+TRACEPARENT = "traceparent"
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,19 @@ def initialize(connection: Connection) -> Call:
     return Call("initialize", offer | {"clientInfo": CLIENT_INFO})
 
 
-def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
+def new_traceparent() -> str:
+    """Begins a W3C trace that is sampled."""
+    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
+
+
+def traceparent_in(message: JsonObject) -> str:
+    """Gives a request's `traceparent`, if it has a valid one."""
+    text = as_text(as_object(as_object(message.get("params")).get("_meta")).get(TRACEPARENT))
+    return text if re.fullmatch("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}", text) else ""
+
+
+def draft_body(connection: Connection, request_id: int, draft: Draft, traced: bool = False) -> bytes:
+    trace: JsonObject = {TRACEPARENT: new_traceparent()} if traced else {}
     if raw := draft.edit(RawEdit):
         return raw.text.encode(errors="backslashreplace")
     if draft.parent and (task := outcome(draft.parent).task):
@@ -92,14 +107,14 @@ def draft_body(connection: Connection, request_id: int, draft: Draft) -> bytes:
         responses = (
             ({} if draft.responses is ABSENT else draft.responses) if method == tasks.UPDATE else ABSENT
         )
-        return request(connection, request_id, task.call(method, responses))
+        return request(connection, request_id, task.call(method, responses), trace)
     responses = ABSENT if draft.parent and outcome(draft.parent).by_error else draft.responses
     carried = {"inputResponses": responses, "requestState": state_to_send(draft)}
     params = draft.call.params | {key: value for key, value in carried.items() if value is not ABSENT}
     if _runs_as_core_task(connection, draft.call):
         params.setdefault("task", {})
     log_level = {} if connection.revision in revisions.LEGACY else {revisions.META_LOG_LEVEL: "debug"}
-    meta: JsonObject = {"progressToken": request_id, **log_level}
+    meta: JsonObject = {"progressToken": request_id, **log_level, **trace}
     return request(connection, request_id, Call(draft.call.method, params), meta)
 
 

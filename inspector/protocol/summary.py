@@ -27,6 +27,7 @@ from inspector.protocol.model import (
     StateEdit,
     edit_to_json,
 )
+from inspector.protocol.model.changes import NO_CHANGE
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.tasks import CANCEL, GET, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, dump, dump_start
@@ -232,8 +233,6 @@ def observed_lines(observed: Observation | None) -> list[tuple[str, str]]:
     """Gives what a round did inside the server, each as a label and a text."""
     if observed is None:
         return []
-    lines = [
-        (seen.kind if seen.kind in ("read", "raised") else "changed", str(seen)) for seen in observed.seen
-    ]
+    lines = [(seen.kind if seen.kind in NO_CHANGE else "changed", str(seen)) for seen in observed.seen]
     nothing = [("changed", "nothing")] if observed.watchers and not observed.changes else []
     return [*lines, *nothing, *(("note", note) for note in observed.notes)]

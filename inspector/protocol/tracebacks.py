@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
 
-from inspector.protocol.model import Frame
+from inspector.protocol.model import DataChange, Frame, Round
 from inspector.protocol.raised import COPY_PREFIX, Place, Raised
 from inspector.protocol.stack_traces import last_stack_trace
 from inspector.protocol.stderr import in_columns, lines_of
@@ -30,6 +30,26 @@ _INVALID_FIELD = re.compile(r"\n+(?:(\S.*)\n+)?  (\S.*?) \[type=.*(?:\n    \S.*)
 # These come with no heading when they are in the file that was started.
 _UNPARSED = ("SyntaxError", "IndentationError", "TabError")
 _IN_COPY = re.compile(rf"^.*/{COPY_PREFIX}\w+/run(?=/)")
+# The end of a summary that `raised_change` wrote.
+_PLACE = re.compile(r' — (?:File "(?P<path>[^"]*)", line (?P<line>\d+)(?:, in |$)|In )(?P<name>[^—]*)$')
+
+
+def raised_by(round: Round) -> Raised | None:
+    """Gives a round's root exception: from the server's stderr, or else the last that its spans show."""
+    if raised := raised_in(round.frames):
+        return raised
+    for change in reversed(round.observed.seen if round.observed else ()):
+        if change.kind == "raised" and (found := _PLACE.search(change.summary)):
+            place = Place(*found.groups(""))
+            return Raised(f"{change.target}: {change.summary[: found.start()]}", place, place, False)
+    return None
+
+
+def raised_change(exception: str, place: Place | None) -> DataChange:
+    """Gives an exception as it is kept among a round's changes. Its type is the target."""
+    kind, _, message = exception.partition(":")
+    summary = (message.strip() or "no message") + (f" — {place}" if place else "")
+    return DataChange("span", kind, summary, "raised")
 
 
 def raised_in(frames: Sequence[Frame]) -> Raised | None:

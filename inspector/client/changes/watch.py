@@ -75,6 +75,11 @@ class Watch:
         )
         if session.folder:
             sources.append(Files())
+        if server.spans:
+            # Protobuf is slow to import.
+            from inspector.client.changes.spans import Spans
+
+            sources.append(Spans(server))
         return cls(sources)
 
     @property

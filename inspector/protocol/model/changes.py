@@ -7,8 +7,9 @@ from typing import Literal, TypeAlias
 # `reader`: the server's read-only tools and resources. `lookup`: one of those, with arguments that a check
 # has found. `probe`: what the user named.
 WatcherKind: TypeAlias = Literal["reader", "lookup", "probe", "file", "span"]
-# Spans also show what is no change: a `read`, and an exception that was `raised`.
-ChangeKind: TypeAlias = Literal["added", "changed", "removed", "read", "raised"]
+# Spans also show what is no change: a `read`, an exception that was `raised`, and work that `failed`.
+ChangeKind: TypeAlias = Literal["added", "changed", "removed", "read", "raised", "failed"]
+NO_CHANGE = ("read", "raised", "failed")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Observation:
 
     @property
     def changes(self) -> tuple[DataChange, ...]:
-        return tuple(change for change in self.seen if change.kind not in ("read", "raised"))
+        return tuple(change for change in self.seen if change.kind not in NO_CHANGE)
 
     def hiding(self, hide: Callable[[str], str]) -> "Observation":
         """Gives a copy in which `hide` has been through all the text that came from outside."""

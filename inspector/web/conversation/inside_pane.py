@@ -18,7 +18,7 @@ from inspector.web.workbench import Workbench
 Status: TypeAlias = Literal["seen", "reading", "off", "missed", "foreign"]
 
 _SHOWN_LOGS = 200
-_TONES: dict[str, Literal["ok", "ask", "bad", ""]] = {"read": "", "raised": "bad"}
+_TONES: dict[str, Literal["ok", "ask", "bad", ""]] = {"read": "", "raised": "bad", "failed": ""}
 _SOURCES = {"reader": "its read-only tools and resources", "probe": "your probe", "file": "its files"}
 
 

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 from inspector.protocol import revisions
 from inspector.protocol.frames import is_noise
 from inspector.protocol.model import Round
+from inspector.protocol.raised import Raised
 from inspector.protocol.reading import notifications, outcome, sent
 from inspector.protocol.summary import clip
+from inspector.protocol.tracebacks import raised_by
 from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
@@ -76,6 +78,8 @@ class Updates(NamedTuple):
     # A crash report already quotes its last lines.
     stderr_quoted: bool
     noise: str
+    # The cause of a failure, where only spans show it.
+    raised: Raised | None
 
 
 def result_view(round: Round) -> ResultView | None:
@@ -113,8 +117,11 @@ def updates(round: Round) -> Updates:
         progress = Progress(done, total, clip(as_text(reports[-1].get("message")), 200))
     lines = [log_line(log) for log in logs[-_SHOWN_LOGS:]]
     noise = last_lines([frame for frame in round.frames if is_noise(frame)])
-    quoted = outcome(round).crash is not None
-    return Updates(progress, lines, len(logs) - len(lines), stderr_view(round.frames), quoted, noise)
+    got, stderr = outcome(round), stderr_view(round.frames)
+    raised = (
+        raised_by(round) if not stderr and (got.tool_failed or got.status in ("error", "failed")) else None
+    )
+    return Updates(progress, lines, len(logs) - len(lines), stderr, got.crash is not None, noise, raised)
 
 
 def log_line(params: Json) -> LogLine:

@@ -41,7 +41,14 @@ from inspector.web.posted import draft_id
 from inspector.web.workbench import Workbench
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
-_MADE_FOR_EACH_REQUEST = ("progressToken", META_CAPABILITIES, META_CLIENT, META_LOG_LEVEL, META_REVISION)
+_MADE_FOR_EACH_REQUEST = (
+    "progressToken",
+    "traceparent",
+    META_CAPABILITIES,
+    META_CLIENT,
+    META_LOG_LEVEL,
+    META_REVISION,
+)
 _SENDING = ("send", "force", "verbatim", "step", "continue")
 
 

@@ -1,0 +1,220 @@
+"""Watches a server through its OpenTelemetry spans: tells it where to send them, and finds each round's."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import blake2s
+
+from inspector.client.changes.operations import changes_in
+from inspector.client.changes.otlp import MOST_SPANS, Inbox, Span, receiver_on
+from inspector.client.session import Session
+from inspector.errors import InputError
+from inspector.limits import Limits
+from inspector.protocol.messages import TRACEPARENT, new_traceparent, traceparent_in
+from inspector.protocol.model import Call, DataChange, Round, Server
+from inspector.protocol.model.changes import WatcherKind
+from inspector.protocol.reading import outcome, sent
+
+# For a server that the inspector does not start. It is not OTLP's usual 4318, which a collector may have.
+DEFAULT_PORT = 14318
+PORT_VARIABLE = "MRTR_SPANS_PORT"
+
+_POLL_SECONDS = 0.002
+# How long it waits for a span that must come.
+_PATIENCE_SECONDS = 2.0
+# Where no span marks a round's end, it is over when none has come for this long.
+_QUIET_SECONDS = 0.15
+# After this many rounds without any span, the wait is cut short.
+_HOPEFUL_ROUNDS, _BRIEF_SECONDS = 10, 0.02
+# Node cuts the start of a span to whole milliseconds.
+_CLOCK_SECONDS = 0.001
+_MOST_ROUNDS = 1000
+
+_HOW_TO_INSTRUMENT = (
+    "Python: install opentelemetry-distro and opentelemetry-exporter-otlp, run “opentelemetry-bootstrap -a "
+    "install”, and put “opentelemetry-instrument” before the command. Node: install "
+    "@opentelemetry/auto-instrumentations-node, and add “--require "
+    "@opentelemetry/auto-instrumentations-node/register”. .NET: call AddOpenTelemetry().WithTracing(…)"
+    ".UseOtlpExporter(), with the sources of MCP, HttpClient and your database."
+)
+
+
+def expect_spans(server: Server) -> dict[str, str]:
+    """Listens for a server's spans, and gives the environment that makes it send them here at once."""
+    # An exporter that has been turned away pauses for seconds, so this comes before the first request.
+    with suppress(OSError):
+        receiver_on(0 if server.program else _port())
+    endpoint = receiver_on(0).url + _path_of(server) if server.program else f"http://127.0.0.1:{_port()}"
+    variables = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_BSP_SCHEDULE_DELAY": "5",
+        "OTEL_METRICS_EXPORTER": "none",
+    }
+    if not server.program:
+        # Its stderr cannot be read, so its exceptions have to come with its logs.
+        return variables | {"OTEL_BLRP_SCHEDULE_DELAY": "5"}
+    # These hold over what the process would inherit from the user's shell.
+    return variables | {
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{endpoint}/v1/traces",
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+        "OTEL_TRACES_EXPORTER": "otlp",
+        "OTEL_TRACES_SAMPLER": "always_on",
+        "OTEL_LOGS_EXPORTER": "none",
+    }
+
+
+def _path_of(server: Server) -> str:
+    """Keeps apart the spans of the servers that the inspector starts."""
+    identity = ascii((server.program, server.cwd, server.env)).encode()
+    return f"/{blake2s(identity, digest_size=6).hexdigest()}" if server.program else ""
+
+
+def _port() -> int:
+    text = os.environ.get(PORT_VARIABLE) or str(DEFAULT_PORT)
+    if not (text.isdecimal() and len(text) <= 5 and 0 < int(text) < 2**16):
+        raise InputError(f"{PORT_VARIABLE} must be a port, from 1 to 65535.")
+    return int(text)
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """The span that a request names in its `traceparent`. The server's own span is its child."""
+
+    trace_id: str
+    id: str
+
+    @classmethod
+    def named_by(cls, traceparent: str) -> "_Parent | None":
+        return cls(*traceparent.split("-")[1:3]) if traceparent else None
+
+
+class Spans:
+    """The watcher of one server's spans."""
+
+    kind: WatcherKind = "span"
+    name = "its spans"
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._inbox: Inbox | None = None
+        self._spans: list[Span] = []
+        # By round id: the traces of its call so far. A task, or a request that asks, outlasts its round.
+        self._traces: dict[str, frozenset[str]] = {}
+        # The target and kind of all that it does while nothing is called.
+        self._restless = set[tuple[str, str]]()
+        self._began = 0.0
+        self._greeting: _Parent | None = None
+        # The server continues the trace of a request. The spans of one that does not are told by their time.
+        self._continues = False
+        self._silent_rounds = 0
+        settings = " ".join(f"{name}={value}" for name, value in expect_spans(server).items())
+        self._start_it = "" if server.program else f"Start the server with {settings}. "
+        self._no_span = f"No span has arrived. {self._start_it}To instrument it: {_HOW_TO_INSTRUMENT}"
+        self.note = self._no_span
+
+    async def begin(self, session: Session) -> None:
+        self._listen()
+        self._collect()
+        self._spans, self._began = [], time.time()
+        self._greeting = self._greeting or await self._mark(session)
+
+    async def rest(self, session: Session) -> None:
+        self._own_span(self._greeting)
+        idle = [span for span in self._spans if span.began >= self._began]
+        self._restless = {(change.target, change.kind) for change in changes_in(idle)}
+        self._spans.clear()
+
+    async def changes(self, session: Session, round: Round) -> list[DataChange]:
+        if not self._inbox:
+            return []
+        parent = _Parent.named_by(traceparent_in(round.frames[0].message))
+        own = {parent.trace_id} if parent else set()
+        traces = self._traces[round.id] = self._traces.get(round.parent_id or "", frozenset()) | own
+        if len(self._traces) > _MOST_ROUNDS:
+            del self._traces[next(iter(self._traces))]
+        await self._wait_for_all(session, round, parent)
+        spans, self._spans, began = self._spans, [], round.frames[0].at.timestamp()
+        by_time = not (self._continues and traces)
+        during = [
+            span
+            for span in spans
+            if span.trace_id in own
+            or (span.ended >= began - _CLOCK_SECONDS and (by_time or span.trace_id in traces))
+        ]
+        found = changes_in(during, began, sent(round).call.arguments)
+        return [
+            change for change in found if not (by_time and (change.target, change.kind) in self._restless)
+        ]
+
+    def _listen(self) -> None:
+        if self._inbox:
+            return
+        port = 0 if self._server.program else _port()
+        try:
+            self._inbox, self.note = receiver_on(port).inbox(_path_of(self._server)), self._no_span
+        except OSError:
+            self.note = (
+                f"Spans cannot be received, as port {port} is taken, perhaps by another inspector. "
+                f"Stop that, or name another port in {PORT_VARIABLE}."
+            )
+
+    async def _wait_for_all(self, session: Session, round: Round, parent: _Parent | None) -> None:
+        """Spans are sent in the order in which they end, and the server's own span ends last."""
+        got = outcome(round)
+        if parent and not (got.by_reply or got.task or got.lost):
+            await self._until(lambda: self._own_span(parent), self._quiet_seconds)
+            if own := self._own_span(parent):
+                if own.error is not None and not self._server.program:
+                    # Logs are sent apart from spans.
+                    await self._until(lambda: any(span.exceptions for span in self._spans), _QUIET_SECONDS)
+                return
+        if not self._continues or got.lost or session.failure:
+            await self._until_quiet(round.frames[-1].at.timestamp())
+            return
+        # The request is still open, or got no span. The span of a later request comes after all of its own.
+        mark = await self._mark(session)
+        if not await self._until(lambda: self._own_span(mark), _PATIENCE_SECONDS):
+            self._continues = False
+            self.note = f"The server's spans came late, or not at all. {self._start_it}".strip()
+
+    async def _until_quiet(self, since: float) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        seconds = self._quiet_seconds - (time.time() - since)
+        while await self._until(self._collect, seconds) and time.monotonic() < deadline:
+            seconds = _QUIET_SECONDS / 3
+        self._silent_rounds += bool(self.note)
+
+    @property
+    def _quiet_seconds(self) -> float:
+        return _BRIEF_SECONDS if self.note and self._silent_rounds >= _HOPEFUL_ROUNDS else _QUIET_SECONDS
+
+    async def _mark(self, session: Session) -> _Parent | None:
+        """Sends a harmless request, only for the span that it gets."""
+        traceparent = new_traceparent()
+        call = Call("tools/list", {"_meta": {TRACEPARENT: traceparent}})
+        await session.ask(call, Limits(silence_seconds=_PATIENCE_SECONDS))
+        return _Parent.named_by(traceparent)
+
+    def _own_span(self, parent: _Parent | None) -> Span | None:
+        """Gives the server's span of that request, if it has come."""
+        self._collect()
+        own = next((span for span in self._spans if _Parent(span.trace_id, span.parent_id) == parent), None)
+        self._continues |= own is not None
+        return own
+
+    def _collect(self) -> bool:
+        """Takes in what has arrived, and says whether there was any."""
+        if arrived := self._inbox and self._inbox.take():
+            self._spans, self.note = [*self._spans, *arrived][-MOST_SPANS:], ""
+        return bool(arrived)
+
+    @staticmethod
+    async def _until(condition: Callable[[], object], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not (holds := condition()) and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        return bool(holds)
