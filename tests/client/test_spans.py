@@ -14,6 +14,8 @@ import pytest
 import inspector
 from inspector.client.changes.operations import changes_in
 from inspector.client.changes.otlp import LARGEST_EXPORT, Span, receiver_on
+from inspector.client.changes.spans import expect_spans
+from inspector.protocol.model import Server
 from tests.support.billing import serious
 from tests.support.payments import payment_api
 from tests.support.processes import ROOT, running
@@ -74,8 +76,9 @@ def test_a_request_that_lasts_two_rounds_is_split_between_them(shop):
         assert work(asked.accept()) == CHARGE
 
 
-def test_check_catches_a_charge_before_the_question_and_spares_a_released_hold(shop):
-    with shop() as server:
+def test_check_catches_a_charge_before_the_question_and_spares_a_released_hold(port, payments):
+    env = expect_spans(Server("shop")) | {"PAYMENTS": payments}
+    with running(*SHOP, env=env) as shop, inspector.connect(shop.url, spans=True) as server:
         early, sound = (server.check(tool) for tool in ("pay_early", "pay"))
     errors = [finding for finding in early.findings if finding.severity == "error"]
     assert any("POST localhost/v1/charges" in finding.message for finding in errors), serious(early)

@@ -53,6 +53,8 @@ def expect_spans(server: Server) -> dict[str, str]:
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         "OTEL_BSP_SCHEDULE_DELAY": "5",
         "OTEL_METRICS_EXPORTER": "none",
+        # Node would first ask the clouds' metadata services where it runs.
+        "OTEL_NODE_RESOURCE_DETECTORS": "none",
     }
     if not server.program:
         # Its stderr cannot be read, so its exceptions have to come with its logs.
