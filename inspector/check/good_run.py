@@ -121,15 +121,17 @@ class GoodRun:
         with suppress(NotMadeError):
             for arguments in islice(executor.finder.of_other_kinds(executor.arguments, rows), _MOST_KINDS):
                 await executor.prepare()
-                first = await executor.start((), always_after_call, arguments=arguments, watched=False)
-                await executor.end(first)
-                await executor.shared.close_open_questions()
-                if not first.pending or executor.knows_way(first.all_visits[-1].step):
-                    executor.other_kinds += [arguments] if first.pending else []
+                run = await executor.start((), always_after_call, arguments=arguments)
+                step = run.all_visits[-1].step
+                if run.pending and not executor.knows_way(step):
+                    executor.add_way(step, arguments)
+                    await executor.end(await executor.send(run, run.pending))
+                    run = await self._with_a_yes(run, arguments)
+                    await paths.learn(Job(run.script), run)
                     continue
-                executor.add_way(first.all_visits[-1].step, arguments)
-                run = await self._with_a_yes(await self._run((), arguments), arguments)
-                await paths.learn(Job(run.script), run)
+                executor.other_kinds += [arguments] if run.pending else []
+                await executor.end(run)
+                await executor.shared.close_open_questions()
 
     async def settle(self) -> None:
         """Takes the best run so far as the good run."""
