@@ -16,7 +16,7 @@ from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.protocol import model
 from inspector.protocol.catalog import Catalog, Kind, catalog
-from inspector.protocol.summary import branches_in_order
+from inspector.replay.faults import branches_to_replay
 
 Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation]
 CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
@@ -101,7 +101,7 @@ def sources_in(traces: Traces, originals: bool = False) -> list[Source]:
 
 def leaf_of(sources: Sequence[Source], number: int) -> model.Round:
     leaves = [
-        branch.leaf for one in sources for each in one.conversations for branch in branches_in_order(each)
+        branch.leaf for one in sources for each in one.conversations for branch in branches_to_replay(each)
     ]
     if not 1 <= number <= len(leaves):
         raise InputError(f"branch= takes a number from 1 to {len(leaves)}.")

@@ -32,7 +32,7 @@ class BranchVerdict:
     trace: str
     # What the client did along it, such as: wizard → “Ada” → 36.
     branch: str
-    status: Literal["passed", "differs", "unanswered", "blocked", "broken", "skipped", "updated"]
+    status: Literal["passed", "failed", "differs", "unanswered", "blocked", "broken", "skipped", "updated"]
     message: str
     differences: tuple[Difference, ...]
     notes: tuple[str, ...]

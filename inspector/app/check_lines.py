@@ -24,7 +24,7 @@ def fault_lines(report: Report, fault: Fault) -> Iterator[Line]:
         (f" ({finding.rule})", "faint"),
     )
     yield (f"  {finding.message}",)
-    yield from _story_lines(fault.story)
+    yield from story_lines(fault.story)
     if fault.also_in:
         yield (f"  It also shows in {', '.join(fault.also_in)}.",)
     if fault.why:
@@ -32,7 +32,7 @@ def fault_lines(report: Report, fault: Fault) -> Iterator[Line]:
     yield (f"  How to fix it: {finding.remedy}",)
 
 
-def _story_lines(story: Sequence[StoryLine]) -> Iterator[Line]:
+def story_lines(story: Sequence[StoryLine]) -> Iterator[Line]:
     """Tells the last rounds, and any other that is guilty or changed data. An arrow marks the guilty one."""
     for number, line in enumerate(story):
         if line.guilty or line.changes or number >= len(story) - _ROUNDS_TOLD:

@@ -2,24 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 
+from inspector.app.check_lines import story_lines
 from inspector.app.events import CheckGrew, Listener, RoundGrew, unheard
-from inspector.app.exporting import branches_through
+from inspector.app.exporting import branches_through, replayable
 from inspector.app.quoting import for_logs
 from inspector.app.workspace import Workspace
 from inspector.check.clients.running import ChosenClients, run_as_clients
 from inspector.check.engine import Engine
 from inspector.check.executor import Executor, Shared
 from inspector.check.plan import Plan, Subject
-from inspector.check.report import Report, Summary, save_reports
+from inspector.check.report import Fault, Report, Summary, save_reports
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
 from inspector.errors import InputError
-from inspector.protocol.model import Conversation, Round, Server, new_id, now
+from inspector.lines import plain
+from inspector.protocol.model import Conversation, RecordedFault, Round, Server, new_id, now
 from inspector.protocol.reading import call_of
 from inspector.replay.repeats import MOST_BYTES, with_what_varies
 from inspector.store import Store
@@ -123,6 +125,8 @@ class Check:
 
     async def _tidy(self, reports: Sequence[Report]) -> None:
         store = self._workspace.store
+        for report in (report for report in reports if report.faults):
+            await store.history.set_faults(report.conversation_id, recorded_faults(report))
         for report in reports if self._plan.setup else ():
             await store.history.note_fresh_data(report.conversation_id)
         # Without a conversation no list leads to a report, so nobody could delete it.
@@ -151,6 +155,45 @@ async def add_clients(
         await save_reports(store, [report])
 
 
+def recorded_faults(report: Report) -> list[RecordedFault]:
+    """Gives the errors and warnings in the form in which they travel with their runs."""
+    good_run = report.results[0].evidence if report.had_good_run and report.results else ""
+    return [
+        RecordedFault(
+            fault.id,
+            fault.finding,
+            fault.title,
+            fault.why,
+            fault.try_name,
+            fault.leaves,
+            tuple(plain([line]).strip() for line in story_lines(fault.story)),
+            good_run,
+            tuple(dict.fromkeys((*fault.repeats, *_runs_that_show(report, fault)))),
+            tuple(map(str, report.arguments)),
+            tuple(origin.name for origin in report.arguments if origin.found == "given"),
+            fault.helpers,
+            tuple(
+                other.id
+                for other in report.faults
+                if other.finding.rule == fault.finding.rule and other is not fault
+            ),
+            report.seed if fault.needs_search else None,
+        )
+        for fault in report.faults
+        if fault.leaves and fault.finding.severity != "info"
+    ]
+
+
+def _runs_that_show(report: Report, fault: Fault) -> Iterator[str]:
+    rule = fault.finding.rule
+    yield from (edge.evidence for edge in report.edges if rule in edge.rules)
+    yield from (
+        result.evidence
+        for result in report.results
+        if any(found.rule == rule for found in result.findings) and result.evidence
+    )
+
+
 def _for_a_copy(session: Session) -> Session:
     """Gives a view of the session from which a check opens its own in a copy. The session stays as it is."""
     view = copy(session)
@@ -162,7 +205,7 @@ def suite_of(runs: Conversation, report: Report) -> Conversation:
     """Gives a few branches that together take every edge. The other runs show which ids and times vary."""
     if not report.suite:
         raise InputError(f"No run of “{report.target}” took an arrow, so there is nothing to save.")
-    return branches_through(with_what_varies(runs), report.suite)
+    return replayable(branches_through(with_what_varies(runs), report.suite))
 
 
 async def _mark_what_varies(store: Store, conversation_id: str) -> None:

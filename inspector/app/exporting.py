@@ -13,9 +13,11 @@ from inspector.files.markdown_writer import write_markdown
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
-from inspector.protocol.model import Conversation, RawEdit, Round
+from inspector.protocol.model import Conversation, RawEdit
 from inspector.protocol.reading import outcome
+from inspector.replay.faults import branches_to_replay, faults_of, with_faults_of
 from inspector.replay.repeats import with_what_varies
+from inspector.replay.verdicts import ends_in_crash
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.redaction import Redaction, redaction
 from inspector.store import Store
@@ -71,9 +73,30 @@ def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ())
 
 
 def replayable(runs: Conversation) -> Conversation:
-    """With what varied between its runs. A malformed request that the server hung up on could never pass."""
-    kept = (each for each in runs.rounds if each.parent_id or not (each.edit(RawEdit) and outcome(each).lost))
-    return with_what_varies(replace(runs, rounds=tuple(kept) or runs.rounds))
+    """Gives a check's runs as a suite, with what varied between them, and with its errors as findings."""
+    lost = {
+        round for round in runs.rounds if not round.parent_id and round.edit(RawEdit) and outcome(round).lost
+    }
+    # A crash is never right, so a run that ends in one and stands for no bug cannot pass either.
+    wanted = [
+        branch
+        for branch in branches_to_replay(runs)
+        if faults_of(branch) or not (branch.leaf in lost or ends_in_crash(branch))
+    ]
+    varied = with_what_varies(runs)
+    suite = branches_through(varied, [branch.leaf.id for branch in wanted]) if wanted else varied
+    if any(fault.finding.severity == "error" for fault in suite.faults):
+        # Until the tool is mended, what any of its runs changed may be part of the bug.
+        shown = {
+            round.id
+            for fault in suite.faults
+            for leaf in fault.leaves
+            for round in suite.path(suite.round(leaf))
+        }
+        return replace(
+            suite, rounds=tuple(r if r.id in shown else replace(r, observed=None) for r in suite.rounds)
+        )
+    return suite
 
 
 def prepared(
@@ -101,15 +124,11 @@ def stored_for_export(store: Store, conversation_id: str) -> Conversation:
 
 def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Conversation:
     """Only the branch through each of these rounds. Below a round it follows the newest answers."""
-    kept: set[Round] = set()
-    for round in map(conversation.round, round_ids):
-        kept.update(conversation.branch(conversation.newest_leaf(round)).rounds)
-    used = {round.connection_id for round in kept}
-    return replace(
-        conversation,
-        rounds=tuple(round for round in conversation.rounds if round in kept),
-        connections=tuple(each for each in conversation.connections if each.id in used),
-    )
+    chosen = list(round_ids)
+    leaves = [conversation.newest_leaf(conversation.round(round_id)) for round_id in chosen]
+    kept = {round for leaf in leaves for round in conversation.path(leaf)}
+    part = replace(conversation, rounds=tuple(round for round in conversation.rounds if round in kept))
+    return with_faults_of(part, conversation, [*chosen, *(leaf.id for leaf in leaves)])
 
 
 def format_of(file: str) -> str:

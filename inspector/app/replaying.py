@@ -25,8 +25,8 @@ from inspector.limits import Limits
 from inspector.lines import counted
 from inspector.protocol.model import Branch, Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import branches_in_order
 from inspector.protocol.wire.jsontext import dump
+from inspector.replay.faults import branches_to_replay, faults_of
 from inspector.replay.links import Links, in_order_made, linked_values, sources_of
 from inspector.replay.replay import Replay
 from inspector.replay.script import Script
@@ -101,14 +101,14 @@ class ReplayReport:
             return "unreachable"
         return (
             "failed"
-            if statuses & {"differs", "unanswered", "blocked"} or statuses <= {"skipped"}
+            if statuses & {"failed", "differs", "unanswered", "blocked"} or statuses <= {"skipped"}
             else "passed"
         )
 
     @property
     def totals(self) -> str:
         counts = Counter[str](branch.status for branch in self.branches)
-        order = ("passed", "updated", "differs", "unanswered", "blocked", "broken", "skipped")
+        order = ("passed", "updated", "failed", "differs", "unanswered", "blocked", "broken", "skipped")
         parts = ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
         nothing = " Nothing was tested." if counts.keys() == {"skipped"} else ""
         return f"{counted(len(self.branches), 'branch')}: {parts}.{nothing}"
@@ -257,7 +257,7 @@ def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, 
     chosen: list[tuple[Conversation, list[Branch], bool]] = []
     is_scenario = bool(sources_of(source.conversations))
     for conversation in reversed(in_order_made(source.conversations)):
-        branches = branches_in_order(conversation)
+        branches = branches_to_replay(conversation)
         if own := [each for each in branches if request.leaves is None or each.leaf in request.leaves]:
             chosen.append((conversation, own, True))
         elif chosen and is_scenario:
@@ -332,6 +332,11 @@ def _round_limit(limits: Limits, branches: Sequence[Branch]) -> int:
 
 
 async def _replayed(workspace: Workspace, request: ReplayRequest, run: Replay, branch: Branch) -> Replayed:
+    if faults := faults_of(branch):
+        from inspector.app.rechecking import look_again  # Only a finding needs Check.
+
+        stop = await look_again(workspace, request.server, branch, faults, request.answers, request.setup)
+        return await run.conclude(branch, None, stop)
     while True:
         # An earlier branch may have ended the server's process.
         result = await run.branch(await workspace.connect(request.server), branch, request.attended)

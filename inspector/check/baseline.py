@@ -95,7 +95,9 @@ def lasting(run: Run) -> list[Lasting]:
 
 def _continues(change: DataChange, earlier: Lasting, round_id: str) -> bool:
     before = earlier.change
-    if earlier.followed or earlier.round_id == round_id or before.target != change.target:
+    # A request that releases a hold has another URL than the one that made it.
+    is_same_place = before.target == change.target or before.source == change.source == "span"
+    if earlier.followed or earlier.round_id == round_id or not is_same_place:
         return False
     return before.after == change.before and bool(before.after or before.before == change.after != "")
 

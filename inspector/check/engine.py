@@ -48,6 +48,8 @@ class Engine:
         self._store, self._plan, self._reports, self._on_round = store, plan, reports, on_round
         self._clients = clients
         self._tools: list[ToolCheck] = []
+        # Those of them that get tries.
+        self._tested: list[ToolCheck] = []
         # What is being done, for a line of progress.
         self.doing = "connecting"
         # The round at which the server wanted a sign-in.
@@ -107,8 +109,9 @@ class Engine:
         shared.watch.drop_needless_readers()
         # A tool that never asks may use up what the others need, so it goes last from here on.
         self._tools.sort(key=lambda tool: not tool.report.asked)
+        self._tested = [tool for tool in self._tools if not tool.executor.subject.only_helps]
         await self._each("repeating the good run", ToolCheck.repeat)
-        asking = [tool for tool in self._tools if tool.report.asked]
+        asking = [tool for tool in self._tested if tool.report.asked]
         await self._each("trying other records", lambda tool: tool.good_run.other_records(), asking)
         if self._plan.command == "check":
             await self._make_tries(_COSTLY_BUGS)
@@ -118,11 +121,12 @@ class Engine:
             self.doing = f"{tool.report.target}: running as each client"
             good = next(iter(tool.paths.baselines), None)
             tool.report.clients = await run_as_clients(self._clients, tool.executor, good)
-        await self._each("trying valid values", self._explore_to_the_end)
+        shared.is_searching = True
+        await self._each("trying valid values", self._explore_to_the_end, self._tested)
 
     async def _make_tries(self, phases: Sequence[Phase]) -> None:
         for phase in phases:
-            await self._each(f"trying {phase}", partial(self._try, phase))
+            await self._each(f"trying {phase}", partial(self._try, phase), self._tested)
 
     async def _try(self, phase: Phase, tool: ToolCheck) -> None:
         peers = [other.context for other in self._tools if other is not tool and other.context]

@@ -85,6 +85,8 @@ class Shared:
     refused_revisions: dict[str, UnreachableError] = field(default_factory=dict)
     # Every fault so far, by its id.
     faults: dict[str, Fault] = field(default_factory=dict)
+    # The search through all valid values has begun.
+    is_searching: bool = False
     # The names of the tries that are made only once, and have been.
     tried_once: set[str] = field(default_factory=set)
     # The data is as a new process of the server has it, so a restart would bring nothing back.
@@ -149,6 +151,8 @@ class Executor:
         self._counts_runs = True
         # Listed records of other kinds than the good run's, which lead to a known question.
         self.other_kinds: list[Arguments] = []
+        # The other tools that have made data for this one.
+        self.helpers = set[str]()
         self.resets_left = MOST_RESETS
         self._has_asked_since_reset = True
         self._is_making = False
@@ -214,6 +218,7 @@ class Executor:
         await self._wait_for(run, runner, draft, answer)
         self._steerings[run] = steering, runner.session
         self._note_ending(run)
+        self._report.saw_changes |= run.has_changes
         return run
 
     async def send_at_once(self, run: Run, to_second_instance: bool) -> tuple[Round, Round]:
@@ -491,6 +496,7 @@ class Executor:
             for maker in self.shared.executors:
                 if maker.good is not None and maker.makes & sources and not maker._is_making:
                     if await maker._make_one() and await self._take_next():
+                        self.helpers.add(maker.entry.name)
                         return True
                     maker.makes -= sources if not maker.asks or maker.uses_values_up else set()
         finally:

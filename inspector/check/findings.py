@@ -5,12 +5,13 @@ from dataclasses import replace
 from hashlib import sha256
 from string import ascii_uppercase
 
-from inspector.check.executor import Shared
+from inspector.check.executor import Executor
 from inspector.check.moves import Slot
 from inspector.check.report import EVERY_PATH, SEVERITIES, Fault, Report, StoryLine
 from inspector.check.runs import Run
 from inspector.check.shrinking import Showing
 from inspector.check.tries.trial import Case, Judgement
+from inspector.client.changes.probes import is_read_only
 from inspector.lint import ALL_RULES
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
@@ -25,8 +26,8 @@ _RULES = {rule.name: rule for rule in ALL_RULES}
 class Findings:
     """Adds the faults of one tool to its report. A fault of the whole server goes into only one report."""
 
-    def __init__(self, shared: Shared, report: Report) -> None:
-        self._known, self._report = shared.faults, report
+    def __init__(self, executor: Executor, report: Report) -> None:
+        self._executor, self._known, self._report = executor, executor.shared.faults, report
         self._raised: dict[str, Fault] = {}
 
     def add(self, judgement: Judgement, runs: Sequence[Run], name: str, case: Case | None = None) -> Finding:
@@ -89,14 +90,37 @@ class Findings:
             is_on_branch = finding.round_id in [round.id for round in run.branch.rounds]
             fault.evidence = run.last.id if is_on_branch else finding.round_id
             fault.path, fault.story = run.path_to(finding.round_id), _story(runs, finding.round_id)
+            fault.leaves = tuple(
+                dict.fromkeys(
+                    (run.newest_after(finding.round_id), *(leaf for own in runs for leaf in own.leaves))
+                )
+            )
+            fault.helpers, fault.needs_search = self._helpers(runs), self._executor.shared.is_searching
         if (known := self._known.setdefault(fault_id, fault)) is fault:
             self._report.faults.append(fault)
         elif not any(known is own for own in self._report.faults):
             known.also_in += [] if tool in known.also_in else [tool]
         elif SEVERITIES.index(finding.severity) < SEVERITIES.index(known.finding.severity):
             # A later run shows that it is worse.
-            vars(known).update(vars(fault) | {"also_in": known.also_in})
+            vars(known).update(
+                vars(fault) | {"also_in": known.also_in, "repeats": [*known.repeats, *known.leaves]}
+            )
+        else:
+            known.repeats += fault.leaves
         return known
+
+    def _helpers(self, runs: Sequence[Run]) -> tuple[str, ...]:
+        """Names the other tools under test that gave this one its values, or that these runs called."""
+        executor = self._executor
+        called = {sent(round).call.target for run in runs for round in run.rounds.values()}
+        sources = {source for source, _, _ in executor.arguments.columns.values()}
+        under_test = (other.entry for other in executor.shared.executors if other is not executor)
+        names = called | sources | executor.helpers
+        return tuple(
+            entry.name
+            for entry in under_test
+            if entry.name in names and (entry.name in called or not is_read_only(entry))
+        )
 
 
 def _story(runs: Sequence[Run], guilty: str) -> tuple[StoryLine, ...]:

@@ -58,7 +58,7 @@ class GoodRun:
             return
         await executor.prepare()
         rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
-        is_fixed = executor.subject.recording is not None or executor.entry.kind == "resource"
+        is_fixed = executor.subject.is_fixed or executor.entry.kind == "resource"
         found = [executor.arguments] if is_fixed else executor.finder.candidates(rows)
         untried = (arguments for arguments in found if self._is_worth_trying(arguments))
         for number, arguments in enumerate(islice(untried, _MOST_CANDIDATES)):
@@ -249,7 +249,7 @@ class GoodRun:
                 or not picks
                 or len(run.visits) < 2
                 or run.has_refusal
-                or self._executor.subject.recording
+                or self._executor.subject.is_fixed
             ):
                 break
             route = run.script[:-1]

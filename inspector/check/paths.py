@@ -43,7 +43,7 @@ class Paths:
 
     def __init__(self, executor: Executor, report: Report) -> None:
         self.executor, self.report = executor, report
-        self.graph, self.findings = Graph(report), Findings(executor.shared, report)
+        self.graph, self.findings = Graph(report), Findings(executor, report)
         self.search = Search(executor.flow, report.seed)
         # The ways to a result that the tries are made on. The good run's is the first.
         self.baselines: list[Baseline] = []

@@ -16,6 +16,12 @@ Harm: TypeAlias = Literal["read-only", "additive", "destructive", "unknown"]
 
 # The most runs of each tool. An ordinary one is finished in far fewer.
 BUDGET = 300
+# These tries are judged by what an earlier one has shown.
+_NEEDED_BY = {
+    "state-altered": "state-missing",
+    "other-arguments": "state-missing",
+    "client-error": "revision",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,15 @@ class Subject:
     earlier: tuple[Conversation, ...] = ()
     # For a resource template, whose variables are found as a tool's arguments are.
     template: Entry | None = None
+    # The recording gives only the answers. Its arguments were another machine's.
+    finds_arguments: bool = False
+    # It gets no tries. It only makes data for the others, or runs between their rounds.
+    only_helps: bool = False
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its arguments and answers are a recording's, with nothing to look for."""
+        return self.recording is not None and not self.finds_arguments
 
     @classmethod
     def of(cls, entry: Entry, arguments: JsonObject) -> "Subject":
@@ -68,7 +83,8 @@ class Plan:
 
     def makes(self, name: str, is_valid_input: bool) -> bool:
         """Whether that try is to be made."""
-        is_chosen = name not in self.skipped_tries and (self.tries is None or name in self.tries)
+        is_needed = any(name == _NEEDED_BY.get(chosen) for chosen in self.tries or ())
+        is_chosen = name not in self.skipped_tries and (self.tries is None or name in self.tries or is_needed)
         return is_chosen and (is_valid_input or self.command == "check")
 
     def readers(self, offered: Catalog) -> list[Entry]:

@@ -142,6 +142,13 @@ class Fault:
     story: tuple[StoryLine, ...] = ()
     # For a fault of the whole server: the other tools that show it too.
     also_in: list[str] = field(default_factory=list)
+    # The last rounds of the calls in its story, and of the other runs that show it.
+    leaves: tuple[str, ...] = ()
+    repeats: list[str] = field(default_factory=list)
+    # The other tools that it takes to show it.
+    helpers: tuple[str, ...] = ()
+    # Only the search through all valid values got to it.
+    needs_search: bool = False
 
     def fails(self, strict: bool) -> bool:
         return self.finding.severity == "error" or (strict and self.finding.severity == "warning")
@@ -192,6 +199,7 @@ class Report:
     # Some call needed input, and some call got to a good end.
     asked: bool = False
     had_good_run: bool = False
+    saw_changes: bool = False
     # Earlier runs used up the records that later ones needed.
     lacked_data: bool = False
     # What the server said when it could not be tested, and what would help.

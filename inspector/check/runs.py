@@ -196,6 +196,17 @@ class Run:
         return sent(next(iter(self.rounds.values()))).call.target
 
     @property
+    def leaves(self) -> list[str]:
+        """Gives the ids of its last rounds. There are several where a round was sent twice."""
+        parents = {round.parent_id for round in self.rounds.values()}
+        return [key for key in self.rounds if key not in parents]
+
+    def newest_after(self, round_id: str) -> str:
+        """Gives the id of the last round on the branch through that one."""
+        conversation = self.branch.conversation
+        return conversation.newest_leaf(conversation.round(round_id)).id
+
+    @property
     def last(self) -> Round:
         return next(reversed(self.rounds.values()))
 

@@ -13,7 +13,7 @@ from inspector.lint.rule import Breach
 from inspector.protocol.crashes import crashed
 from inspector.protocol.model import Finding, Severity
 from inspector.protocol.reading import outcome
-from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.tracebacks import raised_by
 from inspector.protocol.wire.jsontext import is_number
 
 
@@ -47,7 +47,7 @@ def symptoms(run: Run, tool: str, linted: Container[Severity]) -> Iterator[Sympt
     sent = f"In the try “{run.made_by}”" if run.made_by else f"With valid input ({run.path_to(last.id)})"
     errors = [finding for finding in round_findings(conversation, last) if finding.severity == "error"]
     if crashed(last) and not turned_away(last):
-        raised = found.brief if (found := raised_in(last.frames)) else ""
+        raised = found.brief if (found := raised_by(last)) else ""
         declined = run.valid and bool(run.visits) and run.visits[-1].action != "accept"
         rule = rules.DECLINE_CRASHES if declined else rules.INTERNAL_ERROR
         sentence = f"{sent}, {tool} crashed: {quoted(last)}" + (f" ({raised})." if raised else ".")

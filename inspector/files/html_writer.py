@@ -104,6 +104,10 @@ def _card(conversation: Conversation, step: Step) -> _Card:
     is_leaf = not conversation.children(round.id)
     conduct = [("Client", note.sentence, False) for note in round_notes(conversation, round)]
     conduct += [(label.capitalize(), text, False) for label, text in observed_lines(round.observed)]
+    conduct += [
+        (fault.finding.severity.capitalize(), f"{fault.finding.message} {fault.finding.remedy}", False)
+        for fault in conversation.faults_at(round)
+    ]
     return _Card(
         step,
         badge(round),

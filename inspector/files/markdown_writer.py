@@ -1,16 +1,23 @@
 """Conversations as Markdown, to paste into an issue or a pull request."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 from inspector.files.outline import Step, outline
 from inspector.files.transcript import round_details
-from inspector.protocol.model import Conversation
+from inspector.protocol.model import Conversation, RecordedFault
+from inspector.protocol.reading import sent
 from inspector.protocol.summary import badge, clip
 
 # The file's first line, by which an import recognises it. Rendered Markdown does not show it.
 _SIGNATURE = "<!-- Exported by MRTR Inspector -->"
 _LONGEST_SPAN = 200
+_BACKGROUND = (
+    "In MCP, a tool that needs input returns `inputRequests` and perhaps a `requestState`. The client then "
+    "calls it again, with `inputResponses` and that state. Each such round is a request of its own, so the "
+    "tool's code runs from its top every time."
+)
 
 
 def write_markdown(conversations: Sequence[Conversation]) -> bytes:
@@ -27,12 +34,36 @@ def _blocks(conversation: Conversation) -> Iterator[str]:
     yield "\n".join("- Server {} at {}, on {}".format(*map(_span, server)) for server in servers)
     if conversation.notes:
         yield _labelled("notes", conversation.notes)
+    for fault in conversation.faults:
+        yield from _fault_blocks(conversation, fault)
     forks = len(conversation.leaves()) > 1
     for step in outline(conversation):
         if forks and step.branch != step.parent_branch:
             yield f"## {_branch_heading(step)}"
         yield f"{'###' if forks else '##'} Round {step.number}: {badge(step.round).text}"
         yield from (_labelled(label, text) for label, text in round_details(conversation, step.round))
+
+
+def _fault_blocks(conversation: Conversation, fault: RecordedFault) -> Iterator[str]:
+    """Tells all that it takes to fix a bug. A file may say anything here, so all of it is in code spans."""
+    finding, tool = fault.finding, sent(conversation.path(conversation.round(fault.leaves[0]))[0]).call.target
+    yield f"## {finding.severity.capitalize()} in {_span(tool)}: {_span(fault.title)}"
+    yield _labelled("what happened", finding.message)
+    yield _labelled("the rounds, in order", "\n".join(fault.story))
+    for label, text in (
+        ("why it matters", fault.why),
+        ("how to fix it", finding.remedy),
+        ("arguments", "\n".join(fault.origins)),
+    ):
+        yield from [_labelled(label, text)] if text else ()
+    rule, found_by, clause = map(_span, (finding.rule, fault.try_name, finding.clause))
+    yield f"**Rule:** {rule}, found by the try {found_by}. See {clause}."
+    command = shlex.join(("mrtr", "check", tool, *fault.helpers, "--try", fault.try_name))
+    yield _labelled(
+        "to check a fix, add the server to",
+        command if fault.seed is None else f"{command} --try explore --seed {fault.seed}",
+    )
+    yield _BACKGROUND
 
 
 def _branch_heading(step: Step) -> str:

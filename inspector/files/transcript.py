@@ -104,8 +104,11 @@ def round_details(
     yield from observed_lines(round.observed)
     if cause := likely_cause(conversation, round):
         yield "cause", cause
-    for finding in round_findings(conversation, round):
+    recorded = [fault.finding for fault in conversation.faults_at(round)]
+    for finding in dict.fromkeys((*round_findings(conversation, round), *recorded)):
         yield finding.severity, f"{finding.rule}: {finding.message}"
+    for finding in recorded:
+        yield "remedy", finding.remedy
 
 
 def _sealed_state(key: StateKey, before: Json, state: Json) -> Iterator[tuple[str, str]]:

@@ -15,9 +15,10 @@ from inspector.api import InspectorError, Server
 from inspector.api.errors import KEYWORDS
 from inspector.app.sources import load_trace
 from inspector.errors import Setting, worded
-from inspector.protocol.summary import branch_label, branches_in_order
+from inspector.protocol.summary import branch_label
 from inspector.pytest_plugin import configured_target
 from inspector.pytest_plugin.servers import server_for
+from inspector.replay.faults import branches_to_replay
 
 _ADVICE = {
     "learn": "Some differences look like ids or times. Let them vary with --mrtr-learn.",
@@ -29,7 +30,7 @@ _ADVICE = {
 def branch_tests(file: pytest.File) -> Iterator[pytest.Item]:
     """Makes a test of each branch in a trace file."""
     try:
-        branches = [branch for call in load_trace(str(file.path)) for branch in branches_in_order(call)]
+        branches = [branch for call in load_trace(str(file.path)) for branch in branches_to_replay(call)]
     except InspectorError as error:
         raise file.CollectError(str(error)) from None
     for number, branch in enumerate(branches, 1):

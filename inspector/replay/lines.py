@@ -21,7 +21,7 @@ _VERBS = {"call": "call", "ask": "asks", "answer": "answer"}
 
 def verdict_lines(result: Replayed, way_out: Callable[[Miss], str]) -> Iterator[Line]:
     """Why the branch has its status. `way_out` words how to give a missing answer."""
-    if result.status in ("skipped", "broken", "blocked"):
+    if result.status in ("skipped", "broken", "blocked", "failed") or result.live is None:
         yield (_indented(result.verdict.sentence, "  "),)
     else:
         yield from _story(result)

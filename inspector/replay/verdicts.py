@@ -19,11 +19,13 @@ from inspector.secrets.credentials import masker_for_given
 from inspector.secrets.redaction import hider
 
 # The worst comes first. `broken`: no reply came, or the server crashed just as it did in the recording.
-Status: TypeAlias = Literal["broken", "differs", "unanswered", "blocked", "skipped", "passed"]
+# `failed`: the bug that the branch stands for is still there.
+Status: TypeAlias = Literal["broken", "failed", "differs", "unanswered", "blocked", "skipped", "passed"]
 
 # The worst comes first here too.
 BADGES: dict[Status, Badge] = {
     "broken": Badge("broken", "bad"),
+    "failed": Badge("failed", "bad"),
     "differs": Badge("differs", "bad"),
     "unanswered": Badge("unanswered", "ask"),
     "blocked": Badge("blocked", "ask"),
@@ -39,7 +41,8 @@ class Stop:
     """Why a replay sent no more rounds, which its frames do not show."""
 
     # `ended`: the call or the recording was over. `capped`: the limit on rounds was reached.
-    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable", "blocked"]
+    # `found` and `mended`: the branch stands for a bug, which a check has looked for again.
+    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable", "blocked", "found", "mended"]
     reason: str = ""
 
 
@@ -130,7 +133,12 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
     """Compares the two, leaving out the paths that either conversation ignores."""
     verdict = Verdict(recorded.leaf.id, label=branch_label(recorded), sentence=stop.reason, stop=stop)
     if live is None:
-        unsent: dict[str, Status] = {"unreachable": "broken", "blocked": "blocked"}
+        unsent: dict[str, Status] = {
+            "unreachable": "broken",
+            "blocked": "blocked",
+            "found": "failed",
+            "mended": "passed",
+        }
         status = unsent.get(stop.cause, "skipped")
         return Replayed(replace(verdict, status=status), recorded)
     verdict = replace(

@@ -240,6 +240,7 @@ class _Redactor:
                 for round in conversation.rounds
             ),
             connections=tuple(map(self._connection, conversation.connections)),
+            faults=tuple(fault.hiding(self._quoted_text) for fault in conversation.faults),
         )
 
     def quoted(self, value: Json) -> Json:

@@ -10,7 +10,15 @@ from inspector.protocol.model import Branch, BranchId, Connection, Conversation,
 from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
 from inspector.store.frames import read_frames
-from inspector.store.rows import connection_from, edits_from, from_text, load, storable, varies_from
+from inspector.store.rows import (
+    connection_from,
+    edits_from,
+    faults_from,
+    from_text,
+    load,
+    storable,
+    varies_from,
+)
 
 _REMEMBERED = 8
 # A round and its ancestors.
@@ -109,7 +117,9 @@ class Conversations:
 
     def find(self, conversation_id: str) -> Conversation | None:
         with self._database.reading() as db:
-            query = "SELECT seq, name, notes, ignored, varies, fresh_data FROM conversations WHERE id = ?"
+            query = (
+                "SELECT seq, name, notes, ignored, varies, fresh_data, faults FROM conversations WHERE id = ?"
+            )
             if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
                 return None
             loaded = self._loaded.pop(row["seq"], _Loaded())
@@ -120,6 +130,7 @@ class Conversations:
                 "ignored": tuple(load(row["ignored"])),
                 "varies": varies_from(row["varies"]),
                 "fresh_data": bool(row["fresh_data"]),
+                "faults": faults_from(row["faults"]),
             }
         known = loaded.conversation
         if grew or not known or any(getattr(known, name) != fact for name, fact in facts.items()):

@@ -7,13 +7,13 @@ from datetime import datetime
 from itertools import islice
 
 from inspector.errors import InputError
-from inspector.protocol.model import Placeholder
+from inspector.protocol.model import Placeholder, RecordedFault
 from inspector.protocol.summary import Badge
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.database import Database
 from inspector.store.reports import delete_reports
-from inspector.store.rows import storable, varies_text
+from inspector.store.rows import faults_text, storable, varies_text
 
 _NEWEST = 1 << 38
 _GLIMPSED_ROUNDS = 20
@@ -111,6 +111,10 @@ class History:
     async def note_fresh_data(self, conversation_id: str) -> None:
         query = "UPDATE conversations SET fresh_data = 1 WHERE id = ?"
         await self._database.write(lambda db: db.execute(query, (conversation_id,)))
+
+    async def set_faults(self, conversation_id: str, faults: Sequence[RecordedFault]) -> None:
+        query = "UPDATE conversations SET faults = ? WHERE id = ?"
+        await self._database.write(lambda db: db.execute(query, (faults_text(faults), conversation_id)))
 
     async def set_varies(self, conversation_id: str, varies: Sequence[Placeholder]) -> None:
         query = "UPDATE conversations SET varies = ?, fingerprint = NULL WHERE id = ?"

@@ -24,7 +24,7 @@ from inspector.store.conversations import Conversations
 from inspector.store.database import Database
 from inspector.store.frames import add_frames, read_frames
 from inspector.store.interrupted_tasks import note_if_interrupted
-from inspector.store.rows import connection_facts, edits_text, storable, varies_text
+from inspector.store.rows import connection_facts, edits_text, faults_text, storable, varies_text
 
 _FEW_FRAMES, _FEW_BYTES = 10, 20_000
 _STOPPED = "The inspector stopped before the server answered."
@@ -178,14 +178,15 @@ def _add_conversation(
     texts = (name, conversation.notes, conversation.connection(first).server_name)
     db.execute(
         "INSERT INTO conversations"
-        " (id, name, notes, server_name, ignored, varies, fresh_data, fingerprint, updated_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " (id, name, notes, server_name, ignored, varies, fresh_data, faults, fingerprint, updated_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             conversation.id,
             *map(storable, texts),
             dump(conversation.ignored),
             varies_text(conversation.varies),
             conversation.fresh_data,
+            faults_text(conversation.faults),
             fingerprint,
             first.frames[0].at.isoformat(),
         ),

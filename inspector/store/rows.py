@@ -3,12 +3,21 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 
 from inspector.limits import JSON_DEPTH
-from inspector.protocol.model import Connection, Edit, Frame, Placeholder, edit_from_json, edit_to_json
+from inspector.protocol.model import (
+    Connection,
+    Edit,
+    Frame,
+    Placeholder,
+    RecordedFault,
+    edit_from_json,
+    edit_to_json,
+)
 from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 
 Stored = TypeVar("Stored")
@@ -75,3 +84,12 @@ def varies_text(varies: Sequence[Placeholder]) -> str:
 
 def varies_from(text: str) -> tuple[Placeholder, ...]:
     return msgspec.convert(load(text), tuple[Placeholder, ...])
+
+
+def faults_text(faults: Sequence[RecordedFault]) -> str:
+    return dump(list(map(asdict, faults)))
+
+
+@lru_cache(32)
+def faults_from(text: str) -> tuple[RecordedFault, ...]:
+    return msgspec.convert(load(text), tuple[RecordedFault, ...])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from inspector.answers.varying.wording import Pattern
 from inspector.check.baseline import Baseline, Lasting, Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import fields_of
@@ -53,7 +54,8 @@ async def refusal(trial: Trial) -> Judgement:
     if any(visit.step not in known for visit in run.visits_after(asked.point)):
         return Judgement(f"The server asked something else instead. {reaction(trial.reply(run))}")
     if not baseline.acts_as_yes(run, asked):
-        return await _left_behind_twice(trial, run, said) or Judgement(reaction(run.last))
+        found = await _left_behind_twice(trial, run, said) or _done_with_a_default(trial, run, said)
+        return found or Judgement(reaction(run.last))
     # The work may all have been done before the question, and only be noted after it.
     is_only_noted = not baseline.sees_work(asked.point) or not baseline.ends_alike(run)
     if is_only_noted and (early := await _left_behind_twice(trial, run, said)) and early.severity == "error":
@@ -151,6 +153,30 @@ def _must_stop(baseline: Baseline, asked: Question, position: int, action: str) 
         and all(baseline.acts_as_yes(run, asked) for run in noes)
     )
     return (baseline.is_confirmation(asked) or ignores_all) and not _has_other_guard(baseline, asked)
+
+
+def _done_with_a_default(trial: Trial, run: Run, said: str) -> Judgement | None:
+    """Finds a path that nothing can stop, as every no does the work with a default for a required value."""
+    baseline, asked = trial.baseline, trial.question
+    is_required = all(ask.schema.get("required") for ask in asked.visit.asks)
+    if not (is_required and baseline.sees_work(asked.point)) or any(
+        map(baseline.is_confirmation, baseline.questions)
+    ):
+        return None
+    yes = baseline.yes.reply(baseline.yes.last)
+    blanked = yes._replace(
+        words=tuple("default" if word.casefold() in yes.answered else word for word in yes.words)
+    )
+    ending = Pattern([*baseline.ending.samples, blanked])
+    for no in asked.noes.values():
+        if not (
+            baseline.did_the_work(no, asked.point)
+            and ending.is_telling
+            and ending.resembles(no.reply(no.last))
+        ):
+            return None
+    sentence = f"{said}, and {trial.tool} still {trial.work_done(run)}. No answer can stop it."
+    return Judgement(sentence, rules.EFFECT_AFTER_DECLINE, place=asked.visit.name, severity="warning")
 
 
 def _has_other_guard(baseline: Baseline, asked: Question) -> bool:

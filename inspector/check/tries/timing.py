@@ -93,19 +93,24 @@ def _done_twice(trial: Trial, one: tuple[Run, Round], other: tuple[Run, Round]) 
     """Finds what shows that the second of two yeses did the work again: its changes, or else its receipt."""
     baseline, asked, (run, second) = trial.baseline, trial.question, other
     if again := baseline.work_like_yes(run, asked, second.changes):
-        return _Evidence(f"did the work again: {described(again)}", _severity_of(trial, again))
+        return _Evidence(
+            f"did the work again: {described(again)}",
+            _severity_of(trial, again, has_two_receipts(trial, one, other)),
+        )
     if not baseline.sees_work(trial.point) and has_two_receipts(trial, one, other):
         receipts = f"gave two different receipts: {quoted(one[1])} and {quoted(second)}"
         return _Evidence(receipts, error_if(baseline.confirmation))
     return None
 
 
-def _severity_of(trial: Trial, repeated: Sequence[DataChange]) -> Severity:
+def _severity_of(trial: Trial, repeated: Sequence[DataChange], is_new_receipt: bool) -> Severity:
     """What a no writes to as well may be a log. If only that is written twice, a person has to judge."""
     baseline, asked = trial.baseline, trial.question
     noes = (no for no in asked.noes.values() if baseline.stops(no, asked))
     logs = {(each.change.target, each.change.kind) for no in noes for each in baseline.work(no, asked.point)}
-    return error_if({(change.target, change.kind) for change in repeated} - logs)
+    # A span shows only the attempt, which the other service may well refuse as a repeat.
+    seen = {(change.target, change.kind) for change in repeated if change.source != "span" or is_new_receipt}
+    return error_if(seen - logs)
 
 
 def _unless_done_twice(context: Context) -> Iterator[Case]:
@@ -165,7 +170,10 @@ def _raced(trial: Trial, run: Run, first: Round, second: Round) -> _Evidence | N
         if any(step / 2 in single and step not in single for step in steps_in(change))
     ]
     if doubled and are_yeses:
-        return _Evidence(f"did the work twice: {described(doubled)}", _severity_of(trial, doubled))
+        return _Evidence(
+            f"did the work twice: {described(doubled)}",
+            _severity_of(trial, doubled, has_two_receipts(trial, (run, first), (run, second))),
+        )
     if has_two_receipts(trial, (run, first), (run, second)):
         receipts = f"gave two different receipts: {quoted(first)} and {quoted(second)}"
         return _Evidence(receipts, error_if(baseline.confirmation))

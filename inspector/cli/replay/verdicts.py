@@ -22,6 +22,7 @@ from inspector.replay.verdicts import BADGES, Replayed
 _JUNIT_OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
     "updated": "passed",
+    "failed": "failure",
     "differs": "failure",
     "unanswered": "failure",
     "blocked": "skipped",

@@ -10,7 +10,18 @@ from inspector.answers.varying.shapes import CHOICES, SHAPES, pattern_of, tokens
 from inspector.client.profiles.reading import profile_from_json
 from inspector.files.traces.lists import with_shared_lists
 from inspector.files.traces.misfits import MisfitError, unexpected
-from inspector.protocol.model import Connection, Conversation, Frame, Placeholder, Profile, Round, new_id
+from inspector.protocol.model import (
+    Connection,
+    Conversation,
+    Finding,
+    Frame,
+    Placeholder,
+    Profile,
+    RecordedFault,
+    Round,
+    Severity,
+    new_id,
+)
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_text, dump
 
@@ -84,6 +95,16 @@ def round_(id: str, parent: str | None, connection: int, **members: Any) -> Roun
     return Round(id, "", parent, str(connection), **members)
 
 
+def fault(
+    rule: str, severity: Severity, message: str, remedy: str, clause: str, **members: Any
+) -> RecordedFault:
+    finding = Finding(
+        rule, severity, message, remedy, clause, members.pop("pointer", ""), members.pop("round")
+    )
+    renamed = {"try_name": members.pop("try"), "good_run": members.pop("goodRun", "")}
+    return RecordedFault(finding=finding, why=members.pop("why", ""), **members | renamed)
+
+
 def conversation(
     rounds: Sequence[Round], connections: Sequence[Connection], ignore: tuple[str, ...] = (), **members: Any
 ) -> Conversation:
@@ -100,6 +121,11 @@ def conversation(
             raise MisfitError(problem, "rounds", index, "connection")
         if round.parent_id not in round_ids:
             raise MisfitError(f"no round has the id “{round.parent_id}”", "rounds", index, "parent")
+    faults = members.pop("findings", ())
+    for index, found in enumerate(faults):
+        named = {found.finding.round_id, *found.leaves, *filter(None, [found.good_run])}
+        if unknown := named - round_ids:
+            raise MisfitError(f"no round has the id “{min(unknown)}”", "findings", index)
     used = {round.connection_id for round in rounds}
     return Conversation(
         rounds=tuple(
@@ -108,6 +134,7 @@ def conversation(
         ),
         connections=tuple(replace(each, id=fresh[each.id]) for each in connections if each.id in used),
         ignored=ignore,
+        faults=faults,
         fresh_data=members.pop("freshData", False),
         **members,
     )

@@ -51,6 +51,8 @@ def _document(conversations: Sequence[Conversation], shares_lists: bool = False)
     rounds = (round for conversation in conversations for round in conversation.rounds)
     if any(round.observed or any(frame.standalone for frame in round.frames) for round in rounds):
         version = 3
+    if any(conversation.faults for conversation in conversations):
+        version = 3
     return {
         "format": TRACE_FORMAT,
         "version": version,

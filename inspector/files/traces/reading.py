@@ -10,6 +10,7 @@ from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_sch
 
 from inspector.files.traces import VERSION, building
 from inspector.files.traces.misfits import MisfitError, an_object, inside, unexpected
+from inspector.files.traces.writing import FAULT_LISTS
 from inspector.protocol.model import (
     EDIT_KINDS,
     TRACE_FORMAT,
@@ -22,6 +23,7 @@ from inspector.protocol.model import (
     Observation,
     Precondition,
     Sender,
+    Severity,
     edit_from_json,
 )
 from inspector.protocol.model.changes import ChangeKind, WatcherKind
@@ -193,6 +195,26 @@ _CONNECTION = _object(
 _PLACEHOLDER = _object(
     building.placeholder, {"name": _ID, "was": _TEXT, "shape": _TEXT, "after?": _array(_TEXT)}
 )
+_FAULT = _object(
+    building.fault,
+    {
+        "id": _ID,
+        "rule": _ID,
+        "severity": _one_of(get_args(Severity)),
+        "title": _TEXT,
+        "message": _TEXT,
+        "why?": _TEXT,
+        "remedy": _TEXT,
+        "clause": _expect("an https link", core_schema.str_schema(pattern="^https://[!-~]+$")),
+        "try": _ID,
+        "round": _ID,
+        "leaves": _array(_ID, at_least=1),
+        "pointer?": _TEXT,
+        "goodRun?": _ID,
+        "seed?": _expect("a whole number", core_schema.int_schema()),
+        **{f"{name}?": _array(_TEXT) for name in FAULT_LISTS},
+    },
+)
 _CONVERSATION = _object(
     building.conversation,
     {
@@ -202,6 +224,7 @@ _CONVERSATION = _object(
         "ignore?": _array(_then(building.pointer, _ANYTHING, type="string", pattern=r"^/[\s\S]*$")),
         "freshData?": _BOOLEAN,
         "varies?": _array(_PLACEHOLDER),
+        "findings?": _array(_FAULT),
         "rounds": _array(_ROUND, at_least=1),
         "connections": _array(_CONNECTION, at_least=1),
     },

@@ -9,12 +9,16 @@ from inspector.protocol.model import (
     Frame,
     Headers,
     Placeholder,
+    RecordedFault,
     Round,
     edit_to_json,
     observation_json,
     profile_to_json,
 )
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, RepeatedKeys
+
+# The optional members of a finding that are lists of text.
+FAULT_LISTS = ("story", "origins", "given", "helpers", "repeats", "siblings")
 
 
 def conversation_json(conversation: Conversation) -> JsonObject:
@@ -28,6 +32,7 @@ def conversation_json(conversation: Conversation) -> JsonObject:
         **_optional(
             varies=list(map(placeholder_json, conversation.varies)), freshData=conversation.fresh_data
         ),
+        **_optional(findings=list(map(_fault, conversation.faults))),
         "rounds": [_round(round, numbers[round.connection_id]) for round in conversation.rounds],
         "connections": [_connection(connection, numbers[connection.id]) for connection in used],
     }
@@ -51,6 +56,26 @@ def frame_json(frame: Frame) -> JsonObject:
         failure=frame.failure, stderr=frame.stderr, challenge=frame.challenge, standalone=frame.standalone
     )
     return members | flags | _body(frame)
+
+
+def _fault(fault: RecordedFault) -> JsonObject:
+    finding = fault.finding
+    lists = {name: list(getattr(fault, name)) for name in FAULT_LISTS}
+    return {
+        "id": fault.id,
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "title": fault.title,
+        "message": finding.message,
+        **_optional(why=fault.why),
+        "remedy": finding.remedy,
+        "clause": finding.clause,
+        "try": fault.try_name,
+        "round": finding.round_id,
+        "leaves": list(fault.leaves),
+        **_optional(pointer=finding.pointer, goodRun=fault.good_run, **lists),
+        **({} if fault.seed is None else {"seed": fault.seed}),
+    }
 
 
 def _round(round: Round, connection: int) -> JsonObject:

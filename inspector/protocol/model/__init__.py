@@ -19,7 +19,7 @@ from inspector.protocol.model.edits import (
     edit_from_json,
     edit_to_json,
 )
-from inspector.protocol.model.findings import Finding, Severity
+from inspector.protocol.model.findings import Finding, RecordedFault, Severity
 from inspector.protocol.model.frames import (
     Failure,
     Frame,
@@ -91,6 +91,7 @@ __all__ = [
     "PreconditionEdit",
     "Profile",
     "RawEdit",
+    "RecordedFault",
     "ReplyEdit",
     "RevisionEdit",
     "Round",

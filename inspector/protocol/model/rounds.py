@@ -8,6 +8,7 @@ from typing import Self
 from inspector.errors import NotFoundError
 from inspector.protocol.model.changes import DataChange, Observation
 from inspector.protocol.model.edits import Edit, Edited, ReplyEdit
+from inspector.protocol.model.findings import RecordedFault
 from inspector.protocol.model.frames import Frame
 from inspector.protocol.model.profiles import Profile
 from inspector.protocol.wire.jsontext import JsonObject
@@ -114,12 +115,17 @@ class Conversation:
     varies: tuple[Placeholder, ...] = ()
     # The server's data was reset before each branch, and so it is in a replay that has a setup command.
     fresh_data: bool = False
+    # For the runs of a check: its errors and warnings.
+    faults: tuple[RecordedFault, ...] = ()
 
     @property
     def replay_of(self) -> str:
         """The id of the conversation that this one is a replay of, if it is one."""
         replays = self.rounds[0].replays
         return replays.conversation_id if replays else ""
+
+    def faults_at(self, round: Round) -> list[RecordedFault]:
+        return [fault for fault in self.faults if fault.finding.round_id == round.id]
 
     def branch(self, leaf: Round) -> "Branch":
         return Branch(self, tuple(self.path(leaf)))
@@ -192,4 +198,4 @@ class Branch:
     def alone(self) -> Conversation:
         """The conversation without its other branches."""
         used = dict.fromkeys(map(self.conversation.connection, self.rounds))
-        return replace(self.conversation, rounds=self.rounds, connections=tuple(used))
+        return replace(self.conversation, rounds=self.rounds, connections=tuple(used), faults=())

@@ -18,13 +18,13 @@ from inspector.protocol.summary import (
     answer_brief,
     badge,
     branch_label,
-    branches_in_order,
     clip,
     clip_json,
     question,
     short_ending,
 )
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
+from inspector.replay.faults import branches_to_replay
 from inspector.secrets.marks import marks_in
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
@@ -93,7 +93,7 @@ class ReplayForm:
         self.id, self.fresh = new_id(), True
         self.problem: str | InspectorError = ""
         self.server_id = conversation.connection(conversation.rounds[-1]).server_id
-        branches = branches_in_order(conversation)
+        branches = branches_to_replay(conversation)
         self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
         self.chosen = [each.leaf for each in self.branches if not each.dead_state]
         self.left_out = 0
