@@ -74,14 +74,18 @@ def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ())
 
 def replayable(runs: Conversation) -> Conversation:
     """Gives a check's runs as a suite, with what varied between them, and with its errors as findings."""
-    lost = {
+    # A malformed request that the server hung up on could never pass.
+    unfit = {
         round for round in runs.rounds if not round.parent_id and round.edit(RawEdit) and outcome(round).lost
     }
+    # The branch that sends a round twice makes the first use itself, and needs the same record for that.
+    resent = {round.parent_id for round in runs.rounds if PreconditionEdit("second use") in round.edits}
+    unfit |= {round for round in runs.rounds if round.parent_id in resent - {None} and not round.edits}
     # A crash is never right, so a run that ends in one and stands for no bug cannot pass either.
     wanted = [
         branch
         for branch in branches_to_replay(runs)
-        if faults_of(branch) or not (branch.leaf in lost or ends_in_crash(branch))
+        if faults_of(branch) or not (branch.leaf in unfit or ends_in_crash(branch))
     ]
     varied = with_what_varies(runs)
     suite = branches_through(varied, [branch.leaf.id for branch in wanted]) if wanted else varied

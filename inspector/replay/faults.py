@@ -28,7 +28,7 @@ def faults_of(branch: Branch) -> list[RecordedFault]:
 
 
 def branches_to_replay(conversation: Conversation) -> list[Branch]:
-    """Gives one branch for each bug, and those that show none."""
+    """Gives the branches that show no bug, and then one for each bug, as looking for it uses data up."""
     branches = branches_in_order(conversation)
     if not conversation.faults:
         return branches
@@ -36,7 +36,8 @@ def branches_to_replay(conversation: Conversation) -> list[Branch]:
     if is_only_findings(conversation):
         return [branch for branch in branches if branch.leaf.id in standing]
     faulty = {leaf for fault in conversation.faults for leaf in (*fault.leaves, *fault.repeats)}
-    return [branch for branch in branches if branch.leaf.id in standing or branch.leaf.id not in faulty]
+    innocent = [branch for branch in branches if branch.leaf.id not in faulty]
+    return innocent + [branch for branch in branches if branch.leaf.id in standing]
 
 
 def with_faults_of(part: Conversation, whole: Conversation, chosen: Iterable[str]) -> Conversation:

@@ -7,6 +7,7 @@ from inspector.answers.varying.shapes import fits, is_clock, is_distinctive, is_
 from inspector.answers.varying.spots import Spot, Words
 from inspector.answers.varying.times import is_about, is_stamped
 from inspector.protocol.model import Branch, Conversation, Placeholder
+from inspector.protocol.reading import sent
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.comparison import compare_branches
 from inspector.replay.learning import placeholder_for
@@ -23,13 +24,14 @@ def with_what_varies(conversation: Conversation) -> Conversation:
     branches = conversation.branches()
     repeated = [spot for pair in _repeated(branches) for spot in _words(*pair)[0] if may_vary(spot.was)]
     changed = [spot for spot in repeated if spot.now != spot.was and may_vary(spot.now or "")]
+    changed += (spot for pair in _on_other_records(branches) for spot in _new_ids(*pair))
     steady = [spot for spot in repeated if spot.now == spot.was]
     kinds = _kinds(changed, steady)
     steady_ids = {spot.was for spot in steady if is_distinctive(spot.was)} - {spot.was for spot in changed}
     varies = {(each.was, each.after): each for each in conversation.varies}
     for branch in branches:
-        told, sent = _words(branch, branch)
-        own, at = {spot.was for spot in sent}, branch.leaf.frames[-1].at
+        told, given = _words(branch, branch)
+        own, at = {spot.was for spot in given}, branch.leaf.frames[-1].at
         for spot in (each for each in told if not each.is_error_code):
             like = (kind for kind in kinds if spot.was not in steady_ids and _is_of_kind(spot, *kind))
             lead, shape = next(like, ((), ""))
@@ -50,6 +52,28 @@ def _repeated(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
         client = branch.connection.revision, dump(branch.connection.capabilities)
         if (earlier := first.setdefault((client, what_was_sent(branch)), branch)) is not branch:
             yield earlier, branch
+
+
+def _on_other_records(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
+    """Pairs branches that differ only in their arguments, as those do of a tool that uses its records up."""
+    first: dict[str, Branch] = {}
+    for branch in (branch for branch in branches if not any(round.edits for round in branch.rounds)):
+        answers = [sent(round).responses or None for round in branch.rounds]
+        earlier = first.setdefault(dump([branch.connection.revision, answers]), branch)
+        if len(answers) > 1 and what_was_sent(earlier) != what_was_sent(branch):
+            yield earlier, branch
+
+
+def _new_ids(first: Branch, second: Branch) -> Iterator[Spot]:
+    """Gives the ids that only the endings of two such branches have. Amounts may be the records' own."""
+    before = "".join(frame.text for round in first.rounds[:-1] for frame in round.frames)
+    for spot in _words(first, second)[0]:
+        if (
+            spot.now != spot.was
+            and spot.was not in before
+            and all(map(is_distinctive, (spot.was, spot.now or "")))
+        ):
+            yield spot
 
 
 def _kinds(changed: Sequence[Spot], steady: Sequence[Spot]) -> dict[tuple[Words, str], None]:
@@ -76,7 +100,7 @@ def _endings(place: Words) -> Iterator[Words]:
 def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
     """Those of the server, and those of the client."""
     comparison = compare_branches(first, second)
-    told, sent = (
+    told, given = (
         [
             spot
             for row in comparison.rows
@@ -86,7 +110,7 @@ def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
         ]
         for side in (False, True)
     )
-    return told, sent
+    return told, given
 
 
 def _is_of_kind(spot: Spot, lead: Words, shape: str) -> bool:

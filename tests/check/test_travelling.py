@@ -70,7 +70,7 @@ def test_a_saved_suite_never_holds_a_fault_as_expected(mrtr, tmp_path):
     statuses = [branch.status for branch in replayed(suite, Billing("ignores decline")).branches]
     assert statuses.count("failed") == 1
     mended = replayed(suite, Billing())
-    assert mended.passed, mended
+    assert mended.passed, str(mended)
 
 
 def test_pytest_makes_one_test_of_a_finding(mrtr, pytester):
