@@ -1,7 +1,7 @@
 """What the user gives beforehand: whole answers, values for fields, and changes to a recording."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
@@ -32,6 +32,15 @@ class Given:
     calls: Sequence[Sequence[Json]] = ()
     # Laid over the arguments of the one call that is replayed.
     arguments: JsonObject = field(default_factory=dict)
+
+    def over(self, lower: "Given") -> "Given":
+        """Gives these values, and those of `lower` for the names that these lack."""
+        return replace(
+            self,
+            answers={**lower.answers, **self.answers},
+            fields={**lower.fields, **self.fields},
+            then={**lower.then, **self.then},
+        )
 
     def refuses(self, key: str) -> bool:
         answer = self.answers[key]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -119,6 +120,18 @@ class AnswerSource:
         # Sending these again would change nothing: consent to a URL, and answers that are invalid.
         self._spent: dict[str, Ask] = {}
         self._expected: list[Ask] = []
+        # The source that this one adds to. It learns what was used.
+        self._base = self
+
+    def over(self, lower: Given) -> "AnswerSource":
+        """Gives a source that falls back on those values. It shares its secrets with this one."""
+        if lower == Given():
+            return self
+        source = copy(self)
+        source.given, source._spent, source._turns = self.given.over(lower), {}, Counter()
+        source.unused_answers = dict.fromkeys((*self.unused_answers, *lower.answers))
+        source.unused_fields = dict.fromkeys((*self.unused_fields, *lower.fields, *lower.then))
+        return source
 
     def expect(self, recordings: Iterable[Branch]) -> None:
         """Two names that both stand in these are no slip for each other."""
@@ -266,6 +279,7 @@ class AnswerSource:
                 return self._accepting(ask, values)
             return example_answer(ask) if self._examples else ABSENT
         self.unused_answers.pop(ask.key, None)
+        self._base.unused_answers.pop(ask.key, None)
         response = self.given.answers[ask.key]
         if not isinstance(response, Action):
             return response
@@ -334,6 +348,7 @@ class AnswerSource:
 
     def _field(self, name: str) -> Json:
         self.unused_fields.pop(name, None)
+        self._base.unused_fields.pop(name, None)
         values = (self.given.fields.get(name, ABSENT), *self.given.then.get(name, ()))
         return values[min(self._turns[name], len(values) - 1)]
 

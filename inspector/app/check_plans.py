@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from inspector.answers.source import AnswerSource
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
 from inspector.app.calling import entries_of, why_unlisted
+from inspector.app.project import Project
 from inspector.check.clients.running import ChosenClients
 from inspector.check.plan import BUDGET, Plan, Subject, best_branch, flaws
 from inspector.check.report import EVERY_PATH, Command
@@ -25,8 +27,9 @@ from inspector.protocol.reading import call_of, sent
 from inspector.protocol.revisions import CALL_METHODS
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.headers import overlay
-from inspector.protocol.wire.jsontext import JsonObject, dump, is_number
+from inspector.protocol.wire.jsontext import JsonObject, as_object, dump, is_number
 from inspector.replay.links import in_order_made, links_of
+from inspector.store.servers import Servers
 
 MOST_WORKERS = 32
 _LONGEST_LIFETIME = 3600
@@ -72,6 +75,8 @@ class CheckSettings:
     # The names of the only tries to make, and of those to leave out.
     tries: Sequence[str] = ()
     skipped_tries: Sequence[str] = ()
+    # It gives each tool's arguments and answers, the tools to leave out, and the accepted findings.
+    project: Project = field(default_factory=Project)
 
     def __post_init__(self) -> None:
         if self.lifetime is not None and not (
@@ -95,11 +100,41 @@ class CheckSettings:
             raise InputError(Setting.WORKERS, f" cannot go with a probe or a setup command: {why}.")
 
 
+def project_settings(project: Project, saved: Servers, **overrides: Any) -> CheckSettings:
+    """Gives the project's settings. The members of `CheckSettings` in `overrides` win over them."""
+    server = project.server
+    members = {
+        "budget": project.budget,
+        "seed": project.seed,
+        "workers": project.workers,
+        "data": DataAccess(server.effects or "", server.effects_command or "", project.setup),
+        "tries": project.tries,
+        "skipped_tries": project.skipped_tries,
+    }
+    if "tries" in overrides:
+        members["skipped_tries"] = [name for name in project.skipped_tries if name not in overrides["tries"]]
+    if overrides.get("command", "check") == "check":
+        members |= {"second": project.filled(project.second), "lifetime": project.lifetime}
+        if not overrides.keys() & {"identity_headers", "identity_server"}:
+            members["identity_headers"] = tuple(project.filled(dict(project.identity_headers)).items())
+            members["identity_server"] = project.identity_server and saved.named(project.identity_server)
+    given: dict[str, Any] = {name: value for name, value in members.items() if value is not None}
+    return CheckSettings(**given | overrides, project=project)
+
+
+def project_plan(
+    session: Session, project: Project, saved: Servers, names: Sequence[str] = (), **overrides: Any
+) -> Plan:
+    """Works out the check of those tools, or of all that the project does not leave out."""
+    subjects = listed_subjects(catalog(session.connection), "tool", names, {}, project)
+    return plan_for(session, subjects, project_settings(project, saved, **overrides))
+
+
 def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> Plan:
     """Works out a check. It sends nothing."""
-    traces = settings.covered_by
+    traces, project = settings.covered_by, settings.project
     return Plan(
-        subjects,
+        [_with_values_of(project, subject, settings.answers) for subject in subjects],
         settings.command,
         settings.answers,
         settings.budget,
@@ -114,14 +149,40 @@ def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSetti
         None if traces is None else tuple(branch for trace in traces for branch in trace.branches()),
         frozenset(settings.tries) or None,
         frozenset(settings.skipped_tries),
+        project.accepted,
+        frozenset(project.skipped_tools),
     )
 
 
+def _with_values_of(project: Project, subject: Subject, answers: AnswerSource) -> Subject:
+    """Puts the project's arguments and answers under those that the user gave. A recording keeps its own."""
+    if subject.recording:
+        return subject
+    call, tool = subject.call, subject.call.target if subject.call.method == "tools/call" else ""
+    if arguments := project.arguments(tool):
+        call = Call(call.method, call.params | {"arguments": arguments | as_object(call.arguments)})
+    return replace(subject, call=call, answers=answers.over(project.given(tool)))
+
+
 def listed_subjects(
-    offered: Catalog, kind: Kind, names: Sequence[str], arguments: Mapping[str, JsonObject]
+    offered: Catalog,
+    kind: Kind,
+    names: Sequence[str],
+    arguments: Mapping[str, JsonObject],
+    project: Project | None = None,
 ) -> list[Subject]:
-    """Gives those of these names, or everything of that kind. `arguments` are by name."""
+    """Gives those of these names, or all of that kind that the project does not leave out.
+
+    `arguments` are by name.
+    """
     entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
+    if project and entries and kind == "tool" and not names:
+        # A mistyped name would get the very tool called that was to be left out.
+        for name in (*project.skipped_tools, *project.tools) if project.is_own_server else ():
+            if unlisted := why_unlisted(offered, kind, name):
+                raise InputError(f"{project.name}: ", *unlisted)
+        if not (entries := [entry for entry in entries if entry.name not in project.skipped_tools]):
+            raise InputError(f"{project.name} leaves out every tool, so there is nothing to check.")
     if not entries:
         raise InputError(f"The server lists no {kind}, so there is nothing to check.{_failures(offered)}")
     for name in arguments.keys() - {entry.name for entry in entries}:

@@ -10,6 +10,7 @@ from typing import Any
 from inspector.client.auth import SignIns
 from inspector.client.auth.settings import check_oauth, has_own_authorization
 from inspector.client.configs.naming import default_name
+from inspector.client.configs.variables import has_variable
 from inspector.client.profiles.files import NONE, Profiles
 from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError, Setting
@@ -55,6 +56,12 @@ class ServerOptions:
     effects: str | None = None
     effects_command: str | None = None
     state_key: str | None = None
+    ignored_changes: tuple[str, ...] = ()
+    # Only a project file fills these. `Server` describes them.
+    project: str = ""
+    from_config: bool = False
+    env_file: str | None = None
+    secret_variables: tuple[str, ...] = ()
 
     @property
     def names_a_server(self) -> bool:
@@ -67,7 +74,11 @@ class ServerOptions:
 
     @property
     def names_a_saved_server(self) -> bool:
-        return bool(self.target and "://" not in self.target and not self.command)
+        return bool(self.target and "://" not in self.target and not (self.command or self._is_url_variable))
+
+    @property
+    def _is_url_variable(self) -> bool:
+        return self.from_config and has_variable(self.target or "")
 
     def limits(self, max_rounds: int = Limits.unattended_rounds) -> Limits:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
@@ -83,6 +94,14 @@ class ServerOptions:
             raise InputError(Setting.ENV, " and ", Setting.CWD, " are for a command. ", *advice)
         env = tuple({**dict(server.env), **self.env}.items())
         server = replace(server, env=env, protocol=self.protocol or server.protocol)
+        if self.project:
+            server = replace(
+                server,
+                project=self.project,
+                from_config=server.from_config or self.from_config,
+                env_file=self.env_file or server.env_file,
+                secret_variables=self.secret_variables,
+            )
         if self.cwd:
             server = replace(server, cwd=str(Path(self.cwd).absolute()))
         if self.ca_file:
@@ -117,6 +136,7 @@ class ServerOptions:
             effects=self.effects or server.effects,
             effects_command=self.effects_command or server.effects_command,
             state_key=self.state_key or server.state_key,
+            ignored_changes=self.ignored_changes or server.ignored_changes,
         )
 
     @property
@@ -152,6 +172,8 @@ class ServerOptions:
             server = Server("", command=self.command, cwd=str(Path.cwd()))
         elif saved and self.target and self.names_a_saved_server:
             return saved.named(self.target)
+        elif self._is_url_variable:
+            return Server(Path(self.project).name, self.target or "")
         else:
             checked_url(self.target or "")
             server = Server("", self.target or "")

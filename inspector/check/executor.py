@@ -417,8 +417,8 @@ class Executor:
             watched,
             self.shared.listings.texts_for,
         )
-        plan.answers.begin(session.connection, session.restore)
-        steering = Steering(run, script, self.flow, plan.answers, self.subject.recording, self._values)
+        (answers := plan.answers_for(self.subject)).begin(session.connection, session.restore)
+        steering = Steering(run, script, self.flow, answers, self.subject.recording, self._values)
         self._steerings[run] = steering, session
         draft = Draft(self.subject.call, report.conversation_id, edits=tuple(edits))
         if self.entry.kind != "resource":
@@ -520,7 +520,8 @@ class Executor:
 
     async def _run_earlier_calls(self) -> None:
         """Replays the scenario up to this call, and takes the fresh values that it gives."""
-        recording, source, links = self.subject.recording, self.shared.plan.answers, Links(guessing=True)
+        recording, links = self.subject.recording, Links(guessing=True)
+        source = self.shared.plan.answers_for(self.subject)
         assert recording
         session = await self.shared.sessions.start()
         with Store(None) as scratch:

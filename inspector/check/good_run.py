@@ -234,7 +234,7 @@ class GoodRun:
 
     async def _with_a_yes(self, run: Run, arguments: Arguments) -> Run:
         """Looks for better answers where the usual ones may be a no: another choice, or text to type."""
-        given = self._executor.shared.plan.answers.given
+        given = self._executor.shared.plan.answers_for(self._executor.subject).given
         for _ in range(_MOST_THAT_ASK):
             visit = run.visits[-1]
             picks = [

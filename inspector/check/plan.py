@@ -1,6 +1,6 @@
 """What a check will do, and so what the user consents to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -40,6 +40,8 @@ class Subject:
     finds_arguments: bool = False
     # It gets no tries. It only makes data for the others, or runs between their rounds.
     only_helps: bool = False
+    # Its own answers, in place of the plan's.
+    answers: AnswerSource | None = None
 
     @property
     def is_fixed(self) -> bool:
@@ -80,6 +82,13 @@ class Plan:
     # The names of the only tries to make, or None for all; and those of the tries to leave out.
     tries: frozenset[str] | None = None
     skipped_tries: frozenset[str] = frozenset()
+    # The reason for each accepted finding, by its id.
+    accepted: Mapping[str, str] = field(default_factory=dict)
+    # The tools that are never called, though they are read-only.
+    skipped_tools: frozenset[str] = frozenset()
+
+    def answers_for(self, subject: Subject) -> AnswerSource:
+        return subject.answers or self.answers
 
     def makes(self, name: str, is_valid_input: bool) -> bool:
         """Whether that try is to be made."""
@@ -88,12 +97,15 @@ class Plan:
         return is_chosen and (is_valid_input or self.command == "check")
 
     def readers(self, offered: Catalog) -> list[Entry]:
-        return readers_of(offered) if self.reads else []
+        return [
+            reader for reader in readers_of(offered) if self.reads and reader.name not in self.skipped_tools
+        ]
 
     def other_tools(self, call: Call, offered: Catalog) -> list[Entry]:
         """Gives the tools that this call's state may go to: read-only ones, then those under test."""
         under_test = {subject.call.target for subject in self.subjects if subject.call.method == "tools/call"}
-        others = [tool for tool in offered.of_kind("tool") if tool.name != call.target]
+        left_out = {call.target, *(self.skipped_tools - under_test)}
+        others = [tool for tool in offered.of_kind("tool") if tool.name not in left_out]
         allowed = [tool for tool in others if tool.name in under_test or (self.reads and is_read_only(tool))]
         return sorted(allowed, key=lambda tool: not is_read_only(tool)) if call.method == "tools/call" else []
 

@@ -149,9 +149,12 @@ class Fault:
     helpers: tuple[str, ...] = ()
     # Only the search through all valid values got to it.
     needs_search: bool = False
+    # Why the project accepts it. Then it is listed, and does not fail.
+    accepted: str = ""
 
     def fails(self, strict: bool) -> bool:
-        return self.finding.severity == "error" or (strict and self.finding.severity == "warning")
+        severity = self.finding.severity
+        return not self.accepted and (severity == "error" or (strict and severity == "warning"))
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,19 @@ def resolve(server: Server) -> Server:
     if server.live.locked:
         raise InputError(server.live.locked)
     server = replace(server, state_key=_state_key(server.state_key))
+    values = {name: value for name in server.secret_variables if (value := os.environ.get(name))}
+    secrets = {(secret_label(name, value, is_password=True), value): None for name, value in values.items()}
     if not server.from_config:
-        return server
+        return replace(
+            server, live=replace(server.live, secrets=tuple(dict.fromkeys((*server.live.secrets, *secrets))))
+        )
     if unset := [each for each in variables_of(server) if _value(server, each) is None]:
+        if server.project and not server.id:
+            names = ", ".join(variable.environment_name for variable in unset)
+            raise InputError(f"The project's server needs environment variables that are not set: {names}.")
         advice = (word for each in unset for word in _how_to_set(each))
         raise InputError(f"“{server.name}” needs a value to connect.", *advice)
     passwords = {name for name, *_, is_password in server.inputs if is_password}
-    secrets: dict[tuple[str, str], None] = {}
 
     def value_of(variable: Variable) -> str:
         value = _value(server, variable) or ""

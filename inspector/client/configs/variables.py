@@ -55,21 +55,30 @@ def literal(text: str) -> str:
 
 
 def has_variable(text: str) -> bool:
-    return any(found["name"] for found in _REFERENCE.finditer(text))
+    return bool(variables_in(text))
+
+
+def variables_in(text: str) -> list[Variable]:
+    return [_variable(found) for found in _REFERENCE.finditer(text) if found["name"]]
+
+
+def fill(text: str, value_of: Callable[[Variable], str]) -> str:
+    """Fills in a text's variables in one pass, so a value that looks like a variable stays as it is."""
+    return _REFERENCE.sub(lambda found: value_of(_variable(found)) if found["name"] else "${", text)
+
+
+def _variable(found: re.Match[str]) -> Variable:
+    return Variable(_ALIASES.get(found["name"], found["name"]).removeprefix("env:"), found["default"])
 
 
 def substitute(server: Server, value_of: Callable[[Variable], str]) -> Server:
-    """In one pass, so a value that looks like a variable stays as it is."""
+    """Fills in the variables in all of a server's settings."""
     defaults = {name: default for name, _, default, _ in server.inputs if default is not None}
 
-    def one(found: re.Match[str]) -> str:
-        if not found["name"]:
-            return "${"
-        name = _ALIASES.get(found["name"], found["name"]).removeprefix("env:")
-        return value_of(Variable(name, defaults.get(name, found["default"])))
-
     def filled(text: str) -> str:
-        return _REFERENCE.sub(one, text)
+        return fill(
+            text, lambda found: value_of(Variable(found.name, defaults.get(found.name, found.default)))
+        )
 
     return replace(
         server,

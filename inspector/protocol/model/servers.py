@@ -113,6 +113,11 @@ class Server:
     spans: bool = False
     # The key that seals its request state. It may be `${NAME}`, which `configs.resolving` fills in.
     state_key: str = field(default="", repr=False)
+    # Patterns for the targets of harmless changes, which are left out.
+    ignored_changes: tuple[str, ...] = ()
+    # For the server of a project file: that file's folder, and the variables in its arguments and answers.
+    project: str = ""
+    secret_variables: tuple[str, ...] = ()
 
     @property
     def program(self) -> tuple[str, ...]:

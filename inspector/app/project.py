@@ -1,0 +1,675 @@
+"""Finds, reads and edits `mrtr.toml`, the file in which a project keeps its server and its check.
+
+Reading it runs nothing. `check_plans.project_plan` turns a project into the plan of a check.
+"""
+
+import math
+import os
+import re
+import shlex
+import shutil
+import stat
+import sys
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inspector.answers.given import ACTIONS, Action, FieldText, Given
+from inspector.app.servers import ServerOptions
+from inspector.client import command_line
+from inspector.client.configs.variables import WORKSPACE, Variable, fill, literal, variables_in
+from inspector.errors import InputError
+from inspector.files.disk import read_file, write_file
+from inspector.files.traces.files import SUFFIX
+from inspector.limits import Limits
+from inspector.protocol.model import Headers, Server
+from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.headers import check_header, overlay
+from inspector.protocol.wire.jsontext import Json, JsonObject, is_number, text_of
+from inspector.secrets.credentials import address_of, hidden_settings, start_of
+from inspector.secrets.judging import looks_secret
+from inspector.secrets.marks import PLAIN_MARK, has_mark
+from inspector.secrets.names import SCHEME, without_named
+
+FILE_NAME = "mrtr.toml"
+# It names the file to use wherever the command runs, or is `none`.
+FILE_VARIABLE = "MRTR_PROJECT"
+
+
+class Kind(NamedTuple):
+    """A type of value: how an error describes it, which values fit, and what they become."""
+
+    description: str
+    fits: Callable[[Any], object]
+    convert: Callable[[Any], Any] = lambda value: value
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value) and "\0" not in value
+
+
+def _is_texts(value: object) -> bool:
+    return _is_text(value) or (isinstance(value, list) and all(map(_is_text, value)))
+
+
+def _is_json(value: object) -> bool:
+    """TOML also has dates, times and infinite numbers."""
+    if isinstance(value, dict | list):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _is_table_of(fits: Callable[[Any], object]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and all(map(fits, value.values()))
+
+
+def _header_pairs(table: dict[str, str]) -> Headers:
+    for name, value in table.items():
+        check_header(name, value)
+    return tuple(table.items())
+
+
+_TEXT = Kind("text", _is_text)
+_SWITCH = Kind("true or false", lambda value: isinstance(value, bool))
+_INTEGER = Kind("a whole number", lambda value: type(value) is int)
+_COUNT = Kind("a whole number above 0", lambda value: type(value) is int and value > 0)
+_SECONDS = Kind("seconds, above 0", lambda value: is_number(value) and 0 < value < math.inf)
+_TEXTS = Kind("a list of texts", _is_texts, lambda value: (value,) if _is_text(value) else tuple(value))
+_COMMAND = Kind(
+    "a command line, or a list of its words",
+    lambda value: (
+        (_is_text(value) and value.strip())
+        or (isinstance(value, list) and value and all(word == "" or _is_text(word) for word in value))
+    ),
+    lambda value: tuple(command_line.split(value) if isinstance(value, str) else value),
+)
+_STRINGS = Kind("a table of texts", _is_table_of(lambda value: value == "" or _is_text(value)))
+_HEADERS = _STRINGS._replace(convert=_header_pairs)
+_REVISION = Kind("`auto` or a revision", lambda value: value in ("auto", *REVISIONS))
+_OBJECT = Kind("a table of JSON values", _is_table_of(_is_json))
+_LISTS = Kind("a table of lists", _is_table_of(lambda value: isinstance(value, list) and _is_json(value)))
+_ANSWERS = Kind(
+    "a table of answers: `accept`, `decline`, `cancel` or a whole response",
+    _is_table_of(lambda value: value in ACTIONS or _OBJECT.fits(value)),
+)
+
+# Each key, with the member that it fills and its type. The first fill `ServerOptions`, the others `Project`.
+SERVER_KEYS = {
+    "command": ("command", _COMMAND),
+    "target": ("target", _TEXT),
+    "start": ("start", _COMMAND),
+    "cwd": ("cwd", _TEXT),
+    "env": ("env", _STRINGS),
+    "env-file": ("env_file", _TEXT),
+    "header": ("headers", _HEADERS),
+    "not-secret": ("not_secret", _TEXTS),
+    "ca-file": ("ca_file", _TEXT),
+    "copy": ("copy", _SWITCH),
+    "changes": ("changes", _SWITCH),
+    "ignore-change": ("ignored_changes", _TEXTS),
+    "effects": ("effects", _TEXT),
+    "effects-command": ("effects_command", _TEXT),
+    "spans": ("spans", _SWITCH),
+    "state-key": ("state_key", _TEXT),
+    "as": ("as_client", _TEXT),
+    "protocol": ("protocol", _REVISION),
+    "capabilities": ("capabilities", _OBJECT),
+    "timeout": ("timeout", _SECONDS),
+    "max-time": ("max_time", _SECONDS),
+    "client-id": ("client_id", _TEXT),
+    "client-secret": ("client_secret", _TEXT),
+    "private-key": ("private_key", _TEXT),
+    "client-metadata-url": ("client_metadata_url", _TEXT),
+    "client-credentials": ("client_credentials", _SWITCH),
+    "issuer": ("issuer", _TEXT),
+    "scope": ("scopes", _TEXTS),
+}
+RUN_KEYS = {
+    "traces": ("traces", _TEXT),
+    "setup": ("setup", _TEXT),
+    "ignore": ("ignored", _TEXTS),
+    "max-rounds": ("max_rounds", _COUNT),
+    "budget": ("budget", _COUNT),
+    "seed": ("seed", _INTEGER),
+    "workers": ("workers", _COUNT),
+    "strict": ("strict", _SWITCH),
+    "skip-tool": ("skipped_tools", _TEXTS),
+    "try": ("tries", _TEXTS),
+    "skip-try": ("skipped_tries", _TEXTS),
+    "state-lifetime": ("lifetime", _SECONDS),
+    "second": ("second", _TEXT),
+    "as-header": ("identity_headers", _HEADERS),
+    "as-server": ("identity_server", _TEXT),
+    "clients": ("client_names", _TEXTS),
+}
+# These stand at the top for every tool, or under `[tools.NAME]` for one.
+ANSWER_KEYS = {"set": ("fields", _OBJECT), "then": ("then", _LISTS), "answer": ("answers", _ANSWERS)}
+TOOL_KEYS = {"args": ("arguments", _OBJECT), **ANSWER_KEYS}
+ACCEPT_KEYS = {"id": ("id", _TEXT), "reason": ("reason", _TEXT)}
+_SECTIONS = {
+    "tools": (
+        "tools",
+        Kind("a table for each tool, as in [tools.NAME]", _is_table_of(_is_table_of(lambda _: True))),
+    ),
+    "accept": (
+        "accept",
+        Kind(
+            "a table for each finding, under [[accept]]",
+            lambda value: isinstance(value, list) and all(isinstance(entry, dict) for entry in value),
+        ),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class ToolValues:
+    """The arguments and answers for one tool, or the answers for all. Variables are as they were written."""
+
+    arguments: JsonObject = field(default_factory=dict)
+    fields: JsonObject = field(default_factory=dict)
+    then: JsonObject = field(default_factory=dict)
+    answers: JsonObject = field(default_factory=dict)
+
+    @property
+    def variables(self) -> list[str]:
+        return [variable.name for variable in variables_in(repr(self))]
+
+
+@dataclass(frozen=True)
+class Project:
+    """What a project file says. `Project()` stands for no file, and changes nothing."""
+
+    file: Path | None = None
+    server: ServerOptions = field(default_factory=ServerOptions)
+    # False once the user has named another server than the file's.
+    is_own_server: bool = True
+    # The folder of traces, as it was written.
+    traces: str = "traces"
+    setup: str = ""
+    # The JSON pointers that a replay leaves out.
+    ignored: tuple[str, ...] = ()
+    max_rounds: int | None = None
+    budget: int | None = None
+    seed: int | None = None
+    workers: int | None = None
+    strict: bool = False
+    skipped_tools: tuple[str, ...] = ()
+    tries: tuple[str, ...] = ()
+    skipped_tries: tuple[str, ...] = ()
+    lifetime: float | None = None
+    second: str | None = None
+    identity_headers: Headers = ()
+    identity_server: str | None = None
+    client_names: tuple[str, ...] = ()
+    every_tool: ToolValues = field(default_factory=ToolValues)
+    tools: Mapping[str, ToolValues] = field(default_factory=dict)
+    # The reason for each accepted finding, by its id.
+    accepted: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path.cwd()
+
+    @property
+    def name(self) -> str:
+        """Names the file by its path from the current folder."""
+        return _relative(self.file, Path.cwd()) if self.file else FILE_NAME
+
+    @property
+    def traces_folder(self) -> Path:
+        return self.folder / self.traces
+
+    def read_again(self) -> "Project":
+        return read_project(self.file) if self.file else self
+
+    def trace_files(self) -> list[str]:
+        """Gives the project's traces, by their paths from the current folder."""
+        found = sorted(self.traces_folder.rglob(f"*{SUFFIX}")) if self.file else []
+        return [_relative(path, Path.cwd()) for path in found if not path.is_dir()]
+
+    def with_flags(self, flags: Mapping[str, Any]) -> "Project":
+        """Lays the members of `ServerOptions` that the user gave over the file's.
+
+        Another server than the file's gets none of its server's settings, commands or variables.
+        """
+        named = ServerOptions(**flags)
+        if not self.file:
+            return replace(self, server=named)
+        if (named.target or named.command) and not self._is_own(named):
+            return Project(
+                self.file,
+                replace(named, ignored_changes=named.ignored_changes or self.server.ignored_changes),
+                is_own_server=False,
+                tools={name: values for name, values in self.tools.items() if not values.variables},
+                every_tool=ToolValues() if self.every_tool.variables else self.every_tool,
+                **{name: getattr(self, name) for name in _FOR_ANY_SERVER},
+            )
+        # The shell has filled in a flag's variables already.
+        plain = literal if self.server.from_config else str
+        merged = {name: value for name, value in flags.items() if name not in ("target", "command")} | {
+            "headers": overlay(self.server.headers, {name: plain(text) for name, text in named.headers}),
+            "env": {**self.server.env, **{name: plain(text) for name, text in named.env.items()}},
+        }
+        if named.effects or named.effects_command:
+            merged |= {"effects": named.effects, "effects_command": named.effects_command}
+        return replace(self, server=replace(self.server, **merged))
+
+    def _is_own(self, named: ServerOptions) -> bool:
+        if named.command:
+            is_same_folder = Path(named.cwd or "").resolve() == Path(self.server.cwd or "").resolve()
+            return named.command == self.server.command and is_same_folder and not named.target
+        return named.target == self.server.target
+
+    def arguments(self, tool: str) -> JsonObject:
+        """Gives the file's arguments for that tool, with their variables filled in."""
+        return dict(self.filled(self.tools.get(tool, ToolValues()).arguments))
+
+    def given(self, tool: str | None = None) -> Given:
+        """Gives the file's answers for every tool, with those for that tool on top."""
+        shared, own = self.every_tool, self.tools.get(tool or "", ToolValues())
+        answers, values = shared.answers | own.answers, shared.fields | own.fields
+        return Given(
+            {key: Action(said) if said in ACTIONS else self.filled(said) for key, said in answers.items()},
+            {name: self._field_value(value) for name, value in values.items()},
+            {name: list(map(self._field_value, later)) for name, later in (shared.then | own.then).items()},
+        )
+
+    def _field_value(self, value: Json) -> Json:
+        """A variable is always text, so the field's schema decides whether it stands for a number."""
+        return (
+            FieldText(self.filled(value))
+            if isinstance(value, str) and variables_in(value)
+            else self.filled(value)
+        )
+
+    def filled(self, value: Json) -> Json:
+        """Gives the value with its `${VARIABLES}` taken from the environment."""
+        if isinstance(value, dict):
+            return {name: self.filled(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.filled, value))
+        return fill(value, self._value_of) if isinstance(value, str) else value
+
+    def _value_of(self, variable: Variable) -> str:
+        if (value := os.environ.get(variable.name) or variable.default) is None:
+            raise InputError(f"{self.name} needs the environment variable {variable.name}, which is not set.")
+        return value
+
+
+_FOR_ANY_SERVER = (
+    *("traces", "ignored", "max_rounds", "budget", "seed", "workers", "strict", "lifetime"),
+    *("skipped_tools", "tries", "skipped_tries", "client_names", "accepted"),
+)
+
+
+def find_project(start: Path | None = None) -> Project:
+    """Reads the project file in that folder, or the nearest above it. Without one, its `file` is None."""
+    if chosen := os.environ.get(FILE_VARIABLE):
+        return Project() if chosen == "none" else read_project(Path(chosen))
+    here = (start or Path.cwd()).absolute()
+    for file in (folder / FILE_NAME for folder in (here, *here.parents)):
+        if os.path.lexists(file):
+            _refuse_if_foreign(file)
+            return read_project(file)
+    return Project()
+
+
+def _refuse_if_foreign(file: Path) -> None:
+    """The file names commands to run, so nobody but this user and the administrator may have written it."""
+    if sys.platform == "win32" or not file.exists():
+        return
+    facts = file.stat()
+    if {facts.st_uid, file.lstat().st_uid} - {os.geteuid(), 0}:
+        reason = "another user owns it"
+    elif facts.st_mode & stat.S_IWOTH or (facts.st_mode & stat.S_IWGRP and not _is_private(facts.st_gid)):
+        reason = "other users can write to it (chmod go-w mends that)"
+    else:
+        return
+    raise InputError(
+        f"{file} is not used, as it can name commands to run and {reason}. "
+        f"If you trust it, set {FILE_VARIABLE} to its path. To go without it, set {FILE_VARIABLE}=none."
+    )
+
+
+def _is_private(group_id: int) -> bool:
+    """Many systems give each user a group of their own, and let that group write to every new file."""
+    import grp  # Windows has neither module.
+    import pwd
+
+    try:
+        group, user = grp.getgrgid(group_id), pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return False
+    return group.gr_name == user and set(group.gr_mem) <= {user}
+
+
+def read_project(file: Path) -> Project:
+    """Reads that project file. An error names the file and the key."""
+    file = file.absolute()
+    return _parsed(file, _text_in(file))
+
+
+def _text_in(file: Path) -> str:
+    if not file.is_file():
+        raise InputError(f"{file} does not exist, or is not a file.")
+    try:
+        return text_of(read_file(str(file)))
+    except ValueError:
+        raise InputError(f"{file} cannot be read: it is not UTF-8 text.") from None
+
+
+def _parsed(file: Path, text: str) -> Project:
+    try:
+        return _project(file, tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        problem = f"It is not valid TOML: {error}."
+    except (RecursionError, ValueError):
+        problem = "A value is too large, or nested too deeply."
+    except InputError as error:
+        problem = str(error)
+    raise InputError(f"{_relative(file, Path.cwd())}: {problem}")
+
+
+def _project(file: Path, table: dict[str, Any]) -> Project:
+    members = _members(table, SERVER_KEYS | RUN_KEYS | ANSWER_KEYS | _SECTIONS)
+    server, run, answers = (
+        {member: members[member] for member, _ in keys.values() if member in members}
+        for keys in (SERVER_KEYS, RUN_KEYS, ANSWER_KEYS)
+    )
+    if ("command" in server) == ("target" in server):
+        raise InputError("Name the server once: with “command”, or with “target” for a URL.")
+    tools = {
+        name: ToolValues(**_members(values, TOOL_KEYS, f" under [tools.{name}]"))
+        for name, values in members.get("tools", {}).items()
+    }
+    accepted = [_members(entry, ACCEPT_KEYS, " under [[accept]]") for entry in members.get("accept", ())]
+    if not all(entry.get("id") and entry.get("reason", "").strip() for entry in accepted):
+        raise InputError("Each [[accept]] needs the “id” of a finding, and a “reason”.")
+    every_tool = ToolValues(**answers)
+    secrets = sorted({name for values in (every_tool, *tools.values()) for name in values.variables})
+    return Project(
+        file,
+        _placed(ServerOptions(**server, secret_variables=tuple(secrets)), file.parent),
+        every_tool=every_tool,
+        tools=tools,
+        accepted={entry["id"]: entry["reason"] for entry in accepted},
+        **run,
+    )
+
+
+def _members(table: dict[str, Any], keys: Mapping[str, tuple[str, Kind]], place: str = "") -> dict[str, Any]:
+    """Checks a table's keys and types. An error leaves the value out, as it may be a secret."""
+    members = {}
+    for key, value in table.items():
+        if key not in keys:
+            (nearest,) = get_close_matches(key, keys, 1, 0)
+            is_misplaced = place and key in SERVER_KEYS | RUN_KEYS
+            advice = "It belongs above the first [table]." if is_misplaced else f"Did you mean “{nearest}”?"
+            raise InputError(f"There is no key “{key}”{place}. {advice}")
+        member, kind = keys[key]
+        if not kind.fits(value):
+            raise InputError(f"“{key}”{place} takes {kind.description}.")
+        members[member] = kind.convert(value)
+    return members
+
+
+def _placed(options: ServerOptions, folder: Path) -> ServerOptions:
+    """Makes the server's paths start from the file's folder."""
+
+    def inside(path: str) -> str:
+        return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111 - pathlib's may raise
+
+    texts = (options.target, options.command, options.start, options.headers, options.env, options.cwd)
+    from_config = "${" in repr(texts) or bool(options.env_file)
+    is_key_file = options.private_key and not re.search(r"-----BEGIN|^\$\{", options.private_key)
+    is_profile_file = options.as_client and ".toml" in options.as_client.lower()
+    return replace(
+        options,
+        project=str(folder),
+        from_config=from_config,
+        cwd=inside(options.cwd or "") if options.command or options.start or options.cwd else None,
+        env_file=options.env_file and inside(options.env_file),
+        ca_file=options.ca_file and inside(options.ca_file),
+        private_key=inside(options.private_key or "") if is_key_file else options.private_key,
+        as_client=inside(options.as_client or "") if is_profile_file else options.as_client,
+    )
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # It is on another drive.
+        return str(path)
+
+
+_HEAD = "# The settings of MRTR Inspector. Commit this file. Its keys are the names of mrtr's flags.\n"
+_COMMENTS = {
+    "copy": "The server runs in a scratch copy of its folder, so your data there stays as it is.",
+    "header": "A secret comes from an environment variable.",
+    "env": "A secret comes from an environment variable.",
+}
+_TAIL = """
+# `mrtr check` replays the traces in this folder, and then checks every tool.
+traces = "traces"
+
+# skip-tool = ["send_invoice"]
+# ignore-change = ["*.log"]
+
+# [tools.refund]
+# args = { order_id = "A-1" }
+# set = { reason = "damaged" }
+
+# [[accept]]
+# id = "7c1e90"
+# reason = "The audit log is meant to record every round."
+"""
+
+
+def create_project(folder: Path, server: Server, limits: Limits | None = None) -> Project:
+    """Writes a new project file for a server, with a `${VARIABLE}` in place of each secret."""
+    import tomlkit  # Only writing needs it.
+
+    file = folder.absolute() / FILE_NAME
+    refuse_to_overwrite(file)
+    lines = [_HEAD]
+    for key, value in _Portable(server, file.parent).keys(limits or Limits()).items():
+        lines += [f"# {_COMMENTS[key]}"] if key in _COMMENTS else []
+        lines.append(tomlkit.dumps({key: _toml_value(value)}).rstrip())
+    project = _parsed(file, text := "\n".join((*lines, _TAIL)))
+    write_file(str(file), text.encode())
+    file.chmod(file.stat().st_mode & ~(stat.S_IWGRP | stat.S_IWOTH))
+    return project
+
+
+def refuse_to_overwrite(file: Path) -> None:
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists already, and was left as it is. Edit it, or delete it first.")
+
+
+def needed_variables(project: Project) -> list[str]:
+    """Names the environment variables that the project's server needs."""
+    written = repr([getattr(project.server, member.name) for member in fields(ServerOptions)])
+    return list(
+        dict.fromkeys(found.environment_name for found in variables_in(written) if found.default is None)
+    )
+
+
+class _Portable:
+    """Words a server's settings so that they hold no secret, and work in a clone on another machine."""
+
+    def __init__(self, server: Server, folder: Path) -> None:
+        self._server, self._folder = server, folder
+        self._workspace = dict(server.supplied).get(WORKSPACE, str(folder))
+        self._cwd = folder / self._without_workspace(server.cwd)
+        # The variables that were made up so far, with what each stands for.
+        self._variables: dict[str, object] = {}
+
+    def keys(self, limits: Limits) -> dict[str, Any]:
+        server, oauth = self._server, self._server.oauth
+        is_key_text = "-----BEGIN" in oauth.private_key or oauth.private_key.startswith("${")
+        keys = {
+            "command": server.command and self._command(address_of(server)),
+            "target": not server.command and (self._text(address_of(server), "url") or server.name),
+            "start": server.start and self._command(start_of(server)),
+            "cwd": server.program and self._cwd != self._folder and _relative(self._cwd, self._folder),
+            "copy": server.copy,
+            "env": {name: self._setting(name, value) for name, value in server.env},
+            "env-file": self._path(server.env_file),
+            "header": {name: self._setting(name, value) for name, value in server.headers},
+            "not-secret": list(server.not_secret),
+            "ca-file": self._path(server.ca_file),
+            "changes": server.changes,
+            "ignore-change": list(server.ignored_changes),
+            "effects": self._text(server.effects, "effects"),
+            "effects-command": self._marks_as_variables(without_named(server.effects_command), "probe"),
+            "spans": server.spans,
+            "state-key": self._secret("MRTR_STATE_KEY", server.state_key),
+            "as": server.profile and server.profile.name,
+            "protocol": server.protocol != "auto" and server.protocol,
+            "timeout": limits.silence_seconds != Limits.silence_seconds and limits.silence_seconds,
+            "max-time": limits.request_seconds != Limits.request_seconds and limits.request_seconds,
+            "client-id": oauth.client_id,
+            "client-secret": self._secret("MRTR_CLIENT_SECRET", oauth.client_secret),
+            "private-key": self._secret("MRTR_PRIVATE_KEY", oauth.private_key)
+            if is_key_text
+            else self._path(oauth.private_key),
+            "client-metadata-url": oauth.client_metadata_url,
+            "client-credentials": oauth.client_credentials,
+            "issuer": oauth.issuer,
+            "scope": oauth.scopes.split(),
+        }
+        declared = {} if server.capabilities is None else {"capabilities": server.capabilities}
+        return {key: value for key, value in keys.items() if value} | declared
+
+    def _command(self, masked: str) -> str | list[str]:
+        program, *arguments = shlex.split(masked)
+        if (on_path := shutil.which(Path(program).name)) and Path(on_path) == Path(program):
+            program = Path(program).name
+        elif (shorter := self._shortened(program)) != program:
+            program = shorter if "/" in shorter else f"./{shorter}"
+        portable = [self._text(word, at) for at, word in enumerate((program, *arguments))]
+        is_plain = all(re.fullmatch(r"[\w@%+=:,./${}-]+", word) for word in portable)
+        return " ".join(portable) if is_plain else portable
+
+    def _setting(self, name: str, value: str) -> str:
+        """Gives a header's or a variable's value. It is a secret unless it is known not to be."""
+        server = self._server
+        if name in server.not_secret or name not in hidden_settings(server) or not value:
+            return self._text(value, name)
+        scheme = found[0] if (found := SCHEME.match(value)) else ""
+        return scheme + self._secret(name, value.removeprefix(scheme))
+
+    def _secret(self, label: str, value: str) -> str:
+        is_variable = re.fullmatch(r"\$\{[\w:.-]+\}", value) and ":-" not in value
+        return value if is_variable or not value else self._variable(label, value)
+
+    def _text(self, masked: str, place: object) -> str:
+        text = self._shortened(masked)
+        return self._marks_as_variables(text if self._server.from_config else literal(text), place)
+
+    def _marks_as_variables(self, masked: str, place: object) -> str:
+        return PLAIN_MARK.sub(lambda found: self._variable(found[1], (place, found.start())), masked)
+
+    def _variable(self, label: str, meaning: object) -> str:
+        base = re.sub(r"^(?=\d)|\W", "_", label.upper(), flags=re.ASCII)
+        names = (base, *(f"{base}_{number}" for number in range(2, len(self._variables) + 2)))
+        name = next(name for name in names if self._variables.setdefault(name, meaning) == meaning)
+        return f"${{{name}}}"
+
+    def _shortened(self, text: str) -> str:
+        """Makes an absolute path inside the project start from the server's folder, also after `=`."""
+        text = self._without_workspace(text)
+        before, path = re.fullmatch(r"(-[\w-]+=|)(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
+        is_inside = Path(path).is_absolute() and Path(path).is_relative_to(self._folder)
+        return before + _relative(Path(path), self._cwd) if is_inside else text
+
+    def _path(self, path: str) -> str:
+        return path and _relative(self._folder / self._without_workspace(path), self._folder)
+
+    def _without_workspace(self, text: str) -> str:
+        return text.replace(f"${{{WORKSPACE}}}", self._workspace) if self._server.from_config else text
+
+
+def accept_finding(project: Project, finding_id: str, reason: str) -> Project:
+    """Writes that a finding is accepted, or changes its reason. Gives the project as it is then."""
+    import tomlkit
+
+    if not reason.strip():
+        raise InputError("Say why the finding is accepted. The reason is shown wherever it is listed.")
+    with _editing(project) as document:
+        entries = document.setdefault("accept", tomlkit.aot())
+        if entry := next((entry for entry in entries if entry["id"] == finding_id), None):
+            entry["reason"] = reason.strip()
+        else:
+            entries.append({"id": finding_id, "reason": reason.strip()})
+    return project.read_again()
+
+
+def withdraw_acceptance(project: Project, finding_id: str) -> Project:
+    """Removes a finding from the accepted ones. Gives the project as it is then."""
+    with _editing(project) as document:
+        entries = document.get("accept", [])
+        for at in reversed([at for at, entry in enumerate(entries) if entry["id"] == finding_id]):
+            del entries[at]
+    return project.read_again()
+
+
+def set_arguments(project: Project, tool: str, arguments: JsonObject) -> Project:
+    """Writes a tool's arguments in place of those that it had. Gives the project as it is then.
+
+    They are written as they are given, so `${NAME}` is a variable. One that looks secret must be a variable.
+    """
+    import tomlkit
+
+    if not _is_json(arguments):
+        raise InputError(f"{FILE_NAME} cannot hold null. Leave that argument out.")
+    if name := next(_secrets_among(arguments), None):
+        raise InputError(
+            f"“{name}” looks like a secret, and {FILE_NAME} is meant to be committed. "
+            "Give ${NAME} in its place, and set that environment variable."
+        )
+    with _editing(project) as document:
+        tools = document.setdefault("tools", tomlkit.table(is_super_table=True))
+        tools.setdefault(tool, {})["args"] = _toml_value(arguments)
+    return project.read_again()
+
+
+def _secrets_among(value: Json, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _secrets_among(item, key)
+    elif not isinstance(value, bool) and not variables_in(text := str(value)):
+        yield from [name] if looks_secret(name) or has_mark(without_named(text)) else []
+
+
+@contextmanager
+def _editing(project: Project) -> Iterator[Any]:
+    """Gives the file as it is now, with its comments. It is written back only if it is still valid."""
+    import tomlkit
+
+    if not project.file:
+        raise InputError(f"There is no {FILE_NAME} here. Make one with: mrtr init")
+    _parsed(project.file, before := _text_in(project.file))
+    yield (document := tomlkit.parse(before.replace("\r\n", "\n")))
+    after = tomlkit.dumps(document)
+    _parsed(project.file, after)
+    write_file(str(project.file), (after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
+
+
+def _toml_value(value: Any) -> Any:
+    """Keeps a table on one line, so that the keys below it stay where they belong."""
+    import tomlkit
+
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({name: _toml_value(item) for name, item in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_toml_value, value))
+        return array
+    return value
