@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspector.check.report import Fault, Report, StoryLine
+from inspector.check.report import Fault, Report, StoryLine, Summary
 from inspector.lines import SEVERITY_TONES, Line
 
 _ROUNDS_TOLD = 6
@@ -19,10 +19,13 @@ def fault_lines(report: Report, fault: Fault) -> Iterator[Line]:
     """Gives a heading, then what happened, what was sent, why it matters and how to fix it."""
     finding = fault.finding
     yield (
-        (f"{finding.severity} ", SEVERITY_TONES[finding.severity]),
+        ("accepted ", "ok") if fault.accepted else (f"{finding.severity} ", SEVERITY_TONES[finding.severity]),
         (f"{report.target}: {fault.title}" if finding.round_id else fault.title, "strong"),
-        (f" ({finding.rule})", "faint"),
+        (f" ({finding.rule}, id {fault.id})", "faint"),
     )
+    if fault.accepted:
+        yield (f"  Reason: {fault.accepted}",)
+        return
     yield (f"  {finding.message}",)
     yield from story_lines(fault.story)
     if fault.also_in:
@@ -30,6 +33,14 @@ def fault_lines(report: Report, fault: Fault) -> Iterator[Line]:
     if fault.why:
         yield (f"  Why it matters: {fault.why}",)
     yield (f"  How to fix it: {finding.remedy}",)
+
+
+def no_longer_found(summary: Summary) -> list[str]:
+    """Gives a sentence for each accepted finding that did not occur."""
+    return [
+        f"The accepted finding {fault_id} (“{reason}”) no longer occurs. You can remove it from mrtr.toml."
+        for fault_id, reason in summary.no_longer_found.items()
+    ]
 
 
 def story_lines(story: Sequence[StoryLine]) -> Iterator[Line]:

@@ -103,7 +103,7 @@ class CheckSettings:
 def project_settings(project: Project, saved: Servers, **overrides: Any) -> CheckSettings:
     """Gives the project's settings. The members of `CheckSettings` in `overrides` win over them."""
     server = project.server
-    members = {
+    members: dict[str, Any] = {
         "budget": project.budget,
         "seed": project.seed,
         "workers": project.workers,
@@ -118,7 +118,7 @@ def project_settings(project: Project, saved: Servers, **overrides: Any) -> Chec
         if not overrides.keys() & {"identity_headers", "identity_server"}:
             members["identity_headers"] = tuple(project.filled(dict(project.identity_headers)).items())
             members["identity_server"] = project.identity_server and saved.named(project.identity_server)
-    given: dict[str, Any] = {name: value for name, value in members.items() if value is not None}
+    given = {name: value for name, value in members.items() if value is not None}
     return CheckSettings(**given | overrides, project=project)
 
 

@@ -21,6 +21,7 @@ from inspector.client.recording import Watcher
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.lines import plain
+from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Conversation, RecordedFault, Round, Server, new_id, now
 from inspector.protocol.reading import call_of
 from inspector.replay.repeats import MOST_BYTES, with_what_varies
@@ -89,6 +90,7 @@ class Check:
 
         async def save(is_last: bool = False) -> None:
             engine.refresh()
+            self.summary.accept(self._plan.accepted)
             for report in reports:
                 report.seconds = round(time.monotonic() - began, 1)
             sizes = [
@@ -112,16 +114,33 @@ class Check:
         saving = asyncio.create_task(keep_saving())
         try:
             await engine.run(_for_a_copy(session) if self._in_copy else session)
+            reports[0].no_longer_found = self._no_longer_found(session)
         finally:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
             await save(is_last=True)
             await self._tidy(reports)
         for report in (
-            report for report in reports if any(fault.fails(strict=True) for fault in report.faults)
+            report for report in reports if any(fault.finding.severity != "info" for fault in report.faults)
         ):
             await _mark_what_varies(store, report.conversation_id)
         return engine.refused
+
+    def _no_longer_found(self, session: Session) -> dict[str, str]:
+        """Gives the accepted findings that did not occur, if the check was thorough enough to tell."""
+        is_thorough = self._plan.is_whole(catalog(session.connection)) and all(
+            report.finished
+            and not report.obstacle
+            and (
+                report.coverage in ("read-only", "never asked")
+                or (report.coverage == "tested" and report.complete)
+            )
+            for report in self.summary.reports
+        )
+        if not (is_thorough and self._server.project):
+            return {}
+        found = {fault.id for _, fault in self.summary.faults}
+        return {fault_id: reason for fault_id, reason in self._plan.accepted.items() if fault_id not in found}
 
     async def _tidy(self, reports: Sequence[Report]) -> None:
         store = self._workspace.store

@@ -250,7 +250,9 @@ class Project:
             )
         # The shell has filled in a flag's variables already.
         plain = literal if self.server.from_config else str
-        merged = {name: value for name, value in flags.items() if name not in ("target", "command")} | {
+        merged: dict[str, Any] = {
+            name: value for name, value in flags.items() if name not in ("target", "command")
+        } | {
             "headers": overlay(self.server.headers, {name: plain(text) for name, text in named.headers}),
             "env": {**self.server.env, **{name: plain(text) for name, text in named.env.items()}},
         }

@@ -103,10 +103,16 @@ class Findings:
         elif SEVERITIES.index(finding.severity) < SEVERITIES.index(known.finding.severity):
             # A later run shows that it is worse.
             vars(known).update(
-                vars(fault) | {"also_in": known.also_in, "repeats": [*known.repeats, *known.leaves]}
+                vars(fault)
+                | {
+                    "also_in": known.also_in,
+                    "repeats": [*known.repeats, *known.leaves],
+                    "seen_at": known.seen_at,
+                }
             )
         else:
             known.repeats += fault.leaves
+        known.seen_at.append(finding.round_id)
         return known
 
     def _helpers(self, runs: Sequence[Run]) -> tuple[str, ...]:

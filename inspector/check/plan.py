@@ -96,6 +96,14 @@ class Plan:
         is_chosen = name not in self.skipped_tries and (self.tries is None or name in self.tries or is_needed)
         return is_chosen and (is_valid_input or self.command == "check")
 
+    def is_whole(self, offered: Catalog) -> bool:
+        """Whether it makes every try on every tool, so that a finding that it lacks is gone."""
+        tested = {
+            subject.call.target for subject in self.subjects if not (subject.only_helps or subject.recording)
+        }
+        has_every_try = self.command == "check" and self.tries is None and not self.skipped_tries
+        return has_every_try and all(tool.name in tested for tool in offered.of_kind("tool"))
+
     def readers(self, offered: Catalog) -> list[Entry]:
         return [
             reader for reader in readers_of(offered) if self.reads and reader.name not in self.skipped_tools

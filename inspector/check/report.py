@@ -1,8 +1,8 @@
 """What a check found. It holds plain values only, so that it can be stored and printed."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -89,6 +89,8 @@ class Result:
     unreachable: bool = False
     # It was not made because it needs something that the user may give, such as a second identity.
     optional: bool = False
+    # Those of its findings that the project accepts. They count as `info`.
+    accepted: tuple[Finding, ...] = ()
 
     def fails(self, strict: bool) -> bool:
         return self.verdict == "error" or (strict and self.verdict == "warning")
@@ -101,7 +103,7 @@ class Result:
 
     @property
     def verdict(self) -> Verdict:
-        severities = {finding.severity for finding in self.findings}
+        severities = {"info" if finding in self.accepted else finding.severity for finding in self.findings}
         if severities & {"error", "warning"}:
             return "error" if "error" in severities else "warning"
         return "not judged" if not self.judged else "info" if severities else "passed"
@@ -149,6 +151,8 @@ class Fault:
     helpers: tuple[str, ...] = ()
     # Only the search through all valid values got to it.
     needs_search: bool = False
+    # The rounds at which a judge saw it.
+    seen_at: list[str] = field(default_factory=list)
     # Why the project accepts it. Then it is listed, and does not fail.
     accepted: str = ""
 
@@ -224,6 +228,8 @@ class Report:
     # Why it ended before its budget and its tries did.
     obstacle: str = ""
     unreachable: bool = False
+    # In a whole check's first report: the reason for each accepted finding that did not occur, by its id.
+    no_longer_found: dict[str, str] = field(default_factory=dict)
 
     @property
     def coverage(self) -> Coverage:
@@ -305,9 +311,31 @@ class Summary:
 
     @property
     def faults(self) -> list[tuple[Report, Fault]]:
-        """Gives every fault, the worst first."""
+        """Gives every fault, the worst first, and the accepted ones last."""
         found = [(report, fault) for report in self.reports for fault in report.faults]
-        return sorted(found, key=lambda pair: SEVERITIES.index(pair[1].finding.severity))
+        return sorted(
+            found, key=lambda pair: (bool(pair[1].accepted), SEVERITIES.index(pair[1].finding.severity))
+        )
+
+    def accept(self, reasons: Mapping[str, str]) -> None:
+        """Marks the faults of these ids as accepted, and no others. It changes the reports."""
+        for _, fault in self.faults:
+            fault.accepted = reasons.get(fault.id, "")
+        seen = {
+            (fault.finding.rule, at) for _, fault in self.faults if fault.accepted for at in fault.seen_at
+        }
+        seen -= {
+            (fault.finding.rule, at) for _, fault in self.faults if not fault.accepted for at in fault.seen_at
+        }
+        for report in self.reports:
+            for at, result in enumerate(report.results):
+                accepted = tuple(found for found in result.findings if (found.rule, found.round_id) in seen)
+                if accepted != result.accepted:
+                    report.results[at] = replace(result, accepted=accepted)
+
+    @property
+    def no_longer_found(self) -> dict[str, str]:
+        return self.reports[0].no_longer_found if self.reports else {}
 
     @property
     def untested(self) -> list[Report]:
@@ -326,12 +354,17 @@ class Summary:
     @property
     def found(self) -> str:
         """Counts the errors and warnings, as in: 3 errors and 1 warning. It is empty without any."""
-        tally = Counter(fault.finding.severity for _, fault in self.faults)
+        tally = Counter(fault.finding.severity for _, fault in self.faults if not fault.accepted)
         return " and ".join(counted(tally[name], name) for name in SEVERITIES[:2] if tally[name])
 
     @property
     def headline(self) -> str:
         """It says “No faults found” only if every tool was tested."""
+        accepted = sum(bool(fault.accepted) for _, fault in self.faults)
+        return self._verdict + (f", besides {counted(accepted, 'accepted finding')}" if accepted else "")
+
+    @property
+    def _verdict(self) -> str:
         if self.found:
             return self.found
         if self._fails_in_a_client:
@@ -376,7 +409,7 @@ class Summary:
 
 
 def _worst_of(faults: Sequence[Fault]) -> Badge | None:
-    tally = Counter(fault.finding.severity for fault in faults)
+    tally = Counter(fault.finding.severity for fault in faults if not fault.accepted)
     if tally["error"]:
         return Badge(counted(tally["error"], "error"), "bad")
     return Badge(counted(tally["warning"], "warning"), "ask") if tally["warning"] else None

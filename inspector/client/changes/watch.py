@@ -133,6 +133,8 @@ class Watch:
             for source, changes in zip(group, found, strict=True):
                 seen += self._without_copies(source, changes, seen) if source in self._readers else changes
         watchers = dict.fromkeys(source.kind for group in groups for source in group if not source.note)
+        # They go only now, so that a reader's copy of an ignored change goes with it.
+        seen = [change for change in seen if not change.is_among(session.server.ignored_changes)]
         return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
 
     def _without_copies(

@@ -1,7 +1,8 @@
 """What a round did inside the server, as far as the watchers saw it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 # `reader`: the server's read-only tools and resources. `lookup`: one of those, with arguments that a check
@@ -34,6 +35,10 @@ class DataChange:
     def details(self) -> str:
         """Gives all that is known of it, for comparing it with another change."""
         return f"{self.summary} {self.unshown}"
+
+    def is_among(self, patterns: Iterable[str]) -> bool:
+        """Whether its target is one of these, in which `*` stands for any text."""
+        return any(self.target == pattern or fnmatchcase(self.target, pattern) for pattern in patterns)
 
     def __str__(self) -> str:
         return f"{self.target}: {self.summary}"
