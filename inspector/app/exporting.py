@@ -13,7 +13,7 @@ from inspector.files.markdown_writer import write_markdown
 from inspector.files.mermaid_writer import write_mermaid
 from inspector.files.traces.files import SUFFIX, write_trace
 from inspector.files.traces.lists import with_short_lists
-from inspector.protocol.model import Conversation, RawEdit
+from inspector.protocol.model import Conversation, PreconditionEdit, RawEdit
 from inspector.protocol.reading import outcome
 from inspector.replay.faults import branches_to_replay, faults_of, with_faults_of
 from inspector.replay.repeats import with_what_varies
