@@ -94,6 +94,11 @@
     setTimeout(() => (copier.textContent = label), 1500);
   });
 
+  document.addEventListener("change", ({ target }) => {
+    if (!target.dataset.ticks) return;
+    for (const box of document.querySelectorAll(`[type=checkbox][form="${target.dataset.ticks}"]`)) box.checked = target.checked;
+  });
+
   const carriesFiles = (event) => event.dataTransfer.types.includes("Files") && !event.target.matches?.("[type=file]");
   document.addEventListener("dragover", (event) => {
     if (!carriesFiles(event)) return;

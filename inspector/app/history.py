@@ -42,11 +42,8 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
 
     Every page has such a list, so a feature is imported only once it has a row there.
     """
-    if store.reports.check(listed.id):
-        from inspector.check.report import stored_report
-
-        report = stored_report(store, listed.id)
-        return Badge("checking", "") if running else report.badge if report else None
+    if listed.of_check or store.reports.check(listed.id):
+        return Badge("checking", "") if running else _check_badge(store, listed)
     if running or listed.status == "running" or store.reports.verdicts(listed.id) is None:
         return None
     from inspector.replay.stored import verdicts_of
@@ -54,6 +51,24 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
 
     statuses = {verdict.status for verdict in verdicts_of(store, listed.id) or ()}
     return next((badge for status, badge in BADGES.items() if status in statuses), None)
+
+
+def _check_badge(store: Store, listed: Listed) -> Badge | None:
+    from inspector.check.report import stored_report, stored_summary
+
+    if verdict := replay_badge(store, listed.of_check[0] if listed.of_check else listed.id):
+        return verdict
+    found = stored_summary(store, listed.id) if listed.of_check else stored_report(store, listed.id)
+    return found.badge if found else None
+
+
+def replay_badge(store: Store, check_id: str) -> Badge | None:
+    """Gives the verdict, if that check was made by the replay of a finding."""
+    if not ((origin := store.reports.origin(check_id)) and origin.status):
+        return None
+    from inspector.replay.verdicts import BADGES
+
+    return next(badge for status, badge in BADGES.items() if status == origin.status)
 
 
 def call_badge(store: Store, listed: Listed) -> Badge:

@@ -1,6 +1,7 @@
 """Looks again for the bugs that a trace holds, with the try and the judge that found them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inspector.answers.source import AnswerSource
 from inspector.app.check_lines import fault_lines
@@ -16,7 +17,8 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Conversation, RecordedFault, Server
 from inspector.protocol.reading import call_of
 from inspector.protocol.wire.jsontext import as_object
-from inspector.replay.verdicts import Stop
+from inspector.replay.verdicts import Stop, judge
+from inspector.store.reports import CheckOrigin
 
 _ALWAYS_MADE = (GOOD_RUN, REPEAT, EVERY_PATH)
 
@@ -52,6 +54,17 @@ async def look_again(
     report = check.redacted().reports[0]
     if report.unreachable:
         raise UnreachableError(report.obstacle)
+    stop = _judged(report, branch, faults)
+    if not workspace.store.reports.check(check.id):
+        return stop
+    verdict = judge(branch, None, stop).verdict
+    await workspace.store.reports.save_origin(
+        check.id, CheckOrigin(status=verdict.status, sentence=stop.reason)
+    )
+    return replace(stop, check_id=check.id)
+
+
+def _judged(report: Report, branch: Branch, faults: Sequence[RecordedFault]) -> Stop:
     if again := [found for found in report.faults if any(_is_the_same(found, old) for old in faults)]:
         lines = (line for found in again for line in fault_lines(report, found))
         return Stop("found", f"The bug is still there.\n{plain(lines)}")

@@ -44,6 +44,8 @@ class Stop:
     # `found` and `mended`: the branch stands for a bug, which a check has looked for again.
     cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable", "blocked", "found", "mended"]
     reason: str = ""
+    # The check that looked for the bug.
+    check_id: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The list of conversations: paging, search, renaming and deleting."""
 
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
@@ -12,7 +13,7 @@ from inspector.protocol.summary import Badge
 from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.database import Database
-from inspector.store.reports import delete_reports
+from inspector.store.reports import delete_reports, of_the_same_check
 from inspector.store.rows import faults_text, storable, varies_text
 
 _NEWEST = 1 << 38
@@ -32,6 +33,8 @@ class Listed:
     rounds: int
     branches: int
     updated_at: datetime
+    # If it stands for a whole check: the conversation id of each tool, the check's own id first.
+    of_check: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -58,22 +61,22 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def page(self, text: str = "", before: int | None = None, size: int = 50) -> HistoryPage:
-        """Newest first."""
+    def page(
+        self, text: str = "", before: int | None = None, size: int = 50, whole_checks: bool = False
+    ) -> HistoryPage:
+        """Gives the newest first. With `whole_checks`, the conversations of a check are one entry."""
         start = _NEWEST if before is None else max(0, min(before, _NEWEST))
         with self._database.reading() as db:
-            if storable(text).strip():
-                found = list(islice(search.matching(db, text, start), size + 1))
-                rows = [
-                    db.execute("SELECT * FROM conversations WHERE seq = ?", (seq,)).fetchone()
-                    for seq in found
-                ]
-            else:
-                query = "SELECT * FROM conversations WHERE seq < ? ORDER BY seq DESC LIMIT ?"
-                rows = db.execute(query, (start, size + 1)).fetchall()
-            return HistoryPage(
-                [_listed(row) for row in rows[:size]], rows[size - 1]["seq"] if rows[size:] else None
+            entries = (
+                _one_for_each_check(db, text, start)
+                if whole_checks
+                else ((row["seq"], _listed(row)) for row in _newest_first(db, text, start))
             )
+            with closing(entries):
+                found = list(islice(entries, size + 1))
+        return HistoryPage(
+            [listed for _, listed in found[:size]], found[size - 1][0] if found[size:] else None
+        )
 
     def glimpse(self, conversation_id: str, text: str = "") -> Glimpse:
         with self._database.reading() as db:
@@ -135,13 +138,56 @@ class History:
 
         await self._database.write(change)
 
-    async def delete(self, conversation_id: str) -> None:
-        """Deletes a conversation for the user, so that no byte of it stays in the data folder."""
-        await self._database.erase(lambda db: _delete(db, conversation_id))
+    def with_whole_checks(self, conversation_ids: Sequence[str]) -> list[str]:
+        """Gives these ids, and for each that is part of a check, those of the check's other tools."""
+        with self._database.reading() as db:
+            ids = (found for own in conversation_ids for found in (own, *of_the_same_check(db, own)))
+            return list(dict.fromkeys(ids))
+
+    async def delete(self, *conversation_ids: str) -> None:
+        """Deletes conversations for the user, so that no byte of them stays in the data folder."""
+
+        def change(db: sqlite3.Connection) -> None:
+            for conversation_id in conversation_ids:
+                _delete(db, conversation_id)
+
+        await self._database.erase(change)
 
     async def discard(self, conversation_id: str) -> None:
         """Drops an attempt that is about to be made again. It is quick, and spares the upgrade's backup."""
         await self._database.write(lambda db: _delete(db, conversation_id))
+
+
+def _newest_first(db: sqlite3.Connection, text: str, before: int) -> Iterator[sqlite3.Row]:
+    if storable(text).strip():
+        for seq in search.matching(db, text, before):
+            yield db.execute("SELECT * FROM conversations WHERE seq = ?", (seq,)).fetchone()
+    else:
+        yield from db.execute("SELECT * FROM conversations WHERE seq < ? ORDER BY seq DESC", (before,))
+
+
+def _one_for_each_check(
+    db: sqlite3.Connection, text: str, before: int
+) -> Generator[tuple[int, Listed], None, None]:
+    """A check stands where the newest of its conversations that match would, so only one page has it."""
+    passed = set[str]()
+    for row in _newest_first(db, text, before):
+        if row["id"] in passed:
+            continue
+        ids = of_the_same_check(db, row["id"])
+        passed.update(ids)
+        query = "SELECT * FROM conversations WHERE id IN (SELECT value FROM json_each(?))"
+        tools = db.execute(query, (dump(list(ids)),)).fetchall() if ids else [row]
+        newer = (tool["seq"] for tool in tools if tool["seq"] >= before)
+        if not any(next(_newest_first(db, text, seq + 1))["seq"] == seq for seq in newer):
+            whole = replace(
+                _listed(row),
+                rounds=sum(tool["rounds"] for tool in tools),
+                branches=sum(tool["branches"] for tool in tools),
+                updated_at=max(datetime.fromisoformat(tool["updated_at"]) for tool in tools),
+                of_check=tuple(ids),
+            )
+            yield row["seq"], whole
 
 
 def _delete(db: sqlite3.Connection, conversation_id: str) -> None:
@@ -168,4 +214,5 @@ def _listed(row: sqlite3.Row) -> Listed:
         },
         badge=Badge("waiting" if row["status"] == "input_required" else row["badge"], row["tone"]),
         updated_at=datetime.fromisoformat(row["updated_at"]),
+        of_check=(),
     )

@@ -116,6 +116,7 @@ MIGRATIONS: tuple[Migration, ...] = (
         "CREATE INDEX reports_of_checks ON check_reports (check_id)",
         merge_reports,
         "DROP TABLE explore_reports",
+        "CREATE TABLE check_origins (id TEXT PRIMARY KEY, origin TEXT NOT NULL)",
         "ALTER TABLE conversations ADD COLUMN faults TEXT NOT NULL DEFAULT '[]'",
         # What a round did inside the server is known only after the round has been stored.
         """CREATE TABLE observations (

@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from inspector.store.database import Database
-from inspector.store.rows import storable
+from inspector.store.rows import from_text, storable, to_text
 
 # The leaf of a recorded branch, and that of its replay, which is empty when nothing was sent.
 Leaves: TypeAlias = tuple[str, str]
@@ -28,6 +28,20 @@ class StoredVerdicts:
     basis: str
     # False when rounds or ignored paths have changed since the verdicts were last gone through.
     current: bool
+
+
+@dataclass(frozen=True)
+class CheckOrigin:
+    """Says why a check was made: a user agreed to it in the page, or a replay looked for a bug again."""
+
+    # What Check was pressed on, and what the consent form posted. They let the check be made again.
+    of: str = ""
+    fields: dict[str, str] = field(default_factory=dict)
+    # The tools that the user left unticked.
+    left_out: list[str] = field(default_factory=list)
+    # For a replay: its status, and the reason.
+    status: str = ""
+    sentence: str = ""
 
 
 class Reports:
@@ -56,6 +70,26 @@ class Reports:
             " ON CONFLICT (id) DO UPDATE SET report = excluded.report"
         )
         await self._database.write(lambda db: db.executemany(query, reports))
+
+    def origin(self, check_id: str) -> CheckOrigin | None:
+        text = self._text("SELECT origin FROM check_origins WHERE id = ?", check_id)
+        return from_text(CheckOrigin, text) if text else None
+
+    async def save_origin(self, check_id: str, origin: CheckOrigin) -> None:
+        query = "REPLACE INTO check_origins VALUES (?, ?)"
+        await self._database.write(lambda db: db.execute(query, (check_id, to_text(origin))))
+
+    def checks_of(self, server_id: str, before: str = "", most: int = 20) -> list[str]:
+        """Gives the ids of a server's checks, newest first, without those that a replay made."""
+        query = (
+            "SELECT id FROM check_reports WHERE id = check_id"
+            " AND rowid < coalesce((SELECT rowid FROM check_reports WHERE id = :before), 1 << 62)"
+            " AND id NOT IN (SELECT id FROM check_origins WHERE json_extract(origin, '$.status') != '')"
+            " AND json_extract(report, '$.server_id') = :server ORDER BY rowid DESC LIMIT :most"
+        )
+        with self._database.reading() as db:
+            rows = db.execute(query, {"server": server_id, "before": before, "most": most})
+            return [check_id for (check_id,) in rows]
 
     def plan(self, replay_id: str) -> str | None:
         return self._text("SELECT plan FROM replay_reports WHERE id = ?", replay_id)
@@ -106,8 +140,18 @@ class Reports:
         return str(row[0]) if row else None
 
 
+def of_the_same_check(db: sqlite3.Connection, conversation_id: str) -> list[str]:
+    """Gives the conversation ids of all the tools in its check, the check's own id first. Others get none."""
+    query = (
+        "SELECT id FROM check_reports WHERE check_id IN"
+        " (:id, (SELECT check_id FROM check_reports WHERE id = :id)) ORDER BY rowid"
+    )
+    return [found for (found,) in db.execute(query, {"id": storable(conversation_id)})]
+
+
 def delete_reports(db: sqlite3.Connection, conversation_id: str) -> None:
     db.execute("DELETE FROM check_reports WHERE id = ?", (conversation_id,))
+    db.execute("DELETE FROM check_origins WHERE id = ?", (conversation_id,))
     db.execute("DELETE FROM replay_reports WHERE id = ?", (conversation_id,))
 
 

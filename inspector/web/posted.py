@@ -20,6 +20,11 @@ async def _fields(request: Request) -> dict[str, str]:
 Posted = Annotated[dict[str, str], Depends(_fields)]
 
 
+def ticked(posted: Mapping[str, str], prefix: str) -> list[str]:
+    """Gives what follows the prefix in the name of each ticked box."""
+    return [name.removeprefix(prefix) for name in posted if name.startswith(prefix)]
+
+
 def draft_id(posted: Mapping[str, str]) -> str:
     """A form carries the id of the round it will make, so posting it twice sends once."""
     given = posted.get("draft", "")

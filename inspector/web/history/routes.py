@@ -1,18 +1,20 @@
 """Search, and keeping the stored conversations in order."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fastapi import Request, Response
 
+from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
 from inspector.schema.posting import typed_text
 from inspector.web import urls
 from inspector.web.history.glimpses import glimpse_view
 from inspector.web.history.view import rows
-from inspector.web.posted import Posted
+from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import back_or, page, see
 from inspector.web.routing import Router
-from inspector.web.workbench import Bench
+from inspector.web.workbench import Bench, Workbench
 
 router = Router()
 _ENTRIES_WITH_HISTORY = 20
@@ -31,7 +33,7 @@ async def history(
         for entry in (catalog(session.connection).entries if session and words and before is None else ())
         if all(word in f"{entry.name} {entry.description}".lower() for word in words)
     ]
-    found = bench.store.history.page(q, before)
+    found = bench.store.history.page(q, before, whole_checks=True)
     glimpses = {listed.id: glimpse_view(bench.store, listed, q) for listed in found.conversations}
     return page(
         request,
@@ -65,11 +67,28 @@ async def describe(request: Request, bench: Bench, posted: Posted, conversation_
 
 @router.post("/conversations/{conversation_id}/delete")
 async def delete(bench: Bench, posted: Posted, conversation_id: str) -> Response:
-    await bench.jobs.stop(conversation_id)
-    if conversation := bench.store.conversations.find(conversation_id):
-        await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
-    await bench.store.history.delete(conversation_id)
-    await bench.mocks.stop(conversation_id)
+    return await _delete(bench, posted, [conversation_id])
+
+
+@router.post("/history/delete")
+async def delete_ticked(bench: Bench, posted: Posted) -> Response:
+    if not (chosen := ticked(posted, "call.")):
+        raise InputError("Tick the rows that are to be deleted.")
+    return await _delete(bench, posted, chosen)
+
+
+async def _delete(bench: Workbench, posted: Mapping[str, str], chosen: list[str]) -> Response:
+    """Deletes these conversations, and all of any check that one of them belongs to."""
+    history = bench.store.history
+    doomed = history.with_whole_checks(chosen)
+    for conversation_id in doomed:
+        await bench.jobs.stop(conversation_id)
+    for conversation_id in chosen:
+        if conversation := bench.store.conversations.find(conversation_id):
+            await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
+    await history.delete(*doomed)
+    for conversation_id in doomed:
+        await bench.mocks.stop(conversation_id)
     text, before = posted.get("q", ""), posted.get("before", "")[:15]
-    stays = before.isdecimal() and bench.store.history.page(text, int(before), size=1).conversations
+    stays = before.isdecimal() and history.page(text, int(before), size=1, whole_checks=True).conversations
     return see(urls.with_query("/history", q=text or None, before=before if stays else None))

@@ -24,14 +24,13 @@ from inspector.store import Store
 from inspector.store.scenarios import Outcome, Scenario
 from inspector.web import urls
 from inspector.web.jobs import watching
-from inspector.web.posted import Posted
+from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import page, see
 from inspector.web.replay.varying import Varying, posted_setup, setup_field, varying
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
 router = Router(prefix="/scenarios")
-_TICKED = "call."
 _SECRET = "secret."
 _MOST_OFFERS = 12
 
@@ -70,8 +69,8 @@ class Step(NamedTuple):
 
 @router.post("")
 async def save(bench: Bench, posted: Posted) -> Response:
-    ticked = [name.removeprefix(_TICKED) for name in posted if name.startswith(_TICKED)]
-    return see(urls.scenario((await save_scenario(bench.store, ticked, posted.get("name", ""))).id))
+    scenario = await save_scenario(bench.store, ticked(posted, "call."), posted.get("name", ""))
+    return see(urls.scenario(scenario.id))
 
 
 @router.get("/{scenario_id}")

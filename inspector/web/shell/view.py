@@ -69,7 +69,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         failed or bool(ended),
         ended,
         _groups(latest.connection, entry) if latest else [],
-        rows(bench, bench.store.history.page(size=_RECENT).conversations),
+        rows(bench, bench.store.history.page(size=_RECENT, whole_checks=True).conversations),
         conversation_id,
         [
             (mock, served.name)
