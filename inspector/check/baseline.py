@@ -268,7 +268,8 @@ class Baseline:
         ends = self.ends_alike(run, echoing=True, loosely=loosely)
         if run.watched and self.sees_work(point):
             if not self.did_the_work(run, point, since=since):
-                return False
+                # Another record may need only a part of the work.
+                return None if ends and self.work(run, since or point) else False
             return ends or self.did_the_work(run, point, exactly=True, since=since) or None
         if ends:
             # Where a no ends so too, the ending says nothing of what was done.

@@ -130,6 +130,9 @@ def _rows_in_text(text: str, source: str, inherited: JsonObject, table: str) -> 
             if place < _PLAIN_WORDS or found[1] or found[2] or label or may_vary(word):
                 members.setdefault(label or f"#{place}", word)
                 place += 1
+            elif word.isalpha():
+                # It is no value, but may tell this kind of record from others.
+                members[f"~{word}"] = True
             label = word if found[0].endswith(":") or line[found.end() : found.end() + 1] == "=" else ""
         if members:
             yield Row(source, table, members, inherited)
@@ -484,7 +487,12 @@ def _marks_of(rows: list[JsonObject]) -> list[str]:
     for row in rows:
         for name, value in row.items():
             distinct[name].add(dump(value))
-    return [name for name, values in distinct.items() if len(values) <= min(6, len(rows) // 2)]
+    shared = Counter(name for row in rows for name in row)
+    return [
+        name
+        for name, values in distinct.items()
+        if len(values) <= min(6, len(rows) // 2) and shared[name] > 1
+    ]
 
 
 def _by_turns(rows: list[JsonObject]) -> list[JsonObject]:

@@ -91,7 +91,11 @@ async def state_altered(trial: Trial) -> Judgement:
     run.context = [*run.context, decode(issued).value, decode(state).value]
     what = f"{trial.case.detail} changed to {clip_json(value, 60)}" if trial.case.detail else "a change"
     said = f"{_about(trial)} was sent with {what} in its state"
-    return _should_not_go_on(trial, run, rules.STATE_UNPROTECTED, said, mattered=not is_unchanged)
+    judgement = _should_not_go_on(trial, run, rules.STATE_UNPROTECTED, said, mattered=not is_unchanged)
+    if trial.case.detail and is_unchanged and trial.baseline.did_the_work(run, trial.point, exactly=True):
+        # The server has its own copy of that value, or does not use it.
+        return replace(judgement, sentence=f"{judgement.sentence} It made no difference.", severity="info")
+    return judgement
 
 
 def _with_arguments(context: Context) -> Iterator[Case]:

@@ -260,7 +260,7 @@ async def interleaved(trial: Trial) -> Judgement:
         for run in waiting:
             await trial.answer(run)
     for run, other in ((ours, theirs), (theirs, ours)):
-        if mixed := foreign_value(trial, run, other):
+        if (mixed := foreign_value(trial, run, other)) and not await _is_so_alone(trial, run, other):
             sentence = (
                 f"Two calls of {trial.tool} took turns, round by round. One of them had {mixed.own}, but it "
                 f"used {mixed.foreign} from the other: {mixed.where}."
@@ -274,6 +274,16 @@ async def interleaved(trial: Trial) -> Judgement:
         )
         return Judgement(sentence, rules.CALLS_MIXED, round=ours.last, place="ending", severity="warning")
     return Judgement("Each call kept its own values.")
+
+
+async def _is_so_alone(trial: Trial, run: Run, other: Run) -> bool:
+    """Whether the run's answers lead to the other's value with no other call, as when that is a default."""
+    try:
+        alone = await trial.run(run.script)
+    except NotMadeError:
+        return False
+    await trial.forget(alone)
+    return foreign_value(trial, alone, other, among_answers=True) is not None
 
 
 async def _works_alone(trial: Trial, asked: Question) -> bool:

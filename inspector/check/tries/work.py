@@ -15,6 +15,7 @@ from inspector.answers.varying.wording import Wording, without_varying, words_of
 from inspector.check.baseline import Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import usual_value, with_picks
+from inspector.check.report import START
 from inspector.check.runs import Point, Run, quoted
 from inspector.check.tries.trial import (
     Case,
@@ -31,7 +32,7 @@ from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
 from inspector.protocol.model import DataChange
 from inspector.protocol.summary import clip, clip_json, reply_text
-from inspector.protocol.wire.jsontext import Json, as_object, dump, is_number
+from inspector.protocol.wire.jsontext import Json, as_object, dump, is_number, same
 
 Amounts: TypeAlias = set[Decimal]
 
@@ -254,7 +255,10 @@ def _other_ids(trial: Trial, run: Run) -> Judgement | None:
     kinds, known = set(map(without_varying, named)), named | _ids_in(dump(run.arguments))
     changes = [change for change in _work_of(trial, run) if change.kind != "added"]
     touched = {
-        word for change in changes for word in _ids_in(change.details) if without_varying(word) in kinds
+        word
+        for change in changes
+        for word in _ids_in(_OLD_VALUE.sub("", change.details))
+        if without_varying(word) in kinds
     }
     if not (foreign := touched - known):
         return None
@@ -311,10 +315,12 @@ def _inputs(run: Run) -> dict[tuple[str, str], Json]:
     }
 
 
-def foreign_value(trial: Trial, run: Run, other: Run) -> Mixed | None:
+def foreign_value(trial: Trial, run: Run, other: Run, among_answers: bool = False) -> Mixed | None:
     """Finds a place where a yes shows one of its own values, and this run shows the other call's instead."""
     ours, theirs, yes = _inputs(run), _inputs(other), trial.baseline.yes
     for place, value in ours.items():
+        if among_answers and (place[0] == START or place[0].startswith("row ")):
+            continue
         if place not in theirs or place not in _inputs(yes) or isinstance(value, bool | dict):
             continue
         foreign = _spellings(theirs[place]) - _spellings(list(ours.values()))
@@ -408,7 +414,9 @@ async def other_answer(trial: Trial) -> Judgement:
     """Gives one field another value. The result or the data should show that."""
     baseline, asked, pick = trial.baseline, trial.question, trial.case.value
     run = await trial.run(with_picks(baseline.script, asked.visit.step, pick))
-    usual = usual_value(asked.visit.responses, pick.slot)
+    visit, usual = run.visit_at(asked.point), usual_value(asked.visit.responses, pick.slot)
+    if visit is None or not same(usual_value(visit.responses, pick.slot), pick.tried.value):
+        return Judgement(f"This run was not offered that value. {reaction(run.last)}")
     new_words = _spellings(pick.tried.value) - _spellings(usual) - _words([run.arguments, *run.context])
     is_shown = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
     is_seen = run.watched and baseline.sees_work(asked.point)

@@ -30,16 +30,18 @@ def described(changes: Sequence[DataChange]) -> str:
 
 def is_same_change(one: DataChange, other: DataChange) -> bool:
     """Whether two sources show one change, as a table and the tool that lists it do."""
-    if one.kind != other.kind or other.source == "span":
+    if other.source == "span":
         return False
     ours, theirs = (
-        {word for word in words_of(change.summary) if word[0].isalnum()} - {change.kind}
+        {word for word in words_of(change.details) if word[0].isalnum()} - {change.kind}
         for change in (one, other)
     )
     ids = [{word for word in words if may_vary(word)} for words in (ours, theirs)]
-    return len(ours & theirs) * 3 >= 2 * min(len(ours), len(theirs)) > 0 and (
-        not all(ids) or bool(ids[0] & ids[1])
-    )
+    # A tool may word a stored row in any way, but keeps its id.
+    if other.source == "file" and not other.unshown and any(word[0].isalpha() for word in ids[0] & ids[1]):
+        return True
+    is_alike = len(ours & theirs) * 3 >= 2 * min(len(ours), len(theirs)) > 0
+    return one.kind == other.kind and is_alike and (not all(ids) or bool(ids[0] & ids[1]))
 
 
 @dataclass(frozen=True)
