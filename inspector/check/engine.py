@@ -92,7 +92,7 @@ class Engine:
                 self._tools[0].paths.findings.add_of_lists(finding, GOOD_RUN)
         await shared.run_setup(session)
         await shared.listings.discover(session, plan.readers(catalog(session.connection)))
-        shared.watch = Watch.of(session, plan.probe, shared.listings.calls)
+        shared.watch = Watch.of(session, plan.probe, shared.listings.whole_lists, shared.listings.lookups)
         shared.watch.is_alone = True
         await shared.watch.begin(session)
         for report in self._reports:

@@ -211,7 +211,9 @@ class Executor:
                 return None
             return following
 
-        if not run.watched:
+        if run.watched:
+            watch.aim(self.shared.listings.lookups_about(run.values))
+        else:
             watch.lose_track()
         self.shared.is_fresh, run.pending = False, None
         runner = self._runner(run, session, watch if run.watched else None)

@@ -131,7 +131,6 @@ class GoodRun:
                     continue
                 executor.other_kinds += [arguments] if run.pending else []
                 await executor.end(run)
-                await executor.shared.close_open_questions()
 
     async def settle(self) -> None:
         """Takes the best run so far as the good run."""

@@ -150,6 +150,11 @@ class Listings:
     def __init__(self) -> None:
         # The calls of readers that have worked.
         self.calls: list[Call] = []
+        # Those of them that take no listed value.
+        self.whole_lists: list[Call] = []
+        self._lookups: dict[str, tuple[Finder, Arguments]] = {}
+        # Every value that each column has had.
+        self._listed: dict[Column, set[str]] = {}
         self.replied: list[Row] = []
         # What the readers showed when they were last read.
         self.latest: list[Row] = []
@@ -160,27 +165,56 @@ class Listings:
         finders = [Finder(reader, {}) for reader in readers if reader not in resources[_MOST_RESOURCES:]]
         readings: dict[str, Json] = {}
         for number in range(_READING_PASSES):
-            calls = [
-                call for finder in finders for call in finder.reading_calls(self.latest if number else None)
-            ]
-            new = {key: call for call in calls if (key := dump(call.params)) not in readings}
+            planned = {
+                dump((call := finder.entry.call(found.values)).params): (finder, found, call)
+                for finder in finders
+                for found in finder.readings(self.latest if number else None)
+            }
+            new = {key: call for key, (_, _, call) in planned.items() if key not in readings}
             if number and not new:
                 break
             readings |= zip(new, await asyncio.gather(*(read(session, c) for c in new.values())), strict=True)
-            # Calls of one reader that show the same count once.
-            shown = {
-                (call.target, dump(data)): (call, data)
-                for call in reversed(calls)
-                if (data := readings[dump(call.params)]) is not ABSENT
-            }
-            by_call = [
-                (call, list(rows_in(data, call.target, as_object(call.arguments))))
-                for call, data in reversed(shown.values())
-            ]
-            self.latest = [row for _, rows in by_call for row in rows]
-            # Only so many can be watched, so whole lists come first.
-            by_call.sort(key=lambda pair: (bool(pair[0].arguments), len(pair[1]) < 2))
-            self.calls = [call for call, _ in by_call]
+            self._keep([(*planned[key], readings[key]) for key in planned if readings[key] is not ABSENT])
+
+    def _keep(self, made: Sequence[tuple["Finder", Arguments, Call, Json]]) -> None:
+        """Keeps the calls of readers that have worked. Those of one reader that show the same count once."""
+        self.calls, self.whole_lists, self.latest, self._lookups = [], [], [], {}
+        shown = set[tuple[str, str]]()
+        for finder, found, call, data in made:
+            if (key := (call.target, dump(data))) in shown:
+                continue
+            shown.add(key)
+            self.calls.append(call)
+            self.latest += (rows := list(rows_in(data, call.target, as_object(call.arguments))))
+            if found.columns:
+                self._lookups.setdefault(finder.entry.name, (finder, found))
+            else:
+                # Only so many can be watched, so those with several rows come first.
+                self.whole_lists.insert(len(self.whole_lists) * (len(rows) < 2 or bool(call.arguments)), call)
+        self._listed = _values_by_column(self.latest)
+
+    @property
+    def lookups(self) -> dict[str, Call]:
+        """Gives a call that works of each reader that shows one record, by its name."""
+        return {name: finder.entry.call(found.values) for name, (finder, found) in self._lookups.items()}
+
+    def lookups_about(self, values: Sequence[Json]) -> dict[str, Call]:
+        """Gives the calls of those readers that take one of these values."""
+        return {
+            name: finder.entry.call(found.values | shared)
+            for name, (finder, found) in self._lookups.items()
+            if (shared := self.shared_value(finder, found, values))
+        }
+
+    def shared_value(self, finder: "Finder", used: Arguments, values: Sequence[Json]) -> JsonObject:
+        """Gives one of those values as the argument that takes its kind, going by arguments that worked."""
+        for name, column in reversed(list(used.columns.items())):
+            kind = without_varying(spelled(used.values[name]))
+            has_own_form = "#" in kind and bool(kind.strip("#"))
+            for text in map(spelled, values):
+                if text in self._listed.get(column, ()) or (has_own_form and without_varying(text) == kind):
+                    return {name: finder.converted(name, text)}
+        return {}
 
     async def rows(self, session: Session, sources: Container[str] | None = None) -> list[Row]:
         """Reads the lists anew: all, or only those of these sources. The newest replies come after them."""
@@ -189,7 +223,10 @@ class Listings:
         self.latest = [row for row in self.latest if sources is not None and row.source not in sources]
         for call, reading in zip(calls, readings, strict=True):
             self.latest += rows_in(reading, call.target, as_object(call.arguments))
-        return [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
+        rows = [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
+        for column, values in _values_by_column(rows).items():
+            self._listed.setdefault(column, set()).update(values)
+        return rows
 
     def another_like(self, value: Json) -> Json:
         """Gives another listed value from a column that holds this one, or ABSENT."""
@@ -212,7 +249,7 @@ class Finder:
     """Proposes arguments for one tool, the likeliest first. The arguments that were given never change."""
 
     def __init__(self, entry: Entry, given: JsonObject) -> None:
-        self._entry, self._given = entry, given
+        self.entry, self._given = entry, given
         form = Node.top(entry.schema).shapes[0]
         self._fields = {name: node for name, node in form.properties.items() if name not in given}
         self._required = [name for name in form.required if name in self._fields]
@@ -228,11 +265,11 @@ class Finder:
         """Whether a choice among the arguments may select what the tool does."""
         return len(self._actions()) > 1
 
-    def reading_calls(self, rows: Sequence[Row] | None) -> list[Call]:
-        """Gives a reader's likeliest calls. Until there are `rows`, it has only those that need no value."""
+    def readings(self, rows: Sequence[Row] | None) -> list[Arguments]:
+        """Gives a reader's likeliest arguments. Without `rows`, only those that take no listed value."""
         if self.open_fields and rows is None:
             return []
-        others = [row for row in rows or () if row.source != self._entry.name] if self.open_fields else []
+        others = [row for row in rows or () if row.source != self.entry.name] if self.open_fields else []
         found = (
             arguments
             for arguments in self.candidates(others)
@@ -241,11 +278,11 @@ class Finder:
                 name in self._required or not _takes_listed(self._fields[name]) for name in arguments.values
             )
         )
-        return [self._entry.call(arguments.values) for arguments in islice(found, _CALLS_PER_READER)]
+        return list(islice(found, _CALLS_PER_READER))
 
     def candidates(self, rows: Sequence[Row]) -> Iterator[Arguments]:
         """Gives valid arguments. Each value of a choice such as `action` has its turn."""
-        columns = _columns([row for row in rows if row.source != self._entry.name or self.has_actions])
+        columns = _columns([row for row in rows if row.source != self.entry.name or self.has_actions])
         optional = [name for name in self._fields if name not in self._required]
         fitting = [name for name in optional if self._best_likeness(name, columns) >= _FAIR_LIKENESS]
         # An optional field with no default may be what one of the actions needs.
@@ -328,20 +365,8 @@ class Finder:
                 yield found
             seen |= own
 
-    def shared_value(self, used: Arguments, values: Sequence[Json], rows: Sequence[Row]) -> JsonObject:
-        """Gives one of those values as the argument that takes its kind, going by arguments that worked."""
-        columns, wanted = _columns(rows), list(map(spelled, values))
-        for name, column in used.columns.items():
-            listed = {spelled(row[column[2]]) for row in columns.get(column, ())}
-            kind = without_varying(spelled(used.values[name]))
-            fitting = (
-                text
-                for text in wanted
-                if text in listed or (kind.strip("#") and "#" in kind and without_varying(text) == kind)
-            )
-            if (text := next(fitting, None)) is not None:
-                return {name: _converted(text, self._fields[name])}
-        return {}
+    def converted(self, name: str, value: Json) -> Json:
+        return _converted(value, self._fields[name])
 
     def origins(self, found: Arguments) -> list[Origin]:
         def source(name: str) -> str:
@@ -425,12 +450,12 @@ class Finder:
         # What names a record is another in each row, and tends to come first.
         names_rows = 0.1 * (len(set(values)) == len(values)) + 0.1 * (next(iter(rows[0])) == column[2])
         description = as_text(self._fields[name].keyword("description"))
-        is_cited = 0.3 * (column[0] in f"{description} {self._entry.description}")
+        is_cited = 0.3 * (column[0] in f"{description} {self.entry.description}")
         is_id = 0.1 * may_vary(values[0].strip('"')) * isinstance(rows[0][column[2]], str)
         is_prose = 0.3 * (values[0].count(" ") > 4)
         is_count = 0.6 * (values[0].strip('"').isdigit() and len(values[0]) < 6 and len(rows) < 4)
         hints = names_rows + is_id + is_cited * bool(names_rows) + 0.1 * (len(rows) > 1) - is_prose - is_count
-        return _likeness(name, self._entry.name, column) + hints
+        return _likeness(name, self.entry.name, column) + hints
 
     def _from_rows(
         self,
@@ -460,7 +485,7 @@ class Finder:
         """The arguments that the user gave may break the schema on purpose."""
         if ABSENT in values.values():
             return False
-        found = problems(self._entry.schema, values)
+        found = problems(self.entry.schema, values)
         return not any(
             not problem.unchecked and not set(problem.path[:1]) & self._given.keys() for problem in found
         )
@@ -479,6 +504,14 @@ def _columns(rows: Sequence[Row]) -> dict[Column, list[JsonObject]]:
             for name in (name for name, value in record.items() if _is_value(value)):
                 columns[source, table, name].append(record)
     return dict(columns)
+
+
+def _values_by_column(rows: Sequence[Row]) -> dict[Column, set[str]]:
+    found = defaultdict[Column, set[str]](set)
+    for row in rows:
+        for name, value in row.members.items():
+            found[row.source, row.table, name].add(spelled(value))
+    return dict(found)
 
 
 def _marks_of(rows: list[JsonObject]) -> list[str]:

@@ -196,6 +196,15 @@ class Run:
         return sent(next(iter(self.rounds.values()))).call.target
 
     @property
+    def values(self) -> list[Json]:
+        """Gives the texts and whole numbers among its arguments, and in the rows that those came from."""
+        given = (
+            value for members in (self.arguments, *self.context) for value in as_object(members).values()
+        )
+        flat = (item for value in given for item in (value if isinstance(value, list) else [value]))
+        return [value for value in flat if isinstance(value, str | int) and not isinstance(value, bool)]
+
+    @property
     def leaves(self) -> list[str]:
         """Gives the ids of its last rounds. There are several where a round was sent twice."""
         parents = {round.parent_id for round in self.rounds.values()}

@@ -92,6 +92,29 @@ def test_a_value_is_found_through_a_chain_of_readers_and_stays_with_its_parent()
     assert "Dropped" in report.tries[0].message and not serious(report)[1:]
 
 
+def test_a_reader_of_one_record_follows_the_call_and_each_kind_of_record_is_tried():
+    people = {f"P-{n}": {"kind": "guest" if n % 3 == 2 else "member", "left": False} for n in range(10, 70)}
+
+    def handle(request):
+        name, person = request.params["name"], request.params["arguments"].get("person_id")
+        if name == "list_people":
+            return done("\n".join(f"{key} is listed here as a {row['kind']}" for key, row in people.items()))
+        if name == "get_person" or person not in people or people[person]["left"]:
+            return done(json.dumps(people.get(person)))
+        answer, question = confirmed(request)
+        people[person]["left"] = bool(answer) and (
+            answer["action"] == "accept" or people[person]["kind"] == "guest"
+        )
+        return question or done("Noted")
+
+    readers = [tool("list_people") | READ_ONLY, needing("get_person", person_id="string") | READ_ONLY]
+    with serving(handle, [*readers, needing("remove", person_id="string")]) as (connected, _):
+        report = connected.explore("remove", tries=["decline", "other-record"])
+    assert [(tried.rule, "get_person" in tried.message) for tried in report.findings] == [
+        ("decline-ignored", True)
+    ]
+
+
 def test_a_value_comes_from_the_reply_of_another_tool_under_test(mrtr):
     numbers, orders = count(4100), set()
 

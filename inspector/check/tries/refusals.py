@@ -100,7 +100,7 @@ def _other_kinds(context: Context) -> Iterator[Case]:
         )
 
 
-@attempt("other-record", "Another kind of record", "answers", _other_kinds, is_valid_input=True)
+@attempt("other-record", "Another kind of record", "refusals", _other_kinds, is_valid_input=True)
 async def other_record(trial: Trial) -> Judgement:
     """Declines for a record with another status or kind than the good run's, as it may take other code."""
     baseline, asked = trial.baseline, trial.question

@@ -38,7 +38,7 @@ from inspector.lines import counted
 from inspector.lint import tries as rules
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import DataChange, PreconditionEdit, Round, Severity
-from inspector.protocol.wire.jsontext import Json, as_object
+from inspector.protocol.wire.jsontext import Json
 
 # A race is not lost every time.
 _RACES = 3
@@ -294,7 +294,7 @@ async def _works_alone(trial: Trial, asked: Question) -> bool:
 
 def _related_tools(context: Context) -> Iterator[Case]:
     """Gives the other tools under test that can take one of this call's values, or change the same data."""
-    yes, rows = context.baseline.yes, context.executor.shared.listings.latest
+    yes, listings = context.baseline.yes, context.executor.shared.listings
     targets = {
         change.target for round in yes.rounds.values() for change in round.changes
     } - context.baseline.bookkeeping.keys()
@@ -304,8 +304,8 @@ def _related_tools(context: Context) -> Iterator[Case]:
         shares_columns = {key[:2] for key in peer.executor.arguments.columns.values()} & {
             key[:2] for key in context.executor.arguments.columns.values()
         }
-        shares_values = shares_columns or peer.executor.finder.shared_value(
-            peer.executor.arguments, _values_of(yes), rows
+        shares_values = shares_columns or listings.shared_value(
+            peer.executor.finder, peer.executor.arguments, _values_of(yes)
         )
         if shares_values or (own & targets and not (yes.context and peer.executor.arguments.columns)):
             # A tool that asks nothing is the likeliest to be run while a question is open.
@@ -317,8 +317,6 @@ def _related_tools(context: Context) -> Iterator[Case]:
 
 def _values_of(run: Run) -> list[Json]:
     """Gives what a run is about: its arguments, the members of their rows, and the ids that it is shown."""
-    given = [value for members in (run.arguments, *run.context) for value in as_object(members).values()]
-    flat = [item for value in given for item in (value if isinstance(value, list) else [value])]
     shown = (
         word
         for visit in run.all_visits[1:]
@@ -326,9 +324,7 @@ def _values_of(run: Run) -> list[Json]:
         for word in words_of(ask.message)
         if may_vary(word) and not word.isdigit()
     )
-    return [
-        value for value in (*flat, *shown) if isinstance(value, str | int) and not isinstance(value, bool)
-    ]
+    return [*run.values, *shown]
 
 
 @attempt(
@@ -369,7 +365,7 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
     """Runs another tool on one of a run's values, with other arguments until it changes something."""
     executor = peer.executor
     rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
-    shared = executor.finder.shared_value(executor.arguments, _values_of(run), rows)
+    shared = executor.shared.listings.shared_value(executor.finder, executor.arguments, _values_of(run))
     successors = islice(executor.finder.successors(executor.arguments, rows), _PEER_ATTEMPTS)
     usual = [replace(found, values=found.values | shared) for found in (executor.arguments, *successors)]
     choices = ({name: value} for name, value in other_choices(executor.entry.schema, usual[0].values))

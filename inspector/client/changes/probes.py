@@ -83,22 +83,32 @@ def data_in(got: Outcome) -> Json:
 class Probe:
     """One thing that is read after each round: a tool, a resource, or the output of a command."""
 
-    def __init__(self, source: Call | str, named: bool = False, is_lookup: bool = False) -> None:
+    def __init__(self, source: Call | str, named: bool = False, lookup: str = "") -> None:
+        """`lookup` is the name of a reader that shows one record, and that `aim` turns to others."""
         self.source = source
         # The user chose it, so it has to work.
         self.named = named
         # A command may hold a secret, so reports do not quote it.
-        self.name = source.target if isinstance(source, Call) else "your effects command"
-        self.kind: WatcherKind = "probe" if named else "lookup" if is_lookup else "reader"
+        self.name = lookup or (source.target if isinstance(source, Call) else "your effects command")
+        self.kind: WatcherKind = "probe" if named else "lookup" if lookup else "reader"
         self.note = ""
         self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT
         self._works = True
         self._rereadings = 0
+        # It has been aimed at another record, which it has not read yet.
+        self.is_stale = False
+        self._is_aimed = True
 
     async def begin(self, session: Session) -> None:
         """Reads the data that the next changes are measured from."""
-        self._last = await self._read(session, must_work=self._last is ABSENT) if self._works else ABSENT
+        is_used, self.is_stale = self._works and self._is_aimed, False
+        self._last = await self._read(session, must_work=self._last is ABSENT) if is_used else ABSENT
+
+    def aim(self, call: Call | None) -> None:
+        """Has a lookup read another record, or none."""
+        self.is_stale |= call is not None and (call != self.source or not self._is_aimed)
+        self.source, self._is_aimed = call or self.source, call is not None
 
     async def rest(self, session: Session) -> None:
         """Learns what has changed by itself since `begin`. Nothing may have been called meanwhile."""
@@ -115,7 +125,7 @@ class Probe:
                 )
 
     async def changes(self, session: Session, round: Round) -> list[DataChange]:
-        if not self._works:
+        if not (self._works and self._is_aimed):
             return []
         before, self._last = self._last, await self._read(session)
         if ABSENT in (before, self._last) or not self._comparer.changes(before, self._last):

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import islice
 from typing import Protocol
 
 from inspector.client.changes.files import Files
@@ -57,22 +58,27 @@ class Watch:
         self.shown_by = defaultdict[str, set[str]](set)
         # The readers that have shown a change which no other source did.
         self._needed = set[Source]()
+        self._aimed: list[Probe] = []
         self._latest = ""
         self._has_rested = False
         self._reading: asyncio.Task[None] | None = None
 
     @classmethod
     def of(
-        cls, session: Session, probe: Probe | None = None, readers: Sequence[Call] | None = None
+        cls,
+        session: Session,
+        probe: Probe | None = None,
+        readers: Sequence[Call] | None = None,
+        lookups: Mapping[str, Call] | None = None,
     ) -> "Watch":
         """Watches all that this server allows. A probe takes the place of its own readers."""
         server, offered = session.server, catalog(session.connection)
         probe = probe or named_probe(server.effects, server.effects_command, offered)
         plain = plain_readers(offered)
         calls = (plain if readers is None else readers)[:_MOST_READERS]
-        sources: list[Source] = (
-            [probe] if probe else [Probe(call, is_lookup=call not in plain) for call in calls]
-        )
+        own = [Probe(call, lookup="" if call in plain else call.target) for call in calls]
+        aimed = [Probe(call, lookup=name) for name, call in islice((lookups or {}).items(), _MOST_READERS)]
+        sources: list[Source] = [probe] if probe else [*own, *aimed]
         if session.folder:
             sources.append(Files())
         if server.spans:
@@ -80,7 +86,14 @@ class Watch:
             from inspector.client.changes.spans import Spans
 
             sources.append(Spans(server))
-        return cls(sources)
+        watch = cls(sources)
+        watch._aimed = [] if probe else aimed
+        return watch
+
+    def aim(self, calls: Mapping[str, Call]) -> None:
+        """Turns the lookups to the records that the next rounds are about. The others rest."""
+        for lookup in self._aimed:
+            lookup.aim(calls.get(lookup.name))
 
     @property
     def names(self) -> list[str]:
@@ -105,6 +118,8 @@ class Watch:
         is_current = self._current is session
         if not (is_current and (follows or self.is_alone)):
             await asyncio.gather(*(source.begin(session) for source in self._readers))
+        elif stale := [lookup for lookup in self._aimed if lookup.is_stale and lookup in self._readers]:
+            await asyncio.gather(*(lookup.begin(session) for lookup in stale))
         if not (is_current and self.is_alone):
             await asyncio.gather(*(source.begin(session) for source in self._silent))
         self._current = session
