@@ -79,17 +79,27 @@
     if (!document.activeElement.matches("input, textarea, select")) arrive();
   });
 
+  async function fetchText(url) {
+    const reply = await fetch(url);
+    if (!reply.ok) throw new Error(reply.statusText);
+    return new Blob([await reply.text()], { type: "text/plain" });
+  }
+
   document.addEventListener("click", async (event) => {
     for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(event.target);
     if (event.target.closest("[data-dismiss]")) find("#toast").replaceChildren();
-    const copier = event.target.closest("[data-copy]");
+    const copier = event.target.closest("[data-copy], [data-copy-from]");
     if (!copier) return;
+    const { copy, copyFrom } = copier.dataset;
     const label = (copier.dataset.label ??= copier.textContent);
     try {
-      await navigator.clipboard.writeText(copier.dataset.copy);
+      // Safari takes the text of a slow reply only as a promise.
+      if (copyFrom) await navigator.clipboard.write([new ClipboardItem({ "text/plain": fetchText(copyFrom) })]);
+      else await navigator.clipboard.writeText(copy);
       copier.textContent = "Copied";
     } catch {
-      prompt("The browser keeps the clipboard closed. Copy from here:", copier.dataset.copy);
+      if (copyFrom) open(copyFrom);
+      else prompt("The browser keeps the clipboard closed. Copy from here:", copy);
     }
     setTimeout(() => (copier.textContent = label), 1500);
   });

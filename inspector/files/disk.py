@@ -1,5 +1,6 @@
 """Reads and writes the files that a user names."""
 
+import os
 import shutil
 import sys
 from contextlib import nullcontext
@@ -37,6 +38,13 @@ def write_file(name: str, data: bytes) -> None:
             _replace(Path(name).resolve(), data)
     except OSError as error:
         raise InputError(f"{name} cannot be written: {error.strerror}.") from error
+
+
+def create_file(name: str, data: bytes) -> None:
+    """Writes a new file, and refuses to replace one."""
+    if os.path.lexists(name):
+        raise InputError(f"{name} exists already, and was left as it is.")
+    write_file(name, data)
 
 
 def _replace(path: Path, data: bytes) -> None:

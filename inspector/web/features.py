@@ -3,6 +3,7 @@
 from starlette.routing import Router
 
 from inspector.web import model
+from inspector.web.check import findings
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
 from inspector.web.compare import routes as compare
@@ -11,6 +12,7 @@ from inspector.web.conversation import replies, sending, watching
 from inspector.web.conversation import routes as conversation
 from inspector.web.history import routes as history
 from inspector.web.lessons import routes as lessons
+from inspector.web.project import traces
 from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
 from inspector.web.servers import completion, hidden, icons, profiles, raw_request, traffic, watch
@@ -36,6 +38,8 @@ _ROUTERS = (
     replay.router,
     scenarios.router,
     check.router,
+    findings.router,
+    traces.router,
     profiles.router,
     compare.router,
     history.router,

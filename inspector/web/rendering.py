@@ -86,7 +86,7 @@ def page(
     # The event stream brings its own, to learn what changed.
     parts = request.scope.get("parts") or Parts(request.headers.get(HELD_HEADER, ""))
     swapped = "hx-request" in request.headers or "parts" in request.scope
-    views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"), "")
+    views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"))
     views["here_url"] = url or ""
     views.update(shell=around, server=around.server, entry=entry, swapped=swapped, page_parts=parts)
     response = _response(parts.filled(_templates.get_template(template).render(views)), status)

@@ -11,6 +11,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from inspector.app.project import find_project
 from inspector.app.servers import save_once
 from inspector.client.transports.addresses import is_loopback
 from inspector.errors import InspectorError
@@ -20,6 +21,7 @@ from inspector.serve.listening import listen
 from inspector.store import Store
 from inspector.web import urls
 from inspector.web.app import access_token, create_app
+from inspector.web.project.servers import server_of
 from inspector.web.rendering import toast
 from inspector.web.workbench import Workbench
 
@@ -60,6 +62,9 @@ async def _serve(
     if server:
         server = await save_once(bench.store, server)
         await bench.store.settings.set("server", server.id)
+    elif (project := find_project()).file:
+        # It is only shown. Nothing from the file runs until the user asks.
+        await bench.store.settings.set("server", (await server_of(bench.store, project)).id)
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{shown}:{listener.getsockname()[1]}{path}?token={token}"
     app = create_app(bench, token, host, allow_code)

@@ -62,6 +62,14 @@ def check(check_id: str) -> str:
     return f"/checks/{check_id}"
 
 
+def finding(check_id: str, finding_id: str) -> str:
+    return with_query(check(check_id), finding=finding_id)
+
+
+def traces(server_id: str) -> str:
+    return f"{server(server_id)}/traces"
+
+
 def new_check(leaf: Round) -> str:
     return with_query("/checks/new", of=side(leaf))
 

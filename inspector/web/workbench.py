@@ -18,7 +18,6 @@ from inspector.protocol.model import LESSON_PREFIX, Server, new_id
 from inspector.protocol.wire.jsontext import Json
 from inspector.store import Store
 from inspector.store.keys import ask_keyring_again
-from inspector.web import urls
 from inspector.web.clients.mocks import Mocks
 from inspector.web.jobs import Jobs
 from inspector.web.servers.tool_changes import note_tools
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from inspector.web.check.form import Pressed
     from inspector.web.check.view import Progress
     from inspector.web.lessons.desk import Desk
+    from inspector.web.replay.results import Results
 
 _TYPED_CALLS = 20
 _CHECKS = 20
@@ -64,8 +64,10 @@ class Workbench(Workspace):
         self.typed_calls: dict[str, Pressed] = {}
         # By id: the latest checks that were started here.
         self.checks: dict[str, Progress] = {}
-        # By key: what the page that follows a redirect has to say.
-        self.notices: dict[str, str] = {}
+        # By a conversation's id, or a server's id and a file: the results of the latest replay.
+        self.results: dict[str, Results] = {}
+        # By key: what the page that follows a redirect has to say, and in which tone.
+        self.notices: dict[str, tuple[str, str]] = {}
         # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
         self.last_arguments: dict[tuple[str, str, str], tuple[Json, Json]] = {}
         # By server id: its latest watch. It goes on with each new session.
@@ -151,12 +153,12 @@ class Workbench(Workspace):
         self.waiting = dict([*self.waiting.items(), (ticket, waiting)][-_WAITING:])
         return ticket
 
-    def with_notice(self, url: str, notice: str) -> str:
+    def with_notice(self, url: str, notice: str, tone: str = "bad") -> str:
         """The URL holds only a key, so that no link can put words on the page."""
         if not notice:
             return url
-        self.notices[key := new_id()] = notice
-        return urls.with_query(url, notice=key)
+        self.notices[key := new_id()] = notice, tone
+        return f"{url}{'&' if '?' in url else '?'}notice={key}"
 
     def last_server(self) -> Server | None:
         return self.store.servers.find(self.store.settings.get("server"))

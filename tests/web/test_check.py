@@ -98,7 +98,7 @@ async def test_a_whole_server_has_one_report_that_leads_to_its_evidence(driver, 
     sent = len(server.received("tools/call"))
     report = await user.post(action, data=fields)
     assert len(server.received("tools/call")) == sent, "A second click checks nothing again."
-    assert (await listed(user)).count("Check of echo") == 1
+    assert (await listed(user)).count("Check of") == 1
 
     text, (echo, _, add) = words(report), stored_summary(driver.store, fields["draft"]).reports
     crash = next(fault for fault in echo.faults if fault.finding.rule == "decline-crashes")
@@ -200,7 +200,7 @@ async def test_a_running_check_is_stopped_from_any_of_its_tools(driver, server, 
     server.on("tools/call", hangs_on_cancel)
     action, fields = await agreed(driver, await of_server(driver))
     await page_once(user, (await user.post(action, data=fields)).url, "echo: trying refusals")
-    assert "Check of add checking" in await listed(user)
+    assert "Check of mine checking 3 tools" in await listed(user)
     last = stored_summary(driver.store, fields["draft"]).reports[-1].conversation_id
     await user.post(ending.format(last))
     after = words(await user.get(urls.check(fields["draft"])))
@@ -208,7 +208,8 @@ async def test_a_running_check_is_stopped_from_any_of_its_tools(driver, server, 
     if "stop" in ending:
         assert "It was stopped before its end." in after and "No faults found" not in after
     else:
-        assert stored_report(driver.store, last) is None
+        assert driver.store.history.page().conversations == []
+        assert stored_summary(driver.store, fields["draft"]) is None
 
 
 async def test_a_check_that_died_with_the_inspector_is_no_pass(driver, user):

@@ -27,7 +27,7 @@ async def test_delete_stays_on_its_page_while_that_has_rows(driver):
     older = re.search(r'href="([^"]*)">Older', (await driver.user.get("/history")).text)[1]
     page = await driver.user.get(unescape(older))
     for left in (["0"], [str(number) for number in range(51, 1, -1)]):
-        action = re.search(r'hx-post="([^"]*/delete)"', page.text)[1]
+        action = re.search(r'hx-post="(/conversations/[^"]*/delete)"', page.text)[1]
         before = re.search(r'name="before" value="(\d+)"', page.text)[1]
         page = await driver.user.post(action, data={"q": "", "before": before})
         assert re.findall(r"echo n: (\d+)", words(page)) == left

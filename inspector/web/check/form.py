@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from inspector.app.check_plans import (
-    CheckSettings,
     DataAccess,
     chosen_clients,
     earlier_calls,
     listed_subjects,
     plan_for,
+    project_settings,
 )
+from inspector.app.project import Project
 from inspector.app.scenarios import calls_of
 from inspector.app.sources import load_sources
 from inspector.check.clients.running import ChosenClients
@@ -31,6 +32,7 @@ from inspector.protocol.wire.headers import parse_lines
 from inspector.protocol.wire.jsontext import dump, parse
 from inspector.secrets.marks import marks_in
 from inspector.store import Store
+from inspector.store.reports import CheckOrigin
 from inspector.web import urls
 from inspector.web.posted import draft_id
 
@@ -83,20 +85,23 @@ class SubjectRow(NamedTuple):
 class CheckForm:
     """The choices for one check, as drawn and as posted."""
 
-    def __init__(self, pressed: Pressed, session: Session, store: Store) -> None:
+    def __init__(self, pressed: Pressed, session: Session, store: Store, project: Project) -> None:
         self._session, self._store, self._offered = session, store, catalog(session.connection)
+        self.project = project
         self._subjects = (
-            [pressed.subject] if pressed.subject else listed_subjects(self._offered, "tool", (), {})
+            [pressed.subject] if pressed.subject else listed_subjects(self._offered, "tool", (), {}, project)
         )
         self._ticked = self._subjects
         self.id, self.stdio, self.reads = new_id(), bool(session.server.command), True
         self.typed = {"command": "check", "budget": str(BUDGET), "seed": "0", "workers": "1"}
         self.typed |= dict.fromkeys(_OPTIONAL_FIELDS, "")
         self.typed |= {name: store.settings.get(self._setting(name)) for name in _DATA_FIELDS}
+        self.typed |= _fields_from(project)
+        self._defaults = self.typed
         self.in_copy = checks_in_copy(store, session.server)
         self.problems: dict[str, str | InspectorError] = {}
         # The step names all that would be called with every box ticked.
-        widest = Plan(self._subjects)
+        widest = Plan(self._subjects, skipped_tools=frozenset(project.skipped_tools))
         self.readers = [entry.name for entry in widest.readers(self._offered)]
         others = widest.other_tools(self._subjects[0].call, self._offered)
         under_test = {subject.call.target for subject in self._subjects}
@@ -144,19 +149,55 @@ class CheckForm:
         self._ticked = [subject for subject in self._subjects if _box_of(subject) in posted]
         with self._beside("all"):
             self._refuse_unfit_calls(posted)
-        settings = CheckSettings("explore" if typed["command"] == "explore" else "check", reads=self.reads)
+        command = "explore" if typed["command"] == "explore" else "check"
+        settings = project_settings(self.project, self._store.servers, command=command, reads=self.reads)
         for name in ("budget", "seed", "data", "workers", "second", "identity", "lifetime", "covered_by"):
             # Each is added alone, so that a refusal is shown beside its field.
             with self._beside(name):
                 plan_for(self._session, [], wider := replace(settings, **self._setting_from(name)))
                 settings = wider
         with self._beside("clients"):
-            names = [ALL] if typed["clients"] else []
+            names = [ALL] if typed["clients"] else self.project.client_names
             clients = chosen_clients(names, self._store.folder, self._session.server.profile)
         return None if self.problems else (plan_for(self._session, self._ticked, settings), clients)
 
+    def tick_only(self, tool: str) -> None:
+        """Unticks the other tools, if the server lists that one."""
+        self._ticked = [subject for subject in self._subjects if subject.call.target == tool] or self._ticked
+
+    def origin(self, of: str) -> CheckOrigin:
+        """Gives what it takes to make the same check again. A second identity's header is never stored."""
+        fields = {name: text for name, text in self.typed.items() if text != self._defaults[name]}
+        fields |= {"identity_header": ""} if self.typed["identity_header"] else {}
+        fields |= {"reads": self.readers_key} if self.reads else {}
+        fields |= {"copy": "on"} if self.in_copy else {}
+        fields |= {_box_of(subject): "on" for subject in self._ticked}
+        left_out = [_box_of(subject) for subject in self._subjects if subject not in self._ticked]
+        return CheckOrigin(of, fields, left_out)
+
+    def read_again(
+        self, origin: CheckOrigin, check_id: str, only: str = ""
+    ) -> tuple[Plan, ChosenClients] | None:
+        """Reads the choices of an earlier check, for all its tools or `only` one.
+
+        It gives None if the user's consent to that check does not cover this one.
+        """
+        boxes = {subject.call.target: _box_of(subject) for subject in self._subjects}
+        known = {*origin.fields, *origin.left_out}
+        added = {} if only or origin.of else {name: box for name, box in boxes.items() if box not in known}
+        ticked = [
+            box for name, box in boxes.items() if (name == only if only else box not in origin.left_out)
+        ]
+        fields = {name: text for name, text in origin.fields.items() if not name.startswith("call.")}
+        agreed = self.read(self.typed | fields | dict.fromkeys(ticked, "on") | {"draft": check_id})
+        if added:
+            self.problems["all"] = f"Since the last check, the server has added: {', '.join(added)}."
+        if "identity_header" in origin.fields:
+            self.problems["identity"] = "The header of the last check was not stored. Give it again."
+        return None if self.problems else agreed
+
     async def remember(self) -> None:
-        for name in _DATA_FIELDS:
+        for name in set(_DATA_FIELDS) - _fields_from(self.project).keys():
             await self._store.settings.set(self._setting(name), self.typed[name])
         if not self._session.server.copy:
             await self._store.settings.set(self._setting("copy"), "on" if self.in_copy else "")
@@ -193,6 +234,8 @@ class CheckForm:
                 twin = next((server for server in self.twins if server.id == typed["identity_server"]), None)
                 if typed["identity_server"] and not twin:
                     raise InputError("That server is no longer saved with this URL.")
+                if not (twin or typed["identity_header"]):
+                    return {}
                 return {"identity_headers": parse_lines([typed["identity_header"]]), "identity_server": twin}
             case _ if not typed[field]:
                 return {}
@@ -213,6 +256,23 @@ class CheckForm:
 def checks_in_copy(store: Store, server: Server) -> bool:
     """Tells whether the server always runs in a scratch copy, or its latest check was to."""
     return bool(server.program and (server.copy or store.settings.get(f"copy/{server.id}")))
+
+
+def _fields_from(project: Project) -> dict[str, str]:
+    """Gives what the project file says for the form's fields."""
+    said = {
+        "budget": project.budget,
+        "seed": project.seed,
+        "workers": project.workers,
+        "lifetime": project.lifetime,
+        "setup": project.setup or None,
+    }
+    if project.server.effects or project.server.effects_command:
+        said |= {
+            "effects": project.server.effects or "",
+            "effects_command": project.server.effects_command or "",
+        }
+    return {name: str(value) for name, value in said.items() if value is not None}
 
 
 def _box_of(subject: Subject) -> str:

@@ -16,11 +16,13 @@ from inspector.client.profiles.files import ALL
 from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
+from inspector.store.reports import CheckOrigin
 from inspector.web import urls
 from inspector.web.check.form import CheckForm, Pressed, checks_in_copy
 from inspector.web.check.view import Progress, report_view
 from inspector.web.jobs import watching
-from inspector.web.posted import Posted
+from inspector.web.posted import Posted, draft_id
+from inspector.web.project.servers import in_step, project_of
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
@@ -37,7 +39,11 @@ async def consent(
     pressed = _pressed_on(bench, of, server)
     chosen = bench.store.servers.find(server or pressed.server_id)
     session = bench.sessions.latest(chosen) if chosen else None
-    form = CheckForm(pressed, session, bench.store) if session else None
+    form = (
+        CheckForm(pressed, session, bench.store, project_of(bench.store, chosen))
+        if chosen and session
+        else None
+    )
     if form and copy:
         form.in_copy = True
     return _consent_page(request, of, pressed, chosen, form)
@@ -48,23 +54,54 @@ async def connect(bench: Bench, posted: Posted, of: str = "") -> Response:
     """The consent step shows what the server says of its tools, so it has to be asked first."""
     if not (server := bench.store.servers.find(posted.get("server", ""))):
         raise InputError("Choose the server to check.")
-    await bench.connect(server)
+    await bench.connect(await in_step(bench.store, server, project_of(bench.store, server)))
     return see(urls.with_query("/checks/new", of=of, server=server.id))
 
 
 @router.post("/checks/new")
 async def start(request: Request, bench: Bench, posted: Posted, server: str, of: str = "") -> Response:
     pressed, chosen = _pressed_on(bench, of, server), bench.store.servers.get(server)
-    form = CheckForm(pressed, await bench.connect(chosen), bench.store)
+    chosen, form = await _form_for(bench, pressed, chosen)
     try:
         if agreed := form.read(posted):
             await form.remember()
             if not (form.id in bench.checks or bench.store.reports.whole_check(form.id)):
-                await _run(bench, Check(bench, chosen, *agreed, form.id, form.in_copy))
+                await _run(bench, Check(bench, chosen, *agreed, form.id, form.in_copy), form.origin(of))
             return see(urls.check(form.id))
     except InspectorError as error:
         form.problems["all"] = error
     return _consent_page(request, of, pressed, chosen, form)
+
+
+@router.post("/checks/{check_id}/again")
+async def again(request: Request, bench: Bench, posted: Posted, check_id: str) -> Response:
+    return await check_again(request, bench, check_id, draft_id(posted))
+
+
+async def check_again(
+    request: Request, bench: Workbench, check_id: str, new_id: str, only: str = "", notice: str = ""
+) -> Response:
+    """Repeats a check on the server as it is now. Where the consent no longer holds, it asks again."""
+    if new_id in bench.checks or bench.store.reports.whole_check(new_id):
+        return see(urls.check(new_id))
+    first = summary_of(bench, check_id).reports[0]
+    server, origin = bench.store.servers.get(first.server_id), bench.store.reports.origin(first.check_id)
+    of = origin.of if origin and not only else ""
+    try:
+        pressed = _pressed_on(bench, of, server.id)
+    except NotFoundError:
+        origin, of, only, pressed = None, "", first.target, _pressed_on(bench, "", server.id)
+    await bench.use_current_code(server)
+    if (session := bench.sessions.current(server)) and not session.busy:
+        # A new connection reads the lists of a URL again.
+        await bench.sessions.drop(server)
+    server, form = await _form_for(bench, pressed, server)
+    if not origin or origin.status:
+        form.tick_only(only)
+    elif agreed := form.read_again(origin, new_id, only):
+        await _run(bench, Check(bench, server, *agreed, form.id, form.in_copy), form.origin(of))
+        return see(bench.with_notice(urls.check(form.id), notice, "ok"))
+    return _consent_page(request, of, pressed, server, form)
 
 
 @router.get("/checks/{check_id}")
@@ -80,14 +117,14 @@ async def report_at_its_map(request: Request, bench: Bench, check_id: str) -> Re
 @router.post("/checks/{check_id}/stop")
 async def stop(bench: Bench, check_id: str) -> Response:
     """The page's stream brings the change, so that what is open stays open."""
-    await bench.jobs.stop(_summary(bench, check_id).reports[0].check_id)
+    await bench.jobs.stop(summary_of(bench, check_id).reports[0].check_id)
     return Response(status_code=204)
 
 
 @router.get("/checks/{check_id}/suite")
 @router.get("/explorations/{check_id}/suite")
 async def suite(bench: Bench, check_id: str) -> Response:
-    reports = [report for report in _summary(bench, check_id).reports if report.suite]
+    reports = [report for report in summary_of(bench, check_id).reports if report.suite]
     if not reports:
         raise InputError("No run of this check took an arrow, so there is nothing to save.")
     runs = [stored_for_export(bench.store, report.conversation_id) for report in reports]
@@ -99,7 +136,7 @@ async def suite(bench: Bench, check_id: str) -> Response:
 @router.post("/checks/{check_id}/clients")
 async def run_as_clients(bench: Bench, check_id: str) -> Response:
     """Adds the table of clients for the one tool whose conversation has that id."""
-    summary, report = _summary(bench, check_id), stored_report(bench.store, check_id)
+    summary, report = summary_of(bench, check_id), stored_report(bench.store, check_id)
     if not (report and report.had_good_run and report.results):
         raise InputError("The check had no good run to compare with.")
     if bench.jobs.runs_many(report.check_id):
@@ -117,7 +154,7 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
 
 @router.get("/checks/{check_id}/clients.md")
 async def markdown(bench: Bench, check_id: str) -> Response:
-    reports = _summary(bench, check_id).reports
+    reports = summary_of(bench, check_id).reports
     if not any(report.clients for report in reports):
         raise NotFoundError("This check has no table of clients.")
     headers = {"Content-Disposition": 'attachment; filename="clients.md"'}
@@ -137,15 +174,30 @@ def _pressed_on(bench: Workbench, of: str, server_id: str) -> Pressed:
     return bench.typed_calls[of]
 
 
+async def _form_for(bench: Workbench, pressed: Pressed, saved: Server) -> tuple[Server, CheckForm]:
+    """Connects to the server as its project file now has it."""
+    project = project_of(bench.store, saved)
+    server = await in_step(bench.store, saved, project)
+    return server, CheckForm(pressed, await bench.connect(server), bench.store, project)
+
+
 def _consent_page(
     request: Request, of: str, pressed: Pressed, server: Server | None, form: CheckForm | None
 ) -> Response:
+    url = urls.with_query("/checks/new", of=of, server=server.id if server else None)
     return page(
-        request, "check/consent.html", server=server, chosen=server, of=of, pressed=pressed, form=form
+        request,
+        "check/consent.html",
+        server=server,
+        url=url,
+        chosen=server,
+        of=of,
+        pressed=pressed,
+        form=form,
     )
 
 
-async def _run(bench: Workbench, check: Check) -> None:
+async def _run(bench: Workbench, check: Check, origin: CheckOrigin) -> None:
     """Starts a check in the background. If that fails at once and leaves no report, it raises why."""
     progress = Progress(check.summary, "connecting")
 
@@ -157,7 +209,11 @@ async def _run(bench: Workbench, check: Check) -> None:
             if isinstance(event, CheckGrew):
                 progress.summary, progress.doing = event.summary, event.doing
 
-        await check.run(listen)
+        try:
+            await check.run(listen)
+        finally:
+            if bench.store.reports.check(check.id):
+                await bench.store.reports.save_origin(check.id, origin)
 
     await _begin(bench, progress, work)
     if progress.problem and not bench.store.reports.whole_check(check.id):
@@ -185,7 +241,7 @@ async def _begin(bench: Workbench, progress: Progress, work: Callable[[Watcher],
         await asyncio.wait_for(job.first_recorded(), _PATIENCE_SECONDS)
 
 
-def _summary(bench: Workbench, check_id: str) -> Summary:
+def summary_of(bench: Workbench, check_id: str) -> Summary:
     if stored := stored_summary(bench.store, check_id):
         return stored
     # A check that has stored no run has no stored report either.
@@ -196,7 +252,7 @@ def _summary(bench: Workbench, check_id: str) -> Summary:
 
 
 def _report_page(request: Request, bench: Workbench, check_id: str, opened: str) -> Response:
-    summary = _summary(bench, check_id)
+    summary = summary_of(bench, check_id)
     return page(
         request,
         "check/report.html",

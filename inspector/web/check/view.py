@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from inspector.app.findings import Difference, can_travel, since_last_check, trace_path
+from inspector.app.history import replay_badge
 from inspector.check.drawing import Drawing, drawing
 from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
 from inspector.client.profiles.files import Profiles
@@ -14,6 +16,7 @@ from inspector.protocol.model import Conversation, Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
 from inspector.web.check.form import checks_in_copy
+from inspector.web.project.servers import ProjectView, project_view
 from inspector.web.workbench import Workbench
 
 _SIGNS = {"error": "✕", "warning": "!", "not judged": "?", "info": "i", "passed": "✓"}
@@ -41,8 +44,20 @@ class ToolRow(NamedTuple):
     drawn: Drawing | None
     # Some run of it is stored.
     has_runs: bool
-    # The address of its form, if the server is connected and still lists it.
+    # The address of the form for its arguments, if there is one.
     form_url: str
+
+
+class FindingRow(NamedTuple):
+    """One finding of a report."""
+
+    report: Report
+    fault: Fault
+    is_new: bool
+    # It can be copied, and saved as a test.
+    can_travel: bool
+    # The name of its file among the project's traces, once it is saved there.
+    saved_as: str
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,13 @@ class ReportView:
     problem: InspectorError | None
     # The id of the element that is open at first.
     opened: str
+    findings: list[FindingRow]
+    # None while the check runs, and for the first check of these tools.
+    difference: Difference | None
+    # None if the server is not saved here, or can have no project.
+    project: ProjectView | None
+    # If the replay of a finding made this check: how that came out, and why.
+    verdict: tuple[Badge, str] | None
     untested: list[ToolRow]
     tools: list[ToolRow]
     # The tools in which nothing was found. They are folded away.
@@ -108,14 +130,18 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
     kinds = {entry.name: entry.kind for entry in catalog(session.connection).entries} if session else {}
     shared_faults = [fault for _, fault in summary.faults if fault.also_in]
     untested, tools, passed = list[ToolRow](), list[ToolRow](), list[ToolRow]()
+    project = project_view(bench.store, server)
     for report in summary.reports:
         kind = kinds.get(report.target)
+        form_url = urls.entry(first.server_id, kind, report.target) if kind else ""
+        if project and (kind == "tool" or not session):
+            form_url = f"{urls.check(report.conversation_id)}/arguments"
         row = ToolRow(
             report,
             _badge_of(report, running, [fault for fault in shared_faults if report.target in fault.also_in]),
             drawing(report),
             bench.store.conversations.exists(report.conversation_id),
-            urls.entry(first.server_id, kind, report.target) if kind else "",
+            form_url,
         )
         if running:
             tools.append(row)
@@ -129,6 +155,8 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
     in_copy = bool(server and checks_in_copy(bench.store, server))
     can_copy = bool(server and server.program) and not (in_copy or running)
     needs_copy = can_copy and any(report.lacked_data for report in summary.reports)
+    origin, verdict = bench.store.reports.origin(first.check_id), replay_badge(bench.store, first.check_id)
+    difference = None if running or verdict else since_last_check(bench.store, summary)
     return ReportView(
         summary,
         running,
@@ -137,6 +165,10 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
         progress.doing if progress else "",
         progress.problem if progress else None,
         opened or _first_to_read(summary, conversation_id, running),
+        [_finding_row(report, fault, difference, project) for report, fault in summary.faults],
+        difference,
+        project,
+        (verdict, origin.sentence.partition("\n")[0]) if origin and verdict else None,
         untested,
         tools,
         passed,
@@ -179,6 +211,14 @@ def check_notes(conversation: Conversation, summary: Summary, running: bool) -> 
     }
     by_round = {round_id: list(shown.values()) for round_id, shown in found.items()}
     return CheckNotes(headline(summary, running).text, dict(tries), by_round, labels)
+
+
+def _finding_row(
+    report: Report, fault: Fault, difference: Difference | None, project: ProjectView | None
+) -> FindingRow:
+    path = trace_path(project.project, report, fault) if project and project.project.file else None
+    is_new = bool(difference and fault.id in difference.new)
+    return FindingRow(report, fault, is_new, can_travel(fault), path.name if path and path.exists() else "")
 
 
 def _badge_of(report: Report, running: bool, shared_faults: list[Fault]) -> Badge:

@@ -1,10 +1,10 @@
-"""What lint found in a conversation, for its heading."""
+"""What lint found in a conversation, and the findings that came with it from a file."""
 
 from typing import NamedTuple
 
 from inspector.lines import counted
 from inspector.lint import round_findings
-from inspector.protocol.model import Conversation, Finding, Round
+from inspector.protocol.model import Conversation, Finding, RecordedFault, Round
 from inspector.protocol.summary import Badge
 
 _LISTED = 30
@@ -28,11 +28,25 @@ class LintSummary(NamedTuple):
     more: int
 
 
-def lint_summary(conversation: Conversation, branch: list[Round]) -> LintSummary | None:
+def faults_by_round(conversation: Conversation) -> dict[str, list[RecordedFault]]:
+    """Gives a conversation's own findings by the id of the round that shows each."""
+    ids, faults = {round.id for round in conversation.rounds}, dict[str, list[RecordedFault]]()
+    for fault in conversation.faults:
+        round_id = fault.finding.round_id if fault.finding.round_id in ids else fault.leaves[0]
+        faults.setdefault(round_id, []).append(fault)
+    return faults
+
+
+def lint_summary(
+    conversation: Conversation, branch: list[Round], faults: dict[str, list[RecordedFault]]
+) -> LintSummary | None:
     """Of all branches. What several rounds repeat counts once, at its first round on the shown branch."""
     first: dict[tuple[str, str], tuple[Finding, Round]] = {}
     for round in (*branch, *conversation.rounds):
-        for finding in round_findings(conversation, round):
+        for finding in (
+            *round_findings(conversation, round),
+            *(fault.finding for fault in faults.get(round.id, ())),
+        ):
             first.setdefault((finding.rule, finding.message), (finding, round))
     if not first:
         return None

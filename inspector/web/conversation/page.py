@@ -21,7 +21,7 @@ from inspector.web import urls
 from inspector.web.check.view import check_notes
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
-from inspector.web.conversation.findings import lint_summary
+from inspector.web.conversation.findings import faults_by_round, lint_summary
 from inspector.web.conversation.inside_pane import being_read, changes_line, inside_pane
 from inspector.web.conversation.reloaded import form_before_save, reloaded, watch_view
 from inspector.web.conversation.reply_form import ReplyForm
@@ -91,7 +91,10 @@ def conversation_page(
     server = bench.store.servers.find(connection.server_id)
     key = state_key(server, bench.sessions)
     pane = showing.pane if showing.pane in _PANES else "wire"
-    of_check = [shown.finding for shown in check.found.get(selected.id, ())] if check else []
+    # Without its report, a conversation has only the findings that travelled with it.
+    faults = {} if check else faults_by_round(conversation)
+    found = check.found.get(selected.id, []) if check else faults.get(selected.id, [])
+    of_check = [shown.finding for shown in found]
     of_lint = round_findings(conversation, selected)
     told = {finding.message for finding in of_lint}
     findings = [*of_lint, *(finding for finding in of_check if finding.message not in told)]
@@ -138,8 +141,9 @@ def conversation_page(
         awaited=_awaited_client(conversation, leaf),
         replay=replay,
         check=check,
+        faults=faults,
         checkable=call.method in CALL_METHODS,
-        lint=lint_summary(conversation, branch),
+        lint=lint_summary(conversation, branch, faults),
         gaps=pause.gaps if pause and form and form.round is leaf and not form.resending else [],
         replays=bench.store.history.replays_of(conversation.id, 5),
         pane=pane,

@@ -5,7 +5,9 @@ from fastapi import Request, Response
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
 from inspector.protocol.reading import outcome
+from inspector.replay.faults import is_only_findings
 from inspector.web import urls
+from inspector.web.conversation.findings import faults_by_round
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.frames import as_download, json_part
@@ -18,6 +20,10 @@ router = Router(prefix="/conversations/{conversation_id}")
 @router.get("")
 async def newest_round(request: Request, bench: Bench, conversation_id: str) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
+    if is_only_findings(conversation) and not bench.store.reports.check(conversation_id):
+        return conversation_page(
+            request, conversation, conversation.round(next(iter(faults_by_round(conversation))))
+        )
     return conversation_page(request, conversation, conversation.rounds[-1])
 
 

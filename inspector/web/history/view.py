@@ -34,6 +34,7 @@ def _row(bench: Workbench, listed: Listed) -> Row:
             else name.replace("Check of", "Replay of a finding in")
         )
     elif listed.of_check[1:]:
-        name = f"Check of {listed.server_name}"
+        noun = "Exploration" if name.startswith("Exploration") else "Check"
+        name = f"{noun} of {listed.server_name}"
     url = urls.check(key) if listed.of_check else urls.conversation(key)
     return Row(**vars(replace(listed, name=name, badge=badge)), url=url, key=key)

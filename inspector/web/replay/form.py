@@ -24,7 +24,7 @@ from inspector.protocol.summary import (
     short_ending,
 )
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
-from inspector.replay.faults import branches_to_replay
+from inspector.replay.faults import branches_to_replay, faults_of
 from inspector.secrets.marks import marks_in
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.forms.value import ValueForm
@@ -83,6 +83,8 @@ class BranchChoice:
     badge: Badge
     ending: str
     dead_state: bool
+    # It stands for a bug, which a check looks for again.
+    is_finding: bool = False
 
 
 class ReplayForm:
@@ -104,13 +106,22 @@ class ReplayForm:
         self.as_itself = False
         # Paths to leave out, besides those that the conversation ignores.
         self.ignored: tuple[str, ...] = ()
-        self.parts = [*self._calls(), *self._answers(branches)]
+        # A finding's arguments and answers are found anew, so there is nothing to change.
+        plain = [branch for branch in branches if not faults_of(branch)]
+        self.parts = [*self._calls(), *self._answers(plain)] if plain else []
         through: dict[Round, list[BranchChoice]] = {}
         for branch, choice in zip(branches, self.branches, strict=True):
             for round in branch.rounds:
                 through.setdefault(round, []).append(choice)
         for part in self.parts:
             part.where = _where(through[part.round]) if len(branches) > 1 and not part.call else ""
+
+    @property
+    def is_of_findings(self) -> bool:
+        """Whether all that is chosen stands for bugs, so that the replay will have no rounds of its own."""
+        return bool(self.chosen) and all(
+            choice.is_finding for choice in self.branches if choice.leaf in self.chosen
+        )
 
     def read(self, posted: Mapping[str, str]) -> None:
         self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
@@ -186,6 +197,9 @@ class ReplayForm:
 
 def _choice(branch: Branch, number: int) -> BranchChoice:
     leaf = branch.leaf
+    if faults := faults_of(branch):
+        titles = "; ".join(fault.title for fault in faults)
+        return BranchChoice(leaf.id, number, clip(titles, 200), Badge("finding", "bad"), "", False, True)
     dead = state_was_dead(branch.conversation, leaf)
     return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), short_ending(leaf), dead)
 

@@ -1,6 +1,7 @@
 """Starting and cancelling a replay."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from fastapi import Request, Response
 
@@ -18,6 +19,7 @@ from inspector.web.jobs import watching
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
+from inspector.web.replay.results import Results, replay_into
 from inspector.web.replay.varying import posted_setup, setup_field, varying
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
@@ -42,7 +44,12 @@ async def replay(request: Request, bench: Bench, posted: Posted, conversation_id
     form.read({**posted, "do": "send"} if posted.get("do") == "learn" else posted)
     try:
         if posted.get("do") in ("send", "force", "verbatim", "learn") and await _started(bench, form, posted):
-            return see(urls.conversation(form.id))
+            of_findings = f"{urls.conversation(form.conversation.id)}/replay"
+            return see(
+                urls.with_query(of_findings, server=form.server_id)
+                if form.is_of_findings
+                else urls.conversation(form.id)
+            )
     except InspectorError as error:
         form.problem = error
     return _form_page(request, bench, form, posted)
@@ -89,6 +96,12 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
         setup=await posted_setup(bench.store, server.id, posted),
         as_recorded=not form.as_itself,
     )
+    if form.is_of_findings:
+        if not ((begun := bench.results.get(form.conversation.id)) and begun.job_id == form.id):
+            await bench.use_current_code(server)
+            results = bench.results[form.conversation.id] = Results(form.id)
+            bench.jobs.begin(form.id, partial(replay_into, results, bench, wanted))
+        return True
     use_case = learn if posted.get("do") == "learn" else replaying.replay
 
     async def work(watcher: Watcher) -> None:
@@ -127,5 +140,7 @@ def _form_page(request: Request, bench: Workbench, form: ReplayForm, posted: Map
         form=form,
         setup=setup_field(bench.store, form.server_id, posted),
         varies=varying(conversation),
+        results=(results := bench.results.get(conversation.id)),
+        running=bool(results and bench.jobs.runs_many(results.job_id)),
         imported=not all(each.server_id for each in conversation.connections),
     )

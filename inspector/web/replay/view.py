@@ -105,13 +105,16 @@ def _judged(
 ) -> BranchRow:
     notes = f", {counted(len(verdict.notes), 'note')}" if verdict.notes and verdict.status == "passed" else ""
     live, recorded = f"{replay.id}:{verdict.live_leaf}", f"{replay.replay_of}:{verdict.recorded_leaf}"
+    check_id = verdict.stop.check_id if verdict.stop else ""
     return BranchRow(
         numbers.get(verdict.recorded_leaf, 0),
         verdict.label,
         BADGES[verdict.status],
-        verdict.sentence + notes,
+        (verdict.sentence.partition("\n")[0] if check_id else verdict.sentence) + notes,
         verdict,
-        urls.round_at(replay.id, verdict.live_leaf) if verdict.live_leaf else "",
+        urls.round_at(replay.id, verdict.live_leaf)
+        if verdict.live_leaf
+        else check_id and urls.check(check_id),
         urls.with_query("/compare", a=recorded, b=live) if verdict.live_leaf and original else "",
         verdict.live_leaf == leaf.id,
     )

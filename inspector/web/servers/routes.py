@@ -13,10 +13,11 @@ from inspector.errors import InputError, InspectorError, SignInRequiredError
 from inspector.protocol.capabilities import SWITCHES, declares, declaring
 from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import BUILT_IN_MODES, Server, new_id
-from inspector.secrets.credentials import start_of
+from inspector.secrets.credentials import address_of, start_of
 from inspector.web import urls
 from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted, draft_id
+from inspector.web.project.servers import in_step, project_view
 from inspector.web.rendering import back_or, fragment, page, see, toast
 from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
@@ -72,7 +73,10 @@ async def overview(request: Request, bench: Bench, server_id: str) -> Response:
         failure=bench.failures.get(server.id),
         sign_in=await sign_in_view(bench, server),
         output=process_output(bench.sessions.traffic(server)) if server.program else None,
+        address=address_of(server),
         start=start_of(server),
+        project=project_view(bench.store, server),
+        last_check=next(iter(bench.store.reports.checks_of(server.id, most=1)), ""),
         folder=session and session.folder,
         tools=tool_changes_view(tool_changes(bench.store.settings, server.id)),
         its_variables=variables_view(server),
@@ -126,12 +130,16 @@ async def remove(bench: Bench, server_id: str) -> Response:
 async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     if "again" in posted:
+        if server.project and (found := project_view(bench.store, server)):
+            server = await in_step(bench.store, server, found.project)
         await bench.sessions.drop(server)
         bench.icons = {key: each for key, each in bench.icons.items() if key[0] != server.id}
         if (profile := Profiles(bench.store.folder).renewed(server.profile)) != server.profile:
             server = await bench.store.servers.save(replace(server, profile=profile))
     back = posted.get("back", "")
-    return await _connect(bench, server, back if back.startswith(("/servers/", "/conversations/")) else "")
+    return await _connect(
+        bench, server, back if back.startswith(("/servers/", "/conversations/", "/checks/")) else ""
+    )
 
 
 @router.post("/servers/{server_id}/restart")

@@ -1,0 +1,1 @@
+"""The project file of a saved server, and its traces."""
