@@ -1,7 +1,7 @@
 """A connected server and its rounds, for async code. The sync form runs these on a thread of its own."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack, cast
@@ -24,6 +24,7 @@ from inspector.api.options import (
     client_names,
     conversations_in,
     data_access,
+    helpers_in,
     leaf_of,
     names_in,
     refuse_unknown,
@@ -36,11 +37,11 @@ from inspector.api.targets import Settings, Target, opened
 from inspector.api.watches import AsyncWatch
 from inspector.app import learning, replaying
 from inspector.app.calling import branch_from, first_call, run_call
-from inspector.app.check_plans import CheckSettings, chosen_clients, plan_for
+from inspector.app.check_plans import chosen_clients, plan_for, project_settings
 from inspector.app.checking import Check
+from inspector.app.project import Project
 from inspector.app.sampling import drafts
 from inspector.app.workspace import Workspace
-from inspector.check.plan import BUDGET
 from inspector.check.report import Command, Report
 from inspector.client.lists import read_tasks
 from inspector.client.model import Model, key_from_environment
@@ -60,6 +61,7 @@ class _Open:
 
     workspace: Workspace
     server: model.Server
+    project: Project
 
 
 class ServerFacts:
@@ -115,7 +117,7 @@ class ServerFacts:
 class AsyncServer(ServerFacts):
     """A connection to one server, from `connect_async`. Its methods are those of `Server`, to be awaited."""
 
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target | None, settings: Settings) -> None:
         super().__init__()
         self._target, self._settings = target, settings
         self._closing = AsyncExitStack()
@@ -153,9 +155,9 @@ class AsyncServer(ServerFacts):
     ) -> "AsyncRound":
         with in_library_words(f"Round 1 of {clip(name, 60)}"):
             offered = catalog((await self._session()).connection)
-            call = first_call(
-                offered, chosen_kind(kind, offered, name), name, arguments_as_json(arguments) or {}
-            )
+            chosen = chosen_kind(kind, offered, name)
+            in_file = self._use.project.arguments(name) if chosen == "tool" else {}
+            call = first_call(offered, chosen, name, in_file | (arguments_as_json(arguments) or {}))
             retries = no_retries if step else state_only_retries
             return await self._run(model.Draft(call), retries, retries)
 
@@ -168,9 +170,10 @@ class AsyncServer(ServerFacts):
         with in_library_words():
             return await read_tasks(await self._session())
 
-    async def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
+    async def replay(self, traces: Traces | None = None, **options: Unpack[ReplayOptions]) -> ReplayReport:
         refuse_unknown("replay", options, ReplayOptions)
         with in_library_words():
+            traces = self._use.project.traces_to_replay() if traces is None else traces
             sources, ignore = sources_in(traces, originals=True), options.get("ignore", ())
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
             changed = arguments_as_json(options.get("arguments")) or {}
@@ -185,7 +188,8 @@ class AsyncServer(ServerFacts):
                 {leaf_of(sources, options["branch"])} if "branch" in options else None,
                 setup=options.get("setup", ""),
                 purpose="update" if options.get("update") else "test",
-                as_recorded=self._settings.get("as_client") is None,
+                as_recorded=self._use.project.server.as_client is None,
+                project=self._use.project,
             )
             report = await (learning.learn if options.get("learn") else replaying.replay)(
                 self._use.workspace, request
@@ -218,31 +222,37 @@ class AsyncServer(ServerFacts):
         self, command: Command, name: str, arguments: Mapping[str, Any] | None, options: CheckOptions
     ) -> tuple[Report, Tree]:
         with in_library_words():
-            session, server = await self._session(), self._use.server
+            session, server, project = await self._session(), self._use.server, self._use.project
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
-            settings = CheckSettings(
-                command,
-                AnswerSource(answers, examples=True),
-                budget=BUDGET if options.get("budget") is None else options["budget"],
-                seed=options.get("seed", 0),
-                workers=options.get("workers", 1),
-                data=data_access(options),
-                second=options.get("second"),
-                identity_headers=tuple(options.get("as_headers", {}).items()),
-                identity_server=self._saved(options["as_server"]) if "as_server" in options else None,
-                lifetime=options.get("state_lifetime"),
-                tries=names_in(options.get("tries", ())),
-                skipped_tries=names_in(options.get("skip_tries", ())),
-                covered_by=conversations_in(options["covered_by"]) if "covered_by" in options else None,
-            )
-            plan = plan_for(
-                session, subjects_in(session, name, arguments, options, settings.answers), settings
-            )
-            names = client_names(options.get("clients", False))
-            clients = chosen_clients(names, data_folder(self._settings.get("data_dir")), server.profile)
+            members = {
+                "budget": options.get("budget"),
+                "seed": options.get("seed"),
+                "workers": options.get("workers"),
+                "second": options.get("second"),
+                "identity_headers": tuple(options.get("as_headers", {}).items()) or None,
+                "identity_server": self._saved(options["as_server"]) if "as_server" in options else None,
+                "lifetime": options.get("state_lifetime"),
+                "tries": names_in(options["tries"]) if "tries" in options else None,
+                "skipped_tries": names_in(options["skip_tries"]) if "skip_tries" in options else None,
+                "covered_by": conversations_in(options["covered_by"]) if "covered_by" in options else None,
+            }
+            folder, store = data_folder(self._settings.get("data_dir")), self._use.workspace.store
+            with saved_servers(folder) if project.identity_server else nullcontext(store.servers) as saved:
+                settings = project_settings(
+                    project,
+                    saved,
+                    command=command,
+                    answers=AnswerSource(answers, examples=True),
+                    data=data_access(options, project),
+                    **{member: value for member, value in members.items() if value is not None},
+                )
+            subjects = subjects_in(session, name, arguments, options, settings.answers)
+            plan = plan_for(session, [*subjects, *helpers_in(session, name, options)], settings)
+            names = client_names(options.get("clients", project.client_names if command == "check" else ()))
+            clients = chosen_clients(names, folder, server.profile)
             check = Check(self._use.workspace, server, plan, clients)
             await check.run()
-            (report,) = check.redacted().reports
+            report = check.redacted().reports[0]
             if not self._use.workspace.store.conversations.exists(report.conversation_id):
                 raise (UnreachableError if report.unreachable else InputError)(
                     report.obstacle or report.shortfall
@@ -348,6 +358,6 @@ class AsyncRound(RecordedRound):
         return last
 
 
-def connect_async(target: Target, **settings: Unpack[Settings]) -> AsyncServer:
+def connect_async(target: Target | None = None, **settings: Unpack[Settings]) -> AsyncServer:
     """As `connect`, for `async with`. It runs on the caller's loop, as does a server in this process."""
     return AsyncServer(target, settings)

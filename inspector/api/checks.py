@@ -1,6 +1,6 @@
 """What a check or an exploration found, as the library shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from inspector.api.errors import FindingsError
@@ -82,7 +82,12 @@ class ExploreReport:
         # The runs that show something are its branches.
         self.conversation = Conversation(tree)
         self.findings = tuple(
-            public_finding(fault.finding, round_number(report, fault)) for _, fault in self._summary.faults
+            replace(
+                public_finding(fault.finding, round_number(report, fault)),
+                id=fault.id,
+                accepted=fault.accepted,
+            )
+            for _, fault in self._summary.faults
         )
         self.steps = tuple(FlowNode(step.id, step.name, step.text) for step in report.steps)
         self.endings = tuple(FlowNode(ending.id, ending.outcome, ending.text) for ending in report.endings)
@@ -121,7 +126,7 @@ class ExploreReport:
         lines: list[Line] = [(f"{noun} of {self.name}: {self._summary.headline}; {report.size}.",)]
         lines += [(f"{result.place}: {result.sentence}",) for result in report.results if result.unreachable]
         for _, fault in self._summary.faults:
-            lines += fault_lines(report, fault) if fault.fails(strict=True) else ()
+            lines += fault_lines(report, fault) if fault.accepted or fault.fails(strict=True) else ()
         for cell in (cell for cell in report.clients if cell.is_error):
             lines += [(f"error in a model of {cell.label}: {cell.message}",), (f"  {cell.remedy}",)]
         return plain([*lines, *((sentence,) for sentence in report.notes)])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from inspector.answers.source import AnswerSource
@@ -9,6 +10,7 @@ from inspector.api.answers import as_json
 from inspector.api.recordings import Conversation, FilePath
 from inspector.app.calling import kind_of
 from inspector.app.check_plans import DataAccess, listed_subjects, recorded_subjects
+from inspector.app.project import Project
 from inspector.app.sources import Source, load_sources
 from inspector.check.plan import Subject
 from inspector.client.profiles.files import ALL
@@ -54,6 +56,7 @@ class ExploreOptions(TypedDict, total=False):
     covered_by: Traces
     tries: str | Sequence[str]
     skip_tries: str | Sequence[str]
+    helpers: str | Sequence[str]
 
 
 class CheckOptions(ExploreOptions, total=False):
@@ -134,7 +137,15 @@ def conversations_in(traces: Traces) -> list[model.Conversation]:
     return [each for one in sources_in(traces) for each in one.conversations]
 
 
-def data_access(options: ExploreOptions) -> DataAccess:
-    return DataAccess(
-        options.get("effects", ""), options.get("effects_command", ""), options.get("setup", "")
-    )
+def helpers_in(session: Session, name: str, options: ExploreOptions) -> list[Subject]:
+    """Gives the other tools that may be called, to make data or to run between the rounds."""
+    names = [helper for helper in names_in(options.get("helpers", ())) if helper != name]
+    listed = listed_subjects(catalog(session.connection), "tool", names, {}) if names else []
+    return [replace(subject, only_helps=True) for subject in listed]
+
+
+def data_access(options: ExploreOptions, project: Project) -> DataAccess:
+    probe = options.get("effects", ""), options.get("effects_command", "")
+    if not any(probe):
+        probe = project.server.effects or "", project.server.effects_command or ""
+    return DataAccess(*probe, options.get("setup", project.setup))

@@ -61,6 +61,9 @@ class Finding:
     pointer: str
     # The round's number in its branch; None for a finding on the server's lists.
     round: int | None
+    # For a finding of a check: what names it in every check, and the reason if the project accepts it.
+    id: str = ""
+    accepted: str = ""
 
     def __repr__(self) -> str:
         return f"<Finding {self.severity} {self.rule}: {clip(self.message, 80)!r}>"

@@ -40,6 +40,8 @@ class BranchVerdict:
     conversation: Conversation | None
     # Its differences look like ids or times.
     learnable: bool
+    # It stands for a finding that is still there, and that the project accepts.
+    accepted: bool
     _details: tuple[Line, ...] = field(compare=False)
 
     def __str__(self) -> str:
@@ -101,6 +103,7 @@ def _branch_verdict(branch: replaying.BranchResult, trees: dict[str, Tree]) -> B
         result.verdict.notes,
         Conversation(trees[result.live.conversation.id]) if result.live else None,
         is_learnable(result),
+        bool(result.verdict.stop and result.verdict.stop.cause == "accepted"),
         (*verdict_lines(result, _way_out), *capped),
     )
 

@@ -61,7 +61,7 @@ class _Loop:
 class Server(ServerFacts):
     """A connection to one server, from `connect`. Close it, or use it in `with`."""
 
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target | None, settings: Settings) -> None:
         __tracebackhide__ = True
         self._twin, self._loop = AsyncServer(target, settings), _Loop()
         self._trees = self._twin._trees
@@ -112,8 +112,11 @@ class Server(ServerFacts):
         __tracebackhide__ = True
         return self._run(self._twin.tasks())
 
-    def replay(self, traces: Traces, **options: Unpack[ReplayOptions]) -> ReplayReport:
-        """Runs each branch of these files, folders or conversations again, and compares the two runs."""
+    def replay(self, traces: Traces | None = None, **options: Unpack[ReplayOptions]) -> ReplayReport:
+        """Runs each branch of these files, folders or conversations again, and compares the two runs.
+
+        With none, it replays the project's traces.
+        """
         __tracebackhide__ = True
         return self._run(self._twin.replay(traces, **options))
 
@@ -191,7 +194,10 @@ class Round(RecordedRound):
         return Round(self._server._run(work), self._server)
 
 
-def connect(target: Target, **settings: Unpack[Settings]) -> Server:
-    """Connects to a command, a URL, a saved or built-in name, or an ASGI app or `MCPServer`."""
+def connect(target: Target | None = None, **settings: Unpack[Settings]) -> Server:
+    """Connects to a command, a URL, a saved or built-in name, or an ASGI app or `MCPServer`.
+
+    With no target, it connects to the server of the project's `mrtr.toml`, and uses that file's settings.
+    """
     __tracebackhide__ = True
     return Server(target, settings)

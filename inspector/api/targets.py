@@ -4,13 +4,13 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypedDict, runtime_checkable
 
 from inspector.api.answers import as_json
 from inspector.api.recordings import FilePath
+from inspector.app.project import FILE_NAME, Project, find_project, read_project
 from inspector.app.servers import ServerOptions, signed_in_at
 from inspector.app.workspace import Workspace
 from inspector.client import command_line
@@ -35,7 +35,7 @@ Target: TypeAlias = str | Sequence[FilePath] | SdkServer | AsgiApp
 
 
 class Settings(TypedDict, total=False):
-    """The keywords of `connect`. All but `path` are the command line's flags."""
+    """The keywords of `connect`. All but `path` and `project` are the command line's flags."""
 
     headers: Mapping[str, str]
     ca_file: FilePath
@@ -44,6 +44,7 @@ class Settings(TypedDict, total=False):
     start: str | Sequence[FilePath]
     copy: bool
     changes: bool
+    ignore_changes: str | Sequence[str]
     spans: bool
     effects: str
     effects_command: str
@@ -64,30 +65,45 @@ class Settings(TypedDict, total=False):
     scope: str | Sequence[str]
     data_dir: FilePath
     path: str
+    project: FilePath
 
 
 @asynccontextmanager
-async def opened(target: Target, settings: Settings) -> AsyncIterator[tuple[Workspace, Server]]:
+async def opened(
+    target: Target | None, settings: Settings
+) -> AsyncIterator[tuple[Workspace, Server, Project]]:
     """Nothing is written to disk, unless the settings name a data folder."""
-    options, folder = _options(settings), data_folder(_text(settings.get("data_dir")))
+    flags, folder = _flags(settings), data_folder(_text(settings.get("data_dir")))
+    project = _project_for(target, settings)
     async with AsyncExitStack() as stack:
         if isinstance(target, SdkServer) or callable(target):
             url = await stack.enter_async_context(_in_this_process(target, settings.get("path", "/mcp")))
             # A breakpoint keeps the server silent.
-            options = replace(options, target=url, timeout=settings.get("timeout", options.max_time))
-        elif (command := command_in(target)) and not _is_saved(target, folder):
-            options = replace(options, command=command)
-        else:
-            options = replace(options, target=str(target))
+            flags = {"timeout": flags.get("max_time", Limits.request_seconds)} | flags | {"target": url}
+        elif target is not None:
+            is_command = (command := command_in(target)) and not _is_saved(target, folder)
+            flags |= {"command": command} if is_command else {"target": str(target)}
+        project = project.with_flags(flags)
+        options = project.server
         store = stack.enter_context(Store(folder if settings.get("data_dir") else None))
         if options.names_a_saved_server and options.target not in BUILT_IN_MODES:
             with saved_servers(folder) as saved:
                 server = options.server(saved, folder)
         else:
             server = options.server(store.servers, folder)
-        limits = options.limits(settings.get("max_rounds", Limits.unattended_rounds))
+        limits = options.limits(settings.get("max_rounds", project.max_rounds or Limits.unattended_rounds))
         workspace = Workspace(store, limits, sign_ins_in=folder if signed_in_at(folder, server) else None)
-        yield await stack.enter_async_context(workspace), server
+        yield await stack.enter_async_context(workspace), server, project
+
+
+def _project_for(target: Target | None, settings: Settings) -> Project:
+    """A program that names its server gets no settings from a file that it does not name."""
+    if "project" in settings:
+        return read_project(Path(settings["project"]))
+    project = find_project() if target is None else Project()
+    if target is None and not project.file:
+        raise InputError(f"Name a server: there is no {FILE_NAME} in {Path.cwd()} or above it.")
+    return project
 
 
 def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
@@ -127,7 +143,8 @@ def _in_this_process(target: SdkServer | AsgiApp, path: str) -> Any:
     return hosting(target.streamable_http_app() if isinstance(target, SdkServer) else target, path)
 
 
-def _options(settings: Settings) -> ServerOptions:
+def _flags(settings: Settings) -> dict[str, Any]:
+    """Gives the members of `ServerOptions` that these keywords set."""
     for name in settings.keys() - Settings.__annotations__.keys():
         close = "".join(
             f" Did you mean {each}=?" for each in get_close_matches(name, Settings.__annotations__, 1)
@@ -146,7 +163,7 @@ def _options(settings: Settings) -> ServerOptions:
         raise InputError(f"protocol= takes auto or one of {', '.join(REVISIONS)}.")
     for name, text in settings.get("headers", {}).items():
         check_header(name, text)
-    return ServerOptions(
+    options = ServerOptions(
         headers=tuple(settings.get("headers", {}).items()),
         ca_file=_text(settings.get("ca_file")),
         env=dict(settings.get("env", {})),
@@ -171,7 +188,11 @@ def _options(settings: Settings) -> ServerOptions:
         effects_command=settings.get("effects_command"),
         spans=bool(settings.get("spans")),
         state_key=settings.get("state_key"),
+        ignored_changes=_several(settings.get("ignore_changes", ())),
     )
+    renamed = {"scope": "scopes", "ignore_changes": "ignored_changes"}
+    given = {renamed.get(name, name) for name, value in settings.items() if value is not None} - {"project"}
+    return {name: value for name, value in vars(options).items() if name in given}
 
 
 def _words(command: str | Sequence[FilePath]) -> tuple[str, ...]:

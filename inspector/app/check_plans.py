@@ -134,7 +134,7 @@ def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSetti
     """Works out a check. It sends nothing."""
     traces, project = settings.covered_by, settings.project
     return Plan(
-        [_with_values_of(project, subject, settings.answers) for subject in subjects],
+        [with_values_of(project, subject, settings.answers) for subject in subjects],
         settings.command,
         settings.answers,
         settings.budget,
@@ -154,7 +154,7 @@ def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSetti
     )
 
 
-def _with_values_of(project: Project, subject: Subject, answers: AnswerSource) -> Subject:
+def with_values_of(project: Project, subject: Subject, answers: AnswerSource) -> Subject:
     """Puts the project's arguments and answers under those that the user gave. A recording keeps its own."""
     if subject.recording:
         return subject

@@ -11,7 +11,7 @@ import shutil
 import stat
 import sys
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -228,8 +228,20 @@ class Project:
 
     def trace_files(self) -> list[str]:
         """Gives the project's traces, by their paths from the current folder."""
+        if self.traces != Project.traces and not self.traces_folder.is_dir():
+            raise InputError(f"{self.name}: The folder of traces, {self.traces_folder}, does not exist.")
         found = sorted(self.traces_folder.rglob(f"*{SUFFIX}")) if self.file else []
         return [_relative(path, Path.cwd()) for path in found if not path.is_dir()]
+
+    def traces_to_replay(self) -> list[str]:
+        """Gives the project's traces, for a replay that names none. It is an error if there are none."""
+        if not self.file:
+            raise InputError(
+                f"Name a trace to replay. With a {FILE_NAME}, the project's traces are replayed."
+            )
+        if not (traces := self.trace_files()):
+            raise InputError(f"The project has no trace: {self.traces_folder} holds no *{SUFFIX} file.")
+        return traces
 
     def with_flags(self, flags: Mapping[str, Any]) -> "Project":
         """Lays the members of `ServerOptions` that the user gave over the file's.
@@ -239,7 +251,7 @@ class Project:
         named = ServerOptions(**flags)
         if not self.file:
             return replace(self, server=named)
-        if (named.target or named.command) and not self._is_own(named):
+        if (named.target is not None or named.command is not None) and not self._is_own(named):
             return Project(
                 self.file,
                 replace(named, ignored_changes=named.ignored_changes or self.server.ignored_changes),
@@ -278,6 +290,14 @@ class Project:
             {key: Action(said) if said in ACTIONS else self.filled(said) for key, said in answers.items()},
             {name: self._field_value(value) for name, value in values.items()},
             {name: list(map(self._field_value, later)) for name, later in (shared.then | own.then).items()},
+        )
+
+    def secret_fields(self, tool: str, redacted: Collection[str]) -> Given:
+        """Gives the values for those of a tool's fields and arguments that a recording has redacted."""
+        own = self.tools.get(tool, ToolValues())
+        values = own.arguments | self.every_tool.fields | own.fields
+        return Given(
+            fields={name: self._field_value(value) for name, value in values.items() if name in redacted}
         )
 
     def _field_value(self, value: Json) -> Json:

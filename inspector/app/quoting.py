@@ -22,6 +22,7 @@ NEVER_REDACTED = _IDS | {
     "helpers",
     "leaves",
     "repeats",
+    "seen_at",
     "command",
     "began",
     "rule",

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from inspector.answers.source import AnswerSource
 from inspector.app.check_lines import fault_lines
+from inspector.app.check_plans import with_values_of
 from inspector.app.checking import Check
+from inspector.app.project import Project
 from inspector.app.workspace import Workspace
 from inspector.check.plan import Plan, Subject
 from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Fault, Report
@@ -30,6 +32,7 @@ async def look_again(
     faults: Sequence[RecordedFault],
     given: AnswerSource,
     setup: str,
+    project: Project,
 ) -> Stop:
     """Checks the tool on the server's own data, and says whether those bugs are still there."""
     session = await workspace.connect(server)
@@ -41,20 +44,24 @@ async def look_again(
     if unknown := [found.try_name for found in faults if found.try_name not in (*TRIES, *_ALWAYS_MADE)]:
         return Stop("blocked", f"This inspector has no try “{unknown[0]}”. Upgrade it.")
     searches = {EVERY_PATH for found in faults if found.seed is not None}
+    answers = AnswerSource(given.given, examples=True)
+    helping = (Subject(tool.call({}), only_helps=True) for tool in dict.fromkeys(helpers) if tool)
     plan = Plan(
-        [subject, *(Subject(tool.call({}), only_helps=True) for tool in dict.fromkeys(helpers) if tool)],
-        answers=AnswerSource(given.given, examples=True),
+        [subject, *(with_values_of(project, helper, answers) for helper in helping)],
+        answers=answers,
         seed=fault.seed or 0,
         probe=named_probe(server.effects, server.effects_command, offered),
         setup=setup,
         tries=frozenset({*(found.try_name for found in faults), *searches}),
+        accepted=project.accepted,
+        skipped_tools=frozenset(project.skipped_tools),
     )
     check = Check(workspace, server, plan)
     await check.run()
     report = check.redacted().reports[0]
     if report.unreachable:
         raise UnreachableError(report.obstacle)
-    stop = _judged(report, branch, faults)
+    stop = _judged(report, branch, faults, project)
     if not workspace.store.reports.check(check.id):
         return stop
     verdict = judge(branch, None, stop).verdict
@@ -64,15 +71,22 @@ async def look_again(
     return replace(stop, check_id=check.id)
 
 
-def _judged(report: Report, branch: Branch, faults: Sequence[RecordedFault]) -> Stop:
+def _judged(report: Report, branch: Branch, faults: Sequence[RecordedFault], project: Project) -> Stop:
     if again := [found for found in report.faults if any(_is_the_same(found, old) for old in faults)]:
         lines = (line for found in again for line in fault_lines(report, found))
+        if all(found.accepted for found in again):
+            return Stop("accepted", f"The finding is still there, and is accepted.\n{plain(lines)}")
         return Stop("found", f"The bug is still there.\n{plain(lines)}")
     if reason := next(
         filter(None, (_why_untested(report, branch.conversation, found) for found in faults)), ""
     ):
         return Stop("blocked", f"The bug could not be looked for. {reason}")
-    return Stop("mended", f"The bug is gone: {'; '.join(found.title for found in faults)}.")
+    needless = "".join(
+        f" You can remove its acceptance, {found.id}, from {project.name}."
+        for found in faults
+        if found.id in project.accepted
+    )
+    return Stop("mended", f"The bug is gone: {'; '.join(found.title for found in faults)}.{needless}")
 
 
 def _subject_of(branch: Branch, fault: RecordedFault, given: AnswerSource) -> Subject:

@@ -11,6 +11,7 @@ from inspector.answers.source import Answers, AnswerSource
 from inspector.app.events import BranchBegan, BranchJudged, Connected, Listener, RoundGrew, unheard
 from inspector.app.exporting import prepared
 from inspector.app.importing import import_files
+from inspector.app.project import Project
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
 from inspector.client.sealing import session_key
@@ -23,8 +24,9 @@ from inspector.files.traces.files import is_trace, rewrite_trace, write_trace
 from inspector.files.traces.fingerprints import fingerprint
 from inspector.limits import Limits
 from inspector.lines import counted
+from inspector.protocol.diff import pointer_to
 from inspector.protocol.model import Branch, Conversation, Draft, Round, Server
-from inspector.protocol.reading import outcome
+from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import dump
 from inspector.replay.faults import branches_to_replay, faults_of
 from inspector.replay.links import Links, in_order_made, linked_values, sources_of
@@ -60,9 +62,11 @@ class ReplayRequest:
     purpose: Literal["test", "update", "learn"] = "test"
     # False leaves out the client's profile that a recording holds.
     as_recorded: bool = True
+    # It gives the accepted findings, values for redacted fields, and the settings that are not given here.
+    project: Project = field(default_factory=Project)
 
     def __post_init__(self) -> None:
-        check_pointers(self.ignored)
+        check_pointers((*self.ignored, *self.project.ignored))
         calls = [each for source in self.sources for each in source.conversations]
         if self.answers.given.arguments and len(calls) != 1:
             raise InputError(Setting.ARGUMENTS, f" can change a single call, and these are {len(calls)}.")
@@ -138,7 +142,12 @@ def original_of(store: Store, conversation: Conversation) -> Conversation:
 async def replay(workspace: Workspace, request: ReplayRequest, listener: Listener = unheard) -> ReplayReport:
     """Raises InputError before anything is sent if an argument is redacted and has no value."""
     store, report = workspace.store, ReplayReport()
-    request = replace(request, server=_with_spans_as_recorded(request))
+    request = replace(
+        request,
+        server=_with_spans_as_recorded(request),
+        setup=request.setup or request.project.setup,
+        max_rounds=request.max_rounds or request.project.max_rounds,
+    )
     planned = await _planned(workspace, request, listener)
     wanted = [step for step in planned if step.reported]
     request.answers.expect(step.branch for step in planned)
@@ -150,6 +159,9 @@ async def replay(workspace: Workspace, request: ReplayRequest, listener: Listene
             _refuse_redacted_arguments(request, step, session)
         for at, step in enumerate(planned):
             if at and step.source is not planned[at - 1].source:
+                if request.project.file and request.server.copy:
+                    # Each of a project's traces starts from the same data, whichever others there are.
+                    await workspace.sessions.forget(request.server)
                 await _set_up(workspace, request)
             elif at and request.setup and step.branch.conversation.fresh_data:
                 await _run_setup(workspace, request)
@@ -235,10 +247,11 @@ async def _planned(workspace: Workspace, request: ReplayRequest, listener: Liste
             run = Replay(
                 store,
                 original,
-                request.answers,
+                _answers_for(request, conversation),
                 # A replay of a replay leaves out what that one did.
                 (
-                    *request.ignored,
+                    *(request.ignored or request.project.ignored),
+                    *_ignored_changes(request.server, conversation),
                     *(conversation.ignored if source.stored and conversation.replay_of else ()),
                 ),
                 lambda round, frames: listener(RoundGrew(round, frames)),
@@ -250,6 +263,26 @@ async def _planned(workspace: Workspace, request: ReplayRequest, listener: Liste
             await save_plan(store, run.id, [branch.leaf.id for branch in branches], request.answers.given)
             planned += [_Step(source, run, branch, reported) for branch in branches]
     return planned
+
+
+def _answers_for(request: ReplayRequest, conversation: Conversation) -> AnswerSource:
+    """Adds the project's values for the fields that the recording has redacted. Its other answers stay."""
+    project = request.project
+    if not project.file:
+        return request.answers
+    redacted = {label for labels in _marks(conversation) for label in labels}
+    tool = call_of(conversation, conversation.rounds[0]).target
+    return request.answers.over(project.secret_fields(tool, redacted))
+
+
+def _ignored_changes(server: Server, conversation: Conversation) -> list[str]:
+    """Gives the pointers to the recorded changes that the replay will not see, as they are harmless."""
+    changes = (change for round in conversation.rounds for change in round.changes)
+    return [
+        pointer_to(("changes", change.target))
+        for change in changes
+        if change.is_among(server.ignored_changes)
+    ]
 
 
 def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, list[Branch], bool]]:
@@ -274,7 +307,7 @@ async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
 
 
 async def _run_setup(workspace: Workspace, request: ReplayRequest) -> None:
-    folder = await workspace.sessions.copy_of(request.server)
+    folder = await workspace.sessions.copy_of(request.server) or request.server.project_folder
     await run_setup(request.setup, workspace.limits.request_seconds, masker_for(request.server), folder)
 
 
@@ -335,7 +368,10 @@ async def _replayed(workspace: Workspace, request: ReplayRequest, run: Replay, b
     if faults := faults_of(branch):
         from inspector.app.rechecking import look_again  # Only a finding needs Check.
 
-        stop = await look_again(workspace, request.server, branch, faults, request.answers, request.setup)
+        answers = _answers_for(request, branch.conversation)
+        stop = await look_again(
+            workspace, request.server, branch, faults, answers, request.setup, request.project
+        )
         return await run.conclude(branch, None, stop)
     while True:
         # An earlier branch may have ended the server's process.

@@ -95,7 +95,7 @@ class Shared:
     async def run_setup(self, session: Session) -> None:
         if self.plan.setup:
             await run_setup(
-                self.plan.setup, session.limits.request_seconds, session.masker, session.scratch_copy
+                self.plan.setup, session.limits.request_seconds, session.masker, session.commands_folder
             )
             self.watch.lose_track()
 

@@ -15,7 +15,7 @@ from inspector.flags import with_flags
 # As `mrtr --help` lists them.
 _SECTIONS = {
     "Try a server": ("ui", "new", "playground", "list", "call", "watch", "login", "logout"),
-    "Find its bugs, and keep them out": ("check", "explore", "replay", "lint", "diff"),
+    "Find its bugs, and keep them out": ("init", "check", "explore", "replay", "lint", "diff"),
     "Work with other clients": ("clients", "proxy", "mock"),
     "Read and share recordings": ("history", "show", "export", "import"),
 }
@@ -46,6 +46,8 @@ class _Commands(click.Group):
                 from inspector.cli.playground import playground as command
             case "new":
                 from inspector.cli.new import new as command
+            case "init":
+                from inspector.cli.init import init as command
             case "list":
                 from inspector.cli.listing import list_entries as command
             case "call":
@@ -137,9 +139,9 @@ def main() -> None:
     \b
     From a first call to a test in CI:
       mrtr new server.py
-      mrtr call wizard --auto --save traces/wizard.mrtr.json -- python server.py
-      mrtr check --all -- python server.py
-      mrtr replay traces -- python server.py
+      mrtr init -- python server.py
+      mrtr call wizard --auto --save traces/wizard.mrtr.json
+      mrtr check
 
     For a server on HTTP, write -t URL in place of -- COMMAND.
     """

@@ -4,7 +4,6 @@ import asyncio
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import first_call, run_call, why_unlisted
@@ -34,7 +33,7 @@ from inspector.cli.reports import (
     note_findings,
     round_json,
 )
-from inspector.cli.server import named_server, server_options
+from inspector.cli.server import current_project, is_given, named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.auth import needs_sign_in
 from inspector.client.profiles.notes import why_given_up
@@ -92,22 +91,24 @@ def call(
     """Call a tool, prompt or resource, and run every round."""
     kind = kind_of(prompt, resource)
     prepare_outputs({"--save": save})
-    patient = click.get_current_context().get_parameter_source("max_rounds") is not ParameterSource.DEFAULT
+    project, patient, tool = current_project(), is_given("max_rounds"), name if kind == "tool" else ""
+    max_rounds = max_rounds if patient else project.max_rounds or max_rounds
+    arguments = project.arguments(tool) | (arguments or {})
     model = named_model(model_url, model_name)
-    source = AnswerSource(
+    from_flags = AnswerSource(
         given(answers, fields, then),
         examples=auto,
         person=person,
         patient=patient,
         model=asking(model, options.limits()) if model else None,
     )
-    live = LiveReport()
+    source, live = from_flags.over(project.given(tool)), LiveReport()
 
     async def run_rounds(store: Store, server: Server) -> Run:
         async with Workspace(store, options.limits(max_rounds), SignInAtTerminal()) as workspace:
             connection = (await workspace.connect(server)).connection
             note_connection(connection)
-            first = Draft(first_call(catalog(connection), kind, name, arguments or {}))
+            first = Draft(first_call(catalog(connection), kind, name, arguments))
             if kind != "resource" and (unlisted := why_unlisted(catalog(connection), kind, name)):
                 note((with_flags(unlisted), "ask"))
             return await run_call(workspace, server, first, source, live)
@@ -126,7 +127,7 @@ def call(
             _report(recorded, run, stopped, as_json, bool(server.url), state_key(server))
             if needs_sign_in(run.last):
                 note(with_flags(how_to_sign_in(server)))
-            elif unused := unused_flags(source):
+            elif unused := unused_flags(from_flags):
                 so_far = " so far" if outcome(run.last).waiting else ""
                 note((f"Nothing asked for{so_far}: ", "ask"), unused)
                 note(("The call's own arguments go in --args.", "faint"))

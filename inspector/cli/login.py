@@ -1,7 +1,6 @@
 """`mrtr login` and `mrtr logout`."""
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 
 import click
@@ -30,9 +29,9 @@ from inspector.store import Store
 )
 @login_options
 @data_dir_option
-def login(options: ServerOptions, server: str | None, no_browser: bool, callback_port: int) -> None:
+def login(options: ServerOptions, no_browser: bool, callback_port: int) -> None:
     """Sign in to a server with OAuth. SERVER is a URL or a saved name."""
-    named = _named(options, server)
+    named = _named(options)
 
     async def run(store: Store) -> Status:
         async with Workspace(store, options.limits()) as workspace:
@@ -50,22 +49,20 @@ def login(options: ServerOptions, server: str | None, no_browser: bool, callback
 @click.argument("server", required=False)
 @logout_options
 @data_dir_option
-def logout(options: ServerOptions, server: str | None) -> None:
+def logout(options: ServerOptions) -> None:
     """Forget a server's OAuth tokens, and revoke them.
 
     SERVER is a URL or a saved name. To revoke a registered client's tokens, name that client too.
     """
-    named = _named(options, server)
+    named = _named(options)
     how = asyncio.run(Sessions(options.limits(), data_dir()).sign_ins.sign_out(named))
     say(f"Signed out of {named.name}." if how.had_tokens else f"You were not signed in to {named.name}.")
     if how.warning:
         note((how.warning, "ask"))
 
 
-def _named(options: ServerOptions, server: str | None) -> Server:
-    if server and options.target:
-        raise click.UsageError("Name the server once: as SERVER or with -t.")
-    if options.command is not None or not (server or options.target):
+def _named(options: ServerOptions) -> Server:
+    if options.command is not None or not options.target:
         raise click.UsageError("Give a URL or a saved server's name. A stdio server has no sign-in.")
     with Store(data_dir()) as store:
-        return replace(options, target=server or options.target).server(store.servers)
+        return options.server(store.servers)

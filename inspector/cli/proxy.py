@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import click
 
@@ -30,6 +31,9 @@ def proxy(options: ServerOptions, port: int | None) -> None:
         on_stdio,
     )
 
+    if options.copy:
+        _complain("It makes no scratch copy, so the server works on the data in its own folder.")
+        options = replace(options, copy=False)
     server, folder = _named(options), data_dir()
     if server.copy:
         raise InputError(f"“{server.name}” is set to run in a scratch copy, which the proxy does not make.")

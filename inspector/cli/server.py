@@ -8,9 +8,12 @@ from functools import wraps
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from inspector.app.project import Project, find_project
 from inspector.app.servers import ServerOptions
 from inspector.cli.options import SERVER_COMMAND, Command, data_dir, json_object, with_options
+from inspector.cli.terminal import note
 from inspector.client import command_line
 from inspector.errors import InputError
 from inspector.limits import Limits
@@ -20,6 +23,20 @@ from inspector.protocol.wire.headers import parse_lines
 from inspector.store import Store
 
 _Option = Callable[[Any], Any]
+_PROJECT = "mrtr.project"
+
+
+def current_project() -> Project:
+    """Gives the project file of a command that has the server flags, with those flags laid over it."""
+    project: Project = click.get_current_context().meta[_PROJECT]
+    if not project.is_own_server:
+        note((f"Using {project.name}, without the settings of its own server.", "faint"))
+    return project
+
+
+def is_given(name: str) -> bool:
+    """Whether the command line has the flag that fills this parameter."""
+    return click.get_current_context().get_parameter_source(name) not in (None, ParameterSource.DEFAULT)
 
 
 def named_server(options: ServerOptions, store: Store | None) -> Server:
@@ -27,7 +44,8 @@ def named_server(options: ServerOptions, store: Store | None) -> Server:
         raise InputError("Name the server once: with -t, or with a command after --.")
     if not (options.command or options.target):
         raise InputError(
-            "Name a server with -t URL, -t SAVED_NAME or -- COMMAND. To try it out: -t playground"
+            "Name a server with -t URL, -t SAVED_NAME or -- COMMAND, or keep one with mrtr init. "
+            "To try it out: -t playground"
         )
     return options.server(store.servers if store else None, data_dir())
 
@@ -79,8 +97,15 @@ _INSIDE = (
     click.option(
         "--start", metavar="CMD", callback=_words, help="Start the server at the URL with this command."
     ),
-    click.option("--copy", is_flag=True, help="Run the command in a scratch copy of its folder."),
+    click.option("--copy/--no-copy", help="Run the command in a scratch copy of its folder."),
     click.option("--changes", is_flag=True, help="Record what the server changes in each round."),
+    click.option(
+        "--ignore-change",
+        "ignored_changes",
+        metavar="PATTERN",
+        multiple=True,
+        help="Leave out the changes to this table, file or URL. * stands for any text.",
+    ),
     click.option("--effects", metavar="TOOL_OR_URI", help="Watch this in place of the read-only tools."),
     click.option("--effects-command", metavar="CMD", help="The same, with a command that prints the data."),
     click.option("--spans", is_flag=True, help="Receive the server's OpenTelemetry spans."),
@@ -110,28 +135,46 @@ _TIME_LIMITS = (
 )
 
 
-def _bundle(*options: _Option) -> Callable[[Command], Command]:
-    """A decorator that adds the options, and passes them to the command as its first argument."""
+def _bundle(*options: _Option, reads_project: bool = True) -> Callable[[Command], Command]:
+    """Gives a decorator that adds the options. Laid over the project's, they are the first argument."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def bundled(**values: Any) -> None:
-            values["command"] = click.get_current_context().meta.get(SERVER_COMMAND)
+            meta = click.get_current_context().meta
             values["headers"] = parse_lines(values.get("headers", ()))
             values["env"] = _environment(values.get("env", ()))
-            given = {
-                field.name: values.pop(field.name) for field in fields(ServerOptions) if field.name in values
-            }
-            command(ServerOptions(**given), **values)
+            members = {field.name: values.pop(field.name, None) for field in fields(ServerOptions)}
+            flags = {name: value for name, value in members.items() if is_given(name)}
+            flags |= {"command": meta[SERVER_COMMAND]} if SERVER_COMMAND in meta else {}
+            # `login` and `logout` also take the target as an argument.
+            if (server := values.pop("server", None)) and "target" in flags:
+                raise click.UsageError("Name the server once: as SERVER or with -t.")
+            flags |= {"target": server} if server else {}
+            project = meta[_PROJECT] = (find_project() if reads_project else Project()).with_flags(flags)
+            if project.file and project.is_own_server:
+                note((f"Using {project.name}.", "faint"))
+            command(project.server, **values)
 
         return with_options(bundled, options)
 
     return decorate
 
 
-server_options = _bundle(
-    _ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS, *_INSIDE, *_GREETING, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE
+_ALL = (
+    _ANY_SERVER,
+    _HEADER,
+    _CA_FILE,
+    *_PROCESS,
+    *_INSIDE,
+    *_GREETING,
+    *_TIME_LIMITS,
+    *_OAUTH_CLIENT,
+    _SCOPE,
 )
+server_options = _bundle(*_ALL)
+# `init` has no project yet, and the page starts a project's server only when the user asks.
+flags_only_options = _bundle(*_ALL, reads_project=False)
 proxy_options = _bundle(_ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS)
 login_options = _bundle(_HTTP_SERVER, _HEADER, _CA_FILE, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE)
 logout_options = _bundle(_HTTP_SERVER, _CA_FILE, *_OAUTH_CLIENT)

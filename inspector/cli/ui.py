@@ -9,7 +9,7 @@ from inspector.app.sampling import save_model
 from inspector.app.servers import ServerOptions
 from inspector.cli.model import model_option, model_url_option, named_model
 from inspector.cli.options import data_dir, data_dir_option, max_rounds_option
-from inspector.cli.server import named_server, server_options
+from inspector.cli.server import flags_only_options, named_server
 from inspector.cli.start import without_collections
 from inspector.files.disk import read_file
 from inspector.store import Store
@@ -25,7 +25,7 @@ from inspector.store import Store
 @model_url_option
 @model_option
 @max_rounds_option
-@server_options
+@flags_only_options
 @data_dir_option
 def ui(
     options: ServerOptions,

@@ -77,9 +77,9 @@ class Session:
         self.watch: Watch | None = None
 
     @property
-    def scratch_copy(self) -> Path | None:
-        """The folder of the server's copy, if it runs in one. The user's commands for its data run there."""
-        return self.folder if self.server.copy else None
+    def commands_folder(self) -> Path | None:
+        """Where the user's commands for the server's data run: in its copy, or else in its project."""
+        return self.folder if self.server.copy else self.server.project_folder
 
     @property
     def failure(self) -> Frame | None:

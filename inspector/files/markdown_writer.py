@@ -27,13 +27,13 @@ def write_markdown(conversations: Sequence[Conversation]) -> bytes:
 
 
 def _blocks(conversation: Conversation) -> Iterator[str]:
-    yield f"# {_span(clip(conversation.name, _LONGEST_SPAN) or 'Call')}"
+    yield f"# {span(clip(conversation.name, _LONGEST_SPAN) or 'Call')}"
     servers = dict.fromkeys(
         (used.server_name, used.address, used.revision) for used in conversation.connections
     )
-    yield "\n".join("- Server {} at {}, on {}".format(*map(_span, server)) for server in servers)
+    yield "\n".join("- Server {} at {}, on {}".format(*map(span, server)) for server in servers)
     if conversation.notes:
-        yield _labelled("notes", conversation.notes)
+        yield labelled("notes", conversation.notes)
     for fault in conversation.faults:
         yield from _fault_blocks(conversation, fault)
     forks = len(conversation.leaves()) > 1
@@ -41,25 +41,25 @@ def _blocks(conversation: Conversation) -> Iterator[str]:
         if forks and step.branch != step.parent_branch:
             yield f"## {_branch_heading(step)}"
         yield f"{'###' if forks else '##'} Round {step.number}: {badge(step.round).text}"
-        yield from (_labelled(label, text) for label, text in round_details(conversation, step.round))
+        yield from (labelled(label, text) for label, text in round_details(conversation, step.round))
 
 
 def _fault_blocks(conversation: Conversation, fault: RecordedFault) -> Iterator[str]:
     """Tells all that it takes to fix a bug. A file may say anything here, so all of it is in code spans."""
     finding, tool = fault.finding, sent(conversation.path(conversation.round(fault.leaves[0]))[0]).call.target
-    yield f"## {finding.severity.capitalize()} in {_span(tool)}: {_span(fault.title)}"
-    yield _labelled("what happened", finding.message)
-    yield _labelled("the rounds, in order", "\n".join(fault.story))
+    yield f"## {finding.severity.capitalize()} in {span(tool)}: {span(fault.title)}"
+    yield labelled("what happened", finding.message)
+    yield labelled("the rounds, in order", "\n".join(fault.story))
     for label, text in (
         ("why it matters", fault.why),
         ("how to fix it", finding.remedy),
         ("arguments", "\n".join(fault.origins)),
     ):
-        yield from [_labelled(label, text)] if text else ()
-    rule, found_by, clause = map(_span, (finding.rule, fault.try_name, finding.clause))
+        yield from [labelled(label, text)] if text else ()
+    rule, found_by, clause = map(span, (finding.rule, fault.try_name, finding.clause))
     yield f"**Rule:** {rule}, found by the try {found_by}. See {clause}."
     command = shlex.join(("mrtr", "check", tool, *fault.helpers, "--try", fault.try_name))
-    yield _labelled(
+    yield labelled(
         "to check a fix, add the server to",
         command if fault.seed is None else f"{command} --try explore --seed {fault.seed}",
     )
@@ -71,16 +71,18 @@ def _branch_heading(step: Step) -> str:
     return f"Branch {step.branch}{fork}"
 
 
-def _labelled(label: str, text: str) -> str:
+def labelled(label: str, text: str) -> str:
+    """Gives outside text under a label of ours: in a code span, or in a block if it is long."""
     if len(text) <= _LONGEST_SPAN and text.isprintable():
-        return f"**{label.capitalize()}:** {_span(text)}"
+        return f"**{label.capitalize()}:** {span(text)}"
     fence = _backticks(text, 3)
     return "\n".join(
         (f"**{label.capitalize()}:**\n", f"{fence}text", *map(_printable, text.splitlines()), fence)
     )
 
 
-def _span(text: str) -> str:
+def span(text: str) -> str:
+    """Gives outside text as a code span, which it cannot close."""
     ticks, padding = _backticks(text, 1), " " if "`" in text or not text else ""
     return f"{ticks}{padding}{_printable(text)}{padding}{ticks}"
 

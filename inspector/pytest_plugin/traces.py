@@ -1,6 +1,5 @@
 """Collects a trace file as tests, one for each branch."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -17,7 +16,7 @@ from inspector.app.sources import load_trace
 from inspector.errors import Setting, worded
 from inspector.protocol.summary import branch_label
 from inspector.pytest_plugin import configured_target
-from inspector.pytest_plugin.servers import server_for
+from inspector.pytest_plugin.servers import is_last_to_skip, server_for, shared_file
 from inspector.replay.faults import branches_to_replay
 
 _ADVICE = {
@@ -62,9 +61,9 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
     update, learn = config.getoption("--mrtr-update"), config.getoption("--mrtr-learn")
     setup = config.getoption("--mrtr-setup") or config.getini("mrtr_setup")
     try:
-        with _turn_to_write(request, path) if update or learn else nullcontext():
+        with _turn_to_write(request) if update or learn else nullcontext():
             # Links cross a file's branches, so the whole file is learned, once.
-            if learn and _is_first_to_learn(request, path):
+            if learn and _is_first_to_learn(request):
                 learned = server.replay(path, learn=True, setup=setup, fields=_fields(config)).learned
                 request.node.user_properties += [("mrtr_learned", f"{path.name}, {each}") for each in learned]
             (verdict,) = server.replay(
@@ -74,12 +73,12 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
         said = worded(error.words, KEYWORDS | {Setting.FIELDS: "--mrtr-set NAME=VALUE"})
         raise pytest.fail.Exception(said, pytrace=False) from None
     if verdict.status == "skipped":
-        # The notes are files, because other xdist workers run other branches of this trace.
-        _shared_file(request, path, f"skipped-{number}").touch()
-        if all(_shared_file(request, path, f"skipped-{other}").exists() for other in range(1, total + 1)):
+        if is_last_to_skip(request, number, total):
             nothing = f"Every branch of {path.name} was skipped, so nothing was tested."
             pytest.fail(f"{nothing} {verdict.message}", pytrace=False)
         pytest.skip(verdict.message)
+    if verdict.accepted:
+        request.node.user_properties.append(("mrtr_accepted", f"{path.name}: {verdict.message}"))
     if verdict.status == "updated":
         request.node.user_properties.append(("mrtr_updated", str(path)))
     elif verdict.status != "passed":
@@ -94,21 +93,14 @@ def _fields(config: pytest.Config) -> dict[str, FieldText]:
     return {name: FieldText(text) for name, _, text in pairs}
 
 
-def _turn_to_write(request: pytest.FixtureRequest, path: Path) -> AbstractContextManager[object]:
+def _turn_to_write(request: pytest.FixtureRequest) -> AbstractContextManager[object]:
     """Under xdist, other workers rewrite other branches of the same file."""
     if not hasattr(request.config, "workerinput"):
         return nullcontext()
-    return FileLock(_shared_file(request, path, "lock"))
+    return FileLock(shared_file(request, "lock"))
 
 
-def _is_first_to_learn(request: pytest.FixtureRequest, path: Path) -> bool:
-    is_first = not (note := _shared_file(request, path, "learned")).exists()
+def _is_first_to_learn(request: pytest.FixtureRequest) -> bool:
+    is_first = not (note := shared_file(request, "learned")).exists()
     note.touch()
     return is_first
-
-
-def _shared_file(request: pytest.FixtureRequest, path: Path, suffix: str) -> Path:
-    """One for this trace in this run, whichever worker asks."""
-    own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
-    folder = own.parent if hasattr(request.config, "workerinput") else own
-    return folder / f"mrtr-{hashlib.sha256(bytes(path)).hexdigest()}.{suffix}"

@@ -41,8 +41,10 @@ class Stop:
     """Why a replay sent no more rounds, which its frames do not show."""
 
     # `ended`: the call or the recording was over. `capped`: the limit on rounds was reached.
-    # `found` and `mended`: the branch stands for a bug, which a check has looked for again.
-    cause: Literal["ended", "capped", "unanswered", "skipped", "unreachable", "blocked", "found", "mended"]
+    # `found`, `accepted` and `mended`: the branch stands for a bug, which a check has looked for again.
+    cause: Literal[
+        "ended", "capped", "unanswered", "skipped", "unreachable", "blocked", "found", "accepted", "mended"
+    ]
     reason: str = ""
     # The check that looked for the bug.
     check_id: str = ""
@@ -139,6 +141,7 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
             "unreachable": "broken",
             "blocked": "blocked",
             "found": "failed",
+            "accepted": "passed",
             "mended": "passed",
         }
         status = unsent.get(stop.cause, "skipped")

@@ -6,6 +6,7 @@ import tomllib
 import click
 import pytest
 
+from inspector.app.project import RUN_KEYS, SERVER_KEYS, TOOL_KEYS, read_project
 from inspector.cli import COMMANDS, main
 from inspector.cli.exits import Exit
 from inspector.cli.server import server_options
@@ -58,6 +59,17 @@ def test_a_command_has_exactly_the_flags_of_its_section(name):
             assert option.help and not option.hidden, option.name
             for choice in getattr(option.type, "choices", ()) if option.name != "protocol" else ():
                 assert f"`{choice}`" in text
+
+
+def test_the_keys_of_the_project_file(tmp_path):
+    page, keys = sections_of("project.md"), SERVER_KEYS | RUN_KEYS | TOOL_KEYS
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", page["Keys"], re.M)
+    documented = {key: takes for names, takes in rows for key in re.findall(r"`(.*?)`", names)}
+    assert documented == {key: kind.description for key, (_, kind) in keys.items()}
+    flags = flags_of(main.get_command(None, "check")) | flags_of(main.get_command(None, "replay"))
+    assert {key for key in keys if f"--{key}" not in flags} == {"command", "env-file", "traces", "skip-tool"}
+    (example := tmp_path / "mrtr.toml").write_text(re.search(r"```toml(.*?)```", page[""], re.S)[1])
+    assert read_project(example).accepted
 
 
 def test_the_exit_codes():

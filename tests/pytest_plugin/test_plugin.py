@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ import pytest
 
 import inspector
 from tests.support.certificates import PLAIN_HTTP
-from tests.support.processes import raw_stdio, running, start
+from tests.support.processes import ROOT, raw_stdio, running, start
 from tests.support.scripted import asks, done, form
 
 NAME = asks("s", login=form("Who?", name="string", password="string"))
@@ -184,3 +185,22 @@ def test_a_trace_fails_when_every_branch_is_skipped(run, server, greeting, tmp_p
     output = run(f"--mrtr-target={mock}", code=1)
     assert "Every branch of edited.mrtr.json was skipped" in output
     assert "1 failed, 1 skipped" in output
+
+
+def test_a_project_gives_its_traces_and_on_request_a_test_for_each_tool(run, tmp_path):
+    shutil.copy(ROOT / "tests/servers/ledger.py", tmp_path)
+    (tmp_path / "tests").mkdir()
+    project = f'command = [{json.dumps(sys.executable)}, "ledger.py"]\ncopy = true\nbudget = 20\nenv.BUG = "early"\n'
+    (file := tmp_path / "mrtr.toml").write_text(project)
+    file.chmod(0o644)
+    with inspector.connect(project=file) as server:
+        server.call("pay").decline().conversation.save(tmp_path / "traces/no.mrtr.json")
+    plain = run(pytest_dot_ini="[pytest]\ntestpaths = tests")
+    assert "1 passed in" in plain and "--mrtr-check adds" in plain
+    output = run("--mrtr-check", "-rsf", "-p", "xdist.plugin", "-n", "2", code=1)
+    assert "FAILED mrtr.toml::pay" in output and "1 failed, 1 passed" in output and "asked nothing" in output
+    ids = set(re.findall(r"error pay: .*, id (\w+)\)", output))
+    file.write_text(project + "".join(f'[[accept]]\nid = "{found}"\nreason = "Known."\n' for found in ids))
+    assert "Known." in run("--mrtr-check", "mrtr.toml::pay")
+    file.write_text(f'{project}skip-tool = "pay"')
+    assert "nothing was tested" in run("--mrtr-check", "mrtr.toml", code=1)

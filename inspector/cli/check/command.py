@@ -2,7 +2,8 @@
 
 import asyncio
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -11,7 +12,10 @@ from inspector.app.check_plans import chosen_clients, plan_for
 from inspector.app.checking import Check, suite_of
 from inspector.app.exporting import export_runs, export_trace
 from inspector.app.purposes import PURPOSES
+from inspector.app.replaying import ReplayReport, ReplayRequest, replay
+from inspector.app.report_files import report_format, written_report
 from inspector.app.servers import ServerOptions
+from inspector.app.sources import Source, load_sources
 from inspector.app.workspace import Workspace
 from inspector.check.clients.markdown import clients_markdown
 from inspector.check.clients.running import ChosenClients
@@ -27,9 +31,10 @@ from inspector.cli.files import prepare_outputs
 from inspector.cli.junit import Case, hiding, junit_xml
 from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir
+from inspector.cli.replay.verdicts import junit_case, report_json, show_branch
 from inspector.cli.reports import note_connection
 from inspector.cli.server import named_server
-from inspector.cli.terminal import note, say_json, wrapped
+from inspector.cli.terminal import note, say, say_json, wrapped
 from inspector.errors import InputError, UnreachableError
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
@@ -53,31 +58,34 @@ _HARMS: dict[Harm, Part] = {
 
 @click.command(short_help=PURPOSES["check"])
 @options_of("check")
-def check(options: ServerOptions, **values: Any) -> None:
+def check(_options: ServerOptions, **values: Any) -> None:
     """Find the bugs in how a tool asks, and in what it does with the answers.
 
     It finds arguments that make each tool ask, then runs it many times, with one thing varied each time.
+    With no NAME, it replays the project's traces and then checks every tool.
     """
-    _run(Flags("check", options, **values))
+    _run(Flags.of("check", values))
 
 
 @click.command(short_help=PURPOSES["explore"])
 @options_of("explore")
-def explore(options: ServerOptions, **values: Any) -> None:
+def explore(_options: ServerOptions, **values: Any) -> None:
     """Map every path of a tool, and find the faults on the way.
 
     It is a check that sends only valid input, and that prints each tool's map.
     """
-    _run(Flags("explore", options, **values))
+    _run(Flags.of("explore", values))
 
 
 def _run(flags: Flags) -> None:
     prepare_outputs(flags.outputs, flags.inputs)
     recordings, progress = flags.recordings(), Progress()
+    sources = load_sources(flags.traces)
     running: Check | None = None
+    replayed: ReplayReport | None = None
 
     async def run() -> None:
-        nonlocal running
+        nonlocal running, replayed
         limits = flags.server.limits(flags.max_rounds)
         async with Workspace(store, limits, prompts.SignInAtTerminal()) as workspace:
             session = await workspace.connect(server)
@@ -85,8 +93,12 @@ def _run(flags: Flags) -> None:
             plan = plan_for(session, flags.subjects(session, recordings), settings)
             for line in (*_planned_calls(plan, catalog(session.connection), clients), *_whose_data(server)):
                 note(*wrapped(line))
+            if sources:
+                note(*wrapped((_planned_replays(sources),)))
             if not flags.yes:
                 _ask_consent()
+            if sources:
+                replayed = await _replay(workspace, server, sources, flags)
             running = Check(workspace, server, plan, clients)
             await running.run(progress.show)
 
@@ -102,17 +114,44 @@ def _run(flags: Flags) -> None:
         except UnreachableError as unreachable:
             cut_short, error = Exit.UNREACHABLE, with_flags(unreachable)
         except InputError as refusal:
-            if not (running and any(report.runs for report in running.summary.reports)):
+            if not replayed and not (running and any(report.runs for report in running.summary.reports)):
                 raise
             cut_short, error = Exit.USAGE, with_flags(refusal)
         finally:
             progress.end()
         summary = running.redacted() if running else Summary([])
-        _print_results(flags, summary, _naming(server), error)
+        _print_results(flags, summary, replayed, _naming(server), error)
         if server.program and not server.copy and any(report.lacked_data for report in summary.reports):
             note(*wrapped(("With --copy, the data in the server's folder is reset when it runs out.",)))
-        _write_files(flags, summary, _naming(server), error, store)
-        click.get_current_context().exit(cut_short or EXITS[summary.outcome(flags.strict)])
+        _write_files(flags, summary, replayed, _naming(server), error, store)
+        outcomes = (summary.outcome(flags.strict), replayed.outcome if replayed else "passed")
+        click.get_current_context().exit(cut_short or max(EXITS[outcome] for outcome in outcomes))
+
+
+async def _replay(
+    workspace: Workspace, server: Server, sources: Sequence[Source], flags: Flags
+) -> ReplayReport:
+    request = ReplayRequest(
+        server,
+        sources,
+        setup=flags.setup or "",
+        as_recorded=flags.server.as_client is None,
+        project=flags.project,
+    )
+    return await replay(workspace, request, partial(show_branch, as_json=flags.as_json))
+
+
+def _planned_replays(sources: Sequence[Source]) -> str:
+    calls = (call_of(call, call.rounds[0]) for source in sources for call in source.conversations)
+    helpers = (
+        name
+        for source in sources
+        for call in source.conversations
+        for fault in call.faults
+        for name in fault.helpers
+    )
+    names = ", ".join(clip(name, 80) for name in dict.fromkeys((*(call.target for call in calls), *helpers)))
+    return f"  Before that, it replays the project's {counted(len(sources), 'trace')}, with calls of {names}."
 
 
 def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iterator[Line]:
@@ -174,7 +213,9 @@ def _ask_consent() -> None:
 
 
 def _naming(server: Server) -> str:
-    """Names the server at the end of a command, without its credentials."""
+    """Names the server at the end of a command, without its credentials. A project's needs no name."""
+    if server.project:
+        return ""
     flags = "--copy " if server.copy else ""
     if server.command and not server.id:
         return f"{flags}-- {address_of(server)}"
@@ -182,11 +223,22 @@ def _naming(server: Server) -> str:
     return f"{flags}-t {shlex.quote(server.name if server.id else address_of(server))}"
 
 
-def _print_results(flags: Flags, summary: Summary, naming: str, error: str) -> None:
+def _print_results(
+    flags: Flags, summary: Summary, replayed: ReplayReport | None, naming: str, error: str
+) -> None:
     if flags.as_json:
-        say_json(summary_json(summary, naming) | ({"error": {"message": error}} if error else {}))
-    elif summary.reports:
-        say_summary(summary, naming, flags.verbose, finished=not error)
+        members = summary_json(summary, naming) | {"replay": replayed and report_json(replayed)}
+        say_json(members | ({"error": {"message": error}} if error else {}))
+    else:
+        if summary.reports:
+            say_summary(summary, naming, flags.verbose, finished=not error)
+        if replayed:
+            say(
+                (
+                    f"The project's traces have {replayed.totals}",
+                    "strong" if replayed.outcome == "passed" else "bad",
+                )
+            )
     if error:
         note(("Error: ", "bad"), error)
     elif unused := unused_flags(flags.source):
@@ -195,13 +247,18 @@ def _print_results(flags: Flags, summary: Summary, naming: str, error: str) -> N
         note(("Warnings do not change the exit code. To fail on them, add --strict.", "faint"))
 
 
-def _write_files(flags: Flags, summary: Summary, naming: str, error: str, store: Store) -> None:
+def _write_files(
+    flags: Flags, summary: Summary, replayed: ReplayReport | None, naming: str, error: str, store: Store
+) -> None:
     if flags.junit:
         title = f"mrtr {flags.command}"
         cases = list(junit_cases(summary, flags.strict, naming, error)) or [
             Case(title, "connect", "error", error)
         ]
-        write_file(flags.junit, junit_xml(title, hiding(flags.source.secrets, cases)))
+        replays = map(junit_case, replayed.branches if replayed else ())
+        write_file(flags.junit, junit_xml(title, hiding(flags.source.secrets, [*replays, *cases])))
+    if flags.report:
+        write_file(flags.report, written_report(report_format(flags.report), summary, replayed, error))
     if error or any(report.unreachable for report in summary.reports):
         for name in filter(None, (flags.save, flags.markdown)):
             note(f"The {_NOUNS[flags.command]} did not finish, so {name} was left as it is.")

@@ -7,11 +7,20 @@ use in `Flags.settings`.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import click
 
 from inspector.answers.source import AnswerSource
-from inspector.app.check_plans import CheckSettings, DataAccess, listed_subjects, recorded_subjects
+from inspector.app.check_plans import (
+    CheckSettings,
+    DataAccess,
+    listed_subjects,
+    project_settings,
+    recorded_subjects,
+)
+from inspector.app.project import Project
+from inspector.app.report_files import report_format
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_sources, load_trace
 from inspector.check.plan import BUDGET, Subject
@@ -26,7 +35,7 @@ from inspector.cli.options import (
     max_rounds_option,
     with_options,
 )
-from inspector.cli.server import server_options
+from inspector.cli.server import current_project, is_given, server_options
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
@@ -44,7 +53,8 @@ class Flags:
     """What the command line says. The members with defaults are flags that only `check` has."""
 
     command: Command
-    server: ServerOptions
+    # The project file, if there is one, with the server flags laid over it.
+    project: Project
     names: tuple[str, ...]
     everything: bool
     arguments: JsonObject | None
@@ -66,6 +76,7 @@ class Flags:
     strict: bool
     verbose: bool
     junit: str | None
+    report: str | None
     save: str | None
     as_json: bool
     then: tuple[str, ...] = ()
@@ -82,7 +93,7 @@ class Flags:
         if self.trace is not None and (listed or self.arguments is not None):
             flags = "--all, --args, --args-for, --prompt and --resource"
             raise click.UsageError(f"--from gives the call, so leave out {flags}.")
-        if self.trace is None and bool(self.names) == self.everything:
+        if self.names and self.everything:
             raise click.UsageError(f"Name what to {self.command} in one way: NAME..., --all or --from TRACE.")
         if self.arguments is not None and (len(self.names) != 1 or self.arguments_for):
             raise click.UsageError(
@@ -94,6 +105,32 @@ class Flags:
             raise click.UsageError("--markdown writes the table of clients, so add --clients.")
         if self.second is not None:
             checked_url(self.second)
+        if self.report:
+            report_format(self.report)
+
+    @classmethod
+    def of(cls, command: Command, values: dict[str, Any]) -> "Flags":
+        """Takes the flags' values, and the project's for those of them that are no `CheckSettings`."""
+        project = current_project()
+        in_file: dict[str, Any] = {
+            "strict": project.strict,
+            "max_rounds": project.max_rounds,
+            "client_names": project.client_names,
+        }
+        unsaid = {
+            name: value for name, value in in_file.items() if value and name in values and not is_given(name)
+        }
+        return cls(command, project, **values | unsaid)
+
+    @property
+    def server(self) -> ServerOptions:
+        return self.project.server
+
+    @cached_property
+    def traces(self) -> list[str]:
+        """Gives the project's traces, if the command is the one that tests the whole project."""
+        is_narrowed = self.names or self.everything or self.prompt or self.resource or self.trace is not None
+        return [] if is_narrowed or self.command != "check" else self.project.trace_files()
 
     @property
     def inputs(self) -> list[str]:
@@ -102,7 +139,12 @@ class Flags:
 
     @property
     def outputs(self) -> dict[str, str | None]:
-        return {"--junit": self.junit, "--save": self.save, "--markdown": self.markdown}
+        return {
+            "--junit": self.junit,
+            "--report": self.report,
+            "--save": self.save,
+            "--markdown": self.markdown,
+        }
 
     @cached_property
     def source(self) -> AnswerSource:
@@ -110,22 +152,29 @@ class Flags:
 
     def settings(self, store: Store) -> CheckSettings:
         sources = load_sources(self.covered_by, history_store)
-        return CheckSettings(
-            self.command,
-            self.source,
-            budget=self.budget,
-            seed=self.seed,
-            workers=self.workers,
-            data=DataAccess(self.server.effects or "", self.server.effects_command or "", self.setup or ""),
-            second=self.second,
-            identity_headers=parse_lines(self.identity_headers),
-            identity_server=None
+        members = {
+            "budget": self.budget,
+            "seed": self.seed,
+            "workers": self.workers,
+            "second": self.second,
+            "identity_headers": parse_lines(self.identity_headers),
+            "identity_server": None
             if self.identity_server is None
             else store.servers.named(self.identity_server),
-            lifetime=self.lifetime,
-            tries=self.tries,
-            skipped_tries=self.skipped_tries,
+            "lifetime": self.lifetime,
+            "tries": self.tries,
+            "skipped_tries": self.skipped_tries,
+        }
+        return project_settings(
+            self.project,
+            store.servers,
+            command=self.command,
+            answers=self.source,
+            data=DataAccess(
+                self.server.effects or "", self.server.effects_command or "", self.setup or self.project.setup
+            ),
             covered_by=[trace for source in sources for trace in source.conversations] if sources else None,
+            **{name: value for name, value in members.items() if is_given(name)},
         )
 
     def recordings(self) -> list[Conversation]:
@@ -136,7 +185,7 @@ class Flags:
             return recorded_subjects(session, recordings, self.names, self.source)
         arguments = self.arguments_for if self.arguments is None else {self.names[0]: self.arguments}
         kind = kind_of(self.prompt, self.resource)
-        return listed_subjects(catalog(session.connection), kind, self.names, arguments)
+        return listed_subjects(catalog(session.connection), kind, self.names, arguments, self.project)
 
 
 def _by_name(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, JsonObject]:
@@ -157,8 +206,8 @@ def _client_names(_ctx: click.Context, _option: click.Parameter, text: str | Non
 
 
 _SHARED = (
-    click.argument("names", metavar="NAME...", nargs=-1),
-    click.option("--all", "everything", is_flag=True, help="Every tool, in place of NAME."),
+    click.argument("names", metavar="[NAME]...", nargs=-1),
+    click.option("--all", "everything", is_flag=True, help="Every tool, and none of the project's traces."),
     click.option(
         "--args",
         "arguments",
@@ -200,9 +249,10 @@ _SHARED = (
     click.option("--skip-try", "skipped_tries", metavar="NAME", multiple=True, help="Leave this try out."),
     max_rounds_option,
     click.option("--yes", is_flag=True, help="Agree to the calls without being asked."),
-    click.option("--strict", is_flag=True, help="Exit with 1 on warnings too."),
+    click.option("--strict/--no-strict", help="Exit with 1 on warnings too."),
     click.option("--verbose", is_flag=True, help="Also print every try, each map and the findings of info."),
     click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report."),
+    click.option("--report", metavar="FILE", type=_FILE, help="Also write the report, as Markdown or HTML."),
     click.option(
         "--save", metavar="FILE", type=_FILE, help="Also write the runs as a trace file, to replay."
     ),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.app.check_lines import fault_lines, round_number
+from inspector.app.check_lines import fault_lines, no_longer_found, round_number
 from inspector.check.clients.cells import ClientStatus
 from inspector.check.report import EVERY_PATH, GOOD_RUN, Fault, Report, Result, Summary
 from inspector.cli.junit import Case, Outcome
@@ -17,12 +17,15 @@ _CLIENT_OUTCOMES: dict[ClientStatus, Outcome] = {"works": "passed", "degraded": 
 
 def replay_command(report: Report, fault: Fault, naming: str) -> str | None:
     """Gives the command that sends the failing run again. `naming` names the server."""
-    return f"mrtr replay {report.evidence(fault.evidence)} {naming}" if fault.evidence else None
+    return f"mrtr replay {report.evidence(fault.evidence)} {naming}".rstrip() if fault.evidence else None
 
 
 def summary_json(summary: Summary, naming: str) -> JsonObject:
     return {
         "findings": [_fault_json(report, fault, naming) for report, fault in summary.faults],
+        "noLongerFound": [
+            {"id": fault_id, "reason": reason} for fault_id, reason in summary.no_longer_found.items()
+        ],
         "checks": list(map(_check_json, summary.reports)),
         "maps": list(map(_map_json, summary.reports)),
     }
@@ -32,6 +35,7 @@ def _fault_json(report: Report, fault: Fault, naming: str) -> JsonObject:
     try_name = EVERY_PATH if report.command == "explore" else fault.try_name
     return finding_json(fault.finding, round_number(report, fault)) | {
         "id": fault.id,
+        "accepted": fault.accepted or None,
         "title": fault.title,
         "why": fault.why,
         "name": report.target,
@@ -113,9 +117,11 @@ def junit_cases(summary: Summary, strict: bool, naming: str, error: str) -> Iter
         ]
         yield from (_try_case(report, result, strict) for result in tries)
         in_tries = [finding for result in tries for finding in result.findings]
-        for fault in (fault for fault in report.faults if fault.finding not in in_tries):
+        for fault in (fault for fault in report.faults if fault.accepted or fault.finding not in in_tries):
             yield _fault_case(report, fault, strict, naming)
         yield from _client_cases(report)
+    for fault_id, sentence in zip(summary.no_longer_found, no_longer_found(summary), strict=True):
+        yield Case("accepted findings", fault_id, "skipped", sentence)
 
 
 def _search_case(report: Report, tested_any: bool, error: str) -> Case:
@@ -134,7 +140,11 @@ def _try_case(report: Report, result: Result, strict: bool) -> Case:
     outcome: Outcome = "passed" if result.judged else "skipped"
     message = result.sentence
     if result.fails(strict):
-        worst = next(finding for finding in result.findings if finding.severity == result.verdict)
+        worst = next(
+            finding
+            for finding in result.findings
+            if finding.severity == result.verdict and finding not in result.accepted
+        )
         outcome, message = "failure", _in_a_line(worst)
     elif result.unreachable or (result.name == GOOD_RUN and not result.judged):
         outcome = "error"
@@ -145,6 +155,8 @@ def _fault_case(report: Report, fault: Fault, strict: bool, naming: str) -> Case
     commands = _show_command(report, fault.evidence), replay_command(report, fault, naming)
     details = "\n".join(filter(None, (plain(fault_lines(report, fault)), *commands)))
     name = f"{fault.finding.rule}: {fault.path or fault.id}"
+    if fault.accepted:
+        return Case(report.target, name, "skipped", f"Accepted: {fault.accepted}", details)
     return Case(
         report.target,
         name,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from inspector.app.check_lines import fault_lines
+from inspector.app.check_lines import fault_lines, no_longer_found
 from inspector.app.events import CheckGrew, Event
 from inspector.check.clients.cells import Cell
 from inspector.check.report import START, TONES, Compatibility, Edge, Report, Summary, Verdict
@@ -68,7 +68,7 @@ def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) ->
         if verbose or report.command == "explore":
             _say_tool(report, verbose)
     for report, fault in summary.faults:
-        if verbose or fault.fails(strict=True):
+        if verbose or fault.accepted or fault.fails(strict=True):
             say()
             for line in fault_lines(report, fault):
                 say(*wrapped(line))
@@ -79,6 +79,8 @@ def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) ->
     say()
     for sentence in _notes(summary.reports):
         say(*wrapped(((sentence, "faint"),)))
+    for sentence in no_longer_found(summary):
+        say(*wrapped(((sentence, "ask"),)))
     is_cut_short = not (finished or summary.found)
     say(("Nothing was found before it stopped." if is_cut_short else f"{summary.headline}.", "strong"))
 

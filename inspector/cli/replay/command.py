@@ -8,7 +8,7 @@ import click
 
 from inspector.answers.source import AnswerSource
 from inspector.app import learning, replaying
-from inspector.app.events import BranchBegan, BranchJudged, Connected, Event
+from inspector.app.events import Connected, Event
 from inspector.app.purposes import PURPOSES
 from inspector.app.replaying import ReplayRequest
 from inspector.app.servers import ServerOptions
@@ -22,27 +22,25 @@ from inspector.cli.live import show_long_waits
 from inspector.cli.options import data_dir, data_dir_option, json_object, json_option
 from inspector.cli.prompts import SignInAtTerminal, person
 from inspector.cli.replay.verdicts import (
-    details,
-    heading,
     ignore_option,
     junit_case,
     learned_lines,
     report_json,
+    show_branch,
 )
 from inspector.cli.reports import note_connection
-from inspector.cli.server import named_server, server_options
+from inspector.cli.server import current_project, named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.files.disk import write_file
 from inspector.flags import with_flags
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.replay.lines import is_learnable
 from inspector.replay.updating import can_be_accepted
-from inspector.replay.verdicts import label_for_logs
 from inspector.store import Store
 
 
 @click.command(short_help=PURPOSES["replay"])
-@click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
+@click.argument("traces", metavar="[TRACE]...", nargs=-1)
 @answer_option
 @set_option
 @then_option
@@ -99,6 +97,7 @@ def replay(
     """Run recorded answers again, and report what has changed.
 
     TRACE is a file, a folder of *.mrtr.json files, or a stored conversation's id.
+    Without one, it replays the traces of the project.
     """
     if watch and update:
         raise click.UsageError("--update cannot go with --watch: every save would be accepted unseen.")
@@ -106,6 +105,8 @@ def replay(
         raise click.UsageError(
             f"--learn cannot go with --{'watch' if watch else 'update'}. Run it alone first."
         )
+    project = current_project()
+    traces = traces or tuple(project.traces_to_replay())
     prepare_outputs({"--junit": junit}, traces)
     source = AnswerSource(
         replace(given(answers, fields, then), arguments=arguments or {}), examples=auto, person=person
@@ -113,14 +114,9 @@ def replay(
     sources = load_sources(traces, history_store)
 
     def tell(event: Event) -> None:
-        match event:
-            case Connected(connection):
-                note_connection(connection)
-            case BranchBegan(branch, number, total):
-                note((f"[{number}/{total}] {label_for_logs(branch)}", "faint"))
-            case BranchJudged(trace, result) if not as_json:
-                for line in (heading(trace, result), *details(result)):
-                    say(*line)
+        if isinstance(event, Connected):
+            note_connection(event.connection)
+        show_branch(event, as_json)
 
     async def once(store: Store, request: ReplayRequest) -> Exit:
         async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:
@@ -159,6 +155,7 @@ def replay(
             setup=setup,
             purpose="update" if update else "test",
             as_recorded=options.as_client is None,
+            project=project,
         )
         if not watch:
             click.get_current_context().exit(asyncio.run(once(store, request)))

@@ -5,10 +5,12 @@ from itertools import groupby
 
 import click
 
+from inspector.app.events import BranchBegan, BranchJudged, Event
 from inspector.app.learning import Learned, LearnReport
 from inspector.app.replaying import BranchResult, ReplayReport
 from inspector.cli.answering import way_out
 from inspector.cli.junit import Case, Outcome
+from inspector.cli.terminal import note, say
 from inspector.files.traces.writing import placeholder_json
 from inspector.flags import with_flags
 from inspector.lines import Line, plain
@@ -17,7 +19,7 @@ from inspector.protocol.summary import question
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject
 from inspector.replay.comparison import Difference
 from inspector.replay.lines import verdict_lines
-from inspector.replay.verdicts import BADGES, Replayed
+from inspector.replay.verdicts import BADGES, Replayed, label_for_logs
 
 _JUNIT_OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
@@ -37,6 +39,16 @@ ignore_option = click.option(
     multiple=True,
     help="Leave out this path and all below it. * stands for any one step.",
 )
+
+
+def show_branch(event: Event, as_json: bool) -> None:
+    """Prints each branch as it begins and, unless the output is JSON, its verdict."""
+    match event:
+        case BranchBegan(branch, number, total):
+            note((f"[{number}/{total}] {label_for_logs(branch)}", "faint"))
+        case BranchJudged(trace, result) if not as_json:
+            for line in (heading(trace, result), *details(result)):
+                say(*line)
 
 
 def heading(trace: str, result: Replayed) -> Line:

@@ -140,7 +140,7 @@ class Probe:
         """An error is a reading too, as a round may have deleted what the probe reads."""
         if isinstance(self.source, str):
             seconds = session.limits.request_seconds
-            return _opened(await read_command(self.source, seconds, session.masker, session.scratch_copy))
+            return _opened(await read_command(self.source, seconds, session.masker, session.commands_folder))
         if not self.named:
             got = outcome_of(await session.ask(self.source, _brief(session)))
             if got.failure == "timeout":

@@ -1,6 +1,7 @@
 """A server's settings and credentials, which are never part of a recording."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Protocol, Self, TypeAlias
 
 from inspector.protocol.model.frames import Frame, Headers, Http
@@ -123,6 +124,10 @@ class Server:
     def program(self) -> tuple[str, ...]:
         """The command that the inspector runs, for stdio or HTTP. It is empty for any other server."""
         return self.command or self.start
+
+    @property
+    def project_folder(self) -> Path | None:
+        return Path(self.project) if self.project else None
 
     @property
     def bearer(self) -> Bearer | None:
