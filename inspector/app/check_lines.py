@@ -21,7 +21,7 @@ def fault_lines(report: Report, fault: Fault) -> Iterator[Line]:
     yield (
         ("accepted ", "ok") if fault.accepted else (f"{finding.severity} ", SEVERITY_TONES[finding.severity]),
         (f"{report.target}: {fault.title}" if finding.round_id else fault.title, "strong"),
-        (f" ({finding.rule}, id {fault.id})", "faint"),
+        (f" ({finding.rule}) id {fault.id}", "faint"),
     )
     if fault.accepted:
         yield (f"  Reason: {fault.accepted}",)

@@ -18,7 +18,7 @@ _CHECK = "Add a test for each tool of the project's mrtr.toml. Each calls its to
 _NO_CONSENT = "Its tests call every tool for real. To agree, pass --mrtr-check, or set mrtr_check = true."
 _PROJECT = pytest.StashKey["Project"]()
 _NO_TARGET = (
-    "No server to test. Run mrtr init, pass --mrtr-target, set mrtr_target in pytest's configuration, "
+    "No server to test. Pass --mrtr-target, run mrtr init, set mrtr_target in pytest's configuration, "
     "or define a fixture named mrtr_target in a conftest.py of that folder or one above it."
 )
 

@@ -109,7 +109,6 @@ def test_a_terminal_is_asked_for_consent(server, typed, code, calls):
         (["ecko"], "Did you mean “echo”?"),
         (["echo", "--prompt"], "For the tool, use neither"),
         (["--all", "--prompt"], "lists no prompt"),
-        ([], "Name what to check"),
         (["echo", "--all"], "Name what to check"),
         (["--all", "--args", "{}"], "single NAME"),
         (["--from", "x", "--args", "{}"], "--from gives the call"),

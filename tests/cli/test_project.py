@@ -14,7 +14,7 @@ from inspector.app.project import accept_finding, find_project, set_arguments, w
 from inspector.errors import InputError
 from tests.support.billing import Billing, billing
 from tests.support.processes import ROOT
-from tests.support.scripted import asks, done, form, scripted
+from tests.support.scripted import asks, done, form, scripted, tool
 
 PYTHON = json.dumps(sys.executable)
 
@@ -111,15 +111,7 @@ def test_an_accepted_finding_is_listed_and_does_not_fail(mrtr, folder):
         assert checked(mrtr, code=0)["noLongerFound"] == [{"id": finding_id, "reason": "For now."}]
 
 
-class TwoQuestions(Billing):
-    def __call__(self, request):
-        """The bill decides which key the question has, so a cancel is ignored at two places."""
-        is_odd = str(request.params.get("arguments", {}).get("bill_id"))[-1] in "13579"
-        self.say = lambda text: "really" if text == "sure" and is_odd else text
-        return super().__call__(request)
-
-
-def test_an_id_stands_for_one_bug_on_any_data(mrtr, folder):
+def test_an_id_is_the_same_on_other_data_and_with_another_seed(mrtr, folder):
     def ids(data, *flags):
         with scripted(data.tools) as server:
             server.on("tools/call", data)
@@ -127,28 +119,36 @@ def test_an_id_stands_for_one_bug_on_any_data(mrtr, folder):
 
     elsewhere = Billing("ignores cancel")
     elsewhere.bills = {f"X-{n}": {"cents": 4400 + n, "paid": False} for n in range(900, 940)}
-    assert ids(Billing("ignores cancel")) == (one := ids(elsewhere, "--seed", 9))
-    both = ids(TwoQuestions("ignores cancel"))
-    assert list(both.values()) == ["decline-ignored"] * 2 and one.keys() < both.keys()
+    assert ids(Billing("ignores cancel")) == ids(elsewhere, "--seed", 9)
 
 
-def test_a_fault_of_the_whole_server_is_one_finding(mrtr, folder):
-    with scripted([{"name": name, "inputSchema": {"type": "object"}} for name in "ab"]) as server:
-        question = asks("s", sure=form("Sure?"))
-        server.on("tools/call", lambda sent: done("Done.") if "inputResponses" in sent.params else question)
-        flags = ("-t", server.url, "--try", "capability", "--strict")
-        (finding,) = [found for found in checked(mrtr, *flags, code=1)["findings"] if found["alsoIn"]]
-        assert finding["id"] in serious(checked(mrtr, "b", *flags, code=1))
+def test_each_bug_has_its_own_id_and_a_fault_of_the_whole_server_has_one(mrtr, folder):
+    audit = []
+
+    def ignoring_both_answers(request):
+        if request.params["name"] == "log":
+            return done(json.dumps({"audit": audit}))
+        audit.append({"event": "call"})
+        key = {None: "sure", "sure": "really"}.get(request.params.get("requestState"))
+        return asks(key, **{key: form("Go on?")}) if key else done("Deleted.")
+
+    with scripted([tool("a"), tool("b"), tool("log") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", ignoring_both_answers)
+        flags = ("-t", server.url, "--try", "decline", "--try", "every-round")
+        output, of_b = checked(mrtr, *flags, code=1), checked(mrtr, "b", *flags, code=1)
+    rules = list(serious(output).values())
+    assert (rules.count("decline-ignored"), rules.count("effect-every-round")) == (4, 1)
+    assert "effect-every-round" in serious(of_b).values() and serious(of_b).items() < serious(output).items()
 
 
 def test_secrets_stay_out_of_the_file_and_away_from_other_servers(mrtr, folder, server, monkeypatch):
-    def tool(request):
+    def greet(request):
         answer = request.params.get("inputResponses", {}).get("who")
         return (
             done(f"Hi {answer['content']['word']}") if answer else asks("s", who=form("Who?", word="string"))
         )
 
-    server.on("tools/call", tool)
+    server.on("tools/call", greet)
     said = mrtr(
         "init", "-t", f"{server.url}?api_key=k-31337abc", "-H", "Authorization: Bearer t-90210xyz"
     ).stderr
@@ -168,7 +168,7 @@ def test_secrets_stay_out_of_the_file_and_away_from_other_servers(mrtr, folder, 
     assert "xylophone" in str(server.requests[-1].params)
     assert "Hi Ada" in mrtr("call", "echo", "--set", "word=Ada").stdout
     with scripted() as other:
-        other.on("tools/call", tool)
+        other.on("tools/call", greet)
         mrtr("call", "echo", "--auto", "-t", other.url)
         sent = str([(request.headers, request.params) for request in other.requests])
         assert "90210" not in sent and "xylophone" not in sent

@@ -62,13 +62,13 @@ def test_a_command_has_exactly_the_flags_of_its_section(name):
 
 
 def test_the_keys_of_the_project_file(tmp_path):
-    page, keys = sections_of("project.md"), SERVER_KEYS | RUN_KEYS | TOOL_KEYS
-    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", page["Keys"], re.M)
+    page, keys = MANUAL["The project file"], SERVER_KEYS | RUN_KEYS | TOOL_KEYS
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", page, re.M)
     documented = {key: takes for names, takes in rows for key in re.findall(r"`(.*?)`", names)}
     assert documented == {key: kind.description for key, (_, kind) in keys.items()}
     flags = flags_of(main.get_command(None, "check")) | flags_of(main.get_command(None, "replay"))
     assert {key for key in keys if f"--{key}" not in flags} == {"command", "env-file", "traces", "skip-tool"}
-    (example := tmp_path / "mrtr.toml").write_text(re.search(r"```toml(.*?)```", page[""], re.S)[1])
+    (example := tmp_path / "mrtr.toml").write_text(re.search(r"```toml(.*?)```", page, re.S)[1])
     assert read_project(example).accepted
 
 

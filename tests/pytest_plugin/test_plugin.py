@@ -190,7 +190,8 @@ def test_a_trace_fails_when_every_branch_is_skipped(run, server, greeting, tmp_p
 def test_a_project_gives_its_traces_and_on_request_a_test_for_each_tool(run, tmp_path):
     shutil.copy(ROOT / "tests/servers/ledger.py", tmp_path)
     (tmp_path / "tests").mkdir()
-    project = f'command = [{json.dumps(sys.executable)}, "ledger.py"]\ncopy = true\nbudget = 20\nenv.BUG = "early"\n'
+    command = json.dumps([sys.executable, "ledger.py"])
+    project = f'command = {command}\ncopy = true\nbudget = 20\nenv.BUG = "early"\n'
     (file := tmp_path / "mrtr.toml").write_text(project)
     file.chmod(0o644)
     with inspector.connect(project=file) as server:
@@ -199,7 +200,7 @@ def test_a_project_gives_its_traces_and_on_request_a_test_for_each_tool(run, tmp
     assert "1 passed in" in plain and "--mrtr-check adds" in plain
     output = run("--mrtr-check", "-rsf", "-p", "xdist.plugin", "-n", "2", code=1)
     assert "FAILED mrtr.toml::pay" in output and "1 failed, 1 passed" in output and "asked nothing" in output
-    ids = set(re.findall(r"error pay: .*, id (\w+)\)", output))
+    ids = set(re.findall(r"error pay: .* id (\w+)", output))
     file.write_text(project + "".join(f'[[accept]]\nid = "{found}"\nreason = "Known."\n' for found in ids))
     assert "Known." in run("--mrtr-check", "mrtr.toml::pay")
     file.write_text(f'{project}skip-tool = "pay"')
