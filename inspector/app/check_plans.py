@@ -122,14 +122,6 @@ def project_settings(project: Project, saved: Servers, **overrides: Any) -> Chec
     return CheckSettings(**given | overrides, project=project)
 
 
-def project_plan(
-    session: Session, project: Project, saved: Servers, names: Sequence[str] = (), **overrides: Any
-) -> Plan:
-    """Works out the check of those tools, or of all that the project does not leave out."""
-    subjects = listed_subjects(catalog(session.connection), "tool", names, {}, project)
-    return plan_for(session, subjects, project_settings(project, saved, **overrides))
-
-
 def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> Plan:
     """Works out a check. It sends nothing."""
     traces, project = settings.covered_by, settings.project

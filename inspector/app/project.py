@@ -1,6 +1,6 @@
 """Finds, reads and edits `mrtr.toml`, the file in which a project keeps its server and its check.
 
-Reading it runs nothing. `check_plans.project_plan` turns a project into the plan of a check.
+Reading it runs nothing. In `check_plans`, `project_settings` and `plan_for` turn a project into a check.
 """
 
 import math
