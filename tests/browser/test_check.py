@@ -1,9 +1,27 @@
+import shlex
 import threading
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import answer, call, card, inspector_on, press
+from tests.support import warm
+from tests.support.inspector import add_server, answer, call, card, inspector_on, press
 from tests.support.scripted import asks, done, form
+
+MENDED = """
+from mcp import types
+from mcp.server.mcpserver import Context, MCPServer
+
+server = MCPServer("orders")
+
+@server.tool()
+def cancel_order(ctx: Context) -> str | types.InputRequiredResult:
+    if answer := (ctx.input_responses or {}).get("confirm"):
+        return "Cancelled." if answer.action == "accept" else "Kept."
+    form = types.ElicitRequestFormParams(message="Cancel?", requested_schema={"type": "object", "properties": {}})
+    return types.InputRequiredResult(input_requests={"confirm": types.ElicitRequest(params=form)})
+
+server.run()
+"""
 
 
 def test_a_server_is_checked_and_its_report_outlasts_a_restart(context, tmp_path):
@@ -29,6 +47,45 @@ def test_a_server_is_checked_and_its_report_outlasts_a_restart(context, tmp_path
         press(page, "Report", "link")
         expect(page.locator(".opens[open]")).to_contain_text("decline-crashes")
         page.goto("about:blank")
+
+
+def test_a_finding_is_saved_as_a_test_that_passes_once_the_server_is_fixed(page, tmp_path):
+    (project := tmp_path / "shop").mkdir()
+    (script := project / "server.py").write_text(MENDED.replace('answer.action == "accept"', "True"), "utf-8")
+    with inspector_on(tmp_path / "data", cwd=project) as inspector:
+        page.goto(inspector.sign_in_url)
+        add_server(page, shlex.join(warm.python("server.py")))
+        press(page, "Check", "link")
+        press(page, "Run the check")
+        expect(page.get_by_role("button", name="Check again")).to_be_visible(timeout=60_000)
+        finding = page.locator(".opens[open]")
+        expect(finding).to_contain_text("decline-ignored")
+        press(finding, "Copy as Markdown")
+        expect(finding.get_by_role("button", name="Copied")).to_be_visible()
+        assert "**How to fix it:**" in page.evaluate("navigator.clipboard.readText()")
+        press(finding, "Save as a test")
+        expect(page.locator("#toast")).to_contain_text(f"Made {project / 'mrtr.toml'}")
+        press(finding, "Replay the test")
+        expect(page.locator("#totals")).to_have_text("1 file · 1 failed", timeout=30_000)
+
+        script.write_text(MENDED, "utf-8")
+        press(page, "Replay all")
+        expect(page.locator("#totals")).to_have_text("1 file · 1 passed", timeout=30_000)
+        press(page, "History", "link")
+        expect(page.locator(".history tbody tr")).to_have_count(4)  # The check, the trace, and its two replays.
+        page.get_by_label("Tick all rows").check()
+        page.once("dialog", lambda dialog: dialog.accept())
+        press(page, "Delete ticked")
+        expect(page.locator("main")).to_contain_text("Nothing yet")
+        page.goto("about:blank")
+
+    script.write_text("open('started', 'w')", "utf-8")
+    with inspector_on(tmp_path / "a colleague's data", cwd=project) as inspector:
+        page.goto(inspector.sign_in_url)
+        expect(card(page, "Project")).to_contain_text("1 trace")
+        expect(page.locator("h1 + .tag")).to_have_text("not connected")
+        page.goto("about:blank")
+    assert not (project / "started").exists()
 
 
 def test_an_opened_row_stays_open_while_the_report_grows_and_is_stopped(page, connect, server):

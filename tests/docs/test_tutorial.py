@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -57,7 +58,7 @@ def reader(tmp_path, monkeypatch, playground_url):
     return Reader(playground_url)
 
 
-def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):
+def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader, monkeypatch, tmp_path_factory):
     server = Path("server.py")
     for language, block in BLOCKS:
         if language == "python":
@@ -66,12 +67,13 @@ def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader):
             server.write_text(patched(server.read_text(), block))
         elif language == "console":
             reader.follow(block)
-    assert re.search(r"2 errors .* Check of cancel_order", reader.run("mrtr history").stdout)
-    guards = re.findall(r"- run: (mrtr .*)", TUTORIAL)
-    assert len(guards) == 2
+    (guard,) = re.findall(r"- run: (mrtr .*)", TUTORIAL)
+    assert f"$ {guard}\n" in TUTORIAL
+    clone = tmp_path_factory.mktemp("clone")
+    for committed in ("server.py", "mrtr.toml", "traces"):
+        shutil.move(committed, clone)
+    monkeypatch.chdir(clone)
     server.write_text(server.read_text().replace('answer.action != "accept"', "False"))
-    for guard in guards:
-        assert f"$ {guard}\n" in TUTORIAL
-        assert reader.run(guard).exit_code == 1
-        report = ElementTree.parse(re.search(r"--junit (\S+)", guard)[1])
-        assert re.search(r"\b(cancel|decline)\b", report.find(".//testcase[failure]").get("name"))
+    result = reader.run(f"{guard} --data-dir {shlex.quote(str(tmp_path_factory.mktemp('ci')))}")
+    assert result.exit_code == 1 and "1 branch: 1 failed" in result.stdout
+    assert ElementTree.parse("check.xml").find(".//testcase[failure]") is not None

@@ -11,7 +11,7 @@ import httpx
 from playwright.sync_api import expect
 
 from tests.support.certificates import PLAIN_HTTP
-from tests.support.processes import Running, running
+from tests.support.processes import ROOT, Running, running
 
 # htmx marks the element that sent a request, but a form's redraw has none, and `settled` would miss it.
 MARK_REDRAWS = """{
@@ -49,9 +49,9 @@ class Inspector:
 
 
 @contextmanager
-def inspector_on(folder, *arguments, port=0, cold=False):
+def inspector_on(folder, *arguments, port=0, cold=False, cwd=ROOT):
     command = (sys.executable, "-m", "inspector", "ui", "--no-browser", "--port", port, "--data-dir", folder)
-    with running(*command, *arguments, cold=cold) as process:
+    with running(*command, *arguments, cold=cold, cwd=cwd) as process:
         yield Inspector(process, folder)
         assert "Traceback" not in process.stderr()
 

@@ -1,6 +1,7 @@
 """Tells which project file belongs to a saved server, and keeps the two in step. Nothing here runs it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -19,7 +20,8 @@ class ProjectView(NamedTuple):
     project: Project
     # The file, or where it would be made.
     file: Path
-    # Why the file cannot be read.
+    traces: Sequence[str] = ()
+    # Why the file or its traces cannot be read.
     problem: InspectorError | None = None
 
 
@@ -29,9 +31,9 @@ def project_view(store: Store, server: Server | None) -> ProjectView | None:
         return None
     try:
         project = project_of(store, server)
+        return ProjectView(project, project.file or _folder_of(server) / FILE_NAME, project.trace_files())
     except InspectorError as error:
-        return ProjectView(Project(), _folder_of(server) / FILE_NAME, error)
-    return ProjectView(project, project.file or _folder_of(server) / FILE_NAME)
+        return ProjectView(Project(), _folder_of(server) / FILE_NAME, problem=error)
 
 
 def project_of(store: Store, server: Server) -> Project:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from fastapi import Request, Response
 
-from inspector.answers.source import AnswerSource
 from inspector.app.importing import import_files
 from inspector.app.project import Project
 from inspector.app.replaying import ReplayRequest
@@ -56,7 +55,6 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     files = [_file(project, posted["file"])] if "file" in posted else list(_files(project).values())
     if bench.jobs.runs_many(job_id):
         raise InputError("Traces are being replayed already. Wait for that, or stop it.")
-    answers = project.given()
     await bench.use_current_code(saved)
     server = await in_step(bench.store, saved, project)
     due = {file: Results(job_id) for file in files}
@@ -65,18 +63,15 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     async def work(watcher: Watcher) -> None:
         for file, results in due.items():
             try:
-                wanted = ReplayRequest(
-                    server,
-                    await asyncio.to_thread(load_sources, [file]),
-                    AnswerSource(answers),
-                    project.ignored,
-                    project.max_rounds,
-                    setup=project.setup,
-                )
+                sources = await asyncio.to_thread(load_sources, [file])
+                wanted = ReplayRequest(server, sources, project=project)
             except InspectorError as error:
                 results.problem, results.has_ended = error, True
-            else:
-                await replay_into(results, bench, wanted, watcher)
+                continue
+            if server.copy:
+                # As in a terminal, each trace starts from the same data.
+                await bench.sessions.forget(server)
+            await replay_into(results, bench, wanted, watcher)
 
     bench.jobs.begin(job_id, work)
     return see(urls.traces(server.id))

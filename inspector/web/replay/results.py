@@ -67,7 +67,7 @@ def _result_of(replayed: Replayed) -> BranchResult:
     if faults:
         check_id = verdict.stop.check_id if verdict.stop else ""
         label, url = "; ".join(fault.title for fault in faults), urls.check(check_id) if check_id else ""
-        sentence = "The bug is gone." if verdict.status == "passed" else verdict.sentence.partition("\n")[0]
+        sentence = verdict.sentence.partition("\n")[0].replace(f": {label}", "")
         return BranchResult(BADGES[verdict.status], label, sentence, url)
     url = urls.round(replayed.live.leaf) if replayed.live else ""
     return BranchResult(BADGES[verdict.status], verdict.label, verdict.sentence, url)
