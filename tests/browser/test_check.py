@@ -17,7 +17,8 @@ server = MCPServer("orders")
 def cancel_order(ctx: Context) -> str | types.InputRequiredResult:
     if answer := (ctx.input_responses or {}).get("confirm"):
         return "Cancelled." if answer.action == "accept" else "Kept."
-    form = types.ElicitRequestFormParams(message="Cancel?", requested_schema={"type": "object", "properties": {}})
+    schema = {"type": "object", "properties": {}}
+    form = types.ElicitRequestFormParams(message="Cancel?", requested_schema=schema)
     return types.InputRequiredResult(input_requests={"confirm": types.ElicitRequest(params=form)})
 
 server.run()
@@ -72,7 +73,9 @@ def test_a_finding_is_saved_as_a_test_that_passes_once_the_server_is_fixed(page,
         press(page, "Replay all")
         expect(page.locator("#totals")).to_have_text("1 file · 1 passed", timeout=30_000)
         press(page, "History", "link")
-        expect(page.locator(".history tbody tr")).to_have_count(4)  # The check, the trace, and its two replays.
+        expect(page.locator(".history tbody tr")).to_have_count(
+            4
+        )  # The check, the trace, and its two replays.
         page.get_by_label("Tick all rows").check()
         page.once("dialog", lambda dialog: dialog.accept())
         press(page, "Delete ticked")

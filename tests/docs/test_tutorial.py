@@ -65,6 +65,8 @@ def test_the_tutorial_works_and_its_workflow_catches_the_bug(reader, monkeypatch
             server.write_text(block)
         elif language == "diff":
             server.write_text(patched(server.read_text(), block))
+        elif language == "toml":
+            Path("mrtr.toml").write_text(Path("mrtr.toml").read_text() + block)
         elif language == "console":
             reader.follow(block)
     (guard,) = re.findall(r"- run: (mrtr .*)", TUTORIAL)
