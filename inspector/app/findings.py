@@ -100,4 +100,5 @@ def _runs_of(store: Store, report: Report, fault: Fault) -> Conversation:
     runs = stored_for_export(store, report.conversation_id)
     if not (own := tuple(recorded for recorded in runs.faults if recorded.id == fault.id)):
         raise InputError("No stored run shows this finding. Wait for the check to end, or check again.")
-    return branches_through(replace(runs, faults=own), own[0].leaves[:1])
+    name = f"{report.target}: {fault.title}"
+    return branches_through(replace(runs, name=name, faults=own), own[0].leaves[:1])

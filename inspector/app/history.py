@@ -44,6 +44,8 @@ def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge 
     """
     if listed.of_check or store.reports.check(listed.id):
         return Badge("checking", "") if running else _check_badge(store, listed)
+    if listed.has_findings:
+        return Badge("finding", "bad")
     if running or listed.status == "running" or store.reports.verdicts(listed.id) is None:
         return None
     from inspector.replay.stored import verdicts_of

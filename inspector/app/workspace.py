@@ -79,8 +79,8 @@ class Workspace:
 
         A test of the server calls this first. It refuses while that would cut another call short.
         """
-        if server.program and (session := self.sessions.current(server)):
-            if session.busy:
+        if server.program:
+            if (session := self.sessions.current(server)) and session.busy:
                 raise InputError(
                     f"“{server.name}” has to start anew to run its latest code, but another call is still "
                     "running on it. Wait for that call, or cancel it."

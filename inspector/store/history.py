@@ -33,6 +33,8 @@ class Listed:
     rounds: int
     branches: int
     updated_at: datetime
+    # It holds a check's errors or warnings.
+    has_findings: bool
     # If it stands for a whole check: the conversation id of each tool, the check's own id first.
     of_check: tuple[str, ...]
 
@@ -214,5 +216,6 @@ def _listed(row: sqlite3.Row) -> Listed:
         },
         badge=Badge("waiting" if row["status"] == "input_required" else row["badge"], row["tone"]),
         updated_at=datetime.fromisoformat(row["updated_at"]),
+        has_findings=row["faults"] != "[]",
         of_check=(),
     )

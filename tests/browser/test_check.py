@@ -16,7 +16,10 @@ server = MCPServer("orders")
 @server.tool()
 def cancel_order(ctx: Context) -> str | types.InputRequiredResult:
     if answer := (ctx.input_responses or {}).get("confirm"):
-        return "Cancelled." if answer.action == "accept" else "Kept."
+        if answer.action == "accept":
+            open("cancelled", "w").close()
+            return "Cancelled."
+        return "Kept."
     schema = {"type": "object", "properties": {}}
     form = types.ElicitRequestFormParams(message="Cancel?", requested_schema=schema)
     return types.InputRequiredResult(input_requests={"confirm": types.ElicitRequest(params=form)})
@@ -57,6 +60,7 @@ def test_a_finding_is_saved_as_a_test_that_passes_once_the_server_is_fixed(page,
         page.goto(inspector.sign_in_url)
         add_server(page, shlex.join(warm.python("server.py")))
         press(page, "Check", "link")
+        page.get_by_label("Work in a scratch copy").check()
         press(page, "Run the check")
         expect(page.get_by_role("button", name="Check again")).to_be_visible(timeout=60_000)
         finding = page.locator(".opens[open]")
@@ -72,6 +76,7 @@ def test_a_finding_is_saved_as_a_test_that_passes_once_the_server_is_fixed(page,
         script.write_text(MENDED, "utf-8")
         press(page, "Replay all")
         expect(page.locator("#totals")).to_have_text("1 file · 1 passed", timeout=30_000)
+        assert not (project / "cancelled").exists(), "The replays work in a scratch copy too."
         press(page, "History", "link")
         expect(page.locator(".history tbody tr")).to_have_count(
             4

@@ -152,7 +152,9 @@ async def test_a_saved_finding_fails_until_it_is_fixed(driver, user, check, shop
     _, page = await driver.post_replay(imported, {"server": driver.saved.id})
     await driver.idle()
     assert re.search("passed .* The bug is gone", words(await user.get(page.url)))
-    assert "Replay of a finding in pay passed" in words(await user.get("/history"))
+    assert re.search(
+        "Replay of a finding in pay passed .* pay: .* finding", words(await user.get("/history"))
+    )
     assert "0 new, 1 gone" in words(await again(driver, check)), "A replay is not the last check."
 
 

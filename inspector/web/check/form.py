@@ -35,6 +35,7 @@ from inspector.store import Store
 from inspector.store.reports import CheckOrigin
 from inspector.web import urls
 from inspector.web.posted import draft_id
+from inspector.web.project.servers import as_tested
 
 _MOST_PROBES_OFFERED = 200
 # These fields are remembered for each server.
@@ -98,7 +99,7 @@ class CheckForm:
         self.typed |= {name: store.settings.get(self._setting(name)) for name in _DATA_FIELDS}
         self.typed |= _fields_from(project)
         self._defaults = self.typed
-        self.in_copy = checks_in_copy(store, session.server)
+        self.in_copy = checks_in_copy(store, as_tested(session.server, project))
         self.problems: dict[str, str | InspectorError] = {}
         # The step names all that would be called with every box ticked.
         widest = Plan(self._subjects, skipped_tools=frozenset(project.skipped_tools))

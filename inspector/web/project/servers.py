@@ -91,6 +91,14 @@ async def in_step(store: Store, server: Server, project: Project) -> Server:
     return server if wanted == server else await store.servers.save(wanted)
 
 
+def as_tested(server: Server, project: Project) -> Server:
+    """Gives the server as a project's tests run it, with the file's scratch copy and probe."""
+    named = project.server
+    if named.effects or named.effects_command:
+        server = replace(server, effects=named.effects or "", effects_command=named.effects_command or "")
+    return replace(server, copy=True) if named.copy and server.program else server
+
+
 async def _saved_from(store: Store, project: Project, name: str) -> Server:
     server = replace(project.server.server(store.servers, store.folder), id=_id_for(project), name=name)
     if earlier := store.servers.find(server.id):

@@ -17,7 +17,7 @@ from inspector.files.disk import read_file
 from inspector.protocol.summary import Badge
 from inspector.web import urls
 from inspector.web.posted import Posted
-from inspector.web.project.servers import in_step, project_of, project_view
+from inspector.web.project.servers import as_tested, in_step, project_of, project_view
 from inspector.web.rendering import page, see
 from inspector.web.replay.results import Results, replay_into
 from inspector.web.routing import Router
@@ -56,7 +56,7 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     if bench.jobs.runs_many(job_id):
         raise InputError("Traces are being replayed already. Wait for that, or stop it.")
     await bench.use_current_code(saved)
-    server = await in_step(bench.store, saved, project)
+    server = as_tested(await in_step(bench.store, saved, project), project)
     due = {file: Results(job_id) for file in files}
     bench.results |= {f"{server.id}/{file}": results for file, results in due.items()}
 

@@ -18,7 +18,7 @@ from inspector.protocol.model import Frame, Round
 from inspector.web import urls
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted
-from inspector.web.project.servers import project_of
+from inspector.web.project.servers import as_tested, project_of
 from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
 from inspector.web.replay.results import Results, replay_into
@@ -101,7 +101,8 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
     if form.is_of_findings:
         if not ((begun := bench.results.get(form.conversation.id)) and begun.job_id == form.id):
             await bench.use_current_code(server)
-            wanted = replace(wanted, project=project_of(bench.store, server))
+            project = project_of(bench.store, server)
+            wanted = replace(wanted, server=as_tested(server, project), project=project)
             results = bench.results[form.conversation.id] = Results(form.id)
             bench.jobs.begin(form.id, partial(replay_into, results, bench, wanted))
         return True
