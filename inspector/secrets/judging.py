@@ -158,6 +158,7 @@ def secret_fields(schema: Json, message: str = "", root: Json = None) -> set[str
     """
     fields = as_object(as_object(schema).get("properties"))
     only_message = message if len(fields) == 1 else ""
+    harmless = set[int]()
     return {
         name
         for name, field in fields.items()
@@ -167,24 +168,33 @@ def secret_fields(schema: Json, message: str = "", root: Json = None) -> set[str
             names_a_secret(name)
             or takes_credential(name, field, only_message)
             or (field.get("type") == "string" and _FOREIGN.search(only_message))
-            or any(map(_says_secret, _descriptions_of(field, root or schema)))
+            or _leads_to_a_secret(field, root or schema, harmless)
         )
     }
 
 
-def _descriptions_of(field: JsonObject, root: Json) -> Iterator[JsonObject]:
-    """Yields the field, and every schema that it leads to through unions, references, lists and maps."""
+def _leads_to_a_secret(field: JsonObject, root: Json, harmless: set[int]) -> bool:
+    """Whether a field says that it is secret, or a schema behind its unions, references, lists and maps does.
+
+    `harmless` collects the ids of the schemas that do not, so fields that share them walk them only once.
+    """
     pending, seen = [field], {id(field)}
     while pending:
-        yield (schema := pending.pop())
+        if id(schema := pending.pop()) in harmless:
+            continue
+        if _says_secret(schema):
+            return True
         inner = [referred_to(schema.get("$ref"), root), *as_object(schema.get("patternProperties")).values()]
         for keyword in ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties"):
             inner += as_list(schema.get(keyword)) or [schema.get(keyword)]
         for part in inner:
             # An object's properties are judged one by one, so its title does not make them all secret.
-            if isinstance(part, dict) and id(part) not in seen and not _is_choice(part):
+            is_new = isinstance(part, dict) and id(part) not in seen and not _is_choice(part)
+            if is_new and ("properties" not in part or part.get("writeOnly")):
                 seen.add(id(part))
-                pending += [part] if "properties" not in part or part.get("writeOnly") else []
+                pending.append(part)
+    harmless |= seen
+    return False
 
 
 def _says_secret(schema: JsonObject) -> bool:

@@ -59,7 +59,19 @@ def test_check_and_lint_finish(name, tmp_path):
             "tools/call",
             lambda sent: done(structuredContent={}) if "inputResponses" in sent.params else asking,
         )
-        command = ("check", "t", "--yes", "--budget", "12", "-t", server.url, "--save", str(trace))
+        command = (
+            "check",
+            "t",
+            "--yes",
+            "--budget",
+            "4",
+            "--try",
+            "wrong-type",
+            "-t",
+            server.url,
+            "--save",
+            str(trace),
+        )
         code, output = capped(hurried_command, *command, "--data-dir", str(tmp_path))
     assert code == 1, output
     code, output = capped(hurried_command, "lint", "--json", str(trace), "--data-dir", str(tmp_path))
