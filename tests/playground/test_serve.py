@@ -30,7 +30,10 @@ async def test_stops_quietly_in_the_middle_of_a_call(stop):
             else:
                 server.process.send_signal(stop)
 
-        async with Client(server.url) as client:
+        async def never_reached(context, params):
+            pytest.fail("It stops before it asks.")
+
+        async with Client(server.url, elicitation_callback=never_reached) as client:
             with pytest.raises(MCPError):
                 await client.call_tool("slow_report", {"delay": 60}, progress_callback=stop_server)
         assert await asyncio.to_thread(server.process.wait, 30) == 0

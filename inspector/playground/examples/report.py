@@ -6,6 +6,7 @@ import json
 import mcp_types as types
 
 from inspector.playground import asks
+from inspector.playground.asking import require_declared
 from inspector.playground.examples import documents, media
 from inspector.playground.rounds import Call, InputRequired, tool
 from inspector.playground.state import is_retry
@@ -37,6 +38,8 @@ async def slow_report(call: Call) -> types.CallToolResult:
     steps, marker = call.arguments["steps"], "report-ready"
     # The state says that the slow part is done, so a retry does not repeat it.
     if not is_retry(call.state, marker):
+        # Once progress has begun the response, an error can no longer set the HTTP status.
+        require_declared(call.context, [_TITLE_FORM])
         await _work(call, steps)
     elif given := call.accepted("title", _TITLE_FORM):
         return _report(given["title"], steps, call.context.protocol_version)
