@@ -6,11 +6,12 @@ import sys
 import pytest
 
 import inspector
+from inspector.check.tries import TRIES
 from inspector.lint import round_findings
-from inspector.playground.broken import BROKEN, behavior, shop
+from inspector.playground.broken import BROKEN, behavior, costly, shop
 from inspector.protocol.model import Server
 from inspector.protocol.summary import reply_text
-from tests.support.checks import checked, problems
+from tests.support.checks import checked, checked_together, problems
 from tests.support.processes import ROOT, running
 from tests.support.records import recording
 
@@ -21,7 +22,11 @@ MANUAL = (ROOT / "docs/playground.md").read_text(encoding="utf-8")
 SECTION = MANUAL.partition("## The broken playground")[2].partition("\n## ")[0]
 FINDINGS = dict(re.findall(r"^\| `(\w+)` \|.*\| `([a-z-]+)`", SECTION, re.M))
 NEED_CHECK = [tool.listing.name for tool in behavior.TOOLS]
+COSTLY = [tool.listing.name for tool in costly.TOOLS]
 NEED_EXPLORE = [tool.listing.name for tool in shop.TOOLS]
+COSTLY_TRIES = {name for name in TRIES if TRIES[name].phase in ("consent", "timing", "work")}
+# The tools of behavior.py keep no data, so timing cannot matter to them.
+SKIPPED = {"explore", "revision", *(name for name in TRIES if TRIES[name].phase in ("timing", "requests"))}
 # Lint sees these loops too.
 ALSO = {"nags_after_decline": {"asked-again-after-decline"}, "forgetful_wizard": {"asked-again-after-answer"}}
 ALSO["forgetful_wizard"] |= {"too-many-rounds"}
@@ -41,10 +46,12 @@ async def client(url):
 
 
 def test_the_manual_lists_every_tool():
-    assert list(FINDINGS) == [tool.listing.name for tool in BROKEN.tools]
+    assert list(FINDINGS) == [tool.listing.name for tool in BROKEN.tools if tool is not costly.raise_price]
 
 
-@pytest.mark.parametrize("name", [name for name in FINDINGS if name not in NEED_CHECK + NEED_EXPLORE])
+@pytest.mark.parametrize(
+    "name", [name for name in FINDINGS if name not in NEED_CHECK + NEED_EXPLORE + COSTLY]
+)
 async def test_lint_sees_the_mistake_in_one_call(client, name):
     last = await client.call(name)
     conversation = client.conversation(last)
@@ -54,19 +61,30 @@ async def test_lint_sees_the_mistake_in_one_call(client, name):
 
 @pytest.mark.parametrize("name", [name for name in NEED_CHECK if name != "state_in_memory"])
 async def test_check_finds_the_mistake_and_no_other(client, name):
-    assert problems(await checked(client, name)) - ALSO.get(name, set()) == {FINDINGS[name]}
+    assert problems(await checked(client, name, skipped_tries=SKIPPED, reads=False)) - ALSO.get(
+        name, set()
+    ) == {FINDINGS[name]}
 
 
 @pytest.mark.parametrize("name", NEED_EXPLORE)
 def test_explore_finds_the_mistake_and_no_other(url, name):
     with inspector.connect(url) as server:
-        report = server.explore(name, **({} if name == "deep_fault" else {"effects": "shop://ledger"}))
+        report = server.explore(name, effects="shop://ledger")
     assert [finding.rule for finding in report.findings] == [FINDINGS[name], *ALSO.get(name, ())]
+
+
+@pytest.mark.parametrize("name", [name for name in COSTLY if name in FINDINGS])
+async def test_check_finds_the_costly_mistake_and_no_other(client, name):
+    peers = ["raise_price"] if name == "stale_price" else []
+    report, *_ = await checked_together(client, name, *peers, tries=COSTLY_TRIES)
+    assert (problems(report), report.coverage, report.lacked_data) == ({FINDINGS[name]}, "tested", False)
 
 
 async def test_state_in_memory_fails_on_a_second_instance(client):
     with running(*COMMAND) as second:
-        report = await checked(client, "state_in_memory", second=Server("second", second.url))
+        report = await checked(
+            client, "state_in_memory", second=Server("second", second.url), tries={"second-instance"}
+        )
     assert problems(report) == {FINDINGS["state_in_memory"]}
 
 

@@ -17,13 +17,34 @@ _NAME = asks.form("What is your name?", {"name": {"type": "string", "title": "Na
 _AGE = asks.form("How old are you?", {"age": {"type": "integer", "title": "Age", "minimum": 0}})
 _SEATS = asks.form("How many seats?", {"seats": {"type": "integer", "minimum": 1, "maximum": 8}})
 _GO = asks.form("Go ahead?")
-_SECONDS = 600
+SECONDS = 600
 
 
 def answer(call: Call, key: str, request: types.ElicitRequest, state: str | None = None) -> dict[str, Any]:
     if (given := call.accepted(key, request)) is None:
         raise InputRequired({key: request}, state)
     return given
+
+
+def sealed(call: Call, payload: str) -> str:
+    """Makes state that is good only for this tool and these arguments."""
+    return seal(payload, (call.context.params or {})["name"], call.arguments, SECONDS)
+
+
+def unsealed(call: Call) -> str:
+    """Gives what `sealed` put into this round's state. It is empty in the first round."""
+    if call.state is None:
+        return ""
+    return unseal(call.state, (call.context.params or {})["name"], call.arguments)
+
+
+def confirmed(call: Call, request: types.ElicitRequest) -> str:
+    """Asks for a yes as a sound tool does. Gives an id that is the same in every round of this call."""
+    if call.state is None:
+        raise InputRequired({"confirm": request}, sealed(call, secrets.token_hex(4)))
+    order = unsealed(call)
+    answer(call, "confirm", request, call.state)
+    return order
 
 
 def _unchecked(call: Call, key: str, request: types.ElicitRequest) -> types.ElicitResult:
@@ -94,7 +115,7 @@ async def unbound_state(call: Call) -> str:
     amount = call.arguments["amount"]
     ask = asks.form(f"Pay {amount} in pretend money?")
     if call.state is None:
-        raise InputRequired({"confirm": ask}, seal("asked", "unbound_state", {}, _SECONDS))
+        raise InputRequired({"confirm": ask}, seal("asked", "unbound_state", {}, SECONDS))
     unseal(call.state, "unbound_state", {})
     answer(call, "confirm", ask, call.state)
     return f"Paid {amount} in pretend money."
@@ -121,10 +142,10 @@ async def state_in_memory(call: Call) -> str:
 async def ignores_capabilities(call: Call) -> str:
     if not is_modern(call.context):
         return NEEDS_MODERN
-    if call.accepted("go", _GO) is None:
-        requests = {"go": _GO.model_dump(by_alias=True, exclude_none=True)}
+    if (given := call.accepted("name", _NAME)) is None:
+        requests = {"name": _NAME.model_dump(by_alias=True, exclude_none=True)}
         raise Verbatim({"resultType": "input_required", "inputRequests": requests})
-    return "Done."
+    return f"Hello, {given['name']}."
 
 
 @tool("Leave the answer out of the retry, or run Check. It returns an error, where it should ask again.")
