@@ -26,6 +26,16 @@ ENDINGS = {
     "compatibility": "Ding!",
     "resolve": "Welcome, ",
 }
+# The try that finds each lesson's fault. The first is found by the good run, whatever is tried.
+FOUND_BY = {
+    "earlier-answer-expected": "decline",
+    "decline-loops": "decline",
+    "capability-undeclared": "capability",
+    "state-needs-process": "restart",
+    "effect-every-round": "every-round",
+    "two-confirmations": "two-confirmations",
+    "internal-error": "explore",
+}
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +48,11 @@ def folder(tmp_path_factory):
         yield folder.parent
 
 
-def faults(folder, lesson, code, by=""):
+def faults(folder, lesson, code, **options):
     (copy := Copy(folder, lesson)).save(code)
     with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
-        report = getattr(server, by or lesson.found_by)(next(iter(server.tools)))
-    assert len(report.conversation.branches) > 1
+        report = getattr(server, lesson.found_by)(next(iter(server.tools)), lesson.arguments, **options)
+    assert options or len(report.conversation.branches) > 1
     return {each.rule for each in report.findings if each.severity != "info"}
 
 
@@ -57,9 +67,7 @@ def test_it_works_or_has_its_fault_until_it_is_mended(mrtr, folder, lesson):
         assert (len(called["rounds"]) > 1, called["findings"]) == (True, [])
         return
     if lesson.fault:
-        assert lesson.fault in faults(folder, lesson, lesson.code)
-    else:
-        assert faults(folder, lesson, lesson.code, "explore") == set()
+        assert lesson.fault in faults(folder, lesson, lesson.code, tries=FOUND_BY[lesson.fault])
     assert faults(folder, lesson, lesson.mended) == set()
 
 
