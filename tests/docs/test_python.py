@@ -12,7 +12,8 @@ from inspector.api.options import CheckOptions, ExploreOptions, ReplayOptions
 from inspector.api.targets import Settings
 from tests.docs.test_reference import SERVER_FLAGS, first_cells, sections_of
 from tests.servers import sound_wizard
-from tests.support.python_page import ANSWERING, ASYNC, FIRST, PAGE, aimed_at
+from tests.support.billing import billing
+from tests.support.python_page import ANSWERING, ASYNC, FIRST, ONE_TRY, PAGE, aimed_at
 
 WORDS = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", PAGE))))
 
@@ -29,6 +30,18 @@ def test_the_examples_on_the_playground(playground_url, capsys):
     for example in (ANSWERING, ASYNC):
         exec(aimed_at(example, '"playground"', repr(playground_url)), {})
     assert "Ada" in capsys.readouterr().out
+
+
+def test_the_example_of_one_try_passes_and_would_catch_the_bug(playground_url):
+    def run(url, tool):
+        names = {}
+        exec(aimed_at(aimed_at(ONE_TRY, '"playground"', repr(url)), '"transfer"', repr(tool)), names)
+        names["test_a_double_click_pays_once"]()
+
+    run(playground_url, "transfer")
+    raced = pytest.raises(inspector.FindingsError, match="effect-raced")
+    with billing("claims too late", extras=["bank"]) as (faulty, _), raced:
+        run(faulty.address, "pay")
 
 
 def test_the_public_names():

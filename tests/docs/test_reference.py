@@ -7,6 +7,7 @@ import click
 import pytest
 
 from inspector.app.project import RUN_KEYS, SERVER_KEYS, TOOL_KEYS, read_project
+from inspector.check.tries import TRIES
 from inspector.cli import COMMANDS, main
 from inspector.cli.exits import Exit
 from inspector.cli.server import server_options
@@ -70,6 +71,11 @@ def test_the_keys_of_the_project_file(tmp_path):
     assert {key for key in keys if f"--{key}" not in flags} == {"command", "env-file", "traces", "skip-tool"}
     (example := tmp_path / "mrtr.toml").write_text(re.search(r"```toml(.*?)```", page, re.S)[1])
     assert read_project(example).accepted
+
+
+def test_the_tries():
+    listed = re.findall(r"`([a-z-]+)`", " ".join(first_cells(sections_of("check.md")["The tries"])))
+    assert sorted(listed) == sorted(["good-run", "repeat", "explore", *TRIES])
 
 
 def test_the_exit_codes():

@@ -5,7 +5,7 @@ import re
 from tests.support.processes import ROOT
 
 PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-FIRST, ANSWERING, ASYNC, PYTEST = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+FIRST, ANSWERING, ONE_TRY, ASYNC, PYTEST = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 (CONFIGURATION,) = re.findall(r"```toml\n(.*?)```", PAGE, re.S)
 SERVER = ROOT / "tests/servers/sound_wizard.py"
 
