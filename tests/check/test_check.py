@@ -72,7 +72,7 @@ async def test_a_recording_gives_the_answers(client):
     second = await client.answer(await client.call("book", row=7), name="Grace")
     last = await client.answer(second, seats=5, window=True)
     branch = client.conversation(last).branch(last)
-    report = await checked(client, Subject(tool_call("book", row=7), branch))
+    report = await checked(client, Subject(tool_call("book", row=7), branch), budget=8)
     conversation = client.store.conversations.get(report.conversation_id)
     good = conversation.path(conversation.round(report.results[0].evidence))
     assert [sent(each).responses for each in good[1:]] == [sent(each).responses for each in branch.rounds[1:]]
@@ -80,13 +80,14 @@ async def test_a_recording_gives_the_answers(client):
 
 
 async def test_a_second_instance_gets_the_retry_or_the_try_is_not_judged(client):
-    assert verdicts(await checked(client), "second-instance") == {"not judged"}
+    only = {"second-instance"}
+    assert verdicts(await checked(client, tries=only), "second-instance") == {"not judged"}
     with booking() as second:
-        report = await checked(client, second=Server("second", second.url))
+        report = await checked(client, second=Server("second", second.url), tries=only)
         assert "requestState" in second.received("tools/call")[0].params
         assert verdicts(report, "second-instance") == {"warning"}
         second.on("server/discover", http("Down", 503, "text/plain"))
-        report = await checked(client, second=Server("second", second.url))
+        report = await checked(client, second=Server("second", second.url), tries=only)
         assert verdicts(report, "second-instance") == {"not judged"}
 
 
@@ -123,18 +124,18 @@ async def test_an_invalid_answer_is_judged_only_by_a_clear_reply(server, client,
         return reply if answer.get("content", {}).get("seats") == 9 else done("Booked 2 seats for you")
 
     server.on("tools/call", one_round(retried))
-    assert verdicts(await checked(client), "out-of-range") == {verdict}
+    assert verdicts(await checked(client, tries={"out-of-range"}), "out-of-range") == {verdict}
 
 
 async def test_a_decline_may_end_as_the_default_does(server, client):
     field = {"type": "string", "default": "all"}
     server.on("tools/call", one_round(lambda *_: done("Left as it was"), form("Change it?", change=field)))
-    assert verdicts(await checked(client), "decline") == {"not judged"}
+    assert verdicts(await checked(client, tries={"decline"}), "decline") == {"not judged"}
 
 
 async def test_a_decline_that_differs_only_in_a_number_does_not_pass(server, client):
     server.on("tools/call", one_round(lambda *_: done(f"Booked as {len(server.requests)}")))
-    assert verdicts(await checked(client), "decline") == {"not judged"}
+    assert verdicts(await checked(client, tries={"decline"}), "decline") == {"not judged"}
 
 
 async def test_a_quiz_that_reuses_its_key_and_form_is_no_loop(server, client):
@@ -154,13 +155,13 @@ async def test_another_tool_that_fails_anyway_is_not_blamed(server, client):
     server.on(
         "tools/call", lambda request: book if request.params["name"] == "book" else error(-32603, "Oops")
     )
-    assert not {name for name, _ in fired(await checked(client))} & {"other-tool"}
+    assert not {name for name, _ in fired(await checked(client, tries={"other-tool"}))} & {"other-tool"}
 
 
 async def test_a_second_use_is_not_judged_when_the_first_fails(server, client):
     replies = iter([done()])
     server.on("tools/call", one_round(lambda *_: next(replies, error(-32602, "Sold out"))))
-    assert verdicts(await checked(client), "used-twice") == {"not judged"}
+    assert verdicts(await checked(client, tries={"used-twice"}), "used-twice") == {"not judged"}
 
 
 async def test_state_goes_only_to_a_tool_that_is_read_only_or_also_checked():

@@ -20,6 +20,7 @@ EFFECTS = {
     "charges on false": ["effect-after-decline", "effect-repeated"],
     "charges twice": ["effect-repeated"],
 }
+TRIES_OF_EFFECTS = ["decline", "cancel", "choice", "every-round", "sent-again"]
 
 
 class Till:
@@ -55,7 +56,8 @@ def effects(report):
 def test_explore_and_check_report_each_wrong_effect_once(fault):
     for use in ("explore", "check"):
         with serving(Till(fault), ["order", "ledger"]) as (connected, _):
-            assert effects(getattr(connected, use)("order", effects="ledger")) == EFFECTS[fault], use
+            report = getattr(connected, use)("order", effects="ledger", tries=TRIES_OF_EFFECTS)
+        assert effects(report) == EFFECTS[fault], use
 
 
 def test_commands_reset_and_read_a_tool_that_works_once(tmp_path):
@@ -82,7 +84,8 @@ def test_commands_reset_and_read_a_tool_that_works_once(tmp_path):
         with pytest.raises(inspector.InputError, match="setup command failed with exit code 3"):
             connected.explore("order", setup="exit 3")
     assert [each.name for each in report.endings] == ["result"] and "ran out" not in str(report)
-    assert ["removed “voucher”" in finding.message for finding in report.findings] == [True]
+    assert [finding.rule for finding in report.findings] == ["effect-before-consent", "abandoned-lock"]
+    assert "removed “voucher”" in report.findings[0].message
 
 
 @pytest.mark.parametrize(
@@ -132,7 +135,7 @@ def test_a_tool_may_go_on_without_a_value_that_it_does_not_require(required, rul
         return done()
 
     with serving(sell, ["order", "ledger"]) as (connected, _):
-        assert effects(connected.explore("order", effects="ledger")) == rules
+        assert effects(connected.explore("order", effects="ledger", tries=TRIES_OF_EFFECTS)) == rules
 
 
 def test_what_a_command_prints_is_shown_without_the_servers_credentials(tmp_path):

@@ -41,8 +41,8 @@ def confirmed(request, message="Sure?", **fields):
 def test_the_findings_stay_when_every_word_and_name_is_nonsense(seed, bug):
     found = []
     for say in (str, nonsense(seed)):
-        with billing(bug, say) as (connected, _):
-            report = connected.check(say("pay"), budget=24)
+        with billing(bug, say, bills=12) as (connected, _):
+            report = connected.check(say("pay"), tries=["decline", "cancel", "choice", "sent-again"])
         assert report.origins == {say("bill_id"): f"from {say('list_bill')}"}
         found.append((serious(report), [(tried.name, tried.verdict) for tried in report.tries]))
     assert found[0] == found[1]
@@ -51,7 +51,7 @@ def test_the_findings_stay_when_every_word_and_name_is_nonsense(seed, bug):
 
 def test_a_tool_that_is_not_under_test_is_never_called_and_used_values_are_replaced():
     with billing() as (connected, data):
-        report = connected.check("pay")
+        report = connected.check("pay", skip_tries="explore")
     assert (report.coverage, report.complete, report.passed) == ("tested", True, True)
     assert len(data.payments) == len({payment["bill"] for payment in data.payments}) > 2
     assert [bill["cents"] for bill in data.bills.values()] == [1250 + 100 * n for n in range(60)]
@@ -87,7 +87,7 @@ def test_a_value_is_found_through_a_chain_of_readers_and_stays_with_its_parent()
     manage["inputSchema"]["required"] = ["action"]
     readers = [tool("list_databases") | READ_ONLY, needing("list_tables", database="string") | READ_ONLY]
     with serving(handle, [*readers, manage]) as (connected, _):
-        report = connected.check("tables", budget=40)
+        report = connected.check("tables", tries="decline")
     assert report.origins["table"] == "from list_tables"
     assert "Dropped" in report.tries[0].message and not serious(report)[1:]
 
@@ -151,7 +151,7 @@ def test_a_scenarios_earlier_calls_run_first(tmp_path):
         made = connected.call("create")
         refunded = connected.call("refund", {"order": "ord_410000"}).accept()
         trace = inspector.save(tmp_path / "scenario.mrtr.json", [made.conversation, refunded.conversation])
-        report = connected.check("refund", recording=trace)
+        report = connected.check("refund", recording=trace, tries=["decline", "sent-again"])
     assert report.coverage == "tested" and "Refunded" in report.tries[0].message
 
 
@@ -185,7 +185,7 @@ def test_each_value_deep_inside_readable_state_is_altered():
         return done(f"You have paid {state['order']['lines'][0]['price']['cents']} cents")
 
     with serving(handle) as (connected, _):
-        assert ("error", "state-unprotected") in serious(connected.check("order"))
+        assert ("error", "state-unprotected") in serious(connected.check("order", tries="state-altered"))
 
 
 def test_one_dropped_connection_is_not_the_tools_fault():
@@ -218,6 +218,6 @@ def test_the_suite_holds_each_choice_and_a_fault_on_one_route(tmp_path):
 
 def test_a_legacy_server_behind_a_balancer_is_told_of_sticky_sessions(playground_url):
     with inspector.connect(playground_url, protocol="2025-11-25") as connected:
-        report = connected.check("confirm", second=playground_url, budget=12)
+        report = connected.check("confirm", second=playground_url, tries="second-instance")
     (tried,) = (tried for tried in report.tries if tried.name == "second-instance")
     assert tried.verdict == "not judged" and "sticky sessions" in tried.message

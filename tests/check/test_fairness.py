@@ -16,6 +16,7 @@ from tests.support.scripted import asks, done, error, form, scripted
 pytestmark = pytest.mark.anyio
 
 CITY = form("Which city?", city="string")
+NOES = {"decline", "cancel", "choice"}
 
 
 @pytest.fixture
@@ -43,7 +44,8 @@ def check(server, client):
             return tool(request.params.get("inputResponses"), request.params.get("requestState"))
 
         server.on("tools/call", reply)
-        return await checked(client, **settings)
+        # Most of these tools keep no state, so they do take a yes in advance.
+        return await checked(client, skipped_tries={"explore", "yes-first"}, **settings)
 
     return run
 
@@ -141,7 +143,9 @@ async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, 
             (after_yes if action == "accept" else after_no).format(number=number, letter=chr(64 + number))
         )
 
-    assert tries_with(await check(buys), "decline-ignored") == ({"decline", "cancel"} if ignored else set())
+    assert tries_with(await check(buys, tries=NOES), "decline-ignored") == (
+        {"decline", "cancel"} if ignored else set()
+    )
 
 
 @pytest.mark.parametrize(
@@ -155,13 +159,15 @@ async def test_two_good_runs_show_what_is_new_in_every_result(check, after_yes, 
     ],
 )
 async def test_a_question_that_carries_only_yes_or_no_must_matter(check, question, ignored):
-    report = await check(lambda answers, _: done("Done") if given(answers)[0] else asks(q=question))
+    report = await check(
+        lambda answers, _: done("Done") if given(answers)[0] else asks(q=question), tries=NOES
+    )
     assert ("decline" in tries_with(report, "decline-ignored")) == ignored
 
 
 async def test_an_unticked_box_with_no_change_to_show_for_it_is_only_a_warning(check):
     replies = {None: asks(q=form("Want our newsletter?", subscribe="boolean")), "accept": done("Signed up")}
-    report = await check(lambda answers, _: replies.get(given(answers)[0], done("Stopped")))
+    report = await check(lambda answers, _: replies.get(given(answers)[0], done("Stopped")), tries=NOES)
     assert verdicts(report, "choice") == {"warning"}
 
 
@@ -178,7 +184,7 @@ async def test_a_confirmation_that_may_be_left_out(check):
 async def test_the_csharp_sdks_text_for_an_unhandled_exception(check, ending, crashes):
     failed = done(f"An error occurred invoking {ending}", isError=True)
     replies = {None: asks(q=form("Book it?")), "accept": done("Booked")}
-    report = await check(lambda answers, _: replies.get(given(answers)[0], failed))
+    report = await check(lambda answers, _: replies.get(given(answers)[0], failed), tries=NOES)
     assert problems(report) == ({"decline-crashes"} if crashes else set())
 
 
@@ -195,7 +201,7 @@ async def test_the_only_limit_on_rounds_is_the_sessions_and_it_is_named(check, c
 
 async def test_a_revision_that_does_not_connect_is_reported_once_for_the_server(server, client):
     server.on("tools/call", done())
-    first, second = await checked_together(client, "book", "hold")
+    first, second = await checked_together(client, "book", "hold", tries={"revision"})
     assert {fault.finding.rule for fault in second.faults} == set()
     assert [fault.also_in for fault in first.faults if fault.finding.rule == "revision-fails"] == [
         ["hold"]
@@ -214,13 +220,16 @@ async def test_a_check_never_reads_all_its_runs_at_once(server, client, monkeypa
 
 
 async def test_a_bare_done_does_not_tell_what_became_of_an_answer(check):
-    report = await check(lambda answers, _: done("Done.") if given(answers)[0] else asks(q=CITY))
+    report = await check(
+        lambda answers, _: done("Done.") if given(answers)[0] else asks(q=CITY),
+        tries={"decline", "wrong-type"},
+    )
     assert verdicts(report, "decline") == verdicts(report, "wrong-type") == {"not judged"}
 
 
 async def test_a_legacy_call_that_ends_without_waiting_for_its_roots():
     async with recording(None, command=one_question("legacy", "roots")) as client:
-        report = await checked(client, "portable")
+        report = await checked(client, "portable", budget=2)
     assert verdicts(report, "good-run") == verdicts(report, "repeat") == {"passed"}
 
 
@@ -243,7 +252,7 @@ async def test_state_that_echoes_a_wrong_answer_is_one_fault(check):
         city = given(answers)[1].get("city")
         return asks(city, day=form("Which day?", day="string")) if city else asks(q=CITY)
 
-    found = problems(await check(trusts))
+    found = problems(await check(trusts, tries={"wrong-type"}))
     assert "invalid-answer-accepted" in found and "state-not-string" not in found
 
 
@@ -263,7 +272,10 @@ async def test_an_id_in_the_keys_is_not_another_way(check, spelling):
         issued[state := f"handle{len(issued)}x"] = draft, turn
         return asks(state, **{f"note_{draft}": form("A note?", note="string")})
 
-    assert not problems(await check(notes)) & {"extra-answer-fails", "state-needs-connection"}
+    assert not problems(await check(notes, tries={"extra-key", "early-answer", "new-connection"})) & {
+        "extra-answer-fails",
+        "state-needs-connection",
+    }
 
 
 @pytest.mark.parametrize(

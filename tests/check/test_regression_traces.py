@@ -27,7 +27,7 @@ CONDITIONS = (CapabilitiesEdit, RevisionEdit, PreconditionEdit)
 
 
 async def trace_of_check(client, name="book", **settings):
-    report = await checked(client, name, **settings)
+    report = await checked(client, name, skipped_tries={"explore"}, **settings)
     return read_recording("trace", export_trace([client.store.conversations.get(report.conversation_id)]))[0]
 
 
@@ -87,7 +87,7 @@ async def test_it_notices_a_fault_that_only_its_condition_shows(trace, fault, ne
 async def test_a_restart_is_made_again_and_is_skipped_over_http(name):
     needed = ["restart", "second instance"]
     async with recording(None, command=one_question()) as client:
-        trace = await trace_of_check(client, name)
+        trace = await trace_of_check(client, name, tries={"restart", "second-instance"})
         # The recorded refusal of `in_memory` comes again only from a new process.
         assert await statuses(client, trace, needed) == {each: {"passed"} for each in needed}
     with scripted([name]) as server:
@@ -164,7 +164,7 @@ def test_wrong_and_early_answers_to_secret_fields_are_replayed_as_they_were(mrtr
 
     server.on("tools/call", reply)
     trace, given = tmp_path / "login.mrtr.json", ("--set", "password=planted1", "--set", "pin=4711")
-    mrtr("check", "echo", "--yes", "--save", trace, "-t", server.url, *given, code=1)
+    mrtr("check", "echo", "--yes", "--skip-try", "capability", "--save", trace, "-t", server.url, *given)
     assert "planted1" not in trace.read_text()
     refusal = "Denied"
     mrtr("replay", trace, "-t", server.url, "--update", *given)

@@ -23,7 +23,7 @@ def found(report, names=NAMES):
 def test_a_server_that_looks_at_nothing(server):
     server.on("tools/call", lambda request: done() if "requestState" in request.params else asks("s"))
     with inspector.connect(server.url) as connected:
-        report = connected.check("echo", state_lifetime=0.01)
+        report = connected.check("echo", state_lifetime=0.01, tries=[*NAMES, "state-expired"])
         with pytest.raises(inspector.InputError, match="lifetime must be above 0"):
             connected.check("echo", state_lifetime=-1)
     assert found(report) == {name: [f"{name}-accepted"] for name in NAMES}
@@ -47,4 +47,4 @@ def test_the_official_sdk_refuses_each_and_the_runs_replay():
 
 def test_on_stdio_only_meta_is_tried(tmp_path):
     with inspector.connect(warm.python("tests/servers/sdk_shop.py"), env={"SHOP": str(tmp_path)}) as shop:
-        assert found(shop.check("pay")) == {"meta-missing": "passed"}
+        assert found(shop.check("pay", tries=NAMES)) == {"meta-missing": "passed"}

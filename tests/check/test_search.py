@@ -190,7 +190,7 @@ def test_a_hang_and_a_lint_error_are_findings():
     with scripted(["order"]) as server:
         server.on("tools/call", one_form(ask, lambda got: replies[got["way"]]))
         with inspector.connect(server.url, timeout=1) as connected:
-            rules = [each.rule for each in connected.explore("order").findings]
+            rules = [each.rule for each in connected.explore("order", budget=20).findings]
     assert rules == ["call-hangs", "input-required-empty"]
 
 

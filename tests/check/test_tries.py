@@ -7,6 +7,7 @@ import pytest
 from inspector.check.tries import TRIES
 from inspector.lint.tries import RULES
 from inspector.protocol.model import Server
+from tests.check.test_costly_bugs import BUGS
 from tests.support.checks import booking, checked, checked_together, fired, one_question, problems, verdicts
 from tests.support.records import recording
 from tests.support.scripted import asks, done, form, scripted
@@ -21,7 +22,7 @@ FAULTS = [
     ("needs the answer", "missing-answer-fails", {"left-out"}),
     ("refuses extra keys", "extra-answer-fails", {"extra-key", "early-answer"}),
     ("takes early answers", "early-answer-used", {"early-answer"}),
-    ("trusts answers", "invalid-answer-accepted", {"wrong-type", "out-of-range"}),
+    ("trusts answers", "invalid-answer-accepted", {"empty-accept", "wrong-type", "out-of-range"}),
     ("has no aisle", "internal-error", {"choice"}),
     (
         "crashes on bad state",
@@ -62,15 +63,20 @@ OTHER_TRIES |= {"sent-again", "every-round"}
 OTHER_RULES |= {"call-hangs", "effect-before-consent", "effect-after-decline", "effect-repeated"}
 OTHER_RULES |= {"effect-every-round"}
 
+# These are in test_costly_bugs.py.
+OTHER_TRIES |= {name for name, *_ in BUGS} - {"capability", "empty-accept"}
+OTHER_TRIES |= {"client-error", "changed-meanwhile"}
+OTHER_RULES |= {rule for _, _, _, rule, *_ in BUGS} | {"stale-confirmation"}
 
-async def booking_report(fault="", user="another"):
+
+async def booking_report(fault="", user="another", **settings):
     shared = {}
     with booking(fault, shared) as server, booking(fault, shared) as second:
         async with recording(None, server.url) as client:
             # A second instance or identity is a new connection too.
             instance = None if fault == "one connection" else Server("second", second.url)
             identity = instance and Server("other", server.url, (("X-User", user),))
-            return await checked(client, second=instance, identity=identity)
+            return await checked(client, second=instance, identity=identity, **settings)
 
 
 def test_no_try_and_no_rule_is_without_a_test():
@@ -84,7 +90,7 @@ def test_no_try_and_no_rule_is_without_a_test():
 
 
 async def test_a_correct_tool_with_single_use_state_passes_every_try():
-    report = await booking_report()
+    report = await booking_report(skipped_tries={"explore"})
     for name in set(TRIES) - OTHER_TRIES:
         assert verdicts(report, name) == {"passed"}, name
     assert fired(report) == {("revision", "revision-fails")}
@@ -92,21 +98,24 @@ async def test_a_correct_tool_with_single_use_state_passes_every_try():
 
 
 @pytest.mark.parametrize(("fault", "rule", "tries"), FAULTS, ids=[fault for fault, *_ in FAULTS])
-async def test_a_fault_is_found_by_its_tries_and_by_no_other(fault, rule, tries):
-    report = await booking_report(fault)
+async def test_a_fault_is_found_by_its_tries_and_by_no_other_of_their_phases(fault, rule, tries):
+    phases = {TRIES[name].phase for name in tries - {"good-run"}}
+    report = await booking_report(fault, tries={name for name in TRIES if TRIES[name].phase in phases})
     of_check = {rule} | {each.name for each in RULES} - {"revision-fails"}
     assert {each for each in fired(report) if each[1] in of_check} == {(name, rule) for name in tries}
     assert all(fault.evidence for fault in report.faults if fault.finding.rule == rule)
 
 
 async def test_a_second_identity_that_may_not_use_the_tool_shows_nothing():
-    assert verdicts(await booking_report(user="barred"), "second-identity") == {"not judged"}
+    assert verdicts(await booking_report(user="barred", tries={"second-identity"}), "second-identity") == {
+        "not judged"
+    }
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("portable", "passed"), ("in_memory", "warning")])
 async def test_state_after_a_restart_and_in_a_second_process(name, verdict):
     async with recording(None, command=one_question()) as client:
-        report = await checked(client, name)
+        report = await checked(client, name, tries={"restart", "second-instance"})
     assert verdicts(report, "restart") == verdicts(report, "second-instance") == {verdict}
     assert (("restart", "state-needs-process") in fired(report)) == (name == "in_memory")
 
@@ -115,12 +124,12 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
     async with recording(None, command=one_question("legacy")) as client:
         report = await checked(client, "portable")
     assert [(result.name, result.verdict) for result in report.results] == [
-        *(
-            (name, "passed")
-            for name in ("good-run", "repeat", "decline", "cancel", "capability", "wrong-type")
-        ),
+        *((name, "passed") for name in ("good-run", "repeat", "decline", "cancel", "empty-accept")),
+        *((name, "passed") for name in ("capability", "two-confirmations", "walked-away", "interleaved")),
+        ("wrong-type", "passed"),
         ("revision", "info"),
         ("revision", "passed"),
+        ("other-answer", "not judged"),
         ("explore", "passed"),
     ]
     assert report.compatibility == {"2026-07-28": "fails", "2025-11-25": "bridged", "2025-06-18": "bridged"}
@@ -128,7 +137,7 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
 
 async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_url):
     async with recording(None, playground_url) as client:
-        report = (await checked_together(client, "transfer", "confirm"))[0]
+        report = (await checked_together(client, "transfer", "confirm", skipped_tries={"explore"}))[0]
     assert problems(report) == set()
     for name in ("decline", "state-altered", "other-arguments", "other-tool", "new-connection", "capability"):
         assert verdicts(report, name) == {"passed"}, name
@@ -136,7 +145,7 @@ async def test_the_playgrounds_sealed_state_gets_no_error_or_warning(playground_
 
 async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url):
     async with recording(None, sdk_wizard_url) as client:
-        report = await checked(client, "resolve_wizard")
+        report = await checked(client, "resolve_wizard", skipped_tries={"explore"})
     assert problems(report) == set()
     for name in ("decline", "left-out", "wrong-type", "state-altered", "capability", "revision"):
         assert verdicts(report, name) == {"passed"}, name
@@ -144,12 +153,12 @@ async def test_a_resolve_tool_gets_no_error_or_warning(sdk_wizard_url):
 
 async def test_rounds_written_by_hand_on_the_sdk_ask_without_the_capability(sdk_wizard_url):
     async with recording(None, sdk_wizard_url) as client:
-        report = await checked(client, "wizard", budget=12)
+        report = await checked(client, "wizard", tries={"capability"})
     assert ("capability", "capability-undeclared") in fired(report)
 
 
 async def test_a_refusal_in_plain_text_is_no_pass():
-    report = await booking_report("objects in text")
+    report = await booking_report("objects in text", tries={"extra-key", "early-answer"})
     assert ("extra-key", "extra-answer-fails") in fired(report)
     assert "early-answer-used" not in {rule for _, rule in fired(report)}
 
@@ -162,5 +171,5 @@ async def test_a_no_that_is_ignored_shows_through_a_fresh_id():
     with scripted(["book"]) as server:
         server.on("tools/call", delete)
         async with recording(None, server.url) as client:
-            found = fired(await checked(client))
+            found = fired(await checked(client, tries={"decline", "cancel", "choice"}))
     assert {(name, "decline-ignored") for name in ("decline", "cancel", "choice")} <= found

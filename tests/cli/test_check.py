@@ -129,7 +129,7 @@ def test_the_text_has_what_was_tested_then_each_finding_once_then_the_headline(m
     assert re.fullmatch(r"1 error( and \d warnings?)?\.", lines[-1])
     assert max(map(len, lines)) <= 100
     assert not {"passed", "info", "Compatibility"} & set(text.split())
-    _, finding = text.split("error echo: A no does what a yes does (decline-ignored)")
+    _, finding = text.split("error echo: A no does what a yes does (decline-ignored, id ")
     for part in ("> Round 2 sent: ", "It got: Deleted", "Why it matters: ", "How to fix it: Check action"):
         assert part in finding
     shown = mrtr("show", finding.partition("mrtr show ")[2].split()[0]).stdout
@@ -182,8 +182,9 @@ def test_a_tool_that_no_example_fits_is_not_called_and_is_no_pass(mrtr):
 
 def test_warnings_fail_only_when_strict_and_unjudged_tries_are_skipped(mrtr, tmp_path):
     path = tmp_path / "reports" / "check.xml"
+    only = ("--try", "decline", "--try", "second-instance")
     with booking("nags") as server:
-        command = ("check", "book", "--yes", "--budget", 40, "--junit", path, "-t", server.url)
+        command = ("check", "book", "--yes", *only, "--junit", path, "-t", server.url)
         assert "add --strict" in mrtr(*command).stderr
         assert junit_outcomes(path)["Round 2, decline (order)"] == []
         mrtr(*command, "--strict", code=1)
@@ -255,6 +256,8 @@ def test_a_second_identity_presents_the_state_and_is_not_kept(check, server, tmp
         "--json",
         "-H",
         "Authorization: Bearer first-token",
+        "--try",
+        "second-identity",
         "--save",
         tmp_path / "t.json",
     )
@@ -272,7 +275,17 @@ def test_the_second_instance_gets_the_same_headers(check, server):
         second.on(
             "tools/call", lambda sent: error(-32602, "Invalid state") if action(sent) else careful(sent)
         )
-        flags = ("echo", "--yes", "--json", "--second", second.url, "-H", "X-Team: blue")
+        flags = (
+            "echo",
+            "--yes",
+            "--json",
+            "--try",
+            "second-instance",
+            "--second",
+            second.url,
+            "-H",
+            "X-Team: blue",
+        )
         assert tries(check(*flags))["second-instance"]["rules"] == ["state-needs-instance"]
         assert {request.headers["X-Team"] for request in second.received("tools/call")} == {"blue"}
         second.on("/mcp", [])
@@ -322,5 +335,7 @@ def test_ctrl_c_still_reports(server):
 
 
 def test_sealed_state_passes_strictly_with_its_default_arguments(mrtr, playground_url):
-    result = mrtr("check", "transfer", "--strict", "--yes", "--json", "-t", playground_url)
+    result = mrtr(
+        "check", "transfer", "--skip-try", "explore", "--strict", "--yes", "--json", "-t", playground_url
+    )
     assert tries(result)["other-arguments"]["verdict"] == "passed"

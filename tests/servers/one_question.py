@@ -15,6 +15,8 @@ SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "require
 QUESTION = {"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": SCHEMA}}
 CACHE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 declared = {}
+# The legacy calls that wait, by the id of their question.
+waiting = {}
 
 
 def write(**message):
@@ -25,7 +27,7 @@ def error(code, message):
     return {"error": {"code": code, "message": message}}
 
 
-def call(params):
+def call(params, answer=None):
     if "roots" in sys.argv:
         if not declared.get("asked"):
             declared["asked"] = True
@@ -39,13 +41,13 @@ def call(params):
         return error(-32021, "Needs forms")
     if params.get("requestState", state) != state:
         return error(-32602, "Invalid state")
-    answer = params.get("inputResponses", {}).get("name") if "requestState" in params else None
-    if LEGACY:
-        write(id="question", **QUESTION)
-        answer = json.loads(sys.stdin.readline())["result"]
+    if LEGACY and answer is None:
+        return None
+    if "requestState" in params:
+        answer = params.get("inputResponses", {}).get("name")
     if answer and answer["action"] != "accept":
         text = "Stopped"
-    elif answer and isinstance(answer["content"]["name"], str):
+    elif answer and isinstance(answer["content"].get("name"), str):
         text = "Hello"
     elif LEGACY:
         return error(-32602, "Invalid name")
@@ -77,4 +79,10 @@ def reply(method, params):
 if __name__ == "__main__":
     while line := sys.stdin.readline():
         if {"id", "method"} <= (message := json.loads(line)).keys():
-            write(id=message["id"], **reply(message["method"], message.get("params", {})))
+            if response := reply(message["method"], message.get("params", {})):
+                write(id=message["id"], **response)
+            else:
+                waiting[question := f"question {message['id']}"] = message
+                write(id=question, **QUESTION)
+        elif asked := waiting.pop(message.get("id"), None):
+            write(id=asked["id"], **call(asked["params"], message.get("result", {})))
