@@ -129,7 +129,7 @@ def test_the_text_has_what_was_tested_then_each_finding_once_then_the_headline(m
     assert re.fullmatch(r"1 error( and \d warnings?)?\.", lines[-1])
     assert max(map(len, lines)) <= 100
     assert not {"passed", "info", "Compatibility"} & set(text.split())
-    _, finding = text.split("error echo: A no does what a yes does (decline-ignored, id ")
+    _, finding = text.split("error echo: A no does what a yes does (decline-ignored)")
     for part in ("> Round 2 sent: ", "It got: Deleted", "Why it matters: ", "How to fix it: Check action"):
         assert part in finding
     shown = mrtr("show", finding.partition("mrtr show ")[2].split()[0]).stdout

@@ -70,4 +70,8 @@ def test_the_keywords_are_described_and_match_the_server_flags():
         "max_rounds",
         "data_dir",
         "path",
+        "project",
+        "no_copy",
+        "ignore_change",
+        "ignore_changes",
     }
