@@ -13,7 +13,7 @@ from inspector.answers.source import Answers
 from inspector.answers.varying.values import Values
 from inspector.check.moves import Script
 from inspector.check.plan import Plan, Subject, best_branch
-from inspector.check.reach import Arguments, Finder, Listings, rows_in
+from inspector.check.reach import Arguments, Experience, Finder, Listings, rows_in
 from inspector.check.report import START, Fault, Report
 from inspector.check.runs import Flow, Point, Run, Steering, outcome_of, questions
 from inspector.client.changes.probes import data_in
@@ -43,6 +43,9 @@ PATIENCE_SECONDS = 2.0
 MOST_RESETS = 40
 # After this many values in a row have not worked, the list is taken to be used up.
 _MOST_MISSES = 10
+# After this many records with some value, such as a status, have failed, others with it come last.
+_DOUBTFUL = 2
+_MOST_SUCCESSORS = 50
 
 
 class NotMadeError(Exception):
@@ -159,8 +162,7 @@ class Executor:
         # By the step of a first question: arguments that lead there. `arguments` are those of `_way`.
         self._ways: dict[str, Arguments] = {}
         self._way = ""
-        # By such a step: the keys of the arguments that have led there. After a reset they come first.
-        self._have_worked = defaultdict[str, list[str]](list)
+        self._experience = defaultdict[str, Experience](Experience)
         shared.executors.append(self)
 
     async def start(
@@ -291,26 +293,31 @@ class Executor:
         """Gives what makes another call with the same arguments as that run."""
         return Arguments(run.arguments, self.arguments.columns, run.context[: len(self.arguments.columns)])
 
-    async def other_arguments(self, than: Run) -> Arguments | None:
-        """Gives arguments that work as well as a run's, but name something else."""
+    async def other_arguments(self, *than: Run) -> Arguments | None:
+        """Gives arguments that work as well as those of these runs, but name something else."""
         if not self.arguments.columns:
             return None
-        rows = await self.shared.listings.rows(await self.shared.sessions.start())
-        found = (each for each in self.finder.successors(self.arguments, rows) if self._is_unused(each))
-        return next((each for each in found if each.values != than.arguments), None)
+        taken = [run.arguments for run in than]
+        return next((found for found in await self._successors() if found.values not in taken), None)
 
-    async def renew(self) -> bool:
-        """Takes fresh arguments: a listed value, or else one that another call makes, or else a reset."""
+    async def renew(self, misses: int = 0) -> bool:
+        """Takes fresh arguments: a listed value, or else one that another call makes, or else a reset.
+
+        `misses` counts the arguments that have just failed in a row.
+        """
         if self.subject.earlier:
             await self._run_earlier_calls()
             return self._is_unused(self.arguments)
-        if await self._take_next() or await self._have_more_made():
+        if misses != _MOST_MISSES and (await self._take_next() or await self._have_more_made()):
             return True
         # A reset after which no call has asked would not help a second time.
         if self.resets_left and self._has_asked_since_reset and await self.shared.reset():
             self.resets_left, self._has_asked_since_reset = self.resets_left - 1, False
-            return not self.arguments.columns or await self._take_next() or await self._have_more_made()
-        return False
+            if not self.arguments.columns or await self._take_next():
+                return True
+        return await self._have_more_made() or (
+            misses < _MOST_MISSES and await self._take_next(even_doubtful=True)
+        )
 
     def knows_way(self, step: str) -> bool:
         return step in self._ways
@@ -318,6 +325,7 @@ class Executor:
     def add_way(self, step: str, arguments: Arguments) -> None:
         """Notes arguments that lead to this first question. A script that begins there gets their like."""
         self._ways[step] = arguments
+        self._experience[step].note(arguments, True)
 
     async def _begin_until_it_asks(
         self, sessions: OwnSessions, script: Script, pause: Pause, watched: bool
@@ -325,7 +333,7 @@ class Executor:
         must_ask = self.asks and (len(script) > 1 or not (script and script[0][1]))
         self._turn_to(script)
         for miss in range(2 * _MOST_MISSES):
-            if must_ask and not self._is_unused(self.arguments) and not await self._renew_after(miss):
+            if must_ask and not self._is_unused(self.arguments) and not await self.renew(miss):
                 break
             run = await self._begin(
                 await sessions.start(),
@@ -351,17 +359,14 @@ class Executor:
                 or (script and script[0][1] and miss >= 2)
             ):
                 self._has_asked_since_reset |= run.asked
-                if (
-                    run.asked
-                    and self.arguments.columns
-                    and self.arguments.key not in self._have_worked[self._way]
-                ):
-                    self._have_worked[self._way].append(self.arguments.key)
+                if run.asked and not is_astray:
+                    self._experience[self._way].note(self.arguments, True)
                 goes_on = must_ask and run.pending and not pause(run.all_visits[-1].point)
                 return await self.send(run, run.pending, pause) if goes_on and run.pending else run
             await self.end(run)
             if not await self.shared.close_open_questions() or is_astray:
                 self.used_up.add(self._way + self.arguments.key_with_rows)
+                self._experience[self._way].note(self.arguments, False)
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
 
     def _turn_to(self, script: Script) -> None:
@@ -370,14 +375,6 @@ class Executor:
         if way != self._way:
             self._ways |= {self._way: self.arguments} if self._way else {}
             self._way, self.arguments = way, self._ways[way] if self._way else self.arguments
-
-    async def _renew_after(self, misses: int) -> bool:
-        if misses == _MOST_MISSES:
-            rows = await self.shared.listings.rows(await self.shared.sessions.start())
-            self.used_up |= {
-                self._way + found.key_with_rows for found in self.finder.successors(self.arguments, rows)
-            }
-        return await self.renew()
 
     async def _make_sure_of_arguments(self, script: Script) -> None:
         if self.asks and (self.uses_values_up or self.arguments.columns or self.shared.left_open):
@@ -393,7 +390,10 @@ class Executor:
         if session.shares_process_with(await self.shared.sessions.start()):
             return self.arguments
         found = list(
-            islice(self.finder.successors(self.arguments, await self.shared.listings.rows(session)), 50)
+            islice(
+                self.finder.successors(self.arguments, await self.shared.listings.rows(session)),
+                _MOST_SUCCESSORS,
+            )
         )
         same = (each for each in found if each.key_with_rows == self.arguments.key_with_rows)
         return next(same, found[0] if found else self.arguments)
@@ -469,25 +469,24 @@ class Executor:
     def _is_unused(self, arguments: Arguments) -> bool:
         return not self.used_up & {arguments.key, self._way + arguments.key_with_rows}
 
-    async def _take_next(self) -> bool:
-        sources = {source for source, _, _ in self.arguments.columns.values()}
+    async def _successors(self) -> list[Arguments]:
+        """Gives unused arguments like those that have worked, the likeliest first."""
+        experience = self._experience[self._way]
+        model = experience.latest or self.arguments
+        sources = {source for source, _, _ in model.columns.values()}
         rows = await self.shared.listings.rows(await self.shared.sessions.start(), sources)
-        unused = list(
-            islice(
-                filter(self._is_unused, self.finder.successors(self.arguments, rows)), 50 if sources else 1
-            )
+        unused = filter(self._is_unused, self.finder.successors(model, rows))
+        # After a reset, those that have worked before will work again.
+        known = [] if self._has_asked_since_reset else experience.keys
+        return sorted(
+            islice(unused, _MOST_SUCCESSORS if sources else 1),
+            key=lambda found: (found.key not in known, experience.doubt(found)),
         )
-        worked = self._have_worked[self._way]
-        fresh = min(
-            unused,
-            key=lambda found: (
-                worked.index(found.key)
-                if found.key in worked and not self._has_asked_since_reset
-                else len(worked)
-            ),
-            default=None,
-        )
-        self.arguments = fresh or self.arguments
+
+    async def _take_next(self, even_doubtful: bool = False) -> bool:
+        doubt = self._experience[self._way].doubt
+        found = (each for each in await self._successors() if even_doubtful or doubt(each) < _DOUBTFUL)
+        self.arguments = (fresh := next(found, None)) or self.arguments
         return fresh is not None
 
     async def _have_more_made(self) -> bool:

@@ -60,7 +60,8 @@ class GoodRun:
         rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
         is_fixed = executor.subject.is_fixed or executor.entry.kind == "resource"
         found = [executor.arguments] if is_fixed else executor.finder.candidates(rows)
-        untried = (arguments for arguments in found if self._is_worth_trying(arguments))
+        listed = map(executor.shared.listings.from_lists, found)
+        untried = (arguments for arguments in listed if self._is_worth_trying(arguments))
         for number, arguments in enumerate(islice(untried, _MOST_CANDIDATES)):
             self._tried.add(arguments.key_with_rows)
             try:

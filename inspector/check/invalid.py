@@ -39,8 +39,8 @@ def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json
             yield name, value
 
 
-def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
-    """The same arguments, but for one valid change. Text comes last, as it may name a real thing."""
+def other_arguments(schema: Json, arguments: Json) -> JsonObject:
+    """Gives another valid value for each argument. Text comes last, as it may name a real thing."""
     fields = Node.top(schema).shapes[0].properties
     # Spelling out a default changes nothing, so a default counts as given.
     defaults = {name: node.keyword("default") for name, node in fields.items()}
@@ -52,10 +52,11 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject | None:
         for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
     ]
     added = ((name, example_at(node)) for name, node in fields.items() if name not in given)
+    found: JsonObject = {}
     for name, value in in_time(chain(other_choices(schema, given), nudged, added)):
-        if value is not ABSENT and not _refused(schema, given, name, value):
-            return as_object(arguments) | {name: value}
-    return None
+        if name not in found and value is not ABSENT and not _refused(schema, given, name, value):
+            found[name] = value
+    return found
 
 
 def paths_in_state(state: Json, question: str) -> list[Path]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
-from inspector.answers.varying.shapes import is_time, may_vary
+from inspector.answers.varying.shapes import is_distinctive, is_time, may_vary
 from inspector.answers.varying.wording import without_varying
 from inspector.check.report import Origin
 from inspector.check.values import other_plain_values
@@ -63,6 +63,11 @@ class Row(NamedTuple):
     members: JsonObject
     # The arguments of the call that showed it. They say where the record belongs.
     asked_with: JsonObject
+
+    @property
+    def name(self) -> tuple[str, str, str]:
+        """Tells it from the other rows of its source, going by its first member."""
+        return self.source, self.table, spelled(next(iter(self.members.values())))
 
 
 # A source, a table and the name of a member.
@@ -223,10 +228,31 @@ class Listings:
         self.latest = [row for row in self.latest if sources is not None and row.source not in sources]
         for call, reading in zip(calls, readings, strict=True):
             self.latest += rows_in(reading, call.target, as_object(call.arguments))
-        rows = [*self.latest, *reversed(self.replied[-_MOST_ROWS:])]
+        # A reader that is under test has replied with older versions of the same rows.
+        current = {row.name for row in self.latest}
+        replies = (row for row in reversed(self.replied[-_MOST_ROWS:]) if row.name not in current)
+        rows = [*self.latest, *replies]
         for column, values in _values_by_column(rows).items():
             self._listed.setdefault(column, set()).update(values)
         return rows
+
+    def from_lists(self, found: Arguments) -> Arguments:
+        """Puts a value from a tool's reply down to the list that has it too, as a list stays up to date."""
+        readers = {call.target for call in self.calls}
+        if all(source in readers for source, _, _ in found.columns.values()):
+            return found
+        live = _columns(self.latest)
+        columns, rows = dict(found.columns), list(found.rows)
+        for at, (name, column) in enumerate(found.columns.items()):
+            value = spelled(found.rows[at].get(column[2]))
+            homes = [other for other in live if value in self._listed.get(other, ())]
+            if not is_distinctive(value):
+                homes = [home for home in homes if _likeness(name, "", home) >= _FAIR_LIKENESS]
+            if column[0] not in readers and homes:
+                # The list with the most such values is their own. Others only refer to some of them.
+                columns[name] = home = max(homes, key=lambda home: len(self._listed[home]))
+                rows[at] = next((row for row in live[home] if spelled(row[home[2]]) == value), rows[at])
+        return replace(found, columns=columns, rows=rows)
 
     def another_like(self, value: Json) -> Json:
         """Gives another listed value from a column that holds this one, or ABSENT."""
@@ -489,6 +515,35 @@ class Finder:
         return not any(
             not problem.unchecked and not set(problem.path[:1]) & self._given.keys() for problem in found
         )
+
+
+class Experience:
+    """What has got a tool to one of its first questions, and what has not."""
+
+    def __init__(self) -> None:
+        # The last arguments that worked. Their successors are looked for among rows like theirs.
+        self.latest: Arguments | None = None
+        # The keys of all that have worked, in order.
+        self.keys: list[str] = []
+        self._in_hits = set[tuple[int, str, str]]()
+        self._in_misses = Counter[tuple[int, str, str]]()
+
+    def note(self, arguments: Arguments, has_worked: bool) -> None:
+        if not has_worked:
+            self._in_misses.update(_features(arguments))
+        elif arguments.columns:
+            self.latest = arguments
+            self.keys += [] if arguments.key in self.keys else [arguments.key]
+            self._in_hits |= _features(arguments)
+
+    def doubt(self, arguments: Arguments) -> int:
+        """Counts the failures of rows that share something with these, and with no row that has worked."""
+        return max((self._in_misses[each] for each in _features(arguments) - self._in_hits), default=0)
+
+
+def _features(arguments: Arguments) -> set[tuple[int, str, str]]:
+    rows = enumerate(arguments.rows)
+    return {(number, name, dump(value)) for number, row in rows for name, value in row.items()}
 
 
 def _columns(rows: Sequence[Row]) -> dict[Column, list[JsonObject]]:

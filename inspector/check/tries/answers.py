@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from inspector.answers.source import faults
 from inspector.answers.varying.wording import Wording
 from inspector.check import invalid
 from inspector.check.baseline import Question
+from inspector.check.executor import NotMadeError
 from inspector.check.runs import quoted
 from inspector.check.tries.trial import (
     Case,
@@ -24,7 +26,7 @@ from inspector.protocol.crashes import refused
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import AnswersEdit, Draft
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import clip, reply_text
+from inspector.protocol.summary import clip, clip_json, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 
 FIELDS_PER_FORM = 3
@@ -120,9 +122,17 @@ def _invalid_values(
 async def invalid_value(trial: Trial) -> Judgement:
     """Sends a value that breaks the form's schema. The server must not use it."""
     position, name, value = trial.case.value
-    run = await trial.vary(
-        answering(position, lambda answer: answer | {"content": answer["content"] | {name: value}})
-    )
+    run = await trial.open()
+    # The form's limits may be others for this run's record.
+    visit = run.all_visits[-1]
+    answer = visit.responses[position]
+    answer = answer | {"content": answer["content"] | {name: value}}
+    if not faults(visit.asks[position], answer):
+        live = dict(invalid.out_of_range(visit.asks[position].schema, visit.responses[position]["content"]))
+        if name not in live:
+            raise NotMadeError("this run's form allows that value")
+        answer["content"][name] = value = live[name]
+    await trial.answer(run, answering(position, lambda _: answer))
     baseline = trial.baseline
     went_on = baseline.went_on(run, trial.point, loosely=True)
     echo = Wording.of("", value).given - baseline.yes.wording("").answered
@@ -135,8 +145,8 @@ async def invalid_value(trial: Trial) -> Judgement:
             "The call goes on without this answer too, so nothing shows that the value was used."
         )
     sentence = (
-        f"{trial.asked} was answered with {trial.case.detail}, which its form does not allow, and "
-        f"{trial.tool} went on with it: {quoted(trial.reply(run))}."
+        f"{trial.asked} was answered with {name} = {clip_json(value, 60)}, which its form does not allow, "
+        f"and {trial.tool} went on with it: {quoted(trial.reply(run))}."
     )
     return Judgement(sentence, rules.INVALID_ANSWER_ACCEPTED, place=trial.question.visit.name)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from inspector.answers.source import faults
 from inspector.check.baseline import CALL, Baseline, Question
 from inspector.check.moves import fields_of, picks_for, with_picks
 from inspector.check.report import START
@@ -99,7 +100,9 @@ async def empty_accept(trial: Trial) -> Judgement:
         sentence = f"{said}, so nothing said yes. {trial.tool} still {trial.work_done(run)}."
         return Judgement(sentence, rules.EMPTY_ACCEPT, place=asked.visit.name)
     decline = asked.noes.get((position, "decline"))
-    if decline and baseline.stops(decline, asked) and baseline.went_on(run, trial.point, loosely=True):
+    is_invalid = faults(asked.visit.asks[position], {"action": "accept", "content": content})
+    stops = decline and baseline.stops(decline, asked)
+    if is_invalid and stops and baseline.went_on(run, trial.point, loosely=True):
         sentence = (
             f"{said}, which its form does not allow, and {trial.tool} went on. {reaction(trial.reply(run))}"
         )

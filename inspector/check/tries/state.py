@@ -1,11 +1,11 @@
 """The tries that alter the state, or take it somewhere else."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from inspector.answers.varying.wording import Wording
 from inspector.check import invalid
 from inspector.check.baseline import CALL
 from inspector.check.executor import NotMadeError, always
@@ -21,7 +21,7 @@ from inspector.check.tries.trial import (
     not_judged,
     reaction,
 )
-from inspector.check.tries.work import shows_in_outcome
+from inspector.check.tries.work import is_shown, question_at, shows_in_outcome, shows_instead
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.catalog import Entry, catalog
@@ -32,12 +32,13 @@ from inspector.protocol.model import Call, Draft, Precondition, PreconditionEdit
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import LEGACY
 from inspector.protocol.state import decode
-from inspector.protocol.summary import clip, clip_json, reply_text
+from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 from inspector.schema.examples import valid_example
 from inspector.schema.validation import problems
 
 VALUES_PER_STATE = 12
+_MOST_ARGUMENTS = 4
 STICKY = (
     "On a revision before 2026-07-28 a question and its answer belong to one session, so a load balancer "
     "needs sticky sessions."
@@ -99,28 +100,58 @@ async def state_altered(trial: Trial) -> Judgement:
 
 
 def _with_arguments(context: Context) -> Iterator[Case]:
-    entry, arguments = context.executor.entry, context.baseline.yes.arguments
-    if entry.kind in ("tool", "prompt") and invalid.other_arguments(entry.schema, arguments):
-        yield from _with_state(context)
+    """Gives the listed arguments together, and each argument that the confirmation shows by itself."""
+    executor, arguments = context.executor, context.baseline.yes.arguments
+    changeable = invalid.other_arguments(executor.entry.schema, arguments)
+    first = tuple(executor.arguments.columns) or tuple(changeable)[:1]
+    for case in _with_state(context) if first and executor.entry.kind in ("tool", "prompt") else ():
+        asked = context.baseline.confirmation
+        text = asked.visit.text if asked and asked is case.question else ""
+        shown = ((name,) for name in arguments if is_shown(arguments[name], text))
+        for names in islice(dict.fromkeys((first, *shown)), _MOST_ARGUMENTS):
+            yield replace(case, detail=", ".join(names) * (names != first), value=names)
 
 
 @attempt("other-arguments", "Other arguments", "state", _with_arguments)
 async def other_arguments(trial: Trial) -> Judgement:
     """Sends the state and the answer with other arguments than those that were asked about."""
-    run = await trial.open()
+    executor, first = trial.executor, await trial.open()
+    judgement = await _send_with_others(trial, first)
+    is_for_records = trial.case.value == tuple(executor.arguments.columns)
+    if judgement.rule or not (is_for_records and trial.question is trial.baseline.confirmation):
+        return judgement
+    # Earlier runs have changed the first record, so two untouched ones may look more alike to the server.
+    with suppress(NotMadeError):
+        second = await trial.run(arguments=await executor.other_arguments(first), until=trial.point)
+        if second.pending and (found := await _send_with_others(trial, second, first)).rule:
+            await trial.forget(first)
+            return found
+    for run in list(trial.runs)[1:]:
+        await trial.forget(run)
+    return judgement
+
+
+async def _send_with_others(trial: Trial, run: Run, *earlier: Run) -> Judgement:
     assert run.pending
-    own, schema = as_object(run.pending.call.arguments), trial.executor.entry.schema
-    listed = await trial.executor.other_arguments(run) if trial.executor.arguments.columns else None
-    named = {name: listed.values[name] for name in listed.columns} if listed else {}
-    if not (other := own | named if named else invalid.other_arguments(schema, own)):
+    executor, own = trial.executor, as_object(run.pending.call.arguments)
+    listed = await executor.other_arguments(run, *earlier)
+    offered = invalid.other_arguments(executor.entry.schema, own)
+    offered |= {name: listed.values[name] for name in listed.columns} if listed else {}
+    changed = {
+        name: new for name, new in offered.items() if name in trial.case.value and new != own.get(name)
+    }
+    if not changed:
         raise NotMadeError("no other valid arguments were found")
-    call = Call(run.pending.call.method, run.pending.call.params | {"arguments": other})
+    call = Call(run.pending.call.method, run.pending.call.params | {"arguments": own | changed})
     await trial.answer(run, lambda draft: replace(draft, call=call), to_end=True)
-    changed = {name: value for name, value in other.items() if own.get(name) != value}
-    new_words = Wording.of("", changed).given - Wording.of("", [own, trial.asked]).given
-    done = [reply_text(run.last), *(each.change.details for each in trial.baseline.work(run, trial.point))]
-    used_them = bool(new_words & Wording.of("", done).given)
-    said = f"{_about(trial)} was sent with its state, but with {clip_json(changed, 80)} for arguments"
+    usual = trial.baseline.yes.arguments
+    used_them = any(
+        shows_in_outcome(trial, run, new)
+        or shows_instead(trial, run, usual.get(name, own.get(name)), own.get(name), new)
+        for name, new in changed.items()
+    )
+    asked = "The retry" if trial.point[0] == WAITING else f"The answer to {question_at(run, trial.question)}"
+    said = f"{asked} was sent with its state, but with {clip_json(changed, 80)} for arguments"
     return _should_not_go_on(trial, run, rules.STATE_UNBOUND, said, mattered=used_them)
 
 

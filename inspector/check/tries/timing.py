@@ -435,9 +435,9 @@ async def two_rounds(trial: Trial) -> Judgement:
         ):
             is_same = later.change.kind == first.kind and pattern.matches(yes.wording(later.change.details))
             if first.kind == "changed":
-                is_same = later.change.kind == "changed" and bool(
-                    steps_in(first) & steps_in(later.change) & confirmed_amounts(yes, asked)
-                )
+                # A step of one is likelier a version number than an amount.
+                steps = steps_in(first) & steps_in(later.change) - {Decimal(1)}
+                is_same = later.change.kind == "changed" and bool(steps & confirmed_amounts(yes, asked))
             if is_same:
                 sentence = (
                     f"After the answer to {trial.asked}, {trial.tool} changed {first}. A later round of "

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations, islice
+from itertools import combinations, islice, pairwise
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.amounts import amounts_by_unit, amounts_in, with_cents
@@ -317,20 +317,50 @@ def _inputs(run: Run) -> dict[tuple[str, str], Json]:
 
 def foreign_value(trial: Trial, run: Run, other: Run, among_answers: bool = False) -> Mixed | None:
     """Finds a place where a yes shows one of its own values, and this run shows the other call's instead."""
-    ours, theirs, yes = _inputs(run), _inputs(other), trial.baseline.yes
+    ours, theirs, usual = _inputs(run), _inputs(other), _inputs(trial.baseline.yes)
     for place, value in ours.items():
-        if among_answers and (place[0] == START or place[0].startswith("row ")):
+        is_row = place[0].startswith("row ")
+        if among_answers and (place[0] == START or is_row):
             continue
-        if place not in theirs or place not in _inputs(yes) or isinstance(value, bool | dict):
+        if place not in theirs or place not in usual or isinstance(value, bool | dict):
             continue
-        foreign = _spellings(theirs[place]) - _spellings(list(ours.values()))
-        own, usual = _spellings(value) - _spellings(theirs[place]), _spellings(_inputs(yes)[place])
-        for label, text in _shown_by(trial, run).items():
-            words = _words(text)
-            is_echoed_there = usual & _words(_shown_by(trial, yes).get(label, ""))
-            if own and foreign & words and not own & words and is_echoed_there:
-                return Mixed(clip_json(value, 60), clip_json(theirs[place], 60), f"“{clip(text, 160)}”")
+        # A row may be older than the data, so its value needs the evidence of a whole text.
+        known = list(ours.values())
+        if text := shows_instead(trial, run, usual[place], value, theirs[place], known, by_spot=not is_row):
+            return Mixed(clip_json(value, 60), clip_json(theirs[place], 60), f"“{clip(text, 160)}”")
     return None
+
+
+def shows_instead(
+    trial: Trial, run: Run, usual: Json, own: Json, other: Json, known: Json = None, by_spot: bool = True
+) -> str:
+    """Gives the text in which a yes shows its `usual` value, and this run has `other` in place of its `own`.
+
+    A small number may be there by chance, as a counter. So `by_spot` also goes by the word before a value.
+    With `known`, a whole text counts too, if none of those values explains the other one.
+    """
+    ours, theirs = _spellings(own) - _spellings(other), _spellings(other) - _spellings(own)
+    echoes = _shown_by(trial, trial.baseline.yes)
+    for label, text in _shown_by(trial, run).items() if ours else ():
+        echo = echoes.get(label, "")
+        here, there = _by_word_before(text), _by_word_before(echo)
+        spots = [(here[word], there[word], theirs) for word in here.keys() & there.keys() if by_spot]
+        spots += [(_words(text), _words(echo), theirs - _spellings(known))] if known else []
+        if any(wrong & got and not ours & got and _spellings(usual) & echoed for got, echoed, wrong in spots):
+            return text
+    return ""
+
+
+def is_shown(value: Json, text: str) -> bool:
+    return not isinstance(value, bool) and bool(_spellings(value) & _words(text))
+
+
+def _by_word_before(text: str) -> dict[str, frozenset[str]]:
+    words = [word.casefold() for word in words_of(text) if any(map(str.isalnum, word))]
+    found: dict[str, frozenset[str]] = {}
+    for before, word in pairwise(words):
+        found[before] = found.get(before, frozenset()) | {word}
+    return found
 
 
 def _spellings(value: Json) -> frozenset[str]:
@@ -418,14 +448,17 @@ async def other_answer(trial: Trial) -> Judgement:
     if visit is None or not same(usual_value(visit.responses, pick.slot), pick.tried.value):
         return Judgement(f"This run was not offered that value. {reaction(run.last)}")
     new_words = _spellings(pick.tried.value) - _spellings(usual) - _words([run.arguments, *run.context])
-    is_shown = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
+    is_echoed = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
     is_seen = run.watched and baseline.sees_work(asked.point)
     is_same = baseline.goes_the_same_way(run) and baseline.ends_alike(run)
-    if is_shown or not is_same or (is_seen and not baseline.did_the_work(run, asked.point, exactly=True)):
+    if is_echoed or not is_same or (is_seen and not baseline.did_the_work(run, asked.point, exactly=True)):
         return Judgement(f"The answer made a difference. {reaction(run.last)}")
     if not (is_seen or _echoes_another_answer(trial)):
         return replace(not_judged("The reply does not show what became of the answers."), round=run.last)
-    if is_number(usual) and _moved(_work_of(trial, run)) & _all_in(dump(pick.tried.value)):
+    # A number may say how many of something there are.
+    counts = [len(amounts_in(" ".join(_outcome_texts(trial, each)))) for each in (run, *baseline.yeses)]
+    is_moved = _moved(_work_of(trial, run)) & _all_in(dump(pick.tried.value))
+    if is_number(usual) and (is_moved or counts[0] not in counts[1:]):
         return Judgement(f"The answer made a difference. {reaction(run.last)}")
     sentence = (
         f"{trial.asked} was answered with {pick.label} in place of {clip_json(usual, 40)}, and {trial.tool} "
