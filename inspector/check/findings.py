@@ -20,6 +20,8 @@ from inspector.protocol.reading import sent
 from inspector.protocol.summary import clip, clip_json, edit_label, reply_text, request_text
 
 _STORY_LINES = 20
+# One check in the code that all tools share would mend these.
+_LINTS_OF_A_SERVER = {"capability-undeclared"}
 _RULES = {rule.name: rule for rule in ALL_RULES}
 
 
@@ -29,6 +31,8 @@ class Findings:
     def __init__(self, executor: Executor, report: Report) -> None:
         self._executor, self._known, self._report = executor, executor.shared.faults, report
         self._raised: dict[str, Fault] = {}
+        # By an exception and its function: the first line that raised it.
+        self._crashes: dict[str, str] = {}
 
     def add(self, judgement: Judgement, runs: Sequence[Run], name: str, case: Case | None = None) -> Finding:
         """Adds the fault that a try has found, and gives its finding."""
@@ -44,7 +48,8 @@ class Findings:
         return finding
 
     def add_of_lists(self, finding: Finding, name: str) -> None:
-        self._add(finding, f"{finding.pointer} {finding.message}", (), name, None, of_server=True)
+        # The pointer is left out, as it changes with the order of the list.
+        self._add(finding, finding.message, (), name, None, of_server=True)
 
     def add_symptom(
         self, shown: Showing, name: str, case: Case | None, cause: Collection[tuple[str, Slot]]
@@ -52,8 +57,12 @@ class Findings:
         """Adds a crash, a hang or a finding of lint. `cause` has the answers that bring it about."""
         run, symptom = shown.run, shown.symptom
         step = run.visits[shown.position]
-        if symptom.raised or symptom.telling:
-            place = symptom.raised or symptom.sign
+        if symptom.raised:
+            # A line number moves with every edit, so only a second crash in the same function goes by it.
+            is_first = self._crashes.setdefault(symptom.in_function, symptom.raised) == symptom.raised
+            place = symptom.in_function if is_first else symptom.raised
+        elif symptom.telling:
+            place = symptom.sign
         elif run.made_by:
             # Answers and state are read by different code, so each may have a crash of its own.
             place = (
@@ -65,7 +74,9 @@ class Findings:
         of_path = (
             step.action if step.action != "accept" else "choice" if set(picks) == {"choice"} else EVERY_PATH
         )
-        fault = self._add(symptom.finding, place, [run], name or of_path, case, title=symptom.raised)
+        of_server = symptom.finding.rule in _LINTS_OF_A_SERVER
+        place = "" if of_server else place
+        fault = self._add(symptom.finding, place, [run], name or of_path, case, of_server, symptom.raised)
         earlier = self._raised.setdefault(symptom.raised, fault) if symptom.raised else fault
         if earlier is not fault and run.valid and earlier.finding.rule == rules.DECLINE_CRASHES.name:
             # A decline is not to blame for an exception that an accept raises too.

@@ -28,6 +28,8 @@ class Symptom:
     raised: str = ""
     # The sign alone says which fault it is, whatever answers led to it.
     telling: bool = False
+    # The exception and its function, which stay the same while the file is edited.
+    in_function: str = ""
 
     def resembles(self, other: "Symptom") -> bool:
         if self.finding.rule != other.finding.rule:
@@ -55,7 +57,8 @@ def symptoms(run: Run, tool: str, linted: Container[Severity]) -> Iterator[Sympt
         reply = run.reply(last)
         echoes = reply.given | reply.answered
         sign = " ".join(word for word in reply.words[:30] if word.isalpha() and word.casefold() not in echoes)
-        yield Symptom(finding if run.valid else replace(finding, severity="warning"), sign, raised)
+        finding = finding if run.valid else replace(finding, severity="warning")
+        yield Symptom(finding, sign, raised, in_function=found.in_function if found else "")
     # A reply with the wrong id looks like a hang too, and lint says it better.
     elif hung(last) and not errors:
         finding = rules.CALL_HANGS.finding(Breach(f"{sent}, {tool} hung. {outcome(last).problem}"), last.id)

@@ -41,6 +41,10 @@ class Raised:
         return f"{self.place or self.innermost}\n{self.exception}"
 
     @property
+    def in_function(self) -> str:
+        return f"{self.exception.partition(':')[0]} in {(self.place or self.innermost).function}"
+
+    @property
     def brief(self) -> str:
         """Without the message, which may differ from value to value for one bug."""
         place = self.place or self.innermost
