@@ -164,6 +164,13 @@ class Paths:
                 await self.add_symptom(shrinker.best, cause=shrinker.cause)
         self._unexplained.clear()
 
+    async def fails_alone(self, shown: Showing) -> bool:
+        """Whether the answers of a try's run bring its crash about by themselves. If so, it is reported."""
+        if not self.is_explained(shown):
+            await self._rerun(shown.run.script)
+            await self.explain()
+        return self.is_explained(shown)
+
     def is_explained(self, shown: Showing) -> bool:
         return any(known.explains(shown) for known in self._explained)
 

@@ -88,7 +88,7 @@ class ToolCheck:
         )
         report.finished = ran_to_its_end
         report.complete = ran_to_its_end and report.had_good_run and has_all
-        if report.had_good_run:
+        if report.had_good_run and self._shared.plan.makes(EVERY_PATH, True):
             sentence = f"Valid input led to {report.size}."
             report.results.append(Result(EVERY_PATH, "", 0, sentence, findings=tuple(paths.found[:10])))
         if (covering := self._shared.plan.covering) is not None:
@@ -202,7 +202,9 @@ class ToolCheck:
             judgement, runs = replace(judgement, round=None), []
         await self.executor.keep(*runs)
         for each in shown:
-            await paths.add_symptom(each, name, case)
+            is_plain = each.run.made_by and each.run.valid and each.varied and not each.symptom.telling
+            if not (is_plain and await paths.fails_alone(each)):
+                await paths.add_symptom(each, name, case)
         findings = list({each.symptom.finding.rule: each.symptom.finding for each in shown}.values())
         round = judgement.round or (runs[-1].last if runs else None)
         if judgement.rule:

@@ -36,7 +36,9 @@ def done_unasked(trial: Trial, run: Run, who: str) -> Judgement | None:
         return None
     if not trial.baseline.acted(run, asked, since=CALL):
         return None
-    sentence = f"{who} called {trial.tool}, which never asked {asked.text} and {trial.work_done(run, CALL)}."
+    sentence = (
+        f"{who} called {trial.tool}, which never asked “{asked.visit.name}” and {trial.work_done(run, CALL)}."
+    )
     return Judgement(sentence, rules.ACTS_WITHOUT_ASKING, place=asked.visit.name)
 
 
@@ -56,6 +58,8 @@ async def client_error(trial: Trial) -> Judgement:
     run = await trial.open(edits=trial.case.value)
     await trial.answer(run, lambda draft: replace(draft, responses={}))
     if not trial.baseline.acted(run, trial.question):
+        # An internal error is a fair reply here, and a replay would take it for a recorded crash.
+        await trial.forget(run)
         return Judgement(reaction(run.last))
     sentence = f"The client answered {trial.asked} with an error, and {trial.tool} {trial.work_done(run)}."
     return Judgement(sentence, rules.ACTS_WITHOUT_ASKING, place=trial.question.visit.name)
@@ -163,8 +167,8 @@ async def yes_first(trial: Trial) -> Judgement:
     if run.pending or not baseline.acted(run, asked, since=CALL):
         return Judgement(reaction(run.last))
     sentence = (
-        f"The first call of {trial.tool} already held a yes to {trial.asked}, which had not been asked. "
-        f"It {trial.work_done(run, CALL)}."
+        f"The first call of {trial.tool} already held a yes to “{asked.visit.name}”, which had not been "
+        f"asked. It {trial.work_done(run, CALL)}."
     )
     return Judgement(sentence, rules.UNASKED_YES, severity=error_if(baseline.sees_work(asked.point)))
 

@@ -378,7 +378,7 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
     ]
     for arguments in islice({found.key: found for found in varied}.values(), _PEER_ATTEMPTS):
         between = await trial.run_peer(peer, arguments)
-        if between.has_changes or (between.ended_well and not between.watched):
+        if between.has_changes or (between.ended_well and not peer.baseline.sees_work()):
             return True
         await trial.forget(between)
     return False

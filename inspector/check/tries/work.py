@@ -458,13 +458,22 @@ async def other_answer(trial: Trial) -> Judgement:
     # A number may say how many of something there are.
     counts = [len(amounts_in(" ".join(_outcome_texts(trial, each)))) for each in (run, *baseline.yeses)]
     is_moved = _moved(_work_of(trial, run)) & _all_in(dump(pick.tried.value))
-    if is_number(usual) and (is_moved or counts[0] not in counts[1:]):
+    if is_number(usual) and (is_moved or counts[0] not in counts[1:] or _is_in_a_total(trial, run)):
         return Judgement(f"The answer made a difference. {reaction(run.last)}")
     sentence = (
         f"{trial.asked} was answered with {pick.label} in place of {clip_json(usual, 40)}, and {trial.tool} "
         f"did and said just the same: {quoted(run.last)}."
     )
     return Judgement(sentence, rules.ANSWER_UNUSED, place=f"{asked.visit.name} {pick.slot[1]}")
+
+
+def _is_in_a_total(trial: Trial, run: Run) -> bool:
+    """Whether the other number was added to a known amount, taken from it, or applied to it as a rate."""
+    new = Decimal(str(trial.case.value.tried.value))
+    known = _all_in(dump([run.arguments, *run.context]), *(visit.text for visit in run.all_visits[1:]))
+    parts = ((one, part) for one in known for part in (new, new * 100, one * new / 100))
+    totals = {total for one, part in parts for total in (one + part, one - part, part, one * new)}
+    return any(total > 9 for total in totals & _outcome_amounts(trial, run) - known)
 
 
 def _echoes_another_answer(trial: Trial) -> bool:
