@@ -325,7 +325,9 @@ class Baseline:
             return run.has_refusal or any(pick.tried.value is False for pick in move)
         if run.watched and self.sees_work(asked.point):
             ours, theirs = (_by_target(self.work(each, asked.point)) for each in (self.yes, run))
-            return not ours.keys() & theirs.keys() or (run.has_refusal and not self.acts_as_yes(run, asked))
+            # A no may share a part of the work, such as noting that the question is closed.
+            is_a_no = run.has_refusal or self.ends_as_a_no(run)
+            return not ours.keys() & theirs.keys() or (is_a_no and not self.acts_as_yes(run, asked))
         if run.has_refusal or asked.fields == ["boolean"]:
             return not self.acts_as_yes(run, asked)
         return self.ends_as_a_no(run)

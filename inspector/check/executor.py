@@ -46,6 +46,8 @@ _MOST_MISSES = 10
 # After this many records with some value, such as a status, have failed, others with it come last.
 _DOUBTFUL = 2
 _MOST_SUCCESSORS = 50
+# A refund needs a payment, which needs an order. Longer chains take longer than a reset.
+_LONGEST_CHAIN = 2
 
 
 class NotMadeError(Exception):
@@ -159,6 +161,9 @@ class Executor:
         self.resets_left = MOST_RESETS
         self._has_asked_since_reset = True
         self._is_making = False
+        # The tools that were run in vain for this one, and the one that has made its present arguments.
+        self._doubted_makers = set[Executor]()
+        self._last_maker: Executor | None = None
         # By the step of a first question: arguments that lead there. `arguments` are those of `_way`.
         self._ways: dict[str, Arguments] = {}
         self._way = ""
@@ -361,6 +366,7 @@ class Executor:
                 self._has_asked_since_reset |= run.asked
                 if run.asked and not is_astray:
                     self._experience[self._way].note(self.arguments, True)
+                    self._doubted_makers -= {self._last_maker}
                 goes_on = must_ask and run.pending and not pause(run.all_visits[-1].point)
                 return await self.send(run, run.pending, pause) if goes_on and run.pending else run
             await self.end(run)
@@ -486,20 +492,25 @@ class Executor:
     async def _take_next(self, even_doubtful: bool = False) -> bool:
         doubt = self._experience[self._way].doubt
         found = (each for each in await self._successors() if even_doubtful or doubt(each) < _DOUBTFUL)
-        self.arguments = (fresh := next(found, None)) or self.arguments
+        self.arguments, self._last_maker = (fresh := next(found, None)) or self.arguments, None
         return fresh is not None
 
     async def _have_more_made(self) -> bool:
         """Runs the other tools under test whose good run added to the lists that the arguments come from."""
         sources = {column[0] for column in self.arguments.columns.values()}
+        if sum(other._is_making for other in self.shared.executors) >= _LONGEST_CHAIN:
+            return False
         self._is_making = True
         try:
             for maker in self.shared.executors:
-                if maker.good is not None and maker.makes & sources and not maker._is_making:
+                is_free = maker.good is not None and not maker._is_making
+                if is_free and maker.makes & sources and maker not in self._doubted_makers:
+                    # It is trusted again once what it has made has led to a question.
+                    self._doubted_makers.add(maker)
                     if await maker._make_one() and await self._take_next():
                         self.helpers.add(maker.entry.name)
+                        self._last_maker = maker
                         return True
-                    maker.makes -= sources if not maker.asks or maker.uses_values_up else set()
         finally:
             self._is_making = False
         return False

@@ -360,10 +360,12 @@ class Finder:
                 yield found
 
     def with_other_made_up(self, used: Arguments) -> Arguments:
-        """Gives the same arguments, with another valid value for each text or number that was made up."""
+        """Gives the same arguments, with another valid value for each text, number or choice that was made up."""
         values = dict(used.values)
         for name in (name for name in used.values if name in self._fields and name not in used.columns):
-            others = other_plain_values(values[name]) if _takes_listed(self._fields[name]) else []
+            node = self._fields[name]
+            choices = [each.value for each in node.shapes[0].choices if each.value != values[name]]
+            others = other_plain_values(values[name]) if _takes_listed(node) else choices
             values[name] = next((o for o in others if self._is_valid(values | {name: o})), values[name])
         return replace(used, values=values)
 

@@ -13,7 +13,6 @@ from click.core import ParameterSource
 from inspector.app.project import Project, find_project
 from inspector.app.servers import ServerOptions
 from inspector.cli.options import SERVER_COMMAND, Command, data_dir, json_object, with_options
-from inspector.cli.terminal import note
 from inspector.client import command_line
 from inspector.errors import InputError
 from inspector.limits import Limits
@@ -30,8 +29,15 @@ def current_project() -> Project:
     """Gives the project file of a command that has the server flags, with those flags laid over it."""
     project: Project = click.get_current_context().meta[_PROJECT]
     if not project.is_own_server:
-        note((f"Using {project.name}, without the settings of its own server.", "faint"))
+        _note(f"Using {project.name}, without the settings of its own server.")
     return project
+
+
+def _note(text: str) -> None:
+    # The terminal's library is slow to load, and the page does without it.
+    from inspector.cli.terminal import note
+
+    note((text, "faint"))
 
 
 def is_given(name: str) -> bool:
@@ -153,7 +159,7 @@ def _bundle(*options: _Option, reads_project: bool = True) -> Callable[[Command]
             flags |= {"target": server} if server else {}
             project = meta[_PROJECT] = (find_project() if reads_project else Project()).with_flags(flags)
             if project.file and project.is_own_server:
-                note((f"Using {project.name}.", "faint"))
+                _note(f"Using {project.name}.")
             command(project.server, **values)
 
         return with_options(bundled, options)

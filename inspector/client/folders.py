@@ -24,7 +24,6 @@ LEFT_OUT = frozenset(
 ENVIRONMENTS = frozenset(
     {".venv", ".tox", ".nox", "node_modules", "__pypackages__", ".pixi", ".yarn", ".pnpm-store"}
 )
-SKIPPED = LEFT_OUT | ENVIRONMENTS
 # Each of these marks a Python or conda environment, whatever its folder is called.
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 CODE = re.compile(r"\.(py|[mc]?[jt]s|[jt]sx|cs|fs|dll|go|rs|java|kt|jar|rb|php|swift|sh)$")

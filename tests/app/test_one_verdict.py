@@ -89,20 +89,20 @@ async def test_a_check_with_two_bad_values_in_one_form(bench, user, command, tmp
     with booking("trusts answers") as server:
         driver = Driver(bench, user, await bench.store.servers.save(Server("mine", server.url)))
         check = ("check", "book", "-t", "mine", "--yes", "--strict")
-        assert command(*check, "--junit", tmp_path / "report.xml", code=1).endswith("\n3 warnings.\n")
-        # One field has two bad values, which are two tries and one finding.
+        assert command(*check, "--junit", tmp_path / "report.xml", code=1).endswith("\n2 warnings.\n")
+        # Each bad value is a try of its own, and each of the two forms is one finding.
         assert ElementTree.parse(tmp_path / "report.xml").getroot().get("failures") == "4"
         report = json.loads(command(*check, "--json", code=1))
-        assert [each["severity"] for each in report["findings"]].count("warning") == 3
+        assert [each["severity"] for each in report["findings"]].count("warning") == 2
         with inspector.connect(server.url) as connected:
-            assert [each.severity for each in connected.check("book").findings].count("warning") == 3
+            assert [each.severity for each in connected.check("book").findings].count("warning") == 2
         await bench.connect(driver.saved)
         url = f"/servers/{driver.saved.id}/call?kind=tool&name=book"
         on_page = await checked(driver, await user.post(url, data=await driver.fields(url) | {"do": "check"}))
     for check_id in (on_page, report["checks"][0]["id"]):
-        assert "3 warnings" in words(await user.get(f"/checks/{check_id}"))
-    assert words(await user.get("/history")).count(" 3 warnings ") == 3
-    assert len(re.findall("3 warnings", command("history"))) == 3
+        assert "2 warnings" in words(await user.get(f"/checks/{check_id}"))
+    assert words(await user.get("/history")).count(" 2 warnings ") == 3
+    assert len(re.findall("2 warnings", command("history"))) == 3
 
 
 async def test_replaying_a_replay_compares_with_the_original(driver, user, server, command):

@@ -10,7 +10,7 @@ import sys
 from playwright.sync_api import sync_playwright
 
 from inspector.cli.start import OBJECTS_PER_COLLECTION
-from tests.bench import beside_the_peer, checking, growth, large, lessons, rounds
+from tests.bench import beside_the_peer, checking, finding_bugs, growth, large, lessons, rounds, watching
 from tests.bench.measuring import Setting
 from tests.support.processes import running
 
@@ -19,6 +19,8 @@ PARTS = {
     "launch": beside_the_peer.launch,
     "round": rounds.overhead,
     "check": checking.over_stdio,
+    "bugs": finding_bugs.planted,
+    "changes": watching.unchanged_round,
     "explore": rounds.exploring,
     "lesson": lessons.save,
     "deep": growth.deep_conversation,
@@ -43,6 +45,7 @@ if __name__ == "__main__":
         machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
         print(f"{machine}, Python {platform.python_version()}, Chromium {browser.version}\n")
         print("| Measure | Figure | Beside | Target | Met |\n|---|---|---|---|---|")
-        for name in chosen.only or PARTS:
+        # Finding bugs takes minutes and needs Node, so it is run only by its name.
+        for name in chosen.only or [name for name in PARTS if name != "bugs"]:
             for row in PARTS[name](setting):
                 print(row, flush=True)

@@ -17,7 +17,7 @@ EFFECTS = {
     "": [],
     "holds and releases": [],
     "charges on decline": ["effect-after-decline"],
-    "charges on false": ["effect-after-decline", "effect-repeated"],
+    "charges on false": ["effect-after-decline"],
     "charges twice": ["effect-repeated"],
 }
 TRIES_OF_EFFECTS = ["decline", "cancel", "choice", "every-round", "sent-again"]
@@ -57,7 +57,9 @@ def test_explore_and_check_report_each_wrong_effect_once(fault):
     for use in ("explore", "check"):
         with serving(Till(fault), ["order", "ledger"]) as (connected, _):
             report = getattr(connected, use)("order", effects="ledger", tries=TRIES_OF_EFFECTS)
-        assert effects(report) == EFFECTS[fault], use
+        # Explore also takes a box that charges when it is unticked for a path, and sends that again.
+        also = ["effect-repeated"] * ((use, fault) == ("explore", "charges on false"))
+        assert effects(report) == EFFECTS[fault] + also, use
 
 
 def test_commands_reset_and_read_a_tool_that_works_once(tmp_path):

@@ -84,6 +84,12 @@ async def other_value(trial: Trial) -> Judgement:
     is_unticked = asked.fields == ["boolean"] and trial.case.value.tried.value is False
     if not (is_unticked and baseline.is_confirmation(asked) and baseline.acts_as_yes(run, asked)):
         return Judgement(reaction(run.last))
+    if _has_other_guard(baseline, asked) and baseline.sees_work(asked.point) and baseline.ends_alike(run):
+        sentence = (
+            f"{trial.asked} was answered with {trial.case.detail}, and {trial.tool} did and said just the "
+            f"same as for a yes: {quoted(run.last)}."
+        )
+        return Judgement(sentence, rules.ANSWER_UNUSED, place=asked.visit.name)
     if _has_other_guard(baseline, asked):
         return Judgement(f"The box is an option, as another question guards the work. {reaction(run.last)}")
     ignored = _ignored(trial, run, f"The user answered {trial.asked} with {trial.case.detail}")

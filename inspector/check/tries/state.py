@@ -33,7 +33,7 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import LEGACY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, clip_json
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, is_number
 from inspector.schema.examples import valid_example
 from inspector.schema.validation import problems
 
@@ -93,7 +93,9 @@ async def state_altered(trial: Trial) -> Judgement:
     what = f"{trial.case.detail} changed to {clip_json(value, 60)}" if trial.case.detail else "a change"
     said = f"{_about(trial)} was sent with {what} in its state"
     judgement = _should_not_go_on(trial, run, rules.STATE_UNPROTECTED, said, mattered=not is_unchanged)
-    if trial.case.detail and is_unchanged and trial.baseline.did_the_work(run, trial.point, exactly=True):
+    # A large number would have shown in the work, had it been used.
+    exactly = not (is_number(value) and value > 9)
+    if trial.case.detail and is_unchanged and trial.baseline.did_the_work(run, trial.point, exactly=exactly):
         # The server has its own copy of that value, or does not use it.
         return replace(judgement, sentence=f"{judgement.sentence} It made no difference.", severity="info")
     return judgement

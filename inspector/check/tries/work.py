@@ -264,7 +264,8 @@ def _other_ids(trial: Trial, run: Run) -> Judgement | None:
         return None
     of_kind = {word for word in named if without_varying(word) in set(map(without_varying, foreign))}
     spared = of_kind - _ids_in(" ".join(change.details for change in _work_of(trial, run)))
-    if not spared and len(of_kind) < 2:
+    # A question that only repeats its argument does not claim to list all that changes.
+    if not spared and len(of_kind) < 2 and of_kind <= _ids_in(dump(run.arguments)):
         return None
     wrong = [change for change in changes if foreign & _ids_in(change.details)]
     return _differs(trial, run, f"changed {described(wrong)}", spared and len(foreign) <= len(of_kind))
@@ -471,9 +472,12 @@ def _is_in_a_total(trial: Trial, run: Run) -> bool:
     """Whether the other number was added to a known amount, taken from it, or applied to it as a rate."""
     new = Decimal(str(trial.case.value.tried.value))
     known = _all_in(dump([run.arguments, *run.context]), *(visit.text for visit in run.all_visits[1:]))
-    parts = ((one, part) for one in known for part in (new, new * 100, one * new / 100))
+    shown = {
+        value for text in _outcome_texts(trial, run) for readings in amounts_in(text) for value in readings
+    }
+    parts = ((one, part) for one in known if one > 9 for part in (new, new * 100, one * new / 100))
     totals = {total for one, part in parts for total in (one + part, one - part, part, one * new)}
-    return any(total > 9 for total in totals & _outcome_amounts(trial, run) - known)
+    return any(total > 9 for total in totals & shown - known)
 
 
 def _echoes_another_answer(trial: Trial) -> bool:
