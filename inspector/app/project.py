@@ -573,7 +573,7 @@ class _Portable:
             program = Path(program).name
         elif (shorter := self._shortened(program)) != program:
             program = shorter if "/" in shorter else f"./{shorter}"
-        portable = [self._text(word, at) for at, word in enumerate((program, *arguments))]
+        portable = [self._text(without_named(word), at) for at, word in enumerate((program, *arguments))]
         is_plain = all(re.fullmatch(r"[\w@%+=:,./${}-]+", word) for word in portable)
         return " ".join(portable) if is_plain else portable
 
@@ -663,7 +663,7 @@ def set_arguments(project: Project, tool: str, arguments: JsonObject) -> Project
 def _secrets_among(value: Json, name: str = "") -> Iterator[str]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
-            yield from _secrets_among(item, key)
+            yield from _secrets_among(item, name if looks_secret(name) else key)
     elif not isinstance(value, bool) and not variables_in(text := str(value)):
         yield from [name] if looks_secret(name) or has_mark(without_named(text)) else []
 

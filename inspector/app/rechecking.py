@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from inspector.answers.source import AnswerSource
 from inspector.app.check_lines import fault_lines
-from inspector.app.check_plans import with_values_of
+from inspector.app.check_plans import plan_for, project_settings
 from inspector.app.checking import Check
-from inspector.app.project import Project
+from inspector.app.project import FILE_NAME, Project
 from inspector.app.workspace import Workspace
-from inspector.check.plan import Plan, Subject
+from inspector.check.plan import BUDGET, Subject
 from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Fault, Report
 from inspector.check.tries import TRIES
 from inspector.client.changes.probes import named_probe
@@ -46,16 +46,18 @@ async def look_again(
     searches = {EVERY_PATH for found in faults if found.seed is not None}
     answers = AnswerSource(given.given, examples=True)
     helping = (Subject(tool.call({}), only_helps=True) for tool in dict.fromkeys(helpers) if tool)
-    plan = Plan(
-        [subject, *(with_values_of(project, helper, answers) for helper in helping)],
-        answers=answers,
+    settings = project_settings(project, workspace.store.servers)
+    plan = replace(
+        plan_for(session, [subject, *helping], replace(settings, answers=answers, workers=1)),
+        budget=BUDGET,
         seed=fault.seed or 0,
         probe=named_probe(server.effects, server.effects_command, offered),
         setup=setup,
         tries=frozenset({*(found.try_name for found in faults), *searches}),
-        accepted=project.accepted,
-        skipped_tools=frozenset(project.skipped_tools),
+        skipped_tries=frozenset(),
     )
+    if not plan.lifetime and any(found.try_name == "state-expired" for found in faults):
+        return Stop("blocked", f"The bug could not be looked for. Set state-lifetime in {FILE_NAME}.")
     check = Check(workspace, server, plan)
     await check.run()
     report = check.redacted().reports[0]

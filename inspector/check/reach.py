@@ -360,7 +360,7 @@ class Finder:
                 yield found
 
     def with_other_made_up(self, used: Arguments) -> Arguments:
-        """Gives the same arguments, with another valid value for each text, number or choice that was made up."""
+        """Gives the same arguments, with another valid value for each one that was made up."""
         values = dict(used.values)
         for name in (name for name in used.values if name in self._fields and name not in used.columns):
             node = self._fields[name]

@@ -243,6 +243,12 @@ class Report:
         return "tested" if sum(due) * 2 >= len(due) and (due or self.complete) else "mostly not judged"
 
     @property
+    def was_varied(self) -> bool:
+        """Whether it asked and finished, and some try was judged. A budget that leaves none is a choice."""
+        is_judged = any(result.judged for result in self._due) or not self.lacked_data
+        return self.asked and self.had_good_run and is_judged
+
+    @property
     def _due(self) -> list[Result]:
         """Gives the tries that vary the good run, and need nothing that the user has not given."""
         plain = (GOOD_RUN, REPEAT, EVERY_PATH)
@@ -405,7 +411,7 @@ class Summary:
 
     @property
     def tested_anything(self) -> bool:
-        return any(report.asked and report.had_good_run for report in self.reports)
+        return any(report.was_varied for report in self.reports)
 
 
 def _worst_of(faults: Sequence[Fault]) -> Badge | None:

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
+from weakref import WeakValueDictionary
 
 from inspector.client.folders import code_folder, folder_of, is_environment, typed_path, walk
 from inspector.errors import InputError, Setting
@@ -52,6 +53,7 @@ class Scratch:
         # What the user's folder held when it was last copied, by relative path.
         self._copied: dict[str, _Item] | None = None
         self._lock, self._removed = threading.Lock(), False
+        _COPIES[self.folder] = self
 
     def fill(self) -> None:
         """Makes the copy. Later calls bring over the user's edits, unless it is restorable."""
@@ -165,7 +167,7 @@ class Scratch:
         """Replaces the folder's path wherever it stands, as in a database URL or a list of paths."""
         spellings = "|".join(re.escape(str(folder)) for folder in (self._original, self._written))
         return re.sub(
-            rf"(?<![\w.-])(?<!:/)(?:{spellings})(?=$|[/\\:;,?'\"])", lambda _: str(self.folder), text
+            rf"(?<![\w.-])(?<!:/)(?:{spellings})(?=$|[/\\:;,?'\"\s&|)>`])", lambda _: str(self.folder), text
         )
 
     def _python_variables(self, server: Server, env: Mapping[str, str]) -> dict[str, str]:
@@ -186,6 +188,17 @@ class Scratch:
         # Or else `uv run` would install the copy into the user's environment.
         is_shared = any((folder / ".venv").is_symlink() for folder in (self.folder, *self.folder.parents))
         return variables | ({"UV_NO_SYNC": "1"} if is_shared else {})
+
+
+_COPIES = WeakValueDictionary[Path, Scratch]()
+
+
+def shell_command_in(folder: Path | None, line: str) -> tuple[str, dict[str, str] | None]:
+    """Gives a command line and its environment. If `folder` is a copy, paths of the original lead there."""
+    if not (folder and (copy := _COPIES.get(folder))):
+        return line, None
+    moved = copy._with_copy_as_folder
+    return moved(line), {name: moved(value) for name, value in os.environ.items()} | {"PWD": str(folder)}
 
 
 def _refuse_if_unfit(server: Server, folder: Path) -> None:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
+from inspector.client.scratch import shell_command_in
 from inspector.errors import InputError
 from inspector.limits import MIB
 from inspector.protocol.summary import clip
@@ -60,10 +61,11 @@ async def _run(
     line: str, purpose: str, seconds: float, masker: Masker, folder: Path | None, keeps_output: bool
 ) -> str:
     named = f"The {purpose} command"
+    line, env = shell_command_in(folder, line)
     # Files and not pipes, which a process that it leaves running would keep open.
     with tempfile.TemporaryFile("a+b") as out, tempfile.TemporaryFile("a+b") as errors:
         process = await asyncio.create_subprocess_shell(
-            line, stdin=subprocess.DEVNULL, stdout=out, stderr=errors, cwd=folder
+            line, stdin=subprocess.DEVNULL, stdout=out, stderr=errors, cwd=folder, env=env
         )
         try:
             with waiting_for(f"the {purpose} command", seconds):

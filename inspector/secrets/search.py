@@ -234,7 +234,7 @@ class Search:
                     key == "inputResponses" and isinstance(item, dict) and "action" not in item
                 )
                 named = zone != "schema" and not is_ask and self._is_secret(name, item, zone)
-                entry = _secret_entry(value) if zone == "data" and name.lower() == "value" else ""
+                entry = secret_entry(value) if zone == "data" and name.lower() == "value" else ""
                 self._value(item, name, name if named else entry or label, zone, layers)
         elif isinstance(value, list):
             for before, item in pairwise(("", *value)):
@@ -303,7 +303,7 @@ class Search:
         self.secrets[Secret(label, key, text)] = None
 
 
-def _secret_entry(members: Json) -> str:
+def secret_entry(members: Json) -> str:
     """The name in {"name": "API_KEY", "value": …}, as variables and headers are often listed."""
     names = (as_text(item) for key, item in pairs_of(members) if key.lower() in ("name", "key"))
     return next((name for name in names if _IDENTIFIER.fullmatch(name) and names_a_secret(name)), "")

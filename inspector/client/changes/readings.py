@@ -11,10 +11,11 @@ from inspector.answers.varying.wording import words_of
 from inspector.protocol.model import DataChange
 from inspector.protocol.model.changes import ChangeKind, WatcherKind
 from inspector.protocol.summary import clip, clip_json
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, dump, same
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_text, dump, same
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import mark
 from inspector.secrets.names import without_named
+from inspector.secrets.search import secret_entry
 
 _SHOWN = 3
 # Past this many, the rows that came and went are no longer compared with each other.
@@ -217,5 +218,11 @@ def _without_secrets(value: Json, name: str) -> Json:
     if isinstance(value, str):
         return without_named(value)
     if isinstance(value, dict):
-        return {key: _without_secrets(item, key) for key, item in value.items()}
+        # A member that was added under a secret's name has that name under "".
+        own, entry = as_text(value.get("")), secret_entry(value)
+        names = {key: own if key and looks_secret(own) else key for key in value}
+        # In a row of settings, the key is no secret, and the value is.
+        roles = {"key": "", "value": entry} if entry else {}
+        names |= {key: roles[key.lower()] for key in value if key.lower() in roles}
+        return {key: _without_secrets(item, names[key]) for key, item in value.items()}
     return [_without_secrets(item, name) for item in value] if isinstance(value, list) else value

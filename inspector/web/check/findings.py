@@ -10,11 +10,10 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.web import urls
-from inspector.web.check.form import checks_in_copy
 from inspector.web.check.routes import check_again, summary_of
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import Posted, draft_id
-from inspector.web.project.servers import project_of, project_to_write, project_view
+from inspector.web.project.servers import checks_in_copy, project_of, project_to_write, project_view
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
@@ -154,4 +153,5 @@ def _finding(summary: Summary, finding_id: str) -> tuple[Report, Fault]:
 
 async def _project_to_write(bench: Workbench, report: Report) -> tuple[Project, str]:
     server = bench.store.servers.get(report.server_id)
-    return await project_to_write(bench.store, server, bench.limits, checks_in_copy(bench.store, server))
+    in_copy = checks_in_copy(bench.store, server, project_of(bench.store, server))
+    return await project_to_write(bench.store, server, bench.limits, in_copy)

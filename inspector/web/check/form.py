@@ -35,7 +35,7 @@ from inspector.store import Store
 from inspector.store.reports import CheckOrigin
 from inspector.web import urls
 from inspector.web.posted import draft_id
-from inspector.web.project.servers import as_tested
+from inspector.web.project.servers import checks_in_copy
 
 _MOST_PROBES_OFFERED = 200
 # These fields are remembered for each server.
@@ -99,7 +99,7 @@ class CheckForm:
         self.typed |= {name: store.settings.get(self._setting(name)) for name in _DATA_FIELDS}
         self.typed |= _fields_from(project)
         self._defaults = self.typed
-        self.in_copy = checks_in_copy(store, as_tested(session.server, project))
+        self.in_copy = checks_in_copy(store, session.server, project)
         self.problems: dict[str, str | InspectorError] = {}
         # The step names all that would be called with every box ticked.
         widest = Plan(self._subjects, skipped_tools=frozenset(project.skipped_tools))
@@ -190,6 +190,7 @@ class CheckForm:
             box for name, box in boxes.items() if (name == only if only else box not in origin.left_out)
         ]
         fields = {name: text for name, text in origin.fields.items() if not name.startswith("call.")}
+        fields |= {"copy": "on"} if self.project.server.copy else {}
         agreed = self.read(self.typed | fields | dict.fromkeys(ticked, "on") | {"draft": check_id})
         if added:
             self.problems["all"] = f"Since the last check, the server has added: {', '.join(added)}."
@@ -252,11 +253,6 @@ class CheckForm:
             raise InputError("Name a file, a folder or a conversation.")
         sources = load_sources([name], lambda: nullcontext(self._store))
         return [conversation for source in sources for conversation in source.conversations]
-
-
-def checks_in_copy(store: Store, server: Server) -> bool:
-    """Tells whether the server always runs in a scratch copy, or its latest check was to."""
-    return bool(server.program and (server.copy or store.settings.get(f"copy/{server.id}")))
 
 
 def _fields_from(project: Project) -> dict[str, str]:

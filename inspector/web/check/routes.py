@@ -18,11 +18,11 @@ from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.store.reports import CheckOrigin
 from inspector.web import urls
-from inspector.web.check.form import CheckForm, Pressed, checks_in_copy
+from inspector.web.check.form import CheckForm, Pressed
 from inspector.web.check.view import Progress, report_view
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted, draft_id
-from inspector.web.project.servers import in_step, project_of
+from inspector.web.project.servers import checks_in_copy, in_step, project_of
 from inspector.web.rendering import page, see
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
@@ -145,7 +145,7 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
     server = bench.store.servers.get(connection.server_id)
     chosen = chosen_clients([ALL], bench.store.folder, connection.profile)
     progress = Progress(summary, f"{report.target}: running as each client")
-    in_copy = checks_in_copy(bench.store, server)
+    in_copy = checks_in_copy(bench.store, server, project_of(bench.store, server))
     await _begin(
         bench, progress, lambda watcher: add_clients(bench, server, report, chosen, watcher, in_copy)
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from inspector.app.findings import Difference, can_travel, since_last_check, trace_path
 from inspector.app.history import replay_badge
+from inspector.app.project import Project
 from inspector.check.drawing import Drawing, drawing
 from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
 from inspector.client.profiles.files import Profiles
@@ -15,8 +16,7 @@ from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Conversation, Finding
 from inspector.protocol.summary import Badge, clip
 from inspector.web import urls
-from inspector.web.check.form import checks_in_copy
-from inspector.web.project.servers import ProjectView, project_view
+from inspector.web.project.servers import ProjectView, checks_in_copy, project_view
 from inspector.web.workbench import Workbench
 
 _SIGNS = {"error": "✕", "warning": "!", "not judged": "?", "info": "i", "passed": "✓"}
@@ -152,7 +152,7 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
             (passed if has_passed else tools).append(row)
     if not running:
         tools.sort(key=lambda row: row.badge.tone != "bad")
-    in_copy = bool(server and checks_in_copy(bench.store, server))
+    in_copy = bool(server and checks_in_copy(bench.store, server, project.project if project else Project()))
     can_copy = bool(server and server.program) and not (in_copy or running)
     needs_copy = can_copy and any(report.lacked_data for report in summary.reports)
     origin, verdict = bench.store.reports.origin(first.check_id), replay_badge(bench.store, first.check_id)

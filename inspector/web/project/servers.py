@@ -91,12 +91,18 @@ async def in_step(store: Store, server: Server, project: Project) -> Server:
     return server if wanted == server else await store.servers.save(wanted)
 
 
-def as_tested(server: Server, project: Project) -> Server:
-    """Gives the server as a project's tests run it, with the file's scratch copy and probe."""
+def checks_in_copy(store: Store, server: Server, project: Project) -> bool:
+    """Tells whether the server or its project asks for a scratch copy, or its latest check did."""
+    is_wanted = server.copy or project.server.copy or store.settings.get(f"copy/{server.id}")
+    return bool(server.program and is_wanted)
+
+
+def as_tested(store: Store, server: Server, project: Project) -> Server:
+    """Gives the server as a project's tests run it, with its scratch copy and the file's probe."""
     named = project.server
     if named.effects or named.effects_command:
         server = replace(server, effects=named.effects or "", effects_command=named.effects_command or "")
-    return replace(server, copy=True) if named.copy and server.program else server
+    return replace(server, copy=True) if checks_in_copy(store, server, project) else server
 
 
 async def _saved_from(store: Store, project: Project, name: str) -> Server:

@@ -56,7 +56,7 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     if bench.jobs.runs_many(job_id):
         raise InputError("Traces are being replayed already. Wait for that, or stop it.")
     await bench.use_current_code(saved)
-    server = as_tested(await in_step(bench.store, saved, project), project)
+    server = as_tested(bench.store, await in_step(bench.store, saved, project), project)
     due = {file: Results(job_id) for file in files}
     bench.results |= {f"{server.id}/{file}": results for file, results in due.items()}
 

@@ -102,7 +102,7 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
         if not ((begun := bench.results.get(form.conversation.id)) and begun.job_id == form.id):
             await bench.use_current_code(server)
             project = project_of(bench.store, server)
-            wanted = replace(wanted, server=as_tested(server, project), project=project)
+            wanted = replace(wanted, server=as_tested(bench.store, server, project), project=project)
             results = bench.results[form.conversation.id] = Results(form.id)
             bench.jobs.begin(form.id, partial(replay_into, results, bench, wanted))
         return True
