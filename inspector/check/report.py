@@ -33,6 +33,11 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 TONES: dict[Outcome, str] = {"result": "ok", "refusal": "ask", "fault": "bad", "stopped": "faint"}
 UNWATCHED = "The server's data was not watched, so only its replies were judged. Name a probe to see more."
 
+NOTHING_SEEN = (
+    "No change was seen, even after a yes, so only its replies were judged. "
+    "For data outside the server's folder, use spans or a probe."
+)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -244,9 +249,10 @@ class Report:
 
     @property
     def was_varied(self) -> bool:
-        """Whether it asked and finished, and some try was judged. A budget that leaves none is a choice."""
-        is_judged = any(result.judged for result in self._due) or not self.lacked_data
-        return self.asked and self.had_good_run and is_judged
+        """Whether it asked and finished, and something was tried beyond that good run and its repeat."""
+        has_searched = self.complete or (self.command == "explore" and self.runs > 2 and not self.lacked_data)
+        is_judged = any(result.judged for result in self._due)
+        return self.asked and self.had_good_run and (is_judged or has_searched)
 
     @property
     def _due(self) -> list[Result]:
@@ -294,7 +300,9 @@ class Report:
         if self.finished and self.had_good_run and not self.complete:
             used_up = f"The budget of {counted(self.budget, 'run')} ended before every step had its tries."
             cut_short = used_up if self.runs >= self.budget else "" if self.shortfall else self.advice
-        said = ["" if self.watched else UNWATCHED, self.shortfall, self.obstacle or cut_short, *self.remarks]
+        is_blind = self.asked and self.had_good_run and not (self.saw_changes or self.read_only)
+        unseen = UNWATCHED if not self.watched else NOTHING_SEEN * is_blind
+        said = [unseen, self.shortfall, self.obstacle or cut_short, *self.remarks]
         return list(dict.fromkeys(filter(None, said)))
 
     @property

@@ -28,6 +28,7 @@ from inspector.protocol.summary import clip
 _MOST_QUESTIONS = 12
 _LINTS_OF_A_LOOP = {"asked-again-after-decline", "asked-again-after-answer"}
 _OTHER_VALUES_PER_QUESTION = 4
+_NO_TRY_APPLIES = "None of the chosen tries applies to it. Some need a setting, such as the state's lifetime."
 _MORE_DATA = "Its data ran out. Give it more test data, or a setup command that resets the data."
 
 
@@ -88,6 +89,9 @@ class ToolCheck:
         )
         report.finished = ran_to_its_end
         report.complete = ran_to_its_end and report.had_good_run and has_all
+        chosen, made = self._shared.plan.tries, {result.name for result in report.results}
+        if chosen and report.complete and report.asked and not chosen & {EVERY_PATH, *made}:
+            report.complete, report.advice = False, _NO_TRY_APPLIES
         if report.had_good_run and self._shared.plan.makes(EVERY_PATH, True):
             sentence = f"Valid input led to {report.size}."
             report.results.append(Result(EVERY_PATH, "", 0, sentence, findings=tuple(paths.found[:10])))

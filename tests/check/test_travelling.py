@@ -78,3 +78,16 @@ def test_pytest_makes_one_test_of_a_finding(mrtr, pytester):
     for bug, outcome in (("pays again", "failed"), ("", "passed")):
         with billing(bug) as (connected, _):
             pytester.runpytest_inprocess("--mrtr-target", connected.address).assert_outcomes(**{outcome: 1})
+
+
+def test_state_that_never_expires_is_not_called_mended_without_a_lifetime(mrtr, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = ("--strict", "--try", "state-expired", "--state-lifetime", 0.1)
+    trace = tmp_path / "bug.mrtr.json"
+    assert exported(mrtr, "", trace, *flags)["rule"] == "state-never-expires"
+    (branch,) = replayed(trace, Billing()).branches
+    assert branch.status == "blocked" and "state-lifetime" in branch.message
+    (tmp_path / "mrtr.toml").write_text('target = "playground"\nstate-lifetime = 0.1\n')
+    (tmp_path / "mrtr.toml").chmod(0o644)
+    with billing() as (connected, _):
+        assert "The bug is still there" in mrtr("replay", trace, "-t", connected.address, code=1).stdout

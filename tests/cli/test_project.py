@@ -239,3 +239,11 @@ def test_writing_keeps_the_comments(folder, newline):
     assert all(f"{line.lstrip(chr(0xFEFF))}{newline}" in text for line in lines)
     with pytest.raises(InputError, match="looks like a secret"):
         set_arguments(project, "a", {"password": "hunter2"})
+
+
+def test_secrets_inside_a_shell_line_or_an_argument_stay_out_of_the_file(mrtr, folder):
+    shutil.copy(ROOT / "tests/servers/ledger.py", folder)
+    mrtr("init", "--", "sh", "-c", f"{sys.executable} ledger.py --token hunter2abc99")
+    assert "hunter2abc99" not in (text := Path("mrtr.toml").read_text()) and "${TOKEN}" in text
+    with pytest.raises(InputError, match="looks like a secret"):
+        set_arguments(find_project(), "pay", {"credentials": {"value": "hunter2"}})

@@ -9,6 +9,10 @@ from contextlib import closing
 import pytest
 
 import inspector
+from inspector.client.changes.readings import Comparer
+from inspector.client.configs.resolving import resolve
+from inspector.protocol.model import Server
+from inspector.secrets.credentials import masker_for
 from tests.support.billing import billing, serious
 from tests.support.processes import ROOT
 from tests.support.scripted import asks, done, form, scripted, tool
@@ -192,3 +196,25 @@ def test_a_database_that_is_locked_or_odd_is_still_read(ledger, tmp_path):
         """)
         with ledger() as server:
             assert "shop.db holds" in lines(server.call("pay"))[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "name"),
+    [
+        ({"theme": "dark"}, {"theme": "dark", "credentials": {"stripe": "hunter2abc"}}, "credentials"),
+        ([], [{"key": "smtp_password", "value": "hunter2abc"}], "smtp_password"),
+        ([], [{"name": "API_TOKEN", "value": "hunter2abc"}], "API_TOKEN"),
+    ],
+)
+def test_a_secret_is_known_by_a_name_above_it_or_beside_it(before, after, name):
+    (change,) = Comparer("file", "settings.json").changes(before, after)
+    assert "hunter2abc" not in change.summary and name in change.summary
+
+
+def test_a_secret_that_the_command_inherits_is_hidden(monkeypatch):
+    monkeypatch.setenv("SHOP_API_SECRET", "lynxMarble55123")
+    monkeypatch.setenv("SHOP_KEY_FILE", "/etc/shop/key.pem")
+    masker = masker_for(resolve(Server("shop", command=LEDGER)))
+    assert (
+        masker.hide_text("lynxMarble55123 /etc/shop/key.pem") == "[secret:SHOP_API_SECRET] /etc/shop/key.pem"
+    )

@@ -21,11 +21,13 @@ from inspector import connect
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.scratch import Scratch
 from inspector.client.sessions import Sessions
+from inspector.client.user_commands import run_setup
 from inspector.errors import InputError, UnreachableError
 from inspector.limits import Limits
 from inspector.protocol.model import Call, Server
 from inspector.protocol.reading import outcome_of
 from inspector.protocol.tracebacks import raised_in
+from inspector.secrets.credentials import masker_for
 from inspector.web.servers.form import ServerForm
 from tests.support.processes import ROOT, has_ended, start
 
@@ -282,3 +284,14 @@ async def test_the_form_and_the_store_keep_these_settings_and_show_no_secret(sto
     assert "k3y" not in str(drawn)
     assert ServerForm(saved, drawn).server() == saved
     assert not ServerForm(saved, drawn | {"start": ""}).server().copy
+
+
+async def test_shell_lines_and_the_users_own_commands_stay_in_the_copy(project, monkeypatch):
+    monkeypatch.setenv("NOTES", str(project / "notes.txt"))
+    server = Server("notes", command=("sh", "-c", f"cd {project} && python server.py"), cwd=str(project))
+    scratch = Scratch(server, restorable=False)
+    scratch.fill()
+    assert scratch.moved(server).command[2] == f"cd {scratch.folder} && python server.py"
+    await run_setup(f'rm "$NOTES" {project}/server.py', 30, masker_for(server), scratch.folder)
+    assert len(list(project.iterdir())) == 2 and not list(scratch.folder.iterdir())
+    scratch.remove()

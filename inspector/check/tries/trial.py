@@ -195,6 +195,9 @@ class Trial:
     async def unless_used_up(self, blame: Judgement) -> Judgement:
         """Puts a refusal down to the try only if the same answer works without the variation."""
         shown = next(reversed(self.runs))
+        if self.baseline.ends_alike(shown, loosely=True) and not self.baseline.ends_as_a_no(shown):
+            # It may have had nothing left to do, as a tool that is safe to repeat has.
+            return not_judged(f"It replied as for a yes, but changed nothing. {reaction(shown.last)}")
         control = await self.answer(await self.open(), to_end=True)
         if self.baseline.went_on(control, self.point) is False or not control.ended_well:
             return not_judged(f"The good run no longer works either. {reaction(control.last)}")

@@ -21,7 +21,8 @@ from inspector.protocol.model import Live, Server
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import text_of
 from inspector.secrets.credentials import address_of, secret_label
-from inspector.secrets.judging import looks_secret
+from inspector.secrets.echoes import DISTINCTIVE
+from inspector.secrets.judging import looks_secret, names_a_secret
 
 
 def resolve(server: Server) -> Server:
@@ -30,6 +31,7 @@ def resolve(server: Server) -> Server:
         raise InputError(server.live.locked)
     server = replace(server, state_key=_state_key(server.state_key))
     values = {name: value for name in server.secret_variables if (value := os.environ.get(name))}
+    values |= _inherited_secrets() if server.program else {}
     secrets = {(secret_label(name, value, is_password=True), value): None for name, value in values.items()}
     if not server.from_config:
         return replace(
@@ -68,6 +70,15 @@ def resolve(server: Server) -> Server:
         from_config=False,
         live=Live(tuple(secrets), address_of(server)),
     )
+
+
+def _inherited_secrets() -> dict[str, str]:
+    """A command inherits these, and may echo them. A path or a short word is a setting, not a secret."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if names_a_secret(name) and len(value) >= DISTINCTIVE and not Path(value).is_absolute()
+    }
 
 
 def _state_key(setting: str) -> str:
