@@ -138,7 +138,9 @@ async def _send_with_others(trial: Trial, run: Run, *earlier: Run) -> Judgement:
     executor, own = trial.executor, as_object(run.pending.call.arguments)
     listed = await executor.other_arguments(run, *earlier)
     offered = invalid.other_arguments(executor.entry.schema, own)
-    offered |= {name: listed.values[name] for name in listed.columns} if listed else {}
+    named = {name: listed.values[name] for name in listed.columns} if listed else {}
+    if any(named[name] != own.get(name) for name in named.keys() & trial.case.value):
+        offered |= named
     changed = {
         name: new for name, new in offered.items() if name in trial.case.value and new != own.get(name)
     }

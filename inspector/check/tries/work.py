@@ -341,13 +341,21 @@ def shows_instead(
     With `known`, a whole text counts too, if none of those values explains the other one.
     """
     ours, theirs = _spellings(own) - _spellings(other), _spellings(other) - _spellings(own)
-    echoes = _shown_by(trial, trial.baseline.yes)
+    echoes = [_shown_by(trial, yes) for yes in trial.baseline.yeses]
     for label, text in _shown_by(trial, run).items() if ours else ():
-        echo = echoes.get(label, "")
-        here, there = _by_word_before(text), _by_word_before(echo)
-        spots = [(here[word], there[word], theirs) for word in here.keys() & there.keys() if by_spot]
-        spots += [(_words(text), _words(echo), theirs - _spellings(known))] if known else []
-        if any(wrong & got and not ours & got and _spellings(usual) & echoed for got, echoed, wrong in spots):
+        words, echo = _words(text), _words(echoes[0].get(label, ""))
+        if known and (theirs - _spellings(known)) & words and not ours & words and _spellings(usual) & echo:
+            return text
+        # Every yes has the usual number at these spots, so they are no counters.
+        there = (
+            [_by_word_before(each.get(label, "")) for each in echoes] if by_spot and is_number(own) else []
+        )
+        spots = [
+            got
+            for word, got in _by_word_before(text).items()
+            if there and all(_spellings(usual) & each.get(word, frozenset()) for each in there)
+        ]
+        if any(theirs & got for got in spots) and not any(ours & got for got in spots):
             return text
     return ""
 
