@@ -91,7 +91,7 @@ async def test_a_check_with_two_bad_values_in_one_form(bench, user, command, tmp
         check = ("check", "book", "-t", "mine", "--yes", "--strict")
         assert command(*check, "--junit", tmp_path / "report.xml", code=1).endswith("\n2 warnings.\n")
         # Each bad value is a try of its own, and each of the two forms is one finding.
-        assert ElementTree.parse(tmp_path / "report.xml").getroot().get("failures") == "4"
+        assert ElementTree.parse(tmp_path / "report.xml").getroot().get("failures") == "5"
         report = json.loads(command(*check, "--json", code=1))
         assert [each["severity"] for each in report["findings"]].count("warning") == 2
         with inspector.connect(server.url) as connected:

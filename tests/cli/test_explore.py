@@ -77,12 +77,13 @@ def test_the_reports_and_the_files(server, tmp_path):
         4,
     )
     assert "cancel" in mrtr("show", finding["evidence"]).stdout
-    assert "crashes, as it did" in mrtr(*shlex.split(finding["command"])[1:]).stdout
+    assert "The bug is still there" in mrtr(*shlex.split(finding["command"])[1:]).stdout
     assert ElementTree.parse(junit).find(".//testcase[failure]").get("name").startswith("decline-crashes")
-    assert "5 passed, 1 broken" in mrtr("replay", suite, "-t", server.url).stdout
+    assert "1 failed" in mrtr("replay", suite, "-t", server.url).stdout
     assert mrtr("export", order["id"], "--format", "svg").stdout.lstrip().startswith("<svg")
     text = mrtr("explore", "peek", "--yes", "-t", server.url, "--covered-by", suite, "--budget", "2")
-    assert text.exit_code == 0
+    # Those two runs are the good run and its repeat, so nothing was tested.
+    assert text.exit_code == 1
     for words in ("cover 2 of the arrows", "data was not watched", "The budget of 2 runs ended"):
         assert words in " ".join(text.stdout.split())
 

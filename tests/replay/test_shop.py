@@ -150,6 +150,6 @@ def test_the_mock_gives_a_value_that_it_then_takes(recorded):
 def test_a_trace_that_check_saved_fails_only_for_its_crashes_though_ids_are_new(mrtr, tmp_path):
     trace, flags = tmp_path / "check.mrtr.json", ("--env", f"SHOP={tmp_path}", "--", *SERVER)
     mrtr("check", "create", "--yes", "--budget", 8, "--save", trace, *flags, code=1)
-    assert re.search(r"\d branches: \d passed, \d broken.$", mrtr("replay", trace, *flags, code=3).stdout)
+    assert re.search(r"\d branches: \d passed, \d failed.$", mrtr("replay", trace, *flags, code=1).stdout)
     (tmp_path / "fault").write_text("word")
-    assert "FAILED" in mrtr("replay", trace, *flags, code=3).stdout
+    assert "FAILED" in mrtr("replay", trace, *flags, code=1).stdout

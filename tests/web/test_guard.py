@@ -86,7 +86,9 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
         query = {"kind": "tool", "name": "echo"}
         await user.post(f"/servers/{saved.id}/call", params=query, data={"do": "send", "draft": "a" * 10})
         await bench.sessions.drop(saved)
-        await save_reports(bench.store, [Report("echo", "a" * 10, "a" * 10, suite=["a" * 10])])
+        await save_reports(
+            bench.store, [Report("echo", "a" * 10, "a" * 10, suite=["a" * 10], server_id=saved.id)]
+        )
         await bench.store.scenarios.save(Scenario("a" * 10, "One call", ("a" * 10,)))
         before = (bench.stamp(), len(server.requests))
         for method, path in routes(app):
@@ -104,6 +106,6 @@ async def test_no_get_but_the_oauth_callback_has_an_effect(app, bench, user):
                 )
                 params = query if path.endswith(("/call", "/list")) else {"a": "a" * 10, "b": "a" * 10}
                 params = {"of": f"{'a' * 10}:{'a' * 10}"} if path == "/checks/new" else params
-                found = 404 if path.endswith(("clients.md", "/icons/{key}")) else 200
+                found = 404 if path.endswith((".md", "/icons/{key}")) else 200
                 assert (await user.get(url, params=params)).status_code == found, path
         assert (bench.stamp(), len(server.requests)) == before

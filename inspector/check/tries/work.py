@@ -485,7 +485,7 @@ def _is_in_a_total(trial: Trial, run: Run) -> bool:
     }
     parts = ((one, part) for one in known if one > 9 for part in (new, new * 100, one * new / 100))
     totals = {total for one, part in parts for total in (one + part, one - part, part, one * new)}
-    return any(total > 9 for total in totals & shown - known)
+    return any(total > 9 for total in totals & shown - _all_in(dump([run.arguments, *run.context])))
 
 
 def _echoes_another_answer(trial: Trial) -> bool:
