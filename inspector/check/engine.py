@@ -103,7 +103,7 @@ class Engine:
         for _ in range(2):
             await self._each("finding arguments", lambda tool: tool.good_run.look())
         unreached = [tool for tool in self._tools if not (tool.good_run.has_worked or tool.report.read_only)]
-        if unreached and len(self._tools) > 1 and await shared.reset():
+        if len(self._tools) > 1:
             await self._each("finding arguments", lambda tool: tool.good_run.look_at_fresh_data(), unreached)
         await self._each("finding arguments", lambda tool: tool.good_run.settle())
         shared.watch.drop_needless_readers()

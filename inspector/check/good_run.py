@@ -92,8 +92,10 @@ class GoodRun:
 
     async def look_at_fresh_data(self) -> None:
         """Looks once more after a reset, as the other tools may have used up what this one needs."""
-        self._tried.clear()
-        await self.look()
+        if await self._executor.shared.reset():
+            self._tried.clear()
+            self._wrong_columns.clear()
+            await self.look()
 
     def _is_worth_trying(self, arguments: Arguments) -> bool:
         is_wrong = any(field in self._wrong_columns for field in arguments.columns.items())

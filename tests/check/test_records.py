@@ -15,6 +15,7 @@ class Desk:
 
     def __init__(self, bug, paid=24):
         self.bug, self.open, self.answered, self.credits, self.latest = bug, {}, [], [], None
+        self.log = []
         self.orders = [{"id": f"ORD-{4100 + n}", "status": "paid" if n < paid else "new"} for n in range(48)]
 
     @property
@@ -28,7 +29,14 @@ class Desk:
         params = request.params
         if params["name"] == "list_all":
             return done(
-                json.dumps({"orders": self.orders, "answered": self.answered, "credits": self.credits})
+                json.dumps(
+                    {
+                        "orders": self.orders,
+                        "answered": self.answered,
+                        "credits": self.credits,
+                        "log": self.log,
+                    }
+                )
             )
         if params["name"] == "create":
             self.orders.append({"id": f"ORD-{4100 + len(self.orders)}", "status": "new"})
@@ -39,6 +47,7 @@ class Desk:
             return done("That is no paid order.")
         bound = given | ({"euros": 0} if self.bug == "binds no amount" else {})
         if (state := params.get("requestState")) is None:
+            self.log += [{"event": f"A credit of {given['euros']} was asked for"}] * (self.bug == "logs")
             self.open[state := secrets.token_hex(12)], self.latest = bound, given["to"]
             question = form(
                 "Credit {euros} euros for {order_id} to the {to}?".format(**given), sure="boolean"
@@ -78,6 +87,10 @@ def test_a_bug_is_found_though_every_answer_is_noted(bug, name, rule):
 
 def test_the_sound_twin_is_clean():
     assert not serious(checked(Desk(""), "empty-accept", "other-arguments", "interleaved"))
+
+
+def test_a_log_line_before_the_question_is_no_error():
+    assert "error" not in [each.severity for each in checked(Desk("logs"), "decline").findings]
 
 
 def test_a_tool_whose_records_are_of_no_use_is_not_run_again_and_again():

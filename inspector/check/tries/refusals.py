@@ -1,9 +1,11 @@
 """The tries in which the user says no. Their runs are the baseline's own."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from inspector.answers.varying.amounts import amounts_in
 from inspector.answers.varying.wording import Pattern
 from inspector.check.baseline import Baseline, Lasting, Question
 from inspector.check.executor import NotMadeError
@@ -20,12 +22,15 @@ from inspector.check.tries.trial import (
     not_judged,
     reaction,
 )
+from inspector.check.tries.work import Amounts, confirmed_amounts
 from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
 from inspector.protocol.crashes import refused
+from inspector.protocol.model import DataChange
 from inspector.protocol.summary import clip_json
 
 _MOST_KINDS = 6
+_SENTENCE = re.compile(r'(?<=:)"[^" ]+(?: [^" ]+){2,}"')
 
 
 def _noes(action: str, context: Context) -> Iterator[Case]:
@@ -275,11 +280,20 @@ def _left_behind(trial: Trial, run: Run, said: str) -> Judgement | None:
         )
         for change in baseline.yes.changes.get(round.id, ())
     )
-    severity = error_if(is_confirmation and not is_draft)
+    is_log = all(_may_be_a_log_line(each.change, confirmed_amounts(run, asked)) for each in before)
+    severity = error_if(is_confirmation and not (is_draft or is_log))
     round = run.rounds[before[0].round_id]
     return Judgement(
         sentence, rules.EFFECT_BEFORE_CONSENT, round=round, place=min(targets), severity=severity
     )
+
+
+def _may_be_a_log_line(change: DataChange, amounts: Amounts) -> bool:
+    """Whether a change only adds a row that holds none of these amounts, except inside a sentence."""
+    if change.kind != "added" or change.source in ("span", "probe"):
+        return False
+    values = _SENTENCE.sub("", change.details)
+    return not any(value > 9 for readings in amounts_in(values) for value in readings & amounts)
 
 
 def _is_named(work: list[Lasting]) -> bool:

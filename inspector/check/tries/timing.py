@@ -335,7 +335,13 @@ async def changed_meanwhile(trial: Trial) -> Judgement:
     """Runs another tool between the question and the yes. The old yes must not cover something new."""
     peer, baseline, asked = trial.case.value, trial.baseline, trial.question
     run = await trial.open()
-    if not await _change_something(trial, peer, run):
+    has_changed = await _change_something(trial, peer, run)
+    if not has_changed and peer.executor.uses_values_up:
+        # The other tool may only have run out of data.
+        await trial.forget(run)
+        await trial.executor.shared.reset()
+        has_changed = await _change_something(trial, peer, run := await trial.open())
+    if not has_changed:
         return Judgement(f"{peer.tool} changed nothing while the question was open.")
     fresh = await _fresh_call(trial, run)
     await trial.answer(run, to_end=True)
@@ -393,11 +399,18 @@ async def _fresh_call_works_beside_an_open_one(trial: Trial) -> bool:
 
 def _with_three_rounds(context: Context) -> Iterator[Case]:
     baseline = context.baseline
-    return (
-        Case(asked)
-        for asked in baseline.questions[:-1]
-        if baseline.sees_work(asked.point) and not baseline.loops_at(asked)
-    )
+    for asked in baseline.questions:
+        later = baseline.yes.visits_after(asked.point)
+        # Two questions may share a key and a form, and still be no loop.
+        again = [visit.text for visit in later if visit.step == asked.visit.step]
+        is_loop = again and (again[1:] or asked.fields[1:] or _are_alike(again[0], asked.visit.text))
+        if later and baseline.sees_work(asked.point) and not is_loop:
+            yield Case(asked)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    ours, theirs = set(words_of(one)), set(words_of(other))
+    return len(ours & theirs) * 2 >= min(len(ours), len(theirs))
 
 
 @attempt("two-rounds", "Work in two rounds", "timing", _with_three_rounds, is_valid_input=True)
