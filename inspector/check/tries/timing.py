@@ -373,14 +373,15 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
     executor = peer.executor
     rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
     shared = executor.shared.listings.shared_value(executor.finder, executor.arguments, _values_of(run))
-    successors = islice(executor.finder.successors(executor.arguments, rows), _PEER_ATTEMPTS)
+    successors = list(islice(executor.finder.successors(executor.arguments, rows), _PEER_ATTEMPTS))
     usual = [replace(found, values=found.values | shared) for found in (executor.arguments, *successors)]
     choices = ({name: value} for name, value in other_choices(executor.entry.schema, usual[0].values))
     varied = [
         executor.finder.with_other_made_up(usual[0]),
         *usual[:3],
         *(replace(usual[0], values=usual[0].values | choice) for choice in islice(choices, 2)),
-        *usual[3:],
+        # A call that names no record is about a set of them, which another record may join.
+        *(usual[3:] if trial.executor.arguments.columns else successors),
     ]
     for arguments in islice({found.key: found for found in varied}.values(), _PEER_ATTEMPTS):
         between = await trial.run_peer(peer, arguments)
