@@ -325,7 +325,9 @@ def foreign_value(trial: Trial, run: Run, other: Run, among_answers: bool = Fals
             continue
         if place not in theirs or place not in usual or isinstance(value, bool | dict):
             continue
-        # A row may be older than the data, so its value needs the evidence of a whole text.
+        # A listed row may be out of date, so its value counts only if this run's question has shown it.
+        if is_row and not is_shown(value, run.all_visits[1].text):
+            continue
         known = list(ours.values())
         if text := shows_instead(trial, run, usual[place], value, theirs[place], known, by_spot=not is_row):
             return Mixed(clip_json(value, 60), clip_json(theirs[place], 60), f"“{clip(text, 160)}”")
