@@ -77,9 +77,8 @@ async def sent_again(trial: Trial) -> Judgement:
     if evidence := _done_twice(trial, (run, first), (run, second)):
         trial.question.is_done_twice = True
         sentence = f"{said}, and {trial.tool} {evidence.text}."
-        place = f"sent again {trial.question.visit.name}"
         return Judgement(
-            sentence, rules.EFFECT_REPEATED, round=second, place=place, severity=evidence.severity
+            sentence, rules.EFFECT_REPEATED, round=second, place="sent again", severity=evidence.severity
         )
     return Judgement(reaction(second))
 
