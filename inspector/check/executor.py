@@ -241,7 +241,9 @@ class Executor:
         sent = await asyncio.gather(
             *(self._runner(run, to, None).run(copy, max_rounds=1) for to, copy in copies)
         )
-        first, second = (run.rounds[each.last.id] for each in sent)
+        replies = (run.rounds[sending.last.id] for sending in sent)
+        # Either copy may lose the race, and only a run's last round is judged for a crash.
+        first, second = sorted(replies, key=lambda round: outcome_of(round) == "fault")
         if run.watched:
             second = replace(second, observed=await watch.observe(session, second))
         del run.rounds[second.id]

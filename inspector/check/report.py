@@ -250,9 +250,11 @@ class Report:
     @property
     def was_varied(self) -> bool:
         """Whether it asked and finished, and something was tried beyond that good run and its repeat."""
-        has_searched = self.complete or (self.command == "explore" and self.runs > 2 and not self.lacked_data)
-        is_judged = any(result.judged for result in self._due)
-        return self.asked and self.had_good_run and (is_judged or has_searched)
+        has_searched = (
+            self.complete or (self.command == "explore" and self.runs > 2)
+        ) and not self.lacked_data
+        is_judged = self.runs > 1 and any(result.judged for result in self._due)
+        return self.asked and self.had_good_run and (is_judged or has_searched or bool(self.clients))
 
     @property
     def _due(self) -> list[Result]:

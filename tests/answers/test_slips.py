@@ -112,7 +112,7 @@ def test_the_library_answers_nothing_after_a_slip(server, method):
 def test_check_and_explore_keep_a_near_value_for_a_later_round(mrtr, server, command, flag):
     first, later = form("One?", item="string"), form("Many?", items="string")
     server.on("tools/call", asks(pick=first), asks(picks=later), done())
-    mrtr(command, "echo", "-t", server.url, "--yes", flag, "--budget", 1)
+    mrtr(command, "echo", "-t", server.url, "--yes", flag, "--budget", 1, code=1)
     assert answers_received(server)[-1]["picks"]["content"] == {"items": "pens"}
 
 
@@ -124,12 +124,14 @@ def test_a_name_that_the_same_round_asks_for_is_no_slip(mrtr, server):
     assert answers_received(server)[0]["many"]["content"] == {"items": "pens"}
 
 
-@pytest.mark.parametrize("command", [["replay"], ["check", "--yes", "--budget", 1, "--from"]])
-def test_a_name_that_the_recording_asks_for_later_is_no_slip(mrtr, server, tmp_path, command):
+@pytest.mark.parametrize(
+    ("command", "code"), [(["replay"], 0), (["check", "--yes", "--budget", 1, "--from"], 1)]
+)
+def test_a_name_that_the_recording_asks_for_later_is_no_slip(mrtr, server, tmp_path, command, code):
     server.on(
         "tools/call",
         *[asks(one=form("One?", item="string")), asks(many=form("Many?", items="string")), done()] * 2,
     )
     mrtr("call", "echo", "-t", server.url, "--auto", "--save", trace := tmp_path / "t.mrtr.json")
-    mrtr(*command, trace, "-t", server.url, "--set", "items=pens")
+    mrtr(*command, trace, "-t", server.url, "--set", "items=pens", code=code)
     assert answers_received(server)[-1]["many"]["content"] == {"items": "pens"}

@@ -27,7 +27,7 @@ FAULTS = [
     (
         "crashes on bad state",
         "internal-error",
-        {"state-altered", "other-arguments", "sent-again", "used-twice", "second-identity"},
+        {"state-altered", "other-arguments", "sent-again", "sent-at-once", "used-twice", "second-identity"},
     ),
     ("crashes without state", "internal-error", {"state-missing"}),
     ("unprotected", "state-unprotected", {"state-altered"}),

@@ -94,7 +94,7 @@ def test_consent_names_the_earlier_calls_of_a_scenario(mrtr, tmp_path):
     assert "The scenario's create is called before a run: may be DESTRUCTIVE" in said
 
 
-@pytest.mark.parametrize(("typed", "code", "calls"), [("\n", 2, 0), ("y\n", 0, 2)])
+@pytest.mark.parametrize(("typed", "code", "calls"), [("\n", 2, 0), ("y\n", 1, 2)])
 def test_a_terminal_is_asked_for_consent(server, typed, code, calls):
     with on_a_terminal("check", "echo", "--budget", "1", "-t", server.url) as (process, reply):
         reply("[y/N] ", typed)
@@ -228,7 +228,7 @@ def test_only_required_arguments_that_are_not_given_are_found_and_flags_answer_t
     with scripted([definition]) as server:
         server.on("tools/call", careless)
         flags = ("--set", "ok=no", "--set", "typo=1", "--budget", 1, "--yes", "--json")
-        result = mrtr("check", "echo", "--args", '{"row": 7}', *flags, "-t", server.url)
+        result = mrtr("check", "echo", "--args", '{"row": 7}', *flags, "-t", server.url, code=1)
         _, retry = server.received("tools/call")
     assert "Not used: --set typo" in result.stderr
     assert retry.params["arguments"] == {"text": "example", "row": 7}
@@ -242,7 +242,7 @@ def test_a_recording_is_the_good_run(mrtr, check, server, tmp_path):
     mrtr("call", "echo", "--args", '{"id": 7}', "--set", "ok=no", "--save", path, "-t", server.url)
     assert "It has: echo" in check("other", "--from", path, code=2).stderr
     server.requests.clear()
-    check("--from", path, "--yes", "--budget", 1)
+    check("--from", path, "--yes", "--budget", 1, code=1)
     calls = server.received("tools/call")
     assert calls[1].params["arguments"] == {"id": 7}
     assert calls[1].params["inputResponses"]["sure"]["content"] == {"ok": False}

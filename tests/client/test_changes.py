@@ -10,6 +10,7 @@ import pytest
 
 import inspector
 from inspector.client.changes.readings import Comparer
+from inspector.client.configs.naming import default_name
 from inspector.client.configs.resolving import resolve
 from inspector.protocol.model import Server
 from inspector.secrets.credentials import masker_for
@@ -218,3 +219,8 @@ def test_a_secret_that_the_command_inherits_is_hidden(monkeypatch):
     assert (
         masker.hide_text("lynxMarble55123 /etc/shop/key.pem") == "[secret:SHOP_API_SECRET] /etc/shop/key.pem"
     )
+
+
+def test_a_server_is_not_named_after_a_secret_that_its_command_inherits(monkeypatch):
+    monkeypatch.setenv("SHOP_API_SECRET", "lynxMarble55123")
+    assert default_name(Server("", command=("python", "shop.py", "lynxMarble55123"))) == "python shop.py"

@@ -113,6 +113,8 @@ class Spans:
         # The server continues the trace of a request. The spans of one that does not are told by their time.
         self._continues = False
         self._silent_rounds = 0
+        # It is taken to be true until an exception has been waited for in vain.
+        self._sends_exceptions = True
         settings = " ".join(f"{name}={value}" for name, value in expect_spans(server).items())
         self._start_it = "" if server.program else f"Start the server with {settings}. "
         self._no_span = f"No span has arrived. {self._start_it}To instrument it: {_HOW_TO_INSTRUMENT}"
@@ -170,9 +172,8 @@ class Spans:
         if parent and not (got.by_reply or got.task or got.lost):
             await self._until(lambda: self._own_span(parent), self._quiet_seconds)
             if own := self._own_span(parent):
-                if own.error is not None and not self._server.program:
-                    # Logs are sent apart from spans.
-                    await self._until(lambda: any(span.exceptions for span in self._spans), _QUIET_SECONDS)
+                if own.error is not None and not (own.exceptions or self._server.program):
+                    await self._wait_for_exception()
                 return
         if not self._continues or got.lost or session.failure:
             await self._until_quiet(round.frames[-1].at.timestamp())
@@ -182,6 +183,16 @@ class Spans:
         if not await self._until(lambda: self._own_span(mark), _PATIENCE_SECONDS):
             self._continues = False
             self.note = f"The server's spans came late, or not at all. {self._start_it}".strip()
+
+    async def _wait_for_exception(self) -> None:
+        """Waits for the log of a failed request, which is sent apart from its spans."""
+        seconds = _PATIENCE_SECONDS if self._sends_exceptions else _QUIET_SECONDS
+        self._sends_exceptions = await self._until(self._has_exception, seconds)
+
+    def _has_exception(self) -> bool:
+        self._collect()
+        # A log record has no id. An exception on a span may be one that the tool has caught.
+        return any(span.exceptions and not span.id for span in self._spans)
 
     async def _until_quiet(self, since: float) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -31,7 +31,7 @@ def resolve(server: Server) -> Server:
         raise InputError(server.live.locked)
     server = replace(server, state_key=_state_key(server.state_key))
     values = {name: value for name in server.secret_variables if (value := os.environ.get(name))}
-    values |= _inherited_secrets() if server.program else {}
+    values |= inherited_secrets() if server.program else {}
     secrets = {(secret_label(name, value, is_password=True), value): None for name, value in values.items()}
     if not server.from_config:
         return replace(
@@ -72,8 +72,8 @@ def resolve(server: Server) -> Server:
     )
 
 
-def _inherited_secrets() -> dict[str, str]:
-    """A command inherits these, and may echo them. A path or a short word is a setting, not a secret."""
+def inherited_secrets() -> dict[str, str]:
+    """Gives the secrets in the environment that a command inherits. A path or a short word is no secret."""
     return {
         name: value
         for name, value in os.environ.items()
