@@ -1,33 +1,41 @@
-"""A check over stdio, beside the same check by the first release."""
+"""A whole check over stdio, beside the release that had Check and Explore apart."""
 
 import compileall
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from statistics import mean
 
 from tests.bench.measuring import milliseconds, row, scratch
 from tests.support.processes import ROOT
 
-RELEASE = "cc25994"
-_SERVER = (sys.executable, ROOT / "tests/servers/sdk_wizard.py", "--stdio")
+RELEASE = "ca45d28"
+_SERVER = Path(__file__).with_name("ten_tools.py")
 
 
 def over_stdio(setting):
-    with scratch() as release:
-        if setting.release:
+    ours, theirs = [_seconds(ROOT, "check")], None
+    if setting.release:
+        with scratch() as release:
             files = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
             subprocess.run(["tar", "-x"], cwd=release, input=files.stdout, check=True)
             compileall.compile_dir(release / "inspector", quiet=1)
-        times = {ROOT: [], release: []}
-        # In this order, a steady drift of the machine's speed cancels out.
-        for checkout in (ROOT, release, release, ROOT) if setting.release else (ROOT,):
-            times[checkout].append(milliseconds(lambda at=checkout: _check(at)) / 1000)
-    beside = (f"for {RELEASE}", mean(times[release]) if setting.release else None)
-    yield row("Check of two SDK tools over stdio", mean(times[ROOT]), "s", beside, 1 / 3, digits=1)
+            theirs = _seconds(release, "check") + _seconds(release, "explore")
+        # With a run before and one after, a steady drift of the machine's speed cancels out.
+        ours.append(_seconds(ROOT, "check"))
+    beside = f"for Check plus Explore of {RELEASE}", theirs
+    yield row("Check of ten SDK tools over stdio", mean(ours), "s", beside, 0.5, digits=1)
 
 
-def _check(checkout):
-    with scratch() as data:
-        command = (sys.executable, "-m", "inspector", "check", "--all", "--yes", "--json", "--data-dir", data)
-        done = subprocess.run([*command, "--", *_SERVER], cwd=checkout, capture_output=True, text=True)
-    assert "resolve_wizard" in done.stdout and done.returncode < 2, done.stderr
+def _seconds(checkout, command):
+    def run():
+        # `-m` takes the package from the current folder, so that folder chooses the release.
+        flags = ("--all", "--yes", "--json", "--data-dir", data, "--cwd", folder)
+        line = (sys.executable, "-m", "inspector", command, *flags, "--", sys.executable, _SERVER.name)
+        done = subprocess.run(line, cwd=checkout, capture_output=True, text=True)
+        assert "lend_laptop" in done.stdout and done.returncode == 0, done.stderr
+
+    with scratch() as data, scratch() as folder:
+        shutil.copy(_SERVER, folder)
+        return milliseconds(run) / 1000
