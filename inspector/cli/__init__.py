@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from inspector import __version__
+from inspector.app.purposes import PURPOSES
 from inspector.cli.exits import Exit
 from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.cli.signals import stopping_like_ctrl_c
@@ -12,12 +13,37 @@ from inspector.cli.start import without_collections
 from inspector.errors import InspectorError, UnreachableError
 from inspector.flags import with_flags
 
-# As `mrtr --help` lists them.
+# As `mrtr --help` lists them, which imports none of them. Each summary is that of the command's own help.
 _SECTIONS = {
-    "Try a server": ("ui", "new", "playground", "list", "call", "watch", "login", "logout"),
-    "Find its bugs, and keep them out": ("init", "check", "explore", "replay", "lint", "diff"),
-    "Work with other clients": ("clients", "proxy", "mock"),
-    "Read and share recordings": ("history", "show", "export", "import"),
+    "Try a server": {
+        "ui": "Serve the page, and open it in the browser.",
+        "new": "Write a server to start from.",
+        "playground": "Run the example server, and print its URL.",
+        "list": "List a server's tools, prompts and resources.",
+        "call": "Call a tool, prompt or resource, and run every round.",
+        "watch": "Watch resources or lists, and print each update.",
+        "login": "Sign in to a server with OAuth.",
+        "logout": "Forget a server's OAuth tokens, and revoke them.",
+    },
+    "Find its bugs, and keep them out": {
+        "init": "Write mrtr.toml, so that no command needs to be told the server.",
+        "check": PURPOSES["check"],
+        "explore": PURPOSES["explore"],
+        "replay": PURPOSES["replay"],
+        "lint": "Find a server's mistakes in recordings.",
+        "diff": "Compare two recordings.",
+    },
+    "Work with other clients": {
+        "clients": "List the real clients that --as can act as.",
+        "proxy": "Record another client's calls on their way to a server.",
+        "mock": "Serve recordings as an MCP server, and print its URL.",
+    },
+    "Read and share recordings": {
+        "history": "List the stored conversations, newest first.",
+        "show": "Print a conversation.",
+        "export": "Write conversations to a file, with their secrets hidden.",
+        "import": "Add recordings, and the servers in clients' configs.",
+    },
 }
 COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
 
@@ -28,12 +54,9 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
-        for title, names in _SECTIONS.items():
-            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+        for title, summaries in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:{width}}", each.get_short_help_str(80)) for name, each in commands.items()]
-                )
+                formatter.write_dl([(f"{name:{width}}", summary) for name, summary in summaries.items()])
 
     @without_collections()
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
 from inspector.limits import Limits
-from inspector.protocol.catalog import Kind
 from inspector.protocol.wire.jsontext import Invalid, JsonObject, parse
-from inspector.store import data_folder
+
+if TYPE_CHECKING:
+    from inspector.protocol.catalog import Kind
 
 _DATA_DIR = "mrtr.data_dir"
 SERVER_COMMAND = "mrtr.server_command"
 
 
 def data_dir() -> Path:
+    from inspector.store import data_folder  # `mrtr --help` does not need the store.
+
     return data_folder(click.get_current_context().meta.get(_DATA_DIR))
 
 
@@ -35,7 +38,7 @@ def json_object(_ctx: click.Context, _option: click.Parameter, text: str | None)
     raise click.BadParameter(f"""{problem}. Write it like '{{"name": "value"}}'.""")
 
 
-def kind_of(prompt: bool, resource: bool) -> Kind:
+def kind_of(prompt: bool, resource: bool) -> "Kind":
     if prompt and resource:
         raise click.UsageError("Use --prompt or --resource, not both.")
     return "prompt" if prompt else "resource" if resource else "tool"

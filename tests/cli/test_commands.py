@@ -1,13 +1,17 @@
 import json
 import re
 import socket
+import subprocess
+import sys
 from contextlib import chdir
 from pathlib import Path
 
+import click
 import pytest
 
 from inspector import __version__
 from inspector.app.exporting import export_trace
+from inspector.cli import COMMANDS, main
 from tests.support.records import recording
 from tests.support.scripted import done, error, scripted
 
@@ -15,6 +19,18 @@ from tests.support.scripted import done, error, scripted
 def test_version_and_a_mistyped_command(mrtr):
     assert mrtr("--version").stdout == f"mrtr {__version__}\n"
     assert "No such command" in mrtr("histroy", code=2).stderr
+
+
+def test_help_gives_each_commands_own_summary_and_imports_no_command():
+    script = (
+        "import sys, inspector.cli as cli; cli.main(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
+    words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    for name in COMMANDS:
+        command = main.get_command(click.Context(main), name)
+        assert f"{name} {command.get_short_help_str(80)}" in " ".join(words)
+        assert command.callback.__module__ not in words
+    assert not {"httpx", "rich", "sqlite3"} & set(words)
 
 
 def test_list(mrtr, playground_url):
