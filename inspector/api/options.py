@@ -20,7 +20,7 @@ from inspector.protocol import model
 from inspector.protocol.catalog import Catalog, Kind, catalog
 from inspector.replay.faults import branches_to_replay
 
-Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation]
+Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation] | Source
 CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
 
 
@@ -33,7 +33,7 @@ class ReplayOptions(TypedDict, total=False):
     auto: bool
     ignore: str | Sequence[str]
     max_rounds: int
-    branch: int
+    branch: int | Iterable[int]
     update: bool
     learn: bool
     setup: str
@@ -94,6 +94,8 @@ def arguments_as_json(arguments: Mapping[str, Any] | None) -> dict[str, Any] | N
 
 
 def sources_in(traces: Traces, originals: bool = False) -> list[Source]:
+    if isinstance(traces, Source):  # The pytest plugin reads a file once for all of its tests.
+        return [traces]
     named = [traces] if isinstance(traces, str | os.PathLike | Conversation) else list(traces)
     if not named:
         raise InputError("There is no trace to replay.")
@@ -102,13 +104,14 @@ def sources_in(traces: Traces, originals: bool = False) -> list[Source]:
     return load_sources([os.fspath(each) for each in named if not isinstance(each, Conversation)]) + held
 
 
-def leaf_of(sources: Sequence[Source], number: int) -> model.Round:
+def leaves_of(sources: Sequence[Source], branch: int | Iterable[int]) -> set[model.Round]:
+    numbers = list(branch) if isinstance(branch, Iterable) else [branch]
     leaves = [
-        branch.leaf for one in sources for each in one.conversations for branch in branches_to_replay(each)
+        path.leaf for source in sources for call in source.conversations for path in branches_to_replay(call)
     ]
-    if not 1 <= number <= len(leaves):
+    if not (numbers and all(1 <= number <= len(leaves) for number in numbers)):
         raise InputError(f"branch= takes a number from 1 to {len(leaves)}.")
-    return leaves[number - 1]
+    return {leaves[number - 1] for number in numbers}
 
 
 def refuse_unknown(method: str, options: Mapping[str, object], known: type) -> None:

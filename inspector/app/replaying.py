@@ -330,7 +330,10 @@ async def _in_history(
 ) -> tuple[Conversation, list[Branch]]:
     """The conversation under the id that the replay links to, and the branches to run."""
     if not source.stored:
-        return replace(conversation, id=await _stored_copy(store, source.name, conversation)), branches
+        copies = source.copies.setdefault(store, {})
+        if not store.conversations.exists(copies.get(conversation, "")):
+            copies[conversation] = await _stored_copy(store, source.name, conversation)
+        return replace(conversation, id=copies[conversation]), branches
     original = original_of(store, conversation)
     while conversation.id != original.id:
         conversation = store.conversations.get(conversation.replay_of)

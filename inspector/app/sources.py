@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 from inspector.app.exporting import branches_through, stored_for_export
 from inspector.errors import InputError, NotFoundError
@@ -31,6 +32,8 @@ class Source:
     is_file: bool = False
     # The conversations are in the store, under their own ids.
     stored: bool = False
+    # For each store that they were replayed in: the ids of their copies there.
+    copies: WeakKeyDictionary[Store, dict[Conversation, str]] = field(default_factory=WeakKeyDictionary)
 
 
 def load_sources(traces: Sequence[str], open_store: OpenStore | None = None) -> list[Source]:

@@ -1,14 +1,14 @@
 """The pytest plugin: its options, fixtures and hooks. The library loads only when a test needs it."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from inspector.api import Server
+    from inspector.api import Conversation, Server
     from inspector.app.project import Project
 
 _TARGET = "The MCP server to test: a URL, a saved or built-in name, or a command line."
@@ -162,8 +162,8 @@ def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None
         )
 
 
-# The server that a test uses, and how many conversations it had before the test.
-USED = pytest.StashKey[tuple["Server", int]]()
+# Gives the conversations that a test has had.
+USED = pytest.StashKey[Callable[[], Sequence["Conversation"]]]()
 
 
 # The newer kind of wrapper would keep an older pytest from starting at all.
@@ -173,7 +173,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     if report.failed and report.when != "teardown" and USED in item.stash:
         from inspector.pytest_plugin.failures import explain
 
-        server, earlier = item.stash[USED]
-        explain(item, report, server.conversations[earlier:])
+        explain(item, report, item.stash[USED]())
     elif report.when == "teardown" and USED in item.stash:
         del item.stash[USED]

@@ -37,7 +37,8 @@ def server_for(request: pytest.FixtureRequest, target: Any, shared: bool = False
                 server = stack.enter_context(connect(_kept(request.config, target).address))
             else:
                 server = stack.enter_context(_connect(request.config, target))
-        request.node.stash[USED] = server, len(server.conversations)
+        earlier = len(server.conversations)
+        request.node.stash[USED] = lambda: server.conversations[earlier:]
         yield server
 
 

@@ -12,12 +12,14 @@ from filelock import FileLock
 from inspector.answers.given import FieldText
 from inspector.api import InspectorError, Server
 from inspector.api.errors import KEYWORDS
-from inspector.app.sources import load_trace
+from inspector.api.reports import BranchVerdict
+from inspector.app.sources import Source, load_sources
 from inspector.errors import Setting, worded
 from inspector.protocol.summary import branch_label
-from inspector.pytest_plugin import configured_target
+from inspector.pytest_plugin import USED, configured_target
 from inspector.pytest_plugin.servers import is_last_to_skip, server_for, shared_file
 from inspector.replay.faults import branches_to_replay
+from inspector.replay.links import in_order_made, sources_of
 
 _ADVICE = {
     "learn": "Some differences look like ids or times. Let them vary with --mrtr-learn.",
@@ -29,12 +31,14 @@ _ADVICE = {
 def branch_tests(file: pytest.File) -> Iterator[pytest.Item]:
     """Makes a test of each branch in a trace file."""
     try:
-        branches = [branch for call in load_trace(str(file.path)) for branch in branches_to_replay(call)]
+        trace = _Trace(file.path)
     except InspectorError as error:
         raise file.CollectError(str(error)) from None
-    for number, branch in enumerate(branches, 1):
-        name = "-".join((str(number), *re.findall(r"[A-Za-z0-9_]+", branch_label(branch))))[:80]
-        yield BranchTest.from_parent(file, name=name, callobj=_test_of(file.path, number, len(branches)))
+    for number, label in enumerate(trace.labels, 1):
+        name = "-".join((str(number), *re.findall(r"[A-Za-z0-9_]+", label)))[:80]
+        test = BranchTest.from_parent(file, name=name, callobj=_test_of(trace, number))
+        trace.numbers[test] = number
+        yield test
 
 
 class BranchTest(pytest.Function):
@@ -44,20 +48,59 @@ class BranchTest(pytest.Function):
         return self.path, 0, f"{self.path.name}: {self.name}"
 
 
-def _test_of(path: Path, number: int, total: int) -> Callable[[pytest.FixtureRequest, Any], None]:
+class _Trace:
+    """Gives each test of one file its verdict.
+
+    A scenario's calls need the ones before them, so it is replayed once for all of its chosen tests.
+    """
+
+    def __init__(self, path: Path) -> None:
+        (self._source,) = load_sources([str(path)])
+        calls = self._source.conversations
+        branches = {call: branches_to_replay(call) for call in calls}
+        in_file = [branch.leaf for call in calls for branch in branches[call]]
+        numbers = {leaf: number for number, leaf in enumerate(in_file, 1)}
+        self.path = path
+        self.labels = [branch_label(branch) for call in calls for branch in branches[call]]
+        self.numbers: dict[pytest.Item, int] = {}
+        self._is_scenario = bool(sources_of(calls))
+        self._in_replay = [numbers[branch.leaf] for call in in_order_made(calls) for branch in branches[call]]
+        # By number: the verdicts whose tests have yet to run.
+        self._waiting: dict[int, BranchVerdict] = {}
+
+    def verdict(self, request: pytest.FixtureRequest, target: Any, number: int) -> BranchVerdict:
+        if number not in self._waiting:
+            chosen = self._run_with(request, number)
+            # As in `mrtr replay`, the branches share a process. A fixture may want to give each test its own.
+            with (
+                server_for(request, target, shared=True)
+                if target == configured_target(request.config)
+                else nullcontext(request.getfixturevalue("mrtr"))
+            ) as server:
+                self._waiting = dict(zip(chosen, _replay(request, server, self._source, chosen), strict=True))
+        verdict = self._waiting.pop(number)
+        request.node.stash[USED] = lambda: [verdict.conversation] if verdict.conversation else []
+        return verdict
+
+    def _run_with(self, request: pytest.FixtureRequest, number: int) -> list[int]:
+        """Gives the numbers of the branches that are replayed with this one, in the order of the replay."""
+        if not self._is_scenario:
+            return [number]
+        selected = {number, *map(self.numbers.get, request.session.items)}
+        return [other for other in self._in_replay if other in selected]
+
+
+def _test_of(trace: _Trace, number: int) -> Callable[[pytest.FixtureRequest, Any], None]:
     def replay_branch(request: pytest.FixtureRequest, mrtr_target: Any) -> None:
-        # As in `mrtr replay`, the branches share a process. A fixture may want to give each test its own.
-        if mrtr_target == configured_target(request.config):
-            with server_for(request, mrtr_target, shared=True) as server:
-                _replay(request, server, path, number, total)
-        else:
-            _replay(request, request.getfixturevalue("mrtr"), path, number, total)
+        _report(request, trace.verdict(request, mrtr_target, number), trace.path, number, len(trace.labels))
 
     return replay_branch
 
 
-def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: int, total: int) -> None:
-    config = request.config
+def _replay(
+    request: pytest.FixtureRequest, server: Server, source: Source, numbers: list[int]
+) -> tuple[BranchVerdict, ...]:
+    config, path = request.config, request.node.path
     update, learn = config.getoption("--mrtr-update"), config.getoption("--mrtr-learn")
     setup = config.getoption("--mrtr-setup") or config.getini("mrtr_setup")
     try:
@@ -65,13 +108,21 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
             # Links cross a file's branches, so the whole file is learned, once.
             if learn and _is_first_to_learn(request):
                 learned = server.replay(path, learn=True, setup=setup, fields=_fields(config)).learned
-                request.node.user_properties += [("mrtr_learned", f"{path.name}, {each}") for each in learned]
-            (verdict,) = server.replay(
-                path, branch=number, update=update, setup=setup, fields=_fields(config)
-            ).branches
+                request.node.user_properties += [("mrtr_learned", f"{path.name}, {line}") for line in learned]
+            # A file that may have been rewritten is read again.
+            trace = path if update or learn else source
+            report = server.replay(trace, branch=numbers, update=update, setup=setup, fields=_fields(config))
     except InspectorError as error:
         said = worded(error.words, KEYWORDS | {Setting.FIELDS: "--mrtr-set NAME=VALUE"})
         raise pytest.fail.Exception(said, pytrace=False) from None
+    if any(verdict.status == "updated" for verdict in report.branches):
+        request.node.user_properties.append(("mrtr_updated", str(path)))
+    return report.branches
+
+
+def _report(
+    request: pytest.FixtureRequest, verdict: BranchVerdict, path: Path, number: int, total: int
+) -> None:
     if verdict.status == "skipped":
         if is_last_to_skip(request, number, total):
             nothing = f"Every branch of {path.name} was skipped, so nothing was tested."
@@ -79,9 +130,8 @@ def _replay(request: pytest.FixtureRequest, server: Server, path: Path, number: 
         pytest.skip(verdict.message)
     if verdict.accepted:
         request.node.user_properties.append(("mrtr_accepted", f"{path.name}: {verdict.message}"))
-    if verdict.status == "updated":
-        request.node.user_properties.append(("mrtr_updated", str(path)))
-    elif verdict.status != "passed":
+    if verdict.status not in ("passed", "updated"):
+        learn = request.config.getoption("--mrtr-learn")
         advice = _ADVICE.get("learn" if verdict.learnable and not learn else verdict.status, "")
         pytest.fail(f"{verdict}\n{advice}".strip(), pytrace=False)
 

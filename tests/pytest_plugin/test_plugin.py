@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import uuid
 
 import httpx
 import pytest
@@ -167,6 +168,40 @@ def test_traces_learn_what_varies_after_a_setup_command(run, server, tmp_path):
     output = run(target, "--mrtr-learn", "--mrtr-setup=echo reset >> log")
     assert "Learned in ticket.mrtr.json, echo: ticket varies: t{counter}" in output
     assert (tmp_path / "log").read_text().count("reset") == 3
+
+
+def test_a_trace_is_read_and_stored_once_for_all_of_its_tests(run, server, trace):
+    conftest = (
+        "from unittest.mock import Mock\n"
+        "from inspector.app import replaying, sources\n"
+        "sources.read_file = Mock(wraps=sources.read_file)\n"
+        "replaying.import_files = Mock(wraps=replaying.import_files)\n"
+        "def pytest_unconfigure(): print(sources.read_file.call_count, replaying.import_files.call_count)\n"
+    )
+    output = run(f"--mrtr-target={server.url}", conftest_dot_py=conftest)
+    assert "3 passed" in output and output.endswith("\n1 1\n")
+
+
+def test_a_scenario_makes_each_call_once_and_each_test_has_its_own_verdict(run, server, tmp_path):
+    def shop(request):
+        order = request.params["arguments"].get("order")
+        return done(f"{word} {order}" if order else f"Order {uuid.uuid4()}")
+
+    word = "Refunded"
+    server.on("tools/call", shop)
+    with inspector.connect(server.url) as connected:
+        for _ in range(3):
+            connected.call("echo", {"order": connected.call("echo", {}).text.split()[1]})
+        # The file's order is not that of the replay.
+        trace = inspector.save(tmp_path / "shop.mrtr.json", connected.conversations[::-1])
+        assert connected.replay(trace, learn=True).passed
+    word, before = "Lost", len(server.received("tools/call"))
+    output = run(f"--mrtr-target={server.url}", "-v", code=1)
+    assert re.findall(r"::(\d)-\S+ FAILED", output) == ["1", "3", "5"] and "3 passed" in output
+    assert [part.count("Round 1") for part in output.split("MRTR rounds")[1:]] == [1, 1, 1]
+    assert len(server.received("tools/call")) - before == 6
+    assert "1 passed" in run(f"--mrtr-target={server.url}", "shop.mrtr.json::4-echo")
+    assert len(server.received("tools/call")) - before == 6 + 3
 
 
 def test_a_conftest_in_a_subfolder_gives_the_target_of_the_trace_beside_it(run, server, trace):
