@@ -5,10 +5,12 @@ import sqlite3
 import sys
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 import inspector
+from inspector.client.changes import probes, readings
 from inspector.client.changes.readings import Comparer
 from inspector.client.configs.naming import default_name
 from inspector.client.configs.resolving import resolve
@@ -89,6 +91,29 @@ def test_secrets_in_changed_files_reach_no_export_and_no_store(ledger, tmp_path)
     assert len(first.changes) == 3 and len(again.changes) >= 3
     assert "planted" not in f"{first.changes} {again.changes}"
     assert "planted" not in again.conversation.save(tmp_path / "a.html").read_text()
+
+
+def test_a_probe_parses_only_new_readings_and_writes_out_only_the_rows_that_differ(monkeypatch):
+    rows = [{"id": number} for number in range(1000)]
+
+    def handle(request):
+        if request.params["name"] == "rows":
+            return done(json.dumps(rows))
+        if "inputResponses" not in request.params:
+            return asks(q=form("Which?", name="string"))
+        rows[10] = {"id": 10, "name": "Ada"}
+        del rows[500]
+        return done("Done")
+
+    monkeypatch.setattr(probes, "parse", parse := Mock(wraps=probes.parse))
+    monkeypatch.setattr(readings, "dump", dump := Mock(wraps=readings.dump))
+    with scripted() as server:
+        server.on("tools/list", {"resultType": "complete", "tools": [tool("edit"), tool("rows")]})
+        server.on("tools/call", handle)
+        with inspector.connect(server.url, effects="rows") as connected:
+            last = connected.call("edit").accept(name="Ada")
+    assert lines(last) == ["rows: name null → “Ada” in 10", 'rows: removed {"id":500}']
+    assert parse.call_count == 2 and dump.call_count < 50
 
 
 def test_a_typed_password_that_the_server_stores_is_redacted(tmp_path):

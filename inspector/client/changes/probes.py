@@ -3,7 +3,7 @@
 from dataclasses import replace
 from difflib import get_close_matches
 
-from inspector.client.changes.readings import Comparer, described
+from inspector.client.changes.readings import Comparer, described, differences
 from inspector.client.session import Session
 from inspector.client.user_commands import read_command, waiting_for
 from inspector.errors import InputError, UnreachableError
@@ -71,13 +71,18 @@ def _brief(session: Session) -> Limits:
 
 def data_in(got: Outcome) -> Json:
     """Gives a reply's data: JSON where it holds any, and else its text."""
+    return _opened(_content(got))
+
+
+def _content(got: Outcome) -> Json:
+    """Gives a reply's structured data, or else its text, which may be JSON."""
     structured = got.result.get("structuredContent")
     # SDKs wrap a value that is no object, and that value may be JSON text in turn.
     if isinstance(structured, dict) and list(structured) == ["result"]:
         structured = structured["result"]
     if isinstance(structured, dict | list):
         return structured
-    return _opened(as_text(structured) or result_text(got.result) or as_text(got.error.get("message")))
+    return as_text(structured) or result_text(got.result) or as_text(got.error.get("message"))
 
 
 class Probe:
@@ -94,6 +99,9 @@ class Probe:
         self.note = ""
         self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT
+        # The latest reading as it came, and the data in it.
+        self._came: Json = ABSENT
+        self._data: Json = ABSENT
         self._works = True
         self._rereadings = 0
         # It has been aimed at another record, which it has not read yet.
@@ -128,19 +136,28 @@ class Probe:
         if not (self._works and self._is_aimed):
             return []
         before, self._last = self._last, await self._read(session)
-        if ABSENT in (before, self._last) or not self._comparer.changes(before, self._last):
+        if ABSENT in (before, self._last):
+            return []
+        found = list(differences(before, self._last))
+        if not self._comparer.changes_in(found):
             return []
         # What the round has added may hold something new that changes by itself.
         if self._rereadings < _MOST_REREADINGS:
             self._rereadings += 1
             self._comparer.learn(self._last, await self._read(session))
-        return self._comparer.changes(before, self._last)
+        return self._comparer.changes_in(found)
 
     async def _read(self, session: Session, must_work: bool = False) -> Json:
+        """Gives the very same data as before if nothing has changed, so that it is not parsed or compared."""
+        if (came := await self._fetch(session, must_work)) != self._came:
+            self._came, self._data = came, _opened(came)
+        return self._data
+
+    async def _fetch(self, session: Session, must_work: bool) -> Json:
         """An error is a reading too, as a round may have deleted what the probe reads."""
         if isinstance(self.source, str):
             seconds = session.limits.request_seconds
-            return _opened(await read_command(self.source, seconds, session.masker, session.commands_folder))
+            return await read_command(self.source, seconds, session.masker, session.commands_folder)
         if not self.named:
             got = outcome_of(await session.ask(self.source, _brief(session)))
             if got.failure == "timeout":
@@ -148,7 +165,7 @@ class Probe:
                     False,
                     f"“{clip(self.name, 80)}” is too slow to be watched for changes.",
                 )
-            return ABSENT if got.lost or got.waiting else data_in(got)
+            return ABSENT if got.lost or got.waiting else _content(got)
         with waiting_for(f"the probe “{clip(self.name, 80)}”", session.limits.request_seconds):
             got, named = outcome_of(await session.ask(self.source)), f"The probe “{clip(self.name, 80)}”"
         if got.lost:
@@ -158,8 +175,9 @@ class Probe:
         if must_work and (got.status != "complete" or got.tool_failed):
             said = result_text(got.result) or as_text(got.error.get("message")) or got.problem
             raise InputError(f"{named} failed: {clip(said, 300)}")
-        return data_in(got)
+        return _content(got)
 
 
-def _opened(text: str) -> Json:
-    return value if isinstance(value := parse(text), dict | list) else text
+def _opened(content: Json) -> Json:
+    value = parse(content) if isinstance(content, str) else content
+    return value if isinstance(value, dict | list) else content

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2s
-from itertools import zip_longest
+from itertools import compress, zip_longest
+from operator import ne
 
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
@@ -109,7 +110,7 @@ class Comparer:
 
 def differences(before: Json, after: Json, path: str = "") -> Iterator[Difference]:
     """Finds the rows, lines and values that differ between two readings."""
-    if before == after:
+    if before is after or before == after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
         for name in dict.fromkeys((*before, *after)):
@@ -146,8 +147,10 @@ def _named(name: str, value: Json) -> Json:
 
 def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[Difference]:
     """Order does not count. A row that went and a like one that came are one row that changed."""
-    rows = {dump(row): row for row in (*before, *after)}
-    old, new = Counter(map(dump, before)), Counter(map(dump, after))
+    before, after = _out_of_step(before, after)
+    old_texts, new_texts = list(map(dump, before)), list(map(dump, after))
+    rows = dict(zip((*old_texts, *new_texts), (*before, *after), strict=True))
+    old, new = Counter(old_texts), Counter(new_texts)
     gone, came = ([rows[text] for text in counts.elements()] for counts in (old - new, new - old))
     for row in came:
         twin = max(gone, key=lambda other: _likeness(other, row)) if 0 < len(gone) <= _MOST_PAIRED else ABSENT
@@ -157,6 +160,14 @@ def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[Diffe
         else:
             yield Difference(path, ABSENT, row)
     yield from (Difference(path, row, ABSENT) for row in gone)
+
+
+def _out_of_step(before: list[Json], after: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Leaves out the rows that are equal and at the same place, counted from the start or from the end."""
+    for _ in range(2):
+        differs = list(map(ne, before, after))
+        before, after = ([*compress(rows, differs), *rows[len(differs) :]][::-1] for rows in (before, after))
+    return before, after
 
 
 def _likeness(one: Json, other: Json) -> int:

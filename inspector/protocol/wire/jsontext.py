@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import Enum
 from json.encoder import encode_basestring
+from math import isfinite
 from typing import Any, Final, NoReturn, Self, TypeAlias
 
 from inspector.limits import JSON_DEPTH
@@ -87,6 +88,8 @@ def dump(value: Json, indent: int | None = None) -> str:
     """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
     if isinstance(value, str):
         return _encodable(encode_basestring(value))
+    if type(value) is int:
+        return str(value)
     parts: list[str] = []
     _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
     return _encodable("".join(parts))
@@ -115,6 +118,8 @@ class _FirstParts(list[str]):
 
 
 def _encodable(text: str) -> str:
+    if text.isascii():
+        return text
     return _LONE_SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
@@ -205,20 +210,24 @@ def _refuse_constant(name: str) -> NoReturn:
 _DECODER = json.JSONDecoder(
     object_pairs_hook=object_of, parse_float=_read_float, parse_int=_read_int, parse_constant=_refuse_constant
 )
+_HOLDERS = (dict, list)
+_CONSTANTS = {None: "null", True: "true", False: "false"}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _deeper_than(value: Json, depth: int) -> bool:
     level = [value]
     for _ in range(depth):
-        level = [child for parent in level for child in _children(parent) if isinstance(child, dict | list)]
+        level = [child for parent in level for child in _children(parent) if isinstance(child, _HOLDERS)]
         if not level:
             return False
     return True
 
 
-def _children(value: Json) -> Iterator[Json]:
-    return (item for _, item in pairs_of(value)) if isinstance(value, dict) else iter(as_list(value))
+def _children(value: Json) -> Iterable[Json]:
+    if isinstance(value, RepeatedKeys):
+        return [item for _, item in value.pairs]
+    return value.values() if isinstance(value, dict) else as_list(value)
 
 
 def _write(value: Json, parts: list[str], margin: str | None, step: str) -> None:
@@ -240,7 +249,9 @@ def _write(value: Json, parts: list[str], margin: str | None, step: str) -> None
             _write(item, parts, inner, step)
             lead = between
         parts.append((margin or "") + "]")
-    elif isinstance(value, SpelledNumber):
-        parts.append(value.spelling)
+    elif type(value) in (int, SpelledNumber) or (type(value) is float and isfinite(value)):
+        parts.append(repr(value))
+    elif value is None or isinstance(value, bool):
+        parts.append(_CONSTANTS[value])
     else:
         parts.append(json.dumps(value))
