@@ -3,9 +3,10 @@
 import base64
 import html
 import re
-from collections.abc import Callable, Iterable
-from itertools import groupby
+from collections.abc import Callable, Container, Iterable
+from itertools import chain, groupby
 from json.encoder import encode_basestring, encode_basestring_ascii
+from math import inf
 from urllib.parse import quote, quote_plus
 
 from inspector.protocol.wire.jsontext import Invalid, parse
@@ -15,12 +16,21 @@ from inspector.strings import decode_base64
 # A value this long does not turn up by chance.
 DISTINCTIVE = 12
 _START = 4
+# A pattern for more starts takes longer to compile than it saves, so they are cut shorter.
+_MOST_STARTS = 20_000
+# No language escapes these, and a URL escapes only the last.
+_PLAIN = re.compile(r"[A-Za-z0-9_.~@-]*")
 _STRING_OR_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', re.DOTALL)
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
 
 
 def spellings(value: str) -> list[str]:
     """The JSON spelling comes first: it gets the plain mark, as it is the one that bodies hold."""
+    raw = value.encode(errors="backslashreplace")
+    in_hex = (raw.hex(), raw.hex().upper()) if len(value) >= 8 else ()
+    if _PLAIN.fullmatch(value):
+        return list(dict.fromkeys((value, value.replace("@", "%40"), *in_hex)))
     escaped = encode_basestring(value)[1:-1]
     found = (
         escaped,
@@ -34,10 +44,8 @@ def spellings(value: str) -> list[str]:
         re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped),
         re.sub("[<>&+'`\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04X}", escaped),
     )
-    raw = value.encode(errors="backslashreplace")
     # As Python and HTML write it, alone and inside JSON.
     quoted = (repr(value)[1:-1], html.escape(value), html.escape(value, quote=False))
-    in_hex = (raw.hex(), raw.hex().upper()) if len(value) >= 8 else ()
     in_json = (encode_basestring(each)[1:-1] for each in quoted)
     return list(dict.fromkeys((*found, quote(raw), *in_json, *quoted, *in_hex)))
 
@@ -118,35 +126,53 @@ def _whole_word(value: bytes) -> bytes:
 class Echoes:
     """Finds any of many values, in any usual spelling, in time that does not grow with their number."""
 
-    def __init__(self, values: Iterable[str], in_base64: bool = False, kept: Iterable[str] = ()) -> None:
-        """A value that is only a part of one of the `kept` names is left alone there."""
-        self._values = {spelling: value for value in values for spelling in _echoes_of(value, in_base64)}
-        self._kept = {name for name in kept if name and name not in self._values}
-        lengths: dict[str, set[int]] = {}
-        for spelling in (*self._values, *self._kept):
-            lengths.setdefault(spelling[:_START], set()).add(len(spelling))
-        self._lengths = {start: sorted(each, reverse=True) for start, each in lengths.items()}
-        self._starts = re.compile(f"({ANY_MARK.pattern})|{any_of(sorted(lengths))}")
+    def __init__(self, values: Iterable[str], kept: Iterable[str] = ()) -> None:
+        """A value that is only a part of one of the `kept` names is left alone there.
 
-    def replaced(self, text: str, mark_for: Callable[[str], str]) -> str:
+        Of two values that share a spelling, the later one has it.
+        """
+        self._spelled: dict[str, str] = {}
+        # These are for a run of base64 that cannot be decoded as text.
+        self._encoded: dict[str, str] = {}
+        for value in values:
+            self._spelled |= dict.fromkeys(_echoes_of(value), value)
+            cores = _base64_cores(value.encode(errors="backslashreplace"))
+            self._encoded |= dict.fromkeys(map(bytes.decode, cores), value)
+        self._kept = set(filter(None, kept))
+        # By the start of a spelling: the lengths to try there, the longest first.
+        self._lengths: dict[str, tuple[int, ...]] = {}
+        for spelling in sorted(chain(self._spelled, self._encoded, self._kept), key=len):
+            known = self._lengths.get(start := spelling[:_START], ())
+            if not known or known[0] != len(spelling):
+                self._lengths[start] = (len(spelling), *known)
+        self._shortest = min(map(len, chain(self._spelled, self._encoded)), default=inf)
+        size = _START if len(self._lengths) <= _MOST_STARTS else _START // 2
+        starts = sorted({start[:size] for start in self._lengths})
+        self._starts = re.compile(f"({ANY_MARK.pattern})|{any_of(starts)}")
+
+    def replaced(self, text: str, mark_for: Callable[[str], str], only: Container[str] | None = None) -> str:
+        """With `only`, it looks for just those values, and not for their base64."""
         parts, done, at = [], 0, 0
-        while self._values and (found := self._starts.search(text, at)):
+        while len(text) - at >= self._shortest and (found := self._starts.search(text, at)):
             at = found.end() if found[1] else found.start() + 1
-            if not found[1] and (spelling := self._longest_at(text, found.start())):
-                shown = spelling if spelling in self._kept else mark_for(self._values[spelling])
-                parts += [text[done : found.start()], shown]
+            if not found[1] and (echo := self._longest_at(text, found.start(), only)):
+                spelling, value = echo
+                parts += [text[done : found.start()], mark_for(value) if value else spelling]
                 at = done = found.start() + len(spelling)
         return "".join(parts) + text[done:]
 
-    def _longest_at(self, text: str, at: int) -> str:
+    def _longest_at(self, text: str, at: int, only: Container[str] | None) -> tuple[str, str] | None:
+        """Gives the spelling that starts there, and its value. A kept name has no value."""
         for size in range(_START, 0, -1):
             for length in self._lengths.get(text[at : at + size], ()):
                 spelling = text[at : at + length]
-                if spelling in self._values and _stands_out(text, at, spelling):
-                    return spelling
-                if spelling in self._kept and not text[at + length : at + length + 1].isalnum():
-                    return spelling
-        return ""
+                value = self._spelled.get(spelling) or (self._encoded.get(spelling) if only is None else None)
+                if value and (only is None or value in only):
+                    if _stands_out(text, at, spelling):
+                        return spelling, value
+                elif spelling in self._kept and not text[at + length : at + length + 1].isalnum():
+                    return spelling, ""
+        return None
 
 
 def _stands_out(text: str, at: int, spelling: str) -> bool:
@@ -167,15 +193,14 @@ def any_of(starts: list[str]) -> str:
     return f"(?:{'|'.join(branches)})"
 
 
-def _echoes_of(value: str, in_base64: bool) -> set[str]:
-    """The base64 is for a run that cannot be decoded as text."""
+def _echoes_of(value: str) -> list[str]:
     raw = value.encode(errors="backslashreplace")
-    cores = (core.decode() for core in _base64_cores(raw)) if in_base64 else ()
-    return {*spellings(value), quote(raw, safe=""), quote_plus(raw), *cores}
+    # Only a lone surrogate makes these differ from the other spellings.
+    return spellings(value) + ([] if value.isascii() else [quote(raw, safe=""), quote_plus(raw)])
 
 
 def _base64_cores(value: bytes) -> set[bytes]:
     """The characters that encoding this value gives, whatever surrounds it, at each of three offsets."""
     aligned = (value[skip : skip + (len(value) - skip) // 3 * 3] for skip in range(3))
-    encoders = (base64.b64encode, base64.urlsafe_b64encode)
-    return {encode(part) for part in aligned if len(part) >= 6 for encode in encoders}
+    cores = [base64.b64encode(part) for part in aligned if len(part) >= 6]
+    return {*cores, *(core.translate(_URL_SAFE) for core in cores)}

@@ -34,6 +34,8 @@ _USERINFO = re.compile(r"://(?:[^\s/?#:@\"]{0,200}:)?([^\s/?#\"]{1,2000})@")
 _JWT = re.compile(rf"(?<![\w-])(?<![?&#]state=)(?<![?&#]request=){JWT.pattern}")
 # A tracker's key, and a count of tests that passed.
 _EVERYDAY_PAIR = re.compile(rf"(?i:key) {TICKET.pattern}|(?i:pass) \d{{1,3}}")
+# One of these stands between any name and its value.
+_SEPARATOR = re.compile(r"[\s:=<|│,]")
 _LONGEST_WORD = 23
 
 
@@ -88,6 +90,9 @@ def mask_url(url: str) -> str:
 
 def named_in(text: str) -> Iterator[tuple[str, int, int]]:
     """Names, each with the span of its value: `token=…`, `"pin": …`, `--password …`, `//user:…@`."""
+    if not _SEPARATOR.search(text):
+        yield from _by_their_form(text)
+        return
     done = 0
     for found in _NAME.finditer(text):
         name, sign = (found[1] or found[2]).lstrip("-"), found[3] or "="
@@ -104,15 +109,19 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
             if not bare or sign == "=" or re.search(r"\d", bare) or len(bare) > _LONGEST_WORD:
                 done = start + len(bare.rstrip(".`")) if bare else end
                 yield name, start, done
-    for found in credentials_in(text):
-        yield "credential", *found.span()
-    for found in _JWT.finditer(text):
-        yield "token", *found.span()
+    yield from _by_their_form(text)
     yield from told_in(text)
     for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
         for found in pattern.finditer(text):
             if not ANY_MARK.search(found[0]):
                 yield name, found.start(1), found.start(1) + len(found[1].rstrip("."))
+
+
+def _by_their_form(text: str) -> Iterator[tuple[str, int, int]]:
+    for found in credentials_in(text):
+        yield "credential", *found.span()
+    for found in _JWT.finditer(text):
+        yield "token", *found.span()
 
 
 def without_named(text: str) -> str:

@@ -158,8 +158,9 @@ def _without_strays(conversation: Conversation) -> Conversation:
 
 
 def _is_no_word(text: str) -> bool:
-    mixed = any(map(str.isalpha, text)) and any(map(str.isdigit, text))
-    return len(text) >= (8 if mixed else DISTINCTIVE)
+    if len(text) >= DISTINCTIVE:
+        return True
+    return len(text) >= 8 and any(map(str.isalpha, text)) and any(map(str.isdigit, text))
 
 
 def _letters(text: str) -> str:
@@ -216,9 +217,9 @@ class _Redactor:
         self.echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
         self.echoed.update(text for text in chosen if not text.isdigit())
         self._names = names
-        self._echoes = Echoes(sorted(self.echoed), in_base64=True, kept=names)
-        self._whole = Echoes(sorted(text for text in self.echoed if len(text) >= DISTINCTIVE), kept=names)
-        self._sure = Echoes([*given, *(text for text in self._by_value if _is_no_word(text))], kept=names)
+        self._whole = {text for text in self.echoed if len(text) >= DISTINCTIVE}
+        self._sure = {*given, *filter(_is_no_word, self._by_value)}
+        self._echoes = Echoes([*sorted(self.echoed - self._sure), *sorted(self._sure)], kept=names)
         self._wrapped = Wrapped(self.echoed)
         self._connections: dict[str, Connection] = {}
         self._renamed: dict[str, str] = {}
@@ -389,7 +390,7 @@ class _Redactor:
         return key if zone != "data" and len(key) < DISTINCTIVE else self._name(key)
 
     def _name(self, name: str) -> str:
-        return name if name in self._names else self._sure.replaced(name, self._counted)
+        return name if name in self._names else self._echoes.replaced(name, self._counted, self._sure)
 
     def _text(self, text: str, layers: int = LAYERS, cut: bool = False) -> str:
         if text in self.echoed:
@@ -398,7 +399,7 @@ class _Redactor:
             hidden = dump(self._value(inner, "", "data", layers - 1))
             return text if hidden == dump(inner) else hidden
         # Before base64 is rewritten, or a token that is made of it would no longer be recognised.
-        text = self._whole.replaced(text, self._counted)
+        text = self._echoes.replaced(text, self._counted, self._whole)
         text = self._wrapped.replaced(text, lambda piece: piece.mark(self._counted(piece.value)), cut)
         if layers:
             text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)

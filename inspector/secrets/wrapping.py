@@ -40,14 +40,11 @@ class Wrapped:
     """Looks for pieces of values that add up, line after line, to a whole one or a shortened one."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._seeds: dict[str, list[tuple[str, int]]] = {}
-        for value in (value for value in values if len(value) >= DISTINCTIVE):
-            for at in (*range(0, len(value) - _SEED, _SEED), len(value) - _SEED):
-                self._seeds.setdefault(value[at : at + _SEED], []).append((value, at))
+        self._values = [value for value in values if len(value) >= DISTINCTIVE]
 
     def replaced(self, text: str, mark_for: Callable[[Piece], str], cut: bool = False) -> str:
         """When the text is `cut` from a stream, a value may begin before it or end after it."""
-        if not self._seeds or not (cut or _BREAK.search(text) or any(each in text for each in _DOTS)):
+        if not self._values or not (cut or _BREAK.search(text) or any(each in text for each in _DOTS)):
             return text
         parts, done = [], 0
         for piece in sorted(set(self._pieces(text, cut))):
@@ -55,6 +52,14 @@ class Wrapped:
                 parts += [text[done : piece.start], mark_for(piece)]
                 done = piece.end
         return "".join(parts) + text[done:]
+
+    @cached_property
+    def _seeds(self) -> dict[str, list[tuple[str, int]]]:
+        seeds: dict[str, list[tuple[str, int]]] = {}
+        for value in self._values:
+            for at in (*range(0, len(value) - _SEED, _SEED), len(value) - _SEED):
+                seeds.setdefault(value[at : at + _SEED], []).append((value, at))
+        return seeds
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

@@ -2,8 +2,12 @@ import base64
 import json
 import re
 from dataclasses import replace
+from unittest.mock import Mock, patch
+from urllib.parse import quote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from inspector.app.exporting import export_trace
 from inspector.files.foreign.reading import read_recording
@@ -11,7 +15,8 @@ from inspector.protocol.model import Frame, Http, Placeholder, RawEdit, StateEdi
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import parse
-from inspector.secrets.redaction import redacted
+from inspector.secrets import echoes
+from inspector.secrets.redaction import redacted, redaction
 from tests.support.records import accept, conversation_of, exchange
 from tests.support.scripted import asks, done
 
@@ -108,3 +113,23 @@ def test_a_placeholder_of_a_branch_that_is_left_out_goes_with_it():
     conversation = replace(conversation_of(done(json.dumps({"ticket": here.was}))), varies=(here, gone))
     (back,) = read_recording("a", export_trace([conversation]))
     assert back.varies == (here,)
+
+
+def test_many_values_are_spelled_out_once_each_and_their_echoes_are_still_found(monkeypatch):
+    monkeypatch.setattr(echoes, "_MOST_STARTS", 10)
+    monkeypatch.setattr(echoes, "spellings", spelled := Mock(wraps=echoes.spellings))
+    emails = [f"{number}.user@example.org" for number in range(50)]
+    said = f"Sent to {emails[7]}, see /users?q={quote(emails[8])} and {emails[9].encode().hex()}."
+    conversation = conversation_of(done(said, users=[{"email": email} for email in emails]))
+    (safe,) = redaction([conversation], terms=["email"]).conversations
+    assert outcome(safe.rounds[0]).result["content"][0]["text"] == (
+        "Sent to [secret:email.8], see /users?q=[secret:email.9] and [secret:email.10]."
+    )
+    assert spelled.call_count == len(emails)
+
+
+@given(st.text("aZ09_.~@-", min_size=1))
+def test_the_short_way_to_a_plain_values_spellings_misses_none(value):
+    quick = echoes.spellings(value)
+    with patch.object(echoes, "_PLAIN", re.compile("")):
+        assert quick == echoes.spellings(value)
