@@ -7,10 +7,11 @@ import sys
 from html import unescape
 from pathlib import Path
 
+import psutil
 import pytest
 
 from inspector.files.traces.files import write_trace
-from inspector.lessons.catalog import lesson_named
+from inspector.lessons.catalog import lesson_named, lessons
 from inspector.lessons.copies import Copy
 from inspector.protocol.model import Server
 from inspector.web import urls
@@ -150,6 +151,16 @@ async def test_the_answers_and_the_last_result_outlast_a_save_that_hangs(
     before, after = changes(await press(code=CODE.replace("Welcome,", greeting)))
     assert before == ("Welcome, Ada! You are 36." if greeting == "Ahoy," else "no reply")
     assert after.endswith(f"{greeting} Ada! You are 36.")
+
+
+async def test_only_the_two_latest_lessons_keep_their_processes(driver, press):
+    first, second, third = (lesson.name for lesson in lessons()[:3])
+    for name in (first, second, first, third):
+        await press(url=f"/lessons/{name}")
+    sessions, desks = driver.bench.sessions, driver.bench.desks
+    assert {name for name, desk in desks.items() if sessions.current(desk.copy.server)} == {first, third}
+    stand_ins = [child.cmdline()[-1] for child in psutil.Process().children() if child.status() != "zombie"]
+    assert [desks[name].copy.path.name in stand_ins for name in (first, second, third)] == [True, False, True]
 
 
 async def test_a_renamed_tool_is_called_afresh(driver, press):

@@ -135,10 +135,20 @@ class Desk:
             if self.copy.save(code):
                 self.report_id, self.cells = "", []
             await self.stop()
+            await self._end_older_lessons()
             server = await saved_server(self._bench, self.copy)
             self.problem, self._job_id = None, new_id()
             job = self._job = self._bench.jobs.begin(self._job_id, restart_and_work)
         await asyncio.wait([job.task], timeout=_PATIENCE_SECONDS)
+
+    async def _end_older_lessons(self) -> None:
+        """The lesson that ran before this one keeps its process, as it may be open in another tab."""
+        desks, name = self._bench.desks, self.copy.lesson.name
+        desks[name] = desks.pop(name)
+        running = [(desk, self._bench.sessions.current(desk.copy.server)) for desk in desks.values()]
+        for desk, session in [(desk, session) for desk, session in running if session][:-1]:
+            if not (desk.busy or session.busy):
+                await self._bench.sessions.drop(desk.copy.server)
 
     async def _judged(self, by: str, outcome: str) -> None:
         if by == self.copy.lesson.found_by:
