@@ -1,4 +1,4 @@
-// Keeps the page current. Its stream sends the parts that changed, and is opened anew after each action.
+// Keeps the page current. Its stream sends the page when it has changed, and is opened anew after each action.
 {
   const RETRY_MS = 500;
   // The page that an action brought is painted first.
@@ -12,17 +12,14 @@
   let leaving = false;
 
   // What must not be redrawn, such as a half-typed form, stays for as long as the server still draws it.
-  function dropStale(changed, html) {
-    for (const kept of app().querySelectorAll("[hx-morph-skip][id]")) {
-      const part = kept.parentElement.closest("[data-part]") ?? app();
-      if (changed.includes(part.id) && !html.includes(`id="${kept.id}"`)) kept.remove();
-    }
+  function dropStale(html) {
+    for (const kept of app().querySelectorAll("[hx-morph-skip][id]")) if (!html.includes(`id="${kept.id}"`)) kept.remove();
   }
 
-  async function show(changed, html) {
+  async function show(html) {
     const form = app().querySelector("form[data-draft]");
     const toast = [...document.getElementById("toast").children];
-    dropStale(changed, html);
+    dropStale(html);
     await htmx.swap({ text: html, target: app(), sourceElement: document.body, swap: "outerMorph", select: "#app", live: true });
     document.getElementById("toast").replaceChildren(...toast);
     if (app().querySelector("form[data-draft]") !== form) document.dispatchEvent(new Event("inspector:new-form"));
@@ -40,8 +37,7 @@
     clearTimeout(timer);
     stream?.close();
     if (document.hidden || actions.size) return;
-    const held = [...heldParts(true).keys()].join(".");
-    stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, held, token: localStorage.key_to_act })}`);
+    stream = new EventSource(`/events?${new URLSearchParams({ page: location.pathname + location.search, stamp, token: localStorage.key_to_act })}`);
     stream.onopen = () => offline(false);
     stream.onerror = () => {
       stream.close();
@@ -50,9 +46,8 @@
       listenIn(RETRY_MS);
     };
     stream.onmessage = ({ data, lastEventId }) => {
-      const end = data.indexOf("\n");
       stamp = lastEventId;
-      show(data.slice(0, end).split(" "), data.slice(end + 1));
+      show(data);
     };
   }
 
@@ -62,7 +57,10 @@
     listenIn(AFTER_ACTION_MS);
   });
   document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
-    if (ctx.held && !ctx.hx.retarget) stamp = ctx.response.headers.get("X-Stamp") ?? "";
+    if (ctx.live || ctx.target?.id !== "app") return;
+    stamp = ctx.response.headers.get("X-Stamp") ?? "";
+    // Only cards came, so the pane is the last round's until the stream replaces it.
+    if (!stamp && ctx.hx.pushurl) app().querySelector("aside")?.setAttribute("aria-busy", "true");
   });
   document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
     actions.delete(ctx);

@@ -146,10 +146,10 @@ class Jobs:
         """The job whose newest round this is."""
         return next((job for job in self._running.values() if job.latest and job.latest.id == round_id), None)
 
-    def draft_ids_after(self, round: Round) -> list[str]:
-        """The children of this round that are on their way, recorded yet or not."""
-        drafts = (job.draft for job in self._running.values() if job.draft)
-        return [draft.id for draft in drafts if draft.parent and draft.parent.id == round.id]
+    @property
+    def drafts(self) -> list[Draft]:
+        """What the running calls began with, recorded yet or not."""
+        return [job.draft for job in self._running.values() if job.draft]
 
     async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
         await _stop(

@@ -19,7 +19,6 @@ from inspector.protocol.catalog import Entry
 from inspector.protocol.model import Server, new_id
 from inspector.protocol.summary import clip
 from inspector.web import urls, wording
-from inspector.web.parts import HELD_HEADER, Parts, part
 from inspector.web.shell.view import shell
 
 
@@ -54,16 +53,13 @@ _templates = Environment(
     bytecode_cache=_template_cache(),
 )
 _templates.globals.update(purposes=PURPOSES, urls=urls, version=__version__, new_id=new_id)
-_templates.filters.update(with_flags=with_flags, part=part)
+_templates.filters.update(with_flags=with_flags)
 _templates.tests.update(unconnected=lambda problem: isinstance(problem, ConnectError))
 _templates.filters.update(ago=wording.ago, counted=counted, clip=clip, mode=negotiation.summary)
 
 
 def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:
-    return _response(_templates.get_template(template).render(views), status)
-
-
-def _response(html: str, status: int) -> HTMLResponse:
+    html = _templates.get_template(template).render(views)
     # JSON strings may hold lone surrogates, which UTF-8 cannot.
     return HTMLResponse(html.encode(errors="backslashreplace"), status)
 
@@ -79,17 +75,15 @@ def page(
     status: int = 200,
     **views: object,
 ) -> HTMLResponse:
-    """A page, without the parts that the browser holds. `url` is where a POST leaves the address bar."""
+    """A whole page. `url` is where a POST leaves the address bar."""
     if url is None and request.method == "GET":
         url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     around = shell(request.app.state.workbench, server, entry, conversation_id)
-    # The event stream brings its own, to learn what changed.
-    parts = request.scope.get("parts") or Parts(request.headers.get(HELD_HEADER, ""))
-    swapped = "hx-request" in request.headers or "parts" in request.scope
+    swapped = "hx-request" in request.headers or "live" in request.scope
     views["notice"] = request.app.state.workbench.notices.get(request.query_params.get("notice"))
     views["here_url"] = url or ""
-    views.update(shell=around, server=around.server, entry=entry, swapped=swapped, page_parts=parts)
-    response = _response(parts.filled(_templates.get_template(template).render(views)), status)
+    views.update(shell=around, server=around.server, entry=entry, swapped=swapped)
+    response = fragment(template, status, **views)
     response.headers["X-Stamp"] = around.stamp
     current = _address(request)
     if "hx-request" in request.headers:

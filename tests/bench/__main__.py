@@ -39,7 +39,9 @@ if __name__ == "__main__":
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     with running(sys.executable, "-m", "tests.bench.server") as server, sync_playwright() as driver:
         browser = driver.chromium.launch(
-            executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium")
+            executable_path=os.environ.get("MRTR_CHROMIUM") or shutil.which("chromium"),
+            # The peer asks another host for a font.
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
         setting = Setting(server.url, browser, chosen.peer, chosen.release)
         machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"

@@ -6,26 +6,30 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from statistics import median
 
 import psutil
 
 from inspector.protocol.model import Server
 from inspector.store import Store
-from inspector.web.app import access_token
 from tests.bench.measuring import row, run, scratch, signed_in, timed_click
 from tests.support.inspector import answer, call, field
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, running
 
 CLICKS, LAUNCHES, IDLE_SECONDS = 25, 11, 3
+# The control that connects to the saved server, once a script has brought it to life: ours, and the peer's.
+_CONNECT = "main [hx-post$='/connect'][data-htmx-powered], [role=switch]"
 _PEER = ROOT / "tests/bench/node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js"
 
 
 def click(setting):
-    ours, theirs = median(_our_clicks(setting)), median(_peer_clicks(setting)) if setting.peer else None
-    yield row("Click to next form", ours, "ms", ("for the peer", theirs), 1 / 4)
+    programs = [_our_clicks, _floor_clicks, *([_peer_clicks] if setting.peer else [])]
+    # They take turns, as a machine's speed drifts.
+    turns = list(zip(*(clicks(setting) for clicks in programs), strict=True))
+    ours, floor, peer, *_ = *map(median, zip(*turns, strict=True)), None
+    yield row("Click to next form", ours, "ms", ("for the peer", peer), 1 / 4)
+    yield row("The same with a bare route and htmx", floor, "ms", ("for the peer", peer), 1 / 4)
 
 
 def _our_clicks(setting):
@@ -37,9 +41,17 @@ def _our_clicks(setting):
             answer(page, age="36")
 
 
+def _floor_clicks(setting):
+    with running(sys.executable, "-m", "tests.bench.floor", setting.url) as floor, setting.page() as page:
+        for number in range(CLICKS):
+            page.goto(floor.url)
+            field(page, "name").fill(f"Ada {number}")
+            yield timed_click(page.locator("#send"), f"Hello, Ada {number}.")
+
+
 def _peer_clicks(setting):
     with scratch() as folder, _launched(_peer, folder, setting.url) as (_, _, url), setting.page() as page:
-        _open(page, url)
+        page.goto(url)
         page.get_by_role("switch").first.click(force=True)
         page.get_by_role("button", name="Close monitoring").click()
         page.get_by_text("Tools", exact=True).first.click()
@@ -57,15 +69,21 @@ def _peer_clicks(setting):
 def launch(setting):
     times = {program: [] for program in ((_ours, _peer) if setting.peer else (_ours,))}
     with scratch() as folder:
-        # They take turns, as a machine's speed drifts.
         for program in [*times] * LAUNCHES:
-            with _launched(program, folder, setting.url) as (_, took, _):
-                times[program].append(took)
-    figures = {program: (median(each), *_at_rest(setting, program)) for program, each in times.items()}
+            times[program].append(_until_usable(setting, program, folder))
+    figures = {program: (median(taken), *_at_rest(setting, program)) for program, taken in times.items()}
     (took, memory, size), peer = figures[_ours], figures.get(_peer, [None] * 3)
-    yield row("Launch to first page", took, "ms", ("for the peer", peer[0]), 0.7)
+    yield row("Command to usable page", took, "ms", ("for the peer", peer[0]), 0.5)
     yield row("Idle memory", memory, "MiB", ("for the peer", peer[1]), 0.55)
     yield row("Script and style on the first page", size, "kB", ("for the peer", peer[2]), 1 / 25)
+
+
+def _until_usable(setting, program, folder):
+    """A new window is opened when the program prints its URL, which is when it would open one itself."""
+    with _launched(program, folder, setting.url) as (_, began, url), setting.page() as page:
+        page.goto(url, wait_until="commit")
+        page.wait_for_function("(control) => document.querySelector(control)", arg=_CONNECT)
+        return (time.perf_counter() - began) * 1000
 
 
 def _at_rest(setting, program):
@@ -76,7 +94,7 @@ def _at_rest(setting, program):
     ):
         responses = []
         page.on("response", lambda response: responses.append(response))
-        _open(page, url)
+        page.goto(url)
         page.wait_for_timeout(IDLE_SECONDS * 1000)
         assets = (each for each in responses if each.request.resource_type in ("script", "stylesheet"))
         size = sum(len(each.body()) for each in assets) / 1000
@@ -84,19 +102,12 @@ def _at_rest(setting, program):
         return sum(each.memory_info().rss for each in tree) / 2**20, size
 
 
-def _open(page, url):
-    # The peer asks another host for a font.
-    page.route(lambda address: not address.startswith("http://127.0.0.1:"), lambda route: route.abort())
-    page.goto(url)
-
-
 def _ours(folder, server_url, port):
     with Store(folder) as store:
-        token = run(access_token(store))
         if not store.settings.get("server"):
             run(store.settings.set("server", run(store.servers.save(Server("bench", server_url))).id))
     command = [sys.executable, "-m", "inspector", "--no-browser", "--port", str(port), "--data-dir", folder]
-    return command, {}, f"/?token={token}"
+    return command, {}
 
 
 def _peer(folder, server_url, port):
@@ -110,32 +121,20 @@ def _peer(folder, server_url, port):
     }
     secrets = {"MCP_INSPECTOR_SECRET_STORE": "memory", "MCP_INSPECTOR_API_TOKEN": "x"}
     command = [os.environ["MRTR_NODE"], _PEER, "--web", "--catalog", folder / "catalog.json"]
-    return command, settings | secrets, "/?MCP_INSPECTOR_API_TOKEN=x"
+    return command, settings | secrets
 
 
 @contextmanager
 def _launched(program, folder, server_url):
-    """Gives the process, the milliseconds until its first page had been read, and that page's URL."""
+    """Gives the process, when it was started, and the URL that it printed."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command, env, path = program(folder, server_url, port)
-    began, quiet = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen(command, env=os.environ | env, cwd=ROOT, stdout=quiet, stderr=quiet) as process:
+    command, env = program(folder, server_url, port)
+    began, streams = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | env, cwd=ROOT, text=True, **streams) as process:
         try:
-            while not _first_page(port, path):
-                assert process.poll() is None, f"{command} ended"
-                time.sleep(0.005)
-            yield process, (time.perf_counter() - began) * 1000, f"http://127.0.0.1:{port}{path}"
+            url = next((line.strip() for line in process.stdout if f"http://127.0.0.1:{port}" in line), None)
+            assert url, f"{command} ended"
+            yield process, began, url
         finally:
             process.terminate()
-
-
-def _first_page(port, path):
-    with suppress(ConnectionError):
-        connection = HTTPConnection("127.0.0.1", port)
-        connection.request("GET", path)
-        response = connection.getresponse()
-        response.read()
-        connection.close()
-        return response.status == 200
-    return False

@@ -22,6 +22,7 @@ def test_a_second_enter_or_click_does_not_answer_the_next_form(page, connect, se
     page.clock.run_for(600)
     page.keyboard.press("Enter")
     expect(page.get_by_text("Really?", exact=True)).to_be_visible()
+    page.clock.resume()
     page.locator("#send").hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)

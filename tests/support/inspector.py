@@ -82,7 +82,7 @@ def add_server(page, url, **fields):
 
 
 def settled(page):
-    page.locator(".htmx-request").first.wait_for(state="detached")
+    page.locator(".htmx-request, aside[aria-busy]").first.wait_for(state="detached")
 
 
 def press(scope, name, role="button"):

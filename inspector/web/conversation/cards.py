@@ -120,15 +120,23 @@ class Cards(NamedTuple):
     later: tuple[int, Round] | None
 
 
-def cards(conversation: Conversation, branch: list[Round], selected: Round, key: StateKey) -> Cards:
+def cards(
+    conversation: Conversation, branch: list[Round], selected: Round, key: StateKey, since: int = 1
+) -> Cards:
+    """Leaves out the cards that end before the round with the number `since`."""
     position = branch.index(selected)
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
     numbered = list(enumerate(branch[start:end], start + 1))
-    groups = groupby(numbered, lambda step: _shares_a_card(conversation, step[1]) or step[1].id)
+    grouped = groupby(numbered, lambda step: _shares_a_card(conversation, step[1]) or step[1].id)
+    groups = [list(steps) for _, steps in grouped]
     numbers = branch_numbers(conversation)
     return Cards(
-        [_card(conversation, list(steps), selected, branch[-1], numbers, key) for _, steps in groups],
+        [
+            _card(conversation, steps, selected, branch[-1], numbers, key)
+            for steps in groups
+            if steps[-1][0] >= since
+        ],
         (start, branch[start - 1]) if start else None,
         (len(branch) - end, branch[end]) if end < len(branch) else None,
     )

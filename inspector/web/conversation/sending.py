@@ -5,22 +5,21 @@ from dataclasses import replace
 from fastapi import Request, Response
 
 from inspector.answers.rerun import rerun
-from inspector.answers.source import Answers, no_retries, state_only_retries
-from inspector.app.calling import awaits_answer, redacted_before, run_again_to
-from inspector.app.replaying import answers_after
+from inspector.answers.source import Answers, state_only_retries
+from inspector.app.answering import Pace, answered_elsewhere, ids_from, plan_answer, resuming, retries
+from inspector.app.calling import redacted_before
 from inspector.app.sampling import drafts, model_to_ask
 from inspector.check.plan import Subject
 from inspector.client.lists import may_be_stale
-from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, NotFoundError, SignInRequiredError
 from inspector.protocol.catalog import Entry, catalog
-from inspector.protocol.drafts import cancelling, resend, retry
+from inspector.protocol.drafts import cancelling, resend
 from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.wire.jsontext import ABSENT, same
 from inspector.web import urls
 from inspector.web.check.form import Pressed
-from inspector.web.conversation.page import Showing, conversation_page
+from inspector.web.conversation.page import after_sending, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.conversation.verbatim import Verbatim
 from inspector.web.forms.base import following_keys
@@ -36,6 +35,7 @@ from inspector.web.workbench import Bench, Workbench
 
 router = Router()
 _ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
+_PACES: dict[str, Pace] = {"step": "step", "continue": "continue"}
 
 
 @router.get("/servers/{server_id}/call")
@@ -93,7 +93,7 @@ async def call(
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()
-    return await _run(request, bench, server, draft, usual_retries(bench))
+    return await _run(request, bench, server, draft, retries(bench.store))
 
 
 @router.post(_ROUND + "/send")
@@ -117,18 +117,18 @@ async def send(
         if form.ready:
             server = _chosen(bench, form.server_id)
             session = await bench.connect(server)
-            if form.mode != "answer" or not _answered_elsewhere(bench, round, form.id):
-                buttons = {"step": no_retries, "continue": state_only_retries}
-                answers = buttons.get(posted.get("do", ""), usual_retries(bench))
-                draft, rerunning = form.draft(server), None
-                if form.replying and not _awaited(bench, session, draft):
-                    if "reruns" not in posted:
-                        raise InputError("The server no longer waits for this answer.")
-                    draft, answers = run_again_to(session, conversation, draft)
-                    rerunning = answers
-                if not form.resending and posted.get("do") != "step":
-                    answers = answers_after(bench.store, session, conversation, round, rerunning) or answers
-                return await _run(request, bench, server, draft, answers)
+            under_way = bench.jobs.drafts
+            if form.mode != "answer" or not answered_elsewhere(bench.store, round, form.id, under_way):
+                planned = plan_answer(
+                    bench.store,
+                    session,
+                    form.draft(server),
+                    under_way,
+                    pace=_PACES.get(posted.get("do", ""), "usual"),
+                    resending=form.resending,
+                    may_rerun="reruns" in posted,
+                )
+                return await _run(request, bench, server, *planned)
             form.expand()
             form.problem = "This round has been answered meanwhile. Sending again makes a new branch."
     except SignInRequiredError:
@@ -173,22 +173,16 @@ async def resume(
 ) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
-    if outcome(round).asks or not task_goes_on(round):
-        raise InputError("This round has no task to resume.")
+    draft = replace(resuming(round), id=draft_id(posted))
     server = _chosen(bench, posted.get("server", conversation.connection(round).server_id))
-    return await _go_on_with_task(request, bench, server, replace(retry(round), id=draft_id(posted)))
+    return await _go_on_with_task(request, bench, server, draft)
 
 
 @router.post(_ROUND + "/cancel")
 async def cancel(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
-    # The call may have moved on since the page was drawn.
-    onward = {round.id}
-    for each in conversation.rounds:
-        if each.parent_id in onward:
-            onward.add(each.id)
-    await bench.cancel(conversation_id, onward)
+    await bench.cancel(conversation_id, ids_from(conversation, round))
     conversation = bench.store.conversations.get(conversation_id)
     leaf = conversation.newest_leaf(conversation.round(round_id))
     if task_goes_on(leaf):
@@ -202,18 +196,11 @@ async def _go_on_with_task(request: Request, bench: Workbench, server: Server, d
     assert draft.parent
     await bench.connect(server)
     conversation = bench.store.conversations.get(draft.conversation_id)
-    if _already_sent(conversation, draft.id) or _answered_elsewhere(bench, draft.parent, draft.id):
+    if _already_sent(conversation, draft.id) or answered_elsewhere(
+        bench.store, draft.parent, draft.id, bench.jobs.drafts
+    ):
         return see(urls.round(draft.parent, follow=1))
     return await _run(request, bench, server, draft, state_only_retries)
-
-
-def _awaited(bench: Workbench, session: Session, draft: Draft) -> bool:
-    """Whether the server still waits for answers that it takes only once."""
-    assert draft.parent
-    conversation = bench.store.conversations.get(draft.conversation_id)
-    return awaits_answer(session, conversation, draft.parent) and not (
-        outcome(draft.parent).task and _answered_elsewhere(bench, draft.parent, draft.id)
-    )
 
 
 async def _run(
@@ -221,24 +208,11 @@ async def _run(
 ) -> Response:
     job = bench.jobs.start(server, draft, answers)
     latest = await job.settle()
-    conversation, follow = bench.store.conversations.get(latest.conversation_id), not job.task.done()
-    url = urls.round(latest, follow=1 if follow else None)
-    return conversation_page(
-        request, conversation, conversation.round(latest.id), Showing(follow=follow), url=url
-    )
-
-
-def usual_retries(bench: Workbench) -> Answers:
-    return no_retries if bench.store.settings.get("step") else state_only_retries
+    return after_sending(request, draft.parent, latest, follow=not job.task.done())
 
 
 def _already_sent(conversation: Conversation, round_id: str) -> Round | None:
     return next((round for round in conversation.rounds if round.id == round_id), None)
-
-
-def _answered_elsewhere(bench: Workbench, round: Round, own_id: str) -> bool:
-    recorded = bench.store.conversations.get(round.conversation_id).children(round.id)
-    return bool({*(child.id for child in recorded), *bench.jobs.draft_ids_after(round)} - {own_id})
 
 
 def _chosen(bench: Workbench, server_id: str) -> Server:

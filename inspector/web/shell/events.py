@@ -1,4 +1,4 @@
-"""One stream for each open page. An event names the parts of that page that changed, and carries them."""
+"""One stream for each open page. An event carries that page, drawn again because something changed."""
 
 import asyncio
 import logging
@@ -13,7 +13,6 @@ from sse_starlette import EventSourceResponse
 from starlette.types import Message
 
 from inspector.errors import InputError
-from inspector.web.parts import Parts
 from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
@@ -29,25 +28,23 @@ _SAME_FOR_THE_PAGE = ("type", "asgi", "http_version", "method", "scheme", "serve
 
 
 @router.get("/events")
-async def events(request: Request, bench: Bench, page: str, stamp: str = "", held: str = "") -> Response:
-    """`page` is the open page's address, `stamp` says when it was drawn, and `held` has its parts."""
+async def events(request: Request, bench: Bench, page: str, stamp: str = "") -> Response:
+    """`page` is the open page's address, and `stamp` says when it was drawn."""
     if not re.match(r"/(?![/\s])", page) or unquote(urlsplit(page).path) == request.url.path:
         raise InputError("An event stream needs the path of one of the inspector's pages.")
-    return EventSourceResponse(_changes(request, bench, page, stamp, held))
+    return EventSourceResponse(_changes(request, bench, page, stamp))
 
 
 async def _changes(
-    request: Request, bench: Workbench, page: str, drawn_at: str, held: str
+    request: Request, bench: Workbench, page: str, drawn_at: str
 ) -> AsyncIterator[dict[str, str]]:
     while True:
         if (stamp := bench.stamp()) != drawn_at:
-            drawn_at, parts = stamp, Parts(held)
-            began = time.monotonic()
-            html = await _drawn(request, page, parts)
+            drawn_at, began = stamp, time.monotonic()
+            html = await _drawn(request, page)
             rest_seconds = min((time.monotonic() - began) * _REST_FACTOR, _LONGEST_REST_SECONDS)
-            if html and parts.changed:
-                held = parts.digests
-                yield {"id": stamp, "data": f"{' '.join(parts.changed)}\n{html}"}
+            if html:
+                yield {"id": stamp, "data": html}
             await asyncio.sleep(max(_CALM_SECONDS, rest_seconds))
         else:
             with suppress(TimeoutError):
@@ -56,11 +53,11 @@ async def _changes(
                 await asyncio.sleep(_CALM_SECONDS)
 
 
-async def _drawn(request: Request, page: str, parts: Parts, redirects: int = 3) -> str:
+async def _drawn(request: Request, page: str, redirects: int = 3) -> str:
     """What a GET of that page gives this browser. Empty if it is gone: the browser keeps what it has."""
     address, messages = urlsplit(page), list[Message]()
     scope = {key: request.scope.get(key) for key in _SAME_FOR_THE_PAGE}
-    scope.update(path=unquote(address.path), query_string=address.query.encode(), parts=parts)
+    scope.update(path=unquote(address.path), query_string=address.query.encode(), live=True)
 
     async def no_body() -> Message:
         return {"type": "http.disconnect"}
@@ -75,7 +72,7 @@ async def _drawn(request: Request, page: str, parts: Parts, redirects: int = 3) 
         return ""
     head, *body = messages
     if redirects and (location := dict(head["headers"]).get(b"location")):
-        return await _drawn(request, location.decode(), parts, redirects - 1)
-    if head["status"] != 200 or not parts.changed:
+        return await _drawn(request, location.decode(), redirects - 1)
+    if head["status"] != 200:
         return ""
     return b"".join(each.get("body", b"") for each in body).decode()

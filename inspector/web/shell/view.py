@@ -59,11 +59,7 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
     watch = bench.subscriptions.get(server.id) if server else None
     return Shell(
         stamp,
-        [
-            each
-            for each in bench.store.servers.all()
-            if each == server or not each.id.startswith(LESSON_PREFIX)
-        ],
+        servers_to_choose(bench, server),
         server,
         connection,
         failed or bool(ended),
@@ -81,6 +77,12 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
         with_flags(bench.sign_in_failures.get(paused_for.id, "")) if paused_for else "",
         bench.jobs.long_waits,
     )
+
+
+def servers_to_choose(bench: Workbench, current: Server | None) -> list[Server]:
+    """A lesson's server is listed only while it is the current one."""
+    servers = bench.store.servers.all()
+    return [server for server in servers if server == current or not server.id.startswith(LESSON_PREFIX)]
 
 
 def _groups(connection: Connection, chosen: Entry | None) -> list[EntryGroup]:

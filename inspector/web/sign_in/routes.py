@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fastapi import Request, Response
 
+from inspector.app.answering import retries
 from inspector.app.replaying import answers_after
 from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
@@ -13,7 +14,6 @@ from inspector.protocol.model import Draft, Server
 from inspector.web import urls
 from inspector.web.conversation.page import conversation_page
 from inspector.web.conversation.round_form import RoundForm
-from inspector.web.conversation.sending import usual_retries
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
@@ -118,7 +118,7 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
                 )
     if not (waiting and (draft := waiting.draft)):
         return
-    conversation, answers = bench.store.conversations.get(draft.conversation_id), usual_retries(bench)
+    conversation, answers = bench.store.conversations.get(draft.conversation_id), retries(bench.store)
     if draft.parent:
         answers = answers_after(bench.store, session, conversation, draft.parent, None) or answers
     _forget_rivals(bench, draft)

@@ -30,7 +30,7 @@ async def test_of_two_inspectors_one_resumes(bench, user, interrupted, tmp_path)
         other = Workbench(store, Limits())
         async with other.sessions:
             await asyncio.gather(resume_tasks(bench), resume_tasks(other))
-            assert sum(len(each.jobs.draft_ids_after(interrupted.rounds[0])) for each in (bench, other)) <= 1
+            assert sum(len(inspector.jobs.drafts) for inspector in (bench, other)) <= 1
             await page_once(user, ROUND, "Crunched")
     assert len(bench.store.conversations.get(FIRST).rounds) == 2
 
@@ -40,11 +40,11 @@ async def test_no_command_is_started_and_no_import_is_resumed(bench, interrupted
     copy = replace(interrupted, id="b" * 10, rounds=(replace(first, id="b" * 10, conversation_id="b" * 10),))
     await bench.store.servers.save(Server("mine", command=tuple(raw_stdio()), id=connection.server_id))
     await resume_tasks(bench)
-    assert bench.jobs.draft_ids_after(first) == []
+    assert bench.jobs.drafts == []
     await bench.store.servers.save(Server("mine", connection.address, id=connection.server_id))
     await bench.store.recorder.add([(copy, "fingerprint")])
     await resume_tasks(bench)
-    assert bench.jobs.draft_ids_after(copy.rounds[0]) == []
+    assert bench.jobs.drafts == []
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,31 @@
-"""Parts that did not change stay in the page, unless a person has touched them."""
+"""An answer replaces only its card, and the rest of the page follows."""
+
+import re
 
 from playwright.sync_api import expect
 
-from tests.support.inspector import answer, call, card, press, settled
+from tests.support.inspector import call, card, field, press, settled
 
 
 def test_an_answer_keeps_the_rest_and_folded_json_loads_when_opened(playground):
     page = playground
     call(page, "wizard")
     header = page.locator("header").element_handle()
-    answer(page, name="Ada")
+    field(page, "name").fill("Ada")
+    held, first_id = [], page.url.rpartition("/")[2]
+    stream_of_round_2 = re.compile(rf"/events\?.*rounds%2F(?!{first_id})")
+    page.route(stream_of_round_2, lambda route: held.append(route), times=1)
+    with page.expect_request(stream_of_round_2):
+        page.locator("#send").click()
+    page.keyboard.type("3")
+    place = card(page, 2).bounding_box()
+    expect(page.locator("aside")).to_contain_text("Round 1")
+    held[0].continue_()
     expect(page.locator("aside")).to_contain_text("Round 2")
+    expect(page.locator("#map .node")).to_have_count(2)
+    page.keyboard.type("6")
+    expect(page.locator("main :focus")).to_have_value("36")
+    assert card(page, 2).bounding_box() == place
     assert header.evaluate("header => header.isConnected")
 
     expect(page.locator("aside")).not_to_contain_text("clientCapabilities")
