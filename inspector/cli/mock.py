@@ -22,7 +22,7 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
 
     TRACE is a file, a folder of *.mrtr.json files, or a stored conversation's id.
     """
-    # Slow to import, and `mrtr --help` loads every command.
+    # Slow to import.
     from inspector.serve.listening import serving
     from inspector.serve.mock import mock_app, mock_on_stdio
 

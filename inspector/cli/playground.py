@@ -17,7 +17,7 @@ from inspector.playground.options import Mode, mode_option, port_option, refuse_
 def playground(port: int, stdio: bool, mode: Mode) -> None:
     """Run the example server, and print its URL."""
     refuse_port_with_stdio()
-    # Slow to import, and `mrtr --help` loads every command.
+    # Slow to import.
     from inspector.playground.serve import serve, serve_stdio
 
     if stdio:

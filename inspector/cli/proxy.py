@@ -26,7 +26,7 @@ def proxy(options: ServerOptions, port: int | None) -> None:
 
     Around a command with no --port, it speaks stdio. It uses the sign-in that `mrtr login` saved.
     """
-    from inspector.serve.proxy import (  # Slow to import, and `mrtr --help` loads every command.
+    from inspector.serve.proxy import (  # Slow to import.
         on_port,
         on_stdio,
     )

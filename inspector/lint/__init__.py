@@ -65,6 +65,7 @@ _ECHOES = {
         flow.state_holds_secret,
     )
 }
+_WITHOUT_ECHOES = tuple(rule for rule in ROUND_RULES if rule.name not in _ECHOES)
 
 _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
 
@@ -82,7 +83,7 @@ def numbered_findings(conversation: Conversation) -> Iterator[tuple[Finding, int
 def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
     if round not in _found:
         seen = SeenRound(conversation, round)
-        rules = (rule for rule in ROUND_RULES if not (seen.lineage.tampered and rule.name in _ECHOES))
+        rules = _WITHOUT_ECHOES if seen.lineage.tampered else ROUND_RULES
         _found[round] = [
             _placed(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
         ]

@@ -39,17 +39,13 @@ def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
     if not earlier.keys() <= responses.keys():
         return
     for asked in seen.asks("form")[:10]:
-        if is_small(asked.ask.params):
-            # Some SDKs number their keys, and a server's own requests have new ids.
-            candidates = [earlier[asked.ask.key]] if asked.ask.key in earlier else earlier.values()
-            for ask in candidates:
-                if (
-                    ask.kind == "form"
-                    and ask.message == asked.ask.message
-                    and same(ask.schema, asked.ask.schema)
-                ):
-                    yield asked, as_object(responses[ask.key])
-                    break
+        # Some SDKs number their keys, and a server's own requests have new ids.
+        candidates = [earlier[asked.ask.key]] if asked.ask.key in earlier else earlier.values()
+        alike = [ask for ask in candidates if ask.kind == "form" and ask.message == asked.ask.message]
+        for ask in alike if alike and is_small(asked.ask.params) else ():
+            if same(ask.schema, asked.ask.schema):
+                yield asked, as_object(responses[ask.key])
+                break
 
 
 def _may_have_moved_on(seen: SeenRound) -> bool:

@@ -1,8 +1,7 @@
 """The form in which a rule is declared."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Generic, TypeAlias, TypeVar
 
 from inspector.protocol.model import Finding, Severity
@@ -62,8 +61,13 @@ class Lint(Rule, Generic[Subject]):
 
     check: Check[Subject]
 
-    def findings(self, subject: Subject, round_id: str = "") -> Iterator[Finding]:
-        return (self.finding(breach, round_id) for breach in islice(self.check(subject), MOST_FINDINGS))
+    def findings(self, subject: Subject, round_id: str = "") -> list[Finding]:
+        found = []
+        for breach in self.check(subject):
+            found.append(self.finding(breach, round_id))
+            if len(found) == MOST_FINDINGS:
+                break
+        return found
 
 
 class Rules(list[Lint[Subject]]):

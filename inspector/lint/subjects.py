@@ -172,9 +172,14 @@ class SeenRound:
         ]
 
     def asks(self, *kinds: str) -> list[Asked]:
-        every = (*self.input_requests, *self.own_requests[:MOST_ENTRIES])
-        return [each for each in every if not kinds or each.ask.kind in kinds]
+        return [asked for kind, asked in self._every_ask if not kinds or kind in kinds]
 
-    @property
+    @cached_property
+    def _every_ask(self) -> list[tuple[str, Asked]]:
+        return [
+            (asked.ask.kind, asked) for asked in (*self.input_requests, *self.own_requests[:MOST_ENTRIES])
+        ]
+
+    @cached_property
     def request_meta(self) -> JsonObject:
         return as_object(as_object(self.lineage.request.get("params")).get("_meta"))

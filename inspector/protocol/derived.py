@@ -15,8 +15,11 @@ def derived(compute: Callable[[Record], Value]) -> Callable[[Record], Value]:
 
     @wraps(compute)
     def remembered(record: Record) -> Value:
-        if record not in values:
-            values[record] = compute(record)
-        return values[record]
+        try:
+            return values[record]
+        except KeyError:
+            pass
+        value = values[record] = compute(record)
+        return value
 
     return remembered

@@ -114,7 +114,7 @@ def to_base64url(data: bytes) -> str:
 
 
 def _json(text: str) -> Decoded | None:
-    value = parse(text)
+    value = parse(text) if text.lstrip().startswith(("{", "[")) else None
     if not isinstance(value, dict | list):
         return None
     return Decoded(text, "JSON", value, _write=partial(_write_json_like, text))
@@ -151,7 +151,7 @@ def _signed(state: str) -> Decoded | None:
     """`header.payload.signature`, `v1.payload.signature` or `payload.signature`."""
     body, dot, signature = state.rpartition(".")
     head, _, encoded = body.rpartition(".")
-    is_jwt = "alg" in as_object(parse(_from_base64(head)))
+    is_jwt = bool(head) and "alg" in as_object(parse(_from_base64(head)))
     if not (_SIGNATURE.fullmatch(signature) or (is_jwt and not signature)):
         return None
     if plain := _json(body):

@@ -81,10 +81,14 @@ class Masker:
         return self._restore_pieces(self._restore.in_body(body))
 
     def hide_text(self, text: str) -> str:
+        if not self._marks and text.isascii():
+            return text
         hidden = self._hide_pieces(self._hide.anywhere(text.encode(errors="backslashreplace")), False)
         return hidden.decode(errors="replace")
 
     def restore_text(self, text: str) -> str:
+        if not self._values and text.isascii():
+            return text
         restored = self._restore_pieces(self._restore.anywhere(text.encode(errors="backslashreplace")))
         return restored.decode(errors="replace")
 

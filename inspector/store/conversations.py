@@ -1,6 +1,7 @@
 """Reads conversations. Rounds only ever grow, so a second read fetches just what is new."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -48,6 +49,9 @@ class Conversations:
         self._database = database
         self._loaded: dict[int, _Loaded] = {}
         self._connections = WeakValueDictionary[str, Connection]()
+        # By conversation's number and id: the finished rounds that this process wrote and still holds.
+        # Their frames are parsed already, so they are not read back.
+        self.written = WeakValueDictionary[tuple[int, str], Round]()
 
     def get(self, conversation_id: str) -> Conversation:
         if conversation := self.find(conversation_id):
@@ -149,18 +153,13 @@ class Conversations:
             loaded.rounds[row["id"]] = _round(conversation_id, row)
             if (connection_id := row["connection_id"]) not in loaded.connections:
                 loaded.connections[connection_id] = self._connection(db, connection_id)
-        added: dict[str, list[Frame]] = {}
-        for number, round_id, frame in read_frames(
-            db, "conversation = ? AND seq > ?", seq, loaded.last_frame
-        ):
-            added.setdefault(round_id, []).append(frame)
-            loaded.last_frame = number
+        grown = self._grown_frames(db, seq, loaded)
         query = "SELECT id FROM rounds INDEXED BY live_rounds WHERE conversation = ? AND owner IS NOT NULL"
         live = {row["id"] for row in db.execute(query, (seq,))}
-        changed = added.keys() | (live ^ loaded.live)
+        changed = grown.keys() | (live ^ loaded.live)
         for round_id in changed:
             round = loaded.rounds[round_id]
-            frames = (*round.frames, *added.get(round_id, ()))
+            frames = tuple(grown.get(round_id, round.frames))
             loaded.rounds[round_id] = replace(round, frames=frames, live=round_id in live)
         loaded.live = live
         query = (
@@ -171,6 +170,19 @@ class Conversations:
             loaded.rounds[round_id] = replace(loaded.rounds[round_id], observed=from_text(Observation, text))
             changed.add(round_id)
         return bool(changed)
+
+    def _grown_frames(self, db: sqlite3.Connection, seq: int, loaded: _Loaded) -> dict[str, Sequence[Frame]]:
+        """Gives all frames of each round that has new ones, by the round's id."""
+        where, since = "conversation = ? AND seq > ?", loaded.last_frame
+        owners = dict(db.execute(f"SELECT seq, round_id FROM frames WHERE {where}", (seq, since)).fetchall())
+        loaded.last_frame = max(owners, default=since)
+        held = {owner: round.frames for owner in owners.values() if (round := self.written.get((seq, owner)))}
+        read = {owner: list(loaded.rounds[owner].frames) for owner in set(owners.values()) - held.keys()}
+        if read:
+            where += " AND round_id NOT IN (SELECT value FROM json_each(?))"
+            for _, owner, frame in read_frames(db, where, seq, since, dump(list(held))):
+                read[owner].append(frame)
+        return {**held, **read}
 
     def _connection(self, db: sqlite3.Connection, connection_id: str) -> Connection:
         if known := self._connections.get(connection_id):

@@ -66,6 +66,7 @@ class Database:
     def __init__(self, path: Path | None, upgrade: bool = True) -> None:
         self.path = path
         self._upgrade = upgrade
+        self._may_wait = True
         self._written = asyncio.Event()
         # Once SQLite has found damage, nothing more is written: that could spoil what can be rescued.
         self._damage: Words = ()
@@ -113,8 +114,8 @@ class Database:
             return self._transact(change)
         idle = self._last_handed is None or self._last_handed.done()
         if small and idle and self._in_place < _WRITES_IN_PLACE:
-            with suppress(_LockedError), self._explained(), self._never_waiting():
-                result = self._transact(change)
+            with suppress(_LockedError):
+                result = self._transact(change, may_wait=False)
                 self._in_place += 1
                 self._announce(None)
                 return result
@@ -140,6 +141,7 @@ class Database:
         if not self.path:
             return
         with suppress(sqlite3.OperationalError, OSError):
+            self._allow_waiting(True)
             if not self._writer.execute("SELECT 1 FROM settings WHERE name = ?", (_UNSCRUBBED,)).fetchall():
                 return
             for backup in self.path.parent.glob(f"{self.path.stem}.format-*"):
@@ -166,15 +168,12 @@ class Database:
         self._last_handed = handed = self._thread.submit(work)
         return handed
 
-    @contextmanager
-    def _never_waiting(self) -> Iterator[None]:
-        self._writer.execute("PRAGMA busy_timeout = 0")
-        self._writer.execute("PRAGMA wal_autocheckpoint = 0")
-        try:
-            yield
-        finally:
-            self._writer.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000:.0f}")
-            self._writer.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+    def _allow_waiting(self, may_wait: bool) -> None:
+        """Sets whether the writer may wait: for another process's lock, and for the disk in a checkpoint."""
+        if may_wait != self._may_wait:
+            self._writer.execute(f"PRAGMA busy_timeout = {may_wait * _BUSY_SECONDS * 1000:.0f}")
+            self._writer.execute(f"PRAGMA wal_autocheckpoint = {may_wait * _CHECKPOINT_PAGES}")
+            self._may_wait = may_wait
 
     def version(self) -> int:
         """Changes with every write by any process. It never fails; the next read names the trouble."""
@@ -264,10 +263,11 @@ class Database:
                     raise
                 time.sleep(0.02)
 
-    def _transact(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
+    def _transact(self, change: Callable[[sqlite3.Connection], Result], may_wait: bool = True) -> Result:
         if self._damage:
             raise StoreError(*self._damage)
         with self._explained():
+            self._allow_waiting(may_wait)
             self._writer.execute("BEGIN IMMEDIATE")
             with self._writer:
                 # A newer inspector may have upgraded the file since this one opened it.

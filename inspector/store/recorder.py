@@ -69,11 +69,13 @@ class Recorder:
         # While more may come, frames gather during a write in the thread, and are stored together.
         small = not round.live and _is_small(round.frames)
         try:
-            await self._database.write(lambda db: _extend(db, round, frames), small)
+            seq = await self._database.write(lambda db: _extend(db, round, frames), small)
         except StoreError:
             self._cut_short.add(ids)
             await self._interrupt(*ids)
             raise
+        if seq is not None and not round.live:
+            self._conversations.written[seq, round.id] = round
 
     async def observe(self, round: Round) -> None:
         """Adds what the watchers saw to a round that is stored."""
@@ -221,7 +223,8 @@ def _add_observation(db: sqlite3.Connection, seq: int, round: Round) -> None:
         db.execute(query, (seq, round.id, dump(observation_json(round.observed))))
 
 
-def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> None:
+def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> int | None:
+    """Gives the conversation's number, or None if the round had ended already, and so was left alone."""
     seq = _seq(db, round.conversation_id)
     query = (
         "UPDATE rounds SET owner = ? WHERE conversation = ? AND id = ? AND owner IS NOT NULL RETURNING number"
@@ -229,6 +232,8 @@ def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> No
     for (number,) in db.execute(query, (_owner(round), seq, round.id)).fetchall():
         _add_frames(db, seq, number, round, frames)
         note_if_interrupted(db, round)
+        return seq
+    return None
 
 
 def _owner(round: Round) -> int | None:

@@ -13,6 +13,7 @@ from inspector.protocol.model import (
     Connection,
     Edit,
     Frame,
+    Http,
     Placeholder,
     RecordedFault,
     edit_from_json,
@@ -23,6 +24,7 @@ from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 Stored = TypeVar("Stored")
 
 _FRAME_FACTS = ("sender", "at", "http", "event", "failure", "stderr", "challenge", "standalone")
+_HTTP_FACTS = tuple(field.name for field in fields(Http))
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -34,6 +36,8 @@ def storable(text: str) -> str:
 
 def load(text: str) -> Json:
     """Rows wrap outside values in a few levels of their own."""
+    if text == "[]":
+        return []
     if isinstance(value := parse(text, JSON_DEPTH + 10), Invalid):
         raise ValueError(value.problem)
     return value
@@ -52,14 +56,14 @@ def from_text(kind: type[Stored], text: str, **columns: Any) -> Stored:
 def frame_facts(frame: Frame) -> str:
     # `vars` would not do: a record that was read back leaves its defaults to the class.
     facts = {name: getattr(frame, name) for name in _FRAME_FACTS}
-    http = frame.http and {each.name: getattr(frame.http, each.name) for each in fields(frame.http)}
+    http = frame.http and {name: getattr(frame.http, name) for name in _HTTP_FACTS}
     facts |= {"at": frame.at.isoformat(), "http": http}
     # No wire JSON is among them, so the quicker writer loses nothing.
     return _compact({name: fact for name, fact in facts.items() if fact not in (None, False)})
 
 
 def frame_from(facts_text: str, body: bytes) -> Frame:
-    return from_text(Frame, facts_text, body=body)
+    return msgspec.convert(json.loads(facts_text) | {"body": body}, Frame)
 
 
 def connection_facts(connection: Connection) -> str:

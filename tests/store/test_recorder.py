@@ -1,16 +1,19 @@
+import gc
 import sys
 from dataclasses import replace
 from threading import Event
 
 import pytest
 
-from inspector.protocol.model import Frame, Http, RawEdit, StateEdit, failure_frame
+from inspector.client.runner import Runner
+from inspector.protocol.drafts import retry
+from inspector.protocol.model import Draft, Frame, Http, RawEdit, StateEdit, failure_frame
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.store import Store
 from tests.support.processes import running
-from tests.support.records import conversation_of
-from tests.support.scripted import asks, done, scripted
+from tests.support.records import accept, conversation_of, tool_call
+from tests.support.scripted import asks, done, form, scripted
 
 pytestmark = pytest.mark.anyio
 
@@ -42,6 +45,21 @@ async def test_everything_comes_back_as_it_was(store, tmp_path):
         stored = reopened.conversations.get(conversation.id)
     assert vars(stored.rounds[0]) == vars(round)
     assert vars(stored.connections[0]) == vars(conversation.connections[0])
+
+
+async def test_a_round_that_was_just_written_is_not_parsed_again_and_equals_what_is_stored(
+    server, client, tmp_path
+):
+    server.on("tools/call", asks("s", name=form("Name?", name="string")), done())
+    runner = Runner(client.store, client.session)
+    first = (await runner.run(Draft(tool_call()))).last
+    second_id = (await runner.run(retry(first, {"name": accept(name="Ada")}))).last.id
+    gc.collect()
+    held = client.conversation(first)
+    assert held.rounds[0].frames is first.frames and held.rounds[1].id == second_id
+    with Store(tmp_path) as reopened:
+        stored = reopened.conversations.get(held.id)
+    assert list(map(vars, stored.rounds)) == list(map(vars, held.rounds))
 
 
 async def test_branches_are_counted(store):

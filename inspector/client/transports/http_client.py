@@ -9,6 +9,7 @@ import zlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from http.cookiejar import CookieJar
 
 import httpx
 
@@ -28,6 +29,13 @@ def same_origin(left: httpx.URL, right: httpx.URL) -> bool:
     return (left.scheme, left.host, left.port) == (right.scheme, right.host, right.port)
 
 
+class _NoCookies(CookieJar):
+    """A request has only the headers that it is given, so collecting cookies would be wasted work."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
 class HttpClient:
     """Makes HTTP requests to one server with its headers and token, and gives each as frames."""
 
@@ -40,6 +48,7 @@ class HttpClient:
         self._configured |= dict(server.headers)
         self._bearer = server.bearer
         self._client = client_for(url, server.ca_file)
+        self._client.cookies = _NoCookies()
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -185,7 +194,8 @@ async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
         try:
             for piece in inflater.feed(chunk):
                 yield piece
-                await asyncio.sleep(0)  # Lets the time limits act.
+                if piece is not chunk:
+                    await asyncio.sleep(0)  # Lets the time limits act, as reading a chunk does.
         except zlib.error as error:
             raise httpx.DecodingError(str(error)) from error
 
