@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from inspector.errors import InputError
 
 if TYPE_CHECKING:
+    from http.cookiejar import CookieJar
+
     import httpx
 
 
@@ -42,7 +44,9 @@ def trust(ca_file: str) -> ssl.SSLContext:
     return context
 
 
-def client_for(url: "httpx.URL", ca_file: str = "") -> "httpx.AsyncClient":
+def client_for(
+    url: "httpx.URL", ca_file: str = "", cookies: "CookieJar | None" = None
+) -> "httpx.AsyncClient":
     """Makes an HTTP client that goes through the environment's proxy, unless the URL is on this machine."""
     import httpx
 
@@ -50,6 +54,7 @@ def client_for(url: "httpx.URL", ca_file: str = "") -> "httpx.AsyncClient":
         return httpx.AsyncClient(
             verify=trust(ca_file),
             trust_env=not is_loopback(url.host),
+            cookies=cookies,
             timeout=None,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
         )

@@ -47,8 +47,7 @@ class HttpClient:
         self._configured = {"Authorization": login.headers["Authorization"]} if url.userinfo else {}
         self._configured |= dict(server.headers)
         self._bearer = server.bearer
-        self._client = client_for(url, server.ca_file)
-        self._client.cookies = _NoCookies()
+        self._client = client_for(url, server.ca_file, _NoCookies())
 
     async def close(self) -> None:
         await self._client.aclose()
