@@ -6,6 +6,7 @@ Run it for stdio, or give it a port for HTTP.
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from mcp import types
@@ -39,31 +40,69 @@ STEPS = [
     ("name", "What is your name?", Name),
     ("age", "How old are you?", Age),
 ]
+# The client's model reads this, and can act on it.
+GUIDANCE = "Ask the user, then call again with `name` and `age`."
 
 
 @server.tool()
-def wizard(ctx: Context) -> str | types.InputRequiredResult:
-    """Asks for your name, then your age."""
-    if not can_ask(ctx):
-        return "This needs 2026-07-28, and a client with forms."
+async def wizard(
+    ctx: Context, name: str | None = None, age: int | None = None
+) -> str | types.InputRequiredResult:
+    """Greets the user. It asks for what you leave out."""
+    # Arguments serve the clients that cannot show a form. Never
+    # let one stand in for a confirmation: a model can set it.
+    given = {"name": name, "age": age}
+    return await run_rounds(ctx, partial(wizard_round, given))
 
+
+def wizard_round(given, state, answers):
+    """Returns the next question, or else the result."""
     # A retry has only the latest answers. State has the rest.
-    known = json.loads(ctx.request_state or "{}")
-    answers = ctx.input_responses or {}
+    known = json.loads(state or "{}")
+    if state is None:  # An answer counts only after its question.
+        answers = {}
     for key, message, form in STEPS:
         if key in known:
             continue
-        answer = answers.get(key)
-        if answer and answer.action != "accept":
-            return "Wizard stopped."
-        if not (filled := valid(answer, form)):
-            return ask(key, message, form, json.dumps(known))
+        if not (filled := valid(given, form)):
+            answer = answers.get(key)
+            if answer and answer.action != "accept":
+                # Some clients decline without showing the form.
+                return f"Stopped. If no form was shown: {GUIDANCE}"
+            filled = answer and valid(answer.content, form)
+            if not filled:
+                return ask(key, message, form, json.dumps(known))
+            answers = {}
         known[key] = filled.model_dump()
-        answers = {}  # An answer counts only after its question.
 
     # The above runs in every round. Do the real work here.
     name, age = known["name"]["name"], known["age"]["age"]
     return f"Welcome, {name}! You are {age} years old."
+
+
+async def run_rounds(ctx: Context, one_round):
+    """Asks a tool's questions in the way that its client can."""
+    result = one_round(ctx.request_state, ctx.input_responses or {})
+    # A client from before 2026-07-28 does not retry. So ask it in
+    # mid-call and retry here, but not for ever.
+    for _ in range(10):
+        if not isinstance(result, types.InputRequiredResult):
+            return result
+        if not shows_forms(ctx.client_capabilities):
+            return GUIDANCE
+        if ctx.protocol_version >= "2026-07-28":
+            return result
+        if not ctx.session.can_send_request:  # It has no session.
+            return GUIDANCE
+        answers = {}
+        for key, request in result.input_requests.items():
+            form = request.params
+            answers[key] = await ctx.session.elicit_form(
+                form.message, form.requested_schema, ctx.request_id
+            )
+        result = one_round(result.request_state, answers)
+    unfinished = isinstance(result, types.InputRequiredResult)
+    return GUIDANCE if unfinished else result
 
 
 def ask(key, message, form, state=None):
@@ -76,20 +115,17 @@ def ask(key, message, form, state=None):
     )
 
 
-def valid(answer, form):
+def valid(values, form):
     """The filled form, or None. A client can send anything."""
     try:
-        return form.model_validate(answer.content, strict=True)
-    except (AttributeError, ValidationError):
+        return form.model_validate(values, strict=True)
+    except ValidationError:
         return None
 
 
-def can_ask(ctx: Context) -> bool:
-    """Rounds need 2026-07-28, and a client that shows forms."""
-    if ctx.protocol_version < "2026-07-28":
-        return False
-    modes = ctx.client_capabilities.elicitation
-    return modes is not None and bool(modes.form or not modes.url)
+def shows_forms(client) -> bool:
+    modes = client and client.elicitation
+    return bool(modes and (modes.form or not modes.url))
 
 
 if __name__ == "__main__":

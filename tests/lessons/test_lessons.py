@@ -111,11 +111,32 @@ def test_new_writes_a_wizard_and_never_overwrites(mrtr, tmp_path):
     with inspector.connect(list(warm.python(path))) as server:
         asked = server.call("wizard")
         assert asked.accept(name="Ada").accept(age=36).text == "Welcome, Ada! You are 36 years old."
-        assert asked.decline().text == "Wizard stopped."
+        assert asked.decline().text.startswith("Stopped.")
     assert path.with_suffix(".key").stat().st_mode & 0o077 == 0
     path.write_text("mine")
     assert "exists already" in mrtr("new", path, code=2).stderr
     assert path.read_text() == "mine"
+
+
+def test_the_starter_asks_or_guides_every_client(folder):
+    (copy := Copy(folder, lesson_named("starter"))).save(copy.lesson.code)
+    with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
+        cells = server.check("wizard", tries="decline", clients=True).clients
+        # claude-code-vscode declines every form without showing it, so the reply to a no has the guidance too.
+        assert "call again with `name` and `age`" in server.call("wizard").decline().text
+        assert server.call("wizard", {"name": "Ada", "age": 36}).text == "Welcome, Ada! You are 36 years old."
+        assert server.call("wizard", {"name": "Ada", "age": -1}).ask.key == "age"
+    guided = ["claude-ai", "cline", "cline-cli", "codex-0.151", "gemini-cli", "opencode", "zed"]
+    exceptions = dict.fromkeys(guided, "degraded") | {"cursor": "unknown", "claude-code-vscode": "fails"}
+    assert {name: cell.status for name, cell in cells.items() if cell.status != "works"} == exceptions
+    assert len(cells) == 20
+
+
+def test_the_starter_guides_an_older_client_that_has_no_session(tmp_path):
+    (path := tmp_path / "server.py").write_text(lesson_named("starter").code)
+    app = runpy.run_path(str(path))["server"].streamable_http_app(stateless_http=True)
+    with inspector.connect(app, protocol="2025-11-25") as server:
+        assert server.call("wizard").text == "Ask the user, then call again with `name` and `age`."
 
 
 def test_new_from_a_lesson(mrtr, tmp_path):
