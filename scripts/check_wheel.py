@@ -37,8 +37,8 @@ def check_page(folder, mrtr):
         httpx.Client(follow_redirects=True, trust_env=False, timeout=30) as browser,
     ):
         page = browser.get(ui.url).raise_for_status()
-        expect("the first page", "/static/vendor/htmx.min.js", page.text)
-        script = browser.get(page.url.join("/static/vendor/htmx.min.js")).raise_for_status()
+        expect("the first page", "/static/all.js", page.text)
+        script = browser.get(page.url.join("/static/all.js")).raise_for_status()
         expect("the page's script", "htmx", script.text)
         browser.headers["X-Inspector-Key"] = ui.url.partition("?token=")[2]
         lesson = browser.post(page.url.join("/lessons/one-question"))

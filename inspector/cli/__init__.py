@@ -9,7 +9,6 @@ from inspector.app.purposes import PURPOSES
 from inspector.cli.exits import Exit
 from inspector.cli.options import SERVER_COMMAND, data_dir_option
 from inspector.cli.signals import stopping_like_ctrl_c
-from inspector.cli.start import without_collections
 from inspector.errors import InspectorError, UnreachableError
 from inspector.flags import with_flags
 
@@ -58,7 +57,6 @@ class _Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(f"{name:{width}}", summary) for name, summary in summaries.items()])
 
-    @without_collections()
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Imports only the one that is asked for, so that no command waits for the others' libraries."""
         command: click.Command | None = None

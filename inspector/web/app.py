@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -15,7 +14,6 @@ from inspector.assets import asset_folder
 from inspector.client.transports.addresses import is_loopback
 from inspector.errors import InputError, InspectorError, NotFoundError, StoreError
 from inspector.flags import with_flags
-from inspector.store import Store
 from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
 from inspector.web.rendering import fragment, toast
@@ -24,13 +22,6 @@ from inspector.web.static_files import OwnFiles
 from inspector.web.workbench import Workbench
 
 _SWEEP_SECONDS = 2
-
-
-async def access_token(store: Store) -> str:
-    """It is kept, so that an open page goes on working after a restart."""
-    if not store.settings.get("token"):
-        await store.settings.set("token", secrets.token_urlsafe(24))
-    return store.settings.get("token")
 
 
 def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False) -> FastAPI:

@@ -1,16 +1,15 @@
 """The settings of the model that drafts answers to sampling requests."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.sampling import save_model, saved_model
 from inspector.client.model import Model
 from inspector.errors import InputError
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/model")
+router = APIRouter(prefix="/model")
 
 
 @router.get("")

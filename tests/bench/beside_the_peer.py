@@ -19,7 +19,7 @@ from tests.support.processes import ROOT, running
 
 CLICKS, LAUNCHES, IDLE_SECONDS = 25, 11, 3
 # The control that connects to the saved server, once a script has brought it to life: ours, and the peer's.
-_CONNECT = "main [hx-post$='/connect'][data-htmx-powered], [role=switch]"
+_CONNECT = "main [hx-post$='/connect'][data-htmx-powered], #root [role=switch]"
 _PEER = ROOT / "tests/bench/node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js"
 
 

@@ -31,7 +31,23 @@ with Store(pathlib.Path(sys.argv[1])) as store:
 assert None not in sys.modules.values()
 print(*sys.modules)
 """
-SLOW = {"httpx", "jsonschema", "mcp", "pydantic.v1", "rich", "inspector.lint", "inspector.web.features"}
+# Stops as Ctrl+C would when FastAPI is first looked for, once the browser has been given its URL.
+OPENING = """
+import queue, sys, webbrowser
+from inspector.cli.start import run
+
+opened = queue.Queue()
+webbrowser.open = opened.put
+
+def stop_at_fastapi(event, arguments):
+    if event == "import" and arguments[0] == "fastapi":
+        print(opened.get(timeout=30))
+        raise KeyboardInterrupt
+
+sys.addaudithook(stop_at_fastapi)
+run()
+"""
+SLOW = {"httpx", "jsonschema", "mcp", "rich", "inspector.lint", "inspector.web.features"}
 
 
 def test_the_first_page_waits_for_nothing_that_it_does_not_need(tmp_path):
@@ -40,6 +56,13 @@ def test_the_first_page_waits_for_nothing_that_it_does_not_need(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert SLOW & set(done.stdout.split()) == set()
+
+
+def test_the_browser_is_started_before_the_slow_imports(tmp_path):
+    command = [sys.executable, "-c", OPENING, "--port", "0", "--data-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=60)
+    printed, opened = done.stdout.splitlines()
+    assert (done.returncode, opened) == (0, printed) and "?token=" in opened
 
 
 def test_a_request_that_waits_at_shutdown_gets_a_notice_and_no_traceback(tmp_path, server):

@@ -1,6 +1,6 @@
 """What a user does from a report: hands a finding on, accepts it, or gives a tool its arguments."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.findings import finding_markdown, mark_accepted, save_as_test
 from inspector.app.project import Project, accept_finding, set_arguments, withdraw_acceptance
@@ -15,10 +15,9 @@ from inspector.web.forms.value import ValueForm
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import checks_in_copy, project_of, project_to_write, project_view
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/checks/{check_id}")
+router = APIRouter(prefix="/checks/{check_id}")
 
 
 @router.get("/findings/{finding_id}.md")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.check_plans import chosen_clients
 from inspector.app.checking import Check, add_clients, suite_of
@@ -24,10 +24,9 @@ from inspector.web.jobs import watching
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import checks_in_copy, in_step, project_of
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 # A check that fails this soon is answered with its form, so that nothing typed is lost.
 _PATIENCE_SECONDS = 1.5
 

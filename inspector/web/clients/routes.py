@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from inspector.errors import InputError
 from inspector.serve.proxy_key import proxy_key
@@ -13,10 +13,9 @@ from inspector.web.clients import snippets
 from inspector.web.clients.snippets import CLIENTS, Client
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _MOCK = "/conversations/{conversation_id}/mock"
 
 

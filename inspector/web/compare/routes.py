@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.answers.varying.spots import Spot
 from inspector.app.comparing import (
@@ -25,10 +25,9 @@ from inspector.web import urls
 from inspector.web.compare.view import pairs, picker, row_views
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router(prefix="/compare")
+router = APIRouter(prefix="/compare")
 
 
 @router.get("")

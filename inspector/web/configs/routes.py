@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.client.configs.reading import Found, read_config
 from inspector.client.configs.saving import save
@@ -15,10 +15,9 @@ from inspector.web import urls
 from inspector.web.configs.view import preview_rows, variables_view
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router()
+router = APIRouter()
 _KEPT_PREVIEWS = 20
 _GONE = "That preview is no longer held. Choose or paste the config again."
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError
 from inspector.protocol.reading import outcome
@@ -12,10 +12,9 @@ from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.posted import Posted
 from inspector.web.rendering import see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/conversations/{conversation_id}/rounds/{round_id}")
+router = APIRouter(prefix="/conversations/{conversation_id}/rounds/{round_id}")
 Which = Literal["this", "next"]
 
 

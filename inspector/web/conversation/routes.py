@@ -1,6 +1,6 @@
 """Reading a conversation."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
@@ -11,10 +11,9 @@ from inspector.web.conversation.findings import faults_by_round
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.round_form import RoundForm
 from inspector.web.frames import as_download, json_part
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/conversations/{conversation_id}")
+router = APIRouter(prefix="/conversations/{conversation_id}")
 
 
 @router.get("")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.answers.rerun import rerun
 from inspector.answers.source import Answers, state_only_retries
@@ -26,14 +26,13 @@ from inspector.web.forms.base import following_keys
 from inspector.web.forms.value import ValueForm, field_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.servers.entries import completes, entry_details
 from inspector.web.sign_in.leaving import go_to_sign_in
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.sign_in.waiting import Waiting
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _ROUND = "/conversations/{conversation_id}/rounds/{round_id}"
 _PACES: dict[str, Pace] = {"step": "step", "continue": "continue"}
 

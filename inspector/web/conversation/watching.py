@@ -2,17 +2,16 @@
 
 from contextlib import suppress
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Branch, new_id
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import back_or, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/servers/{server_id}")
+router = APIRouter(prefix="/servers/{server_id}")
 
 
 def branch_shown(bench: Workbench, of: str, server_id: str) -> Branch | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError
 from inspector.protocol.catalog import catalog
@@ -13,10 +13,9 @@ from inspector.web.history.glimpses import glimpse_view
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import back_or, page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _ENTRIES_WITH_HISTORY = 20
 
 

@@ -1,6 +1,6 @@
 """Opening a lesson, and what its buttons do. Code comes in only by a POST, which needs the page's key."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError
 from inspector.lessons.catalog import lessons
@@ -11,10 +11,9 @@ from inspector.web.lessons.desk import Desk, warm_up
 from inspector.web.lessons.view import lesson_view
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router(prefix="/lessons")
+router = APIRouter(prefix="/lessons")
 
 
 @router.get("")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.importing import import_files
 from inspector.app.project import Project
@@ -20,10 +20,9 @@ from inspector.web.posted import Posted
 from inspector.web.project.servers import as_tested, in_step, project_of, project_view
 from inspector.web.rendering import page, see
 from inspector.web.replay.results import Results, replay_into
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router(prefix="/servers/{server_id}/traces")
+router = APIRouter(prefix="/servers/{server_id}/traces")
 
 
 class TraceRow(NamedTuple):

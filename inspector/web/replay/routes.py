@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.answers.source import AnswerSource
 from inspector.app import replaying
@@ -23,10 +23,9 @@ from inspector.web.rendering import page, see
 from inspector.web.replay.form import ReplayForm
 from inspector.web.replay.results import Results, replay_into
 from inspector.web.replay.varying import posted_setup, setup_field, varying
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/conversations/{conversation_id}/replay")
+router = APIRouter(prefix="/conversations/{conversation_id}/replay")
 
 
 @router.get("")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.scenarios import (
     calls_of,
@@ -27,10 +27,9 @@ from inspector.web.jobs import watching
 from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import page, see
 from inspector.web.replay.varying import Varying, posted_setup, setup_field, varying
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/scenarios")
+router = APIRouter(prefix="/scenarios")
 _SECRET = "secret."
 _MOST_OFFERS = 12
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Call
@@ -12,11 +12,10 @@ from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_
 from inspector.web.forms.value import ValueForm
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment
-from inspector.web.routing import Router
 from inspector.web.servers.entries import completes
 from inspector.web.workbench import Bench
 
-router = Router()
+router = APIRouter()
 
 # A browser has few connections, so a server that never answers must not keep them.
 _PATIENCE_SECONDS = 5.0

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import NotFoundError
 from inspector.protocol.model import Server
@@ -10,10 +10,9 @@ from inspector.secrets.credentials import hidden_settings
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router(prefix="/servers/{server_id}/hidden")
+router = APIRouter(prefix="/servers/{server_id}/hidden")
 
 
 @router.get("")

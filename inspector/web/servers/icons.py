@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from typing import NamedTuple
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 
 from inspector.errors import NotFoundError
 from inspector.protocol.catalog import catalog
@@ -17,10 +17,9 @@ from inspector.protocol.summary import clip
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/servers/{server_id}/icons")
+router = APIRouter(prefix="/servers/{server_id}/icons")
 _MOST_OWNERS, _SHOWN_PROBLEMS, _AT_ONCE = 500, 20, 8
 # An `img` cannot send the token, so an icon is served to whoever knows its address. This makes that secret.
 _SALT = secrets.token_bytes(16)

@@ -3,17 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.client.profiles.files import UNATTENDED, Profiles
 from inspector.client.profiles.wording import CAVEAT, FactLine, basis, citation, fact_lines
 from inspector.errors import InputError
 from inspector.protocol.model import Profile, Server
 from inspector.web.rendering import page
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 
 
 class ProfileView(NamedTuple):

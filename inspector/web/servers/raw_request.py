@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.answers.source import state_only_retries
 from inspector.errors import InspectorError
@@ -12,10 +12,9 @@ from inspector.schema.posting import typed_text
 from inspector.web import urls
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/servers/{server_id}/request")
+router = APIRouter(prefix="/servers/{server_id}/request")
 
 
 @router.get("")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.client.diagnosis import ConnectError
 from inspector.client.profiles.conduct import declared_by
@@ -19,7 +19,6 @@ from inspector.web.configs.view import variables_view
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import in_step, project_view
 from inspector.web.rendering import back_or, fragment, page, see, toast
-from inspector.web.routing import Router
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
 from inspector.web.servers.form import ServerForm
 from inspector.web.servers.icons import icons_view
@@ -29,7 +28,7 @@ from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 

@@ -1,17 +1,16 @@
 """Every frame of a server's connections."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
 from inspector.web import urls
 from inspector.web.frames import as_download, json_part
 from inspector.web.rendering import fragment, page
-from inspector.web.routing import Router
 from inspector.web.servers.traffic_view import FILTERS, open_frame, traffic_page
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/servers/{server_id}/traffic")
+router = APIRouter(prefix="/servers/{server_id}/traffic")
 
 
 @router.get("")

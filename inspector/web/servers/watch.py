@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.client.lists import lists_tasks, read_tasks
 from inspector.client.subscription import subscribe
@@ -16,10 +16,9 @@ from inspector.protocol.wire.jsontext import as_text
 from inspector.web import urls
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router(prefix="/servers/{server_id}")
+router = APIRouter(prefix="/servers/{server_id}")
 _SHOWN_UPDATES, _SHOWN_CHARACTERS, _OFFERED = 50, 5000, 200
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from inspector.app.exporting import EXPORTS, FORMATS, prepared, stored_for_export
@@ -16,11 +16,10 @@ from inspector.secrets.marks import NAMELESS
 from inspector.secrets.redaction import Redaction, typed_values
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page
-from inspector.web.routing import Router
 from inspector.web.share.view import Preview, TypedValue, download_name, preview, typed_value
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _BRANCHES = 200
 
 

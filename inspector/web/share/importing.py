@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from inspector.app.importing import import_files, read_configs
@@ -11,10 +11,9 @@ from inspector.limits import IMPORT_BYTES, MIB
 from inspector.web import urls
 from inspector.web.configs.routes import to_preview
 from inspector.web.rendering import see
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench
 
-router = Router()
+router = APIRouter()
 
 
 @router.post("/import")

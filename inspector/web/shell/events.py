@@ -8,15 +8,14 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from sse_starlette import EventSourceResponse
 from starlette.types import Message
 
 from inspector.errors import InputError
-from inspector.web.routing import Router
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 
 # Other processes' writes are noticed by looking; a flood is announced no faster than a page redraws.
 _LOOK_SECONDS = 0.3

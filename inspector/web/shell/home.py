@@ -1,13 +1,12 @@
 """The first page."""
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.web.rendering import page
-from inspector.web.routing import Router
 from inspector.web.servers.routes import overview
 from inspector.web.workbench import Bench
 
-router = Router()
+router = APIRouter()
 
 
 @router.get("/")

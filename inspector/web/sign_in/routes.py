@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from inspector.app.answering import retries
 from inspector.app.replaying import answers_after
@@ -17,12 +17,11 @@ from inspector.web.conversation.round_form import RoundForm
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
-from inspector.web.routing import Router
 from inspector.web.sign_in.leaving import go_to_sign_in
 from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Bench, Workbench
 
-router = Router()
+router = APIRouter()
 _UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in on the inspector's page again."
 
 
