@@ -193,8 +193,7 @@ async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
         try:
             for piece in inflater.feed(chunk):
                 yield piece
-                if piece is not chunk:
-                    await asyncio.sleep(0)  # Lets the time limits act, as reading a chunk does.
+                await asyncio.sleep(0)  # Lets the time limits act.
         except zlib.error as error:
             raise httpx.DecodingError(str(error)) from error
 
