@@ -1,4 +1,19 @@
-"""Chooses the valid input to send next, from what the runs so far have shown."""
+"""Chooses the valid input to send next, from what the runs so far have shown.
+
+A step is a question, known by its key and its form's fields. Its text does not count, nor do digits and ids
+in its key, so `item_1` and `item_2` are one step in a loop. At every step, the search tries these in order:
+
+- Choices: each choice, each box ticked and not, each single item of a multi-select, and decline.
+- Limits: a number's minimum and maximum; a field's examples, and values quoted in its description; none and
+  all of a multi-select; unusual replies of a model; and no roots.
+- Edges: cancel; 0, 1 and -1; empty text; and each optional field left out.
+- Magnitudes: numbers from -1,000 to 1,000,000, but not for a PIN; and a loop 2, 3 and 5 times.
+- Details: the threshold between two numbers that lead different ways; and long, blank, non-ASCII and awkward
+  text.
+- Pairs: every pair of choices in one round, and each choice on a loop's second turn.
+
+What is left of the budget mixes these values on each route, as a value may do harm only steps later.
+"""
 
 import heapq
 from collections import Counter, defaultdict, deque

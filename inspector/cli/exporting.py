@@ -17,7 +17,11 @@ from inspector.store import Store
 @click.command()
 @click.argument("ids", metavar="TRACE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="-", help="Default: standard output.")
-@click.option("--format", type=click.Choice(list(EXPORTS)), help="Default: by the file's suffix.")
+@click.option(
+    "--format",
+    type=click.Choice(list(EXPORTS)),
+    help="Default: by the file's suffix, or trace for .json or none.",
+)
 @click.option(
     "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
 )

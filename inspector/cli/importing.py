@@ -29,7 +29,7 @@ def _assignments(_ctx: click.Context, _option: click.Parameter, given: tuple[str
     metavar="NAME=VALUE",
     multiple=True,
     callback=_assignments,
-    help="Save a value for a config's variable, such as input:api-key.",
+    help="Save a value for a config's variable, such as input:api-key. An empty value forgets it.",
 )
 @click.option(
     "--workspace",

@@ -29,7 +29,8 @@ from inspector.store import Store
 def init(options: ServerOptions) -> None:
     """Write mrtr.toml, so that no command needs to be told the server.
 
-    It connects first, and calls no tool. The file holds no secret, so commit it.
+    It connects first, calls no tool and never overwrites. The file holds no secret, so commit it.
+    A server that works in a scratch copy gets copy = true.
     """
     refuse_to_overwrite(Path(FILE_NAME))
     if not (options.target or options.command):

@@ -30,7 +30,7 @@ from inspector.store import Store
 @login_options
 @data_dir_option
 def login(options: ServerOptions, no_browser: bool, callback_port: int) -> None:
-    """Sign in to a server with OAuth. SERVER is a URL or a saved name."""
+    """Sign in to a server with OAuth. SERVER is a URL or a saved name. It waits five minutes for you."""
     named = _named(options)
 
     async def run(store: Store) -> Status:

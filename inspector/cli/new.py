@@ -15,10 +15,16 @@ from inspector.lessons.catalog import STARTER, lesson_named
 
 @click.command()
 @click.argument("file")
-@click.option("--from", "name", metavar="LESSON", default=STARTER, help="Start from this lesson's code.")
+@click.option(
+    "--from",
+    "name",
+    metavar="LESSON",
+    default=STARTER,
+    help="Start from this lesson's code. Default: starter.",
+)
 @data_dir_option
 def new(file: str, name: str) -> None:
-    """Write a server to start from. It needs only the mcp package."""
+    """Write a server to start from. It needs only the mcp package. No file is overwritten."""
     lesson = lesson_named(name)
     write_server(file, lesson)
     if lesson.fault:

@@ -121,9 +121,14 @@ _GREETING = (
     click.option(
         "--as", "as_client", metavar="CLIENT", help="Act as a model of this client. See: mrtr clients"
     ),
-    click.option("--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision."),
     click.option(
-        "--capabilities", metavar="JSON", callback=json_object, help="The client capabilities to declare."
+        "--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision. Default: auto."
+    ),
+    click.option(
+        "--capabilities",
+        metavar="JSON",
+        callback=json_object,
+        help="The client capabilities to declare. Default: all that it can answer.",
     ),
 )
 _OAUTH_CLIENT = (
@@ -136,7 +141,9 @@ _OAUTH_CLIENT = (
 )
 _SCOPE = click.option("--scope", "scopes", metavar="SCOPE", multiple=True, help="OAuth: ask for this scope.")
 _TIME_LIMITS = (
-    _seconds_option("--timeout", Limits.silence_seconds, "How long the server may stay silent."),
+    _seconds_option(
+        "--timeout", Limits.silence_seconds, "How long the server may stay silent. Any message resets it."
+    ),
     _seconds_option("--max-time", Limits.request_seconds, "How long one request may take in all."),
 )
 

@@ -29,9 +29,15 @@ _PORTS_TO_TRY = 20
 
 @click.command()
 @click.argument("url", required=False)
-@click.option("--port", type=click.IntRange(0, 65535), help="The page's port. 0 picks a free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help="The page's port. 0 picks a free one. Default: 6280, or the next free one.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--allow-code", is_flag=True, help="Let the lessons run code although --host is not loopback.")
+@click.option(
+    "--allow-code", is_flag=True, help="Allow the lessons and Watch files although --host is not loopback."
+)
 @click.option("--no-browser", is_flag=True, help="Only print the sign-in URL.")
 @click.option("--open", "trace", metavar="FILE", help="Import this recording, and start at its page.")
 @model_url_option
@@ -51,7 +57,11 @@ def ui(
     model_name: str | None,
     max_rounds: int,
 ) -> None:
-    """Serve the page, and open it in the browser."""
+    """Serve the page, and open it in the browser.
+
+    `mrtr`, `mrtr URL` and `mrtr -- COMMAND` are short for this. A server that you name is saved and selected.
+    Settings on top of a saved server make a copy of it.
+    """
     if url and options.target:
         raise click.UsageError("Name the server once: as URL or with -t.")
     options = replace(options, target=url or options.target)

@@ -1,4 +1,8 @@
-"""Asks a model behind an OpenAI-compatible endpoint to draft the answer to a sampling request."""
+"""Asks a model behind an OpenAI-compatible endpoint to draft the answer to a sampling request.
+
+`modelPreferences`, `includeContext` and `metadata` are not sent, nor is a setting that the model refuses. If
+the model fails, replies with nothing or calls a forbidden tool, the question stays open.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,9 @@
-"""Follows a task until it asks something or ends."""
+"""Follows a task until it asks something or ends.
+
+It polls at the server's interval. From half a second on, it also listens for `notifications/tasks`, and a
+notification counts as a poll. A question that is still listed five seconds and three polls after its answer
+is shown again.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,8 @@
-"""Conversations as HAR 1.2. It holds the HTTP exchanges that were recorded, and makes none up."""
+"""Conversations as HAR 1.2. It holds the HTTP exchanges that were recorded, and makes none up.
+
+An event stream is put together again without its comments and keep-alives. An event whose request was not
+recorded goes into the entry's `comment`. Names, notes and the record of edits are left out.
+"""
 
 import base64
 from collections.abc import Iterable, Sequence

@@ -1,6 +1,6 @@
 """Finds where a recording breaks the specification. Pure.
 
-To add a rule, declare it with its module's `RULES.add`, and run scripts/rules-doc.
+To add a rule, declare it with its module's `RULES.add`, and run scripts/docs.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Streamable HTTP in front of a stdio server: one process for 2026-07-28, and one for each legacy session."""
+"""Streamable HTTP in front of a stdio server: one process for 2026-07-28, and one for each legacy session.
+
+An id or a progress token is replaced only while another client uses the same one. Past 32 legacy sessions,
+the one that was used longest ago ends. A log message that names no request is dropped while several calls
+share the process, and so is a response whose id no open request has.
+"""
 
 import asyncio
 import secrets

@@ -12,6 +12,7 @@ import pytest
 import inspector
 from inspector.lessons.catalog import lesson_named, lessons
 from inspector.lessons.copies import Copy, copies_folder
+from tests.docs.test_reference import sections_of
 from tests.support import warm
 from tests.support.processes import ROOT
 
@@ -75,10 +76,8 @@ def test_each_is_listed_and_needs_only_the_sdk():
     assert {each.file_name for each in lessons()} == {
         path.name for path in (ROOT / "templates/course").glob("*.py")
     }
-    rows = re.findall(
-        r"^\| `([\w-]+)` \|.*\| `?([\w-]*)`? ?\|$", (ROOT / "docs/lessons.md").read_text(), re.M
-    )
-    assert rows == [(each.name, each.fault) for each in lessons()]
+    listed = sections_of("page.md")["Lessons"].partition("to a file:")[2]
+    assert re.findall(r"`(.*?)`", listed) == [lesson.name for lesson in lessons()]
     for lesson in lessons():
         imports = [
             node
@@ -122,7 +121,7 @@ def test_the_starter_asks_or_guides_every_client(folder):
     (copy := Copy(folder, lesson_named("starter"))).save(copy.lesson.code)
     with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
         cells = server.check("wizard", tries="decline", clients=True).clients
-        # claude-code-vscode declines every form without showing it, so the reply to a no has the guidance too.
+        # claude-code-vscode declines every form without showing it, so the reply to a no guides too.
         assert "call again with `name` and `age`" in server.call("wizard").decline().text
         assert server.call("wizard", {"name": "Ada", "age": 36}).text == "Welcome, Ada! You are 36 years old."
         assert server.call("wizard", {"name": "Ada", "age": -1}).ask.key == "age"

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from inspector.lint import CONNECTION_RULES, ROUND_RULES, connection_findings, round_findings, tries
-from inspector.lint.manual import manual
 from inspector.lint.rule import MOST_FINDINGS, Rule
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry
@@ -55,12 +54,9 @@ def test_every_rule_has_both_kinds_of_case():
 
 def test_names_are_unique_and_all_in_the_manual():
     names = [rule.name for rule in (*LINT, *tries.RULES)]
+    manual = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
     assert len(set(names)) == len(names)
-    assert [name for name in names if f"`{name}`" not in manual()] == []
-
-
-def test_the_manual_is_current():
-    assert (ROOT / "docs/rules.md").read_text(encoding="utf-8") == manual(), "Run scripts/rules-doc."
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 def test_capabilities_that_a_recording_does_not_show_are_not_missed():

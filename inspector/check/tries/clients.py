@@ -166,6 +166,7 @@ def _no_meta(context: Context) -> Iterator[Case]:
 
 @attempt("header-mismatch", "Wrong header", "requests", _wrong_header, once=True, judges_crashes=True)
 async def header_mismatch(trial: Trial) -> Judgement:
+    """Sends an `Mcp-Name` header that disagrees with the body. The server must refuse it."""
     return await _bad_request(
         trial, rules.HEADER_MISMATCH_ACCEPTED, "whose Mcp-Name header disagrees with its body"
     )
@@ -173,6 +174,7 @@ async def header_mismatch(trial: Trial) -> Judgement:
 
 @attempt("meta-missing", "No _meta", "requests", _no_meta, once=True, judges_crashes=True)
 async def meta_missing(trial: Trial) -> Judgement:
+    """Sends a request without the `_meta` that it needs. The server must refuse it."""
     return await _bad_request(
         trial, rules.META_MISSING_ACCEPTED, "without the _meta that this revision requires"
     )
@@ -180,6 +182,7 @@ async def meta_missing(trial: Trial) -> Judgement:
 
 @attempt("foreign-origin", "Foreign origin", "requests", _foreign_origin, once=True, judges_crashes=True)
 async def foreign_origin(trial: Trial) -> Judgement:
+    """Sends a request with another site's `Origin`. The server must refuse it."""
     return await _bad_request(trial, rules.FOREIGN_ORIGIN_ACCEPTED, "from a web page of another site")
 
 

@@ -232,6 +232,7 @@ def _with_lifetime(context: Context) -> Iterator[Case]:
 
 @attempt("state-expired", "State expired", "state", _with_lifetime)
 async def state_expired(trial: Trial) -> Judgement:
+    """Sends the first state a second after its `--state-lifetime`. The server should refuse it."""
     run = await trial.vary(_after("expiry"))
     said = f"{_about(trial)} was sent after the lifetime of its state"
     return _should_not_go_on(trial, run, rules.STATE_NEVER_EXPIRES, said)
@@ -267,11 +268,13 @@ def _elsewhere(precondition: Precondition, over_stdio: bool | None, context: Con
 
 @attempt("new-connection", "New connection", "state", partial(_elsewhere, "new connection", False))
 async def new_connection(trial: Trial) -> Judgement:
+    """Sends the retry on a new HTTP connection. The call should go on."""
     return await _should_go_on(trial, "new connection", rules.STATE_NEEDS_CONNECTION, "on a new connection")
 
 
 @attempt("second-instance", "Second instance", "state", partial(_elsewhere, "second instance", None))
 async def second_instance(trial: Trial) -> Judgement:
+    """Sends the retry to the `--second` URL, or on stdio to a second process. The call should go on."""
     if trial.case.value == STICKY:
         return not_judged(STICKY)
     if trial.context.connection.transport == "stdio":
@@ -286,6 +289,7 @@ def _last_state(context: Context) -> list[Case]:
 
 @attempt("restart", "After a restart", "state", _last_state, once=True)
 async def restart(trial: Trial) -> Judgement:
+    """Restarts a stdio server before the retry, and resets no file. The call should go on."""
     judgement = await _should_go_on(
         trial, "restart", rules.STATE_NEEDS_PROCESS, "after a restart of the server"
     )

@@ -207,7 +207,12 @@ def _client_names(_ctx: click.Context, _option: click.Parameter, text: str | Non
 
 _SHARED = (
     click.argument("names", metavar="[NAME]...", nargs=-1),
-    click.option("--all", "everything", is_flag=True, help="Every tool, and none of the project's traces."),
+    click.option(
+        "--all",
+        "everything",
+        is_flag=True,
+        help="Every tool (or prompt, or resource), and none of the project's traces.",
+    ),
     click.option(
         "--args",
         "arguments",
@@ -240,7 +245,11 @@ _SHARED = (
         "--seed", metavar="N", type=int, default=0, help="The same seed gives the same runs. Default: 0."
     ),
     click.option(
-        "--workers", metavar="N", type=int, default=1, help="Make this many runs at once. Default: 1."
+        "--workers",
+        metavar="N",
+        type=int,
+        default=1,
+        help="Make up to 32 runs at once. Not with a probe or --setup. Default: 1.",
     ),
     click.option(
         "--covered-by", metavar="TRACE", multiple=True, help="Mark the arrows that these traces take."
@@ -252,7 +261,12 @@ _SHARED = (
     click.option("--strict/--no-strict", help="Exit with 1 on warnings too."),
     click.option("--verbose", is_flag=True, help="Also print every try, each map and the findings of info."),
     click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report."),
-    click.option("--report", metavar="FILE", type=_FILE, help="Also write the report, as Markdown or HTML."),
+    click.option(
+        "--report",
+        metavar="FILE",
+        type=_FILE,
+        help="Also write the report: as HTML for .html, or as Markdown for .md or no suffix.",
+    ),
     click.option(
         "--save", metavar="FILE", type=_FILE, help="Also write the runs as a trace file, to replay."
     ),
@@ -265,7 +279,7 @@ _CHECK_ONLY = (
         "lifetime",
         metavar="SECONDS",
         type=float,
-        help="Also wait this long, and try the expired state.",
+        help="Also wait this long for each tool, up to 3600, and try the expired state.",
     ),
     click.option(
         "--second", metavar="URL", help="A second instance of the server. It gets the same headers."
@@ -290,7 +304,7 @@ _CHECK_ONLY = (
         is_flag=False,
         flag_value=ALL,
         callback=_client_names,
-        help="Also run as each client, or as these. A failure in one that you name is an error.",
+        help="Also run as each client, or as these, beyond the budget. Put it after the tools' names.",
     ),
     click.option("--markdown", metavar="FILE", type=_FILE, help="Write the table of clients for a README."),
 )

@@ -52,7 +52,11 @@ from inspector.store import Store
     help="Stop a branch after this many rounds. Default: 100 more than the longest recorded.",
 )
 @click.option("--update", is_flag=True, help="Accept what differs: rewrite those trace files.")
-@click.option("--learn", is_flag=True, help="Replay at least twice, and write into the traces what varies.")
+@click.option(
+    "--learn",
+    is_flag=True,
+    help="Replay at least twice, and write into the traces what varies. Not with --update or --watch.",
+)
 @click.option(
     "--setup",
     metavar="CMD",

@@ -1,4 +1,10 @@
-"""Reads spans as changes: outgoing HTTP, database statements, messages and exceptions."""
+"""Reads spans as changes: outgoing HTTP, database statements, messages and exceptions.
+
+POST, INSERT and a message to a queue are `added`. PUT, PATCH, UPDATE and a stored procedure are `changed`,
+and DELETE is `removed`. GET, HEAD and SELECT are `read`. A request or statement that failed, or a write
+before a ROLLBACK, is `failed`. A URL's user, password and query values are left out, and so is quoted text in
+SQL. An id in a target reads `#`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

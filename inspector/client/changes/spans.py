@@ -1,4 +1,10 @@
-"""Watches a server through its OpenTelemetry spans: tells it where to send them, and finds each round's."""
+"""Watches a server through its OpenTelemetry spans: tells it where to send them, and finds each round's.
+
+Each watched request has a `traceparent`, in `_meta` and as a header, which ties its spans to its round. Where
+one request lasts several rounds, each gets the spans that ended during it, and the span of an extra
+`tools/list` shows that they have all come. If the server does not continue the trace, a round gets the spans
+that end after it began and arrive within 150 ms of its reply.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,9 @@
-"""The variables in a server that came from a config: how they are written, and which ones it has."""
+"""The variables in a server that came from a config: how they are written, and which ones it has.
+
+`$V` is a variable in Gemini's files: those named `settings.json`, or with `httpUrl`, `trust`, `includeTools`
+or `excludeTools`. Under any other `mcpServers` it is one only in capitals and as a whole value, as in `Bearer
+$KEY`.
+"""
 
 import re
 from collections.abc import Callable, Mapping

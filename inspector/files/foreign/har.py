@@ -1,4 +1,8 @@
-"""HTTP archives, as browsers and proxies save them."""
+"""HTTP archives, as browsers and proxies save them.
+
+A redirect that was followed, and entries that are not MCP, are left out. A stream's events have no times, so
+a server's question is placed just before its answer, and questions that came together show as one round each.
+"""
 
 import base64
 import re

@@ -1,4 +1,16 @@
-"""Logs of JSON-RPC messages: bare, after a prefix, or each wrapped in a log record."""
+"""Logs of JSON-RPC messages: bare, after a prefix, or each wrapped in a log record.
+
+A message needs its `jsonrpc` member. A time with no zone is UTC, and a message with no time takes that of the
+one before, or 1 January 2000.
+
+- Several servers are told apart by a word of the prefix, such as `[weather]`, or by a record's `server`.
+  Without one, a log is refused if a response could be for either of two requests.
+- A message that is logged twice counts once.
+- A message that the log has shortened, or a last one that is cut off, goes into the conversation's notes. If
+  the shortened one was a call's reply, that round has failed.
+- With no handshake, a request that names no revision is read as 2025-11-25, unless a result has a
+  `resultType`.
+"""
 
 import re
 from collections.abc import Iterator

@@ -18,7 +18,7 @@ Refusal: TypeAlias = Literal["decline", "cancel"]
 
 @dataclass(frozen=True)
 class Facts:
-    """None is unknown. docs/clients.md says what each means."""
+    """None is unknown. docs/trace-format.md says what each means."""
 
     revision: str | None = None
     legacy_revision: str | None = None

@@ -1,4 +1,8 @@
-"""A recorded task, served as a task of the extension."""
+"""A recorded task, served as a task of the extension.
+
+It asks or ends at the first poll. A client that listens gets the recorded notifications that no poll has
+overtaken, and then each new status. The latest 1,000 tasks are remembered until the mock stops.
+"""
 
 from dataclasses import dataclass, field
 
