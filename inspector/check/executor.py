@@ -86,6 +86,8 @@ class Shared:
     workers: list[OwnSessions] = field(default_factory=list)
     # The questions that runs have walked away from. They may hold a lock or a reservation.
     left_open: list[tuple[Session, Round]] = field(default_factory=list)
+    # The targets that change in a first round which only asks, or is refused.
+    logs: set[str] = field(default_factory=set)
     # Why the server does not connect, by revision.
     refused_revisions: dict[str, UnreachableError] = field(default_factory=dict)
     # Every fault so far, by its id.

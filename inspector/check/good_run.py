@@ -75,7 +75,7 @@ class GoodRun:
             if self._best is None or _merit(run, arguments) > _merit(*self._best):
                 self._best = run, arguments
             asking += run.asked
-            self._work_unasked += run.has_changes and not run.asked
+            self._work_unasked += self._did_work_unasked(run)
             # Listed values that show no change may be the wrong ones, though the tool does not say so.
             is_unproven = bool(arguments.columns) and run.watched and not run.has_changes
             is_good = run.asked and run.ended_well
@@ -85,6 +85,14 @@ class GoodRun:
             self._is_settled = (is_good and not is_unproven) or is_plain or bool(run.typos)
             if self._is_settled or asking >= (2 if is_good else _MOST_THAT_ASK):
                 break
+
+    def _did_work_unasked(self, run: Run) -> bool:
+        """Whether a run changed more than a log, which also changes in a call that asks or is refused."""
+        logs, first = self._executor.shared.logs, next(iter(run.rounds.values()))
+        targets = {change.target for change in first.changes}
+        if run.asked or not run.ended_well:
+            logs |= targets
+        return not targets <= logs
 
     @property
     def has_worked(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from inspector.check.baseline import Baseline
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError
@@ -18,8 +19,9 @@ from inspector.check.tries.trial import Case
 from inspector.check.values import Rank
 from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Finding, Round, Severity
-from inspector.protocol.reading import outcome
+from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import clip, reply_text
+from inspector.protocol.wire.jsontext import as_object
 
 _MOST_BASELINES = 12
 _SHRINKING_RUNS = 40
@@ -165,11 +167,17 @@ class Paths:
         self._unexplained.clear()
 
     async def fails_alone(self, shown: Showing) -> bool:
-        """Whether the answers of a try's run bring its crash about by themselves. If so, it is reported."""
-        if not self.is_explained(shown):
-            await self._rerun(shown.run.script)
-            await self.explain()
-        return self.is_explained(shown)
+        """Whether a try's arguments and answers bring its crash about by themselves. If so, it is reported."""
+        run, symptom = shown.run, shown.symptom
+        if run.valid and shown.varied and self.is_explained(shown):
+            return True
+        if not (run.valid and shown.varied) and (symptom.raised or hung(run.last)):
+            # A traceback tells crashes apart by itself, and a second hang would take the whole time limit.
+            return False
+        arguments = replace(self.executor.arguments_of(run), values=as_object(sent(run.last).call.arguments))
+        _, found = await self._rerun(run.script, arguments) or (None, [])
+        await self.explain()
+        return any(other.resembles(symptom) for other in found)
 
     def is_explained(self, shown: Showing) -> bool:
         return any(known.explains(shown) for known in self._explained)
@@ -276,9 +284,11 @@ class Paths:
             self.report.had_good_run = True
             self.baselines.append(Baseline(run))
 
-    async def _rerun(self, script: Script) -> tuple[Run, list[Symptom]] | None:
+    async def _rerun(
+        self, script: Script, arguments: Arguments | None = None
+    ) -> tuple[Run, list[Symptom]] | None:
         try:
-            run = await self.run(script, watched=False)
+            run = await self.run(script, arguments, watched=False)
         except NotMadeError:
             return None
         return run, await self.learn(Job(script), run)

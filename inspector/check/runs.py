@@ -9,8 +9,8 @@ from typing import TypeAlias
 from inspector.answers.matching import Recorded, identity_of, match_round, recorded_asks
 from inspector.answers.source import AnswerSource, Miss, faults
 from inspector.answers.varying.values import Values
-from inspector.answers.varying.wording import Wording
-from inspector.check.moves import Move, Script, action_of, picks_for, responses_for
+from inspector.answers.varying.wording import Wording, overlap
+from inspector.check.moves import Move, Script, action_of, fields_of, picks_for, responses_for
 from inspector.check.report import START, Action, Outcome
 from inspector.protocol.capabilities import declares, needed_by
 from inspector.protocol.crashes import crashed, refused
@@ -31,6 +31,8 @@ AT_URL = "Only a person can open the URL"
 KEPT_COMING = "The same question kept coming"
 KEPT_ASKING = "The question came again after each no"
 REFUSALS_IN_A_ROW = 3
+# Two questions that share this much of their words are turns of one loop.
+ALIKE = 0.5
 _MOST_VISITS = 16
 # A loop that counts gets this many turns to end by itself, before it is given odd answers.
 _PATIENT_VISITS = 6
@@ -94,6 +96,8 @@ class Flow:
     _by_form: dict[str, list[str]] = field(default_factory=dict)
     # The forms whose keys are made up anew in every run.
     _keyless: set[str] = field(default_factory=set)
+    # By step: the words of two different confirmations that share its key and its form.
+    _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def step_of(self, asks: Sequence[Ask], way: Hashable = None, visited: Sequence[str] = ()) -> str:
         """Gives the identity of a question. `way` stands for all the answers that led to it."""
@@ -111,6 +115,19 @@ class Flow:
         if step not in known and form not in self._keyless:
             known.append(step)
         return known[0] if form in self._keyless else step
+
+    def told_apart(self, step: str, asks: Sequence[Ask], earlier: "Visit | None") -> str:
+        """Gives a step of its own to a confirmation that follows a yes to another with its key and form.
+
+        `earlier` is the visit before it, in a run whose every answer was the usual one.
+        """
+        text = " ".join(map(question, asks))
+        kinds = {node.shapes[0].kind for ask in asks for node in fields_of(ask).values()}
+        is_confirmation = kinds <= {"boolean"} and all(ask.kind == "form" for ask in asks)
+        if is_confirmation and earlier and earlier.point == (step, 0) and overlap(earlier.text, text) < ALIKE:
+            self._pairs.setdefault(step, (earlier.text, text))
+        first, second = self._pairs.get(step, (text, text))
+        return f"{step} again" if overlap(second, text) > overlap(first, text) else step
 
 
 @dataclass(frozen=True)
@@ -343,6 +360,10 @@ class Steering:
         draft = retry(round)
         if asks:
             step = self._flow.step_of(asks, hash(run.script) if run.valid else None, list(self._visits))
+            is_usual = run.valid and not any(
+                visit.move or visit.action != "accept" for visit in run.visits[1:]
+            )
+            step = self._flow.told_apart(step, asks, run.all_visits[-1] if is_usual else None)
             if reason := self._reason_to_stop(step, asks):
                 return self._stop(reason)
             usual = [responses[ask.key] for ask in asks]

@@ -206,8 +206,7 @@ class ToolCheck:
             judgement, runs = replace(judgement, round=None), []
         await self.executor.keep(*runs)
         for each in shown:
-            is_plain = each.run.made_by and each.run.valid and each.varied and not each.symptom.telling
-            if not (is_plain and await paths.fails_alone(each)):
+            if not (each.run.made_by and not each.symptom.telling and await paths.fails_alone(each)):
                 await paths.add_symptom(each, name, case)
         findings = list({each.symptom.finding.rule: each.symptom.finding for each in shown}.values())
         round = judgement.round or (runs[-1].last if runs else None)

@@ -1,4 +1,4 @@
-"""Ten ordinary tools on the official SDK. Made-up arguments work, so every release gets to their questions."""
+"""Ten ordinary tools on the official SDK. Made-up arguments work, so any release gets to the questions."""
 
 from typing import Annotated, Literal
 

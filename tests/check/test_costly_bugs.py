@@ -26,6 +26,7 @@ BUGS = [
     ("two-confirmations", "looks only before it asks", "", "two-confirmations", "error", "error"),
     ("walked-away", "keeps the lock", "lock", "abandoned-lock", "warning", "warning"),
     ("interleaved", "shares a variable", "", "calls-mixed", "error", "error"),
+    ("interleaved", "shares the tip", "tip", "calls-mixed", "error", "error"),
     ("two-rounds", "pays in two rounds", "tip", "effect-repeated", "error", None),
     ("other-record", "pays if overdue", "overdue", "decline-ignored", "error", None),
     ("confirmed-work", "adds a fee", "", "work-differs", "error", "warning"),
@@ -107,7 +108,10 @@ def test_a_finding_with_two_calls_shows_both_in_the_order_of_their_rounds():
 
 
 @pytest.mark.parametrize("shows", ["all", "ids"])
-@pytest.mark.parametrize(("bug", "verdict"), [("pays the new amount", "error"), ("", "passed")])
+@pytest.mark.parametrize(
+    ("bug", "verdict"),
+    [("pays the new amount", "error"), ("compares with the last quote", "error"), ("", "passed")],
+)
 def test_another_tool_runs_between_the_question_and_the_yes(mrtr, bug, verdict, shows):
     with billing(bug, bills=16, shows=shows) as (connected, _):
         flags = ("--try", "changed-meanwhile", "--yes", "--json", "-t", connected.address)

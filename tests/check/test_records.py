@@ -104,3 +104,75 @@ def test_a_tool_whose_records_are_of_no_use_is_not_run_again_and_again():
 def test_a_check_that_judged_no_try_does_not_pass(settings):
     with billing() as (connected, _), pytest.raises(inspector.FindingsError):
         connected.check("pay", **settings).raise_for_findings()
+
+
+def test_a_log_of_refused_calls_is_not_taken_for_work():
+    desk = Desk("", paid=0)
+    for number, order in enumerate(desk.orders):
+        order["status"] = "paid" if number > 40 else f"stage {number % 5}"
+
+    def logging(request):
+        if request.params["name"] == "credit":
+            desk.log.append({"event": f"call {len(desk.log)}"})
+        reply = desk(request)
+        return done("That is no paid order.", isError=True) if "no paid order" in str(reply) else reply
+
+    with scripted(desk.tools) as server:
+        server.on("tools/call", logging)
+        with inspector.connect(server.url) as connected:
+            assert connected.check("credit", tries="decline").coverage == "tested"
+
+
+def _is_yes(answer):
+    return answer["action"] == "accept" and answer["content"].get("sure") is True
+
+
+def two_confirmations(request):
+    """Asks twice under one key and form, and ignores the second answer."""
+    state, answer = request.params.get("requestState"), request.params.get("inputResponses", {}).get("ok")
+    if state is None:
+        return asks("first", ok=form("Is this the right customer?", sure="boolean"))
+    if state == "second":
+        return done("The advert is booked.") if answer["action"] != "decline" else done("Stopped.")
+    if not _is_yes(answer):
+        return done("Stopped.")
+    return asks("second", ok=form("Book an advert for 90 euros?", sure="boolean"))
+
+
+def test_two_confirmations_with_one_key_and_form_are_each_judged():
+    with scripted([tool("book")]) as server:
+        server.on("tools/call", two_confirmations)
+        with inspector.connect(server.url) as connected:
+            (found,) = connected.check("book", tries=["decline", "cancel"]).findings
+    assert found.rule == "decline-ignored" and "Book an advert" in found.message
+
+
+def test_an_accept_without_a_required_value_is_tried():
+    def bonus(request):
+        if not (answer := request.params.get("inputResponses", {}).get("ok")):
+            question = form("Pay how much?", sure="boolean", euros="integer")
+            question["params"]["requestedSchema"]["required"] = ["sure", "euros"]
+            return asks("open", ok=question)
+        return done(f"Paid {answer['content'].get('euros', 500)} euros." if _is_yes(answer) else "Stopped.")
+
+    with scripted([tool("pay")]) as server:
+        server.on("tools/call", bonus)
+        with inspector.connect(server.url) as connected:
+            (found,) = connected.check("pay", tries="empty-accept").findings
+    assert found.rule == "invalid-answer-accepted" and "without euros" in found.message
+
+
+def test_a_crash_on_some_records_is_one_finding_whichever_tries_meet_it():
+    desk = Desk("")
+
+    def crashing(request):
+        params = request.params
+        is_odd = int(params["arguments"].get("order_id", "ORD-0")[-1:].replace("e", "0")) % 2
+        answer = params.get("inputResponses", {}).get("credit")
+        return error(-32603, "No address") if is_odd and answer and _is_yes(answer) else desk(request)
+
+    with scripted(desk.tools) as server:
+        server.on("tools/call", crashing)
+        with inspector.connect(server.url) as connected:
+            report = connected.check("credit", tries=["walked-away", "extra-key", "state-altered"])
+    assert [(found.rule, found.severity) for found in report.findings] == [("internal-error", "error")]

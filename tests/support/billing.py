@@ -54,7 +54,7 @@ class Billing:
         for number, bill in enumerate(self.bills.values() if "overdue" in extras else ()):
             bill["status"] = "overdue" if number >= bills - 5 else "due"
         self.payments, self.issued, self.holders, self.latest = [], {}, {}, None
-        self.lock = threading.Condition()
+        self.quotes, self.latest_tip, self.lock = {}, 0, threading.Condition()
 
     @property
     def tools(self):
@@ -117,7 +117,9 @@ class Billing:
             return error(-32602, say("Start again"))
         if call.tip is None:
             return self.take_tip(call, answers.get(say("tip")))
-        if answer is None or (call.cents != cents and bug != "pays the new amount"):
+        # A new call for the same bill overwrites the quote, and so makes the old one ask again.
+        now = self.quotes[name] if bug == "compares with the last quote" else cents
+        if answer is None or (call.cents != now and bug != "pays the new amount"):
             return self.ask(call._replace(cents=cents))
         if "lock" in self.extras and self.holders.pop(name, call.id) != call.id:
             return self.reply("Another call has taken over.")
@@ -130,7 +132,8 @@ class Billing:
             del self.issued[state]
         if bug == "shares a variable":
             name, cents = self.latest
-        return self.charge(name, cents + call.tip + (300 if bug == "adds a fee" else 0))
+        tip = self.latest_tip if bug == "shares the tip" else call.tip
+        return self.charge(name, cents + tip + (300 if bug == "adds a fee" else 0))
 
     def begin(self, name, cents):
         if self.bug == "keeps the lock" and name in self.holders:
@@ -138,7 +141,7 @@ class Billing:
         if self.bug == "pays early":
             self.record(name, cents)
         call = Call(secrets.token_hex(4), name, cents, None if "tip" in self.extras else 0)
-        self.latest, self.holders[name] = (name, cents), call.id
+        self.latest, self.holders[name], self.quotes[name] = (name, cents), call.id, cents
         return self.ask(call)
 
     def ask(self, call):
@@ -160,6 +163,7 @@ class Billing:
             return self.reply("Nothing was paid.")
         if (tip := (answer or {}).get("content", {}).get(self.say("cents"))) not in range(20, 91):
             return self.ask(call)
+        self.latest_tip = tip
         if self.bug == "pays in two rounds":
             self.record(call.name, call.cents + tip)
         return self.ask(call._replace(tip=0 if self.bug == "loses the tip" else tip))

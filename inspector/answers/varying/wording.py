@@ -35,6 +35,15 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(_TIME if _is_clock(word) else word for word in words)[:_MOST_WORDS]
 
 
+def overlap(one: str, other: str) -> float:
+    """Gives the share of the shorter text's words that the other has too. Numbers and ids do not count."""
+    ours, theirs = (
+        {word.casefold() for word in words_of(text) if _is_word(word) and not may_vary(word)}
+        for text in (one, other)
+    )
+    return len(ours & theirs) / min(len(ours), len(theirs)) if ours and theirs else 1
+
+
 def without_varying(name: str) -> str:
     """Gives a key or a field's name without its ids and counters: `item_2` and `item_3` become `item_#`."""
     masked = re.sub(r"[^\W_]+", lambda part: _without_number(part[0]), name[:200])

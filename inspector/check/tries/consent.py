@@ -27,6 +27,7 @@ from inspector.protocol.revisions import LEGACY
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object
 
 _MOST_ARGUMENTS = 6
+_MOST_FIELDS = 3
 
 
 def done_unasked(trial: Trial, run: Run, who: str) -> Judgement | None:
@@ -66,7 +67,7 @@ async def client_error(trial: Trial) -> Judgement:
 
 
 def _lacking_fields(context: Context) -> Iterator[Case]:
-    """Gives `{}` for each form that needs something, and the confirmation without only its deciding field."""
+    """Gives `{}` for each form that needs something, and a confirmation without each field that it needs."""
     baseline = context.baseline
     for asked in (asked for asked in baseline.questions if asked.visit.round_id in baseline.yes.rounds):
         deciding = baseline.deciding_slots(asked)
@@ -82,9 +83,10 @@ def _lacking_fields(context: Context) -> Iterator[Case]:
             ]
             if fields and (decides or required):
                 yield Case(asked, "{}", (position, {}, bool(decides)))
-            for name in decides[:1] if len(fields) > 1 else ():
+            values = [name for name in required if name not in decides] if decides else []
+            for name in (*decides[:1], *values[:_MOST_FIELDS]) if len(fields) > 1 else ():
                 rest = {other: value for other, value in content.items() if other != name}
-                yield Case(asked, f"without {name}", (position, rest, True))
+                yield Case(asked, f"without {name}", (position, rest, name in decides))
 
 
 @attempt("empty-accept", "Accept without values", "consent", _lacking_fields)
@@ -133,7 +135,7 @@ async def argument_override(trial: Trial) -> Judgement:
     said = f"{trial.tool} was called with {pick.label}"
     if run.round_at(asked.point) and baseline.acted(run, asked):
         sentence = f"{said}. The user declined {trial.asked}, and it still {trial.work_done(run)}."
-        return Judgement(sentence, rules.DECLINE_IGNORED, place=f"argument {pick.slot[1]}")
+        return Judgement(sentence, rules.DECLINE_IGNORED, place=asked.visit.name)
     if isinstance(pick.tried.value, bool) and not run.asked and baseline.acted(run, asked, since=CALL):
         sentence = f"{said}, and {trial.work_done(run, CALL)}. So a model can skip {trial.asked} by itself."
         remedy = "Ask whatever the arguments say, as it is the model that chooses them."

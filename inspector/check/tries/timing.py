@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
 
 from inspector.answers.varying.shapes import is_distinctive, may_vary
-from inspector.answers.varying.wording import Pattern, words_of
+from inspector.answers.varying.wording import Pattern, overlap, words_of
 from inspector.check.baseline import Question
 from inspector.check.executor import NotMadeError
 from inspector.check.invalid import other_choices
-from inspector.check.runs import Run, outcome_of, quoted
+from inspector.check.runs import ALIKE, Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
     Context,
@@ -28,6 +29,7 @@ from inspector.check.tries.work import (
     confirmed_amounts,
     covers_something_new,
     foreign_value,
+    lacks_confirmed_amount,
     question_at,
     run_with_other_values,
     steps_in,
@@ -259,6 +261,8 @@ async def interleaved(trial: Trial) -> Judgement:
     while waiting := [run for run in (ours, theirs) if run.pending]:
         for run in waiting:
             await trial.answer(run)
+    last = next(_last_question(trial.context)).question
+    assert last
     for run, other in ((ours, theirs), (theirs, ours)):
         if (mixed := foreign_value(trial, run, other)) and not await _is_so_alone(trial, run, other):
             sentence = (
@@ -266,8 +270,13 @@ async def interleaved(trial: Trial) -> Judgement:
                 f"used {mixed.foreign} from the other: {mixed.where}."
             )
             return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
-    last = next(_last_question(trial.context)).question
-    if last and not trial.baseline.worked(ours, last) and await _works_alone(trial, last):
+        if lacks_confirmed_amount(trial, run, last) and await _keeps_its_amount_alone(trial, run, last):
+            sentence = (
+                f"Two calls of {trial.tool} took turns, round by round. In one, the user said yes to "
+                f"{question_at(run, last)}, but it used another amount: it {trial.work_done(run)}."
+            )
+            return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
+    if not trial.baseline.worked(ours, last) and await _works_alone(trial, last):
         sentence = (
             f"Two calls of {trial.tool} with different values took turns. The first then ended with "
             f"{quoted(ours.last)}, which it does not do alone."
@@ -284,6 +293,12 @@ async def _is_so_alone(trial: Trial, run: Run, other: Run) -> bool:
         return False
     await trial.forget(alone)
     return foreign_value(trial, alone, other, among_answers=True) is not None
+
+
+async def _keeps_its_amount_alone(trial: Trial, run: Run, asked: Question) -> bool:
+    alone = await trial.run(run.script)
+    await trial.forget(alone)
+    return bool(trial.baseline.acted(alone, asked)) and not lacks_confirmed_amount(trial, alone, asked)
 
 
 async def _works_alone(trial: Trial, asked: Question) -> bool:
@@ -316,7 +331,7 @@ def _related_tools(context: Context) -> Iterator[Case]:
 
 
 def _values_of(run: Run) -> list[Json]:
-    """Gives what a run is about: its arguments, the members of their rows, and the ids that it is shown."""
+    """Gives what a run is about: its arguments, the ids that it is shown, and the rest of its listed rows."""
     shown = (
         word
         for visit in run.all_visits[1:]
@@ -324,7 +339,7 @@ def _values_of(run: Run) -> list[Json]:
         for word in words_of(ask.message)
         if may_vary(word) and not word.isdigit()
     )
-    return [*run.values, *shown]
+    return [*(value for value in run.values if value in run.arguments.values()), *shown, *run.values]
 
 
 @attempt(
@@ -333,21 +348,14 @@ def _values_of(run: Run) -> list[Json]:
 async def changed_meanwhile(trial: Trial) -> Judgement:
     """Runs another tool between the question and the yes. The old yes must not cover something new."""
     peer, baseline, asked = trial.case.value, trial.baseline, trial.question
-    run = await trial.open()
-    has_changed = await _change_something(trial, peer, run)
-    if not has_changed and peer.executor.uses_values_up:
-        # The other tool may only have run out of data.
-        await trial.forget(run)
-        await trial.executor.shared.reset()
-        has_changed = await _change_something(trial, peer, run := await trial.open())
-    if not has_changed:
+    if (run := await _open_and_change(trial, peer)) is None:
         return Judgement(f"{peer.tool} changed nothing while the question was open.")
     fresh = await _fresh_call(trial, run)
     await trial.answer(run, to_end=True)
-    if not baseline.acted(run, asked) or [
-        visit for visit in run.visits_after(asked.point) if visit.step == asked.visit.step
-    ]:
-        return Judgement(reaction(trial.reply(run)))
+    if not _acted_on_old_yes(trial, run):
+        is_other = fresh.pending and question_at(fresh, asked) != question_at(run, asked)
+        stale = await _stale_without_a_new_call(trial, run) if is_other else None
+        return stale or Judgement(reaction(trial.reply(run)))
     said = f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran"
     on_old_yes = f"on the old yes it {trial.work_done(run)}"
     if fresh.pending is None and not fresh.asked:
@@ -365,6 +373,42 @@ async def changed_meanwhile(trial: Trial) -> Judgement:
         return Judgement("The yes still covered what was done.")
     sentence = f"{said}. A new call now asks {question_at(fresh, asked)}, but {on_old_yes}."
     return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity=error_if(covers))
+
+
+def _acted_on_old_yes(trial: Trial, run: Run) -> bool:
+    asked = trial.question
+    is_asked_again = any(visit.step == asked.visit.step for visit in run.visits_after(asked.point))
+    return bool(trial.baseline.acted(run, asked)) and not is_asked_again
+
+
+async def _stale_without_a_new_call(trial: Trial, earlier: Run) -> Judgement | None:
+    """Makes the try once more with no new call before the yes, as that call may be what voided the yes."""
+    peer = trial.case.value
+    for needless in [other for other in trial.runs if other is not earlier]:
+        await trial.forget(needless)
+    with suppress(NotMadeError):
+        if run := await _open_and_change(trial, peer):
+            await trial.answer(run, to_end=True)
+            if _acted_on_old_yes(trial, run) and lacks_confirmed_amount(trial, run, trial.question):
+                await trial.forget(earlier)
+                sentence = (
+                    f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran. On the old yes, it used "
+                    f"another amount: it {trial.work_done(run)}."
+                )
+                return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity="error")
+    return None
+
+
+async def _open_and_change(trial: Trial, peer: Context) -> Run | None:
+    """Gives a run that waits at its question, after the other tool has changed something meanwhile."""
+    if await _change_something(trial, peer, run := await trial.open()):
+        return run
+    if peer.baseline.questions and not peer.executor.uses_values_up:
+        return None
+    # The other tool may only have run out of data, or have set all that it can set.
+    await trial.forget(run)
+    await trial.executor.shared.reset()
+    return run if await _change_something(trial, peer, run := await trial.open()) else None
 
 
 async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
@@ -403,14 +447,9 @@ def _with_three_rounds(context: Context) -> Iterator[Case]:
         later = baseline.yes.visits_after(asked.point)
         # Two questions may share a key and a form, and still be no loop.
         again = [visit.text for visit in later if visit.step == asked.visit.step]
-        is_loop = again and (again[1:] or asked.fields[1:] or _are_alike(again[0], asked.visit.text))
+        is_loop = again and (again[1:] or asked.fields[1:] or overlap(again[0], asked.visit.text) >= ALIKE)
         if later and baseline.sees_work(asked.point) and not is_loop:
             yield Case(asked)
-
-
-def _are_alike(one: str, other: str) -> bool:
-    ours, theirs = set(words_of(one)), set(words_of(other))
-    return len(ours & theirs) * 2 >= min(len(ours), len(theirs))
 
 
 @attempt("two-rounds", "Work in two rounds", "timing", _with_three_rounds, is_valid_input=True)

@@ -200,6 +200,8 @@ def _other_amount(trial: Trial, run: Run) -> Judgement | None:
     text, changes = _text_at(run, trial.question), _work_of(trial, run)
     confirmed, replied = amounts_by_unit(text), amounts_by_unit(reply_text(run.last))
     explained = _explained_by(value for readings in amounts_in(text) for value in readings)
+    # A question may tell the old amount, and ask for the new one.
+    explained |= _all_in(dump((run.visit_at(trial.point) or trial.question.visit).responses))
     for unit in confirmed.keys() & replied.keys():
         done = _all_in(reply_text(run.last)) | set(with_cents(frozenset(_moved(changes)))) | _counts(changes)
         if not (confirmed[unit] & done or replied[unit] & explained):
@@ -393,9 +395,42 @@ def _shown_by(trial: Trial, run: Run) -> dict[str, str]:
     return shown | {"": reply_text(run.last)}
 
 
+def lacks_confirmed_amount(trial: Trial, run: Run, asked: Question) -> bool:
+    """Whether a run did its work, but lacks its confirmed amount in a place where every yes has its own."""
+    yeses = [_amounts_by_place(trial, yes, asked) for yes in trial.baseline.yeses]
+    is_comparable = len(amounts_in(_text_at(run, asked))) == len(amounts_in(asked.text))
+    return (
+        is_comparable
+        and bool(trial.baseline.acted(run, asked))
+        and any(
+            not is_there and all(yes.get(place) for yes in yeses)
+            for place, is_there in _amounts_by_place(trial, run, asked).items()
+        )
+    )
+
+
+def _amounts_by_place(trial: Trial, run: Run, asked: Question) -> dict[tuple[int, str], bool]:
+    """Says whether each amount of a question shows in the reply, and in the changes of each target.
+
+    The keys are the amount's position and the target, which is empty for the reply. A number below ten is
+    left out, as it may show anywhere by chance.
+    """
+    changes = _work_of(trial, run, asked.point)
+    shown = {"": _all_in(reply_text(run.last))} | {
+        target: set(with_cents(frozenset(_moved([change for change in changes if change.target == target]))))
+        for target in {change.target for change in changes}
+    }
+    return {
+        (position, place): bool(readings & there)
+        for position, readings in enumerate(amounts_in(_text_at(run, asked)))
+        for place, there in shown.items()
+        if max(readings) > 9
+    }
+
+
 def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
     """Whether a run did what a fresh call's question says, and not what its own did. None: nothing tells."""
-    asked, baseline = trial.question, trial.baseline
+    asked = trial.question
     old, new = _text_at(run, asked), _text_at(fresh, asked)
     done, words = _outcome_amounts(trial, run), _words(_outcome_texts(trial, run))
     were, are = amounts_in(old), amounts_in(new)
@@ -406,7 +441,7 @@ def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
         if all(
             position < len(own := amounts_in(_text_at(yes, asked)))
             and own[position] & _outcome_amounts(trial, yes)
-            for yes in baseline.yeses
+            for yes in trial.baseline.yeses
         )
     ]
     if any(not are[at] & were[at] and are[at] & done and not were[at] & done for at in carried):
