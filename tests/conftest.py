@@ -5,6 +5,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -177,3 +178,11 @@ async def driver(bench, user, server):
 def no_rest(monkeypatch):
     """A check in this process does not wait for clocks to tick. That wait has a test of its own."""
     monkeypatch.setattr("inspector.client.changes.watch.REST_SECONDS", 0)
+
+
+@pytest.fixture(autouse=True)
+def forked_playground(monkeypatch):
+    """A built-in server that this process starts is a fork. The browser's main job starts one cold."""
+    monkeypatch.setattr(
+        "inspector.client.transports.playground_process.sys", SimpleNamespace(executable=warm.program())
+    )

@@ -25,7 +25,7 @@ def main() -> None:
     with socket.create_server(SOCKET, family=socket.AF_UNIX) as listener:
         print("listening", flush=True)
         gc.disable()
-        asyncio.run(_rehearse())
+        asyncio.run(rehearse())
         logging.getLogger().handlers.clear()
         # A collection would touch, and so copy, all the memory that a fork shares.
         gc.freeze()
@@ -41,7 +41,7 @@ def main() -> None:
                         os._exit(0)
 
 
-async def _rehearse() -> None:
+async def rehearse() -> None:
     """The SDK builds much of itself at its first call. Nothing here may start a thread."""
     import anyio.to_thread  # noqa: F401
     from mcp import Client, types

@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 import inspector
+from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
 from tests.support.processes import ROOT, raw_stdio, running, start
 from tests.support.scripted import asks, done, form
@@ -216,7 +217,7 @@ def test_a_trace_fails_when_every_branch_is_skipped(run, server, greeting, tmp_p
         for header in ("X-One", "X-Two"):
             first.answer({"login": "decline"}, headers={header: "1"})
     first.conversation.save(tmp_path / "edited.mrtr.json")
-    mock = shlex.join((sys.executable, "-m", "inspector", "mock", "edited.mrtr.json", "--stdio"))
+    mock = shlex.join(warm.mrtr("mock", "edited.mrtr.json", "--stdio"))
     output = run(f"--mrtr-target={mock}", code=1)
     assert "Every branch of edited.mrtr.json was skipped" in output
     assert "1 failed, 1 skipped" in output

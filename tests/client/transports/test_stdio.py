@@ -57,7 +57,8 @@ async def test_a_wrapper_the_server_and_its_child_all_end(tmp_path):
     assert all(map(has_ended, pids))
 
 
-async def test_a_failed_connection_leaves_no_process(tmp_path):
+async def test_a_failed_connection_leaves_no_process(tmp_path, monkeypatch):
+    monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
     mute = f"import os, time; print(os.getpid(), file=open({str(tmp_path / 'pids')!r}, 'a')); time.sleep(600)"
     wrapper = ("sh", "-c", f"{shlex.join((sys.executable, '-c', mute))}; true")
     with pytest.raises(ConnectError, match="silent"):

@@ -36,9 +36,8 @@ def parent():
     ):
         os.environ[_ADDRESS] = listener.getsockname()
         # A fork's `sys.executable`, so that a playground that it starts is forked too.
-        program = Path(folder, "python")
-        program.write_text(f'#!/bin/sh\nexec {shlex.join(python())} "$@"\n')
-        program.chmod(0o700)
+        Path(program()).write_text(f'#!/bin/sh\nexec {shlex.join(python())} "$@"\n')
+        Path(program()).chmod(0o700)
         listener.close()  # If the parent dies, callers are refused and do not hang.
         try:
             yield
@@ -53,6 +52,11 @@ def is_available():
 def python(*arguments):
     """The command `python SCRIPT ...` or `python -m MODULE ...`, for another program to start."""
     return (sys.executable, "-IS", str(_HERE / "stand_in.py"), os.environ[_ADDRESS], *map(str, arguments))
+
+
+def program():
+    """The path of a program that stands in for `sys.executable`."""
+    return str(Path(os.environ[_ADDRESS]).with_name("python"))
 
 
 def mrtr(*arguments):

@@ -1,7 +1,9 @@
 """Imports the SDK and the inspector once, and forks for each stand-in that calls, until stdin closes."""
 
+import asyncio
 import atexit
 import gc
+import logging
 import marshal
 import os
 import pkgutil
@@ -18,9 +20,15 @@ from pathlib import Path
 
 LIBRARIES = (
     "anyio._backends._asyncio",
+    "anyio.to_thread",
     "httpcore",
+    "jsonschema",
+    "keyring",
     "mcp.server.mcpserver",
     "psutil",
+    "pytest",
+    "regex",
+    "truststore",
     "uvicorn.lifespan.on",
     "uvicorn.protocols.http.auto",
 )
@@ -34,9 +42,20 @@ def warm_up():
     for name in LIBRARIES:
         import_module(name)
     import_all(import_module("inspector"))
+    with suppress(Exception):
+        rehearse()
     # A collection would touch, and so copy, all the memory that a fork shares.
     gc.freeze()
     gc.enable()
+
+
+def rehearse():
+    """Does once what each fork would do at its first call."""
+    asyncio.run(import_module("inspector.lessons.forking").rehearse())
+    logging.getLogger().handlers.clear()
+    logging.getLogger().setLevel(logging.WARNING)
+    # As the fixture `no_rest` does in the tests' own process.
+    import_module("inspector.client.changes.watch").REST_SECONDS = 0
 
 
 def import_all(package):
@@ -120,7 +139,23 @@ def become(streams, arguments, folder, environment):
         runpy.run_path(arguments[0], run_name="__main__")
 
 
+def end(code):
+    """Ends as Python does, but without taking every module apart, which is most of a short fork's time."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)
+
+
 if __name__ == "__main__":
     listener = socket.socket(fileno=int(sys.argv[1]))
     sys.executable = str(Path(listener.getsockname()).with_name("python"))
-    become(*keep(serve(listener)))
+    try:
+        become(*keep(serve(listener)))
+    except SystemExit as stop:
+        if not isinstance(stop.code, int | None):
+            raise
+        end(stop.code or 0)
+    end(0)
