@@ -1,7 +1,9 @@
 """Answers, arguments and state that differ from good ones in one way, which a server should not accept."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from itertools import chain, islice, takewhile
 from typing import TypeVar
 
@@ -13,6 +15,8 @@ from inspector.schema.shapes import Node, Shape
 from inspector.schema.validation import problems
 from inspector.secrets.judging import NO_CHOICE, NO_NUMBER, WRONG_NUMBER, WRONG_TYPE
 
+# A number between separators, as in `order=17&days=3`. Digits inside an id or a signature are none.
+_LONE_NUMBER = re.compile(r"(?<![^=&|:;, ])\d{1,12}(?:\.\d+)?(?![^&|:;, ])", re.ASCII)
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
@@ -62,12 +66,25 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject:
 def paths_in_state(state: Json, question: str) -> list[Path]:
     """Gives the place of each value in readable state, first those that the question shows.
 
-    Opaque state has only the empty path.
+    Opaque state has the empty path, and a path for each number that stands in it by itself.
     """
-    decoded = decode(state)
-    leaves = list(islice(_leaves(decoded.value, ()), 1000)) if decoded.readable else []
+    leaves = list(islice(_leaves(_values_in(state)[0], ()), 1000))
     leaves.sort(key=lambda leaf: (spelled(leaf[1]) not in question, not is_number(leaf[1])))
-    return [path for path, _ in leaves] or [()]
+    paths = [path for path, _ in leaves]
+    return paths if paths and decode(state).readable else [(), *paths]
+
+
+def _values_in(state: Json) -> tuple[Json, Callable[[Json], Json]]:
+    """Gives the values that can be read from a state, and the function that writes them back."""
+    decoded = decode(state)
+    if decoded.readable or not isinstance(state, str):
+        return decoded.value if decoded.readable else {}, decoded.encode
+
+    def written(values: Json) -> str:
+        numbers = iter(values["numbers"])
+        return _LONE_NUMBER.sub(lambda _: next(numbers), state)
+
+    return {"numbers": _LONE_NUMBER.findall(state)}, written
 
 
 def altered_state(state: Json, path: Path, another_like: Callable[[Json], Json]) -> tuple[Json, Json]:
@@ -75,13 +92,13 @@ def altered_state(state: Json, path: Path, another_like: Callable[[Json], Json])
 
     Gives the state, and the new value.
     """
-    decoded = decode(state)
-    for place, value in _leaves(decoded.value, ()) if decoded.readable else ():
+    decoded, (values, written) = decode(state), _values_in(state)
+    for place, value in _leaves(values, ()):
         if place == path:
             # A made-up id would be refused for its own sake.
             listed = another_like(value) if isinstance(value, str) else ABSENT
             other = _nudged(value) if listed is ABSENT else listed
-            return decoded.encode(applied(decoded.value, Change(path, value, other))), other
+            return written(applied(values, Change(path, value, other))), other
     if isinstance(decoded.value, dict):
         return decoded.encode(decoded.value | {"altered": True}), None
     if not isinstance(state, str):
@@ -139,7 +156,7 @@ def _nudged(value: Json) -> Json:
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
-        return f"{value}-altered"
+        return str(Decimal(value) + 1) if _LONE_NUMBER.fullmatch(value) else f"{value}-altered"
     return value + 1 if is_number(value) and abs(value) < 2**53 else ABSENT
 
 

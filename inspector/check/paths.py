@@ -167,7 +167,7 @@ class Paths:
         self._unexplained.clear()
 
     async def fails_alone(self, shown: Showing) -> bool:
-        """Whether a try's arguments and answers bring its crash about by themselves. If so, it is reported."""
+        """Whether a try's arguments and answers alone bring its crash about. If so, it is reported."""
         run, symptom = shown.run, shown.symptom
         if run.valid and shown.varied and self.is_explained(shown):
             return True

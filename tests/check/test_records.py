@@ -176,3 +176,19 @@ def test_a_crash_on_some_records_is_one_finding_whichever_tries_meet_it():
         with inspector.connect(server.url) as connected:
             report = connected.check("credit", tries=["walked-away", "extra-key", "state-altered"])
     assert [(found.rule, found.severity) for found in report.findings] == [("internal-error", "error")]
+
+
+@pytest.mark.parametrize("state", ["slip=c0ffee12&euros={}", "c0ffee12|{}", '{{"euros":"{}"}}'])
+def test_a_number_in_state_of_any_form_is_altered(state):
+    def refund(request):
+        if not (answer := request.params.get("inputResponses", {}).get("ok")):
+            return asks(state.format(40), ok=form("Refund 40 euros?", sure="boolean"))
+        given = request.params.get("requestState")
+        euros = next((euros for euros in (40, 41) if given == state.format(euros)), None)
+        return done(f"Refunded {euros} euros." if euros and _is_yes(answer) else "Stopped.")
+
+    with scripted([tool("refund")]) as server:
+        server.on("tools/call", refund)
+        with inspector.connect(server.url) as connected:
+            report = connected.check("refund", tries="state-altered")
+    assert serious(report) == [("error", "state-unprotected")]

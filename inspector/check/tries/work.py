@@ -118,6 +118,8 @@ def _words(value: Json) -> frozenset[str]:
 
 def shows_in_outcome(trial: Trial, run: Run, value: Json) -> bool:
     """Whether a run's reply or its changes hold a value that its question did not."""
+    if isinstance(value, list):
+        return any(shows_in_outcome(trial, run, item) for item in value)
     if is_number(value):
         return (
             Decimal(str(value)) in _outcome_amounts(trial, run) - _all_in(_text_at(run, trial.question))
@@ -202,6 +204,11 @@ def _other_amount(trial: Trial, run: Run) -> Judgement | None:
     explained = _explained_by(value for readings in amounts_in(text) for value in readings)
     # A question may tell the old amount, and ask for the new one.
     explained |= _all_in(dump((run.visit_at(trial.point) or trial.question.visit).responses))
+    yes = trial.baseline.yes
+    of_yes = _all_in(_text_at(yes, trial.question)) & _all_in(reply_text(yes.last))
+    if trial.baseline.sees_work(trial.point) and not (run.watched or of_yes):
+        # Its reply tells of something else, such as a balance, and its changes were not read.
+        return None
     for unit in confirmed.keys() & replied.keys():
         done = _all_in(reply_text(run.last)) | set(with_cents(frozenset(_moved(changes)))) | _counts(changes)
         if not (confirmed[unit] & done or replied[unit] & explained):
