@@ -11,9 +11,9 @@ import pytest
 
 import inspector
 from tests.support import warm
-from tests.support.processes import running
+from tests.support.processes import ROOT, running
 
-SERVER = warm.python("tests/servers/sdk_shop.py")
+SERVER = warm.python(ROOT / "tests/servers/sdk_shop.py")
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +148,8 @@ def test_the_mock_gives_a_value_that_it_then_takes(recorded):
 
 
 def test_a_trace_that_check_saved_fails_only_for_its_crashes_though_ids_are_new(mrtr, tmp_path):
-    trace, flags = tmp_path / "check.mrtr.json", ("--env", f"SHOP={tmp_path}", "--", *SERVER)
+    (empty := tmp_path / "empty").mkdir()  # Check watches every file in the server's folder.
+    trace, flags = tmp_path / "check.mrtr.json", ("--cwd", empty, "--env", f"SHOP={tmp_path}", "--", *SERVER)
     mrtr("check", "create", "--yes", "--budget", 8, "--save", trace, *flags, code=1)
     assert re.search(r"\d branches: \d passed, \d failed.$", mrtr("replay", trace, *flags, code=1).stdout)
     (tmp_path / "fault").write_text("word")

@@ -36,6 +36,8 @@ LARGEST_READ = 16 * MIB
 _MOST_KEPT = 128 * MIB
 _SQLITE_HEADER = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
+# SQLite puts these beside a database.
+_HELPERS = (*_JOURNALS, "-shm")
 # The inspector's own files, which may lie in the same folder.
 _OWN_FILE = re.compile(r"^inspector\.(format-\d+\.)?db|\.mrtr\.json$|\.mrtr-notes$")
 _COPY_ATTEMPTS = 3
@@ -185,24 +187,27 @@ def _signatures(folder: Path) -> dict[str, Signature] | None:
     if len(entries) > MOST_FILES:
         return None
     paths, own_output = {entry.path for entry in entries}, _own_output()
-    found = {}
+    helpers = {path for path in paths if path.endswith(_HELPERS) and path.rpartition("-")[0] in paths}
+    with_helpers = {path.rpartition("-")[0] for path in helpers}
+    found, start = {}, len(os.fspath(folder)) + 1
     for entry in entries:
-        base, _, ending = entry.path.rpartition("-")
-        if (ending in ("wal", "journal", "shm") and base in paths) or _OWN_FILE.search(entry.name):
+        if (path := entry.path) in helpers or _OWN_FILE.search(entry.name):
             continue
-        journals = [journal for journal in _JOURNALS if entry.path + journal in paths]
-        if (signature := _signature(entry.path, journals)) and signature[0] not in own_output:
-            found[entry.path[len(os.fspath(folder)) + 1 :].replace(os.sep, "/")] = signature
+        journals = [journal for journal in _JOURNALS if path + journal in paths] if path in with_helpers else ()
+        if (signature := _signature(path, journals)) and signature[0] not in own_output:
+            found[path[start:].replace(os.sep, "/")] = signature
     return found
 
 
 def _signature(path: str, journals: tuple[str, ...] | list[str] = _JOURNALS) -> Signature:
-    numbers: list[int] = []
+    numbers: Signature = ()
     for ending in ("", *journals):
-        with suppress(OSError):
+        try:
             facts = os.stat(path + ending)  # noqa: PTH116 - a Path for each file would double the cost of a look
-            numbers += (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
-    return tuple(numbers)
+        except OSError:
+            continue
+        numbers += (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+    return numbers
 
 
 def _own_output() -> set[int]:
