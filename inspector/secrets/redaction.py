@@ -216,7 +216,7 @@ class _Redactor:
         self._by_header = {encode_value(text): text for text in self._by_value}
         self.echoed = {*given, *(text for text in self._by_value if len(text) >= _SHORTEST_ECHO)}
         self.echoed.update(text for text in chosen if not text.isdigit())
-        self._names = names
+        self._names, self._harmless = names, search.harmless
         self._whole = {text for text in self.echoed if len(text) >= DISTINCTIVE}
         self._sure = {*given, *filter(_is_no_word, self._by_value)}
         self._echoes = Echoes([*sorted(self.echoed - self._sure), *sorted(self._sure)], kept=names)
@@ -404,6 +404,8 @@ class _Redactor:
         if layers:
             text = BASE64_RUN.sub(lambda found: self._base64(found[0], layers - 1), text)
         text = self._echoes.replaced(text, self._counted)
+        if text in self._harmless:
+            return text
         parts, done = [], 0
         for name, start, end in sorted(named_in(text), key=lambda named: named[1]):
             if start >= done and (by_name := self._by_name.get((name, text[start:end]))):

@@ -120,8 +120,8 @@ class Search:
 
     def __init__(self, conversations: Iterable[Conversation], fields: Iterable[str] = ()) -> None:
         """`fields` are further names that count as secret."""
-        # Most texts come again in every round.
-        self._harmless = set[str]()
+        # The texts that name no secret. Most come again in every round.
+        self.harmless = set[str]()
         self.secrets: dict[Secret, None] = {}
         # Those of `fields` that name something, in lower case.
         self.fields_met: set[str] = set()
@@ -276,7 +276,7 @@ class Search:
         return name.lower() in self._fields
 
     def _text(self, text: str, layers: int = LAYERS) -> None:
-        if text in self._harmless:
+        if text in self.harmless:
             return
         if layers and (inner := json_in(text)) is not None:
             self._value(inner, "", "", "data", layers - 1)
@@ -290,7 +290,7 @@ class Search:
         for _, decoded in encoded:
             self._text(decoded, layers - 1)
         if layers and not (named or encoded):
-            self._harmless.add(text)
+            self.harmless.add(text)
 
     def _add(self, label: str, key: str, text: str) -> None:
         if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text) or text in self._wrong:

@@ -10,6 +10,8 @@ from inspector.secrets.echoes import DISTINCTIVE, any_of
 from inspector.strings import shared_length
 
 _SEED = 6
+# A pattern for more seeds takes longer to compile than it takes to look every place up.
+_MOST_IN_PATTERN = 5000
 # A piece that may go on in the previous or the next frame has to be this long to count alone.
 _LONE_PIECE = 8
 # How far a piece may be from a line's end or start: a gutter, padding, a column for the source file.
@@ -63,12 +65,13 @@ class Wrapped:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        return re.compile(f"(?=({any_of(sorted(self._seeds))}))")
+        seed = any_of(sorted(self._seeds)) if len(self._seeds) <= _MOST_IN_PATTERN else "." * _SEED
+        return re.compile(f"(?=({seed}))", re.DOTALL)
 
     def _pieces(self, text: str, cut: bool) -> Iterator[Piece]:
         lines, reached = None, dict[tuple[str, int], int]()
         for found in self._pattern.finditer(text):
-            for value, at in self._seeds[found[1]]:
+            for value, at in self._seeds.get(found[1], ()):
                 # Seeds of one piece lie at the same distance from its start.
                 if reached.get((value, found.start() - at), -1) > found.start():
                     continue

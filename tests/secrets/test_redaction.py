@@ -117,13 +117,16 @@ def test_a_placeholder_of_a_branch_that_is_left_out_goes_with_it():
 
 def test_many_values_are_spelled_out_once_each_and_their_echoes_are_still_found(monkeypatch):
     monkeypatch.setattr(echoes, "_MOST_STARTS", 10)
+    monkeypatch.setattr("inspector.secrets.wrapping._MOST_IN_PATTERN", 10)
     monkeypatch.setattr(echoes, "spellings", spelled := Mock(wraps=echoes.spellings))
-    emails = [f"{number}.user@example.org" for number in range(50)]
+    emails = [f"{number}.user@example.org" for number in range(50)] + ["somebody@elsewhere.test"]
     said = f"Sent to {emails[7]}, see /users?q={quote(emails[8])} and {emails[9].encode().hex()}."
+    said += f" Also to somebody@\nelsewhere.test"
     conversation = conversation_of(done(said, users=[{"email": email} for email in emails]))
     (safe,) = redaction([conversation], terms=["email"]).conversations
     assert outcome(safe.rounds[0]).result["content"][0]["text"] == (
         "Sent to [secret:email.8], see /users?q=[secret:email.9] and [secret:email.10]."
+        " Also to [secret:email.51.0-9]\n[secret:email.51.9-23]"
     )
     assert spelled.call_count == len(emails)
 

@@ -193,7 +193,9 @@ def _signatures(folder: Path) -> dict[str, Signature] | None:
     for entry in entries:
         if (path := entry.path) in helpers or _OWN_FILE.search(entry.name):
             continue
-        journals = [journal for journal in _JOURNALS if path + journal in paths] if path in with_helpers else ()
+        journals = (
+            [journal for journal in _JOURNALS if path + journal in paths] if path in with_helpers else ()
+        )
         if (signature := _signature(path, journals)) and signature[0] not in own_output:
             found[path[start:].replace(os.sep, "/")] = signature
     return found
