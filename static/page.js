@@ -67,6 +67,17 @@
     else arrive(looking && onRound);
   });
 
+  // The map follows a new round on the event stream, and may have grown past its right edge.
+  let mapped = find("#map .node[aria-current]")?.getAttribute("href");
+  document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
+    const node = find("#map .node[aria-current]");
+    if (ctx.live && node && node.getAttribute("href") !== mapped) {
+      const [box, frame] = [node.getBoundingClientRect(), find("#map").getBoundingClientRect()];
+      find("#map").scrollLeft += Math.max(0, Math.min(box.right - frame.right, box.left - frame.left));
+    }
+    mapped = node?.getAttribute("href");
+  });
+
   // A form keeps its markup through a restart, and with it a failure to connect that is now over.
   document.addEventListener("htmx:after:swap", () => {
     const restarted = find("[data-restarted]");

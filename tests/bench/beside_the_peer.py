@@ -28,8 +28,8 @@ def click(setting):
     # They take turns, as a machine's speed drifts.
     turns = list(zip(*(clicks(setting) for clicks in programs), strict=True))
     ours, floor, peer, *_ = *map(median, zip(*turns, strict=True)), None
-    yield row("Click to next form", ours, "ms", ("for the peer", peer), 1 / 4)
-    yield row("The same with a bare route and htmx", floor, "ms", ("for the peer", peer), 1 / 4)
+    measure = f"Click to next form (a bare route with htmx takes {floor:.0f} ms)"
+    yield row(measure, ours, "ms", ("for the peer", peer), 1 / 4)
 
 
 def _our_clicks(setting):

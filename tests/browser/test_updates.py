@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.inspector import call, card, field, press, settled
+from tests.support.scripted import asks, form
 
 
 def test_an_answer_keeps_the_rest_and_folded_json_loads_when_opened(playground):
@@ -38,6 +39,18 @@ def test_an_answer_keeps_the_rest_and_folded_json_loads_when_opened(playground):
     expect(page.locator("#server-menu")).not_to_have_attribute("open", "")
     page.go_back()
     expect(card(page, 2)).to_be_visible()
+
+
+def test_the_map_scrolls_to_a_new_round(page, connect, server):
+    server.on("tools/call", asks("1", sure=form("Sure?")))
+    page.set_viewport_size({"width": 700, "height": 900})
+    connect(server.url)
+    call(page, "echo")
+    for _ in range(4):
+        press(page, "Send")
+    frame, node = (page.locator(part).bounding_box() for part in ("#map", "#map [aria-current]"))
+    assert page.locator("#map").evaluate("map => map.scrollLeft") > 0
+    assert frame["x"] < node["x"] <= frame["x"] + frame["width"] - node["width"] + 1
 
 
 def test_a_slow_answer_does_not_replace_the_page_of_a_later_click(playground):
