@@ -57,7 +57,7 @@ SCHEMAS = {
     "a shared long title": lambda: shared(250, {"type": "string", "title": "x" * 100_000}),
     "a shared default in a form": lambda: shared(250, {"type": "string", "default": "x" * 100_000}),
     "failures that quote a long enum": lambda: (
-        fields(1, {"anyOf": [ref("it")] * 12_000}) | {"$defs": {"it": {"enum": ["x" * 500_000]}}}
+        fields(1, {"anyOf": [ref("it")] * 15_000}) | {"$defs": {"it": {"enum": ["x" * 500_000]}}}
     ),
     "references into a long list": lambda: (
         fields(250, {"anyOf": [ref("it/0")] * 20}) | {"$defs": {"it": [{}] * 50_000}}
