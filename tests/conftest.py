@@ -183,6 +183,4 @@ def no_rest(monkeypatch):
 @pytest.fixture(autouse=True)
 def forked_playground(monkeypatch):
     """A built-in server that this process starts is a fork. The browser's main job starts one cold."""
-    monkeypatch.setattr(
-        "inspector.client.transports.playground_process.sys", SimpleNamespace(executable=warm.program())
-    )
+    monkeypatch.setattr("inspector.client.sessions.sys", SimpleNamespace(executable=warm.program()))

@@ -1,19 +1,20 @@
-"""The one source of answers, for calls, replays and checks alike."""
+"""Finds the answer to an ask: one that was given, a recorded one, an example, or a person's."""
 
+import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from typing import Literal, TypeAlias
 
-from inspector.answers.given import Action, FieldText, Given
-from inspector.answers.matching import Recorded, recorded_asks
-from inspector.answers.slips import Repeats, mistyped
+from inspector.answers.matching import Recorded, match_round, recorded_asks
 from inspector.errors import InputError, Setting
 from inspector.protocol.catalog import catalog
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import AnswersEdit, Ask, Branch, Call, Connection, Draft, Round
+from inspector.protocol.model import AnswersEdit, Ask, Branch, Call, Connection, Conversation, Draft, Round
 from inspector.protocol.reading import outcome
+from inspector.protocol.state import decode
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import (
     ABSENT,
@@ -29,6 +30,96 @@ from inspector.schema.answers import answer_problems, defaults, example_answer, 
 from inspector.schema.shapes import Node
 from inspector.secrets.judging import is_made_up, is_wrong_on_purpose, looks_secret, secret_fields
 from inspector.secrets.marks import mark, marks_in, name_to_give
+
+# What the user gives beforehand: whole answers, values for fields, and changes to a recording.
+
+ACTIONS = ("accept", "decline", "cancel")
+
+
+class Action(str):
+    """One of ACTIONS, as a whole answer. For accept, fields, defaults and examples give the content."""
+
+
+class FieldText(str):
+    """A field's value as it was typed. The field's schema says whether it is a number, a choice or text."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """The first link of an `AnswerSource`: it comes before the recording."""
+
+    # By the ask's key: a response, or an `Action`.
+    answers: Mapping[str, Json] = field(default_factory=dict)
+    # By name: the value for that field in any form, or for the redacted value with that label.
+    fields: Mapping[str, Json] = field(default_factory=dict)
+    # By name: the values for the later times that a field is asked. The last one stays.
+    then: Mapping[str, Sequence[Json]] = field(default_factory=dict)
+    # By the id of a recorded round: the responses to send in place of its own.
+    rounds: Mapping[str, JsonObject] = field(default_factory=dict)
+    # Pairs of a recorded call's params and those to send.
+    calls: Sequence[Sequence[Json]] = ()
+    # Laid over the arguments of the one call that is replayed.
+    arguments: JsonObject = field(default_factory=dict)
+
+    def over(self, lower: "Given") -> "Given":
+        """Gives these values, and those of `lower` for the names that these lack."""
+        return replace(
+            self,
+            answers={**lower.answers, **self.answers},
+            fields={**lower.fields, **self.fields},
+            then={**lower.then, **self.then},
+        )
+
+    def refuses(self, key: str) -> bool:
+        answer = self.answers[key]
+        action = answer if isinstance(answer, Action) else as_object(answer).get("action")
+        return action in ("decline", "cancel")
+
+
+# Notices when what the user gave is not doing what they meant.
+
+# The same question, with nothing to show that the call has moved on.
+MOST_REPEATS = 3
+# The same form in other words or with other state. The SDKs' clients give up after this many rounds too.
+MOST_IN_A_ROW = 10
+
+
+def mistyped(wanted: str, given: Iterable[str]) -> str | None:
+    """The given name that is `wanted` but for a slip of the finger. `step2` is no slip for `step1`."""
+    for name in given:
+        ours, theirs = (re.sub(r"[\W_]", "", each).lower() for each in (wanted, name))
+        if name == wanted or (ours != theirs and re.sub(r"\d", "", ours) == re.sub(r"\d", "", theirs)):
+            continue
+        kept = sum(block.size for block in SequenceMatcher(None, ours, theirs).get_matching_blocks())
+        slips = max(len(ours), len(theirs)) - kept
+        if ours == theirs or (min(len(ours), len(theirs)) >= 3 and len(ours) >= 4 and slips <= 1):
+            return name
+    return None
+
+
+class Repeats:
+    """Counts how often in a row one answer has gone to one form."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, str] = {}
+        self._times = Counter[tuple[str, str]]()
+
+    def too_often(self, ask: Ask, response: Json, state: Json) -> int:
+        """How often it has been sent, if once more would be in vain; else 0, and it counts as sent."""
+        form = dump([ask.key if ask.keyed else "", ask.schema])
+        if self._latest.get(form) != (answer := dump(response)):
+            self._latest[form] = answer
+            self._times = Counter({key: times for key, times in self._times.items() if key[0] != form})
+        # Sealed state is new in every round, whether or not anything has changed.
+        readable = state is not ABSENT and decode(state).readable
+        exactly = form, dump([ask.message, state if readable else None])
+        if self._times[exactly] >= MOST_REPEATS or self._times[form, ""] >= MOST_IN_A_ROW:
+            return self._times[form, ""]
+        self._times.update((exactly, (form, "")))
+        return 0
+
+
+# The one source of answers, for calls, replays and checks alike.
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
@@ -326,7 +417,7 @@ class AnswerSource:
             return value
         if isinstance(value, dict):
             if name:
-                schema = field.schema if (field := _fields(schema).get(name)) else None
+                schema = member.schema if (member := _fields(schema).get(name)) else None
             return {key: self._filled(item, key, schema) for key, item in value.items()}
         if isinstance(value, list):
             return [self._filled(item) for item in value]
@@ -394,3 +485,28 @@ def _texts(value: Json) -> Iterator[str]:
             yield from _texts(item)
     elif isinstance(value, str) or is_number(value):
         yield spelled(value)
+
+
+# Runs a branch again from round 1 with the same answers, to get fresh state.
+
+
+def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
+    """Runs up to this draft, with its call throughout. It stops at a question that has no recorded answer."""
+    branch = conversation.path(last.parent) if last.parent else []
+    unused = [
+        each if each.answering else Recorded(each.ask, as_object(last.responses).get(each.ask.key, ABSENT))
+        for each in recorded_asks(branch)
+    ]
+
+    async def answers(round: Round) -> Draft | None:
+        found = match_round(outcome(round).asks, unused)
+        if len(found) < len(outcome(round).asks):
+            return None
+        responses = {key: each.response for key, each in found.items() if each.response is not ABSENT}
+        if outcome(round).task and found and not responses:
+            return None
+        return await state_only_retries(round) or retry(round, responses)
+
+    return Draft(
+        last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else None
+    ), answers

@@ -2,10 +2,19 @@
 
 from inspector.api.answers import DROP, accept, roots, sample
 from inspector.api.asynchronous import AsyncRound, AsyncServer, connect_async
-from inspector.api.checks import CheckReport, ClientVerdict, ExploreReport, FlowEdge, FlowNode, TryVerdict
 from inspector.api.errors import DifferencesError, FindingsError
 from inspector.api.recordings import Ask, Change, Conversation, Finding, RecordedRound, load, save
-from inspector.api.reports import BranchVerdict, Difference, ReplayReport
+from inspector.api.reports import (
+    BranchVerdict,
+    CheckReport,
+    ClientVerdict,
+    Difference,
+    ExploreReport,
+    FlowEdge,
+    FlowNode,
+    ReplayReport,
+    TryVerdict,
+)
 from inspector.api.synchronous import Round, Server, connect
 from inspector.api.watches import AsyncWatch, Watch
 from inspector.errors import InputError, InspectorError, UnreachableError

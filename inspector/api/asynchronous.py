@@ -9,15 +9,15 @@ from typing import Any, Self, Unpack, cast
 from inspector.answers.matching import recorded_asks
 from inspector.answers.source import Answers, AnswerSource, no_retries, state_only_retries
 from inspector.api import answers as responses
-from inspector.api.answers import given
-from inspector.api.checks import CheckReport, ExploreReport
-from inspector.api.drafts import Edits, accepting, acting, draft_after, replying
+from inspector.api.answers import Edits, accepting, acting, draft_after, given, replying
 from inspector.api.errors import in_library_words
 from inspector.api.options import (
     CallKind,
     CheckOptions,
     ExploreOptions,
     ReplayOptions,
+    Settings,
+    Target,
     Traces,
     arguments_as_json,
     chosen_kind,
@@ -27,18 +27,17 @@ from inspector.api.options import (
     helpers_in,
     leaves_of,
     names_in,
+    opened,
     refuse_unknown,
     sources_in,
     subjects_in,
 )
 from inspector.api.recordings import Conversation, FilePath, RecordedRound, Tree
-from inspector.api.reports import ReplayReport
-from inspector.api.targets import Settings, Target, opened
+from inspector.api.reports import CheckReport, ExploreReport, ReplayReport
 from inspector.api.watches import AsyncWatch
-from inspector.app import learning, replaying
+from inspector.app import replaying
 from inspector.app.calling import branch_from, first_call, run_call
-from inspector.app.check_plans import chosen_clients, plan_for, project_settings
-from inspector.app.checking import Check
+from inspector.app.checking import Check, chosen_clients, plan_for, project_settings
 from inspector.app.project import Project
 from inspector.app.sampling import drafts
 from inspector.app.workspace import Workspace
@@ -191,7 +190,7 @@ class AsyncServer(ServerFacts):
                 as_recorded=self._use.project.server.as_client is None,
                 project=self._use.project,
             )
-            report = await (learning.learn if options.get("learn") else replaying.replay)(
+            report = await (replaying.learn if options.get("learn") else replaying.replay)(
                 self._use.workspace, request
             )
             for result in (branch.replayed for branch in report.branches):

@@ -1,24 +1,38 @@
-"""The keywords of the library's methods, and what they become for `app/`."""
+"""Turns the keywords of the library's functions into requests for `app/`."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, get_args, runtime_checkable
 
 from inspector.answers.source import AnswerSource
 from inspector.api.answers import as_json
 from inspector.api.recordings import Conversation, FilePath
 from inspector.app.calling import kind_of
-from inspector.app.check_plans import DataAccess, listed_subjects, recorded_subjects
-from inspector.app.project import Project
+from inspector.app.checking import DataAccess, listed_subjects, recorded_subjects
+from inspector.app.project import FILE_NAME, Project, find_project, read_project
+from inspector.app.servers import ServerOptions, signed_in_at
 from inspector.app.sources import Source, load_sources
+from inspector.app.workspace import Workspace
 from inspector.check.plan import Subject
+from inspector.client import command_line
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session
 from inspector.errors import InputError
+from inspector.limits import Limits
 from inspector.protocol import model
 from inspector.protocol.catalog import Catalog, Kind, catalog
+from inspector.protocol.model import BUILT_IN_MODES, Server
+from inspector.protocol.revisions import REVISIONS
+from inspector.protocol.wire.headers import check_header
 from inspector.replay.faults import branches_to_replay
+from inspector.store import Store, data_folder, saved_servers
+
+# The keywords of the library's methods, and what they become for `app/`.
 
 Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation] | Source
 CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
@@ -152,3 +166,201 @@ def data_access(options: ExploreOptions, project: Project) -> DataAccess:
     if not any(probe):
         probe = project.server.effects or "", project.server.effects_command or ""
     return DataAccess(*probe, options.get("setup", project.setup))
+
+
+# Turns what `connect` was given into a workspace and a server's settings.
+
+AsgiApp: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+@runtime_checkable
+class SdkServer(Protocol):
+    """The SDK's `MCPServer`, or its low-level `Server`."""
+
+    def streamable_http_app(self) -> AsgiApp: ...
+
+
+Target: TypeAlias = str | Sequence[FilePath] | SdkServer | AsgiApp
+
+
+class Settings(TypedDict, total=False):
+    """The keywords of `connect`. All but `path` and `project` are the command line's flags."""
+
+    headers: Mapping[str, str]
+    ca_file: FilePath
+    env: Mapping[str, str]
+    cwd: FilePath
+    start: str | Sequence[FilePath]
+    copy: bool
+    changes: bool
+    ignore_changes: str | Sequence[str]
+    spans: bool
+    effects: str
+    effects_command: str
+    state_key: str
+    not_secret: str | Sequence[str]
+    protocol: str
+    capabilities: Mapping[str, Any]
+    as_client: FilePath
+    timeout: float
+    max_time: float
+    max_rounds: int
+    client_id: str
+    client_secret: str
+    private_key: FilePath
+    client_credentials: bool
+    client_metadata_url: str
+    issuer: str
+    scope: str | Sequence[str]
+    data_dir: FilePath
+    path: str
+    project: FilePath
+
+
+@asynccontextmanager
+async def opened(
+    target: Target | None, settings: Settings
+) -> AsyncIterator[tuple[Workspace, Server, Project]]:
+    """Nothing is written to disk, unless the settings name a data folder."""
+    flags, folder = _flags(settings), data_folder(_text(settings.get("data_dir")))
+    project = _project_for(target, settings)
+    async with AsyncExitStack() as stack:
+        if isinstance(target, SdkServer) or callable(target):
+            url = await stack.enter_async_context(_in_this_process(target, settings.get("path", "/mcp")))
+            # A breakpoint keeps the server silent.
+            flags = {"timeout": flags.get("max_time", Limits.request_seconds)} | flags | {"target": url}
+        elif target is not None:
+            is_command = (command := command_in(target)) and not _is_saved(target, folder)
+            flags |= {"command": command} if is_command else {"target": str(target)}
+        project = project.with_flags(flags)
+        options = project.server
+        store = stack.enter_context(Store(folder if settings.get("data_dir") else None))
+        if options.names_a_saved_server and options.target not in BUILT_IN_MODES:
+            with saved_servers(folder) as saved:
+                server = options.server(saved, folder)
+        else:
+            server = options.server(store.servers, folder)
+        limits = options.limits(settings.get("max_rounds", project.max_rounds or Limits.unattended_rounds))
+        workspace = Workspace(store, limits, sign_ins_in=folder if signed_in_at(folder, server) else None)
+        yield await stack.enter_async_context(workspace), server, project
+
+
+def _project_for(target: Target | None, settings: Settings) -> Project:
+    """A program that names its server gets no settings from a file that it does not name."""
+    if "project" in settings:
+        return read_project(Path(settings["project"]))
+    project = find_project() if target is None else Project()
+    if target is None and not project.file:
+        raise InputError(f"Name a server: there is no {FILE_NAME} in {Path.cwd()} or above it.")
+    return project
+
+
+def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
+    """Empty for a URL or a name. A string is a command when its first word is a program."""
+    if isinstance(target, str):
+        try:
+            words = tuple(command_line.split(target, literal_operators=True))
+        except InputError:
+            return ()
+        if not words or target in BUILT_IN_MODES:
+            return ()
+        program = str(folder / words[0]) if folder and Path(words[0]).name != words[0] else words[0]
+        return words if shutil.which(program) else ()
+    if (
+        isinstance(target, Sequence)
+        and target
+        and all(isinstance(each, str | os.PathLike) for each in target)
+    ):
+        return tuple(map(os.fspath, target))
+    raise InputError(
+        "A server is a command as a list of strings, a URL, a name, an ASGI app or an MCPServer. "
+        f"This is none of them: {target!r:.200}"
+    )
+
+
+def _is_saved(target: object, folder: Path) -> bool:
+    """A server may be named like a program, such as git. With arguments, it is the program that is meant."""
+    if not isinstance(target, str) or " " in target:
+        return False
+    with saved_servers(folder) as saved:
+        return any(server.name == target for server in saved.all())
+
+
+def _in_this_process(target: SdkServer | AsgiApp, path: str) -> Any:
+    from inspector.serve.listening import hosting  # Only this kind of target needs uvicorn.
+
+    return hosting(target.streamable_http_app() if isinstance(target, SdkServer) else target, path)
+
+
+def _flags(settings: Settings) -> dict[str, Any]:
+    """Gives the members of `ServerOptions` that these keywords set."""
+    for name in settings.keys() - Settings.__annotations__.keys():
+        close = "".join(
+            f" Did you mean {each}=?" for each in get_close_matches(name, Settings.__annotations__, 1)
+        )
+        raise TypeError(f"connect() has no keyword {name}=.{close}")
+    for name, value in settings.items():
+        if name in ("timeout", "max_time", "max_rounds") and not (
+            isinstance(value, int | float) and value > 0
+        ):
+            raise InputError(f"{name}= takes a number above 0, not {value!r}.")
+        if name in ("headers", "env") and not _maps_text_to_text(value):
+            raise InputError(f"{name}= takes a dict of names to strings.")
+        if name == "state_key" and not isinstance(value, str | None):
+            raise InputError("state_key= takes a string.")
+    if settings.get("protocol", "auto") not in ("auto", *REVISIONS):
+        raise InputError(f"protocol= takes auto or one of {', '.join(REVISIONS)}.")
+    for name, text in settings.get("headers", {}).items():
+        check_header(name, text)
+    options = ServerOptions(
+        headers=tuple(settings.get("headers", {}).items()),
+        ca_file=_text(settings.get("ca_file")),
+        env=dict(settings.get("env", {})),
+        cwd=_text(settings.get("cwd")),
+        not_secret=_several(settings.get("not_secret", ())),
+        protocol=settings.get("protocol"),
+        capabilities=as_json(settings.get("capabilities"), "The capabilities"),
+        as_client=_text(settings.get("as_client")),
+        timeout=settings.get("timeout", Limits.silence_seconds),
+        max_time=settings.get("max_time", Limits.request_seconds),
+        client_id=settings.get("client_id"),
+        client_secret=settings.get("client_secret"),
+        private_key=_text(settings.get("private_key")),
+        issuer=settings.get("issuer"),
+        scopes=_several(settings.get("scope", ())),
+        client_metadata_url=settings.get("client_metadata_url"),
+        client_credentials=settings.get("client_credentials", False),
+        start=_words(settings.get("start") or ()),
+        copy=bool(settings.get("copy")),
+        changes=bool(settings.get("changes")),
+        effects=settings.get("effects"),
+        effects_command=settings.get("effects_command"),
+        spans=bool(settings.get("spans")),
+        state_key=settings.get("state_key"),
+        ignored_changes=_several(settings.get("ignore_changes", ())),
+    )
+    renamed = {"scope": "scopes", "ignore_changes": "ignored_changes"}
+    given = {renamed.get(name, name) for name, value in settings.items() if value is not None} - {"project"}
+    return {name: value for name, value in vars(options).items() if name in given}
+
+
+def _words(command: str | Sequence[FilePath]) -> tuple[str, ...]:
+    if isinstance(command, str):
+        return tuple(command_line.split(command))
+    if not (isinstance(command, Sequence) and all(isinstance(word, str | os.PathLike) for word in command)):
+        raise InputError("start= takes a command line, or a list of its words.")
+    return tuple(os.fspath(word) for word in command)
+
+
+def _maps_text_to_text(value: object) -> bool:
+    return isinstance(value, Mapping) and all(
+        isinstance(each, str) for pair in value.items() for each in pair
+    )
+
+
+def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _text(path: FilePath | None) -> str | None:
+    return None if path is None else os.fspath(path)

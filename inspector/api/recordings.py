@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from inspector.api.errors import in_library_words
-from inspector.app.exporting import format_of, prepared
-from inspector.app.report_files import Reports, written
+from inspector.app.reports import Reports, written
+from inspector.app.sharing import format_of, prepared
 from inspector.app.sources import load_sources
-from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import round_notes
 from inspector.client.sealing import StateKey
 from inspector.client.sealing import state_key as key_for
 from inspector.errors import InputError

@@ -7,13 +7,19 @@ from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar, Unpack
 
+from inspector.api.answers import Edits
 from inspector.api.asynchronous import AsyncRound, AsyncServer, ServerFacts
-from inspector.api.checks import CheckReport, ExploreReport
-from inspector.api.drafts import Edits
-from inspector.api.options import CallKind, CheckOptions, ExploreOptions, ReplayOptions, Traces
+from inspector.api.options import (
+    CallKind,
+    CheckOptions,
+    ExploreOptions,
+    ReplayOptions,
+    Settings,
+    Target,
+    Traces,
+)
 from inspector.api.recordings import FilePath, RecordedRound
-from inspector.api.reports import ReplayReport
-from inspector.api.targets import Settings, Target
+from inspector.api.reports import CheckReport, ExploreReport, ReplayReport
 from inspector.api.watches import Watch
 from inspector.errors import InputError, InspectorError
 

@@ -5,12 +5,12 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inspector.app.exporting import branches_through, export_trace, prepared, stored_for_export
 from inspector.app.project import Project
+from inspector.app.sharing import branches_through, export_trace, prepared, stored_for_export
 from inspector.check.report import Fault, Report, Summary, save_reports, stored_summary
 from inspector.errors import InputError
 from inspector.files.disk import create_file
-from inspector.files.markdown_writer import write_markdown
+from inspector.files.documents import write_markdown
 from inspector.files.traces.files import SUFFIX
 from inspector.protocol.model import Conversation
 from inspector.store import Store

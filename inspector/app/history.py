@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from inspector.files.traces.lists import with_short_lists
+from inspector.files.traces.writing import with_short_lists
 from inspector.limits import MIB
 from inspector.protocol.summary import Badge
 from inspector.protocol.wire.jsontext import Json
@@ -77,7 +77,7 @@ def call_badge(store: Store, listed: Listed) -> Badge:
     """A round that the modelled client would never answer does not wait for the user."""
     if listed.status != "input_required" or not store.history.acted_as_client(listed.id):
         return listed.badge
-    from inspector.client.profiles.notes import why_given_up
+    from inspector.client.profiles.wording import why_given_up
 
     branch = store.conversations.latest_branch(listed.id)
     return Badge("given up", "bad") if why_given_up(branch.conversation, branch.leaf) else listed.badge

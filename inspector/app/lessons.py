@@ -10,8 +10,7 @@ from inspector.check.tries.clients import compatibility
 from inspector.client.session import Session
 from inspector.errors import InputError
 from inspector.files.disk import make_folder_for
-from inspector.lessons.catalog import Lesson
-from inspector.lessons.copies import Copy
+from inspector.lessons.copies import Copy, Lesson
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Branch, Call, Draft, Server
 from inspector.protocol.revisions import LEGACY, MODERN

@@ -18,7 +18,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.answers.given import ACTIONS, Action, FieldText, Given
+from inspector.answers.source import ACTIONS, Action, FieldText, Given
 from inspector.app.servers import ServerOptions
 from inspector.client import command_line
 from inspector.client.configs.variables import WORKSPACE, Variable, fill, literal, variables_in

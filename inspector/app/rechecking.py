@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inspector.answers.source import AnswerSource
-from inspector.app.check_lines import fault_lines
-from inspector.app.check_plans import plan_for, project_settings
-from inspector.app.checking import Check
+from inspector.app.checking import Check, plan_for, project_settings
 from inspector.app.project import FILE_NAME, Project
+from inspector.app.reports import fault_lines
 from inspector.app.workspace import Workspace
 from inspector.check.plan import BUDGET, Subject
 from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Fault, Report

@@ -11,7 +11,7 @@ from inspector.client.recording import Watcher
 from inspector.client.runner import Run
 from inspector.errors import NotFoundError
 from inspector.protocol.drafts import resend
-from inspector.protocol.endings import ending
+from inspector.protocol.essence import ending
 from inspector.protocol.model import Branch, Server
 from inspector.protocol.tracebacks import raised_by
 from inspector.replay.comparison import Difference, compare_branches

@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from inspector.answers.given import FieldText, Given
-from inspector.answers.source import AnswerSource
+from inspector.answers.source import AnswerSource, FieldText, Given
 from inspector.app.events import BranchJudged, Event, Listener, RoundGrew
-from inspector.app.learning import learn
-from inspector.app.replaying import ReplayRequest, original_of, replay
+from inspector.app.replaying import ReplayRequest, learn, original_of, replay
 from inspector.app.sources import Source
 from inspector.app.workspace import Workspace
 from inspector.errors import InputError, InspectorError, Setting

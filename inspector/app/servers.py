@@ -1,19 +1,21 @@
-"""Turns what a user says of a server into its settings."""
+"""Turns what a user says of a server into its settings, and signs in to it."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from inspector.client.auth import SignIns
-from inspector.client.auth.settings import check_oauth, has_own_authorization
-from inspector.client.configs.naming import default_name
+from inspector.app.workspace import Workspace
+from inspector.client.auth import SignIns, Status
+from inspector.client.auth.known import check_oauth, has_own_authorization
+from inspector.client.configs.resolving import default_name
 from inspector.client.configs.variables import has_variable
 from inspector.client.profiles.files import NONE, Profiles
 from inspector.client.transports.addresses import checked_url, trust
-from inspector.errors import InputError, Setting
+from inspector.errors import InputError, Setting, SignInRequiredError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Headers, OAuth, Server
 from inspector.protocol.wire.headers import overlay
@@ -21,6 +23,8 @@ from inspector.protocol.wire.jsontext import JsonObject
 from inspector.secrets.credentials import hidden_settings
 from inspector.store import Store
 from inspector.store.servers import Servers
+
+# Turns what a user says of a server into its settings.
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
@@ -193,3 +197,17 @@ async def save_once(store: Store, server: Server) -> Server:
         if replace(server, id=saved.id, name=saved.name) == saved:
             return saved
     return await store.servers.save(replace(server, id="", name=store.servers.free_name(server.name)))
+
+
+# Signing in ahead of any call, with a browser that comes back to a loopback port.
+
+
+async def sign_in(workspace: Workspace, server: Server, show: Callable[[str], None], port: int = 0) -> Status:
+    """`show` is given the URL that a person has to open."""
+    signing = workspace.sessions.sign_ins.required(server)
+    if (await signing.status()).state == "none":
+        # The refusal says where to sign in, and for which scopes.
+        with suppress(SignInRequiredError):
+            await workspace.sessions.get(server)
+    await signing.on_loopback(show, port)
+    return await signing.status()

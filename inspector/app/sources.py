@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from inspector.app.exporting import branches_through, stored_for_export
+from inspector.app.sharing import branches_through, stored_for_export
 from inspector.errors import InputError, NotFoundError
 from inspector.files.disk import read_file
 from inspector.files.foreign.reading import read_recording

@@ -14,9 +14,9 @@ from inspector.answers.varying.wording import Pattern, Wording
 from inspector.check.moves import Pick, Script, Slot, another_pick, fields_of
 from inspector.check.report import START
 from inspector.check.runs import WAITING, Point, Run, Visit, outcome_of
-from inspector.protocol.crashes import refused
 from inspector.protocol.model import DataChange, Round
 from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import refused
 from inspector.secrets.judging import looks_secret
 
 CALL: Point = (START, 0)

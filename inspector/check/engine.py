@@ -6,27 +6,264 @@ So the likeliest bugs of all tools are looked for first, before the budget or th
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import get_args
 
-from inspector.check.clients.running import ChosenClients, run_as_clients
-from inspector.check.executor import Shared
-from inspector.check.paths import CutOffError
-from inspector.check.plan import Plan
-from inspector.check.report import EVERY_PATH, GOOD_RUN, Report
-from inspector.check.tool import ToolCheck
-from inspector.check.tries.trial import Phase
-from inspector.check.values import Rank
+from inspector.check.baseline import Baseline, Question
+from inspector.check.clients import ChosenClients, run_as_clients
+from inspector.check.executor import Executor, NotMadeError, OutOfDataError, Shared
+from inspector.check.findings import Showing, symptoms
+from inspector.check.good_run import GoodRun
+from inspector.check.moves import Pick, Rank, fields_of, picks_for
+from inspector.check.paths import CutOffError, Paths
+from inspector.check.plan import Plan, Subject
+from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Report, Result
+from inspector.check.runs import Run, turned_away
+from inspector.check.search import Job
+from inspector.check.tries import TRIES
+from inspector.check.tries.trial import Case, Context, Judgement, Phase, Trial, Try, not_judged, reaction
 from inspector.client.auth import needs_sign_in
+from inspector.client.changes.probes import is_read_only
 from inspector.client.changes.watch import Watch
+from inspector.client.connecting import ConnectError
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import Watcher
 from inspector.client.session import Session
-from inspector.errors import UnreachableError
+from inspector.errors import InputError, UnreachableError
 from inspector.lint import connection_findings
+from inspector.lint import tries as rules
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Round
+from inspector.protocol.model import Round, Severity
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.summary import clip
 from inspector.store import Store
+
+# Checks one tool: makes the tries on each of its paths, and has every judge see every run.
+
+_MOST_QUESTIONS = 12
+_LINTS_OF_A_LOOP = {"asked-again-after-decline", "asked-again-after-answer"}
+_OTHER_VALUES_PER_QUESTION = 4
+_NO_TRY_APPLIES = "None of the chosen tries applies to it. Some need a setting, such as the state's lifetime."
+_MORE_DATA = "Its data ran out. Give it more test data, or a setup command that resets the data."
+
+
+class ToolCheck:
+    """The check of one tool, prompt or resource. The engine calls its phases, and `report` grows."""
+
+    def __init__(self, shared: Shared, subject: Subject, report: Report, session: Session) -> None:
+        self.report, self.executor = report, Executor(shared, subject, report, session)
+        self.paths = Paths(self.executor, report)
+        self.good_run = GoodRun(self.paths)
+        report.read_only, report.finished = is_read_only(self.executor.entry), False
+        self._shared = shared
+        self._made_cases = set[tuple[object, ...]]()
+        self._lacks_budget = False
+
+    @property
+    def context(self) -> Context | None:
+        """Gives the tool with its good run, if it has one."""
+        baselines = self.paths.baselines
+        return Context(self.executor, baselines[0], self.report) if baselines else None
+
+    async def repeat(self) -> None:
+        """Makes the good run again. A tool that never asks must not use up listed values yet."""
+        if self.paths.baselines and (self.executor.asks or not self.executor.arguments.columns):
+            try:
+                judgement, runs = await self.good_run.repeat()
+            except NotMadeError as reason:
+                self._note_not_made(REPEAT, Case(), reason)
+            else:
+                await self._conclude(REPEAT, Case(), judgement, runs)
+
+    async def make_tries(self, phase: Phase, peers: Sequence[Context]) -> None:
+        """Makes that phase's tries on each path that has not had them."""
+        tries = [
+            each
+            for each in TRIES.values()
+            if each.phase == phase and self._shared.plan.makes(each.name, each.is_valid_input)
+        ]
+        for baseline in self.paths.baselines if tries else ():
+            await self._gather(baseline)
+            context = Context(self.executor, baseline, self.report, peers, self.paths.samples)
+            for attempt in tries:
+                for case in attempt.cases(context):
+                    await self._make(attempt, case, context)
+
+    def refresh(self) -> None:
+        """Brings the map up to date, so that the report can be shown."""
+        self.paths.graph.refresh()
+        self.report.remarks[:] = dict.fromkeys((*self.report.remarks, *self.paths.search.left_out.values()))
+
+    async def finish(self, ran_to_its_end: bool) -> None:
+        """Reports what is still unexplained, and what the search came to."""
+        paths, report = self.paths, self.report
+        paths.is_halted = True
+        await paths.explain()
+        has_all = (paths.search.done or not self._shared.plan.makes(EVERY_PATH, True)) and not (
+            self._lacks_budget or report.obstacle
+        )
+        report.finished = ran_to_its_end
+        report.complete = ran_to_its_end and report.had_good_run and has_all
+        chosen, made = self._shared.plan.tries, {result.name for result in report.results}
+        if chosen and report.complete and report.asked and not chosen & {EVERY_PATH, *made}:
+            report.complete, report.advice = False, _NO_TRY_APPLIES
+        if report.had_good_run and self._shared.plan.makes(EVERY_PATH, True):
+            sentence = f"Valid input led to {report.size}."
+            report.results.append(Result(EVERY_PATH, "", 0, sentence, findings=tuple(paths.found[:10])))
+        if (covering := self._shared.plan.covering) is not None:
+            call = self.executor.subject.call
+            own = (each for each in covering if sent(each.rounds[0]).call.target == call.target)
+            paths.graph.compare(own, self.executor.flow)
+        self.refresh()
+
+    async def _gather(self, baseline: Baseline) -> None:
+        """Runs each kind of no at each question of a path, and its yes a second time."""
+        if baseline.is_gathered:
+            return
+        baseline.is_gathered = True
+        del baseline.questions[:-_MOST_QUESTIONS]
+        # The last question is the likeliest to guard the work, so a small budget goes to it first.
+        for asked in reversed(baseline.questions):
+            try:
+                await self._gather_noes(baseline, asked)
+                if len(baseline.yeses) < 2 and baseline is not self.paths.baselines[0]:
+                    again = await self.paths.run(baseline.script)
+                    await self.paths.learn(Job(baseline.script, twin=True), again)
+                    baseline.add_yes(again if baseline.goes_the_same_way(again) else baseline.yes)
+                for run in (*asked.noes.values(), *asked.others.values()):
+                    if not baseline.sees_work(asked.point) and baseline.has_own_values(run):
+                        asked.repeats.append(await self.paths.run(run.script))
+            except NotMadeError as reason:
+                asked.obstacle = reason
+        await self.paths.explain()
+
+    async def _gather_noes(self, baseline: Baseline, asked: Question) -> None:
+        visit, steps = asked.visit, [step for step, _ in baseline.script]
+        position = steps.index(visit.step) if visit.step in steps else len(steps)
+        route, rest = baseline.script[:position], baseline.script[position + 1 :]
+        # A later turn of a loop would be answered with this one's move.
+        rest = tuple(part for part in rest if part[0] != visit.step)
+        picks = picks_for(visit.asks, visit.responses, True)
+        for pick in (pick for pick in picks if pick.tried.kind == "refusal"):
+            run = await self.paths.run_once((*route, (visit.step, (pick,)), *rest))
+            if run.round_at(asked.point):
+                asked.noes[pick.slot[0], pick.tried.name] = run
+        for pick in islice(
+            (pick for pick in picks if _is_two_sided(asked, pick)), _OTHER_VALUES_PER_QUESTION
+        ):
+            move = (*(own for own in visit.move if own.slot != pick.slot), pick)
+            if (run := await self.paths.run_once((*route, (visit.step, move), *rest))).round_at(asked.point):
+                asked.others[pick] = run
+
+    async def _make(self, attempt: Try, case: Case, context: Context) -> None:
+        """Makes one case of a try, unless an earlier path has had the same. A no is judged on every path."""
+        step = case.question.visit.step if case.question else ""
+        on_path = context.baseline if attempt.phase == "refusals" and case.question else None
+        key = attempt.name, step, case.detail, on_path
+        if key in self._made_cases or attempt.name in self._shared.tried_once:
+            return
+        self._made_cases.add(key)
+        self._shared.tried_once |= {attempt.name} if attempt.once else set()
+        if case.needs:
+            self.report.results.append(replace(_not_made(attempt.name, case, case.needs), optional=True))
+            return
+        try:
+            judgement, runs = await self._trial(attempt, case, context)
+            if not on_path and any(outcome(run.last).failure == "closed" for run in runs):
+                # One dropped connection is not the tool's fault.
+                judgement, runs = await self._trial(attempt, case, context)
+        except NotMadeError as reason:
+            self._note_not_made(attempt.name, case, reason)
+        except (UnreachableError, InputError) as error:
+            said = clip(error.received if isinstance(error, ConnectError) else str(error), 200).rstrip(".")
+            failed = _not_made(attempt.name, case, f"it could not be sent. {said}")
+            self.report.results.append(replace(failed, unreachable=isinstance(error, UnreachableError)))
+        else:
+            # Paths that begin alike share the runs of their first noes.
+            shown = [(result.name, result.evidence) for result in self.report.results]
+            if judgement.rule or not (on_path and runs) or (attempt.name, runs[0].last.id) not in shown:
+                await self._conclude(attempt.name, case, judgement, runs)
+
+    async def _trial(self, attempt: Try, case: Case, context: Context) -> tuple[Judgement, list[Run]]:
+        trial = Trial(attempt.title, context, case)
+        try:
+            judgement = await attempt.make(trial)
+        finally:
+            for run, executor in trial.runs.items():
+                await executor.end(run)
+        return judgement, [run for run in trial.runs if run.rounds]
+
+    async def _conclude(self, name: str, case: Case, judgement: Judgement, runs: Sequence[Run]) -> None:
+        """Stores a try's runs, has every judge see them, and adds its result."""
+        report, paths = self.report, self.paths
+        attempt = TRIES.get(name)
+        judges_crashes = attempt is not None and attempt.judges_crashes
+        # Another tool's faults are for its own check to find.
+        own = [run for run in runs if run.target == runs[0].target]
+        # Lint's notes explain a refusal, which is the right reply to most tries.
+        linted: Sequence[Severity] = (
+            ("error", "warning", "info") if name == "revision" else ("error", "warning")
+        )
+        said_better = {finding.rule for result in report.results[:1] for finding in result.findings}
+        said_better |= _LINTS_OF_A_LOOP if judgement.rule is rules.DECLINE_LOOPS else set()
+        shown = [
+            Showing(run, symptom)
+            for run in own
+            for symptom in symptoms(run, report.target, linted)
+            if not judges_crashes or (symptom.telling and name == "revision")
+            if not (symptom.telling and symptom.finding.rule in said_better)
+        ]
+        if broke := next((each for each in shown if not each.symptom.telling), None):
+            judgement = Judgement(broke.symptom.finding.message, round=broke.run.last)
+        elif not judges_crashes and (lost := next((run.last for run in own if _is_unusable(run)), None)):
+            judgement = replace(not_judged(f"The tool gave no usable reply. {reaction(lost)}"), round=lost)
+        if attempt and attempt.overlaps and not (judgement.rule or shown):
+            judgement, runs = replace(judgement, round=None), []
+        await self.executor.keep(*runs)
+        for each in shown:
+            if not (each.run.made_by and not each.symptom.telling and await paths.fails_alone(each)):
+                await paths.add_symptom(each, name, case)
+        findings = list({each.symptom.finding.rule: each.symptom.finding for each in shown}.values())
+        round = judgement.round or (runs[-1].last if runs else None)
+        if judgement.rule:
+            findings.append(paths.findings.add(judgement, runs, name, case))
+            if round and len(runs) == 1 and not runs[0].made_by and findings[-1].severity != "info":
+                paths.graph.mark(runs[0], round.id, judgement.rule.name)
+        number, evidence = case.question.number if case.question else 0, round.id if round else ""
+        report.results.append(
+            Result(name, case.detail, number, judgement.sentence, judgement.judged, tuple(findings), evidence)
+        )
+
+    def _note_not_made(self, name: str, case: Case, reason: NotMadeError) -> None:
+        if isinstance(reason, OutOfDataError):
+            self.report.advice, self.report.lacked_data = _MORE_DATA, True
+        elif self.report.runs >= self.report.budget:
+            self._lacks_budget = True
+            self.report.advice = self.report.advice or "Raise the budget."
+        self.report.results.append(_not_made(name, case, str(reason)))
+
+
+def _not_made(name: str, case: Case, reason: str) -> Result:
+    number = case.question.number if case.question else 0
+    return Result(name, case.detail, number, f"Not tried, as {reason}.", judged=False)
+
+
+def _is_unusable(run: Run) -> bool:
+    got = outcome(run.last)
+    return turned_away(run.last) or (got.status in ("failed", "malformed") and not got.server_cancelled)
+
+
+def _is_two_sided(asked: Question, pick: Pick) -> bool:
+    """Whether the pick is the other value of a box, or of a field with two choices."""
+    if pick.tried.kind != "choice":
+        return False
+    shape = fields_of(asked.visit.asks[pick.slot[0]])[pick.slot[1]].shapes[0]
+    return shape.kind == "boolean" or len(shape.choices) == 2
+
+
+# Runs a check: one phase after another, each for every tool.
 
 # The phases that find work done without a yes, or done twice.
 _COSTLY_BUGS: tuple[Phase, ...] = ("refusals", "consent", "timing")

@@ -1,23 +1,252 @@
-"""Turns what the judges saw into the faults of a report: each once, with a lasting id and its story."""
+"""Turns what went wrong in runs into the faults of a report, each with its shortest path."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from string import ascii_uppercase
+from typing import TypeAlias
 
 from inspector.check.executor import Executor
-from inspector.check.moves import Slot
+from inspector.check.moves import Pick, Script, Slot, fields_of, grain, plain, usual_value
 from inspector.check.report import EVERY_PATH, SEVERITIES, Fault, Report, StoryLine
-from inspector.check.runs import Run
-from inspector.check.shrinking import Showing
+from inspector.check.runs import Run, hung, one_stop, quoted, turned_away
 from inspector.check.tries.trial import Case, Judgement
 from inspector.client.changes.probes import is_read_only
-from inspector.lint import ALL_RULES
+from inspector.lint import ALL_RULES, round_findings
 from inspector.lint import tries as rules
 from inspector.lint.rule import Breach
-from inspector.protocol.model import Finding
-from inspector.protocol.reading import sent
+from inspector.protocol.model import Finding, Severity
+from inspector.protocol.reading import outcome, sent
+from inspector.protocol.rejection import crashed
 from inspector.protocol.summary import clip, clip_json, edit_label, reply_text, request_text
+from inspector.protocol.tracebacks import raised_by
+from inspector.protocol.wire.jsontext import is_number
+
+# Finds the faults that show in a single run, and the shortest path and plainest values that show each.
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """A finding in one run, with what tells it from others of its rule."""
+
+    finding: Finding
+    # The place in the message, or the kind of failure.
+    sign: str
+    # The exception and its line, where the server printed them.
+    raised: str = ""
+    # The sign alone says which fault it is, whatever answers led to it.
+    telling: bool = False
+    # The exception and its function, which stay the same while the file is edited.
+    in_function: str = ""
+
+    def resembles(self, other: "Symptom") -> bool:
+        if self.finding.rule != other.finding.rule:
+            return False
+        return self.raised == other.raised if self.raised and other.raised else self.sign == other.sign
+
+    def includes(self, other: "Symptom") -> bool:
+        """A decline is not to blame for an exception that an accept raises too."""
+        both = (self.finding.rule, other.finding.rule)
+        same = bool(self.raised) and self.raised == other.raised
+        return same and both == (rules.INTERNAL_ERROR.name, rules.DECLINE_CRASHES.name)
+
+
+def symptoms(run: Run, tool: str, linted: Container[Severity]) -> Iterator[Symptom]:
+    """Gives what any run is judged for: a crash, a hang, and lint's findings of those severities."""
+    last, conversation = run.last, run.branch.conversation
+    sent = f"In the try “{run.made_by}”" if run.made_by else f"With valid input ({run.path_to(last.id)})"
+    errors = [finding for finding in round_findings(conversation, last) if finding.severity == "error"]
+    if crashed(last) and not turned_away(last):
+        raised = found.brief if (found := raised_by(last)) else ""
+        declined = run.valid and bool(run.visits) and run.visits[-1].action != "accept"
+        rule = rules.DECLINE_CRASHES if declined else rules.INTERNAL_ERROR
+        sentence = f"{sent}, {tool} crashed: {quoted(last)}" + (f" ({raised})." if raised else ".")
+        finding = rule.finding(Breach(one_stop(sentence)), last.id)
+        reply = run.reply(last)
+        echoes = reply.given | reply.answered
+        sign = " ".join(word for word in reply.words[:30] if word.isalpha() and word.casefold() not in echoes)
+        finding = finding if run.valid else replace(finding, severity="warning")
+        yield Symptom(finding, sign, raised, in_function=found.in_function if found else "")
+    # A reply with the wrong id looks like a hang too, and lint says it better.
+    elif hung(last) and not errors:
+        finding = rules.CALL_HANGS.finding(Breach(f"{sent}, {tool} hung. {outcome(last).problem}"), last.id)
+        yield Symptom(finding if run.valid else replace(finding, severity="warning"), "")
+    for round in run.rounds.values():
+        for finding in round_findings(conversation, round):
+            if finding.severity in linted:
+                place = "".join(character for character in finding.pointer if not character.isdigit())
+                yield Symptom(finding, place, telling=True)
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A run in which a symptom shows."""
+
+    run: Run
+    symptom: Symptom
+
+    @property
+    def position(self) -> int:
+        return self.run.visit_before(self.symptom.finding.round_id)
+
+    @property
+    def step(self) -> str:
+        return self.run.visits[self.position].step
+
+    @property
+    def varied(self) -> set[tuple[str, Slot]]:
+        return {(visit.step, pick.slot) for visit in self.run.visits for pick in visit.move}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.position, sum(len(visit.move) for visit in self.run.visits)
+
+
+# Makes a run, and gives it with its symptoms. None when no more runs may be made.
+Rerun: TypeAlias = Callable[[Script], Awaitable[tuple[Run, list[Symptom]] | None]]
+
+
+class Shrinker:
+    """Shrinks one failure. `best` is the plainest run so far."""
+
+    def __init__(self, first: Showing, rerun: Rerun, runs: int) -> None:
+        self.best = first
+        self._rerun = rerun
+        self._left = runs
+        # By script that did not show it: the steps that its run came to.
+        self._missed: dict[Script, set[str]] = {}
+        # The picks that only lead to the step where it shows, or to that of another pick.
+        self._leading = set[tuple[str, Slot]]()
+
+    @property
+    def cause(self) -> set[tuple[str, Slot]]:
+        """The slots whose values make the difference."""
+        return self.best.varied - self._leading
+
+    async def shrink(self, shortcut: Script) -> None:
+        """`shortcut` is the shortest known way to the step where it shows."""
+        if len(shortcut) < self.best.position:
+            own = dict(self.best.run.script)
+            way = tuple(
+                (step, tuple({each.slot: each for each in (*own.get(step, ()), *move)}.values()))
+                for step, move in shortcut
+            )
+            await self._tries((*way, *self.best.run.script[self.best.position :]))
+        while await self._drops_something():
+            pass
+        for at, pick in [(at, pick) for at, visit in enumerate(self.best.run.visits) for pick in visit.move]:
+            if pick.tried.kind == "number":
+                await self._nearer(at, pick)
+            elif pick.tried.kind == "text":
+                await self._shorter(at, pick)
+
+    async def _drops_something(self) -> bool:
+        for script, dropped in self._smaller(self.best.run.script):
+            if await self._tries(script, smaller=True):
+                return True
+            needed = {self.best.step, *(step for step, _ in self.best.varied)}
+            if dropped and not needed <= self._missed.get(script, needed):
+                self._leading.add(dropped)
+        return False
+
+    def _smaller(self, script: Script) -> Iterator[tuple[Script, tuple[str, Slot] | None]]:
+        steps = [step for step, _ in script]
+        for at, step in enumerate(steps):
+            if step in steps[at + 1 :]:
+                yield script[:at] + script[steps.index(step, at + 1) :], None
+        for at, (step, move) in enumerate(script):
+            if len(move) > 2:
+                yield _with(script, at, ()), None
+            for pick in move:
+                yield _with(script, at, tuple(each for each in move if each != pick)), (step, pick.slot)
+
+    async def _nearer(self, at: int, pick: Pick) -> None:
+        """Halves the way between the usual number, which works, and the one that fails."""
+        if at >= len(self.best.run.visits) or pick not in (visit := self.best.run.visits[at]).move:
+            return
+        step, usual = (
+            grain(fields_of(visit.asks[pick.slot[0]])[pick.slot[1]]),
+            usual_value(visit.usual, pick.slot),
+        )
+        good, bad = usual if is_number(usual) else 0, pick.tried.value
+        # A fault at a limit is often at that one value.
+        middle = plain(bad - step if bad > good else bad + step) if abs(bad - good) > step else None
+        while middle is not None and self._left > 0:
+            if await self._swaps(at, pick.at(middle)):
+                bad = middle
+            else:
+                good = middle
+            middle = between(good, bad, step)
+
+    async def _shorter(self, at: int, pick: Pick) -> None:
+        text = pick.tried.value
+        for odd in [each for each in dict.fromkeys(text) if not (each.isascii() and each.isalnum())][:8]:
+            if len(text) > 1 and await self._swaps(at, pick.at(odd)):
+                return
+        good, bad = 0, len(text)
+        while (middle := between(good, bad, 1)) is not None and self._left > 0:
+            if await self._swaps(at, pick.at(text[: int(middle)])):
+                bad = int(middle)
+            else:
+                good = int(middle)
+
+    async def _swaps(self, at: int, pick: Pick) -> bool:
+        script = self.best.run.script
+        if at >= len(script):
+            return False
+        return await self._tries(
+            _with(script, at, tuple(pick if each.slot == pick.slot else each for each in script[at][1]))
+        )
+
+    async def _tries(self, script: Script, smaller: bool = False) -> bool:
+        if script in self._missed or self._left <= 0:
+            return False
+        self._left -= 1
+        if not (made := await self._rerun(script)):
+            self._left = 0
+            return False
+        for shown in (Showing(made[0], each) for each in made[1] if each.resembles(self.best.symptom)):
+            if shown.size < self.best.size or (shown.size == self.best.size and not smaller):
+                self.best = shown
+                return True
+        self._missed[script] = {visit.step for visit in made[0].visits}
+        return False
+
+
+def between(one: float, other: float, step: float) -> float | None:
+    """The number to try next in a search between these two. None when they are neighbours."""
+    low, high = sorted((one, other))
+    if step < 1 and high - low <= 1:
+        # Thresholds lie at round numbers, so only which side has the round one is left to learn.
+        return plain(low + step) if low == int(low) and high == low + 1 else None
+    step = max(step, 1)
+    middle = plain((low + high) // (2 * step) * step)
+    middle = middle if middle > low else plain(middle + step)
+    return middle if low < middle < high else None
+
+
+def _with(script: Script, at: int, move: tuple[Pick, ...]) -> Script:
+    return (*script[:at], (script[at][0], move), *script[at + 1 :])
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A fault that has been reported, as later runs are compared with it."""
+
+    symptom: Symptom
+    step: str
+    cause: set[tuple[str, Slot]]
+
+    def explains(self, shown: Showing) -> bool:
+        """An SDK may answer every exception in the same words, so the answers have to tell them apart."""
+        if not self.symptom.resembles(shown.symptom):
+            return self.symptom.includes(shown.symptom)
+        if self.symptom.telling or (self.symptom.raised and shown.symptom.raised):
+            return True
+        return self.cause <= shown.varied if self.cause else self.step == shown.step
+
+
+# Turns what the judges saw into the faults of a report: each once, with a lasting id and its story.
 
 _STORY_LINES = 20
 # One check in the code that all tools share would mend these.

@@ -6,20 +6,19 @@ from itertools import islice
 
 from inspector.check.baseline import CALL, Baseline, ends_alike
 from inspector.check.executor import MOST_RESETS, NotMadeError, OutOfDataError, always_after_call
-from inspector.check.moves import Script, picks_for
+from inspector.check.findings import Showing, symptoms
+from inspector.check.moves import Rank, Script, picks_for
 from inspector.check.paths import Paths
 from inspector.check.reach import Arguments, Column
 from inspector.check.report import GOOD_RUN, Result
 from inspector.check.runs import AT_URL, KEPT_COMING, Run, outcome_of, quoted
 from inspector.check.search import Job
-from inspector.check.shrinking import Showing, symptoms
 from inspector.check.tries.answers import adding
 from inspector.check.tries.trial import Judgement, reaction
-from inspector.check.values import Rank
 from inspector.client.changes.probes import is_read_only
 from inspector.lint import tries as rules
-from inspector.protocol.crashes import refused
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.rejection import refused
 from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import as_object, dump
 

@@ -8,10 +8,9 @@ from typing import NamedTuple, get_args
 
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import Pattern, Wording
-from inspector.check.moves import Pick, Script, Slot, action_of, fields_of, usual_value
+from inspector.check.moves import Pick, Rank, Script, Slot, action_of, fields_of, usual_value
 from inspector.check.report import START, Action, Edge, Ending, Outcome, Report, Step
 from inspector.check.runs import Flow, Run, Visit, outcome_of, questions, recorded_run
-from inspector.check.values import Rank
 from inspector.client.changes.readings import described
 from inspector.protocol.model import Branch
 from inspector.protocol.reading import sent

@@ -1,19 +1,226 @@
-"""What a run does at a step: the usual answers, but for a few picks."""
+"""Chooses what a run sends at each step: the usual answers, with a few other values."""
 
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import TypeAlias
+from enum import IntEnum
+from itertools import chain, islice
+from typing import Literal, TypeAlias
 
 from inspector.answers.source import faults
+from inspector.answers.varying.shapes import may_vary
 from inspector.check.invalid import in_time
 from inspector.check.report import Action
-from inspector.check.values import Rank, Value, other_plain_values, texts_to_type, values_for
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump, is_number, same
+from inspector.protocol.summary import clip_json
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+    is_number,
+    same,
+)
 from inspector.schema.answers import example_answer, offered_tools, tool_use_id
-from inspector.schema.examples import example
-from inspector.schema.shapes import Node
+from inspector.schema.examples import example, example_at, text_for
+from inspector.schema.shapes import Node, Shape
+
+# The values that are worth trying for one field. The caller checks them against the whole schema.
+
+Kind: TypeAlias = Literal["choice", "number", "text", "other", "refusal", "typed"]
+
+_EARLY_CHOICES = 8
+_MOST_VALUES = 300
+_MOST_TYPED = 16
+_DEPTH = 2
+_QUOTED = re.compile(r"""(?<!\w)["'`“„‘‚«»「]\s?([\w@./: -]{1,80}?)\s?["'`”“’‘»«」](?!\w)""")
+_WORD = re.compile(r"\w(?:[\w@./-]*\w)?")
+_LONG, _LONGEST = 1000, 10_000
+_MAGNITUDES = (2, 10, 100, 1000, 10_000, 1_000_000, -1000)
+# What people type. None of it names a path, a pattern or a command, as the calls are real.
+_TEXTS = {
+    "blank": " ",
+    "non-ASCII": "Zoë 東京 🙂",
+    "awkward": 'O\'Neil "Jr" <b> & 5% {0} \\',
+    "two lines": "line 1\n2 lines",
+    "digits": "007",
+}
+_FORMATTED = {
+    "email": ("first.o'neil+tag@mail.example.com",),
+    "uri": ("https://example.com/a%20b?c=1&d=%C3%AB#e",),
+    "date": ("2024-02-29", "1969-12-31", "2099-12-31"),
+    "date-time": ("2024-02-29T23:59:59.999+05:30", "1969-12-31T00:00:00Z"),
+}
+
+
+class Rank(IntEnum):
+    """When something is tried. What is likeliest to lead to a new step comes first."""
+
+    CHOICE = 0
+    LIMIT = 1
+    EDGE = 2
+    MAGNITUDE = 3
+    DETAIL = 4
+    PAIR = 5
+
+
+@dataclass(frozen=True)
+class Value:
+    """A value to try. ABSENT leaves the field out."""
+
+    value: Json
+    kind: Kind
+    rank: Rank
+    # Stands for a value that is too long or too odd to show.
+    name: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"({self.name})" if self.name else clip_json(self.value, 40)
+
+
+def values_for(node: Node, required: bool, depth: int = 0) -> list[Value]:
+    found = [] if required else [Value(ABSENT, "other", Rank.EDGE, "left out")]
+    # An author's own examples often name the one value that opens a path.
+    named = [
+        *as_list(node.keyword("examples")),
+        *_QUOTED.findall(as_text(node.keyword("description"))[:2000]),
+    ]
+    found += (Value(each, "other", Rank.LIMIT) for each in named[:_EARLY_CHOICES])
+    for shape in node.shapes:
+        found += islice(_of(shape, node, depth), _MOST_VALUES)
+    return found
+
+
+def texts_to_type(node: Node, message: str, known: list[str]) -> list[Value]:
+    """Gives what a text field may want typed as a confirmation. The likeliest have the rank CHOICE."""
+    shape = node.shapes[0]
+    if shape.kind != "string" or "format" in shape.keywords:
+        return []
+    told = " ".join(
+        (message[:2000], as_text(node.keyword("title")), as_text(node.keyword("description"))[:2000])
+    )
+    words = _WORD.findall(told)
+    capitals = [word for word in words if word.isupper() and len(word) > 1]
+    phrases = [f"{word} {text}" for word in capitals for text in known if f"{word} {text}" in told]
+    likely = [*_QUOTED.findall(told), *phrases, *known, *capitals, *filter(may_vary, words)]
+    texts = list(dict.fromkeys((*likely, *words)))[:_MOST_TYPED]
+    return [Value(text, "typed", Rank.CHOICE if text in likely else Rank.PAIR) for text in texts]
+
+
+def other_plain_values(value: Json) -> list[Json]:
+    """Gives ordinary values of the same kind as this one, which a reader could not mistake for it."""
+    if is_number(value):
+        return [plain(value + step) for step in (6, 2, 1, -1)]
+    if not isinstance(value, str):
+        return []
+    if re.match(r"\d{4}-\d\d-\d\d", value):
+        return [f"{value[:8]}{'17' if value[8:10] != '17' else '18'}{value[10:]}"]
+    return (
+        ["zed@example.org"] if "@" in value else ["Borealis", f"{value}2", f"{value[:-1]}z", f"{value[:-1]}7"]
+    )
+
+
+def grain(node: Node) -> float:
+    """The least difference between two of the field's numbers that is worth telling apart."""
+    keywords = next((shape.keywords for shape in node.shapes if shape.kind == "number"), {})
+    return abs(_bound(keywords, "multipleOf") or (1 if keywords.get("type") == "integer" else 0.01))
+
+
+def plain(number: float) -> float:
+    """Without the noise of binary fractions, and without ".0"."""
+    return int(number) if number == int(number) else round(number, 10)
+
+
+def _of(shape: Shape, node: Node, depth: int) -> Iterator[Value]:
+    match shape.kind:
+        case "choice":
+            for at, choice in enumerate(shape.choices):
+                yield Value(choice.value, "choice", Rank.CHOICE if at < _EARLY_CHOICES else Rank.PAIR)
+        case "boolean":
+            yield from (Value(each, "choice", Rank.CHOICE) for each in (True, False))
+        case "null":
+            yield Value(None, "other", Rank.EDGE)
+        case "number":
+            yield from _numbers(shape.keywords, grain(node))
+        case "string":
+            yield from _texts(shape.keywords, example_at(node))
+        case "array":
+            yield from _lists(shape, depth)
+        case "object":
+            yield from _objects(shape, as_object(example_at(node)), depth)
+        case _:
+            yield Value(example_at(node), "other", Rank.EDGE)
+
+
+def _bound(keywords: JsonObject, name: str) -> float | None:
+    number: Json = keywords.get(name)
+    return plain(number) if is_number(number) and abs(number) < 1e300 else None
+
+
+def _numbers(keywords: JsonObject, step: float) -> Iterator[Value]:
+    for name, inward in (("maximum", -step), ("minimum", step)):
+        if (limit := _bound(keywords, name)) is not None:
+            if "multipleOf" in keywords or keywords.get("type") == "integer":
+                limit += limit % inward and inward - limit % inward
+            yield Value(plain(limit), "number", Rank.LIMIT)
+        if (limit := _bound(keywords, f"exclusive{name.title()}")) is not None:
+            yield Value(plain(limit + inward), "number", Rank.LIMIT)
+    yield from (Value(each, "number", Rank.EDGE) for each in (0, 1, -1))
+    for each in _MAGNITUDES:
+        yield Value(plain(math.ceil(each / step) * step) if step > 1 else each, "number", Rank.MAGNITUDE)
+    if step < 1:
+        yield Value(plain((_bound(keywords, "minimum") or 0) + 0.5), "number", Rank.MAGNITUDE)
+
+
+def _texts(keywords: JsonObject, example: Json) -> Iterator[Value]:
+    if isinstance(example, str):
+        yield Value(example, "text", Rank.EDGE)
+    if form := as_text(keywords.get("format")):
+        yield from (Value(each, "text", Rank.DETAIL) for each in _FORMATTED.get(form, ()))
+        return
+    least, most = int(_bound(keywords, "minLength") or 0), _bound(keywords, "maxLength")
+    least, long = min(least, _LONGEST), int(min(_LONG if most is None else most, _LONGEST))
+    yield Value("x" * least, "text", Rank.EDGE, "shortest" if least else "empty")
+    yield Value(("long1" * long)[:long], "text", Rank.DETAIL, f"{long:,} characters")
+    for name, text in _TEXTS.items():
+        yield Value(text.ljust(least, text[-1])[:long], "text", Rank.DETAIL, name)
+    if pattern := as_text(keywords.get("pattern")):
+        for length, nth in ((least, 1), (least, 2), (min(long, 100), 0)):
+            yield Value(text_for(pattern, max(length, 1), nth), "text", Rank.DETAIL)
+
+
+def _lists(shape: Shape, depth: int) -> Iterator[Value]:
+    least = int(min(_bound(shape.keywords, "minItems") or 0, _MOST_VALUES))
+    most = int(min(_bound(shape.keywords, "maxItems") or _MOST_VALUES, _MOST_VALUES))
+    yield Value([], "other", Rank.LIMIT)
+    if offered := [choice.value for choice in shape.item_choices]:
+        yield Value(offered[:most], "other", Rank.LIMIT)
+        for at in range(len(offered)):
+            some = (offered[at:] + offered[:at])[: max(least, 1)]
+            yield Value(some, "choice", Rank.CHOICE if at < _EARLY_CHOICES else Rank.PAIR)
+    elif depth < _DEPTH:
+        items, usual = values_for(shape.item, True, depth + 1), example_at(shape.item)
+        several = [usual, *(each.value for each in items)][: min(max(least, 3), most)]
+        yield Value(several, "other", Rank.EDGE, f"{len(several)} items")
+        for each in items:
+            rank = max(each.rank, Rank.EDGE)
+            yield Value([each.value, *[usual] * (least - 1)], "other", rank, f"an item {each.label}")
+
+
+def _objects(shape: Shape, usual: JsonObject, depth: int) -> Iterator[Value]:
+    yield Value(usual, "other", Rank.EDGE)
+    for name, node in shape.properties.items() if depth < _DEPTH else ():
+        for each in values_for(node, name in shape.required, depth + 1):
+            members = {key: item for key, item in (usual | {name: each.value}).items() if item is not ABSENT}
+            yield Value(members, "other", max(each.rank, Rank.LIMIT), f"{name} {each.label}")
+
+
+# What a run does at a step: the usual answers, but for a few picks.
 
 _MOST_FIELDS = 100
 _PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="

@@ -7,16 +7,14 @@ from dataclasses import replace
 
 from inspector.check.baseline import Baseline
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError
-from inspector.check.findings import Findings
+from inspector.check.findings import Explained, Findings, Showing, Shrinker, Symptom, symptoms
 from inspector.check.graph import Graph
-from inspector.check.moves import Script, Slot
+from inspector.check.moves import Rank, Script, Slot
 from inspector.check.reach import Arguments
 from inspector.check.report import Report
 from inspector.check.runs import Run, hung, outcome_of, turned_away
 from inspector.check.search import Job, Search, key_of
-from inspector.check.shrinking import Explained, Showing, Shrinker, Symptom, symptoms
 from inspector.check.tries.trial import Case
-from inspector.check.values import Rank
 from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Finding, Round, Severity
 from inspector.protocol.reading import outcome, sent

@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_distinctive, is_time, may_vary
 from inspector.answers.varying.wording import without_varying
+from inspector.check.moves import other_plain_values
 from inspector.check.report import Origin
-from inspector.check.values import other_plain_values
 from inspector.client.changes.probes import read
 from inspector.client.session import Session
 from inspector.protocol.catalog import Entry

@@ -13,11 +13,11 @@ from inspector.answers.varying.wording import Wording, overlap
 from inspector.check.moves import Move, Script, action_of, fields_of, picks_for, responses_for
 from inspector.check.report import START, Action, Outcome
 from inspector.protocol.capabilities import declares, needed_by
-from inspector.protocol.crashes import crashed, refused
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Ask, Branch, Connection, Conversation, DataChange, Draft, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome, sent
+from inspector.protocol.rejection import crashed, refused
 from inspector.protocol.summary import clip, question, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 from inspector.schema.answers import example_answer

@@ -26,12 +26,11 @@ from typing import TypeAlias, TypeVar
 from inspector.answers.varying.shapes import is_distinctive
 from inspector.answers.varying.wording import words_of
 from inspector.check.executor import PATIENCE_SECONDS
+from inspector.check.findings import between
 from inspector.check.graph import Link
-from inspector.check.moves import Move, Pick, Script, Slot, fields_of, picks_for, usual_value
+from inspector.check.moves import Move, Pick, Rank, Script, Slot, fields_of, grain, picks_for, usual_value
 from inspector.check.report import START
 from inspector.check.runs import Flow, Run, Visit, hung, outcome_of
-from inspector.check.shrinking import between
-from inspector.check.values import Rank, grain
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import as_object, dump, is_number
 from inspector.secrets.judging import looks_secret, secret_fields

@@ -80,29 +80,29 @@ class _Commands(click.Group):
             case "logout":
                 from inspector.cli.login import logout as command
             case "proxy":
-                from inspector.cli.proxy import proxy as command
+                from inspector.cli.serving import proxy as command
             case "mock":
-                from inspector.cli.mock import mock as command
+                from inspector.cli.serving import mock as command
             case "history":
                 from inspector.cli.history import history as command
             case "show":
-                from inspector.cli.show import show as command
+                from inspector.cli.history import show as command
             case "replay":
-                from inspector.cli.replay.command import replay as command
+                from inspector.cli.replay import replay as command
             case "diff":
-                from inspector.cli.replay.diff import diff as command
+                from inspector.cli.replay import diff as command
             case "lint":
                 from inspector.cli.lint import lint as command
             case "check":
-                from inspector.cli.check.command import check as command
+                from inspector.cli.check import check as command
             case "explore":
-                from inspector.cli.check.command import explore as command
+                from inspector.cli.check import explore as command
             case "clients":
                 from inspector.cli.clients import clients as command
             case "export":
-                from inspector.cli.exporting import export as command
+                from inspector.cli.sharing import export as command
             case "import":
-                from inspector.cli.importing import import_traces as command
+                from inspector.cli.sharing import import_traces as command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

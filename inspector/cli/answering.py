@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from inspector.answers.given import ACTIONS, Action, FieldText, Given
-from inspector.answers.source import AnswerSource, Miss
+from inspector.answers.source import ACTIONS, Action, AnswerSource, FieldText, Given, Miss
 from inspector.cli.terminal import note
 from inspector.errors import InputError
 from inspector.protocol.summary import clip, question

@@ -7,8 +7,8 @@ import click
 
 from inspector.answers.source import AnswerSource
 from inspector.app.calling import first_call, run_call, why_unlisted
-from inspector.app.exporting import export_trace
 from inspector.app.servers import ServerOptions
+from inspector.app.sharing import export_trace
 from inspector.app.workspace import Workspace, how_to_sign_in
 from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags, way_out
 from inspector.cli.files import prepare_outputs
@@ -36,7 +36,7 @@ from inspector.cli.reports import (
 from inspector.cli.server import current_project, is_given, named_server, server_options
 from inspector.cli.terminal import note, say, say_json
 from inspector.client.auth import needs_sign_in
-from inspector.client.profiles.notes import why_given_up
+from inspector.client.profiles.wording import why_given_up
 from inspector.client.runner import Run
 from inspector.client.sealing import StateKey, state_key
 from inspector.errors import UnreachableError

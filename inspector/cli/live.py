@@ -7,9 +7,8 @@ import click
 
 from inspector.cli.terminal import note
 from inspector.client.user_commands import on_long_wait
-from inspector.protocol.frames import is_noise, is_response, server_request
 from inspector.protocol.model import Frame, Observation, Round
-from inspector.protocol.reading import outcome, seconds
+from inspector.protocol.reading import is_noise, is_response, outcome, seconds, server_request
 from inspector.protocol.summary import badge, clip, clip_json, observed_lines, reply_text
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
 

@@ -5,8 +5,7 @@ from functools import partial
 
 import click
 
-from inspector.app.servers import ServerOptions
-from inspector.app.signing_in import sign_in
+from inspector.app.servers import ServerOptions, sign_in
 from inspector.app.workspace import Workspace
 from inspector.cli.options import data_dir, data_dir_option
 from inspector.cli.prompts import show_url

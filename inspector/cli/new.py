@@ -10,7 +10,7 @@ import click
 from inspector.app.lessons import write_server
 from inspector.cli.options import data_dir_option
 from inspector.cli.terminal import note, say
-from inspector.lessons.catalog import STARTER, lesson_named
+from inspector.lessons.copies import STARTER, lesson_named
 
 
 @click.command()

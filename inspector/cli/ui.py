@@ -88,7 +88,7 @@ def ui(
 
 def _imported(store: Store, trace: str) -> str:
     """Gives the address of its last conversation, which in a test's trace is where it failed."""
-    from inspector.app.importing import import_files  # Slow to import.
+    from inspector.app.sharing import import_files  # Slow to import.
 
     return urls.conversation(asyncio.run(import_files(store, [(trace, read_file(trace))]))[-1].id)
 

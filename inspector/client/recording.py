@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from inspector.client.exchange import Exchange
+from inspector.client.switchboard import Exchange
 from inspector.errors import InspectorError, NotFoundError, StoreError
 from inspector.protocol.model import Connection, Frame, Observation, Round
 from inspector.protocol.reading import outcome

@@ -18,7 +18,7 @@ from inspector.client.folders import code_folder, folder_of, is_environment, typ
 from inspector.errors import InputError, Setting
 from inspector.limits import COPY_BYTES, COPY_FILES, MIB
 from inspector.protocol.model import Server
-from inspector.protocol.raised import COPY_PREFIX
+from inspector.protocol.tracebacks import COPY_PREFIX
 
 # Node and uv look for these in the folders above, too.
 _FOUND_ABOVE = ("node_modules", "package.json", "tsconfig.json", ".venv", "pyproject.toml", ".python-version")

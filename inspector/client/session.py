@@ -10,11 +10,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspector.client.exchange import Exchange
 from inspector.client.profiles.conduct import limits_of, treatment
 from inspector.client.recording import Recording
-from inspector.client.switchboard import Switchboard, Unsent
-from inspector.client.traffic import Traffic
+from inspector.client.switchboard import Exchange, Switchboard, Traffic, Unsent
 from inspector.client.transports import Listener, Transport
 from inspector.errors import InputError
 from inspector.limits import JSON_DEPTH, Limits

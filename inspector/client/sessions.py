@@ -1,7 +1,10 @@
-"""The open sessions of one process, at most one for each server."""
+"""Holds the open sessions of one process, at most one for each server."""
 
 import asyncio
+import subprocess
+import sys
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import TracebackType
@@ -14,10 +17,59 @@ from inspector.client.connecting import connect
 from inspector.client.hosts import Host
 from inspector.client.lists import keep_lists_current
 from inspector.client.session import Session
-from inspector.client.traffic import Traffic
-from inspector.client.transports.playground_process import PlaygroundProcess
+from inspector.client.switchboard import Traffic
+from inspector.client.transports.stdio import own_group
+from inspector.errors import UnreachableError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server, failure_frame
+
+# Starts the playground on demand, in a process of its own.
+
+_START_SECONDS = 60
+
+
+class PlaygroundProcess:
+    """The process behind a built-in server. Asking for its URL starts it, also after it has died."""
+
+    def __init__(self, mode: str) -> None:
+        self._mode = mode
+        self._process: asyncio.subprocess.Process | None = None
+        self._url = ""
+
+    @property
+    def running(self) -> bool:
+        return bool(self._url and self._process and self._process.returncode is None)
+
+    async def url(self) -> str:
+        if not self.running:
+            await self.stop()
+            # It watches its stdin, so it also ends when this process is killed. -P keeps a folder named
+            # `inspector` in the user's project from being imported.
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "inspector.playground", "--port", "0", "--exit-with-parent"),
+                *("--mode", self._mode),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                **own_group(),
+            )
+            assert self._process.stdout
+            with suppress(TimeoutError):
+                self._url = (
+                    (await asyncio.wait_for(self._process.stdout.readline(), _START_SECONDS)).decode().strip()
+                )
+            if not self._url:
+                raise UnreachableError("The playground did not start. Run `mrtr playground` to see why.")
+        return self._url
+
+    async def stop(self) -> None:
+        process, self._process, self._url = self._process, None, ""
+        if process:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+
+# The open sessions of one process, at most one for each server.
 
 
 @dataclass

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import datetime
 
-from inspector.client.exchange import Exchange
 from inspector.client.lists import read_lists
 from inspector.client.session import Session
+from inspector.client.switchboard import Exchange
 from inspector.errors import InputError, InspectorError
 from inspector.limits import TRAFFIC_BYTES, Limits
 from inspector.protocol.catalog import catalog

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.client.profiles.notes import round_notes
-from inspector.client.profiles.wording import caveat
+from inspector.client.profiles.wording import caveat, round_notes
 from inspector.client.sealing import StateKey, envelope_facts
 from inspector.lines import Line
 from inspector.lint import round_findings

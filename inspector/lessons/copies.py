@@ -1,21 +1,81 @@
-"""The user's own copy of a lesson: its file in the data folder, and the server that runs it."""
+"""The lessons as they are shipped, and the user's own copies of them."""
 
 import asyncio
 import socket
 import subprocess
 import sys
+import tomllib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from inspector.client.transports.process_tree import own_group
-from inspector.errors import InputError, UnreachableError
-from inspector.lessons.catalog import Lesson
+from inspector.assets import asset_folder
+from inspector.client.transports.stdio import own_group
+from inspector.errors import InputError, NotFoundError, UnreachableError
 from inspector.lessons.running import RETURNED_NONE, notes_file
 from inspector.protocol.model import LESSON_PREFIX, Frame, Round, Server, new_id
-from inspector.protocol.raised import Raised
-from inspector.protocol.tracebacks import raised_in
+from inspector.protocol.tracebacks import Raised, raised_in
+from inspector.protocol.wire.jsontext import JsonObject
+
+# The lessons as they are shipped.
+
+STARTER = "starter"
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """One short server on the official SDK, with what to notice in it and one thing to try."""
+
+    name: str
+    title: str
+    # The heading that it is listed under.
+    part: str
+    notice: str
+    task: str
+    arguments: JsonObject = field(default_factory=dict)
+    # Where it starts broken: the rule that it breaks, and pairs of old and new text that mend it.
+    fault: str = ""
+    found_by: Literal["check", "explore"] = "check"
+    fix: list[list[str]] = field(default_factory=list)
+    # It keeps data, so its rounds are watched.
+    has_data: bool = False
+    # It offers to run the four cells of the compatibility table.
+    table: bool = False
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name.replace('-', '_')}.py"
+
+    @property
+    def code(self) -> str:
+        return (asset_folder("templates") / "course" / self.file_name).read_text("utf-8")
+
+    @property
+    def mended(self) -> str:
+        code = self.code
+        for old, new in self.fix:
+            code = code.replace(old, new)
+        return code
+
+
+@cache
+def lessons() -> tuple[Lesson, ...]:
+    listed = tomllib.loads((asset_folder("templates") / "course" / "lessons.toml").read_text("utf-8"))
+    return tuple(Lesson(name, **about) for name, about in listed.items())
+
+
+def lesson_named(name: str) -> Lesson:
+    if found := next((each for each in lessons() if each.name == name), None):
+        return found
+    raise NotFoundError(
+        f"There is no lesson “{name}”. There are: {', '.join(each.name for each in lessons())}."
+    )
+
+
+# The user's own copy of a lesson: its file in the data folder, and the server that runs it.
 
 _MOST_BYTES = 200_000
 _NOTES_BYTES = 64 * 1024

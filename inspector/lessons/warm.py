@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from inspector.client.transports.process_tree import own_group
+from inspector.client.transports.stdio import own_group
 
 
 class WarmProcess:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, is_masked, pointer_to, quoted
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_list, as_object, as_text, type_name
 
 RULES = Rules[SeenRound]()

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from inspector.lint.rule import Breach, Rules
 from inspector.lint.subjects import MOST_ENTRIES, SeenRound, quoted
-from inspector.protocol.frames import is_response
 from inspector.protocol.model import Frame, Http, RawEdit
-from inspector.protocol.reading import Outcome, sent, sent_in
+from inspector.protocol.reading import Outcome, is_response, sent, sent_in
 from inspector.protocol.revisions import PARSE_ERROR
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, same

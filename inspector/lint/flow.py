@@ -4,8 +4,17 @@ import re
 from collections.abc import Iterator
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
-from inspector.lint.values import holds_credential, is_masked, is_small, misfits, walk
+from inspector.lint.subjects import (
+    MOST_ENTRIES,
+    Asked,
+    SeenRound,
+    holds_credential,
+    is_masked,
+    is_small,
+    misfits,
+    quoted,
+    walk,
+)
 from inspector.protocol.model import Ask
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.state import decode

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import MOST_ENTRIES, Asked, SeenRound, is_masked, quoted
 from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,
@@ -17,7 +16,7 @@ from inspector.protocol.wire.jsontext import (
     is_number,
     type_name,
 )
-from inspector.schema.wording import FORMATS
+from inspector.schema.validation import FORMATS
 from inspector.secrets.judging import takes_credential
 
 RULES = Rules[SeenRound]()

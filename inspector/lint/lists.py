@@ -9,8 +9,7 @@ from inspector.lint import envelopes
 from inspector.lint.members import RESULTS, dotted, mistyped
 from inspector.lint.results import cache_hint_breaches, is_allowed_type
 from inspector.lint.rule import MOST_FINDINGS, Breach, Check, Rules
-from inspector.lint.subjects import pointer_to, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import is_masked, pointer_to, quoted
 from inspector.protocol.catalog import LISTINGS, catalog, exchanges
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Connection

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from inspector.lint.subjects import MOST_ENTRIES, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import MOST_ENTRIES, is_masked, quoted
 from inspector.protocol.revisions import META_SERVER
 from inspector.protocol.wire.jsontext import Json, as_list, as_object, as_text, is_number
 from inspector.schema.validation import Path

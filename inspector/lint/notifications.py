@@ -5,8 +5,7 @@ from itertools import islice, pairwise
 
 from inspector.lint.members import NOTIFICATIONS, dotted, mistyped
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, SeenRound, pointer_to, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, is_masked, pointer_to, quoted
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import RawEdit
 from inspector.protocol.revisions import META_LOG_LEVEL, META_SUBSCRIPTION, MODERN

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from inspector.lint.content import ENTRIES
 from inspector.lint.members import RESULTS, dotted, mistyped
 from inspector.lint.rule import SERVER_REQUIREMENTS, Breach, Rules
-from inspector.lint.subjects import SeenRound, pointer_to, quoted
-from inspector.lint.values import misfits
+from inspector.lint.subjects import SeenRound, misfits, pointer_to, quoted
 from inspector.protocol import tasks
 from inspector.protocol.catalog import catalog
-from inspector.protocol.frames import is_noise
+from inspector.protocol.reading import is_noise
 from inspector.protocol.revisions import CALL_METHODS, MODERN, REVISIONS
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import (

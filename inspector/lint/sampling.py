@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from inspector.lint.content import PLAIN_BLOCKS, block_problem
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import MOST_ENTRIES, SeenRound, quoted
-from inspector.lint.values import is_masked
+from inspector.lint.subjects import MOST_ENTRIES, SeenRound, is_masked, quoted
 from inspector.protocol.capabilities import declares
 from inspector.protocol.wire.jsontext import (
     Json,

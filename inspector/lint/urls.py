@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from inspector.lint.rule import Breach, Rules
-from inspector.lint.subjects import Asked, SeenRound, quoted
-from inspector.lint.values import holds_credential, is_masked
+from inspector.lint.subjects import Asked, SeenRound, holds_credential, is_masked, quoted
 from inspector.secrets.judging import JWT, names_credential
 
 RULES = Rules[SeenRound]()

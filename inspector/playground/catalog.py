@@ -3,18 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspector.playground.examples import (
-    account,
-    basics,
-    direct,
-    documents,
-    extra,
-    fields,
-    kinds,
-    report,
-    tasks,
-    transfer,
-)
+from inspector.playground.examples import basics, documents, extra, kinds, report, tasks
 from inspector.playground.rounds import Prompt, Resource, Template, Tool
 
 
@@ -35,15 +24,15 @@ CATALOG = Catalog(
         basics.deferred,
         basics.close_support_ticket,
         basics.confirm,
-        fields.all_fields,
+        kinds.all_fields,
         kinds.summarize,
         kinds.list_roots,
         kinds.plan_release,
-        account.connect_account,
+        kinds.connect_account,
         report.slow_report,
-        transfer.transfer,
+        basics.transfer,
         tasks.task_wizard,
-        direct.ask_directly,
+        basics.ask_directly,
         extra.toggle_extra_tool,
         extra.WHILE_SWITCHED_ON,
     ],

@@ -1,7 +1,8 @@
-"""Puts the examples behind the SDK's low-level Server, which leaves `requestState` as they wrote it."""
+"""Puts the examples behind the SDK's low-level Server, which leaves `requestState` to them."""
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, get_args
 
 import mcp_types as types
@@ -13,14 +14,61 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.uri_template import UriTemplate
 
 from inspector import __version__
-from inspector.playground import changes, delivery, schemas
+from inspector.playground import changes, schemas
 from inspector.playground.broken import BROKEN
 from inspector.playground.catalog import CATALOG, Catalog
 from inspector.playground.examples import tasks
 from inspector.playground.options import Mode
-from inspector.playground.revisions import is_modern
-from inspector.playground.rounds import Call, Example, Listing, Result, Verbatim, failure
+from inspector.playground.rounds import (
+    Call,
+    Example,
+    InputRequired,
+    Listing,
+    Refused,
+    Result,
+    Verbatim,
+    ask_client,
+    failure,
+    is_modern,
+    require_declared,
+)
 from inspector.playground.state import invalid_state
+
+# Runs an example, and delivers its input requests in the way that this connection allows.
+
+MAX_LEGACY_ROUNDS = 10
+
+
+async def run(example: Example[Any, Result], call: Call) -> Result | str | types.InputRequiredResult:
+    """On 2026-07-28 the client retries. Before it, the resolver here asks the client and retries for it."""
+    resolved = 0
+    while True:
+        try:
+            return await example.run(call)
+        except Refused:
+            return example.refusal
+        except InputRequired as needed:
+            requests, state = needed.requests, needed.state
+        if is_modern(call.context):
+            require_declared(call.context, requests.values())
+            return types.InputRequiredResult(input_requests=requests or None, request_state=state)
+        if not call.mrtr_supported:
+            raise MCPError(
+                types.INVALID_REQUEST,
+                f"This needs another round, which a stateless connection on {call.context.protocol_version} "
+                "cannot carry. Use protocol revision 2026-07-28, or a stateful connection.",
+            )
+        if resolved == MAX_LEGACY_ROUNDS:
+            raise MCPError(
+                types.INTERNAL_ERROR,
+                f"Still not done after {MAX_LEGACY_ROUNDS} rounds, the most that the server runs "
+                f"for a client on {call.context.protocol_version}. Revision 2026-07-28 has no such limit.",
+            )
+        call = replace(call, state=state, responses=await ask_client(call.context, requests))
+        resolved += 1
+
+
+# Puts the examples behind the SDK's low-level Server, which leaves `requestState` as they wrote it.
 
 Context = ServerRequestContext[Any]
 RoundParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
@@ -161,7 +209,7 @@ class _Handlers:
         self, example: Example[Any, Result], context: Context, params: RoundParams, arguments: dict[str, Any]
     ) -> Result | str | types.InputRequiredResult:
         call = Call(context, self._origin, arguments, params.request_state, params.input_responses or {})
-        return await delivery.run(example, call)
+        return await run(example, call)
 
 
 def _listings(examples: Iterable[Example[Listing, Any]]) -> list[Listing]:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from inspector import __version__
 from inspector.protocol import revisions, tasks
 from inspector.protocol.capabilities import declares
-from inspector.protocol.catalog import catalog
+from inspector.protocol.catalog import catalog, param_headers
 from inspector.protocol.drafts import state_to_send
 from inspector.protocol.model import Ask, Call, Connection, Draft, Headers, RawEdit
-from inspector.protocol.param_headers import param_headers
 from inspector.protocol.reading import outcome
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse

@@ -121,7 +121,7 @@ class TraceFile(pytest.File):
         overridden = len(self.session._fixturemanager.getfixturedefs("mrtr_target", place) or ()) > 1
         if not (overridden or configured_target(self.config)):
             pytest.skip(_NO_TARGET)
-        from inspector.pytest_plugin.traces import branch_tests
+        from inspector.pytest_plugin.collecting import branch_tests
 
         return branch_tests(self)
 
@@ -132,7 +132,7 @@ class ProjectFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         if not _may_check(self.config):
             pytest.skip(_NO_CONSENT)
-        from inspector.pytest_plugin.tools import tool_tests
+        from inspector.pytest_plugin.collecting import tool_tests
 
         return tool_tests(self)
 

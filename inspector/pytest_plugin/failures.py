@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from inspector.api import Conversation, InspectorError
-from inspector.app.exporting import prepared, write_short_trace
+from inspector.app.sharing import prepared, write_short_trace
 from inspector.files.disk import write_file
 from inspector.files.traces.files import SUFFIX
 from inspector.files.transcript import transcript

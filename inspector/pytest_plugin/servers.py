@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 from inspector.api import InspectorError, Server, connect
-from inspector.api.targets import SdkServer, Settings, command_in
+from inspector.api.options import SdkServer, Settings, command_in
 from inspector.app.project import Project
 from inspector.pytest_plugin import USED, configured_target, project_of
 

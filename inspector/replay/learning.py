@@ -7,25 +7,26 @@ from datetime import datetime
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
-from inspector.answers.varying.choices import choices_in
 from inspector.answers.varying.shapes import (
     CHOICES,
     fits,
+    is_about,
     is_clock,
     is_distinctive,
+    is_stamped,
     is_time,
     may_vary,
     shape_of,
     tokens,
+    without_stamps,
 )
 from inspector.answers.varying.spots import Spot, words_across_runs
 from inspector.answers.varying.spots import spots as spots_of
-from inspector.answers.varying.times import is_about, is_stamped, without_stamps
-from inspector.answers.varying.values import Values
+from inspector.answers.varying.values import Values, choices_in
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.wire.jsontext import as_object, dump
 from inspector.replay.comparison import Comparison, Part, compare_branches
-from inspector.replay.guessing import texts_in, topic
+from inspector.replay.links import texts_in, topic
 from inspector.secrets.marks import has_mark
 from inspector.secrets.redaction import hider
 

@@ -3,9 +3,17 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from inspector.answers.varying.shapes import fits, is_clock, is_distinctive, is_time, may_vary, shape_of
+from inspector.answers.varying.shapes import (
+    fits,
+    is_about,
+    is_clock,
+    is_distinctive,
+    is_stamped,
+    is_time,
+    may_vary,
+    shape_of,
+)
 from inspector.answers.varying.spots import Spot, Words
-from inspector.answers.varying.times import is_about, is_stamped
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.reading import sent
 from inspector.protocol.wire.jsontext import dump

@@ -8,8 +8,7 @@ read, and stored.
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from inspector.answers.given import Given
-from inspector.answers.source import AnswerSource
+from inspector.answers.source import AnswerSource, Given
 from inspector.client.auth import needs_sign_in
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome

@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 from inspector.answers.source import Miss
 from inspector.client.profiles.wording import caveat
 from inspector.lines import counted
-from inspector.protocol.crashes import crashed, deliberate
 from inspector.protocol.derived import derived
 from inspector.protocol.model import Branch, Placeholder, Round
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import crashed, deliberate
 from inspector.protocol.summary import Badge, branch_label, clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, dump, parse
 from inspector.replay.comparison import SAME, Comparison, Difference, Row, compare_branches

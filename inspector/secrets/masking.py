@@ -11,11 +11,10 @@ from functools import cached_property
 
 from inspector.protocol.model import Frame
 from inspector.protocol.wire.jsontext import Invalid, parse
-from inspector.secrets.echoes import DISTINCTIVE, Swap, spellings
+from inspector.secrets.echoes import DISTINCTIVE, Piece, Swap, Wrapped, spellings
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import PLAIN_MARK, mark, numbered_marks
 from inspector.secrets.names import SCHEME, mask_url
-from inspector.secrets.wrapping import Piece, Wrapped
 
 _PIECE_MARK = re.compile(rb"(\[secret:[A-Za-z0-9_.-]+)\.(\d{1,6})-(\d{1,6})\]")
 # Hiding these everywhere would make the protocol itself unreadable.

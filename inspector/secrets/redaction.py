@@ -32,7 +32,7 @@ from inspector.protocol.wire.jsontext import (
     pairs_of,
     spelled,
 )
-from inspector.secrets.echoes import DISTINCTIVE, Echoes, spellings
+from inspector.secrets.echoes import DISTINCTIVE, Echoes, Wrapped, spellings
 from inspector.secrets.marks import ANY_MARK, NAMELESS, mark, numbered_marks
 from inspector.secrets.names import SCHEME, named_in
 from inspector.secrets.search import (
@@ -46,7 +46,6 @@ from inspector.secrets.search import (
     text_in_base64,
     zone_of,
 )
-from inspector.secrets.wrapping import Wrapped
 
 # A replay or a reader needs these, so only a value that cannot be there by chance is hidden in them.
 _NAMING_MEMBERS = {"id", "progressToken", "requestId", "name", "code", "mimeType", "protocolVersion"}

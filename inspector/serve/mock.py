@@ -12,9 +12,9 @@ from starlette.types import Receive, Scope, Send
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags
 from inspector.limits import MESSAGE_BYTES
-from inspector.protocol.frames import cancels
 from inspector.protocol.messages import subscription_end
 from inspector.protocol.model import Frame, Http
+from inspector.protocol.reading import cancels
 from inspector.serve.listening import PATH, Service, whole_body
 from inspector.serve.mock_replies.mock import Mock
 from inspector.serve.mock_replies.tasks import Listening

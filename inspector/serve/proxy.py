@@ -3,27 +3,173 @@
 import asyncio
 import hmac
 import os
+import select
+import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
+import httpx
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from inspector.errors import InputError
-from inspector.protocol.model import Server
+from inspector.client.transports.http_client import HttpClient, innermost_reason
+from inspector.client.transports.stdio import Stdio
+from inspector.errors import InputError, UnreachableError
+from inspector.limits import MESSAGE_BYTES
+from inspector.protocol.model import Frame, Server
+from inspector.protocol.observing import Sighting
+from inspector.protocol.wire.streams import LineReader
 from inspector.secrets.credentials import masker_for
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.masking import Masker
 from inspector.secrets.names import secrets_in_url
 from inspector.serve.bridge import Bridge
-from inspector.serve.http_tap import tapped, target_of
-from inspector.serve.listening import Service, serving, whole_body
+from inspector.serve.listening import PATH, Service, bad_gateway, serving, whole_body
 from inspector.serve.proxy_key import KEY_PARAMETER, with_key
-from inspector.serve.reverse import Reverse
-from inspector.serve.tap import tapping
-from inspector.serve.wrapper import wrap
+from inspector.serve.tap import Tap, tapped, tapping, target_of
+
+# Passes HTTP requests to one fixed server, and its responses back, byte for byte.
+
+_READABLE = (b"gzip", b"deflate", b"identity")
+_HOP_BY_HOP = {
+    *(b"connection", b"keep-alive", b"proxy-connection", b"proxy-authenticate", b"proxy-authorization"),
+    *(b"te", b"trailer", b"transfer-encoding", b"upgrade"),
+}
+
+
+class Reverse:
+    """Passes a proxy's requests to an HTTP server."""
+
+    def __init__(self, server: Server) -> None:
+        self._http = HttpClient(server)
+
+    async def aclose(self) -> None:
+        await self._http.close()
+
+    async def handle(self, request: Request, body: bytes, send: Send) -> None:
+        # The body has been read, so its length and any wait for permission to send it are ours to settle.
+        headers = _end_to_end(request.scope["headers"], b"host", b"content-length", b"expect")
+        headers = [
+            (name, _recordable(value) if name == b"accept-encoding" else value) for name, value in headers
+        ]
+        try:
+            response = await self._http.passed_on(request.method, self._url(request), headers, body)
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            refusal = bad_gateway(f"The proxy could not reach the server: {innermost_reason(error)}.")
+            await refusal(request.scope, request.receive, send)
+            return
+        async with aclosing(response):
+            head = {"status": response.status_code, "headers": _end_to_end(response.headers.raw)}
+            await send({"type": "http.response.start", **head})
+            # If the server breaks off, so does this, and the client sees just that.
+            async for chunk in response.aiter_raw():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body"})
+
+    def _url(self, request: Request) -> httpx.URL:
+        """Other paths, such as those of HTTP+SSE, stay on the same origin."""
+        target, path, query = self._http.url, request.scope["raw_path"], request.scope["query_string"]
+        if path == PATH.encode():
+            path, query = target.raw_path.partition(b"?")[0], b"&".join(filter(None, (target.query, query)))
+        return target.copy_with(raw_path=path + (b"?" + query if query else b""))
+
+
+def _recordable(accepted: bytes) -> bytes:
+    """Keeps the encodings that can be read. A reply in another could be neither recorded nor masked."""
+    kept = (offer for offer in accepted.split(b",") if offer.partition(b";")[0].strip().lower() in _READABLE)
+    return b",".join(kept).strip() or b"identity"
+
+
+def _end_to_end(headers: list[tuple[bytes, bytes]], *also_dropped: bytes) -> list[tuple[bytes, bytes]]:
+    named = (
+        token.strip()
+        for name, value in headers
+        if name.lower() == b"connection"
+        for token in value.lower().split(b",")
+    )
+    dropped = {*_HOP_BY_HOP, *named, *also_dropped}
+    return [(name, value) for name, value in headers if name.lower() not in dropped]
+
+
+# Stands between a client and a stdio server, and passes every byte on as it comes.
+
+_CHUNK_BYTES = 1 << 16
+
+
+class _PassingOn(Stdio):
+    # The client has the reply at once, and its next request must not be seen first.
+    waits_for_logs = False
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        unwritten = memoryview(data)
+        # A client that has gone closes our input too, and that ends the server.
+        with suppress(OSError):
+            while unwritten:
+                try:
+                    unwritten = unwritten[os.write(fd, unwritten) :]
+                except BlockingIOError:
+                    select.select([], [fd], [])
+        super().pipe_data_received(fd, data)
+
+    def line_too_long(self) -> None:
+        """It has been passed on, and is only not recorded."""
+
+
+def _read_input() -> bytes:
+    while True:
+        try:
+            return os.read(0, _CHUNK_BYTES)
+        except BlockingIOError:
+            select.select([0], [], [])
+
+
+async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
+    """Until the server ends. Gives its exit code."""
+    stdio, lines, ended = _PassingOn(server), LineReader(), asyncio.Event()
+
+    def see(frame: Frame) -> None:
+        tap.guarded(lambda: tap.see(Sighting(masker.hide_frame(frame))))
+
+    def from_server(frame: Frame) -> None:
+        if frame.failure:
+            ended.set()
+            tap.guarded(lambda: tap.end(masker.hide_frame(frame)))
+        else:
+            see(frame)
+
+    def from_client(data: bytes) -> None:
+        if not data:
+            stdio.end_input()
+            return
+        stdio.write(data)
+        for line in filter(bytes.strip, lines.feed(data)):
+            see(Frame("client", line))
+        if lines.held > MESSAGE_BYTES:
+            lines.flush()
+
+    if failed := await stdio.open(from_server):
+        raise UnreachableError(failed[-1].text)
+    loop = asyncio.get_running_loop()
+
+    def read() -> None:
+        # A thread, because an event loop cannot wait on every kind of input, nor at all on Windows.
+        with suppress(OSError, RuntimeError):
+            while data := _read_input():
+                loop.call_soon_threadsafe(from_client, data)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(from_client, b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        await ended.wait()
+    finally:
+        await stdio.close()
+    return stdio.exit_code if stdio.exit_code >= 0 else 128 - stdio.exit_code
+
+
+# The three kinds of proxy, each with its recording.
 
 _NO_KEY = (
     "This proxy adds credentials, so it serves only the whole URL that `mrtr proxy` printed, with its key."

@@ -1,22 +1,33 @@
 """Stores another client's traffic as rounds. Whatever goes wrong here, the traffic goes on."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
 from inspector.errors import InspectorError, NotFoundError
 from inspector.flags import with_flags
-from inspector.limits import MIB, ROUND_BYTES, ROUND_FRAMES
-from inspector.protocol.model import Connection, Frame, Server, failure_frame
-from inspector.protocol.observing.linker import Growth, Linker, Sighting
+from inspector.limits import MESSAGE_BYTES, MIB, ROUND_BYTES, ROUND_FRAMES
+from inspector.protocol.model import Bearer, Connection, Frame, Http, Server, failure_frame
+from inspector.protocol.observing import Growth, Linker, Sighting
 from inspector.protocol.reading import sent
+from inspector.protocol.wire.headers import from_bytes
 from inspector.protocol.wire.jsontext import ABSENT
+from inspector.protocol.wire.streams import EventReader, Inflater
 from inspector.secrets.credentials import address_of
+from inspector.secrets.judging import looks_secret
 from inspector.secrets.marks import has_mark
 from inspector.secrets.masking import Masker
+from inspector.secrets.names import header_secrets, url_secrets
+from inspector.serve.listening import OWN_FAILURE
 from inspector.store import Store
+
+# Stores another client's traffic as rounds. Whatever goes wrong here, the traffic goes on.
 
 _BACKLOG = 100_000
 
@@ -144,3 +155,164 @@ async def _remembered(store: Store, server: Server) -> str:
         cwd=server.cwd,
     )
     return (await store.servers.save(bare)).id
+
+
+# Watches the requests and responses of an ASGI app, and changes nothing in them.
+
+_CREDENTIALS = 64
+_TOO_LARGE = "The reply was passed on, but is too large to record."
+
+
+def tapped(app: ASGIApp, tap: Tap, configured: Masker, endpoints: set[str], bearer: Bearer | None) -> ASGIApp:
+    """Wraps an app. `endpoints` collects the addresses for posting, by which HTTP+SSE names its sessions."""
+    credentials = _Credentials(configured, bearer)
+
+    async def watching(scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = _Exchange(Request(scope), tap, credentials, endpoints)
+
+        async def watched_receive() -> Message:
+            message = await receive()
+            tap.guarded(lambda: exchange.from_client(message))
+            return message
+
+        async def watched_send(message: Message) -> None:
+            # Before it is sent, so that a round is known by the time its retry comes.
+            tap.guarded(lambda: exchange.from_server(message))
+            await send(message)
+
+        try:
+            await app(scope, watched_receive, watched_send)
+        finally:
+            # Only the proxy's own end cancels a request, and the tap gives that as the cause.
+            if not ((task := asyncio.current_task()) and task.cancelling()):
+                tap.guarded(exchange.close)
+
+    return watching
+
+
+def target_of(scope: Scope) -> str:
+    """Gives a request's path with its query."""
+    query = scope["query_string"].decode("latin-1")
+    return f"{scope['path']}?{query}" if query else str(scope["path"])
+
+
+class _Credentials:
+    """Those seen lately, as state may still hold a token that has since been refreshed."""
+
+    def __init__(self, configured: Masker, bearer: Bearer | None) -> None:
+        self._bearer = bearer
+        self._configured = self._masker = configured
+        self._labels: dict[tuple[str, str], str] = {}
+        self._counts = Counter[str]()
+
+    def masker(self, in_use: Iterable[tuple[str, str]]) -> Masker:
+        own = self._bearer.secrets()[0] if self._bearer else ()
+        if new := [each for each in dict.fromkeys((*in_use, *own)) if each not in self._labels]:
+            for name, value in new:
+                self._counts[name] += 1
+                self._labels[name, value] = (
+                    name if self._counts[name] == 1 else f"{name}.{self._counts[name]}"
+                )
+            self._labels = dict(list(self._labels.items())[-_CREDENTIALS:])
+            seen = ((label, value) for (_, value), label in self._labels.items())
+            self._masker = Masker((*self._configured.secrets, *seen))
+        return self._masker
+
+
+class _Exchange:
+    def __init__(self, request: Request, tap: Tap, credentials: _Credentials, endpoints: set[str]) -> None:
+        self._request, self._tap, self._credentials, self._endpoints = request, tap, credentials, endpoints
+        self._target = target_of(request.scope)
+        self._session: Hashable = (
+            self._target if self._target in endpoints else request.headers.get("mcp-session-id")
+        )
+        self._body, self._events = bytearray(), EventReader()
+        self._greeting: Frame | None = None
+        self._head: Http | None = None
+        self._inflater = Inflater("")
+        self._received = 0
+        self._answered = self._abandoned = self._resumable = False
+
+    def from_client(self, message: Message) -> None:
+        if message["type"] == "http.disconnect":
+            self._abandoned = not self._answered
+            return
+        self._body += message.get("body", b"")
+        if message.get("more_body") or not self._body:
+            return
+        head = Http(
+            self._request.method, str(self._request.url), headers=from_bytes(self._request.scope["headers"])
+        )
+        frame, self._body = Frame("client", bytes(self._body), http=head), bytearray()
+        if frame.message.get("method") == "initialize" and not self._session:
+            # Only the response says which session this begins.
+            self._greeting = frame
+        else:
+            self._see(frame)
+
+    def from_server(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._begin(Http(status=message["status"], headers=from_bytes(message.get("headers", []))))
+        elif self._head and not self._answered:
+            chunk = message.get("body", b"")
+            self._received += len(chunk)
+            # The client may act on the last byte, before the stream says that it is over.
+            self._answered = not message.get("more_body") or str(self._received) == self._head.header(
+                "content-length"
+            )
+            self._take(chunk, self._head)
+
+    def close(self) -> None:
+        ended = failure_frame("closed", "The server's response ended with no reply.")
+        why = failure_frame("cancelled", "The client closed the request.") if self._abandoned else ended
+        ends_session = self._request.method == "DELETE" or (
+            self._request.method == "GET" and self._session in self._endpoints
+        )
+        if ends_session and self._session:
+            self._endpoints.discard(str(self._session))
+            self._tap.end(
+                failure_frame("interrupted", "The session ended before the call did."), session=self._session
+            )
+        # In a session, a reply can still come on another stream.
+        elif not (self._session and self._head and (self._resumable or self._head.status == 202)):
+            self._tap.end(why, exchange=self)
+
+    def _begin(self, head: Http) -> None:
+        self._head, self._body = head, bytearray()
+        self._inflater = Inflater(head.header("content-encoding"))
+        if self._greeting:
+            self._session = head.header("mcp-session-id") or None
+            self._see(self._greeting)
+        if head.is_event_stream:
+            self._see(Frame("server", http=head))
+
+    def _take(self, chunk: bytes, head: Http) -> None:
+        for piece in self._inflater.feed(chunk):
+            if max(len(self._body), self._events.held) > MESSAGE_BYTES:
+                self._tap.end(failure_frame("limit", _TOO_LARGE), exchange=self)
+                self._answered = True
+                return
+            if head.is_event_stream:
+                self._take_events(piece)
+            else:
+                self._body += piece
+        if self._answered and not head.is_event_stream:
+            if head.header(OWN_FAILURE):
+                self._see(failure_frame("unreachable", self._body.decode(errors="replace")))
+            elif head.status != 202:
+                self._see(Frame("server", bytes(self._body), http=head))
+
+    def _take_events(self, data: bytes) -> None:
+        for event in self._events.feed(data):
+            self._resumable = self._resumable or "id" in dict(event.fields)
+            if dict(event.fields).get("event") == "endpoint":
+                self._session = endpoint = event.data.decode(errors="replace").strip()
+                self._endpoints.add(endpoint)
+            else:
+                self._see(Frame("server", event.data, event=event.fields))
+
+    def _see(self, frame: Frame) -> None:
+        named = tuple(each for each in from_bytes(self._request.scope["headers"]) if looks_secret(each[0]))
+        masker = self._credentials.masker((*header_secrets(named), *url_secrets(self._target)))
+        exchange = self if self._request.method == "POST" else None
+        self._tap.see(Sighting(masker.hide_frame(frame), exchange, self._session, self._request.client))

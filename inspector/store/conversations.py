@@ -10,13 +10,13 @@ from inspector.errors import NotFoundError
 from inspector.protocol.model import Branch, BranchId, Connection, Conversation, Frame, Observation, Round
 from inspector.protocol.wire.jsontext import dump
 from inspector.store.database import Database
-from inspector.store.frames import read_frames
 from inspector.store.rows import (
     connection_from,
     edits_from,
     faults_from,
     from_text,
     load,
+    read_frames,
     storable,
     varies_from,
 )

@@ -22,9 +22,16 @@ from inspector.protocol.wire.jsontext import dump
 from inspector.store import search
 from inspector.store.conversations import Conversations
 from inspector.store.database import Database
-from inspector.store.frames import add_frames, read_frames
 from inspector.store.interrupted_tasks import note_if_interrupted
-from inspector.store.rows import connection_facts, edits_text, faults_text, storable, varies_text
+from inspector.store.rows import (
+    add_frames,
+    connection_facts,
+    edits_text,
+    faults_text,
+    read_frames,
+    storable,
+    varies_text,
+)
 
 _FEW_FRAMES, _FEW_BYTES = 10, 20_000
 _STOPPED = "The inspector stopped before the server answered."

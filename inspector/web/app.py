@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import PurePath
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -18,8 +20,45 @@ from inspector.web.conversation.resuming import resume_tasks
 from inspector.web.guard import Guard
 from inspector.web.rendering import fragment, toast
 from inspector.web.shell import home
-from inspector.web.static_files import OwnFiles
 from inspector.web.workbench import Workbench
+
+# Scripts, styles and icons.
+
+_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
+# What every page loads, in this order. A request for each file would be a fifth of the launch.
+_JOINED = {
+    "all.css": ("base", "layout", "conversation", "forms", "compare", "lessons", "map", "report", "check"),
+    "first.js": ("key", "theme"),
+    "all.js": (
+        "vendor/htmx.min",
+        "presses",
+        "page",
+        "shortcuts",
+        "forms",
+        "live",
+        "servers",
+        "completion",
+        "saves",
+    ),
+}
+
+
+class OwnFiles(StaticFiles):
+    """Names each file's type itself. Windows may call `.js` plain text, and a browser would not run it."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        suffix = PurePath(path).suffix
+        if path in _JOINED and scope["method"] == "GET":
+            files = (asset_folder("static") / f"{name}{suffix}" for name in _JOINED[path])
+            response = Response(b"\n".join(file.read_bytes() for file in files))
+        else:
+            response = await super().get_response(path, scope)
+        if response.status_code == 200:
+            response.headers["Content-Type"] = _TYPES.get(suffix, "text/plain; charset=utf-8")
+        return response
+
+
+# The web application.
 
 _SWEEP_SECONDS = 2
 

@@ -2,12 +2,12 @@
 
 from starlette.routing import Router
 
-from inspector.web import model
+from inspector.web import compare as compare
+from inspector.web import configs as configs
+from inspector.web import model, share
 from inspector.web.check import findings
 from inspector.web.check import routes as check
 from inspector.web.clients import routes as clients
-from inspector.web.compare import routes as compare
-from inspector.web.configs import routes as configs
 from inspector.web.conversation import replies, sending, watching
 from inspector.web.conversation import routes as conversation
 from inspector.web.history import routes as history
@@ -17,7 +17,6 @@ from inspector.web.replay import routes as replay
 from inspector.web.replay import scenarios
 from inspector.web.servers import completion, hidden, icons, profiles, raw_request, traffic, watch
 from inspector.web.servers import routes as servers
-from inspector.web.share import exporting, importing
 from inspector.web.shell import events
 from inspector.web.sign_in import routes as sign_in
 
@@ -43,8 +42,7 @@ _ROUTERS = (
     profiles.router,
     compare.router,
     history.router,
-    exporting.router,
-    importing.router,
+    share.router,
     configs.router,
     lessons.router,
     watching.router,

@@ -1,10 +1,17 @@
-"""JSON as foldable lines. What is folded, or does not fit the budget, loads on demand."""
+"""Shows JSON and frames as foldable lines. What is folded, or does not fit, loads on demand."""
 
 from dataclasses import dataclass, field
 
+from fastapi import Response
+
 from inspector.errors import NotFoundError
 from inspector.lines import counted
-from inspector.protocol.wire.jsontext import Json, dump, pairs_of
+from inspector.protocol.model import Frame
+from inspector.protocol.reading import is_noise, is_response
+from inspector.protocol.wire.jsontext import Invalid, Json, as_text, dump, pairs_of
+from inspector.web.rendering import fragment
+
+# JSON as foldable lines. What is folded, or does not fit the budget, loads on demand.
 
 _HIGHLIGHTED = {"inputRequests", "inputResponses", "requestState"}
 _FOLDED = {"_meta", "requestedSchema"}
@@ -104,3 +111,34 @@ def _members(value: Json) -> list[tuple[str | None, Json]]:
     if isinstance(value, dict):
         return list(pairs_of(value))
     return [(None, item) for item in value] if isinstance(value, list) else []
+
+
+# What the Wire pane and Traffic both do with a frame.
+
+# Of a frame that is shown as text. Its download has the rest.
+SHOWN_BYTES = 200_000
+
+
+def frame_title(frame: Frame) -> str:
+    if frame.failure or frame.stderr:
+        return "Inspector" if frame.failure else "stderr"
+    if as_text(frame.message.get("method")):
+        request = "Request" if frame.sender == "client" else "Server request"
+        return request if "id" in frame.message else "Notification"
+    if frame.sender == "client":
+        return "Reply" if is_response(frame.message) else "Request"
+    if is_noise(frame):
+        return "Noise on stdout"
+    return "Response" if frame.body else "Response head" if frame.http else "Empty event"
+
+
+def as_download(frame: Frame) -> Response:
+    headers = {"Content-Disposition": 'attachment; filename="message.json"'}
+    return Response(frame.body, media_type="application/octet-stream", headers=headers)
+
+
+def json_part(frame: Frame, url: str, place: str, start: int | None) -> Response:
+    """What its tree left out. `url` is the frame's own."""
+    if isinstance(frame.json, Invalid):
+        raise NotFoundError("That message is not JSON.")
+    return fragment("json_part.html", lines=JsonTree(f"{url}/json").part(frame.json, place, start))

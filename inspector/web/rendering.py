@@ -11,7 +11,7 @@ from jinja2.bccache import Bucket, BytecodeCache, FileSystemBytecodeCache
 from inspector import __version__
 from inspector.app.purposes import PURPOSES
 from inspector.assets import asset_folder
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.flags import with_flags
 from inspector.lines import counted
 from inspector.protocol import negotiation

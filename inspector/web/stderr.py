@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from textwrap import dedent
 
 from inspector.protocol.model import Frame
-from inspector.protocol.raised import Raised
 from inspector.protocol.stderr import lines_of, unpadded
-from inspector.protocol.tracebacks import root_exception
+from inspector.protocol.tracebacks import Raised, root_exception
 
 _TAIL_LINES = 12
 _OTHER_PLACE = re.compile(r"[/\\][\w.-]+\.[a-z]{1,4}:\d+")

@@ -1,9 +1,18 @@
-"""Numbers and times as people say them."""
+"""Words numbers and times for the page, and marks the words in which two values differ."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
 
+from inspector.answers.varying.shapes import tokens
 from inspector.lines import counted
 from inspector.protocol.model import now
+from inspector.protocol.wire.jsontext import ABSENT, Json, dump
+from inspector.strings import shared_length
+
+# Numbers and times as people say them.
 
 
 def duration(seconds: float) -> str:
@@ -23,3 +32,47 @@ def ago(moment: datetime) -> str:
     return (
         f"{counted(minutes // (24 * 60), 'day')} ago" if minutes < 7 * 24 * 60 else moment.date().isoformat()
     )
+
+
+# Two values as text, with the words that differ marked.
+
+# Pieces of text, each with whether it changed, and what to post to let it vary.
+# Empty for a value that is not there.
+Marked: TypeAlias = list[tuple[str, bool, str]]
+
+_SHOWN_CHARACTERS = 500
+_LEAD = 60
+
+
+class ChangeView(NamedTuple):
+    """One difference between two JSON values, ready to show."""
+
+    pointer: str
+    before: Marked
+    after: Marked
+
+    @property
+    def field(self) -> str:
+        """The pointer in a form that a browser posts unchanged."""
+        return dump(self.pointer)
+
+
+def change_view(
+    pointer: str, before: Json, after: Json, may_vary: Mapping[str, str] | None = None
+) -> ChangeView:
+    """Long values are clipped around their first difference. `may_vary` has what to post, by word."""
+    texts = ["" if value is ABSENT else dump(value) for value in (before, after)]
+    shared = shared_length(*texts)
+    start = max(0, shared - _LEAD) if max(map(len, texts)) > _SHOWN_CHARACTERS else 0
+    end = start + _SHOWN_CHARACTERS
+    old, new = (tokens(text[start:end]) for text in texts)
+    sides: tuple[Marked, Marked] = ([], [])
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+        for side, words in zip(sides, (old[old_start:old_end], new[new_start:new_end]), strict=True):
+            offers = may_vary or {} if tag != "equal" else {}
+            for offer, run in groupby(words, lambda word: offers.get(word, "")):  # noqa: B023 - used at once
+                side.append(("".join(run), tag != "equal", offer))
+    for side, text in zip(sides, texts, strict=True):
+        side[:0] = [("…", False, "")] if start else []
+        side.extend([("…", False, "")] if len(text) > end else [])
+    return ChangeView(pointer, *sides)

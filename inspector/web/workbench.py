@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from inspector.protocol.icons import Image
     from inspector.web.check.form import Pressed
     from inspector.web.check.view import Progress
-    from inspector.web.lessons.desk import Desk
+    from inspector.web.lessons.view import Desk
     from inspector.web.replay.results import Results
 
 _TYPED_CALLS = 20

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from inspector.answers.varying.amounts import amounts_by_unit, amounts_in, with_cents
+from inspector.answers.varying.wording import amounts_by_unit, amounts_in, with_cents
 
 
 def numbers(text):

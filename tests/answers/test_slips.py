@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import inspector
-from inspector.answers.slips import mistyped
+from inspector.answers.source import mistyped
 from tests.support.scripted import asks, done, form
 
 AGE = form("Age?", age="integer")

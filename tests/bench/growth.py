@@ -7,9 +7,8 @@ from statistics import median
 
 import httpx
 
-from inspector.app.exporting import export_trace
-from inspector.app.importing import import_files
-from inspector.client.configs.naming import default_name
+from inspector.app.sharing import export_trace, import_files
+from inspector.client.configs.resolving import default_name
 from inspector.client.runner import Runner
 from inspector.files.foreign.reading import read_recording
 from inspector.limits import Limits

@@ -6,7 +6,7 @@ import sys
 from playwright.sync_api import expect
 
 import inspector as library
-from inspector.lessons.catalog import lesson_named
+from inspector.lessons.copies import lesson_named
 from tests.browser.menus import from_more
 from tests.browser.test_accessibility import faults
 from tests.support import warm

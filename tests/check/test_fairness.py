@@ -5,8 +5,7 @@ from itertools import count
 
 import pytest
 
-from inspector.answers.given import Given
-from inspector.answers.source import AnswerSource
+from inspector.answers.source import AnswerSource, Given
 from inspector.check.tries.clients import compatibility
 from inspector.protocol.reading import outcome
 from tests.support.checks import checked, checked_together, fired, one_question, problems, verdicts

@@ -2,9 +2,8 @@
 
 import pytest
 
-from inspector.answers.given import Given
-from inspector.answers.source import AnswerSource
-from inspector.app.exporting import export_trace
+from inspector.answers.source import AnswerSource, Given
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import (
     ArgumentsEdit,

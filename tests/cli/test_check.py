@@ -10,7 +10,7 @@ import pytest
 import inspector
 from inspector.app.events import CheckGrew
 from inspector.check.report import Report, Summary
-from inspector.cli.check.text import Progress
+from inspector.cli.check_report import Progress
 from tests.support.checks import booking
 from tests.support.commands import on_a_terminal, started
 from tests.support.scripted import asks, done, error, form, scripted, tool

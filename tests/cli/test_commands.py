@@ -10,7 +10,7 @@ import click
 import pytest
 
 from inspector import __version__
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.cli import COMMANDS, main
 from tests.support.records import recording
 from tests.support.scripted import done, error, scripted

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.store import Store
 from tests.support.records import conversation_of
 from tests.support.scripted import done, scripted

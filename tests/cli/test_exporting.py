@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, form

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from inspector.cli.junit import Case, junit_xml
+from inspector.cli.reports import Case, junit_xml
 from tests.support.scripted import error, scripted
 
 

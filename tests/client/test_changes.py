@@ -12,8 +12,7 @@ import pytest
 import inspector
 from inspector.client.changes import probes, readings
 from inspector.client.changes.readings import Comparer
-from inspector.client.configs.naming import default_name
-from inspector.client.configs.resolving import resolve
+from inspector.client.configs.resolving import default_name, resolve
 from inspector.protocol.model import Server
 from inspector.secrets.credentials import masker_for
 from tests.support.billing import billing, serious

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from inspector.client import connecting, lists
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.client.sessions import Sessions
 from inspector.errors import InputError
 from inspector.flags import with_flags

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.answers.rerun import rerun
+from inspector.answers.source import rerun
 from inspector.client.runner import Runner, cancel_held
 from inspector.errors import InputError
 from inspector.protocol.drafts import resend, retry

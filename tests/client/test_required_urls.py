@@ -6,7 +6,7 @@ from mcp.shared.exceptions import UrlElicitationRequiredError
 from mcp.types import ElicitRequestURLParams
 
 import inspector
-from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import round_notes
 from inspector.files.traces.files import write_trace
 from inspector.protocol.model import Server
 from inspector.protocol.revisions import META_CAPABILITIES

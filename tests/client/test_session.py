@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from inspector.client import exchange
+from inspector.client import switchboard
 from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.protocol.drafts import resend
@@ -93,7 +93,7 @@ async def test_progress_every_five_seconds_resets_only_the_silence_limit(
     server, client, monkeypatch, updates, failure
 ):
     gates, clock = [Event() for _ in range(updates + 1)], SimpleNamespace(seconds=0)
-    monkeypatch.setattr(exchange, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    monkeypatch.setattr(switchboard, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
 
     def five_seconds_pass(round, frames):
         clock.seconds = 5 * (seen := len(notifications(round, "notifications/progress")))
@@ -112,7 +112,7 @@ async def test_progress_every_five_seconds_resets_only_the_silence_limit(
 
 @pytest.mark.parametrize(("limit", "value"), [("ROUND_FRAMES", 20), ("ROUND_BYTES", 2000)])
 async def test_an_endless_stream_is_cut_off(server, client, monkeypatch, limit, value):
-    monkeypatch.setattr(exchange, limit, value)
+    monkeypatch.setattr(switchboard, limit, value)
     server.on("tools/call", lambda request: map(request.progress, count()))
     round = await client.call()
     assert outcome(round).failure == "limit"

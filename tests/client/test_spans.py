@@ -12,9 +12,8 @@ import httpx
 import pytest
 
 import inspector
-from inspector.client.changes.operations import changes_in
 from inspector.client.changes.otlp import LARGEST_EXPORT, Span, receiver_on
-from inspector.client.changes.spans import expect_spans
+from inspector.client.changes.spans import changes_in, expect_spans
 from inspector.protocol.model import Server
 from tests.support.billing import serious
 from tests.support.payments import payment_api

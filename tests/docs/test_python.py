@@ -7,9 +7,8 @@ import pytest
 
 import inspector
 from inspector import api
-from inspector.api.drafts import Edits
-from inspector.api.options import CheckOptions, ExploreOptions, ReplayOptions
-from inspector.api.targets import Settings
+from inspector.api.answers import Edits
+from inspector.api.options import CheckOptions, ExploreOptions, ReplayOptions, Settings
 from tests.docs.test_reference import SERVER_FLAGS, first_cells, sections_of
 from tests.servers import sound_wizard
 from tests.support.billing import billing

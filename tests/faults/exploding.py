@@ -6,7 +6,7 @@ from unittest.mock import patch
 from inspector.check import invalid
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import dump, parse
-from inspector.schema import allowance, budget
+from inspector.schema import shapes, validation
 from inspector.schema.answers import example_answer
 from inspector.schema.validation import problems
 from tests.faults.capped import run
@@ -94,8 +94,8 @@ SCHEMAS = {
 def hurried():
     """Budgets that run out sooner show the same, and keep the suite quick."""
     with (
-        patch.object(budget, "STEPS", 600),
-        patch.object(allowance, "CHARACTERS", 300_000),
+        patch.object(validation, "STEPS", 600),
+        patch.object(shapes, "CHARACTERS", 300_000),
         patch.object(invalid, "SEARCH_SECONDS", 0.02),
     ):
         yield

@@ -7,7 +7,7 @@ from threading import Event
 import httpx
 import pytest
 
-from inspector.client import exchange
+from inspector.client import switchboard
 from inspector.limits import Limits
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
@@ -63,7 +63,7 @@ async def assert_ends(client, name, failure, words):
 
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
-    monkeypatch.setattr(exchange, "ROUND_FRAMES", 50)
+    monkeypatch.setattr(switchboard, "ROUND_FRAMES", 50)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from inspector.limits import MIB
 from inspector.protocol.wire.jsontext import ABSENT, dump
 from inspector.schema.examples import example
 from inspector.schema.validation import problems
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.base import ValueForm
 from tests.faults.capped import capped
 from tests.faults.exploding import SCHEMAS, drawn, hurried_command, shared, validated
 from tests.support.scripted import asks, done, raw_result, scripted

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.app.exporting import FORMATS, export_trace, prepared
-from inspector.app.importing import import_files
+from inspector.app.sharing import FORMATS, export_trace, import_files, prepared
 from inspector.errors import InputError
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import (

@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.app.exporting import export_trace, file_name
-from inspector.app.importing import import_files
+from inspector.app.sharing import export_trace, file_name, import_files
 from inspector.errors import InputError
 from inspector.protocol.summary import reply_text
 from inspector.store import Store

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.app.exporting import FORMATS, prepared
-from inspector.app.importing import read_configs
+from inspector.app.sharing import FORMATS, prepared, read_configs
 from inspector.errors import InputError
 from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import write_trace

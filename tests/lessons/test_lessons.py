@@ -10,8 +10,7 @@ import sys
 import pytest
 
 import inspector
-from inspector.lessons.catalog import lesson_named, lessons
-from inspector.lessons.copies import Copy, copies_folder
+from inspector.lessons.copies import Copy, copies_folder, lesson_named, lessons
 from tests.docs.test_reference import sections_of
 from tests.support import warm
 from tests.support.processes import ROOT

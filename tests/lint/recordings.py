@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspector.protocol.capabilities import SWITCHES, declaring
 from inspector.protocol.model import Conversation, Frame, Http, Round, new_id
-from inspector.protocol.observing.linker import Sighting, conversations_in
+from inspector.protocol.observing import Sighting, conversations_in
 from inspector.protocol.revisions import META_LOG_LEVEL, MODERN
 from inspector.protocol.wire.jsontext import dump
 from tests.support.records import accept, connection_of, exchange

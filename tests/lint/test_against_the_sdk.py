@@ -11,7 +11,7 @@ import mcp_types as types
 import pytest
 from mcp import Client
 
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.lint import connection_findings, round_findings
 from inspector.protocol.model import Call, Draft
 from inspector.protocol.reading import outcome

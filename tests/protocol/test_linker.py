@@ -4,7 +4,7 @@ import pytest
 
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import Frame, StateEdit
-from inspector.protocol.observing.linker import Linker, Sighting, conversations_in
+from inspector.protocol.observing import Linker, Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import dump

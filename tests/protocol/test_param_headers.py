@@ -1,6 +1,6 @@
 import pytest
 
-from inspector.protocol.param_headers import annotation_problem, param_headers
+from inspector.protocol.catalog import annotation_problem, param_headers
 
 
 def mirrored(name, type="string"):

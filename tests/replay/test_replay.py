@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.answers.given import Given
-from inspector.answers.source import AnswerSource
-from inspector.app.exporting import export_trace
+from inspector.answers.source import AnswerSource, Given
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import HeadersEdit, ServerEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT
-from inspector.replay.edits import edited_state
 from inspector.replay.replay import Replay
+from inspector.replay.script import edited_state
 from inspector.replay.updating import updated
 from tests.support import warm
 from tests.support.processes import raw_stdio, running

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.answers.rerun import rerun
-from inspector.app.exporting import export_trace
+from inspector.answers.source import rerun
+from inspector.app.sharing import export_trace
 from inspector.client.runner import Runner
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.catalog import catalog

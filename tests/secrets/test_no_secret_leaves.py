@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.app.exporting import FORMATS, prepared, stored_for_export
+from inspector.app.sharing import FORMATS, prepared, stored_for_export
 from inspector.protocol.model import Frame, Http, Server
 from inspector.protocol.reading import outcome, sent
 from inspector.secrets.redaction import redacted, redaction

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from inspector.app.exporting import FORMATS, prepared
+from inspector.app.sharing import FORMATS, prepared
 from inspector.protocol.model import Frame
 from inspector.strings import decode_base64
 from tests.support.records import recording

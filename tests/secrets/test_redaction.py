@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Frame, Http, Placeholder, RawEdit, StateEdit
 from inspector.protocol.reading import outcome, sent
@@ -117,11 +117,11 @@ def test_a_placeholder_of_a_branch_that_is_left_out_goes_with_it():
 
 def test_many_values_are_spelled_out_once_each_and_their_echoes_are_still_found(monkeypatch):
     monkeypatch.setattr(echoes, "_MOST_STARTS", 10)
-    monkeypatch.setattr("inspector.secrets.wrapping._MOST_IN_PATTERN", 10)
+    monkeypatch.setattr("inspector.secrets.echoes._MOST_IN_PATTERN", 10)
     monkeypatch.setattr(echoes, "spellings", spelled := Mock(wraps=echoes.spellings))
     emails = [f"{number}.user@example.org" for number in range(50)] + ["somebody@elsewhere.test"]
     said = f"Sent to {emails[7]}, see /users?q={quote(emails[8])} and {emails[9].encode().hex()}."
-    said += f" Also to somebody@\nelsewhere.test"
+    said += " Also to somebody@\nelsewhere.test"
     conversation = conversation_of(done(said, users=[{"email": email} for email in emails]))
     (safe,) = redaction([conversation], terms=["email"]).conversations
     assert outcome(safe.rounds[0]).result["content"][0]["text"] == (

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.app.exporting import FORMATS, export_trace, prepared
-from inspector.app.quoting import redacted_report
+from inspector.app.reports import redacted_report
+from inspector.app.sharing import FORMATS, export_trace, prepared
 from inspector.protocol.reading import outcome, sent
 from inspector.secrets.judging import takes_credential
 from inspector.secrets.redaction import hider, redacted, redaction

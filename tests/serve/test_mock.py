@@ -9,13 +9,12 @@ import mcp_types as types
 import pytest
 from mcp import Client, StdioServerParameters
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.protocol.messages import request
 from inspector.protocol.model import Call
 from inspector.protocol.revisions import META_LOG_LEVEL
-from inspector.serve.mock_replies.editing import reply_text, with_reply
-from inspector.serve.mock_replies.mock import Mock
-from inspector.serve.mock_replies.notifications import notifications_for
+from inspector.serve.mock_replies.mock import Mock, notifications_for
+from inspector.serve.mock_replies.tree import reply_text, with_reply
 from tests.support import warm
 from tests.support.certificates import PLAIN_HTTP
 from tests.support.commands import MRTR

@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Http, StateEdit
 from inspector.protocol.reading import outcome
 from inspector.protocol.revisions import META_CAPABILITIES, META_REVISION, MODERN
-from inspector.serve.mock_replies.editing import reply_text, with_reply
 from inspector.serve.mock_replies.mock import Mock
+from inspector.serve.mock_replies.tree import reply_text, with_reply
 from tests.support.mocks import META, go_on, send, text
 from tests.support.processes import raw_stdio
 from tests.support.records import accept, recording

@@ -156,7 +156,7 @@ async def test_bytes_status_and_headers_pass_and_credentials_are_not_stored(serv
 async def test_a_reply_that_expands_past_the_limit_passes_and_is_not_recorded(
     server, client, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("inspector.serve.http_tap.MESSAGE_BYTES", 1000)
+    monkeypatch.setattr("inspector.serve.tap.MESSAGE_BYTES", 1000)
     reply = {"jsonrpc": "2.0", "id": 1, "result": done("x" * 200_000)}
     server.on("tools/call", http(gzip.compress(json.dumps(reply).encode()), Content_Encoding="gzip"))
     async with proxied(tmp_path, server.url) as url:

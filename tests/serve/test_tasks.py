@@ -10,7 +10,7 @@ import pytest
 from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling
 from inspector.protocol.model import Call, Frame
-from inspector.protocol.observing.linker import Sighting, conversations_in
+from inspector.protocol.observing import Sighting, conversations_in
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.revisions import ACKNOWLEDGED, LISTEN, META_CAPABILITIES, META_SUBSCRIPTION, MODERN
 from inspector.protocol.summary import badge, reply_text

@@ -7,8 +7,7 @@ from typing import get_args
 
 import pytest
 
-from inspector.app.exporting import prepared
-from inspector.app.importing import import_files
+from inspector.app.sharing import import_files, prepared
 from inspector.check.report import stored_report
 from inspector.files.foreign.reading import read_recording
 from inspector.files.traces.files import rewrite_trace

@@ -5,7 +5,7 @@ import secrets
 import sys
 from contextlib import contextmanager
 
-from inspector.check.clients.running import ChosenClients
+from inspector.check.clients import ChosenClients
 from inspector.check.engine import Engine
 from inspector.check.plan import Plan, Subject
 from inspector.check.report import Report

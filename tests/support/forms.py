@@ -6,7 +6,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.web.forms.answers import AnswersForm
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.base import ValueForm
 from tests.support.processes import ROOT
 
 TEMPLATES = Environment(

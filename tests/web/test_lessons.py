@@ -11,8 +11,7 @@ import psutil
 import pytest
 
 from inspector.files.traces.files import write_trace
-from inspector.lessons.catalog import lesson_named, lessons
-from inspector.lessons.copies import Copy
+from inspector.lessons.copies import Copy, lesson_named, lessons
 from inspector.protocol.model import Server
 from inspector.web import urls
 from inspector.web.app import create_app
@@ -140,7 +139,7 @@ async def test_the_answers_and_the_last_result_outlast_a_save_that_hangs(
 ):
     monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
     conversation = await answered(driver, press)
-    monkeypatch.setattr("inspector.web.lessons.desk._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("inspector.web.lessons.view._PATIENCE_SECONDS", 0)
     loop = CODE.replace(
         "    if not can_ask", "    while True: __import__('time').sleep(1)\n    if not can_ask"
     )
@@ -172,7 +171,7 @@ async def test_a_renamed_tool_is_called_afresh(driver, press):
 @pytest.mark.parametrize("place", ["class Name(", "    if not can_ask"])
 async def test_an_endless_loop_is_stopped(driver, press, tmp_path, place, monkeypatch):
     monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
-    monkeypatch.setattr("inspector.web.lessons.desk._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("inspector.web.lessons.view._PATIENCE_SECONDS", 0)
     told, margin = tmp_path / "pid", "    " * place.startswith(" ")
     loop = f"import os, pathlib, time; pathlib.Path({str(told)!r}).write_text(str(os.getpid()))"
     code = CODE.replace(place, f"{margin}{loop}\n{margin}while True: time.sleep(0.01)\n{place}")

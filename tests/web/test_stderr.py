@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.protocol.model import Frame, Server
-from inspector.web.conversation.wire_pane import wire_pane
+from inspector.web.conversation.panes import wire_pane
 from inspector.web.stderr import last_error, stderr_view
 from tests.support.records import conversation_of
 from tests.support.scripted import done

@@ -22,10 +22,10 @@ from inspector.check.tries.trial import (
     reaction,
 )
 from inspector.lint import tries as rules
-from inspector.protocol.crashes import refused
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import AnswersEdit, Draft
 from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import refused
 from inspector.protocol.summary import clip, clip_json, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, dump
 

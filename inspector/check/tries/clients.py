@@ -9,12 +9,11 @@ from inspector.check.runs import AT_URL, Run, quoted, turned_away
 from inspector.check.tries.consent import done_unasked
 from inspector.check.tries.state import STICKY
 from inspector.check.tries.trial import Case, Context, Judgement, Trial, attempt, not_judged, reaction
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.errors import UnreachableError
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
-from inspector.protocol.crashes import crashed, refused
 from inspector.protocol.drafts import with_edit
 from inspector.protocol.model import (
     Branch,
@@ -27,6 +26,7 @@ from inspector.protocol.model import (
 )
 from inspector.protocol.negotiation import last_status
 from inspector.protocol.reading import call_of, outcome
+from inspector.protocol.rejection import crashed, refused
 from inspector.protocol.revisions import LEGACY, META_REVISION, MISSING_CAPABILITY, MODERN, REVISIONS
 from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.tasks import SWITCH as TASKS

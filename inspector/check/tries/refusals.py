@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from inspector.answers.varying.amounts import amounts_in
-from inspector.answers.varying.wording import Pattern
+from inspector.answers.varying.wording import Pattern, amounts_in
 from inspector.check.baseline import Baseline, Lasting, Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import fields_of
@@ -25,8 +24,8 @@ from inspector.check.tries.trial import (
 from inspector.check.tries.work import Amounts, confirmed_amounts
 from inspector.client.changes.readings import described
 from inspector.lint import tries as rules
-from inspector.protocol.crashes import refused
 from inspector.protocol.model import DataChange
+from inspector.protocol.rejection import refused
 from inspector.protocol.summary import clip_json
 
 _MOST_KINDS = 6

@@ -25,11 +25,11 @@ from inspector.check.tries.work import is_shown, question_at, shows_in_outcome, 
 from inspector.lint import tries as rules
 from inspector.lint.rule import Rule
 from inspector.protocol.catalog import Entry, catalog
-from inspector.protocol.crashes import refused
 from inspector.protocol.diff import pointer_to
 from inspector.protocol.drafts import state_to_send, with_edit
 from inspector.protocol.model import Call, Draft, Precondition, PreconditionEdit, StateEdit
 from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import refused
 from inspector.protocol.revisions import LEGACY
 from inspector.protocol.state import decode
 from inspector.protocol.summary import clip, clip_json

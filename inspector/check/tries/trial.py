@@ -12,9 +12,9 @@ from inspector.check.report import Report
 from inspector.check.runs import WAITING, Point, Run, one_stop, quoted
 from inspector.client.changes.readings import described
 from inspector.lint.rule import Rule
-from inspector.protocol.crashes import refused
 from inspector.protocol.model import Connection, Draft, Edit, Round, Severity
 from inspector.protocol.reading import outcome
+from inspector.protocol.rejection import refused
 
 Phase: TypeAlias = Literal["refusals", "consent", "timing", "answers", "state", "requests", "clients", "work"]
 

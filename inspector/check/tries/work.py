@@ -9,9 +9,15 @@ from decimal import Decimal
 from itertools import combinations, islice, pairwise
 from typing import NamedTuple, TypeAlias
 
-from inspector.answers.varying.amounts import amounts_by_unit, amounts_in, with_cents
 from inspector.answers.varying.shapes import may_vary
-from inspector.answers.varying.wording import Wording, without_varying, words_of
+from inspector.answers.varying.wording import (
+    Wording,
+    amounts_by_unit,
+    amounts_in,
+    with_cents,
+    without_varying,
+    words_of,
+)
 from inspector.check.baseline import Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import usual_value, with_picks

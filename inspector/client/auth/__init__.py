@@ -17,8 +17,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from inspector.client.auth.known import Known, place_of
-from inspector.client.auth.settings import has_own_authorization
+from inspector.client.auth.known import Known, has_own_authorization, place_of
 from inspector.client.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError, SignInError

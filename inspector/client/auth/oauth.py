@@ -1,40 +1,290 @@
-"""Puts a server's settings to the SDK's OAuth client, and its errors into the inspector's words."""
+"""Signs in with the SDK's OAuth client, and shows its steps in Traffic."""
 
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import unquote_plus
 
 import httpx2
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 from mcp.client.oauth import (
     AssertionProvider,
     AuthorizationRequiredError,
     Challenge,
+    Discovery,
     FileOAuthStore,
     InMemoryOAuthStore,
     OAuthApp,
     OAuthError,
+    OAuthSteps,
+    PendingAuthorization,
+    PreRegistrationRequiredError,
     RegisteredClient,
     ServerSettings,
     StepContext,
+    Tokens,
     UserAuth,
     authorize_in_browser,
     client_credentials,
 )
 
-from inspector.client.auth.keys import signer
-from inspector.client.auth.known import Known
-from inspector.client.auth.settings import check_oauth
+from inspector import __version__
+from inspector.client.auth.known import Known, Secrets, check_oauth
 from inspector.client.auth.sign_in import CALLBACK_PATH, Status
-from inspector.client.auth.steps import NamedSteps
-from inspector.client.auth.wire import OAuthWire
-from inspector.client.transports.addresses import trust
-from inspector.errors import InputError, SignInRequiredError
-from inspector.protocol.model import Frame, OAuth, Server
+from inspector.client.transports.addresses import is_loopback, trust
+from inspector.client.transports.http_client import innermost_reason, tls_problem
+from inspector.errors import InputError, SignInError, SignInRequiredError
+from inspector.protocol.model import Frame, Http, OAuth, Server, failure_frame
+from inspector.protocol.summary import clip
+from inspector.protocol.wire.headers import from_bytes
+from inspector.protocol.wire.jsontext import as_text, parse
+from inspector.secrets.credentials import masker_for
+from inspector.secrets.marks import mark
+from inspector.secrets.masking import Masker
+from inspector.secrets.names import header_secrets
+
+# A client's private key, and the assertions that it signs.
+
+_BY_CURVE = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
+
+
+def signer(client_id: str, pem_or_file: str) -> AssertionProvider:
+    """Errors leave the text out: what was meant as a file's name may be the key."""
+    try:
+        pem = pem_or_file if "-----BEGIN" in pem_or_file else Path(pem_or_file).expanduser().read_text()
+        key = load_pem_private_key(pem.encode(), None)
+    except OSError as error:
+        raise InputError(f"The private key's file cannot be read: {error.strerror}.") from None
+    except (ValueError, TypeError, RuntimeError, UnsupportedAlgorithm):
+        raise InputError("The private key must be in PEM form, with no passphrase.") from None
+    if isinstance(key, rsa.RSAPrivateKey):
+        algorithm = "RS256"
+    elif isinstance(key, ed25519.Ed25519PrivateKey):
+        algorithm = "EdDSA"
+    elif isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in _BY_CURVE:
+        algorithm = _BY_CURVE[key.curve.name]
+    else:
+        raise InputError("The private key must be RSA, Ed25519, P-256, P-384 or P-521.")
+    return SignedJWTParameters(
+        issuer=client_id, subject=client_id, signing_key=pem, signing_algorithm=algorithm
+    ).create_assertion_provider()
+
+
+# Carries the OAuth library's requests, and shows them in Traffic without their secrets.
+
+_BODY_BYTES = 256 * 1024
+# By pattern and not by parsing, so that a malformed or nested answer is masked too.
+_IN_JSON = re.compile(r'"(?P<name>\w*(?:token|secret))"\s*:\s*"(?P<value>(?:[^"\\]|\\.)+)', re.IGNORECASE)
+_IN_FORM = re.compile(r"(?:^|[&?])(?P<name>\w*(?:token|secret|assertion|verifier)|code)=(?P<value>[^&\s]+)")
+_LABELS = {"code": "authorization_code"}
+
+
+class OAuthWire:
+    """Sends the OAuth library's requests, logs them masked, and learns the secrets in them."""
+
+    def __init__(self, server: Server, secrets: Secrets, log: Callable[[Frame], None]) -> None:
+        self._server = server
+        self._secrets = secrets
+        self._log = log
+
+    def client(self) -> httpx2.AsyncClient:
+        headers = {"User-Agent": f"mrtr-inspector/{__version__}"}
+        return httpx2.AsyncClient(
+            transport=httpx2.MockTransport(self._send), headers=headers, trust_env=False
+        )
+
+    def hide(self, text: str) -> str:
+        text = self._without_fields(text)
+        return self._masker().hide_text(text)
+
+    def log(self, frame: Frame) -> None:
+        body = self._without_fields(frame.text).encode()
+        self._log(
+            self._masker().hide_frame(Frame(frame.sender, body, http=frame.http, failure=frame.failure))
+        )
+
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
+        """A client for each request, because only the URL says whether a proxy applies."""
+        head = Http(request.method, str(request.url), headers=from_bytes(request.headers.raw))
+        if login := head.header("authorization"):
+            self._secrets.others |= dict.fromkeys(header_secrets((("client_credentials", login),)))
+        self.log(Frame("client", request.content, http=head))
+        body, direct = bytearray(), is_loopback(request.url.host)
+        try:
+            client = httpx2.AsyncClient(verify=trust(self._server.ca_file), trust_env=not direct)
+        except (ImportError, ValueError) as error:
+            raise httpx2.ProxyError(f"the proxy that the environment names is unusable: {error}") from None
+        async with client, aclosing(await client.send(request, stream=True)) as response:
+            head = Http(status=response.status_code, headers=from_bytes(response.headers.raw))
+            if not head.is_event_stream:
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > _BODY_BYTES:
+                        break
+        self.log(Frame("server", bytes(body), http=head))
+        response.headers.pop("Content-Encoding", None)
+        return httpx2.Response(response.status_code, headers=response.headers, content=bytes(body))
+
+    def _without_fields(self, text: str) -> str:
+        """Also learns the values, to hide them wherever they are echoed."""
+
+        def hidden(found: re.Match[str]) -> str:
+            label, written = _LABELS.get(found["name"], found["name"]), found["value"]
+            if written.startswith("[secret:"):
+                return found[0]
+            value = as_text(parse(f'"{written}"')) if found.re is _IN_JSON else unquote_plus(written)
+            self._secrets.others[label, value or written] = None
+            return found[0].removesuffix(written) + mark(label)
+
+        return _IN_FORM.sub(hidden, _IN_JSON.sub(hidden, text))
+
+    def _masker(self) -> Masker:
+        return masker_for(self._server).plus(self._secrets.access_tokens, self._secrets.others)
+
+
+# The library's steps, which say in Traffic which one runs and which one failed.
+
+# These replace the library's advice, which speaks of its own arguments.
+_ADVICE = {
+    "issuer_not_listed": "If the client is registered there, sign out first, or give that issuer.",
+    "insecure_server_url": "OAuth needs https, except on loopback.",
+    "resource_mismatch": "Its resource must be the server's URL.",
+}
+# An error in a callback may be shown only once its issuer is checked, so these values are all that is logged.
+_UNLOGGED_VALUE = re.compile(r"(^|&)(?!(?:code|state|iss)=)([^&=]*)=[^&]*")
+
+
+class NamedSteps(OAuthSteps):
+    """Runs the SDK's OAuth steps, so that Traffic and errors can name each one."""
+
+    def __init__(self, wire: OAuthWire) -> None:
+        self._wire = wire
+        self._failed: SignInError | None = None
+        self._failed_with = ""
+        self.on_authorization_url: Callable[[str], None] | None = None
+        # Why tokens were not revoked. The library tells only whether they were.
+        self.unrevoked: list[str] = []
+
+    def explain(self, error: OAuthError, step: str) -> SignInError:
+        """The library stores a failure and raises it anew, so it is recognised by its text."""
+        if self._failed and self._failed_with == str(error):
+            return SignInError(self._failed.step, self._failed.problem, self._failed.tls)
+        problem = f"{str(error).rstrip('.')}."
+        if isinstance(error, PreRegistrationRequiredError):
+            problem = f"{error.issuer} does not register clients by itself. Register one, and give its id."
+        elif error.reason in ("scope_excluded", "scope_not_granted"):
+            problem = (
+                "The server wants more scopes. Client credentials ask only for the scopes that you give."
+            )
+        elif error.reason == "settings_changed" and step == "revocation":
+            problem = "It takes the registered client's id, and its secret or key."
+        elif error.reason in _ADVICE:
+            problem = f"{problem.partition('. ')[0].rstrip('.')}. {_ADVICE[error.reason]}"
+        elif error.reason == "network_error" and error.__cause__:
+            problem = f"{error}: {innermost_reason(error.__cause__)}."
+        if error.description:
+            problem += f" It says: “{clip(self._wire.hide(error.description), 300)}”"
+        return SignInError(step, self._wire.hide(problem), tls_problem(error))
+
+    @contextmanager
+    def _step(self, name: str, detail: str = "") -> Iterator[None]:
+        self._wire.log(Frame("inspector", f"OAuth: {name}{detail}".encode(errors="backslashreplace")))
+        try:
+            yield
+        except OAuthError as error:
+            self._failed = None
+            self._failed, self._failed_with = self.explain(error, name), str(error)
+            self._wire.log(failure_frame("unreachable", str(self._failed)))
+            raise
+
+    async def discover(self, ctx: StepContext, /) -> Discovery:
+        with self._step("discovery"):
+            # With a grant, the library would refuse a resource that is the server's origin.
+            return await super().discover(replace(ctx, settings=replace(ctx.settings, grant=None)))
+
+    async def get_client(
+        self, ctx: StepContext, discovery: Discovery, scopes: Sequence[str], /
+    ) -> RegisteredClient:
+        # A server may bind its state to the client, so a step-up has to keep the client. It can if that is
+        # registered for every scope. Registering grants nothing: each sign-in still asks for its own.
+        offered = (*scopes, *discovery.scopes, *discovery.authorization_server.scopes_supported)
+        with self._step("client registration"):
+            if scopes and set(offered) != set(scopes):
+                try:
+                    return await super().get_client(ctx, discovery, list(dict.fromkeys(offered)))
+                except OAuthError as error:
+                    if error.response is None or not error.response.is_client_error:
+                        raise
+            return await super().get_client(ctx, discovery, scopes)
+
+    async def start_authorization(
+        self,
+        ctx: StepContext,
+        discovery: Discovery,
+        client: RegisteredClient,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> PendingAuthorization:
+        with self._step(
+            "authorization", f", as the {client.kind.replace('_', ' ')} client {client.client_id}"
+        ):
+            pending = await super().start_authorization(ctx, discovery, client, scopes, **params)
+        # Until it is used, the state is all that a callback needs.
+        shown = pending.url.replace(pending.state, "[secret:state]")
+        self._wire.log(Frame("inspector", f"OAuth: the browser goes to {shown}".encode()))
+        if self.on_authorization_url:
+            self.on_authorization_url(pending.url)
+        return pending
+
+    async def finish_authorization(
+        self, ctx: StepContext, pending: PendingAuthorization, callback_url: str, /, **params: str | None
+    ) -> Tokens:
+        query = callback_url.partition("?")[2].replace(pending.state, "[secret:state]")
+        query = _UNLOGGED_VALUE.sub(r"\1\2=…", query)
+        step = "code exchange" if "&code=" in f"&{query}" else "authorization"
+        with self._step(step, f", after the callback with ?{query}"):
+            return await super().finish_authorization(ctx, pending, callback_url, **params)
+
+    async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
+        with self._step("refresh"):
+            return await super().refresh(ctx, tokens, **params)
+
+    async def request_tokens(
+        self,
+        ctx: StepContext,
+        discovery: Discovery,
+        client: RegisteredClient | None,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> Tokens:
+        with self._step("client credentials"):
+            return await super().request_tokens(ctx, discovery, client, scopes, **params)
+
+    async def revoke(self, ctx: StepContext, tokens: Tokens, /) -> bool:
+        """The library revokes only the refresh token, and an issuer need not end the access token with it."""
+        before = len(self.unrevoked)
+        access_only = [tokens.model_copy(update={"refresh_token": None})] if tokens.refresh_token else []
+        for each in (tokens, *access_only):
+            try:
+                with self._step("revocation"):
+                    if not await super().revoke(ctx, each):
+                        self.unrevoked.append("The issuer offers no revocation.")
+            except OAuthError as error:
+                self.unrevoked.append(str(self.explain(error, "revocation")))
+        return len(self.unrevoked) == before
+
+
+# Puts a server's settings to the SDK's OAuth client, and its errors into the inspector's words.
 
 # The data folder belongs to one person, and a callback is authenticated by its state.
 _USER = _SESSION = "local"

@@ -6,16 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inspector.client.configs.dialects import (
+from inspector.client.configs.entries import (
+    CONFIG_BYTES,
     CONTINUE,
+    URL_KEYS,
+    EntryReader,
     by_name,
     common_entry,
     continue_variables,
+    decode,
     is_server,
+    is_toml,
+    is_yaml,
     opencode_variables,
+    parse,
+    usable_text,
 )
-from inspector.client.configs.documents import CONFIG_BYTES, decode, is_toml, is_yaml, parse
-from inspector.client.configs.entries import URL_KEYS, EntryReader, usable_text
 from inspector.client.configs.variables import literal, variables_of
 from inspector.errors import InputError
 from inspector.protocol.model import TRACE_FORMAT, Input, Server

@@ -1,10 +1,12 @@
-"""Gives variables their values, at the moment of connecting."""
+"""Gives a server's variables their values, and a name to a server that has none."""
 
 import io
 import os
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from inspector.client.configs.entries import is_http_url
 from inspector.client.configs.variables import (
@@ -18,11 +20,14 @@ from inspector.client.configs.variables import (
 )
 from inspector.errors import InputError, Setting, Words
 from inspector.protocol.model import Live, Server
+from inspector.protocol.summary import clip
 from inspector.protocol.wire.headers import check_header
 from inspector.protocol.wire.jsontext import text_of
 from inspector.secrets.credentials import address_of, secret_label
 from inspector.secrets.echoes import DISTINCTIVE
 from inspector.secrets.judging import looks_secret, names_a_secret
+
+# Gives variables their values, at the moment of connecting.
 
 
 def resolve(server: Server) -> Server:
@@ -126,3 +131,15 @@ def _read_env_file(path: Path) -> dict[str, str]:
 
     values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
     return {name: value for name, value in values.items() if value is not None}
+
+
+# A name for a server that was given none.
+
+
+def default_name(server: Server) -> str:
+    """The host and port, or the command without its folders and options."""
+    if not server.command:
+        return urlsplit(server.url).netloc.rpartition("@")[2]
+    address = address_of(replace(server, live=Live(tuple(inherited_secrets().items()))))
+    words = (word for word in shlex.split(address) if not word.startswith(("-", "[secret:")))
+    return clip(" ".join(re.split(r"[/\\]", word.rstrip("/\\"))[-1] for word in words), 40) or "stdio"

@@ -1,22 +1,27 @@
-"""What a client does with each ask, and where it gives up. All of it follows from its profile's facts."""
+"""Makes a call go as a real client would. All of it follows from that client's profile."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, TypeAlias
 
-from inspector.answers.source import faults
+from inspector.answers.source import Answers, faults
+from inspector.errors import InputError
 from inspector.limits import Limits
 from inspector.lines import counted
 from inspector.protocol.capabilities import SWITCHES, declares, declaring, needed_by
 from inspector.protocol.drafts import retry, with_edit
-from inspector.protocol.model import AnswersEdit, Ask, Connection, Draft, Profile, RawEdit, Round, Server
+from inspector.protocol.model import AnswersEdit, Ask, Connection, Draft, Profile, RawEdit, Round, Server, now
 from inspector.protocol.model.profiles import FieldKind
 from inspector.protocol.reading import outcome, seconds
 from inspector.protocol.revisions import LEGACY, MODERN, URL_REQUIRED
 from inspector.protocol.summary import clip
-from inspector.protocol.tasks import SWITCH, Task
+from inspector.protocol.tasks import CANCEL, SWITCH, Task
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, spelled
+from inspector.store.conversations import Conversations
+
+# What a client does with each ask, and where it gives up. All of it follows from its profile's facts.
 
 How: TypeAlias = Literal[
     "shown", "unknown", "text", "empty-accept", "decline", "cancel", "no-roots", "error", "silence"
@@ -262,3 +267,34 @@ def _out_of_time(profile: Profile, path: Sequence[Round], at: datetime) -> Note 
         sentence = f"{profile.title} gives a request up after {facts.request_seconds:g} s."
         return Note("stopped", "request_seconds", sentence, remedy)
     return None
+
+
+# Makes one run of rounds go as a client's would.
+
+# The Python SDK's, between retries of state alone. A longer one would give the server time that it lacks.
+_CLIENTS_PAUSE_SECONDS = 0.25
+
+
+class Acting:
+    """Stands between the runner and its answers. On a connection with no profile it changes nothing."""
+
+    def __init__(self, connection: Connection, stored: Conversations | None, first: Draft) -> None:
+        self._connection, self._profile = connection, connection.profile
+        self.longest_pause = _CLIENTS_PAUSE_SECONDS if self._profile else math.inf
+        self._path: list[Round] = []
+        if self._profile and first.parent and first.call.method != CANCEL:
+            parent = first.parent
+            self._path = list(stored.branch(parent.conversation_id, parent.id).rounds) if stored else [parent]
+            if stop := giving_up(self._profile, connection, self._path, now()):
+                raise InputError(f"Nothing was sent. {stop.sentence} To go on, act as no client.")
+
+    def drafted(self, draft: Draft) -> Draft:
+        return as_drafted(self._profile, self._connection, draft) if self._profile else draft
+
+    async def following(self, waiting: Round, answers: Answers) -> Draft | None:
+        if self._profile is None:
+            return await answers(waiting)
+        self._path.append(waiting)
+        if giving_up(self._profile, self._connection, self._path):
+            return None
+        return unseen_retry(self._profile, self._connection, waiting) or await answers(waiting)

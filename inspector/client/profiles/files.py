@@ -2,19 +2,51 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
-from inspector.client.configs.documents import decode
-from inspector.client.profiles.reading import profile_from_json
+from inspector.client.configs.entries import decode
 from inspector.errors import InputError, NotFoundError
-from inspector.protocol.model import Facts, Profile
-from inspector.protocol.wire.jsontext import JsonObject
+from inspector.protocol.model import Facts, FactSource, Profile
+from inspector.protocol.revisions import LEGACY, REVISIONS
+from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
 from inspector.protocol.wire.pasted import odd_character, unfenced
+
+# Reads a profile from the members of its file, or of a trace.
+
+_LARGEST_NUMBER = 10**9
+
+
+def profile_from_json(members: JsonObject) -> Profile:
+    """Raises ValueError. A misspelt fact would pass for an unknown one, so it is refused."""
+    _refuse_unknown(members, Profile)
+    for source in map(as_object, as_list(members.get("sources"))):
+        _refuse_unknown(source, FactSource)
+        _refuse_unknown(as_object(source.get("facts")), Facts)
+    try:
+        profile = msgspec.convert(members, Profile)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error}.") from None
+    for facts in (each.facts for each in profile.sources):
+        if facts.revision not in (None, *REVISIONS) or facts.legacy_revision not in (None, *LEGACY):
+            raise ValueError(f"revision takes one of {', '.join(REVISIONS)}; legacy_revision, an older one.")
+        for name, value in facts.known.items():
+            if isinstance(value, int | float) and not 0 <= value <= _LARGEST_NUMBER:
+                raise ValueError(f"{name} takes a number from 0 to {_LARGEST_NUMBER:,}.")
+    return profile
+
+
+def _refuse_unknown(members: JsonObject, kind: type) -> None:
+    names = [each.name for each in fields(kind)]
+    for name in (each for each in members if each not in names):
+        raise ValueError(f"“{name}” does not belong here. These do: {', '.join(names)}.")
+
+
+# Finds and reads profiles: those that ship, and the user's own.
 
 # In place of a name: the inspector as itself, and every profile.
 NONE, ALL = "none", "all"

@@ -18,9 +18,8 @@ from inspector.client.transports.addresses import checked_url, client_for
 from inspector.errors import TlsProblem
 from inspector.limits import MESSAGE_BYTES, MIB, REDIRECTS
 from inspector.protocol.model import Failure, Frame, Headers, Http, Server, failure_frame
-from inspector.protocol.wire.compression import Inflater
 from inspector.protocol.wire.headers import from_bytes, overlay
-from inspector.protocol.wire.sse import EventReader
+from inspector.protocol.wire.streams import EventReader, Inflater
 
 _TOO_LARGE = f"The server sent a message of more than the limit of {MESSAGE_BYTES // MIB} MiB."
 

@@ -17,14 +17,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inspector.errors import InputError
-from inspector.files.foreign.official import is_protocol_export
-from inspector.files.foreign.recordings import Capture
-from inspector.files.foreign.senders import Senders
-from inspector.files.foreign.sorting import Entry, by_server, crossed
-from inspector.files.foreign.times import NO_TIME, time_of
-from inspector.protocol.frames import is_response
+from inspector.files.foreign.exchanges import is_protocol_export
+from inspector.files.foreign.recordings import NO_TIME, Capture, Entry, Senders, by_server, crossed, time_of
 from inspector.protocol.model import Frame
-from inspector.protocol.observing.linker import Sighting
+from inspector.protocol.observing import Sighting
+from inspector.protocol.reading import is_response
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, as_object, as_text, dump, parse
 

@@ -1,14 +1,15 @@
 """Any recording: bytes to conversations. The content says which kind it is; the name does not count."""
 
 from inspector.errors import InputError
-from inspector.files.foreign.har import har_recordings, is_har
-from inspector.files.foreign.lines import line_recordings
-from inspector.files.foreign.official import (
+from inspector.files.foreign.exchanges import (
+    har_recordings,
+    is_har,
     is_network_export,
     is_protocol_export,
     network_export,
     protocol_export,
 )
+from inspector.files.foreign.lines import line_recordings
 from inspector.files.foreign.recordings import Capture, conversations_of
 from inspector.files.traces.files import DEPTH, decode, trace_in
 from inspector.files.traces.misfits import MisfitError

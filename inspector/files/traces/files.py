@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 from inspector.errors import InputError
 from inspector.files.traces import VERSION
-from inspector.files.traces.layout import laid_out
-from inspector.files.traces.lists import with_short_lists, without_repeated_lists
-from inspector.files.traces.writing import conversation_json
+from inspector.files.traces.writing import (
+    conversation_json,
+    laid_out,
+    with_short_lists,
+    without_repeated_lists,
+)
 from inspector.limits import IMPORT_BYTES, JSON_DEPTH, MIB
 from inspector.protocol.model import TRACE_FORMAT, Conversation, PreconditionEdit, Round
 from inspector.protocol.reading import outcome

@@ -1,9 +1,15 @@
-"""Conversations as the JSON of a trace file. An optional member is left out while it is empty."""
+"""Writes conversations as the JSON of a trace file."""
 
 import base64
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from datetime import UTC
+from hashlib import sha256
+from weakref import WeakKeyDictionary
 
+from inspector.protocol.catalog import LISTINGS, Listing, catalog, exchanges
 from inspector.protocol.model import (
+    Call,
     Connection,
     Conversation,
     Frame,
@@ -15,7 +21,116 @@ from inspector.protocol.model import (
     observation_json,
     profile_to_json,
 )
-from inspector.protocol.wire.jsontext import Invalid, Json, JsonObject, RepeatedKeys
+from inspector.protocol.reading import outcome_of, sent, sent_in
+from inspector.protocol.wire.jsontext import (
+    Invalid,
+    Json,
+    JsonObject,
+    RepeatedKeys,
+    as_object,
+    as_text,
+    canonical,
+    dump,
+    pairs_of,
+)
+
+# Keeps a server's lists from swelling a trace file: only what was called, and only once.
+
+_CALLED_BY = {
+    "tool": "tools/call",
+    "prompt": "prompts/get",
+    "resource": "resources/read",
+    "template": "resources/read",
+}
+
+
+def with_short_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
+    """Lists keep the definitions that the rounds call. Connections that then say the same share them."""
+    calls = [sent(round).call for conversation in conversations for round in conversation.rounds]
+    first: dict[Hashable, tuple[Frame, ...]] = {}
+    done: dict[Connection, Connection] = {}
+
+    def shortened(connection: Connection) -> Connection:
+        if connection not in done:
+            kept = (frame for each in exchanges(connection.frames) for frame in _shortened(each, calls))
+            short = replace(connection, frames=tuple(kept))
+            offered = catalog(short)
+            said = [offered.server_info, offered.capabilities, offered.instructions, len(offered.problems)]
+            content = canonical([*said, [entry.definition for entry in offered.entries]])
+            done[connection] = replace(
+                short, frames=first.setdefault((_identity(short), content), short.frames)
+            )
+        return done[connection]
+
+    return _changed(conversations, shortened)
+
+
+def without_repeated_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
+    """For writing: a connection has no frames if they are those of the first one like it."""
+    first: dict[Hashable, tuple[Frame, ...]] = {}
+
+    def once(connection: Connection) -> Connection:
+        if first.get(identity := _identity(connection)) == connection.frames:
+            return replace(connection, frames=())
+        if connection.frames:
+            first.setdefault(identity, connection.frames)
+        return connection
+
+    return _changed(conversations, once)
+
+
+def with_shared_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
+    """For reading: the reverse."""
+    first: dict[Hashable, tuple[Frame, ...]] = {}
+
+    def shared(connection: Connection) -> Connection:
+        if connection.frames:
+            first.setdefault(_identity(connection), connection.frames)
+        return replace(connection, frames=connection.frames or first.get(_identity(connection), ()))
+
+    return _changed(conversations, shared)
+
+
+def _changed(
+    conversations: Sequence[Conversation], change: Callable[[Connection], Connection]
+) -> list[Conversation]:
+    """In the order of the file, which is that of first use."""
+    return [
+        replace(each, connections=tuple(map(change, dict.fromkeys(map(each.connection, each.rounds)))))
+        for each in conversations
+    ]
+
+
+def _identity(connection: Connection) -> Hashable:
+    facts = connection.server_name, connection.transport, connection.address, connection.revision
+    return *facts, connection.client, canonical(connection.capabilities)
+
+
+def _shortened(frames: list[Frame], calls: Sequence[Call]) -> list[Frame]:
+    request, got = sent_in(frames).call, outcome_of(frames)
+    listing = next((each for each in LISTINGS if each.method == request.method), None)
+    if listing is None:
+        return frames
+    if not (targets := {call.target for call in calls if call.method == _CALLED_BY[listing.kind]}):
+        return []
+    if not (got.reply and isinstance(entries := got.result.get(listing.field), list)):
+        return frames
+    kept = [entry for entry in entries if _is_called(listing, entry, targets)]
+    if not kept and "cursor" in request.params:
+        return []
+    result = {key: value for key, value in got.result.items() if key != "nextCursor"} | {listing.field: kept}
+    reply = replace(got.reply, body=dump(got.reply.message | {"result": result}).encode())
+    return frames if result == got.result else [reply if frame is got.reply else frame for frame in frames]
+
+
+def _is_called(listing: Listing, entry: Json, targets: set[str]) -> bool:
+    name = as_text(as_object(entry).get(listing.identity))
+    if listing.kind == "template":
+        return any(target.startswith(name.partition("{")[0]) for target in targets)
+    return name in targets
+
+
+# Conversations as the JSON of a trace file. An optional member is left out while it is empty.
 
 # The optional members of a finding that are lists of text.
 FAULT_LISTS = ("story", "origins", "given", "helpers", "repeats", "siblings")
@@ -131,3 +246,87 @@ def _repeats_a_key(value: Json) -> bool:
         if isinstance(value, dict | list):
             pending.extend(value.values() if isinstance(value, dict) else value)
     return False
+
+
+# Lays a trace file out for a reviewer: what was said is spread out, and plumbing takes one line.
+
+_WIDTH = 120
+_ONE_LINE = ("http", "_meta", "capabilities")
+
+
+def laid_out(value: Json, margin: str = "", name: str = "", holder: str = "") -> str:
+    """`name` is that of the value's member, or of its array. `holder` is the name of what holds that."""
+    if not (isinstance(value, dict | list) and value):
+        return dump(value)
+    # Of discovery and lists, only the definitions are worth reading.
+    is_plumbing = (
+        (holder, name) == ("connections", "frames") and isinstance(value, dict) and not _lists(value)
+    )
+    is_short = (
+        name not in ("conversations", "varies") and _room_after(value, _WIDTH - len(margin) - len(name)) > 0
+    )
+    if name in _ONE_LINE or is_plumbing or is_short:
+        return _on_one_line(value)
+    inner = f"{margin} "
+    if isinstance(value, list):
+        lines = [
+            _on_one_line(item) if name == "varies" else laid_out(item, inner, name, holder) for item in value
+        ]
+    else:
+        lines = [f"{dump(key)}: {laid_out(item, inner, key, name)}" for key, item in pairs_of(value)]
+        lines = _with_heading_joined(list(value), lines) if name in ("frames", "rounds", "json") else lines
+    opening, closing = "[]" if isinstance(value, list) else "{}"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{closing}"
+
+
+def _room_after(value: Json, room: int) -> int:
+    """Roughly what is left of a line once the value is on it. It stops counting when nothing is."""
+    if not isinstance(value, dict | list):
+        return room - len(str(value)) - 2
+    for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
+        if (room := _room_after(item, room - len(key) - (4 if key else 1))) <= 0:
+            break
+    return room - 1
+
+
+def _with_heading_joined(keys: list[str], lines: list[str]) -> list[str]:
+    heading = ("sender", "at", "jsonrpc", "id", "method", "parent", "connection")
+    count = next((at for at, key in enumerate(keys) if key not in heading), len(keys))
+    return [", ".join(lines[:count]), *lines[count:]] if count else lines
+
+
+def _lists(frame: Json) -> bool:
+    result = frame.get("json", {}).get("result") if isinstance(frame.get("json"), dict) else None
+    return isinstance(result, dict) and any(
+        isinstance(result.get(name), list) for name in ("tools", "prompts")
+    )
+
+
+def _on_one_line(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join([f"{dump(key)}: {_on_one_line(item)}" for key, item in pairs_of(value)]) + "}"
+    return (
+        f"[{', '.join([_on_one_line(item) for item in value])}]" if isinstance(value, list) else dump(value)
+    )
+
+
+# Tells whether two conversations are the same, however their files were formatted.
+
+# The conversations of a recording share their connection, whose lists may be long.
+_OF_LISTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+
+
+def fingerprint(conversation: Conversation) -> str:
+    used = dict.fromkeys(map(conversation.connection, conversation.rounds))
+    bare = replace(conversation, connections=tuple(replace(each, frames=()) for each in used))
+    return _digest([conversation_json(bare), [_of_lists(each) for each in used]])
+
+
+def _of_lists(connection: Connection) -> str:
+    if connection not in _OF_LISTS:
+        _OF_LISTS[connection] = _digest([frame_json(frame) for frame in connection.frames])
+    return _OF_LISTS[connection]
+
+
+def _digest(value: Json) -> str:
+    return sha256(canonical(value).encode()).hexdigest()

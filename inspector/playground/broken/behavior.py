@@ -9,8 +9,7 @@ from mcp.shared.exceptions import MCPError
 
 from inspector.playground import asks
 from inspector.playground.broken.messages import NEEDS_MODERN
-from inspector.playground.revisions import is_modern
-from inspector.playground.rounds import Call, InputRequired, Refused, Verbatim, tool
+from inspector.playground.rounds import Call, InputRequired, Refused, Verbatim, is_modern, tool
 from inspector.playground.state import State, invalid_state, seal, unseal
 
 _NAME = asks.form("What is your name?", {"name": {"type": "string", "title": "Name"}})

@@ -10,10 +10,9 @@ from itertools import count
 import mcp_types as types
 
 from inspector.playground import asks
-from inspector.playground.asking import require_declared
 from inspector.playground.broken.behavior import SECONDS, answer, confirmed, sealed, unsealed
 from inspector.playground.broken.shop import PAY, ledger, listing
-from inspector.playground.rounds import Call, InputRequired, Refused, failure, tool
+from inspector.playground.rounds import Call, InputRequired, Refused, failure, require_declared, tool
 
 _SURE = asks.form("Pay 25 in pretend money?", {"confirm": {"type": "boolean", "title": "Pay"}})
 _TIP = asks.form("How much would you like to tip?", {"tip": {"type": "integer", "minimum": 1, "maximum": 50}})

@@ -6,9 +6,7 @@ from typing import Any
 import mcp_types as types
 
 from inspector.playground import asks
-from inspector.playground.asking import require_declared
-from inspector.playground.revisions import is_modern
-from inspector.playground.rounds import Call, InputRequired, Tool, Verbatim, tool
+from inspector.playground.rounds import Call, InputRequired, Tool, Verbatim, is_modern, require_declared, tool
 from inspector.playground.state import invalid_state, is_retry
 
 NEEDS_MODERN = "This mistake can only be made on protocol revision 2026-07-28. Connect with that."

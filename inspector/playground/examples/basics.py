@@ -1,13 +1,19 @@
-"""The first tools to try. Their state is readable, so that editing it shows what it is for."""
+"""The first tools to try: readable state, sealed state, and the older way to ask."""
 
+import secrets
+import uuid
+from collections import deque
+from dataclasses import replace
 from typing import Literal
 
 import mcp_types as types
 from pydantic import Field
 
 from inspector.playground import asks
-from inspector.playground.rounds import Call, InputRequired, tool
-from inspector.playground.state import State, expect_none, invalid_state, is_retry
+from inspector.playground.rounds import Call, InputRequired, ask_client, failure, is_modern, tool
+from inspector.playground.state import State, expect_none, invalid_state, is_retry, seal, unseal
+
+# The first tools to try. Their state is readable, so that editing it shows what it is for.
 
 
 class _WizardState(State):
@@ -112,3 +118,75 @@ async def confirm(call: Call) -> str:
     if call.accepted("confirm", ask) is None:
         raise InputRequired({"confirm": ask})
     return "Confirmed."
+
+
+# State that matters: sealed, expiring and bound to the arguments.
+
+
+@tool(
+    "Sends pretend money once you confirm. Edit the state or the amount in between, and it is rejected.",
+    {
+        "to": {"type": "string", "description": "Who gets it", "minLength": 1, "default": "Grace"},
+        "amount": {"type": "number", "minimum": 0.01, "maximum": 1_000_000, "default": 25},
+        "region": {
+            "type": "string",
+            "description": "Also sent as the header Mcp-Param-Region",
+            "x-mcp-header": "Region",
+            "default": "eu",
+        },
+        "expiresIn": {
+            "type": "number",
+            "description": "Seconds for which the state is good",
+            "minimum": 0,
+            "maximum": 600,
+            "default": 600,
+        },
+    },
+    refusal="Nothing was sent.",
+    destructive=True,
+)
+async def transfer(call: Call) -> str:
+    arguments = call.arguments
+    what = f"{arguments['amount']:.2f} to {arguments['to']} in {arguments['region']}"
+    ask = asks.form(f"Send {what}?")
+    if call.state is None:
+        # The receipt is fixed before the question, so state used twice names the same transfer.
+        state = seal(secrets.token_hex(4), "transfer", arguments, arguments["expiresIn"])
+        raise InputRequired({"confirm": ask}, state)
+    receipt = unseal(call.state, "transfer", arguments)
+    if call.accepted("confirm", ask) is None:
+        raise InputRequired({"confirm": ask}, call.state)
+    return f"Sent {what}. Receipt {receipt}."
+
+
+# The older way to ask: a server request in the middle of a call.
+
+_FORM = asks.form("What is your favorite color?", {"color": {"type": "string", "title": "Color"}})
+_waiting = deque[str](maxlen=1000)
+
+
+@tool(
+    "Asks in mid-call, and waits for the answer. It needs a stateful connection.",
+    refusal="No color chosen.",
+)
+async def ask_directly(call: Call) -> str | types.CallToolResult:
+    if not call.stateful:
+        expect_none(call.state)
+        return failure(
+            "Elicitation is not supported in stateless mode: the answer would have no way back to this call. "
+            "Use stdio or a legacy session, or a tool that asks in rounds, such as wizard."
+        )
+    if not is_modern(call.context):
+        expect_none(call.state)
+        call = replace(call, responses=await ask_client(call.context, {"color": _FORM}))
+    elif call.state is None:
+        # As on the C# SDK, the request becomes a round. Its state names a call that waits in this process.
+        _waiting.append(token := uuid.uuid4().hex)
+        raise InputRequired({"color": _FORM}, token)
+    elif call.state in _waiting:
+        _waiting.remove(call.state)
+    else:
+        raise invalid_state()
+    if given := call.accepted("color", _FORM):
+        return f"Your favorite color is {given['color']}."
+    return failure("The answer does not fit the form.")

@@ -1,15 +1,60 @@
 """Progress and logs before a question, then a result with every kind of content."""
 
 import asyncio
+import base64
+import io
 import json
+import math
+import struct
+import wave
+import zlib
 
 import mcp_types as types
 
 from inspector.playground import asks
-from inspector.playground.asking import require_declared
-from inspector.playground.examples import documents, media
-from inspector.playground.rounds import Call, InputRequired, tool
+from inspector.playground.examples import documents
+from inspector.playground.rounds import Call, InputRequired, require_declared, tool
 from inspector.playground.state import is_retry
+
+# A small picture and a short sound, as base64.
+
+
+def bar_chart_png(bars: int) -> str:
+    """Rising blue bars on white."""
+    width, height = 240, 80
+    blue, white = bytes([59, 110, 220]), bytes([255, 255, 255])
+
+    def pixel(x: int, y: int) -> bytes:
+        bar, offset = divmod(x * bars / width, 1)
+        return blue if 0.1 <= offset < 0.9 and height - y <= height * (bar + 1) / bars else white
+
+    rows = b"".join(b"\0" + b"".join(pixel(x, y) for x in range(width)) for y in range(height))
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    chunks = _chunk(b"IHDR", header) + _chunk(b"IDAT", zlib.compress(rows)) + _chunk(b"IEND", b"")
+    return base64.b64encode(b"\x89PNG\r\n\x1a\n" + chunks).decode()
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def chime_wav() -> str:
+    """A quarter of a second of a fading tone."""
+    rate, frames, pitch = 8000, 2000, 660
+    samples = bytes(
+        round(128 + 60 * (1 - frame / frames) * math.sin(math.tau * pitch * frame / rate))
+        for frame in range(frames)
+    )
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setnchannels(1)
+        sound.setsampwidth(1)
+        sound.setframerate(rate)
+        sound.writeframes(samples)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+# Progress and logs before a question, then a result with every kind of content.
 
 _TITLE_FORM = asks.form(
     "The report is ready. What should it be called?",
@@ -64,8 +109,8 @@ def _report(title: str, steps: int, revision: str) -> types.CallToolResult:
     structured = {"title": title, "steps": steps}
     blocks: list[types.ContentBlock] = [
         types.TextContent(text=f"{title}: {steps} steps done."),
-        types.ImageContent(data=media.bar_chart_png(steps), mime_type="image/png"),
-        types.AudioContent(data=media.chime_wav(), mime_type="audio/wav"),
+        types.ImageContent(data=bar_chart_png(steps), mime_type="image/png"),
+        types.AudioContent(data=chime_wav(), mime_type="audio/wav"),
         types.EmbeddedResource(resource=table),
         types.ResourceLink(uri=vault.uri, name=vault.name, mime_type=vault.mime_type),
         types.TextContent(text=json.dumps(structured, ensure_ascii=False)),

@@ -12,10 +12,8 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from inspector.playground import schemas
-from inspector.playground.asking import require_declared
 from inspector.playground.examples.basics import NAME_FORM, age_form, wizard
-from inspector.playground.revisions import is_modern
-from inspector.playground.rounds import Call, Verbatim, tool
+from inspector.playground.rounds import Call, Verbatim, is_modern, require_declared, tool
 from inspector.playground.state import expect_none
 
 Context = ServerRequestContext[Any]

@@ -1,45 +1,44 @@
 """The types that every layer shares. All are immutable; `protocol.reading` derives what they mean."""
 
-from inspector.protocol.model.calls import Ask, AskKind, Call, Draft
 from inspector.protocol.model.changes import DataChange, Observation, observation_json
-from inspector.protocol.model.edits import (
+from inspector.protocol.model.findings import Finding, RecordedFault, Severity
+from inspector.protocol.model.profiles import Facts, FactSource, Profile, profile_to_json
+from inspector.protocol.model.rounds import (
     EDIT_KINDS,
+    TRACE_FORMAT,
     AnswersEdit,
     ArgumentsEdit,
+    Ask,
+    AskKind,
+    Branch,
+    BranchId,
+    Call,
     CapabilitiesEdit,
+    Connection,
+    Conversation,
+    Draft,
     Edit,
+    Failure,
+    Frame,
+    Headers,
     HeadersEdit,
+    Http,
+    Placeholder,
     Precondition,
     PreconditionEdit,
     RawEdit,
     ReplyEdit,
     RevisionEdit,
+    Round,
+    Sender,
     ServerEdit,
     StateEdit,
+    TlsFailure,
     edit_from_json,
     edit_to_json,
-)
-from inspector.protocol.model.findings import Finding, RecordedFault, Severity
-from inspector.protocol.model.frames import (
-    Failure,
-    Frame,
-    Headers,
-    Http,
-    Sender,
-    TlsFailure,
     failure_frame,
-    now,
-)
-from inspector.protocol.model.profiles import Facts, FactSource, Profile, profile_to_json
-from inspector.protocol.model.rounds import (
-    TRACE_FORMAT,
-    Branch,
-    BranchId,
-    Connection,
-    Conversation,
-    Placeholder,
-    Round,
     new_id,
+    now,
 )
 from inspector.protocol.model.servers import (
     BUILT_IN_MODES,

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, Self, TypeAlias
 
-from inspector.protocol.model.frames import Frame, Headers, Http
 from inspector.protocol.model.profiles import Profile
+from inspector.protocol.model.rounds import Frame, Headers, Http
 from inspector.protocol.wire.jsontext import JsonObject
 
 # What a config says of an `${input:id}`: name, description, default, and whether it is a password.

@@ -1,19 +1,21 @@
-"""Gives the reply to one message."""
+"""Finds the recorded request that a message stands for, and gives its reply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from inspector import __version__
 from inspector.errors import InputError
 from inspector.protocol import revisions, tasks
 from inspector.protocol.capabilities import declares, declaring, needed_by
-from inspector.protocol.catalog import LISTINGS, Entry, catalog
-from inspector.protocol.frames import is_response
+from inspector.protocol.catalog import LISTINGS, Entry, catalog, param_headers
+from inspector.protocol.diff import changes
+from inspector.protocol.essence import without_meta
 from inspector.protocol.messages import subscription_end
-from inspector.protocol.model import Call, Conversation, Frame, Http, ReplyEdit
-from inspector.protocol.param_headers import param_headers
-from inspector.protocol.reading import outcome, sent_in
+from inspector.protocol.model import Ask, Call, Conversation, Frame, Http, ReplyEdit, Round
+from inspector.protocol.reading import is_response, outcome, sent_in
+from inspector.protocol.revisions import META_LOG_LEVEL
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.headers import decode_value, encode_value
 from inspector.protocol.wire.jsontext import (
@@ -27,11 +29,96 @@ from inspector.protocol.wire.jsontext import (
     dump,
     is_number,
 )
-from inspector.serve.mock_replies.choosing import choose, nearest
-from inspector.serve.mock_replies.native import CACHE_HINTS
-from inspector.serve.mock_replies.notifications import has_logs, notifications_for
+from inspector.secrets.marks import could_be, marks_in
 from inspector.serve.mock_replies.tasks import Listening, MockTask, MockTasks
-from inspector.serve.mock_replies.tree import MockReply, Tree, preferred
+from inspector.serve.mock_replies.tree import CACHE_HINTS, MockReply, Tree, preferred
+
+# Finds the recorded request that a client's request stands for.
+
+_COMPARED_CHARACTERS = 500
+
+
+def choose(
+    options: Sequence[MockReply], call: Call, responses: JsonObject, asks: Sequence[Ask]
+) -> MockReply | None:
+    """No client repeats a model's words or has the same folders, so those answers only break ties."""
+    same_call = [node for node in options if _alike(_what(node.call), _what(call))]
+    # A first request asks nothing, and has nothing to answer.
+    keys = [ask.key for ask in asks]
+
+    def exactly(node: MockReply) -> bool:
+        return _alike(
+            *({key: _answer(each) for key, each in given.items()} for given in (node.responses, responses))
+        )
+
+    def where_it_counts(node: MockReply) -> bool:
+        pairs = ((ask, node.responses.get(ask.key, ABSENT), responses.get(ask.key, ABSENT)) for ask in asks)
+        return node.responses.keys() <= set(keys) and all(
+            (old is ABSENT) == (new is ABSENT)
+            if ask.kind in ("sampling", "roots")
+            else _alike(_answer(old), _answer(new))
+            for ask, old, new in pairs
+        )
+
+    fitting = next(filter(None, (list(filter(fits, same_call)) for fits in (exactly, where_it_counts))), [])
+    sent_marks = set(marks_in(dump([call.arguments or {}, responses])))
+
+    def rank(node: MockReply) -> tuple[int, bool, bool]:
+        """A mark fits any value, so it comes after an equal one. A client picks a mark by sending it."""
+        marks = marks_in(dump([node.call.arguments or {}, node.responses]))
+        return -len(sent_marks.intersection(marks)), not node.round.edit(ReplyEdit), bool(marks)
+
+    return min(fitting, key=rank, default=None)
+
+
+def nearest(options: Sequence[MockReply], call: Call, responses: JsonObject) -> MockReply | None:
+    def text(call: Call, responses: JsonObject) -> str:
+        return dump([responses, call.params])[:_COMPARED_CHARACTERS]
+
+    wanted = text(call, responses)
+    return max(
+        options[:200],
+        key=lambda node: SequenceMatcher(None, text(node.call, node.responses), wanted).ratio(),
+        default=None,
+    )
+
+
+def _what(call: Call) -> Json:
+    return [call.method, call.target, call.arguments or {}]
+
+
+def _answer(response: Json) -> Json:
+    answer = as_object(response)
+    if "action" not in answer:
+        return without_meta(response)
+    return [answer["action"], answer.get("content") or {} if answer["action"] == "accept" else None]
+
+
+def _alike(recorded: Json, live: Json) -> bool:
+    return not changes(recorded, live, could_be)
+
+
+# A round's recorded progress and log messages, for a client that asked for them.
+
+_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+def has_logs(round: Round) -> bool:
+    return any(notifications_for(round, {META_LOG_LEVEL: _LEVELS[0]}))
+
+
+def notifications_for(round: Round, meta: JsonObject) -> Iterator[JsonObject]:
+    """`meta` is that of the client's request."""
+    wanted = _LEVELS[_LEVELS.index(level) :] if (level := meta.get(META_LOG_LEVEL)) in _LEVELS else ()
+    for message in (frame.message for frame in round.frames if frame.sender == "server"):
+        method, params = message.get("method"), as_object(message.get("params"))
+        if method == "notifications/progress" and "progressToken" in meta:
+            yield message | {"params": params | {"progressToken": meta["progressToken"]}}
+        elif method == "notifications/message" and params.get("level") in wanted:
+            yield message
+
+
+# Gives the reply to one message.
 
 _STATE_PREFIX = "mock:"
 _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}

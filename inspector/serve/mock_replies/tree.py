@@ -1,21 +1,97 @@
-"""All recorded branches as one tree, in which runs that begin alike share their nodes."""
+"""Holds the recorded branches that a mock serves, as one tree of rounds of revision 2026-07-28."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from inspector.protocol import essence
-from inspector.protocol.model import AnswersEdit, ArgumentsEdit, Ask, Call, Conversation, ReplyEdit, Round
-from inspector.protocol.reading import call_of, outcome, sent
+from inspector.protocol.model import (
+    AnswersEdit,
+    ArgumentsEdit,
+    Ask,
+    Call,
+    Connection,
+    Conversation,
+    Frame,
+    Http,
+    ReplyEdit,
+    Round,
+    new_id,
+    now,
+)
+from inspector.protocol.reading import call_of, outcome, responses_to, sent
 from inspector.protocol.rejection import state_was_dead
 from inspector.protocol.revisions import (
     HEADER_MISMATCH,
+    INVALID_PARAMS,
+    LEGACY,
     MISSING_CAPABILITY,
+    OLD_NOT_FOUND,
     UNSUPPORTED_REVISION,
     URL_REQUIRED,
 )
-from inspector.protocol.wire.jsontext import JsonObject, canonical
-from inspector.serve.mock_replies.native import asks_of, response_of, responses_of
+from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, canonical, dump
+
+# A recorded round as revision 2026-07-28 would have it.
+
+CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
+
+
+def asks_of(round: Round) -> dict[str, Ask]:
+    """By recorded key. Where a key may differ in each run, the position takes its place."""
+    got = outcome(round)
+    if not (got.once or got.by_error):
+        return {ask.key: ask for ask in got.asks}
+    return {
+        ask.key: replace(
+            ask,
+            key=f"input-{number}",
+            params=essence.without_ids(ask.params),
+            request_id=ABSENT,
+            in_task=False,
+            in_error=False,
+        )
+        for number, ask in enumerate(got.asks, 1)
+    }
+
+
+def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> JsonObject:
+    """Under the keys of the asks as they are served."""
+    recorded = outcome(parent).asks if parent else ()
+    keys = {old.key: new.key for old, new in zip(recorded, served, strict=False)}
+    responses = responses_to(parent, round) if parent else sent(round).responses
+    return {keys.get(key, key): each for key, each in as_object(responses).items()}
+
+
+def id_of(round: Round) -> Json:
+    """A round of replies has no id of its own."""
+    return 1 if sent(round).id is ABSENT else sent(round).id
+
+
+def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
+    """The JSON-RPC response; empty when the round has none."""
+    got = outcome(round)
+    if (got.once and (got.asks or got.waiting)) or (got.by_error and not round.edit(ReplyEdit)):
+        requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
+        result = {"resultType": "input_required", "inputRequests": requests}
+        return {"jsonrpc": "2.0", "id": id_of(round), "result": result}
+    message = got.reply.message if got.reply else {}
+    if got.task and got.status in ("complete", "error"):
+        ending = (
+            {"result": {"resultType": "complete"} | got.result}
+            if got.status == "complete"
+            else {"error": got.error}
+        )
+        return {"jsonrpc": "2.0", "id": sent(round).id} | ending
+    if got.status == "complete" and connection.revision in LEGACY and not round.edit(ReplyEdit):
+        added = {"resultType": "complete"} | (CACHE_HINTS if method == "resources/read" else {})
+        return message | {"result": added | got.result}
+    if got.error.get("code") == OLD_NOT_FOUND and not round.edit(ReplyEdit):
+        return message | {"error": got.error | {"code": INVALID_PARAMS}}
+    return message
+
+
+# All recorded branches as one tree, in which runs that begin alike share their nodes.
 
 # The other edits are about things that the mock cannot see, such as the recorded state.
 _SERVED_EDITS = (AnswersEdit, ArgumentsEdit, ReplyEdit)
@@ -117,3 +193,33 @@ def _can_be_served(round: Round) -> bool:
     if outcome(round).task and outcome(round).failure:
         return False
     return bool(has_reply) and all(isinstance(edit, _SERVED_EDITS) for edit in round.edits)
+
+
+# A round whose reply the user wrote. It is a sibling, so the recording stays as it was.
+
+
+def reply_text(conversation: Conversation, round: Round) -> str:
+    """What the editor starts with."""
+    if round.edit(ReplyEdit) and not outcome(round).reply:
+        return round.frames[-1].text
+    result = {"resultType": "complete", "content": [{"type": "text", "text": ""}]}
+    blank = {"jsonrpc": "2.0", "id": id_of(round), "result": result}
+    method = call_of(conversation, round).method
+    return dump(response_of(round, conversation.connection(round), method) or blank, 2)
+
+
+def with_reply(round: Round, text: str, round_id: str = "") -> Round:
+    """The text may be malformed on purpose."""
+    request = [frame for frame in round.frames if frame.sender == "client"][
+        : None if sent(round).replies else 1
+    ]
+    head = (
+        Http(status=200, headers=(("content-type", "application/json"),))
+        if request and request[0].http
+        else None
+    )
+    frames = (*request, Frame("server", text.encode(errors="backslashreplace"), http=head))
+    # It names the round that it was made from, even an edited one, whose answers then still lead on.
+    edits, at = (*round.edits_except(ReplyEdit), ReplyEdit(round.id)), now()
+    stamped = tuple(replace(each, at=at) for each in frames)
+    return replace(round, id=round_id or new_id(), frames=stamped, edits=edits, live=False, replays=None)

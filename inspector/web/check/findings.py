@@ -11,7 +11,7 @@ from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.web import urls
 from inspector.web.check.routes import check_again, summary_of
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.base import ValueForm
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import checks_in_copy, project_of, project_to_write, project_view
 from inspector.web.rendering import page, see

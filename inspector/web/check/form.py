@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from inspector.app.check_plans import (
+from inspector.app.checking import (
     DataAccess,
     chosen_clients,
     earlier_calls,
@@ -18,7 +18,7 @@ from inspector.app.check_plans import (
 from inspector.app.project import Project
 from inspector.app.scenarios import calls_of
 from inspector.app.sources import load_sources
-from inspector.check.clients.running import ChosenClients
+from inspector.check.clients import ChosenClients
 from inspector.check.plan import BUDGET, Harm, Plan, Subject, harm_of
 from inspector.client.profiles.files import ALL
 from inspector.client.session import Session

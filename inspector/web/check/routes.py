@@ -6,11 +6,10 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.app.check_plans import chosen_clients
-from inspector.app.checking import Check, add_clients, suite_of
+from inspector.app.checking import Check, add_clients, chosen_clients, suite_of
 from inspector.app.events import CheckGrew, Event
-from inspector.app.exporting import file_name, prepared, stored_for_export, write_short_trace
-from inspector.check.clients.markdown import clients_markdown
+from inspector.app.sharing import file_name, prepared, stored_for_export, write_short_trace
+from inspector.check.clients import clients_markdown
 from inspector.check.report import Summary, stored_report, stored_summary
 from inspector.client.profiles.files import ALL
 from inspector.client.recording import Watcher

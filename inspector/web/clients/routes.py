@@ -1,19 +1,109 @@
 """Pages for other clients: recording one through the proxy, and serving it a mock."""
 
+import os
 import re
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from fastapi import APIRouter, Query, Request, Response
 
+from inspector.client import command_line
+from inspector.client.configs.variables import WORKSPACE, variables_of
 from inspector.errors import InputError
-from inspector.serve.proxy_key import proxy_key
+from inspector.protocol.model import Server
+from inspector.protocol.wire.jsontext import Json, JsonObject, as_object, dump
+from inspector.serve.proxy_key import proxy_key, with_key
 from inspector.store import data_folder
 from inspector.web import urls
-from inspector.web.clients import snippets
-from inspector.web.clients.snippets import CLIENTS, Client
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench, Workbench
+
+# Configs and commands to paste elsewhere, where PATH and the working folder are not ours.
+
+Client: TypeAlias = Literal["json", "vscode", "codex"]
+
+CLIENTS: dict[Client, str] = {"json": "mcpServers JSON", "vscode": "VS Code", "codex": "Codex"}
+_PLACES: dict[Client, str] = {
+    "json": "For Claude Code's .mcp.json, Cursor's mcp.json and the like.",
+    "vscode": "For .vscode/mcp.json.",
+    "codex": "For ~/.codex/config.toml.",
+}
+
+
+class Setup(NamedTuple):
+    """What to paste into a client so that it uses a proxy or a mock, and where."""
+
+    config: str
+    place: str
+    # What to run in a terminal; empty when the client starts it.
+    command: str
+
+
+def proxy_on_stdio(client: Client, server: Server, folder: Path) -> Setup:
+    program, *arguments = _proxy(server, folder)
+    # The server's own command is looked up on PATH, and an editor's is often shorter.
+    entry: JsonObject = {"command": program, "args": arguments, "env": {"PATH": os.environ.get("PATH", "")}}
+    return _setup(client, f"{server.name}-recorded", "stdio", entry, [])
+
+
+def proxy_on_port(client: Client, server: Server, folder: Path, port: int, transport: str, key: str) -> Setup:
+    entry = {"url": with_key(f"http://127.0.0.1:{port}/mcp", key)}
+    command = [*_proxy(server, folder), "--port", str(port)]
+    return _setup(client, f"{server.name}-recorded", transport, entry, command)
+
+
+def mock_on_port(client: Client, name: str, conversation_id: str, folder: Path, url: str, port: int) -> Setup:
+    command = [*_mrtr("mock", folder), "--port", str(port), "--", conversation_id]
+    return _setup(client, f"{name}-mock", "http", {"url": url}, command)
+
+
+def name_problem(server: Server) -> str:
+    """Clients fill in `${…}` in their configs and have no way to escape it; -t reads `://` as a URL."""
+    odd = re.search(r"\$\{|://|\0|^--$", server.name)
+    return f"A config cannot name this server, because its name holds “{odd[0]}”." if odd else ""
+
+
+def _mrtr(command: str, folder: Path) -> list[str]:
+    # -P: a folder named `inspector` in the client's project must not be taken for this package.
+    return [sys.executable, "-P", "-m", "inspector", command, "--data-dir", str(folder.absolute())]
+
+
+def _proxy(server: Server, folder: Path) -> list[str]:
+    words = [*_mrtr("proxy", folder), "-t", server.name]
+    cwd = Path(os.path.expanduser(server.cwd))  # noqa: PTH111 - pathlib's raises for an unknown user
+    placed_by_config = server.from_config and (
+        "${" in server.cwd or WORKSPACE in {*dict(server.supplied), *(v.name for v in variables_of(server))}
+    )
+    if server.command and not (cwd.is_absolute() or placed_by_config):
+        words += ["--cwd", str(cwd.absolute())]
+    return words
+
+
+def _setup(client: Client, name: str, transport: str, entry: JsonObject, command: list[str]) -> Setup:
+    # Clients put this name into their tools' names, and allow little there.
+    key = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[-48:]
+    if client == "codex":
+        config = "\n".join((f"[mcp_servers.{key}]", *(f"{k} = {_toml(v)}" for k, v in entry.items())))
+    else:
+        top = "servers" if client == "vscode" else "mcpServers"
+        config = dump({top: {key: {"type": transport} | entry}}, 2)
+    return Setup(config, _PLACES[client], command_line.join(command))
+
+
+def _toml(value: Json) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, str):
+        escaped = re.sub(
+            r"[\x00-\x1f\x7f]", lambda c: f"\\u{ord(c[0]):04x}", re.sub(r'["\\]', r"\\\g<0>", value)
+        )
+        return f'"{escaped}"'
+    return "{ " + ", ".join(f"{name} = {_toml(each)}" for name, each in as_object(value).items()) + " }"
+
+
+# Pages for other clients: recording one through the proxy, and serving it a mock.
 
 router = APIRouter()
 _MOCK = "/conversations/{conversation_id}/mock"
@@ -36,12 +126,12 @@ async def record(
     server, folder = bench.store.servers.get(server_id), data_folder(bench.store.folder)
     over = "stdio" if server.command and over == "stdio" else "http"
     if over == "stdio":
-        setup = snippets.proxy_on_stdio(client, server, folder)
+        setup = proxy_on_stdio(client, server, folder)
     else:
         session = bench.sessions.latest(server)
         transport = "sse" if session and "sse" in session.connection.transport else "http"
         key = proxy_key(server, bench.sessions.sign_ins, folder)
-        setup = snippets.proxy_on_port(client, server, folder, port, transport, key)
+        setup = proxy_on_port(client, server, folder, port, transport, key)
     return page(
         request,
         "clients/record.html",
@@ -49,7 +139,7 @@ async def record(
         setup=setup,
         uses_oauth=server.oauth.client_credentials
         or (await bench.sessions.sign_ins.status(server)).state != "none",
-        problem=snippets.name_problem(server),
+        problem=name_problem(server),
         clients=CLIENTS,
         client=client,
         over=over,
@@ -98,9 +188,7 @@ def _mock_page(
         conversation=conversation,
         running=running,
         setup=running
-        and snippets.mock_on_port(
-            client, conversation.name, conversation.id, folder, running.url, running.port
-        ),
+        and mock_on_port(client, conversation.name, conversation.id, folder, running.url, running.port),
         clients=CLIENTS,
         client=client,
         port=port,

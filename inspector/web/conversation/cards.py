@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from inspector.client.profiles.conduct import Note
-from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import round_notes
 from inspector.client.sealing import StateKey
 from inspector.lint import round_findings
 from inspector.protocol.model import ArgumentsEdit, Conversation, Finding, RawEdit, ReplyEdit, Round
@@ -22,6 +22,7 @@ from inspector.protocol.summary import (
 )
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
+from inspector.web.conversation.panes import ChangeView, StateBrief, state_brief, state_edits
 from inspector.web.conversation.results import (
     ErrorView,
     ResultView,
@@ -30,7 +31,6 @@ from inspector.web.conversation.results import (
     result_view,
     updates,
 )
-from inspector.web.conversation.state_pane import ChangeView, StateBrief, state_brief, state_edits
 from inspector.web.wording import duration
 
 _CARDS_AROUND = 6

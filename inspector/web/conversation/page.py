@@ -1,40 +1,190 @@
 """Puts the conversation page together, for whichever route shows it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 
 from inspector.app.sampling import saved_model
 from inspector.check.report import stored_summary
+from inspector.client.connecting import ConnectError
 from inspector.client.sealing import state_key
+from inspector.flags import with_flags
+from inspector.lines import counted
 from inspector.lint import round_findings
 from inspector.protocol.catalog import catalog
-from inspector.protocol.model import Branch, Connection, Conversation, ReplyEdit, Round, Server
+from inspector.protocol.model import (
+    Branch,
+    Connection,
+    Conversation,
+    Finding,
+    RecordedFault,
+    ReplyEdit,
+    Round,
+    Server,
+)
 from inspector.protocol.reading import call_of, outcome, task_goes_on
 from inspector.protocol.revisions import CALL_METHODS
-from inspector.protocol.summary import clip_json, reply_text
+from inspector.protocol.summary import Badge, clip, clip_json, reply_text
+from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.secrets.credentials import hidden_settings
 from inspector.secrets.marks import mark
 from inspector.web import urls
 from inspector.web.check.view import check_notes
 from inspector.web.conversation.branch_map import branch_map
 from inspector.web.conversation.cards import cards, is_plain_retry
-from inspector.web.conversation.findings import faults_by_round, lint_summary
-from inspector.web.conversation.inside_pane import being_read, changes_line, inside_pane
-from inspector.web.conversation.reloaded import form_before_save, reloaded, watch_view
+from inspector.web.conversation.panes import being_read, changes_line, inside_pane, state_pane, wire_pane
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
-from inspector.web.conversation.state_pane import state_pane
-from inspector.web.conversation.wire_pane import wire_pane
 from inspector.web.lessons.view import desk_behind, lesson_view
 from inspector.web.rendering import fragment, page
 from inspector.web.replay.view import ReplayView, replay_view
+from inspector.web.servers.entries import why_not_started
 from inspector.web.shell.view import servers_to_choose
 from inspector.web.sign_in.view import sign_in_offer
 from inspector.web.workbench import Workbench
+
+# What lint found in a conversation, and the findings that came with it from a file.
+
+_LISTED = 30
+_SEVERITIES = ("error", "warning", "info")
+
+
+class Located(NamedTuple):
+    """A finding, with the round that it links to."""
+
+    finding: Finding
+    round: Round
+    number: int
+    on_branch: bool
+
+
+class LintSummary(NamedTuple):
+    """A conversation's findings, worst first."""
+
+    badge: Badge
+    listed: list[Located]
+    more: int
+
+
+def faults_by_round(conversation: Conversation) -> dict[str, list[RecordedFault]]:
+    """Gives a conversation's own findings by the id of the round that shows each."""
+    ids, faults = {round.id for round in conversation.rounds}, dict[str, list[RecordedFault]]()
+    for fault in conversation.faults:
+        round_id = fault.finding.round_id if fault.finding.round_id in ids else fault.leaves[0]
+        faults.setdefault(round_id, []).append(fault)
+    return faults
+
+
+def lint_summary(
+    conversation: Conversation, branch: list[Round], faults: dict[str, list[RecordedFault]]
+) -> LintSummary | None:
+    """Of all branches. What several rounds repeat counts once, at its first round on the shown branch."""
+    first: dict[tuple[str, str], tuple[Finding, Round]] = {}
+    for round in (*branch, *conversation.rounds):
+        for finding in (
+            *round_findings(conversation, round),
+            *(fault.finding for fault in faults.get(round.id, ())),
+        ):
+            first.setdefault((finding.rule, finding.message), (finding, round))
+    if not first:
+        return None
+    found = sorted(first.values(), key=lambda pair: _SEVERITIES.index(pair[0].severity))
+    worst, text = found[0][0].severity, counted(len(found), "finding")
+    return LintSummary(
+        Badge(text, "bad" if worst == "error" else "ask" if worst == "warning" else ""),
+        [
+            Located(finding, round, len(conversation.path(round)), round in branch)
+            for finding, round in found[:_LISTED]
+        ],
+        len(found[_LISTED:]),
+    )
+
+
+# What a conversation's page says about saves: what the last one changed, and whether files are watched.
+
+_MOST_CHANGES = 12
+
+
+class Changed(NamedTuple):
+    """One difference from the run before the save."""
+
+    sentence: str
+    member: str
+    before: str
+    after: str
+
+
+class Reloaded(NamedTuple):
+    """The differences by round id, and where both runs stand side by side."""
+
+    changes: dict[str, list[Changed]]
+    compare_url: str
+
+
+class WatchView(NamedTuple):
+    """The Watch files switch. `folder` is empty while it is off."""
+
+    folder: str = ""
+    restarts: int = 0
+    problem: str = ""
+    # The rounds on the page began before the last save.
+    outdated: bool = False
+
+
+def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Round]) -> Reloaded | None:
+    reload = bench.reloads.that_made(conversation.id)
+    if not reload or all(round.id != reload.after.leaf.id for round in branch):
+        return None
+    rounds, changes = reload.after.rounds, dict[str, list[Changed]]()
+    differences = reload.differences
+    if any(each.pointer.startswith("/result/content") for each in differences):
+        # SDKs repeat the text there.
+        differences = [
+            each for each in differences if not each.pointer.startswith("/result/structuredContent")
+        ]
+    for each in differences[:_MOST_CHANGES]:
+        member = each.pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
+        changed = Changed(each.sentence, member, _text(each.before), _text(each.after))
+        changes.setdefault(rounds[min(each.round, len(rounds)) - 1].id, []).append(changed)
+    return Reloaded(changes, urls.compare(reload.before.leaf, reload.after.leaf))
+
+
+def watch_view(bench: Workbench, server: Server | None, first: Round) -> WatchView | None:
+    if not (server and server.program and bench.runs_code):
+        return None
+    if not (watch := bench.watches.running.get(server.id)):
+        return WatchView()
+    failure = bench.failures.get(server.id)
+    problem = (
+        why_not_started(failure, bench.sessions.traffic(server))
+        if isinstance(failure, ConnectError)
+        else with_flags(failure or "")
+    )
+    outdated = bool(watch.restarted_at and first.frames[0].at < watch.restarted_at)
+    return WatchView(str(watch.folder), watch.restarts, watch.problem or problem, outdated)
+
+
+def form_before_save(bench: Workbench, form: RoundForm) -> Round | None:
+    """Gives the round whose form stood for this one before the last save. What was typed there moves here."""
+    if not (reload := bench.reloads.that_made(form.conversation.id)):
+        return None
+    script = reload.script
+    if form.resending:
+        return script.leaf if form.round.id == reload.after.leaf.id else None
+    waiting = script.conversation.newest_leaf(script.leaf)
+    asked = {ask.key for ask in outcome(waiting).asks}
+    return waiting if any(ask.key in asked for ask in outcome(form.round).asks) else None
+
+
+def _text(value: Json) -> str:
+    return "" if value is ABSENT else clip(value, 300) if isinstance(value, str) else clip_json(value, 300)
+
+
+# Puts the conversation page together, for whichever route shows it.
 
 _PANES = ("wire", "raw", "state", "findings", "inside")
 

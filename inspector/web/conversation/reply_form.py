@@ -10,10 +10,8 @@ from inspector.protocol.model import AnswersEdit, Conversation, Draft, Frame, Ro
 from inspector.protocol.reading import call_of, outcome, sent
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, dump, parse
 from inspector.schema.examples import example
-from inspector.schema.posting import typed_text
-from inspector.serve.mock_replies.editing import reply_text, with_reply
-from inspector.serve.mock_replies.native import CACHE_HINTS
-from inspector.serve.mock_replies.tree import Tree
+from inspector.schema.fields import typed_text
+from inspector.serve.mock_replies.tree import CACHE_HINTS, Tree, reply_text, with_reply
 from inspector.web.forms.answers import AnswersForm
 from inspector.web.posted import draft_id
 

@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 from inspector.protocol import revisions
-from inspector.protocol.frames import is_noise
 from inspector.protocol.model import Round
-from inspector.protocol.raised import Raised
-from inspector.protocol.reading import notifications, outcome, sent
+from inspector.protocol.reading import is_noise, notifications, outcome, sent
 from inspector.protocol.summary import clip
-from inspector.protocol.tracebacks import raised_by
+from inspector.protocol.tracebacks import Raised, raised_by
 from inspector.protocol.wire.jsontext import (
     ABSENT,
     Json,

@@ -7,10 +7,9 @@ from inspector.protocol.model import Frame
 from inspector.protocol.reading import outcome
 from inspector.replay.faults import is_only_findings
 from inspector.web import urls
-from inspector.web.conversation.findings import faults_by_round
-from inspector.web.conversation.page import Showing, conversation_page
+from inspector.web.conversation.page import Showing, conversation_page, faults_by_round
 from inspector.web.conversation.round_form import RoundForm
-from inspector.web.frames import as_download, json_part
+from inspector.web.json_tree import as_download, json_part
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter(prefix="/conversations/{conversation_id}")

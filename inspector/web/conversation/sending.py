@@ -4,10 +4,16 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.answers.rerun import rerun
-from inspector.answers.source import Answers, state_only_retries
-from inspector.app.answering import Pace, answered_elsewhere, ids_from, plan_answer, resuming, retries
-from inspector.app.calling import redacted_before
+from inspector.answers.source import Answers, rerun, state_only_retries
+from inspector.app.calling import (
+    Pace,
+    answered_elsewhere,
+    ids_from,
+    plan_answer,
+    redacted_before,
+    resuming,
+    retries,
+)
 from inspector.app.sampling import drafts, model_to_ask
 from inspector.check.plan import Subject
 from inspector.client.lists import may_be_stale
@@ -20,15 +26,12 @@ from inspector.protocol.wire.jsontext import ABSENT, same
 from inspector.web import urls
 from inspector.web.check.form import Pressed
 from inspector.web.conversation.page import after_sending, conversation_page
-from inspector.web.conversation.round_form import RoundForm
-from inspector.web.conversation.verbatim import Verbatim
-from inspector.web.forms.base import following_keys
-from inspector.web.forms.value import ValueForm, field_keys
+from inspector.web.conversation.round_form import RoundForm, Verbatim
+from inspector.web.forms.base import ValueForm, field_keys, following_keys
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see
 from inspector.web.servers.entries import completes, entry_details
-from inspector.web.sign_in.leaving import go_to_sign_in
-from inspector.web.sign_in.view import sign_in_view
+from inspector.web.sign_in.view import go_to_sign_in, sign_in_view
 from inspector.web.sign_in.waiting import Waiting
 from inspector.web.workbench import Bench, Workbench
 

@@ -1,17 +1,304 @@
-"""The form for all the asks of a round."""
+"""The form that answers the asks of a round."""
 
+import re
 from collections.abc import Iterator, Sequence
-from typing import Self
+from dataclasses import dataclass
+from typing import Final, NamedTuple, Self
+from urllib.parse import unquote
 
 from inspector.protocol.model import Ask
-from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, as_object, dump
-from inspector.schema.answers import answer_problems
-from inspector.schema.fields import Field, Slot
-from inspector.schema.filling import Filler, as_json
-from inspector.schema.posting import DOES_NOT_FIT, Posted, Reader
+from inspector.protocol.wire.jsontext import (
+    ABSENT,
+    Json,
+    JsonObject,
+    RepeatedKeys,
+    as_list,
+    as_object,
+    as_text,
+    dump,
+)
+from inspector.schema.answers import (
+    EXAMPLE_REPLY,
+    TEXT,
+    answer_problems,
+    example_answer,
+    offered_tools,
+    record,
+    tool_use_id,
+)
+from inspector.schema.fields import DOES_NOT_FIT, JSON, OMIT, Field, Filler, Posted, Reader, Slot, as_json
+from inspector.schema.shapes import Node
 from inspector.schema.validation import Problem
-from inspector.web.forms.answer import Answer, json_slot
-from inspector.web.forms.base import Form
+from inspector.web.content import ContentView, clipped, content_views
+from inspector.web.forms.base import Form, object_slot
+
+# How an ask is shown, and the schema of the fields that answer it.
+
+# As browsers split it: a backslash ends the host, and the last @ ends the user name.
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://([^/\\?#]*@)?)(\[[^\]/\\?#]*\]|[^/\\?#:]+)(.*)", re.DOTALL)
+
+
+class UrlView(NamedTuple):
+    """The address of a URL ask, split so that its host stands out."""
+
+    before: str
+    host: str
+    after: str
+    # Empty when it must not be a link.
+    link: str
+    warnings: list[str]
+
+
+class ToolView(NamedTuple):
+    """A tool that a sampling ask offers to the model."""
+
+    name: str
+    description: str
+    schema: str
+
+
+class SamplingView(NamedTuple):
+    """What a sampling ask would show to the model."""
+
+    system_prompt: str
+    settings: list[tuple[str, str]]
+    messages: list[tuple[str, list[ContentView]]]
+    tools: list[ToolView]
+
+
+def url_view(ask: Ask) -> UrlView:
+    url = as_text(ask.params.get("url"))
+    # Invisible characters can reorder or hide parts of what the user reads.
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in url)
+    parts = _URL.fullmatch(url)
+    if not parts or shown != url:
+        return UrlView(
+            shown, "", "", "", ["This is not a plain web address, so it cannot be opened from here."]
+        )
+    before, user, host, after = parts.groups("")
+    scheme = before.partition(":")[0].lower()
+    name = unquote(host).lower()
+    checks = (
+        (scheme == "http", "This address is not https, so the connection is not encrypted."),
+        (
+            scheme not in ("http", "https"),
+            "This address is not https or http, so it cannot be opened from here.",
+        ),
+        (user, "The part before the @ is a user name, not the host."),
+        (
+            "xn--" in name or not name.isascii(),
+            "The host uses punycode or non-ASCII letters, and may imitate another.",
+        ),
+    )
+    link = url if scheme in ("http", "https") else ""
+    return UrlView(before, host, after, link, [warning for applies, warning in checks if applies])
+
+
+def sampling_view(ask: Ask) -> SamplingView:
+    apart = {"systemPrompt": str, "messages": list, "tools": list}
+    return SamplingView(
+        clipped(as_text(ask.params.get("systemPrompt"))),
+        [
+            (key, clipped(dump(item)))
+            for key, item in ask.params.items()
+            if not isinstance(item, apart.get(key, ()))
+        ],
+        [
+            (
+                as_text(as_object(message).get("role")) or "no role",
+                content_views(as_object(message).get("content", message)),
+            )
+            for message in as_list(ask.params.get("messages"))
+        ],
+        [_tool_view(as_object(tool)) for tool in as_list(ask.params.get("tools"))],
+    )
+
+
+def _tool_view(tool: JsonObject) -> ToolView:
+    schema = tool.get("inputSchema", ABSENT)
+    text = "No input schema." if schema is ABSENT else clipped(dump(schema, indent=2))
+    return ToolView(as_text(tool.get("name")) or "no name", clipped(as_text(tool.get("description"))), text)
+
+
+def body_schema(ask: Ask) -> Json:
+    """It chooses widgets only; `answer_problems` does the checking."""
+    match ask.kind:
+        case "form":
+            return ask.schema
+        case "sampling":
+            return _reply_schema(ask)
+        case "roots":
+            root = record({"uri": TEXT | {"default": "file:///"}}, {"name": TEXT})
+            return record({"roots": {"type": "array", "items": root}})
+        case _:
+            return {}
+
+
+def _reply_schema(ask: Ask) -> JsonObject:
+    def block(kind: str, members: JsonObject, title: str = "") -> JsonObject:
+        return record({"type": {"const": kind}} | members) | {"title": title}
+
+    def media(mime_type: str) -> JsonObject:
+        return {"data": TEXT | {"contentEncoding": "base64"}, "mimeType": TEXT | {"default": mime_type}}
+
+    def tool_use(name: str, schema: JsonObject) -> JsonObject:
+        # The $id makes the references in a tool's schema resolve inside that schema.
+        arguments = {"type": "object"} | schema | {"$id": "tool", "title": "input"}
+        if not schema.keys() & {"properties", "$ref", "allOf", "anyOf", "oneOf"}:
+            arguments["default"] = {}
+        members = {"id": TEXT | {"default": tool_use_id(ask)}, "name": {"const": name}, "input": arguments}
+        return block("tool_use", members, f"tool use: {name}")
+
+    blocks = [
+        block("text", {"text": TEXT | {"default": EXAMPLE_REPLY}}),
+        block("image", media("image/png")),
+        block("audio", media("audio/wav")),
+        *(tool_use(name, schema) for name, schema in offered_tools(ask).items()),
+    ]
+    several = {"type": "array", "title": "several blocks", "items": {"anyOf": blocks}}
+    members = {
+        "content": {"anyOf": [*blocks, several]},
+        "role": {"enum": ["assistant", "user"]},
+        "model": TEXT,
+    }
+    return record(members, {"stopReason": TEXT})
+
+
+# The part of a form that answers one ask.
+
+ACCEPT: Final = "accept"
+
+_ELICITATION = {ACCEPT: "Accept", "decline": "Decline", "cancel": "Cancel"}
+_ACTIONS = {
+    "form": _ELICITATION,
+    "url": _ELICITATION,
+    "sampling": {ACCEPT: "Reply"},
+    "roots": {ACCEPT: "Send roots"},
+    "unknown": {},
+}
+_TITLES = {"sampling": "The server asks for a model's reply.", "roots": "The server asks for your roots."}
+
+
+@dataclass(eq=False)
+class Answer:
+    """The controls that answer one ask: an action, and the fields that it sends."""
+
+    ask: Ask
+    name: str
+    action: str
+    # What ACCEPT sends: the content of a form, or the whole result for sampling and roots.
+    body: Field
+    # The whole response as JSON, for an unknown ask and for a response that the body cannot hold.
+    raw: Field | None = None
+
+    @classmethod
+    def fresh(cls, ask: Ask, name: str, filler: Filler) -> Self:
+        slot = _body_slot(ask, name)
+        if ask.kind == "unknown":
+            return cls(ask, name, JSON, filler.fresh(slot), as_json(json_slot(f"{name}-raw", ask.key), {}))
+        prefilled = ask.kind in ("sampling", "roots")
+        body = filler.holding(slot, example_answer(ask)) if prefilled else filler.fresh(slot)
+        return cls(ask, name, ACCEPT, body)
+
+    @classmethod
+    def holding(cls, ask: Ask, name: str, response: Json, filler: Filler) -> Self:
+        answer = cls.fresh(ask, name, Filler())
+        answer.action, body = _taken_apart(ask, response)
+        if answer.action == JSON:
+            answer.raw = as_json(json_slot(f"{name}-raw", ask.key), response)
+        elif body is not ABSENT:
+            answer.body = filler.holding(answer.body.slot, body)
+        return answer
+
+    @classmethod
+    def read(cls, ask: Ask, name: str, reader: Reader) -> Self:
+        if f"{name}-action" not in reader.posted:
+            return cls.fresh(ask, name, reader.filler)
+        answer = cls(ask, name, reader.posted[f"{name}-action"], reader.read(_body_slot(ask, name)))
+        if f"{name}-raw-as" in reader.posted or ask.kind == "unknown":
+            answer.raw = Reader(reader.posted).read(json_slot(f"{name}-raw", ask.key))
+        if answer.action not in answer.actions:
+            answer.action = OMIT
+        if ask.kind == "sampling":
+            _match_stop_reason(answer.body)
+        return answer
+
+    @property
+    def actions(self) -> dict[str, str]:
+        return _ACTIONS[self.ask.kind] | ({JSON: "JSON"} if self.raw else {}) | {OMIT: "Leave out"}
+
+    @property
+    def active(self) -> Field | None:
+        """The field that the chosen action sends."""
+        if self.action == JSON:
+            return self.raw
+        return self.body if self.action == ACCEPT and self.ask.kind != "url" else None
+
+    @property
+    def value(self) -> Json:
+        sent = self.active.value if self.active else ABSENT
+        if self.action in (JSON, OMIT) or self.ask.kind not in ("form", "url"):
+            return sent
+        return {"action": self.action} | ({} if sent is ABSENT else {"content": sent})
+
+    def problems(self) -> list[Problem]:
+        """Their paths start at the active field."""
+        found = [] if self.value is ABSENT else answer_problems(self.ask, self.value)
+        skip = 1 if self.ask.kind == "form" and self.action == ACCEPT else 0
+        return [Problem(each.path[skip:], each.message, each.unchecked) for each in found]
+
+    @property
+    def title(self) -> str:
+        if self.ask.kind == "unknown":
+            return f"The inspector has no form for this request ({self.ask.method or 'no method'})."
+        return _TITLES.get(self.ask.kind) or clipped(self.ask.message)
+
+    @property
+    def url(self) -> UrlView:
+        return url_view(self.ask)
+
+    @property
+    def sampling(self) -> SamplingView:
+        return sampling_view(self.ask)
+
+    @property
+    def params(self) -> str:
+        return clipped(dump(self.ask.params, indent=2))
+
+
+def json_slot(name: str, label: str) -> Slot:
+    return Slot(Node.top({}), name, label)
+
+
+def _body_slot(ask: Ask, name: str) -> Slot:
+    return object_slot(body_schema(ask), name, ask.key)
+
+
+def _taken_apart(ask: Ask, response: Json) -> tuple[str, Json]:
+    """The action and the body that would send this response."""
+    if response is ABSENT:
+        return OMIT, ABSENT
+    if ask.kind == "unknown" or not isinstance(response, dict) or isinstance(response, RepeatedKeys):
+        return JSON, ABSENT
+    if ask.kind in ("sampling", "roots"):
+        return ACCEPT, response
+    action = response.get("action")
+    keys = {"action", "content"} if action == ACCEPT and ask.kind == "form" else {"action"}
+    if action in list(_ELICITATION) and response.keys() == keys:
+        return str(action), response.get("content", ABSENT)
+    return JSON, ABSENT
+
+
+def _match_stop_reason(reply: Field) -> None:
+    """Servers go by stopReason, so it follows when the user picks another kind of content."""
+    content, reason = reply.member("content"), reply.member("stopReason")
+    if not (content and reason and content.switched and content.widget == "group"):
+        return
+    if reason.text in ("endTurn", "toolUse"):
+        reason.text = "toolUse" if content.value.get("type") == "tool_use" else "endTurn"
+
+
+# The form for all the asks of a round.
 
 
 class AnswersForm(Form):

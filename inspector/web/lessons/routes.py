@@ -3,12 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from inspector.errors import InputError
-from inspector.lessons.catalog import lessons
+from inspector.lessons.copies import lessons
 from inspector.web import urls
 from inspector.web.conversation.page import Showing, conversation_page
 from inspector.web.conversation.watching import branch_shown
-from inspector.web.lessons.desk import Desk, warm_up
-from inspector.web.lessons.view import lesson_view
+from inspector.web.lessons.view import Desk, lesson_view, warm_up
 from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench

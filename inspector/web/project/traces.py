@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.app.importing import import_files
 from inspector.app.project import Project
 from inspector.app.replaying import ReplayRequest
+from inspector.app.sharing import import_files
 from inspector.app.sources import load_sources
 from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError, NotFoundError

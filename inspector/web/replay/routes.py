@@ -1,29 +1,244 @@
-"""Starting and cancelling a replay."""
+"""The form that starts a replay, and the routes that start and cancel one."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import groupby
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.answers.source import AnswerSource
+from inspector.answers.matching import recorded_asks
+from inspector.answers.source import AnswerSource, Given
 from inspector.app import replaying
 from inspector.app.comparing import make_exact
-from inspector.app.learning import learn
-from inspector.app.replaying import ReplayRequest, original_of
+from inspector.app.replaying import ReplayRequest, learn, original_of
 from inspector.app.sources import Source
 from inspector.client.recording import Watcher
 from inspector.errors import InputError, InspectorError
-from inspector.protocol.model import Frame, Round
+from inspector.protocol.catalog import catalog
+from inspector.protocol.model import ArgumentsEdit, Ask, Branch, Call, Conversation, Frame, Round, new_id
+from inspector.protocol.reading import call_of
+from inspector.protocol.rejection import state_was_dead
+from inspector.protocol.summary import (
+    Badge,
+    answer_brief,
+    badge,
+    branch_label,
+    clip,
+    clip_json,
+    question,
+    short_ending,
+)
+from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, dump, same
+from inspector.replay.faults import branches_to_replay, faults_of
+from inspector.secrets.marks import marks_in
 from inspector.web import urls
+from inspector.web.forms.answers import AnswersForm
+from inspector.web.forms.base import ValueForm
 from inspector.web.jobs import watching
-from inspector.web.posted import Posted
+from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import as_tested, project_of
 from inspector.web.rendering import page, see
-from inspector.web.replay.form import ReplayForm
 from inspector.web.replay.results import Results, replay_into
-from inspector.web.replay.varying import posted_setup, setup_field, varying
+from inspector.web.replay.view import posted_setup, setup_field, varying
 from inspector.web.workbench import Bench, Workbench
+
+# The form that starts a replay: the server, the branches, and changes to what was recorded.
+
+# Beyond these, only what is redacted gets a form.
+_EDITABLE = 40
+
+
+@dataclass(eq=False)
+class Part:
+    """The arguments of a call, or the answers of a round."""
+
+    round: Round
+    title: str
+    about: str
+    brief: str
+    # The schema or the asks, which the form is read with.
+    source: Any
+    form: AnswersForm | ValueForm
+    recorded: Json
+    call: Call | None = None
+    # The branches that send it, where there is more than one branch.
+    where: str = ""
+    changed: bool = False
+    touched: bool = False
+    problem: str = ""
+
+    @property
+    def value(self) -> Json:
+        return self.form.value if self.changed else self.recorded
+
+    @property
+    def redacted(self) -> tuple[str, ...]:
+        return marks_in(dump(self.value or None))
+
+    def read(self, posted: Mapping[str, str]) -> None:
+        """What is left alone is sent as recorded, also when it breaks its schema on purpose."""
+        kind, drawn = type(self.form), self.form.value
+        if f"shown-{kind.prefix}" not in posted:
+            return
+        self.touched = posted.get("do", "").startswith(f"{kind.prefix}-")
+        self.form = kind.posted(self.source, posted if self.touched else {**posted, "do": "redraw"})
+        self.changed = self.form.unparsed is not None or not same(self.form.value, drawn)
+        if self.changed:
+            self.form = kind.posted(self.source, posted)
+
+
+@dataclass(frozen=True)
+class BranchChoice:
+    """A branch that can be ticked for the replay."""
+
+    leaf: str
+    number: int
+    label: str
+    badge: Badge
+    ending: str
+    dead_state: bool
+    # It stands for a bug, which a check looks for again.
+    is_finding: bool = False
+
+
+class ReplayForm:
+    """The choices for one replay, as drawn and as posted."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.id, self.fresh = new_id(), True
+        self.problem: str | InspectorError = ""
+        self.server_id = conversation.connection(conversation.rounds[-1]).server_id
+        branches = branches_to_replay(conversation)
+        self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
+        self.chosen = [each.leaf for each in self.branches if not each.dead_state]
+        self.left_out = 0
+        # The clients that the recording acted as, and whether the replay is to leave that out.
+        self.clients = list(
+            dict.fromkeys(each.profile.title for each in conversation.connections if each.profile)
+        )
+        self.as_itself = False
+        # Paths to leave out, besides those that the conversation ignores.
+        self.ignored: tuple[str, ...] = ()
+        # A finding's arguments and answers are found anew, so there is nothing to change.
+        plain = [branch for branch in branches if not faults_of(branch)]
+        self.parts = [*self._calls(), *self._answers(plain)] if plain else []
+        through: dict[Round, list[BranchChoice]] = {}
+        for branch, choice in zip(branches, self.branches, strict=True):
+            for round in branch.rounds:
+                through.setdefault(round, []).append(choice)
+        for part in self.parts:
+            part.where = _where(through[part.round]) if len(branches) > 1 and not part.call else ""
+
+    @property
+    def is_of_findings(self) -> bool:
+        """Whether all that is chosen stands for bugs, so that the replay will have no rounds of its own."""
+        return bool(self.chosen) and all(
+            choice.is_finding for choice in self.branches if choice.leaf in self.chosen
+        )
+
+    def read(self, posted: Mapping[str, str]) -> None:
+        self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
+        self.chosen = [each.leaf for each in self.branches if f"branch-{each.leaf}" in posted]
+        self.as_itself = "as_itself" in posted
+        for part in self.parts:
+            part.read(posted)
+
+    def changes(self, restore: Callable[[str], str]) -> Given | None:
+        """None when a field needs attention. `restore` fills in the server's own credentials."""
+        conversation, changed_calls, changed_answers = self.conversation, [], {}
+        rounds = [round for leaf in self.chosen for round in conversation.path(conversation.round(leaf))]
+        calls = [call_of(conversation, round) for round in rounds]
+        for part in self.parts:
+            if not (part.call in calls if part.call else part.round in rounds):
+                continue
+            if names := marks_in(restore(dump(part.value or None))):
+                part.problem = f"This was redacted. Give a value for: {', '.join(names)}."
+            elif part.changed and not part.form.ready:
+                part.problem = "Check what you changed here."
+            elif part.changed and part.call:
+                params = (
+                    part.call.params | {"arguments": part.value} if _has_arguments(part.call) else part.value
+                )
+                changed_calls.append([part.call.params, as_object(params)])
+            elif part.changed:
+                changed_answers[part.round.id] = as_object(part.value)
+        return (
+            None
+            if any(part.problem for part in self.parts)
+            else Given(rounds=changed_answers, calls=changed_calls)
+        )
+
+    def _calls(self) -> Iterator[Part]:
+        seen: list[Call] = []
+        for index, round in enumerate(self.conversation.rounds):
+            call = call_of(self.conversation, round)
+            if (round.parent_id and not round.edit(ArgumentsEdit)) or call in seen:
+                continue
+            seen.append(call)
+            entry = catalog(self.conversation.connection(round)).entry_for(call)
+            schema = entry.schema if entry and _has_arguments(call) else {"type": "object"}
+            value = call.params.get("arguments", {}) if _has_arguments(call) else call.params
+            if value or schema.get("properties"):
+                form = _prefixed(ValueForm, index).initial(schema, value)
+                title = f"Round {len(self.conversation.path(round))}"
+                yield Part(round, title, "Arguments", clip_json(value, 80), schema, form, value, call)
+
+    def _answers(self, branches: list[Branch]) -> Iterator[Part]:
+        places = {round: index for index, round in enumerate(self.conversation.rounds)}
+        shown = 0
+        for branch in branches:
+            for round, group in groupby(recorded_asks(branch.rounds), lambda each: each.answering):
+                if round is None or (index := places.pop(round, None)) is None:
+                    continue
+                recorded = list(group)
+                responses = {each.ask.key: each.response for each in recorded if each.response is not ABSENT}
+                if shown >= _EDITABLE and not marks_in(dump(responses)):
+                    self.left_out += 1
+                    continue
+                shown += 1
+                asks: list[Ask] = [each.ask for each in recorded]
+                yield Part(
+                    round,
+                    f"Round {recorded[0].number}",
+                    clip(" ".join(map(question, asks)), 120),
+                    clip(", ".join(map(answer_brief, responses.values())), 80) or "left out",
+                    asks,
+                    _prefixed(AnswersForm, index).initial(asks, responses),
+                    responses,
+                )
+
+
+def _choice(branch: Branch, number: int) -> BranchChoice:
+    leaf = branch.leaf
+    if faults := faults_of(branch):
+        titles = "; ".join(fault.title for fault in faults)
+        return BranchChoice(leaf.id, number, clip(titles, 200), Badge("finding", "bad"), "", False, True)
+    dead = state_was_dead(branch.conversation, leaf)
+    return BranchChoice(leaf.id, number, branch_label(branch), badge(leaf), short_ending(leaf), dead)
+
+
+def _where(choices: list[BranchChoice]) -> str:
+    """The branches through one round have numbers in a row."""
+    first, last = choices[0], choices[-1]
+    if first is last:
+        return f"branch {first.number} ({first.badge.text})"
+    return f"branches {first.number}–{last.number}"
+
+
+def _has_arguments(call: Call) -> bool:
+    return call.method in ("tools/call", "prompts/get")
+
+
+@cache
+def _prefixed(kind: type[AnswersForm | ValueForm], number: int) -> Any:
+    """Forms of one kind can share a <form> only when their controls are named apart."""
+    return type(kind.__name__, (kind,), {"prefix": f"{kind.prefix}{number}"})
+
+
+# Starting and cancelling a replay.
 
 router = APIRouter(prefix="/conversations/{conversation_id}/replay")
 

@@ -26,7 +26,7 @@ from inspector.web import urls
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import page, see
-from inspector.web.replay.varying import Varying, posted_setup, setup_field, varying
+from inspector.web.replay.view import Varying, posted_setup, setup_field, varying
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter(prefix="/scenarios")

@@ -1,21 +1,85 @@
-"""A replay's verdicts, branch by branch, and what a paused one needs."""
+"""Shows a replay's verdicts, and what varies in its recording."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from inspector.answers.matching import Recorded
 from inspector.lines import counted
 from inspector.protocol.model import Branch, Conversation, Round
 from inspector.protocol.reading import outcome
-from inspector.protocol.summary import Badge, answer_brief, branch_label, branch_numbers, clip, question
+from inspector.protocol.summary import (
+    Badge,
+    answer_brief,
+    branch_label,
+    branch_numbers,
+    clip,
+    placeholder_text,
+    question,
+)
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject
 from inspector.replay.comparison import compare_branches
 from inspector.replay.learning import looks_learnable
+from inspector.replay.links import links_of, sources_of
 from inspector.replay.stored import goes_on, planned_source, repeated_by, script_at, stored_plan, verdicts_of
 from inspector.replay.verdicts import BADGES, Verdict
 from inspector.store import Store
 from inspector.web import urls
-from inspector.web.replay.varying import Varying, varying
 from inspector.web.workbench import Workbench
+
+# What varies in a conversation, and the command that resets a server's data.
+
+
+class Varying(NamedTuple):
+    """One placeholder, ready to draw."""
+
+    name: str
+    text: str
+    # Such as "from create", or "to pay, refund".
+    link: str = ""
+
+
+def varying(conversation: Conversation, scenario: Sequence[Conversation] = ()) -> list[Varying]:
+    sources, found = sources_of(scenario), []
+    for each in conversation.varies:
+        link, said = (each.name, each.was), ""
+        if sources.get(link) is conversation:
+            later = (
+                other.name for other in scenario if other is not conversation and link in links_of(other)
+            )
+            said = f"goes to {clip(', '.join(later), 120)}"
+        elif link in sources:
+            said = f"comes from {clip(sources[link].name, 60)}"
+        found.append(Varying(each.name, placeholder_text(each), said))
+    return found
+
+
+class SetupField(NamedTuple):
+    """The command that resets the chosen server's data."""
+
+    server_id: str
+    command: str
+    # By server id: what was typed for the servers that were chosen before.
+    others: dict[str, str]
+
+
+def setup_field(store: Store, server_id: str, posted: Mapping[str, str]) -> SetupField:
+    """A command belongs to the server that was chosen when it was typed, and never goes to another."""
+    typed = {name.removeprefix("setup."): text for name, text in posted.items() if name.startswith("setup.")}
+    # A form that was drawn before any server was chosen has no owner.
+    if "setup" in posted and (posted.get("setup_for") or posted["setup"]):
+        typed[posted.get("setup_for") or server_id] = posted["setup"]
+    command = typed.pop(server_id, store.settings.get(f"setup/{server_id}"))
+    return SetupField(server_id, command.strip(), typed)
+
+
+async def posted_setup(store: Store, server_id: str, posted: Mapping[str, str]) -> str:
+    """Gives the command to run for that server, and remembers it."""
+    command = setup_field(store, server_id, posted).command
+    await store.settings.set(f"setup/{server_id}", command)
+    return command
+
+
+# A replay's verdicts, branch by branch, and what a paused one needs.
 
 
 class BranchRow(NamedTuple):

@@ -9,7 +9,7 @@ from inspector.protocol.model import Call
 from inspector.protocol.reading import Outcome, outcome_of
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.base import ValueForm
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment
 from inspector.web.servers.entries import completes

@@ -4,16 +4,16 @@ from datetime import datetime
 from typing import NamedTuple
 from zlib import crc32
 
-from inspector.client.diagnosis import ConnectError
-from inspector.client.traffic import Traffic
+from inspector.client.connecting import ConnectError
+from inspector.client.switchboard import Traffic
 from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Connection, Finding, Frame
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
-from inspector.web.changed_words import ChangeView, change_view
 from inspector.web.servers.tool_changes import ToolChanges
 from inspector.web.servers.traffic_view import is_stray_output
 from inspector.web.stderr import last_error, last_lines
+from inspector.web.wording import ChangeView, change_view
 
 _SHOWN_CHARACTERS = 50_000
 _SHOWN_TOOLS, _SHOWN_CHANGES = 50, 20

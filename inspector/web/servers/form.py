@@ -3,22 +3,27 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from inspector.client import command_line
-from inspector.client.auth.settings import check_oauth
-from inspector.client.configs.naming import default_name
+from inspector.client.auth.known import check_oauth
+from inspector.client.configs.resolving import default_name
 from inspector.client.transports.addresses import checked_url, trust
 from inspector.errors import InputError
 from inspector.protocol.model import Headers, OAuth, Server
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import parse_lines
-from inspector.schema.posting import typed_text
+from inspector.schema.fields import typed_text
 from inspector.secrets.credentials import address_of, start_of
 from inspector.secrets.marks import KeptSecrets
 from inspector.secrets.names import mask_url
+from inspector.store.servers import has_credentials
+from inspector.web.workbench import Workbench
+
+# The form that adds or edits a server.
 
 Value = TypeVar("Value")
 
@@ -189,3 +194,21 @@ def _masked_words(line: str) -> list[str]:
     except ValueError:
         # A secret that holds a quote took it along. Matching nothing hides the whole command.
         return []
+
+
+# Says how a server's credentials and tokens are kept.
+
+_WAYS = {
+    True: "encrypted, with a key in the system's keyring",
+    False: "unencrypted, in files that only you can read",
+}
+
+
+def how_kept(bench: Workbench, server: Server) -> list[str]:
+    said, sign_ins = [], bench.sessions.sign_ins
+    if has_credentials(server):
+        said.append(f"Its saved credentials are kept {_WAYS[bench.store.servers.is_encrypted(server.id)]}.")
+    with suppress(InputError):
+        if sign_ins.has_tokens(server):
+            said.append(f"Its tokens are kept {_WAYS[sign_ins.is_encrypted(server)]}.")
+    return said

@@ -8,7 +8,7 @@ from inspector.answers.source import state_only_retries
 from inspector.errors import InspectorError
 from inspector.protocol.model import Call, Draft, Server
 from inspector.protocol.wire.jsontext import Invalid, parse
-from inspector.schema.posting import typed_text
+from inspector.schema.fields import typed_text
 from inspector.web import urls
 from inspector.web.posted import Posted, draft_id
 from inspector.web.rendering import page, see

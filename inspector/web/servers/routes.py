@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.client.profiles.conduct import declared_by
 from inspector.client.profiles.files import Profiles
 from inspector.errors import InputError, InspectorError, SignInRequiredError
@@ -15,14 +15,13 @@ from inspector.protocol.catalog import Kind, catalog
 from inspector.protocol.model import BUILT_IN_MODES, Server, new_id
 from inspector.secrets.credentials import address_of, start_of
 from inspector.web import urls
-from inspector.web.configs.view import variables_view
+from inspector.web.configs import variables_view
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import in_step, project_view
 from inspector.web.rendering import back_or, fragment, page, see, toast
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
-from inspector.web.servers.form import ServerForm
+from inspector.web.servers.form import ServerForm, how_kept
 from inspector.web.servers.icons import icons_view
-from inspector.web.servers.keeping import how_kept
 from inspector.web.servers.profiles import acting_as, menu
 from inspector.web.servers.tool_changes import tool_changes
 from inspector.web.sign_in.view import sign_in_view

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from inspector.errors import InputError, NotFoundError
 from inspector.protocol.model import Frame
 from inspector.web import urls
-from inspector.web.frames import as_download, json_part
+from inspector.web.json_tree import as_download, json_part
 from inspector.web.rendering import fragment, page
 from inspector.web.servers.traffic_view import FILTERS, open_frame, traffic_page
 from inspector.web.workbench import Bench, Workbench

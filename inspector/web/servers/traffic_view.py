@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from inspector.client.traffic import Traffic
+from inspector.client.switchboard import Traffic
 from inspector.protocol.curl import curl_command
-from inspector.protocol.frames import is_noise, is_response
 from inspector.protocol.model import Frame, Headers
+from inspector.protocol.reading import is_noise, is_response
 from inspector.protocol.stderr import uncoloured
 from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import Invalid, as_list, as_object, as_text, dump
-from inspector.web.frames import SHOWN_BYTES, frame_title
-from inspector.web.json_tree import JsonTree, Line
+from inspector.web.json_tree import SHOWN_BYTES, JsonTree, Line, frame_title
 from inspector.web.wording import duration
 
 _ROWS_PER_PAGE = 100

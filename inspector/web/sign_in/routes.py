@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.app.answering import retries
+from inspector.app.calling import retries
 from inspector.app.replaying import answers_after
 from inspector.client.auth import CALLBACK_PATH
 from inspector.errors import InputError, InspectorError, SignInError
@@ -17,7 +17,7 @@ from inspector.web.conversation.round_form import RoundForm
 from inspector.web.history.view import rows
 from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, see
-from inspector.web.sign_in.leaving import go_to_sign_in
+from inspector.web.sign_in.view import go_to_sign_in
 from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Bench, Workbench
 

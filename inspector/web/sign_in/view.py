@@ -1,13 +1,34 @@
-"""A server's OAuth sign-in, and the offer to make one."""
+"""Shows a server's sign-in, offers one, and sends the browser to it."""
 
+import re
 from dataclasses import dataclass
 
-from inspector.errors import SignInRequiredError
+from fastapi import Request, Response
+
+from inspector.errors import SignInError, SignInRequiredError
 from inspector.flags import with_flags
 from inspector.protocol.model import Conversation, OAuth, Round, Server, now
 from inspector.protocol.summary import Badge, clip
-from inspector.web.sign_in.waiting import draft_after, waits_for_sign_in
+from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Workbench
+
+# Sends the browser to the authorization server.
+
+# Printable ASCII only, as it goes into a header.
+_WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
+
+
+async def go_to_sign_in(request: Request, bench: Workbench, server: Server, waiting: Waiting) -> Response:
+    """Answers a click. htmx leaves the page, as the content security policy lets no form do that."""
+    bench.sign_in_failures.pop(server.id, None)
+    here = f"http://{request.headers['host']}"
+    url = await bench.sessions.sign_ins.start(server, here, bench.keep_waiting(waiting))
+    if not _WEB_ADDRESS.fullmatch(url):
+        raise SignInError("authorization", "The authorization endpoint is not an http or https URL.")
+    return Response(headers={"HX-Redirect": url})
+
+
+# A server's OAuth sign-in, and the offer to make one.
 
 
 @dataclass(frozen=True)

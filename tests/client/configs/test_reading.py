@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.client.configs.reading import is_config, read_config
 from inspector.client.configs.variables import variables_of
 from inspector.errors import InputError

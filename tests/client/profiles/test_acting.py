@@ -7,11 +7,10 @@ from threading import Event
 
 import pytest
 
-from inspector.answers.given import Given
-from inspector.answers.source import AnswerSource
+from inspector.answers.source import AnswerSource, Given
 from inspector.client.profiles.conduct import giving_up
 from inspector.client.profiles.files import Profiles
-from inspector.client.profiles.notes import round_notes
+from inspector.client.profiles.wording import round_notes
 from inspector.client.runner import Runner
 from inspector.errors import InputError
 from inspector.protocol.model import AnswersEdit, Draft, Facts, FactSource, Profile

@@ -6,7 +6,7 @@ from threading import Event
 
 import pytest
 
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.limits import Limits
 from inspector.protocol.catalog import catalog
 from inspector.protocol.negotiation import mode

@@ -6,12 +6,11 @@ import time
 
 import pytest
 
-from inspector.client.diagnosis import ConnectError
-from inspector.client.transports.process_tree import ProcessTree
+from inspector.client.connecting import ConnectError
+from inspector.client.transports.stdio import ProcessTree
 from inspector.limits import ROUND_STDERR_BYTES, Limits
 from inspector.lint import round_findings
-from inspector.protocol.frames import is_noise
-from inspector.protocol.reading import outcome, sent
+from inspector.protocol.reading import is_noise, outcome, sent
 from inspector.protocol.summary import reply_text
 from tests.support.processes import has_ended, raw_stdio
 from tests.support.records import recording

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 import trustme
 
-from inspector.client.diagnosis import ConnectError
+from inspector.client.connecting import ConnectError
 from inspector.client.transports import http_client
 from inspector.client.transports.addresses import trust
 from inspector.errors import InputError

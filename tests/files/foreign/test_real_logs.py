@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.errors import InputError
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.reading import outcome

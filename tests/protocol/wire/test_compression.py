@@ -2,7 +2,7 @@ import zlib
 
 import pytest
 
-from inspector.protocol.wire.compression import Inflater
+from inspector.protocol.wire.streams import Inflater
 
 TEXT = b"Hello. " * 20_000
 

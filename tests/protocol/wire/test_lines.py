@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.protocol.wire.lines import LineReader
+from inspector.protocol.wire.streams import LineReader
 from tests.protocol.wire.chunking import chunks
 
 lines = st.text("a \ré\u2028\x85\x0b", max_size=6).map(lambda text: text.rstrip("\r").encode())

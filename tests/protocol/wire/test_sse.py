@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.protocol.wire.sse import Event, EventReader
+from inspector.protocol.wire.streams import Event, EventReader
 from tests.protocol.wire.chunking import chunks
 
 lines = st.text("ab :é\u2028\x85", max_size=6).map(str.encode)

@@ -16,7 +16,7 @@ import mcp_types as types
 import pytest
 from mcp import Client, StdioServerParameters
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.protocol.model import Server
 from inspector.protocol.reading import outcome
 from tests.support.certificates import PLAIN_HTTP

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.protocol.model import Server
 from tests.support.records import conversation_of
 from tests.support.scripted import done

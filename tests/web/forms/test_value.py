@@ -1,7 +1,7 @@
 import pytest
 
 from inspector.protocol.wire.jsontext import dump, parse
-from inspector.web.forms.value import ValueForm
+from inspector.web.forms.base import ValueForm
 from tests.support.forms import Page, arguments
 
 TEXT, NUMBER, WHOLE, FLAG = ({"type": name} for name in ("string", "number", "integer", "boolean"))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Server, ServerEdit
 from inspector.protocol.reading import sent
 from inspector.protocol.summary import reply_text
-from inspector.web.changed_words import change_view
+from inspector.web.wording import change_view
 from tests.support.pages import Driver, words
 from tests.support.processes import raw_stdio
 from tests.support.records import accept

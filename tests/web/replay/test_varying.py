@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.app.exporting import export_trace
+from inspector.app.sharing import export_trace
 from inspector.client import user_commands
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Server

@@ -1,1 +1,0 @@
-"""`mrtr check` and `mrtr explore`, which are one command with different phases."""

@@ -1,1 +1,0 @@
-"""`mrtr replay` and `mrtr diff`."""

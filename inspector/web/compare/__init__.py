@@ -1,1 +1,0 @@
-"""Two branches side by side."""

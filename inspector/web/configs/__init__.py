@@ -1,1 +1,0 @@
-"""Importing servers from other clients' configs."""
