@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Loads the library at its first use, as the commands and the pytest plugin import this file too."""
+        """Loads the library at its first use, so that the commands and the pytest plugin start without it."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from inspector import api

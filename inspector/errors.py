@@ -39,11 +39,12 @@ TlsProblem: TypeAlias = Literal["untrusted", "failed"]
 
 
 def worded(words: Words, names: Mapping[Setting, str]) -> str:
+    """Returns the words as one text, with each setting called what `names` calls it."""
     return "".join(word if isinstance(word, str) else names.get(word, word.value) for word in words)
 
 
 class InspectorError(Exception):
-    """Says what went wrong and, where it can, what to do. Its own text names no flag."""
+    """An error that says what went wrong and, where it can, what to do. Its own text names no flag."""
 
     def __init__(self, *words: str | Setting) -> None:
         super().__init__(worded(words, {}))
@@ -55,7 +56,7 @@ class InputError(InspectorError):
 
 
 class NotFoundError(InputError):
-    """A name or id that nothing answers to."""
+    """Nothing has the name or id that was asked for."""
 
 
 class StoreError(InspectorError):
@@ -81,4 +82,4 @@ class SignInError(UnreachableError):
 
 
 class ModelError(InspectorError):
-    """A model was asked to draft an answer, and none came of it."""
+    """A model was asked to draft an answer, and gave none that can be used."""

@@ -1,4 +1,4 @@
-"""Words an error for someone who started the inspector from a command line, so for the page as well."""
+"""Words errors with the names of command-line flags. The page does so too, as a command starts it."""
 
 from inspector.errors import InspectorError, Setting, Words, worded
 
@@ -30,6 +30,6 @@ _FLAGS = {
 
 
 def with_flags(problem: BaseException | Words | str) -> str:
-    """Its text, with each setting that it mentions named by its flag."""
+    """Returns the problem's text, with each setting that it mentions named by its flag."""
     words = problem.words if isinstance(problem, InspectorError) else problem
     return worded(words, _FLAGS) if isinstance(words, tuple) else str(words)

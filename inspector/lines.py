@@ -15,16 +15,17 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def inert(text: str) -> str:
-    """Text that cannot act on a terminal. It uses JSON's escapes, so JSON text keeps its value."""
+    """Escapes the characters that could act on a terminal. JSON text keeps its value."""
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def plain(lines: Iterable[Line]) -> str:
-    """Without the tones, and inert."""
+    """Returns the lines as one text, without tones and safe to print."""
     texts = ("".join(part if isinstance(part, str) else part[0] for part in line) for line in lines)
     return inert("\n".join(texts))
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns a number with its noun, such as “1 round” or “2 branches”."""
     plural = noun + ("es" if noun.endswith("ch") else "s")
     return f"{count:,} {noun if count == 1 else plural}"

@@ -6,7 +6,7 @@ _STANDARD_ALPHABET = str.maketrans("-_", "+/")
 
 
 def shared_length(left: str, right: str) -> int:
-    """How many characters the two have in common at their start."""
+    """Returns how many characters two strings have in common at their start."""
     for at, (one, other) in enumerate(zip(left, right, strict=False)):
         if one != other:
             return at

@@ -1,1 +1,1 @@
-"""What MCP messages mean, and how to build them. Pure."""
+"""What MCP messages mean, and how to build them. Nothing here does I/O."""

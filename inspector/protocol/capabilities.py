@@ -17,6 +17,7 @@ SWITCHES = {
 
 
 def declaring(switches: Iterable[str]) -> JsonObject:
+    """Returns the capabilities object of a client that has these switches on."""
     chosen = set(switches)
     capabilities: JsonObject = {}
     for switch in SWITCHES:
@@ -28,13 +29,14 @@ def declaring(switches: Iterable[str]) -> JsonObject:
 
 
 def needed_by(ask: Ask) -> list[str]:
-    """The switches that must be on for a server to ask this."""
+    """Returns the switches that a client must have on before a server may send this ask."""
     if ask.kind == "sampling":
         return ["sampling", *(["sampling.tools"] if {"tools", "toolChoice"} & ask.params.keys() else [])]
     return {"form": ["elicitation.form"], "url": ["elicitation.url"], "roots": ["roots"]}.get(ask.kind, [])
 
 
 def declares(capabilities: JsonObject, switch: str) -> bool:
+    """Says whether a capabilities object has a switch on."""
     name, _, feature = switch.partition(".")
     if name not in capabilities:
         return False

@@ -31,30 +31,33 @@ _HOLDS_NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions
 
 @dataclass(frozen=True)
 class _Annotation:
+    """A schema that has the `x-mcp-header` keyword, and the path of its parameter."""
+
     # None when the way from the root passes through anything but `properties`.
     path: tuple[str, ...] | None
     schema: JsonObject
 
 
 def annotation_problem(input_schema: Json) -> str:
-    """Why the specification says to reject this tool; empty when it does not."""
+    """Says why a client must reject a tool for its `x-mcp-header` keywords. Empty if it need not."""
     seen = set()
     for annotation in _annotations(input_schema, ()):
         name, declared = annotation.schema[_KEYWORD], annotation.schema.get("type")
-        types = [each for each in (declared if isinstance(declared, list) else [declared]) if each != "null"]
+        types = [kind for kind in (declared if isinstance(declared, list) else [declared]) if kind != "null"]
         if not isinstance(name, str) or not is_token(name):
             return f"{_KEYWORD} {dump(name)} is not a valid header name"
         if name.lower() in seen:
             return f"{_KEYWORD} “{name}” is used twice"
         if not annotation.path:
             return f"{_KEYWORD} “{name}” is not reached through `properties` alone"
-        if not types or any(each not in ("string", "integer", "boolean") for each in types):
+        if not types or any(kind not in ("string", "integer", "boolean") for kind in types):
             return f"{_KEYWORD} “{name}” is on a parameter that is not a string, integer or boolean"
         seen.add(name.lower())
     return ""
 
 
 def param_headers(input_schema: Json, arguments: Json) -> Iterator[tuple[str, str]]:
+    """Yields the `Mcp-Param-*` headers that a tool's schema asks for, with the arguments' values."""
     for annotation in _annotations(input_schema, ()):
         name, value = annotation.schema[_KEYWORD], arguments
         for key in annotation.path or ():
@@ -83,7 +86,7 @@ def _annotations(schema: Json, path: tuple[str, ...] | None) -> Iterator[_Annota
             yield from _annotations(value, None)
 
 
-# What a server offers, read from the frames of a connection.
+# The catalog: a server's tools, prompts, resources and templates.
 
 Kind: TypeAlias = Literal["tool", "prompt", "resource", "template"]
 
@@ -121,7 +124,7 @@ class Entry:
 
     @property
     def schema(self) -> JsonObject:
-        """A JSON Schema for what the user fills in."""
+        """The JSON Schema of the arguments that the user fills in."""
         if self.kind == "tool":
             return as_object(self.definition.get("inputSchema"))
         if self.kind == "template":
@@ -140,6 +143,7 @@ class Entry:
         }
 
     def call(self, arguments: Json) -> Call:
+        """Returns the call that uses this entry with these arguments."""
         if self.kind == "resource":
             return Call("resources/read", {"uri": self.name})
         if self.kind == "template":
@@ -181,9 +185,12 @@ class Catalog:
 
 @derived
 def catalog(connection: Connection) -> Catalog:
+    """Returns what the server offers, as the connection's recorded greeting and lists show it."""
     exchanged = [(sent_in(frames), outcome_of(frames)) for frames in exchanges(connection.frames)]
-    greets = "initialize" if connection.revision in LEGACY else "server/discover"
-    greeting = next((got.result for ask, got in reversed(exchanged) if ask.call.method == greets), {})
+    greeting_method = "initialize" if connection.revision in LEGACY else "server/discover"
+    greeting = next(
+        (got.result for request, got in reversed(exchanged) if request.call.method == greeting_method), {}
+    )
     found = Catalog(
         as_object(as_object(greeting.get("_meta")).get(META_SERVER, greeting.get("serverInfo"))),
         as_object(greeting.get("capabilities")),
@@ -194,7 +201,9 @@ def catalog(connection: Connection) -> Catalog:
         item
         for listing in LISTINGS
         for item in _read_pages(
-            listing, [each for each in exchanged if each[0].call.method == listing.method], checks_headers
+            listing,
+            [(request, got) for request, got in exchanged if request.call.method == listing.method],
+            checks_headers,
         )
     ]
     return replace(
@@ -219,6 +228,7 @@ def exchanges(frames: Sequence[Frame]) -> list[list[Frame]]:
 def _read_pages(
     listing: Listing, pages: list[tuple[Sent, Outcome]], checks_headers: bool
 ) -> Iterator[Entry | ListProblem]:
+    """Yields the entries in the pages of one list, and the problems that the pages have."""
     method, names, cursors = listing.method, set(), set()
     for _, page in pages:
         items = page.result.get(listing.field)
@@ -262,7 +272,7 @@ def _read_pages(
 
 
 def _variables(template: str) -> list[JsonObject]:
-    """One that brings its own separator, as in `{?limit}`, can be left out."""
+    """Returns a URI template's variables as prompt arguments. One like `{?limit}` is optional."""
     try:
         return [
             {"name": name, "required": not variable.original.startswith(tuple("?&;/.#"))}

@@ -13,7 +13,10 @@ SET_BY_HTTP = ("host", "content-length")
 
 
 def curl_command(frame: Frame) -> str:
-    """Empty for a frame that did not go over HTTP. Every part may come from a stranger's trace."""
+    """Returns a curl command that sends the frame again, or nothing if it did not go over HTTP.
+
+    Every part is quoted and checked, as it may come from a stranger's trace.
+    """
     if not (frame.http and frame.http.url.startswith(("http://", "https://"))):
         return ""
     parts = [["curl", "-N", "--globoff", "-X", frame.http.method, "--url", frame.http.url]]

@@ -10,7 +10,10 @@ Value = TypeVar("Value")
 
 
 def derived(compute: Callable[[Record], Value]) -> Callable[[Record], Value]:
-    """The value must not refer to its record, or neither is ever freed."""
+    """Caches a function's value for each record, until that record is freed.
+
+    The value must not refer to its record, or neither is ever freed.
+    """
     values: WeakKeyDictionary[Record, Value] = WeakKeyDictionary()
 
     @wraps(compute)

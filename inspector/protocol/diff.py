@@ -29,17 +29,21 @@ def pointer_to(path: Path) -> str:
 
 
 def covers(pattern: str, pointer: str) -> bool:
-    """Whether the pointer is at or below the pattern, in which `*` stands for any one step."""
+    """Says whether a JSON pointer is at or below a pattern, in which `*` stands for any one step."""
     wanted, steps = pattern.split("/"), pointer.split("/")
     return len(wanted) <= len(steps) and all(
-        each in ("*", step) for each, step in zip(wanted, steps, strict=False)
+        wanted_step in ("*", step) for wanted_step, step in zip(wanted, steps, strict=False)
     )
 
 
 def changes(
     before: Json, after: Json, equal: Callable[[Json, Json], bool] = same, open_text: bool = False
 ) -> list[Change]:
-    """Key order does not count. Arrays are compared by position. `open_text` looks into strings of JSON."""
+    """Returns the places where two JSON values differ.
+
+    Key order does not count, and arrays are compared by position. With `open_text`, strings that hold JSON
+    are compared as JSON.
+    """
     found: list[Change] = []
     pending: list[tuple[Path, Json, Json, bool]] = [((), before, after, open_text)]
     while pending:
@@ -58,7 +62,7 @@ def changes(
 
 
 def applied(value: Json, change: Change) -> Json:
-    """Makes the same change to another value. What lacks the way there stays as it is."""
+    """Returns a copy of a value with the change made. A value that lacks the change's path is unchanged."""
     if not change.path:
         return change.after
     step, deeper = change.path[0], Change(change.path[1:], change.before, change.after)

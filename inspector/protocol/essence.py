@@ -9,8 +9,6 @@ from inspector.protocol.revisions import INVALID_PARAMS, MODERN, OLD_NOT_FOUND
 from inspector.protocol.summary import clip, question, reply_text
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_object
 
-# What a message says, without the parts that differ between runs and revisions.
-
 _NOT_IN_ASKS = ("elicitationId", "task")
 _IN_FORM_SCHEMAS = ("type", "properties", "required")
 _OWN_DATA = ("structuredContent", "requestedSchema", "inputSchema", "input")
@@ -18,10 +16,12 @@ _NOT_IN_RESULTS = ("resultType", "requestState", "ttlMs", "cacheScope")
 
 
 def without_ids(params: JsonObject) -> JsonObject:
+    """Returns an ask's params without `_meta` and the ids that are new in each run."""
     return {key: value for key, value in params.items() if key not in (*_NOT_IN_ASKS, "_meta")}
 
 
 def of_ask(ask: Ask) -> JsonObject:
+    """Returns an ask's params without the parts that differ between runs and revisions."""
     params = without_ids(ask.params)
     if ask.kind == "form":
         params.pop("mode", None)
@@ -30,7 +30,8 @@ def of_ask(ask: Ask) -> JsonObject:
     return as_object(without_meta(params))
 
 
-def of_result(result: JsonObject) -> JsonObject:
+def _of_result(result: JsonObject) -> JsonObject:
+    """Returns a result without the parts that differ between runs and revisions."""
     kept = {key: value for key, value in result.items() if key not in _NOT_IN_RESULTS}
     if kept.get("isError") is False:
         del kept["isError"]
@@ -38,13 +39,12 @@ def of_result(result: JsonObject) -> JsonObject:
 
 
 def without_meta(value: Json) -> Json:
+    """Removes every `_meta` member, except inside the server's own data and schemas."""
     if isinstance(value, dict):
         kept = ((key, item) for key, item in value.items() if key != "_meta")
         return {key: item if key in _OWN_DATA else without_meta(item) for key, item in kept}
     return [without_meta(item) for item in value] if isinstance(value, list) else value
 
-
-# How a branch ends, as a value that can be compared.
 
 _FIRST_WITH_STRUCTURED_CONTENT = "2025-06-18"
 
@@ -65,11 +65,14 @@ class Ending:
 
 
 def ending(branch: Branch, beside: Branch) -> Ending:
-    """Leaves out what the revision of the other branch cannot have."""
+    """Returns how a branch ends, in a form that can be compared with how `beside` ends.
+
+    What the revision of `beside` cannot express, such as structured content, is left out.
+    """
     got, text = outcome(branch.leaf), clip(reply_text(branch.leaf), 200)
-    ours, theirs = (each.connection.revision for each in (branch, beside))
+    ours, theirs = branch.connection.revision, beside.connection.revision
     if got.status == "complete":
-        result = of_result(got.result)
+        result = _of_result(got.result)
         structured = result.get("structuredContent", {})
         unknown_there = theirs < _FIRST_WITH_STRUCTURED_CONTENT or not isinstance(structured, dict)
         if theirs < ours and unknown_there and "structuredContent" not in outcome(beside.leaf).result:
@@ -89,4 +92,4 @@ def ending(branch: Branch, beside: Branch) -> Ending:
         return Ending("unfinished", {}, "no reply yet")
     if got.status == "failed":
         return Ending("failed", {"failure": got.failure}, "a failure", text)
-    return Ending("malformed", {"result": of_result(got.result)}, "a malformed reply", text)
+    return Ending("malformed", {"result": _of_result(got.result)}, "a malformed reply", text)

@@ -1,4 +1,4 @@
-"""Which icons may be shown. Their addresses and their bytes are a stranger's."""
+"""Decides which of a server's icons are safe to show. Neither their addresses nor their bytes are trusted."""
 
 import base64
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Icon:
 
     @property
     def origin(self) -> str:
-        """Where it can be fetched from. Empty unless that is by HTTPS and with no credentials."""
+        """The origin to fetch the icon from. It is empty unless the URL is HTTPS and has no credentials."""
         try:
             url = urlsplit(self.src)
         except ValueError:
@@ -46,7 +46,7 @@ class Icon:
         )
 
     def embedded(self) -> Image | str:
-        """The image in its data: URI, or why there is none to show."""
+        """Returns the image in the icon's data: URI, or a sentence that says why there is none to show."""
         head, _, data = self.src.partition(",")
         if not head.lower().startswith("data:"):
             return "Only data: URIs, and https: URLs without credentials, are allowed."
@@ -61,14 +61,17 @@ class Icon:
         return self.checked(body, head[len("data:") :])
 
     def checked(self, body: bytes, served_as: str) -> Image | str:
-        """The bytes decide the type. The icon's own `mimeType` counts where the host names no type."""
+        """Returns the bytes as an image, or a sentence that says why they cannot be shown.
+
+        The bytes decide the type, which must match `served_as`, or else the icon's own `mimeType`.
+        """
         if len(body) > ICON_BYTES:
             return TOO_LARGE
         found = _raster_type(body) or _SVG
         if found == _SVG and (problem := _svg_problem(body)):
             return problem
-        claims = (each.partition(";")[0].strip().lower() for each in (served_as, self.media_type))
-        claimed = next((each for each in claims if each and not each.endswith("/octet-stream")), found)
+        claims = (claim.partition(";")[0].strip().lower() for claim in (served_as, self.media_type))
+        claimed = next((claim for claim in claims if claim and not claim.endswith("/octet-stream")), found)
         if claimed.replace("/jpg", "/jpeg") != found:
             return f"It is said to be {claimed[:60]}, but its bytes are {found}."
         if found != _SVG and (problem := _size_problem(body)):
@@ -77,11 +80,11 @@ class Icon:
 
 
 def icons_of(definition: JsonObject) -> list[Icon]:
-    """Those that suit either theme come first."""
+    """Returns the icons of a server or an entry. Those that suit both themes come first."""
     given = sorted(
-        map(as_object, as_list(definition.get("icons"))[:_MOST_CHOICES]), key=lambda each: "theme" in each
+        map(as_object, as_list(definition.get("icons"))[:_MOST_CHOICES]), key=lambda icon: "theme" in icon
     )
-    return [Icon(as_text(each.get("src")), as_text(each.get("mimeType"))) for each in given]
+    return [Icon(as_text(icon.get("src")), as_text(icon.get("mimeType"))) for icon in given]
 
 
 def _raster_type(body: bytes) -> str:
@@ -93,7 +96,10 @@ def _raster_type(body: bytes) -> str:
 
 
 def _size_problem(body: bytes) -> str:
-    """A small file can declare a picture so large that drawing it exhausts the browser's memory."""
+    """Says why an image's dimensions are refused, if they are.
+
+    A small file can declare a picture so large that drawing it exhausts the browser's memory.
+    """
     size = imagesize.get(BytesIO(body))
     if min(size) <= 0:
         return "Its width and height cannot be read."
@@ -107,13 +113,16 @@ class _ActiveSvgError(Exception):
 
 
 def _svg_problem(body: bytes) -> str:
-    """An `img` runs no script in any case. This tells the author, and is a second fence."""
+    """Says why the bytes are not an SVG that is free of scripts, if they are not.
+
+    An `img` element runs no script in any case. This check tells the author, and is a second defence.
+    """
     names: list[str] = []
 
     def element(name: str, attributes: dict[str, str]) -> None:
         names.append(name.rpartition(":")[2])
         if names[-1] in ("script", "foreignObject") or any(
-            each.lower().startswith("on") for each in attributes
+            attribute.lower().startswith("on") for attribute in attributes
         ):
             raise _ActiveSvgError
 

@@ -15,13 +15,13 @@ from inspector.protocol.reading import outcome
 from inspector.protocol.wire.headers import encode_value
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object, as_text, dump, parse
 
-CLIENT_INFO = {"name": "mrtr-inspector", "version": __version__}
+_CLIENT_INFO = {"name": "mrtr-inspector", "version": __version__}
 TRACEPARENT = "traceparent"
 
 
 @dataclass(frozen=True)
 class Outgoing:
-    """A message that is ready for a transport: its bytes, and what follows from them."""
+    """A message that is ready for a transport: its bytes, and the id and headers derived from them."""
 
     body: bytes
     # The id that the reply will have; ABSENT when the message has none.
@@ -33,14 +33,15 @@ class Outgoing:
     method: str = ""
     # False for notifications, and for responses to the server's own requests.
     awaits_reply: bool = True
-    # For `tasks/result`: the task whose questions and news belong to this request.
+    # For `tasks/result`: the task whose questions and notifications belong to this request.
     task_id: str = ""
 
 
 def request(connection: Connection, request_id: int, call: Call, meta: JsonObject | None = None) -> bytes:
+    """Returns the body of a request, with the `_meta` that the connection's revision requires."""
     modern = {
         revisions.META_REVISION: connection.revision,
-        revisions.META_CLIENT: CLIENT_INFO,
+        revisions.META_CLIENT: _CLIENT_INFO,
         revisions.META_CAPABILITIES: connection.capabilities,
     }
     meta = ({} if connection.revision in revisions.LEGACY else modern) | (meta or {})
@@ -53,7 +54,7 @@ def notification(method: str, params: JsonObject | None = None) -> bytes:
 
 
 def subscription_end(request_id: Json) -> bytes:
-    """A server's response to `subscriptions/listen`."""
+    """Returns the response with which a server ends `subscriptions/listen`."""
     result = {"resultType": "complete", "_meta": {revisions.META_SUBSCRIPTION: request_id}}
     return _encoded({"id": request_id, "result": result})
 
@@ -64,7 +65,7 @@ def reply(
     refusal: str = "The user left this request unanswered.",
     code: int = revisions.INTERNAL_ERROR,
 ) -> bytes:
-    """A request must get some response, so an answer that is left out becomes an error."""
+    """Returns the response to a server's own request. An answer that is ABSENT becomes an error."""
     error = {"code": code, "message": refusal}
     # An answer inside a task of 2025-11-25 must name that task, as its question did.
     if isinstance(response, dict) and (task := as_object(ask.params.get("_meta")).get(tasks.RELATED)):
@@ -75,28 +76,29 @@ def reply(
 
 
 def unattended_reply(ask: Ask) -> bytes:
-    """For a server's request that belongs to no call, and so has nobody to answer it."""
+    """Returns the response to a server's request that belongs to no call, so nobody can answer it."""
     responses: JsonObject = {"ping": {}, "roots/list": {"roots": []}}
     return reply(ask, responses.get(ask.method, ABSENT), "No call is open that this request could belong to.")
 
 
 def initialize(connection: Connection) -> Call:
     offer = {"protocolVersion": connection.revision, "capabilities": connection.capabilities}
-    return Call("initialize", offer | {"clientInfo": CLIENT_INFO})
+    return Call("initialize", offer | {"clientInfo": _CLIENT_INFO})
 
 
 def new_traceparent() -> str:
-    """Begins a W3C trace that is sampled."""
+    """Returns a W3C `traceparent` that begins a new, sampled trace."""
     return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
 
 
 def traceparent_in(message: JsonObject) -> str:
-    """Gives a request's `traceparent`, if it has a valid one."""
+    """Returns a request's `traceparent`, if it has a valid one."""
     text = as_text(as_object(as_object(message.get("params")).get("_meta")).get(TRACEPARENT))
     return text if re.fullmatch("00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}", text) else ""
 
 
 def draft_body(connection: Connection, request_id: int, draft: Draft, traced: bool = False) -> bytes:
+    """Returns the body of the request that sends a draft: a call, a retry, or a request about a task."""
     trace: JsonObject = {TRACEPARENT: new_traceparent()} if traced else {}
     if raw := draft.edit(RawEdit):
         return raw.text.encode(errors="backslashreplace")
@@ -118,7 +120,10 @@ def draft_body(connection: Connection, request_id: int, draft: Draft, traced: bo
 
 
 def _runs_as_core_task(connection: Connection, call: Call) -> bool:
-    """On 2025-11-25 it is the client that asks for a task, where both the server and the tool allow one."""
+    """Says whether the client asks for this call to run as a task of 2025-11-25.
+
+    On that revision the client asks, and only where both the server and the tool allow it.
+    """
     if connection.revision not in revisions.LEGACY or call.method != "tools/call":
         return False
     offered = catalog(connection)
@@ -128,7 +133,7 @@ def _runs_as_core_task(connection: Connection, call: Call) -> bool:
     allowed = "call" in as_object(requests.get("tools")) and support in ("optional", "required")
     if connection.profile and connection.profile.facts.asks_for_tasks is not None:
         return allowed and connection.profile.facts.asks_for_tasks
-    # No capability says whether a client asks for tasks, so its profile is no reason to be refused.
+    # The profile does not say whether the client asks for tasks, so it asks where the tool requires one.
     unknown = (
         connection.profile is not None and connection.profile.facts.capabilities == connection.capabilities
     )
@@ -140,7 +145,7 @@ def _runs_as_core_task(connection: Connection, call: Call) -> bool:
 def outgoing(
     connection: Connection, body: bytes, fallback: Call | None = None, as_listed: Callable[[str], str] = str
 ) -> Outgoing:
-    """Derives the headers from the body itself, so that they follow every edit.
+    """Prepares a body for a transport. The headers are derived from it, so they follow every edit.
 
     `fallback` stands in for a body that was made invalid on purpose. `as_listed` masks a tool's name as the
     recorded list has it.
@@ -170,6 +175,7 @@ def outgoing(
 def _mirrored(
     connection: Connection, call: Call, as_listed: Callable[[str], str]
 ) -> Iterator[tuple[str, str]]:
+    """Yields the `Mcp-*` headers that repeat parts of a request's body."""
     yield "Mcp-Method", encode_value(call.method)
     if call.method in revisions.CALL_METHODS:
         yield "Mcp-Name", encode_value(call.target)

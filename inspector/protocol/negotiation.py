@@ -1,4 +1,4 @@
-"""Decides from a server's first answers which revision to speak, and says why."""
+"""Decides which revision to speak, and says why. The “probe” is the frames of `server/discover`."""
 
 from collections.abc import Sequence
 
@@ -20,22 +20,24 @@ def speaks_modern(probe: Sequence[Frame]) -> bool:
 
 
 def offered_revisions(got: Outcome) -> list[str]:
+    """Returns the revisions that a server lists in its discovery result or in its refusal."""
     offered = as_object(got.error.get("data")).get("supported", got.result.get("supportedVersions"))
     return [revision for revision in map(as_text, as_list(offered)) if revision]
 
 
 def refuses_what_it_offers(probe: Sequence[Frame]) -> bool:
-    """A client should retry with a revision that the refusal lists, even the one that it just tried."""
+    """Says whether the server refused 2026-07-28 and yet listed it, which calls for a retry."""
     got = outcome_of(probe)
     return got.error.get("code") == UNSUPPORTED_REVISION and MODERN in offered_revisions(got)
 
 
 def last_status(frames: Sequence[Frame]) -> int:
+    """Returns the last HTTP status in the frames, or 0 if there is none."""
     return next((frame.http.status for frame in reversed(frames) if frame.http), 0)
 
 
 def legacy_to_try(probe: Sequence[Frame]) -> str | None:
-    """None when the probe failed for a reason that `initialize` would not mend."""
+    """Returns the legacy revision to offer after a failed probe, or None if `initialize` cannot help."""
     got = outcome_of(probe)
     if offered := offered_revisions(got):
         return next((revision for revision in LEGACY if revision in offered), None)
@@ -48,6 +50,7 @@ def legacy_to_try(probe: Sequence[Frame]) -> str | None:
 
 
 def fallback_reason(probe: Sequence[Frame]) -> str:
+    """Says in a sentence why a legacy revision is used."""
     got = outcome_of(probe, live=True)
     if offered := offered_revisions(got):
         return f"The server does not take {MODERN}; it lists {clip(', '.join(offered), 80)}."
@@ -62,6 +65,7 @@ def fallback_reason(probe: Sequence[Frame]) -> str:
 
 
 def mode(connection: Connection) -> str:
+    """Names how questions travel: by MRTR, or on a legacy revision with or without a session."""
     if connection.revision not in LEGACY:
         return "native MRTR"
     in_session = any(frame.http and frame.http.header("mcp-session-id") for frame in connection.frames)

@@ -42,9 +42,9 @@ from inspector.protocol.wire.jsontext import (
     same,
 )
 
-# What the traffic around the calls says about the connection that they run on.
+# The connection that observed calls run on.
 
-DESCRIBING_METHODS = {"server/discover", "initialize", *(listing.method for listing in LISTINGS)}
+_DESCRIBING_METHODS = {"server/discover", "initialize", *(listing.method for listing in LISTINGS)}
 
 _UNNAMED = "another client"
 
@@ -60,7 +60,7 @@ class Context:
         self._connections: dict[Hashable, Connection] = {}
 
     def learn(self, frames: list[Frame]) -> None:
-        """Takes a whole greeting, or a page of a list."""
+        """Takes note of a finished exchange that describes the server: a greeting, or a page of a list."""
         call, got = sent_in(frames).call, outcome_of(frames)
         if got.status != "complete":
             return
@@ -70,7 +70,7 @@ class Context:
         if page not in self._exchanges or outcome_of(self._exchanges[page]).result != got.result:
             if page[1] is None:
                 self._exchanges = {
-                    key: each for key, each in self._exchanges.items() if key[0] != call.method
+                    key: exchange for key, exchange in self._exchanges.items() if key[0] != call.method
                 }
             self._exchanges[page] = frames
             self._connections.clear()
@@ -78,6 +78,7 @@ class Context:
             self._connections.clear()
 
     def connection(self, request: Frame) -> Connection:
+        """Returns the connection that a request runs on, by its revision, capabilities and client."""
         meta = as_object(as_object(request.message.get("params")).get("_meta"))
         in_header = request.http.header("mcp-protocol-version") if request.http else ""
         revision = as_text(meta.get(META_REVISION)) or in_header or self._agreed
@@ -100,13 +101,11 @@ class Context:
         return self._connections[key]
 
 
-# Finds open calls and waiting rounds without looking through all of them.
-
 _Item = TypeVar("_Item", bound=Hashable)
 
 
-class Index(Generic[_Item]):
-    """Items under any number of keys, in the order in which they were filed."""
+class _Index(Generic[_Item]):
+    """A set whose items can be looked up by any number of keys, in the order in which they were filed."""
 
     def __init__(self) -> None:
         self._items: dict[Hashable, OrderedDict[_Item, None]] = {}
@@ -166,10 +165,12 @@ class Link:
 
 @dataclass(eq=False)
 class _Waiting:
+    """A round that needs input, and the client that it was sent to."""
+
     round: Round
     peer: Hashable
     answered: bool = False
-    # Another retry fitted it as well as the round that it was given.
+    # A retry fitted this round and another equally well.
     tied: bool = False
 
 
@@ -177,34 +178,39 @@ class Retries:
     """Remembers the rounds that need input, and finds among them the one that a retry answers."""
 
     def __init__(self) -> None:
-        self._waiting = Index[_Waiting]()
+        self._waiting = _Index[_Waiting]()
 
     def expect(self, round: Round, peer: Hashable) -> None:
-        """Takes a round that needs input. `peer` tells clients apart, as far as that is possible."""
+        """Remembers a round that needs input. `peer` tells clients apart, as far as that is possible."""
         self._waiting.file(_Waiting(round, peer), *_groups_of(round))
         if len(self._waiting) > _REMEMBERED:
             self._waiting.remove(next(iter(self._waiting)))
 
     def link(self, request: Sent, peer: Hashable) -> Link | None:
+        """Returns the waiting round that a request most likely answers, or None if it is a first request."""
         if request.state is ABSENT and request.responses is ABSENT:
             return None
         by_state = self._newest(_state_group(request.call.method, request.call.target, request.state))
         by_call = (
-            each for each in self._newest((request.call.method, request.call.target)) if not each.answered
+            waiting
+            for waiting in self._newest((request.call.method, request.call.target))
+            if not waiting.answered
         )
-        fits = {each: _fit(each, request) for each in (*by_state, *by_call)}
+        fits = {waiting: _fit(waiting, request) for waiting in (*by_state, *by_call)}
         # With no state in common, only the keys of the answers can show a link.
         fits = {
-            each: fit for each, fit in fits.items() if fit.state or fit.keys or not outcome(each.round).asks
+            waiting: fit
+            for waiting, fit in fits.items()
+            if fit.state or fit.keys or not outcome(waiting.round).asks
         }
         if not fits:
             return None
         best = max(fits.values())
-        equals = [each for each, fit in fits.items() if fit == best]
-        chosen = next((each for each in equals if each.peer == peer), equals[0])
+        equals = [waiting for waiting, fit in fits.items() if fit == best]
+        chosen = next((waiting for waiting in equals if waiting.peer == peer), equals[0])
         chosen.answered = chosen.answered or best.state or best.no_state or not outcome(chosen.round).asks
-        for each in equals if len(equals) > 1 else ():
-            each.tied = True
+        for waiting in equals if len(equals) > 1 else ():
+            waiting.tied = True
         proved = request.state is not ABSENT and best.state
         return Link(chosen.round, guessed=chosen.tied or not (proved or (best.no_state and best.arguments)))
 
@@ -213,14 +219,14 @@ class Retries:
 
 
 def departures(parent: Round, request: Sent) -> tuple[Edit, ...]:
-    """Where the client did not send the correct retry."""
+    """Returns the edits that describe how a client's request differs from the correct retry."""
     state = () if same(request.state, outcome(parent).state) else (StateEdit(request.state),)
     return with_departures_noted(Draft(request.call, "", parent, request.responses, state)).edits
 
 
 @dataclass(frozen=True, order=True)
 class _Fit:
-    """Greater is better, by the first member that differs."""
+    """How well a retry fits a waiting round. Greater is better, by the first member that differs."""
 
     state: bool
     keys: int
@@ -321,9 +327,10 @@ class Linker:
         self._make_id = make_id
         self._retries = Retries()
         self._contexts: dict[Hashable, Context] = {}
-        self._open: Index[_Call] = Index()
+        self._open: _Index[_Call] = _Index()
 
     def see(self, sighting: Sighting) -> list[Growth]:
+        """Takes the next frame of the traffic, and returns the rounds that it began or added to."""
         grown = []
         for frame in unbatched(sighting.frame):
             single = replace(sighting, frame=frame)
@@ -331,7 +338,7 @@ class Linker:
         return grown
 
     def end(self, why: Frame, exchange: Hashable = ABSENT, session: Hashable = ABSENT) -> list[Growth]:
-        """Gives the failure to the calls that are still open: all, or those of this exchange or session."""
+        """Ends the open calls with the failure `why`: all of them, or those of one exchange or session."""
         grown = []
         for call in list(self._open):
             if (
@@ -355,7 +362,7 @@ class Linker:
             return self._add(call, why, last=True) if call else []
         if "id" in message and method in tasks.METHODS:
             return self._about_task(seen, method)
-        if "id" not in message or method not in (*CALL_METHODS, *DESCRIBING_METHODS):
+        if "id" not in message or method not in (*CALL_METHODS, *_DESCRIBING_METHODS):
             return []
         token = as_object(params.get("_meta")).get("progressToken", ABSENT)
         connection = self._context(seen).connection(seen.frame) if method in CALL_METHODS else None
@@ -379,16 +386,18 @@ class Linker:
         return [Growth(call.round, call.round.frames, connection)]
 
     def _await_reply(self, call: _Call, seen: Sighting) -> None:
+        """Files a call under the keys by which the server's frames will find it."""
         call.begun, call.id = seen, seen.frame.message["id"]
         self._open.file(call, ("exchange", seen.exchange), _key("any", seen), _key("id", seen, call.id))
 
-    def _maker(self, seen: Sighting) -> _Call | None:
-        """The call that made the task which this message names."""
+    def _task_owner(self, seen: Sighting) -> _Call | None:
+        """Returns the call that made the task which this message names."""
         task_id = tasks.named_by(seen.frame.message)
         return self._open.newest(_key("task", seen, task_id)) if task_id else None
 
     def _about_task(self, seen: Sighting, method: str) -> list[Growth]:
-        if not ((call := self._maker(seen)) and call.round and call.task):
+        """Handles a client's request to poll, cancel or update a task, or to get its result."""
+        if not ((call := self._task_owner(seen)) and call.round and call.task):
             return []
         if method in (tasks.GET, tasks.CANCEL):
             self._await_reply(_Call(seen, None, None, [seen.frame], about=(call, call.round.id)), seen)
@@ -402,7 +411,10 @@ class Linker:
         return self._next_round(call, seen.frame)
 
     def _next_round(self, call: _Call, request: Frame) -> list[Growth]:
-        """A second answer to the same questions, as after a refusal, is a sibling of the first."""
+        """Begins the next round of a call that runs as a task.
+
+        A second answer to the same questions, as after a refusal, is a sibling of the first.
+        """
         assert call.round and call.connection
         ended = [_grown(call.round, call.frames, call.connection, live=False)] if call.round.live else []
         parent = ended[0].round if ended else call.round
@@ -416,7 +428,7 @@ class Linker:
         return [*ended, Growth(call.round, call.round.frames, call.connection)]
 
     def _join(self, call: _Call, round_id: str, frames: list[Frame]) -> list[Growth]:
-        """A poll or a cancel joins its task's round whole, once it has its reply."""
+        """Adds a finished poll or cancel to its task's round, unless it tells nothing new."""
         if call not in self._open or not (call.round and call.task and (got := outcome_of(frames)).reply):
             return []
         so_far, cancels = outcome_of(call.frames, live=True), frames[0].message["method"] == tasks.CANCEL
@@ -440,7 +452,10 @@ class Linker:
         return [*begun, *self._report(call, last=_is_over(call))]
 
     def _answer(self, seen: Sighting) -> list[Growth]:
-        """The first response to a round's requests begins the next round, and the others join it."""
+        """Handles a client's response to a server's own request.
+
+        The first response to a round's requests begins the next round, and the others join it.
+        """
         key = request_key(seen.frame.message.get("id"))
         call = self._open.oldest(_key("ask", seen, key))
         if not (call and call.round and call.round.live and call.connection):
@@ -463,7 +478,7 @@ class Linker:
 
     def _from_server(self, seen: Sighting) -> list[Growth]:
         frame = seen.frame
-        maker = self._maker(seen)
+        maker = self._task_owner(seen)
         if maker and maker.round and frame.message.get("method") in tasks.NOTIFICATIONS:
             if not maker.round.live:
                 return []
@@ -480,6 +495,7 @@ class Linker:
         return self._add(call, frame, last=is_reply(frame, call.id) or bool(frame.failure) or refused)
 
     def _owner(self, seen: Sighting) -> _Call | None:
+        """Returns the open call that a server's frame belongs to, by its exchange, id or progress token."""
         frame = seen.frame
         if seen.exchange is not None:
             return self._open.newest(("exchange", seen.exchange))
@@ -495,12 +511,13 @@ class Linker:
             return None
         # Nothing says whose it is. A call that is not waiting for an answer is the likelier one.
         rounds = list(islice(self._open.under(_key("round", seen)), _CANDIDATES))
-        owner = min(rounds, key=lambda each: bool(each.asks), default=None)
+        owner = min(rounds, key=lambda call: bool(call.asks), default=None)
         if owner and server_request(frame):
             owner.guessing = len(rounds) > 1
         return owner
 
     def _add(self, call: _Call, frame: Frame, last: bool = False) -> list[Growth]:
+        """Adds a frame to a call. With `last`, the frame ends the call's open request."""
         if last:
             self._open.remove(call)
         if not (call.round and call.connection):
@@ -518,12 +535,12 @@ class Linker:
             call.frames.append(frame)
         if last and is_response(frame.message) and (task := outcome_of(call.frames, live=True).task):
             call.task = task
-            self._follow(call)
+            self._follow_task(call)
             last = _is_over(call)
         return self._report(call, last)
 
-    def _follow(self, call: _Call) -> None:
-        """No request of the call is open now, so the end of its HTTP request is no longer its own."""
+    def _follow_task(self, call: _Call) -> None:
+        """Keeps a call open under its task's id, and detaches it from the HTTP request that has ended."""
         assert call.task
         seen = call.begun = replace(
             call.begun, exchange=call.begun.exchange if call.begun.exchange is None else call
@@ -533,9 +550,13 @@ class Linker:
         )
 
     def _report(self, call: _Call, last: bool) -> list[Growth]:
+        """Returns the growth of a call's round, if it is due.
+
+        A round that ends in asks then awaits a retry.
+        """
         assert call.round and call.connection
         if not last and (
-            not self._every_frame or (not call.task and _can_wait(call.frames[-1], len(call.frames)))
+            not self._every_frame or (not call.task and _can_report_later(call.frames[-1], len(call.frames)))
         ):
             return []
         growth = _grown(call.round, call.frames, call.connection, live=not last)
@@ -556,12 +577,13 @@ class Linker:
 
 
 def _is_over(call: _Call) -> bool:
-    """For a call with a task. Its round stays open while it asks, as the task may yet ask more, or end."""
+    """Says whether a call's task has ended. One that asks has not: it may yet ask more, or end."""
     got = outcome_of(call.frames, live=True)
     return bool(got.task) and (got.status not in ("running", "input_required") or got.server_cancelled)
 
 
-def _can_wait(frame: Frame, count: int) -> bool:
+def _can_report_later(frame: Frame, count: int) -> bool:
+    """Says whether a frame is a minor one in a long stream, which is reported only in steps."""
     minor = len(frame.body) < _SMALL_BYTES and not server_request(frame)
     return minor and count > _LONG_STREAM and count % _STEP != 0
 
@@ -578,7 +600,7 @@ def _key(kind: str, seen: Sighting, value: Json = None) -> Hashable:
 def conversations_in(
     sightings: Iterable[Sighting], template: Connection, make_id: Callable[[], str] = new_id
 ) -> list[Conversation]:
-    """For a whole recording. Takes the frames in the order in which they happened."""
+    """Builds the conversations of a whole recording, from its frames in the order of time."""
     linker, grown, last = Linker(template, make_id, every_frame=False), [], None
     for last in sightings:
         grown += linker.see(last)
@@ -593,6 +615,6 @@ def conversations_in(
 
 
 def _conversation(tree: list[Growth]) -> Conversation:
-    first, connections = tree[0].round, dict.fromkeys(each.connection for each in tree)
+    first, connections = tree[0].round, dict.fromkeys(growth.connection for growth in tree)
     name = sent(first).call.target or sent(first).call.method
-    return Conversation(first.id, name, tuple(each.round for each in tree), tuple(connections))
+    return Conversation(first.id, name, tuple(growth.round for growth in tree), tuple(connections))

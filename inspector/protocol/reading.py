@@ -31,7 +31,7 @@ def is_response(message: JsonObject) -> bool:
 
 
 def unbatched(frame: Frame) -> list[Frame]:
-    """Revision 2025-03-26 lets a peer put several messages in one array."""
+    """Splits a batch, which 2025-03-26 allows, into a frame for each message. Other frames stay whole."""
     batch = [] if frame.stderr or frame.failure else as_list(frame.json)
     if not batch or not all("jsonrpc" in as_object(message) for message in batch):
         return [frame]
@@ -39,26 +39,27 @@ def unbatched(frame: Frame) -> list[Frame]:
 
 
 def is_noise(frame: Frame) -> bool:
-    """A line on a stdio server's stdout that is not a JSON-RPC message."""
+    """Says whether a frame is a line on a stdio server's stdout that is not a JSON-RPC message."""
     on_stdout = frame.sender == "server" and not (frame.stderr or frame.http) and frame.event is None
     message = unbatched(frame)[0].message if on_stdout else {}
     return on_stdout and not ("method" in message or is_response(message))
 
 
 def request_key(request_id: Json) -> str:
-    """A server's own request has no key, so its id gives it one."""
+    """Returns the ask's key for a server's own request, which has only an id."""
     return f"request-{spelled(request_id)}"
 
 
 def server_request(frame: Frame) -> Ask | None:
+    """Returns the ask in a frame, if the frame is a request that the server sent to the client."""
     message = frame.message
     if frame.sender != "server" or "method" not in message or message.get("id") is None:
         return None
-    return replace(ask_of(request_key(message["id"]), message), request_id=message["id"])
+    return replace(_ask_of(request_key(message["id"]), message), request_id=message["id"])
 
 
 def track_asks(asks: dict[str, Ask], frame: Frame) -> None:
-    """Keeps `asks` to those of the server's own requests that it still wants answered."""
+    """Updates `asks`, the server's own open requests, with a frame that makes or cancels one."""
     if ask := server_request(frame):
         if ask.method != "ping":
             asks[ask.key] = ask
@@ -67,11 +68,13 @@ def track_asks(asks: dict[str, Ask], frame: Frame) -> None:
 
 
 def cancels(message: JsonObject, request_id: Json) -> bool:
+    """Says whether a message is the notification that cancels this request."""
     named = as_object(message.get("params")).get("requestId")
     return message.get("method") == "notifications/cancelled" and same(named, request_id)
 
 
 def is_reply(frame: Frame, request_id: Json) -> bool:
+    """Says whether a frame is the server's response to the request with this id."""
     message = frame.message
     if frame.sender != "server" or not is_response(message):
         return False
@@ -82,10 +85,11 @@ def is_reply(frame: Frame, request_id: Json) -> bool:
 
 
 def holds_reply(frame: Frame, request_id: Json) -> bool:
-    return any(is_reply(each, request_id) for each in unbatched(frame))
+    """Says whether a frame, or a message of its batch, is the response to this request."""
+    return any(is_reply(single, request_id) for single in unbatched(frame))
 
 
-def ask_of(key: str, request: JsonObject) -> Ask:
+def _ask_of(key: str, request: JsonObject) -> Ask:
     return Ask(key, as_text(request.get("method")), as_object(request.get("params")))
 
 
@@ -138,7 +142,7 @@ class Outcome:
 
     @property
     def lost(self) -> bool:
-        """No response came, nor a question in its place."""
+        """Whether the round ended with neither a response nor a question."""
         return not (self.reply or self.waiting)
 
     @property
@@ -147,17 +151,17 @@ class Outcome:
 
     @property
     def by_reply(self) -> bool:
-        """The asks are the server's own requests: they are answered within the call, and only once."""
+        """Whether the asks are the server's own requests, which are answered once, within the call."""
         return bool(self.asks) and self.asks[0].request_id is not ABSENT
 
     @property
     def by_error(self) -> bool:
-        """The asks are URLs that a legacy server wants visited before the call is sent again."""
+        """Whether the asks are URLs that a legacy server wants visited before the call is sent again."""
         return bool(self.asks) and self.asks[0].in_error
 
     @property
     def once(self) -> bool:
-        """It cannot be answered a second time, so a branch from here has to run from round 1."""
+        """Whether the round can be answered only once, so that a branch from here has to run from round 1."""
         return self.by_reply or self.task is not None
 
     @property
@@ -180,6 +184,7 @@ def outcome(round: Round) -> Outcome:
 
 
 def sent_in(frames: Sequence[Frame]) -> Sent:
+    """Reads what the client sent from a round's frames."""
     message = next((frame.message for frame in frames if frame.sender == "client"), {})
     if is_response(message):
         replies = (
@@ -203,6 +208,7 @@ def sent_in(frames: Sequence[Frame]) -> Sent:
 
 
 def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
+    """Reads how a round turned out from its frames. `live` means that more frames may come."""
     got = _of_request(frames, live)
     task = tasks.task_of(frames, got.result)
     if task and task.core:
@@ -211,14 +217,18 @@ def outcome_of(frames: Sequence[Frame], live: bool = False) -> Outcome:
 
 
 def _of_core_task(task: Task, first: Outcome, frames: Sequence[Frame], live: bool) -> Outcome:
-    """Polls run beside `tasks/result`, so replies are found by their ids."""
+    """Reads the outcome of a round that holds a task of 2025-11-25.
+
+    Polls run beside `tasks/result`, so replies are found by their ids.
+    """
     asked = {
         as_text(frame.message.get("method")): at
         for at, frame in enumerate(frames)
         if frame.sender == "client"
     }
     result, cancel = (
-        _reply_to(frames[asked[each] :]) if each in asked else None for each in (tasks.RESULT, tasks.CANCEL)
+        _reply_to(frames[asked[method] :]) if method in asked else None
+        for method in (tasks.RESULT, tasks.CANCEL)
     )
     if (cancel and cancel.status == "complete") or (task.status == "cancelled" and not live):
         problem = f"The task was cancelled. {task.message}".strip()
@@ -236,12 +246,13 @@ def _of_core_task(task: Task, first: Outcome, frames: Sequence[Frame], live: boo
 
 
 def _reply_to(frames: Sequence[Frame]) -> Outcome | None:
-    """The first frame is the request."""
+    """Reads the reply to the request in the first frame, if it has come."""
     reply = next((frame for frame in frames if is_reply(frame, frames[0].message.get("id", ABSENT))), None)
     return _read_reply(reply) if reply else None
 
 
 def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
+    """Reads the outcome of a round that holds a task of the tasks extension."""
     latest = tasks.latest_request(frames)
     got, method = _of_request(latest, live), sent_in(latest).call.method
     stopped = frames[-1] if frames[-1].failure else None
@@ -272,12 +283,13 @@ def _of_task(task: Task, frames: Sequence[Frame], live: bool) -> Outcome:
     answered = as_object(sent_in(frames).responses).keys() & requests.keys()
     if answered:
         answered &= tasks.listed_throughout(frames, task) if tasks.settling(frames) else set()
-    asks = (replace(ask_of(key, as_object(each)), in_task=True) for key, each in requests.items())
+    asks = (replace(_ask_of(key, as_object(request)), in_task=True) for key, request in requests.items())
     open_asks = tuple(ask for ask in asks if ask.key not in answered)
     return Outcome("input_required", got.reply, task.seen, asks=open_asks) if open_asks else unfinished
 
 
 def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
+    """Reads the outcome of one request, with no regard to tasks."""
     request_id, frames = sent_in(frames).id, _last_attempt(frames)
     if reply := next((frame for frame in frames if is_reply(frame, request_id)), None):
         return _with_required_urls(_read_reply(reply), frames[0])
@@ -285,6 +297,7 @@ def _of_request(frames: Sequence[Frame], live: bool) -> Outcome:
 
 
 def _without_reply(frames: Sequence[Frame], live: bool) -> Outcome:
+    """Reads the outcome of a request that has no response: it failed, asks, or is still running."""
     asks: dict[str, Ask] = {}
     for frame in frames:
         track_asks(asks, frame)
@@ -299,18 +312,26 @@ def _without_reply(frames: Sequence[Frame], live: bool) -> Outcome:
 
 
 def _with_required_urls(got: Outcome, request: Frame) -> Outcome:
-    """On 2026-07-28 the code is forbidden, and stays an error."""
+    """Turns a legacy “URL elicitation required” error into an outcome that asks for those URLs.
+
+    On 2026-07-28 the code is forbidden, and stays an error.
+    """
     if got.error.get("code") != URL_REQUIRED or request.message.get("method") not in CALL_METHODS:
         return got
     listed = enumerate(as_list(as_object(got.error.get("data")).get("elicitations")), 1)
-    asks = tuple(Ask(f"url-{n}", "elicitation/create", as_object(each), in_error=True) for n, each in listed)
+    asks = tuple(
+        Ask(f"url-{n}", "elicitation/create", as_object(params), in_error=True) for n, params in listed
+    )
     is_legacy = META_REVISION not in as_object(as_object(request.message.get("params")).get("_meta"))
     can_be_answered = is_legacy and asks and all(ask.kind == "url" for ask in asks)
     return replace(got, status="input_required", asks=asks) if can_be_answered else got
 
 
 def responses_to(asking: Round, answering: Round) -> Json:
-    """What was sent, or for the URLs of an error, the consent that sending the call again stands for."""
+    """Returns the answers that one round gave to another.
+
+    For the URLs of a legacy error, sending the call again counts as accepting each.
+    """
     if outcome(asking).by_error:
         return {ask.key: {"action": "accept"} for ask in outcome(asking).asks}
     return sent(answering).responses
@@ -321,7 +342,7 @@ def _failed(frame: Frame) -> Outcome:
 
 
 def task_goes_on(round: Round) -> bool:
-    """The round has ended, but as far as it shows, its task has not."""
+    """Says whether a round has ended while its task, as far as the round shows, has not."""
     got = outcome(round)
     if round.live or not got.task or got.task.status in tasks.ENDED:
         return False
@@ -337,20 +358,26 @@ def task_goes_on(round: Round) -> bool:
 
 
 def call_of(conversation: Conversation, round: Round) -> Call:
-    """Replies, and messages that were broken on purpose, name no call, so a relative's stands in."""
+    """Returns the call that a round belongs to.
+
+    Replies, and messages that were broken on purpose, name no call, so it is taken from a related round.
+    """
     if sent(round).makes_a_call:
         return sent(round).call
     relatives = (*reversed(conversation.path(round)), *conversation.rounds)
-    return next((sent(each).call for each in relatives if sent(each).makes_a_call), sent(round).call)
+    return next(
+        (sent(relative).call for relative in relatives if sent(relative).makes_a_call), sent(round).call
+    )
 
 
 def notifications(round: Round, method: str) -> list[JsonObject]:
-    """The params of each such notification that the server sent during the round."""
+    """Returns the params of each notification with this method that the server sent in the round."""
     from_server = (frame.message for frame in round.frames if frame.sender == "server")
     return [as_object(message.get("params")) for message in from_server if message.get("method") == method]
 
 
 def seconds(round: Round) -> float:
+    """Returns how long the server took to reply or to ask."""
     asked = (frame for frame in round.frames if server_request(frame))
     got = outcome(round)
     by_notification = got.task and got.task.notified and not got.task.core
@@ -359,7 +386,10 @@ def seconds(round: Round) -> float:
 
 
 def _last_attempt(frames: Sequence[Frame]) -> Sequence[Frame]:
-    """A request is sent again after a redirect, and after its session has expired."""
+    """Returns the frames from the last time that the request was sent.
+
+    A request is sent again after a redirect, and after its session has expired.
+    """
     sending = [index for index, frame in enumerate(frames) if frame.sender == "client"]
     again = (index for index in reversed(sending) if frames[index].body == frames[sending[0]].body)
     return frames[next(again, 0) :]
@@ -386,7 +416,7 @@ def _read_reply(reply: Frame) -> Outcome:
     elif not requests and state is ABSENT:
         problem = "The result needs input, but has neither inputRequests nor requestState."
     else:
-        asks = tuple(ask_of(key, as_object(request)) for key, request in (requests or {}).items())
+        asks = tuple(_ask_of(key, as_object(request)) for key, request in (requests or {}).items())
         return Outcome("input_required", reply, result, asks=asks, state=state)
     return Outcome("malformed", reply, result, state=state, problem=problem)
 

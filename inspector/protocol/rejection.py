@@ -22,7 +22,7 @@ from inspector.protocol.state import has_new_seal
 from inspector.protocol.summary import reply_text
 from inspector.protocol.wire.jsontext import ABSENT, as_object, dump, same
 
-# Tells a server's crash from a refusal that its author meant. Check, Explore and Replay all go by this.
+# Crashes and refusals. Check, Explore and Replay all judge by these.
 
 # An SDK turns an exception into a tool error. These are the ones that no author wrote on purpose.
 _CRASH = re.compile(
@@ -34,10 +34,12 @@ _DELIBERATE = re.compile(r"(?i)declin|cancel|refus|reject|denied|verif|signature
 
 
 def refused(round: Round) -> bool:
+    """Says whether a round ended in an error, a tool error or a malformed reply."""
     return outcome(round).status in ("error", "malformed") or outcome(round).tool_failed
 
 
 def crashed(round: Round) -> bool:
+    """Says whether a round ended in a failure that the server's author did not intend."""
     got = outcome(round)
     # A good result with a wrong status is lint's finding.
     answered = got.status in ("complete", "input_required") and not got.tool_failed
@@ -47,14 +49,14 @@ def crashed(round: Round) -> bool:
 
 
 def deliberate(round: Round) -> bool:
-    """Whether an internal error reads like a refusal that merely has the wrong code."""
+    """Says whether an internal error reads like a refusal that merely has the wrong code."""
     message = reply_text(round)[:2000]
     return (
         outcome(round).status == "error" and bool(_DELIBERATE.search(message)) and not _CRASH.search(message)
     )
 
 
-# Names the likely cause when a server refuses a retry.
+# Why a retry was refused.
 
 # The SDKs' default.
 _USUAL_LIFETIME_SECONDS = 600
@@ -76,7 +78,7 @@ _OTHER_CAUSES = (
 
 
 def likely_cause(conversation: Conversation, round: Round) -> str:
-    """Empty unless this round looks like a rejected `requestState`."""
+    """Explains why the server probably rejected this round's `requestState`. Empty if it did not."""
     parent, got = conversation.parent(round), outcome(round)
     if parent is None or not (got.status == "error" or got.tool_failed):
         return ""
@@ -118,9 +120,11 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
             "By default, the SDKs seal state with a key that ends with the process."
         )
     if age >= _USUAL_LIFETIME_SECONDS:
-        return f"The state was {_span(age)} old and has probably expired. The SDKs keep it for 10 minutes."
+        return (
+            f"The state was {_age_text(age)} old and has probably expired. The SDKs keep it for 10 minutes."
+        )
     if expired:
-        return f"The state was {_span(age)} old, which is too old for this server."
+        return f"The state was {_age_text(age)} old, which is too old for this server."
     if _token_sent(round) != _token_sent(parent):
         return (
             "This state is from before the sign-in or its renewal. A server may bind state to the user and "
@@ -131,13 +135,16 @@ def likely_cause(conversation: Conversation, round: Round) -> str:
         for other in (outcome(sibling) for sibling in conversation.children(parent.id) if not sibling.edits)
     )
     return (
-        f"Nothing was edited and the state was only {_span(age)} old, so the server probably restarted "
+        f"Nothing was edited and the state was only {_age_text(age)} old, so the server probably restarted "
         f"and lost its key. Or its state expires early{', or works only once' if used else ''}."
     )
 
 
 def state_was_dead(conversation: Conversation, round: Round) -> bool:
-    """A correct retry whose state was refused. That tells of when it was sent, and not of the tool."""
+    """Says whether a correct retry had its state refused, as after expiry or a restart.
+
+    That shows only that the retry came too late, and says nothing of the tool.
+    """
     parent, request = conversation.parent(round), sent(round)
     if parent is None or round.edits or not likely_cause(conversation, round):
         return False
@@ -145,25 +152,31 @@ def state_was_dead(conversation: Conversation, round: Round) -> bool:
 
 
 def _is_about_state(round: Round) -> bool:
-    """The word alone may mean a field of the tool's own, as in an address."""
+    """Says whether a refusal blames `requestState`, and not a field called “state”, as in an address."""
     reply, request = reply_text(round)[:500], sent(round)
     own_field = '"state":' in dump([request.call.params, as_object(request.responses)])
     return bool(_NAMES_STATE.search(reply) or (_BLAMES_STATE.search(reply) and not own_field))
 
 
 def _other_process(before: Connection, after: Connection) -> bool:
-    """Changed lists make a new connection record too, but each process is greeted only once."""
-    ours = all(each.transport == "stdio" and each.frames and not each.client for each in (before, after))
+    """Says whether two stdio connections are to different processes.
+
+    Changed lists make a new connection record too, but each process is greeted only once.
+    """
+    ours = all(
+        connection.transport == "stdio" and connection.frames and not connection.client
+        for connection in (before, after)
+    )
     return ours and before.frames[0].at != after.frames[0].at
 
 
 def _token_sent(round: Round) -> str:
-    """Masked, but each token has its own mark."""
+    """Returns the round's Authorization header. It is masked, but each token has its own mark."""
     heads = (frame.http for frame in reversed(round.frames) if frame.sender == "client" and frame.http)
     return next((head.header("authorization") for head in heads), "")
 
 
-def _span(seconds: float) -> str:
+def _age_text(seconds: float) -> str:
     units = (("days", 86400), ("hours", 3600), ("minutes", 60))
     name, size = next(((name, size) for name, size in units if seconds >= 2 * size), ("seconds", 1))
     return f"{seconds / size:.0f} {name}" if seconds >= 2 else "a second"

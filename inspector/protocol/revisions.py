@@ -24,12 +24,13 @@ INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_REVISION = -32022
-# What the legacy revisions give for an unknown resource.
+# With this, a legacy server asks that the user visit URLs first.
 URL_REQUIRED = -32042
+# What the legacy revisions give for an unknown resource.
 OLD_NOT_FOUND = -32002
 
 
 def status_for(code: object) -> int:
-    """The HTTP status that goes with an error code on 2026-07-28."""
+    """Returns the HTTP status that goes with an error code on 2026-07-28."""
     refusals = (PARSE_ERROR, INVALID_REQUEST, HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION)
     return 404 if code == METHOD_NOT_FOUND else 400 if code in refusals else 200

@@ -60,11 +60,13 @@ class Decoded:
     _write: Callable[[Json], Json] = field(default=_as_it_is, repr=False, compare=False)
 
     def encode(self, value: Json) -> Json:
+        """Encodes a payload as the original state was encoded. An unchanged one gives the original."""
         unchanged = ABSENT not in (value, self.value) and dump(value) == dump(self.value)
         return self.original if unchanged else self._write(value)
 
 
 def decode(state: Json) -> Decoded:
+    """Makes a `requestState` readable, by trying each encoding that servers commonly use."""
     if state is ABSENT:
         return Decoded(state, "absent", state, readable=False)
     if not isinstance(state, str):
@@ -80,7 +82,7 @@ def decode(state: Json) -> Decoded:
 
 
 def sealed_by(state: Json) -> str:
-    """Names the SDK whose sealed state has this form, or gives nothing."""
+    """Names the SDK whose sealed state has this form. Empty if there is none."""
     if not isinstance(state, str):
         return ""
     if token := _TYPESCRIPT_TOKEN.fullmatch(state):
@@ -90,7 +92,7 @@ def sealed_by(state: Json) -> str:
 
 
 def has_new_seal(issued: Json, edited: Json) -> bool:
-    """Whether an edit has a seal of its own, and does not just spoil that of the issued state.
+    """Says whether an edited state was sealed anew, and does not just spoil the issued state's seal.
 
     Without the key, such an edit cannot be told from state that the server sealed for another call.
     """
@@ -139,6 +141,7 @@ def _base64_text(state: str) -> Decoded | None:
 
 
 def _words(state: str) -> Decoded | None:
+    """Decodes a state that is plain words, and not a random token."""
     plain = (
         len(state) <= _LONGEST_TEXT
         and all(len(run) <= _LONGEST_RUN and run.isprintable() for run in state.split())
@@ -148,7 +151,7 @@ def _words(state: str) -> Decoded | None:
 
 
 def _signed(state: str) -> Decoded | None:
-    """`header.payload.signature`, `v1.payload.signature` or `payload.signature`."""
+    """Decodes `header.payload.signature`, `v1.payload.signature` or `payload.signature`."""
     body, dot, signature = state.rpartition(".")
     head, _, encoded = body.rpartition(".")
     is_jwt = bool(head) and "alg" in as_object(parse(_from_base64(head)))
@@ -182,7 +185,7 @@ def _is_prose(text: str) -> bool:
 
 
 def _from_base64(encoded: str) -> str:
-    """Empty unless it is base64 of UTF-8."""
+    """Decodes base64 of UTF-8 text. Anything else gives an empty string."""
     if not _BASE64.fullmatch(encoded):
         return ""
     try:
@@ -192,7 +195,10 @@ def _from_base64(encoded: str) -> str:
 
 
 def _to_base64_like(sample: str, text: str, token: str = "") -> str:
-    """Where the sample does not show its habits, those of the dotted token around it count."""
+    """Encodes text in base64 with the alphabet and padding of a sample.
+
+    Where the sample does not show them, they are taken from the dotted token around it.
+    """
     padded = sample.endswith("=") or (len(sample) % 4 == 0 and (not token or "=" in token))
     if sign := re.search("[+/_-]", sample) or re.search("[+/_-]", token):
         url_safe = sign[0] in "_-"
@@ -204,6 +210,7 @@ def _to_base64_like(sample: str, text: str, token: str = "") -> str:
 
 
 def _write_json_like(sample: str, value: Json) -> str:
+    """Writes a value as JSON with the spacing and escapes of a sample."""
     outside_strings = re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"', "", sample).strip()
     if margin := re.search(r"\n( *)", outside_strings):
         text = dump(value, len(margin[1]))

@@ -34,7 +34,7 @@ class Crash:
 
 
 def lines_of(frames: Sequence[Frame], count: int = _MOST_LINES) -> list[str]:
-    """The last `count` of them, each of bounded length."""
+    """Returns the last `count` lines of stderr frames, without colours, and with long lines cut."""
     lines: list[bytes] = []
     for frame in reversed(frames):
         if (room := count - len(lines)) <= 0:
@@ -52,7 +52,7 @@ def unpadded(lines: Sequence[str]) -> list[str]:
 
 
 def in_columns(lines: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Each line without its padding, and whether it had some: a logger has then wrapped it, too."""
+    """Yields each line without a logger's padding, and whether it continues a message that was wrapped."""
     margin = ""
     for line in lines:
         if columns := _LOG_COLUMNS.match(line):

@@ -42,7 +42,7 @@ class Badge:
 
 
 def clip(text: str, length: int) -> str:
-    """One line of at most this length."""
+    """Returns text as one line of at most this length, with an ellipsis if it was cut."""
     line = " ".join(text[: length * 8].split())
     return line if len(line) <= length and len(text) <= length * 8 else line[: length - 1] + "…"
 
@@ -89,7 +89,7 @@ def edit_label(edit: Edit) -> str:
 
 @derived
 def request_text(round: Round) -> str:
-    """What the client did in this round: its edits, else its answers."""
+    """Says what the client did in a round: its edits, or else its arguments or answers."""
     if edits := [edit_label(edit) for edit in round.edits_except(AnswersEdit)]:
         return ", ".join(edits)
     request = sent(round)
@@ -103,7 +103,7 @@ def request_text(round: Round) -> str:
 
 @derived
 def reply_text(round: Round) -> str:
-    """What the server said."""
+    """Says what the server replied in a round: its result, error or questions."""
     got = outcome(round)
     if got.status == "error":
         return error_text(got.error)
@@ -117,7 +117,7 @@ def reply_text(round: Round) -> str:
 
 
 def ending_text(round: Round) -> str:
-    """The whole result or error; empty while the round is running or waiting."""
+    """Returns a round's whole result or error. It is empty while the round is running or waiting."""
     got = outcome(round)
     if got.status == "complete":
         return result_text(got.result) or dump(got.result, indent=2)
@@ -125,7 +125,7 @@ def ending_text(round: Round) -> str:
 
 
 def task_line(round: Round) -> str:
-    """Empty for a round without a task."""
+    """Describes a round's task by its id, status, message and polls. Empty for a round without a task."""
     if not (task := outcome(round).task):
         return ""
     count = polls(round.frames)
@@ -134,18 +134,14 @@ def task_line(round: Round) -> str:
 
 
 def branch_label(branch: Branch) -> str:
-    """What the client did along it, such as: wizard → “Ada” → 36."""
-    steps = (
-        request_text(round)
-        for round in branch.rounds
-        if not (request_text(round) == "retry" or not request_text(round))
-    )
+    """Names a branch by what the client did along it, such as: wizard → “Ada” → 36."""
+    steps = (text for text in map(request_text, branch.rounds) if text not in ("", "retry"))
     call = call_of(branch.conversation, branch.rounds[0])
     return clip(" → ".join((call.target or call.method, *islice(steps, 20))), 160)
 
 
 def branch_numbers(conversation: Conversation) -> dict[str, int]:
-    """By round id, the first branch through that round. They count as the map's rows do."""
+    """Returns, by round id, the number of the first branch through that round, in the map's order."""
     numbers, number, pending = {}, 1, conversation.children(None)[::-1]
     while pending:
         round = pending.pop()
@@ -156,19 +152,22 @@ def branch_numbers(conversation: Conversation) -> dict[str, int]:
 
 
 def branches_in_order(conversation: Conversation) -> list[Branch]:
-    """As the map's rows, which is not the order in which they were made."""
+    """Returns the branches in the order of the map's rows, and not that in which they were made."""
     numbers = branch_numbers(conversation)
     return sorted(conversation.branches(), key=lambda branch: numbers[branch.leaf.id])
 
 
 def short_ending(round: Round) -> str:
-    """For a row that it shares with the branch's label."""
+    """Says how a round ended, briefly enough to share a row with the branch's label."""
     crash = outcome(round).crash
     return clip(crash.sentence if crash else reply_text(round), 60)
 
 
 def branch_choices(conversation: Conversation, leaves: Iterable[Round]) -> list[tuple[Round, str]]:
-    """In the map's order. Tells apart branches with the same answers, also in a narrow list."""
+    """Returns each leaf with a label for a list of branches, in the map's order.
+
+    The number and the badge come first, to tell apart branches with the same answers.
+    """
     numbers = branch_numbers(conversation)
     return [
         (leaf, f"Branch {numbers[leaf.id]} ({badge(leaf).text}): {branch_label(conversation.branch(leaf))}")
@@ -177,6 +176,7 @@ def branch_choices(conversation: Conversation, leaves: Iterable[Round]) -> list[
 
 
 def question(ask: Ask) -> str:
+    """Returns the words that an ask puts to the user."""
     if ask.kind == "sampling":
         last = as_object((as_list(ask.params.get("messages")) or [None])[-1])
         return _block_text(last.get("content")) or "A reply from the model"
@@ -184,6 +184,7 @@ def question(ask: Ask) -> str:
 
 
 def result_text(result: Json) -> str:
+    """Returns the text of a tool, prompt or resource result, or else its structured content as JSON."""
     result = as_object(result)
     messages = [as_object(message).get("content") for message in as_list(result.get("messages"))]
     blocks = [*as_list(result.get("content")), *as_list(result.get("contents")), *messages]
@@ -208,10 +209,12 @@ def _error_code(code: Json) -> str:
 
 
 def brief(value: Json) -> str:
+    """Returns a value in at most about 60 characters, with quotes around a string."""
     return f"“{clip(value, 60)}”" if isinstance(value, str) else clip_json(value, 60)
 
 
 def answer_brief(response: Json) -> str:
+    """Sums up an answer in a few words, such as its values or “decline”."""
     answer = as_object(response)
     if "roots" in answer:
         return counted(len(as_list(answer["roots"])), "root")
@@ -222,7 +225,7 @@ def answer_brief(response: Json) -> str:
 
 
 def placeholder_text(placeholder: Placeholder) -> str:
-    """Such as: ord_{hex 12}, was “ord_3f9a1b2c3d4e”."""
+    """Describes a placeholder, such as: ord_{hex 12}, was “ord_3f9a1b2c3d4e”."""
     if placeholder.shape == "choices":
         return f"the choices of “{clip(placeholder.was, 60)}”"
     after = " or ".join(f"“{clip(words, 60)}”" for words in placeholder.after[:5])
@@ -230,7 +233,7 @@ def placeholder_text(placeholder: Placeholder) -> str:
 
 
 def observed_lines(observed: Observation | None) -> list[tuple[str, str]]:
-    """Gives what a round did inside the server, each as a label and a text."""
+    """Returns what a round did inside the server, as pairs of a label and a text."""
     if observed is None:
         return []
     lines = [(seen.kind if seen.kind in NO_CHANGE else "changed", str(seen)) for seen in observed.seen]

@@ -35,10 +35,10 @@ class Task:
     """Work that a server goes on with after its reply, as far as one round has seen it."""
 
     id: str
-    # The server's latest word on it; empty before the round's first poll.
+    # The task as the server last described it; empty before the round's first poll.
     seen: JsonObject
     core: bool = False
-    # That word came in a notification.
+    # That description came in a notification.
     notified: bool = False
     # The client asked to cancel it in this round.
     cancel_sent: bool = False
@@ -67,7 +67,7 @@ class Task:
 
 
 def task_of(frames: Sequence[Frame], first_result: JsonObject) -> Task | None:
-    """`first_result` is that of the round's own request."""
+    """Returns the task that a round makes or goes on with. `first_result` answers its first request."""
     request = frames[0].message if frames else {}
     method, params = request.get("method"), as_object(request.get("params"))
     is_legacy = META_REVISION not in as_object(params.get("_meta"))
@@ -82,24 +82,24 @@ def task_of(frames: Sequence[Frame], first_result: JsonObject) -> Task | None:
         task_id = first_result.get("taskId") if first_result.get("resultType") == "task" else None
     if not isinstance(task_id, str):
         return None
-    seen, notified = next(_words(frames[::-1], task_id, core), ({}, False))
+    seen, notified = next(_statuses(frames[::-1], task_id, core), ({}, False))
     cancel_sent = any(frame.sender == "client" and frame.message.get("method") == CANCEL for frame in frames)
     return Task(task_id, seen, core, notified, cancel_sent and not core)
 
 
-def _words(frames: Sequence[Frame], task_id: str, core: bool = False) -> Iterator[tuple[JsonObject, bool]]:
-    """What the server said of the task, and whether in a notification."""
+def _statuses(frames: Sequence[Frame], task_id: str, core: bool = False) -> Iterator[tuple[JsonObject, bool]]:
+    """Yields each description of the task that the server sent, and whether it came in a notification."""
     for frame in (frame for frame in frames if frame.sender == "server"):
         result = as_object(frame.message.get("result"))
-        word = as_object(result.get("task", result)) if core else result
-        if "status" in word and (not core or word.get("taskId") == task_id):
-            yield word, False
+        status = as_object(result.get("task", result)) if core else result
+        if "status" in status and (not core or status.get("taskId") == task_id):
+            yield status, False
         elif told := notified_status(frame, task_id, core):
             yield told, True
 
 
 def notified_status(frame: Frame, task_id: str, core: bool = False) -> JsonObject:
-    """Empty unless the frame is a notification that can stand for a poll of this task."""
+    """Returns the task in a notification, if that is complete enough to stand for a poll."""
     params = as_object(frame.message.get("params"))
     is_one = frame.message.get("method") in NOTIFICATIONS
     status = as_text(params.get("status"))
@@ -110,7 +110,7 @@ def notified_status(frame: Frame, task_id: str, core: bool = False) -> JsonObjec
 
 
 def named_by(message: JsonObject) -> str:
-    """The id of the task that a request or a notification is about, if it says."""
+    """Returns the id of the task that a request or a notification is about, if it names one."""
     params = as_object(message.get("params"))
     if message.get("method") in (*METHODS, *NOTIFICATIONS):
         return as_text(params.get("taskId"))
@@ -118,7 +118,7 @@ def named_by(message: JsonObject) -> str:
 
 
 def unrelated(answer: Json) -> Json:
-    """Gives an answer without the id of its task, which is another in each run."""
+    """Returns an answer without the id of its task, which differs in each run."""
     meta = as_object(as_object(answer).get("_meta"))
     if RELATED not in meta:
         return answer
@@ -128,7 +128,7 @@ def unrelated(answer: Json) -> Json:
 
 
 def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:
-    """The frames from the client's newest request on."""
+    """Returns the frames from the client's newest request on."""
     sent = (
         at
         for at in reversed(range(len(frames)))
@@ -138,17 +138,20 @@ def latest_request(frames: Sequence[Frame]) -> Sequence[Frame]:
 
 
 def listed_throughout(frames: Sequence[Frame], task: Task) -> set[str]:
-    """The keys of `inputRequests` that every poll has shown."""
-    listed = [set(as_object(word.get("inputRequests"))) for word, _ in _words(frames, task.id)]
+    """Returns the keys of `inputRequests` that every poll has shown."""
+    listed = [set(as_object(status.get("inputRequests"))) for status, _ in _statuses(frames, task.id)]
     return set.intersection(*listed) if listed else set()
 
 
 def settling(frames: Sequence[Frame]) -> bool:
-    """An update takes a while to show. After that, a question that is still listed is asked again."""
-    return (frames[-1].at - frames[0].at).total_seconds() < _SETTLING_SECONDS or polls(
-        frames
-    ) < _SETTLING_POLLS
+    """Says whether it is too soon for polls to show an update.
+
+    Once that time is over, a question that is still listed counts as asked again.
+    """
+    elapsed = (frames[-1].at - frames[0].at).total_seconds()
+    return elapsed < _SETTLING_SECONDS or polls(frames) < _SETTLING_POLLS
 
 
 def polls(frames: Sequence[Frame]) -> int:
+    """Counts the `tasks/get` requests in the frames."""
     return sum(frame.sender == "client" and frame.message.get("method") == GET for frame in frames)

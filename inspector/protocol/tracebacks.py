@@ -9,8 +9,6 @@ from inspector.protocol.model import DataChange, Frame, Round
 from inspector.protocol.stderr import in_columns, lines_of
 from inspector.protocol.summary import clip
 
-# An exception that a server printed, in any language, and the place in its code.
-
 # Starts the name of a scratch copy's temporary folder. The copied folder's own path follows below `run`.
 COPY_PREFIX = "mrtr-copy-"
 
@@ -52,14 +50,14 @@ class Raised:
 
     @property
     def brief(self) -> str:
-        """Without the message, which may differ from value to value for one bug."""
+        """The exception's type and place. The message is left out, as one bug may give several."""
         place = self.place or self.innermost
         file = re.split(r"[/\\]", place.path)[-1]
         where = f"{file}, line {place.line}" if file else place.function
         return clip(f"{self.exception.partition(':')[0]} in {where}", 160)
 
 
-# Reads the cause out of what .NET, Node, Go and Rust print when they crash: the error first, then frames.
+# The stack traces of .NET, Node, Go and Rust, which have the error first and then the frames.
 
 # How many lines a message may have, before the first frame.
 _MESSAGE_LINES = 12
@@ -116,12 +114,13 @@ _RUST_FILLER = re.compile(r"note: |stack backtrace:|\s+\d+: |\s+at ")
 
 
 def last_stack_trace(lines: Sequence[str]) -> Raised | None:
-    found = [*_rust_panics(lines), *(each for runtime in _RUNTIMES for each in _traces(runtime, lines))]
-    return max(found, key=lambda each: each[0])[1] if found else None
+    """Returns the exception in the last stack trace of .NET, Node, Go or Rust."""
+    found = [*_rust_panics(lines), *(trace for runtime in _RUNTIMES for trace in _traces(runtime, lines))]
+    return max(found, key=lambda trace: trace[0])[1] if found else None
 
 
 def _traces(runtime: _Runtime, lines: Sequence[str]) -> Iterator[tuple[int, Raised]]:
-    """Each with the number of its first line."""
+    """Yields each exception that one runtime printed, with the number of its first line."""
     at = 0
     while at < len(lines):
         head = runtime.head.match(lines[at])
@@ -132,7 +131,7 @@ def _traces(runtime: _Runtime, lines: Sequence[str]) -> Iterator[tuple[int, Rais
 
 
 def _trace(runtime: _Runtime, error: str, lines: Sequence[str], start: int) -> tuple[Raised | None, int]:
-    """The innermost error, with its first frame in the server's own code. And where the trace ends."""
+    """Reads one stack trace, and returns its innermost exception and the line at which it ends."""
     own: Place | None = None
     innermost: Place | None = None
     fresh, end = True, start
@@ -165,11 +164,11 @@ def _rust_panics(lines: Sequence[str]) -> Iterator[tuple[int, Raised]]:
     for at, line in enumerate(lines[:-1]):
         if panic := _RUST_PANIC.match(line):
             place, rest = Place(panic["path"], panic["line"], ""), lines[at + 2 :]
-            followed = any(each.strip() and not _RUST_FILLER.match(each) for each in rest)
+            followed = any(later.strip() and not _RUST_FILLER.match(later) for later in rest)
             yield at, Raised(clip(f"panic: {lines[at + 1]}", 400), place, place, followed)
 
 
-# Reads the root exception out of a Python traceback: plain, wrapped by a logger, or drawn in a box.
+# Python's tracebacks: plain, wrapped by a logger, or drawn in a box.
 
 _HEAD = re.compile(r"^(?:╭─* | *\+ )?(?:Exception Group )?Traceback \(most.*", re.MULTILINE)
 _GROUP_MARGIN = re.compile(r"^ {2,}\|(?: |$)")
@@ -195,7 +194,7 @@ _PLACE = re.compile(r' — (?:File "(?P<path>[^"]*)", line (?P<line>\d+)(?:, in 
 
 
 def raised_by(round: Round) -> Raised | None:
-    """Gives a round's root exception: from the server's stderr, or else the last that its spans show."""
+    """Returns a round's root exception: from the server's stderr, or else the last that its spans show."""
     if raised := raised_in(round.frames):
         return raised
     for change in reversed(round.observed.seen if round.observed else ()):
@@ -206,7 +205,7 @@ def raised_by(round: Round) -> Raised | None:
 
 
 def raised_change(exception: str, place: Place | None) -> DataChange:
-    """Gives an exception as it is kept among a round's changes. Its type is the target."""
+    """Returns an exception as it is kept among a round's changes. Its type is the target."""
     kind, _, message = exception.partition(":")
     summary = (message.strip() or "no message") + (f" — {place}" if place else "")
     return DataChange("span", kind, summary, "raised")
@@ -217,7 +216,7 @@ def raised_in(frames: Sequence[Frame]) -> Raised | None:
 
 
 def root_exception(lines: Sequence[str]) -> Raised | None:
-    """Of the last traceback or stack trace: the exception that the others in its chain only wrap."""
+    """Returns the root cause in the last traceback or stack trace: the exception that the others wrap."""
     raised = _of_python(lines) or last_stack_trace(lines)
     if raised and raised.place:
         # A scratch copy is soon gone, and it is the original that the user has to mend.
@@ -226,6 +225,7 @@ def root_exception(lines: Sequence[str]) -> Raised | None:
 
 
 def _of_python(lines: Sequence[str]) -> Raised | None:
+    """Returns the root cause in the last chain of Python tracebacks."""
     headless, *parts = _HEAD.split("\n".join(_unfolded(lines)))
     if not parts:
         found = _read(headless)
@@ -245,11 +245,13 @@ def _of_python(lines: Sequence[str]) -> Raised | None:
 
 
 def _read(text: str) -> Raised | None:
+    """Reads the frames and the exception of one Python traceback, given without its heading."""
     places, found = list[Place](), None
     for frame in _FRAME.finditer(text):
         if found and frame.start() > found.start():
             break
-        path, line, name = (each or "" for each in frame.groups()[: 3 if frame["path"] else 6][-3:])
+        groups = ("path", "line", "name") if frame["path"] else ("boxed", "at", "within")
+        path, line, name = (frame[group] or "" for group in groups)
         places.append(Place(path.replace("\n", " "), line, name))
         if not (found := found or _EXCEPTION.search(text, frame.end())):
             return None
@@ -265,6 +267,7 @@ def _read(text: str) -> Raised | None:
 
 
 def _invalid_fields(text: str, start: int) -> Iterator[str]:
+    """Yields “field: reason” for each field that a Pydantic validation error lists."""
     while field := _INVALID_FIELD.match(text, start):
         yield ": ".join(filter(None, field.groups()))
         start = field.end()
@@ -272,7 +275,7 @@ def _invalid_fields(text: str, start: int) -> Iterator[str]:
 
 def _unfolded(lines: Sequence[str]) -> Iterator[str]:
     """Joins words that were cut at a column's edge. A blank line marks where a message has to end."""
-    for wrapped, group in groupby(in_columns(lines), lambda each: each[1]):
+    for wrapped, group in groupby(in_columns(lines), lambda pair: pair[1]):
         block = [line for line, _ in group]
         width, held = max(map(len, block)), ""
         for line in block:

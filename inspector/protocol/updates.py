@@ -38,6 +38,7 @@ class Update:
 
 
 def resource_update(uri: str, at: datetime, got: Outcome) -> Update:
+    """Returns the update for a resource that was read again after the server announced a change."""
     if got.status == "complete":
         return Update(RESOURCE, at, uri, tuple(map(as_object, as_list(got.result.get("contents")))))
     reason = (
@@ -47,11 +48,13 @@ def resource_update(uri: str, at: datetime, got: Outcome) -> Update:
 
 
 def definitions(offered: Catalog, name: str) -> dict[str, JsonObject]:
+    """Returns the definitions in one of the server's lists, by the entry's name."""
     kinds = [listing.kind for listing in LISTINGS if listing.capability == name]
     return {entry.name: entry.definition for entry in offered.entries if entry.kind in kinds}
 
 
 def list_update(name: str, at: datetime, old: dict[str, JsonObject], offered: Catalog) -> Update:
+    """Returns the update that says how a list now differs from its `old` definitions."""
     for problem in offered.problems:
         if problem.kind in ("failed", "limit") and problem.method.startswith(f"{name}/"):
             return Update(name, at, problem=problem.sentence)
@@ -59,7 +62,7 @@ def list_update(name: str, at: datetime, old: dict[str, JsonObject], offered: Ca
     return Update(
         name,
         at,
-        added=tuple(each for each in new if each not in old),
-        removed=tuple(each for each in old if each not in new),
-        changed=tuple(each for each in new if each in old and not same(old[each], new[each])),
+        added=tuple(entry for entry in new if entry not in old),
+        removed=tuple(entry for entry in old if entry not in new),
+        changed=tuple(entry for entry in new if entry in old and not same(old[entry], new[entry])),
     )

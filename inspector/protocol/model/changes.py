@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 # `reader`: the server's read-only tools and resources. `lookup`: one of those, with arguments that a check
-# has found. `probe`: what the user named.
+# has found. `probe`: a tool, resource or command that the user named.
 WatcherKind: TypeAlias = Literal["reader", "lookup", "probe", "file", "span"]
 # Spans also show what is no change: a `read`, an exception that was `raised`, and work that `failed`.
 ChangeKind: TypeAlias = Literal["added", "changed", "removed", "read", "raised", "failed"]
@@ -18,7 +18,7 @@ class DataChange:
     """One thing that a server did to its data, or to another service, during a round."""
 
     source: WatcherKind
-    # What changed, such as a table, a file or a URL. It is the same for the like change to another row.
+    # What changed, such as a table, a file or a URL. Changes to two rows of one table have the same target.
     target: str
     summary: str
     kind: ChangeKind = "changed"
@@ -33,11 +33,11 @@ class DataChange:
 
     @property
     def details(self) -> str:
-        """Gives all that is known of it, for comparing it with another change."""
+        """The summary and the unshown text, for comparing this change with another."""
         return f"{self.summary} {self.unshown}"
 
     def is_among(self, patterns: Iterable[str]) -> bool:
-        """Whether its target is one of these, in which `*` stands for any text."""
+        """Says whether the target matches one of the patterns, in which `*` stands for any text."""
         return any(self.target == pattern or fnmatchcase(self.target, pattern) for pattern in patterns)
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class DataChange:
 class Observation:
     """All that the watchers saw in one round."""
 
-    # Those that were looking. Without them, “nothing changed” would say nothing.
+    # The watchers that were active. With none, an empty `seen` does not mean that nothing changed.
     watchers: tuple[WatcherKind, ...]
     seen: tuple[DataChange, ...] = ()
     # What could not be watched, and what would help.
@@ -59,7 +59,7 @@ class Observation:
         return tuple(change for change in self.seen if change.kind not in NO_CHANGE)
 
     def hiding(self, hide: Callable[[str], str]) -> "Observation":
-        """Gives a copy in which `hide` has been through all the text that came from outside."""
+        """Returns a copy with `hide` applied to all the text that came from outside."""
         seen = (
             replace(change, target=hide(change.target), summary=hide(change.summary)) for change in self.seen
         )
@@ -67,7 +67,7 @@ class Observation:
 
 
 def observation_json(observed: Observation) -> dict[str, object]:
-    """Gives the form that the database and trace files hold."""
+    """Returns an observation as the database and trace files hold it."""
     seen = [
         {"source": change.source, "target": change.target, "kind": change.kind, "summary": change.summary}
         | ({} if change.milliseconds is None else {"milliseconds": change.milliseconds})

@@ -31,7 +31,7 @@ class RecordedFault:
     title: str
     why: str
     try_name: str
-    # The last rounds of the calls that show it. The first is that of the call in which it is.
+    # The ids of the last rounds of the calls that show the bug. The first is of the call that has it.
     leaves: tuple[str, ...]
     # Those calls' rounds in words, in the order in which they were sent.
     story: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ class RecordedFault:
     # Where the value of each argument came from, and the names of those that the user gave.
     origins: tuple[str, ...] = ()
     given: tuple[str, ...] = ()
-    # The other tools that it takes: those that make its data, or that run between its rounds.
+    # The other tools needed to show the bug: those that make its data, or that run between its rounds.
     helpers: tuple[str, ...] = ()
     # The ids of the tool's other bugs of the same rule, which must not be mistaken for this one.
     siblings: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class RecordedFault:
     seed: int | None = None
 
     def hiding(self, hide: Callable[[str], str]) -> "RecordedFault":
-        """Gives a copy in which `hide` has been through all the text that quotes a server or a user."""
+        """Returns a copy with `hide` applied to all the text that quotes a server or a user."""
         return replace(
             self,
             finding=replace(self.finding, message=hide(self.finding.message)),

@@ -18,7 +18,7 @@ Refusal: TypeAlias = Literal["decline", "cancel"]
 
 @dataclass(frozen=True)
 class Facts:
-    """None is unknown. docs/trace-format.md says what each means."""
+    """What is known of how a client behaves. None is unknown. docs/trace-format.md explains each fact."""
 
     revision: str | None = None
     legacy_revision: str | None = None
@@ -45,7 +45,7 @@ class Facts:
 
     @property
     def known(self) -> JsonObject:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {fact.name: getattr(self, fact.name) for fact in fields(self)}
         return {name: value for name, value in values.items() if value is not None}
 
 
@@ -58,7 +58,7 @@ class FactSource:
     # The date, as YYYY-MM-DD.
     read: str
     facts: Facts
-    # The client's; empty when the source does not say.
+    # The client's version; empty when the source does not say.
     version: str = ""
     note: str = ""
 
@@ -85,16 +85,16 @@ class Profile:
         return f"{self.title} {self.version}".strip()
 
     def source_of(self, fact: str) -> FactSource | None:
-        return next((each for each in reversed(self.sources) if fact in each.facts.known), None)
+        return next((source for source in reversed(self.sources) if fact in source.facts.known), None)
 
 
 def profile_to_json(profile: Profile) -> JsonObject:
-    """With the members of a profile's file."""
+    """Returns a profile as its file holds it."""
     sources = [
-        {"kind": each.kind, "where": each.where, "read": each.read}
-        | _filled(version=each.version, note=each.note)
-        | {"facts": each.facts.known}
-        for each in profile.sources
+        {"kind": source.kind, "where": source.where, "read": source.read}
+        | _filled(version=source.version, note=source.note)
+        | {"facts": source.facts.known}
+        for source in profile.sources
     ]
     told = _filled(version=profile.version, about=profile.about)
     return {"name": profile.name, "title": profile.title} | told | {"sources": sources}

@@ -12,7 +12,7 @@ from inspector.protocol.model.findings import RecordedFault
 from inspector.protocol.model.profiles import Profile
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, JsonObject, as_object, as_text, parse
 
-# One thing seen on the wire.
+# Frames.
 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
 Sender: TypeAlias = Literal["client", "server", "inspector"]
@@ -61,7 +61,7 @@ class Frame:
     failure: Failure | None = None
     # The body is whole lines from a stdio server's standard error.
     stderr: bool = False
-    # A refusal that the sign-in deals with: another attempt or a failure follows.
+    # An HTTP refusal that OAuth handles. Another attempt or a failure follows it.
     challenge: bool = False
     # A request of the server's that came on the GET stream, and not on the stream of the call.
     standalone: bool = False
@@ -88,6 +88,7 @@ class TlsFailure(Frame):
 
 
 def failure_frame(failure: Failure, sentence: str, tls: TlsProblem | None = None) -> Frame:
+    """Returns a frame that records why the inspector stopped waiting for a reply."""
     body = sentence.encode(errors="backslashreplace")
     if tls:
         return TlsFailure("inspector", body, failure=failure, cause=tls)
@@ -183,7 +184,7 @@ Edit: TypeAlias = (
     | PreconditionEdit
     | ReplyEdit
 )
-SomeEdit = TypeVar("SomeEdit", bound=Edit)
+_SomeEdit = TypeVar("_SomeEdit", bound=Edit)
 
 # By the `kind` that the database and trace files give them.
 EDIT_KINDS: dict[str, type[Edit]] = {
@@ -200,12 +201,12 @@ EDIT_KINDS: dict[str, type[Edit]] = {
 }
 
 
-class Edited:
+class _Edited:
     """What rounds and drafts share: their edits can be looked up by class."""
 
     edits: tuple[Edit, ...]
 
-    def edit(self, kind: type[SomeEdit]) -> SomeEdit | None:
+    def edit(self, kind: type[_SomeEdit]) -> _SomeEdit | None:
         return next((edit for edit in self.edits if isinstance(edit, kind)), None)
 
     def edits_except(self, kind: type[Edit]) -> tuple[Edit, ...]:
@@ -213,7 +214,7 @@ class Edited:
 
 
 def edit_to_json(edit: Edit) -> JsonObject:
-    """The stored form: `{"kind", "value"}`, with the edit's one field as the value."""
+    """Returns an edit's stored form: its `kind`, and its one field as the `value`."""
     kind = next(kind for kind, of_kind in EDIT_KINDS.items() if isinstance(edit, of_kind))
     (value,) = [list(edit.keys)] if isinstance(edit, AnswersEdit) else vars(edit).values()
     return {"kind": kind} if value is ABSENT else {"kind": kind, "value": value}
@@ -224,7 +225,7 @@ def edit_from_json(stored: JsonObject) -> Edit:
     return AnswersEdit(tuple(value)) if kind is AnswersEdit else kind(value)
 
 
-# A recording: the tree of rounds of one call, and what they ran on.
+# Connections, rounds and conversations.
 
 # What a trace file calls itself.
 TRACE_FORMAT = "mrtr-trace"
@@ -272,7 +273,7 @@ class BranchId:
 
 
 @dataclass(frozen=True, eq=False)
-class Round(Edited):
+class Round(_Edited):
     """The client speaks, then the server speaks until it finishes or needs input."""
 
     id: str
@@ -296,13 +297,13 @@ class Round(Edited):
 
     @property
     def written(self) -> bool:
-        """Its reply was written by hand, and never went over a wire."""
+        """Whether the user wrote this round's reply, so that it never went over a wire."""
         return self.edit(ReplyEdit) is not None
 
 
 @dataclass(frozen=True)
 class Placeholder:
-    """A recorded value that is another in each run. Conversations that share one are linked by it."""
+    """A recorded value that differs in each run, such as an id. It links the conversations that share it."""
 
     name: str
     # The whole word in the recording. For the shape `choices`, the name of a field.
@@ -324,7 +325,7 @@ class Conversation:
     notes: str = ""
     # JSON pointers that comparisons leave out.
     ignored: tuple[str, ...] = ()
-    # In a replay: the values that earlier calls of its scenario had given.
+    # The values that differ in each run. In a replay, those that earlier calls of its scenario gave.
     varies: tuple[Placeholder, ...] = ()
     # The server's data was reset before each branch, and so it is in a replay that has a setup command.
     fresh_data: bool = False
@@ -355,18 +356,18 @@ class Conversation:
         return self._by_id[round.parent_id] if round.parent_id else None
 
     def children(self, round_id: str | None) -> list[Round]:
-        """None gives the first rounds: there are several once round 1 has been resent."""
+        """Returns a round's children. None gives the first rounds, of which a resend makes several."""
         return self._children.get(round_id, [])
 
     def path(self, round: Round) -> list[Round]:
-        """From a first round down to this one."""
+        """Returns the rounds from a first round down to this one."""
         path = [round]
         while parent := self.parent(path[-1]):
             path.append(parent)
         return path[::-1]
 
     def newest_leaf(self, round: Round) -> Round:
-        """Where the newest answers lead from this round."""
+        """Returns the leaf that is reached from this round by always taking the newest child."""
         while children := self.children(round.id):
             round = children[-1]
         return round
@@ -375,7 +376,7 @@ class Conversation:
         return [round for round in self.rounds if round.id not in self._children]
 
     def connection(self, round: Round) -> Connection:
-        return next(each for each in self.connections if each.id == round.connection_id)
+        return next(connection for connection in self.connections if connection.id == round.connection_id)
 
     @cached_property
     def _by_id(self) -> dict[str, Round]:
@@ -409,7 +410,7 @@ class Branch:
         return self.conversation.connection(self.leaf)
 
     def alone(self) -> Conversation:
-        """The conversation without its other branches."""
+        """Returns the conversation without its other branches."""
         used = dict.fromkeys(map(self.conversation.connection, self.rounds))
         return replace(self.conversation, rounds=self.rounds, connections=tuple(used), faults=())
 
@@ -452,7 +453,7 @@ class Ask:
 
     @property
     def keyed(self) -> bool:
-        """Whether the same ask has this key in every run. Some servers give each task keys of its own."""
+        """Whether the ask has the same key in every run. A request's id, or a key in a task, may change."""
         return self.request_id is ABSENT and not self.in_task
 
     @property
@@ -478,7 +479,7 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Draft(Edited):
+class Draft(_Edited):
     """A round that is yet to be sent. `protocol.drafts` makes the correct one; edits depart from it."""
 
     call: Call

@@ -8,7 +8,7 @@ from inspector.protocol.model.profiles import Profile
 from inspector.protocol.model.rounds import Frame, Headers, Http
 from inspector.protocol.wire.jsontext import JsonObject
 
-# What a config says of an `${input:id}`: name, description, default, and whether it is a password.
+# What a config says of an `${input:id}`: its name, description, default, and whether it is a password.
 Input: TypeAlias = tuple[str, str, str | None, bool]
 PLAYGROUND_ID = "playground"
 # The saved servers that every store has, with the playground's mode. They have no URL: they start on demand.
@@ -39,13 +39,13 @@ class Bearer(Protocol):
     """Gives one server's requests their OAuth token."""
 
     async def token(self) -> str | Frame:
-        """Empty when there is no sign-in. A failure when there is one, but no token can be had."""
+        """Returns the access token: empty if there is no sign-in, and a failure if none can be had."""
 
     async def renew(self, rejected: str, refusal: Http, again: bool) -> str | Frame:
-        """Another token to try, if `again` allows one; or else the failure that ends the request."""
+        """Returns another token after one was rejected, if `again` allows it, or else a failure."""
 
     def secrets(self) -> tuple[Headers, Headers]:
-        """Labels and values to hide: the access tokens, and those that the server must never get."""
+        """Returns labels and values to hide: the access tokens, and those that the server must never get."""
 
 
 class Bearers(Protocol):
@@ -60,7 +60,7 @@ class Live:
 
     # The labels and values of the variables that were filled in, to be hidden.
     secrets: Headers = ()
-    # The address as it was before that, to be shown.
+    # The address before its variables were filled in, to be shown.
     written_address: str = ""
     # Why its saved credentials cannot be read.
     locked: str = ""
@@ -134,7 +134,7 @@ class Server:
         return self.live.bearers.of(self) if self.live.bearers else None
 
     def at(self, url: str) -> Self:
-        """Another instance of this server, which the inspector does not start."""
+        """Returns the settings of another instance of this server, which is already running at that URL."""
         live = replace(self.live, written_address="", host=None)
         return replace(self, url=url, start=(), copy=False, live=live)
 

@@ -1,1 +1,1 @@
-"""Bytes to values and back. Pure, and never raises on what a peer sent."""
+"""Turns bytes into values and back. It does no I/O, and never raises on what a peer sent."""

@@ -13,10 +13,12 @@ _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 def is_token(name: str) -> bool:
+    """Says whether a name is valid for an HTTP header."""
     return _TOKEN.fullmatch(name) is not None
 
 
 def encode_value(value: str) -> str:
+    """Returns a value as an MCP header carries it: as it is, or in base64 if HTTP cannot carry it."""
     looks_encoded = value.startswith("=?base64?") and value.endswith("?=")
     if _PLAIN.fullmatch(value) and not looks_encoded:
         return value

@@ -80,12 +80,12 @@ def parse(source: str | bytes, max_depth: int = JSON_DEPTH) -> Json | Invalid:
 
 
 def text_of(data: bytes, errors: str = "strict") -> str:
-    """A file's text, in whichever of UTF-8, UTF-16 and UTF-32 it was saved."""
+    """Decodes a file's bytes, in whichever of UTF-8, UTF-16 and UTF-32 it was saved."""
     return data.decode(json.detect_encoding(data), errors)
 
 
 def dump(value: Json, indent: int | None = None) -> str:
-    """Compact JSON, or indented for people. The text can always be encoded as UTF-8."""
+    """Writes JSON, compact or indented. The text can always be encoded as UTF-8."""
     if isinstance(value, str):
         return _encodable(encode_basestring(value))
     if type(value) is int:
@@ -96,7 +96,7 @@ def dump(value: Json, indent: int | None = None) -> str:
 
 
 def dump_start(value: Json, length: int, indent: int | None = None) -> str:
-    """The first characters of `dump`, without the work of writing the rest."""
+    """Returns the first characters of `dump`, without the work of writing the rest."""
     parts = _FirstParts(length)
     with suppress(_FirstParts.EnoughError):
         _write(value, parts, None if indent is None else "\n", " " * (indent or 0))
@@ -104,6 +104,8 @@ def dump_start(value: Json, length: int, indent: int | None = None) -> str:
 
 
 class _FirstParts(list[str]):
+    """A list of pieces of text that stops the writer once it holds `length` characters."""
+
     class EnoughError(Exception):
         pass
 
@@ -124,7 +126,7 @@ def _encodable(text: str) -> str:
 
 
 def canonical(value: Json) -> str:
-    """The same text after a formatter, which may sort keys and write 1.0 as 1 and 1.50 as 1.5."""
+    """Writes JSON that stays the same after a formatter, which may sort keys and write 1.0 as 1."""
     return dump(_plainest(value))
 
 
@@ -132,14 +134,14 @@ def _plainest(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: _plainest(value[key]) for key in sorted(value)}
     if isinstance(value, list | tuple):
-        return [_plainest(each) for each in value]
+        return [_plainest(item) for item in value]
     if isinstance(value, float):
         return int(value) if value.is_integer() else float(value)
     return value
 
 
 def same(left: Json, right: Json) -> bool:
-    """Equality as JSON sees it: key order does not count, and true is not 1."""
+    """Says whether two values are equal as JSON: key order does not count, and true is not 1."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
@@ -150,6 +152,7 @@ def same(left: Json, right: Json) -> bool:
 
 
 def pairs_of(value: JsonObject) -> Iterable[tuple[str, Json]]:
+    """Returns an object's members, with every value of a key that is repeated."""
     return value.pairs if isinstance(value, RepeatedKeys) else value.items()
 
 
@@ -171,7 +174,7 @@ def as_text(value: Json) -> str:
 
 
 def spelled(value: Json) -> str:
-    """A string as it is, and anything else as JSON."""
+    """Returns a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else dump(value)
 
 
@@ -231,6 +234,7 @@ def _children(value: Json) -> Iterable[Json]:
 
 
 def _write(value: Json, parts: list[str], margin: str | None, step: str) -> None:
+    """Appends a value's JSON to `parts`. `margin` starts each line, and is None for compact JSON."""
     if isinstance(value, str):
         parts.append(encode_basestring(value))
     elif isinstance(value, dict) and value:

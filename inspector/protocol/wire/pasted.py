@@ -10,7 +10,7 @@ _ODD_OUTSIDE_STRINGS = re.compile(rf""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|(?:#|//
 
 
 def unfenced(text: str) -> str:
-    """What is inside a Markdown code fence, on the same lines as before."""
+    """Removes a Markdown code fence around the text, and keeps the line numbers of what is inside."""
     fenced = _FENCE.fullmatch(text)
     return "\n" * text.count("\n", 0, fenced.start(2)) + fenced[2] if fenced else text
 

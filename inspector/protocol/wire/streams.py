@@ -4,11 +4,9 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# Splits a stream of bytes at line feeds, and nowhere else.
-
 
 class LineReader:
-    """Cuts a stream of bytes into lines, and holds the unfinished one."""
+    """Cuts a stream of bytes into lines, at line feeds only, and holds the unfinished one."""
 
     def __init__(self) -> None:
         self._rest = bytearray()
@@ -25,12 +23,10 @@ class LineReader:
         return [line.removesuffix(b"\r") for line in ended]
 
     def flush(self) -> bytes:
-        """Gives up the line that has no end yet."""
+        """Returns the line that has no end yet, and forgets it."""
         rest, self._rest = bytes(self._rest), bytearray()
         return rest
 
-
-# Server-sent events, read from bytes so that U+2028 and split characters cannot confuse it.
 
 _BOM = b"\xef\xbb\xbf"
 
@@ -44,7 +40,10 @@ class Event:
 
 
 class EventReader:
-    """Cuts a stream of bytes into server-sent events, wherever its chunks happen to end."""
+    """Cuts a stream of bytes into server-sent events, wherever its chunks happen to end.
+
+    It reads bytes, so that U+2028 and split characters cannot confuse it.
+    """
 
     def __init__(self) -> None:
         self._line = bytearray()
@@ -61,7 +60,7 @@ class EventReader:
 
     @property
     def unfinished(self) -> bytes:
-        """What a stream that ends here would lose."""
+        """The bytes of the event that has not ended yet."""
         return bytes(self._data + self._line).rstrip(b"\n")
 
     def feed(self, chunk: bytes) -> list[Event]:
@@ -95,8 +94,6 @@ class EventReader:
             self._fields[name.decode()] = value.decode(errors="replace")
 
 
-# Undoes Content-Encoding in small pieces, so that a limit is met before the memory is used.
-
 _PIECE_BYTES = 64 * 1024
 _GZIP_START = 0x1F
 
@@ -111,7 +108,7 @@ class Inflater:
         self._may_lack_header = encoding == "deflate"
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """Raises zlib.error."""
+        """Yields the expanded pieces of the next chunk. Raises zlib.error for damaged data."""
         if self._state is None:
             yield chunk
             return
