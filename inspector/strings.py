@@ -1,11 +1,12 @@
 """String helpers that several layers need, where the standard library's own are deprecated."""
 
 import base64
+from typing import AnyStr
 
 _STANDARD_ALPHABET = str.maketrans("-_", "+/")
 
 
-def shared_length(left: str, right: str) -> int:
+def shared_length(left: AnyStr, right: AnyStr) -> int:
     """Returns how many characters two strings have in common at their start."""
     for at, (one, other) in enumerate(zip(left, right, strict=False)):
         if one != other:

@@ -15,10 +15,14 @@ _LONGEST_NAME = 64
 
 
 def chat_request(ask: Ask, model: str) -> JsonObject:
-    """The user has chosen the model, so the server's preferences are left out."""
+    """Returns the chat request for a sampling ask. The server's model preferences are ignored."""
     params = ask.params
     system = [{"role": "system", "content": text}] if (text := as_text(params.get("systemPrompt"))) else []
-    messages = [each for message in as_list(params.get("messages")) for each in _messages(as_object(message))]
+    messages = [
+        translated
+        for message in as_list(params.get("messages"))
+        for translated in _messages(as_object(message))
+    ]
     request: JsonObject = {"model": model, "messages": system + messages}
     request |= {
         theirs: params[ours] for ours, theirs in _SETTINGS.items() if params.get(ours) not in (None, [])
@@ -31,7 +35,7 @@ def chat_request(ask: Ask, model: str) -> JsonObject:
 
 
 def without_setting(request: JsonObject, refused: Json) -> JsonObject | None:
-    """Gives the request without the setting that the API refused, or None if that is no setting of ours.
+    """Returns the request without the setting that the API refused, or None if it is not optional.
 
     Reasoning models take neither a temperature nor stop sequences, and know the token limit by a newer name.
     """
@@ -128,7 +132,7 @@ def _item_text(item: JsonObject) -> str:
 
 
 def _function_name(name: str) -> str:
-    """Gives a name that the API takes. MCP also allows dots and longer names."""
+    """Returns a tool's name in a form that the API takes. MCP also allows dots and longer names."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if plain == name and len(name) <= _LONGEST_NAME:
         return name
@@ -145,6 +149,7 @@ def _function(tool: JsonObject) -> JsonObject:
 
 
 def _tool_use(call: JsonObject, number: int, ask: Ask) -> JsonObject:
+    """Turns a tool call in the model's reply into a `tool_use` block."""
     function = as_object(call.get("function"))
     name, written = as_text(function.get("name")), function.get("arguments") or "{}"
     offered = [as_text(as_object(tool).get("name")) for tool in as_list(ask.params.get("tools"))]

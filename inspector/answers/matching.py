@@ -23,7 +23,7 @@ _COMPARED_CHARACTERS = 300
 _CANDIDATES = 200
 
 
-class Identity(NamedTuple):
+class _Identity(NamedTuple):
     """What makes two asks the same question. Their messages may differ, as may ids and counters in names."""
 
     kind: str
@@ -32,9 +32,9 @@ class Identity(NamedTuple):
     fields: tuple[str, ...]
 
 
-def identity_of(ask: Ask) -> Identity:
+def identity_of(ask: Ask) -> _Identity:
     key = without_varying(ask.key) if ask.request_id is ABSENT else ""
-    return Identity(ask.kind, key, tuple(sorted(set(map(without_varying, ask.properties)))))
+    return _Identity(ask.kind, key, tuple(sorted(set(map(without_varying, ask.properties)))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,12 @@ class Recorded:
 
     @cached_property
     def wording(self) -> str:
-        """Rules out most other asks far sooner than a diff does. Empty when it cannot."""
+        """The ask's message, which rules out most other asks far sooner than a diff. Empty if masked."""
         message = as_text(self.essence.get("message"))
         return "" if has_mark(message) else message
 
     def as_asked(self, live: Ask, values: Values) -> "Recorded":
-        """With this run's values in the ask and in its answer."""
+        """Returns this record with the current run's values in the ask and in its answer."""
         if not values and self.ask.schema == live.schema:
             return self
         ask = values.asked(self.ask, live)
@@ -73,6 +73,7 @@ class Recorded:
 
 
 def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
+    """Returns every ask along a branch, in order, with the answer that it got."""
     found = []
     for number, (asking, answering) in enumerate(zip(branch, (*branch[1:], None), strict=False), 1):
         if answering and sent(answering).call.method == CANCEL:
@@ -92,7 +93,7 @@ def recorded_asks(branch: Sequence[Round]) -> list[Recorded]:
 def match_round(
     asks: Sequence[Ask], unused: list[Recorded], ignored: Sequence[str] = (), values: Values | None = None
 ) -> dict[str, Recorded]:
-    """By live key. What is matched is taken out of `unused`.
+    """Returns the recorded ask for each live ask that has one, by key, and removes it from `unused`.
 
     Each rule sees all the asks before the next, weaker one does, so that no answer goes to a look-alike.
     """
@@ -103,31 +104,38 @@ def match_round(
     def alike(ask: Ask) -> Iterator[Recorded]:
         live = Recorded(ask)
         wording = "" if ignored or values else live.wording
-        possible = (each for each in unused[:_CANDIDATES] if not wording or each.wording in ("", wording))
+        possible = (
+            candidate
+            for candidate in unused[:_CANDIDATES]
+            if not wording or candidate.wording in ("", wording)
+        )
         return (
-            each
-            for each in possible
-            if _may_answer(each, ask) and not ask_changes(now(each, ask), live, ignored)
+            candidate
+            for candidate in possible
+            if _may_answer(candidate, ask) and not ask_changes(now(candidate, ask), live, ignored)
         )
 
     def same_key_and_params(ask: Ask) -> Recorded | None:
         keyed_alike = (
-            each for each in alike(ask) if now(each, ask).ask.key == ask.key or _by_order(each.ask, ask)
+            candidate
+            for candidate in alike(ask)
+            if now(candidate, ask).ask.key == ask.key or _by_order(candidate.ask, ask)
         )
         return next(keyed_alike, None)
 
     def only_one_with_these_params(ask: Ask) -> Recorded | None:
         # A question that is asked again under one key is no ambiguity.
         found = list(alike(ask))
-        return found[0] if len({each.ask.key for each in found}) == 1 else None
+        return found[0] if len({candidate.ask.key for candidate in found}) == 1 else None
 
     def same_key_and_still_valid(ask: Ask) -> Recorded | None:
-        candidates = (each for each in unused[:_CANDIDATES] if _may_answer(each, ask))
+        candidates = (candidate for candidate in unused[:_CANDIDATES] if _may_answer(candidate, ask))
         return next(
             (
-                each
-                for each in candidates
-                if _stands_for((fresh := now(each, ask)).ask, ask) and _still_fits(each, ask, fresh.response)
+                candidate
+                for candidate in candidates
+                if _stands_for((fresh := now(candidate, ask)).ask, ask)
+                and _still_fits(candidate, ask, fresh.response)
             ),
             None,
         )
@@ -141,14 +149,18 @@ def match_round(
 
 
 def nearest(ask: Ask, recorded: Sequence[Recorded], count: int = 3) -> list[Recorded]:
-    def likeness(each: Recorded) -> float:
+    """Returns the recorded asks that are most like this one, to show when none matches."""
+
+    def likeness(candidate: Recorded) -> float:
         views: tuple[Callable[[Ask], str], ...] = (
             question,
             lambda ask: ask.key,
             lambda ask: dump(ask.schema),
         )
-        texts = ([view(one)[:_COMPARED_CHARACTERS] for one in (each.ask, ask)] for view in views)
-        return 3 * (each.ask.kind == ask.kind) + sum(SequenceMatcher(None, a, b).ratio() for a, b in texts)
+        texts = ([view(one)[:_COMPARED_CHARACTERS] for one in (candidate.ask, ask)] for view in views)
+        return 3 * (candidate.ask.kind == ask.kind) + sum(
+            SequenceMatcher(None, a, b).ratio() for a, b in texts
+        )
 
     return sorted(recorded[:_CANDIDATES], key=likeness, reverse=True)[:count]
 
@@ -159,16 +171,18 @@ def ask_changes(
     ignored: Sequence[str] = (),
     equal: Callable[[Json, Json], bool] = could_be,
 ) -> list[Change]:
-    """With pointers into the reply that held the earlier ask."""
+    """Returns how two asks differ, with pointers into the reply that held the earlier one."""
     lead = ("result", "inputRequests", before.ask.key)
-    old, new = ({"method": each.ask.method, "params": each.essence} for each in (before, after))
-    found = (Change((*lead, *each.path), each.before, each.after) for each in changes(old, new, equal))
+    old, new = ({"method": side.ask.method, "params": side.essence} for side in (before, after))
+    found = (
+        Change((*lead, *change.path), change.before, change.after) for change in changes(old, new, equal)
+    )
     return [change for change in found if not is_ignored(change.pointer, ignored)]
 
 
 def is_ignored(pointer: str, ignored: Sequence[str]) -> bool:
-    """A pattern may leave out the leading /result."""
-    return any(covers(each, pointer) or covers(f"/result{each}", pointer) for each in ignored)
+    """Says whether an ignore pattern covers a pointer. A pattern may leave out the leading /result."""
+    return any(covers(pattern, pointer) or covers(f"/result{pattern}", pointer) for pattern in ignored)
 
 
 def keyed(*asks: Ask) -> bool:
@@ -176,11 +190,15 @@ def keyed(*asks: Ask) -> bool:
 
 
 def _by_order(recorded: Ask, ask: Ask) -> bool:
-    """Look-alikes in two tasks may have lasting keys, so order is not the first thing to go by."""
+    """Says whether equal asks are paired by their order, because their keys change between runs.
+
+    Asks in two tasks are not, as they may have lasting keys.
+    """
     return not keyed(recorded, ask) and not (recorded.in_task and ask.in_task)
 
 
 def _stands_for(recorded: Ask, ask: Ask) -> bool:
+    """Says whether a live ask is the same question as a recorded one, though its wording may differ."""
     old, new = identity_of(recorded), identity_of(ask)
     if keyed(recorded, ask):
         # A recording's placeholders have been filled in, so here the whole key has to agree.
@@ -194,21 +212,22 @@ def _may_answer(recorded: Recorded, ask: Ask) -> bool:
 
 
 def _consents(recorded: Recorded, ask: Ask) -> bool:
-    """Consent to a URL was given for one site."""
+    """Says whether a recorded answer may be reused as to its site: consent to a URL covers only one."""
     if ask.kind != "url" or as_object(recorded.response).get("action") != "accept":
         return True
-    return len({tuple(as_text(each.params.get("url")).split("/")[:3]) for each in (recorded.ask, ask)}) == 1
+    return len({tuple(as_text(side.params.get("url")).split("/")[:3]) for side in (recorded.ask, ask)}) == 1
 
 
 def _still_fits(recorded: Recorded, ask: Ask, response: Json) -> bool:
+    """Says whether a recorded answer fits the live ask at least as well as it fitted the recorded one."""
     if recorded.response is ABSENT:
         return True
-    old, new = (each.properties.keys() for each in (recorded.ask, ask))
+    old, new = (side.properties.keys() for side in (recorded.ask, ask))
     if (old & as_object(as_object(recorded.response).get("content")).keys()) - new:
         return False
     # An answer may have been invalid on purpose, or be so because it is redacted.
     before, now = (
-        {each.path for each in answer_problems(*pair)}
+        {problem.path for problem in answer_problems(*pair)}
         for pair in ((recorded.ask, recorded.response), (ask, response))
     )
     return now <= before

@@ -25,6 +25,7 @@ from inspector.protocol.wire.jsontext import (
     is_number,
     same,
     spelled,
+    texts_in,
 )
 from inspector.schema.answers import answer_problems, defaults, example_answer, field_names, typed
 from inspector.schema.shapes import Node
@@ -37,7 +38,7 @@ ACTIONS = ("accept", "decline", "cancel")
 
 
 class Action(str):
-    """One of ACTIONS, as a whole answer. For accept, fields, defaults and examples give the content."""
+    """One of ACTIONS, given as a whole answer. The content of an accept comes from fields and defaults."""
 
 
 class FieldText(str):
@@ -46,7 +47,7 @@ class FieldText(str):
 
 @dataclass(frozen=True)
 class Given:
-    """The first link of an `AnswerSource`: it comes before the recording."""
+    """The answers and values that the user supplied beforehand. They take priority over a recording."""
 
     # By the ask's key: a response, or an `Action`.
     answers: Mapping[str, Json] = field(default_factory=dict)
@@ -58,11 +59,11 @@ class Given:
     rounds: Mapping[str, JsonObject] = field(default_factory=dict)
     # Pairs of a recorded call's params and those to send.
     calls: Sequence[Sequence[Json]] = ()
-    # Laid over the arguments of the one call that is replayed.
+    # These replace or add to the arguments of the one call that is replayed.
     arguments: JsonObject = field(default_factory=dict)
 
     def over(self, lower: "Given") -> "Given":
-        """Gives these values, and those of `lower` for the names that these lack."""
+        """Returns these values, and those of `lower` for the names that these lack."""
         return replace(
             self,
             answers={**lower.answers, **self.answers},
@@ -76,23 +77,24 @@ class Given:
         return action in ("decline", "cancel")
 
 
-# Notices when what the user gave is not doing what they meant.
+# Typos in the given names, and answers that are sent again in vain.
 
-# The same question, with nothing to show that the call has moved on.
-MOST_REPEATS = 3
-# The same form in other words or with other state. The SDKs' clients give up after this many rounds too.
-MOST_IN_A_ROW = 10
+# How often one answer is sent to the same question, when nothing shows that the call has moved on.
+_MOST_REPEATS = 3
+# How often it is sent to the same form when the message or the state changes. The SDKs' clients give up after
+# this many rounds too.
+_MOST_IN_A_ROW = 10
 
 
 def mistyped(wanted: str, given: Iterable[str]) -> str | None:
-    """The given name that is `wanted` but for a slip of the finger. `step2` is no slip for `step1`."""
+    """Returns the given name that looks like a typo for `wanted`. `step2` is no typo for `step1`."""
     for name in given:
-        ours, theirs = (re.sub(r"[\W_]", "", each).lower() for each in (wanted, name))
+        ours, theirs = (re.sub(r"[\W_]", "", text).lower() for text in (wanted, name))
         if name == wanted or (ours != theirs and re.sub(r"\d", "", ours) == re.sub(r"\d", "", theirs)):
             continue
         kept = sum(block.size for block in SequenceMatcher(None, ours, theirs).get_matching_blocks())
-        slips = max(len(ours), len(theirs)) - kept
-        if ours == theirs or (min(len(ours), len(theirs)) >= 3 and len(ours) >= 4 and slips <= 1):
+        wrong = max(len(ours), len(theirs)) - kept
+        if ours == theirs or (min(len(ours), len(theirs)) >= 3 and len(ours) >= 4 and wrong <= 1):
             return name
     return None
 
@@ -105,7 +107,10 @@ class Repeats:
         self._times = Counter[tuple[str, str]]()
 
     def too_often(self, ask: Ask, response: Json, state: Json) -> int:
-        """How often it has been sent, if once more would be in vain; else 0, and it counts as sent."""
+        """Returns how often this answer has been sent, if once more would be in vain.
+
+        Otherwise it counts the answer as sent, and returns 0.
+        """
         form = dump([ask.key if ask.keyed else "", ask.schema])
         if self._latest.get(form) != (answer := dump(response)):
             self._latest[form] = answer
@@ -113,13 +118,13 @@ class Repeats:
         # Sealed state is new in every round, whether or not anything has changed.
         readable = state is not ABSENT and decode(state).readable
         exactly = form, dump([ask.message, state if readable else None])
-        if self._times[exactly] >= MOST_REPEATS or self._times[form, ""] >= MOST_IN_A_ROW:
+        if self._times[exactly] >= _MOST_REPEATS or self._times[form, ""] >= _MOST_IN_A_ROW:
             return self._times[form, ""]
         self._times.update((exactly, (form, "")))
         return 0
 
 
-# The one source of answers, for calls, replays and checks alike.
+# The source of answers, for calls, replays and checks alike.
 
 # Gives the next draft for a round that needs input, or None to stop there.
 Answers: TypeAlias = Callable[[Round], Awaitable[Draft | None]]
@@ -147,7 +152,7 @@ class Miss:
 
     @property
     def slip(self) -> str:
-        """For a mistyped name."""
+        """The sentence that tells the user of a mistyped name."""
         wanted = clip(self.lacking[0], 80)
         said = f"The server asks for “{wanted}”, and “{self.typed}” was given. Nothing was answered."
         return f"{said} If that is for another question, give “{wanted}” too."
@@ -163,12 +168,15 @@ async def no_retries(round: Round) -> Draft | None:
 
 
 def faults(ask: Ask, response: Json) -> list[str]:
-    """Why the response is no valid answer to the ask."""
+    """Returns the reasons why a response is not a valid answer to the ask."""
     return [str(problem) for problem in answer_problems(ask, response) if not problem.unchecked]
 
 
 def answering(round: Round, responses: JsonObject) -> Draft:
-    """The retry with these responses. Invalid ones are noted, so that lint does not blame their echo."""
+    """Returns the retry with these responses.
+
+    Invalid ones are noted as an edit, so that lint does not blame the server for echoing them.
+    """
     draft = retry(round, responses or ABSENT)
     asks = (ask for ask in outcome(round).asks if ask.key in responses)
     invalid = tuple(ask.key for ask in asks if faults(ask, responses[ask.key]))
@@ -211,11 +219,11 @@ class AnswerSource:
         # Sending these again would change nothing: consent to a URL, and answers that are invalid.
         self._spent: dict[str, Ask] = {}
         self._expected: list[Ask] = []
-        # The source that this one adds to. It learns what was used.
+        # The source that this one was made from by `over`. What is used here counts as used there too.
         self._base = self
 
     def over(self, lower: Given) -> "AnswerSource":
-        """Gives a source that falls back on those values. It shares its secrets with this one."""
+        """Returns a source that falls back on the `lower` values. It shares its secrets with this one."""
         if lower == Given():
             return self
         source = copy(self)
@@ -225,18 +233,21 @@ class AnswerSource:
         return source
 
     def expect(self, recordings: Iterable[Branch]) -> None:
-        """Two names that both stand in these are no slip for each other."""
+        """Notes the recordings' asks, so that two names that are both asked for are not taken for typos."""
         if self.unused_answers or self.unused_fields:
-            self._expected = [each.ask for branch in recordings for each in recorded_asks(branch.rounds)]
+            self._expected = [
+                recorded.ask for branch in recordings for recorded in recorded_asks(branch.rounds)
+            ]
 
     def begin(self, connection: Connection, restore: Callable[[str], str] = str) -> None:
-        """`restore` fills the marks that stand for the server's own credentials."""
+        """Resets the source for a new call. `restore` fills the marks of the server's own credentials."""
         self._connection, self._restore = connection, restore
         self._spent.clear()
         self._turns.clear()
         self._repeats = self._repeats and Repeats()
 
     async def __call__(self, round: Round) -> Draft | None:
+        """Returns the retry that answers a round, or None with the reasons in `misses`."""
         asks = outcome(round).asks
         self.misses = self.slips(asks)
         if self.misses:
@@ -245,7 +256,7 @@ class AnswerSource:
         for ask in asks:
             if self._model and ask.kind == "sampling" and ask.key not in self.given.answers:
                 responses[ask.key] = await self._model(ask)
-        in_vain = {ask.key: self._in_vain(ask, responses[ask.key], round) for ask in asks}
+        in_vain = {ask.key: self._times_in_vain(ask, responses[ask.key], round) for ask in asks}
         responses |= {key: ABSENT for key, times in in_vain.items() if times}
         for ask in (ask for ask in asks if responses[ask.key] is ABSENT):
             responses[ask.key] = self._from_person(ask, {} if in_vain[ask.key] else self._field_values(ask))
@@ -261,16 +272,22 @@ class AnswerSource:
         return None if self.misses else answering(round, responses)
 
     def slips(self, asks: Sequence[Ask]) -> list[Miss]:
-        """The asks of a round for which something was given, and mistyped. Nothing else may answer them."""
-        return [miss for ask in asks if (miss := self._slip(ask, asks))]
+        """Returns a miss for each ask whose given key or field has a typo. Nothing else may answer those."""
+        return [miss for ask in asks if (miss := self._typo(ask, asks))]
 
     def slipped_refusals(self, asks: Sequence[Ask]) -> list[Miss]:
-        """Check and Explore make up answers anyway, so only a no that would turn into a yes stops them."""
+        """Returns the typos in the keys of given declines and cancels.
+
+        Check and Explore make up answers anyway, so only a no that would turn into a yes stops them.
+        """
         keys = (miss for miss in self.slips(asks) if miss.cause == "mistyped key")
         return [miss for miss in keys if self.given.refuses(miss.typed)]
 
     def call(self, recorded: Call, fresh: JsonObject | None = None) -> Call:
-        """The call to make in place of a recorded one. `fresh` has its params with this run's values."""
+        """Returns the call to make in place of a recorded one.
+
+        `fresh` has its params with this run's values.
+        """
         changed = (new for old, new in self.given.calls if same(old, recorded.params))
         call = Call(recorded.method, dict(next(changed, recorded.params if fresh is None else fresh)))
         if self.given.arguments and fresh is not None:
@@ -281,9 +298,10 @@ class AnswerSource:
         return Call(call.method, self._filled(call.params))
 
     def answer(self, ask: Ask, recorded: Recorded | None, hidden: Collection[str] = ()) -> Json:
-        """ABSENT leaves a recorded ask out, and stops at a new one.
+        """Returns the response to an ask in a replay, given the recorded ask that it matches, if any.
 
-        `hidden` are the fields that the recording has redacted somewhere. Where it has not, they stay.
+        ABSENT leaves a recorded ask out, and stops at a new one. `hidden` names the fields that the recording
+        has redacted somewhere. Where it has not, they keep their recorded values.
         """
         if recorded and not recorded.answering:
             return ABSENT
@@ -305,13 +323,13 @@ class AnswerSource:
         return response
 
     def unasked(self, response: Json, schema: Json) -> Json:
-        """A recorded answer that is sent without its question, with the given values for its marks."""
+        """Returns a recorded answer that is sent without its question, with given values for its marks."""
         if "content" not in as_object(response):
             return self._filled(response)
         return response | {"content": self._filled(response["content"], "", schema)}
 
     def miss(self, ask: Ask, response: Json = ABSENT, nearest: tuple[Recorded, ...] = ()) -> Miss:
-        """Why the ask has no response, or what its response still lacks."""
+        """Explains why an ask has no response, or what its response still lacks."""
         if labels := self.redacted_in(response):
             content = as_object(as_object(response).get("content")) if ask.kind == "form" else {}
             names = tuple(
@@ -330,27 +348,32 @@ class AnswerSource:
         return Miss(ask, "no answer", tuple(_lacking(ask, known) or field_names(ask)[:1]), nearest)
 
     def redacted_in(self, value: Json) -> tuple[str, ...]:
-        """The labels of the marks that the server's own settings cannot fill."""
+        """Returns the labels of the marks in a value that the server's own settings cannot fill."""
         return () if value is ABSENT else marks_in(self._restore(dump(value)))
 
-    def _slip(self, ask: Ask, beside: Sequence[Ask]) -> Miss | None:
+    def _typo(self, ask: Ask, beside: Sequence[Ask]) -> Miss | None:
+        """Returns a miss if an unused given name looks like a typo for this ask's key or one of its fields."""
+
         def near(wanted: str, unused: Iterable[str], names_of: Callable[[Ask], Iterable[str]]) -> str | None:
             if not mistyped(wanted, unused):
                 return None
-            groups = ({name for each in asks for name in names_of(each)} for asks in (beside, self._expected))
+            groups = (
+                {name for other in asks for name in names_of(other)} for asks in (beside, self._expected)
+            )
             others = {name for names in groups if wanted in names for name in names}
-            return mistyped(wanted, (each for each in unused if each not in others))
+            return mistyped(wanted, (given for given in unused if given not in others))
 
         if ask.key in self.given.answers:
             return None
-        if name := near(ask.key, self.unused_answers, lambda each: [each.key]):
+        if name := near(ask.key, self.unused_answers, lambda other: [other.key]):
             return Miss(ask, "mistyped key", (ask.key,), typed=name)
-        for wanted in (each for each in field_names(ask) if each not in self.given.fields):
+        for wanted in (field_name for field_name in field_names(ask) if field_name not in self.given.fields):
             if name := near(wanted, self.unused_fields, field_names):
                 return Miss(ask, "mistyped field", (wanted,), typed=name)
         return None
 
     def _unrecorded(self, ask: Ask) -> Json:
+        """Returns the given or example answer to an ask, unless sending it again would change nothing."""
         if self._asked_again(ask):
             return ABSENT
         response = self._given_or_example(ask)
@@ -358,7 +381,8 @@ class AnswerSource:
             self._spent[ask.key] = ask
         return response
 
-    def _in_vain(self, ask: Ask, response: Json, round: Round) -> int:
+    def _times_in_vain(self, ask: Ask, response: Json, round: Round) -> int:
+        """Returns how often a given answer has been repeated, if it should not be again, and else 0."""
         given = ask.key in self.given.answers or self._field_values(ask)
         if not (self._repeats and given and response is not ABSENT):
             return 0
@@ -377,11 +401,13 @@ class AnswerSource:
         if response == "accept" and ask.kind == "form":
             return self._accepting(ask, self._checked_values(ask))
         if response == "accept" and ask.kind != "url":
-            raise InputError(f"“{ask.key}” is no form or URL to accept. Use ", Setting.ANSWERS, ".")
+            raise InputError(
+                f"“{ask.key}” is not a form or a URL, so it cannot be accepted. Use ", Setting.ANSWERS, "."
+            )
         return {"action": str(response)}
 
     def _accepting(self, ask: Ask, values: JsonObject) -> Json:
-        """ABSENT while a required field has no value."""
+        """Returns the accept of a form with these values, or ABSENT while a required field has none."""
         content = (example_answer(ask)["content"] if self._examples else defaults(ask.schema)) | values
         return ABSENT if _lacking(ask, content) else {"action": "accept", "content": content}
 
@@ -389,13 +415,14 @@ class AnswerSource:
         return self._person(ask, known) if self._person else ABSENT
 
     def _from_recording(self, ask: Ask, recorded: Recorded, hidden: Collection[str]) -> Json:
+        """Returns the recorded response, with the given values laid over it and its marks filled."""
         response = recorded.response
         if recorded.answering and recorded.answering.id in self.given.rounds:
             response = self.given.rounds[recorded.answering.id].get(recorded.ask.key, ABSENT)
         if ask.kind != "form" or as_object(response).get("action") != "accept":
             return self._filled(response)
         was = as_object(response.get("content"))
-        # Such as the wrong password that was tried beside the right one.
+        # These fields keep their recorded values, as a wrong password that was tried on purpose must.
         stay = {name for name in hidden if not (self.redacted_in(was.get(name)) or name in self.given.then)}
         stay |= {name for name, value in was.items() if self._name_to_give(name, value) != name}
         changed = {name: value for name, value in self._checked_values(ask).items() if name not in stay}
@@ -412,7 +439,10 @@ class AnswerSource:
         return response | {"content": content}
 
     def _filled(self, value: Json, name: str = "", schema: Json = None) -> Json:
-        """Puts given values for its marks. `schema` is its holder's, or its own when it has no name."""
+        """Puts the given values in place of a value's marks.
+
+        `schema` describes the object that has the member `name`, or the value itself when it has no name.
+        """
         if not (labels := self.redacted_in(value)):
             return value
         if isinstance(value, dict):
@@ -433,11 +463,15 @@ class AnswerSource:
         return value
 
     def _name_to_give(self, name: str, recorded: Json) -> str:
-        """Values that were given in turn for a field fill its numbered marks too."""
+        """Returns the name under which a field's value is given.
+
+        Values that were given in turn for a field fill its numbered marks too.
+        """
         own = name_to_give(name, recorded)
         return name if name in self.given.then and own not in self.given.fields else own
 
     def _field(self, name: str) -> Json:
+        """Returns the value that was given for this turn of a field, and notes the name as used."""
         self.unused_fields.pop(name, None)
         self._base.unused_fields.pop(name, None)
         values = (self.given.fields.get(name, ABSENT), *self.given.then.get(name, ()))
@@ -448,6 +482,7 @@ class AnswerSource:
         return {name: _value(ask.schema, name, value) for name, value in given.items() if value is not ABSENT}
 
     def _checked_values(self, ask: Ask) -> JsonObject:
+        """Returns the given values for a form's fields. Raises InputError if one breaks the schema."""
         values = self._field_values(ask)
         for problem in answer_problems(ask, {"action": "accept", "content": values}) if values else ():
             if not problem.unchecked and len(problem.path) > 1 and problem.path[1] in values:
@@ -461,11 +496,14 @@ class AnswerSource:
 
     def _keep_secret(self, label: str, value: Json) -> None:
         self.secrets |= {
-            (label, text): None for text in _texts(value) if text and not (marks_in(text) or is_made_up(text))
+            (label, text): None
+            for text in texts_in(value)
+            if text and not (marks_in(text) or is_made_up(text))
         }
 
 
 def _value(schema: Json, name: str, given: Json) -> Json:
+    """Converts typed text to its field's type. Any other given value stays as it is."""
     if not isinstance(given, FieldText):
         return given
     return typed(schema, name, str(given)) if name in _fields(schema) else str(given)
@@ -479,34 +517,29 @@ def _lacking(ask: Ask, content: JsonObject) -> list[str]:
     return [name for name in Node.top(ask.schema).shapes[0].required if name not in content]
 
 
-def _texts(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str) or is_number(value):
-        yield spelled(value)
-
-
-# Runs a branch again from round 1 with the same answers, to get fresh state.
-
-
 def rerun(conversation: Conversation, last: Draft) -> tuple[Draft, Answers]:
-    """Runs up to this draft, with its call throughout. It stops at a question that has no recorded answer."""
+    """Returns the first draft and the answers that run a branch again up to `last`, for fresh state.
+
+    Every round has the call of `last`. The run stops at a question that has no recorded answer.
+    """
     branch = conversation.path(last.parent) if last.parent else []
     unused = [
-        each if each.answering else Recorded(each.ask, as_object(last.responses).get(each.ask.key, ABSENT))
-        for each in recorded_asks(branch)
+        recorded
+        if recorded.answering
+        else Recorded(recorded.ask, as_object(last.responses).get(recorded.ask.key, ABSENT))
+        for recorded in recorded_asks(branch)
     ]
 
     async def answers(round: Round) -> Draft | None:
         found = match_round(outcome(round).asks, unused)
         if len(found) < len(outcome(round).asks):
             return None
-        responses = {key: each.response for key, each in found.items() if each.response is not ABSENT}
+        responses = {
+            key: recorded.response for key, recorded in found.items() if recorded.response is not ABSENT
+        }
         if outcome(round).task and found and not responses:
             return None
         return await state_only_retries(round) or retry(round, responses)
 
-    return Draft(
-        last.call, conversation.id, id=last.id, replays=branch[0].replays if branch else None
-    ), answers
+    replays = branch[0].replays if branch else None
+    return Draft(last.call, conversation.id, id=last.id, replays=replays), answers

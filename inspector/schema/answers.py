@@ -1,4 +1,4 @@
-"""Answers to asks: making an example, checking one, and typing a value from the command line."""
+"""Makes an example answer to an ask, checks an answer, and converts typed text to a field's value."""
 
 from inspector.errors import InputError
 from inspector.protocol.model import Ask
@@ -33,7 +33,7 @@ _BLOCKS: dict[str, JsonObject] = {
 
 
 def record(required: JsonObject, optional: JsonObject | None = None) -> JsonObject:
-    """The schema of an object with these properties."""
+    """Returns the schema of an object with these required and optional properties."""
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
 
@@ -49,7 +49,10 @@ _ROOTS_RESULT = record({"roots": {"type": "array", "items": _ROOT}})
 
 
 def example_answer(ask: Ask) -> Json:
-    """ABSENT for a URL, which needs a person's consent, and for an ask of an unknown kind."""
+    """Returns a made-up answer to an ask.
+
+    It is ABSENT for a URL, which needs a person's consent, and for an ask of an unknown kind.
+    """
     match ask.kind:
         case "form":
             return {"action": "accept", "content": fitting_members(ask.schema)}
@@ -62,7 +65,10 @@ def example_answer(ask: Ask) -> Json:
 
 
 def answer_problems(ask: Ask, response: Json) -> list[Problem]:
-    """Paths start at the response, so a form's field is at ("content", name)."""
+    """Returns the ways in which a response is not a valid answer to the ask.
+
+    Paths start at the response, so a form's field is at ("content", name).
+    """
     match ask.kind:
         case "form" | "url":
             return problems(_ELICIT_RESULT, response) or _content_problems(ask, response)
@@ -79,13 +85,13 @@ def field_names(ask: Ask) -> list[str]:
 
 
 def defaults(schema: Json) -> JsonObject:
-    """A default of null is left out: in a form it means that there is none."""
+    """Returns the default of each field of a form. A default of null counts as none."""
     found = {name: node.keyword("default") for name, node in Node.top(schema).shapes[0].properties.items()}
     return {name: value for name, value in found.items() if value is not ABSENT and value is not None}
 
 
 def typed(schema: Json, field_name: str, text: str) -> Json:
-    """The first reading of the text that the field's type allows. Its other rules are not checked."""
+    """Converts typed text to a value of the field's type. The field's other rules are not checked."""
     fields = Node.top(schema).shapes[0].properties
     if field_name not in fields:
         raise InputError(f"The form has no field “{field_name}”. It has: {', '.join(fields) or 'none'}.")
@@ -98,7 +104,7 @@ def typed(schema: Json, field_name: str, text: str) -> Json:
 
 
 def offered_tools(ask: Ask) -> dict[str, JsonObject]:
-    """The input schema of each tool that a sampling ask offers."""
+    """Returns the input schema of each tool that a sampling ask offers, by name."""
     tools = map(as_object, as_list(ask.params.get("tools")))
     return {tool["name"]: as_object(tool.get("inputSchema")) for tool in tools if as_text(tool.get("name"))}
 
@@ -108,7 +114,7 @@ def _tool_mode(ask: Ask) -> str:
 
 
 def _example_reply(ask: Ask) -> JsonObject:
-    """It uses a tool only when it must, so that a server's tool loop ends."""
+    """Returns a made-up model reply. It uses a tool only when it must, so that a tool loop ends."""
     content: JsonObject = {"type": "text", "text": EXAMPLE_REPLY}
     if _tool_mode(ask) == "required" and (tools := offered_tools(ask)):
         name, schema = next(iter(tools.items()))
@@ -123,7 +129,7 @@ def _example_reply(ask: Ask) -> JsonObject:
 
 
 def tool_use_id(ask: Ask) -> str:
-    """It differs in each turn of a tool loop, as the messages grow."""
+    """Returns an id for a tool use that differs in each turn of a tool loop, as the messages grow."""
     return f"call_{len(as_list(ask.params.get('messages')))}"
 
 
@@ -163,13 +169,18 @@ def _block_problems(ask: Ask, block: Json) -> list[Problem]:
 
 
 def _reading(shape: Shape, text: str) -> Json:
+    """Reads typed text as a value of one shape. ABSENT if it cannot be one."""
     value: Json = parse(text)
     match shape.kind:
         case "string":
             return text
         case "choice":
-            by_value = (each.value for each in shape.choices if text in (each.value, dump(each.value)))
-            return next(by_value, next((each.value for each in shape.choices if text == each.label), ABSENT))
+            by_value = (
+                choice.value for choice in shape.choices if text in (choice.value, dump(choice.value))
+            )
+            return next(
+                by_value, next((choice.value for choice in shape.choices if text == choice.label), ABSENT)
+            )
         case "boolean":
             return {"true": True, "yes": True, "false": False, "no": False}.get(text.strip().lower(), ABSENT)
         case "number":
@@ -191,8 +202,9 @@ def _reading(shape: Shape, text: str) -> Json:
 
 
 def _takes(shape: Shape) -> str:
+    """Says in words what a shape takes, such as “a whole number”."""
     if choices := shape.choices or shape.item_choices:
-        listed = ", ".join(as_text(each.value) or dump(each.value) for each in choices)
+        listed = ", ".join(as_text(choice.value) or dump(choice.value) for choice in choices)
         return f"{'one' if shape.choices else 'any'} of {listed}"
     if shape.kind == "number":
         return "a whole number" if shape.keywords.get("type") == "integer" else "a number"

@@ -38,7 +38,10 @@ _ANCHORS = ("^", "$", r"\b", r"\B", r"\A", r"\Z", r"\z")
 
 
 def text_for(pattern: str, least: int = 0, variant: int = 0) -> str:
-    """Repeats stretch it to `least` characters. Later variants take other alternatives and characters."""
+    """Returns text that the pattern is likely to match, with at least `least` characters if it can.
+
+    Each `variant` takes other alternatives and characters.
+    """
     tokens = [token.groups("") for token in _TOKEN.finditer(pattern[:_LONGEST_PATTERN])][::-1]
     shortest = _Writer(tokens.copy(), variant).alternative(0)
     return (
@@ -48,14 +51,16 @@ def text_for(pattern: str, least: int = 0, variant: int = 0) -> str:
 
 @dataclass
 class _Writer:
-    # Each is an atom and the three parts of its repeat. The next is the last.
+    """Writes matching text while it consumes the tokens of a regular expression."""
+
+    # Each is an atom and the three parts of its quantifier. They are in reverse order, to be popped.
     tokens: list[tuple[str, ...]]
     variant: int
     missing: int = 0
     written: int = 0
 
     def alternative(self, depth: int) -> str:
-        """Reads up to the bracket that closes this group."""
+        """Returns text for one alternative of the current group, and consumes the group's tokens."""
         options = [""]
         while self.tokens and depth < _PATTERN_DEPTH and not (depth and self.tokens[-1][0] == ")"):
             atom, *repeat = self.tokens.pop()
@@ -72,6 +77,7 @@ class _Writer:
         return options[self.variant % len(options)]
 
     def _times(self, size: int, sign: str, count: str, upper: str) -> int:
+        """Returns how often to repeat an atom: as its quantifier requires, and more while text is missing."""
         times = int(count) if count else int(sign != "?")
         most = (
             int(upper[1:]) if upper[1:] else _LONGEST_TEXT if upper or sign in ("*", "+") else max(times, 1)
@@ -81,7 +87,10 @@ class _Writer:
         return min(times + more, _LONGEST_TEXT // max(size, 1))
 
     def _characters(self, atom: str, count: int) -> str:
-        """Variants mix the kinds of character, as a password's lookaheads demand."""
+        """Returns `count` characters that match an atom.
+
+        Variants mix letters, digits and signs, as a password's lookaheads demand.
+        """
         import regex
 
         try:
@@ -89,9 +98,8 @@ class _Writer:
         except regex.error:
             return atom[-1] * count
         own = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), atom)
-        kinds = [found[0] for each in _CHARACTERS if (found := wanted.search(each))] or wanted.findall(own)[
-            :1
-        ]
+        kinds = [found[0] for alphabet in _CHARACTERS if (found := wanted.search(alphabet))]
+        kinds = kinds or wanted.findall(own)[:1]
         if not (self.variant and kinds):
             return "".join(kinds[:1]) * count
         start, self.written = self.written + self.variant, self.written + count
@@ -116,22 +124,26 @@ _SECONDS = 1.0
 
 
 def example(schema: Json) -> Json:
-    """The best that was found, even if it does not fit: for a person to look at."""
+    """Returns the best example that was found, for a person to look at. It may not fit the schema."""
     return _best(schema, only_required=False)[0]
 
 
 def example_at(node: Node) -> Json:
-    """A first guess, which is not checked."""
+    """Returns a first guess at a value for one part of a schema, without checking it."""
     return _Maker().value(node, ())
 
 
 def valid_example(schema: Json, only_required: bool = False) -> Json:
-    """ABSENT when none is found. With `only_required`, an object has as few members as it may."""
+    """Returns a value that fits the schema, or ABSENT if none is found.
+
+    With `only_required`, an object has as few members as it may.
+    """
     found, fits = _best(schema, only_required)
     return found if fits else ABSENT
 
 
 def _best(schema: Json, only_required: bool) -> tuple[Json, bool]:
+    """Returns an example and whether it fits. It searches only if the first guess does not."""
     top = Node.top(schema)
     guess = example_at(top)
     if only_required and isinstance(guess, dict):
@@ -143,7 +155,7 @@ def _best(schema: Json, only_required: bool) -> tuple[Json, bool]:
 
 
 def fitting_members(schema: Json) -> JsonObject:
-    """An example object, less the members for which nothing that fits was found."""
+    """Returns an example object, without the members for which nothing that fits was found."""
     made, fits = _best(schema, only_required=False)
     if fits:
         return as_object(made)
@@ -156,14 +168,18 @@ def _fits(found: list[Problem]) -> bool:
 
 
 class _Maker:
+    """Guesses a value from a schema's keywords, within a budget of values."""
+
     def __init__(self) -> None:
         self.left = _VALUES
 
     def value(self, node: Node, trail: tuple[int, ...], nth: int = 0) -> Json:
-        """`trail` holds the schemas above this one; `nth` makes the items of an array differ."""
+        """Returns a value for a schema.
+
+        `trail` holds the ids of the schemas above it, and `nth` makes the items of an array differ.
+        """
         self.left -= 1
-        given = [node.keyword("default"), *as_list(node.keyword("examples"))]
-        given = [each for each in given if each is not ABSENT and each is not None]
+        given = _suggested(node)
         if nth < len(given):
             return given[nth]
         if self.left < 0 or len(trail) > _DEPTH:
@@ -176,6 +192,10 @@ class _Maker:
         return self._of(shape, (*trail, id(node.schema)), again, nth)
 
     def _of(self, shape: Shape, trail: tuple[int, ...], again: bool, nth: int) -> Json:
+        """Returns a value of one shape.
+
+        `again` means that the schema has recurred, so the value stays small.
+        """
         match shape.kind:
             case "choice":
                 return shape.choices[nth % len(shape.choices)].value
@@ -192,7 +212,7 @@ class _Maker:
                 return None
             case "json" if shape.keywords.get("type") == "array":
                 places = as_list(shape.keywords.get("prefixItems", shape.keywords.get("items")))
-                return [self.value(shape.below(each), trail) for each in places[: max(self.left, 0)]]
+                return [self.value(shape.below(item), trail) for item in places[: max(self.left, 0)]]
             case _:
                 return _text(shape, nth)
 
@@ -215,10 +235,12 @@ class _Search(_Maker):
 
     def value(self, node: Node, trail: tuple[int, ...], nth: int = 0) -> Json:
         first: Json = ABSENT
-        for each in self._candidates(node, trail, nth) if len(trail) <= _DEPTH and self._checks > 0 else ():
-            if not self._problems(node, each):
-                return each
-            first = each if first is ABSENT else first
+        for candidate in (
+            self._candidates(node, trail, nth) if len(trail) <= _DEPTH and self._checks > 0 else ()
+        ):
+            if not self._problems(node, candidate):
+                return candidate
+            first = candidate if first is ABSENT else first
         return None if first is ABSENT else first
 
     def _problems(self, node: Node, value: Json) -> list[Problem]:
@@ -227,8 +249,8 @@ class _Search(_Maker):
         return [problem for problem in found if not problem.unchecked]
 
     def _candidates(self, node: Node, trail: tuple[int, ...], nth: int) -> Iterator[Json]:
-        given = [node.keyword("default"), *as_list(node.keyword("examples"))]
-        yield from [each for each in given if each is not ABSENT and each is not None][nth:]
+        """Yields the values to try for a schema, the likeliest first."""
+        yield from _suggested(node)[nth:]
         again, inner = id(node.schema) in trail, (*trail, id(node.schema))
         last = ("object", "array") if again else ("null",)
         for shape in sorted(node.shapes, key=lambda option: option.kind in last):
@@ -247,17 +269,19 @@ class _Search(_Maker):
                 yield from (_number(shape.keywords, nth), True, {}, [], None)
 
     def _mended(self, node: Node, shape: Shape, trail: tuple[int, ...], few: bool, nth: int) -> JsonObject:
-        """An object whose members are then changed, one by one, as its conditions demand."""
-        made = {name: self.value(each, trail, nth) for name, each in self._members(shape, few, trail).items()}
+        """Makes an object, then replaces each member that breaks one of the schema's conditions."""
+        made = {
+            name: self.value(member, trail, nth) for name, member in self._members(shape, few, trail).items()
+        }
         parts = [shape.keywords, *map(as_object, as_list(as_object(node.schema).get("allOf")))]
         branches = [as_object(part.get(name)) for part in parts for name in ("then", "else")]
         branches += map(as_object, as_object(shape.keywords.get("dependentSchemas")).values())
         tried: set[str] = set()
-        while name := next((each for each in self._faulty(node, made) if each not in tried), ""):
+        while name := next((faulty for faulty in self._faulty(node, made) if faulty not in tried), ""):
             tried.add(name)
             own = as_object(shape.keywords.get("properties")).get(name, {})
             more = (as_object(branch.get("properties")).get(name) for branch in branches)
-            for schema in (*({"allOf": [own, each]} for each in more if each), own):
+            for schema in (*({"allOf": [own, condition]} for condition in more if condition), own):
                 made[name] = self.value(shape.below(schema), trail, nth)
                 if name not in self._faulty(node, made):
                     break
@@ -270,6 +294,7 @@ class _Search(_Maker):
         return [str(problem.path[0]) for problem in self._problems(node, made) if problem.path]
 
     def _members(self, shape: Shape, few: bool, trail: tuple[int, ...]) -> dict[str, Node]:
+        """Chooses the members that an example object gets. With `few`, it leaves out the optional ones."""
         keywords, declared = shape.keywords, shape.properties
         optional = [
             name
@@ -282,12 +307,14 @@ class _Search(_Maker):
         needs = as_object(keywords.get("dependentRequired", keywords.get("dependencies")))
         for name in names:
             names += [
-                each for each in as_list(needs.get(name)) if isinstance(each, str) and each not in names
+                needed
+                for needed in as_list(needs.get(name))
+                if isinstance(needed, str) and needed not in names
             ]
         return {name: declared.get(name) or spare.get(name) or shape.below({}) for name in names}
 
     def _invented(self, shape: Shape, trail: tuple[int, ...]) -> dict[str, Node]:
-        """Members that the schema does not name, for one that wants a number of them."""
+        """Makes up members that the schema does not name, to reach its `minProperties`."""
         keywords, found = shape.keywords, dict[str, Node]()
         for nth in range(_count(shape, "minProperties", "maxProperties", 0, _VARIANTS)):
             for pattern, schema in islice(as_object(keywords.get("patternProperties")).items(), _VARIANTS):
@@ -300,7 +327,14 @@ class _Search(_Maker):
         return found
 
 
+def _suggested(node: Node) -> list[Json]:
+    """Returns the values that a schema itself suggests: its default and its examples."""
+    given = [node.keyword("default"), *as_list(node.keyword("examples"))]
+    return [value for value in given if value is not ABSENT and value is not None]
+
+
 def _count(shape: Shape, least: str, most: str, wanted: int, limit: int) -> int:
+    """Returns the size nearest to `wanted` that the keywords named `least` and `most` allow."""
     low, high = shape.keywords.get(least, ABSENT), shape.keywords.get(most, ABSENT)
     count = min(max(wanted, low if is_number(low) else 0), high if is_number(high) else limit, limit)
     return int(max(count, 0))
@@ -320,6 +354,8 @@ def _text(shape: Shape, nth: int) -> str:
 
 
 def _number(keywords: JsonObject, nth: int) -> Json:
+    """Returns a number within the schema's bounds that is a multiple of its step."""
+
     def exact(name: str) -> Fraction | None:
         number: Json = keywords.get(name)
         usable = is_number(number) and (isinstance(number, int) or 1e-300 < abs(number) < 1e300)
@@ -328,7 +364,7 @@ def _number(keywords: JsonObject, nth: int) -> Json:
 
     low, above, high, below = map(exact, ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"))
     step = abs(exact("multipleOf") or Fraction(1))
-    bounds = [each for each in (low, above, high, below) if each is not None]
+    bounds = [bound for bound in (low, above, high, below) if bound is not None]
     near = [
         (math.floor(bound / step) + offset) * step for bound in bounds for offset in (nth, nth + 1, -1 - nth)
     ]

@@ -32,8 +32,8 @@ NULL: Final = "null"
 EMPTY: Final = "empty"
 JSON: Final = "json"
 
-MOST_LEVELS = 16
-MOST_CHOICES = 1000
+_MOST_LEVELS = 16
+_MOST_CHOICES = 1000
 # Each choice of a multi-select repeats its field's label.
 _LONGEST_LABEL = 500
 _BOOLEANS = [Choice(True, "true"), Choice(False, "false")]
@@ -42,7 +42,7 @@ _DECIMAL = re.compile(r"(?:\+|(-))?(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?([eE][-+]?
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """A place for a value. Its name is made of positions, as property names may be anything."""
+    """A place for a value in a form. Its HTML name is made of positions, as a property's may be anything."""
 
     node: Node
     name: str
@@ -54,6 +54,7 @@ class Slot:
     trail: tuple[int, ...] = ()
 
     def members(self, shape: Shape) -> list["Slot"]:
+        """Returns a slot for each property of an object."""
         return [
             Slot(
                 node,
@@ -67,7 +68,7 @@ class Slot:
         ]
 
     def row(self, shape: Shape, number: int, position: int) -> "Slot":
-        """A row keeps its number when others are removed."""
+        """Returns the slot for one item of an array. A row keeps its number when others are removed."""
         label = f"{self.label} {position + 1}"
         return Slot(shape.item, f"{self.name}-{number}", label, is_row=True, trail=self._below)
 
@@ -78,10 +79,10 @@ class Slot:
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         """The alternatives that have a widget, by mode."""
-        return {str(at): each for at, each in enumerate(self.node.shapes) if self.widget(each) != "json"}
+        return {str(at): shape for at, shape in enumerate(self.node.shapes) if self.widget(shape) != "json"}
 
     def widget(self, shape: Shape) -> Widget:
-        if len(self.trail) > MOST_LEVELS or len(shape.choices or shape.item_choices) > MOST_CHOICES:
+        if len(self.trail) > _MOST_LEVELS or len(shape.choices or shape.item_choices) > _MOST_CHOICES:
             return "json"
         match shape.kind:
             case "boolean":
@@ -100,12 +101,13 @@ class Slot:
 
     @cached_property
     def empty(self) -> Json:
-        """What EMPTY sends. A required field has no need of it, as blank means empty there."""
+        """The value that the mode EMPTY sends. A required field has none, as blank means empty there."""
         kinds = [] if self.required else [shape.kind for shape in self.shapes.values()]
         return "" if "string" in kinds else [] if "array" in kinds else ABSENT
 
     @cached_property
     def modes(self) -> dict[str, str]:
+        """The modes that the user can switch this field to, each with its label."""
         modes = {mode: _shape_name(shape, len(self.shapes) > 1) for mode, shape in self.shapes.items()}
         if self.empty is not ABSENT:
             modes[EMPTY] = f"empty {dump(self.empty)}"
@@ -113,6 +115,7 @@ class Slot:
 
     @property
     def hint(self) -> str:
+        """The line of help for the field: its key, whether it is required, its limits and description."""
         key = self.key if self.key.replace("_", " ").lower() != self.label.lower() else ""
         rules = limits(self.node.shapes[0].keywords) if len(self.shapes) == 1 else []
         needed = "required" if self.required and self.key else ""
@@ -174,6 +177,7 @@ class Field:
 
     @property
     def value(self) -> Json:
+        """The JSON value that the field holds. It is ABSENT when the field is left out."""
         match self.widget:
             case "none":
                 return {NULL: None, EMPTY: self.slot.empty}.get(self.mode, ABSENT)
@@ -214,7 +218,7 @@ class Field:
 
     @property
     def parses(self) -> bool:
-        return not any(each.syntax_error for each in self.walk())
+        return not any(inner.syntax_error for inner in self.walk())
 
     def walk(self) -> Iterator["Field"]:
         yield self
@@ -225,7 +229,7 @@ class Field:
         return next((child for child in self.children if child.slot.key == key), None)
 
     def show(self, problem: Problem) -> None:
-        """Puts it beside the innermost field on its path."""
+        """Attaches a problem to the innermost field on its path."""
         by_key: dict[str | int, Field] = {child.slot.key: child for child in self.children}
         if self.widget == "rows":
             by_key = dict(enumerate(row for row in self.children if row.value is not ABSENT))
@@ -235,7 +239,7 @@ class Field:
             self.problems.append(str(problem))
 
     def show_slips(self) -> None:
-        """Marks what a schema would let through although the user cannot have meant it."""
+        """Marks what the user cannot have meant: text in a number's box, and a blank row."""
         for inner in self.walk():
             if inner.widget == "number" and isinstance(inner.value, str) and not inner.problems:
                 inner.problems.append("Must be a number.")
@@ -244,18 +248,18 @@ class Field:
 
 
 def in_order(positions: range | list[int], order: list[int]) -> list[int]:
-    """Those named in `order` come first."""
+    """Returns the positions, with those named in `order` first."""
     present = set(positions)
     return list(dict.fromkeys([*(at for at in order if at in present), *positions]))
 
 
 def _own_title(node: Node) -> str:
-    """The title of what a field refers to names a type, which several fields may share."""
+    """Returns a field's own title. That of a schema it refers to names a type, and is not used."""
     return as_text(node.keyword("title")) if "title" in as_object(node.schema) else ""
 
 
 def _as_json_number(text: str) -> str:
-    """People also write .5, 5., +5 and 05."""
+    """Rewrites a number that was typed as .5, 5., +5 or 05 in JSON's syntax."""
     if not (typed := _DECIMAL.fullmatch(text.strip())):
         return text
     sign, whole, fraction, exponent = typed.groups("")
@@ -263,6 +267,7 @@ def _as_json_number(text: str) -> str:
 
 
 def _shape_name(shape: Shape, in_union: bool) -> str:
+    """Returns the label for one alternative in a field's list of modes."""
     if shape.kind == "choice":
         return "choice"
     tags = (node.keyword("const") for node in shape.properties.values()) if in_union else ()
@@ -270,24 +275,24 @@ def _shape_name(shape: Shape, in_union: bool) -> str:
     return (shape.title if in_union else "") or next(filter(None, map(as_text, tags)), plain)
 
 
-# Makes fields from a value, or from a schema's defaults.
+# Making fields from a value, or from a schema's defaults.
 
-MOST_FIELDS = 300
+_MOST_FIELDS = 300
 
 # HTML cannot carry these through a text box unchanged.
 _MANGLED = re.compile("[\0\r\ud800-\udfff]")
 
 
 class Filler:
-    """Makes the fields of one form. Past MOST_FIELDS, further objects and arrays are edited as JSON."""
+    """Makes the fields of one form. Past _MOST_FIELDS, further objects and arrays are edited as JSON."""
 
     def __init__(self) -> None:
-        self.left = MOST_FIELDS
+        self.left = _MOST_FIELDS
 
     def fresh(self, slot: Slot) -> Field:
-        """A field that nobody has typed in yet."""
+        """Returns a field as it is before anyone types in it: with its default, blank or left out."""
         if slot.empty is not ABSENT and same(slot.default, slot.empty):
-            # Left out, it means the same, and so there can be a box to type in.
+            # The default is the empty value, so a blank box means the same and can be typed in.
             kind = "string" if slot.empty == "" else "array"
             return self.blank(slot, next(mode for mode, shape in slot.shapes.items() if shape.kind == kind))
         if slot.default is not ABSENT and (slot.default is not None or slot.required):
@@ -311,7 +316,7 @@ class Filler:
         return made
 
     def holding(self, slot: Slot, value: Json) -> Field:
-        """A field whose value is exactly this one, in a widget if any can hold it."""
+        """Returns a field that holds exactly this value: in a widget if one can, and else as JSON."""
         if value is ABSENT:
             made = Field(slot, next(iter(slot.shapes), JSON))
             return made if made.value is ABSENT else Field(slot, OMIT)
@@ -327,7 +332,7 @@ class Filler:
         return min(fitting, key=_misfits) if fitting else as_json(slot, value)
 
     def in_mode(self, slot: Slot, mode: str, value: Json) -> Field | None:
-        """None when this mode's widget cannot hold the value."""
+        """Returns a field that holds the value in this mode, or None if the mode's widget cannot hold it."""
         if value is ABSENT:
             return None
         made = Field(slot, mode)
@@ -348,13 +353,14 @@ class Filler:
                 ]
             case "group" if _is_instance(made, value) and self._afford(len(made.shape.properties)):
                 members = slot.members(made.shape)
-                made.children = [self.holding(each, value.get(each.key, ABSENT)) for each in members]
+                made.children = [self.holding(member, value.get(member.key, ABSENT)) for member in members]
                 made.order = list(map(list(made.shape.properties).index, value))
             case _:
                 return None
         return None if made.value is ABSENT else made
 
     def _afford(self, fields: int) -> bool:
+        """Takes this many fields from the form's budget, and says whether there were enough."""
         if fields > self.left:
             return False
         self.left -= fields
@@ -366,21 +372,22 @@ def as_json(slot: Slot, value: Json) -> Field:
 
 
 def _misfits(made: Field) -> int:
-    """In how many places the value is not what this alternative of a union asks for."""
+    """Counts the places where a value is not what this alternative of a union asks for."""
     return sum(map(_is_misfit, made.walk()))
 
 
-def _is_misfit(each: Field) -> bool:
-    if each.widget == "number":
-        return each.shape.keywords.get("type") == "integer" and not each.text.lstrip("-").isdecimal()
-    if each.mode == NULL:
-        return all(shape.kind not in ("null", "json") for shape in each.slot.node.shapes)
-    if each.widget != "group" and each.value is ABSENT:
-        return each.slot.required
-    return each.mode == JSON and bool(each.slot.shapes)
+def _is_misfit(shown: Field) -> bool:
+    if shown.widget == "number":
+        return shown.shape.keywords.get("type") == "integer" and not shown.text.lstrip("-").isdecimal()
+    if shown.mode == NULL:
+        return all(shape.kind not in ("null", "json") for shape in shown.slot.node.shapes)
+    if shown.widget != "group" and shown.value is ABSENT:
+        return shown.slot.required
+    return shown.mode == JSON and bool(shown.slot.shapes)
 
 
 def _pick(made: Field, values: list[Json]) -> Field | None:
+    """Selects these values among a field's choices. None if one is not offered, or is repeated."""
     positions = {dump(choice.value): at for at, choice in enumerate(made.choices)}
     made.picked = [positions.get(dump(value), -1) for value in values]
     fits = -1 not in made.picked and len(set(made.picked)) == len(values)
@@ -388,7 +395,7 @@ def _pick(made: Field, values: list[Json]) -> Field | None:
 
 
 def _is_instance(group: Field, value: Json) -> bool:
-    """Whether the group has a field for every key and, in a union, carries the same tag."""
+    """Says whether the group has a field for every key and, in a union, carries the same tag."""
     properties = group.shape.properties
     if not isinstance(value, dict) or isinstance(value, RepeatedKeys) or value.keys() - properties.keys():
         return False
@@ -396,12 +403,14 @@ def _is_instance(group: Field, value: Json) -> bool:
     return len(group.slot.shapes) == 1 or all(same(tag, item) for tag, item in tags)
 
 
-# Reads fields back from a posted form, and carries out the button that was pressed.
+# Reading fields back from a posted form, and carrying out the button that was pressed.
+#
 # The controls of the field NAME, as templates/forms/field.html writes them:
-# NAME its text, or the position of its choice NAME-as "WANTED/DRAWN": the mode that is selected, and the one
-# that the other controls belong to NAME-c3 present when choice 3 of a multi-select is ticked NAME-order the
-# numbers of its rows, or the order of its keys or ticks NAME-kept JSON: the controls of the alternatives that
-# it was switched from
+#   NAME        its text, or the position of its choice
+#   NAME-as     "WANTED/DRAWN": the mode that is selected, and the one that the other controls belong to
+#   NAME-c3     present when choice 3 of a multi-select is ticked
+#   NAME-order  the numbers of its rows, or the order of its keys or ticks
+#   NAME-kept   JSON: the controls of the alternatives that it was switched from
 
 Posted: TypeAlias = Mapping[str, str]
 
@@ -409,7 +418,7 @@ DOES_NOT_FIT = "The fields cannot hold this value, so it stays as JSON. Clear it
 
 
 def typed_text(posted: Posted, name: str) -> str:
-    """Browsers post every line break as CRLF."""
+    """Returns a control's posted text with plain line breaks. Browsers post each as CRLF."""
     return posted.get(name, "").replace("\r\n", "\n")
 
 
@@ -446,7 +455,10 @@ class Reader:
         }
 
     def _switch_keeping(self, old: Field, mode: str, kept: dict[str, dict[str, str]]) -> Field:
-        """Adds to `kept` what was typed for the alternative that is left, and brings back the other's."""
+        """Switches a union's field to another alternative, with what was typed there before.
+
+        What was typed for the alternative that it leaves is added to `kept`.
+        """
         name = old.slot.name
         if old.mode in old.slot.shapes and len(old.slot.shapes) > 1 and not _is_blank(old):
             kept[old.mode] = {
@@ -493,6 +505,7 @@ class Reader:
         return new
 
     def _as_drawn(self, slot: Slot, mode: str) -> Field:
+        """Reads a field from the controls of the mode in which the page showed it."""
         found = Field(slot, mode)
         order = _numbers(self.posted.get(f"{slot.name}-order", ""))
         match found.widget:
@@ -530,7 +543,10 @@ def _numbers(text: str) -> list[int]:
 
 
 def _is_nothing(value: Json, slot: Slot) -> bool:
-    """Below the top of a form, null and empty have modes of their own to go back to."""
+    """Says whether a value may be dropped when its field switches mode.
+
+    Below the top of a form, null and empty may be, as they have modes of their own.
+    """
     return value is ABSENT or (bool(slot.trail) and value in (None, "", []))
 
 
@@ -539,7 +555,7 @@ def _is_blank(found: Field) -> bool:
 
 
 def _is_untouched(found: Field) -> bool:
-    """A field that starts left out, or blank, and still is. One that was cleared of its default is not."""
+    """Says whether a field began blank or left out, and still is. A cleared default does not count."""
     if found.widget in ("checkbox", "group") or not _is_blank(found):
         return False
     fresh = Filler().fresh(found.slot)

@@ -12,15 +12,15 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, 
 # In characters of text. Every value and every schema also counts for the work of handling it.
 CHARACTERS = 4_000_000
 _PER_VALUE = 30
-PER_SCHEMA = 100
-PER_COPY = 10
+_PER_SCHEMA = 100
+_PER_COPY = 10
 
 # What these hold is paid for when it is read.
 _SUBSCHEMAS = ("properties", "items", "prefixItems", "allOf", "anyOf", "oneOf")
 _NEVER_SHOWN = ("$defs", "definitions")
 
 
-class Allowance:
+class _Allowance:
     """Counts the size of what one form or example spells out, and says when to stop."""
 
     def __init__(self) -> None:
@@ -41,10 +41,10 @@ class Allowance:
         return self.spend(self._value_weights[id(value)][1])
 
     def weight(self, schema: JsonObject) -> int:
-        """Of this level alone."""
+        """Returns the size of one level of a schema, without its subschemas."""
         if id(schema) not in self._weights:
             members = (len(key) + _member_weight(key, item) for key, item in schema.items())
-            self._weights[id(schema)] = schema, PER_COPY + sum(members)
+            self._weights[id(schema)] = schema, _PER_COPY + sum(members)
         return self._weights[id(schema)][1]
 
 
@@ -64,7 +64,7 @@ def _weight(value: Json) -> int:
     return _PER_VALUE + len(str(value))
 
 
-# What one level of a schema allows, with references followed and unions spread out.
+# Nodes, and the shapes that they allow.
 
 Kind: TypeAlias = Literal["string", "number", "boolean", "null", "choice", "array", "object", "json"]
 
@@ -97,7 +97,7 @@ class Node:
     schema: Json
     root: Json
     # Shared with all that is below it. Once it is spent, a schema counts as "any value".
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: _Allowance = field(default_factory=_Allowance)
     _paid: set[str] = field(default_factory=set, init=False)
 
     @classmethod
@@ -106,20 +106,23 @@ class Node:
 
     @cached_property
     def shapes(self) -> list["Shape"]:
-        """One for each alternative, never none. Alternatives that are all constants become one choice."""
-        shapes = _Spread(self.allowance).of(self.schema, self.root)
+        """The schema's alternatives; there is at least one. Those that list constants become one choice."""
+        shapes = _Expansion(self.allowance).of(self.schema, self.root)
         listed = [shape for shape in shapes if shape.kind == "choice"]
         if len(listed) < 2:
             return shapes
         choices = [choice for shape in listed for choice in shape.choices]
-        merged = {"enum": [each.value for each in choices], "enumNames": [each.label for each in choices]}
+        merged = {
+            "enum": [choice.value for choice in choices],
+            "enumNames": [choice.label for choice in choices],
+        }
         notes = {key: self.keyword(key, inherit=False) for key in ("title", "description", "default")}
         merged |= {key: note for key, note in notes.items() if note is not ABSENT}
         others = (shape for shape in shapes if shape.kind != "choice")
         return [Shape(merged, self.root, self.allowance), *others]
 
     def keyword(self, name: str, inherit: bool = True) -> Json:
-        """A keyword of this schema, or of what it refers to."""
+        """Returns a keyword of this schema, or of the one that it refers to."""
         own = as_object(self.schema)
         if name in own:
             return self._paid_for(name, own)
@@ -128,6 +131,7 @@ class Node:
         return self._paid_for(name, as_object(referred_to(self._paid_for("$ref", own), self.root)))
 
     def _paid_for(self, name: str, holder: JsonObject) -> Json:
+        """Returns a keyword's value, or ABSENT if the allowance cannot pay for its size."""
         if name in holder and name not in self._paid and self.allowance.spend_on(holder[name]):
             self._paid.add(name)
         return holder.get(name, ABSENT) if name in self._paid else ABSENT
@@ -135,19 +139,19 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """One alternative, with the keywords of everything that led to it."""
+    """One alternative of a schema, with the keywords of the references and unions that led to it."""
 
     keywords: JsonObject
     root: Json
-    allowance: Allowance = field(default_factory=Allowance)
-    weight: int = PER_COPY
+    allowance: _Allowance = field(default_factory=_Allowance)
+    weight: int = _PER_COPY
     # The title of the alternative itself, not of the field.
     title: str = ""
 
     @cached_property
     def kind(self) -> Kind:
         if self.choices:
-            return "null" if [each.value for each in self.choices] == [None] else "choice"
+            return "null" if [choice.value for choice in self.choices] == [None] else "choice"
         implied = "object" if "properties" in self.keywords else "array" if "items" in self.keywords else ""
         kind = _KINDS.get(as_text(self.keywords.get("type", implied)), "json")
         if kind == "array" and ("prefixItems" in self.keywords or as_list(self.keywords.get("items"))):
@@ -175,7 +179,7 @@ class Shape:
 
     @property
     def item(self) -> Node:
-        """A new one each time, so that every row is paid for."""
+        """The schema of an array's items. It is a new node each time, so that every row is paid for."""
         return self.below(self.keywords.get("items", {}))
 
     @cached_property
@@ -189,8 +193,10 @@ class Shape:
 
 
 @dataclass
-class _Spread:
-    allowance: Allowance
+class _Expansion:
+    """Expands a schema's references and unions into shapes, within a limit of steps."""
+
+    allowance: _Allowance
     steps: int = _STEPS
     following: set[int] = field(default_factory=set)
 
@@ -199,7 +205,7 @@ class _Spread:
         self.steps -= 1
         anything, weight = [Shape({}, root, self.allowance)], self.allowance.weight(own)
         too_far = self.steps < 0 or id(own) in self.following or len(self.following) > _LINKS
-        if not self.allowance.spend(PER_SCHEMA) or too_far or not self.allowance.spend(weight):
+        if not self.allowance.spend(_PER_SCHEMA) or too_far or not self.allowance.spend(weight):
             return anything
         if not own.keys() & {"$ref", "allOf", "anyOf", "oneOf", "$id"} and not as_list(own.get("type")):
             return [Shape(own, root, self.allowance, weight)]
@@ -216,27 +222,33 @@ class _Spread:
         return shapes
 
     def _parts(self, own: JsonObject, root: Json) -> list[list[Shape]]:
-        """A value must match one shape of every part. Later parts win where keywords clash."""
-        parts = [self.of(each, root) for each in as_list(own.get("allOf"))[:_LINKS]]
+        """Returns the shapes of each part of a schema, such as an `allOf` entry, its `$ref` or a union.
+
+        A value must match one shape of every part. Later parts win where keywords clash.
+        """
+        parts = [self.of(part, root) for part in as_list(own.get("allOf"))[:_LINKS]]
         if "$ref" in own:
             parts.append(self.of(referred_to(own["$ref"], root), root))
         for union in ("anyOf", "oneOf"):
             listed = as_list(own.get(union))[: max(self.steps, 0) + 1]
-            options = [shape for each in listed for shape in self.of(each, root)]
-            parts.append([replace(each, title=_title(each)) for each in options])
+            options = [shape for option in listed for shape in self.of(option, root)]
+            parts.append([replace(option, title=_title(option)) for option in options])
         rest = {key: item for key, item in own.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
         types = [] if "enum" in own else as_list(own.get("type"))[: len(_KINDS)]
         typed = [rest | {"type": name} for name in types] or [rest]
-        parts.append([Shape(each, root, self.allowance, self.allowance.weight(own)) for each in typed])
+        parts.append(
+            [Shape(keywords, root, self.allowance, self.allowance.weight(own)) for keywords in typed]
+        )
         return [part for part in parts if part]
 
 
 def _copies(shapes: list[Shape], times: int) -> int:
-    """The weight that is added by using each this many times, and not once."""
-    return sum(each.weight for each in shapes) * (times - 1)
+    """Returns the weight that is added by using each shape this many times, and not once."""
+    return sum(shape.weight for shape in shapes) * (times - 1)
 
 
 def _merge(left: Shape, right: Shape) -> Shape:
+    """Returns the shape of the values that match both of two shapes."""
     keywords = left.keywords | right.keywords
     if "properties" in left.keywords and "properties" in right.keywords:
         first, second = as_object(left.keywords["properties"]), as_object(right.keywords["properties"])
@@ -250,7 +262,7 @@ def _merge(left: Shape, right: Shape) -> Shape:
 
 
 def referred_to(reference: Json, root: Json) -> Json:
-    """What a local pointer names, or ABSENT."""
+    """Returns the schema that a local `$ref` names, or ABSENT."""
     pointer = unquote(as_text(reference))
     if pointer != "#" and not pointer.startswith("#/"):
         return ABSENT

@@ -1,4 +1,4 @@
-"""Whether a schema is valid in its own dialect. Written out, so that a list never loads jsonschema."""
+"""Checks that a schema is valid in its dialect. It avoids jsonschema, which is slow to import."""
 
 import re
 from collections import deque
@@ -38,7 +38,7 @@ def _is_names(value: Json) -> bool:
 
 
 def _is_type(value: Json) -> bool:
-    return value in _TYPES or (_is_names(value) and bool(value) and all(each in _TYPES for each in value))
+    return value in _TYPES or (_is_names(value) and bool(value) and all(name in _TYPES for name in value))
 
 
 _WANTED: dict[str, tuple[str, Callable[[Json], bool]]] = {
@@ -72,7 +72,10 @@ _WANTED: dict[str, tuple[str, Callable[[Json], bool]]] = {
 
 
 def defects(schema: JsonObject, has_default_dialect: bool) -> Iterator[Defect]:
-    """None for a dialect that is not known. Without any dialect, what some draft allows is let pass."""
+    """Yields the places where a schema is invalid, or has a reference that leads nowhere.
+
+    An unknown dialect is not checked. With no dialect at all, what any draft allows passes.
+    """
     named = as_text(schema.get("$schema"))
     if not (dialect := _DIALECT.fullmatch(named)) and named:
         return
@@ -81,16 +84,16 @@ def defects(schema: JsonObject, has_default_dialect: bool) -> Iterator[Defect]:
     every = list(islice(_subschemas(schema, newest), _MOST_SUBSCHEMAS))
     # An inner $id changes what a reference means.
     one_document = len(every) < _MOST_SUBSCHEMAS and not any("$id" in as_object(s) for _, s in every[1:])
-    for path, each in every:
-        if isinstance(each, list) and path[-1] == "items":
+    for path, subschema in every:
+        if isinstance(subschema, list) and path[-1] == "items":
             yield Defect("invalid", path, "is an array, which JSON Schema 2020-12 writes as prefixItems")
-        elif not isinstance(each, dict | bool):
+        elif not isinstance(subschema, dict | bool):
             yield Defect("invalid", path, "is not a schema")
-        for keyword, setting in as_object(each).items():
+        for keyword, setting in as_object(subschema).items():
             excused = flag_bounds and keyword.startswith("exclusive") and isinstance(setting, bool)
             if keyword in _WANTED and not (excused or _WANTED[keyword][1](setting)):
                 yield Defect("invalid", (*path, keyword), f"is not {_WANTED[keyword][0]}")
-        if one_document and (reference := as_text(as_object(each).get("$ref"))):
+        if one_document and (reference := as_text(as_object(subschema).get("$ref"))):
             yield from _reference_defects(reference, (*path, "$ref"), schema)
 
 
@@ -104,6 +107,7 @@ def _reference_defects(reference: str, path: Path, root: JsonObject) -> Iterator
 
 
 def _subschemas(root: JsonObject, newest: bool) -> Iterator[tuple[Path, Json]]:
+    """Yields the schema and all those inside it, breadth first, each with its path."""
     waiting: deque[tuple[Path, Json]] = deque([((), root)])
     while waiting:
         path, schema = waiting.popleft()
@@ -116,4 +120,6 @@ def _subschemas(root: JsonObject, newest: bool) -> Iterator[tuple[Path, Json]]:
                 inside = iter(as_object(setting).items())
             elif keyword in _ONE:
                 waiting.append(((*path, keyword), setting))
-            waiting.extend(((*path, keyword, step), each) for step, each in islice(inside, _MOST_SUBSCHEMAS))
+            waiting.extend(
+                ((*path, keyword, step), inner) for step, inner in islice(inside, _MOST_SUBSCHEMAS)
+            )

@@ -11,7 +11,7 @@ from typing import Any
 
 from inspector.protocol.wire.jsontext import Json, JsonObject, as_list, as_object, as_text, dump, is_number
 
-# The plain sentence for each keyword that a value can break, and the formats that are checked.
+# The formats that are checked, and a sentence for each keyword that a value can break.
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _DATE_TIME = _DATE + r"T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
@@ -61,6 +61,7 @@ _SENTENCES = {
 
 
 def sentence(keyword: str | None, setting: Json) -> str:
+    """Says in a sentence what a keyword demands, for a value that broke it."""
     match keyword:
         case None:
             return "The schema allows no value here."
@@ -84,21 +85,21 @@ def _short(text: str) -> str:
 
 
 def limits(keywords: JsonObject) -> list[str]:
-    """The rules worth knowing before typing, in a word or two each."""
+    """Returns a schema's format and bounds in a few words each, such as “at least 3 characters”."""
     found = [as_text(keywords.get("format"))]
     for least, most, unit in _RANGES:
         low, high = (dump(keywords[name]) if is_number(keywords.get(name)) else "" for name in (least, most))
         if low or high:
             span = f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
             found.append(span + (unit.removesuffix("s") if (high or low) == "1" else unit))
-    return [each for each in found if each]
+    return [limit for limit in found if limit]
 
 
 # jsonschema, with every keyword on a budget and every pattern on a timeout.
 
 STEPS = 50_000
 SECONDS = 2.0
-PATTERN_SECONDS = 0.1
+_PATTERN_SECONDS = 0.1
 
 _LONGEST_PATTERN = 20_000
 _MOST_UNROLLED = 100_000
@@ -109,7 +110,7 @@ _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re
 Keyword = Callable[[Any, Json, Json, Json], Any]
 
 
-class UncheckableError(Exception):
+class _UncheckableError(Exception):
     """A schema cannot be applied. It holds the reason, as the end of a sentence."""
 
 
@@ -124,8 +125,8 @@ class _Budget:
 _budget: ContextVar[_Budget] = ContextVar("budget")
 
 
-def validator_for(schema: Json, with_formats: bool = True) -> Any:
-    """Use it at once: it spends the budget that this call starts."""
+def _validator_for(schema: Json, with_formats: bool = True) -> Any:
+    """Returns a validator and starts its budget of steps and time, so use it at once."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
@@ -133,7 +134,7 @@ def validator_for(schema: Json, with_formats: bool = True) -> Any:
     unknown: Any = None
     base: Any = validators.validator_for({"$schema": dialect}, unknown) if dialect else Draft202012Validator
     if base is unknown:
-        raise UncheckableError(f"its dialect {dialect[:100]} is not known")
+        raise _UncheckableError(f"its dialect {dialect[:100]} is not known")
     kind, formats = _metered_class(base), _formats() if with_formats else None
     _budget.set(_Budget(schema, STEPS, time.monotonic() + SECONDS))
     # An empty registry retrieves nothing.
@@ -142,6 +143,7 @@ def validator_for(schema: Json, with_formats: bool = True) -> Any:
 
 @cache
 def _metered_class(base: Any) -> Any:
+    """Returns a validator class in which every keyword spends from the budget."""
     from jsonschema import validators
 
     keywords = base.VALIDATORS | {
@@ -179,7 +181,7 @@ def _spend(steps: int = 1) -> None:
     budget = _budget.get()
     budget.steps -= steps
     if budget.steps < 0 or time.monotonic() > budget.deadline:
-        raise UncheckableError("the schema takes too much work")
+        raise _UncheckableError("the schema takes too much work")
 
 
 def _metered(name: str, keyword: Keyword) -> Keyword:
@@ -188,7 +190,7 @@ def _metered(name: str, keyword: Keyword) -> Keyword:
         _spend(1 + len(as_list(value)) ** 2 // 50 if name == "uniqueItems" else 1)
         # jsonschema matches these patterns with no timeout.
         if name == "unevaluatedProperties" and '"patternProperties"' in dump(_budget.get().schema):
-            raise UncheckableError("the schema mixes unevaluatedProperties with patternProperties")
+            raise _UncheckableError("the schema mixes unevaluatedProperties with patternProperties")
         for error in keyword(validator, setting, value, schema) or ():
             # It quotes the value and the setting in full, and a union keeps those of every alternative.
             error.message, error.args = "", ()
@@ -204,11 +206,14 @@ def _matches(pattern: str, text: str) -> bool:
     _spend()
     if _is_slow_to_compile(pattern):
         raise TimeoutError
-    return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
+    return bool(regex.search(pattern, text, timeout=_PATTERN_SECONDS))
 
 
 def _is_slow_to_compile(pattern: str) -> bool:
-    """The timeout does not cover compiling, which unrolls repeats. This errs on the side of yes."""
+    """Says whether compiling a pattern may take too long, and errs on the side of yes.
+
+    The timeout does not cover compiling, which unrolls repeats.
+    """
     if len(pattern) > _LONGEST_PATTERN:
         return True
     if _NOT_ECMASCRIPT.search(pattern):
@@ -251,7 +256,7 @@ def _additional_properties(validator: Any, extra: Json, value: Json, schema: Jso
 
     patterns = schema.get("patternProperties", {})
     for key, item in as_object(value).items():
-        if key in schema.get("properties", {}) or any(_matches(each, key) for each in patterns):
+        if key in schema.get("properties", {}) or any(_matches(pattern, key) for pattern in patterns):
             continue
         if extra is False:
             yield ValidationError("additionalProperties", path=[key])
@@ -260,7 +265,7 @@ def _additional_properties(validator: Any, extra: Json, value: Json, schema: Jso
 
 
 def _multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iterator[Any]:
-    """In decimal, because in binary 0.07 is no multiple of 0.01."""
+    """Checks `multipleOf` in decimal, because in binary 0.07 is no multiple of 0.01."""
     from decimal import Context, Decimal
 
     from jsonschema import ValidationError
@@ -275,9 +280,9 @@ def _on_text(accepts: Callable[[str], object]) -> Callable[[object], bool]:
     return lambda value: not isinstance(value, str) or bool(accepts(value))
 
 
-# Checks a value against a schema that may be broken or hostile.
+# The problems of a value.
 
-MOST_PROBLEMS = 100
+_MOST_PROBLEMS = 100
 
 Path = tuple[str | int, ...]
 
@@ -295,19 +300,23 @@ class Problem:
         return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
 
     def under(self, *path: str | int) -> "Problem":
+        """Returns the same problem, with these steps put before its path."""
         return Problem((*path, *self.path), self.message, self.unchecked)
 
 
 def problems(schema: Json, value: Json, with_formats: bool = True, root: Json = None) -> list[Problem]:
-    """`root` is the document in which the schema's references resolve, if it is part of one."""
+    """Returns the ways in which a value does not fit a schema.
+
+    `root` is the document in which the schema's references resolve, if it is part of one.
+    """
     if not isinstance(schema, dict | bool):
         return [Problem((), "Not checked: the schema is not an object.", unchecked=True)]
     found: dict[Problem, None] = {}
     try:
-        validator = validator_for(schema if root is None else root, with_formats)
+        validator = _validator_for(schema if root is None else root, with_formats)
         for error in (validator if root is None else validator.evolve(schema=schema)).iter_errors(value):
             found.update(dict.fromkeys(_explain(error)))
-            if len(found) >= MOST_PROBLEMS:
+            if len(found) >= _MOST_PROBLEMS:
                 break
     except Exception as error:  # A broken schema can make jsonschema raise anything.
         found[Problem((), f"Not fully checked: {_reason(error)}.", unchecked=True)] = None
@@ -315,13 +324,14 @@ def problems(schema: Json, value: Json, with_formats: bool = True, root: Json = 
 
 
 def _reason(error: Exception) -> str:
+    """Says why validation raised, as the end of a sentence."""
     import regex
     from referencing.exceptions import Unresolvable
 
     if isinstance(error, Unresolvable):
         return f"the schema refers to {dump(error.ref)}, which it does not contain"
     reasons = (
-        (UncheckableError, str(error)),
+        (_UncheckableError, str(error)),
         (RecursionError, "the schema's references loop"),
         (TimeoutError, "a pattern in the schema is too slow"),
         (regex.error, "a pattern in the schema is not a regular expression"),
@@ -330,24 +340,24 @@ def _reason(error: Exception) -> str:
 
 
 def _explain(error: Any) -> Iterator[Problem]:
+    """Turns one error of jsonschema into problems in plain words."""
     path = tuple(error.absolute_path)
     if error.validator == "required" and isinstance(error.validator_value, list):
         missing = (name for name in error.validator_value if name not in error.instance)
         yield from (Problem((*path, name), "A value is required.") for name in missing)
-    elif branch := _meant_branch(error):
+    elif branch := _intended_branch(error):
         for inner in branch:
             yield from _explain(inner)
     else:
         yield Problem(path, sentence(error.validator, error.validator_value))
 
 
-def _meant_branch(error: Any) -> list[Any]:
-    """The errors of the one alternative of a union that the value's type and constants point at."""
+def _intended_branch(error: Any) -> list[Any]:
+    """Returns the errors of the one alternative of a union that the value's type and constants fit."""
     branches: dict[int, list[Any]] = {}
     for inner in error.context:
-        branches.setdefault(inner.relative_schema_path[0] if inner.relative_schema_path else -1, []).append(
-            inner
-        )
+        position = inner.relative_schema_path[0] if inner.relative_schema_path else -1
+        branches.setdefault(position, []).append(inner)
     plausible = [
         errors
         for errors in branches.values()

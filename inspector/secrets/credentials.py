@@ -23,11 +23,12 @@ _PER_STRETCH = 50
 
 
 def masker_for_given(secrets: Iterable[tuple[str, str]]) -> Masker:
-    """For answers that are known to be secret, whatever their fields are called."""
+    """Returns a masker for answers that are known to be secret, whatever their fields are called."""
     return Masker((label if looks_secret(label) else "secret", text) for label, text in secrets)
 
 
 def masker_for(server: Server) -> Masker:
+    """Returns a masker for the credentials in a server's headers, URL, command and environment."""
     in_command = [secret for _, secrets in _arguments(server.program) for secret in secrets]
     in_env_urls = [secret for _, value in server.env for secret in secrets_in_url(value)]
     in_request = (*header_secrets(server.headers), *secrets_in_url(server.url))
@@ -45,13 +46,13 @@ def masker_for(server: Server) -> Masker:
 
 
 def hidden_settings(server: Server) -> dict[str, str]:
-    """The headers and environment variables whose values are hidden, unless they are marked as no secret."""
+    """Returns the headers and environment variables that are hidden unless marked as no secret."""
     names = {label for label, _ in header_secrets(server.headers)}
     return {name: value for name, value in server.headers if name in names} | dict(server.env)
 
 
 def secret_label(variable: str, value: str, is_password: bool) -> str:
-    """A label that gets a variable's value hidden even when it is short.
+    """Returns the label to mask a variable under, such that even a short value is hidden.
 
     A plain word is left to the usual rule: hiding a log level such as `error` would garble messages.
     """
@@ -60,7 +61,7 @@ def secret_label(variable: str, value: str, is_password: bool) -> str:
 
 
 def address_of(server: Server) -> str:
-    """The URL or the command line, with no credentials. Variables stay as they were written."""
+    """Returns the server's URL or command line, with no credentials. Variables stay as written."""
     if written := server.live.written_address:
         # The scheme is how readers of an address tell a URL from a command.
         scheme = "" if server.command or "://" in written else f"{server.url.partition(':')[0]}://"
@@ -74,12 +75,12 @@ def address_of(server: Server) -> str:
 
 
 def start_of(server: Server) -> str:
-    """Gives the command line that starts an HTTP server, with no credentials."""
+    """Returns the command line that starts an HTTP server, with no credentials."""
     return address_of(replace(server, command=server.start, live=Live())) if server.start else ""
 
 
 def _arguments(command: Sequence[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Each argument as it may be shown, with the secrets in it."""
+    """Yields each argument of a command as it may be shown, with the secrets in it."""
     for flag, argument in zip(("", *command), command, strict=False):
         assigned = _ASSIGNMENT.fullmatch(argument)
         if re.fullmatch(r"--?[\w-]+", flag) and looks_secret(flag) and not argument.startswith("--"):
@@ -94,7 +95,7 @@ def _arguments(command: Sequence[str]) -> Iterator[tuple[str, list[tuple[str, st
 
 
 def masked(frames: Sequence[Frame]) -> list[Frame]:
-    """For another tool's recording. Nobody says what was configured, so names decide."""
+    """Masks the credentials in another tool's recording. With no settings to go by, names decide."""
     stretches: list[tuple[list[Frame], dict[str, str]]] = [([], {})]
     labels: dict[str, str] = {}
     uses: Counter[str] = Counter()
@@ -113,11 +114,12 @@ def masked(frames: Sequence[Frame]) -> list[Frame]:
     for index, (stretch, _) in enumerate(stretches):
         near = dict.fromkeys(v for _, values in stretches[max(index - 1, 0) : index + 2] for v in values)
         masker = Masker((labels[value], value) for value in near)
-        hidden += [masker.hide_frame(_urls_masked(each)) for each in stretch]
+        hidden += [masker.hide_frame(_urls_masked(frame)) for frame in stretch]
     return hidden
 
 
 def _credentials(frame: Frame) -> Iterator[tuple[str, str]]:
+    """Yields the name and value of each credential in a frame's URL and headers."""
     if not frame.http:
         return
     urls = [frame.http.url]

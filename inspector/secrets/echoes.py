@@ -1,4 +1,4 @@
-"""Finds and replaces a known value wherever it is echoed, in any usual spelling."""
+"""Finds and replaces a known value wherever it is echoed: in any usual spelling, in base64, or in pieces."""
 
 import base64
 import html
@@ -16,7 +16,7 @@ from inspector.protocol.wire.jsontext import Invalid, parse
 from inspector.secrets.marks import ANY_MARK
 from inspector.strings import decode_base64, shared_length
 
-# Finds and replaces a known value wherever it is echoed: in any usual spelling, and inside base64.
+# Whole values: in any usual spelling, and inside base64.
 
 # A value this long does not turn up by chance.
 DISTINCTIVE = 12
@@ -31,7 +31,10 @@ _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
 
 
 def spellings(value: str) -> list[str]:
-    """The JSON spelling comes first: it gets the plain mark, as it is the one that bodies hold."""
+    """Returns the usual ways to write a value: escaped for JSON, a URL or HTML, in hex, and as it is.
+
+    The JSON spelling comes first, and so gets the plain mark, as it is the one that bodies hold.
+    """
     raw = value.encode(errors="backslashreplace")
     in_hex = (raw.hex(), raw.hex().upper()) if len(value) >= 8 else ()
     if _PLAIN.fullmatch(value):
@@ -51,7 +54,7 @@ def spellings(value: str) -> list[str]:
     )
     # As Python and HTML write it, alone and inside JSON.
     quoted = (repr(value)[1:-1], html.escape(value), html.escape(value, quote=False))
-    in_json = (encode_basestring(each)[1:-1] for each in quoted)
+    in_json = (encode_basestring(spelling)[1:-1] for spelling in quoted)
     return list(dict.fromkeys((*found, quote(raw), *in_json, *quoted, *in_hex)))
 
 
@@ -65,7 +68,7 @@ class Swap:
         self._encoded = {core for old in in_base64 for core in _base64_cores(old)}
 
     def in_body(self, body: bytes) -> bytes:
-        """Keeps JSON valid: a number that is a secret becomes a string."""
+        """Replaces within a message body, and keeps JSON valid: a number that is a secret becomes a string."""
         if not any(needle in body for needle in (*self._replacements, *self._encoded)):
             return body
         if isinstance(parse(body), Invalid):
@@ -73,6 +76,7 @@ class Swap:
         return _STRING_OR_NUMBER.sub(self._in_token, body)
 
     def anywhere(self, text: bytes) -> bytes:
+        """Replaces within any bytes, also inside their runs of base64."""
         if not self._replacements:
             return text
         text = self._in_plain(text)
@@ -95,7 +99,10 @@ class Swap:
         return run
 
     def _from_start(self, run: bytes) -> bytes:
-        """Rewrites only the characters that change, so that the rest keeps its alphabet and padding."""
+        """Replaces within a run of base64 that is decoded from its first character.
+
+        Only the characters that change are rewritten, so that the rest keeps its alphabet and padding.
+        """
         bare = run.rstrip(b"=")
         plain = decode_base64((bare[:-1] if len(bare) % 4 == 1 else bare).decode())
         swapped = self._in_decoded(plain)
@@ -103,17 +110,13 @@ class Swap:
             return run
         encode = base64.urlsafe_b64encode if b"-" in run or b"_" in run else base64.b64encode
         old, new = encode(plain).rstrip(b"="), encode(swapped).rstrip(b"=")
-        head = _shared_start(old, new)
-        tail = _shared_start(old[head:][::-1], new[head:][::-1])
+        head = shared_length(old, new)
+        tail = shared_length(old[head:][::-1], new[head:][::-1])
         return run[:head] + new[head : len(new) - tail] + run[len(old) - tail :]
 
 
-def _shared_start(left: bytes, right: bytes) -> int:
-    length = min(len(left), len(right))
-    return next((at for at in range(length) if left[at] != right[at]), length)
-
-
 def _replacer(replacements: dict[bytes, bytes]) -> Callable[[bytes], bytes]:
+    """Returns a function that makes all the replacements in one pass, preferring the longest match."""
     # A short value counts only as a whole word, or it would turn up inside innocent ones.
     pattern = re.compile(
         b"|".join(
@@ -153,10 +156,13 @@ class Echoes:
         self._shortest = min(map(len, chain(self._spelled, self._encoded)), default=inf)
         size = _START if len(self._lengths) <= _MOST_STARTS else _START // 2
         starts = sorted({start[:size] for start in self._lengths})
-        self._starts = re.compile(f"({ANY_MARK.pattern})|{any_of(starts)}")
+        self._starts = re.compile(f"({ANY_MARK.pattern})|{_any_of(starts)}")
 
     def replaced(self, text: str, mark_for: Callable[[str], str], only: Container[str] | None = None) -> str:
-        """With `only`, it looks for just those values, and not for their base64."""
+        """Returns the text with a mark for each echo.
+
+        With `only`, it looks for just those values, and not for their base64.
+        """
         parts, done, at = [], 0, 0
         while len(text) - at >= self._shortest and (found := self._starts.search(text, at)):
             at = found.end() if found[1] else found.start() + 1
@@ -167,7 +173,7 @@ class Echoes:
         return "".join(parts) + text[done:]
 
     def _longest_at(self, text: str, at: int, only: Container[str] | None) -> tuple[str, str] | None:
-        """Gives the spelling that starts there, and its value. A kept name has no value."""
+        """Returns the longest spelling that starts at a position, and its value. A kept name has none."""
         for size in range(_START, 0, -1):
             for length in self._lengths.get(text[at : at + size], ()):
                 spelling = text[at : at + length]
@@ -181,7 +187,7 @@ class Echoes:
 
 
 def _stands_out(text: str, at: int, spelling: str) -> bool:
-    """A short value counts only as a whole word, or it would turn up inside innocent ones."""
+    """Says whether a match counts. A short one must be a whole word, and not part of an innocent one."""
     if len(spelling) >= (DISTINCTIVE if spelling.isalpha() else 8) or not spelling.isascii():
         return True
     before, after = text[max(at - 3, 0) : at], text[at + len(spelling) : at + len(spelling) + 1]
@@ -189,12 +195,12 @@ def _stands_out(text: str, at: int, spelling: str) -> bool:
     return not (joined or re.match("[A-Za-z0-9]", after))
 
 
-def any_of(starts: list[str]) -> str:
-    """A pattern shaped like a tree. Takes sorted strings, and matches the shortest that fits."""
+def _any_of(starts: list[str]) -> str:
+    """Returns a tree-shaped pattern that matches the shortest of these sorted strings that fits."""
     if not starts or not starts[0]:
         return ""
     groups = groupby(starts, lambda start: start[0])
-    branches = (re.escape(first) + any_of([each[1:] for each in group]) for first, group in groups)
+    branches = (re.escape(first) + _any_of([start[1:] for start in group]) for first, group in groups)
     return f"(?:{'|'.join(branches)})"
 
 
@@ -205,13 +211,13 @@ def _echoes_of(value: str) -> list[str]:
 
 
 def _base64_cores(value: bytes) -> set[bytes]:
-    """The characters that encoding this value gives, whatever surrounds it, at each of three offsets."""
+    """Returns the base64 that a value gives whatever surrounds it, at each of three offsets."""
     aligned = (value[skip : skip + (len(value) - skip) // 3 * 3] for skip in range(3))
     cores = [base64.b64encode(part) for part in aligned if len(part) >= 6]
     return {*cores, *(core.translate(_URL_SAFE) for core in cores)}
 
 
-# Finds a known value that was wrapped over several lines, as loggers do with long ones, or shortened.
+# Pieces of values: those that a logger wrapped over several lines, or shortened.
 
 _SEED = 6
 # A pattern for more seeds takes longer to compile than it takes to look every place up.
@@ -223,13 +229,13 @@ _MARGIN = 300
 # A newline, also as JSON writes it.
 _BREAK = re.compile(r"\r?\n|(?:\\r)?\\n")
 _GAP = re.compile(rf"\s|{_BREAK.pattern}")
-# The last is how the masker, which goes by bytes, reads the one before.
+# Ways to write an ellipsis. The masker reads bytes as Latin-1, so it sees “…” as the last of these.
 _DOTS = ("...", "…", "…".encode().decode("latin-1"))
 _WORD_START = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\dm))\S")
 
 
 class Piece(NamedTuple):
-    """`text[start:end]` is `value[first:last]`."""
+    """A part of a value that was found in a text: `text[start:end]` is `value[first:last]`."""
 
     start: int
     end: int
@@ -238,7 +244,7 @@ class Piece(NamedTuple):
     last: int
 
     def mark(self, of_value: str) -> str:
-        """It says which piece this is, so that it is never taken for the whole value."""
+        """Returns the value's mark with this piece's range, so that it is never taken for the whole."""
         return f"{of_value[:-1]}.{self.first}-{self.last}]"
 
 
@@ -249,8 +255,11 @@ class Wrapped:
         self._values = [value for value in values if len(value) >= DISTINCTIVE]
 
     def replaced(self, text: str, mark_for: Callable[[Piece], str], cut: bool = False) -> str:
-        """When the text is `cut` from a stream, a value may begin before it or end after it."""
-        if not self._values or not (cut or _BREAK.search(text) or any(each in text for each in _DOTS)):
+        """Returns the text with a mark for each piece.
+
+        When the text is `cut` from a stream, a value may begin before it or end after it.
+        """
+        if not self._values or not (cut or _BREAK.search(text) or any(dots in text for dots in _DOTS)):
             return text
         parts, done = [], 0
         for piece in sorted(set(self._pieces(text, cut))):
@@ -261,6 +270,7 @@ class Wrapped:
 
     @cached_property
     def _seeds(self) -> dict[str, list[tuple[str, int]]]:
+        """Short stretches of the values to search for, each with its value and its position there."""
         seeds: dict[str, list[tuple[str, int]]] = {}
         for value in self._values:
             for at in (*range(0, len(value) - _SEED, _SEED), len(value) - _SEED):
@@ -269,7 +279,7 @@ class Wrapped:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        seed = any_of(sorted(self._seeds)) if len(self._seeds) <= _MOST_IN_PATTERN else "." * _SEED
+        seed = _any_of(sorted(self._seeds)) if len(self._seeds) <= _MOST_IN_PATTERN else "." * _SEED
         return re.compile(f"(?=({seed}))", re.DOTALL)
 
     def _pieces(self, text: str, cut: bool) -> Iterator[Piece]:
@@ -286,6 +296,8 @@ class Wrapped:
 
 
 class _Lines:
+    """Where each line of a text starts and ends."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         breaks = [found.span() for found in _BREAK.finditer(text)]
@@ -300,13 +312,17 @@ class _Lines:
 
 
 def _grown(text: str, start: int, value: str, at: int) -> Piece:
+    """Extends a seed that was found at `start` in both directions, as far as the text matches the value."""
     before = shared_length(text[max(start - at, 0) : start][::-1], value[:at][::-1])
     after = shared_length(text[start : start + len(value) - at], value[at:])
     return Piece(start - before, start + after, value, at - before, at + after)
 
 
 def _chain(lines: _Lines, seed: Piece, cut: bool) -> list[Piece]:
-    """The pieces of the value that this one is part of; none unless they are all of it that can be here."""
+    """Returns the pieces on adjacent lines that make up one value together with this piece.
+
+    It returns none unless they are all of the value that this text can hold.
+    """
     chain, whole, shortened = [seed], True, False
     for step, neighbour in ((1, _next_piece), (-1, _previous_piece)):
         piece = seed
@@ -330,13 +346,17 @@ def _chain(lines: _Lines, seed: Piece, cut: bool) -> list[Piece]:
 
 
 def _is_at_dots(text: str, piece: Piece, step: int) -> bool:
-    """Pydantic, for one, quotes a long value as its start, three dots and its end."""
+    """Says whether an ellipsis follows the piece, or with a negative `step` precedes it.
+
+    Pydantic, for one, quotes a long value as its start, three dots and its end.
+    """
     if step > 0:
         return _GAP.sub("", text[piece.end : piece.end + _MARGIN]).startswith(_DOTS)
     return _GAP.sub("", text[max(piece.start - _MARGIN, 0) : piece.start]).endswith(_DOTS)
 
 
 def _is_at_a_break(lines: _Lines, piece: Piece, step: int) -> bool:
+    """Says whether the piece ends where a line could wrap, or with a negative `step` starts there."""
     text = lines.text
     if step > 0:
         rest = text[piece.end : lines.ends[lines.number(piece.end - 1)]][: _MARGIN + 1]
@@ -347,6 +367,7 @@ def _is_at_a_break(lines: _Lines, piece: Piece, step: int) -> bool:
 
 
 def _next_piece(lines: _Lines, piece: Piece, number: int) -> Piece | None:
+    """Finds the piece that continues the value near the start of line `number`."""
     rest = piece.value[piece.last :].lstrip()
     start, end = lines.starts[number], lines.ends[number]
     line = lines.text[start : min(end, start + _MARGIN + len(rest))]
@@ -357,6 +378,7 @@ def _next_piece(lines: _Lines, piece: Piece, number: int) -> Piece | None:
 
 
 def _previous_piece(lines: _Lines, piece: Piece, number: int) -> Piece | None:
+    """Finds the piece that leads up to this one near the end of line `number`."""
     rest, end = piece.value[: piece.first].rstrip(), lines.ends[number]
     backwards = lines.text[max(lines.starts[number], end - _MARGIN - len(rest)) : end][::-1]
     ends = (found.start() for found in _WORD_START.finditer(backwards, 0, _MARGIN))

@@ -22,7 +22,7 @@ _FOREIGN_PASSWORD = (
 PASSWORD = re.compile(rf"password|passphrase|passcode|{_FOREIGN_PASSWORD}", re.IGNORECASE)
 _FOREIGN = re.compile(_FOREIGN_PASSWORD, re.IGNORECASE)
 _ENDS_IN_FOREIGN = re.compile(rf"(?:{_FOREIGN_PASSWORD})$", re.IGNORECASE)
-# A secret's name as often as not. From a server, these hide only a value that is no ordinary word.
+# Names that are as often harmless as secret. From a server, they hide only a value that is no plain word.
 AMBIGUOUS_NAME = re.compile(r"(?i)(primary.?)?key|pass|clave")
 
 _SECRET_NAME = re.compile(
@@ -68,7 +68,7 @@ _ACTS = re.compile(r"(?i)\b(?:which|why|name|label|reset\w*|forgot\w*|revok\w+|d
 
 @lru_cache(4096)
 def names_credential(name: str) -> bool:
-    """Whether it surely does: `key` and `token` alone do not."""
+    """Says whether a name is surely that of a credential. `key` and `token` alone are not."""
     return _SECRET_WORDS.search(_words(name[-100:])) is not None
 
 
@@ -78,7 +78,7 @@ def _words(name: str) -> str:
 
 
 def _asks_for_credential(text: str) -> bool:
-    """Whether a sentence names a secret as the thing to give, and does not merely speak of one."""
+    """Says whether a sentence names a secret as the thing to give, and does not just mention one."""
     for sentence in re.split(r"[.!?;\n]", ANY_MARK.sub("…", text[:1000])):
         if _WARNS.search(sentence):
             continue
@@ -91,16 +91,20 @@ def _asks_for_credential(text: str) -> bool:
 
 
 def _is_label(text: str) -> bool:
+    """Says whether text reads like a field's label: it is short, and about no action such as a reset."""
     return len(text.split()) <= 5 and not _ACTS.search(text)
 
 
 def credentials_in(text: str) -> Iterator[re.Match[str]]:
-    """Values that are credentials by their very shape."""
+    """Finds the values that are credentials by their form alone, such as API keys and private keys."""
     return _CREDENTIAL.finditer(text)
 
 
 def takes_credential(name: str, field: Json, message: str = "") -> bool:
-    """Whether a field surely does. `message` is that of a form which has no other field."""
+    """Says whether a field surely takes a credential.
+
+    `message` is that of a form which has no other field.
+    """
     field = as_object(field)
     if field.get("type") in ("boolean", "array") or _is_choice(field):
         return False
@@ -113,7 +117,7 @@ def takes_credential(name: str, field: Json, message: str = "") -> bool:
 
 @lru_cache(4096)
 def looks_secret(name: str) -> bool:
-    """Whether a name may be a secret's. Masking, which can be undone, goes by it alone."""
+    """Says whether a name may be a secret's. Masking, which can be undone, goes by this alone."""
     spaced = re.sub(r"(?<=[a-z])(?=Key|Auth|Pin)", "-", name)
     is_foreign = _FOREIGN.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
     return bool(_SECRET_NAME.search(spaced) or is_foreign) or names_credential(name)
@@ -121,12 +125,15 @@ def looks_secret(name: str) -> bool:
 
 @lru_cache(4096)
 def is_made_up(text: str) -> bool:
-    """The example that the inspector gives for a password is no secret, so a replay can send it."""
+    """Says whether a text is the inspector's own example, which is no secret and can be replayed."""
     return text.removesuffix("-altered").rstrip("x") == "example"
 
 
 def is_wrong_on_purpose(value: Json, field: Json) -> bool:
-    """What Check sends to break this field's schema. Hidden, it would be replayed as the right value."""
+    """Says whether a value is one that Check sends to break this field's schema.
+
+    It must not be hidden, or a replay would send the right value in its place.
+    """
     schema = as_object(field)
     if not is_number(value):
         return _WRONG_TEXT.fullmatch(as_text(value)) is not None
@@ -136,7 +143,10 @@ def is_wrong_on_purpose(value: Json, field: Json) -> bool:
 
 @lru_cache(4096)
 def names_a_secret(name: str) -> bool:
-    """For redaction, which cannot be undone: it spares the names that only speak of a secret."""
+    """Says whether to redact the values under a name.
+
+    Redaction cannot be undone, so unlike `looks_secret` it spares names such as `token_type` and `sort_key`.
+    """
     if not looks_secret(name):
         return False
     words = _words(name)
@@ -146,7 +156,7 @@ def names_a_secret(name: str) -> bool:
 
 @lru_cache(4096)
 def surely_names_a_secret(words: str) -> bool:
-    """Whether the words end in the name of a secret. In running text, `key` or `auth` is too little."""
+    """Says whether words end in the name of a secret. In running text, `key` or `auth` is too little."""
     is_token = _words(words).endswith("token") and names_a_secret(words)
     return is_token or names_credential(words) or _ENDS_IN_FOREIGN.search(words) is not None
 
@@ -174,7 +184,7 @@ def secret_fields(schema: Json, message: str = "", root: Json = None) -> set[str
 
 
 def _leads_to_a_secret(field: JsonObject, root: Json, harmless: set[int]) -> bool:
-    """Whether a field says that it is secret, or a schema behind its unions, references, lists and maps does.
+    """Says whether a field, or a schema behind its unions, references, lists and maps, is secret.
 
     `harmless` collects the ids of the schemas that do not, so fields that share them walk them only once.
     """
@@ -209,7 +219,7 @@ def _says_secret(schema: JsonObject) -> bool:
 
 
 def _is_choice(field: JsonObject) -> bool:
-    """A choice among listed values is no secret."""
+    """Says whether a field is a choice among listed values, which is never a secret."""
     options = as_list(field.get("oneOf"))
     return (
         "enum" in field

@@ -9,7 +9,7 @@ from inspector.protocol.wire.jsontext import Json, as_text, is_number, same, spe
 
 # Its group is the label.
 PLAIN_MARK = re.compile(r"\[secret:([A-Za-z0-9_.-]+)\]")
-# Also one that is padded, as marks inside base64 are.
+# This also matches a mark that is padded, as those inside base64 are.
 ANY_MARK = re.compile(r"\[secret:[\w.-]*~* *\]")
 # The label of a text that the user asked to hide, and that has no name.
 NAMELESS = "hidden"
@@ -24,12 +24,15 @@ def has_mark(text: str) -> bool:
 
 
 def marks_in(text: str) -> tuple[str, ...]:
-    """The labels."""
+    """Returns the labels of the marks in a text, each once."""
     return tuple(dict.fromkeys(PLAIN_MARK.findall(text)))
 
 
 def could_be(left: Json, right: Json, known: Mapping[str, Collection[str]] | None = None) -> bool:
-    """Equality in which a mark stands for any text, unless `known` has the texts for its label."""
+    """Says whether two values may be equal, if a mark stands for any text.
+
+    A mark whose label is in `known` stands only for the texts listed there.
+    """
     for masked, value in ((left, right), (right, left)):
         if texts := behind_marks(masked, value):
             behind = zip(PLAIN_MARK.findall(masked), texts, strict=True)
@@ -41,7 +44,7 @@ def could_be(left: Json, right: Json, known: Mapping[str, Collection[str]] | Non
 
 
 def behind_marks(masked: Json, value: Json) -> list[str]:
-    """The text that each mark stands for in the value; empty when the rest does not fit."""
+    """Returns the text that each mark stands for in a value. Empty if the text around them differs."""
     if not (isinstance(masked, str) and has_mark(masked) and (isinstance(value, str) or is_number(value))):
         return []
     text = spelled(value)
@@ -58,7 +61,7 @@ def behind_marks(masked: Json, value: Json) -> list[str]:
 
 
 def numbered_marks(label: str) -> Iterator[str]:
-    """The marks to choose from when several values have one label."""
+    """Yields the marks for the values that share a label: `[secret:pin]`, `[secret:pin.2]` and so on."""
     return (mark(label if number == 1 else f"{label}.{number}") for number in count(1))
 
 
@@ -83,8 +86,9 @@ class KeptSecrets:
         self._values: dict[str, str] = {}
 
     def hide(self, label: str, value: str) -> str:
+        """Returns the mark for a value, and remembers the value. An empty value stays empty."""
         marks = numbered_marks(label)
-        return value and next(each for each in marks if self._values.setdefault(each, value) == value)
+        return value and next(free for free in marks if self._values.setdefault(free, value) == value)
 
     def hide_like(self, masked: str, text: str) -> str:
         """Hides the parts of `text` that are marks in `masked`, each under a mark of its own."""
@@ -94,9 +98,10 @@ class KeptSecrets:
         if not found:
             return self.hide("value", text)
         marks = map(self.hide, labels, found.groups())
-        return "".join(before + each for before, each in zip(plain, (*marks, ""), strict=True))
+        return "".join(before + hidden for before, hidden in zip(plain, (*marks, ""), strict=True))
 
     def restore(self, text: str) -> str:
+        """Returns the text with the saved value for each mark. Raises InputError for an unknown mark."""
         def saved(found: re.Match[str]) -> str:
             if found[0] not in self._values:
                 raise InputError(f"No value is saved for {found[0]}. Type the value in its place.")

@@ -47,7 +47,7 @@ class Masker:
                 taken = set(marks.values())
                 marks.setdefault(
                     spelling,
-                    next(each for each in map(str.encode, numbered_marks(label)) if each not in taken),
+                    next(free for free in map(str.encode, numbered_marks(label)) if free not in taken),
                 )
         aligned = {old: _mark_in_base64(old, new) for old, new in marks.items()}
         self._restore = Swap(_inverse(marks), _inverse(aligned))
@@ -60,23 +60,27 @@ class Masker:
         # A value that is no secret may also go under other labels, such as that of a config's variable.
         harmless = {value for label, value in self.secrets if label in self._shown}
         secret = {
-            each for label, value in self.secrets if value not in harmless for each in _to_hide(label, value)
+            spelling
+            for label, value in self.secrets
+            if value not in harmless
+            for spelling in _to_hide(label, value)
         }
         self._marks = one_way | {old: new for old, new in marks.items() if old in secret}
         self._hide = Swap(self._marks, {old: (one_way_aligned | aligned)[old] for old in self._marks})
         self._values = {new.decode(): old.decode("latin-1") for old, new in marks.items()}
 
     def plus(self, secrets: Iterable[tuple[str, str]], withheld: Iterable[tuple[str, str]] = ()) -> "Masker":
-        """The marks that are in use keep their meaning."""
+        """Returns a masker that also hides these secrets. The marks that are in use keep their meaning."""
         return Masker(
             dict.fromkeys((*self.secrets, *secrets)), dict.fromkeys((*self._withheld, *withheld)), self._shown
         )
 
     def hide(self, body: bytes, cut: bool = False) -> bytes:
-        """A body that is `cut` from a stream may hold just the start or the end of a value."""
+        """Masks a message body. One that is `cut` from a stream may hold just the start or end of a value."""
         return self._hide_pieces(self._hide.in_body(body), cut)
 
     def restore(self, body: bytes) -> bytes:
+        """Returns a message body with the credentials put back in place of their marks."""
         return self._restore_pieces(self._restore.in_body(body))
 
     def hide_text(self, text: str) -> str:
@@ -92,6 +96,7 @@ class Masker:
         return restored.decode(errors="replace")
 
     def hide_header(self, name: str, value: str) -> str:
+        """Masks a header's value. A secret header becomes one mark, after a scheme such as `Bearer`."""
         if name in self._shown or (name.lower() not in self._labels and not looks_secret(name)):
             return self.hide_text(value)
         scheme = SCHEME.match(value)
@@ -115,7 +120,7 @@ class Masker:
         return Wrapped(spelling.decode("latin-1") for spelling in self._marks)
 
     def _hide_pieces(self, body: bytes, cut: bool) -> bytes:
-        """The mark of a wrapped value's piece says which piece it is, so that it can be put back."""
+        """Masks values that were wrapped over lines. Each mark names its piece, so it can be put back."""
 
         def mark_for(piece: Piece) -> str:
             return piece.mark(self._marks[piece.value.encode("latin-1")].decode())
@@ -138,7 +143,7 @@ class Masker:
 
 
 def _to_hide(label: str, value: str) -> list[bytes]:
-    """The spellings of the value; none when hiding it would garble innocent text."""
+    """Returns the spellings of a value to hide, or none when hiding it would garble innocent text."""
     is_setting = len(value) < 8 or (len(value) < DISTINCTIVE and _PLAIN_WORDS.fullmatch(value))
     if len(value) < 4 or _HARMLESS.fullmatch(value) or (is_setting and not looks_secret(label)):
         return []
@@ -146,9 +151,10 @@ def _to_hide(label: str, value: str) -> list[bytes]:
 
 
 def _mark_in_base64(secret: bytes, plain_mark: bytes) -> bytes:
-    """As long as the secret, modulo 3, so that the characters around it stay as they were.
+    """Returns a mark that is padded to the secret's length modulo 3, for use inside base64.
 
-    Where the secret may be all that shows which base64 alphabet is in use, the tildes go on showing it.
+    The characters around it then stay as they were. Where only the secret shows which base64 alphabet is in
+    use, tildes go on showing it.
     """
     tildes = b"~~~" if re.search(rb"[>?~-\xff]", secret) else b""
     return plain_mark[:-1] + tildes + b" " * ((len(secret) - len(plain_mark)) % 3) + b"]"

@@ -18,7 +18,8 @@ from inspector.secrets.judging import (
 )
 from inspector.secrets.marks import ANY_MARK, mark
 
-# Finds the secrets that a text gives in a sentence, in XML or in a table.
+# Secrets in sentences, in XML and in tables.
+#
 # Each finder yields the secret's name and the span of its value. Such text also speaks *about* secrets, as in
 # “Your password is too short”, so a value in a sentence or a table counts only if it is no ordinary word.
 
@@ -52,7 +53,8 @@ _PADDING = " \r*`\"'"
 _LONGEST_HEADING = 30
 
 
-def told_in(text: str) -> Iterator[Named]:
+def _stated_in(text: str) -> Iterator[Named]:
+    """Yields the secrets that a text states in a sentence, in XML or in a table."""
     for name, start, end in (*_in_sentences(text), *_in_xml(text), *_in_tables(text)):
         if not ANY_MARK.search(text, start, end + 1):
             yield name, start, end
@@ -88,7 +90,7 @@ def _in_xml(text: str) -> Iterator[Named]:
 
 
 def _in_tables(text: str) -> Iterator[Named]:
-    """A name may head a column, or stand in the first of a row's two cells."""
+    """Yields the secrets in tables, where a name heads a column or is the first of a row's two cells."""
     for separator in (separator for separator in _COLUMN_SEPARATORS if separator in text):
         headings: list[str] = []
         line_start = 0
@@ -133,7 +135,7 @@ def _in_row(cells: list[str], headings: list[str], start: int) -> Iterator[Named
         start += len(cell) + 1
 
 
-# Finds the values that go under secret names in headers, URLs and running text.
+# Secrets in headers, in URLs and in pairs such as `token=…`.
 
 SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
 SESSION_NAME = re.compile(r"(?i)(mcp.)?session.?id")
@@ -164,7 +166,7 @@ _LONGEST_WORD = 23
 
 
 def header_secrets(headers: Headers) -> list[tuple[str, str]]:
-    """Labels and values to hide, from configured headers."""
+    """Returns the labels and values to hide for these headers, with the parts of logins and cookies."""
     secrets = []
     for name, value in headers:
         if name.lower() in _PUBLIC_HEADERS:
@@ -182,7 +184,7 @@ def header_secrets(headers: Headers) -> list[tuple[str, str]]:
 
 
 def url_secrets(url: str) -> list[tuple[str, str]]:
-    """Labels and values to hide; none when it is no valid URL."""
+    """Returns the labels and values to hide in a URL's query and login. An invalid URL has none."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -195,9 +197,9 @@ def url_secrets(url: str) -> list[tuple[str, str]]:
 
 
 def secrets_in_url(text: str) -> list[tuple[str, str]]:
-    """For an argument or a variable, which may be anything else.
+    """Returns the secrets in an argument or a variable, if it is a URL.
 
-    Under a field's own label, such as `password`, it would be sent in place of that field's redacted value.
+    Their labels start with `url.`, or one such as `password` would be sent for a redacted field of that name.
     """
     return [(f"url.{label}", value) for label, value in url_secrets(text)] if "://" in text else []
 
@@ -213,7 +215,7 @@ def mask_url(url: str) -> str:
 
 
 def named_in(text: str) -> Iterator[tuple[str, int, int]]:
-    """Names, each with the span of its value: `token=…`, `"pin": …`, `--password …`, `//user:…@`."""
+    """Yields each secret's name and the span of its value: `token=…`, `"pin": …`, `--password …`."""
     if not _SEPARATOR.search(text):
         yield from _by_their_form(text)
         return
@@ -234,7 +236,7 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
                 done = start + len(bare.rstrip(".`")) if bare else end
                 yield name, start, done
     yield from _by_their_form(text)
-    yield from told_in(text)
+    yield from _stated_in(text)
     for name, pattern in (("token", _BEARER), ("password", _USERINFO)):
         for found in pattern.finditer(text):
             if not ANY_MARK.search(found[0]):
@@ -242,6 +244,7 @@ def named_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _by_their_form(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yields the spans of the values that need no name to be known as secret: API keys and JWTs."""
     for found in credentials_in(text):
         yield "credential", *found.span()
     for found in _JWT.finditer(text):
@@ -249,7 +252,7 @@ def _by_their_form(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def without_named(text: str) -> str:
-    """With a mark for each value that `named_in` finds."""
+    """Returns the text with a mark for each value that `named_in` finds."""
     parts, done = [], 0
     for name, start, end in sorted(named_in(text), key=lambda named: named[1]):
         if start >= done:

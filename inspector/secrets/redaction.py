@@ -56,7 +56,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.-]+")
 _SHORTEST_ECHO = 4
 _LONGEST_QUOTE = 300
 # A placeholder's name may hold just the start of a long word.
-_TELLING = 20
+_REVEALING_LENGTH = 20
 
 
 @dataclass(frozen=True)
@@ -94,33 +94,35 @@ def redaction(
     `also` holds further values to hide, and `fields` further names. A term is a name if a field has it, and
     else a value. `named` holds further values, each after the label that its mark must have.
     """
-    conversations = list(map(_without_strays, conversations))
+    conversations = list(map(_without_unused_placeholders, conversations))
     terms = [term for term in dict.fromkeys(terms) if term]
     search = Search(conversations, (*terms, *fields))
     texts = [term for term in terms if term.lower() not in search.fields_met]
     given = [text for text in (*also, *texts) if text]
-    chosen = [each.text for each in search.secrets if each.label.lower() in search.fields_met]
+    chosen = [secret.text for secret in search.secrets if secret.label.lower() in search.fields_met]
     labelled = [Secret(label, label, text) for label, text in named]
     if not (search.secrets or given or labelled):
         return Redaction(list(conversations), [], [])
     names = {name for name in search.names if not any(text in name for text in texts)}
     hide = _Redactor(search, given, [*chosen, *(secret.text for secret in labelled)], names, labelled)
-    safe = [hide.conversation(each) for each in conversations]
+    safe = [hide.conversation(conversation) for conversation in conversations]
     hidden = [
-        Hidden(each, value, times, value in hide.echoed) for (each, value), times in hide.counts.items()
+        Hidden(its_mark, value, times, value in hide.echoed)
+        for (its_mark, value), times in hide.counts.items()
     ]
-    values = {each.value for each in hidden}
+    values = {entry.value for entry in hidden}
     return Redaction(safe, hidden, [text for text in texts if text not in values], hide.quoted)
 
 
 def redacted(conversation: Conversation, also: Iterable[str] = ()) -> Conversation:
+    """Returns one conversation with its secrets, and the values in `also`, replaced by marks."""
     return redaction([conversation], also).conversations[0]
 
 
 def hider(conversations: Iterable[Conversation], also: Iterable[str] = ()) -> Callable[[Json], Json]:
-    """Hides what an export of these would, in a text or a value that was taken from them.
+    """Returns a function that hides, in any text or value, what an export of these conversations would.
 
-    It holds one conversation at a time.
+    It keeps only one conversation in memory at a time.
     """
     search = Search(conversations)
     hide = _Redactor(search, [text for text in also if text], [], search.names)
@@ -138,25 +140,30 @@ def typed_values(conversations: Iterable[Conversation]) -> list[tuple[str, str]]
     ]
 
 
-def _without_strays(conversation: Conversation) -> Conversation:
-    """A placeholder may be left from a branch that is gone. Nothing then shows if its words are secret."""
+def _without_unused_placeholders(conversation: Conversation) -> Conversation:
+    """Drops the placeholders whose words are in no frame, as when their branch was left out.
+
+    Nothing then shows whether those words are secret.
+    """
     if not conversation.varies:
         return conversation
     said = "\n".join(frame.text for round in conversation.rounds for frame in round.frames)
 
     def is_said(words: str) -> bool:
         # Any other character may be escaped in the frames.
-        return all(each in said for each in _PLAIN.findall(words))
+        return all(word in said for word in _PLAIN.findall(words))
 
     kept = (
-        replace(each, after=after)
-        for each in conversation.varies
-        if is_said(each.was) and ((after := tuple(filter(is_said, each.after))) or not each.after)
+        replace(placeholder, after=after)
+        for placeholder in conversation.varies
+        if is_said(placeholder.was)
+        and ((after := tuple(filter(is_said, placeholder.after))) or not placeholder.after)
     )
     return replace(conversation, varies=tuple(kept))
 
 
 def _is_no_word(text: str) -> bool:
+    """Says whether a value is too long or too mixed to turn up by chance."""
     if len(text) >= DISTINCTIVE:
         return True
     return len(text) >= 8 and any(map(str.isalpha, text)) and any(map(str.isdigit, text))
@@ -190,7 +197,7 @@ class _Marks:
 
 
 class _Redactor:
-    """What holds no secret keeps its exact bytes."""
+    """Replaces the secrets that a search found. What holds no secret keeps its exact bytes."""
 
     def __init__(
         self,
@@ -228,7 +235,7 @@ class _Redactor:
             conversation,
             name=conversation.name if conversation.name in self._names else self._text(conversation.name),
             notes=self._text(conversation.notes),
-            ignored=tuple("/".join(map(self._name, each.split("/"))) for each in conversation.ignored),
+            ignored=tuple("/".join(map(self._name, pointer.split("/"))) for pointer in conversation.ignored),
             varies=tuple(filter(None, map(self._placeholder, conversation.varies))),
             rounds=tuple(
                 replace(
@@ -244,6 +251,7 @@ class _Redactor:
         )
 
     def quoted(self, value: Json) -> Json:
+        """Redacts a text or a value that was taken from the conversations, as for a report."""
         if not isinstance(value, str):
             return self._value(value, "", "data", LAYERS)
         return value if value in self._names else self._quoted_text(value)
@@ -253,7 +261,7 @@ class _Redactor:
         return "…".join((*map(self._without_start, cut), rest))
 
     def _without_start(self, text: str) -> str:
-        """A report cuts long text, and so may end in the first part of a secret."""
+        """Hides the first part of a secret at the end of a text, where a report has cut it short."""
         for at in range(max(len(text) - _LONGEST_QUOTE, 0), len(text) - _SHORTEST_ECHO + 1):
             for spelling, value in self._by_start.get(text[at : at + _SHORTEST_ECHO], ()):
                 if spelling.startswith(text[at:]):
@@ -269,7 +277,10 @@ class _Redactor:
         return found
 
     def _placeholder(self, placeholder: Placeholder) -> Placeholder | None:
-        """Its shape and name are made of words of the recording. None if its word is cut in two by a mark."""
+        """Redacts a placeholder, whose shape and name are made of recorded words.
+
+        It returns None if only a part of the placeholder's word is secret.
+        """
         was, shape, name = self._text(placeholder.was), placeholder.shape, placeholder.name
         telling = [_letters(text).removesuffix("s") for text in self.echoed]
         if was != placeholder.was:
@@ -278,7 +289,10 @@ class _Redactor:
             if "{" in shape:
                 telling.append(_letters(shape.partition("{")[0]))
                 shape = "word"
-        if any(len(each) >= _SHORTEST_ECHO and each[:_TELLING] in _letters(name) for each in telling):
+        if any(
+            len(letters) >= _SHORTEST_ECHO and letters[:_REVEALING_LENGTH] in _letters(name)
+            for letters in telling
+        ):
             name = self._renamed.setdefault(name, f"hidden-{len(self._renamed) + 1}")
         return Placeholder(name, was, shape, tuple(map(self._text, placeholder.after)))
 
@@ -297,13 +311,13 @@ class _Redactor:
         return self._connections[connection.id]
 
     def _profile(self, profile: Profile) -> Profile:
-        """A user's own may have been drafted from traffic."""
+        """Redacts a profile, as a user's own may have been drafted from traffic."""
         sources = []
-        for each in profile.sources:
-            declared = self._value(each.facts.capabilities, "", "schema", LAYERS)
-            facts = replace(each.facts, capabilities=declared)
+        for source in profile.sources:
+            declared = self._value(source.facts.capabilities, "", "schema", LAYERS)
+            facts = replace(source.facts, capabilities=declared)
             sources.append(
-                replace(each, where=self._text(each.where), note=self._text(each.note), facts=facts)
+                replace(source, where=self._text(source.where), note=self._text(source.note), facts=facts)
             )
         return replace(
             profile, title=self._text(profile.title), about=self._text(profile.about), sources=tuple(sources)
@@ -389,9 +403,11 @@ class _Redactor:
         return key if zone != "data" and len(key) < DISTINCTIVE else self._name(key)
 
     def _name(self, name: str) -> str:
+        """Redacts a name or a keyword, in which only a value that cannot be there by chance is hidden."""
         return name if name in self._names else self._echoes.replaced(name, self._counted, self._sure)
 
     def _text(self, text: str, layers: int = LAYERS, cut: bool = False) -> str:
+        """Redacts free text, and the JSON and base64 inside it down to `layers` levels."""
         if text in self.echoed:
             return self._counted(text)
         if layers and (inner := json_in(text)) is not None:
@@ -426,6 +442,7 @@ class _Redactor:
         return run[:start] + (encoded.rstrip("=") if len(run[start:]) % 4 else encoded)
 
     def _counted(self, value: str, hidden: str = "") -> str:
+        """Returns a value's mark, and counts one more use of it."""
         hidden = hidden or self._by_value[value]
         self.counts[hidden, value] += 1
         return hidden

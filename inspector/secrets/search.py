@@ -78,12 +78,15 @@ class Secret:
 
 
 def zone_of(value: Json, key: str, around: Zone) -> Zone:
+    """Returns the zone of the member `key`, given the zone of the object around it."""
     members = as_object(value)
     if around == "schema" or (members.get("type") == "object" and "properties" in members):
         return "schema"
     if around == "data":
         return "protocol" if "jsonrpc" in members else "data"
-    describes_a_prompt = key == "arguments" and any("name" in as_object(each) for each in as_list(value))
+    describes_a_prompt = key == "arguments" and any(
+        "name" in as_object(argument) for argument in as_list(value)
+    )
     if describes_a_prompt or key in _SCHEMA_MEMBERS or key.lower().endswith("capabilities"):
         return "schema"
     is_answer = key == "content" and members and not {"type", "text"} <= members.keys()
@@ -91,12 +94,16 @@ def zone_of(value: Json, key: str, around: Zone) -> Zone:
 
 
 def json_in(text: str) -> Json | None:
+    """Returns the JSON object or array that a text holds, or None."""
     inner = parse(text, _LAYER_DEPTH) if text.lstrip().startswith(("{", "[")) else None
     return None if isinstance(inner, Invalid) else inner
 
 
 def text_in_base64(run: str) -> tuple[int, str] | None:
-    """Where the encoded part begins, as a word may be joined to its front, and what it says."""
+    """Decodes a run of base64, and returns where the encoded part begins and its text.
+
+    It may begin after the start, as a word may be joined to its front.
+    """
     if run.isalpha() and run[1:].islower():
         return None
     for start in dict.fromkeys((0, max(run.find("eyJ"), 0))):
@@ -108,7 +115,7 @@ def text_in_base64(run: str) -> tuple[int, str] | None:
 
 
 def labels_within(text: str, layers: int = LAYERS) -> set[str]:
-    """The labels of the marks in the text, also inside its base64."""
+    """Returns the labels of the marks in a text, also inside its base64."""
     labels = {found[len("[secret:") :].rstrip("~ ]") for found in ANY_MARK.findall(text)}
     runs = BASE64_RUN.findall(text) if layers and _ENCODED_MARK.search(text) else ()
     inside = (labels_within(decoded[1], layers - 1) for run in runs if (decoded := text_in_base64(run)))
@@ -224,6 +231,7 @@ class Search:
                 self._add(label, "", text)
 
     def _value(self, value: Json, key: str, label: str, zone: Zone, layers: int) -> None:
+        """Gathers the secrets in a JSON value. `label` is the secret name that it stands under, if any."""
         zone = zone_of(value, key, zone)
         if isinstance(value, dict):
             if zone == "schema":
@@ -257,6 +265,7 @@ class Search:
                 self._text(value, layers)
 
     def _presets(self, schema: Json) -> None:
+        """Gathers the defaults of a schema's secret fields."""
         for name in sorted(secret_fields(schema)):
             if preset := as_text(schema["properties"][name].get("default")):
                 self._add(name, "default", preset)
@@ -271,6 +280,7 @@ class Search:
         return names_a_secret(name) and not is_entry
 
     def _is_chosen(self, name: str) -> bool:
+        """Says whether the user named this field as secret, and notes that the name was met."""
         if name.lower() in self._fields:
             self.fields_met.add(name.lower())
         return name.lower() in self._fields
@@ -293,6 +303,7 @@ class Search:
             self.harmless.add(text)
 
     def _add(self, label: str, key: str, text: str) -> None:
+        """Notes a secret, unless it is blank, hidden already, made up by the inspector, or signed state."""
         if not text.strip() or _ONLY_A_MARK.fullmatch(text) or is_made_up(text) or text in self._wrong:
             return
         if label == "token" and text in self._signed_states:
@@ -304,25 +315,26 @@ class Search:
 
 
 def secret_entry(members: Json) -> str:
-    """The name in {"name": "API_KEY", "value": …}, as variables and headers are often listed."""
+    """Returns the secret name in {"name": "API_KEY", "value": …}, as variables are often listed."""
     names = (as_text(item) for key, item in pairs_of(members) if key.lower() in ("name", "key"))
     return next((name for name in names if _IDENTIFIER.fullmatch(name) and names_a_secret(name)), "")
 
 
 def _secret_flag(before: Json, item: Json) -> str:
-    """The name in ["--api-key", …]."""
+    """Returns the secret name in ["--api-key", …], if `item` is the value of such a flag."""
     flag = as_text(before)
     is_flag = _FLAG.fullmatch(flag) and names_a_secret(flag)
     return flag[2:] if is_flag and not as_text(item).startswith("-") else ""
 
 
 def _wrong_answers(round: Round, asks: Iterable[Ask]) -> Iterator[str]:
+    """Yields the values that a round sent on purpose to break a form's schema."""
     edit = round.edit(AnswersEdit)
-    for ask in (each for each in asks if edit and each.key in edit.keys):
+    for ask in (asked for asked in asks if edit and asked.key in edit.keys):
         fields = as_object(as_object(ask.schema).get("properties"))
         content = as_object(as_object(as_object(sent(round).responses).get(ask.key)).get("content"))
         yield from (
-            spelled(each) for name, each in content.items() if is_wrong_on_purpose(each, fields.get(name))
+            spelled(value) for name, value in content.items() if is_wrong_on_purpose(value, fields.get(name))
         )
 
 
@@ -339,6 +351,7 @@ def _leaves(value: Json, key: str) -> Iterator[tuple[str, str]]:
 
 
 def _secret_at_any_depth(schema: Json, root: Json = None) -> set[str]:
+    """Returns the names of the secret fields in a schema and in all the schemas inside it."""
     root = root or schema
     inner = schema.values() if isinstance(schema, dict) else as_list(schema)
     return secret_fields(schema, root=root).union(*(_secret_at_any_depth(part, root) for part in inner))

@@ -31,7 +31,7 @@ _STAMP = re.compile(r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)(?:[T_-]?\d\d[-_]?\d\
 
 
 def is_about(time: str, at: datetime) -> bool:
-    """Whether it tells that moment, here or in UTC."""
+    """Says whether a written date or time tells the moment `at`, in local time or in UTC."""
     numbers = sorted(map(int, re.findall(r"\d+", re.sub(_CLOCK, "", time))))
     for moment in _moments(at):
         if numbers:
@@ -44,7 +44,7 @@ def is_about(time: str, at: datetime) -> bool:
 
 
 def is_stamped(word: str, at: datetime) -> bool:
-    """Whether it holds the date of that moment, as `backup-2026-01-02.zip` may."""
+    """Says whether a word holds the date of the moment `at`, as `backup-2026-01-02.zip` may."""
     dates = {"".join(found) for found in _STAMP.findall(word)}
     return bool(dates) and any(f"{moment:%Y%m%d}" in dates for moment in _moments(at))
 
@@ -57,13 +57,13 @@ def _moments(at: datetime) -> Iterator[datetime]:
     return (at.astimezone(zone) - timedelta(minutes=ago) for zone in (UTC, None) for ago in (0, 1))
 
 
-# Cuts text into words, and tells the shapes of those that vary.
+# Words and their shapes.
 
 # The shape of a field whose list of choices comes from the server's data.
 CHOICES = "choices"
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-# As in JSON that a text holds. It is no part of the word after it.
+# A backslash escape, as in a text that holds JSON. It is no part of the word after it.
 _ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|[nrt\\])"
 # Only its padding tells base64 from a path. 22 and 27 characters are 16 and 20 bytes.
 _BASE64 = r"(?<![\w+/-])(?:[\w+/-]{22,}+==|[\w+/-]{27,}+=)(?![\w=])"
@@ -89,9 +89,10 @@ SHAPES = f"{', '.join(_PLAIN)}, hex N, token N, base64 N or {CHOICES}"
 
 
 def tokens(text: str) -> list[str]:
-    """They add up to the text. An id, a number, a date with its time, and a mark are one each.
+    """Cuts text into tokens that add up to it.
 
-    A UUID is one even inside a longer word, as in `invoice_UUID.pdf`.
+    An id, a number, a date with its time, and a mark are one token each. A UUID is one even inside a longer
+    word, as in `invoice_UUID.pdf`.
     """
     return [
         part
@@ -106,7 +107,7 @@ def is_time(token: str) -> bool:
 
 
 def is_distinctive(token: str) -> bool:
-    """Whether it means the same wherever it stands, as an id does, and `1` or `10:02` does not."""
+    """Says whether a token means the same wherever it stands, as an id does and `1` does not."""
     if PLAIN_MARK.fullmatch(token):
         return True
     if is_numeric(token):
@@ -115,22 +116,22 @@ def is_distinctive(token: str) -> bool:
 
 
 def is_numeric(token: str) -> bool:
-    """Two of these may be equal by chance, so only the words before them tell what they are."""
+    """Says whether a token is a number or a time. Two of those may be equal by chance."""
     return fits("number", token) or is_time(token)
 
 
 def may_vary(token: str) -> bool:
-    """Whether it looks like an id, a number or a time, and not like a word."""
+    """Says whether a token looks like an id, a number or a time, and not like a word."""
     return bool(re.search(r"\d", token)) or is_distinctive(token)
 
 
 def is_clock(shape: str) -> bool:
-    """Two such values may be equal in one run, and not in the next."""
+    """Says whether a shape is a time. Two times may be equal in one run, and not in the next."""
     return shape in ("time", "unix time")
 
 
 def text_around_same(shape: str) -> tuple[str, str]:
-    """Gives `order-` and `.pdf` for `order-{same}.pdf`, and nothing for a shape of another kind."""
+    """Returns `order-` and `.pdf` for `order-{same}.pdf`, and nothing for a shape of another kind."""
     before, same, after = shape.partition("{same}")
     return (before, after) if same else ("", "")
 
@@ -142,7 +143,7 @@ def fits(shape: str, token: str) -> bool:
 
 @lru_cache(1024)
 def pattern_of(shape: str) -> re.Pattern[str] | None:
-    """None when it is no shape."""
+    """Returns the regular expression for a shape such as `ord_{hex 12}`, or None for an invalid shape."""
     before, kind, after = found.groups() if (found := _SHAPE.fullmatch(shape)) else ("", shape, "")
     name, _, size = kind.partition(" ")
     if name in _SIZED and re.fullmatch(r"[1-9]\d{0,4}", size, re.ASCII):
@@ -153,7 +154,7 @@ def pattern_of(shape: str) -> re.Pattern[str] | None:
 
 
 def shape_of(seen: Sequence[str]) -> str:
-    """The narrowest that fits all of these. What they share at their ends stays exact."""
+    """Returns the narrowest shape that fits all these tokens. What they share at their ends stays exact."""
     seen = [token for token in seen if not PLAIN_MARK.fullmatch(token)] or ["?"]
     for shape in ("time", "uuid"):
         if all(fits(shape, token) for token in seen):
@@ -178,11 +179,13 @@ def shape_of(seen: Sequence[str]) -> str:
 
 
 def _shared(texts: Sequence[str]) -> str:
+    """Returns the start that the texts have in common, up to its first digit."""
     first, last = min(texts, default=""), max(texts, default="")
     return re.split(r"\d", first[: shared_length(first, last)], maxsplit=1)[0]
 
 
 def _kind(cores: Sequence[str]) -> str:
+    """Names the narrowest shape without fixed text, such as `uuid` or `hex 12`, that fits all the cores."""
     size = len(cores[0])
     sized = [f"{name} {size}" for name in _SIZED] if size >= 4 and any(map(may_vary, cores)) else []
     kinds = ("uuid", "counter", "number", *sized)

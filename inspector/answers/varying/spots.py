@@ -1,4 +1,4 @@
-"""Walks a recorded value beside a live one, word by word."""
+"""Aligns a recorded value with a live one, word by word."""
 
 import re
 from collections import Counter
@@ -29,22 +29,21 @@ class Spot(NamedTuple):
     reach: int = _LEAD_WORDS
 
     def follows(self, words: str) -> bool:
+        """Says whether these words come right before this one."""
         return f" {' '.join(self.lead)}".endswith(f" {words}")
 
     @property
     def is_error_code(self) -> bool:
-        """That of a JSON-RPC error, or a reserved one in a text. Another code is another fault."""
+        """Whether the word is a JSON-RPC error code, which must not be taken to vary."""
         return self.lead == ("error", "code") or re.fullmatch(r"-32[0-7]\d\d", self.was) is not None
 
 
 def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Words = ()) -> Json:
-    """The recorded value, with each word of its texts, numbers and keys replaced by what `swap` gives."""
+    """Returns the recorded value, with each word of its texts, numbers and keys replaced by `swap`."""
     if isinstance(recorded, dict):
         theirs = as_object(live)
-        gone, new = (
-            [key for key in recorded if key not in theirs],
-            [key for key in theirs if key not in recorded],
-        )
+        gone = [key for key in recorded if key not in theirs]
+        new = [key for key in theirs if key not in recorded]
         renamed: dict[str, str] = dict(zip(gone, new, strict=True)) if len(gone) == len(new) else {}
         return {
             _text(key, other if other in theirs else None, swap, lead): rewritten(
@@ -65,6 +64,7 @@ def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Wor
 
 
 def spots(recorded: Json, live: Json = ABSENT, lead: Words = ()) -> list[Spot]:
+    """Returns each word of a recorded value, paired with what stands in its place in the live one."""
     found: list[Spot] = []
 
     def note(spot: Spot) -> str:
@@ -106,7 +106,7 @@ def words_across_runs(
 
 
 def outline(text: str) -> Words:
-    """The text without what may vary in it."""
+    """Returns a text's tokens, with a stand-in for each id and number."""
     return tuple(map(_outlined, tokens(text)))
 
 
@@ -124,6 +124,7 @@ def _text(recorded: str, live: str | None, swap: Callable[[Spot], str], lead: Wo
 
 
 def _aligned(recorded: list[str], live: list[str]) -> dict[int, str]:
+    """Returns the live token that stands in the place of each recorded one, by its position."""
     if len(recorded) == len(live) or max(len(recorded), len(live)) > _MOST_ALIGNED:
         return dict(enumerate(live))
     outlines = [list(map(_outlined, side)) for side in (recorded, live)]
@@ -137,5 +138,5 @@ def _aligned(recorded: list[str], live: list[str]) -> dict[int, str]:
 
 
 def _outlined(token: str) -> str:
-    """A number is told from an id, so that `order ord_1 for 40` keeps both in their places."""
+    """Replaces a number by `#` and an id by `id`, so `order ord_1 for 40` keeps both in their places."""
     return token if not may_vary(token) else "#" if token[0].isdigit() and len(token) < 8 else "id"

@@ -1,4 +1,4 @@
-"""Gives a recording's placeholders their values in one run."""
+"""Gives a recording's placeholders their values in one run, and finds recorded choices in a live form."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
@@ -40,7 +40,7 @@ class Choice(NamedTuple):
 
 
 def choices_in(params: JsonObject) -> dict[str, list[Choice]]:
-    """By field, for an ask's params."""
+    """Returns the choices that each field of a form offers, by the field's name."""
     found = {}
     for name, field in _fields(params).items():
         holder = _holder(field)
@@ -51,18 +51,19 @@ def choices_in(params: JsonObject) -> dict[str, list[Choice]]:
             ]
         elif isinstance(listed := holder.get("oneOf", holder.get("anyOf")), list):
             options = [
-                (as_object(each).get("const"), as_text(as_object(each).get("title"))) for each in listed
+                (as_object(option).get("const"), as_text(as_object(option).get("title"))) for option in listed
             ]
             found[name] = [Choice(value, title or spelled(value)) for value, title in options]
     return found
 
 
-def counterparts(
+def _counterparts(
     recorded: Sequence[Choice], live: Sequence[Choice], linked: Sequence[Json]
 ) -> dict[int, int]:
-    """The live place of each recorded choice: by its link, else its label, else its value.
+    """Returns the position in the live list of each recorded choice that can be found there.
 
-    `linked` has the recorded values with fresh ones filled in.
+    A choice is matched by its linked value, else by its label, else by its recorded value. `linked` has the
+    recorded values with this run's filled in.
     """
     places: dict[int, int] = {}
     fresh = [Choice(value, choice.label) for value, choice in zip(linked, recorded, strict=True)]
@@ -84,12 +85,10 @@ def counterparts(
 
 
 def reordered(params: JsonObject, name: str, places: dict[int, int]) -> JsonObject:
-    """With that field's choices at these places. The others keep their order."""
+    """Returns a form's params with one field's choices moved to `places`. The others keep their order."""
     holder, count = _holder(_fields(params)[name]), len(choices_in(params)[name])
-    spare, held = (
-        iter(at for at in range(count) if at not in places),
-        {new: old for old, new in places.items()},
-    )
+    spare = (at for at in range(count) if at not in places)
+    held = {new: old for old, new in places.items()}
     order = [held[at] if at in held else next(spare) for at in range(count)]
     lists = {
         key: [holder[key][at] for at in order] for key in _LISTS if len(as_list(holder.get(key))) == count > 0
@@ -97,8 +96,9 @@ def reordered(params: JsonObject, name: str, places: dict[int, int]) -> JsonObje
     return _with_holder(params, name, holder | lists)
 
 
-def with_choices_of(params: JsonObject, name: str, live: JsonObject) -> JsonObject:
-    ours, theirs = (_holder(_fields(each)[name]) for each in (params, live))
+def _with_choices_of(params: JsonObject, name: str, live: JsonObject) -> JsonObject:
+    """Returns a form's params with one field's choices taken from the live form."""
+    ours, theirs = (_holder(_fields(form)[name]) for form in (params, live))
     kept = {key: value for key, value in ours.items() if key not in _LISTS}
     return _with_holder(params, name, kept | {key: theirs[key] for key in _LISTS if key in theirs})
 
@@ -108,7 +108,7 @@ def _fields(params: JsonObject) -> JsonObject:
 
 
 def _holder(field: Json) -> JsonObject:
-    """A multi-select has its list one level down."""
+    """Returns the schema that lists a field's choices. A multi-select has them in its `items`."""
     return as_object(as_object(field).get("items")) or as_object(field)
 
 
@@ -124,7 +124,10 @@ KEY: Words = ("key",)
 
 
 class Values:
-    """Fills a recording with the values of one run. A placeholder takes the first that has its shape."""
+    """The values that a recording's placeholders have in one run.
+
+    Each takes the first live word in its place that has its shape.
+    """
 
     def __init__(
         self, placeholders: Sequence[Placeholder] = (), known: Mapping[str, str] | None = None
@@ -133,46 +136,59 @@ class Values:
         # By name.
         self.bound = dict(known or {})
         self._by_text: dict[str, list[Placeholder]] = {}
-        for placeholder in (each for each in placeholders if each.shape != CHOICES):
+        for placeholder in (candidate for candidate in placeholders if candidate.shape != CHOICES):
             self._by_text.setdefault(placeholder.was, []).append(placeholder)
 
     def __bool__(self) -> bool:
         return bool(self.placeholders)
 
     def at(self, spot: Spot) -> Placeholder | None:
+        """Returns the placeholder that covers a recorded word, if there is one."""
         candidates = self._by_text.get(spot.was, ())
         return next(
-            (each for each in candidates if not each.after or any(map(spot.follows, each.after))), None
+            (
+                placeholder
+                for placeholder in candidates
+                if not placeholder.after or any(map(spot.follows, placeholder.after))
+            ),
+            None,
         )
 
     def expected(self, recorded: Json, live: Json = ABSENT, lead: Words = ()) -> Json:
-        """What differs from `live` after this is a real difference. With no `live`, it is what to send."""
+        """Returns a recorded value with this run's values in it, and learns new ones from `live`.
+
+        What still differs from `live` is a real difference. With no `live`, the result is what to send.
+        """
         return rewritten(recorded, live, self._filled, lead) if self else recorded
 
     def asked(self, recorded: Ask, live: Ask) -> Ask:
-        """The recorded ask as it would be asked in this run."""
+        """Returns the recorded ask as it would be asked in this run."""
         if not self:
             return recorded
         params = self.expected(self.in_order_of(recorded.params, live.params), live.params)
         for name in choices_in(params).keys() & choices_in(live.params).keys():
             if self._lists_vary(name):
-                params = with_choices_of(params, name, live.params)
+                params = _with_choices_of(params, name, live.params)
         return replace(recorded, key=self.expected(recorded.key, live.key, KEY), params=params)
 
     def in_order_of(self, recorded: JsonObject, live: JsonObject, always: bool = False) -> JsonObject:
-        """A list whose entries vary comes in any order. One of another length says nothing of them."""
+        """Returns a recorded form with its varying choices in the live form's order.
+
+        A varying list of another length is replaced by the live one. With `always`, every list counts as
+        varying.
+        """
         offered = choices_in(live)
         for name, choices in choices_in(recorded).items():
             if name not in offered:
                 continue
             if len(choices) != len(offered[name]) and (always or self._lists_vary(name)):
-                recorded = with_choices_of(recorded, name, live)
+                recorded = _with_choices_of(recorded, name, live)
             elif len(choices) == len(offered[name]) and (always or self._entries_vary(choices)):
                 recorded = reordered(recorded, name, self._places(name, choices, offered[name]))
         return recorded
 
     def answer(self, response: Json, recorded: Ask, live: Ask) -> Json:
-        """The recorded response, to send now. A pick from a list follows its link, or else its label."""
+        """Returns the recorded response with this run's values. A picked choice is found in the live list."""
         fresh, offered = self.expected(response), choices_in(live.params)
         content = as_object(as_object(response).get("content"))
         picks = {}
@@ -184,46 +200,60 @@ class Values:
         return fresh | {"content": fresh["content"] | picks} if picks else fresh
 
     def as_recorded(self, live: Json, recorded: Json = ABSENT) -> Json:
-        """The way back: the live value, with the recording's words wherever a placeholder took another."""
+        """Undoes `expected`: returns a live value with each placeholder's recorded word put back."""
         everywhere = {
-            self._value_of(each): each.was
-            for each in self.placeholders
-            if not each.after or (may_vary(each.was) and not is_numeric(each.was))
+            self._value_of(placeholder): placeholder.was
+            for placeholder in self.placeholders
+            if not placeholder.after or (may_vary(placeholder.was) and not is_numeric(placeholder.was))
         }
 
         def back(spot: Spot) -> str:
             # The recording may have nothing in this place, as when a question before it was dropped.
-            led = (each for each in self.placeholders if any(map(spot.follows, each.after)))
+            led = (
+                placeholder for placeholder in self.placeholders if any(map(spot.follows, placeholder.after))
+            )
             beside = self._by_text.get(spot.now or "", [])
-            for each in beside if may_vary(spot.now or "") else [*beside, *led]:
-                if self._value_of(each) == spot.was or (is_clock(each.shape) and fits(each.shape, spot.was)):
-                    return each.was
+            for placeholder in beside if may_vary(spot.now or "") else [*beside, *led]:
+                if self._value_of(placeholder) == spot.was or (
+                    is_clock(placeholder.shape) and fits(placeholder.shape, spot.was)
+                ):
+                    return placeholder.was
             return everywhere.get(spot.was, spot.was)
 
         return rewritten(live, recorded, back) if self else live
 
     def misfits(self, recorded: Json, live: Json, lead: Words = ()) -> list[Placeholder]:
-        """Those with an id or a number of another shape in their place. Three samples may all be as long."""
+        """Returns the placeholders in whose place the live value has an id or number of another shape.
+
+        A shape that was learned from three samples may be too narrow.
+        """
         found = ((self.at(spot), spot.now or "") for spot in spots(recorded, live, lead))
-        return [each for each, now in found if each and may_vary(now) and not fits(each.shape, now)]
+        return [
+            placeholder
+            for placeholder, now in found
+            if placeholder and may_vary(now) and not fits(placeholder.shape, now)
+        ]
 
     def trial(self) -> Self:
-        """A copy, to see whether an ask would fit."""
+        """Returns a copy, so that an ask can be tried without binding any placeholder here."""
         other = copy(self)
         other.bound = dict(self.bound)
         return other
 
     def _places(self, name: str, choices: list[Choice], offered: list[Choice]) -> dict[int, int]:
         linked = [self.expected(choice.value, lead=("content", name)) for choice in choices]
-        return counterparts(choices, offered, linked)
+        return _counterparts(choices, offered, linked)
 
     def _lists_vary(self, name: str) -> bool:
-        return any(each.shape == CHOICES and each.was == name for each in self.placeholders)
+        return any(
+            placeholder.shape == CHOICES and placeholder.was == name for placeholder in self.placeholders
+        )
 
     def _entries_vary(self, choices: list[Choice]) -> bool:
         return any(was in f"{choice.value} {choice.label}" for choice in choices for was in self._by_text)
 
     def _filled(self, spot: Spot) -> str:
+        """Returns this run's word for a recorded one, and binds its placeholder if that is still free."""
         if (placeholder := self.at(spot)) is None:
             return spot.was
         is_free = placeholder.name not in self.bound or is_clock(placeholder.shape)
@@ -238,6 +268,7 @@ class Values:
 
 
 def _moved(recorded: Json, fresh: Json, moves: list[tuple[Json, Json]]) -> Json:
+    """Returns the live value of each picked choice. `moves` pairs recorded choices with live ones."""
     if isinstance(recorded, list):
         return [_moved(old, new, moves) for old, new in zip(recorded, fresh, strict=True)]
     return next((new for old, new in moves if same(old, recorded)), fresh)

@@ -9,9 +9,9 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from inspector.answers.varying.shapes import fits, is_time, may_vary, tokens
-from inspector.protocol.wire.jsontext import Json, dump, spelled
+from inspector.protocol.wire.jsontext import Json, dump, texts_in
 
-# Tells whether two texts say the same but for what varies. It needs no knowledge of their language.
+# Whether two texts say the same, apart from what varies between runs.
 
 _MOST_WORDS = 1500
 _TIME = "<time>"
@@ -40,7 +40,7 @@ def words_of(text: str) -> tuple[str, ...]:
 
 
 def overlap(one: str, other: str) -> float:
-    """Gives the share of the shorter text's words that the other has too. Numbers and ids do not count."""
+    """Returns the share of the shorter text's words that the other has too. Numbers and ids do not count."""
     ours, theirs = (
         {word.casefold() for word in words_of(text) if _is_word(word) and not may_vary(word)}
         for text in (one, other)
@@ -49,7 +49,7 @@ def overlap(one: str, other: str) -> float:
 
 
 def without_varying(name: str) -> str:
-    """Gives a key or a field's name without its ids and counters: `item_2` and `item_3` become `item_#`."""
+    """Returns a key or a field's name without its ids and counters: `item_2` and `item_3` become `item_#`."""
     masked = re.sub(r"[^\W_]+", lambda part: _without_number(part[0]), name[:200])
     # The parts of a UUID are one id.
     return re.sub(r"#(?:-(?:#|[a-f]{4}))+", "#", masked)
@@ -80,7 +80,7 @@ class Pattern:
         return sum(words) * 2 <= len(words)
 
     def matches(self, other: Wording, echoing: bool = False) -> bool:
-        """Whether it differs only where the samples do, or in what each run echoes of its own call.
+        """Says whether a text differs only where the samples do, or in what each run echoes of its call.
 
         With `echoing`, it may also echo other answers.
         """
@@ -90,12 +90,12 @@ class Pattern:
         return self._differs_only_in(other, ours - theirs, theirs - ours, any_number=False)
 
     def resembles(self, other: Wording) -> bool:
-        """Whether it matches, if any number, id or echoed value may stand for another."""
+        """Says whether a text matches, if any number, id or echoed value may stand for another."""
         echoes = self._first.given | self._first.answered | other.given | other.answered | _LITERALS
         return self._differs_only_in(other, echoes, echoes, any_number=True)
 
     def own_values(self, other: Wording) -> set[str]:
-        """Gives the words that a matching text has where the samples vary, unless it merely echoes them."""
+        """Returns the words that a matching text has where the samples vary, unless it merely echoes them."""
         steady = {word for position, word in enumerate(self._first.words) if position not in self._slots}
         return {
             word
@@ -123,7 +123,7 @@ class Pattern:
 
 
 def _differences(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[int, int, Sequence[str]]]:
-    """Gives each stretch of our words that differs, with their words in its place."""
+    """Yields each stretch of the first text's words that differs, with the other's words for it."""
     if ours == theirs:
         return
     matcher = SequenceMatcher(None, ours, theirs, autojunk=len(theirs) > _MOST_WORDS // 5)
@@ -135,6 +135,7 @@ def _differences(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[i
 
 
 def _is_free(word: str, echoes: frozenset[str], any_number: bool) -> bool:
+    """Says whether a word may differ between two matching texts, as punctuation and echoes may."""
     return not _is_word(word) or word.casefold() in echoes or (any_number and may_vary(word))
 
 
@@ -158,20 +159,13 @@ def _without_number(part: str) -> str:
 
 
 def _echoes(value: Json) -> frozenset[str]:
+    """Returns the words that a server would print if it echoed this value."""
     # A server may print a value as JSON does, with escapes.
-    texts = [spelling for text in _texts(value) for spelling in (text, dump(text), ascii(text))]
+    texts = [spelling for text in texts_in(value) for spelling in (text, dump(text), ascii(text))]
     return frozenset(word.casefold() for text in dict.fromkeys(texts) for word in words_of(text))
 
 
-def _texts(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None and not isinstance(value, bool):
-        yield spelled(value)
-
-
-# Reads the amounts in a text, however they are written.
+# Amounts, however they are written.
 
 # A number that is no part of a word, a time or an id. It may have groups of digits and a fraction.
 _NUMBER = re.compile(r"(?<![\w/#])(?<!\w[-.,:])\d+(?:[.,'\u2019\u00a0\u202f]\d+)*(?![\w/]|[-.,:]\d|-\w)")
@@ -181,7 +175,7 @@ _UNIT_AFTER = re.compile(r"\s?([$€£¥₹₩₽₺%]|[^\W\d_]+)")
 
 
 def amounts_in(text: str) -> list[frozenset[Decimal]]:
-    """Gives each number in a text with all that it may mean, as “1.250” is 1250 in German."""
+    """Returns each number in a text with all that it may mean, as “1.250” is 1250 in German."""
     return [_readings(found) for found in _NUMBER.findall(text) if len(found) <= _MOST_DIGITS]
 
 
@@ -191,6 +185,7 @@ def with_cents(readings: frozenset[Decimal]) -> frozenset[Decimal]:
 
 
 def _readings(number: str) -> frozenset[Decimal]:
+    """Returns what a written number may mean, as its last separator may group digits or be the point."""
     *groups, last = re.split(r"\D", number)
     whole = {Decimal("".join((*groups, last)))} if not groups or len(last) == 3 else set()
     return frozenset(whole | ({Decimal(f"{''.join(groups)}.{last}")} if groups else set()))

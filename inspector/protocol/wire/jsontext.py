@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -176,6 +176,15 @@ def as_text(value: Json) -> str:
 def spelled(value: Json) -> str:
     """Returns a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else dump(value)
+
+
+def texts_in(value: Json) -> Iterator[str]:
+    """Yields each string and number inside a value, as text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif value is not None and not isinstance(value, bool):
+        yield spelled(value)
 
 
 def is_number(value: Json) -> bool:
