@@ -1,4 +1,4 @@
-"""Finds where a recording breaks the specification. Pure.
+"""Finds where a recording breaks the specification. It does no I/O.
 
 To add a rule, declare it with its module's `RULES.add`, and run scripts/docs.
 """
@@ -47,7 +47,8 @@ ROUND_RULES = (
 CONNECTION_RULES = lists.RULES
 ALL_RULES: tuple[Rule, ...] = (*ROUND_RULES, *CONNECTION_RULES, *tries.RULES)
 
-# These faults can be the server's echo of an answer or a state that was made wrong on purpose.
+# These rules are skipped once an answer or the state was made wrong on purpose, as the server may only be
+# echoing that value.
 _ECHOES = {
     rule.name
     for rule in (
@@ -71,27 +72,33 @@ _found: WeakKeyDictionary[Round, list[Finding]] = WeakKeyDictionary()
 
 
 def numbered_findings(conversation: Conversation) -> Iterator[tuple[Finding, int | None]]:
-    """Those on the lists, once each, then those of every round with its number in its branch."""
-    on_lists = (finding for each in conversation.connections for finding in connection_findings(each))
+    """Yields every finding in a conversation, each with the number of its round in its branch.
+
+    The findings on the server's lists come first, once each, and have no number.
+    """
+    on_lists = (
+        finding for connection in conversation.connections for finding in connection_findings(connection)
+    )
     yield from ((finding, None) for finding in dict.fromkeys(on_lists))
     for round in conversation.rounds:
         yield from (
-            (each, lineage(conversation, round).number) for each in round_findings(conversation, round)
+            (finding, lineage(conversation, round).number) for finding in round_findings(conversation, round)
         )
 
 
 def round_findings(conversation: Conversation, round: Round) -> list[Finding]:
+    """Returns the findings on one round. They are worked out once, and remembered."""
     if round not in _found:
         seen = SeenRound(conversation, round)
         rules = _WITHOUT_ECHOES if seen.lineage.tampered else ROUND_RULES
         _found[round] = [
-            _placed(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
+            _with_task_pointer(finding, seen) for rule in rules for finding in rule.findings(seen, round.id)
         ]
     return list(_found[round])
 
 
-def _placed(finding: Finding, seen: SeenRound) -> Finding:
-    """A task's result or error is one level down in its message."""
+def _with_task_pointer(finding: Finding, seen: SeenRound) -> Finding:
+    """Corrects a finding's pointer for a task, whose result or error is one level down in its message."""
     got = seen.outcome
     wrapped = (
         got.task
@@ -105,6 +112,7 @@ def _placed(finding: Finding, seen: SeenRound) -> Finding:
 
 
 def connection_findings(connection: Connection) -> list[Finding]:
+    """Returns the findings on a connection's discovery and lists."""
     return list(_connection_findings(connection))
 
 

@@ -1,4 +1,4 @@
-"""Rules on the retries of another client. The inspector's own departures are deliberate, and exempt."""
+"""Rules on the retries that another client sent. The inspector's own edits are deliberate, and exempt."""
 
 from collections.abc import Callable, Iterator
 
@@ -19,6 +19,8 @@ _EARLIER_ROUNDS = 10
 
 
 def _of_a_retry(check: Callable[[SeenRound, Round], Iterator[Breach]]) -> Check[SeenRound]:
+    """Makes a check apply only to another client's retries, and passes it the round that is retried."""
+
     def checked(seen: SeenRound) -> Iterator[Breach]:
         if seen.connection.client and (parent := seen.conversation.parent(seen.round)):
             yield from check(seen, parent)
@@ -40,7 +42,7 @@ def state_changed(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         if isinstance(issued, str) and isinstance(echoed, str):
             shared = shared_length(issued, echoed)
             start = max(shared - 10, 0)
-            issued, echoed = (("…" if start else "") + each[start:] for each in (issued, echoed))
+            issued, echoed = (("…" if start else "") + state[start:] for state in (issued, echoed))
         yield Breach(
             f"The client seems to have changed requestState from {quoted(issued)} to {quoted(echoed)}.",
             _STATE,
@@ -136,7 +138,7 @@ def answer_invalid(seen: SeenRound, parent: Round) -> Iterator[Breach]:
         if response is ABSENT or has_mark(dump(response)):
             continue
         lead = ("result",) if request.replies else ("params", "inputResponses", ask.key)
-        if problem := next((each for each in answer_problems(ask, response) if not each.unchecked), None):
+        if problem := next((found for found in answer_problems(ask, response) if not found.unchecked), None):
             sentence = f"The client's answer to {quoted(ask.key)} does not fit. {problem}"
             yield Breach(sentence, pointer_to(*lead, *problem.path))
 

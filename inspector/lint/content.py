@@ -22,7 +22,7 @@ _RESULT_BLOCKS = PLAIN_BLOCKS | {
 
 
 def block_problem(written: Json, kinds: Mapping[str, Mapping[str, str]] = _RESULT_BLOCKS) -> str:
-    """What it is in place of a good block; empty when it is one."""
+    """Describes a malformed content block, in words that follow “has”. Empty for a valid block."""
     block = as_object(written)
     if (kind := as_text(block.get("type"))) not in kinds:
         return "content that is not a block of a known type"

@@ -16,7 +16,10 @@ _SENDING = "basic/transports/streamable-http#sending-messages"
 
 
 def head_of(reply: Frame | None, frames: Sequence[Frame]) -> Http | None:
-    """Of the HTTP response that brought the reply. Others may come first: a redirect, or an answer's 202."""
+    """Returns the status and headers of the HTTP response that brought the reply.
+
+    Other responses may come before it in the frames, such as a redirect or the 202 for an answer.
+    """
     if reply is None or reply.event is None:
         return reply.http if reply else None
     heads = (frame.http for frame in reversed(frames) if frame.sender == "server" and frame.http)
@@ -24,7 +27,7 @@ def head_of(reply: Frame | None, frames: Sequence[Frame]) -> Http | None:
 
 
 def _from_server(frames: Sequence[Frame]) -> list[Frame]:
-    """The first and the last of them, which is where the reply is."""
+    """Returns the server's frames that have a body. Of a long round, it looks only at both ends."""
     ends = (*frames[:MOST_ENTRIES], *frames[MOST_ENTRIES:][-MOST_ENTRIES:])
     return [frame for frame in ends if frame.sender == "server" and frame.body and not frame.stderr]
 
@@ -116,7 +119,7 @@ def _no_response(got: Outcome, frames: Sequence[Frame]) -> Iterator[Breach]:
 
 
 def breaches(got: Outcome, frames: Sequence[Frame]) -> Iterator[Breach]:
-    """What the rules below find in a reply, for one that is not a round's."""
+    """Applies this module's checks to a reply that belongs to no round, such as that of a list."""
     for check in (_malformed, _wrong_ids, _wrong_content_type, _named_events, _wrong_status):
         yield from check(got, frames)
 

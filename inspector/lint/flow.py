@@ -30,15 +30,15 @@ _MORE = re.compile(r"(?i)(?<![a-z])(another|more|again|next|continue|keep going|
 
 
 def boxes_for_more(ask: Ask) -> list[str]:
-    """The boolean fields that, when ticked, ask for this form again, as in "Add another?"."""
-    fields = {name: as_object(each) for name, each in ask.properties.items()}
+    """Returns the boolean fields that, when ticked, ask for this form again, as in "Add another?"."""
+    fields = {name: as_object(schema) for name, schema in ask.properties.items()}
     boxes = [name for name, field in fields.items() if field.get("type") == "boolean"]
     message = ask.message[:2000] if len(boxes) == 1 else ""
     return [name for name in boxes if _MORE.search(f"{name} {message}")]
 
 
-def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
-    """Each form that the parent had asked word for word, with the answer that it got."""
+def _repeated_forms(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
+    """Yields each form that the parent round asked word for word, with the answer that it got there."""
     parent = seen.conversation.parent(seen.round)
     if parent is None or seen.round.edits or seen.round.guessed:
         return
@@ -58,7 +58,11 @@ def _repeats(seen: SeenRound) -> Iterator[tuple[Asked, JsonObject]]:
 
 
 def _may_have_moved_on(seen: SeenRound) -> bool:
-    """New state may be a loop's next turn, or the old one sealed again. The same answer twice tells."""
+    """Says whether the state suggests that the call has made progress since the parent round.
+
+    Unreadable state that is new may be a loop's next turn, or the old state sealed again. So it counts as
+    progress unless both rounds sent the same answers.
+    """
     parent = seen.conversation.parent(seen.round)
     assert parent
     before, now = outcome(parent).state, seen.outcome.state
@@ -66,7 +70,7 @@ def _may_have_moved_on(seen: SeenRound) -> bool:
         return False
     if isinstance(now, str) and len(now) <= _LONGEST_STATE and decode(now).readable:
         return not same(decode(before).value, decode(now).value)
-    answers = (list(as_object(sent(each).responses).values()) for each in (parent, seen.round))
+    answers = (list(as_object(sent(round).responses).values()) for round in (parent, seen.round))
     return not same(*answers)
 
 
@@ -78,7 +82,7 @@ def _may_have_moved_on(seen: SeenRound) -> bool:
     clause="client/elicitation#response-actions",
 )
 def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
-    for asked, answer in _repeats(seen):
+    for asked, answer in _repeated_forms(seen):
         if answer.get("action") == "decline":
             yield Breach(f"The form {asked.label} was declined, and is asked again.", asked.pointer)
 
@@ -91,7 +95,7 @@ def asked_again_after_decline(seen: SeenRound) -> Iterator[Breach]:
     clause=SERVER_REQUIREMENTS,
 )
 def asked_again_after_answer(seen: SeenRound) -> Iterator[Breach]:
-    for asked, answer in _repeats(seen):
+    for asked, answer in _repeated_forms(seen):
         valid = (
             answer.get("action") == "accept" and misfits(asked.ask.schema, answer.get("content", {})) == []
         )

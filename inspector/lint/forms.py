@@ -34,6 +34,7 @@ _LONGEST_TEXT = 10_000
 
 
 def _fields(seen: SeenRound) -> Iterator[tuple[Asked, str, Json]]:
+    """Yields the ask, name and schema of each field in the round's forms."""
     every = (
         (asked, name, field) for asked in seen.asks("form") for name, field in asked.ask.properties.items()
     )
@@ -41,27 +42,34 @@ def _fields(seen: SeenRound) -> Iterator[tuple[Asked, str, Json]]:
 
 
 def _choices(field: JsonObject, titled: str) -> list[Json] | None:
-    """None when it is no choice, or too long a list to read."""
+    """Returns the values that a field lists, or None if it lists none or too many to read.
+
+    `titled` is the keyword that holds choices with titles: `oneOf`, or `anyOf` in a multi-select.
+    """
     listed = field.get("enum", field.get(titled))
     if not isinstance(listed, list) or len(listed) > 10 * MOST_ENTRIES:
         return None
-    return listed if "enum" in field else [as_object(each).get("const") for each in listed]
+    return listed if "enum" in field else [as_object(option).get("const") for option in listed]
 
 
 def _choice_problem(holder: JsonObject, titled: str) -> str:
+    """Says what is wrong with a list of choices, as the end of a sentence. Empty if nothing is."""
     for name in ("enum", "enumNames", titled):
         if not isinstance(holder.get(name, []), list):
             return f"has {name}, but not as an array"
-    if not all(isinstance(each, str) for each in _choices(holder, titled) or ()):
+    if not all(isinstance(choice, str) for choice in _choices(holder, titled) or ()):
         return "has choices that are not strings"
     options = () if "enum" in holder else holder.get(titled, [])[:MOST_ENTRIES]
-    if not all(isinstance(as_object(each).get("title"), str) for each in options):
+    if not all(isinstance(as_object(option).get("title"), str) for option in options):
         return f"has an option in {titled} with no title"
     return ""
 
 
 def _outside_subset(field: Json) -> str:
-    """The end of a sentence about the field; empty when it is in the subset."""
+    """Says how a field leaves the subset of JSON Schema that forms allow, as the end of a sentence.
+
+    It is empty for a field that is within the subset.
+    """
     if not isinstance(field, dict):
         return "is not a schema object"
     kind = field.get("type", ABSENT)
@@ -162,16 +170,19 @@ def form_required_unknown(seen: SeenRound) -> Iterator[Breach]:
 
 
 def _has_wrong_type(field: JsonObject, value: Json) -> bool:
-    """Null is left to the milder rule: pydantic writes it for every optional field."""
+    """Says whether a default has another JSON type than its field.
+
+    Null is left to the milder rule form-default-invalid, as pydantic writes it for every optional field.
+    """
     if value is None or is_masked(value):
         return False
     if field["type"] == "array" and isinstance(value, list):
-        return not all(isinstance(each, str) for each in value[:MOST_ENTRIES])
+        return not all(isinstance(item, str) for item in value[:MOST_ENTRIES])
     return bool(type_name(value) != ("number" if field["type"] == "integer" else field["type"]))
 
 
 def _defaults(seen: SeenRound) -> Iterator[tuple[str, JsonObject, str]]:
-    """The name, schema and default's pointer of each field of the subset that has a default."""
+    """Yields the name, the schema and the default's pointer of each valid field that has a default."""
     for asked, name, field in _fields(seen):
         if "default" in as_object(field) and not _outside_subset(field):
             yield name, field, asked.at("requestedSchema", "properties", name, "default")
@@ -192,7 +203,10 @@ def form_default_wrong_type(seen: SeenRound) -> Iterator[Breach]:
 
 
 def _misfit(field: JsonObject, value: Json) -> str:
-    """How a value breaks a field of the subset. Written out, so that a form never loads jsonschema."""
+    """Says how a value breaks a valid field's schema, as the end of a sentence. Empty if it fits.
+
+    The checks are written out here, so that showing a form never has to import jsonschema.
+    """
     kind = field["type"]
     if is_masked(value):
         return ""
@@ -207,7 +221,7 @@ def _misfit(field: JsonObject, value: Json) -> str:
         return f"is outside its {least if size < field.get(least, size) else most}"
     choices = _choices(field["items"], "anyOf") if kind == "array" else _choices(field, "oneOf")
     chosen = value[:20] if kind == "array" else [value]
-    if choices is not None and not all(each in choices or is_masked(each) for each in chosen):
+    if choices is not None and not all(item in choices or is_masked(item) for item in chosen):
         return "is not among its choices"
     if kind == "string" and "format" in field and not _has_format(field["format"], value):
         return f"does not have the format {field['format']}"

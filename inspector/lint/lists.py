@@ -25,6 +25,7 @@ _TWO_SCOPES = (["public", "private"], ["private", "public"])
 
 
 def _problems(kind: str) -> Check[Connection]:
+    """Returns a check that reports the problems of one kind that were met while reading the lists."""
     return lambda connection: (
         Breach(problem.sentence, problem.pointer)
         for problem in catalog(connection).problems
@@ -33,11 +34,12 @@ def _problems(kind: str) -> Check[Connection]:
 
 
 def _replies(connection: Connection) -> Iterator[tuple[str, Outcome]]:
+    """Yields the method and the outcome of each request of a connection's discovery and lists."""
     return ((sent_in(frames).call.method, outcome_of(frames)) for frames in exchanges(connection.frames))
 
 
 def _tools(connection: Connection) -> Iterator[tuple[str, JsonObject]]:
-    """Each named tool with its pointer, once however often it was listed."""
+    """Yields the pointer and definition of each named tool, once however often it was listed."""
     names: set[str] = set()
     for method, got in _replies(connection):
         for index, tool in enumerate(as_list(got.result.get("tools")) if method == "tools/list" else ()):
@@ -176,7 +178,7 @@ def _result_type_breaches(connection: Connection) -> Iterator[Breach]:
 def list_cache_hints_missing(connection: Connection) -> Iterator[Breach]:
     if connection.revision == MODERN:
         complete = ((method, got.result) for method, got in _replies(connection) if got.status == "complete")
-        yield from dict.fromkeys(each for reply in complete for each in cache_hint_breaches(*reply))
+        yield from dict.fromkeys(breach for reply in complete for breach in cache_hint_breaches(*reply))
 
 
 @RULES.add(
@@ -207,7 +209,7 @@ def list_reply_malformed(connection: Connection) -> Iterator[Breach]:
         if method in RESULTS and (got.result or method.endswith("/list")):
             for breach in envelopes.breaches(got, frames):
                 found.setdefault(breach, method)
-    return (Breach(f"For {method}: {each.message}", each.pointer) for each, method in found.items())
+    return (Breach(f"For {method}: {breach.message}", breach.pointer) for breach, method in found.items())
 
 
 @RULES.add(
@@ -249,21 +251,21 @@ def list_cache_scope_differs(connection: Connection) -> Iterator[Breach]:
 
 @derived
 def _schema_breaches(connection: Connection) -> list[tuple[str, Breach]]:
-    """Each with the kind of its defect."""
+    """Returns the defects in the tools' schemas, each as its kind and a breach."""
     found: list[tuple[str, Breach]] = []
     for place, tool in _tools(connection):
         for member in ("inputSchema", "outputSchema"):
-            for each in defects(as_object(tool.get(member)), connection.revision >= "2025-11-25"):
+            for defect in defects(as_object(tool.get(member)), connection.revision >= "2025-11-25"):
                 # The type of an inputSchema has a rule of its own.
-                if (member, *each.path) != ("inputSchema", "type") and not is_masked(each.problem):
-                    sentence = (
-                        f"In the tool {quoted(tool['name'])}, {dotted((member, *each.path))} {each.problem}."
-                    )
-                    found.append((each.kind, Breach(sentence, place + pointer_to(member, *each.path))))
+                if (member, *defect.path) != ("inputSchema", "type") and not is_masked(defect.problem):
+                    where = dotted((member, *defect.path))
+                    sentence = f"In the tool {quoted(tool['name'])}, {where} {defect.problem}."
+                    found.append((defect.kind, Breach(sentence, place + pointer_to(member, *defect.path))))
     return found
 
 
 def _defects(*kinds: str) -> Check[Connection]:
+    """Returns a check that reports these kinds of defect in the tools' schemas."""
     return lambda connection: (breach for kind, breach in _schema_breaches(connection) if kind in kinds)
 
 

@@ -20,7 +20,7 @@ class Type:
     members: Mapping[str, "Type"] = field(default_factory=dict)
     required: tuple[str, ...] = ()
     item: "Type | None" = None
-    # More members, by the value's own `type`.
+    # Further members, which depend on the value's own `type` member.
     by_type: Mapping[str, Mapping[str, "Type"]] = field(default_factory=dict)
 
 
@@ -37,12 +37,12 @@ def _one_of(*names: str) -> Type:
 
 
 def _where_object(members: Mapping[str, Type], *required: str, **by_type: Mapping[str, Type]) -> Type:
-    """For what another rule requires to be an object."""
+    """Returns a type that checks an object's members. Another rule reports a value that is no object."""
     return Type("", lambda _: True, members, required, by_type=by_type)
 
 
 def _where_array(item: Type) -> Type:
-    """For what another rule requires to be an array, or to be one item."""
+    """Returns a type that checks an array's items, or a lone item. Another rule reports other values."""
     return Type("", lambda _: True, item.members, item=item, by_type=item.by_type)
 
 
@@ -89,10 +89,11 @@ _GREETING = _RESULT | {
 
 
 def _page(name: str, entry: Mapping[str, Type], *required: str) -> Type:
+    """Returns the type of one page of a list, whose entries are in the member `name`."""
     return _record(_RESULT | {"nextCursor": _TEXT, name: _where_array(_where_object(entry, *required))})
 
 
-# Each is by method. They leave out what a rule of its own covers.
+# The types of results, asks and notifications, by method. They leave out what another rule covers.
 RESULTS = {
     "tools/call": _record(_RESULT | {"isError": _FLAG, "content": _where_array(_BLOCK)}),
     "prompts/get": _record(
@@ -128,7 +129,7 @@ NOTIFICATIONS = {
 
 
 def mistyped(wanted: Type, value: Json, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Each place that breaks the type, with the end of a sentence about it."""
+    """Yields the path of each place that breaks the type, with the end of a sentence about it."""
     if not wanted.fits(value):
         if not is_masked(value):
             yield path, f"is {quoted(value)}, not {wanted.words}"

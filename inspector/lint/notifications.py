@@ -24,11 +24,17 @@ _BY_SUBSCRIPTION = (
 
 
 def _params(seen: SeenRound, method: str) -> list[JsonObject]:
-    return [as_object(each.get("params")) for each in islice(seen.notified.get(method, ()), MOST_ENTRIES)]
+    """Returns the params of each notification with this method in the round."""
+    return [
+        as_object(message.get("params")) for message in islice(seen.notified.get(method, ()), MOST_ENTRIES)
+    ]
 
 
-def _surely_its_own(seen: SeenRound) -> bool:
-    """Where another client's calls share a channel, a notification may be for any of them."""
+def _notifications_are_its_own(seen: SeenRound) -> bool:
+    """Says whether the round's notifications surely belong to its call.
+
+    Where another client's calls share a channel, a notification may be for any of them.
+    """
     return not seen.connection.client or (seen.modern and seen.connection.transport == "http")
 
 
@@ -58,7 +64,9 @@ def notification_malformed(seen: SeenRound) -> Iterator[Breach]:
 def progress_not_increasing(seen: SeenRound) -> Iterator[Breach]:
     token = seen.request_meta.get("progressToken", ABSENT)
     own: list[Json] = [
-        each.get("progress") for each in _params(seen, _PROGRESS) if same(each.get("progressToken"), token)
+        params.get("progress")
+        for params in _params(seen, _PROGRESS)
+        if same(params.get("progressToken"), token)
     ]
     for before, after in pairwise(filter(is_number, own)):
         if after <= before:
@@ -74,10 +82,10 @@ def progress_not_increasing(seen: SeenRound) -> Iterator[Breach]:
     clause="basic/patterns/progress#behavior-requirements",
 )
 def progress_token_unknown(seen: SeenRound) -> Iterator[Breach]:
-    if not _surely_its_own(seen) or not seen.lineage.request or seen.round.edit(RawEdit):
+    if not _notifications_are_its_own(seen) or not seen.lineage.request or seen.round.edit(RawEdit):
         return
     given = seen.request_meta.get("progressToken", ABSENT)
-    for came in (each.get("progressToken", given) for each in _params(seen, _PROGRESS)):
+    for came in (params.get("progressToken", given) for params in _params(seen, _PROGRESS)):
         if not (same(came, given) or is_masked(came) or is_masked(given)):
             gave = "none" if given is ABSENT else quoted(given)
             sentence = f"Progress has the token {quoted(came)}, but the request gave {gave}."
@@ -111,7 +119,7 @@ def log_capability_missing(seen: SeenRound) -> Iterator[Breach]:
 )
 def log_not_requested(seen: SeenRound) -> Iterator[Breach]:
     unasked = seen.request_meta and META_LOG_LEVEL not in seen.request_meta
-    if seen.modern and unasked and _surely_its_own(seen) and _LOG in seen.notified:
+    if seen.modern and unasked and _notifications_are_its_own(seen) and _LOG in seen.notified:
         yield Breach("The server sent a log message, but the request named no log level.", "/method")
 
 
@@ -124,7 +132,12 @@ def log_not_requested(seen: SeenRound) -> Iterator[Breach]:
 )
 def server_cancels(seen: SeenRound) -> Iterator[Breach]:
     listens = seen.lineage.call.method == "subscriptions/listen"
-    if seen.modern and _surely_its_own(seen) and not listens and "notifications/cancelled" in seen.notified:
+    if (
+        seen.modern
+        and _notifications_are_its_own(seen)
+        and not listens
+        and "notifications/cancelled" in seen.notified
+    ):
         yield Breach("The server sent notifications/cancelled, but not for a subscription.", "/method")
 
 
@@ -137,5 +150,5 @@ def server_cancels(seen: SeenRound) -> Iterator[Breach]:
 )
 def notification_unsubscribed(seen: SeenRound) -> Iterator[Breach]:
     for method in _BY_SUBSCRIPTION if seen.modern else ():
-        if any(META_SUBSCRIPTION not in as_object(each.get("_meta")) for each in _params(seen, method)):
+        if any(META_SUBSCRIPTION not in as_object(params.get("_meta")) for params in _params(seen, method)):
             yield Breach(f"The server sent {method} outside any subscription.", "/method")

@@ -50,7 +50,10 @@ def _is_interim(result: JsonObject) -> bool:
 
 
 def is_allowed_type(kind: Json, capabilities: JsonObject | None) -> bool:
-    """An extension that the inspector does not know may have added any name."""
+    """Says whether a server may send this resultType to a client with these capabilities.
+
+    If the client declared an extension that the inspector does not know, any name is allowed.
+    """
     if kind in ("complete", "input_required"):
         return True
     declared = {tasks.EXTENSION} if capabilities is None else set(as_object(capabilities.get("extensions")))
@@ -60,7 +63,10 @@ def is_allowed_type(kind: Json, capabilities: JsonObject | None) -> bool:
 
 
 def _is_final(seen: SeenRound) -> bool:
-    """Complete, and neither an interim result that lacks its type nor an older revision's task."""
+    """Says whether a round's result is the call's last.
+
+    An interim result that lacks its resultType is not, and nor is the task of an older revision.
+    """
     result = seen.outcome.result
     return seen.outcome.status == "complete" and all(
         result.get(n) is None for n in (*_INTERIM_MEMBERS, "task")
@@ -288,11 +294,12 @@ def output_format_unmet(seen: SeenRound) -> Iterator[Breach]:
     found = misfits(schema, content) if schema and content is not ABSENT else None
     for problem in found if found and misfits(schema, content, with_formats=False) == [] else ():
         place = pointer_to("result", "structuredContent", *problem.path)
-        yield Breach(f"structuredContent misses a format ({clip(str(problem), 160).rstrip('.')}).", place)
+        detail = clip(str(problem), 160).rstrip(".")
+        yield Breach(f"structuredContent does not have a format that outputSchema names ({detail}).", place)
 
 
 def _output_schema(seen: SeenRound) -> JsonObject | None:
-    """The one that this round's result must fit."""
+    """Returns the outputSchema that this round's result must fit, or None if there is none."""
     call, got = seen.lineage.call, seen.outcome
     if call.method != "tools/call" or not _is_final(seen) or got.tool_failed or seen.before("2025-06-18"):
         return None
@@ -301,6 +308,7 @@ def _output_schema(seen: SeenRound) -> JsonObject | None:
 
 
 def cache_hint_breaches(method: str, result: JsonObject) -> Iterator[Breach]:
+    """Yields a breach if the result of a cacheable method lacks a valid ttlMs or cacheScope."""
     if method not in _CACHEABLE:
         return
     ttl = result.get("ttlMs", ABSENT)

@@ -1,4 +1,4 @@
-"""The form in which a rule is declared."""
+"""The types with which rules are declared."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ Subject = TypeVar("Subject")
 
 _SPECIFICATION = "https://modelcontextprotocol.io/specification/2026-07-28/"
 SERVER_REQUIREMENTS = "basic/patterns/mrtr#server-requirements-basic-workflow"
-# For one rule in one round or connection; more would only bury the other findings.
+# The limit for one rule in one round or connection. More would only bury the other findings.
 MOST_FINDINGS = 10
 
 
@@ -29,7 +29,7 @@ Check: TypeAlias = Callable[[Subject], Iterable[Breach]]
 class Rule:
     """A requirement that a server or a client can break, with what to do about it."""
 
-    # Scripts depend on it, so it never changes.
+    # Users' scripts depend on the name, so it never changes.
     name: str
     severity: Severity
     # What is wrong, for the list of rules.
@@ -76,6 +76,8 @@ class Rules(list[Lint[Subject]]):
     def add(
         self, name: str, severity: Severity, *, about: str, remedy: str, clause: str
     ) -> Callable[[Check[Subject]], Lint[Subject]]:
+        """Returns a decorator that makes a rule of a function that yields breaches, and adds it here."""
+
         def declare(check: Check[Subject]) -> Lint[Subject]:
             self.append(Lint(name, severity, about, remedy, clause, check))
             return self[-1]

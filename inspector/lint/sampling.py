@@ -48,6 +48,7 @@ def _ids(message: JsonObject, kind: str, member: str) -> set[str]:
 
 
 def _message_problem(message: JsonObject) -> str:
+    """Says what is wrong with a sampling message, as the end of a sentence. Empty if nothing is."""
     if message.get("role") not in ("user", "assistant"):
         return "has a role other than user or assistant"
     for block in _blocks(message):
@@ -79,6 +80,7 @@ def sampling_message_invalid(seen: SeenRound) -> Iterator[Breach]:
 
 
 def _option_problems(params: JsonObject) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Yields the path of each invalid optional parameter, with the end of a sentence about it."""
     for name, kind in _OPTIONS.items():
         if name in params and type_name(params[name]) != kind:
             yield (name,), f"is not a JSON {kind}"

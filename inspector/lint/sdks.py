@@ -19,8 +19,8 @@ _CANNOT_ASK = re.compile(
 _HIDDEN_EXCEPTION = re.compile(r"An error occurred(?: invoking '[^']*')?\.")
 
 
-def _complaint(seen: SeenRound) -> tuple[str, str]:
-    """The start of the error's or the failed tool's text, and its pointer."""
+def _error_text(seen: SeenRound) -> tuple[str, str]:
+    """Returns the start of the text of a round's error or failed tool, and the pointer to it."""
     got = seen.outcome
     if got.tool_failed:
         block = as_object(next(iter(as_list(got.result.get("content"))), None))
@@ -37,7 +37,7 @@ def _complaint(seen: SeenRound) -> tuple[str, str]:
     clause="basic/patterns/mrtr#basic-workflow",
 )
 def asks_mid_call(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if seen.modern and _CANNOT_ASK.search(text):
         yield Breach(
             f"The tool asks in mid-call, as ctx.elicit() does, which {MODERN} has no way to do.", pointer
@@ -53,7 +53,7 @@ def asks_mid_call(seen: SeenRound) -> Iterator[Breach]:
     clause=_ERAS,
 )
 def stateless_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if seen.before(MODERN) and _CANNOT_ASK.search(text):
         yield Breach(
             f"On {seen.revision} an ask needs a session and a stream, and this server lacks one.", pointer
@@ -69,7 +69,7 @@ def stateless_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
     clause=_ERAS,
 )
 def rounds_on_legacy(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if not seen.before(MODERN):
         return
     if "returned an InputRequiredResult" in text:
@@ -92,9 +92,11 @@ def rounds_on_legacy(seen: SeenRound) -> Iterator[Breach]:
     clause="server/tools#error-handling",
 )
 def exception_hidden(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if _HIDDEN_EXCEPTION.fullmatch(text):
-        yield Breach("These are the C# SDK's words for any unhandled exception.", pointer)
+        yield Breach(
+            "The handler threw an exception. The C# SDK sends this text in place of its message.", pointer
+        )
 
 
 @RULES.add(
@@ -105,7 +107,7 @@ def exception_hidden(seen: SeenRound) -> Iterator[Breach]:
     clause=_ERAS,
 )
 def bridge_limit(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if "incomplete result without input requests" in text:
         yield Breach("The tool returned state and no ask, which an earlier revision cannot carry.", pointer)
     elif text.startswith("MRTR-native tool exceeded"):
@@ -121,7 +123,7 @@ def bridge_limit(seen: SeenRound) -> Iterator[Breach]:
     clause="basic/patterns/mrtr#basic-workflow",
 )
 def task_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
-    text, pointer = _complaint(seen)
+    text, pointer = _error_text(seen)
     if text.startswith("MRTR and tasks cannot be composed"):
         yield Breach("The client declared tasks, so the tool ran as a task, and could not ask.", pointer)
 
@@ -138,6 +140,6 @@ def capability_required(seen: SeenRound) -> Iterator[Breach]:
     required = as_object(as_object(error.get("data")).get("requiredCapabilities"))
     if error.get("code") == MISSING_CAPABILITY:
         declared = seen.capabilities or {}
-        if names := [each for each in SWITCHES if declares(required, each) and not declares(declared, each)]:
+        if names := [name for name in SWITCHES if declares(required, name) and not declares(declared, name)]:
             sentence = f"The server needs {' and '.join(names)}, which the client did not declare."
             yield Breach(sentence, "/error/data/requiredCapabilities")

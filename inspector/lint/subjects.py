@@ -1,4 +1,4 @@
-"""What a rule on rounds may look at."""
+"""The view of a round that rules are given, and helpers that look at a server's values cheaply."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -28,14 +28,14 @@ from inspector.schema.validation import Path, Problem, problems
 from inspector.secrets.judging import credentials_in
 from inspector.secrets.marks import ANY_MARK
 
-# Looks at a server's values at a cost that does not grow with their size.
+# Looking at a server's values, at a cost that does not grow with their size.
 
 _MOST_VALUES = 2_000
 _MOST_CHARACTERS = 200_000
 
 
 def walk(value: Json) -> Iterator[tuple[Path, Json]]:
-    """The value and those in it, shallowest first, up to a limit."""
+    """Yields a value and those inside it with their paths, shallowest first, up to a limit."""
     waiting: deque[tuple[Path, Json]] = deque([((), value)])
     room = _MOST_VALUES - 1
     while waiting:
@@ -48,24 +48,29 @@ def walk(value: Json) -> Iterator[tuple[Path, Json]]:
 
 
 def is_small(value: Json) -> bool:
-    found = [each for _, each in walk(value)]
-    characters = sum(len(each) for each in found if isinstance(each, str))
+    """Says whether a value is small enough for a rule to validate or compare it in full."""
+    found = [item for _, item in walk(value)]
+    characters = sum(len(item) for item in found if isinstance(item, str))
     return len(found) < _MOST_VALUES and characters <= _MOST_CHARACTERS
 
 
 def is_masked(value: Json) -> bool:
+    """Says whether a value is a text in which a secret was replaced by a mark."""
     return isinstance(value, str) and ANY_MARK.search(value, 0, _MOST_CHARACTERS) is not None
 
 
 def misfits(schema: Json, value: Json, with_formats: bool = True) -> list[Problem] | None:
-    """None when it cannot be told: either is too large, or the schema is broken or partly hidden."""
+    """Returns the ways in which a value does not fit a schema, apart from those that a mark may cause.
+
+    It returns None when that cannot be told, because either is too large or the schema is broken.
+    """
     if not (is_small(value) and is_small(schema)):
         return None
     found = problems(schema, value, with_formats)
     if any(problem.unchecked for problem in found):
         return None
     # A hidden value may have fitted, and may be why the object around it does not.
-    hidden = [path for path, each in walk(value) if is_masked(each)] if found else []
+    hidden = [path for path, item in walk(value) if is_masked(item)] if found else []
     around = {path[:length] for path in hidden for length in range(len(path) + 1)}
     return [problem for problem in found if problem.path not in around]
 
@@ -74,7 +79,7 @@ def holds_credential(text: str) -> bool:
     return any(credentials_in(text[:_MOST_CHARACTERS]))
 
 
-# What a rule on rounds may look at.
+# The view of a round.
 
 # Rules look at this many entries of any one collection, so that a huge message stays cheap.
 MOST_ENTRIES = 200
@@ -85,7 +90,7 @@ def pointer_to(*path: str | int) -> str:
 
 
 def quoted(value: Json) -> str:
-    """A server's value, short enough for a sentence."""
+    """Returns a server's value in a form that is short enough for a sentence."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "an array"
     return brief(value)
@@ -104,12 +109,13 @@ class Asked:
         return quoted(self.ask.key)
 
     def at(self, *path: str | int) -> str:
+        """Returns the JSON pointer to a place in the ask's params."""
         return self.pointer + pointer_to("params", *path)
 
 
 @dataclass(frozen=True)
 class Lineage:
-    """What a round takes over from its ancestors."""
+    """The facts about a round that depend on the rounds before it."""
 
     number: int
     # The message that made the call: a round that replies to the server's own requests makes none.
@@ -125,7 +131,7 @@ _lineages: WeakKeyDictionary[Round, Lineage] = WeakKeyDictionary()
 
 
 def lineage(conversation: Conversation, round: Round) -> Lineage:
-    """Each is worked out once, from the parent's."""
+    """Returns a round's lineage. Each round's is worked out once, from its parent's."""
     unknown: list[Round] = []
     above: Round | None = round
     while above and above not in _lineages:
@@ -146,7 +152,10 @@ def lineage(conversation: Conversation, round: Round) -> Lineage:
 
 @dataclass(frozen=True)
 class SeenRound:
-    """A round in its place. Findings are remembered, so rules may read its ancestors but no later round."""
+    """A round and its conversation, as the rules see them.
+
+    Findings are remembered, so a rule may read the round's ancestors, but no later round.
+    """
 
     conversation: Conversation
     round: Round
@@ -165,7 +174,7 @@ class SeenRound:
 
     @cached_property
     def revision(self) -> str:
-        """A request's own overrides the connection's. Empty when an edit leaves it in doubt."""
+        """The revision that the request names, or else the connection's. Empty if an edit obscures it."""
         headers = self.round.edit(HeadersEdit)
         if headers and "mcp-protocol-version" in map(str.lower, headers.changes):
             return ""
@@ -183,12 +192,12 @@ class SeenRound:
         return self.revision == MODERN
 
     def before(self, revision: str) -> bool:
-        """False when the recording does not show the revision."""
+        """Says whether the round used an earlier revision than this one. False if that is not known."""
         return self.revision in REVISIONS and self.revision < revision
 
     @property
     def capabilities(self) -> JsonObject | None:
-        """What the client declared; None when the recording does not show it."""
+        """The capabilities that the client declared, or None when the recording does not show them."""
         if not self.before(MODERN) and META_CAPABILITIES in self.request_meta:
             return as_object(self.request_meta[META_CAPABILITIES])
         if not self.revision:
@@ -214,6 +223,7 @@ class SeenRound:
 
     @cached_property
     def own_requests(self) -> list[Asked]:
+        """The asks that the server sent as JSON-RPC requests of its own."""
         return [Asked(ask, frame.message, "") for frame in self.received if (ask := server_request(frame))]
 
     @cached_property
@@ -225,6 +235,7 @@ class SeenRound:
         ]
 
     def asks(self, *kinds: str) -> list[Asked]:
+        """Returns the round's asks of these kinds, or all of them, however they were sent."""
         return [asked for kind, asked in self._every_ask if not kinds or kind in kinds]
 
     @cached_property

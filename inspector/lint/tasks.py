@@ -18,19 +18,21 @@ _MOST_ANCESTORS = 100
 
 
 def _is_core(seen: SeenRound) -> bool:
+    """Says whether the round has a task of revision 2025-11-25, and not one of the extension."""
     return bool(seen.outcome.task and seen.outcome.task.core)
 
 
-def _of_core_task(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
+def _core_task_statuses(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
+    """Yields each status of a 2025-11-25 task in the round, with an empty method."""
     for result in (as_object(frame.message.get("result")) for frame in seen.received):
         if "taskId" in (task := as_object(result.get("task", result))) and "content" not in result:
             yield "", task
 
 
 def _results(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
-    """Each result that makes a task or is about one, with the method of its request."""
+    """Yields each result that makes a task or is about one, after the method of its request."""
     if _is_core(seen):
-        yield from _of_core_task(seen)
+        yield from _core_task_statuses(seen)
         return
     method = ""
     for frame in seen.round.frames:
@@ -41,7 +43,7 @@ def _results(seen: SeenRound) -> Iterator[tuple[str, JsonObject]]:
             yield method, result
 
 
-def _made(seen: SeenRound) -> bool:
+def _made_a_task(seen: SeenRound) -> bool:
     return seen.outcome.task is not None and not _is_core(seen) and sent(seen.round).makes_a_call
 
 
@@ -53,7 +55,7 @@ def _made(seen: SeenRound) -> bool:
     clause=_CLAUSE + "capability-negotiation",
 )
 def task_undeclared(seen: SeenRound) -> Iterator[Breach]:
-    if _made(seen) and seen.capabilities is not None and not declares(seen.capabilities, tasks.SWITCH):
+    if _made_a_task(seen) and seen.capabilities is not None and not declares(seen.capabilities, tasks.SWITCH):
         yield Breach("The client did not declare tasks, and got one.", "/result/resultType")
 
 
@@ -79,6 +81,7 @@ def _is_time(value: Json) -> bool:
 
 
 def _lacking(method: str, task: JsonObject, lifetime: str) -> Iterator[str]:
+    """Yields the names of the members that a task's status lacks, or has with an invalid value."""
     status, ttl = as_text(task.get("status")), task.get(lifetime, ABSENT)
     valid = {
         "taskId": isinstance(task.get("taskId"), str),
@@ -100,9 +103,11 @@ def _lacking(method: str, task: JsonObject, lifetime: str) -> Iterator[str]:
     clause=_CLAUSE + "task-status",
 )
 def task_malformed(seen: SeenRound) -> Iterator[Breach]:
-    found = (each for each in _results(seen) if each[0] not in (tasks.UPDATE, tasks.CANCEL))
+    found = ((method, task) for method, task in _results(seen) if method not in (tasks.UPDATE, tasks.CANCEL))
     lifetime = "ttl" if _is_core(seen) else "ttlMs"
-    if names := list(dict.fromkeys(name for each in found for name in _lacking(*each, lifetime))):
+    if names := list(
+        dict.fromkeys(name for method, task in found for name in _lacking(method, task, lifetime))
+    ):
         yield Breach(f"The task has no valid {', '.join(names)}.", f"/result/{names[0]}")
 
 
@@ -115,7 +120,7 @@ def task_malformed(seen: SeenRound) -> Iterator[Breach]:
 )
 def task_result_type(seen: SeenRound) -> Iterator[Breach]:
     wrong = (method for method, result in _results(seen) if result.get("resultType") != "complete")
-    for method in dict.fromkeys(each for each in wrong if each in tasks.METHODS and each != tasks.RESULT):
+    for method in dict.fromkeys(name for name in wrong if name in tasks.METHODS and name != tasks.RESULT):
         yield Breach(f'The result of {method} lacks resultType "complete".', "/result/resultType")
 
 
@@ -133,7 +138,7 @@ def task_key_reused(seen: SeenRound) -> Iterator[Breach]:
     reused = as_object(sent(seen.round).responses).keys() - tasks.listed_throughout(
         seen.round.frames, seen.outcome.task
     )
-    asked, above = {each.ask.key: each for each in seen.input_requests}, seen.round
+    asked, above = {request.ask.key: request for request in seen.input_requests}, seen.round
     for _ in range(_MOST_ANCESTORS):
         if not (sent(above).replies and (parent := seen.conversation.parent(above))):
             break

@@ -1,6 +1,6 @@
-"""Rules that only a second try can show to be broken. Check applies them.
+"""Rules that one recording cannot show to be broken. Check applies them to the runs of its tries.
 
-A rule has the severity of the harm that was seen. Where a try only infers the harm, it gives a warning.
+A rule's severity is for harm that was seen. Where a try only infers the harm, it gives a warning.
 """
 
 from inspector.lint.rule import SERVER_REQUIREMENTS, Rule
@@ -162,7 +162,8 @@ STATE_NEVER_EXPIRES = Rule(
     heading="Expired state still works",
     why="An old yes can be used at any later time.",
 )
-# These three are musts, but a gateway in front of the server may be the one that sees to them.
+# The specification requires the next three. They are only info, as a gateway in front of the server may be
+# what enforces them.
 HEADER_MISMATCH_ACCEPTED = Rule(
     "header-mismatch-accepted",
     "info",
@@ -384,4 +385,4 @@ ANSWER_UNUSED = Rule(
     why="What the user chose may be lost, and a default used in its place.",
 )
 
-RULES = tuple(each for each in list(globals().values()) if isinstance(each, Rule))
+RULES = tuple(value for value in list(globals().values()) if isinstance(value, Rule))

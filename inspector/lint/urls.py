@@ -19,7 +19,10 @@ _LONGEST = 8_000
 
 
 def _split(url: str) -> SplitResult | None:
-    """None unless it is an absolute URL. A mask's brackets would read as an IPv6 host."""
+    """Returns the parts of an absolute URL, or None for any other text.
+
+    Marks are taken out first, as their brackets would read as an IPv6 host.
+    """
     plain = re.sub(r"\[secret:[^\]]{0,200}\]", "0", url[:_LONGEST])
     try:
         parts = urlsplit(plain)
@@ -67,6 +70,7 @@ def url_not_https(seen: SeenRound) -> Iterator[Breach]:
 
 
 def _sensitive(url: str, parts: SplitResult) -> str:
+    """Names the credential or personal data that a URL seems to hold. Empty if it holds none."""
     if parts.username or parts.password:
         return "a user name or password"
     for name, value in (*parse_qsl(parts.query), *parse_qsl(parts.fragment)):
