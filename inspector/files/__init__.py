@@ -1,1 +1,1 @@
-"""Export and import, as the page and the command line both do them."""
+"""The file formats: traces, other tools' recordings, and the exports that people read."""

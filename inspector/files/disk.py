@@ -12,7 +12,10 @@ from inspector.protocol.model import new_id
 
 
 def read_file(name: str) -> bytes:
-    """Reads just enough past the limit for the trace reader to refuse it. `-` is standard input."""
+    """Returns a file's bytes. `-` is standard input.
+
+    Of a file that is too large, it reads just enough for the trace reader to refuse it.
+    """
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
             data: bytes = file.read(IMPORT_BYTES + 1)
@@ -29,7 +32,7 @@ def make_folder_for(name: str) -> None:
 
 
 def write_file(name: str, data: bytes) -> None:
-    """A file that exists is replaced only once the new one is whole."""
+    """Writes a file, and makes its folder. An existing file is replaced only once the new one is whole."""
     make_folder_for(name)
     try:
         if Path(name).exists() and not Path(name).is_file():

@@ -31,7 +31,10 @@ from inspector.protocol.summary import (
 )
 from inspector.protocol.wire.jsontext import ABSENT, Invalid, Json, as_object, dump
 
-# A conversation's tree in reading order, for the formats that people read.
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+# The order in which all three formats show a conversation's rounds.
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Step:
 
 
 def outline(conversation: Conversation) -> Iterator[Step]:
-    """Each round once: a branch to its end, then the next from where it forks."""
+    """Yields each round once, in reading order: a branch to its end, then the next from where it forks."""
     pending = [(root, 1, 0) for root in reversed(conversation.children(None))]
     numbers = branch_numbers(conversation)
     while pending:
@@ -58,16 +61,14 @@ def outline(conversation: Conversation) -> Iterator[Step]:
         pending += [(child, number + 1, branch) for child in reversed(children)]
 
 
-# Conversations as one HTML file that needs no script and no network.
+# HTML: one file that needs no script and no network.
 
-if TYPE_CHECKING:
-    from jinja2 import Template
 _LONGEST_FACT = 4000
 
 
 @dataclass(frozen=True)
 class Inset:
-    """A report, with the template that shows it."""
+    """A report to show inside the HTML export, with the template that shows it."""
 
     template: str
     report: object
@@ -96,15 +97,25 @@ class _Card:
 
 
 def write_html(conversations: Sequence[Conversation], reports: Mapping[str, Inset] | None = None) -> bytes:
-    """`reports` go above the rounds of the conversations with these ids."""
+    """Returns the conversations as one HTML page.
+
+    Each of `reports` goes above the rounds of the conversation whose id is its key.
+    """
     shown = [
-        (each, _subtitles(each), [_card(each, step) for step in outline(each)]) for each in conversations
+        (
+            conversation,
+            _subtitles(conversation),
+            [_card(conversation, step) for step in outline(conversation)],
+        )
+        for conversation in conversations
     ]
-    connections = {each.id: each for one in conversations for each in one.connections}.values()
+    connections = {
+        used.id: used for conversation in conversations for used in conversation.connections
+    }.values()
     html = export_template("share/report.html").render(
         reports=reports or {},
         conversations=shown,
-        connections=[(each, list(map(_message, each.frames))) for each in connections],
+        connections=[(connection, list(map(_message, connection.frames))) for connection in connections],
         version=__version__,
     )
     return html.encode(errors="backslashreplace")
@@ -112,6 +123,7 @@ def write_html(conversations: Sequence[Conversation], reports: Mapping[str, Inse
 
 @cache
 def export_template(name: str) -> "Template":
+    """Loads a template for an export, without the web app."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined  # Slow, and only these formats need it.
 
     loader = FileSystemLoader([asset_folder("templates"), asset_folder("static")])
@@ -123,10 +135,12 @@ def export_template(name: str) -> "Template":
 
 def _subtitles(conversation: Conversation) -> list[str]:
     revisions: dict[str, dict[str, None]] = {}
-    for each in conversation.connections:
-        revisions.setdefault(f"{each.server_name} · {each.transport}", {})[each.revision] = None
+    for connection in conversation.connections:
+        revisions.setdefault(f"{connection.server_name} · {connection.transport}", {})[
+            connection.revision
+        ] = None
     lines = [f"{server} · {', '.join(spoken)}" for server, spoken in revisions.items()]
-    models = {each.profile.label: each.profile for each in conversation.connections if each.profile}
+    models = {used.profile.label: used.profile for used in conversation.connections if used.profile}
     if len(models) > 1:
         return [*lines, f"Branches ran as models of these clients, not as the clients: {', '.join(models)}."]
     return [*lines, *map(caveat, models.values())]
@@ -154,6 +168,7 @@ def _card(conversation: Conversation, step: Step) -> _Card:
 
 
 def _facts(step: Step) -> Iterator[tuple[str, str, bool]]:
+    """Yields what a round's card shows: a label, a text, and whether the text is code."""
     round, request, got = step.round, sent(step.round), outcome(step.round)
     if round.parent_id is None or round.edit(ArgumentsEdit):
         arguments = "" if request.call.arguments is ABSENT else dump(request.call.arguments)
@@ -196,7 +211,7 @@ def _message(frame: Frame) -> _Message:
     return _Message(title, "\n".join(head), frame.text if is_text else dump(frame.json, indent=2))
 
 
-# Conversations as Markdown, to paste into an issue or a pull request.
+# Markdown, to paste into an issue or a pull request.
 
 # The file's first line, by which an import recognises it. Rendered Markdown does not show it.
 _SIGNATURE = "<!-- Exported by MRTR Inspector -->"
@@ -209,7 +224,11 @@ _BACKGROUND = (
 
 
 def write_markdown(conversations: Sequence[Conversation]) -> bytes:
-    """All outside text stands in code spans and code blocks, so it never becomes a link or HTML."""
+    """Returns the conversations as Markdown.
+
+    Text from a server or a file stands only in code spans and code blocks, so it never becomes a link or
+    HTML.
+    """
     blocks = (block for conversation in conversations for block in _blocks(conversation))
     return ("\n\n".join((_SIGNATURE, *blocks)) + "\n").encode(errors="backslashreplace")
 
@@ -233,7 +252,7 @@ def _blocks(conversation: Conversation) -> Iterator[str]:
 
 
 def _fault_blocks(conversation: Conversation, fault: RecordedFault) -> Iterator[str]:
-    """Tells all that it takes to fix a bug. A file may say anything here, so all of it is in code spans."""
+    """Yields all that it takes to fix a bug. A file may say anything here, so it goes in code spans."""
     finding, tool = fault.finding, sent(conversation.path(conversation.round(fault.leaves[0]))[0]).call.target
     yield f"## {finding.severity.capitalize()} in {span(tool)}: {span(fault.title)}"
     yield labelled("what happened", finding.message)
@@ -260,7 +279,7 @@ def _branch_heading(step: Step) -> str:
 
 
 def labelled(label: str, text: str) -> str:
-    """Gives outside text under a label of ours: in a code span, or in a block if it is long."""
+    """Returns untrusted text under a label: in a code span, or in a code block if it is long."""
     if len(text) <= _LONGEST_SPAN and text.isprintable():
         return f"**{label.capitalize()}:** {span(text)}"
     fence = _backticks(text, 3)
@@ -270,7 +289,7 @@ def labelled(label: str, text: str) -> str:
 
 
 def span(text: str) -> str:
-    """Gives outside text as a code span, which it cannot close."""
+    """Returns untrusted text as a code span, which the text cannot close."""
     ticks, padding = _backticks(text, 1), " " if "`" in text or not text else ""
     return f"{ticks}{padding}{_printable(text)}{padding}{ticks}"
 
@@ -284,20 +303,22 @@ def _printable(line: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\t" else "\ufffd" for letter in line)
 
 
-# Conversations as a Mermaid sequence diagram.
+# A Mermaid sequence diagram.
 
 _LINE = 90
 
 
 def write_mermaid(conversations: Sequence[Conversation]) -> bytes:
-    names = dict.fromkeys(each.server_name for one in conversations for each in one.connections)
+    names = dict.fromkeys(
+        used.server_name for conversation in conversations for used in conversation.connections
+    )
     actors = {name: f"S{number}" for number, name in enumerate(names, 1)}
     lines = ["participant C as Client"]
     lines += [
         f"participant {actor} as {mermaid_text(name.strip() or 'Server')}" for name, actor in actors.items()
     ]
     for conversation in conversations:
-        servers = {each.id: actors[each.server_name] for each in conversation.connections}
+        servers = {used.id: actors[used.server_name] for used in conversation.connections}
         forks = len(conversation.leaves()) > 1
         for step in outline(conversation):
             server = servers[step.round.connection_id]
@@ -326,6 +347,12 @@ def _arrows(step: Step, server: str) -> Iterator[str]:
 
 
 def mermaid_text(text: str) -> str:
-    """Only what is known to be inert stays. The rest becomes entity codes, which show as themselves."""
-    printable = (each if each.isprintable() else "\ufffd" for each in clip(text, _LINE))
-    return "".join(each if each.isalnum() or each in " .,?!/“”…·" else f"#{ord(each)};" for each in printable)
+    """Shortens and escapes text for a Mermaid diagram.
+
+    Only characters that are known to be harmless stay. The rest become entity codes, which show as
+    themselves.
+    """
+    printable = (letter if letter.isprintable() else "\ufffd" for letter in clip(text, _LINE))
+    return "".join(
+        letter if letter.isalnum() or letter in " .,?!/“”…·" else f"#{ord(letter)};" for letter in printable
+    )

@@ -28,6 +28,7 @@ class _Exchange:
 
 
 def write_har(conversations: Sequence[Conversation]) -> bytes:
+    """Returns the conversations as a HAR file. Raises InputError for a round that has no HTTP traffic."""
     exchanges: list[_Exchange] = []
     # For each connection, the GET stream on which HTTP+SSE delivers everything.
     listening: dict[str, _Exchange | None] = {}
@@ -35,7 +36,11 @@ def write_har(conversations: Sequence[Conversation]) -> bytes:
         for connection in conversation.connections:
             if connection.id not in listening:
                 begun, _ = _sorted_into_exchanges(connection.frames, None)
-                streams = (each for each in reversed(begun) if each.head.method == "GET" and _streams(each))
+                streams = (
+                    exchange
+                    for exchange in reversed(begun)
+                    if exchange.head.method == "GET" and _streams(exchange)
+                )
                 listening[connection.id] = next(streams, None)
                 exchanges += begun
         left_open: dict[str | None, _Exchange | None] = {}
@@ -50,16 +55,19 @@ def write_har(conversations: Sequence[Conversation]) -> bytes:
                     "ran over stdio, or were imported without it. Export it as a trace or as HTML."
                 )
             exchanges += begun
-    exchanges.sort(key=lambda each: each.request.at)
+    exchanges.sort(key=lambda exchange: exchange.request.at)
     creator = {"name": "MRTR Inspector", "version": __version__}
-    log = {"version": "1.2", "creator": creator, "entries": [_entry(each) for each in exchanges]}
+    log = {"version": "1.2", "creator": creator, "entries": [_entry(exchange) for exchange in exchanges]}
     return (dump({"log": log}, indent=2) + "\n").encode()
 
 
 def _sorted_into_exchanges(
     frames: Iterable[Frame], stream: _Exchange | None
 ) -> tuple[list[_Exchange], _Exchange | None]:
-    """Events go to `stream` until a response opens another. Also gives the stream that is open at the end."""
+    """Groups frames into HTTP exchanges, and returns them with the stream that is open at the end.
+
+    Events go to `stream` until a response opens another.
+    """
     begun: list[_Exchange] = []
     unanswered: list[_Exchange] = []
     for frame in frames:
@@ -79,6 +87,7 @@ def _sorted_into_exchanges(
 
 
 def _streams(exchange: _Exchange) -> bool:
+    """Says whether an exchange's response is an event stream."""
     head = exchange.response.http if exchange.response else None
     return head is not None and "text/event-stream" in head.header("content-type").lower()
 

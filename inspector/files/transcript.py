@@ -30,14 +30,20 @@ _SHOWN_CHANGES = 20
 
 
 def transcript(conversation: Conversation, key: StateKey | None = None) -> Iterator[Line]:
-    """Yields the lines. With `key` they show opened state, and so are for the screen only."""
+    """Yields the lines that show a conversation.
+
+    With `key` they show what sealed state holds, and so are only for the screen.
+    """
     connection = conversation.connection(conversation.rounds[0])
     facts = f"  {conversation.id}  {connection.address}  {connection.revision}"
     yield ((clip(conversation.name, 200), "strong"), (facts, "faint"))
     if conversation.notes:
         yield (conversation.notes,)
-    for each in conversation.varies:
-        yield ((f"  {'varies':{_LABEL_WIDTH}}", "faint"), f"{each.name}: {placeholder_text(each)}")
+    for placeholder in conversation.varies:
+        yield (
+            (f"  {'varies':{_LABEL_WIDTH}}", "faint"),
+            f"{placeholder.name}: {placeholder_text(placeholder)}",
+        )
     for round, number, lead, margin in _tree(conversation):
         shown = badge(round)
         facts = f"  {seconds(round) * 1000:,.0f} ms  {round.id}"
@@ -48,7 +54,7 @@ def transcript(conversation: Conversation, key: StateKey | None = None) -> Itera
 
 
 def _tree(conversation: Conversation) -> Iterator[tuple[Round, int, str, str]]:
-    """Each round with its number and what precedes its first and later lines. Only a fork indents."""
+    """Yields each round with its number and the margins of its first and later lines. Only a fork indents."""
 
     def below(parent_id: str | None, number: int, margin: str) -> list[tuple[Round, int, str, str]]:
         children = conversation.children(parent_id)
@@ -111,7 +117,7 @@ def round_details(
 
 
 def _sealed_state(key: StateKey, before: Json, state: Json) -> Iterator[tuple[str, str]]:
-    """Yields what an SDK's state holds. Why it stays shut is said only for the first state of a branch."""
+    """Yields what an SDK's state holds. Why it cannot be opened is said only when the reason is new."""
     if not (decoded := key.decode(state)).sdk:
         return
     if decoded.readable:
@@ -140,7 +146,7 @@ def _call_text(call: Call) -> str:
 
 
 def _answer_text(response: Json) -> str:
-    """An answer of any other shape is shown as it was sent."""
+    """Returns a form's answer as its fields or its action. Any other answer is shown as it was sent."""
     match response:
         case {"action": "accept", "content": dict(content), **rest} if content and not rest:
             return ", ".join(f"{name} = {dump(value)}" for name, value in content.items())

@@ -1,1 +1,1 @@
-"""Reads the recordings of other tools, and rebuilds their rounds. Pure."""
+"""Reads the recordings of other tools, and rebuilds their rounds. It does no I/O."""

@@ -22,12 +22,14 @@ from inspector.protocol.wire.headers import is_token
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, as_text, dump
 from inspector.protocol.wire.streams import EventReader
 
-# Puts the frames of HTTP exchanges in order.
+# Putting the frames of HTTP exchanges in order.
+#
 # Files give no time for a stream's events, but cause comes before effect: a server's question precedes the
 # request that answers it, and a response follows its request.
 
 # A time, the number of a request, and whether it is just before (-1), at (0) or after (1) that request.
 _Place: TypeAlias = tuple[datetime, int, int]
+# The places of the messages that the client posted, by `_key`.
 _Posted: TypeAlias = dict[Hashable, deque[_Place]]
 
 
@@ -41,13 +43,16 @@ class Stream:
 
 
 def may_ask_first(request: Frame, reply: Frame) -> bool:
-    """Whether the server's own requests may lie between the two. Other replies can be placed at once."""
+    """Says whether the server's own requests may lie between a request and this reply.
+
+    Any other reply can be placed right after its request.
+    """
     needs_input = as_object(reply.message.get("result")).get("resultType") == "input_required"
     return request.message.get("method") in (*CALL_METHODS, RESULT) and not needs_input
 
 
 def in_order(streams: Sequence[Stream]) -> list[Sighting]:
-    """Takes them in the order in which they began."""
+    """Returns the frames of all the streams in one order. The streams come sorted by their start."""
     posted: _Posted = defaultdict(deque)
     for index, stream in enumerate(streams):
         for frame in unbatched(stream.request):
@@ -63,10 +68,11 @@ def in_order(streams: Sequence[Stream]) -> list[Sighting]:
             is_last = exchange is not None and is_response(frame.message)
             timed = frame if frame.event is None or is_last else replace(frame, at=place[0])
             placed.append((place, Sighting(timed, exchange, stream.session)))
-    return [sighting for _, sighting in sorted(placed, key=lambda each: each[0])]
+    return [sighting for _, sighting in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _latest_places(stream: Stream, start: _Place, posted: _Posted) -> Iterator[_Place]:
+    """Yields the latest place that each frame of a stream can have, given what the client posted."""
     shared, reached = not stream.request.body, _beside(start, 1)
     for frame in stream.answers:
         end = max(reached, (frame.at, start[1], 1))
@@ -83,10 +89,12 @@ def _latest_places(stream: Stream, start: _Place, posted: _Posted) -> Iterator[_
 
 
 def _key(stream: Stream, frame: Frame, answer: bool = False) -> Hashable:
+    """Returns what ties a request to its response. `answer` is for the client's response to the server."""
     return stream.session, answer, dump(frame.message.get("id"))
 
 
 def _take(posted: _Posted, key: Hashable, after: _Place) -> _Place | None:
+    """Removes and returns the first place after `after` at which a message with this key was posted."""
     places = posted[key]
     while places:
         if (place := places.popleft()) > after:
@@ -119,6 +127,7 @@ class HttpExchange:
 
     @cached_property
     def answers(self) -> list[Frame]:
+        """The frames of the response. Where the file lacks it, a failure stands in its place."""
         if not self.response.status:
             return [Frame("inspector", b"No response was recorded.", self.end, failure="closed")]
         if self.response.is_event_stream:
@@ -134,13 +143,13 @@ class HttpExchange:
         return frames_of_body
 
 
-def matters(request: Frame, response: Http) -> bool:
-    """A message, or a stream that may carry some."""
+def may_be_mcp(request: Frame, response: Http) -> bool:
+    """Says whether an exchange posts a JSON-RPC message, or opens a stream that may carry some."""
     return "jsonrpc" in unbatched(request)[0].message or (not request.body and response.is_event_stream)
 
 
 def headers_of(pairs: Iterable[tuple[str, Json]]) -> Headers:
-    """Without the pseudo-headers of HTTP/2, which repeat the URL."""
+    """Returns the headers without the pseudo-headers of HTTP/2, which only repeat the URL."""
     return tuple((name, as_text(value)) for name, value in pairs if is_token(name))
 
 
@@ -153,11 +162,11 @@ def status_of(number: float) -> int:
 
 
 def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Capture]:
-    """One for each endpoint."""
+    """Sorts HTTP exchanges into one capture for each endpoint."""
     servers: dict[tuple[str, str], list[Stream]] = {}
     # In the transport of 2024-11-05, a stream names the URL that its session posts to.
     streams_by_url: dict[str, str] = {}
-    for exchange in _last_hops(sorted(exchanges, key=lambda each: each.request.at)):
+    for exchange in _without_followed_redirects(sorted(exchanges, key=lambda exchange: exchange.request.at)):
         url, transport = exchange.head.url, "http"
         session = exchange.head.header(_SESSION) or exchange.response.header(_SESSION)
         if named := next((f for f in exchange.answers[:3] if ("event", "endpoint") in (f.event or ())), None):
@@ -170,20 +179,23 @@ def http_recordings(exchanges: Sequence[HttpExchange]) -> list[Capture]:
     return [Capture(in_order(streams), transport) for (_, transport), streams in servers.items()]
 
 
-def _last_hops(exchanges: Sequence[HttpExchange]) -> list[HttpExchange]:
-    """A redirect that was followed is no call of its own. One that was not is how its call ended."""
+def _without_followed_redirects(exchanges: Sequence[HttpExchange]) -> list[HttpExchange]:
+    """Drops each redirect that was followed, and gives its start time to the next request.
+
+    A redirect that was not followed stays, as it is how its call ended.
+    """
     kept: dict[int, HttpExchange] = {}
     moved: dict[tuple[str, bytes], list[int]] = {}
     for index, exchange in enumerate(exchanges):
         url, body = exchange.head.url, exchange.request.body
-        if hops := moved.get((url, body)):
+        if redirects := moved.get((url, body)):
             exchange = replace(
-                exchange, request=replace(exchange.request, at=kept.pop(hops.pop()).request.at)
+                exchange, request=replace(exchange.request, at=kept.pop(redirects.pop()).request.at)
             )
         kept[index] = exchange
         if 300 <= exchange.response.status < 400:
             moved.setdefault((_joined(url, exchange.response.header("location")), body), []).append(index)
-    return sorted(kept.values(), key=lambda each: each.request.at)
+    return sorted(kept.values(), key=lambda exchange: exchange.request.at)
 
 
 def _joined(base: str, url: str) -> str:
@@ -193,7 +205,8 @@ def _joined(base: str, url: str) -> str:
         return url
 
 
-# HTTP archives, as browsers and proxies save them.
+# HTTP archives (HAR), as browsers and proxies save them.
+#
 # A redirect that was followed, and entries that are not MCP, are left out. A stream's events have no times,
 # so a server's question is placed just before its answer, and questions that came together show as one round
 # each.
@@ -227,7 +240,7 @@ def _exchange(entry: JsonObject, start: datetime) -> HttpExchange | None:
     asked = Frame("client", _content(as_object(request.get("postData")), "request", "postData"), start, head)
     with inside("response"):
         answer = Http(status=status_of(number_in(response, "status")), headers=_response_headers(response))
-    if not matters(asked, answer):
+    if not may_be_mcp(asked, answer):
         return None
     body = _content(as_object(response.get("content")), "response", "content")
     return HttpExchange(asked, answer, body, later(start, number_in(entry, "time")))
@@ -235,11 +248,11 @@ def _exchange(entry: JsonObject, start: datetime) -> HttpExchange | None:
 
 def _headers(holder: JsonObject) -> Headers:
     listed = map(as_object, as_list(holder.get("headers")))
-    return headers_of((as_text(each.get("name")), each.get("value")) for each in listed)
+    return headers_of((as_text(header.get("name")), header.get("value")) for header in listed)
 
 
 def _response_headers(response: JsonObject) -> Headers:
-    """Some tools give these two only in members of their own."""
+    """Returns a response's headers, with the two that some tools give only in members of their own."""
     headers = _headers(response)
     named = {name.lower() for name, _ in headers}
     elsewhere = (
@@ -262,13 +275,13 @@ def _content(content: JsonObject, *path: str) -> bytes:
 
 
 def is_network_export(document: Json) -> bool:
-    return any({"url", "requestHeaders"} <= as_object(each).keys() for each in as_list(document))
+    return any({"url", "requestHeaders"} <= as_object(entry).keys() for entry in as_list(document))
 
 
 def is_protocol_export(document: Json) -> bool:
     return any(
-        "message" in each and each.get("direction") in ("request", "notification")
-        for each in map(as_object, as_list(document))
+        "message" in entry and entry.get("direction") in ("request", "notification")
+        for entry in map(as_object, as_list(document))
     )
 
 
@@ -282,14 +295,14 @@ def network_export(document: Json) -> list[Capture]:
         head = Http(as_text(entry.get("method")), entry["url"], headers=sent)
         request = Frame("client", body_of(entry.get("requestBody")), start, head)
         answer = Http(status=status_of(entry["responseStatus"]), headers=got)
-        if matters(request, answer):
+        if may_be_mcp(request, answer):
             end = later(start, entry["duration"])
             exchanges.append(HttpExchange(request, answer, body_of(entry.get("responseBody")), end))
     return http_recordings(exchanges)
 
 
 def protocol_export(document: Json) -> list[Capture]:
-    """An entry holds a message and, for a request, its response."""
+    """Reads a Protocol export, in which an entry holds a message and, for a request, its response."""
     placed: list[tuple[datetime, Sighting]] = []
     for index, (start, entry) in enumerate(_timed(document, "message", dict, "an object")):
         by_client = (entry.get("origin") or sender_by_method(entry["message"])) == "client"
@@ -302,11 +315,13 @@ def protocol_export(document: Json) -> list[Capture]:
             reply = Frame("server" if by_client else "client", dump(entry["response"]).encode(), end)
             takes_time = not by_client or may_ask_first(first, reply)
             placed.append((end if takes_time else start, Sighting(reply, exchange)))
-    return [Capture([sighting for _, sighting in sorted(placed, key=lambda each: each[0])])]
+    return [Capture([sighting for _, sighting in sorted(placed, key=lambda pair: pair[0])])]
 
 
 def _timed(document: Json, needed: str, kind: type, wanted: str) -> list[tuple[datetime, JsonObject]]:
-    """The entries in the order of time. Each must have the `needed` member, of this kind."""
+    """Returns an export's entries with their times, in order. Each must have the member `needed`, of this
+    kind.
+    """
     timed, time = [], NO_TIME
     for index, entry in enumerate(document):
         with inside(index):
@@ -316,4 +331,4 @@ def _timed(document: Json, needed: str, kind: type, wanted: str) -> list[tuple[d
             timed.append(
                 (time, entry | {key: number_in(entry, key) for key in ("duration", "responseStatus")})
             )
-    return sorted(timed, key=lambda each: each[0])
+    return sorted(timed, key=lambda pair: pair[0])

@@ -18,7 +18,15 @@ from dataclasses import replace
 
 from inspector.errors import InputError
 from inspector.files.foreign.exchanges import is_protocol_export
-from inspector.files.foreign.recordings import NO_TIME, Capture, Entry, Senders, by_server, crossed, time_of
+from inspector.files.foreign.recordings import (
+    NO_TIME,
+    Capture,
+    Entry,
+    Senders,
+    ambiguous_responses,
+    by_server,
+    time_of,
+)
 from inspector.protocol.model import Frame
 from inspector.protocol.observing import Sighting
 from inspector.protocol.reading import is_response
@@ -47,7 +55,7 @@ _TIMES = ("timestamp", "time", "ts", "at")
 
 
 def line_recordings(name: str, text: str) -> list[Capture]:
-    """One for each server. Empty when the text is not such a log."""
+    """Reads a log into one capture for each server. It returns none if the text is not such a log."""
     entries, cut_line = _entries(name, text.replace("\r\n", "\n").replace("\r", "\n").rstrip())
     captures = [_capture(name, of_server) for of_server in by_server(entries)] if entries else []
     note = f"The log is cut off in the message on line {cut_line}, so that message was left out."
@@ -55,7 +63,8 @@ def line_recordings(name: str, text: str) -> list[Capture]:
 
 
 def _capture(name: str, entries: list[Entry]) -> Capture:
-    if doubtful := next(crossed(entries), None):
+    """Turns one server's log entries into frames, each with its sender and its session."""
+    if doubtful := next(ambiguous_responses(entries), None):
         raise InputError(
             f"{name}, line {doubtful.line}: two requests with the id {doubtful.id} are open, so this may be "
             "the response to either. The log seems to mix servers: make one file for each."
@@ -113,18 +122,18 @@ def _entries(name: str, text: str) -> tuple[list[Entry], int]:
 
 
 def _is_followed(unclosed: str) -> bool:
-    """Whether a message that never closes has others after it, so that it is broken, and not the last."""
+    """Says whether a message that never closes has others after it. Then it is broken, not just cut off."""
     return unclosed.count('"jsonrpc"') > 1
 
 
 def _ends_of(shortened: str) -> JsonObject:
-    """Enough of a response to tell which request it is for; nothing of any other message."""
+    """Returns enough of a shortened response to tell its request. It is empty for any other message."""
     found, kind = _ID_AT_AN_END.search(shortened), _RESPONSE_START.match(shortened)
     return {"jsonrpc": "2.0", "id": parse(found[1]), kind[1]: {}} if found and kind else {}
 
 
 def _values(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each stretch that opens like JSON, with what precedes it on its line."""
+    """Yields each stretch that opens like JSON: the text before it on its line, its start and its end."""
     at = line_end = 0
     while opening := _OPENING.search(text, at):
         start = opening.start()
@@ -153,11 +162,14 @@ def _end_of_value(text: str, start: int, limit: int) -> int:
 
 
 def _messages(record: JsonObject) -> list[JsonObject]:
+    """Returns the JSON-RPC messages in a log record: the record itself, or those that it wraps."""
     if _is_message(record):
         return [record]
     inside = (record[key] for key in _WRAPPED if key in record)
-    values = (parse(each[max(each.find("{"), 0) :]) if isinstance(each, str) else each for each in inside)
-    return [each for each in map(as_object, values) if _is_message(each)]
+    values = (
+        parse(member[max(member.find("{"), 0) :]) if isinstance(member, str) else member for member in inside
+    )
+    return [value for value in map(as_object, values) if _is_message(value)]
 
 
 def _is_message(value: JsonObject) -> bool:
@@ -169,6 +181,7 @@ def _first(record: JsonObject, keys: tuple[str, ...]) -> Json:
 
 
 def _broken(name: str, text: str, start: int, source: str) -> InputError:
+    """Returns the error for a message that is not JSON, with the position of the problem in the file."""
     # Blanks stand in for what comes before, so that the position is the one in the file.
     line_start = text.rfind("\n", 0, start) + 1
     problem = parse("\n" * text.count("\n", 0, start) + " " * (start - line_start) + source).problem

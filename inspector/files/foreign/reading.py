@@ -1,4 +1,4 @@
-"""Any recording: bytes to conversations. The content says which kind it is; the name does not count."""
+"""Reads a recording of any kind into conversations. Its content says which kind it is, and not its name."""
 
 from inspector.errors import InputError
 from inspector.files.foreign.exchanges import (
@@ -29,6 +29,7 @@ _FOR_READING = {
 
 
 def refuse_what_is_for_reading(name: str, data: bytes) -> None:
+    """Raises InputError for an export that cannot be imported, such as HTML or Markdown."""
     start = text_of(data[:400], "replace").lstrip().lower()
     for opening, kind in _FOR_READING.items():
         if start.startswith(opening):
@@ -39,7 +40,7 @@ def refuse_what_is_for_reading(name: str, data: bytes) -> None:
 
 
 def read_recording(name: str, data: bytes) -> list[Conversation]:
-    """Gives at least one conversation, or raises InputError. `name` is what errors call the file."""
+    """Returns at least one conversation, or raises InputError. `name` is what errors call the file."""
     refuse_what_is_for_reading(name, data)
     text = decode(name, data)
     document = parse(text, DEPTH)

@@ -36,6 +36,7 @@ _MILLISECONDS_FROM = 4e10
 
 
 def time_of(value: Json) -> datetime | None:
+    """Reads an ISO time, or seconds or milliseconds since 1970. It returns None for anything else."""
     try:
         if is_number(value):
             time = datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
@@ -48,11 +49,15 @@ def time_of(value: Json) -> datetime | None:
 
 
 def later(time: datetime, milliseconds: float) -> datetime:
+    """Adds a duration to a time, unless the duration is implausible."""
     return time + timedelta(milliseconds=milliseconds) if 0 < milliseconds < _YEAR_OF_MILLISECONDS else time
 
 
 def time_in(entry: JsonObject, key: str) -> datetime | None:
-    """It may be missing. One that cannot be read is refused, as the order of the traffic depends on it."""
+    """Returns the time in a member, or None if it is missing.
+
+    A time that cannot be read is refused, as the order of the traffic depends on it.
+    """
     value = entry.get(key)
     if (time := time_of(value)) is None and value not in (None, ""):
         raise unexpected("a time such as 2026-07-28T09:30:00Z", value, key)
@@ -60,7 +65,7 @@ def time_in(entry: JsonObject, key: str) -> datetime | None:
 
 
 def number_in(entry: JsonObject, key: str) -> float:
-    """0 when it is missing."""
+    """Returns the number in a member, which may be written as a string. It is 0 when missing."""
     value = entry.get(key)
     number: Json = parse(value) if isinstance(value, str) else value
     if not is_number(number) and value not in (None, ""):
@@ -68,7 +73,8 @@ def number_in(entry: JsonObject, key: str) -> float:
     return number if is_number(number) else 0
 
 
-# Works out who sent each message of a log.
+# Working out who sent each message of a log.
+#
 # The messages decide. A marker such as `-->` or `sent` means the opposite in a server's log and in a
 # client's, so it only breaks ties, by matching the marker of an earlier request.
 
@@ -89,6 +95,7 @@ _IN_ANSWERS = {"action", "model", "roots"}
 
 
 def sender_by_method(message: JsonObject) -> Sender:
+    """Returns the side that usually sends a message. A response counts as the server's."""
     method = as_text(message.get("method"))
     return "server" if not method or method.startswith(_FROM_SERVERS) else "client"
 
@@ -103,14 +110,17 @@ class Senders:
         self._pings: set[str] = set()
 
     def of(self, message: JsonObject, marker: str) -> Sender | None:
-        """None for a ping and its response: either side sends those, and they are part of no round."""
+        """Returns who sent the next message. `marker` is the text that the log puts before it.
+
+        It returns None for a ping and its response: either side sends those, and they are part of no round.
+        """
         key, method = dump(message.get("id")), message.get("method")
         if method == "ping":
             self._pings.add(key)
             return None
         if method == "notifications/cancelled":
             key = dump(as_object(message.get("params")).get("requestId"))
-            by_client = self._speaker(key, marker, otherwise="server") == "client"
+            by_client = self._sender_for_id(key, marker, otherwise="server") == "client"
             (self._by_client if by_client else self._by_server).pop(key, None)
             return "client" if by_client else "server"
         if method is not None:
@@ -124,12 +134,15 @@ class Senders:
         if key in self._by_client and key in self._by_server and message.get("result"):
             by_client = bool(_IN_ANSWERS & as_object(message["result"]).keys())
         else:
-            by_client = key in self._by_server and self._speaker(key, marker, "client") == "client"
+            by_client = key in self._by_server and self._sender_for_id(key, marker, "client") == "client"
         (self._by_server if by_client else self._by_client).pop(key, None)
         return "client" if by_client else "server"
 
-    def _speaker(self, key: str, marker: str, otherwise: Sender) -> Sender:
-        """Where both sides use the id and no marker helps, it is about the server's, which is the newer."""
+    def _sender_for_id(self, key: str, marker: str, otherwise: Sender) -> Sender:
+        """Returns who sent a message that refers to the open request with this id.
+
+        If the server has such a request open, and the marker does not tell, it returns `otherwise`.
+        """
         if key not in self._by_server:
             return "client"
         clients, servers = self._by_client.get(key), self._by_server[key]
@@ -138,9 +151,9 @@ class Senders:
         return otherwise
 
 
-# Sorts a log's messages by server, and drops those that it tells twice.
+# Sorting a log's messages by server, and dropping those that were logged twice.
 
-# How many messages may lie between one and its echo.
+# How many other messages may lie between a message and its duplicate.
 _NEAR = 4
 _MOST_WORDS = 12
 
@@ -153,9 +166,9 @@ class Entry:
     text: str
     line: int
     time: datetime
-    # What stands beside it, without the time. One of these may be its server's name.
+    # The words that the log puts beside it, without the time. One of these may be its server's name.
     words: tuple[str, ...]
-    # The log cut it. Then `message` has only what its ends show.
+    # Whether the log shortened it. Then `message` has only what its ends show.
     shortened: bool = False
 
     @property
@@ -168,19 +181,20 @@ class Entry:
 
 
 def by_server(entries: Sequence[Entry]) -> list[list[Entry]]:
-    # Two servers get the same greeting, on lines that differ in one word. An echo's line differs in more.
-    entries = _without_echoes(entries, least_difference=2)
+    """Splits a log's entries by the word that names their server, if one does, and drops duplicates."""
+    # Two servers get the same greeting, on lines that differ in one word. A duplicate's line differs in more.
+    entries = _without_duplicates(entries, least_difference=2)
     for place in range(min(max(len(entry.words) for entry in entries), _MOST_WORDS)):
         groups: dict[tuple[str, ...], list[Entry]] = {}
         for entry in entries:
             groups.setdefault(entry.words[place : place + 1], []).append(entry)
         if len(groups) > 1 and _are_servers(list(groups.values()), entries):
-            return [_without_echoes(group, least_difference=1) for group in groups.values()]
-    return [_without_echoes(entries, least_difference=1)]
+            return [_without_duplicates(group, least_difference=1) for group in groups.values()]
+    return [_without_duplicates(entries, least_difference=1)]
 
 
-def crossed(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """The responses that may be for either of two requests: both were open with one id, and both got one."""
+def ambiguous_responses(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Yields the responses that may be for either of two requests that were open with one id."""
     waiting, asked, doubtful = Counter[str](), set[str](), dict[str, Entry]()
     for entry in entries:
         if entry.is_client_request:
@@ -204,17 +218,21 @@ def server_name(message: JsonObject) -> str:
 
 
 def _are_servers(groups: list[list[Entry]], entries: Sequence[Entry]) -> bool:
-    """A level, a direction or a thread's name also parts a log, so this takes evidence of two servers."""
+    """Says whether these groups of a log's entries belong to different servers.
+
+    A level, a direction or a thread's name also splits a log, so it takes evidence: different server names,
+    or responses that are ambiguous only when the groups are mixed.
+    """
     if sum(map(_unasked, groups)) > _unasked(entries):
         return False
     names = [{server_name(entry.message) for entry in group} - {""} for group in groups]
     if len(set().union(*names)) > 1:
-        return all(len(each) <= 1 for each in names)
-    return any(crossed(entries)) and not any(any(crossed(group)) for group in groups)
+        return all(len(in_group) <= 1 for in_group in names)
+    return any(ambiguous_responses(entries)) and not any(any(ambiguous_responses(group)) for group in groups)
 
 
 def _unasked(entries: Sequence[Entry]) -> int:
-    """How many responses have no request before them."""
+    """Counts the responses that have no request before them."""
     asked, count = set(), 0
     for entry in entries:
         if is_response(entry.message):
@@ -224,13 +242,13 @@ def _unasked(entries: Sequence[Entry]) -> int:
     return count
 
 
-def _without_echoes(entries: Sequence[Entry], least_difference: int) -> list[Entry]:
-    """Of two lines with one message, the one that says more about it stays."""
+def _without_duplicates(entries: Sequence[Entry], least_difference: int) -> list[Entry]:
+    """Drops the messages that were logged twice. Of the two, the line with more words stays."""
     kept: list[Entry] = []
     places: dict[str, int] = {}
     for entry in entries:
         at = places.get(content := canonical(entry.message))
-        if at is None or not _echoes(entry, kept[at : at + _NEAR + 2], least_difference):
+        if at is None or not _is_duplicate(entry, kept[at : at + _NEAR + 2], least_difference):
             places[content] = len(kept)
             kept.append(entry)
         elif len(entry.words) > len(kept[at].words):
@@ -238,23 +256,24 @@ def _without_echoes(entries: Sequence[Entry], least_difference: int) -> list[Ent
     return kept
 
 
-def _echoes(entry: Entry, since: Sequence[Entry], least_difference: int) -> bool:
+def _is_duplicate(entry: Entry, since: Sequence[Entry], least_difference: int) -> bool:
+    """Says whether an entry logs the first of `since` again, and is not a new message with equal content."""
     first, *between = since
     # Once a request has its response, its id may be used again, and so may the response.
     anew = any(
         other.id == entry.id and is_response(other.message) != is_response(entry.message) for other in between
     )
-    words = zip_longest(*(map(_without_digits, each.words) for each in (first, entry)))
+    words = zip_longest(*(map(_without_digits, side.words) for side in (first, entry)))
     difference = sum(ours != theirs for ours, theirs in words)
     return len(between) <= _NEAR and not anew and difference >= least_difference
 
 
 def _without_digits(word: str) -> str:
-    """A line number or a time of day makes no difference."""
+    """Drops a word's digits, so that a line number or a time of day makes no difference."""
     return "".join(letter for letter in word if not letter.isdigit())
 
 
-# From what a reader found to conversations that are the same on every reading.
+# Making the conversations, with ids that depend only on their content.
 
 _ID_LENGTH = 10
 _MOST_NOTES = 3
@@ -273,14 +292,17 @@ class Capture:
 
 
 def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
+    """Masks the captures and rebuilds their calls, in the order in which they began."""
     found = []
     for recording in recordings:
-        frames = masked([each.frame for each in recording.sightings])
+        frames = masked([sighting.frame for sighting in recording.sightings])
         sightings = [
-            replace(each, frame=frame) for each, frame in zip(recording.sightings, frames, strict=True)
+            replace(sighting, frame=frame)
+            for sighting, frame in zip(recording.sightings, frames, strict=True)
         ]
         found += [
-            _noted(each, recording) for each in conversations_in(sightings, _template(frames, recording))
+            _with_notes(conversation, recording)
+            for conversation in conversations_in(sightings, _template(frames, recording))
         ]
     found.sort(key=lambda conversation: conversation.rounds[0].frames[0].at)
     if found and (note := recordings[-1].last_note):
@@ -291,6 +313,7 @@ def conversations_of(recordings: Sequence[Capture]) -> list[Conversation]:
 
 
 def _template(frames: Sequence[Frame], recording: Capture) -> Connection:
+    """Returns the connection to assume where the traffic itself does not say otherwise."""
     url = mask_url(next((frame.http.url for frame in frames if frame.http and frame.http.url), ""))
     host = url.partition("//")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
     name = next(filter(None, (server_name(frame.message) for frame in frames)), host or "imported")
@@ -300,14 +323,15 @@ def _template(frames: Sequence[Frame], recording: Capture) -> Connection:
     return Connection("", name, recording.transport, url or name, revision, {})
 
 
-def _noted(conversation: Conversation, recording: Capture) -> Conversation:
+def _with_notes(conversation: Conversation, recording: Capture) -> Conversation:
+    """Adds the reader's latest notes up to the conversation's end."""
     end = conversation.rounds[-1].frames[-1].at
     notes = [note for time, note in recording.notes if time <= end][-_MOST_NOTES:]
     return replace(conversation, notes="\n\n".join(notes)) if notes else conversation
 
 
 def _named_by_content(conversation: Conversation, taken: Counter[str]) -> Conversation:
-    """Only its own content counts, so it keeps its id when the log around it grows."""
+    """Gives a conversation ids made from its own content, so it keeps them when the log around it grows."""
     content = fingerprint(_renamed(conversation, ""))
     taken[content] += 1
     return _renamed(conversation, f"{content}/{taken[content]}")
@@ -320,7 +344,7 @@ def _renamed(conversation: Conversation, seed: str) -> Conversation:
     }
     own = ids[conversation.id]
     rounds = (
-        replace(each, id=ids[each.id], conversation_id=own, parent_id=ids.get(each.parent_id or ""))
-        for each in conversation.rounds
+        replace(round, id=ids[round.id], conversation_id=own, parent_id=ids.get(round.parent_id or ""))
+        for round in conversation.rounds
     )
     return replace(conversation, id=own, rounds=tuple(rounds))

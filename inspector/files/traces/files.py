@@ -34,7 +34,10 @@ def write_trace(conversations: Sequence[Conversation]) -> bytes:
 
 
 def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
-    """In the layout and line ends of the file that it replaces, so that a review shows only changes."""
+    """Returns a trace with the layout and line ends of the file that it replaces.
+
+    A review then shows only what has changed.
+    """
     # The first release indented everything, as formatters do, and kept whole lists.
     text = text_of(old)
     if indented := re.match(r'\{\r?\n( {2,8})"', text):
@@ -45,11 +48,15 @@ def rewrite_trace(old: bytes, conversations: Sequence[Conversation]) -> bytes:
 
 
 def _document(conversations: Sequence[Conversation], shares_lists: bool = False) -> JsonObject:
-    """A reader of version 1 would take a connection that shares its lists for one that has none."""
-    acted = any(each.profile for conversation in conversations for each in conversation.connections)
-    waited = any(PreconditionEdit("expiry") in round.edits for each in conversations for round in each.rounds)
-    varied = any(each.varies or each.fresh_data for each in conversations)
-    flows = any(_has_later_flow(each, round) for each in conversations for round in each.rounds)
+    """Returns the JSON of a trace file, with the lowest version whose readers understand all of it.
+
+    `shares_lists` needs version 2, as a reader of version 1 would take such a connection for one that has no
+    lists.
+    """
+    acted = any(used.profile for conversation in conversations for used in conversation.connections)
+    waited = any(PreconditionEdit("expiry") in round.edits for call in conversations for round in call.rounds)
+    varied = any(call.varies or call.fresh_data for call in conversations)
+    flows = any(_has_later_flow(call, round) for call in conversations for round in call.rounds)
     version = 2 if acted or waited or varied or flows or shares_lists else 1
     rounds = (round for conversation in conversations for round in conversation.rounds)
     if any(round.observed or any(frame.standalone for frame in round.frames) for round in rounds):
@@ -64,13 +71,16 @@ def _document(conversations: Sequence[Conversation], shares_lists: bool = False)
 
 
 def _has_later_flow(conversation: Conversation, round: Round) -> bool:
-    """A reader of version 1 would find another outcome in its frames, or a retry of a call that had ended."""
+    """Says whether a round uses a flow that version 1 lacks, such as a task of 2025-11-25.
+
+    A reader of version 1 would find another outcome in its frames, or a retry of a call that had ended.
+    """
     task, parent = outcome(round).task, conversation.parent(round)
     return bool((task and (task.core or task.notified)) or (parent and outcome(parent).by_error))
 
 
 def trace_in(name: str, document: JsonObject) -> list[Conversation]:
-    """Raises MisfitError where the document departs from the format."""
+    """Returns the conversations in a trace file's JSON. Raises MisfitError where it breaks the format."""
     # Only here, as a command that reads no trace should not wait for the validator to load.
     from inspector.files.traces.reading import conversations_in
 
@@ -84,6 +94,7 @@ def trace_in(name: str, document: JsonObject) -> list[Conversation]:
 
 
 def decode(name: str, data: bytes) -> str:
+    """Returns a file's text. Raises InputError if it is too large, empty, or no text."""
     if len(data) > IMPORT_BYTES:
         raise InputError(f"{name} is larger than the limit of {IMPORT_BYTES // MIB} MiB for one file.")
     try:
@@ -99,5 +110,5 @@ def decode(name: str, data: bytes) -> str:
 
 
 def is_trace(name: str, data: bytes) -> bool:
-    """False for another tool's recording."""
+    """Says whether a file is a trace, and not another tool's recording."""
     return bool(as_object(parse(decode(name, data), DEPTH)).get("format") == TRACE_FORMAT)

@@ -21,6 +21,7 @@ class MisfitError(ValueError):
 
 
 def unexpected(wanted: str, value: Json, *path: str | int) -> MisfitError:
+    """Returns the error for a value that is not what was wanted at this path."""
     is_filled = isinstance(value, dict | list) and value
     found = f"an {type_name(value)}" if is_filled else "nothing" if value is ABSENT else clip_json(value, 60)
     return MisfitError(f"expected {wanted}, found {found}", *path)
@@ -34,7 +35,7 @@ def an_object(value: Json, *path: str | int) -> JsonObject:
 
 @contextmanager
 def inside(*path: str | int) -> Iterator[None]:
-    """Puts this path in front of that of any misfit."""
+    """Puts this path in front of the path of any MisfitError that the block raises."""
     try:
         yield
     except MisfitError as misfit:

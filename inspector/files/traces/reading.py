@@ -44,7 +44,7 @@ from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, RepeatedKeys, as_text, dump
 
-# Builds the model from the members of a trace file, and refuses members that contradict each other.
+# Builders. Each makes one object of the model from its members in the file, or raises MisfitError.
 
 BODY_KEYS = ("json", "text", "base64")
 
@@ -129,13 +129,19 @@ def fault(
 def conversation(
     rounds: Sequence[Round], connections: Sequence[Connection], ignore: tuple[str, ...] = (), **members: Any
 ) -> Conversation:
-    """Takes rounds and connections that still have the file's connection numbers as ids."""
+    """Builds a conversation, and checks that the ids in it are unique and refer to something.
+
+    The rounds and connections that it takes still have the file's connection numbers as ids.
+    """
     _refuse_repeats((connection.id for connection in connections), "connections", "number")
     _refuse_repeats((round.id for round in rounds), "rounds", "id")
     # A word of the shape `same` shares the name of the value in it.
     names = (at if "{same}" in word.shape else word.name for at, word in enumerate(members.get("varies", ())))
     _refuse_repeats(names, "varies", "name")
-    fresh, round_ids = {each.id: new_id() for each in connections}, {None, *(round.id for round in rounds)}
+    fresh, round_ids = (
+        {listed.id: new_id() for listed in connections},
+        {None, *(round.id for round in rounds)},
+    )
     for index, round in enumerate(rounds):
         if round.connection_id not in fresh:
             problem = f"no connection has the number {round.connection_id}"
@@ -153,7 +159,9 @@ def conversation(
             replace(round, conversation_id=members["id"], connection_id=fresh[round.connection_id])
             for round in _parents_first(rounds)
         ),
-        connections=tuple(replace(each, id=fresh[each.id]) for each in connections if each.id in used),
+        connections=tuple(
+            replace(listed, id=fresh[listed.id]) for listed in connections if listed.id in used
+        ),
         ignored=ignore,
         faults=faults,
         fresh_data=members.pop("freshData", False),
@@ -175,7 +183,7 @@ def _refuse_repeats(values: Iterable[Hashable], array: str, key: str) -> None:
 
 
 def _parents_first(rounds: Sequence[Round]) -> Iterable[Round]:
-    """Keeps the file's order, but for moving a parent ahead of its children."""
+    """Returns the rounds in the file's order, except that a parent is moved ahead of its children."""
     by_id = {round.id: round for round in rounds}
     placed: dict[str, Round] = {}
     for index, round in enumerate(rounds):
@@ -197,12 +205,13 @@ _ARRAYS = {"list_type": "an array", "too_short": "an array with at least one ent
 
 
 def conversations_in(document: JsonObject) -> list[Conversation]:
-    """Raises MisfitError for the first value that does not fit."""
+    """Returns the conversations of a trace. Raises MisfitError for the first value that does not fit."""
     conversations: list[Conversation] = _read(_VALIDATOR, document)
     return conversations
 
 
 def _read(validator: SchemaValidator, value: Json) -> Any:
+    """Validates and builds a value, and turns pydantic's first error into a MisfitError."""
     try:
         return validator.validate_python(value, strict=True)
     except ValidationError as invalid:
@@ -216,11 +225,15 @@ def _read(validator: SchemaValidator, value: Json) -> Any:
 
 
 def _expect(wanted: str, schema: CoreSchema) -> CoreSchema:
+    """Returns a schema whose error says that `wanted` was expected."""
     return core_schema.custom_error_schema(schema, "unexpected", custom_error_message=wanted)
 
 
 def _then(build: Callable[[Any], Any], schema: CoreSchema, **published: Json) -> CoreSchema:
-    """`published` tells the JSON Schema what `build` checks."""
+    """Returns a schema that passes the valid value through `build`.
+
+    `published` holds the JSON Schema keywords that describe what `build` checks.
+    """
     metadata = {"pydantic_js_updates": published}
     return core_schema.no_info_after_validator_function(build, schema, metadata=metadata)
 
@@ -238,7 +251,10 @@ def _array(item: CoreSchema, at_least: int | None = None) -> CoreSchema:
 
 
 def _object(build: Callable[..., Any], members: dict[str, CoreSchema], **published: Json) -> CoreSchema:
-    """A member whose name ends in `?` is optional."""
+    """Returns the schema of an object whose members are passed to `build`.
+
+    A member whose name ends in `?` is optional, and an unknown member is refused.
+    """
     fields = {
         name.removesuffix("?"): core_schema.typed_dict_field(schema, required=not name.endswith("?"))
         for name, schema in members.items()
@@ -266,7 +282,7 @@ def _edit(**stored: Json) -> Edit:
 _ANYTHING = core_schema.any_schema()
 _TEXT = _expect("a string", core_schema.str_schema())
 _BOOLEAN = _expect("true or false", core_schema.bool_schema())
-# A schema for dicts would copy it, and lose a key that is named twice.
+# pydantic's own schema for dicts would copy the object, and so lose a key that is named twice.
 _OBJECT = _then(an_object, _ANYTHING, type="object")
 _NAME = "[A-Za-z0-9_-]{1,64}"
 _ID = _expect(

@@ -1,4 +1,4 @@
-"""Writes conversations as the JSON of a trace file."""
+"""Writes conversations as the JSON of a trace file, lays that out, and fingerprints it."""
 
 import base64
 from collections.abc import Callable, Hashable, Sequence
@@ -34,7 +34,7 @@ from inspector.protocol.wire.jsontext import (
     pairs_of,
 )
 
-# Keeps a server's lists from swelling a trace file: only what was called, and only once.
+# Keeping a server's lists small: a trace holds only what was called, and only once.
 
 _CALLED_BY = {
     "tool": "tools/call",
@@ -45,14 +45,19 @@ _CALLED_BY = {
 
 
 def with_short_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
-    """Lists keep the definitions that the rounds call. Connections that then say the same share them."""
+    """Returns the conversations with the server's lists cut down to the definitions that were called.
+
+    Connections whose lists then say the same get the same frames.
+    """
     calls = [sent(round).call for conversation in conversations for round in conversation.rounds]
     first: dict[Hashable, tuple[Frame, ...]] = {}
     done: dict[Connection, Connection] = {}
 
     def shortened(connection: Connection) -> Connection:
         if connection not in done:
-            kept = (frame for each in exchanges(connection.frames) for frame in _shortened(each, calls))
+            kept = (
+                frame for exchange in exchanges(connection.frames) for frame in _shortened(exchange, calls)
+            )
             short = replace(connection, frames=tuple(kept))
             offered = catalog(short)
             said = [offered.server_info, offered.capabilities, offered.instructions, len(offered.problems)]
@@ -62,11 +67,11 @@ def with_short_lists(conversations: Sequence[Conversation]) -> list[Conversation
             )
         return done[connection]
 
-    return _changed(conversations, shortened)
+    return _with_connections_changed(conversations, shortened)
 
 
 def without_repeated_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
-    """For writing: a connection has no frames if they are those of the first one like it."""
+    """Drops the frames of each connection that has those of the first one like it, for writing."""
     first: dict[Hashable, tuple[Frame, ...]] = {}
 
     def once(connection: Connection) -> Connection:
@@ -76,11 +81,11 @@ def without_repeated_lists(conversations: Sequence[Conversation]) -> list[Conver
             first.setdefault(identity, connection.frames)
         return connection
 
-    return _changed(conversations, once)
+    return _with_connections_changed(conversations, once)
 
 
 def with_shared_lists(conversations: Sequence[Conversation]) -> list[Conversation]:
-    """For reading: the reverse."""
+    """Undoes `without_repeated_lists`, after reading."""
     first: dict[Hashable, tuple[Frame, ...]] = {}
 
     def shared(connection: Connection) -> Connection:
@@ -88,16 +93,19 @@ def with_shared_lists(conversations: Sequence[Conversation]) -> list[Conversatio
             first.setdefault(_identity(connection), connection.frames)
         return replace(connection, frames=connection.frames or first.get(_identity(connection), ()))
 
-    return _changed(conversations, shared)
+    return _with_connections_changed(conversations, shared)
 
 
-def _changed(
+def _with_connections_changed(
     conversations: Sequence[Conversation], change: Callable[[Connection], Connection]
 ) -> list[Conversation]:
-    """In the order of the file, which is that of first use."""
+    """Applies a function to each connection in the order of first use, as a file has them."""
     return [
-        replace(each, connections=tuple(map(change, dict.fromkeys(map(each.connection, each.rounds)))))
-        for each in conversations
+        replace(
+            conversation,
+            connections=tuple(map(change, dict.fromkeys(map(conversation.connection, conversation.rounds)))),
+        )
+        for conversation in conversations
     ]
 
 
@@ -107,8 +115,9 @@ def _identity(connection: Connection) -> Hashable:
 
 
 def _shortened(frames: list[Frame], calls: Sequence[Call]) -> list[Frame]:
+    """Returns the frames of one request without the list entries that no call uses. It may return none."""
     request, got = sent_in(frames).call, outcome_of(frames)
-    listing = next((each for each in LISTINGS if each.method == request.method), None)
+    listing = next((known for known in LISTINGS if known.method == request.method), None)
     if listing is None:
         return frames
     if not (targets := {call.target for call in calls if call.method == _CALLED_BY[listing.kind]}):
@@ -248,19 +257,24 @@ def _repeats_a_key(value: Json) -> bool:
     return False
 
 
-# Lays a trace file out for a reviewer: what was said is spread out, and plumbing takes one line.
+# The layout. For a reviewer, what was said is spread out, and headers and the like take one line.
 
 _WIDTH = 120
 _ONE_LINE = ("http", "_meta", "capabilities")
 
 
 def laid_out(value: Json, margin: str = "", name: str = "", holder: str = "") -> str:
-    """`name` is that of the value's member, or of its array. `holder` is the name of what holds that."""
+    """Returns a trace's JSON as text, with each value on one line or spread over several.
+
+    `name` is that of the member that holds the value or its array, and `holder` that of the member above.
+    """
     if not (isinstance(value, dict | list) and value):
         return dump(value)
     # Of discovery and lists, only the definitions are worth reading.
     is_plumbing = (
-        (holder, name) == ("connections", "frames") and isinstance(value, dict) and not _lists(value)
+        (holder, name) == ("connections", "frames")
+        and isinstance(value, dict)
+        and not _lists_definitions(value)
     )
     is_short = (
         name not in ("conversations", "varies") and _room_after(value, _WIDTH - len(margin) - len(name)) > 0
@@ -280,7 +294,7 @@ def laid_out(value: Json, margin: str = "", name: str = "", holder: str = "") ->
 
 
 def _room_after(value: Json, room: int) -> int:
-    """Roughly what is left of a line once the value is on it. It stops counting when nothing is."""
+    """Returns roughly what is left of a line once the value is on it. It stops counting at nothing."""
     if not isinstance(value, dict | list):
         return room - len(str(value)) - 2
     for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
@@ -290,12 +304,14 @@ def _room_after(value: Json, room: int) -> int:
 
 
 def _with_heading_joined(keys: list[str], lines: list[str]) -> list[str]:
+    """Joins the short members that begin a frame, a round or a message into one line."""
     heading = ("sender", "at", "jsonrpc", "id", "method", "parent", "connection")
     count = next((at for at, key in enumerate(keys) if key not in heading), len(keys))
     return [", ".join(lines[:count]), *lines[count:]] if count else lines
 
 
-def _lists(frame: Json) -> bool:
+def _lists_definitions(frame: Json) -> bool:
+    """Says whether a frame's JSON is a list of tools or prompts."""
     result = frame.get("json", {}).get("result") if isinstance(frame.get("json"), dict) else None
     return isinstance(result, dict) and any(
         isinstance(result.get(name), list) for name in ("tools", "prompts")
@@ -310,22 +326,23 @@ def _on_one_line(value: Json) -> str:
     )
 
 
-# Tells whether two conversations are the same, however their files were formatted.
+# Fingerprints.
 
-# The conversations of a recording share their connection, whose lists may be long.
-_OF_LISTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+# These are cached, as the conversations of a recording share a connection whose lists may be long.
+_LISTS_DIGESTS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
 
 def fingerprint(conversation: Conversation) -> str:
+    """Returns a digest that is the same for equal conversations, however their files were formatted."""
     used = dict.fromkeys(map(conversation.connection, conversation.rounds))
-    bare = replace(conversation, connections=tuple(replace(each, frames=()) for each in used))
-    return _digest([conversation_json(bare), [_of_lists(each) for each in used]])
+    bare = replace(conversation, connections=tuple(replace(connection, frames=()) for connection in used))
+    return _digest([conversation_json(bare), [_lists_digest(connection) for connection in used]])
 
 
-def _of_lists(connection: Connection) -> str:
-    if connection not in _OF_LISTS:
-        _OF_LISTS[connection] = _digest([frame_json(frame) for frame in connection.frames])
-    return _OF_LISTS[connection]
+def _lists_digest(connection: Connection) -> str:
+    if connection not in _LISTS_DIGESTS:
+        _LISTS_DIGESTS[connection] = _digest([frame_json(frame) for frame in connection.frames])
+    return _LISTS_DIGESTS[connection]
 
 
 def _digest(value: Json) -> str:
