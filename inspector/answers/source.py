@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
@@ -22,7 +22,6 @@ from inspector.protocol.wire.jsontext import (
     JsonObject,
     as_object,
     dump,
-    is_number,
     same,
     spelled,
     texts_in,
@@ -151,7 +150,7 @@ class Miss:
     times: int = 0
 
     @property
-    def slip(self) -> str:
+    def typo_message(self) -> str:
         """The sentence that tells the user of a mistyped name."""
         wanted = clip(self.lacking[0], 80)
         said = f"The server asks for “{wanted}”, and “{self.typed}” was given. Nothing was answered."
@@ -249,7 +248,7 @@ class AnswerSource:
     async def __call__(self, round: Round) -> Draft | None:
         """Returns the retry that answers a round, or None with the reasons in `misses`."""
         asks = outcome(round).asks
-        self.misses = self.slips(asks)
+        self.misses = self.typos(asks)
         if self.misses:
             return None
         responses = {ask.key: self._unrecorded(ask) for ask in asks}
@@ -271,16 +270,16 @@ class AnswerSource:
         self._turns.update(name for ask in asks for name in field_names(ask))
         return None if self.misses else answering(round, responses)
 
-    def slips(self, asks: Sequence[Ask]) -> list[Miss]:
+    def typos(self, asks: Sequence[Ask]) -> list[Miss]:
         """Returns a miss for each ask whose given key or field has a typo. Nothing else may answer those."""
         return [miss for ask in asks if (miss := self._typo(ask, asks))]
 
-    def slipped_refusals(self, asks: Sequence[Ask]) -> list[Miss]:
+    def mistyped_refusals(self, asks: Sequence[Ask]) -> list[Miss]:
         """Returns the typos in the keys of given declines and cancels.
 
         Check and Explore make up answers anyway, so only a no that would turn into a yes stops them.
         """
-        keys = (miss for miss in self.slips(asks) if miss.cause == "mistyped key")
+        keys = (miss for miss in self.typos(asks) if miss.cause == "mistyped key")
         return [miss for miss in keys if self.given.refuses(miss.typed)]
 
     def call(self, recorded: Call, fresh: JsonObject | None = None) -> Call:
@@ -352,7 +351,7 @@ class AnswerSource:
         return () if value is ABSENT else marks_in(self._restore(dump(value)))
 
     def _typo(self, ask: Ask, beside: Sequence[Ask]) -> Miss | None:
-        """Returns a miss if an unused given name looks like a typo for this ask's key or one of its fields."""
+        """Returns a miss if an unused given name looks like a typo for this ask's key or a field of it."""
 
         def near(wanted: str, unused: Iterable[str], names_of: Callable[[Ask], Iterable[str]]) -> str | None:
             if not mistyped(wanted, unused):

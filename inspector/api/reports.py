@@ -124,7 +124,7 @@ def _way_out(miss: Miss) -> str:
     if miss.cause == "redacted":
         return f"The recorded answer for “{key}” is redacted. Give a value for: {', '.join(miss.lacking)}."
     if miss.typed:
-        return miss.slip
+        return miss.typo_message
     if miss.cause == "asked again":
         return f"“{key}” was asked again, after the answer that was given for it."
     return f"No answer for “{key}”: {clip(question(miss.ask), 300)}"

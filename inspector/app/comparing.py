@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.alignment import AlignedWord
 from inspector.answers.varying.values import Values
 from inspector.app.replaying import check_pointers
 from inspector.errors import InputError
@@ -117,21 +117,23 @@ async def stop_ignoring(store: Store, a: str, b: str, path: str) -> None:
         await store.history.set_ignored(keeper.id, [each for each in keeper.ignored if each != path])
 
 
-async def let_vary(store: Store, comparison: Comparison, spot: Spot) -> None:
+async def let_vary(store: Store, comparison: Comparison, chosen: AlignedWord) -> None:
     """Makes just that word of the recorded branch a placeholder."""
     parts = [part for row in comparison.rows for part in row.parts]
-    words = [each for part in parts for each in comparison.spots(part)]
+    words = [word for part in parts for word in comparison.aligned_words(part)]
     # The page shows marks for the secrets among the words that lead up to it.
     alike = (
-        [spot] if spot in words else [word for word in words if (word.was, word.now) == (spot.was, spot.now)]
+        [chosen]
+        if chosen in words
+        else [word for word in words if (word.was, word.now) == (chosen.was, chosen.now)]
     )
     if comparison.recorded is None or not alike:
         raise InputError("That difference is no longer in this comparison.")
-    spot = alike[0]
+    word = alike[0]
     keeper = store.conversations.get(comparison.recorded.conversation.id)
-    if not Values(keeper.varies).at(spot):
+    if not Values(keeper.varies).at(word):
         await store.history.set_varies(
-            keeper.id, [*keeper.varies, placeholder_for(spot, words, keeper.varies)]
+            keeper.id, [*keeper.varies, placeholder_for(word, words, keeper.varies)]
         )
 
 

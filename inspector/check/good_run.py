@@ -338,7 +338,7 @@ def _merit(run: Run, arguments: Arguments) -> tuple[float, ...]:
 
 def _advice(run: Run, is_faulty: bool) -> str:
     if run.typos:
-        return run.typos[0].slip
+        return run.typos[0].typo_message
     if is_faulty or outcome_of(run.last) == "fault":
         return "Mend that first."
     if run.stop:

@@ -95,7 +95,9 @@ class Paths:
 
     async def learn(self, job: Job, run: Run, linted: Collection[Severity] = _ERRORS) -> list[Symptom]:
         """Adds a run to the map and to the search, and gives what is wrong in it."""
-        self.report.remarks += [typo.slip for typo in run.typos if typo.slip not in self.report.remarks]
+        self.report.remarks += [
+            typo.typo_message for typo in run.typos if typo.typo_message not in self.report.remarks
+        ]
         if run.given_up:
             self.search.give_up(job)
             return []

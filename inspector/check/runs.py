@@ -352,7 +352,7 @@ class Steering:
         run, every, asks = self._run, outcome(round).asks, questions(round)
         if not all(declares(connection.capabilities, switch) for ask in every for switch in needed_by(ask)):
             return self._stop("It asks for something that the client has not declared")
-        if typos := self._source.slipped_refusals(every):
+        if typos := self._source.mistyped_refusals(every):
             run.typos = typos
             return self._stop("A name that was given seems to be mistyped")
         recorded = match_round(every, self._unused, (), self._values)

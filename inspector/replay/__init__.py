@@ -1,1 +1,1 @@
-"""Runs recorded answers again, with fresh ids and live state."""
+"""Replays recorded branches with fresh ids and live state, and compares the result with the recording."""

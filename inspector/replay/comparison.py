@@ -1,4 +1,4 @@
-"""Two branches, aligned by their asks."""
+"""Compares two branches: their calls, questions, answers, endings, and what they changed in the server."""
 
 import base64
 import re
@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple, TypeVar
 
 from inspector.answers.matching import Recorded, ask_changes, is_ignored, keyed, match_round, recorded_asks
-from inspector.answers.varying.spots import Spot, Words, spots
+from inspector.answers.varying.alignment import AlignedWord, Words, aligned_words
 from inspector.answers.varying.values import KEY, Values
 from inspector.answers.varying.wording import Pattern, Wording, amounts_in, with_cents
 from inspector.client.changes.readings import described
@@ -24,7 +24,7 @@ from inspector.secrets.echoes import spellings
 from inspector.secrets.marks import PLAIN_MARK, behind_marks, could_be, has_mark, mark, marks_in, unnumbered
 from inspector.secrets.names import SCHEME
 
-# What a redacted recording's marks stand for in another run: the values that it sent in their place.
+# Comparing values where the recording is redacted.
 
 _SCHEMES = ("Bearer", "bearer", "Basic", "Token", "token")
 
@@ -42,12 +42,12 @@ def equality(before: Branch, after: Branch) -> Callable[[Json, Json], bool]:
     labels = {label for frame in frames for label in marks_in(frame.text)}
     numbered = {unnumbered(label) for label in labels if unnumbered(label) != label}
     replies = [frame.json for frame in frames if frame.sender == "server"]
-    named = {label for label in labels if unnumbered(label) not in numbered and _names(replies, label)}
+    named = {label for label in labels if unnumbered(label) not in numbered and _is_named_in(replies, label)}
     issued = _Issued(known, numbered, named)
 
     def equal(left: Json, right: Json) -> bool:
         fits = could_be(left, right, known) and issued.allows(left, right)
-        return fits or _with_values(left, right, known)
+        return fits or _equal_once_masked(left, right, known)
 
     return equal
 
@@ -55,8 +55,8 @@ def equality(before: Branch, after: Branch) -> Callable[[Json, Json], bool]:
 class _Issued:
     """Decides what the marks without a given value may stand for, as a comparison meets them.
 
-    None stands for empty text, and a token in running text is one word. Where a name has numbered marks, each
-    stands for the same value throughout the branch, and no two for the same.
+    No mark stands for empty text, and a token in running text is one word. Where a name has numbered marks,
+    each stands for the same value throughout the branch, and no two for the same.
     """
 
     def __init__(self, known: dict[str, set[str]], numbered: set[str], named: set[str]) -> None:
@@ -71,6 +71,7 @@ class _Issued:
         )
 
     def _take(self, label: str, text: str) -> bool:
+        """Says whether a mark may stand for this text, and remembers the text for a numbered mark."""
         name = unnumbered(label)
         if not text or (name == "token" and label not in self._named and len(text.split()) > 1):
             return False
@@ -93,6 +94,7 @@ def _forms(value: str) -> set[str]:
 
 
 def _given(before: Branch, after: Branch) -> Iterator[tuple[str, str]]:
+    """Yields the label of each mark that the recording sent, and the value that the other run sent for it."""
     for change in changes(_sent_along(before), _sent_along(after)):
         texts = behind_marks(change.before, change.after)
         for label, text in zip(PLAIN_MARK.findall(change.before) if texts else (), texts, strict=True):
@@ -101,7 +103,7 @@ def _given(before: Branch, after: Branch) -> Iterator[tuple[str, str]]:
 
 
 def _sent_along(branch: Branch) -> Json:
-    """The call, and each field's values in order, wherever its question has moved to."""
+    """Returns a branch's call, and each field's values in order, whichever round asked for them."""
     fields: dict[str, list[Json]] = {}
     for recorded in recorded_asks(branch.rounds):
         for name, value in as_object(as_object(recorded.response).get("content")).items():
@@ -109,8 +111,11 @@ def _sent_along(branch: Branch) -> Json:
     return [call_of(branch.conversation, branch.rounds[0]).params, fields]
 
 
-def _with_values(masked: Json, value: Json, known: dict[str, set[str]]) -> bool:
-    """Where a value holds the text that follows its mark, the mark's end cannot be told from the outside."""
+def _equal_once_masked(masked: Json, value: Json, known: dict[str, set[str]]) -> bool:
+    """Says whether a live text equals a recorded one once its given values are replaced by marks.
+
+    This is for a value that contains the text after its mark, where `could_be` ends the mark too early.
+    """
     if not (known and isinstance(masked, str) and isinstance(value, str) and has_mark(masked)):
         return False
     live = value
@@ -123,16 +128,18 @@ def _with_values(masked: Json, value: Json, known: dict[str, set[str]]) -> bool:
     return value != live and recorded == found and could_be(masked, value, known)
 
 
-def _names(value: Json, label: str) -> bool:
+def _is_named_in(value: Json, label: str) -> bool:
+    """Says whether a value has a mark right under the mark's own label, as in `token=[secret:token]`."""
     members = as_object(value)
     inside = (*members.values(), *as_list(value))
     told = isinstance(value, str) and any(
         f"{label}{sign}{mark(label)}" in value for sign in ("=", ": ", '":"')
     )
-    return told or members.get(label) == mark(label) or any(_names(item, label) for item in inside)
+    return told or members.get(label) == mark(label) or any(_is_named_in(item, label) for item in inside)
 
 
-# Compares what two branches changed inside the server.
+# Comparing what two branches changed inside the server.
+#
 # Row numbers, counters and balances differ on every replay, so a number counts only if the wire showed it
 # too.
 
@@ -148,13 +155,13 @@ _WATCHERS: dict[WatcherKind, str] = {
 
 
 def as_one_round(branch: Branch) -> Round:
-    """Gives the last round with the changes of them all."""
+    """Returns a branch's last round with the changes of all its rounds."""
     seen = tuple(change for round in branch.rounds for change in round.changes)
     return replace(branch.leaf, observed=Observation(tuple(_watchers(*branch.rounds)), seen))
 
 
 def numbers_on_wire(branch: Branch) -> set[Decimal]:
-    """Gives the amounts in a branch's arguments, questions, answers and result."""
+    """Returns the amounts in a branch's arguments, questions, answers and result."""
     texts = (
         f"{dump([sent(round).call.arguments or None, sent(round).responses or None])} {reply_text(round)}"
         for round in branch.rounds
@@ -190,6 +197,7 @@ def _watchers(*rounds: Round) -> dict[WatcherKind, None]:
 
 
 def _is_same(old: DataChange, new: DataChange, amounts: set[Decimal]) -> bool:
+    """Says whether two changes are alike, apart from ids and from numbers that are not among `amounts`."""
     if (old.source, old.target, old.kind) != (new.source, new.target, new.kind):
         return False
     ours, theirs = (set[Decimal]().union(*amounts_in(change.summary)) for change in (old, new))
@@ -200,7 +208,7 @@ def _is_same(old: DataChange, new: DataChange, amounts: set[Decimal]) -> bool:
     return is_partial or Pattern([Wording.of(old.summary)]).resembles(Wording.of(new.summary))
 
 
-# Two branches, aligned by their asks.
+# The rows of a comparison.
 
 SAME = "no differences"
 
@@ -215,7 +223,7 @@ class Difference:
 
     # Such as "round 2 asks a different question".
     sentence: str
-    # In the later branch where it has that round, else in the earlier.
+    # The round's number in the later branch, or in the earlier one if only that has the round.
     round: int
     # Empty where no path could be ignored. `before` and `after` are then words, or ABSENT.
     pointer: str = ""
@@ -233,9 +241,9 @@ class Side:
 
 
 class Part(NamedTuple):
-    """A value of the recorded branch as it was, beside that of the other one."""
+    """A value of the recorded branch, such as a question or the result, beside that of the other branch."""
 
-    # The same for every replay of that branch.
+    # Names the part, such as `ask/1/name`. It is the same in every replay of that branch.
     place: str
     recorded: Json
     live: Json
@@ -250,12 +258,13 @@ class Row:
     before: Side | None
     after: Side | None
     differences: tuple[Difference, ...] = ()
-    # What changed and does not count.
+    # Changes that do not count as differences.
     notes: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
 
     @property
     def is_sent(self) -> bool:
+        """Whether the row is about something that the client sent."""
         return self.kind in ("call", "answer")
 
 
@@ -266,16 +275,19 @@ class Comparison:
     before: Branch | None
     after: Branch | None
     rows: tuple[Row, ...]
-    # The one of the two whose placeholders count, and what they took.
+    # The branch whose placeholders count, and the values that they have in the other one.
     recorded: Branch | None = None
     values: Values = field(default_factory=Values)
 
-    def spots(self, part: Part) -> list[Spot]:
-        """Every word of the part. It takes time, so nothing calls it for a branch that passed."""
-        return spots(self.in_live_order(part), part.live, part.lead)
+    def aligned_words(self, part: Part) -> list[AlignedWord]:
+        """Returns every word of a part, paired with the live one.
+
+        That is slow, so nothing calls it for a branch that passed.
+        """
+        return aligned_words(self.in_live_order(part), part.live, part.lead)
 
     def in_live_order(self, part: Part) -> Json:
-        """Gives the recorded value, with its lists of choices in the order of the live ones."""
+        """Returns a part's recorded value, with its lists of choices in the order of the live ones."""
         has_lists = isinstance(part.recorded, dict) and isinstance(part.live, dict)
         return self.values.in_order_of(part.recorded, part.live, always=True) if has_lists else part.recorded
 
@@ -293,6 +305,7 @@ class Comparison:
 
 
 def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ()) -> Comparison:
+    """Compares two branches row by row, without the paths that `ignored` or their conversations name."""
     ignored = (*ignored, *before.conversation.ignored, *after.conversation.ignored)
     rows = _Rows(before, after, ignored)
     noted = tuple(_with_misfits(row, rows.values) for row in rows.all())
@@ -300,17 +313,25 @@ def compare_branches(before: Branch, after: Branch, ignored: Sequence[str] = ())
 
 
 def _with_misfits(row: Row, values: Values) -> Row:
+    """Adds a note to a differing row for each placeholder whose live value does not have its shape."""
     if not (row.differences and values):
         return row
-    misfits = (each for part in row.parts for each in values.misfits(part.recorded, part.live, part.lead))
+    misfits = (
+        placeholder
+        for part in row.parts
+        for placeholder in values.misfits(part.recorded, part.live, part.lead)
+    )
     notes = (
-        f"{each.name} does not have its shape, {each.shape}; if it is right, widen that in the trace's varies"
-        for each in dict.fromkeys(misfits)
+        f"the value of the placeholder {misfit.name} does not have its shape, {misfit.shape}; "
+        "if the value is right, widen the shape under “varies” in the trace"
+        for misfit in dict.fromkeys(misfits)
     )
     return replace(row, notes=(*row.notes, *notes))
 
 
 class _Rows:
+    """Makes the rows of a comparison in order, and binds the placeholders as it meets them."""
+
     def __init__(self, before: Branch, after: Branch, ignored: Sequence[str]) -> None:
         self._before, self._after, self._ignored = before, after, ignored
         self._equal = equality(before, after)
@@ -320,7 +341,7 @@ class _Rows:
         self._replayed = replays is not None and replays.leaf_id == before.leaf.id
         self.recorded, other = (after, before) if _is_the_recording(after, before) else (before, after)
         linked = other.conversation.varies if other.conversation.replay_of else ()
-        self.values = Values(self.recorded.conversation.varies, {each.name: each.was for each in linked})
+        self.values = Values(self.recorded.conversation.varies, {link.name: link.was for link in linked})
 
     def all(self) -> Iterator[Row]:
         yield self._call()
@@ -334,35 +355,35 @@ class _Rows:
                 yield from self._answer(old, new)
                 previous = old, new
             else:
-                yield self._lone_ask(old, new, reached)
+                yield self._unpaired_ask(old, new, reached)
         yield from self._edits()
         yield self._ending()
         yield from self._data_changes()
 
     def _call(self) -> Row:
-        old, new = (call_of(each.conversation, each.rounds[0]) for each in (self._before, self._after))
+        old, new = (call_of(branch.conversation, branch.rounds[0]) for branch in (self._before, self._after))
         before, after = (
-            Side(1, clip(f"{each.target or each.method} {dump(each.arguments or {})}", 300))
-            for each in (old, new)
+            Side(1, clip(f"{call.target or call.method} {dump(call.arguments or {})}", 300))
+            for call in (old, new)
         )
-        values = ({"method": each.method, "params": {"arguments": {}} | each.params} for each in (old, new))
+        values = ({"method": call.method, "params": {"arguments": {}} | call.params} for call in (old, new))
         part = self._part("call", *values)
         row = Row("call", before, after, parts=(part,))
-        return self._sent(row, "the call is different", self._changes((), part))
+        return self._with_sent_changes(row, "the call is different", self._changes((), part))
 
     def _ask(self, old: Recorded, new: Recorded, previous: tuple[Recorded, Recorded] | None) -> Row:
         notes = []
-        recorded, live = self._turned(old, new)
+        recorded, live = self._reoriented(old, new)
         asked = self.values.asked(recorded.ask, live.ask)
         if asked.key != live.ask.key and keyed(old.ask, new.ask):
             notes.append(f"the key “{clip(old.ask.key, 80)}” is now “{clip(new.ask.key, 80)}”")
-        if previous and _step(previous[0], old) != _step(previous[1], new):
+        if previous and _order_of(previous[0], old) != _order_of(previous[1], new):
             notes.append(
                 f"“{clip(question(new.ask), 80)}” moved from round {old.number} to round {new.number}"
             )
         sentence = f"round {new.number} asks a different question"
         expected = replace(recorded, ask=replace(asked, key=recorded.ask.key))
-        found = ask_changes(*self._turned(expected, live), self._ignored, self._equal)
+        found = ask_changes(*self._reoriented(expected, live), self._ignored, self._equal)
         place = f"{recorded.number}/{recorded.ask.key}"
         parts = [Part(f"ask/{place}", recorded.essence, live.essence)]
         parts += (
@@ -371,7 +392,11 @@ class _Rows:
         differences = _differences(sentence, new.number, found)
         return Row("ask", _asked(old), _asked(new), differences, tuple(notes), tuple(parts))
 
-    def _lone_ask(self, old: Recorded | None, new: Recorded | None, reached: int) -> Row:
+    def _unpaired_ask(self, old: Recorded | None, new: Recorded | None, reached: int) -> Row:
+        """Returns the row for an ask that only one of the branches has.
+
+        `reached` is the last round of the earlier branch that has a paired ask.
+        """
         row = Row("ask", _asked(old) if old else None, _asked(new) if new else None)
         if row.after and self._endings[0].kind != "unfinished":
             sentence = f"round {row.after.round} asks a new question"
@@ -391,14 +416,16 @@ class _Rows:
             both = old.answering and new.answering
             row = Row("answer", _answered(old), _answered(new), parts=(part,) if both else ())
             found = self._changes(("params", "inputResponses", old.ask.key), part) if both else []
-            yield self._sent(row, f"round {new.number + 1} sends a different answer", found)
+            yield self._with_sent_changes(row, f"round {new.number + 1} sends a different answer", found)
 
     def _edits(self) -> Iterator[Row]:
         before, after = map(_edited, (self._before, self._after))
         if before or after:
             old, new = (side.text if side else ABSENT for side in (before, after))
             found = [] if old == new else [Change((), old, new)]
-            yield self._sent(Row("edits", before, after), "the branches have different edits", found)
+            yield self._with_sent_changes(
+                Row("edits", before, after), "the branches have different edits", found
+            )
 
     def _ending(self) -> Row:
         old, new = self._endings
@@ -448,21 +475,25 @@ class _Rows:
                 yield Row("changes", next(sides), next(sides), tuple(found), notes)
                 notes = ()
 
-    def _turned(self, first: Value, second: Value) -> tuple[Value, Value]:
-        """From before and after to recorded and live, or back."""
+    def _reoriented(self, first: Value, second: Value) -> tuple[Value, Value]:
+        """Turns a pair of before and after into recorded and live, or back."""
         return (first, second) if self.recorded is self._before else (second, first)
 
     def _part(self, place: str, old: Json, new: Json) -> Part:
-        return Part(place, *self._turned(old, new))
+        return Part(place, *self._reoriented(old, new))
 
     def _changes(self, lead: Path, part: Part) -> list[Change]:
-        old, new = self._turned(self.values.expected(part.recorded, part.live), part.live)
+        """Returns how a part differs, apart from its placeholders and the ignored paths."""
+        old, new = self._reoriented(self.values.expected(part.recorded, part.live), part.live)
         found = changes(old, new, self._equal, open_text=True)
-        led = (Change((*lead, *each.path), each.before, each.after) for each in found)
+        led = (Change((*lead, *change.path), change.before, change.after) for change in found)
         groups = _mirrored(led)
-        return [each[0] for each in groups if not any(is_ignored(one.pointer, self._ignored) for one in each)]
+        return [
+            group[0] for group in groups if not any(is_ignored(one.pointer, self._ignored) for one in group)
+        ]
 
-    def _sent(self, row: Row, sentence: str, found: list[Change]) -> Row:
+    def _with_sent_changes(self, row: Row, sentence: str, found: list[Change]) -> Row:
+        """Adds the changes in what the client sent to a row. In a replay they are only a note."""
         if found and self._replayed:
             return replace(row, notes=(sentence,))
         number = next((side.round for side in (row.after, row.before) if side), 1)
@@ -470,6 +501,7 @@ class _Rows:
 
 
 def _is_the_recording(branch: Branch, beside: Branch) -> bool:
+    """Says whether this branch, and not the other, is the one whose placeholders count."""
     ours, theirs = branch.conversation, beside.conversation
     return theirs.replay_of == ours.id or bool(ours.varies and not theirs.varies and not ours.replay_of)
 
@@ -477,11 +509,14 @@ def _is_the_recording(branch: Branch, beside: Branch) -> bool:
 def _aligned(
     before: list[Recorded], after: list[Recorded], ignored: Sequence[str], values: Values | None
 ) -> list[tuple[Recorded | None, Recorded | None]]:
-    """In the later branch's order. Asks that match nothing are paired when they stand in the same place."""
+    """Pairs the asks of two branches, in the later branch's order.
+
+    Two asks that match nothing are paired if they stand in the same place.
+    """
     unused, partners = list(before), dict[Recorded, Recorded]()
-    for _, group in groupby(after, lambda each: each.number):
-        asked = {each.ask.key: each for each in group}
-        matched = match_round([each.ask for each in asked.values()], unused, ignored, values)
+    for _, group in groupby(after, lambda recorded: recorded.number):
+        asked = {recorded.ask.key: recorded for recorded in group}
+        matched = match_round([recorded.ask for recorded in asked.values()], unused, ignored, values)
         partners |= {asked[key]: old for key, old in matched.items()}
     for place, new in enumerate(after):
         if new not in partners and before[place : place + 1] and before[place] in unused:
@@ -496,22 +531,26 @@ def _aligned(
 
 
 def _mirrored(found: Iterable[Change]) -> Iterable[list[Change]]:
-    """A tool's text often repeats its structured content. A change in both is one change."""
+    """Groups the changes that are one change seen twice, as a tool's text often repeats its structured
+    content.
+    """
     groups: dict[Hashable, list[Change]] = {}
     for change in found:
         place = _MIRRORS.sub("", change.pointer, count=1)
-        values = tuple("" if each is ABSENT else dump(each) for each in (change.before, change.after))
+        values = tuple("" if value is ABSENT else dump(value) for value in (change.before, change.after))
         groups.setdefault((place, values), []).append(change)
     return groups.values()
 
 
-def _step(earlier: Recorded, later: Recorded) -> int:
-    """Whether an ask comes before, with or after another."""
+def _order_of(earlier: Recorded, later: Recorded) -> int:
+    """Returns 1, 0 or -1 as the second ask comes in a later round than the first, the same, or an earlier."""
     return (later.number > earlier.number) - (later.number < earlier.number)
 
 
 def _differences(sentence: str, number: int, found: Sequence[Change]) -> tuple[Difference, ...]:
-    return tuple(Difference(sentence, number, each.pointer, each.before, each.after) for each in found)
+    return tuple(
+        Difference(sentence, number, change.pointer, change.before, change.after) for change in found
+    )
 
 
 def _asked(recorded: Recorded) -> Side:

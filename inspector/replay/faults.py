@@ -11,24 +11,27 @@ from inspector.protocol.summary import branches_in_order
 
 
 def is_only_findings(conversation: Conversation) -> bool:
-    """Whether it holds nothing but bugs and their good run, as the export of one finding does."""
+    """Says whether a conversation holds only bugs and their good run, like one finding's export."""
     own = {leaf for fault in conversation.faults for leaf in (*fault.leaves, *fault.repeats, fault.good_run)}
     return bool(own) and all(leaf.id in own for leaf in conversation.leaves())
 
 
 def tested_faults(conversation: Conversation) -> list[RecordedFault]:
-    """Gives the bugs that fail a replay. A warning does so only where it was exported by itself."""
+    """Returns the bugs that fail a replay. A warning does so only where it was exported by itself."""
     with_warnings = is_only_findings(conversation)
     return [fault for fault in conversation.faults if with_warnings or fault.finding.severity == "error"]
 
 
 def faults_of(branch: Branch) -> list[RecordedFault]:
-    """Gives the bugs that this branch stands for."""
+    """Returns the bugs that this branch stands for."""
     return [fault for fault in tested_faults(branch.conversation) if fault.leaves[0] == branch.leaf.id]
 
 
 def branches_to_replay(conversation: Conversation) -> list[Branch]:
-    """Gives the branches that show no bug, and then one for each bug, as looking for it uses data up."""
+    """Returns the branches that show no bug, and then one branch for each bug.
+
+    The bugs come last, because looking for one may use up the server's data.
+    """
     branches = branches_in_order(conversation)
     if not conversation.faults:
         return branches
@@ -36,12 +39,12 @@ def branches_to_replay(conversation: Conversation) -> list[Branch]:
     if is_only_findings(conversation):
         return [branch for branch in branches if branch.leaf.id in standing]
     faulty = {leaf for fault in conversation.faults for leaf in (*fault.leaves, *fault.repeats)}
-    innocent = [branch for branch in branches if branch.leaf.id not in faulty]
-    return innocent + [branch for branch in branches if branch.leaf.id in standing]
+    sound = [branch for branch in branches if branch.leaf.id not in faulty]
+    return sound + [branch for branch in branches if branch.leaf.id in standing]
 
 
 def with_faults_of(part: Conversation, whole: Conversation, chosen: Iterable[str]) -> Conversation:
-    """Gives a part of a conversation the bugs that the chosen rounds show, with all their calls."""
+    """Adds to a part of a conversation the bugs that the chosen rounds show, with all their calls."""
     chosen = set(chosen)
     faults = [
         fault for fault in whole.faults if chosen & {fault.finding.round_id, *fault.leaves, *fault.repeats}

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
+from inspector.answers.varying.alignment import AlignedWord, aligned_words, words_across_runs
 from inspector.answers.varying.shapes import (
     CHOICES,
     fits,
@@ -20,13 +21,11 @@ from inspector.answers.varying.shapes import (
     tokens,
     without_stamps,
 )
-from inspector.answers.varying.spots import Spot, words_across_runs
-from inspector.answers.varying.spots import spots as spots_of
 from inspector.answers.varying.values import Values, choices_in
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.wire.jsontext import as_object, dump
 from inspector.replay.comparison import Comparison, Part, compare_branches
-from inspector.replay.links import texts_in, topic
+from inspector.replay.links import strings_in, topic
 from inspector.secrets.marks import has_mark
 from inspector.secrets.redaction import hider
 
@@ -40,27 +39,28 @@ Runs: TypeAlias = Sequence[Comparison]
 
 
 @dataclass(frozen=True, eq=False)
-class _Sighting:
+class _Occurrence:
     """One word of the recording, with what each replay had in its place."""
 
     conversation: Conversation
-    spot: Spot
+    word: AlignedWord
+    # What the first two replays had in its place.
     nows: tuple[str, ...]
     sent: bool
     at: datetime
-    # What stood there in the run that settles doubts, if there was one.
-    out_of_step: str | None = None
+    # What stood there in the third replay, which is made only to settle `doubts`.
+    in_third_run: str | None = None
 
 
 @dataclass
 class _Group:
-    """The sightings of one value."""
+    """The occurrences that are all of one value."""
 
-    sightings: list[_Sighting] = field(default_factory=list)
+    occurrences: list[_Occurrence] = field(default_factory=list)
 
     @property
-    def first(self) -> _Sighting:
-        return self.sightings[0]
+    def first(self) -> _Occurrence:
+        return self.occurrences[0]
 
 
 class _Wrapping(NamedTuple):
@@ -76,85 +76,92 @@ class PossibleLink(NamedTuple):
     """A value that a call sends, which an earlier call's reply held, and which is not linked."""
 
     giver: Conversation
-    given: Spot
+    given: AlignedWord
     taker: Conversation
-    sent: Spot
+    sent: AlignedWord
 
 
 def learn(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> dict[str, tuple[Placeholder, ...]]:
-    """By conversation id, all its placeholders: those that it had, and the new ones.
+    """Returns each conversation's placeholders by its id: those that it had, and the newly learned ones.
 
-    Takes a scenario's conversations in order, and the replays of each branch.
+    It takes a scenario's conversations in order, and the replays of each branch.
     """
     varies = {call.id: list(call.varies) for call in conversations}
     names = {placeholder.name for call in conversations for placeholder in call.varies}
     groups = []
     for alike in _by_text(conversations, runs):
         for group in _groups(alike):
-            _add(group, alike, varies, names)
+            _add_placeholder(group, alike, varies, names)
             groups.append(group)
     wrappings = list(_wrappings(groups))
     hide = hider(conversations if wrappings else [])
     # An export puts one mark for a secret word, and a mark has no parts.
-    for wrapping in (found for found in wrappings if not has_mark(hide(found.outer.first.spot.was))):
-        _tie(wrapping, varies)
+    for wrapping in (found for found in wrappings if not has_mark(hide(found.outer.first.word.was))):
+        _share_name(wrapping, varies)
     for call in conversations:
         lists = dict.fromkeys(name for own in _runs_of(call, runs) for name in _changing_lists(own[:2]))
         known = {placeholder.was for placeholder in call.varies if placeholder.shape == CHOICES}
         for name in (name for name in lists if name not in known):
-            varies[call.id].append(Placeholder(_free(f"{name}_choices", names), name, CHOICES))
+            varies[call.id].append(Placeholder(_claim_name(f"{name}_choices", names), name, CHOICES))
     return {id: tuple(found) for id, found in varies.items()}
 
 
 def doubts(
     conversations: Sequence[Conversation], runs: Sequence[Runs]
 ) -> list[tuple[Conversation, Conversation]]:
-    """Finds the short numbers that were equal in two replies in every run, and gives those replies' calls.
+    """Returns the pairs of calls whose replies had an equal short number in every run.
 
-    Such a pair may be one id, or two counters that move in step. Only a further run can tell.
+    Such a number may be one id, or two counters that move in step. Only a further run can tell.
     """
     groups = [group for alike in _by_text(conversations, runs) for group in _groups(alike)]
-    pairs = [(group.first, sighting) for group in groups for sighting in group.sightings if not sighting.sent]
+    pairs = [
+        (group.first, occurrence)
+        for group in groups
+        for occurrence in group.occurrences
+        if not occurrence.sent
+    ]
     pairs += [(wrapping.inner.first, wrapping.outer.first) for wrapping in _wrappings(groups)]
     return [
         (first.conversation, other.conversation)
         for first, other in pairs
-        if fits("number", first.spot.was)
-        and not (is_distinctive(first.spot.was) or is_clock(shape_of(first.nows)))
+        if fits("number", first.word.was)
+        and not (is_distinctive(first.word.was) or is_clock(shape_of(first.nows)))
         and (first.conversation is not other.conversation or _last_word(first) != _last_word(other))
-        and not Values(other.conversation.varies).at(other.spot)
+        and not Values(other.conversation.varies).at(other.word)
     ]
 
 
 def possible_links(conversations: Sequence[Conversation]) -> list[PossibleLink]:
     """Lists what a person can link by hand, in a scenario's conversations, which come in order."""
     found: dict[tuple[str, str, str, tuple[str, ...]], PossibleLink] = {}
-    told: dict[str, list[tuple[Conversation, Spot]]] = {}
+    told: dict[str, list[tuple[Conversation, AlignedWord]]] = {}
     for call in conversations:
         replies, sent = _words_of(call)
         # A plain word counts only as a whole value, and not as part of a sentence.
         wholes = {word for text in _sent_texts(call) if len(text.split()) == 1 for word in tokens(text)}
         values = Values(call.varies)
-        for spot in (spot for spot in sent if may_vary(spot.was) or spot.was in wholes):
-            own, givers = values.at(spot), told.get(spot.was, [])
+        for word in (word for word in sent if may_vary(word.was) or word.was in wholes):
+            own, givers = values.at(word), told.get(word.was, [])
             theirs = (Values(giver.varies).at(given) for giver, given in givers)
             if not (own and any(other and other.name == own.name for other in theirs)):
                 for giver, given in givers:
-                    key = (giver.id, call.id, spot.was, spot.lead)
-                    found.setdefault(key, PossibleLink(giver, given, call, spot))
-        for spot in replies:
-            told.setdefault(spot.was, []).append((call, spot))
+                    key = (giver.id, call.id, word.was, word.lead)
+                    found.setdefault(key, PossibleLink(giver, given, call, word))
+        for word in replies:
+            told.setdefault(word.was, []).append((call, word))
     return list(found.values())
 
 
 def linked(link: PossibleLink, conversations: Sequence[Conversation]) -> dict[str, tuple[Placeholder, ...]]:
-    """Gives the placeholders that the two calls have once they are linked, by conversation id."""
+    """Returns the placeholders that the two calls have once they are linked, by conversation id."""
     was, names = link.sent.was, {placeholder.name for call in conversations for placeholder in call.varies}
     known = Values(link.giver.varies).at(link.given)
     shape = known.shape if known else shape_of([was])
-    name = known.name if known else _free(_name([link.sent, link.given], shape), names)
+    name = known.name if known else _claim_name(_suggested_name([link.sent, link.given], shape), names)
 
-    def with_link(call: Conversation, ours: list[Spot], others: list[Spot]) -> tuple[Placeholder, ...]:
+    def with_link(
+        call: Conversation, ours: list[AlignedWord], others: list[AlignedWord]
+    ) -> tuple[Placeholder, ...]:
         replaced = set(map(Values(call.varies).at, ours))
         added = Placeholder(name, was, shape, () if is_distinctive(was) else _leads(ours, others))
         return (*(placeholder for placeholder in call.varies if placeholder not in replaced), added)
@@ -162,9 +169,9 @@ def linked(link: PossibleLink, conversations: Sequence[Conversation]) -> dict[st
     given, _ = _words_of(link.giver, was)
     echoes, sent = _words_of(link.taker, was)
     # If the call sends that word twice, nothing says which of them its reply repeats.
-    unlinked = [spot for spot in sent if spot.lead != link.sent.lead]
+    unlinked = [word for word in sent if word.lead != link.sent.lead]
     ours, others = ([link.sent], unlinked + echoes) if unlinked else ([link.sent, *echoes], [])
-    beside = [spot for spot in given if spot.lead[-1:] != link.given.lead[-1:]]
+    beside = [word for word in given if word.lead[-1:] != link.given.lead[-1:]]
     return {
         link.giver.id: link.giver.varies if known else with_link(link.giver, [link.given], beside),
         link.taker.id: with_link(link.taker, ours, others),
@@ -172,225 +179,272 @@ def linked(link: PossibleLink, conversations: Sequence[Conversation]) -> dict[st
 
 
 def _parts_of(call: Conversation, sent: bool) -> list[Part]:
-    """Results come before questions."""
+    """Returns the parts that the client sent in a call, or those that it received. Results come first."""
     rows = (row for branch in call.branches() for row in reversed(compare_branches(branch, branch).rows))
     return [part for row in rows if row.is_sent is sent for part in row.parts]
 
 
 def _sent_texts(call: Conversation) -> Iterator[str]:
-    return texts_in([part.recorded for part in _parts_of(call, sent=True)])
+    return strings_in([part.recorded for part in _parts_of(call, sent=True)])
 
 
-def _words_of(call: Conversation, only: str = "") -> tuple[list[Spot], list[Spot]]:
-    """Gives the words that the server wrote, and those of the arguments and answers that it was sent."""
+def _words_of(call: Conversation, only: str = "") -> tuple[list[AlignedWord], list[AlignedWord]]:
+    """Returns the words that the server wrote in a call, and those of its arguments and answers.
+
+    With `only`, it returns just the occurrences of that word.
+    """
     replies, sent = (
         [
-            spot
+            word
             for part in _parts_of(call, side)
-            for spot in spots_of(part.recorded)
-            if spot.was == (only or spot.was)
+            for word in aligned_words(part.recorded)
+            if word.was == (only or word.was)
         ]
         for side in (False, True)
     )
     # A member's name has its holder's path as its lead, so this leaves out the names of fields too.
     own = [
-        spot
-        for spot in sent
-        if spot.lead[1:] and spot.lead not in (("params", "arguments"), ("params", "name"))
+        word
+        for word in sent
+        if word.lead[1:] and word.lead not in (("params", "arguments"), ("params", "name"))
     ]
     return replies, own
 
 
-def placeholder_for(spot: Spot, beside: Iterable[Spot], taken: Iterable[Placeholder]) -> Placeholder:
-    """For one change that a person pointed at. `beside` has every word of that branch."""
-    shape = shape_of([spot.was, spot.now or spot.was])
-    others = [each for each in beside if each.was == spot.was and each.lead != spot.lead]
+def placeholder_for(
+    word: AlignedWord, beside: Iterable[AlignedWord], taken: Iterable[Placeholder]
+) -> Placeholder:
+    """Returns a placeholder for one changed word, with a name that is not `taken`.
+
+    `beside` holds every word of the branch, so that the placeholder can be kept from covering an equal word
+    elsewhere.
+    """
+    shape = shape_of([word.was, word.now or word.was])
+    others = [other for other in beside if other.was == word.was and other.lead != word.lead]
     after = (
-        () if is_distinctive(spot.was) else _leads([spot], [each for each in others if each.now != spot.now])
+        ()
+        if is_distinctive(word.was)
+        else _leads([word], [other for other in others if other.now != word.now])
     )
-    return Placeholder(_free(_name([spot], shape), {each.name for each in taken}), spot.was, shape, after)
+    return Placeholder(
+        _claim_name(_suggested_name([word], shape), {placeholder.name for placeholder in taken}),
+        word.was,
+        shape,
+        after,
+    )
 
 
 def with_new_leads(varies: Sequence[Placeholder], accepted: Comparison) -> tuple[Placeholder, ...]:
-    """When a change is accepted, a value that now follows other words goes on varying there."""
-    wider = {each.name: each.after for each in varies}
+    """Returns the placeholders as they must be once a comparison's differences are accepted.
+
+    A value that now follows other words goes on varying there.
+    """
+    wider = {placeholder.name: placeholder.after for placeholder in varies}
     for part in (part for row in accepted.rows if row.differences for part in row.parts):
         for placeholder, leads in _leads_now(part, accepted.values):
             wider[placeholder.name] = tuple(dict.fromkeys((*wider[placeholder.name], *leads)))
-    return tuple(replace(each, after=wider[each.name]) for each in varies)
+    return tuple(replace(placeholder, after=wider[placeholder.name]) for placeholder in varies)
 
 
 def _leads_now(part: Part, values: Values) -> Iterator[tuple[Placeholder, tuple[str, ...]]]:
+    """Yields each placeholder whose word follows other words in the live part, with those words."""
     accepted = values.as_recorded(part.live, part.recorded)
-    written = spots_of(accepted, part.recorded, part.lead)
-    # The same word in the two texts, counted in order.
-    kept: dict[str, list[Spot]] = {}
-    for spot in reversed(written):
-        kept.setdefault(spot.was, []).extend([spot] if spot.now == spot.was else [])
-    for spot in spots_of(part.recorded, accepted, part.lead):
-        if spot.now == spot.was and kept.get(spot.was):
-            now, placeholder = kept[spot.was].pop(), values.at(spot)
+    written = aligned_words(accepted, part.recorded, part.lead)
+    # A word that is in both texts is paired with itself by order: first with first, and so on.
+    kept: dict[str, list[AlignedWord]] = {}
+    for word in reversed(written):
+        kept.setdefault(word.was, []).extend([word] if word.now == word.was else [])
+    for word in aligned_words(part.recorded, accepted, part.lead):
+        if word.now == word.was and kept.get(word.was):
+            now, placeholder = kept[word.was].pop(), values.at(word)
             if placeholder and placeholder.after and values.at(now) is None:
-                others = [each for each in written if each.was == now.was and each is not now]
+                others = [other for other in written if other.was == now.was and other is not now]
                 yield placeholder, _leads([now], others)
 
 
 def looks_learnable(comparison: Comparison) -> bool:
-    """Whether an id or a time is among its differences."""
+    """Says whether an id or a time is among a comparison's differences."""
     return any(
-        spot.now not in (None, spot.was) and not comparison.values.at(spot) and _is_id_or_time(spot)
+        word.now not in (None, word.was) and not comparison.values.at(word) and _is_id_or_time(word)
         for row in comparison.rows
         if row.differences
         for part in row.parts
-        for spot in comparison.spots(part)
+        for word in comparison.aligned_words(part)
     )
 
 
-def _is_id_or_time(spot: Spot) -> bool:
-    if has_mark(spot.was) or not may_vary(spot.now or ""):
+def _is_id_or_time(word: AlignedWord) -> bool:
+    if has_mark(word.was) or not may_vary(word.now or ""):
         return False
-    named = bool(spot.lead) and re.search(r"(^|_)id$|Id$|ID$", spot.lead[-1]) is not None
-    return named or is_distinctive(spot.was) or is_time(spot.was) or fits("unix time", spot.was)
+    named = bool(word.lead) and re.search(r"(^|_)id$|Id$|ID$", word.lead[-1]) is not None
+    return named or is_distinctive(word.was) or is_time(word.was) or fits("unix time", word.was)
 
 
-def _last_word(sighting: _Sighting) -> str:
-    return "".join(sighting.spot.lead[-1:]).casefold()
+def _last_word(occurrence: _Occurrence) -> str:
+    return "".join(occurrence.word.lead[-1:]).casefold()
 
 
 def _runs_of(call: Conversation, runs: Sequence[Runs]) -> list[Runs]:
     return [own for own in runs if own[0].recorded and own[0].recorded.conversation is call]
 
 
-def _by_text(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> list[list[_Sighting]]:
-    """Gives the sightings of each recorded word."""
-    found: dict[str, list[_Sighting]] = {}
+def _by_text(conversations: Sequence[Conversation], runs: Sequence[Runs]) -> list[list[_Occurrence]]:
+    """Returns the occurrences of the recorded words, grouped by their text."""
+    found: dict[str, list[_Occurrence]] = {}
     for call in conversations:
-        for sighting in (sighting for own in _runs_of(call, runs) for sighting in _sightings(call, own)):
-            found.setdefault(sighting.spot.was, []).append(sighting)
+        for occurrence in (
+            occurrence for own in _runs_of(call, runs) for occurrence in _occurrences(call, own)
+        ):
+            found.setdefault(occurrence.word.was, []).append(occurrence)
     return list(found.values())
 
 
 def _paired(runs: Runs) -> Iterator[tuple[list[Part], bool]]:
-    """Gives each part that the first two runs have, as every run has it, and whether the client sent it."""
+    """Yields each part that the first two runs have, as every run has it, and whether the client sent it."""
     others = [{part.place: part for row in run.rows for part in row.parts} for run in runs[1:]]
     for row in runs[0].rows:
         for part in (part for part in row.parts if part.place in others[0]):
             yield [part, *(run[part.place] for run in others if part.place in run)], row.is_sent
 
 
-def _sightings(conversation: Conversation, runs: Runs) -> Iterator[_Sighting]:
+def _occurrences(conversation: Conversation, runs: Runs) -> Iterator[_Occurrence]:
     at = (runs[0].recorded.leaf if runs[0].recorded else conversation.rounds[-1]).frames[-1].at
     for parts, sent in _paired(runs):
         reordered = [run.in_live_order(part) for run, part in zip(runs, parts, strict=False)]
         lives = [part.live for part in parts]
-        for word in words_across_runs(parts[0].recorded, lives, parts[0].lead, reordered):
-            nows = tuple(now for now in word.others[:2] if now is not None)
+        for seen in words_across_runs(parts[0].recorded, lives, parts[0].lead, reordered):
+            nows = tuple(now for now in seen.others[:2] if now is not None)
             # A third run that failed for some other reason says nothing.
-            third = word.others[2] if word.varies and word.others[2:] else None
-            yield _Sighting(conversation, word.spot, nows, sent, at, third if may_vary(third or "") else None)
+            third = seen.others[2] if seen.varies and seen.others[2:] else None
+            yield _Occurrence(
+                conversation, seen.word, nows, sent, at, third if may_vary(third or "") else None
+            )
 
 
-def _varies(sighting: _Sighting, alike: Sequence[_Sighting]) -> bool:
-    was, nows = sighting.spot.was, sighting.nows
-    if len(nows) < 2 or sighting.spot.is_error_code:
+def _varies(occurrence: _Occurrence, alike: Sequence[_Occurrence]) -> bool:
+    """Says whether a word differs between runs, or is a time that will. `alike` have the same text."""
+    was, nows = occurrence.word.was, occurrence.nows
+    if len(nows) < 2 or occurrence.word.is_error_code:
         return False
     if nows[0] != nows[1]:
         return True
     if fits("unix time", was) and fits("unix time", nows[0]):
-        return abs(float(was[:10]) - sighting.at.timestamp()) < _DAY_SECONDS
-    if not is_time(was) and is_stamped(was, sighting.at):
+        return abs(float(was[:10]) - occurrence.at.timestamp()) < _DAY_SECONDS
+    if not is_time(was) and is_stamped(was, occurrence.at):
         return not alike[0].sent and without_stamps(was) == without_stamps(nows[0])
-    if sighting.sent or not (is_time(was) and is_time(nows[0])):
+    if occurrence.sent or not (is_time(was) and is_time(nows[0])):
         return False
     # The clock may not have moved yet. A time that the user gave is only echoed.
-    return nows[0] != was or (is_about(was, sighting.at) and not any(each.sent for each in alike))
+    return nows[0] != was or (is_about(was, occurrence.at) and not any(other.sent for other in alike))
 
 
-def _groups(alike: Sequence[_Sighting]) -> list[_Group]:
-    """Sorts the sightings of one text by the value that they are of."""
-    varying = [each for each in alike if _varies(each, alike)]
-    if varying and is_distinctive(varying[0].spot.was):
-        return [_Group([*varying, *(each for each in alike if not _varies(each, alike))])]
+def _groups(alike: Sequence[_Occurrence]) -> list[_Group]:
+    """Sorts the varying occurrences of one text into groups, one for each value that they stand for."""
+    varying = [occurrence for occurrence in alike if _varies(occurrence, alike)]
+    if varying and is_distinctive(varying[0].word.was):
+        return [_Group([*varying, *(occurrence for occurrence in alike if not _varies(occurrence, alike))])]
     groups: list[_Group] = []
-    for sighting in varying:
-        home = next((group for group in groups if _belongs(sighting, group, varying)), None)
-        if home is None:
-            groups.append(home := _Group())
-        home.sightings.append(sighting)
+    for occurrence in varying:
+        found = next((group for group in groups if _belongs(occurrence, group, varying)), None)
+        if found is None:
+            groups.append(found := _Group())
+        found.occurrences.append(occurrence)
     return groups
 
 
-def _belongs(sighting: _Sighting, group: _Group, varying: Sequence[_Sighting]) -> bool:
-    """Two words are one value if they were equal in every run."""
-    here = any(other.conversation is sighting.conversation for other in group.sightings)
-    if here and is_clock(shape_of(sighting.nows)):
+def _belongs(occurrence: _Occurrence, group: _Group, varying: Sequence[_Occurrence]) -> bool:
+    """Says whether an occurrence is of a group's value.
+
+    They must have been equal in every run, except that two times in one call need not have been.
+    """
+    here = any(other.conversation is occurrence.conversation for other in group.occurrences)
+    if here and is_clock(shape_of(occurrence.nows)):
         return True
-    if not _holds(sighting, group.first):
+    if not _holds(occurrence, group.first):
         return False
     is_sent_on = any(
-        other.sent and other.conversation is sighting.conversation and _holds(other, sighting)
+        other.sent and other.conversation is occurrence.conversation and _holds(other, occurrence)
         for other in varying
     )
     # Durations in two calls are often equal by chance, but not if each run has a new one.
-    is_always_new = sighting.out_of_step not in sighting.nows and not is_clock(shape_of(sighting.nows))
+    is_always_new = occurrence.in_third_run not in occurrence.nows and not is_clock(shape_of(occurrence.nows))
     return here or is_sent_on or is_always_new
 
 
-def _holds(outer: _Sighting, inner: _Sighting, before: str = "", after: str = "") -> bool:
+def _holds(outer: _Occurrence, inner: _Occurrence, before: str = "", after: str = "") -> bool:
     """Says whether, in every run, the one word was the other with this text around it."""
-    if outer.out_of_step and inner.out_of_step and outer.out_of_step != before + inner.out_of_step + after:
+    if (
+        outer.in_third_run
+        and inner.in_third_run
+        and outer.in_third_run != before + inner.in_third_run + after
+    ):
         return False
     return outer.nows == tuple(before + now + after for now in inner.nows)
 
 
 def _wrappings(groups: Sequence[_Group]) -> Iterator[_Wrapping]:
+    """Yields each varying word that holds another varying value inside it."""
     values = [group for group in groups if not is_clock(shape_of(group.first.nows))]
     by_text: dict[str, list[_Group]] = {}
     for group in values:
-        by_text.setdefault(group.first.spot.was, []).append(group)
-    for outer in (group for group in values if len(group.first.spot.was) <= _LONGEST_WRAPPING):
-        was = outer.first.spot.was
+        by_text.setdefault(group.first.word.was, []).append(group)
+    for outer in (group for group in values if len(group.first.word.was) <= _LONGEST_WRAPPING):
+        was = outer.first.word.was
         found = (
             _Wrapping(outer, inner, was[:start], was[end:])
             for start, end in combinations(sorted({edge.start() for edge in _EDGE.finditer(was)}), 2)
             for inner in by_text.get(was[start:end], ())
-            if inner.first.spot.was != was
+            if inner.first.word.was != was
             and _holds(outer.first, inner.first, was[:start], was[end:])
-            and any(sighting.conversation is outer.first.conversation for sighting in inner.sightings)
+            and any(occurrence.conversation is outer.first.conversation for occurrence in inner.occurrences)
         )
-        # The shortest, as a longer one holds it too.
-        yield from sorted(found, key=lambda wrapping: len(wrapping.inner.first.spot.was))[:1]
+        # Take the shortest inner value, as any longer one holds it too.
+        yield from sorted(found, key=lambda wrapping: len(wrapping.inner.first.word.was))[:1]
 
 
-def _tie(wrapping: _Wrapping, varies: dict[str, list[Placeholder]]) -> None:
+def _share_name(wrapping: _Wrapping, varies: dict[str, list[Placeholder]]) -> None:
     """Gives the longer word the name of the value in it, so that both take one value in a run."""
     inner, shape = wrapping.inner.first, f"{wrapping.before}{{same}}{wrapping.after}"
-    value = Values(varies[inner.conversation.id]).at(inner.spot)
-    for sighting in wrapping.outer.sightings:
-        listed = varies[sighting.conversation.id]
-        if value and (own := Values(listed).at(sighting.spot)):
+    value = Values(varies[inner.conversation.id]).at(inner.word)
+    for occurrence in wrapping.outer.occurrences:
+        listed = varies[occurrence.conversation.id]
+        if value and (own := Values(listed).at(occurrence.word)):
             listed[listed.index(own)] = replace(own, name=value.name, shape=shape)
 
 
-def _is_id_member(spot: Spot) -> bool:
-    return bool(spot.lead and topic(spot) and re.search("_id$|Id$", spot.lead[-1]))
+def _is_id_member(word: AlignedWord) -> bool:
+    return bool(word.lead and topic(word) and re.search("_id$|Id$", word.lead[-1]))
 
 
-def _add(
-    group: _Group, alike: Sequence[_Sighting], varies: dict[str, list[Placeholder]], names: set[str]
+def _add_placeholder(
+    group: _Group, alike: Sequence[_Occurrence], varies: dict[str, list[Placeholder]], names: set[str]
 ) -> None:
-    was, spots = group.first.spot.was, [each.spot for each in group.sightings]
+    """Adds a group's placeholder to each conversation that has its value, or widens the one there."""
+    was, words = group.first.word.was, [occurrence.word for occurrence in group.occurrences]
     known = next(
-        filter(None, (Values(each.conversation.varies).at(each.spot) for each in group.sightings)), None
+        filter(
+            None,
+            (Values(occurrence.conversation.varies).at(occurrence.word) for occurrence in group.occurrences),
+        ),
+        None,
     )
-    seen = [was, *(now for each in group.sightings if len(set(each.nows)) > 1 for now in each.nows)]
+    seen = [
+        was,
+        *(
+            now
+            for occurrence in group.occurrences
+            if len(set(occurrence.nows)) > 1
+            for now in occurrence.nows
+        ),
+    ]
     shape = known.shape if known else shape_of([*seen, *group.first.nows])
-    name = known.name if known else _free(_name(spots, shape), names)
-    members = set(map(id, group.sightings))
-    for conversation in dict.fromkeys(each.conversation for each in group.sightings):
-        here = [each for each in alike if each.conversation is conversation]
+    name = known.name if known else _claim_name(_suggested_name(words, shape), names)
+    members = set(map(id, group.occurrences))
+    for conversation in dict.fromkeys(occurrence.conversation for occurrence in group.occurrences):
+        here = [occurrence for occurrence in alike if occurrence.conversation is conversation]
         ours, others = (
-            [each.spot for each in here if (id(each) in members) is want] for want in (True, False)
+            [occurrence.word for occurrence in here if (id(occurrence) in members) is want]
+            for want in (True, False)
         )
         after = () if is_distinctive(was) else _leads(ours, others)
         listed = varies[conversation.id]
@@ -402,18 +456,21 @@ def _add(
             listed[listed.index(covering)] = replace(covering, name=name, after=wider)
 
 
-def _leads(ours: Sequence[Spot], others: Sequence[Spot]) -> tuple[str, ...]:
-    """For each of ours, the fewest words before it that none of the others has."""
+def _leads(ours: Sequence[AlignedWord], others: Sequence[AlignedWord]) -> tuple[str, ...]:
+    """Returns, for each of our words, the fewest words before it that none of the others follows."""
     leads = []
-    for spot in ours:
-        endings = [" ".join(spot.lead[-count:]) for count in range(1, len(spot.lead) + 1)] or [""]
+    for word in ours:
+        endings = [" ".join(word.lead[-count:]) for count in range(1, len(word.lead) + 1)] or [""]
         leads.append(
-            next((words for words in endings if not any(each.follows(words) for each in others)), endings[-1])
+            next(
+                (words for words in endings if not any(other.follows(words) for other in others)), endings[-1]
+            )
         )
     return tuple(dict.fromkeys(leads))
 
 
 def _changing_lists(runs: Runs) -> Iterator[str]:
+    """Yields the fields whose choices differ between two runs in their number or their order."""
     for parts, _ in _paired(runs):
         ours, theirs = (choices_in(as_object(part.live)) for part in parts)
         for name in (name for name in ours if name in theirs):
@@ -423,17 +480,18 @@ def _changing_lists(runs: Runs) -> Iterator[str]:
                 yield name
 
 
-def _name(spots: Sequence[Spot], shape: str) -> str:
+def _suggested_name(words: Sequence[AlignedWord], shape: str) -> str:
+    """Returns a name for a placeholder, from its member, its topic or the prefix of its shape."""
     if is_clock(shape):
         return "time"
     prefix = shape.partition("{")[0].strip("_.-") if "{" in shape else ""
-    members = [spot.lead[-1] for spot in spots if _is_id_member(spot)]
-    topics = ["_".join(about) for about in map(topic, spots) if about]
+    members = [word.lead[-1] for word in words if _is_id_member(word)]
+    topics = ["_".join(about) for about in map(topic, words) if about]
     return re.sub(r"\W", "_", (*members, *topics, prefix or "value")[0], flags=re.ASCII)[:40]
 
 
-def _free(wanted: str, taken: set[str]) -> str:
-    """Takes the name too."""
+def _claim_name(wanted: str, taken: set[str]) -> str:
+    """Returns the wanted name, with a number if it is taken already, and adds the result to `taken`."""
     stem = re.sub(r"[^\w-]", "_", wanted, flags=re.ASCII)[:56]
     name = next(
         name for n in range(1, len(taken) + 2) if (name := f"{stem}_{n}" if n > 1 else stem) not in taken

@@ -20,11 +20,14 @@ _VERBS = {"call": "call", "ask": "asks", "answer": "answer"}
 
 
 def verdict_lines(result: Replayed, way_out: Callable[[Miss], str]) -> Iterator[Line]:
-    """Why the branch has its status. `way_out` words how to give a missing answer."""
+    """Yields the lines that say why a replayed branch has its status.
+
+    `way_out` returns the sentence that tells the user how to give a missing answer.
+    """
     if result.status in ("skipped", "broken", "blocked", "failed") or result.live is None:
         yield (_indented(result.verdict.sentence, "  "),)
     else:
-        yield from _story(result)
+        yield from _differences_in_context(result)
     for miss in result.misses:
         yield ((_indented(way_out(miss), "    "), "ask"),)
         for ask in (recorded.ask for recorded in miss.nearest):
@@ -32,14 +35,17 @@ def verdict_lines(result: Replayed, way_out: Callable[[Miss], str]) -> Iterator[
     yield from difference_lines((), result.verdict.notes)
 
 
-def _story(result: Replayed) -> Iterator[Line]:
-    """The differences, each after what led up to it. That is from the recording, which hides secrets."""
+def _differences_in_context(result: Replayed) -> Iterator[Line]:
+    """Yields each difference after the call, questions and answers that led up to it.
+
+    Those are quoted from the recording, in which secrets are hidden.
+    """
     left = list(result.differences[:_MOST_SHOWN])
     before: list[Line] = []
     for row in result.comparison.rows if result.comparison else ():
-        if own := [each for each in row.differences if each in left]:
+        if own := [difference for difference in row.differences if difference in left]:
             yield from (*before[-_LEADING_ROWS:], *difference_lines(own))
-            before, left = [], [each for each in left if each not in own]
+            before, left = [], [difference for difference in left if difference not in own]
         elif row.before and row.after and row.kind in _VERBS:
             before.append(((f"  {_VERBS[row.kind]:8}{clip(row.before.text, 200)}", "faint"),))
     yield from (*before[-_LEADING_ROWS:], *difference_lines(left)) if left else ()
@@ -48,19 +54,22 @@ def _story(result: Replayed) -> Iterator[Line]:
 
 
 def is_learnable(result: Replayed) -> bool:
-    """Whether it may have failed only for ids or times."""
+    """Says whether a branch may have failed only because ids or times differ between runs."""
     return result.status in ("differs", "unanswered") and bool(
         result.comparison and looks_learnable(result.comparison)
     )
 
 
 def difference_lines(differences: Sequence[Difference], notes: Sequence[str] = ()) -> Iterator[Line]:
-    for sentence, group in groupby(differences[:_MOST_SHOWN], lambda each: each.sentence):
+    """Yields each difference as its sentence, its pointer and both values, and then the notes."""
+    for sentence, group in groupby(differences[:_MOST_SHOWN], lambda difference: difference.sentence):
         yield ("  ", (sentence, "strong"))
-        for each in group:
-            if each.pointer:
-                yield (f"    {each.pointer}",)
-            before, after = (_spelled(value, each.pointer) for value in (each.before, each.after))
+        for difference in group:
+            if difference.pointer:
+                yield (f"    {difference.pointer}",)
+            before, after = (
+                _spelled(value, difference.pointer) for value in (difference.before, difference.after)
+            )
             shared = shared_length(before, after)
             for sign, text, tone in (("-", before, "bad"), ("+", after, "ok")):
                 if text:
@@ -82,7 +91,7 @@ def _spelled(value: Json, pointer: str) -> str:
 
 
 def _excerpt(text: str, first_change: int) -> str:
-    """A long value is shown from just before the place where it starts to differ."""
+    """Shortens a long value to the part around the place where it starts to differ."""
     start = first_change - _LEAD_IN if first_change > _VALUE_LENGTH - _LEAD_IN else 0
     end = start + _VALUE_LENGTH
     return f"{'…' if start else ''}{text[start:end]}{'…' if len(text) > end else ''}"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
+from inspector.answers.varying.alignment import AlignedWord, Words
 from inspector.answers.varying.shapes import CHOICES, is_distinctive, is_numeric, is_time, may_vary, tokens
-from inspector.answers.varying.spots import Spot, Words
 from inspector.answers.varying.values import Values, choices_in
 from inspector.protocol.model import Conversation, Placeholder
 from inspector.protocol.reading import outcome
@@ -14,11 +14,13 @@ from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import ABSENT, Json
 from inspector.replay.verdicts import Replayed
 
-# Guesses what to send in the runs that learn, when no link is known yet.
-# A sent value that an earlier reply held is sent on in its new form. For a bare number, such as 1, that may
-# be chance, and only the names around it can help. What the runs then show decides what is linked.
+# Guessing what to send while links are being learned.
+#
+# If the recording sends a value that an earlier reply held, the run sends what that reply holds now. For a
+# bare number, such as 1, the match may be chance, so the names around it have to agree too. What the runs
+# then show decides what is linked.
 
-# They say where a value stands, and nothing of what it is.
+# These words say where a value stands, and nothing of what it is.
 _GENERIC = {
     *("id", "ids", "no", "number", "ref", "value", "text", "message", "result", "content", "structured"),
     *("const", "enum", "one", "any", "of", "title", "items", "arguments", "params", "properties", "key"),
@@ -49,16 +51,16 @@ _NEVER_GIVEN = (("action",), ("params", "name"))
 
 
 class Guesses(Values):
-    """The values of a run that learns: whatever a reply has changed is sent on in its new form."""
+    """The values of a run that learns links. Whatever a reply has changed is sent on in its new form."""
 
     def __init__(
         self,
         placeholders: Sequence[Placeholder],
         known: Mapping[str, str],
-        changed: Sequence[Spot],
+        changed: Sequence[AlignedWord],
         told: Sequence[str],
     ) -> None:
-        """`changed` are the words of earlier replies that differ in this run, and `told` their texts."""
+        """`changed` are the words of earlier replies that differ in this run, and `told` all their texts."""
         super().__init__(placeholders, known)
         self._changed, self._told = list(changed), list(told)
         # The words of what is being sent that were copied from a reply.
@@ -70,10 +72,10 @@ class Guesses(Values):
     def expected(self, recorded: Json, live: Json = ABSENT, lead: Words = ()) -> Json:
         if live is ABSENT:
             self._copied = {
-                word for text in texts_in(recorded) if self._was_told(text) for word in tokens(text)
+                word for text in strings_in(recorded) if self._was_told(text) for word in tokens(text)
             }
         else:
-            self._told += texts_in(recorded)
+            self._told += strings_in(recorded)
         return super().expected(recorded, live, lead)
 
     def trial(self) -> Self:
@@ -82,7 +84,7 @@ class Guesses(Values):
         return other
 
     def _was_told(self, text: str) -> bool:
-        """Whether a reply held this whole id, such as `INV/2027/0128`. A bare number is not counted."""
+        """Says whether a reply held this whole id, such as `INV/2027/0128`. A bare number never counts."""
         return len(text.split()) == 1 and not is_numeric(text) and any(text in told for told in self._told)
 
     def _lists_vary(self, name: str) -> bool:
@@ -91,19 +93,20 @@ class Guesses(Values):
     def _entries_vary(self, choices: Sequence[object]) -> bool:
         return True
 
-    def _filled(self, spot: Spot) -> str:
-        if self.at(spot) or spot.lead in _NEVER_GIVEN:
-            return super()._filled(spot)
-        if spot.now is None:
-            earlier = (given for given in self._changed if given.was == spot.was)
+    def _filled(self, word: AlignedWord) -> str:
+        if self.at(word) or word.lead in _NEVER_GIVEN:
+            return super()._filled(word)
+        if word.now is None:
+            earlier = (given for given in self._changed if given.was == word.was)
             return next(
-                (given.now for given in earlier if given.now and self._goes_to(given, spot)), spot.was
+                (given.now for given in earlier if given.now and self._goes_to(given, word)), word.was
             )
-        if spot.now != spot.was:
-            self._changed.append(spot)
-        return spot.now if may_vary(spot.was) and may_vary(spot.now) else spot.was
+        if word.now != word.was:
+            self._changed.append(word)
+        return word.now if may_vary(word.was) and may_vary(word.now) else word.was
 
-    def _goes_to(self, given: Spot, sent: Spot) -> bool:
+    def _goes_to(self, given: AlignedWord, sent: AlignedWord) -> bool:
+        """Says whether a word that is sent was probably copied from an equal word of an earlier reply."""
         if is_distinctive(sent.was) or sent.was in self._copied:
             return True
         ours, theirs = set(topic(sent)), set(topic(given))
@@ -113,27 +116,27 @@ class Guesses(Values):
         return bool(ours & theirs) or (is_an_id and not (ours and theirs))
 
 
-def topic(spot: Spot) -> list[str]:
-    """Says what a word is about: `order` for `orderId: 7` and `Order #7`, and nothing for `Paid 7`."""
-    for word in spot.lead[::-1][: spot.reach]:
-        if word.lower() in _PREPOSITIONS or re.search(r"\d", word):
+def topic(word: AlignedWord) -> list[str]:
+    """Returns what a word is about: `order` for `orderId: 7` and `Order #7`, and nothing for `Paid 7`."""
+    for earlier in word.lead[::-1][: word.reach]:
+        if earlier.lower() in _PREPOSITIONS or re.search(r"\d", earlier):
             break
-        parts = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", word))
+        parts = map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", earlier))
         if nouns := [part for part in parts if part not in _GENERIC and not _PARTICIPLE.fullmatch(part)]:
             return [re.sub(r"(?<!s)s$", "", noun) for noun in nouns]
     return []
 
 
-def texts_in(value: Json) -> Iterator[str]:
-    """Gives each string of a JSON value."""
+def strings_in(value: Json) -> Iterator[str]:
+    """Yields each string inside a JSON value."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+            yield from strings_in(item)
     elif isinstance(value, str):
         yield value
 
 
-# Carries values from one call of a scenario to the later ones.
+# The links that are known.
 
 # A placeholder's name and recorded value. Two conversations that both have them are linked.
 Link: TypeAlias = tuple[str, str]
@@ -144,11 +147,16 @@ def in_order_made(conversations: Sequence[Conversation]) -> list[Conversation]:
 
 
 def links_of(conversation: Conversation) -> dict[Link, Placeholder]:
-    return {(each.name, each.was): each for each in conversation.varies if each.shape != CHOICES}
+    """Returns the placeholders through which a conversation can be linked to others."""
+    return {
+        (placeholder.name, placeholder.was): placeholder
+        for placeholder in conversation.varies
+        if placeholder.shape != CHOICES
+    }
 
 
 def sources_of(conversations: Sequence[Conversation]) -> dict[Link, Conversation]:
-    """For each value that more than one of them has, the one that gives it."""
+    """Returns, for each link that several conversations share, the first of them, which gives its value."""
     holders: dict[Link, list[Conversation]] = {}
     for conversation in in_order_made(conversations):
         for link in links_of(conversation):
@@ -157,12 +165,14 @@ def sources_of(conversations: Sequence[Conversation]) -> dict[Link, Conversation
 
 
 def linked_values(original: Conversation, replay: Conversation) -> Values:
-    """As they were when that replay began."""
-    return Values(original.varies, {each.name: each.was for each in replay.varies})
+    """Returns the values that the original's linked placeholders had when this replay of it began."""
+    return Values(original.varies, {placeholder.name: placeholder.was for placeholder in replay.varies})
 
 
 @dataclass(frozen=True)
 class _Given:
+    """The value that a link has in this replay, with the id of the conversation that gave it."""
+
     by: str
     value: str
     # A value in a result wins over one that another branch only asked about.
@@ -170,18 +180,21 @@ class _Given:
 
 
 class Links:
-    """What the calls of one file have given so far, in one replay of it."""
+    """The linked values that the calls of one file have given so far, in one replay of that file."""
 
     def __init__(self, *, guessing: bool = False, accepting: bool = False) -> None:
-        """When `guessing` or `accepting` what differs, a branch that differs still hands its values on."""
+        """`guessing` is for the runs that learn links, and `accepting` for those that update a recording.
+
+        With either, a branch that differs still hands its values on.
+        """
         self._guessing, self._lenient = guessing, guessing or accepting
         self._given: dict[Link, _Given] = {}
         self._failed: dict[Link, Conversation] = {}
-        self._seen: dict[str, list[Spot]] = {}
+        self._seen: dict[str, list[AlignedWord]] = {}
         self._told: dict[str, list[str]] = {}
 
     def inherited(self, conversation: Conversation) -> tuple[Placeholder, ...]:
-        """Its placeholders that earlier calls have filled, each with the fresh value."""
+        """Returns the conversation's placeholders that earlier calls have filled, with their new values."""
         return tuple(
             replace(placeholder, was=given.value)
             for link, placeholder in links_of(conversation).items()
@@ -189,16 +202,19 @@ class Links:
         )
 
     def values(self, conversation: Conversation) -> Values:
-        """New for each branch, as each runs the tool anew."""
-        known = {each.name: each.was for each in self.inherited(conversation)}
+        """Returns the values with which a branch of this conversation starts.
+
+        Each branch needs its own, as it runs the tool again.
+        """
+        known = {placeholder.name: placeholder.was for placeholder in self.inherited(conversation)}
         if not self._guessing:
             return Values(conversation.varies, known)
-        seen = [spot for by, spots in self._seen.items() if by != conversation.id for spot in spots]
+        seen = [word for by, words in self._seen.items() if by != conversation.id for word in words]
         told = [text for by, texts in self._told.items() if by != conversation.id for text in texts]
         return Guesses(conversation.varies, known, seen, told)
 
     def obstacle(self, conversation: Conversation) -> str:
-        """Why it cannot run; empty when it can."""
+        """Says which earlier call failed to give a value that this one needs. Empty when it can run."""
         for link, placeholder in links_of(conversation).items():
             source = self._failed.get(link)
             if not source or source.id == conversation.id or link in self._given:
@@ -209,6 +225,7 @@ class Links:
         return ""
 
     def take(self, result: Replayed) -> None:
+        """Notes the values that a replayed branch gave, or that it failed to give."""
         conversation, comparison = result.original.conversation, result.comparison
         counts = result.status == "passed" or (self._lenient and result.status == "differs")
         bound = comparison.values.bound if comparison and counts else {}
@@ -221,11 +238,14 @@ class Links:
             elif result.status != "passed" and not self._guessing and _holds(result, link[1]):
                 self._failed.setdefault(link, conversation)
         if comparison and self._guessing:
-            # Results first, for the same reason.
+            # Results come first, as a value in a result wins over one in a question.
             parts = [part for row in reversed(comparison.rows) if not row.is_sent for part in row.parts]
-            self._told.setdefault(conversation.id, []).extend(texts_in([part.recorded for part in parts]))
+            self._told.setdefault(conversation.id, []).extend(strings_in([part.recorded for part in parts]))
             changed = (
-                spot for part in parts for spot in comparison.spots(part) if spot.now not in (None, spot.was)
+                word
+                for part in parts
+                for word in comparison.aligned_words(part)
+                if word.now not in (None, word.was)
             )
             self._seen.setdefault(conversation.id, []).extend(changed)
 
@@ -235,7 +255,10 @@ def _holds(result: Replayed, text: str) -> bool:
 
 
 def _is_only_offered(text: str, *conversations: Conversation) -> bool:
-    """Each has it in a list to pick from, as with a catalogue. So none of them makes it."""
+    """Says whether each conversation has the text in a list of choices, as with a catalogue.
+
+    Then none of them makes that value, and none depends on another for it.
+    """
     return all(
         any(
             choice.value == text

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from inspector.answers.varying.alignment import AlignedWord, Words
 from inspector.answers.varying.shapes import (
     fits,
     is_about,
@@ -13,7 +14,6 @@ from inspector.answers.varying.shapes import (
     may_vary,
     shape_of,
 )
-from inspector.answers.varying.spots import Spot, Words
 from inspector.protocol.model import Branch, Conversation, Placeholder
 from inspector.protocol.reading import sent
 from inspector.protocol.wire.jsontext import dump
@@ -26,36 +26,41 @@ MOST_BYTES = 5_000_000
 
 
 def with_what_varies(conversation: Conversation) -> Conversation:
-    """Where two such branches differ in an id, a number or a time, its like varies in every branch."""
+    """Returns the conversation with placeholders for the ids, numbers and times that vary in it.
+
+    Where two branches sent the same and got different words back, each word of that shape and place becomes a
+    placeholder, in every branch. So does a date or time that tells when its branch ran.
+    """
     if sum(len(frame.body) for round in conversation.rounds for frame in round.frames) > MOST_BYTES:
         return conversation
     branches = conversation.branches()
-    repeated = [spot for pair in _repeated(branches) for spot in _words(*pair)[0] if may_vary(spot.was)]
-    changed = [spot for spot in repeated if spot.now != spot.was and may_vary(spot.now or "")]
-    changed += (spot for pair in _on_other_records(branches) for spot in _new_ids(*pair))
-    steady = [spot for spot in repeated if spot.now == spot.was]
+    repeated = [word for pair in _repeated(branches) for word in _words(*pair)[0] if may_vary(word.was)]
+    changed = [word for word in repeated if word.now != word.was and may_vary(word.now or "")]
+    changed += (word for pair in _on_other_records(branches) for word in _new_ids(*pair))
+    steady = [word for word in repeated if word.now == word.was]
     kinds = _kinds(changed, steady)
-    steady_ids = {spot.was for spot in steady if is_distinctive(spot.was)} - {spot.was for spot in changed}
-    varies = {(each.was, each.after): each for each in conversation.varies}
+    steady_ids = {word.was for word in steady if is_distinctive(word.was)} - {word.was for word in changed}
+    varies = {(placeholder.was, placeholder.after): placeholder for placeholder in conversation.varies}
     for branch in branches:
         told, given = _words(branch, branch)
-        own, at = {spot.was for spot in given}, branch.leaf.frames[-1].at
-        for spot in (each for each in told if not each.is_error_code):
-            like = (kind for kind in kinds if spot.was not in steady_ids and _is_of_kind(spot, *kind))
+        own, at = {word.was for word in given}, branch.leaf.frames[-1].at
+        for word in (word for word in told if not word.is_error_code):
+            like = (kind for kind in kinds if word.was not in steady_ids and _is_of_kind(word, *kind))
             lead, shape = next(like, ((), ""))
-            if not shape and (is_about if is_time(spot.was) else is_stamped)(spot.was, at):
-                shape = shape_of([spot.was])
-            words = spot.lead[-max(len(lead), 1) :]
-            after = (" ".join(words),) if words and not is_distinctive(spot.was) else ()
-            if shape and (spot.was, after) not in varies and not (spot.was in own and not after):
-                name = placeholder_for(spot, (), varies.values()).name
-                varies[spot.was, after] = Placeholder(name, spot.was, shape, after)
+            if not shape and (is_about if is_time(word.was) else is_stamped)(word.was, at):
+                shape = shape_of([word.was])
+            words = word.lead[-max(len(lead), 1) :]
+            after = (" ".join(words),) if words and not is_distinctive(word.was) else ()
+            if shape and (word.was, after) not in varies and not (word.was in own and not after):
+                name = placeholder_for(word, (), varies.values()).name
+                varies[word.was, after] = Placeholder(name, word.was, shape, after)
     return replace(conversation, varies=tuple(varies.values()))
 
 
 def _repeated(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
+    """Pairs each unedited branch with the first one in which the same client sent the same."""
     first: dict[Hashable, Branch] = {}
-    for branch in (each for each in branches if not any(round.edits for round in each.rounds)):
+    for branch in (branch for branch in branches if not any(round.edits for round in branch.rounds)):
         # Another client may rightly get another reply.
         client = branch.connection.revision, dump(branch.connection.capabilities)
         if (earlier := first.setdefault((client, what_was_sent(branch)), branch)) is not branch:
@@ -63,7 +68,11 @@ def _repeated(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
 
 
 def _on_other_records(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]:
-    """Pairs branches that differ only in their arguments, as those do of a tool that uses its records up."""
+    """Pairs branches that have the same answers and other arguments.
+
+    A tool that uses its records up is never called twice with the same arguments, so only such pairs show
+    what varies.
+    """
     first: dict[str, Branch] = {}
     for branch in (branch for branch in branches if not any(round.edits for round in branch.rounds)):
         answers = [sent(round).responses or None for round in branch.rounds]
@@ -72,58 +81,67 @@ def _on_other_records(branches: list[Branch]) -> Iterator[tuple[Branch, Branch]]
             yield earlier, branch
 
 
-def _new_ids(first: Branch, second: Branch) -> Iterator[Spot]:
-    """Gives the ids that only the endings of two such branches have. Amounts may be the records' own."""
+def _new_ids(first: Branch, second: Branch) -> Iterator[AlignedWord]:
+    """Yields the ids that differ between two such branches and first appear in the last round.
+
+    Amounts are left out, as they may belong to the records.
+    """
     before = "".join(frame.text for round in first.rounds[:-1] for frame in round.frames)
-    for spot in _words(first, second)[0]:
+    for word in _words(first, second)[0]:
         if (
-            spot.now != spot.was
-            and spot.was not in before
-            and all(map(is_distinctive, (spot.was, spot.now or "")))
+            word.now != word.was
+            and word.was not in before
+            and all(map(is_distinctive, (word.was, word.now or "")))
         ):
-            yield spot
+            yield word
 
 
-def _kinds(changed: Sequence[Spot], steady: Sequence[Spot]) -> dict[tuple[Words, str], None]:
-    """Each shape, after the fewest words that tell it from what stayed: a balance's amount from a price's."""
-    places = {_place(spot) for spot in steady} - {_place(spot) for spot in changed}
+def _kinds(changed: Sequence[AlignedWord], steady: Sequence[AlignedWord]) -> dict[tuple[Words, str], None]:
+    """Returns each kind of varying word: the words that lead up to it, and its shape.
+
+    The lead has the fewest words that tell it from what stayed the same, such as a balance's amount from a
+    price's.
+    """
+    places = {_place(word) for word in steady} - {_place(word) for word in changed}
     taken = {ending for place in places for ending in _endings(place)}
     kinds: dict[tuple[Words, str], None] = {}
-    for spot in changed:
-        place, shape = _place(spot), shape_of([spot.was, spot.now or ""])
-        # A clock that stayed may only have been slow.
+    for word in changed:
+        place, shape = _place(word), shape_of([word.was, word.now or ""])
+        # A time that stayed the same proves nothing, as the clock may not have moved yet.
         free = (ending for ending in _endings(place) if is_clock(shape) or ending not in taken)
         kinds[next(free, place), shape] = None
     return kinds
 
 
-def _place(spot: Spot) -> Words:
-    return tuple("#" if may_vary(word) else word for word in spot.lead)
+def _place(word: AlignedWord) -> Words:
+    """Returns the words that lead up to a word, with `#` for each id and number among them."""
+    return tuple("#" if may_vary(earlier) else earlier for earlier in word.lead)
 
 
 def _endings(place: Words) -> Iterator[Words]:
     return (place[-count:] for count in range(1, len(place) + 1))
 
 
-def _words(first: Branch, second: Branch) -> tuple[list[Spot], list[Spot]]:
-    """Those of the server, and those of the client."""
+def _words(first: Branch, second: Branch) -> tuple[list[AlignedWord], list[AlignedWord]]:
+    """Aligns two branches, and returns the words that the server sent and those that the client sent."""
     comparison = compare_branches(first, second)
     told, given = (
         [
-            spot
+            word
             for row in comparison.rows
             if row.is_sent is side
             for part in row.parts
-            for spot in comparison.spots(part)
+            for word in comparison.aligned_words(part)
         ]
         for side in (False, True)
     )
     return told, given
 
 
-def _is_of_kind(spot: Spot, lead: Words, shape: str) -> bool:
+def _is_of_kind(word: AlignedWord, lead: Words, shape: str) -> bool:
+    """Says whether a word has this shape and follows this lead. An unmistakable id needs no lead."""
     # Hex may have no digit by chance.
-    if not (fits(shape, spot.was) and (may_vary(spot.was) or "hex " in shape)):
+    if not (fits(shape, word.was) and (may_vary(word.was) or "hex " in shape)):
         return False
-    is_unmistakable = shape == "uuid" or (is_distinctive(spot.was) and "{" in shape)
-    return is_unmistakable or _place(spot)[-max(len(lead), 1) :] == lead
+    is_unmistakable = shape == "uuid" or (is_distinctive(word.was) and "{" in shape)
+    return is_unmistakable or _place(word)[-max(len(lead), 1) :] == lead

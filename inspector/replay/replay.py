@@ -34,7 +34,7 @@ class Replay:
         links: Links | None = None,
         as_recorded: bool = True,
     ) -> None:
-        # Of the conversation that the replay is stored as, once it has a round.
+        # The id of the conversation that the replay is stored as, once it has a round.
         self.id = new_id()
         self._store = store
         self._original = original
@@ -46,13 +46,19 @@ class Replay:
         self._as_recorded = as_recorded
 
     def redacted_arguments(self, session: Session, branch: Branch) -> tuple[str, ...]:
-        """The labels of those that still lack a value. Such a branch must not be run."""
+        """Returns the labels of the redacted arguments that still lack a value.
+
+        A branch that has any must not be run.
+        """
         self._source.begin(session.connection, session.restore)
         first = Script(branch, session.connection, self._source).first()
         return self._source.redacted_in(first.call.params) if first else ()
 
     async def branch(self, session: Session, branch: Branch, attended: bool = False) -> Replayed:
-        """When `attended`, a call that stopped at a question stays open for a person to answer."""
+        """Replays one branch, and returns its verdict.
+
+        When `attended`, a call that stopped at a question stays open for a person to answer.
+        """
         if obstacle := self._links.obstacle(branch.conversation):
             return await self.conclude(branch, None, Stop("blocked", obstacle))
         kinds = {type(edit) for round in branch.rounds for edit in round.edits}
@@ -81,6 +87,7 @@ class Replay:
     async def _run(
         self, session: Session, branch: Branch, own_sessions: OwnSessions | None, attended: bool
     ) -> Replayed:
+        """Sends a branch's rounds on this session, and concludes it."""
         self._source.begin(session.connection, session.restore)
         values = self._links.values(branch.conversation)
         script = Script(
@@ -112,7 +119,7 @@ class Replay:
             return await self.conclude(branch, None, Stop("skipped", str(error)))
         finally:
             if self._ignored and not begun:
-                # With the replay, they also hold in Compare and in an export.
+                # The ignored paths are stored with the replay, so they also hold in Compare and in an export.
                 await self._store.history.set_ignored(self.id, self._ignored)
             if not begun and (inherited := self._links.inherited(branch.conversation)):
                 await self._store.history.set_varies(self.id, inherited)

@@ -40,11 +40,11 @@ from inspector.replay.verdicts import Stop
 from inspector.secrets.marks import marks_in
 from inspector.strings import shared_length
 
-# Makes a recorded round's deliberate edits again, to the live state.
+# Making a recorded round's edits again.
 
 
 class CannotRepeatError(Exception):
-    """The branch has to be skipped. It holds the reason."""
+    """An edit cannot be made again, so its branch is skipped. The error's text is the reason."""
 
 
 def with_edits_of(
@@ -57,8 +57,12 @@ def with_edits_of(
     earlier: Mapping[str, Json],
     key: StateKey,
 ) -> Draft:
-    """`earlier` takes the recorded states so far, as JSON text, to the live ones."""
-    issued, issued_now = (outcome(each).state if each else ABSENT for each in (parent, draft.parent))
+    """Returns the draft with the edits of a recorded round, or raises CannotRepeatError.
+
+    `parent` and `was_on` are that round's parent and connection. `earlier` maps each recorded state so far,
+    as JSON text, to the live one.
+    """
+    issued, issued_now = (outcome(round).state if round else ABSENT for round in (parent, draft.parent))
     for edit in recorded.edits:
         if reason := _obstacle(edit, draft, was_on, live, own_sessions):
             raise CannotRepeatError(f"Its edit ({edit_label(edit)}) cannot be made again: {reason}.")
@@ -70,7 +74,9 @@ def with_edits_of(
             case AnswersEdit():
                 asked = _keys_asked(parent)
                 added = {
-                    key: each for key, each in as_object(sent(recorded).responses).items() if key not in asked
+                    key: response
+                    for key, response in as_object(sent(recorded).responses).items()
+                    if key not in asked
                 }
                 draft = replace(draft, responses=added | as_object(draft.responses)) if added else draft
             case StateEdit(state):
@@ -86,7 +92,7 @@ def with_edits_of(
 
 
 def _changes_a_secret(before: Call, after: Call) -> bool:
-    """Whether redaction has hidden the edit: both calls read the same, or the edit's value is a new mark."""
+    """Says whether redaction has hidden an edit: both calls read the same, or the edit has a new mark."""
     new_marks = set(marks_in(dump(after.params))) - set(marks_in(dump(before.params)))
     return bool(new_marks) or same(before.params, after.params)
 
@@ -96,6 +102,7 @@ def _keys_asked(round: Round | None) -> set[str]:
 
 
 def _live_state(issued: Json, edited: Json, live: Json, earlier: Mapping[str, Json], key: StateKey) -> Json:
+    """Returns the live state with the edit that turned `issued` into `edited` in the recording."""
     if issued is not ABSENT and live is ABSENT:
         raise CannotRepeatError("It edits the state, and the server no longer gives any.")
     if edited is not ABSENT and dump(edited) in earlier:
@@ -104,7 +111,7 @@ def _live_state(issued: Json, edited: Json, live: Json, earlier: Mapping[str, Js
 
 
 def _sealed_again(issued: Json, edited: Json, live: Json, key: StateKey) -> Json:
-    """Makes a sealed edit again, to the live payload. Gives None for any other edit."""
+    """Repeats an edit whose state was sealed again, on the live state. None for any other edit."""
     if not has_new_seal(issued, edited):
         return None
     was, became, now = map(key.decode, (issued, edited, live))
@@ -126,14 +133,17 @@ def _changed_alike(was: Json, became: Json, payload: Json) -> Json:
 
 
 def edited_state(issued: Json, edited: Json, live: Json) -> Json:
-    """The same change of payload where state is readable, else the same change of characters."""
+    """Returns the live state, changed as `issued` was changed into `edited`.
+
+    Readable state gets the same change of payload, and other state the same change of characters.
+    """
     if ABSENT in (issued, edited, live) or same(issued, live):
         return edited
     was, became, now = map(decode, (issued, edited, live))
     alike = was.encoding == became.encoding == now.encoding and isinstance(was.value, dict | list)
     if alike and not same(was.value, became.value):
         return now.encode(_changed_alike(was.value, became.value, now.value))
-    if not all(isinstance(each, str) for each in (issued, edited, live)):
+    if not all(isinstance(state, str) for state in (issued, edited, live)):
         return edited
     head = shared_length(issued, edited)
     tail = shared_length(issued[head:][::-1], edited[head:][::-1])
@@ -148,6 +158,7 @@ def edited_state(issued: Json, edited: Json, live: Json) -> Json:
 
 
 def _edited_message(text: str, issued: Json, live: Json, key: StateKey) -> str:
+    """Returns a raw message with the live state in place of the recorded one."""
     message = as_object(parse(text))
     params = as_object(message.get("params"))
     if ABSENT in (issued, live):
@@ -162,6 +173,7 @@ def _edited_message(text: str, issued: Json, live: Json, key: StateKey) -> str:
 def _obstacle(
     edit: Edit, draft: Draft, was_on: Connection, live: Connection, own_sessions: OwnSessions | None
 ) -> str:
+    """Says why an edit cannot be made again on the live connection. Empty when it can."""
     match edit:
         case PreconditionEdit(precondition):
             return own_sessions.obstacle(precondition, live) if own_sessions else "the run was interrupted"
@@ -185,7 +197,7 @@ def _obstacle(
             assert_never(edit)
 
 
-# Answers a live call from one recorded branch.
+# The script.
 
 
 class Script:
@@ -205,9 +217,9 @@ class Script:
         self.branch = branch
         self._values = Values(branch.conversation.varies) if values is None else values
         self._own_sessions = own_sessions
-        # Why it stopped before the recorded end.
+        # The asks that could not be answered, and so stopped the run before the recorded end.
         self.misses: list[Miss] = []
-        # What there is to send for the latest round, also when that is not enough.
+        # The responses that were found for the latest round, even if some ask still lacks one.
         self.responses: JsonObject = {}
         self._connection = connection
         self._source = source
@@ -216,19 +228,19 @@ class Script:
         self._unused = list(self._recorded)
         self._edited = {round for round in branch.rounds[1:] if round.edits}
         # Rounds with no ask are placed by how many asks came before, and by their turn since then.
-        self._idle_edits = {place: round for place, round in _idle_places(branch) if round.edits}
-        self._idle_turn = 0
+        self._state_only_edits = {place: round for place, round in _state_only_places(branch) if round.edits}
+        self._state_only_turn = 0
         self._states: dict[str, Json] = {}
         self._obstacle = ""
 
     @property
     def skipped(self) -> str:
-        """Why the live run is not the recorded experiment; empty when it is."""
-        lost = self._edited.intersection(self._idle_edits.values()) and not self.misses
+        """The reason why the live run could not repeat the recorded edits. Empty when it could."""
+        lost = self._edited.intersection(self._state_only_edits.values()) and not self.misses
         return self._obstacle or ("The state-only round that it edits did not come." if lost else "")
 
     def stop(self, capped: bool = False) -> Stop:
-        """Why the run ended where it did."""
+        """Returns why the run ended where it did."""
         if self.misses:
             return Stop("unanswered")
         if capped:
@@ -236,31 +248,34 @@ class Script:
         return Stop("skipped", self.skipped) if self.skipped else Stop("ended")
 
     def first(self, conversation_id: str = "") -> Draft | None:
-        """None when the branch has to be skipped."""
+        """Returns the draft of round 1, or None when the branch has to be skipped."""
         root = self.branch.rounds[0]
         recorded = call_of(self.branch.conversation, root)
         call = self._source.call(recorded, self._values.expected(recorded.params, lead=("params",)))
         return self._with_edits([root], Draft(call, conversation_id))
 
     def catch_up(self, live: Sequence[Round]) -> None:
-        """Takes the live rounds that have been answered, to go on from after them."""
+        """Advances the script past live rounds that have been answered already."""
         for round in live:
-            self._edited.difference_update(self._take(round)[1])
+            self._edited.difference_update(self._match(round)[1])
 
     async def __call__(self, round: Round) -> Draft | None:
         return self.draft_after(round)
 
     def draft_after(self, round: Round) -> Draft | None:
-        """None where the recording ends, and where `misses` or `skipped` says why it cannot go on."""
-        matches, sources = self._take(round)
+        """Returns the draft that answers a live round.
+
+        It returns None where the recording ends, and where `misses` or `skipped` says why it cannot go on.
+        """
+        matches, sources = self._match(round)
         if not matches:
             ends_here = not self._unused and outcome(self.branch.leaf).state_only and not self._edited
             return None if ends_here else self._with_edits(sources, retry(round))
         responses = self.responses = {}
-        slips = {each.ask.key: each for each in self._source.slips([ask for ask, _ in matches])}
+        typos = {miss.ask.key: miss for miss in self._source.typos([ask for ask, _ in matches])}
         for ask, recorded in matches:
-            if ask.key in slips:
-                self.misses.append(slips[ask.key])
+            if ask.key in typos:
+                self.misses.append(typos[ask.key])
                 continue
             response = self._source.answer(ask, recorded, self._hidden_fields)
             if response is not ABSENT:
@@ -275,36 +290,45 @@ class Script:
             return None
         # A server can tell an empty inputResponses from none.
         answering = (recorded.answering for _, recorded in matches if recorded and recorded.answering)
-        present = responses or any(sent(each).responses == {} for each in answering)
+        present = responses or any(sent(retried).responses == {} for retried in answering)
         draft = self._with_edits(sources, retry(round, responses if present else ABSENT))
         if draft and draft.edit(AnswersEdit):
             renamed = {recorded.ask.key: ask.key for ask, recorded in matches if recorded}
-            keys = [key for each in sources if (edit := each.edit(AnswersEdit)) for key in edit.keys]
+            keys = [key for source in sources if (edit := source.edit(AnswersEdit)) for key in edit.keys]
             draft = with_edit(draft, AnswersEdit(tuple(renamed.get(key, key) for key in keys)))
         return draft
 
-    def _take(self, round: Round) -> tuple[list[tuple[Ask, Recorded | None]], list[Round]]:
-        """Each ask's recorded counterpart, and the recorded rounds that answered them."""
+    def _match(self, round: Round) -> tuple[list[tuple[Ask, Recorded | None]], list[Round]]:
+        """Pairs each ask of a live round with a recorded one, which is then used up.
+
+        It also returns the recorded rounds whose edits the retry has to repeat.
+        """
         asks = outcome(round).asks
         if not asks:
-            self._idle_turn += 1
-            edited = self._idle_edits.get((len(self._recorded) - len(self._unused), self._idle_turn))
+            self._state_only_turn += 1
+            edited = self._state_only_edits.get(
+                (len(self._recorded) - len(self._unused), self._state_only_turn)
+            )
             return [], [edited] if edited else []
-        self._idle_turn, found = 0, match_round(asks, self._unused, self._ignored, self._values)
-        for each in found.values():
-            if (state := outcome(self.branch.rounds[each.number - 1]).state) is not ABSENT:
+        self._state_only_turn, found = 0, match_round(asks, self._unused, self._ignored, self._values)
+        for recorded in found.values():
+            if (state := outcome(self.branch.rounds[recorded.number - 1]).state) is not ABSENT:
                 self._states[dump(state)] = outcome(round).state
-        sources = dict.fromkeys(each.answering for each in found.values())
+        sources = dict.fromkeys(recorded.answering for recorded in found.values())
         matches = [
             (ask, self._in_this_run(found[ask.key], ask) if ask.key in found else None) for ask in asks
         ]
-        return matches, [each for each in sources if each in self._edited if each]
+        return matches, [source for source in sources if source in self._edited if source]
 
     def _in_this_run(self, recorded: Recorded, ask: Ask) -> Recorded:
-        """It keeps its ask, by whose key edits and given answers know it."""
+        """Returns a recorded ask with this run's values in its response.
+
+        The ask itself stays as recorded, as edits and given answers know it by its key.
+        """
         return replace(recorded, response=recorded.as_asked(ask, self._values).response)
 
     def _with_edits(self, sources: Sequence[Round], draft: Draft) -> Draft | None:
+        """Returns the draft with these recorded rounds' edits, or None with the reason in `skipped`."""
         conversation = self.branch.conversation
         try:
             for source in sources:
@@ -328,20 +352,22 @@ class Script:
 
     @cached_property
     def _hidden_fields(self) -> set[str]:
-        """Those of the given fields that are redacted in an answer of any branch."""
+        """The names of the given fields that are redacted in an answer of any branch."""
         given = self._source.given.fields
         branches = self.branch.conversation.branches() if given else []
-        asks = (ask for each in branches for ask in recorded_asks(each.rounds))
+        asks = (ask for branch in branches for ask in recorded_asks(branch.rounds))
         contents = (as_object(as_object(ask.response).get("content")) for ask in asks)
-        return {name for each in contents for name in given if self._source.redacted_in(each.get(name))}
+        return {name for content in contents for name in given if self._source.redacted_in(content.get(name))}
 
     def _with_early_answers(self, draft: Draft) -> Draft:
-        """An edit may add an answer that nothing has asked for yet, and that may be redacted too."""
+        """Fills the marks in answers that an edit adds, though nothing has asked for them yet."""
         if not (isinstance(draft.responses, dict) and self._source.redacted_in(draft.responses)):
             return draft
         rounds = self.branch.conversation.rounds
         schemas = {ask.key: ask.schema for round in rounds for ask in outcome(round).asks}
-        filled = {key: self._source.unasked(each, schemas.get(key)) for key, each in draft.responses.items()}
+        filled = {
+            key: self._source.unasked(response, schemas.get(key)) for key, response in draft.responses.items()
+        }
         if labels := self._source.redacted_in(filled):
             raise CannotRepeatError(
                 f"An answer that it adds is redacted. Give a value for: {', '.join(labels)}."
@@ -349,6 +375,7 @@ class Script:
         return replace(draft, responses=filled)
 
     def _with_raw_filled(self, draft: Draft) -> Draft:
+        """Fills the marks in the params of a raw message."""
         message = as_object(parse(raw.text)) if (raw := draft.edit(RawEdit)) else {}
         if not self._source.redacted_in(params := as_object(message.get("params"))):
             return draft
@@ -356,7 +383,11 @@ class Script:
         return with_edit(draft, RawEdit(dump(message | {"params": call.params})))
 
 
-def _idle_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:
+def _state_only_places(branch: Branch) -> list[tuple[tuple[int, int], Round]]:
+    """Returns the retry of each round that asked nothing, after its place in the branch.
+
+    A place is the number of asks before that round, and its turn among such rounds since the last ask.
+    """
     places, asked, turn = [], 0, 0
     for asking, answering in pairwise(branch.rounds):
         count = len(outcome(asking).asks)

@@ -1,8 +1,8 @@
-"""A replay's plan and verdicts in the store.
+"""Keeps a replay's plan and verdicts in the store.
 
-A verdict stands for as long as what it was decided from does. When a person sends more rounds, ignores a
-path or changes what varies, or a replay comes from a file without any, it is decided on the next
-read, and stored.
+A verdict stands for as long as what it was decided from does. It is decided again at the next read when a
+person has sent more rounds, ignored a path or changed what varies, or when the replay was imported without
+verdicts.
 """
 
 from collections.abc import Iterator
@@ -48,19 +48,22 @@ async def save_verdict(store: Store, replay_id: str, verdict: Verdict) -> None:
 
 
 def repeated_by(original: Conversation | None, first: Round) -> Branch | None:
-    """The recorded branch that a first round repeats, as it was then."""
+    """Returns the recorded branch that a replay's first round repeats, up to the leaf that it had then."""
     if original is None or first.replays is None or original.id != first.replays.conversation_id:
         return None
-    return next((original.branch(each) for each in original.rounds if each.id == first.replays.leaf_id), None)
+    return next(
+        (original.branch(round) for round in original.rounds if round.id == first.replays.leaf_id), None
+    )
 
 
 def planned_source(store: Store, replay_id: str) -> AnswerSource:
+    """Returns an answer source with the changed answers and calls of a replay's stored plan."""
     plan = stored_plan(store, replay_id)
     return AnswerSource(Given(rounds=plan.answers, calls=plan.calls))
 
 
 def script_at(recorded: Branch, live: Branch, source: AnswerSource) -> Script:
-    """The script as it stands before the live branch's last round."""
+    """Returns the script of a replay as it stands before the live branch's last round."""
     values = linked_values(recorded.conversation, live.conversation)
     script = Script(recorded, live.connection, source, live.conversation.ignored, values=values)
     script.catch_up(live.rounds[:-1])
@@ -68,9 +71,10 @@ def script_at(recorded: Branch, live: Branch, source: AnswerSource) -> Script:
 
 
 def verdicts_of(store: Store, replay_id: str, running: bool = False) -> list[Verdict] | None:
-    """None when that conversation is not a replay. A branch that is still under way has no verdict.
+    """Returns a replay's verdicts, brought up to date, or None if that conversation is not a replay.
 
-    While the replay is `running`, they are only those that it has stored so far.
+    A branch that is still under way has no verdict. While the replay is `running`, only those that it has
+    stored so far are returned.
     """
     if (stored := store.reports.verdicts(replay_id)) is None:
         return None
@@ -84,18 +88,21 @@ def verdicts_of(store: Store, replay_id: str, running: bool = False) -> list[Ver
     else:
         verdicts = list(_brought_up_to_date(store, original, replay, known))
     if not goes_on(replay):
-        store.reports.renew_verdicts(replay_id, stored, {_leaves(each): to_text(each) for each in verdicts})
+        store.reports.renew_verdicts(
+            replay_id, stored, {_leaves(verdict): to_text(verdict) for verdict in verdicts}
+        )
     return verdicts
 
 
 def goes_on(replay: Conversation) -> bool:
-    """Whether some process, this one or another, waits for a reply in it."""
+    """Says whether some process, this one or another, is waiting for a reply in the replay."""
     return any(map(_under_way, replay.leaves()))
 
 
 def _brought_up_to_date(
     store: Store, original: Conversation, replay: Conversation, known: dict[Leaves, Verdict]
 ) -> Iterator[Verdict]:
+    """Yields each branch's verdict: the known one if it still stands, and else a new one."""
     begun, newest = set(), {live.rounds[0].replays: live.leaf for live in replay.branches()}
     for live in replay.branches():
         # A run that lacked a sign-in, and was made again with one, says nothing.
@@ -120,7 +127,7 @@ def _brought_up_to_date(
 
 
 def _stop_seen_in(recorded: Branch, live: Branch, source: AnswerSource) -> Stop:
-    """Finds out by asking the script what it would have done at the last round."""
+    """Works out why a replay stopped, by asking the script what it would have done at the last round."""
     script, got = script_at(recorded, live, source), outcome(live.leaf)
     if (got.waiting or (got.asks and was_stopped(live.leaf))) and script.draft_after(live.leaf):
         return Stop("unanswered", "needs input") if got.waiting else Stop("skipped", got.problem)

@@ -17,13 +17,16 @@ from inspector.replay.learning import with_new_leads
 from inspector.replay.verdicts import Replayed, ends_in_crash
 from inspector.secrets.marks import behind_marks, marks_in
 
-# Writes what a replay saw into the recorded rounds, and leaves their times, ids and state as they were.
+# Patching recorded rounds in place, which leaves their times, ids and state as they were.
 
 _STATE = "requestState"
 
 
 def patched(result: Replayed, live: Branch, values: Values) -> list[Round] | None:
-    """The branch's rounds; those that need no change are the same objects. None if they do not line up."""
+    """Returns the recorded rounds with what the replay saw written in, or None if they do not line up.
+
+    A round that needs no change is returned as the same object.
+    """
     recorded = result.original
     pairs = list(zip(recorded.rounds, live.rounds, strict=False))
     if recorded.connection.revision != live.connection.revision or not all(
@@ -34,7 +37,7 @@ def patched(result: Replayed, live: Branch, values: Values) -> list[Round] | Non
     if added and recorded.connection.transport != live.connection.transport:
         return None
     # A round's state stays if the request that echoes it does.
-    keeps = [all(outcome(each).state is not ABSENT for each in pair) for pair in pairs]
+    keeps = [all(outcome(round).state is not ABSENT for round in pair) for pair in pairs]
     keeps[-1] &= not added
     requests = [
         _patched(old, new, "client", at == 0 or keeps[at - 1], values) for at, (old, new) in enumerate(pairs)
@@ -53,17 +56,21 @@ def patched(result: Replayed, live: Branch, values: Values) -> list[Round] | Non
 
 
 def in_recorded_words(rounds: Sequence[Round], values: Values, beside: Sequence[Round] = ()) -> list[Round]:
-    """With the recording's values for those that vary, so that its placeholders and links still hold."""
+    """Returns live rounds with the recorded word put back for each value that varies.
+
+    The recording's placeholders and links then still hold. `beside` are the recorded rounds to align them
+    with.
+    """
 
     def back(frame: Frame, recorded: Sequence[Frame]) -> Frame:
         if not (values and (payload := _payload(frame))):
             return frame
-        alike = next((each.message for each in recorded if _outline(each) == _outline(frame)), {})
-        return _with(
-            frame, frame.message | {payload: _back(frame.message[payload], alike.get(payload), values)}
+        alike = next((other.message for other in recorded if _outline(other) == _outline(frame)), {})
+        return _with_message(
+            frame, frame.message | {payload: _as_recorded(frame.message[payload], alike.get(payload), values)}
         )
 
-    earlier = dict(enumerate(beside[: len(rounds) - 1])) | {len(rounds) - 1: each for each in beside[-1:]}
+    earlier = dict(enumerate(beside[: len(rounds) - 1])) | {len(rounds) - 1: last for last in beside[-1:]}
     return [
         replace(
             round,
@@ -74,15 +81,17 @@ def in_recorded_words(rounds: Sequence[Round], values: Values, beside: Sequence[
 
 
 def _lines_up(old: Round, new: Round) -> bool:
+    """Says whether two rounds have the same kinds of message and edit, so that one can patch the other."""
     if outcome(old).task or outcome(new).task or old.edit(AnswersEdit) != new.edit(AnswersEdit):
         return False
-    outlines = [[_outline(frame) for frame in round.frames if _counts(frame)] for round in (old, new)]
+    outlines = [[_outline(frame) for frame in round.frames if _is_paired(frame)] for round in (old, new)]
     edits = [[type(edit) for edit in round.edits] for round in (old, new)]
     ends = [bool(outcome(round).reply or outcome(round).asks) for round in (old, new)]
     return outlines[0] == outlines[1] and edits[0] == edits[1] and all(ends)
 
 
-def _counts(frame: Frame) -> bool:
+def _is_paired(frame: Frame) -> bool:
+    """Says whether a frame needs a counterpart in the other round. A notification does not."""
     return "id" in frame.message or bool(frame.failure)
 
 
@@ -91,12 +100,14 @@ def _outline(frame: Frame) -> tuple[str, Json]:
 
 
 def _payload(frame: Frame) -> str:
+    """Returns the name of the member that holds a message's content: params, result or error."""
     return next((name for name in ("params", "result", "error") if name in frame.message), "")
 
 
 def _patched(old: Round, new: Round, sender: str, keeps_state: bool, values: Values) -> Round:
-    theirs = iter(frame for frame in new.frames if _counts(frame))
-    beside = [(frame, next(theirs) if _counts(frame) else None) for frame in old.frames]
+    """Returns the old round with the content of the new one in the frames of one sender."""
+    theirs = iter(frame for frame in new.frames if _is_paired(frame))
+    beside = [(frame, next(theirs) if _is_paired(frame) else None) for frame in old.frames]
     frames = tuple(
         _patched_frame(frame, live, keeps_state, values) if live and frame.sender == sender else frame
         for frame, live in beside
@@ -105,10 +116,11 @@ def _patched(old: Round, new: Round, sender: str, keeps_state: bool, values: Val
 
 
 def _patched_frame(old: Frame, new: Frame, keeps_state: bool, values: Values) -> Frame:
+    """Returns the old frame with the content of the new one. It keeps its id and its `_meta`."""
     was, name = old.message.get(_payload(old)), _payload(new)
     if not name:
         return old
-    now = _back(new.message[name], was, values)
+    now = _as_recorded(new.message[name], was, values)
     if isinstance(now, dict) and name == _payload(old):
         kept = ("_meta", "elicitationId", *([_STATE] if keeps_state else ()))
         now = {key: as_object(was).get(key, value) if key in kept else value for key, value in now.items()}
@@ -118,20 +130,20 @@ def _patched_frame(old: Frame, new: Frame, keeps_state: bool, values: Values) ->
         name: now
     }
     refused = is_response(new.message) and old.http and new.http and old.http.status != new.http.status
-    return _with(replace(old, http=new.http) if refused else old, message)
+    return _with_message(replace(old, http=new.http) if refused else old, message)
 
 
-def _back(live: Json, recorded: Json, values: Values) -> Json:
-    """State is opaque, so it stays whole."""
+def _as_recorded(live: Json, recorded: Json, values: Values) -> Json:
+    """Puts the recorded words back into a live value. State is opaque, so it is left as it is."""
     back = values.as_recorded(live, recorded)
     return back | {_STATE: live[_STATE]} if _STATE in as_object(live) else back
 
 
-def _with(frame: Frame, message: Json) -> Frame:
+def _with_message(frame: Frame, message: Json) -> Frame:
     return frame if same(message, frame.message) else replace(frame, body=dump(message).encode())
 
 
-# Accepts what a replay saw as the new recording.
+# Updating a whole conversation.
 
 
 def can_be_accepted(result: Replayed) -> bool:
@@ -141,7 +153,10 @@ def can_be_accepted(result: Replayed) -> bool:
 
 
 def hidden_before(result: Replayed) -> tuple[set[str], set[str]]:
-    """The labels of the recording's marks, and the live values in their places. Both must stay hidden."""
+    """Returns the labels of the recording's marks, and the live values that stand in their places.
+
+    Both must stay hidden in the updated recording.
+    """
     labels, values = set[str](), set[str]()
     recorded = [frame for round in result.original.rounds for frame in round.frames]
     labels.update(label for frame in recorded for label in marks_in(frame.text))
@@ -149,17 +164,20 @@ def hidden_before(result: Replayed) -> tuple[set[str], set[str]]:
         found = changes(
             _said(result.original, result.live), _said(result.live, result.original), open_text=True
         )
-        values.update(text for each in found for text in behind_marks(each.before, each.after))
+        values.update(text for change in found for text in behind_marks(change.before, change.after))
     return labels, values
 
 
 def _said(branch: Branch, beside: Branch) -> Json:
-    return [ending(branch, beside).value, [each.essence for each in recorded_asks(branch.rounds)]]
+    return [ending(branch, beside).value, [recorded.essence for recorded in recorded_asks(branch.rounds)]]
 
 
 def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation:
-    """Only branches that ran to their end and differ are changed: if it can be done, in place."""
-    passed = {round.id for each in results if each.status == "passed" for round in each.original.rounds}
+    """Returns the conversation with the live version of each branch that can be accepted.
+
+    A branch is patched in place where that is possible, and replaced otherwise.
+    """
+    passed = {round.id for result in results if result.status == "passed" for round in result.original.rounds}
     replaced: dict[str, Branch] = {}
     conversation = original
     for result in filter(can_be_accepted, results):
@@ -181,7 +199,10 @@ def updated(original: Conversation, results: Sequence[Replayed]) -> Conversation
 
 
 def _spares_other_branches(recorded: Branch, rounds: Sequence[Round], passed: set[str]) -> bool:
-    """A round that other branches share may change only if they can still go on from it, and none passed."""
+    """Says whether a branch's rounds can be patched without harm to other branches.
+
+    A shared round may change only if the other branches can still go on from it, and none of them passed.
+    """
     conversation, changed = recorded.conversation, False
     for old, new in zip_longest(recorded.rounds, rounds[: len(recorded.rounds)]):
         if old is not new and old.id in passed:
@@ -203,18 +224,22 @@ def _with_rounds(conversation: Conversation, recorded: Branch, rounds: Sequence[
 
 
 def _with_definition(conversation: Conversation, recorded: Branch, live: Branch) -> Conversation:
+    """Takes over the live connection, if the definition of what was called has changed in its lists."""
     call = call_of(recorded.conversation, recorded.rounds[0])
     if catalog(recorded.connection).entry_for(call) == catalog(live.connection).entry_for(call):
         return conversation
     renewed = replace(live.connection, id=recorded.connection.id)
     return replace(
         conversation,
-        connections=tuple(renewed if each.id == renewed.id else each for each in conversation.connections),
+        connections=tuple(renewed if old.id == renewed.id else old for old in conversation.connections),
     )
 
 
 def _in_place_of(recorded: Branch, live: Branch, values: Values) -> Branch:
-    """It begins when the recorded one did, so that its call keeps its turn in a scenario."""
+    """Returns the live branch, made ready to replace the recorded one.
+
+    Its times are shifted to begin when the recorded one did, so that its call keeps its turn in a scenario.
+    """
     shift = recorded.rounds[0].frames[0].at - live.rounds[0].frames[0].at
     rounds = (
         replace(round, frames=tuple(replace(frame, at=frame.at + shift) for frame in round.frames))
@@ -224,6 +249,7 @@ def _in_place_of(recorded: Branch, live: Branch, values: Values) -> Branch:
 
 
 def _with_branches(original: Conversation, live: dict[str, Branch]) -> Conversation:
+    """Returns the conversation with whole branches replaced. `live` is keyed by the recorded leaf's id."""
     branches = [live.get(branch.leaf.id, branch) for branch in branches_in_order(original)]
     rounds: list[Round] = []
     for kept, run in groupby(branches, lambda branch: branch.conversation is original):
@@ -232,12 +258,15 @@ def _with_branches(original: Conversation, live: dict[str, Branch]) -> Conversat
             rounds += _own_tree(original, set(theirs), {round.id for round in rounds})
         else:
             rounds += [replace(round, conversation_id=original.id, replays=None) for round in theirs]
-    connections = {each.id: each for branch in branches for each in branch.conversation.connections}
+    connections = {used.id: used for branch in branches for used in branch.conversation.connections}
     return replace(original, rounds=tuple(rounds), connections=tuple(connections.values()))
 
 
 def _own_tree(original: Conversation, wanted: set[Round], taken: set[str]) -> list[Round]:
-    """Rounds shared across a replaced branch are copied, so that every branch keeps its number."""
-    ids: dict[str | None, str] = {each.id: new_id() if each.id in taken else each.id for each in wanted}
-    rounds = (each for each in original.rounds if each in wanted)
-    return [replace(each, id=ids[each.id], parent_id=ids.get(each.parent_id)) for each in rounds]
+    """Returns the wanted rounds, with new ids for those whose ids are taken.
+
+    A round that is shared across a replaced branch is thus copied, so that every branch keeps its number.
+    """
+    ids: dict[str | None, str] = {round.id: new_id() if round.id in taken else round.id for round in wanted}
+    rounds = (round for round in original.rounds if round in wanted)
+    return [replace(round, id=ids[round.id], parent_id=ids.get(round.parent_id)) for round in rounds]

@@ -60,9 +60,9 @@ class Verdict:
     label: str = ""
     status: Status = "skipped"
     sentence: str = ""
-    # What changed and does not count.
+    # Changes that do not count as differences.
     notes: tuple[str, ...] = ()
-    # None when no run has told: the rounds were imported, or a person sent the last of them.
+    # None when no run recorded why it stopped: the rounds were imported, or a person sent the last of them.
     stop: Stop | None = None
     ignored: tuple[str, ...] = ()
     # How many frames the live leaf had.
@@ -90,7 +90,11 @@ class Replayed:
         return self.verdict.status
 
     def hiding(self, secrets: Iterable[tuple[str, str]]) -> "Replayed":
-        """Takes values that the user gave in place of redacted ones. What an export would hide goes too."""
+        """Returns this result with its secrets hidden, for showing in logs and reports.
+
+        `secrets` are the labels and values that the user gave in place of redacted ones. Whatever an export
+        would hide is hidden too.
+        """
         masker = masker_for_given(secrets)
         quotes = self.status != "passed" or self.verdict.notes
         hide = hider([self.original.alone(), self.live.alone()] if self.live and quotes else [])
@@ -114,8 +118,8 @@ class Replayed:
             comparison=compared and replace(compared, rows=tuple(map(hidden_row, compared.rows))),
             verdict=replace(self.verdict, label=label, sentence=sentence, notes=tuple(notes)),
             differences=tuple(
-                replace(each, before=hidden(each.before), after=hidden(each.after))
-                for each in self.differences
+                replace(difference, before=hidden(difference.before), after=hidden(difference.after))
+                for difference in self.differences
             ),
             misses=tuple(
                 replace(miss, ask=replace(miss.ask, params=hidden(miss.ask.params))) for miss in self.misses
@@ -125,16 +129,20 @@ class Replayed:
 
 @derived
 def label_for_logs(branch: Branch) -> str:
-    """A stored conversation, unlike an export, still has the passwords that were typed."""
+    """Returns a branch's label without secrets, as a stored conversation still has typed passwords."""
     return str(hider([branch.alone()])(branch_label(branch)))
 
 
 def ignored_in(*branches: Branch) -> tuple[str, ...]:
+    """Returns the paths that the conversations of these branches ignore."""
     return tuple(sorted({path for branch in branches for path in branch.conversation.ignored}))
 
 
 def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Miss] = ()) -> Replayed:
-    """Compares the two, leaving out the paths that either conversation ignores."""
+    """Decides the verdict on a replayed branch, by comparing it with the recorded one.
+
+    `live` is None when nothing was sent. The paths that either conversation ignores are left out.
+    """
     verdict = Verdict(recorded.leaf.id, label=branch_label(recorded), sentence=stop.reason, stop=stop)
     if live is None:
         unsent: dict[str, Status] = {
@@ -177,7 +185,7 @@ def judge(recorded: Branch, live: Branch | None, stop: Stop, misses: Sequence[Mi
 
 
 def was_stopped(round: Round) -> bool:
-    """By a person or the inspector, and not by the server."""
+    """Says whether a round was ended by a person or by the inspector, and not by the server."""
     return outcome(round).failure in ("cancelled", "interrupted") and not outcome(round).server_cancelled
 
 
@@ -187,9 +195,10 @@ def ends_in_crash(branch: Branch) -> bool:
 
 
 def _status_at_the_end(live: Branch, differs: bool) -> Status:
+    """Returns the status of a replay that was not cut short by a missing answer or a limit."""
     got = outcome(live.leaf)
     if not differs:
-        # A bare 4xx is no loss but a refusal, which a branch may be there to test.
+        # A bare 4xx is a refusal and not a lost reply, and a branch may be there to test it.
         if got.status == "failed" and last_status(live.leaf.frames) // 100 == 4:
             return "passed"
         return "broken" if got.failure in _LOST or ends_in_crash(live) else "passed"

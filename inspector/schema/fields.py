@@ -238,7 +238,7 @@ class Field:
         else:
             self.problems.append(str(problem))
 
-    def show_slips(self) -> None:
+    def show_entry_mistakes(self) -> None:
         """Marks what the user cannot have meant: text in a number's box, and a blank row."""
         for inner in self.walk():
             if inner.widget == "number" and isinstance(inner.value, str) and not inner.problems:

@@ -68,7 +68,7 @@ class Swap:
         self._encoded = {core for old in in_base64 for core in _base64_cores(old)}
 
     def in_body(self, body: bytes) -> bytes:
-        """Replaces within a message body, and keeps JSON valid: a number that is a secret becomes a string."""
+        """Replaces within a message body, and keeps JSON valid: a secret number becomes a string."""
         if not any(needle in body for needle in (*self._replacements, *self._encoded)):
             return body
         if isinstance(parse(body), Invalid):

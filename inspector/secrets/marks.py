@@ -102,6 +102,7 @@ class KeptSecrets:
 
     def restore(self, text: str) -> str:
         """Returns the text with the saved value for each mark. Raises InputError for an unknown mark."""
+
         def saved(found: re.Match[str]) -> str:
             if found[0] not in self._values:
                 raise InputError(f"No value is saved for {found[0]}. Type the value in its place.")

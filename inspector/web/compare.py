@@ -6,7 +6,7 @@ from datetime import datetime
 
 from fastapi import APIRouter, Request, Response
 
-from inspector.answers.varying.spots import Spot
+from inspector.answers.varying.alignment import AlignedWord
 from inspector.app.comparing import (
     WithoutSecrets,
     ignore_path,
@@ -91,16 +91,16 @@ def row_views(comparison: Comparison) -> list[RowView]:
 
 def _row_view(comparison: Comparison, row: Row) -> RowView:
     found, values = [each for each in row.differences if each.pointer], comparison.values
-    spots = [spot for part in row.parts for spot in comparison.spots(part)] if found or values else []
-    changed = [spot for spot in spots if spot.now not in (None, spot.was) and not values.at(spot)]
+    words = [word for part in row.parts for word in comparison.aligned_words(part)] if found or values else []
+    changed = [word for word in words if word.now not in (None, word.was) and not values.at(word)]
     offers = {
-        word: dump(spot)
-        for spot in reversed(changed)
-        if not has_mark(spot.now or "")
-        for word in (spot.was, spot.now or "")
+        text: dump(word)
+        for word in reversed(changed)
+        if not has_mark(word.now or "")
+        for text in (word.was, word.now or "")
     }
     shown = [change_view(each.pointer, each.before, each.after, offers) for each in found[:_SHOWN_CHANGES]]
-    varying = {(held.name, spot.now): None for spot in spots if spot.now and (held := values.at(spot))}
+    varying = {(held.name, word.now): None for word in words if word.now and (held := values.at(word))}
     return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown), list(varying)[:_SHOWN_CHANGES])
 
 
@@ -199,7 +199,7 @@ def _compared(store: Store, a: str, b: str) -> tuple[list[str], list[Comparison]
 async def _change_what_varies(store: Store, shown: Comparison, posted: Mapping[str, str]) -> None:
     match parse(posted.get("vary", "")):
         case [list(lead), str(was), str(now), int(reach)]:
-            await let_vary(store, shown, Spot(tuple(lead), was, now, reach))
+            await let_vary(store, shown, AlignedWord(tuple(lead), was, now, reach))
         case _ if shown.recorded:
             await make_exact(store, shown.recorded.conversation.id, posted.get("exact", ""))
 

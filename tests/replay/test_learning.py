@@ -9,8 +9,8 @@ from uuid import UUID
 import pytest
 
 import inspector
+from inspector.answers.varying.alignment import words_across_runs
 from inspector.answers.varying.shapes import fits, shape_of
-from inspector.answers.varying.spots import words_across_runs
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -388,7 +388,7 @@ def test_words_across_runs_says_which_vary_in_any_language():
         {"text": f"Bestellung {code} kostet 40", "nr": number}
         for code, number in (("kmz", 1), ("prt", 1), ("kmz", 2))
     ]
-    varying = [(word.spot.was, word.others) for word in words_across_runs(runs[0], runs[1:]) if word.varies]
+    varying = [(seen.word.was, seen.others) for seen in words_across_runs(runs[0], runs[1:]) if seen.varies]
     assert varying == [("kmz", ("prt", "kmz")), ("1", ("1", "2"))]
 
 

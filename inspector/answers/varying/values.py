@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from inspector.answers.varying.alignment import AlignedWord, Words, aligned_words, outline, rewritten
 from inspector.answers.varying.shapes import (
     CHOICES,
     fits,
@@ -13,7 +14,6 @@ from inspector.answers.varying.shapes import (
     may_vary,
     text_around_same,
 )
-from inspector.answers.varying.spots import Spot, Words, outline, rewritten, spots
 from inspector.protocol.model import Ask, Placeholder
 from inspector.protocol.wire.jsontext import (
     ABSENT,
@@ -142,14 +142,14 @@ class Values:
     def __bool__(self) -> bool:
         return bool(self.placeholders)
 
-    def at(self, spot: Spot) -> Placeholder | None:
+    def at(self, word: AlignedWord) -> Placeholder | None:
         """Returns the placeholder that covers a recorded word, if there is one."""
-        candidates = self._by_text.get(spot.was, ())
+        candidates = self._by_text.get(word.was, ())
         return next(
             (
                 placeholder
                 for placeholder in candidates
-                if not placeholder.after or any(map(spot.follows, placeholder.after))
+                if not placeholder.after or any(map(word.follows, placeholder.after))
             ),
             None,
         )
@@ -207,18 +207,18 @@ class Values:
             if not placeholder.after or (may_vary(placeholder.was) and not is_numeric(placeholder.was))
         }
 
-        def back(spot: Spot) -> str:
+        def back(word: AlignedWord) -> str:
             # The recording may have nothing in this place, as when a question before it was dropped.
             led = (
-                placeholder for placeholder in self.placeholders if any(map(spot.follows, placeholder.after))
+                placeholder for placeholder in self.placeholders if any(map(word.follows, placeholder.after))
             )
-            beside = self._by_text.get(spot.now or "", [])
-            for placeholder in beside if may_vary(spot.now or "") else [*beside, *led]:
-                if self._value_of(placeholder) == spot.was or (
-                    is_clock(placeholder.shape) and fits(placeholder.shape, spot.was)
+            beside = self._by_text.get(word.now or "", [])
+            for placeholder in beside if may_vary(word.now or "") else [*beside, *led]:
+                if self._value_of(placeholder) == word.was or (
+                    is_clock(placeholder.shape) and fits(placeholder.shape, word.was)
                 ):
                     return placeholder.was
-            return everywhere.get(spot.was, spot.was)
+            return everywhere.get(word.was, word.was)
 
         return rewritten(live, recorded, back) if self else live
 
@@ -227,7 +227,7 @@ class Values:
 
         A shape that was learned from three samples may be too narrow.
         """
-        found = ((self.at(spot), spot.now or "") for spot in spots(recorded, live, lead))
+        found = ((self.at(word), word.now or "") for word in aligned_words(recorded, live, lead))
         return [
             placeholder
             for placeholder, now in found
@@ -252,15 +252,15 @@ class Values:
     def _entries_vary(self, choices: list[Choice]) -> bool:
         return any(was in f"{choice.value} {choice.label}" for choice in choices for was in self._by_text)
 
-    def _filled(self, spot: Spot) -> str:
+    def _filled(self, word: AlignedWord) -> str:
         """Returns this run's word for a recorded one, and binds its placeholder if that is still free."""
-        if (placeholder := self.at(spot)) is None:
-            return spot.was
+        if (placeholder := self.at(word)) is None:
+            return word.was
         is_free = placeholder.name not in self.bound or is_clock(placeholder.shape)
-        if is_free and spot.now is not None and fits(placeholder.shape, spot.now):
+        if is_free and word.now is not None and fits(placeholder.shape, word.now):
             before, after = text_around_same(placeholder.shape)
-            self.bound[placeholder.name] = spot.now.removeprefix(before).removesuffix(after)
-        return self._value_of(placeholder) or spot.was
+            self.bound[placeholder.name] = word.now.removeprefix(before).removesuffix(after)
+        return self._value_of(placeholder) or word.was
 
     def _value_of(self, placeholder: Placeholder) -> str | None:
         before, after = text_around_same(placeholder.shape)

@@ -80,7 +80,7 @@ class Form(ABC):
             else:
                 root.show(problem)
         for root in self._roots():
-            root.show_slips()
+            root.show_entry_mistakes()
         self.can_force = any(each.problems for each in self._fields())
         self.forced = self.can_force and pressed in _FORCING
         self.ready = self.forced or not self.can_force

@@ -16,7 +16,7 @@ def sent(server, key):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "given", "slip"),
+    ("wanted", "given", "typo"),
     [
         ("confirm", "confrim", True),
         ("confirm", "Confirm", True),
@@ -27,8 +27,8 @@ def sent(server, key):
         ("confirm", "consent", False),
     ],
 )
-def test_what_counts_as_a_slip(wanted, given, slip):
-    assert mistyped(wanted, [given]) == (given if slip else None)
+def test_what_counts_as_a_typo(wanted, given, typo):
+    assert mistyped(wanted, [given]) == (given if typo else None)
 
 
 @pytest.mark.parametrize("flag", [("--answer", "confrim=decline"), ("--set", "amuont=1")])
@@ -96,7 +96,7 @@ def test_check_and_explore_answer_nothing_after_a_mistyped_refusal(mrtr, server,
 
 
 @pytest.mark.parametrize("method", ["check", "explore"])
-def test_the_library_answers_nothing_after_a_slip(server, method):
+def test_the_library_answers_nothing_after_a_typo(server, method):
     server.on("tools/call", answering_once(confirm=form("Buy?")))
     with inspector.connect(server.url) as connected:
         report = getattr(connected, method)("echo", answers={"confrim": {"action": "decline"}})
@@ -116,7 +116,7 @@ def test_check_and_explore_keep_a_near_value_for_a_later_round(mrtr, server, com
     assert answers_received(server)[-1]["picks"]["content"] == {"items": "pens"}
 
 
-def test_a_name_that_the_same_round_asks_for_is_no_slip(mrtr, server):
+def test_a_name_that_the_same_round_asks_for_is_no_typo(mrtr, server):
     server.on(
         "tools/call", answering_once(one=form("One?", item="string"), many=form("Many?", items="string"))
     )
@@ -127,7 +127,7 @@ def test_a_name_that_the_same_round_asks_for_is_no_slip(mrtr, server):
 @pytest.mark.parametrize(
     ("command", "code"), [(["replay"], 0), (["check", "--yes", "--budget", 1, "--from"], 1)]
 )
-def test_a_name_that_the_recording_asks_for_later_is_no_slip(mrtr, server, tmp_path, command, code):
+def test_a_name_that_the_recording_asks_for_later_is_no_typo(mrtr, server, tmp_path, command, code):
     server.on(
         "tools/call",
         *[asks(one=form("One?", item="string")), asks(many=form("Many?", items="string")), done()] * 2,

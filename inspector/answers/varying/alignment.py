@@ -17,8 +17,8 @@ _WORD = re.compile(r"\w")
 _ENDS_A_CLAUSE = re.compile(r"[,;|\n]|\\n")
 
 
-class Spot(NamedTuple):
-    """A word of a recorded value, and what stands in its place in the live one."""
+class AlignedWord(NamedTuple):
+    """A word of a recorded value (`was`), paired with what stands in its place in the live one (`now`)."""
 
     # The member names and words that lead up to it.
     lead: Words
@@ -38,7 +38,7 @@ class Spot(NamedTuple):
         return self.lead == ("error", "code") or re.fullmatch(r"-32[0-7]\d\d", self.was) is not None
 
 
-def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Words = ()) -> Json:
+def rewritten(recorded: Json, live: Json, swap: Callable[[AlignedWord], str], lead: Words = ()) -> Json:
     """Returns the recorded value, with each word of its texts, numbers and keys replaced by `swap`."""
     if isinstance(recorded, dict):
         theirs = as_object(live)
@@ -58,51 +58,51 @@ def rewritten(recorded: Json, live: Json, swap: Callable[[Spot], str], lead: Wor
     beside = spelled(live) if isinstance(live, str) or is_number(live) else None
     if isinstance(recorded, str):
         return _text(recorded, beside, swap, lead)
-    if is_number(recorded) and is_number(number := parse(swap(Spot(lead, dump(recorded), beside)))):
+    if is_number(recorded) and is_number(number := parse(swap(AlignedWord(lead, dump(recorded), beside)))):
         return number
     return recorded
 
 
-def spots(recorded: Json, live: Json = ABSENT, lead: Words = ()) -> list[Spot]:
+def aligned_words(recorded: Json, live: Json = ABSENT, lead: Words = ()) -> list[AlignedWord]:
     """Returns each word of a recorded value, paired with what stands in its place in the live one."""
-    found: list[Spot] = []
+    found: list[AlignedWord] = []
 
-    def note(spot: Spot) -> str:
-        found.append(spot)
-        return spot.was
+    def note(word: AlignedWord) -> str:
+        found.append(word)
+        return word.was
 
     rewritten(recorded, live, note, lead)
     return found
 
 
-class Word(NamedTuple):
+class WordAcrossRuns(NamedTuple):
     """A word of one run's value, with what each of the other runs has in its place."""
 
-    spot: Spot
+    word: AlignedWord
     # None for a run that has nothing there.
     others: tuple[str | None, ...]
 
     @property
     def varies(self) -> bool:
         """Whether some run has another word here."""
-        return any(other not in (None, self.spot.was) for other in self.others)
+        return any(other not in (None, self.word.was) for other in self.others)
 
 
 def words_across_runs(
     first: Json, others: Sequence[Json], lead: Words = (), reordered: Sequence[Json] = ()
-) -> list[Word]:
+) -> list[WordAcrossRuns]:
     """Lines up the values that several runs gave, and so tells which words of the first one vary.
 
     It goes by the values alone. Where a run has a list in another order, `reordered` holds the first value in
     the order of each other run.
     """
-    lined_up: dict[tuple[Spot, int], list[str | None]] = {}
+    lined_up: dict[tuple[AlignedWord, int], list[str | None]] = {}
     for run, (ours, theirs) in enumerate(zip(reordered or [first] * len(others), others, strict=True)):
-        turns = Counter[Spot]()
-        for spot in spots(ours, theirs, lead):
-            turns[place := spot._replace(now=None)] += 1
-            lined_up.setdefault((place, turns[place]), [None] * len(others))[run] = spot.now
-    return [Word(place, tuple(found)) for (place, _), found in lined_up.items()]
+        turns = Counter[AlignedWord]()
+        for word in aligned_words(ours, theirs, lead):
+            turns[place := word._replace(now=None)] += 1
+            lined_up.setdefault((place, turns[place]), [None] * len(others))[run] = word.now
+    return [WordAcrossRuns(place, tuple(found)) for (place, _), found in lined_up.items()]
 
 
 def outline(text: str) -> Words:
@@ -110,7 +110,7 @@ def outline(text: str) -> Words:
     return tuple(map(_outlined, tokens(text)))
 
 
-def _text(recorded: str, live: str | None, swap: Callable[[Spot], str], lead: Words) -> str:
+def _text(recorded: str, live: str | None, swap: Callable[[AlignedWord], str], lead: Words) -> str:
     words = tokens(recorded)
     beside = {} if live is None else _aligned(words, tokens(live))
     reach = _LEAD_WORDS
@@ -118,7 +118,7 @@ def _text(recorded: str, live: str | None, swap: Callable[[Spot], str], lead: Wo
         if _ENDS_A_CLAUSE.search(word) and not _WORD.match(word):
             reach = 0
         elif _WORD.search(word) and word[0] != "\\":
-            words[at] = swap(Spot(lead, word, beside.get(at), reach))
+            words[at] = swap(AlignedWord(lead, word, beside.get(at), reach))
             lead, reach = (*lead, word)[-_LEAD_WORDS:], min(reach + 1, _LEAD_WORDS)
     return "".join(words)
 
