@@ -22,7 +22,7 @@ DATABASE_FILE = "inspector.db"
 
 
 def data_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
-    """The folder that was chosen, else `MRTR_DATA_DIR`, else the platform's."""
+    """Returns the data folder: the chosen one, else `MRTR_DATA_DIR`, else the platform's."""
     if chosen := chosen or os.environ.get("MRTR_DATA_DIR"):
         return Path(os.path.expanduser(chosen))  # noqa: PTH111 - pathlib's raises for ~nobody
     return user_data_path("mrtr-inspector", appauthor=False)
@@ -53,7 +53,7 @@ class Store:
 
 @contextmanager
 def saved_servers(folder: Path) -> Iterator[Servers]:
-    """For a program that only looks a name up: the folder is neither made nor upgraded."""
+    """Opens the saved servers for a look-up, without making or upgrading the database."""
     path = folder / DATABASE_FILE
     is_there = path.is_file() and path.stat().st_size > 0
     with closing(Database(path, upgrade=False) if is_there else Database(None)) as database:

@@ -34,6 +34,8 @@ _PATH = """
 
 @dataclass
 class _Loaded:
+    """What has been read of one conversation so far."""
+
     rounds: dict[str, Round] = field(default_factory=dict)
     connections: dict[str, Connection] = field(default_factory=dict)
     live: set[str] = field(default_factory=set)
@@ -49,8 +51,8 @@ class Conversations:
         self._database = database
         self._loaded: dict[int, _Loaded] = {}
         self._connections = WeakValueDictionary[str, Connection]()
-        # By conversation's number and id: the finished rounds that this process wrote and still holds.
-        # Their frames are parsed already, so they are not read back.
+        # The finished rounds that this process wrote and still holds, by the conversation's row number and
+        # the round's id. Their frames are parsed already, so they are not read back.
         self.written = WeakValueDictionary[tuple[int, str], Round]()
 
     def get(self, conversation_id: str) -> Conversation:
@@ -59,7 +61,7 @@ class Conversations:
         raise _not_stored(conversation_id)
 
     def branch(self, conversation_id: str, round_id: str) -> Branch:
-        """The path to that round, in a conversation without the rest. Nothing else is read or remembered."""
+        """Returns the path to one round, without reading or caching the rest of its conversation."""
         with self._database.reading() as db:
             name, seq, rows = self._path(db, conversation_id, round_id)
             frames: dict[str, list[Frame]] = {row["id"]: [] for row in rows}
@@ -81,11 +83,11 @@ class Conversations:
                 for row in rows
             )
             used = dict.fromkeys(round.connection_id for round in rounds)
-            connections = tuple(self._connection(db, each) for each in used)
+            connections = tuple(self._connection(db, connection_id) for connection_id in used)
         return Branch(Conversation(conversation_id, name, rounds, connections), rounds)
 
     def latest_branch(self, conversation_id: str) -> Branch:
-        """As `branch`, for the newest round."""
+        """Returns the path to a conversation's newest round."""
         with self._database.reading() as db:
             query = "SELECT latest_round_id FROM conversations WHERE id = ?"
             if not (row := db.execute(query, (storable(conversation_id),)).fetchone()):
@@ -93,7 +95,7 @@ class Conversations:
         return self.branch(conversation_id, row[0])
 
     def depth(self, conversation_id: str, round_id: str) -> int:
-        """The number of that round in its branch."""
+        """Returns the number of a round in its branch, counting from 1."""
         with self._database.reading() as db:
             return len(self._path(db, conversation_id, round_id)[2])
 
@@ -102,7 +104,7 @@ class Conversations:
             return bool(db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation_id,)).fetchone())
 
     def size(self, conversation_id: str) -> int:
-        """The bytes that its frames take once they are read."""
+        """Returns how many bytes a conversation's frames take once they are read."""
         query = (
             "SELECT total(length(frames.body)) + total(length(bodies.body))"
             " FROM frames LEFT JOIN bodies ON bodies.seq = shared"
@@ -114,6 +116,7 @@ class Conversations:
     def _path(
         self, db: sqlite3.Connection, conversation_id: str, round_id: str
     ) -> tuple[str, int, list[sqlite3.Row]]:
+        """Returns the conversation's name and row number, and the rows of a round and its ancestors."""
         row = db.execute("SELECT seq, name FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
         if not (rows := row and db.execute(_PATH, {"seq": row["seq"], "round": round_id}).fetchall()):
             raise _not_stored(conversation_id)
@@ -148,6 +151,7 @@ class Conversations:
         return loaded.conversation
 
     def _catch_up(self, db: sqlite3.Connection, seq: int, conversation_id: str, loaded: _Loaded) -> bool:
+        """Adds to `loaded` what was stored since the last read, and says whether there was anything."""
         query = "SELECT * FROM rounds WHERE conversation = ? AND number > ? ORDER BY number"
         for row in db.execute(query, (seq, len(loaded.rounds))).fetchall():
             loaded.rounds[row["id"]] = _round(conversation_id, row)
@@ -193,7 +197,7 @@ class Conversations:
 
 
 def _round(conversation_id: str, row: sqlite3.Row) -> Round:
-    """Without its frames."""
+    """Returns the round that a row describes, without its frames."""
     return Round(
         row["id"],
         conversation_id,

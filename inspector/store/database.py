@@ -17,10 +17,10 @@ from inspector.store.migrations import APPLICATION_ID, MIGRATIONS, Migration
 Result = TypeVar("Result")
 
 _BUSY_SECONDS = 15.0
-# Only the thread folds the log into the file, which waits for the disk. So it gets a turn this often.
+# Checkpoints wait for the disk, so only the writer thread makes them. It gets a turn this often.
 _WRITES_IN_PLACE = 50
 _CHECKPOINT_PAGES = 1000
-# RETURNING came with it, and the trigram tokenizer just before.
+# RETURNING came with this version, and the trigram tokenizer just before it.
 _OLDEST_SQLITE = (3, 35)
 _BACKED_UP = "Upgrading %s. A copy for the earlier release is beside it, as %s, until you delete something."
 # The copy that an upgrade makes, and the files that SQLite may put beside it.
@@ -94,7 +94,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view. In WAL mode it never waits for a writer."""
+        """Opens a read transaction, which sees one consistent state and never waits for a writer."""
         with self._explained():
             self._reader.execute("BEGIN")
             try:
@@ -106,9 +106,10 @@ class Database:
                 self._reader.rollback()
 
     async def write(self, change: Callable[[sqlite3.Connection], Result], small: bool = False) -> Result:
-        """Runs one transaction. Once asked for, it happens even if the caller is cancelled.
+        """Runs one transaction, which completes even if the caller is cancelled.
 
-        A `small` one takes less time than handing it to the thread, so it runs in place unless it would wait.
+        A `small` one takes less time than handing it to the writer thread, so it runs in place unless it
+        would have to wait.
         """
         if self.path is None:
             return self._transact(change)
@@ -154,7 +155,7 @@ class Database:
                 self._writer.execute("DELETE FROM settings WHERE name = ?", (_UNSCRUBBED,))
 
     def write_soon(self, change: Callable[[sqlite3.Connection], object]) -> None:
-        """For what can be worked out again: nobody waits for it, or hears of a failure."""
+        """Queues a write of data that can be worked out again. Nobody waits for it or hears of a failure."""
         if self.path is None:
             self._transact(change)
         else:
@@ -176,7 +177,7 @@ class Database:
             self._may_wait = may_wait
 
     def version(self) -> int:
-        """Changes with every write by any process. It never fails; the next read names the trouble."""
+        """Returns a number that changes with every write by any process, or -1 if it cannot be read."""
         with suppress(StoreError), self._explained():
             return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
         return -1
@@ -186,6 +187,7 @@ class Database:
         await self._written.wait()
 
     def _announce(self, _: object) -> None:
+        """Wakes the tasks that wait in `written`."""
         self._written.set()
         self._written = asyncio.Event()
 
@@ -199,7 +201,8 @@ class Database:
         return db
 
     def _prepare(self) -> None:
-        # Checked before anything is written, so that a file that is not ours is left alone.
+        """Sets up the writer's connection, upgrades the file, and finishes an interrupted scrub."""
+        # This is checked before anything is written, so that another program's file is left alone.
         outdated = self._pending_migrations(self._writer)
         self._switch_to_wal()
         self._writer.execute("PRAGMA foreign_keys = ON")
@@ -239,7 +242,10 @@ class Database:
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _back_up(self, backup: Path) -> None:
-        """The write lock is held, so the copy lacks nothing. It gets its name only once it is whole."""
+        """Copies the database before an upgrade.
+
+        The write lock is held, so the copy lacks nothing. It gets its name only once it is whole.
+        """
         partial = backup.with_suffix(".partial")
         partial.unlink(missing_ok=True)
         partial.touch(mode=0o600)
@@ -276,6 +282,7 @@ class Database:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns the errors of SQLite and the file system into a `StoreError` with advice."""
         try:
             yield
         except OSError as error:

@@ -33,9 +33,9 @@ class Listed:
     rounds: int
     branches: int
     updated_at: datetime
-    # It holds a check's errors or warnings.
+    # Whether it holds a check's errors or warnings.
     has_findings: bool
-    # If it stands for a whole check: the conversation id of each tool, the check's own id first.
+    # For an entry that stands for a whole check: each tool's conversation id, the check's own id first.
     of_check: tuple[str, ...]
 
 
@@ -50,10 +50,10 @@ class HistoryPage:
 
 @dataclass(frozen=True)
 class Glimpse:
-    """What tells a conversation from others of its name."""
+    """The details that tell a conversation from others of the same name in a list."""
 
     rounds: list[search.Indexed]
-    # By searched word: the parts of a row that has it.
+    # For each searched word: the parts of the first row of the index that has it.
     found_in: dict[str, list[str]]
 
 
@@ -81,6 +81,7 @@ class History:
         )
 
     def glimpse(self, conversation_id: str, text: str = "") -> Glimpse:
+        """Returns a conversation's first arguments and answers, and where it has the words of `text`."""
         with self._database.reading() as db:
             row = db.execute("SELECT seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
             if not row:
@@ -89,7 +90,7 @@ class History:
             return Glimpse(search.first_rounds(db, row["seq"], _GLIMPSED_ROUNDS), found_in)
 
     def acted_as_client(self, conversation_id: str) -> bool:
-        """Whether its newest round was sent with a profile."""
+        """Says whether a conversation's newest round was sent with a client's profile."""
         query = (
             "SELECT 1 FROM conversations JOIN rounds ON conversation = conversations.seq"
             " AND rounds.id = latest_round_id JOIN connections ON connections.id = connection_id"
@@ -99,7 +100,7 @@ class History:
             return bool(db.execute(query, (conversation_id,)).fetchone())
 
     def replays_of(self, conversation_id: str, size: int = 10) -> list[Listed]:
-        """Newest first."""
+        """Returns the latest replays of a conversation, newest first."""
         query = (
             "SELECT * FROM conversations WHERE seq IN (SELECT conversation FROM rounds"
             " WHERE replays != '' AND replays > :id || '/' AND replays < :id || '0')"
@@ -109,6 +110,7 @@ class History:
             return [_listed(row) for row in db.execute(query, {"id": conversation_id, "size": size})]
 
     async def set_ignored(self, conversation_id: str, pointers: Sequence[str]) -> None:
+        """Sets the JSON pointers that a replay of this conversation does not compare."""
         query = "UPDATE conversations SET ignored = ?, fingerprint = NULL WHERE id = ?"
         distinct = dump(list(dict.fromkeys(pointers)))
         await self._database.write(lambda db: db.execute(query, (distinct, conversation_id)))
@@ -122,10 +124,12 @@ class History:
         await self._database.write(lambda db: db.execute(query, (faults_text(faults), conversation_id)))
 
     async def set_varies(self, conversation_id: str, varies: Sequence[Placeholder]) -> None:
+        """Sets a conversation's placeholders, the words that differ in each run."""
         query = "UPDATE conversations SET varies = ?, fingerprint = NULL WHERE id = ?"
         await self._database.write(lambda db: db.execute(query, (varies_text(varies), conversation_id)))
 
     async def describe(self, conversation_id: str, name: str, notes: str) -> None:
+        """Sets a conversation's name and notes."""
         if not name.strip():
             raise InputError("A conversation needs a name.")
 
@@ -156,11 +160,12 @@ class History:
         await self._database.erase(change)
 
     async def discard(self, conversation_id: str) -> None:
-        """Drops an attempt that is about to be made again. It is quick, and spares the upgrade's backup."""
+        """Deletes a run that is about to be made again. Unlike `delete`, it does not scrub the folder."""
         await self._database.write(lambda db: _delete(db, conversation_id))
 
 
 def _newest_first(db: sqlite3.Connection, text: str, before: int) -> Iterator[sqlite3.Row]:
+    """Yields the rows of the conversations that match a search, starting below the row number `before`."""
     if storable(text).strip():
         for seq in search.matching(db, text, before):
             yield db.execute("SELECT * FROM conversations WHERE seq = ?", (seq,)).fetchone()
@@ -171,7 +176,10 @@ def _newest_first(db: sqlite3.Connection, text: str, before: int) -> Iterator[sq
 def _one_for_each_check(
     db: sqlite3.Connection, text: str, before: int
 ) -> Generator[tuple[int, Listed], None, None]:
-    """A check stands where the newest of its conversations that match would, so only one page has it."""
+    """Yields the matching conversations with their row numbers, with a whole check as one entry.
+
+    A check takes the place of its newest conversation that matches, so that only one page lists it.
+    """
     passed = set[str]()
     for row in _newest_first(db, text, before):
         if row["id"] in passed:

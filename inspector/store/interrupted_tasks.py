@@ -1,4 +1,4 @@
-"""The tasks that an inspector was polling when it stopped. Each is handed to one inspector, once."""
+"""Remembers the tasks that an inspector was polling when it stopped, so that one inspector resumes each."""
 
 import sqlite3
 
@@ -15,7 +15,7 @@ def note_if_interrupted(db: sqlite3.Connection, round: Round) -> None:
 
 
 async def claim(database: Database) -> list[tuple[str, str]]:
-    """Gives ids of conversations and their rounds."""
+    """Removes the notes of interrupted tasks, and returns each one's conversation id and round id."""
     with database.reading() as db:
         if not db.execute(f"SELECT 1 FROM {_NOTES}").fetchone():
             return []

@@ -13,7 +13,7 @@ from pathlib import Path
 from inspector.errors import InputError
 
 _SERVICE = "mrtr-inspector"
-# Its text is the name of the data folder's key. So the folder can be moved.
+# This file holds the name of the data folder's key, so that the folder can be moved.
 _NAME_FILE = "key-name"
 # Why the keyring could not be used. A locked one prompts its user each time, so it is asked only once.
 _refusals: list[str] = []
@@ -53,6 +53,7 @@ def key_name(folder: Path | None) -> str:
 
 @cache
 def key_named(name: str) -> str:
+    """Returns the key that the system's keyring holds under a name."""
     import keyring  # Slow to import, and only a saved credential needs it.
 
     key = None
@@ -80,24 +81,28 @@ def _using_keyring() -> Iterator[None]:
         raise InputError(_refusals[0]) from error
 
 
-def sealed(text: str, name: str) -> str:
+def encrypted(text: str, name: str) -> str:
+    """Returns the text encrypted with the named key, prefixed with that name for `decrypted`."""
     from cryptography.fernet import Fernet
 
     return f"{name}:{Fernet(key_named(name)).encrypt(text.encode()).decode()}"
 
 
 @cache
-def unsealed(text: str) -> str:
+def decrypted(text: str) -> str:
     from cryptography.fernet import Fernet, InvalidToken
 
     name, _, token = text.partition(":")
     try:
         return Fernet(key_named(name)).decrypt(token).decode()
     except (InvalidToken, ValueError) as error:
-        raise InputError(f"The key “{name}” in the system's keyring does not fit.") from error
+        raise InputError(
+            f"The key “{name}” in the system's keyring cannot decrypt what was saved."
+        ) from error
 
 
 def _new_key() -> str:
+    """Puts a new key in the keyring and returns its name, which is empty if there is no keyring."""
     import keyring
 
     name = secrets.token_hex(8)

@@ -12,12 +12,11 @@ from typing import TypeAlias
 from inspector.protocol.wire.jsontext import JsonObject, dump
 from inspector.store.rows import load
 
-# Migrates the reports of database format 2, which had one kind for checks and one for explorations.
-
 _LIMIT = "A run was stopped at the limit on rounds."
 
 
-def merge_reports(db: sqlite3.Connection) -> None:
+def _merge_reports(db: sqlite3.Connection) -> None:
+    """Converts the reports of format 2, which had separate kinds for checks and explorations, to one."""
     for table, convert in (("check_reports", _from_check), ("explore_reports", _from_map)):
         for report_id, text in db.execute(f"SELECT id, report FROM {table}").fetchall():
             # A damaged report stays as it is, and does not keep the rest from opening.
@@ -31,6 +30,7 @@ def merge_reports(db: sqlite3.Connection) -> None:
 
 
 def _of_conversation(db: sqlite3.Connection, conversation_id: str) -> JsonObject:
+    """Returns the members of a report that format 2 kept only with its conversation."""
     query = """SELECT server_name, updated_at, branches, json_extract(facts, '$.server_id') FROM conversations
         JOIN rounds ON conversation = conversations.seq AND number = 1
         JOIN connections ON connections.id = connection_id WHERE conversations.id = ?"""
@@ -39,6 +39,7 @@ def _of_conversation(db: sqlite3.Connection, conversation_id: str) -> JsonObject
 
 
 def _from_check(old: JsonObject) -> JsonObject:
+    """Converts a check's report of format 2."""
     results = old["results"]
     faults = [
         _fault(old, finding, f"{result['name']} {result['detail']} {result['round']}")
@@ -63,6 +64,7 @@ def _from_check(old: JsonObject) -> JsonObject:
 
 
 def _from_map(old: JsonObject) -> JsonObject:
+    """Converts an exploration's report of format 2."""
     kept = ("budget", "seed", "runs", "complete", "compared", "steps", "endings", "edges", "suite")
     faults = [
         _fault(old, fault["finding"], fault["path"])
@@ -79,14 +81,12 @@ def _from_map(old: JsonObject) -> JsonObject:
 
 
 def _fault(old: JsonObject, finding: JsonObject, place: str) -> JsonObject:
+    """Returns a fault of format 3 for a finding of format 2, with an id made from where it was found."""
     fault_id = sha256(
         ascii((old["target"], finding["rule"], place, finding["pointer"])).encode()
     ).hexdigest()[:6]
     return {"id": fault_id, "finding": finding, "title": finding["rule"].replace("-", " ").capitalize()}
 
-
-# The database's layout. Entry N takes it from version N to N + 1; a released entry never changes.
-# JSON in a column may gain members with no new version: each needs a default, and readers skip unknown ones.
 
 # Statements, and functions for what SQL cannot say.
 Migration: TypeAlias = tuple[str | Callable[[sqlite3.Connection], None], ...]
@@ -190,10 +190,10 @@ MIGRATIONS: tuple[Migration, ...] = (
         END""",
     ),
     (
-        # The reports of the tools in one check share it.
+        # The reports of all the tools in one check have the same check_id.
         "ALTER TABLE check_reports ADD COLUMN check_id TEXT NOT NULL DEFAULT ''",
         "CREATE INDEX reports_of_checks ON check_reports (check_id)",
-        merge_reports,
+        _merge_reports,
         "DROP TABLE explore_reports",
         "CREATE TABLE check_origins (id TEXT PRIMARY KEY, origin TEXT NOT NULL)",
         "ALTER TABLE conversations ADD COLUMN faults TEXT NOT NULL DEFAULT '[]'",

@@ -44,7 +44,7 @@ class Recorder:
     def __init__(self, database: Database, conversations: Conversations) -> None:
         self._database = database
         self._conversations = conversations
-        # Conversation and round ids: rounds that lost frames, and that the database does not yet say so of.
+        # The rounds that lost frames and are not yet marked as interrupted, as conversation id and round id.
         self._cut_short: set[tuple[str, str]] = set()
 
     async def begin(self, round: Round, connection: Connection, title: str | None = None) -> None:
@@ -54,10 +54,8 @@ class Recorder:
             _add_connection(db, connection)
             if title is not None:
                 _add_conversation(db, Conversation(round.conversation_id, title, (round,), (connection,)))
-            seq, query = (
-                _seq(db, round.conversation_id),
-                "SELECT 1 FROM rounds WHERE conversation = ? AND id = ?",
-            )
+            seq = _seq(db, round.conversation_id)
+            query = "SELECT 1 FROM rounds WHERE conversation = ? AND id = ?"
             if round.parent_id and not db.execute(query, (seq, round.parent_id)).fetchone():
                 raise NotFoundError("The round before this one is not stored.")
             _add_round(db, seq, round)
@@ -65,9 +63,10 @@ class Recorder:
         await self._database.write(change, _is_small(round.frames))
 
     async def extend(self, round: Round, frames: Sequence[Frame]) -> None:
-        """Takes the round as it is now, and those of its frames that are new.
+        """Stores the new `frames` of a round that has begun. `round` already includes them.
 
-        After a failure the round ends with a note, so that it neither runs for ever nor has a hidden gap.
+        After a failed write the round ends with a note, so that it neither runs for ever nor has a hidden
+        gap.
         """
         ids = round.conversation_id, round.id
         if ids in self._cut_short:
@@ -91,12 +90,12 @@ class Recorder:
         )
 
     async def add(self, conversations: Sequence[tuple[Conversation, str]]) -> list[tuple[str, bool]]:
-        """Stores all or none. Takes each with a fingerprint of its content.
+        """Stores whole conversations, all or none. Each comes with a fingerprint of its content.
 
-        Gives each one's id, and whether it is new. One whose id is taken by other content gets a new
-        id, so nothing stored is overwritten.
+        Returns each one's id, and whether it is new. One whose id is taken by other content gets a new id, so
+        nothing stored is overwritten.
         """
-        return await self._database.write(lambda db: [_add_whole(db, *each) for each in conversations])
+        return await self._database.write(lambda db: [_add_whole(db, *pair) for pair in conversations])
 
     async def close_abandoned(self) -> None:
         """Marks as interrupted the live rounds whose process is gone, or could not write them."""
@@ -109,7 +108,10 @@ class Recorder:
             await self._interrupt(conversation_id, round_id, owner)
 
     async def _interrupt(self, conversation_id: str, round_id: str, owner: int = 0) -> None:
-        """If the database still refuses, it is left for the next time: a full disk must not stop reading."""
+        """Ends a live round that lost frames or whose process is gone.
+
+        If the database cannot be written, that is left for next time, as a full disk must not stop reading.
+        """
         cut_short = (conversation_id, round_id) in self._cut_short
         with suppress(StoreError, NotFoundError):
             round = self._conversations.get(conversation_id).round(round_id)
@@ -126,6 +128,7 @@ def _is_small(frames: Sequence[Frame]) -> bool:
 
 
 def _was_running_since(pid: int, round: Round) -> bool:
+    """Says whether the process with this id is alive, and is old enough to have begun the round."""
     import psutil  # Only needed after a crash, so it stays off the way to the first page.
 
     try:
@@ -140,21 +143,28 @@ def _was_running_since(pid: int, round: Round) -> bool:
 
 
 def _seq(db: sqlite3.Connection, conversation_id: str) -> int:
+    """Returns a conversation's row number."""
     if row := db.execute("SELECT seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone():
         return int(row["seq"])
     raise NotFoundError("The conversation was deleted.")
 
 
 def _add_whole(db: sqlite3.Connection, conversation: Conversation, fingerprint: str) -> tuple[str, bool]:
+    """Stores a conversation unless its fingerprint is known. Returns its id and whether it is new."""
     if known := db.execute("SELECT id FROM conversations WHERE fingerprint = ?", (fingerprint,)).fetchone():
         return known["id"], False
     if db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation.id,)).fetchone():
         conversation = replace(conversation, id=new_id())
-    ids = {each.id: new_id() if _clashes(db, each) else each.id for each in conversation.connections}
+    ids = {
+        connection.id: new_id() if _clashes(db, connection) else connection.id
+        for connection in conversation.connections
+    }
     conversation = replace(
         conversation,
-        connections=tuple(replace(each, id=ids[each.id]) for each in conversation.connections),
-        rounds=tuple(replace(each, connection_id=ids[each.connection_id]) for each in conversation.rounds),
+        connections=tuple(
+            replace(connection, id=ids[connection.id]) for connection in conversation.connections
+        ),
+        rounds=tuple(replace(round, connection_id=ids[round.connection_id]) for round in conversation.rounds),
     )
     for connection in conversation.connections:
         _add_connection(db, connection)
@@ -165,7 +175,10 @@ def _add_whole(db: sqlite3.Connection, conversation: Conversation, fingerprint: 
 
 
 def _clashes(db: sqlite3.Connection, connection: Connection) -> bool:
-    """Whether its id is taken by other content. Sharing that row would let a file choose a saved server."""
+    """Says whether a connection's id is taken by other content.
+
+    Sharing that row would let an imported file choose a saved server.
+    """
     if not (row := db.execute("SELECT facts FROM connections WHERE id = ?", (connection.id,)).fetchone()):
         return False
     stored = read_frames(db, "connection_id = ?", connection.id)
@@ -231,7 +244,7 @@ def _add_observation(db: sqlite3.Connection, seq: int, round: Round) -> None:
 
 
 def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> int | None:
-    """Gives the conversation's number, or None if the round had ended already, and so was left alone."""
+    """Adds frames to a live round. Returns the conversation's row number, or None if it had ended."""
     seq = _seq(db, round.conversation_id)
     query = (
         "UPDATE rounds SET owner = ? WHERE conversation = ? AND id = ? AND owner IS NOT NULL RETURNING number"
@@ -248,6 +261,7 @@ def _owner(round: Round) -> int | None:
 
 
 def _add_frames(db: sqlite3.Connection, seq: int, number: int, round: Round, frames: Sequence[Frame]) -> None:
+    """Stores frames of a round, and updates the conversation's status and the search index."""
     add_frames(db, frames, conversation=seq, round_id=round.id)
     status, shown = outcome(round).status, badge(round)
     db.execute(

@@ -1,4 +1,4 @@
-"""The reports of checks and replays, as JSON text. Their features say what it means."""
+"""Stores the reports of checks and replays as JSON text, which `check/` and `replay/` interpret."""
 
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,18 @@ from inspector.store.rows import from_text, storable, to_text
 # The leaf of a recorded branch, and that of its replay, which is empty when nothing was sent.
 Leaves: TypeAlias = tuple[str, str]
 
-# All that a replay's verdicts depend on, found without reading a frame. No row when it is not a replay.
+# Selects a replay's basis: a summary of all that its verdicts depend on, found without reading a frame. It
+# gives no row for a conversation that is not a replay.
 _BASIS = """
     SELECT printf('%d %s %s %s %s', replay.rounds, replay.updated_at, replay.status, replay.ignored,
         (SELECT ignored || varies FROM conversations WHERE id = substr(replays, 1, instr(replays, '/') - 1)))
     FROM conversations AS replay JOIN rounds ON rounds.conversation = replay.seq AND number = 1
     WHERE replay.id = ? AND replays != ''
 """
+_OF_THE_SAME_CHECK = (
+    "check_reports WHERE check_id IN (:id, (SELECT check_id FROM check_reports WHERE id = :id))"
+    " ORDER BY rowid"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class StoredVerdicts:
 
     verdicts: Mapping[Leaves, str]
     basis: str
-    # False when rounds or ignored paths have changed since the verdicts were last gone through.
+    # False when rounds or ignored paths have changed since the verdicts were decided.
     current: bool
 
 
@@ -56,15 +61,12 @@ class Reports:
 
     def whole_check(self, conversation_id: str) -> list[str]:
         """Gives the report of each tool in the check to which that conversation belongs."""
-        query = (
-            "SELECT report FROM check_reports WHERE check_id IN"
-            " (:id, (SELECT check_id FROM check_reports WHERE id = :id)) ORDER BY rowid"
-        )
+        query = f"SELECT report FROM {_OF_THE_SAME_CHECK}"
         with self._database.reading() as db:
             return [text for (text,) in db.execute(query, {"id": storable(conversation_id)})]
 
     async def save_checks(self, reports: Sequence[tuple[str, str, str]]) -> None:
-        """Takes each report with the ids of its conversation and of its check."""
+        """Stores reports, each given as its conversation's id, its check's id and its text."""
         query = (
             "INSERT INTO check_reports (id, check_id, report) VALUES (?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET report = excluded.report"
@@ -99,7 +101,7 @@ class Reports:
         await self._database.write(lambda db: db.execute(query, (replay_id, plan)))
 
     def verdicts(self, replay_id: str) -> StoredVerdicts | None:
-        """None when that conversation is not a replay."""
+        """Returns a replay's stored verdicts, or None if the conversation is not a replay."""
         with self._database.reading() as db:
             if not (now := db.execute(_BASIS, (replay_id,)).fetchone()):
                 return None
@@ -114,7 +116,7 @@ class Reports:
         await self._database.write(change)
 
     def renew_verdicts(self, replay_id: str, was: StoredVerdicts, verdicts: Mapping[Leaves, str]) -> None:
-        """Replaces them all, unless the replay has been deleted or has stored another verdict meanwhile."""
+        """Replaces a replay's verdicts, unless it was deleted or got another verdict since `was` was read."""
 
         def change(db: sqlite3.Connection) -> None:
             if db.execute(_BASIS, (replay_id,)).fetchone() and _verdicts(db, replay_id) == was.verdicts:
@@ -126,7 +128,10 @@ class Reports:
         self._database.write_soon(change)
 
     async def drop_unused(self, conversation_id: str) -> None:
-        """For a check or a replay that ended before it had a round, or was deleted while it ran."""
+        """Deletes the reports of a check or a replay that has no conversation.
+
+        That happens when it ends before its first round, or is deleted while it runs.
+        """
 
         def change(db: sqlite3.Connection) -> None:
             if not db.execute("SELECT 1 FROM conversations WHERE id = ?", (conversation_id,)).fetchone():
@@ -141,11 +146,11 @@ class Reports:
 
 
 def of_the_same_check(db: sqlite3.Connection, conversation_id: str) -> list[str]:
-    """Gives the conversation ids of all the tools in its check, the check's own id first. Others get none."""
-    query = (
-        "SELECT id FROM check_reports WHERE check_id IN"
-        " (:id, (SELECT check_id FROM check_reports WHERE id = :id)) ORDER BY rowid"
-    )
+    """Returns the conversation ids of all the tools in a conversation's check, the check's own id first.
+
+    The list is empty if the conversation is not part of a check.
+    """
+    query = f"SELECT id FROM {_OF_THE_SAME_CHECK}"
     return [found for (found,) in db.execute(query, {"id": storable(conversation_id)})]
 
 

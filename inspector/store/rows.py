@@ -24,8 +24,6 @@ from inspector.protocol.model import (
 )
 from inspector.protocol.wire.jsontext import Invalid, Json, dump, parse
 
-# Model types as database rows, and back.
-
 Stored = TypeVar("Stored")
 
 _FRAME_FACTS = ("sender", "at", "http", "event", "failure", "stderr", "challenge", "standalone")
@@ -35,12 +33,12 @@ _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def storable(text: str) -> str:
-    """SQLite takes neither lone surrogates nor, in searches, NUL."""
+    """Replaces lone surrogates, which SQLite refuses, and NUL, which its search refuses."""
     return text.encode(errors="replace").decode().replace("\0", " ")
 
 
 def load(text: str) -> Json:
-    """Rows wrap outside values in a few levels of their own."""
+    """Parses a column's JSON. It allows a few more levels than the wire, as rows wrap wire values."""
     if text == "[]":
         return []
     if isinstance(value := parse(text, JSON_DEPTH + 10), Invalid):
@@ -49,16 +47,17 @@ def load(text: str) -> Json:
 
 
 def to_text(record: Any, *leave_out: str) -> str:
-    """A dataclass as a JSON object of its fields, at any depth. `leave_out` names only its own."""
+    """Returns a dataclass as JSON text, without the top-level fields named in `leave_out`."""
     return dump({name: value for name, value in asdict(record).items() if name not in leave_out})
 
 
 def from_text(kind: type[Stored], text: str, **columns: Any) -> Stored:
-    """The reverse of `to_text`. It skips members that it does not know, as a later release may store more."""
+    """Reads what `to_text` wrote. It skips unknown members, as a later release may store more."""
     return msgspec.convert(load(text) | columns, kind)
 
 
-def frame_facts(frame: Frame) -> str:
+def _frame_facts(frame: Frame) -> str:
+    """Returns everything about a frame but its body, as JSON text."""
     # `vars` would not do: a record that was read back leaves its defaults to the class.
     facts = {name: getattr(frame, name) for name in _FRAME_FACTS}
     http = frame.http and {name: getattr(frame.http, name) for name in _HTTP_FACTS}
@@ -67,11 +66,12 @@ def frame_facts(frame: Frame) -> str:
     return _compact({name: fact for name, fact in facts.items() if fact not in (None, False)})
 
 
-def frame_from(facts_text: str, body: bytes) -> Frame:
+def _frame_from(facts_text: str, body: bytes) -> Frame:
     return msgspec.convert(json.loads(facts_text) | {"body": body}, Frame)
 
 
 def connection_facts(connection: Connection) -> str:
+    """Returns everything about a connection but its id and frames, as JSON text."""
     return to_text(replace(connection, frames=()), "id", "frames")
 
 
@@ -106,9 +106,9 @@ def faults_from(text: str) -> tuple[RecordedFault, ...]:
 
 # The rows of frames. A large body is stored once, however many requests it answers.
 
-# Below this, a reference saves too little.
+# A smaller body is not worth sharing.
 _SHARED_BYTES = 512
-# Equal replies differ in their id, which is near one end. Any other cut only makes sharing less likely.
+# Equal replies differ only in their id, which is this near one end. A wrong match only prevents sharing.
 _END_BYTES = 100
 _ID = re.compile(rb'"id": ?(\d+|"[^"]*")')
 
@@ -125,30 +125,33 @@ def add_frames(
         "INSERT INTO frames (conversation, round_id, connection_id, facts, body, shared, gap)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
         [
-            (conversation, round_id, connection_id, frame_facts(each), *_split(db, each.body))
-            for each in frames
+            (conversation, round_id, connection_id, _frame_facts(frame), *_split(db, frame.body))
+            for frame in frames
         ],
     )
 
 
 def read_frames(db: sqlite3.Connection, where: str, *values: object) -> Iterator[tuple[int, str, Frame]]:
-    """In order, each with its row's number and its round's id."""
+    """Yields the frames that an SQL condition selects, in order, each with its row number and round id."""
     query = f"SELECT seq, round_id, facts, body, shared, gap FROM frames WHERE {where} ORDER BY seq"
     for seq, round_id, facts, own, shared, gap in db.execute(query, values):
         body = own
         if shared is not None:
             rest = memoryview(db.execute("SELECT body FROM bodies WHERE seq = ?", (shared,)).fetchone()[0])
             body = b"".join((rest[:gap], own, rest[gap:]))
-        yield seq, round_id, frame_from(facts, body)
+        yield seq, round_id, _frame_from(facts, body)
 
 
 def _split(db: sqlite3.Connection, body: bytes) -> tuple[bytes, int | None, int | None]:
-    """What is the frame's own, the row of the rest, and where the first goes in the second."""
+    """Stores a large body once, without its JSON-RPC id, so that equal replies share a row.
+
+    Returns the bytes that the frame keeps itself, the shared row, and the offset at which the bytes go in.
+    """
     if len(body) < _SHARED_BYTES:
         return body, None, None
     last = [*_ID.finditer(body, len(body) - _END_BYTES)][-1:]
     # An id at the very end is the message's. One near the start may then be the result's.
-    closing = next((each for each in last if body[each.end() :].strip() == b"}"), None)
+    closing = next((match for match in last if body[match.end() :].strip() == b"}"), None)
     found = closing or _ID.search(body, 0, _END_BYTES) or next(iter(last), None)
     start, end = found.span(1) if found else (0, 0)
     before, after = memoryview(body)[:start], memoryview(body)[end:]

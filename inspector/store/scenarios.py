@@ -12,7 +12,7 @@ class Outcome:
     """How one call came out in a scenario's latest replay."""
 
     call: str
-    # Empty when nothing was sent. Then `status` and `sentence` say why; else the replay's verdicts do.
+    # The replay's id. It is empty when nothing was sent, and then `status` and `sentence` say why.
     replay: str = ""
     status: str = ""
     sentence: str = ""
@@ -37,7 +37,7 @@ class Scenarios:
         self._database = database
 
     def all(self) -> list[Scenario]:
-        """Newest first."""
+        """Returns the saved scenarios, newest first."""
         with self._database.reading() as db:
             return [
                 from_text(Scenario, text)

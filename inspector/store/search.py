@@ -19,7 +19,7 @@ _ROUND_BITS = 24
 _INDEXED_CHARACTERS = 1000
 # A new query costs about as much as reading this many matches.
 _ROWS_PER_QUERY = 500
-# It parts a round's target, arguments, answers and reply. Rows of earlier releases have a space there.
+# Separates a round's target, arguments, answers and reply. Rows of earlier releases have a space there.
 _BETWEEN = "\x1f"
 
 
@@ -51,7 +51,7 @@ def forget(db: sqlite3.Connection, seq: int) -> None:
 
 
 def matching(db: sqlite3.Connection, text: str, before: int) -> Iterator[int]:
-    """The conversations that have every word, in whichever rows, newest first."""
+    """Yields the row numbers of the conversations that have every word of `text`, newest first."""
     seq = before - 1
     walks = [_Walk(db, word) for word in words_of(text)]
     while walks:
@@ -74,7 +74,7 @@ class _Walk:
         self._at = -1
 
     def down_to(self, seq: int) -> int:
-        """The newest that is no newer than this one, or -1."""
+        """Returns the highest row number up to `seq` of a conversation that has the word, or -1."""
         if self._rows is not None:
             if self._at <= seq:
                 return self._at
@@ -88,29 +88,31 @@ class _Walk:
 
 
 def words_of(text: str) -> list[str]:
-    """The longest first, as it rules out the most."""
+    """Returns the distinct words of a search, the longest first, as it rules out the most."""
     return sorted(dict.fromkeys(storable(text).split()), key=len, reverse=True)
 
 
 def parts_with(db: sqlite3.Connection, seq: int, word: str) -> list[str]:
-    """The parts of the conversation's first row that has this word."""
+    """Returns the parts of a conversation's first indexed row that has this word."""
     query = "SELECT text FROM search WHERE rowid >= ? AND rowid <= ? ORDER BY rowid"
     rows = db.execute(query, (seq << _ROUND_BITS, seq << _ROUND_BITS | _ROWS_PER_QUERY))
     return next((text.split(_BETWEEN) for (text,) in rows if word.lower() in text.lower()), [])
 
 
 def first_rounds(db: sqlite3.Connection, seq: int, count: int) -> list[Indexed]:
+    """Returns the arguments and answers of a conversation's first rounds, as the index has them."""
     query = "SELECT text FROM search WHERE rowid > ? AND rowid <= ? ORDER BY rowid"
     rows = db.execute(query, (seq << _ROUND_BITS, seq << _ROUND_BITS | count))
     return [Indexed(*parts[1:3]) for (text,) in rows if len(parts := text.split(_BETWEEN)) >= 4]
 
 
 def _rows_with(db: sqlite3.Connection, word: str, newest: int) -> Iterator[tuple[int]]:
+    """Selects the index's rows that have a word, from the conversation `newest` downwards."""
     if len(word) >= 3:
         condition, values = "search MATCH ?", ['"{}"'.format(word.replace('"', '""'))]
     else:
         # The index holds three letters at a time, so the text is searched. SQLite lowers only ASCII.
-        cases = ({each.lower()} if each.isascii() else {each, each.lower(), each.upper()} for each in word)
+        cases = ({char.lower()} if char.isascii() else {char, char.lower(), char.upper()} for char in word)
         values = ["".join(letters) for letters in product(*cases)]
         condition = " OR ".join(["instr(lower(text), ?)"] * len(values))
     query = f"SELECT rowid FROM search WHERE ({condition}) AND rowid < ? ORDER BY rowid DESC"

@@ -11,10 +11,11 @@ from inspector.protocol.model.servers import Live
 from inspector.protocol.wire.jsontext import dump
 from inspector.secrets.credentials import masker_for
 from inspector.store.database import Database
-from inspector.store.keys import ask_keyring_again, key_name, sealed, unsealed
+from inspector.store.keys import ask_keyring_again, decrypted, encrypted, key_name
 from inspector.store.rows import from_text, load, storable, to_text
 
-_SEALED = "sealed"
+# The member of a stored config that holds its encrypted credentials.
+_ENCRYPTED = "sealed"
 _CREDENTIALS = ("headers", "env", "supplied", "oauth", "state_key")
 
 
@@ -48,9 +49,10 @@ class Servers:
         )
 
     def free_name(self, name: str, own_id: str = "") -> str:
+        """Returns the name, with a number after it if another server has it."""
         taken = {server.name for server in self.all() if server.id != own_id}
         names = (name if number == 1 else f"{name} ({number})" for number in count(1))
-        return next(each for each in names if each not in taken)
+        return next(candidate for candidate in names if candidate not in taken)
 
     async def save(self, server: Server) -> Server:
         """Adds the server, or replaces the one that has its id."""
@@ -75,18 +77,21 @@ class Servers:
 
         drops_secrets = stored and _secrets_of(stored) - _secrets_of(saved)
         was_plain = stored and has_credentials(stored) and not self.is_encrypted(saved.id)
-        erases = drops_secrets or (was_plain and _SEALED in load(config))
+        erases = drops_secrets or (was_plain and _ENCRYPTED in load(config))
         await (self._database.erase(change) if erases else self._database.write(change))
         return saved
 
     def is_encrypted(self, server_id: str) -> bool:
         with self._database.reading() as db:
             row = db.execute("SELECT config FROM servers WHERE id = ?", (server_id,)).fetchone()
-            return bool(row) and _SEALED in load(row["config"])
+            return bool(row) and _ENCRYPTED in load(row["config"])
 
     def _account_for(self, server: Server) -> str:
-        """The first server at a URL shares its sign-in with the bare URL. Later ones have their own."""
-        accounts = {each.id: each.account for each in self.all() if server.url and each.url == server.url}
+        """Returns the account under which a server's sign-in is kept.
+
+        The first server at a URL shares the bare URL's account, which is empty. Later ones have their own.
+        """
+        accounts = {saved.id: saved.account for saved in self.all() if server.url and saved.url == server.url}
         return accounts.get(server.id, server.id if "" in accounts.values() else "")
 
     async def remove(self, server_id: str) -> None:
@@ -112,18 +117,20 @@ def _secrets_of(server: Server) -> set[str]:
 
 
 def _config(server: Server, folder: Path | None) -> str:
+    """Returns a server's settings as JSON text, with the credentials encrypted if there is a keyring."""
     members = load(to_text(replace(server, live=Live()), "id", "name", "live"))
     if has_credentials(server) and (name := key_name(folder)):
-        members[_SEALED] = sealed(dump({each: members.pop(each) for each in _CREDENTIALS}), name)
+        members[_ENCRYPTED] = encrypted(dump({field: members.pop(field) for field in _CREDENTIALS}), name)
     return dump(members)
 
 
 def _server(row: sqlite3.Row) -> Server:
+    """Reads a saved server. If its credentials cannot be decrypted, `live.locked` says why."""
     server = from_text(Server, row["config"], name=row["name"], id=row["id"])
-    if _SEALED not in row["config"] or not (text := load(row["config"]).get(_SEALED)):
+    if _ENCRYPTED not in row["config"] or not (text := load(row["config"]).get(_ENCRYPTED)):
         return server
     try:
-        return from_text(Server, row["config"], name=row["name"], id=row["id"], **load(unsealed(text)))
+        return from_text(Server, row["config"], name=row["name"], id=row["id"], **load(decrypted(text)))
     except InputError as error:
         advice = "Unlock the keyring, or remove the server and add it again."
         return replace(

@@ -1,4 +1,4 @@
-"""Small preferences of the page. `server/ID` is deleted with its server."""
+"""Small preferences of the page. The setting `server/ID` is deleted with its server."""
 
 from inspector.store.database import Database
 

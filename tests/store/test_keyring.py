@@ -36,7 +36,7 @@ class Ring(KeyringBackend):
     def as_in_a_new_process(self, locked):
         self.locked = locked
         keys.key_named.cache_clear()
-        keys.unsealed.cache_clear()
+        keys.decrypted.cache_clear()
         keys.ask_keyring_again()
 
 
