@@ -20,8 +20,6 @@ from inspector.protocol.model import LESSON_PREFIX, Frame, Round, Server, new_id
 from inspector.protocol.tracebacks import Raised, raised_in
 from inspector.protocol.wire.jsontext import JsonObject
 
-# The lessons as they are shipped.
-
 STARTER = "starter"
 
 
@@ -55,6 +53,7 @@ class Lesson:
 
     @property
     def mended(self) -> str:
+        """The lesson's code with its fix applied."""
         code = self.code
         for old, new in self.fix:
             code = code.replace(old, new)
@@ -68,11 +67,11 @@ def lessons() -> tuple[Lesson, ...]:
 
 
 def lesson_named(name: str) -> Lesson:
-    if found := next((each for each in lessons() if each.name == name), None):
-        return found
-    raise NotFoundError(
-        f"There is no lesson “{name}”. There are: {', '.join(each.name for each in lessons())}."
-    )
+    for lesson in lessons():
+        if lesson.name == name:
+            return lesson
+    names = ", ".join(lesson.name for lesson in lessons())
+    raise NotFoundError(f"There is no lesson “{name}”. There are: {names}.")
 
 
 # The user's own copy of a lesson: its file in the data folder, and the server that runs it.
@@ -83,7 +82,7 @@ _START_SECONDS = 20
 
 
 def copies_folder(data_folder: Path) -> Path:
-    """Only the user may enter it, as it also holds the way to the warm process."""
+    """Makes and returns the folder of the user's copies. It is private, as the warm process listens there."""
     try:
         (folder := data_folder.absolute() / "lessons").mkdir(0o700, exist_ok=True)
     except OSError as error:
@@ -92,7 +91,7 @@ def copies_folder(data_folder: Path) -> Path:
 
 
 class Note(NamedTuple):
-    """A line of the code that handed back to the SDK, or that has a slip which Python lets pass."""
+    """A line of a lesson that returned to the SDK, or that has a mistake which Python lets pass."""
 
     line: int
     remark: str
@@ -103,7 +102,7 @@ class Note(NamedTuple):
 
 
 class Copy:
-    """Reads as the shipped lesson until it is first saved."""
+    """The user's copy of a lesson. It reads as the shipped lesson until it is first saved."""
 
     def __init__(self, data_folder: Path, lesson: Lesson) -> None:
         self.lesson = lesson
@@ -135,7 +134,7 @@ class Copy:
         return Server(f"lesson {name}", command=command, cwd=str(self.path.parent), id=LESSON_PREFIX + name)
 
     def save(self, code: str) -> bool:
-        """Says whether that changed it."""
+        """Saves the code, and says whether that changed the file."""
         code = code.replace("\r\n", "\n")
         if code == self.code and self.path.exists():
             return False
@@ -162,7 +161,7 @@ class Copy:
             draft.unlink(missing_ok=True)
 
     def raised(self, frames: Sequence[Frame]) -> tuple[int, Raised] | None:
-        """The exception in these frames and its line, if this very code raised it."""
+        """Returns the line and the exception that these frames show, if the code as it is now raised it."""
         with suppress(OSError):
             if frames and frames[0].at.timestamp() >= self.path.stat().st_mtime:
                 raised = raised_in(frames)
@@ -178,7 +177,9 @@ class Copy:
             rows = (row.decode().split(" ", 3) for row in file.read().splitlines()[bool(start) :])
             written = [(float(at), process, Note(int(line), remark)) for at, process, line, remark in rows]
         notes = {}
-        for round in (each for each in rounds if not each.live):
+        for round in rounds:
+            if round.live:
+                continue
             first, last = round.frames[0].at.timestamp(), round.frames[-1].at.timestamp()
             during = [(process, note) for at, process, note in written if first <= at <= last]
             # With a second process at work, as in a check, nothing says whose line it is.
@@ -188,7 +189,7 @@ class Copy:
 
     @asynccontextmanager
     async def over_http(self) -> AsyncIterator[str]:
-        """Runs it with a port, and gives its URL."""
+        """Runs the lesson as an HTTP server, and gives its URL."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -206,6 +207,7 @@ class Copy:
 
 
 async def _listens(process: asyncio.subprocess.Process, port: int) -> bool:
+    """Waits until the process listens on the port, and says whether it did so in time."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_START_SECONDS):
             while process.returncode is None:

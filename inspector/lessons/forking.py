@@ -1,4 +1,7 @@
-"""The warm process: it loads the SDK once, and forks for each stand-in that calls, until its stdin closes."""
+"""The warm process, which loads the SDK once and then forks for each lesson that is started.
+
+A lesson's command (`stand_in.py`) asks for a fork on a Unix socket. The process ends when its stdin closes.
+"""
 
 import asyncio
 import atexit
@@ -36,13 +39,13 @@ def main() -> None:
                 if os.fork() == 0:
                     listener.close()
                     try:
-                        _keep(caller)
+                        _supervise(caller)
                     finally:
                         os._exit(0)
 
 
 async def rehearse() -> None:
-    """The SDK builds much of itself at its first call. Nothing here may start a thread."""
+    """Makes one call, as the SDK builds much of itself at its first. Nothing here may start a thread."""
     import anyio.to_thread  # noqa: F401
     from mcp import Client, types
     from mcp.server.mcpserver import Context, MCPServer
@@ -61,8 +64,8 @@ async def rehearse() -> None:
         await client.call_tool("tool")
 
 
-def _keep(caller: socket.socket) -> None:
-    """Looks after one fork: tells the caller its exit code, and ends it when the caller is gone."""
+def _supervise(caller: socket.socket) -> None:
+    """Forks a lesson, tells the caller its exit code, and ends it when the caller is gone."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # The warm process's own pipes must close when it ends.
     with Path(os.devnull).open("r+b") as nothing:
@@ -74,7 +77,7 @@ def _keep(caller: socket.socket) -> None:
     caller.sendall(b".")
     if (pid := os.fork()) == 0:
         caller.close()
-        _become(streams, arguments, environment)
+        _run_lesson(streams, arguments, environment)
     with suppress(OSError):
         os.setpgid(pid, pid)
     for stream in streams:
@@ -95,7 +98,8 @@ def _keep(caller: socket.socket) -> None:
     caller.sendall(bytes([code if code >= 0 else 128 - code]))
 
 
-def _become(streams: list[int], arguments: tuple[str, ...], environment: dict[str, str]) -> NoReturn:
+def _run_lesson(streams: list[int], arguments: tuple[str, ...], environment: dict[str, str]) -> NoReturn:
+    """Takes over the caller's streams and environment, runs the lesson, and exits."""
     code = 1
     try:
         os.setpgid(0, 0)

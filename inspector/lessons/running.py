@@ -1,4 +1,4 @@
-"""Runs a lesson's file as `python FILE` would, and notes where it hands back to the SDK, or slips."""
+"""Runs a lesson's file as `python FILE` would, and notes where it returns to the SDK or has a mistake."""
 
 import ast
 import logging
@@ -20,12 +20,12 @@ _MOST_NOTES = 50_000
 
 
 def notes_file(code: Path) -> Path:
-    """Each of its lines has a time, a process id, a line number and maybe a remark on that line."""
+    """Returns the path of a lesson's notes. Each has a time, a process id, a line number and a remark."""
     return code.with_name(f".{code.stem}.mrtr-notes")
 
 
 def run(name: str, *arguments: str) -> int:
-    """`name` is a file in the current folder. Gives the exit code."""
+    """Runs the file `name` in the current folder, and returns its exit code."""
     sys.argv = [name, *arguments]
     # Plain tracebacks, as where only `mcp` is installed.
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -56,17 +56,19 @@ class _Notes:
         self._numbers = count()
 
     def handed_back(self, line: int, value: object) -> object:
+        """Notes a `return` or `raise` that leaves the lesson's code."""
         caller = sys._getframe(1).f_back
         if not (caller and caller.f_code.co_filename == self._name) or isinstance(value, BaseException):
             self._write(line, RETURNED_NONE if value is None else "")
         return value
 
     def dropped(self, line: int, value: object) -> None:
+        """Notes an `InputRequiredResult` that is made and never returned."""
         if type(value).__name__ == "InputRequiredResult":
             self._write(line, "This makes an InputRequiredResult and drops it. Is a `return` missing?")
 
     def called(self, keywords: tuple[tuple[int, str], ...], function: Any) -> object:
-        """Pydantic's models, such as the SDK's types, pass over a keyword that they do not know."""
+        """Notes a keyword that a Pydantic model, such as one of the SDK's types, would silently ignore."""
         is_model = isinstance(function, type) and hasattr(function, "model_fields")
         if is_model and function.model_config.get("extra") != "allow":
             fields = function.model_fields
@@ -128,11 +130,12 @@ def _note_end(body: list[ast.stmt]) -> None:
 
 
 def _return_none(place: ast.stmt) -> list[ast.stmt]:
-    """Takes two statements, as an async generator may not return a value."""
+    """Returns a note and a bare `return`. They are two statements, as an async generator returns no value."""
     note = ast.Expr(_through(_Notes.handed_back, place.lineno, ast.copy_location(ast.Constant(None), place)))
     return [ast.copy_location(note, place), ast.copy_location(ast.Return(), place)]
 
 
 def _through(method: Callable[..., object], known: Any, value: ast.expr) -> ast.expr:
+    """Wraps an expression in a call of a `_Notes` method, which gets `known` as its first argument."""
     function = ast.Attribute(ast.Name(_NOTES, ast.Load()), method.__name__, ast.Load())
     return ast.copy_location(ast.Call(function, [ast.Constant(known), value], []), value)

@@ -26,7 +26,7 @@ def main(*arguments: str) -> int:
         from inspector.lessons.running import run
 
         return run(*arguments)
-    # Otherwise nobody would notice that the fork closes one of them.
+    # While this process held the streams too, the client would not notice the fork closing one.
     os.closerange(0, 3)
     keeper.settimeout(_LOOK_SECONDS)
     parent = os.getppid()

@@ -11,14 +11,14 @@ from inspector.client.transports.stdio import own_group
 
 
 class WarmProcess:
-    """Has the SDK loaded, so that a lesson starts as a fork. Where nothing forks, lessons start cold."""
+    """A process that has the SDK loaded, so that a lesson starts as its fork. Windows has none."""
 
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
         self._starting = asyncio.Lock()
 
     async def start(self, folder: Path) -> None:
-        """Does nothing while it runs. It runs none of the user's code until a lesson is started."""
+        """Starts the process unless it is running. It runs no user code until a lesson is started."""
         async with self._starting:
             if hasattr(os, "fork") and not (self._process and self._process.returncode is None):
                 self._process = await asyncio.create_subprocess_exec(
