@@ -1,4 +1,4 @@
-"""Listening on loopback, for clients on this machine only."""
+"""Serves ASGI apps on loopback, for clients on this machine only."""
 
 import asyncio
 import os
@@ -24,7 +24,7 @@ _START_POLL_SECONDS = 0.005
 
 
 def listen(host: str, ports: Iterable[int]) -> socket.socket:
-    """On the first port that is free."""
+    """Returns a socket that listens on the first of the ports that is free."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in ports:
         try:
@@ -42,7 +42,7 @@ class Service(NamedTuple):
     """An app, and what it does before its open requests are cut off."""
 
     app: ASGIApp
-    wind_up: Callable[[], Awaitable[None]] | None = None
+    before_stop: Callable[[], Awaitable[None]] | None = None
 
 
 @asynccontextmanager
@@ -53,8 +53,8 @@ async def serving(service: Service, port: int) -> AsyncIterator[str]:
         try:
             yield url
         finally:
-            if service.wind_up:
-                await service.wind_up()
+            if service.before_stop:
+                await service.before_stop()
 
 
 def hosting(app: ASGIApp, path: str) -> AbstractAsyncContextManager[str]:
@@ -64,7 +64,7 @@ def hosting(app: ASGIApp, path: str) -> AbstractAsyncContextManager[str]:
 
 @asynccontextmanager
 async def _running(app: ASGIApp, port: int, path: str, **settings: Any) -> AsyncIterator[str]:
-    """Signals stay with the caller, which may be the page's own server."""
+    """Runs an app in uvicorn, and gives its URL. Signals stay with the caller, which may be the page."""
     guard = _Guard(app)
     config = uvicorn.Config(guard, ws="none", proxy_headers=False, timeout_graceful_shutdown=0, **settings)
     server = uvicorn.Server(config)
@@ -90,10 +90,12 @@ async def _running(app: ASGIApp, port: int, path: str, **settings: Any) -> Async
 
 
 def bad_gateway(sentence: str) -> PlainTextResponse:
+    """Returns the response by which the proxy says that the server gave none."""
     return PlainTextResponse(sentence, 502, {OWN_FAILURE: "1"})
 
 
 async def whole_body(request: Request, called: str = "request") -> bytes:
+    """Reads a request's body, up to the limit for one message. `called` names it in the error."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

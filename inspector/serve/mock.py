@@ -1,4 +1,4 @@
-"""A mock over HTTP and stdio."""
+"""Serves a mock over HTTP or stdio."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -17,14 +17,14 @@ from inspector.protocol.model import Frame, Http
 from inspector.protocol.reading import cancels
 from inspector.serve.listening import PATH, Service, whole_body
 from inspector.serve.mock_replies.mock import Mock
-from inspector.serve.mock_replies.tasks import Listening
+from inspector.serve.mock_replies.tasks import TaskSubscription
 
-# For a client that has stopped reading.
-_WIND_UP_SECONDS = 2
+# How long a stopping mock waits for a client that has stopped reading.
+_STOP_SECONDS = 2
 
 
 def mock_app(current: Callable[[], Mock]) -> Service:
-    """`current` is asked for each request, so that an edit is served at once."""
+    """Returns the mock's HTTP service. It calls `current` for each request, so edits are served at once."""
     changed, stopping = asyncio.Condition(), asyncio.Event()
     responding: set[asyncio.Task[None]] = set()
 
@@ -32,18 +32,18 @@ def mock_app(current: Callable[[], Mock]) -> Service:
         async with changed:
             changed.notify_all()
 
-    async def stream(acknowledgment: bytes, listening: Listening) -> AsyncIterator[bytes]:
+    async def stream(acknowledgment: bytes, subscription: TaskSubscription) -> AsyncIterator[bytes]:
         yield _events([acknowledgment])
         # The conversation may be deleted meanwhile.
         with suppress(InspectorError):
-            yield _events(current().news(listening))
-            while listening.tasks and not stopping.is_set():
+            yield _events(current().news(subscription))
+            while subscription.tasks and not stopping.is_set():
                 async with changed:
-                    while not ((news := current().news(listening)) or stopping.is_set()):
+                    while not ((news := current().news(subscription)) or stopping.is_set()):
                         await changed.wait()
                 yield _events(news)
-        if listening.tasks:
-            yield _events([subscription_end(listening.id)])
+        if subscription.tasks:
+            yield _events([subscription_end(subscription.id)])
 
     async def respond(request: Request) -> Response:
         if request.url.path.rstrip("/") != PATH:
@@ -59,8 +59,8 @@ def mock_app(current: Callable[[], Mock]) -> Service:
         except InspectorError as error:
             return PlainTextResponse(with_flags(error), 503)
         await announce()
-        if reply.listening:
-            return StreamingResponse(stream(reply.body, reply.listening), media_type="text/event-stream")
+        if reply.subscription:
+            return StreamingResponse(stream(reply.body, reply.subscription), media_type="text/event-stream")
         if reply.notifications and reply.status == 200:
             return Response(_events((*reply.notifications, reply.body)), media_type="text/event-stream")
         return Response(reply.body, reply.status, media_type="application/json" if reply.body else None)
@@ -76,34 +76,36 @@ def mock_app(current: Callable[[], Mock]) -> Service:
         stopping.set()
         await announce()
         if responding:
-            await asyncio.wait(responding, timeout=_WIND_UP_SECONDS)
+            await asyncio.wait(responding, timeout=_STOP_SECONDS)
 
     return Service(app, end_subscriptions)
 
 
 def mock_on_stdio(mock: Mock, stdin: BinaryIO, stdout: BinaryIO) -> None:
     def write(messages: Iterable[bytes]) -> None:
-        stdout.writelines(_on_one_line(each) + b"\n" for each in messages)
+        stdout.writelines(_on_one_line(message) + b"\n" for message in messages)
         stdout.flush()
 
-    listenings: list[Listening] = []
+    subscriptions: list[TaskSubscription] = []
     try:
         while line := stdin.readline(MESSAGE_BYTES):
             if line.strip() and (reply := mock.reply(line)).body:
-                listenings += [reply.listening] if reply.listening else []
-                news = (message for each in listenings for message in mock.news(each))
+                subscriptions += [reply.subscription] if reply.subscription else []
+                news = (message for subscription in subscriptions for message in mock.news(subscription))
                 write((*reply.notifications, reply.body, *news))
-                listenings = [each for each in listenings if each.tasks]
+                subscriptions = [subscription for subscription in subscriptions if subscription.tasks]
             else:
                 message = Frame("client", line).message
-                listenings = [each for each in listenings if not cancels(message, each.id)]
+                subscriptions = [
+                    subscription for subscription in subscriptions if not cancels(message, subscription.id)
+                ]
     except KeyboardInterrupt:
-        write(subscription_end(each.id) for each in listenings if each.tasks)
+        write(subscription_end(subscription.id) for subscription in subscriptions if subscription.tasks)
         raise
 
 
 def _events(messages: Iterable[bytes]) -> bytes:
-    return b"".join(b"data: %s\n\n" % _on_one_line(each) for each in messages)
+    return b"".join(b"data: %s\n\n" % _on_one_line(message) for message in messages)
 
 
 def _on_one_line(message: bytes) -> bytes:

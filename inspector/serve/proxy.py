@@ -1,4 +1,4 @@
-"""The three kinds of proxy, each with its recording."""
+"""The recording proxy: HTTP to an HTTP server, HTTP to a stdio server, or stdio to a stdio server."""
 
 import asyncio
 import hmac
@@ -39,7 +39,7 @@ _HOP_BY_HOP = {
 }
 
 
-class Reverse:
+class _ReverseProxy:
     """Passes a proxy's requests to an HTTP server."""
 
     def __init__(self, server: Server) -> None:
@@ -49,7 +49,7 @@ class Reverse:
         await self._http.close()
 
     async def handle(self, request: Request, body: bytes, send: Send) -> None:
-        # The body has been read, so its length and any wait for permission to send it are ours to settle.
+        # The body has been read, so httpx sets its length again, and `Expect` no longer applies.
         headers = _end_to_end(request.scope["headers"], b"host", b"content-length", b"expect")
         headers = [
             (name, _recordable(value) if name == b"accept-encoding" else value) for name, value in headers
@@ -69,7 +69,10 @@ class Reverse:
             await send({"type": "http.response.body"})
 
     def _url(self, request: Request) -> httpx.URL:
-        """Other paths, such as those of HTTP+SSE, stay on the same origin."""
+        """Returns the server's URL for a request.
+
+        Other paths, such as HTTP+SSE's, stay on the same origin.
+        """
         target, path, query = self._http.url, request.scope["raw_path"], request.scope["query_string"]
         if path == PATH.encode():
             path, query = target.raw_path.partition(b"?")[0], b"&".join(filter(None, (target.query, query)))
@@ -83,6 +86,7 @@ def _recordable(accepted: bytes) -> bytes:
 
 
 def _end_to_end(headers: list[tuple[bytes, bytes]], *also_dropped: bytes) -> list[tuple[bytes, bytes]]:
+    """Returns the headers that a proxy passes on: all but the hop-by-hop ones and `also_dropped`."""
     named = (
         token.strip()
         for name, value in headers
@@ -99,6 +103,8 @@ _CHUNK_BYTES = 1 << 16
 
 
 class _PassingOn(Stdio):
+    """A stdio transport that also copies the server's output to the proxy's own."""
+
     # The client has the reply at once, and its next request must not be seen first.
     waits_for_logs = False
 
@@ -114,7 +120,7 @@ class _PassingOn(Stdio):
         super().pipe_data_received(fd, data)
 
     def line_too_long(self) -> None:
-        """It has been passed on, and is only not recorded."""
+        """Does nothing, as the line has been passed on and only goes unrecorded."""
 
 
 def _read_input() -> bytes:
@@ -125,8 +131,8 @@ def _read_input() -> bytes:
             select.select([0], [], [])
 
 
-async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
-    """Until the server ends. Gives its exit code."""
+async def _wrap(server: Server, tap: Tap, masker: Masker) -> int:
+    """Passes stdin and stdout through to a stdio server until it ends, and returns its exit code."""
     stdio, lines, ended = _PassingOn(server), LineReader(), asyncio.Event()
 
     def see(frame: Frame) -> None:
@@ -169,7 +175,7 @@ async def wrap(server: Server, tap: Tap, masker: Masker) -> int:
     return stdio.exit_code if stdio.exit_code >= 0 else 128 - stdio.exit_code
 
 
-# The three kinds of proxy, each with its recording.
+# Starting a proxy, with its recording.
 
 _NO_KEY = (
     "This proxy adds credentials, so it serves only the whole URL that `mrtr proxy` printed, with its key."
@@ -189,7 +195,7 @@ async def on_port(
     endpoints: set[str] = set()
     async with (
         tapping(folder, server, "http", _masker(server), complain) as tap,
-        aclosing(Bridge(server) if server.command else Reverse(server)) as behind,
+        aclosing(Bridge(server) if server.command else _ReverseProxy(server)) as behind,
     ):
         app = tapped(_until_the_client_leaves(behind), tap, _masker(server), endpoints, server.bearer)
         async with serving(Service(_needing_key(app, key, endpoints)), port) as url:
@@ -197,14 +203,18 @@ async def on_port(
 
 
 async def on_stdio(server: Server, folder: Path | None, complain: Callable[[str], None]) -> int:
+    """Runs the proxy on this process's stdin and stdout, and returns the server's exit code."""
     async with tapping(folder, server, "stdio", _masker(server), complain) as tap:
-        return await wrap(server, tap, _masker(server))
+        return await _wrap(server, tap, _masker(server))
 
 
 def _masker(server: Server) -> Masker:
+    """Returns a masker for the server's credentials and for the secrets that its process inherits."""
     # A client's config puts the server's credentials into the proxy's own environment.
     inherited = os.environ.items() if server.command else ()
-    named = (each for each in inherited if looks_secret(each[0]) and each[0] not in ("PWD", "OLDPWD"))
+    named = (
+        (name, value) for name, value in inherited if looks_secret(name) and name not in ("PWD", "OLDPWD")
+    )
     in_urls = (secret for _, value in inherited for secret in secrets_in_url(value))
     return Masker((*masker_for(server).secrets, *named, *in_urls))
 
@@ -225,7 +235,9 @@ def _needing_key(app: ASGIApp, key: str, endpoints: set[str]) -> ASGIApp:
     return guarded
 
 
-def _until_the_client_leaves(behind: Bridge | Reverse) -> ASGIApp:
+def _until_the_client_leaves(behind: Bridge | _ReverseProxy) -> ASGIApp:
+    """Returns an app that passes each request on, and cancels it when the client disconnects."""
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:

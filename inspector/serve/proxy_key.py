@@ -34,7 +34,7 @@ def with_key(url: str, key: str) -> str:
 
 
 def _secret(folder: Path) -> bytes:
-    """It has a file of its own, as the proxy must work when the database is damaged."""
+    """Returns the secret that keys are made from. It has its own file, to survive a damaged database."""
     path = folder / _SECRET_FILE
     try:
         with suppress(FileNotFoundError):

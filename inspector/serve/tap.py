@@ -27,14 +27,12 @@ from inspector.secrets.names import header_secrets, url_secrets
 from inspector.serve.listening import OWN_FAILURE
 from inspector.store import Store
 
-# Stores another client's traffic as rounds. Whatever goes wrong here, the traffic goes on.
-
 _BACKLOG = 100_000
 
 
 @dataclass
 class _Unstored:
-    """However often a round grows while it waits, it is written once."""
+    """A round that waits to be stored. However often it grows meanwhile, it is written once."""
 
     latest: Growth
     frames_stored: int
@@ -53,25 +51,29 @@ class Tap:
         self._live_bytes: dict[str, int] = {}
 
     def see(self, sighting: Sighting) -> None:
-        """Takes frames that have been masked."""
+        """Records a frame that passed the proxy. It must have been masked."""
         self.guarded(lambda: self._see(sighting))
 
     def end(self, why: Frame, exchange: Hashable = ABSENT, session: Hashable = ABSENT) -> None:
+        """Ends the live rounds of one exchange, of one session, or all, with a failure frame."""
         self.guarded(lambda: self._keep(self._linker.end(why, exchange, session)))
 
     def guarded(self, work: Callable[[], object]) -> None:
+        """Runs a step of the recording, and reports a failure instead of raising it."""
         try:
             work()
         except Exception as error:
             self.failed(error)
 
     def failed(self, error: Exception) -> None:
+        """Tells the user, once for each cause, that some traffic is not recorded."""
         said = with_flags(error) if isinstance(error, InspectorError) else type(error).__name__
         if said not in self._complaints:
             self._complaints.add(said)
             self._complain(f"Some traffic is not recorded. {said}")
 
     async def store_in(self, store: Store | None) -> None:
+        """Writes the queued rounds to the store until the tap is closed."""
         while round_id := await self._queue.get():
             unstored = self._unstored.pop(round_id)
             round = unstored.latest.round
@@ -92,13 +94,14 @@ class Tap:
 
     def _see(self, sighting: Sighting) -> None:
         self._keep(grown := self._linker.see(sighting))
-        for round in (each.round for each in grown if each.round.live):
+        for round in (growth.round for growth in grown if growth.round.live):
             if len(round.frames) >= ROUND_FRAMES or self._live_bytes.get(round.id, 0) > ROUND_BYTES:
                 most = f"{ROUND_FRAMES:,} messages or {ROUND_BYTES // MIB} MiB"
                 sentence = f"A request passed the limit of {most}. The rest is passed on, and not recorded."
                 self.end(failure_frame("limit", sentence), sighting.exchange)
 
     def _keep(self, grown: list[Growth]) -> None:
+        """Queues the rounds that have grown for storing."""
         for growth in grown:
             round = growth.round
             size = self._live_bytes.pop(round.id, 0) + sum(len(frame.body) for frame in growth.frames)
@@ -117,7 +120,7 @@ class Tap:
 async def tapping(
     folder: Path | None, server: Server, over: str, masker: Masker, complain: Callable[[str], None]
 ) -> AsyncIterator[Tap]:
-    """`over` is the transport that the client uses."""
+    """Gives a tap that records into the data folder. `over` is the transport that the client uses."""
     with ExitStack() as stack:
         store, server_id, problem = None, server.id, None
         address = masker.hide_text(address_of(server))
@@ -140,12 +143,14 @@ async def tapping(
 
 
 async def _remembered(store: Store, server: Server) -> str:
-    """Saved without credentials, so that the page can branch and replay against it."""
+    """Returns the id of the saved server at this address, so that the page can branch and replay on it.
+
+    If there is none, the server is saved, without credentials.
+    """
     where = (server.url, server.command, server.cwd)
-    if known := next(
-        (each for each in store.servers.all() if (each.url, each.command, each.cwd) == where), None
-    ):
-        return known.id
+    for saved in store.servers.all():
+        if (saved.url, saved.command, saved.cwd) == where:
+            return saved.id
     bare = Server(
         store.servers.free_name(server.name),
         server.url,
@@ -164,7 +169,10 @@ _TOO_LARGE = "The reply was passed on, but is too large to record."
 
 
 def tapped(app: ASGIApp, tap: Tap, configured: Masker, endpoints: set[str], bearer: Bearer | None) -> ASGIApp:
-    """Wraps an app. `endpoints` collects the addresses for posting, by which HTTP+SSE names its sessions."""
+    """Wraps an app so that its traffic is recorded.
+
+    `endpoints` collects the addresses for posting, by which HTTP+SSE names its sessions.
+    """
     credentials = _Credentials(configured, bearer)
 
     async def watching(scope: Scope, receive: Receive, send: Send) -> None:
@@ -197,7 +205,7 @@ def target_of(scope: Scope) -> str:
 
 
 class _Credentials:
-    """Those seen lately, as state may still hold a token that has since been refreshed."""
+    """The credentials seen lately. Old ones are kept, as state may hold a token that was since refreshed."""
 
     def __init__(self, configured: Masker, bearer: Bearer | None) -> None:
         self._bearer = bearer
@@ -206,8 +214,9 @@ class _Credentials:
         self._counts = Counter[str]()
 
     def masker(self, in_use: Iterable[tuple[str, str]]) -> Masker:
+        """Returns a masker for these credentials and for those seen before."""
         own = self._bearer.secrets()[0] if self._bearer else ()
-        if new := [each for each in dict.fromkeys((*in_use, *own)) if each not in self._labels]:
+        if new := [secret for secret in dict.fromkeys((*in_use, *own)) if secret not in self._labels]:
             for name, value in new:
                 self._counts[name] += 1
                 self._labels[name, value] = (
@@ -220,6 +229,8 @@ class _Credentials:
 
 
 class _Exchange:
+    """Turns one HTTP request and its response into frames for the tap."""
+
     def __init__(self, request: Request, tap: Tap, credentials: _Credentials, endpoints: set[str]) -> None:
         self._request, self._tap, self._credentials, self._endpoints = request, tap, credentials, endpoints
         self._target = target_of(request.scope)
@@ -263,6 +274,7 @@ class _Exchange:
             self._take(chunk, self._head)
 
     def close(self) -> None:
+        """Ends the rounds that can get no reply now that this request is over."""
         ended = failure_frame("closed", "The server's response ended with no reply.")
         why = failure_frame("cancelled", "The client closed the request.") if self._abandoned else ended
         ends_session = self._request.method == "DELETE" or (
@@ -287,6 +299,7 @@ class _Exchange:
             self._see(Frame("server", http=head))
 
     def _take(self, chunk: bytes, head: Http) -> None:
+        """Reads one chunk of the response's body."""
         for piece in self._inflater.feed(chunk):
             if max(len(self._body), self._events.held) > MESSAGE_BYTES:
                 self._tap.end(failure_frame("limit", _TOO_LARGE), exchange=self)
@@ -312,7 +325,10 @@ class _Exchange:
                 self._see(Frame("server", event.data, event=event.fields))
 
     def _see(self, frame: Frame) -> None:
-        named = tuple(each for each in from_bytes(self._request.scope["headers"]) if looks_secret(each[0]))
+        """Masks a frame and hands it to the tap."""
+        named = tuple(
+            header for header in from_bytes(self._request.scope["headers"]) if looks_secret(header[0])
+        )
         masker = self._credentials.masker((*header_secrets(named), *url_secrets(self._target)))
         exchange = self if self._request.method == "POST" else None
         self._tap.see(Sighting(masker.hide_frame(frame), exchange, self._session, self._request.client))

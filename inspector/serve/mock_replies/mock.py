@@ -30,10 +30,8 @@ from inspector.protocol.wire.jsontext import (
     is_number,
 )
 from inspector.secrets.marks import could_be, marks_in
-from inspector.serve.mock_replies.tasks import Listening, MockTask, MockTasks
+from inspector.serve.mock_replies.tasks import MockTask, MockTasks, TaskSubscription
 from inspector.serve.mock_replies.tree import CACHE_HINTS, MockReply, Tree, preferred
-
-# Finds the recorded request that a client's request stands for.
 
 _COMPARED_CHARACTERS = 500
 
@@ -41,14 +39,20 @@ _COMPARED_CHARACTERS = 500
 def choose(
     options: Sequence[MockReply], call: Call, responses: JsonObject, asks: Sequence[Ask]
 ) -> MockReply | None:
-    """No client repeats a model's words or has the same folders, so those answers only break ties."""
-    same_call = [node for node in options if _alike(_what(node.call), _what(call))]
+    """Returns the recorded request that matches a client's call and answers best, if any does.
+
+    No client repeats a model's words or has the same folders, so sampling and roots only break ties.
+    """
+    same_call = [node for node in options if _alike(_call_identity(node.call), _call_identity(call))]
     # A first request asks nothing, and has nothing to answer.
     keys = [ask.key for ask in asks]
 
     def exactly(node: MockReply) -> bool:
         return _alike(
-            *({key: _answer(each) for key, each in given.items()} for given in (node.responses, responses))
+            *(
+                {key: _answer(answer) for key, answer in given.items()}
+                for given in (node.responses, responses)
+            )
         )
 
     def where_it_counts(node: MockReply) -> bool:
@@ -60,11 +64,11 @@ def choose(
             for ask, old, new in pairs
         )
 
-    fitting = next(filter(None, (list(filter(fits, same_call)) for fits in (exactly, where_it_counts))), [])
+    fitting = list(filter(exactly, same_call)) or list(filter(where_it_counts, same_call))
     sent_marks = set(marks_in(dump([call.arguments or {}, responses])))
 
     def rank(node: MockReply) -> tuple[int, bool, bool]:
-        """A mark fits any value, so it comes after an equal one. A client picks a mark by sending it."""
+        """Prefers the marks that the client sent, then an edited reply, then equal values over marks."""
         marks = marks_in(dump([node.call.arguments or {}, node.responses]))
         return -len(sent_marks.intersection(marks)), not node.round.edit(ReplyEdit), bool(marks)
 
@@ -72,6 +76,8 @@ def choose(
 
 
 def nearest(options: Sequence[MockReply], call: Call, responses: JsonObject) -> MockReply | None:
+    """Returns the recorded request that looks most like one that has no match, to name in the error."""
+
     def text(call: Call, responses: JsonObject) -> str:
         return dump([responses, call.params])[:_COMPARED_CHARACTERS]
 
@@ -83,11 +89,12 @@ def nearest(options: Sequence[MockReply], call: Call, responses: JsonObject) -> 
     )
 
 
-def _what(call: Call) -> Json:
+def _call_identity(call: Call) -> Json:
     return [call.method, call.target, call.arguments or {}]
 
 
 def _answer(response: Json) -> Json:
+    """Returns the part of an answer that is compared: its action, and its content if it accepts."""
     answer = as_object(response)
     if "action" not in answer:
         return without_meta(response)
@@ -95,6 +102,7 @@ def _answer(response: Json) -> Json:
 
 
 def _alike(recorded: Json, live: Json) -> bool:
+    """Says whether two values are equal, where a secret's mark in the recording fits any value."""
     return not changes(recorded, live, could_be)
 
 
@@ -103,12 +111,12 @@ def _alike(recorded: Json, live: Json) -> bool:
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
-def has_logs(round: Round) -> bool:
+def _has_logs(round: Round) -> bool:
     return any(notifications_for(round, {META_LOG_LEVEL: _LEVELS[0]}))
 
 
 def notifications_for(round: Round, meta: JsonObject) -> Iterator[JsonObject]:
-    """`meta` is that of the client's request."""
+    """Yields the recorded progress and log messages that a request's `_meta` asks for."""
     wanted = _LEVELS[_LEVELS.index(level) :] if (level := meta.get(META_LOG_LEVEL)) in _LEVELS else ()
     for message in (frame.message for frame in round.frames if frame.sender == "server"):
         method, params = message.get("method"), as_object(message.get("params"))
@@ -118,7 +126,7 @@ def notifications_for(round: Round, meta: JsonObject) -> Iterator[JsonObject]:
             yield message
 
 
-# Gives the reply to one message.
+# The mock itself.
 
 _STATE_PREFIX = "mock:"
 _SERVER = {revisions.META_SERVER: {"name": "mrtr-mock", "version": __version__}}
@@ -133,11 +141,13 @@ class Reply:
     status: int = 200
     # To be sent before the body.
     notifications: tuple[bytes, ...] = ()
-    # The body only acknowledges this. The rest comes from `Mock.news`.
-    listening: Listening | None = None
+    # Set when the body only acknowledges a subscription. The rest comes from `Mock.news`.
+    subscription: TaskSubscription | None = None
 
 
 class _RefusalError(Exception):
+    """A JSON-RPC error that the mock answers a request with."""
+
     def __init__(self, code: int, message: str, status: int = 0, **data: Json) -> None:
         self.error = {"code": code, "message": message} | ({"data": data} if data else {})
         self.status = status or revisions.status_for(code)
@@ -147,7 +157,7 @@ class Mock:
     """An MCP server made of recordings. Its place in a call travels in `requestState`."""
 
     def __init__(self, conversations: Sequence[Conversation], begun: MockTasks | None = None) -> None:
-        """`begun` holds the tasks of an earlier mock, which go on."""
+        """Builds the mock. `begun` holds the tasks of an earlier mock, which this one continues."""
         self._tasks = begun or MockTasks()
         self._tree = Tree(conversations)
         self._first: dict[tuple[str, str], list[MockReply]] = {}
@@ -172,6 +182,7 @@ class Mock:
         self._tools = {entry.name: entry for entry in self._entries if entry.kind == "tool"}
 
     def reply(self, body: bytes, http: Http | None = None) -> Reply:
+        """Returns the reply to one message of a client. A bad message gets a JSON-RPC error."""
         frame = Frame("client", body)
         message = frame.message
         try:
@@ -188,17 +199,20 @@ class Mock:
             answered = {"id": message["id"]} if _is_id(message.get("id")) else {}
             return Reply(_encoded({"jsonrpc": "2.0"} | answered | {"error": refusal.error}), refusal.status)
 
-    def news(self, listening: Listening) -> list[bytes]:
-        """Ask after every request, while it has tasks. Its response comes when the last one ends."""
+    def news(self, subscription: TaskSubscription) -> list[bytes]:
+        """Returns the messages that a subscription has not had yet.
+
+        Call it after every request, while the subscription has tasks. Its response comes when the last ends.
+        """
         messages = []
-        for task in list(listening.tasks.values()):
-            messages += listening.news(task)
+        for task in list(subscription.tasks.values()):
+            messages += subscription.news(task)
             # The recording was paused here, and a client that listens need not poll.
             with suppress(_RefusalError):
                 while task.polled()["status"] == "working" and task.node.options:
-                    self._go_on(task, {}, listening.declared)
-                    messages += listening.news(task)
-        closing = [] if listening.tasks else [subscription_end(listening.id)]
+                    self._go_on(task, {}, subscription.declared)
+                    messages += subscription.news(task)
+        closing = [] if subscription.tasks else [subscription_end(subscription.id)]
         return [*map(_encoded, messages), *closing]
 
     def _respond(self, frame: Frame, meta: JsonObject) -> Reply:
@@ -219,14 +233,18 @@ class Mock:
         return replace(_served(node, request.id), notifications=told)
 
     def _listen(self, request_id: Json, task_ids: Json, declared: JsonObject) -> Reply:
+        """Starts a subscription to those of the tasks that the mock knows."""
         _require([tasks.SWITCH], declared)
         begun = self._tasks.by_id
-        known = {each: begun[each] for each in map(as_text, as_list(task_ids)) if each in begun}
-        listening = Listening(request_id, declared, known)
-        agreed = listening.notification(revisions.ACKNOWLEDGED, {"notifications": {"taskIds": list(known)}})
-        return Reply(_encoded(agreed), listening=listening)
+        known = {task_id: begun[task_id] for task_id in map(as_text, as_list(task_ids)) if task_id in begun}
+        subscription = TaskSubscription(request_id, declared, known)
+        agreed = subscription.notification(
+            revisions.ACKNOWLEDGED, {"notifications": {"taskIds": list(known)}}
+        )
+        return Reply(_encoded(agreed), subscription=subscription)
 
     def _about_task(self, call: Call, responses: JsonObject, declared: JsonObject) -> JsonObject:
+        """Returns the result of a request that polls, updates or cancels a task."""
         _require([tasks.SWITCH], declared)
         if not (task := self._tasks.by_id.get(as_text(call.params.get("taskId")))):
             raise _RefusalError(revisions.INVALID_PARAMS, "The mock has no task with this id.")
@@ -246,24 +264,29 @@ class Mock:
         return task.polled() if call.method == tasks.GET else {}
 
     def _go_on(self, task: MockTask, answers: JsonObject, declared: JsonObject) -> None:
+        """Moves a task to the recorded round that follows these answers."""
         node = self._node(task.node.call, task.node.name, answers)
         _require(_needed(node), declared)
         task.move_to(node)
 
     def _description(self, method: str) -> JsonObject | None:
+        """Returns the result of discovery or of a list, or None for any other method."""
         if method == "server/discover":
             kinds = {entry.kind for entry in self._entries}
-            offered: JsonObject = {each.capability: {} for each in LISTINGS if each.kind in kinds}
-            if any(has_logs(node.round) for node in self._tree.named.values()):
+            offered: JsonObject = {listing.capability: {} for listing in LISTINGS if listing.kind in kinds}
+            if any(_has_logs(node.round) for node in self._tree.named.values()):
                 offered["logging"] = {}
             if any(map(_makes_a_task, self._tree.named.values())):
                 offered["extensions"] = {tasks.EXTENSION: {}}
             return {"supportedVersions": [revisions.MODERN], "capabilities": offered}
-        if listing := next((each for each in LISTINGS if each.method == method), None):
-            return {listing.field: [each.definition for each in self._entries if each.kind == listing.kind]}
+        for listing in LISTINGS:
+            if listing.method == method:
+                listed = [entry.definition for entry in self._entries if entry.kind == listing.kind]
+                return {listing.field: listed}
         return None
 
     def _node(self, call: Call, state: Json, responses: JsonObject) -> MockReply:
+        """Returns the recorded reply to a request, or raises an error that names the nearest recording."""
         asking = self._tree.named.get(as_text(state).removeprefix(_STATE_PREFIX))
         if state is not ABSENT and asking is None:
             sentence = "The mock did not issue this requestState."
@@ -297,6 +320,7 @@ def _makes_a_task(node: MockReply) -> bool:
 
 
 def _needed(node: MockReply) -> list[str]:
+    """Returns the capabilities that a client must have declared to be sent this reply."""
     return [] if node.round.edit(ReplyEdit) else [switch for ask in node.asks for switch in needed_by(ask)]
 
 
@@ -317,7 +341,7 @@ def _is_id(value: Json) -> bool:
 
 
 def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> JsonObject:
-    """Refuses what a real server would, so that a client's author hears of it."""
+    """Returns a request's `_meta`, after refusing the headers and metadata that a real server would."""
     call = sent_in([frame]).call
     meta = as_object(as_object(frame.message.get("params")).get("_meta"))
     revision = as_text(meta.get(revisions.META_REVISION, call.params.get("protocolVersion")))
@@ -354,6 +378,7 @@ def _checked_meta(frame: Frame, http: Http | None, tools: dict[str, Entry]) -> J
 
 
 def _served(node: MockReply, request_id: Json) -> Reply:
+    """Returns a recorded reply with the client's request id and the mock's own state."""
     if not node.response:
         return Reply(node.round.frames[-1].body)
     response, got = node.response | {"id": request_id}, outcome(node.round)
@@ -366,6 +391,7 @@ def _served(node: MockReply, request_id: Json) -> Reply:
 
 
 def _entry(method: str, target: str) -> Entry:
+    """Makes up a list entry for something that was called but is in no recorded list."""
     if method == "resources/read":
         return Entry("resource", target, {"uri": target, "name": target})
     if method == "prompts/get":

@@ -33,10 +33,12 @@ class MockTask:
     _step: int = 1
 
     def facts(self) -> JsonObject:
+        """Returns the members that every status of this task has."""
         times = {"createdAt": self.created, "lastUpdatedAt": self.updated}
         return {"taskId": self.id, "status": "working", **times, "ttlMs": None, "pollIntervalMs": _POLL_MS}
 
     def polled(self) -> JsonObject:
+        """Returns the task's status, as the result of `tasks/get`."""
         result = as_object(self.node.response.get("result"))
         status: JsonObject
         if self.cancelled:
@@ -46,28 +48,30 @@ class MockTask:
         elif result.get("resultType") != "input_required":
             status = {"status": "completed", "result": result}
         elif asked := as_object(result.get("inputRequests")):
-            requests = {self._served(key): each for key, each in asked.items() if key not in self.answers}
+            requests = {
+                self._served(key): request for key, request in asked.items() if key not in self.answers
+            }
             status = {"status": "input_required", "inputRequests": requests}
         else:
             status = {}
         return self.facts() | status
 
     def on_the_way(self) -> list[JsonObject]:
-        """The recorded notifications from before it asked or ended. Later they would be out of date."""
+        """Returns the recorded `working` statuses, unless the client has heard of a later one."""
         if self.reported or self.cancelled or not (recorded := outcome(self.node.round).task):
             return []
         frames = (frame for frame in self.node.round.frames if frame.sender == "server")
         told = (notified_status(frame, recorded.id, recorded.core) for frame in frames)
         return [
-            self.facts() | {name: each[name] for name in each.keys() & {"statusMessage"}}
-            for each in told
-            if each.get("status") == "working"
+            self.facts() | {name: status[name] for name in status.keys() & {"statusMessage"}}
+            for status in told
+            if status.get("status") == "working"
         ]
 
     def with_answers(self, responses: JsonObject) -> JsonObject:
-        """Keys that are not open are ignored."""
+        """Returns the answers so far with these added. Keys that are not open are ignored."""
         keys = {self._served(ask.key): ask.key for ask in self.node.asks}
-        return {keys[key]: each for key, each in responses.items() if key in keys} | self.answers
+        return {keys[key]: answer for key, answer in responses.items() if key in keys} | self.answers
 
     def move_to(self, node: MockReply) -> None:
         self.node, self.answers, self.updated = node, {}, now().isoformat()
@@ -75,29 +79,30 @@ class MockTask:
         self._step += 1
 
     def _served(self, key: str) -> str:
-        """A task may not use a key twice."""
+        """Returns the key that the client sees. It has the step in it, as a task may not use a key twice."""
         return f"step-{self._step}-{key}"
 
 
 @dataclass
-class Listening:
+class TaskSubscription:
     """One `subscriptions/listen` for tasks."""
 
     id: Json
     declared: JsonObject
-    # Those that have not ended, by id.
+    # The tasks that have not ended, by id.
     tasks: dict[str, MockTask]
     # By id: the latest status that was sent.
     told: dict[str, JsonObject] = field(default_factory=dict)
 
     def news(self, task: MockTask) -> list[JsonObject]:
+        """Returns the notifications of a task's statuses that this subscription has not had yet."""
         if (status := task.polled()) == self.told.get(task.id):
             return []
         statuses = [*task.on_the_way(), status]
         self.told[task.id], task.reported = status, True
         if status["status"] in ENDED:
             del self.tasks[task.id]
-        return [self.notification(NOTIFICATIONS[0], each) for each in statuses]
+        return [self.notification(NOTIFICATIONS[0], params) for params in statuses]
 
     def notification(self, method: str, params: JsonObject) -> JsonObject:
         return {

@@ -37,8 +37,11 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 CACHE_HINTS = {"ttlMs": 0, "cacheScope": "private"}
 
 
-def asks_of(round: Round) -> dict[str, Ask]:
-    """By recorded key. Where a key may differ in each run, the position takes its place."""
+def _asks_of(round: Round) -> dict[str, Ask]:
+    """Returns a round's asks as they are served, by their recorded keys.
+
+    Where a key may differ in each run, the ask's position takes its place.
+    """
     got = outcome(round)
     if not (got.once or got.by_error):
         return {ask.key: ask for ask in got.asks}
@@ -55,26 +58,26 @@ def asks_of(round: Round) -> dict[str, Ask]:
     }
 
 
-def responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> JsonObject:
-    """Under the keys of the asks as they are served."""
+def _responses_of(round: Round, parent: Round | None, served: Sequence[Ask]) -> JsonObject:
+    """Returns the answers that a round sent, under the keys that the mock serves."""
     recorded = outcome(parent).asks if parent else ()
     keys = {old.key: new.key for old, new in zip(recorded, served, strict=False)}
     responses = responses_to(parent, round) if parent else sent(round).responses
-    return {keys.get(key, key): each for key, each in as_object(responses).items()}
+    return {keys.get(key, key): answer for key, answer in as_object(responses).items()}
 
 
-def id_of(round: Round) -> Json:
-    """A round of replies has no id of its own."""
+def _id_of(round: Round) -> Json:
+    """Returns a round's request id, or 1 for a round of replies, which has none of its own."""
     return 1 if sent(round).id is ABSENT else sent(round).id
 
 
-def response_of(round: Round, connection: Connection, method: str) -> JsonObject:
-    """The JSON-RPC response; empty when the round has none."""
+def _response_of(round: Round, connection: Connection, method: str) -> JsonObject:
+    """Returns a round's JSON-RPC response as 2026-07-28 would have it. It is empty if there is none."""
     got = outcome(round)
     if (got.once and (got.asks or got.waiting)) or (got.by_error and not round.edit(ReplyEdit)):
-        requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in asks_of(round).values()}
+        requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in _asks_of(round).values()}
         result = {"resultType": "input_required", "inputRequests": requests}
-        return {"jsonrpc": "2.0", "id": id_of(round), "result": result}
+        return {"jsonrpc": "2.0", "id": _id_of(round), "result": result}
     message = got.reply.message if got.reply else {}
     if got.task and got.status in ("complete", "error"):
         ending = (
@@ -111,6 +114,7 @@ class MockReply:
     response: JsonObject
     asks: tuple[Ask, ...]
     # When a round last went this way.
+    # The requests that can follow this reply, by what they send and get.
     latest: datetime
     children: dict[str, "MockReply"] = field(default_factory=dict)
     # For an edited reply: the node that it replaces, whose answers still lead on.
@@ -119,11 +123,12 @@ class MockReply:
 
     @property
     def options(self) -> list["MockReply"]:
+        """The requests that can follow this reply, the preferred first."""
         return preferred(self.children.values()) + (self.replaces.options if self.replaces else [])
 
 
 def preferred(nodes: Iterable[MockReply]) -> list[MockReply]:
-    """Where one request has several replies, an edited one wins, then the newest. Dead state comes last."""
+    """Sorts replies by preference: an edited one first, then the newest, and a refusal of old state last."""
     last_first = list(nodes)[::-1]
     return sorted(
         last_first,
@@ -148,17 +153,15 @@ class Tree:
                     placed[round.id] = self._place(conversation, round, placed)
 
     def _place(self, conversation: Conversation, round: Round, placed: dict[str, MockReply]) -> MockReply:
+        """Returns the node for a round, which is added unless an earlier run went the same way."""
         above = placed[round.parent_id] if round.parent_id else None
-        call = (
-            sent(round).call
-            if sent(round).makes_a_call
-            else above.call
-            if above
-            else call_of(conversation, round)
-        )
-        responses = responses_of(round, conversation.parent(round), above.asks if above else ())
-        response = response_of(round, conversation.connection(round), call.method)
-        asks, edit = tuple(asks_of(round).values()), round.edit(ReplyEdit)
+        if sent(round).makes_a_call:
+            call = sent(round).call
+        else:
+            call = above.call if above else call_of(conversation, round)
+        responses = _responses_of(round, conversation.parent(round), above.asks if above else ())
+        response = _response_of(round, conversation.connection(round), call.method)
+        asks, edit = tuple(_asks_of(round).values()), round.edit(ReplyEdit)
         waits = bool(asks) or outcome(round).waiting
         said = [essence.of_ask(ask) for ask in asks] if waits and not edit else round.id
         siblings = above.children if above else self.roots
@@ -199,20 +202,20 @@ def _can_be_served(round: Round) -> bool:
 
 
 def reply_text(conversation: Conversation, round: Round) -> str:
-    """What the editor starts with."""
+    """Returns a round's reply as text, for the editor to start with."""
     if round.edit(ReplyEdit) and not outcome(round).reply:
         return round.frames[-1].text
     result = {"resultType": "complete", "content": [{"type": "text", "text": ""}]}
-    blank = {"jsonrpc": "2.0", "id": id_of(round), "result": result}
+    blank = {"jsonrpc": "2.0", "id": _id_of(round), "result": result}
     method = call_of(conversation, round).method
-    return dump(response_of(round, conversation.connection(round), method) or blank, 2)
+    return dump(_response_of(round, conversation.connection(round), method) or blank, 2)
 
 
 def with_reply(round: Round, text: str, round_id: str = "") -> Round:
-    """The text may be malformed on purpose."""
-    request = [frame for frame in round.frames if frame.sender == "client"][
-        : None if sent(round).replies else 1
-    ]
+    """Returns a sibling of a round that has `text` as its reply. The text may be malformed on purpose."""
+    request = [frame for frame in round.frames if frame.sender == "client"]
+    if not sent(round).replies:
+        request = request[:1]
     head = (
         Http(status=200, headers=(("content-type", "application/json"),))
         if request and request[0].http
@@ -221,5 +224,5 @@ def with_reply(round: Round, text: str, round_id: str = "") -> Round:
     frames = (*request, Frame("server", text.encode(errors="backslashreplace"), http=head))
     # It names the round that it was made from, even an edited one, whose answers then still lead on.
     edits, at = (*round.edits_except(ReplyEdit), ReplyEdit(round.id)), now()
-    stamped = tuple(replace(each, at=at) for each in frames)
+    stamped = tuple(replace(frame, at=at) for frame in frames)
     return replace(round, id=round_id or new_id(), frames=stamped, edits=edits, live=False, replays=None)
