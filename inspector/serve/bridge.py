@@ -30,7 +30,7 @@ _REMEMBERED = 1000
 
 @dataclass(eq=False)
 class _Stream:
-    """The messages for one HTTP request. A GET has no id."""
+    """The queue of the server's messages for one HTTP request. That of a GET has no id."""
 
     id: Json = ABSENT
     token: Json = ABSENT

@@ -82,6 +82,8 @@ def mock_app(current: Callable[[], Mock]) -> Service:
 
 
 def mock_on_stdio(mock: Mock, stdin: BinaryIO, stdout: BinaryIO) -> None:
+    """Serves a mock on these streams, one message a line, until the input ends."""
+
     def write(messages: Iterable[bytes]) -> None:
         stdout.writelines(_on_one_line(message) + b"\n" for message in messages)
         stdout.flush()

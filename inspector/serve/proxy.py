@@ -30,7 +30,7 @@ from inspector.serve.listening import PATH, Service, bad_gateway, serving, whole
 from inspector.serve.proxy_key import KEY_PARAMETER, with_key
 from inspector.serve.tap import Tap, tapped, tapping, target_of
 
-# Passes HTTP requests to one fixed server, and its responses back, byte for byte.
+# HTTP to HTTP: requests go to one fixed server, and its responses come back, byte for byte.
 
 _READABLE = (b"gzip", b"deflate", b"identity")
 _HOP_BY_HOP = {
@@ -97,7 +97,7 @@ def _end_to_end(headers: list[tuple[bytes, bytes]], *also_dropped: bytes) -> lis
     return [(name, value) for name, value in headers if name.lower() not in dropped]
 
 
-# Stands between a client and a stdio server, and passes every byte on as it comes.
+# Stdio to stdio: every byte is passed on as it comes.
 
 _CHUNK_BYTES = 1 << 16
 

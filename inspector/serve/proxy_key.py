@@ -17,7 +17,7 @@ _SECRET_FILE = "proxy-secret"
 
 
 def proxy_key(server: Server, sign_ins: SignIns, folder: Path) -> str:
-    """Gives the key for a proxy to this server. It is empty if the proxy adds no credential.
+    """Returns the key for a proxy to this server. It is empty if the proxy adds no credential.
 
     The key stays the same from run to run, so that a client's config keeps working.
     """

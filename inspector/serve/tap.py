@@ -162,7 +162,7 @@ async def _remembered(store: Store, server: Server) -> str:
     return (await store.servers.save(bare)).id
 
 
-# Watches the requests and responses of an ASGI app, and changes nothing in them.
+# Watching the requests and responses of an ASGI app, without changing them.
 
 _CREDENTIALS = 64
 _TOO_LARGE = "The reply was passed on, but is too large to record."
@@ -199,7 +199,7 @@ def tapped(app: ASGIApp, tap: Tap, configured: Masker, endpoints: set[str], bear
 
 
 def target_of(scope: Scope) -> str:
-    """Gives a request's path with its query."""
+    """Returns a request's path with its query."""
     query = scope["query_string"].decode("latin-1")
     return f"{scope['path']}?{query}" if query else str(scope["path"])
 

@@ -1,4 +1,4 @@
-"""Finds the recorded request that a message stands for, and gives its reply."""
+"""The mock server: finds the recorded request that a client's message stands for, and returns its reply."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -32,6 +32,8 @@ from inspector.protocol.wire.jsontext import (
 from inspector.secrets.marks import could_be, marks_in
 from inspector.serve.mock_replies.tasks import MockTask, MockTasks, TaskSubscription
 from inspector.serve.mock_replies.tree import CACHE_HINTS, MockReply, Tree, preferred
+
+# Finding the recorded request that matches a client's.
 
 _COMPARED_CHARACTERS = 500
 

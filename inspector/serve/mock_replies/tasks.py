@@ -28,7 +28,7 @@ class MockTask:
     cancelled: bool = False
     # The answers so far to the open questions, by the node's keys.
     answers: JsonObject = field(default_factory=dict)
-    # A poll or a notification has said where it now is.
+    # Whether a poll or a notification has told the client of its current step.
     reported: bool = False
     _step: int = 1
 

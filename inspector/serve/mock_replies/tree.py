@@ -96,15 +96,16 @@ def _response_of(round: Round, connection: Connection, method: str) -> JsonObjec
 
 # All recorded branches as one tree, in which runs that begin alike share their nodes.
 
-# The other edits are about things that the mock cannot see, such as the recorded state.
+# Only rounds with these edits are served. The others are about things that the mock cannot see, such as the
+# recorded state.
 _SERVED_EDITS = (AnswersEdit, ArgumentsEdit, ReplyEdit)
-# These were about the client that was recorded, or are forbidden on 2026-07-28.
+# These errors were about the client that was recorded, or are forbidden on 2026-07-28.
 _NOT_SERVED_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION, URL_REQUIRED)
 
 
 @dataclass(eq=False)
 class MockReply:
-    """A request, and the reply that it gets."""
+    """A node of the mock's tree: a recorded request, and the reply that it gets."""
 
     # CONVERSATION/ROUND of the first round that went this way.
     name: str
@@ -114,11 +115,12 @@ class MockReply:
     response: JsonObject
     asks: tuple[Ask, ...]
     # When a round last went this way.
-    # The requests that can follow this reply, by what they send and get.
     latest: datetime
+    # The requests that can follow this reply, by what they send and get.
     children: dict[str, "MockReply"] = field(default_factory=dict)
     # For an edited reply: the node that it replaces, whose answers still lead on.
     replaces: "MockReply | None" = None
+    # Whether the server refused this request because its state was no longer valid.
     dead_state: bool = False
 
     @property
@@ -188,6 +190,7 @@ class Tree:
 
 
 def _can_be_served(round: Round) -> bool:
+    """Says whether a round has a reply that would also be right for another client."""
     has_reply = outcome(round).reply or outcome(round).by_reply or round.edit(ReplyEdit)
     if outcome(round).error.get("code") in _NOT_SERVED_ERRORS and not (
         outcome(round).by_error or round.edit(ReplyEdit)
