@@ -4,12 +4,14 @@ No word of a reply decides anything here. Two runs that say yes show what varies
 through if its ending and its changes are theirs, and was refused if they are a no's or an error.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
 
+from inspector.answers.varying.shapes import fits, is_time
 from inspector.answers.varying.wording import Pattern, Wording
 from inspector.check.moves import Pick, Script, Slot, another_pick, fields_of
 from inspector.check.report import START
@@ -17,10 +19,14 @@ from inspector.check.runs import WAITING, Point, Run, Visit, outcome_of
 from inspector.protocol.model import DataChange, Round
 from inspector.protocol.reading import outcome
 from inspector.protocol.rejection import refused
+from inspector.protocol.summary import reply_text
+from inspector.protocol.wire.jsontext import dump, parse, spelled
 from inspector.secrets.judging import looks_secret
+from inspector.secrets.marks import has_mark
 
 CALL: Point = (START, 0)
 _MOST_FIELDS = 6
+_LONG_ID = re.compile(r"(?=.*\d)[\w-]{16,}", re.ASCII)
 
 
 @dataclass(eq=False)
@@ -172,6 +178,7 @@ class Baseline:
             each
             for each in lasting(run)
             if each.round_id in later and each.change.target not in self.bookkeeping
+            if not _is_used_ticket(run, each.change)
         ]
 
     def sees_work(self, point: Point = CALL) -> bool:
@@ -378,6 +385,22 @@ def ends_alike(one: Run, other: Run) -> bool:
     """Whether two runs end in the same way and words, but for numbers, ids and echoes."""
     same_kind = outcome_of(one.last) == outcome_of(other.last)
     return same_kind and Pattern([one.reply(one.last)]).resembles(other.reply(other.last))
+
+
+def _is_used_ticket(run: Run, change: DataChange) -> bool:
+    """Says whether a change only notes that a state has been used, as a server does to refuse its second use.
+
+    Such a row holds nothing but times and long random ids, none of which the user has given or been shown.
+    """
+    if change.kind != "added" or change.source in ("probe", "span") or change.unshown:
+        return False
+    text = change.summary.removeprefix("added ")
+    members = row.values() if isinstance(row := parse(text), dict) else [text.strip("“”")]
+    values = [value for value in map(spelled, members) if not (is_time(value) or fits("unix time", value))]
+    if not values or not all(has_mark(value) or _LONG_ID.fullmatch(value) for value in values):
+        return False
+    seen = dump([run.arguments, *(reply_text(round) for round in run.rounds.values())])
+    return not any(value in seen for value in values)
 
 
 def _by_target(work: Sequence[Lasting]) -> dict[tuple[str, str], str]:

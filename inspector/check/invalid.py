@@ -15,8 +15,9 @@ from inspector.schema.shapes import Node, Shape
 from inspector.schema.validation import problems
 from inspector.secrets.judging import NO_CHOICE, NO_NUMBER, WRONG_NUMBER, WRONG_TYPE
 
-# A number between separators, as in `order=17&days=3`. Digits inside an id or a signature are none.
-_LONE_NUMBER = re.compile(r"(?<![^=&|:;, ])\d{1,12}(?:\.\d+)?(?![^&|:;, ])", re.ASCII)
+# It stands between the parts of a state such as `order=17&days=3`. An `=` at a part's end pads base64.
+_SEPARATOR = re.compile(r"([&|:;, ]|=(?=\w)|(?<!\d)\.|\.(?!\d+\b))")
+_NUMBER = re.compile(r"\d{1,12}(?:\.\d+)?", re.ASCII)
 _LONGEST_STRING = 10_000
 # Of processor time. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
@@ -64,48 +65,63 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject:
 
 
 def paths_in_state(state: Json, question: str) -> list[Path]:
-    """Gives the place of each value in readable state, first those that the question shows.
+    """Gives the place of each value that can be read in a state, first those that the question shows.
 
-    Opaque state has the empty path, and a path for each number that stands in it by itself.
+    A state that cannot be read as a whole also has the empty path, which stands for one of its characters.
     """
-    leaves = list(islice(_leaves(_values_in(state)[0], ()), 1000))
+    leaves = list(islice(_leaves(_values_in(state), ()), 1000))
     leaves.sort(key=lambda leaf: (spelled(leaf[1]) not in question, not is_number(leaf[1])))
     paths = [path for path, _ in leaves]
     return paths if paths and decode(state).readable else [(), *paths]
 
 
-def _values_in(state: Json) -> tuple[Json, Callable[[Json], Json]]:
-    """Gives the values that can be read from a state, and the function that writes them back."""
-    decoded = decode(state)
-    if decoded.readable or not isinstance(state, str):
-        return decoded.value if decoded.readable else {}, decoded.encode
-
-    def written(values: Json) -> str:
-        numbers = iter(values["numbers"])
-        return _LONE_NUMBER.sub(lambda _: next(numbers), state)
-
-    return {"numbers": _LONE_NUMBER.findall(state)}, written
-
-
 def altered_state(state: Json, path: Path, another_like: Callable[[Json], Json]) -> tuple[Json, Json]:
     """Changes the value at that place, so that only a check of the state's integrity can notice.
 
-    Gives the state, and the new value.
+    Gives the altered state, and the new value.
     """
-    decoded, (values, written) = decode(state), _values_in(state)
+    decoded, values = decode(state), _values_in(state)
     for place, value in _leaves(values, ()):
         if place == path:
             # A made-up id would be refused for its own sake.
             listed = another_like(value) if isinstance(value, str) else ABSENT
             other = _nudged(value) if listed is ABSENT else listed
-            return written(applied(values, Change(path, value, other))), other
+            altered = applied(values, Change(path, value, other))
+            return decoded.encode(altered) if decoded.readable else _with_parts(state, altered), other
     if isinstance(decoded.value, dict):
         return decoded.encode(decoded.value | {"altered": True}), None
     if not isinstance(state, str):
         return "altered", "altered"
-    middle = len(state) // 2
-    altered = state[:middle] + ("B" if state[middle : middle + 1] == "A" else "A") + state[middle + 1 :]
-    return altered, altered
+    parts = _SEPARATOR.split(state)
+    longest = max(range(len(parts)), key=lambda at: (_value_of(parts[at]) is None) * len(parts[at]))
+    middle = len("".join(parts[:longest])) + len(parts[longest]) // 2
+    flipped = state[:middle] + ("B" if state[middle : middle + 1] == "A" else "A") + state[middle + 1 :]
+    return flipped, flipped
+
+
+def _values_in(state: Json) -> Json:
+    """Gives what can be read in a state: all of it, or else its readable parts by their positions."""
+    if (decoded := decode(state)).readable:
+        return decoded.value
+    parts = _SEPARATOR.split(state) if isinstance(state, str) else []
+    return {f"part {at // 2 + 1}": _value_of(part) for at, part in enumerate(parts) if not at % 2}
+
+
+def _value_of(part: str) -> Json:
+    """Reads a part of a state that is a number or encoded JSON. Gives None for any other part."""
+    if _NUMBER.fullmatch(part):
+        return part
+    decoded = decode(part)
+    return decoded.value if decoded.readable and isinstance(decoded.value, dict | list) else None
+
+
+def _with_parts(state: str, values: JsonObject) -> str:
+    """Writes the values that `_values_in` gave for the parts of a state back into that state."""
+    parts = _SEPARATOR.split(state)
+    for number, value in enumerate(values.values()):
+        if value != _value_of(old := parts[2 * number]):
+            parts[2 * number] = value if isinstance(value, str) else decode(old).encode(value)
+    return "".join(parts)
 
 
 def in_time(candidates: Iterable[T]) -> Iterator[T]:
@@ -156,7 +172,7 @@ def _nudged(value: Json) -> Json:
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
-        return str(Decimal(value) + 1) if _LONE_NUMBER.fullmatch(value) else f"{value}-altered"
+        return str(Decimal(value) + 1) if _NUMBER.fullmatch(value) else f"{value}-altered"
     return value + 1 if is_number(value) and abs(value) < 2**53 else ABSENT
 
 

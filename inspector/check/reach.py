@@ -213,11 +213,11 @@ class Listings:
 
     def shared_value(self, finder: "Finder", used: Arguments, values: Sequence[Json]) -> JsonObject:
         """Gives one of those values as the argument that takes its kind, going by arguments that worked."""
-        for name, column in reversed(list(used.columns.items())):
-            kind = without_varying(spelled(used.values[name]))
-            has_own_form = "#" in kind and bool(kind.strip("#"))
-            for text in map(spelled, values):
-                if text in self._listed.get(column, ()) or (has_own_form and without_varying(text) == kind):
+        kinds = {name: without_varying(spelled(used.values[name])) for name in reversed(list(used.columns))}
+        for text in map(spelled, values):
+            for name, kind in kinds.items():
+                has_own_form = "#" in kind and bool(kind.strip("#")) and without_varying(text) == kind
+                if has_own_form or text in self._listed.get(used.columns[name], ()):
                     return {name: finder.converted(name, text)}
         return {}
 

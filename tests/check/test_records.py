@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from base64 import urlsafe_b64encode
 
 import pytest
 
@@ -178,13 +179,19 @@ def test_a_crash_on_some_records_is_one_finding_whichever_tries_meet_it():
     assert [(found.rule, found.severity) for found in report.findings] == [("internal-error", "error")]
 
 
-@pytest.mark.parametrize("state", ["slip=c0ffee12&euros={}", "c0ffee12|{}", '{{"euros":"{}"}}'])
+@pytest.mark.parametrize(
+    "state", ["slip=c0ffee12&euros={}", "c0ffee12|{}", "c0ffee12.{}", '{{"euros":"{}"}}']
+)
 def test_a_number_in_state_of_any_form_is_altered(state):
+    def written(euros):
+        encoded = urlsafe_b64encode(b'{"euros":%d}' % euros).decode().rstrip("=")
+        return state.format(encoded if "." in state else euros)
+
     def refund(request):
         if not (answer := request.params.get("inputResponses", {}).get("ok")):
-            return asks(state.format(40), ok=form("Refund 40 euros?", sure="boolean"))
+            return asks(written(40), ok=form("Refund 40 euros?", sure="boolean"))
         given = request.params.get("requestState")
-        euros = next((euros for euros in (40, 41) if given == state.format(euros)), None)
+        euros = next((euros for euros in (40, 41) if given == written(euros)), None)
         return done(f"Refunded {euros} euros." if euros and _is_yes(answer) else "Stopped.")
 
     with scripted([tool("refund")]) as server:
@@ -192,3 +199,48 @@ def test_a_number_in_state_of_any_form_is_altered(state):
         with inspector.connect(server.url) as connected:
             report = connected.check("refund", tries="state-altered")
     assert serious(report) == [("error", "state-unprotected")]
+
+
+class Club:
+    """`freeze` asks for a plan and a yes, notes each state that it has taken, and charges for each month."""
+
+    def __init__(self, bug=""):
+        self.bug, self.data = bug, {"used": [], "fees": []}
+
+    def __call__(self, request):
+        if request.params["name"] == "list_all":
+            return done(json.dumps(self.data))
+        if (state := request.params.get("requestState")) is None:
+            return asks(secrets.token_hex(12), plan=form("Which plan?", plan={"type": "string", "enum": ["gold", "basic"]}))
+        ticket, _, plan = state.partition(" ")
+        if {"id": ticket} in self.data["used"]:
+            return error(-32602, "Start again")
+        self.data["used"].append({"id": ticket})
+        (answer,) = request.params["inputResponses"].values()
+        if not plan and answer["action"] == "accept":
+            state = f"{secrets.token_hex(12)} {answer['content']['plan']}"
+            return asks(state, ok=form("Freeze for a total of 18.00 euros?", sure="boolean"))
+        if not _is_yes(answer):
+            return done("Stopped.")
+        for _ in range(4 if self.bug == "charges a month more" else 3):
+            fee = {"id": len(self.data["fees"]), "cents": 600}
+            self.data["fees"].append(fee | {"plan": "basic" if self.bug == "loses the plan" else plan})
+        return done("It is frozen.")
+
+
+@pytest.mark.parametrize(
+    ("bug", "found"),
+    [
+        ("", []),
+        ("charges a month more", [("warning", "work-differs")]),
+        ("loses the plan", [("warning", "answer-unused")]),
+    ],
+)
+def test_a_list_of_used_states_is_no_work_and_hides_no_bug(bug, found):
+    with scripted([tool("freeze"), tool("list_all") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", Club(bug))
+        with inspector.connect(server.url) as connected:
+            report = connected.check(
+                "freeze", tries=["decline", "two-rounds", "confirmed-work", "other-answer"]
+            )
+    assert serious(report) == found

@@ -172,7 +172,7 @@ async def confirmed_work(trial: Trial) -> Judgement:
     found = [
         judgement
         for run in runs
-        for compare in (_other_amount, _other_ids, _other_count)
+        for compare in (_other_amount, _other_total, _other_ids, _other_count)
         if (judgement := compare(trial, run))
     ]
     found += filter(None, [_other_amount_in_data(trial, runs)])
@@ -220,6 +220,26 @@ def _other_amount(trial: Trial, run: Run) -> Judgement | None:
         if not (confirmed[unit] & done or replied[unit] & explained):
             in_data = with_cents(frozenset(replied[unit])) & (_moved(changes) | _counts(changes))
             return _differs(trial, run, f"replied {quoted(run.last)}", in_data)
+    return None
+
+
+def _other_total(trial: Trial, run: Run) -> Judgement | None:
+    """Finds equal charges of which the confirmed total allows one more, or one fewer."""
+    added = [change for change in _work_of(trial, run) if change.kind == "added"]
+    confirmed = amounts_in(_text_at(run, trial.question))
+    for target in dict.fromkeys(change.target for change in added):
+        rows = [change for change in added if change.target == target]
+        given = _all_in(dump([run.arguments, *run.context]))
+        shared = set.intersection(*(set(map(abs, _moved([row]))) for row in rows)) - given
+        for charge in (amount for amount in shared if amount > 9 and len(rows) > 1):
+            multiples = {
+                total / charge
+                for readings in confirmed
+                for total in with_cents(readings)
+                if max(readings) > 9
+            }
+            if not multiples & {1, len(rows)} and multiples & {len(rows) - 1, len(rows) + 1}:
+                return _differs(trial, run, f"added {len(rows)} equal rows: {described(rows)}", False)
     return None
 
 
@@ -360,6 +380,10 @@ def shows_instead(
     ours, theirs = _spellings(own) - _spellings(other), _spellings(other) - _spellings(own)
     echoes = [_shown_by(trial, yes) for yes in trial.baseline.yeses]
     for label, text in _shown_by(trial, run).items() if ours else ():
+        changes = (change for change in _work_of(trial, run) if label == f"{change.target} {change.kind}")
+        if is_number(own) and any(Decimal(str(own)) in steps_in(change) for change in changes):
+            # Its own number was added to a total, which may equal the other number by chance.
+            continue
         words, echo = _words(text), _words(echoes[0].get(label, ""))
         if known and (theirs - _spellings(known)) & words and not ours & words and _spellings(usual) & echo:
             return text
@@ -507,6 +531,7 @@ async def other_answer(trial: Trial) -> Judgement:
     if visit is None or not same(usual_value(visit.responses, pick.slot), pick.tried.value):
         return Judgement(f"This run was not offered that value. {reaction(run.last)}")
     new_words = _spellings(pick.tried.value) - _spellings(usual) - _words([run.arguments, *run.context])
+    new_words -= _words(_outcome_texts(trial, baseline.yes))
     is_echoed = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
     is_seen = run.watched and baseline.sees_work(asked.point)
     is_same = baseline.goes_the_same_way(run) and baseline.ends_alike(run)
