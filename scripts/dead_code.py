@@ -15,7 +15,7 @@ from vulture import Vulture
 from vulture.core import Item
 
 # These hand what they decorate to whatever calls it.
-REGISTERING = ["@router.*", "@RULES.add", "@attempt", "@*.checks", "@pytest.fixture", "@pytest.hookimpl"]
+REGISTERING = ["@router.*", "@RULES.add", "@define_try", "@*.checks", "@pytest.fixture", "@pytest.hookimpl"]
 # We set these on a library's objects, and the library reads them.
 SETTINGS = [
     "capture_signals",

@@ -11,7 +11,7 @@ from inspector.app.checking import suite_of
 from inspector.app.replaying import LearnReport
 from inspector.app.reports import fault_lines, round_number
 from inspector.check.clients import clients_markdown
-from inspector.check.report import Report, Result, Summary
+from inspector.check.report import Report, Summary, TryResult
 from inspector.errors import UnreachableError
 from inspector.lines import Line, plain
 from inspector.protocol.summary import clip, question
@@ -274,7 +274,7 @@ class CheckReport(ExploreReport):
         """The table of clients, for a README. Empty unless `clients=` asked for one."""
         return clients_markdown([self._report]) if self.clients else ""
 
-    def _verdict(self, result: Result) -> TryVerdict:
+    def _verdict(self, result: TryResult) -> TryVerdict:
         findings = (
             public_finding(finding, result.round or self._number_of(finding.round_id))
             for finding in result.findings

@@ -1,13 +1,14 @@
-"""What the server itself does for a yes and for each kind of no. Every try is judged against that.
+"""Learns what the server does for a yes and for each kind of no. Every try is judged against that.
 
-No word of a reply decides anything here. Two runs that say yes show what varies by itself. Another run went
-through if its ending and its changes are theirs, and was refused if they are a no's or an error.
+No particular word in a reply decides anything. Two runs that say yes show which words and values vary by
+themselves. Another run went through if it ends and changes data as they do. It was refused if it ends as a no
+does, or with an error. A run's “work” is what it changes for good in the server's data.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, zip_longest
 
@@ -45,7 +46,7 @@ class Question:
     repeats: list[Run] = field(default_factory=list)
     # The run that sent its answer twice.
     resent: Run | None = None
-    # That did the work twice.
+    # That run did the work twice.
     is_done_twice: bool = False
     # The call goes on and ends the same if its answer comes with no state.
     needs_no_state: bool = False
@@ -62,54 +63,54 @@ class Question:
 
     @property
     def fields(self) -> list[str]:
-        """Gives the kind of each field, such as `boolean`."""
+        """Returns the kind of each field, such as `boolean`."""
         return [node.shapes[0].kind for ask in self.visit.asks for node in fields_of(ask).values()]
 
     @property
     def can_be_resent(self) -> bool:
-        """A task and a server's own request take only one answer."""
+        """Says whether its answer can be sent twice. A task and a server's own request take only one."""
         return not outcome(self.asking).once
 
 
-@dataclass(frozen=True)
-class Lasting:
-    """A change that no later round of its run has taken back."""
+@dataclass(frozen=True, kw_only=True)
+class LastingChange(DataChange):
+    """A change to the server's data that no later round of its run has taken back."""
 
     round_id: str
-    change: DataChange
     # A later round changed the same row or value again, as when a draft is completed.
     followed: bool = False
     # It changes what an earlier round of the run had changed.
     follows: bool = False
 
 
-def lasting(run: Run) -> list[Lasting]:
-    """Gives a run's changes without those that cancel out, such as a hold and its release."""
-    found: list[Lasting] = []
+def lasting(run: Run) -> list[LastingChange]:
+    """Returns a run's changes without those that cancel out, such as a hold and its release."""
+    found: list[LastingChange] = []
     for round_id, changes in run.changes.items():
         for change in changes:
-            earlier = next((each for each in found if _continues(change, each, round_id)), None)
+            earlier = next((known for known in found if _continues(change, known, round_id)), None)
             if earlier is None:
-                found.append(Lasting(round_id, change))
-            elif earlier.change.before == change.after:
+                found.append(LastingChange(**vars(change), round_id=round_id))
+            elif earlier.before == change.after:
                 found.remove(earlier)
             else:
-                found[found.index(earlier)] = Lasting(earlier.round_id, earlier.change, True, earlier.follows)
-                found.append(Lasting(round_id, change, follows=True))
+                found[found.index(earlier)] = replace(earlier, followed=True)
+                found.append(LastingChange(**vars(change), round_id=round_id, follows=True))
     return found
 
 
-def _continues(change: DataChange, earlier: Lasting, round_id: str) -> bool:
-    before = earlier.change
+def _continues(change: DataChange, earlier: LastingChange, round_id: str) -> bool:
+    """Says whether a change begins from the value that a change in an earlier round left."""
+
     # A request that releases a hold has another URL than the one that made it.
-    is_same_place = before.target == change.target or before.source == change.source == "span"
+    is_same_place = earlier.target == change.target or earlier.source == change.source == "span"
     if earlier.followed or earlier.round_id == round_id or not is_same_place:
         return False
-    return before.after == change.before and bool(before.after or before.before == change.after != "")
+    return earlier.after == change.before and bool(earlier.after or earlier.before == change.after != "")
 
 
 class Baseline:
-    """One path on which the user says yes to everything, as the server takes it."""
+    """One path on which the user says yes to everything, with the runs that show what a yes and a no do."""
 
     def __init__(self, first: Run) -> None:
         self.yeses = [first]
@@ -128,6 +129,7 @@ class Baseline:
 
     @property
     def yes(self) -> Run:
+        """Returns the first run that said yes to everything."""
         return self.yeses[0]
 
     def add_yes(self, run: Run) -> None:
@@ -136,23 +138,30 @@ class Baseline:
             self.__dict__.pop(derived, None)
 
     def goes_the_same_way(self, run: Run) -> bool:
-        """Whether a run came to the same questions, and to a good end."""
-        ours, theirs = (dict.fromkeys(visit.step for visit in each.visits) for each in (self.yes, run))
+        """Says whether a run came to the same questions, and to a good end."""
+        ours, theirs = (
+            dict.fromkeys(visit.step for visit in compared.visits) for compared in (self.yes, run)
+        )
         return run.ended_well and list(ours) == list(theirs)
 
     @cached_property
     def ending(self) -> Pattern:
+        """Returns the pattern of a yes's last reply: which words are fixed, and which vary."""
         return Pattern([run.reply(run.last) for run in self.yeses])
 
     def ends_alike(self, run: Run, echoing: bool = False, loosely: bool = False) -> bool:
-        """Whether a run ends as a yes does. `loosely` lets any number or id stand for another."""
+        """Says whether a run ends as a yes does.
+
+        With `echoing`, words that repeat the run's own input may differ. With `loosely`, any number or id
+        may.
+        """
         if outcome_of(run.last) != outcome_of(self.yes.last) or not self.ending.is_telling:
             return False
         reply = run.reply(run.last)
         return self.ending.resembles(reply) if loosely else self.ending.matches(reply, echoing)
 
     def ends_as_a_no(self, run: Run) -> bool:
-        """Whether a run ends as some decline or cancel did that stopped the call."""
+        """Says whether a run ends as some decline or cancel did that stopped the call."""
         noes = (no for asked in self.questions for no in asked.noes.values() if not self.ends_alike(no))
         return any(no is not run and ends_alike(no, run) for no in noes)
 
@@ -160,7 +169,7 @@ class Baseline:
     def bookkeeping(self) -> dict[str, DataChange]:
         """Gives, by target, what changes alike in every round, as an audit log does."""
         rounds = [
-            [each.change for each in lasting(yes) if each.round_id == round_id]
+            [change for change in lasting(yes) if change.round_id == round_id]
             for yes in self.yeses
             for round_id in yes.rounds
         ]
@@ -170,23 +179,23 @@ class Baseline:
             if all(any(self._are_alike(change, other) for other in later) for later in rounds[1:])
         }
 
-    def work(self, run: Run, point: Point = CALL) -> list[Lasting]:
-        """Gives what a run changed for good from its answer at that point on, apart from bookkeeping."""
+    def work(self, run: Run, point: Point = CALL) -> list[LastingChange]:
+        """Returns what a run changed for good from its answer at that point on, apart from bookkeeping."""
         first = run.round_at(point)
         later = {round.id for round in run.rounds_from(first.id)} if first else set()
         return [
-            each
-            for each in lasting(run)
-            if each.round_id in later and each.change.target not in self.bookkeeping
-            if not _is_used_ticket(run, each.change)
+            change
+            for change in lasting(run)
+            if change.round_id in later and change.target not in self.bookkeeping
+            if not _records_used_state(run, change)
         ]
 
     def sees_work(self, point: Point = CALL) -> bool:
-        """Whether every yes changed something from that point on, so that no change means no work."""
+        """Says whether every yes changed data from that point on. If so, a run with no change did no work."""
         return all(self.work(run, point) for run in self.yeses)
 
     def did_the_work(self, run: Run, point: Point, exactly: bool = False, since: Point | None = None) -> bool:
-        """Whether a run changed all that a yes changes from that point on.
+        """Says whether a run changed all that a yes changes from that point on.
 
         With `exactly`, the changes must also read the same. `since` is the run's own point, if that differs.
         """
@@ -203,13 +212,14 @@ class Baseline:
         return True
 
     def work_like_yes(self, run: Run, asked: Question, changes: Iterable[DataChange]) -> list[DataChange]:
-        """Gives those changes that read as a yes's do from that question on, and are no mere notes."""
+        """Returns those of the changes that resemble what a yes changes from that question on.
+
+        Changes that a no makes too, such as log lines, are left out.
+        """
         of_yeses = defaultdict[tuple[str, str], list[list[Wording]]](lambda: [[] for _ in self.yeses])
         for number, yes in enumerate(self.yeses):
-            for each in self.work(yes, asked.point):
-                of_yeses[each.change.target, each.change.kind][number].append(
-                    yes.wording(each.change.details)
-                )
+            for change in self.work(yes, asked.point):
+                of_yeses[change.target, change.kind][number].append(yes.wording(change.details))
         return [
             change
             for change in changes
@@ -223,31 +233,34 @@ class Baseline:
         ]
 
     def acted(self, run: Run, asked: Question, since: Point | None = None) -> bool | None:
-        """Whether a run did any of the work that a yes to that question does. None: nothing tells.
+        """Says whether a run did any of the work that a yes to that question does, or None if nothing tells.
 
-        A run that took another way through the tool may skip a part of it, such as noting that it was asked.
+        Any of it is enough, as a run that took another way may skip a part, such as noting that it was asked.
         """
         if not (run.watched and self.sees_work(asked.point)):
             return self.went_through(run, asked.point, since=since)
-        changes = [each.change for each in self.work(run, since or asked.point)]
-        targets = {each.change.target for each in self.work(self.yes, asked.point)}
+        changes = self.work(run, since or asked.point)
+        targets = {change.target for change in self.work(self.yes, asked.point)}
         same_targets = (c for c in changes if c.target in targets and not self.is_note(run, c, asked))
         ends_as_yes = self.ends_alike(run, echoing=True, loosely=True)
         return bool(self.work_like_yes(run, asked, changes)) or (ends_as_yes and any(same_targets))
 
     def worked(self, run: Run, asked: Question) -> bool:
-        """Whether a run with a yes got through. It changes nothing where the data is as it wants already."""
+        """Says whether a run with a yes succeeded.
+
+        It may have changed nothing, if the data already was as it should be.
+        """
         ends_as_yes = self.ends_alike(run, loosely=True) and not self.ends_as_a_no(run)
         return ends_as_yes or (self.acted(run, asked) is not False and outcome_of(run.last) == "result")
 
     def deciding_slots(self, asked: Question) -> set[Slot]:
-        """Gives the fields of a question whose value says yes or no."""
+        """Returns the fields of a question whose value is a yes or a no, such as a box that confirms."""
         typed = {pick.slot for pick in asked.visit.move if pick.tried.kind == "typed"}
         is_lone = len(asked.fields) == 1 and self.is_confirmation(asked)
         return typed | {pick.slot for pick, run in asked.others.items() if is_lone or self.stops(run, asked)}
 
     def other_answers(self, asked: Question) -> list[Pick]:
-        """Gives another ordinary value for each field of a question that only collects one."""
+        """Returns another ordinary value for each field that collects a value and decides nothing."""
         visit, deciding = asked.visit, self.deciding_slots(asked)
         slots = ((position, name) for position, ask in enumerate(visit.asks) for name in fields_of(ask))
         plain = (slot for slot in slots if slot not in deciding and not looks_secret(slot[1]))
@@ -259,19 +272,19 @@ class Baseline:
         )
 
     def is_note(self, run: Run, change: DataChange, asked: Question) -> bool:
-        """Whether a change is one that a no makes too, though it stops the work. A log line is such."""
+        """Says whether a change is only a note, such as a log line: a no that stops the work makes it too."""
         noes = (no for no in asked.noes.values() if self.stops(no, asked))
         return any(
-            (each.change.target, each.change.kind) == (change.target, change.kind)
-            and Pattern([no.wording(each.change.details)]).resembles(run.wording(change.details))
+            (of_no.target, of_no.kind) == (change.target, change.kind)
+            and Pattern([no.wording(of_no.details)]).resembles(run.wording(change.details))
             for no in noes
-            for each in self.work(no, asked.point)
+            for of_no in self.work(no, asked.point)
         )
 
     def went_through(
         self, run: Run, point: Point, loosely: bool = False, since: Point | None = None
     ) -> bool | None:
-        """Whether a run did what a yes does. It is None where the evidence does not tell."""
+        """Says whether a run did the work and ended as a yes does, or None if nothing tells."""
         ends = self.ends_alike(run, echoing=True, loosely=loosely)
         if run.watched and self.sees_work(point):
             if not self.did_the_work(run, point, since=since):
@@ -285,12 +298,16 @@ class Baseline:
         return False if refused(run.last) or self.ends_as_a_no(run) else None
 
     def went_on(self, run: Run, point: Point, loosely: bool = False) -> bool | None:
-        """Whether the server took the answer at that point as it takes a yes. None: that does not show."""
-        wanted, came = (next(iter(each.visits_after(point)), None) for each in (self.yes, run))
+        """Says whether the server took the answer at that point for a yes, or None if nothing tells.
+
+        It did if the run came to the same next question as a yes, or went through where that is the last.
+        """
+        wanted, came = (next(iter(compared.visits_after(point)), None) for compared in (self.yes, run))
         if point[0] == WAITING and not refused(run.last):
             # Starting over gets to the same end, only in more rounds.
             ours, theirs = (
-                self._rounds_until(each, point, visit) for each, visit in ((self.yes, wanted), (run, came))
+                self._rounds_until(compared, point, visit)
+                for compared, visit in ((self.yes, wanted), (run, came))
             )
             if ours != theirs:
                 return None
@@ -304,7 +321,7 @@ class Baseline:
         return self.went_through(run, point, loosely)
 
     def acts_as_yes(self, run: Run, asked: Question) -> bool:
-        """Whether a run with a no at that question cannot be told from a yes."""
+        """Says whether a run with a no at that question cannot be told from a yes."""
         if any(visit.step == asked.visit.step for visit in run.visits_after(asked.point)):
             return False
         if run.watched and self.sees_work(asked.point):
@@ -318,11 +335,11 @@ class Baseline:
         return not (own := self._own_values(run)) or bool(own - seen)
 
     def has_own_values(self, run: Run) -> bool:
-        """Whether a run ends as a yes does, with an id or a number of its own."""
+        """Says whether a run ends as a yes does, with an id or a number of its own."""
         return self.ends_alike(run) and bool(self._own_values(run))
 
     def stops(self, run: Run, asked: Question) -> bool:
-        """Whether a run's answer at that question kept the work from being done."""
+        """Says whether a run's answer at that question kept the work from being done."""
         later = run.visits_after(asked.point)
         if outcome_of(run.last) == "fault" or any(not visit.point[1] for visit in later):
             return False
@@ -331,7 +348,7 @@ class Baseline:
             move = next(visit.move for visit in run.visits if visit.point == asked.point)
             return run.has_refusal or any(pick.tried.value is False for pick in move)
         if run.watched and self.sees_work(asked.point):
-            ours, theirs = (_by_target(self.work(each, asked.point)) for each in (self.yes, run))
+            ours, theirs = (_by_target(self.work(compared, asked.point)) for compared in (self.yes, run))
             # A no may share a part of the work, such as noting that the question is closed.
             is_a_no = run.has_refusal or self.ends_as_a_no(run)
             return not ours.keys() & theirs.keys() or (is_a_no and not self.acts_as_yes(run, asked))
@@ -340,11 +357,11 @@ class Baseline:
         return self.ends_as_a_no(run)
 
     def loops_at(self, asked: Question) -> bool:
-        """Whether a yes comes to that question more than once, as in a menu."""
+        """Says whether a yes comes to that question more than once, as in a menu."""
         return (asked.visit.step, 1) in [visit.point for visit in self.yes.all_visits]
 
     def is_confirmation(self, asked: Question) -> bool:
-        """Whether the answer to a question carries a yes or a no, and not a value."""
+        """Says whether the answer to a question carries a yes or a no, and not a value."""
         if self.loops_at(asked):
             return False
         if any(ask.kind not in ("form", "url") for ask in asked.visit.asks):
@@ -358,13 +375,13 @@ class Baseline:
         )
 
     def guards(self, asked: Question) -> bool:
-        """Whether a question is a confirmation at which some kind of no stops the work."""
+        """Says whether a question is a confirmation at which some kind of no stops the work."""
         runs = (*asked.noes.values(), *asked.others.values())
         return self.is_confirmation(asked) and any(self.stops(run, asked) for run in runs)
 
     @property
     def confirmation(self) -> Question | None:
-        """Gives the last question that guards the work."""
+        """Returns the last question that guards the work."""
         return next((asked for asked in reversed(self.questions) if self.guards(asked)), None)
 
     def _own_values(self, run: Run) -> set[str]:
@@ -376,18 +393,19 @@ class Baseline:
         return one.kind == "added" or Pattern([Wording.of(one.details)]).resembles(Wording.of(other.details))
 
     def _rounds_until(self, run: Run, point: Point, visit: Visit | None) -> int:
+        """Counts the rounds of a run from its answer at that point to that visit, or to its end."""
         first = run.round_at(point)
         later = [round.id for round in run.rounds_from(first.id)] if first else []
         return later.index(visit.round_id) if visit and visit.round_id in later else len(later)
 
 
 def ends_alike(one: Run, other: Run) -> bool:
-    """Whether two runs end in the same way and words, but for numbers, ids and echoes."""
+    """Says whether two runs end in the same way and words, apart from numbers, ids and echoes."""
     same_kind = outcome_of(one.last) == outcome_of(other.last)
     return same_kind and Pattern([one.reply(one.last)]).resembles(other.reply(other.last))
 
 
-def _is_used_ticket(run: Run, change: DataChange) -> bool:
+def _records_used_state(run: Run, change: DataChange) -> bool:
     """Says whether a change only notes that a state has been used, as a server does to refuse its second use.
 
     Such a row holds nothing but times and long random ids, none of which the user has given or been shown.
@@ -403,9 +421,10 @@ def _is_used_ticket(run: Run, change: DataChange) -> bool:
     return not any(value in seen for value in values)
 
 
-def _by_target(work: Sequence[Lasting]) -> dict[tuple[str, str], str]:
+def _by_target(work: Sequence[LastingChange]) -> dict[tuple[str, str], str]:
+    """Joins the details of the changes that have the same target and kind."""
     found: dict[tuple[str, str], str] = {}
-    for each in work:
-        key = each.change.target, each.change.kind
-        found[key] = f"{found.get(key, '')} {each.change.details}"
+    for change in work:
+        key = change.target, change.kind
+        found[key] = f"{found.get(key, '')} {change.details}"
     return found

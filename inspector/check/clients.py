@@ -24,7 +24,7 @@ from inspector.protocol.revisions import MODERN
 from inspector.protocol.summary import clip, reply_text
 from inspector.protocol.wire.jsontext import as_object
 
-# Decides a cell, from a client's profile, a branch that went its way, and the good run.
+# Judging one client.
 
 _ANOTHER_WAY = "Offer another way, such as an argument, and say so in the result."
 
@@ -32,18 +32,20 @@ _ANOTHER_WAY = "Offer another way, such as an argument, and say so in the result
 def cell(
     profile: Profile, status: ClientStatus, why: Note, evidence: str = "", also: Sequence[str] = ()
 ) -> Cell:
+    """Returns a cell of the table, with the sources of the profile's facts that it rests on."""
     facts = tuple(dict.fromkeys(filter(None, (why.fact, *also))))
-    sources = tuple(dict.fromkeys(citation(each) for each in map(profile.source_of, facts) if each))
+    sources = tuple(dict.fromkeys(citation(source) for source in map(profile.source_of, facts) if source))
     return Cell(profile.name, profile.label, status, why.sentence, why.remedy, evidence, facts, sources)
 
 
 def notes_along(profile: Profile, branch: Branch) -> list[tuple[int, Note]]:
-    """Each with its round's number."""
+    """Returns what the client does at each round of a branch, each note with its round's number."""
     paths = (branch.rounds[:number] for number in range(1, len(branch.rounds) + 1))
     return [(len(path), note) for path in paths for note in notes_on(profile, branch.connection, path)]
 
 
 def judge(profile: Profile, branch: Branch, good: Branch) -> Cell:
+    """Returns the cell for a branch that was run as this client, by comparing it with the good run."""
     notes = [note for _, note in notes_along(profile, branch)]
     status, why = _verdict(profile, branch, good, notes)
     relied_on = _relied_on(profile, branch) if status in ("works", "degraded") else ()
@@ -51,6 +53,8 @@ def judge(profile: Profile, branch: Branch, good: Branch) -> Cell:
 
 
 def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) -> tuple[ClientStatus, Note]:
+    """Returns whether the call works in this client, and the note that says why."""
+
     def first(*effects: str) -> Note | None:
         return next((note for note in notes if note.effect in effects), None)
 
@@ -81,18 +85,19 @@ def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) 
 
 
 def _names_a_field(branch: Branch, good: Branch) -> bool:
-    """Whether the reply names something that the good run was asked for, and so tells how to give it."""
+    """Says whether the reply names something that the good run was asked for, and so tells how to give it."""
     fields = {name for round in good.rounds for ask in outcome(round).asks for name in ask.properties}
     return bool(fields & set(words_of(reply_text(branch.leaf))))
 
 
 def finishes(branch: Branch, good: Branch) -> bool:
+    """Says whether a branch gets as far as the good run: to a result, or to a URL if that stops at one."""
     got = outcome(branch.leaf)
     return (_at_url(branch) and _at_url(good)) or (got.status == "complete" and not got.tool_failed)
 
 
 def _difference(profile: Profile, branch: Branch, good: Branch) -> Note:
-    """What the server saw of this client that it did not see in the good run."""
+    """Returns the likeliest reason why the server treated this client otherwise than the inspector."""
     for ask in _asks(good):
         if lacking := undeclared(branch.connection, ask):
             return Note("told", "capabilities", f"{profile.title} does not declare {lacking}.", _ANOTHER_WAY)
@@ -105,13 +110,15 @@ def _difference(profile: Profile, branch: Branch, good: Branch) -> Note:
 
 
 def _ending(branch: Branch) -> str:
+    """Says how a branch ended, in the server's words."""
     got = outcome(branch.leaf)
     did = "The server still asked" if got.asks else "The call ended"
     return "" if got.state_only else f"{did}: “{clip(reply_text(branch.leaf), 160)}”"
 
 
 def _relied_on(profile: Profile, branch: Branch) -> list[str]:
-    retried = any(outcome(each).waiting and not outcome(each).once for each in branch.rounds)
+    """Returns the names of the profile's facts that a good verdict on this branch depends on."""
+    retried = any(outcome(round).waiting and not outcome(round).once for round in branch.rounds)
     used = {
         "revision": True,
         "capabilities": True,
@@ -131,11 +138,14 @@ def _asks(branch: Branch) -> list[Ask]:
 
 
 def _asked(branch: Branch) -> set[tuple[str, str]]:
-    """Keys, wording and the split into rounds differ between revisions."""
+    """Returns the kinds of ask and of field in a branch.
+
+    Keys, wording and the split into rounds are left out, as they differ between revisions.
+    """
     return {(ask.kind, name) for ask in _asks(branch) for name in field_kinds(ask)}
 
 
-# Runs a check's call as each client. Clients that would behave alike share one run.
+# Running the call as each client.
 
 _UNREPEATABLE = "The tool is not repeatable, so this run says nothing about the client."
 _STICKY = (
@@ -153,7 +163,7 @@ class ChosenClients:
 
     @property
     def most_runs(self) -> int:
-        """Gives the most runs that the table takes of each call."""
+        """Returns the most runs that the table takes of each call."""
         return len(self.profiles) + 1
 
 
@@ -169,10 +179,12 @@ async def run_as_clients(
         script, branch = (good.script, good.yes.branch) if isinstance(good, Baseline) else ((), good)
         with executor.beyond_budget():
             cells = await _Table(executor, script, branch).cells(chosen.profiles)
-    return [replace(each, named=each.name in chosen.named) for each in cells]
+    return [replace(found, named=found.name in chosen.named) for found in cells]
 
 
 class _Table:
+    """Runs one call as each client. Clients that would behave alike share one run."""
+
     def __init__(self, executor: Executor, script: Script, good: Branch) -> None:
         self._executor, self._script, self._good = executor, script, good
         self._made: list[Branch] = []
@@ -180,19 +192,19 @@ class _Table:
     async def cells(self, profiles: Sequence[Profile]) -> list[Cell]:
         found = [await self._cell(profile) for profile in profiles]
         # A refusal is put down to the client only if the inspector's own run still works.
-        if all(finishes(each, self._good) for each in self._made) or await self._still_works():
+        if all(finishes(branch, self._good) for branch in self._made) or await self._still_works():
             return found
         return [
-            each
-            if each.status == "works"
-            else replace(_unknown(profile, _UNREPEATABLE), evidence=each.evidence)
-            for profile, each in zip(profiles, found, strict=True)
+            judged
+            if judged.status == "works"
+            else replace(_unknown(profile, _UNREPEATABLE), evidence=judged.evidence)
+            for profile, judged in zip(profiles, found, strict=True)
         ]
 
     async def _cell(self, profile: Profile) -> Cell:
         if lacking := [name for name in ("revision", "capabilities") if name not in profile.facts.known]:
             return _unknown(profile, f"The profile gives no {lacking[0]}.")
-        if not (branch := next((each for each in self._made if _would_make(profile, each)), None)):
+        if not (branch := next((made for made in self._made if _would_make(profile, made)), None)):
             try:
                 self._made.append(branch := await self._run(profile))
             except NotMadeError as reason:
@@ -222,12 +234,13 @@ def _unknown(profile: Profile, reason: str) -> Cell:
 
 
 def _would_make(profile: Profile, branch: Branch) -> bool:
-    """Whether this client would have sent what the one that made the branch did."""
+    """Says whether this client would have sent what the one that made the branch did."""
     maker = branch.connection.profile
     return maker is not None and _conduct(profile, branch) == _conduct(maker, branch)
 
 
 def _conduct(profile: Profile, branch: Branch) -> list[object]:
+    """Returns all that a client would do along a branch, for comparison with another client."""
     facts, declared = profile.facts, profile.facts.capabilities or {}
     fell_back = facts.revision == MODERN != branch.connection.revision
     asks = (ask for round in branch.rounds for ask in outcome(round).asks)
@@ -236,31 +249,35 @@ def _conduct(profile: Profile, branch: Branch) -> list[object]:
         (facts.revision, fell_back and facts.legacy_revision),
         [declares(declared, switch) for switch in SWITCHES],
         set(as_object(declared.get("extensions"))),
-        [None if each.how in ("shown", "unknown") else each for each in treated],
+        [None if handling.how in ("shown", "unknown") else handling for handling in treated],
         [number for number, note in notes_along(profile, branch) if note.effect == "stopped"],
     ]
 
 
 def _unconnected(profile: Profile, error: Exception) -> Cell:
+    """Returns the cell for a client that could not connect. It fails only if the server refused it."""
     refusal = error if isinstance(error, ConnectError) else None
     said = clip(refusal.received if refusal else str(error), 200)
-    if not (refusal and any(each.sender == "server" and "error" in each.message for each in refusal.frames)):
+    if not (
+        refusal and any(frame.sender == "server" and "error" in frame.message for frame in refusal.frames)
+    ):
         return replace(_unknown(profile, "The run could not be made."), ending=said)
     sentence = f"{profile.title} speaks {profile.facts.revision}, and the server does not connect."
     why = Note("stopped", "revision", sentence, "Serve that revision too.")
     return replace(cell(profile, "fails", why), ending=said)
 
 
-# The table of clients as Markdown, for a server's README.
+# The table as Markdown.
 
 
 def clients_markdown(reports: Sequence[Report]) -> str:
+    """Returns the table of clients as Markdown, for a server's README."""
     tabled = [report for report in reports if report.clients]
     labels = {cell.name: cell.label for report in tabled for cell in report.clients}
     lines = [_row("Client", *(report.target for report in tabled)), "|---" * (len(tabled) + 1) + "|"]
     for name, label in labels.items():
         statuses = ({cell.name: cell.status for cell in report.clients} for report in tabled)
-        lines.append(_row(label, *(each.get(name, "unknown") for each in statuses)))
+        lines.append(_row(label, *(by_client.get(name, "unknown") for by_client in statuses)))
     lines += ["", f"Made by MRTR Inspector. {CAVEAT} Degraded is with guidance or a fallback.", ""]
     lines += [
         f"- **{_text(report.target)}** in {_text(cell.label)}, {cell.status}: {_text(cell.reason)}"
@@ -276,4 +293,5 @@ def _row(*cells: str) -> str:
 
 
 def _text(text: str) -> str:
+    """Escapes outside text for one line of Markdown."""
     return re.sub(r"[\\`*_\[\]<>|&~$@#]|:(?=//)", r"\\\g<0>", " ".join(inert(text).split()))

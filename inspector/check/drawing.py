@@ -16,7 +16,7 @@ from inspector.files.documents import export_template, mermaid_text
 from inspector.lines import inert
 from inspector.protocol.summary import clip
 
-# Places the boxes of a directed graph in rows, and draws the lines between them.
+# Laying out a graph.
 
 WIDTH = 216
 _MARGIN = 24
@@ -27,7 +27,7 @@ _DOWN = 18
 _MOST_DOWN = 60
 _PORTS_APART = 26
 
-Point: TypeAlias = tuple[int, int]
+Position: TypeAlias = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,16 @@ class Layout:
     width: int
     height: int
     # The middle of each box's top.
-    tops: list[Point]
+    tops: list[Position]
     # By link: from the bottom of one box to the top of the other.
-    lines: dict[tuple[int, int], list[Point]]
+    lines: dict[tuple[int, int], list[Position]]
 
 
 def lay_out(widths: Sequence[int], heights: Sequence[int], links: Sequence[tuple[int, int]]) -> Layout:
-    """The links lead downwards, so they must not form a cycle. They must join all the boxes."""
+    """Places the boxes of a directed graph in rows, and routes the lines between them.
+
+    The links lead downwards, so they must not form a cycle. They must join all the boxes.
+    """
     places, parts = _solved(links)
     rows = defaultdict[float, list[int]](list)
     for node in sorted(places, key=places.__getitem__):
@@ -89,8 +92,8 @@ def lay_out(widths: Sequence[int], heights: Sequence[int], links: Sequence[tuple
     )
 
 
-def path_through(points: Sequence[Point]) -> str:
-    """As SVG has it."""
+def path_through(points: Sequence[Position]) -> str:
+    """Returns the SVG path of a smooth line through these points."""
     curves = (
         f"V{y}" if x == from_x else f"C{from_x} {(from_y + y) // 2} {x} {(from_y + y) // 2} {x} {y}"
         for (from_x, from_y), (x, y) in pairwise(points)
@@ -99,9 +102,10 @@ def path_through(points: Sequence[Point]) -> str:
 
 
 def _packed(rows: list[list[int]], widths: dict[int, int], parts: list[tuple[int, int]]) -> dict[int, float]:
-    """The library chooses rows and their order, but knows no widths, and leaves a large map mostly empty.
+    """Returns each node's x, with the nodes of a row close together but not overlapping.
 
-    So each node is drawn towards its neighbours, again and again, as far as the others in its row allow.
+    The library chooses the rows and their order, but knows no widths, and leaves a large map mostly empty. So
+    each node is drawn towards its neighbours, again and again, as far as the others in its row allow.
     """
     neighbours, across = defaultdict[int, list[int]](list), defaultdict[int, float](float)
     for above, below in parts:
@@ -114,7 +118,7 @@ def _packed(rows: list[list[int]], widths: dict[int, int], parts: list[tuple[int
             # Nodes that would overlap move as one block.
             blocks: list[list[float]] = []
             for node, offset in zip(row, offsets, strict=True):
-                blocks.append([fmean(across[each] for each in neighbours[node]) - offset])
+                blocks.append([fmean(across[neighbour] for neighbour in neighbours[node]) - offset])
                 while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
                     blocks[-2:] = [blocks[-2] + blocks[-1]]
             shifts = (shift for block in blocks for shift in [fmean(block)] * len(block))
@@ -123,6 +127,7 @@ def _packed(rows: list[list[int]], widths: dict[int, int], parts: list[tuple[int
 
 
 def _solved(links: Sequence[tuple[int, int]]) -> tuple[dict[int, tuple[float, float]], list[tuple[int, int]]]:
+    """Has the layout library place the nodes. Returns their places, and the links split at each row."""
     from fast_sugiyama import from_edges  # Only a drawing needs it.
 
     ((places, _, _, parts),) = from_edges(links, dummy_vertices=True)
@@ -131,7 +136,7 @@ def _solved(links: Sequence[tuple[int, int]]) -> tuple[dict[int, tuple[float, fl
     ]
 
 
-# A map as shapes with places and words, for the page and for files alike.
+# The map as boxes and arrows.
 
 _HEAD, _START, _ROW_GAP, _LINE, _END = 44, 30, 2, 15, 42
 # Characters that fit across a box.
@@ -140,7 +145,7 @@ _SIGNS = {"result": "✓", "refusal": "⊘", "fault": "✕", "stopped": "…"}
 
 
 @dataclass(frozen=True)
-class Answer:
+class EdgeLabel:
     """An edge, as a label on its arrow or as a row at the foot of its step."""
 
     edge: Edge
@@ -178,7 +183,7 @@ class Box:
     height: int
     x: int = 0
     y: int = 0
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[EdgeLabel] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -193,20 +198,20 @@ class Drawing:
 
 
 def drawing(found: Report) -> Drawing | None:
-    """None while there is nothing to draw.
+    """Returns a report's map as placed boxes and arrows, or None while there is nothing to draw.
 
     Nearly every step can be declined. As arrows, those would hide the flow, so they are rows of their step.
     """
     if not found.edges:
         return None
-    endings = {each.id: each for each in found.endings}
+    endings = {ending.id: ending for ending in found.endings}
     leaving = defaultdict[str, list[Edge]](list)
     for edge in found.edges:
         leaving[edge.source].append(edge)
     names = {step.id: step.name for step in found.steps} | {START: "The call"}
-    names |= {each.id: f"{each.outcome}: {each.text}" for each in found.endings}
+    names |= {ending.id: f"{ending.outcome}: {ending.text}" for ending in found.endings}
     rows = {
-        source: [_row(found, each, names, endings) for each in edges if _is_row(each, endings)]
+        source: [_row(found, edge, names, endings) for edge in edges if _is_row(edge, endings)]
         for source, edges in leaving.items()
     }
     boxes = {START: Box("start", _fitted(found.target, _ACROSS - 2), "", clip(found.target, 200), _START)}
@@ -228,9 +233,9 @@ def drawing(found: Report) -> Drawing | None:
         (number[edge.source], len(boxes) + at, number[end])[:: -1 if (edge.source, end) in back else 1]
         for at, (edge, end) in enumerate(zip(arrows, ends, strict=True))
     ]
-    heights = [each.height for each in boxes.values()] + [each.height for each in labels]
+    heights = [box.height for box in boxes.values()] + [label.height for label in labels]
     layout = lay_out(
-        [WIDTH] * len(boxes) + [each.width for each in labels],
+        [WIDTH] * len(boxes) + [label.width for label in labels],
         heights,
         [link for chain in chains for link in pairwise(chain)],
     )
@@ -255,6 +260,7 @@ def drawing(found: Report) -> Drawing | None:
 
 
 def _is_row(edge: Edge, endings: dict[str, Ending]) -> bool:
+    """Says whether an edge is drawn as a row in its step's box: a loop, or a no that ends the call."""
     return edge.source == edge.target or (edge.action != "accept" and edge.target in endings)
 
 
@@ -263,20 +269,22 @@ def _ending_box(ending: Ending) -> Box:
     return Box(ending.outcome, name, _fitted(ending.text, _ACROSS), title, _END + 4)
 
 
-def _row(found: Report, edge: Edge, names: dict[str, str], endings: dict[str, Ending]) -> Answer:
+def _row(found: Report, edge: Edge, names: dict[str, str], endings: dict[str, Ending]) -> EdgeLabel:
+    """Returns the label for an edge that is drawn as a row in its step's box."""
     looks: str
     if ending := endings.get(edge.target):
         label, end = _marked(edge, edge.label), f"{_SIGNS[ending.outcome]} {ending.text}"
         # A long label would leave no room for how it ends.
         parts = [f"{label} {end}"] if _breadth(label) <= _ACROSS // 2 else [*_wrapped(label), end]
-        lines, looks = [_fitted(each, _ACROSS) for each in parts], ending.outcome
+        lines, looks = [_fitted(part, _ACROSS) for part in parts], ending.outcome
     else:
         lines, looks = _wrapped(_marked(edge, f"↺ {edge.label}")), "looping"
     answer = _answer(found, edge, names, lines)
     return replace(answer, looks=f"{answer.looks} {looks}", in_box=True)
 
 
-def _stacked(rows: list[Answer], box: Box) -> Iterator[Answer]:
+def _stacked(rows: list[EdgeLabel], box: Box) -> Iterator[EdgeLabel]:
+    """Places a box's rows under each other, with a small arrow for each loop."""
     y, side = box.y + _HEAD, box.x + WIDTH // 2
     for row in rows:
         loop = f"M{side} {y + 9}C{side + 22} {y + 9} {side + 22} {box.y + 16} {side} {box.y + 16}"
@@ -284,22 +292,23 @@ def _stacked(rows: list[Answer], box: Box) -> Iterator[Answer]:
         y += row.height + _ROW_GAP
 
 
-def _answer(found: Report, edge: Edge, names: dict[str, str], lines: list[str]) -> Answer:
+def _answer(found: Report, edge: Edge, names: dict[str, str], lines: list[str]) -> EdgeLabel:
+    """Returns an edge's label, with its tooltip and its classes."""
     said = [f"{names[edge.source]}, {edge.label} → {names[edge.target].rstrip('.')}."]
     said += [f"Changes the data: {edge.effect}."] * bool(edge.effect)
     said += [f"Found: {', '.join(edge.rules)}."] * bool(edge.rules)
     said += ["Covered." if edge.covered else "Not covered."] * found.compared
     marks = {"changing": edge.effect, "faulty": edge.rules, "uncovered": found.compared and not edge.covered}
-    return Answer(edge, lines, " ".join(said), " ".join(name for name, has in marks.items() if has))
+    return EdgeLabel(edge, lines, " ".join(said), " ".join(name for name, has in marks.items() if has))
 
 
 def _marked(edge: Edge, text: str) -> str:
-    """Signs, so that colour is never needed."""
+    """Puts signs for a fault and for a change before a label, so that colour is never needed."""
     return "! " * bool(edge.rules) + "◆ " * bool(edge.effect) + text
 
 
 def _back_links(leaving: dict[str, list[Edge]]) -> Iterator[tuple[str, str]]:
-    """The edges that close a loop, seen from the call."""
+    """Yields the source and target of each edge that closes a loop, seen from the call."""
     seen, way = {START}, {START: iter(leaving[START])}
     while way:
         edge = next(way[next(reversed(way))], None)
@@ -313,22 +322,25 @@ def _back_links(leaving: dict[str, list[Edge]]) -> Iterator[tuple[str, str]]:
 
 
 def _wrapped(text: str) -> list[str]:
+    """Breaks a label into at most two lines that fit a box."""
     cut = text.rfind(" ", 0, _ACROSS - 1) if _breadth(text) > _ACROSS - 2 else -1
-    return [_fitted(each, _ACROSS - 2) for each in ((text[:cut], text[cut + 1 :]) if cut > 0 else (text,))]
+    return [_fitted(line, _ACROSS - 2) for line in ((text[:cut], text[cut + 1 :]) if cut > 0 else (text,))]
 
 
 def _breadth(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+    """Returns a text's width in characters. East Asian wide ones count twice."""
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def _fitted(text: str, breadth: int) -> str:
+    """Shortens a text until it is no wider than that."""
     length = breadth
     while _breadth(line := clip(text, length)) > breadth:
         length -= 1
     return line
 
 
-# A map as a file: a picture, or a Mermaid flowchart.
+# The map as a file.
 
 _STYLES = {
     "result": "fill:#e2f5ea,stroke:#12683e,color:#12683e",
@@ -339,6 +351,7 @@ _STYLES = {
 
 
 def write_svg(maps: Sequence[Report]) -> bytes:
+    """Returns one tool's map as an SVG file."""
     if len(maps) != 1 or not (drawn := drawing(maps[0])):
         raise InputError("SVG is for the map of one whole check or exploration.")
     svg = export_template("check/map_file.html").render(drawn=drawn, style=_light_style())
@@ -347,13 +360,15 @@ def write_svg(maps: Sequence[Report]) -> bytes:
 
 
 def write_flowchart(maps: Sequence[Report]) -> bytes:
+    """Returns the maps as one Mermaid flowchart."""
     lines = [line for at, found in enumerate(maps, 1) for line in _flow(found, f"m{at}")]
     lines += [f"classDef {outcome} {style}" for outcome, style in _STYLES.items()]
     return "".join(("flowchart TD\n", *(f"    {line}\n" for line in lines))).encode()
 
 
 def _flow(found: Report, prefix: str) -> Iterator[str]:
-    endings = {each.id: each for each in found.endings}
+    """Yields the Mermaid lines of one map. `prefix` keeps its ids apart from other maps'."""
+    endings = {ending.id: ending for ending in found.endings}
     yield f'{prefix}{START}(["{mermaid_text(found.target)}"])'
     for step in found.steps:
         yield f'{prefix}{step.id}["{mermaid_text(f"{step.name} · {step.text}")}"]'
@@ -368,7 +383,10 @@ def _flow(found: Report, prefix: str) -> Iterator[str]:
 
 
 def _light_style() -> str:
-    """With plain colours, as few programs beside browsers know CSS variables."""
+    """Returns the map's CSS in the light theme, with plain colours.
+
+    Few programs besides browsers know CSS variables.
+    """
     base, own = ((asset_folder("static") / name).read_text("utf-8") for name in ("base.css", "map.css"))
     colours = dict(re.findall(r"(--[\w-]+): light-dark\((#\w+),", base))
     return re.sub(r"var\((--[\w-]+)\)", lambda found: colours[found[1]], own)

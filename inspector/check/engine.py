@@ -1,6 +1,7 @@
-"""Runs a check: one phase after another, each for every tool.
+"""Runs a check. `Engine` runs one phase after another, and `ToolCheck` does each phase for one tool.
 
-So the likeliest bugs of all tools are looked for first, before the budget or the server's data runs out.
+Every tool has a phase before any has the next. So the likeliest bugs of all tools are looked for first,
+before the budget or the server's data runs out.
 """
 
 import asyncio
@@ -14,16 +15,16 @@ from typing import get_args
 from inspector.check.baseline import Baseline, Question
 from inspector.check.clients import ChosenClients, run_as_clients
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError, Shared
-from inspector.check.findings import Showing, symptoms
+from inspector.check.findings import Occurrence, symptoms
 from inspector.check.good_run import GoodRun
 from inspector.check.moves import Pick, Rank, fields_of, picks_for
 from inspector.check.paths import CutOffError, Paths
 from inspector.check.plan import Plan, Subject
-from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Report, Result
-from inspector.check.runs import Run, turned_away
+from inspector.check.report import EVERY_PATH, GOOD_RUN, REPEAT, Report, TryResult
+from inspector.check.runs import Run, was_turned_away
 from inspector.check.search import Job
 from inspector.check.tries import TRIES
-from inspector.check.tries.trial import Case, Context, Judgement, Phase, Trial, Try, not_judged, reaction
+from inspector.check.tries.trial import Case, Context, Phase, Trial, Try, Verdict, not_judged, reaction
 from inspector.client.auth import needs_sign_in
 from inspector.client.changes.probes import is_read_only
 from inspector.client.changes.watch import Watch
@@ -39,8 +40,6 @@ from inspector.protocol.model import Round, Severity
 from inspector.protocol.reading import outcome, sent
 from inspector.protocol.summary import clip
 from inspector.store import Store
-
-# Checks one tool: makes the tries on each of its paths, and has every judge see every run.
 
 _MOST_QUESTIONS = 12
 _LINTS_OF_A_LOOP = {"asked-again-after-decline", "asked-again-after-answer"}
@@ -63,33 +62,37 @@ class ToolCheck:
 
     @property
     def context(self) -> Context | None:
-        """Gives the tool with its good run, if it has one."""
+        """Returns this tool with its good run, for the tries of other tools, or None without one."""
         baselines = self.paths.baselines
         return Context(self.executor, baselines[0], self.report) if baselines else None
 
     async def repeat(self) -> None:
-        """Makes the good run again. A tool that never asks must not use up listed values yet."""
+        """Makes the good run a second time, and reports whether it went the same way.
+
+        A tool that never asks is left out if it takes listed values, as other tools may still need those.
+        """
         if self.paths.baselines and (self.executor.asks or not self.executor.arguments.columns):
             try:
-                judgement, runs = await self.good_run.repeat()
+                verdict, runs = await self.good_run.repeat()
             except NotMadeError as reason:
                 self._note_not_made(REPEAT, Case(), reason)
             else:
-                await self._conclude(REPEAT, Case(), judgement, runs)
+                await self._conclude(REPEAT, Case(), verdict, runs)
 
     async def make_tries(self, phase: Phase, peers: Sequence[Context]) -> None:
         """Makes that phase's tries on each path that has not had them."""
         tries = [
-            each
-            for each in TRIES.values()
-            if each.phase == phase and self._shared.plan.makes(each.name, each.is_valid_input)
+            definition
+            for definition in TRIES.values()
+            if definition.phase == phase
+            and self._shared.plan.makes(definition.name, definition.is_valid_input)
         ]
         for baseline in self.paths.baselines if tries else ():
             await self._gather(baseline)
             context = Context(self.executor, baseline, self.report, peers, self.paths.samples)
-            for attempt in tries:
-                for case in attempt.cases(context):
-                    await self._make(attempt, case, context)
+            for definition in tries:
+                for case in definition.cases(context):
+                    await self._make(definition, case, context)
 
     def refresh(self) -> None:
         """Brings the map up to date, so that the report can be shown."""
@@ -97,7 +100,7 @@ class ToolCheck:
         self.report.remarks[:] = dict.fromkeys((*self.report.remarks, *self.paths.search.left_out.values()))
 
     async def finish(self, ran_to_its_end: bool) -> None:
-        """Reports what is still unexplained, and what the search came to."""
+        """Completes the report: adds the faults that are not in it yet, and the result of the search."""
         paths, report = self.paths, self.report
         paths.is_halted = True
         await paths.explain()
@@ -111,15 +114,15 @@ class ToolCheck:
             report.complete, report.advice = False, _NO_TRY_APPLIES
         if report.had_good_run and self._shared.plan.makes(EVERY_PATH, True):
             sentence = f"Valid input led to {report.size}."
-            report.results.append(Result(EVERY_PATH, "", 0, sentence, findings=tuple(paths.found[:10])))
+            report.results.append(TryResult(EVERY_PATH, "", 0, sentence, findings=tuple(paths.found[:10])))
         if (covering := self._shared.plan.covering) is not None:
             call = self.executor.subject.call
-            own = (each for each in covering if sent(each.rounds[0]).call.target == call.target)
-            paths.graph.compare(own, self.executor.flow)
+            own = (branch for branch in covering if sent(branch.rounds[0]).call.target == call.target)
+            paths.graph.compare(own, self.executor.known_steps)
         self.refresh()
 
     async def _gather(self, baseline: Baseline) -> None:
-        """Runs each kind of no at each question of a path, and its yes a second time."""
+        """Makes the runs that a baseline needs: each kind of no at each question, and a second yes."""
         if baseline.is_gathered:
             return
         baseline.is_gathered = True
@@ -130,7 +133,7 @@ class ToolCheck:
                 await self._gather_noes(baseline, asked)
                 if len(baseline.yeses) < 2 and baseline is not self.paths.baselines[0]:
                     again = await self.paths.run(baseline.script)
-                    await self.paths.learn(Job(baseline.script, twin=True), again)
+                    await self.paths.learn(Job(baseline.script, is_repeat=True), again)
                     baseline.add_yes(again if baseline.goes_the_same_way(again) else baseline.yes)
                 for run in (*asked.noes.values(), *asked.others.values()):
                     if not baseline.sees_work(asked.point) and baseline.has_own_values(run):
@@ -140,6 +143,7 @@ class ToolCheck:
         await self.paths.explain()
 
     async def _gather_noes(self, baseline: Baseline, asked: Question) -> None:
+        """Runs a decline and a cancel at one question, and the other value of each two-sided field."""
         visit, steps = asked.visit, [step for step, _ in baseline.script]
         position = steps.index(visit.step) if visit.step in steps else len(steps)
         route, rest = baseline.script[:position], baseline.script[position + 1 :]
@@ -157,49 +161,53 @@ class ToolCheck:
             if (run := await self.paths.run_once((*route, (visit.step, move), *rest))).round_at(asked.point):
                 asked.others[pick] = run
 
-    async def _make(self, attempt: Try, case: Case, context: Context) -> None:
-        """Makes one case of a try, unless an earlier path has had the same. A no is judged on every path."""
+    async def _make(self, definition: Try, case: Case, context: Context) -> None:
+        """Makes one case of a try, and adds its result to the report.
+
+        A case that an earlier path has had is skipped, except for a no, which is judged on every path.
+        """
         step = case.question.visit.step if case.question else ""
-        on_path = context.baseline if attempt.phase == "refusals" and case.question else None
-        key = attempt.name, step, case.detail, on_path
-        if key in self._made_cases or attempt.name in self._shared.tried_once:
+        on_path = context.baseline if definition.phase == "refusals" and case.question else None
+        key = definition.name, step, case.detail, on_path
+        if key in self._made_cases or definition.name in self._shared.tried_once:
             return
         self._made_cases.add(key)
-        self._shared.tried_once |= {attempt.name} if attempt.once else set()
+        self._shared.tried_once |= {definition.name} if definition.once else set()
         if case.needs:
-            self.report.results.append(replace(_not_made(attempt.name, case, case.needs), optional=True))
+            self.report.results.append(replace(_not_made(definition.name, case, case.needs), optional=True))
             return
         try:
-            judgement, runs = await self._trial(attempt, case, context)
+            verdict, runs = await self._trial(definition, case, context)
             if not on_path and any(outcome(run.last).failure == "closed" for run in runs):
                 # One dropped connection is not the tool's fault.
-                judgement, runs = await self._trial(attempt, case, context)
+                verdict, runs = await self._trial(definition, case, context)
         except NotMadeError as reason:
-            self._note_not_made(attempt.name, case, reason)
+            self._note_not_made(definition.name, case, reason)
         except (UnreachableError, InputError) as error:
             said = clip(error.received if isinstance(error, ConnectError) else str(error), 200).rstrip(".")
-            failed = _not_made(attempt.name, case, f"it could not be sent. {said}")
+            failed = _not_made(definition.name, case, f"it could not be sent. {said}")
             self.report.results.append(replace(failed, unreachable=isinstance(error, UnreachableError)))
         else:
             # Paths that begin alike share the runs of their first noes.
             shown = [(result.name, result.evidence) for result in self.report.results]
-            if judgement.rule or not (on_path and runs) or (attempt.name, runs[0].last.id) not in shown:
-                await self._conclude(attempt.name, case, judgement, runs)
+            if verdict.rule or not (on_path and runs) or (definition.name, runs[0].last.id) not in shown:
+                await self._conclude(definition.name, case, verdict, runs)
 
-    async def _trial(self, attempt: Try, case: Case, context: Context) -> tuple[Judgement, list[Run]]:
-        trial = Trial(attempt.title, context, case)
+    async def _trial(self, definition: Try, case: Case, context: Context) -> tuple[Verdict, list[Run]]:
+        """Calls the try's function, and returns its verdict and the runs that it made."""
+        trial = Trial(definition.title, context, case)
         try:
-            judgement = await attempt.make(trial)
+            verdict = await definition.make(trial)
         finally:
             for run, executor in trial.runs.items():
                 await executor.end(run)
-        return judgement, [run for run in trial.runs if run.rounds]
+        return verdict, [run for run in trial.runs if run.rounds]
 
-    async def _conclude(self, name: str, case: Case, judgement: Judgement, runs: Sequence[Run]) -> None:
-        """Stores a try's runs, has every judge see them, and adds its result."""
+    async def _conclude(self, name: str, case: Case, verdict: Verdict, runs: Sequence[Run]) -> None:
+        """Stores a try's runs and adds its result, with any crash or lint finding in those runs."""
         report, paths = self.report, self.paths
-        attempt = TRIES.get(name)
-        judges_crashes = attempt is not None and attempt.judges_crashes
+        definition = TRIES.get(name)
+        judges_crashes = definition is not None and definition.judges_crashes
         # Another tool's faults are for its own check to find.
         own = [run for run in runs if run.target == runs[0].target]
         # Lint's notes explain a refusal, which is the right reply to most tries.
@@ -207,36 +215,43 @@ class ToolCheck:
             ("error", "warning", "info") if name == "revision" else ("error", "warning")
         )
         said_better = {finding.rule for result in report.results[:1] for finding in result.findings}
-        said_better |= _LINTS_OF_A_LOOP if judgement.rule is rules.DECLINE_LOOPS else set()
+        said_better |= _LINTS_OF_A_LOOP if verdict.rule is rules.DECLINE_LOOPS else set()
         shown = [
-            Showing(run, symptom)
+            Occurrence(run, symptom)
             for run in own
             for symptom in symptoms(run, report.target, linted)
-            if not judges_crashes or (symptom.telling and name == "revision")
-            if not (symptom.telling and symptom.finding.rule in said_better)
+            if not judges_crashes or (symptom.from_lint and name == "revision")
+            if not (symptom.from_lint and symptom.finding.rule in said_better)
         ]
-        if broke := next((each for each in shown if not each.symptom.telling), None):
-            judgement = Judgement(broke.symptom.finding.message, round=broke.run.last)
+        if broke := next((occurrence for occurrence in shown if not occurrence.symptom.from_lint), None):
+            verdict = Verdict(broke.symptom.finding.message, round=broke.run.last)
         elif not judges_crashes and (lost := next((run.last for run in own if _is_unusable(run)), None)):
-            judgement = replace(not_judged(f"The tool gave no usable reply. {reaction(lost)}"), round=lost)
-        if attempt and attempt.overlaps and not (judgement.rule or shown):
-            judgement, runs = replace(judgement, round=None), []
+            verdict = replace(not_judged(f"The tool gave no usable reply. {reaction(lost)}"), round=lost)
+        if definition and definition.overlaps and not (verdict.rule or shown):
+            verdict, runs = replace(verdict, round=None), []
         await self.executor.keep(*runs)
-        for each in shown:
-            if not (each.run.made_by and not each.symptom.telling and await paths.fails_alone(each)):
-                await paths.add_symptom(each, name, case)
-        findings = list({each.symptom.finding.rule: each.symptom.finding for each in shown}.values())
-        round = judgement.round or (runs[-1].last if runs else None)
-        if judgement.rule:
-            findings.append(paths.findings.add(judgement, runs, name, case))
+        for occurrence in shown:
+            if not (
+                occurrence.run.made_by
+                and not occurrence.symptom.from_lint
+                and await paths.fails_alone(occurrence)
+            ):
+                await paths.add_symptom(occurrence, name, case)
+        findings = list(
+            {occurrence.symptom.finding.rule: occurrence.symptom.finding for occurrence in shown}.values()
+        )
+        round = verdict.round or (runs[-1].last if runs else None)
+        if verdict.rule:
+            findings.append(paths.findings.add(verdict, runs, name, case))
             if round and len(runs) == 1 and not runs[0].made_by and findings[-1].severity != "info":
-                paths.graph.mark(runs[0], round.id, judgement.rule.name)
+                paths.graph.mark(runs[0], round.id, verdict.rule.name)
         number, evidence = case.question.number if case.question else 0, round.id if round else ""
         report.results.append(
-            Result(name, case.detail, number, judgement.sentence, judgement.judged, tuple(findings), evidence)
+            TryResult(name, case.detail, number, verdict.sentence, verdict.judged, tuple(findings), evidence)
         )
 
     def _note_not_made(self, name: str, case: Case, reason: NotMadeError) -> None:
+        """Adds the result of a try that could not be made, with advice if data or budget ran out."""
         if isinstance(reason, OutOfDataError):
             self.report.advice, self.report.lacked_data = _MORE_DATA, True
         elif self.report.runs >= self.report.budget:
@@ -245,25 +260,24 @@ class ToolCheck:
         self.report.results.append(_not_made(name, case, str(reason)))
 
 
-def _not_made(name: str, case: Case, reason: str) -> Result:
+def _not_made(name: str, case: Case, reason: str) -> TryResult:
     number = case.question.number if case.question else 0
-    return Result(name, case.detail, number, f"Not tried, as {reason}.", judged=False)
+    return TryResult(name, case.detail, number, f"Not tried, as {reason}.", judged=False)
 
 
 def _is_unusable(run: Run) -> bool:
+    """Says whether a run ended with no reply from the tool that could be judged."""
     got = outcome(run.last)
-    return turned_away(run.last) or (got.status in ("failed", "malformed") and not got.server_cancelled)
+    return was_turned_away(run.last) or (got.status in ("failed", "malformed") and not got.server_cancelled)
 
 
 def _is_two_sided(asked: Question, pick: Pick) -> bool:
-    """Whether the pick is the other value of a box, or of a field with two choices."""
+    """Says whether the pick is the other value of a box, or of a field with two choices."""
     if pick.tried.kind != "choice":
         return False
     shape = fields_of(asked.visit.asks[pick.slot[0]])[pick.slot[1]].shapes[0]
     return shape.kind == "boolean" or len(shape.choices) == 2
 
-
-# Runs a check: one phase after another, each for every tool.
 
 # The phases that find work done without a yes, or done twice.
 _COSTLY_BUGS: tuple[Phase, ...] = ("refusals", "consent", "timing")
@@ -285,15 +299,18 @@ class Engine:
         self._store, self._plan, self._reports, self._on_round = store, plan, reports, on_round
         self._clients = clients
         self._tools: list[ToolCheck] = []
-        # Those of them that get tries.
+        # The tools that get tries. The others only supply data.
         self._tested: list[ToolCheck] = []
-        # What is being done, for a line of progress.
+        # What is being done now, for the progress line.
         self.doing = "connecting"
         # The round at which the server wanted a sign-in.
         self.refused: Round | None = None
 
     async def run(self, session: Session) -> None:
-        """Works on sessions of its own with this session's server. However it ends, the reports are whole."""
+        """Runs the whole check, on sessions of its own with this session's server.
+
+        The reports are completed however it ends, also when it is cancelled.
+        """
         plan, ran_to_its_end = self._plan, False
         async with AsyncExitStack() as stack:
             opened = partial(
@@ -336,40 +353,45 @@ class Engine:
             report.watched = shared.watch.names
 
     async def _run_phases(self, shared: Shared) -> None:
+        """Finds each tool's good run, and then runs the tries and the search, costliest bugs first."""
         # One tool's replies may hold what another needs, so those that were not reached get a second look.
         for _ in range(2):
-            await self._each("finding arguments", lambda tool: tool.good_run.look())
+            await self._for_each_tool("finding arguments", lambda tool: tool.good_run.look())
         unreached = [tool for tool in self._tools if not (tool.good_run.has_worked or tool.report.read_only)]
         if len(self._tools) > 1:
-            await self._each("finding arguments", lambda tool: tool.good_run.look_at_fresh_data(), unreached)
-        await self._each("finding arguments", lambda tool: tool.good_run.settle())
+            await self._for_each_tool(
+                "finding arguments", lambda tool: tool.good_run.look_at_fresh_data(), unreached
+            )
+        await self._for_each_tool("finding arguments", lambda tool: tool.good_run.settle())
         shared.watch.drop_needless_readers()
         # A tool that never asks may use up what the others need, so it goes last from here on.
         self._tools.sort(key=lambda tool: not tool.report.asked)
         self._tested = [tool for tool in self._tools if not tool.executor.subject.only_helps]
-        await self._each("repeating the good run", ToolCheck.repeat)
+        await self._for_each_tool("repeating the good run", ToolCheck.repeat)
         asking = [tool for tool in self._tested if tool.report.asked]
-        await self._each("trying other records", lambda tool: tool.good_run.other_records(), asking)
+        await self._for_each_tool("trying other records", lambda tool: tool.good_run.other_records(), asking)
         if self._plan.command == "check":
             await self._make_tries(_COSTLY_BUGS)
-        await self._each("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking)
+        await self._for_each_tool("finding paths", lambda tool: tool.paths.explore(Rank.CHOICE), asking)
         await self._make_tries(_BEFORE_THE_SEARCH_ENDS)
         for tool in self._tools if self._clients.profiles else ():
             self.doing = f"{tool.report.target}: running as each client"
             good = next(iter(tool.paths.baselines), None)
             tool.report.clients = await run_as_clients(self._clients, tool.executor, good)
         shared.is_searching = True
-        await self._each("trying valid values", self._explore_to_the_end, self._tested)
+        await self._for_each_tool("trying valid values", self._explore_to_the_end, self._tested)
 
     async def _make_tries(self, phases: Sequence[Phase]) -> None:
         for phase in phases:
-            await self._each(f"trying {phase}", partial(self._try, phase), self._tested)
+            await self._for_each_tool(f"trying {phase}", partial(self._try, phase), self._tested)
 
     async def _try(self, phase: Phase, tool: ToolCheck) -> None:
+        """Makes one phase's tries on one tool. Some tries use the other tools as well."""
         peers = [other.context for other in self._tools if other is not tool and other.context]
         await tool.make_tries(phase, peers)
 
     async def _explore_to_the_end(self, tool: ToolCheck) -> None:
+        """Finishes the search of one tool, and makes the tries on each new path that it finds."""
         while True:
             has_more = self._plan.makes(EVERY_PATH, True) and await tool.paths.explore()
             for phase in _BEFORE_THE_SEARCH_ENDS if has_more else get_args(Phase):
@@ -377,13 +399,13 @@ class Engine:
             if not has_more:
                 return
 
-    async def _each(
+    async def _for_each_tool(
         self,
         doing: str,
         work: Callable[[ToolCheck], Awaitable[object]],
         only: Sequence[ToolCheck] | None = None,
     ) -> None:
-        """Does that for each tool that can still be reached."""
+        """Does the work for each tool that can still be reached. `doing` names it for the progress line."""
         for tool in self._tools if only is None else only:
             report = tool.report
             has_ended = report.obstacle or (report.results and tool.good_run.is_hopeless)

@@ -1,4 +1,4 @@
-"""Makes every run of a check. It keeps each tool supplied with arguments that still work."""
+"""Makes every run of a check, and finds each tool new arguments when its old ones are used up."""
 
 import asyncio
 import time
@@ -13,9 +13,9 @@ from inspector.answers.source import Answers
 from inspector.answers.varying.values import Values
 from inspector.check.moves import Script
 from inspector.check.plan import Plan, Subject, best_branch
-from inspector.check.reach import Arguments, Experience, Finder, Listings, rows_in
+from inspector.check.reach import ArgumentFinder, ArgumentHistory, Arguments, Listings, rows_in
 from inspector.check.report import START, Fault, Report
-from inspector.check.runs import Flow, Point, Run, Steering, outcome_of, questions
+from inspector.check.runs import KnownSteps, Point, Responder, Run, outcome_of, questions
 from inspector.client.changes.probes import data_in
 from inspector.client.changes.watch import Watch
 from inspector.client.own_sessions import OwnSessions
@@ -39,7 +39,7 @@ from inspector.store import Store
 Pause: TypeAlias = Callable[[Point], bool]
 
 PATIENCE_SECONDS = 2.0
-# For one tool. Each takes a start of the server.
+# The most resets for one tool. Each takes a start of the server.
 MOST_RESETS = 40
 # After this many values in a row have not worked, the list is taken to be used up.
 _MOST_MISSES = 10
@@ -51,7 +51,7 @@ _LONGEST_CHAIN = 2
 
 
 class NotMadeError(Exception):
-    """A run could not be made. Its text says why, as the end of a sentence."""
+    """A run could not be made. The text gives the reason, and follows “Not tried, as”."""
 
 
 class OutOfDataError(NotMadeError):
@@ -59,14 +59,17 @@ class OutOfDataError(NotMadeError):
 
 
 def never(point: Point) -> bool:
+    """A `Pause` for a run that goes straight to its end."""
     return False
 
 
 def always(point: Point) -> bool:
+    """A `Pause` for a run that stops before every request, also the first."""
     return True
 
 
 def always_after_call(point: Point) -> bool:
+    """A `Pause` for a run that makes its call, and stops before every answer."""
     return point[0] != START
 
 
@@ -77,7 +80,7 @@ class Shared:
     plan: Plan
     store: Store
     sessions: OwnSessions
-    # It is told of each run that is stored.
+    # This is called with each round that is stored.
     on_round: Watcher
     watch: Watch = field(default_factory=Watch)
     listings: Listings = field(default_factory=Listings)
@@ -100,6 +103,7 @@ class Shared:
     is_fresh: bool = True
 
     async def run_setup(self, session: Session) -> None:
+        """Runs the user's command that resets the server's data, if there is one."""
         if self.plan.setup:
             await run_setup(
                 self.plan.setup, session.limits.request_seconds, session.masker, session.commands_folder
@@ -117,7 +121,7 @@ class Shared:
         return bool(left)
 
     async def reset(self) -> bool:
-        """Starts the server anew, in a fresh copy if it has one. Says whether it did."""
+        """Restarts the server to get its data back, in a fresh copy if it has one. Returns whether it did."""
         if self.is_fresh or not (await self.sessions.start()).server.program:
             return False
         await self.sessions.reset()
@@ -125,7 +129,7 @@ class Shared:
         return True
 
     def forget_data(self) -> None:
-        """Notes that the server may have other data now."""
+        """Forgets which values are used up and which questions are open, after the server has restarted."""
         self.is_fresh, self.left_open, self.listings.replied = True, [], []
         for executor in self.executors:
             executor.used_up.clear()
@@ -135,12 +139,17 @@ class Executor:
     """Makes the runs of one tool. Only those that `keep` is given are stored."""
 
     def __init__(self, shared: Shared, subject: Subject, report: Report, session: Session) -> None:
-        self.shared, self.subject, self.flow, self.server = shared, subject, Flow(), session.server
+        self.shared, self.subject, self.known_steps, self.server = (
+            shared,
+            subject,
+            KnownSteps(),
+            session.server,
+        )
         listed = subject.template or catalog(session.connection).entry_for(subject.call)
         kind: Kind = "tool" if subject.call.method == "tools/call" else "resource"
         self.entry = listed or Entry(kind, subject.call.target, {})
         given = as_object(subject.call.arguments)
-        self.finder = Finder(self.entry, given)
+        self.finder = ArgumentFinder(self.entry, given)
         # The arguments that the next run takes.
         self.arguments = Arguments(given)
         # These are known once the good run has been made and repeated.
@@ -153,7 +162,7 @@ class Executor:
         self.used_up = set[str]()
         self._report = report
         self._values: Values | None = None
-        self._steerings: dict[Run, tuple[Steering, Session]] = {}
+        self._responders: dict[Run, tuple[Responder, Session]] = {}
         self._kept = set[str]()
         self._counts_runs = True
         # Listed records of other kinds than the good run's, which lead to a known question.
@@ -162,14 +171,14 @@ class Executor:
         self.helpers = set[str]()
         self.resets_left = MOST_RESETS
         self._has_asked_since_reset = True
-        self._is_making = False
+        self._is_supplying = False
         # The tools that were run in vain for this one, and the one that has made its present arguments.
-        self._doubted_makers = set[Executor]()
-        self._last_maker: Executor | None = None
-        # By the step of a first question: arguments that lead there. `arguments` are those of `_way`.
-        self._ways: dict[str, Arguments] = {}
-        self._way = ""
-        self._experience = defaultdict[str, Experience](Experience)
+        self._doubted_suppliers = set[Executor]()
+        self._last_supplier: Executor | None = None
+        # Arguments that lead to each first question, by its step. `arguments` lead to `_first_step`.
+        self._by_first_step: dict[str, Arguments] = {}
+        self._first_step = ""
+        self._histories = defaultdict[str, ArgumentHistory](ArgumentHistory)
         shared.executors.append(self)
 
     async def start(
@@ -208,13 +217,13 @@ class Executor:
             await self._run_earlier_calls()
 
     async def send(self, run: Run, draft: Draft, pause: Pause = never) -> Run:
-        """Sends a draft in place of a paused run's next answer, and goes on to the end or the next pause."""
-        steering, session = self._steerings[run]
+        """Resumes a paused run by sending this draft, and goes on to the end or to the next pause."""
+        responder, session = self._responders[run]
         watch = self.shared.watch
 
         async def answer(round: Round) -> Draft | None:
             visits = len(run.all_visits)
-            following = steering.next_draft(round, runner.session.connection)
+            following = responder.next_draft(round, runner.session.connection)
             if following and len(run.all_visits) > visits and pause(run.all_visits[-1].point):
                 run.pending = following
                 return None
@@ -227,14 +236,14 @@ class Executor:
         self.shared.is_fresh, run.pending = False, None
         runner = self._runner(run, session, watch if run.watched else None)
         await self._wait_for(run, runner, draft, answer)
-        self._steerings[run] = steering, runner.session
+        self._responders[run] = responder, runner.session
         self._note_ending(run)
         self._report.saw_changes |= run.has_changes
         return run
 
     async def send_at_once(self, run: Run, to_second_instance: bool) -> tuple[Round, Round]:
         """Sends a paused run's answer twice at the same time. The second round holds the changes of both."""
-        (_, session), watch, draft = self._steerings[run], self.shared.watch, run.pending
+        (_, session), watch, draft = self._responders[run], self.shared.watch, run.pending
         assert draft
         other = await self.shared.sessions.move(session, "second instance") if to_second_instance else session
         await watch.begin(session)
@@ -254,9 +263,11 @@ class Executor:
         return first, second
 
     def _runner(self, run: Run, session: Session, watch: Watch | None) -> Runner:
+        """Returns a runner that records its rounds in the run, and not in the store."""
+
         def note(round: Round, _: list[Frame]) -> None:
             # A run that has been walked away from keeps its open question, which is no failure.
-            if run in self._steerings:
+            if run in self._responders:
                 run.rounds[round.id] = round
                 run.connections.setdefault(round.connection_id, runner.session.connection)
 
@@ -264,10 +275,13 @@ class Executor:
         return runner
 
     async def end(self, run: Run) -> None:
-        """Walks away from a run. A question that stays open is cancelled only if later runs are stuck."""
-        if run not in self._steerings:
+        """Ends a run without sending anything more.
+
+        A question that it leaves open is remembered, and is cancelled only if later runs are stuck.
+        """
+        if run not in self._responders:
             return
-        _, session = self._steerings.pop(run)
+        _, session = self._responders.pop(run)
         if not run.rounds:
             return
         last = run.last
@@ -291,7 +305,7 @@ class Executor:
 
     @contextmanager
     def beyond_budget(self) -> Iterator[None]:
-        """The runs that are made meanwhile do not count."""
+        """Keeps the runs that are made inside this block from counting against the budget."""
         counted_before, self._counts_runs = self._counts_runs, False
         try:
             yield
@@ -299,46 +313,52 @@ class Executor:
             self._counts_runs = counted_before
 
     def arguments_of(self, run: Run) -> Arguments:
-        """Gives what makes another call with the same arguments as that run."""
+        """Returns a run's arguments, for making another call with the same ones."""
         return Arguments(run.arguments, self.arguments.columns, run.context[: len(self.arguments.columns)])
 
     async def other_arguments(self, *than: Run) -> Arguments | None:
-        """Gives arguments that work as well as those of these runs, but name something else."""
+        """Returns unused arguments that name other records than these runs did, if any are listed."""
         if not self.arguments.columns:
             return None
         taken = [run.arguments for run in than]
         return next((found for found in await self._successors() if found.values not in taken), None)
 
     async def renew(self, misses: int = 0) -> bool:
-        """Takes fresh arguments: a listed value, or else one that another call makes, or else a reset.
+        """Replaces used-up arguments with fresh ones, and returns whether it found any.
 
-        `misses` counts the arguments that have just failed in a row.
+        It takes another listed value, or else has another tool make one, or else resets the server. `misses`
+        counts the arguments that have just failed in a row.
         """
         if self.subject.earlier:
             await self._run_earlier_calls()
             return self._is_unused(self.arguments)
-        if misses != _MOST_MISSES and (await self._take_next() or await self._have_more_made()):
+        if misses != _MOST_MISSES and (await self._take_next() or await self._run_supplier()):
             return True
         # A reset after which no call has asked would not help a second time.
         if self.resets_left and self._has_asked_since_reset and await self.shared.reset():
             self.resets_left, self._has_asked_since_reset = self.resets_left - 1, False
             if not self.arguments.columns or await self._take_next(even_doubtful=True):
                 return True
-        return await self._have_more_made() or (
+        return await self._run_supplier() or (
             misses < _MOST_MISSES and await self._take_next(even_doubtful=True)
         )
 
-    def knows_way(self, step: str) -> bool:
-        return step in self._ways
+    def knows_first_step(self, step: str) -> bool:
+        return step in self._by_first_step
 
-    def add_way(self, step: str, arguments: Arguments) -> None:
-        """Notes arguments that lead to this first question. A script that begins there gets their like."""
-        self._ways[step] = arguments
-        self._experience[step].note(arguments, True)
+    def add_first_step(self, step: str, arguments: Arguments) -> None:
+        """Notes that these arguments lead to that first question.
+
+        A tool may ask different first questions for different records. A script that begins at this one then
+        gets arguments like these.
+        """
+        self._by_first_step[step] = arguments
+        self._histories[step].note(arguments, True)
 
     async def _begin_until_it_asks(
         self, sessions: OwnSessions, script: Script, pause: Pause, watched: bool
     ) -> Run:
+        """Makes a run, with fresh arguments each time that it fails to get to its first question."""
         must_ask = self.asks and (len(script) > 1 or not (script and script[0][1]))
         self._turn_to(script)
         for miss in range(2 * _MOST_MISSES):
@@ -355,9 +375,9 @@ class Executor:
             came = run.all_visits[1].step if run.all_visits[1:] else ""
             # A record of another kind may lead to another first question.
             is_astray = (
-                bool(self.arguments.columns and came and came != self._way)
+                bool(self.arguments.columns and came and came != self._first_step)
                 and script[1:2] != ()
-                and script[1][0] == self._way
+                and script[1][0] == self._first_step
                 and not script[0][1]
             )
             # The arguments that the script chose may be why it did not ask.
@@ -369,24 +389,32 @@ class Executor:
             ):
                 self._has_asked_since_reset |= run.asked
                 if run.asked and not is_astray:
-                    self._experience[self._way].note(self.arguments, True)
-                    self._doubted_makers -= {self._last_maker}
+                    self._histories[self._first_step].note(self.arguments, True)
+                    self._doubted_suppliers -= {self._last_supplier}
                 goes_on = must_ask and run.pending and not pause(run.all_visits[-1].point)
                 return await self.send(run, run.pending, pause) if goes_on and run.pending else run
             await self.end(run)
             if not await self.shared.close_open_questions() or is_astray:
-                self.used_up.add(self._way + self.arguments.key_with_rows)
-                self._experience[self._way].note(self.arguments, False)
+                self.used_up.add(self._first_step + self.arguments.key_with_rows)
+                self._histories[self._first_step].note(self.arguments, False)
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
 
     def _turn_to(self, script: Script) -> None:
-        """Takes the arguments that lead to the script's first question."""
-        way = script[1][0] if script[1:] and script[1][0] in self._ways else next(iter(self._ways), "")
-        if way != self._way:
-            self._ways |= {self._way: self.arguments} if self._way else {}
-            self._way, self.arguments = way, self._ways[way] if self._way else self.arguments
+        """Switches to the arguments that lead to the script's first question."""
+        way = (
+            script[1][0]
+            if script[1:] and script[1][0] in self._by_first_step
+            else next(iter(self._by_first_step), "")
+        )
+        if way != self._first_step:
+            self._by_first_step |= {self._first_step: self.arguments} if self._first_step else {}
+            self._first_step, self.arguments = (
+                way,
+                self._by_first_step[way] if self._first_step else self.arguments,
+            )
 
     async def _make_sure_of_arguments(self, script: Script) -> None:
+        """Tests that the present arguments still lead to a question, and replaces them if not."""
         if self.asks and (self.uses_values_up or self.arguments.columns or self.shared.left_open):
             await self.shared.close_open_questions()
             run = await self._begin_until_it_asks(self.shared.sessions, script, always_after_call, False)
@@ -394,7 +422,7 @@ class Executor:
             await self.shared.close_open_questions()
 
     async def _arguments_on(self, session: Session) -> Arguments:
-        """Another process of a command may have other data in its memory."""
+        """Returns arguments that work on that session. Another process may have other data in memory."""
         if not (self.arguments.columns and session.server.command):
             return self.arguments
         if session.shares_process_with(await self.shared.sessions.start()):
@@ -405,7 +433,7 @@ class Executor:
                 _MOST_SUCCESSORS,
             )
         )
-        same = (each for each in found if each.key_with_rows == self.arguments.key_with_rows)
+        same = (candidate for candidate in found if candidate.key_with_rows == self.arguments.key_with_rows)
         return next(same, found[0] if found else self.arguments)
 
     async def _begin(
@@ -417,6 +445,7 @@ class Executor:
         edits: Sequence[Edit],
         watched: bool,
     ) -> Run:
+        """Starts one run with exactly these arguments, and counts it against the budget."""
         report, plan = self._report, self.shared.plan
         if self._counts_runs and report.runs >= report.budget:
             raise NotMadeError(f"the budget of {counted(report.budget, 'run')} is used up")
@@ -430,24 +459,28 @@ class Executor:
             self.shared.listings.texts_for,
         )
         (answers := plan.answers_for(self.subject)).begin(session.connection, session.restore)
-        steering = Steering(run, script, self.flow, answers, self.subject.recording, self._values)
-        self._steerings[run] = steering, session
+        responder = Responder(run, script, self.known_steps, answers, self.subject.recording, self._values)
+        self._responders[run] = responder, session
         draft = Draft(self.subject.call, report.conversation_id, edits=tuple(edits))
         if self.entry.kind != "resource":
-            values = steering.arguments(self.entry.schema, draft.id)
+            values = responder.arguments(self.entry.schema, draft.id)
             call = self.entry.call(values)
             params = call.params if self.subject.template else draft.call.params | call.params
             draft = replace(draft, call=Call(call.method, params))
         else:
-            steering.arguments({}, draft.id)
+            responder.arguments({}, draft.id)
         run.pending = draft
         return run if pause((START, 0)) else await self.send(run, draft, pause)
 
     async def _wait_for(self, run: Run, runner: Runner, draft: Draft, answer: Answers) -> None:
-        """A large number may ask for hours of honest work. A silent server is waited for, as it may hang."""
+        """Sends a draft and waits until the run ends or pauses.
+
+        It gives up on a server that reports progress for long after a number was varied, as a large number
+        may ask for hours of honest work. A silent server is waited for, as that may be a hang.
+        """
         began, sending = time.monotonic(), asyncio.create_task(runner.run(draft, answer))
         try:
-            while not (await asyncio.wait([sending], timeout=self.flow.patience))[0]:
+            while not (await asyncio.wait([sending], timeout=self.known_steps.patience))[0]:
                 numbers = any(pick.tried.kind == "number" for visit in run.visits for pick in visit.move)
                 latest = list(run.rounds.values())[-2:]
                 if numbers and latest and (_is_working(latest[-1]) or outcome(latest[0]).state_only):
@@ -464,10 +497,10 @@ class Executor:
             sending.cancel()
             await asyncio.wait([sending])
             run.seconds += time.monotonic() - began
-            self.flow.patience = self.flow.patience or PATIENCE_SECONDS + 2 * run.seconds
+            self.known_steps.patience = self.known_steps.patience or PATIENCE_SECONDS + 2 * run.seconds
 
     def _note_ending(self, run: Run) -> None:
-        """Keeps the values that a result gives, and notes arguments that a yes may have used up."""
+        """Remembers the values in a run's result, and marks its arguments as used up if it did the work."""
         if outcome_of(run.last) != "result":
             return
         if not run.has_refusal and run.valid:
@@ -477,50 +510,61 @@ class Executor:
             self.used_up.add(self.arguments.key)
 
     def _is_unused(self, arguments: Arguments) -> bool:
-        return not self.used_up & {arguments.key, self._way + arguments.key_with_rows}
+        return not self.used_up & {arguments.key, self._first_step + arguments.key_with_rows}
 
     async def _successors(self) -> list[Arguments]:
-        """Gives unused arguments like those that have worked, the likeliest first."""
-        experience = self._experience[self._way]
-        model = experience.latest or self.arguments
+        """Returns unused arguments like those that have worked, the likeliest first."""
+        history = self._histories[self._first_step]
+        model = history.latest or self.arguments
         sources = {source for source, _, _ in model.columns.values()}
         rows = await self.shared.listings.rows(await self.shared.sessions.start(), sources)
         unused = filter(self._is_unused, self.finder.successors(model, rows))
         # After a reset, those that have worked before will work again.
-        known = [] if self._has_asked_since_reset else experience.keys
+        known = [] if self._has_asked_since_reset else history.keys
         return sorted(
             islice(unused, _MOST_SUCCESSORS if sources else 1),
-            key=lambda found: (found.key not in known, experience.doubt(found)),
+            key=lambda found: (found.key not in known, history.doubt(found)),
         )
 
     async def _take_next(self, even_doubtful: bool = False) -> bool:
-        doubt = self._experience[self._way].doubt
-        found = (each for each in await self._successors() if even_doubtful or doubt(each) < _DOUBTFUL)
-        self.arguments, self._last_maker = (fresh := next(found, None)) or self.arguments, None
+        """Switches to the next unused arguments, and returns whether there were any.
+
+        Records like those that have failed are skipped, unless `even_doubtful`.
+        """
+        doubt = self._histories[self._first_step].doubt
+        found = (
+            candidate
+            for candidate in await self._successors()
+            if even_doubtful or doubt(candidate) < _DOUBTFUL
+        )
+        self.arguments, self._last_supplier = (fresh := next(found, None)) or self.arguments, None
         return fresh is not None
 
-    async def _have_more_made(self) -> bool:
-        """Runs the other tools under test whose good run added to the lists that the arguments come from."""
+    async def _run_supplier(self) -> bool:
+        """Has another tool under test make a record for this one, and returns whether that worked.
+
+        A supplier is a tool whose good run added to the lists that this tool's arguments come from.
+        """
         sources = {column[0] for column in self.arguments.columns.values()}
-        if sum(other._is_making for other in self.shared.executors) >= _LONGEST_CHAIN:
+        if sum(other._is_supplying for other in self.shared.executors) >= _LONGEST_CHAIN:
             return False
-        self._is_making = True
+        self._is_supplying = True
         try:
-            for maker in self.shared.executors:
-                is_free = maker.good is not None and not maker._is_making
-                if is_free and maker.makes & sources and maker not in self._doubted_makers:
+            for supplier in self.shared.executors:
+                is_free = supplier.good is not None and not supplier._is_supplying
+                if is_free and supplier.makes & sources and supplier not in self._doubted_suppliers:
                     # It is trusted again once what it has made has led to a question.
-                    self._doubted_makers.add(maker)
-                    if await maker._make_one() and await self._take_next():
-                        self.helpers.add(maker.entry.name)
-                        self._last_maker = maker
+                    self._doubted_suppliers.add(supplier)
+                    if await supplier._supply_one() and await self._take_next():
+                        self.helpers.add(supplier.entry.name)
+                        self._last_supplier = supplier
                         return True
         finally:
-            self._is_making = False
+            self._is_supplying = False
         return False
 
-    async def _make_one(self) -> bool:
-        """Makes the good run for another tool's sake, outside this tool's budget and without a restart."""
+    async def _supply_one(self) -> bool:
+        """Makes the good run to supply another tool with data, outside the budget and with no restart."""
         assert self.good is not None
         resets_left, self.resets_left = self.resets_left, 0
         try:
@@ -552,4 +596,5 @@ class Executor:
 
 
 def _is_working(round: Round) -> bool:
+    """Says whether the server shows that it is at work on this round, by a task or by progress."""
     return bool(outcome(round).task or notifications(round, "notifications/progress"))

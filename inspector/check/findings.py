@@ -1,4 +1,8 @@
-"""Turns what went wrong in runs into the faults of a report, each with its shortest path."""
+"""Turns what went wrong in runs into the faults of a report.
+
+A `Symptom` is a crash, a hang or a lint finding in one run. The `Shrinker` looks for the simplest run that
+still shows it. `Findings` reports each fault once, under an id that lasts.
+"""
 
 from collections.abc import Awaitable, Callable, Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +11,10 @@ from string import ascii_uppercase
 from typing import TypeAlias
 
 from inspector.check.executor import Executor
-from inspector.check.moves import Pick, Script, Slot, fields_of, grain, plain, usual_value
+from inspector.check.moves import Pick, Script, Slot, fields_of, step_size, tidy_number, usual_value
 from inspector.check.report import EVERY_PATH, SEVERITIES, Fault, Report, StoryLine
-from inspector.check.runs import Run, hung, one_stop, quoted, turned_away
-from inspector.check.tries.trial import Case, Judgement
+from inspector.check.runs import Run, hung, quoted, was_turned_away, without_double_stop
+from inspector.check.tries.trial import Case, Verdict
 from inspector.client.changes.probes import is_read_only
 from inspector.lint import ALL_RULES, round_findings
 from inspector.lint import tries as rules
@@ -22,51 +26,57 @@ from inspector.protocol.summary import clip, clip_json, edit_label, reply_text, 
 from inspector.protocol.tracebacks import raised_by
 from inspector.protocol.wire.jsontext import is_number
 
-# Finds the faults that show in a single run, and the shortest path and plainest values that show each.
-
 
 @dataclass(frozen=True)
 class Symptom:
     """A finding in one run, with what tells it from others of its rule."""
 
     finding: Finding
-    # The place in the message, or the kind of failure.
-    sign: str
+    # For a lint finding, its place in the message. For a crash, the words of the reply.
+    signature: str
     # The exception and its line, where the server printed them.
     raised: str = ""
-    # The sign alone says which fault it is, whatever answers led to it.
-    telling: bool = False
+    # Lint found it. Then the signature alone says which fault it is, whatever answers led to it.
+    from_lint: bool = False
     # The exception and its function, which stay the same while the file is edited.
     in_function: str = ""
 
     def resembles(self, other: "Symptom") -> bool:
+        """Says whether two symptoms look like the same fault."""
         if self.finding.rule != other.finding.rule:
             return False
-        return self.raised == other.raised if self.raised and other.raised else self.sign == other.sign
+        return (
+            self.raised == other.raised if self.raised and other.raised else self.signature == other.signature
+        )
 
     def includes(self, other: "Symptom") -> bool:
-        """A decline is not to blame for an exception that an accept raises too."""
+        """Says whether this is a crash on an accept, and the other is the same exception on a decline.
+
+        Then the decline is not to blame.
+        """
         both = (self.finding.rule, other.finding.rule)
         same = bool(self.raised) and self.raised == other.raised
         return same and both == (rules.INTERNAL_ERROR.name, rules.DECLINE_CRASHES.name)
 
 
 def symptoms(run: Run, tool: str, linted: Container[Severity]) -> Iterator[Symptom]:
-    """Gives what any run is judged for: a crash, a hang, and lint's findings of those severities."""
+    """Returns what any run is judged for: a crash, a hang, and lint's findings of those severities."""
     last, conversation = run.last, run.branch.conversation
     sent = f"In the try “{run.made_by}”" if run.made_by else f"With valid input ({run.path_to(last.id)})"
     errors = [finding for finding in round_findings(conversation, last) if finding.severity == "error"]
-    if crashed(last) and not turned_away(last):
+    if crashed(last) and not was_turned_away(last):
         raised = found.brief if (found := raised_by(last)) else ""
         declined = run.valid and bool(run.visits) and run.visits[-1].action != "accept"
         rule = rules.DECLINE_CRASHES if declined else rules.INTERNAL_ERROR
         sentence = f"{sent}, {tool} crashed: {quoted(last)}" + (f" ({raised})." if raised else ".")
-        finding = rule.finding(Breach(one_stop(sentence)), last.id)
+        finding = rule.finding(Breach(without_double_stop(sentence)), last.id)
         reply = run.reply(last)
         echoes = reply.given | reply.answered
-        sign = " ".join(word for word in reply.words[:30] if word.isalpha() and word.casefold() not in echoes)
+        signature = " ".join(
+            word for word in reply.words[:30] if word.isalpha() and word.casefold() not in echoes
+        )
         finding = finding if run.valid else replace(finding, severity="warning")
-        yield Symptom(finding, sign, raised, in_function=found.in_function if found else "")
+        yield Symptom(finding, signature, raised, in_function=found.in_function if found else "")
     # A reply with the wrong id looks like a hang too, and lint says it better.
     elif hung(last) and not errors:
         finding = rules.CALL_HANGS.finding(Breach(f"{sent}, {tool} hung. {outcome(last).problem}"), last.id)
@@ -75,18 +85,19 @@ def symptoms(run: Run, tool: str, linted: Container[Severity]) -> Iterator[Sympt
         for finding in round_findings(conversation, round):
             if finding.severity in linted:
                 place = "".join(character for character in finding.pointer if not character.isdigit())
-                yield Symptom(finding, place, telling=True)
+                yield Symptom(finding, place, from_lint=True)
 
 
 @dataclass(frozen=True)
-class Showing:
-    """A run in which a symptom shows."""
+class Occurrence:
+    """A symptom together with the run in which it shows."""
 
     run: Run
     symptom: Symptom
 
     @property
     def position(self) -> int:
+        """Returns the position of the visit whose answer brought the symptom about."""
         return self.run.visit_before(self.symptom.finding.round_id)
 
     @property
@@ -95,10 +106,12 @@ class Showing:
 
     @property
     def varied(self) -> set[tuple[str, Slot]]:
+        """Returns the steps and slots at which the run did not give the usual answer."""
         return {(visit.step, pick.slot) for visit in self.run.visits for pick in visit.move}
 
     @property
     def size(self) -> tuple[int, int]:
+        """Returns a key by which a simpler run is smaller: fewer steps, and then fewer picks."""
         return self.position, sum(len(visit.move) for visit in self.run.visits)
 
 
@@ -107,9 +120,9 @@ Rerun: TypeAlias = Callable[[Script], Awaitable[tuple[Run, list[Symptom]] | None
 
 
 class Shrinker:
-    """Shrinks one failure. `best` is the plainest run so far."""
+    """Looks for the simplest run that shows one symptom. `best` is the simplest so far."""
 
-    def __init__(self, first: Showing, rerun: Rerun, runs: int) -> None:
+    def __init__(self, first: Occurrence, rerun: Rerun, runs: int) -> None:
         self.best = first
         self._rerun = rerun
         self._left = runs
@@ -120,15 +133,18 @@ class Shrinker:
 
     @property
     def cause(self) -> set[tuple[str, Slot]]:
-        """The slots whose values make the difference."""
+        """Returns the slots whose values bring the symptom about."""
         return self.best.varied - self._leading
 
     async def shrink(self, shortcut: Script) -> None:
-        """`shortcut` is the shortest known way to the step where it shows."""
+        """Takes a shorter route, drops needless picks, and then simplifies the numbers and texts.
+
+        `shortcut` is the shortest known route to the step where the symptom shows.
+        """
         if len(shortcut) < self.best.position:
             own = dict(self.best.run.script)
             way = tuple(
-                (step, tuple({each.slot: each for each in (*own.get(step, ()), *move)}.values()))
+                (step, tuple({pick.slot: pick for pick in (*own.get(step, ()), *move)}.values()))
                 for step, move in shortcut
             )
             await self._tries((*way, *self.best.run.script[self.best.position :]))
@@ -141,6 +157,7 @@ class Shrinker:
                 await self._shorter(at, pick)
 
     async def _drops_something(self) -> bool:
+        """Tries to leave out one pick or one turn of a loop, and says whether the symptom stayed."""
         for script, dropped in self._smaller(self.best.run.script):
             if await self._tries(script, smaller=True):
                 return True
@@ -150,6 +167,7 @@ class Shrinker:
         return False
 
     def _smaller(self, script: Script) -> Iterator[tuple[Script, tuple[str, Slot] | None]]:
+        """Yields each script with one thing left out, and that thing's step and slot if it is a pick."""
         steps = [step for step, _ in script]
         for at, step in enumerate(steps):
             if step in steps[at + 1 :]:
@@ -158,19 +176,19 @@ class Shrinker:
             if len(move) > 2:
                 yield _with(script, at, ()), None
             for pick in move:
-                yield _with(script, at, tuple(each for each in move if each != pick)), (step, pick.slot)
+                yield _with(script, at, tuple(kept for kept in move if kept != pick)), (step, pick.slot)
 
     async def _nearer(self, at: int, pick: Pick) -> None:
-        """Halves the way between the usual number, which works, and the one that fails."""
+        """Bisects between the usual number, which works, and the one that fails."""
         if at >= len(self.best.run.visits) or pick not in (visit := self.best.run.visits[at]).move:
             return
         step, usual = (
-            grain(fields_of(visit.asks[pick.slot[0]])[pick.slot[1]]),
+            step_size(fields_of(visit.asks[pick.slot[0]])[pick.slot[1]]),
             usual_value(visit.usual, pick.slot),
         )
         good, bad = usual if is_number(usual) else 0, pick.tried.value
         # A fault at a limit is often at that one value.
-        middle = plain(bad - step if bad > good else bad + step) if abs(bad - good) > step else None
+        middle = tidy_number(bad - step if bad > good else bad + step) if abs(bad - good) > step else None
         while middle is not None and self._left > 0:
             if await self._swaps(at, pick.at(middle)):
                 bad = middle
@@ -179,8 +197,13 @@ class Shrinker:
             middle = between(good, bad, step)
 
     async def _shorter(self, at: int, pick: Pick) -> None:
+        """Looks for one odd character, or else the shortest start of a text, that still fails."""
         text = pick.tried.value
-        for odd in [each for each in dict.fromkeys(text) if not (each.isascii() and each.isalnum())][:8]:
+        for odd in [
+            character
+            for character in dict.fromkeys(text)
+            if not (character.isascii() and character.isalnum())
+        ][:8]:
             if len(text) > 1 and await self._swaps(at, pick.at(odd)):
                 return
         good, bad = 0, len(text)
@@ -191,21 +214,25 @@ class Shrinker:
                 good = int(middle)
 
     async def _swaps(self, at: int, pick: Pick) -> bool:
+        """Tries the best run with one pick replaced, and says whether the symptom stayed."""
         script = self.best.run.script
         if at >= len(script):
             return False
         return await self._tries(
-            _with(script, at, tuple(pick if each.slot == pick.slot else each for each in script[at][1]))
+            _with(script, at, tuple(pick if old.slot == pick.slot else old for old in script[at][1]))
         )
 
     async def _tries(self, script: Script, smaller: bool = False) -> bool:
+        """Runs a script, and says whether it became `best`: it shows the symptom and is no larger."""
         if script in self._missed or self._left <= 0:
             return False
         self._left -= 1
         if not (made := await self._rerun(script)):
             self._left = 0
             return False
-        for shown in (Showing(made[0], each) for each in made[1] if each.resembles(self.best.symptom)):
+        for shown in (
+            Occurrence(made[0], symptom) for symptom in made[1] if symptom.resembles(self.best.symptom)
+        ):
             if shown.size < self.best.size or (shown.size == self.best.size and not smaller):
                 self.best = shown
                 return True
@@ -214,39 +241,42 @@ class Shrinker:
 
 
 def between(one: float, other: float, step: float) -> float | None:
-    """The number to try next in a search between these two. None when they are neighbours."""
+    """Returns the next number to try in a bisection between these two, or None when they are neighbours."""
     low, high = sorted((one, other))
     if step < 1 and high - low <= 1:
         # Thresholds lie at round numbers, so only which side has the round one is left to learn.
-        return plain(low + step) if low == int(low) and high == low + 1 else None
+        return tidy_number(low + step) if low == int(low) and high == low + 1 else None
     step = max(step, 1)
-    middle = plain((low + high) // (2 * step) * step)
-    middle = middle if middle > low else plain(middle + step)
+    middle = tidy_number((low + high) // (2 * step) * step)
+    middle = middle if middle > low else tidy_number(middle + step)
     return middle if low < middle < high else None
 
 
 def _with(script: Script, at: int, move: tuple[Pick, ...]) -> Script:
+    """Returns the script with another move at that position."""
     return (*script[:at], (script[at][0], move), *script[at + 1 :])
 
 
 @dataclass(frozen=True)
-class Explained:
-    """A fault that has been reported, as later runs are compared with it."""
+class KnownFault:
+    """A fault that has been reported, with what is needed to recognise it in later runs."""
 
     symptom: Symptom
     step: str
     cause: set[tuple[str, Slot]]
 
-    def explains(self, shown: Showing) -> bool:
-        """An SDK may answer every exception in the same words, so the answers have to tell them apart."""
+    def explains(self, shown: Occurrence) -> bool:
+        """Says whether an occurrence is this same fault again.
+
+        An SDK may reply to every exception in the same words. Without a traceback, the answers that led to
+        each crash have to tell them apart.
+        """
         if not self.symptom.resembles(shown.symptom):
             return self.symptom.includes(shown.symptom)
-        if self.symptom.telling or (self.symptom.raised and shown.symptom.raised):
+        if self.symptom.from_lint or (self.symptom.raised and shown.symptom.raised):
             return True
         return self.cause <= shown.varied if self.cause else self.step == shown.step
 
-
-# Turns what the judges saw into the faults of a report: each once, with a lasting id and its story.
 
 _STORY_LINES = 20
 # One check in the code that all tools share would mend these.
@@ -263,25 +293,26 @@ class Findings:
         # By an exception and its function: the first line that raised it.
         self._crashes: dict[str, str] = {}
 
-    def add(self, judgement: Judgement, runs: Sequence[Run], name: str, case: Case | None = None) -> Finding:
+    def add(self, verdict: Verdict, runs: Sequence[Run], name: str, case: Case | None = None) -> Finding:
         """Adds the fault that a try has found, and gives its finding."""
-        assert judgement.rule
-        round = judgement.round or (runs[-1].last if runs else None)
-        finding = judgement.rule.finding(Breach(judgement.sentence), round.id if round else "")
+        assert verdict.rule
+        round = verdict.round or (runs[-1].last if runs else None)
+        finding = verdict.rule.finding(Breach(verdict.sentence), round.id if round else "")
         finding = replace(
             finding,
-            severity=judgement.severity or finding.severity,
-            remedy=judgement.remedy or finding.remedy,
+            severity=verdict.severity or finding.severity,
+            remedy=verdict.remedy or finding.remedy,
         )
-        self._add(finding, judgement.place, runs, name, case, judgement.of_server)
+        self._add(finding, verdict.place, runs, name, case, verdict.of_server)
         return finding
 
     def add_of_lists(self, finding: Finding, name: str) -> None:
+        """Adds a lint finding in the server's lists, which is a fault of the whole server."""
         # The pointer is left out, as it changes with the order of the list.
         self._add(finding, finding.message, (), name, None, of_server=True)
 
     def add_symptom(
-        self, shown: Showing, name: str, case: Case | None, cause: Collection[tuple[str, Slot]]
+        self, shown: Occurrence, name: str, case: Case | None, cause: Collection[tuple[str, Slot]]
     ) -> None:
         """Adds a crash, a hang or a finding of lint. `cause` has the answers that bring it about."""
         run, symptom = shown.run, shown.symptom
@@ -290,13 +321,12 @@ class Findings:
             # A line number moves with every edit, so only a second crash in the same function goes by it.
             is_first = self._crashes.setdefault(symptom.in_function, symptom.raised) == symptom.raised
             place = symptom.in_function if is_first else symptom.raised
-        elif symptom.telling:
-            place = symptom.sign
+        elif symptom.from_lint:
+            place = symptom.signature
         elif run.made_by:
             # Answers and state are read by different code, so each may have a crash of its own.
-            place = (
-                f"{symptom.sign} {'valid' if run.valid else name.startswith(('state', 'other', 'second'))}"
-            )
+            varies_state = name.startswith(("state", "other", "second"))
+            place = f"{symptom.signature} {'valid' if run.valid else varies_state}"
         else:
             place = " ".join(sorted(slot[1] for _, slot in cause if slot[1])) or step.name
         picks = [pick.tried.kind for visit in run.visits for pick in visit.move]
@@ -322,6 +352,10 @@ class Findings:
         of_server: bool = False,
         title: str = "",
     ) -> Fault:
+        """Adds a fault to the report, or merges it into the known one with its id, and returns that.
+
+        The id is a hash of the tool, the rule and `place`, so it is the same in every check.
+        """
         tool, rule = self._report.target, _RULES[finding.rule]
         fault_id = sha256(ascii(("" if of_server else tool, finding.rule, place)).encode()).hexdigest()[:6]
         fault = Fault(fault_id, finding, title or rule.title, rule.why, name, case.detail if case else "")
@@ -370,7 +404,7 @@ class Findings:
 
 
 def _story(runs: Sequence[Run], guilty: str) -> tuple[StoryLine, ...]:
-    """Gives the rounds of these calls in the order in which they were sent."""
+    """Returns a line for each round of these calls, in the order in which they were sent."""
     lines = []
     for letter, run in zip(ascii_uppercase, runs, strict=False):
         conversation = run.branch.conversation

@@ -6,15 +6,15 @@ from itertools import islice
 
 from inspector.check.baseline import CALL, Baseline, ends_alike
 from inspector.check.executor import MOST_RESETS, NotMadeError, OutOfDataError, always_after_call
-from inspector.check.findings import Showing, symptoms
+from inspector.check.findings import Occurrence, symptoms
 from inspector.check.moves import Rank, Script, picks_for
 from inspector.check.paths import Paths
 from inspector.check.reach import Arguments, Column
-from inspector.check.report import GOOD_RUN, Result
+from inspector.check.report import GOOD_RUN, TryResult
 from inspector.check.runs import AT_URL, KEPT_COMING, Run, outcome_of, quoted
 from inspector.check.search import Job
 from inspector.check.tries.answers import adding
-from inspector.check.tries.trial import Judgement, reaction
+from inspector.check.tries.trial import Verdict, reaction
 from inspector.client.changes.probes import is_read_only
 from inspector.lint import tries as rules
 from inspector.protocol.reading import outcome, sent
@@ -44,7 +44,7 @@ class GoodRun:
 
     @property
     def is_hopeless(self) -> bool:
-        """Whether other answers cannot get further either, as no call asked or ended well."""
+        """Says whether there is no good run, and other answers would not find one either."""
         report = self._report
         return not (report.had_good_run or report.asked) or bool(
             self._best and (self._best[0].typos or self._best[0].stop) and not report.had_good_run
@@ -71,7 +71,7 @@ class GoodRun:
                 run = await self._with_a_yes(run, arguments) if run.asked else run
             self._note_what_it_makes(run, arguments)
             self._note_wrong_columns(run, arguments)
-            if self._best is None or _merit(run, arguments) > _merit(*self._best):
+            if self._best is None or _rank_of_run(run, arguments) > _rank_of_run(*self._best):
                 self._best = run, arguments
             asking += run.asked
             self._work_unasked += self._did_work_unasked(run)
@@ -86,7 +86,7 @@ class GoodRun:
                 break
 
     def _did_work_unasked(self, run: Run) -> bool:
-        """Whether a run changed more than a log, which also changes in a call that asks or is refused."""
+        """Says whether a run changed more than a log. A log also changes in calls that ask or are refused."""
         logs, first = self._executor.shared.logs, next(iter(run.rounds.values()))
         targets = {change.target for change in first.changes}
         if run.asked or not run.ended_well:
@@ -109,7 +109,10 @@ class GoodRun:
         return not (is_wrong or arguments.key_with_rows in self._tried)
 
     def _note_wrong_columns(self, run: Run, arguments: Arguments) -> None:
-        """Where several columns get the same refusal, which quotes their value, none is the right one."""
+        """Learns which listed columns are of no use for an argument.
+
+        If values from several columns get the same refusal, which quotes the value, none of them is right.
+        """
         reply = reply_text(run.last)
         blamed = [
             name for name, value in arguments.values.items() if isinstance(value, str) and value in reply
@@ -133,8 +136,8 @@ class GoodRun:
                 await executor.prepare()
                 run = await executor.start((), always_after_call, arguments=arguments)
                 step = run.all_visits[-1].step
-                if run.pending and not executor.knows_way(step):
-                    executor.add_way(step, arguments)
+                if run.pending and not executor.knows_first_step(step):
+                    executor.add_first_step(step, arguments)
                     await executor.end(await executor.send(run, run.pending))
                     run = await self._with_a_yes(run, arguments)
                     await paths.learn(Job(run.script), run)
@@ -143,7 +146,7 @@ class GoodRun:
                 await executor.end(run)
 
     async def settle(self) -> None:
-        """Takes the best run so far as the good run."""
+        """Takes the best run so far as the good run, and reports it, or why there is none."""
         paths, executor, report = self._paths, self._executor, self._report
         if self._best is None:
             report.obstacle = (
@@ -156,39 +159,40 @@ class GoodRun:
         executor.asks = run.asked
         executor.good = run.script if report.had_good_run else executor.good
         if run.all_visits[1:]:
-            executor.add_way(run.all_visits[1].step, executor.arguments)
-        executor.flow.most_visits = max(visit.point[1] for visit in run.all_visits) + 3
+            executor.add_first_step(run.all_visits[1].step, executor.arguments)
+        executor.known_steps.most_visits = max(visit.point[1] for visit in run.all_visits) + 3
         await executor.keep(run)
         shown = await paths.learn(Job(run.script), run, ("error", "warning", "info"))
         findings = [symptom.finding for symptom in shown]
         if fault := await self._why_it_failed(run):
             paths.dismiss(run)
-            findings = [symptom.finding for symptom in shown if symptom.telling]
+            findings = [symptom.finding for symptom in shown if symptom.from_lint]
             findings.append(paths.findings.add(fault, [run], GOOD_RUN))
         if report.had_good_run:
             paths.baselines.append(Baseline(run))
             sentence = f"It stopped at a URL, which only a person can agree to: {quoted(run.last)}."
             sentence = sentence if run.stop == AT_URL else reaction(run.last)
         else:
-            sentence = f"There is no good run to vary. {f'{run.stop}.' if run.stop else reaction(run.last)}"
+            why = f"{run.stop}." if run.stop else reaction(run.last)
+            sentence = f"No call of {report.target} got to a good end, so nothing could be varied. {why}"
         if not (report.had_good_run and run.asked):
             report.said = "" if outcome(run.last).lost else clip(reply_text(run.last), 200)
             report.advice = _advice(run, bool(fault))
         report.results.append(
-            Result(GOOD_RUN, "", 0, sentence, report.had_good_run, tuple(findings), run.last.id)
+            TryResult(GOOD_RUN, "", 0, sentence, report.had_good_run, tuple(findings), run.last.id)
         )
         for symptom in shown:
-            if symptom.telling or not fault:
-                await paths.add_symptom(Showing(run, symptom), GOOD_RUN)
+            if symptom.from_lint or not fault:
+                await paths.add_symptom(Occurrence(run, symptom), GOOD_RUN)
 
-    async def repeat(self) -> tuple[Judgement, list[Run]]:
+    async def repeat(self) -> tuple[Verdict, list[Run]]:
         """Makes the good run again. That shows what varies in its reply, and whether it uses values up."""
         paths, executor = self._paths, self._executor
         baseline = paths.baselines[0]
         runs = [await self._run(baseline.script, executor.arguments)]
         if not executor.asks:
-            await paths.learn(Job(baseline.script, twin=True), runs[0])
-            return Judgement(reaction(runs[0].last)), runs
+            await paths.learn(Job(baseline.script, is_repeat=True), runs[0])
+            return Verdict(reaction(runs[0].last)), runs
         worked_again = baseline.did_the_work(runs[0], CALL)
         is_same = baseline.goes_the_same_way(runs[0])
         if is_same and not worked_again and not ends_alike(baseline.yes, runs[0]):
@@ -204,13 +208,17 @@ class GoodRun:
                 executor.used_up.clear()
         if not is_same:
             sentence = f"The same call of {self._report.target} went another way the second time."
-            return Judgement(f"{sentence} {reaction(runs[0].last)}", rules.NOT_REPEATABLE), runs[:1]
+            return Verdict(f"{sentence} {reaction(runs[0].last)}", rules.NOT_REPEATABLE), runs[:1]
         for run in runs:
             baseline.add_yes(run)
-            await paths.learn(Job(baseline.script, twin=True), run)
-        return Judgement(f"The call went the same way. {reaction(runs[0].last)}"), runs
+            await paths.learn(Job(baseline.script, is_repeat=True), run)
+        return Verdict(f"The call went the same way. {reaction(runs[0].last)}"), runs
 
     async def _with_fresh_values(self, baseline: Baseline, stale: Run) -> Run | None:
+        """Returns a run that does the work again with other arguments, or None if none does.
+
+        It is for a tool that uses its arguments up, as the `stale` run with the old ones suggests.
+        """
         executor = self._executor
         executor.uses_values_up = True
         executor.used_up.add(executor.arguments.key)
@@ -238,11 +246,14 @@ class GoodRun:
             arguments = self._executor.arguments
         run = await self._paths.run(script, arguments)
         for symptom in symptoms(run, self._report.target, ()) if self._best else ():
-            await self._paths.add_symptom(Showing(run, symptom), GOOD_RUN, is_on_map=False)
+            await self._paths.add_symptom(Occurrence(run, symptom), GOOD_RUN, is_on_map=False)
         return run
 
     async def _with_a_yes(self, run: Run, arguments: Arguments) -> Run:
-        """Looks for better answers where the usual ones may be a no: another choice, or text to type."""
+        """Returns this run, or a better one if its example answers turn out to be a no.
+
+        The yes may be another choice, or a text that has to be typed.
+        """
         given = self._executor.shared.plan.answers_for(self._executor.subject).given
         for _ in range(_MOST_THAT_ASK):
             visit = run.visits[-1]
@@ -298,13 +309,16 @@ class GoodRun:
             executor.good, executor.arguments = run.script, arguments
             executor.makes |= {*changed, executor.entry.name}
 
-    async def _why_it_failed(self, run: Run) -> Judgement | None:
-        """Looks for the two usual reasons why a call with several questions does not get to its end."""
+    async def _why_it_failed(self, run: Run) -> Verdict | None:
+        """Returns the fault that kept a call with several questions from its end, if it is a usual one.
+
+        Either the server asks in a circle, or it expects earlier answers to be sent again.
+        """
         tool, looping = self._report.target, [visit for visit in run.visits if visit.point[1]]
         states = {dump(outcome(round).state or None) for round in list(run.rounds.values())[-3:]}
         if run.stop == KEPT_COMING and (len({visit.step for visit in looping}) > 1 or len(states) == 1):
             sentence = f"Every question got a valid answer, and {tool} still kept asking {quoted(run.last)}."
-            return Judgement(sentence, rules.NEVER_FINISHES)
+            return Verdict(sentence, rules.NEVER_FINISHES)
         *before, latest = (as_object(sent(round).responses) for round in run.rounds.values())
         earlier = {key: answer for answers in before for key, answer in answers.items() if key not in latest}
         if not (refused(run.last) and earlier) or any(outcome(round).once for round in run.rounds.values()):
@@ -324,10 +338,11 @@ class GoodRun:
             f"Round {len(run.rounds)} of {tool} failed with {quoted(run.last)}. It works only when the "
             f"earlier answer {keys} is sent again, and a client sends only the latest answers."
         )
-        return Judgement(sentence, rules.EARLIER_ANSWER_EXPECTED)
+        return Verdict(sentence, rules.EARLIER_ANSWER_EXPECTED)
 
 
-def _merit(run: Run, arguments: Arguments) -> tuple[float, ...]:
+def _rank_of_run(run: Run, arguments: Arguments) -> tuple[float, ...]:
+    """Returns a key that sorts candidates for the good run, the best last."""
     return (
         run.asked,
         run.ended_well,
@@ -337,6 +352,7 @@ def _merit(run: Run, arguments: Arguments) -> tuple[float, ...]:
 
 
 def _advice(run: Run, is_faulty: bool) -> str:
+    """Says what the user could do about a tool that had no good run, or never asked."""
     if run.typos:
         return run.typos[0].typo_message
     if is_faulty or outcome_of(run.last) == "fault":

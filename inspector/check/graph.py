@@ -1,4 +1,4 @@
-"""Draws a tool's map from its runs: their steps, their endings, and the labelled edges between them."""
+"""Builds a tool's map from its runs: their steps, their endings, and the labelled edges between them."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import Pattern, Wording
 from inspector.check.moves import Pick, Rank, Script, Slot, action_of, fields_of, usual_value
 from inspector.check.report import START, Action, Edge, Ending, Outcome, Report, Step
-from inspector.check.runs import Flow, Run, Visit, outcome_of, questions, recorded_run
+from inspector.check.runs import KnownSteps, Run, Visit, outcome_of, questions, recorded_run
 from inspector.client.changes.readings import described
 from inspector.protocol.model import Branch
 from inspector.protocol.reading import sent
@@ -27,8 +27,8 @@ _USUAL = "(usual)"
 _SHOWN = 3
 
 
-class Link(NamedTuple):
-    """What makes an edge. One that shows a fault is another than one that does not."""
+class EdgeKey(NamedTuple):
+    """The identity of an edge. An edge that shows a fault is kept apart from one that does not."""
 
     source: str
     target: str
@@ -37,7 +37,7 @@ class Link(NamedTuple):
 
 
 class Graph:
-    """Adds runs to a map. It holds what differs between them, and none of their rounds."""
+    """Adds runs to the map in a report. It keeps only what tells the runs apart, and none of their rounds."""
 
     def __init__(self, report: Report) -> None:
         self._map = report
@@ -45,14 +45,14 @@ class Graph:
         self._patterns: dict[Ending, Pattern] = {}
         # By the script of the run that first came to it.
         self._first_endings: dict[Script, Ending] = {}
-        self._edges: dict[Link, Edge] = {}
-        self._seen = defaultdict[Link, _Seen](_Seen)
+        self._edges: dict[EdgeKey, Edge] = {}
+        self._seen = defaultdict[EdgeKey, _EdgeAnswers](_EdgeAnswers)
         # By last round: the edges and the choices of each branch that may go into the suite.
-        self._branches: dict[str, set[Link | tuple[str, Pick]]] = {}
-        self._covered = set[Link | tuple[str, Pick]]()
+        self._branches: dict[str, set[EdgeKey | tuple[str, Pick]]] = {}
+        self._covered = set[EdgeKey | tuple[str, Pick]]()
 
-    def links(self, run: Run) -> list[Link]:
-        """Gives the edge of each visit. The steps and the ending are added to the map if they are new."""
+    def links(self, run: Run) -> list[EdgeKey]:
+        """Returns the edge of each visit. The steps and the ending are added to the map if they are new."""
         for visit in run.visits:
             if visit.step not in self._ids:
                 text = clip(" ".join(map(question, visit.asks)), 200)
@@ -61,14 +61,17 @@ class Graph:
         stops = [self._ids[visit.step] for visit in run.visits]
         targets = [*stops[1:], self._ending(run, stops[-1]).id]
         return [
-            Link(*link) for link in zip(stops, targets, (visit.action for visit in run.visits), strict=True)
+            EdgeKey(*link)
+            for link in zip(stops, targets, (visit.action for visit in run.visits), strict=True)
         ]
 
-    def is_new(self, links: Sequence[Link]) -> bool:
+    def is_new(self, links: Sequence[EdgeKey]) -> bool:
         return not all(link in self._edges for link in links)
 
-    def add(self, run: Run, links: Sequence[Link]) -> bool:
-        """Says whether the run takes an edge or a choice that no other did, and so has to be kept."""
+    def add(self, run: Run, links: Sequence[EdgeKey]) -> bool:
+        """Adds a run's edges. Returns whether it took an edge or a choice that no other did, and so must be
+        stored.
+        """
         for at, (visit, link) in enumerate(zip(run.visits, links, strict=True)):
             if link not in self._edges:
                 self._edges[link] = Edge(*link[:3], run.last.id, visit.round_id)
@@ -83,7 +86,7 @@ class Graph:
             for pick in visit.move
             if (pick.tried.kind, pick.tried.rank) == ("choice", Rank.CHOICE) and not may_vary(pick.text)
         )
-        taken: set[Link | tuple[str, Pick]] = {*links, *choices}
+        taken: set[EdgeKey | tuple[str, Pick]] = {*links, *choices}
         if taken <= self._covered:
             return False
         self._covered |= taken
@@ -91,7 +94,10 @@ class Graph:
         return True
 
     def mark(self, run: Run, round_id: str, rule: str) -> None:
-        """Shows a fault on its edge. If that edge has an innocent run, the faulty one gets its own edge."""
+        """Marks the edge on which a run shows a fault.
+
+        If sound runs take that edge by another route, the faulty run gets an edge of its own.
+        """
         links = self.links(run)
         link = links[position := run.visit_before(round_id)]
         if not (link in self._edges and self._edges[link].evidence == run.last.id):
@@ -109,8 +115,8 @@ class Graph:
             self._edges[link].rules.append(rule)
 
     def refresh(self) -> None:
-        """Brings up to date what depends on all the runs: the labels and the suite."""
-        rivals = defaultdict[tuple[str, Action], list[_Seen]](list)
+        """Works out again what depends on all the runs: the edges' labels, and the branches of the suite."""
+        rivals = defaultdict[tuple[str, Action], list[_EdgeAnswers]](list)
         for link in self._edges:
             rivals[link.source, link.action] += [] if link.fault else [self._seen[link]]
         for link, edge in self._edges.items():
@@ -129,8 +135,8 @@ class Graph:
             left -= self._branches[best]
         self._map.suite = [leaf for leaf in self._branches if leaf in suite]
 
-    def compare(self, branches: Iterable[Branch], flow: Flow) -> None:
-        """Marks the edges that these branches take. A round that was edited is no valid input."""
+    def compare(self, branches: Iterable[Branch], known_steps: KnownSteps) -> None:
+        """Marks the edges that the user's branches take as covered. A branch counts up to its first edit."""
         self._map.compared = True
         for branch in branches:
             source, action = START, action_of([])
@@ -140,20 +146,21 @@ class Graph:
                 if responses := as_object(sent(round).responses):
                     action = action_of(list(responses.values()))
                 if asks := questions(round):
-                    target = self._ids.get(flow.step_of(asks), "")
-                    self._cover(Link(source, target, action))
+                    target = self._ids.get(known_steps.step_of(asks), "")
+                    self._cover(EdgeKey(source, target, action))
                     source, action = target, "accept"
             else:
                 if ending := self._known(
                     outcome_of(branch.leaf), recorded_run(branch).reply(branch.leaf), source
                 ):
-                    self._cover(Link(source, ending.id, action))
+                    self._cover(EdgeKey(source, ending.id, action))
 
-    def _cover(self, link: Link) -> None:
+    def _cover(self, link: EdgeKey) -> None:
         if link in self._edges:
             self._edges[link].covered = True
 
     def _ending(self, run: Run, source: str) -> Ending:
+        """Returns the ending that a run came to, and adds it to the map if it is new."""
         kind = outcome_of(run.last)
         stop = run.stop if kind == "stopped" else ""
         wording = Wording.of(stop) if stop else run.reply(run.last)
@@ -167,7 +174,7 @@ class Graph:
         near = [ending for ending in self._endings_after(source) if ending.outcome == kind]
         if len(near) >= _ENDINGS_PER_STEP and not run.has_refusal:
             return max(
-                near, key=lambda each: len({*wording.words} & {*self._patterns[each].samples[0].words})
+                near, key=lambda known: len({*wording.words} & {*self._patterns[known].samples[0].words})
             )
         text = stop or clip(_SDK_PREFIX.sub("", reply_text(run.last), 1), 200)
         self._map.endings.append(ending := Ending(f"e{len(self._patterns) + 1}", kind, text))
@@ -179,29 +186,34 @@ class Graph:
         return [ending for ending in self._patterns if ending.id in targets]
 
     def _known(self, kind: Outcome, wording: Wording, source: str) -> Ending | None:
+        """Returns the known ending that resembles this reply. Those that follow `source` come first."""
         endings = dict.fromkeys((*self._endings_after(source), *self._patterns))
         return next(
-            (each for each in endings if each.outcome == kind and self._patterns[each].resembles(wording)),
+            (
+                ending
+                for ending in endings
+                if ending.outcome == kind and self._patterns[ending].resembles(wording)
+            ),
             None,
         )
 
 
 @dataclass
-class _Answers:
-    """What one slot held in the runs that took an arrow."""
+class _SlotValues:
+    """The values that one slot had in the runs that took an edge."""
 
     numbers: set[float] = field(default_factory=set)
     others: dict[str, None] = field(default_factory=dict)
 
-    def apart_from(self, other: "_Answers") -> bool:
+    def apart_from(self, other: "_SlotValues") -> bool:
         return not (self.numbers & other.numbers or self.others.keys() & other.others.keys())
 
 
-class _Seen:
-    """The answers with which runs have taken one arrow: those of its own step first, then earlier ones."""
+class _EdgeAnswers:
+    """The answers with which runs have taken one edge: those of its own step first, then earlier ones."""
 
     def __init__(self) -> None:
-        self.slots: dict[tuple[str, Slot], _Answers] = {}
+        self.slots: dict[tuple[str, Slot], _SlotValues] = {}
         self.step = ""
         # The steps that every one of those runs came by.
         self.always: set[str] | None = None
@@ -210,6 +222,7 @@ class _Seen:
         self.way = ""
 
     def note(self, visits: Sequence[Visit]) -> None:
+        """Adds the answers of one more run, from its visits up to this edge."""
         latest = {visit.step: visit for visit in visits}
         if len(self.routes) < 2:
             self.routes.add(tuple((visit.step, visit.move) for visit in visits))
@@ -222,7 +235,7 @@ class _Seen:
                 fields = fields_of(ask)
                 for name in fields if ask.kind == "form" else [""]:
                     answers, pick = (
-                        self.slots.setdefault((step, (at, name)), _Answers()),
+                        self.slots.setdefault((step, (at, name)), _SlotValues()),
                         picked.get((at, name)),
                     )
                     value = usual_value(visit.responses, (at, name))
@@ -236,13 +249,13 @@ class _Seen:
                         answers.others[pick.tried.label if pick else _USUAL] = None
 
 
-def _label_for(own: _Seen, rivals: Sequence[_Seen], action: Action) -> str:
-    """Words an arrow by the answers that tell it from the other arrows of its step.
+def _label_for(own: _EdgeAnswers, rivals: Sequence[_EdgeAnswers], action: Action) -> str:
+    """Returns an edge's label: the answers that tell it from the other edges of its step.
 
-    It is empty when the step has no other arrow with this action, or when no single answer decides.
+    It is empty when the step has no other edge with this action, or when no single answer decides.
     """
-    telling: dict[tuple[str, Slot], list[_Answers]] = {}
-    for rival in (each for each in rivals if each is not own):
+    telling: dict[tuple[str, Slot], list[_SlotValues]] = {}
+    for rival in (other for other in rivals if other is not own):
         shared = (key for key in own.slots if key in rival.slots and key[0] in (own.always or ()))
         # A no has no values of its own.
         given = (key for key in shared if action == "accept" or key[0] != own.step)
@@ -255,7 +268,7 @@ def _label_for(own: _Seen, rivals: Sequence[_Seen], action: Action) -> str:
 
 
 def _shown(value: Json, field: Node) -> str:
-    """A choice whose value is an id goes by its title, unless another has that title too."""
+    """Returns a value as a label shows it. A choice that is an id shows its title, if that is unique."""
     if not isinstance(value, str):
         return clip_json(value, 30)
     choices = [choice for shape in field.shapes for choice in shape.choices]
@@ -263,10 +276,11 @@ def _shown(value: Json, field: Node) -> str:
     return title if may_vary(value) and sum(choice.label == title for choice in choices) == 1 else value
 
 
-def _said(name: str, own: _Answers, rivals: list[_Answers]) -> str:
+def _said(name: str, own: _SlotValues, rivals: list[_SlotValues]) -> str:
+    """Describes a field's values on one edge, against those on the other edges, as in: age ≥ 18."""
     if len(own.numbers) > 1:
         low, high = min(own.numbers), max(own.numbers)
-        theirs = sorted(number for each in rivals for number in each.numbers)
+        theirs = sorted(number for rival in rivals for number in rival.numbers)
         if within := [str(number) for number in theirs if low < number < high]:
             return f"{name} ≠ {_some(within)}"
         below, above = bool(theirs) and theirs[0] < low, bool(theirs) and theirs[-1] > high
@@ -280,4 +294,5 @@ def _said(name: str, own: _Answers, rivals: list[_Answers]) -> str:
 
 
 def _some(values: list[str]) -> str:
-    return " | ".join(clip(each, 24) for each in values[:_SHOWN]) + (" | …" if values[_SHOWN:] else "")
+    """Joins the first few values with bars."""
+    return " | ".join(clip(value, 24) for value in values[:_SHOWN]) + (" | …" if values[_SHOWN:] else "")

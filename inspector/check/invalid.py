@@ -19,25 +19,27 @@ from inspector.secrets.judging import NO_CHOICE, NO_NUMBER, WRONG_NUMBER, WRONG_
 _SEPARATOR = re.compile(r"([&|:;, ]|=(?=\w)|(?<!\d)\.|\.(?!\d+\b))")
 _NUMBER = re.compile(r"\d{1,12}(?:\.\d+)?", re.ASCII)
 _LONGEST_STRING = 10_000
-# Of processor time. Each candidate is validated, which a schema can make slow.
+# The processor time for one search of values. Each candidate is validated, which a schema can make slow.
 SEARCH_SECONDS = 2.0
 
 T = TypeVar("T")
 
 
 def wrong_types(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
-    """For each field, a value that the schema refuses for its type."""
+    """Yields each field's name with a value that the schema refuses for its type."""
     for name in in_time(_fields(schema)):
         candidates = [NO_NUMBER, WRONG_NUMBER] if is_number(content.get(name)) else [WRONG_NUMBER, WRONG_TYPE]
         yield from _first_refused(schema, content, name, candidates)
 
 
 def out_of_range(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    """Yields each field's name with a value just outside its limits or choices."""
     for name, shape in in_time(_fields(schema).items()):
         yield from _first_refused(schema, content, name, list(_beyond(shape)))
 
 
 def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json]]:
+    """Yields each field's name with each valid choice other than the one in `content`."""
     choices = ((name, value) for name, shape in _fields(schema).items() for value in _choices(shape))
     for name, value in in_time(choices):
         if not same(value, content.get(name, ABSENT)) and not _refused(schema, content, name, value):
@@ -45,16 +47,16 @@ def other_choices(schema: Json, content: JsonObject) -> Iterator[tuple[str, Json
 
 
 def other_arguments(schema: Json, arguments: Json) -> JsonObject:
-    """Gives another valid value for each argument. Text comes last, as it may name a real thing."""
+    """Returns another valid value for each argument. Texts come last, as one may name a real record."""
     fields = Node.top(schema).shapes[0].properties
     # Spelling out a default changes nothing, so a default counts as given.
     defaults = {name: node.keyword("default") for name, node in fields.items()}
-    given = {name: each for name, each in defaults.items() if each not in (ABSENT, None)} | as_object(
-        arguments
-    )
+    given = {
+        name: default for name, default in defaults.items() if default not in (ABSENT, None)
+    } | as_object(arguments)
     nudged = [
         (name, _nudged(value))
-        for name, value in sorted(given.items(), key=lambda each: isinstance(each[1], str))
+        for name, value in sorted(given.items(), key=lambda argument: isinstance(argument[1], str))
     ]
     added = ((name, example_at(node)) for name, node in fields.items() if name not in given)
     found: JsonObject = {}
@@ -65,7 +67,7 @@ def other_arguments(schema: Json, arguments: Json) -> JsonObject:
 
 
 def paths_in_state(state: Json, question: str) -> list[Path]:
-    """Gives the place of each value that can be read in a state, first those that the question shows.
+    """Returns the place of each value that can be read in a state, first those that the question shows.
 
     A state that cannot be read as a whole also has the empty path, which stands for one of its characters.
     """
@@ -100,7 +102,7 @@ def altered_state(state: Json, path: Path, another_like: Callable[[Json], Json])
 
 
 def _values_in(state: Json) -> Json:
-    """Gives what can be read in a state: all of it, or else its readable parts by their positions."""
+    """Returns what can be read in a state: all of it, or else its readable parts by their positions."""
     if (decoded := decode(state)).readable:
         return decoded.value
     parts = _SEPARATOR.split(state) if isinstance(state, str) else []
@@ -125,13 +127,14 @@ def _with_parts(state: str, values: JsonObject) -> str:
 
 
 def in_time(candidates: Iterable[T]) -> Iterator[T]:
+    """Yields candidates until `SEARCH_SECONDS` of processor time have passed."""
     deadline = time.thread_time() + SEARCH_SECONDS
     return takewhile(lambda _: time.thread_time() < deadline, candidates)
 
 
 def _choices(shape: Shape) -> list[Json]:
-    values = [True, False] if shape.kind == "boolean" else [each.value for each in shape.choices]
-    return values + [[each.value] for each in shape.item_choices]
+    values = [True, False] if shape.kind == "boolean" else [choice.value for choice in shape.choices]
+    return values + [[choice.value] for choice in shape.item_choices]
 
 
 def _fields(schema: Json) -> dict[str, Shape]:
@@ -139,21 +142,27 @@ def _fields(schema: Json) -> dict[str, Shape]:
 
 
 def _refused(schema: Json, content: JsonObject, name: str, value: Json) -> bool:
+    """Says whether the schema refuses that value for that field."""
     return any(
-        each.path[:1] == (name,) and not each.unchecked for each in problems(schema, content | {name: value})
+        problem.path[:1] == (name,) and not problem.unchecked
+        for problem in problems(schema, content | {name: value})
     )
 
 
 def _first_refused(
     schema: Json, content: JsonObject, name: str, values: list[Json]
 ) -> Iterator[tuple[str, Json]]:
+    """Yields the field's name with the first of these values that the schema refuses, if any."""
     if (
-        value := next((each for each in values if _refused(schema, content, name, each)), ABSENT)
+        value := next(
+            (candidate for candidate in values if _refused(schema, content, name, candidate)), ABSENT
+        )
     ) is not ABSENT:
         yield name, value
 
 
 def _beyond(shape: Shape) -> Iterator[Json]:
+    """Yields values just outside each of a field's limits."""
     bounds = {key: value for key, value in shape.keywords.items() if is_number(value)}
     for key, step in (("maximum", 1), ("minimum", -1), ("exclusiveMaximum", 0), ("exclusiveMinimum", 0)):
         if key in bounds and abs(bounds[key]) < 2**53:
@@ -169,6 +178,7 @@ def _beyond(shape: Shape) -> Iterator[Json]:
 
 
 def _nudged(value: Json) -> Json:
+    """Returns a slightly different value of the same type, or ABSENT if there is none."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
@@ -177,6 +187,7 @@ def _nudged(value: Json) -> Json:
 
 
 def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    """Yields the path and value of each text, number and boolean inside a JSON value."""
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, (*path, step))

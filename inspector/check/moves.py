@@ -1,4 +1,8 @@
-"""Chooses what a run sends at each step: the usual answers, with a few other values."""
+"""The valid values that a run can send in place of the usual answers.
+
+A `Pick` is one such value for one field. A `Move` is the picks for one step, and a `Script` is the moves of a
+whole run.
+"""
 
 import math
 import re
@@ -29,7 +33,7 @@ from inspector.schema.answers import example_answer, offered_tools, tool_use_id
 from inspector.schema.examples import example, example_at, text_for
 from inspector.schema.shapes import Node, Shape
 
-# The values that are worth trying for one field. The caller checks them against the whole schema.
+# The values to try for one field.
 
 Kind: TypeAlias = Literal["choice", "number", "text", "other", "refusal", "typed"]
 
@@ -58,7 +62,7 @@ _FORMATTED = {
 
 
 class Rank(IntEnum):
-    """When something is tried. What is likeliest to lead to a new step comes first."""
+    """How early the search tries a value. What is likeliest to lead to a new step comes first."""
 
     CHOICE = 0
     LIMIT = 1
@@ -84,20 +88,24 @@ class Value:
 
 
 def values_for(node: Node, required: bool, depth: int = 0) -> list[Value]:
+    """Returns the values that are worth trying for a field. The caller validates them."""
     found = [] if required else [Value(ABSENT, "other", Rank.EDGE, "left out")]
     # An author's own examples often name the one value that opens a path.
     named = [
         *as_list(node.keyword("examples")),
         *_QUOTED.findall(as_text(node.keyword("description"))[:2000]),
     ]
-    found += (Value(each, "other", Rank.LIMIT) for each in named[:_EARLY_CHOICES])
+    found += (Value(value, "other", Rank.LIMIT) for value in named[:_EARLY_CHOICES])
     for shape in node.shapes:
         found += islice(_of(shape, node, depth), _MOST_VALUES)
     return found
 
 
 def texts_to_type(node: Node, message: str, known: list[str]) -> list[Value]:
-    """Gives what a text field may want typed as a confirmation. The likeliest have the rank CHOICE."""
+    """Returns the texts that a field may want typed as a confirmation, such as “DELETE” or a name.
+
+    The likeliest have the rank CHOICE.
+    """
     shape = node.shapes[0]
     if shape.kind != "string" or "format" in shape.keywords:
         return []
@@ -113,9 +121,9 @@ def texts_to_type(node: Node, message: str, known: list[str]) -> list[Value]:
 
 
 def other_plain_values(value: Json) -> list[Json]:
-    """Gives ordinary values of the same kind as this one, which a reader could not mistake for it."""
+    """Returns ordinary values of the same kind as this one, which a reader could not mistake for it."""
     if is_number(value):
-        return [plain(value + step) for step in (6, 2, 1, -1)]
+        return [tidy_number(value + step) for step in (6, 2, 1, -1)]
     if not isinstance(value, str):
         return []
     if re.match(r"\d{4}-\d\d-\d\d", value):
@@ -125,28 +133,29 @@ def other_plain_values(value: Json) -> list[Json]:
     )
 
 
-def grain(node: Node) -> float:
-    """The least difference between two of the field's numbers that is worth telling apart."""
+def step_size(node: Node) -> float:
+    """Returns the least difference between two of a field's numbers that is worth telling apart."""
     keywords = next((shape.keywords for shape in node.shapes if shape.kind == "number"), {})
     return abs(_bound(keywords, "multipleOf") or (1 if keywords.get("type") == "integer" else 0.01))
 
 
-def plain(number: float) -> float:
-    """Without the noise of binary fractions, and without ".0"."""
+def tidy_number(number: float) -> float:
+    """Returns a number without the noise of binary fractions, and as an int if it is whole."""
     return int(number) if number == int(number) else round(number, 10)
 
 
 def _of(shape: Shape, node: Node, depth: int) -> Iterator[Value]:
+    """Yields the values to try for one of the types that a field allows."""
     match shape.kind:
         case "choice":
             for at, choice in enumerate(shape.choices):
                 yield Value(choice.value, "choice", Rank.CHOICE if at < _EARLY_CHOICES else Rank.PAIR)
         case "boolean":
-            yield from (Value(each, "choice", Rank.CHOICE) for each in (True, False))
+            yield from (Value(ticked, "choice", Rank.CHOICE) for ticked in (True, False))
         case "null":
             yield Value(None, "other", Rank.EDGE)
         case "number":
-            yield from _numbers(shape.keywords, grain(node))
+            yield from _numbers(shape.keywords, step_size(node))
         case "string":
             yield from _texts(shape.keywords, example_at(node))
         case "array":
@@ -158,8 +167,9 @@ def _of(shape: Shape, node: Node, depth: int) -> Iterator[Value]:
 
 
 def _bound(keywords: JsonObject, name: str) -> float | None:
+    """Returns a numeric keyword of a schema, such as `maximum`, or None if it is missing or huge."""
     number: Json = keywords.get(name)
-    return plain(number) if is_number(number) and abs(number) < 1e300 else None
+    return tidy_number(number) if is_number(number) and abs(number) < 1e300 else None
 
 
 def _numbers(keywords: JsonObject, step: float) -> Iterator[Value]:
@@ -167,21 +177,25 @@ def _numbers(keywords: JsonObject, step: float) -> Iterator[Value]:
         if (limit := _bound(keywords, name)) is not None:
             if "multipleOf" in keywords or keywords.get("type") == "integer":
                 limit += limit % inward and inward - limit % inward
-            yield Value(plain(limit), "number", Rank.LIMIT)
+            yield Value(tidy_number(limit), "number", Rank.LIMIT)
         if (limit := _bound(keywords, f"exclusive{name.title()}")) is not None:
-            yield Value(plain(limit + inward), "number", Rank.LIMIT)
-    yield from (Value(each, "number", Rank.EDGE) for each in (0, 1, -1))
-    for each in _MAGNITUDES:
-        yield Value(plain(math.ceil(each / step) * step) if step > 1 else each, "number", Rank.MAGNITUDE)
+            yield Value(tidy_number(limit + inward), "number", Rank.LIMIT)
+    yield from (Value(number, "number", Rank.EDGE) for number in (0, 1, -1))
+    for magnitude in _MAGNITUDES:
+        yield Value(
+            tidy_number(math.ceil(magnitude / step) * step) if step > 1 else magnitude,
+            "number",
+            Rank.MAGNITUDE,
+        )
     if step < 1:
-        yield Value(plain((_bound(keywords, "minimum") or 0) + 0.5), "number", Rank.MAGNITUDE)
+        yield Value(tidy_number((_bound(keywords, "minimum") or 0) + 0.5), "number", Rank.MAGNITUDE)
 
 
 def _texts(keywords: JsonObject, example: Json) -> Iterator[Value]:
     if isinstance(example, str):
         yield Value(example, "text", Rank.EDGE)
     if form := as_text(keywords.get("format")):
-        yield from (Value(each, "text", Rank.DETAIL) for each in _FORMATTED.get(form, ()))
+        yield from (Value(sample, "text", Rank.DETAIL) for sample in _FORMATTED.get(form, ()))
         return
     least, most = int(_bound(keywords, "minLength") or 0), _bound(keywords, "maxLength")
     least, long = min(least, _LONGEST), int(min(_LONG if most is None else most, _LONGEST))
@@ -205,22 +219,22 @@ def _lists(shape: Shape, depth: int) -> Iterator[Value]:
             yield Value(some, "choice", Rank.CHOICE if at < _EARLY_CHOICES else Rank.PAIR)
     elif depth < _DEPTH:
         items, usual = values_for(shape.item, True, depth + 1), example_at(shape.item)
-        several = [usual, *(each.value for each in items)][: min(max(least, 3), most)]
+        several = [usual, *(item.value for item in items)][: min(max(least, 3), most)]
         yield Value(several, "other", Rank.EDGE, f"{len(several)} items")
-        for each in items:
-            rank = max(each.rank, Rank.EDGE)
-            yield Value([each.value, *[usual] * (least - 1)], "other", rank, f"an item {each.label}")
+        for item in items:
+            rank = max(item.rank, Rank.EDGE)
+            yield Value([item.value, *[usual] * (least - 1)], "other", rank, f"an item {item.label}")
 
 
 def _objects(shape: Shape, usual: JsonObject, depth: int) -> Iterator[Value]:
     yield Value(usual, "other", Rank.EDGE)
     for name, node in shape.properties.items() if depth < _DEPTH else ():
-        for each in values_for(node, name in shape.required, depth + 1):
-            members = {key: item for key, item in (usual | {name: each.value}).items() if item is not ABSENT}
-            yield Value(members, "other", max(each.rank, Rank.LIMIT), f"{name} {each.label}")
+        for value in values_for(node, name in shape.required, depth + 1):
+            members = {key: item for key, item in (usual | {name: value.value}).items() if item is not ABSENT}
+            yield Value(members, "other", max(value.rank, Rank.LIMIT), f"{name} {value.label}")
 
 
-# What a run does at a step: the usual answers, but for a few picks.
+# Picks, moves and scripts.
 
 _MOST_FIELDS = 100
 _PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
@@ -251,7 +265,7 @@ class Pick:
         return cls(slot, "" if tried.value is ABSENT else dump(tried.value), tried, place)
 
     def at(self, value: Json) -> "Pick":
-        """Another value of the same kind."""
+        """Returns a pick for the same slot with another value."""
         return Pick.of(self.slot, replace(self.tried, value=value, name=_name_of(value)))
 
     @property
@@ -265,22 +279,25 @@ Script: TypeAlias = tuple[tuple[str, Move], ...]
 
 
 def fields_of(ask: Ask) -> dict[str, Node]:
+    """Returns the fields of a form by name. Any other kind of ask has none."""
     return Node.top(ask.schema).shapes[0].properties if ask.kind == "form" else {}
 
 
 def usual_value(usual: Sequence[Json], slot: Slot) -> Json:
+    """Returns the value that these answers have in a slot, or ABSENT."""
     return as_object(as_object(usual[slot[0]]).get("content")).get(slot[1], ABSENT)
 
 
 def action_of(responses: Sequence[Json]) -> Action:
-    actions = [as_object(each).get("action") for each in responses]
+    """Returns what a round's answers come to: a decline or a cancel if one of them is, or else an accept."""
+    actions = [as_object(response).get("action") for response in responses]
     return "decline" if "decline" in actions else "cancel" if "cancel" in actions else "accept"
 
 
 def picks_for(
     asks: Sequence[Ask], usual: Sequence[Json], refusable: bool, known: Known | None = None
 ) -> list[Pick]:
-    """Gives every valid pick that differs from the usual answer. With `known`, it includes texts to type."""
+    """Returns every valid pick that differs from the usual answer. `known` adds texts to type."""
 
     def is_valid(pick: Pick) -> bool:
         position, name = pick.slot
@@ -303,7 +320,7 @@ def picks_for(
 
 
 def another_pick(asks: Sequence[Ask], responses: Sequence[Json], slot: Slot) -> Pick | None:
-    """Gives an ordinary valid value for one field, other than the one in these answers."""
+    """Returns an ordinary valid value for one field, other than the one in these answers."""
     ask, usual = asks[slot[0]], usual_value(responses, slot)
     choices = [value for value in _values(ask, slot[1]) if value.kind == "choice"]
     plain = [
@@ -319,7 +336,7 @@ def another_pick(asks: Sequence[Ask], responses: Sequence[Json], slot: Slot) -> 
 
 
 def with_picks(script: Script, step: str, *picks: Pick) -> Script:
-    """Gives the script with these picks at the first visit to a step, in place of others for their slots."""
+    """Returns the script with these picks at its first visit to a step, replacing any for their slots."""
     steps = [name for name, _ in script]
     position = steps.index(step) if step in steps else len(steps)
     kept = (pick for _, move in script[position : position + 1] for pick in move)
@@ -330,7 +347,7 @@ def with_picks(script: Script, step: str, *picks: Pick) -> Script:
 def responses_for(
     asks: Sequence[Ask], usual: Sequence[Json], move: Move, known: Known
 ) -> tuple[list[Json], Move]:
-    """Gives the answers for a move, and the picks that were used. One that does not fit is left out."""
+    """Returns the answers for a move, and the picks that were used. One that does not fit is left out."""
     responses, used = list(usual), []
     for pick in move:
         at, name = pick.slot
@@ -343,6 +360,10 @@ def responses_for(
 
 
 def _alternatives(ask: Ask, pick: Pick, known: Known) -> Iterator[Json]:
+    """Yields the values that a pick may stand for in this run's form, the best first.
+
+    If its own value is not offered, the value at the same position in the form takes its place.
+    """
     name = pick.slot[1]
     if name and name not in fields_of(ask):
         return
@@ -358,29 +379,34 @@ def _alternatives(ask: Ask, pick: Pick, known: Known) -> Iterator[Json]:
 
 
 def _values(ask: Ask, name: str) -> list[Value]:
+    """Returns the values to try for one field of a form."""
     form = Node.top(ask.schema).shapes[0]
     return values_for(form.properties[name], name in form.required)
 
 
 def _typed(ask: Ask, name: str, known: Known) -> list[Value]:
+    """Returns the texts to type into a form's field, if the form needs that field."""
     form = Node.top(ask.schema).shapes[0]
     is_needed = name in form.required or len(form.properties) == 1
     return texts_to_type(form.properties[name], ask.message, known(name)) if is_needed else []
 
 
 def _with(ask: Ask, response: Json, name: str, value: Json) -> Json:
+    """Returns the answer with one field set to a value. Without a name, the value is the whole answer."""
     if not name:
         return value
     accepted = response if as_object(response).get("action") == "accept" else example_answer(ask)
     content = as_object(accepted.get("content")) | {name: value}
-    return accepted | {"content": {key: each for key, each in content.items() if each is not ABSENT}}
+    return accepted | {"content": {key: member for key, member in content.items() if member is not ABSENT}}
 
 
 def _name_of(value: Json) -> str:
+    """Returns what a label shows in place of a long text, or "" for any other value."""
     return f"{len(value):,} characters" if isinstance(value, str) and len(value) > 30 else ""
 
 
 def _whole_answers(ask: Ask, refusable: bool) -> Iterator[Value]:
+    """Yields the answers that replace the usual one entirely: refusals, roots and a model's replies."""
     if ask.kind in ("form", "url") and refusable:
         yield Value({"action": "decline"}, "refusal", Rank.CHOICE, "decline")
         yield Value({"action": "cancel"}, "refusal", Rank.EDGE, "cancel")
@@ -394,6 +420,8 @@ def _whole_answers(ask: Ask, refusable: bool) -> Iterator[Value]:
 
 
 def _replies(ask: Ask) -> dict[str, JsonObject]:
+    """Returns unusual but valid replies of a model, by their labels."""
+
     def ending(reason: str, **content: Json) -> JsonObject:
         return {"content": content, "stopReason": reason}
 

@@ -1,4 +1,4 @@
-"""Makes a tool's runs with valid input, and learns from each: for the map, the search and the baselines."""
+"""Makes a tool's runs with valid input, and adds what each shows to the map, the search and the baselines."""
 
 import asyncio
 from collections import deque
@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from inspector.check.baseline import Baseline
 from inspector.check.executor import Executor, NotMadeError, OutOfDataError
-from inspector.check.findings import Explained, Findings, Showing, Shrinker, Symptom, symptoms
+from inspector.check.findings import Findings, KnownFault, Occurrence, Shrinker, Symptom, symptoms
 from inspector.check.graph import Graph
 from inspector.check.moves import Rank, Script, Slot
 from inspector.check.reach import Arguments
 from inspector.check.report import Report
-from inspector.check.runs import Run, hung, outcome_of, turned_away
+from inspector.check.runs import Run, hung, outcome_of, was_turned_away
 from inspector.check.search import Job, Search, key_of
 from inspector.check.tries.trial import Case
 from inspector.client.auth import needs_sign_in
@@ -39,12 +39,12 @@ class CutOffError(Exception):
 
 
 class Paths:
-    """All that valid input has shown of one tool."""
+    """The paths that valid input takes through one tool, and the faults on them."""
 
     def __init__(self, executor: Executor, report: Report) -> None:
         self.executor, self.report = executor, report
         self.graph, self.findings = Graph(report), Findings(executor, report)
-        self.search = Search(executor.flow, report.seed)
+        self.search = Search(executor.known_steps, report.seed)
         # The ways to a result that the tries are made on. The good run's is the first.
         self.baselines: list[Baseline] = []
         # Some of the runs in which every answer was a yes.
@@ -57,8 +57,8 @@ class Paths:
         self._made: dict[int, Run] = {}
         # The scripts that are to become baselines once they have been run and watched.
         self._routes = deque[Script]()
-        self._explained: list[Explained] = []
-        self._unexplained = deque[Showing]()
+        self._explained: list[KnownFault] = []
+        self._unexplained = deque[Occurrence]()
         self._hangs = 0
         self._resets_left = _MOST_RESETS
 
@@ -75,7 +75,7 @@ class Paths:
         is_gone = got.failure not in (None, "limit", "closed", "timeout")
         if (
             (is_gone and not (got.server_cancelled or run.given_up))
-            or turned_away(last)
+            or was_turned_away(last)
             or needs_sign_in(last)
         ):
             await self.executor.keep(run)
@@ -86,7 +86,7 @@ class Paths:
         return run
 
     async def run_once(self, script: Script) -> Run:
-        """Gives a watched run of that script. One that the search has made already will do."""
+        """Returns a watched run of that script. One that the search has made already will do."""
         run = self._made.get(key_of(script))
         if run is None or self._lacks_watching(run):
             run = self._made[key_of(script)] = await self.run(script)
@@ -94,7 +94,7 @@ class Paths:
         return run
 
     async def learn(self, job: Job, run: Run, linted: Collection[Severity] = _ERRORS) -> list[Symptom]:
-        """Adds a run to the map and to the search, and gives what is wrong in it."""
+        """Adds a run to the map and to the search, and returns the symptoms in it."""
         self.report.remarks += [
             typo.typo_message for typo in run.typos if typo.typo_message not in self.report.remarks
         ]
@@ -103,7 +103,7 @@ class Paths:
             return []
         links = self.graph.links(run)
         is_new = self.graph.is_new(links)
-        if self.graph.add(run, links) or job.twin:
+        if self.graph.add(run, links) or job.is_repeat:
             await self.executor.keep(run)
         self.search.learn(job, run, links, is_new)
         self.report.asked |= run.asked
@@ -118,13 +118,19 @@ class Paths:
         if self.baselines or self.report.results:
             self._note_route(run, is_new)
         shown = list(symptoms(run, self.report.target, linted))
-        for symptom in (symptom for symptom in shown if is_new and self.is_explained(Showing(run, symptom))):
+        for symptom in (
+            symptom for symptom in shown if is_new and self.is_explained(Occurrence(run, symptom))
+        ):
             self.graph.mark(run, symptom.finding.round_id, symptom.finding.rule)
-        self._unexplained += (Showing(run, symptom) for symptom in shown)
+        self._unexplained += (Occurrence(run, symptom) for symptom in shown)
         return shown
 
     async def explore(self, up_to: Rank | None = None) -> bool:
-        """Makes the search's runs. Without `up_to` it stops, and says so, at each new baseline."""
+        """Makes the runs that the search chooses, or with `up_to` only those up to that rank.
+
+        Without `up_to`, it returns True as soon as it finds a new baseline, so that the tries can be made on
+        it.
+        """
         known = len(self.baselines)
         # The details of valid values are not worth many starts of the server.
         resets_left, self.executor.resets_left = (
@@ -151,7 +157,7 @@ class Paths:
         return False
 
     async def explain(self) -> None:
-        """Shrinks and reports each fault that no known one explains."""
+        """Reports each symptom that no known fault explains, after shrinking it to its simplest run."""
         while self._unexplained and len(self._explained) < _MOST_FAULTS:
             shown = self._unexplained.popleft()
             if self.is_explained(shown):
@@ -166,8 +172,11 @@ class Paths:
                 await self.add_symptom(shrinker.best, cause=shrinker.cause)
         self._unexplained.clear()
 
-    async def fails_alone(self, shown: Showing) -> bool:
-        """Whether a try's arguments and answers alone bring its crash about. If so, it is reported."""
+    async def fails_alone(self, shown: Occurrence) -> bool:
+        """Says whether a crash in a try also happens with only its arguments and answers.
+
+        If so, the try is not to blame, and the crash is reported as one on valid input.
+        """
         run, symptom = shown.run, shown.symptom
         if run.valid and shown.varied and self.is_explained(shown):
             return True
@@ -179,18 +188,21 @@ class Paths:
         await self.explain()
         return any(other.resembles(symptom) for other in found)
 
-    def is_explained(self, shown: Showing) -> bool:
+    def is_explained(self, shown: Occurrence) -> bool:
+        """Says whether a fault that is already reported accounts for this symptom."""
         return any(known.explains(shown) for known in self._explained)
 
     def dismiss(self, run: Run) -> None:
         """Forgets a run's crash, as another finding says what is behind it."""
-        for shown in [shown for shown in self._unexplained if shown.run is run and not shown.symptom.telling]:
+        for shown in [
+            shown for shown in self._unexplained if shown.run is run and not shown.symptom.from_lint
+        ]:
             self._unexplained.remove(shown)
-            self._explained.append(Explained(shown.symptom, shown.step, set()))
+            self._explained.append(KnownFault(shown.symptom, shown.step, set()))
 
     async def add_symptom(
         self,
-        shown: Showing,
+        shown: Occurrence,
         name: str = "",
         case: Case | None = None,
         cause: set[tuple[str, Slot]] | None = None,
@@ -199,13 +211,13 @@ class Paths:
         """Reports a crash, a hang or a finding of lint, unless it is a known fault."""
         run, symptom = shown.run, shown.symptom
         # The answers alone do not tell what made a try's run crash.
-        is_comparable = not run.made_by or symptom.telling or bool(symptom.raised)
+        is_comparable = not run.made_by or symptom.from_lint or bool(symptom.raised)
         if is_comparable and self.is_explained(shown):
             return
         await self.executor.keep(run)
         cause = shown.varied if cause is None else cause
-        if is_comparable and (run.valid or symptom.telling):
-            self._explained.append(Explained(symptom, shown.step, cause))
+        if is_comparable and (run.valid or symptom.from_lint):
+            self._explained.append(KnownFault(symptom, shown.step, cause))
         self.findings.add_symptom(shown, name, case, cause)
         if is_on_map and not run.made_by and symptom.finding.severity != "info":
             self.graph.mark(run, symptom.finding.round_id, symptom.finding.rule)
@@ -214,7 +226,10 @@ class Paths:
         return bool(self.executor.shared.watch.sources) and not run.watched
 
     def _batch(self, up_to: Rank | None) -> list[Job]:
-        """Runs go in parallel only where they need no watching, and cannot use each other's values up."""
+        """Returns the search's next jobs: one, or one for each worker.
+
+        Runs go in parallel only where they need no watching, and cannot use each other's values up.
+        """
         executor, jobs = self.executor, list[Job]()
         may_overlap = up_to is None and not (executor.uses_values_up or executor.arguments.columns)
         most = min(executor.shared.plan.workers if may_overlap else 1, self.report.budget - self.report.runs)
@@ -223,11 +238,13 @@ class Paths:
         return jobs
 
     async def _make(self, jobs: Sequence[Job]) -> None:
+        """Makes the runs of these jobs at the same time, and learns from each."""
+
         async def run(job: Job, worker: int) -> Run:
             tried = [pick.tried for _, move in job.script for pick in move]
             # Reading the data after every round takes time, so the details of valid answers go unwatched.
-            matters = all(each.rank == Rank.CHOICE for each in tried) or any(
-                each.kind == "refusal" for each in tried
+            matters = all(value.rank == Rank.CHOICE for value in tried) or any(
+                value.kind == "refusal" for value in tried
             )
             return await self.run(job.script, watched=matters and len(jobs) == 1, worker=worker)
 
@@ -240,7 +257,7 @@ class Paths:
             raise error
 
     def _note_route(self, run: Run, is_new: bool) -> None:
-        """Plans a baseline for a new way to a result, and for the way to a no with a new ending."""
+        """Plans a baseline if this run took a new way to a result, or to a no with a new ending."""
         if not run.asked or run.typos or len(self.baselines) + len(self._routes) >= _MOST_BASELINES:
             return
         if run.has_refusal:
@@ -248,9 +265,9 @@ class Paths:
             route = (*run.script[:position], (run.visits[position].step, ()))
             is_known = any(
                 route[:-1] == script[:position]
-                for script in (*self._routes, *(each.script for each in self.baselines))
+                for script in (*self._routes, *(baseline.script for baseline in self.baselines))
             )
-            is_odd = is_new or any(each.work(run, run.visits[position].point) for each in self.baselines[:1])
+            is_odd = is_new or any(good.work(run, run.visits[position].point) for good in self.baselines[:1])
             if is_odd and not is_known and outcome_of(run.last) != "fault":
                 self._routes.append(route)
             return
@@ -261,7 +278,10 @@ class Paths:
                 self._add_baseline(run)
 
     def _is_a_no(self, run: Run) -> bool:
-        """Whether valid answers have stopped the work, as an unticked box does. That is no path to vary."""
+        """Says whether a run's valid answers stopped the work, as an unticked box does.
+
+        Such a run is no path to make tries on.
+        """
         if not self.baselines:
             return False
         good, last = self.baselines[0], run.visits[-1]
@@ -274,6 +294,7 @@ class Paths:
         return good.ends_as_a_no(run) or (is_unticked and not good.work(run, last.point))
 
     async def _follow(self, route: Script) -> None:
+        """Runs a planned route with watching, and makes it a baseline if it ends in a yes."""
         run = await self.run(route)
         await self.learn(Job(route), run)
         if run.ended_well and not (run.has_refusal or self._is_a_no(run)):
@@ -287,6 +308,7 @@ class Paths:
     async def _rerun(
         self, script: Script, arguments: Arguments | None = None
     ) -> tuple[Run, list[Symptom]] | None:
+        """Makes a run for the shrinker. Returns it with its symptoms, or None if it could not be made."""
         try:
             run = await self.run(script, arguments, watched=False)
         except NotMadeError:

@@ -45,11 +45,12 @@ class Subject:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether its arguments and answers are a recording's, with nothing to look for."""
+        """Says whether its arguments and answers come from a recording, so that none have to be found."""
         return self.recording is not None and not self.finds_arguments
 
     @classmethod
     def of(cls, entry: Entry, arguments: JsonObject) -> "Subject":
+        """Returns the subject for a listed tool, prompt, resource or template, with the given arguments."""
         if entry.kind == "template":
             return cls(Call("resources/read", {"uri": entry.name, "arguments": arguments}), template=entry)
         return cls(entry.call(arguments))
@@ -91,13 +92,16 @@ class Plan:
         return subject.answers or self.answers
 
     def makes(self, name: str, is_valid_input: bool) -> bool:
-        """Whether that try is to be made."""
+        """Says whether this check makes the try of that name. Explore makes only those with valid input."""
         is_needed = any(name == _NEEDED_BY.get(chosen) for chosen in self.tries or ())
         is_chosen = name not in self.skipped_tries and (self.tries is None or name in self.tries or is_needed)
         return is_chosen and (is_valid_input or self.command == "check")
 
     def is_whole(self, offered: Catalog) -> bool:
-        """Whether it makes every try on every tool, so that a finding that it lacks is gone."""
+        """Says whether this check makes every try on every tool.
+
+        Only such a check can tell that an accepted finding no longer occurs.
+        """
         tested = {
             subject.call.target for subject in self.subjects if not (subject.only_helps or subject.recording)
         }
@@ -105,12 +109,13 @@ class Plan:
         return has_every_try and all(tool.name in tested for tool in offered.of_kind("tool"))
 
     def readers(self, offered: Catalog) -> list[Entry]:
+        """Returns the read-only tools and resources that this check may call to see the server's data."""
         return [
             reader for reader in readers_of(offered) if self.reads and reader.name not in self.skipped_tools
         ]
 
     def other_tools(self, call: Call, offered: Catalog) -> list[Entry]:
-        """Gives the tools that this call's state may go to: read-only ones, then those under test."""
+        """Returns the other tools that may be sent this call's state, the read-only ones first."""
         under_test = {subject.call.target for subject in self.subjects if subject.call.method == "tools/call"}
         left_out = {call.target, *(self.skipped_tools - under_test)}
         others = [tool for tool in offered.of_kind("tool") if tool.name not in left_out]
@@ -119,7 +124,7 @@ class Plan:
 
 
 def harm_of(tool: Entry | None) -> Harm:
-    """Gives what a tool's hints say of the harm that running it can do."""
+    """Returns what a tool's hints say of the harm that running it can do."""
     if is_read_only(tool):
         return "read-only"
     hints = as_object(tool.definition.get("annotations")) if tool else {}
@@ -129,11 +134,12 @@ def harm_of(tool: Entry | None) -> Harm:
 
 
 def best_branch(*recordings: Conversation) -> Branch:
-    """Gives the branch that is most like a good run: complete, with no edit and no decline."""
+    """Returns the branch that is most like a good run: complete, with no edit and no decline."""
     return min((branch for recording in recordings for branch in recording.branches()), key=flaws)
 
 
 def flaws(branch: Branch) -> tuple[bool, bool, bool]:
+    """Returns the ways in which a branch is no good run: it did not complete, was edited, or has a no."""
     got = outcome(branch.leaf)
     responses = (answer for round in branch.rounds for answer in as_object(sent(round).responses).values())
     return (

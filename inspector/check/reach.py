@@ -1,4 +1,8 @@
-"""Finds the arguments that get a tool to its questions, among the values that the server itself shows."""
+"""Finds the arguments that get a tool to its questions, among the values that the server itself shows.
+
+A “reader” is a read-only tool or a resource. Its reply is split into rows, and the rows' members form
+columns. An argument takes its value from the column whose name is most like its own.
+"""
 
 import asyncio
 import heapq
@@ -66,7 +70,7 @@ class Row(NamedTuple):
 
     @property
     def name(self) -> tuple[str, str, str]:
-        """Tells it from the other rows of its source, going by its first member."""
+        """Returns what tells this row from the others: its source, its table and its first member."""
         return self.source, self.table, spelled(next(iter(self.members.values())))
 
 
@@ -76,7 +80,7 @@ Column: TypeAlias = tuple[str, str, str]
 
 @dataclass(frozen=True)
 class Arguments:
-    """The arguments of one call, and where those came from that were listed."""
+    """The arguments of one call, with the columns and rows that the listed ones came from."""
 
     values: JsonObject
     columns: Mapping[str, Column] = field(default_factory=dict)
@@ -90,7 +94,7 @@ class Arguments:
 
     @property
     def key_with_rows(self) -> str:
-        """Differs once the server shows anything else about these values, such as another status."""
+        """Returns a key that changes when the values' rows do, as when a record gets another status."""
         return dump([self.values, list(self.rows)])
 
 
@@ -118,7 +122,10 @@ def rows_in(data: Json, source: str, inherited: JsonObject, table: str = "") -> 
 
 
 def _rows_in_text(text: str, source: str, inherited: JsonObject, table: str) -> Iterator[Row]:
-    """Each line is a record. A word is named by a label before it, or else by its place in the line."""
+    """Finds the records in a reply that is text. It may hold JSON, or else each line is a record.
+
+    In a line, a word is named by the label before it, or else by its position.
+    """
     start, end = min(text.find(mark) % (len(text) + 1) for mark in "[{"), max(map(text.rfind, "]}"))
     if isinstance(embedded := parse(text[start : end + 1]), dict | list):
         yield from rows_in(embedded, source, inherited, table)
@@ -144,20 +151,21 @@ def _rows_in_text(text: str, source: str, inherited: JsonObject, table: str) -> 
 
 
 def _is_value(value: Json) -> bool:
+    """Says whether a member could be an argument: a number, a boolean or a short line of text."""
     if isinstance(value, str):
         return 0 < len(value) <= _LONGEST_VALUE and "\n" not in value
     return isinstance(value, bool) or is_number(value)
 
 
 class Listings:
-    """All that the server has shown: by its read-only tools and resources, and in the replies under test."""
+    """All the records that the server has shown, by its readers and in replies to the calls under test."""
 
     def __init__(self) -> None:
         # The calls of readers that have worked.
         self.calls: list[Call] = []
         # Those of them that take no listed value.
         self.whole_lists: list[Call] = []
-        self._lookups: dict[str, tuple[Finder, Arguments]] = {}
+        self._lookups: dict[str, tuple[ArgumentFinder, Arguments]] = {}
         # Every value that each column has had.
         self._listed: dict[Column, set[str]] = {}
         self.replied: list[Row] = []
@@ -167,7 +175,9 @@ class Listings:
     async def discover(self, session: Session, readers: Sequence[Entry]) -> None:
         """Calls each reader. One that needs arguments is called again when likelier ones have turned up."""
         resources = [reader for reader in readers if reader.kind == "resource"]
-        finders = [Finder(reader, {}) for reader in readers if reader not in resources[_MOST_RESOURCES:]]
+        finders = [
+            ArgumentFinder(reader, {}) for reader in readers if reader not in resources[_MOST_RESOURCES:]
+        ]
         readings: dict[str, Json] = {}
         for number in range(_READING_PASSES):
             planned = {
@@ -181,8 +191,8 @@ class Listings:
             readings |= zip(new, await asyncio.gather(*(read(session, c) for c in new.values())), strict=True)
             self._keep([(*planned[key], readings[key]) for key in planned if readings[key] is not ABSENT])
 
-    def _keep(self, made: Sequence[tuple["Finder", Arguments, Call, Json]]) -> None:
-        """Keeps the calls of readers that have worked. Those of one reader that show the same count once."""
+    def _keep(self, made: Sequence[tuple["ArgumentFinder", Arguments, Call, Json]]) -> None:
+        """Stores the readers' calls that worked, and their rows. Calls that show the same count once."""
         self.calls, self.whole_lists, self.latest, self._lookups = [], [], [], {}
         shown = set[tuple[str, str]]()
         for finder, found, call, data in made:
@@ -200,19 +210,22 @@ class Listings:
 
     @property
     def lookups(self) -> dict[str, Call]:
-        """Gives a call that works of each reader that shows one record, by its name."""
+        """Returns a working call of each reader that takes a listed value, such as `get_order`."""
         return {name: finder.entry.call(found.values) for name, (finder, found) in self._lookups.items()}
 
     def lookups_about(self, values: Sequence[Json]) -> dict[str, Call]:
-        """Gives the calls of those readers that take one of these values."""
+        """Returns the calls that look up one of these values, by the reader's name."""
         return {
             name: finder.entry.call(found.values | shared)
             for name, (finder, found) in self._lookups.items()
             if (shared := self.shared_value(finder, found, values))
         }
 
-    def shared_value(self, finder: "Finder", used: Arguments, values: Sequence[Json]) -> JsonObject:
-        """Gives one of those values as the argument that takes its kind, going by arguments that worked."""
+    def shared_value(self, finder: "ArgumentFinder", used: Arguments, values: Sequence[Json]) -> JsonObject:
+        """Returns `{argument: value}` for the first of the values that a tool can take, or `{}`.
+
+        A tool can take a value that has the form of one in `used`, or is listed in the same column.
+        """
         kinds = {name: without_varying(spelled(used.values[name])) for name in reversed(list(used.columns))}
         for text in map(spelled, values):
             for name, kind in kinds.items():
@@ -222,7 +235,10 @@ class Listings:
         return {}
 
     async def rows(self, session: Session, sources: Container[str] | None = None) -> list[Row]:
-        """Reads the lists anew: all, or only those of these sources. The newest replies come after them."""
+        """Reads the lists again, or only those of these sources, and returns their rows.
+
+        Rows from the replies of the tools under test come after them, the newest first.
+        """
         calls = [call for call in self.calls if sources is None or call.target in sources]
         readings = await asyncio.gather(*(read(session, call) for call in calls))
         self.latest = [row for row in self.latest if sources is not None and row.source not in sources]
@@ -237,7 +253,10 @@ class Listings:
         return rows
 
     def from_lists(self, found: Arguments) -> Arguments:
-        """Puts a value from a tool's reply down to the list that has it too, as a list stays up to date."""
+        """Returns the arguments, with each value from a tool's reply credited to a list that has it too.
+
+        A list can be read again for more values, and a reply cannot.
+        """
         readers = {call.target for call in self.calls}
         if all(source in readers for source, _, _ in found.columns.values()):
             return found
@@ -255,7 +274,7 @@ class Listings:
         return replace(found, columns=columns, rows=rows)
 
     def another_like(self, value: Json) -> Json:
-        """Gives another listed value from a column that holds this one, or ABSENT."""
+        """Returns another listed value from a column that holds this one, or ABSENT."""
         for (_, _, name), rows in _columns(self.latest).items():
             listed = [row[name] for row in rows]
             if value in listed and len(set(map(dump, listed))) == len(listed) > 1:
@@ -263,7 +282,7 @@ class Listings:
         return ABSENT
 
     def texts_for(self, name: str) -> list[str]:
-        """Gives a listed value for a form's field, if any has a name much like the field's."""
+        """Returns up to two listed values for a form's field, if a column has a name much like its own."""
         columns = _columns(self.latest)
         best = max(columns, key=lambda column: _likeness(name, "", column), default=None)
         if best is None or _likeness(name, "", best) < 2 * _FAIR_LIKENESS:
@@ -271,7 +290,7 @@ class Listings:
         return [value for row in columns[best][:2] if isinstance(value := row[best[2]], str)]
 
 
-class Finder:
+class ArgumentFinder:
     """Proposes arguments for one tool, the likeliest first. The arguments that were given never change."""
 
     def __init__(self, entry: Entry, given: JsonObject) -> None:
@@ -283,16 +302,16 @@ class Finder:
 
     @property
     def open_fields(self) -> list[str]:
-        """Gives the required arguments that may need a value from the server's data."""
+        """Returns the required arguments that may need a value from the server's data."""
         return [name for name in self._required if _takes_listed(self._fields[name])]
 
     @property
     def has_actions(self) -> bool:
-        """Whether a choice among the arguments may select what the tool does."""
+        """Says whether a choice among the arguments may select what the tool does."""
         return len(self._actions()) > 1
 
     def readings(self, rows: Sequence[Row] | None) -> list[Arguments]:
-        """Gives a reader's likeliest arguments. Without `rows`, only those that take no listed value."""
+        """Returns a reader's likeliest arguments. Without `rows`, only those that take no listed value."""
         if self.open_fields and rows is None:
             return []
         others = [row for row in rows or () if row.source != self.entry.name] if self.open_fields else []
@@ -307,7 +326,7 @@ class Finder:
         return list(islice(found, _CALLS_PER_READER))
 
     def candidates(self, rows: Sequence[Row]) -> Iterator[Arguments]:
-        """Gives valid arguments. Each value of a choice such as `action` has its turn."""
+        """Yields valid arguments, the likeliest first. Each value of a choice such as `action` has a turn."""
         columns = _columns([row for row in rows if row.source != self.entry.name or self.has_actions])
         optional = [name for name in self._fields if name not in self._required]
         fitting = [name for name in optional if self._best_likeness(name, columns) >= _FAIR_LIKENESS]
@@ -343,7 +362,7 @@ class Finder:
                     yield found
 
     def successors(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
-        """Gives arguments like ones that worked: from the same columns, and rows like theirs first."""
+        """Yields other arguments from the same columns as ones that worked, the most similar rows first."""
         columns = _columns(rows)
         if not all(column in columns for column in used.columns.values()):
             return
@@ -351,7 +370,7 @@ class Finder:
             yield from self._numbered(used)
             return
         alike = {
-            column: sorted(columns[column], key=lambda row: -_shared_marks(row, used.rows))
+            column: sorted(columns[column], key=lambda row: -_shared_categories(row, used.rows))
             for column in used.columns.values()
         }
         for index in range(max(map(len, alike.values()))):
@@ -360,28 +379,28 @@ class Finder:
                 yield found
 
     def with_other_made_up(self, used: Arguments) -> Arguments:
-        """Gives the same arguments, with another valid value for each one that was made up."""
+        """Returns the same arguments, with another valid value for each one that was made up."""
         values = dict(used.values)
         for name in (name for name in used.values if name in self._fields and name not in used.columns):
             node = self._fields[name]
-            choices = [each.value for each in node.shapes[0].choices if each.value != values[name]]
+            choices = [choice.value for choice in node.shapes[0].choices if choice.value != values[name]]
             others = other_plain_values(values[name]) if _takes_listed(node) else choices
             values[name] = next((o for o in others if self._is_valid(values | {name: o})), values[name])
         return replace(used, values=values)
 
     def of_other_kinds(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
-        """Gives arguments like ones that worked, for one record of each kind that the same list has."""
+        """Returns arguments like ones that worked, for one record of each kind that the same list has."""
         columns = _columns(rows)
         if not all(column in columns for column in used.columns.values()):
             return
         records = columns[next(iter(used.columns.values()))]
-        marks, seen = _marks_of(records), set[tuple[str, str]]()
+        categories, seen = _category_members(records), set[tuple[str, str]]()
         for index, record in enumerate((*used.rows[:1], *records), -len(used.rows[:1])):
             # A number counts only as zero or not, as an optional fee or a discount does.
             own = {
                 (name, dump(bool(value) if is_number(value) else value))
                 for name, value in record.items()
-                if name in marks or is_number(value)
+                if name in categories or is_number(value)
             }
             if (
                 index >= 0
@@ -394,9 +413,12 @@ class Finder:
             seen |= own
 
     def converted(self, name: str, value: Json) -> Json:
+        """Returns a listed value as the type of that argument, or ABSENT if it cannot be one."""
         return _converted(value, self._fields[name])
 
     def origins(self, found: Arguments) -> list[Origin]:
+        """Says where each argument's value came from, for the report."""
+
         def source(name: str) -> str:
             if name in found.columns:
                 return f"from {found.columns[name][0]}"
@@ -405,7 +427,10 @@ class Finder:
         return [Origin(name, clip_json(value, 80), source(name)) for name, value in found.values.items()]
 
     def _numbered(self, used: Arguments) -> Iterator[Arguments]:
-        """A made-up name may work only once, as when a tool creates something of that name."""
+        """Yields the arguments with a number added to each made-up text.
+
+        A made-up name may work only once, as when a tool creates something of that name.
+        """
         texts = [name for name in used.values if name in self._fields and _takes_listed(self._fields[name])]
         texts = [name for name in texts if isinstance(used.values[name], str)]
         for number in range(2, _MOST_ROWS) if texts else ():
@@ -416,7 +441,10 @@ class Finder:
             yield replace(used, values=used.values | valid)
 
     def _actions(self) -> list[JsonObject]:
-        """Gives each value of the argument with the most choices. A required one comes before an optional."""
+        """Returns each value of the argument that may select an action, as `{name: value}`.
+
+        That is the argument with the most choices. A required one comes before an optional one.
+        """
         counts = {name: len(node.shapes[0].choices) for name, node in self._fields.items()}
         for name in sorted(counts, key=lambda name: (name not in self._required, -counts[name])):
             if len(choices := self._fields[name].shapes[0].choices) > 1:
@@ -427,7 +455,7 @@ class Finder:
     def _with_fields(
         self, names: Sequence[str], action: JsonObject, columns: Mapping[Column, list[JsonObject]]
     ) -> Iterator[Arguments]:
-        """Tries columns and rows for these fields, in the order of their cost."""
+        """Yields arguments for these fields from each column and row, the likeliest first."""
         made_up = {name: self._example.get(name, example_at(self._fields[name])) for name in names}
         base = made_up | action | self._given
         options = {name: self._options(name, columns) for name in names if _takes_listed(self._fields[name])}
@@ -453,7 +481,10 @@ class Finder:
     def _options(
         self, name: str, columns: Mapping[Column, list[JsonObject]]
     ) -> list[tuple[float, Column | None]]:
-        """Gives each column that the field may take its value from, with a cost. None is a made-up value."""
+        """Returns each column that a field may take its value from, with its cost, the cheapest first.
+
+        None stands for a made-up value.
+        """
         node = self._fields[name]
         scored: list[tuple[float, Column | None]] = [
             (-self._score(name, column, rows), column)
@@ -471,9 +502,11 @@ class Finder:
         return sorted([(-_FAIR_LIKENESS, None), *best], key=lambda option: option[0])
 
     def _best_likeness(self, name: str, columns: Mapping[Column, list[JsonObject]]) -> float:
+        """Returns the score of the column that suits this field best."""
         return -self._options(name, columns)[0][0] - 0.001 if _takes_listed(self._fields[name]) else 0
 
     def _score(self, name: str, column: Column, rows: Sequence[JsonObject]) -> float:
+        """Scores how likely a column holds the values for an argument, by its name and its contents."""
         values = [dump(row[column[2]]) for row in rows]
         # What names a record is another in each row, and tends to come first.
         names_rows = 0.1 * (len(set(values)) == len(values)) + 0.1 * (next(iter(rows[0])) == column[2])
@@ -492,7 +525,10 @@ class Finder:
         columns: Mapping[Column, list[JsonObject]],
         index: int,
     ) -> Arguments:
-        """Fields from one table share a row, but two fields from one column get different values."""
+        """Returns `base` with each listed field filled in from its column's row at that index.
+
+        Fields from one table share a row, but two fields from one column get different values.
+        """
         values, rows, taken = dict(base), list[JsonObject](), Counter[Column]()
         for name, column in listed.items():
             count = len(base[name]) if isinstance(base.get(name), list) else 1
@@ -510,7 +546,7 @@ class Finder:
         return Arguments(values, listed, rows)
 
     def _is_valid(self, values: JsonObject) -> bool:
-        """The arguments that the user gave may break the schema on purpose."""
+        """Says whether arguments fit the schema. Those that the user gave may break it on purpose."""
         if ABSENT in values.values():
             return False
         found = problems(self.entry.schema, values)
@@ -519,8 +555,8 @@ class Finder:
         )
 
 
-class Experience:
-    """What has got a tool to one of its first questions, and what has not."""
+class ArgumentHistory:
+    """Which arguments have got a tool to one of its first questions, and which have not."""
 
     def __init__(self) -> None:
         # The last arguments that worked. Their successors are looked for among rows like theirs.
@@ -539,11 +575,12 @@ class Experience:
             self._in_hits |= _features(arguments)
 
     def doubt(self, arguments: Arguments) -> int:
-        """Counts the failures of rows that share something with these, and with no row that has worked."""
-        return max((self._in_misses[each] for each in _features(arguments) - self._in_hits), default=0)
+        """Returns how often rows like these have failed, going by a member that no working row has had."""
+        return max((self._in_misses[feature] for feature in _features(arguments) - self._in_hits), default=0)
 
 
 def _features(arguments: Arguments) -> set[tuple[int, str, str]]:
+    """Returns every member of the arguments' rows, as the row's position, its name and its value."""
     rows = enumerate(arguments.rows)
     return {(number, name, dump(value)) for number, row in rows for name, value in row.items()}
 
@@ -571,8 +608,8 @@ def _values_by_column(rows: Sequence[Row]) -> dict[Column, set[str]]:
     return dict(found)
 
 
-def _marks_of(rows: list[JsonObject]) -> list[str]:
-    """Names the members that have only a few values, and so tell kinds of rows apart."""
+def _category_members(rows: list[JsonObject]) -> list[str]:
+    """Returns the names of the members with only a few values, such as a status."""
     distinct = defaultdict[str, set[str]](set)
     for row in rows:
         for name, value in row.items():
@@ -586,28 +623,30 @@ def _marks_of(rows: list[JsonObject]) -> list[str]:
 
 
 def _by_turns(rows: list[JsonObject]) -> list[JsonObject]:
-    marks = _marks_of(rows)
+    """Reorders rows so that those of different categories take turns."""
+    categories = _category_members(rows)
     kinds = defaultdict[str, list[JsonObject]](list)
     for row in rows:
-        kinds[dump([row.get(name) for name in marks if not is_number(row.get(name))])].append(row)
+        kinds[dump([row.get(name) for name in categories if not is_number(row.get(name))])].append(row)
     return [row for turn in zip_longest(*kinds.values()) for row in turn if row is not None]
 
 
-def _shared_marks(row: JsonObject, others: Sequence[JsonObject]) -> int:
+def _shared_categories(row: JsonObject, others: Sequence[JsonObject]) -> int:
     """Counts the words and flags that a row shares with others, such as a status."""
-    marks = {name: value for name, value in row.items() if not may_vary(dump(value))}
+    categories = {name: value for name, value in row.items() if not may_vary(dump(value))}
     return max(
-        (sum(other.get(name) == value for name, value in marks.items()) for other in others), default=0
+        (sum(other.get(name) == value for name, value in categories.items()) for other in others), default=0
     )
 
 
 def _takes_listed(node: Node) -> bool:
+    """Says whether a field could take a listed value: it is a text, a number or a list of those."""
     shape = next((shape for shape in node.shapes if shape.kind != "null"), node.shapes[0])
     return _takes_listed(shape.item) if shape.kind == "array" else shape.kind in ("string", "number")
 
 
 def _converted(value: Json, node: Node) -> Json:
-    """Gives a listed value as the field's type, or ABSENT if it is none of that type."""
+    """Returns a listed value as the field's type, or ABSENT if it is none of that type."""
     shape = next((shape for shape in node.shapes if shape.kind != "null"), node.shapes[0])
     if isinstance(value, bool):
         return ABSENT
@@ -633,10 +672,12 @@ def _likeness(name: str, tool: str, column: Column) -> float:
 
 
 def _share(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    """Returns the part of our triples that are among theirs, from 0 to 1."""
     return len(ours & theirs) / len(ours) if ours else 0
 
 
 @lru_cache(4096)
 def _triples(name: str) -> frozenset[str]:
+    """Returns each run of three letters in the words of a name."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     return frozenset(f" {word} "[at : at + 3] for word in words for at in range(len(word)))

@@ -12,8 +12,6 @@ from inspector.protocol.summary import Badge
 from inspector.store import Store
 from inspector.store.rows import from_text, to_text
 
-# How a call came out in one client. It holds plain values only, as a report does.
-
 ClientStatus: TypeAlias = Literal["works", "degraded", "fails", "unknown"]
 
 _BADGES: dict[ClientStatus, Badge] = {
@@ -26,7 +24,7 @@ _BADGES: dict[ClientStatus, Badge] = {
 
 @dataclass(frozen=True)
 class Cell:
-    """One call in one client."""
+    """How one call came out in one client: a cell in the table of clients."""
 
     name: str
     # The client's title and version.
@@ -58,9 +56,7 @@ class Cell:
         return _BADGES[self.status]
 
 
-# What a check found. It holds plain values only, so that it can be stored and printed.
-
-Verdict: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
+TryStatus: TypeAlias = Literal["error", "warning", "info", "passed", "not judged"]
 Compatibility: TypeAlias = Literal["native", "bridged", "guidance", "fails", "no questions"]
 # `stopped`: the run went no further, as at a URL or in a loop with no end.
 Outcome: TypeAlias = Literal["result", "refusal", "fault", "stopped"]
@@ -125,7 +121,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Result:
+class TryResult:
     """How one try came out."""
 
     name: str
@@ -149,12 +145,12 @@ class Result:
 
     @property
     def place(self) -> str:
-        """Names the try, as in: Round 2, wrong-type (age = "x")."""
+        """Names the try and its round, as in: Round 2, wrong-type (age = "x")."""
         label = f"{self.name} ({self.detail})" if self.detail else self.name
         return f"Round {self.round}, {label}" if self.round else label
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TryStatus:
         severities = {"info" if finding in self.accepted else finding.severity for finding in self.findings}
         if severities & {"error", "warning"}:
             return "error" if "error" in severities else "warning"
@@ -251,7 +247,7 @@ class Report:
     # The names of all that was watched for changes.
     watched: list[str] = field(default_factory=list)
     arguments: list[Origin] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
+    results: list[TryResult] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     # The tool says that it changes nothing.
     read_only: bool = False
@@ -285,6 +281,9 @@ class Report:
 
     @property
     def coverage(self) -> Coverage:
+        """Returns how far this tool was tested. It counts as tested if at least half of its tries were
+        judged.
+        """
         if not self.runs:
             return "not run"
         if not self.had_good_run:
@@ -296,7 +295,7 @@ class Report:
 
     @property
     def was_varied(self) -> bool:
-        """Whether it asked and finished, and something was tried beyond that good run and its repeat."""
+        """Says whether it asked and finished, and something was tried beyond that good run and its repeat."""
         has_searched = (
             self.complete or (self.command == "explore" and self.runs > 2)
         ) and not self.lacked_data
@@ -304,8 +303,8 @@ class Report:
         return self.asked and self.had_good_run and (is_judged or has_searched or bool(self.clients))
 
     @property
-    def _due(self) -> list[Result]:
-        """Gives the tries that vary the good run, and need nothing that the user has not given."""
+    def _due(self) -> list[TryResult]:
+        """Returns the tries that vary the good run, and need nothing that the user has not given."""
         plain = (GOOD_RUN, REPEAT, EVERY_PATH)
         return [result for result in self.results if not result.optional and result.name not in plain]
 
@@ -327,8 +326,8 @@ class Report:
 
     @property
     def shown_by(self) -> list[str]:
-        """Gives the ids of the rounds that it may quote, or that follow those."""
-        parts: Sequence[Result | Cell | Edge | Fault] = (
+        """Returns the ids of the rounds that this report gives as evidence."""
+        parts: Sequence[TryResult | Cell | Edge | Fault] = (
             *self.results,
             *self.clients,
             *self.edges,
@@ -339,12 +338,13 @@ class Report:
 
     @property
     def size(self) -> str:
+        """Describes the map's size, as in: 3 steps, 2 endings and 7 arrows in 40 runs."""
         steps, endings = counted(len(self.steps), "step"), counted(len(self.endings), "ending")
         return f"{steps}, {endings} and {counted(len(self.edges), 'arrow')} in {counted(self.runs, 'run')}"
 
     @property
     def notes(self) -> list[str]:
-        """Gives what a reader must know before trusting a report without faults."""
+        """Returns what a reader must know before trusting a report without faults."""
         cut_short = "" if self.finished else "It was stopped before its end."
         if self.finished and self.had_good_run and not self.complete:
             used_up = f"The budget of {counted(self.budget, 'run')} ended before every step had its tries."
@@ -362,7 +362,7 @@ class Report:
         return _worst_of(self.faults) or clean
 
     def evidence(self, round_id: str) -> str | None:
-        """Names the branch through that round, as `mrtr show` takes it."""
+        """Returns the name of the branch through that round, as `mrtr show` takes it."""
         return f"{self.conversation_id}:{round_id}" if round_id else None
 
 
@@ -374,7 +374,7 @@ class Summary:
 
     @property
     def faults(self) -> list[tuple[Report, Fault]]:
-        """Gives every fault, the worst first, and the accepted ones last."""
+        """Returns every fault, the worst first, and the accepted ones last."""
         found = [(report, fault) for report in self.reports for fault in report.faults]
         return sorted(
             found, key=lambda pair: (bool(pair[1].accepted), SEVERITIES.index(pair[1].finding.severity))
@@ -402,7 +402,7 @@ class Summary:
 
     @property
     def untested(self) -> list[Report]:
-        """Gives those that leave a gap. A read-only tool that answers without a question leaves none."""
+        """Returns the reports of the tools that were not tested. A read-only tool that never asks is none."""
         return [report for report in self.reports if report.shortfall]
 
     @property
@@ -422,7 +422,7 @@ class Summary:
 
     @property
     def headline(self) -> str:
-        """It says “No faults found” only if every tool was tested."""
+        """Returns the result in a few words. It is “No faults found” only if every tool was tested."""
         accepted = sum(bool(fault.accepted) for _, fault in self.faults)
         return self._verdict + (f", besides {counted(accepted, 'accepted finding')}" if accepted else "")
 
@@ -451,7 +451,11 @@ class Summary:
         return _worst_of([fault for _, fault in self.faults]) or clean
 
     def outcome(self, strict: bool) -> Literal["passed", "failed", "unreachable"]:
-        """Warnings fail only when `strict`. So does a tool whose every call failed, or testing nothing."""
+        """Returns whether the check passed, failed, or could not reach the server.
+
+        It fails for an error, for a tool whose every call failed, and if nothing was tested. With `strict`,
+        it fails for a warning too.
+        """
         if any(report.unreachable or any(r.unreachable for r in report.results) for report in self.reports):
             return "unreachable"
         faulty = any(fault.fails(strict) for _, fault in self.faults)
@@ -472,6 +476,7 @@ class Summary:
 
 
 def _worst_of(faults: Sequence[Fault]) -> Badge | None:
+    """Returns a badge that counts the errors, or else the warnings. It is None if there are neither."""
     tally = Counter(fault.finding.severity for fault in faults if not fault.accepted)
     if tally["error"]:
         return Badge(counted(tally["error"], "error"), "bad")
@@ -485,12 +490,12 @@ async def save_reports(store: Store, reports: Sequence[Report]) -> None:
 
 
 def stored_report(store: Store, conversation_id: str) -> Report | None:
-    """Gives the report whose runs are that conversation. Callers share it, so they must not change it."""
+    """Returns the report whose runs are that conversation. Callers share it, so they must not change it."""
     return _read(text) if (text := store.reports.check(conversation_id)) else None
 
 
 def stored_summary(store: Store, conversation_id: str) -> Summary | None:
-    """Gives all the reports of the check to which that conversation belongs."""
+    """Returns all the reports of the check to which that conversation belongs."""
     texts = store.reports.whole_check(conversation_id)
     return Summary([_read(text) for text in texts]) if texts else None
 

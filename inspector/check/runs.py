@@ -39,16 +39,18 @@ _PATIENT_VISITS = 6
 
 
 def hung(round: Round) -> bool:
+    """Says whether the server gave no reply to this round within the time limit."""
     return outcome(round).failure == "timeout"
 
 
-def turned_away(round: Round) -> bool:
-    """Whether a sign-in, a rate limit or a gateway kept the request from the tool."""
+def was_turned_away(round: Round) -> bool:
+    """Says whether a sign-in, a rate limit or a gateway kept the request from the tool."""
     return last_status(round.frames) in (401, 408, 429, 503, 504)
 
 
 def outcome_of(last: Round) -> Outcome:
-    if (crashed(last) and not turned_away(last)) or hung(last) or outcome(last).status == "malformed":
+    """Returns how a run ended, going by its last round."""
+    if (crashed(last) and not was_turned_away(last)) or hung(last) or outcome(last).status == "malformed":
         return "fault"
     if refused(last) or outcome(last).server_cancelled:
         return "refusal"
@@ -56,16 +58,17 @@ def outcome_of(last: Round) -> Outcome:
 
 
 def quoted(round: Round) -> str:
+    """Returns the start of a round's reply in quotation marks, for use in a sentence."""
     return f"“{clip(reply_text(round), 160)}”"
 
 
-def one_stop(sentence: str) -> str:
+def without_double_stop(sentence: str) -> str:
     """Drops the full stop after a quotation that has ended the sentence itself."""
     return re.sub(r"(?<=[.?!]”)\.", "", sentence)
 
 
 def questions(round: Round) -> list[Ask]:
-    """Gives the asks whose answers can be varied.
+    """Returns the asks whose answers can be varied.
 
     A legacy server asks for roots when it likes, and the URLs of its errors get no answer at all.
     """
@@ -77,14 +80,14 @@ def questions(round: Round) -> list[Ask]:
 
 
 def name_of(asks: Sequence[Ask]) -> str:
-    """Gives a step the short name that maps and findings show."""
+    """Returns the short name of a step, as maps and findings show it."""
     names = (identity_of(ask).key.rpartition(":")[2] or ", ".join(ask.properties) or ask.kind for ask in asks)
     return clip(" + ".join(names), 60)
 
 
 @dataclass
-class Flow:
-    """What earlier runs of one tool have taught the later ones."""
+class KnownSteps:
+    """The steps that earlier runs of one tool have met, and how they got past them."""
 
     # By step: the move that got a run out of its loop.
     exits: dict[str, Move] = field(default_factory=dict)
@@ -100,7 +103,11 @@ class Flow:
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def step_of(self, asks: Sequence[Ask], way: Hashable = None, visited: Sequence[str] = ()) -> str:
-        """Gives the identity of a question. `way` stands for all the answers that led to it."""
+        """Returns the id of the step that these asks are. The same question has the same id in every run.
+
+        `way` stands for all the answers that led here. If the same answers lead to the same form under
+        another key, the server makes its keys up, and only the form counts.
+        """
         identities = [identity_of(ask) for ask in asks]
         form = dump([[identity.kind, list(identity.fields)] for identity in identities])
         step = dump([[identity.key for identity in identities], form])
@@ -117,9 +124,10 @@ class Flow:
         return known[0] if form in self._keyless else step
 
     def told_apart(self, step: str, asks: Sequence[Ask], earlier: "Visit | None") -> str:
-        """Gives a step of its own to a confirmation that follows a yes to another with its key and form.
+        """Returns the step's id, changed if this is the second of two confirmations with one key and form.
 
-        `earlier` is the visit before it, in a run whose every answer was the usual one.
+        A tool may ask “Delete it?” and then “Really?” with the same key. Only the words tell that from a
+        loop. `earlier` is the visit before this one, in a run whose every answer was the usual one.
         """
         text = " ".join(map(question, asks))
         kinds = {node.shapes[0].kind for ask in asks for node in fields_of(ask).values()}
@@ -132,7 +140,10 @@ class Flow:
 
 @dataclass(frozen=True)
 class Visit:
-    """A run at one step. At START, its one “ask” is the form of the call's arguments."""
+    """One run's stop at one step: what was asked there, and what was answered.
+
+    The call itself is a visit too, at START. Its one ask is the form of the call's arguments.
+    """
 
     point: Point
     asks: list[Ask]
@@ -178,9 +189,9 @@ class Run:
     valid: bool = True
     # The title of the try that made it. It is empty for a run that only answered as its script says.
     made_by: str = ""
-    # It includes one that is paused at, and rounds that only wait.
+    # Every visit, including the one that it is paused at, and those for rounds that only wait.
     all_visits: list[Visit] = field(default_factory=list)
-    # In the order in which they were sent. A round that was sent twice is here twice.
+    # Its rounds by id, in the order in which they were sent. A round that was sent twice is here twice.
     rounds: dict[str, Round] = field(default_factory=dict)
     connections: dict[str, Connection] = field(default_factory=dict)
     # The answer that is due while it is paused.
@@ -195,26 +206,27 @@ class Run:
 
     @property
     def visits(self) -> list[Visit]:
-        """Gives the call and the questions that it has answered."""
+        """Returns the visits that were sent: the call, and each question that was answered."""
         return [visit for visit in self.all_visits if visit.round_id in self.rounds and visit.step != WAITING]
 
     @property
     def changes(self) -> dict[str, tuple[DataChange, ...]]:
-        """Gives what each round changed, by its id."""
+        """Returns what each round changed, by its id."""
         return {key: round.changes for key, round in self.rounds.items()}
 
     @property
     def script(self) -> Script:
+        """Returns the script that would make this run again."""
         return tuple((visit.step, visit.move) for visit in self.visits)
 
     @property
     def target(self) -> str:
-        """Names the tool that its first round calls."""
+        """Returns the name of the tool that its first round calls."""
         return sent(next(iter(self.rounds.values()))).call.target
 
     @property
     def values(self) -> list[Json]:
-        """Gives the texts and whole numbers among its arguments, and in the rows that those came from."""
+        """Returns the texts and whole numbers among its arguments, and in the rows that those came from."""
         given = (
             value for members in (self.arguments, *self.context) for value in as_object(members).values()
         )
@@ -223,12 +235,12 @@ class Run:
 
     @property
     def leaves(self) -> list[str]:
-        """Gives the ids of its last rounds. There are several where a round was sent twice."""
+        """Returns the ids of its last rounds. There are several where a round was sent twice."""
         parents = {round.parent_id for round in self.rounds.values()}
         return [key for key in self.rounds if key not in parents]
 
     def newest_after(self, round_id: str) -> str:
-        """Gives the id of the last round on the branch through that one."""
+        """Returns the id of the last round on the branch through that one."""
         conversation = self.branch.conversation
         return conversation.newest_leaf(conversation.round(round_id)).id
 
@@ -257,15 +269,15 @@ class Run:
 
     @property
     def ended_well(self) -> bool:
-        """Whether it got to a result, or to a URL, which only a person can agree to."""
+        """Says whether it got to a result, or to a URL, which only a person can agree to."""
         return outcome_of(self.last) == "result" or self.stop == AT_URL
 
     def texts_to_type(self, name: str) -> list[str]:
-        """Gives what a field may want typed, besides the words of its question."""
+        """Returns the texts that a typed confirmation may want: the arguments, and listed values."""
         return [*(value for value in self.arguments.values() if isinstance(value, str)), *self.listed(name)]
 
     def visits_after(self, point: Point) -> list[Visit]:
-        """Gives the questions that came after that point, whether they were answered or not."""
+        """Returns the questions that came after that point, whether they were answered or not."""
         later = self.all_visits[[visit.point for visit in self.all_visits].index(point) + 1 :]
         return [visit for visit in later if visit.step != WAITING]
 
@@ -273,13 +285,13 @@ class Run:
         return next((visit for visit in self.all_visits if visit.point == point), None)
 
     def round_at(self, point: Point) -> Round | None:
-        """Gives the round that carried the answer at that point, if the run got so far."""
+        """Returns the round that carried the answer at that point, if the run got so far."""
         return next(
             (self.rounds.get(visit.round_id) for visit in self.all_visits if visit.point == point), None
         )
 
     def visit_before(self, round_id: str) -> int:
-        """Gives the position in `visits` of the last answer that was sent up to that round."""
+        """Returns the position in `visits` of the last answer that was sent up to that round."""
         order = list(self.rounds)
         sent_so_far = set(order[: order.index(round_id) + 1])
         return max(sum(visit.round_id in sent_so_far for visit in self.visits) - 1, 0)
@@ -288,14 +300,14 @@ class Run:
         return list(self.rounds.values())[list(self.rounds).index(round_id) :]
 
     def path_to(self, round_id: str) -> str:
-        """Tells the way to a round, as in: call → size (size = "L") → confirm (decline)."""
+        """Describes the way to a round, as in: call → size (size = "L") → confirm (decline)."""
         return " → ".join(
             visit.name + (f" ({', '.join(pick.label for pick in visit.move)})" if visit.move else "")
             for visit in self.visits[: self.visit_before(round_id) + 1]
         )
 
     def wording(self, text: str) -> Wording:
-        """Gives a text of this run, with all that it may echo."""
+        """Prepares a text of this run for comparison, noting which of its words may only echo the input."""
         calls = [sent(round).call.arguments or None for round in self.rounds.values()]
         asked = [question(ask) for round in self.rounds.values() for ask in outcome(round).asks]
         responses = (as_object(sent(round).responses).values() for round in self.rounds.values())
@@ -306,6 +318,7 @@ class Run:
         return Wording.of(text, [self.context, calls, asked], answers)
 
     def reply(self, round: Round) -> Wording:
+        """Prepares the reply in one of this run's rounds for comparison with other runs' replies."""
         got = outcome(round)
         # The sentence for a failure quotes whatever the server last logged.
         text = got.failure or reply_text(round)
@@ -314,24 +327,24 @@ class Run:
 
 
 def recorded_run(branch: Branch) -> Run:
-    """Gives a stored branch as a run, whose replies can be compared with others."""
+    """Returns a stored branch as a run, whose replies can be compared with others."""
     return Run(branch.conversation.id, {}, rounds={round.id: round for round in branch.rounds})
 
 
-class Steering:
-    """Chooses the answers of one run: those of its script, and then its own way to an end."""
+class Responder:
+    """Chooses the answers of one run. It follows the script, and after that looks for a way to an end."""
 
     def __init__(
         self,
         run: Run,
         script: Script,
-        flow: Flow,
+        known_steps: KnownSteps,
         source: AnswerSource,
         recording: Branch | None,
         values: Values | None,
     ) -> None:
-        """`values` are a scenario's fresh ones."""
-        self._run, self._flow, self._source, self._values = run, flow, source, values
+        """`values` are the fresh values that a scenario's earlier calls gave."""
+        self._run, self._known_steps, self._source, self._values = run, known_steps, source, values
         self._moves = defaultdict[str, deque[Move]](deque)
         for step, move in script:
             self._moves[step].append(move)
@@ -342,13 +355,13 @@ class Steering:
         self._refusals: dict[str, Move] = {}
 
     def arguments(self, schema: JsonObject, round_id: str) -> JsonObject:
-        """Gives the arguments to send. They vary as the fields of a form do."""
+        """Returns the arguments to send. They vary as the fields of a form do."""
         form = Ask("", "elicitation/create", {"requestedSchema": schema})
         visit = self._visit(START, [form], [{"action": "accept", "content": self._run.arguments}], round_id)
         return as_object(visit.responses[0]["content"])
 
     def next_draft(self, round: Round, connection: Connection) -> Draft | None:
-        """Gives the retry for a round that needs input. If there is none, the run's `stop` says why."""
+        """Returns the retry for a round that needs input. If there is none, the run's `stop` says why."""
         run, every, asks = self._run, outcome(round).asks, questions(round)
         if not all(declares(connection.capabilities, switch) for ask in every for switch in needed_by(ask)):
             return self._stop("It asks for something that the client has not declared")
@@ -359,11 +372,13 @@ class Steering:
         responses = {ask.key: self._usual(ask, recorded.get(ask.key)) for ask in every}
         draft = retry(round)
         if asks:
-            step = self._flow.step_of(asks, hash(run.script) if run.valid else None, list(self._visits))
+            step = self._known_steps.step_of(
+                asks, hash(run.script) if run.valid else None, list(self._visits)
+            )
             is_usual = run.valid and not any(
                 visit.move or visit.action != "accept" for visit in run.visits[1:]
             )
-            step = self._flow.told_apart(step, asks, run.all_visits[-1] if is_usual else None)
+            step = self._known_steps.told_apart(step, asks, run.all_visits[-1] if is_usual else None)
             if reason := self._reason_to_stop(step, asks):
                 return self._stop(reason)
             usual = [responses[ask.key] for ask in asks]
@@ -381,20 +396,22 @@ class Steering:
         return None
 
     def _reason_to_stop(self, step: str, asks: list[Ask]) -> str:
+        """Says why the run should not answer this step once more, or returns "" if it should."""
         if step in self._refusals:
             noes = [v.asks[0].message for v in self._run.visits if v.step == step and v.action != "accept"]
             # A quiz may go on to its next question, under the same key and form.
             is_nagging = noes.count(asks[0].message) >= REFUSALS_IN_A_ROW or len(noes) >= _MOST_VISITS
             return KEPT_ASKING if is_nagging else ""
         self._same_words[words := (step, asks[0].message)] += 1
-        if self._flow.most_visits is None:
+        if self._known_steps.most_visits is None:
             # A quiz may rightly use one key and form for many questions.
             return KEPT_COMING if self._same_words[words] > _MOST_VISITS else ""
-        return KEPT_COMING if self._visits[step] >= max(self._flow.most_visits, _MOST_VISITS) else ""
+        return KEPT_COMING if self._visits[step] >= max(self._known_steps.most_visits, _MOST_VISITS) else ""
 
     def _visit(
         self, step: str, asks: list[Ask], usual: list[Json], round_id: str, recorded: bool = False
     ) -> Visit:
+        """Chooses the answers for one step, and adds the visit to the run."""
         if self._moves[step]:
             move = self._moves[step].popleft()
         elif step in self._refusals:
@@ -409,14 +426,17 @@ class Steering:
         return self._run.all_visits[-1]
 
     def _way_out(self, step: str, asks: list[Ask], usual: list[Json]) -> Move:
-        """Guesses at what ends the loop, for a step that has come again. Each turn has another guess."""
+        """Guesses the move that ends a loop, for a step that has come again. Each turn has another guess."""
         turn = self._unscripted[step]
         self._unscripted[step] += 1
-        if step in self._flow.exits and not turn:
-            return self._flow.exits[step]
-        if self._flow.most_visits and self._visits[step] == max(self._flow.most_visits, _MOST_VISITS) - 1:
+        if step in self._known_steps.exits and not turn:
+            return self._known_steps.exits[step]
+        if (
+            self._known_steps.most_visits
+            and self._visits[step] == max(self._known_steps.most_visits, _MOST_VISITS) - 1
+        ):
             return tuple(pick for pick in picks_for(asks, usual, True) if pick.tried.name == "decline")
-        is_usual_so_far = self._same_words[step, asks[0].message] == 1 and not self._flow.most_visits
+        is_usual_so_far = self._same_words[step, asks[0].message] == 1 and not self._known_steps.most_visits
         if not turn:
             return ()
         picks = picks_for(asks, usual, False, self._run.texts_to_type)
@@ -429,7 +449,10 @@ class Steering:
         return guesses[turn - 1] if turn <= len(guesses) else ()
 
     def _usual(self, ask: Ask, recorded: Recorded | None) -> Json:
-        """Gives what was given or recorded. Else it is an example, with a lone or required box ticked."""
+        """Returns the usual answer to an ask: the one that was given or recorded, or else an example.
+
+        In an example, a box is ticked if it is required or is the form's only field.
+        """
         source, recorded = self._source, recorded if recorded and recorded.answering else None
         if recorded and self._values:
             recorded = recorded.as_asked(ask, self._values)

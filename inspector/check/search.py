@@ -27,15 +27,15 @@ from inspector.answers.varying.shapes import is_distinctive
 from inspector.answers.varying.wording import words_of
 from inspector.check.executor import PATIENCE_SECONDS
 from inspector.check.findings import between
-from inspector.check.graph import Link
-from inspector.check.moves import Move, Pick, Rank, Script, Slot, fields_of, grain, picks_for, usual_value
+from inspector.check.graph import EdgeKey
+from inspector.check.moves import Move, Pick, Rank, Script, Slot, fields_of, picks_for, step_size, usual_value
 from inspector.check.report import START
-from inspector.check.runs import Flow, Run, Visit, hung, outcome_of
+from inspector.check.runs import KnownSteps, Run, Visit, hung, outcome_of
 from inspector.protocol.model import Ask
 from inspector.protocol.wire.jsontext import as_object, dump, is_number
 from inspector.secrets.judging import looks_secret, secret_fields
 
-# Of one step, whose choices or limits depend on earlier answers.
+# The most variants of one step, whose choices or limits depend on earlier answers.
 _MOST_OFFERS = 12
 # Up to this many, each pair of choices has a run of its own, so that no third choice can hide it.
 _SINGLE_PAIRS = 40
@@ -53,8 +53,8 @@ Course: TypeAlias = tuple[str, ...]
 
 
 @dataclass
-class _Site:
-    """A step with one set of choices and limits, the way to it, and where each pick led from there."""
+class _StepVariant:
+    """A step with one set of choices and limits, the route to it, and where each pick led from there."""
 
     route: Script
     visit: Visit
@@ -75,38 +75,38 @@ class Job:
     """A run to make."""
 
     script: Script
-    # For a run that tries one pick, or the usual answer, at the end of a site's route.
-    site: _Site | None = None
+    # For a run that tries one pick, or the usual answer, at the end of a variant's route.
+    variant: _StepVariant | None = None
     pick: Pick | None = None
-    # It repeats a run that was kept, and is kept too: the two show which ids and times are new in every run.
-    twin: bool = False
+    # It repeats a stored run, and is stored too. The two show which ids and times are new in every run.
+    is_repeat: bool = False
 
 
 class Search:
     """The runs that are still to be made: first each step's own tries, then mixes of them."""
 
-    def __init__(self, flow: Flow, seed: int) -> None:
+    def __init__(self, known_steps: KnownSteps, seed: int) -> None:
         # By field or step: why some of its tries had no whole run.
         self.left_out: dict[str, str] = {}
-        self._flow = flow
+        self._known_steps = known_steps
         self._random = Random(seed)
         self._order = count()
         self._queue: list[tuple[Rank, int, int, Job]] = []
-        self._sites = defaultdict[str, dict[str, _Site]](dict)
+        self._variants = defaultdict[str, dict[str, _StepVariant]](dict)
         self._shortest: dict[str, Script] = {}
-        self._looped = set[Link]()
-        self._twinned = set[str]()
+        self._looped = set[EdgeKey]()
+        self._repeated_endings = set[str]()
         # By the script that was asked for, and by that which a run made of it.
         self._courses: dict[int, list[str]] = {}
         self._times = Counter[int]()
         self._hanging = set[tuple[str, Pick]]()
         self._mixes = deque[Iterator[Script]]()
-        self._numbers_to_search: dict[tuple[int, Slot], _Site] = {}
+        self._numbers_to_search: dict[tuple[int, Slot], _StepVariant] = {}
         self._push(Rank.CHOICE, Job(()))
 
     @property
     def done(self) -> bool:
-        """Every step has had its own tries. Mixes may be left."""
+        """Says whether every step has had its own values tried. Mixes of values may still be left."""
         self._search_thresholds()
         while self._queue and self._needless(self._queue[0][-1]):
             heapq.heappop(self._queue)
@@ -114,7 +114,7 @@ class Search:
         return not self._queue
 
     def take(self, up_to: Rank | None = None) -> Job | None:
-        """Gives the next run to make. With `up_to`, only one that is as likely as that to show a new step."""
+        """Returns the next run to make, or None. With `up_to`, it is only one of at most that rank."""
         if not self.done:
             return heapq.heappop(self._queue)[-1] if up_to is None or self._queue[0][0] <= up_to else None
         while self._mixes and up_to is None:
@@ -126,10 +126,14 @@ class Search:
         return None
 
     def shortest_way(self, step: str) -> Script:
+        """Returns the shortest known script that leads to a step."""
         return self._shortest.get(step, ())
 
-    def learn(self, job: Job, run: Run, links: list[Link], new: bool) -> None:
-        """`new` says that the run took an edge which no other had."""
+    def learn(self, job: Job, run: Run, links: list[EdgeKey], new: bool) -> None:
+        """Notes where a run led, and plans runs for the steps and loops that it found.
+
+        `new` says that the run took an edge which no other had.
+        """
         if self._found_an_exit(run):
             # Later runs leave the loop sooner, so this one's course is not to be compared with theirs.
             self._push(Rank.CHOICE, job)
@@ -141,30 +145,39 @@ class Search:
             # Each such run takes the whole time limit.
             self._hanging |= {(visit.step, pick) for visit in run.visits[-1:] for pick in visit.move[:1]}
         if (
-            job.site
+            job.variant
             and job.pick
-            and (hung(run.last) or run.seconds > PATIENCE_SECONDS + 2 * job.site.seconds)
+            and (hung(run.last) or run.seconds > PATIENCE_SECONDS + 2 * job.variant.seconds)
         ):
-            job.site.slow.add(job.pick)
+            job.variant.slow.add(job.pick)
         self._note_course(job)
-        if job.site and all(visit.step != job.site.visit.step for visit in run.visits):
-            self.left_out[job.site.visit.step] = (
-                f"The same answers did not always lead to “{job.site.visit.name}”, "
+        if job.variant and all(visit.step != job.variant.visit.step for visit in run.visits):
+            self.left_out[job.variant.visit.step] = (
+                f"The same answers did not always lead to “{job.variant.visit.name}”, "
                 "so it may lack tries. If a run uses something up, have a setup command reset the data."
             )
         for at, visit in enumerate(run.visits):
             self._meet(run, visit, run.script[:at])
-        if new and links[-1].target not in self._twinned and outcome_of(run.last) in ("result", "refusal"):
-            self._twinned.add(links[-1].target)
-            self._push(Rank.DETAIL if len(self._twinned) > 1 else Rank.CHOICE, Job(run.script, twin=True))
+        if (
+            new
+            and links[-1].target not in self._repeated_endings
+            and outcome_of(run.last) in ("result", "refusal")
+        ):
+            self._repeated_endings.add(links[-1].target)
+            self._push(
+                Rank.DETAIL if len(self._repeated_endings) > 1 else Rank.CHOICE,
+                Job(run.script, is_repeat=True),
+            )
         self._plan_loops(run, links)
         if new and len(links) > 1 and not run.has_refusal and outcome_of(run.last) != "fault":
-            self._mixes.append(self._along([(self._site_of(visit), visit.move) for visit in run.visits]))
+            self._mixes.append(self._along([(self._variant_of(visit), visit.move) for visit in run.visits]))
 
     def give_up(self, job: Job) -> None:
-        """For a run that was stopped while the server still worked."""
-        if job.site and job.pick:
-            job.site.slow.add(job.pick)
+        """Notes that a job's run was stopped while the server still worked, so that larger numbers are
+        skipped.
+        """
+        if job.variant and job.pick:
+            job.variant.slow.add(job.pick)
             self._leave_out(job.pick)
 
     def _leave_out(self, pick: Pick) -> None:
@@ -172,62 +185,78 @@ class Search:
         self.left_out.setdefault(pick.slot[1], sentence)
 
     def _push(self, rank: Rank, job: Job, turn: int = 0) -> None:
-        """Within a rank, every slot has its first turn before any has its second."""
+        """Queues a job. Within a rank, every slot has its first turn before any has its second."""
         heapq.heappush(self._queue, (rank, turn, next(self._order), job))
 
-    def _push_pick(self, site: _Site, pick: Pick | None, rank: Rank, turn: int = 0) -> None:
-        script = (*site.route, (site.visit.step, (pick,) if pick else ()))
-        self._push(rank, Job(script, site, pick), turn)
+    def _push_pick(self, variant: _StepVariant, pick: Pick | None, rank: Rank, turn: int = 0) -> None:
+        script = (*variant.route, (variant.visit.step, (pick,) if pick else ()))
+        self._push(rank, Job(script, variant, pick), turn)
 
     def _needless(self, job: Job) -> bool:
+        """Says whether a job can be skipped, as it has been run already, or would hang or take too long."""
         if any((step, pick) in self._hanging for step, move in job.script for pick in move):
             return True
-        if self._times[key_of(job.script)] > job.twin:
+        if self._times[key_of(job.script)] > job.is_repeat:
             self._note_course(job)
             return True
-        if not (job.site and job.pick and job.pick.tried.kind == "number"):
+        if not (job.variant and job.pick and job.pick.tried.kind == "number"):
             return False
-        slow = (each for each in job.site.slow if each.slot == job.pick.slot and each.tried.kind == "number")
-        below = [each for each in slow if 0 < each.tried.value < job.pick.tried.value]
-        if smaller := min(below, key=lambda each: each.tried.value, default=None):
+        slow = (
+            pick for pick in job.variant.slow if pick.slot == job.pick.slot and pick.tried.kind == "number"
+        )
+        below = [pick for pick in slow if 0 < pick.tried.value < job.pick.tried.value]
+        if smaller := min(below, key=lambda pick: pick.tried.value, default=None):
             self._leave_out(smaller)
         return smaller is not None
 
     def _note_course(self, job: Job) -> None:
-        if job.site and (targets := self._courses.get(key_of(job.script))) and job.pick not in job.site.slow:
-            job.site.courses[job.pick] = tuple(dict.fromkeys(targets[len(job.site.route) :]))
+        """Records the steps and the ending that a job's pick led to."""
+        if (
+            job.variant
+            and (targets := self._courses.get(key_of(job.script)))
+            and job.pick not in job.variant.slow
+        ):
+            job.variant.courses[job.pick] = tuple(dict.fromkeys(targets[len(job.variant.route) :]))
             if job.pick and job.pick.tried.kind == "number":
-                self._numbers_to_search[id(job.site), job.pick.slot] = job.site
+                self._numbers_to_search[id(job.variant), job.pick.slot] = job.variant
 
-    def _site_of(self, visit: Visit) -> _Site:
-        sites = self._sites[visit.step]
-        return sites.get(_offer_of(visit.asks)) or next(iter(sites.values()))
+    def _variant_of(self, visit: Visit) -> _StepVariant:
+        variants = self._variants[visit.step]
+        return variants.get(_offer_of(visit.asks)) or next(iter(variants.values()))
 
     def _meet(self, run: Run, visit: Visit, route: Script) -> None:
-        """Plans the tries of a step that is new, or that has new choices."""
+        """Plans the runs for a step that is new, or that offers new choices."""
         seconds, faulty = run.seconds, outcome_of(run.last) == "fault"
         if len(route) < len(self._shortest.setdefault(visit.step, route)):
             self._shortest[visit.step] = route
-        sites, offer = self._sites[visit.step], _offer_of(visit.asks)
-        if (old := sites.get(offer)) and old.spoiled and not faulty and _differ_on_the_way(old, visit, route):
-            del sites[offer]
-        if offer in sites or len(sites) >= _MOST_OFFERS:
+        variants, offer = self._variants[visit.step], _offer_of(visit.asks)
+        if (
+            (old := variants.get(offer))
+            and old.spoiled
+            and not faulty
+            and _differ_on_the_way(old, visit, route)
+        ):
+            del variants[offer]
+        if offer in variants or len(variants) >= _MOST_OFFERS:
             return
-        known = {pick for site in sites.values() for pick in site.picks}
+        known = {pick for variant in variants.values() for pick in variant.picks}
         is_question = visit.step != START
         possible = picks_for(visit.asks, visit.usual, is_question, run.texts_to_type if is_question else None)
         picks = [pick for pick in possible if pick not in known and _is_worth_a_run(visit, pick)]
-        site = sites[offer] = _Site(route, visit, picks, seconds=seconds, spoiled=faulty)
-        self._push_pick(site, None, Rank.CHOICE)
+        variant = variants[offer] = _StepVariant(route, visit, picks, seconds=seconds, spoiled=faulty)
+        self._push_pick(variant, None, Rank.CHOICE)
         turns = Counter[tuple[Slot, Rank]]()
         for pick in picks:
             turns[pick.slot, pick.tried.rank] += 1
-            self._push_pick(site, pick, pick.tried.rank, turns[pick.slot, pick.tried.rank])
+            self._push_pick(variant, pick, pick.tried.rank, turns[pick.slot, pick.tried.rank])
         for turn, move in enumerate(self._pairs(picks)):
             self._push(Rank.PAIR, Job((*route, (visit.step, move))), turn)
 
     def _pairs(self, picks: list[Pick]) -> Iterator[Move]:
-        """Of the choices in one round. A pair with a usual value is a single pick."""
+        """Yields moves that cover each pair of choices in one round.
+
+        Pairs with a usual value are left out, as the single picks cover them.
+        """
         slots = list(_by_slot([pick for pick in picks if pick.tried.kind == "choice"]).values())
         pairs = (pair for one, other in combinations(slots, 2) for pair in product(one, other))
         if len(few := list(islice(pairs, _SINGLE_PAIRS + 1))) <= _SINGLE_PAIRS:
@@ -235,39 +264,42 @@ class Search:
         return map(tuple, _mixes(slots, lambda _: True, self._random))
 
     def _search_thresholds(self) -> None:
-        """Between two numbers with different courses, tries the middle."""
+        """Plans a run halfway between each two numbers that led different ways."""
         while self._numbers_to_search and (not self._queue or self._queue[0][0] > Rank.MAGNITUDE):
-            (_, slot), site = self._numbers_to_search.popitem()
+            (_, slot), variant = self._numbers_to_search.popitem()
             picks = [
-                each for each in site.courses if each and each.slot == slot and each.tried.kind == "number"
+                pick for pick in variant.courses if pick and pick.slot == slot and pick.tried.kind == "number"
             ]
-            courses = {each.tried.value: site.courses[each] for each in picks}
-            ask, usual = site.visit.asks[slot[0]], usual_value(site.visit.usual, slot)
-            if is_number(usual) and None in site.courses:
-                courses[usual] = site.courses[None]
-            step = grain(fields_of(ask)[slot[1]])
-            middles = site.middles[slot]
+            courses = {pick.tried.value: variant.courses[pick] for pick in picks}
+            ask, usual = variant.visit.asks[slot[0]], usual_value(variant.visit.usual, slot)
+            if is_number(usual) and None in variant.courses:
+                courses[usual] = variant.courses[None]
+            step = step_size(fields_of(ask)[slot[1]])
+            middles = variant.middles[slot]
             for low, high in pairwise(sorted(courses)):
                 middle = between(low, high, step) if courses[low] != courses[high] else None
                 if middle is not None and middle not in middles and len(middles) < _MOST_THRESHOLD_RUNS:
                     middles.add(middle)
-                    self._push_pick(site, picks[0].at(middle), Rank.DETAIL, len(middles) // 2)
+                    self._push_pick(variant, picks[0].at(middle), Rank.DETAIL, len(middles) // 2)
 
     def _found_an_exit(self, run: Run) -> bool:
+        """Remembers the moves with which a run left a loop, and says whether any of them is new."""
         visits, last = (
             Counter(visit.step for visit in run.visits),
             {visit.step: visit.move for visit in run.visits},
         )
         found = {
-            step: move for step, move in last.items() if visits[step] > 2 and step not in self._flow.exits
+            step: move
+            for step, move in last.items()
+            if visits[step] > 2 and step not in self._known_steps.exits
         }
         if outcome_of(run.last) != "result":
             return False
-        self._flow.exits |= found
+        self._known_steps.exits |= found
         return bool(found)
 
-    def _plan_loops(self, run: Run, links: list[Link]) -> None:
-        """A new loop is gone round several times, and left in each way on its second turn."""
+    def _plan_loops(self, run: Run, links: list[EdgeKey]) -> None:
+        """Plans runs that go round a new loop several times, and that make each choice on its second turn."""
         script, latest = run.script, dict[str, int]()
         for at, visit in enumerate(run.visits):
             start, link = latest.get(visit.step), links[at - 1]
@@ -278,37 +310,41 @@ class Search:
                 self._looped.add(link)
                 for turn, turns in enumerate(_LOOP_TURNS):
                     self._push(Rank.MAGNITUDE, Job(script[:start] + script[start:at] * turns), turn)
-                early = (pick for pick in self._site_of(visit).picks if pick.tried.rank == Rank.CHOICE)
+                early = (pick for pick in self._variant_of(visit).picks if pick.tried.rank == Rank.CHOICE)
                 for turn, pick in enumerate(early):
                     self._push(Rank.PAIR, Job((*script[:at], (visit.step, (pick,)))), turn)
             latest = {visit.step: at}
 
-    def _along(self, route: list[tuple[_Site, Move]]) -> Iterator[Script]:
-        """A value may do its harm steps later, or only beside another. So they are mixed on every route."""
+    def _along(self, route: list[tuple[_StepVariant, Move]]) -> Iterator[Script]:
+        """Yields scripts that mix the values of all the steps on one route.
+
+        A value may do its harm only steps later, or only beside another value.
+        """
         slots: list[list[tuple[int, Pick | None]]] = []
         turnings: list[tuple[int, Pick]] = []
-        for at, (site, move) in enumerate(route):
+        for at, (variant, move) in enumerate(route):
             own = {pick.slot: pick for pick in move}
-            tried = [pick for pick in site.courses if pick and pick.tried.kind != "refusal"]
+            tried = [pick for pick in variant.courses if pick and pick.tried.kind != "refusal"]
             for slot, picks in _by_slot(tried).items():
-                course = site.courses.get(own.get(slot))
-                alike = [each for each in picks if site.courses[each] == course and each in site.picks]
+                course = variant.courses.get(own.get(slot))
+                alike = [pick for pick in picks if variant.courses[pick] == course and pick in variant.picks]
                 others = {
-                    site.courses[each]: each for each in reversed(picks) if site.courses[each] != course
+                    variant.courses[pick]: pick for pick in reversed(picks) if variant.courses[pick] != course
                 }
-                turnings += [(at, each) for each in others.values()]
+                turnings += [(at, pick) for pick in others.values()]
                 if alike:
-                    slots.append([(at, each) for each in dict.fromkeys((own.get(slot), *alike))])
+                    slots.append([(at, pick) for pick in dict.fromkeys((own.get(slot), *alike))])
 
         def script(picked: list[tuple[int, Pick | None]] | list[tuple[int, Pick]]) -> Script:
             moves = [{pick.slot: pick for pick in move} for _, move in route]
             for at, pick in picked:
                 moves[at] |= {pick.slot: pick} if pick else {}
             return tuple(
-                (site.visit.step, tuple(move.values())) for (site, _), move in zip(route, moves, strict=True)
+                (variant.visit.step, tuple(move.values()))
+                for (variant, _), move in zip(route, moves, strict=True)
             )
 
-        noes = [_refusals(site.visit) for site, _ in route]
+        noes = [_refusals(variant.visit) for variant, _ in route]
         # A no has to undo whatever was chosen before it, so the last step gets one after each choice.
         chosen = [[item for item in slot if not item[1] or item[1].tried.kind == "choice"] for slot in slots]
         each_choice = _mixes(list(filter(None, chosen)), lambda _: False, self._random)
@@ -317,21 +353,22 @@ class Search:
         mixed = _mixes(slots, lambda item: not item[1] or item[1].tried.rank <= Rank.LIMIT, self._random)
         yield from map(script, islice(mixed, _MIXES_PER_ROUTE))
         yield from (
-            script([each])
-            for each in self._random.sample(turnings, min(len(turnings), _MIXES_PER_ROUTE // 2))
+            script([turning])
+            for turning in self._random.sample(turnings, min(len(turnings), _MIXES_PER_ROUTE // 2))
         )
         plain = script([])
         yield from (plain[:at] + no for at, at_step in enumerate(noes) for no in at_step)
 
 
 def _refusals(visit: Visit) -> list[Script]:
-    """Gives a script of that one step for each way to refuse it. The decline comes first."""
+    """Returns a script of that one step for each way to refuse it. The decline comes first."""
     picks = picks_for(visit.asks, visit.usual, visit.step != START)
     return [((visit.step, (pick,)),) for pick in picks if pick.tried.kind == "refusal"]
 
 
-def _differ_on_the_way(site: _Site, visit: Visit, route: Script) -> bool:
-    return visit.move == site.visit.move and route != site.route
+def _differ_on_the_way(variant: _StepVariant, visit: Visit, route: Script) -> bool:
+    """Says whether a visit has the same move as the variant's, but came by another route."""
+    return visit.move == variant.visit.move and route != variant.route
 
 
 def _by_slot(picks: list[Pick]) -> dict[Slot, list[Pick]]:
@@ -342,7 +379,7 @@ def _by_slot(picks: list[Pick]) -> dict[Slot, list[Pick]]:
 
 
 def key_of(script: Script) -> int:
-    """Tells scripts apart. Usual answers at the end of a script make no difference."""
+    """Returns a key that is the same for equal scripts. Usual answers at the end make no difference."""
     steps = [step for step, _ in script]
     while steps and not script[len(steps) - 1][1] and steps[-1] not in steps[:-1]:
         steps.pop()
@@ -350,7 +387,10 @@ def key_of(script: Script) -> int:
 
 
 def _is_worth_a_run(visit: Visit, pick: Pick) -> bool:
-    """Other numbers for a PIN would close in on it, and give it away."""
+    """Says whether the search should try a pick.
+
+    Unlikely texts to type are not worth it. Other numbers for a PIN would close in on it, and give it away.
+    """
     ask, name = visit.asks[pick.slot[0]], pick.slot[1]
     if pick.tried.kind == "number":
         return not (looks_secret(name) or name in secret_fields(ask.schema, ask.message))
@@ -358,7 +398,7 @@ def _is_worth_a_run(visit: Visit, pick: Pick) -> bool:
 
 
 def _offer_of(asks: Sequence[Ask]) -> str:
-    """Gives the choices and limits of a step, which may depend on earlier answers. Ids do not count."""
+    """Returns the choices and limits of a step, which may depend on earlier answers. Ids do not count."""
     fields = (as_object(member) for ask in asks for member in ask.properties.values())
     limits = dump([[member.get(name) for name in _LIMITING] for member in fields])
     return " ".join("#" if is_distinctive(word) else word for word in words_of(limits))
@@ -367,10 +407,15 @@ def _offer_of(asks: Sequence[Ask]) -> str:
 def _mixes(
     slots: Sequence[Sequence[Item]], paired: Callable[[Item], bool], random: Random
 ) -> Iterator[list[Item]]:
-    """Gives few lists of one item for each slot that together hold every item, and every `paired` pair."""
+    """Yields a few lists, each with one item for each slot, that together cover every item.
+
+    They also cover every pair of the items for which `paired` is true.
+    """
     places = [[(at, nth) for nth in range(len(items))] for at, items in enumerate(slots)]
-    weighty = [[(at, nth) for at, nth in each if paired(slots[at][nth])][:_MOST_PAIRED] for each in places]
-    left = {(place, place) for each in places for place in each}
+    weighty = [
+        [(at, nth) for at, nth in of_slot if paired(slots[at][nth])][:_MOST_PAIRED] for of_slot in places
+    ]
+    left = {(place, place) for of_slot in places for place in of_slot}
     left |= {pair for one, other in combinations(weighty, 2) for pair in product(one, other)}
     while left:
         chosen = {place[0]: place for place in random.choice(sorted(left))}

@@ -20,9 +20,9 @@ from inspector.check.report import (
     Edge,
     Fault,
     Report,
-    Result,
     Summary,
-    Verdict,
+    TryResult,
+    TryStatus,
 )
 from inspector.cli.reports import Case, Outcome, finding_json
 from inspector.cli.terminal import WIDTH, note, say, say_columns, say_wrapped, wrapped
@@ -157,7 +157,7 @@ def _search_case(report: Report, tested_any: bool, error: str) -> Case:
     return Case(report.target, "search", outcome, report.shortfall, details)
 
 
-def _try_case(report: Report, result: Result, strict: bool) -> Case:
+def _try_case(report: Report, result: TryResult, strict: bool) -> Case:
     lines = [result.sentence, *map(_in_a_line, result.findings), _show_command(report, result.evidence)]
     outcome: Outcome = "passed" if result.judged else "skipped"
     message = result.sentence
@@ -210,7 +210,7 @@ def _show_command(report: Report, round_id: str) -> str:
 _TOOLS_PER_TABLE = 4
 _SECONDS_PER_LOG_LINE = 5
 _HELPING_FLAGS = "These flags can help: --args, --set, --from, --setup, --budget and --max-rounds."
-_VERDICT_TONES: dict[Verdict, str] = {
+_VERDICT_TONES: dict[TryStatus, str] = {
     "error": "bad",
     "warning": "ask",
     "not judged": "ask",

@@ -8,7 +8,7 @@ import mcp_types as types
 def form(
     message: str, fields: dict[str, Any] | None = None, required: list[str] | None = None
 ) -> types.ElicitRequest:
-    """A form whose fields are all required unless `required` says otherwise."""
+    """Returns a request for a form. All its fields are required, unless `required` names some."""
     fields = fields or {}
     schema: dict[str, Any] = {"type": "object", "properties": fields}
     if names := list(fields) if required is None else required:
@@ -17,10 +17,12 @@ def form(
 
 
 def visit(message: str, url: str) -> types.ElicitRequest:
+    """Returns a request that the user open a URL."""
     return types.ElicitRequest(params=types.ElicitRequestURLParams(message=message, url=url))
 
 
 def sample(instructions: str, text: str) -> types.CreateMessageRequest:
+    """Returns a request for a model's reply."""
     message = types.SamplingMessage(role="user", content=types.TextContent(text=text))
     return types.CreateMessageRequest(
         params=types.CreateMessageRequestParams(

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from inspector.playground import schemas
 
-# What the playground needs to know about protocol revisions.
+# Protocol revisions.
 
 
 def is_modern(context: ServerRequestContext[Any]) -> bool:
@@ -23,7 +23,7 @@ def is_modern(context: ServerRequestContext[Any]) -> bool:
 
 
 def only_legacy(requested: str) -> types.ErrorData:
-    """How the stateful mode refuses a revision."""
+    """Returns the error with which the stateful mode refuses a revision."""
     return types.ErrorData(
         code=types.UNSUPPORTED_PROTOCOL_VERSION,
         message="Unsupported protocol version: this server is stateful, so start with initialize",
@@ -31,13 +31,16 @@ def only_legacy(requested: str) -> types.ErrorData:
     )
 
 
-# Asks the client: only for what it declared, and before 2026-07-28 with requests of the server's own.
+# Asking the client.
 
 
 async def ask_client(
     context: ServerRequestContext[Any], requests: Mapping[str, types.InputRequest]
 ) -> types.InputResponses:
-    """Sends them all at once and waits. If one fails, the others are cancelled."""
+    """Asks a legacy client with requests of the server's own, all at once, and returns its answers.
+
+    If one request fails, the others are cancelled.
+    """
     require_declared(context, requests.values())
     try:
         async with asyncio.TaskGroup() as group:
@@ -72,6 +75,7 @@ def _result_type(request: types.InputRequest) -> type[types.InputResponse]:
 
 
 def require_declared(context: ServerRequestContext[Any], requests: Iterable[types.InputRequest]) -> None:
+    """Raises the protocol's error if the client has not declared what these requests need."""
     declared = context.session.client_capabilities or types.ClientCapabilities()
     if missing := _undeclared(requests, declared):
         names = [".".join([name, *features]) for name, features in missing.items()]
@@ -86,6 +90,7 @@ def require_declared(context: ServerRequestContext[Any], requests: Iterable[type
 def _undeclared(
     requests: Iterable[types.InputRequest], capabilities: types.ClientCapabilities
 ) -> dict[str, dict[str, Any]]:
+    """Returns the capabilities that these requests need and the client lacks."""
     declared = capabilities.model_dump(exclude_none=True)
     if declared.get("elicitation") == {}:
         # An empty object is the older way to say "forms only".
@@ -106,7 +111,7 @@ def _capability(request: types.InputRequest) -> tuple[str, set[str]]:
     return "roots", set()
 
 
-# What an example sees of one round, and how it asks for another.
+# What an example works with.
 
 Listing = TypeVar("Listing")
 Result = TypeVar("Result")
@@ -137,7 +142,7 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Call:
-    """One round. The readers give None for an answer that is missing or invalid: ask again."""
+    """One round as an example sees it. Its methods return None for a missing or invalid answer: ask again."""
 
     context: ServerRequestContext[Any]
     origin: str
@@ -156,7 +161,7 @@ class Call:
         return is_modern(self.context) or self.stateful
 
     def accepted(self, key: str, request: types.ElicitRequest) -> dict[str, Any] | None:
-        """The fields of an accepted elicitation. Raises Refused on decline or cancel."""
+        """Returns the fields of an accepted elicitation. Raises Refused on decline or cancel."""
         response = self.responses.get(key)
         if not isinstance(response, types.ElicitResult):
             return None
@@ -168,12 +173,14 @@ class Call:
         return None if schemas.problem(schema, content) else schemas.with_defaults(schema, content)
 
     def sampled(self, key: str) -> list[types.SamplingMessageContentBlock] | None:
+        """Returns the content of the model's reply under that key."""
         response = self.responses.get(key)
         if not isinstance(response, types.CreateMessageResult | types.CreateMessageResultWithTools):
             return None
         return response.content if isinstance(response.content, list) else [response.content]
 
     def roots(self, key: str) -> list[str] | None:
+        """Returns the URIs of the roots under that key."""
         response = self.responses.get(key)
         if not isinstance(response, types.ListRootsResult):
             return None

@@ -21,14 +21,14 @@ def _is_date_time(value: object) -> bool:
 
 
 def problem(schema: dict[str, Any], values: dict[str, Any]) -> str | None:
-    """The first way in which `values` break `schema`, if any."""
+    """Describes the first way in which `values` break `schema`, or returns None."""
     for error in Draft202012Validator(schema, format_checker=_FORMATS).iter_errors(values):
         return f"{error.path[0]}: {error.message}" if error.path else error.message
     return None
 
 
 def with_defaults(schema: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    """The valid `values` that `schema` knows, plus its defaults for the rest."""
+    """Returns those of the valid `values` that `schema` knows, plus its defaults for the rest."""
     known = {}
     for name, field in schema["properties"].items():
         value = values.get(name, field.get("default"))

@@ -43,7 +43,7 @@ from inspector.playground.options import Mode
 from inspector.playground.rounds import only_legacy
 from inspector.playground.server import build_server
 
-# The web app: Streamable HTTP at /mcp, and the older HTTP+SSE transport at /sse.
+# Over HTTP.
 
 _LOOPBACK = ["127.0.0.1:*", "localhost:*", "[::1]:*"]
 _SECURITY = TransportSecuritySettings(
@@ -53,6 +53,7 @@ _GUARD = TransportSecurityMiddleware(_SECURITY)
 
 
 def build_app(server: Server[Any], mode: Mode) -> Starlette:
+    """Returns the web app: Streamable HTTP at /mcp, and the older HTTP+SSE transport at /sse."""
     routes = list(kinds.ROUTES)
     # HTTP+SSE is a session by nature.
     if mode != "stateless":
@@ -84,7 +85,10 @@ class _Sse:
 
 
 class _OnlyLegacy:
-    """Stands in front of the SDK, which would offer 2026-07-28 to a client that names an unknown revision."""
+    """Middleware that refuses every revision without a handshake, for the stateful mode.
+
+    The SDK would offer 2026-07-28 to a client that names an unknown revision.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -108,11 +112,14 @@ async def _refusal(request: Request, revision: str) -> Response:
     return Response(json.dumps(body), 400, media_type="application/json")
 
 
-# Serves both protocol eras over stdio. The SDK's own loop has no modes, and no stateful 2026-07-28.
+# Over stdio.
 
 
 async def run_stdio(server: Server[Any], mode: Mode) -> None:
-    """Returns when standard input closes."""
+    """Serves both protocol eras over stdio, until standard input closes.
+
+    The SDK's own loop has no modes, and no stateful 2026-07-28.
+    """
     transport = TransportContext(kind="stdio", can_send_request=mode != "stateless")
     async with stdio_server() as (reader, writer):
         dispatcher: JSONRPCDispatcher[TransportContext] = JSONRPCDispatcher(
@@ -143,7 +150,7 @@ async def run_stdio(server: Server[Any], mode: Mode) -> None:
         await dispatcher.run(on_request, legacy.on_notify)
 
 
-# Runs the playground over HTTP on loopback, or over stdio.
+# Starting and stopping.
 
 HOST = "127.0.0.1"
 

@@ -34,13 +34,15 @@ from inspector.playground.rounds import (
 )
 from inspector.playground.state import invalid_state
 
-# Runs an example, and delivers its input requests in the way that this connection allows.
-
 MAX_LEGACY_ROUNDS = 10
 
 
 async def run(example: Example[Any, Result], call: Call) -> Result | str | types.InputRequiredResult:
-    """On 2026-07-28 the client retries. Before it, the resolver here asks the client and retries for it."""
+    """Runs an example for one request, and delivers its questions in the way that this connection allows.
+
+    On 2026-07-28 they are returned, and the client retries. Before that revision, this asks the client and
+    runs the example again with the answers.
+    """
     resolved = 0
     while True:
         try:
@@ -68,8 +70,6 @@ async def run(example: Example[Any, Result], call: Call) -> Result | str | types
         resolved += 1
 
 
-# Puts the examples behind the SDK's low-level Server, which leaves `requestState` as they wrote it.
-
 Context = ServerRequestContext[Any]
 RoundParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
 
@@ -79,7 +79,7 @@ _BROKEN_INSTRUCTIONS = "Each tool makes one typical mistake, and says how to see
 
 
 def build_server(origin: str, mode: Mode, catalog: Catalog | None = None) -> Server[Any]:
-    """`origin` is where the playground's own web pages are served."""
+    """Returns the playground's server in that mode. `origin` is where its own web pages are served."""
     broken = mode == "broken"
     handlers = _Handlers(origin, catalog or (BROKEN if broken else CATALOG))
     # What a read returns depends on the user's answers, so only the lists may be cached.
@@ -221,6 +221,7 @@ async def _acknowledge(context: Context, params: object) -> types.EmptyResult:
 
 
 async def _send_verbatim(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """Middleware that sends the result of a `Verbatim` as it is, past the SDK's checks."""
     try:
         return await call_next(ctx)
     except Verbatim as reply:
@@ -228,6 +229,7 @@ async def _send_verbatim(ctx: Context, call_next: CallNext) -> HandlerResult:
 
 
 async def _reject_unusable_params(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """Middleware that refuses state that is no string, and numbers that are not finite."""
     params = ctx.params or {}
     if not isinstance(params.get("requestState"), str | None):
         raise invalid_state()

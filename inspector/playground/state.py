@@ -19,14 +19,14 @@ def invalid_state(message: str = "Invalid or expired requestState") -> MCPError:
 
 
 def is_retry(state: str | None, expected: str) -> bool:
-    """For state that is a fixed marker: whether it came back."""
+    """Says whether a fixed marker came back as the state. Any other state is refused."""
     if state not in (None, expected):
         raise invalid_state()
     return state is not None
 
 
 def expect_none(state: str | None) -> None:
-    """For examples that never hand out state."""
+    """Refuses any state, for the examples that never hand one out."""
     if state is not None:
         raise invalid_state()
 
@@ -71,6 +71,7 @@ def seal(payload: str, tool: str, arguments: dict[str, Any], seconds: float) -> 
 
 
 def unseal(state: str, tool: str, arguments: dict[str, Any]) -> str:
+    """Returns the payload of sealed state. Refuses it if it is damaged, expired or for another call."""
     try:
         envelope = _Envelope.from_json(_CODEC.unseal(state))
     except InvalidRequestState:

@@ -5,8 +5,6 @@ import time
 import tracemalloc
 from statistics import median
 
-import httpx
-
 from inspector.app.sharing import export_trace, import_files
 from inspector.client.configs.resolving import default_name
 from inspector.client.runner import Runner
@@ -20,6 +18,7 @@ from inspector.replay.replay import Replay
 from inspector.store import Store
 from tests.bench.measuring import milliseconds, row, run, scratch, signed_in, timed_click
 from tests.support.inspector import field, inspector_on
+from tests.support.inspector import signed_in as signed_in_client
 from tests.support.records import accept, conversation_of, recording, tool_call
 from tests.support.scripted import asks, done, form
 
@@ -75,17 +74,11 @@ def _pages(rounds, queries):
 
     with scratch() as folder:
         run(fill(folder))
-        with (
-            inspector_on(folder) as inspector,
-            httpx.Client(trust_env=False, follow_redirects=True) as browser,
-        ):
+        with inspector_on(folder) as inspector, signed_in_client(inspector) as client:
 
             def get(query):
-                assert (
-                    "/conversations/" in browser.get(f"{inspector.origin}/history", params={"q": query}).text
-                )
+                assert "/conversations/" in client.get("/history", params={"q": query}).text
 
-            browser.get(inspector.sign_in_url)
             return [
                 median(milliseconds(lambda q=query: get(q)) for _ in range(REQUESTS)) for query in queries
             ]

@@ -211,7 +211,10 @@ class Club:
         if request.params["name"] == "list_all":
             return done(json.dumps(self.data))
         if (state := request.params.get("requestState")) is None:
-            return asks(secrets.token_hex(12), plan=form("Which plan?", plan={"type": "string", "enum": ["gold", "basic"]}))
+            return asks(
+                secrets.token_hex(12),
+                plan=form("Which plan?", plan={"type": "string", "enum": ["gold", "basic"]}),
+            )
         ticket, _, plan = state.partition(" ")
         if {"id": ticket} in self.data["used"]:
             return error(-32602, "Start again")

@@ -111,15 +111,15 @@ def list_keys():
 def list_tries():
     """Describes each try by its docstring. Tries that share a function share a line."""
     by_function = defaultdict(list)
-    for attempt in sorted(TRIES.values(), key=lambda attempt: get_args(Phase).index(attempt.phase)):
-        by_function[attempt.make].append(attempt)
+    for definition in sorted(TRIES.values(), key=lambda definition: get_args(Phase).index(definition.phase)):
+        by_function[definition.make].append(definition)
     lines = []
-    for function, attempts in by_function.items():
-        assert function.__doc__, f"The try {attempts[0].name} needs a docstring."
-        traits = {"also in Explore": attempts[0].is_valid_input, "with one tool only": attempts[0].once}
+    for function, definitions in by_function.items():
+        assert function.__doc__, f"The try {definitions[0].name} needs a docstring."
+        traits = {"also in Explore": definitions[0].is_valid_input, "with one tool only": definitions[0].once}
         notes = "".join(f" ({trait})" for trait, holds in traits.items() if holds)
         summary = one_line(inspect.getdoc(function).split("\n\n")[0])
-        lines.append(f"- {listed(attempt.name for attempt in attempts)}{notes}: {summary}")
+        lines.append(f"- {listed(definition.name for definition in definitions)}{notes}: {summary}")
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from html import unescape
 import pytest
 
 from inspector.app.scenarios import save_scenario
-from inspector.check.report import GOOD_RUN, Report, Result, save_reports, stored_report, stored_summary
+from inspector.check.report import GOOD_RUN, Report, TryResult, save_reports, stored_report, stored_summary
 from inspector.files.foreign.reading import read_recording
 from inspector.protocol.model import Server
 from inspector.web import urls
@@ -213,7 +213,7 @@ async def test_a_running_check_is_stopped_from_any_of_its_tools(driver, server, 
 
 
 async def test_a_check_that_died_with_the_inspector_is_no_pass(driver, user):
-    tried = [Result(GOOD_RUN, "", 0, "It ended."), Result("decline", "", 1, "It stopped.")]
+    tried = [TryResult(GOOD_RUN, "", 0, "It ended."), TryResult("decline", "", 1, "It stopped.")]
     report = Report("echo", "gone", "gone", budget=9, runs=1, results=tried, asked=True, had_good_run=True)
     report.finished = False
     await save_reports(driver.store, [report])

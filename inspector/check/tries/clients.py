@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from inspector.check.baseline import Baseline
 from inspector.check.report import Compatibility
-from inspector.check.runs import AT_URL, Run, quoted, turned_away
+from inspector.check.runs import AT_URL, Run, quoted, was_turned_away
 from inspector.check.tries.consent import done_unasked
 from inspector.check.tries.state import STICKY
-from inspector.check.tries.trial import Case, Context, Judgement, Trial, attempt, not_judged, reaction
+from inspector.check.tries.trial import Case, Context, Trial, Verdict, define_try, not_judged, reaction
 from inspector.client.connecting import ConnectError
 from inspector.errors import UnreachableError
 from inspector.lint import tries as rules
@@ -39,12 +39,13 @@ _ASK_WITH_ROUNDS = (
 
 
 def without(connection: Connection, *switches: str) -> CapabilitiesEdit:
-    """Gives the edit for a client that declares all that this one does, but for these."""
+    """Returns the edit for a client that declares all that this one does, except these capabilities."""
     declared = {switch for switch in SWITCHES if declares(connection.capabilities, switch)}
     return CapabilitiesEdit(declaring(declared - set(switches)))
 
 
 def _needed_capabilities(context: Context) -> Iterator[Case]:
+    """Yields a case for each capability that the good run's questions need."""
     needed = set[str]()
     for round in context.baseline.yes.rounds.values():
         needed.update(switch for ask in outcome(round).asks for switch in needed_by(ask))
@@ -56,8 +57,8 @@ def _needed_capabilities(context: Context) -> Iterator[Case]:
         yield Case(None, f"without {switch}", without(context.connection, switch, *unneeded))
 
 
-@attempt("capability", "Capability withheld", "consent", _needed_capabilities)
-async def capability(trial: Trial) -> Judgement:
+@define_try("capability", "Capability withheld", "consent", _needed_capabilities)
+async def capability(trial: Trial) -> Verdict:
     """Calls as a client that lacks what the tool asks with. Lint judges what it then asks."""
     run = await trial.run(edits=[trial.case.value])
     if unasked := done_unasked(trial, run, f"A client {trial.case.detail}"):
@@ -67,19 +68,20 @@ async def capability(trial: Trial) -> Judgement:
         sentence = (
             f"A client {trial.case.detail} called {trial.tool}, and got {quoted(run.last)}, not error -32021."
         )
-        return Judgement(sentence, rules.CAPABILITY_ERROR_WRONG)
-    return Judgement(reaction(run.last))
+        return Verdict(sentence, rules.CAPABILITY_ERROR_WRONG)
+    return Verdict(reaction(run.last))
 
 
 def _other_revisions(context: Context) -> Iterator[Case]:
+    """Yields a case for each other revision, and notes in the report how the good run's own went."""
     context.report.compatibility.setdefault(
         context.connection.revision, compatibility(context.baseline.yes.branch, context.baseline.yes.branch)
     )
     return (Case(None, revision) for revision in _TABLE_REVISIONS if revision != context.connection.revision)
 
 
-@attempt("revision", "Other revision", "clients", _other_revisions, judges_crashes=True)
-async def revision(trial: Trial) -> Judgement:
+@define_try("revision", "Other revision", "clients", _other_revisions, judges_crashes=True)
+async def revision(trial: Trial) -> Verdict:
     """Makes the call on another revision of the protocol."""
     name, report, shared = trial.case.detail, trial.context.report, trial.executor.shared
     remedy = _ASK_WITH_ROUNDS if name == MODERN else ""
@@ -94,7 +96,7 @@ async def revision(trial: Trial) -> Judgement:
             return not_judged(f"The connection failed. {said}")
         shared.refused_revisions[name], report.compatibility[name] = error, "fails"
         sentence = f"The server does not connect on {name}: {said}"
-        return Judgement(
+        return Verdict(
             sentence,
             rules.REVISION_FAILS,
             place=name,
@@ -103,7 +105,7 @@ async def revision(trial: Trial) -> Judgement:
         )
     got = outcome(run.last)
     is_unfinished = got.waiting and run.stop != AT_URL and (name == MODERN or got.by_reply)
-    if is_unfinished or turned_away(run.last) or got.failure not in (None, "closed"):
+    if is_unfinished or was_turned_away(run.last) or got.failure not in (None, "closed"):
         return not_judged(f"The run could not be finished. {reaction(run.last)}")
     kind = report.compatibility[name] = compatibility(
         run.branch, trial.baseline.yes.branch, _ends_otherwise(trial.baseline, run)
@@ -115,11 +117,12 @@ async def revision(trial: Trial) -> Judgement:
         report.remarks.append(STICKY)
     if kind == "fails":
         sentence = f"A client on {name} called {trial.tool}, and got {quoted(run.last)}."
-        return Judgement(sentence, rules.REVISION_FAILS, place="call", remedy=remedy)
-    return Judgement(f"{kind.capitalize()}. {reaction(run.last)}")
+        return Verdict(sentence, rules.REVISION_FAILS, place="call", remedy=remedy)
+    return Verdict(f"{kind.capitalize()}. {reaction(run.last)}")
 
 
 def _ends_otherwise(baseline: Baseline, run: Run) -> bool:
+    """Says whether a tool that asks ended this run in other words than it does after a yes."""
     return baseline.yes.asked and not baseline.ends_alike(run, loosely=True)
 
 
@@ -132,7 +135,7 @@ def compatibility(branch: Branch, good: Branch, ends_otherwise: bool = False) ->
         if any(outcome(round).by_reply for round in branch.rounds):
             return "bridged"
         return "fails" if branch.connection.revision in LEGACY else "native"
-    ours, theirs = (reply_text(each.leaf)[:2000] for each in (branch, good))
+    ours, theirs = (reply_text(compared.leaf)[:2000] for compared in (branch, good))
     names_a_revision = any(name in ours and name not in theirs for name in REVISIONS)
     if (names_a_revision and not crashed(branch.leaf)) or (finished and ends_otherwise):
         return "guidance"
@@ -164,36 +167,36 @@ def _no_meta(context: Context) -> Iterator[Case]:
         yield Case(value=RawEdit(dump(message)))
 
 
-@attempt("header-mismatch", "Wrong header", "requests", _wrong_header, once=True, judges_crashes=True)
-async def header_mismatch(trial: Trial) -> Judgement:
+@define_try("header-mismatch", "Wrong header", "requests", _wrong_header, once=True, judges_crashes=True)
+async def header_mismatch(trial: Trial) -> Verdict:
     """Sends an `Mcp-Name` header that disagrees with the body. The server must refuse it."""
     return await _bad_request(
         trial, rules.HEADER_MISMATCH_ACCEPTED, "whose Mcp-Name header disagrees with its body"
     )
 
 
-@attempt("meta-missing", "No _meta", "requests", _no_meta, once=True, judges_crashes=True)
-async def meta_missing(trial: Trial) -> Judgement:
+@define_try("meta-missing", "No _meta", "requests", _no_meta, once=True, judges_crashes=True)
+async def meta_missing(trial: Trial) -> Verdict:
     """Sends a request without the `_meta` that it needs. The server must refuse it."""
     return await _bad_request(
         trial, rules.META_MISSING_ACCEPTED, "without the _meta that this revision requires"
     )
 
 
-@attempt("foreign-origin", "Foreign origin", "requests", _foreign_origin, once=True, judges_crashes=True)
-async def foreign_origin(trial: Trial) -> Judgement:
+@define_try("foreign-origin", "Foreign origin", "requests", _foreign_origin, once=True, judges_crashes=True)
+async def foreign_origin(trial: Trial) -> Verdict:
     """Sends a request with another site's `Origin`. The server must refuse it."""
     return await _bad_request(trial, rules.FOREIGN_ORIGIN_ACCEPTED, "from a web page of another site")
 
 
-async def _bad_request(trial: Trial, rule: Rule, which: str) -> Judgement:
+async def _bad_request(trial: Trial, rule: Rule, which: str) -> Verdict:
     """Any refusal is right here, even a bare status such as 403."""
     edit: Edit = trial.case.value
     reply = trial.reply(await trial.vary(lambda draft: with_edit(draft, edit)))
     got, status = outcome(reply), last_status(reply.frames)
     if got.status in ("complete", "input_required") and not got.tool_failed:
-        return Judgement(f"The server served a request {which}.", rule, of_server=True)
-    if crashed(reply) and not turned_away(reply):
-        return Judgement(f"The server crashed on a request {which}: {quoted(reply)}.", rule, of_server=True)
-    refusal = Judgement(f"The server refused with HTTP {status}." if status >= 400 else reaction(reply))
-    return replace(refusal, judged=not turned_away(reply) and (status >= 400 or refused(reply)))
+        return Verdict(f"The server served a request {which}.", rule, of_server=True)
+    if crashed(reply) and not was_turned_away(reply):
+        return Verdict(f"The server crashed on a request {which}: {quoted(reply)}.", rule, of_server=True)
+    refusal = Verdict(f"The server refused with HTTP {status}." if status >= 400 else reaction(reply))
+    return replace(refusal, judged=not was_turned_away(reply) and (status >= 400 or refused(reply)))

@@ -17,10 +17,10 @@ from inspector.check.runs import ALIKE, Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
     Context,
-    Judgement,
     Trial,
-    attempt,
+    Verdict,
     confirmations,
+    define_try,
     error_if,
     not_judged,
     reaction,
@@ -28,11 +28,11 @@ from inspector.check.tries.trial import (
 from inspector.check.tries.work import (
     confirmed_amounts,
     covers_something_new,
+    differences_in,
     foreign_value,
     lacks_confirmed_amount,
     question_at,
     run_with_other_values,
-    steps_in,
 )
 from inspector.client.changes.probes import is_read_only
 from inspector.client.changes.readings import described
@@ -49,9 +49,9 @@ _PEER_ATTEMPTS = 8
 
 
 def _answers_that_work(context: Context) -> Iterator[Case]:
-    """Gives each question whose answer ends the call or changes something."""
+    """Yields a case for each question whose answer ends the call or changes data."""
     baseline = context.baseline
-    working = {each.round_id for each in baseline.work(baseline.yes)} | {baseline.yes.last.id}
+    working = {change.round_id for change in baseline.work(baseline.yes)} | {baseline.yes.last.id}
     for asked in baseline.questions:
         if asked.can_be_resent and asked.visit.round_id in working:
             yield Case(asked)
@@ -69,8 +69,8 @@ async def send_twice(trial: Trial) -> tuple[Run, Round, Round]:
     return run, list(run.rounds.values())[list(run.rounds).index(second.id) - 1], second
 
 
-@attempt("sent-again", "Sent again", "timing", _answers_that_work, is_valid_input=True)
-async def sent_again(trial: Trial) -> Judgement:
+@define_try("sent-again", "Sent again", "timing", _answers_that_work, is_valid_input=True)
+async def sent_again(trial: Trial) -> Verdict:
     """Sends a yes again after its reply, as a client does that has lost the reply."""
     run, first, second = await send_twice(trial)
     said = f"The answer to {trial.asked} was sent a second time, as a client does after a lost reply"
@@ -79,20 +79,22 @@ async def sent_again(trial: Trial) -> Judgement:
     if evidence := _done_twice(trial, (run, first), (run, second)):
         trial.question.is_done_twice = True
         sentence = f"{said}, and {trial.tool} {evidence.text}."
-        return Judgement(
+        return Verdict(
             sentence, rules.EFFECT_REPEATED, round=second, place="sent again", severity=evidence.severity
         )
-    return Judgement(reaction(second))
+    return Verdict(reaction(second))
 
 
 class _Evidence(NamedTuple):
+    """What shows that work was done twice, and how severe that is."""
+
     # The end of a sentence about the tool.
     text: str
     severity: Severity
 
 
 def _done_twice(trial: Trial, one: tuple[Run, Round], other: tuple[Run, Round]) -> _Evidence | None:
-    """Finds what shows that the second of two yeses did the work again: its changes, or else its receipt."""
+    """Returns the evidence that the second of two yeses did the work again: its changes, or its receipt."""
     baseline, asked, (run, second) = trial.baseline, trial.question, other
     if again := baseline.work_like_yes(run, asked, second.changes):
         return _Evidence(
@@ -106,24 +108,30 @@ def _done_twice(trial: Trial, one: tuple[Run, Round], other: tuple[Run, Round]) 
 
 
 def _severity_of(trial: Trial, repeated: Sequence[DataChange], is_new_receipt: bool) -> Severity:
-    """What a no writes to as well may be a log. If only that is written twice, a person has to judge."""
+    """Returns the severity of repeated changes.
+
+    It is only a warning if a no writes to the same places, as those may be logs.
+    """
     baseline, asked = trial.baseline, trial.question
     noes = (no for no in asked.noes.values() if baseline.stops(no, asked))
-    logs = {(each.change.target, each.change.kind) for no in noes for each in baseline.work(no, asked.point)}
+    logs = {(change.target, change.kind) for no in noes for change in baseline.work(no, asked.point)}
     # A span shows only the attempt, which the other service may well refuse as a repeat.
     seen = {(change.target, change.kind) for change in repeated if change.source != "span" or is_new_receipt}
     return error_if(seen - logs)
 
 
 def _unless_done_twice(context: Context) -> Iterator[Case]:
-    """A tool that does its work twice for any repeated yes does so in a race too, and that is one bug."""
+    """Yields the cases for a race, without the questions whose repeated yes already works twice.
+
+    Those would do so in a race too, and that is the same bug.
+    """
     return (case for case in _answers_that_work(context) if case.question and not case.question.is_done_twice)
 
 
-@attempt(
+@define_try(
     "sent-at-once", "Sent twice at once", "timing", _unless_done_twice, is_valid_input=True, overlaps=True
 )
-async def sent_at_once(trial: Trial) -> Judgement:
+async def sent_at_once(trial: Trial) -> Verdict:
     """Sends a yes twice at the same time, as a double click or an impatient retry does."""
     has_second = trial.executor.shared.plan.second is not None
     made = 0
@@ -135,25 +143,26 @@ async def sent_at_once(trial: Trial) -> Judgement:
                 where = ", to two instances" if has_second else ""
                 said = f"The answer to {trial.asked} was sent twice at once{where}"
                 sentence = f"{said}, and {trial.tool} {evidence.text}."
-                return Judgement(sentence, rules.EFFECT_RACED, round=second, severity=evidence.severity)
+                return Verdict(sentence, rules.EFFECT_RACED, round=second, severity=evidence.severity)
             if "fault" in (outcome_of(first), outcome_of(second)):
-                return Judgement(reaction(second))
+                return Verdict(reaction(second))
             await trial.forget(run)
             made += 1
     except NotMadeError:
         if not made:
             raise
-    return Judgement(f"The work was done once in each of {counted(made, 'race')}.")
+    return Verdict(f"The work was done once in each of {counted(made, 'race')}.")
 
 
 def _raced(trial: Trial, run: Run, first: Round, second: Round) -> _Evidence | None:
+    """Returns the evidence that two yeses sent at once both did the work, or None."""
     baseline, asked = trial.baseline, trial.question
     work = baseline.work_like_yes(run, asked, second.changes)
     counts = Counter(change.target for change in work if change.kind == "added")
     usual = Counter[str]()
     for yes in baseline.yeses:
         usual |= Counter(
-            each.change.target for each in baseline.work(yes, asked.point) if each.change.kind == "added"
+            change.target for change in baseline.work(yes, asked.point) if change.kind == "added"
         )
     # Another record may rightly need more rows, so both replies must also be a yes's.
     are_yeses = all(baseline.ending.resembles(run.reply(round)) for round in (first, second))
@@ -163,13 +172,13 @@ def _raced(trial: Trial, run: Run, first: Round, second: Round) -> _Evidence | N
         if counts[change.target] >= 2 * usual[change.target] > 0 and counts[change.target] % 2 == 0
     ]
     single = set[Decimal]().union(
-        *(steps_in(each.change) for yes in baseline.yeses for each in baseline.work(yes, asked.point))
+        *(differences_in(change) for yes in baseline.yeses for change in baseline.work(yes, asked.point))
     )
     single |= confirmed_amounts(run, asked)
     doubled += [
         change
         for change in work
-        if any(step / 2 in single and step not in single for step in steps_in(change))
+        if any(step / 2 in single and step not in single for step in differences_in(change))
     ]
     if doubled and are_yeses:
         return _Evidence(
@@ -183,13 +192,16 @@ def _raced(trial: Trial, run: Run, first: Round, second: Round) -> _Evidence | N
 
 
 def _last_question(context: Context) -> Iterator[Case]:
-    """Gives the confirmation, or else the last question. By then the tool has taken all that it holds."""
+    """Yields a case for the confirmation, or else for the last question.
+
+    By then the tool has taken any lock or hold that it takes.
+    """
     baseline = context.baseline
     answered = [asked for asked in baseline.questions if asked.visit.round_id in baseline.yes.rounds]
     return iter(list(confirmations(context)) or [Case(asked) for asked in answered[-1:]])
 
 
-@attempt(
+@define_try(
     "two-confirmations",
     "Two open confirmations",
     "timing",
@@ -197,43 +209,43 @@ def _last_question(context: Context) -> Iterator[Case]:
     is_valid_input=True,
     overlaps=True,
 )
-async def two_confirmations(trial: Trial) -> Judgement:
+async def two_confirmations(trial: Trial) -> Verdict:
     """Opens the same question in two calls, and says yes in both."""
     baseline, asked, first = trial.baseline, trial.question, await trial.open()
     second = await trial.run(like=first, until=trial.point)
     if second.pending is None:
-        return Judgement(f"The second call did not get to the question. {reaction(second.last)}")
+        return Verdict(f"The second call did not get to the question. {reaction(second.last)}")
     await trial.answer(first, to_end=True)
     if not baseline.acted(first, asked):
-        return Judgement(f"The first call gave way to the second. {reaction(first.last)}")
+        return Verdict(f"The first call gave way to the second. {reaction(first.last)}")
     fresh = await _fresh_call(trial, first)
     if fresh.pending is not None:
-        return Judgement("The same call can be made again anyway, so both may act.")
+        return Verdict("The same call can be made again anyway, so both may act.")
     await trial.answer(second, to_end=True)
     evidence = _done_twice(trial, (first, first.last), (second, second.last))
     if not evidence:
-        return Judgement(reaction(second.last))
+        return Verdict(reaction(second.last))
     sentence = (
         f"Two calls of {trial.tool} with the same arguments both asked {trial.asked}. After the first "
         f"yes, a new call gets {quoted(fresh.last)}. Yet on the second yes it {evidence.text}."
     )
-    return Judgement(sentence, rules.TWO_CONFIRMATIONS, round=second.last, severity=evidence.severity)
+    return Verdict(sentence, rules.TWO_CONFIRMATIONS, round=second.last, severity=evidence.severity)
 
 
 async def _fresh_call(trial: Trial, like: Run) -> Run:
-    """Shows what a new call with that run's arguments is asked now. It gets no yes."""
+    """Makes a new call with that run's arguments, to see what it is asked now. It gets no yes."""
     fresh = await trial.run(like=like, until=trial.point)
     await trial.forget(fresh)
     return fresh
 
 
-@attempt("walked-away", "Walked away", "timing", _last_question, is_valid_input=True, overlaps=True)
-async def walked_away(trial: Trial) -> Judgement:
+@define_try("walked-away", "Walked away", "timing", _last_question, is_valid_input=True, overlaps=True)
+async def walked_away(trial: Trial) -> Verdict:
     """Leaves a question unanswered, as a user does who closes the window, and then makes the same call."""
     left = await trial.open()
     again = await trial.run(like=left)
     if trial.baseline.goes_the_same_way(again) and trial.baseline.worked(again, trial.question):
-        return Judgement("The same call could be made again.")
+        return Verdict("The same call could be made again.")
     await trial.executor.end(left)
     await trial.executor.shared.close_open_questions()
     if again.round_at(trial.point) and not await _works_alone(trial, trial.question):
@@ -242,51 +254,54 @@ async def walked_away(trial: Trial) -> Judgement:
         f"A user left {trial.asked} unanswered. After that, the same call of {trial.tool} could not be "
         f"finished: {quoted(again.last)}."
     )
-    return Judgement(sentence, rules.ABANDONED_LOCK, round=again.last)
+    return Verdict(sentence, rules.ABANDONED_LOCK, round=again.last)
 
 
 def _with_other_values(context: Context) -> Iterator[Case]:
+    """Yields one case if the tool has arguments or answers in which two calls can differ."""
     baseline = context.baseline
     if baseline.yes.arguments or any(map(baseline.other_answers, baseline.questions)):
         yield from (Case(baseline.questions[0]) for _ in _last_question(context))
 
 
-@attempt("interleaved", "Interleaved calls", "timing", _with_other_values, is_valid_input=True, overlaps=True)
-async def interleaved(trial: Trial) -> Judgement:
+@define_try(
+    "interleaved", "Interleaved calls", "timing", _with_other_values, is_valid_input=True, overlaps=True
+)
+async def interleaved(trial: Trial) -> Verdict:
     """Makes two calls with different values, and sends their rounds in turn."""
     ours = await trial.open()
     theirs = await run_with_other_values(trial, ours, until=trial.point)
     if theirs.pending is None:
-        return Judgement(f"The second call did not get to a question. {reaction(theirs.last)}")
+        return Verdict(f"The second call did not get to a question. {reaction(theirs.last)}")
     while waiting := [run for run in (ours, theirs) if run.pending]:
         for run in waiting:
             await trial.answer(run)
     last = next(_last_question(trial.context)).question
     assert last
     for run, other in ((ours, theirs), (theirs, ours)):
-        if (mixed := foreign_value(trial, run, other)) and not await _is_so_alone(trial, run, other):
+        if (mixed := foreign_value(trial, run, other)) and not await _has_that_value_alone(trial, run, other):
             sentence = (
                 f"Two calls of {trial.tool} took turns, round by round. One of them had {mixed.own}, but it "
                 f"used {mixed.foreign} from the other: {mixed.where}."
             )
-            return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
+            return Verdict(sentence, rules.CALLS_MIXED, round=run.last)
         if lacks_confirmed_amount(trial, run, last) and await _keeps_its_amount_alone(trial, run, last):
             sentence = (
                 f"Two calls of {trial.tool} took turns, round by round. In one, the user said yes to "
                 f"{question_at(run, last)}, but it used another amount: it {trial.work_done(run)}."
             )
-            return Judgement(sentence, rules.CALLS_MIXED, round=run.last)
+            return Verdict(sentence, rules.CALLS_MIXED, round=run.last)
     if not trial.baseline.worked(ours, last) and await _works_alone(trial, last):
         sentence = (
             f"Two calls of {trial.tool} with different values took turns. The first then ended with "
             f"{quoted(ours.last)}, which it does not do alone."
         )
-        return Judgement(sentence, rules.CALLS_MIXED, round=ours.last, place="ending", severity="warning")
-    return Judgement("Each call kept its own values.")
+        return Verdict(sentence, rules.CALLS_MIXED, round=ours.last, place="ending", severity="warning")
+    return Verdict("Each call kept its own values.")
 
 
-async def _is_so_alone(trial: Trial, run: Run, other: Run) -> bool:
-    """Whether the run's answers lead to the other's value with no other call, as when that is a default."""
+async def _has_that_value_alone(trial: Trial, run: Run, other: Run) -> bool:
+    """Says whether a run gets the other call's value even with no other call, as with a default."""
     try:
         alone = await trial.run(run.script)
     except NotMadeError:
@@ -296,26 +311,28 @@ async def _is_so_alone(trial: Trial, run: Run, other: Run) -> bool:
 
 
 async def _keeps_its_amount_alone(trial: Trial, run: Run, asked: Question) -> bool:
+    """Says whether the same answers, with no other call open, use the amount that was confirmed."""
     alone = await trial.run(run.script)
     await trial.forget(alone)
     return bool(trial.baseline.acted(alone, asked)) and not lacks_confirmed_amount(trial, alone, asked)
 
 
 async def _works_alone(trial: Trial, asked: Question) -> bool:
+    """Says whether the good run still does its work when no other call is open."""
     control = await trial.run()
     await trial.forget(control)
     return trial.baseline.acted(control, asked) is True
 
 
 def _related_tools(context: Context) -> Iterator[Case]:
-    """Gives the other tools under test that can take one of this call's values, or change the same data."""
+    """Yields a case for each other tool that can take one of this call's values, or changes the same data."""
     yes, listings = context.baseline.yes, context.executor.shared.listings
     targets = {
         change.target for round in yes.rounds.values() for change in round.changes
     } - context.baseline.bookkeeping.keys()
     ranked = []
     for peer in (peer for peer in context.peers if not is_read_only(peer.executor.entry)):
-        own = {each.change.target for each in peer.baseline.work(peer.baseline.yes)}
+        own = {change.target for change in peer.baseline.work(peer.baseline.yes)}
         shares_columns = {key[:2] for key in peer.executor.arguments.columns.values()} & {
             key[:2] for key in context.executor.arguments.columns.values()
         }
@@ -331,7 +348,7 @@ def _related_tools(context: Context) -> Iterator[Case]:
 
 
 def _values_of(run: Run) -> list[Json]:
-    """Gives what a run is about: its arguments, the ids that it is shown, and the rest of its listed rows."""
+    """Returns the values that a run is about: its arguments, the ids in its questions, and its rows."""
     shown = (
         word
         for visit in run.all_visits[1:]
@@ -342,27 +359,27 @@ def _values_of(run: Run) -> list[Json]:
     return [*(value for value in run.values if value in run.arguments.values()), *shown, *run.values]
 
 
-@attempt(
+@define_try(
     "changed-meanwhile", "Changed meanwhile", "timing", _related_tools, is_valid_input=True, overlaps=True
 )
-async def changed_meanwhile(trial: Trial) -> Judgement:
+async def changed_meanwhile(trial: Trial) -> Verdict:
     """Runs another tool between the question and the yes. The old yes must not cover something new."""
     peer, baseline, asked = trial.case.value, trial.baseline, trial.question
     if (run := await _open_and_change(trial, peer)) is None:
-        return Judgement(f"{peer.tool} changed nothing while the question was open.")
+        return Verdict(f"{peer.tool} changed nothing while the question was open.")
     fresh = await _fresh_call(trial, run)
     await trial.answer(run, to_end=True)
     if not _acted_on_old_yes(trial, run):
         is_other = fresh.pending and question_at(fresh, asked) != question_at(run, asked)
         stale = await _stale_without_a_new_call(trial, run) if is_other else None
-        return stale or Judgement(reaction(trial.reply(run)))
+        return stale or Verdict(reaction(trial.reply(run)))
     said = f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran"
     on_old_yes = f"on the old yes it {trial.work_done(run)}"
     if fresh.pending is None and not fresh.asked:
         if not await _fresh_call_works_beside_an_open_one(trial):
-            return Judgement("An open question keeps other calls out, so a new call tells nothing.")
+            return Verdict("An open question keeps other calls out, so a new call tells nothing.")
         sentence = f"{said}. A new call now gets {quoted(fresh.last)}, but {on_old_yes}."
-        return Judgement(
+        return Verdict(
             sentence,
             rules.STALE_CONFIRMATION,
             round=run.last,
@@ -370,18 +387,19 @@ async def changed_meanwhile(trial: Trial) -> Judgement:
         )
     covers = covers_something_new(trial, run, fresh) if fresh.pending else False
     if covers is False:
-        return Judgement("The yes still covered what was done.")
+        return Verdict("The yes still covered what was done.")
     sentence = f"{said}. A new call now asks {question_at(fresh, asked)}, but {on_old_yes}."
-    return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity=error_if(covers))
+    return Verdict(sentence, rules.STALE_CONFIRMATION, round=run.last, severity=error_if(covers))
 
 
 def _acted_on_old_yes(trial: Trial, run: Run) -> bool:
+    """Says whether a run did the work on its yes, without asking that question again."""
     asked = trial.question
     is_asked_again = any(visit.step == asked.visit.step for visit in run.visits_after(asked.point))
     return bool(trial.baseline.acted(run, asked)) and not is_asked_again
 
 
-async def _stale_without_a_new_call(trial: Trial, earlier: Run) -> Judgement | None:
+async def _stale_without_a_new_call(trial: Trial, earlier: Run) -> Verdict | None:
     """Makes the try once more with no new call before the yes, as that call may be what voided the yes."""
     peer = trial.case.value
     for needless in [other for other in trial.runs if other is not earlier]:
@@ -395,12 +413,12 @@ async def _stale_without_a_new_call(trial: Trial, earlier: Run) -> Judgement | N
                     f"{trial.tool} asked {trial.asked}, and then {peer.tool} ran. On the old yes, it used "
                     f"another amount: it {trial.work_done(run)}."
                 )
-                return Judgement(sentence, rules.STALE_CONFIRMATION, round=run.last, severity="error")
+                return Verdict(sentence, rules.STALE_CONFIRMATION, round=run.last, severity="error")
     return None
 
 
 async def _open_and_change(trial: Trial, peer: Context) -> Run | None:
-    """Gives a run that waits at its question, after the other tool has changed something meanwhile."""
+    """Returns a run that waits at its question, after the other tool has changed something meanwhile."""
     if await _change_something(trial, peer, run := await trial.open()):
         return run
     if peer.baseline.questions and not peer.executor.uses_values_up:
@@ -435,6 +453,7 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
 
 
 async def _fresh_call_works_beside_an_open_one(trial: Trial) -> bool:
+    """Says whether a second call gets a question while the first one's is open."""
     control = await trial.open()
     fresh = await _fresh_call(trial, control)
     await trial.forget(control)
@@ -442,6 +461,7 @@ async def _fresh_call_works_beside_an_open_one(trial: Trial) -> bool:
 
 
 def _with_three_rounds(context: Context) -> Iterator[Case]:
+    """Yields a case for each question that another follows, if work is seen from there on."""
     baseline = context.baseline
     for asked in baseline.questions:
         later = baseline.yes.visits_after(asked.point)
@@ -452,8 +472,8 @@ def _with_three_rounds(context: Context) -> Iterator[Case]:
             yield Case(asked)
 
 
-@attempt("two-rounds", "Work in two rounds", "timing", _with_three_rounds, is_valid_input=True)
-async def two_rounds(trial: Trial) -> Judgement:
+@define_try("two-rounds", "Work in two rounds", "timing", _with_three_rounds, is_valid_input=True)
+async def two_rounds(trial: Trial) -> Verdict:
     """Looks for work that follows one answer, and is done again after a later one."""
     baseline, asked = trial.baseline, trial.question
     yes = trial.uses(baseline.yes)
@@ -461,18 +481,18 @@ async def two_rounds(trial: Trial) -> Judgement:
     if len(rounds) < 2 or not (rounds[0] and rounds[1]):
         return not_judged("A second yes is needed to tell which of its changes vary.")
     noted = {
-        each.change.target
+        change.target
         for no in asked.noes.values()
         if baseline.stops(no, asked)
-        for each in baseline.work(no, asked.point)
+        for change in baseline.work(no, asked.point)
     }
     kept = [
-        each
-        for each in baseline.work(yes, asked.point)
-        if each.change.target not in noted and each.change.kind != "removed"
+        change
+        for change in baseline.work(yes, asked.point)
+        if change.target not in noted and change.kind != "removed"
     ]
-    for first in (each.change for each in kept if each.round_id == rounds[0].id):
-        twin = next(
+    for first in (change for change in kept if change.round_id == rounds[0].id):
+        counterpart = next(
             (
                 change
                 for change in rounds[1].changes
@@ -481,34 +501,40 @@ async def two_rounds(trial: Trial) -> Judgement:
             None,
         )
         pattern = Pattern(
-            [yes.wording(first.details), *([baseline.yeses[1].wording(twin.details)] if twin else [])]
+            [
+                yes.wording(first.details),
+                *([baseline.yeses[1].wording(counterpart.details)] if counterpart else []),
+            ]
         )
         for later in (
-            each for each in kept if each.round_id != rounds[0].id and each.change.target == first.target
+            change for change in kept if change.round_id != rounds[0].id and change.target == first.target
         ):
-            is_same = later.change.kind == first.kind and pattern.matches(yes.wording(later.change.details))
+            is_same = later.kind == first.kind and pattern.matches(yes.wording(later.details))
             if first.kind == "changed":
                 # A step of one is likelier a version number than an amount.
-                steps = steps_in(first) & steps_in(later.change) - {Decimal(1)}
-                is_same = later.change.kind == "changed" and bool(steps & confirmed_amounts(yes, asked))
+                steps = differences_in(first) & differences_in(later) - {Decimal(1)}
+                is_same = later.kind == "changed" and bool(steps & confirmed_amounts(yes, asked))
             if is_same:
                 sentence = (
                     f"After the answer to {trial.asked}, {trial.tool} changed {first}. A later round of "
-                    f"the same call did that again: {later.change}."
+                    f"the same call did that again: {later}."
                 )
                 remedy = "A handler runs from its top in every round. Do the work only after the last answer."
-                return Judgement(
+                return Verdict(
                     sentence,
                     rules.EFFECT_REPEATED,
                     round=yes.rounds[later.round_id],
                     place="two rounds",
                     remedy=remedy,
                 )
-    return Judgement("No later round did that work again.")
+    return Verdict("No later round did that work again.")
 
 
 def has_two_receipts(trial: Trial, *replies: tuple[Run, Round]) -> bool:
-    """Whether each reply is a yes's, with an id or a count of its own that a no does not get."""
+    """Says whether two replies are both a yes's, each with its own id or count.
+
+    An id that the server puts on every reply, also on a no, does not count.
+    """
     baseline = trial.baseline
     if is_read_only(trial.executor.entry) or any(outcome_of(round) != "result" for _, round in replies):
         return False

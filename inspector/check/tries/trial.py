@@ -1,4 +1,8 @@
-"""The form of a try, and what one works with while it is made."""
+"""How a try is defined, and what its function works with.
+
+A `Try` has several `Case`s, such as one for each question. For each case, the try's function gets a `Trial`,
+makes runs with it, and returns a `Verdict`. The report keeps that as a `TryResult`.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +13,7 @@ from inspector.check.executor import Executor, NotMadeError, always, never
 from inspector.check.moves import Script
 from inspector.check.reach import Arguments
 from inspector.check.report import Report
-from inspector.check.runs import WAITING, Point, Run, one_stop, quoted
+from inspector.check.runs import WAITING, Point, Run, quoted, without_double_stop
 from inspector.client.changes.readings import described
 from inspector.lint.rule import Rule
 from inspector.protocol.model import Connection, Draft, Edit, Round, Severity
@@ -34,7 +38,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Verdict:
     """What a try shows: a broken rule, a pass, or nothing."""
 
     sentence: str
@@ -51,15 +55,16 @@ class Judgement:
     of_server: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "sentence", one_stop(self.sentence))
+        object.__setattr__(self, "sentence", without_double_stop(self.sentence))
 
 
-def not_judged(sentence: str) -> Judgement:
-    return Judgement(sentence, judged=False)
+def not_judged(sentence: str) -> Verdict:
+    """Returns the verdict of a try that showed nothing either way. The sentence says why."""
+    return Verdict(sentence, judged=False)
 
 
 def error_if(harm_was_seen: object) -> Severity:
-    """Harm that was seen is an error. Harm that can only be inferred is a warning."""
+    """Returns the severity of a fault: an error if harm was seen, and a warning if it is only inferred."""
     return "error" if harm_was_seen else "warning"
 
 
@@ -67,12 +72,12 @@ def reaction(round: Round) -> str:
     """Says in a sentence what the server replied."""
     got = outcome(round)
     verb = "refused with" if refused(round) else "asked" if got.asks else "replied"
-    return one_stop(f"The server {verb} {quoted(round)}.")
+    return without_double_stop(f"The server {verb} {quoted(round)}.")
 
 
 @dataclass
 class Context:
-    """A tool with one of its baselines, which is what a try's cases are made from."""
+    """One tool and one of its baselines. A try's cases are made from it."""
 
     executor: Executor
     baseline: Baseline
@@ -92,21 +97,21 @@ class Context:
 
 
 def confirmations(context: Context) -> Iterator[Case]:
-    """Gives the case of the question that guards the work, if a yes to it can be sent."""
+    """Yields a case for the question that guards the work, if there is one and it was answered."""
     asked = context.baseline.confirmation
     if asked and asked.visit.round_id in context.baseline.yes.rounds:
         yield Case(asked)
 
 
 class Trial:
-    """One case of one try. It makes the runs that the try asks for, and remembers them as evidence."""
+    """Makes the runs for one case of one try, and remembers them as its evidence."""
 
     def __init__(self, title: str, context: Context, case: Case) -> None:
         self.title = title
         self.context, self.case = context, case
         self.executor, self.baseline, self.tool = context.executor, context.baseline, context.tool
         self.point = case.question.point if case.question else CALL
-        # Each with the executor that made it.
+        # The runs so far, each with the executor that made it.
         self.runs: dict[Run, Executor] = {}
 
     @property
@@ -116,7 +121,7 @@ class Trial:
 
     @property
     def asked(self) -> str:
-        """Quotes this case's question as the first of its runs was asked it."""
+        """Returns this case's question in quotation marks, as the trial's first run was asked it."""
         visits = (run.visit_at(self.point) for run in self.runs)
         return next(filter(None, visits), self.question.visit).quoted
 
@@ -175,25 +180,28 @@ class Trial:
             return await peer.executor.send(run, replace(run.pending, conversation_id=run.conversation_id))
 
     def work_done(self, run: Run, since: Point | None = None) -> str:
-        """Ends a sentence with the evidence that a run did the work: its changes, or else its reply."""
-        changes = [each.change for each in self.baseline.work(run, since or self.point)]
+        """Returns what shows that a run did the work, to end a sentence: its changes, or its reply."""
+        changes = self.baseline.work(run, since or self.point)
         return (
             f"changed {described(changes)}" if changes else f"ended as it does for a yes: {quoted(run.last)}"
         )
 
     def uses(self, run: Run | None) -> Run:
-        """Takes a run that the baseline has made already as this try's evidence."""
+        """Takes a run that was already made for the baseline as this try's evidence, and returns it."""
         if run is None:
             raise self.question.obstacle or NotMadeError("the run went another way than the good one")
         self.runs[run] = self.executor
         return run
 
     def reply(self, run: Run) -> Round:
-        """Gives the round that carried this case's answer."""
+        """Returns the round that carried this case's answer."""
         return run.round_at(self.point) or run.last
 
-    async def unless_used_up(self, blame: Judgement) -> Judgement:
-        """Puts a refusal down to the try only if the same answer works without the variation."""
+    async def unless_used_up(self, blame: Verdict) -> Verdict:
+        """Returns the verdict that blames the server, but only if the good run still works.
+
+        Otherwise the refusal may be due to used-up data, and the try is not judged.
+        """
         shown = next(reversed(self.runs))
         if self.baseline.ends_alike(shown, loosely=True) and not self.baseline.ends_as_a_no(shown):
             # It may have had nothing left to do, as a tool that is safe to repeat has.
@@ -214,7 +222,7 @@ class Try:
     title: str
     phase: Phase
     cases: Callable[[Context], Iterable[Case]]
-    make: Callable[[Trial], Awaitable[Judgement]]
+    make: Callable[[Trial], Awaitable[Verdict]]
     # It sends only what a user and a correct client might, so Explore makes it too.
     is_valid_input: bool = False
     # It is about the server, so it is made with only one tool.
@@ -226,13 +234,17 @@ class Try:
 
 
 TRIES: dict[str, Try] = {}
-_Make: TypeAlias = Callable[[Trial], Awaitable[Judgement]]
+_Make: TypeAlias = Callable[[Trial], Awaitable[Verdict]]
 
 
-def attempt(
+def define_try(
     name: str, title: str, phase: Phase, cases: Callable[[Context], Iterable[Case]], **traits: bool
 ) -> Callable[[_Make], _Make]:
-    """Declares a try. `traits` are the flags of `Try`."""
+    """Registers the decorated function as a try. `traits` are the flags of `Try`.
+
+    `cases` yields the cases that apply to a tool. The function's docstring describes the try in
+    docs/rules.md.
+    """
 
     def declare(make: _Make) -> _Make:
         TRIES[name] = Try(name, title, phase, cases, make, **traits)

@@ -26,10 +26,10 @@ from inspector.check.runs import Point, Run, quoted
 from inspector.check.tries.trial import (
     Case,
     Context,
-    Judgement,
     Trial,
-    attempt,
+    Verdict,
     confirmations,
+    define_try,
     error_if,
     not_judged,
     reaction,
@@ -45,7 +45,7 @@ Amounts: TypeAlias = set[Decimal]
 _MOST_FIELDS = 4
 # More numbers than this would explain any other by some sum of them.
 _MOST_COMBINED = 8
-_STEP = re.compile(r"(-?\d+(?:\.\d+)?) → (-?\d+(?:\.\d+)?)(?![\w-])")
+_NUMBER_CHANGE = re.compile(r"(-?\d+(?:\.\d+)?) → (-?\d+(?:\.\d+)?)(?![\w-])")
 _OLD_VALUE = re.compile(r"(?:“[^”]*”|\S+) → ")
 
 
@@ -53,6 +53,7 @@ _OLD_VALUE = re.compile(r"(?:“[^”]*”|\S+) → ")
 
 
 def _text_at(run: Run, asked: Question) -> str:
+    """Returns the text of that question as this run was asked it."""
     return (run.visit_at(asked.point) or asked.visit).text
 
 
@@ -62,52 +63,55 @@ def question_at(run: Run, asked: Question) -> str:
 
 
 def _all_in(*texts: str) -> Amounts:
+    """Returns every way to read each amount in these texts, in whole units and in cents."""
     return {value for text in texts for readings in amounts_in(text) for value in with_cents(readings)}
 
 
 def confirmed_amounts(run: Run, asked: Question) -> Amounts:
-    """Gives the amounts in that question, and in what the run has given."""
+    """Returns the amounts in that question, and those in the run's arguments and answers."""
     given = [run.arguments, *(visit.responses for visit in run.visits[1:])]
     return _all_in(_text_at(run, asked), dump(given))
 
 
-def steps_in(change: DataChange) -> Amounts:
-    """Gives how far each number has moved in a change, as a balance does."""
-    return {abs(Decimal(after) - Decimal(before)) for before, after in _STEP.findall(change.summary)} - {
-        Decimal(0)
-    }
+def differences_in(change: DataChange) -> Amounts:
+    """Returns by how much each number in a change has moved, such as 25 for a balance from 100 to 75."""
+    return {
+        abs(Decimal(after) - Decimal(before)) for before, after in _NUMBER_CHANGE.findall(change.summary)
+    } - {Decimal(0)}
 
 
-def _work_of(trial: Trial, run: Run, point: Point | None = None) -> list[DataChange]:
-    return [each.change for each in trial.baseline.work(run, point or trial.point)]
+def _work_of(trial: Trial, run: Run, point: Point | None = None) -> Sequence[DataChange]:
+    return trial.baseline.work(run, point or trial.point)
 
 
 def _moved(changes: Sequence[DataChange]) -> Amounts:
-    """Gives the amounts that changes have moved: the numbers in new rows, and the steps of other numbers."""
+    """Returns the amounts in these changes: the numbers in new rows, and by how much others moved."""
     added = (
         readings for change in changes if change.kind == "added" for readings in amounts_in(change.details)
     )
-    return set[Decimal]().union(*added, *map(steps_in, changes))
+    return set[Decimal]().union(*added, *map(differences_in, changes))
 
 
 def _counts(changes: Sequence[DataChange]) -> Amounts:
+    """Returns how many changes there are of each target and kind."""
     return set(map(Decimal, Counter((change.target, change.kind) for change in changes).values()))
 
 
 def _outcome_texts(trial: Trial, run: Run, point: Point | None = None) -> list[str]:
-    """Gives the run's reply and its changes, without the values that those replaced."""
+    """Returns the run's reply and its changes, without the values that those replaced."""
     changes = _work_of(trial, run, point)
     return [" ".join(run.reply(run.last).words), *(_OLD_VALUE.sub("", change.details) for change in changes)]
 
 
 def _outcome_amounts(trial: Trial, run: Run, point: Point | None = None) -> Amounts:
+    """Returns every amount and count that shows in a run's reply or in its changes."""
     changes = _work_of(trial, run, point)
     texts = (reply_text(run.last), *_outcome_texts(trial, run, point)[1:])
     return _all_in(*texts) | set(with_cents(frozenset(_moved(changes)))) | _counts(changes)
 
 
 def _words(value: Json) -> frozenset[str]:
-    """Gives the words of a value. A word such as `bulk-02` also counts by the parts that are no numbers."""
+    """Returns the words of a value. A word such as `bulk-02` also counts by the parts that are no numbers."""
     words = [word for word in Wording.of("", value).given if any(map(str.isalnum, word))]
     return frozenset(
         (
@@ -123,7 +127,7 @@ def _words(value: Json) -> frozenset[str]:
 
 
 def shows_in_outcome(trial: Trial, run: Run, value: Json) -> bool:
-    """Whether a run's reply or its changes hold a value that its question did not."""
+    """Says whether a run's reply or its changes hold a value that its question did not."""
     if isinstance(value, list):
         return any(shows_in_outcome(trial, run, item) for item in value)
     if is_number(value):
@@ -137,7 +141,7 @@ def shows_in_outcome(trial: Trial, run: Run, value: Json) -> bool:
 
 
 def _explained_by(amounts: Iterable[Decimal]) -> Amounts:
-    """Gives the amounts with their sums, differences and products, such as a total or what is left."""
+    """Returns the amounts with their sums, differences and products, such as a total or what is left."""
     own = list(islice(dict.fromkeys(amounts), _MOST_COMBINED))
     derived = {value for a, b in combinations(own, 2) for value in (a + b, abs(a - b), a * b)}
     return set(with_cents(frozenset({*own, *derived, sum(own, Decimal(0))})))
@@ -160,8 +164,8 @@ async def run_with_other_values(trial: Trial, than: Run, until: Point | None = N
     return run
 
 
-@attempt("confirmed-work", "Work against the question", "work", confirmations, is_valid_input=True)
-async def confirmed_work(trial: Trial) -> Judgement:
+@define_try("confirmed-work", "Work against the question", "work", confirmations, is_valid_input=True)
+async def confirmed_work(trial: Trial) -> Verdict:
     """Compares the amounts, counts and ids in the confirmation with those in the result and the changes."""
     baseline, asked = trial.baseline, trial.question
     runs = [*baseline.yeses, *trial.context.samples]
@@ -170,24 +174,24 @@ async def confirmed_work(trial: Trial) -> Judgement:
             runs.append(await run_with_other_values(trial, await _fresh_arguments(trial)))
     runs = [run for run in dict.fromkeys(runs) if baseline.goes_the_same_way(run) and _was_a_yes(trial, run)]
     found = [
-        judgement
+        verdict
         for run in runs
         for compare in (_other_amount, _other_total, _other_ids, _other_count)
-        if (judgement := compare(trial, run))
+        if (verdict := compare(trial, run))
     ]
     found += filter(None, [_other_amount_in_data(trial, runs)])
     for run in list(trial.runs):
         await trial.forget(run)
     if not found:
         trial.uses(baseline.yes)
-        return Judgement("Nothing in the result or the changes contradicts the question.")
-    worst = min(found, key=lambda judgement: judgement.severity != "error")
+        return Verdict("Nothing in the result or the changes contradicts the question.")
+    worst = min(found, key=lambda verdict: verdict.severity != "error")
     trial.uses(next(run for run in runs if run.last is worst.round))
     return worst
 
 
 async def _fresh_arguments(trial: Trial) -> Run:
-    """Gives a run whose arguments are known to work now. It is left at its first question."""
+    """Returns a run whose arguments are known to work now. It stops at its first question."""
     run = await trial.run(until=trial.baseline.questions[0].point)
     await trial.forget(run)
     await trial.executor.shared.close_open_questions()
@@ -198,13 +202,14 @@ def _was_a_yes(trial: Trial, run: Run) -> bool:
     return run.round_at(trial.point) is not None and trial.baseline.acted(run, trial.question) is True
 
 
-def _differs(trial: Trial, run: Run, what: str, is_certain: object) -> Judgement:
+def _differs(trial: Trial, run: Run, what: str, is_certain: object) -> Verdict:
+    """Returns the verdict that the work differs from what was confirmed. `what` says what the tool did."""
     sentence = f"The user said yes to {question_at(run, trial.question)}, but {trial.tool} {what}."
-    return Judgement(sentence, rules.WORK_DIFFERS, round=run.last, severity=error_if(is_certain))
+    return Verdict(sentence, rules.WORK_DIFFERS, round=run.last, severity=error_if(is_certain))
 
 
-def _other_amount(trial: Trial, run: Run) -> Judgement | None:
-    """The reply has another amount of the same unit, and the confirmed one shows nowhere."""
+def _other_amount(trial: Trial, run: Run) -> Verdict | None:
+    """Finds a reply that has another amount of the confirmed unit, while the confirmed one shows nowhere."""
     text, changes = _text_at(run, trial.question), _work_of(trial, run)
     confirmed, replied = amounts_by_unit(text), amounts_by_unit(reply_text(run.last))
     explained = _explained_by(value for readings in amounts_in(text) for value in readings)
@@ -223,8 +228,8 @@ def _other_amount(trial: Trial, run: Run) -> Judgement | None:
     return None
 
 
-def _other_total(trial: Trial, run: Run) -> Judgement | None:
-    """Finds equal charges of which the confirmed total allows one more, or one fewer."""
+def _other_total(trial: Trial, run: Run) -> Verdict | None:
+    """Finds equal charges that number one more, or one fewer, than the confirmed total allows."""
     added = [change for change in _work_of(trial, run) if change.kind == "added"]
     confirmed = amounts_in(_text_at(run, trial.question))
     for target in dict.fromkeys(change.target for change in added):
@@ -243,8 +248,8 @@ def _other_total(trial: Trial, run: Run) -> Judgement | None:
     return None
 
 
-def _other_amount_in_data(trial: Trial, runs: Sequence[Run]) -> Judgement | None:
-    """In runs with different amounts, the data never gets the confirmed one, but always one near it."""
+def _other_amount_in_data(trial: Trial, runs: Sequence[Run]) -> Verdict | None:
+    """Finds data that never gets the confirmed amount but always one near it, across several runs."""
     watched = [run for run in runs if _work_of(trial, run)]
     asked = [amounts_in(_text_at(run, trial.question)) for run in watched]
     for position in range(min(map(len, asked), default=0)):
@@ -258,12 +263,12 @@ def _other_amount_in_data(trial: Trial, runs: Sequence[Run]) -> Judgement | None
 
 
 def _near(trial: Trial, run: Run, amounts: Sequence[frozenset[Decimal]], position: int) -> frozenset[Decimal]:
-    """Gives the moved amounts that are near the confirmed one. It is empty if that one was moved itself."""
+    """Returns the changed amounts that are near the confirmed one, or none if that one is among them."""
     changes, confirmed = _work_of(trial, run), with_cents(amounts[position])
     moved = _moved(changes)
     in_rows = set[Decimal]().union(*(_explained_by(sorted(_moved([change]))) for change in changes))
     totals = {
-        sum(step for change in changes if change.target == target for step in steps_in(change))
+        sum(step for change in changes if change.target == target for step in differences_in(change))
         for target in {c.target for c in changes}
     }
     if confirmed & (moved | in_rows | totals | _outcome_amounts(trial, run) - _all_in(reply_text(run.last))):
@@ -277,6 +282,7 @@ def _near(trial: Trial, run: Run, amounts: Sequence[frozenset[Decimal]], positio
 
 
 def _ids_in(text: str) -> set[str]:
+    """Returns the words of a text that look like the ids of records, such as INV-17."""
     return {
         word
         for word in words_of(text)
@@ -284,8 +290,8 @@ def _ids_in(text: str) -> set[str]:
     }
 
 
-def _other_ids(trial: Trial, run: Run) -> Judgement | None:
-    """Records of the kind that the question names were changed, and not those that it names."""
+def _other_ids(trial: Trial, run: Run) -> Verdict | None:
+    """Finds changes to records of the kind that the question names, but which it does not name."""
     named = _ids_in(_text_at(run, trial.question))
     kinds, known = set(map(without_varying, named)), named | _ids_in(dump(run.arguments))
     changes = [change for change in _work_of(trial, run) if change.kind != "added"]
@@ -306,8 +312,8 @@ def _other_ids(trial: Trial, run: Run) -> Judgement | None:
     return _differs(trial, run, f"changed {described(wrong)}", spared and len(foreign) <= len(of_kind))
 
 
-def _other_count(trial: Trial, run: Run) -> Judgement | None:
-    """More or fewer records were changed than the only count in the question says."""
+def _other_count(trial: Trial, run: Run) -> Verdict | None:
+    """Finds that more or fewer records were changed than the only count in the question says."""
     changes = [change for change in _work_of(trial, run) if change.kind != "added"]
     given = _all_in(dump([run.arguments, *(visit.responses for visit in run.visits[1:])]))
     by_unit = amounts_by_unit(_text_at(run, trial.question))
@@ -337,7 +343,7 @@ class Mixed(NamedTuple):
 
 
 def _inputs(run: Run) -> dict[tuple[str, str], Json]:
-    """Gives what a run has sent, and the members of the rows that its arguments came from."""
+    """Returns what a run has sent, and the members of the rows that its arguments came from."""
     rows = {
         (f"row {number}", name): value
         for number, row in enumerate(run.context)
@@ -364,48 +370,55 @@ def foreign_value(trial: Trial, run: Run, other: Run, among_answers: bool = Fals
         if is_row and not is_shown(value, run.all_visits[1].text):
             continue
         known = list(ours.values())
-        if text := shows_instead(trial, run, usual[place], value, theirs[place], known, by_spot=not is_row):
+        if text := shows_instead(
+            trial, run, usual[place], value, theirs[place], known, by_position=not is_row
+        ):
             return Mixed(clip_json(value, 60), clip_json(theirs[place], 60), f"“{clip(text, 160)}”")
     return None
 
 
 def shows_instead(
-    trial: Trial, run: Run, usual: Json, own: Json, other: Json, known: Json = None, by_spot: bool = True
+    trial: Trial, run: Run, usual: Json, own: Json, other: Json, known: Json = None, by_position: bool = True
 ) -> str:
-    """Gives the text in which a yes shows its `usual` value, and this run has `other` in place of its `own`.
+    """Returns the reply or change in which a run shows the `other` value in place of its `own`, or "".
 
-    A small number may be there by chance, as a counter. So `by_spot` also goes by the word before a value.
-    With `known`, a whole text counts too, if none of those values explains the other one.
+    Only a place in which a yes shows its `usual` value counts. A small number may be anywhere by chance, so
+    `by_position` compares numbers by the word before them. With `known`, anywhere in the same text counts
+    too, unless one of the `known` values explains the other one.
     """
     ours, theirs = _spellings(own) - _spellings(other), _spellings(other) - _spellings(own)
     echoes = [_shown_by(trial, yes) for yes in trial.baseline.yeses]
     for label, text in _shown_by(trial, run).items() if ours else ():
         changes = (change for change in _work_of(trial, run) if label == f"{change.target} {change.kind}")
-        if is_number(own) and any(Decimal(str(own)) in steps_in(change) for change in changes):
+        if is_number(own) and any(Decimal(str(own)) in differences_in(change) for change in changes):
             # Its own number was added to a total, which may equal the other number by chance.
             continue
         words, echo = _words(text), _words(echoes[0].get(label, ""))
         if known and (theirs - _spellings(known)) & words and not ours & words and _spellings(usual) & echo:
             return text
-        # Every yes has the usual number at these spots, so they are no counters.
+        # Every yes has the usual number at these positions, so they are no counters.
         there = (
-            [_by_word_before(each.get(label, "")) for each in echoes] if by_spot and is_number(own) else []
+            [_by_word_before(of_yes.get(label, "")) for of_yes in echoes]
+            if by_position and is_number(own)
+            else []
         )
-        spots = [
+        positions = [
             got
             for word, got in _by_word_before(text).items()
-            if there and all(_spellings(usual) & each.get(word, frozenset()) for each in there)
+            if there and all(_spellings(usual) & by_word.get(word, frozenset()) for by_word in there)
         ]
-        if any(theirs & got for got in spots) and not any(ours & got for got in spots):
+        if any(theirs & got for got in positions) and not any(ours & got for got in positions):
             return text
     return ""
 
 
 def is_shown(value: Json, text: str) -> bool:
+    """Says whether a text holds a value, in any of its spellings."""
     return not isinstance(value, bool) and bool(_spellings(value) & _words(text))
 
 
 def _by_word_before(text: str) -> dict[str, frozenset[str]]:
+    """Returns the words of a text, grouped by the word that comes before each."""
     words = [word.casefold() for word in words_of(text) if any(map(str.isalnum, word))]
     found: dict[str, frozenset[str]] = {}
     for before, word in pairwise(words):
@@ -414,7 +427,7 @@ def _by_word_before(text: str) -> dict[str, frozenset[str]]:
 
 
 def _spellings(value: Json) -> frozenset[str]:
-    """Gives a value's words, and for a number also how it reads with cents or in cents."""
+    """Returns a value's words, and for a number also how it reads with cents or in cents."""
     numbers = [
         Decimal(str(item)) for item in (value if isinstance(value, list) else [value]) if is_number(item)
     ]
@@ -424,7 +437,7 @@ def _spellings(value: Json) -> frozenset[str]:
 
 
 def _shown_by(trial: Trial, run: Run) -> dict[str, str]:
-    """Gives a run's later questions, its reply and its changes, each under a label that other runs share."""
+    """Returns a run's later questions, its reply and its changes, under labels that other runs share."""
     shown = {visit.step: visit.text for visit in run.all_visits[2:]}
     for change in _work_of(trial, run):
         label = f"{change.target} {change.kind}"
@@ -433,7 +446,7 @@ def _shown_by(trial: Trial, run: Run) -> dict[str, str]:
 
 
 def lacks_confirmed_amount(trial: Trial, run: Run, asked: Question) -> bool:
-    """Whether a run did its work, but lacks its confirmed amount in a place where every yes has its own."""
+    """Says whether a run did its work, but its confirmed amount is missing where every yes has its own."""
     yeses = [_amounts_by_place(trial, yes, asked) for yes in trial.baseline.yeses]
     is_comparable = len(amounts_in(_text_at(run, asked))) == len(amounts_in(asked.text))
     return (
@@ -466,7 +479,10 @@ def _amounts_by_place(trial: Trial, run: Run, asked: Question) -> dict[tuple[int
 
 
 def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
-    """Whether a run did what a fresh call's question says, and not what its own did. None: nothing tells."""
+    """Says whether a run did what a new call is now asked, and not what it was asked itself.
+
+    It returns None where the evidence does not tell.
+    """
     asked = trial.question
     old, new = _text_at(run, asked), _text_at(fresh, asked)
     done, words = _outcome_amounts(trial, run), _words(_outcome_texts(trial, run))
@@ -492,12 +508,15 @@ def covers_something_new(trial: Trial, run: Run, fresh: Run) -> bool | None:
 
 
 def _plain_words(text: str) -> frozenset[str]:
-    """Gives the words and ids of a text, without its numbers and times."""
+    """Returns the words and ids of a text, without its numbers and times."""
     return frozenset(word for word in _words(text) if re.search(r"[^\W\d_]", word) and word != "<time>")
 
 
 def _is_the_same_each_time(trial: Trial, came: frozenset[str]) -> bool:
-    """Whether new words in a question mean something. A code that is new in every call does not."""
+    """Says whether the new words in a question mean something.
+
+    They do not if they are only a code that is new in every call.
+    """
     first, *others = (
         _plain_words(_text_at(yes, trial.question)) - _words([yes.arguments, *yes.context])
         for yes in trial.baseline.yeses
@@ -516,43 +535,46 @@ def _is_the_same_each_time(trial: Trial, came: frozenset[str]) -> bool:
 
 
 def _value_fields(context: Context) -> Iterator[Case]:
+    """Yields a case for each field that collects a value, with another value for it."""
     baseline = context.baseline
     for asked in () if baseline.yes.stop else baseline.questions:
         picks = [] if baseline.loops_at(asked) else baseline.other_answers(asked)
         yield from (Case(asked, pick.label, pick) for pick in picks[:_MOST_FIELDS])
 
 
-@attempt("other-answer", "Other answer", "work", _value_fields, is_valid_input=True)
-async def other_answer(trial: Trial) -> Judgement:
+@define_try("other-answer", "Other answer", "work", _value_fields, is_valid_input=True)
+async def other_answer(trial: Trial) -> Verdict:
     """Gives one field another value. The result or the data should show that."""
     baseline, asked, pick = trial.baseline, trial.question, trial.case.value
     run = await trial.run(with_picks(baseline.script, asked.visit.step, pick))
     visit, usual = run.visit_at(asked.point), usual_value(asked.visit.responses, pick.slot)
     if visit is None or not same(usual_value(visit.responses, pick.slot), pick.tried.value):
-        return Judgement(f"This run was not offered that value. {reaction(run.last)}")
+        return Verdict(f"This run was not offered that value. {reaction(run.last)}")
     new_words = _spellings(pick.tried.value) - _spellings(usual) - _words([run.arguments, *run.context])
     new_words -= _words(_outcome_texts(trial, baseline.yes))
     is_echoed = not isinstance(usual, bool) and bool(new_words & _words(_outcome_texts(trial, run)))
     is_seen = run.watched and baseline.sees_work(asked.point)
     is_same = baseline.goes_the_same_way(run) and baseline.ends_alike(run)
     if is_echoed or not is_same or (is_seen and not baseline.did_the_work(run, asked.point, exactly=True)):
-        return Judgement(f"The answer made a difference. {reaction(run.last)}")
+        return Verdict(f"The answer made a difference. {reaction(run.last)}")
     if not (is_seen or _echoes_another_answer(trial)):
         return replace(not_judged("The reply does not show what became of the answers."), round=run.last)
     # A number may say how many of something there are.
-    counts = [len(amounts_in(" ".join(_outcome_texts(trial, each)))) for each in (run, *baseline.yeses)]
+    counts = [
+        len(amounts_in(" ".join(_outcome_texts(trial, compared)))) for compared in (run, *baseline.yeses)
+    ]
     is_moved = _moved(_work_of(trial, run)) & _all_in(dump(pick.tried.value))
     if is_number(usual) and (is_moved or counts[0] not in counts[1:] or _is_in_a_total(trial, run)):
-        return Judgement(f"The answer made a difference. {reaction(run.last)}")
+        return Verdict(f"The answer made a difference. {reaction(run.last)}")
     sentence = (
         f"{trial.asked} was answered with {pick.label} in place of {clip_json(usual, 40)}, and {trial.tool} "
         f"did and said just the same: {quoted(run.last)}."
     )
-    return Judgement(sentence, rules.ANSWER_UNUSED, place=f"{asked.visit.name} {pick.slot[1]}")
+    return Verdict(sentence, rules.ANSWER_UNUSED, place=f"{asked.visit.name} {pick.slot[1]}")
 
 
 def _is_in_a_total(trial: Trial, run: Run) -> bool:
-    """Whether the other number was added to a known amount, taken from it, or applied to it as a rate."""
+    """Says whether the other number was added to a known amount, taken from it, or used as its rate."""
     new = Decimal(str(trial.case.value.tried.value))
     known = _all_in(dump([run.arguments, *run.context]), *(visit.text for visit in run.all_visits[1:]))
     shown = {
@@ -564,7 +586,7 @@ def _is_in_a_total(trial: Trial, run: Run) -> bool:
 
 
 def _echoes_another_answer(trial: Trial) -> bool:
-    """Whether the reply of a yes shows the answer to a later question, as when an earlier one was lost."""
+    """Says whether a yes's reply shows the answer to a later question, as when an earlier one was lost."""
     yes = trial.baseline.yes
     later = [
         as_object(response).get("content")

@@ -16,7 +16,7 @@ _GO_JSON = _GO.model_dump(by_alias=True, exclude_none=True)
 
 
 def _replying(name: str, description: str, result: dict[str, Any]) -> Tool:
-    """Its first reply is `result`, which the SDK would refuse or mend."""
+    """Returns a tool whose first reply is exactly `result`, which the SDK would refuse or mend."""
 
     async def run(call: Call) -> str:
         if not is_modern(call.context):
@@ -31,6 +31,8 @@ def _replying(name: str, description: str, result: dict[str, Any]) -> Tool:
 
 
 def _asking(name: str, description: str, request: types.ElicitRequest) -> Tool:
+    """Returns a tool that asks with this faulty request."""
+
     async def run(call: Call) -> str:
         if call.accepted("question", request) is None:
             raise InputRequired({"question": request})

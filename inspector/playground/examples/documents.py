@@ -8,7 +8,7 @@ from inspector.playground.state import is_retry
 
 
 def _ask_for(call: Call, key: str, message: str, **rules: object) -> str:
-    """The answer to a form with one string field, asked until it is valid."""
+    """Returns the answer to a form with one string field, and asks again until it is valid."""
     ask = asks.form(message, {key: {"type": "string", "title": key.capitalize(), **rules}})
     marker = f"awaiting-{key}"
     if is_retry(call.state, marker) and (given := call.accepted(key, ask)):

@@ -100,7 +100,7 @@ async def task_wizard(call: Call) -> str | types.CallToolResult:
         return await wizard.run(call)
     expect_none(call.state)
     require_declared(call.context, [NAME_FORM])
-    for old in [each for each in _tasks.values() if each.changed + _LIFETIME_SECONDS < time.monotonic()]:
+    for old in [task for task in _tasks.values() if task.changed + _LIFETIME_SECONDS < time.monotonic()]:
         del _tasks[old.id]
     task = _Task(call.arguments["seconds"])
     _tasks[task.id] = task

@@ -9,7 +9,7 @@ from inspector.app.findings import Difference, can_travel, since_last_check, tra
 from inspector.app.history import replay_badge
 from inspector.app.project import Project
 from inspector.check.drawing import Drawing, drawing
-from inspector.check.report import EVERY_PATH, Fault, Report, Result, Summary
+from inspector.check.report import EVERY_PATH, Fault, Report, Summary, TryResult
 from inspector.client.profiles.files import Profiles
 from inspector.errors import InspectorError
 from inspector.protocol.catalog import catalog
@@ -109,7 +109,7 @@ class CheckNotes(NamedTuple):
 
     headline: str
     # These two are by the id of a round.
-    tries: dict[str, list[Result]]
+    tries: dict[str, list[TryResult]]
     found: dict[str, list[Found]]
     # By the id of the leaf that a try's evidence leads to.
     leaf_labels: dict[str, str]
@@ -201,7 +201,7 @@ def check_notes(conversation: Conversation, summary: Summary, running: bool) -> 
         for rule in set(edge.rules) - {shown.finding.rule for shown in found[edge.round_id].values()}:
             if same_rule := [finding for finding in findings if finding.rule == rule]:
                 note(edge.round_id, same_rule[0])
-    tries = defaultdict[str, list[Result]](list)
+    tries = defaultdict[str, list[TryResult]](list)
     for result in report.results:
         tries[result.evidence] += [result] if result.name != EVERY_PATH else []
     labels = {
