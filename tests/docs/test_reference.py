@@ -73,5 +73,12 @@ def test_the_environment_variables():
 
 def test_the_layers():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-    rows = first_cells(sections_of("architecture.md")["Layers"])[1:]
+    rows = first_cells(sections_of("contributing.md")["Layers"])[1:]
     assert [" | ".join(re.findall(r"`(\w+)", row)) for row in rows] == contracts[0]["layers"]
+
+
+def test_every_file_that_contributors_are_pointed_to_exists():
+    page = (ROOT / "docs/contributing.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`(\w+/[\w/]*(?:\.\w+|/))`", page)
+    missing = [path for path in paths if not any((top / path).exists() for top in (ROOT, ROOT / "inspector"))]
+    assert paths and not missing

@@ -36,7 +36,7 @@ def test_every_shipped_fact_has_a_dated_source_and_a_wording():
 def test_the_manual_has_every_fact_and_says_which_profiles_were_run():
     facts = sections_of("trace-format.md")["Client profiles"]
     assert {each.strip("`") for each in first_cells(facts)[1:]} == {each.name for each in fields(Facts)}
-    run, read = sections_of("interop.md")["Interoperability"].split("only read")
+    run, read = sections_of("contributing.md")["Other implementations"].split("only read")
     for profile in Profiles(None).all():
         assert f"`{profile.name}`" in (run if basis(profile) == "run" else read)
 
