@@ -328,7 +328,7 @@ class Engine:
                 await shared.watch.close()
                 for tool in self._tools:
                     tool.report.watched = shared.watch.names
-                    tool.report.remarks += shared.watch.notes if shared.watch.sources else ()
+                    tool.report.remarks += shared.watch.notes if shared.watch.watchers else ()
                     await tool.finish(ran_to_its_end)
 
     def refresh(self) -> None:

@@ -450,7 +450,7 @@ class Executor:
         if self._counts_runs and report.runs >= report.budget:
             raise NotMadeError(f"the budget of {counted(report.budget, 'run')} is used up")
         report.runs += self._counts_runs
-        watched = bool(self.shared.watch.sources) and (watched or plan.probe is not None)
+        watched = bool(self.shared.watch.watchers) and (watched or plan.probe is not None)
         run = Run(
             report.conversation_id,
             arguments.values,

@@ -110,7 +110,7 @@ class Paths:
         if run.ended_well and not run.has_refusal and len(self.samples) < _MOST_SAMPLES:
             self.samples.append(run)
         picks = [pick for _, move in run.script for pick in move]
-        if run.watched or not self.executor.shared.watch.sources:
+        if run.watched or not self.executor.shared.watch.watchers:
             is_wanted = all(pick.tried.kind in ("choice", "refusal") for pick in picks) and len(picks) <= 2
             self._made |= (
                 {key_of(run.script): run} if is_wanted and key_of(run.script) not in self._made else {}
@@ -223,7 +223,7 @@ class Paths:
             self.graph.mark(run, symptom.finding.round_id, symptom.finding.rule)
 
     def _lacks_watching(self, run: Run) -> bool:
-        return bool(self.executor.shared.watch.sources) and not run.watched
+        return bool(self.executor.shared.watch.watchers) and not run.watched
 
     def _batch(self, up_to: Rank | None) -> list[Job]:
         """Returns the search's next jobs: one, or one for each worker.

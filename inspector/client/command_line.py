@@ -52,7 +52,7 @@ def batch_line(words: Sequence[str], windows: bool = _WINDOWS) -> str | None:
 
 
 def leading_assignments(words: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]]:
-    """The `NAME=value` words in front, and the command after them."""
+    """Splits words into the `NAME=value` assignments in front, and the command after them."""
     env: dict[str, str] = {}
     for at, word in enumerate(words):
         if not (assigned := _ASSIGNMENT.fullmatch(word)):
@@ -62,6 +62,7 @@ def leading_assignments(words: Sequence[str]) -> tuple[dict[str, str], tuple[str
 
 
 def _batch_word(word: str) -> str:
+    """Quotes a word so that cmd.exe passes it to a batch file unchanged."""
     if re.fullmatch(r"[\w@./:+-]+", word, re.ASCII):
         return word
     # A quote is doubled, so that cmd.exe stays inside quotes. Backslashes count only in front of a quote.
@@ -76,5 +77,8 @@ def _posix_word(word: str) -> str:
 
 
 def _windows_word(word: str) -> str:
-    """Backslashes are special only in front of a quote."""
+    """Removes the quoting from a word of a Windows command line.
+
+    Backslashes are special only before a quote.
+    """
     return re.sub(r'(\\*)"', lambda found: "\\" * (len(found[1]) // 2) + '"' * (len(found[1]) % 2), word)

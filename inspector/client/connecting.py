@@ -35,12 +35,12 @@ from inspector.protocol.summary import clip, clip_json
 from inspector.protocol.wire.jsontext import as_object, as_text
 from inspector.secrets.credentials import address_of
 
-# Explains a failed connection: what was tried, what came back and what to do.
+# Explaining a failed connection
 
 _SIGN_IN = ("Sign in, ", Setting.SIGN_IN, ". If it takes an API key, add an Authorization header.")
 _STDIO_ADVICE: dict[Failure | None, Words] = {
     "unreachable": ("Check the command and its folder. No shell runs it, so aliases and pipes do not work.",),
-    "closed": ("Mend what its stderr says. To see more, run the same command in a terminal.",),
+    "closed": ("Fix the error that its stderr shows. To see more, run the same command in a terminal.",),
     "timeout": (
         "Check that it speaks stdio, not HTTP, and flushes each line. Or raise ",
         Setting.TIMEOUT,
@@ -60,15 +60,15 @@ class ConnectError(UnreachableError):
         """Takes the frames of each thing that was tried."""
         self.frames = tuple(frame for step in steps for frame in step)
         tried = list(dict.fromkeys(filter(None, map(_tried, steps))))
-        # The first failure is the telling one, unless it only says that the probe is unknown.
-        telling = next((step for step in steps if not _is_unknown_method(step)), steps[-1])
-        got_further = outcome_of(steps[-1]).status == "complete" or any(each.event for each in steps[-1])
-        telling = steps[-1] if advice or got_further else telling
-        got, status = outcome_of(telling), last_status(telling)
+        # The first failure explains most, unless it only says that `server/discover` is unknown.
+        decisive = next((step for step in steps if not _is_unknown_method(step)), steps[-1])
+        got_further = outcome_of(steps[-1]).status == "complete" or any(frame.event for frame in steps[-1])
+        decisive = steps[-1] if advice or got_further else decisive
+        got, status = outcome_of(decisive), last_status(decisive)
         over_http = address.startswith(("http://", "https://"))
         self.tried = f"{', then '.join(tried)} {'to' if over_http else 'on'} {address}" if tried else address
         self.received = _received(got, status)
-        self.advice = advice or _advice(telling, got, over_http)
+        self.advice = advice or _advice(decisive, got, over_http)
         super().__init__(f"Could not connect.\nTried: {self.tried}\nGot: {self.received}\n", *self.advice)
 
 
@@ -77,6 +77,7 @@ class SignInToConnectError(ConnectError, SignInRequiredError):
 
 
 def connect_error(address: str, steps: Sequence[Sequence[Frame]], advice: Words = ()) -> ConnectError:
+    """Makes the error for a failed connection, from the frames of each thing that was tried."""
     refused = next((step for step in steps if step and step[-1].failure == "sign_in"), None)
     return (
         SignInToConnectError(address, [refused], _SIGN_IN)
@@ -91,6 +92,7 @@ def _tried(step: Sequence[Frame]) -> str:
 
 
 def _is_unknown_method(step: Sequence[Frame]) -> bool:
+    """Says whether these frames only show that the server does not know `server/discover`."""
     got = outcome_of(step)
     is_probe = sent_in(step).call.method == "server/discover"
     return is_probe and got.status == "error" and not offered_revisions(got)
@@ -134,7 +136,7 @@ def _http_advice(got: Outcome, status: int) -> str:
     return "Check that this is an MCP endpoint."
 
 
-# Opens a session, on whichever transport and revision the server turns out to have.
+# Opening a session
 
 _FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."
@@ -142,6 +144,7 @@ _DISCOVERED = "server/discover lists it."
 
 
 async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:
+    """Opens a session and reads the server's lists. Raises `ConnectError` if nothing that it tries works."""
     if not server.command:
         checked_url(server.url)
     attempt = _Attempt(server, await Host.of(server).place(server), limits, traffic or Traffic(keeps=False))
@@ -152,18 +155,22 @@ async def connect(server: Server, limits: Limits, traffic: Traffic | None = None
         if session.failure:
             raise connect_error(address_of(server), [[session.failure]])
         # Some servers greet anyone, and list nothing without a sign-in.
-        refused = [each for each in exchanges(session.connection.frames) if each[-1].failure == "sign_in"]
+        refused = [
+            frames for frames in exchanges(session.connection.frames) if frames[-1].failure == "sign_in"
+        ]
         if refused and not catalog(session.connection).entries:
             raise connect_error(address_of(server), refused)
         chosen = session
     finally:
-        for each in attempt.sessions:
-            if each is not chosen:
-                await each.close()
+        for opened in attempt.sessions:
+            if opened is not chosen:
+                await opened.close()
     return chosen
 
 
 class _Attempt:
+    """One attempt to connect, which may try several transports and revisions."""
+
     def __init__(self, server: Server, placed: Server, limits: Limits, traffic: Traffic) -> None:
         """`placed` is the server as its program is started. It is never shown or recorded."""
         self.sessions: list[Session] = []
@@ -171,11 +178,12 @@ class _Attempt:
         self._placed = placed
         self._limits = limits
         self._traffic = traffic
-        self._patience = min(limits.silence_seconds, PROBE_SECONDS)
+        self._probe_seconds = min(limits.silence_seconds, PROBE_SECONDS)
         # The frames of each thing that was tried.
         self._steps: list[list[Frame]] = []
 
     async def greet(self) -> Session:
+        """Returns a session that has done its handshake: `server/discover` first, and else `initialize`."""
         pinned = self._server.protocol
         if pinned in LEGACY:
             return await self._greet_legacy(pinned, _PINNED, None)
@@ -189,16 +197,16 @@ class _Attempt:
             from inspector.client.transports.http import StreamableHttp
 
             session = await self._open(StreamableHttp(self._server))
-        patience = None if pinned == MODERN else self._patience
+        probe_seconds = None if pinned == MODERN else self._probe_seconds
         probing, probed = await self._probe(session)
         try:
-            await asyncio.wait([probing], timeout=patience)
+            await asyncio.wait([probing], timeout=probe_seconds)
             if any(frame.challenge for frame in probed):
                 # The server has answered; it is the token that takes time.
                 await asyncio.wait([probing])
             if negotiation.refuses_what_it_offers(probed):
                 probing, probed = await self._probe(session)
-                await asyncio.wait([probing], timeout=patience)
+                await asyncio.wait([probing], timeout=probe_seconds)
             revision = None if pinned == MODERN else negotiation.legacy_to_try(probed)
             if revision and not negotiation.speaks_modern(probed):
                 revision = (profile and profile.facts.legacy_revision) or revision
@@ -208,7 +216,9 @@ class _Attempt:
                     return legacy
         except ConnectError:
             if not probing.done():
-                probed.append(failure_frame("timeout", f"The server was silent for {self._patience:g} s."))
+                probed.append(
+                    failure_frame("timeout", f"The server was silent for {self._probe_seconds:g} s.")
+                )
             raise self._failed() from None
         finally:
             probing.cancel()
@@ -219,7 +229,10 @@ class _Attempt:
         return session
 
     async def _probe(self, session: Session) -> tuple[asyncio.Task[list[Frame]], list[Frame]]:
-        """The frames grow while the task runs."""
+        """Sends `server/discover`.
+
+        Returns the task that collects its frames, and the list that they go to.
+        """
         probe = await session.begin(Call("server/discover", {}), self._limits)
         self._steps.append(probed := probe.drain())
         return asyncio.create_task(session.collect(probe, probed)), probed
@@ -227,20 +240,24 @@ class _Attempt:
     async def _race(
         self, probing: asyncio.Task[list[Frame]], probed: list[Frame], revision: str, reusable: Session | None
     ) -> Session | None:
-        """Falls back, unless a slow starter's late answer to the probe shows that there is no need."""
+        """Falls back to `initialize` and returns that session.
+
+        Returns None if a server that was slow to start answers `server/discover` after all.
+        """
         falling_back = asyncio.create_task(
             self._greet_legacy(revision, negotiation.fallback_reason(probed), reusable)
         )
         try:
             await asyncio.wait([probing, falling_back], return_when=asyncio.FIRST_COMPLETED)
             if falling_back.done() and falling_back.exception() and not reusable:
-                await asyncio.wait([probing], timeout=self._patience)
+                await asyncio.wait([probing], timeout=self._probe_seconds)
             return None if negotiation.speaks_modern(probed) else await falling_back
         finally:
             falling_back.cancel()
             await asyncio.gather(falling_back, return_exceptions=True)
 
     async def _greet_legacy(self, revision: str, reason: str, reusable: Session | None) -> Session:
+        """Returns a session that has done `initialize`: `reusable` if that works, and else a new one."""
         if reusable and await self._initialize(reusable, revision, reason):
             return reusable
         if self._server.command:
@@ -259,7 +276,7 @@ class _Attempt:
         if negotiation.last_status(self._steps[-1]) in (400, 404, 405):
             from inspector.client.transports.http import HttpSse
 
-            session = await self._open(HttpSse(self._server, self._patience))
+            session = await self._open(HttpSse(self._server, self._probe_seconds))
             if await self._initialize(
                 session, revision, f"{reason} The URL takes no POST, so it is HTTP+SSE."
             ):
@@ -292,6 +309,7 @@ class _Attempt:
         return session
 
     async def _initialize(self, session: Session, revision: str, reason: str) -> bool:
+        """Does the legacy handshake on a session, and says whether it worked."""
         session.connection = replace(session.connection, revision=revision, reason=reason)
         frames: list[Frame] = []
         self._steps.append(frames)
@@ -312,6 +330,7 @@ class _Attempt:
 
 
 async def _renew(session: Session) -> str:
+    """Repeats the handshake of a session that has expired. Returns the problem, or an empty string."""
     before, frames = session.connection, list[Frame]()
     if not await _shake_hands(session, frames):
         return f"a new one could not be started. {outcome_of(frames).problem}".strip()
@@ -323,6 +342,7 @@ async def _renew(session: Session) -> str:
 
 
 async def _shake_hands(session: Session, frames: list[Frame]) -> bool:
+    """Sends `initialize` and what follows it, adds their frames to `frames`, and says whether it worked."""
     await session.collect(
         await session.begin(messages.initialize(session.connection), session.limits), frames
     )

@@ -87,4 +87,5 @@ def _is_project(folder: Path) -> bool:
 
 
 def typed_path(typed: str) -> Path:
+    """Returns a path that the user typed, with `~` expanded."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111 - Path raises for an unknown user

@@ -23,7 +23,7 @@ class Host:
         self._restorable = restorable
         self._scratch: Scratch | None = None
         self._process: HttpProcess | None = None
-        # A URL has room for one process. These are the host that has it for now, and how many use that host.
+        # The host from `apart` that has the server's URL for now, and how many callers use that host.
         self._guest: Host | None = None
         self._borrowers = 0
 
@@ -33,6 +33,9 @@ class Host:
         return server.live.host if isinstance(server.live.host, Host) else Host()
 
     def hosting(self, server: Server) -> Server:
+        """Returns the server tied to this host, so that connecting to it uses this host's copy
+        and process.
+        """
         return replace(server, live=replace(server.live, host=self))
 
     async def place(self, server: Server) -> Server:
@@ -63,7 +66,11 @@ class Host:
 
     @asynccontextmanager
     async def apart(self, server: Server) -> AsyncIterator["Host"]:
-        """Gives a host with data of its own. For `start`, all who ask share one, and this one makes way."""
+        """Gives a host with data of its own, for a check or a replay.
+
+        A URL has room for one process. So for a server with `start`, this host's process is stopped, and all
+        callers share one other host.
+        """
         guest = self._guest or Host(restorable=True)
         self._guest = guest if server.start else None
         guest._borrowers += 1

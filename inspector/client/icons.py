@@ -12,7 +12,10 @@ _SECONDS = 10
 
 
 async def fetch_icon(icon: Icon, ca_file: str) -> Image | str:
-    """Or why it cannot be shown. A client for each, so that no cookie goes from one to the next."""
+    """Returns an icon's image, or why it cannot be shown.
+
+    Each gets a new client, so that no cookie is kept.
+    """
     try:
         async with (
             asyncio.timeout(_SECONDS),

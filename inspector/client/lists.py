@@ -12,13 +12,16 @@ from inspector.protocol.reading import outcome_of, sent_in
 from inspector.protocol.revisions import ACKNOWLEDGED, LEGACY, LISTEN
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_text, is_number
 
-_CALM_SECONDS = 0.2
+_DEBOUNCE_SECONDS = 0.2
 _FIRST_RELISTEN_SECONDS = 1.0
 _LONGEST_RELISTEN_SECONDS = 30.0
 
 
 async def read_lists(session: Session) -> Connection:
-    """Gives what it read. If that differs, the session gets it; rounds keep the record that they ran on."""
+    """Reads the server's lists, and returns a connection that holds them.
+
+    If they have changed, it becomes the session's connection. Earlier rounds keep the one that they ran on.
+    """
     before = session.connection
     frames = [frame for group in exchanges(before.frames) if not _is_list(group) for frame in group]
     for listing in LISTINGS:
@@ -45,25 +48,25 @@ def _failed_lists(connection: Connection) -> set[str]:
 
 
 def may_be_stale(connection: Connection) -> bool:
-    """Whether a list has outlived its `ttlMs`. One that gives none may change at any time."""
+    """Says whether a list has outlived its `ttlMs`. One that gives none may change at any time."""
     lasting = (outcome_of(frames).result.get("ttlMs", 0) for frames in exchanges(connection.frames))
     shortest = min((ms if is_number(ms) else 0 for ms in lasting), default=0)
     return bool(connection.frames and (now() - connection.frames[-1].at).total_seconds() * 1000 > shortest)
 
 
 async def keep_lists_current(session: Session) -> None:
-    """Runs until it is cancelled."""
+    """Reads the lists again each time the server says that they changed, until it is cancelled."""
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(_subscribe(session))
         while not session.failure:
             await session.lists_changed.wait()
-            await asyncio.sleep(_CALM_SECONDS)
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
             session.lists_changed.clear()
             await read_lists(session)
 
 
 async def _subscribe(session: Session) -> None:
-    """Legacy servers send their notifications unasked."""
+    """Keeps a `subscriptions/listen` open for changes to the lists. Legacy servers send those unasked."""
     offered = catalog(session.connection).capabilities
     names = dict.fromkeys(listing.capability for listing in LISTINGS)
     wanted = {f"{name}ListChanged": True for name in names if as_object(offered.get(name)).get("listChanged")}
@@ -90,6 +93,7 @@ async def _subscribe(session: Session) -> None:
 
 
 async def read_pages(session: Session, method: str) -> list[Frame]:
+    """Requests every page of a list, and returns all their frames."""
     frames: list[Frame] = []
     params: JsonObject = {}
     cursors = set()
@@ -106,13 +110,14 @@ async def read_pages(session: Session, method: str) -> list[Frame]:
 
 
 def lists_tasks(connection: Connection) -> bool:
+    """Says whether the server offers `tasks/list`."""
     return connection.revision in LEGACY and "list" in as_object(
         catalog(connection).capabilities.get("tasks")
     )
 
 
 async def read_tasks(session: Session) -> list[JsonObject]:
-    """The tasks that the server lets this client see."""
+    """Returns the tasks that the server lets this client see."""
     if not lists_tasks(session.connection):
         raise InputError("The server does not declare tasks/list, which only revision 2025-11-25 has.")
     found: list[JsonObject] = []

@@ -30,7 +30,7 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class Model:
-    """Where a model is, and its name, and the key to send it."""
+    """A model's URL and name, and the key to send to it."""
 
     url: str
     name: str
@@ -45,6 +45,7 @@ class Model:
             raise InputError("The model's key has characters that a header cannot hold.")
 
     async def draft(self, ask: Ask, seconds: float = Limits.request_seconds) -> JsonObject:
+        """Asks the model, and returns its reply as the result of a sampling request."""
         import httpx  # Slow to import.
 
         url, request = checked_url(self.url), chat_request(ask, self.name)
@@ -80,7 +81,10 @@ class Model:
     async def _post(
         self, client: "httpx.AsyncClient", url: "httpx.URL", request: JsonObject
     ) -> tuple[int, bytes]:
-        """No redirect is followed, so the key goes nowhere else."""
+        """Posts a request, and returns the status and body.
+
+        It follows no redirect, which could leak the key.
+        """
         headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Bearer {self._key}"} if self._key else {}
         )

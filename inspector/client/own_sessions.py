@@ -1,4 +1,4 @@
-"""Sessions of one's own with a server, for rounds that need other conditions than the usual ones."""
+"""Opens separate sessions for a check or a replay, such as with other capabilities or after a restart."""
 
 import asyncio
 from collections.abc import Sequence
@@ -40,11 +40,11 @@ class OwnSessions:
         *,
         shares_data: bool = False,
     ) -> None:
-        """Takes servers as a session has them, with their variables filled in.
+        """Takes servers with their variables filled in. `lifetime` is that of the server's state, in seconds.
 
-        These sessions get their own scratch copy and HTTP process, unless they are to share that session's.
+        These sessions get their own scratch copy and HTTP process, unless `shares_data` has them use the
+        server's usual ones.
         """
-        # Of the server's state, in seconds.
         self._lifetime = lifetime
         self._server = server
         self._limits = limits
@@ -92,6 +92,7 @@ class OwnSessions:
         return await self._session("client", server)
 
     def _chosen_by(self, edits: Sequence[Edit]) -> tuple[str, Server]:
+        """Returns the settings that a first round's edits choose, with a key for their session."""
         server, chosen = self._server, [edit for edit in edits if isinstance(edit, STARTING_EDITS)]
         if chosen and server.profile:
             # Such a branch is that of another client, which differs only in what the edit says.
@@ -106,7 +107,7 @@ class OwnSessions:
         return repr(chosen), server
 
     def obstacle(self, precondition: Precondition, connection: Connection) -> str:
-        """Why it cannot be met; empty when it can."""
+        """Returns why a precondition cannot be met, or an empty string if it can."""
         if connection.revision in LEGACY:
             return f"{connection.revision} has no retries"
         if precondition == "restart" and not self._server.program:
@@ -120,7 +121,7 @@ class OwnSessions:
         return ""
 
     async def move(self, session: Session, precondition: Precondition) -> Session:
-        """The session on which a round with this precondition is sent."""
+        """Brings a precondition about, as by waiting or restarting, and returns the session to send on."""
         if precondition == "expiry":
             # A server may count in whole seconds.
             await asyncio.sleep(self._lifetime + 1)
@@ -133,7 +134,7 @@ class OwnSessions:
             ours = self._server
             identity = replace(self._identity, start=ours.start, env=ours.env, cwd=ours.cwd, copy=ours.copy)
             return await self._session(precondition, identity)
-        key = next((key for key, each in self._open.items() if each is session), precondition)
+        key = next((key for key, opened in self._open.items() if opened is session), precondition)
         if self._open.pop(key, None):
             await session.close()
         if precondition == "restart":

@@ -20,6 +20,7 @@ _MORE_ASKS_SECONDS = 0.03
 
 
 def _awaits_a_poll(round: Round) -> bool:
+    """Says whether the round goes on after its reply, because its task has to be polled."""
     got = outcome(round)
     if not (got.task and got.reply):
         return False
@@ -40,6 +41,7 @@ class Recording:
         self._holding: asyncio.Task[None] | None = None
 
     async def begin(self, connection: Connection, title: str | None) -> None:
+        """Stores the round, before its request is sent."""
         try:
             if self._recorder:
                 await self._recorder.begin(self.round, connection, title)
@@ -54,6 +56,10 @@ class Recording:
             self._watcher(self.round, frames)
 
     async def add(self, frames: list[Frame], last: bool = False) -> None:
+        """Adds frames to the round and stores them.
+
+        The round ends if `last` is set or nothing more can come.
+        """
         grown = replace(self.round, frames=(*self.round.frames, *frames), live=True)
         over = last or (self.exchange.over and not _awaits_a_poll(grown))
         self.round = replace(grown, live=False) if over else grown
@@ -75,7 +81,7 @@ class Recording:
         self._tell([])
 
     async def follow(self) -> None:
-        """Until the request is over, or the server waits for answers to its own requests."""
+        """Records frames until the request is over, or the server waits for answers to its own requests."""
         while self.round.live:
             frames = await self.exchange.take()
             try:
@@ -105,5 +111,6 @@ class Recording:
         await self.settled()
 
     async def settled(self) -> None:
+        """Waits until the recording that `hold` started has ended."""
         if self._holding:
             await asyncio.wait([self._holding])

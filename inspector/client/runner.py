@@ -36,10 +36,7 @@ from inspector.protocol.revisions import HEADER_MISMATCH, LISTEN, MODERN
 from inspector.protocol.tasks import CANCEL
 from inspector.store import Store
 
-# Follows a task until it asks something or ends.
-# It polls at the server's interval. From half a second on, it also listens for `notifications/tasks`, and a
-# notification counts as a poll. A question that is still listed five seconds and three polls after its answer
-# is shown again.
+# Following tasks
 
 _FOR_CANCELLING = Limits(silence_seconds=5)
 _PAUSES_AFTER_CANCEL = (0, 0.1, 0.4)
@@ -48,7 +45,13 @@ _LISTEN_FROM_SECONDS = 0.5
 
 
 async def poll(session: Session, recording: Recording, known: tasks.Task | None) -> None:
-    """`known` is the task as the round before left it."""
+    """Follows a round's task until it asks something or ends. `known` is the task as the round before left
+    it.
+
+    It polls at the server's interval. If that is half a second or more, it also listens for
+    `notifications/tasks`, and a notification counts as a poll. A question that is still listed five seconds
+    and three polls after its answer is shown again.
+    """
     task = outcome(recording.round).task
     if not (task and recording.round.live and recording.exchange.over):
         return
@@ -67,7 +70,7 @@ async def poll(session: Session, recording: Recording, known: tasks.Task | None)
         if tasks.notified_status(frame, task.id):
             news.put_nowait(frame)
 
-    with session.hearing(hear), ExitStack() as streams:
+    with session.listening(hear), ExitStack() as streams:
         pause = (task if task.seen or known is None else known).pause
         if session.connection.revision == MODERN and pause >= _LISTEN_FROM_SECONDS:
             listen = Call(LISTEN, {"notifications": {"taskIds": [task.id]}})
@@ -96,7 +99,7 @@ async def _poll(
 
 
 async def _record_news(recording: Recording, news: asyncio.Queue[Frame], seconds: float) -> None:
-    """For that long, or until a notification ends the round."""
+    """Records the task's notifications for that many seconds, or until one of them ends the round."""
     until = asyncio.get_running_loop().time() + seconds
     with suppress(TimeoutError):
         while recording.round.live:
@@ -111,7 +114,10 @@ async def _record_news(recording: Recording, news: asyncio.Queue[Frame], seconds
 
 
 async def _await_result(session: Session, recording: Recording, task: tasks.Task) -> None:
-    """`tasks/result` waits from the start, so that a question finds it on whichever stream it comes."""
+    """Follows a task of 2025-11-25 by calling `tasks/result`, and polls its status meanwhile.
+
+    That call is open from the start, so that a question finds it on whichever stream it comes.
+    """
     session.finish(recording.exchange)
     patient = replace(session.limits, silence_seconds=session.limits.request_seconds)
     recording.exchange = await session.begin(task.call(tasks.RESULT), patient)
@@ -125,7 +131,10 @@ async def _await_result(session: Session, recording: Recording, task: tasks.Task
 
 
 async def _poll_beside(session: Session, waiting: Exchange, task: tasks.Task) -> None:
-    """These polls only show the status, so one that fails is left out of the round."""
+    """Polls a task while `tasks/result` waits.
+
+    The polls only show the status, so a failed one is left out.
+    """
     while task.status not in tasks.ENDED:
         await asyncio.sleep(task.pause)
         frames = await session.ask(task.call(tasks.GET))
@@ -133,7 +142,7 @@ async def _poll_beside(session: Session, waiting: Exchange, task: tasks.Task) ->
         if (
             got.task
             and got.task.seen
-            and not (waiting.asks or any(each.failure or server_request(each) for each in frames))
+            and not (waiting.asks or any(frame.failure or server_request(frame) for frame in frames))
         ):
             task = got.task
             for frame in frames:
@@ -158,7 +167,10 @@ async def _status_after_cancel(session: Session, task: tasks.Task) -> list[Frame
 
 
 async def stop_polling(session: Session, recording: Recording, task: tasks.Task, why: Frame) -> None:
-    """Only a person's cancel ends the task. When the inspector stops, the task goes on without it."""
+    """Ends a round that follows a task, for the reason in `why`.
+
+    Only a person's cancel ends the task too. When the inspector stops, the task goes on without it.
+    """
     frames = recording.exchange.drain()
     session.finish(recording.exchange)
     if why.failure == "cancelled":
@@ -170,7 +182,7 @@ async def stop_polling(session: Session, recording: Recording, task: tasks.Task,
     await recording.add(frames, last=True)
 
 
-# The one loop that sends drafts and records what happens. Callers differ only in where answers come from.
+# Sending drafts
 
 # Gives the session on which a precondition holds.
 Move: TypeAlias = Callable[[Session, Precondition], Awaitable[Session]]
@@ -262,6 +274,7 @@ class Runner:
             await cancel_task(self._session, task)
 
     async def _meet_precondition(self, draft: Draft) -> Draft:
+        """Brings about what the draft's precondition asks for, and returns the draft to send then."""
         edit = draft.edit(PreconditionEdit)
         if edit and edit.precondition == "second use":
             first_use = replace(draft, edits=draft.edits_except(PreconditionEdit))
@@ -280,7 +293,10 @@ class Runner:
         return draft
 
     async def _headers_were_outdated(self, round: Round) -> bool:
-        """The tool may have gained an `x-mcp-header` since it was listed."""
+        """Says whether a round was refused because its tool gained an `x-mcp-header` since it was listed.
+
+        It reads the lists again to find out.
+        """
         if round.edits or outcome(round).error.get("code") != HEADER_MISMATCH:
             return False
         before = catalog(self._session.connection).entry_for(sent(round).call)
@@ -288,6 +304,7 @@ class Runner:
         return catalog(self._session.connection).entry_for(sent(round).call) != before
 
     async def _send(self, draft: Draft) -> Round:
+        """Stores and sends one draft, and returns its round once the server has finished or needs input."""
         session, draft = self._session, with_departures_noted(draft)
         session.refuse_marks(draft)
         if withholds_consent(draft):
@@ -304,7 +321,7 @@ class Runner:
             draft.conversation_id or draft.id,
             draft.parent.id if draft.parent else None,
             session.connection.id,
-            (*(each.frame for each in unsent), *unseen),
+            (*(question.frame for question in unsent), *unseen),
             tuple(map(session.hide_edit, draft.edits)),
             live=True,
             replays=draft.replays,
@@ -315,8 +332,8 @@ class Runner:
                 None if draft.conversation_id else draft.name or sent(round).call.target or draft.call.method
             )
             await recording.begin(session.connection, title)
-            for each in unsent:
-                session.send(each, exchange)
+            for question in unsent:
+                session.send(question, exchange)
             if not unseen:
                 await recording.follow()
                 await poll(session, recording, outcome(draft.parent).task if draft.parent else None)
@@ -340,6 +357,7 @@ class Runner:
         self._observed[recording.round.id] = recording.round
 
     async def _give_up(self, recording: Recording, why: Frame) -> None:
+        """Ends a round whose run was cancelled, for the reason in `why`."""
         if recording.round.live and (task := outcome(recording.round).task):
             await stop_polling(self._session, recording, task, why)
             return
@@ -348,6 +366,8 @@ class Runner:
             await recording.add(recording.exchange.drain(), last=True)
 
     def _hold(self, recording: Recording) -> None:
+        """Keeps a call open on the session while a person answers the server's own requests."""
+
         def over() -> None:
             self._session.held.pop(recording.round.id, None)
             self._session.finish(recording.exchange)
@@ -356,7 +376,10 @@ class Runner:
         recording.hold(over)
 
     async def _take_over(self, parent: Round, draft: Draft) -> tuple[Exchange, list[Unsent], list[Frame]]:
-        """Also gives the requests that came after the draft was made. They stay open, in the next round."""
+        """Continues a held call. Returns its exchange, the replies to send, and the server's newer requests.
+
+        Those came after the draft was made, and stay open in the next round.
+        """
         held = self._session.held.get(parent.id)
         if (
             held is None
@@ -375,7 +398,9 @@ class Runner:
             raise InputError(_NOT_OPEN)
         exchange.begin_round()
         unseen = [
-            each for each in held.round.frames if (ask := server_request(each)) and ask.key in exchange.asks
+            frame
+            for frame in held.round.frames
+            if (ask := server_request(frame)) and ask.key in exchange.asks
         ]
         return exchange, await self._session.prepare_replies(answered, draft.responses), unseen
 

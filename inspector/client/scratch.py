@@ -59,14 +59,14 @@ class Scratch:
         """Makes the copy. Later calls bring over the user's edits, unless it is restorable."""
         with self._working():
             if self._copied is None:
-                items = _items_in(self._original)
+                items = _items_to_copy(self._original)
                 self._put(items, self._snapshot or self.folder)
                 if self._snapshot:
                     self._match(self._snapshot)
                 self._link_what_is_above()
                 self._copied = items
             elif not self._snapshot:
-                self._take_edits(self._copied, items := _items_in(self._original))
+                self._take_edits(self._copied, items := _items_to_copy(self._original))
                 self._copied = items
 
     def restore(self) -> None:
@@ -92,6 +92,7 @@ class Scratch:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
+        """Holds the lock, and turns an error of the file system into an `InputError`."""
         with self._lock:
             try:
                 yield
@@ -115,7 +116,8 @@ class Scratch:
                     _copy_file(item, folder / name)
 
     def _match(self, snapshot: Path) -> None:
-        wanted, found = _as_they_are(snapshot), _as_they_are(self.folder)
+        """Makes the copy equal to the snapshot, touching only what differs."""
+        wanted, found = _items_in_copy(snapshot), _items_in_copy(self.folder)
         differing = {name for name in wanted.keys() | found.keys() if not _same(wanted, found, name)}
         for name in sorted(differing & found.keys(), reverse=True):
             _delete(self.folder / name)
@@ -127,8 +129,11 @@ class Scratch:
                 shutil.copy2(snapshot / name, self.folder / name, follow_symlinks=False)
 
     def _take_edits(self, before: Mapping[str, _Item], now: Mapping[str, _Item]) -> None:
-        """A file that the server has changed in the copy is its data, and stays. So does a database."""
-        found = _as_they_are(self.folder)
+        """Brings what the user has edited in the original folder into the copy.
+
+        A file that the server has changed in the copy is its data, and stays. So does a database.
+        """
+        found = _items_in_copy(self.folder)
         edited = {
             name
             for name in before.keys() | now.keys()
@@ -147,7 +152,9 @@ class Scratch:
                     (copy / name).symlink_to(original / name, (original / name).is_dir())
 
     def _moved_word(self, word: str) -> str:
-        """Takes an argument or a variable's value, which may be a path or end in `=PATH`."""
+        """Returns an argument or a variable's value with its path, alone or after `=`, leading
+        into the copy.
+        """
         head, text = re.fullmatch(r"([\w.-]+=)?(.*)", word, re.DOTALL).groups("")  # type: ignore[union-attr]
         path = typed_path(text)
         if "\0" in text or not (path.is_absolute() or ".." in path.parts):
@@ -171,7 +178,9 @@ class Scratch:
         )
 
     def _python_variables(self, server: Server, env: Mapping[str, str]) -> dict[str, str]:
-        """Keeps a package that is installed as editable from running out of the user's folder."""
+        """Returns the variables that keep an editable Python package from running out of the
+        user's folder.
+        """
         program = shutil.which(server.program[0]) or self._original / typed_path(server.program[0])
         linked = (item.source for item in (self._copied or {}).values() if item.kind == "link")
         above = (folder / ".venv" for folder in self._original.parents)
@@ -202,6 +211,7 @@ def shell_command_in(folder: Path | None, line: str) -> tuple[str, dict[str, str
 
 
 def _refuse_if_unfit(server: Server, folder: Path) -> None:
+    """Refuses a folder that is missing, is as wide as the home folder, or does not hold the server's code."""
     if not folder.is_dir():
         raise InputError(f"The folder {folder} does not exist.")
     if any(wide.resolve().is_relative_to(folder) for wide in (Path.home(), Path(tempfile.gettempdir()))):
@@ -216,7 +226,7 @@ def _refuse_if_unfit(server: Server, folder: Path) -> None:
         )
 
 
-def _items_in(original: Path) -> dict[str, _Item]:
+def _items_to_copy(original: Path) -> dict[str, _Item]:
     """Lists what a copy needs, by relative path. What a link leads to outside the folder is copied too."""
     items: dict[str, _Item] = {}
     # Each real folder or file that is copied, with its place in the copy.
@@ -261,7 +271,7 @@ def _stays_in_place(entry: os.DirEntry[str]) -> bool:
     return not stat.S_ISREG(mode) or (entry.is_symlink() and bool(mode & stat.S_IXUSR))
 
 
-def _as_they_are(folder: Path) -> dict[str, _Item]:
+def _items_in_copy(folder: Path) -> dict[str, _Item]:
     """Lists a copy, and follows no link."""
     return {
         os.path.relpath(entry.path, folder): (
@@ -310,7 +320,10 @@ def _is_sqlite(path: Path) -> bool:
 
 
 def _copy_file(item: _Item, target: Path) -> None:
-    """A database that is in use is copied by SQLite. Opening an idle one would leave files beside it."""
+    """Copies a file. A database that is in use is copied by SQLite, so that the copy is consistent.
+
+    An idle one is copied as bytes, as opening it would leave files beside it.
+    """
     logs = [suffix for suffix in _SQLITE_LOGS if Path(item.source + suffix).exists()]
     if not logs:
         shutil.copy2(item.source, target)

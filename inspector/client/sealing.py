@@ -84,6 +84,7 @@ class StateKey:
         return changes(old.value, new.value) if old.readable and new.readable else []
 
     def _decrypted(self, state: str, seal: bool) -> Decoded:
+        """Opens state that the Python SDK has encrypted, if one of the keys fits."""
         for key in self._keys:
             # The SDK takes about a second to load, so that waits until there is something to open.
             from mcp.server.request_state import AESGCMRequestStateCodec, InvalidRequestState
@@ -118,7 +119,10 @@ class StateKey:
         )
 
     def _verified(self, state: str, seal: bool) -> Decoded:
-        """The payload is readable without a key. It is recorded masked, but was signed as it was sent."""
+        """Decodes state that the TypeScript SDK has signed, and checks the signature if there is a key.
+
+        The payload is readable without one. It is recorded masked, but was signed as it was sent.
+        """
         whole = decode(state)
         sent = self._masker.restore_text(state)
         key = next((key for key in self._keys if _signed(sent, key) == sent), None)

@@ -89,8 +89,8 @@ class Session:
         return self._board.lists_changed
 
     @contextmanager
-    def hearing(self, listener: Listener) -> Iterator[None]:
-        """The listener gets every notification, and a failure once the server has forgotten this client."""
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """Has a listener get every notification, and a failure once the server has forgotten this client."""
         self._board.listeners.append(listener)
         try:
             yield
@@ -110,6 +110,7 @@ class Session:
         return self._board is other._board
 
     def renewed(self) -> None:
+        """Notes that the server's session had expired, and that a new one has taken its place."""
         # A session usually expires because the server restarted, perhaps with other tools.
         self.lists_changed.set()
         self.subscribed = Counter()
@@ -134,7 +135,7 @@ class Session:
         )
 
     async def ask(self, call: Call, limits: Limits | None = None) -> list[Frame]:
-        """All the frames of a request that is not a round, such as a list."""
+        """Sends a request that is not a round, such as for a list, and returns all its frames."""
         return await self.collect(await self.begin(call, limits or self.limits))
 
     async def notify(self, method: str) -> list[Frame]:
@@ -143,7 +144,10 @@ class Session:
         )
 
     async def collect(self, exchange: Exchange, frames: list[Frame] | None = None) -> list[Frame]:
-        """`frames` grows as they arrive."""
+        """Waits for an exchange to end, and returns its frames.
+
+        A given list `frames` grows as they arrive.
+        """
         frames = [] if frames is None else frames
         try:
             while taken := await exchange.take():
@@ -153,6 +157,7 @@ class Session:
         return frames
 
     async def prepare(self, draft: Draft, is_watched: bool = False) -> tuple[Exchange, Unsent]:
+        """Turns a draft into a request that can be stored before `send` sends it, and makes its exchange."""
         # A retry needs a new id, also when earlier rounds were sent on an earlier connection.
         taken, request_id = sent(draft.parent).id if draft.parent else None, next(self._ids)
         if type(taken) is int and request_id <= taken < _LARGEST_ID:
@@ -169,6 +174,7 @@ class Session:
         return Exchange(outgoing, limits, is_call=True), await self._board.prepare(outgoing)
 
     async def prepare_replies(self, asks: Sequence[Ask], responses: Json) -> list[Unsent]:
+        """Turns answers to the server's own requests into responses that are ready to send."""
         bodies = (self._reply(ask, as_object(responses).get(ask.key, ABSENT)) for ask in asks)
         return [await self._board.prepare(self._outgoing(body)) for body in bodies]
 
@@ -176,7 +182,7 @@ class Session:
         self._board.send(unsent, exchange)
 
     def finish(self, exchange: Exchange) -> None:
-        """Leaves the server waiting for nothing, and working on nothing that was given up."""
+        """Ends an exchange, so that the server waits for nothing and works on nothing that was given up."""
         if not self._board.release(exchange):
             return
         request = exchange.request
@@ -202,7 +208,7 @@ class Session:
 
     @property
     def masker(self) -> Masker:
-        """It also knows the tokens that a sign-in has brought."""
+        """The masker of this server's credentials, among them the tokens that a sign-in has brought."""
         return self._board.masker
 
     def restore(self, text: str) -> str:
@@ -210,11 +216,14 @@ class Session:
         return self.masker.restore_text(text)
 
     def redacted_in(self, value: Json) -> list[str]:
-        """The labels of the marks that have no value here, and so must not be sent."""
+        """Returns the labels of the marks in a value that cannot be filled in here, and so
+        must not be sent.
+        """
         labels = labels_within(self.restore(dump(value))) if value is not ABSENT else set()
         return sorted(labels - self._board.marks_of_server)
 
     def refuse_marks(self, draft: Draft) -> None:
+        """Raises `InputError` if a draft would send a mark in place of a hidden value."""
         raw = draft.edit(RawEdit)
         if labels := self.redacted_in(raw.text if raw else [draft.call.params, draft.responses or None]):
             raise InputError(
@@ -227,6 +236,7 @@ class Session:
             )
 
     def hide_edit(self, edit: Edit) -> Edit:
+        """Returns an edit with its credentials masked, as it is stored."""
         masker = self.masker
         if isinstance(edit, HeadersEdit):
             changes = [(name, self._header_value(name, value)) for name, value in edit.changes.items()]
@@ -244,7 +254,7 @@ class Session:
         return messages.reply(ask, response)
 
     def _header_value(self, name: str, edited: str | None) -> str | None:
-        """What an edit of this header puts on the wire."""
+        """Returns what an edit of this header puts on the wire. None removes the header."""
         if edited is None:
             return None
         check_header(name, edited)
@@ -266,6 +276,7 @@ class Session:
         self._board.tell(self._outgoing(messages.unattended_reply(ask)))
 
     def _outgoing(self, body: bytes, fallback: Call | None = None) -> Outgoing:
+        """Makes a message of a body, with its marks filled in and its headers added."""
         masker = self.masker
         outgoing = messages.outgoing(self.connection, masker.restore(body), fallback, masker.hide_text)
         if self.server.spans and (parent := messages.traceparent_in(as_object(parse(body)))):

@@ -1,4 +1,6 @@
-"""Holds the open sessions of one process, at most one for each server."""
+"""Holds the open sessions of one process, at most one for each server, and starts the
+playground on demand.
+"""
 
 import asyncio
 import subprocess
@@ -22,8 +24,6 @@ from inspector.client.transports.stdio import own_group
 from inspector.errors import UnreachableError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, Server, failure_frame
-
-# Starts the playground on demand, in a process of its own.
 
 _START_SECONDS = 60
 
@@ -69,11 +69,10 @@ class PlaygroundProcess:
             await process.communicate()
 
 
-# The open sessions of one process, at most one for each server.
-
-
 @dataclass
 class _Slot:
+    """What is kept for one server: its session, and the traffic and host that outlast it."""
+
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     traffic: Traffic = field(default_factory=Traffic)
     host: Host = field(default_factory=Host)
@@ -105,11 +104,11 @@ class Sessions:
             await asyncio.gather(*map(_close, self._slots.values()))
         finally:
             await asyncio.gather(*(slot.host.close() for slot in self._slots.values()))
-        await asyncio.gather(*(each.stop() for each in self._playgrounds.values()))
+        await asyncio.gather(*(playground.stop() for playground in self._playgrounds.values()))
 
     @property
     def version(self) -> str:
-        """Changes with every frame, and whenever a server's lists are read again."""
+        """A value that changes with every frame, and whenever a server's lists are read again."""
         slots = self._slots.values()
         lists = hash(tuple(slot.session.connection.id for slot in slots if slot.session))
         return f"{sum(slot.traffic.count for slot in slots)}-{lists:x}"
@@ -118,23 +117,23 @@ class Sessions:
         return self._slot(server).traffic
 
     def latest(self, server: Server) -> Session | None:
-        """The last session with these settings, also when it has failed."""
+        """Returns the last session that was opened with these settings, even if it has failed."""
         slot = self._slot(server)
         return slot.session if slot.opened_for == server else None
 
     def current(self, server: Server) -> Session | None:
-        """The session that works, unless the server's settings have changed since it opened."""
+        """Returns the server's session if it works, and the settings have not changed since it opened."""
         session = self.latest(server)
         gone = server.id in self._playgrounds and not self._playgrounds[server.id].running
         return None if gone or (session and session.failure) else session
 
     def holding(self, round_id: str) -> Session | None:
-        """The session on which this round's call waits for answers to the server's own requests."""
+        """Returns the session on which this round's call waits for answers to the server's own requests."""
         sessions = (slot.session for slot in self._slots.values() if slot.session)
         return next((session for session in sessions if round_id in session.held), None)
 
     async def get(self, server: Server) -> Session:
-        """Connects if need be. That also starts a server's program again after it has ended."""
+        """Returns the server's session, and connects if need be. That restarts a program which has ended."""
         slot = self._slot(server)
         async with slot.lock:
             if session := self.current(server):
@@ -150,7 +149,10 @@ class Sessions:
             return session
 
     async def locate(self, server: Server) -> Server:
-        """With its variables filled in. A built-in server is started, which gives it a URL."""
+        """Returns the server with its variables filled in.
+
+        A built-in one is started, which gives it a URL.
+        """
         playground = self._playgrounds.get(server.id)
         if playground:
             return resolve(replace(server, url=await playground.url()))
@@ -173,6 +175,7 @@ class Sessions:
             return await slot.host.folder(await self._hosted(server)) if server.copy else None
 
     async def _hosted(self, server: Server) -> Server:
+        """Returns the located server tied to its host. A copy of another folder is removed first."""
         slot, located = self._slot(server), await self.locate(server)
         if (copied := located.cwd if located.copy else None) != slot.copied:
             await slot.host.close()

@@ -20,7 +20,7 @@ from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object, as_
 
 _KEPT = 200
 # A server that announces a change at each read must not keep the inspector spinning.
-_CALM_SECONDS = 0.05
+_DEBOUNCE_SECONDS = 0.05
 _FOR_LEAVING = Limits(silence_seconds=2)
 _LIST_OF = {f"notifications/{name}/list_changed": name for name in LISTS}
 
@@ -33,10 +33,10 @@ class Subscription:
         self.resources: list[str] = []
         self.lists: list[str] = []
         self.refusals: list[str] = []
-        # The latest that nobody has taken, oldest first, each with its number and size.
+        # The latest updates that nobody has taken, oldest first, each with its number and size.
         self.kept: deque[tuple[int, Update, int]] = deque()
         self.count = 0
-        # Why it is over, once it is, and whether neither side meant that.
+        # Why the watch is over, once it is, and whether it broke without either side ending it.
         self.ending = ""
         self.broke = False
         self._stopped = False
@@ -70,7 +70,10 @@ class Subscription:
                 await self._session.ask(Call("resources/unsubscribe", {"uri": uri}), _FOR_LEAVING)
 
     async def resume(self, session: Session) -> None:
-        """Asks a new session for the same, unless the user has stopped it. `ending` says if that failed."""
+        """Subscribes to the same things on a new session, unless the user has stopped the watch.
+
+        `ending` says why, if that fails.
+        """
         # A legacy session that was renewed has forgotten its subscriptions, as a new one has.
         if self._stopped or session.subscribed is self._subscribed:
             return
@@ -107,11 +110,14 @@ class Subscription:
         self._reading.add_done_callback(lambda _: self._told.set())
 
     async def _subscribe(self, resources: Sequence[str], lists: Sequence[str]) -> None:
-        """Many servers announce changes without declaring that they do, so having the list is enough."""
+        """Subscribes as the legacy revisions do, with `resources/subscribe`.
+
+        Many servers announce changes to a list without declaring that they do, so having the list is enough.
+        """
         self.lists = [name for name in lists if name in catalog(self._session.connection).capabilities]
         self.resources = list(resources)
         self._subscribed.update(resources)
-        self._open.enter_context(self._session.hearing(self._hear))
+        self._open.enter_context(self._session.listening(self._hear))
         for uri in resources:
             got = outcome_of(await self._session.ask(Call("resources/subscribe", {"uri": uri})))
             if got.status != "complete":
@@ -122,6 +128,7 @@ class Subscription:
                 raise InputError("The session had expired, and a new one has begun. Watch again.")
 
     async def _listen(self, resources: Sequence[str], lists: Sequence[str]) -> None:
+        """Subscribes with `subscriptions/listen`, and notes what the server agreed to."""
         wanted: JsonObject = {f"{name}ListChanged": True for name in lists}
         wanted |= {"resourceSubscriptions": list(resources)} if resources else {}
         exchange = await self._session.begin(Call(LISTEN, {"notifications": wanted}), None)
@@ -129,9 +136,7 @@ class Subscription:
         frames = await _until_acknowledged(exchange, self._session.limits.silence_seconds)
         agreed = as_object(as_object(frames[0].message.get("params")).get("notifications"))
         self.lists = [name for name in lists if agreed.get(f"{name}ListChanged") is True]
-        given = {
-            self._session.restore(as_text(each)) for each in as_list(agreed.get("resourceSubscriptions"))
-        }
+        given = {self._session.restore(as_text(uri)) for uri in as_list(agreed.get("resourceSubscriptions"))}
         self.resources = [uri for uri in resources if self._session.restore(uri) in given]
         self.refusals += (
             f"The server did not agree to watch {uri}." for uri in resources if uri not in self.resources
@@ -149,6 +154,7 @@ class Subscription:
         self._end(last.text if last.failure else sentence.strip(), broke=not in_order)
 
     def _hear(self, frame: Frame) -> None:
+        """Notes what a notification says has changed, for `_read` to fetch."""
         method, uri = (
             as_text(frame.message.get("method")),
             as_text(as_object(frame.message.get("params")).get("uri")),
@@ -164,7 +170,7 @@ class Subscription:
         self._heard.set()
 
     def _covers(self, uri: str) -> bool:
-        """An update may be for a part of what is watched, such as a file in a folder."""
+        """Says whether a URI is watched, or is part of what is, such as a file in a watched folder."""
         changed = self._session.restore(uri)
         return any(
             changed.startswith(watched)
@@ -179,12 +185,13 @@ class Subscription:
         self._heard.set()
 
     async def _read(self) -> None:
+        """Reads each resource or list that has changed, until the watch ends."""
         while self._unread or not self.ending:
             await self._heard.wait()
             self._heard.clear()
             for kind, uri in list(self._unread):
                 self._keep(await self._update(kind, uri, self._unread.pop((kind, uri))))
-            await asyncio.sleep(_CALM_SECONDS)
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
 
     async def _update(self, kind: str, uri: str, at: datetime) -> Update:
         if kind == RESOURCE:
@@ -198,6 +205,7 @@ class Subscription:
         return update
 
     def _keep(self, update: Update) -> None:
+        """Queues an update for `next`. Past the limits, the oldest updates go."""
         self.count += 1
         self.kept.append((self.count, update, len(dump(list(update.contents)))))
         while len(self.kept) > _KEPT or (
@@ -208,7 +216,10 @@ class Subscription:
 
 
 async def subscribe(session: Session, resources: Sequence[str], lists: Sequence[str]) -> Subscription:
-    """With neither, it watches every list that it can. The caller must close it."""
+    """Starts a watch, which the caller must close.
+
+    Given nothing to watch, it watches every list that it can.
+    """
     if unknown := [name for name in lists if name not in LISTS]:
         raise InputError(f"There is no list “{unknown[0]}”. The lists are {', '.join(LISTS)}.")
     if not all(resources):

@@ -34,11 +34,12 @@ from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, s
 from inspector.secrets.masking import Masker
 from inspector.secrets.search import labels_within
 
-# The latest frames to and from one server, across its connections. They are kept in memory only.
-
 
 class Traffic:
-    """The log behind the Traffic page. Past its limits, the oldest frames go."""
+    """The latest frames to and from one server, across its connections, for the Traffic page.
+
+    They are kept in memory only. Past the limits, the oldest frames go.
+    """
 
     def __init__(self, keeps: bool = True) -> None:
         self._keeps = keeps
@@ -55,9 +56,6 @@ class Traffic:
         self._size += len(frame.body)
         while len(self.frames) > TRAFFIC_FRAMES or (self._size > TRAFFIC_BYTES and len(self.frames) > 1):
             self._size -= len(self.frames.popleft()[1].body)
-
-
-# One request and everything that belongs to it, within the limits of time and size.
 
 
 class Exchange:
@@ -83,10 +81,12 @@ class Exchange:
         self.begin_round()
 
     def begin_round(self) -> None:
+        """Starts the limits on time and size afresh."""
         self._began = self._last_frame = time.monotonic()
         self._count = self._size = self._stderr_size = 0
 
     def put(self, frame: Frame) -> None:
+        """Adds a frame, and ends the exchange if that is the reply or a failure, or passes a limit."""
         if self.over:
             return
         if frame.stderr:
@@ -126,6 +126,7 @@ class Exchange:
         self._arrived.set()
 
     def drain(self) -> list[Frame]:
+        """Takes the frames that have come, without waiting."""
         frames, self._frames = self._frames, []
         return frames
 
@@ -144,7 +145,7 @@ class Exchange:
                     timer.cancel()
 
     def _enforce_time_limits(self) -> float | None:
-        """Gives the seconds that are left."""
+        """Fails the exchange if its time is up. Returns the seconds left, or None while no limit applies."""
         if not self._limits or self.asks:
             return None
         limits, now = self._limits, time.monotonic()
@@ -162,9 +163,7 @@ class Exchange:
         return min(in_all, of_silence)
 
 
-# Every frame of a connection passes through here, to be masked, logged and handed to its request.
-
-_FAREWELL_SECONDS = 1.0
+_CLOSING_SECONDS = 1.0
 _REMEMBERED = 200
 _UNANSWERABLE = (
     "The server sent a request of its own, which this revision forbids a client to answer over HTTP. "
@@ -216,7 +215,7 @@ class Switchboard:
 
     @property
     def masker(self) -> Masker:
-        """It knows every token that the sign-in has had so far."""
+        """The masker, brought up to date with every token that the sign-in has had so far."""
         if self._bearer and (secrets := self._bearer.secrets()) != self._masked:
             self._masker, self._masked = self._masker.plus(*secrets), secrets
         return self._masker
@@ -232,7 +231,7 @@ class Switchboard:
         self.announce(failure_frame("closed", "The connection was closed."))
         if self._tasks:
             # Cancellations and last replies are still on their way.
-            await asyncio.wait(self._tasks, timeout=_FAREWELL_SECONDS)
+            await asyncio.wait(self._tasks, timeout=_CLOSING_SECONDS)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -243,6 +242,7 @@ class Switchboard:
         return list(self._open)
 
     async def prepare(self, outgoing: Outgoing) -> Unsent:
+        """Has the transport make a message's frame, without sending it yet."""
         frames = self.transport.exchange(outgoing)
         # First, as it may bring a token that the masker has yet to learn.
         frame = await anext(frames)
@@ -257,7 +257,7 @@ class Switchboard:
         self._traffic.add(unsent.frame)
         exchange.tasks.append(self._spawn(self._pump(unsent, exchange)))
         if task_id := unsent.outgoing.task_id:
-            for question in [each for each in self._early if named_by(each.message) == task_id]:
+            for question in [early for early in self._early if named_by(early.message) == task_id]:
                 self._early.remove(question)
                 exchange.put(question)
 
@@ -277,18 +277,18 @@ class Switchboard:
             self._spawn(deliver())
 
     def release(self, exchange: Exchange) -> bool:
-        """Says whether it was open."""
+        """Ends an exchange and stops routing frames to it. Says whether it was still open."""
         exchange.end()
         if not exchange.replied:
             for task in exchange.tasks:
                 task.cancel()
         if was_open := exchange in self._open:
             (self._ended if exchange.replied else self._given_up).append(exchange.request.id)
-        self._open = [each for each in self._open if each is not exchange]
+        self._open = [other for other in self._open if other is not exchange]
         return was_open
 
     def pass_on(self, question: Frame) -> None:
-        """For a question that was guessed to be for a call which has ended without it."""
+        """Finds another call for a question that was guessed to be for a call which has ended without it."""
         self._hand_over(question, self._owner(question))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
@@ -298,6 +298,7 @@ class Switchboard:
         return task
 
     async def _pump(self, unsent: Unsent, exchange: Exchange) -> None:
+        """Sends a message, and routes the frames that come back on the same request."""
         try:
             async with aclosing(unsent.rest) as frames:
                 async for frame in frames:
@@ -319,12 +320,13 @@ class Switchboard:
         return hidden
 
     def _arrived(self, frame: Frame, exchange: Exchange | None = None) -> None:
+        """Masks, logs and routes a frame. `exchange` is the request that it came on, if there is one."""
         frame = self._logged(frame)
         if frame.failure and exchange is None:
             self.failure = frame
             self.announce(frame)
-            for each in self._open:
-                each.put(frame)
+            for waiting in self._open:
+                waiting.put(frame)
             return
         # Where each reply must be one object, an array is kept whole, so that it shows as no response.
         may_be_batch = frame.sender == "server" and self.transport.takes_responses
@@ -332,6 +334,7 @@ class Switchboard:
             self._hand_over(single, exchange or self._owner(single))
 
     def _hand_over(self, frame: Frame, exchange: Exchange | None) -> None:
+        """Gives a frame to its exchange and the listeners. A question for no call is answered at once."""
         ask = server_request(frame)
         if frame.sender == "server" and "method" in frame.message and not ask:
             self.announce(frame)
@@ -341,7 +344,12 @@ class Switchboard:
             and (task_id := named_by(frame.message))
         ):
             awaiting = next(
-                (each for each in self._open if each.request.task_id == task_id and not each.over), None
+                (
+                    exchange
+                    for exchange in self._open
+                    if exchange.request.task_id == task_id and not exchange.over
+                ),
+                None,
             )
             if ask and not awaiting:
                 self._early.append(frame)
@@ -362,36 +370,42 @@ class Switchboard:
             exchange.put(frame)
 
     def _owner(self, frame: Frame) -> Exchange | None:
-        """A shared channel does not say which request a question or a log line is for, so this guesses."""
+        """Returns the exchange that a frame from a shared channel belongs to.
+
+        Such a channel does not say which request a question or a log line is for, so for those it guesses.
+        """
         if frame.http or not frame.body:
             return None
-        live = [each for each in reversed(self._open) if not each.over]
-        asking = [each for each in live if each.request.method != "subscriptions/listen"]
+        live = [exchange for exchange in reversed(self._open) if not exchange.over]
+        asking = [exchange for exchange in live if exchange.request.method != "subscriptions/listen"]
         # Calls come before other requests, and running calls before those that wait for a person.
-        likeliest = min(asking, key=lambda each: (not each.is_call, bool(each.asks)), default=None)
+        likeliest = min(
+            asking, key=lambda exchange: (not exchange.is_call, bool(exchange.asks)), default=None
+        )
         if is_response(frame.message):
             named = frame.message.get("id", ABSENT)
             # One that names no request of ours is for a message that was broken on purpose, if there is one.
-            exact = (each for each in live if same(each.request.id, named))
-            others = (each for each in asking if is_reply(frame, each.request.id))
+            exact = (exchange for exchange in live if same(exchange.request.id, named))
+            others = (exchange for exchange in asking if is_reply(frame, exchange.request.id))
             owner = next(exact, None) or min(
-                others, key=lambda each: each.request.id is not ABSENT, default=None
+                others, key=lambda exchange: exchange.request.id is not ABSENT, default=None
             )
             return owner or (None if self._is_late(named) else likeliest)
         params = as_object(frame.message.get("params"))
         named = params.get("progressToken", as_object(params.get("_meta")).get(META_SUBSCRIPTION, ABSENT))
         if named is not ABSENT:
-            owner = next((each for each in live if same(each.request.id, named)), None)
+            owner = next((exchange for exchange in live if same(exchange.request.id, named)), None)
             return owner or (None if self._is_late(named, *self._ended) else likeliest)
         if frame.message.get("method") == "notifications/cancelled":
             cancelled = params.get("requestId")
-            asker = (each for each in live if request_key(cancelled) in each.asks)
+            asker = (exchange for exchange in live if request_key(cancelled) in exchange.asks)
             owner = next(asker, None) or next(
-                (each for each in live if same(each.request.id, cancelled)), None
+                (exchange for exchange in live if same(exchange.request.id, cancelled)), None
             )
             return owner or (None if self._is_late(cancelled, *self._ended) else likeliest)
         return likeliest
 
     def _is_late(self, named: Json, *answered: Json) -> bool:
-        over = (each.request.id for each in self._open if each.over)
-        return any(same(named, each) for each in (*over, *self._given_up, *answered))
+        """Says whether an id is that of a request which is over or was given up, or is among `answered`."""
+        over = (exchange.request.id for exchange in self._open if exchange.over)
+        return any(same(named, request_id) for request_id in (*over, *self._given_up, *answered))

@@ -18,8 +18,8 @@ from inspector.secrets.masking import Masker
 
 _MOST_READ = 8 * MIB
 _TAIL_BYTES = 2000
-_PATIENCE_SECONDS = 3.0
-_LOOK_SECONDS = 0.2
+_LONG_WAIT_SECONDS = 3.0
+_POLL_SECONDS = 0.2
 
 # A front end sets this to show progress. It gets a sentence when a wait grows long, and "" when that ends.
 on_long_wait: ContextVar[Callable[[str], None]] = ContextVar("on_long_wait", default=lambda _: None)
@@ -35,7 +35,7 @@ def waiting_for(subject: str, seconds: float) -> Iterator[None]:
         told = True
         tell(f"Waiting for {subject}, for at most {seconds:g} s.")
 
-    timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, announce)
+    timer = asyncio.get_running_loop().call_later(_LONG_WAIT_SECONDS, announce)
     try:
         yield
     finally:
@@ -60,6 +60,10 @@ async def read_command(line: str, seconds: float, masker: Masker, folder: Path |
 async def _run(
     line: str, purpose: str, seconds: float, masker: Masker, folder: Path | None, keeps_output: bool
 ) -> str:
+    """Runs a command line in a shell, within the limits on time and output.
+
+    Errors name it by its `purpose`.
+    """
     named = f"The {purpose} command"
     line, env = shell_command_in(folder, line)
     # Files and not pipes, which a process that it leaves running would keep open.
@@ -93,7 +97,7 @@ async def _run(
 
 async def _has_ended(process: asyncio.subprocess.Process) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), _LOOK_SECONDS)
+        await asyncio.wait_for(process.wait(), _POLL_SECONDS)
     return process.returncode is not None
 
 

@@ -45,7 +45,7 @@ async def test_only_output_that_is_used_has_a_limit():
 
 
 async def test_a_long_wait_is_named(monkeypatch):
-    monkeypatch.setattr(user_commands, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(user_commands, "_LONG_WAIT_SECONDS", 0.01)
     told = []
     token = on_long_wait.set(told.append)
     with pytest.raises(InputError, match=r"did not end within 0\.2 s"):

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from inspector.client.auth.known import Known, has_own_authorization, place_of
+from inspector.client.auth.known import SignInStore, has_own_authorization, sign_in_key
 from inspector.client.auth.sign_in import CALLBACK_PATH, SignedOut, SignIn, Status
 from inspector.client.configs.resolving import resolve
 from inspector.errors import InputError, SignInError
@@ -29,7 +29,7 @@ _MOST_PENDING = 50
 
 
 def needs_sign_in(round: Round) -> bool:
-    """Whether the server refused this round, and may take it once a person has signed in."""
+    """Says whether the server refused this round, and may take it once a person has signed in."""
     return bool(round.frames) and round.frames[-1].failure == "sign_in"
 
 
@@ -45,37 +45,39 @@ class Finished:
 class SignIns:
     """Signs in to servers and out of them, and gives their requests tokens.
 
-    Methods take a server as it is saved. Tokens go by its URL, its `account` and its client.
+    Methods take a server as it is saved. Tokens are kept by its URL, its `account` and its client.
     """
 
     def __init__(self, folder: Path | None, log: Callable[[Server, Frame], None]) -> None:
         """Without a data folder, sign-ins last as long as this object. `log` gets masked frames."""
-        self._known = Known(folder and folder / "sign-ins")
+        self._store = SignInStore(folder and folder / "sign-ins")
         self._log = log
-        self._each: dict[tuple[Server, str], SignIn] = {}
+        self._by_server: dict[tuple[Server, str], SignIn] = {}
         self._pending: dict[str, tuple[SignIn, Finished]] = {}
 
     def of(self, server: Server) -> SignIn | None:
-        """None for a command, and for a server that has an Authorization header of its own."""
+        """Returns a server's sign-in. It is None for a command, or if the server has its own Authorization
+        header.
+        """
         if server.command or not server.url:
             return None
         server = resolve(server)
         if has_own_authorization(server):
             return None
         key = replace(server, capabilities=None, protocol="auto", profile=None), server.account
-        if key not in self._each:
-            self._each[key] = SignIn(server, self._known, partial(self._log, server))
-        return self._each[key]
+        if key not in self._by_server:
+            self._by_server[key] = SignIn(server, self._store, partial(self._log, server))
+        return self._by_server[key]
 
     def has_tokens(self, server: Server) -> bool:
-        """It writes nothing, and loads no OAuth library."""
-        return not server.command and bool(server.url) and self._known.note(resolve(server)).has_tokens
+        """Says whether tokens are kept for a server. It writes nothing, and loads no OAuth library."""
+        return not server.command and bool(server.url) and self._store.note(resolve(server)).has_tokens
 
     def is_encrypted(self, server: Server) -> bool:
-        return bool(self._known.note(resolve(server)).key_name)
+        return bool(self._store.note(resolve(server)).key_name)
 
     async def status(self, server: Server) -> Status:
-        """Contacts no server. It is instant for a server that has no sign-in."""
+        """Returns where a server's sign-in stands, without contacting any server."""
         try:
             sign_in = self.of(server)
         except InputError:
@@ -96,14 +98,15 @@ class SignIns:
         return url
 
     def pending(self, callback_url: str) -> Finished | None:
-        """What `finish` would give, without using the state up. It tells whose sign-in a failure is."""
+        """Returns what `finish` would, without using up the `state`. It tells whose sign-in has failed."""
         found = self._pending.get(_state_in(callback_url))
         return found[1] if found else None
 
     async def finish(self, callback_url: str) -> Finished:
-        """Takes the URL that the browser came back to. Its `state` alone authenticates it, and only once.
+        """Completes a sign-in, given the URL that the browser came back to.
 
-        Raises `SignInError` for a state that is unknown or used, and when the sign-in was refused.
+        The URL's `state` alone authenticates it, and only once. Raises `SignInError` for a state that is
+        unknown or used, and when the sign-in was refused.
         """
         if (found := self._pending.pop(_state_in(callback_url), None)) is None:
             raise SignInError("callback", "This sign-in was not started here, or is over. Start it again.")
@@ -111,37 +114,45 @@ class SignIns:
         return found[1]
 
     async def sign_out(self, server: Server) -> SignedOut:
-        """Forgets the tokens, and revokes them if the issuer can. With no client named, for all clients."""
+        """Forgets a server's tokens, and revokes them if the issuer can.
+
+        If the server's settings name no client, it does so for every client that has signed in there.
+        """
         return await self._end(self._sign_ins_at(server))
 
     async def sign_out_for_good(self, server: Server, others: Sequence[Server]) -> SignedOut:
-        """For a saved server that is removed: also where it signed in before its settings were changed.
+        """Ends all the sign-ins of a saved server that is removed, also those made with its earlier settings.
 
-        A sign-in that one of the other saved servers has taken over stays.
+        A sign-in that one of the `others` has taken over stays.
         """
-        taken = {place_of(_filled_in(each)) for each in others}
-        earlier = [each for each in self._known.made_for(_filled_in(server)) if place_of(each) not in taken]
+        taken = {sign_in_key(_filled_in(other)) for other in others}
+        earlier = [old for old in self._store.made_for(_filled_in(server)) if sign_in_key(old) not in taken]
         return await self._end([*earlier, *self._sign_ins_at(server)])
 
     def _sign_ins_at(self, server: Server) -> list[Server]:
+        """Returns the server once for each client that a sign-out applies to."""
         if server.command or not server.url:
             return []
         server = _filled_in(server)
         names_client = server.oauth.client_id or server.oauth.client_metadata_url
-        return [server] if names_client else [*self._known.clients_at(server), server]
+        return [server] if names_client else [*self._store.clients_at(server), server]
 
     async def _end(self, servers: list[Server]) -> SignedOut:
-        places = set(map(place_of, servers))
+        """Signs out of these servers, and drops their unfinished sign-ins."""
+        keys = set(map(sign_in_key, servers))
         self._pending = {
-            state: each
-            for state, each in self._pending.items()
-            if place_of(_filled_in(each[1].server)) not in places
+            state: pending
+            for state, pending in self._pending.items()
+            if sign_in_key(_filled_in(pending[1].server)) not in keys
         }
-        ended = [await SignIn(each, self._known, partial(self._log, each)).sign_out() for each in servers]
-        problems = tuple(problem for each in ended for problem in each.problems)
-        return SignedOut(any(each.had_tokens for each in ended), problems)
+        ended = [
+            await SignIn(server, self._store, partial(self._log, server)).sign_out() for server in servers
+        ]
+        problems = tuple(problem for result in ended for problem in result.problems)
+        return SignedOut(any(result.had_tokens for result in ended), problems)
 
     def required(self, server: Server) -> SignIn:
+        """Returns a server's sign-in, or raises an error that says why it can have none."""
         if sign_in := self.of(server):
             return sign_in
         if server.command or not server.url:
@@ -154,8 +165,9 @@ def _state_in(callback_url: str) -> str:
 
 
 def _filled_in(server: Server) -> Server:
+    """Returns the server with its variables filled in, or as it is if one of them has no value."""
     try:
         return resolve(server)
     except InputError:
-        # A variable in its settings has no value now, so only a URL without one can be told.
+        # Its sign-in can still be found, unless the variable is in its URL.
         return server

@@ -1,4 +1,4 @@
-"""What is known of a server's sign-in. Reading it needs no OAuth library."""
+"""Checks a server's OAuth settings, and stores what is known of its sign-in. It needs no OAuth library."""
 
 import hashlib
 import json
@@ -16,16 +16,18 @@ from inspector.errors import InputError, StoreError
 from inspector.protocol.model import OAuth, Server
 from inspector.store.keys import key_name, key_named
 
-# Whether a server's settings leave room for OAuth, and fit together.
-
 
 def has_own_authorization(server: Server) -> bool:
-    """As a header, or as a name and password in the URL. OAuth leaves such a server alone."""
+    """Says whether a server has an Authorization header, or a login in its URL.
+
+    OAuth leaves it alone then.
+    """
     in_url = re.match(r"[^/]*//[^/?#]*@", server.url)
     return bool(in_url) or any(name.lower() == "authorization" for name, _ in server.headers)
 
 
 def check_oauth(oauth: OAuth) -> None:
+    """Raises `InputError` if the OAuth settings do not fit together."""
     if oauth.client_id and oauth.client_metadata_url:
         raise InputError("Give a client id or a client metadata URL, not both.")
     if oauth.client_secret and oauth.private_key:
@@ -42,13 +44,11 @@ def check_oauth(oauth: OAuth) -> None:
         raise InputError("The issuer must be a URL, such as https://login.example.com.")
 
 
-# What is known of each server's sign-in. Reading it needs no OAuth library.
-
 _NOTE = "note.json"
 
 
 @dataclass(frozen=True)
-class Note:
+class SignInNote:
     """What is remembered about a server's sign-in, apart from its tokens."""
 
     has_tokens: bool = False
@@ -87,18 +87,21 @@ class Secrets:
         self.access_tokens[f"access_token.{fingerprint(token)}", token] = None
 
 
-class Known:
+class SignInStore:
     """Keeps a note and a token store for each URL, account and client: in a folder, or else in memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.secrets: defaultdict[str, Secrets] = defaultdict(Secrets)
-        self._in_memory: dict[str, Note] = {}
+        self._in_memory: dict[str, SignInNote] = {}
         self._stores: dict[str, Any] = {}
 
     def token_store(self, server: Server, make: Callable[[Path | None, str | None], Any]) -> Any:
-        """Each sign-in has its own, so that `forget` needs neither the library nor the client's secret."""
-        if (name := self._home(server)) not in self._stores:
+        """Returns a sign-in's token store. The first call makes it, with `make(folder, encryption key)`.
+
+        Each sign-in has its own, so that `forget` needs neither the library nor the client's secret.
+        """
+        if (name := self._name_in_use(server)) not in self._stores:
             note = self._read(name)
             # Tokens that were stored with no key stay as they are, until their sign-in ends.
             if self.folder and not (note.key_name or any((self.folder / name).glob("*.sqlite3"))):
@@ -108,7 +111,7 @@ class Known:
         return self._stores[name]
 
     def forget(self, server: Server) -> None:
-        self._in_memory.pop(name := self._home(server), None)
+        self._in_memory.pop(name := self._name_in_use(server), None)
         self._stores.pop(name, None)
         if self.folder and (self.folder / name).exists():
             try:
@@ -116,15 +119,17 @@ class Known:
             except OSError as error:
                 raise StoreError(f"The tokens in {self.folder / name} remain: {error.strerror}.") from error
 
-    def note(self, server: Server) -> Note:
-        """Read each time, as another process may sign in or out."""
-        return self._read(self._home(server))
+    def note(self, server: Server) -> SignInNote:
+        """Returns a sign-in's note. It is read each time, as another process may sign in or out."""
+        return self._read(self._name_in_use(server))
 
     def change(self, server: Server, **changes: Any) -> None:
-        self._change(self._home(server), **changes)
+        """Sets fields of a sign-in's note."""
+        self._change(self._name_in_use(server), **changes)
 
     def got_tokens(self, server: Server) -> None:
-        if _client(server) or self._home(server) == _name(server):
+        """Notes that a sign-in has tokens, and whose they are. The note of a borrowed one is left alone."""
+        if _client(server) or self._name_in_use(server) == _name(server):
             client = {
                 name: value
                 for name in ("client_id", "client_metadata_url", "issuer")
@@ -136,22 +141,26 @@ class Known:
             )
 
     def stop_borrowing(self, server: Server) -> None:
-        """Before a sign-in, which must not replace the tokens of another client."""
-        if not _client(server) and self._home(server) != _name(server):
+        """Gives a server that uses a named client's sign-in a note of its own.
+
+        Call it before a sign-in, which must not replace the tokens of that other client.
+        """
+        if not _client(server) and self._name_in_use(server) != _name(server):
             lent = self.note(server)
             refusal = {name: getattr(lent, name) for name in ("refused_with", "challenge", "scopes_wanted")}
             self._change(_name(server), by_person=True, **refusal)
 
     def clients_at(self, server: Server) -> list[Server]:
-        """This server, as each named client that has a sign-in at its URL."""
+        """Returns this server once for each named client that has a sign-in at its URL."""
         return [_as_noted(server, self._read(name)) for name in self._names(f"{_name(server)}-")]
 
     def made_for(self, server: Server) -> list[Server]:
-        """This saved server, at each URL and as each client with which it has a sign-in."""
+        """Returns this saved server once for each URL and client with which it has a sign-in."""
         notes = (note for note in map(self._read, self._names("")) if note.server_id == server.id)
         return [_as_noted(replace(server, url=note.url, account=note.account), note) for note in notes]
 
-    def _home(self, server: Server) -> str:
+    def _name_in_use(self, server: Server) -> str:
+        """Returns the name under which a server's sign-in is kept, which is also that of its folder."""
         plain = self._read(name := _name(server))
         if client := _client(server):
             # Earlier releases kept every client's sign-in under the plain name.
@@ -159,22 +168,23 @@ class Known:
         if plain.has_tokens or plain.by_person:
             return name
         # After `login --client-id`, commands that name no client borrow that sign-in.
-        lenders = [each for each in self._names(f"{name}-") if self._read(each).by_person]
+        lenders = [other for other in self._names(f"{name}-") if self._read(other).by_person]
         return lenders[0] if len(lenders) == 1 else name
 
     def _names(self, start: str) -> list[str]:
         names = (path.name for path in self.folder.glob("*/")) if self.folder else self._in_memory
         return sorted(name for name in names if name.startswith(start))
 
-    def _read(self, name: str) -> Note:
+    def _read(self, name: str) -> SignInNote:
+        """Returns the note of that name, or an empty one if it is missing or damaged."""
         if self.folder is None:
-            return self._in_memory.get(name, Note())
+            return self._in_memory.get(name, SignInNote())
         try:
-            note = Note(**json.loads((self.folder / name / _NOTE).read_bytes()))
+            note = SignInNote(**json.loads((self.folder / name / _NOTE).read_bytes()))
         except (OSError, ValueError, TypeError, RecursionError):
-            return Note()
-        well_typed = all(type(value) is type(getattr(Note, key)) for key, value in vars(note).items())
-        return note if well_typed else Note()
+            return SignInNote()
+        well_typed = all(type(value) is type(getattr(SignInNote, key)) for key, value in vars(note).items())
+        return note if well_typed else SignInNote()
 
     def _change(self, name: str, **changes: Any) -> None:
         before = self._read(name)
@@ -196,16 +206,20 @@ class Known:
 
 
 def fingerprint(token: str) -> str:
+    """Returns a short digest that identifies a token without giving it away."""
     return _digest(token)[:6]
 
 
-def place_of(server: Server) -> tuple[str, str]:
-    """Servers with the same place share a sign-in."""
+def sign_in_key(server: Server) -> tuple[str, str]:
+    """Returns a key that is equal for servers that share a sign-in."""
     return _name(server), _client(server)
 
 
-def _as_noted(server: Server, note: Note) -> Server:
-    """A client's secret goes to no other client, and to no issuer but the one that it was used at."""
+def _as_noted(server: Server, note: SignInNote) -> Server:
+    """Returns the server with the OAuth client that a note names.
+
+    A client's secret goes to no other client, and to no issuer but the one that it was used at.
+    """
     noted = OAuth(client_id=note.client_id, client_metadata_url=note.client_metadata_url)
     if _client(replace(server, oauth=noted)) == _client(server):
         noted = replace(server.oauth, issuer="")

@@ -37,7 +37,7 @@ from mcp.client.oauth import (
 )
 
 from inspector import __version__
-from inspector.client.auth.known import Known, Secrets, check_oauth
+from inspector.client.auth.known import Secrets, SignInStore, check_oauth
 from inspector.client.auth.sign_in import CALLBACK_PATH, Status
 from inspector.client.transports.addresses import is_loopback, trust
 from inspector.client.transports.http_client import innermost_reason, tls_problem
@@ -51,13 +51,16 @@ from inspector.secrets.marks import mark
 from inspector.secrets.masking import Masker
 from inspector.secrets.names import header_secrets
 
-# A client's private key, and the assertions that it signs.
+# Signing with a client's private key
 
 _BY_CURVE = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
 
 
 def signer(client_id: str, pem_or_file: str) -> AssertionProvider:
-    """Errors leave the text out: what was meant as a file's name may be the key."""
+    """Returns what signs a client's assertions with its private key, given as PEM text or a file's name.
+
+    Errors do not quote that text, as what was meant as a file's name may be the key.
+    """
     try:
         pem = pem_or_file if "-----BEGIN" in pem_or_file else Path(pem_or_file).expanduser().read_text()
         key = load_pem_private_key(pem.encode(), None)
@@ -78,7 +81,7 @@ def signer(client_id: str, pem_or_file: str) -> AssertionProvider:
     ).create_assertion_provider()
 
 
-# Carries the OAuth library's requests, and shows them in Traffic without their secrets.
+# The OAuth library's HTTP requests
 
 _BODY_BYTES = 256 * 1024
 # By pattern and not by parsing, so that a malformed or nested answer is masked too.
@@ -112,7 +115,9 @@ class OAuthWire:
         )
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
-        """A client for each request, because only the URL says whether a proxy applies."""
+        """Sends and logs one request. It makes a client each time, as the URL decides whether a proxy
+        applies.
+        """
         head = Http(request.method, str(request.url), headers=from_bytes(request.headers.raw))
         if login := head.header("authorization"):
             self._secrets.others |= dict.fromkeys(header_secrets((("client_credentials", login),)))
@@ -134,7 +139,7 @@ class OAuthWire:
         return httpx2.Response(response.status_code, headers=response.headers, content=bytes(body))
 
     def _without_fields(self, text: str) -> str:
-        """Also learns the values, to hide them wherever they are echoed."""
+        """Masks the secret fields of JSON or a form, and remembers their values to hide any echo of them."""
 
         def hidden(found: re.Match[str]) -> str:
             label, written = _LABELS.get(found["name"], found["name"]), found["value"]
@@ -150,7 +155,7 @@ class OAuthWire:
         return masker_for(self._server).plus(self._secrets.access_tokens, self._secrets.others)
 
 
-# The library's steps, which say in Traffic which one runs and which one failed.
+# The OAuth library's steps
 
 # These replace the library's advice, which speaks of its own arguments.
 _ADVICE = {
@@ -174,7 +179,10 @@ class NamedSteps(OAuthSteps):
         self.unrevoked: list[str] = []
 
     def explain(self, error: OAuthError, step: str) -> SignInError:
-        """The library stores a failure and raises it anew, so it is recognised by its text."""
+        """Turns an error of the library into a `SignInError` that names the step and gives our own advice.
+
+        The library stores a failure and raises it anew, so the latest one is recognised by its text.
+        """
         if self._failed and self._failed_with == str(error):
             return SignInError(self._failed.step, self._failed.problem, self._failed.tls)
         problem = f"{str(error).rstrip('.')}."
@@ -185,7 +193,7 @@ class NamedSteps(OAuthSteps):
                 "The server wants more scopes. Client credentials ask only for the scopes that you give."
             )
         elif error.reason == "settings_changed" and step == "revocation":
-            problem = "It takes the registered client's id, and its secret or key."
+            problem = "Revoking needs the registered client's id, and its secret or key."
         elif error.reason in _ADVICE:
             problem = f"{problem.partition('. ')[0].rstrip('.')}. {_ADVICE[error.reason]}"
         elif error.reason == "network_error" and error.__cause__:
@@ -196,6 +204,7 @@ class NamedSteps(OAuthSteps):
 
     @contextmanager
     def _step(self, name: str, detail: str = "") -> Iterator[None]:
+        """Logs the start of a step in Traffic, and its failure if it fails."""
         self._wire.log(Frame("inspector", f"OAuth: {name}{detail}".encode(errors="backslashreplace")))
         try:
             yield
@@ -271,49 +280,55 @@ class NamedSteps(OAuthSteps):
             return await super().request_tokens(ctx, discovery, client, scopes, **params)
 
     async def revoke(self, ctx: StepContext, tokens: Tokens, /) -> bool:
-        """The library revokes only the refresh token, and an issuer need not end the access token with it."""
+        """Revokes both tokens, and says whether that worked.
+
+        The library revokes only the refresh token, and an issuer need not end the access token with it.
+        """
         before = len(self.unrevoked)
         access_only = [tokens.model_copy(update={"refresh_token": None})] if tokens.refresh_token else []
-        for each in (tokens, *access_only):
+        for revoked in (tokens, *access_only):
             try:
                 with self._step("revocation"):
-                    if not await super().revoke(ctx, each):
+                    if not await super().revoke(ctx, revoked):
                         self.unrevoked.append("The issuer offers no revocation.")
             except OAuthError as error:
                 self.unrevoked.append(str(self.explain(error, "revocation")))
         return len(self.unrevoked) == before
 
 
-# Puts a server's settings to the SDK's OAuth client, and its errors into the inspector's words.
+# The OAuth client
 
 # The data folder belongs to one person, and a callback is authenticated by its state.
 _USER = _SESSION = "local"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _NOT_A_FAILED_STEP = ("no_tokens", "no_refresh_token", "insufficient_scope", "token_rejected")
 
-# Its warnings would reach stderr unmasked. Traffic has the same, masked.
+# The library's warnings would reach stderr unmasked. Traffic has the same, masked.
 logging.getLogger("mcp.client.oauth").addHandler(logging.NullHandler())
 
 
 class OAuthClient:
     """Gets, renews and revokes one server's tokens with the SDK's OAuth client."""
 
-    def __init__(self, server: Server, known: Known, log: Callable[[Frame], None]) -> None:
+    def __init__(self, server: Server, store: SignInStore, log: Callable[[Frame], None]) -> None:
         check_oauth(server.oauth)
         trust(server.ca_file)
-        self._server, self._known = server, known
+        self._server, self._store = server, store
         self._url, self._oauth = server.url, server.oauth
         self._secret = _from_environment(server.oauth.client_secret)
         if self._secret:
-            known.secrets[server.url].others["client_secret", self._secret] = None
+            store.secrets[server.url].others["client_secret", self._secret] = None
         self._signer: AssertionProvider | None = None
         if key := _from_environment(server.oauth.private_key):
             self._signer = signer(server.oauth.client_id or server.oauth.client_metadata_url, key)
-        self._wire = OAuthWire(server, known.secrets[server.url], log)
+        self._wire = OAuthWire(server, store.secrets[server.url], log)
         self._steps = NamedSteps(self._wire)
 
     async def access_token(self, rejected: str | None = None) -> str:
-        """Renews it if need be. Raises `SignInRequiredError` when only a person can."""
+        """Returns an access token, renewed if need be.
+
+        Raises `SignInRequiredError` if that takes a person.
+        """
         with self._failing_at("client credentials" if self._oauth.client_credentials else "refresh"):
             auth = await self._auth(discover=self._oauth.client_credentials)
             challenge = None if rejected is None else self._challenge()
@@ -333,8 +348,11 @@ class OAuthClient:
                 raise
 
     async def _require_secret(self, auth: UserAuth) -> None:
-        """A renewal that fails for want of it would hold up the next one, by a command that has it."""
-        if self._secret or self._signer or not (client_id := self._known.note(self._server).client_id):
+        """Refuses to renew a token if its client needs a secret or a key, and none was given.
+
+        The library pauses after a failed renewal, which would hold up a later command that has the secret.
+        """
+        if self._secret or self._signer or not (client_id := self._store.note(self._server).client_id):
             return
         client = tokens.client if (tokens := await auth.get_tokens()) else None
         if client and client.token_endpoint_auth_method != "none" and not client.client_secret:
@@ -347,6 +365,7 @@ class OAuthClient:
         return failure is not None and failure.kind != "authorization_required"
 
     async def stored_token(self) -> str:
+        """Returns the stored access token without renewing it, or an empty string."""
         with self._failing_at("reading the tokens"):
             tokens = await (await self._auth()).get_tokens()
         return tokens.access_token if tokens else ""
@@ -380,6 +399,7 @@ class OAuthClient:
             await (await self._auth()).finish_authorization(callback_url, session_id=_SESSION)
 
     async def on_loopback(self, show: Callable[[str], None], port: int) -> None:
+        """Signs in with a listener on loopback for the callback. `show` gets the URL to open."""
         urls: list[str] = []
 
         async def open_url(_local_redirect: str) -> None:
@@ -391,35 +411,38 @@ class OAuthClient:
             await authorize_in_browser(auth, self._whole_challenge(), open_url=open_url)
 
     async def with_client_credentials(self) -> None:
-        """Asks anew even when there is a token, which would hide a wrong secret."""
+        """Gets a new token even if there is one already, as the old one would hide a wrong secret."""
         with self._failing_at("client credentials"):
             await (await self._auth(discover=True)).refresh()
 
     async def revoke(self) -> tuple[str, ...]:
         """Revokes a person's tokens and those from client credentials. Gives the reasons why some remain."""
         self._steps.unrevoked.clear()
-        grants = [line.partition(" ") for line in self._known.note(self._server).grants.splitlines()]
-        each_kind = [
+        grants = [line.partition(" ") for line in self._store.note(self._server).grants.splitlines()]
+        grant_settings = [
             replace(self._oauth, client_credentials=False),
             *(replace(self._oauth, client_credentials=True, issuer=at, scopes=got) for at, _, got in grants),
             self._oauth,
         ]
         with self._failing_at("revocation"):
-            for oauth in dict.fromkeys(each_kind):
+            for oauth in dict.fromkeys(grant_settings):
                 await (await self._auth(oauth=oauth)).delete_tokens()
         return tuple(self._steps.unrevoked)
 
     async def _auth(
         self, redirect_base: str = "", discover: bool = False, oauth: OAuth | None = None
     ) -> UserAuth:
-        oauth, note = oauth or self._oauth, self._known.note(self._server)
+        """Returns the library's object for this sign-in. With `discover`, it may ask the server for its
+        issuer.
+        """
+        oauth, note = oauth or self._oauth, self._store.note(self._server)
         issuer = oauth.issuer or (note.issuer if oauth.client_id == note.client_id else "")
         if oauth.client_id and not issuer and discover:
             context = StepContext(
                 server_url=self._url, challenge=self._challenge(), http_client_factory=self._wire.client
             )
             issuer = (await self._steps.discover(context)).authorization_server.issuer
-            self._known.change(self._server, client_id=oauth.client_id, issuer=issuer)
+            self._store.change(self._server, client_id=oauth.client_id, issuer=issuer)
         scopes = oauth.scopes.split()
         settings = ServerSettings(issuer=oauth.issuer or None, scopes=scopes or None)
         path = CALLBACK_PATH
@@ -437,16 +460,16 @@ class OAuthClient:
                 settings = replace(settings, grant=client_credentials, scopes=scopes)
                 if discover:
                     grants = dict.fromkeys([*note.grants.splitlines(), " ".join((issuer, *scopes))])
-                    self._known.change(self._server, client_id=oauth.client_id, grants="\n".join(grants))
+                    self._store.change(self._server, client_id=oauth.client_id, grants="\n".join(grants))
         fixed = bool(oauth.client_id or oauth.client_metadata_url)
         redirect_uri = redirect_base + path if redirect_base else None
-        return self._with(replace(settings, redirect_uri=redirect_uri, allow_fixed_redirect_uri=fixed))
+        return self._auth_with(replace(settings, redirect_uri=redirect_uri, allow_fixed_redirect_uri=fixed))
 
-    def _with(self, settings: ServerSettings) -> UserAuth:
+    def _auth_with(self, settings: ServerSettings) -> UserAuth:
         document = self._oauth.client_metadata_url or None
         return OAuthApp(
             "MRTR Inspector",
-            store=self._known.token_store(self._server, _token_store),
+            store=self._store.token_store(self._server, _token_store),
             client_metadata_url=document,
             assertion_provider=self._signer if document else None,
             server_settings={self._url: settings},
@@ -455,13 +478,14 @@ class OAuthClient:
         ).auth(self._url, user_id=_USER, account=self._server.account or None)
 
     def _challenge(self) -> Challenge | None:
-        note = self._known.note(self._server)
+        """Returns the server's last refusal, as the library's type."""
+        note = self._store.note(self._server)
         headers = {b"WWW-Authenticate": note.challenge.encode(errors="replace")}
         return Challenge.from_response(httpx2.Response(note.refused_with, headers=headers), self._url)
 
     def _whole_challenge(self) -> Challenge | None:
-        """The last refusal, with the scopes that earlier ones asked for."""
-        last, wanted = self._challenge(), self._known.note(self._server).scopes_wanted.split()
+        """Returns the server's last refusal, with the scopes that earlier ones asked for added."""
+        last, wanted = self._challenge(), self._store.note(self._server).scopes_wanted.split()
         if not wanted:
             return last
         scopes = " ".join(dict.fromkeys([*(last.scopes if last else ()), *wanted]))
@@ -470,7 +494,7 @@ class OAuthClient:
 
     @contextmanager
     def _failing_at(self, step: str) -> Iterator[None]:
-        """`step` is for a failure that none of the library's steps has claimed."""
+        """Turns the library's errors into ours. `step` is blamed unless one of the library's steps failed."""
         try:
             yield
         except OAuthError as error:
@@ -484,6 +508,7 @@ def _token_store(folder: Path | None, key: str | None) -> FileOAuthStore | InMem
 
 
 def _from_environment(setting: str) -> str:
+    """Returns a setting's value, which is read from the environment if it is written as `${NAME}`."""
     if not (variable := _VARIABLE.fullmatch(setting)):
         return setting
     if value := os.environ.get(variable[1]):

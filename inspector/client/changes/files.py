@@ -73,7 +73,7 @@ class Files:
         self._known: dict[str, _Snapshot] = {}
         self._comparers: dict[str, Comparer] = {}
         # The targets of whole files that change by themselves.
-        self._restless = set[str]()
+        self._noise = set[str]()
         # It is removed with this object, or when the program ends.
         self._copies = TemporaryDirectory(prefix="mrtr-watch-")
         self._numbers = count()
@@ -83,14 +83,16 @@ class Files:
     async def begin(self, session: Session) -> None:
         await asyncio.to_thread(self._look, session.folder, compare=False)
 
-    async def rest(self, session: Session) -> None:
+    async def learn_noise(self, session: Session) -> None:
         await asyncio.to_thread(self._look, session.folder, learn=True)
 
     async def changes(self, session: Session, round: Round) -> list[DataChange]:
         return await asyncio.to_thread(self._look, session.folder)
 
     def _look(self, folder: Path | None, compare: bool = True, learn: bool = False) -> list[DataChange]:
-        """Brings the snapshots up to date, and gives what has changed."""
+        """Brings the snapshots up to date, and returns what has changed. With `learn`, that is taken as
+        noise.
+        """
         if folder is None or (self.note and folder == self._folder):
             return []
         self._folder, signatures = folder, _signatures(folder)
@@ -117,6 +119,7 @@ class Files:
         return changes[:MOST_CHANGES]
 
     def _snapshot(self, path: Path, signature: Signature, old: _Snapshot | None) -> _Snapshot | None:
+        """Reads a file into a snapshot. Returns None if the file has gone."""
         size, written = signature[1], max(signature[2::4])
         # Some file systems count whole seconds.
         is_recent = time.time_ns() - written < (2e9 if written % 10**9 == 0 else 2e7)
@@ -158,16 +161,17 @@ class Files:
     def _compare(
         self, name: str, old: _Snapshot | None, new: _Snapshot | None, learn: bool
     ) -> list[DataChange]:
+        """Returns the changes to one file: by row or value where it can, and else for the file as a whole."""
         target = without_varying(name)
         # The content of a file of secrets is never shown.
-        found = None if any(map(looks_secret, name.split("/"))) else _inside(old, new)
+        found = None if any(map(looks_secret, name.split("/"))) else _differences_inside(old, new)
         if found is not None:
             comparer = self._comparers.setdefault(target, Comparer(self.kind, target))
             if learn:
                 comparer.learn_from(found)
             return comparer.changes_in(found)
-        self._restless |= {target} if learn else set()
-        if target in self._restless:
+        self._noise |= {target} if learn else set()
+        if target in self._noise:
             return []
         gained = new.gained if new else ""
         kind: ChangeKind = "removed" if not new else "changed" if old and not gained else "added"
@@ -202,6 +206,7 @@ def _signatures(folder: Path) -> dict[str, Signature] | None:
 
 
 def _signature(path: str, journals: tuple[str, ...] | list[str] = _JOURNALS) -> Signature:
+    """Returns the inode, size and times of a file and of its journals. It is empty if none exists."""
     numbers: Signature = ()
     for ending in ("", *journals):
         try:
@@ -225,7 +230,7 @@ def _digest(data: bytes) -> str:
     return blake2s(data, digest_size=8).hexdigest()
 
 
-def _inside(old: _Snapshot | None, new: _Snapshot | None) -> list[Difference] | None:
+def _differences_inside(old: _Snapshot | None, new: _Snapshot | None) -> list[Difference] | None:
     """Gives the rows or values that differ. It is None for a file that can only be compared as a whole."""
     before, after = (snapshot.content if snapshot else ABSENT for snapshot in (old, new))
     if isinstance(after, Path) and (old is None or isinstance(before, Path)):
@@ -239,6 +244,7 @@ def _inside(old: _Snapshot | None, new: _Snapshot | None) -> list[Difference] | 
 
 
 def _rows_that_differ(old: Path | None, new: Path) -> Iterator[Difference]:
+    """Yields the differences between two copies of a SQLite database."""
     with closing(sqlite3.connect(new)) as db:
         db.text_factory = lambda data: data.decode(errors="replace")
         db.execute("ATTACH ? AS old", (os.fspath(old) if old else ":memory:",))
@@ -268,7 +274,10 @@ def _tables(db: sqlite3.Connection, schema: str) -> dict[str, list[str]]:
 
 
 def _changed_rows(db: sqlite3.Connection, table: str, columns: list[str]) -> Iterator[Difference]:
-    """Rows are paired by their primary key, or else by their rowid."""
+    """Yields the rows of a table that differ.
+
+    Rows are paired by their primary key, or else by their rowid.
+    """
     declared = db.execute("SELECT name FROM pragma_table_info(?, 'main') WHERE pk ORDER BY pk", (table,))
     keys, names = [_quoted(name) for (name,) in declared] or ["rowid"], list(map(_quoted, columns))
     ours, theirs = (", ".join(f"{side}.{name}" for name in names) for side in "ab")
@@ -287,6 +296,7 @@ def _changed_rows(db: sqlite3.Connection, table: str, columns: list[str]) -> Ite
 
 
 def _row(columns: list[str], values: list[Json] | tuple[Json, ...]) -> Json:
+    """Returns a row as a JSON object, with each blob given as its size and a digest."""
     return {
         column: f"{len(value):,} bytes, {_digest(value)[:4]}" if isinstance(value, bytes) else value
         for column, value in zip(columns, values, strict=True)

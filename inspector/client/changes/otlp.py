@@ -105,11 +105,15 @@ def receiver_on(port: int) -> Receiver:
 
 
 class _RefusalError(Exception):
+    """An export that is refused, with the HTTP status and the text of the response."""
+
     def __init__(self, status: int, sentence: str) -> None:
         self.status, self.sentence = status, sentence
 
 
 class _Connection(BaseRequestHandler):
+    """Serves the exports that come on one TCP connection."""
+
     request: socket.socket
     server: Receiver
 
@@ -186,7 +190,7 @@ def _read(export: _Export, body: bytes, media_type: str) -> _Export:
 
 
 def _with_base64_ids(members: dict[str, Any]) -> dict[str, Any]:
-    """OTLP writes ids in hex, where protobuf's own JSON has base64."""
+    """Converts the ids in an object from hex, as OTLP writes them, to the base64 of protobuf's JSON."""
     ids = (name for name in _HEX_IDS if members.get(name))
     return members | {name: b64encode(bytes.fromhex(members[name])).decode() for name in ids}
 
@@ -209,7 +213,7 @@ def _spans(export: ExportTraceServiceRequest) -> Iterator[Span]:
 
 
 def _logged(export: ExportLogsServiceRequest) -> Iterator[Span]:
-    """Keeps only the exceptions. The Python SDK logs what a tool raises, and puts it on no span."""
+    """Yields the exceptions in a log export, as spans. The Python SDK only logs what a tool raises."""
     for scope in (scope for resource in export.resource_logs for scope in resource.scope_logs):
         for record in scope.log_records:
             if "exception.type" in (attributes := _attributes(record.attributes)):

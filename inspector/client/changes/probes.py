@@ -1,4 +1,7 @@
-"""Reads a server's data through the server itself, or through a command that the user gave."""
+"""Reads a server's data through the server itself, or through a command that the user gave.
+
+A reader is a read-only tool or a resource. A lookup is a reader that takes an id and shows one record.
+"""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -21,7 +24,7 @@ _MOST_REREADINGS = 12
 
 
 def is_read_only(tool: Entry | None) -> bool:
-    """Whether the tool says that it changes nothing."""
+    """Says whether the tool declares that it changes nothing."""
     return tool is not None and as_object(tool.definition.get("annotations")).get("readOnlyHint") is True
 
 
@@ -61,17 +64,17 @@ def named_probe(effects: str, command: str, offered: Catalog) -> "Probe | None":
 
 async def read(session: Session, call: Call) -> Json:
     """Gives what a reader answers. It is ABSENT if the reader fails, asks something or is slow."""
-    got = outcome_of(await session.ask(call, _brief(session)))
+    got = outcome_of(await session.ask(call, _reader_limits(session)))
     return data_in(got) if got.status == "complete" and not got.tool_failed else ABSENT
 
 
-def _brief(session: Session) -> Limits:
+def _reader_limits(session: Session) -> Limits:
     return replace(session.limits, request_seconds=min(session.limits.request_seconds, _READER_SECONDS))
 
 
 def data_in(got: Outcome) -> Json:
     """Gives a reply's data: JSON where it holds any, and else its text."""
-    return _opened(_content(got))
+    return _parsed_if_json(_content(got))
 
 
 def _content(got: Outcome) -> Json:
@@ -89,7 +92,7 @@ class Probe:
     """One thing that is read after each round: a tool, a resource, or the output of a command."""
 
     def __init__(self, source: Call | str, named: bool = False, lookup: str = "") -> None:
-        """`lookup` is the name of a reader that shows one record, and that `aim` turns to others."""
+        """Takes the call or the command line that reads the data. `lookup` is the name of a lookup."""
         self.source = source
         # The user chose it, so it has to work.
         self.named = named
@@ -100,11 +103,11 @@ class Probe:
         self._comparer = Comparer(self.kind, self.name)
         self._last: Json = ABSENT
         # The latest reading as it came, and the data in it.
-        self._came: Json = ABSENT
+        self._raw: Json = ABSENT
         self._data: Json = ABSENT
         self._works = True
         self._rereadings = 0
-        # It has been aimed at another record, which it has not read yet.
+        # A lookup that has been aimed at another record, and has not read it yet.
         self.is_stale = False
         self._is_aimed = True
 
@@ -114,22 +117,24 @@ class Probe:
         self._last = await self._read(session, must_work=self._last is ABSENT) if is_used else ABSENT
 
     def aim(self, call: Call | None) -> None:
-        """Has a lookup read another record, or none."""
+        """Sets the call with which a lookup reads its record. With None, it reads nothing until it is aimed
+        again.
+        """
         self.is_stale |= call is not None and (call != self.source or not self._is_aimed)
         self.source, self._is_aimed = call or self.source, call is not None
 
-    async def rest(self, session: Session) -> None:
+    async def learn_noise(self, session: Session) -> None:
         """Learns what has changed by itself since `begin`. Nothing may have been called meanwhile."""
         before = self._last
         await self.begin(session)
         self._comparer.learn(before, rested := self._last)
         await self.begin(session)
-        if restless := self._comparer.changes(rested, self._last):
+        if noise := self._comparer.changes(rested, self._last):
             self._works = False
             if self.named:
                 raise InputError(
                     f"The probe reads something new each time, so it cannot show effects: "
-                    f"{described(restless)}. Have it give JSON, or leave that part out."
+                    f"{described(noise)}. Have it give JSON, or leave that part out."
                 )
 
     async def changes(self, session: Session, round: Round) -> list[DataChange]:
@@ -148,18 +153,22 @@ class Probe:
         return self._comparer.changes_in(found)
 
     async def _read(self, session: Session, must_work: bool = False) -> Json:
-        """Gives the very same data as before if nothing has changed, so that it is not parsed or compared."""
-        if (came := await self._fetch(session, must_work)) != self._came:
-            self._came, self._data = came, _opened(came)
+        """Reads the data. If nothing has changed it returns the same object, which saves parsing and
+        comparing.
+        """
+        if (raw := await self._fetch(session, must_work)) != self._raw:
+            self._raw, self._data = raw, _parsed_if_json(raw)
         return self._data
 
     async def _fetch(self, session: Session, must_work: bool) -> Json:
-        """An error is a reading too, as a round may have deleted what the probe reads."""
+        """Calls the reader or runs the command. An error is a reading too, as a round may delete what is
+        read.
+        """
         if isinstance(self.source, str):
             seconds = session.limits.request_seconds
             return await read_command(self.source, seconds, session.masker, session.commands_folder)
         if not self.named:
-            got = outcome_of(await session.ask(self.source, _brief(session)))
+            got = outcome_of(await session.ask(self.source, _reader_limits(session)))
             if got.failure == "timeout":
                 self._works, self.note = (
                     False,
@@ -178,6 +187,6 @@ class Probe:
         return _content(got)
 
 
-def _opened(content: Json) -> Json:
+def _parsed_if_json(content: Json) -> Json:
     value = parse(content) if isinstance(content, str) else content
     return value if isinstance(value, dict | list) else content

@@ -1,4 +1,4 @@
-"""Compares two readings of a server's data, row by row, and leaves out what changes by itself."""
+"""Compares two readings of a server's data, row by row, and leaves out the noise: what changes by itself."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ def described(changes: Sequence[DataChange]) -> str:
 
 
 def is_same_change(one: DataChange, other: DataChange) -> bool:
-    """Whether two sources show one change, as a table and the tool that lists it do."""
+    """Says whether two watchers show the same change, as a table and the tool that lists it do."""
     if other.source == "span":
         return False
     ours, theirs = (
@@ -48,7 +48,7 @@ def is_same_change(one: DataChange, other: DataChange) -> bool:
 
 @dataclass(frozen=True)
 class Difference:
-    """A row, a line or a value that is new, gone or another."""
+    """A row, a line or a value that was added, removed or changed."""
 
     path: str
     before: Json
@@ -68,27 +68,28 @@ class Difference:
 
 
 class Comparer:
-    """Compares the readings of one source. It remembers the parts that change while nothing is called."""
+    """Compares the readings of one watcher. It remembers the parts that change while nothing is called."""
 
     def __init__(self, source: WatcherKind, name: str) -> None:
         self._source, self._name = source, name
-        self._restless = set[tuple[str, str]]()
+        self._noise = set[tuple[str, str]]()
 
     def learn(self, before: Json, after: Json) -> None:
-        """Takes two readings between which nothing was called."""
+        """Takes what differs between two readings as noise. Nothing may have been called between them."""
         self.learn_from(differences(before, after))
 
     def learn_from(self, found: Iterable[Difference]) -> None:
         for difference in found:
-            self._restless |= difference.places()
+            self._noise |= difference.places()
 
     def changes(self, before: Json, after: Json) -> list[DataChange]:
         return self.changes_in(differences(before, after))
 
     def changes_in(self, found: Iterable[Difference]) -> list[DataChange]:
+        """Returns the differences as changes, without those that are only noise."""
         changes = []
         for difference in found:
-            if places := difference.places() - self._restless:
+            if places := difference.places() - self._noise:
                 target = f"{self._name} {difference.path}".strip()
                 summary = _summary(difference, {name for _, name in places})
                 before, after = (
@@ -102,9 +103,10 @@ class Comparer:
         return changes
 
     def _digest(self, path: str, value: Json) -> str:
+        """Returns a digest of a value without its noise, by which two changes can be compared."""
         if value is ABSENT:
             return ""
-        steady = sorted(part for part in _parts(value).items() if (path, part[0]) not in self._restless)
+        steady = sorted(part for part in _parts(value).items() if (path, part[0]) not in self._noise)
         return blake2s(ascii(steady).encode(), digest_size=6).hexdigest()
 
 
@@ -135,19 +137,24 @@ def differences(before: Json, after: Json, path: str = "") -> Iterator[Differenc
 
 
 def _holds_rows(members: JsonObject) -> bool:
+    """Says whether an object is a table, which is so if it has several members, all of one shape."""
     shapes = {tuple(value) if isinstance(value, dict) else None for value in members.values()}
     return len(members) > 1 and len(shapes) == 1
 
 
 def _named(name: str, value: Json) -> Json:
+    """Returns an object's member as a row, with the member's name under the empty key."""
     if value is ABSENT:
         return ABSENT
     return {"": name} | (value if isinstance(value, dict) else {name: value})
 
 
 def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[Difference]:
-    """Order does not count. A row that went and a like one that came are one row that changed."""
-    before, after = _out_of_step(before, after)
+    """Yields the differences between two lists of rows, whatever their order.
+
+    A row that went and a similar one that came are taken as one row that changed.
+    """
+    before, after = _without_equal_rows(before, after)
     old_texts, new_texts = list(map(dump, before)), list(map(dump, after))
     rows = dict(zip((*old_texts, *new_texts), (*before, *after), strict=True))
     old, new = Counter(old_texts), Counter(new_texts)
@@ -162,7 +169,7 @@ def _of_rows(before: list[Json], after: list[Json], path: str) -> Iterator[Diffe
     yield from (Difference(path, row, ABSENT) for row in gone)
 
 
-def _out_of_step(before: list[Json], after: list[Json]) -> tuple[list[Json], list[Json]]:
+def _without_equal_rows(before: list[Json], after: list[Json]) -> tuple[list[Json], list[Json]]:
     """Leaves out the rows that are equal and at the same place, counted from the start or from the end."""
     for _ in range(2):
         differs = list(map(ne, before, after))
@@ -184,6 +191,9 @@ def _likeness(one: Json, other: Json) -> int:
 
 
 def _parts(value: Json) -> dict[str, tuple[str, ...]]:
+    """Splits a row into its members, or a line into its words, each under a name that is stable across
+    readings.
+    """
     if isinstance(value, dict):
         return {name: words_of(dump(member)) for name, member in value.items()}
     if isinstance(value, str):
@@ -193,10 +203,12 @@ def _parts(value: Json) -> dict[str, tuple[str, ...]]:
 
 
 def _outline(line: str) -> str:
+    """Returns a line with `#` for each word that may vary, such as an id."""
     return " ".join("#" if may_vary(word) else word for word in words_of(line))
 
 
 def _summary(difference: Difference, changed: set[str]) -> str:
+    """Puts a difference into words, with its secrets hidden. `changed` names the members to mention."""
     # All that lies below a secret's name is secret too.
     name = next(filter(looks_secret, difference.path.split("/")), "")
     before, after = (_without_secrets(side, name) for side in (difference.before, difference.after))

@@ -34,7 +34,7 @@ from inspector.protocol.wire.jsontext import Json, as_object
 from inspector.secrets.judging import looks_secret
 from inspector.secrets.names import without_named
 
-# Reads spans as changes: outgoing HTTP, database statements, messages and exceptions.
+# Reading spans as changes
 # POST, INSERT and a message to a queue are `added`. PUT, PATCH, UPDATE and a stored procedure are `changed`,
 # and DELETE is `removed`. GET, HEAD and SELECT are `read`. A request or statement that failed, or a write
 # before a ROLLBACK, is `failed`. A URL's user, password and query values are left out, and so is quoted text
@@ -87,7 +87,7 @@ def changes_in(spans: Sequence[Span], began: float = 0, arguments: Json = None) 
             continue
         at = round(max((span.began if span.id in operations else span.ended) - began, 0) * 1000, 1)
         if span.id in operations:
-            for change in _done_by(span, given, transaction):
+            for change in _of_operation(span, given, transaction):
                 found.append(
                     replace(_failed(change, why) if (why := _failure(span)) else change, milliseconds=at)
                 )
@@ -101,11 +101,12 @@ def changes_in(spans: Sequence[Span], began: float = 0, arguments: Json = None) 
 
 
 def _is_operation(span: Span) -> bool:
+    """Says whether a span is the server's own call to a database, a queue or an HTTP service."""
     names = ("db.system.name", "db.system", "messaging.system", "http.request.method", "http.method")
     return span.kind in ("client", "producer") and bool(span.get(*names))
 
 
-def _done_by(span: Span, given: set[str], transaction: "_Transaction") -> Iterator[DataChange]:
+def _of_operation(span: Span, given: set[str], transaction: "_Transaction") -> Iterator[DataChange]:
     system = span.get("db.system.name", "db.system")
     if _NOT_SQL.search(system):
         yield from _of_store(span, system)
@@ -120,13 +121,16 @@ def _done_by(span: Span, given: set[str], transaction: "_Transaction") -> Iterat
 
 
 def _change(target: str, summary: str, kind: ChangeKind, collection: str = "") -> DataChange:
-    """A span names no row. So a removal is taken to undo an earlier addition to the same `collection`."""
+    """Makes a change. As a span names no row, a removal is taken to undo an addition to the same
+    `collection`.
+    """
     sides = {"added": ("", collection), "removed": (collection, "")}
     before, after = sides.get(kind, (collection, collection and f"{collection} changed"))
     return DataChange("span", clip(target, 200), clip(summary, 400), kind, None, before, after)
 
 
 def _failure(span: Span) -> str:
+    """Returns why a span's operation failed, or an empty string if it did not."""
     status = span.get("http.response.status_code", "http.status_code")
     if status >= "400":
         return f"refused with {clip(status, 3)}"
@@ -183,7 +187,10 @@ def _statements(span: Span, system: str) -> list[str]:
 
 
 def _of_sql(statement: str) -> Iterator[DataChange]:
-    """Gives nothing for what only manages a connection or a transaction."""
+    """Yields a statement's writes, or else its read.
+
+    Managing a connection or a transaction yields nothing.
+    """
     writes = [
         (kind, found[1])
         for kind, start in _SQL_WRITES.items()
@@ -218,6 +225,7 @@ class _Transaction:
 
 
 def _of_store(span: Span, system: str) -> Iterator[DataChange]:
+    """Yields the change that an operation made in a store without SQL, such as Redis."""
     text = span.get("db.operation.name", "db.operation", "db.query.text", "db.statement")
     if operation := re.match(r"\w+", text):
         name = without_varying(span.get("db.collection.name", "db.mongodb.collection"))
@@ -233,7 +241,7 @@ def _of_message(span: Span) -> Iterator[DataChange]:
         yield _change(target, f"sent a message to {name}" if name else "sent a message", "added")
 
 
-# Watches a server through its OpenTelemetry spans: tells it where to send them, and finds each round's.
+# Receiving each round's spans
 
 # For a server that the inspector does not start. It is not OTLP's usual 4318, which a collector may have.
 DEFAULT_PORT = 14318
@@ -241,11 +249,11 @@ PORT_VARIABLE = "MRTR_SPANS_PORT"
 
 _POLL_SECONDS = 0.002
 # How long it waits for a span that must come.
-_PATIENCE_SECONDS = 2.0
+_WAIT_SECONDS = 2.0
 # Where no span marks a round's end, it is over when none has come for this long.
 _QUIET_SECONDS = 0.15
 # After this many rounds without any span, the wait is cut short.
-_HOPEFUL_ROUNDS, _BRIEF_SECONDS = 10, 0.02
+_ROUNDS_BEFORE_BRIEF, _BRIEF_SECONDS = 10, 0.02
 # Node cuts the start of a span to whole milliseconds.
 _CLOCK_SECONDS = 0.001
 _MOST_ROUNDS = 1000
@@ -287,7 +295,7 @@ def expect_spans(server: Server) -> dict[str, str]:
 
 
 def _path_of(server: Server) -> str:
-    """Keeps apart the spans of the servers that the inspector starts."""
+    """Returns the URL path that a started server sends its spans to, which keeps servers' spans apart."""
     identity = ascii((server.program, server.cwd, server.env)).encode()
     return f"/{blake2s(identity, digest_size=6).hexdigest()}" if server.program else ""
 
@@ -323,10 +331,10 @@ class Spans:
         self._spans: list[Span] = []
         # By round id: the traces of its call so far. A task, or a request that asks, outlasts its round.
         self._traces: dict[str, frozenset[str]] = {}
-        # The target and kind of all that it does while nothing is called.
-        self._restless = set[tuple[str, str]]()
+        # The target and kind of each thing that the server does while nothing is called.
+        self._noise = set[tuple[str, str]]()
         self._began = 0.0
-        self._greeting: _Parent | None = None
+        self._first_marker: _Parent | None = None
         # The server continues the trace of a request. The spans of one that does not are told by their time.
         self._continues = False
         self._silent_rounds = 0
@@ -341,12 +349,12 @@ class Spans:
         self._listen()
         self._collect()
         self._spans, self._began = [], time.time()
-        self._greeting = self._greeting or await self._mark(session)
+        self._first_marker = self._first_marker or await self._send_marker(session)
 
-    async def rest(self, session: Session) -> None:
-        self._own_span(self._greeting)
+    async def learn_noise(self, session: Session) -> None:
+        self._own_span(self._first_marker)
         idle = [span for span in self._spans if span.began >= self._began]
-        self._restless = {(change.target, change.kind) for change in changes_in(idle)}
+        self._noise = {(change.target, change.kind) for change in changes_in(idle)}
         self._spans.clear()
 
     async def changes(self, session: Session, round: Round) -> list[DataChange]:
@@ -367,9 +375,7 @@ class Spans:
             or (span.ended >= began - _CLOCK_SECONDS and (by_time or span.trace_id in traces))
         ]
         found = changes_in(during, began, sent(round).call.arguments)
-        return [
-            change for change in found if not (by_time and (change.target, change.kind) in self._restless)
-        ]
+        return [change for change in found if not (by_time and (change.target, change.kind) in self._noise)]
 
     def _listen(self) -> None:
         if self._inbox:
@@ -384,7 +390,10 @@ class Spans:
             )
 
     async def _wait_for_all(self, session: Session, round: Round, parent: _Parent | None) -> None:
-        """Spans are sent in the order in which they end, and the server's own span ends last."""
+        """Waits until all of a round's spans have come.
+
+        Spans are sent in the order in which they end, and the server's own span ends last.
+        """
         got = outcome(round)
         if parent and not (got.by_reply or got.task or got.lost):
             await self._until(lambda: self._own_span(parent), self._quiet_seconds)
@@ -396,14 +405,14 @@ class Spans:
             await self._until_quiet(round.frames[-1].at.timestamp())
             return
         # The request is still open, or got no span. The span of a later request comes after all of its own.
-        mark = await self._mark(session)
-        if not await self._until(lambda: self._own_span(mark), _PATIENCE_SECONDS):
+        mark = await self._send_marker(session)
+        if not await self._until(lambda: self._own_span(mark), _WAIT_SECONDS):
             self._continues = False
             self.note = f"The server's spans came late, or not at all. {self._start_it}".strip()
 
     async def _wait_for_exception(self) -> None:
         """Waits for the log of a failed request, which is sent apart from its spans."""
-        seconds = _PATIENCE_SECONDS if self._sends_exceptions else _QUIET_SECONDS
+        seconds = _WAIT_SECONDS if self._sends_exceptions else _QUIET_SECONDS
         self._sends_exceptions = await self._until(self._has_exception, seconds)
 
     def _has_exception(self) -> bool:
@@ -412,7 +421,8 @@ class Spans:
         return any(span.exceptions and not span.id for span in self._spans)
 
     async def _until_quiet(self, since: float) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        """Waits until no span has come for a while."""
+        deadline = time.monotonic() + _WAIT_SECONDS
         seconds = self._quiet_seconds - (time.time() - since)
         while await self._until(self._collect, seconds) and time.monotonic() < deadline:
             seconds = _QUIET_SECONDS / 3
@@ -420,13 +430,13 @@ class Spans:
 
     @property
     def _quiet_seconds(self) -> float:
-        return _BRIEF_SECONDS if self.note and self._silent_rounds >= _HOPEFUL_ROUNDS else _QUIET_SECONDS
+        return _BRIEF_SECONDS if self.note and self._silent_rounds >= _ROUNDS_BEFORE_BRIEF else _QUIET_SECONDS
 
-    async def _mark(self, session: Session) -> _Parent | None:
+    async def _send_marker(self, session: Session) -> _Parent | None:
         """Sends a harmless request, only for the span that it gets."""
         traceparent = new_traceparent()
         call = Call("tools/list", {"_meta": {TRACEPARENT: traceparent}})
-        await session.ask(call, Limits(silence_seconds=_PATIENCE_SECONDS))
+        await session.ask(call, Limits(silence_seconds=_WAIT_SECONDS))
         return _Parent.named_by(traceparent)
 
     def _own_span(self, parent: _Parent | None) -> Span | None:
@@ -444,6 +454,7 @@ class Spans:
 
     @staticmethod
     async def _until(condition: Callable[[], object], seconds: float) -> bool:
+        """Polls until the condition holds or the time is up, and says whether it holds."""
         deadline = time.monotonic() + seconds
         while not (holds := condition()) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS)

@@ -24,7 +24,7 @@ _NOTHING_TO_WATCH = (
 )
 
 
-class Source(Protocol):
+class Watcher(Protocol):
     """One way to see a server's data change."""
 
     kind: WatcherKind
@@ -35,32 +35,37 @@ class Source(Protocol):
     async def begin(self, session: Session) -> None:
         """Forgets all that has happened so far."""
 
-    async def rest(self, session: Session) -> None:
-        """Takes what has changed since `begin` as changing by itself, and leaves its like out from now on."""
+    async def learn_noise(self, session: Session) -> None:
+        """Takes what has changed since `begin` as noise, and leaves out changes to those
+        places from now on.
+        """
 
     async def changes(self, session: Session, round: Round) -> list[DataChange]:
         """Gives what has happened since `begin`, or since the round before."""
 
 
 class Watch:
-    """Watches one server. Rounds must be sent one at a time, or their changes cannot be told apart."""
+    """All the watchers of one server. Rounds must be sent one at a time, or their changes cannot be told
+    apart.
+    """
 
-    def __init__(self, sources: Sequence[Source] = ()) -> None:
-        self.sources = list(sources)
-        # Readers and probes take requests, which may leave traces of their own in the files.
-        self._readers = [source for source in sources if source.kind in ("reader", "lookup", "probe")]
-        self._silent = [source for source in sources if source not in self._readers]
+    def __init__(self, watchers: Sequence[Watcher] = ()) -> None:
+        self.watchers = list(watchers)
+        # Readers and probes send requests, which may leave marks of their own in the server's files. The
+        # other watchers are passive.
+        self._readers = [watcher for watcher in watchers if watcher.kind in ("reader", "lookup", "probe")]
+        self._passive = [watcher for watcher in watchers if watcher not in self._readers]
         # The session on which the readers were last read, unless something may have happened since.
         self._current: Session | None = None
         # Nobody else uses the server, so its data stays as it is between two calls.
         self.is_alone = False
         # By the target of a change: the names of the readers that show it.
         self.shown_by = defaultdict[str, set[str]](set)
-        # The readers that have shown a change which no other source did.
-        self._needed = set[Source]()
+        # The readers that have shown a change which no other watcher did.
+        self._needed = set[Watcher]()
         self._aimed: list[Probe] = []
         self._latest = ""
-        self._has_rested = False
+        self._knows_noise = False
         self._reading: asyncio.Task[None] | None = None
 
     @classmethod
@@ -71,44 +76,50 @@ class Watch:
         readers: Sequence[Call] | None = None,
         lookups: Mapping[str, Call] | None = None,
     ) -> "Watch":
-        """Watches all that this server allows. A probe takes the place of its own readers."""
+        """Makes a watch with every watcher that this server allows.
+
+        A probe takes the place of its readers.
+        """
         server, offered = session.server, catalog(session.connection)
         probe = probe or named_probe(server.effects, server.effects_command, offered)
         plain = plain_readers(offered)
         calls = (plain if readers is None else readers)[:_MOST_READERS]
         own = [Probe(call, lookup="" if call in plain else call.target) for call in calls]
         aimed = [Probe(call, lookup=name) for name, call in islice((lookups or {}).items(), _MOST_READERS)]
-        sources: list[Source] = [probe] if probe else [*own, *aimed]
+        watchers: list[Watcher] = [probe] if probe else [*own, *aimed]
         if session.folder:
-            sources.append(Files())
+            watchers.append(Files())
         if server.spans:
             # Protobuf is slow to import.
             from inspector.client.changes.spans import Spans
 
-            sources.append(Spans(server))
-        watch = cls(sources)
+            watchers.append(Spans(server))
+        watch = cls(watchers)
         watch._aimed = [] if probe else aimed
         return watch
 
     def aim(self, calls: Mapping[str, Call]) -> None:
-        """Turns the lookups to the records that the next rounds are about. The others rest."""
+        """Points the lookups at the records that the next rounds are about. Those not in `calls` read
+        nothing.
+        """
         for lookup in self._aimed:
             lookup.aim(calls.get(lookup.name))
 
     @property
     def names(self) -> list[str]:
         """Names all that is being watched."""
-        return list(dict.fromkeys(source.name for source in self.sources if not source.note))
+        return list(dict.fromkeys(watcher.name for watcher in self.watchers if not watcher.note))
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = dict.fromkeys(source.note for source in self.sources if source.note)
-        return tuple(notes) if self.sources else (_NOTHING_TO_WATCH,)
+        """The reasons why watchers see nothing, each with what would help."""
+        notes = dict.fromkeys(watcher.note for watcher in self.watchers if watcher.note)
+        return tuple(notes) if self.watchers else (_NOTHING_TO_WATCH,)
 
     def prepare(self, session: Session) -> None:
         """Starts to learn what changes by itself. `begin` waits for that."""
-        if not self._has_rested:
-            self._has_rested, self._reading = True, asyncio.create_task(self._rest(session))
+        if not self._knows_noise:
+            self._knows_noise, self._reading = True, asyncio.create_task(self._learn_noise(session))
 
     async def begin(self, session: Session, draft: Draft | None = None) -> None:
         """Gets ready for the next round. An answer to the round just watched does not read the data again."""
@@ -117,11 +128,11 @@ class Watch:
         follows = draft and draft.parent and draft.parent.id == self._latest
         is_current = self._current is session
         if not (is_current and (follows or self.is_alone)):
-            await asyncio.gather(*(source.begin(session) for source in self._readers))
+            await asyncio.gather(*(watcher.begin(session) for watcher in self._readers))
         elif stale := [lookup for lookup in self._aimed if lookup.is_stale and lookup in self._readers]:
             await asyncio.gather(*(lookup.begin(session) for lookup in stale))
         if not (is_current and self.is_alone):
-            await asyncio.gather(*(source.begin(session) for source in self._silent))
+            await asyncio.gather(*(watcher.begin(session) for watcher in self._passive))
         self._current = session
 
     def lose_track(self) -> None:
@@ -141,33 +152,33 @@ class Watch:
         is_lost = outcome(round).lost or session.failure
         if is_lost:
             self.lose_track()
-        groups = [self._silent] if is_lost else [self._silent, self._readers]
+        groups = [self._passive] if is_lost else [self._passive, self._readers]
         seen: list[DataChange] = []
         for group in groups:
-            found = await asyncio.gather(*(source.changes(session, round) for source in group))
-            for source, changes in zip(group, found, strict=True):
-                seen += self._without_copies(source, changes, seen) if source in self._readers else changes
-        watchers = dict.fromkeys(source.kind for group in groups for source in group if not source.note)
-        # They go only now, so that a reader's copy of an ignored change goes with it.
+            found = await asyncio.gather(*(watcher.changes(session, round) for watcher in group))
+            for watcher, changes in zip(group, found, strict=True):
+                seen += self._without_copies(watcher, changes, seen) if watcher in self._readers else changes
+        kinds = dict.fromkeys(watcher.kind for group in groups for watcher in group if not watcher.note)
+        # Ignored changes are dropped only now, so that a reader's copy of one is dropped with it.
         seen = [change for change in seen if not change.is_among(session.server.ignored_changes)]
-        return Observation(tuple(watchers), tuple(seen), self.notes).hiding(session.masker.hide_text)
+        return Observation(tuple(kinds), tuple(seen), self.notes).hiding(session.masker.hide_text)
 
     def _without_copies(
-        self, source: Source, changes: list[DataChange], seen: list[DataChange]
+        self, watcher: Watcher, changes: list[DataChange], seen: list[DataChange]
     ) -> list[DataChange]:
-        """Leaves out what a reader shows of a change that another source has seen already."""
+        """Leaves out what a reader shows of a change that another watcher has seen already."""
         own = []
         for change in changes:
             if original := next((other for other in seen if is_same_change(change, other)), None):
-                self.shown_by[original.target].add(source.name)
+                self.shown_by[original.target].add(watcher.name)
             else:
                 own.append(change)
-                self.shown_by[change.target].add(source.name)
-                self._needed.add(source)
+                self.shown_by[change.target].add(watcher.name)
+                self._needed.add(watcher)
         return own
 
     def drop_needless_readers(self) -> None:
-        """Stops reading what has only shown the changes of other sources, as each reading takes a request.
+        """Stops reading what has only shown the changes of other watchers, as each reading takes a request.
 
         Call it once every tool has done its work. A reader that has shown nothing may yet show a bug, so it
         stays, unless the files hold the data.
@@ -175,11 +186,11 @@ class Watch:
         active = set[str]().union(*self.shown_by.values())
         is_all_in_files = bool(active) and not self._needed
         self._readers = [
-            source
-            for source in self._readers
-            if source in self._needed
-            or source.kind == "probe"
-            or not (is_all_in_files or source.name in active or (active and source.kind == "lookup"))
+            watcher
+            for watcher in self._readers
+            if watcher in self._needed
+            or watcher.kind == "probe"
+            or not (is_all_in_files or watcher.name in active or (active and watcher.kind == "lookup"))
         ]
 
     def is_reading(self, round: Round) -> bool:
@@ -199,17 +210,18 @@ class Watch:
             self._reading.cancel()
             await asyncio.gather(self._reading, return_exceptions=True)
 
-    async def _rest(self, session: Session) -> None:
-        if not self.sources:
+    async def _learn_noise(self, session: Session) -> None:
+        """Reads the data twice, a second apart, so that each watcher learns what changes by itself."""
+        if not self.watchers:
             return
-        await asyncio.gather(*(source.begin(session) for source in self.sources))
-        # A log of requests is no change that a tool makes.
+        await asyncio.gather(*(watcher.begin(session) for watcher in self.watchers))
+        # If the server logs each request, this makes that log count as noise.
         await session.ask(Call("tools/list", {}))
         # A lesson's data never changes by itself, and its server starts anew on every save.
         if not session.server.id.startswith(LESSON_PREFIX):
             await asyncio.sleep(REST_SECONDS)
-        for group in (self._readers, self._silent):
-            await asyncio.gather(*(source.rest(session) for source in group))
+        for group in (self._readers, self._passive):
+            await asyncio.gather(*(watcher.learn_noise(session) for watcher in group))
         self._current = session
 
 

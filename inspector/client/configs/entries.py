@@ -18,7 +18,7 @@ from inspector.protocol.wire.headers import check_header, overlay
 from inspector.protocol.wire.jsontext import as_list, as_object, as_text, text_of
 from inspector.protocol.wire.pasted import odd_character, unfenced
 
-# A config's bytes as plain data: JSON as editors allow it, TOML or YAML.
+# Parsing a config's text
 
 CONFIG_BYTES = 32 * MIB
 # The reader that takes comments needs seconds for more.
@@ -70,6 +70,7 @@ def decode(name: str, data: bytes) -> str:
 
 
 def parse(name: str, text: str) -> Any:
+    """Parses a config as plain data. It may be JSON as editors allow it, TOML or YAML."""
     text = unfenced(text)
     if not text.strip():
         raise InputError(f"{name} is empty.")
@@ -104,6 +105,7 @@ def _yaml(name: str, text: str) -> Any:
 
 
 def _json(name: str, text: str) -> Any:
+    """Parses JSON, which may have comments and trailing commas, or be a fragment without its outer braces."""
     if _FRAGMENT.match(text):
         # A piece that was copied from a config often brings the braces that closed it.
         code = _COMMENT_OR_STRING.sub(lambda found: " " * len(found[0]), text)
@@ -124,16 +126,16 @@ def _json(name: str, text: str) -> Any:
 
 
 def _refuse_lone_backslashes(name: str, text: str) -> None:
-    """JSON5 would read the path C:\\Users as C:Users."""
+    """Refuses a backslash that escapes nothing, as JSON5 would drop it from a Windows path."""
     for found in _COMMENT_OR_STRING.finditer(text):
         if set(re.findall(r"\\(.)", found[1] or "")) - set("\"'\\/bfnrtu"):
             line = text.count("\n", 0, found.start()) + 1
             raise InputError(f"{name} has a single backslash in a string on line {line}. Write it as \\\\.")
 
 
-# Rewrites the entries of Zed, OpenCode, Goose and Continue in the shape that the other clients share.
+# The entries of Zed, OpenCode, Goose and Continue
 
-# It stands for the root of servers that are listed, each with its name inside, as Continue writes them.
+# A made-up root key for servers that come as a list, each with its name inside, as Continue writes them.
 CONTINUE = "continue"
 
 _GOOSE_OWN = ("builtin", "platform", "frontend", "inline_python")
@@ -142,12 +144,12 @@ _GOOSE_ONLY = ("name", "display_name", "description", "bundled", "available_tool
 
 
 def is_server(root: str, entry: Any) -> bool:
-    """Goose lists its own parts beside the servers."""
+    """Says whether an entry is a server. Goose lists its own built-in parts beside the servers."""
     return root != "extensions" or _flat(entry).get("type") not in _GOOSE_OWN
 
 
 def common_entry(root: str, entry: dict[str, Any]) -> dict[str, Any]:
-    """`root` is the key that the entry stands under."""
+    """Rewrites an entry in the shape that most clients share. `root` is the key that it stands under."""
     if root == "extensions":
         return _from_goose(_flat(entry))
     if root == CONTINUE:
@@ -166,6 +168,7 @@ def common_entry(root: str, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def opencode_variables(text: str) -> str:
+    """Rewrites OpenCode's `{env:NAME}` as `${env:NAME}`."""
     return re.sub(r"(?<!\$)\{env:(\w+)\}", r"${env:\1}", text)
 
 
@@ -176,6 +179,7 @@ def by_name(listed: list[Any]) -> Members:
 
 
 def continue_variables(text: str) -> str:
+    """Rewrites Continue's `${{ secrets.NAME }}` and `${{ inputs.NAME }}` as our variables."""
     text = re.sub(r"\$\{\{\s*secrets\.(\w+)\s*\}\}", r"${env:\1}", text)
     return re.sub(r"\$\{\{\s*((?:inputs|secrets)\.)([\w./-]+)\s*\}\}", r"${input:\2}", text)
 
@@ -208,7 +212,7 @@ def _from_goose(entry: dict[str, Any]) -> dict[str, Any]:
     return common | {"enabled": as_text(entry.get("enabled")).lower() != "false"}
 
 
-# One server's entry in a config, whichever client wrote it.
+# Making a server of an entry
 
 URL_KEYS = ("httpUrl", "url", "serverUrl")
 _REMOTE_TYPES = ("http", "streamablehttp", "sse", "remote")
@@ -259,7 +263,7 @@ class EntryReader:
             raise InputError("“command” is blank.")
         if re.match(r"[\w.-]+ +\S", program):
             self.notes.append("“command” is run as one program, spaces and all. Arguments belong in “args”.")
-        listed = (_scalar(f"Entry {at} of “args”", each) for at, each in enumerate(arguments, 1))
+        listed = (_scalar(f"Entry {at} of “args”", argument) for at, argument in enumerate(arguments, 1))
         env = tuple((name, self._respell(value)) for name, value in self._pairs("env"))
         if any(not name or "=" in name for name, _ in env):
             raise InputError("A name in “env” is empty or holds “=”.")
@@ -285,6 +289,7 @@ class EntryReader:
         return {"url": url, "headers": headers}
 
     def _text(self, key: str) -> str:
+        """Takes a string member out of those that are left to read."""
         value = self._left.pop(key, "")
         if not isinstance(value, str) or isinstance(value, Number):
             raise InputError(f"“{key}” must be a string.")
@@ -294,6 +299,7 @@ class EntryReader:
         return self._respell(self._text(key))
 
     def _pairs(self, key: str) -> list[tuple[str, str]]:
+        """Takes an object of names and values out of the members that are left to read."""
         members = self._left.pop(key, None) or {}
         if not isinstance(members, dict):
             raise InputError(f"“{key}” must be an object of names and values.")
@@ -315,6 +321,7 @@ def is_http_url(text: str) -> bool:
 
 
 def usable_text(what: str, text: str) -> str:
+    """Returns text that is fit for a command or a header, or raises an error that calls it `what`."""
     try:
         # It also joins the halves of a pair, which JSON5 leaves apart.
         whole = text.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -334,6 +341,7 @@ def _scalar(what: str, value: Any) -> str:
 
 
 def _reference(variable: str) -> str:
+    """Returns the `${env:NAME}` that stands for an environment variable."""
     if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
         raise InputError(
             "“bearer_token_env_var” and “env_http_headers” take an environment variable's name, not a value."

@@ -52,7 +52,7 @@ class Found:
 
 
 def is_config(name: str, data: bytes) -> bool:
-    """True also for a broken one, so that its errors speak of configs."""
+    """Says whether a file is meant as a config. A broken one counts, so that its errors speak of configs."""
     text = jsontext.text_of(data[:CONFIG_BYTES], "replace")
     if f'"{TRACE_FORMAT}"' in text[:1000]:
         return False
@@ -69,12 +69,17 @@ def is_config(name: str, data: bytes) -> bool:
 
 
 def read_config(name: str, data: bytes) -> list[Found]:
-    """Raises InputError only when the file as a whole is of no use. `name` is what errors call it."""
+    """Returns each server of a config, or why its entry cannot be used. `name` is what errors call the file.
+
+    Raises `InputError` only when the file as a whole is of no use.
+    """
     document = as_object(parse(name, decode(name, data)))
     groups = list(_groups(document))
     # Gemini CLI's file has this name. So has VS Code's, with another root.
     gemini = "mcpServers" in document and re.search(r"(^|[/\\])settings\.json$", name) is not None
-    entries = (as_object(each) for root, _, group in groups if root in _ROOTS[:3] for each in group.values())
+    entries = (
+        as_object(entry) for root, _, group in groups if root in _ROOTS[:3] for entry in group.values()
+    )
     gemini |= any(_GEMINI_KEYS & entry.keys() for entry in entries)
     inputs = _inputs(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
     found = []
@@ -92,8 +97,8 @@ def read_config(name: str, data: bytes) -> list[Found]:
 
 
 def _groups(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each object of servers, with its key and the folder of the project that it belongs to."""
-    projects = [(path, as_object(each)) for path, each in as_object(document.get("projects")).items()]
+    """Yields each object of servers, with its key and the folder of the project that it belongs to."""
+    projects = [(path, as_object(project)) for path, project in as_object(document.get("projects")).items()]
     rooted = [
         (root, path, holder[root])
         for path, holder in (("", document), ("", as_object(document.get("mcp"))), *projects)
@@ -105,12 +110,14 @@ def _groups(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]
     for root in ("mcp", "extensions"):
         entries = as_object(document.get(root))
         if not rooted and any(
-            "type" in as_object(each) or "config" in as_object(each) for each in entries.values()
+            "type" in as_object(entry) or "config" in as_object(entry) for entry in entries.values()
         ):
             rooted.append((root, "", entries))
     if rooted:
         yield from rooted
-    elif all(isinstance(each, dict) for each in document.values()) and any(map(_is_entry, document.values())):
+    elif all(isinstance(value, dict) for value in document.values()) and any(
+        map(_is_entry, document.values())
+    ):
         yield "mcpServers", "", document
 
 
@@ -119,6 +126,7 @@ def _is_entry(members: dict[str, Any]) -> bool:
 
 
 def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: list[Input]) -> Found:
+    """Makes a server of one entry. `dialect` says how the entry's client writes variables."""
     kept: list[str] = []
 
     def respell(text: str) -> str:
@@ -145,7 +153,7 @@ def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: li
             server = replace(server, cwd=literal(usable_text("Its project's path", project)))
     except InputError as error:
         return replace(found, error=str(error))
-    used = {each.name for each in variables_of(server)}
+    used = {variable.name for variable in variables_of(server)}
     notes = reader.notes
     if kept:
         notes.append("A “$” with no braces stays as it is. If you mean a variable, write ${NAME}.")
@@ -153,17 +161,18 @@ def _read_entry(found: Found, entry: Any, dialect: str, project: str, inputs: li
         notes.append(f"From the project {clip(project, 200)}.")
     if switched_off:
         notes.append("The config has it switched off.")
-    server = replace(server, inputs=tuple(each for each in inputs if each[0] in used))
+    server = replace(server, inputs=tuple(pair for pair in inputs if pair[0] in used))
     return Found(found.file, name, server, notes=tuple(notes), switched_off=switched_off)
 
 
 def _inputs(declared: Any) -> list[Input]:
+    """Reads VS Code's `inputs`, which declare the values that a person is asked for."""
     return [
         (
-            f"input:{as_text(each.get('id'))}",
-            as_text(each.get("description")),
-            str(each["default"]) if isinstance(each.get("default"), str) else None,
-            each.get("password") is True,
+            f"input:{as_text(item.get('id'))}",
+            as_text(item.get("description")),
+            str(item["default"]) if isinstance(item.get("default"), str) else None,
+            item.get("password") is True,
         )
-        for each in map(as_object, declared if isinstance(declared, list) else ())
+        for item in map(as_object, declared if isinstance(declared, list) else ())
     ]

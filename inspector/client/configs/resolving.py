@@ -27,11 +27,9 @@ from inspector.secrets.credentials import address_of, secret_label
 from inspector.secrets.echoes import DISTINCTIVE
 from inspector.secrets.judging import looks_secret, names_a_secret
 
-# Gives variables their values, at the moment of connecting.
-
 
 def resolve(server: Server) -> Server:
-    """The server to connect to. It holds the real values, so it must never be saved."""
+    """Returns the server to connect to, with its variables filled in. It holds secrets, so never save it."""
     if server.live.locked:
         raise InputError(server.live.locked)
     server = replace(server, state_key=_state_key(server.state_key))
@@ -42,11 +40,11 @@ def resolve(server: Server) -> Server:
         return replace(
             server, live=replace(server.live, secrets=tuple(dict.fromkeys((*server.live.secrets, *secrets))))
         )
-    if unset := [each for each in variables_of(server) if _value(server, each) is None]:
+    if unset := [variable for variable in variables_of(server) if _value(server, variable) is None]:
         if server.project and not server.id:
             names = ", ".join(variable.environment_name for variable in unset)
             raise InputError(f"The project's server needs environment variables that are not set: {names}.")
-        advice = (word for each in unset for word in _how_to_set(each))
+        advice = (word for variable in unset for word in _how_to_set(variable))
         raise InputError(f"“{server.name}” needs a value to connect.", *advice)
     passwords = {name for name, *_, is_password in server.inputs if is_password}
 
@@ -87,7 +85,10 @@ def inherited_secrets() -> dict[str, str]:
 
 
 def _state_key(setting: str) -> str:
-    """Gives the key itself. It is read only now, so a key in the environment is never saved."""
+    """Returns the key that a setting names.
+
+    It is read only now, so a key in the environment is never saved.
+    """
     if not (variable := re.fullmatch(r"\$\{(\w+)\}", setting)):
         return setting or os.environ.get("MRTR_STATE_KEY", "")
     if key := os.environ.get(variable[1]):
@@ -133,11 +134,8 @@ def _read_env_file(path: Path) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-# A name for a server that was given none.
-
-
 def default_name(server: Server) -> str:
-    """The host and port, or the command without its folders and options."""
+    """Returns a name for a server: its host and port, or its command without folders and options."""
     if not server.command:
         return urlsplit(server.url).netloc.rpartition("@")[2]
     address = address_of(replace(server, live=Live(tuple(inherited_secrets().items()))))

@@ -22,14 +22,17 @@ class Placed:
 
 
 def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> list[Placed]:
-    """Takes each server with whether it should replace a different one of its name."""
-    taken = {each.name: each for each in saved}
-    # One that this import holds too is not up for replacing: two projects may use one name.
-    replaceable = {each.name for each in saved if each.id not in BUILT_IN_MODES}
-    replaceable -= {each.name for each in saved for server, _ in wanted if _is_copy(each, server)}
+    """Decides under which name each wanted server is saved, and whether it is known or replaces another.
+
+    Each server comes with whether it should replace a different saved one of its name.
+    """
+    taken = {old.name: old for old in saved}
+    # A saved server that this import also holds is never replaced, as two projects may use one name.
+    replaceable = {old.name for old in saved if old.id not in BUILT_IN_MODES}
+    replaceable -= {old.name for old in saved for server, _ in wanted if _is_copy(old, server)}
     placed = []
     for server, replacing in wanted:
-        if twin := next((each for each in taken.values() if _is_copy(each, server)), None):
+        if twin := next((old for old in taken.values() if _is_copy(old, server)), None):
             one = Placed(supplying(twin, dict(server.supplied)), "known")
         elif replacing and server.name in replaceable:
             old = taken[server.name]
@@ -41,7 +44,8 @@ def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> lis
             one = Placed(supplying(kept, dict(server.supplied)), "replaced", True)
             replaceable.remove(server.name)
         elif server.name in taken:
-            name = next(each for number in count(2) if (each := f"{server.name} ({number})") not in taken)
+            numbered = (f"{server.name} ({number})" for number in count(2))
+            name = next(candidate for candidate in numbered if candidate not in taken)
             one = Placed(replace(server, name=name), "renamed", server.name in replaceable)
         else:
             one = Placed(server, "new")
@@ -51,18 +55,22 @@ def place(saved: Sequence[Server], wanted: Sequence[tuple[Server, bool]]) -> lis
 
 
 async def save(store: Store, wanted: Sequence[tuple[Server, bool]]) -> list[Placed]:
-    """It connects to nothing and starts nothing."""
+    """Saves the servers as `place` decides. It connects to nothing and starts nothing."""
     ids: dict[str, str] = {}
     done = []
-    for each in place(store.servers.all(), wanted):
-        server = await store.servers.save(replace(each.server, id=ids.get(each.server.name, each.server.id)))
+    for placement in place(store.servers.all(), wanted):
+        server = await store.servers.save(
+            replace(placement.server, id=ids.get(placement.server.name, placement.server.id))
+        )
         ids[server.name] = server.id
-        done.append(replace(each, server=server))
+        done.append(replace(placement, server=server))
     return done
 
 
 def _is_copy(saved: Server, server: Server) -> bool:
-    """Also under the numbered name that an earlier import gave it."""
+    """Says whether a saved server is this one, perhaps under the numbered name that an earlier import gave
+    it.
+    """
     named_so = re.fullmatch(rf"{re.escape(server.name)}( \(\d+\))?", saved.name)
     return named_so is not None and _settings(saved) == _settings(server)
 

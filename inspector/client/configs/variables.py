@@ -98,7 +98,10 @@ def substitute(server: Server, value_of: Callable[[Variable], str]) -> Server:
 
 
 def variables_of(server: Server) -> list[Variable]:
-    """What connecting will read. One that is used both with and without a default counts as without."""
+    """Returns the variables that connecting will read.
+
+    One has a default only if every use of it gives one.
+    """
     found: dict[str, Variable] = {}
 
     def note(variable: Variable) -> str:
@@ -113,7 +116,7 @@ def variables_of(server: Server) -> list[Variable]:
 
 
 def supplying(server: Server, values: Mapping[str, str]) -> Server:
-    """Keeps the values that this server has a use for. An empty one is forgotten."""
-    usable = {each.name for each in variables_of(server)} | ({WORKSPACE} if server.program else set())
+    """Returns the server with these values for its variables. Unused and empty values are dropped."""
+    usable = {variable.name for variable in variables_of(server)} | ({WORKSPACE} if server.program else set())
     merged = dict(server.supplied) | dict(values)
     return replace(server, supplied=tuple(pair for pair in merged.items() if pair[1] and pair[0] in usable))

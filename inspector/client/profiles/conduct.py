@@ -21,8 +21,6 @@ from inspector.protocol.tasks import CANCEL, SWITCH, Task
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_list, as_object, spelled
 from inspector.store.conversations import Conversations
 
-# What a client does with each ask, and where it gives up. All of it follows from its profile's facts.
-
 How: TypeAlias = Literal[
     "shown", "unknown", "text", "empty-accept", "decline", "cancel", "no-roots", "error", "silence"
 ]
@@ -55,7 +53,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Treatment:
-    """What becomes of one ask, and which fields are the cause."""
+    """What a client does with one ask, the fact that says so, and the form's fields that cause it."""
 
     how: How
     fact: str = "fields"
@@ -63,28 +61,31 @@ class Treatment:
 
 
 def declared_by(server: Server) -> JsonObject:
+    """Returns the capabilities to declare: the server's setting, else its profile's, else all of them."""
     known = server.profile.facts.capabilities if server.profile else None
-    return next(each for each in (server.capabilities, known, declaring(SWITCHES)) if each is not None)
+    return next(choice for choice in (server.capabilities, known, declaring(SWITCHES)) if choice is not None)
 
 
 def legacy_offered_by(profile: Profile | None) -> str | None:
-    """The revision that it begins with, if it never tries server/discover."""
+    """Returns the revision that a client begins with, if it never tries `server/discover`."""
     return profile.facts.revision if profile and profile.facts.revision in LEGACY else None
 
 
 def limits_of(profile: Profile | None, ours: Limits) -> Limits:
+    """Returns our limits, with the time for a request cut to the client's if that is shorter."""
     theirs = (profile.facts.request_seconds, profile.facts.call_seconds) if profile else ()
     return replace(ours, request_seconds=min([ours.request_seconds, *filter(None, theirs)]))
 
 
 def cannot_follow(connection: Connection, task: Task | None) -> bool:
-    """A client that does not declare the extension has no way to the result."""
+    """Says whether this is a task that the client cannot poll, as it does not declare the extension."""
     return bool(connection.profile and task and not task.core) and not declares(
         connection.capabilities, SWITCH
     )
 
 
 def field_kinds(ask: Ask) -> dict[str, FieldKind]:
+    """Returns the kind of each field of a form. A form without fields gets one entry, of the kind `none`."""
     fields = ask.properties
     return {name: _kind_of(as_object(field)) for name, field in fields.items()} or {"": "none"}
 
@@ -107,14 +108,15 @@ def _with_untitled_options(ask: Ask) -> tuple[tuple[str, FieldKind], ...]:
 
 
 def undeclared(connection: Connection, ask: Ask) -> str:
-    """What the ask needs and the connection lacks, in words."""
-    lacking = (each for each in needed_by(ask) if not declares(connection.capabilities, each))
+    """Names the capability that an ask needs and the connection lacks. It is empty if none is lacking."""
+    lacking = (switch for switch in needed_by(ask) if not declares(connection.capabilities, switch))
     if ask.kind == "unknown":
         return clip(ask.method, 60) or "a request with no method"
-    return next((SWITCHES[each].lower().replace("url", "URL") for each in lacking), "")
+    return next((SWITCHES[switch].lower().replace("url", "URL") for switch in lacking), "")
 
 
 def treatment(profile: Profile, connection: Connection, ask: Ask) -> Treatment:
+    """Returns what the client does with an ask."""
     facts = profile.facts
     if undeclared(connection, ask):
         lists_none = facts.empty_roots == "always" or (facts.empty_roots and connection.revision in LEGACY)
@@ -131,13 +133,13 @@ def treatment(profile: Profile, connection: Connection, ask: Ask) -> Treatment:
         kinds, handling = field_kinds(ask).items(), facts.fields or {}
         worst_first: tuple[How, ...] = ("decline", "empty-accept", "text", "unknown")
         for how in worst_first:
-            if found := tuple(each for each in kinds if handling.get(each[1], "unknown") == how):
+            if found := tuple(pair for pair in kinds if handling.get(pair[1], "unknown") == how):
                 return Treatment(how, fields=found)
     return Treatment("shown")
 
 
 def as_sent(treated: Treatment, response: Json) -> Json:
-    """What reaches the server when a person means this response."""
+    """Returns what reaches the server when a person gives this response in the client."""
     if treated.how in _UNSEEN:
         return _UNSEEN[treated.how]
     if as_object(response).get("action") != "accept":
@@ -156,19 +158,19 @@ def _as_typed(value: Json) -> str:
 
 
 def unseen_retry(profile: Profile, connection: Connection, round: Round) -> Draft | None:
-    """The next draft, when the client shows nothing of this round to a person."""
+    """Returns the next draft if the client shows none of this round's asks to a person, and else None."""
     asks = outcome(round).asks
     unseen = asks and all(treatment(profile, connection, ask).how in _UNSEEN for ask in asks)
     return retry(round, {}) if unseen else None
 
 
 def as_drafted(profile: Profile, connection: Connection, draft: Draft) -> Draft:
-    """The draft as the client would send it. An answer that is wrong on purpose stays as it is."""
+    """Returns the draft as the client would send it. An answer that is wrong on purpose stays as it is."""
     if draft.parent is None or draft.edit(RawEdit):
         return draft
     kept = edit.keys if (edit := draft.edit(AnswersEdit)) else ()
     responses, invalid = dict(as_object(draft.responses)), []
-    for ask in (each for each in outcome(draft.parent).asks if each.key not in kept):
+    for ask in (ask for ask in outcome(draft.parent).asks if ask.key not in kept):
         meant = responses.get(ask.key, ABSENT)
         if (response := as_sent(treatment(profile, connection, ask), meant)) is ABSENT:
             responses.pop(ask.key, None)
@@ -183,14 +185,20 @@ def as_drafted(profile: Profile, connection: Connection, draft: Draft) -> Draft:
 
 
 def retries_in(path: Sequence[Round]) -> list[Round]:
-    """The `input_required` results, which are answered by a retry. Only they count against a cap."""
-    return [each for each in path if (got := outcome(each)).waiting and not (got.once or got.by_error)]
+    """Returns the rounds that ended in `input_required`.
+
+    Only they count against a client's limit on retries.
+    """
+    return [round for round in path if (got := outcome(round)).waiting and not (got.once or got.by_error)]
 
 
 def giving_up(
     profile: Profile, connection: Connection, path: Sequence[Round], at: datetime | None = None
 ) -> Note | None:
-    """Why the client goes no further than the last of these rounds. `at` is when it would."""
+    """Returns why the client gives the call up after the last of these rounds, or None if it does not.
+
+    `at` is the time at which it would go on.
+    """
     if late := _out_of_time(profile, path, at or path[-1].frames[-1].at):
         return late
     got, who = outcome(path[-1]), profile.title
@@ -199,8 +207,8 @@ def giving_up(
         return Note("stopped", "capabilities", sentence, "Make a task only for a client that declares tasks.")
     if not got.waiting:
         return None
-    if retries_in(path[-1:]) and (unretried := _unretried(profile, connection, path)):
-        return unretried
+    if retries_in(path[-1:]) and (no_retry := _why_no_retry(profile, connection, path)):
+        return no_retry
     most = profile.facts.max_url_retries
     if got.by_error and most is not None and sum(outcome(round).by_error for round in path) > most:
         times = counted(most, "time")
@@ -216,6 +224,7 @@ def giving_up(
 
 
 def refusal(who: str, connection: Connection, ask: Ask, treated: Treatment) -> Note:
+    """Returns the note that says why the client, named `who`, refuses an ask."""
     if treated.fact == "needs_elicitation_id":
         sentence = (
             f"{who} refuses a URL that has no elicitationId, although {MODERN} has dropped that member."
@@ -233,7 +242,8 @@ def refusal(who: str, connection: Connection, ask: Ask, treated: Treatment) -> N
     return Note("refused", treated.fact, sentence, remedy)
 
 
-def _unretried(profile: Profile, connection: Connection, path: Sequence[Round]) -> Note | None:
+def _why_no_retry(profile: Profile, connection: Connection, path: Sequence[Round]) -> Note | None:
+    """Returns why the client does not retry after the last round's `input_required`, if it does not."""
     facts, who, got, retries = profile.facts, profile.title, outcome(path[-1]), retries_in(path)
     if connection.revision in LEGACY and not facts.retries_on_legacy:
         sentence = f"{who} is on {connection.revision} here, which has no input_required. It does not retry."
@@ -243,7 +253,7 @@ def _unretried(profile: Profile, connection: Connection, path: Sequence[Round]) 
         return Note(
             "stopped", "needs_input_requests", sentence, "Send an empty inputRequests with the state."
         )
-    idle = sum(outcome(each).state_only for each in retries)
+    idle = sum(outcome(retry).state_only for retry in retries)
     if got.state_only and facts.max_state_only is not None and idle > facts.max_state_only:
         most = f"at most {counted(facts.max_state_only, 'round')}" if facts.max_state_only else "no round"
         sentence = f"{who} retries {most} with state alone, so it gives the call up."
@@ -269,14 +279,16 @@ def _out_of_time(profile: Profile, path: Sequence[Round], at: datetime) -> Note 
     return None
 
 
-# Makes one run of rounds go as a client's would.
-
-# The Python SDK's, between retries of state alone. A longer one would give the server time that it lacks.
+# The Python SDK's pause between retries of state alone. A longer one would give the server more time than a
+# real client does.
 _CLIENTS_PAUSE_SECONDS = 0.25
 
 
 class Acting:
-    """Stands between the runner and its answers. On a connection with no profile it changes nothing."""
+    """Makes one run of rounds go as a client's would, by standing between the runner and its answers.
+
+    On a connection with no profile it changes nothing.
+    """
 
     def __init__(self, connection: Connection, stored: Conversations | None, first: Draft) -> None:
         self._connection, self._profile = connection, connection.profile
@@ -292,6 +304,7 @@ class Acting:
         return as_drafted(self._profile, self._connection, draft) if self._profile else draft
 
     async def following(self, waiting: Round, answers: Answers) -> Draft | None:
+        """Returns the draft that answers a waiting round, or None if the client gives up or has no answer."""
         if self._profile is None:
             return await answers(waiting)
         self._path.append(waiting)

@@ -20,8 +20,13 @@ _HEADING = """\
 
 
 def drafted(conversations: Sequence[Conversation], where: str, client: str = "") -> Profile:
-    """`client` picks one of several by the name that it gave."""
-    branches = [branch for each in conversations for branch in each.branches() if _is_a_clients(branch)]
+    """Returns a profile of the client in a recording. `client` picks one of several by its name."""
+    branches = [
+        branch
+        for conversation in conversations
+        for branch in conversation.branches()
+        if _is_from_a_client(branch)
+    ]
     names = sorted({branch.connection.client for branch in branches})
     if not names:
         raise InputError("This recording has no other client's traffic. Record some with mrtr proxy.")
@@ -29,9 +34,9 @@ def drafted(conversations: Sequence[Conversation], where: str, client: str = "")
         raise InputError(f"Say which client to learn: {clip(', '.join(names), 400)}.")
     branches = [branch for branch in branches if branch.connection.client == (client or names[0])]
     newest = max(branches, key=lambda branch: branch.leaf.frames[-1].at)
-    greeting, revision = _greeting(newest), newest.connection.revision
+    greeting, revision = _initialize_params(newest), newest.connection.revision
     offered = greeting.get("protocolVersion", revision)
-    probed = any(each.message.get("method") == "server/discover" for each in newest.connection.frames)
+    probed = any(frame.message.get("method") == "server/discover" for frame in newest.connection.frames)
     fell_back = probed and revision != MODERN and offered in REVISIONS
     facts = Facts(
         revision=MODERN if probed else offered if offered in REVISIONS else None,
@@ -59,16 +64,17 @@ def as_toml(profile: Profile) -> str:
     return _HEADING + "\n".join(lines) + "\n"
 
 
-def _is_a_clients(branch: Branch) -> bool:
-    """An answer that the user sent from the page is not the client's."""
+def _is_from_a_client(branch: Branch) -> bool:
+    """Says whether another client sent every round of a branch, and the user sent none from the page."""
     connections: Iterator[Connection] = map(branch.conversation.connection, branch.rounds)
-    return all(each.client for each in connections)
+    return all(connection.client for connection in connections)
 
 
-def _greeting(branch: Branch) -> JsonObject:
+def _initialize_params(branch: Branch) -> JsonObject:
     messages = (frame.message for frame in branch.connection.frames)
     return next(
-        (as_object(each.get("params")) for each in messages if each.get("method") == "initialize"), {}
+        (as_object(message.get("params")) for message in messages if message.get("method") == "initialize"),
+        {},
     )
 
 
@@ -77,8 +83,9 @@ def _meta(branch: Branch) -> JsonObject:
 
 
 def _handling(branch: Branch) -> Iterator[tuple[FieldKind, FieldHandling]]:
+    """Yields how the client handled each kind of field, as far as its accepted forms show."""
     for asking, answering in zip(branch.rounds, branch.rounds[1:], strict=False):
-        for ask in (each for each in outcome(asking).asks if each.kind == "form"):
+        for ask in (ask for ask in outcome(asking).asks if ask.kind == "form"):
             response = as_object(as_object(sent(answering).responses).get(ask.key))
             if response.get("action") == "accept":
                 yield from _handling_of(ask, response)
@@ -99,7 +106,7 @@ def _handling_of(ask: Ask, response: JsonObject) -> Iterator[tuple[FieldKind, Fi
 
 
 def _pairs(members: JsonObject) -> Iterator[str]:
-    """TOML has no null."""
+    """Yields members as TOML's `key = value`. Nulls are left out, as TOML has none."""
     for key, value in members.items():
         if value is not None:
             yield f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _toml(key)} = {_toml(value)}"
@@ -109,7 +116,7 @@ def _toml(value: Json) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(_pairs(value))} }}" if value else "{}"
     if isinstance(value, list):
-        return f"[{', '.join(_toml(each) for each in value if each is not None)}]"
+        return f"[{', '.join(_toml(item) for item in value if item is not None)}]"
     if isinstance(value, str):
         return dump(value.encode(errors="replace").decode()).replace("\x7f", "\\u007f")
     return dump(value)

@@ -16,13 +16,14 @@ from inspector.protocol.revisions import LEGACY, REVISIONS
 from inspector.protocol.wire.jsontext import JsonObject, as_list, as_object
 from inspector.protocol.wire.pasted import odd_character, unfenced
 
-# Reads a profile from the members of its file, or of a trace.
-
 _LARGEST_NUMBER = 10**9
 
 
 def profile_from_json(members: JsonObject) -> Profile:
-    """Raises ValueError. A misspelt fact would pass for an unknown one, so it is refused."""
+    """Reads a profile from the members of its file, or of a trace. Raises `ValueError` for a bad one.
+
+    An unknown member is refused, as a misspelt fact would pass for one that is not known.
+    """
     _refuse_unknown(members, Profile)
     for source in map(as_object, as_list(members.get("sources"))):
         _refuse_unknown(source, FactSource)
@@ -31,7 +32,7 @@ def profile_from_json(members: JsonObject) -> Profile:
         profile = msgspec.convert(members, Profile)
     except msgspec.ValidationError as error:
         raise ValueError(f"{error}.") from None
-    for facts in (each.facts for each in profile.sources):
+    for facts in (source.facts for source in profile.sources):
         if facts.revision not in (None, *REVISIONS) or facts.legacy_revision not in (None, *LEGACY):
             raise ValueError(f"revision takes one of {', '.join(REVISIONS)}; legacy_revision, an older one.")
         for name, value in facts.known.items():
@@ -41,14 +42,12 @@ def profile_from_json(members: JsonObject) -> Profile:
 
 
 def _refuse_unknown(members: JsonObject, kind: type) -> None:
-    names = [each.name for each in fields(kind)]
-    for name in (each for each in members if each not in names):
+    names = [field.name for field in fields(kind)]
+    for name in (member for member in members if member not in names):
         raise ValueError(f"“{name}” does not belong here. These do: {', '.join(names)}.")
 
 
-# Finds and reads profiles: those that ship, and the user's own.
-
-# In place of a name: the inspector as itself, and every profile.
+# These stand in place of a profile's name: act as no client, and act as every client.
 NONE, ALL = "none", "all"
 UNATTENDED = ":unattended"
 _SHIPPED = Path(__file__).parent / "shipped"
@@ -69,29 +68,33 @@ class Profiles:
         return [self.named(name) for name in self.names]
 
     def several(self, names: Sequence[str]) -> list[Profile]:
-        found = (each for name in names for each in (self.all() if name == ALL else [self.named(name)]))
-        return list({each.name: each for each in found}.values())
+        """Returns the named profiles, each once. The name `all` stands for every profile."""
+        found = (profile for name in names for profile in (self.all() if name == ALL else [self.named(name)]))
+        return list({profile.name: profile for profile in found}.values())
 
     def named(self, name: str) -> Profile:
-        """Takes a name or the path of a .toml file, perhaps with `:unattended` after it."""
+        """Returns the profile of a name or of a .toml file's path, either of which may end in
+        `:unattended`.
+        """
         if name.endswith(UNATTENDED):
             return _unattended(self.named(name.removesuffix(UNATTENDED)))
         return self._read(Path(name), ()) if name.lower().endswith(".toml") else self._find(name, ())
 
     def renewed(self, profile: Profile | None) -> Profile | None:
-        """A saved server keeps a copy, which serves once the file is gone."""
+        """Reads a saved server's profile again from its file. If the file is gone, the saved copy serves."""
         if profile and profile.name.removesuffix(UNATTENDED) in self.names:
             return self.named(profile.name)
         return profile
 
     def _find(self, name: str, extending: tuple[Path, ...]) -> Profile:
+        """Returns the profile of a name. `extending` holds the files that are being read and extend it."""
         if name in self._own and self._own[name] not in extending:
             return self._read(self._own[name], extending)
         if name in _files_in(_SHIPPED):
             return _shipped(name)
         if name in self._own:
             raise InputError(f"{self._own[name]}: it extends itself.")
-        close = "".join(f" Did you mean “{each}”?" for each in get_close_matches(name, self.names, 1))
+        close = "".join(f" Did you mean “{match}”?" for match in get_close_matches(name, self.names, 1))
         raise NotFoundError(f"No client is named “{name}”.{close} There are: {', '.join(self.names)}.")
 
     def _read(self, path: Path, extending: tuple[Path, ...]) -> Profile:
@@ -131,6 +134,7 @@ def _shipped(name: str) -> Profile:
 
 
 def _unattended(profile: Profile) -> Profile:
+    """Returns the profile of the same client when it runs with no person to answer."""
     if not (source := profile.source_of("unattended")):
         raise InputError(f"What {profile.title} does with no person is not known.")
     alone = replace(source, facts=Facts(forms=source.facts.unattended))

@@ -22,7 +22,7 @@ from inspector.protocol.summary import clip
 from inspector.protocol.tasks import SWITCH
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject, as_object
 
-# A profile's facts in words, for the terminal and the page.
+# A profile's facts
 
 CAVEAT = "Each is a model of the client at that version, not the client itself."
 _SWITCHES = {
@@ -64,14 +64,14 @@ def citation(source: FactSource) -> str:
 
 
 def basis(profile: Profile) -> str:
-    """Whether this very version was run, or its facts were only read."""
-    was_run = any(each.kind == "run" and each.version == profile.version for each in profile.sources)
+    """Returns "run" if this very version of the client was run, and "read" if its facts were only read."""
+    was_run = any(source.kind == "run" and source.version == profile.version for source in profile.sources)
     return "run" if was_run else "read"
 
 
 def _fields(handling: dict[str, str]) -> str:
     kinds = {how: [kind for kind in handling if handling[kind] == how] for how in _HANDLING}
-    told = (f"{_HANDLING[how]} {', '.join(each)}" for how, each in kinds.items() if each)
+    told = (f"{_HANDLING[how]} {', '.join(names)}" for how, names in kinds.items() if names)
     return "; ".join(told).replace("none", "a form without fields") or "unknown"
 
 
@@ -127,6 +127,7 @@ def fact_text(profile: Profile, name: str) -> str:
 
 
 def fact_lines(profile: Profile) -> list[FactLine]:
+    """Returns the facts to list for a profile: all that are known, and the main ones that are not."""
     return [
         FactLine(label, fact_text(profile, name), profile.source_of(name))
         for name, (label, _, always) in _FACTS.items()
@@ -134,7 +135,7 @@ def fact_lines(profile: Profile) -> list[FactLine]:
     ]
 
 
-# Says of each round what a profile changed in it, and what the profile does not know.
+# Notes on a round
 
 # The shortest limit of any client that is known. An unknown limit is not mentioned for a quicker round.
 _SLOW_SECONDS = 60
@@ -142,6 +143,7 @@ _OTHER_FIELDS = "Ask with strings, booleans and single choices, and convert them
 
 
 def round_notes(conversation: Conversation, round: Round) -> list[Note]:
+    """Returns what the profile that a round was sent with changed in it, and what it does not know."""
     connection = conversation.connection(round)
     if connection.profile is None or round.written:
         return []
@@ -149,13 +151,13 @@ def round_notes(conversation: Conversation, round: Round) -> list[Note]:
 
 
 def why_given_up(conversation: Conversation, round: Round) -> str:
-    """Empty unless the client leaves this round waiting."""
+    """Returns why the client leaves this round waiting, or an empty string if it does not."""
     notes = round_notes(conversation, round) if outcome(round).asks or outcome(round).waiting else []
     return next((note.text for note in notes if note.effect == "stopped"), "")
 
 
 def notes_on(profile: Profile, connection: Connection, path: Sequence[Round]) -> Iterator[Note]:
-    """On the last of these rounds. The profile need not be the one that they were sent with."""
+    """Yields a profile's notes on the last of these rounds, which need not have been sent with it."""
     round, who = path[-1], profile.title
     if len(path) == 1:
         yield from _on_the_greeting(profile, connection)
@@ -167,7 +169,7 @@ def notes_on(profile: Profile, connection: Connection, path: Sequence[Round]) ->
     if stop := giving_up(profile, connection, path):
         yield stop
     else:
-        yield from _doubts(profile, connection, path)
+        yield from _unknowns(profile, connection, path)
 
 
 def _on_the_greeting(profile: Profile, connection: Connection) -> Iterator[Note]:
@@ -229,7 +231,8 @@ def _on_an_answer(
         yield Note("changed", treated.fact, f"{who} sends a string for {_named(treated)}.", _OTHER_FIELDS)
 
 
-def _doubts(profile: Profile, connection: Connection, path: Sequence[Round]) -> Iterator[Note]:
+def _unknowns(profile: Profile, connection: Connection, path: Sequence[Round]) -> Iterator[Note]:
+    """Yields a note for each thing in the last round that the client is not known to handle."""
     facts, who, got, retries = profile.facts, profile.title, outcome(path[-1]), retries_in(path)
     first_unproved = len(retries) == (facts.retries_seen or 0) + 1 and path[-1] is retries[-1]
     if facts.max_retries is None and first_unproved:

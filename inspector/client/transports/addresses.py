@@ -29,7 +29,7 @@ def checked_url(text: str) -> "httpx.URL":
 
 
 def trust(ca_file: str) -> ssl.SSLContext:
-    """The system's certificates, plus those in this file."""
+    """Returns a TLS context that trusts the system's certificates, plus those in this file."""
     import truststore
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -16,7 +16,7 @@ from inspector.protocol.reading import holds_reply, server_request
 from inspector.protocol.revisions import METHOD_NOT_FOUND
 from inspector.protocol.wire.jsontext import as_object
 
-# Streamable HTTP as revision 2026-07-28 has it: one POST for each message, and nothing in between.
+# Streamable HTTP of 2026-07-28: one POST for each message
 
 _CONTENT_HEADERS = (("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream"))
 _DRAIN_SECONDS = 0.05
@@ -39,7 +39,7 @@ class StreamableHttp:
         await self._http.close()
 
     async def exchange(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
-        """Closing the generator early closes the response, which cancels the request."""
+        """Posts a message and yields its frames. Closing it early closes the response, which is a cancel."""
         status, streaming = 0, False
         async with aclosing(self._post(outgoing)) as frames:
             async for frame in frames:
@@ -72,12 +72,12 @@ async def _drain(frames: AsyncGenerator[Frame, None]) -> None:
                 pass
 
 
-# Streamable HTTP as the 2025 revisions have it: sessions, a GET stream, and streams that resume.
+# Streamable HTTP of the 2025 revisions: sessions, a GET stream, and streams that resume
 
 _SESSION_HEADER = "Mcp-Session-Id"
 _USUAL_RETRY_SECONDS = 1.0
 _SHORTEST_RETRY_SECONDS = 0.05
-_FRUITLESS_RESUMES = 3
+_MOST_FAILED_RESUMES = 3
 _LISTEN_WAIT_SECONDS = 0.5
 _DELETE_SECONDS = 2
 _DOWN_SECONDS = 5
@@ -128,6 +128,7 @@ class SessionHttp(StreamableHttp):
         await super().close()
 
     async def _post(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
+        """Posts a message and yields its frames. A stream that breaks before the reply is resumed by GET."""
         if outgoing.method == "initialize":
             self._session_id = ""
         self._revision = tuple(pair for pair in outgoing.headers if pair[0] == "MCP-Protocol-Version")
@@ -150,7 +151,7 @@ class SessionHttp(StreamableHttp):
                     yield frame
 
     async def _post_in_session(self, outgoing: Outgoing) -> AsyncGenerator[Frame, None]:
-        """A request that finds its session expired is sent again in a new one."""
+        """Posts a message with the session's id. If the session has expired, it posts again in a new one."""
         if self._renewal and not _part_of_renewal.get():
             await asyncio.wait([self._renewal])
         used, refusal = self._session_id, None
@@ -171,7 +172,7 @@ class SessionHttp(StreamableHttp):
                 yield frame
 
     def _renewed(self, expired: str) -> asyncio.Task[None]:
-        """One renewal serves all the requests that found this session expired."""
+        """Returns the task that renews an expired session. All requests that found it expired share one."""
 
         async def renew() -> None:
             _part_of_renewal.set(True)
@@ -183,11 +184,11 @@ class SessionHttp(StreamableHttp):
         return self._renewal
 
     async def _get(self, position: _Position, at_once: bool = False) -> AsyncGenerator[Frame, None]:
-        """A stream by GET, picked up again each time it ends, for as long as that gets anywhere."""
-        fruitless = 0
-        while fruitless < _FRUITLESS_RESUMES:
+        """Yields the frames of a GET stream, and resumes it each time it ends, until that keeps failing."""
+        failures = 0
+        while failures < _MOST_FAILED_RESUMES:
             await asyncio.sleep(0 if at_once else position.pause)
-            at_once, fruitless = False, fruitless + 1
+            at_once, failures = False, failures + 1
             resume = (("Last-Event-ID", position.event_id),) if position.event_id else ()
             headers = self._headers((("Accept", "text/event-stream"), *resume))
             async with aclosing(self._http.request("GET", self._http.url, headers)) as frames:
@@ -204,10 +205,13 @@ class SessionHttp(StreamableHttp):
                     ):
                         return
                     if status == 200:
-                        fruitless = 0
+                        failures = 0
 
     async def _start_listening(self) -> None:
-        """Waits for the stream to open, as some servers drop a request that they cannot send on it."""
+        """Opens the GET stream for the server's own messages.
+
+        It waits until the stream is open, as some servers drop a request that they cannot send on it.
+        """
         await _stop(self._listening)
         answered = asyncio.Event()
 
@@ -256,7 +260,7 @@ def _says_expired(frame: Frame) -> bool:
     return frame.http is not None and frame.http.status == 404 and not about_method
 
 
-# The HTTP+SSE transport of revision 2024-11-05: one stream down, and a POST for each message up.
+# HTTP+SSE of 2024-11-05: one stream down, and a POST for each message up
 
 
 class HttpSse:
@@ -266,9 +270,9 @@ class HttpSse:
     shared = True
     takes_responses = True
 
-    def __init__(self, server: Server, patience: float) -> None:
+    def __init__(self, server: Server, probe_seconds: float) -> None:
         self._http = HttpClient(server)
-        self._patience = patience
+        self._probe_seconds = probe_seconds
         self._endpoint = self._http.url
         self._stream = self._http.request(
             "GET", self._http.url, self._http.headers((("Accept", "text/event-stream"),))
@@ -278,7 +282,7 @@ class HttpSse:
     async def open(self, listener: Listener) -> list[Frame]:
         frames: list[Frame] = []
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._probe_seconds):
                 async for frame in self._stream:
                     frames.append(frame)
                     if dict(frame.event or ()).get("event") == "endpoint":
@@ -288,7 +292,10 @@ class HttpSse:
                     if frame.body and not frame.challenge:
                         break
         except TimeoutError:
-            return [*frames, failure_frame("timeout", f"No endpoint event came in {self._patience:g} s.")]
+            return [
+                *frames,
+                failure_frame("timeout", f"No endpoint event came in {self._probe_seconds:g} s."),
+            ]
         return [*frames, failure_frame("closed", "No endpoint event came.")]
 
     async def close(self) -> None:
@@ -310,6 +317,7 @@ class HttpSse:
             yield failure_frame("closed", "The server did not accept the message.")
 
     def _use_endpoint(self, frame: Frame, listener: Listener) -> list[Frame]:
+        """Takes the URL to post to from the `endpoint` event. Returns a failure frame if it is unusable."""
         try:
             endpoint = self._http.url.join(frame.text.strip())
         except (httpx.InvalidURL, ValueError):

@@ -29,7 +29,7 @@ def same_origin(left: httpx.URL, right: httpx.URL) -> bool:
 
 
 class _NoCookies(CookieJar):
-    """A request has only the headers that it is given, so collecting cookies would be wasted work."""
+    """A jar that keeps nothing. A request has only the headers that it is given, so cookies are of no use."""
 
     def extract_cookies(self, response: object, request: object) -> None:
         pass
@@ -52,6 +52,7 @@ class HttpClient:
         await self._client.aclose()
 
     def headers(self, protocol: Headers, edits: tuple[tuple[str, str | None], ...] = ()) -> Headers:
+        """Returns a request's headers. The configured ones hold over the protocol's, and edits over both."""
         usual = (("User-Agent", f"mrtr-inspector/{__version__}"), *protocol)
         return overlay(overlay(usual, self._configured), dict(edits))
 
@@ -91,7 +92,11 @@ class HttpClient:
         body: bytes = b"",
         edits: tuple[tuple[str, str | None], ...] = (),
     ) -> AsyncGenerator[Frame, None]:
-        """With the sign-in's token, unless `edits` decide that header. A renewed token gets another try."""
+        """Makes a request and yields its frames.
+
+        It has the sign-in's token, unless `edits` set that header. If the token is refused and can be
+        renewed, the request is sent again.
+        """
         bearer = None if any(name.lower() == "authorization" for name, _ in edits) else self._bearer
         token = await bearer.token() if bearer else ""
         if isinstance(token, Frame):
@@ -120,7 +125,7 @@ class HttpClient:
     async def _attempt(
         self, method: str, url: httpx.URL, headers: Headers, body: bytes
     ) -> AsyncGenerator[Frame, None]:
-        """Follows 307 and 308 within the origin, and no other redirect, so credentials stay there."""
+        """Sends a request once. It follows only 307 and 308 within the origin, so credentials stay there."""
         answered = False
         try:
             for _ in range(REDIRECTS + 1):
@@ -186,7 +191,10 @@ async def _response_frames(response: httpx.Response) -> AsyncGenerator[Frame, No
 
 
 async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
-    """httpx would expand each chunk whole, however large it gets."""
+    """Yields a body decompressed in small pieces.
+
+    httpx would expand each chunk whole, however large it gets.
+    """
     inflater = Inflater(response.headers.get("content-encoding", ""))
     async for chunk in response.aiter_raw():
         try:
@@ -198,12 +206,16 @@ async def _pieces(response: httpx.Response) -> AsyncGenerator[bytes, None]:
 
 
 def _start_of(data: bytes, length: int = 300) -> str:
-    """Never ends inside a word, as masking would miss half a credential."""
+    """Returns the start of some data as text.
+
+    It never cuts a word, as masking would miss half a credential.
+    """
     start = data if len(data) <= length else re.sub(rb'[^\s"]+\Z', b"", data[:length]) + "…".encode()
     return start.decode(errors="replace")
 
 
 def _is_challenge(head: Http) -> bool:
+    """Says whether a response asks for a token, or for one with more scopes."""
     lacks_scope = head.status == 403 and "insufficient_scope" in head.challenges
     return head.status == 401 or lacks_scope
 
@@ -213,7 +225,7 @@ def _caused_by(error: Exception, failure: Failure, what: str) -> Frame:
 
 
 def _innermost(error: BaseException) -> BaseException:
-    """The innermost cause, which is the one that names the problem."""
+    """Returns the innermost cause of an error, which is the one that names the problem."""
     while inner := (
         error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
     ):
@@ -232,6 +244,7 @@ def tls_problem(error: BaseException) -> TlsProblem | None:
 
 
 def innermost_reason(error: BaseException) -> str:
+    """Puts the cause of a network error into a few words."""
     error = _innermost(error)
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its TLS certificate is not trusted ({getattr(error, 'verify_message', error)})".replace(

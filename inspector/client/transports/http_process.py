@@ -19,7 +19,7 @@ _RELEASE_SECONDS = 2.0
 _EXIT_SECONDS = 0.5
 
 
-class _Logging(Stdio):
+class _LogOnlyProcess(Stdio):
     """A process whose pipes carry no messages, so that all its output is its log."""
 
     speaks_on_pipes = False
@@ -29,7 +29,7 @@ class HttpProcess:
     """The process behind a URL, which several sessions share. It begins to start at once."""
 
     def __init__(self, server: Server, seconds: float, after: "HttpProcess | None" = None) -> None:
-        """It has `seconds` to listen, once the process that it comes `after` has gone."""
+        """Starts the process once the one that it comes `after` has gone. It then has `seconds` to listen."""
         url = checked_url(server.url)
         self._host, self._port = url.host, url.port or (443 if url.scheme == "https" else 80)
         # Each gets the output, and the failure that says how the process ended.
@@ -37,7 +37,7 @@ class HttpProcess:
         # What to do about a start that failed.
         self.advice: Words = ()
         self.ended = asyncio.Event()
-        self._pipes = _Logging(server)
+        self._pipes = _LogOnlyProcess(server)
         self._failure: Frame | None = None
         self._has_listened = False
         self._starting = asyncio.create_task(self._start(seconds, after))
@@ -80,11 +80,13 @@ class HttpProcess:
                     await asyncio.sleep(_POLL_SECONDS)
                 self._has_listened = not self._failure
         if self._failure:
-            self.advice = ("Mend what its output says. The command must keep running, in the foreground.",)
+            self.advice = (
+                "Fix the error that its output shows. The command must keep running, in the foreground.",
+            )
         elif not self._has_listened:
             sentence, output = (
                 f"The server did not listen on {place} within {seconds:g} s.",
-                self._pipes.last_words,
+                self._pipes.log_tail,
             )
             self._failure = Crash(sentence, output).frame if output else failure_frame("timeout", sentence)
             self.advice = ("Check that it serves HTTP on the URL's port. Or raise ", Setting.TIMEOUT, ".")

@@ -24,11 +24,14 @@ from inspector.protocol.tracebacks import last_stack_trace
 from inspector.protocol.wire.jsontext import as_object
 from inspector.protocol.wire.streams import LineReader
 
-# Starts a command so that it can be ended whole, with whatever it started in turn.
+# Starting and ending processes
 
 
 def locate(program: str, env: Mapping[str, str], cwd: Path) -> str:
-    """Windows does not find `npx.cmd` for `npx` by itself, nor look for a relative path in `cwd`."""
+    """Returns the path to start for a program.
+
+    Windows does not find `npx.cmd` for `npx` by itself, nor look for a relative path in `cwd`.
+    """
     if Path(program).name != program or program.startswith("~"):
         path = str(cwd / os.path.expanduser(program))  # noqa: PTH111 - Path raises for an unknown user
         return shutil.which(path) or path
@@ -36,7 +39,10 @@ def locate(program: str, env: Mapping[str, str], cwd: Path) -> str:
 
 
 def own_group() -> dict[str, Any]:
-    """It also keeps the terminal's Ctrl+C from the server, so that the inspector ends it in order."""
+    """Returns the options that start a process in its own group, so that it can be ended with its children.
+
+    That also keeps the terminal's Ctrl+C from the server, so that the inspector ends it in order.
+    """
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     return {"start_new_session": True}
@@ -50,7 +56,10 @@ class ProcessTree:
         self._descendants: list[Any] = []
 
     def remember_descendants(self) -> None:
-        """Call it while the root lives. Windows has no group to signal, and a child may leave the group."""
+        """Lists the processes to kill later. Call it while the root process is alive.
+
+        Windows has no group to signal, and elsewhere a child may leave the group.
+        """
         import psutil  # Slow to import, and not needed for the first page.
 
         with suppress(psutil.Error):
@@ -78,17 +87,17 @@ def describe_exit(code: int) -> str:
     return f"exited with code {code}"
 
 
-# The stdio transport: a child process, and one message on each line.
+# The transport
 
 _STDOUT = 1
 _STDERR_LINE_BYTES = 64 * 1024
-_LAST_WORDS_LINES = 12
+_TAIL_LINES = 12
 _TRACE_LINES = 200
-_LAST_WORDS_SECONDS = 0.3
+_TAIL_SECONDS = 0.3
 # .NET and others log from a thread of their own, so the cause of a crash comes just after its reply.
 _LOG_SECONDS = 0.04
 _GRACE_SECONDS = 1.0
-_CENSUS_SECONDS = 2.0
+_LIST_CHILDREN_SECONDS = 2.0
 
 
 class Stdio(asyncio.SubprocessProtocol):
@@ -98,14 +107,14 @@ class Stdio(asyncio.SubprocessProtocol):
     shared = True
     takes_responses = True
     waits_for_logs = True
-    # When it does not, stdout is a log like stderr, and closing stdin is no request to stop.
+    # If this is false, stdout is a log like stderr, and closing stdin does not ask the process to stop.
     speaks_on_pipes = True
 
     def __init__(self, server: Server) -> None:
         self._server = server
         self._process: asyncio.SubprocessTransport | None = None
         self._stdout, self._stderr = LineReader(), LineReader()
-        self._last_words: deque[bytes] = deque(maxlen=_TRACE_LINES)
+        self._log_lines: deque[bytes] = deque(maxlen=_TRACE_LINES)
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
         self._ending = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
@@ -167,21 +176,21 @@ class Stdio(asyncio.SubprocessProtocol):
         return (self._process and self._process.get_returncode()) or 0
 
     @property
-    def last_words(self) -> str:
-        return _telling([line[-1000:].decode(errors="replace") for line in self._last_words])
+    def log_tail(self) -> str:
+        return _log_excerpt([line[-1000:].decode(errors="replace") for line in self._log_lines])
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd != _STDOUT or not self.speaks_on_pipes:
             log = self._stdout if fd == _STDOUT else self._stderr
             lines = log.feed(data)
-            self._say_stderr([*lines, log.flush()] if log.held > _STDERR_LINE_BYTES else lines)
+            self._report_stderr([*lines, log.flush()] if log.held > _STDERR_LINE_BYTES else lines)
         elif not self._failure:
             lines = self._stdout.feed(data)
             if max(self._stdout.held, 0, *map(len, lines)) > MESSAGE_BYTES:
                 self._stdout.flush()
                 self.line_too_long()
                 return
-            self._say_stdout(lines)
+            self._report_stdout(lines)
 
     def line_too_long(self) -> None:
         limit = f"the limit of {MESSAGE_BYTES // MIB} MiB"
@@ -189,10 +198,10 @@ class Stdio(asyncio.SubprocessProtocol):
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == _STDOUT and self.speaks_on_pipes:
-            self._say_stdout([self._stdout.flush()])
+            self._report_stdout([self._stdout.flush()])
             self._ending.set()
         elif fd == _STDOUT:
-            self._say_stderr([self._stdout.flush()])
+            self._report_stderr([self._stdout.flush()])
 
     def process_exited(self) -> None:
         self._exited.set()
@@ -201,7 +210,7 @@ class Stdio(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set()
 
-    def _say_stdout(self, lines: list[bytes]) -> None:
+    def _report_stdout(self, lines: list[bytes]) -> None:
         for line in filter(bytes.strip, lines):
             frame = Frame("server", line)
             if self._held:
@@ -213,13 +222,14 @@ class Stdio(asyncio.SubprocessProtocol):
                 self._listener(frame)
 
     def _release(self) -> None:
+        """Passes on the frames that were held back to wait for the log of a crash."""
         held, self._held = self._held, []
         for frame in held:
             self._listener(frame)
 
-    def _say_stderr(self, lines: list[bytes]) -> None:
+    def _report_stderr(self, lines: list[bytes]) -> None:
         if any(lines):
-            self._last_words.extend(lines)
+            self._log_lines.extend(lines)
             self._listener(Frame("server", b"\n".join(lines), stderr=True))
 
     def _fail(self, failure: Frame) -> None:
@@ -230,39 +240,42 @@ class Stdio(asyncio.SubprocessProtocol):
         self._ending.set()
 
     async def _watch(self, process: asyncio.SubprocessTransport) -> None:
-        """However the end begins: close stdin, then terminate, then kill the whole tree."""
+        """Waits until the process ends or is to end, cleans up after it, and reports how it ended.
+
+        However the end begins, it closes stdin, then terminates, then kills the whole tree.
+        """
         tree = self._tree = ProcessTree(process.get_pid())
         try:
             # After a crash, nothing says any more which processes were the server's.
-            while not await _wait(self._ending, _CENSUS_SECONDS):
+            while not await _wait(self._ending, _LIST_CHILDREN_SECONDS):
                 tree.remember_descendants()
             self.end_input()
             await _wait(self._exited, _GRACE_SECONDS if self.speaks_on_pipes else 0)
             by_itself = self._exited.is_set()
-            await _wait(self._drained, _LAST_WORDS_SECONDS if by_itself else 0)
+            await _wait(self._drained, _TAIL_SECONDS if by_itself else 0)
             tree.end(forcibly=False)
             await _wait(self._drained, _GRACE_SECONDS)
         finally:
             tree.end(forcibly=True)
             await _wait(self._exited, _GRACE_SECONDS)
             process.close()
-        self._say_stderr([self._stderr.flush()])
+        self._report_stderr([self._stderr.flush()])
         if self._asked_to_stop:
             self._fail(failure_frame("interrupted", "The inspector stopped the server."))
             return
         ended = describe_exit(self.exit_code) if by_itself else "closed its output and was stopped"
-        sentence, words = f"The server process {ended}.", self.last_words
+        sentence, words = f"The server process {ended}.", self.log_tail
         silent = failure_frame("closed", f"{sentence} It wrote nothing to stderr.")
         self._fail(Crash(sentence, words).frame if words else silent)
 
 
-def _telling(lines: list[str]) -> str:
-    """The last lines. Most runtimes name the error first, so that comes before them if it is further up."""
-    earlier, last = lines[:-_LAST_WORDS_LINES], lines[-_LAST_WORDS_LINES:]
+def _log_excerpt(lines: list[str]) -> str:
+    """Returns a log's last lines. If the error is named further up, as most runtimes do, that comes first."""
+    earlier, last = lines[:-_TAIL_LINES], lines[-_TAIL_LINES:]
     if raised := last_stack_trace([uncoloured(line).rstrip() for line in lines]):
         words = raised.exception.removeprefix("panic: ")[:40]
         at = max((at for at, line in enumerate(lines) if words in line), default=len(lines))
-        if first := earlier[at : at + _LAST_WORDS_LINES // 2]:
+        if first := earlier[at : at + _TAIL_LINES // 2]:
             last = [*first, *(["…"] if at + len(first) < len(earlier) else []), *last]
     return "\n".join(last).strip("\r\n")
 
@@ -281,6 +294,7 @@ def _may_be_crash(frame: Frame) -> bool:
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> bool:
+    """Waits up to that many seconds for an event, and says whether it is set."""
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
     return event.is_set()

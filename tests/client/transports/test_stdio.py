@@ -131,7 +131,7 @@ async def test_the_clock_stands_still_while_a_person_answers(tmp_path, monkeypat
 async def test_a_detached_child_does_not_outlive_a_crash(tmp_path, monkeypatch):
     counted = asyncio.Event()
     remember = ProcessTree.remember_descendants
-    monkeypatch.setattr("inspector.client.transports.stdio._CENSUS_SECONDS", 0.02)
+    monkeypatch.setattr("inspector.client.transports.stdio._LIST_CHILDREN_SECONDS", 0.02)
     monkeypatch.setattr(ProcessTree, "remember_descendants", lambda tree: (remember(tree), counted.set()))
     async with recording(tmp_path, command=raw_stdio()) as client:
         pid = int(reply_text(await client.call("spawn", detached=True)))

@@ -200,7 +200,7 @@ async def test_each_server_keeps_its_own_reset_command(driver, server, user, tmp
 async def test_a_setup_that_hangs_is_named_on_every_page_and_can_be_stopped(
     driver, server, user, monkeypatch
 ):
-    monkeypatch.setattr(user_commands, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(user_commands, "_LONG_WAIT_SECONDS", 0.01)
     server.on("tools/call", done())
     posting = asyncio.create_task(driver.post_replay(await driver.record(), {"setup": "sleep 60"}))
     await page_once(user, "/history", "Waiting for the setup command")
