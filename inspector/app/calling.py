@@ -1,4 +1,4 @@
-"""Calls a tool, prompt or resource, and answers its rounds."""
+"""Calls a tool, prompt or resource, and answers its rounds, for the first time or as a new branch."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -18,8 +18,6 @@ from inspector.protocol.reading import outcome, sent, task_goes_on
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 
-# Calls a tool, prompt or resource, and answers its rounds, for the first time or as a new branch.
-
 _CHOOSING: dict[Kind, Setting] = {
     "tool": Setting.AS_TOOL,
     "prompt": Setting.AS_PROMPT,
@@ -29,12 +27,14 @@ _CHOOSING: dict[Kind, Setting] = {
 
 
 def entries_of(offered: Catalog, kind: Kind) -> list[Entry]:
-    """Templates count as resources."""
+    """Returns what the server lists of one kind. Templates count as resources."""
     return offered.of_kind(kind) + (offered.of_kind("template") if kind == "resource" else [])
 
 
 def kind_of(offered: Catalog, name: str) -> Kind:
-    """What a name stands for when the user does not say: a tool, unless only something else has it."""
+    """Returns the kind that a name stands for when the user does not say. An unlisted name is a tool or a
+    URI.
+    """
     listed = next((entry.kind for entry in offered.entries if entry.name == name), None)
     return "resource" if listed == "template" or (not listed and "://" in name) else listed or "tool"
 
@@ -53,7 +53,10 @@ def why_unlisted(offered: Catalog, kind: Kind, name: str) -> Words:
 
 
 def first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) -> Call:
-    """A name that is not listed is still called: how the server refuses it is worth seeing."""
+    """Returns the call of a tool, prompt or resource, with a template's arguments checked.
+
+    A name that is not listed is still called, as how the server refuses it is worth seeing.
+    """
     if kind != "resource" or not (arguments or offered.find("template", name)):
         return Entry(kind, name, {}).call(arguments)
     template = Entry("template", name, {})
@@ -91,7 +94,10 @@ async def run_call(
 
 
 def awaits_answer(session: Session, conversation: Conversation, round: Round) -> bool:
-    """Whether the server can take an answer to this round. Its own requests and a task's take only one."""
+    """Says whether the server can take an answer to this round.
+
+    A server's own request and a task's question can be answered only once.
+    """
     if outcome(round).task and not outcome(round).by_reply:
         # A live one is another client's, behind the proxy, and that client has yet to answer.
         return not (round.live or conversation.children(round.id))
@@ -101,38 +107,45 @@ def awaits_answer(session: Session, conversation: Conversation, round: Round) ->
 def branch_from(
     session: Session, conversation: Conversation, draft: Draft, answers: Answers
 ) -> tuple[Draft, Answers]:
-    """What to run so that the server gets this draft: the draft itself, or its branch again from round 1."""
+    """Returns the first draft and the answers to run so that the server gets this draft.
+
+    That is the draft itself if the server can still take it, and else its branch again from round 1.
+    """
     if draft.parent is None or awaits_answer(session, conversation, draft.parent):
         return draft, answers
     return run_again_to(session, conversation, draft)
 
 
 def run_again_to(session: Session, conversation: Conversation, draft: Draft) -> tuple[Draft, Answers]:
-    """Refuses before round 1, not half way, when the way there has a redacted value."""
+    """Returns the first draft and the answers that run a branch again from round 1, and end with this draft.
+
+    If a value on the way was redacted, it refuses before anything is sent.
+    """
     if labels := redacted_before(session, conversation, draft):
         raise InputError(f"The call has to run again, and this was redacted: {', '.join(labels)}. Replay it.")
     return rerun(conversation, draft)
 
 
 def redacted_before(session: Session, conversation: Conversation, draft: Draft) -> list[str]:
-    """The labels of the values that running up to this draft again would need, and that are not known."""
+    """Returns the labels of the redacted values that running up to this draft again would need."""
     earlier = [sent(round).responses for round in conversation.path(draft.parent)] if draft.parent else []
     return session.redacted_in([draft.call.params, *filter(None, (*earlier, draft.responses))])
 
 
-# Decides what a person's answer leads to, when other pages and processes may answer the same round.
+# Answers from the page, where other pages and processes may answer the same round
 
 # What follows a round that asks nothing: a stop, the next round, or what the person chose for all calls.
 Pace = Literal["step", "continue", "usual"]
 
 
 def retries(store: Store, pace: Pace = "usual") -> Answers:
+    """Returns what answers a round that has only state: a retry, or nothing if the person steps."""
     stepping = store.settings.get("step") if pace == "usual" else pace == "step"
     return no_retries if stepping else state_only_retries
 
 
 def answered_elsewhere(store: Store, round: Round, own_id: str, under_way: Collection[Draft]) -> bool:
-    """Whether the round has another answer than `own_id`: a recorded one, or one that is on its way."""
+    """Says whether the round has another answer than `own_id`, either recorded or on its way."""
     recorded = store.conversations.get(round.conversation_id).children(round.id)
     coming = [draft for draft in under_way if draft.parent and draft.parent.id == round.id]
     return any(
@@ -178,7 +191,9 @@ def resuming(round: Round) -> Draft:
 
 
 def ids_from(conversation: Conversation, round: Round) -> set[str]:
-    """The round and all that follow it. A call may have moved on to any of them since a person looked."""
+    """Returns the ids of a round and of all that follow it, as a call may have moved on since a person
+    looked.
+    """
     onward = {round.id}
     for later in conversation.rounds:
         if later.parent_id in onward:

@@ -13,7 +13,7 @@ from inspector.answers.source import AnswerSource
 from inspector.answers.varying.shapes import may_vary
 from inspector.answers.varying.wording import words_of
 from inspector.app.calling import entries_of, why_unlisted
-from inspector.app.events import CheckGrew, Listener, RoundGrew, unheard
+from inspector.app.events import CheckGrew, Listener, RoundGrew, ignore_event
 from inspector.app.project import Project
 from inspector.app.reports import for_logs, story_lines
 from inspector.app.sharing import branches_through, replayable
@@ -56,7 +56,7 @@ from inspector.replay.repeats import MOST_BYTES, with_what_varies
 from inspector.store import Store
 from inspector.store.servers import Servers
 
-# Works out what a check will call, so that the user can agree to it first.
+# Planning a check
 
 MOST_WORKERS = 32
 _LONGEST_LIFETIME = 3600
@@ -79,11 +79,11 @@ class DataAccess:
 
 @dataclass(frozen=True)
 class CheckSettings:
-    """How the subjects are checked."""
+    """The settings of a check or an exploration, as a front end gives them."""
 
     command: Command = "check"
     answers: AnswerSource = field(default_factory=lambda: AnswerSource(examples=True))
-    # The most runs of each.
+    # The most runs of each subject.
     budget: int = BUDGET
     seed: int = 0
     workers: int = 1
@@ -150,7 +150,7 @@ def project_settings(project: Project, saved: Servers, **overrides: Any) -> Chec
 
 
 def plan_for(session: Session, subjects: Sequence[Subject], settings: CheckSettings) -> Plan:
-    """Works out a check. It sends nothing."""
+    """Returns the plan of a check, for the user to agree to. It sends nothing."""
     traces, project = settings.covered_by, settings.project
     return Plan(
         [with_values_of(project, subject, settings.answers) for subject in subjects],
@@ -190,9 +190,9 @@ def listed_subjects(
     arguments: Mapping[str, JsonObject],
     project: Project | None = None,
 ) -> list[Subject]:
-    """Gives those of these names, or all of that kind that the project does not leave out.
+    """Returns the subjects of these names, or else all of that kind that the project does not leave out.
 
-    `arguments` are by name.
+    `arguments` holds each one's arguments under its name.
     """
     entries = [_listed(offered, kind, name) for name in dict.fromkeys(names)] or entries_of(offered, kind)
     if project and entries and kind == "tool" and not names:
@@ -213,7 +213,10 @@ def listed_subjects(
 def recorded_subjects(
     session: Session, recordings: Sequence[Conversation], names: Sequence[str], answers: AnswerSource
 ) -> list[Subject]:
-    """Gives the best branch for each thing that was called, or for those of these names."""
+    """Returns a subject for each thing that the recordings call, or for those of these names.
+
+    Each has the recorded branch with the fewest flaws.
+    """
     best: dict[tuple[str, str], Subject] = {}
     for branch in sorted((branch for recording in recordings for branch in recording.branches()), key=flaws):
         call = call_of(branch.conversation, branch.rounds[0])
@@ -230,7 +233,7 @@ def recorded_subjects(
     answers.begin(session.connection, session.restore)
     answers.expect(subject.recording for subject in best.values() if subject.recording)
     return [
-        replace(subject, call=_callable(catalog(session.connection), subject.call, answers))
+        replace(subject, call=_call_to_send(catalog(session.connection), subject.call, answers))
         for subject in best.values()
         if subject.call.target in names or not names
     ]
@@ -239,7 +242,7 @@ def recorded_subjects(
 def chosen_clients(
     names: Sequence[str], data_folder: Path | None, acting_as: Profile | None
 ) -> ChosenClients:
-    """Gives the clients for a table. `all` stands for every profile, and names none."""
+    """Returns the profiles for the table of clients, and which of them the user named other than by `all`."""
     known = Profiles(data_folder)
     if acting_as and names:
         raise InputError(
@@ -255,20 +258,19 @@ def earlier_calls(branch: Branch, recordings: Sequence[Conversation]) -> tuple[C
     """Gives the calls before this one, if it uses a value that one of them gave."""
     ordered = in_order_made(recordings)
     earlier = ordered[: ordered.index(branch.conversation)]
-    sent_values = [
-        [sent(round).call.arguments or None, sent(round).responses or None] for round in branch.rounds
-    ]
-    used = {word for word in words_of(dump(sent_values)) if len(word) >= 6 or may_vary(word)}
+    used = {word for word in _words_sent(branch) if len(word) >= 6 or may_vary(word)}
     for call in earlier:
         last = best_branch(call)
-        own = words_of(
-            dump([[sent(r).call.arguments or None, sent(r).responses or None] for r in last.rounds])
-        )
-        if links_of(call).keys() & links_of(branch.conversation).keys() or used & {
-            *words_of(reply_text(last.leaf))
-        } - {*own}:
+        given = set(words_of(reply_text(last.leaf))) - _words_sent(last)
+        if links_of(call).keys() & links_of(branch.conversation).keys() or used & given:
             return tuple(earlier)
     return ()
+
+
+def _words_sent(branch: Branch) -> set[str]:
+    """Returns the words of all the arguments and answers that a branch sent."""
+    values = [[sent(round).call.arguments or None, sent(round).responses or None] for round in branch.rounds]
+    return set(words_of(dump(values)))
 
 
 def _second_instance(first: Server, url: str) -> Server:
@@ -279,7 +281,10 @@ def _second_instance(first: Server, url: str) -> Server:
 
 
 def _second_identity(first: Server, headers: Headers, saved: Server | None) -> Server | None:
-    """`first` is as its session has it. The headers go on top of the saved server's, or else of its own."""
+    """Returns the server as another user reaches it, or None if no second identity is given.
+
+    `first` has its variables filled in. The headers go on top of the saved server's, or else of its own.
+    """
     if not (headers or saved):
         return None
     if first.command:
@@ -294,7 +299,7 @@ def _second_identity(first: Server, headers: Headers, saved: Server | None) -> S
         capabilities=first.capabilities,
         protocol=first.protocol,
     )
-    ours, theirs = ({name.lower(): value for name, value in each.headers} for each in (first, second))
+    ours, theirs = ({name.lower(): value for name, value in server.headers} for server in (first, second))
     if second.account == first.account and ours == theirs:
         raise InputError(f"The second identity is the same as the first. {_OTHER_USER}")
     return second
@@ -305,12 +310,14 @@ def _failures(offered: Catalog) -> str:
 
 
 def _listed(offered: Catalog, kind: Kind, name: str) -> Entry:
+    """Returns the server's entry of that name, or raises an error that says what may have been meant."""
     if unlisted := why_unlisted(offered, kind, name):
         raise InputError(*unlisted, _failures(offered))
     return next(entry for entry in entries_of(offered, kind) if entry.name == name)
 
 
-def _callable(offered: Catalog, recorded: Call, answers: AnswerSource) -> Call:
+def _call_to_send(offered: Catalog, recorded: Call, answers: AnswerSource) -> Call:
+    """Returns a recorded call with the given values filled in. Refuses one that is redacted or unlisted."""
     call = answers.call(recorded)
     if labels := answers.redacted_in(call.params):
         needs = (
@@ -322,7 +329,7 @@ def _callable(offered: Catalog, recorded: Call, answers: AnswerSource) -> Call:
     return call
 
 
-# Runs the check that the user has agreed to, and keeps its reports.
+# Running a check
 
 _SAVING_SECONDS = 0.3
 
@@ -352,10 +359,10 @@ class Check:
         store, answers = self._workspace.store, self._plan.answers
         reports = self.summary.reports
         return Summary(
-            [for_logs(store, each, each.conversation_id, each.shown_by, answers) for each in reports]
+            [for_logs(store, report, report.conversation_id, report.shown_by, answers) for report in reports]
         )
 
-    async def run(self, listener: Listener = unheard) -> None:
+    async def run(self, listener: Listener = ignore_event) -> None:
         await self._workspace.run_signed_in(
             self._server, self._ids, lambda session: self._run(session, listener)
         )
@@ -378,7 +385,9 @@ class Check:
         ]
 
     async def _run(self, session: Session, listener: Listener) -> Round | None:
-        """Gives the round that lacked a sign-in, if one did."""
+        """Runs the engine, and saves the reports as they grow. Returns the round that lacked a sign-in, if
+        any.
+        """
         store, began = self._workspace.store, time.monotonic()
         self.summary = Summary(reports := self._blank_reports())
         engine = Engine(store, self._plan, reports, lambda *grown: listener(RoundGrew(*grown)), self._clients)
@@ -416,11 +425,10 @@ class Check:
             saving.cancel()
             await asyncio.gather(saving, return_exceptions=True)
             await save(is_last=True)
-            await self._tidy(reports)
-        for report in (
-            report for report in reports if any(fault.finding.severity != "info" for fault in report.faults)
-        ):
-            await _mark_what_varies(store, report.conversation_id)
+            await self._finish(reports)
+        for report in reports:
+            if any(fault.finding.severity != "info" for fault in report.faults):
+                await _mark_what_varies(store, report.conversation_id)
         return engine.refused
 
     def _no_longer_found(self, session: Session) -> dict[str, str]:
@@ -439,7 +447,8 @@ class Check:
         found = {fault.id for _, fault in self.summary.faults}
         return {fault_id: reason for fault_id, reason in self._plan.accepted.items() if fault_id not in found}
 
-    async def _tidy(self, reports: Sequence[Report]) -> None:
+    async def _finish(self, reports: Sequence[Report]) -> None:
+        """Stores the findings with their conversations, or deletes the reports if no run was stored."""
         store = self._workspace.store
         for report in (report for report in reports if report.faults):
             await store.history.set_faults(report.conversation_id, recorded_faults(report))
@@ -472,7 +481,7 @@ async def add_clients(
 
 
 def recorded_faults(report: Report) -> list[RecordedFault]:
-    """Gives the errors and warnings in the form in which they travel with their runs."""
+    """Returns a report's errors and warnings in the form that is stored and exported with their runs."""
     good_run = report.results[0].evidence if report.had_good_run and report.results else ""
     return [
         RecordedFault(
@@ -501,6 +510,7 @@ def recorded_faults(report: Report) -> list[RecordedFault]:
 
 
 def _runs_that_show(report: Report, fault: Fault) -> Iterator[str]:
+    """Yields the id of the last round of each run that breaks the same rule as this fault."""
     rule = fault.finding.rule
     yield from (edge.evidence for edge in report.edges if rule in edge.rules)
     yield from (
@@ -525,7 +535,7 @@ def suite_of(runs: Conversation, report: Report) -> Conversation:
 
 
 async def _mark_what_varies(store: Store, conversation_id: str) -> None:
-    """Lets the branch of a finding replay clean, though ids and times are new."""
+    """Stores placeholders for a check's ids and times, so that new ones make no difference in a replay."""
     # Runs that are too large to be looked at are not even read.
     if 0 < store.conversations.size(conversation_id) <= MOST_BYTES:
         runs = await asyncio.to_thread(with_what_varies, store.conversations.get(conversation_id))

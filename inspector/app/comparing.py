@@ -28,7 +28,10 @@ class WithoutSecrets:
         self._safe = list(zip(conversations, ready.conversations, strict=True))
 
     def conversation(self, conversation: Conversation) -> Conversation:
-        """Takes one of the conversations, or a branch of one. Two of them may be versions with one id."""
+        """Returns the redacted form of one of the conversations, or of a branch of one.
+
+        It goes by identity first, as two of them may be versions with the same id.
+        """
         same = (safe for original, safe in self._safe if original is conversation)
         return next(same, None) or next(safe for _, safe in self._safe if safe.id == conversation.id)
 
@@ -90,7 +93,7 @@ class WithoutSecrets:
 
 
 def side_named(store: Store, named: str) -> Conversation:
-    """`ID` is a whole conversation, and `ID:ROUND` the newest branch through that round."""
+    """Returns one side of a comparison: a conversation for `ID`, or its newest branch through `ID:ROUND`."""
     conversation_id, _, round_id = named.partition(":")
     conversation = store.conversations.get(conversation_id)
     if not round_id:
@@ -99,11 +102,17 @@ def side_named(store: Store, named: str) -> Conversation:
 
 
 def keepers(store: Store, a: str, b: str) -> list[Conversation]:
-    """The conversations whose ignored paths count. New ones go to the first, which is the original."""
-    sides = [store.conversations.get(each.partition(":")[0]) for each in (a, b)]
-    originals = [found for each in sides if (found := store.conversations.find(each.replay_of))]
+    """Returns the conversations whose ignored paths apply to a comparison of `a` and `b`.
+
+    The first is the original, which is the one that gets a newly ignored path.
+    """
+    sides = [store.conversations.get(side.partition(":")[0]) for side in (a, b)]
+    originals = [found for side in sides if (found := store.conversations.find(side.replay_of))]
     # A replay of a replay, which the first release could make, is judged against the one that it repeats.
-    return sorted([*originals, *sides], key=lambda each: not (each in sides and each in originals))
+    return sorted(
+        [*originals, *sides],
+        key=lambda conversation: not (conversation in sides and conversation in originals),
+    )
 
 
 async def ignore_path(store: Store, a: str, b: str, path: str) -> None:
@@ -114,11 +123,11 @@ async def ignore_path(store: Store, a: str, b: str, path: str) -> None:
 
 async def stop_ignoring(store: Store, a: str, b: str, path: str) -> None:
     for keeper in (keeper for keeper in keepers(store, a, b) if path in keeper.ignored):
-        await store.history.set_ignored(keeper.id, [each for each in keeper.ignored if each != path])
+        await store.history.set_ignored(keeper.id, [ignored for ignored in keeper.ignored if ignored != path])
 
 
 async def let_vary(store: Store, comparison: Comparison, chosen: AlignedWord) -> None:
-    """Makes just that word of the recorded branch a placeholder."""
+    """Makes one word of the recorded branch a placeholder, so that it may differ in each run."""
     parts = [part for row in comparison.rows for part in row.parts]
     words = [word for part in parts for word in comparison.aligned_words(part)]
     # The page shows marks for the secrets among the words that lead up to it.
@@ -138,5 +147,8 @@ async def let_vary(store: Store, comparison: Comparison, chosen: AlignedWord) ->
 
 
 async def make_exact(store: Store, conversation_id: str, name: str) -> None:
+    """Removes a placeholder, so that its word is compared exactly again."""
     varies = store.conversations.get(conversation_id).varies
-    await store.history.set_varies(conversation_id, [each for each in varies if each.name != name])
+    await store.history.set_varies(
+        conversation_id, [placeholder for placeholder in varies if placeholder.name != name]
+    )

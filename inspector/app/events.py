@@ -1,4 +1,4 @@
-"""What a use case tells while it runs. A front end shows the events that it has a use for."""
+"""The events that a use case reports while it runs. A front end shows those that it has a use for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -58,5 +58,5 @@ Event: TypeAlias = CheckGrew | Connected | RoundGrew | BranchBegan | BranchJudge
 Listener: TypeAlias = Callable[[Event], None]
 
 
-def unheard(event: Event) -> None:
-    """The listener of a caller that wants only the report."""
+def ignore_event(event: Event) -> None:
+    """Does nothing. It is the listener of a caller that wants only the report."""

@@ -1,4 +1,4 @@
-"""What is done with a check's findings: they are accepted, handed on, and compared with earlier ones."""
+"""Exports a check's findings, marks them as accepted, and compares them with those of earlier checks."""
 
 import re
 from copy import deepcopy
@@ -20,14 +20,14 @@ from inspector.store import Store
 class Difference:
     """How a check's errors and warnings differ from those of each tool's last check."""
 
-    # The ids of those that it did not have.
+    # The ids of those that the last check did not have.
     new: frozenset[str]
-    # Each is with its earlier report.
+    # Those that only the last check had, each with its report from then.
     gone: list[tuple[Report, Fault]]
 
 
 def can_travel(fault: Fault) -> bool:
-    """Whether it is an error or a warning with runs that show it."""
+    """Says whether a fault can be exported, which takes an error or a warning with runs that show it."""
     return bool(fault.leaves) and fault.finding.severity != "info"
 
 

@@ -1,4 +1,4 @@
-"""What a list of conversations says of each: for a check, an exploration or a replay, what it found."""
+"""Works out the name and the badge with which a list shows each conversation."""
 
 import re
 from collections.abc import Callable
@@ -38,9 +38,9 @@ def shown_name(store: Store, listed: Listed) -> str:
 
 
 def verdict_badge(store: Store, listed: Listed, running: bool = False) -> Badge | None:
-    """None for a plain call, and for a replay that has no verdict yet.
+    """Returns the badge for what a check or a replay found. It is None for a call, or before a verdict.
 
-    Every page has such a list, so a feature is imported only once it has a row there.
+    Every page has such a list, so Check and Replay are imported only once they have a row in it.
     """
     if listed.of_check or store.reports.check(listed.id):
         return Badge("checking", "") if running else _check_badge(store, listed)
@@ -74,7 +74,7 @@ def replay_badge(store: Store, check_id: str) -> Badge | None:
 
 
 def call_badge(store: Store, listed: Listed) -> Badge:
-    """A round that the modelled client would never answer does not wait for the user."""
+    """Returns a call's badge. It says "given up" if the client that was acted would never answer."""
     if listed.status != "input_required" or not store.history.acted_as_client(listed.id):
         return listed.badge
     from inspector.client.profiles.wording import why_given_up

@@ -20,7 +20,7 @@ from inspector.schema.examples import valid_example
 
 @dataclass(frozen=True)
 class Cell:
-    """What a client got on one revision, with a session or without."""
+    """One cell of the compatibility table: what a client got on one revision, with a session or without."""
 
     revision: str
     stateful: bool
@@ -29,7 +29,7 @@ class Cell:
 
 
 def write_server(name: str, lesson: Lesson) -> None:
-    """Never overwrites."""
+    """Writes a lesson's code to a new file. It never overwrites one."""
     make_folder_for(name)
     try:
         with Path(name).open("x", encoding="utf-8") as file:
@@ -41,7 +41,7 @@ def write_server(name: str, lesson: Lesson) -> None:
 
 
 async def saved_server(workspace: Workspace, copy: Copy) -> Server:
-    """It is saved like any other, so that all that works on a server works on a lesson."""
+    """Saves a lesson's server if need be, and returns it. All that works on a server then works on it."""
     servers, server = workspace.store.servers, copy.server
     saved = servers.find(server.id) or replace(server, name=servers.free_name(server.name), command=())
     wanted = replace(saved, command=server.command, cwd=server.cwd)
@@ -50,7 +50,9 @@ async def saved_server(workspace: Workspace, copy: Copy) -> Server:
 
 
 def first_call(session: Session, lesson: Lesson, tool: str = "") -> Call:
-    """Of that tool, or else of the first, with examples for the arguments that the lesson does not give."""
+    """Returns a call of that tool, or else of the first. Arguments that the lesson does not give are
+    examples.
+    """
     offered = catalog(session.connection)
     if not (tools := offered.of_kind("tool")):
         raise InputError("The server started, and lists no tool to call.")
@@ -60,7 +62,7 @@ def first_call(session: Session, lesson: Lesson, tool: str = "") -> Call:
 
 
 async def run_cells(workspace: Workspace, copy: Copy, call: Call) -> list[Cell]:
-    """Over stdio for a session, and over HTTP for none. Example answers are sent."""
+    """Runs a call with example answers on both revisions, over stdio for a session and over HTTP for none."""
     cells = list[Cell]()
     async with copy.over_http() as url:
         for revision in (MODERN, LEGACY[0]):

@@ -1,6 +1,6 @@
 """Finds, reads and edits `mrtr.toml`, the file in which a project keeps its server and its check.
 
-Reading it runs nothing. In `check_plans`, `project_settings` and `plan_for` turn a project into a check.
+Reading it runs nothing. `project_settings` and `plan_for`, in `checking.py`, turn a project into a check.
 """
 
 import math
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.answers.source import ACTIONS, Action, FieldText, Given
-from inspector.app.servers import ServerOptions
+from inspector.app.servers import ServerOptions, is_key_file
 from inspector.client import command_line
 from inspector.client.configs.variables import WORKSPACE, Variable, fill, literal, variables_in
 from inspector.errors import InputError
@@ -57,7 +57,7 @@ def _is_texts(value: object) -> bool:
 
 
 def _is_json(value: object) -> bool:
-    """TOML also has dates, times and infinite numbers."""
+    """Says whether JSON can hold a value. TOML also has dates, times and infinite numbers."""
     if isinstance(value, dict | list):
         return all(map(_is_json, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
@@ -97,7 +97,8 @@ _ANSWERS = Kind(
     _is_table_of(lambda value: value in ACTIONS or _OBJECT.fits(value)),
 )
 
-# Each key, with the member that it fills and its type. The first fill `ServerOptions`, the others `Project`.
+# Each key, with the member that it fills and its type. These fill `ServerOptions`, and `RUN_KEYS` fill
+# `Project`.
 SERVER_KEYS = {
     "command": ("command", _COMMAND),
     "target": ("target", _TEXT),
@@ -273,6 +274,7 @@ class Project:
         return replace(self, server=replace(self.server, **merged))
 
     def _is_own(self, named: ServerOptions) -> bool:
+        """Says whether the user's flags name the same server as the file does."""
         if named.command:
             is_same_folder = Path(named.cwd or "").resolve() == Path(self.server.cwd or "").resolve()
             return named.command == self.server.command and is_same_folder and not named.target
@@ -301,7 +303,7 @@ class Project:
         )
 
     def _field_value(self, value: Json) -> Json:
-        """A variable is always text, so the field's schema decides whether it stands for a number."""
+        """Fills in a field's value. Text with a variable is left for the field's schema to convert."""
         return (
             FieldText(self.filled(value))
             if isinstance(value, str) and variables_in(value)
@@ -341,13 +343,16 @@ def find_project(start: Path | None = None) -> Project:
 
 
 def _refuse_if_foreign(file: Path) -> None:
-    """The file names commands to run, so nobody but this user and the administrator may have written it."""
+    """Refuses a project file that someone else may have written, as it names commands to run.
+
+    Only this user and the administrator are trusted.
+    """
     if sys.platform == "win32" or not file.exists():
         return
     facts = file.stat()
     if {facts.st_uid, file.lstat().st_uid} - {os.geteuid(), 0}:
         reason = "another user owns it"
-    elif facts.st_mode & stat.S_IWOTH or (facts.st_mode & stat.S_IWGRP and not _is_private(facts.st_gid)):
+    elif facts.st_mode & stat.S_IWOTH or (facts.st_mode & stat.S_IWGRP and not _is_own_group(facts.st_gid)):
         reason = "other users can write to it (chmod go-w mends that)"
     else:
         return
@@ -357,8 +362,8 @@ def _refuse_if_foreign(file: Path) -> None:
     )
 
 
-def _is_private(group_id: int) -> bool:
-    """Many systems give each user a group of their own, and let that group write to every new file."""
+def _is_own_group(group_id: int) -> bool:
+    """Says whether a group holds only this user. Many systems let such a group write to every new file."""
     import grp  # Windows has neither module.
     import pwd
 
@@ -385,6 +390,7 @@ def _text_in(file: Path) -> str:
 
 
 def _parsed(file: Path, text: str) -> Project:
+    """Returns the project that a file's text describes. An error names the file."""
     try:
         return _project(file, tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
@@ -415,7 +421,7 @@ def _project(file: Path, table: dict[str, Any]) -> Project:
     secrets = sorted({name for values in (every_tool, *tools.values()) for name in values.variables})
     return Project(
         file,
-        _placed(ServerOptions(**server, secret_variables=tuple(secrets)), file.parent),
+        _with_absolute_paths(ServerOptions(**server, secret_variables=tuple(secrets)), file.parent),
         every_tool=every_tool,
         tools=tools,
         accepted={entry["id"]: entry["reason"] for entry in accepted},
@@ -424,7 +430,10 @@ def _project(file: Path, table: dict[str, Any]) -> Project:
 
 
 def _members(table: dict[str, Any], keys: Mapping[str, tuple[str, Kind]], place: str = "") -> dict[str, Any]:
-    """Checks a table's keys and types. An error leaves the value out, as it may be a secret."""
+    """Checks a table's keys and types, and returns its converted values by the members that they fill.
+
+    An error leaves the value out, as it may be a secret.
+    """
     members = {}
     for key, value in table.items():
         if key not in keys:
@@ -439,7 +448,7 @@ def _members(table: dict[str, Any], keys: Mapping[str, tuple[str, Kind]], place:
     return members
 
 
-def _placed(options: ServerOptions, folder: Path) -> ServerOptions:
+def _with_absolute_paths(options: ServerOptions, folder: Path) -> ServerOptions:
     """Makes the server's paths start from the file's folder."""
 
     def inside(path: str) -> str:
@@ -447,7 +456,7 @@ def _placed(options: ServerOptions, folder: Path) -> ServerOptions:
 
     texts = (options.target, options.command, options.start, options.headers, options.env, options.cwd)
     from_config = "${" in repr(texts) or bool(options.env_file)
-    is_key_file = options.private_key and not re.search(r"-----BEGIN|^\$\{", options.private_key)
+    key = options.private_key
     is_profile_file = options.as_client and ".toml" in options.as_client.lower()
     return replace(
         options,
@@ -456,7 +465,7 @@ def _placed(options: ServerOptions, folder: Path) -> ServerOptions:
         cwd=inside(options.cwd or "") if options.command or options.start or options.cwd else None,
         env_file=options.env_file and inside(options.env_file),
         ca_file=options.ca_file and inside(options.ca_file),
-        private_key=inside(options.private_key or "") if is_key_file else options.private_key,
+        private_key=inside(key) if key and is_key_file(key) else key,
         as_client=inside(options.as_client or "") if is_profile_file else options.as_client,
     )
 
@@ -498,7 +507,7 @@ def create_project(folder: Path, server: Server, limits: Limits | None = None) -
     file = folder.absolute() / FILE_NAME
     refuse_to_overwrite(file)
     lines = [_HEAD]
-    for key, value in _Portable(server, file.parent).keys(limits or Limits()).items():
+    for key, value in _PortableSettings(server, file.parent).keys(limits or Limits()).items():
         lines += [f"# {_COMMENTS[key]}"] if key in _COMMENTS else []
         lines.append(tomlkit.dumps({key: _toml_value(value)}).rstrip())
     project = _parsed(file, text := "\n".join((*lines, _TAIL)))
@@ -520,8 +529,8 @@ def needed_variables(project: Project) -> list[str]:
     )
 
 
-class _Portable:
-    """Words a server's settings so that they hold no secret, and work in a clone on another machine."""
+class _PortableSettings:
+    """Turns a server's settings into a project file's keys, which hold no secret and work in any clone."""
 
     def __init__(self, server: Server, folder: Path) -> None:
         self._server, self._folder = server, folder
@@ -532,7 +541,6 @@ class _Portable:
 
     def keys(self, limits: Limits) -> dict[str, Any]:
         server, oauth = self._server, self._server.oauth
-        is_key_text = "-----BEGIN" in oauth.private_key or oauth.private_key.startswith("${")
         keys = {
             "command": server.command and self._command(address_of(server)),
             "target": not server.command and (self._text(address_of(server), "url") or server.name),
@@ -556,9 +564,9 @@ class _Portable:
             "max-time": limits.request_seconds != Limits.request_seconds and limits.request_seconds,
             "client-id": oauth.client_id,
             "client-secret": self._secret("MRTR_CLIENT_SECRET", oauth.client_secret),
-            "private-key": self._secret("MRTR_PRIVATE_KEY", oauth.private_key)
-            if is_key_text
-            else self._path(oauth.private_key),
+            "private-key": self._path(oauth.private_key)
+            if is_key_file(oauth.private_key)
+            else self._secret("MRTR_PRIVATE_KEY", oauth.private_key),
             "client-metadata-url": oauth.client_metadata_url,
             "client-credentials": oauth.client_credentials,
             "issuer": oauth.issuer,
@@ -568,6 +576,7 @@ class _Portable:
         return {key: value for key, value in keys.items() if value} | declared
 
     def _command(self, masked: str) -> str | list[str]:
+        """Returns a masked command with portable paths: as a line if it needs no quoting, else as words."""
         program, *arguments = shlex.split(masked)
         if (on_path := shutil.which(Path(program).name)) and Path(on_path) == Path(program):
             program = Path(program).name
@@ -586,6 +595,7 @@ class _Portable:
         return scheme + self._secret(name, value.removeprefix(scheme))
 
     def _secret(self, label: str, value: str) -> str:
+        """Returns a `${VARIABLE}` to stand for a secret, unless the value is one already."""
         is_variable = re.fullmatch(r"\$\{[\w:.-]+\}", value) and ":-" not in value
         return value if is_variable or not value else self._variable(label, value)
 
@@ -597,6 +607,7 @@ class _Portable:
         return PLAIN_MARK.sub(lambda found: self._variable(found[1], (place, found.start())), masked)
 
     def _variable(self, label: str, meaning: object) -> str:
+        """Makes up a `${VARIABLE}` from a label. The same label gets a number if its `meaning` differs."""
         base = re.sub(r"^(?=\d)|\W", "_", label.upper(), flags=re.ASCII)
         names = (base, *(f"{base}_{number}" for number in range(2, len(self._variables) + 2)))
         name = next(name for name in names if self._variables.setdefault(name, meaning) == meaning)
@@ -661,6 +672,7 @@ def set_arguments(project: Project, tool: str, arguments: JsonObject) -> Project
 
 
 def _secrets_among(value: Json, name: str = "") -> Iterator[str]:
+    """Yields the name of each value that looks secret and is not a variable."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
             yield from _secrets_among(item, name if looks_secret(name) else key)
@@ -683,7 +695,10 @@ def _editing(project: Project) -> Iterator[Any]:
 
 
 def _toml_value(value: Any) -> Any:
-    """Keeps a table on one line, so that the keys below it stay where they belong."""
+    """Converts a value for tomlkit.
+
+    A table is kept on one line, so that the keys below it stay outside it.
+    """
     import tomlkit
 
     if isinstance(value, dict):

@@ -73,6 +73,7 @@ async def look_again(
 
 
 def _judged(report: Report, branch: Branch, faults: Sequence[RecordedFault], project: Project) -> Stop:
+    """Returns the verdict of the new check: the bug is still there, is gone, or could not be looked for."""
     if again := [found for found in report.faults if any(_is_the_same(found, old) for old in faults)]:
         lines = (line for found in again for line in fault_lines(report, found))
         if all(found.accepted for found in again):
@@ -91,7 +92,10 @@ def _judged(report: Report, branch: Branch, faults: Sequence[RecordedFault], pro
 
 
 def _subject_of(branch: Branch, fault: RecordedFault, given: AnswerSource) -> Subject:
-    """Keeps the arguments that the user gave, and the good run's answers. Other values are found anew."""
+    """Returns what to check again, with the arguments that the user gave and the good run's answers.
+
+    Other values are found anew.
+    """
     runs = branch.conversation
     good = runs.branch(runs.round(fault.good_run)) if fault.good_run else None
     call = given.call(call_of(runs, (good or branch).rounds[0]))
@@ -102,7 +106,10 @@ def _subject_of(branch: Branch, fault: RecordedFault, given: AnswerSource) -> Su
 
 
 def _is_the_same(found: Fault, old: RecordedFault) -> bool:
-    """A mend that did not work may have renamed the question, which gives the bug another id."""
+    """Says whether a fault is the recorded one.
+
+    It goes by the rule, as a fix that did not work may have renamed the question, which changes the id.
+    """
     is_alike = found.finding.rule == old.finding.rule and found.id not in old.siblings
     return is_alike and found.finding.severity != "info"
 

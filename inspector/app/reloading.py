@@ -1,4 +1,4 @@
-"""After a server's code has changed: sends a branch's answers again, and says what is different."""
+"""Sends a branch's answers again after a server's code has changed, and says what is different."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from inspector.replay.comparison import Difference, compare_branches
 
 @dataclass(frozen=True)
 class Reload:
-    """One run after a save."""
+    """The run that followed one save of a server's code, with the runs that it is compared to."""
 
     # The last run that came to an end, and the branch whose answers were sent.
     before: Branch
@@ -41,7 +41,9 @@ class Reloads:
         self._latest: dict[str, Reload] = {}
 
     def that_made(self, conversation_id: str) -> Reload | None:
-        """Gives that reload. Its last round's changes may have been read since it ended, and then count."""
+        """Returns the reload that made a conversation, with any changes that have been read
+        since it ended.
+        """
         for server_id, reload in self._latest.items():
             if reload.after.conversation.id != conversation_id:
                 continue
@@ -53,7 +55,7 @@ class Reloads:
         return None
 
     async def run(self, server: Server, shown: Branch, new_id: str, watcher: Watcher) -> Run:
-        """Makes a new conversation, which goes as far as `shown` did."""
+        """Runs the answers of the branch `shown` again, in a new conversation with the id `new_id`."""
         before = script = shown
         if last := self.that_made(shown.conversation.id):
             at_its_end = last.after.leaf.id == shown.leaf.id
@@ -85,7 +87,7 @@ def _extent(branch: Branch) -> tuple[int, int]:
 
 
 def _differences(before: Branch, after: Branch) -> list[Difference]:
-    """Adds the server's exception, as an SDK sends the same reply for any."""
+    """Returns how two runs differ. It also compares the server's exceptions, which all get the same reply."""
     differences, number = compare_branches(before, after).differences, len(after.rounds)
     old, new = (raised_by(branch.leaf) for branch in (before, after))
     if old and new and old.exception != new.exception:
@@ -95,7 +97,7 @@ def _differences(before: Branch, after: Branch) -> list[Difference]:
 
 
 def _differences_in_ending(shown: Branch, after: Branch) -> list[Difference]:
-    """A comparison passes over the ending of a run that hung. To whoever saw it hang, an ending is news."""
+    """Returns a difference if a run that hung now ends. A comparison alone would pass over that."""
     if not _hung(shown) or _hung(after):
         return []
     number = len(after.rounds)

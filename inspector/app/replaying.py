@@ -1,4 +1,4 @@
-"""Replays recordings, and learns from two replays what varies from run to run."""
+"""Replays recordings, writes accepted differences back, and learns what varies from run to run."""
 
 import time
 from collections import Counter
@@ -8,7 +8,15 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from inspector.answers.source import Answers, AnswerSource
-from inspector.app.events import BranchBegan, BranchJudged, Connected, Event, Listener, RoundGrew, unheard
+from inspector.app.events import (
+    BranchBegan,
+    BranchJudged,
+    Connected,
+    Event,
+    Listener,
+    RoundGrew,
+    ignore_event,
+)
 from inspector.app.project import Project
 from inspector.app.sharing import import_files, prepared
 from inspector.app.sources import Source
@@ -42,7 +50,7 @@ from inspector.secrets.marks import mark, marks_in
 from inspector.secrets.redaction import hider
 from inspector.store import Store
 
-# Replays recordings against a server, and accepts what changed.
+# Replaying
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class ReplayRequest:
 
     def __post_init__(self) -> None:
         check_pointers((*self.ignored, *self.project.ignored))
-        calls = [each for source in self.sources for each in source.conversations]
+        calls = [call for source in self.sources for call in source.conversations]
         if self.answers.given.arguments and len(calls) != 1:
             raise InputError(Setting.ARGUMENTS, f" can change a single call, and these are {len(calls)}.")
         if self.max_rounds is not None and not (isinstance(self.max_rounds, int) and self.max_rounds >= 1):
@@ -123,7 +131,9 @@ class ReplayReport:
         return f"{counted(len(self.branches), 'branch')}: {parts}.{nothing}"
 
 
-class _Step(NamedTuple):
+class _PlannedBranch(NamedTuple):
+    """A branch that is to be replayed, with the replay that it is part of."""
+
     source: Source
     run: Replay
     branch: Branch
@@ -137,15 +147,20 @@ def check_pointers(pointers: Sequence[str]) -> None:
 
 
 def original_of(store: Store, conversation: Conversation) -> Conversation:
-    """What to replay when a user asks for this: a replay stands for its original, while that is stored."""
+    """Returns the conversation that a replay repeats, if that is still stored, and else the one given."""
     seen = {conversation.id}
     while (original := store.conversations.find(conversation.replay_of)) and original.id not in seen:
         seen.add((conversation := original).id)
     return conversation
 
 
-async def replay(workspace: Workspace, request: ReplayRequest, listener: Listener = unheard) -> ReplayReport:
-    """Raises InputError before anything is sent if an argument is redacted and has no value."""
+async def replay(
+    workspace: Workspace, request: ReplayRequest, listener: Listener = ignore_event
+) -> ReplayReport:
+    """Replays each chosen branch, and returns the verdicts.
+
+    Raises `InputError` before any round is sent if an argument is redacted and has no value.
+    """
     store, report = workspace.store, ReplayReport()
     request = replace(
         request,
@@ -196,7 +211,7 @@ def update(request: ReplayRequest, report: ReplayReport) -> dict[str, bool]:
     for source in request.sources:
         results = [branch for branch in report.branches if branch.source is source]
         accepted = [branch for branch in results if can_be_accepted(branch.replayed)]
-        if accepted or any(set(request.ignored) - set(each.ignored) for each in source.conversations):
+        if accepted or any(set(request.ignored) - set(call.ignored) for call in source.conversations):
             written[source.name] = source.is_file and is_trace(source.name, read_file(source.name))
             if written[source.name]:
                 _rewrite(request, source, results)
@@ -206,7 +221,10 @@ def update(request: ReplayRequest, report: ReplayReport) -> dict[str, bool]:
 def answers_after(
     store: Store, session: Session, conversation: Conversation, answered: Round, rerunning: Answers | None
 ) -> Answers | None:
-    """The recorded answers that follow a person's, in a paused replay. `rerunning` first leads back there."""
+    """Returns the recorded answers that follow a person's answer in a paused replay. None for no replay.
+
+    If the call has to run again, `rerunning` first leads back to the round that was answered.
+    """
     path = conversation.path(answered)
     if (branch := repeated_by(store.conversations.find(conversation.replay_of), path[0])) is None:
         return None
@@ -243,8 +261,9 @@ def _with_spans_as_recorded(request: ReplayRequest) -> Server:
     return replace(request.server, spans=True) if had_spans and request.server.program else request.server
 
 
-async def _planned(workspace: Workspace, request: ReplayRequest, listener: Listener) -> list[_Step]:
-    store, planned = workspace.store, list[_Step]()
+async def _planned(workspace: Workspace, request: ReplayRequest, listener: Listener) -> list[_PlannedBranch]:
+    """Returns the branches to run, in order, and stores each replay's plan."""
+    store, planned = workspace.store, list[_PlannedBranch]()
     for source in request.sources:
         links = Links(guessing=request.purpose == "learn", accepting=request.purpose == "update")
         for conversation, branches, reported in _chosen(request, source):
@@ -266,7 +285,7 @@ async def _planned(workspace: Workspace, request: ReplayRequest, listener: Liste
             )
             run.id = request.id or run.id
             await save_plan(store, run.id, [branch.leaf.id for branch in branches], request.answers.given)
-            planned += [_Step(source, run, branch, reported) for branch in branches]
+            planned += [_PlannedBranch(source, run, branch, reported) for branch in branches]
     return planned
 
 
@@ -291,12 +310,15 @@ def _ignored_changes(server: Server, conversation: Conversation) -> list[str]:
 
 
 def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, list[Branch], bool]]:
-    """In the order they were made. In a file with links, what comes before a chosen call runs too."""
+    """Returns each call to run, with its branches and whether they are reported, in the order of recording.
+
+    In a scenario, the calls before a chosen one run too, but are not reported.
+    """
     chosen: list[tuple[Conversation, list[Branch], bool]] = []
     is_scenario = bool(sources_of(source.conversations))
     for conversation in reversed(in_order_made(source.conversations)):
         branches = branches_to_replay(conversation)
-        if own := [each for each in branches if request.leaves is None or each.leaf in request.leaves]:
+        if own := [branch for branch in branches if request.leaves is None or branch.leaf in request.leaves]:
             chosen.append((conversation, own, True))
         elif chosen and is_scenario:
             chosen.append((conversation, branches, False))
@@ -304,6 +326,7 @@ def _chosen(request: ReplayRequest, source: Source) -> list[tuple[Conversation, 
 
 
 async def _set_up(workspace: Workspace, request: ReplayRequest) -> None:
+    """Runs the setup command, if there is one, after ending the process of a started server."""
     if request.setup:
         # A process of ours may hold the old data open.
         if request.server.program:
@@ -316,13 +339,16 @@ async def _run_setup(workspace: Workspace, request: ReplayRequest) -> None:
     await run_setup(request.setup, workspace.limits.request_seconds, masker_for(request.server), folder)
 
 
-def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Session) -> None:
-    """A secret that an earlier call gives, such as a token, is linked and need not be given."""
+def _refuse_redacted_arguments(request: ReplayRequest, step: _PlannedBranch, session: Session) -> None:
+    """Raises `InputError` if a call's arguments are redacted and no value is given for them.
+
+    A secret that an earlier call gives, such as a token, is linked and need not be given.
+    """
     calls, own = step.source.conversations, step.branch.conversation
     labels = step.run.redacted_arguments(session, step.branch)
     if labels and request.purpose == "learn":
-        earlier = takewhile(lambda each: each is not own, in_order_made(calls))
-        told = "".join(dump(outcome(round).result) for each in earlier for round in each.rounds)
+        earlier = takewhile(lambda call: call is not own, in_order_made(calls))
+        told = "".join(dump(outcome(round).result) for call in earlier for round in call.rounds)
         labels = tuple(label for label in labels if mark(label) not in told)
     linked = {was for (_, was), giver in sources_of(calls).items() if giver is not own} if labels else ()
     if lacking := [label for label in labels if mark(label) not in linked]:
@@ -333,7 +359,10 @@ def _refuse_redacted_arguments(request: ReplayRequest, step: _Step, session: Ses
 async def _in_history(
     store: Store, source: Source, conversation: Conversation, branches: list[Branch]
 ) -> tuple[Conversation, list[Branch]]:
-    """The conversation under the id that the replay links to, and the branches to run."""
+    """Returns the stored conversation that a replay links to, and the branches of it to run.
+
+    A file's conversation is stored first, and a replay gives way to its original.
+    """
     if not source.stored:
         copies = source.copies.setdefault(store, {})
         if not store.conversations.exists(copies.get(conversation, "")):
@@ -367,12 +396,17 @@ def _marks(conversation: Conversation) -> list[tuple[str, ...]]:
 
 
 def _round_limit(limits: Limits, branches: Sequence[Branch]) -> int:
-    """The usual limit is there to stop a runaway, so it counts from where the recording ends."""
+    """Returns the limit on a branch's rounds. The default only stops a runaway, so it adds to the recorded
+    ones.
+    """
     usual = limits.unattended_rounds == Limits.unattended_rounds
     return limits.unattended_rounds + usual * max((len(branch.rounds) for branch in branches), default=0)
 
 
 async def _replayed(workspace: Workspace, request: ReplayRequest, run: Replay, branch: Branch) -> Replayed:
+    """Replays one branch, again after any sign-in that it lacked. A finding's branch is checked again
+    instead.
+    """
     if faults := faults_of(branch):
         from inspector.app.rechecking import look_again  # Only a finding needs Check.
 
@@ -389,10 +423,11 @@ async def _replayed(workspace: Workspace, request: ReplayRequest, run: Replay, b
 
 
 def _rewrite(request: ReplayRequest, source: Source, branches: Sequence[BranchResult]) -> None:
+    """Writes the accepted branches into a source's trace file, with their secrets hidden."""
     accepted = [branch for branch in branches if can_be_accepted(branch.replayed)]
     conversations = []
     for recorded in source.conversations:
-        own = [each.replayed for each in branches if each.replayed.original.conversation is recorded]
+        own = [branch.replayed for branch in branches if branch.replayed.original.conversation is recorded]
         ignored = tuple(dict.fromkeys((*recorded.ignored, *request.ignored)))
         conversations.append(replace(updated(recorded, own), ignored=ignored))
     labels, values = set[str](), {text for _, text in request.answers.secrets}
@@ -406,7 +441,7 @@ def _rewrite(request: ReplayRequest, source: Source, branches: Sequence[BranchRe
         branch.updated = True
 
 
-# Replays twice, and keeps what differed from run to run with the recording.
+# Learning what varies
 
 
 @dataclass(frozen=True)
@@ -435,8 +470,13 @@ class LearnReport(ReplayReport):
     learned: Sequence[Learned] = ()
 
 
-async def learn(workspace: Workspace, request: ReplayRequest, listener: Listener = unheard) -> LearnReport:
-    """Writes into each source: its trace file, or its stored conversations."""
+async def learn(
+    workspace: Workspace, request: ReplayRequest, listener: Listener = ignore_event
+) -> LearnReport:
+    """Replays twice, and keeps what differed between the runs as placeholders.
+
+    They are written into each source: its trace file, or its stored conversations.
+    """
     store = workspace.store
     request = replace(
         request, sources=[_writable(store, source) for source in request.sources], purpose="learn"
@@ -457,19 +497,22 @@ async def learn(workspace: Workspace, request: ReplayRequest, listener: Listener
         ]
         compared = await _compared(workspace, replace(request, sources=[source]), runs, all_but_verdicts)
         varies = placeholders_from(in_order_made(source.conversations), compared)
-        taught = [replace(call, varies=varies[call.id]) for call in source.conversations]
-        learned += _news(source, taught)
-        await _keep(store, source, taught, [result.replayed for _, result in runs])
+        with_placeholders = [replace(call, varies=varies[call.id]) for call in source.conversations]
+        learned += _newly_learned(source, with_placeholders)
+        await _save_placeholders(store, source, with_placeholders, [result.replayed for _, result in runs])
         for _, result in runs:
-            branches.append(replace(result, replayed=_judged_anew(result.replayed, taught, request)))
+            branches.append(
+                replace(result, replayed=_judged_anew(result.replayed, with_placeholders, request))
+            )
             listener(BranchJudged(source.name, branches[-1].replayed))
     return LearnReport(branches, learned=learned)
 
 
 def _writable(store: Store, source: Source) -> Source:
+    """Returns the source into which placeholders are written, or refuses one that cannot take them."""
     if source.stored:
         # What is learned belongs to the original, not to a replay of it.
-        kept = [original_of(store, each) if each.replay_of else each for each in source.conversations]
+        kept = [original_of(store, call) if call.replay_of else call for call in source.conversations]
         return replace(source, conversations=kept)
     if not (source.is_file and is_trace(source.name, read_file(source.name))):
         raise InputError(
@@ -492,13 +535,13 @@ async def _compared(
         doubted := doubts(calls, both := [(first, second) for first, second in pairs if first and second])
     ):
         return list(both)
-    unseen = replace(request, id="", attended=False)
+    unattended = replace(request, id="", attended=False)
     # One more call of each tool that gives such a number puts its counter out of step with the later ones.
     givers = {giver.name: giver for giver, taker in reversed(doubted) if giver is not taker}
     for giver in givers.values():
         start = replace(source, conversations=calls[: calls.index(giver) + 1])
-        await replay(workspace, replace(unseen, sources=[start]), listener)
-    third = await replay(workspace, unseen, listener)
+        await replay(workspace, replace(unattended, sources=[start]), listener)
+    third = await replay(workspace, unattended, listener)
     return [
         (first, second, *filter(None, [result.replayed.comparison]))
         for (first, second), result in zip(pairs, third.branches, strict=True)
@@ -506,9 +549,10 @@ async def _compared(
     ]
 
 
-def _news(source: Source, taught: Sequence[Conversation]) -> list[Learned]:
-    had, givers = {each.id: each.varies for each in source.conversations}, sources_of(taught)
-    hide = hider(taught)
+def _newly_learned(source: Source, with_placeholders: Sequence[Conversation]) -> list[Learned]:
+    """Returns the placeholders that a source's calls did not have before, with their secrets hidden."""
+    had, givers = {call.id: call.varies for call in source.conversations}, sources_of(with_placeholders)
+    hide = hider(with_placeholders)
 
     def shown(placeholder: Placeholder) -> Placeholder:
         return replace(placeholder, was=hide(placeholder.was), after=tuple(map(hide, placeholder.after)))
@@ -517,30 +561,39 @@ def _news(source: Source, taught: Sequence[Conversation]) -> list[Learned]:
         Learned(
             source.name, conversation.name, shown(placeholder), "" if giver is conversation else giver.name
         )
-        for conversation in in_order_made(taught)
+        for conversation in in_order_made(with_placeholders)
         for placeholder in conversation.varies
         if placeholder not in had[conversation.id]
         for giver in [givers.get((placeholder.name, placeholder.was), conversation)]
     ]
 
 
-async def _keep(
-    store: Store, source: Source, taught: Sequence[Conversation], results: Sequence[Replayed]
+async def _save_placeholders(
+    store: Store, source: Source, with_placeholders: Sequence[Conversation], results: Sequence[Replayed]
 ) -> None:
-    changed = [new for old, new in zip(source.conversations, taught, strict=True) if old.varies != new.varies]
+    changed = [
+        new
+        for old, new in zip(source.conversations, with_placeholders, strict=True)
+        if old.varies != new.varies
+    ]
     if changed and not source.stored:
-        write_file(source.name, rewrite_trace(read_file(source.name), taught))
+        write_file(source.name, rewrite_trace(read_file(source.name), with_placeholders))
     # History's copy of a file learns too, as the stored replays are judged against it.
     stored_as = {
-        each.original.conversation.id: each.live.conversation.replay_of for each in results if each.live
+        result.original.conversation.id: result.live.conversation.replay_of
+        for result in results
+        if result.live
     }
-    for conversation in (each for each in changed if each.id in stored_as):
+    for conversation in (call for call in changed if call.id in stored_as):
         await store.history.set_varies(stored_as[conversation.id], conversation.varies)
 
 
-def _judged_anew(result: Replayed, taught: Sequence[Conversation], request: ReplayRequest) -> Replayed:
+def _judged_anew(
+    result: Replayed, with_placeholders: Sequence[Conversation], request: ReplayRequest
+) -> Replayed:
+    """Judges a replayed branch again, against its recording with the new placeholders."""
     if not (result.live and result.verdict.stop):
         return result
-    conversation = next(each for each in taught if each.id == result.original.conversation.id)
+    conversation = next(call for call in with_placeholders if call.id == result.original.conversation.id)
     recorded = Branch(conversation, result.original.rounds)
     return judge(recorded, result.live, result.verdict.stop, result.misses).hiding(request.answers.secrets)

@@ -20,7 +20,7 @@ from inspector.replay.lines import verdict_lines
 from inspector.secrets.redaction import Redaction, hider
 from inspector.store import Store
 
-# Hides the secrets that a report quotes.
+# Hiding the secrets that a report quotes
 
 AnyReport = TypeVar("AnyReport")
 
@@ -77,7 +77,10 @@ def redacted_report(report: AnyReport, hide: Callable[[Json], Json]) -> AnyRepor
 def for_logs(
     store: Store, report: AnyReport, conversation_id: str, round_ids: Iterable[str], answers: AnswerSource
 ) -> AnyReport:
-    """Hides the secrets of the runs that lead to these rounds. All the runs together may be huge."""
+    """Returns a report without the secrets of the runs that lead to these rounds.
+
+    Only those runs are read, as all of a check's together may be huge.
+    """
     stored = store.conversations
     quoted = dict.fromkeys(filter(None, round_ids)) if stored.exists(conversation_id) else ()
     runs = (stored.branch(conversation_id, round_id).conversation for round_id in quoted)
@@ -101,7 +104,7 @@ def _ids_in(value: Any) -> Iterator[str]:
             yield from _ids_in(item)
 
 
-# Words a check's findings for the terminal, for JUnit and for the library alike.
+# Findings as lines, for the terminal, JUnit and the library
 
 _ROUNDS_TOLD = 6
 
@@ -142,7 +145,10 @@ def no_longer_found(summary: Summary) -> list[str]:
 
 
 def story_lines(story: Sequence[StoryLine]) -> Iterator[Line]:
-    """Tells the last rounds, and any other that is guilty or changed data. An arrow marks the guilty one."""
+    """Yields the last rounds of a finding, and any earlier one that is at fault or changed data.
+
+    An arrow marks the round at fault.
+    """
     for number, line in enumerate(story):
         if line.guilty or line.changes or number >= len(story) - _ROUNDS_TOLD:
             yield (f"  {'>' if line.guilty else ' '} Round {line.label} sent: {line.sent}",)
@@ -150,30 +156,33 @@ def story_lines(story: Sequence[StoryLine]) -> Iterator[Line]:
             yield from ((f"      It changed: {change}",) for change in line.changes)
 
 
-# Reports as files: those that travel with their conversations in an export, and that of a whole check.
+# Reports as files
 
 # By the id of their conversation.
 Reports: TypeAlias = Mapping[str, Report]
 
 
 def reports_of(store: Store, conversations: Iterable[Conversation]) -> Reports:
-    """Only for whole conversations: a report quotes every branch, and redaction has to have seen them."""
+    """Returns the stored reports of those conversations that are whole.
+
+    A report quotes every branch, so it can be redacted only if redaction has seen them all.
+    """
     return {
-        each.id: report
-        for each in conversations
-        if (report := stored_report(store, each.id))
-        and store.conversations.exists(each.id)
-        and {round.id for round in each.rounds}
-        == {round.id for round in store.conversations.get(each.id).rounds}
+        conversation.id: report
+        for conversation in conversations
+        if (report := stored_report(store, conversation.id))
+        and store.conversations.exists(conversation.id)
+        and {round.id for round in conversation.rounds}
+        == {round.id for round in store.conversations.get(conversation.id).rounds}
     }
 
 
 def written(format: str, ready: Redaction, reports: Reports) -> bytes:
-    """The file in that format. HTML carries the reports, and a diagram of checks is their map."""
+    """Returns an export in that format. HTML carries the reports, and a diagram of checks is their map."""
     shown = (
         {}
         if format in ("trace", "har", "markdown")
-        else {key: redacted_report(each, ready.hide) for key, each in reports.items()}
+        else {key: redacted_report(report, ready.hide) for key, report in reports.items()}
     )
     maps = list(shown.values())
     only_maps = len(maps) == len(ready.conversations)
@@ -186,7 +195,10 @@ def written(format: str, ready: Redaction, reports: Reports) -> bytes:
         return write_html(ready.conversations, insets)
     if format == "trace":
         return FORMATS[format].write(
-            [replayable(each) if each.id in reports else each for each in ready.conversations]
+            [
+                replayable(conversation) if conversation.id in reports else conversation
+                for conversation in ready.conversations
+            ]
         )
     return FORMATS[format].write(ready.conversations)
 

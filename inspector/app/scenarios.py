@@ -1,4 +1,4 @@
-"""Stored calls that are replayed together, so that later ones get the values that earlier ones gave."""
+"""Saves and replays scenarios: calls that run together, so that later ones get what earlier ones gave."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,16 +23,16 @@ _FIELDS = "the fields above"
 
 
 async def save_scenario(store: Store, conversation_ids: Sequence[str], name: str = "") -> Scenario:
-    originals = (original_of(store, store.conversations.get(each)) for each in conversation_ids)
-    if not (calls := in_order_made(list({each.id: each for each in originals}.values()))):
+    originals = (original_of(store, store.conversations.get(call_id)) for call_id in conversation_ids)
+    if not (calls := in_order_made(list({call.id: call for call in originals}.values()))):
         raise InputError("Tick the calls that belong to the scenario.")
-    name = name.strip() or " → ".join(each.name for each in calls)
-    await store.scenarios.save(scenario := Scenario(new_id(), name, tuple(each.id for each in calls)))
+    name = name.strip() or " → ".join(call.name for call in calls)
+    await store.scenarios.save(scenario := Scenario(new_id(), name, tuple(call.id for call in calls)))
     return scenario
 
 
 def calls_of(store: Store, scenario: Scenario) -> list[Conversation]:
-    """Those that are still stored."""
+    """Returns those of a scenario's calls that are still stored."""
     return list(filter(None, map(store.conversations.find, scenario.calls)))
 
 
@@ -46,6 +46,7 @@ async def link_by_hand(store: Store, scenario: Scenario, chosen: str) -> None:
 
 
 def link_key(link: PossibleLink) -> str:
+    """Returns the text that identifies a possible link in the page's form."""
     return dump([link.giver.id, link.taker.id, link.sent.was, list(link.sent.lead)])
 
 
@@ -77,7 +78,7 @@ async def replay_scenario(
     secrets: Mapping[str, str],
     learning: bool,
 ) -> None:
-    """Stores with the scenario how each call came out. `secrets` has the redacted values, by label."""
+    """Replays a scenario, and stores how each call came out. `secrets` has the redacted values, by label."""
     store, latest = workspace.store, dict[str, Outcome]()
     answers = AnswerSource(Given(fields={label: FieldText(text) for label, text in secrets.items()}))
     sources = [Source(scenario.name, calls_of(store, scenario), stored=True)]

@@ -1,7 +1,6 @@
 """Turns what a user says of a server into its settings, and signs in to it."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -23,8 +22,6 @@ from inspector.protocol.wire.jsontext import JsonObject
 from inspector.secrets.credentials import hidden_settings
 from inspector.store import Store
 from inspector.store.servers import Servers
-
-# Turns what a user says of a server into its settings.
 
 _SECRET_VARIABLES = {"client_secret": "MRTR_CLIENT_SECRET", "private_key": "MRTR_PRIVATE_KEY"}
 
@@ -69,7 +66,7 @@ class ServerOptions:
 
     @property
     def names_a_server(self) -> bool:
-        """True also for options that make no sense without one."""
+        """Whether a server is named, or an option is given that makes no sense without one."""
         single = (self.target, self.command, self.ca_file, self.cwd, self.protocol, self.capabilities)
         inside = (self.start, self.copy, self.changes, self.spans, self.state_key)
         return any((self._oauth, self.headers, self.env, self.as_client, *inside)) or any(
@@ -88,8 +85,11 @@ class ServerOptions:
         return Limits(max_rounds, silence_seconds=self.timeout, request_seconds=self.max_time)
 
     def server(self, saved: Servers | None, data_folder: Path | None = None) -> Server:
-        """The saved servers are needed only for a name, and the folder for the user's own profiles."""
-        server = self._looked_into(self._acting(self._named(saved), data_folder))
+        """Returns the server that these options describe, or raises `InputError` if they do not fit together.
+
+        The saved servers are needed only for a name, and the folder only for the user's own profiles.
+        """
+        server = self._with_watching(self._with_profile(self._named(saved), data_folder))
         if server.command and (self.headers or self.ca_file):
             advice = ("To give a command a secret, use ", Setting.ENV, ".")
             raise InputError(Setting.HEADERS, " and ", Setting.CA_FILE, " are for a URL. ", *advice)
@@ -123,7 +123,7 @@ class ServerOptions:
             raise InputError("The OAuth options are for a URL that has no Authorization header.")
         return replace(server, oauth=self._oauth_over(server.oauth)) if self._oauth else server
 
-    def _looked_into(self, server: Server) -> Server:
+    def _with_watching(self, server: Server) -> Server:
         """Adds the settings that show what a server does inside."""
         if self.start:
             if not server.url:
@@ -146,22 +146,24 @@ class ServerOptions:
     @property
     def _oauth(self) -> dict[str, Any]:
         """The OAuth settings that were given."""
-        given = {each.name: getattr(self, each.name) for each in fields(OAuth)}
+        given = {field.name: getattr(self, field.name) for field in fields(OAuth)}
         return {name: value for name, value in (given | {"scopes": " ".join(self.scopes)}).items() if value}
 
     def _oauth_over(self, saved: OAuth) -> OAuth:
         given = self._oauth
-        if self.private_key and not re.search(r"-----BEGIN|^\$\{", self.private_key):
+        if self.private_key and is_key_file(self.private_key):
             given["private_key"] = str(Path(os.path.expanduser(self.private_key)).absolute())  # noqa: PTH111
         if self.client_id and not (self.client_secret or self.private_key):
             # By name, so that the secret is not saved with the server.
             given |= {
-                name: f"${{{each}}}" for name, each in _SECRET_VARIABLES.items() if os.environ.get(each)
+                name: f"${{{variable}}}"
+                for name, variable in _SECRET_VARIABLES.items()
+                if os.environ.get(variable)
             }
         check_oauth(oauth := replace(saved, **given))
         return oauth
 
-    def _acting(self, server: Server, data_folder: Path | None) -> Server:
+    def _with_profile(self, server: Server, data_folder: Path | None) -> Server:
         if self.as_client is None:
             return replace(server, profile=server.profile and Profiles(data_folder).renewed(server.profile))
         if self.as_client == NONE:
@@ -171,6 +173,9 @@ class ServerOptions:
         return replace(server, profile=profile, protocol="auto", capabilities=None)
 
     def _named(self, saved: Servers | None) -> Server:
+        """Returns the server that the command, the saved name or the URL stands for, without the other
+        options.
+        """
         if self.command:
             # The folder is kept, as a saved command is later started from anywhere.
             server = Server("", command=self.command, cwd=str(Path.cwd()))
@@ -184,8 +189,13 @@ class ServerOptions:
         return replace(server, name=default_name(server))
 
 
+def is_key_file(private_key: str) -> bool:
+    """Says whether the setting names a file. It may also be the key itself, or a `${VARIABLE}`."""
+    return "-----BEGIN" not in private_key and not private_key.startswith("${")
+
+
 def signed_in_at(folder: Path, server: Server) -> bool:
-    """Whether that data folder holds a person's tokens for this server."""
+    """Says whether that data folder holds a person's tokens for this server."""
     return not server.oauth.client_credentials and SignIns(folder, lambda *_: None).has_tokens(server)
 
 
@@ -199,11 +209,11 @@ async def save_once(store: Store, server: Server) -> Server:
     return await store.servers.save(replace(server, id="", name=store.servers.free_name(server.name)))
 
 
-# Signing in ahead of any call, with a browser that comes back to a loopback port.
-
-
 async def sign_in(workspace: Workspace, server: Server, show: Callable[[str], None], port: int = 0) -> Status:
-    """`show` is given the URL that a person has to open."""
+    """Signs in ahead of any call, with a browser that comes back to a port on loopback.
+
+    `show` is given the URL that a person has to open.
+    """
     signing = workspace.sessions.sign_ins.required(server)
     if (await signing.status()).state == "none":
         # The refusal says where to sign in, and for which scopes.

@@ -23,7 +23,7 @@ from inspector.secrets.credentials import masker_for
 from inspector.secrets.redaction import Redaction, redacted, redaction
 from inspector.store import Store
 
-# Conversations as files.
+# Export
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class FileKind:
 
 @dataclass(frozen=True)
 class Format(FileKind):
-    """One that any conversation can be written as."""
+    """A kind of file that any conversation can be written as."""
 
     write: Callable[[Sequence[Conversation]], bytes]
 
 
 def write_short_trace(conversations: Sequence[Conversation]) -> bytes:
-    """With the definitions of what they call, in place of the server's whole lists."""
+    """Returns a trace with only the definitions of what is called, in place of the server's whole lists."""
     return write_trace(with_short_lists(conversations))
 
 
@@ -66,12 +66,14 @@ EXPORTS: dict[str, FileKind] = {
 def export_trace(
     conversations: Sequence[Conversation], redact: bool = True, also: Iterable[str] = ()
 ) -> bytes:
-    """`also` holds further values to hide."""
+    """Returns conversations as a trace file, redacted by default. `also` holds further values to hide."""
     return write_short_trace(prepared(conversations, redact, also).conversations)
 
 
 def export_runs(conversations: Sequence[Conversation], also: Iterable[str] = ()) -> bytes:
-    """The runs of checks or explorations, as a trace that replays clean though ids and times are new."""
+    """Returns the runs of checks or explorations, as a trace that replays clean though ids and
+    times are new.
+    """
     return export_trace(list(map(replayable, conversations)), also=also)
 
 
@@ -120,17 +122,23 @@ def prepared(
 
 
 def stored_for_export(store: Store, conversation_id: str) -> Conversation:
-    """Names and notes are not masked as the wire is, and may quote a saved server's credentials."""
+    """Returns a stored conversation, with its servers' credentials masked in its name and notes.
+
+    The user typed those, so they were not masked as the frames were.
+    """
     conversation = store.conversations.get(conversation_id)
     name, notes = conversation.name, conversation.notes
-    for server_id in dict.fromkeys(each.server_id for each in conversation.connections):
+    for server_id in dict.fromkeys(connection.server_id for connection in conversation.connections):
         if server := store.servers.find(server_id):
             name, notes = map(masker_for(server).hide_text, (name, notes))
     return replace(conversation, name=name, notes=notes)
 
 
 def branches_through(conversation: Conversation, round_ids: Iterable[str]) -> Conversation:
-    """Only the branch through each of these rounds. Below a round it follows the newest answers."""
+    """Returns a conversation with only the branch through each of these rounds.
+
+    Below such a round, the branch follows the newest answers.
+    """
     chosen = list(round_ids)
     leaves = [conversation.newest_leaf(conversation.round(round_id)) for round_id in chosen]
     kept = {round for leaf in leaves for round in conversation.path(leaf)}
@@ -149,14 +157,17 @@ def format_of(file: str) -> str:
 
 
 def file_name(conversation: Conversation, format: str = "trace", others: int = 0) -> str:
-    """Takes a conversation that is `prepared`, as its name may hold a secret."""
+    """Returns the name for a download.
+
+    Pass a conversation that is `prepared`, as its name may hold a secret.
+    """
     plain = unicodedata.normalize("NFKD", conversation.name).encode("ascii", "ignore").decode()
     stem = "-".join(re.findall(r"\w+", plain))[:60].strip("-")
     more = f"-and-{others}-more" if others else ""
     return f"{stem or 'trace'}-{conversation.id}{more}{EXPORTS[format].suffixes[0]}"
 
 
-# Files into the store.
+# Import
 
 
 @dataclass(frozen=True)
@@ -170,7 +181,9 @@ class Imported:
 
 
 def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[tuple[str, bytes]]]:
-    """The servers in those files that are configs, and the other files, which are for `import_files`."""
+    """Returns the servers in those files that are configs, and the other files, which are for
+    `import_files`.
+    """
     found, others = [], []
     for name, data in files:
         refuse_what_is_for_reading(name, data)
@@ -182,29 +195,38 @@ def read_configs(files: Sequence[tuple[str, bytes]]) -> tuple[list[Found], list[
 
 
 async def import_files(store: Store, files: Sequence[tuple[str, bytes]]) -> list[Imported]:
-    """Takes names and contents. One unusable file raises InputError, and then nothing is stored."""
+    """Stores the conversations of files, each given as its name and content.
+
+    One unusable file raises `InputError`, and then nothing is stored.
+    """
     found = await asyncio.to_thread(_read_all, files)
-    at_home = [_was_exported_from(store, conversation) for conversation, _ in found]
+    already_stored = [_was_exported_from(store, conversation) for conversation, _ in found]
     added = iter(
-        await store.recorder.add([each for each, known in zip(found, at_home, strict=True) if not known])
+        await store.recorder.add(
+            [pair for pair, known in zip(found, already_stored, strict=True) if not known]
+        )
     )
     imported = []
-    for (conversation, _), known in zip(found, at_home, strict=True):
+    for (conversation, _), known in zip(found, already_stored, strict=True):
         stored_id, new = (conversation.id, False) if known else next(added)
         imported.append(Imported(stored_id, conversation.name, new))
     return imported
 
 
 def _read_all(files: Sequence[tuple[str, bytes]]) -> list[tuple[Conversation, str]]:
-    return [(each, fingerprint(each)) for name, data in files for each in read_recording(name, data)]
+    return [
+        (conversation, fingerprint(conversation))
+        for name, data in files
+        for conversation in read_recording(name, data)
+    ]
 
 
 def _was_exported_from(store: Store, conversation: Conversation) -> bool:
-    """The lists do not count, as an export shortens them."""
+    """Says whether the store holds this very conversation. Lists do not count, as an export shortens them."""
 
     def content(one: Conversation) -> str:
         return fingerprint(
-            replace(one, connections=tuple(replace(each, frames=()) for each in one.connections))
+            replace(one, connections=tuple(replace(connection, frames=()) for connection in one.connections))
         )
 
     stored = store.conversations.find(conversation.id)

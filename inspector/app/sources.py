@@ -24,7 +24,7 @@ OpenStore: TypeAlias = Callable[[], AbstractContextManager[Store]]
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The conversations that one name gave."""
+    """The conversations of one file or stored id that the user named."""
 
     name: str
     conversations: list[Conversation]
@@ -37,7 +37,9 @@ class Source:
 
 
 def load_sources(traces: Sequence[str], open_store: OpenStore | None = None) -> list[Source]:
-    """A folder gives each trace file in and below it. A file that is named twice is read once."""
+    """Reads each named file, folder or id. A folder gives each trace in and below it, and no file comes
+    twice.
+    """
     names: dict[Path, str] = {}
     for trace in traces:
         for name in _in_folder(trace) if trace and Path(trace).is_dir() else [trace]:
@@ -54,7 +56,7 @@ def load_sources(traces: Sequence[str], open_store: OpenStore | None = None) -> 
 
 
 def load_trace(trace: str, open_store: OpenStore | None = None) -> list[Conversation]:
-    """A file or a stored id. With `:ROUND`, only the branch through that round."""
+    """Reads a file or a stored conversation. With `:ROUND`, it gives only the branch through that round."""
     whole, round_id = _split(trace)
     if open_store is None or not _is_stored(whole):
         return _only_through(read_recording(whole, read_file(whole)), whole, [round_id])
@@ -68,7 +70,7 @@ def load_trace(trace: str, open_store: OpenStore | None = None) -> list[Conversa
 
 
 def load_for_export(store: Store, traces: Sequence[str]) -> list[Conversation]:
-    """Each conversation once, with all of its branches that were named."""
+    """Returns each named conversation once, with all of its branches that were named."""
     rounds: dict[str, list[str]] = {}
     for whole, round_id in map(_split, traces):
         if whole.endswith(":") and _is_stored(whole[:-1]):
@@ -88,22 +90,30 @@ def load_for_export(store: Store, traces: Sequence[str]) -> list[Conversation]:
 
 
 def _split(trace: str) -> tuple[str, str]:
-    """The file or id, and the round's id or nothing."""
+    """Splits `NAME:ROUND` into the file or id, and the round's id, which may be empty."""
     whole, _, round_id = trace.rpartition(":")
     return (whole, round_id) if whole and _ID.fullmatch(round_id) and not _is_file(trace) else (trace, "")
 
 
 def _is_stored(whole: str) -> bool:
+    """Says whether a name is to be taken as the id of a stored conversation."""
     return whole != "-" and bool(_ID.fullmatch(whole)) and not _is_file(whole)
 
 
 def _only_through(
     conversations: list[Conversation], name: str, round_ids: Sequence[str]
 ) -> list[Conversation]:
-    """The branches through these rounds. An empty id stands for everything."""
+    """Returns the conversations cut down to the branches through these rounds.
+
+    An empty id keeps everything.
+    """
     through: dict[int, list[str]] = {}
     for round_id in filter(None, round_ids):
-        holders = (at for at, each in enumerate(conversations) if any(r.id == round_id for r in each.rounds))
+        holders = (
+            at
+            for at, conversation in enumerate(conversations)
+            if any(r.id == round_id for r in conversation.rounds)
+        )
         if (at := next(holders, None)) is None:
             raise NotFoundError(f"{name} has no round {round_id}. “mrtr show” prints the id of each round.")
         through.setdefault(at, []).append(round_id)

@@ -32,7 +32,10 @@ class Watch:
     reruns: dict[str, str] = field(default_factory=dict)
 
     def rerun_of(self, conversation_id: str, new_id: str) -> str:
-        """Gives the run for the last save, so that all open pages share one. The first to ask names it."""
+        """Returns the id of the conversation that runs this one again after the last save.
+
+        All open pages share that run, so the `new_id` of the first to ask is the one that counts.
+        """
         origin = self.origins.get(conversation_id, conversation_id)
         run_id = self.reruns.setdefault(origin, new_id)
         self.origins[run_id] = origin
@@ -87,13 +90,14 @@ class Watches:
             await self.stop(server_id)
 
     async def _follow(self, server_id: str, watch: Watch) -> None:
+        """Restarts the server each time that a code file in the watched folder changes."""
         from watchfiles import DefaultFilter, awatch  # Not needed for the first page.
 
         usual, restarting = DefaultFilter(), None
         try:
             async for _ in awatch(
                 watch.folder,
-                # A server that writes its data beside its code would else be called without end.
+                # Only code counts, or a server that writes data beside it would be restarted without end.
                 watch_filter=lambda change, name: (
                     bool(CODE.search(name)) and usual(change, os.path.relpath(name, watch.folder))
                 ),

@@ -63,7 +63,7 @@ class Workspace:
         await self.sessions.__aexit__(kind, error, trace)
 
     async def connect(self, server: Server) -> Session:
-        """The open session with this server, or a new one. A program that has ended starts again."""
+        """Returns the open session with this server, or a new one. A program that has ended starts again."""
         while True:
             try:
                 return await self.sessions.get(server)
@@ -90,7 +90,7 @@ class Workspace:
     async def run(
         self, server: Server, draft: Draft, answers: Answers, watcher: Watcher | None = None
     ) -> Run:
-        """As `Runner.run`, but a round that was refused is sent again after the sign-in."""
+        """Runs rounds as `Runner.run` does. A round that lacked a sign-in is sent again after one."""
 
         async def remembered(round: Round) -> Draft | None:
             nonlocal draft
@@ -107,7 +107,10 @@ class Workspace:
         return run
 
     async def signed_in_after(self, server: Server, last: Round) -> bool:
-        """For a run that has to start again: whether it lacked a sign-in, which it now has."""
+        """Offers a sign-in if a run's last round lacked one, and says whether the run should start again.
+
+        Raises `SignInRequiredError` if one is needed and nobody signs in.
+        """
         if not needs_sign_in(last):
             return False
         if not await self.offer_sign_in(server):
@@ -121,7 +124,11 @@ class Workspace:
         conversation_ids: Sequence[str],
         attempt: Callable[[Session], Awaitable[Round | None]],
     ) -> None:
-        """Makes the attempt anew after each sign-in that it lacked. It gives the round that may show that."""
+        """Runs `attempt`, and runs it anew after each sign-in that it lacked.
+
+        `attempt` returns the round that may have been refused. Before it runs anew, its conversations are
+        deleted.
+        """
         while True:
             session = await self.connect(server)
             try:
@@ -137,7 +144,7 @@ class Workspace:
                 await self.store.history.discard(conversation_id)
 
     async def offer_sign_in(self, server: Server) -> bool:
-        """Says whether there is a new sign-in."""
+        """Asks the person to sign in, if there is one, and says whether they did."""
         if self._prompt is None or self._offers >= _MOST_SIGN_INS:
             return False
         if not self._prompt.agrees((await self.sessions.sign_ins.status(server)).reason):
