@@ -19,8 +19,6 @@ from inspector.protocol.reading import call_of, outcome
 from inspector.protocol.wire.jsontext import ABSENT, Json, JsonObject
 from inspector.schema.answers import EXAMPLE_MODEL, defaults, field_names
 
-# Responses to asks, as the JSON that the protocol sends.
-
 
 class StateChoice(Enum):
     """What to do with the state, where no other value is given for it."""
@@ -34,27 +32,30 @@ DROP: Final = StateChoice.DROP
 
 
 def accept(fields: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-    """The response that accepts a form with these fields."""
+    """Returns the response that accepts a form with these fields."""
     return {"action": "accept", "content": {**(fields or {}), **named}}
 
 
 def sample(text: str, *, model: str = EXAMPLE_MODEL) -> dict[str, Any]:
-    """The response to a sampling request: the model says this."""
+    """Returns the response to a sampling request, in which the model says `text`."""
     content = {"type": "text", "text": text}
     return {"role": "assistant", "content": content, "model": model, "stopReason": "endTurn"}
 
 
 def roots(*folders: str | PathLike[str]) -> dict[str, Any]:
-    """The response to a request for roots. Each is a URI or a path."""
+    """Returns the response to a request for roots. Each folder is a URI or a path."""
     uris = (
-        each if isinstance(each, str) and "://" in each else Path(each).absolute().as_uri()
-        for each in folders
+        folder if isinstance(folder, str) and "://" in folder else Path(folder).absolute().as_uri()
+        for folder in folders
     )
     return {"roots": [{"uri": uri} for uri in uris]}
 
 
 def as_json(value: Any, what: str) -> Json:
-    """A copy that the caller can no longer change."""
+    """Returns a copy of a value as plain JSON, which the caller can no longer change.
+
+    Errors call it `what`.
+    """
     try:
         return json.loads(json.dumps(dict(value) if isinstance(value, Mapping) else value, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
@@ -64,6 +65,7 @@ def as_json(value: Any, what: str) -> Json:
 def given(
     answers: Mapping[str, Any] | None, fields: Mapping[str, Any] | None, then: Mapping[str, Any] | None
 ) -> Given:
+    """Turns the keywords `answers=`, `fields=` and `then=` into what the answer source takes."""
     whole = as_json(answers or {}, "The answers")
     actions = {key: Action(response) for key, response in whole.items() if response in ACTIONS}
     later = as_json(then or {}, "then=")
@@ -73,7 +75,7 @@ def given(
     return Given(whole | actions, as_json(fields or {}, "The fields") | typed, later)
 
 
-# Turns what a caller says in answer to a round into the next request.
+# The next request
 
 _ANYWAY = "To send it anyway, use answer(..., validate=False)."
 
@@ -90,10 +92,13 @@ class Edits(TypedDict, total=False):
 
 
 def accepting(asks: tuple[Ask, ...], fields: Mapping[str, Any]) -> JsonObject:
-    """Each form takes the fields that it has, over its defaults."""
+    """Returns the responses that accept every ask.
+
+    Each form takes the fields that it has, over its defaults.
+    """
     known = [name for ask in asks for name in field_names(ask)]
     for name in fields.keys() - known:
-        close = "".join(f" Did you mean “{each}”?" for each in get_close_matches(name, known, 1))
+        close = "".join(f" Did you mean “{match}”?" for match in get_close_matches(name, known, 1))
         raise InputError(
             f"No form has the field “{name}”. The fields are: {', '.join(known) or 'none'}.{close}"
         )
@@ -105,12 +110,14 @@ def accepting(asks: tuple[Ask, ...], fields: Mapping[str, Any]) -> JsonObject:
 
 
 def acting(asks: tuple[Ask, ...], action: str) -> JsonObject:
-    _only(asks, ("form", "url"), action)
+    """Returns the same action as the response to every ask. They must all be forms or URLs."""
+    _require_kinds(asks, ("form", "url"), action)
     return dict.fromkeys((ask.key for ask in asks), action)
 
 
 def replying(asks: tuple[Ask, ...], kind: str, method: str, response: Json) -> JsonObject:
-    _only(asks, (kind,), method)
+    """Returns the same response for every ask. They must all be of that kind, or an error names `method`."""
+    _require_kinds(asks, (kind,), method)
     return dict.fromkeys((ask.key for ask in asks), response)
 
 
@@ -122,6 +129,7 @@ def draft_after(
     edits: Edits,
     key: StateKey,
 ) -> Draft:
+    """Returns the draft that answers a round with these responses and edits."""
     for name in edits.keys() - Edits.__annotations__.keys():
         raise TypeError(f"answer() has no keyword {name}=. Responses go in a dict, by the key of their ask.")
     if not isinstance(edits.get("raw", ""), str):
@@ -166,7 +174,7 @@ def _with_payload(issued: Json, edits: Edits, key: StateKey) -> Json:
     return state.encode(as_json(edits["payload"], "The payload"))
 
 
-def _only(asks: tuple[Ask, ...], kinds: tuple[str, ...], method: str) -> None:
+def _require_kinds(asks: tuple[Ask, ...], kinds: tuple[str, ...], method: str) -> None:
     if not asks:
         raise InputError(f"It gave only state, so there is nothing to {method}(). Retry it with answer().")
     if any(ask.kind not in kinds for ask in asks):
@@ -176,6 +184,7 @@ def _only(asks: tuple[Ask, ...], kinds: tuple[str, ...], method: str) -> None:
 
 
 def _spelled_out(ask: Ask | None, response: Json) -> Json:
+    """Turns "accept", "decline" or "cancel" into a whole response. Anything else stays as it is."""
     if response == "accept" and ask and ask.kind == "form":
         return {"action": "accept", "content": defaults(ask.schema)}
     return {"action": response} if response in ACTIONS else response

@@ -96,7 +96,7 @@ class ServerFacts:
 
     @property
     def conversations(self) -> tuple[Conversation, ...]:
-        """Of every call, replay and check so far."""
+        """The conversations of every call, replay and check so far."""
         return tuple(map(Conversation, self._trees.values()))
 
     def __repr__(self) -> str:
@@ -155,15 +155,14 @@ class AsyncServer(ServerFacts):
         with in_library_words(f"Round 1 of {clip(name, 60)}"):
             offered = catalog((await self._session()).connection)
             chosen = chosen_kind(kind, offered, name)
-            in_file = self._use.project.arguments(name) if chosen == "tool" else {}
+            in_file = self._opened.project.arguments(name) if chosen == "tool" else {}
             call = first_call(offered, chosen, name, in_file | (arguments_as_json(arguments) or {}))
             retries = no_retries if step else state_only_retries
             return await self._run(model.Draft(call), retries, retries)
 
     async def watch(self, *resources: str, lists: str | Sequence[str] = ()) -> AsyncWatch:
         with in_library_words():
-            names = [lists] if isinstance(lists, str) else lists
-            return AsyncWatch(await subscribe(await self._session(), resources, names))
+            return AsyncWatch(await subscribe(await self._session(), resources, names_in(lists)))
 
     async def tasks(self) -> list[dict[str, Any]]:
         with in_library_words():
@@ -172,31 +171,31 @@ class AsyncServer(ServerFacts):
     async def replay(self, traces: Traces | None = None, **options: Unpack[ReplayOptions]) -> ReplayReport:
         refuse_unknown("replay", options, ReplayOptions)
         with in_library_words():
-            traces = self._use.project.traces_to_replay() if traces is None else traces
-            sources, ignore = sources_in(traces, originals=True), options.get("ignore", ())
+            traces = self._opened.project.traces_to_replay() if traces is None else traces
+            sources = sources_in(traces, originals=True)
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
             changed = arguments_as_json(options.get("arguments")) or {}
             if options.get("learn") and options.get("update"):
                 raise InputError("learn= cannot go with update=. Learn first.")
             request = replaying.ReplayRequest(
-                self._use.server,
+                self._opened.server,
                 sources,
                 AnswerSource(replace(answers, arguments=changed), examples=options.get("auto", False)),
-                [ignore] if isinstance(ignore, str) else ignore,
+                names_in(options.get("ignore", ())),
                 options.get("max_rounds"),
                 leaves_of(sources, options["branch"]) if "branch" in options else None,
                 setup=options.get("setup", ""),
                 purpose="update" if options.get("update") else "test",
-                as_recorded=self._use.project.server.as_client is None,
-                project=self._use.project,
+                as_recorded=self._opened.project.server.as_client is None,
+                project=self._opened.project,
             )
             report = await (replaying.learn if options.get("learn") else replaying.replay)(
-                self._use.workspace, request
+                self._opened.workspace, request
             )
             for result in (branch.replayed for branch in report.branches):
                 if result.live:
                     tree, original = (
-                        self._grown(result.live.conversation.id, request.answers),
+                        self._refreshed_tree(result.live.conversation.id, request.answers),
                         result.original.conversation,
                     )
                     tree.original = replace(original, ignored=(*original.ignored, *tree.recorded.ignored))
@@ -220,8 +219,9 @@ class AsyncServer(ServerFacts):
     async def _check(
         self, command: Command, name: str, arguments: Mapping[str, Any] | None, options: CheckOptions
     ) -> tuple[Report, Tree]:
+        """Runs a check or an exploration, and returns its redacted report and its runs."""
         with in_library_words():
-            session, server, project = await self._session(), self._use.server, self._use.project
+            session, server, project = await self._session(), self._opened.server, self._opened.project
             answers = given(options.get("answers"), options.get("fields"), options.get("then"))
             members = {
                 "budget": options.get("budget"),
@@ -235,7 +235,7 @@ class AsyncServer(ServerFacts):
                 "skipped_tries": names_in(options["skip_tries"]) if "skip_tries" in options else None,
                 "covered_by": conversations_in(options["covered_by"]) if "covered_by" in options else None,
             }
-            folder, store = data_folder(self._settings.get("data_dir")), self._use.workspace.store
+            folder, store = data_folder(self._settings.get("data_dir")), self._opened.workspace.store
             with saved_servers(folder) if project.identity_server else nullcontext(store.servers) as saved:
                 settings = project_settings(
                     project,
@@ -249,17 +249,17 @@ class AsyncServer(ServerFacts):
             plan = plan_for(session, [*subjects, *helpers_in(session, name, options)], settings)
             names = client_names(options.get("clients", project.client_names if command == "check" else ()))
             clients = chosen_clients(names, folder, server.profile)
-            check = Check(self._use.workspace, server, plan, clients)
+            check = Check(self._opened.workspace, server, plan, clients)
             await check.run()
             report = check.redacted().reports[0]
-            if not self._use.workspace.store.conversations.exists(report.conversation_id):
+            if not self._opened.workspace.store.conversations.exists(report.conversation_id):
                 raise (UnreachableError if report.unreachable else InputError)(
                     report.obstacle or report.shortfall
                 )
-            return report, self._grown(report.conversation_id, settings.answers)
+            return report, self._refreshed_tree(report.conversation_id, settings.answers)
 
     @property
-    def _use(self) -> _Open:
+    def _opened(self) -> _Open:
         if self._open is None:
             raise InputError(f"The connection to {clip(self.address, 200)} is closed.")
         return self._open
@@ -269,19 +269,20 @@ class AsyncServer(ServerFacts):
             return saved.named(name)
 
     async def _session(self) -> Session:
-        session = await self._use.workspace.connect(self._use.server)
+        session = await self._opened.workspace.connect(self._opened.server)
         self._connection = session.connection
         return session
 
     async def _run(self, draft: model.Draft, answers: Answers, retries: Answers) -> "AsyncRound":
-        last = (await run_call(self._use.workspace, self._use.server, draft, answers)).last
-        return AsyncRound(self._grown(last.conversation_id), last, self, retries)
+        last = (await run_call(self._opened.workspace, self._opened.server, draft, answers)).last
+        return AsyncRound(self._refreshed_tree(last.conversation_id), last, self, retries)
 
-    def _grown(self, conversation_id: str, source: AnswerSource | None = None) -> Tree:
-        recorded = self._use.workspace.store.conversations.get(conversation_id)
+    def _refreshed_tree(self, conversation_id: str, source: AnswerSource | None = None) -> Tree:
+        """Reads a conversation from the store again, into the tree that its rounds share."""
+        recorded = self._opened.workspace.store.conversations.get(conversation_id)
         tree = self._trees.setdefault(conversation_id, Tree(recorded))
         tree.recorded = recorded
-        tree.key = state_key(self._use.server, self._use.workspace.sessions)
+        tree.key = state_key(self._opened.server, self._opened.workspace.sessions)
         tree.secrets.update(text for _, text in (source.secrets if source else ()))
         return tree
 
@@ -310,7 +311,7 @@ class AsyncRound(RecordedRound):
             return await drafts(
                 Model(url, model, key or key_from_environment()),
                 self._outcome.asks,
-                self._server._use.workspace.limits,
+                self._server._opened.workspace.limits,
             )
 
     async def roots(self, *folders: FilePath) -> "AsyncRound":
@@ -327,11 +328,12 @@ class AsyncRound(RecordedRound):
         validate: bool = True,
         edits: Edits | None = None,
     ) -> "AsyncRound":
+        """Answers this round with what `responses_to` makes of its asks, and returns the next round."""
         if not self._outcome.waiting:
             raise InputError(f"{self._place} asks nothing: {self._what_it_did}")
         with in_library_words(self._place):
             session = await self._server._session()
-            conversation = self._server._grown(self._round.conversation_id).recorded
+            conversation = self._server._refreshed_tree(self._round.conversation_id).recorded
             parent = conversation.round(self._round.id)
             draft = draft_after(
                 conversation,
@@ -346,10 +348,8 @@ class AsyncRound(RecordedRound):
             )
             # Where a server takes only one answer, the branch ran again from round 1, and may have strayed.
             due = len(recorded_asks(conversation.path(parent)))
-            if (
-                sum(bool(each.answering) for each in recorded_asks(self._tree.recorded.path(last._round)))
-                < due
-            ):
+            asks = recorded_asks(self._tree.recorded.path(last._round))
+            if sum(bool(asked.answering) for asked in asks) < due:
                 raise InputError(
                     "The server takes one answer to it, so the call was run again, and that did not lead "
                     f"back here. In round {last.number} {last._what_it_did}"
@@ -358,5 +358,8 @@ class AsyncRound(RecordedRound):
 
 
 def connect_async(target: Target | None = None, **settings: Unpack[Settings]) -> AsyncServer:
-    """As `connect`, for `async with`. It runs on the caller's loop, as does a server in this process."""
+    """Connects as `connect` does, for use in `async with`.
+
+    It runs on the caller's event loop, as does a server in this process.
+    """
     return AsyncServer(target, settings)

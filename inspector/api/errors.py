@@ -1,4 +1,4 @@
-"""The library's exceptions, and its words for the errors of the floors below."""
+"""The library's exceptions, and the keywords that its errors name in place of flags."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -32,7 +32,7 @@ from inspector.protocol.wire.headers import check_header
 from inspector.replay.faults import branches_to_replay
 from inspector.store import Store, data_folder, saved_servers
 
-# The keywords of the library's methods, and what they become for `app/`.
+# The keywords of `replay`, `check` and `explore`
 
 Traces: TypeAlias = FilePath | Conversation | Iterable[FilePath | Conversation] | Source
 CallKind: TypeAlias = Literal["tool", "prompt", "resource"]
@@ -96,10 +96,6 @@ def client_names(clients: bool | str | Sequence[str]) -> list[str]:
     return [clients] if isinstance(clients, str) else list(map(os.fspath, clients))
 
 
-def names_in(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def arguments_as_json(arguments: Mapping[str, Any] | None) -> dict[str, Any] | None:
     if arguments is not None and not isinstance(arguments, Mapping):
         raise InputError('The arguments must be a dict, such as {"topic": "x"}.')
@@ -108,17 +104,21 @@ def arguments_as_json(arguments: Mapping[str, Any] | None) -> dict[str, Any] | N
 
 
 def sources_in(traces: Traces, originals: bool = False) -> list[Source]:
+    """Reads the traces that a caller names. With `originals`, a replay stands for the conversation it
+    repeats.
+    """
     if isinstance(traces, Source):  # The pytest plugin reads a file once for all of its tests.
         return [traces]
     named = [traces] if isinstance(traces, str | os.PathLike | Conversation) else list(traces)
     if not named:
         raise InputError("There is no trace to replay.")
-    trees = [each._tree for each in named if isinstance(each, Conversation)]
+    trees = [trace._tree for trace in named if isinstance(trace, Conversation)]
     held = [Source(tree.recorded.name, [(originals and tree.original) or tree.recorded]) for tree in trees]
-    return load_sources([os.fspath(each) for each in named if not isinstance(each, Conversation)]) + held
+    return load_sources([os.fspath(trace) for trace in named if not isinstance(trace, Conversation)]) + held
 
 
 def leaves_of(sources: Sequence[Source], branch: int | Iterable[int]) -> set[model.Round]:
+    """Returns the last rounds of the branches that `branch=` picks by their numbers."""
     numbers = list(branch) if isinstance(branch, Iterable) else [branch]
     leaves = [
         path.leaf for source in sources for call in source.conversations for path in branches_to_replay(call)
@@ -140,7 +140,7 @@ def subjects_in(
     options: ExploreOptions,
     source: AnswerSource,
 ) -> list[Subject]:
-    """Just one."""
+    """Returns a list with the one subject to check: from `recording=`, or else from the server's lists."""
     if "recording" not in options:
         offered, given = catalog(session.connection), arguments_as_json(arguments)
         kind = chosen_kind(options.get("kind"), offered, name)
@@ -151,7 +151,7 @@ def subjects_in(
 
 
 def conversations_in(traces: Traces) -> list[model.Conversation]:
-    return [each for one in sources_in(traces) for each in one.conversations]
+    return [conversation for source in sources_in(traces) for conversation in source.conversations]
 
 
 def helpers_in(session: Session, name: str, options: ExploreOptions) -> list[Subject]:
@@ -162,13 +162,14 @@ def helpers_in(session: Session, name: str, options: ExploreOptions) -> list[Sub
 
 
 def data_access(options: ExploreOptions, project: Project) -> DataAccess:
+    """Returns the probe and the setup command: those of the keywords, or else the project's."""
     probe = options.get("effects", ""), options.get("effects_command", "")
     if not any(probe):
         probe = project.server.effects or "", project.server.effects_command or ""
     return DataAccess(*probe, options.get("setup", project.setup))
 
 
-# Turns what `connect` was given into a workspace and a server's settings.
+# The keywords of `connect`
 
 AsgiApp: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
 
@@ -221,7 +222,10 @@ class Settings(TypedDict, total=False):
 async def opened(
     target: Target | None, settings: Settings
 ) -> AsyncIterator[tuple[Workspace, Server, Project]]:
-    """Nothing is written to disk, unless the settings name a data folder."""
+    """Gives the workspace, the server's settings and the project for what `connect` was given.
+
+    Nothing is written to disk, unless the settings name a data folder.
+    """
     flags, folder = _flags(settings), data_folder(_text(settings.get("data_dir")))
     project = _project_for(target, settings)
     async with AsyncExitStack() as stack:
@@ -246,7 +250,10 @@ async def opened(
 
 
 def _project_for(target: Target | None, settings: Settings) -> Project:
-    """A program that names its server gets no settings from a file that it does not name."""
+    """Returns the project to use.
+
+    A caller that names a server gets none, unless it also passes `project=`.
+    """
     if "project" in settings:
         return read_project(Path(settings["project"]))
     project = find_project() if target is None else Project()
@@ -256,7 +263,10 @@ def _project_for(target: Target | None, settings: Settings) -> Project:
 
 
 def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
-    """Empty for a URL or a name. A string is a command when its first word is a program."""
+    """Returns a target's words if it is a command, and nothing for a URL or a name.
+
+    A string is a command when its first word is a program.
+    """
     if isinstance(target, str):
         try:
             words = tuple(command_line.split(target, literal_operators=True))
@@ -269,7 +279,7 @@ def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
     if (
         isinstance(target, Sequence)
         and target
-        and all(isinstance(each, str | os.PathLike) for each in target)
+        and all(isinstance(word, str | os.PathLike) for word in target)
     ):
         return tuple(map(os.fspath, target))
     raise InputError(
@@ -279,7 +289,10 @@ def command_in(target: object, folder: Path | None = None) -> tuple[str, ...]:
 
 
 def _is_saved(target: object, folder: Path) -> bool:
-    """A server may be named like a program, such as git. With arguments, it is the program that is meant."""
+    """Says whether a target is a saved server's name, which may also be that of a program, such as git.
+
+    With arguments, it is the program that is meant.
+    """
     if not isinstance(target, str) or " " in target:
         return False
     with saved_servers(folder) as saved:
@@ -296,7 +309,7 @@ def _flags(settings: Settings) -> dict[str, Any]:
     """Gives the members of `ServerOptions` that these keywords set."""
     for name in settings.keys() - Settings.__annotations__.keys():
         close = "".join(
-            f" Did you mean {each}=?" for each in get_close_matches(name, Settings.__annotations__, 1)
+            f" Did you mean {match}=?" for match in get_close_matches(name, Settings.__annotations__, 1)
         )
         raise TypeError(f"connect() has no keyword {name}=.{close}")
     for name, value in settings.items():
@@ -317,7 +330,7 @@ def _flags(settings: Settings) -> dict[str, Any]:
         ca_file=_text(settings.get("ca_file")),
         env=dict(settings.get("env", {})),
         cwd=_text(settings.get("cwd")),
-        not_secret=_several(settings.get("not_secret", ())),
+        not_secret=names_in(settings.get("not_secret", ())),
         protocol=settings.get("protocol"),
         capabilities=as_json(settings.get("capabilities"), "The capabilities"),
         as_client=_text(settings.get("as_client")),
@@ -327,7 +340,7 @@ def _flags(settings: Settings) -> dict[str, Any]:
         client_secret=settings.get("client_secret"),
         private_key=_text(settings.get("private_key")),
         issuer=settings.get("issuer"),
-        scopes=_several(settings.get("scope", ())),
+        scopes=names_in(settings.get("scope", ())),
         client_metadata_url=settings.get("client_metadata_url"),
         client_credentials=settings.get("client_credentials", False),
         start=_words(settings.get("start") or ()),
@@ -337,7 +350,7 @@ def _flags(settings: Settings) -> dict[str, Any]:
         effects_command=settings.get("effects_command"),
         spans=bool(settings.get("spans")),
         state_key=settings.get("state_key"),
-        ignored_changes=_several(settings.get("ignore_changes", ())),
+        ignored_changes=names_in(settings.get("ignore_changes", ())),
     )
     renamed = {"scope": "scopes", "ignore_changes": "ignored_changes"}
     given = {renamed.get(name, name) for name, value in settings.items() if value is not None} - {"project"}
@@ -354,11 +367,12 @@ def _words(command: str | Sequence[FilePath]) -> tuple[str, ...]:
 
 def _maps_text_to_text(value: object) -> bool:
     return isinstance(value, Mapping) and all(
-        isinstance(each, str) for pair in value.items() for each in pair
+        isinstance(text, str) for pair in value.items() for text in pair
     )
 
 
-def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+def names_in(names: str | Sequence[str]) -> tuple[str, ...]:
+    """Returns the names of a keyword that takes one name or several."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 

@@ -100,7 +100,7 @@ class Tree:
     key: StateKey = field(default_factory=StateKey)
 
     def redacted(self) -> model.Conversation:
-        """For reprs and exceptions, which end up in CI logs."""
+        """Returns the conversation without its secrets, for reprs and exceptions, which end up in CI logs."""
         return redacted(self.recorded, sorted(self.secrets))
 
 
@@ -229,18 +229,20 @@ class Conversation:
 
     @property
     def rounds(self) -> tuple[RecordedRound, ...]:
-        """Of all branches, in the order they were sent."""
+        """The rounds of all branches, in the order they were sent."""
         return tuple(RecordedRound(self._tree, round) for round in self._tree.recorded.rounds)
 
     @property
     def branches(self) -> tuple[tuple[RecordedRound, ...], ...]:
-        """Each from round 1 to its end, in the order of the page's map."""
+        """The branches, each from round 1 to its end, in the order of the page's map."""
         branches = branches_in_order(self._tree.recorded)
-        return tuple(tuple(RecordedRound(self._tree, round) for round in each.rounds) for each in branches)
+        return tuple(
+            tuple(RecordedRound(self._tree, round) for round in branch.rounds) for branch in branches
+        )
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Those on the server's lists, then those of every round."""
+        """The findings on the server's lists, then those of every round."""
         return tuple(public_finding(*found) for found in numbered_findings(self._tree.recorded))
 
     def save(self, path: FilePath, *, redact: bool | Iterable[str] = True) -> Path:
@@ -274,6 +276,7 @@ def readable(state: Decoded) -> Decoded:
 
 
 def keys_of(asks: Iterable[Ask | model.Ask]) -> str:
+    """Lists the keys and kinds of asks, for an error's text."""
     return inert(", ".join(f"“{clip(ask.key, 60)}” ({ask.kind})" for ask in asks))
 
 

@@ -18,7 +18,7 @@ from inspector.protocol.summary import clip, question
 from inspector.protocol.wire.jsontext import ABSENT
 from inspector.replay.lines import is_learnable, verdict_lines
 
-# What a replay found, as the library shows it.
+# Replays
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class ReplayReport:
         if not self.passed:
             failed = (str(branch) for branch in self.branches if branch.status not in ("passed", "updated"))
             may_learn = not isinstance(self._report, LearnReport) and any(
-                each.learnable for each in self.branches
+                branch.learnable for branch in self.branches
             )
             hint = ["Some differences look like ids or times. Let them vary with learn=True."] * may_learn
             raise DifferencesError("\n".join((self._report.totals, *failed, *hint)))
@@ -97,8 +97,8 @@ class ReplayReport:
 def _branch_verdict(branch: replaying.BranchResult, trees: dict[str, Tree]) -> BranchVerdict:
     result = branch.replayed
     differences = (
-        Difference(each.sentence, each.round, each.pointer, *(_or_none(v) for v in (each.before, each.after)))
-        for each in result.differences
+        Difference(found.sentence, found.round, found.pointer, _or_none(found.before), _or_none(found.after))
+        for found in result.differences
     )
     capped: list[Line] = [("  Raise the limit with max_rounds=.",)] if result.verdict.capped else []
     return BranchVerdict(
@@ -111,7 +111,7 @@ def _branch_verdict(branch: replaying.BranchResult, trees: dict[str, Tree]) -> B
         Conversation(trees[result.live.conversation.id]) if result.live else None,
         is_learnable(result),
         bool(result.verdict.stop and result.verdict.stop.cause == "accepted"),
-        (*verdict_lines(result, _way_out), *capped),
+        (*verdict_lines(result, _miss_text), *capped),
     )
 
 
@@ -119,7 +119,7 @@ def _or_none(value: Any) -> Any:
     return None if value is ABSENT else value
 
 
-def _way_out(miss: Miss) -> str:
+def _miss_text(miss: Miss) -> str:
     key = clip(miss.ask.key, 80)
     if miss.cause == "redacted":
         return f"The recorded answer for “{key}” is redacted. Give a value for: {', '.join(miss.lacking)}."
@@ -130,7 +130,7 @@ def _way_out(miss: Miss) -> str:
     return f"No answer for “{key}”: {clip(question(miss.ask), 300)}"
 
 
-# What a check or an exploration found, as the library shows it.
+# Checks and explorations
 
 
 @dataclass(frozen=True)

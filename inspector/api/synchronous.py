@@ -69,11 +69,11 @@ class Server(ServerFacts):
 
     def __init__(self, target: Target | None, settings: Settings) -> None:
         __tracebackhide__ = True
-        self._twin, self._loop = AsyncServer(target, settings), _Loop()
-        self._trees = self._twin._trees
+        self._async, self._loop = AsyncServer(target, settings), _Loop()
+        self._trees = self._async._trees
         atexit.register(self.close)
         try:
-            self._run(self._twin.__aenter__())
+            self._run(self._async.__aenter__())
         except BaseException:
             self.close()
             raise
@@ -89,7 +89,7 @@ class Server(ServerFacts):
         atexit.unregister(self.close)
         if self._loop.running:
             try:
-                self._loop.run(self._twin.close())
+                self._loop.run(self._async.close())
             finally:
                 self._loop.stop()
 
@@ -106,17 +106,17 @@ class Server(ServerFacts):
         Rounds that carry only state are retried, unless `step`. `kind` tells namesakes apart.
         """
         __tracebackhide__ = True
-        return Round(self._run(self._twin.call(name, arguments, kind=kind, step=step)), self)
+        return Round(self._run(self._async.call(name, arguments, kind=kind, step=step)), self)
 
     def watch(self, *resources: str, lists: str | Sequence[str] = ()) -> Watch:
         """Subscribes to resources by URI, and to lists by name. With neither, it watches every list."""
         __tracebackhide__ = True
-        return Watch(self._run(self._twin.watch(*resources, lists=lists)), self._run)
+        return Watch(self._run(self._async.watch(*resources, lists=lists)), self._run)
 
     def tasks(self) -> list[dict[str, Any]]:
-        """What `tasks/list` gives, on 2025-11-25."""
+        """Returns the tasks that `tasks/list` gives. Only 2025-11-25 has that method."""
         __tracebackhide__ = True
-        return self._run(self._twin.tasks())
+        return self._run(self._async.tasks())
 
     def replay(self, traces: Traces | None = None, **options: Unpack[ReplayOptions]) -> ReplayReport:
         """Runs each branch of these files, folders or conversations again, and compares the two runs.
@@ -124,66 +124,66 @@ class Server(ServerFacts):
         With none, it replays the project's traces.
         """
         __tracebackhide__ = True
-        return self._run(self._twin.replay(traces, **options))
+        return self._run(self._async.replay(traces, **options))
 
     def check(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CheckOptions]
     ) -> CheckReport:
         """Finds a good run, then makes many with one thing varied. The tool really runs each time."""
         __tracebackhide__ = True
-        return self._run(self._twin.check(name, arguments, **options))
+        return self._run(self._async.check(name, arguments, **options))
 
     def explore(
         self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[ExploreOptions]
     ) -> ExploreReport:
         """Sends valid input down every path, and maps the flow. The tool really runs each time."""
         __tracebackhide__ = True
-        return self._run(self._twin.explore(name, arguments, **options))
+        return self._run(self._async.explore(name, arguments, **options))
 
     def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
         __tracebackhide__ = True
         try:
             return self._loop.run(work)
         finally:
-            self._connection = self._twin._connection
+            self._connection = self._async._connection
 
 
 class Round(RecordedRound):
     """A round that can be answered. Each method gives the next round; a second answer makes a branch."""
 
-    def __init__(self, twin: AsyncRound, server: Server) -> None:
-        super().__init__(twin._tree, twin._round)
-        self._twin, self._server = twin, server
+    def __init__(self, wrapped: AsyncRound, server: Server) -> None:
+        super().__init__(wrapped._tree, wrapped._round)
+        self._async, self._server = wrapped, server
 
     def accept(self, fields: Mapping[str, Any] | None = None, /, **named: Any) -> "Round":
         """Accepts each form with these fields over its defaults, and agrees to each URL."""
         __tracebackhide__ = True
-        return self._next(self._twin.accept(fields, **named))
+        return self._next(self._async.accept(fields, **named))
 
     def decline(self) -> "Round":
         """Says no to each form and URL."""
         __tracebackhide__ = True
-        return self._next(self._twin.decline())
+        return self._next(self._async.decline())
 
     def cancel(self) -> "Round":
         """Dismisses each form and URL without a choice."""
         __tracebackhide__ = True
-        return self._next(self._twin.cancel())
+        return self._next(self._async.cancel())
 
     def sample(self, text: str) -> "Round":
         """Answers a sampling request: the model says this."""
         __tracebackhide__ = True
-        return self._next(self._twin.sample(text))
+        return self._next(self._async.sample(text))
 
     def ask_model(self, url: str, model: str, *, key: str = "") -> dict[str, Any]:
-        """A model's drafts for the sampling requests, by key. It sends nothing: pass them to `answer`."""
+        """Returns a model's drafts for the sampling requests, by key. Pass them to `answer` to send them."""
         __tracebackhide__ = True
-        return self._server._run(self._twin.ask_model(url, model, key=key))
+        return self._server._run(self._async.ask_model(url, model, key=key))
 
     def roots(self, *folders: FilePath) -> "Round":
         """Answers a request for roots with these URIs or paths."""
         __tracebackhide__ = True
-        return self._next(self._twin.roots(*folders))
+        return self._next(self._async.roots(*folders))
 
     def answer(
         self, by_key: Mapping[str, Any] | None = None, /, *, validate: bool = True, **edits: Unpack[Edits]
@@ -193,7 +193,7 @@ class Round(RecordedRound):
         Without `validate`, answers may be invalid, missing or unasked. The other keywords alter the retry.
         """
         __tracebackhide__ = True
-        return self._next(self._twin.answer(by_key, validate=validate, **edits))
+        return self._next(self._async.answer(by_key, validate=validate, **edits))
 
     def _next(self, work: Coroutine[Any, Any, AsyncRound]) -> "Round":
         __tracebackhide__ = True

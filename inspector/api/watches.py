@@ -10,6 +10,8 @@ from inspector.protocol.updates import Update
 
 
 class _WatchFacts:
+    """What the plain and the async form of a watch have in common."""
+
     def __init__(self, subscription: Subscription) -> None:
         self._subscription = subscription
 
@@ -47,9 +49,9 @@ class AsyncWatch(_WatchFacts):
 class Watch(_WatchFacts):
     """A subscription, from `Server.watch`. Close it, or use it in `with`."""
 
-    def __init__(self, twin: AsyncWatch, run: Callable[[Coroutine[Any, Any, Any]], Any]) -> None:
-        super().__init__(twin._subscription)
-        self._twin, self._run = twin, run
+    def __init__(self, wrapped: AsyncWatch, run: Callable[[Coroutine[Any, Any, Any]], Any]) -> None:
+        super().__init__(wrapped._subscription)
+        self._async, self._run = wrapped, run
 
     def __enter__(self) -> Self:
         return self
@@ -58,12 +60,12 @@ class Watch(_WatchFacts):
         self.close()
 
     def next(self, seconds: float | None = 30) -> Update:
-        """The oldest update that has not been taken. It waits that long for one."""
+        """Returns the oldest update that has not been taken. It waits up to `seconds` for one."""
         __tracebackhide__ = True
-        update: Update = self._run(self._twin.next(seconds))
+        update: Update = self._run(self._async.next(seconds))
         return update
 
     def close(self) -> None:
         # Closing the server ends it too, and there is then no loop to run on.
         if not self._subscription.ending:
-            self._run(self._twin.close())
+            self._run(self._async.close())

@@ -147,7 +147,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
     reports = [*terminalreporter.stats.get("passed", ()), *terminalreporter.stats.get("failed", ())]
     reports += [report for report in terminalreporter.stats.get("skipped", ()) if report.when == "call"]
-    properties = [each for report in reports for each in report.user_properties]
+    properties = [pair for report in reports for pair in report.user_properties]
     for path in sorted({value for name, value in properties if name == "mrtr_updated"}):
         terminalreporter.write_line(f"Updated {path}")
     for learned in (value for name, value in properties if name == "mrtr_learned"):

@@ -29,14 +29,14 @@ from inspector.pytest_plugin.servers import (
 from inspector.replay.faults import branches_to_replay
 from inspector.replay.links import in_order_made, sources_of
 
-# Collects a project file as tests, one for each tool of its server.
+# A project file: one test for each tool
 
 
 def tool_tests(file: pytest.File) -> Iterator[pytest.Item]:
     """Makes a test of each tool that the project does not leave out. It connects to list them."""
     try:
         with own_connection(file.config) as server:
-            project = server._twin._use.project
+            project = server._async._opened.project
             subjects = listed_subjects(catalog(server._connected), "tool", (), {}, project)
     except InspectorError as error:
         raise file.CollectError(str(error)) from None
@@ -89,7 +89,7 @@ def _test_of_tool(tool: str, tools: Sequence[str], strict: bool) -> Callable[[py
     return check_tool
 
 
-# Collects a trace file as tests, one for each branch.
+# A trace file: one test for each branch
 
 _ADVICE = {
     "learn": "Some differences look like ids or times. Let them vary with --mrtr-learn.",
@@ -170,6 +170,7 @@ def _test_of(trace: _Trace, number: int) -> Callable[[pytest.FixtureRequest, Any
 def _replay(
     request: pytest.FixtureRequest, server: Server, source: Source, numbers: list[int]
 ) -> tuple[BranchVerdict, ...]:
+    """Replays these branches of a trace, with `--mrtr-learn` and `--mrtr-update` if they were given."""
     config, path = request.config, request.node.path
     update, learn = config.getoption("--mrtr-update"), config.getoption("--mrtr-learn")
     setup = config.getoption("--mrtr-setup") or config.getini("mrtr_setup")
@@ -193,6 +194,7 @@ def _replay(
 def _report(
     request: pytest.FixtureRequest, verdict: BranchVerdict, path: Path, number: int, total: int
 ) -> None:
+    """Passes, skips or fails the current test, as its branch's verdict says."""
     if verdict.status == "skipped":
         if is_last_to_skip(request, number, total):
             nothing = f"Every branch of {path.name} was skipped, so nothing was tested."
@@ -214,13 +216,14 @@ def _fields(config: pytest.Config) -> dict[str, FieldText]:
 
 
 def _turn_to_write(request: pytest.FixtureRequest) -> AbstractContextManager[object]:
-    """Under xdist, other workers rewrite other branches of the same file."""
+    """Returns a lock on the test's trace file, as other xdist workers rewrite other branches of it."""
     if not hasattr(request.config, "workerinput"):
         return nullcontext()
     return FileLock(shared_file(request, "lock"))
 
 
 def _is_first_to_learn(request: pytest.FixtureRequest) -> bool:
+    """Says whether no other test of this file has learned in this run, and notes that one now has."""
     is_first = not (note := shared_file(request, "learned")).exists()
     note.touch()
     return is_first

@@ -20,7 +20,7 @@ _MOST_LINES = 80
 
 
 def explain(item: pytest.Item, report: pytest.TestReport, conversations: Sequence[Conversation]) -> None:
-    """Both the text and the file are redacted, as they end up in CI logs and artifacts."""
+    """Adds a test's rounds to its report, and saves them as a trace. Both are redacted, as CI keeps them."""
     if not conversations:
         return
     trees = [conversation._tree for conversation in conversations]
@@ -41,7 +41,9 @@ def explain(item: pytest.Item, report: pytest.TestReport, conversations: Sequenc
 
 
 def _path_for(item: pytest.Item) -> Path:
-    """In pytest's cache, which git ignores and no run collects."""
+    """Returns the path for a failed test's trace: in pytest's cache, which git ignores and no
+    run collects.
+    """
     cache = getattr(item.config, "cache", None)
     folder = cache.mkdir("mrtr") if cache else Path(tempfile.mkdtemp(prefix="mrtr-"))
     name = "-".join(re.findall(r"[A-Za-z0-9_]+", item.name))[:60]

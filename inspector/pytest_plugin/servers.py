@@ -15,7 +15,7 @@ from inspector.api.options import SdkServer, Settings, command_in
 from inspector.app.project import Project
 from inspector.pytest_plugin import USED, configured_target, project_of
 
-# By target: the connections that last until the end of the run.
+# The connections that last until the end of the run, each with its target.
 _KEPT = pytest.StashKey[list[tuple[Any, Server]]]()
 # The trace whose branches are sharing the project's server.
 _REPLAYING = pytest.StashKey[tuple[Path, Server]]()
@@ -23,7 +23,7 @@ _REPLAYING = pytest.StashKey[tuple[Path, Server]]()
 
 @contextmanager
 def server_for(request: pytest.FixtureRequest, target: Any, shared: bool = False) -> Iterator[Server]:
-    """A connection of the test's own, unless it is `shared` or the target is one already."""
+    """Gives a test a connection of its own, unless it is to be `shared` or the target is one already."""
     with ExitStack() as stack:
         with _failing_plainly():
             if isinstance(target, Server):
@@ -44,7 +44,10 @@ def server_for(request: pytest.FixtureRequest, target: Any, shared: bool = False
 
 @contextmanager
 def _of_project(request: pytest.FixtureRequest, project: Project, shared: bool) -> Iterator[Server]:
-    """As in `mrtr replay`, a trace's branches share a process, and each trace has its own copy."""
+    """Connects to the project's server.
+
+    As in `mrtr replay`, a trace's branches share a process and a copy.
+    """
     config, path = request.config, request.node.path
     shared = shared and not _must_take_turns(config, project)
     if (kept := config.stash.get(_REPLAYING, None)) and not (shared and kept[0] == path):
@@ -78,7 +81,10 @@ def own_connection(config: pytest.Config) -> Iterator[Server]:
 
 
 def _must_take_turns(config: pytest.Config, target: str | Project) -> bool:
-    """Only a stdio server in a scratch copy shares neither its files nor its port."""
+    """Says whether xdist's workers must use the server one at a time.
+
+    Only a stdio server in a scratch copy shares neither its files nor its port.
+    """
     is_isolated = isinstance(target, Project) and target.server.command and target.server.copy
     return hasattr(config, "workerinput") and not is_isolated
 
@@ -99,6 +105,7 @@ def shared_file(request: pytest.FixtureRequest, suffix: str) -> Path:
 
 @contextmanager
 def _failing_plainly() -> Iterator[None]:
+    """Turns an error of the inspector into a test failure with no traceback."""
     try:
         yield
     except InspectorError as error:
@@ -106,6 +113,7 @@ def _failing_plainly() -> Iterator[None]:
 
 
 def _kept(config: pytest.Config, target: Any) -> Server:
+    """Returns the connection to a target that lasts until the end of the run."""
     kept = config.stash.setdefault(_KEPT, [])
     if not (server := next((server for known, server in kept if known is target), None)):
         kept.append((target, server := _connect(config, target)))
@@ -114,7 +122,7 @@ def _kept(config: pytest.Config, target: Any) -> Server:
 
 
 def _connect(config: pytest.Config, target: Any) -> Server:
-    """A command in the configuration runs in that file's folder, wherever pytest was started."""
+    """Connects to a target. A command in pytest's configuration runs in that file's folder."""
     project = project_of(config)
     settings: Settings = {"project": project.file} if project and project.file else {}
     if isinstance(target, Project):
