@@ -12,7 +12,8 @@ from inspector.cli.signals import stopping_like_ctrl_c
 from inspector.errors import InspectorError, UnreachableError
 from inspector.flags import with_flags
 
-# As `mrtr --help` lists them, which imports none of them. Each summary is that of the command's own help.
+# The commands as `mrtr --help` lists them. Each summary repeats the first line of that command's own help, so
+# that listing them imports none of them.
 _SECTIONS = {
     "Try a server": {
         "ui": "Serve the page, and open it in the browser.",
@@ -25,7 +26,7 @@ _SECTIONS = {
         "logout": "Forget a server's OAuth tokens, and revoke them.",
     },
     "Find its bugs, and keep them out": {
-        "init": "Write mrtr.toml, so that no command needs to be told the server.",
+        "init": "Write mrtr.toml, which names the server for the other commands.",
         "check": PURPOSES["check"],
         "explore": PURPOSES["explore"],
         "replay": PURPOSES["replay"],
@@ -48,6 +49,8 @@ COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
 
 
 class _Commands(click.Group):
+    """The group of subcommands. It imports each one on demand, and turns errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -58,7 +61,7 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{name:{width}}", summary) for name, summary in summaries.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        """Imports only the one that is asked for, so that no command waits for the others' libraries."""
+        """Imports and returns the named command alone, so that it does not load the others' libraries."""
         command: click.Command | None = None
         match cmd_name:
             case "ui":
@@ -106,12 +109,16 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parses the arguments, with `ui` as the command if none is named."""
         return super().parse_args(ctx, ["ui", *args] if _means_ui(args) else args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        """Takes a stdio server's command line off the end, as click would mix it with the arguments."""
+        """Finds the subcommand, and sets aside the stdio server's command line that follows `--`.
+
+        Left in place, click would take those words for the subcommand's own arguments.
+        """
         name, command, rest = super().resolve_command(ctx, args)
         if command and "--" in rest and _takes_server(command):
             at = rest.index("--")
@@ -119,6 +126,7 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Runs the subcommand. Ctrl+C and the inspector's errors become a message and an exit code."""
         try:
             with stopping_like_ctrl_c():
                 return super().invoke(ctx)
@@ -137,11 +145,14 @@ class _Commands(click.Group):
 
 
 def _takes_server(command: click.Command) -> bool:
+    """Returns whether the command has the server flags, and so accepts `-- COMMAND`."""
     return any(param.name == "target" for param in command.params)
 
 
 def _means_ui(args: list[str]) -> bool:
-    """No command is named: there is nothing, a URL, or an option of `ui`."""
+    """Returns whether the arguments name no command: they are empty, or begin with a URL or an option of
+    `ui`.
+    """
     while args and args[0].partition("=")[0] == "--data-dir":
         args = args[1 if "=" in args[0] else 2 :]
     if not args or "://" in args[0]:

@@ -1,4 +1,4 @@
-"""`--answer` and `--set`: reading them, and saying which of them would answer a question."""
+"""Reads `--answer`, `--set` and `--then`, and suggests which of them would answer an open question."""
 
 from collections.abc import Sequence
 
@@ -15,21 +15,25 @@ answer_option = click.option(
     "answers",
     metavar="KEY=JSON",
     multiple=True,
-    help="A whole answer; also KEY=accept, decline or cancel.",
+    help="Answer the question with this key. In place of JSON, write accept, decline or cancel.",
 )
 set_option = click.option(
     "--set",
     "fields",
     metavar="FIELD=VALUE",
     multiple=True,
-    help="Fill this field in any form, or give a redacted value.",
+    help="Fill this field in any form, or supply a value that was redacted from a recording.",
 )
 then_option = click.option(
-    "--then", metavar="FIELD=VALUE", multiple=True, help="This field's value the next time that it is asked."
+    "--then",
+    metavar="FIELD=VALUE",
+    multiple=True,
+    help="Use this value the next time that the field is asked for.",
 )
 
 
 def given(answers: Sequence[str], fields: Sequence[str], then: Sequence[str]) -> Given:
+    """Parses the values of `--answer`, `--set` and `--then`, in that order, into the given answers."""
     whole = _last_of(
         "--answer", _pairs(answers, "--answer takes KEY=JSON, KEY=accept, KEY=decline or KEY=cancel.")
     )
@@ -43,11 +47,13 @@ def given(answers: Sequence[str], fields: Sequence[str], then: Sequence[str]) ->
 
 
 def unused_flags(source: AnswerSource) -> str:
+    """Returns the `--answer` and `--set` flags that no question used, separated by commas."""
     answers = (f"--answer {key}" for key in source.unused_answers)
     return ", ".join((*answers, *(f"--set {name}" for name in source.unused_fields)))
 
 
-def way_out(miss: Miss) -> str:
+def advice_for(miss: Miss) -> str:
+    """Returns a message that says why a question went unanswered, and which flags would answer it."""
     ask, url = miss.ask, as_text(miss.ask.params.get("url"))
     setting = " ".join(f"--set {name}=VALUE" for name in miss.lacking)
     if miss.cause == "redacted":
@@ -77,6 +83,7 @@ def way_out(miss: Miss) -> str:
 
 
 def _pairs(texts: Sequence[str], usage: str) -> dict[str, list[str]]:
+    """Groups the values of `NAME=VALUE` texts by name. `usage` is the error for a text without `=`."""
     pairs: dict[str, list[str]] = {}
     for name, equals, value in (text.partition("=") for text in texts):
         if not equals:
@@ -86,6 +93,7 @@ def _pairs(texts: Sequence[str], usage: str) -> dict[str, list[str]]:
 
 
 def _last_of(flag: str, pairs: dict[str, list[str]]) -> dict[str, str]:
+    """Keeps the last value of each name, and warns about a name that was given different values."""
     for name in (name for name, values in pairs.items() if len(set(values)) > 1):
         advice = f" For the next time that it is asked, use --then {name}=VALUE." if flag == "--set" else ""
         note((f"{flag} {name} is given more than once, and the last one wins.{advice}", "ask"))
@@ -93,6 +101,7 @@ def _last_of(flag: str, pairs: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _response(key: str, text: str) -> Json:
+    """Parses the value of `--answer KEY=...`, which is JSON or one of accept, decline and cancel."""
     if text in ACTIONS:
         return Action(text)
     if isinstance(response := parse(text), Invalid):

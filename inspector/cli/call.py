@@ -1,4 +1,4 @@
-"""`mrtr call`."""
+"""`mrtr call`, which runs one call to its end and prints the result."""
 
 import asyncio
 from pathlib import Path
@@ -10,7 +10,7 @@ from inspector.app.calling import first_call, run_call, why_unlisted
 from inspector.app.servers import ServerOptions
 from inspector.app.sharing import export_trace
 from inspector.app.workspace import Workspace, how_to_sign_in
-from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags, way_out
+from inspector.cli.answering import advice_for, answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.files import prepare_outputs
 from inspector.cli.live import LiveReport
 from inspector.cli.model import asking, model_option, model_url_option, named_model
@@ -28,9 +28,9 @@ from inspector.cli.reports import (
     ending_json,
     exit_code,
     findings_json,
-    note_conduct,
     note_connection,
     note_findings,
+    note_profile_actions,
     round_json,
 )
 from inspector.cli.server import current_project, is_given, named_server, server_options
@@ -52,7 +52,7 @@ from inspector.protocol.tracebacks import raised_by
 from inspector.protocol.wire.jsontext import JsonObject
 from inspector.store import Store
 
-_TASK_GOES_ON = "The task goes on. You can carry on with it in the page."
+_TASK_GOES_ON = "The task goes on. You can carry on with it in the page, which `mrtr ui` opens."
 _TASK_ENDS = "The task ends here, as its server stops with this command."
 
 
@@ -121,7 +121,7 @@ def call(
             run = asyncio.run(run_rounds(store, server))
             finished = not outcome(run.last).lost
             cap = f"Stopped at the limit of {max_rounds} rounds. Raise it with --max-rounds."
-            stopped = cap if run.capped else "\n".join(map(way_out, source.misses))
+            stopped = cap if run.capped else "\n".join(map(advice_for, source.misses))
             recorded = store.conversations.get(run.last.conversation_id)
             stopped = why_given_up(recorded, run.last) or stopped
             _report(recorded, run, stopped, as_json, bool(server.url), state_key(server))
@@ -148,8 +148,13 @@ def call(
 
 
 def _report(
-    conversation: Conversation, run: Run, stopped: str, as_json: bool, outlives: bool, key: StateKey
+    conversation: Conversation, run: Run, stopped: str, as_json: bool, server_outlives: bool, key: StateKey
 ) -> None:
+    """Prints how the call ended, and its findings.
+
+    `stopped` says why the inspector stopped answering, if it did. `server_outlives` is whether the server,
+    and so a task on it, keeps running after this command.
+    """
     connection = conversation.connection(run.last)
     if as_json:
         say_json(
@@ -165,13 +170,13 @@ def _report(
         )
     elif outcome(run.last).status == "complete":
         say(ending_text(run.last))
-    note_conduct(conversation)
+    note_profile_actions(conversation)
     if stopped:
         note((stopped, "ask"))
     elif outcome(run.last).status != "complete":
         note(("Error: ", "bad"), ending_text(run.last))
     if task_goes_on(run.last):
-        note((_TASK_GOES_ON if outlives else _TASK_ENDS, "faint"))
+        note((_TASK_GOES_ON if server_outlives else _TASK_ENDS, "faint"))
     failed = outcome(run.last).status in ("error", "failed") or outcome(run.last).tool_failed
     if failed and (raised := raised_by(run.last)):
         note(("The server raised: ", "ask"), f"{raised.exception}\n  {raised.place or raised.innermost}")
@@ -179,4 +184,6 @@ def _report(
         note(("Likely cause: ", "ask"), cause)
     if not as_json:
         note_findings(connection_findings(connection))
-        note_findings(each for round in conversation.rounds for each in round_findings(conversation, round))
+        note_findings(
+            finding for round in conversation.rounds for finding in round_findings(conversation, round)
+        )

@@ -1,4 +1,8 @@
-"""`mrtr check` and `mrtr explore`, which are one command with different phases."""
+"""`mrtr check` and `mrtr explore`, which are one command with different phases.
+
+It reads the flags, asks for consent, runs the engine, and writes out what was found. A new flag needs only
+this file: an option in `_SHARED` or `_CHECK_ONLY`, a member of `Flags`, and its use in `Flags.settings`.
+"""
 
 import asyncio
 import shlex
@@ -48,7 +52,7 @@ from inspector.cli.options import (
     with_options,
 )
 from inspector.cli.replay import junit_case, report_json, show_branch
-from inspector.cli.reports import Case, hiding, junit_xml, note_connection
+from inspector.cli.reports import Case, junit_xml, masked_cases, note_connection
 from inspector.cli.server import current_project, is_given, named_server, server_options
 from inspector.cli.terminal import note, say, say_json, wrapped
 from inspector.client.profiles.files import ALL
@@ -67,16 +71,15 @@ from inspector.protocol.wire.jsontext import JsonObject, as_object
 from inspector.secrets.credentials import address_of, start_of
 from inspector.store import Store
 
-# The flags of `mrtr check` and `mrtr explore`.
-# A new flag needs only this file: an option in `_SHARED` or `_CHECK_ONLY`, its member of `Flags`, and its use
-# in `Flags.settings`.
+# The flags.
+
 
 _FILE = click.Path(dir_okay=False)
 
 
 @dataclass(frozen=True)
 class Flags:
-    """What the command line says. The members with defaults are flags that only `check` has."""
+    """The values of the command's flags. The members with defaults are flags that only `check` has."""
 
     command: Command
     # The project file, if there is one, with the server flags laid over it.
@@ -136,7 +139,11 @@ class Flags:
 
     @classmethod
     def of(cls, command: Command, values: dict[str, Any]) -> "Flags":
-        """Takes the flags' values, and the project's for those of them that are no `CheckSettings`."""
+        """Builds the flags from click's values.
+
+        The project file fills in `--strict`, `--max-rounds` and `--clients` if they were not given. Its other
+        settings are applied by `settings`.
+        """
         project = current_project()
         in_file: dict[str, Any] = {
             "strict": project.strict,
@@ -154,13 +161,13 @@ class Flags:
 
     @cached_property
     def traces(self) -> list[str]:
-        """Gives the project's traces, if the command is the one that tests the whole project."""
+        """Returns the project's trace files, which a `mrtr check` that names nothing replays first."""
         is_narrowed = self.names or self.everything or self.prompt or self.resource or self.trace is not None
         return [] if is_narrowed or self.command != "check" else self.project.trace_files()
 
     @property
     def inputs(self) -> list[str]:
-        """Gives the recordings that are read, which no output may replace."""
+        """Returns the recordings that are read, which no output may overwrite."""
         return [*filter(None, [self.trace]), *self.covered_by]
 
     @property
@@ -177,6 +184,7 @@ class Flags:
         return AnswerSource(given(self.answers, self.fields, self.then), examples=True)
 
     def settings(self, store: Store) -> CheckSettings:
+        """Returns the project's check settings, overridden by the flags that were given."""
         sources = load_sources(self.covered_by, history_store)
         members = {
             "budget": self.budget,
@@ -204,9 +212,11 @@ class Flags:
         )
 
     def recordings(self) -> list[Conversation]:
+        """Loads the conversations that `--from` names."""
         return [] if self.trace is None else load_trace(self.trace, history_store)
 
     def subjects(self, session: Session, recordings: Sequence[Conversation]) -> list[Subject]:
+        """Returns the calls to check: the recorded ones with `--from`, or else the listed ones."""
         if recordings:
             return recorded_subjects(session, recordings, self.names, self.source)
         arguments = self.arguments_for if self.arguments is None else {self.names[0]: self.arguments}
@@ -215,6 +225,7 @@ class Flags:
 
 
 def _by_name(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, JsonObject]:
+    """Parses the `NAME=JSON` values of `--args-for`."""
     found = {}
     for pair in pairs:
         # A resource's URI may hold an equals sign of its own.
@@ -228,6 +239,7 @@ def _by_name(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]
 
 
 def _client_names(_ctx: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
+    """Splits the value of `--clients` at commas. An empty list stands for all clients."""
     return [] if text is None else [name.strip() for name in text.split(",") if name.strip()] or [ALL]
 
 
@@ -237,14 +249,14 @@ _SHARED = (
         "--all",
         "everything",
         is_flag=True,
-        help="Every tool (or prompt, or resource), and none of the project's traces.",
+        help="Take every tool (or prompt, or resource), and do not replay the project's traces.",
     ),
     click.option(
         "--args",
         "arguments",
         metavar="JSON",
         callback=json_object,
-        help="Some or all of the arguments. The others are found.",
+        help="Some or all of the arguments. Values for the others are found automatically.",
     ),
     click.option(
         "--args-for",
@@ -278,14 +290,16 @@ _SHARED = (
         help="Make up to 32 runs at once. Not with a probe or --setup. Default: 1.",
     ),
     click.option(
-        "--covered-by", metavar="TRACE", multiple=True, help="Mark the arrows that these traces take."
+        "--covered-by", metavar="TRACE", multiple=True, help="Mark which arrows of the map these traces take."
     ),
     click.option("--try", "tries", metavar="NAME", multiple=True, help="Make only this try."),
     click.option("--skip-try", "skipped_tries", metavar="NAME", multiple=True, help="Leave this try out."),
     max_rounds_option,
     click.option("--yes", is_flag=True, help="Agree to the calls without being asked."),
     click.option("--strict/--no-strict", help="Exit with 1 on warnings too."),
-    click.option("--verbose", is_flag=True, help="Also print every try, each map and the findings of info."),
+    click.option(
+        "--verbose", is_flag=True, help="Also print every try, each map and the info-level findings."
+    ),
     click.option("--junit", metavar="FILE", type=_FILE, help="Also write a JUnit report."),
     click.option(
         "--report",
@@ -305,7 +319,7 @@ _CHECK_ONLY = (
         "lifetime",
         metavar="SECONDS",
         type=float,
-        help="Also wait this long for each tool, up to 3600, and try the expired state.",
+        help="Also wait this long, up to 3600, for each tool's state to expire, and then send it.",
     ),
     click.option(
         "--second", metavar="URL", help="A second instance of the server. It gets the same headers."
@@ -330,19 +344,19 @@ _CHECK_ONLY = (
         is_flag=False,
         flag_value=ALL,
         callback=_client_names,
-        help="Also run as each client, or as these, beyond the budget. Put it after the tools' names.",
+        help="Also run as each known client, or as these, on top of the budget. Put it after the tool names.",
     ),
     click.option("--markdown", metavar="FILE", type=_FILE, help="Write the table of clients for a README."),
 )
 
 
 def options_of(command: Command) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Gives the decorator that adds all the flags of that command."""
+    """Returns the decorator that adds all the flags of that command."""
     options = (*_SHARED, *(_CHECK_ONLY if command == "check" else ()), server_options, data_dir_option)
     return lambda function: with_options(function, options)
 
 
-# Runs `mrtr check` and `mrtr explore`: asks for consent, runs the engine, and writes what it found.
+# The commands.
 
 _NOUNS = {"check": "check", "explore": "exploration"}
 _HARMS: dict[Harm, Part] = {
@@ -375,6 +389,7 @@ def explore(_options: ServerOptions, **values: Any) -> None:
 
 
 def _run(flags: Flags) -> None:
+    """Runs the check or the exploration, and exits. What was found is reported even if it is cut short."""
     prepare_outputs(flags.outputs, flags.inputs)
     recordings, progress = flags.recordings(), Progress()
     sources = load_sources(flags.traces)
@@ -417,10 +432,10 @@ def _run(flags: Flags) -> None:
         finally:
             progress.end()
         summary = running.redacted() if running else Summary([])
-        _print_results(flags, summary, replayed, _naming(server), error)
+        _print_results(flags, summary, replayed, _server_flags(server), error)
         if server.program and not server.copy and any(report.lacked_data for report in summary.reports):
             note(*wrapped(("With --copy, the data in the server's folder is reset when it runs out.",)))
-        _write_files(flags, summary, replayed, _naming(server), error, store)
+        _write_files(flags, summary, replayed, _server_flags(server), error, store)
         outcomes = (summary.outcome(flags.strict), replayed.outcome if replayed else "passed")
         click.get_current_context().exit(cut_short or max(EXITS[outcome] for outcome in outcomes))
 
@@ -439,6 +454,7 @@ async def _replay(
 
 
 def _planned_replays(sources: Sequence[Source]) -> str:
+    """Returns the sentence that tells the user which calls the project's traces will make."""
     calls = (call_of(call, call.rounds[0]) for source in sources for call in source.conversations)
     helpers = (
         name
@@ -452,14 +468,16 @@ def _planned_replays(sources: Sequence[Source]) -> str:
 
 
 def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iterator[Line]:
-    """Names everything that may be called."""
+    """Yields lines that name everything that may be called, for the user to read before agreeing."""
     total = counted(plan.budget * len(plan.subjects), "run")
     yield ((f"This {_NOUNS[plan.command]} makes real calls: at most {total}.", "strong"),)
     for call in (subject.call for subject in plan.subjects):
         arguments = as_object(call.arguments)
         shown = f" with {clip(', '.join(arguments), 60)}" if arguments else ""
-        yield f"  {clip(call.target, 80)}{shown}: at most {plan.budget}; ", _hint(call, offered)
-    yield ("  Arguments and answers vary, to the limits of their schemas. So do those that you gave.",)
+        yield f"  {clip(call.target, 80)}{shown}: at most {plan.budget}; ", _harm_hint(call, offered)
+    yield (
+        "  Arguments and answers, including those that you gave, are varied to the limits of their schemas.",
+    )
     if readers := ", ".join(clip(reader.name, 80) for reader in plan.readers(offered)):
         purpose = "find arguments" if plan.probe else "find arguments and to see changes"
         yield (f"  These read-only tools and resources are read, to {purpose}: {readers}.",)
@@ -467,7 +485,7 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
         yield ("  A tool's state may also be sent to the other tools above.",)
     earlier = (call_of(trace, trace.rounds[0]) for subject in plan.subjects for trace in subject.earlier)
     for call in {(call.method, call.target): call for call in earlier}.values():
-        yield f"  The scenario's {clip(call.target, 80)} is called before a run: ", _hint(call, offered)
+        yield f"  The scenario's {clip(call.target, 80)} is called before a run: ", _harm_hint(call, offered)
     if plan.second:
         yield (f"  Retries also go to {plan.second.url}, with the same headers.",)
     if plan.identity:
@@ -476,7 +494,10 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
         table = counted(len(clients.profiles), "client")
         yield (f"  Besides, the table of {table} takes up to {clients.most_runs} more runs of each.",)
     if plan.probe and isinstance(plan.probe.source, Call):
-        yield f"  Around each round, {clip(plan.probe.name, 80)} is read: ", _hint(plan.probe.source, offered)
+        yield (
+            f"  Around each round, {clip(plan.probe.name, 80)} is read: ",
+            _harm_hint(plan.probe.source, offered),
+        )
     elif plan.probe:
         yield ("  Your effects command runs around each round.",)
     if plan.setup:
@@ -484,7 +505,10 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
 
 
 def _whose_data(server: Server) -> Iterator[Line]:
-    """Says whether the calls are made in a scratch copy, for a server that can have one."""
+    """Yields a line that says whether the calls change the user's own data or a scratch copy.
+
+    There is none for a server that the inspector does not start, as that cannot have a copy.
+    """
     outside = "Data outside the folder, such as a database server or an API, is not isolated."
     if server.copy:
         yield (f"  It works in a scratch copy of the server's folder. {outside}",)
@@ -492,13 +516,15 @@ def _whose_data(server: Server) -> Iterator[Line]:
         yield (f"  It works on your own data. With --copy, the server's folder stays untouched. {outside}",)
 
 
-def _hint(call: Call, offered: Catalog) -> Part:
+def _harm_hint(call: Call, offered: Catalog) -> Part:
+    """Returns how harmful the call may be, going by the tool's annotations."""
     if call.method != "tools/call":
         return "a prompt" if call.method == "prompts/get" else "a resource"
     return _HARMS[harm_of(offered.entry_for(call))]
 
 
 def _ask_consent() -> None:
+    """Asks at the terminal whether to make the calls, and raises InputError unless the user agrees."""
     if not prompts.possible():
         raise InputError("Nothing was called. To agree to these calls, add --yes.")
     try:
@@ -509,8 +535,11 @@ def _ask_consent() -> None:
         raise InputError("Nothing was called, as you did not agree.")
 
 
-def _naming(server: Server) -> str:
-    """Names the server at the end of a command, without its credentials. A project's needs no name."""
+def _server_flags(server: Server) -> str:
+    """Returns the flags that name this server in a suggested command, without its credentials.
+
+    They are empty for a project's server, which commands find by themselves.
+    """
     if server.project:
         return ""
     flags = "--copy " if server.copy else ""
@@ -521,14 +550,14 @@ def _naming(server: Server) -> str:
 
 
 def _print_results(
-    flags: Flags, summary: Summary, replayed: ReplayReport | None, naming: str, error: str
+    flags: Flags, summary: Summary, replayed: ReplayReport | None, server_flags: str, error: str
 ) -> None:
     if flags.as_json:
-        members = summary_json(summary, naming) | {"replay": replayed and report_json(replayed)}
+        members = summary_json(summary, server_flags) | {"replay": replayed and report_json(replayed)}
         say_json(members | ({"error": {"message": error}} if error else {}))
     else:
         if summary.reports:
-            say_summary(summary, naming, flags.verbose, finished=not error)
+            say_summary(summary, server_flags, flags.verbose, finished=not error)
         if replayed:
             say(
                 (
@@ -545,15 +574,16 @@ def _print_results(
 
 
 def _write_files(
-    flags: Flags, summary: Summary, replayed: ReplayReport | None, naming: str, error: str, store: Store
+    flags: Flags, summary: Summary, replayed: ReplayReport | None, server_flags: str, error: str, store: Store
 ) -> None:
+    """Writes the files that the flags ask for. An unfinished check writes only its reports."""
     if flags.junit:
         title = f"mrtr {flags.command}"
-        cases = list(junit_cases(summary, flags.strict, naming, error)) or [
+        cases = list(junit_cases(summary, flags.strict, server_flags, error)) or [
             Case(title, "connect", "error", error)
         ]
         replays = map(junit_case, replayed.branches if replayed else ())
-        write_file(flags.junit, junit_xml(title, hiding(flags.source.secrets, [*replays, *cases])))
+        write_file(flags.junit, junit_xml(title, masked_cases(flags.source.secrets, [*replays, *cases])))
     if flags.report:
         write_file(flags.report, written_report(report_format(flags.report), summary, replayed, error))
     if error or any(report.unreachable for report in summary.reports):

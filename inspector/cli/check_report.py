@@ -32,19 +32,21 @@ from inspector.protocol.model import Finding
 from inspector.protocol.summary import clip
 from inspector.protocol.wire.jsontext import JsonObject
 
-# Writes what a check or an exploration found as JSON and as JUnit cases. The JSON here is public.
+# JSON and JUnit cases.
 
 _CLIENT_OUTCOMES: dict[ClientStatus, Outcome] = {"works": "passed", "degraded": "passed"}
 
 
-def replay_command(report: Report, fault: Fault, naming: str) -> str | None:
-    """Gives the command that sends the failing run again. `naming` names the server."""
-    return f"mrtr replay {report.evidence(fault.evidence)} {naming}".rstrip() if fault.evidence else None
+def replay_command(report: Report, fault: Fault, server_flags: str) -> str | None:
+    """Returns the command that sends the failing run again. `server_flags` names the server in it."""
+    return (
+        f"mrtr replay {report.evidence(fault.evidence)} {server_flags}".rstrip() if fault.evidence else None
+    )
 
 
-def summary_json(summary: Summary, naming: str) -> JsonObject:
+def summary_json(summary: Summary, server_flags: str) -> JsonObject:
     return {
-        "findings": [_fault_json(report, fault, naming) for report, fault in summary.faults],
+        "findings": [_fault_json(report, fault, server_flags) for report, fault in summary.faults],
         "noLongerFound": [
             {"id": fault_id, "reason": reason} for fault_id, reason in summary.no_longer_found.items()
         ],
@@ -53,7 +55,7 @@ def summary_json(summary: Summary, naming: str) -> JsonObject:
     }
 
 
-def _fault_json(report: Report, fault: Fault, naming: str) -> JsonObject:
+def _fault_json(report: Report, fault: Fault, server_flags: str) -> JsonObject:
     try_name = EVERY_PATH if report.command == "explore" else fault.try_name
     return finding_json(fault.finding, round_number(report, fault)) | {
         "id": fault.id,
@@ -65,12 +67,12 @@ def _fault_json(report: Report, fault: Fault, naming: str) -> JsonObject:
         "try": try_name,
         "detail": fault.path if try_name == EVERY_PATH else fault.detail,
         "evidence": report.evidence(fault.evidence),
-        "command": replay_command(report, fault, naming),
+        "command": replay_command(report, fault, server_flags),
     }
 
 
 def _tool_json(report: Report) -> JsonObject:
-    """Gives the members that a tool has in both `checks` and `maps`."""
+    """Returns the members that a tool has in both `checks` and `maps`."""
     return {
         "name": report.target,
         "id": report.conversation_id if any(report.shown_by) else None,
@@ -126,10 +128,10 @@ def _map_json(report: Report) -> JsonObject:
     }
 
 
-def junit_cases(summary: Summary, strict: bool, naming: str, error: str) -> Iterator[Case]:
-    """Gives each tool a case for its search, for each try of a check, and for each fault that no try has.
+def junit_cases(summary: Summary, strict: bool, server_flags: str, error: str) -> Iterator[Case]:
+    """Yields each tool's JUnit cases: one for its search, one for each try, and one for each other fault.
 
-    `error` says why the command ended early.
+    `error` says why the command ended early, if it did.
     """
     tested_any = summary.tested_anything
     for report in summary.reports:
@@ -140,14 +142,17 @@ def junit_cases(summary: Summary, strict: bool, naming: str, error: str) -> Iter
         yield from (_try_case(report, result, strict) for result in tries)
         in_tries = [finding for result in tries for finding in result.findings]
         for fault in (fault for fault in report.faults if fault.accepted or fault.finding not in in_tries):
-            yield _fault_case(report, fault, strict, naming)
+            yield _fault_case(report, fault, strict, server_flags)
         yield from _client_cases(report)
     for fault_id, sentence in zip(summary.no_longer_found, no_longer_found(summary), strict=True):
         yield Case("accepted findings", fault_id, "skipped", sentence)
 
 
 def _search_case(report: Report, tested_any: bool, error: str) -> Case:
-    """Says whether the tool was tested. It is an error wherever that decides the exit code."""
+    """Returns the case that says whether the tool could be tested.
+
+    An untested tool is an error wherever it makes the command fail, and is skipped otherwise.
+    """
     details = "\n".join((f"{report.size}.", *report.notes))
     if report.unreachable or error:
         return Case(report.target, "search", "error", error or report.obstacle, details)
@@ -173,8 +178,8 @@ def _try_case(report: Report, result: TryResult, strict: bool) -> Case:
     return Case(report.target, result.place, outcome, message, "\n".join(filter(None, lines)))
 
 
-def _fault_case(report: Report, fault: Fault, strict: bool, naming: str) -> Case:
-    commands = _show_command(report, fault.evidence), replay_command(report, fault, naming)
+def _fault_case(report: Report, fault: Fault, strict: bool, server_flags: str) -> Case:
+    commands = _show_command(report, fault.evidence), replay_command(report, fault, server_flags)
     details = "\n".join(filter(None, (plain(fault_lines(report, fault)), *commands)))
     name = f"{fault.finding.rule}: {fault.path or fault.id}"
     if fault.accepted:
@@ -189,7 +194,10 @@ def _fault_case(report: Report, fault: Fault, strict: bool, naming: str) -> Case
 
 
 def _client_cases(report: Report) -> Iterator[Case]:
-    """A failure in a client that was not named is skipped, as it does not change the exit code."""
+    """Yields a case for each client that the tool was run as.
+
+    A failure in a client that the user did not name is skipped, as it does not change the exit code.
+    """
     for cell in report.clients:
         message = f"{cell.status}: {cell.message}"
         lines = (message, cell.remedy, *cell.sources, _show_command(report, cell.evidence), CAVEAT)
@@ -205,7 +213,7 @@ def _show_command(report: Report, round_id: str) -> str:
     return f"mrtr show {report.evidence(round_id)}" if round_id else ""
 
 
-# Prints a check's progress and its report for a person. It fits 100 columns and needs no colour.
+# Text for the terminal, which fits 100 columns and needs no colour.
 
 _TOOLS_PER_TABLE = 4
 _SECONDS_PER_LOG_LINE = 5
@@ -227,7 +235,7 @@ _COMPATIBILITY: dict[Compatibility, str] = {
 
 
 class Progress:
-    """Shows what a check is doing. A terminal gets one line that changes, and a log a line now and then."""
+    """Shows what a check is doing, as one changing line on a terminal or an occasional line in a log."""
 
     def __init__(self) -> None:
         self._logged_at = 0.0
@@ -246,11 +254,12 @@ class Progress:
             note(clip(line, WIDTH))
 
     def end(self) -> None:
+        """Erases the line of progress from the terminal."""
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", nl=False, err=True)
 
 
-def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) -> None:
+def say_summary(summary: Summary, server_flags: str, verbose: bool, finished: bool) -> None:
     """Prints what was tested, the findings with the worst first, and the headline."""
     say()
     _say_coverage(summary)
@@ -263,7 +272,7 @@ def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) ->
             for line in fault_lines(report, fault):
                 say(*wrapped(line))
             _say_evidence(report, fault.evidence, 2)
-            if report.command == "explore" and (command := replay_command(report, fault, naming)):
+            if report.command == "explore" and (command := replay_command(report, fault, server_flags)):
                 say((f"  {command}", "faint"))
     _say_clients([report for report in summary.reports if report.clients])
     say()
@@ -276,11 +285,13 @@ def say_summary(summary: Summary, naming: str, verbose: bool, finished: bool) ->
 
 
 def _say_evidence(report: Report, round_id: str, indent: int) -> None:
+    """Prints the command that shows the round, if there is a round."""
     if round_id:
         say((f"{' ' * indent}mrtr show {report.evidence(round_id)}", "faint"))
 
 
 def _say_coverage(summary: Summary) -> None:
+    """Prints how many tools were tested, and why each of the others was not."""
     say((f"{summary.tested}.", "strong"))
     for report in summary.untested:
         say_wrapped(f"{clip(report.target, 80)} ({report.coverage}): {report.shortfall}", 2)
@@ -291,7 +302,7 @@ def _say_coverage(summary: Summary) -> None:
 
 
 def _notes(reports: Sequence[Report]) -> Iterator[str]:
-    """Gives each note once, with the names of its tools unless it holds for all."""
+    """Yields each note once, preceded by the names of its tools unless it holds for all of them."""
     tools_by_note = defaultdict[str, list[str]](list)
     for report in reports:
         for sentence in report.notes if report.runs else ():
@@ -324,6 +335,7 @@ def _say_tool(report: Report, verbose: bool) -> None:
 
 
 def _say_map(report: Report) -> None:
+    """Prints the tool's map as text: each step, and under it the arrows that leave it."""
     targets: dict[str, Part] = {
         step.id: f"[{number}] {clip(step.name, 40)}" for number, step in enumerate(report.steps, 1)
     }
@@ -344,6 +356,7 @@ def _marks(edge: Edge, compared: bool) -> list[Part]:
 
 
 def _say_clients(reports: Sequence[Report]) -> None:
+    """Prints the table of how each tool fares in each client, and then the reasons."""
     if not reports:
         return
     for start in range(0, len(reports), _TOOLS_PER_TABLE):
@@ -363,7 +376,7 @@ def _say_clients(reports: Sequence[Report]) -> None:
 
 
 def _say_client_reasons(report: Report) -> None:
-    """Clients that shared a run, and came out alike, are told together."""
+    """Prints why the tool does not fully work in some clients, grouping those with the same result."""
     alike: dict[tuple[str, ...], list[Cell]] = {}
     for cell in (cell for cell in report.clients if cell.status != "works"):
         alike.setdefault((cell.status, cell.evidence, cell.remedy, cell.ending), []).append(cell)

@@ -1,4 +1,4 @@
-"""`mrtr clients`."""
+"""`mrtr clients`, which lists the profiles of real clients and drafts new ones."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -55,6 +55,7 @@ def clients(names: tuple[str, ...], client: str, output: str | None, as_json: bo
 
 
 def _learn(trace: str, client: str, output: str | None, as_json: bool, known: Profiles) -> None:
+    """Drafts a profile from a recording of a client, and prints it or writes it to `output`."""
     prepare_outputs({"--output": output}, [trace])
     recorded = redaction(load_trace(trace, history_store)).conversations
     profile = drafted(recorded, f"the recording {Path(trace).name}", client)
@@ -79,10 +80,11 @@ def _say_list(known: Profiles) -> None:
 
 
 def _say_facts(profile: Profile) -> None:
+    """Prints a profile's facts, with their sources as numbered footnotes."""
     say((profile.name, "strong"), f"  {profile.about}".rstrip())
     say((caveat(profile), "faint"))
     lines = fact_lines(profile)
-    cited = [each for each in profile.sources if any(line.source is each for line in lines)]
+    cited = [source for source in profile.sources if any(line.source is source for line in lines)]
     rows: list[list[Part]] = []
     for label, value, source in lines:
         mark = f"[{cited.index(source) + 1}]" if source else ""
@@ -94,12 +96,12 @@ def _say_facts(profile: Profile) -> None:
 
 
 def _as_json(profile: Profile) -> JsonObject:
-    facts = {each.name: getattr(profile.facts, each.name) for each in fields(Facts)}
+    facts = {field.name: getattr(profile.facts, field.name) for field in fields(Facts)}
     sources = {
-        name: {"kind": each.kind, "where": each.where, "version": each.version or None}
-        | {"read": each.read, "note": each.note}
+        name: {"kind": source.kind, "where": source.where, "version": source.version or None}
+        | {"read": source.read, "note": source.note}
         for name in facts
-        if (each := profile.source_of(name))
+        if (source := profile.source_of(name))
     }
     told = {"name": profile.name, "title": profile.title, "version": profile.version or None}
     return told | {"about": profile.about, "basis": basis(profile), "facts": facts, "sources": sources}

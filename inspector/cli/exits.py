@@ -13,5 +13,5 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-# For how a replay or a check came out.
+# The exit code for each outcome of a replay or a check.
 EXITS = {"passed": Exit.OK, "failed": Exit.NOT_COMPLETE, "unreachable": Exit.UNREACHABLE}

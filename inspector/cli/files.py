@@ -14,15 +14,19 @@ from inspector.store import Store
 
 @contextmanager
 def history_store() -> Iterator[Store]:
-    """For reading: rounds whose process is gone no longer show as running."""
+    """Opens the store for reading, after marking as interrupted the rounds whose process is gone."""
     with Store(data_dir()) as store:
         asyncio.run(store.recorder.close_abandoned())
         yield store
 
 
 def prepare_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str] = ()) -> None:
-    """Takes each flag's file. A name that cannot be used is refused before any call, not after."""
-    taken = [Path(each).absolute() for each in inputs]
+    """Checks the names of the files to write, and creates their folders. `outputs` maps flags to names.
+
+    Commands do this first, so that a bad name is refused before any call is made. An output may not be an
+    input or another output.
+    """
+    taken = [Path(name).absolute() for name in inputs]
     wanted = {flag: name for flag, name in outputs.items() if name is not None}
     for flag, name in wanted.items():
         unfit = name in ("", "-") or Path(name).absolute() in taken

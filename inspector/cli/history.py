@@ -36,9 +36,9 @@ def history(search: str, limit: int, as_json: bool) -> None:
         listed = store.history.page(search, size=min(limit, _ALL)).conversations
         found = [(replace(row, name=shown_name(store, row)), verdict_badge(store, row)) for row in listed]
         if as_json:
-            say_json({"conversations": [_as_json(*each) for each in found]})
+            say_json({"conversations": [_as_json(*pair) for pair in found]})
             return
-        rows = [_as_row(each, verdict or call_badge(store, each)) for each, verdict in found]
+        rows = [_as_row(row, verdict or call_badge(store, row)) for row, verdict in found]
     if rows:
         heading = [(title, "strong") for title in ("Id", "When", "Status", "Rounds", "Server", "Name")]
         say_columns([heading, *rows])
@@ -104,7 +104,7 @@ def show(trace: str, given_key: str | None, as_json: bool) -> None:
 
 
 def _key_for(conversation: Conversation, given: str | None) -> StateKey:
-    """Gives the key to open its state with. A conversation with a saved server can use that server's."""
+    """Returns the key that opens the conversation's sealed state, which may be its saved server's."""
     if not (server_id := conversation.connection(conversation.rounds[0]).server_id):
         return state_key(None, given=given)
     with saved_servers(data_dir()) as saved:

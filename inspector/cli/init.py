@@ -1,4 +1,4 @@
-"""`mrtr init`."""
+"""`mrtr init`, which writes a project file."""
 
 import asyncio
 import os
@@ -27,10 +27,10 @@ from inspector.store import Store
 @flags_only_options
 @data_dir_option
 def init(options: ServerOptions) -> None:
-    """Write mrtr.toml, so that no command needs to be told the server.
+    """Write mrtr.toml, which names the server for the other commands.
 
     It connects first, calls no tool and never overwrites. The file holds no secret, so commit it.
-    A server that works in a scratch copy gets copy = true.
+    If the server can run in a scratch copy of its folder, the file gets copy = true.
     """
     refuse_to_overwrite(Path(FILE_NAME))
     if not (options.target or options.command):
@@ -46,18 +46,15 @@ def init(options: ServerOptions) -> None:
     say(f"Wrote {FILE_NAME}, for a server with {counted(len(catalog(connection).of_kind('tool')), 'tool')}.")
     if variables := needed_variables(project):
         advice = " A value that is no secret can go into the file." if server.env or server.headers else ""
-        note(
-            *wrapped(
-                ((f"It holds no secret, so set {', '.join(variables)} in the environment.{advice}", "ask"),)
-            )
-        )
+        said = f"The file holds no secret, so set {', '.join(variables)} in the environment.{advice}"
+        note(*wrapped(((said, "ask"),)))
     for word in (word for word in project.server.command or project.server.start if Path(word).is_absolute()):
         note(*wrapped(((f"{word} is outside this folder, so another machine may not have it.", "ask"),)))
     say("To find its bugs, run: mrtr check")
 
 
 def _connected(store: Store, options: ServerOptions) -> tuple[Server, Connection]:
-    """Connects, in a scratch copy where that works. Gives the settings that worked."""
+    """Connects, in a scratch copy if that works. Returns the settings that worked, and the connection."""
 
     async def connect(server: Server) -> tuple[Server, Connection]:
         async with Workspace(store, options.limits(), SignInAtTerminal()) as workspace:

@@ -1,4 +1,4 @@
-"""`mrtr lint`."""
+"""`mrtr lint`, which lists the findings in recordings."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,11 +23,13 @@ _FAULTS: tuple[Severity, ...] = ("error", "warning")
 
 
 @dataclass(frozen=True)
-class _Placed:
+class _Located:
+    """A finding, with the trace, the conversation and the round that it is in."""
+
     trace: str
     conversation: Conversation
     finding: Finding
-    # None for a finding on the server's lists.
+    # The round's number, or None for a finding on the server's lists.
     number: int | None = None
 
 
@@ -42,13 +44,13 @@ def lint(traces: tuple[str, ...], strict: bool, as_json: bool) -> None:
     TRACE is a file, a folder of trace files, or a stored conversation's id.
     """
     sources = load_sources(traces, history_store)
-    found = [each for source in sources for each in _findings(source)]
-    counts = Counter(each.finding.severity for each in found)
+    found = [located for source in sources for located in _findings(source)]
+    counts = Counter(located.finding.severity for located in found)
     if as_json:
         say_json({"findings": list(map(_as_json, found))})
     else:
         _say_findings(found)
-        rounds = sum(len(each.rounds) for source in sources for each in source.conversations)
+        rounds = sum(len(conversation.rounds) for source in sources for conversation in source.conversations)
         faults = ", ".join(counted(counts[severity], severity) for severity in _FAULTS)
         tally = f"{faults}, {counts['info']} info"
         say((f"{tally if found else 'No findings'} in {counted(rounds, 'round')}.", "strong"))
@@ -56,26 +58,26 @@ def lint(traces: tuple[str, ...], strict: bool, as_json: bool) -> None:
     click.get_current_context().exit(Exit.NOT_COMPLETE if failed else Exit.OK)
 
 
-def _findings(source: Source) -> Iterator[_Placed]:
-    # The conversations of one file often ran on the same lists.
+def _findings(source: Source) -> Iterator[_Located]:
+    # The conversations of one file often share the server's lists, whose findings are yielded only once.
     told: set[tuple[str, Finding]] = set()
     for conversation in source.conversations:
         for connection in conversation.connections:
             for finding in connection_findings(connection):
                 if (connection.address, finding) not in told:
                     told.add((connection.address, finding))
-                    yield _Placed(source.name, conversation, finding)
+                    yield _Located(source.name, conversation, finding)
         for round in conversation.rounds:
             for finding in round_findings(conversation, round):
-                yield _Placed(source.name, conversation, finding, lineage(conversation, round).number)
+                yield _Located(source.name, conversation, finding, lineage(conversation, round).number)
 
 
-def _say_findings(found: list[_Placed]) -> None:
-    """A finding that several rounds repeat is given once."""
-    groups: dict[tuple[str, Conversation], dict[tuple[str, str, str], list[_Placed]]] = {}
-    for each in found:
-        alike = (each.finding.rule, each.finding.message, each.finding.pointer)
-        groups.setdefault((each.trace, each.conversation), {}).setdefault(alike, []).append(each)
+def _say_findings(found: list[_Located]) -> None:
+    """Prints the findings by conversation. One that several rounds repeat is printed once."""
+    groups: dict[tuple[str, Conversation], dict[tuple[str, str, str], list[_Located]]] = {}
+    for located in found:
+        alike = (located.finding.rule, located.finding.message, located.finding.pointer)
+        groups.setdefault((located.trace, located.conversation), {}).setdefault(alike, []).append(located)
     for (trace, conversation), repeats in groups.items():
         say((trace, "strong"), f"  {clip(conversation.name, 80)}")
         for first, *others in repeats.values():
@@ -90,8 +92,8 @@ def _say_findings(found: list[_Placed]) -> None:
             say(f"    {finding.message}\n    {finding.remedy}\n    ", (finding.clause, "faint"))
 
 
-def _as_json(placed: _Placed) -> JsonObject:
-    return finding_json(placed.finding, placed.number) | {
-        "conversation": placed.conversation.id,
-        "trace": placed.trace,
+def _as_json(located: _Located) -> JsonObject:
+    return finding_json(located.finding, located.number) | {
+        "conversation": located.conversation.id,
+        "trace": located.trace,
     }

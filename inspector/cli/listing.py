@@ -1,4 +1,4 @@
-"""`mrtr list`."""
+"""`mrtr list`, which prints what a server offers."""
 
 import asyncio
 
@@ -49,7 +49,10 @@ def list_entries(options: ServerOptions, tasks: bool, as_json: bool) -> None:
     offered, findings = catalog(connection), connection_findings(connection)
     failures = [problem.sentence for problem in offered.problems if problem.kind in ("failed", "limit")]
     if as_json:
-        lists = {each.field: [entry.definition for entry in offered.of_kind(each.kind)] for each in LISTINGS}
+        lists = {
+            listing.field: [entry.definition for entry in offered.of_kind(listing.kind)]
+            for listing in LISTINGS
+        }
         failed = {"error": {"message": " ".join(failures)}} if failures else {}
         say_json(lists | {"findings": [finding_json(finding) for finding in findings]} | failed)
     else:
@@ -60,7 +63,7 @@ def list_entries(options: ServerOptions, tasks: bool, as_json: bool) -> None:
         note(("Error: ", "bad"), sentence)
     if failures:
         listed = (
-            each for each in exchanges(connection.frames) if sent_in(each).call.method.endswith("/list")
+            frames for frames in exchanges(connection.frames) if sent_in(frames).call.method.endswith("/list")
         )
         broke = any(outcome_of(frames).failure for frames in listed)
         click.get_current_context().exit(Exit.UNREACHABLE if broke else Exit.NOT_COMPLETE)
@@ -89,11 +92,12 @@ def _say_catalog(offered: Catalog) -> None:
         if entries := offered.of_kind(listing.kind):
             say((f"{listing.kind.capitalize()}s", "strong"))
             say_columns(
-                [(f"  {_signature(each)}", (clip(each.description, 80), "faint")) for each in entries]
+                [(f"  {_signature(entry)}", (clip(entry.description, 80), "faint")) for entry in entries]
             )
 
 
 def _signature(entry: Entry) -> str:
+    """Returns the entry's name with its parameters, such as `book(city, nights?)`."""
     shapes = Node.top(entry.schema).shapes
     every = dict.fromkeys(name for shape in shapes for name in shape.properties)
     names = [name if all(name in shape.required for shape in shapes) else f"{name}?" for name in every]

@@ -1,4 +1,4 @@
-"""Reports on stderr what a call does, and what a run waits for."""
+"""Reports on stderr what a call is doing, and what a run is waiting for."""
 
 import sys
 import time
@@ -12,13 +12,13 @@ from inspector.protocol.reading import is_noise, is_response, outcome, seconds, 
 from inspector.protocol.summary import badge, clip, clip_json, observed_lines, reply_text
 from inspector.protocol.wire.jsontext import as_object, as_text, dump
 
-# After this many lines in a round, one is shown now and then: printing is slower than a server can write.
+# After this many lines in a round, only one a second is shown: a server can write faster than we can print.
 _MOST_LINES = 200
-_CALM_SECONDS = 1.0
+_SECONDS_PER_LINE = 1.0
 
 
 def show_long_waits() -> None:
-    """Has this command say so when it waits long for a setup command or a probe."""
+    """Makes this command print a note whenever it waits long for a setup command or a probe."""
 
     def show(sentence: str) -> None:
         if sentence:
@@ -30,7 +30,7 @@ def show_long_waits() -> None:
 
 
 class LiveReport:
-    """A watcher for the runner."""
+    """A callback for the runner that prints each round's logs, progress and outcome as they arrive."""
 
     def __init__(self) -> None:
         # Empty until the first round is stored.
@@ -53,7 +53,7 @@ class LiveReport:
             elif time.monotonic() >= self._quiet_until:
                 self._say_count()
                 note((f"  {line}", "faint"))
-                self._quiet_until = time.monotonic() + _CALM_SECONDS
+                self._quiet_until = time.monotonic() + _SECONDS_PER_LINE
             else:
                 self._left_out += 1
         if (task := outcome(round).task) and task.status:
@@ -84,12 +84,13 @@ class LiveReport:
 
 
 def _lines(frame: Frame, round: Round) -> list[str]:
+    """Returns the lines to print for a frame. Most frames have none."""
     if frame.stderr or is_noise(frame):
         source = "stderr" if frame.stderr else "stdout noise"
         return [f"{source}: {text[:500]}" for text in frame.text.split("\n")]
     if frame.sender != "server":
         return []
-    # The right one may still come, so the call waits on.
+    # A response with the wrong id does not end the round, as the right one may still come.
     if is_response(frame.message) and outcome(round).status == "running" and not outcome(round).task:
         return [
             f"a response with the id {clip_json(frame.message.get('id'), 60)}, which is not the request's"
@@ -98,6 +99,7 @@ def _lines(frame: Frame, round: Round) -> list[str]:
 
 
 def _notification(frame: Frame) -> str:
+    """Returns a line for a progress or log notification, and an empty string for anything else."""
     method, params = frame.message.get("method"), as_object(frame.message.get("params"))
     if method == "notifications/progress":
         amount = "/".join(dump(params[key]) for key in ("progress", "total") if key in params)

@@ -61,6 +61,7 @@ def logout(options: ServerOptions) -> None:
 
 
 def _named(options: ServerOptions) -> Server:
+    """Returns the HTTP server that the command names."""
     if options.command is not None or not options.target:
         raise click.UsageError("Give a URL or a saved server's name. A stdio server has no sign-in.")
     with Store(data_dir()) as store:

@@ -1,4 +1,4 @@
-"""`--model-url` and `--model`."""
+"""`--model-url` and `--model`, which name a language model to answer sampling requests."""
 
 from collections.abc import Awaitable, Callable
 
@@ -23,7 +23,10 @@ def named_model(url: str | None, name: str | None) -> Model | None:
 
 
 def asking(model: Model, limits: Limits) -> Callable[[Ask], Awaitable[Json]]:
-    """A model that fails leaves its question open, so that the call is still stored and reported."""
+    """Returns a function that has the model answer a sampling request.
+
+    If the model fails, the question stays unanswered, so that the call is still stored and reported.
+    """
     from inspector.cli.terminal import note  # It loads rich, which `ui` does not need.
 
     async def draft(ask: Ask) -> Json:

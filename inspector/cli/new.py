@@ -1,4 +1,4 @@
-"""`mrtr new`."""
+"""`mrtr new`, which writes a lesson's server to a file."""
 
 import shlex
 import shutil
@@ -30,7 +30,7 @@ def new(file: str, name: str) -> None:
     if lesson.fault:
         note((f"This lesson starts broken. {lesson.notice}", "ask"))
     note(f"Wrote {file}. Open it in the page, then check it:")
-    # This Python has `mcp`. The one on the PATH may not.
+    # Suggest the Python that is running, which has `mcp` installed. The one on the PATH may not.
     python = (
         "python"
         if Path(shutil.which("python") or "").parent == Path(sys.executable).parent

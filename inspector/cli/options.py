@@ -17,6 +17,7 @@ SERVER_COMMAND = "mrtr.server_command"
 
 
 def data_dir() -> Path:
+    """Returns the folder that `--data-dir` names, or the default one."""
     from inspector.store import data_folder  # `mrtr --help` does not need the store.
 
     return data_folder(click.get_current_context().meta.get(_DATA_DIR))
@@ -28,7 +29,7 @@ def _remember_data_dir(ctx: click.Context, _option: click.Parameter, folder: str
 
 
 def json_object(_ctx: click.Context, _option: click.Parameter, text: str | None) -> JsonObject | None:
-    """An option's callback. Errors leave the text out, as it may hold a secret."""
+    """Parses an option's value as a JSON object. Errors do not quote the text, as it may hold a secret."""
     if text is None:
         return None
     value: Any = parse(text)
@@ -65,7 +66,7 @@ Command: TypeAlias = Callable[..., None]
 
 
 def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
-    """As if they stood above it, in this order."""
+    """Adds the options to the command, as if they were its decorators in this order."""
     for option in reversed(options):
         command = option(command)
     return command

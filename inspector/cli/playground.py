@@ -1,4 +1,4 @@
-"""`mrtr playground`."""
+"""`mrtr playground`, which runs the example server."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Asks the person at the terminal."""
+"""Asks the person at the terminal for answers and for sign-ins."""
 
 import getpass
 import sys
@@ -22,6 +22,7 @@ from inspector.secrets.judging import secret_fields
 
 
 def possible() -> bool:
+    """Returns whether there is a person to ask: stdin and stderr are both a terminal."""
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
@@ -49,14 +50,17 @@ def show_url(url: str, browser: bool = True) -> None:
 
 
 def person(ask: Ask, known: JsonObject) -> Json:
-    """The last link of a command's answer source."""
+    """Asks the person for an answer, as a command's last resort. Returns ABSENT if there is nobody to ask."""
     with suppress(EOFError):
         return answer(ask, known) if possible() else ABSENT
     return ABSENT
 
 
 def answer(ask: Ask, known: JsonObject) -> Json:
-    """`known` holds the fields that need no asking. Raises EOFError when the input ends."""
+    """Shows the question and reads an answer to it. Raises EOFError when the input ends.
+
+    `known` holds the form's fields that already have a value, and so are not asked for.
+    """
     note((f"{ask.key}: ", "ask"), (question(ask), "strong"))
     if ask.kind == "form":
         action = _choose(("accept", "decline", "cancel"))
@@ -71,6 +75,7 @@ def answer(ask: Ask, known: JsonObject) -> Json:
 
 
 def _show_url(url: str) -> None:
+    """Prints the URL that the server wants opened, and points out its host."""
     try:
         host = urlsplit(url).hostname or "no host"
     except ValueError:
@@ -79,6 +84,7 @@ def _show_url(url: str) -> None:
 
 
 def _free_answer(ask: Ask) -> Json:
+    """Reads the answer to a question that is neither a form nor a URL."""
     example = example_answer(ask)
     if ask.kind == "sampling":
         text = _read("Reply (Enter for an example)")
@@ -95,6 +101,7 @@ def _free_answer(ask: Ask) -> Json:
 
 
 def _fill(ask: Ask, known: JsonObject) -> JsonObject:
+    """Reads a value for each field that is not in `known`, asking again until the value is valid."""
     content = defaults(ask.schema) | known
     form = Node.top(ask.schema).shapes[0]
     for name, field in form.properties.items():
@@ -108,7 +115,11 @@ def _fill(ask: Ask, known: JsonObject) -> JsonObject:
                 continue
             problems = answer_problems(ask, {"action": "accept", "content": trial})
             if not _complain(
-                [each.message for each in problems if each.path[1:2] == (name,) and not each.unchecked]
+                [
+                    problem.message
+                    for problem in problems
+                    if problem.path[1:2] == (name,) and not problem.unchecked
+                ]
             ):
                 content = trial
                 break
@@ -116,9 +127,10 @@ def _fill(ask: Ask, known: JsonObject) -> JsonObject:
 
 
 def _label(name: str, field: Node, default: Json, required: bool) -> str:
+    """Returns a field's prompt: its name, hints and default."""
     shape = field.shapes[0]
     choices = ", ".join(
-        as_text(each.value) or dump(each.value) for each in shape.choices or shape.item_choices
+        as_text(choice.value) or dump(choice.value) for choice in shape.choices or shape.item_choices
     )
     hints = [
         as_text(field.keyword("description")),
@@ -130,7 +142,7 @@ def _label(name: str, field: Node, default: Json, required: bool) -> str:
 
 
 def _choose(choices: Sequence[str]) -> str:
-    """Enter picks the first."""
+    """Asks until the person types one of the choices or its beginning. Enter picks the first."""
     while True:
         text = _read(f"{', '.join(choices)} [{choices[0]}]").strip().lower()
         if chosen := next((choice for choice in choices if choice.startswith(text)), None):
@@ -138,6 +150,7 @@ def _choose(choices: Sequence[str]) -> str:
 
 
 def _complain(messages: list[str]) -> bool:
+    """Prints the messages as errors, and returns whether there were any."""
     for message in messages:
         note((f"  {message}", "bad"))
     return bool(messages)
@@ -148,7 +161,7 @@ def _read(label: str, hidden: bool = False) -> str:
 
 
 def read_line(prompt: str, hidden: bool = False) -> str:
-    """Raises EOFError when the input ends."""
+    """Prompts on stderr and reads a line, unechoed if `hidden`. Raises EOFError when the input ends."""
     with interruptible_read():
         if hidden:
             return getpass.getpass(inert(prompt), sys.stderr)

@@ -24,7 +24,7 @@ from inspector.app.replaying import (
 from inspector.app.servers import ServerOptions
 from inspector.app.sources import load_sources, load_trace
 from inspector.app.workspace import Workspace
-from inspector.cli.answering import answer_option, given, set_option, then_option, unused_flags, way_out
+from inspector.cli.answering import advice_for, answer_option, given, set_option, then_option, unused_flags
 from inspector.cli.exits import EXITS, Exit
 from inspector.cli.files import history_store, prepare_outputs
 from inspector.cli.live import show_long_waits
@@ -47,7 +47,7 @@ from inspector.replay.updating import can_be_accepted
 from inspector.replay.verdicts import BADGES, Replayed, label_for_logs
 from inspector.store import Store
 
-# How each replayed branch came out, as text, JSON and JUnit. The JSON here is public.
+# A branch's verdict as text, JSON and JUnit.
 
 _JUNIT_OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
@@ -65,7 +65,7 @@ ignore_option = click.option(
     "ignored",
     metavar="POINTER",
     multiple=True,
-    help="Leave out this path and all below it. * stands for any one step.",
+    help="Do not compare this JSON path or anything below it. * stands for any one step.",
 )
 
 
@@ -84,7 +84,8 @@ def heading(trace: str, result: Replayed) -> Line:
 
 
 def details(result: Replayed) -> Iterator[Line]:
-    yield from verdict_lines(result, way_out)
+    """Yields the lines that explain a branch's verdict, and what to do about it."""
+    yield from verdict_lines(result, advice_for)
     if result.verdict.capped:
         yield (("  Raise the limit with --max-rounds.", "ask"),)
     if result.live and result.status not in ("passed", "skipped"):
@@ -104,11 +105,12 @@ def report_json(report: ReplayReport) -> JsonObject:
 
 
 def learned_lines(report: ReplayReport) -> Iterator[Line]:
+    """Yields the lines that say what `--learn` wrote into each trace."""
     if not isinstance(report, LearnReport) or report.error:
         return
-    for trace, learned in groupby(report.learned, lambda each: each.trace):
+    for trace, learned in groupby(report.learned, lambda entry: entry.trace):
         yield (("Learned, and written into ", "strong"), trace)
-        yield from ((f"  {each}",) for each in learned)
+        yield from ((f"  {entry}",) for entry in learned)
     if not report.learned:
         yield ("Nothing new varies from run to run.",)
 
@@ -168,11 +170,13 @@ def _ask_json(ask: Ask) -> JsonObject:
     type=click.IntRange(1),
     help="Stop a branch after this many rounds. Default: 100 more than the longest recorded.",
 )
-@click.option("--update", is_flag=True, help="Accept what differs: rewrite those trace files.")
+@click.option(
+    "--update", is_flag=True, help="Accept the differences, by rewriting the trace files that differ."
+)
 @click.option(
     "--learn",
     is_flag=True,
-    help="Replay at least twice, and write into the traces what varies. Not with --update or --watch.",
+    help="Replay at least twice, and note in the traces which values vary. Not with --update or --watch.",
 )
 @click.option(
     "--setup",
@@ -307,16 +311,20 @@ def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> No
     check_pointers(ignored)
     before, after = load_trace(first, history_store), load_trace(second, history_store)
     comparisons = list(map(WithoutSecrets([*before, *after]).comparison, compare(before, after, ignored)))
-    differing = sum(bool(each.differences) for each in comparisons)
+    differing = sum(bool(comparison.differences) for comparison in comparisons)
     if as_json:
         branches = list(map(_as_json, comparisons))
-        found = [each | {"branch": branch["branch"]} for branch in branches for each in branch["differences"]]
+        found = [
+            difference | {"branch": branch["branch"]}
+            for branch in branches
+            for difference in branch["differences"]
+        ]
         say_json({"differences": found, "branches": branches})
     else:
         say((f"- {first}", "bad"), "\n", (f"+ {second}", "ok"))
-        for each in comparisons:
-            say(("differs  ", "bad") if each.differences else ("same     ", "ok"), _label(each))
-            for line in difference_lines(each.differences, each.notes):
+        for comparison in comparisons:
+            say(("differs  ", "bad") if comparison.differences else ("same     ", "ok"), _label(comparison))
+            for line in difference_lines(comparison.differences, comparison.notes):
                 say(*line)
         say(
             (
@@ -330,7 +338,7 @@ def diff(first: str, second: str, ignored: tuple[str, ...], as_json: bool) -> No
 
 
 def _label(comparison: Comparison) -> str:
-    return next(branch_label(each) for each in (comparison.before, comparison.after) if each)
+    return next(branch_label(branch) for branch in (comparison.before, comparison.after) if branch)
 
 
 def _as_json(comparison: Comparison) -> JsonObject:

@@ -22,15 +22,16 @@ from inspector.protocol.tasks import polls
 from inspector.protocol.wire.jsontext import ABSENT, JsonObject, dump
 from inspector.secrets.credentials import masker_for_given
 
-# Rounds and findings as the commands print them. The JSON here is public.
+# Text and JSON.
 
 
 def public_status(status: str) -> str:
-    """Scripts know one word for a call that got no usable response."""
+    """Returns the status as the JSON spells it, where any call without a usable response is "failed"."""
     return "failed" if status == "malformed" else status
 
 
 def exit_code(round: Round) -> Exit:
+    """Returns the exit code for a call that ended with this round."""
     got = outcome(round)
     if got.status == "complete" and not got.tool_failed:
         return Exit.OK
@@ -38,6 +39,7 @@ def exit_code(round: Round) -> Exit:
 
 
 def ending_json(conversation: Conversation, round: Round) -> JsonObject:
+    """Returns the JSON members that say how the round ended: its status, and its result or error."""
     got = outcome(round)
     ending: JsonObject = {"status": public_status(got.status)}
     if got.status in ("complete", "input_required"):
@@ -51,6 +53,7 @@ def ending_json(conversation: Conversation, round: Round) -> JsonObject:
 
 
 def round_json(round: Round, key: StateKey) -> JsonObject:
+    """Returns what was answered and asked in a round. `key` opens its sealed state."""
     got = outcome(round)
     state = key.decode(got.state)
     own_requests = {ask.key: {"method": ask.method, "params": ask.params} for ask in got.asks}
@@ -83,35 +86,36 @@ def finding_json(finding: Finding, round_number: int | None = None) -> JsonObjec
 
 
 def note_connection(connection: Connection) -> None:
+    """Prints the server's name, how it was reached, and which client is being acted as."""
     note(f"{clip(connection.server_name, 80)}  ", (f"{summary(connection)}  {connection.reason}", "faint"))
     if connection.profile:
         note((caveat(connection.profile), "faint"))
 
 
 def acting_json(conversation: Conversation, round: Round) -> JsonObject:
-    """Empty unless the round was sent as a client's model."""
+    """Returns the `as` member for a round that was sent as a client's profile, and else no members."""
     if not (profile := conversation.connection(round).profile):
         return {}
     notes = [
-        {"effect": each.effect, "fact": each.fact, "message": each.sentence, "remedy": each.remedy}
-        for each in round_notes(conversation, round)
+        {"effect": remark.effect, "fact": remark.fact, "message": remark.sentence, "remedy": remark.remedy}
+        for remark in round_notes(conversation, round)
     ]
     return {"as": {"name": profile.name, "model": profile.label, "notes": notes}}
 
 
-def note_conduct(conversation: Conversation) -> None:
-    """What the client's model did. What several rounds repeat is given once."""
-    # Why the client gave up is told as the call's ending.
+def note_profile_actions(conversation: Conversation) -> None:
+    """Prints what the profile of a client did in each round. A repeated note is printed once."""
+    # The reason why the client gave up is left out here, as it is printed as the call's ending.
     told = {why_given_up(conversation, conversation.rounds[-1])}
     for number, round in enumerate(conversation.rounds, 1):
-        for each in (each for each in round_notes(conversation, round) if each.text not in told):
-            told.add(each.text)
-            note((f"Round {number}: ", "ask" if each.remedy else "faint"), each.text)
+        for remark in (remark for remark in round_notes(conversation, round) if remark.text not in told):
+            told.add(remark.text)
+            note((f"Round {number}: ", "ask" if remark.remedy else "faint"), remark.text)
 
 
 def note_findings(findings: Iterable[Finding]) -> None:
-    """A finding that every round repeats is given once."""
-    for finding in {(each.rule, each.message): each for each in findings}.values():
+    """Prints the findings on stderr. One that several rounds repeat is printed once."""
+    for finding in {(finding.rule, finding.message): finding for finding in findings}.values():
         heading = (f"{finding.severity} {finding.rule}: ", SEVERITY_TONES[finding.severity])
         note(heading, f"{finding.message} {finding.remedy}")
 
@@ -120,13 +124,13 @@ def note_findings(findings: Iterable[Finding]) -> None:
 
 Outcome = Literal["passed", "failure", "error", "skipped"]
 
-# XML cannot hold these either, and `inert` lets them pass.
+# `inert` removes control characters, but not these two, which XML cannot hold either.
 _NONCHARACTERS = re.compile("[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Case:
-    """One test in the report."""
+    """One test case in a JUnit report."""
 
     suite: str
     name: str
@@ -144,7 +148,7 @@ def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
         suites.setdefault(case.suite, []).append(case)
     for suite_name, members in suites.items():
         suite = SubElement(root, "testsuite", _totals(suite_name, members))
-        for case, unique in zip(members, _unique(_text(each.name) for each in members), strict=True):
+        for case, unique in zip(members, _unique(_text(member.name) for member in members), strict=True):
             facts = {"classname": _text(case.suite), "name": unique, "time": f"{case.seconds:.3f}"}
             element = SubElement(suite, "testcase", facts)
             if case.outcome != "passed":
@@ -155,8 +159,11 @@ def junit_xml(name: str, cases: Sequence[Case]) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def hiding(secrets: Iterable[tuple[str, str]], cases: Iterable[Case]) -> list[Case]:
-    """Takes labels and values that the user gave. A server may echo them, and CI systems publish reports."""
+def masked_cases(secrets: Iterable[tuple[str, str]], cases: Iterable[Case]) -> list[Case]:
+    """Returns the cases with the secrets masked. `secrets` holds the labels and values that the user gave.
+
+    A server may echo those values, and CI systems publish their reports.
+    """
     hide = masker_for_given(secrets).hide_text
     return [
         replace(case, name=hide(case.name), message=hide(case.message), details=hide(case.details))
@@ -165,11 +172,11 @@ def hiding(secrets: Iterable[tuple[str, str]], cases: Iterable[Case]) -> list[Ca
 
 
 def _unique(names: Iterable[str]) -> Iterator[str]:
-    """CI systems merge the tests that share a name."""
+    """Yields the names with a number added to each repeat, as CI systems merge tests that share a name."""
     taken = set[str]()
     for name in names:
         numbered = chain([name], (f"{name} #{number}" for number in count(2)))
-        taken.add(unique := next(each for each in numbered if each not in taken))
+        taken.add(unique := next(candidate for candidate in numbered if candidate not in taken))
         yield unique
 
 
@@ -186,4 +193,5 @@ def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
 
 
 def _text(text: str) -> str:
+    """Replaces the characters that XML cannot hold."""
     return _NONCHARACTERS.sub("\ufffd", inert(text))

@@ -1,4 +1,7 @@
-"""The server flags. To add one, put it in a group below and give `ServerOptions` a field of its name."""
+"""The flags that name and configure a server.
+
+To add one, put it in a group below and give `ServerOptions` a field of the same name.
+"""
 
 import math
 import re
@@ -26,7 +29,7 @@ _PROJECT = "mrtr.project"
 
 
 def current_project() -> Project:
-    """Gives the project file of a command that has the server flags, with those flags laid over it."""
+    """Returns the running command's project, with the server flags applied over its settings."""
     project: Project = click.get_current_context().meta[_PROJECT]
     if not project.is_own_server:
         _note(f"Using {project.name}, without the settings of its own server.")
@@ -34,18 +37,19 @@ def current_project() -> Project:
 
 
 def _note(text: str) -> None:
-    # The terminal's library is slow to load, and the page does without it.
+    # This loads rich, which is slow to import and which `ui` does not need.
     from inspector.cli.terminal import note
 
     note((text, "faint"))
 
 
 def is_given(name: str) -> bool:
-    """Whether the command line has the flag that fills this parameter."""
+    """Returns whether the flag that fills this parameter is on the command line."""
     return click.get_current_context().get_parameter_source(name) not in (None, ParameterSource.DEFAULT)
 
 
 def named_server(options: ServerOptions, store: Store | None) -> Server:
+    """Returns the server that the options name. Raises InputError unless they name exactly one."""
     if options.command and options.target:
         raise InputError("Name the server once: with -t, or with a command after --.")
     if not (options.command or options.target):
@@ -63,6 +67,7 @@ def _environment(pairs: tuple[str, ...]) -> dict[str, str]:
 
 
 def _words(_ctx: click.Context, _option: click.Parameter, line: str | None) -> tuple[str, ...]:
+    """Splits the value of `--start` into the words of a command."""
     if line is None:
         return ()
     if not (words := command_line.split(line)):
@@ -112,17 +117,31 @@ _INSIDE = (
         multiple=True,
         help="Leave out the changes to this table, file or URL. * stands for any text.",
     ),
-    click.option("--effects", metavar="TOOL_OR_URI", help="Watch this in place of the read-only tools."),
-    click.option("--effects-command", metavar="CMD", help="The same, with a command that prints the data."),
+    click.option(
+        "--effects",
+        metavar="TOOL_OR_URI",
+        help="Detect changes by reading this, in place of the read-only tools.",
+    ),
+    click.option(
+        "--effects-command",
+        metavar="CMD",
+        help="Detect changes by running this command, which prints the data.",
+    ),
     click.option("--spans", is_flag=True, help="Receive the server's OpenTelemetry spans."),
-    click.option("--state-key", metavar="KEY", help="The key that seals its state. Default: MRTR_STATE_KEY."),
+    click.option(
+        "--state-key",
+        metavar="KEY",
+        help="The key that the server seals its state with. Default: MRTR_STATE_KEY.",
+    ),
 )
-_GREETING = (
+_HANDSHAKE = (
     click.option(
         "--as", "as_client", metavar="CLIENT", help="Act as a model of this client. See: mrtr clients"
     ),
     click.option(
-        "--protocol", type=click.Choice(["auto", *REVISIONS]), help="Pin the revision. Default: auto."
+        "--protocol",
+        type=click.Choice(["auto", *REVISIONS]),
+        help="The protocol revision to use. Default: auto.",
     ),
     click.option(
         "--capabilities",
@@ -149,7 +168,11 @@ _TIME_LIMITS = (
 
 
 def _bundle(*options: _Option, reads_project: bool = True) -> Callable[[Command], Command]:
-    """Gives a decorator that adds the options. Laid over the project's, they are the first argument."""
+    """Returns a decorator that adds these options to a command.
+
+    The command gets their values as one `ServerOptions`, its first argument. With `reads_project`, the
+    project file supplies whatever the flags leave out.
+    """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -180,13 +203,14 @@ _ALL = (
     _CA_FILE,
     *_PROCESS,
     *_INSIDE,
-    *_GREETING,
+    *_HANDSHAKE,
     *_TIME_LIMITS,
     *_OAUTH_CLIENT,
     _SCOPE,
 )
 server_options = _bundle(*_ALL)
-# `init` has no project yet, and the page starts a project's server only when the user asks.
+# For the commands that do not read the project file: `init` has none yet, and `ui` starts a project's server
+# only when the user asks.
 flags_only_options = _bundle(*_ALL, reads_project=False)
 proxy_options = _bundle(_ANY_SERVER, _HEADER, _CA_FILE, *_PROCESS)
 login_options = _bundle(_HTTP_SERVER, _HEADER, _CA_FILE, *_TIME_LIMITS, *_OAUTH_CLIENT, _SCOPE)

@@ -38,7 +38,13 @@ def mock(traces: tuple[str, ...], port: int | None, stdio: bool) -> None:
 
     if stdio and (port is not None or "-" in traces):
         raise click.UsageError("--stdio goes with neither --port nor a trace on stdin.")
-    served = Mock([each for source in load_sources(traces, history_store) for each in source.conversations])
+    served = Mock(
+        [
+            conversation
+            for source in load_sources(traces, history_store)
+            for conversation in source.conversations
+        ]
+    )
 
     async def over_http() -> None:
         async with serving(mock_app(lambda: served), port or 0) as url:
@@ -92,7 +98,10 @@ def proxy(options: ServerOptions, port: int | None) -> None:
 
 
 def _named(options: ServerOptions) -> Server:
-    """Only a saved name needs the database, so a damaged one does not stop the traffic."""
+    """Returns the server to forward to.
+
+    It opens the database only for a saved name, so that a damaged database does not stop the traffic.
+    """
     if not options.names_a_saved_server:
         return named_server(options, None)
     with Store(data_dir()) as store:

@@ -1,4 +1,4 @@
-"""`mrtr export` and `mrtr import`."""
+"""`mrtr export`, and `mrtr import`, which takes recordings and the servers in clients' configs."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,9 @@ from inspector.store import Store
     "--redact", "terms", metavar="TEXT_OR_FIELD", multiple=True, help="Also hide this text, or this field."
 )
 @click.option("--no-redact", is_flag=True, help="Keep the values that look secret.")
-@click.option("--whole-lists", is_flag=True, help="In a trace, keep the definitions of what was not called.")
+@click.option(
+    "--whole-lists", is_flag=True, help="In a trace, keep the server's whole lists, not only what was called."
+)
 @data_dir_option
 def export(
     ids: tuple[str, ...],
@@ -73,12 +75,12 @@ def export(
     for term in ready.unmatched:
         note(f"--redact number {terms.index(term) + 1} matches no field and no text.")
     if output != "-":
-        marks = list(dict.fromkeys(each.mark for each in ready.hidden))
+        marks = list(dict.fromkeys(secret.mark for secret in ready.hidden))
         hid = f", hiding {', '.join(marks[:10])}{' and more' if marks[10:] else ''}" if marks else ""
         note(f"Wrote {output}{hid}")
 
 
-# The part of `mrtr import` that is about server configs.
+# Importing servers from configs.
 
 _OUTCOMES = {
     "new": ("imported", "ok"),
@@ -90,8 +92,9 @@ _OUTCOMES = {
 
 
 def with_values(found: Sequence[Found], values: Mapping[str, str], workspace: str | None) -> list[Server]:
-    usable = [(each.file, each.server) for each in found if each.server]
-    names = {each.name for _, server in usable for each in variables_of(server)}
+    """Returns the configs' usable servers, with the values of `--set` and the workspace folder filled in."""
+    usable = [(entry.file, entry.server) for entry in found if entry.server]
+    names = {variable.name for _, server in usable for variable in variables_of(server)}
     if unknown := values.keys() - names:
         raise InputError(
             f"--set names {', '.join(sorted(unknown))}, which no server here uses. "
@@ -102,7 +105,7 @@ def with_values(found: Sequence[Found], values: Mapping[str, str], workspace: st
 
 
 def _project_of(file: str) -> str:
-    """Where a config lies tells which project it is for."""
+    """Returns the folder of the project that a config file is for, going by its path, or an empty string."""
     path = Path(file).absolute()
     if path.parent.name in (".vscode", ".cursor"):
         return str(path.parent.parent)
@@ -110,31 +113,36 @@ def _project_of(file: str) -> str:
 
 
 def describe(found: Sequence[Found], saved: Sequence[Placed]) -> list[JsonObject]:
-    """`saved` has an entry for each of `found` that has a server."""
+    """Returns what became of each server in the configs, as JSON.
+
+    `saved` has an entry for each of `found` that has a server, in the same order.
+    """
     described, remaining = [], iter(saved)
-    for each in found:
-        placed = next(remaining) if each.server else None
-        server = placed.server if placed else Server(each.name)
+    for entry in found:
+        placed = next(remaining) if entry.server else None
+        server = placed.server if placed else Server(entry.name)
         given = dict(server.supplied)
         described.append(
             {
                 "id": server.id or None,
                 "name": server.name,
-                "file": each.file,
+                "file": entry.file,
                 "status": placed.outcome if placed else "error",
                 "address": address_of(server),
                 "variables": [
                     {
-                        "name": one.name,
-                        "source": "the value saved with the server" if one.name in given else one.source,
+                        "name": variable.name,
+                        "source": "the value saved with the server"
+                        if variable.name in given
+                        else variable.source,
                     }
-                    for one in variables_of(server)
+                    for variable in variables_of(server)
                 ],
                 "envFile": server.env_file or None,
                 "workspace": given.get(WORKSPACE),
-                "notes": list(each.notes),
+                "notes": list(entry.notes),
             }
-            | ({"error": {"message": each.error}} if each.error else {})
+            | ({"error": {"message": entry.error}} if entry.error else {})
         )
     return described
 
@@ -157,9 +165,10 @@ def say_servers(servers: Sequence[JsonObject]) -> None:
 
 
 def _assignments(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in each for each in given):
+    """Parses the `NAME=VALUE` values of `--set`."""
+    if not all("=" in pair for pair in given):
         raise click.BadParameter("write it like input:api-key=VALUE.")
-    return {name.removeprefix("env:"): value for name, _, value in (each.partition("=") for each in given)}
+    return {name.removeprefix("env:"): value for name, _, value in (pair.partition("=") for pair in given)}
 
 
 @click.command("import")
@@ -191,11 +200,11 @@ def import_traces(
         imported = asyncio.run(import_files(store, traces))
         servers = describe(found, asyncio.run(save(store, wanted)))
     if as_json:
-        say_json({"conversations": [vars(each) for each in imported], "servers": servers})
+        say_json({"conversations": [vars(conversation) for conversation in imported], "servers": servers})
     else:
         say_columns(
-            [(each.id, "imported" if each.new else "already here", clip(each.name, 80)) for each in imported]
+            [(call.id, "imported" if call.new else "already here", clip(call.name, 80)) for call in imported]
         )
         say_servers(servers)
-    if any(each.error for each in found):
+    if any(entry.error for entry in found):
         click.get_current_context().exit(Exit.NOT_COMPLETE)

@@ -1,4 +1,7 @@
-"""A stdio server runs in a group of its own, so it ends only if the inspector stops in good order."""
+"""Makes signals stop a command in good order.
+
+A stdio server runs in a process group of its own, so it ends only if the inspector lives to end it.
+"""
 
 import signal
 import socket
@@ -12,7 +15,10 @@ _WAKE_SECONDS = 0.2
 
 @contextmanager
 def stopping_like_ctrl_c() -> Iterator[None]:
-    """For SIGTERM, and for the terminal being closed. A signal that is ignored, as under nohup, stays so."""
+    """Treats SIGTERM, and the closing of the terminal, as Ctrl+C.
+
+    A signal that is already ignored, as under nohup, stays ignored.
+    """
     known = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
     taken = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
     for number in taken:
@@ -27,7 +33,10 @@ def stopping_like_ctrl_c() -> Iterator[None]:
 
 @contextmanager
 def interruptible_read() -> Iterator[None]:
-    """Under asyncio Ctrl+C only cancels the task, which a blocked read would never notice."""
+    """Lets Ctrl+C interrupt a blocking read.
+
+    Under asyncio, Ctrl+C only cancels the task, which a blocked read would never notice.
+    """
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
@@ -37,9 +46,10 @@ def interruptible_read() -> Iterator[None]:
 
 @contextmanager
 def _woken_after_a_signal() -> Iterator[None]:
-    """Python runs a handler only when the main thread is awake.
+    """Keeps waking the main thread once a signal has come, so that the signal's handler runs.
 
-    A signal that comes just before that thread blocks, or that goes to another thread, does not wake it.
+    Python runs a handler only when the main thread is awake. A signal that comes just before that thread
+    blocks, or that goes to another thread, does not wake it.
     """
     if not hasattr(signal, "pthread_kill"):
         yield
@@ -66,9 +76,9 @@ def _woken_after_a_signal() -> Iterator[None]:
 
 @contextmanager
 def _sigint_handled() -> Iterator[None]:
-    """asyncio stops in good order only through its SIGINT handler, and sets none where SIGINT is ignored.
+    """Gives SIGINT a handler where it is ignored, as in a shell's background job, and blocks it instead.
 
-    So in a shell's background job, the signal is blocked instead.
+    asyncio stops in good order only through its SIGINT handler, and it sets none while SIGINT is ignored.
     """
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN or not hasattr(signal, "pthread_sigmask"):
         yield
@@ -83,5 +93,6 @@ def _sigint_handled() -> Iterator[None]:
 
 
 def _interrupt(_number: int, frame: FrameType | None) -> None:
+    """Handles a signal by calling the current SIGINT handler."""
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)

@@ -1,8 +1,8 @@
-"""The program's entry point, and how it spares itself needless garbage collections."""
+"""The program's entry point."""
 
 import gc
 
-# A redraw allocates thousands of objects.
+# Rendering a page allocates thousands of objects, so by default garbage is collected many times per page.
 OBJECTS_PER_COLLECTION = 20_000
 
 

@@ -1,4 +1,4 @@
-"""All output passes through here, so that text from servers and files never acts on the terminal."""
+"""Prints to the terminal. All output passes through here, so that a server's text cannot control it."""
 
 import io
 import sys
@@ -20,12 +20,12 @@ _TONES = {"ok": "green", "ask": "yellow", "bad": "red", "faint": "dim", "strong"
 
 
 def say(*parts: Part) -> None:
-    """A line of the command's result."""
+    """Prints a line of the command's result, on stdout."""
     _write(sys.stdout, (*parts, "\n"))
 
 
 def note(*parts: Part, end: str = "\n") -> None:
-    """A line of progress or diagnosis."""
+    """Prints a line of progress or diagnosis, on stderr."""
     _write(sys.stderr, (*parts, end))
 
 
@@ -38,7 +38,7 @@ def say_json(value: JsonObject) -> None:
 
 
 def say_columns(rows: Sequence[Sequence[Part]]) -> None:
-    """Never cuts or wraps a cell, so that names and ids can be copied."""
+    """Prints rows as aligned columns. No cell is cut or wrapped, so that names and ids can be copied."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for *cells, last in rows:
         padded = (
@@ -58,6 +58,7 @@ def wrapped(line: Line) -> Line:
 
 
 def _split(part: Part) -> tuple[str, str]:
+    """Returns a part's text, with control characters made harmless, and its tone."""
     text, tone = (part, "") if isinstance(part, str) else part
     return inert(text.replace("\r\n", "\n")), tone
 

@@ -1,4 +1,4 @@
-"""`mrtr ui`."""
+"""`mrtr ui`, which serves the page."""
 
 import asyncio
 import secrets
@@ -87,14 +87,17 @@ def ui(
 
 
 def _imported(store: Store, trace: str) -> str:
-    """Gives the address of its last conversation, which in a test's trace is where it failed."""
+    """Imports a recording, and returns the path of the page of its last conversation.
+
+    In the trace of a failed test, the last conversation is the one that failed.
+    """
     from inspector.app.sharing import import_files  # Slow to import.
 
     return urls.conversation(asyncio.run(import_files(store, [(trace, read_file(trace))]))[-1].id)
 
 
 async def _chosen(store: Store, named: Server | None) -> Server | None:
-    """Puts the named server on the first page, or else the project's. Gives the one to connect to."""
+    """Selects the named server, or else the project's, for the first page. Returns the one to connect to."""
     if named:
         named = await save_once(store, named)
         await store.settings.set("server", named.id)
@@ -105,13 +108,14 @@ async def _chosen(store: Store, named: Server | None) -> Server | None:
 
 
 async def _access_token(store: Store) -> str:
-    """It is kept, so that an open page goes on working after a restart."""
+    """Returns the page's token. It is stored, so that an open page still works after a restart."""
     if not store.settings.get("token"):
         await store.settings.set("token", secrets.token_urlsafe(24))
     return store.settings.get("token")
 
 
 def _announce(host: str, port: int, address: str, open_browser: bool) -> None:
+    """Prints the page's URL, and opens it in the browser if that is wanted."""
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{shown}:{port}{address}"
     print(url, flush=True)

@@ -1,4 +1,4 @@
-"""`mrtr watch`."""
+"""`mrtr watch`, which prints a server's updates to its resources and lists."""
 
 import asyncio
 
@@ -75,6 +75,7 @@ def watch(
 
 
 async def _watch_again(workspace: Workspace, server: Server, subscription: Subscription) -> None:
+    """Reconnects, with ever longer pauses, until the subscription has resumed."""
     told, reason, pause = "", subscription.ending, _FIRST_PAUSE_SECONDS
     while reason:
         if reason != told:
@@ -100,7 +101,9 @@ def _note_watched(subscription: Subscription) -> None:
 
 def _say(update: Update, as_json: bool) -> None:
     if as_json:
-        facts = {name: list(each) if isinstance(each, tuple) else each for name, each in vars(update).items()}
+        facts = {
+            name: list(value) if isinstance(value, tuple) else value for name, value in vars(update).items()
+        }
         say(dump(facts | {"at": update.at.isoformat()}))
     else:
         when = f"{update.at.astimezone():%H:%M:%S}  "

@@ -1,4 +1,4 @@
-"""Runs a job again whenever files are saved."""
+"""Runs a job again whenever files are saved, for `mrtr replay --watch`."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,14 +10,17 @@ from inspector.cli.terminal import note
 from inspector.errors import InputError, InspectorError
 from inspector.flags import with_flags
 
-# What servers and the inspector write while they run. Reacting to it would never end.
+# Files that servers and the inspector write while they run. If these caused a run, the runs would never end.
 _BY_PRODUCTS = (r"\.(log|tmp)$", r"\.(db|sqlite3?)(-\w+)?$")
 
 
 async def on_every_save(
     paths: Sequence[Path], outputs: Sequence[Path], job: Callable[[], Awaitable[object]]
 ) -> None:
-    """Runs the job at once, too. A save during a run counts, and one to `outputs` does not."""
+    """Runs the job now, and again after each change under `paths`, until it is cancelled.
+
+    A change during a run causes another run. Changes to `outputs`, which the job writes, do not.
+    """
     folders = [path.resolve() for path in paths if path.is_dir()]
     files = {path.resolve() for path in paths if not path.is_dir()}
     worth_a_run = DefaultFilter(ignore_entity_patterns=(*DefaultFilter.ignore_entity_patterns, *_BY_PRODUCTS))
@@ -25,7 +28,10 @@ async def on_every_save(
     saves: asyncio.Queue[str | OSError] = asyncio.Queue()
 
     def counts(change: Change, name: str) -> bool:
-        """Only the path below a watched folder is judged, as that folder may itself lie in a `.venv`."""
+        """Returns whether a change should cause a run.
+
+        Only the path below a watched folder is filtered, as that folder may itself lie in a `.venv`.
+        """
         saved = Path(name)
         below = (saved.relative_to(folder) for folder in folders if saved.is_relative_to(folder))
         return saved not in written and any(worth_a_run(change, str(path)) for path in below)
@@ -37,12 +43,12 @@ async def on_every_save(
         except OSError as error:
             saves.put_nowait(error)
 
-    # Editors save by replacing a file, which only a watch on its folder outlives.
+    # Editors save by replacing a file, which would end a watch on the file itself. So its folder is watched.
     watches = (
         (folders, counts, True),
         ([file.parent for file in files], lambda _, name: Path(name) in files, False),
     )
-    tasks = [asyncio.create_task(watch(*each)) for each in watches if each[0]]
+    tasks = [asyncio.create_task(watch(*arguments)) for arguments in watches if arguments[0]]
     try:
         await asyncio.sleep(0)
         while True:
