@@ -27,7 +27,7 @@
       const response = await fetch(field.form.dataset.complete, { method: "POST", body, headers, signal: asking.signal });
       if (response.ok) html = await response.text();
     } catch {
-      // Overtaken by more typing, or the inspector is gone, which the page says by itself.
+      // Either more typing aborted the request, or the inspector has stopped, which live.js reports.
       return;
     }
     close(field);
@@ -58,7 +58,7 @@
     timer = setTimeout(() => ask(target), PAUSE_MS);
   });
 
-  // It captures, so that Enter on a suggestion does not also send the form.
+  // This listens in the capture phase, so that Enter on a suggestion does not also send the form.
   document.addEventListener("keydown", (event) => {
     const field = event.target;
     if (!completable(field) || event.isComposing) return;

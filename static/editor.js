@@ -32,13 +32,14 @@ let place = null;
 
 const isUnsaved = () => editor.getValue() !== current.saved;
 
+// Copies the editor's text into the form, and keeps unsaved text in the browser's storage.
 function noteText() {
   if (!find("#editor")) return;
   find("#editor textarea[name=code]").value = editor.getValue();
   find("#code").classList.toggle("unsaved", isUnsaved());
-  // The first is this tab's own. The second outlasts the tab, and may hold what another tab has typed.
   const unsaved = isUnsaved() ? editor.getValue() : null;
   if (unsaved === current.stored) return;
+  // sessionStorage is this tab's own. localStorage outlasts the tab, and may hold what another tab has typed.
   for (const storage of [sessionStorage, localStorage]) {
     if (unsaved !== null) storage.setItem(current.key, unsaved);
     else if (storage.getItem(current.key) === current.stored) storage.removeItem(current.key);
@@ -46,6 +47,7 @@ function noteText() {
   current.stored = unsaved;
 }
 
+// Shows a lesson's text. With `replaced`, as after Reset, the saved code takes the place of unsaved text too.
 function open({ lesson, saved }, replaced) {
   if (!opened.has(lesson)) {
     const key = `code:${lesson}`;
@@ -57,7 +59,7 @@ function open({ lesson, saved }, replaced) {
     editor.swapDoc((current = opened.get(lesson)).text);
     place = null;
   }
-  // Saved in another tab, or reset. It goes in as an edit, so that Ctrl+Z brings the old text back.
+  // Code that another tab saved, or that Reset restored, goes in as an edit, so that Ctrl+Z brings the old text back.
   const follow = !isUnsaved() || replaced;
   current.saved = saved;
   if (follow && isUnsaved()) editor.replaceRange(saved, { line: 0, ch: 0 }, { line: editor.lineCount(), ch: 0 });
@@ -68,7 +70,8 @@ function clearMarks() {
   editor.clearGutter("rounds-gutter");
 }
 
-// The numbers are those of the saved code. Marks that are there already move with their lines.
+// Marks the lines that returned a round or raised. The line numbers are those of the saved code, so with unsaved
+// text the existing marks are left to move with their lines.
 function markLines() {
   if (isUnsaved()) return;
   clearMarks();
@@ -90,12 +93,13 @@ function markLines() {
     }
     if (chosen || exception) wanted = { line: mark.dataset.line - 1, exception };
   }
-  // Whoever is typing is taken away only to an exception.
+  // While the user is typing, only an exception is worth scrolling to.
   const news = JSON.stringify([current.key, wanted]);
   if (wanted && news !== marked && (wanted.exception || !editor.hasFocus())) editor.scrollIntoView({ line: wanted.line, ch: 0 }, 80);
   marked = news;
 }
 
+// Puts the editor into the page that has just been swapped in, with its scrolling and focus as they were.
 function draw() {
   const holder = find("#editor");
   if (!holder) return;
@@ -109,7 +113,7 @@ function draw() {
   noteText();
   markLines();
   if (!moved) return;
-  // What these buttons bring stands above the rounds.
+  // The results of these buttons, and a problem, appear above the rounds.
   if (["check", "explore", "table"].includes(pressed) || find("#problem")) find("#rounds").scrollTop = 0;
   pressed = "";
 }

@@ -3,6 +3,7 @@
   const key = (form) => `draft:${form.dataset.draft}`;
   const current = () => document.querySelector("form[data-draft]");
 
+  // Stores the form's values in this tab, so that they survive a reload.
   function remember(form) {
     try {
       sessionStorage.setItem(key(form), new URLSearchParams(new FormData(form)));
@@ -23,12 +24,13 @@
   const isText = (control) => ["text", "textarea"].includes(control.type);
 
   function redraw(form, fields, action) {
-    // This one holds all that an earlier one did.
+    // This request carries all the values that an earlier one did, so that one is no longer needed.
     redrawing?.request.abort();
     const values = { ...Object.fromEntries(fields), do: action || "redraw" };
     htmx.ajax("POST", form.getAttribute("hx-post"), { values, redrawn: form });
   }
 
+  // Fills a newly shown form with the values that were stored for it, by having the server draw it with them.
   function restore() {
     const form = current();
     // A swap that brought only a toast leaves the same form.
@@ -42,18 +44,19 @@
     sessionStorage.setItem(key(form), typed);
     const fields = new URLSearchParams(typed);
     fields.delete("asks");
-    // Whoever types before the redraw has come adds to the text, and does not replace it.
+    // The text is put back at once, so that typing before the redraw arrives adds to it and does not replace it.
     for (const control of own === null ? [] : form.elements) if (isText(control) && fields.has(control.name)) control.value = fields.get(control.name);
     redraw(form, fields, form.dataset.fresh);
   }
 
-  // Gives the control that has taken the place of one which is no longer on the page.
+  // Returns the control that has taken the place of one which is no longer on the page.
   function successor(control) {
     const form = control.form && [...document.forms].find((other) => identity(other) === identity(control.form));
     const alike = (other) => other.name === control.name && (isText(other) ? isText(control) : other.type === control.type);
     return [...(form?.elements ?? [])].find((other) => alike(other) && (other.type !== "radio" || other.value === control.value));
   }
 
+  // After a swap, copies unsent input and the caret from the replaced controls into their successors.
   function carryOver() {
     for (const [control, number] of [...unsent].sort((first, second) => first[1] - second[1])) {
       if (control.isConnected) continue;
@@ -116,7 +119,7 @@
   document.addEventListener("inspector:new-form", restore);
   document.addEventListener("DOMContentLoaded", restore);
 
-  // The other forms may hold credentials, which are not for the browser's storage. So the browser asks first.
+  // Forms without `data-draft` may hold credentials, so they are not stored. The browser asks before it drops their text.
   addEventListener("beforeunload", (event) => {
     if ([...unsent.keys()].some((control) => control.isConnected && isText(control) && !control.form.dataset.draft)) event.preventDefault();
   });

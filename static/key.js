@@ -18,7 +18,8 @@
     saveFile(await response.blob(), response.headers.get("Content-Disposition")?.split('"')[1] ?? options.name ?? "");
   };
 
-  // The request blocks, so that the browser parses, scrolls and loads the page as if it had come at once.
+  // Fetches this address again with the token, and writes the reply in place of the loader page. The request is
+  // synchronous, so that the browser parses, scrolls and loads the page as if it had come at once.
   function writePage() {
     const request = new XMLHttpRequest();
     request.open("GET", location.href, false);

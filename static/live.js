@@ -1,4 +1,4 @@
-// Keeps the page current. Its stream sends the page when it has changed, and is opened anew after each action.
+// Keeps the page current. An event stream sends the page whenever it has changed, and is reopened after each action.
 {
   const RETRY_MS = 500;
   // The page that an action brought is painted first.
@@ -11,7 +11,7 @@
   let timer = null;
   let leaving = false;
 
-  // What must not be redrawn, such as a half-typed form, stays for as long as the server still draws it.
+  // Morphing leaves `hx-morph-skip` elements, such as a half-typed form, alone. This removes those that the new page lacks.
   function dropStale(html) {
     for (const kept of app().querySelectorAll("[hx-morph-skip][id]")) if (!html.includes(`id="${kept.id}"`)) kept.remove();
   }
@@ -25,7 +25,7 @@
     if (app().querySelector("form[data-draft]") !== form) document.dispatchEvent(new Event("inspector:new-form"));
   }
 
-  // Closing and opening a stream is work for the server too, so both wait.
+  // Ignores the stream from now on, and reopens it after a delay. Closing it waits too, as that is work for the server.
   function listenIn(milliseconds) {
     if (stream) stream.onmessage = null;
     clearTimeout(timer);
@@ -51,7 +51,7 @@
     };
   }
 
-  // An action brings a newer page than the stream could.
+  // The stream is paused during an action, whose response is a newer page than the stream could bring.
   document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
     actions.add(ctx);
     listenIn(AFTER_ACTION_MS);

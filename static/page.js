@@ -1,16 +1,17 @@
 // Focus, scrolling, menus, copying and dropped files.
 {
   const find = (selector) => document.querySelector(selector);
-  const visible = (selector) => [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
+  const visible = (selector) => [...document.querySelectorAll(selector)].find((element) => element.checkVisibility());
   const SCROLLERS = ["#nav", "#main", "#work", "#map", "#rounds"];
   let before = null;
 
-  // Typing goes on after what a field already holds.
+  // Focuses a control, with the caret after the text that it already holds.
   function enter(control, preventScroll = false) {
     if (control.matches("input[type=text], textarea.text")) control.setSelectionRange(control.value.length, control.value.length);
     control.focus({ preventScroll });
   }
 
+  // Scrolls and sets the focus on a newly shown page.
   // `browsing` keeps the focus out of the fields, where the next shortcut would be typed as text.
   function arrive(browsing = false) {
     // A replay opens at its verdicts, unless it needs an answer or one of its rounds was asked for.
@@ -32,6 +33,7 @@
     }
   }
 
+  // These two listeners carry the focus and the scrolling over from one page to the next.
   document.addEventListener("htmx:before:swap", (event) => {
     if (event.detail.ctx.target?.id !== "app" || event.detail.ctx.live) return;
     before = {
@@ -78,7 +80,7 @@
     mapped = node?.getAttribute("href");
   });
 
-  // A form keeps its markup through a restart, and with it a failure to connect that is now over.
+  // A form is not redrawn when the server restarts, so its outdated failure to connect is removed here.
   document.addEventListener("htmx:after:swap", () => {
     const restarted = find("[data-restarted]");
     if (!restarted) return;
@@ -110,7 +112,7 @@
       copier.textContent = "Copied";
     } catch {
       if (copyFrom) open(copyFrom);
-      else prompt("The browser keeps the clipboard closed. Copy from here:", copy);
+      else prompt("The browser does not allow access to the clipboard. Copy from here:", copy);
     }
     setTimeout(() => (copier.textContent = label), 1500);
   });

@@ -1,4 +1,4 @@
-// A press does one thing, on the page that it was meant for.
+// Guards against double clicks, held keys and late responses, so that each press acts once, on the page it was meant for.
 {
   const SETTLE_MS = 500;
   const SLOW_MS = 200;
@@ -9,7 +9,8 @@
   let timer = null;
   let held = false;
 
-  // The keyboard cannot press the buttons of a page that has only just come, until something else is done on it.
+  // For a moment after a new page arrives, the keyboard cannot press its buttons: a second Enter was meant for the
+  // page before. Any other input ends that moment.
   function settle() {
     root.dataset.settling = "";
     clearTimeout(timer);
@@ -22,11 +23,11 @@
     if (ctx.target?.id === "app" && ctx.sourceElement !== document.body && !byMouse) settle();
   });
   document.addEventListener("inspector:new-form", settle);
-  for (const deed of ["input", "pointerdown"]) addEventListener(deed, settled, true);
+  for (const type of ["input", "pointerdown"]) addEventListener(type, settled, true);
   addEventListener("keydown", (event) => (PRESSING.includes(event.key) ? (held = event.repeat) : settled()), true);
   addEventListener("keyup", () => (held = false), true);
 
-  // Enter in a field clicks a button too, with a count of 0.
+  // Drops double clicks, and presses by keyboard that come too early. Those, like Enter in a field, have a `detail` of 0.
   addEventListener(
     "click",
     (event) => {
@@ -56,11 +57,11 @@
   let pages = 0;
   document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => ctx.target?.id === "app" && !ctx.live && pages++);
 
-  // htmx would hold a second press back, and send it once the first is answered.
+  // Drops a second press while the first is under way. htmx would queue it, and send it afterwards.
   document.addEventListener("htmx:config:request", (event) => {
     const { sourceElement, sourceEvent, request } = event.detail.ctx;
     const pressed = request.method === "POST" && ["click", "submit"].includes(sourceEvent?.type);
-    const again = [...underWay].some((each) => each.sourceElement === sourceElement);
+    const again = [...underWay].some((other) => other.sourceElement === sourceElement);
     if (pressed && again && !sourceElement.hasAttribute("hx-sync")) event.preventDefault();
   });
 
@@ -69,7 +70,7 @@
     ctx.page = pages;
     if (ctx.sourceElement === document.body) return;
     underWay.add(ctx);
-    // A delayed transition would keep the browser drawing frames from the start.
+    // A timer, as a delayed CSS transition would keep the browser drawing frames from the start.
     ctx.slowTimer = setTimeout(() => ctx.sourceElement.classList.add("slow"), SLOW_MS);
     if (!["app", "work"].includes(ctx.target?.id)) return;
     if (underWay.has(latest) && latest.request.method === "GET") latest.request.abort();

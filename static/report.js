@@ -1,4 +1,4 @@
-// Which row of a check's report is open, and where its map stands.
+// Opens a row of a check's report, and scrolls its map to the start.
 {
   const chosenIn = new WeakSet();
   const centred = new WeakSet();

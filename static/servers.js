@@ -1,4 +1,4 @@
-// The server form shows the fields that go with what was typed. inspector/web/servers/form.py decides alike.
+// The server form shows the fields that go with what was typed. inspector/web/servers/form.py has the same rule.
 document.addEventListener("input", (event) => {
   if (event.target.id !== "server-url") return;
   const address = event.target.value.trim();

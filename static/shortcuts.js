@@ -2,7 +2,7 @@
 {
   const find = (selector) => document.querySelector(selector);
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-  const visible = (selector) => all(selector).find((each) => each.checkVisibility());
+  const visible = (selector) => all(selector).find((found) => found.checkVisibility());
   const FIELD = "input:not([type=radio], [type=checkbox], [type=file]), textarea, select";
   // A table's row stands for its first link, whichever cell has that.
   const listRows = () =>
@@ -94,7 +94,7 @@
     find("#shortcuts").showModal();
   }
 
-  // Enter may come before the results of the last letters do.
+  // Enter may be pressed before the results for the last letters have arrived, so the wanted query is kept until then.
   let wanted = null;
 
   function openBestMatch() {

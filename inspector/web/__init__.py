@@ -1,4 +1,5 @@
-"""The page, with a folder for each feature. Routes parse, call and render.
+"""The page, with a folder for each feature. A route parses the request, calls `app/` and renders a template.
 
-What a template gets is a NamedTuple where it can be: a dataclass takes ten times as long to define.
+The views that templates get are NamedTuples where possible. A dataclass takes ten times as long to define,
+which would slow the launch.
 """

@@ -1,4 +1,4 @@
-"""The web application."""
+"""Builds the web application: its static files, its background work and its error pages."""
 
 import asyncio
 import logging
@@ -22,10 +22,11 @@ from inspector.web.rendering import fragment, toast
 from inspector.web.shell import home
 from inspector.web.workbench import Workbench
 
-# Scripts, styles and icons.
+# Static files.
 
 _TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
-# What every page loads, in this order. A request for each file would be a fifth of the launch.
+# The bundles that every page loads, each with its files in order. Separate requests for them would take a
+# fifth of the launch time.
 _JOINED = {
     "all.css": ("base", "layout", "conversation", "forms", "compare", "lessons", "map", "report", "check"),
     "first.js": ("key", "theme"),
@@ -44,7 +45,10 @@ _JOINED = {
 
 
 class OwnFiles(StaticFiles):
-    """Names each file's type itself. Windows may call `.js` plain text, and a browser would not run it."""
+    """Serves the static files, and the bundles in `_JOINED`.
+
+    It sets each content type itself, as Windows may call `.js` plain text, which a browser would not run.
+    """
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         suffix = PurePath(path).suffix
@@ -58,12 +62,16 @@ class OwnFiles(StaticFiles):
         return response
 
 
-# The web application.
+# The application.
 
 _SWEEP_SECONDS = 2
 
 
 def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False) -> FastAPI:
+    """Returns the application for a page that listens on `host` and requires `token`.
+
+    The page runs code, such as a lesson's, only on loopback or with `allow_code`.
+    """
     bench.runs_code = allow_code or is_loopback(host)
     app = FastAPI(lifespan=_lifespan, openapi_url=None)
     app.state.workbench = bench
@@ -77,8 +85,11 @@ def create_app(bench: Workbench, token: str, host: str, allow_code: bool = False
 
 
 async def _features(scope: Scope, receive: Receive, send: Send) -> None:
-    # They import most of the program, which the first page does not need. Its event stream comes here at
-    # once, so they are loaded before anyone can click.
+    """Handles every request but the first page's, importing those routes at the first such request.
+
+    They import most of the program, which the first page does not need. That page's event stream comes here
+    at once, so the routes are loaded before anyone can click.
+    """
     from inspector.web.features import router
 
     await router(scope, receive, send)
@@ -90,7 +101,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     sweeping = asyncio.create_task(_sweep(bench))
     async with bench.sessions:
         yield
-        # It ends first, or it would take up the tasks that closing interrupts.
+        # The sweep is stopped first, or it would resume the tasks that shutting down interrupts.
         sweeping.cancel()
         with suppress(asyncio.CancelledError):
             await sweeping
@@ -101,7 +112,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 async def _sweep(bench: Workbench) -> None:
-    """Any process that shares the store may die in the middle of a round, or delete a conversation."""
+    """Tidies up after other processes every few seconds, for as long as the page is served.
+
+    Any process that shares the store may die in the middle of a round or a task, or delete a conversation
+    that a mock is serving.
+    """
     while True:
         try:
             await bench.mocks.stop_deleted()
@@ -113,6 +128,7 @@ async def _sweep(bench: Workbench) -> None:
 
 
 async def _explain(request: Request, error: Exception) -> Response:
+    """Turns an error into a response with a fitting status: a toast for htmx, and otherwise a whole page."""
     if isinstance(error, HTTPException):
         status = error.status_code
         message = "There is no page at this address." if status == 404 else str(error.detail)

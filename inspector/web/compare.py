@@ -32,7 +32,7 @@ from inspector.web.rendering import page, see
 from inspector.web.wording import ChangeView, ago, change_view
 from inspector.web.workbench import Bench
 
-# Two branches side by side, and the pickers that choose them.
+# Views.
 
 _SHOWN_ROWS = 200
 _SHOWN_CHANGES = 30
@@ -54,7 +54,7 @@ class RowView:
     verb: str
     changes: list[ChangeView]
     more: int
-    # The words that vary here: each placeholder's name, and what it took.
+    # The words that vary here: each placeholder's name, and its value in this run.
     varying: list[tuple[str, str]]
 
 
@@ -82,7 +82,7 @@ class Pair:
 
 
 def row_views(comparison: Comparison) -> list[RowView]:
-    """Of a very long comparison, the rows that differ come before those that do not."""
+    """Returns the rows to show. If there are too many, it leaves out rows without differences first."""
     kept = set(
         sorted(range(len(comparison.rows)), key=lambda at: not comparison.rows[at].differences)[:_SHOWN_ROWS]
     )
@@ -90,7 +90,7 @@ def row_views(comparison: Comparison) -> list[RowView]:
 
 
 def _row_view(comparison: Comparison, row: Row) -> RowView:
-    found, values = [each for each in row.differences if each.pointer], comparison.values
+    found, values = [difference for difference in row.differences if difference.pointer], comparison.values
     words = [word for part in row.parts for word in comparison.aligned_words(part)] if found or values else []
     changed = [word for word in words if word.now not in (None, word.was) and not values.at(word)]
     offers = {
@@ -99,20 +99,23 @@ def _row_view(comparison: Comparison, row: Row) -> RowView:
         if not has_mark(word.now or "")
         for text in (word.was, word.now or "")
     }
-    shown = [change_view(each.pointer, each.before, each.after, offers) for each in found[:_SHOWN_CHANGES]]
+    shown = [
+        change_view(change.pointer, change.before, change.after, offers) for change in found[:_SHOWN_CHANGES]
+    ]
     varying = {(held.name, word.now): None for word in words if word.now and (held := values.at(word))}
     return RowView(row, _VERBS[row.kind], shown, len(found) - len(shown), list(varying)[:_SHOWN_CHANGES])
 
 
 def picker(branch: Branch, others: list[Listed]) -> Picker:
+    """Returns the menu for one side: the other branches of its conversation, and other conversations."""
     conversation, connection = branch.conversation, branch.connection
     choices = branch_choices(conversation, (*conversation.leaves()[:_SHOWN_ROWS], branch.leaf))
     own = {urls.side(leaf): label for leaf, label in choices}
     name = clip(conversation.name, 60)
     elsewhere = {
-        each.id: f"{clip(each.name, 60)} · {clip(each.server_name, 30)} · {ago(each.updated_at)}"
-        for each in others
-        if each.id != conversation.id
+        other.id: f"{clip(other.name, 60)} · {clip(other.server_name, 30)} · {ago(other.updated_at)}"
+        for other in others
+        if other.id != conversation.id
     }
     return Picker(
         urls.side(branch.leaf),
@@ -130,23 +133,26 @@ def pairs(comparisons: list[Comparison], shown: Comparison) -> list[Pair]:
     return [
         Pair(
             branch_label(branch),
-            Badge("differs", "bad") if each.differences else Badge("same", "ok"),
-            each.verdict,
-            urls.compare(each.before.leaf, each.after.leaf) if each.before and each.after else "",
-            each is shown,
+            Badge("differs", "bad") if comparison.differences else Badge("same", "ok"),
+            comparison.verdict,
+            urls.compare(comparison.before.leaf, comparison.after.leaf)
+            if comparison.before and comparison.after
+            else "",
+            comparison is shown,
         )
-        for each in comparisons[:_SHOWN_ROWS]
-        if (branch := each.before or each.after)
+        for comparison in comparisons[:_SHOWN_ROWS]
+        if (branch := comparison.before or comparison.after)
     ]
 
 
-# Comparing two branches, and the paths that comparisons ignore.
+# Routes.
 
 router = APIRouter(prefix="/compare")
 
 
 @router.get("")
 async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> Response:
+    """Shows the comparison of `a` and `b`, each a conversation's id or CONVERSATION:ROUND."""
     store = bench.store
     if not b:
         return see(_with_counterpart(store, a))
@@ -179,6 +185,7 @@ async def side_by_side(request: Request, bench: Bench, a: str, b: str = "") -> R
 
 @router.post("/ignored")
 async def ignore(bench: Bench, posted: Posted, a: str, b: str) -> Response:
+    """Ignores a path or stops ignoring it, or lets a word vary or makes it exact again."""
     if "vary" in posted or "exact" in posted:
         await _change_what_varies(bench.store, _compared(bench.store, a, b)[2], posted)
     elif "restore" in posted:
@@ -189,10 +196,10 @@ async def ignore(bench: Bench, posted: Posted, a: str, b: str) -> Response:
 
 
 def _compared(store: Store, a: str, b: str) -> tuple[list[str], list[Comparison], Comparison]:
-    """The ignored paths, every pair of branches, and the pair to show."""
-    ignored = list(dict.fromkeys(path for each in keepers(store, a, b) for path in each.ignored))
+    """Returns the ignored paths, the comparison of every pair of branches, and the one to show."""
+    ignored = list(dict.fromkeys(path for keeper in keepers(store, a, b) for path in keeper.ignored))
     comparisons = compare([side_named(store, a)], [side_named(store, b)], ignored)
-    shown = min(comparisons, key=lambda each: (not (each.before and each.after), not each.differences))
+    shown = min(comparisons, key=lambda pair: (not (pair.before and pair.after), not pair.differences))
     return ignored, comparisons, shown
 
 
@@ -205,7 +212,11 @@ async def _change_what_varies(store: Store, shown: Comparison, posted: Mapping[s
 
 
 def _with_counterpart(store: Store, named: str) -> str:
-    """A replay goes with its original; another branch with its neighbour, or with its latest replay."""
+    """Returns the address that compares this side with the likeliest other one.
+
+    That is a replay's original, or else another branch, the latest replay, or a conversation of the same
+    name.
+    """
     side = side_named(store, named)
     branch, conversation = side.branches()[-1], store.conversations.get(side.id)
     if recorded := repeated_by(store.conversations.find(side.replay_of), branch.rounds[0]):
@@ -214,7 +225,7 @@ def _with_counterpart(store: Store, named: str) -> str:
         return urls.compare(others[0], branch.leaf)
     if replays := store.history.replays_of(side.id, 1):
         return urls.with_query("/compare", a=named, b=replays[0].id)
-    namesakes = (each.id for each in store.history.page().conversations if each.name == side.name)
+    namesakes = (listed.id for listed in store.history.page().conversations if listed.name == side.name)
     return urls.with_query(
-        "/compare", a=next((each for each in namesakes if each != side.id), named), b=named
+        "/compare", a=next((other_id for other_id in namesakes if other_id != side.id), named), b=named
     )

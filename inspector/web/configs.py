@@ -1,4 +1,4 @@
-"""Imports servers from other clients' configs, and takes their variables."""
+"""Imports servers from other clients' configs, and takes values for the variables in them."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench
 
-# A config's servers before they are saved, and a server's variables.
+# Views.
 
 
 class VariableRow(NamedTuple):
@@ -58,7 +58,10 @@ class PreviewRow(NamedTuple):
 
 
 def variables_view(server: Server) -> VariablesView | None:
-    """For the macros in configs/variables.html. None when there is nothing to show. It reads no value."""
+    """Returns the server's variables for configs/variables.html, or None if there is nothing to show.
+
+    It does not look up their values.
+    """
     variables, given = variables_of(server), dict(server.supplied)
     if WORKSPACE in given and all(variable.name != WORKSPACE for variable in variables):
         variables.append(Variable(WORKSPACE))
@@ -78,8 +81,8 @@ def variables_view(server: Server) -> VariablesView | None:
 
 
 def preview_rows(found: Sequence[Found], saved: Sequence[Server]) -> list[PreviewRow]:
-    placed = iter(place(saved, [(each.server, False) for each in found if each.server]))
-    return [_row(each, next(placed) if each.server else None) for each in found]
+    placed = iter(place(saved, [(entry.server, False) for entry in found if entry.server]))
+    return [_row(entry, next(placed) if entry.server else None) for entry in found]
 
 
 def _row(found: Found, placed: Placed | None) -> PreviewRow:
@@ -107,7 +110,7 @@ def _row(found: Found, placed: Placed | None) -> PreviewRow:
     )
 
 
-# Importing servers from other clients' configs, and supplying their variables.
+# Routes.
 
 router = APIRouter()
 _KEPT_PREVIEWS = 20
@@ -117,13 +120,16 @@ _GONE = "That preview is no longer held. Choose or paste the config again."
 @dataclass
 class _Preview:
     found: list[Found]
-    # How many conversations came in with the same drop.
+    # How many conversations were imported along with the config.
     traces: int
     saved_ids: list[str] = field(default_factory=list)
 
 
 def _previews(request: Request) -> dict[str, _Preview]:
-    """They wait in memory, so that a config's credentials are in no page and not on disk until saved."""
+    """Returns the configs that have been read but not saved, by key.
+
+    They are kept in memory, so that their credentials are in no page, and not on disk until they are saved.
+    """
     if not hasattr(request.app.state, "config_previews"):
         request.app.state.config_previews = {}
     previews: dict[str, _Preview] = request.app.state.config_previews
@@ -131,6 +137,7 @@ def _previews(request: Request) -> dict[str, _Preview]:
 
 
 def to_preview(request: Request, found: list[Found], traces: int = 0) -> Response:
+    """Keeps the servers that were found in a config, and redirects to their preview."""
     previews, key = _previews(request), new_id()
     previews[key] = _Preview(found, traces)
     for old in list(previews)[:-_KEPT_PREVIEWS]:
@@ -144,7 +151,7 @@ async def show(request: Request, bench: Bench, preview: str = "", saved: str = "
     if not held:
         return page(request, "configs/paste.html", gone=_GONE if preview else "")
     if saved:
-        listed = [(each, variables_view(each)) for each in servers if each.id in held.saved_ids]
+        listed = [(server, variables_view(server)) for server in servers if server.id in held.saved_ids]
         return page(request, "configs/saved.html", listed=listed)
     rows = preview_rows(held.found, servers)
     return page(request, "configs/preview.html", key=preview, rows=rows, traces=held.traces)
@@ -168,7 +175,7 @@ async def save_ticked(request: Request, bench: Bench, posted: Posted) -> Respons
     if not wanted:
         raise InputError("Tick at least one server.")
     done = await save(bench.store, wanted)
-    held.saved_ids = [each.server.id for each in done]
+    held.saved_ids = [placed.server.id for placed in done]
     for server_id in held.saved_ids:
         bench.failures.pop(server_id, None)
     return see(urls.with_query("/configs", saved=key))
@@ -176,6 +183,7 @@ async def save_ticked(request: Request, bench: Bench, posted: Posted) -> Respons
 
 @router.post("/servers/{server_id}/variables")
 async def supply(bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Saves or forgets the values of a server's variables."""
     values = _typed(posted, "")
     if posted.get(f"value.{WORKSPACE}") == "":
         values[WORKSPACE] = ""
@@ -187,6 +195,6 @@ async def supply(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 
 def _typed(posted: Mapping[str, str], prefix: str) -> dict[str, str]:
-    """A field that is left blank keeps the saved value."""
+    """Returns the posted values by variable. Blank fields are left out, so that they keep the saved value."""
     start = f"{prefix}value."
     return {key.removeprefix(start): text for key, text in posted.items() if key.startswith(start) and text}

@@ -35,7 +35,7 @@ class ContentView:
 
 
 def content_views(blocks: Json) -> list[ContentView]:
-    """Takes one block or a list of them."""
+    """Returns the views of one content block, or of a list of them."""
     return _views(blocks, 0)
 
 
@@ -106,6 +106,7 @@ def _resource(contents: JsonObject) -> ContentView:
 
 
 def _media(data: str, mime_type: str) -> ContentView:
+    """Returns the view of base64 data: an image or audio if it is safe to embed, and otherwise a note."""
     data = "".join(data.split())
     try:
         size = len(base64.b64decode(data, validate=True))

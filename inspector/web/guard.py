@@ -1,4 +1,4 @@
-"""Stands in front of every route. Whoever can drive the inspector can use its saved credentials."""
+"""Access control for every route. Whoever can drive the inspector can use its saved credentials."""
 
 import hmac
 import ipaddress
@@ -68,7 +68,10 @@ class Guard:
         await (self._instead(Request(scope)) or self._app)(scope, receive, send_guarded)
 
     def _move_token_to_header(self, scope: Scope) -> bool:
-        """Says whether the URL held the token. Routes never see it there, so no page links to it."""
+        """Moves a valid `?token=` into the request's headers, and returns whether there was one.
+
+        Routes never see the token in the URL, so no page can put it into a link.
+        """
         query = QueryParams(scope["query_string"])
         if scope["method"] != "GET" or not _equals(query.get("token", ""), self._token):
             return False
@@ -79,7 +82,7 @@ class Guard:
         return True
 
     def _instead(self, request: Request) -> Response | None:
-        """Gives the response for a request that must not reach its route."""
+        """Returns the response for a request that must not reach its route, or None to let it through."""
         host = request.headers.get("host", "")
         if not self._is_ours(host):
             return PlainTextResponse("The inspector does not answer to this host name. Use 127.0.0.1.", 403)
@@ -97,7 +100,10 @@ class Guard:
         return PlainTextResponse(_SIGN_IN, 401)
 
     def _is_ours(self, host: str) -> bool:
-        """DNS rebinding needs a name, so any plain address is safe."""
+        """Returns whether the Host header names this machine.
+
+        DNS rebinding needs a host name, so any IP address is safe.
+        """
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         try:
             ipaddress.ip_address(name)
@@ -111,7 +117,10 @@ def _equals(given: str, secret: str) -> bool:
 
 
 def _is_cross_origin(request: Request, host: str) -> bool:
-    """Another site may link to a page, as GET has no effects, and do nothing else."""
+    """Returns whether another site made the request.
+
+    Following a link to a page does not count, as a GET has no effects.
+    """
     headers = request.headers
     if request.method == "GET" and headers.get("sec-fetch-dest") == "document":
         return False

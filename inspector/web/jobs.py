@@ -17,13 +17,13 @@ from inspector.flags import with_flags
 from inspector.protocol.model import Draft, Frame, Round, Server
 
 # A call that ends this soon is answered with its outcome, with no "running" card in between.
-_PATIENCE_SECONDS = 0.25
+_WAIT_SECONDS = 0.25
 
 Work: TypeAlias = Callable[[Watcher], Coroutine[None, None, Run | None]]
 
 
 def watching(watcher: Watcher) -> Listener:
-    """Passes a use case's rounds on to its job."""
+    """Returns a listener that passes the rounds in a use case's events on to a job's watcher."""
     return lambda event: watcher(event.round, event.frames) if isinstance(event, RoundGrew) else None
 
 
@@ -46,12 +46,12 @@ class Job:
         self.task.add_done_callback(lambda _: self._recorded.set())
 
     async def settle(self) -> Round:
-        """Gives the newest round, once the call has ended or has proved to be slow."""
-        await asyncio.wait([self.task], timeout=_PATIENCE_SECONDS)
+        """Waits briefly for the job to end, and returns its newest round."""
+        await asyncio.wait([self.task], timeout=_WAIT_SECONDS)
         return await self.first_recorded()
 
     async def first_recorded(self) -> Round:
-        """Gives the newest round as soon as there is one. If none comes, it raises why."""
+        """Returns the newest round as soon as there is one. If none comes, it raises the reason."""
         await self._recorded.wait()
         if self.latest is None and not self.task.done():
             raise InputError("Nothing has been sent yet. It starts once you have signed in.")
@@ -60,12 +60,13 @@ class Job:
         return self.latest
 
     async def pause_for_sign_in(self, server: Server) -> None:
+        """Waits until `carry_on` is called, once a person has signed in to the server."""
         self.waits_for, self._signed_in = server, asyncio.Event()
         self._recorded.set()
         await self._signed_in.wait()
 
     async def carry_on(self) -> None:
-        """Returns once there is a new round to show."""
+        """Resumes the job after a sign-in, and waits until there is a new round to show."""
         self.waits_for = None
         self._recorded.clear()
         self._signed_in.set()
@@ -96,7 +97,9 @@ class Jobs:
         self.version = 0
 
     def start(self, server: Server, draft: Draft, answers: Answers) -> Job:
-        """A draft that is running, or has run since its route last looked, is not sent again."""
+        """Starts a job that sends the draft. A draft that is running, or is already stored, is not sent
+        again.
+        """
 
         async def work(watch: Watcher) -> Run | None:
             with suppress(NotFoundError):
@@ -108,13 +111,14 @@ class Jobs:
         return self.begin(draft.id, work, draft)
 
     def begin(self, first_round_id: str, work: Work, draft: Draft | None = None) -> Job:
+        """Starts any work as a job. If one with this id is running, it returns that instead."""
         if first_round_id not in self._running:
             job = self._running[first_round_id] = Job(work, draft, self._changed)
             job.task.add_done_callback(lambda _: self._ended(first_round_id))
         return self._running[first_round_id]
 
-    def runs_many(self, conversation_id: str) -> bool:
-        """Whether a replay or a check is still making this conversation."""
+    def is_replaying_or_checking(self, conversation_id: str) -> bool:
+        """Returns whether a replay or a check is still adding to this conversation."""
         return any(job.draft is None for job in self._making(conversation_id))
 
     @property
@@ -123,11 +127,14 @@ class Jobs:
 
     @property
     def long_waits(self) -> dict[str, str]:
-        """What each job that is held up waits for, by the job's id."""
+        """Returns what each job that is held up is waiting for, by the job's id."""
         return {job_id: job.long_wait for job_id, job in self._running.items() if job.long_wait}
 
     async def pause_for_sign_in(self, server: Server) -> bool:
-        """Holds the calling job until a person signs in. False for a single call: its round offers it."""
+        """Pauses the calling replay or check until a person signs in, and returns True.
+
+        For a single call it returns False at once, as that call's round offers the sign-in.
+        """
         running = (job for job in self._running.values() if job.draft is None)
         job = next((job for job in running if job.task is asyncio.current_task()), None)
         if job:
@@ -143,15 +150,16 @@ class Jobs:
         await _stop(self._making(first_round_id))
 
     def at(self, round_id: str) -> Job | None:
-        """The job whose newest round this is."""
+        """Returns the running job whose newest round this is."""
         return next((job for job in self._running.values() if job.latest and job.latest.id == round_id), None)
 
     @property
     def drafts(self) -> list[Draft]:
-        """What the running calls began with, recorded yet or not."""
+        """Returns the drafts that the running calls began with, whether or not they are stored yet."""
         return [job.draft for job in self._running.values() if job.draft]
 
     async def cancel(self, conversation_id: str, round_ids: set[str]) -> None:
+        """Stops the jobs whose newest round is one of these."""
         await _stop(
             [
                 job
@@ -164,6 +172,7 @@ class Jobs:
         await _stop(list(self._running.values()), SHUTDOWN)
 
     def _making(self, first_round_id: str) -> list[Job]:
+        """Returns the jobs that have this id, or that are adding to the conversation with this id."""
         running = self._running.items()
         return [
             job for key, job in running if key == first_round_id or first_round_id in job.conversation_ids
@@ -173,6 +182,7 @@ class Jobs:
         self.version += 1
 
     def _ended(self, draft_id: str) -> None:
+        """Forgets a job that has ended, and leaves a remark on its last round if it stopped early."""
         job = self._running.pop(draft_id)
         self.version += 1
         if job.task.cancelled():
@@ -183,7 +193,9 @@ class Jobs:
         if job.latest and error:
             self.remarks[job.latest.id] = f"The call stopped here: {with_flags(error)}"
         elif job.latest and (run := job.task.result()) and run.capped:
-            self.remarks[job.latest.id] = "Paused at the limit on rounds without a person."
+            self.remarks[job.latest.id] = (
+                "Paused at the limit on rounds in a row that are sent without asking you."
+            )
 
 
 async def _stop(jobs: list[Job], reason: str | None = None) -> None:

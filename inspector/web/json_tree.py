@@ -11,7 +11,7 @@ from inspector.protocol.reading import is_noise, is_response
 from inspector.protocol.wire.jsontext import Invalid, Json, as_text, dump, pairs_of
 from inspector.web.rendering import fragment
 
-# JSON as foldable lines. What is folded, or does not fit the budget, loads on demand.
+# JSON trees.
 
 _HIGHLIGHTED = {"inputRequests", "inputResponses", "requestState"}
 _FOLDED = {"_meta", "requestedSchema"}
@@ -39,10 +39,10 @@ class Line:
 
 
 class JsonTree:
-    """Lays one JSON value out as lines, up to a budget."""
+    """Lays one JSON value out as a limited number of lines, with links to what is left out."""
 
     def __init__(self, url: str) -> None:
-        """`url` is the fragment route that gives the rest of this value."""
+        """Takes the URL of the route that serves the parts that are left out."""
         self._url = url
         self._budget = _LINES
 
@@ -50,7 +50,10 @@ class JsonTree:
         return [self._line(None, value, (), 0, last=True)]
 
     def part(self, root: Json, place: str, start: int | None) -> list[Line]:
-        """The value at `place`, which is positions joined by dots; with `start`, its members from there."""
+        """Returns the lines of the value at `place`, or with `start`, of its members from that position on.
+
+        `place` is a path of positions joined by dots, as an object's keys may be repeated.
+        """
         key, value, last = None, root, True
         try:
             path = tuple(int(step) for step in place.split(".") if step)
@@ -113,9 +116,9 @@ def _members(value: Json) -> list[tuple[str | None, Json]]:
     return [(None, item) for item in value] if isinstance(value, list) else []
 
 
-# What the Wire pane and Traffic both do with a frame.
+# Frames, for the Wire pane and for Traffic.
 
-# Of a frame that is shown as text. Its download has the rest.
+# How much of a frame is shown as text. Its download has the rest.
 SHOWN_BYTES = 200_000
 
 
@@ -138,7 +141,7 @@ def as_download(frame: Frame) -> Response:
 
 
 def json_part(frame: Frame, url: str, place: str, start: int | None) -> Response:
-    """What its tree left out. `url` is the frame's own."""
+    """Renders a part of a frame's JSON that its tree left out. `url` is the frame's own."""
     if isinstance(frame.json, Invalid):
         raise NotFoundError("That message is not JSON.")
     return fragment("json_part.html", lines=JsonTree(f"{url}/json").part(frame.json, place, start))

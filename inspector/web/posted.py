@@ -12,7 +12,7 @@ from inspector.serve.listening import whole_body
 
 
 async def _fields(request: Request) -> dict[str, str]:
-    """Starlette's own reader stops at 1,000 fields and 1 MB, which a pasted image passes."""
+    """Parses the posted form. Starlette's parser stops at 1,000 fields or 1 MB, too little for an image."""
     body = await whole_body(request, "form")
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
@@ -21,11 +21,14 @@ Posted = Annotated[dict[str, str], Depends(_fields)]
 
 
 def ticked(posted: Mapping[str, str], prefix: str) -> list[str]:
-    """Gives what follows the prefix in the name of each ticked box."""
+    """Returns what follows the prefix in the name of each ticked checkbox."""
     return [name.removeprefix(prefix) for name in posted if name.startswith(prefix)]
 
 
 def draft_id(posted: Mapping[str, str]) -> str:
-    """A form carries the id of the round it will make, so posting it twice sends once."""
+    """Returns the id that the form carries for the round it will make, or a new id if it carries none.
+
+    With that id, posting a form twice sends only once.
+    """
     given = posted.get("draft", "")
     return given if re.fullmatch(r"[0-9a-f]{10}", given) else new_id()

@@ -23,6 +23,8 @@ from inspector.web.shell.view import shell
 
 
 class _OptionalCache(FileSystemBytecodeCache):
+    """A cache of compiled templates that ignores files it cannot read or write."""
+
     def load_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError, EOFError, ValueError, TypeError):
             super().load_bytecode(bucket)
@@ -33,9 +35,10 @@ class _OptionalCache(FileSystemBytecodeCache):
 
 
 def _template_cache() -> BytecodeCache | None:
-    """Keeps compiled templates between runs, or the first visit to each page waits for the compiler.
+    """Returns a cache that keeps compiled templates between runs, so that first visits are quick.
 
-    Jinja notices a changed template, but not changed settings, so the names hold this file's time.
+    Jinja notices a changed template, but not changed settings, so the cache's file names hold the time at
+    which this module was last changed.
     """
     try:
         return _OptionalCache(pattern=f"mrtr-{Path(__file__).stat().st_mtime_ns}-%s.cache")
@@ -59,6 +62,7 @@ _templates.filters.update(ago=wording.ago, counted=counted, clip=clip, mode=nego
 
 
 def fragment(template: str, status: int = 200, **views: object) -> HTMLResponse:
+    """Renders a template by itself, without the header and the left column."""
     html = _templates.get_template(template).render(views)
     # JSON strings may hold lone surrogates, which UTF-8 cannot.
     return HTMLResponse(html.encode(errors="backslashreplace"), status)
@@ -75,7 +79,7 @@ def page(
     status: int = 200,
     **views: object,
 ) -> HTMLResponse:
-    """A whole page. `url` is where a POST leaves the address bar."""
+    """Renders a whole page, with the header and the left column. `url` is its address after a POST."""
     if url is None and request.method == "GET":
         url = request.url.path + (f"?{request.url.query}" if request.url.query else "")
     around = shell(request.app.state.workbench, server, entry, conversation_id)
@@ -95,7 +99,7 @@ def page(
 
 
 def toast(message: str, status: int, more_url: str = "") -> HTMLResponse:
-    """The page stays as it is, with all that was typed."""
+    """Returns a response that shows only a message. The page stays as it is, with all that was typed."""
     response = fragment("shell/toast.html", status, message=message, more_url=more_url)
     response.headers.update(
         {"HX-Retarget": "#toast", "HX-Reselect": "#toast", "HX-Reswap": "outerHTML", "HX-Push-Url": "false"}
@@ -113,4 +117,5 @@ def back_or(request: Request, url: str) -> RedirectResponse:
 
 
 def _address(request: Request) -> str:
+    """Returns the path and query in the browser's address bar, as htmx reports them."""
     return request.headers.get("hx-current-url", "").removeprefix(f"http://{request.headers['host']}")

@@ -14,7 +14,7 @@ from inspector.web.workbench import Workbench
 
 
 async def serve(app: ASGIApp, bench: Workbench, listener: socket.socket, server: Server | None) -> None:
-    """Meanwhile it connects to `server`."""
+    """Serves the application on the socket until it is stopped, and meanwhile connects to `server`."""
     config = uvicorn.Config(
         _ending_quietly(app), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
     )
@@ -24,7 +24,10 @@ async def serve(app: ASGIApp, bench: Workbench, listener: socket.socket, server:
 
 
 def _ending_quietly(app: ASGIApp) -> ASGIApp:
-    """On its way out, uvicorn cancels the requests that still wait, and would print a traceback for each."""
+    """Wraps the application so that requests that are cancelled at shutdown end with a message.
+
+    uvicorn cancels the requests that still wait, and would print a traceback for each.
+    """
 
     async def quiet(scope: Scope, receive: Receive, send: Send) -> None:
         answering = False

@@ -32,7 +32,7 @@ from inspector.web.posted import Posted
 from inspector.web.rendering import fragment, page, see
 from inspector.web.workbench import Bench, Workbench
 
-# What the export page shows of a file before it is downloaded.
+# The preview of a file.
 
 _ROWS = 100
 _BOXES = 500
@@ -77,6 +77,7 @@ class Preview:
 def preview(
     ready: Redaction, reports: Reports, format: str, redacted: bool, typed: list[TypedValue]
 ) -> Preview:
+    """Writes the file in memory, and returns what the export page shows of it."""
     try:
         data = written(format, ready, reports)
     except InputError as error:
@@ -91,9 +92,9 @@ def preview(
         name=download_name(ready, format),
         purpose=EXPORTS[format].purpose,
         size=len(data),
-        rounds=sum(len(each.rounds) for each in ready.conversations),
+        rounds=sum(len(conversation.rounds) for conversation in ready.conversations),
         redacted=redacted,
-        hidden=[replace(each, value=clip(each.value, 40)) for each in ready.hidden[:_ROWS]],
+        hidden=[replace(hidden, value=clip(hidden.value, 40)) for hidden in ready.hidden[:_ROWS]],
         more_hidden=len(ready.hidden[_ROWS:]),
         typed=boxes,
         more_typed=len(offered) - len(boxes),
@@ -107,7 +108,7 @@ def download_name(ready: Redaction, format: str) -> str:
     return file_name(ready.conversations[0], format, len(ready.conversations) - 1)
 
 
-# The export page, and conversations as files to download. What the user adds to hide is only ever posted.
+# Export. The texts that the user wants hidden are always posted, so that they are in no URL.
 
 router = APIRouter()
 _BRANCHES = 200
@@ -120,10 +121,10 @@ async def export_page(
     ids: Annotated[list[str] | None, Query(alias="id")] = None,
     round: str = "",
 ) -> Response:
-    chosen = [bench.store.conversations.get(each) for each in dict.fromkeys(ids or ())]
+    chosen = [bench.store.conversations.get(conversation_id) for conversation_id in dict.fromkeys(ids or ())]
     only = chosen[0].newest_leaf(chosen[0].round(round)) if chosen and round else None
     preset = {f"branch.{only.conversation_id}": only.id} if only else {}
-    branches = {each.id: _branch_choices(each, only) for each in chosen}
+    branches = {conversation.id: _branch_choices(conversation, only) for conversation in chosen}
     return page(
         request,
         "share/page.html",
@@ -131,9 +132,11 @@ async def export_page(
         chosen=chosen,
         branches=branches,
         only=only.id if only else "",
-        others=[each for each in bench.store.history.page().conversations if each.id not in branches],
-        formats=EXPORTS if any(bench.store.reports.check(each.id) for each in chosen) else FORMATS,
-        preview=await _preview(bench, {f"conversation.{each}": "on" for each in branches} | preset),
+        others=[listed for listed in bench.store.history.page().conversations if listed.id not in branches],
+        formats=EXPORTS
+        if any(bench.store.reports.check(conversation.id) for conversation in chosen)
+        else FORMATS,
+        preview=await _preview(bench, {f"conversation.{chosen_id}": "on" for chosen_id in branches} | preset),
     )
 
 
@@ -179,6 +182,7 @@ async def _file(bench: Workbench, posted: Mapping[str, str]) -> Response:
 
 
 async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redaction, str, list[TypedValue]]:
+    """Reads the export form. Returns the redacted conversations, the format and the typed values."""
     if (format := posted.get("format", "trace")) not in EXPORTS:
         raise InputError(f"The format must be one of: {', '.join(EXPORTS)}.")
     conversations = []
@@ -199,7 +203,7 @@ async def _choices(bench: Workbench, posted: Mapping[str, str]) -> tuple[Redacti
     return ready, format, typed
 
 
-# Files that come in. A config is passed on to its preview.
+# Import. A client's config goes on to its preview.
 
 
 @router.post("/import")

@@ -43,7 +43,10 @@ def last_lines(frames: Sequence[Frame], count: int = _TAIL_LINES) -> str:
 
 
 def last_error(lines: Sequence[str]) -> list[str]:
-    """Where it broke, and how. A stack trace of an unknown kind names the place first."""
+    """Returns the few lines of stderr that say where and how the process failed.
+
+    Without a recognised exception, those are the first line that names a place in a file, and the last line.
+    """
     if raised := root_exception(lines):
         return [*raised.text.split("\n"), *(lines[-1:] if raised.followed else ())]
     return [*[line for line in lines[-_TAIL_LINES:] if _OTHER_PLACE.search(line)][:1], *lines[-1:]]

@@ -20,6 +20,7 @@ def hidden(server_id: str) -> str:
 
 
 def new_server_for(round: Round, then: str = "") -> str:
+    """Returns the address of the form that adds a server for a recording that has none."""
     return with_query("/servers/new", of=side(round), then=then)
 
 
@@ -36,7 +37,10 @@ def round(round: Round, suffix: str = "", **query: str | int | None) -> str:
 
 
 def staying_on(branch: Branch, target: Round, suffix: str = "", **query: str | int | None) -> str:
-    """Gives a round's address from a page that shows `branch`. It names that if a newer one would open."""
+    """Returns the address of a round, for a link that should stay on the shown `branch`.
+
+    A round's plain address opens the newest branch through it, so any other branch is named in the query.
+    """
     on_it = any(step is target for step in branch.rounds)
     overtaken = on_it and branch.conversation.newest_leaf(target) is not branch.leaf
     return round(target, suffix, branch=branch.leaf.id if overtaken else None, **query)
@@ -75,16 +79,17 @@ def new_check(leaf: Round) -> str:
 
 
 def exploration(conversation_id: str) -> str:
-    """Gives the address of a report that opens at this tool's map."""
+    """Returns the address of a report that opens at this tool's map."""
     return f"/explorations/{conversation_id}"
 
 
 def side(leaf: Round) -> str:
+    """Returns CONVERSATION:ROUND, which names a branch in a query."""
     return f"{leaf.conversation_id}:{leaf.id}"
 
 
 def compare(first: Round, second: Round | None = None) -> str:
-    """Without a second branch, the page picks the likeliest."""
+    """Returns the address of a comparison. Without a second branch, that page picks the likeliest."""
     return with_query("/compare", a=side(first), b=side(second) if second else None)
 
 
@@ -97,5 +102,5 @@ def export_all(conversation_ids: list[str]) -> str:
 
 
 def own_page(posted: str) -> str:
-    """For an address to go back to. Empty unless it is one of the inspector's own."""
+    """Returns the posted address if it is one of the inspector's own pages, and otherwise an empty string."""
     return posted if re.fullmatch(r"/[a-z]+[!-~]*", posted) else ""

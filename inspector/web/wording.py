@@ -1,4 +1,4 @@
-"""Words numbers and times for the page, and marks the words in which two values differ."""
+"""Formats durations and times for the page, and marks the words in which two values differ."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -36,8 +36,8 @@ def ago(moment: datetime) -> str:
 
 # Two values as text, with the words that differ marked.
 
-# Pieces of text, each with whether it changed, and what to post to let it vary.
-# Empty for a value that is not there.
+# A value as pieces of text, each with whether it changed and what to post to let it vary. The list is empty
+# for an absent value.
 Marked: TypeAlias = list[tuple[str, bool, str]]
 
 _SHOWN_CHARACTERS = 500
@@ -53,14 +53,18 @@ class ChangeView(NamedTuple):
 
     @property
     def field(self) -> str:
-        """The pointer in a form that a browser posts unchanged."""
+        """Returns the pointer as JSON, which a browser posts back unchanged."""
         return dump(self.pointer)
 
 
 def change_view(
     pointer: str, before: Json, after: Json, may_vary: Mapping[str, str] | None = None
 ) -> ChangeView:
-    """Long values are clipped around their first difference. `may_vary` has what to post, by word."""
+    """Returns both values as text, with the differing words marked.
+
+    Long values are clipped around their first difference. `may_vary` maps each word that the user may let
+    vary to the value that its button posts.
+    """
     texts = ["" if value is ABSENT else dump(value) for value in (before, after)]
     shared = shared_length(*texts)
     start = max(0, shared - _LEAD) if max(map(len, texts)) > _SHOWN_CHARACTERS else 0

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from inspector.app.reloading import Reloads
     from inspector.client.subscription import Subscription
     from inspector.protocol.icons import Image
-    from inspector.web.check.form import Pressed
+    from inspector.web.check.form import CheckTarget
     from inspector.web.check.view import Progress
-    from inspector.web.lessons.view import Desk
+    from inspector.web.lessons.view import LessonRunner
     from inspector.web.replay.results import Results
 
 _TYPED_CALLS = 20
@@ -50,8 +50,8 @@ class Workbench(Workspace):
         self.runs_code = True
         # The model's URL that the command line gave. MRTR_MODEL_KEY is sent to no other.
         self.model_url = ""
-        # By lesson: what runs there, and what came of it.
-        self.desks: dict[str, Desk] = {}
+        # By the lesson's name.
+        self.lesson_runners: dict[str, LessonRunner] = {}
         # Held from looking for a written reply until it is stored, so that a double click saves once.
         self.saving_reply = asyncio.Lock()
         # By server id: why the last try to connect failed.
@@ -61,7 +61,7 @@ class Workbench(Workspace):
         # By ticket: what follows a sign-in.
         self.waiting: dict[str, Waiting] = {}
         # Calls that wait for consent to be checked. Arguments may be long or secret, so no URL holds them.
-        self.typed_calls: dict[str, Pressed] = {}
+        self.typed_calls: dict[str, CheckTarget] = {}
         # By id: the latest checks that were started here.
         self.checks: dict[str, Progress] = {}
         # By a conversation's id, or a server's id and a file: the results of the latest replay.
@@ -70,7 +70,7 @@ class Workbench(Workspace):
         self.notices: dict[str, tuple[str, str]] = {}
         # By server id, kind and name: the schema and the arguments of the last call. They may be secret.
         self.last_arguments: dict[tuple[str, str, str], tuple[Json, Json]] = {}
-        # By server id: its latest watch. It goes on with each new session.
+        # By server id: its latest subscription to resources and lists, which each new session resumes.
         self.subscriptions: dict[str, Subscription] = {}
         # By server id and key: the icons that the user had fetched, or why one cannot be shown.
         self.icons: dict[tuple[str, str], Image | str] = {}
@@ -86,6 +86,7 @@ class Workbench(Workspace):
         return Reloads(self)
 
     def require_running_code(self) -> None:
+        """Raises InputError if the page may not run code."""
         if not self.runs_code:
             raise InputError(
                 "Other machines can reach this page, so it does not run code. "
@@ -93,7 +94,11 @@ class Workbench(Workspace):
             )
 
     async def connect(self, server: Server) -> Session:
-        """Outside a job it offers no sign-in: the page does that, from the failure that is kept here."""
+        """Returns the server's session, connecting if needed, and keeps any failure for the page to show.
+
+        If a sign-in is needed, a replay or a check waits for it. Otherwise the error is raised, and the page
+        offers the sign-in.
+        """
         if server.id.startswith(LESSON_PREFIX):
             self.require_running_code()
         if session := self.sessions.current(server):
@@ -120,7 +125,7 @@ class Workbench(Workspace):
         return session
 
     async def offer_sign_in(self, server: Server) -> bool:
-        """A replay or a check waits here, while every page offers the sign-in."""
+        """Pauses a replay or a check until a person signs in, which every page offers meanwhile."""
         return await self.jobs.pause_for_sign_in(server)
 
     async def note_tools(self, server: Server) -> None:
@@ -140,21 +145,26 @@ class Workbench(Workspace):
             if session := self.sessions.holding(round_id):
                 await cancel_held(session, round_id)
 
-    def keep_for_consent(self, pressed: "Pressed") -> str:
+    def keep_for_consent(self, target: "CheckTarget") -> str:
+        """Keeps a typed call until the user agrees to check it, and returns its key."""
         key = new_id()
-        self.typed_calls = dict([*self.typed_calls.items(), (key, pressed)][-_TYPED_CALLS:])
+        self.typed_calls = dict([*self.typed_calls.items(), (key, target)][-_TYPED_CALLS:])
         return key
 
     def keep_progress(self, check_id: str, progress: "Progress") -> None:
         self.checks = dict([*self.checks.items(), (check_id, progress)][-_CHECKS:])
 
     def keep_waiting(self, waiting: Waiting) -> str:
+        """Keeps what is to follow a sign-in, and returns the ticket that finds it again."""
         ticket = new_id()
         self.waiting = dict([*self.waiting.items(), (ticket, waiting)][-_WAITING:])
         return ticket
 
     def with_notice(self, url: str, notice: str, tone: str = "bad") -> str:
-        """The URL holds only a key, so that no link can put words on the page."""
+        """Returns the URL with a key that makes its page show this notice.
+
+        The URL does not hold the text itself, so that no link can put words on the page.
+        """
         if not notice:
             return url
         self.notices[key := new_id()] = notice, tone
@@ -164,10 +174,12 @@ class Workbench(Workspace):
         return self.store.servers.find(self.store.settings.get("server"))
 
     def stamp(self) -> str:
-        """Differs whenever a page might."""
+        """Returns a string that changes whenever any page might look different."""
         versions = (self.store.database.version(), self.jobs.version, self.sessions.version, self._connects)
-        heard = sum(each.count + bool(each.ending) for each in self.subscriptions.values())
-        return ".".join(map(str, (self._run, *versions, heard, self.mocks.version, self.watches.version)))
+        update_count = sum(watch.count + bool(watch.ending) for watch in self.subscriptions.values())
+        return ".".join(
+            map(str, (self._run, *versions, update_count, self.mocks.version, self.watches.version))
+        )
 
 
 async def _workbench(request: Request) -> Workbench:

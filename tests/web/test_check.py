@@ -204,7 +204,7 @@ async def test_a_running_check_is_stopped_from_any_of_its_tools(driver, server, 
     last = stored_summary(driver.store, fields["draft"]).reports[-1].conversation_id
     await user.post(ending.format(last))
     after = words(await user.get(urls.check(fields["draft"])))
-    assert not driver.bench.jobs.runs_many(fields["draft"])
+    assert not driver.bench.jobs.is_replaying_or_checking(fields["draft"])
     if "stop" in ending:
         assert "It was stopped before its end." in after and "No faults found" not in after
     else:

@@ -62,7 +62,7 @@ def rounds(html):
 
 async def answered(driver, press):
     await press()
-    conversation = await driver.answer(driver.bench.desks["several-rounds"].conversation, Name="Ada")
+    conversation = await driver.answer(driver.bench.lesson_runners["several-rounds"].conversation, Name="Ada")
     return await driver.answer(conversation, Age="36")
 
 
@@ -139,14 +139,14 @@ async def test_the_answers_and_the_last_result_outlast_a_save_that_hangs(
 ):
     monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
     conversation = await answered(driver, press)
-    monkeypatch.setattr("inspector.web.lessons.view._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("inspector.web.lessons.view._WAIT_SECONDS", 0)
     loop = CODE.replace(
         "    if not can_ask", "    while True: __import__('time').sleep(1)\n    if not can_ask"
     )
     for _ in range(2):
         await driver.user.post(URL, data={"code": loop, "of": urls.side(conversation.rounds[-1])})
         await page_once(driver.user, URL, 'id="halt"')
-        conversation = driver.bench.desks["several-rounds"].conversation
+        conversation = driver.bench.lesson_runners["several-rounds"].conversation
     before, after = changes(await press(code=CODE.replace("Welcome,", greeting)))
     assert before == ("Welcome, Ada! You are 36." if greeting == "Ahoy," else "no reply")
     assert after.endswith(f"{greeting} Ada! You are 36.")
@@ -156,10 +156,17 @@ async def test_only_the_two_latest_lessons_keep_their_processes(driver, press):
     first, second, third = (lesson.name for lesson in lessons()[:3])
     for name in (first, second, first, third):
         await press(url=f"/lessons/{name}")
-    sessions, desks = driver.bench.sessions, driver.bench.desks
-    assert {name for name, desk in desks.items() if sessions.current(desk.copy.server)} == {first, third}
+    sessions, runners = driver.bench.sessions, driver.bench.lesson_runners
+    assert {name for name, runner in runners.items() if sessions.current(runner.copy.server)} == {
+        first,
+        third,
+    }
     stand_ins = [child.cmdline()[-1] for child in psutil.Process().children() if child.status() != "zombie"]
-    assert [desks[name].copy.path.name in stand_ins for name in (first, second, third)] == [True, False, True]
+    assert [runners[name].copy.path.name in stand_ins for name in (first, second, third)] == [
+        True,
+        False,
+        True,
+    ]
 
 
 async def test_a_renamed_tool_is_called_afresh(driver, press):
@@ -171,7 +178,7 @@ async def test_a_renamed_tool_is_called_afresh(driver, press):
 @pytest.mark.parametrize("place", ["class Name(", "    if not can_ask"])
 async def test_an_endless_loop_is_stopped(driver, press, tmp_path, place, monkeypatch):
     monkeypatch.setattr("inspector.client.transports.stdio._GRACE_SECONDS", 0.1)
-    monkeypatch.setattr("inspector.web.lessons.view._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("inspector.web.lessons.view._WAIT_SECONDS", 0)
     told, margin = tmp_path / "pid", "    " * place.startswith(" ")
     loop = f"import os, pathlib, time; pathlib.Path({str(told)!r}).write_text(str(os.getpid()))"
     code = CODE.replace(place, f"{margin}{loop}\n{margin}while True: time.sleep(0.01)\n{place}")
@@ -222,9 +229,9 @@ async def test_only_a_post_with_the_key_on_loopback_brings_code(bench, user, tmp
 
 async def test_a_trace_of_a_lesson_has_no_code_and_opens_no_editor(driver, press):
     await press()
-    trace = write_trace([driver.bench.desks["several-rounds"].conversation])
+    trace = write_trace([driver.bench.lesson_runners["several-rounds"].conversation])
     assert b"can_ask" not in trace
-    await driver.store.history.delete(driver.bench.desks["several-rounds"].conversation.id)
+    await driver.store.history.delete(driver.bench.lesson_runners["several-rounds"].conversation.id)
     html = (await driver.user.post("/import", files={"files": ("a.mrtr.json", trace)})).text
     assert "What is your name?" in html and 'id="editor"' not in html
 
@@ -305,7 +312,7 @@ async def test_the_double_charge_is_on_the_cards_with_no_rest(driver, press, mon
     monkeypatch.setattr("inspector.client.changes.watch.REST_SECONDS", 3600)
     url = "/lessons/only-once"
     await press(url=url)
-    await driver.answer(driver.bench.desks["only-once"].conversation)
+    await driver.answer(driver.bench.lesson_runners["only-once"].conversation)
     assert "Charges: 0" in rounds(await page_once(driver.user, url, "Charges: 2"))
 
     await press(url=url, code=lesson_named("only-once").mended)

@@ -1,4 +1,4 @@
-"""What a user does from a report: hands a finding on, accepts it, or gives a tool its arguments."""
+"""What a user can do from a check's report: copy, save or accept a finding, and give a tool arguments."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -22,12 +22,14 @@ router = APIRouter(prefix="/checks/{check_id}")
 
 @router.get("/findings/{finding_id}.md")
 async def markdown(bench: Bench, check_id: str, finding_id: str) -> Response:
+    """Returns the finding as Markdown, to paste elsewhere."""
     text = finding_markdown(bench.store, *_finding(_ended(bench, check_id), finding_id))
     return Response(text, media_type="text/plain")
 
 
 @router.post("/findings/{finding_id}/save")
 async def save(bench: Bench, check_id: str, finding_id: str) -> Response:
+    """Saves the finding as a trace in the server's project, where it serves as a test."""
     report, fault = _finding(_ended(bench, check_id), finding_id)
     project, made = await _project_to_write(bench, report)
     path = save_as_test(bench.store, project, report, fault)
@@ -36,6 +38,7 @@ async def save(bench: Bench, check_id: str, finding_id: str) -> Response:
 
 @router.post("/findings/{finding_id}/accept")
 async def accept(bench: Bench, posted: Posted, check_id: str, finding_id: str) -> Response:
+    """Records in the project file that the finding is accepted, and why."""
     summary = _ended(bench, check_id)
     report, _ = _finding(summary, finding_id)
     if not posted.get("reason", "").strip():
@@ -50,6 +53,7 @@ async def accept(bench: Bench, posted: Posted, check_id: str, finding_id: str) -
 
 @router.post("/findings/{finding_id}/withdraw")
 async def withdraw(bench: Bench, check_id: str, finding_id: str) -> Response:
+    """Takes a finding off the project's list of accepted ones."""
     summary = _ended(bench, check_id)
     project = project_of(bench.store, bench.store.servers.get(summary.reports[0].server_id))
     is_listed = finding_id in project.accepted
@@ -61,7 +65,7 @@ async def withdraw(bench: Bench, check_id: str, finding_id: str) -> Response:
 
 @router.get("/arguments")
 async def arguments_form(request: Request, bench: Bench, check_id: str) -> Response:
-    """`check_id` is the id of that tool's conversation."""
+    """Shows the form for a tool's arguments. `check_id` is the id of that tool's conversation."""
     report = _report(bench, check_id)
     server = bench.store.servers.get(report.server_id)
     entry = _tool(bench, server, report)
@@ -75,6 +79,7 @@ async def arguments_form(request: Request, bench: Bench, check_id: str) -> Respo
 
 @router.post("/arguments")
 async def give_arguments(request: Request, bench: Bench, posted: Posted, check_id: str) -> Response:
+    """Saves a tool's arguments in the project file, and checks that tool again."""
     report, new_check_id = _report(bench, check_id), draft_id(posted)
     server = bench.store.servers.get(report.server_id)
     await bench.connect(server)
@@ -122,7 +127,7 @@ def _arguments_page(
 
 
 def _tool(bench: Workbench, server: Server, report: Report) -> Entry | None:
-    """Gives None while the server is not connected."""
+    """Returns the tool that the report is about, or None while the server is not connected."""
     if not (session := bench.sessions.latest(server)):
         return None
     if not (entry := catalog(session.connection).find("tool", report.target)):
@@ -137,8 +142,9 @@ def _report(bench: Workbench, conversation_id: str) -> Report:
 
 
 def _ended(bench: Workbench, check_id: str) -> Summary:
+    """Returns the check's summary. Raises InputError if the check is still running."""
     summary = summary_of(bench, check_id)
-    if bench.jobs.runs_many(summary.reports[0].check_id):
+    if bench.jobs.is_replaying_or_checking(summary.reports[0].check_id):
         raise InputError("This check is still running. Wait for its end, or stop it.")
     return summary
 

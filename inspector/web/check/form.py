@@ -1,4 +1,4 @@
-"""The consent step of a check: all that may be called, and the options."""
+"""The form on which the user agrees to a check: it lists all that may be called, and holds the options."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -50,16 +50,19 @@ _HARMS: dict[Harm, tuple[Badge, str]] = {
 
 
 @dataclass(frozen=True)
-class Pressed:
-    """What a Check button was pressed on. Without a subject, it is the whole server."""
+class CheckTarget:
+    """What is to be checked, and the page to go back to. Without a subject, it is the whole server."""
 
     server_id: str
     back: str
     subject: Subject | None = None
 
     @classmethod
-    def on_branch(cls, store: Store, branch: Branch) -> "Pressed":
-        """The branch is the good run. If it is part of a scenario, the calls that it needs run first."""
+    def on_branch(cls, store: Store, branch: Branch) -> "CheckTarget":
+        """Returns the target for checking a recorded branch, which then serves as the good run.
+
+        If the branch is part of a scenario, the calls that it depends on are run first.
+        """
         conversation = branch.conversation
         call = call_of(conversation, branch.rounds[0])
         if call.method not in CALL_METHODS:
@@ -72,7 +75,7 @@ class Pressed:
 
 
 class SubjectRow(NamedTuple):
-    """One thing that can be checked, with its box."""
+    """A tool, prompt or resource that can be checked, with its checkbox."""
 
     name: str
     box: str
@@ -84,13 +87,13 @@ class SubjectRow(NamedTuple):
 
 
 class CheckForm:
-    """The choices for one check, as drawn and as posted."""
+    """The consent form of one check. It holds the defaults at first, and after `read` what was posted."""
 
-    def __init__(self, pressed: Pressed, session: Session, store: Store, project: Project) -> None:
+    def __init__(self, target: CheckTarget, session: Session, store: Store, project: Project) -> None:
         self._session, self._store, self._offered = session, store, catalog(session.connection)
         self.project = project
         self._subjects = (
-            [pressed.subject] if pressed.subject else listed_subjects(self._offered, "tool", (), {}, project)
+            [target.subject] if target.subject else listed_subjects(self._offered, "tool", (), {}, project)
         )
         self._ticked = self._subjects
         self.id, self.stdio, self.reads = new_id(), bool(session.server.command), True
@@ -101,7 +104,7 @@ class CheckForm:
         self._defaults = self.typed
         self.in_copy = checks_in_copy(store, session.server, project)
         self.problems: dict[str, str | InspectorError] = {}
-        # The step names all that would be called with every box ticked.
+        # The form lists all that would be called if every box were ticked.
         widest = Plan(self._subjects, skipped_tools=frozenset(project.skipped_tools))
         self.readers = [entry.name for entry in widest.readers(self._offered)]
         others = widest.other_tools(self._subjects[0].call, self._offered)
@@ -127,23 +130,30 @@ class CheckForm:
 
     @property
     def readers_key(self) -> str:
-        """The box posts this, so that a list that has changed meanwhile cannot add to what was agreed."""
+        """Returns a digest of the read-only tools and resources that the form lists.
+
+        Their checkbox posts it, so that consent does not extend to any that the server has added meanwhile.
+        """
         return sha256(ascii(self.readers).encode()).hexdigest()[:12]
 
     @property
     def probes(self) -> list[str]:
+        """Returns the names of the tools and resources to offer as a probe."""
         entries = (entry for entry in self._offered.entries if entry.kind in ("tool", "resource"))
         return [entry.name for entry in entries][:_MOST_PROBES_OFFERED]
 
     @property
-    def twins(self) -> list[Server]:
-        """Gives the other saved servers with the same URL. Each has its own headers or sign-in."""
+    def same_url_servers(self) -> list[Server]:
+        """Returns the other saved servers with the same URL, which can serve as a second identity."""
         saved, own_id = self._store.servers.all(), self._session.server.id
         url = next((server.url for server in saved if server.id == own_id), "")
         return [server for server in saved if url and server.url == url and server.id != own_id]
 
     def read(self, posted: Mapping[str, str]) -> tuple[Plan, ChosenClients] | None:
-        """Gives None when something needs attention."""
+        """Reads the posted form, and returns the plan and the clients to run as.
+
+        Returns None if a field needs attention, and `problems` then says which.
+        """
         self.id, self.reads = draft_id(posted), "reads" in posted
         self.in_copy = bool(self._session.server.program) and "copy" in posted
         self.typed = typed = {name: posted.get(name, "").strip() for name in self.typed}
@@ -167,7 +177,10 @@ class CheckForm:
         self._ticked = [subject for subject in self._subjects if subject.call.target == tool] or self._ticked
 
     def origin(self, of: str) -> CheckOrigin:
-        """Gives what it takes to make the same check again. A second identity's header is never stored."""
+        """Returns the choices to store with the check, so that Check again can repeat it.
+
+        A second identity's header is never stored.
+        """
         fields = {name: text for name, text in self.typed.items() if text != self._defaults[name]}
         fields |= {"identity_header": ""} if self.typed["identity_header"] else {}
         fields |= {"reads": self.readers_key} if self.reads else {}
@@ -181,7 +194,7 @@ class CheckForm:
     ) -> tuple[Plan, ChosenClients] | None:
         """Reads the choices of an earlier check, for all its tools or `only` one.
 
-        It gives None if the user's consent to that check does not cover this one.
+        Returns None if the user's consent to that check does not cover this one.
         """
         boxes = {subject.call.target: _box_of(subject) for subject in self._subjects}
         known = {*origin.fields, *origin.left_out}
@@ -199,6 +212,7 @@ class CheckForm:
         return None if self.problems else agreed
 
     async def remember(self) -> None:
+        """Stores the fields about the server's data, as the defaults for its next check."""
         for name in set(_DATA_FIELDS) - _fields_from(self.project).keys():
             await self._store.settings.set(self._setting(name), self.typed[name])
         if not self._session.server.copy:
@@ -209,16 +223,20 @@ class CheckForm:
 
     @contextmanager
     def _beside(self, field: str) -> Iterator[None]:
+        """Catches an InputError in the block, and keeps it to be shown beside this field."""
         try:
             yield
         except InputError as error:
             self.problems[field] = error
 
     def _refuse_unfit_calls(self, posted: Mapping[str, str]) -> None:
+        """Raises InputError if nothing is ticked, the consent is outdated or a value is redacted."""
         if not self._ticked:
             raise InputError("Tick what is to be checked.")
         if self.reads and posted["reads"] != self.readers_key:
-            raise InputError("The server's read-only tools or resources have changed. Look at them again.")
+            raise InputError(
+                "The server's read-only tools or resources have changed. Review the list, and start again."
+            )
         recordings = [subject.recording for subject in self._ticked if subject.recording]
         rounds = [round for recording in recordings for round in recording.rounds]
         recorded = [[sent(round).call.params, sent(round).responses or None] for round in rounds]
@@ -227,18 +245,21 @@ class CheckForm:
             raise InputError(f"This was redacted: {', '.join(names)}. {advice}")
 
     def _setting_from(self, field: str) -> dict[str, Any]:
-        """Gives the members of `CheckSettings` that a field sets. An empty field leaves their defaults."""
+        """Returns the members of `CheckSettings` that a field sets. An empty field sets none."""
         typed = self.typed
         match field:
             case "data":
                 return {"data": DataAccess(*(typed[name] for name in _DATA_FIELDS))}
             case "identity":
-                twin = next((server for server in self.twins if server.id == typed["identity_server"]), None)
-                if typed["identity_server"] and not twin:
+                other = next(
+                    (server for server in self.same_url_servers if server.id == typed["identity_server"]),
+                    None,
+                )
+                if typed["identity_server"] and not other:
                     raise InputError("That server is no longer saved with this URL.")
-                if not (twin or typed["identity_header"]):
+                if not (other or typed["identity_header"]):
                     return {}
-                return {"identity_headers": parse_lines([typed["identity_header"]]), "identity_server": twin}
+                return {"identity_headers": parse_lines([typed["identity_header"]]), "identity_server": other}
             case _ if not typed[field]:
                 return {}
             case "second":
@@ -256,7 +277,7 @@ class CheckForm:
 
 
 def _fields_from(project: Project) -> dict[str, str]:
-    """Gives what the project file says for the form's fields."""
+    """Returns the values that the project file gives to the form's fields."""
     said = {
         "budget": project.budget,
         "seed": project.seed,
@@ -273,5 +294,5 @@ def _fields_from(project: Project) -> dict[str, str]:
 
 
 def _box_of(subject: Subject) -> str:
-    """Gives the name of its box. It is quoted, as a browser would change some characters."""
+    """Returns the name of the subject's checkbox, URL-quoted as a browser would change some characters."""
     return "call." + quote(subject.call.target, errors="surrogatepass")

@@ -1,4 +1,4 @@
-"""Consenting to a check, running it, its report, and the files that are made from that."""
+"""The routes that ask for consent to a check, run it, show its report, and download files made from that."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,49 +17,51 @@ from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.store.reports import CheckOrigin
 from inspector.web import urls
-from inspector.web.check.form import CheckForm, Pressed
+from inspector.web.check.form import CheckForm, CheckTarget
 from inspector.web.check.view import Progress, report_view
 from inspector.web.jobs import watching
 from inspector.web.posted import Posted, draft_id
-from inspector.web.project.servers import checks_in_copy, in_step, project_of
+from inspector.web.project.servers import checks_in_copy, project_of, synced_with_project
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter()
 # A check that fails this soon is answered with its form, so that nothing typed is lost.
-_PATIENCE_SECONDS = 1.5
+_WAIT_SECONDS = 1.5
 
 
 @router.get("/checks/new")
 async def consent(
     request: Request, bench: Bench, of: str = "", server: str = "", copy: bool = False
 ) -> Response:
-    pressed = _pressed_on(bench, of, server)
-    chosen = bench.store.servers.find(server or pressed.server_id)
+    """Shows the consent form, or a button to connect if the server's tools are not known yet."""
+    target = _check_target(bench, of, server)
+    chosen = bench.store.servers.find(server or target.server_id)
     session = bench.sessions.latest(chosen) if chosen else None
     form = (
-        CheckForm(pressed, session, bench.store, project_of(bench.store, chosen))
+        CheckForm(target, session, bench.store, project_of(bench.store, chosen))
         if chosen and session
         else None
     )
     if form and copy:
         form.in_copy = True
-    return _consent_page(request, of, pressed, chosen, form)
+    return _consent_page(request, of, target, chosen, form)
 
 
 @router.post("/checks/connect")
 async def connect(bench: Bench, posted: Posted, of: str = "") -> Response:
-    """The consent step shows what the server says of its tools, so it has to be asked first."""
+    """Connects to the chosen server, as the consent form needs its list of tools."""
     if not (server := bench.store.servers.find(posted.get("server", ""))):
         raise InputError("Choose the server to check.")
-    await bench.connect(await in_step(bench.store, server, project_of(bench.store, server)))
+    await bench.connect(await synced_with_project(bench.store, server, project_of(bench.store, server)))
     return see(urls.with_query("/checks/new", of=of, server=server.id))
 
 
 @router.post("/checks/new")
 async def start(request: Request, bench: Bench, posted: Posted, server: str, of: str = "") -> Response:
-    pressed, chosen = _pressed_on(bench, of, server), bench.store.servers.get(server)
-    chosen, form = await _form_for(bench, pressed, chosen)
+    """Starts the check that was agreed to, or shows the form again with its problems."""
+    target, chosen = _check_target(bench, of, server), bench.store.servers.get(server)
+    chosen, form = await _form_for(bench, target, chosen)
     try:
         if agreed := form.read(posted):
             await form.remember()
@@ -68,7 +70,7 @@ async def start(request: Request, bench: Bench, posted: Posted, server: str, of:
             return see(urls.check(form.id))
     except InspectorError as error:
         form.problems["all"] = error
-    return _consent_page(request, of, pressed, chosen, form)
+    return _consent_page(request, of, target, chosen, form)
 
 
 @router.post("/checks/{check_id}/again")
@@ -79,27 +81,30 @@ async def again(request: Request, bench: Bench, posted: Posted, check_id: str) -
 async def check_again(
     request: Request, bench: Workbench, check_id: str, new_id: str, only: str = "", notice: str = ""
 ) -> Response:
-    """Repeats a check on the server as it is now. Where the consent no longer holds, it asks again."""
+    """Repeats a check on the server as it is now, or asks again if the earlier consent does not cover it.
+
+    `new_id` is the id of the new check, and `only` limits it to one tool.
+    """
     if new_id in bench.checks or bench.store.reports.whole_check(new_id):
         return see(urls.check(new_id))
     first = summary_of(bench, check_id).reports[0]
     server, origin = bench.store.servers.get(first.server_id), bench.store.reports.origin(first.check_id)
     of = origin.of if origin and not only else ""
     try:
-        pressed = _pressed_on(bench, of, server.id)
+        target = _check_target(bench, of, server.id)
     except NotFoundError:
-        origin, of, only, pressed = None, "", first.target, _pressed_on(bench, "", server.id)
+        origin, of, only, target = None, "", first.target, _check_target(bench, "", server.id)
     await bench.use_current_code(server)
     if (session := bench.sessions.current(server)) and not session.busy:
         # A new connection reads the lists of a URL again.
         await bench.sessions.drop(server)
-    server, form = await _form_for(bench, pressed, server)
+    server, form = await _form_for(bench, target, server)
     if not origin or origin.status:
         form.tick_only(only)
     elif agreed := form.read_again(origin, new_id, only):
         await _run(bench, Check(bench, server, *agreed, form.id, form.in_copy), form.origin(of))
         return see(bench.with_notice(urls.check(form.id), notice, "ok"))
-    return _consent_page(request, of, pressed, server, form)
+    return _consent_page(request, of, target, server, form)
 
 
 @router.get("/checks/{check_id}")
@@ -114,7 +119,7 @@ async def report_at_its_map(request: Request, bench: Bench, check_id: str) -> Re
 
 @router.post("/checks/{check_id}/stop")
 async def stop(bench: Bench, check_id: str) -> Response:
-    """The page's stream brings the change, so that what is open stays open."""
+    """Stops the check. The event stream updates the page, so that unfolded sections stay open."""
     await bench.jobs.stop(summary_of(bench, check_id).reports[0].check_id)
     return Response(status_code=204)
 
@@ -122,6 +127,7 @@ async def stop(bench: Bench, check_id: str) -> Response:
 @router.get("/checks/{check_id}/suite")
 @router.get("/explorations/{check_id}/suite")
 async def suite(bench: Bench, check_id: str) -> Response:
+    """Downloads a trace with the few branches that take every arrow of the map."""
     reports = [report for report in summary_of(bench, check_id).reports if report.suite]
     if not reports:
         raise InputError("No run of this check took an arrow, so there is nothing to save.")
@@ -137,7 +143,7 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
     summary, report = summary_of(bench, check_id), stored_report(bench.store, check_id)
     if not (report and report.had_good_run and report.results):
         raise InputError("The check had no good run to compare with.")
-    if bench.jobs.runs_many(report.check_id):
+    if bench.jobs.is_replaying_or_checking(report.check_id):
         raise InputError("This check is still running. Wait for its end, or stop it.")
     connection = bench.store.conversations.branch(check_id, report.results[0].evidence).connection
     server = bench.store.servers.get(connection.server_id)
@@ -152,6 +158,7 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
 
 @router.get("/checks/{check_id}/clients.md")
 async def markdown(bench: Bench, check_id: str) -> Response:
+    """Downloads the table of clients as Markdown."""
     reports = summary_of(bench, check_id).reports
     if not any(report.clients for report in reports):
         raise NotFoundError("This check has no table of clients.")
@@ -159,28 +166,31 @@ async def markdown(bench: Bench, check_id: str) -> Response:
     return Response(clients_markdown(reports), headers=headers, media_type="text/markdown")
 
 
-def _pressed_on(bench: Workbench, of: str, server_id: str) -> Pressed:
-    """`of` is CONVERSATION:ROUND, the id of a call that was typed and not sent, or empty for all tools."""
+def _check_target(bench: Workbench, of: str, server_id: str) -> CheckTarget:
+    """Returns what is to be checked.
+
+    `of` is CONVERSATION:ROUND, or the key of a call that was typed and not sent, or empty for all tools.
+    """
     conversation_id, recorded, round_id = of.partition(":")
     if recorded:
         conversation = bench.store.conversations.get(conversation_id)
-        return Pressed.on_branch(bench.store, conversation.branch(conversation.round(round_id)))
+        return CheckTarget.on_branch(bench.store, conversation.branch(conversation.round(round_id)))
     if not of:
-        return Pressed(bench.store.servers.get(server_id).id, urls.server(server_id))
+        return CheckTarget(bench.store.servers.get(server_id).id, urls.server(server_id))
     if of not in bench.typed_calls:
         raise NotFoundError("Those arguments are no longer known. Start again from the tool's page.")
     return bench.typed_calls[of]
 
 
-async def _form_for(bench: Workbench, pressed: Pressed, saved: Server) -> tuple[Server, CheckForm]:
-    """Connects to the server as its project file now has it."""
+async def _form_for(bench: Workbench, target: CheckTarget, saved: Server) -> tuple[Server, CheckForm]:
+    """Updates the server from its project file, connects, and returns the server and its consent form."""
     project = project_of(bench.store, saved)
-    server = await in_step(bench.store, saved, project)
-    return server, CheckForm(pressed, await bench.connect(server), bench.store, project)
+    server = await synced_with_project(bench.store, saved, project)
+    return server, CheckForm(target, await bench.connect(server), bench.store, project)
 
 
 def _consent_page(
-    request: Request, of: str, pressed: Pressed, server: Server | None, form: CheckForm | None
+    request: Request, of: str, target: CheckTarget, server: Server | None, form: CheckForm | None
 ) -> Response:
     url = urls.with_query("/checks/new", of=of, server=server.id if server else None)
     return page(
@@ -190,7 +200,7 @@ def _consent_page(
         url=url,
         chosen=server,
         of=of,
-        pressed=pressed,
+        target=target,
         form=form,
     )
 
@@ -220,7 +230,7 @@ async def _run(bench: Workbench, check: Check, origin: CheckOrigin) -> None:
 
 
 async def _begin(bench: Workbench, progress: Progress, work: Callable[[Watcher], Awaitable[None]]) -> None:
-    """Returns once there is a run to show, or the work has ended or has proved to be slow."""
+    """Starts the work as a job, and waits until there is a run to show, it has ended, or it proves slow."""
 
     async def noting_problems(watcher: Watcher) -> None:
         try:
@@ -236,15 +246,16 @@ async def _begin(bench: Workbench, progress: Progress, work: Callable[[Watcher],
     job = bench.jobs.begin(reports[0].check_id, noting_problems)
     job.conversation_ids = {report.conversation_id for report in reports}
     with suppress(TimeoutError, InputError):
-        await asyncio.wait_for(job.first_recorded(), _PATIENCE_SECONDS)
+        await asyncio.wait_for(job.first_recorded(), _WAIT_SECONDS)
 
 
 def summary_of(bench: Workbench, check_id: str) -> Summary:
+    """Returns the summary of a check, whether it is stored or has only just started."""
     if stored := stored_summary(bench.store, check_id):
         return stored
     # A check that has stored no run has no stored report either.
     progress = bench.checks.get(check_id)
-    if progress and (bench.jobs.runs_many(check_id) or not progress.has_runs):
+    if progress and (bench.jobs.is_replaying_or_checking(check_id) or not progress.has_runs):
         return progress.summary
     raise NotFoundError(f"No check has the id “{check_id}”. It may have been deleted.")
 

@@ -42,7 +42,7 @@ class ToolRow(NamedTuple):
     report: Report
     badge: Badge
     drawn: Drawing | None
-    # Some run of it is stored.
+    # Whether any of its runs is stored.
     has_runs: bool
     # The address of the form for its arguments, if there is one.
     form_url: str
@@ -54,7 +54,7 @@ class FindingRow(NamedTuple):
     report: Report
     fault: Fault
     is_new: bool
-    # It can be copied, and saved as a test.
+    # Whether it can be copied, and saved as a test.
     can_travel: bool
     # The name of its file among the project's traces, once it is saved there.
     saved_as: str
@@ -116,6 +116,7 @@ class CheckNotes(NamedTuple):
 
 
 def headline(summary: Summary, running: bool) -> Badge:
+    """Returns the check's result in a few words, as a badge."""
     if running:
         return Badge(f"Checking: {summary.found} so far" if summary.found else "Checking…", "")
     is_clean = summary.outcome(strict=True) == "passed" and all(report.finished for report in summary.reports)
@@ -123,8 +124,9 @@ def headline(summary: Summary, running: bool) -> Badge:
 
 
 def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened: str) -> ReportView:
+    """Builds the view of a report. `opened` is the id of the element to unfold, if the address names one."""
     first = summary.reports[0]
-    running, progress = bench.jobs.runs_many(first.check_id), bench.checks.get(first.check_id)
+    running, progress = bench.jobs.is_replaying_or_checking(first.check_id), bench.checks.get(first.check_id)
     server = bench.store.servers.find(first.server_id)
     session = bench.sessions.latest(server) if server else None
     kinds = {entry.name: entry.kind for entry in catalog(session.connection).entries} if session else {}
@@ -179,7 +181,7 @@ def report_view(bench: Workbench, summary: Summary, conversation_id: str, opened
 
 
 def check_notes(conversation: Conversation, summary: Summary, running: bool) -> CheckNotes | None:
-    """Gives None if the check has no report on this conversation."""
+    """Returns the tries and findings to show on a conversation's rounds, or None if it has no report."""
     if not (report := next((r for r in summary.reports if r.conversation_id == conversation.id), None)):
         return None
     # A fault of the whole server may be in another tool's report.
@@ -196,7 +198,8 @@ def check_notes(conversation: Conversation, summary: Summary, running: bool) -> 
     findings = [*(fault.finding for fault in faults), *of_tries]
     for finding in findings:
         note(finding.round_id, finding)
-    # An arrow leads to the round that carries its answer. Its fault may have been told by another run.
+    # An arrow links to the round that sent its answer. That round must show the arrow's fault, even if the
+    # finding came from another run.
     for edge in report.edges:
         for rule in set(edge.rules) - {shown.finding.rule for shown in found[edge.round_id].values()}:
             if same_rule := [finding for finding in findings if finding.rule == rule]:
@@ -222,6 +225,7 @@ def _finding_row(
 
 
 def _badge_of(report: Report, running: bool, shared_faults: list[Fault]) -> Badge:
+    """Returns a tool's badge. `shared_faults` are its faults that another tool's report holds."""
     faults = [*report.faults, *shared_faults]
     badge = replace(report, faults=faults).badge
     if any(fault.fails(strict=True) for fault in faults):
@@ -232,7 +236,10 @@ def _badge_of(report: Report, running: bool, shared_faults: list[Fault]) -> Badg
 
 
 def _first_to_read(summary: Summary, conversation_id: str, running: bool) -> str:
-    """Gives the id of the worst finding, or else of a tool. A tool's own address leads to that tool."""
+    """Returns the id of the element to unfold first: the worst finding, or else a tool.
+
+    An address that names one tool's conversation leads to that tool's finding, or to the tool.
+    """
     is_of_one_tool = conversation_id != summary.reports[0].check_id or len(summary.reports) == 1
     for report, fault in summary.faults:
         if fault.fails(strict=True) and (report.conversation_id == conversation_id or not is_of_one_tool):

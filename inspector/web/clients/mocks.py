@@ -35,13 +35,14 @@ class Mocks:
         self.version = 0
 
     async def start(self, conversation_id: str, port: int) -> None:
-        """Port 0 takes a free one. A mock that already runs stays as it is."""
-        # Kept off the way to the first page.
+        """Serves the conversation as a mock, unless it is served already. Port 0 takes a free port."""
+        # Imported here, as the first page does not need them.
         from inspector.serve.mock import mock_app
         from inspector.serve.mock_replies.mock import Mock
         from inspector.serve.mock_replies.tasks import MockTasks
 
-        # The store gives the same object for as long as a conversation is unchanged.
+        # The store returns the same object while a conversation is unchanged, so the cache rebuilds the mock
+        # only after a change.
         built, begun = lru_cache(maxsize=1)(Mock), MockTasks()
 
         def current() -> Mock:
@@ -65,7 +66,7 @@ class Mocks:
                     await mock.resources.aclose()
 
     async def stop_deleted(self) -> None:
-        """Another process may have deleted a conversation."""
+        """Stops the mocks whose conversations are gone, as another process may have deleted them."""
         for conversation_id in list(self.running):
             if not self._store.conversations.find(conversation_id):
                 await self.stop(conversation_id)
@@ -77,7 +78,10 @@ class Mocks:
 
 @contextmanager
 def _own_log_level() -> Iterator[None]:
-    """All uvicorn servers share one logger. A mock starts and stops quietly; the page's errors still show."""
+    """Silences uvicorn while a mock starts or stops.
+
+    All uvicorn servers share one logger, so its level is restored afterwards for the page's own errors.
+    """
     logger = logging.getLogger("uvicorn.error")
     level = logger.level
     logger.setLevel(logging.CRITICAL)

@@ -20,7 +20,7 @@ from inspector.web.posted import Posted
 from inspector.web.rendering import page, see
 from inspector.web.workbench import Bench, Workbench
 
-# Configs and commands to paste elsewhere, where PATH and the working folder are not ours.
+# Configs and commands to paste into a client, which has its own PATH and working folder.
 
 Client: TypeAlias = Literal["json", "vscode", "codex"]
 
@@ -42,13 +42,15 @@ class Setup(NamedTuple):
 
 
 def proxy_on_stdio(client: Client, server: Server, folder: Path) -> Setup:
+    """Returns the setup with which the client starts the proxy itself, as a stdio server."""
     program, *arguments = _proxy(server, folder)
-    # The server's own command is looked up on PATH, and an editor's is often shorter.
+    # The server's own command is looked up on PATH, and an editor's PATH often lacks folders that ours has.
     entry: JsonObject = {"command": program, "args": arguments, "env": {"PATH": os.environ.get("PATH", "")}}
     return _setup(client, f"{server.name}-recorded", "stdio", entry, [])
 
 
 def proxy_on_port(client: Client, server: Server, folder: Path, port: int, transport: str, key: str) -> Setup:
+    """Returns the setup for a proxy that the user starts on a port."""
     entry = {"url": with_key(f"http://127.0.0.1:{port}/mcp", key)}
     command = [*_proxy(server, folder), "--port", str(port)]
     return _setup(client, f"{server.name}-recorded", transport, entry, command)
@@ -60,7 +62,10 @@ def mock_on_port(client: Client, name: str, conversation_id: str, folder: Path, 
 
 
 def name_problem(server: Server) -> str:
-    """Clients fill in `${…}` in their configs and have no way to escape it; -t reads `://` as a URL."""
+    """Returns why a client's config cannot hold this server's name, or an empty string if it can.
+
+    Clients expand `${…}` in their configs, with no way to escape it, and `-t` reads `://` as a URL.
+    """
     odd = re.search(r"\$\{|://|\0|^--$", server.name)
     return f"A config cannot name this server, because its name holds “{odd[0]}”." if odd else ""
 
@@ -71,6 +76,7 @@ def _mrtr(command: str, folder: Path) -> list[str]:
 
 
 def _proxy(server: Server, folder: Path) -> list[str]:
+    """Returns the `mrtr proxy` command for a saved server, made to work from any folder."""
     words = [*_mrtr("proxy", folder), "-t", server.name]
     cwd = Path(os.path.expanduser(server.cwd))  # noqa: PTH111 - pathlib's raises for an unknown user
     placed_by_config = server.from_config and (
@@ -82,7 +88,8 @@ def _proxy(server: Server, folder: Path) -> list[str]:
 
 
 def _setup(client: Client, name: str, transport: str, entry: JsonObject, command: list[str]) -> Setup:
-    # Clients put this name into their tools' names, and allow little there.
+    """Writes a server's entry in the format of that client's config."""
+    # Clients put this name into their tools' names, which must be short and plain.
     key = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[-48:]
     if client == "codex":
         config = "\n".join((f"[mcp_servers.{key}]", *(f"{k} = {_toml(v)}" for k, v in entry.items())))
@@ -100,10 +107,10 @@ def _toml(value: Json) -> str:
             r"[\x00-\x1f\x7f]", lambda c: f"\\u{ord(c[0]):04x}", re.sub(r'["\\]', r"\\\g<0>", value)
         )
         return f'"{escaped}"'
-    return "{ " + ", ".join(f"{name} = {_toml(each)}" for name, each in as_object(value).items()) + " }"
+    return "{ " + ", ".join(f"{name} = {_toml(member)}" for name, member in as_object(value).items()) + " }"
 
 
-# Pages for other clients: recording one through the proxy, and serving it a mock.
+# Routes.
 
 router = APIRouter()
 _MOCK = "/conversations/{conversation_id}/mock"

@@ -44,6 +44,8 @@ class BranchMap(NamedTuple):
 
 
 class _Placed(NamedTuple):
+    """A round's column and row on the map."""
+
     round: Round
     number: int
     column: int
@@ -56,18 +58,22 @@ class _Placed(NamedTuple):
 def branch_map(
     conversation: Conversation, selected: Round, leaf: Round, labels: Mapping[str, str]
 ) -> BranchMap:
-    """`labels` names leaves, by id, that their endings do not tell apart."""
+    """Lays the conversation out, with the branch that ends at `leaf` highlighted.
+
+    `labels` replaces the labels of leaves, by id, where their endings would not tell them apart.
+    """
     placed = _place(conversation, selected)
-    columns = max(each.column for each in placed)
+    columns = max(place.column for place in placed)
     step = max(_NARROWEST_COLUMN, min(_WIDEST_COLUMN, _ROOMY_WIDTH // max(columns, 1)))
     on_branch = {round.id for round in conversation.path(leaf)}
-    nodes = [_node(conversation, each, step, selected, on_branch) for each in placed]
+    nodes = [_node(conversation, place, step, selected, on_branch) for place in placed]
     nodes = [node._replace(leaf_label=labels.get(node.round.id, node.leaf_label)) for node in nodes]
     width = max(node.x + 28 + int(len(node.leaf_label) * _CHARACTER) for node in nodes)
     return BranchMap(nodes, width, max(node.y for node in nodes) + 20)
 
 
 def _place(conversation: Conversation, selected: Round) -> list[_Placed]:
+    """Gives a column and a row to each round that is shown, depth first."""
     placed: list[_Placed] = []
     row = 0
     stack: list[tuple[Round, _Placed | None]] = [
@@ -90,7 +96,10 @@ def _place(conversation: Conversation, selected: Round) -> list[_Placed]:
 
 
 def _worth_showing(run: list[Round], selected: Round) -> list[int]:
-    """Of rounds in single file: the ends, the selected one, and a few that ask something."""
+    """Returns which rounds of an unbranched run to draw, as indexes. The others are folded away.
+
+    It keeps both ends, the selected round, and a few that ask something.
+    """
     last = len(run) - 1
     inner = range(1, last) if last <= _LONGEST_RUN else (1, last - 1)
     chosen = [run.index(selected)] if selected in run else []
@@ -108,7 +117,7 @@ def _node(
         from_x, from_y = x - step, _TOP + parent.row * _ROW
         edge = f"M{from_x} {from_y}C{from_x + 34} {from_y} {from_x + 14} {y} {from_x + 48} {y}H{x}"
         skipped = placed.number - parent.number - 1
-        guessed = any(each.guessed for each in _back_to(conversation, round, parent.round))
+        guessed = any(earlier.guessed for earlier in _back_to(conversation, round, parent.round))
         label = (
             f"{skipped + 1} rounds"
             if skipped
@@ -137,13 +146,14 @@ def _node(
 
 
 def _request_text(round: Round) -> str:
-    """The node shows that a reply is edited, which leaves the line to the answers."""
+    """Returns the label of the line to a round. It leaves out an edited reply, which the node shows."""
     if not round.edit(ReplyEdit):
         return request_text(round)
     return request_text(replace(round, edits=round.edits_except(ReplyEdit)))
 
 
 def _back_to(conversation: Conversation, round: Round | None, ancestor: Round) -> Iterator[Round]:
+    """Yields the round and its ancestors, stopping before `ancestor`."""
     while round and round is not ancestor:
         yield round
         round = conversation.parent(round)

@@ -48,7 +48,7 @@ class AskLine(NamedTuple):
 
 
 class AnswerLine(NamedTuple):
-    """An answer, in one line of a card. `was` is the eldest branch's, where that differs."""
+    """An answer, in one line of a card. `was` is the answer in the first branch, where that differs."""
 
     key: str
     badge: Badge | None
@@ -80,7 +80,7 @@ class Card(NamedTuple):
     arguments: str
     answers: list[AnswerLine]
     # The branch that the answers are compared with.
-    eldest_branch: int
+    first_branch: int
     sent_state: StateBrief | None
     state_edits: list[ChangeView]
     asks: list[AskLine]
@@ -90,13 +90,15 @@ class Card(NamedTuple):
     error: ErrorView | None
     cause: str
     findings: list[Finding]
-    # For a server's own requests: it answers some, it makes some, and its call ended before they were done.
+    # Whether the round answers requests of the server's own.
     replies: bool
+    # Whether the round ends with such requests, each of which needs a JSON-RPC reply.
     by_reply: bool
+    # Whether the call or its task was lost before its end.
     broken_off: bool
     task: TaskLine | None
-    # What the model of a client did in these rounds.
-    conduct: list[Note]
+    # What the profile of a client did in these rounds.
+    profile_notes: list[Note]
 
     @property
     def written(self) -> bool:
@@ -123,7 +125,7 @@ class Cards(NamedTuple):
 def cards(
     conversation: Conversation, branch: list[Round], selected: Round, key: StateKey, since: int = 1
 ) -> Cards:
-    """Leaves out the cards that end before the round with the number `since`."""
+    """Returns the cards around the selected round, without those that end before round number `since`."""
     position = branch.index(selected)
     start = _reach(branch, position, -1)
     end = _reach(branch, position, 1) + 1
@@ -143,13 +145,16 @@ def cards(
 
 
 def is_plain_retry(conversation: Conversation, round: Round) -> bool:
-    """Whether it only hands back the state of a round that asked nothing."""
+    """Returns whether the round only hands back the state of a round that asked nothing."""
     parent = conversation.parent(round)
     return bool(parent and _only_state(parent) and not round.edits and not outcome(round).task)
 
 
 def _shares_a_card(conversation: Conversation, round: Round) -> bool:
-    """So does a retry on its way, or the card's button would jump with every round."""
+    """Returns whether the round joins its neighbours' card, as a round with only state does.
+
+    A running retry of such a round joins too, or the card's button would jump with every round.
+    """
     return _only_state(round) or (round.live and is_plain_retry(conversation, round))
 
 
@@ -158,7 +163,7 @@ def _only_state(round: Round) -> bool:
 
 
 def _reach(branch: list[Round], position: int, direction: int) -> int:
-    """The farthest round in view on one side of the selected one."""
+    """Returns the index of the farthest round in view, before (-1) or after (1) the selected one."""
     room = _CARDS_AROUND
     while room and 0 <= position + direction < len(branch):
         position += direction
@@ -174,6 +179,7 @@ def _card(
     numbers: dict[str, int],
     key: StateKey,
 ) -> Card:
+    """Builds the card for `steps`, which are rounds with their numbers."""
     rounds = [round for _, round in steps]
     first, round = rounds[0], selected if selected in rounds else rounds[-1]
     got, request, parent = outcome(round), sent(round), conversation.parent(round)
@@ -199,7 +205,7 @@ def _card(
         Badge("state only", "") if got.state_only and not got.task else badge(round),
         " · ".join(about),
         round is selected,
-        list(dict.fromkeys(edit_label(edit) for each in rounds for edit in each.edits)),
+        list(dict.fromkeys(edit_label(edit) for member in rounds for edit in member.edits)),
         clip_json(sent(first).call.arguments or {}, 300) if shows_arguments else "",
         _answers(conversation, first, siblings[0]),
         numbers[siblings[0].id],
@@ -216,11 +222,12 @@ def _card(
         got.by_reply,
         _broken_off(round),
         _task_line(conversation, round),
-        list(dict.fromkeys(note for each in rounds for note in round_notes(conversation, each))),
+        list(dict.fromkeys(note for member in rounds for note in round_notes(conversation, member))),
     )
 
 
 def _broken_off(round: Round) -> bool:
+    """Returns whether a task, or a call with the server's own requests, was lost before its end."""
     got = outcome(round)
     if got.task:
         lost = got.status == "error" and got.task.status != "failed"
@@ -243,14 +250,15 @@ def _task_line(conversation: Conversation, round: Round) -> TaskLine | None:
     return TaskLine(clip(task.id, 100), clip(status, 40), clip(message, 300), polls(round.frames))
 
 
-def _answers(conversation: Conversation, round: Round, eldest: Round) -> list[AnswerLine]:
+def _answers(conversation: Conversation, round: Round, oldest_sibling: Round) -> list[AnswerLine]:
+    """Returns a line for each answer that the round sent, compared with those of its oldest sibling."""
     parent = conversation.parent(round)
     responses = responses_to(parent, round) if parent else sent(round).responses
     if (round.edit(RawEdit) and not sent(round).call.method) or sent(round).call.method == CANCEL:
         return []
     if responses is not ABSENT and not isinstance(responses, dict):
         return [AnswerLine("", None, clip_json(responses, 300), "")]
-    given, original = as_object(responses), as_object(sent(eldest).responses)
+    given, original = as_object(responses), as_object(sent(oldest_sibling).responses)
     keys = dict.fromkeys([*(ask.key for ask in (outcome(parent).asks if parent else ())), *given])
     return [
         AnswerLine(key, Badge("error", "bad"), clip(error_text(sent(round).errors[key]), 300), "")

@@ -39,7 +39,7 @@ from inspector.web.conversation.cards import cards, is_plain_retry
 from inspector.web.conversation.panes import being_read, changes_line, inside_pane, state_pane, wire_pane
 from inspector.web.conversation.reply_form import ReplyForm
 from inspector.web.conversation.round_form import RoundForm
-from inspector.web.lessons.view import desk_behind, lesson_view
+from inspector.web.lessons.view import lesson_runner_for, lesson_view
 from inspector.web.rendering import fragment, page
 from inspector.web.replay.view import ReplayView, replay_view
 from inspector.web.servers.entries import why_not_started
@@ -47,7 +47,7 @@ from inspector.web.shell.view import servers_to_choose
 from inspector.web.sign_in.view import sign_in_offer
 from inspector.web.workbench import Workbench
 
-# What lint found in a conversation, and the findings that came with it from a file.
+# Findings, from lint or from an imported file.
 
 _LISTED = 30
 _SEVERITIES = ("error", "warning", "info")
@@ -71,7 +71,7 @@ class LintSummary(NamedTuple):
 
 
 def faults_by_round(conversation: Conversation) -> dict[str, list[RecordedFault]]:
-    """Gives a conversation's own findings by the id of the round that shows each."""
+    """Returns the findings that were imported with a conversation, by the id of their round."""
     ids, faults = {round.id for round in conversation.rounds}, dict[str, list[RecordedFault]]()
     for fault in conversation.faults:
         round_id = fault.finding.round_id if fault.finding.round_id in ids else fault.leaves[0]
@@ -82,7 +82,10 @@ def faults_by_round(conversation: Conversation) -> dict[str, list[RecordedFault]
 def lint_summary(
     conversation: Conversation, branch: list[Round], faults: dict[str, list[RecordedFault]]
 ) -> LintSummary | None:
-    """Of all branches. What several rounds repeat counts once, at its first round on the shown branch."""
+    """Returns the findings of all branches, or None if there are none.
+
+    A finding that several rounds repeat counts once, and links to the shown branch where it can.
+    """
     first: dict[tuple[str, str], tuple[Finding, Round]] = {}
     for round in (*branch, *conversation.rounds):
         for finding in (
@@ -104,7 +107,7 @@ def lint_summary(
     )
 
 
-# What a conversation's page says about saves: what the last one changed, and whether files are watched.
+# Watched files, and what the last save changed.
 
 _MOST_CHANGES = 12
 
@@ -119,7 +122,7 @@ class Changed(NamedTuple):
 
 
 class Reloaded(NamedTuple):
-    """The differences by round id, and where both runs stand side by side."""
+    """How a re-run differs from the run before the save, by round id, with a link that compares them."""
 
     changes: dict[str, list[Changed]]
     compare_url: str
@@ -136,24 +139,28 @@ class WatchView(NamedTuple):
 
 
 def reloaded(bench: Workbench, conversation: Conversation, branch: Sequence[Round]) -> Reloaded | None:
+    """Returns what the last save changed in this branch, or None if no save led to it."""
     reload = bench.reloads.that_made(conversation.id)
     if not reload or all(round.id != reload.after.leaf.id for round in branch):
         return None
     rounds, changes = reload.after.rounds, dict[str, list[Changed]]()
     differences = reload.differences
-    if any(each.pointer.startswith("/result/content") for each in differences):
-        # SDKs repeat the text there.
+    if any(difference.pointer.startswith("/result/content") for difference in differences):
+        # SDKs repeat the text in `structuredContent`, so one change would be listed twice.
         differences = [
-            each for each in differences if not each.pointer.startswith("/result/structuredContent")
+            difference
+            for difference in differences
+            if not difference.pointer.startswith("/result/structuredContent")
         ]
-    for each in differences[:_MOST_CHANGES]:
-        member = each.pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
-        changed = Changed(each.sentence, member, _text(each.before), _text(each.after))
-        changes.setdefault(rounds[min(each.round, len(rounds)) - 1].id, []).append(changed)
+    for difference in differences[:_MOST_CHANGES]:
+        member = difference.pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
+        changed = Changed(difference.sentence, member, _text(difference.before), _text(difference.after))
+        changes.setdefault(rounds[min(difference.round, len(rounds)) - 1].id, []).append(changed)
     return Reloaded(changes, urls.compare(reload.before.leaf, reload.after.leaf))
 
 
 def watch_view(bench: Workbench, server: Server | None, first: Round) -> WatchView | None:
+    """Returns the state of the Watch files switch, or None for a server that cannot be watched."""
     if not (server and server.program and bench.runs_code):
         return None
     if not (watch := bench.watches.running.get(server.id)):
@@ -169,7 +176,10 @@ def watch_view(bench: Workbench, server: Server | None, first: Round) -> WatchVi
 
 
 def form_before_save(bench: Workbench, form: RoundForm) -> Round | None:
-    """Gives the round whose form stood for this one before the last save. What was typed there moves here."""
+    """Returns the round that showed this form before the last save, if there is one.
+
+    The browser moves what was typed there into the new form.
+    """
     if not (reload := bench.reloads.that_made(form.conversation.id)):
         return None
     script = reload.script
@@ -184,7 +194,7 @@ def _text(value: Json) -> str:
     return "" if value is ABSENT else clip(value, 300) if isinstance(value, str) else clip_json(value, 300)
 
 
-# Puts the conversation page together, for whichever route shows it.
+# The page.
 
 _PANES = ("wire", "raw", "state", "findings", "inside")
 
@@ -209,6 +219,11 @@ def conversation_page(
     url: str | None = None,
     reply: ReplyForm | None = None,
 ) -> Response:
+    """Renders a conversation with one round selected.
+
+    `form` or `reply` takes the place of the form that the branch would show by itself. `url` is the address
+    to show after a POST.
+    """
     bench: Workbench = request.app.state.workbench
     if request.method == "POST" and (form or reply):
         selected, leaf, showing = _as_addressed(request, conversation, selected)
@@ -218,24 +233,28 @@ def conversation_page(
     branch, shown = conversation.path(leaf), conversation.branch(leaf)
     replay = replay_view(bench, conversation, leaf) if conversation.replay_of else None
     report = stored_summary(bench.store, conversation.id)
-    check = check_notes(conversation, report, bench.jobs.runs_many(conversation.id)) if report else None
+    check = (
+        check_notes(conversation, report, bench.jobs.is_replaying_or_checking(conversation.id))
+        if report
+        else None
+    )
     labels = check.leaf_labels if check else {}
     connection, call = conversation.connection(selected), call_of(conversation, branch[0])
     server = bench.store.servers.find(connection.server_id)
     pane = showing.pane if showing.pane in _PANES else "wire"
-    # Without its report, a conversation has only the findings that travelled with it.
+    # Without its report, a conversation has only the findings that were imported with it.
     faults = {} if check else faults_by_round(conversation)
     found = check.found.get(selected.id, []) if check else faults.get(selected.id, [])
     of_check = [shown.finding for shown in found]
     of_lint = round_findings(conversation, selected)
     told = {finding.message for finding in of_lint}
     findings = [*of_lint, *(finding for finding in of_check if finding.message not in told)]
-    desk = None if report or replay else desk_behind(bench, connection.server_id)
+    lesson_runner = None if report or replay else lesson_runner_for(bench, connection.server_id)
     return page(
         request,
-        "lessons/page.html" if desk else "conversation/page.html",
+        "lessons/page.html" if lesson_runner else "conversation/page.html",
         **_card_views(bench, shown, selected, server, form, reply, replay, checked=bool(report)),
-        lesson=lesson_view(bench, desk, shown, selected) if desk else None,
+        lesson=lesson_view(bench, lesson_runner, shown, selected) if lesson_runner else None,
         watch=None if report or connection.client else watch_view(bench, server, branch[0]),
         server=server,
         hidden=_hidden_in(selected, server),
@@ -269,7 +288,10 @@ def conversation_page(
 
 
 def after_sending(request: Request, answered: Round | None, latest: Round, follow: bool) -> Response:
-    """Draws only the answered card and the new ones, if nothing else on the page has to change at once."""
+    """Renders the response to an answer: only the answered card and the new ones, where that is enough.
+
+    If anything else on the page has to change at once, it renders the whole page.
+    """
     bench: Workbench = request.app.state.workbench
     conversation = bench.store.conversations.get(latest.conversation_id)
     latest, url = conversation.round(latest.id), urls.round(latest, follow=1 if follow else None)
@@ -294,7 +316,11 @@ def after_sending(request: Request, answered: Round | None, latest: Round, follo
 
 
 def _only_grew(request: Request, conversation: Conversation, answered: Round) -> bool:
-    """Whether the browser shows a plain call whose last card, the selected one, has had its first answer."""
+    """Returns whether adding cards is enough to bring the browser's page up to date.
+
+    That is so when the selected round of a plain call has just had its first answer. A replay, a check and a
+    lesson have more to update.
+    """
     bench: Workbench = request.app.state.workbench
     return (
         "hx-request" in request.headers
@@ -302,7 +328,7 @@ def _only_grew(request: Request, conversation: Conversation, answered: Round) ->
         and _as_addressed(request, conversation, answered)[0] is answered
         and not (conversation.replay_of or conversation.faults)
         and not stored_summary(bench.store, conversation.id)
-        and not desk_behind(bench, conversation.connection(answered).server_id)
+        and not lesson_runner_for(bench, conversation.connection(answered).server_id)
     )
 
 
@@ -317,7 +343,7 @@ def _card_views(
     checked: bool = False,
     since: int = 1,
 ) -> dict[str, Any]:
-    """The cards of a branch, with the form and the buttons that its end offers."""
+    """Returns the template variables for a branch's cards, and for the form and buttons at its end."""
     conversation, branch, leaf = shown.conversation, list(shown.rounds), shown.leaf
     retrying = bool(bench.jobs.at(leaf.id)) and not leaf.live
     held = bool(bench.sessions.holding(leaf.id))
@@ -367,7 +393,7 @@ def _card_views(
 
 
 def _leaf_through(conversation: Conversation, round: Round, wanted_id: str) -> Round:
-    """Gives the end of the wanted branch if that goes through the round, or else of the newest that does."""
+    """Returns the wanted branch's leaf if it passes through the round, or else of the newest that does."""
     wanted = next((later for later in conversation.rounds if later.id == wanted_id), round)
     return conversation.newest_leaf(wanted if round in conversation.path(wanted) else round)
 
@@ -375,27 +401,35 @@ def _leaf_through(conversation: Conversation, round: Round, wanted_id: str) -> R
 def _as_addressed(
     request: Request, conversation: Conversation, of_form: Round
 ) -> tuple[Round, Round, Showing]:
-    """A form that is drawn again leaves the round, the branch and the pane that the address bar names."""
+    """Returns the selected round, the leaf and the pane that the browser's address bar names.
+
+    A form that is rendered again after a POST keeps to those. `of_form` is the round with that form.
+    """
     address, _, query = request.headers.get("hx-current-url", "").partition("?")
     given = dict(parse_qsl(query))
     showing = Showing("state" if address.endswith("/edit-state") else given.get("pane", "wire"))
     leaf = _leaf_through(conversation, of_form, given.get("branch", ""))
-    named = next((each for each in conversation.path(leaf) if address.endswith(urls.round(each))), None)
+    named = next((round for round in conversation.path(leaf) if address.endswith(urls.round(round))), None)
     return named if named and "follow" not in given else of_form, leaf, showing
 
 
 def _hidden_in(round: Round, server: Server | None) -> list[str]:
-    """The settings whose marks stand in what the server said."""
+    """Returns the names of the server's settings whose values were masked in this round's reply."""
     names = hidden_settings(server) if server else {}
     return [name for name in names if mark(name)[:-1] in reply_text(round)]
 
 
 def _is_ours(connection: Connection) -> bool:
+    """Returns whether the inspector itself made the connection, to a saved server."""
     return bool(connection.server_id) and not connection.client
 
 
 def _awaited_client(conversation: Conversation, leaf: Round) -> str:
-    """Only the proxy records another client with a saved server; a file's client will never answer."""
+    """Returns the name of the client whose answer the proxy is waiting for, or an empty string.
+
+    Only the proxy records another client with a saved server. The client in an imported file will never
+    answer.
+    """
     connection = conversation.connection(leaf)
     waits = outcome(leaf).waiting and (leaf.live or not outcome(leaf).task) and not leaf.edit(ReplyEdit)
     return connection.client if connection.server_id and waits else ""

@@ -65,6 +65,7 @@ class StatePane(NamedTuple):
 
 
 def state_brief(key: StateKey, state: Json, before: Json = ABSENT) -> StateBrief | None:
+    """Returns a state in one line, or None if it is absent. It says whether it differs from `before`."""
     if state is ABSENT:
         return None
     text = state if isinstance(state, str) and state.strip() else dump(state)
@@ -78,7 +79,7 @@ def state_brief(key: StateKey, state: Json, before: Json = ABSENT) -> StateBrief
 
 
 def state_edits(key: StateKey, issued: Json, edited: Json) -> list[ChangeView]:
-    """Gives what an edit changed within the state's payload."""
+    """Returns what an edit changed within the state's payload."""
     return _listed([change for change in key.changes(issued, edited) if change.path])
 
 
@@ -182,13 +183,14 @@ class WirePane(NamedTuple):
 
 
 def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
+    """Returns a page of the round's frames, from the one at `start`. `raw` shows their exact text."""
     count = len(round.frames)
     start = max(0, min(start, count - 1))
     first, end = list[FrameView](), start
     while end < count and len(first) < FRAMES_PER_PAGE:
         frames = round.frames[end : end + 1] if raw else _block(round.frames, end)
         joined = (
-            replace(frames[0], body=b"\n".join(each.body for each in frames)) if frames[1:] else frames[0]
+            replace(frames[0], body=b"\n".join(frame.body for frame in frames)) if frames[1:] else frames[0]
         )
         view = _frame(round, end, raw, joined)
         first.append(_readable(view) if view.stderr and not raw else view)
@@ -199,7 +201,10 @@ def wire_pane(round: Round, raw: bool, start: int) -> WirePane:
 
 
 def _block(frames: Sequence[Frame], start: int) -> Sequence[Frame]:
-    """One stream of stderr may arrive in many frames, which would push the response out of view."""
+    """Returns the frame at `start`, with the frames of stderr that directly follow if it is stderr itself.
+
+    They are shown as one, as many small frames would push the response out of view.
+    """
     end, size = start + 1, len(frames[start].body)
     while frames[start].stderr and end < len(frames) and frames[end].stderr:
         if (size := size + 1 + len(frames[end].body)) > SHOWN_BYTES:
@@ -209,6 +214,7 @@ def _block(frames: Sequence[Frame], start: int) -> Sequence[Frame]:
 
 
 def _readable(view: FrameView) -> FrameView:
+    """Strips the colour codes and the padding from a frame of stderr."""
     return view._replace(text="\n".join(unpadded(uncoloured(view.text).split("\n"))))
 
 
@@ -243,9 +249,10 @@ def _start_line(frame: Frame) -> str:
     return f"{frame.http.status} {frame.http.header('content-type').partition(';')[0]}"
 
 
-# What a round did inside the server: in one line on a card, in full in the Inside pane.
+# The Inside pane, and its one-line summary on a card.
 
-# `off`: the server is not watched. `missed`: it is, but this round was not. `foreign`: the round is not ours.
+# Whether a round's changes are known. `seen`: they are. `reading`: they will be soon. `off`: the server is
+# not watched. `missed`: it is now, but was not in this round. `foreign`: the inspector did not send it.
 Status: TypeAlias = Literal["seen", "reading", "off", "missed", "foreign"]
 
 _SHOWN_LOGS = 200
@@ -260,7 +267,7 @@ class ChangesLine(NamedTuple):
     has_changes: bool = False
 
 
-class Happening(NamedTuple):
+class InsideEvent(NamedTuple):
     """One thing that the server did in a round: a change, a read, a log line or an exception."""
 
     # Counted from the round's request. None where only the outcome was seen, as for a row in a file.
@@ -275,17 +282,17 @@ class Happening(NamedTuple):
 
 
 class InsidePane(NamedTuple):
-    """All that is known of a round's inside."""
+    """All that is known of what the server did during a round."""
 
     status: Status
-    timed: list[Happening]
-    untimed: list[Happening]
+    timed: list[InsideEvent]
+    untimed: list[InsideEvent]
     earlier_logs: int
     watched: list[str]
 
 
 def being_read(bench: Workbench, server: Server | None, rounds: Sequence[Round]) -> set[str]:
-    """Gives the ids of the rounds whose changes are still to come."""
+    """Returns the ids of the rounds whose changes the watchers have yet to report."""
     session = bench.sessions.current(server) if server and is_watched(server) else None
     if not (session and (watch := session.watch)):
         return set()
@@ -298,7 +305,10 @@ def being_read(bench: Workbench, server: Server | None, rounds: Sequence[Round])
 
 
 def changes_line(rounds: Sequence[Round], awaited: set[str]) -> ChangesLine | None:
-    """Gives None for rounds that nothing watches. A line that is to come has its place already."""
+    """Returns the card's line about what its rounds changed, or None if nothing watches them.
+
+    For rounds in `awaited` it is a placeholder, so that the page does not jump when their changes arrive.
+    """
     observations = [round.observed for round in rounds if round.observed]
     changes = [change for round in rounds for change in round.changes]
     if changes[1:]:
@@ -315,16 +325,16 @@ def changes_line(rounds: Sequence[Round], awaited: set[str]) -> ChangesLine | No
 
 
 def inside_pane(round: Round, server: Server | None, awaited: set[str]) -> InsidePane:
-    """`server` is the saved server that the inspector sent this round to, if there is one."""
+    """Builds the Inside pane. `server` is the saved server that the inspector sent this round to, if any."""
     logs = [frame for frame in round.frames if frame.stderr or _is_log(frame)]
     seen = [_of_change(change) for change in round.observed.seen] if round.observed else []
-    timed: list[Happening | Frame] = [*logs[-_SHOWN_LOGS:]]
-    timed += [happening for happening in seen if happening.milliseconds is not None]
+    timed: list[InsideEvent | Frame] = [*logs[-_SHOWN_LOGS:]]
+    timed += [event for event in seen if event.milliseconds is not None]
     timed.sort(key=lambda item: _time_of(item, round) if isinstance(item, Frame) else item.milliseconds or 0)
     return InsidePane(
         _status(round, server, awaited),
         [*_in_paragraphs(timed, round), *_root_exception(round)],
-        [happening for happening in seen if happening.milliseconds is None],
+        [event for event in seen if event.milliseconds is None],
         len(logs[:-_SHOWN_LOGS]),
         [_SOURCES.get(kind, "spans") for kind in round.observed.watchers] if round.observed else [],
     )
@@ -338,32 +348,32 @@ def _status(round: Round, server: Server | None, awaited: set[str]) -> Status:
     return "missed" if is_watched(server) else "off"
 
 
-def _of_change(change: DataChange) -> Happening:
+def _of_change(change: DataChange) -> InsideEvent:
     badge = Badge(change.kind, _TONES.get(change.kind, "ask"))
     summary = change.summary.removeprefix(f"{change.kind} ")
-    return Happening(change.milliseconds, badge, clip(change.target, 200), summary)
+    return InsideEvent(change.milliseconds, badge, clip(change.target, 200), summary)
 
 
-def _in_paragraphs(timed: Sequence[Happening | Frame], round: Round) -> Iterator[Happening]:
+def _in_paragraphs(timed: Sequence[InsideEvent | Frame], round: Round) -> Iterator[InsideEvent]:
     """Joins the lines of stderr between which nothing else happened, so that a traceback stays whole."""
     for is_stderr, items in groupby(timed, lambda item: isinstance(item, Frame) and item.stderr):
         if is_stderr:
             frames = [item for item in items if isinstance(item, Frame)]
             text = "\n".join(unpadded(lines_of(frames)))
-            yield Happening(_time_of(frames[0], round), Badge("stderr", ""), "", text)
+            yield InsideEvent(_time_of(frames[0], round), Badge("stderr", ""), "", text)
         else:
             yield from (_of_log(item, round) if isinstance(item, Frame) else item for item in items)
 
 
-def _of_log(frame: Frame, round: Round) -> Happening:
+def _of_log(frame: Frame, round: Round) -> InsideEvent:
     line = log_line(frame.message.get("params"))
-    return Happening(_time_of(frame, round), Badge(line.level or "log", ""), "", line.text)
+    return InsideEvent(_time_of(frame, round), Badge(line.level or "log", ""), "", line.text)
 
 
-def _root_exception(round: Round) -> Iterator[Happening]:
+def _root_exception(round: Round) -> Iterator[InsideEvent]:
     if raised := raised_in(round.frames):
         place = str(raised.place or raised.innermost)
-        yield Happening(None, Badge("root exception", "bad"), raised.exception, place)
+        yield InsideEvent(None, Badge("root exception", "bad"), raised.exception, place)
 
 
 def _is_log(frame: Frame) -> bool:

@@ -1,4 +1,4 @@
-"""Writing a server's reply by hand."""
+"""The routes for writing a server's reply by hand: in place of a round's (`this`), or after it (`next`)."""
 
 from typing import Literal
 
@@ -42,6 +42,7 @@ async def save(
 
 @router.get("/answer")
 async def answer_to_send(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
+    """Shows the form that sends real answers to a reply that was written by hand."""
     form = _form(bench, conversation_id, round_id, "next")
     sending = RoundForm(bench, form.conversation, form.round, resending=False)
     return conversation_page(request, form.conversation, form.round, form=sending)

@@ -29,7 +29,8 @@ _RESULTS: dict[str, JsonObject] = {
 class ReplyForm:
     """The form in which the user writes a reply.
 
-    It makes a sibling of `round` with another reply, or with `following` a child: answers and their reply.
+    It makes a sibling of `round` that has another reply. With `following` it makes a child, for which the
+    user writes both the answers and the reply to them.
     """
 
     def __init__(self, conversation: Conversation, round: Round, following: bool) -> None:
@@ -47,7 +48,7 @@ class ReplyForm:
         pressed = posted.get("do", "")
         if (start := pressed.removeprefix("start.")) in self.starts:
             self.text, pressed = self._start(start), "redraw"
-        # Forcing the answers keeps a reply that was shown as faulty beside them.
+        # Sending the answers anyway also accepts an invalid reply, if the user was warned of both at once.
         as_it_is = pressed == "as_it_is" or (pressed == "force" and "warned" in posted)
         pressed = "send" if pressed == "as_it_is" else pressed
         if self.answers:
@@ -62,10 +63,12 @@ class ReplyForm:
 
     @property
     def servable(self) -> bool:
+        """Returns whether a mock could serve the written reply at this place in the conversation."""
         rounds = (*self.conversation.path(self.round)[:-1], with_reply(self.round, ""))
         return len(Tree([replace(self.conversation, rounds=rounds)]).named) == len(rounds)
 
     def written(self) -> Round:
+        """Returns the round to store, with the reply that was typed."""
         return with_reply(self._next_request() if self.following else self.round, self.text, self.id)
 
     def _next_request(self) -> Round:
@@ -81,10 +84,11 @@ class ReplyForm:
         return Round(self.id, self.conversation.id, self.round.id, connection.id, (request,), draft.edits)
 
     def _next_id(self) -> int:
-        used = (sent(each).id for each in self.conversation.path(self.round))
-        return max((each for each in used if isinstance(each, int)), default=0) + 1
+        used = (sent(round).id for round in self.conversation.path(self.round))
+        return max((number for number in used if isinstance(number, int)), default=0) + 1
 
     def _start(self, name: str) -> str:
+        """Returns the text of a reply to start from. `name` is a key of `starts`."""
         if name == "recorded":
             return reply_text(self.conversation, self.round)
         asking = {"color": {"method": "elicitation/create", "params": _QUESTION}}

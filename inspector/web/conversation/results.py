@@ -108,6 +108,7 @@ def error_view(round: Round) -> ErrorView | None:
 
 
 def updates(round: Round) -> Updates:
+    """Returns the progress, the logs and the process's output that came with a round."""
     logs = notifications(round, "notifications/message")
     progress = None
     if reports := notifications(round, "notifications/progress"):

@@ -1,4 +1,4 @@
-"""Goes on polling the tasks that an inspector left behind when it stopped."""
+"""Resumes polling the tasks that an inspector left behind when it stopped."""
 
 from functools import partial
 

@@ -46,7 +46,7 @@ from inspector.web.forms.base import ValueForm, following_keys
 from inspector.web.posted import draft_id
 from inspector.web.workbench import Workbench
 
-# The parts of Edit & resend that are not made from a schema: state and headers.
+# The controls for state and headers.
 
 _STATE_MODES = {
     "issued": "As issued",
@@ -71,6 +71,7 @@ class StateField:
 
     @classmethod
     def initial(cls, key: StateKey, issued: Json, edit: StateEdit | None, editing: bool) -> "StateField":
+        """Returns the control for the state that the server `issued`, showing an earlier edit if any."""
         if edit and edit.state is ABSENT:
             return cls(key, issued, "dropped")
         unedited = cls(key, issued, "issued")
@@ -78,6 +79,7 @@ class StateField:
 
     @classmethod
     def posted(cls, key: StateKey, issued: Json, posted: Mapping[str, str]) -> "StateField":
+        """Reads the control from a post, and converts its text if the user has chosen another mode."""
         shown = cls(key, issued, posted.get("state.shown", "issued"), typed_text(posted, "state.text"))
         wanted = posted.get("state.mode", shown.mode)
         if wanted == shown.mode or wanted not in _STATE_MODES:
@@ -89,7 +91,7 @@ class StateField:
         return shown._showing(issued if shown.mode == "dropped" or shown.problem else shown.value, wanted)
 
     def _showing(self, value: Json, mode: str) -> "StateField":
-        """Falls back to a plainer mode when this one cannot hold the value."""
+        """Returns the control with this value in this mode, or in a plainer one that can hold it."""
         if mode in ("issued", "dropped"):
             return replace(self, mode=mode, text="")
         if mode in _PAYLOAD_MODES and _has_payload(self._decoded):
@@ -139,7 +141,10 @@ class StateField:
 
     @cached_property
     def _encoded(self) -> tuple[Json, str]:
-        """The state to send, and what is wrong with the text. With a problem, it is the issued state."""
+        """Returns the state to send, and what is wrong with the text.
+
+        If something is wrong, the state is the one that was issued.
+        """
         if self.mode not in (*_PAYLOAD_MODES, "json"):
             return {"dropped": ABSENT, "text": self.text}.get(self.mode, self.issued), ""
         if isinstance(parsed := parse(self.text), Invalid):
@@ -160,6 +165,7 @@ class StateField:
 
 
 def _has_payload(decoded: Decoded) -> bool:
+    """Returns whether the state is a string that decodes to something else."""
     state = decoded.original
     return isinstance(state, str) and decoded.readable and not same(decoded.value, state)
 
@@ -202,11 +208,14 @@ class HeadersField:
         return HeadersEdit(changes) if changes else None
 
 
-# Turns a draft into a raw message, for editing whole or for sending text that is not JSON.
+# Raw messages.
 
 
 class Verbatim:
-    """Hands out stand-ins for text that is not JSON, and puts the text in their place in the message."""
+    """Lets a draft carry text that is not JSON, to be sent exactly as it was typed.
+
+    The draft is built with a stand-in for each such text, which `applied` replaces in the finished message.
+    """
 
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
@@ -222,7 +231,8 @@ class Verbatim:
 
 
 def raw_text(connection: Connection, draft: Draft) -> str:
-    # Far from the ids that a session counts out, so that it is not mistaken for another request.
+    """Returns the whole message that a draft would send, indented for editing."""
+    # The id is far above those that a session assigns, so that it cannot be mistaken for another request's.
     body = draft_body(connection, 100_000 + secrets.randbelow(900_000), draft)
     message = parse(body)
     return body.decode() if isinstance(message, Invalid) else dump(message, 2)
@@ -234,7 +244,7 @@ def _replaced(message: str, texts: Mapping[str, str]) -> str:
     return message
 
 
-# The form that makes the next round, or a sibling of a recorded one, from what was typed.
+# The form.
 
 _URI_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _MADE_FOR_EACH_REQUEST = (
@@ -314,11 +324,12 @@ class RoundForm:
             self.state = StateField.initial(self._key, self._issued, None, editing=True)
 
     def read(self, posted: Mapping[str, str]) -> None:
+        """Takes in a post: the values of the fields, and the button that was pressed."""
         self.fresh, self.id, self._pressed = False, draft_id(posted), posted.get("do", "")
         self.server_id = posted.get("server", self.server_id)
         self.mode = posted["mode"] if posted.get("mode") in ("edit", "raw") else "answer"
         if self.mode == "raw":
-            # The fields are hidden and kept, and must not hold the raw message back.
+            # The hidden fields keep their values, but are not validated: only the raw message is sent.
             posted = {**posted, "do": "redraw"}
         if self.answers:
             self.answers = AnswersForm.posted(self._asks, following_keys(self.answers.field_keys, posted))
@@ -329,7 +340,7 @@ class RoundForm:
             self.raw = typed_text(posted, "raw")
         if self.replying and posted.get("asks", str(self.ask_count)) != str(self.ask_count):
             self._pressed = "redraw"
-            self.problem = "The server has changed what it asks. Check, and send again."
+            self.problem = "The server has changed what it asks. Check your answers, and send them again."
         elif self.replying and self._pressed == "verbatim":
             self._pressed = "redraw"
             self.problem = "Each answer goes in a message of its own, so this must be JSON."
@@ -344,6 +355,7 @@ class RoundForm:
             self.open_state()
 
     def _leave_raw(self) -> None:
+        """Moves the raw message back into the fields, or notes that they cannot hold it."""
         request = sent_in([Frame("client", self.raw.encode(errors="backslashreplace"))])
         if (request.call.method, request.call.target) != (self._call.method, self._call.target):
             self.problem, self.may_discard = "The fields cannot hold this message.", True
@@ -355,12 +367,16 @@ class RoundForm:
         self.state = StateField.initial(self._key, self._issued, edit, editing=False)
 
     def expand(self) -> None:
+        """Switches to the `edit` mode, which also shows the arguments, the state and the headers."""
         self.mode = "edit"
         self.arguments = self.arguments or ValueForm.initial(*self._arguments())
 
     @property
     def holds_marks(self) -> bool:
-        """Sending turns marks into the chosen server's credentials, which a stranger's file could abuse."""
+        """Returns whether an imported round has `[secret:NAME]` marks in what would be sent.
+
+        Sending replaces marks with the chosen server's credentials, which a stranger's file could abuse.
+        """
         carried = (
             self._call.params,
             self._responses or None,
@@ -377,6 +393,7 @@ class RoundForm:
 
     @property
     def ready(self) -> bool:
+        """Returns whether a sending button was pressed, and nothing in the form stands in its way."""
         if self._pressed not in _SENDING or self.headers.problem:
             return False
         if self.mode == "raw":
@@ -389,6 +406,7 @@ class RoundForm:
         return not self.state.problem and all(form.ready for form in forms)
 
     def draft(self, server: Server) -> Draft:
+        """Returns the round to send to this server, with each of the user's edits noted."""
         draft = self._from_fields()
         edits: list[Edit] = [RawEdit(self.raw)] if self.mode == "raw" else list(draft.edits)
         if self.mode == "raw" and (request := sent_in([Frame("client", self.raw.encode())])).call.method:
@@ -418,6 +436,7 @@ class RoundForm:
         return verbatim.applied(self.connection, draft)
 
     def _arguments(self, call: Call | None = None) -> tuple[Json, Json]:
+        """Returns the schema and the value for the form of the call's arguments."""
         call = call or self._call
         if call.method not in CALL_METHODS:
             return {"type": "object"}, call.params
@@ -439,6 +458,7 @@ class RoundForm:
 
 
 def _with_own_meta(call: Call, round: Round) -> Call:
+    """Returns the call with the `_meta` members of its request that the inspector did not add itself."""
     meta = as_object(as_object(round.frames[0].message.get("params")).get("_meta"))
     own = {key: value for key, value in meta.items() if key not in _MADE_FOR_EACH_REQUEST}
     return Call(call.method, call.params | {"_meta": own}) if own else call

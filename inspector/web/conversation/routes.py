@@ -1,4 +1,4 @@
-"""Reading a conversation."""
+"""The routes that show a conversation, its edit forms and its frames."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -17,6 +17,7 @@ router = APIRouter(prefix="/conversations/{conversation_id}")
 
 @router.get("")
 async def newest_round(request: Request, bench: Bench, conversation_id: str) -> Response:
+    """Shows the conversation at its newest round, or at its first finding if it holds only findings."""
     conversation = bench.store.conversations.get(conversation_id)
     if is_only_findings(conversation) and not bench.store.reports.check(conversation_id):
         return conversation_page(

@@ -1,4 +1,4 @@
-"""Everything that makes a round: calling, answering, resending and re-running."""
+"""The routes that send a round: calling, answering, resending, re-running, resuming and cancelling."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ from inspector.protocol.model import Conversation, Draft, Round, Server
 from inspector.protocol.reading import outcome, task_goes_on
 from inspector.protocol.wire.jsontext import ABSENT, same
 from inspector.web import urls
-from inspector.web.check.form import Pressed
+from inspector.web.check.form import CheckTarget
 from inspector.web.conversation.page import after_sending, conversation_page
 from inspector.web.conversation.round_form import RoundForm, Verbatim
 from inspector.web.forms.base import ValueForm, field_keys, following_keys
@@ -66,6 +66,7 @@ async def call_form(request: Request, bench: Bench, server_id: str, kind: str, n
 async def call(
     request: Request, bench: Bench, posted: Posted, server_id: str, kind: str, name: str
 ) -> Response:
+    """Handles the call form: it sends the first round, goes on to a check, or shows the form again."""
     server, round_id = bench.store.servers.get(server_id), draft_id(posted)
     if bench.store.conversations.find(round_id):
         return see(urls.conversation(round_id))
@@ -90,8 +91,8 @@ async def call(
     else:
         return _call_page(request, bench, server, entry, form, round_id)
     if consent:
-        pressed = Pressed(server.id, urls.entry(server.id, kind, name), Subject(entry.call(arguments)))
-        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(pressed)))
+        target = CheckTarget(server.id, urls.entry(server.id, kind, name), Subject(entry.call(arguments)))
+        return see(urls.with_query("/checks/new", of=bench.keep_for_consent(target)))
     draft = verbatim.applied(connection, Draft(entry.call(arguments), id=round_id))
     if may_be_stale(connection):
         session.lists_changed.set()
@@ -102,6 +103,7 @@ async def call(
 async def send(
     request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
 ) -> Response:
+    """Handles a round's form: it sends the answers or the edited request, or shows the form again."""
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     if already := _already_sent(conversation, draft_id(posted)):
@@ -154,6 +156,7 @@ async def send(
 async def run_again(
     request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
 ) -> Response:
+    """Runs the branch again from its first round, with the same answers."""
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     if already := _already_sent(conversation, draft_id(posted)):
@@ -173,6 +176,7 @@ async def run_again(
 async def resume(
     request: Request, bench: Bench, posted: Posted, conversation_id: str, round_id: str
 ) -> Response:
+    """Goes on polling the round's task."""
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     draft = replace(resuming(round), id=draft_id(posted))
@@ -182,6 +186,7 @@ async def resume(
 
 @router.post(_ROUND + "/cancel")
 async def cancel(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
+    """Cancels the running call, and its task if it has one."""
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     await bench.cancel(conversation_id, ids_from(conversation, round))
@@ -194,7 +199,7 @@ async def cancel(request: Request, bench: Bench, conversation_id: str, round_id:
 
 
 async def _go_on_with_task(request: Request, bench: Workbench, server: Server, draft: Draft) -> Response:
-    """Unless another click, page or inspector has been quicker."""
+    """Sends the draft that resumes or cancels a task, unless another click, tab or process already has."""
     assert draft.parent
     await bench.connect(server)
     conversation = bench.store.conversations.get(draft.conversation_id)
@@ -208,6 +213,7 @@ async def _go_on_with_task(request: Request, bench: Workbench, server: Server, d
 async def _run(
     request: Request, bench: Workbench, server: Server, draft: Draft, answers: Answers
 ) -> Response:
+    """Starts the call as a job, waits briefly for it, and renders what there is by then."""
     job = bench.jobs.start(server, draft, answers)
     latest = await job.settle()
     return after_sending(request, draft.parent, latest, follow=not job.task.done())

@@ -1,4 +1,4 @@
-"""Watch files: the server restarts on each save, and the open page then asks for its rounds again."""
+"""The Watch files switch. Each save restarts the server, and the open page then has its rounds run again."""
 
 from contextlib import suppress
 
@@ -15,7 +15,7 @@ router = APIRouter(prefix="/servers/{server_id}")
 
 
 def branch_shown(bench: Workbench, of: str, server_id: str) -> Branch | None:
-    """Up to the round that `of` names, as CONVERSATION:ROUND, if that ran on this server."""
+    """Returns the branch up to the round that `of` names as CONVERSATION:ROUND, if it ran on this server."""
     conversation_id, _, round_id = of.partition(":")
     with suppress(NotFoundError):
         conversation = bench.store.conversations.get(conversation_id)
@@ -37,10 +37,12 @@ async def watch(request: Request, bench: Bench, posted: Posted, server_id: str) 
 
 @router.post("/reload")
 async def reload(bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Runs the shown branch again, on the server's current code."""
     server, run_id = bench.store.servers.get(server_id), new_id()
     if not (shown := branch_shown(bench, posted.get("of", ""), server_id)):
         raise InputError("That conversation did not run on this server, or is no longer stored.")
-    # A page asks by itself after a save. A press of the button always runs the tool.
+    # After a save, every open tab asks for this by itself, and they share one run. The button (`again`)
+    # always makes a new one.
     if "again" not in posted and (watch := bench.watches.running.get(server_id)):
         run_id = watch.rerun_of(shown.conversation.id, run_id)
         if made := bench.store.conversations.find(run_id):

@@ -67,9 +67,10 @@ class SamplingView(NamedTuple):
 
 
 def url_view(ask: Ask) -> UrlView:
+    """Splits the address of a URL ask for display, and lists what is suspicious about it."""
     url = as_text(ask.params.get("url"))
     # Invisible characters can reorder or hide parts of what the user reads.
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in url)
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in url)
     parts = _URL.fullmatch(url)
     if not parts or shown != url:
         return UrlView(
@@ -121,7 +122,10 @@ def _tool_view(tool: JsonObject) -> ToolView:
 
 
 def body_schema(ask: Ask) -> Json:
-    """It chooses widgets only; `answer_problems` does the checking."""
+    """Returns the schema from which the answer's fields are drawn.
+
+    It only chooses the widgets. `answer_problems` does the validation.
+    """
     match ask.kind:
         case "form":
             return ask.schema
@@ -135,6 +139,8 @@ def body_schema(ask: Ask) -> Json:
 
 
 def _reply_schema(ask: Ask) -> JsonObject:
+    """Returns the schema of a model's reply, with a choice for each tool that the ask offers."""
+
     def block(kind: str, members: JsonObject, title: str = "") -> JsonObject:
         return record({"type": {"const": kind}} | members) | {"title": title}
 
@@ -164,7 +170,7 @@ def _reply_schema(ask: Ask) -> JsonObject:
     return record(members, {"stopReason": TEXT})
 
 
-# The part of a form that answers one ask.
+# The controls for one ask.
 
 ACCEPT: Final = "accept"
 
@@ -193,6 +199,7 @@ class Answer:
 
     @classmethod
     def fresh(cls, ask: Ask, name: str, filler: Filler) -> Self:
+        """Returns the controls as they are before anything has been typed."""
         slot = _body_slot(ask, name)
         if ask.kind == "unknown":
             return cls(ask, name, JSON, filler.fresh(slot), as_json(json_slot(f"{name}-raw", ask.key), {}))
@@ -202,6 +209,7 @@ class Answer:
 
     @classmethod
     def holding(cls, ask: Ask, name: str, response: Json, filler: Filler) -> Self:
+        """Returns the controls filled in with this response."""
         answer = cls.fresh(ask, name, Filler())
         answer.action, body = _taken_apart(ask, response)
         if answer.action == JSON:
@@ -212,6 +220,7 @@ class Answer:
 
     @classmethod
     def read(cls, ask: Ask, name: str, reader: Reader) -> Self:
+        """Returns the controls as they were posted."""
         if f"{name}-action" not in reader.posted:
             return cls.fresh(ask, name, reader.filler)
         answer = cls(ask, name, reader.posted[f"{name}-action"], reader.read(_body_slot(ask, name)))
@@ -229,7 +238,7 @@ class Answer:
 
     @property
     def active(self) -> Field | None:
-        """The field that the chosen action sends."""
+        """Returns the field that the chosen action sends, if it sends one."""
         if self.action == JSON:
             return self.raw
         return self.body if self.action == ACCEPT and self.ask.kind != "url" else None
@@ -242,10 +251,10 @@ class Answer:
         return {"action": self.action} | ({} if sent is ABSENT else {"content": sent})
 
     def problems(self) -> list[Problem]:
-        """Their paths start at the active field."""
+        """Returns what is wrong with the answer, with paths that start at the active field."""
         found = [] if self.value is ABSENT else answer_problems(self.ask, self.value)
         skip = 1 if self.ask.kind == "form" and self.action == ACCEPT else 0
-        return [Problem(each.path[skip:], each.message, each.unchecked) for each in found]
+        return [Problem(problem.path[skip:], problem.message, problem.unchecked) for problem in found]
 
     @property
     def title(self) -> str:
@@ -275,7 +284,7 @@ def _body_slot(ask: Ask, name: str) -> Slot:
 
 
 def _taken_apart(ask: Ask, response: Json) -> tuple[str, Json]:
-    """The action and the body that would send this response."""
+    """Returns the action and the body that would send this response."""
     if response is ABSENT:
         return OMIT, ABSENT
     if ask.kind == "unknown" or not isinstance(response, dict) or isinstance(response, RepeatedKeys):
@@ -290,7 +299,7 @@ def _taken_apart(ask: Ask, response: Json) -> tuple[str, Json]:
 
 
 def _match_stop_reason(reply: Field) -> None:
-    """Servers go by stopReason, so it follows when the user picks another kind of content."""
+    """Updates `stopReason` when the user picks another kind of content, as servers rely on it."""
     content, reason = reply.member("content"), reply.member("stopReason")
     if not (content and reason and content.switched and content.widget == "group"):
         return
@@ -302,7 +311,7 @@ def _match_stop_reason(reply: Field) -> None:
 
 
 class AnswersForm(Form):
-    """Edits `inputResponses`: an answer for each ask, or all of them as JSON."""
+    """The form for `inputResponses`: an answer for each ask, or all of them as JSON."""
 
     prefix = "answers"
 
@@ -363,7 +372,7 @@ class AnswersForm(Form):
 
     @property
     def field_keys(self) -> dict[str, str]:
-        """Gives the key of each answer and of each of its fields, by name, for `following_keys`."""
+        """Returns the key of each answer and of each of its fields, by name, for `following_keys`."""
         keys = {}
         for answer in self.answers:
             keys[answer.name] = dump([answer.ask.key])
@@ -373,7 +382,7 @@ class AnswersForm(Form):
         return keys
 
     def fill_in(self, responses: JsonObject) -> None:
-        """The other asks keep what their forms hold."""
+        """Puts these responses into the form. The other asks keep what their fields hold."""
         if self._editor:
             self._editor = as_json(self._slot(), as_object(self.value) | responses)
             return
@@ -382,17 +391,17 @@ class AnswersForm(Form):
 
     @property
     def value(self) -> Json:
-        """The `inputResponses` object. ABSENT when the JSON editor is blank or does not parse."""
+        """Returns the `inputResponses` object, or ABSENT if the JSON editor is blank or does not parse."""
         if self.editor:
             return self.editor.value
-        return {each.ask.key: value for each in self.answers if (value := each.value) is not ABSENT}
+        return {answer.ask.key: value for answer in self.answers if (value := answer.value) is not ABSENT}
 
     @property
     def editor(self) -> Field | None:
         return self._editor
 
     def _roots(self) -> list[Field]:
-        return [self.editor] if self.editor else [each.active for each in self.answers if each.active]
+        return [self.editor] if self.editor else [answer.active for answer in self.answers if answer.active]
 
     def _problems(self) -> Iterator[tuple[Field, Problem]]:
         for answer in self.answers:
@@ -408,5 +417,6 @@ class AnswersForm(Form):
 
 
 def _one_per_ask(asks: Sequence[Ask], responses: Json) -> bool:
+    """Returns whether the fields can hold the responses: each key is an ask's, and none is repeated."""
     plain = isinstance(responses, dict) and not isinstance(responses, RepeatedKeys)
     return plain and responses.keys() <= {ask.key for ask in asks}

@@ -9,13 +9,13 @@ from inspector.schema.fields import JSON, Field, Filler, Posted, Reader, Slot, a
 from inspector.schema.shapes import Node
 from inspector.schema.validation import Problem, problems
 
-# What the form for arguments and the form for answers have in common.
+# The base class.
 
 _FORCING = ("force", "verbatim")
 
 
 class Form(ABC):
-    """Edits one JSON value, and decides whether a post of it may be sent."""
+    """A form that edits one JSON value, and decides whether a post of it may be sent."""
 
     # Starts every control name, id and button value, so that two forms can share one <form>.
     prefix: ClassVar[str]
@@ -37,17 +37,18 @@ class Form(ABC):
     @property
     @abstractmethod
     def editor(self) -> Field | None:
-        """The one field that holds the whole value, while the form is edited as JSON."""
+        """Returns the one field that holds the whole value, while the form is edited as JSON."""
 
     @abstractmethod
     def _roots(self) -> list[Field]:
-        """The fields that make up the value."""
+        """Returns the top-level fields that make up the value."""
 
     @abstractmethod
     def _problems(self) -> Iterable[tuple[Field, Problem]]: ...
 
     @property
     def unparsed(self) -> str | None:
+        """Returns the JSON editor's text if it is not valid JSON, and otherwise None."""
         return self.editor.text if self.editor and self.editor.syntax_error else None
 
     @property
@@ -56,7 +57,7 @@ class Form(ABC):
 
     @property
     def first(self) -> str:
-        """The name of the first field that takes a value."""
+        """Returns the name of the first field that takes a value."""
         skipped = ("none", "group", "rows")
         names = (
             field.slot.name for field in self._fields() if field.widget not in skipped and not field.is_fixed
@@ -68,9 +69,10 @@ class Form(ABC):
         return posted.get("do") in (button, f"{cls.prefix}-{button}")
 
     def _fields(self) -> Iterator[Field]:
-        return (each for root in self._roots() for each in root.walk())
+        return (field for root in self._roots() for field in root.walk())
 
     def _decide(self, posted: Posted) -> None:
+        """Validates the value if a sending button was pressed, and sets `ready`, `forced` and `can_force`."""
         pressed = posted.get("do")
         if pressed not in ("send", *_FORCING) or not all(root.parses for root in self._roots()):
             return
@@ -81,20 +83,21 @@ class Form(ABC):
                 root.show(problem)
         for root in self._roots():
             root.show_entry_mistakes()
-        self.can_force = any(each.problems for each in self._fields())
+        self.can_force = any(field.problems for field in self._fields())
         self.forced = self.can_force and pressed in _FORCING
         self.ready = self.forced or not self.can_force
 
 
 def object_slot(schema: Json, name: str, label: str) -> Slot:
-    """The top of a form, which is an object even when its schema does not say so."""
+    """Returns the slot at the top of a form, which is an object even if its schema does not say so."""
     return Slot(Node({"type": "object"} | as_object(schema), schema), name, label)
 
 
 def following_keys(current: Mapping[str, str], posted: Posted) -> Posted:
-    """Moves what was typed to the field that has its key, when a restart has changed a form's schema.
+    """Returns the post with its controls renamed to fit a schema that has changed since it was drawn.
 
-    Fields are named by position. `current` has their keys by name, and a form posts its own as `key.NAME`.
+    That happens when a server restarts with new code. Fields are named by position, so a form also posts each
+    field's key as `key.NAME`. `current` has the keys of the present fields, by name.
     """
     drawn = {name.removeprefix("key."): key for name, key in posted.items() if name.startswith("key.")}
     if not drawn or drawn == current:
@@ -106,7 +109,7 @@ def following_keys(current: Mapping[str, str], posted: Posted) -> Posted:
             moved[control] = text
         elif drawn[field] in names:
             moved[names[drawn[field]] + control.removeprefix(field)] = text
-    # The order of an object's members is given by their old positions.
+    # The `-order` controls list an object's members by their old positions, so they are dropped.
     parents = {f"{name.rpartition('-')[0]}-order" for name in current}
     return {control: text for control, text in moved.items() if control not in parents}
 
@@ -115,7 +118,7 @@ def following_keys(current: Mapping[str, str], posted: Posted) -> Posted:
 
 
 class ValueForm(Form):
-    """Edits the arguments of a call, in fields made from their schema or as JSON."""
+    """The form for a call's arguments, in fields made from their schema or as JSON."""
 
     prefix = "args"
 
@@ -150,7 +153,7 @@ class ValueForm(Form):
 
     @property
     def value(self) -> Json:
-        """An empty object when the JSON editor is blank or does not parse."""
+        """Returns the arguments, which are an empty object if the JSON editor is blank or does not parse."""
         value = self.root.value
         return {} if value is ABSENT else value
 
@@ -166,5 +169,5 @@ class ValueForm(Form):
 
 
 def field_keys(schema: Json) -> dict[str, str]:
-    """By field name. A form posts these back as `key.NAME`."""
+    """Returns the key of each top-level field, by the field's name. A form posts these as `key.NAME`."""
     return {field.slot.name: field.slot.key for field in ValueForm.initial(schema).root.children}

@@ -24,7 +24,7 @@ from inspector.web.posted import Posted, ticked
 from inspector.web.rendering import back_or, page, see
 from inspector.web.workbench import Bench, Workbench
 
-# What tells the rows of History apart: arguments, answers, and where the searched words are.
+# The lines under each row: arguments, answers and search matches.
 
 _LONGEST = 120
 _AROUND_MATCH = 40
@@ -52,7 +52,10 @@ class GlimpseView(NamedTuple):
 
 @lru_cache(200)
 def glimpse_view(store: Store, listed: Listed, searched: str) -> GlimpseView:
-    """It is remembered until the conversation changes, as finding the secrets means reading every round."""
+    """Returns the lines to show under a conversation's name, with matches for the `searched` words.
+
+    The result is cached until the conversation changes, as finding its secrets means reading every round.
+    """
     if not (hide := row_hider(store, listed)):
         return GlimpseView(without_named(listed.notes), "", "", [])
     glimpse = store.history.glimpse(listed.id, searched)
@@ -74,12 +77,13 @@ def glimpse_view(store: Store, listed: Listed, searched: str) -> GlimpseView:
 
 
 def _hidden(text: str, hide: Callable[[Json], Json]) -> str:
+    """Returns indexed text without its secrets. Text that may have been cut gets an ellipsis first."""
     is_cut = len(text) >= _PERHAPS_CUT and not isinstance(parse(text), dict)
     return str(hide(f"{text}…" if is_cut else text))
 
 
 def _answers(text: str) -> str:
-    """A long text was cut when it was indexed, and is shown as it is."""
+    """Returns a round's answers in brief. Text that the index has cut is not JSON, and is left as it is."""
     responses = parse(text)
     return ", ".join(map(_answer, responses.values())) if isinstance(responses, dict) else text
 
@@ -97,6 +101,7 @@ def _members(value: Json) -> str:
 
 
 def _match(word: str, parts: list[str]) -> Match | None:
+    """Returns the word's first occurrence in the parts, with the text around it."""
     for part in parts:
         if found := re.search(re.escape(word), part, re.IGNORECASE):
             before, after = part[: found.start()], part[found.end() :]
@@ -109,7 +114,7 @@ def _match(word: str, parts: list[str]) -> Match | None:
     return None
 
 
-# Search, and keeping the stored conversations in order.
+# Routes.
 
 router = APIRouter()
 _ENTRIES_WITH_HISTORY = 20
@@ -119,7 +124,10 @@ _ENTRIES_WITH_HISTORY = 20
 async def history(
     request: Request, bench: Bench, q: str = "", before: int | None = None, on: str = ""
 ) -> Response:
-    """`on` is the id of the server whose tools are searched: the one that the header shows."""
+    """Shows a page of History, and the tools that match the search `q`.
+
+    `on` is the id of the server whose tools are searched, which is the one that the header shows.
+    """
     server = bench.store.servers.find(on) or bench.last_server()
     session = server and bench.sessions.latest(server)
     words = q.lower().split()
@@ -147,7 +155,10 @@ async def history(
 
 @router.post("/conversations/{conversation_id}/describe")
 async def describe(request: Request, bench: Bench, posted: Posted, conversation_id: str) -> Response:
-    """Stores only what was edited in the form, as another tab may have saved since it was drawn."""
+    """Saves a conversation's name and notes.
+
+    It stores only what was edited in this form, as another tab may have saved since the form was drawn.
+    """
     stored = bench.store.conversations.get(conversation_id)
     name = stored.name if posted.get("name") == posted.get("name.was") else posted.get("name", "")
     notes, drawn = typed_text(posted, "notes"), typed_text(posted, "notes.was")
@@ -175,14 +186,14 @@ async def delete_ticked(bench: Bench, posted: Posted) -> Response:
 async def _delete(bench: Workbench, posted: Mapping[str, str], chosen: list[str]) -> Response:
     """Deletes these conversations, and all of any check that one of them belongs to."""
     history = bench.store.history
-    doomed = history.with_whole_checks(chosen)
-    for conversation_id in doomed:
+    to_delete = history.with_whole_checks(chosen)
+    for conversation_id in to_delete:
         await bench.jobs.stop(conversation_id)
     for conversation_id in chosen:
         if conversation := bench.store.conversations.find(conversation_id):
             await bench.cancel(conversation_id, {round.id for round in conversation.rounds})
-    await history.delete(*doomed)
-    for conversation_id in doomed:
+    await history.delete(*to_delete)
+    for conversation_id in to_delete:
         await bench.mocks.stop(conversation_id)
     text, before = posted.get("q", ""), posted.get("before", "")[:15]
     stays = before.isdecimal() and history.page(text, int(before), size=1, whole_checks=True).conversations

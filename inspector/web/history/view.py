@@ -1,4 +1,4 @@
-"""Conversations in History and Recent. A replay or a check is known by what it found."""
+"""The rows of History and Recent. The badge of a replay or a check shows what it found."""
 
 from dataclasses import dataclass, replace
 
@@ -23,7 +23,7 @@ def rows(bench: Workbench, listed: list[Listed]) -> list[Row]:
 
 
 def _row(bench: Workbench, listed: Listed) -> Row:
-    store, running = bench.store, bench.jobs.runs_many(listed.id)
+    store, running = bench.store, bench.jobs.is_replaying_or_checking(listed.id)
     badge = verdict_badge(store, listed, running)
     badge = badge or (Badge("running", "") if running else call_badge(store, listed))
     name, key = shown_name(store, listed), listed.of_check[0] if listed.of_check else listed.id

@@ -1,4 +1,4 @@
-"""Runs one lesson for the page, and says what its page shows."""
+"""Runs a lesson's code for the page, and builds the view of its page."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -38,15 +38,16 @@ from inspector.web.check.view import headline
 from inspector.web.jobs import Job, watching
 from inspector.web.workbench import Workbench
 
-# What the page does with one lesson: save, run, check, and stop whichever of them is under way.
+# Running a lesson.
 
 # A run that ends this soon is answered with its rounds, with no page in between.
-_PATIENCE_SECONDS = 0.7
+_WAIT_SECONDS = 0.7
 
 _Work: TypeAlias = Callable[[Server, Session, Watcher], Awaitable[None]]
 
 
 async def warm_up(bench: Workbench) -> None:
+    """Starts the process that lessons are forked from, if the page may run code."""
     bench.require_running_code()
     assert bench.store.folder
     await bench.warm.start(copies_folder(bench.store.folder))
@@ -56,13 +57,13 @@ def _digest(code: str) -> str:
     return sha256(code.encode()).hexdigest()
 
 
-class Desk:
-    """One lesson's copy, its running job, and what the last one left to show."""
+class LessonRunner:
+    """Runs the user's copy of one lesson, one job at a time, and keeps the latest job's results."""
 
     def __init__(self, bench: Workbench, name: str) -> None:
         assert bench.store.folder
         self.copy = Copy(bench.store.folder, lesson_named(name))
-        # Why the latest job came to nothing.
+        # Why the latest job failed.
         self.problem: InspectorError | None = None
         # The latest check of the code as it is now.
         self.report_id = ""
@@ -73,10 +74,11 @@ class Desk:
         self._turn = asyncio.Lock()
 
     @classmethod
-    def of(cls, bench: Workbench, name: str) -> "Desk":
-        if name not in bench.desks:
-            bench.desks[name] = cls(bench, name)
-        return bench.desks[name]
+    def of(cls, bench: Workbench, name: str) -> "LessonRunner":
+        """Returns the workbench's runner for the named lesson, which is made at its first use."""
+        if name not in bench.lesson_runners:
+            bench.lesson_runners[name] = cls(bench, name)
+        return bench.lesson_runners[name]
 
     @property
     def busy(self) -> bool:
@@ -84,18 +86,21 @@ class Desk:
 
     @property
     def mended(self) -> bool:
-        """Whether the code, as it is saved, came back clean from what finds the lesson's fault."""
+        """Returns whether the saved code has passed the check or exploration that finds the fault."""
         passed = self._bench.store.settings.get(self._setting("mended"))
         return bool(passed) and passed == _digest(self.copy.code)
 
     @property
     def conversation(self) -> Conversation | None:
-        """The latest run, also from before a restart."""
+        """Returns the lesson's latest run, even one from before the inspector was restarted."""
         find = self._bench.store.conversations.find
         return find(self._run_id) or find(self._bench.store.settings.get(self._setting("run")))
 
     async def run(self, code: str, shown: Branch | None, tool: str = "") -> None:
-        """Sends the answers of `shown` again. Without it, or once its tool is gone, it calls afresh."""
+        """Saves the code, and sends the answers of the `shown` branch to it again.
+
+        Without a branch, or if its tool is gone, it makes a new call: of `tool`, if that is given.
+        """
 
         async def work(server: Server, session: Session, watcher: Watcher) -> None:
             self._run_id = self._job_id
@@ -112,13 +117,13 @@ class Desk:
         await self._begin(code, work)
 
     async def replace_code(self, old: str, new: str, shown: Branch | None) -> None:
-        """Runs other code, for Reset or its undo. What was on the screen is set aside."""
+        """Runs the `new` code, for Reset or its undo. The `old` code is kept, so that it can be restored."""
         self._bench.require_running_code()
         self.copy.set_aside(old)
         await self.run(new, shown)
 
     async def check(self, code: str, shown: Branch | None, command: Command) -> None:
-        """Asks for no consent: the code that it runs is on the page."""
+        """Checks or explores the code. It asks for no consent, as the code that it runs is on the page."""
 
         async def work(server: Server, session: Session, watcher: Watcher) -> None:
             plan = plan_for(session, [Subject(self._call(session, shown))], CheckSettings(command))
@@ -130,6 +135,8 @@ class Desk:
         await self._begin(code, work)
 
     async def fill_table(self, code: str, shown: Branch | None) -> None:
+        """Runs the code for each cell of the compatibility table."""
+
         async def work(_server: Server, session: Session, _watcher: Watcher) -> None:
             self.cells = []
             self.cells = await run_cells(self._bench, self.copy, self._call(session, shown))
@@ -137,11 +144,13 @@ class Desk:
         await self._begin(code, work)
 
     async def stop(self) -> None:
-        """Ends the process too, as a cancelled request does not end an endless loop."""
+        """Stops the job and ends the server's process, as cancelling would not end an endless loop."""
         await self._bench.jobs.stop(self._job_id)
         await self._bench.sessions.drop(self.copy.server)
 
     async def _begin(self, code: str, work: _Work) -> None:
+        """Saves the code, restarts the server, and starts the work as a job. It waits briefly for the end."""
+
         async def restart_and_work(watcher: Watcher) -> None:
             try:
                 await work(server, await self._bench.connect(server), watcher)
@@ -157,18 +166,22 @@ class Desk:
             server = await saved_server(self._bench, self.copy)
             self.problem, self._job_id = None, new_id()
             job = self._job = self._bench.jobs.begin(self._job_id, restart_and_work)
-        await asyncio.wait([job.task], timeout=_PATIENCE_SECONDS)
+        await asyncio.wait([job.task], timeout=_WAIT_SECONDS)
 
     async def _end_older_lessons(self) -> None:
-        """The lesson that ran before this one keeps its process, as it may be open in another tab."""
-        desks, name = self._bench.desks, self.copy.lesson.name
-        desks[name] = desks.pop(name)
-        running = [(desk, self._bench.sessions.current(desk.copy.server)) for desk in desks.values()]
-        for desk, session in [(desk, session) for desk, session in running if session][:-1]:
-            if not (desk.busy or session.busy):
-                await self._bench.sessions.drop(desk.copy.server)
+        """Ends the processes of other idle lessons.
+
+        The lesson that ran just before this one keeps its process, as it may be open in another tab.
+        """
+        runners, name = self._bench.lesson_runners, self.copy.lesson.name
+        runners[name] = runners.pop(name)
+        running = [(runner, self._bench.sessions.current(runner.copy.server)) for runner in runners.values()]
+        for runner, session in [(runner, session) for runner, session in running if session][:-1]:
+            if not (runner.busy or session.busy):
+                await self._bench.sessions.drop(runner.copy.server)
 
     async def _judged(self, by: str, outcome: str) -> None:
+        """Records whether the code is mended, if `by` is the command that finds the lesson's fault."""
         if by == self.copy.lesson.found_by:
             await self._bench.store.settings.set(
                 self._setting("mended"), _digest(self.copy.code) if outcome == "passed" else ""
@@ -178,6 +191,7 @@ class Desk:
         return (shown and self._call_again(session, shown)) or first_call(session, self.copy.lesson)
 
     def _call_again(self, session: Session, shown: Branch) -> Call | None:
+        """Returns the shown branch's call, or None if the server no longer lists what it called."""
         call = call_of(shown.conversation, shown.leaf)
         return call if catalog(session.connection).entry_for(call) else None
 
@@ -185,7 +199,7 @@ class Desk:
         return f"lesson/{self.copy.lesson.name}/{what}"
 
 
-# All that a lesson's page shows around its rounds.
+# Views.
 
 _TOOLS = 6
 _TRACED_FINDINGS = 5
@@ -237,8 +251,9 @@ class LessonView:
     started: bool
     problem: str
     tools: list[str]
-    # By round id, and then those of no round.
+    # The line of code that ended each round, by the round's id.
     lines: dict[str, Mark]
+    # Those lines, and the lines with exceptions that belong to no shown round.
     marks: list[Mark]
     report: Brief | None
     cells: dict[str, list[CellView]]
@@ -253,40 +268,44 @@ class LessonView:
 
     @property
     def fix(self) -> list[str]:
+        """Returns the diff from the lesson's broken code to its mended code."""
         before, after = self.about.code.splitlines(), self.about.mended.splitlines()
         lines = list(unified_diff(before, after, n=1))[3:]  # Past the headings.
         return ["     …" if line.startswith("@@") else line for line in lines]
 
 
-def desk_behind(bench: Workbench, server_id: str) -> Desk | None:
-    """Only this store's own runs name a server, so a trace never leads to a lesson's code."""
-    known = any(server_id == LESSON_PREFIX + each.name for each in lessons())
-    return Desk.of(bench, server_id.removeprefix(LESSON_PREFIX)) if known else None
+def lesson_runner_for(bench: Workbench, server_id: str) -> LessonRunner | None:
+    """Returns the runner of the lesson that this server is, or None for any other server.
+
+    An imported conversation has no server id, so a trace never leads to a lesson's code.
+    """
+    known = any(server_id == LESSON_PREFIX + lesson.name for lesson in lessons())
+    return LessonRunner.of(bench, server_id.removeprefix(LESSON_PREFIX)) if known else None
 
 
 def lesson_view(
-    bench: Workbench, desk: Desk, branch: Branch | None = None, selected: Round | None = None
+    bench: Workbench, runner: LessonRunner, branch: Branch | None = None, selected: Round | None = None
 ) -> LessonView:
-    copy, code = desk.copy, desk.copy.code
+    copy, code = runner.copy, runner.copy.code
     server = bench.store.servers.find(copy.server.id)
     session = bench.sessions.current(server) if server else None
     notes = copy.notes_during(branch.rounds if branch else ())
     lines = _lines(copy, notes, branch, selected) if branch else {}
     slips = dict.fromkeys(note for noted in notes.values() for note in noted if note.is_slip)
     marks = [*lines.values(), *(Mark(slip.line, "bad", exception=slip.remark) for slip in slips)]
-    problem = with_flags(desk.problem) if desk.problem else ""
-    if isinstance(desk.problem, ConnectError):
-        problem = f"It did not start. {desk.problem.received}"
-        if found := copy.raised(desk.problem.frames):
+    problem = with_flags(runner.problem) if runner.problem else ""
+    if isinstance(runner.problem, ConnectError):
+        problem = f"It did not start. {runner.problem.received}"
+        if found := copy.raised(runner.problem.frames):
             marks.append(Mark(found[0], "bad", exception=found[1].exception))
             problem = f"It did not start. Line {found[0]}: {found[1].exception}"
-    report, evidence = _report(bench, desk.report_id)
+    report, evidence = _report(bench, runner.report_id)
     for round_id in evidence[:_TRACED_FINDINGS]:
-        found = copy.raised(bench.store.conversations.branch(desk.report_id, round_id).leaf.frames)
-        if found and not any(each.exception and each.line == found[0] for each in marks):
+        found = copy.raised(bench.store.conversations.branch(runner.report_id, round_id).leaf.frames)
+        if found and not any(mark.exception and mark.line == found[0] for mark in marks):
             marks.append(Mark(found[0], "bad", exception=found[1].exception))
     cells: dict[str, list[CellView]] = {}
-    for cell in desk.cells:
+    for cell in runner.cells:
         leaf = cell.branch.leaf
         shown = CellView(cell.result, clip(reply_text(leaf), 200), urls.round(leaf))
         cells.setdefault(cell.revision, []).append(shown)
@@ -295,9 +314,9 @@ def lesson_view(
         code,
         code != copy.lesson.code,
         copy.before_reset not in (code, copy.lesson.code),
-        [(each, bool(each.fault) and Desk.of(bench, each.name).mended) for each in lessons()],
+        [(lesson, bool(lesson.fault) and LessonRunner.of(bench, lesson.name).mended) for lesson in lessons()],
         bench.runs_code,
-        desk.busy,
+        runner.busy,
         bool(session),
         problem,
         [entry.name for entry in catalog(session.connection).of_kind("tool")[:_TOOLS]] if session else [],
@@ -309,10 +328,13 @@ def lesson_view(
 
 
 def _report(bench: Workbench, report_id: str) -> tuple[Brief | None, list[str]]:
-    """With the rounds that show its faults."""
+    """Returns a check in brief, and the ids of the rounds that show its faults."""
     if not (summary := stored_summary(bench.store, report_id)):
         return None, []
-    running, explores = bench.jobs.runs_many(report_id), summary.reports[0].command == "explore"
+    running, explores = (
+        bench.jobs.is_replaying_or_checking(report_id),
+        summary.reports[0].command == "explore",
+    )
     faults = [fault for _, fault in summary.faults if fault.fails(strict=True)]
     said = headline(summary, running)
     kind, url = ("Explore", urls.exploration(report_id)) if explores else ("Check", urls.check(report_id))
@@ -323,6 +345,7 @@ def _report(bench: Workbench, report_id: str) -> tuple[Brief | None, list[str]]:
 def _lines(
     copy: Copy, notes: dict[str, list[Note]], branch: Branch, selected: Round | None
 ) -> dict[str, Mark]:
+    """Returns the line of code that ended each round, by the round's id."""
     marks = {}
     for number, round in enumerate(branch.rounds, 1):
         returns = [note for note in notes.get(round.id, ()) if not note.is_slip]
@@ -331,7 +354,7 @@ def _lines(
             if found := copy.raised(round.frames):
                 line, exception = found[0], found[1].exception
             elif returns and (refusal := raised_in(round.frames)):
-                # The SDK raised, over what that line gave it.
+                # The exception came from the SDK, which refused the value that this line returned.
                 exception = f"{returns[-1].remark} {refusal.exception}".strip()
         if line:
             marks[round.id] = Mark(

@@ -1,4 +1,4 @@
-"""Tells which project file belongs to a saved server, and keeps the two in step. Nothing here runs it."""
+"""Finds a saved server's project file, and keeps the two in agreement. Nothing here starts the server."""
 
 import os
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class ProjectView(NamedTuple):
 
 
 def project_view(store: Store, server: Server | None) -> ProjectView | None:
-    """Gives None for a server that can have no project."""
+    """Returns the view of the server's project, or None for a lesson's server, which can have none."""
     if not server or server.id.startswith(LESSON_PREFIX):
         return None
     try:
@@ -49,7 +49,7 @@ def project_of(store: Store, server: Server) -> Project:
 async def project_to_write(
     store: Store, server: Server, limits: Limits, in_copy: bool
 ) -> tuple[Project, str]:
-    """Gives the server's project. If it had to be made, a sentence says where."""
+    """Returns the server's project, creating it if needed, and a sentence that says so if it did."""
     if (project := project_of(store, server)).file:
         return project, ""
     folder = _folder_of(server)
@@ -64,18 +64,19 @@ async def project_to_write(
 
 
 async def server_of(store: Store, project: Project) -> Server:
-    """Gives the saved server of a project, which is added if there is none."""
+    """Returns the saved server of a project, which is added if there is none."""
     for saved in store.servers.all():
         was_made_for = store.settings.get(f"project/{saved.id}") == str(project.folder)
         if was_made_for or saved.id == _id_for(project) or _names(project, saved):
-            return await in_step(store, saved, project)
+            return await synced_with_project(store, saved, project)
     return await _saved_from(store, project, store.servers.free_name(project.folder.name or "project"))
 
 
-async def in_step(store: Store, server: Server, project: Project) -> Server:
-    """Brings a saved server up to date with its project file.
+async def synced_with_project(store: Store, server: Server, project: Project) -> Server:
+    """Updates a saved server from its project file, and returns it.
 
-    One that the user added keeps its command and its credentials. It takes only what a form cannot give.
+    A server that the user added keeps its command and its credentials. It takes from the file only the
+    settings that the server form does not have.
     """
     if not project.file or server.id in BUILT_IN_MODES:
         return server
@@ -92,13 +93,13 @@ async def in_step(store: Store, server: Server, project: Project) -> Server:
 
 
 def checks_in_copy(store: Store, server: Server, project: Project) -> bool:
-    """Tells whether the server or its project asks for a scratch copy, or its latest check did."""
+    """Returns whether to use a scratch copy: the server, its project or its latest check asks for one."""
     is_wanted = server.copy or project.server.copy or store.settings.get(f"copy/{server.id}")
     return bool(server.program and is_wanted)
 
 
 def as_tested(store: Store, server: Server, project: Project) -> Server:
-    """Gives the server as a project's tests run it, with its scratch copy and the file's probe."""
+    """Returns the server as the project's tests run it, with its scratch copy and the file's probe."""
     named = project.server
     if named.effects or named.effects_command:
         server = replace(server, effects=named.effects or "", effects_command=named.effects_command or "")
@@ -106,6 +107,7 @@ def as_tested(store: Store, server: Server, project: Project) -> Server:
 
 
 async def _saved_from(store: Store, project: Project, name: str) -> Server:
+    """Saves the server that the project file describes, keeping the values supplied for its variables."""
     server = replace(project.server.server(store.servers, store.folder), id=_id_for(project), name=name)
     if earlier := store.servers.find(server.id):
         server = replace(server, supplied=earlier.supplied)
@@ -115,6 +117,7 @@ async def _saved_from(store: Store, project: Project, name: str) -> Server:
 
 
 def _names(project: Project, server: Server) -> bool:
+    """Returns whether the project file names this server, by command and folder, or by URL or name."""
     named = project.server
     if named.command:
         return named.command == server.command and Path(named.cwd or "") == _folder_of(server)
@@ -122,7 +125,7 @@ def _names(project: Project, server: Server) -> bool:
 
 
 def _folder_of(server: Server) -> Path:
-    """A URL has no folder, so it gets the one in which the page was started."""
+    """Returns the folder that the server runs in. For a URL, it is the one where the page was started."""
     is_plain = server.program and "${" not in server.cwd
     return Path(os.path.abspath(os.path.expanduser(server.cwd if is_plain else "")))  # noqa: PTH100, PTH111
 

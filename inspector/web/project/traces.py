@@ -17,7 +17,7 @@ from inspector.files.disk import read_file
 from inspector.protocol.summary import Badge
 from inspector.web import urls
 from inspector.web.posted import Posted
-from inspector.web.project.servers import as_tested, in_step, project_of, project_view
+from inspector.web.project.servers import as_tested, project_of, project_view, synced_with_project
 from inspector.web.rendering import page, see
 from inspector.web.replay.results import Results, replay_into
 from inspector.web.workbench import Bench
@@ -42,7 +42,7 @@ async def traces(request: Request, bench: Bench, server_id: str) -> Response:
     for name, file in _files(view.project).items():
         results = bench.results.get(f"{server.id}/{file}")
         rows.append(TraceRow(name, results, results.badge(bench) if results else Badge("not run", "")))
-    running = bench.jobs.runs_many(_job_id(server.id))
+    running = bench.jobs.is_replaying_or_checking(_job_id(server.id))
     return page(request, "project/traces.html", server=server, project=view, rows=rows, running=running)
 
 
@@ -52,10 +52,10 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     saved, job_id = bench.store.servers.get(server_id), _job_id(server_id)
     project = project_of(bench.store, saved)
     files = [_file(project, posted["file"])] if "file" in posted else list(_files(project).values())
-    if bench.jobs.runs_many(job_id):
+    if bench.jobs.is_replaying_or_checking(job_id):
         raise InputError("Traces are being replayed already. Wait for that, or stop it.")
     await bench.use_current_code(saved)
-    server = as_tested(bench.store, await in_step(bench.store, saved, project), project)
+    server = as_tested(bench.store, await synced_with_project(bench.store, saved, project), project)
     due = {file: Results(job_id) for file in files}
     bench.results |= {f"{server.id}/{file}": results for file, results in due.items()}
 
@@ -90,7 +90,7 @@ async def open_trace(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 
 def _files(project: Project) -> dict[str, str]:
-    """Gives the path of each trace, by its name inside the folder of traces."""
+    """Returns the path of each trace, by its name inside the folder of traces."""
     return {
         Path(os.path.relpath(file, project.traces_folder)).as_posix(): file for file in project.trace_files()
     }

@@ -1,6 +1,6 @@
-"""Replays whose results have no conversation to stand in: those of a finding, and of a project's traces.
+"""Keeps the results of replays that have no conversation to show them: a finding's, and a project's traces'.
 
-They are kept until the inspector stops. The rounds and the checks behind them are stored as usual.
+They are kept in memory until the inspector stops. The rounds and the checks behind them are stored as usual.
 """
 
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class Results:
 
     def badge(self, bench: Workbench) -> Badge:
         if not self.has_ended:
-            return Badge("running" if bench.jobs.runs_many(self.job_id) else "stopped", "")
+            return Badge("running" if bench.jobs.is_replaying_or_checking(self.job_id) else "stopped", "")
         shown = [branch.badge for branch in self.branches]
         worst = next((badge for badge in BADGES.values() if badge in shown), BADGES["skipped"])
         return BADGES["broken"] if self.problem else worst

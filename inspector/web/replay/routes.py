@@ -44,15 +44,15 @@ from inspector.web.replay.results import Results, replay_into
 from inspector.web.replay.view import posted_setup, setup_field, varying
 from inspector.web.workbench import Bench, Workbench
 
-# The form that starts a replay: the server, the branches, and changes to what was recorded.
+# The form.
 
-# Beyond these, only what is redacted gets a form.
+# After this many rounds, only those with a redacted answer get a form.
 _EDITABLE = 40
 
 
 @dataclass(eq=False)
 class Part:
-    """The arguments of a call, or the answers of a round."""
+    """One editable part of the recording: the arguments of a call, or the answers of a round."""
 
     round: Round
     title: str
@@ -78,7 +78,11 @@ class Part:
         return marks_in(dump(self.value or None))
 
     def read(self, posted: Mapping[str, str]) -> None:
-        """What is left alone is sent as recorded, also when it breaks its schema on purpose."""
+        """Reads this part's fields from a post.
+
+        Only a part that was changed is validated. The others are sent as recorded, even if they break their
+        schema on purpose.
+        """
         kind, drawn = type(self.form), self.form.value
         if f"shown-{kind.prefix}" not in posted:
             return
@@ -99,12 +103,12 @@ class BranchChoice:
     badge: Badge
     ending: str
     dead_state: bool
-    # It stands for a bug, which a check looks for again.
+    # Whether it is a saved finding, which is replayed by a check that looks for the bug again.
     is_finding: bool = False
 
 
 class ReplayForm:
-    """The choices for one replay, as drawn and as posted."""
+    """The form for one replay. It holds the defaults at first, and after `read` what was posted."""
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
@@ -112,12 +116,14 @@ class ReplayForm:
         self.problem: str | InspectorError = ""
         self.server_id = conversation.connection(conversation.rounds[-1]).server_id
         branches = branches_to_replay(conversation)
-        self.branches = [_choice(each, number) for number, each in enumerate(branches, 1)]
-        self.chosen = [each.leaf for each in self.branches if not each.dead_state]
+        self.branches = [_choice(branch, number) for number, branch in enumerate(branches, 1)]
+        self.chosen = [choice.leaf for choice in self.branches if not choice.dead_state]
         self.left_out = 0
         # The clients that the recording acted as, and whether the replay is to leave that out.
         self.clients = list(
-            dict.fromkeys(each.profile.title for each in conversation.connections if each.profile)
+            dict.fromkeys(
+                connection.profile.title for connection in conversation.connections if connection.profile
+            )
         )
         self.as_itself = False
         # Paths to leave out, besides those that the conversation ignores.
@@ -134,20 +140,23 @@ class ReplayForm:
 
     @property
     def is_of_findings(self) -> bool:
-        """Whether all that is chosen stands for bugs, so that the replay will have no rounds of its own."""
+        """Returns whether every chosen branch is a saved finding, so that checks do the replaying."""
         return bool(self.chosen) and all(
             choice.is_finding for choice in self.branches if choice.leaf in self.chosen
         )
 
     def read(self, posted: Mapping[str, str]) -> None:
         self.id, self.server_id, self.fresh = draft_id(posted), posted.get("server", ""), False
-        self.chosen = [each.leaf for each in self.branches if f"branch-{each.leaf}" in posted]
+        self.chosen = [choice.leaf for choice in self.branches if f"branch-{choice.leaf}" in posted]
         self.as_itself = "as_itself" in posted
         for part in self.parts:
             part.read(posted)
 
     def changes(self, restore: Callable[[str], str]) -> Given | None:
-        """None when a field needs attention. `restore` fills in the server's own credentials."""
+        """Returns the arguments and answers that the user changed, or None if a field needs attention.
+
+        `restore` replaces the marks that stand for the server's own credentials.
+        """
         conversation, changed_calls, changed_answers = self.conversation, [], {}
         rounds = [round for leaf in self.chosen for round in conversation.path(conversation.round(leaf))]
         calls = [call_of(conversation, round) for round in rounds]
@@ -172,6 +181,7 @@ class ReplayForm:
         )
 
     def _calls(self) -> Iterator[Part]:
+        """Yields a part for each distinct call that has or takes arguments."""
         seen: list[Call] = []
         for index, round in enumerate(self.conversation.rounds):
             call = call_of(self.conversation, round)
@@ -187,19 +197,22 @@ class ReplayForm:
                 yield Part(round, title, "Arguments", clip_json(value, 80), schema, form, value, call)
 
     def _answers(self, branches: list[Branch]) -> Iterator[Part]:
+        """Yields a part for each round that answered something, once even if branches share it."""
         places = {round: index for index, round in enumerate(self.conversation.rounds)}
         shown = 0
         for branch in branches:
-            for round, group in groupby(recorded_asks(branch.rounds), lambda each: each.answering):
+            for round, group in groupby(recorded_asks(branch.rounds), lambda entry: entry.answering):
                 if round is None or (index := places.pop(round, None)) is None:
                     continue
                 recorded = list(group)
-                responses = {each.ask.key: each.response for each in recorded if each.response is not ABSENT}
+                responses = {
+                    entry.ask.key: entry.response for entry in recorded if entry.response is not ABSENT
+                }
                 if shown >= _EDITABLE and not marks_in(dump(responses)):
                     self.left_out += 1
                     continue
                 shown += 1
-                asks: list[Ask] = [each.ask for each in recorded]
+                asks: list[Ask] = [entry.ask for entry in recorded]
                 yield Part(
                     round,
                     f"Round {recorded[0].number}",
@@ -221,7 +234,7 @@ def _choice(branch: Branch, number: int) -> BranchChoice:
 
 
 def _where(choices: list[BranchChoice]) -> str:
-    """The branches through one round have numbers in a row."""
+    """Names the branches that pass through one round, whose numbers are always consecutive."""
     first, last = choices[0], choices[-1]
     if first is last:
         return f"branch {first.number} ({first.badge.text})"
@@ -234,11 +247,11 @@ def _has_arguments(call: Call) -> bool:
 
 @cache
 def _prefixed(kind: type[AnswersForm | ValueForm], number: int) -> Any:
-    """Forms of one kind can share a <form> only when their controls are named apart."""
+    """Returns a subclass of the form with a prefix of its own, so that several can share one <form>."""
     return type(kind.__name__, (kind,), {"prefix": f"{kind.prefix}{number}"})
 
 
-# Starting and cancelling a replay.
+# Routes.
 
 router = APIRouter(prefix="/conversations/{conversation_id}/replay")
 
@@ -249,14 +262,14 @@ async def replay_form(
 ) -> Response:
     form = _form(bench, conversation_id)
     form.server_id = server or form.server_id
-    form.chosen = [each.leaf for each in form.branches if each.leaf == branch] or form.chosen
+    form.chosen = [choice.leaf for choice in form.branches if choice.leaf == branch] or form.chosen
     return _form_page(request, bench, form, {})
 
 
 @router.post("")
 async def replay(request: Request, bench: Bench, posted: Posted, conversation_id: str) -> Response:
     form = _form(bench, conversation_id)
-    # To the fields, Learn is one more button that sends.
+    # The fields are validated for Learn just as they are for Replay.
     form.read({**posted, "do": "send"} if posted.get("do") == "learn" else posted)
     try:
         if posted.get("do") in ("send", "force", "verbatim", "learn") and await _started(bench, form, posted):
@@ -273,6 +286,7 @@ async def replay(request: Request, bench: Bench, posted: Posted, conversation_id
 
 @router.post("/exact")
 async def exact(bench: Bench, posted: Posted, conversation_id: str) -> Response:
+    """Removes a placeholder, so that its value has to match exactly again."""
     await make_exact(bench.store, conversation_id, posted.get("name", ""))
     return see(urls.own_page(posted.get("back", "")) or urls.conversation(conversation_id))
 
@@ -291,6 +305,7 @@ async def stop(bench: Bench, conversation_id: str) -> Response:
 
 
 async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]) -> bool:
+    """Starts the replay, unless it has been started before. Returns False if a field needs attention."""
     if not (server := bench.store.servers.find(form.server_id)):
         raise InputError("Choose the server to replay on.")
     if not form.chosen:
@@ -324,7 +339,9 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
 
     async def work(watcher: Watcher) -> None:
         def own_rounds(round: Round, frames: list[Frame]) -> None:
-            """Learning begins with a replay that the page does not show."""
+            """Passes on only this replay's rounds. Learning begins with another, which the page does not
+            show.
+            """
             if round.conversation_id == form.id:
                 watcher(round, frames)
 
@@ -339,11 +356,13 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
 
 
 def _form(bench: Workbench, conversation_id: str) -> ReplayForm:
-    """Pressed on a replay, it offers the original, on that replay's server."""
-    pressed_on = bench.store.conversations.get(conversation_id)
-    form = ReplayForm(original_of(bench.store, pressed_on))
-    form.ignored = pressed_on.ignored if pressed_on.id != form.conversation.id else ()
-    form.server_id = pressed_on.connection(pressed_on.rounds[-1]).server_id or form.server_id
+    """Returns the form for replaying a conversation. For a replay, it offers the original on that replay's
+    server.
+    """
+    named = bench.store.conversations.get(conversation_id)
+    form = ReplayForm(original_of(bench.store, named))
+    form.ignored = named.ignored if named.id != form.conversation.id else ()
+    form.server_id = named.connection(named.rounds[-1]).server_id or form.server_id
     return form
 
 
@@ -359,6 +378,6 @@ def _form_page(request: Request, bench: Workbench, form: ReplayForm, posted: Map
         setup=setup_field(bench.store, form.server_id, posted),
         varies=varying(conversation),
         results=(results := bench.results.get(conversation.id)),
-        running=bool(results and bench.jobs.runs_many(results.job_id)),
-        imported=not all(each.server_id for each in conversation.connections),
+        running=bool(results and bench.jobs.is_replaying_or_checking(results.job_id)),
+        imported=not all(connection.server_id for connection in conversation.connections),
     )

@@ -45,7 +45,7 @@ class Result(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """A sent value that an earlier reply held, ready to draw."""
+    """A value that a call sent and an earlier reply held, which the user can link."""
 
     key: str
     name: str
@@ -78,9 +78,9 @@ async def scenario_page(request: Request, bench: Bench, scenario_id: str) -> Res
 
 
 def _page(request: Request, bench: Workbench, scenario: Scenario, posted: Mapping[str, str]) -> Response:
-    store, running = bench.store, bench.jobs.runs_many(scenario.id)
-    calls, latest = calls_of(store, scenario), {each.call: each for each in scenario.latest}
-    replays = (store.conversations.find(each.replay) for each in scenario.latest)
+    store, running = bench.store, bench.jobs.is_replaying_or_checking(scenario.id)
+    calls, latest = calls_of(store, scenario), {outcome.call: outcome for outcome in scenario.latest}
+    replays = (store.conversations.find(outcome.replay) for outcome in scenario.latest)
     last = next(filter(None, (*replays, *calls)), None)
     recorded_on = store.servers.find(last.connection(last.rounds[-1]).server_id) if last else None
     server = store.servers.find(posted.get("server", "")) or recorded_on or bench.last_server()
@@ -90,12 +90,12 @@ def _page(request: Request, bench: Workbench, scenario: Scenario, posted: Mappin
         "replay/scenario.html",
         server=server,
         scenario=scenario,
-        steps=[_step(store, each, calls, latest.get(each.id), links) for each in calls],
+        steps=[_step(store, call, calls, latest.get(call.id), links) for call in calls],
         server_id=server_id,
         setup=setup_field(store, server_id, posted),
         secrets={label: posted.get(_SECRET + label, "") for label in redacted_labels(calls)},
         running=running,
-        export=urls.export_all([each.id for each in calls]),
+        export=urls.export_all([call.id for call in calls]),
     )
 
 

@@ -26,7 +26,7 @@ from inspector.store import Store
 from inspector.web import urls
 from inspector.web.workbench import Workbench
 
-# What varies in a conversation, and the command that resets a server's data.
+# Placeholders and the setup command.
 
 
 class Varying(NamedTuple):
@@ -34,14 +34,15 @@ class Varying(NamedTuple):
 
     name: str
     text: str
-    # Such as "from create", or "to pay, refund".
+    # Such as "comes from create", or "goes to pay, refund".
     link: str = ""
 
 
 def varying(conversation: Conversation, scenario: Sequence[Conversation] = ()) -> list[Varying]:
+    """Returns the conversation's placeholders, each with the scenario's calls that it links to."""
     sources, found = sources_of(scenario), []
-    for each in conversation.varies:
-        link, said = (each.name, each.was), ""
+    for placeholder in conversation.varies:
+        link, said = (placeholder.name, placeholder.was), ""
         if sources.get(link) is conversation:
             later = (
                 other.name for other in scenario if other is not conversation and link in links_of(other)
@@ -49,7 +50,7 @@ def varying(conversation: Conversation, scenario: Sequence[Conversation] = ()) -
             said = f"goes to {clip(', '.join(later), 120)}"
         elif link in sources:
             said = f"comes from {clip(sources[link].name, 60)}"
-        found.append(Varying(each.name, placeholder_text(each), said))
+        found.append(Varying(placeholder.name, placeholder_text(placeholder), said))
     return found
 
 
@@ -63,9 +64,12 @@ class SetupField(NamedTuple):
 
 
 def setup_field(store: Store, server_id: str, posted: Mapping[str, str]) -> SetupField:
-    """A command belongs to the server that was chosen when it was typed, and never goes to another."""
+    """Returns the setup command for this server, as it was typed or last stored.
+
+    A command belongs to the server that was chosen when it was typed, and is never run for another.
+    """
     typed = {name.removeprefix("setup."): text for name, text in posted.items() if name.startswith("setup.")}
-    # A form that was drawn before any server was chosen has no owner.
+    # `setup_for` is empty in a form that was drawn before any server was chosen.
     if "setup" in posted and (posted.get("setup_for") or posted["setup"]):
         typed[posted.get("setup_for") or server_id] = posted["setup"]
     command = typed.pop(server_id, store.settings.get(f"setup/{server_id}"))
@@ -73,19 +77,19 @@ def setup_field(store: Store, server_id: str, posted: Mapping[str, str]) -> Setu
 
 
 async def posted_setup(store: Store, server_id: str, posted: Mapping[str, str]) -> str:
-    """Gives the command to run for that server, and remembers it."""
+    """Returns the setup command to run for that server, and stores it for the next time."""
     command = setup_field(store, server_id, posted).command
     await store.settings.set(f"setup/{server_id}", command)
     return command
 
 
-# A replay's verdicts, branch by branch, and what a paused one needs.
+# Verdicts.
 
 
 class BranchRow(NamedTuple):
     """One branch of the replay."""
 
-    # Of the branch in the original.
+    # The branch's number in the original.
     number: int
     label: str
     badge: Badge
@@ -107,7 +111,7 @@ class Gap(NamedTuple):
 
 
 class Pause(NamedTuple):
-    """What the shown branch waits for."""
+    """What the shown branch is waiting for: the asks that the recording cannot answer."""
 
     gaps: list[Gap]
     # What the recording does answer in that round.
@@ -135,13 +139,16 @@ class ReplayView(NamedTuple):
 
 
 def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayView:
-    store, running = bench.store, bench.jobs.runs_many(replay.id)
+    store, running = bench.store, bench.jobs.is_replaying_or_checking(replay.id)
     original = store.conversations.find(replay.replay_of)
     numbers = branch_numbers(original) if original else {}
     verdicts = verdicts_of(store, replay.id, running) or []
     verdicts = [verdict for verdict in verdicts if not bench.jobs.at(verdict.live_leaf)]
     rows = [_judged(verdict, numbers, replay, original, leaf) for verdict in verdicts]
-    judged, begun = {each.live_leaf for each in verdicts}, {each.recorded_leaf for each in verdicts}
+    judged, begun = (
+        {verdict.live_leaf for verdict in verdicts},
+        {verdict.recorded_leaf for verdict in verdicts},
+    )
     for live in replay.branches():
         recorded = repeated_by(original, live.rounds[0])
         under_way = bench.jobs.at(live.leaf.id) or live.leaf.live
@@ -154,7 +161,9 @@ def replay_view(bench: Workbench, replay: Conversation, leaf: Round) -> ReplayVi
             rows.append(_pending(original.branch(original.round(leaf_id)), numbers, "queued"))
     rows.sort(key=lambda row: row.number)
     shown = replay.branch(leaf)
-    differs = not running and any(each.live_leaf == leaf.id and each.status == "differs" for each in verdicts)
+    differs = not running and any(
+        verdict.live_leaf == leaf.id and verdict.status == "differs" for verdict in verdicts
+    )
     recorded = repeated_by(original, shown.rounds[0]) if differs else None
     learnable = recorded is not None and looks_learnable(compare_branches(recorded, shown))
     return ReplayView(original, rows, running, _pause(store, original, shown), learnable)
@@ -167,6 +176,7 @@ def _judged(
     original: Conversation | None,
     leaf: Round,
 ) -> BranchRow:
+    """Returns the row of a branch that has its verdict."""
     notes = f", {counted(len(verdict.notes), 'note')}" if verdict.notes and verdict.status == "passed" else ""
     live, recorded = f"{replay.id}:{verdict.live_leaf}", f"{replay.replay_of}:{verdict.recorded_leaf}"
     check_id = verdict.stop.check_id if verdict.stop else ""
@@ -185,6 +195,7 @@ def _judged(
 
 
 def _pending(recorded: Branch, numbers: dict[str, int], state: str) -> BranchRow:
+    """Returns the row of a branch that is running or queued."""
     return BranchRow(numbers[recorded.leaf.id], branch_label(recorded), Badge(state, ""))
 
 

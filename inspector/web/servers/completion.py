@@ -18,7 +18,7 @@ from inspector.web.workbench import Bench
 router = APIRouter()
 
 # A browser has few connections, so a server that never answers must not keep them.
-_PATIENCE_SECONDS = 5.0
+_WAIT_SECONDS = 5.0
 _MOST_VALUES = 100
 
 
@@ -28,7 +28,7 @@ async def complete(bench: Bench, posted: Posted, server_id: str, kind: str, name
     entry = catalog(session.connection).find(kind, name) if session else None
     if not (session and entry and completes(session.connection, entry) and (call := _call(entry, posted))):
         return Response(status_code=204)
-    limits = replace(session.limits, request_seconds=_PATIENCE_SECONDS)
+    limits = replace(session.limits, request_seconds=_WAIT_SECONDS)
     got = outcome_of(await session.ask(call, limits))
     offered = as_list(as_object(got.result.get("completion")).get("values"))
     values = [value for value in offered if isinstance(value, str)]
@@ -38,6 +38,7 @@ async def complete(bench: Bench, posted: Posted, server_id: str, kind: str, name
 
 
 def _call(entry: Entry, posted: dict[str, str]) -> Call | None:
+    """Returns the `completion/complete` request for the field that is being typed in."""
     form = ValueForm.posted(entry.schema, posted)
     fields = {key: field for key in entry.schema["properties"] if (field := form.root.member(key))}
     key = next((key for key, field in fields.items() if field.slot.name == posted.get("completing")), None)
@@ -54,6 +55,7 @@ def _call(entry: Entry, posted: dict[str, str]) -> Call | None:
 
 
 def _note(got: Outcome, count: int) -> str:
+    """Returns the line under the suggestions: why there are none, or that there are more."""
     if got.status != "complete":
         reason = as_text(got.error.get("message")) or got.problem or "The server asked for input."
         return f"Completion failed: {clip(reason, 200)}"

@@ -62,7 +62,7 @@ def tool_changes_view(found: ToolChanges | None) -> ToolChangesView | None:
     changed = [
         (
             name,
-            [change_view(each.pointer, each.before, each.after) for each in changes[:_SHOWN_CHANGES]],
+            [change_view(change.pointer, change.before, change.after) for change in changes[:_SHOWN_CHANGES]],
             len(changes[_SHOWN_CHANGES:]),
         )
         for name, changes in list(found.changed.items())[:_SHOWN_TOOLS]
@@ -81,6 +81,7 @@ def entry_details(entry: Entry) -> EntryDetails:
 
 
 def completes(connection: Connection, entry: Entry) -> bool:
+    """Returns whether the server offers completions for this entry's arguments."""
     offered = "completions" in catalog(connection).capabilities
     return offered and entry.kind in ("prompt", "template")
 
@@ -113,13 +114,17 @@ def process_output(traffic: Traffic) -> ProcessOutput:
 
 
 def _latest_process(traffic: Traffic) -> list[Frame]:
-    """Each process ends with a failure frame, so a server that was mended shows none of its old faults."""
+    """Returns the frames of the server's latest process, so that old faults are not shown.
+
+    Each process ends with a failure frame, which is how they are told apart.
+    """
     frames = [frame for _, frame in traffic.frames]
     ends = (at for at in reversed(range(len(frames) - 1)) if frames[at].failure)
     return frames[next(ends, -1) + 1 :]
 
 
 def why_not_started(error: ConnectError, traffic: Traffic) -> str:
+    """Returns a short explanation of why a server's process failed to start, with its last error."""
     first, *quoted = error.received.splitlines()
     # The error quotes too few lines for a whole traceback.
     stderr = process_output(traffic).stderr.rstrip() if quoted else ""

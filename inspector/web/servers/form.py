@@ -1,4 +1,4 @@
-"""The form that adds or edits a server."""
+"""The form that adds or edits a server, and the sentences about how its credentials are stored."""
 
 import re
 import shlex
@@ -23,7 +23,7 @@ from inspector.secrets.names import mask_url
 from inspector.store.servers import has_credentials
 from inspector.web.workbench import Workbench
 
-# The form that adds or edits a server.
+# The form.
 
 Value = TypeVar("Value")
 
@@ -35,7 +35,7 @@ _OAUTH_SECRETS = ("client_secret", "private_key")
 
 
 class ServerForm:
-    """Edits a server's settings. Saved secrets show as marks, and a mark that is left keeps its value."""
+    """The form for a server's settings. A saved secret shows as a mark, and is kept if the mark is left."""
 
     revisions = REVISIONS
 
@@ -66,7 +66,7 @@ class ServerForm:
 
     @property
     def kind(self) -> str:
-        """Which of the other fields apply."""
+        """Returns "url" or "command", going by the typed address, or an empty string if there is none."""
         address = self.typed["url"]
         is_url = _URL.match(address) or (self.saved.url and address.startswith("${"))
         return address and ("url" if is_url else "command")
@@ -80,7 +80,7 @@ class ServerForm:
         return str(Path.cwd())
 
     def server(self) -> Server | None:
-        """None when there are problems, which it notes beside their fields."""
+        """Returns the server as it was typed, or None if there are problems, which go into `problems`."""
         protocol = self.typed["protocol"] or "auto"
         if protocol not in ("auto", *REVISIONS):
             self.problems["protocol"] = "Choose one of these revisions, or auto."
@@ -131,12 +131,13 @@ class ServerForm:
         return replace(server, env=tuple(env.items()), cwd=folder, copy=bool(self.typed["copy"]))
 
     def _address(self) -> str:
+        """Returns the saved URL or command line, with marks in place of its secrets."""
         if not self.saved.command:
             return self._kept.hide_like(mask_url(self.saved.url), self.saved.url)
         return self._line(self.saved.command, address_of(self.saved))
 
     def _line(self, words: tuple[str, ...], masked: str) -> str:
-        """Gives a command line with marks where `masked` has them."""
+        """Returns the words as a command line, with marks wherever `masked` has them."""
         hidden = self._kept.hide_like("\0".join(_masked_words(masked)), "\0".join(words))
         return command_line.join(hidden.split("\0")) if words else ""
 
@@ -163,6 +164,7 @@ class ServerForm:
         return self._words(text, "Give the command that starts the server.") if text else ({}, ())
 
     def _words(self, text: str, if_missing: str) -> tuple[dict[str, str], tuple[str, ...]]:
+        """Splits a command line into the `NAME=value` assignments at its front, and the command."""
         env, command = command_line.leading_assignments([*map(self._kept.restore, command_line.split(text))])
         if not (command and command[0]):
             raise InputError(if_missing)
@@ -181,6 +183,7 @@ class ServerForm:
         return env
 
     def _checked(self, name: str, read: Callable[[str], Value]) -> Value | None:
+        """Returns the named field as `read` parses it. On an error, it notes the problem and returns None."""
         try:
             return read(self.typed[name])
         except InputError as error:
@@ -192,11 +195,11 @@ def _masked_words(line: str) -> list[str]:
     try:
         return shlex.split(line)
     except ValueError:
-        # A secret that holds a quote took it along. Matching nothing hides the whole command.
+        # Masking a secret removed one quote of a pair. With no words to match, the whole command is hidden.
         return []
 
 
-# Says how a server's credentials and tokens are kept.
+# How credentials and tokens are stored.
 
 _WAYS = {
     True: "encrypted, with a key in the system's keyring",
@@ -205,6 +208,7 @@ _WAYS = {
 
 
 def how_kept(bench: Workbench, server: Server) -> list[str]:
+    """Returns sentences that say whether the server's credentials and tokens are stored encrypted."""
     said, sign_ins = [], bench.sessions.sign_ins
     if has_credentials(server):
         said.append(f"Its saved credentials are kept {_WAYS[bench.store.servers.is_encrypted(server.id)]}.")

@@ -1,4 +1,4 @@
-"""The values of a server's settings that recordings hide: seeing one, and saying that it is no secret."""
+"""The page of a server's settings that recordings hide, where one can be revealed or declared no secret."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ async def hidden_values(request: Request, bench: Bench, server_id: str) -> Respo
 
 @router.post("")
 async def change(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
-    """Revealing is a post too, as the cookie alone must not get a credential."""
+    """Reveals a value, or changes whether it is secret. Revealing takes a POST, so that no link can do it."""
     server = bench.store.servers.get(server_id)
     if name := posted.get("reveal"):
         # An imported server's values may be variables, which only connecting fills in.

@@ -21,11 +21,14 @@ from inspector.web.workbench import Bench, Workbench
 
 router = APIRouter(prefix="/servers/{server_id}/icons")
 _MOST_OWNERS, _SHOWN_PROBLEMS, _AT_ONCE = 500, 20, 8
-# An `img` cannot send the token, so an icon is served to whoever knows its address. This makes that secret.
+# An `img` cannot send the token, so an icon is served to whoever knows its address. The salt makes the
+# address impossible to guess.
 _SALT = secrets.token_bytes(16)
 
 
 class _Choice(NamedTuple):
+    """One of the icons that its owner, the server or one of its entries, offers."""
+
     icon: Icon
     key: str
     # None for one that has to be fetched.
@@ -45,9 +48,10 @@ class IconsView(NamedTuple):
 
 @derived
 def _choices(connection: Connection) -> dict[tuple[str, str], list[_Choice]]:
+    """Returns the icons on offer, by their owner's kind and name."""
     offered = catalog(connection)
     owners = {("server", ""): offered.server_info} | {
-        (each.kind, each.name): each.definition for each in offered.entries
+        (entry.kind, entry.name): entry.definition for entry in offered.entries
     }
     having = [(owner, icons) for owner, definition in owners.items() if (icons := icons_of(definition))]
     return {
@@ -66,19 +70,22 @@ def _choices(connection: Connection) -> dict[tuple[str, str], list[_Choice]]:
 def _known(
     bench: Workbench, server: Server
 ) -> dict[tuple[str, str], list[tuple[_Choice, Image | str | None]]]:
+    """Returns each owner's icons, each with its image, or why it is refused, or None if it is not fetched."""
     session = bench.sessions.current(server)
     return {
-        owner: [(each, each.embedded or bench.icons.get((server.id, each.key))) for each in choices]
+        owner: [(choice, choice.embedded or bench.icons.get((server.id, choice.key))) for choice in choices]
         for owner, choices in (_choices(session.connection) if session else {}).items()
     }
 
 
 def _unfetched(bench: Workbench, server: Server) -> dict[str, Icon]:
-    """For each owner with nothing to show, its first icon that is yet to be tried."""
+    """Returns the next icon to fetch for each owner that has no image yet, by the icon's key."""
     lacking = (
-        each for each in _known(bench, server).values() if not any(isinstance(got, Image) for _, got in each)
+        choices
+        for choices in _known(bench, server).values()
+        if not any(isinstance(got, Image) for _, got in choices)
     )
-    firsts = (next((choice for choice, got in each if got is None), None) for each in lacking)
+    firsts = (next((choice for choice, got in choices if got is None), None) for choices in lacking)
     return {choice.key: choice.icon for choice in firsts if choice}
 
 
@@ -98,7 +105,7 @@ def icons_view(bench: Workbench, server: Server) -> IconsView:
 
 @router.post("")
 async def fetch(bench: Bench, posted: Posted, server_id: str) -> Response:
-    """Only from the origin that the button named."""
+    """Fetches the waiting icons, but only from the origin that the pressed button named."""
     from inspector.client.icons import fetch_icon  # It loads httpx.
 
     server, turn = bench.store.servers.get(server_id), asyncio.Semaphore(_AT_ONCE)

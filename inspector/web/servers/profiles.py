@@ -40,22 +40,28 @@ async def profiles(request: Request, bench: Bench) -> Response:
 
 def menu(bench: Workbench, server: Server) -> Menu:
     found, problems = _readable(bench)
-    alone = (each.name + UNATTENDED for each in found if each.facts.unattended and not each.facts.forms)
-    offered = {each.name: each for each in (*found, *map(Profiles(bench.store.folder).named, alone))}
+    alone = (
+        profile.name + UNATTENDED for profile in found if profile.facts.unattended and not profile.facts.forms
+    )
+    offered = {profile.name: profile for profile in (*found, *map(Profiles(bench.store.folder).named, alone))}
     if server.profile:
         offered.setdefault(server.profile.name, server.profile)
     return Menu(list(offered.values()), problems, _view(server.profile) if server.profile else None)
 
 
 def acting_as(bench: Workbench, server: Server, name: str) -> Server:
-    """Takes only a name from the menu, so that a post cannot have a file read. Empty is no client."""
-    offered = {each.name: each for each in menu(bench, server).profiles}
+    """Returns the server set to act as the named client, or as none if the name is empty.
+
+    Only a name from the menu is accepted, so that a post cannot have an arbitrary file read.
+    """
+    offered = {profile.name: profile for profile in menu(bench, server).profiles}
     if name and name not in offered:
         raise InputError("That client is no longer in the menu.")
     return replace(server, profile=offered.get(name), capabilities=None)
 
 
 def _readable(bench: Workbench) -> tuple[list[Profile], list[str]]:
+    """Returns the profiles that can be read, and an error message for each of the others."""
     known, found, problems = Profiles(bench.store.folder), [], []
     for name in known.names:
         try:

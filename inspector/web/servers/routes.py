@@ -17,7 +17,7 @@ from inspector.secrets.credentials import address_of, start_of
 from inspector.web import urls
 from inspector.web.configs import variables_view
 from inspector.web.posted import Posted, draft_id
-from inspector.web.project.servers import in_step, project_view
+from inspector.web.project.servers import project_view, synced_with_project
 from inspector.web.rendering import back_or, fragment, page, see, toast
 from inspector.web.servers.entries import process_output, server_details, tool_changes_view, why_not_started
 from inspector.web.servers.form import ServerForm, how_kept
@@ -32,8 +32,8 @@ _NEW = Server("")
 _ENTRIES_PER_PAGE = 200
 
 
-class Detour(NamedTuple):
-    """A server is being added for a recording that has none."""
+class ForRecording(NamedTuple):
+    """The recording for which a server is being added, and the page to go back to afterwards."""
 
     recorded_on: str
     form_url: str
@@ -42,17 +42,19 @@ class Detour(NamedTuple):
 
 @router.get("/servers/new")
 async def new_form(request: Request, bench: Bench, of: str = "", then: str = "") -> Response:
-    return page(request, "servers/form.html", form=ServerForm(_NEW), detour=_detour(bench, of, then))
+    return page(
+        request, "servers/form.html", form=ServerForm(_NEW), for_recording=_for_recording(bench, of, then)
+    )
 
 
 @router.post("/servers/new")
 async def add(request: Request, bench: Bench, posted: Posted, of: str = "", then: str = "") -> Response:
-    """The form carries the id of the server it will make, so posting it twice adds one."""
+    """Adds a server. The form carries the new server's id, so posting it twice adds only one."""
     form, server_id = ServerForm(_NEW, posted), draft_id(posted)
     made = bench.store.servers.find(server_id)
     if made and (typed := form.server()) and (typed.url, typed.command) != (made.url, made.command):
         server_id = new_id()
-    return await _save(request, bench, form, _detour(bench, of, then), server_id)
+    return await _save(request, bench, form, _for_recording(bench, of, then), server_id)
 
 
 @router.get("/servers/{server_id}")
@@ -105,7 +107,7 @@ async def whole_list(request: Request, bench: Bench, server_id: str, kind: Kind,
 @router.get("/servers/{server_id}/edit")
 async def edit_form(request: Request, bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
-    return page(request, "servers/form.html", server=server, form=ServerForm(server), detour=None)
+    return page(request, "servers/form.html", server=server, form=ServerForm(server), for_recording=None)
 
 
 @router.post("/servers/{server_id}/edit")
@@ -118,7 +120,7 @@ async def remove(bench: Bench, server_id: str) -> Response:
     server = _own(bench, server_id)
     await bench.watches.stop(server.id)
     await bench.sessions.forget(server)
-    others = [each for each in bench.store.servers.all() if each.id != server.id]
+    others = [other for other in bench.store.servers.all() if other.id != server.id]
     how = await bench.sessions.sign_ins.sign_out_for_good(server, others)
     await bench.store.servers.remove(server_id)
     return see(bench.with_notice("/", how.warning))
@@ -129,9 +131,9 @@ async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
     server = bench.store.servers.get(server_id)
     if "again" in posted:
         if server.project and (found := project_view(bench.store, server)):
-            server = await in_step(bench.store, server, found.project)
+            server = await synced_with_project(bench.store, server, found.project)
         await bench.sessions.drop(server)
-        bench.icons = {key: each for key, each in bench.icons.items() if key[0] != server.id}
+        bench.icons = {key: icon for key, icon in bench.icons.items() if key[0] != server.id}
         if (profile := Profiles(bench.store.folder).renewed(server.profile)) != server.profile:
             server = await bench.store.servers.save(replace(server, profile=profile))
     back = posted.get("back", "")
@@ -142,7 +144,7 @@ async def connect(bench: Bench, posted: Posted, server_id: str) -> Response:
 
 @router.post("/servers/{server_id}/restart")
 async def restart(bench: Bench, server_id: str) -> Response:
-    """Answers with a toast alone, so that the page stays as it is."""
+    """Restarts the server. The response is only a toast, so that the page stays as it is."""
     server = bench.store.servers.get(server_id)
     await bench.sessions.drop(server)
     try:
@@ -154,12 +156,14 @@ async def restart(bench: Bench, server_id: str) -> Response:
 
 @router.post("/servers/{server_id}/capabilities")
 async def declare(bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Saves the client capabilities to declare to this server, and connects again."""
     server = replace(bench.store.servers.get(server_id), capabilities=declaring(posted))
     return await _connect(bench, await bench.store.servers.save(server))
 
 
 @router.post("/servers/{server_id}/inside")
 async def look_inside(bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Saves the switches for changes, spans and the scratch copy, and connects again."""
     server = bench.store.servers.get(server_id)
     copy = "copy" in posted and bool(server.program)
     server = replace(server, changes="changes" in posted, spans="spans" in posted, copy=copy)
@@ -180,19 +184,26 @@ async def act_as(bench: Bench, posted: Posted, server_id: str) -> Response:
     return await _connect(bench, await bench.store.servers.save(server))
 
 
-def _detour(bench: Workbench, of: str, then: str) -> Detour | None:
-    """Only ids come from the link, so it can neither show a text of its own nor lead elsewhere."""
+def _for_recording(bench: Workbench, of: str, then: str) -> ForRecording | None:
+    """Returns the recording that `of` names as CONVERSATION:ROUND, if the server is being added for one.
+
+    Only ids come from the link, so it can neither show a text of its own nor lead to another site.
+    """
     conversation_id, _, round_id = of.partition(":")
     conversation = bench.store.conversations.find(conversation_id) if of else None
     if not conversation or all(round.id != round_id for round in conversation.rounds):
         return None
     round = conversation.round(round_id)
     back = f"{urls.conversation(conversation.id)}/replay" if then == "replay" else urls.round(round)
-    return Detour(conversation.connection(round).address, urls.new_server_for(round, then), back)
+    return ForRecording(conversation.connection(round).address, urls.new_server_for(round, then), back)
 
 
 async def _save(
-    request: Request, bench: Workbench, form: ServerForm, detour: Detour | None = None, server_id: str = ""
+    request: Request,
+    bench: Workbench,
+    form: ServerForm,
+    for_recording: ForRecording | None = None,
+    server_id: str = "",
 ) -> Response:
     if server := form.server():
         server = replace(server, id=server.id or server_id)
@@ -201,16 +212,21 @@ async def _save(
             server = replace(server, name=bench.store.servers.free_name(server.name, server.id))
         try:
             return await _connect(
-                bench, await bench.store.servers.save(server), detour.back if detour else ""
+                bench, await bench.store.servers.save(server), for_recording.back if for_recording else ""
             )
         except InputError as error:
             form.problems["name"] = str(error)
     return page(
-        request, "servers/form.html", server=form.saved if form.saved.id else None, form=form, detour=detour
+        request,
+        "servers/form.html",
+        server=form.saved if form.saved.id else None,
+        form=form,
+        for_recording=for_recording,
     )
 
 
 async def _connect(bench: Workbench, server: Server, back: str = "") -> Response:
+    """Selects the server and connects. It redirects to `back`, or to the server's page if that fails."""
     await bench.watches.follow_edit(server)
     await bench.store.settings.set("server", server.id)
     # The server's page explains a failure.
@@ -224,6 +240,7 @@ async def _connect(bench: Workbench, server: Server, back: str = "") -> Response
 
 
 def _own(bench: Workbench, server_id: str) -> Server:
+    """Returns a server that the user saved. Raises InputError for the built-in playground."""
     if server_id in BUILT_IN_MODES:
         raise InputError("The playground is built in, so it cannot be edited or removed.")
     return bench.store.servers.get(server_id)

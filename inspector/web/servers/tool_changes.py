@@ -22,8 +22,9 @@ class ToolChanges(NamedTuple):
 
 
 async def note_tools(settings: Settings, server_id: str, connection: Connection, reconnected: bool) -> None:
+    """Stores the server's list of tools, and keeps the previous list if the two differ."""
     listed, kept = catalog(connection), _kept(settings, server_id)
-    if any(each.kind == "failed" and each.method == "tools/list" for each in listed.problems):
+    if any(problem.kind == "failed" and problem.method == "tools/list" for problem in listed.problems):
         return
     tools = {entry.name: entry.definition for entry in listed.of_kind("tool")}
     if not kept:
@@ -36,6 +37,7 @@ async def note_tools(settings: Settings, server_id: str, connection: Connection,
 
 
 def tool_changes(settings: Settings, server_id: str) -> ToolChanges | None:
+    """Returns the latest change to the server's tools, or None if they have never changed."""
     kept = _kept(settings, server_id)
     if "before" not in kept:
         return None

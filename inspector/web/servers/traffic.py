@@ -1,4 +1,4 @@
-"""Every frame of a server's connections."""
+"""The routes of the Traffic page, which lists every frame of a server's connections."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -62,6 +62,6 @@ def _url(server_id: str, number: int) -> str:
 
 def _frame(bench: Workbench, server_id: str, number: int) -> Frame:
     kept = bench.sessions.traffic(bench.store.servers.get(server_id)).frames
-    if frame := next((frame for each, frame in kept if each == number), None):
+    if frame := next((frame for kept_number, frame in kept if kept_number == number), None):
         return frame
     raise NotFoundError("That frame is no longer kept: newer ones have taken its place.")

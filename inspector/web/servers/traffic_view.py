@@ -20,6 +20,7 @@ _EXCERPT_BYTES = 200
 
 
 def is_stray_output(frame: Frame) -> bool:
+    """Returns whether a frame is output on stdout that is neither a message nor a batch of them."""
     return is_noise(frame) and not _is_batch(frame)
 
 
@@ -85,7 +86,10 @@ class OpenFrame(NamedTuple):
 
 
 def traffic_page(traffic: Traffic, query: str, kind: str, until: int | None) -> TrafficPage:
-    """Newest first. Every word of the query must occur."""
+    """Returns the frames of this kind that hold every word of the query, newest first.
+
+    With `until`, it starts at the frame with that number.
+    """
     words, wanted = query.encode(errors="replace").lower().split(), FILTERS[kind][1]
     oauth = dict(_oauth_requests(traffic))
     matching = (
@@ -112,7 +116,7 @@ def open_frame(frame: Frame, url: str) -> OpenFrame:
 
 
 def _with_requests(traffic: Traffic) -> Iterator[tuple[int, Frame, Frame | None]]:
-    """Gives each response the request that it answers."""
+    """Yields each frame with its number and, if it is a response, the request that it answers."""
     requests: dict[tuple[bool, str], Frame] = {}
     for number, frame in traffic.frames:
         message, ours = frame.message, frame.sender == "client"
@@ -126,20 +130,23 @@ def _with_requests(traffic: Traffic) -> Iterator[tuple[int, Frame, Frame | None]
 
 
 def _oauth_requests(traffic: Traffic) -> Iterator[tuple[int, Frame]]:
-    """The numbers of OAuth's frames, each with its request. They follow a note that names the step."""
-    in_step, request = False, None
+    """Yields the number of each frame of an OAuth exchange, with that exchange's request.
+
+    Such frames are recognised by the inspector's note before them, which names the step.
+    """
+    synced_with_project, request = False, None
     for number, frame in traffic.frames:
         if frame.sender == "inspector" and frame.body.startswith(b"OAuth"):
-            in_step, request = not frame.failure, None
+            synced_with_project, request = not frame.failure, None
             yield number, frame
-        elif in_step and frame.http and "jsonrpc" not in frame.message:
+        elif synced_with_project and frame.http and "jsonrpc" not in frame.message:
             if frame.sender == "client" and "event-stream" not in frame.http.header("accept"):
                 request = frame
             if request:
                 yield number, request
             request = request if frame is request else None
         elif frame.sender == "client":
-            in_step = False
+            synced_with_project = False
 
 
 def _oauth_row(number: int, frame: Frame, request: Frame) -> Row:
@@ -153,6 +160,7 @@ def _oauth_row(number: int, frame: Frame, request: Frame) -> Row:
 
 
 def _holds(frame: Frame, request: Frame | None, words: list[bytes]) -> bool:
+    """Returns whether every word occurs in the frame's body, its headers or its request's method and name."""
     if not words:
         return True
     head = " ".join((_subject(request or frame), _start_line(frame), *map(": ".join, _fields(frame))))
@@ -179,7 +187,7 @@ def _row(number: int, frame: Frame, request: Frame | None) -> Row:
 def _subject(frame: Frame) -> str:
     params = as_object(frame.message.get("params"))
     named = (frame.message.get("method"), params.get("name", params.get("uri")))
-    return clip(" ".join(as_text(each)[:100] for each in named), 100)
+    return clip(" ".join(as_text(part)[:100] for part in named), 100)
 
 
 def _excerpt(frame: Frame) -> str:
@@ -188,7 +196,7 @@ def _excerpt(frame: Frame) -> str:
     if not frame.body:
         return _start_line(frame)
     payload = frame.message.get("result", frame.message.get("params"))
-    # Writing a large message out again would take long, and its start does as well.
+    # Serialising a large message would be slow, so the start of its bytes is shown instead.
     if isinstance(payload, dict) and len(frame.body) < 20_000:
         shown = {key: value for key, value in payload.items() if key != "_meta"}
         return dump(shown)[:_EXCERPT_BYTES] if shown else ""

@@ -82,7 +82,7 @@ def _page(
 ) -> Response:
     session, watch = bench.sessions.current(server), bench.subscriptions.get(server.id)
     offered = catalog(session.connection) if session else None
-    listed = [each.name for each in offered.of_kind("resource")[:_OFFERED]] if offered else []
+    listed = [entry.name for entry in offered.of_kind("resource")[:_OFFERED]] if offered else []
     rows = [
         UpdateRow(
             number,

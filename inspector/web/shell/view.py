@@ -39,7 +39,7 @@ class Shell(NamedTuple):
     # Each running mock, with its conversation's name.
     mocks: list[tuple[RunningMock, str]]
     # How many updates the server's watch has had; None when none is running.
-    heard: int | None
+    update_count: int | None
     # The server whose sign-in a job waits for, and why the last one failed.
     paused_for: Server | None
     sign_in_failure: str
@@ -80,12 +80,13 @@ def shell(bench: Workbench, server: Server | None, entry: Entry | None, conversa
 
 
 def servers_to_choose(bench: Workbench, current: Server | None) -> list[Server]:
-    """A lesson's server is listed only while it is the current one."""
+    """Returns the servers for a menu. A lesson's server is listed only while it is the current one."""
     servers = bench.store.servers.all()
     return [server for server in servers if server == current or not server.id.startswith(LESSON_PREFIX)]
 
 
 def _groups(connection: Connection, chosen: Entry | None) -> list[EntryGroup]:
+    """Returns the first entries of each kind for the left column, and the chosen one wherever it is."""
     groups = []
     for listing in LISTINGS:
         entries = catalog(connection).of_kind(listing.kind)

@@ -27,6 +27,7 @@ _UNKNOWN = "This sign-in was not started here, or has been used. Press Sign in o
 
 @router.post("/servers/{server_id}/sign-in")
 async def to_connect(request: Request, bench: Bench, posted: Posted, server_id: str) -> Response:
+    """Starts a sign-in, after which the browser comes back to the page that it was on."""
     server, back = bench.store.servers.get(server_id), posted.get("back", "")
     waiting = Waiting(urls.own_page(back) or urls.server(server.id))
     return await _start(request, bench, server, waiting)
@@ -34,6 +35,7 @@ async def to_connect(request: Request, bench: Bench, posted: Posted, server_id: 
 
 @router.post("/conversations/{conversation_id}/rounds/{round_id}/sign-in")
 async def to_send_again(request: Request, bench: Bench, conversation_id: str, round_id: str) -> Response:
+    """Starts a sign-in, after which the refused round is sent again."""
     conversation = bench.store.conversations.get(conversation_id)
     round = conversation.round(round_id)
     if not waits_for_sign_in(conversation, round):
@@ -44,13 +46,18 @@ async def to_send_again(request: Request, bench: Bench, conversation_id: str, ro
 
 @router.post("/sign-ins/give-up")
 async def give_up(bench: Bench, posted: Posted) -> Response:
+    """Stops the replays and checks that are waiting for a sign-in."""
     await bench.jobs.stop_paused()
     return see(urls.own_page(posted.get("back", "")) or "/")
 
 
 @router.get(CALLBACK_PATH)
 async def callback(request: Request, bench: Bench) -> Response:
-    """The guard lets anyone get here. So the answer holds only a ticket, useless without the cookie."""
+    """Finishes the sign-in when the authorization server sends the browser back.
+
+    The guard lets anyone reach this route. So its redirect holds only a ticket, which is useless without the
+    page's token.
+    """
     url, sign_ins = str(request.url), bench.sessions.sign_ins
     if (pending := sign_ins.pending(url)) is None:
         return fragment("shell/error.html", 400, message=_UNKNOWN)
@@ -67,6 +74,7 @@ async def callback(request: Request, bench: Bench) -> Response:
 
 @router.get("/sign-ins/{ticket}")
 async def come_back(request: Request, bench: Bench, ticket: str) -> Response:
+    """Leads back to the page that began the sign-in. A form that was not sent gets its typed values again."""
     waiting = bench.waiting.get(ticket, Waiting("/"))
     if waiting.round is None or waiting.typed is None:
         return see(waiting.back)
@@ -103,6 +111,7 @@ async def _start(request: Request, bench: Workbench, server: Server, waiting: Wa
 
 
 async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
+    """Connects after a sign-in, resumes the jobs that waited for it, and sends the ticket's draft."""
     if already := bench.sessions.current(server):
         # Other scopes may bring other tools.
         already.lists_changed.set()
@@ -120,17 +129,17 @@ async def _carry_on(bench: Workbench, server: Server, ticket: str) -> None:
     conversation, answers = bench.store.conversations.get(draft.conversation_id), retries(bench.store)
     if draft.parent:
         answers = answers_after(bench.store, session, conversation, draft.parent, None) or answers
-    _forget_rivals(bench, draft)
+    _forget_duplicates(bench, draft)
     job = bench.jobs.start(server, draft, answers)
     latest = await job.settle()
     bench.waiting[ticket] = Waiting(urls.round(latest, follow=1))
 
 
-def _forget_rivals(bench: Workbench, draft: Draft) -> None:
-    """Sign in may have been pressed in two tabs, and the round must be sent once."""
-    for ticket, each in list(bench.waiting.items()):
-        if each.draft and _place(each.draft) == _place(draft):
-            bench.waiting[ticket] = replace(each, draft=None)
+def _forget_duplicates(bench: Workbench, draft: Draft) -> None:
+    """Drops the waiting drafts for the same round. Sign in may have been pressed in two tabs."""
+    for ticket, waiting in list(bench.waiting.items()):
+        if waiting.draft and _place(waiting.draft) == _place(draft):
+            bench.waiting[ticket] = replace(waiting, draft=None)
 
 
 def _place(draft: Draft) -> tuple[str, str]:

@@ -12,14 +12,17 @@ from inspector.protocol.summary import Badge, clip
 from inspector.web.sign_in.waiting import Waiting, draft_after, waits_for_sign_in
 from inspector.web.workbench import Workbench
 
-# Sends the browser to the authorization server.
+# Starting a sign-in.
 
 # Printable ASCII only, as it goes into a header.
 _WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
 
 
 async def go_to_sign_in(request: Request, bench: Workbench, server: Server, waiting: Waiting) -> Response:
-    """Answers a click. htmx leaves the page, as the content security policy lets no form do that."""
+    """Starts a sign-in, and returns the response that sends the browser to the authorization server.
+
+    It has htmx leave the page, as the content security policy forbids a form to lead to another site.
+    """
     bench.sign_in_failures.pop(server.id, None)
     here = f"http://{request.headers['host']}"
     url = await bench.sessions.sign_ins.start(server, here, bench.keep_waiting(waiting))
@@ -28,7 +31,7 @@ async def go_to_sign_in(request: Request, bench: Workbench, server: Server, wait
     return Response(headers={"HX-Redirect": url})
 
 
-# A server's OAuth sign-in, and the offer to make one.
+# Views.
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class SignInView:
     badge: Badge
     # Why a person has to sign in; empty when nobody has to.
     reason: str
-    # It is why the server is not connected.
+    # Whether the missing sign-in is why the server is not connected.
     blocks: bool
     issuer: str
     # The configured client, and how it signs in; both empty when the inspector registered itself.
@@ -46,7 +49,7 @@ class SignInView:
     client_kind: str
     scopes: list[str]
     expiry: str
-    # Of the last try, naming its step.
+    # Why the last sign-in failed, and at which step.
     failure: str
 
 
@@ -59,6 +62,7 @@ class Offer:
 
 
 async def sign_in_view(bench: Workbench, server: Server) -> SignInView | None:
+    """Returns the view of the server's sign-in panel, or None if the server has no use for one."""
     status = await bench.sessions.sign_ins.status(server)
     blocks = isinstance(bench.failures.get(server.id), SignInRequiredError) and status.state != "signed_in"
     failure = with_flags(bench.sign_in_failures.get(server.id, ""))
@@ -93,6 +97,7 @@ def _client_kind(oauth: OAuth) -> str:
 
 
 def sign_in_offer(bench: Workbench, conversation: Conversation, leaf: Round) -> Offer | None:
+    """Returns the offer to sign in that a refused round shows, or None if there is none to make."""
     server_id = conversation.connection(leaf).server_id
     if bench.jobs.at(leaf.id):
         # Its job offers the sign-in, and sends the branch again itself.

@@ -23,7 +23,7 @@ class Waiting:
 
 
 def waits_for_sign_in(conversation: Conversation, round: Round) -> bool:
-    """A round of the page's own that was refused, and has not been sent again."""
+    """Returns whether the page sent this round, had it refused, and has not sent it again."""
     connection = conversation.connection(round)
     is_ours = bool(connection.server_id) and not connection.client and not round.edit(PreconditionEdit)
     is_latest = conversation.children(round.parent_id)[-1] is round and not conversation.children(round.id)
@@ -31,7 +31,10 @@ def waits_for_sign_in(conversation: Conversation, round: Round) -> bool:
 
 
 def draft_after(conversation: Conversation, refused: Round) -> Draft | None:
-    """None for a reply to a server's own request, whose call has ended with the refusal."""
+    """Returns the draft to send in place of a refused round, once the person has signed in.
+
+    It is None for a reply to a server's own request, as that call ended with the refusal.
+    """
     if outcome(refused).task and sent_in(tasks.latest_request(refused.frames)).call.method == tasks.GET:
         return retry(refused)
     if refused.parent_id and sent(refused).replies and not outcome(refused).task:

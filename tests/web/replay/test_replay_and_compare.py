@@ -194,7 +194,7 @@ async def test_tool_changes_are_shown_kept_and_forgotten(driver, server, user, b
     tools = [tool("echo", n={"type": "integer"}), tool("new")]
     page = await reconnected({"tools": tools})
     assert 'added new removed old changed echo /inputSchema/properties/n/type " string " " integer "' in page
-    assert "Tools are as at the last connection" in await reconnected({"tools": tools[::-1]})
+    assert "Tools are unchanged since the last connection" in await reconnected({"tools": tools[::-1]})
     server.on("tools/list", {"tools": tools[:1]})
     bench.sessions.current(driver.saved).lists_changed.set()
     async with asyncio.timeout(30):
