@@ -7,7 +7,7 @@ from typing import Literal
 from inspector.answers.source import Answers, no_retries, rerun, state_only_retries
 from inspector.app.replaying import answers_after
 from inspector.app.workspace import Workspace
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Run, Runner, cancel_held
 from inspector.client.session import Session
 from inspector.errors import InputError, InspectorError, Setting, Words
@@ -70,15 +70,19 @@ def first_call(offered: Catalog, kind: Kind, name: str, arguments: JsonObject) -
 
 
 async def run_call(
-    workspace: Workspace, server: Server, draft: Draft, answers: Answers, watcher: Watcher | None = None
+    workspace: Workspace,
+    server: Server,
+    draft: Draft,
+    answers: Answers,
+    on_round: RoundListener | None = None,
 ) -> Run:
     """Runs rounds for a caller who waits for them. If that caller is interrupted, its task is cancelled."""
     latest: list[Round] = []
 
     def watch(round: Round, frames: list[Frame]) -> None:
         latest[:] = [round]
-        if watcher:
-            watcher(round, frames)
+        if on_round:
+            on_round(round, frames)
 
     try:
         return await workspace.run(server, draft, answers, watch)
@@ -89,7 +93,7 @@ async def run_call(
         if latest and outcome(latest[0]).task and (session := workspace.sessions.current(server)):
             await cancel_held(session, latest[0].id)
             if task_goes_on(latest[0]):
-                await Runner(workspace.store, session, watcher).run(cancelling(latest[0]))
+                await Runner(workspace.store, session, on_round).run(cancelling(latest[0]))
         raise
 
 

@@ -28,7 +28,7 @@ from inspector.client.changes.probes import named_probe
 from inspector.client.configs.resolving import resolve
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.profiles.files import ALL, Profiles
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.session import Session
 from inspector.client.transports.addresses import checked_url
 from inspector.errors import InputError, Setting
@@ -465,7 +465,7 @@ async def add_clients(
     server: Server,
     stored: Report,
     chosen: ChosenClients,
-    watcher: Watcher,
+    on_round: RoundListener,
     in_copy: bool,
 ) -> None:
     """Adds the table of clients to a finished report, with the answers of its good run."""
@@ -474,7 +474,7 @@ async def add_clients(
     report, subject = replace(stored), Subject(call_of(good.conversation, good.rounds[0]), good)
     session = _for_a_copy(session) if in_copy else session
     async with OwnSessions(session.server, session.limits) as sessions:
-        executor = Executor(Shared(Plan([subject]), store, sessions, watcher), subject, report, session)
+        executor = Executor(Shared(Plan([subject]), store, sessions, on_round), subject, report, session)
         report.clients = await run_as_clients(chosen, executor, good)
     if store.conversations.exists(report.conversation_id):
         await save_reports(store, [report])

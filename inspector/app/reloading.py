@@ -7,7 +7,7 @@ from functools import cached_property
 from inspector.answers.matching import recorded_asks
 from inspector.app.calling import run_again_to
 from inspector.app.workspace import Workspace
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Run
 from inspector.errors import NotFoundError
 from inspector.protocol.drafts import resend
@@ -54,7 +54,7 @@ class Reloads:
             return self._latest[server_id]
         return None
 
-    async def run(self, server: Server, shown: Branch, new_id: str, watcher: Watcher) -> Run:
+    async def run(self, server: Server, shown: Branch, new_id: str, on_round: RoundListener) -> Run:
         """Runs the answers of the branch `shown` again, in a new conversation with the id `new_id`."""
         before = script = shown
         if last := self.that_made(shown.conversation.id):
@@ -68,7 +68,7 @@ class Reloads:
         first, answers = run_again_to(session, conversation, resend(conversation, script.leaf))
         first = replace(first, conversation_id="", id=new_id, replays=None)
         try:
-            return await self._workspace.run(server, first, answers, watcher)
+            return await self._workspace.run(server, first, answers, on_round)
         finally:
             # A run that hangs is ended by the next save, which needs to know of it.
             with suppress(NotFoundError):

@@ -9,7 +9,7 @@ from typing import Protocol, Self
 
 from inspector.answers.source import Answers
 from inspector.client.auth import needs_sign_in
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Run, Runner
 from inspector.client.session import Session
 from inspector.client.sessions import Sessions
@@ -88,7 +88,7 @@ class Workspace:
             await self.sessions.drop(server)
 
     async def run(
-        self, server: Server, draft: Draft, answers: Answers, watcher: Watcher | None = None
+        self, server: Server, draft: Draft, answers: Answers, on_round: RoundListener | None = None
     ) -> Run:
         """Runs rounds as `Runner.run` does. A round that lacked a sign-in is sent again after one."""
 
@@ -98,7 +98,7 @@ class Workspace:
             draft = following or draft
             return following
 
-        runner = Runner(self.store, await self.connect(server), watcher)
+        runner = Runner(self.store, await self.connect(server), on_round)
         send = runner.run if self._waits_for_changes else runner.run_without_waiting
         run = await send(draft, remembered)
         while needs_sign_in(run.last) and _can_be_resent(run.last) and await self.offer_sign_in(server):

@@ -30,7 +30,7 @@ from inspector.client.changes.probes import is_read_only
 from inspector.client.changes.watch import Watch
 from inspector.client.connecting import ConnectError
 from inspector.client.own_sessions import OwnSessions
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.session import Session
 from inspector.errors import InputError, UnreachableError
 from inspector.lint import connection_findings
@@ -293,7 +293,7 @@ class Engine:
         store: Store,
         plan: Plan,
         reports: Sequence[Report],
-        on_round: Watcher,
+        on_round: RoundListener,
         clients: ChosenClients,
     ) -> None:
         self._store, self._plan, self._reports, self._on_round = store, plan, reports, on_round

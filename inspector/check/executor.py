@@ -19,7 +19,7 @@ from inspector.check.runs import KnownSteps, Point, Responder, Run, outcome_of, 
 from inspector.client.changes.probes import data_in
 from inspector.client.changes.watch import Watch
 from inspector.client.own_sessions import OwnSessions
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Runner
 from inspector.client.session import Session
 from inspector.client.user_commands import run_setup
@@ -81,7 +81,7 @@ class Shared:
     store: Store
     sessions: OwnSessions
     # This is called with each round that is stored.
-    on_round: Watcher
+    on_round: RoundListener
     watch: Watch = field(default_factory=Watch)
     listings: Listings = field(default_factory=Listings)
     executors: list["Executor"] = field(default_factory=list)

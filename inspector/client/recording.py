@@ -13,7 +13,7 @@ from inspector.protocol.reading import outcome
 from inspector.store.recorder import Recorder
 
 # Told of a round each time it has grown and been stored, with the frames that are new.
-Watcher: TypeAlias = Callable[[Round, list[Frame]], None]
+RoundListener: TypeAlias = Callable[[Round, list[Frame]], None]
 
 # A server that asks several things at once sends them one by one.
 _MORE_ASKS_SECONDS = 0.03
@@ -32,12 +32,12 @@ class Recording:
     """One round while it is being recorded."""
 
     def __init__(
-        self, recorder: Recorder | None, round: Round, exchange: Exchange, watcher: Watcher | None
+        self, recorder: Recorder | None, round: Round, exchange: Exchange, on_round: RoundListener | None
     ) -> None:
         self.round = round
         self.exchange = exchange
         self._recorder = recorder
-        self._watcher = watcher
+        self._on_round = on_round
         self._holding: asyncio.Task[None] | None = None
 
     async def begin(self, connection: Connection, title: str | None) -> None:
@@ -52,8 +52,8 @@ class Recording:
         self._tell(list(self.round.frames))
 
     def _tell(self, frames: list[Frame]) -> None:
-        if self._watcher:
-            self._watcher(self.round, frames)
+        if self._on_round:
+            self._on_round(self.round, frames)
 
     async def add(self, frames: list[Frame], last: bool = False) -> None:
         """Adds frames to the round and stores them.

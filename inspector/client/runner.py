@@ -12,7 +12,7 @@ from inspector.answers.source import Answers, state_only_retries
 from inspector.client.changes.watch import Watch, own_watch
 from inspector.client.lists import read_lists
 from inspector.client.profiles.conduct import Acting, cannot_follow
-from inspector.client.recording import Recording, Watcher
+from inspector.client.recording import Recording, RoundListener
 from inspector.client.session import Session
 from inspector.client.switchboard import Exchange, Unsent
 from inspector.errors import InputError
@@ -212,11 +212,11 @@ class Runner:
         self,
         store: Store | None,
         session: Session,
-        watcher: Watcher | None = None,
+        on_round: RoundListener | None = None,
         move: Move | None = None,
         watch_for: Callable[[Session], Watch | None] = own_watch,
     ) -> None:
-        """Without a store, only `watcher` gets the rounds. It gets each again when its changes are known."""
+        """Without a store, only `on_round` gets the rounds. It gets each again when its changes are known."""
         self._move = move
         self._watch_for = watch_for
         # The session on which the server's data is read.
@@ -225,7 +225,7 @@ class Runner:
         self._recorder = store.recorder if store else None
         self._conversations = store.conversations if store else None
         self._session = session
-        self._watcher = watcher
+        self._on_round = on_round
 
     async def run(
         self, draft: Draft, answers: Answers = state_only_retries, max_rounds: int | None = None
@@ -326,7 +326,7 @@ class Runner:
             live=True,
             replays=draft.replays,
         )
-        recording = Recording(self._recorder, round, exchange, self._watcher)
+        recording = Recording(self._recorder, round, exchange, self._on_round)
         try:
             title = (
                 None if draft.conversation_id else draft.name or sent(round).call.target or draft.call.method

@@ -7,7 +7,7 @@ from functools import partial
 from inspector.answers.source import AnswerSource, Miss
 from inspector.client.changes.watch import own_watch
 from inspector.client.own_sessions import STARTING_EDITS, OwnSessions
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Runner
 from inspector.client.sealing import session_key
 from inspector.client.session import Session
@@ -29,7 +29,7 @@ class Replay:
         original: Conversation,
         source: AnswerSource | None = None,
         ignored: Sequence[str] = (),
-        watcher: Watcher | None = None,
+        on_round: RoundListener | None = None,
         max_rounds: int | None = None,
         links: Links | None = None,
         as_recorded: bool = True,
@@ -40,7 +40,7 @@ class Replay:
         self._original = original
         self._source = source or AnswerSource()
         self._ignored = tuple(dict.fromkeys(ignored))
-        self._watcher = watcher
+        self._on_round = on_round
         self._max_rounds = max_rounds
         self._links = links or Links()
         self._as_recorded = as_recorded
@@ -110,7 +110,7 @@ class Replay:
         )
         move = own_sessions.move if own_sessions else None
         watch_for = partial(own_watch, is_wanted=any(round.observed for round in branch.rounds))
-        runner = Runner(self._store, session, self._watcher, move, watch_for)
+        runner = Runner(self._store, session, self._on_round, move, watch_for)
         try:
             run = await runner.run(first, script, self._max_rounds)
         except InputError as error:

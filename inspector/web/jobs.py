@@ -9,7 +9,7 @@ from typing import TypeAlias
 from inspector.answers.source import Answers
 from inspector.app.events import Listener, RoundGrew
 from inspector.app.workspace import Workspace
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import SHUTDOWN, Run
 from inspector.client.user_commands import on_long_wait
 from inspector.errors import InputError, InspectorError, NotFoundError
@@ -19,12 +19,12 @@ from inspector.protocol.model import Draft, Frame, Round, Server
 # A call that ends this soon is answered with its outcome, with no "running" card in between.
 _WAIT_SECONDS = 0.25
 
-Work: TypeAlias = Callable[[Watcher], Coroutine[None, None, Run | None]]
+Work: TypeAlias = Callable[[RoundListener], Coroutine[None, None, Run | None]]
 
 
-def watching(watcher: Watcher) -> Listener:
-    """Returns a listener that passes the rounds in a use case's events on to a job's watcher."""
-    return lambda event: watcher(event.round, event.frames) if isinstance(event, RoundGrew) else None
+def watching(on_round: RoundListener) -> Listener:
+    """Returns a listener that passes the rounds in a use case's events on to `on_round`."""
+    return lambda event: on_round(event.round, event.frames) if isinstance(event, RoundGrew) else None
 
 
 class Job:
@@ -101,7 +101,7 @@ class Jobs:
         again.
         """
 
-        async def work(watch: Watcher) -> Run | None:
+        async def work(watch: RoundListener) -> Run | None:
             with suppress(NotFoundError):
                 conversation = self._workspace.store.conversations.get(draft.conversation_id or draft.id)
                 watch(conversation.round(draft.id), [])

@@ -55,9 +55,9 @@ class Recording:
     store: Store
     session: Session
 
-    async def send(self, draft, watcher=None):
+    async def send(self, draft, on_round=None):
         """Gives the last round, as the store has it."""
-        last = (await Runner(self.store, self.session, watcher).run(draft)).last
+        last = (await Runner(self.store, self.session, on_round).run(draft)).last
         return self.conversation(last).round(last.id)
 
     async def call(self, name="echo", /, **arguments):

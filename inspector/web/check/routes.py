@@ -12,7 +12,7 @@ from inspector.app.sharing import file_name, prepared, stored_for_export, write_
 from inspector.check.clients import clients_markdown
 from inspector.check.report import Summary, stored_report, stored_summary
 from inspector.client.profiles.files import ALL
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.model import Server
 from inspector.store.reports import CheckOrigin
@@ -151,7 +151,7 @@ async def run_as_clients(bench: Bench, check_id: str) -> Response:
     progress = Progress(summary, f"{report.target}: running as each client")
     in_copy = checks_in_copy(bench.store, server, project_of(bench.store, server))
     await _begin(
-        bench, progress, lambda watcher: add_clients(bench, server, report, chosen, watcher, in_copy)
+        bench, progress, lambda on_round: add_clients(bench, server, report, chosen, on_round, in_copy)
     )
     return see(urls.exploration(check_id))
 
@@ -209,8 +209,8 @@ async def _run(bench: Workbench, check: Check, origin: CheckOrigin) -> None:
     """Starts a check in the background. If that fails at once and leaves no report, it raises why."""
     progress = Progress(check.summary, "connecting")
 
-    async def work(watcher: Watcher) -> None:
-        pass_rounds_on = watching(watcher)
+    async def work(on_round: RoundListener) -> None:
+        pass_rounds_on = watching(on_round)
 
         def listen(event: Event) -> None:
             pass_rounds_on(event)
@@ -229,12 +229,14 @@ async def _run(bench: Workbench, check: Check, origin: CheckOrigin) -> None:
         raise progress.problem
 
 
-async def _begin(bench: Workbench, progress: Progress, work: Callable[[Watcher], Awaitable[None]]) -> None:
+async def _begin(
+    bench: Workbench, progress: Progress, work: Callable[[RoundListener], Awaitable[None]]
+) -> None:
     """Starts the work as a job, and waits until there is a run to show, it has ended, or it proves slow."""
 
-    async def noting_problems(watcher: Watcher) -> None:
+    async def noting_problems(on_round: RoundListener) -> None:
         try:
-            await work(watcher)
+            await work(on_round)
         except InspectorError as error:
             progress.problem = error
         except Exception:

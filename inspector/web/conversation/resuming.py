@@ -3,7 +3,7 @@
 from functools import partial
 
 from inspector.answers.source import state_only_retries
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.runner import Run
 from inspector.errors import InspectorError
 from inspector.flags import with_flags
@@ -25,7 +25,7 @@ async def resume_tasks(bench: Workbench) -> None:
                 bench.jobs.begin(draft.id, partial(_resume, bench, server, draft), draft)
 
 
-async def _resume(bench: Workbench, server: Server, draft: Draft, watcher: Watcher) -> Run | None:
+async def _resume(bench: Workbench, server: Server, draft: Draft, on_round: RoundListener) -> Run | None:
     assert draft.parent
     try:
         await bench.connect(server)
@@ -34,4 +34,4 @@ async def _resume(bench: Workbench, server: Server, draft: Draft, watcher: Watch
         return None
     if bench.store.conversations.get(draft.conversation_id).children(draft.parent.id):
         return None
-    return await bench.run(server, draft, state_only_retries, watcher)
+    return await bench.run(server, draft, state_only_retries, on_round)

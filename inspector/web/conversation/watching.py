@@ -47,5 +47,5 @@ async def reload(bench: Bench, posted: Posted, server_id: str) -> Response:
         run_id = watch.rerun_of(shown.conversation.id, run_id)
         if made := bench.store.conversations.find(run_id):
             return see(urls.round(made.rounds[-1], follow=1))
-    job = bench.jobs.begin(run_id, lambda watcher: bench.reloads.run(server, shown, run_id, watcher))
+    job = bench.jobs.begin(run_id, lambda on_round: bench.reloads.run(server, shown, run_id, on_round))
     return see(urls.round(await job.settle(), follow=None if job.task.done() else 1))

@@ -13,7 +13,7 @@ from inspector.app.lessons import Cell, first_call, run_cells, saved_server
 from inspector.check.plan import Subject
 from inspector.check.report import Command, Compatibility, stored_summary
 from inspector.client.connecting import ConnectError
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.client.session import Session
 from inspector.errors import InspectorError
 from inspector.flags import with_flags
@@ -43,7 +43,7 @@ from inspector.web.workbench import Workbench
 # A run that ends this soon is answered with its rounds, with no page in between.
 _WAIT_SECONDS = 0.7
 
-_Work: TypeAlias = Callable[[Server, Session, Watcher], Awaitable[None]]
+_Work: TypeAlias = Callable[[Server, Session, RoundListener], Awaitable[None]]
 
 
 async def warm_up(bench: Workbench) -> None:
@@ -102,14 +102,14 @@ class LessonRunner:
         Without a branch, or if its tool is gone, it makes a new call: of `tool`, if that is given.
         """
 
-        async def work(server: Server, session: Session, watcher: Watcher) -> None:
+        async def work(server: Server, session: Session, on_round: RoundListener) -> None:
             self._run_id = self._job_id
             try:
                 if shown and self._call_again(session, shown):
-                    await self._bench.reloads.run(server, shown, self._run_id, watcher)
+                    await self._bench.reloads.run(server, shown, self._run_id, on_round)
                 else:
                     first = Draft(first_call(session, self.copy.lesson, tool), id=self._run_id)
-                    await self._bench.run(server, first, state_only_retries, watcher)
+                    await self._bench.run(server, first, state_only_retries, on_round)
             finally:
                 if self._bench.store.conversations.exists(self._run_id):
                     await self._bench.store.settings.set(self._setting("run"), self._run_id)
@@ -125,11 +125,11 @@ class LessonRunner:
     async def check(self, code: str, shown: Branch | None, command: Command) -> None:
         """Checks or explores the code. It asks for no consent, as the code that it runs is on the page."""
 
-        async def work(server: Server, session: Session, watcher: Watcher) -> None:
+        async def work(server: Server, session: Session, on_round: RoundListener) -> None:
             plan = plan_for(session, [Subject(self._call(session, shown))], CheckSettings(command))
             self.report_id = self._job_id
             check = Check(self._bench, server, plan, check_id=self.report_id)
-            await check.run(watching(watcher))
+            await check.run(watching(on_round))
             await self._judged(command, check.summary.outcome(strict=True))
 
         await self._begin(code, work)
@@ -137,7 +137,7 @@ class LessonRunner:
     async def fill_table(self, code: str, shown: Branch | None) -> None:
         """Runs the code for each cell of the compatibility table."""
 
-        async def work(_server: Server, session: Session, _watcher: Watcher) -> None:
+        async def work(_server: Server, session: Session, _on_round: RoundListener) -> None:
             self.cells = []
             self.cells = await run_cells(self._bench, self.copy, self._call(session, shown))
 
@@ -151,9 +151,9 @@ class LessonRunner:
     async def _begin(self, code: str, work: _Work) -> None:
         """Saves the code, restarts the server, and starts the work as a job. It waits briefly for the end."""
 
-        async def restart_and_work(watcher: Watcher) -> None:
+        async def restart_and_work(on_round: RoundListener) -> None:
             try:
-                await work(server, await self._bench.connect(server), watcher)
+                await work(server, await self._bench.connect(server), on_round)
             except InspectorError as error:
                 self.problem = error
 

@@ -11,7 +11,7 @@ from inspector.app.project import Project
 from inspector.app.replaying import ReplayRequest
 from inspector.app.sharing import import_files
 from inspector.app.sources import load_sources
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.files.disk import read_file
 from inspector.protocol.summary import Badge
@@ -59,7 +59,7 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
     due = {file: Results(job_id) for file in files}
     bench.results |= {f"{server.id}/{file}": results for file, results in due.items()}
 
-    async def work(watcher: Watcher) -> None:
+    async def work(on_round: RoundListener) -> None:
         for file, results in due.items():
             try:
                 sources = await asyncio.to_thread(load_sources, [file])
@@ -70,7 +70,7 @@ async def replay(bench: Bench, posted: Posted, server_id: str) -> Response:
             if server.copy:
                 # As in a terminal, each trace starts from the same data.
                 await bench.sessions.forget(server)
-            await replay_into(results, bench, wanted, watcher)
+            await replay_into(results, bench, wanted, on_round)
 
     bench.jobs.begin(job_id, work)
     return see(urls.traces(server.id))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from inspector.app.events import BranchJudged, Event
 from inspector.app.replaying import ReplayRequest, replay
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.errors import InspectorError
 from inspector.protocol.summary import Badge
 from inspector.replay.faults import faults_of
@@ -45,9 +45,11 @@ class Results:
         return BADGES["broken"] if self.problem else worst
 
 
-async def replay_into(results: Results, bench: Workbench, request: ReplayRequest, watcher: Watcher) -> None:
+async def replay_into(
+    results: Results, bench: Workbench, request: ReplayRequest, on_round: RoundListener
+) -> None:
     """Replays one source, and adds each branch to the results as it is judged."""
-    pass_rounds_on = watching(watcher)
+    pass_rounds_on = watching(on_round)
 
     def listen(event: Event) -> None:
         pass_rounds_on(event)

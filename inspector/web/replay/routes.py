@@ -14,7 +14,7 @@ from inspector.app import replaying
 from inspector.app.comparing import make_exact
 from inspector.app.replaying import ReplayRequest, learn, original_of
 from inspector.app.sources import Source
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.errors import InputError, InspectorError
 from inspector.protocol.catalog import catalog
 from inspector.protocol.model import ArgumentsEdit, Ask, Branch, Call, Conversation, Frame, Round, new_id
@@ -337,13 +337,13 @@ async def _started(bench: Workbench, form: ReplayForm, posted: Mapping[str, str]
         return True
     use_case = learn if posted.get("do") == "learn" else replaying.replay
 
-    async def work(watcher: Watcher) -> None:
+    async def work(on_round: RoundListener) -> None:
         def own_rounds(round: Round, frames: list[Frame]) -> None:
             """Passes on only this replay's rounds. Learning begins with another, which the page does not
             show.
             """
             if round.conversation_id == form.id:
-                watcher(round, frames)
+                on_round(round, frames)
 
         await bench.use_current_code(server)
         report = await use_case(bench, wanted, watching(own_rounds))

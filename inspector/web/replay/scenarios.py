@@ -13,7 +13,7 @@ from inspector.app.scenarios import (
     replay_scenario,
     save_scenario,
 )
-from inspector.client.recording import Watcher
+from inspector.client.recording import RoundListener
 from inspector.errors import InputError
 from inspector.protocol.model import Conversation
 from inspector.protocol.summary import Badge, branch_label, branch_numbers, clip, reply_text
@@ -110,8 +110,8 @@ async def replay(request: Request, bench: Bench, posted: Posted, scenario_id: st
     typed = {name.removeprefix(_SECRET): text for name, text in posted.items() if name.startswith(_SECRET)}
     secrets, learning = {label: text for label, text in typed.items() if text}, posted.get("do") == "learn"
 
-    async def work(watcher: Watcher) -> None:
-        listener = watching(watcher)
+    async def work(on_round: RoundListener) -> None:
+        listener = watching(on_round)
         await replay_scenario(
             bench, scenario, server, listener, setup=setup, secrets=secrets, learning=learning
         )
