@@ -74,7 +74,7 @@ def lesson_named(name: str) -> Lesson:
     raise NotFoundError(f"There is no lesson “{name}”. There are: {names}.")
 
 
-# The user's own copy of a lesson: its file in the data folder, and the server that runs it.
+# The user's copies
 
 _MOST_BYTES = 200_000
 _NOTES_BYTES = 64 * 1024
@@ -97,7 +97,7 @@ class Note(NamedTuple):
     remark: str
 
     @property
-    def is_slip(self) -> bool:
+    def is_mistake(self) -> bool:
         return self.remark not in ("", RETURNED_NONE)
 
 

@@ -10,16 +10,17 @@ import sys
 
 # In the lessons' folder, which only the user can enter. A relative name is never too long for a socket.
 SOCKET = ".warm"
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 def main(*arguments: str) -> int:
+    """Has the warm process run the lesson, and exits with its code. If there is none, runs it here."""
     try:
-        keeper = socket.socket(socket.AF_UNIX)
-        keeper.connect(SOCKET)
-        socket.send_fds(keeper, [b"."], [0, 1, 2])
-        keeper.sendall(marshal.dumps((arguments, dict(os.environ))))
-        forked = bool(keeper.recv(1))
+        supervisor = socket.socket(socket.AF_UNIX)
+        supervisor.connect(SOCKET)
+        socket.send_fds(supervisor, [b"."], [0, 1, 2])
+        supervisor.sendall(marshal.dumps((arguments, dict(os.environ))))
+        forked = bool(supervisor.recv(1))
     except (AttributeError, OSError):  # Windows has no such sockets.
         forked = False
     if not forked:
@@ -28,11 +29,11 @@ def main(*arguments: str) -> int:
         return run(*arguments)
     # While this process held the streams too, the client would not notice the fork closing one.
     os.closerange(0, 3)
-    keeper.settimeout(_LOOK_SECONDS)
+    supervisor.settimeout(_POLL_SECONDS)
     parent = os.getppid()
     while os.getppid() == parent:
         try:
-            os._exit(ord(keeper.recv(1) or b"\1"))
+            os._exit(ord(supervisor.recv(1) or b"\1"))
         except TimeoutError:
             continue
     os._exit(1)

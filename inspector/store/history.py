@@ -116,6 +116,7 @@ class History:
         await self._database.write(lambda db: db.execute(query, (distinct, conversation_id)))
 
     async def note_fresh_data(self, conversation_id: str) -> None:
+        """Notes that the server's data was reset before each of a conversation's branches."""
         query = "UPDATE conversations SET fresh_data = 1 WHERE id = ?"
         await self._database.write(lambda db: db.execute(query, (conversation_id,)))
 

@@ -90,6 +90,7 @@ def encrypted(text: str, name: str) -> str:
 
 @cache
 def decrypted(text: str) -> str:
+    """Reverses `encrypted`, with the key that the text names."""
     from cryptography.fernet import Fernet, InvalidToken
 
     name, _, token = text.partition(":")

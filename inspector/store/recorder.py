@@ -257,6 +257,7 @@ def _extend(db: sqlite3.Connection, round: Round, frames: Sequence[Frame]) -> in
 
 
 def _owner(round: Round) -> int | None:
+    """Returns the id of the process that is recording a live round, or None for a finished one."""
     return os.getpid() if round.live else None
 
 

@@ -291,8 +291,8 @@ def lesson_view(
     session = bench.sessions.current(server) if server else None
     notes = copy.notes_during(branch.rounds if branch else ())
     lines = _lines(copy, notes, branch, selected) if branch else {}
-    slips = dict.fromkeys(note for noted in notes.values() for note in noted if note.is_slip)
-    marks = [*lines.values(), *(Mark(slip.line, "bad", exception=slip.remark) for slip in slips)]
+    mistakes = dict.fromkeys(note for noted in notes.values() for note in noted if note.is_mistake)
+    marks = [*lines.values(), *(Mark(note.line, "bad", exception=note.remark) for note in mistakes)]
     problem = with_flags(runner.problem) if runner.problem else ""
     if isinstance(runner.problem, ConnectError):
         problem = f"It did not start. {runner.problem.received}"
@@ -348,7 +348,7 @@ def _lines(
     """Returns the line of code that ended each round, by the round's id."""
     marks = {}
     for number, round in enumerate(branch.rounds, 1):
-        returns = [note for note in notes.get(round.id, ()) if not note.is_slip]
+        returns = [note for note in notes.get(round.id, ()) if not note.is_mistake]
         line, exception = returns[-1].line if returns else 0, ""
         if outcome(round).tool_failed or outcome(round).status in ("error", "failed"):
             if found := copy.raised(round.frames):
