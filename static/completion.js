@@ -21,7 +21,7 @@
     asking = new AbortController();
     const body = new URLSearchParams(new FormData(field.form));
     body.set("completing", field.name);
-    const headers = { "X-Inspector-Key": localStorage.key_to_act ?? "" };
+    const headers = tokenHeaders();
     let html = "";
     try {
       const response = await fetch(field.form.dataset.complete, { method: "POST", body, headers, signal: asking.signal });

@@ -161,5 +161,5 @@ document.addEventListener(
 
 draw();
 if (find("#run")?.disabled === false) {
-  fetch("/lessons/warm", { method: "POST", headers: { "X-Inspector-Key": localStorage.key_to_act ?? "" } }).catch(() => {});
+  fetch("/lessons/warm", { method: "POST", headers: tokenHeaders() }).catch(() => {});
 }

@@ -1,7 +1,8 @@
 // Signs the page's requests. The token is kept in this origin's storage and never in a cookie, because a
 // browser sends cookies to every port of a host.
 {
-  const signed = () => ({ "X-Inspector-Key": localStorage.key_to_act ?? "" });
+  // Returns the headers that every request to the inspector needs.
+  window.tokenHeaders = () => ({ "X-Inspector-Key": localStorage.key_to_act ?? "" });
 
   window.saveFile = (blob, name) => {
     const link = document.createElement("a");
@@ -13,7 +14,7 @@
 
   // Saves the file that a request answers with.
   window.download = async (url, options = {}) => {
-    const response = await fetch(url, { ...options, headers: signed() });
+    const response = await fetch(url, { ...options, headers: tokenHeaders() });
     if (!response.ok) throw new Error(await response.text());
     saveFile(await response.blob(), response.headers.get("Content-Disposition")?.split('"')[1] ?? options.name ?? "");
   };
@@ -23,7 +24,7 @@
   function writePage() {
     const request = new XMLHttpRequest();
     request.open("GET", location.href, false);
-    request.setRequestHeader("X-Inspector-Key", localStorage.key_to_act ?? "");
+    for (const [name, value] of Object.entries(tokenHeaders())) request.setRequestHeader(name, value);
     request.send();
     if (request.getResponseHeader("Content-Disposition")) return download(location.href);
     history.replaceState(null, "", request.responseURL + location.hash);
@@ -43,7 +44,7 @@
   } else {
     // A wrong token would have brought the loader, so this one is right.
     if (token) localStorage.key_to_act = token;
-    document.addEventListener("htmx:config:request", (event) => Object.assign(event.detail.ctx.request.headers, signed()));
+    document.addEventListener("htmx:config:request", (event) => Object.assign(event.detail.ctx.request.headers, tokenHeaders()));
     document.addEventListener("click", (event) => {
       const link = event.target.closest("a[download]");
       if (event.defaultPrevented || link?.origin !== location.origin) return;

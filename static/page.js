@@ -93,7 +93,7 @@
   });
 
   async function fetchText(url) {
-    const reply = await fetch(url, { headers: { "X-Inspector-Key": localStorage.key_to_act } });
+    const reply = await fetch(url, { headers: tokenHeaders() });
     if (!reply.ok) throw new Error(reply.statusText);
     return new Blob([await reply.text()], { type: "text/plain" });
   }

@@ -121,6 +121,6 @@ def test_the_next_form_does_not_wait_for_a_reader_and_the_changes_follow(page, c
         place = name.bounding_box()
         released.set()
         expect(card(page, 1)).to_contain_text("charges: added 20")
-        expect(page.locator("aside .happenings pre")).to_have_text("20")
+        expect(page.locator("aside .inside-events pre")).to_have_text("20")
         expect(name).to_have_value("Ada")
         assert name.bounding_box() == place

@@ -10,7 +10,7 @@ from inspector.protocol.catalog import Entry, catalog
 from inspector.protocol.model import Server
 from inspector.protocol.wire.jsontext import ABSENT, as_object
 from inspector.web import urls
-from inspector.web.check.routes import check_again, summary_of
+from inspector.web.check.routes import check_again, ended_summary
 from inspector.web.forms.base import ValueForm
 from inspector.web.posted import Posted, draft_id
 from inspector.web.project.servers import checks_in_copy, project_of, project_to_write, project_view
@@ -23,14 +23,14 @@ router = APIRouter(prefix="/checks/{check_id}")
 @router.get("/findings/{finding_id}.md")
 async def markdown(bench: Bench, check_id: str, finding_id: str) -> Response:
     """Returns the finding as Markdown, to paste elsewhere."""
-    text = finding_markdown(bench.store, *_finding(_ended(bench, check_id), finding_id))
+    text = finding_markdown(bench.store, *_finding(ended_summary(bench, check_id), finding_id))
     return Response(text, media_type="text/plain")
 
 
 @router.post("/findings/{finding_id}/save")
 async def save(bench: Bench, check_id: str, finding_id: str) -> Response:
     """Saves the finding as a trace in the server's project, where it serves as a test."""
-    report, fault = _finding(_ended(bench, check_id), finding_id)
+    report, fault = _finding(ended_summary(bench, check_id), finding_id)
     project, made = await _project_to_write(bench, report)
     path = save_as_test(bench.store, project, report, fault)
     return see(bench.with_notice(urls.finding(check_id, finding_id), f"{made} Saved {path}.".strip(), "ok"))
@@ -39,7 +39,7 @@ async def save(bench: Bench, check_id: str, finding_id: str) -> Response:
 @router.post("/findings/{finding_id}/accept")
 async def accept(bench: Bench, posted: Posted, check_id: str, finding_id: str) -> Response:
     """Records in the project file that the finding is accepted, and why."""
-    summary = _ended(bench, check_id)
+    summary = ended_summary(bench, check_id)
     report, _ = _finding(summary, finding_id)
     if not posted.get("reason", "").strip():
         raise InputError("Say why the finding is accepted.")
@@ -54,7 +54,7 @@ async def accept(bench: Bench, posted: Posted, check_id: str, finding_id: str) -
 @router.post("/findings/{finding_id}/withdraw")
 async def withdraw(bench: Bench, check_id: str, finding_id: str) -> Response:
     """Takes a finding off the project's list of accepted ones."""
-    summary = _ended(bench, check_id)
+    summary = ended_summary(bench, check_id)
     project = project_of(bench.store, bench.store.servers.get(summary.reports[0].server_id))
     is_listed = finding_id in project.accepted
     await mark_accepted(
@@ -139,14 +139,6 @@ def _report(bench: Workbench, conversation_id: str) -> Report:
     if not (report := stored_report(bench.store, conversation_id)):
         raise NotFoundError("That check is not stored here. It may have been deleted.")
     return report
-
-
-def _ended(bench: Workbench, check_id: str) -> Summary:
-    """Returns the check's summary. Raises InputError if the check is still running."""
-    summary = summary_of(bench, check_id)
-    if bench.jobs.is_replaying_or_checking(summary.reports[0].check_id):
-        raise InputError("This check is still running. Wait for its end, or stop it.")
-    return summary
 
 
 def _finding(summary: Summary, finding_id: str) -> tuple[Report, Fault]:

@@ -42,9 +42,12 @@ _MOST_PROBES_OFFERED = 200
 _DATA_FIELDS = ("effects", "effects_command", "setup")
 _OPTIONAL_FIELDS = ("second", "identity_header", "identity_server", "lifetime", "covered_by", "clients")
 _HARMS: dict[Harm, tuple[Badge, str]] = {
-    "read-only": (Badge("read-only", "ok"), "It says that it changes nothing."),
-    "additive": (Badge("not destructive", "ask"), "It says that it only adds. Each run may add more."),
-    "destructive": (Badge("destructive", "bad"), "It says that it may delete or overwrite things."),
+    "read-only": (Badge("read-only", "ok"), "The server says that this tool changes nothing."),
+    "additive": (
+        Badge("not destructive", "ask"),
+        "The server says that it only adds data. Each run may add more.",
+    ),
+    "destructive": (Badge("destructive", "bad"), "The server says that it may delete or overwrite things."),
     "unknown": (Badge("destructive", "bad"), "It gives no hint, so it may delete or overwrite things."),
 }
 

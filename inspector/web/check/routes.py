@@ -130,7 +130,7 @@ async def suite(bench: Bench, check_id: str) -> Response:
     """Downloads a trace with the few branches that take every arrow of the map."""
     reports = [report for report in summary_of(bench, check_id).reports if report.suite]
     if not reports:
-        raise InputError("No run of this check took an arrow, so there is nothing to save.")
+        raise InputError("This check found no path through a tool, so there is nothing to save as tests.")
     runs = [stored_for_export(bench.store, report.conversation_id) for report in reports]
     safe = await asyncio.to_thread(lambda: prepared(list(map(suite_of, runs, reports))).conversations)
     headers = {"Content-Disposition": f'attachment; filename="{file_name(safe[0], others=len(safe) - 1)}"'}
@@ -140,11 +140,11 @@ async def suite(bench: Bench, check_id: str) -> Response:
 @router.post("/checks/{check_id}/clients")
 async def run_as_clients(bench: Bench, check_id: str) -> Response:
     """Adds the table of clients for the one tool whose conversation has that id."""
-    summary, report = summary_of(bench, check_id), stored_report(bench.store, check_id)
+    summary, report = ended_summary(bench, check_id), stored_report(bench.store, check_id)
     if not (report and report.had_good_run and report.results):
-        raise InputError("The check had no good run to compare with.")
-    if bench.jobs.is_replaying_or_checking(report.check_id):
-        raise InputError("This check is still running. Wait for its end, or stop it.")
+        raise InputError(
+            "The check never got this tool to complete, so there is no run to repeat as each client."
+        )
     connection = bench.store.conversations.branch(check_id, report.results[0].evidence).connection
     server = bench.store.servers.get(connection.server_id)
     chosen = chosen_clients([ALL], bench.store.folder, connection.profile)
@@ -260,6 +260,14 @@ def summary_of(bench: Workbench, check_id: str) -> Summary:
     if progress and (bench.jobs.is_replaying_or_checking(check_id) or not progress.has_runs):
         return progress.summary
     raise NotFoundError(f"No check has the id “{check_id}”. It may have been deleted.")
+
+
+def ended_summary(bench: Workbench, check_id: str) -> Summary:
+    """Returns the summary of a check. Raises InputError if the check is still running."""
+    summary = summary_of(bench, check_id)
+    if bench.jobs.is_replaying_or_checking(summary.reports[0].check_id):
+        raise InputError("This check is still running. Wait for it to end, or stop it.")
+    return summary
 
 
 def _report_page(request: Request, bench: Workbench, check_id: str, opened: str) -> Response:

@@ -22,7 +22,7 @@ from inspector.protocol.summary import (
 )
 from inspector.protocol.tasks import CANCEL, ENDED, UPDATE, polls
 from inspector.protocol.wire.jsontext import ABSENT, Json, as_object, as_text, dump, same
-from inspector.web.conversation.panes import ChangeView, StateBrief, state_brief, state_edits
+from inspector.web.conversation.panes import StateBrief, StateChange, state_brief, state_edits
 from inspector.web.conversation.results import (
     ErrorView,
     ResultView,
@@ -82,7 +82,7 @@ class Card(NamedTuple):
     # The branch that the answers are compared with.
     first_branch: int
     sent_state: StateBrief | None
-    state_edits: list[ChangeView]
+    state_edits: list[StateChange]
     asks: list[AskLine]
     state: StateBrief | None
     updates: Updates

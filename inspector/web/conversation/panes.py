@@ -47,7 +47,7 @@ class StateView(NamedTuple):
     note: str
 
 
-class ChangeView(NamedTuple):
+class StateChange(NamedTuple):
     """One difference between two states."""
 
     pointer: str
@@ -60,7 +60,7 @@ class StatePane(NamedTuple):
 
     sent: StateView | None
     received: StateView | None
-    changes: list[ChangeView]
+    changes: list[StateChange]
     verdict: str
 
 
@@ -78,7 +78,7 @@ def state_brief(key: StateKey, state: Json, before: Json = ABSENT) -> StateBrief
     return StateBrief(text, _about(decoded) + change)
 
 
-def state_edits(key: StateKey, issued: Json, edited: Json) -> list[ChangeView]:
+def state_edits(key: StateKey, issued: Json, edited: Json) -> list[StateChange]:
     """Returns what an edit changed within the state's payload."""
     return _listed([change for change in key.changes(issued, edited) if change.path])
 
@@ -103,9 +103,9 @@ def state_pane(key: StateKey, round: Round) -> StatePane:
     return StatePane(_view(key.decode(before)), _view(key.decode(after)), _listed(found), verdict)
 
 
-def _listed(found: list[Change]) -> list[ChangeView]:
+def _listed(found: list[Change]) -> list[StateChange]:
     return [
-        ChangeView(change.pointer, _short(change.before), _short(change.after))
+        StateChange(change.pointer, _short(change.before), _short(change.after))
         for change in found[:_SHOWN_CHANGES]
     ]
 

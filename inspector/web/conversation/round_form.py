@@ -358,7 +358,10 @@ class RoundForm:
         """Moves the raw message back into the fields, or notes that they cannot hold it."""
         request = sent_in([Frame("client", self.raw.encode(errors="backslashreplace"))])
         if (request.call.method, request.call.target) != (self._call.method, self._call.target):
-            self.problem, self.may_discard = "The fields cannot hold this message.", True
+            self.problem, self.may_discard = (
+                "The fields cannot hold this message, as it is not the same call.",
+                True,
+            )
             return
         self.mode = "edit"
         self.answers = self.answers and AnswersForm.initial(self._asks, request.responses or {})

@@ -153,7 +153,7 @@ def _step(
             link_key(link),
             link.sent.lead[-1],
             link.sent.was,
-            f"{calls.index(link.giver) + 1} {link.giver.name}",
+            f"{calls.index(link.giver) + 1}, {link.giver.name}",
         )
         for link in links
         if link.taker is call
