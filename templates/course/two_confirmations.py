@@ -61,7 +61,7 @@ def refund(
 @server.resource("shop://books")
 def books() -> str:
     """The inspector reads this around each round."""
-    orders = [{"order": o, "is": s} for o, s in ORDERS.items()]
+    orders = [{"order": o, "status": s} for o, s in ORDERS.items()]
     refunds = list(REFUNDS.values())
     return json.dumps({"orders": orders, "refunds": refunds})
 

@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -141,3 +142,8 @@ def test_new_from_a_lesson(mrtr, tmp_path):
     assert "one-question" in mrtr("new", tmp_path / "a.py", "--from", "nope", code=2).stderr
     assert "starts broken" in mrtr("new", tmp_path / "a.py", "--from", "forgetful-wizard").stderr
     assert (tmp_path / "a.py").read_text() == lesson_named("forgetful-wizard").code
+
+
+def test_check_also_finds_the_bug_behind_a_choice_as_its_lesson_says(folder):
+    lesson = replace(lesson_named("every-path"), found_by="check")
+    assert lesson.fault in faults(folder, lesson, lesson.code)
