@@ -362,6 +362,10 @@ class Engine:
             await self._for_each_tool(
                 "finding arguments", lambda tool: tool.good_run.look_at_fresh_data(), unreached
             )
+        if len(writers := [tool for tool in self._tools if not tool.report.read_only]) > 1:
+            await self._for_each_tool(
+                "finding arguments", lambda tool: tool.good_run.look_after_other_tools(), writers
+            )
         await self._for_each_tool("finding arguments", lambda tool: tool.good_run.settle())
         shared.watch.drop_needless_readers()
         # A tool that never asks may use up what the others need, so it goes last from here on.

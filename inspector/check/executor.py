@@ -16,7 +16,7 @@ from inspector.check.plan import Plan, Subject, best_branch
 from inspector.check.reach import ArgumentFinder, ArgumentHistory, Arguments, Listings, rows_in
 from inspector.check.report import START, Fault, Report
 from inspector.check.runs import KnownSteps, Point, Responder, Run, outcome_of, questions
-from inspector.client.changes.probes import data_in
+from inspector.client.changes.probes import data_in, is_read_only
 from inspector.client.changes.watch import Watch
 from inspector.client.own_sessions import OwnSessions
 from inspector.client.recording import RoundListener
@@ -46,6 +46,7 @@ _MOST_MISSES = 10
 # After this many records with some value, such as a status, have failed, others with it come last.
 _DOUBTFUL = 2
 _MOST_SUCCESSORS = 50
+_MOST_PREPARERS = 6
 # A refund needs a payment, which needs an order. Longer chains take longer than a reset.
 _LONGEST_CHAIN = 2
 
@@ -169,6 +170,9 @@ class Executor:
         self.other_kinds: list[Arguments] = []
         # The other tools that have made data for this one.
         self.helpers = set[str]()
+        # The other tool that has to run before this one asks, as one that fills a cart does for a checkout.
+        self._preparer: Executor | None = None
+        self._has_looked_for_preparer = False
         self.resets_left = MOST_RESETS
         self._has_asked_since_reset = True
         self._is_supplying = False
@@ -326,12 +330,16 @@ class Executor:
     async def renew(self, misses: int = 0) -> bool:
         """Replaces used-up arguments with fresh ones, and returns whether it found any.
 
-        It takes another listed value, or else has another tool make one, or else resets the server. `misses`
-        counts the arguments that have just failed in a row.
+        If the tool has a preparer, that runs again. Otherwise it takes another listed value, or else has
+        another tool make one, or else resets the server. `misses` counts the arguments that have just failed
+        in a row.
         """
         if self.subject.earlier:
             await self._run_earlier_calls()
             return self._is_unused(self.arguments)
+        if self._preparer and misses != _MOST_MISSES and await self._preparer._run_for(self.arguments):
+            self.used_up -= {self.arguments.key, self._first_step + self.arguments.key_with_rows}
+            return True
         if misses != _MOST_MISSES and (await self._take_next() or await self._run_supplier()):
             return True
         # A reset after which no call has asked would not help a second time.
@@ -342,6 +350,49 @@ class Executor:
         return await self._run_supplier() or (
             misses < _MOST_MISSES and await self._take_next(even_doubtful=True)
         )
+
+    async def find_preparer(self, arguments: Arguments) -> bool:
+        """Looks for another tool that has to run before these arguments lead to a question.
+
+        A checkout, for example, asks nothing until another tool has filled the cart. It looks only once, and
+        returns whether it found such a tool.
+        """
+        others = [other for other in self.shared.executors if other is not self and other.good is not None]
+        writers = [other for other in others if not is_read_only(other.entry)]
+        if self._has_looked_for_preparer or not writers or await self._leads_to_a_question(arguments):
+            return False
+        self._has_looked_for_preparer = True
+        # A tool that was seen to change a list is the likeliest, and then one that asks little.
+        writers.sort(key=lambda other: (len(other.makes) < 2, len(other.good or ())))
+        for other in writers[:_MOST_PREPARERS]:
+            if await other._run_for(arguments) and await self._leads_to_a_question(arguments):
+                self._preparer = other
+                self.helpers.add(other.entry.name)
+                # The cancel of that question may have undone the preparation.
+                await other._run_for(arguments)
+                return True
+        return False
+
+    async def _leads_to_a_question(self, arguments: Arguments) -> bool:
+        """Makes a call, outside the budget, to see whether it asks. It cancels the question again."""
+        with self.beyond_budget():
+            run = await self.start((), always_after_call, arguments=arguments, watched=False)
+        await self.end(run)
+        await self.shared.close_open_questions()
+        return run.asked
+
+    async def _run_for(self, theirs: Arguments) -> bool:
+        """Makes the good run as another tool's preparer, and returns whether it ended well.
+
+        It takes one of that tool's values if it can, and does not count against the budget.
+        """
+        assert self.good is not None
+        shared = self.shared.listings.shared_value(self.finder, self.arguments, list(theirs.values.values()))
+        arguments = replace(self.arguments, values=self.arguments.values | shared)
+        with self.beyond_budget():
+            run = await self.start(self.good, arguments=arguments, watched=False)
+        await self.end(run)
+        return run.ended_well
 
     def knows_first_step(self, step: str) -> bool:
         return step in self._by_first_step
@@ -397,6 +448,9 @@ class Executor:
             if not await self.shared.close_open_questions() or is_astray:
                 self.used_up.add(self._first_step + self.arguments.key_with_rows)
                 self._histories[self._first_step].note(self.arguments, False)
+        if must_ask and await self.find_preparer(self.arguments):
+            self.used_up.clear()
+            return await self._begin_until_it_asks(sessions, script, pause, watched)
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
 
     def _turn_to(self, script: Script) -> None:

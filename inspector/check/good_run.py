@@ -104,6 +104,19 @@ class GoodRun:
             self._wrong_columns.clear()
             await self.look()
 
+    async def look_after_other_tools(self) -> None:
+        """Looks for a good run after each other tool, if this one has neither asked nor changed anything."""
+        if self._best is None or self._best[0].asked or self._work_unasked:
+            return
+        executor, arguments = self._executor, self._best[1]
+        with suppress(NotMadeError):
+            # The runs of other tools may have prepared it already.
+            run = await self._run((), arguments)
+            if not run.asked and await executor.find_preparer(arguments):
+                run = await self._run((), arguments, prepared=True)
+            if run.asked:
+                self._best = await self._with_a_yes(run, arguments), arguments
+
     def _is_worth_trying(self, arguments: Arguments) -> bool:
         is_wrong = any(field in self._wrong_columns for field in arguments.columns.items())
         return not (is_wrong or arguments.key_with_rows in self._tried)

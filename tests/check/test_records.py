@@ -8,6 +8,8 @@ import pytest
 
 import inspector
 from tests.support.billing import billing, serious
+from tests.support.checks import checked_together, problems
+from tests.support.records import recording
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -247,3 +249,82 @@ def test_a_list_of_used_states_is_no_work_and_hides_no_bug(bug, found):
                 "freeze", tries=["decline", "two-rounds", "confirmed-work", "other-answer"]
             )
     assert serious(report) == found
+
+
+class Shop:
+    """Every cart is empty at first. `checkout` asks only for one that `add` has filled, and empties it."""
+
+    def __init__(self, customers, bug):
+        self.carts, self.orders, self.open = {name: [] for name in customers or [""]}, [], {}
+        self.bug = bug
+        self.fields = {"customer": {"type": "string"}} if customers else {}
+
+    def tool(self, name):
+        listed = tool(name, **self.fields)
+        listed["inputSchema"]["required"] = list(self.fields)
+        return listed
+
+    def __call__(self, request):
+        params = request.params
+        if params["name"] == "list_customers":
+            customers = [{"customer": name, "items": len(cart)} for name, cart in self.carts.items()]
+            return done(json.dumps({"customers": customers, "orders": self.orders}))
+        if (cart := self.carts.get(name := params.get("arguments", {}).get("customer", ""))) is None:
+            return error(-32602, "No such customer")
+        if params["name"] != "checkout":
+            cart[:] = [*cart, "mug"] if params["name"] == "add" else []
+            return done(f"Done: {params['name']}.")
+        if not cart:
+            return done("The cart is empty.")
+        if (state := params.get("requestState")) is None:
+            self.open[state := secrets.token_hex(12)] = name, len(cart)
+            return asks(state, ok=form(f"Buy {len(cart)} mugs?", sure="boolean"))
+        if self.open.pop(state, None) != (name, len(cart)):
+            return error(-32602, "Start again")
+        answer = params.get("inputResponses", {}).get("ok", {"action": "decline"})
+        if not (_is_yes(answer) or (self.bug and answer["action"] == "cancel")):
+            return done("Stopped.")
+        self.orders.append({"id": f"ORD-{len(self.orders) + 100}", "mugs": len(cart)})
+        cart.clear()
+        return done(f"Order {self.orders[-1]['id']} is placed.")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("bug", [False, True], ids=["sound", "buys on a cancel"])
+@pytest.mark.parametrize(
+    ("customers", "has_reader", "order"),
+    [
+        ((), False, ("checkout", "add", "empty")),
+        ((), True, ("empty", "add", "checkout")),
+        (("CUS-101", "CUS-102", "CUS-103"), True, ("add", "empty", "checkout")),
+        (("CUS-101", "CUS-102", "CUS-103"), True, ("empty", "add", "checkout")),
+    ],
+)
+async def test_a_tool_that_asks_only_after_another_has_run_is_tested(customers, has_reader, order, bug):
+    shop = Shop(customers, bug)
+    readers = [tool("list_customers") | {"annotations": {"readOnlyHint": True}}] if has_reader else []
+    with scripted([*map(shop.tool, order), *readers]) as server:
+        server.on("tools/call", shop)
+        async with recording(None, server.url) as client:
+            reports = await checked_together(
+                client,
+                *order,
+                skipped_tries={"revision", "capability", "meta-missing", "foreign-origin", "header-mismatch"},
+            )
+    checkout = reports[order.index("checkout")]
+    assert (checkout.coverage, checkout.lacked_data) == ("tested", False)
+    assert problems(checkout) == ({"decline-ignored"} if bug else set())
+
+
+def test_a_url_that_a_client_cannot_open_is_not_work_done_without_asking():
+    def link(request):
+        if (answer := request.params.get("inputResponses", {}).get("url")) is None:
+            params = {"mode": "url", "message": "Sign in to link.", "url": "https://example.com/link"}
+            return asks("linking", url={"method": "elicitation/create", "params": params})
+        return done("Linked." if answer["action"] == "accept" else "Stopped.")
+
+    with scripted([tool("link")]) as server:
+        server.on("tools/call", link)
+        with inspector.connect(server.url) as connected:
+            report = connected.check("link", tries="capability")
+    assert serious(report) == [("error", "capability-undeclared")]

@@ -35,7 +35,9 @@ def done_unasked(trial: Trial, run: Run, who: str) -> Verdict | None:
     asked = trial.baseline.confirmation
     if asked is None or any(visit.step == asked.visit.step for visit in run.all_visits):
         return None
-    if not trial.baseline.acted(run, asked, since=CALL):
+    # A run that still waits for an answer has only asked, unless its changes show more.
+    is_only_asking = outcome(run.last).asks and not run.has_changes
+    if is_only_asking or not trial.baseline.acted(run, asked, since=CALL):
         return None
     sentence = (
         f"{who} called {trial.tool}, which never asked “{asked.visit.name}” and {trial.work_done(run, CALL)}."
