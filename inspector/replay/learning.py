@@ -206,7 +206,8 @@ def _words_of(call: Conversation, only: str = "") -> tuple[list[AlignedWord], li
     own = [
         word
         for word in sent
-        if word.lead[1:] and word.lead not in (("params", "arguments"), ("params", "name"))
+        if word.lead[1:] and word.lead[0] != "method"
+        if word.lead not in (("params", "arguments"), ("params", "name"))
     ]
     return replies, own
 

@@ -11,6 +11,8 @@ import pytest
 import inspector
 from inspector.answers.varying.alignment import words_across_runs
 from inspector.answers.varying.shapes import fits, shape_of
+from inspector.replay.learning import possible_links
+from tests.support.records import conversation_of
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
 
@@ -223,6 +225,12 @@ def scenario(connected, tmp_path):
         return shop
 
     return learned
+
+
+def test_only_arguments_and_answers_are_offered_for_linking():
+    first = conversation_of(done("Make a call about quince"))
+    second = conversation_of(done("Done"), arguments={"fruit": "quince"})
+    assert [link.sent.was for link in possible_links([first, second])] == ["quince"]
 
 
 NUMBERS = range(1, 9)
