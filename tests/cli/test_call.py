@@ -189,7 +189,7 @@ def test_accept_sends_only_a_whole_answer(mrtr, playground_url):
     assert "--set name=VALUE" in mrtr(*call, code=1).stderr
     assert "Welcome" in mrtr(*call, "--auto").stdout
     refused = mrtr("call", "list_roots", "-t", playground_url, "--answer", "roots=accept", code=2)
-    assert "no form or URL" in refused.stderr
+    assert "is not a form or a URL" in refused.stderr
 
 
 @pytest.mark.parametrize("flags", [("--answer", "order=accept"), ("--set", "color=red")])

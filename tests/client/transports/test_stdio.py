@@ -88,7 +88,7 @@ async def test_a_server_that_cannot_start_is_explained(tmp_path, settings, said)
         ("legacy", "2025-11-25", "the error -32601"),
         ("deaf", "2025-11-25", "no usable answer"),
         ("fragile", "2025-11-25", "broke the connection"),
-        ("slow", "2026-07-28", "lists it"),
+        ("slow", "2026-07-28", "lists this revision"),
     ],
 )
 async def test_the_probe_falls_back_unless_its_answer_is_only_late(
