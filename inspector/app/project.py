@@ -303,7 +303,10 @@ class Project:
         )
 
     def _field_value(self, value: Json) -> Json:
-        """Fills in a field's value. Text with a variable is left for the field's schema to convert."""
+        """Returns the file's value for a form field, with its `${VARIABLES}` taken from the environment.
+
+        A variable is always text, so such a value is a `FieldText`, which the field's schema converts later.
+        """
         return (
             FieldText(self.filled(value))
             if isinstance(value, str) and variables_in(value)

@@ -133,6 +133,7 @@ def in_time(candidates: Iterable[T]) -> Iterator[T]:
 
 
 def _choices(shape: Shape) -> list[Json]:
+    """Returns the values that a field offers: true and false, its choices, or a list of each item alone."""
     values = [True, False] if shape.kind == "boolean" else [choice.value for choice in shape.choices]
     return values + [[choice.value] for choice in shape.item_choices]
 

@@ -83,7 +83,7 @@ def test_no_try_and_no_rule_is_without_a_test():
     assert {name for *_, tries in FAULTS for name in tries} | OTHER_TRIES == {
         "good-run",
         *TRIES,
-    }
+    }, "Give a new try a row in FAULTS, or a test of its own and a place in OTHER_TRIES."
     assert {rule for _, rule, _ in FAULTS} | OTHER_RULES == {"capability-undeclared"} | {
         rule.name for rule in RULES
     }
@@ -123,7 +123,7 @@ async def test_state_after_a_restart_and_in_a_second_process(name, verdict):
 async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
     async with recording(None, command=one_question("legacy")) as client:
         report = await checked(client, "portable")
-    assert [(result.name, result.verdict) for result in report.results] == [
+    expected = [
         *((name, "passed") for name in ("good-run", "repeat", "decline", "cancel", "empty-accept")),
         *((name, "passed") for name in ("capability", "two-confirmations", "walked-away", "interleaved")),
         ("wrong-type", "passed"),
@@ -132,6 +132,15 @@ async def test_a_legacy_server_gets_the_tries_that_need_no_retry():
         ("other-answer", "not judged"),
         ("explore", "passed"),
     ]
+    # These need a retry, or something else that this tool lacks.
+    absent = {name for name in TRIES if TRIES[name].phase in ("state", "requests")}
+    absent |= {"left-out", "extra-key", "early-answer", "yes-first", "sent-again", "sent-at-once"}
+    absent |= {"out-of-range", "client-error", "argument-override", "confirmed-work", "changed-meanwhile"}
+    absent |= {"two-rounds", "choice", "other-record", "every-round"}
+    # A try that is named in neither may be made too, but has to pass.
+    named = absent | {name for name, _ in expected}
+    results = [(result.name, result.verdict) for result in report.results]
+    assert [(name, verdict) for name, verdict in results if name in named or verdict != "passed"] == expected
     assert report.compatibility == {"2026-07-28": "fails", "2025-11-25": "bridged", "2025-06-18": "bridged"}
 
 

@@ -219,6 +219,10 @@ def _readable(view: FrameView) -> FrameView:
 
 
 def _frame(round: Round, index: int, raw: bool, frame: Frame) -> FrameView:
+    """Returns what the Wire pane shows of a round's frame at `index`. With `raw`, JSON is text, not a tree.
+
+    A round whose reply the user rewrote never went over a wire, so it has no timing and no start line.
+    """
     url = urls.round(round, f"/frames/{index}")
     invalid = isinstance(frame.json, Invalid)
     as_text_only = raw or invalid or frame.stderr or bool(frame.failure)
