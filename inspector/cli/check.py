@@ -491,8 +491,8 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
     if plan.identity:
         yield ("  Some of the runs are made as the second identity.",)
     if clients.profiles:
-        table = counted(len(clients.profiles), "client")
-        yield (f"  Besides, the table of {table} takes up to {clients.most_runs} more runs of each.",)
+        chosen = counted(len(clients.profiles), "client")
+        yield (f"  Running as {chosen} adds up to {clients.most_runs} runs for each tool.",)
     if plan.probe and isinstance(plan.probe.source, Call):
         yield (
             f"  Around each round, {clip(plan.probe.name, 80)} is read: ",
