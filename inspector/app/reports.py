@@ -12,7 +12,7 @@ from inspector.app.sharing import FORMATS, replayable
 from inspector.check.drawing import drawing, write_flowchart, write_svg
 from inspector.check.report import Fault, Report, StoryLine, Summary, stored_report
 from inspector.errors import InputError
-from inspector.files.documents import Inset, export_template, labelled, span, write_html
+from inspector.files.documents import Inset, export_template, labelled, prose, span, write_html
 from inspector.lines import SEVERITY_TONES, Line, plain
 from inspector.protocol.model import Conversation
 from inspector.protocol.wire.jsontext import Json
@@ -252,12 +252,15 @@ def written_report(
 def _fault_blocks(report: Report, fault: Fault) -> Iterator[str]:
     finding, tools = fault.finding, ", ".join(map(span, (report.target, *fault.also_in)))
     place = f" in {tools}" if finding.round_id else ""
-    yield f"## {'Accepted' if fault.accepted else finding.severity.capitalize()}{place}: {span(fault.title)}"
+    yield f"## {'Accepted' if fault.accepted else finding.severity.capitalize()}{place}: {prose(fault.title)}"
     parts = {"reason": fault.accepted, "what happened": finding.message}
     if fault.fails(strict=True):
-        parts |= {"the rounds, in order": plain(story_lines(fault.story)), "why it matters": fault.why}
-    parts["how to fix it"] = "" if fault.accepted else finding.remedy
+        parts["the rounds, in order"] = plain(story_lines(fault.story))
     yield from (labelled(label, text) for label, text in parts.items() if text)
+    if fault.why and fault.fails(strict=True):
+        yield f"**Why it matters:** {prose(fault.why)}"
+    if finding.remedy and not fault.accepted:
+        yield f"**How to fix it:** {prose(finding.remedy)}"
     yield f"**Rule:** {span(finding.rule)}, found by the try {span(fault.try_name)}. **Id:** {span(fault.id)}"
 
 
@@ -266,7 +269,7 @@ def _tool_item(report: Report) -> str:
     passed = sum(result.verdict == "passed" for result in report.results)
     tries = f"{passed} of {len(report.results)} tries passed"
     lines = [f"- {span(report.target)}: {report.coverage}; {report.size}; {tries}."]
-    lines += (f"  - {span(note)}" for note in report.notes)
+    lines += (f"  - {prose(note)}" for note in report.notes)
     lines += (f"  - As {span(cell.label)}, {cell.status}: {span(cell.message)}" for cell in report.clients)
     return "\n".join(lines)
 

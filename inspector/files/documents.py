@@ -216,6 +216,8 @@ def _message(frame: Frame) -> _Message:
 # The file's first line, by which an import recognises it. Rendered Markdown does not show it.
 _SIGNATURE = "<!-- Exported by MRTR Inspector -->"
 _LONGEST_SPAN = 200
+# Words and the punctuation between them. No markup, address or mention fits.
+_PLAIN_WORDS = re.compile(r"[A-Za-z](?:[A-Za-z0-9 ,;'()-]|[.:](?= |\Z))*")
 _BACKGROUND = (
     "In MCP, a tool that needs input returns `inputRequests` and perhaps a `requestState`. The client then "
     "calls it again, with `inputResponses` and that state. Each such round is a request of its own, so the "
@@ -238,7 +240,10 @@ def _blocks(conversation: Conversation) -> Iterator[str]:
     servers = dict.fromkeys(
         (used.server_name, used.address, used.revision) for used in conversation.connections
     )
-    yield "\n".join("- Server {} at {}, on {}".format(*map(span, server)) for server in servers)
+    yield "\n".join(
+        f"- Server {span(name)}{'' if address == name else f' at {span(address)}'}, on {span(revision)}"
+        for name, address, revision in servers
+    )
     if conversation.notes:
         yield labelled("notes", conversation.notes)
     for fault in conversation.faults:
@@ -267,7 +272,7 @@ def _fault_blocks(conversation: Conversation, fault: RecordedFault) -> Iterator[
     yield f"**Rule:** {rule}, found by the try {found_by}. See {clause}."
     command = shlex.join(("mrtr", "check", tool, *fault.helpers, "--try", fault.try_name))
     yield labelled(
-        "to check a fix, add the server to",
+        "to check a fix, run this on your server",
         command if fault.seed is None else f"{command} --try explore --seed {fault.seed}",
     )
     yield _BACKGROUND
@@ -292,6 +297,11 @@ def span(text: str) -> str:
     """Returns untrusted text as a code span, which the text cannot close."""
     ticks, padding = _backticks(text, 1), " " if "`" in text or not text else ""
     return f"{ticks}{padding}{_printable(text)}{padding}{ticks}"
+
+
+def prose(text: str) -> str:
+    """Returns a sentence as it is if Markdown can make nothing else of it, and otherwise as a code span."""
+    return text if _PLAIN_WORDS.fullmatch(text) else span(text)
 
 
 def _backticks(text: str, fewest: int) -> str:

@@ -31,7 +31,7 @@ def _error_text(seen: SeenRound) -> tuple[str, str]:
 @RULES.add(
     "sdk-asks-mid-call",
     "info",
-    about=f"A tool on FastMCP or `mcp` asks in mid-call, as with ctx.elicit(), on {MODERN}.",
+    about=f"A tool on FastMCP or the Python SDK asks in mid-call, as with ctx.elicit(), on {MODERN}.",
     remedy=f"Return an InputRequiredResult instead, or pin the revision (--protocol {LEGACY[0]}) "
     "to run the tool as it is.",
     clause="basic/patterns/mrtr#basic-workflow",
@@ -63,7 +63,7 @@ def stateless_cannot_ask(seen: SeenRound) -> Iterator[Breach]:
 @RULES.add(
     "sdk-rounds-on-legacy",
     "info",
-    about="A tool on FastMCP or `mcp` returns hand-written rounds to a client of an earlier revision.",
+    about="A tool on FastMCP or the Python SDK returns hand-written rounds to an older client.",
     remedy=f"Pin the revision (--protocol {MODERN}), or ask earlier clients with ctx.elicit() or "
     "the mcp package's Resolve.",
     clause=_ERAS,

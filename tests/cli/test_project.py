@@ -88,7 +88,8 @@ def test_an_accepted_finding_is_listed_and_does_not_fail(mrtr, folder):
     with billing("ignores cancel", bills=400) as (connected, data):
         write(f'# Ours.\ntarget = "{connected.address}"  # Local.\n')
         quick = ("--try", "cancel", "pay")
-        (finding_id,) = serious(checked(mrtr, *quick, code=1))
+        (finding_id,) = serious(checked(mrtr, *quick, "--report", "a.md", code=1))
+        assert "**How to fix it:** `" not in (report := Path("a.md").read_text()) and "How to fix" in report
         accept_finding(find_project(), finding_id, "Cancel means <b>yes</b> here.")
         files = ("--junit", "a.xml", "--report", "a.html", "--save", "traces/a.mrtr.json")
         said = mrtr("check", "--yes", "--strict", *quick, *files).stdout
@@ -96,6 +97,7 @@ def test_an_accepted_finding_is_listed_and_does_not_fail(mrtr, folder):
         assert ElementTree.parse("a.xml").getroot().get("failures") == "0"
         assert "Accepted: Cancel means" in Path("a.xml").read_text()
         assert "Cancel means &lt;b&gt;yes" in (html := Path("a.html").read_text()) and 'href="#' not in html
+        assert '<details class="opens" open>' in html.partition("<h2>Tools")[2]
         assert checked(mrtr, *quick, code=0)["findings"][0]["accepted"].startswith("Cancel means")
         mrtr("export", checked(mrtr, *quick, code=0)["findings"][0]["evidence"], "-o", "traces/a.mrtr.json")
         assert "Reason: Cancel means" in mrtr("replay").stdout
