@@ -79,7 +79,8 @@ def _verdict(profile: Profile, branch: Branch, good: Branch, notes: list[Note]) 
         advice = "Record the client with mrtr proxy, and draft a profile with mrtr clients learn."
         return "unknown", Note("unknown", doubt.fact, doubt.sentence, advice)
     if guides or altered or not _asked(good) <= _asked(branch):
-        return "degraded", cause
+        # A server that tells the client what to do has done all that the remedy asks.
+        return "degraded", replace(cause, remedy="") if guides else cause
     how = "It gets as far as the URL" if _at_url(branch) else "It gets to the end"
     return "works", Note("told", "", f"{how}, on {branch.connection.revision}.")
 
@@ -278,7 +279,8 @@ def clients_markdown(reports: Sequence[Report]) -> str:
     for name, label in labels.items():
         statuses = ({cell.name: cell.status for cell in report.clients} for report in tabled)
         lines.append(_row(label, *(by_client.get(name, "unknown") for by_client in statuses)))
-    lines += ["", f"Made by MRTR Inspector. {CAVEAT} Degraded is with guidance or a fallback.", ""]
+    degraded = "“Degraded” means that the tool asks less, or says what to do instead."
+    lines += ["", f"Made by MRTR Inspector. {CAVEAT} {degraded}", ""]
     lines += [
         f"- **{_text(report.target)}** in {_text(cell.label)}, {cell.status}: {_text(cell.reason)}"
         for report in tabled

@@ -47,6 +47,8 @@ _MOST_MISSES = 10
 _DOUBTFUL = 2
 _MOST_SUCCESSORS = 50
 _MOST_PREPARERS = 6
+# How often a tool's lists are searched anew after its data has run out.
+_MOST_SEARCHES = 30
 # A refund needs a payment, which needs an order. Longer chains take longer than a reset.
 _LONGEST_CHAIN = 2
 
@@ -173,6 +175,7 @@ class Executor:
         # The other tool that has to run before this one asks, as one that fills a cart does for a checkout.
         self._preparer: Executor | None = None
         self._has_looked_for_preparer = False
+        self._searches_left = _MOST_SEARCHES
         self.resets_left = MOST_RESETS
         self._has_asked_since_reset = True
         self._is_supplying = False
@@ -431,15 +434,15 @@ class Executor:
                 and script[1][0] == self._first_step
                 and not script[0][1]
             )
-            # The arguments that the script chose may be why it did not ask.
+            has_asked = run.asked and not is_astray
             if (
                 not must_ask
-                or (run.asked and not is_astray)
+                or has_asked
                 or outcome(run.last).lost
-                or (script and script[0][1] and miss >= 2)
+                or await self._script_stopped_it(script, miss)
             ):
                 self._has_asked_since_reset |= run.asked
-                if run.asked and not is_astray:
+                if has_asked:
                     self._histories[self._first_step].note(self.arguments, True)
                     self._doubted_suppliers -= {self._last_supplier}
                 goes_on = must_ask and run.pending and not pause(run.all_visits[-1].point)
@@ -448,10 +451,35 @@ class Executor:
             if not await self.shared.close_open_questions() or is_astray:
                 self.used_up.add(self._first_step + self.arguments.key_with_rows)
                 self._histories[self._first_step].note(self.arguments, False)
-        if must_ask and await self.find_preparer(self.arguments):
+        if must_ask and (await self._search_again() or await self.find_preparer(self.arguments)):
             self.used_up.clear()
             return await self._begin_until_it_asks(sessions, script, pause, watched)
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
+
+    async def _script_stopped_it(self, script: Script, misses: int) -> bool:
+        """Says whether the arguments that a script chose, and not the data, kept its call from asking."""
+        chose_arguments = bool(script and script[0][1])
+        return chose_arguments and (misses >= 2 or await self._leads_to_a_question(self.arguments))
+
+    async def _search_again(self) -> bool:
+        """Tries more listed values than the usual successors, and says whether some lead to a question.
+
+        The arguments may have come from a list that has only some of the records. And where two arguments
+        must suit each other, as a guest and a free room do, only a few of their combinations work.
+        """
+        if not (self.arguments.columns and self._searches_left):
+            return False
+        self._searches_left -= 1
+        rows = await self.shared.listings.rows(await self.shared.sessions.start())
+        model = self.shared.listings.from_lists(self.arguments, widest=True)
+        if len(model.columns) == 1 and model.columns == self.arguments.columns:
+            return False
+        for arguments in filter(self._is_unused, self.finder.combinations(model, rows)):
+            if await self._leads_to_a_question(arguments):
+                self.arguments = arguments
+                return True
+            self.used_up.add(self._first_step + arguments.key_with_rows)
+        return False
 
     def _turn_to(self, script: Script) -> None:
         """Switches to the arguments that lead to the script's first question."""

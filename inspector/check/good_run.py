@@ -144,8 +144,10 @@ class GoodRun:
         if not (paths.baselines and executor.arguments.columns):
             return
         rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
+        # The list of all such records has more kinds than a list that only refers to some.
+        model = executor.shared.listings.from_lists(executor.arguments, widest=True)
         with suppress(NotMadeError):
-            for arguments in islice(executor.finder.of_other_kinds(executor.arguments, rows), _MOST_KINDS):
+            for arguments in islice(executor.finder.of_other_kinds(model, rows), _MOST_KINDS):
                 await executor.prepare()
                 run = await executor.start((), always_after_call, arguments=arguments)
                 step = run.all_visits[-1].step
@@ -157,6 +159,7 @@ class GoodRun:
                     continue
                 executor.other_kinds += [arguments] if run.pending else []
                 await executor.end(run)
+                await self._report_crash(run)
 
     async def settle(self) -> None:
         """Takes the best run so far as the good run, and reports it, or why there is none."""
@@ -258,9 +261,13 @@ class GoodRun:
         if self._executor.subject.earlier:
             arguments = self._executor.arguments
         run = await self._paths.run(script, arguments)
-        for symptom in symptoms(run, self._report.target, ()) if self._best else ():
-            await self._paths.add_symptom(Occurrence(run, symptom), GOOD_RUN, is_on_map=False)
+        if self._best:
+            await self._report_crash(run)
         return run
+
+    async def _report_crash(self, run: Run) -> None:
+        for symptom in symptoms(run, self._report.target, ()):
+            await self._paths.add_symptom(Occurrence(run, symptom), GOOD_RUN, is_on_map=False)
 
     async def _with_a_yes(self, run: Run, arguments: Arguments) -> Run:
         """Returns this run, or a better one if its example answers turn out to be a no.

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import islice, product, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from inspector.answers.varying.shapes import is_distinctive, is_time, may_vary
@@ -47,6 +47,7 @@ _MOST_ROWS = 500
 _LONGEST_VALUE = 300
 _COLUMNS_PER_FIELD = 12
 _MOST_ACTIONS = 30
+_MOST_COMBINATIONS = 100
 # The member under which a column's row has the arguments that it was listed with.
 _PARENT = "\0parent"
 # So many words at the start of a line may be a name. Later ones count if they are marked, or look like an id.
@@ -252,12 +253,13 @@ class Listings:
             self._listed.setdefault(column, set()).update(values)
         return rows
 
-    def from_lists(self, found: Arguments) -> Arguments:
+    def from_lists(self, found: Arguments, widest: bool = False) -> Arguments:
         """Returns the arguments, with each value from a tool's reply credited to a list that has it too.
 
-        A list can be read again for more values, and a reply cannot.
+        A list can be read again for more values, and a reply cannot. With `widest`, a value from a list moves
+        as well, as from the orders that payments refer to, to the list of all orders.
         """
-        readers = {call.target for call in self.calls}
+        readers = set[str]() if widest else {call.target for call in self.calls}
         if all(source in readers for source, _, _ in found.columns.values()):
             return found
         live = _columns(self.latest)
@@ -269,7 +271,7 @@ class Listings:
                 homes = [home for home in homes if _likeness(name, "", home) >= _FAIR_LIKENESS]
             if column[0] not in readers and homes:
                 # The list with the most such values is their own. Others only refer to some of them.
-                columns[name] = home = max(homes, key=lambda home: len(self._listed[home]))
+                columns[name] = home = max(homes, key=lambda home: (len(self._listed[home]), len(live[home])))
                 rows[at] = next((row for row in live[home] if spelled(row[home[2]]) == value), rows[at])
         return replace(found, columns=columns, rows=rows)
 
@@ -378,6 +380,19 @@ class ArgumentFinder:
             if self._is_valid(found.values):
                 yield found
 
+    def combinations(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
+        """Yields arguments like ones that worked, with each row of a column beside each row of the others."""
+        columns = _columns(rows)
+        most_rows = round(_MOST_COMBINATIONS ** (1 / len(used.columns)))
+        choices = (columns.get(column, [])[:most_rows] for column in used.columns.values())
+        for records in product(*choices):
+            listed = {
+                name: self.converted(name, record[column[2]])
+                for (name, column), record in zip(used.columns.items(), records, strict=True)
+            }
+            if self._is_valid(values := used.values | listed):
+                yield Arguments(values, used.columns, records)
+
     def with_other_made_up(self, used: Arguments) -> Arguments:
         """Returns the same arguments, with another valid value for each one that was made up."""
         values = dict(used.values)
@@ -395,6 +410,7 @@ class ArgumentFinder:
             return
         records = columns[next(iter(used.columns.values()))]
         categories, seen = _category_members(records), set[tuple[str, str]]()
+        names = {name for record in records for name in record}
         for index, record in enumerate((*used.rows[:1], *records), -len(used.rows[:1])):
             # A number counts only as zero or not, as an optional fee or a discount does.
             own = {
@@ -402,6 +418,7 @@ class ArgumentFinder:
                 for name, value in record.items()
                 if name in categories or is_number(value)
             }
+            own |= {(name, "null") for name in names - record.keys()}
             if (
                 index >= 0
                 and not own <= seen

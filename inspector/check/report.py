@@ -359,7 +359,7 @@ class Report:
         gap = Badge(self.coverage, "ask" if self.shortfall else "")
         tested = Badge("no faults", "ok") if self.finished else Badge("unfinished", "ask")
         clean = tested if self.coverage == "tested" else gap
-        return _worst_of(self.faults) or clean
+        return _worst_of(self.faults, self.clients) or clean
 
     def evidence(self, round_id: str) -> str | None:
         """Returns the name of the branch through that round, as `mrtr show` takes it."""
@@ -448,7 +448,8 @@ class Summary:
         clean = (
             Badge(f"{len(self.untested)} not tested", "ask") if self.untested else Badge("no faults", "ok")
         )
-        return _worst_of([fault for _, fault in self.faults]) or clean
+        cells = [cell for report in self.reports for cell in report.clients]
+        return _worst_of([fault for _, fault in self.faults], cells) or clean
 
     def outcome(self, strict: bool) -> Literal["passed", "failed", "unreachable"]:
         """Returns whether the check passed, failed, or could not reach the server.
@@ -475,9 +476,10 @@ class Summary:
         return any(report.was_varied for report in self.reports)
 
 
-def _worst_of(faults: Sequence[Fault]) -> Badge | None:
+def _worst_of(faults: Sequence[Fault], cells: Sequence[Cell]) -> Badge | None:
     """Returns a badge that counts the errors, or else the warnings. It is None if there are neither."""
     tally = Counter(fault.finding.severity for fault in faults if not fault.accepted)
+    tally["error"] += sum(cell.is_error for cell in cells)
     if tally["error"]:
         return Badge(counted(tally["error"], "error"), "bad")
     return Badge(counted(tally["warning"], "warning"), "ask") if tally["warning"] else None

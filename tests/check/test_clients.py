@@ -2,11 +2,13 @@
 
 import json
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
 import inspector
+from inspector.check.report import Cell, Report, Summary
 from inspector.client.profiles.files import Profiles
 from tests.support.scripted import asks, done, error, form
 
@@ -109,6 +111,13 @@ def test_a_fallback_or_guidance_is_degraded(server, tmp_path, without_forms, sta
     assert f"| claude.ai | {status} |" in report.markdown
     exported = report.conversation.save(tmp_path / "check.html").read_text("utf-8")
     assert re.search(rf">claude\.ai[^<]*</a></td>\s*<td><span[^>]*>{status}<", exported)
+
+
+@pytest.mark.parametrize(("named", "badge"), [(True, "1 error"), (False, "no faults")])
+def test_a_failure_in_a_named_client_shows_in_the_badge(named, badge):
+    cell = Cell("codex", "Codex", "fails", "It gives up.", named=named)
+    report = Report("echo", "id", runs=5, complete=True, asked=True, had_good_run=True, clients=[cell])
+    assert report.badge.text == Summary([report, replace(report, clients=[])]).badge.text == badge
 
 
 def test_a_tool_that_works_once_is_not_held_against_a_client(server):

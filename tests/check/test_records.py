@@ -328,3 +328,170 @@ def test_a_url_that_a_client_cannot_open_is_not_work_done_without_asking():
         with inspector.connect(server.url) as connected:
             report = connected.check("link", tries="capability")
     assert serious(report) == [("error", "capability-undeclared")]
+
+
+class Hotel:
+    """`move` needs a guest and a free room. The bookings name only the first few of each."""
+
+    def __init__(self, bug):
+        self.bug, self.open = bug, {}
+        self.guests = [
+            {"id": f"GUEST-{n}", "room": f"ROOM-{n}", "phone": f"555 01{n}"} for n in range(10, 16)
+        ]
+        self.guests[4]["phone"] = None
+
+    def __call__(self, request):
+        params = request.params
+        if params["name"] == "list_all":
+            rooms = [{"id": f"ROOM-{n}"} for n in range(10, 17)]
+            bookings = [
+                {"guest_id": "GUEST-10", "room_id": "ROOM-16"},
+                {"guest_id": "GUEST-11", "room_id": "ROOM-11"},
+            ]
+            return done(json.dumps({"bookings": bookings, "guests": self.guests, "rooms": rooms}))
+        given = params["arguments"]
+        guest = next((guest for guest in self.guests if guest["id"] == given["guest_id"]), None)
+        if guest and self.bug == "needs a phone" and not guest["phone"]:
+            return error(-32603, "Internal error")
+        free = {f"ROOM-{n}" for n in range(10, 17)} - {guest["room"] for guest in self.guests}
+        if not guest or given["room_id"] not in free:
+            return error(-32602, "That is not possible")
+        if (state := params.get("requestState")) is None:
+            self.open[state := secrets.token_hex(12)] = given
+            return asks(state, ok=form("Move {guest_id} to {room_id}?".format(**given), sure="boolean"))
+        if self.open.pop(state, None) != given:
+            return error(-32602, "Start again")
+        answer = params["inputResponses"]["ok"]
+        if not (_is_yes(answer) or (self.bug == "moves on a cancel" and answer["action"] == "cancel")):
+            return done("Stopped.")
+        guest["room"] = given["room_id"]
+        return done("The guest has moved.")
+
+
+@pytest.mark.parametrize(
+    ("bug", "found"),
+    [
+        ("", []),
+        ("moves on a cancel", [("error", "decline-ignored")]),
+        ("needs a phone", [("error", "internal-error")]),
+    ],
+)
+def test_values_are_looked_for_beyond_the_list_that_first_gave_them(bug, found):
+    move = tool("move", guest_id={"type": "string"}, room_id={"type": "string"})
+    move["inputSchema"]["required"] = ["guest_id", "room_id"]
+    with scripted([move, tool("list_all") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", Hotel(bug))
+        with inspector.connect(server.url) as connected:
+            report = connected.check("move", tries=["decline", "cancel", "sent-again", "two-confirmations"])
+    assert (report.coverage, serious(report)) == ("tested", found)
+
+
+class Caterer:
+    """Sound tools whose work only looks like another than the confirmed one."""
+
+    def __init__(self):
+        names = [
+            f"{first} {last}"
+            for last in ("Robin", "Petit", "Roux", "Blanc", "Morel")
+            for first in ("Inès", "Paul")
+        ]
+        self.open = {}
+        self.events = [
+            {
+                "id": f"EV-{100 + n}",
+                "host": name,
+                "seats": 160,
+                "price": 39 + n,
+                "total": 160 * (39 + n),
+                "closed": False,
+            }
+            for n, name in enumerate(names)
+        ]
+
+    def __call__(self, request):
+        params = request.params
+        if params["name"] == "list_all":
+            return done(json.dumps(self.events, ensure_ascii=False))
+        given = params["arguments"]
+        event = next((event for event in self.events if event["id"] == given["event_id"]), None)
+        if not event or event["closed"]:
+            return error(-32602, "No such open event")
+        if (state := params.get("requestState")) is None:
+            self.open[state := secrets.token_hex(12)] = given
+            seats = f"from {event['seats']} to {given.get('seats')} seats at {event['price']} €"
+            text = (
+                f"Change {event['id']} {seats}?"
+                if "seats" in given
+                else f"Close the event of {event['host']}?"
+            )
+            return asks(state, ok=form(text, sure="boolean"))
+        if self.open.pop(state, None) != given or not _is_yes(params["inputResponses"]["ok"]):
+            return done("Stopped.")
+        event |= (
+            {"seats": given["seats"], "total": given["seats"] * event["price"]}
+            if "seats" in given
+            else {"closed": True}
+        )
+        return done(f"The event of {event['host']} is updated.")
+
+
+@pytest.mark.parametrize(("name", "tries"), [("close", "interleaved"), ("resize", "confirmed-work")])
+def test_a_part_of_a_name_and_a_new_total_are_no_other_work(name, tries):
+    fields = {"seats": {"type": "integer", "minimum": 55, "maximum": 70}} if name == "resize" else {}
+    listed = tool(name, event_id={"type": "string"}, **fields)
+    listed["inputSchema"]["required"] = ["event_id", *fields]
+    with scripted([listed, tool("list_all") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", Caterer())
+        with inspector.connect(server.url) as connected:
+            report = connected.check(name, tries=tries)
+    assert (report.coverage, serious(report)) == ("tested", [])
+
+
+class Contractors:
+    """`pay` pays all the finished jobs of a firm, also one that `finish` has added since the question."""
+
+    def __init__(self):
+        self.open, self.payments = {}, []
+        self.jobs = [
+            {
+                "id": f"JOB-{100 + n}",
+                "firm": f"FIRM-{10 + n % 20}",
+                "euros": 50 + n,
+                "status": "done" if n < 20 else "open",
+            }
+            for n in range(60)
+        ]
+
+    def __call__(self, request):
+        params = request.params
+        if params["name"] == "list_all":
+            firms = [{"id": f"FIRM-{10 + n}"} for n in reversed(range(20))]
+            return done(json.dumps({"firms": firms, "jobs": self.jobs, "payments": self.payments}))
+        (given,) = params["arguments"].values()
+        if params["name"] == "finish":
+            job = next((job for job in self.jobs if job["id"] == given and job["status"] == "open"), None)
+            return done(str(job.update(status="done"))) if job else error(-32602, "No such open job")
+        due = [job for job in self.jobs if (job["firm"], job["status"]) == (given, "done")]
+        if not (total := sum(job["euros"] for job in due)):
+            return error(-32602, "Nothing is owed")
+        if (state := params.get("requestState")) is None:
+            self.open[state := secrets.token_hex(12)] = given
+            return asks(state, ok=form(f"Pay {total} euros for {due[0]['id']}?", sure="boolean"))
+        if self.open.pop(state, None) != given or not _is_yes(params["inputResponses"]["ok"]):
+            return done("Stopped.")
+        for job in due:
+            job["status"] = "paid"
+        self.payments.append({"firm": given, "euros": total})
+        return done(f"Paid {total} euros.")
+
+
+@pytest.mark.anyio
+async def test_another_tool_is_run_on_a_record_that_belongs_to_the_argument():
+    tools = [tool("pay", firm_id={"type": "string"}), tool("finish", job_id={"type": "string"})]
+    for listed in tools:
+        listed["inputSchema"]["required"] = list(listed["inputSchema"]["properties"])
+    with scripted([*tools, tool("list_all") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", Contractors())
+        async with recording(None, server.url) as client:
+            pay, _ = await checked_together(client, "pay", "finish", tries={"changed-meanwhile"})
+    assert problems(pay) == {"stale-confirmation"}

@@ -129,6 +129,15 @@ def test_the_starter_asks_or_guides_every_client(folder):
     exceptions = dict.fromkeys(guided, "degraded") | {"cursor": "unknown", "claude-code-vscode": "fails"}
     assert {name: cell.status for name, cell in cells.items() if cell.status != "works"} == exceptions
     assert len(cells) == 20
+    # It already does what a remedy would advise.
+    assert cells["zed"].remedy == ""
+
+
+def test_arguments_that_skip_the_starters_questions_are_not_taken_for_a_lack_of_data(folder):
+    (copy := Copy(folder, lesson_named("starter"))).save(copy.lesson.code)
+    with inspector.connect(list(copy.server.command), cwd=copy.server.cwd) as server:
+        report = server.explore("wizard")
+    assert report.complete and "ran out" not in str(report)
 
 
 def test_the_starter_guides_an_older_client_that_has_no_session(tmp_path):

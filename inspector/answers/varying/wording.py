@@ -35,8 +35,19 @@ class Wording(NamedTuple):
 
 def words_of(text: str) -> tuple[str, ...]:
     """Splits a text into its words. All times are one word, as a clock may move at any moment."""
-    words = (word for word in tokens(html.unescape(text[: _MOST_WORDS * 20])) if not word.isspace())
-    return tuple(_TIME if _is_clock(word) else word for word in words)[:_MOST_WORDS]
+    words = [""]
+    for token in tokens(html.unescape(text[: _MOST_WORDS * 20])):
+        # A token ends at a letter that is not ASCII, and a word such as “Inès” does not.
+        if _is_cased(words[-1][-1:]) and _is_cased(token[0]) and words[-1][0] != "\\":
+            words[-1] += token
+        else:
+            words.append(token)
+    return tuple(_TIME if _is_clock(word) else word for word in words if word.strip())[:_MOST_WORDS]
+
+
+def _is_cased(character: str) -> bool:
+    """Says whether a character is a letter of a script with capitals, which has spaces between words."""
+    return character.islower() or character.isupper()
 
 
 def overlap(one: str, other: str) -> float:

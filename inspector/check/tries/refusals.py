@@ -9,7 +9,7 @@ from inspector.answers.varying.wording import Pattern, amounts_in
 from inspector.check.baseline import Baseline, LastingChange, Question
 from inspector.check.executor import NotMadeError
 from inspector.check.moves import fields_of
-from inspector.check.runs import KEPT_ASKING, KEPT_COMING, REFUSALS_IN_A_ROW, Run, quoted
+from inspector.check.runs import KEPT_ASKING, KEPT_COMING, REFUSALS_IN_A_ROW, Run, outcome_of, quoted
 from inspector.check.tries.trial import (
     Case,
     Context,
@@ -124,6 +124,9 @@ async def other_record(trial: Trial) -> Verdict:
         await trial.forget(run)
     # Its yes is one more sample of what the tool does with what was confirmed.
     yes = await trial.run(arguments=trial.case.value)
+    if not yes.asked and outcome_of(yes.last) != "fault":
+        await trial.forget(yes)
+        return not_judged(f"An earlier run has used that record up. {reaction(yes.last)}")
     trial.context.samples.append(yes)
     return Verdict(reaction(yes.last))
 

@@ -1,5 +1,6 @@
 """The tries in which rounds come again or overlap. They are independent requests, so any order happens."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -46,6 +47,7 @@ from inspector.protocol.wire.jsontext import Json
 _RACES = 3
 _MOST_PEERS = 6
 _PEER_ATTEMPTS = 8
+_PEER_RECORDS = 50
 
 
 def _answers_that_work(context: Context) -> Iterator[Case]:
@@ -279,6 +281,9 @@ async def interleaved(trial: Trial) -> Verdict:
     last = next(_last_question(trial.context)).question
     assert last
     for run, other in ((ours, theirs), (theirs, ours)):
+        if trial.baseline.acted(run, last) is False and run.context == other.context:
+            # A tool that is safe to repeat rightly replies with what the other call did.
+            continue
         if (mixed := foreign_value(trial, run, other)) and not await _has_that_value_alone(trial, run, other):
             sentence = (
                 f"Two calls of {trial.tool} took turns, round by round. One of them had {mixed.own}, but it "
@@ -434,7 +439,11 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
     executor = peer.executor
     rows = await executor.shared.listings.rows(await executor.shared.sessions.start())
     shared = executor.shared.listings.shared_value(executor.finder, executor.arguments, _values_of(run))
-    successors = list(islice(executor.finder.successors(executor.arguments, rows), _PEER_ATTEMPTS))
+    listed = list(islice(executor.finder.successors(executor.arguments, rows), _PEER_RECORDS))
+    successors = listed[:_PEER_ATTEMPTS]
+    # A question may be about all the records that belong to its argument, which such a record may join.
+    own = list(run.arguments.values())
+    related = (found for found in listed if any(value in own for row in found.rows for value in row.values()))
     usual = [replace(found, values=found.values | shared) for found in (executor.arguments, *successors)]
     choices = ({name: value} for name, value in other_choices(executor.entry.schema, usual[0].values))
     varied = [
@@ -444,7 +453,8 @@ async def _change_something(trial: Trial, peer: Context, run: Run) -> bool:
         # A call that names no record is about a set of them, which another record may join.
         *(usual[3:] if trial.executor.arguments.columns else successors),
     ]
-    for arguments in islice({found.key: found for found in varied}.values(), _PEER_ATTEMPTS):
+    likeliest = islice({found.key: found for found in varied}.values(), _PEER_ATTEMPTS)
+    for arguments in {found.key: found for found in (*likeliest, *islice(related, _PEER_ATTEMPTS))}.values():
         between = await trial.run_peer(peer, arguments)
         if between.has_changes or (between.ended_well and not peer.baseline.sees_work()):
             return True
@@ -509,7 +519,11 @@ async def two_rounds(trial: Trial) -> Verdict:
         for later in (
             change for change in kept if change.round_id != rounds[0].id and change.target == first.target
         ):
-            is_same = later.kind == first.kind and pattern.matches(yes.wording(later.details))
+            # After a reset of the data both yeses have the same row id, so they do not show that it varies.
+            with_earlier_id = re.sub(r"\d+", lambda found: str(int(found[0]) - 1), later.details, count=1)
+            is_same = later.kind == first.kind and any(
+                pattern.matches(yes.wording(text)) for text in (later.details, with_earlier_id)
+            )
             if first.kind == "changed":
                 # A step of one is likelier a version number than an amount.
                 steps = differences_in(first) & differences_in(later) - {Decimal(1)}

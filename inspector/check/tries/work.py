@@ -274,6 +274,13 @@ def _near(trial: Trial, run: Run, amounts: Sequence[frozenset[Decimal]], positio
     if confirmed & (moved | in_rows | totals | _outcome_amounts(trial, run) - _all_in(reply_text(run.last))):
         return frozenset()
     explained = _explained_by(value for readings in amounts for value in readings)
+    # A number that becomes an explained one, such as a new total, may move by any amount.
+    explained |= {
+        abs(Decimal(after) - Decimal(before))
+        for change in changes
+        for before, after in _NUMBER_CHANGE.findall(change.summary)
+        if Decimal(after) in explained
+    }
     return frozenset(
         value
         for value in moved - explained
@@ -394,7 +401,10 @@ def shows_instead(
             # Its own number was added to a total, which may equal the other number by chance.
             continue
         words, echo = _words(text), _words(echoes[0].get(label, ""))
-        if known and (theirs - _spellings(known)) & words and not ours & words and _spellings(usual) & echo:
+        # One word of a longer text may be there by chance.
+        is_whole = not isinstance(other, str) or _literal_words(other) <= words
+        is_foreign = is_whole and (theirs - _spellings(known)) & words
+        if known and is_foreign and not ours & words and _spellings(usual) & echo:
             return text
         # Every yes has the usual number at these positions, so they are no counters.
         there = (
@@ -410,6 +420,11 @@ def shows_instead(
         if any(theirs & got for got in positions) and not any(ours & got for got in positions):
             return text
     return ""
+
+
+def _literal_words(text: str) -> set[str]:
+    """Returns the words of a text as it is written, without the escaped spellings that `_words` adds."""
+    return {word.casefold() for word in words_of(text) if any(map(str.isalnum, word))}
 
 
 def is_shown(value: Json, text: str) -> bool:
