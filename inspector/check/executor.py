@@ -348,8 +348,10 @@ class Executor:
         # A reset after which no call has asked would not help a second time.
         if self.resets_left and self._has_asked_since_reset and await self.shared.reset():
             self.resets_left, self._has_asked_since_reset = self.resets_left - 1, False
-            if not self.arguments.columns or await self._take_next(even_doubtful=True):
-                return True
+            # Where no list shows their like, the present arguments may work again.
+            if self.arguments.columns:
+                await self._take_next(even_doubtful=True)
+            return True
         return await self._run_supplier() or (
             misses < _MOST_MISSES and await self._take_next(even_doubtful=True)
         )

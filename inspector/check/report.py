@@ -281,9 +281,7 @@ class Report:
 
     @property
     def coverage(self) -> Coverage:
-        """Returns how far this tool was tested. It counts as tested if at least half of its tries were
-        judged.
-        """
+        """Returns how far this tool was tested. “Tested” needs a no, and half of the tries judged."""
         if not self.runs:
             return "not run"
         if not self.had_good_run:
@@ -291,7 +289,10 @@ class Report:
         if not self.asked:
             return "read-only" if self.read_only else "never asked"
         due = [result.judged for result in self._due]
-        return "tested" if sum(due) * 2 >= len(due) and (due or self.complete) else "mostly not judged"
+        # Every other try is judged against the noes, so without any the rest shows little.
+        noes = [result.evidence for result in self._due if result.name in ("decline", "cancel")]
+        is_enough = sum(due) * 2 >= len(due) and (any(noes) or not noes)
+        return "tested" if is_enough and (due or self.complete) else "mostly not judged"
 
     @property
     def was_varied(self) -> bool:

@@ -7,6 +7,8 @@ from base64 import urlsafe_b64encode
 import pytest
 
 import inspector
+from inspector.check.report import Report, TryResult
+from tests.support import warm
 from tests.support.billing import billing, serious
 from tests.support.checks import checked_together, problems
 from tests.support.records import recording
@@ -495,3 +497,55 @@ async def test_another_tool_is_run_on_a_record_that_belongs_to_the_argument():
         async with recording(None, server.url) as client:
             pay, _ = await checked_together(client, "pay", "finish", tries={"changed-meanwhile"})
     assert problems(pay) == {"stale-confirmation"}
+
+
+@pytest.mark.parametrize(("evidence", "coverage"), [("a-round", "tested"), ("", "mostly not judged")])
+def test_a_tool_that_never_got_a_no_does_not_count_as_tested(evidence, coverage):
+    decline = TryResult("decline", "", 1, "", judged=bool(evidence), evidence=evidence)
+    others = [TryResult(name, "", 1, "") for name in ("sent-again", "left-out", "extra-key")]
+    assert (
+        Report("pay", "id", runs=9, asked=True, had_good_run=True, results=[decline, *others]).coverage
+        == coverage
+    )
+
+
+# It names its order only once, also across restarts.
+ONE_ORDER = """
+from pathlib import Path
+
+from mcp import types
+from mcp.server.mcpserver import Context, MCPServer
+
+server, status = MCPServer("one order"), ["open"]
+
+
+@server.tool()
+def show_order() -> dict:
+    if (shown := Path(__file__).with_suffix(".shown")).exists():
+        return {}
+    shown.touch()
+    return {"order": "ORD-7001"}
+
+
+@server.tool()
+def cancel_order(order: str, ctx: Context) -> str | types.InputRequiredResult:
+    if order != "ORD-7001" or status[0] != "open":
+        return "No such open order."
+    if not (answer := (ctx.input_responses or {}).get("sure")):
+        schema = {"type": "object", "properties": {}}
+        form = types.ElicitRequestFormParams(message="Cancel it?", requested_schema=schema)
+        return types.InputRequiredResult(input_requests={"sure": types.ElicitRequest(params=form)})
+    status[0] = "cancelled" if answer.action == "accept" else "open"
+    return f"The order is {status[0]}."
+
+
+server.run()
+"""
+
+
+@pytest.mark.anyio
+async def test_after_a_reset_the_same_arguments_are_tried_where_no_list_has_their_like(tmp_path):
+    (path := tmp_path / "server.py").write_text(ONE_ORDER)
+    async with recording(None, command=warm.python(str(path))) as client:
+        _, report = await checked_together(client, "show_order", "cancel_order", tries={"decline", "cancel"})
+    assert (report.coverage, report.lacked_data) == ("tested", False)
