@@ -10,7 +10,7 @@ import inspector
 from inspector.check.report import Report, TryResult
 from tests.support import warm
 from tests.support.billing import billing, serious
-from tests.support.checks import checked_together, problems
+from tests.support.checks import checked_together, problems, verdicts
 from tests.support.records import recording
 from tests.support.scripted import asks, done, error, form, scripted, tool
 
@@ -548,4 +548,4 @@ async def test_after_a_reset_the_same_arguments_are_tried_where_no_list_has_thei
     (path := tmp_path / "server.py").write_text(ONE_ORDER)
     async with recording(None, command=warm.python(str(path))) as client:
         _, report = await checked_together(client, "show_order", "cancel_order", tries={"decline", "cancel"})
-    assert (report.coverage, report.lacked_data) == ("tested", False)
+    assert verdicts(report, "repeat") == verdicts(report, "decline") == {"passed"}
