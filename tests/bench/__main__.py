@@ -32,7 +32,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("--peer", action="store_true", help="also measure the official Inspector")
-    parser.add_argument("--release", action="store_true", help="also measure Check of the first release")
+    parser.add_argument("--release", action="store_true", help="also measure Check of an earlier release")
     parser.add_argument("--only", action="append", choices=PARTS, help="run just this part")
     chosen = parser.parse_args()
     # Some parts run the inspector's code in this process, which has to collect garbage as mrtr does.
