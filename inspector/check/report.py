@@ -290,8 +290,9 @@ class Report:
             return "read-only" if self.read_only else "never asked"
         due = [result.judged for result in self._due]
         # Every other try is judged against the noes, so without any the rest shows little.
-        noes = [result.evidence for result in self._due if result.name in ("decline", "cancel")]
-        is_enough = sum(due) * 2 >= len(due) and (any(noes) or not noes)
+        noes = [result for result in self._due if result.name in ("decline", "cancel")]
+        has_a_no = not noes or any(no.judged or no.evidence for no in noes)
+        is_enough = sum(due) * 2 >= len(due) and has_a_no
         return "tested" if is_enough and (due or self.complete) else "mostly not judged"
 
     @property
