@@ -20,6 +20,8 @@ pytestmark = pytest.mark.anyio
 async def interrupted(bench, call, server):
     script(server, task(pollIntervalMs=20))
     await call()
+    # The post may return before the server has made the task.
+    await asyncio.to_thread(server.received, "tasks/get", 1)
     await bench.jobs.close()
     server.on("tasks/get", task("completed", result=done("Crunched")))
     return bench.store.conversations.get(FIRST)
