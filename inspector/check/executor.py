@@ -28,7 +28,7 @@ from inspector.lines import counted
 from inspector.protocol.catalog import Entry, Kind, catalog
 from inspector.protocol.drafts import retry
 from inspector.protocol.model import Call, Draft, Edit, Frame, Profile, Round, new_id
-from inspector.protocol.reading import notifications, outcome
+from inspector.protocol.reading import notifications, outcome, server_request
 from inspector.protocol.wire.jsontext import as_object
 from inspector.replay.links import Links
 from inspector.replay.replay import Replay
@@ -575,7 +575,7 @@ class Executor:
                 run.stop = f"It still needed input at the limit of {limit}"
         except InputError:
             # The server may end the call, or take its own request back, before the answer is sent.
-            if not any(outcome(round).by_reply for round in run.rounds.values()):
+            if not any(server_request(frame) for round in run.rounds.values() for frame in round.frames):
                 raise
         finally:
             sending.cancel()

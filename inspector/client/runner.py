@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from weakref import WeakSet
 
 from inspector.answers.source import Answers, state_only_retries
 from inspector.client.changes.watch import Watch, own_watch
@@ -187,8 +188,16 @@ async def stop_polling(session: Session, recording: Recording, task: tasks.Task,
 # Gives the session on which a precondition holds.
 Move: TypeAlias = Callable[[Session, Precondition], Awaitable[Session]]
 
-# Cancel a run with this message when it is the program that stops, not the user.
-SHUTDOWN = "shutdown"
+# The asyncio tasks that were cancelled because the program stops. A message in the cancellation would not do,
+# as it is lost when a timeout ends at the same moment.
+_INTERRUPTED = WeakSet[asyncio.Task[Any]]()
+
+
+def interrupt(running: asyncio.Task[Any]) -> None:
+    """Cancels a run because the program stops. Unlike a user's cancel, it lets a server's task go on."""
+    _INTERRUPTED.add(running)
+    running.cancel()
+
 
 _NOT_OPEN = "The server no longer waits for this answer. Re-run the call from round 1."
 _NOTHING_TO_REFUSE = "The call has ended already, so a no is not sent. Accept each URL to call again."
@@ -337,8 +346,8 @@ class Runner:
             if not unseen:
                 await recording.follow()
                 await poll(session, recording, outcome(draft.parent).task if draft.parent else None)
-        except asyncio.CancelledError as cancel:
-            await self._give_up(recording, _cancel_frame(cancel))
+        except asyncio.CancelledError:
+            await self._give_up(recording, _cancel_frame())
             raise
         except BaseException:
             recording.exchange.end()
@@ -408,11 +417,11 @@ class Runner:
 async def cancel_held(session: Session, round_id: str) -> None:
     """Gives up a call that waits for answers to the server's own requests."""
     if held := session.held.get(round_id):
-        held.exchange.put(_cancel_frame(asyncio.CancelledError()))
+        held.exchange.put(_cancel_frame())
         await held.settled()
 
 
-def _cancel_frame(cancel: asyncio.CancelledError) -> Frame:
-    if SHUTDOWN in cancel.args:
+def _cancel_frame() -> Frame:
+    if asyncio.current_task() in _INTERRUPTED:
         return failure_frame("interrupted", "The inspector stopped before the server answered.")
     return failure_frame("cancelled", "You cancelled the request.")

@@ -10,7 +10,7 @@ from inspector.answers.source import Answers
 from inspector.app.events import Listener, RoundGrew
 from inspector.app.workspace import Workspace
 from inspector.client.recording import RoundListener
-from inspector.client.runner import SHUTDOWN, Run
+from inspector.client.runner import Run, interrupt
 from inspector.client.user_commands import on_long_wait
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.flags import with_flags
@@ -169,7 +169,7 @@ class Jobs:
         )
 
     async def close(self) -> None:
-        await _stop(list(self._running.values()), SHUTDOWN)
+        await _stop(list(self._running.values()), interrupt)
 
     def _making(self, first_round_id: str) -> list[Job]:
         """Returns the jobs that have this id, or that are adding to the conversation with this id."""
@@ -198,7 +198,9 @@ class Jobs:
             )
 
 
-async def _stop(jobs: list[Job], reason: str | None = None) -> None:
+async def _stop(
+    jobs: list[Job], how: Callable[[asyncio.Task[Run | None]], object] = asyncio.Task.cancel
+) -> None:
     for job in jobs:
-        job.task.cancel(reason)
+        how(job.task)
     await asyncio.gather(*(job.task for job in jobs), return_exceptions=True)

@@ -7,7 +7,7 @@ import pytest
 
 from inspector.app.calling import run_call
 from inspector.app.workspace import Workspace
-from inspector.client.runner import SHUTDOWN, cancel_held
+from inspector.client.runner import cancel_held, interrupt
 from inspector.files.traces.files import write_trace
 from inspector.limits import Limits
 from inspector.lint import round_findings
@@ -72,7 +72,7 @@ async def test_cancelling_at_a_question_cancels_the_task(server):
     assert cancel.params == {"taskId": "t1"}
 
 
-@pytest.mark.parametrize("stop", [None, SHUTDOWN])
+@pytest.mark.parametrize("stop", [None, interrupt])
 async def test_a_working_task_shows_its_news_and_is_cancelled_or_resumed(server, stop):
     script_core(server)
     news = notification("notifications/tasks/status", **core_task(statusMessage="Half way"))
@@ -88,7 +88,7 @@ async def test_a_working_task_shows_its_news_and_is_cancelled_or_resumed(server,
     async with recording(None, server.url) as client:
         calling = asyncio.create_task(client.send(Draft(tool_call()), watch))
         await told.wait()
-        calling.cancel(stop)
+        (stop or asyncio.Task.cancel)(calling)
         await asyncio.wait([calling])
         if stop:
             server.on("tasks/get", core_task())

@@ -5,7 +5,7 @@ from threading import Event
 
 import pytest
 
-from inspector.client.runner import SHUTDOWN, Runner
+from inspector.client.runner import Runner, interrupt
 from inspector.errors import NotFoundError
 from inspector.limits import JSON_DEPTH, Limits
 from inspector.protocol.catalog import catalog
@@ -186,10 +186,12 @@ async def streaming(server, client, gate):
     return task, round
 
 
-@pytest.mark.parametrize(("message", "failure"), [(None, "cancelled"), (SHUTDOWN, "interrupted")])
-async def test_cancel_closes_the_stream_and_keeps_what_came(server, client, message, failure):
+@pytest.mark.parametrize(
+    ("stop", "failure"), [(asyncio.Task.cancel, "cancelled"), (interrupt, "interrupted")]
+)
+async def test_cancel_closes_the_stream_and_keeps_what_came(server, client, stop, failure):
     task, round = await streaming(server, client, Event())
-    task.cancel(message)
+    stop(task)
     with pytest.raises(asyncio.CancelledError):
         await task
     (stored,) = client.conversation(round).rounds

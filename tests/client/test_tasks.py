@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from inspector.client.runner import SHUTDOWN
+from inspector.client.runner import interrupt
 from inspector.lint import round_findings
 from inspector.protocol.drafts import cancelling, retry
 from inspector.protocol.model import Call, Draft
@@ -75,20 +75,25 @@ async def test_the_servers_interval_is_kept_and_a_long_task_stops_at_the_limit(s
     assert reply_text(await client.send(retry(round))) == "Done"
 
 
-@pytest.mark.parametrize("reason", [None, SHUTDOWN])
-async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, client, tmp_path, reason):
+def interrupt_as_a_timeout_ends(running):
+    running.cancel()
+    interrupt(running)
+
+
+@pytest.mark.parametrize("shutdown", [None, interrupt, interrupt_as_a_timeout_ends])
+async def test_cancel_ends_the_task_and_a_shutdown_lets_it_be_resumed(server, client, tmp_path, shutdown):
     script(server, task())
     draft = Draft(tool_call())
     running = asyncio.create_task(client.send(draft))
     await asyncio.to_thread(server.received, "tasks/get", 2)
-    running.cancel(reason)
+    (shutdown or asyncio.Task.cancel)(running)
     await asyncio.wait([running])
     (round,) = client.store.conversations.get(draft.id).rounds
-    assert len(server.received("tasks/cancel")) == (reason is None)
+    assert len(server.received("tasks/cancel")) == (shutdown is None)
     assert (outcome(round).failure, outcome(round).state_only) == (
-        (None, True) if reason else ("cancelled", False)
+        (None, True) if shutdown else ("cancelled", False)
     )
-    if reason:
+    if shutdown:
         server.on("tasks/get", task("completed", result=done()))
         async with recording(tmp_path, server.url) as later:
             assert reply_text(await later.send(retry(round))) == "Done"
