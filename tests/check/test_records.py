@@ -3,6 +3,7 @@
 import json
 import secrets
 from base64 import urlsafe_b64encode
+from itertools import count
 
 import pytest
 
@@ -549,3 +550,22 @@ async def test_after_a_reset_the_same_arguments_are_tried_where_no_list_has_thei
     async with recording(None, command=warm.python(str(path))) as client:
         _, report = await checked_together(client, "show_order", "cancel_order", tries={"decline", "cancel"})
     assert verdicts(report, "repeat") == verdicts(report, "decline") == {"passed"}
+
+
+@pytest.mark.parametrize(("again", "found"), [(0, []), (9, [("error", "effect-repeated")])])
+def test_a_count_of_zero_is_no_second_receipt(again, found):
+    used, counts = set(), count(10)
+
+    def clear(request):
+        if not (answer := request.params.get("inputResponses", {}).get("ok")):
+            return asks(secrets.token_hex(12), ok=form("Remove all the notes?", sure="boolean"))
+        is_first = (state := request.params["requestState"]) not in used
+        used.add(state)
+        return done(
+            f"Removed {next(counts) if is_first else again} notes." if _is_yes(answer) else "Stopped."
+        )
+
+    with scripted([tool("clear")]) as server:
+        server.on("tools/call", clear)
+        with inspector.connect(server.url) as connected:
+            assert serious(connected.check("clear", tries="sent-again")) == found

@@ -556,6 +556,9 @@ def has_two_receipts(trial: Trial, *replies: tuple[Run, Round]) -> bool:
     if not (baseline.ending.is_telling and all(map(baseline.ending.matches, texts))):
         return False
     one, other = (baseline.ending.own_values(text) for text in texts)
+    if "0" in one ^ other:
+        # A count of zero, as in “Deleted 0 notes”, says that this yes found nothing left to do.
+        return False
     ids = [word for word in one ^ other if is_distinctive(word) or word.isalnum()]
     # A server may stamp every reply with a request id.
     noes = [no.reply(no.last) for asked in baseline.questions[-1:] for no in asked.noes.values()]
