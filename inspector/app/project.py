@@ -1,19 +1,15 @@
-"""Finds, reads and edits `mrtr.toml`, the file in which a project keeps its server and its check.
+"""Finds and reads `mrtr.toml`, the file in which a project keeps its server and its check.
 
 Reading it runs nothing. `project_settings` and `plan_for`, in `checking.py`, turn a project into a check.
 """
 
 import math
 import os
-import re
-import shlex
-import shutil
 import stat
 import sys
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,19 +17,14 @@ from typing import Any, NamedTuple
 from inspector.answers.source import ACTIONS, Action, FieldText, Given
 from inspector.app.servers import ServerOptions, is_key_file
 from inspector.client import command_line
-from inspector.client.configs.variables import WORKSPACE, Variable, fill, literal, variables_in
+from inspector.client.configs.variables import Variable, fill, literal, variables_in
 from inspector.errors import InputError
-from inspector.files.disk import read_file, write_file
+from inspector.files.disk import read_file
 from inspector.files.traces.files import SUFFIX
-from inspector.limits import Limits
-from inspector.protocol.model import Headers, Server
+from inspector.protocol.model import Headers
 from inspector.protocol.revisions import REVISIONS
 from inspector.protocol.wire.headers import check_header, overlay
 from inspector.protocol.wire.jsontext import Json, JsonObject, is_number, text_of
-from inspector.secrets.credentials import address_of, hidden_settings, start_of
-from inspector.secrets.judging import looks_secret
-from inspector.secrets.marks import PLAIN_MARK, has_mark
-from inspector.secrets.names import SCHEME, without_named
 
 FILE_NAME = "mrtr.toml"
 # It names the file to use wherever the command runs, or is `none`.
@@ -56,10 +47,10 @@ def _is_texts(value: object) -> bool:
     return _is_text(value) or (isinstance(value, list) and all(map(_is_text, value)))
 
 
-def _is_json(value: object) -> bool:
-    """Says whether JSON can hold a value. TOML also has dates, times and infinite numbers."""
+def is_plain_json(value: object) -> bool:
+    """Says whether both JSON and TOML can hold a value. That leaves out null, dates and infinities."""
     if isinstance(value, dict | list):
-        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+        return all(map(is_plain_json, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
 
 
@@ -90,8 +81,10 @@ _COMMAND = Kind(
 _STRINGS = Kind("a table of texts", _is_table_of(lambda value: value == "" or _is_text(value)))
 _HEADERS = _STRINGS._replace(convert=_header_pairs)
 _REVISION = Kind("`auto` or a revision", lambda value: value in ("auto", *REVISIONS))
-_OBJECT = Kind("a table of JSON values", _is_table_of(_is_json))
-_LISTS = Kind("a table of lists", _is_table_of(lambda value: isinstance(value, list) and _is_json(value)))
+_OBJECT = Kind("a table of JSON values", _is_table_of(is_plain_json))
+_LISTS = Kind(
+    "a table of lists", _is_table_of(lambda value: isinstance(value, list) and is_plain_json(value))
+)
 _ANSWERS = Kind(
     "a table of answers: `accept`, `decline`, `cancel` or a whole response",
     _is_table_of(lambda value: value in ACTIONS or _OBJECT.fits(value)),
@@ -218,7 +211,7 @@ class Project:
     @property
     def name(self) -> str:
         """Names the file by its path from the current folder."""
-        return _relative(self.file, Path.cwd()) if self.file else FILE_NAME
+        return relative_path(self.file, Path.cwd()) if self.file else FILE_NAME
 
     @property
     def traces_folder(self) -> Path:
@@ -232,7 +225,7 @@ class Project:
         if self.traces != Project.traces and not self.traces_folder.is_dir():
             raise InputError(f"{self.name}: The folder of traces, {self.traces_folder}, does not exist.")
         found = sorted(self.traces_folder.rglob(f"*{SUFFIX}")) if self.file else []
-        return [_relative(path, Path.cwd()) for path in found if not path.is_dir()]
+        return [relative_path(path, Path.cwd()) for path in found if not path.is_dir()]
 
     def traces_to_replay(self) -> list[str]:
         """Gives the project's traces, for a replay that names none. It is an error if there are none."""
@@ -380,10 +373,11 @@ def _is_own_group(group_id: int) -> bool:
 def read_project(file: Path) -> Project:
     """Reads that project file. An error names the file and the key."""
     file = file.absolute()
-    return _parsed(file, _text_in(file))
+    return parse_project(file, project_text(file))
 
 
-def _text_in(file: Path) -> str:
+def project_text(file: Path) -> str:
+    """Returns the text of a project file, or raises an error that says why it cannot be read."""
     if not file.is_file():
         raise InputError(f"{file} does not exist, or is not a file.")
     try:
@@ -392,8 +386,8 @@ def _text_in(file: Path) -> str:
         raise InputError(f"{file} cannot be read: it is not UTF-8 text.") from None
 
 
-def _parsed(file: Path, text: str) -> Project:
-    """Returns the project that a file's text describes. An error names the file."""
+def parse_project(file: Path, text: str) -> Project:
+    """Returns the project that this text of its file describes. An error names the file and the key."""
     try:
         return _project(file, tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
@@ -402,7 +396,7 @@ def _parsed(file: Path, text: str) -> Project:
         problem = "A value is too large, or nested too deeply."
     except InputError as error:
         problem = str(error)
-    raise InputError(f"{_relative(file, Path.cwd())}: {problem}")
+    raise InputError(f"{relative_path(file, Path.cwd())}: {problem}")
 
 
 def _project(file: Path, table: dict[str, Any]) -> Project:
@@ -473,243 +467,9 @@ def _with_absolute_paths(options: ServerOptions, folder: Path) -> ServerOptions:
     )
 
 
-def _relative(path: Path, folder: Path) -> str:
+def relative_path(path: Path, folder: Path) -> str:
+    """Returns a path as seen from a folder, with forward slashes."""
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:  # It is on another drive.
         return str(path)
-
-
-_HEAD = "# The settings of MRTR Inspector. Commit this file. Its keys are the names of mrtr's flags.\n"
-_COMMENTS = {
-    "copy": "The server runs in a scratch copy of its folder, so your data there stays as it is.",
-    "header": "A secret comes from an environment variable.",
-    "env": "A secret comes from an environment variable.",
-}
-_TAIL = """
-# `mrtr check` replays the traces in this folder, and then checks every tool.
-traces = "traces"
-
-# skip-tool = ["send_invoice"]
-# ignore-change = ["*.log"]
-
-# [tools.refund]
-# args = { order_id = "A-1" }
-# set = { reason = "damaged" }
-
-# [[accept]]
-# id = "7c1e90"
-# reason = "The audit log is meant to record every round."
-"""
-
-
-def create_project(folder: Path, server: Server, limits: Limits | None = None) -> Project:
-    """Writes a new project file for a server, with a `${VARIABLE}` in place of each secret."""
-    import tomlkit  # Only writing needs it.
-
-    file = folder.absolute() / FILE_NAME
-    refuse_to_overwrite(file)
-    lines = [_HEAD]
-    for key, value in _PortableSettings(server, file.parent).keys(limits or Limits()).items():
-        lines += [f"# {_COMMENTS[key]}"] if key in _COMMENTS else []
-        lines.append(tomlkit.dumps({key: _toml_value(value)}).rstrip())
-    project = _parsed(file, text := "\n".join((*lines, _TAIL)))
-    write_file(str(file), text.encode())
-    file.chmod(file.stat().st_mode & ~(stat.S_IWGRP | stat.S_IWOTH))
-    return project
-
-
-def refuse_to_overwrite(file: Path) -> None:
-    if os.path.lexists(file):
-        raise InputError(f"{file} exists already, and was left as it is. Edit it, or delete it first.")
-
-
-def needed_variables(project: Project) -> list[str]:
-    """Names the environment variables that the project's server needs."""
-    written = repr([getattr(project.server, member.name) for member in fields(ServerOptions)])
-    return list(
-        dict.fromkeys(found.environment_name for found in variables_in(written) if found.default is None)
-    )
-
-
-class _PortableSettings:
-    """Turns a server's settings into a project file's keys, which hold no secret and work in any clone."""
-
-    def __init__(self, server: Server, folder: Path) -> None:
-        self._server, self._folder = server, folder
-        self._workspace = dict(server.supplied).get(WORKSPACE, str(folder))
-        self._cwd = folder / self._without_workspace(server.cwd)
-        # The variables that were made up so far, with what each stands for.
-        self._variables: dict[str, object] = {}
-
-    def keys(self, limits: Limits) -> dict[str, Any]:
-        server, oauth = self._server, self._server.oauth
-        keys = {
-            "command": server.command and self._command(address_of(server)),
-            "target": not server.command and (self._text(address_of(server), "url") or server.name),
-            "start": server.start and self._command(start_of(server)),
-            "cwd": server.program and self._cwd != self._folder and _relative(self._cwd, self._folder),
-            "copy": server.copy,
-            "env": {name: self._setting(name, value) for name, value in server.env},
-            "env-file": self._path(server.env_file),
-            "header": {name: self._setting(name, value) for name, value in server.headers},
-            "not-secret": list(server.not_secret),
-            "ca-file": self._path(server.ca_file),
-            "changes": server.changes,
-            "ignore-change": list(server.ignored_changes),
-            "effects": self._text(server.effects, "effects"),
-            "effects-command": self._marks_as_variables(without_named(server.effects_command), "probe"),
-            "spans": server.spans,
-            "state-key": self._secret("MRTR_STATE_KEY", server.state_key),
-            "as": server.profile and server.profile.name,
-            "protocol": server.protocol != "auto" and server.protocol,
-            "timeout": limits.silence_seconds != Limits.silence_seconds and limits.silence_seconds,
-            "max-time": limits.request_seconds != Limits.request_seconds and limits.request_seconds,
-            "client-id": oauth.client_id,
-            "client-secret": self._secret("MRTR_CLIENT_SECRET", oauth.client_secret),
-            "private-key": self._path(oauth.private_key)
-            if is_key_file(oauth.private_key)
-            else self._secret("MRTR_PRIVATE_KEY", oauth.private_key),
-            "client-metadata-url": oauth.client_metadata_url,
-            "client-credentials": oauth.client_credentials,
-            "issuer": oauth.issuer,
-            "scope": oauth.scopes.split(),
-        }
-        declared = {} if server.capabilities is None else {"capabilities": server.capabilities}
-        return {key: value for key, value in keys.items() if value} | declared
-
-    def _command(self, masked: str) -> str | list[str]:
-        """Returns a masked command with portable paths: as a line if it needs no quoting, else as words."""
-        program, *arguments = shlex.split(masked)
-        if (on_path := shutil.which(Path(program).name)) and Path(on_path) == Path(program):
-            program = Path(program).name
-        elif (shorter := self._shortened(program)) != program:
-            program = shorter if "/" in shorter else f"./{shorter}"
-        portable = [self._text(without_named(word), at) for at, word in enumerate((program, *arguments))]
-        is_plain = all(re.fullmatch(r"[\w@%+=:,./${}-]+", word) for word in portable)
-        return " ".join(portable) if is_plain else portable
-
-    def _setting(self, name: str, value: str) -> str:
-        """Gives a header's or a variable's value. It is a secret unless it is known not to be."""
-        server = self._server
-        if name in server.not_secret or name not in hidden_settings(server) or not value:
-            return self._text(value, name)
-        scheme = found[0] if (found := SCHEME.match(value)) else ""
-        return scheme + self._secret(name, value.removeprefix(scheme))
-
-    def _secret(self, label: str, value: str) -> str:
-        """Returns a `${VARIABLE}` to stand for a secret, unless the value is one already."""
-        is_variable = re.fullmatch(r"\$\{[\w:.-]+\}", value) and ":-" not in value
-        return value if is_variable or not value else self._variable(label, value)
-
-    def _text(self, masked: str, place: object) -> str:
-        text = self._shortened(masked)
-        return self._marks_as_variables(text if self._server.from_config else literal(text), place)
-
-    def _marks_as_variables(self, masked: str, place: object) -> str:
-        return PLAIN_MARK.sub(lambda found: self._variable(found[1], (place, found.start())), masked)
-
-    def _variable(self, label: str, meaning: object) -> str:
-        """Makes up a `${VARIABLE}` from a label. The same label gets a number if its `meaning` differs."""
-        base = re.sub(r"^(?=\d)|\W", "_", label.upper(), flags=re.ASCII)
-        names = (base, *(f"{base}_{number}" for number in range(2, len(self._variables) + 2)))
-        name = next(name for name in names if self._variables.setdefault(name, meaning) == meaning)
-        return f"${{{name}}}"
-
-    def _shortened(self, text: str) -> str:
-        """Makes an absolute path inside the project start from the server's folder, also after `=`."""
-        text = self._without_workspace(text)
-        before, path = re.fullmatch(r"(-[\w-]+=|)(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
-        is_inside = Path(path).is_absolute() and Path(path).is_relative_to(self._folder)
-        return before + _relative(Path(path), self._cwd) if is_inside else text
-
-    def _path(self, path: str) -> str:
-        return path and _relative(self._folder / self._without_workspace(path), self._folder)
-
-    def _without_workspace(self, text: str) -> str:
-        return text.replace(f"${{{WORKSPACE}}}", self._workspace) if self._server.from_config else text
-
-
-def accept_finding(project: Project, finding_id: str, reason: str) -> Project:
-    """Writes that a finding is accepted, or changes its reason. Gives the project as it is then."""
-    import tomlkit
-
-    if not reason.strip():
-        raise InputError("Say why the finding is accepted. The reason is shown wherever it is listed.")
-    with _editing(project) as document:
-        entries = document.setdefault("accept", tomlkit.aot())
-        if entry := next((entry for entry in entries if entry["id"] == finding_id), None):
-            entry["reason"] = reason.strip()
-        else:
-            entries.append({"id": finding_id, "reason": reason.strip()})
-    return project.read_again()
-
-
-def withdraw_acceptance(project: Project, finding_id: str) -> Project:
-    """Removes a finding from the accepted ones. Gives the project as it is then."""
-    with _editing(project) as document:
-        entries = document.get("accept", [])
-        for at in reversed([at for at, entry in enumerate(entries) if entry["id"] == finding_id]):
-            del entries[at]
-    return project.read_again()
-
-
-def set_arguments(project: Project, tool: str, arguments: JsonObject) -> Project:
-    """Writes a tool's arguments in place of those that it had. Gives the project as it is then.
-
-    They are written as they are given, so `${NAME}` is a variable. One that looks secret must be a variable.
-    """
-    import tomlkit
-
-    if not _is_json(arguments):
-        raise InputError(f"{FILE_NAME} cannot hold null. Leave that argument out.")
-    if name := next(_secrets_among(arguments), None):
-        raise InputError(
-            f"“{name}” looks like a secret, and {FILE_NAME} is meant to be committed. "
-            "Give ${NAME} in its place, and set that environment variable."
-        )
-    with _editing(project) as document:
-        tools = document.setdefault("tools", tomlkit.table(is_super_table=True))
-        tools.setdefault(tool, {})["args"] = _toml_value(arguments)
-    return project.read_again()
-
-
-def _secrets_among(value: Json, name: str = "") -> Iterator[str]:
-    """Yields the name of each value that looks secret and is not a variable."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
-            yield from _secrets_among(item, name if looks_secret(name) else key)
-    elif not isinstance(value, bool) and not variables_in(text := str(value)):
-        yield from [name] if looks_secret(name) or has_mark(without_named(text)) else []
-
-
-@contextmanager
-def _editing(project: Project) -> Iterator[Any]:
-    """Gives the file as it is now, with its comments. It is written back only if it is still valid."""
-    import tomlkit
-
-    if not project.file:
-        raise InputError(f"There is no {FILE_NAME} here. Make one with: mrtr init")
-    _parsed(project.file, before := _text_in(project.file))
-    yield (document := tomlkit.parse(before.replace("\r\n", "\n")))
-    after = tomlkit.dumps(document)
-    _parsed(project.file, after)
-    write_file(str(project.file), (after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
-
-
-def _toml_value(value: Any) -> Any:
-    """Converts a value for tomlkit.
-
-    A table is kept on one line, so that the keys below it stay outside it.
-    """
-    import tomlkit
-
-    if isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update({name: _toml_value(item) for name, item in value.items()})
-        return table
-    if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(map(_toml_value, value))
-        return array
-    return value

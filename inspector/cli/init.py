@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from inspector.app.project import FILE_NAME, create_project, needed_variables, refuse_to_overwrite
+from inspector.app.project import FILE_NAME
+from inspector.app.project_writing import create_project, needed_variables, refuse_to_overwrite
 from inspector.app.servers import ServerOptions
 from inspector.app.workspace import Workspace
 from inspector.cli.options import data_dir, data_dir_option

@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 import inspector
-from inspector.app.project import accept_finding, find_project, set_arguments, withdraw_acceptance
+from inspector.app.project import find_project
+from inspector.app.project_writing import accept_finding, set_arguments, withdraw_acceptance
 from inspector.errors import InputError
 from tests.support.billing import Billing, billing
 from tests.support.processes import ROOT

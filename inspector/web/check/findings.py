@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from inspector.app.findings import finding_markdown, mark_accepted, save_as_test
-from inspector.app.project import Project, accept_finding, set_arguments, withdraw_acceptance
+from inspector.app.project import Project
+from inspector.app.project_writing import accept_finding, set_arguments, withdraw_acceptance
 from inspector.check.report import Fault, Report, Summary, stored_report
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.protocol.catalog import Entry, catalog

@@ -7,7 +7,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.app.project import FILE_NAME, FILE_VARIABLE, Project, create_project, find_project
+from inspector.app.project import FILE_NAME, FILE_VARIABLE, Project, find_project
+from inspector.app.project_writing import create_project
 from inspector.errors import InputError, InspectorError
 from inspector.limits import Limits
 from inspector.protocol.model import BUILT_IN_MODES, LESSON_PREFIX, Server
