@@ -380,9 +380,7 @@ class Executor:
 
     async def _leads_to_a_question(self, arguments: Arguments) -> bool:
         """Makes a call, outside the budget, to see whether it asks. It cancels the question again."""
-        with self.beyond_budget():
-            run = await self.start((), always_after_call, arguments=arguments, watched=False)
-        await self.end(run)
+        run = await self._uncounted_run((), always_after_call, arguments)
         await self.shared.close_open_questions()
         return run.asked
 
@@ -394,10 +392,14 @@ class Executor:
         assert self.good is not None
         shared = self.shared.listings.shared_value(self.finder, self.arguments, list(theirs.values.values()))
         arguments = replace(self.arguments, values=self.arguments.values | shared)
+        return (await self._uncounted_run(self.good, never, arguments)).ended_well
+
+    async def _uncounted_run(self, script: Script, pause: Pause, arguments: Arguments) -> Run:
+        """Makes a run that is neither watched nor counted against the budget, and ends it at its pause."""
         with self.beyond_budget():
-            run = await self.start(self.good, arguments=arguments, watched=False)
+            run = await self.start(script, pause, arguments=arguments, watched=False)
         await self.end(run)
-        return run.ended_well
+        return run
 
     def knows_first_step(self, step: str) -> bool:
         return step in self._by_first_step
@@ -459,7 +461,10 @@ class Executor:
         raise OutOfDataError("earlier runs have used up the data that the tool needs")
 
     async def _script_stopped_it(self, script: Script, misses: int) -> bool:
-        """Says whether the arguments that a script chose, and not the data, kept its call from asking."""
+        """Says whether a call asked nothing because its script changed the arguments.
+
+        Otherwise the data is used up. The usual arguments tell: they still lead to a question if it is not.
+        """
         chose_arguments = bool(script and script[0][1])
         return chose_arguments and (misses >= 2 or await self._leads_to_a_question(self.arguments))
 

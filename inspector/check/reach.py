@@ -254,10 +254,10 @@ class Listings:
         return rows
 
     def from_lists(self, found: Arguments, widest: bool = False) -> Arguments:
-        """Returns the arguments, with each value from a tool's reply credited to a list that has it too.
+        """Returns the arguments, each credited to the column that lists the most values of its kind.
 
-        A list can be read again for more values, and a reply cannot. With `widest`, a value from a list moves
-        as well, as from the orders that payments refer to, to the list of all orders.
+        Usually only a value from a tool's reply moves, as a list can be read again and a reply cannot. With
+        `widest`, any value does: an order's id moves from the list of payments to the list of orders.
         """
         readers = set[str]() if widest else {call.target for call in self.calls}
         if all(source in readers for source, _, _ in found.columns.values()):
@@ -381,7 +381,7 @@ class ArgumentFinder:
                 yield found
 
     def combinations(self, used: Arguments, rows: Sequence[Row]) -> Iterator[Arguments]:
-        """Yields arguments like ones that worked, with each row of a column beside each row of the others."""
+        """Yields arguments from the columns of ones that worked, with those rows in every combination."""
         columns = _columns(rows)
         most_rows = round(_MOST_COMBINATIONS ** (1 / len(used.columns)))
         choices = (columns.get(column, [])[:most_rows] for column in used.columns.values())

@@ -281,7 +281,10 @@ class Report:
 
     @property
     def coverage(self) -> Coverage:
-        """Returns how far this tool was tested. “Tested” needs a no, and half of the tries judged."""
+        """Returns how far this tool was tested.
+
+        It counts as tested if a decline or a cancel was sent, and at least half of its tries were judged.
+        """
         if not self.runs:
             return "not run"
         if not self.had_good_run:

@@ -402,7 +402,7 @@ def shows_instead(
             continue
         words, echo = _words(text), _words(echoes[0].get(label, ""))
         # One word of a longer text may be there by chance.
-        is_whole = not isinstance(other, str) or _literal_words(other) <= words
+        is_whole = not isinstance(other, str) or words.issuperset(_literal_words(other))
         is_foreign = is_whole and (theirs - _spellings(known)) & words
         if known and is_foreign and not ours & words and _spellings(usual) & echo:
             return text
@@ -422,9 +422,9 @@ def shows_instead(
     return ""
 
 
-def _literal_words(text: str) -> set[str]:
+def _literal_words(text: str) -> list[str]:
     """Returns the words of a text as it is written, without the escaped spellings that `_words` adds."""
-    return {word.casefold() for word in words_of(text) if any(map(str.isalnum, word))}
+    return [word.casefold() for word in words_of(text) if any(map(str.isalnum, word))]
 
 
 def is_shown(value: Json, text: str) -> bool:
@@ -434,9 +434,8 @@ def is_shown(value: Json, text: str) -> bool:
 
 def _by_word_before(text: str) -> dict[str, frozenset[str]]:
     """Returns the words of a text, grouped by the word that comes before each."""
-    words = [word.casefold() for word in words_of(text) if any(map(str.isalnum, word))]
     found: dict[str, frozenset[str]] = {}
-    for before, word in pairwise(words):
+    for before, word in pairwise(_literal_words(text)):
         found[before] = found.get(before, frozenset()) | {word}
     return found
 
