@@ -478,6 +478,7 @@ def _planned_calls(plan: Plan, offered: Catalog, clients: ChosenClients) -> Iter
     yield (
         "  Arguments and answers, including those that you gave, are varied to the limits of their schemas.",
     )
+    yield ("  When test data runs out, more calls of these tools may be made to find or make some.",)
     if readers := ", ".join(clip(reader.name, 80) for reader in plan.readers(offered)):
         purpose = "find arguments" if plan.probe else "find arguments and to see changes"
         yield (f"  These read-only tools and resources are read, to {purpose}: {readers}.",)

@@ -140,7 +140,7 @@ def _http_advice(got: Outcome, status: int) -> str:
 
 _FOR_OPTIONAL_REQUESTS = Limits(silence_seconds=2)
 _PINNED = "You pinned this revision."
-_DISCOVERED = "The server lists this revision in server/discover."
+_DISCOVERED = "The server lists this revision."
 
 
 async def connect(server: Server, limits: Limits, traffic: Traffic | None = None) -> Session:

@@ -79,6 +79,7 @@ def test_without_consent_it_says_what_it_would_call_and_calls_nothing(mrtr):
     assert "plain: at most 7; may be DESTRUCTIVE" in said
     assert "add: at most 7; marked as changing things, but not destructive" in said
     assert "wipe: at most 7; marked DESTRUCTIVE" in said
+    assert "more calls of these tools may be made" in said
     assert "are read, to find arguments and to see changes: look." in said
     assert "state may also be sent to the other tools above" in said
     assert "Your setup command runs before each run" in said
