@@ -569,3 +569,30 @@ def test_a_count_of_zero_is_no_second_receipt(again, found):
         server.on("tools/call", clear)
         with inspector.connect(server.url) as connected:
             assert serious(connected.check("clear", tries="sent-again")) == found
+
+
+@pytest.mark.parametrize(("shares_a_variable", "found"), [(True, [("error", "calls-mixed")]), (False, [])])
+def test_work_on_the_other_calls_value_is_an_error_and_a_repeated_receipt_is_none(shares_a_variable, found):
+    log, asked, latest = [], {}, []
+
+    def invite(request):
+        params = request.params
+        if params["name"] == "list_all":
+            return done(json.dumps(log))
+        if (state := params.get("requestState")) is None:
+            latest[:] = [params["arguments"]["name"]]
+            # Calls that are open at the same time fill the same seat.
+            asked[state := secrets.token_hex(12)] = len(log)
+            return asks(state, ok=form(f"Invite {latest[0]}?", sure="boolean"))
+        if not _is_yes(params["inputResponses"]["ok"]):
+            return done("Stopped.")
+        if shares_a_variable or asked[state] == len(log):
+            log.append(f"Invited {latest[0] if shares_a_variable else params['arguments']['name']}.")
+        return done(log[-1])
+
+    listed = tool("invite", name={"type": "string"})
+    listed["inputSchema"]["required"] = ["name"]
+    with scripted([listed, tool("list_all") | {"annotations": {"readOnlyHint": True}}]) as server:
+        server.on("tools/call", invite)
+        with inspector.connect(server.url) as connected:
+            assert serious(connected.check("invite", tries="interleaved")) == found

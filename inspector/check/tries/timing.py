@@ -281,7 +281,8 @@ async def interleaved(trial: Trial) -> Verdict:
     last = next(_last_question(trial.context)).question
     assert last
     for run, other in ((ours, theirs), (theirs, ours)):
-        if trial.baseline.acted(run, last) is False and run.context == other.context:
+        did_nothing = trial.baseline.sees_work(last.point) and not trial.baseline.work(run, last.point)
+        if did_nothing and run.context == other.context:
             # A tool that is safe to repeat rightly replies with what the other call did.
             continue
         if (mixed := foreign_value(trial, run, other)) and not await _has_that_value_alone(trial, run, other):
